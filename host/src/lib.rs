@@ -1,1 +1,5 @@
-//! x
+//! A durable host for flat WebAssembly programs.
+
+#![allow(dead_code)]
+
+mod executors;

@@ -1,1 +1,18 @@
-//! x
+//! The laws of the flatrun runtime as a state machine. It reads no clock and opens nothing.
+//!
+//! This crate is a part of `flatrun`, and only what that crate re-exports is stable.
+
+#![allow(missing_docs, reason = "not a public API; what `flatrun` re-exports is documented")]
+
+pub mod attempt;
+pub mod cell;
+pub mod condition;
+pub mod json;
+pub mod limits;
+pub mod program;
+
+/// The SHA-256 of `bytes`, in hex.
+pub fn digest(bytes: &[u8]) -> String {
+    use sha2::Digest;
+    format!("{:x}", sha2::Sha256::digest(bytes))
+}

@@ -1,0 +1,38 @@
+//! The fixed limits. Each refusal names the one that was passed.
+
+const MIB: usize = 1 << 20;
+
+/// Bytes in a session id.
+pub const SESSION_ID: usize = 256;
+/// Bytes in a message id, topic, label, signal name or other short name.
+pub const NAME: usize = 256;
+/// Bytes in a KV key.
+pub const KV_KEY: usize = 1024;
+/// Bytes in one value, message, cell or attachment.
+pub const VALUE: usize = 8 * MIB;
+/// Bytes in one outcome.
+pub const OUTCOME: usize = 64 * MIB;
+/// Items in one batch.
+pub const BATCH_ITEMS: usize = 100_000;
+/// Messages that wait in one session's inbox.
+pub const PENDING_MESSAGES: usize = 10_000;
+/// Posts of one session that their targets have not yet taken.
+pub const PENDING_POSTS: usize = 100_000;
+/// Attachments on one message.
+pub const ATTACHMENTS: usize = 64;
+/// Levels of nesting in a JSON value.
+pub const JSON_DEPTH: usize = 128;
+/// Bytes in a component.
+pub const COMPONENT: usize = 256 * MIB;
+/// Generations of child sessions.
+pub const CHILD_DEPTH: usize = 16;
+/// Bytes of a run's stdout and stderr that are kept.
+pub const RUN_LOG: usize = 16 * 1024;
+/// Bytes of a tool's result that enter the transcript, where the window is no tighter.
+pub const TOOL_RESULT: usize = 32 * 1024;
+/// Requests that may wait on one fold.
+pub const FOLD_WAITERS: usize = 64;
+/// Runs of the strategy in one fold.
+pub const FOLD_RUNS: u32 = 16;
+/// Priority controls that are applied at a boundary before a fold starts.
+pub const PRIORITY_CONTROLS: usize = 8;

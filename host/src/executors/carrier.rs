@@ -1,0 +1,70 @@
+//! What the runtime asks of every executor that works outside the kernel.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::cell::Cell;
+use flatrun_kernel::json::Json;
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+/// Carries out attempts. The kernel owns time-outs, retries and approval.
+pub(crate) trait Carrier: Send + Sync {
+    /// Dropping the future cancels the attempt; `end_attempt` then follows.
+    fn run(&self, job: Job) -> BoxFuture<'_, Attempt>;
+
+    /// Resolves once all that a cancelled or timed-out attempt started is gone.
+    fn end_attempt<'a>(&'a self, _session: &'a str, _work: u64, _attempt: u32) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+
+    /// Resolves once all that the session ever started is gone, in this process or an earlier one.
+    fn end_session<'a>(&'a self, _session: &'a str) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// One attempt at one piece of work.
+pub(crate) struct Job {
+    pub session: String,
+    /// Unique in the session.
+    pub work: u64,
+    /// Counts from 1, across crashes.
+    pub attempt: u32,
+    /// The same for each attempt, and unique to this store, session and work. 32 hex digits.
+    pub key: String,
+    pub input: Json,
+    /// The session's folder.
+    pub cwd: PathBuf,
+    /// Live output. The runtime redacts it, as it does the result.
+    pub progress: Arc<dyn Fn(&str) + Send + Sync>,
+    /// Set for `model` work alone.
+    pub context: Option<ModelContext>,
+}
+
+/// What the host adds to a model call as it starts.
+pub(crate) struct ModelContext {
+    /// The projected transcript, or the input's own `cells`. No call or result is unpaired.
+    pub cells: Vec<Cell>,
+    /// The allowed tools and then the input's own, in an order that does not change between calls.
+    pub tools: Vec<ToolSpec>,
+    /// How many transcript calls the session has completed, folded ones too.
+    pub calls_before: u64,
+    /// Whether `cells` came from the input.
+    pub own_cells: bool,
+    /// Reads one of the session's attachments.
+    pub blob: BlobReader,
+}
+
+pub(crate) type BlobReader = Arc<dyn Fn(&str) -> Option<Vec<u8>> + Send + Sync>;
+
+/// A tool as a model is told of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ToolSpec {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    /// A JSON Schema for the arguments.
+    pub parameters: Json,
+}

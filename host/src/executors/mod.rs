@@ -1,0 +1,3 @@
+//! The executors that touch the world. `timer`, `inbox`, `ask` and `session` live in the kernel.
+
+pub(crate) mod carrier;
