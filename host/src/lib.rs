@@ -2,4 +2,6 @@
 
 #![allow(dead_code)]
 
+mod config;
 mod executors;
+mod secrets;

@@ -1,0 +1,102 @@
+//! `[shell]`, `[http]` and `[executor.NAME]`.
+
+use std::collections::BTreeMap;
+
+use super::error::Mistake;
+use super::field::{Field, Table, is_variable};
+use super::hosts::HostPattern;
+use super::secrets;
+use crate::secrets::Secrets;
+
+/// The keys that every executor's table takes.
+pub(super) const EXECUTOR_KEYS: &[&str] = &["approval", "timeout_ms", "limit"];
+/// The executors that have a top-level table.
+const OWN_TABLE: [&str; 3] = ["shell", "http", "model"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Approval {
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ExecutorConfig {
+    pub approval: Option<Approval>,
+    /// For each attempt.
+    pub timeout_ms: Option<u64>,
+    /// How many run at once in the host.
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ShellConfig {
+    pub env: BTreeMap<String, String>,
+    /// Names in `Secrets`.
+    pub secrets: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct HttpConfig {
+    pub hosts: Vec<HostPattern>,
+    /// Names in `Secrets`.
+    pub secrets: Vec<String>,
+}
+
+pub(super) fn read(root: &Table) -> Result<BTreeMap<String, ExecutorConfig>, Mistake> {
+    let mut executors = BTreeMap::new();
+    for field in OWN_TABLE.iter().filter_map(|name| root.get(name)) {
+        executors.insert(field.key.to_owned(), ExecutorConfig::read(&field.table()?)?);
+    }
+    for field in &root.table("executor")?.fields {
+        if OWN_TABLE.contains(&field.key) {
+            return Err(field.mistake(format_args!("has a table of its own: [{}]", field.key)));
+        }
+        let table = field.table()?;
+        table.only(EXECUTOR_KEYS)?;
+        executors.insert(field.key.to_owned(), ExecutorConfig::read(&table)?);
+    }
+    Ok(executors)
+}
+
+impl ExecutorConfig {
+    fn read(table: &Table) -> Result<Self, Mistake> {
+        let approvals = [("allow", Approval::Allow), ("ask", Approval::Ask), ("deny", Approval::Deny)];
+        Ok(Self {
+            approval: table.optional("approval", |field| field.choice(&approvals))?,
+            timeout_ms: table.optional("timeout_ms", |field| field.integer(1..=i64::MAX.unsigned_abs()))?,
+            limit: table.optional("limit", |field| field.integer(1..=1_000_000))?,
+        })
+    }
+}
+
+impl ShellConfig {
+    pub(super) fn read(table: &Table, secrets: &Secrets) -> Result<Self, Mistake> {
+        table.only(&[&["env", "secrets"], EXECUTOR_KEYS].concat())?;
+        let variable = |field: &Field| {
+            if !is_variable(field.key) {
+                return Err(field.mistake("is not a name that a variable can have"));
+            }
+            if field.is_table() {
+                return Err(field.mistake("must be a string; a secret is granted in `shell.secrets`"));
+            }
+            Ok((field.key.to_owned(), field.text()?.to_owned()))
+        };
+        Ok(Self {
+            env: table.table("env")?.fields.iter().map(variable).collect::<Result<_, _>>()?,
+            secrets: secrets::grants(table, secrets)?,
+        })
+    }
+}
+
+impl HttpConfig {
+    pub(super) fn read(table: &Table, secrets: &Secrets) -> Result<Self, Mistake> {
+        table.only(&[&["hosts", "secrets"], EXECUTOR_KEYS].concat())?;
+        let host = |field: &Field| {
+            HostPattern::parse(field.text()?).ok_or_else(|| {
+                field.mistake("takes `host`, `host:port`, `*.suffix` or `*`, with no scheme or path")
+            })
+        };
+        Ok(Self { hosts: table.list("hosts", host)?, secrets: secrets::grants(table, secrets)? })
+    }
+}

@@ -1,0 +1,98 @@
+//! The hosts that a grant covers.
+
+use reqwest::Url;
+
+/// `host`, `*.suffix` or `*`, with a port or for any port.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct HostPattern {
+    hosts: Hosts,
+    port: Option<u16>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Hosts {
+    Any,
+    Exactly(String),
+    /// Starts with its dot.
+    EndingIn(String),
+}
+
+impl HostPattern {
+    pub fn parse(pattern: &str) -> Option<Self> {
+        let (host, port) = match pattern.rsplit_once(':') {
+            Some((host, port)) if !pattern.ends_with(']') => (host, Some(port.parse().ok()?)),
+            _ => (pattern, None),
+        };
+        let hosts = match host.strip_prefix("*.") {
+            Some(suffix) => Hosts::EndingIn(format!(".{}", host_of(&url_for(suffix)?).filter(is_domain)?)),
+            None if host == "*" => Hosts::Any,
+            None => Hosts::Exactly(host_of(&url_for(host)?)?.to_owned()),
+        };
+        Some(Self { hosts, port })
+    }
+
+    pub fn covers(&self, url: &Url) -> bool {
+        let Some(host) = host_of(url) else { return false };
+        let port_fits = self.port.is_none() || self.port == url.port_or_known_default();
+        port_fits
+            && match &self.hosts {
+                Hosts::Any => true,
+                Hosts::Exactly(name) => host == name,
+                Hosts::EndingIn(suffix) => host.ends_with(suffix),
+            }
+    }
+}
+
+/// Patterns go through the parser that requests do, so both spell case, IDNs and addresses alike.
+fn url_for(host: &str) -> Option<Url> {
+    let bracketed = host.starts_with('[') && host.ends_with(']');
+    if host.contains(['/', '\\', '@', '?', '#', '*', ',']) || (host.contains(':') && !bracketed) {
+        return None;
+    }
+    Url::parse(&format!("http://{host}/")).ok()
+}
+
+fn host_of(url: &Url) -> Option<&str> {
+    url.host_str().map(|host| host.strip_suffix('.').unwrap_or(host))
+}
+
+fn is_domain(host: &&str) -> bool {
+    !host.starts_with('[') && host.parse::<std::net::Ipv4Addr>().is_err()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_covers_its_hosts_and_no_others() {
+        for (pattern, url, covered) in [
+            ("Api.Example", "https://api.example.:8443/x", true),
+            ("api.example", "https://api.example.other.example/", false),
+            ("api.example", "https://api.example@other.example/", false),
+            ("api.example", "https://v2.api.example/", false),
+            ("api.example:443", "https://api.example/", true),
+            ("api.example:443", "http://api.example/", false),
+            ("*.api.example", "https://a.b.api.example/", true),
+            ("*.api.example", "https://api.example/", false),
+            ("*.api.example", "https://myapi.example/", false),
+            ("bücher.example", "https://xn--bcher-kva.example/", true),
+            ("[0::1]:80", "http://[::1]/", true),
+            ("[::1]", "http://[::1]:81/", true),
+            ("*:8080", "http://any.example/", false),
+            ("*", "http://any.example/", true),
+        ] {
+            let covers = HostPattern::parse(pattern).unwrap().covers(&url.parse().unwrap());
+            assert_eq!(covers, covered, "{pattern} on {url}");
+        }
+    }
+
+    #[test]
+    fn what_is_no_host_is_refused() {
+        for pattern in
+            ["", "https://a.example", "a.example/v1", "a.*", "*a.example", "*.", "a:b", "::1", "*.0.1"]
+        {
+            assert_eq!(HostPattern::parse(pattern), None, "{pattern}");
+        }
+    }
+}

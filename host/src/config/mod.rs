@@ -1,0 +1,177 @@
+//! Finds `flatrun.toml`, and reads it into checked values with defaults applied and paths resolved.
+
+mod error;
+mod executors;
+mod field;
+mod hosts;
+mod models;
+mod programs;
+mod secrets;
+mod spelling;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs, path};
+
+use flatrun_kernel::condition::{Condition, Restart};
+use flatrun_kernel::program::Delivery;
+use toml::de::{DeTable, DeValue};
+
+pub(crate) use self::error::ConfigError;
+use self::error::Mistake;
+pub(crate) use self::executors::{Approval, ExecutorConfig, HttpConfig, ShellConfig};
+use self::field::{Field, Table};
+pub(crate) use self::models::{ModelConfig, Provider};
+use self::programs::Limits;
+pub(crate) use self::programs::{CompactConfig, ProgramConfig, Source};
+use crate::secrets::Secrets;
+
+/// The name that the upward search looks for.
+pub(crate) const FILE_NAME: &str = "flatrun.toml";
+
+#[rustfmt::skip]
+const KEYS: &[&str] = &[
+    "store", "durability", "delivery", "mapper", "reducer", "compact", "limits", "restarts",
+    "model", "models", "secrets", "http", "shell", "executor",
+];
+
+/// One config file. Every path in it is absolute.
+#[derive(Clone, Debug)]
+pub(crate) struct Config {
+    /// The folder that holds the file.
+    pub dir: PathBuf,
+    pub store: PathBuf,
+    pub durability: Durability,
+    pub delivery: Delivery,
+    /// At least one, in the file's order.
+    pub mappers: Vec<ProgramConfig>,
+    pub reducer: Option<ProgramConfig>,
+    /// 64 hex digits, in lower case.
+    pub reducer_sha256: Option<String>,
+    pub compact: CompactConfig,
+    pub lane_depth: u32,
+    pub restarts: BTreeMap<Condition, Restart>,
+    /// `[model]` is under the empty name.
+    pub models: BTreeMap<String, ModelConfig>,
+    /// `[secrets]`, and each model's key as `model` or `models.NAME`.
+    pub secrets: Secrets,
+    /// Only what the file sets: each executor has defaults of its own.
+    pub executors: BTreeMap<String, ExecutorConfig>,
+    pub shell: ShellConfig,
+    pub http: HttpConfig,
+}
+
+/// What a commit survives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Durability {
+    /// A power cut.
+    #[default]
+    Sync,
+    /// A killed process.
+    Process,
+}
+
+impl Config {
+    /// The file that `explicit` names, else `FLATRUN_CONFIG`, else the nearest one upward.
+    pub fn find(explicit: Option<&Path>) -> Result<PathBuf, ConfigError> {
+        let variable = env::var_os("FLATRUN_CONFIG").filter(|name| !name.is_empty());
+        let here = env::current_dir().map_err(|error| ConfigError::unreadable(Path::new("."), &error))?;
+        locate(explicit.or(variable.as_deref().map(Path::new)), &here)
+    }
+
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        let text = fs::read_to_string(path).map_err(|error| ConfigError::unreadable(path, &error))?;
+        Self::parse_file(&text, path)
+    }
+
+    /// Reads `text` as if it were the `flatrun.toml` in `dir`.
+    pub fn parse(text: &str, dir: &Path) -> Result<Self, ConfigError> {
+        Self::parse_file(text, &dir.join(FILE_NAME))
+    }
+
+    fn parse_file(text: &str, file: &Path) -> Result<Self, ConfigError> {
+        let mut dir = path::absolute(file).map_err(|error| ConfigError::unreadable(file, &error))?;
+        dir.pop();
+        // TOML would keep the CR inside a string of several lines, such as a prompt.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let resolved = DeTable::parse(&text).map_err(Mistake::from).and_then(|document| {
+            let document = DeValue::Table(document.into_inner());
+            Self::resolve(&Field::root(&document).table()?, dir)
+        });
+        resolved.map_err(|mistake| mistake.locate(file, &text))
+    }
+
+    fn resolve(root: &Table, dir: PathBuf) -> Result<Self, Mistake> {
+        if let Some(table) = root.get("plugin").or(root.get("mcp")) {
+            return Err(table.mistake("is not supported by this version of flatrun"));
+        }
+        root.only(KEYS)?;
+        let limits = Limits::read(&root.table("limits")?)?;
+        let (reducer, reducer_sha256) =
+            root.optional("reducer", |field| programs::reducer(field, &limits, &dir))?.unzip();
+        let mut references = secrets::references(&root.table("secrets")?, &dir)?;
+        let models = models::read(root, &dir, &mut references)?;
+        let secrets = Secrets::new(references);
+        let durabilities = [("sync", Durability::Sync), ("process", Durability::Process)];
+        let deliveries = [Delivery::Queue, Delivery::Steer, Delivery::InterruptImmediate];
+        let deliveries = deliveries.map(|delivery| (delivery.name(), delivery));
+        Ok(Self {
+            store: root.optional("store", |field| store(field, &dir))?.unwrap_or(dir.join(".flatrun")),
+            durability: root.optional("durability", |field| field.choice(&durabilities))?.unwrap_or_default(),
+            delivery: root.optional("delivery", |field| field.choice(&deliveries))?.unwrap_or_default(),
+            reducer,
+            reducer_sha256: reducer_sha256.flatten(),
+            compact: programs::compact(&root.table("compact")?, &limits, &dir)?,
+            lane_depth: limits.lane_depth,
+            restarts: restarts(&root.table("restarts")?)?,
+            shell: ShellConfig::read(&root.table("shell")?, &secrets)?,
+            http: HttpConfig::read(&root.table("http")?, &secrets)?,
+            executors: executors::read(root)?,
+            mappers: programs::mappers(root, &limits, &dir)?,
+            models,
+            secrets,
+            dir,
+        })
+    }
+}
+
+fn locate(named: Option<&Path>, here: &Path) -> Result<PathBuf, ConfigError> {
+    let Some(named) = named else {
+        let found = here.ancestors().map(|dir| dir.join(FILE_NAME)).find(|file| file.is_file());
+        let cause = format!("no {FILE_NAME} here or in a folder above; `flatrun init` writes one");
+        return found.ok_or_else(|| ConfigError::new(here, cause));
+    };
+    let file = here.join(named);
+    match fs::metadata(&file) {
+        Ok(found) if found.is_dir() => Err(ConfigError::new(named, "this is a folder, not a config file")),
+        Ok(_) => Ok(file),
+        Err(error) => Err(ConfigError::unreadable(named, &error)),
+    }
+}
+
+fn store(field: &Field, dir: &Path) -> Result<PathBuf, Mistake> {
+    if field.text()?.contains("://") {
+        return Err(field.mistake("must be a folder: a database URL is not supported by this version"));
+    }
+    field.path(dir)
+}
+
+fn restarts(table: &Table) -> Result<BTreeMap<Condition, Restart>, Mistake> {
+    use Condition::*;
+    let conditions =
+        [NeedCompact, NeedCredential, NeedAttach, NeedElicit, NeedInterruptSettle, NeedFuelPause];
+    table.only(&conditions.map(Condition::name))?;
+    let mut policy = BTreeMap::new();
+    for condition in conditions {
+        let Some(field) = table.get(condition.name()) else { continue };
+        let choices: Vec<_> =
+            condition.unattended().iter().map(|&restart| (restart.name(), restart)).collect();
+        if choices.is_empty() {
+            return Err(field.mistake("cannot be settled by a policy"));
+        }
+        policy.insert(condition, field.choice(&choices)?);
+    }
+    Ok(policy)
+}

@@ -1,0 +1,46 @@
+//! The HTTP client that executors share.
+
+use std::error::Error;
+use std::iter;
+
+use reqwest::{Client, ClientBuilder, Url, redirect};
+use tokio::sync::OnceCell;
+
+/// A client that follows no redirect, since each hop needs a grant of its own.
+///
+/// Building it reads the system's TLS roots, so wait for the first request, as [`LazyClient`] does.
+pub(crate) fn client() -> ClientBuilder {
+    // This fails only if a provider is installed already, and an embedder's choice stands.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the build small")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Client::builder()
+        .redirect(redirect::Policy::none())
+        .user_agent(concat!("flatrun/", env!("CARGO_PKG_VERSION")))
+}
+
+/// Builds a [`client`] at first use. Plain HTTP reads no TLS roots, and works where there are none.
+#[derive(Default)]
+pub(crate) struct LazyClient {
+    plain: OnceCell<Client>,
+    tls: OnceCell<Client>,
+}
+
+impl LazyClient {
+    pub async fn for_url(&self, url: &Url) -> Result<&Client, String> {
+        let (cell, build): (_, fn() -> _) = match url.scheme() {
+            "https" => (&self.tls, || client().build()),
+            _ => (&self.plain, || client().tls_certs_only([]).build()),
+        };
+        cell.get_or_try_init(|| async {
+            tokio::task::spawn_blocking(build).await.map_err(|error| error.to_string())?.map_err(explain)
+        })
+        .await
+    }
+}
+
+/// The error with its causes, and without its URL, which may hold a credential.
+pub(crate) fn explain(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

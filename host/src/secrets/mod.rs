@@ -1,0 +1,115 @@
+//! Secrets by reference: where each value lives, and keeping the values out of all that is stored.
+
+mod redact;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, fmt, fs};
+
+use parking_lot::Mutex;
+
+pub(crate) use self::redact::{RedactStream, Redactor};
+
+/// Holds the API's bearer token, which is a secret whatever the config says.
+const TOKEN_VARIABLE: &str = "FLATRUN_TOKEN";
+
+/// Where a secret's value is kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum SecretRef {
+    Env(String),
+    File(PathBuf),
+}
+
+impl SecretRef {
+    /// The value as it is now. One that is empty or cannot be read is missing.
+    pub fn read(&self) -> Option<String> {
+        let value = match self {
+            Self::Env(name) => env::var(name).ok()?,
+            Self::File(path) => {
+                let text = fs::read_to_string(path).ok()?;
+                text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()
+            }
+        };
+        (!value.is_empty()).then_some(value)
+    }
+
+    /// The place, as a phrase for a message.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Env(name) => format!("the environment variable {name}"),
+            Self::File(path) => format!("the file {}", path.display()),
+        }
+    }
+}
+
+/// The named secrets of one config. Clones share what they have seen.
+#[derive(Clone)]
+pub(crate) struct Secrets(Arc<Shared>);
+
+struct Shared {
+    references: BTreeMap<String, SecretRef>,
+    /// Only grows: a value that was rotated out may still work, and still turn up in output.
+    seen: Mutex<Redactor>,
+}
+
+impl Secrets {
+    pub fn new(references: BTreeMap<String, SecretRef>) -> Self {
+        let mut seen = Redactor::default();
+        if let Ok(token) = env::var(TOKEN_VARIABLE) {
+            seen.learn(&token);
+        }
+        Self(Arc::new(Shared { references, seen: Mutex::new(seen) }))
+    }
+
+    /// Where the secret with this name is kept.
+    pub fn reference(&self, name: &str) -> Option<&SecretRef> {
+        self.0.references.get(name)
+    }
+
+    /// Every name, with where its value is kept.
+    pub fn references(&self) -> impl Iterator<Item = (&str, &SecretRef)> {
+        self.0.references.iter().map(|(name, reference)| (name.as_str(), reference))
+    }
+
+    /// Reads the value now, so that a secret can appear or change while the host runs.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let value = self.reference(name)?.read()?;
+        self.hide(&value);
+        Some(value)
+    }
+
+    /// Redacts `value` from now on, though no reference names it.
+    pub fn hide(&self, value: &str) {
+        self.0.seen.lock().learn(value);
+    }
+
+    /// Goes on redacting all that the config before a reload knew.
+    pub fn inherit(&self, earlier: &Self) {
+        let known = earlier.redactor();
+        self.0.seen.lock().merge(&known);
+    }
+
+    /// Hides each value that exists now or was seen before.
+    pub fn redactor(&self) -> Redactor {
+        for value in self.0.references.values().filter_map(SecretRef::read) {
+            self.hide(&value);
+        }
+        self.0.seen.lock().clone()
+    }
+}
+
+impl Default for Secrets {
+    fn default() -> Self {
+        Self::new(BTreeMap::new())
+    }
+}
+
+/// Shows the references, never a value.
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.references.fmt(f)
+    }
+}
