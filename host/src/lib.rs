@@ -4,4 +4,5 @@
 
 mod config;
 mod executors;
+mod sandbox;
 mod secrets;

@@ -1,0 +1,96 @@
+//! One run, and what its end means.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use flatrun_kernel::limits;
+use flatrun_kernel::program::{Env, Outcome};
+use wasmtime::{Error, PoolConcurrencyLimitError, Result, Store, Trap, UpdateDeadline, WasmBacktrace};
+
+use super::bindings::ProgramPre;
+use super::guest::{Guest, Halt, Patience};
+use super::{Bounds, Ran, Snapshot, lift, lower, ticker, wit};
+
+const FRAMES: usize = 16;
+
+pub(super) fn run(
+    program: &ProgramPre<Guest>,
+    env: &Env,
+    snapshot: Arc<dyn Snapshot>,
+    bounds: &Bounds,
+) -> Ran {
+    let argument = lower::env(env);
+    let patience = Patience::from_now(bounds);
+    if patience.is_cancelled() {
+        return Ran::Interrupted;
+    }
+    loop {
+        let guest = Guest::new(env, Arc::clone(&snapshot), bounds.memory_mb, patience.clone());
+        let mut store = Store::new(program.engine(), guest);
+        let returned = call(program, &mut store, &argument, bounds.fuel);
+        let fuel = bounds.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
+        let guest = store.into_data();
+        match returned {
+            Ok(outcome) => {
+                return Ran::Finished { outcome: lift::outcome(outcome), fuel, log: guest.log.into_text() };
+            }
+            // A full pool is no fault of the program's, so it must not become its Abort.
+            Err(error) if error.is::<PoolConcurrencyLimitError>() => match patience.check() {
+                Ok(()) => std::thread::sleep(ticker::TICK),
+                Err(_) => return Ran::Interrupted,
+            },
+            Err(error) => return cut_short(&error, guest, fuel),
+        }
+    }
+}
+
+fn call(
+    program: &ProgramPre<Guest>,
+    store: &mut Store<Guest>,
+    env: &wit::Env,
+    fuel: u64,
+) -> Result<wit::Outcome> {
+    store.limiter(|guest| &mut guest.memory);
+    store.set_fuel(fuel)?;
+    store.set_hostcall_fuel(limits::OUTCOME);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(|context| {
+        context.data().patience.check().map(|()| UpdateDeadline::Continue(1))
+    });
+    program.instantiate(&mut *store)?.call_run(store, env)
+}
+
+fn cut_short(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
+    let mut reason = match (error.downcast_ref::<Halt>(), error.downcast_ref::<Trap>()) {
+        (Some(Halt::StoreFailed(why)), _) => return Ran::StoreFailed(why.clone()),
+        (Some(Halt::Abort(why)), _) => why.clone(),
+        (_, Some(Trap::Interrupt)) => return Ran::Interrupted,
+        (_, Some(Trap::OutOfFuel)) => return Ran::OutOfFuel { log: guest.log.into_text() },
+        (_, Some(Trap::StackOverflow)) => "the program overflowed its stack".to_owned(),
+        (_, Some(trap)) => {
+            format!("the program trapped ({})", trap.to_string().trim_start_matches("wasm trap: "))
+        }
+        (None, None) => match error.root_cause().to_string() {
+            // wasmtime does not export this error's type.
+            cause if cause.contains("fuel allocated for hostcalls") => lift::too_large(),
+            cause => format!("the program failed ({cause})"),
+        },
+    };
+    let last_words = guest.log.last_words();
+    if !last_words.is_empty() {
+        let _ = write!(reason, ": {last_words}");
+    }
+    if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
+        write_backtrace(&mut reason, backtrace);
+    }
+    Ran::Finished { outcome: Outcome::Abort(reason), fuel, log: guest.log.into_text() }
+}
+
+fn write_backtrace(text: &mut String, backtrace: &WasmBacktrace) {
+    // wasmtime's own rendering demangles names. A frame there reads `  3: 0x1f - module!function`.
+    let rendered = backtrace.to_string();
+    let functions = rendered.lines().filter_map(|line| Some(line.split_once('!')?.1));
+    for function in functions.take(FRAMES) {
+        let _ = write!(text, "\n  at {function:.200}");
+    }
+}

@@ -1,0 +1,1 @@
+//! The laws of a run, tried on real components.

@@ -1,0 +1,49 @@
+//! Randomness that follows from the run's seed.
+
+use wasmtime::Result;
+
+use super::{Interface, func};
+use crate::sandbox::guest::{Context, burn};
+
+/// Bytes made between checks of whether to give up. A whole number of words.
+const STRIDE: usize = 1 << 16;
+
+/// Recorded runs depend on this exact sequence, so it never changes.
+pub(super) struct SplitMix64(pub u64);
+
+impl SplitMix64 {
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    }
+}
+
+/// All three interfaces draw on the one sequence.
+pub(super) fn define(random: &mut Interface<'_>) -> Result<()> {
+    for kind in ["random", "insecure-random"] {
+        func(random, &format!("get-{kind}-u64"), |context, ()| Ok((word(context),)))?;
+        func(random, &format!("get-{kind}-bytes"), |context, (length,): (u64,)| {
+            Ok((bytes(context, length)?,))
+        })?;
+    }
+    func(random, "insecure-seed", |context, ()| Ok(((word(context), word(context)),)))
+}
+
+fn word(context: &mut Context<'_>) -> u64 {
+    context.data_mut().wasi.random.next()
+}
+
+fn bytes(context: &mut Context<'_>, length: u64) -> Result<Vec<u8>> {
+    context.data().memory.check_fits(length)?;
+    burn(context, length)?;
+    let mut bytes = vec![0; usize::try_from(length)?];
+    for stride in bytes.chunks_mut(STRIDE) {
+        context.data().patience.check()?;
+        for chunk in stride.chunks_mut(size_of::<u64>()) {
+            chunk.copy_from_slice(&word(context).to_le_bytes()[..chunk.len()]);
+        }
+    }
+    Ok(bytes)
+}
