@@ -1,0 +1,58 @@
+//! How a run ends other than with Done.
+
+use std::fmt;
+
+use crate::{Control, Outcome};
+
+/// What a program's function returns. `Ok` is Done, with the effects asked for.
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+/// Ends a run early and drops its effects.
+///
+/// Any error converts into one with `?`, and becomes an Abort with its message and its causes.
+/// [`Context::raise`](crate::Context::raise) makes one that becomes a Control.
+#[derive(Debug)]
+pub struct Error(Box<Exit>);
+
+#[derive(Debug)]
+enum Exit {
+    Abort(String),
+    Control(Control),
+}
+
+impl Error {
+    /// An Abort with this reason.
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self(Box::new(Exit::Abort(reason.into())))
+    }
+
+    pub(crate) fn raise(control: Control) -> Self {
+        Self(Box::new(Exit::Control(control)))
+    }
+
+    pub(crate) fn into_outcome(self) -> Outcome {
+        match *self.0 {
+            Exit::Abort(reason) => Outcome::Abort(reason),
+            Exit::Control(control) => Outcome::Control(control),
+        }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Error {
+    fn from(error: E) -> Self {
+        let mut reason = error.to_string();
+        for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+            reason = format!("{reason}: {cause}");
+        }
+        Self::new(reason)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.0 {
+            Exit::Abort(reason) => f.write_str(reason),
+            Exit::Control(control) => write!(f, "raised {:?}", control.condition),
+        }
+    }
+}

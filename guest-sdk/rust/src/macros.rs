@@ -1,0 +1,77 @@
+//! The macros that export a program, and those used inside one.
+
+/// Exports `fn(&mut Context, Event<M, K>) -> Result` as a mapper.
+///
+/// Also defines `program()`, for [`testing::Session::new`](crate::testing::Session::new).
+#[macro_export]
+macro_rules! mapper {
+    ($run:path) => {
+        $crate::__export!($crate::Program::mapper($run));
+    };
+}
+
+/// Exports `fn(&mut Context, Event, Vec<Proposal>) -> Result` as a reducer.
+///
+/// Also defines `program()`, for tests.
+#[macro_export]
+macro_rules! reducer {
+    ($run:path) => {
+        $crate::__export!($crate::Program::reducer($run));
+    };
+}
+
+/// Exports `fn(&mut Context, Fold<K>) -> Result` as a compact strategy.
+///
+/// A second function, as in `strategy!(compact, forced_compact)`, takes the folds that a person asks
+/// for. Also defines `program()`, for tests.
+#[macro_export]
+macro_rules! strategy {
+    ($compact:path) => {
+        $crate::strategy!($compact, $compact);
+    };
+    ($compact:path, $forced_compact:path) => {
+        $crate::__export!($crate::Program::strategy($compact, $forced_compact));
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __export {
+    ($program:expr) => {
+        /// The program that this crate exports.
+        pub fn program() -> $crate::Program {
+            $program
+        }
+
+        #[cfg(target_family = "wasm")]
+        const _: () = {
+            use $crate::__private::bindings as __bindings;
+
+            struct Exported;
+
+            impl __bindings::Guest for Exported {
+                fn run(env: __bindings::Env) -> __bindings::Outcome {
+                    $crate::__private::run(&program(), env)
+                }
+            }
+
+    __bindings::export!(Exported with_types_in __bindings);
+        };
+    };
+}
+
+/// Ends the run with an Abort whose reason is formatted as by `format!`.
+#[macro_export]
+macro_rules! abort {
+    ($($reason:tt)+) => {
+        return ::core::result::Result::Err($crate::Error::new(::std::format!($($reason)+)))
+    };
+}
+
+/// Writes a line, formatted as by `format!`, to the log that the host keeps with the run.
+#[macro_export]
+macro_rules! log {
+    ($($line:tt)+) => {
+        $crate::__private::log(::core::format_args!($($line)+))
+    };
+}
