@@ -1,4 +1,10 @@
 //! The executors that touch the world. `timer`, `inbox`, `ask` and `session` live in the kernel.
 
+mod capture;
 pub(crate) mod carrier;
+#[cfg(test)]
+mod fixture;
+pub(crate) mod http;
+mod input;
+pub(crate) mod shell;
 pub(crate) mod web;

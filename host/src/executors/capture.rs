@@ -1,0 +1,151 @@
+//! Output of any length, in bounded memory: decoded, redacted, shown live, and kept as head and tail.
+
+use std::sync::Arc;
+
+use encoding_rs::{Decoder, UTF_8};
+
+use crate::secrets::{RedactStream, Redactor};
+
+/// Bytes of text that one seal keeps. JSON may spend six on each, and that still fits `limits::VALUE`.
+pub(crate) const KEPT: usize = 1 << 20;
+
+const NO_MORE_PROGRESS: &str = "\n[… further output is not shown live …]\n";
+
+pub(crate) struct Capture {
+    decoder: Decoder,
+    /// Before the cut, since half of a secret no longer matches.
+    redact: RedactStream,
+    ends: Ends,
+}
+
+pub(crate) struct Captured {
+    pub text: String,
+    pub truncated: bool,
+}
+
+impl Capture {
+    /// Keeps `limit` bytes of text, and shows as many live.
+    pub fn new(limit: usize, redactor: &Redactor, progress: Arc<dyn Fn(&str) + Send + Sync>) -> Self {
+        Self {
+            decoder: UTF_8.new_decoder_without_bom_handling(),
+            redact: redactor.stream(),
+            ends: Ends { limit, progress, total: 0, head: String::new(), tail: String::new() },
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.decode(bytes, false);
+    }
+
+    pub fn finish(mut self) -> Captured {
+        self.decode(&[], true);
+        self.ends.push(&self.redact.finish());
+        self.ends.finish()
+    }
+
+    fn decode(&mut self, bytes: &[u8], last: bool) {
+        let room = self.decoder.max_utf8_buffer_length(bytes.len()).expect("a chunk is small");
+        let mut text = String::with_capacity(room);
+        let _ = self.decoder.decode_to_string(bytes, &mut text, last);
+        self.ends.push(&self.redact.push(&text));
+    }
+}
+
+struct Ends {
+    limit: usize,
+    progress: Arc<dyn Fn(&str) + Send + Sync>,
+    total: u64,
+    head: String,
+    tail: String,
+}
+
+impl Ends {
+    fn push(&mut self, text: &str) {
+        self.show(text);
+        self.total += text.len() as u64;
+        let room = if self.tail.is_empty() { self.limit / 2 - self.head.len() } else { 0 };
+        let (head, tail) = text.split_at(text.floor_char_boundary(room));
+        self.head.push_str(head);
+        self.tail.push_str(tail);
+        // Some slack, so that the tail is not moved for each chunk.
+        if self.tail.len() > 2 * self.limit {
+            self.trim_tail();
+        }
+    }
+
+    fn show(&self, text: &str) {
+        let Some(room) = (self.limit as u64).checked_sub(self.total) else { return };
+        let (shown, unshown) = text.split_at(text.floor_char_boundary(room as usize));
+        if !shown.is_empty() {
+            (self.progress)(shown);
+        }
+        if !unshown.is_empty() {
+            (self.progress)(NO_MORE_PROGRESS);
+        }
+    }
+
+    fn trim_tail(&mut self) {
+        let excess = (self.head.len() + self.tail.len()).saturating_sub(self.limit);
+        self.tail.drain(..self.tail.ceil_char_boundary(excess));
+    }
+
+    fn finish(mut self) -> Captured {
+        self.trim_tail();
+        let Self { total, head, tail, .. } = self;
+        match total - (head.len() + tail.len()) as u64 {
+            0 => Captured { text: head + &tail, truncated: false },
+            cut => {
+                Captured { text: format!("{head}\n[… {cut} bytes left out …]\n{tail}"), truncated: true }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+
+    use super::*;
+    use crate::secrets::Secrets;
+
+    /// What is kept, and what was shown.
+    fn capture(limit: usize, bytes: &[u8], chunk: usize) -> (Captured, String) {
+        let secrets = Secrets::default();
+        secrets.hide("TOP-SECRET-WORD");
+        let shown = Arc::new(Mutex::new(String::new()));
+        let sink = shown.clone();
+        let mut capture =
+            Capture::new(limit, &secrets.redactor(), Arc::new(move |text| sink.lock().push_str(text)));
+        bytes.chunks(chunk).for_each(|chunk| capture.push(chunk));
+        assert!(capture.ends.tail.len() <= 2 * limit);
+        (capture.finish(), shown.lock().clone())
+    }
+
+    #[test]
+    fn what_fits_is_kept_whole_however_it_arrives() {
+        for chunk in 1..20 {
+            let (kept, shown) = capture(14, b"ab\xe2\x82\xac\xffcde\xe2\x82", chunk);
+            assert_eq!((kept.text.as_str(), kept.truncated), ("ab€\u{fffd}cde\u{fffd}", false));
+            assert_eq!(shown, kept.text);
+        }
+    }
+
+    #[test]
+    fn the_middle_is_cut_between_characters() {
+        for chunk in 1..20 {
+            let (kept, shown) = capture(10, format!("a{}z", "€".repeat(100)).as_bytes(), chunk);
+            assert_eq!((kept.text.as_str(), kept.truncated), ("a€\n[… 294 bytes left out …]\n€z", true));
+            assert_eq!(shown, format!("a€€€{NO_MORE_PROGRESS}"));
+        }
+    }
+
+    #[test]
+    fn c3_no_cut_leaves_part_of_a_secret() {
+        for padding in 0..40 {
+            let padding = ".".repeat(padding);
+            let output = format!("{padding}TOP-SECRET-WORD{}TOP-SECRET-WORD{padding}", ".".repeat(99));
+            let (kept, shown) = capture(40, output.as_bytes(), 3);
+            assert!(kept.truncated && !(kept.text + &shown).contains(char::is_uppercase));
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! What the tests of `shell` and `http` share.
+
+use std::sync::Arc;
+
+use flatrun_kernel::attempt::Attempt;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::carrier::Job;
+use crate::config::Config;
+
+/// A config of one mapper and `tables`, in a folder of its own.
+pub(super) fn project(tables: &str) -> (TempDir, Config) {
+    let dir = tempfile::tempdir().unwrap();
+    let text = format!("[[mapper]]\nname = 'a'\ncomponent = 'a.wasm'\n{tables}");
+    let config = Config::parse(&text, dir.path()).unwrap();
+    (dir, config)
+}
+
+pub(super) fn job(dir: &TempDir, input: Value) -> Job {
+    Job {
+        session: "s".to_owned(),
+        work: 1,
+        attempt: 1,
+        key: "0123456789abcdef".repeat(2),
+        input: input.into(),
+        cwd: dir.path().to_owned(),
+        progress: Arc::new(|_| {}),
+        context: None,
+    }
+}
+
+#[track_caller]
+pub(super) fn ok(attempt: Attempt) -> Value {
+    let Attempt::Ok(seal) = attempt else { panic!("{attempt:?}") };
+    assert!(seal.as_str().len() < flatrun_kernel::limits::VALUE);
+    seal.read().unwrap()
+}
+
+#[track_caller]
+pub(super) fn assert_failed(attempt: Attempt, kind: &str, words: &str) {
+    let Attempt::Failed(failure) = attempt else { panic!("{attempt:?}") };
+    assert!(failure.kind == kind && failure.message.contains(words), "{failure:?}");
+}

@@ -1,0 +1,105 @@
+//! Ends every process under a marker: SIGTERM at once, and SIGKILL after a grace.
+
+use std::collections::HashSet;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+use super::keeper;
+use super::marker::Marker;
+use super::processes::{self, Identity, Process, Search};
+
+const GRACE: Duration = Duration::from_secs(1);
+/// Another user's process, or one stuck in the kernel, must not hold a stop for ever.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Resolves once all are gone. With none, it costs one scan.
+pub(super) async fn end(marker: Marker) {
+    let keepers = keeper::started_under(&marker);
+    let ending = tokio::task::spawn_blocking(move || {
+        if processes::can_be_listed() {
+            end_processes(Search::new(marker, keepers.iter().filter_map(|keeper| keeper.identity).collect()))
+        } else {
+            end_groups(keepers.iter().map(|keeper| keeper.group).collect())
+        }
+    });
+    if let Ok(survivors @ 1..) = ending.await {
+        tracing::warn!("{survivors} of the processes that `shell` started could not be ended");
+    }
+}
+
+/// Returns how many are left.
+fn end_processes(mut search: Search) -> usize {
+    let mut asked = HashSet::new();
+    repeat(|grace_is_over| {
+        let found = search.find();
+        if grace_is_over {
+            kill(&found);
+        } else {
+            ask(&found, &mut asked);
+        }
+        found.len()
+    })
+}
+
+/// Sends each one SIGTERM, but spares what a signal handler starts, for as long as the handler runs.
+fn ask(found: &[Process], asked: &mut HashSet<(Identity, bool)>) {
+    let everyone = asked.is_empty();
+    let inner: HashSet<_> = below_others(found).map(|process| Some(process.identity.pid)).collect();
+    for process in found.iter().filter(|process| everyone || !inner.contains(&process.parent)) {
+        // Between fork and exec the parent's handler swallows the signal, so it is sent again after.
+        if asked.insert((process.identity, process.has_execed)) {
+            process.identity.signal(Signal::TERM);
+            // One that is stopped would not act on it.
+            process.identity.signal(Signal::CONT);
+        }
+    }
+}
+
+/// Keepers go last, and are frozen until then, so that they still adopt what is forked meanwhile.
+fn kill(found: &[Process]) {
+    let inner: HashSet<_> = below_others(found).map(|process| process.identity).collect();
+    for Process { identity, .. } in found {
+        identity.signal(if inner.is_empty() || inner.contains(identity) {
+            Signal::KILL
+        } else {
+            Signal::STOP
+        });
+    }
+}
+
+/// Those whose parent was found too.
+fn below_others(found: &[Process]) -> impl Iterator<Item = &Process> {
+    let pids: HashSet<_> = found.iter().map(|process| Some(process.identity.pid)).collect();
+    found.iter().filter(move |process| pids.contains(&process.parent))
+}
+
+/// All that can be done without `/proc`. Returns how many are left.
+pub(super) fn end_groups(mut groups: Vec<Pid>) -> usize {
+    let signal_all =
+        |groups: &[Pid], signal| groups.iter().for_each(|&group| _ = kill_process_group(group, signal));
+    signal_all(&groups, Signal::TERM);
+    signal_all(&groups, Signal::CONT);
+    repeat(|grace_is_over| {
+        groups.retain(|&group| test_kill_process_group(group).is_ok());
+        if grace_is_over {
+            signal_all(&groups, Signal::KILL);
+        }
+        groups.len()
+    })
+}
+
+/// Runs `round` until it finds none left, often at first, since most obey at once.
+fn repeat(mut round: impl FnMut(bool) -> usize) -> usize {
+    let began = Instant::now();
+    loop {
+        let waited = began.elapsed();
+        let left = round(waited >= GRACE);
+        if left == 0 || waited >= PATIENCE {
+            return left;
+        }
+        let in_this_phase = waited.checked_sub(GRACE).unwrap_or(waited);
+        thread::sleep((in_this_phase / 4).clamp(Duration::from_millis(1), Duration::from_millis(25)));
+    }
+}

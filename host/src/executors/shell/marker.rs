@@ -1,0 +1,54 @@
+//! The variable that says whose a process is. It is inherited, and outlives the host.
+
+use std::env;
+
+pub(super) const VARIABLE: &str = "FLATRUN_MARK";
+
+/// `store/session/work/attempt/`, or a prefix of that, which stands for all below it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Marker(String);
+
+impl Marker {
+    pub fn store(id: &str) -> Self {
+        Self(format!("{}/", part(id)))
+    }
+
+    pub fn session(&self, id: &str) -> Self {
+        Self(format!("{}{}/", self.0, part(id)))
+    }
+
+    pub fn attempt(&self, work: u64, attempt: u32) -> Self {
+        Self(format!("{}{work}/{attempt}/", self.0))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        other.0.starts_with(&self.0)
+    }
+
+    /// The variable's value for a command of this store.
+    ///
+    /// This host may itself be another store's command, whose stop must reach our commands too.
+    pub fn with_outer(&self, own: &Self) -> String {
+        let inherited = env::var(VARIABLE).unwrap_or_default();
+        let outer = inherited.split_whitespace().filter(|marker| !marker.starts_with(&self.0));
+        outer.chain([own.as_str()]).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Whether a process with this NUL-separated environment is one of ours.
+    pub fn is_in(&self, environment: &[u8]) -> bool {
+        environment
+            .split(|&byte| byte == 0)
+            .filter_map(|entry| entry.strip_prefix(VARIABLE.as_bytes())?.strip_prefix(b"="))
+            .flat_map(|value| value.split(|&byte| byte == b' '))
+            .any(|marker| marker.starts_with(self.0.as_bytes()))
+    }
+}
+
+/// An id may hold any character, and one may be the start of another. Their digests do neither.
+fn part(id: &str) -> String {
+    flatrun_kernel::digest(id.as_bytes())[..32].to_owned()
+}

@@ -1,0 +1,157 @@
+//! Finds the processes under a marker in `/proc`, and signals them without mistaking a reused pid.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+
+use rustix::process::{Pid, Signal, getpid, kill_process};
+
+use super::marker::Marker;
+
+/// `PF_FORKNOEXEC`, among a process's flags.
+const FORKED_WITHOUT_EXEC: u32 = 0x40;
+
+/// A pid is used again, but never with the same start time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Identity {
+    pub pid: Pid,
+    started: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Process {
+    pub identity: Identity,
+    pub parent: Option<Pid>,
+    pub has_execed: bool,
+    session: Option<Pid>,
+}
+
+pub(super) fn can_be_listed() -> bool {
+    Path::new("/proc/self/stat").exists()
+}
+
+/// Follows the processes that carry a marker, and all that descend from them or share a session with them.
+pub(super) struct Search {
+    marker: Marker,
+    /// Found before, and so ours even if what linked them to the marker has died since.
+    known: HashSet<Identity>,
+    /// Too old to descend from any of ours. On a busy machine, reading them again is nearly all of a scan.
+    bystanders: HashSet<Pid>,
+}
+
+impl Search {
+    pub fn new(marker: Marker, known: HashSet<Identity>) -> Self {
+        Self { marker, known, bystanders: HashSet::new() }
+    }
+
+    /// Those alive now. Oldest first: a script that is signalled after its child would go on to its next line.
+    pub fn find(&mut self) -> Vec<Process> {
+        let had_some = !self.known.is_empty();
+        let found = self.scan();
+        if !found.is_empty() || !had_some {
+            return found;
+        }
+        // A scan misses a child that was forked behind it by a parent that then exited.
+        self.bystanders.clear();
+        self.scan()
+    }
+
+    fn scan(&mut self) -> Vec<Process> {
+        let (bystanders, unread): (HashSet<_>, _) = pids().partition(|pid| self.bystanders.contains(pid));
+        // Each command leads a session, so none is in the host's, nor in the kernel's, which has no id.
+        let own_session = Process::read(getpid()).and_then(|host| host.session);
+        let is_apart = |process: &Process| process.session.is_some() && process.session != own_session;
+        let mut others: Vec<_> = unread.into_iter().filter_map(Process::read).collect();
+        let is_ours =
+            |process: &Process| self.known.contains(&process.identity) || process.carries(&self.marker);
+        let mut found: Vec<_> = others.extract_if(.., |other| is_apart(other) && is_ours(other)).collect();
+
+        let (mut parents, mut sessions, mut followed) = (HashSet::new(), HashSet::new(), 0);
+        while followed < found.len() {
+            parents.extend(found[followed..].iter().map(|process| Some(process.identity.pid)));
+            sessions.extend(found[followed..].iter().map(|process| process.session));
+            followed = found.len();
+            let is_kin =
+                |other: &Process| parents.contains(&other.parent) || sessions.contains(&other.session);
+            found.extend(others.extract_if(.., |other| is_apart(other) && is_kin(other)));
+        }
+        found.sort_by_key(|process| (process.identity.started, process.identity.pid.as_raw_nonzero()));
+
+        let oldest = found.first().map_or(0, |process| process.identity.started);
+        let older = others.iter().map(|other| other.identity).filter(|other| other.started < oldest);
+        self.bystanders = older.map(|other| other.pid).chain(bystanders).collect();
+        self.known = found.iter().map(|process| process.identity).collect();
+        found
+    }
+}
+
+fn pids() -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+}
+
+impl Process {
+    /// `None` if it has exited, whether or not it is reaped.
+    pub fn read(pid: Pid) -> Option<Self> {
+        // The fields that matter are well within this, and `fs::read` would make several calls.
+        let mut stat = [0; 1024];
+        let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
+        // The second field is a name in brackets, which may hold anything.
+        let after_name = stat[..length].rsplit(|&byte| byte == b')').next()?;
+        let fields: Vec<_> = str::from_utf8(after_name).ok()?.split_ascii_whitespace().take(20).collect();
+        let [state, parent, _, session, _, _, flags, .., threads, _, started] =
+            <[&str; 20]>::try_from(fields).ok()?;
+        // A process whose first thread has exited looks like a zombie while the others run.
+        if state == "X" || (state == "Z" && threads == "1") {
+            return None;
+        }
+        let id = |field: &str| Pid::from_raw(field.parse().ok().filter(|&id| id > 0)?);
+        let identity = Identity { pid, started: started.parse().ok()? };
+        let has_execed = flags.parse::<u32>().ok()? & FORKED_WITHOUT_EXEC == 0;
+        Some(Self { identity, has_execed, parent: id(parent), session: id(session) })
+    }
+
+    fn carries(&self, marker: &Marker) -> bool {
+        let environment = fs::read(format!("/proc/{}/environ", self.identity.pid));
+        environment.is_ok_and(|environment| marker.is_in(&environment)) && self.identity.is_alive()
+    }
+}
+
+impl Identity {
+    fn is_alive(self) -> bool {
+        Process::read(self.pid).is_some_and(|now| now.identity == self)
+    }
+
+    /// Errors are dropped: the next scan shows whether the process is still there.
+    pub fn signal(self, signal: Signal) {
+        // A pidfd that was opened before the check cannot come to mean another process after it.
+        #[cfg(target_os = "linux")]
+        if let Ok(pidfd) = rustix::process::pidfd_open(self.pid, rustix::process::PidfdFlags::empty()) {
+            if self.is_alive() {
+                let _ = rustix::process::pidfd_send_signal(pidfd, signal);
+            }
+            return;
+        }
+        if self.is_alive() {
+            let _ = kill_process(self.pid, signal);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_pid_with_another_start_time_is_not_signalled() {
+        let mut child = Command::new("sleep").arg("300").spawn().unwrap();
+        let identity = Process::read(Pid::from_child(&child)).unwrap().identity;
+        Identity { started: identity.started - 1, ..identity }.signal(Signal::KILL);
+        identity.signal(Signal::TERM);
+        assert_eq!(child.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
+    }
+}
