@@ -10,11 +10,19 @@ pub enum Attempt {
     /// Tried again if the work has `retries` left, unless the kind says that it would be no use.
     Failed(Failure),
     /// A fault that passes, such as a rate limit. Tried again on the executor's own budget too.
-    Transient { failure: Failure, wait_ms: Option<u64> },
+    Transient {
+        failure: Failure,
+        wait_ms: Option<u64>,
+    },
     /// The secret with this name does not exist yet.
-    NeedCredential { secret: String },
+    NeedCredential {
+        secret: String,
+    },
     /// The model source is not ready.
-    NeedAttach { model: Option<String>, why: String },
+    NeedAttach {
+        model: Option<String>,
+        why: String,
+    },
 }
 
 /// Failure kinds that the host itself gives.

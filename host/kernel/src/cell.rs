@@ -88,7 +88,7 @@ impl Cell {
             return 0;
         }
         let images = self.attachments().iter().filter(|each| each.is_image()).count() as u64;
-        (self.bytes() as u64).div_ceil(BYTES_PER_TOKEN) + TOKENS_PER_CELL + images * TOKENS_PER_IMAGE
+        text_tokens(self.bytes()) + TOKENS_PER_CELL + images * TOKENS_PER_IMAGE
     }
 
     pub fn bytes(&self) -> usize {
@@ -114,6 +114,11 @@ impl Cell {
 /// The estimated size of several cells.
 pub fn tokens(cells: &[Cell]) -> u64 {
     cells.iter().map(Cell::tokens).sum()
+}
+
+/// The estimated size of so many bytes of text.
+pub fn text_tokens(bytes: usize) -> u64 {
+    (bytes as u64).div_ceil(BYTES_PER_TOKEN)
 }
 
 /// The most bytes of text that the estimator counts as `tokens`.

@@ -155,9 +155,9 @@ impl<'de> Deserialize<'de> for Json {
         let raw = Box::<RawValue>::deserialize(deserializer)?;
         match one_line(raw.get()).0 {
             Cow::Borrowed(_) => Ok(Self(raw.into())),
-            Cow::Owned(line) => RawValue::from_string(line)
-                .map(|raw| Self(raw.into()))
-                .map_err(serde::de::Error::custom),
+            Cow::Owned(line) => {
+                RawValue::from_string(line).map(|raw| Self(raw.into())).map_err(serde::de::Error::custom)
+            }
         }
     }
 }

@@ -7,9 +7,18 @@
 pub mod attempt;
 pub mod cell;
 pub mod condition;
+pub mod context;
 pub mod json;
 pub mod limits;
+pub mod line;
+pub mod names;
 pub mod program;
+pub mod record;
+pub mod report;
+pub mod session;
+pub mod setup;
+pub mod shapes;
+pub mod state;
 
 /// The SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: &[u8]) -> String {

@@ -1,0 +1,52 @@
+//! Which names are good, and the names that the host makes.
+
+use crate::limits::{NAME, SESSION_ID};
+
+/// The topic of a message that names none.
+pub const DEFAULT_TOPIC: &str = "chat";
+/// Joins a parent's id to its work's, to name a child. No other session's id may hold it.
+pub const CHILD_MARK: char = '~';
+
+pub fn check_session(id: &str) -> Result<(), String> {
+    check("a session id", id, SESSION_ID)?;
+    // A URL path cannot carry these two.
+    if id == "." || id == ".." {
+        return Err(format!("a session id cannot be `{id}`"));
+    }
+    Ok(())
+}
+
+pub fn check_name(what: &str, name: &str) -> Result<(), String> {
+    check(what, name, NAME)
+}
+
+fn check(what: &str, name: &str, limit: usize) -> Result<(), String> {
+    if name.is_empty() {
+        Err(format!("{what} cannot be empty"))
+    } else if name.len() > limit {
+        Err(format!("{what} of {} bytes is over the limit of {limit}", name.len()))
+    } else if name.contains(char::is_control) {
+        Err(format!("{what} cannot hold a control character"))
+    } else {
+        Ok(())
+    }
+}
+
+/// The same work and attempt always name the same child, so a parent finds it after a crash.
+pub(crate) fn child_id(parent: &str, work: u64, attempt: u32) -> String {
+    let again = if attempt > 1 { format!("-{attempt}") } else { String::new() };
+    within(format!("{parent}{CHILD_MARK}{work}{again}"), SESSION_ID)
+}
+
+/// Names the message that a session's record sends, so that its target takes it once.
+pub(crate) fn post_id(sender: &str, seq: u64) -> String {
+    within(format!("{sender}{CHILD_MARK}{seq}"), NAME)
+}
+
+fn within(name: String, limit: usize) -> String {
+    if name.len() <= limit {
+        return name;
+    }
+    let digest = crate::digest(name.as_bytes());
+    format!("{}{CHILD_MARK}{}", &name[..name.floor_char_boundary(limit - 33)], &digest[..32])
+}

@@ -1,0 +1,395 @@
+//! The journal's records. They are the store's format: fields may be added, and none may change.
+
+use serde::{Deserialize, Serialize};
+
+use crate::cell::{Attachment, Cell};
+use crate::condition::{Class, Condition, Restart};
+use crate::context::Cutoff;
+use crate::json::{Json, present};
+use crate::program::{
+    CompactReason, ContextNeed, Continuation, Delivery, Ending, Join, Outcome, Proposal, Seal, Views,
+    is_default,
+};
+use crate::report::{Abort, ChildReport, ControlOutcome, Usage};
+
+/// What happened. An event, batch, piece of work, question or fold is known by the `seq` of the
+/// record that made it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Record {
+    SessionOpened(Origin),
+    /// No `digest` means that the program was removed.
+    ProgramAdopted {
+        program: String,
+        digest: Option<String>,
+        settings: Json,
+    },
+
+    MessageAdmitted(Admitted),
+    /// To the lane, or to the `inbox` work named.
+    MessageDelivered {
+        id: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        opens_turn: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        work: Option<u64>,
+    },
+    MessageWithdrawn {
+        id: String,
+    },
+    MessageRejected {
+        id: String,
+        reason: String,
+    },
+
+    /// `event` is the background join that opens it, where no message does.
+    TurnStarted {
+        turn: u64,
+        lead: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        event: Option<u64>,
+    },
+    TurnEnded(Terminal),
+
+    Run(Run),
+    /// The event leaves the lane, but for the programs in `again`, which asked for a fold first.
+    EventDisposed {
+        event: u64,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        again: Vec<String>,
+    },
+    EventsDropped {
+        events: Vec<u64>,
+    },
+    ProgramAborted {
+        program: String,
+        reason: String,
+        ends_turn: bool,
+    },
+    KvSet {
+        program: String,
+        key: String,
+        value: Json,
+    },
+    KvDeleted {
+        program: String,
+        key: String,
+    },
+    CellAppended {
+        index: u64,
+        cell: Cell,
+    },
+    SignalEmitted {
+        program: String,
+        name: String,
+        payload: Json,
+        depth: u32,
+    },
+    Replied {
+        program: String,
+        reply: Json,
+    },
+    ContextNeeded(ContextNeed),
+
+    MessagePosted {
+        target: String,
+        topic: String,
+        body: Json,
+        depth: u32,
+    },
+    ChildStopping {
+        target: String,
+        reason: String,
+    },
+    /// `target` has taken this many of the posts and stops that wait for it.
+    PostsTaken {
+        target: String,
+        count: usize,
+    },
+    ChildReported {
+        work: u64,
+        report: ChildReport,
+    },
+
+    BatchOpened(BatchTerms),
+    BatchJoined {
+        batch: u64,
+    },
+    /// It ends with no join.
+    BatchClosed {
+        batch: u64,
+    },
+    WorkMinted(Minted),
+    WorkStarted {
+        work: u64,
+        executor: String,
+        attempt: u32,
+        #[serde(default, skip_serializing_if = "is_default")]
+        alarm: Option<Alarm>,
+    },
+    /// An attempt ended with no seal. The next starts after `until`.
+    WorkDeferred {
+        work: u64,
+        cause: Deferral,
+        reason: String,
+        until: Option<u64>,
+    },
+    /// Its back-off is over.
+    WorkDue {
+        work: u64,
+    },
+    WorkSealed {
+        work: u64,
+        executor: String,
+        seal: Seal,
+        #[serde(default, skip_serializing_if = "is_default")]
+        usage: Option<Usage>,
+        /// The join's depth, where a cause from outside sets it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        depth: Option<u32>,
+    },
+
+    ApprovalRequested {
+        id: String,
+        work: u64,
+        executor: String,
+        input: Json,
+    },
+    ApprovalDecided {
+        id: String,
+        approved: bool,
+        remember: bool,
+        actor: String,
+    },
+    ConditionRaised {
+        id: String,
+        condition: Condition,
+        class: Class,
+        restarts: Vec<Restart>,
+        meta: Json,
+        holder: Holder,
+    },
+    ConditionSettled {
+        id: String,
+        condition: Condition,
+        restart: Restart,
+        payload: Json,
+        actor: String,
+        depth: u32,
+    },
+    /// What the question was about is gone.
+    QuestionDropped {
+        id: String,
+        reason: String,
+    },
+    ControlOutcome(ControlOutcome),
+
+    CompactionQueued(FoldTerms),
+    CompactionRequested {
+        job: u64,
+        request: FoldRequest,
+    },
+    CompactionStarted {
+        job: u64,
+        trigger: CompactReason,
+        cells: usize,
+        tokens: u64,
+    },
+    CompactionCommitted {
+        job: u64,
+        trigger: CompactReason,
+        cutoff: Cutoff,
+        tokens_before: u64,
+        tokens_after: u64,
+    },
+    CompactionRejected {
+        job: u64,
+        trigger: CompactReason,
+        reason: String,
+    },
+    CompactionFailed {
+        job: u64,
+        trigger: CompactReason,
+        reason: String,
+        detail: String,
+    },
+
+    // The rest appear in the host's own journal alone.
+    LoadFailed {
+        reason: String,
+    },
+    ReducerDecided {
+        digest: String,
+        confirmed: bool,
+        actor: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The session's folder.
+    pub cwd: String,
+    /// Every run's seed comes from this.
+    pub salt: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Lineage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lineage {
+    pub session: String,
+    pub work: u64,
+    /// The `allow` of each program above. A child reaches only what all of them do.
+    pub allow: Vec<Vec<String>>,
+    /// The approvals that the parent had remembered.
+    pub approved: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Admitted {
+    pub id: String,
+    pub sender: String,
+    pub topic: String,
+    pub body: Json,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    pub delivery: Delivery,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub depth: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terminal {
+    pub turn: u64,
+    pub status: Ending,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Json>,
+    /// Of programs that did not lead the turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aborts: Vec<Abort>,
+    /// The `seq` of the stop's `control-outcome`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
+}
+
+/// With the journal before it, this is all that it takes to do the run again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub program: String,
+    pub digest: String,
+    /// The event, or for a strategy the fold.
+    pub event: u64,
+    pub views: Views,
+    pub fuel: u64,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposals: Option<Vec<Proposal>>,
+    /// Absent when the fuel ran out, and for a proposal, which the reducer's run holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BatchTerms {
+    pub program: String,
+    pub size: u32,
+    pub join: Join,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Continuation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub background: bool,
+    pub depth: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Minted {
+    pub work: u64,
+    pub batch: u64,
+    pub executor: String,
+    pub input: Json,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retries: u32,
+    /// A model call on the transcript, which must wait for a boundary.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transcript: bool,
+}
+
+/// Every timer that the kernel has, each with its Unix milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Alarm {
+    /// `timer` work seals.
+    Fire(u64),
+    /// The attempt has had its time.
+    Timeout(u64),
+    /// The back-off is over.
+    Retry(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Deferral {
+    /// Spends one of the work's retries.
+    Failure,
+    /// The host died, and the executor is safe to repeat.
+    Crash,
+    Condition,
+    /// The provider refused the context as too long.
+    Overflow,
+}
+
+/// Whom a condition's settlement is for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Holder {
+    Program {
+        name: String,
+        after: Option<Continuation>,
+        depth: u32,
+    },
+    Work(u64),
+    /// A pause, or the barrier after a stop.
+    Lane,
+    /// A reducer that waits to be confirmed. It blocks where there is no older one.
+    Reducer {
+        digest: String,
+        blocks: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FoldTerms {
+    pub trigger: CompactReason,
+    pub keep_turns: u32,
+    pub keep_rounds: u32,
+    pub focus: Option<String>,
+}
+
+/// Who waits on a fold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FoldRequest {
+    Command(String),
+    /// A model call that found the context past the trigger, or was refused.
+    Work(u64),
+    /// The event at the head of the lane, after `need-compact`.
+    Fault,
+}
+
+impl Alarm {
+    pub fn at(self) -> u64 {
+        let (Self::Fire(at) | Self::Timeout(at) | Self::Retry(at)) = self;
+        at
+    }
+}

@@ -1,0 +1,163 @@
+//! The turn loop: what a session does next, given its state.
+
+use super::{Session, Step};
+use crate::program::Ending;
+use crate::record::{Record, Terminal};
+use crate::state::Phase;
+
+#[derive(Debug)]
+pub enum Next {
+    /// Run this, and reply with `handle_step`. Other inputs may come in between.
+    Run(Step),
+    /// A fold is due. Give `handle_boundary` the waiting priority controls and the live cells.
+    Boundary,
+    /// Commit before advancing again.
+    Commit,
+    /// Nothing more, until another input or the alarm.
+    Rest,
+}
+
+impl Session {
+    pub fn advance(&mut self) -> Next {
+        self.live.rested = false;
+        loop {
+            self.end_barrier();
+            if self.live.closing {
+                return Next::Rest;
+            }
+            self.move_work();
+            if self.live.running.is_some() {
+                return Next::Rest;
+            }
+            let before = self.state.seq;
+            match self.decide() {
+                Next::Rest if self.state.seq != before => {}
+                Next::Rest => {
+                    self.live.rested = !self.live.deciding && !self.is_holding_back();
+                    return Next::Rest;
+                }
+                next => return next,
+            }
+        }
+    }
+
+    /// Does all that needs no program. Alarms come first, so a message that arrives after a
+    /// time-out loses to it, even if no host was there to ring it.
+    fn move_work(&mut self) {
+        loop {
+            let before = self.state.seq;
+            self.ring_alarms();
+            if !self.state.questions.hold_lane() {
+                self.press_interrupt();
+                self.match_inbox();
+                self.dispatch();
+            }
+            if self.state.seq == before {
+                return;
+            }
+        }
+    }
+
+    /// One move. `Rest` after a new record means: look again.
+    fn decide(&mut self) -> Next {
+        if self.is_folding() {
+            return self.strategy_step();
+        }
+        if self.state.questions.hold_lane() {
+            return Next::Rest;
+        }
+        if self.state.waits_for_fold() {
+            let settled = !self.state.work.answers_any_call() && !self.model_is_speaking();
+            return if settled { Next::Boundary } else { Next::Rest };
+        }
+        if !self.state.lane.is_empty() {
+            return self.event_step();
+        }
+        if self.state.turn.is_some() { self.in_turn() } else { self.between_turns() }
+    }
+
+    fn in_turn(&mut self) -> Next {
+        let work = &self.state.work;
+        let asking = self.state.questions.hold_turn();
+        let quiet = !work.has_foreground() && !asking;
+        let wants_model =
+            work.transcript_calls().any(|call| matches!(call.phase, Phase::Ready | Phase::Backoff));
+        if (quiet || wants_model) && !asking && !work.answers_any_call() {
+            self.close_calls("no program answered this call");
+        }
+        let after_join = std::mem::take(&mut self.live.boundary);
+        if self.is_calm() {
+            if (after_join || quiet || wants_model || self.state.inbox.has_interrupt())
+                && self.deliver_steer()
+            {
+                self.live.boundary = true;
+                return Next::Rest;
+            }
+            if let Some(next) = self.model_boundary() {
+                return next;
+            }
+        }
+        if quiet {
+            self.finish_turn();
+        }
+        Next::Rest
+    }
+
+    fn between_turns(&mut self) -> Next {
+        if self.is_calm() {
+            if let Some(next) = self.model_boundary() {
+                return next;
+            }
+            if self.state.fold.is_some() {
+                return Next::Boundary;
+            }
+        }
+        if !self.live.holding {
+            self.open_turn();
+        }
+        Next::Rest
+    }
+
+    fn is_holding_back(&self) -> bool {
+        self.live.holding && (self.state.inbox.len() > 0 || !self.state.later.is_empty())
+    }
+
+    pub(super) fn model_is_speaking(&self) -> bool {
+        self.state.work.transcript_calls().any(|call| call.phase == Phase::Started)
+    }
+
+    /// Whether the transcript is between rounds.
+    fn is_calm(&self) -> bool {
+        self.state.transcript.unanswered.is_empty() && !self.model_is_speaking()
+    }
+
+    fn finish_turn(&mut self) {
+        match self.state.turn.as_ref().and_then(|turn| turn.aborted.clone()) {
+            Some(reason) => self.end_turn(Ending::Aborted, Some(reason), None),
+            None => self.end_turn(Ending::Done, None, None),
+        }
+    }
+
+    /// Writes the turn's one terminal. `stop` is the control's `seq` and actor.
+    pub(super) fn end_turn(&mut self, status: Ending, reason: Option<String>, stop: Option<(u64, String)>) {
+        let Some(turn) = &self.state.turn else { return };
+        let answers_parent = self.state.origin.parent.is_some() && self.state.result.is_none();
+        let (control, actor) = stop.unzip();
+        let reply = turn.reply.clone().filter(|_| status == Ending::Done);
+        let aborts = turn.aborts.clone();
+        self.record(Record::TurnEnded(Terminal {
+            turn: self.state.turns,
+            status,
+            reason,
+            reply,
+            aborts,
+            control,
+            actor,
+        }));
+        self.live.unrecorded = None;
+        // Once the work that opened a child is sealed, no stop could reach what the child left running.
+        if answers_parent && status != Ending::Stopped {
+            self.halt("its session has answered its parent");
+        }
+    }
+}

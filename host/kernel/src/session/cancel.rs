@@ -1,0 +1,194 @@
+//! Cancelling work, and what an Abort or an interrupt takes with it.
+
+use super::{Action, Scope, Session};
+use crate::cell::{Cell, Content, ToolResult, Utterance};
+use crate::condition::Condition;
+use crate::limits::RUN_LOG;
+use crate::names::child_id;
+use crate::program::{Event, Seal};
+use crate::record::{BatchTerms, Holder, Record};
+use crate::setup::executor::{IN_KERNEL, SESSION};
+use crate::setup::{REDUCER, STRATEGY};
+use crate::state::{Asked, Item, Phase, Queued};
+
+impl Session {
+    /// Ends whatever the work has under way, and leaves it unsealed.
+    pub(super) fn end_attempt(&mut self, work: u64, reason: &str) {
+        let Some(item) = self.state.work.item(work) else { return };
+        let (question, attempt) = (item.question, item.attempts);
+        match (item.phase, item.minted.executor.as_str()) {
+            (Phase::Started, SESSION) => {
+                let target = child_id(&self.state.id, work, attempt);
+                self.record(Record::ChildStopping { target, reason: reason.to_owned() });
+            }
+            (Phase::Started, executor) if !IN_KERNEL.contains(&executor) => {
+                self.end(Scope::Attempt { work, attempt })
+            }
+            _ => {}
+        }
+        self.live.speech.remove(&work);
+        if let Some(id) = question {
+            self.record(Record::QuestionDropped { id: id.to_string(), reason: reason.to_owned() });
+        }
+    }
+
+    pub(super) fn end(&mut self, scope: Scope) {
+        if self.live.draining.insert(scope) {
+            self.actions.push(Action::End(scope));
+        }
+    }
+
+    pub(super) fn cancel_items(&mut self, batch: u64, reason: &str) {
+        for work in self.state.work.open_in(batch) {
+            self.end_attempt(work, reason);
+            self.write_seal(work, Seal::Cancelled(reason.to_owned()), None);
+        }
+    }
+
+    /// Cancels the batches' work. No join follows.
+    pub(super) fn drop_batches(&mut self, reason: &str, which: impl Fn(&BatchTerms) -> bool) {
+        for batch in self.state.work.batches_where(which) {
+            self.cancel_items(batch, reason);
+            self.record(Record::BatchClosed { batch });
+        }
+    }
+
+    pub(super) fn drop_events(&mut self, background_too: bool, which: impl Fn(&Queued) -> bool) {
+        let later = self.state.later.iter().filter(|_| background_too);
+        let events: Vec<u64> =
+            self.state.lane.iter().chain(later).filter(|each| which(each)).map(|each| each.id).collect();
+        if !events.is_empty() {
+            self.record(Record::EventsDropped { events });
+        }
+    }
+
+    pub(super) fn drop_questions(&mut self, reason: &str, which: impl Fn(&Asked) -> bool) {
+        let ids: Vec<u64> =
+            self.state.questions.holds().filter(|(_, asked)| which(asked)).map(|(id, _)| id).collect();
+        for id in ids {
+            self.record(Record::QuestionDropped { id: id.to_string(), reason: reason.to_owned() });
+        }
+    }
+
+    /// A join that is queued already is dropped too, or a cancel could lose a race with it.
+    pub(super) fn cancel_label(&mut self, program: &str, label: &str) {
+        self.drop_batches("its program cancelled it", |terms| {
+            terms.program == program && terms.after.as_ref().is_some_and(|after| after.label == label)
+        });
+        self.drop_events(true, |queued| {
+            queued.program.as_deref() == Some(program)
+                && matches!(&queued.event, Event::Joined(joined) if joined.after.label == label)
+        });
+    }
+
+    pub(super) fn abort(&mut self, program: &str, reason: String) {
+        if program == REDUCER {
+            return self.abort_turn(program, reason);
+        }
+        let ends_turn = self.state.turn.as_ref().is_some_and(|turn| turn.lead == program);
+        self.record_abort(program, reason, ends_turn);
+        let theirs = |terms: &BatchTerms| terms.program == program && !terms.background;
+        let speech = self.take_speech(|item| theirs(self.state.work.terms_of(item)), ends_turn);
+        self.drop_batches("its program aborted", theirs);
+        self.drop_events(false, |queued| queued.program.as_deref() == Some(program));
+        self.drop_questions(
+            "its program aborted",
+            |asked| matches!(&asked.holder, Holder::Program { name, .. } if name == program),
+        );
+        if ends_turn {
+            self.close_calls("cancelled: the turn aborted");
+        }
+        self.keep_speech(speech);
+    }
+
+    /// An Abort for everyone: the reducer's, or the host's own.
+    pub(super) fn abort_turn(&mut self, by: &str, reason: String) {
+        self.record_abort(by, reason, true);
+        self.clear_turn("the turn aborted", false);
+    }
+
+    fn record_abort(&mut self, program: &str, mut reason: String, ends_turn: bool) {
+        if self.state.turn.is_some() {
+            reason.truncate(reason.floor_char_boundary(2 * RUN_LOG));
+            self.record(Record::ProgramAborted { program: program.to_owned(), reason, ends_turn });
+        }
+    }
+
+    /// Leaves the turn with no work, event or obligation, and its transcript closed.
+    pub(super) fn clear_turn(&mut self, reason: &str, background_too: bool) {
+        self.live.running = None;
+        let doomed = |terms: &BatchTerms| terms.program != STRATEGY && (background_too || !terms.background);
+        let speech = self.take_speech(|item| doomed(self.state.work.terms_of(item)), true);
+        self.drop_batches(reason, doomed);
+        self.drop_questions(reason, |asked| match asked.holder {
+            Holder::Lane => asked.condition == Some(Condition::NeedFuelPause),
+            Holder::Reducer { blocks, .. } => blocks,
+            _ => true,
+        });
+        self.drop_events(background_too, |_| true);
+        self.close_calls(&format!("cancelled: {reason}"));
+        self.keep_speech(speech);
+    }
+
+    /// Gives a failed result to each open tool call that no work will answer.
+    pub(super) fn close_calls(&mut self, text: &str) {
+        let unanswered = self.state.transcript.unanswered.iter();
+        let orphans: Vec<String> =
+            unanswered.filter(|id| self.state.work.answering(id).is_none()).cloned().collect();
+        for call_id in orphans {
+            self.append(Cell::ToolResult(ToolResult { call_id, content: Content::text(text), failed: true }));
+        }
+    }
+
+    /// What the model has said in calls that are about to be cut short, or in one whose join will never run.
+    pub(super) fn take_speech(&self, cut: impl Fn(&Item) -> bool, unrecorded_too: bool) -> Option<String> {
+        let mut calls = self.state.work.transcript_calls().filter(|call| cut(call));
+        let streamed = calls.find_map(|call| self.live.speech.get(&call.minted.work));
+        streamed.or(self.live.unrecorded.as_ref().filter(|_| unrecorded_too)).cloned()
+    }
+
+    pub(super) fn keep_speech(&mut self, speech: Option<String>) {
+        if let Some(text) =
+            speech.filter(|text| !text.trim().is_empty() && self.state.transcript.unanswered.is_empty())
+        {
+            self.append(Cell::Assistant(Utterance { text, ..Utterance::default() }));
+        }
+    }
+
+    /// Brings the boundary forward: cancels the model call and every tool that has not started.
+    pub(super) fn interrupt(&mut self) {
+        let tool = |item: &&Item| {
+            item.minted.call_id.is_some() || !IN_KERNEL.contains(&item.minted.executor.as_str())
+        };
+        let unstarted =
+            self.state.work.items().filter(tool).filter(|item| item.attempts == 0 && !item.minted.transcript);
+        self.cut_short(unstarted.map(|item| item.minted.work).collect());
+    }
+
+    /// While an interrupt waits for its boundary, the round under way starts no further tool.
+    pub(super) fn press_interrupt(&mut self) {
+        if self.state.inbox.has_interrupt() {
+            let tools =
+                self.state.transcript.unanswered.iter().filter_map(|call| self.state.work.answering(call));
+            self.cut_short(tools.filter(|item| item.attempts == 0).map(|item| item.minted.work).collect());
+        }
+    }
+
+    fn cut_short(&mut self, mut work: Vec<u64>) {
+        if self.state.turn.is_none() || self.is_folding() {
+            return;
+        }
+        let table = &self.state.work;
+        let foreground = |item: &Item| !table.terms_of(item).background;
+        let speech = self.take_speech(foreground, false);
+        work.extend(
+            table.transcript_calls().filter(|call| call.phase == Phase::Started).map(|call| call.minted.work),
+        );
+        work.retain(|work| table.item(*work).is_some_and(foreground));
+        for work in work {
+            self.end_attempt(work, "interrupted");
+            self.seal(work, Seal::Cancelled("interrupted".into()), None);
+        }
+        self.keep_speech(speech);
+    }
+}

@@ -1,0 +1,221 @@
+//! Checks a series of effects whole, before any of it is applied.
+
+use std::collections::BTreeSet;
+
+use super::Session;
+use crate::cell::Cell;
+use crate::json::Json;
+use crate::limits::{BATCH_ITEMS, KV_KEY, PENDING_POSTS, VALUE};
+use crate::names::{CHILD_MARK, check_name, check_session};
+use crate::program::{Batch, Continuation, Control, Effect, Join, Work};
+use crate::setup::{self, Program};
+
+/// The little of the state that one effect can change for the next.
+#[derive(Clone)]
+pub(super) struct Draft {
+    calls: Vec<OpenCall>,
+    posts: usize,
+}
+
+#[derive(Clone)]
+struct OpenCall {
+    id: String,
+    /// The program and label of the batch that answers it.
+    answered_by: Option<(String, Option<String>)>,
+}
+
+type Checked = Result<(), String>;
+
+impl Session {
+    pub(super) fn draft(&self) -> Draft {
+        let work = &self.state.work;
+        let calls = self.state.transcript.unanswered.iter().map(|id| {
+            let terms = work.answering(id).map(|item| work.terms_of(item));
+            let answered_by = terms.map(|terms| (terms.program.clone(), label(terms.after.as_ref())));
+            OpenCall { id: id.clone(), answered_by }
+        });
+        Draft { calls: calls.collect(), posts: self.state.outbox.values().map(|waiting| waiting.len()).sum() }
+    }
+
+    /// Whether `program`, in this session, reaches an executor, `post` or `transcript`.
+    pub fn may(&self, program: &Program, what: &str) -> bool {
+        let above = self.state.origin.parent.iter().flat_map(|parent| &parent.allow);
+        above.chain([&program.allow]).all(|allow| setup::grants(allow, what))
+    }
+
+    pub(super) fn check_series(&self, draft: &mut Draft, program: &Program, effects: &[Effect]) -> Checked {
+        effects.iter().enumerate().try_for_each(|(at, effect)| self.check_effect(draft, program, at, effect))
+    }
+
+    pub(super) fn check_effect(
+        &self,
+        draft: &mut Draft,
+        program: &Program,
+        at: usize,
+        effect: &Effect,
+    ) -> Checked {
+        let needs = |grant: &str| {
+            self.may(program, grant)
+                .then_some(())
+                .ok_or_else(|| format!("`{}` lacks `{grant}` in its `allow`", program.name))
+        };
+        let (name, checked) = match effect {
+            Effect::Spawn(batch) => {
+                ("spawn", check_batch(batch).and_then(|()| draft.claim(program, batch, needs)))
+            }
+            Effect::Cancel(cancelled) => {
+                let batch = Some((program.name.clone(), Some(cancelled.clone())));
+                draft.calls.retain(|call| call.answered_by != batch);
+                ("cancel", Ok(()))
+            }
+            Effect::KvSet { key, value } => {
+                ("kv-set", check_key(key).and_then(|()| check_value("the value", value)))
+            }
+            Effect::KvDelete(key) => ("kv-delete", check_key(key)),
+            Effect::Post { session, topic, body } => {
+                draft.posts += 1;
+                ("post", needs("post").and_then(|()| self.check_post(draft, session, topic, body)))
+            }
+            Effect::Emit { name, payload } => (
+                "emit",
+                check_name("a signal's name", name).and_then(|()| check_value("the payload", payload)),
+            ),
+            Effect::Append(cell) => ("append", needs("transcript").and_then(|()| draft.append(cell))),
+            Effect::NeedContext(need) => {
+                let focus = need.focus.as_ref().map_or(0, String::len);
+                ("need-context", needs("transcript").and_then(|()| check_size("the focus", focus)))
+            }
+            Effect::Reply(reply) => ("reply", check_value("the reply", reply)),
+            Effect::Card(_) => ("card", Err("only a compact strategy returns a card".into())),
+            Effect::Accept(_) => ("accept", Err("only the reducer accepts proposals".into())),
+            Effect::OnBehalfOf(_) => {
+                ("on-behalf-of", Err("only the reducer acts for another program".into()))
+            }
+        };
+        checked.map_err(|why| format!("bad effect {at} ({name}): {why}"))
+    }
+
+    fn check_post(&self, draft: &Draft, session: &str, topic: &str, body: &Json) -> Checked {
+        check_session(session)?;
+        check_name("a topic", topic)?;
+        // A child may write to itself and to its parent, which surely exist.
+        let known = session == self.state.id
+            || self.state.origin.parent.as_ref().is_some_and(|up| up.session == session);
+        if session.contains(CHILD_MARK) && !known {
+            return Err(format!(
+                "`{session}` names a child session, which takes no posts but its own children's"
+            ));
+        }
+        if draft.posts > PENDING_POSTS {
+            return Err(format!("more than the limit of {PENDING_POSTS} posts wait to be taken"));
+        }
+        check_value("the body", body)
+    }
+}
+
+impl Draft {
+    fn claim(&mut self, program: &Program, batch: &Batch, needs: impl Fn(&str) -> Checked) -> Checked {
+        for id in batch.work.iter().filter_map(|work| work.call_id.as_ref()) {
+            needs("transcript")?;
+            if batch.background {
+                return Err("background work cannot answer a tool call".into());
+            }
+            let at = self.unclaimed(id)?;
+            self.calls[at].answered_by = Some((program.name.clone(), label(batch.after.as_ref())));
+        }
+        Ok(())
+    }
+
+    fn unclaimed(&self, id: &str) -> Result<usize, String> {
+        match self.calls.iter().position(|call| call.id == id) {
+            None => Err(format!("no tool call `{id}` is open")),
+            Some(at) if self.calls[at].answered_by.is_some() => {
+                Err(format!("other work answers the tool call `{id}`"))
+            }
+            Some(at) => Ok(at),
+        }
+    }
+
+    fn append(&mut self, cell: &Cell) -> Checked {
+        check_size("the cell", cell.bytes())?;
+        match (cell, self.calls.first()) {
+            (Cell::Notice(_), _) => {}
+            (Cell::Card(_), _) => return Err("only a fold makes a card".into()),
+            (Cell::ToolResult(result), _) => drop(self.calls.remove(self.unclaimed(&result.call_id)?)),
+            (_, Some(open)) => return Err(format!("the tool call `{}` has no result yet", open.id)),
+            (Cell::User(_), None) => {}
+            (Cell::Assistant(said), None) => {
+                if said.text.is_empty() && said.calls.is_empty() {
+                    return Err("an assistant cell needs text or a tool call".into());
+                }
+                let mut ids = BTreeSet::new();
+                for call in &said.calls {
+                    check_name("a tool call's id", &call.id)?;
+                    if !ids.insert(&call.id) {
+                        return Err(format!("two tool calls have the id `{}`", call.id));
+                    }
+                    self.calls.push(OpenCall { id: call.id.clone(), answered_by: None });
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn check_batch(batch: &Batch) -> Checked {
+    let size = batch.work.len();
+    if size > BATCH_ITEMS {
+        return Err(format!("a batch of {size} items is over the limit of {BATCH_ITEMS}"));
+    }
+    if let Join::First(wanted) = batch.join
+        && !(1..=size).contains(&(wanted as usize))
+    {
+        return Err(format!("a batch of {size} items cannot join on its first {wanted}"));
+    }
+    if batch.limit == Some(0) {
+        return Err("a `limit` of 0 would start nothing".into());
+    }
+    check_continuation(batch.after.as_ref())?;
+    batch.work.iter().try_for_each(check_work)
+}
+
+pub(super) fn check_control(control: &Control) -> Checked {
+    let checked =
+        check_value("its meta", &control.meta).and_then(|()| check_continuation(control.after.as_ref()));
+    checked.map_err(|why| format!("bad control: {why}"))
+}
+
+fn check_work(work: &Work) -> Checked {
+    check_name("an executor's name", &work.executor)?;
+    check_value("an input", &work.input)?;
+    let Some(extra) = &work.extra else { return Ok(()) };
+    let options: serde_json::Map<_, _> = extra.read().map_err(|_| "`extra` must be an object")?;
+    options.keys().next().map_or(Ok(()), |key| Err(format!("this host knows no work option `{key}`")))
+}
+
+fn check_continuation(after: Option<&Continuation>) -> Checked {
+    after.map_or(Ok(()), |after| {
+        check_name("a label", &after.label)?;
+        check_value("a continuation", &after.captured)
+    })
+}
+
+fn check_key(key: &str) -> Checked {
+    (key.len() <= KV_KEY)
+        .then_some(())
+        .ok_or_else(|| format!("a key of {} bytes is over the limit of {KV_KEY}", key.len()))
+}
+
+fn check_value(what: &str, value: &Json) -> Checked {
+    check_size(what, value.as_str().len())
+}
+
+pub(super) fn check_size(what: &str, bytes: usize) -> Checked {
+    (bytes <= VALUE)
+        .then_some(())
+        .ok_or_else(|| format!("{what} has {bytes} bytes, over the limit of {VALUE}"))
+}
+
+fn label(after: Option<&Continuation>) -> Option<String> {
+    after.map(|after| after.label.clone())
+}

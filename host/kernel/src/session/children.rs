@@ -1,0 +1,161 @@
+//! Between sessions: posts, and the tree of children.
+
+use super::dispatch::read_input;
+use super::{Action, Command, Incoming, Refusal, Request, Session};
+use crate::attempt::kind::{INVALID_INPUT, NOT_ALLOWED};
+use crate::limits::CHILD_DEPTH;
+use crate::names::{DEFAULT_TOPIC, child_id, post_id};
+use crate::program::{Delivery, Failure, Seal};
+use crate::record::{Lineage, Origin, Record};
+use crate::report::{Answer, AnswerStatus, ChildReport};
+use crate::setup::executor::SESSION;
+use crate::shapes::SessionInput;
+use crate::state::{Item, Outgoing};
+
+/// The most that goes to one target before it has answered.
+const POSTS_AT_ONCE: usize = 1000;
+
+impl Session {
+    pub(super) fn send_outbox(&mut self) {
+        for (target, waiting) in &self.state.outbox {
+            if !self.live.sending.contains(target) {
+                self.live.sending.insert(target.clone());
+                let items = waiting.iter().take(POSTS_AT_ONCE).cloned().collect();
+                self.actions.push(Action::Send { target: target.clone(), items });
+            }
+        }
+    }
+
+    /// Takes another session's posts and stops in order, up to one that the inbox has no room for,
+    /// and says how many. `stored` looks a message up in the store's table of ended ids.
+    pub fn handle_posts<E>(
+        &mut self,
+        sender: &str,
+        items: Vec<Outgoing>,
+        origin: impl Fn() -> Origin,
+        stored: impl Fn(&str) -> Result<Option<u64>, E>,
+    ) -> Result<usize, E> {
+        let (sent, actor) = (items.len(), format!("session:{sender}"));
+        for (taken, item) in items.into_iter().enumerate() {
+            match item {
+                Outgoing::Post { seq, topic, body, depth } => {
+                    let (id, sender) = (post_id(sender, seq), actor.clone());
+                    let stored = stored(&id)?;
+                    // A steer could pass the posts before it.
+                    let delivery = Some(Delivery::Queue.name().to_owned());
+                    let message =
+                        Incoming { id, sender, topic, body, attachments: Vec::new(), delivery, depth };
+                    if self.handle_message(message, &origin, stored) == Err(Refusal::InboxFull) {
+                        return Ok(taken);
+                    }
+                }
+                Outgoing::Stop { reason } if self.state.seq > 0 && self.state.result.is_none() => {
+                    // Its message may not have opened a turn yet, and a stop leaves pending messages alone.
+                    let opening = self.state.inbox.iter().next().filter(|_| self.state.turns == 0);
+                    let command = match opening {
+                        Some((_, message)) => Command::Withdraw { id: message.id.clone() },
+                        None => Command::Stop { turn: None, reason: Some(reason), hold: false },
+                    };
+                    self.handle_control(&Request { actor: actor.clone(), command });
+                }
+                Outgoing::Stop { .. } => {}
+            }
+        }
+        Ok(sent)
+    }
+
+    /// `target` has durably taken the first `count` of what was sent to it.
+    pub fn handle_taken(&mut self, target: &str, count: usize) {
+        if self.live.sending.remove(target) && count > 0 {
+            self.record(Record::PostsTaken { target: target.to_owned(), count });
+        }
+    }
+
+    pub(super) fn child_opening(&self, item: &Item, attempt: u32) -> Result<Action, Failure> {
+        let SessionInput { body, topic } = read_input(SESSION, &item.minted.input)?;
+        let (work, terms) = (item.minted.work, self.state.work.terms_of(item));
+        let mut allow =
+            self.state.origin.parent.as_ref().map(|parent| parent.allow.clone()).unwrap_or_default();
+        if allow.len() >= CHILD_DEPTH {
+            return Err(Failure::new(
+                NOT_ALLOWED,
+                format!("child sessions are at the limit of {CHILD_DEPTH} deep"),
+            ));
+        }
+        allow.push(
+            self.setup.program(&terms.program).map(|program| program.allow.clone()).unwrap_or_default(),
+        );
+        let approved = self.state.approved.iter().cloned().collect();
+        let parent = Some(Lineage { session: self.state.id.clone(), work, allow, approved });
+        let origin = Origin { cwd: self.state.origin.cwd.clone(), salt: 0, parent };
+        let child = child_id(&self.state.id, work, attempt);
+        let message = Incoming {
+            id: post_id(&self.state.id, work),
+            sender: format!("session:{}", self.state.id),
+            topic: topic.unwrap_or_else(|| DEFAULT_TOPIC.to_owned()),
+            body,
+            attachments: Vec::new(),
+            delivery: Some(Delivery::Queue.name().to_owned()),
+            depth: terms.depth,
+        };
+        message.check(&child).map_err(|why| Failure::new(INVALID_INPUT, why.to_string()))?;
+        Ok(Action::OpenChild { child, origin, message })
+    }
+
+    pub(super) fn report_to_parent(&mut self) {
+        let Some(parent) = &self.state.origin.parent else { return };
+        let result = self.state.result.clone();
+        if result.is_some() && self.live.reported.as_ref().is_some_and(|(_, answered)| *answered) {
+            return;
+        }
+        let questions = self
+            .state
+            .open_questions()
+            .filter(|question| question.condition.is_none() || !question.restarts.is_empty());
+        let report = ChildReport {
+            state: self.state.session_state(),
+            questions: questions.collect(),
+            usage: self.state.usage,
+        };
+        let news = Some((report.clone(), result.is_some()));
+        if self.live.reported != news {
+            self.live.reported = news;
+            self.actions.push(Action::Report {
+                parent: parent.session.clone(),
+                work: parent.work,
+                report,
+                result,
+            });
+        }
+    }
+
+    pub fn handle_report(&mut self, child: &str, work: u64, report: ChildReport, result: Option<Answer>) {
+        let Some(item) = self.state.work.item(work) else { return };
+        if !self.attempt_is_live(work, item.attempts)
+            || child != child_id(&self.state.id, work, item.attempts)
+        {
+            return;
+        }
+        let known = item
+            .child
+            .clone()
+            .unwrap_or(ChildReport { state: crate::report::SessionState::Running, ..ChildReport::default() });
+        if known.usage != report.usage || (result.is_none() && known != report) {
+            self.record(Record::ChildReported { work, report });
+        }
+        let Some(Answer { status, reply, reason, .. }) = result else { return };
+        let kind = match status {
+            AnswerStatus::Done => return self.seal(work, Seal::Ok(reply.unwrap_or_default()), None),
+            AnswerStatus::Stopped => "stopped",
+            AnswerStatus::Rejected => "rejected",
+            _ => "aborted",
+        };
+        let failure = Failure::new(kind, reason.unwrap_or_default());
+        // To try again would undo a person's stop.
+        if status == AnswerStatus::Aborted {
+            self.fail(work, failure, 0, None)
+        } else {
+            self.seal(work, Seal::Failed(failure), None)
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Raising and settling conditions, each by the law of its class.
+
+use serde_json::json;
+
+use super::{Action, Scope, Session};
+use crate::condition::{Condition, Restart};
+use crate::json::Json;
+use crate::program::{CompactReason, Control, Event, Seal};
+use crate::record::{BatchTerms, FoldRequest, Holder, Record};
+use crate::setup::executor::ASK;
+use crate::setup::{Program, REDUCER, STRATEGY};
+use crate::shapes::{AskSeal, Awaited};
+use crate::state::Asked;
+
+/// The actor of what the host does by itself.
+pub(super) const HOST: &str = "host";
+/// The actor of what `[restarts]` settles.
+const POLICY: &str = "policy";
+
+impl Session {
+    /// What the host may settle, with `handle_ready`, once it is there.
+    pub fn awaited(&self) -> Vec<(u64, Condition, Awaited)> {
+        let watched = self.state.questions.watched();
+        watched
+            .filter_map(|(id, asked)| Some((id, asked.condition?, asked.meta.read().unwrap_or_default())))
+            .collect()
+    }
+
+    /// The secret now exists, or the model source is ready.
+    pub fn handle_ready(&mut self, id: u64) {
+        match self.state.questions.get(id).and_then(|asked| asked.condition) {
+            Some(Condition::NeedCredential) => self.settle(id, Restart::Resolved, Json::null(), HOST),
+            Some(Condition::NeedAttach) => self.settle(id, Restart::Attached, Json::null(), HOST),
+            _ => {}
+        }
+    }
+
+    pub(super) fn raise(&mut self, condition: Condition, meta: Json, holder: Holder) -> u64 {
+        let restarts = Asked::restarts_of(condition, &holder).to_vec();
+        let id = self.next_seq();
+        self.record(Record::ConditionRaised {
+            id: id.to_string(),
+            condition,
+            class: condition.class(),
+            restarts,
+            meta,
+            holder,
+        });
+        self.apply_policy(id);
+        id
+    }
+
+    fn apply_policy(&mut self, id: u64) {
+        let Some(Asked { condition: Some(condition), holder, .. }) = self.state.questions.get(id) else {
+            return;
+        };
+        let restart =
+            self.setup.restarts.get(condition).filter(|restart| condition.unattended().contains(restart));
+        if let Some(&restart) = restart.filter(|_| !matches!(holder, Holder::Reducer { .. })) {
+            self.settle(id, restart, Json::null(), POLICY);
+        }
+    }
+
+    pub(super) fn settle(&mut self, id: u64, restart: Restart, payload: Json, actor: &str) {
+        let Some(Asked { condition: Some(condition), holder, .. }) = self.state.questions.get(id).cloned()
+        else {
+            return;
+        };
+        // Only a person is a cause from outside. A policy could answer a program for ever.
+        let depth = match &holder {
+            _ if actor != HOST && actor != POLICY => 0,
+            Holder::Program { depth, .. } => *depth,
+            Holder::Work(work) => {
+                self.state.work.item(*work).map_or(0, |item| self.state.work.terms_of(item).depth)
+            }
+            Holder::Lane | Holder::Reducer { .. } => 0,
+        };
+        let (id, settled_by) = (id.to_string(), actor.to_owned());
+        self.record(Record::ConditionSettled {
+            id,
+            condition,
+            restart,
+            payload: payload.clone(),
+            actor: settled_by,
+            depth,
+        });
+        match holder {
+            Holder::Work(work)
+                if self.state.work.item(work).is_some_and(|item| item.minted.executor == ASK) =>
+            {
+                self.seal(work, Seal::Ok(Json::of(&AskSeal { restart, payload })), None);
+            }
+            Holder::Work(work) if restart == Restart::Abort => {
+                self.seal(
+                    work,
+                    Seal::failed(condition.name(), format!("{actor} settled it with `abort`")),
+                    None,
+                );
+            }
+            Holder::Work(work) => self.live.ready.push_back(work),
+            Holder::Reducer { digest, blocks } if actor != HOST => {
+                let confirmed = restart == Restart::Confirm;
+                self.live.deciding = confirmed || !blocks;
+                self.actions.push(Action::DecideReducer { digest, confirmed, actor: actor.to_owned() });
+                if !self.live.deciding {
+                    self.abort_turn(HOST, "the reducer was rejected, and no event runs without it".into());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether a `need-compact` on an event would lead to a fold and a second run.
+    pub(super) fn reenters(&self, faulted: bool) -> bool {
+        !faulted && self.setup.restarts.get(&Condition::NeedCompact) != Some(&Restart::AbortTurn)
+    }
+
+    /// Disposes a program's Control. An error is the reason for which the program aborts.
+    pub(super) fn control(
+        &mut self,
+        program: &Program,
+        control: Control,
+        depth: u32,
+        faulted: bool,
+    ) -> Result<(), String> {
+        let Control { condition, meta, after } = control;
+        let id = self.raise(condition, meta, Holder::Program { name: program.name.clone(), after, depth });
+        match condition {
+            Condition::NeedCompact if self.reenters(faulted) => {
+                self.settle(id, Restart::CompactThenReenter, Json::null(), HOST);
+                self.queue_fold(CompactReason::Need, None, Some(FoldRequest::Fault));
+            }
+            Condition::NeedCompact => {
+                self.settle(id, Restart::AbortTurn, Json::null(), HOST);
+                let why = if faulted {
+                    "the event faulted again after a fold"
+                } else {
+                    "the policy is `abort-turn`"
+                };
+                return Err(format!("need-compact: {why}"));
+            }
+            Condition::NeedInterruptSettle => {
+                let owns = |name: &str| name != STRATEGY && (program.name == REDUCER || program.name == name);
+                let doomed = |terms: &BatchTerms| owns(&terms.program);
+                let speech = self.take_speech(|item| doomed(self.state.work.terms_of(item)), false);
+                self.drop_batches("interrupted", doomed);
+                self.drop_events(true, |queued| {
+                    matches!(queued.event, Event::Joined(_)) && queued.program.as_deref().is_some_and(owns)
+                });
+                self.keep_speech(speech);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Admits new events again, once all that was cancelled is gone.
+    pub(super) fn end_barrier(&mut self) {
+        while self.live.draining.is_empty()
+            && let Some(id) = self.state.questions.holding(Condition::NeedInterruptSettle)
+        {
+            self.settle(id, Restart::Drained, Json::null(), HOST);
+        }
+    }
+
+    pub(super) fn recover_barrier(&mut self) {
+        let barrier = self.state.questions.holding(Condition::NeedInterruptSettle);
+        if barrier
+            .and_then(|id| self.state.questions.get(id))
+            .is_some_and(|asked| asked.holder == Holder::Lane)
+        {
+            self.end(Scope::Session);
+        }
+    }
+
+    /// Asks about a reducer that nobody has confirmed, and says whether events must wait for it.
+    pub(super) fn awaits_reducer(&mut self) -> bool {
+        let Some(digest) = self.setup.unconfirmed_reducer.clone() else { return false };
+        let blocks = self.setup.reducer.is_none();
+        let asked =
+            self.state.questions.holds().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { .. }));
+        if !asked && !self.live.deciding {
+            let question =
+                format!("Let the reducer with SHA-256 {digest} decide every verdict of this host?");
+            let meta = Json::from(json!({ "question": question, "reducer": digest }));
+            self.raise(Condition::NeedElicit, meta, Holder::Reducer { digest, blocks });
+        }
+        blocks || self.live.deciding
+    }
+
+    /// Brings open questions into line with the config in force.
+    pub(super) fn reconcile(&mut self) {
+        let open: Vec<(u64, Holder)> =
+            self.state.questions.iter().map(|(id, asked)| (id, asked.holder.clone())).collect();
+        for (id, holder) in open {
+            let Holder::Reducer { digest, blocks } = holder else {
+                self.apply_policy(id);
+                continue;
+            };
+            let in_force = self.setup.reducer.as_ref().map(|reducer| &reducer.digest);
+            if in_force == Some(&digest) {
+                self.settle(id, Restart::Confirm, Json::null(), HOST);
+            } else if self.setup.unconfirmed_reducer != Some(digest) || blocks != in_force.is_none() {
+                let reason = "that reducer no longer waits to be confirmed".to_owned();
+                self.record(Record::QuestionDropped { id: id.to_string(), reason });
+            }
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! From minting to starting: grants, the approval gate and the limits.
+
+use serde::de::DeserializeOwned;
+
+use super::{Action, Dispatch, Session};
+use crate::attempt::kind::{DENIED, INVALID_INPUT, NOT_ALLOWED};
+use crate::condition::Condition;
+use crate::json::Json;
+use crate::names::check_name;
+use crate::program::{Batch, Failure, Seal};
+use crate::record::{Alarm, BatchTerms, Holder, Minted, Record};
+use crate::setup::executor::{ASK, INBOX, MODEL, SESSION, TIMER};
+use crate::setup::{Approval, Program, STRATEGY};
+use crate::shapes::{AskInput, InboxInput, ModelInput, TimerInput};
+use crate::state::{Item, Phase};
+
+impl Session {
+    pub(super) fn spawn(&mut self, program: &Program, batch: Batch, depth: u32) {
+        let Batch { work, join, after, limit, background } = batch;
+        let size = work.len() as u32;
+        let terms = BatchTerms { program: program.name.clone(), size, join, after, limit, background, depth };
+        let batch = self.record(Record::BatchOpened(terms));
+        let mut refused = Vec::new();
+        for each in work {
+            let work = self.next_seq();
+            let own_cells = || each.input.read::<ModelInput>().is_ok_and(|input| input.cells.is_some());
+            let transcript = each.executor == MODEL && !own_cells();
+            if program.name == STRATEGY || self.may(program, &each.executor) {
+                self.live.ready.push_back(work);
+            } else {
+                refused.push((work, format!("`{}` lacks `{}` in its `allow`", program.name, each.executor)));
+            }
+            let crate::program::Work { executor, input, call_id, timeout_ms, retries, .. } = each;
+            self.record(Record::WorkMinted(Minted {
+                work,
+                batch,
+                executor,
+                input,
+                call_id,
+                timeout_ms,
+                retries,
+                transcript,
+            }));
+        }
+        if size == 0 {
+            self.join_if_due(batch);
+        }
+        for (work, why) in refused {
+            self.seal(work, Seal::failed(NOT_ALLOWED, why), None);
+        }
+    }
+
+    /// Starts all that can start, but for model calls on the transcript, which wait for a boundary.
+    pub(super) fn dispatch(&mut self) {
+        for (batch, mut parked) in std::mem::take(&mut self.live.parked_in_batch) {
+            while self.batch_has_room(batch)
+                && let Some(work) = parked.pop_front()
+            {
+                self.try_start(work);
+            }
+            if !parked.is_empty() && self.state.work.batch(batch).is_some() {
+                requeue(self.live.parked_in_batch.entry(batch).or_default(), parked);
+            }
+        }
+        for (executor, mut parked) in std::mem::take(&mut self.live.parked_on_executor) {
+            while self.executor_has_room(&executor)
+                && let Some(work) = parked.pop_front()
+            {
+                self.try_start(work);
+            }
+            if !parked.is_empty() {
+                requeue(self.live.parked_on_executor.entry(executor).or_default(), parked);
+            }
+        }
+        while let Some(work) = self.live.ready.pop_front() {
+            self.try_start(work);
+        }
+    }
+
+    fn try_start(&mut self, work: u64) {
+        let Some(item) = self.state.work.item(work) else { return };
+        if item.phase != Phase::Ready || item.minted.transcript {
+            return;
+        }
+        let (batch, executor) = (item.minted.batch, item.minted.executor.clone());
+        if !self.passes_gate(work) {
+        } else if !self.batch_has_room(batch) {
+            self.live.parked_in_batch.entry(batch).or_default().push_back(work);
+        } else if !self.executor_has_room(&executor) {
+            self.live.parked_on_executor.entry(executor).or_default().push_back(work);
+        } else {
+            self.start(work);
+        }
+    }
+
+    pub(super) fn has_room(&self, item: &Item) -> bool {
+        self.batch_has_room(item.minted.batch) && self.executor_has_room(&item.minted.executor)
+    }
+
+    fn batch_has_room(&self, batch: u64) -> bool {
+        self.state
+            .work
+            .batch(batch)
+            .is_some_and(|batch| batch.terms.limit.is_none_or(|limit| batch.started < limit))
+    }
+
+    fn executor_has_room(&self, executor: &str) -> bool {
+        let limit = self.setup.executors.get(executor).and_then(|rules| rules.limit);
+        limit.is_none_or(|limit| self.state.work.started_by(executor) < limit)
+    }
+
+    /// Whether the work may start. If not, it is now sealed or held for a person.
+    pub(super) fn passes_gate(&mut self, work: u64) -> bool {
+        let Some(item) = self.state.work.item(work) else { return false };
+        let executor = &item.minted.executor;
+        match self.setup.executors.get(executor).map(|rules| rules.approval) {
+            Some(Approval::Allow) => return true,
+            Some(Approval::Ask) if item.approved || self.state.approved.contains(executor) => return true,
+            Some(Approval::Ask) => {
+                let (id, executor, input) =
+                    (self.next_seq().to_string(), executor.clone(), item.minted.input.clone());
+                self.record(Record::ApprovalRequested { id, work, executor, input });
+            }
+            Some(Approval::Deny) => {
+                self.seal(work, Seal::failed(DENIED, format!("the config denies `{executor}`")), None)
+            }
+            None => {
+                self.seal(work, Seal::failed(NOT_ALLOWED, format!("there is no executor `{executor}`")), None)
+            }
+        }
+        false
+    }
+
+    pub(super) fn start(&mut self, work: u64) {
+        if let Err(failure) = self.begin(work) {
+            self.seal(work, Seal::Failed(failure), None);
+        }
+    }
+
+    fn begin(&mut self, work: u64) -> Result<(), Failure> {
+        let Some(item) = self.state.work.item(work) else { return Ok(()) };
+        let Minted { executor, input, transcript, .. } = item.minted.clone();
+        let attempt = item.attempts + 1;
+        let timeout = item.minted.timeout_ms.or_else(|| self.setup.executors.get(&executor)?.timeout_ms);
+        let timeout = timeout.map(|ms| Alarm::Timeout(self.now.saturating_add(ms)));
+        let started = |alarm| Record::WorkStarted { work, executor: executor.clone(), attempt, alarm };
+        match executor.as_str() {
+            TIMER => {
+                let fire = match read_input(TIMER, &input)? {
+                    TimerInput { ms: Some(ms), at: None } => self.now.saturating_add(ms),
+                    TimerInput { ms: None, at: Some(at) } => at,
+                    _ => return Err(Failure::new(INVALID_INPUT, "`timer` takes one of `ms` and `at`")),
+                };
+                self.record(started(
+                    timeout.filter(|timeout| timeout.at() < fire).or(Some(Alarm::Fire(fire))),
+                ));
+            }
+            INBOX => {
+                let InboxInput { topic } = read_input(INBOX, &input)?;
+                check_name("a topic", &topic).map_err(|why| Failure::new(INVALID_INPUT, why))?;
+                self.record(started(timeout));
+                if self.is_folding() {
+                    self.live.topics.push(topic);
+                } else {
+                    self.hand_to_listener(&topic);
+                }
+            }
+            ASK => {
+                let question: AskInput = read_input(ASK, &input)?;
+                self.record(started(timeout));
+                self.raise(Condition::NeedElicit, Json::of(&question), Holder::Work(work));
+            }
+            SESSION => {
+                let open = self.child_opening(item, attempt)?;
+                self.record(started(timeout));
+                self.actions.push(open);
+            }
+            _ => {
+                let program = self.state.work.terms_of(item).program.clone();
+                self.record(started(timeout));
+                let cells = transcript.then_some(self.state.transcript.cells);
+                self.actions.push(Action::Start(Dispatch { work, attempt, executor, input, program, cells }));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn read_input<T: DeserializeOwned>(executor: &str, input: &Json) -> Result<T, Failure> {
+    input.read().map_err(|why| Failure::new(INVALID_INPUT, format!("wrong input for `{executor}`: {why}")))
+}
+
+/// Puts `older` back ahead of whatever was parked meanwhile, without moving its entries.
+fn requeue(parked: &mut std::collections::VecDeque<u64>, mut older: std::collections::VecDeque<u64>) {
+    older.append(parked);
+    *parked = older;
+}

@@ -1,0 +1,206 @@
+//! Turns a step's outcomes into a verdict, and applies it.
+
+use std::sync::Arc;
+
+use super::check::{Draft, check_control};
+use super::{Ran, Seat, Session, Step};
+use crate::cell::Cell;
+use crate::condition::Condition;
+use crate::json::Json;
+use crate::program::{Call, CompactReason, Control, Effect, Event, Outcome};
+use crate::record::{Record, Run};
+use crate::setup::{Program, REDUCER};
+
+/// One checked part of a verdict, under one program's name.
+type Deed = (Arc<Program>, Outcome);
+
+impl Session {
+    /// `runs` is what [`Step::run`] gave. A step that a stop overtook changes nothing.
+    pub fn handle_step(&mut self, step: &Step, runs: Vec<Ran>) {
+        if self.live.running.take_if(|ticket| *ticket == step.ticket).is_none() {
+            return;
+        }
+        self.record_runs(step, &runs);
+        if matches!(step.seats.first(), Some(Seat { env, .. }) if matches!(env.call, Call::Compact(_))) {
+            return self.dispose_strategy(
+                &step.seats[0].program,
+                runs.into_iter().next().and_then(|ran| ran.outcome),
+            );
+        }
+        let mut seats = step.seats.iter().chain(&step.reducer).zip(&runs);
+        if let Some((seat, _)) = seats.find(|(_, ran)| ran.outcome.is_none()) {
+            return self.pause(&format!("`{}` spent its fuel of {}", seat.program.name, seat.fuel));
+        }
+        let deeds = self.verdict(step, runs.into_iter().filter_map(|ran| ran.outcome).collect());
+        self.dispose(step.event, deeds);
+    }
+
+    fn record_runs(&mut self, step: &Step, runs: &[Ran]) {
+        if self.setup.reducer.is_none() && step.reducer.is_none() && self.state.adopted.contains_key(REDUCER)
+        {
+            self.record(Record::ProgramAdopted {
+                program: REDUCER.into(),
+                digest: None,
+                settings: Json::null(),
+            });
+        }
+        let reduced = runs.len() > step.seats.len();
+        for (at, (seat, ran)) in step.seats.iter().chain(&step.reducer).zip(runs).enumerate() {
+            let Program { name, digest, settings, .. } = &*seat.program;
+            if self.state.adopted.get(name).is_none_or(|known| (&known.0, &known.1) != (digest, settings)) {
+                let (program, digest, settings) = (name.clone(), Some(digest.clone()), settings.clone());
+                self.record(Record::ProgramAdopted { program, digest, settings });
+            }
+            let is_reducer = at == step.seats.len();
+            self.record(Record::Run(Run {
+                program: name.clone(),
+                digest: digest.clone(),
+                event: step.event,
+                views: seat.env.views.clone(),
+                fuel: ran.fuel,
+                log: ran.log.clone(),
+                proposals: is_reducer.then(|| step.proposals(runs)),
+                outcome: ran.outcome.clone().filter(|_| is_reducer || !reduced),
+            }));
+        }
+    }
+
+    fn verdict(&self, step: &Step, mut outcomes: Vec<Outcome>) -> Vec<Deed> {
+        let mut draft = self.draft();
+        let reduction = step.reducer.as_ref().and_then(|seat| Some((&seat.program, outcomes.pop()?)));
+        let proposals = step.seats.iter().map(|seat| Arc::clone(&seat.program)).zip(outcomes);
+        match reduction {
+            None => proposals.map(|proposal| self.checked(&mut draft, proposal)).collect(),
+            Some((reducer, Outcome::Done(effects))) => self
+                .reduce(draft, reducer, effects, proposals.map(Some).collect())
+                .unwrap_or_else(|why| vec![(Arc::clone(reducer), Outcome::Abort(why))]),
+            Some((reducer, outcome)) => vec![self.checked(&mut draft, (Arc::clone(reducer), outcome))],
+        }
+    }
+
+    /// The deed as it stands, or the Abort that a bad part makes of it.
+    fn checked(&self, draft: &mut Draft, (program, outcome): Deed) -> Deed {
+        let mut after = draft.clone();
+        let checked = match &outcome {
+            Outcome::Done(effects) => self.check_series(&mut after, &program, effects),
+            Outcome::Control(control)
+                if control.condition == Condition::NeedCompact && !self.may(&program, "transcript") =>
+            {
+                Err(format!("bad control: `{}` lacks `transcript` in its `allow`", program.name))
+            }
+            Outcome::Control(control) => check_control(control),
+            Outcome::Abort(_) => Ok(()),
+        };
+        match checked {
+            Ok(()) => {
+                *draft = after;
+                (program, outcome)
+            }
+            Err(why) => (program, Outcome::Abort(why)),
+        }
+    }
+
+    fn reduce(
+        &self,
+        mut draft: Draft,
+        reducer: &Arc<Program>,
+        effects: Vec<Effect>,
+        mut proposals: Vec<Option<Deed>>,
+    ) -> Result<Vec<Deed>, String> {
+        let (mut deeds, mut acting) = (Vec::new(), Arc::clone(reducer));
+        for (at, effect) in effects.into_iter().enumerate() {
+            match effect {
+                Effect::Accept(index) => {
+                    let proposal = proposals.get_mut(index as usize).and_then(Option::take).ok_or_else(|| {
+                        format!("bad effect {at} (accept): there is no proposal {index}, or it is accepted already")
+                    })?;
+                    deeds.push(self.checked(&mut draft, proposal));
+                }
+                Effect::OnBehalfOf(name) => {
+                    let unknown = || format!("bad effect {at} (on-behalf-of): there is no program `{name}`");
+                    acting = Arc::clone(self.setup.program(&name).ok_or_else(unknown)?);
+                }
+                effect => {
+                    self.check_effect(&mut draft, &acting, at, &effect)?;
+                    deeds.push((Arc::clone(&acting), Outcome::Done(vec![effect])));
+                }
+            }
+        }
+        Ok(deeds)
+    }
+
+    fn dispose(&mut self, event: u64, deeds: Vec<Deed>) {
+        let Some(head) = self.state.lane.front() else { return };
+        let (depth, faulted) = (head.depth.saturating_add(1), head.faulted);
+        let joined = matches!(head.event, Event::Joined(_) | Event::Settled(_));
+        self.live.boundary |= joined;
+        let faults = deeds.iter().filter(|(_, outcome)| {
+            matches!(outcome, Outcome::Control(Control { condition: Condition::NeedCompact, .. }))
+        });
+        let again = if self.reenters(faulted) {
+            faults.map(|(program, _)| program.name.clone()).collect()
+        } else {
+            Vec::new()
+        };
+        self.record(Record::EventDisposed { event, again });
+
+        // Aborts come last: closing the transcript would spoil what later deeds were checked against.
+        let mut aborts = Vec::new();
+        for (program, outcome) in deeds {
+            match outcome {
+                Outcome::Done(effects) => {
+                    effects.into_iter().for_each(|effect| self.apply(&program, effect, depth))
+                }
+                Outcome::Control(control) => {
+                    aborts.extend(
+                        self.control(&program, control, depth, faulted).err().map(|why| (program, why)),
+                    );
+                }
+                Outcome::Abort(reason) => aborts.push((program, reason)),
+            }
+        }
+        for (program, reason) in aborts {
+            self.abort(&program.name, reason);
+        }
+        if joined && self.state.lane.is_empty() {
+            self.live.unrecorded = None;
+        }
+    }
+
+    fn apply(&mut self, program: &Program, effect: Effect, depth: u32) {
+        let name = || program.name.clone();
+        match effect {
+            Effect::Spawn(batch) => self.spawn(program, batch, depth),
+            Effect::Cancel(label) => self.cancel_label(&program.name, &label),
+            Effect::KvSet { key, value } => drop(self.record(Record::KvSet { program: name(), key, value })),
+            Effect::KvDelete(key) => drop(self.record(Record::KvDeleted { program: name(), key })),
+            Effect::Post { session, topic, body } => {
+                self.record(Record::MessagePosted { target: session, topic, body, depth });
+            }
+            Effect::Emit { name: signal, payload } => {
+                self.record(Record::SignalEmitted { program: name(), name: signal, payload, depth });
+            }
+            Effect::Append(cell) => self.append(cell),
+            Effect::NeedContext(need) => {
+                self.record(Record::ContextNeeded(need));
+                self.queue_fold(CompactReason::Need, None, None);
+            }
+            Effect::Reply(reply) => {
+                if program.name == REDUCER
+                    || self.state.turn.as_ref().is_some_and(|turn| turn.lead == program.name)
+                {
+                    self.record(Record::Replied { program: name(), reply });
+                }
+            }
+            // The check refuses these.
+            Effect::Card(_) | Effect::Accept(_) | Effect::OnBehalfOf(_) => {}
+        }
+    }
+
+    pub(super) fn append(&mut self, cell: Cell) {
+        if matches!(cell, Cell::Assistant(_)) {
+            self.live.unrecorded = None;
+        }
+        self.record(Record::CellAppended { index: self.state.transcript.cells, cell });
+    }
+}

@@ -1,0 +1,214 @@
+//! Messages: admission, and the three ways out of the inbox.
+
+use std::sync::Arc;
+
+use super::Session;
+use crate::cell::Attachment;
+use crate::json::{self, Json};
+use crate::limits::{ATTACHMENTS, JSON_DEPTH, PENDING_MESSAGES, VALUE};
+use crate::names::{CHILD_MARK, check_name, check_session};
+use crate::program::{Delivery, Seal};
+use crate::record::{Admitted, Origin, Record};
+use crate::shapes::InboxSeal;
+use crate::state::Id;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Incoming {
+    pub id: String,
+    pub sender: String,
+    pub topic: String,
+    pub body: Json,
+    /// Each a media type and its bytes.
+    pub attachments: Vec<(String, Vec<u8>)>,
+    /// As its sender spelled it. Without one, the config's holds.
+    pub delivery: Option<String>,
+    pub depth: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Admission {
+    New,
+    /// A message with this id has yet to be answered.
+    Open,
+    /// The record with this number ended a message with this id.
+    Ended(u64),
+}
+
+/// Why a message was not taken. Nothing of it is stored.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error(
+        "`{given}` is not a delivery; use `queue`, `steer` or `interrupt_immediate`. The mode in force is `{in_force}`"
+    )]
+    UnknownDelivery { given: String, in_force: &'static str },
+    #[error("the session already has the limit of {PENDING_MESSAGES} pending messages")]
+    InboxFull,
+}
+
+impl Incoming {
+    /// What can be told without the session.
+    pub fn check(&self, session: &str) -> Result<(), Refusal> {
+        let media_types = self.attachments.iter().map(|(media_type, _)| ("a media type", media_type));
+        let names = [("a message id", &self.id), ("a topic", &self.topic)].into_iter().chain(media_types);
+        let named = names.map(|(what, name)| check_name(what, name));
+        named.chain([check_session(session)]).collect::<Result<(), _>>().map_err(Refusal::Invalid)?;
+        let size = self.body.as_str().len();
+        let attached: usize = self.attachments.iter().map(|(_, bytes)| bytes.len()).sum();
+        let too_large = |what: String| Err(Refusal::TooLarge(what));
+        if size > VALUE {
+            too_large(format!("a message of {size} bytes is over the limit of {VALUE}"))
+        } else if attached > VALUE {
+            too_large(format!("attachments of {attached} bytes are over the limit of {VALUE}"))
+        } else if self.attachments.len() > ATTACHMENTS {
+            too_large(format!("a message has more than the limit of {ATTACHMENTS} attachments"))
+        } else if json::too_deep(&self.body) {
+            too_large(format!("the message is nested deeper than the limit of {JSON_DEPTH}"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Session {
+    /// `origin` opens the session if it is new. `stored` is what the store's table of ended ids
+    /// holds for this message.
+    pub fn handle_message(
+        &mut self,
+        message: Incoming,
+        origin: impl FnOnce() -> Origin,
+        stored: Option<u64>,
+    ) -> Result<Admission, Refusal> {
+        message.check(&self.state.id)?;
+        let delivery = match &message.delivery {
+            None => self.setup.delivery,
+            Some(given) => Delivery::named(given).ok_or_else(|| Refusal::UnknownDelivery {
+                given: given.clone(),
+                in_force: self.setup.delivery.name(),
+            })?,
+        };
+        // A child's parent repeats its message when it has lost track, so it gets a fresh report.
+        self.live.reported = None;
+        if let Some(seq) = self.ended(&Id::Message(message.id.clone()), stored) {
+            return Ok(Admission::Ended(seq));
+        }
+        if self.state.inbox.holds(&message.id) {
+            self.live.holding = false;
+            return Ok(Admission::Open);
+        }
+        if self.state.inbox.len() >= PENDING_MESSAGES {
+            return Err(Refusal::InboxFull);
+        }
+        if self.state.seq == 0 {
+            let origin = origin();
+            if origin.parent.is_none() && self.state.id.contains(CHILD_MARK) {
+                return Err(Refusal::Invalid(format!(
+                    "`{CHILD_MARK}` in a session id is kept for child sessions"
+                )));
+            }
+            self.open(origin);
+        }
+        self.live.holding = false;
+        self.admit(message, delivery);
+        Ok(Admission::New)
+    }
+
+    pub(super) fn ended(&self, id: &Id, stored: Option<u64>) -> Option<u64> {
+        stored.or_else(|| self.tables.ended.get(id).copied())
+    }
+
+    fn admit(&mut self, message: Incoming, delivery: Delivery) {
+        let Incoming { id, sender, topic, body, attachments, depth, .. } = message;
+        let blobs = &mut Arc::make_mut(&mut self.tables).blobs;
+        let attachments = attachments.into_iter().map(|(media_type, bytes)| {
+            let digest = crate::digest(&bytes);
+            blobs.insert(digest.clone(), bytes);
+            Attachment::new(media_type, digest)
+        });
+        let attachments = attachments.collect();
+        // Only `inbox` work can take it, so it has nothing to steer.
+        let for_work =
+            self.setup.lead_for(&topic).is_none() || self.state.work.oldest_listener(&topic).is_some();
+        let delivery = if for_work { Delivery::Queue } else { delivery };
+        self.live.topics.push(topic.clone());
+        self.record(Record::MessageAdmitted(Admitted {
+            id,
+            sender,
+            topic,
+            body,
+            attachments,
+            delivery,
+            depth,
+        }));
+        if delivery == Delivery::InterruptImmediate {
+            self.interrupt();
+        }
+    }
+
+    /// Opens a turn on a pending steer, else on whichever message or background join is oldest.
+    pub(super) fn open_turn(&mut self) {
+        let turn = self.state.turns + 1;
+        let (steer, oldest) = (self.state.inbox.oldest_steer(), self.state.inbox.iter().next());
+        let join = self
+            .state
+            .later
+            .front()
+            .filter(|join| steer.is_none() && oldest.is_none_or(|(seq, _)| join.id < seq));
+        if let Some(join) = join {
+            let (lead, event) = (join.program.clone().unwrap_or_default(), Some(join.id));
+            self.record(Record::TurnStarted { turn, lead, event });
+        } else if let Some(message) = steer.or(oldest.map(|(_, message)| message)) {
+            let (id, topic) = (message.id.clone(), message.topic.clone());
+            if let Some(lead) = self.lead_or_reject(&id, &topic) {
+                self.record(Record::TurnStarted { turn, lead, event: None });
+                self.record(Record::MessageDelivered { id, opens_turn: true, work: None });
+                self.live.boundary = true;
+            }
+        }
+    }
+
+    /// One at a time, so that a stop leaves those that have not run in the inbox.
+    pub(super) fn deliver_steer(&mut self) -> bool {
+        let open = self.state.turn.as_ref().is_some_and(|turn| turn.aborted.is_none());
+        let Some(message) = self.state.inbox.oldest_steer().filter(|_| open) else { return false };
+        let (id, topic) = (message.id.clone(), message.topic.clone());
+        if self.lead_or_reject(&id, &topic).is_some() {
+            self.record(Record::MessageDelivered { id, opens_turn: false, work: None });
+        }
+        true
+    }
+
+    fn lead_or_reject(&mut self, id: &str, topic: &str) -> Option<String> {
+        let lead = self.setup.lead_for(topic).map(|lead| lead.name.clone());
+        if lead.is_none() {
+            let reason = format!("no mapper takes the topic `{topic}`, and no work waits on it");
+            self.record(Record::MessageRejected { id: id.to_owned(), reason });
+        }
+        lead
+    }
+
+    pub(super) fn match_inbox(&mut self) {
+        if !self.is_folding() {
+            for topic in std::mem::take(&mut self.live.topics) {
+                while self.hand_to_listener(&topic) {}
+            }
+        }
+    }
+
+    pub(super) fn hand_to_listener(&mut self, topic: &str) -> bool {
+        let (Some(work), Some(message)) =
+            (self.state.work.oldest_listener(topic), self.state.inbox.oldest_on(topic))
+        else {
+            return false;
+        };
+        let Admitted { id, sender, topic, body, attachments, depth, .. } = message;
+        let seal = Seal::Ok(Json::of(&InboxSeal { id, sender, topic, body, attachments }));
+        let depth = *depth;
+        self.record(Record::MessageDelivered { id: id.clone(), opens_turn: false, work: Some(work) });
+        self.seal(work, seal, Some(depth));
+        true
+    }
+}

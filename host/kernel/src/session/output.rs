@@ -1,0 +1,161 @@
+//! What the kernel hands its driver.
+
+use std::sync::Arc;
+
+use super::{Incoming, Session};
+use crate::json::Json;
+use crate::record::Origin;
+use crate::report::{Answer, ChildReport};
+use crate::state::{Activity, Outgoing, Phase, Tables};
+
+/// One atomic write, and what follows from it.
+#[derive(Debug)]
+pub struct Commit {
+    /// The session's newest stored record before this commit.
+    pub after: u64,
+    /// Whole lines. With none, there is nothing to write.
+    pub journal: Vec<u8>,
+    pub tables: Arc<Tables>,
+    /// To be taken in order, once the write is durable.
+    pub actions: Vec<Action>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// Reply with `handle_attempt`.
+    Start(Dispatch),
+    /// End all in the scope, and reply with `handle_drained` once it is gone.
+    End(Scope),
+    /// Give these to the target in order, and reply with `handle_taken`.
+    Send {
+        target: String,
+        items: Vec<Outgoing>,
+    },
+    /// Give the child its message, unless it has it. It replies with reports.
+    OpenChild {
+        child: String,
+        origin: Origin,
+        message: Incoming,
+    },
+    Report {
+        parent: String,
+        work: u64,
+        report: ChildReport,
+        result: Option<Answer>,
+    },
+    /// These messages are over.
+    Answer {
+        ids: Vec<String>,
+        answer: Answer,
+    },
+    /// The record that ends the fold which these commands asked for.
+    Folded {
+        ids: Vec<String>,
+        seq: u64,
+    },
+    /// Applies to the whole host. Reply with `set_setup`.
+    DecideReducer {
+        digest: String,
+        confirmed: bool,
+        actor: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dispatch {
+    pub work: u64,
+    pub attempt: u32,
+    pub executor: String,
+    pub input: Json,
+    /// The program that spawned it.
+    pub program: String,
+    /// For a model call on the transcript, how many cells there were as it started.
+    pub cells: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Attempt {
+        work: u64,
+        attempt: u32,
+    },
+    /// Whatever the session's sealed work left running.
+    Session,
+}
+
+impl Session {
+    /// Bytes of journal that wait to be committed.
+    pub fn uncommitted(&self) -> usize {
+        self.journal.len()
+    }
+
+    pub fn take_commit(&mut self) -> Commit {
+        self.send_outbox();
+        self.report_to_parent();
+        let mut actions = std::mem::take(&mut self.actions);
+        // Work that was started and cancelled within one commit is never dispatched.
+        actions.retain(|action| match action {
+            Action::Start(start) => self.attempt_is_live(start.work, start.attempt),
+            Action::OpenChild { origin, .. } => {
+                origin.parent.as_ref().is_some_and(|parent| self.state.work.item(parent.work).is_some())
+            }
+            _ => true,
+        });
+        Commit {
+            after: std::mem::replace(&mut self.committed, self.state.seq),
+            journal: std::mem::take(&mut self.journal),
+            tables: std::mem::take(&mut self.tables),
+            actions,
+        }
+    }
+
+    /// When the session next needs the time.
+    pub fn alarm(&self) -> Option<u64> {
+        self.state.work.next_alarm().map(|(at, _)| at)
+    }
+
+    /// Whether work, a run or a delivery is under way.
+    pub fn is_busy(&self) -> bool {
+        let busy = |background| self.state.work.any(Activity::Busy, background);
+        busy(false) || busy(true) || self.live.running.is_some() || self.is_finishing()
+    }
+
+    /// Whether something that it sent or ended is still to be confirmed.
+    pub fn is_finishing(&self) -> bool {
+        !self.live.draining.is_empty() || !self.live.sending.is_empty()
+    }
+
+    /// Whether it can be dropped from memory until its alarm, or until something is sent to it.
+    pub fn can_sleep(&self) -> bool {
+        let questions = &self.state.questions;
+        self.live.rested
+            && !self.is_busy()
+            && self.state.work.children().next().is_none()
+            && questions.watched().next().is_none()
+            && !questions.hold_lane_for_reducer()
+    }
+
+    /// When a host that drives every session must take this one up. 0 is at once.
+    pub fn due(&self) -> Option<u64> {
+        if self.can_sleep() { self.alarm() } else { Some(0) }
+    }
+
+    /// The answer for any open message, while the session cannot go on by itself.
+    pub fn standstill(&self) -> Option<Answer> {
+        if self.live.holding && self.state.turn.is_none() && !self.is_finishing() {
+            return Some(Answer::new(
+                &self.state.id,
+                Some(self.state.turns),
+                crate::report::AnswerStatus::Waiting,
+            ));
+        }
+        self.state.standstill().filter(|_| self.live.rested)
+    }
+
+    pub(super) fn attempt_is_live(&self, work: u64, attempt: u32) -> bool {
+        self.state
+            .work
+            .item(work)
+            .is_some_and(|item| item.phase == Phase::Started && item.attempts == attempt)
+    }
+}

@@ -1,0 +1,187 @@
+//! From starting to the join: attempts, retries, alarms, seals and recovery.
+
+use std::sync::Arc;
+
+use super::{Scope, Session};
+use crate::attempt::Attempt;
+use crate::attempt::kind::{CONTEXT_OVERFLOW, TIMEOUT, TOO_LARGE};
+use crate::condition::Condition;
+use crate::context::result_cell;
+use crate::json::Json;
+use crate::program::{Failure, Join, Seal};
+use crate::record::{Alarm, Deferral, Holder, Record};
+use crate::setup::executor::{IN_KERNEL, MODEL};
+use crate::shapes::{Awaited, ModelSeal};
+use crate::state::Phase;
+
+const FIRST_BACKOFF_MS: u64 = 200;
+const LONGEST_BACKOFF_MS: u64 = 30_000;
+/// A timer at least this long counts as a cause from outside, and so resets the lane's depth.
+const OUTSIDE_TIMER_MS: u64 = 1000;
+
+impl Session {
+    /// The first seal wins: word of an attempt that is over changes nothing.
+    pub fn handle_attempt(&mut self, work: u64, attempt: u32, result: Attempt) {
+        if !self.attempt_is_live(work, attempt) {
+            return;
+        }
+        self.live.speech.remove(&work);
+        match result {
+            Attempt::Ok(value) => match super::check::check_size("the result", value.as_str().len()) {
+                Ok(()) => self.seal(work, Seal::Ok(value), None),
+                Err(why) => self.seal(work, Seal::failed(TOO_LARGE, why), None),
+            },
+            Attempt::Failed(failure) => self.fail(work, failure, 0, None),
+            Attempt::Transient { failure, wait_ms } => {
+                let executor = self
+                    .state
+                    .work
+                    .item(work)
+                    .and_then(|item| self.setup.executors.get(&item.minted.executor));
+                self.fail(work, failure, executor.map_or(0, |rules| rules.transient_retries), wait_ms);
+            }
+            Attempt::NeedCredential { secret } => {
+                let reason = Some(format!("the secret `{secret}` is not set"));
+                self.hold(
+                    work,
+                    Condition::NeedCredential,
+                    &Awaited { secret: Some(secret), model: None, reason },
+                );
+            }
+            Attempt::NeedAttach { model, why } => {
+                self.hold(work, Condition::NeedAttach, &Awaited { secret: None, model, reason: Some(why) });
+            }
+        }
+    }
+
+    /// Text that a model call on the transcript has streamed. It is kept if the call is cut short.
+    pub fn handle_speech(&mut self, work: u64, attempt: u32, text: &str) {
+        if self.attempt_is_live(work, attempt) {
+            self.live.speech.entry(work).or_default().push_str(text);
+        }
+    }
+
+    pub fn handle_drained(&mut self, scope: Scope) {
+        self.live.draining.remove(&scope);
+    }
+
+    fn hold(&mut self, work: u64, condition: Condition, awaited: &Awaited) {
+        self.defer(work, Deferral::Condition, condition.name().to_owned(), None);
+        self.raise(condition, Json::of(awaited), Holder::Work(work));
+    }
+
+    pub(super) fn fail(&mut self, work: u64, failure: Failure, least_retries: u32, wait_ms: Option<u64>) {
+        let Some(item) = self.state.work.item(work) else { return };
+        if item.minted.transcript && failure.kind == CONTEXT_OVERFLOW {
+            return self.provider_overflow(work, failure.message);
+        }
+        if failure.is_final() || item.failures >= item.minted.retries.max(least_retries) {
+            return self.seal(work, Seal::Failed(failure), None);
+        }
+        let backoff = (FIRST_BACKOFF_MS << item.failures.min(10)).min(LONGEST_BACKOFF_MS);
+        let until = self.now.saturating_add(wait_ms.unwrap_or(backoff));
+        self.defer(work, Deferral::Failure, format!("{}: {}", failure.kind, failure.message), Some(until));
+    }
+
+    pub(super) fn defer(&mut self, work: u64, cause: Deferral, reason: String, until: Option<u64>) {
+        self.record(Record::WorkDeferred { work, cause, reason, until });
+        self.live.ready.extend(until.is_none().then_some(work));
+    }
+
+    pub(super) fn ring_alarms(&mut self) {
+        while let Some((_, work)) = self.state.work.next_alarm().filter(|(at, _)| *at <= self.now)
+            && let Some(item) = self.state.work.item(work)
+            && let Some(alarm) = item.alarm
+        {
+            let waited = alarm.at().saturating_sub(item.started_at);
+            match alarm {
+                Alarm::Fire(_) => {
+                    self.seal(work, Seal::Ok(Json::of(&self.now)), (waited >= OUTSIDE_TIMER_MS).then_some(0))
+                }
+                Alarm::Timeout(_) => {
+                    self.end_attempt(work, "it timed out");
+                    self.fail(work, Failure::new(TIMEOUT, format!("no result within {waited} ms")), 0, None);
+                }
+                Alarm::Retry(_) => {
+                    self.record(Record::WorkDue { work });
+                    self.live.ready.push_back(work);
+                }
+            }
+        }
+    }
+
+    /// `depth` is the join's, where the seal has a cause from outside.
+    pub(super) fn seal(&mut self, work: u64, seal: Seal, depth: Option<u32>) {
+        if let Some(batch) = self.write_seal(work, seal, depth) {
+            self.join_if_due(batch);
+        }
+    }
+
+    /// Seals with no thought of the join, and gives the batch.
+    pub(super) fn write_seal(&mut self, work: u64, seal: Seal, depth: Option<u32>) -> Option<u64> {
+        let minted = &self.state.work.item(work)?.minted;
+        let (batch, executor) = (minted.batch, minted.executor.clone());
+        let completion = match &seal {
+            Seal::Ok(value) if executor == MODEL => Some(value.read::<ModelSeal>().unwrap_or_default()),
+            _ => None,
+        };
+        let usage = completion.as_ref().map(|completion| completion.usage);
+        if minted.transcript {
+            self.live.unrecorded = completion.map(|completion| completion.text);
+        }
+        let (window, siblings) = (self.setup.window(None), self.state.transcript.round_width);
+        let result = minted.call_id.as_ref().map(|call| result_cell(call, &seal, window, siblings));
+        self.record(Record::WorkSealed { work, executor, seal, usage, depth });
+        if let Some((cell, whole)) = result {
+            Arc::make_mut(&mut self.tables)
+                .blobs
+                .extend(whole.map(|(digest, text)| (digest, text.into_bytes())));
+            self.append(cell);
+        }
+        Some(batch)
+    }
+
+    pub(super) fn join_if_due(&mut self, id: u64) {
+        let Some(batch) = self.state.work.batch(id) else { return };
+        let (join, joins) = (batch.terms.join, batch.terms.after.is_some());
+        if let Join::First(wanted) = join
+            && (batch.ok >= wanted || batch.ok + batch.open < wanted)
+        {
+            self.cancel_items(id, "its batch has joined");
+        }
+        let over = self.state.work.batch(id).is_some_and(|batch| batch.open == 0);
+        if joins && (over || join == Join::Each) {
+            self.record(Record::BatchJoined { batch: id });
+        } else if over {
+            self.record(Record::BatchClosed { batch: id });
+        }
+    }
+
+    /// Work that had started when the last host let go of the session.
+    pub(super) fn recover_work(&mut self) {
+        let ids: Vec<u64> = self.state.work.items().map(|item| item.minted.work).collect();
+        for work in ids {
+            let Some(item) = self.state.work.item(work) else { continue };
+            let executor = item.minted.executor.as_str();
+            let reason = "the host died while it ran".to_owned();
+            match item.phase {
+                Phase::Ready => self.live.ready.push_back(work),
+                Phase::Held | Phase::Backoff => {}
+                Phase::Started if IN_KERNEL.contains(&executor) => {}
+                Phase::Started
+                    if self.setup.executors.get(executor).is_some_and(|rules| rules.repeatable) =>
+                {
+                    self.defer(work, Deferral::Crash, reason, None);
+                }
+                Phase::Started if item.failures < item.minted.retries => {
+                    self.defer(work, Deferral::Failure, reason, None)
+                }
+                Phase::Started => self.seal(work, Seal::Abandoned, None),
+            }
+        }
+        let children =
+            self.state.work.children().filter_map(|item| self.child_opening(item, item.attempts).ok());
+        self.actions.extend(children.collect::<Vec<_>>());
+        self.live.topics.extend(self.state.work.topics().cloned());
+    }
+}

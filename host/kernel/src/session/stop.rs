@@ -1,0 +1,100 @@
+//! Stops and shutdown.
+
+use serde_json::json;
+
+use super::controls::Rejection;
+use super::fold::{INTERRUPTED, SHUTTING_DOWN};
+use super::{Handled, Request, Scope, Session};
+use crate::condition::Condition;
+use crate::json::Json;
+use crate::program::Ending;
+use crate::record::Holder;
+use crate::report::{ControlOutcome, ControlStatus, SessionState};
+
+/// A control that may pass ordinary input at a boundary.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Priority {
+    Shutdown,
+    Stop(Request),
+}
+
+impl Session {
+    pub(super) fn stop(
+        &mut self,
+        request: &Request,
+        turn: Option<u64>,
+        reason: Option<String>,
+        hold: bool,
+    ) -> Result<ControlOutcome, Rejection> {
+        let open = self.state.turn.is_some();
+        match turn {
+            Some(turn) if turn == 0 || turn > self.state.turns => {
+                return Err(("unknown-turn", format!("turn {turn} has not started")));
+            }
+            Some(turn) if turn < self.state.turns || !open => {
+                return Err(("turn-over", format!("turn {turn} is over")));
+            }
+            _ => {}
+        }
+        let had_work = open || self.state.work.items().next().is_some() || self.state.fold.is_some();
+        let control = self.next_seq();
+        let outcome = self.accept(request, if had_work { "stopped" } else { "idle" }, None, reason.clone());
+        self.live.holding |= hold;
+        self.halt("the turn was stopped");
+        let reason = reason.unwrap_or_else(|| format!("stopped by {}", request.actor));
+        self.end_turn(Ending::Stopped, Some(reason), Some((control, request.actor.clone())));
+        Ok(outcome)
+    }
+
+    /// Ends all that the session has started, and admits nothing until it is gone.
+    pub(super) fn halt(&mut self, reason: &str) {
+        self.give_up_fold(INTERRUPTED);
+        self.clear_turn(reason, true);
+        if self.state.reached_out {
+            self.end(Scope::Session);
+        }
+        if !self.live.draining.is_empty()
+            && self.state.questions.holding(Condition::NeedInterruptSettle).is_none()
+        {
+            self.raise(Condition::NeedInterruptSettle, Json::from(json!({ "reason": reason })), Holder::Lane);
+        }
+    }
+
+    /// From now on nothing runs or starts. With `urgent`, a fold that is only queued is rejected too.
+    pub fn handle_shutdown(&mut self, urgent: bool) {
+        (self.live.closing, self.live.running) = (true, None);
+        if urgent || self.is_folding() {
+            self.give_up_fold(SHUTTING_DOWN);
+        }
+    }
+
+    /// Records that a host's shutdown left the session in mid-turn, if it did.
+    pub fn handle_cut_short(&mut self, actor: &str, reason: &str) {
+        if self.state.seq > 0
+            && (self.is_busy() || !self.live.rested && self.state.session_state() == SessionState::Running)
+        {
+            self.write_outcome(ControlOutcome {
+                method: "shutdown".into(),
+                outcome: "cut-short".into(),
+                status: ControlStatus::Accepted,
+                actor: actor.to_owned(),
+                target: self.state.id.clone(),
+                reason: Some(reason.to_owned()),
+                turn: None,
+                id: None,
+            });
+        }
+    }
+
+    /// Applies a shutdown before any stop, and gives each stop's outcome.
+    pub(super) fn apply_priority(&mut self, controls: &[Priority]) -> Vec<Handled> {
+        if controls.contains(&Priority::Shutdown) {
+            self.handle_shutdown(true);
+        }
+        let stops = controls.iter().filter_map(|control| match control {
+            Priority::Stop(request) => Some(request),
+            Priority::Shutdown => None,
+        });
+        stops.map(|request| self.handle_control(request)).collect()
+    }
+}

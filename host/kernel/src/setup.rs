@@ -1,0 +1,152 @@
+//! The config in force, as far as the laws need it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::condition::{Condition, Restart};
+use crate::json::Json;
+use crate::program::Delivery;
+
+/// The name that the reducer runs under.
+pub const REDUCER: &str = "reducer";
+/// The name that the compact strategy runs under.
+pub const STRATEGY: &str = "compact";
+
+/// Names of executors that the laws speak of.
+pub mod executor {
+    pub const ECHO: &str = "echo";
+    pub const TIMER: &str = "timer";
+    pub const INBOX: &str = "inbox";
+    pub const ASK: &str = "ask";
+    pub const SESSION: &str = "session";
+    pub const MODEL: &str = "model";
+
+    /// These only wait, so the kernel carries them out itself.
+    pub const IN_KERNEL: [&str; 4] = [TIMER, INBOX, ASK, SESSION];
+}
+
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub mappers: Vec<Arc<Program>>,
+    pub reducer: Option<Arc<Program>>,
+    /// The digest of a reducer that the config names and nobody has confirmed.
+    pub unconfirmed_reducer: Option<String>,
+    pub strategy: Arc<Program>,
+    pub compact: CompactRules,
+    pub delivery: Delivery,
+    pub lane_depth: u32,
+    pub restarts: BTreeMap<Condition, Restart>,
+    pub executors: BTreeMap<String, ExecutorRules>,
+    /// Each model's context window. The default model's name is empty.
+    pub windows: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    pub name: String,
+    pub digest: String,
+    /// `None` takes every topic.
+    pub topics: Option<Vec<String>>,
+    pub signals: Vec<String>,
+    pub allow: Vec<String>,
+    pub settings: Json,
+    pub fuel: u64,
+    pub memory_mb: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CompactRules {
+    pub trigger: f64,
+    pub keep_turns: u32,
+    pub keep_rounds: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ExecutorRules {
+    pub approval: Approval,
+    /// For work that names no time-out of its own.
+    pub timeout_ms: Option<u64>,
+    pub limit: Option<u32>,
+    /// Safe to run again after a crash.
+    pub repeatable: bool,
+    /// Its results can be had again, so the squeeze zone drops them.
+    pub regeneratable: bool,
+    /// Further attempts that a passing fault gets, whatever the work asks for.
+    pub transient_retries: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Approval {
+    #[default]
+    Allow,
+    Ask,
+    Deny,
+}
+
+impl Setup {
+    /// The mapper or reducer with this name.
+    pub fn program(&self, name: &str) -> Option<&Arc<Program>> {
+        self.mappers.iter().chain(&self.reducer).find(|program| program.name == name)
+    }
+
+    pub fn window(&self, model: Option<&str>) -> Option<u64> {
+        self.windows.get(model.unwrap_or_default()).copied()
+    }
+
+    /// The mapper that would lead a turn opened on `topic`.
+    pub fn lead_for(&self, topic: &str) -> Option<&Arc<Program>> {
+        self.mappers.iter().find(|mapper| mapper.takes(topic))
+    }
+}
+
+impl Program {
+    pub fn takes(&self, topic: &str) -> bool {
+        self.topics.as_ref().is_none_or(|topics| any_matches(topics, topic))
+    }
+
+    pub fn hears(&self, source: &str, signal: &str) -> bool {
+        self.name == source || any_matches(&self.signals, signal)
+    }
+}
+
+/// Whether an `allow` list reaches an executor, or `post` or `transcript`.
+pub fn grants(allow: &[String], what: &str) -> bool {
+    use executor::{ECHO, INBOX, MODEL, TIMER};
+    [ECHO, TIMER, INBOX].contains(&what)
+        || any_matches(allow, what)
+        || (what == "transcript" && any_matches(allow, MODEL))
+}
+
+fn any_matches(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| matches(pattern, name))
+}
+
+/// `*` stands for any run of characters.
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let rest = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(last));
+    rest.is_some_and(|rest| {
+        middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)).is_some()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn a_star_stands_for_any_run() {
+        for (pattern, name) in
+            [("*", ""), ("files_*", "files_read"), ("*_read", "a_read"), ("a*b*c", "aXbYc")]
+        {
+            assert!(matches(pattern, name), "{pattern} {name}");
+        }
+        for (pattern, name) in [("shell", "shell2"), ("a*a", "a"), ("a*b*c", "aXc"), ("files_*", "file")] {
+            assert!(!matches(pattern, name), "{pattern} {name}");
+        }
+    }
+}

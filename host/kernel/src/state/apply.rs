@@ -1,0 +1,327 @@
+//! How each record changes the state and the tables.
+
+use std::collections::BTreeSet;
+
+use super::{Asked, FoldJob, HOST_DIED, Id, Outgoing, Phase, Queued, SHUTTING_DOWN, State, Tables, Turn};
+use crate::condition::{Condition, Restart};
+use crate::context::StoredCell;
+use crate::json::Json;
+use crate::line::Line;
+use crate::program::{Control, Event, Joined, Message, Settlement, Signal};
+use crate::record::{Admitted, Alarm, Deferral, FoldRequest, Holder, Record};
+use crate::report::{Abort, answer_in};
+use crate::setup::executor::{ECHO, IN_KERNEL, MODEL};
+use crate::setup::{REDUCER, STRATEGY};
+use crate::shapes::ApprovalMeta;
+
+/// A record that cannot follow those before it.
+#[derive(Debug, thiserror::Error)]
+#[error("record {0} does not follow from the records before it")]
+pub struct Misfit(pub u64);
+
+impl State {
+    pub fn apply(&mut self, Line { seq, at, record }: Line, tables: &mut Tables) -> Result<(), Misfit> {
+        if seq != self.seq + 1 {
+            return Err(Misfit(seq));
+        }
+        (self.seq, self.at) = (seq, at);
+        if self.origin.parent.is_some() && self.result.is_none() {
+            self.result = answer_in(&self.id, &record);
+        }
+        self.change(record, tables).ok_or(Misfit(seq))
+    }
+
+    fn change(&mut self, record: Record, tables: &mut Tables) -> Option<()> {
+        let (seq, at) = (self.seq, self.at);
+        match record {
+            Record::SessionOpened(origin) => {
+                self.approved.extend(origin.parent.iter().flat_map(|parent| parent.approved.clone()));
+                self.origin = origin;
+            }
+            Record::ProgramAdopted { program, digest, settings } => match digest {
+                Some(digest) => drop(self.adopted.insert(program, (digest, settings))),
+                None => drop(self.adopted.remove(&program)),
+            },
+
+            Record::MessageAdmitted(message) => {
+                tables.attached.extend(message.attachments.iter().map(|each| each.digest.clone()));
+                self.inbox.admit(seq, at, message);
+            }
+            Record::MessageDelivered { id, opens_turn, work } => self.deliver(id, opens_turn, work)?,
+            Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => {
+                self.inbox.remove(&id)?;
+                tables.ended.insert(Id::Message(id), seq);
+            }
+
+            Record::TurnStarted { turn, lead, event } => {
+                self.turns = turn;
+                self.turn = Some(Turn { lead, ..Turn::default() });
+                if event.is_some() {
+                    let mut join = self.later.pop_front()?;
+                    self.inbox.answering.append(&mut join.answers);
+                    self.lane.push_back(join);
+                }
+            }
+            Record::TurnEnded(terminal) => {
+                self.turn.take()?;
+                self.last_terminal = Some(terminal.status);
+                tables.ended.insert(Id::Turn(terminal.turn), seq);
+                tables.ended.extend(self.inbox.answer().into_iter().map(|id| (Id::Message(id), seq)));
+            }
+
+            Record::Run(run) if run.program == STRATEGY => {
+                let job = self.fold.as_mut()?;
+                (job.runs, job.joined) = (job.runs + 1, None);
+            }
+            Record::EventDisposed { event, again } => {
+                let done = self.lane.pop_front().filter(|head| head.id == event)?;
+                for program in again.into_iter().rev() {
+                    let program = if program == REDUCER { done.program.clone() } else { Some(program) };
+                    self.lane.push_front(Queued { program, faulted: true, ..done.clone() });
+                }
+            }
+            Record::EventsDropped { events } => {
+                let events = BTreeSet::from_iter(events);
+                let dropped = self.later.iter_mut().filter(|each| events.contains(&each.id));
+                dropped.for_each(|each| self.inbox.answering.append(&mut each.answers));
+                self.lane.retain(|each| !events.contains(&each.id));
+                self.later.retain(|each| !events.contains(&each.id));
+            }
+            Record::ProgramAborted { program, reason, ends_turn } => {
+                let turn = self.turn.as_mut()?;
+                if ends_turn {
+                    turn.aborted.get_or_insert(reason);
+                } else {
+                    turn.aborts.push(Abort { program, reason });
+                }
+            }
+            Record::KvSet { program, key, value } => {
+                drop(tables.kv.entry(program).or_default().insert(key, Some(value)))
+            }
+            Record::KvDeleted { program, key } => {
+                drop(tables.kv.entry(program).or_default().insert(key, None))
+            }
+            Record::CellAppended { index, cell } => {
+                self.transcript.append(&cell);
+                // A program cannot reach another session's bytes by naming their digest.
+                let made_here =
+                    cell.attachments().iter().filter(|each| tables.blobs.contains_key(&each.digest));
+                tables.attached.extend(made_here.map(|each| each.digest.clone()));
+                tables.cells.push(StoredCell { index, turn: self.turns, cell });
+            }
+            Record::SignalEmitted { program, name, payload, depth } => {
+                let signal = Event::Signal(Signal { source: program, name, payload });
+                self.lane.push_back(Queued::new(seq, at, depth, signal, None));
+            }
+            Record::Replied { reply, .. } => self.turn.as_mut()?.reply = Some(reply),
+            Record::ContextNeeded(need) => self.transcript.need = need,
+
+            Record::MessagePosted { target, topic, body, depth } => {
+                self.outbox.entry(target).or_default().push_back(Outgoing::Post { seq, topic, body, depth });
+            }
+            Record::ChildStopping { target, reason } => {
+                self.outbox.entry(target).or_default().push_back(Outgoing::Stop { reason });
+            }
+            Record::PostsTaken { target, count } => {
+                let waiting = self.outbox.get_mut(&target).filter(|waiting| waiting.len() >= count)?;
+                waiting.drain(..count);
+                if waiting.is_empty() {
+                    self.outbox.remove(&target);
+                }
+            }
+            Record::ChildReported { work, report } => {
+                let before = self.work.item(work)?.child.as_ref().map(|child| child.usage);
+                self.usage.add(report.usage.since(before.unwrap_or_default()));
+                self.work.update(work, |item| item.child = Some(report))?;
+            }
+
+            Record::BatchOpened(terms) => self.work.open_batch(seq, terms),
+            Record::BatchJoined { batch } => self.join(batch)?,
+            Record::BatchClosed { batch } => {
+                self.inbox.answering.extend(self.work.remove_batch(batch)?.answers)
+            }
+            Record::WorkMinted(minted) => self.work.mint(minted)?,
+            Record::WorkStarted { work, executor, attempt, alarm } => {
+                self.reached_out |= !IN_KERNEL.iter().chain(&[ECHO, MODEL]).any(|name| *name == executor);
+                self.work.update(work, |item| {
+                    (item.phase, item.attempts, item.started_at) = (Phase::Started, attempt, at);
+                    item.alarm = alarm;
+                })?;
+            }
+            Record::WorkDeferred { work, cause, until, .. } => {
+                self.work.update(work, |item| {
+                    item.phase = if until.is_some() { Phase::Backoff } else { Phase::Ready };
+                    (item.alarm, item.child) = (until.map(Alarm::Retry), None);
+                    item.failures += u32::from(cause == Deferral::Failure);
+                    item.overflowed |= cause == Deferral::Overflow;
+                })?;
+            }
+            Record::WorkDue { work } => {
+                drop(self.work.update(work, |item| (item.phase, item.alarm) = (Phase::Ready, None))?)
+            }
+            Record::WorkSealed { work, seal, usage, depth, .. } => {
+                let item = self.work.seal(work, seal, depth)?;
+                self.usage.add(usage.unwrap_or_default());
+                if let Some(usage) = usage.filter(|_| item.minted.transcript) {
+                    self.transcript.calls += 1;
+                    self.transcript.overhead = usage.input_tokens.saturating_sub(self.transcript.estimate);
+                }
+            }
+
+            Record::ApprovalRequested { work, executor, input, .. } => {
+                let meta = Json::of(&ApprovalMeta { executor, input });
+                self.ask(Asked { condition: None, meta, holder: Holder::Work(work) })?;
+            }
+            Record::ApprovalDecided { id, approved, remember, .. } => {
+                let Holder::Work(work) = self.release(&id)?.holder else { return None };
+                self.work.update(work, |item| item.approved = approved)?.cause = Some(0);
+                if remember {
+                    self.approved.insert(self.work.item(work)?.minted.executor.clone());
+                }
+            }
+            Record::ConditionRaised { condition, meta, holder, .. } => {
+                self.ask(Asked { condition: Some(condition), meta, holder })?;
+            }
+            Record::ConditionSettled { id, restart, payload, depth, .. } => {
+                self.settle(&id, restart, payload, depth)?
+            }
+            Record::QuestionDropped { id, .. } => drop(self.release(&id)?),
+
+            Record::CompactionQueued(terms) => {
+                self.fold = Some(FoldJob {
+                    id: seq,
+                    terms,
+                    requests: Vec::new(),
+                    started: false,
+                    runs: 0,
+                    joined: None,
+                });
+            }
+            Record::CompactionRequested { request, .. } => {
+                if let FoldRequest::Work(work) = request {
+                    self.work.update(work, |item| item.folded = true)?;
+                }
+                self.fold.as_mut()?.requests.push(request);
+            }
+            Record::CompactionStarted { .. } => self.fold.as_mut()?.started = true,
+            Record::CompactionCommitted { cutoff, tokens_after, .. } => {
+                let transcript = &mut self.transcript;
+                (transcript.estimate, transcript.overhead, transcript.fresh) = (tokens_after, 0, false);
+                transcript.cutoff = Some(cutoff);
+                self.end_fold(false, tables)?;
+            }
+            Record::CompactionRejected { reason, .. } | Record::CompactionFailed { reason, .. } => {
+                self.end_fold(reason == HOST_DIED || reason == SHUTTING_DOWN, tables)?;
+            }
+
+            Record::Run(_)
+            | Record::ControlOutcome(_)
+            | Record::LoadFailed { .. }
+            | Record::ReducerDecided { .. } => {}
+        }
+        Some(())
+    }
+
+    fn deliver(&mut self, id: String, opens_turn: bool, work: Option<u64>) -> Option<()> {
+        let (seq, at, admitted) = self.inbox.deliver(&id)?;
+        match work {
+            Some(work) => match self.work.update(work, |_| ())? {
+                batch if batch.terms.background => batch.answers.push(id),
+                _ => self.inbox.answering.push(id),
+            },
+            None => {
+                self.inbox.answering.push(id);
+                let Admitted { id, sender, topic, body, attachments, delivery, depth } = admitted;
+                let message = Message { id, sender, topic, body, attachments, delivery, opens_turn };
+                self.lane.push_back(Queued::new(seq, at, depth, Event::Message(message), None));
+            }
+        }
+        Some(())
+    }
+
+    fn join(&mut self, id: u64) -> Option<()> {
+        let batch = self.work.batch_mut(id)?;
+        let mut seals = std::mem::take(&mut batch.seals);
+        seals.sort_by_key(|sealed| sealed.index);
+        let joined = Joined { after: batch.terms.after.clone()?, seals, remaining: batch.open };
+        if batch.terms.program == STRATEGY {
+            self.fold.as_mut()?.joined = Some(joined);
+        } else {
+            let depth = batch.cause.take().unwrap_or(batch.terms.depth);
+            let program = Some(batch.terms.program.clone());
+            let mut event = Queued::new(self.seq, self.at, depth, Event::Joined(joined), program);
+            event.answers = std::mem::take(&mut batch.answers);
+            if batch.terms.background { &mut self.later } else { &mut self.lane }.push_back(event);
+        }
+        if batch.open == 0 {
+            self.work.remove_batch(id);
+        }
+        Some(())
+    }
+
+    fn ask(&mut self, asked: Asked) -> Option<()> {
+        let id = self.seq;
+        if let Holder::Work(work) = asked.holder {
+            self.work.update(work, |item| {
+                item.question = Some(id);
+                if item.phase == Phase::Ready {
+                    item.phase = Phase::Held;
+                }
+            })?;
+        }
+        self.questions.insert(id, asked);
+        Some(())
+    }
+
+    fn release(&mut self, id: &str) -> Option<Asked> {
+        let asked = self.questions.remove(id)?;
+        if let Holder::Work(work) = asked.holder {
+            self.work.update(work, |item| {
+                item.question = None;
+                if item.phase == Phase::Held {
+                    item.phase = Phase::Ready;
+                }
+            })?;
+        }
+        Some(asked)
+    }
+
+    fn settle(&mut self, id: &str, restart: Restart, payload: Json, depth: u32) -> Option<()> {
+        let Asked { condition, meta, holder } = self.release(id)?;
+        match (condition?, holder) {
+            (Condition::NeedFuelPause, _) => {
+                let head = self.lane.front_mut()?;
+                (head.depth, head.fuel) = (0, payload.read().ok()?);
+            }
+            (Condition::NeedCompact, _)
+            | (Condition::NeedInterruptSettle, Holder::Program { after: None, .. }) => {}
+            (condition, Holder::Program { name, after, .. }) => {
+                let control = Control { condition, meta, after };
+                let event =
+                    Event::Settled(Settlement { control, restart: restart.name().to_owned(), payload });
+                self.lane.push_back(Queued::new(self.seq, self.at, depth, event, Some(name)));
+            }
+            (_, Holder::Work(work)) => self.work.update(work, |_| ())?.cause = Some(depth),
+            (_, Holder::Lane) => self.reached_out = false,
+            (_, Holder::Reducer { .. }) => {}
+        }
+        Some(())
+    }
+
+    /// With `untried`, the call or event that asked for the fold may ask again.
+    fn end_fold(&mut self, untried: bool, tables: &mut Tables) -> Option<()> {
+        for request in self.fold.take()?.requests {
+            match request {
+                FoldRequest::Command(id) => drop(tables.ended.insert(Id::Compact(id), self.seq)),
+                FoldRequest::Work(work) if untried => {
+                    self.work.update(work, |item| (item.folded, item.overflowed) = (false, false));
+                }
+                FoldRequest::Fault if untried => {
+                    self.lane.iter_mut().for_each(|queued| queued.faulted = false)
+                }
+                FoldRequest::Work(_) | FoldRequest::Fault => {}
+            }
+        }
+        Some(())
+    }
+}

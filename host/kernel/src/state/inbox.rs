@@ -1,0 +1,107 @@
+//! Messages from their admission to their answer.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use crate::program::Delivery;
+use crate::record::Admitted;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Inbox {
+    /// By the `seq` of admission, each with its time.
+    pending: BTreeMap<u64, (u64, Admitted)>,
+    /// Delivered, and not yet answered.
+    delivered: BTreeSet<String>,
+    /// Those of them that the next terminal answers.
+    pub answering: Vec<String>,
+    #[serde(skip)]
+    index: Index,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Index {
+    by_id: HashMap<String, u64>,
+    by_topic: BTreeSet<(String, u64)>,
+    steers: BTreeSet<u64>,
+    interrupts: usize,
+}
+
+impl Index {
+    fn enter(&mut self, seq: u64, message: &Admitted) {
+        self.by_id.insert(message.id.clone(), seq);
+        self.by_topic.insert((message.topic.clone(), seq));
+        self.steers.extend((message.delivery != Delivery::Queue).then_some(seq));
+        self.interrupts += usize::from(message.delivery == Delivery::InterruptImmediate);
+    }
+}
+
+impl Inbox {
+    pub fn reindex(&mut self) {
+        for (&seq, (_, message)) in &self.pending {
+            self.index.enter(seq, message);
+        }
+    }
+
+    pub fn admit(&mut self, seq: u64, at: u64, message: Admitted) {
+        self.index.enter(seq, &message);
+        self.pending.insert(seq, (at, message));
+    }
+
+    /// Takes a pending message out, with the `seq` and time of its admission.
+    pub fn remove(&mut self, id: &str) -> Option<(u64, u64, Admitted)> {
+        let seq = self.index.by_id.remove(id)?;
+        let (at, message) = self.pending.remove(&seq)?;
+        self.index.by_topic.remove(&(message.topic.clone(), seq));
+        self.index.steers.remove(&seq);
+        self.index.interrupts -= usize::from(message.delivery == Delivery::InterruptImmediate);
+        Some((seq, at, message))
+    }
+
+    pub fn deliver(&mut self, id: &str) -> Option<(u64, u64, Admitted)> {
+        self.delivered.insert(id.to_owned());
+        self.remove(id)
+    }
+
+    /// The messages that a terminal answers.
+    pub fn answer(&mut self) -> Vec<String> {
+        let answered = std::mem::take(&mut self.answering);
+        for id in &answered {
+            self.delivered.remove(id);
+        }
+        answered
+    }
+
+    pub fn len(&self) -> usize {
+        self.pending.len()
+    }
+
+    pub fn is_pending(&self, id: &str) -> bool {
+        self.index.by_id.contains_key(id)
+    }
+
+    pub fn holds(&self, id: &str) -> bool {
+        self.is_pending(id) || self.delivered.contains(id)
+    }
+
+    pub fn has_interrupt(&self) -> bool {
+        self.index.interrupts > 0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &Admitted)> {
+        self.pending.iter().map(|(&seq, (_, message))| (seq, message))
+    }
+
+    pub fn oldest_steer(&self) -> Option<&Admitted> {
+        self.get(*self.index.steers.first()?)
+    }
+
+    pub fn oldest_on(&self, topic: &str) -> Option<&Admitted> {
+        let (found, seq) = self.index.by_topic.range((topic.to_owned(), 0)..).next()?;
+        self.get(*seq).filter(|_| found == topic)
+    }
+
+    fn get(&self, seq: u64) -> Option<&Admitted> {
+        self.pending.get(&seq).map(|(_, message)| message)
+    }
+}

@@ -1,0 +1,156 @@
+//! A session's open state: the fold of its journal.
+//!
+//! [`State::apply`] is the only way to change it, and decides nothing. So a checkpoint and the
+//! records after it always give the same state, whatever the config says by then.
+
+mod apply;
+mod inbox;
+mod questions;
+mod status;
+mod tables;
+mod transcript;
+mod work;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+pub use apply::Misfit;
+pub(crate) use inbox::Inbox;
+pub(crate) use questions::{Asked, Questions};
+pub use tables::{Id, Tables};
+pub(crate) use transcript::{FoldJob, HOST_DIED, SHUTTING_DOWN, Transcript};
+pub(crate) use work::{Activity, Item, Phase, WorkTable};
+
+use crate::context::Cutoff;
+use crate::json::{Json, present};
+use crate::program::{Ending, Event};
+use crate::record::Origin;
+use crate::report::{Abort, Answer, Usage};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    pub(crate) id: String,
+    pub(crate) seq: u64,
+    pub(crate) at: u64,
+    pub(crate) origin: Origin,
+    pub(crate) adopted: BTreeMap<String, (String, Json)>,
+    pub(crate) turns: u64,
+    pub(crate) turn: Option<Turn>,
+    pub(crate) last_terminal: Option<Ending>,
+    /// The open turn's events, in the order that they will run.
+    pub(crate) lane: VecDeque<Queued>,
+    /// Background joins, each of which will open a turn.
+    pub(crate) later: VecDeque<Queued>,
+    pub(crate) inbox: Inbox,
+    pub(crate) work: WorkTable,
+    pub(crate) questions: Questions,
+    /// Executors that a person approved for good.
+    pub(crate) approved: BTreeSet<String>,
+    pub(crate) outbox: BTreeMap<String, VecDeque<Outgoing>>,
+    pub(crate) transcript: Transcript,
+    pub(crate) fold: Option<FoldJob>,
+    pub(crate) usage: Usage,
+    /// Whether work has started, since the last stop, that could leave something running.
+    pub(crate) reached_out: bool,
+    /// In a child session, the answer to its parent's message.
+    pub(crate) result: Option<Answer>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    pub lead: String,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Json>,
+    /// Set once the turn is bound to end `aborted`. Other mappers' work may still be open.
+    pub aborted: Option<String>,
+    pub aborts: Vec<Abort>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Queued {
+    pub id: u64,
+    pub at: u64,
+    pub depth: u32,
+    pub event: Event,
+    /// The one program that it is for. Without it, every mapper that takes it runs.
+    pub program: Option<String>,
+    /// What a resume gave it in place of the config's fuel.
+    pub fuel: Option<u64>,
+    /// Whether it has raised `need-compact` before.
+    pub faulted: bool,
+    /// Messages that background `inbox` work took, which this event's turn answers.
+    pub answers: Vec<String>,
+}
+
+/// What waits to be taken by another session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outgoing {
+    Post { seq: u64, topic: String, body: Json, depth: u32 },
+    Stop { reason: String },
+}
+
+impl State {
+    /// A session with no records yet.
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), ..Self::default() }
+    }
+
+    pub fn checkpoint(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("the state is JSON")
+    }
+
+    pub fn from_checkpoint(bytes: &[u8]) -> Result<Self, serde_json::Error> {
+        let mut state: Self = serde_json::from_slice(bytes)?;
+        state.inbox.reindex();
+        state.work.reindex();
+        state.questions.reindex();
+        Ok(state)
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The newest record's number; 0 for a session that does not exist.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    /// The newest record's time.
+    pub fn at(&self) -> u64 {
+        self.at
+    }
+
+    pub fn turns(&self) -> u64 {
+        self.turns
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub fn cutoff(&self) -> Option<&Cutoff> {
+        self.transcript.cutoff.as_ref()
+    }
+
+    pub fn cells(&self) -> u64 {
+        self.transcript.cells
+    }
+
+    /// How many model calls on the transcript have completed.
+    pub fn model_calls(&self) -> u64 {
+        self.transcript.calls
+    }
+
+    /// Whether this message is pending, or was delivered and has no answer yet.
+    pub fn holds_message(&self, id: &str) -> bool {
+        self.inbox.holds(id)
+    }
+}
+
+impl Queued {
+    fn new(id: u64, at: u64, depth: u32, event: Event, program: Option<String>) -> Self {
+        Self { id, at, depth, event, program, fuel: None, faulted: false, answers: Vec::new() }
+    }
+}

@@ -1,0 +1,101 @@
+//! Open obligations and approvals.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::condition::{Condition, Restart};
+use crate::json::Json;
+use crate::record::Holder;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Questions {
+    open: BTreeMap<u64, Asked>,
+    /// The few that are not about one piece of work. Every step looks at them.
+    #[serde(skip)]
+    holds: BTreeSet<u64>,
+    /// Those that the host can settle by itself, once a secret or a model is there.
+    #[serde(skip)]
+    watched: BTreeSet<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Asked {
+    /// An approval has none.
+    pub condition: Option<Condition>,
+    pub meta: Json,
+    pub holder: Holder,
+}
+
+impl Asked {
+    pub fn restarts(&self) -> &'static [Restart] {
+        self.condition.map_or(&[], |condition| Self::restarts_of(condition, &self.holder))
+    }
+
+    /// A reducer takes a yes or a no.
+    pub fn restarts_of(condition: Condition, holder: &Holder) -> &'static [Restart] {
+        match holder {
+            Holder::Reducer { .. } => &[Restart::Confirm, Restart::Reject],
+            _ => condition.restarts(),
+        }
+    }
+}
+
+impl Questions {
+    pub fn reindex(&mut self) {
+        for (id, asked) in std::mem::take(&mut self.open) {
+            self.insert(id, asked);
+        }
+    }
+
+    pub fn insert(&mut self, id: u64, asked: Asked) {
+        self.holds.extend((!matches!(asked.holder, Holder::Work(_))).then_some(id));
+        let watched = matches!(asked.condition, Some(Condition::NeedCredential | Condition::NeedAttach));
+        self.watched.extend(watched.then_some(id));
+        self.open.insert(id, asked);
+    }
+
+    pub fn remove(&mut self, id: &str) -> Option<Asked> {
+        let id = id.parse().ok()?;
+        self.holds.remove(&id);
+        self.watched.remove(&id);
+        self.open.remove(&id)
+    }
+
+    pub fn get(&self, id: u64) -> Option<&Asked> {
+        self.open.get(&id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &Asked)> {
+        self.open.iter().map(|(&id, asked)| (id, asked))
+    }
+
+    pub fn holds(&self) -> impl Iterator<Item = (u64, &Asked)> {
+        self.holds.iter().map(|id| (*id, &self.open[id]))
+    }
+
+    pub fn watched(&self) -> impl Iterator<Item = (u64, &Asked)> {
+        self.watched.iter().map(|id| (*id, &self.open[id]))
+    }
+
+    pub fn holding(&self, condition: Condition) -> Option<u64> {
+        self.holds().find(|(_, asked)| asked.condition == Some(condition)).map(|(id, _)| id)
+    }
+
+    /// Whether no event may run.
+    pub fn hold_lane(&self) -> bool {
+        self.holds().any(|(_, asked)| match asked.holder {
+            Holder::Lane | Holder::Reducer { blocks: true, .. } => true,
+            _ => asked.condition == Some(Condition::NeedInterruptSettle),
+        })
+    }
+
+    pub fn hold_lane_for_reducer(&self) -> bool {
+        self.holds().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { blocks: true, .. }))
+    }
+
+    /// Whether a program waits for a settlement.
+    pub fn hold_turn(&self) -> bool {
+        self.holds().any(|(_, asked)| matches!(asked.holder, Holder::Program { .. }))
+    }
+}

@@ -1,0 +1,153 @@
+//! The state as people are told it.
+
+use serde::Deserialize;
+
+use super::{Activity, Phase, State};
+use crate::condition::Condition;
+use crate::record::{Alarm, Holder};
+use crate::report::{Answer, AnswerStatus, OpenWork, PendingMessage, Question, SessionState, Status};
+use crate::shapes::ApprovalMeta;
+
+impl State {
+    pub fn session_state(&self) -> SessionState {
+        if self.questions.holding(Condition::NeedFuelPause).is_some() {
+            return SessionState::Paused;
+        }
+        if self.questions.hold_lane_for_reducer() {
+            return SessionState::Blocked;
+        }
+        let folding = self.fold.as_ref().is_some_and(|job| job.started);
+        let between_turns = self.turn.is_none() && !folding;
+        let has_next = if between_turns {
+            self.inbox.len() > 0 || !self.later.is_empty() || self.fold.is_some()
+        } else {
+            !self.lane.is_empty() && !folding && !self.waits_for_fold()
+        };
+        let any = |activity| self.work.any(activity, between_turns);
+        if has_next || self.questions.hold_lane() || self.work.any(Activity::Busy, false) {
+            SessionState::Running
+        } else if any(Activity::Paused) {
+            SessionState::Paused
+        } else if any(Activity::Blocked) || self.questions.hold_turn() {
+            SessionState::Blocked
+        } else if between_turns {
+            SessionState::Idle
+        } else if any(Activity::Waiting) {
+            SessionState::Waiting
+        } else {
+            SessionState::Running
+        }
+    }
+
+    /// Whether the event at the head of the lane has asked for a fold that is still to end.
+    pub(crate) fn waits_for_fold(&self) -> bool {
+        self.fold.as_ref().is_some_and(|job| job.requests.contains(&crate::record::FoldRequest::Fault))
+    }
+
+    /// Its own, then those of its children, whose ids start with the work that leads to them.
+    pub(crate) fn open_questions(&self) -> impl Iterator<Item = Question> {
+        let own = self.questions.iter().map(|(id, asked)| Question {
+            id: id.to_string(),
+            session: self.id.clone(),
+            condition: asked.condition.map(|condition| condition.name().to_owned()),
+            restarts: asked.restarts().iter().map(ToString::to_string).collect(),
+            meta: asked.meta.clone(),
+        });
+        let below = self.work.children().flat_map(|item| {
+            let questions = item.child.iter().flat_map(|child| &child.questions);
+            questions
+                .map(|asked| Question { id: format!("{}.{}", item.minted.work, asked.id), ..asked.clone() })
+        });
+        own.chain(below)
+    }
+
+    /// The answer for any message that is still open, while the session cannot go on by itself.
+    pub fn standstill(&self) -> Option<Answer> {
+        let status = match self.session_state() {
+            SessionState::Running => return None,
+            SessionState::Idle | SessionState::Waiting => AnswerStatus::Waiting,
+            SessionState::Blocked => AnswerStatus::Blocked,
+            SessionState::Paused => AnswerStatus::Paused,
+        };
+        let mut answer = Answer::new(&self.id, Some(self.turns), status);
+        answer.reply = self.turn.as_ref().and_then(|turn| turn.reply.clone());
+        let pause = Some(Condition::NeedFuelPause.name());
+        let aside = |id: &str| {
+            let asked = id.parse().ok().and_then(|id| self.questions.get(id));
+            asked.is_some_and(|asked| matches!(asked.holder, Holder::Reducer { blocks: false, .. }))
+        };
+        let holding = self.open_questions().filter(|question| !aside(&question.id)).find(|question| {
+            status != AnswerStatus::Waiting
+                && (question.condition.as_deref() == pause) == (status == AnswerStatus::Paused)
+        });
+        if let Some(question) = holding {
+            answer.reason = question.summary();
+            answer.condition = Some(question.condition.unwrap_or_else(|| "approval".into()));
+        }
+        Some(answer)
+    }
+
+    /// All but what only the config knows.
+    pub fn status(&self) -> Status {
+        let open_work = self.work.items().map(|item| {
+            let terms = self.work.terms_of(item);
+            let phase = match item.phase {
+                Phase::Ready => "ready",
+                Phase::Held => "held",
+                Phase::Backoff => "backoff",
+                Phase::Started => "started",
+            };
+            OpenWork {
+                work: item.minted.work,
+                program: terms.program.clone(),
+                executor: item.minted.executor.clone(),
+                phase: phase.to_owned(),
+                attempts: item.attempts,
+                background: terms.background,
+                due: item.alarm.map(Alarm::at),
+            }
+        });
+        let pending = self.inbox.iter().map(|(_, message)| PendingMessage {
+            id: message.id.clone(),
+            sender: message.sender.clone(),
+            topic: message.topic.clone(),
+            delivery: message.delivery,
+        });
+        let (obligations, approvals) =
+            self.open_questions().partition(|question| question.condition.is_some());
+        Status {
+            session: self.id.clone(),
+            state: self.session_state(),
+            seq: self.seq,
+            turn: self.turns,
+            parent: self.origin.parent.as_ref().map(|parent| parent.session.clone()),
+            open_work: open_work.collect(),
+            obligations,
+            approvals,
+            approved: self.approved.iter().cloned().collect(),
+            pending: pending.collect(),
+            programs: self.adopted.iter().map(|(name, (digest, _))| (name.clone(), digest.clone())).collect(),
+            usage: self.usage,
+            context_tokens: self.transcript.tokens(),
+            context_window: None,
+            problems: Vec::new(),
+        }
+    }
+}
+
+impl Question {
+    /// What it asks, in a line, where its `meta` says.
+    pub fn summary(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Worded {
+            question: Option<String>,
+            reason: Option<String>,
+        }
+        if self.condition.is_none() {
+            let ApprovalMeta { executor, input } = self.meta.read().ok()?;
+            return Some(format!("{executor} {input}"));
+        }
+        let worded = self.meta.read::<Worded>().ok().and_then(|worded| worded.question.or(worded.reason));
+        worded.or_else(|| self.meta.read().ok())
+    }
+}

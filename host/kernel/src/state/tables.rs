@@ -1,0 +1,27 @@
+//! What records add to the tables that grow with a session, and so are not held in its state.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::context::StoredCell;
+use crate::json::Json;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tables {
+    /// By program, then key. `None` deletes.
+    pub kv: BTreeMap<String, BTreeMap<String, Option<Json>>>,
+    pub cells: Vec<StoredCell>,
+    /// For each message, command or turn that is over, the record that ended it.
+    pub ended: BTreeMap<Id, u64>,
+    /// Digests that the session may now read.
+    pub attached: BTreeSet<String>,
+    /// Bytes by digest.
+    pub blobs: BTreeMap<String, Vec<u8>>,
+}
+
+/// An id that is taken once.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Id {
+    Message(String),
+    Compact(String),
+    Turn(u64),
+}

@@ -1,0 +1,301 @@
+//! Open batches and their unsealed work, indexed so that no step costs more in a wider batch.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use crate::program::{Seal, Sealed};
+use crate::record::{Alarm, BatchTerms, Minted};
+use crate::report::{ChildReport, SessionState};
+use crate::setup::executor::{ASK, INBOX, SESSION, TIMER};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct WorkTable {
+    batches: BTreeMap<u64, OpenBatch>,
+    items: BTreeMap<u64, Item>,
+    #[serde(skip)]
+    index: Index,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OpenBatch {
+    pub terms: BatchTerms,
+    pub open: u32,
+    pub ok: u32,
+    pub started: u32,
+    /// Since the last join.
+    pub seals: Vec<Sealed>,
+    /// The next join's depth, where a cause from outside has set it.
+    pub cause: Option<u32>,
+    /// Messages that its `inbox` work took in the background.
+    pub answers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Item {
+    pub minted: Minted,
+    pub phase: Phase,
+    pub attempts: u32,
+    pub failures: u32,
+    pub started_at: u64,
+    pub alarm: Option<Alarm>,
+    pub approved: bool,
+    pub question: Option<u64>,
+    /// Whether a fold has been asked for on its account.
+    pub folded: bool,
+    /// Whether the provider has refused it as too long.
+    pub overflowed: bool,
+    pub child: Option<ChildReport>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Phase {
+    Ready,
+    /// By an approval or a condition.
+    Held,
+    Backoff,
+    Started,
+}
+
+/// What a piece of work means for its session's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Activity {
+    /// It waits for time, or for other work.
+    Passive,
+    Busy,
+    Waiting,
+    Blocked,
+    Paused,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Index {
+    alarms: BTreeSet<(u64, u64)>,
+    /// Started `inbox` work, by topic.
+    listeners: BTreeSet<(String, u64)>,
+    children: BTreeSet<u64>,
+    /// Unsealed model calls on the transcript.
+    transcript_calls: BTreeSet<u64>,
+    /// The work that answers each tool call.
+    answering: HashMap<String, u64>,
+    started: Counts,
+    open: Counts,
+    /// By activity: in the foreground, then in the background.
+    activity: [[usize; 5]; 2],
+    foreground_batches: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Counts(BTreeMap<String, u32>);
+
+impl Counts {
+    fn get(&self, name: &str) -> u32 {
+        self.0.get(name).copied().unwrap_or(0)
+    }
+
+    fn step(&mut self, name: &str, up: bool) {
+        match self.0.get_mut(name) {
+            Some(count) if up => *count += 1,
+            Some(count) => *count -= 1,
+            None => drop(self.0.insert(name.to_owned(), 1)),
+        }
+    }
+}
+
+impl Item {
+    pub fn activity(&self) -> Activity {
+        match (self.phase, self.minted.executor.as_str()) {
+            (Phase::Ready, _) | (Phase::Started, TIMER) => Activity::Passive,
+            (Phase::Held, _) | (Phase::Started, ASK) => Activity::Blocked,
+            (Phase::Started, INBOX) => Activity::Waiting,
+            _ => match self.child.as_ref().map(|child| child.state) {
+                Some(SessionState::Waiting) => Activity::Waiting,
+                Some(SessionState::Blocked) => Activity::Blocked,
+                Some(SessionState::Paused) => Activity::Paused,
+                _ => Activity::Busy,
+            },
+        }
+    }
+
+    /// What started `inbox` work listens to.
+    pub fn topic(&self) -> Option<String> {
+        (self.phase == Phase::Started && self.minted.executor == INBOX)
+            .then(|| self.minted.input.read::<crate::shapes::InboxInput>().ok())?
+            .map(|input| input.topic)
+    }
+}
+
+impl Index {
+    /// Counts `item` in, or out.
+    fn track(&mut self, item: &Item, terms: &BatchTerms, enter: bool) {
+        fn set<T: Ord>(set: &mut BTreeSet<T>, value: Option<T>, enter: bool) {
+            match value {
+                Some(value) if enter => drop(set.insert(value)),
+                Some(value) => drop(set.remove(&value)),
+                None => {}
+            }
+        }
+        let Minted { work, executor, call_id, transcript, .. } = &item.minted;
+        let started = item.phase == Phase::Started;
+        set(&mut self.alarms, item.alarm.map(|alarm| (alarm.at(), *work)), enter);
+        set(&mut self.listeners, item.topic().map(|topic| (topic, *work)), enter);
+        set(&mut self.children, (started && executor == SESSION).then_some(*work), enter);
+        set(&mut self.transcript_calls, transcript.then_some(*work), enter);
+        match call_id {
+            Some(call) if enter => drop(self.answering.insert(call.clone(), *work)),
+            Some(call) => drop(self.answering.remove(call)),
+            None => {}
+        }
+        if started {
+            self.started.step(executor, enter);
+        }
+        self.open.step(&terms.program, enter);
+        let count = &mut self.activity[usize::from(terms.background)][item.activity() as usize];
+        *count = if enter { *count + 1 } else { *count - 1 };
+    }
+}
+
+impl WorkTable {
+    pub fn reindex(&mut self) {
+        self.index.foreground_batches = self.batches.values().filter(|batch| !batch.terms.background).count();
+        for item in self.items.values() {
+            self.index.track(item, &self.batches[&item.minted.batch].terms, true);
+        }
+    }
+
+    pub fn open_batch(&mut self, id: u64, terms: BatchTerms) {
+        self.index.foreground_batches += usize::from(!terms.background);
+        let (seals, answers) = (Vec::new(), Vec::new());
+        self.batches.insert(
+            id,
+            OpenBatch { open: terms.size, terms, ok: 0, started: 0, seals, cause: None, answers },
+        );
+    }
+
+    pub fn remove_batch(&mut self, id: u64) -> Option<OpenBatch> {
+        let batch = self.batches.remove(&id)?;
+        self.index.foreground_batches -= usize::from(!batch.terms.background);
+        Some(batch)
+    }
+
+    pub fn mint(&mut self, minted: Minted) -> Option<()> {
+        let item = Item {
+            minted,
+            phase: Phase::Ready,
+            attempts: 0,
+            failures: 0,
+            started_at: 0,
+            alarm: None,
+            approved: false,
+            question: None,
+            folded: false,
+            overflowed: false,
+            child: None,
+        };
+        self.index.track(&item, &self.batches.get(&item.minted.batch)?.terms, true);
+        self.items.insert(item.minted.work, item);
+        Some(())
+    }
+
+    pub fn update(&mut self, work: u64, change: impl FnOnce(&mut Item)) -> Option<&mut OpenBatch> {
+        let item = self.items.get_mut(&work)?;
+        let batch = self.batches.get_mut(&item.minted.batch)?;
+        self.index.track(item, &batch.terms, false);
+        batch.started -= u32::from(item.phase == Phase::Started);
+        change(item);
+        batch.started += u32::from(item.phase == Phase::Started);
+        self.index.track(item, &batch.terms, true);
+        Some(batch)
+    }
+
+    pub fn seal(&mut self, work: u64, seal: Seal, cause: Option<u32>) -> Option<Item> {
+        let item = self.items.remove(&work)?;
+        let batch = self.batches.get_mut(&item.minted.batch)?;
+        self.index.track(&item, &batch.terms, false);
+        batch.started -= u32::from(item.phase == Phase::Started);
+        batch.open -= 1;
+        batch.ok += u32::from(matches!(seal, Seal::Ok(_)));
+        batch.cause = cause.or(batch.cause);
+        if batch.terms.after.is_some() {
+            batch.seals.push(Sealed { index: u32::try_from(work - item.minted.batch - 1).ok()?, seal });
+        }
+        Some(item)
+    }
+
+    pub fn item(&self, work: u64) -> Option<&Item> {
+        self.items.get(&work)
+    }
+
+    pub fn batch(&self, id: u64) -> Option<&OpenBatch> {
+        self.batches.get(&id)
+    }
+
+    pub fn batch_mut(&mut self, id: u64) -> Option<&mut OpenBatch> {
+        self.batches.get_mut(&id)
+    }
+
+    pub fn terms_of(&self, item: &Item) -> &BatchTerms {
+        &self.batches[&item.minted.batch].terms
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.items.values()
+    }
+
+    /// A batch's work is minted in the records right after its own.
+    pub fn open_in(&self, batch: u64) -> Vec<u64> {
+        let size = self.batch(batch).map_or(0, |batch| u64::from(batch.terms.size));
+        self.items.range(batch..=batch + size).map(|(&work, _)| work).collect()
+    }
+
+    pub fn batches_where(&self, wanted: impl Fn(&BatchTerms) -> bool) -> Vec<u64> {
+        self.batches.iter().filter(|(_, batch)| wanted(&batch.terms)).map(|(&id, _)| id).collect()
+    }
+
+    /// The time, then the work.
+    pub fn next_alarm(&self) -> Option<(u64, u64)> {
+        self.index.alarms.first().copied()
+    }
+
+    pub fn oldest_listener(&self, topic: &str) -> Option<u64> {
+        let (found, work) = self.index.listeners.range((topic.to_owned(), 0)..).next()?;
+        (found == topic).then_some(*work)
+    }
+
+    pub fn topics(&self) -> impl Iterator<Item = &String> {
+        self.index.listeners.iter().map(|(topic, _)| topic)
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = &Item> {
+        self.index.children.iter().map(|work| &self.items[work])
+    }
+
+    pub fn transcript_calls(&self) -> impl Iterator<Item = &Item> {
+        self.index.transcript_calls.iter().map(|work| &self.items[work])
+    }
+
+    pub fn answering(&self, call: &str) -> Option<&Item> {
+        self.item(*self.index.answering.get(call)?)
+    }
+
+    pub fn answers_any_call(&self) -> bool {
+        !self.index.answering.is_empty()
+    }
+
+    pub fn started_by(&self, executor: &str) -> u32 {
+        self.index.started.get(executor)
+    }
+
+    pub fn open_of(&self, program: &str) -> u32 {
+        self.index.open.get(program)
+    }
+
+    pub fn has_foreground(&self) -> bool {
+        self.index.foreground_batches > 0
+    }
+
+    pub fn any(&self, activity: Activity, background: bool) -> bool {
+        self.index.activity[usize::from(background)][activity as usize] > 0
+    }
+}
