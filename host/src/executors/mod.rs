@@ -6,5 +6,6 @@ pub(crate) mod carrier;
 mod fixture;
 pub(crate) mod http;
 mod input;
+pub(crate) mod model;
 pub(crate) mod shell;
 pub(crate) mod web;

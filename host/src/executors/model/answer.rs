@@ -1,0 +1,197 @@
+//! What a model said, checked and turned into the work's seal.
+
+use std::collections::HashSet;
+
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::cell::Cell;
+use flatrun_kernel::json::Json;
+use flatrun_kernel::{digest, limits};
+use serde::Serialize;
+
+use super::Step;
+use super::call::{Call, Fields, is_object, tokens_in};
+use super::prompt::plain_name;
+
+/// Tool calls, or other blocks, in one answer.
+const MOST_PIECES: usize = 1024;
+
+/// An answer as the provider gave it.
+pub(super) struct Draft {
+    pub text: String,
+    pub calls: Vec<DraftCall>,
+    pub opaque: Option<Json>,
+    pub finish: Finish,
+    pub usage: Reported,
+}
+
+#[derive(Default)]
+pub(super) struct DraftCall {
+    pub id: String,
+    pub name: String,
+    /// Meant to be JSON.
+    pub arguments: String,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Finish {
+    /// With calls or without: servers mix up the two reasons.
+    Complete,
+    Length,
+    Refusal,
+    Other(String),
+}
+
+/// The token counts that the provider gave, if any.
+#[derive(Clone, Copy, Default, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Reported {
+    /// With the cached ones.
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cached_tokens: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Seal<'a> {
+    text: &'a str,
+    calls: Vec<SealedCall<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    opaque: Option<&'a Json>,
+    finish: &'a str,
+    usage: Usage,
+}
+
+#[derive(Serialize)]
+struct SealedCall<'a> {
+    id: String,
+    name: &'a str,
+    arguments: Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    invalid: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Usage {
+    input_tokens: u64,
+    output_tokens: u64,
+    cached_tokens: u64,
+}
+
+impl Draft {
+    pub fn seal(&self, call: &Call<'_>) -> Step<Json> {
+        let mut ids = Ids::new(call);
+        let calls = self.calls.iter().enumerate().map(|(position, draft)| {
+            let cut_off = self.finish != Finish::Complete && position + 1 == self.calls.len();
+            draft.seal(ids.claim(&draft.id), cut_off, call)
+        });
+        let seal = Json::of(&Seal {
+            text: &self.text,
+            calls: calls.collect(),
+            opaque: self.opaque.as_ref(),
+            finish: self.finish_name(),
+            usage: self.usage(call),
+        });
+        if seal.as_str().len() > limits::VALUE {
+            return Err(too_large(&format!("{} MiB", limits::VALUE >> 20)));
+        }
+        Ok(seal)
+    }
+
+    fn finish_name(&self) -> &str {
+        match &self.finish {
+            Finish::Complete if self.calls.is_empty() => "stop",
+            Finish::Complete => "tool-calls",
+            Finish::Length => "length",
+            Finish::Refusal => "refusal",
+            Finish::Other(reason) => reason,
+        }
+    }
+
+    fn usage(&self, call: &Call<'_>) -> Usage {
+        let calls: usize = self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
+        let opaque = self.opaque.as_ref().map_or(0, |opaque| opaque.as_str().len());
+        let written = tokens_in(self.text.len() + calls + opaque);
+        Usage {
+            input_tokens: self.usage.input_tokens.unwrap_or_else(|| call.estimated_tokens()),
+            output_tokens: self.usage.output_tokens.unwrap_or(written),
+            cached_tokens: self.usage.cached_tokens.unwrap_or(0),
+        }
+    }
+}
+
+impl DraftCall {
+    fn seal<'a>(&'a self, id: String, cut_off: bool, call: &Call<'a>) -> SealedCall<'a> {
+        let tool =
+            call.tools.iter().find(|tool| tool.name == self.name || plain_name(&tool.name) == self.name);
+        let (arguments, invalid) = match self.read_arguments(cut_off) {
+            Ok(arguments) => (arguments, None),
+            Err(why) => (no_arguments(), Some(why)),
+        };
+        match tool {
+            Some(tool) => SealedCall { id, name: &tool.name, arguments, invalid },
+            None => {
+                let invalid = Some(format!("there is no tool named {:?}", self.name));
+                SealedCall { id, name: &self.name, arguments, invalid }
+            }
+        }
+    }
+
+    fn read_arguments(&self, cut_off: bool) -> Result<Json, String> {
+        match Json::parse(&self.arguments) {
+            Ok(arguments) if is_object(&arguments) => Ok(arguments),
+            Ok(_) => Err("the arguments are not a JSON object".to_owned()),
+            Err(_) if cut_off => Err("the answer was cut off before the arguments were complete".to_owned()),
+            Err(_) if self.arguments.trim().is_empty() => Ok(no_arguments()),
+            Err(error) => Err(format!("the arguments could not be read: {error}")),
+        }
+    }
+}
+
+fn no_arguments() -> Json {
+    Json::of(&Fields::new())
+}
+
+/// Hands out call ids that nothing else in the context has.
+struct Ids<'a> {
+    key: &'a str,
+    cells: &'a [Cell],
+    given: HashSet<String>,
+}
+
+impl<'a> Ids<'a> {
+    fn new(call: &Call<'a>) -> Self {
+        Self { key: &call.job.key, cells: &call.context.cells, given: HashSet::new() }
+    }
+
+    fn claim(&mut self, wanted: &str) -> String {
+        let mut id = wanted.to_owned();
+        while !self.is_free(&id) {
+            let seed = format!("{} {} {id}", self.key, self.given.len());
+            id = format!("call_{:.24}", digest(seed.as_bytes()));
+        }
+        self.given.insert(id.clone());
+        id
+    }
+
+    fn is_free(&self, id: &str) -> bool {
+        // A squeezed call lives on as a line of text that holds its id.
+        let holds = |cell: &Cell| match cell {
+            Cell::Assistant(said) => said.calls.iter().any(|call| call.id == id) || said.text.contains(id),
+            _ => false,
+        };
+        (1..=limits::NAME).contains(&id.len()) && !self.given.contains(id) && !self.cells.iter().any(holds)
+    }
+}
+
+/// Refuses one more of `pieces` once they are at the limit.
+pub(super) fn check_room<T>(pieces: &[T]) -> Step<()> {
+    if pieces.len() < MOST_PIECES {
+        Ok(())
+    } else {
+        Err(too_large(&format!("{MOST_PIECES} calls or blocks")))
+    }
+}
+
+pub(super) fn too_large(limit: &str) -> Attempt {
+    Attempt::failed(kind::TOO_LARGE, format!("the model's answer passed the limit of {limit}"))
+}

@@ -1,0 +1,201 @@
+//! Anthropic's messages format.
+
+mod request;
+
+use std::ops::ControlFlow;
+
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::json::Json;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Step;
+use super::answer::{Draft, DraftCall, Finish, Reported, check_room};
+use super::call::Call;
+use super::prompt::Opaque;
+use super::remote::{Endpoint, Wire, count_of, text_of};
+
+#[derive(Default)]
+pub(super) struct Anthropic {
+    /// Each with the `index` that its deltas name.
+    blocks: Vec<(Option<u64>, Block)>,
+    finish: Option<Finish>,
+    /// Input that was neither read from the cache nor written to it.
+    fresh_tokens: Option<u64>,
+    cache_written_tokens: Option<u64>,
+    cache_read_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+enum Block {
+    Text(String),
+    /// `whole` is the input that the block started with, for servers that stream none.
+    ToolUse {
+        call: DraftCall,
+        whole: String,
+    },
+    Thinking(Value),
+    Unknown,
+}
+
+/// This format's opaque data is a list of these: the thinking blocks, and their places among the rest.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Slot {
+    Thinking(Value),
+    /// So many bytes of the utterance's text.
+    Text(usize),
+    Call,
+}
+
+impl Wire for Anthropic {
+    const NAME: &str = "anthropic";
+    const DEFAULT_URL: &str = "https://api.anthropic.com";
+    const COMPLETION_PATH: &str = "messages";
+    const HEADERS: &[(&str, &str)] = &[("anthropic-version", "2023-06-01")];
+    const KEY_HEADER: (&str, &str) = ("x-api-key", "");
+
+    fn root(path: &str) -> String {
+        format!("{}/v1", path.trim_end_matches("/v1"))
+    }
+
+    fn body(call: &Call<'_>, endpoint: &Endpoint) -> Json {
+        request::body(call, endpoint)
+    }
+
+    fn read(&mut self, event: &Value, call: &Call<'_>) -> Step<ControlFlow<()>> {
+        let index = event["index"].as_u64();
+        match text_of(&event["type"]) {
+            "message_start" => self.read_input_usage(&event["message"]["usage"]),
+            "content_block_start" => {
+                check_room(&self.blocks)?;
+                self.blocks.push((index, Block::start(&event["content_block"], call)));
+            }
+            "content_block_delta" => self.read_delta(index, &event["delta"], call),
+            "message_delta" => {
+                self.read_input_usage(&event["usage"]);
+                self.output_tokens = count_of(&event["usage"]["output_tokens"]).or(self.output_tokens);
+                self.read_finish(text_of(&event["delta"]["stop_reason"]))?;
+            }
+            "message_stop" => return Ok(ControlFlow::Break(())),
+            _ => {}
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn finish(self, endpoint: &Endpoint) -> Option<Draft> {
+        let inputs = [self.fresh_tokens, self.cache_written_tokens, self.cache_read_tokens];
+        let usage = Reported {
+            input_tokens: inputs.into_iter().flatten().reduce(u64::saturating_add),
+            output_tokens: self.output_tokens,
+            cached_tokens: self.cache_read_tokens,
+        };
+        let mut draft =
+            Draft { text: String::new(), calls: Vec::new(), opaque: None, finish: self.finish?, usage };
+        let mut slots = Vec::new();
+        for (_, block) in self.blocks {
+            match block {
+                Block::Text(text) => {
+                    slots.push(Slot::Text(text.len()));
+                    draft.text.push_str(&text);
+                }
+                Block::ToolUse { call, whole } => {
+                    slots.push(Slot::Call);
+                    let arguments = if call.arguments.is_empty() { whole } else { call.arguments };
+                    draft.calls.push(DraftCall { arguments, ..call });
+                }
+                Block::Thinking(block) => slots.push(Slot::Thinking(block)),
+                Block::Unknown => {}
+            }
+        }
+        if slots.iter().any(|slot| matches!(slot, Slot::Thinking(_))) {
+            draft.opaque = Some(Json::of(&Opaque { source: endpoint.source.clone(), data: slots }));
+        }
+        Some(draft)
+    }
+}
+
+impl Anthropic {
+    fn read_delta(&mut self, index: Option<u64>, delta: &Value, call: &Call<'_>) {
+        let kind = text_of(&delta["type"]);
+        // Gateways get `index` wrong, so it only chooses among the blocks that take such a delta.
+        let takers = self.blocks.iter_mut().filter(|(_, block)| block.takes(kind));
+        match takers.max_by_key(|(at, _)| index.is_some() && *at == index) {
+            Some((_, Block::Text(text))) => {
+                text.push_str(text_of(&delta["text"]));
+                call.show(text_of(&delta["text"]));
+            }
+            Some((_, Block::ToolUse { call, .. })) => {
+                call.arguments.push_str(text_of(&delta["partial_json"]))
+            }
+            Some((_, Block::Thinking(block))) => {
+                let field = kind.trim_end_matches("_delta");
+                match &mut block[field] {
+                    Value::String(text) => text.push_str(text_of(&delta[field])),
+                    missing => *missing = delta[field].clone(),
+                }
+            }
+            None if kind == "text_delta" => self.blocks.push((index, Block::text(delta, call))),
+            Some((_, Block::Unknown)) | None => {}
+        }
+    }
+
+    fn read_finish(&mut self, reason: &str) -> Step<()> {
+        self.finish = Some(match reason {
+            "" => return Ok(()),
+            "end_turn" | "stop_sequence" | "tool_use" => Finish::Complete,
+            "model_context_window_exceeded" if self.blocks.is_empty() => {
+                return Err(Attempt::failed(
+                    kind::CONTEXT_OVERFLOW,
+                    "the prompt leaves no room for an answer",
+                ));
+            }
+            "max_tokens" | "model_context_window_exceeded" => Finish::Length,
+            "refusal" => Finish::Refusal,
+            other => Finish::Other(other.to_owned()),
+        });
+        Ok(())
+    }
+
+    /// The counts are totals so far, and an event may leave any of them out.
+    fn read_input_usage(&mut self, usage: &Value) {
+        for (total, name) in [
+            (&mut self.fresh_tokens, "input_tokens"),
+            (&mut self.cache_written_tokens, "cache_creation_input_tokens"),
+            (&mut self.cache_read_tokens, "cache_read_input_tokens"),
+        ] {
+            *total = count_of(&usage[name]).or(*total);
+        }
+    }
+}
+
+impl Block {
+    fn start(block: &Value, call: &Call<'_>) -> Self {
+        match text_of(&block["type"]) {
+            "text" => Self::text(block, call),
+            "tool_use" => {
+                let (id, name) = (text_of(&block["id"]).to_owned(), text_of(&block["name"]).to_owned());
+                let input = &block["input"];
+                let given = !input.is_null() && input.as_object().is_none_or(|fields| !fields.is_empty());
+                let whole = if given { input.to_string() } else { String::new() };
+                Self::ToolUse { call: DraftCall { id, name, arguments: String::new() }, whole }
+            }
+            "thinking" | "redacted_thinking" => Self::Thinking(block.clone()),
+            _ => Self::Unknown,
+        }
+    }
+
+    fn text(json: &Value, call: &Call<'_>) -> Self {
+        call.show(text_of(&json["text"]));
+        Self::Text(text_of(&json["text"]).to_owned())
+    }
+
+    fn takes(&self, delta: &str) -> bool {
+        match self {
+            Self::Text(_) => delta == "text_delta",
+            // A tool that the server runs itself streams its input in the same way.
+            Self::ToolUse { .. } | Self::Unknown => delta == "input_json_delta",
+            Self::Thinking(_) => delta == "thinking_delta" || delta == "signature_delta",
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The executor against a strict server on loopback, in both wire formats.
+
+mod calls;
+mod faults;
+#[path = "../../../../../tests/support/provider/mod.rs"]
+mod provider;
+mod reasoning;
+mod requests;
+mod script;
+mod streams;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::json::Json;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use self::provider::{Answer, Format, Provider, Refusal, Request, Role};
+use super::Models;
+use crate::config::{self, ModelConfig};
+use crate::executors::carrier::{Carrier, Job, ModelContext, ToolSpec};
+use crate::secrets::Secrets;
+
+const FORMATS: [Format; 2] = [Format::OpenAi, Format::Anthropic];
+
+/// One piece of model work, and what it has streamed.
+#[derive(Clone)]
+struct Work {
+    input: Value,
+    cells: Vec<Value>,
+    tools: Vec<&'static str>,
+    key: &'static str,
+    calls_before: u64,
+    own_cells: bool,
+    shown: Arc<Mutex<Vec<String>>>,
+}
+
+impl Work {
+    fn new(cells: impl Into<Vec<Value>>) -> Self {
+        let (input, cells, tools) = (json!({}), cells.into(), vec!["read", "write"]);
+        Self { input, cells, tools, key: "0", calls_before: 0, own_cells: false, shown: Arc::default() }
+    }
+
+    fn hello() -> Self {
+        Self::new([user("Hello")])
+    }
+
+    async fn on(&self, models: &Models) -> Attempt {
+        let tool = |name: &&str| ToolSpec {
+            name: (*name).to_owned(),
+            description: String::new(),
+            parameters: json!({}).into(),
+        };
+        let context = ModelContext {
+            cells: Json::of(&self.cells).read().unwrap(),
+            tools: self.tools.iter().map(tool).collect(),
+            calls_before: self.calls_before,
+            own_cells: self.own_cells,
+            // Each blob is its own digest.
+            blob: Arc::new(|digest| (digest != "gone").then(|| digest.into())),
+        };
+        let shown = self.shown.clone();
+        let job = Job {
+            session: "test".to_owned(),
+            work: 1,
+            attempt: 1,
+            key: self.key.repeat(32),
+            input: self.input.clone().into(),
+            cwd: ".".into(),
+            progress: Arc::new(move |text| shown.lock().push(text.to_owned())),
+            context: Some(context),
+        };
+        models.run(job).await
+    }
+
+    async fn given(&self, format: Format, answer: Answer) -> Attempt {
+        let provider = Provider::start(move |_| answer.clone());
+        self.on(&models(config(format, &provider))).await
+    }
+
+    /// The request that this work makes, which the server must accept.
+    async fn request(&self, format: Format) -> Request {
+        let provider = Provider::start(|_| Answer::text("Fine."));
+        sealed(self.on(&models(config(format, &provider))).await);
+        provider.requests().remove(0)
+    }
+
+    /// Appends a seal as an agent does, with a result for each call.
+    fn append(&mut self, seal: &Value) {
+        let said = seal.as_object().unwrap().iter().filter(|(name, _)| *name != "finish" && *name != "usage");
+        self.cells.push(json!({"assistant": said.collect::<BTreeMap<_, _>>()}));
+        let calls = seal["calls"].as_array().unwrap();
+        self.cells.extend(calls.iter().map(|call| result(call["id"].as_str().unwrap(), "done")));
+    }
+}
+
+fn config(format: Format, provider: &Provider) -> ModelConfig {
+    ModelConfig {
+        provider: match format {
+            Format::OpenAi => config::Provider::OpenAi,
+            Format::Anthropic => config::Provider::Anthropic,
+        },
+        base_url: Some(provider.base_url()),
+        name: Some("test-model".to_owned()),
+        api_key: None,
+        context_window: 100_000,
+        max_tokens: None,
+        options: json!({}).into(),
+        file: None,
+    }
+}
+
+fn models(default: ModelConfig) -> Models {
+    Models::new(BTreeMap::from([(String::new(), default)]), Secrets::default())
+}
+
+fn user(text: &str) -> Value {
+    json!({"user": {"text": text}})
+}
+
+fn said(text: &str) -> Value {
+    json!({"assistant": {"text": text}})
+}
+
+fn called(ids: &[&str]) -> Value {
+    let calls: Vec<_> = ids.iter().map(|id| json!({"id": id, "name": "read", "arguments": {}})).collect();
+    json!({"assistant": {"text": "", "calls": calls}})
+}
+
+fn result(id: &str, text: &str) -> Value {
+    json!({"tool-result": {"call_id": id, "content": {"text": text}}})
+}
+
+/// An answer that starts with these events, and then finishes in good order.
+fn events(events: impl IntoIterator<Item = Value>) -> Answer {
+    events.into_iter().fold(Answer::default(), |answer, event| answer.and_raw(format!("data: {event}\n\n")))
+}
+
+fn deltas(deltas: impl IntoIterator<Item = Value>) -> Answer {
+    events(deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]})))
+}
+
+#[track_caller]
+fn sealed(attempt: Attempt) -> Value {
+    let Attempt::Ok(seal) = attempt else { panic!("not sealed: {attempt:?}") };
+    seal.read().unwrap()
+}
+
+#[track_caller]
+fn assert_fails(attempt: Attempt, kind: &str, words: &str) {
+    let Attempt::Failed(failure) = attempt else { panic!("expected {kind} ({words}), got {attempt:?}") };
+    assert!(
+        failure.kind == kind && failure.message.contains(words),
+        "expected {kind} ({words}): {failure:?}"
+    );
+}
+
+/// Gives the wait that the attempt asks for.
+#[track_caller]
+fn assert_transient(attempt: Attempt, words: &str) -> Option<u64> {
+    let Attempt::Transient { failure, wait_ms } = attempt else { panic!("not transient: {attempt:?}") };
+    assert!(failure.message.contains(words), "expected {words}: {failure:?}");
+    wait_ms
+}

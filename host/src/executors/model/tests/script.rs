@@ -1,0 +1,92 @@
+//! The `script` provider.
+
+use tempfile::NamedTempFile;
+
+use super::*;
+
+fn script(contents: impl AsRef<[u8]>) -> (Models, NamedTempFile) {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, contents).unwrap();
+    let config = ModelConfig {
+        provider: config::Provider::Script,
+        base_url: None,
+        name: None,
+        api_key: None,
+        context_window: 1000,
+        max_tokens: None,
+        options: json!({}).into(),
+        file: Some(file.path().to_owned()),
+    };
+    (models(config), file)
+}
+
+const LINES: [&str; 4] = [
+    r#"{"text": "First"}"#,
+    r#"{"when": "echo", "text": "You said {{last}}", "delay_ms": 1}"#,
+    r#"{"summary": true, "text": "In short"}"#,
+    r#"{"text": "Second"}"#,
+];
+
+#[tokio::test]
+async fn the_context_alone_picks_the_line_however_the_file_is_saved() {
+    for contents in [LINES.join("\n"), format!("\u{feff}{}\r\n", LINES.join("\r\n \r\n"))] {
+        let (models, _file) = script(contents);
+        for (calls_before, text) in [(1, "Second"), (1, "Second"), (0, "First"), (4, "First")] {
+            assert_eq!(sealed(Work { calls_before, ..Work::hello() }.on(&models).await)["text"], text);
+        }
+        let work = Work::new([user("an echo"), json!({"notice": "Ignored"})]);
+        assert_eq!(sealed(work.on(&models).await)["text"], "You said an echo");
+        assert_eq!(*work.shown.lock(), ["You ", "said ", "an ", "echo"]);
+        assert_eq!(sealed(Work { own_cells: true, ..work }.on(&models).await)["text"], "In short");
+    }
+}
+
+#[tokio::test]
+async fn calls_and_usage_are_sealed_as_a_real_model_s_are() {
+    let calls = json!([{"name": "read", "arguments": {"a": 1}}, {"name": "write"}, {"name": "fly"}]);
+    let (models, _file) = script(json!({"calls": calls, "usage": {"input_tokens": 9}}).to_string());
+    let Value::Object(seal) = sealed(Work::hello().on(&models).await) else { panic!("a seal is an object") };
+    let calls = &seal["calls"];
+    assert_eq!([&calls[0]["arguments"], &calls[1]["arguments"]], [&json!({"a": 1}), &json!({})]);
+    assert_ne!(calls[0]["id"], calls[1]["id"]);
+    assert!(calls[1].get("invalid").is_none() && calls[2]["invalid"].is_string());
+    assert_eq!((&seal["finish"], &seal["usage"]["input_tokens"]), (&json!("tool-calls"), &json!(9)));
+}
+
+#[tokio::test]
+async fn with_no_summary_line_a_summary_is_the_start_of_the_text() {
+    let (models, _file) = script(LINES[0]);
+    let work = Work { own_cells: true, ..Work::new([user(&"é\n".repeat(1000))]) };
+    assert_eq!(sealed(work.on(&models).await)["text"], format!("Summary: {}…", "é ".repeat(100)));
+}
+
+#[tokio::test]
+async fn the_window_is_enforced() {
+    let (models, _file) = script(LINES[0]);
+    let work = |bytes| Work { tools: vec![], ..Work::new([user(&"x".repeat(bytes))]) };
+    assert_eq!(sealed(work(3984).on(&models).await)["usage"]["input_tokens"], 1000);
+    assert_fails(work(3985).on(&models).await, "context-overflow", "1001 tokens");
+}
+
+#[tokio::test]
+async fn a_script_that_cannot_be_played_says_why() {
+    let cases: [(&[u8], &str); 7] = [
+        (b"{}\n\n{\"text\": \"open", "line 3: EOF while parsing a string at column 14"),
+        (b"{\"txt\": \"\"}", "line 1: unknown field `txt`"),
+        (b"{}\n[]", "line 2: each line must be one JSON object"),
+        (b"\xff\xfe{\0}\0", "not UTF-8"),
+        (b"", "no line without one"),
+        (LINES[1].as_bytes(), "no `when` matches"),
+        (&vec![b'\n'; 9 << 20], "8 MiB"),
+    ];
+    for (contents, why) in cases {
+        let (models, _file) = script(contents);
+        assert_fails(Work::hello().on(&models).await, "invalid-input", why);
+    }
+    let (models, file) = script("{}");
+    assert!(models.is_ready(None).await);
+    let path = file.path().display().to_string();
+    drop(file);
+    assert!(!models.is_ready(None).await);
+    assert_fails(Work::hello().on(&models).await, "invalid-input", &path);
+}

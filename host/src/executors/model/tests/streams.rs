@@ -1,0 +1,132 @@
+//! Text, usage and finish reasons, from streams that are sound and streams that are not.
+
+use std::time::Duration;
+
+use super::*;
+
+#[tokio::test]
+async fn text_is_shown_as_it_comes_and_reasoning_is_not() {
+    for format in FORMATS {
+        let answer = Answer::default().and_thinking("Hmm", "sig").and_text("Hel").and_text("lo ✓");
+        let work = Work::hello();
+        let seal = sealed(work.given(format, answer.usage(120, 7, 100)).await);
+        assert_eq!(*work.shown.lock(), ["Hel", "lo ✓"]);
+        assert_eq!(
+            (&seal["text"], &seal["finish"], &seal["calls"]),
+            (&json!("Hello ✓"), &json!("stop"), &json!([]))
+        );
+        assert_eq!(seal["usage"], json!({"input_tokens": 120, "output_tokens": 7, "cached_tokens": 100}));
+    }
+}
+
+#[tokio::test]
+async fn usage_is_estimated_when_the_server_gives_none() {
+    let work = Work { tools: vec![], input: json!({"system": "12345678"}), ..Work::new([user("1234")]) };
+    for format in FORMATS {
+        for answer in [Answer::text("123456789").no_usage(), Answer::text("123456789").usage(0, 0, 0)] {
+            let seal = sealed(work.given(format, answer).await);
+            assert_eq!(seal["usage"], json!({"input_tokens": 7, "output_tokens": 3, "cached_tokens": 0}));
+        }
+    }
+}
+
+#[tokio::test]
+async fn finish_reasons_have_one_name_in_both_formats() {
+    for (openai, anthropic, name) in [
+        ("length", "max_tokens", "length"),
+        ("content_filter", "refusal", "refusal"),
+        ("novel", "novel", "novel"),
+    ] {
+        for (format, event) in FORMATS.into_iter().zip([
+            json!({"choices": [{"finish_reason": openai}]}),
+            json!({"type": "message_delta", "delta": {"stop_reason": anthropic}}),
+        ]) {
+            assert_eq!(
+                sealed(Work::hello().given(format, events([event]).unfinished()).await)["finish"],
+                name
+            );
+        }
+    }
+    let seal = sealed(Work::hello().given(Format::OpenAi, deltas([json!({"refusal": "No."})])).await);
+    assert_eq!([&seal["text"], &seal["finish"]], ["No.", "refusal"]);
+}
+
+#[tokio::test]
+async fn a_stream_with_no_finish_reason_is_never_a_success() {
+    let started = || Answer::text("So far").and_call("read", "{}");
+    let cases = [
+        (Answer::raw(""), "no finish reason"),
+        (started().unfinished(), "no finish reason"),
+        (started().and_raw("data: [DONE]\n\n").unfinished(), "no finish reason"),
+        (started().and_raw("data: {\"type\":\"message_stop\"}\n\n").unfinished(), "no finish reason"),
+        (started().and_raw("data: {\"choi").unfinished(), "broken event"),
+        (started().and_raw("data: {\"lost\n\n"), "broken event"),
+        (started().and_raw(b"data: \xff\n\n"), "not UTF-8"),
+        (started().hang_up(), "connection"),
+    ];
+    for format in FORMATS {
+        for (answer, words) in cases.clone() {
+            assert_transient(Work::hello().given(format, answer).await, words);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_silent_stream_is_given_up() {
+    for format in FORMATS {
+        let provider = Provider::start(|_| Answer::text("So far").hold());
+        let mut models = models(config(format, &provider));
+        models.remote.silence = Duration::from_millis(50);
+        assert_transient(Work::hello().on(&models).await, "silent");
+    }
+}
+
+#[tokio::test]
+async fn a_stream_may_be_framed_in_any_legal_way() {
+    let stream = "\u{feff}: comment\r\n\r\nevent: ping\r\ndata: ping\r\n\r\n\
+        data:{\"choices\":[{\"delta\":{\"content\":\"é✓\",\"tool_calls\":null}}],\"error\":null}\r\n\r\n\
+        data: {\"choices\":\r\ndata: [{\"finish_reason\":\"stop\"}]}";
+    let by_byte = stream.bytes().fold(Answer::raw(""), |answer, byte| answer.and_raw([byte]));
+    for answer in [Answer::raw(stream), by_byte, Answer::raw(stream).and_raw("\n\n").hang_up()] {
+        assert_eq!(sealed(Work::hello().given(Format::OpenAi, answer).await)["text"], "é✓");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_held_stream_goes_on_when_released_and_closes_when_cancelled() {
+    for format in FORMATS {
+        let provider = Provider::start(|_| Answer::text("One, ").hold().and_text("two."));
+        let start = || {
+            let models = models(config(format, &provider));
+            tokio::spawn(async move { Work::hello().on(&models).await })
+        };
+        let released = start();
+        provider.wait_for_holds(1);
+        provider.release();
+        assert_eq!(sealed(released.await.unwrap())["text"], "One, two.");
+
+        let cancelled = start();
+        provider.wait_for_holds(2);
+        cancelled.abort();
+        provider.wait_for_hang_ups(1);
+    }
+}
+
+#[tokio::test]
+async fn what_is_read_is_bounded() {
+    let mib = "x".repeat(1 << 20);
+    let cases = [
+        (Answer::raw(format!("data: {}", mib.repeat(6))).hold(), "4 MiB in one event"),
+        (Answer::chunks([mib.as_str(); 9]), "8 MiB"),
+        ((0..1025).fold(Answer::default(), |answer, _| answer.and_call("read", "{}")), "1024 calls"),
+    ];
+    for format in FORMATS {
+        for (answer, limit) in cases.clone() {
+            assert_fails(Work::hello().given(format, answer).await, "too-large", limit);
+        }
+        let Attempt::Failed(failure) = Work::hello().given(format, Answer::status(400, &mib)).await else {
+            panic!("a 400 is final");
+        };
+        assert!(failure.message.len() < 1100);
+    }
+}
