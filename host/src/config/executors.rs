@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use flatrun_kernel::setup::Approval;
+
 use super::error::Mistake;
 use super::field::{Field, Table, is_variable};
 use super::hosts::HostPattern;
@@ -12,13 +14,6 @@ use crate::secrets::Secrets;
 pub(super) const EXECUTOR_KEYS: &[&str] = &["approval", "timeout_ms", "limit"];
 /// The executors that have a top-level table.
 const OWN_TABLE: [&str; 3] = ["shell", "http", "model"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Approval {
-    Allow,
-    Ask,
-    Deny,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ExecutorConfig {

@@ -21,7 +21,7 @@ use toml::de::{DeTable, DeValue};
 
 pub(crate) use self::error::ConfigError;
 use self::error::Mistake;
-pub(crate) use self::executors::{Approval, ExecutorConfig, HttpConfig, ShellConfig};
+pub(crate) use self::executors::{ExecutorConfig, HttpConfig, ShellConfig};
 use self::field::{Field, Table};
 pub(crate) use self::models::{ModelConfig, Provider};
 use self::programs::Limits;

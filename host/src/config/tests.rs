@@ -1,3 +1,5 @@
+use flatrun_kernel::setup::Approval;
+
 use super::*;
 use crate::secrets::SecretRef;
 
