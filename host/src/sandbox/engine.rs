@@ -1,5 +1,7 @@
 //! How wasmtime is set up.
 
+use std::num::NonZeroUsize;
+
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails, WasmFeatures};
 
 use super::memory::TABLE_ELEMENTS;
@@ -21,6 +23,7 @@ pub(super) fn config() -> Config {
         .relaxed_simd_deterministic(true)
         .max_wasm_stack(MIB)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(32))
         .generate_address_map(false)
         // An embedder's own use of wasmtime can turn these on by default.
         .concurrency_support(false)

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use flatrun_kernel::limits;
 use flatrun_kernel::program::{Env, Outcome};
-use wasmtime::{Error, PoolConcurrencyLimitError, Result, Store, Trap, UpdateDeadline, WasmBacktrace};
+use wasmtime::{
+    Error, FrameInfo, PoolConcurrencyLimitError, Result, Store, Trap, UpdateDeadline, WasmBacktrace,
+};
 
 use super::bindings::ProgramPre;
 use super::guest::{Guest, Halt, Patience};
@@ -87,10 +89,14 @@ fn cut_short(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
 }
 
 fn write_backtrace(text: &mut String, backtrace: &WasmBacktrace) {
-    // wasmtime's own rendering demangles names. A frame there reads `  3: 0x1f - module!function`.
-    let rendered = backtrace.to_string();
-    let functions = rendered.lines().filter_map(|line| Some(line.split_once('!')?.1));
-    for function in functions.take(FRAMES) {
-        let _ = write!(text, "\n  at {function:.200}");
+    let name = |frame: &FrameInfo| match frame.func_name() {
+        Some(name) => format!("{:#}", rustc_demangle::demangle(name)),
+        None => format!("function {}", frame.func_index()),
+    };
+    let names: Vec<String> = backtrace.frames().iter().map(name).collect();
+    // The frames that carry out a Rust panic say nothing about its cause.
+    let first = names.iter().position(|name| name.ends_with("::panic_fmt")).map_or(0, |last| last + 1);
+    for name in names.iter().skip(first).take(FRAMES) {
+        let _ = write!(text, "\n  at {name:.200}");
     }
 }
