@@ -77,3 +77,9 @@ pub mod __private {
         eprintln!("{line}");
     }
 }
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/programs.md")]
+#[doc = include_str!("../../../docs/strategies.md")]
+struct Manual;

@@ -8,7 +8,7 @@ use crate::bindings::flatrun::program::types as wit;
 pub type Raw = Box<RawValue>;
 
 pub fn text(raw: Raw) -> String {
-    raw.get().to_owned()
+    Box::<str>::from(raw).into()
 }
 
 fn or_null(raw: Option<Raw>) -> String {

@@ -1,0 +1,96 @@
+use flatrun_guest::{Attachment, ToolCall};
+
+use super::*;
+
+/// The host's cap on a lone result, at this window.
+const WINDOW: u64 = 2048;
+const CAP: usize = 1024;
+
+fn with_history(cells: impl IntoIterator<Item = Cell>) -> Session {
+    let mut session = agent().with_cells(cells);
+    session.views.context_window = Some(WINDOW);
+    session.send("go on");
+    session
+}
+
+fn round(id: &str, text: &str, whole: Option<&str>) -> [Cell; 2] {
+    let mut answer = Cell::tool_result(id, text);
+    if let Cell::ToolResult(result) = &mut answer {
+        result.content.attachments.extend(whole.map(|digest| Attachment::new("text/plain", digest)));
+    }
+    [Cell::assistant("", [ToolCall::new(id, "shell", json!({}))]), answer]
+}
+
+fn recall(session: &mut Session, arguments: Value) -> Result<String, String> {
+    result(session.seal(0, calls([call("r", "recall", arguments)])), "r")
+}
+
+/// Follows each page's footer to the end, and gives the pages without their footers.
+fn pages(session: &mut Session, mut arguments: Value, footer: &str) -> Vec<String> {
+    let mut pages = Vec::new();
+    loop {
+        let page = recall(session, arguments.clone()).unwrap();
+        assert!(page.len() <= CAP, "{}", page.len());
+        let Some((text, footer)) = page.rsplit_once(footer) else {
+            pages.push(page);
+            return pages;
+        };
+        pages.push(text.to_owned());
+        arguments["offset"] =
+            footer.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().unwrap().into();
+    }
+}
+
+#[test]
+fn pages_fit_the_cap_and_add_up_to_the_whole() {
+    let whole = "aé€😀".repeat(500);
+    let history = [round("capped", "a…", Some("d1")), round("folded", &whole, None)].concat();
+    let mut session = with_history(history).with_blob("d1", whole.clone());
+    for source in [
+        json!({"call_id": "capped"}),
+        json!({"digest": "d1"}),
+        json!({"call_id": "folded"}),
+        json!({"cell": 3}),
+    ] {
+        assert_eq!(pages(&mut session, source, "\n[More follows").concat(), whole);
+    }
+    let inside_a_character = recall(&mut session, json!({"digest": "d1", "offset": 7})).unwrap();
+    assert!(inside_a_character.starts_with("aé€"));
+}
+
+#[test]
+fn calls_of_one_round_share_the_room() {
+    let mut session = with_history([]).with_blob("d1", "x".repeat(5000));
+    session.seal(0, calls(["a", "b", "c", "d"].map(|id| call(id, "recall", json!({"digest": "d1"})))));
+    assert!((400..=CAP / 2).contains(&result(&session, "d").unwrap().len()));
+}
+
+#[test]
+fn a_search_lists_every_hit_once_newest_first() {
+    let cell = |n| {
+        Cell::user(if n % 2 == 0 { format!("{0} the Needle {0}", "é".repeat(99)) } else { "hay".into() })
+    };
+    let mut session = with_history((0..100).map(cell).chain([Cell::Notice("needle".into())]));
+    let listed = pages(&mut session, json!({"query": "NEEDLE", "call_id": ""}), "[Older cells").concat();
+    let found: Vec<_> = listed.lines().map(|line| line.split_once(':').unwrap().0).collect();
+    assert_eq!(found, (0..50).rev().map(|n| format!("cell {}", n * 2)).collect::<Vec<_>>());
+    assert_eq!(recall(&mut session, json!({"query": "thread"})).unwrap(), "Nothing matches.");
+}
+
+#[test]
+fn what_cannot_be_read_is_a_failed_result() {
+    let mut session = with_history([Cell::Notice("private".into())]).with_blob("png", [0x41, 0xff, 0xfe]);
+    let cases = [
+        (json!({}), "Give one of"),
+        (json!({"call_id": "nope"}), "no such"),
+        (json!({"cell": 0}), "no such"),
+        (json!({"cell": u64::MAX}), "no such"),
+        (json!({"cell": 1, "offset": u64::MAX}), "past the end"),
+        (json!({"digest": "nope"}), "no attachment"),
+        (json!({"digest": "png"}), "not text"),
+        (json!({"offset": -1}), "Wrong arguments"),
+    ];
+    for (arguments, why) in cases {
+        assert!(recall(&mut session, arguments).unwrap_err().contains(why), "{why}");
+    }
+}

@@ -1,0 +1,99 @@
+//! The agent's own tools, and the routing of every call.
+
+use flatrun_guest::executor::{Ask, Call, Child, Tool};
+use flatrun_guest::{Cell, Context, ContextNeed, Result, Work, abort, json};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::recall;
+
+/// The same on every call, so that the provider's prompt cache hits.
+pub fn offered() -> [Tool; 4] {
+    let text = |description: &str| json!({"type": "string", "description": description});
+    [
+        Tool::new(
+            "compact",
+            "Fold the older part of this conversation into a short card, to free room.",
+            json!({"type": "object", "properties": {"focus": text("What the card must keep.")}}),
+        ),
+        Tool::new(
+            "recall",
+            "Read a result that was cut short or folded away, or search all that was said. \
+             Give one of call_id, digest, cell and query.",
+            json!({"type": "object", "properties": {
+                "call_id": text("A tool call whose result to read."),
+                "digest": text("An attachment to read."),
+                "cell": {"type": "integer", "description": "A search hit to read."},
+                "query": text("Text to find."),
+                "offset": {"type": "integer", "description": "Where the last page said to go on."},
+            }}),
+        ),
+        Tool::new(
+            "ask",
+            "Ask the person a question and wait. They confirm, reject, or answer in `payload`.",
+            json!({"type": "object", "properties": {"question": text("What to ask.")}, "required": ["question"]}),
+        )
+        .needs("ask"),
+        Tool::new(
+            "delegate",
+            "Hand a task to a new agent with your tools, and get its final answer.",
+            json!({
+                "type": "object",
+                "properties": {"task": text("The whole task: the agent sees nothing of this conversation.")},
+                "required": ["task"],
+            }),
+        )
+        .needs("session"),
+    ]
+}
+
+enum Answer {
+    Now(String),
+    Later(Work),
+}
+
+/// Answers `call` at once, or gives the work that will. `siblings` counts the calls of its round.
+pub fn dispatch(cx: &mut Context, call: &Call, siblings: usize) -> Option<Work> {
+    match answer(cx, call, siblings) {
+        Ok(Answer::Later(work)) => return Some(work.answers(&call.id)),
+        Ok(Answer::Now(text)) => cx.append(Cell::tool_result(&call.id, text)),
+        // The model can mend its own mistakes, so none of them aborts the turn.
+        Err(why) => cx.append(Cell::tool_error(&call.id, why.to_string())),
+    }
+    None
+}
+
+fn answer(cx: &mut Context, call: &Call, siblings: usize) -> Result<Answer> {
+    #[derive(Deserialize)]
+    struct Compact {
+        focus: Option<String>,
+    }
+    #[derive(Deserialize)]
+    struct Question {
+        question: String,
+    }
+    #[derive(Deserialize)]
+    struct Delegate {
+        task: String,
+    }
+
+    if let Some(why) = &call.invalid {
+        abort!("This call was not run: {why}");
+    }
+    Ok(match call.name.as_str() {
+        "compact" => {
+            let mut need = ContextNeed::default();
+            need.focus = arguments::<Compact>(call)?.focus.filter(|focus| !focus.trim().is_empty());
+            cx.need_context(need);
+            Answer::Now("Asked for a fold. If there is enough to fold, it is done by now.".to_owned())
+        }
+        "recall" => Answer::Now(recall::answer(cx, arguments(call)?, siblings)?),
+        "ask" => Answer::Later(Ask::new(arguments::<Question>(call)?.question).into()),
+        "delegate" => Answer::Later(Child::new(arguments::<Delegate>(call)?.task).into()),
+        executor => Answer::Later(Work::new(executor, &call.arguments)),
+    })
+}
+
+fn arguments<T: DeserializeOwned>(call: &Call) -> Result<T> {
+    call.arguments.parse().or_else(|why| abort!("Wrong arguments for {}: {why}", call.name))
+}

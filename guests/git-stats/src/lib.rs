@@ -1,0 +1,87 @@
+//! Totals a repository's history. `scripts/git-log-lines` prints the messages, one for each commit.
+//!
+//! A commit's files are grouped by top-level folder, and each group goes to a child session, which runs
+//! this same program on the topic `measure`. The join adds their answers to the totals in KV. The text
+//! `report` is answered with a table, and `totals` with the same figures as JSON.
+
+mod measure;
+mod report;
+mod totals;
+
+use std::collections::BTreeMap;
+
+use flatrun_guest::executor::Child;
+use flatrun_guest::{Batch, Context, Event, Json, Message, Result, abort, json};
+use measure::{File, Measures};
+use report::Report;
+use serde::{Deserialize, Serialize};
+
+const MEASURE: &str = "measure";
+/// Child sessions that run at once for one commit.
+const CHILDREN: u32 = 8;
+
+#[derive(Deserialize)]
+struct Commit {
+    commit: String,
+    author: String,
+    files: Vec<File>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Next {
+    Tally { commit: String, author: String, areas: Vec<String> },
+}
+
+fn run(cx: &mut Context, event: Event<Json, Next>) -> Result {
+    match event {
+        Event::Message(message) => receive(cx, &message)?,
+        Event::Joined(joined) => {
+            let measures: Vec<Measures> = joined.values()?;
+            let Next::Tally { commit, author, areas } = joined.after;
+            // A steer can start the same commit twice.
+            let counted = !totals::has(cx, &commit)?;
+            if counted {
+                totals::add(cx, &commit, &author, areas.into_iter().zip(measures))?;
+            }
+            cx.reply(json!({"commit": commit, "counted": counted}));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn receive(cx: &mut Context, Message { topic, body, .. }: &Message) -> Result {
+    if topic == MEASURE {
+        cx.reply(measure::by_language(&body.parse::<Vec<File>>()?));
+        return Ok(());
+    }
+    match body.parse::<String>().as_deref() {
+        Ok("report") => cx.reply(Report::read(cx)?.to_string()),
+        Ok("totals") => cx.reply(Report::read(cx)?),
+        Ok(other) => abort!("expected a commit, `report` or `totals`, not {other:?}"),
+        Err(_) => match body.parse() {
+            Ok(commit) => fan_out(cx, commit)?,
+            Err(why) => abort!("not a commit as git-log-lines prints it: {why}"),
+        },
+    }
+    Ok(())
+}
+
+fn fan_out(cx: &mut Context, Commit { commit, author, files }: Commit) -> Result {
+    if totals::has(cx, &commit)? {
+        cx.reply(json!({"commit": commit, "counted": false}));
+        return Ok(());
+    }
+    let mut areas: BTreeMap<String, Vec<File>> = BTreeMap::new();
+    for file in files {
+        areas.entry(file.area().to_owned()).or_default().push(file);
+    }
+    let batch = Batch::all(areas.values().map(|files| Child::new(files).topic(MEASURE))).limit(CHILDREN);
+    cx.spawn(batch.then(Next::Tally { commit, author, areas: areas.into_keys().collect() }));
+    Ok(())
+}
+
+flatrun_guest::mapper!(run);
+
+#[cfg(test)]
+mod tests;
