@@ -122,6 +122,8 @@ impl Peer<'_> {
             401 | 403 => Attempt::failed(kind::DENIED, format!("{message} ({})", self.key_hint())),
             _ if overflows => Attempt::failed(kind::CONTEXT_OVERFLOW, message),
             503 if complaint.says(&[&["loading"]]) => self.need_attach(message),
+            // llama.cpp's status for a request that its model cannot take, such as one with an image.
+            500 if complaint.says(&[&["not supported"]]) => Attempt::failed(kind::INVALID_INPUT, message),
             408 | 409 | 429 | 500.. => match wait {
                 Some(wait) if wait > LONGEST_WAIT => {
                     let (asked, cap) = (wait.as_secs(), LONGEST_WAIT.as_secs());

@@ -137,9 +137,11 @@ impl Remote {
 
     async fn request<W: Wire>(&self, method: Method, url: Url) -> Step<RequestBuilder> {
         let client = self.client.for_url(&url).await.map_err(|why| Attempt::failed(kind::ERROR, why))?;
-        Ok(W::HEADERS
-            .iter()
-            .fold(client.request(method, url), |request, (name, value)| request.header(*name, *value)))
+        // llama.cpp closes a connection unannounced after a stream, which fails a request that reuses
+        // it just then. Without TLS, a new connection costs next to nothing.
+        let single_use = (url.scheme() == "http").then_some(&("connection", "close"));
+        let headers = W::HEADERS.iter().chain(single_use);
+        Ok(headers.fold(client.request(method, url), |request, (name, value)| request.header(*name, *value)))
     }
 
     fn sign<W: Wire>(&self, request: RequestBuilder, config: &ModelConfig) -> Step<RequestBuilder> {

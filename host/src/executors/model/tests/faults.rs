@@ -58,6 +58,7 @@ async fn final_refusals_name_their_cause() {
         (404, error("not_found_error", "No such model"), "error", "`base_url` and `name`"),
         (400, error("invalid_request_error", "Bad temperature"), "invalid-input", "Bad temperature"),
         (422, json!({"detail": [{"msg": "Odd", "input": "prompt is too long"}]}), "invalid-input", "Odd"),
+        (500, error("server_error", "image input is not supported"), "invalid-input", "image input"),
         (200, json!({"hello": "world"}), "error", "no event stream"),
     ];
     for format in FORMATS {
@@ -150,6 +151,13 @@ async fn the_key_is_read_at_each_call() {
         assert_fails(Work::hello().on(&models).await, "denied", "line break");
         std::fs::write(&file, "right-key \r\n").unwrap();
         assert_eq!(sealed(Work::hello().on(&models).await)["text"], "In.");
+    }
+}
+
+#[tokio::test]
+async fn a_plain_connection_is_not_used_twice() {
+    for format in FORMATS {
+        assert_eq!(Work::hello().request(format).await.headers["connection"], "close");
     }
 }
 
