@@ -10,7 +10,7 @@ const LARGEST_CAP: u64 = 32 * 1024;
 const FOOTER: usize = 96;
 /// Bytes shown on each side of a search hit's start.
 const SNIPPET: usize = 100;
-/// Bytes that one search reads, so that a long session cannot spend the run's fuel.
+/// Bytes that the searches of one round read between them, so that they cannot spend the run's fuel.
 const SEARCH_BYTES: usize = 8 << 20;
 const CELLS_PER_READ: u64 = 32;
 
@@ -34,7 +34,8 @@ pub fn answer(cx: &Context, request: Request, siblings: usize) -> Result<String>
         let mut cells = newest_first(cx, cx.views().cells).map(|(_, cell)| cell);
         cells.find(|cell| matches!(cell, Cell::ToolResult(result) if result.call_id == id))
     } else if let Some(query) = given(request.query) {
-        return Ok(search(cx, &query, request.offset.filter(|offset| *offset > 0), room));
+        let before = request.offset.filter(|offset| *offset > 0);
+        return Ok(search(cx, &query, before, room, SEARCH_BYTES / siblings));
     } else if let Some(index) = request.cell {
         cx.cells(index..index.saturating_add(1)).next().filter(is_for_models)
     } else {
@@ -83,7 +84,7 @@ fn page(rest: &[u8], offset: u64, room: usize) -> Result<String> {
 }
 
 /// Lists the cells before `before` that hold `query`, newest first.
-fn search(cx: &Context, query: &str, before: Option<u64>, room: usize) -> String {
+fn search(cx: &Context, query: &str, before: Option<u64>, room: usize, most_read: usize) -> String {
     let query = query.to_ascii_lowercase();
     let (mut hits, mut read) = (String::new(), 0);
     for (index, cell) in newest_first(cx, before.unwrap_or(u64::MAX)).filter(|(_, cell)| is_for_models(cell))
@@ -95,7 +96,7 @@ fn search(cx: &Context, query: &str, before: Option<u64>, room: usize) -> String
                 text.floor_char_boundary(at.saturating_sub(SNIPPET))..text.floor_char_boundary(at + SNIPPET);
             format!("cell {index}: {}\n", text[around].replace('\n', " "))
         });
-        if hits.len() + hit.len() > room || read > SEARCH_BYTES {
+        if hits.len() + hit.len() > room || read > most_read {
             return format!("{hits}[Older cells remain: search again with offset {}.]", index + 1);
         }
         hits += &hit;

@@ -94,3 +94,11 @@ fn what_cannot_be_read_is_a_failed_result() {
         assert!(recall(&mut session, arguments).unwrap_err().contains(why), "{why}");
     }
 }
+
+#[test]
+fn searches_of_one_round_share_what_they_may_read() {
+    let mut session = with_history((0..8).map(|_| Cell::user("x".repeat(256 << 10))));
+    assert_eq!(recall(&mut session, json!({"query": "y"})).unwrap(), "Nothing matches.");
+    session.seal(0, calls((0..8).map(|id| call(&id.to_string(), "recall", json!({"query": "y"})))));
+    assert!(result(&session, "7").unwrap().contains("search again with offset"));
+}
