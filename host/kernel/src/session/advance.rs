@@ -8,7 +8,7 @@ use crate::state::Phase;
 #[derive(Debug)]
 pub enum Next {
     /// Run this, and reply with `handle_step`. Other inputs may come in between.
-    Run(Step),
+    Run(Box<Step>),
     /// A fold is due. Give `handle_boundary` the waiting priority controls and the live cells.
     Boundary,
     /// Commit before advancing again.

@@ -120,6 +120,11 @@ impl Session {
         busy(false) || busy(true) || self.live.running.is_some() || self.is_finishing()
     }
 
+    /// Whether it waits for the host to act on a word about the reducer.
+    pub fn is_deciding(&self) -> bool {
+        self.live.deciding
+    }
+
     /// Whether something that it sent or ended is still to be confirmed.
     pub fn is_finishing(&self) -> bool {
         !self.live.draining.is_empty() || !self.live.sending.is_empty()

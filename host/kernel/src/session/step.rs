@@ -27,6 +27,7 @@ pub struct Seat {
     pub program: Arc<Program>,
     pub env: Env,
     pub fuel: u64,
+    pub reads_transcript: bool,
 }
 
 /// How one run ended. With no outcome, it spent its fuel.
@@ -112,7 +113,7 @@ impl Session {
     pub(super) fn issue(&mut self, event: u64, seats: Vec<Seat>, reducer: Option<Seat>) -> Next {
         self.live.tickets += 1;
         self.live.running = Some(self.live.tickets);
-        Next::Run(Step { ticket: self.live.tickets, event, seats, reducer })
+        Next::Run(Box::new(Step { ticket: self.live.tickets, event, seats, reducer }))
     }
 
     pub(super) fn seat(
@@ -134,6 +135,7 @@ impl Session {
             input_tokens: state.usage.input_tokens,
             output_tokens: state.usage.output_tokens,
         };
+        let reads_transcript = matches!(call, Call::Compact(_)) || self.may(program, "transcript");
         let env = Env {
             session: state.id.clone(),
             now_ms: at,
@@ -143,7 +145,7 @@ impl Session {
             call,
             extra: Json::from(json!({ "program": program.name })),
         };
-        Seat { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel) }
+        Seat { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
     }
 
     /// Stops the lane, with the event still at its head.

@@ -157,7 +157,7 @@ impl State {
                 })?;
             }
             Record::WorkDue { work } => {
-                drop(self.work.update(work, |item| (item.phase, item.alarm) = (Phase::Ready, None))?)
+                self.work.update(work, |item| (item.phase, item.alarm) = (Phase::Ready, None))?;
             }
             Record::WorkSealed { work, seal, usage, depth, .. } => {
                 let item = self.work.seal(work, seal, depth)?;

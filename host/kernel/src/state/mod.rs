@@ -25,7 +25,7 @@ pub(crate) use work::{Activity, Item, Phase, WorkTable};
 use crate::context::Cutoff;
 use crate::json::{Json, present};
 use crate::program::{Ending, Event};
-use crate::record::Origin;
+use crate::record::{FoldRequest, Origin};
 use crate::report::{Abort, Answer, Usage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -124,6 +124,15 @@ impl State {
 
     pub fn turns(&self) -> u64 {
         self.turns
+    }
+
+    pub fn open_turn(&self) -> Option<u64> {
+        self.turn.as_ref().map(|_| self.turns)
+    }
+
+    /// Whether the command with this id waits on the fold.
+    pub fn holds_compact(&self, id: &str) -> bool {
+        self.fold.as_ref().is_some_and(|job| job.requests.contains(&FoldRequest::Command(id.to_owned())))
     }
 
     pub fn origin(&self) -> &Origin {
