@@ -18,6 +18,14 @@ pub const BATCH_ITEMS: usize = 100_000;
 pub const PENDING_MESSAGES: usize = 10_000;
 /// Posts of one session that their targets have not yet taken.
 pub const PENDING_POSTS: usize = 100_000;
+/// Open work and waiting events in one session, together.
+pub const BACKLOG: usize = 1_000_000;
+/// Tool calls in one assistant cell.
+pub const TOOL_CALLS: usize = 1024;
+/// Questions of one child session that its parent shows at a time.
+pub const CHILD_QUESTIONS: usize = 64;
+/// Bytes of a reason or a failure's message that are kept.
+pub const REASON: usize = 2 * RUN_LOG;
 /// Attachments on one message.
 pub const ATTACHMENTS: usize = 64;
 /// Levels of nesting in a JSON value.
@@ -36,3 +44,9 @@ pub const FOLD_WAITERS: usize = 64;
 pub const FOLD_RUNS: u32 = 16;
 /// Priority controls that are applied at a boundary before a fold starts.
 pub const PRIORITY_CONTROLS: usize = 8;
+
+/// `reason`, cut to its limit.
+pub(crate) fn clip(mut reason: String) -> String {
+    reason.truncate(reason.floor_char_boundary(REASON));
+    reason
+}

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cell::{Attachment, Cell};
 use crate::condition::Condition;
-use crate::json::Json;
+use crate::json::{Json, present};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Env {
@@ -222,7 +222,7 @@ pub struct Work {
     pub timeout_ms: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub extra: Option<Json>,
 }
 

@@ -58,6 +58,14 @@ pub(crate) struct ModelInput {
     pub model: Option<String>,
 }
 
+impl crate::program::Work {
+    /// Whether it is a model call that brings no `cells` of its own.
+    pub(crate) fn is_on_transcript(&self) -> bool {
+        self.executor == crate::setup::executor::MODEL
+            && !self.input.read::<ModelInput>().is_ok_and(|input| input.cells.is_some())
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct ModelSeal {

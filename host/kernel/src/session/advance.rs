@@ -1,5 +1,6 @@
 //! The turn loop: what a session does next, given its state.
 
+use super::conditions::HOST;
 use super::{Session, Step};
 use crate::program::Ending;
 use crate::record::{Record, Terminal};
@@ -82,7 +83,8 @@ impl Session {
         let quiet = !work.has_foreground() && !asking;
         let wants_model =
             work.transcript_calls().any(|call| matches!(call.phase, Phase::Ready | Phase::Backoff));
-        if (quiet || wants_model) && !asking && !work.answers_any_call() {
+        // Until all else is over, a program may yet answer a call by itself.
+        if !asking && !work.has_tasks() && (quiet || wants_model) {
             self.close_calls("no program answered this call");
         }
         let after_join = std::mem::take(&mut self.live.boundary);
@@ -104,6 +106,7 @@ impl Session {
     }
 
     fn between_turns(&mut self) -> Next {
+        self.end_turn(Ending::Done, None, None);
         if self.is_calm() {
             if let Some(next) = self.model_boundary() {
                 return next;
@@ -123,7 +126,7 @@ impl Session {
     }
 
     pub(super) fn model_is_speaking(&self) -> bool {
-        self.state.work.transcript_calls().any(|call| call.phase == Phase::Started)
+        self.state.work.speaking().is_some()
     }
 
     /// Whether the transcript is between rounds.
@@ -140,8 +143,12 @@ impl Session {
 
     /// Writes the turn's one terminal. `stop` is the control's `seq` and actor.
     pub(super) fn end_turn(&mut self, status: Ending, reason: Option<String>, stop: Option<(u64, String)>) {
+        // Only a terminal answers a message, so one that background work took, with no join to come, needs a turn.
+        if self.state.turn.is_none() && !self.state.inbox.answering.is_empty() {
+            self.record(Record::TurnStarted { turn: self.state.turns + 1, lead: HOST.into(), event: None });
+        }
         let Some(turn) = &self.state.turn else { return };
-        let answers_parent = self.state.origin.parent.is_some() && self.state.result.is_none();
+        let had_answered = self.state.result.is_some();
         let (control, actor) = stop.unzip();
         let reply = turn.reply.clone().filter(|_| status == Ending::Done);
         let aborts = turn.aborts.clone();
@@ -156,7 +163,7 @@ impl Session {
         }));
         self.live.unrecorded = None;
         // Once the work that opened a child is sealed, no stop could reach what the child left running.
-        if answers_parent && status != Ending::Stopped {
+        if !had_answered && self.state.result.is_some() && status != Ending::Stopped {
             self.halt("its session has answered its parent");
         }
     }

@@ -3,9 +3,9 @@
 use super::{Action, Scope, Session};
 use crate::cell::{Cell, Content, ToolResult, Utterance};
 use crate::condition::Condition;
-use crate::limits::RUN_LOG;
+use crate::limits::clip;
 use crate::names::child_id;
-use crate::program::{Event, Seal};
+use crate::program::Seal;
 use crate::record::{BatchTerms, Holder, Record};
 use crate::setup::executor::{IN_KERNEL, SESSION};
 use crate::setup::{REDUCER, STRATEGY};
@@ -46,8 +46,8 @@ impl Session {
     }
 
     /// Cancels the batches' work. No join follows.
-    pub(super) fn drop_batches(&mut self, reason: &str, which: impl Fn(&BatchTerms) -> bool) {
-        for batch in self.state.work.batches_where(which) {
+    pub(super) fn drop_batches(&mut self, reason: &str, batches: Vec<u64>) {
+        for batch in batches {
             self.cancel_items(batch, reason);
             self.record(Record::BatchClosed { batch });
         }
@@ -72,13 +72,12 @@ impl Session {
 
     /// A join that is queued already is dropped too, or a cancel could lose a race with it.
     pub(super) fn cancel_label(&mut self, program: &str, label: &str) {
-        self.drop_batches("its program cancelled it", |terms| {
-            terms.program == program && terms.after.as_ref().is_some_and(|after| after.label == label)
-        });
-        self.drop_events(true, |queued| {
-            queued.program.as_deref() == Some(program)
-                && matches!(&queued.event, Event::Joined(joined) if joined.after.label == label)
-        });
+        self.drop_batches("its program cancelled it", self.state.work.batches_labelled(program, label));
+        if self.state.join_labels.get(label) > 0 {
+            self.drop_events(true, |queued| {
+                queued.program.as_deref() == Some(program) && queued.label() == Some(label)
+            });
+        }
     }
 
     pub(super) fn abort(&mut self, program: &str, reason: String) {
@@ -89,7 +88,7 @@ impl Session {
         self.record_abort(program, reason, ends_turn);
         let theirs = |terms: &BatchTerms| terms.program == program && !terms.background;
         let speech = self.take_speech(|item| theirs(self.state.work.terms_of(item)), ends_turn);
-        self.drop_batches("its program aborted", theirs);
+        self.drop_batches("its program aborted", self.state.work.batches_where(false, theirs));
         self.drop_events(false, |queued| queued.program.as_deref() == Some(program));
         self.drop_questions(
             "its program aborted",
@@ -107,9 +106,9 @@ impl Session {
         self.clear_turn("the turn aborted", false);
     }
 
-    fn record_abort(&mut self, program: &str, mut reason: String, ends_turn: bool) {
+    fn record_abort(&mut self, program: &str, reason: String, ends_turn: bool) {
         if self.state.turn.is_some() {
-            reason.truncate(reason.floor_char_boundary(2 * RUN_LOG));
+            let reason = clip(reason);
             self.record(Record::ProgramAborted { program: program.to_owned(), reason, ends_turn });
         }
     }
@@ -119,7 +118,7 @@ impl Session {
         self.live.running = None;
         let doomed = |terms: &BatchTerms| terms.program != STRATEGY && (background_too || !terms.background);
         let speech = self.take_speech(|item| doomed(self.state.work.terms_of(item)), true);
-        self.drop_batches(reason, doomed);
+        self.drop_batches(reason, self.state.work.batches_where(background_too, doomed));
         self.drop_questions(reason, |asked| match asked.holder {
             Holder::Lane => asked.condition == Some(Condition::NeedFuelPause),
             Holder::Reducer { blocks, .. } => blocks,
@@ -140,10 +139,10 @@ impl Session {
         }
     }
 
-    /// What the model has said in calls that are about to be cut short, or in one whose join will never run.
+    /// What the model has said in a call that is about to be cut short, or in one whose join will never run.
     pub(super) fn take_speech(&self, cut: impl Fn(&Item) -> bool, unrecorded_too: bool) -> Option<String> {
-        let mut calls = self.state.work.transcript_calls().filter(|call| cut(call));
-        let streamed = calls.find_map(|call| self.live.speech.get(&call.minted.work));
+        let call = self.state.work.speaking().filter(|call| cut(call));
+        let streamed = call.and_then(|call| self.live.speech.get(&call.minted.work));
         streamed.or(self.live.unrecorded.as_ref().filter(|_| unrecorded_too)).cloned()
     }
 
@@ -175,15 +174,13 @@ impl Session {
     }
 
     fn cut_short(&mut self, mut work: Vec<u64>) {
-        if self.state.turn.is_none() || self.is_folding() {
+        if !self.takes_steers() || self.is_folding() {
             return;
         }
         let table = &self.state.work;
         let foreground = |item: &Item| !table.terms_of(item).background;
         let speech = self.take_speech(foreground, false);
-        work.extend(
-            table.transcript_calls().filter(|call| call.phase == Phase::Started).map(|call| call.minted.work),
-        );
+        work.extend(table.speaking().map(|call| call.minted.work));
         work.retain(|work| table.item(*work).is_some_and(foreground));
         for work in work {
             self.end_attempt(work, "interrupted");

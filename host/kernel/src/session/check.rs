@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Session;
 use crate::cell::Cell;
+use crate::condition::Condition;
 use crate::json::Json;
-use crate::limits::{BATCH_ITEMS, KV_KEY, PENDING_POSTS, VALUE};
+use crate::limits::{BACKLOG, BATCH_ITEMS, KV_KEY, PENDING_POSTS, TOOL_CALLS, VALUE};
 use crate::names::{CHILD_MARK, check_name, check_session};
 use crate::program::{Batch, Continuation, Control, Effect, Join, Work};
 use crate::setup::{self, Program};
@@ -15,6 +16,7 @@ use crate::setup::{self, Program};
 pub(super) struct Draft {
     calls: Vec<OpenCall>,
     posts: usize,
+    backlog: usize,
 }
 
 #[derive(Clone)]
@@ -34,7 +36,8 @@ impl Session {
             let answered_by = terms.map(|terms| (terms.program.clone(), label(terms.after.as_ref())));
             OpenCall { id: id.clone(), answered_by }
         });
-        Draft { calls: calls.collect(), posts: self.state.outbox.values().map(|waiting| waiting.len()).sum() }
+        let backlog = work.len() + self.state.lane.len() + self.state.later.len();
+        Draft { calls: calls.collect(), posts: self.state.outgoing, backlog }
     }
 
     /// Whether `program`, in this session, reaches an executor, `post` or `transcript`.
@@ -61,7 +64,8 @@ impl Session {
         };
         let (name, checked) = match effect {
             Effect::Spawn(batch) => {
-                ("spawn", check_batch(batch).and_then(|()| draft.claim(program, batch, needs)))
+                let fits = check_batch(batch).and_then(|()| draft.grow(batch.work.len().max(1)));
+                ("spawn", fits.and_then(|()| draft.claim(program, batch, needs)))
             }
             Effect::Cancel(cancelled) => {
                 let batch = Some((program.name.clone(), Some(cancelled.clone())));
@@ -76,10 +80,11 @@ impl Session {
                 draft.posts += 1;
                 ("post", needs("post").and_then(|()| self.check_post(draft, session, topic, body)))
             }
-            Effect::Emit { name, payload } => (
-                "emit",
-                check_name("a signal's name", name).and_then(|()| check_value("the payload", payload)),
-            ),
+            Effect::Emit { name, payload } => {
+                let sound =
+                    check_name("a signal's name", name).and_then(|()| check_value("the payload", payload));
+                ("emit", sound.and_then(|()| draft.grow(1)))
+            }
             Effect::Append(cell) => ("append", needs("transcript").and_then(|()| draft.append(cell))),
             Effect::NeedContext(need) => {
                 let focus = need.focus.as_ref().map_or(0, String::len);
@@ -114,9 +119,21 @@ impl Session {
 }
 
 impl Draft {
+    /// Width is not depth, so nothing else stops a program that doubles its events until memory runs out.
+    fn grow(&mut self, more: usize) -> Checked {
+        self.backlog += more;
+        (self.backlog <= BACKLOG)
+            .then_some(())
+            .ok_or_else(|| format!("open work and waiting events would pass the limit of {BACKLOG}"))
+    }
+
     fn claim(&mut self, program: &Program, batch: &Batch, needs: impl Fn(&str) -> Checked) -> Checked {
-        for id in batch.work.iter().filter_map(|work| work.call_id.as_ref()) {
+        for (id, work) in batch.work.iter().filter_map(|work| Some((work.call_id.as_ref()?, work))) {
             needs("transcript")?;
+            if work.is_on_transcript() {
+                // It could start only once that call had its answer.
+                return Err("a model call that answers a tool call needs `cells` of its own".into());
+            }
             if batch.background {
                 return Err("background work cannot answer a tool call".into());
             }
@@ -147,6 +164,9 @@ impl Draft {
             (Cell::Assistant(said), None) => {
                 if said.text.is_empty() && said.calls.is_empty() {
                     return Err("an assistant cell needs text or a tool call".into());
+                }
+                if said.calls.len() > TOOL_CALLS {
+                    return Err(format!("a cell has more than the limit of {TOOL_CALLS} tool calls"));
                 }
                 let mut ids = BTreeSet::new();
                 for call in &said.calls {
@@ -180,6 +200,9 @@ pub(super) fn check_batch(batch: &Batch) -> Checked {
 }
 
 pub(super) fn check_control(control: &Control) -> Checked {
+    if control.condition == Condition::NeedFuelPause {
+        return Err("bad control: only the host raises `need-fuel-pause`".into());
+    }
     let checked =
         check_value("its meta", &control.meta).and_then(|()| check_continuation(control.after.as_ref()));
     checked.map_err(|why| format!("bad control: {why}"))

@@ -3,7 +3,7 @@
 use super::dispatch::read_input;
 use super::{Action, Command, Incoming, Refusal, Request, Session};
 use crate::attempt::kind::{INVALID_INPUT, NOT_ALLOWED};
-use crate::limits::CHILD_DEPTH;
+use crate::limits::{CHILD_DEPTH, CHILD_QUESTIONS};
 use crate::names::{DEFAULT_TOPIC, child_id, post_id};
 use crate::program::{Delivery, Failure, Seal};
 use crate::record::{Lineage, Origin, Record};
@@ -14,14 +14,17 @@ use crate::state::{Item, Outgoing};
 
 /// The most that goes to one target before it has answered.
 const POSTS_AT_ONCE: usize = 1000;
+/// Comes before a session's id, where it is a sender or an actor.
+pub(super) const SENDER_PREFIX: &str = "session:";
 
 impl Session {
     pub(super) fn send_outbox(&mut self) {
-        for (target, waiting) in &self.state.outbox {
-            if !self.live.sending.contains(target) {
-                self.live.sending.insert(target.clone());
+        for target in std::mem::take(&mut self.live.unsent) {
+            if let Some(waiting) = self.state.outbox.get(&target)
+                && self.live.sending.insert(target.clone())
+            {
                 let items = waiting.iter().take(POSTS_AT_ONCE).cloned().collect();
-                self.actions.push(Action::Send { target: target.clone(), items });
+                self.actions.push(Action::Send { target, items });
             }
         }
     }
@@ -35,7 +38,7 @@ impl Session {
         origin: impl Fn() -> Origin,
         stored: impl Fn(&str) -> Result<Option<u64>, E>,
     ) -> Result<usize, E> {
-        let (sent, actor) = (items.len(), format!("session:{sender}"));
+        let (sent, actor) = (items.len(), format!("{SENDER_PREFIX}{sender}"));
         for (taken, item) in items.into_iter().enumerate() {
             match item {
                 Outgoing::Post { seq, topic, body, depth } => {
@@ -45,20 +48,19 @@ impl Session {
                     let delivery = Some(Delivery::Queue.name().to_owned());
                     let message =
                         Incoming { id, sender, topic, body, attachments: Vec::new(), delivery, depth };
-                    if self.handle_message(message, &origin, stored) == Err(Refusal::InboxFull) {
+                    if self.take_message(message, &origin, stored) == Err(Refusal::InboxFull) {
                         return Ok(taken);
                     }
                 }
-                Outgoing::Stop { reason } if self.state.seq > 0 && self.state.result.is_none() => {
+                Outgoing::Stop { reason } => {
                     // Its message may not have opened a turn yet, and a stop leaves pending messages alone.
-                    let opening = self.state.inbox.iter().next().filter(|_| self.state.turns == 0);
-                    let command = match opening {
-                        Some((_, message)) => Command::Withdraw { id: message.id.clone() },
-                        None => Command::Stop { turn: None, reason: Some(reason), hold: false },
+                    let command = match self.state.parents_message() {
+                        None => continue,
+                        Some(id) if self.state.inbox.is_pending(&id) => Command::Withdraw { id },
+                        Some(_) => Command::Stop { turn: None, reason: Some(reason), hold: false },
                     };
                     self.handle_control(&Request { actor: actor.clone(), command });
                 }
-                Outgoing::Stop { .. } => {}
             }
         }
         Ok(sent)
@@ -66,6 +68,7 @@ impl Session {
 
     /// `target` has durably taken the first `count` of what was sent to it.
     pub fn handle_taken(&mut self, target: &str, count: usize) {
+        self.live.unsent.insert(target.to_owned());
         if self.live.sending.remove(target) && count > 0 {
             self.record(Record::PostsTaken { target: target.to_owned(), count });
         }
@@ -91,7 +94,7 @@ impl Session {
         let child = child_id(&self.state.id, work, attempt);
         let message = Incoming {
             id: post_id(&self.state.id, work),
-            sender: format!("session:{}", self.state.id),
+            sender: format!("{SENDER_PREFIX}{}", self.state.id),
             topic: topic.unwrap_or_else(|| DEFAULT_TOPIC.to_owned()),
             body,
             attachments: Vec::new(),
@@ -114,7 +117,7 @@ impl Session {
             .filter(|question| question.condition.is_none() || !question.restarts.is_empty());
         let report = ChildReport {
             state: self.state.session_state(),
-            questions: questions.collect(),
+            questions: questions.take(CHILD_QUESTIONS).collect(),
             usage: self.state.usage,
         };
         let news = Some((report.clone(), result.is_some()));
@@ -129,13 +132,17 @@ impl Session {
         }
     }
 
+    pub(super) fn is_live_child(&self, child: &str, work: u64) -> bool {
+        self.state.work.item(work).is_some_and(|item| {
+            self.attempt_is_live(work, item.attempts)
+                && child == child_id(&self.state.id, work, item.attempts)
+        })
+    }
+
     pub fn handle_report(&mut self, child: &str, work: u64, report: ChildReport, result: Option<Answer>) {
-        let Some(item) = self.state.work.item(work) else { return };
-        if !self.attempt_is_live(work, item.attempts)
-            || child != child_id(&self.state.id, work, item.attempts)
-        {
+        let Some(item) = self.state.work.item(work).filter(|_| self.is_live_child(child, work)) else {
             return;
-        }
+        };
         let known = item
             .child
             .clone()

@@ -56,7 +56,9 @@ impl Session {
         };
         let restart =
             self.setup.restarts.get(condition).filter(|restart| condition.unattended().contains(restart));
-        if let Some(&restart) = restart.filter(|_| !matches!(holder, Holder::Reducer { .. })) {
+        // A `need-compact` is settled as it is disposed, since the policy cannot have one event fold twice.
+        let applies = *condition != Condition::NeedCompact && !matches!(holder, Holder::Reducer { .. });
+        if let Some(&restart) = restart.filter(|_| applies) {
             self.settle(id, restart, Json::null(), POLICY);
         }
     }
@@ -131,7 +133,7 @@ impl Session {
                 self.queue_fold(CompactReason::Need, None, Some(FoldRequest::Fault));
             }
             Condition::NeedCompact => {
-                self.settle(id, Restart::AbortTurn, Json::null(), HOST);
+                self.settle(id, Restart::AbortTurn, Json::null(), if faulted { HOST } else { POLICY });
                 let why = if faulted {
                     "the event faulted again after a fold"
                 } else {
@@ -143,7 +145,7 @@ impl Session {
                 let owns = |name: &str| name != STRATEGY && (program.name == REDUCER || program.name == name);
                 let doomed = |terms: &BatchTerms| owns(&terms.program);
                 let speech = self.take_speech(|item| doomed(self.state.work.terms_of(item)), false);
-                self.drop_batches("interrupted", doomed);
+                self.drop_batches("interrupted", self.state.work.batches_where(true, doomed));
                 self.drop_events(true, |queued| {
                     matches!(queued.event, Event::Joined(_)) && queued.program.as_deref().is_some_and(owns)
                 });
@@ -178,7 +180,7 @@ impl Session {
         let Some(digest) = self.setup.unconfirmed_reducer.clone() else { return false };
         let blocks = self.setup.reducer.is_none();
         let asked =
-            self.state.questions.holds().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { .. }));
+            self.state.questions.gates().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { .. }));
         if !asked && !self.live.deciding {
             let question =
                 format!("Let the reducer with SHA-256 {digest} decide every verdict of this host?");

@@ -9,9 +9,9 @@ use crate::json::Json;
 use crate::names::check_name;
 use crate::program::{Batch, Failure, Seal};
 use crate::record::{Alarm, BatchTerms, Holder, Minted, Record};
-use crate::setup::executor::{ASK, INBOX, MODEL, SESSION, TIMER};
-use crate::setup::{Approval, Program, STRATEGY};
-use crate::shapes::{AskInput, InboxInput, ModelInput, TimerInput};
+use crate::setup::executor::{ASK, INBOX, SESSION, TIMER};
+use crate::setup::{Approval, Program, REDUCER, STRATEGY};
+use crate::shapes::{AskInput, InboxInput, TimerInput};
 use crate::state::{Item, Phase};
 
 impl Session {
@@ -23,8 +23,7 @@ impl Session {
         let mut refused = Vec::new();
         for each in work {
             let work = self.next_seq();
-            let own_cells = || each.input.read::<ModelInput>().is_ok_and(|input| input.cells.is_some());
-            let transcript = each.executor == MODEL && !own_cells();
+            let transcript = each.is_on_transcript();
             if program.name == STRATEGY || self.may(program, &each.executor) {
                 self.live.ready.push_back(work);
             } else {
@@ -52,15 +51,8 @@ impl Session {
 
     /// Starts all that can start, but for model calls on the transcript, which wait for a boundary.
     pub(super) fn dispatch(&mut self) {
-        for (batch, mut parked) in std::mem::take(&mut self.live.parked_in_batch) {
-            while self.batch_has_room(batch)
-                && let Some(work) = parked.pop_front()
-            {
-                self.try_start(work);
-            }
-            if !parked.is_empty() && self.state.work.batch(batch).is_some() {
-                requeue(self.live.parked_in_batch.entry(batch).or_default(), parked);
-            }
+        for batch in std::mem::take(&mut self.live.freed) {
+            self.unpark(batch);
         }
         for (executor, mut parked) in std::mem::take(&mut self.live.parked_on_executor) {
             while self.executor_has_room(&executor)
@@ -74,6 +66,23 @@ impl Session {
         }
         while let Some(work) = self.live.ready.pop_front() {
             self.try_start(work);
+        }
+    }
+
+    /// Lets out as much as the batch has room for. What then waits for its executor takes up room
+    /// too, or the whole batch would go back and forth between the two queues at each seal.
+    fn unpark(&mut self, id: u64) {
+        let Some(mut parked) = self.live.parked_in_batch.remove(&id) else { return };
+        let Some(batch) = self.state.work.batch(id) else { return };
+        let mut room = batch.terms.limit.unwrap_or(u32::MAX).saturating_sub(batch.started);
+        while room > 0
+            && let Some(work) = parked.pop_front()
+        {
+            self.try_start(work);
+            room -= u32::from(self.state.work.item(work).is_some_and(|item| item.phase != Phase::Held));
+        }
+        if !parked.is_empty() {
+            requeue(self.live.parked_in_batch.entry(id).or_default(), parked);
         }
     }
 
@@ -158,9 +167,10 @@ impl Session {
             INBOX => {
                 let InboxInput { topic } = read_input(INBOX, &input)?;
                 check_name("a topic", &topic).map_err(|why| Failure::new(INVALID_INPUT, why))?;
+                self.check_listener(item, &topic)?;
                 self.record(started(timeout));
                 if self.is_folding() {
-                    self.live.topics.push(topic);
+                    self.live.topics.insert(topic);
                 } else {
                     self.hand_to_listener(&topic);
                 }
@@ -183,6 +193,20 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    /// A mapper may wait on a topic of its own or of nobody's, but cannot take another's messages.
+    fn check_listener(&self, item: &Item, topic: &str) -> Result<(), Failure> {
+        let program = &self.state.work.terms_of(item).program;
+        let own =
+            program == REDUCER || self.setup.program(program).is_some_and(|program| program.takes(topic));
+        if own || self.setup.lead_for(topic).is_none() {
+            return Ok(());
+        }
+        Err(Failure::new(
+            NOT_ALLOWED,
+            format!("`{program}` lacks `{topic}` in its `topics`, and another mapper takes it"),
+        ))
     }
 }
 

@@ -1,31 +1,24 @@
-//! The fold as a job: its one slot, its boundary, the strategy's runs and its one terminal.
+//! The fold as a job: its one slot, its boundary and its one terminal.
 
-use super::check::{check_batch, check_size};
+use super::check::check_size;
 use super::conditions::HOST;
 use super::controls::Rejection;
+use super::strategy::Plan;
 use super::{Action, Handled, Next, Priority, Request, Session};
 use crate::attempt::kind::CONTEXT_OVERFLOW;
 use crate::cell::{self, Cell};
-use crate::context::{Cutoff, Floors, StoredCell, Zones, project, zones};
-use crate::limits::{FOLD_RUNS, FOLD_WAITERS, PRIORITY_CONTROLS};
+use crate::context::{Floors, StoredCell, zones};
+use crate::limits::{FOLD_WAITERS, PRIORITY_CONTROLS, clip};
 use crate::names::check_name;
-use crate::program::{Batch, Call, CompactReason, Effect, Fold, Join, Outcome, Seal};
+use crate::program::{CompactReason, Seal};
 use crate::record::{Deferral, FoldRequest, FoldTerms, Record};
 use crate::report::ControlOutcome;
-use crate::setup::executor::MODEL;
-use crate::setup::{Program, STRATEGY};
+use crate::setup::STRATEGY;
 use crate::shapes::ModelInput;
-use crate::state::{HOST_DIED, Id, Phase};
+use crate::state::{FoldJob, HOST_DIED, Id, Item, Phase};
 
 pub(super) use crate::state::SHUTTING_DOWN;
 pub(super) const INTERRUPTED: &str = "interrupted";
-
-/// What a started fold works on. A crash loses it, and so fails the fold.
-pub(super) struct Plan {
-    zones: Zones,
-    live: Vec<StoredCell>,
-    started_at: u64,
-}
 
 impl Session {
     pub(super) fn is_folding(&self) -> bool {
@@ -89,8 +82,7 @@ impl Session {
             .transcript_calls()
             .find(|call| call.phase == Phase::Ready && self.has_room(call))?;
         let (work, folded) = (call.minted.work, call.folded);
-        let window =
-            self.setup.window(call.minted.input.read::<ModelInput>().unwrap_or_default().model.as_deref());
+        let window = self.window_of(call);
         // Until a provider has counted them, the input stands for the system prompt and tools.
         let transcript = &self.state.transcript;
         let least = transcript.estimate + cell::text_tokens(call.minted.input.as_str().len());
@@ -110,6 +102,23 @@ impl Session {
             None => {}
         }
         Some(Next::Rest)
+    }
+
+    fn window_of(&self, call: &Item) -> Option<u64> {
+        self.setup.window(call.minted.input.read::<ModelInput>().unwrap_or_default().model.as_deref())
+    }
+
+    /// The window of the model that the fold is for. Whatever the config says, it is no larger than
+    /// a context that the provider has refused.
+    fn window_for(&self, job: &FoldJob) -> Option<u64> {
+        let calls = job.requests.iter().filter_map(|request| match request {
+            FoldRequest::Work(work) => self.state.work.item(*work),
+            _ => None,
+        });
+        let windows = calls.flat_map(|call| {
+            [self.window_of(call), call.overflowed.then_some(self.state.transcript.estimate)]
+        });
+        windows.flatten().min().or(self.setup.window(None))
     }
 
     /// The provider refused the transcript as too long: one fold, and one more try.
@@ -137,108 +146,19 @@ impl Session {
         let Some(job) = self.state.fold.as_ref().filter(|job| !job.started) else { return stops };
         let transcript = &self.state.transcript;
         let FoldTerms { trigger, keep_turns, keep_rounds, .. } = job.terms;
-        let floors = Floors { keep_turns, keep_rounds, window: self.setup.window(None) };
+        let window = self.window_for(job);
+        let floors = Floors { keep_turns, keep_rounds, window };
         match zones(transcript.cutoff.as_ref(), &live, floors) {
             _ if transcript.estimate == 0 => self.reject_fold("empty"),
             _ if !transcript.fresh => self.reject_fold("already-compacted"),
             None => self.reject_fold("keep-all"),
             Some(zones) => {
                 let (cells, tokens) = (zones.fold.len(), cell::tokens(&zones.fold));
-                self.record(Record::CompactionStarted { job: job.id, trigger, cells, tokens });
-                self.live.fold = Some(Plan { zones, live, started_at: self.now });
+                let started = self.record(Record::CompactionStarted { job: job.id, trigger, cells, tokens });
+                self.live.fold = Some(Plan { zones, live, window, started, started_at: self.now });
             }
         }
         stops
-    }
-
-    pub(super) fn strategy_step(&mut self) -> Next {
-        let (Some(job), Some(plan)) = (&self.state.fold, &self.live.fold) else { return Next::Rest };
-        if job.runs == 0 && !self.journal.is_empty() {
-            return Next::Commit;
-        }
-        if job.runs > 0 && job.joined.is_none() {
-            return Next::Rest;
-        }
-        let tokens = cell::tokens(&plan.zones.fold);
-        let fold = Fold {
-            reason: job.terms.trigger,
-            cells: plan.zones.fold.clone(),
-            full: project(self.state.cutoff(), &plan.live),
-            focus: job.terms.focus.clone(),
-            tokens,
-            target_tokens: self
-                .setup
-                .window(None)
-                .map_or(tokens / 4, |window| window / 8)
-                .min(tokens / 2)
-                .max(1),
-            joined: job.joined.clone(),
-        };
-        let seat = self.seat(
-            &self.setup.strategy,
-            Call::Compact(fold),
-            job.id + u64::from(job.runs),
-            plan.started_at,
-            None,
-        );
-        self.issue(job.id, vec![seat], None)
-    }
-
-    pub(super) fn dispose_strategy(&mut self, strategy: &Program, outcome: Option<Outcome>) {
-        let runs = self.state.fold.as_ref().map_or(0, |job| job.runs);
-        let mut effects = match outcome {
-            None => return self.fail_fold("out-of-fuel", "the strategy spent its fuel"),
-            Some(Outcome::Abort(why)) => return self.fail_fold("aborted", &why),
-            Some(Outcome::Control(_)) => {
-                return self.fail_fold("bad-outcome", "a strategy cannot raise a condition");
-            }
-            Some(Outcome::Done(effects)) => effects,
-        };
-        match (effects.pop(), effects.is_empty()) {
-            (None, _) => self.fail_fold("empty-card", "the strategy returned no card"),
-            (Some(Effect::Card(card)), true) => self.commit_fold(card),
-            (Some(Effect::Spawn(_)), true) if runs >= FOLD_RUNS => {
-                self.fail_fold(
-                    "too-many-runs",
-                    &format!("the strategy gave no card within the limit of {FOLD_RUNS} runs"),
-                );
-            }
-            (Some(Effect::Spawn(batch)), true) => {
-                match check_batch(&batch).and_then(|()| check_strategy_batch(&batch)) {
-                    Ok(()) => self.spawn(strategy, batch, 0),
-                    Err(why) => self.fail_fold("bad-outcome", &why),
-                }
-            }
-            _ => self
-                .fail_fold("bad-outcome", "a strategy returns one card, or spawns one batch of model work"),
-        }
-    }
-
-    fn commit_fold(&mut self, card: String) {
-        let (Some(job), Some(plan)) = (&self.state.fold, &self.live.fold) else { return };
-        let (size, folded) = (Cell::Card(card.clone()).tokens(), cell::tokens(&plan.zones.fold));
-        if card.trim().is_empty() {
-            return self.fail_fold("empty-card", "the card is empty");
-        }
-        if size >= folded {
-            return self
-                .fail_fold("did-not-shrink", &format!("a card of {size} tokens would replace {folded}"));
-        }
-        let regeneratable = self.setup.executors.iter().filter(|(_, rules)| rules.regeneratable);
-        let regeneratable = regeneratable.map(|(name, _)| name.clone()).collect();
-        let cutoff = Cutoff { card, regeneratable, ..plan.zones.cutoff.clone() };
-        let tokens_before = self.state.transcript.estimate;
-        let arrived_since =
-            tokens_before.saturating_sub(cell::tokens(&project(self.state.cutoff(), &plan.live)));
-        let tokens_after = cell::tokens(&project(Some(&cutoff), &plan.live)) + arrived_since;
-        let terminal = Record::CompactionCommitted {
-            job: job.id,
-            trigger: job.terms.trigger,
-            cutoff,
-            tokens_before,
-            tokens_after,
-        };
-        self.end_fold(terminal, None);
     }
 
     fn reject_fold(&mut self, reason: &str) {
@@ -250,14 +170,18 @@ impl Session {
         }
     }
 
-    fn fail_fold(&mut self, reason: &str, detail: &str) {
+    pub(super) fn fail_fold(&mut self, reason: &str, detail: &str) {
+        let detail = clip(detail.to_owned());
         self.live.running = None;
-        self.drop_batches("the fold is over", |terms| terms.program == STRATEGY);
+        self.drop_batches(
+            "the fold is over",
+            self.state.work.batches_where(false, |terms| terms.program == STRATEGY),
+        );
         self.append(Cell::Notice(format!("The fold failed ({reason}): {detail}")));
         if let Some(job) = &self.state.fold {
             let (job, trigger) = (job.id, job.terms.trigger);
             self.end_fold(
-                Record::CompactionFailed { job, trigger, reason: reason.into(), detail: detail.into() },
+                Record::CompactionFailed { job, trigger, reason: reason.into(), detail },
                 Some(reason),
             );
         }
@@ -279,7 +203,7 @@ impl Session {
     }
 
     /// `unchanged` is why the fold made no cutoff.
-    fn end_fold(&mut self, terminal: Record, unchanged: Option<&str>) {
+    pub(super) fn end_fold(&mut self, terminal: Record, unchanged: Option<&str>) {
         let requests = self.state.fold.as_ref().map(|job| job.requests.clone()).unwrap_or_default();
         self.live.fold = None;
         let seq = self.record(terminal);
@@ -305,24 +229,14 @@ impl Session {
         self.actions.push(Action::Folded { ids, seq });
     }
 
+    /// With no reducer the fault is the mapper's own, so it cannot end a turn that another leads.
     fn abort_faulted(&mut self, reason: &str) {
-        if self.state.lane.front().is_some_and(|head| head.faulted) {
-            self.abort_turn(HOST, reason.to_owned());
+        let faulted = self.state.lane.iter().take_while(|queued| queued.faulted);
+        for program in faulted.map(|queued| queued.program.clone()).collect::<Vec<_>>() {
+            match program.filter(|_| self.setup.reducer.is_none()) {
+                Some(program) => self.abort(&program, reason.to_owned()),
+                None => return self.abort_turn(HOST, reason.to_owned()),
+            }
         }
     }
-}
-
-fn check_strategy_batch(batch: &Batch) -> Result<(), String> {
-    let own_cells = |work: &crate::program::Work| {
-        work.executor == MODEL
-            && work.call_id.is_none()
-            && work.input.read::<ModelInput>().is_ok_and(|input| input.cells.is_some())
-    };
-    if !batch.work.iter().all(own_cells) {
-        return Err("a strategy may spawn only `model` work with `cells` of its own".into());
-    }
-    if batch.after.is_none() || batch.join == Join::Each || batch.background {
-        return Err("a strategy's batch needs a continuation and one join, in the foreground".into());
-    }
-    Ok(())
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Session;
+use super::children::SENDER_PREFIX;
 use crate::cell::Attachment;
 use crate::json::{self, Json};
 use crate::limits::{ATTACHMENTS, JSON_DEPTH, PENDING_MESSAGES, VALUE};
@@ -82,6 +83,20 @@ impl Session {
         origin: impl FnOnce() -> Origin,
         stored: Option<u64>,
     ) -> Result<Admission, Refusal> {
+        let admission = self.take_message(message, origin, stored)?;
+        if self.live.holding && !matches!(admission, Admission::Ended(_)) {
+            (self.live.holding, self.live.rested) = (false, false);
+        }
+        Ok(admission)
+    }
+
+    /// As `handle_message`, but the hold after a signal stays: a post is no word from a person.
+    pub(super) fn take_message(
+        &mut self,
+        message: Incoming,
+        origin: impl FnOnce() -> Origin,
+        stored: Option<u64>,
+    ) -> Result<Admission, Refusal> {
         message.check(&self.state.id)?;
         let delivery = match &message.delivery {
             None => self.setup.delivery,
@@ -96,7 +111,6 @@ impl Session {
             return Ok(Admission::Ended(seq));
         }
         if self.state.inbox.holds(&message.id) {
-            self.live.holding = false;
             return Ok(Admission::Open);
         }
         if self.state.inbox.len() >= PENDING_MESSAGES {
@@ -111,7 +125,6 @@ impl Session {
             }
             self.open(origin);
         }
-        self.live.holding = false;
         self.admit(message, delivery);
         Ok(Admission::New)
     }
@@ -133,7 +146,7 @@ impl Session {
         let for_work =
             self.setup.lead_for(&topic).is_none() || self.state.work.oldest_listener(&topic).is_some();
         let delivery = if for_work { Delivery::Queue } else { delivery };
-        self.live.topics.push(topic.clone());
+        self.live.topics.insert(topic.clone());
         self.record(Record::MessageAdmitted(Admitted {
             id,
             sender,
@@ -162,7 +175,11 @@ impl Session {
             self.record(Record::TurnStarted { turn, lead, event });
         } else if let Some(message) = steer.or(oldest.map(|(_, message)| message)) {
             let (id, topic) = (message.id.clone(), message.topic.clone());
-            if let Some(lead) = self.lead_or_reject(&id, &topic) {
+            // No stop of its parent's reaches a child that has answered, so only a person may wake it.
+            if self.state.result.is_some() && message.sender.starts_with(SENDER_PREFIX) {
+                let reason = "the child session has answered its parent".to_owned();
+                self.record(Record::MessageRejected { id, reason });
+            } else if let Some(lead) = self.lead_or_reject(&id, &topic) {
                 self.record(Record::TurnStarted { turn, lead, event: None });
                 self.record(Record::MessageDelivered { id, opens_turn: true, work: None });
                 self.live.boundary = true;
@@ -170,10 +187,16 @@ impl Session {
         }
     }
 
+    /// Whether a turn is open, and not bound to abort.
+    pub(super) fn takes_steers(&self) -> bool {
+        self.state.turn.as_ref().is_some_and(|turn| turn.aborted.is_none())
+    }
+
     /// One at a time, so that a stop leaves those that have not run in the inbox.
     pub(super) fn deliver_steer(&mut self) -> bool {
-        let open = self.state.turn.as_ref().is_some_and(|turn| turn.aborted.is_none());
-        let Some(message) = self.state.inbox.oldest_steer().filter(|_| open) else { return false };
+        let Some(message) = self.state.inbox.oldest_steer().filter(|_| self.takes_steers()) else {
+            return false;
+        };
         let (id, topic) = (message.id.clone(), message.topic.clone());
         if self.lead_or_reject(&id, &topic).is_some() {
             self.record(Record::MessageDelivered { id, opens_turn: false, work: None });

@@ -5,6 +5,7 @@
 //! goes on. If the write fails, it drops the session.
 
 mod advance;
+mod answers;
 mod cancel;
 mod check;
 mod children;
@@ -18,6 +19,7 @@ mod output;
 mod seal;
 mod step;
 mod stop;
+mod strategy;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -53,9 +55,11 @@ struct Live {
     /// Work to try to start, oldest first. An entry may be stale.
     ready: VecDeque<u64>,
     parked_in_batch: BTreeMap<u64, VecDeque<u64>>,
+    /// Batches that may have room again.
+    freed: BTreeSet<u64>,
     parked_on_executor: BTreeMap<String, VecDeque<u64>>,
     /// Topics on which a message and `inbox` work may have met.
-    topics: Vec<String>,
+    topics: BTreeSet<String>,
     /// The ticket of the step that the driver is running.
     running: Option<u64>,
     tickets: u64,
@@ -69,7 +73,9 @@ struct Live {
     unrecorded: Option<String>,
     /// Targets that have posts on the way.
     sending: BTreeSet<String>,
-    fold: Option<fold::Plan>,
+    /// Targets that may have posts which are not yet on the way.
+    unsent: BTreeSet<String>,
+    fold: Option<strategy::Plan>,
     /// Whether the host has yet to act on a person's word about the reducer.
     deciding: bool,
     reported: Option<(ChildReport, bool)>,
@@ -77,7 +83,7 @@ struct Live {
     holding: bool,
     /// Nothing runs or starts; what has started may seal.
     closing: bool,
-    /// Whether the last advance ran out of things to do.
+    /// Whether the last advance ran out of things to do, and nothing has happened since.
     rested: bool,
 }
 
@@ -94,6 +100,7 @@ impl Session {
             tables: Arc::default(),
             actions: Vec::new(),
         };
+        session.live.unsent.extend(session.state.outbox.keys().cloned());
         session.recover_fold();
         session.recover_work();
         session.recover_barrier();
@@ -109,7 +116,7 @@ impl Session {
     pub fn set_setup(&mut self, setup: &Arc<Setup>) {
         if !Arc::ptr_eq(&self.setup, setup) {
             self.setup = Arc::clone(setup);
-            self.live.deciding = false;
+            (self.live.deciding, self.live.rested) = (false, false);
             self.reconcile();
         }
     }
@@ -140,12 +147,12 @@ impl Session {
         let seq = self.next_seq();
         line::write(&mut self.journal, seq, self.now, &record);
         if let Some(answer) = answer_in(&self.state.id, &record) {
-            let ids = match &record {
-                Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => vec![id.clone()],
-                _ => self.state.inbox.answering.clone(),
-            };
-            self.actions.push(Action::Answer { ids, answer });
+            self.actions.push(Action::Answer { ids: self.state.answered_by(&record).to_vec(), answer });
         }
+        if let Record::MessagePosted { target, .. } | Record::ChildStopping { target, .. } = &record {
+            self.live.unsent.insert(target.clone());
+        }
+        self.live.rested = false;
         let applied = self.state.apply(Line { seq, at: self.now, record }, Arc::make_mut(&mut self.tables));
         // A record that cannot be applied would make the journal unreadable, so it must never be committed.
         applied.expect("the kernel decided on a record that does not fit its state");

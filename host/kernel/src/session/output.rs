@@ -96,8 +96,8 @@ impl Session {
         // Work that was started and cancelled within one commit is never dispatched.
         actions.retain(|action| match action {
             Action::Start(start) => self.attempt_is_live(start.work, start.attempt),
-            Action::OpenChild { origin, .. } => {
-                origin.parent.as_ref().is_some_and(|parent| self.state.work.item(parent.work).is_some())
+            Action::OpenChild { child, origin, .. } => {
+                origin.parent.as_ref().is_some_and(|parent| self.is_live_child(child, parent.work))
             }
             _ => true,
         });
@@ -127,7 +127,7 @@ impl Session {
 
     /// Whether something that it sent or ended is still to be confirmed.
     pub fn is_finishing(&self) -> bool {
-        !self.live.draining.is_empty() || !self.live.sending.is_empty()
+        !self.live.draining.is_empty() || !self.state.outbox.is_empty()
     }
 
     /// Whether it can be dropped from memory until its alarm, or until something is sent to it.

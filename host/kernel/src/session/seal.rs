@@ -8,6 +8,7 @@ use crate::attempt::kind::{CONTEXT_OVERFLOW, TIMEOUT, TOO_LARGE};
 use crate::condition::Condition;
 use crate::context::result_cell;
 use crate::json::Json;
+use crate::limits::clip;
 use crate::program::{Failure, Join, Seal};
 use crate::record::{Alarm, Deferral, Holder, Record};
 use crate::setup::executor::{IN_KERNEL, MODEL};
@@ -56,13 +57,14 @@ impl Session {
 
     /// Text that a model call on the transcript has streamed. It is kept if the call is cut short.
     pub fn handle_speech(&mut self, work: u64, attempt: u32, text: &str) {
-        if self.attempt_is_live(work, attempt) {
+        if self.state.work.speaking().is_some_and(|call| (call.minted.work, call.attempts) == (work, attempt))
+        {
             self.live.speech.entry(work).or_default().push_str(text);
         }
     }
 
     pub fn handle_drained(&mut self, scope: Scope) {
-        self.live.draining.remove(&scope);
+        self.live.rested &= !self.live.draining.remove(&scope);
     }
 
     fn hold(&mut self, work: u64, condition: Condition, awaited: &Awaited) {
@@ -71,6 +73,7 @@ impl Session {
     }
 
     pub(super) fn fail(&mut self, work: u64, failure: Failure, least_retries: u32, wait_ms: Option<u64>) {
+        let failure = Failure { message: clip(failure.message), ..failure };
         let Some(item) = self.state.work.item(work) else { return };
         if item.minted.transcript && failure.kind == CONTEXT_OVERFLOW {
             return self.provider_overflow(work, failure.message);
@@ -84,6 +87,7 @@ impl Session {
     }
 
     pub(super) fn defer(&mut self, work: u64, cause: Deferral, reason: String, until: Option<u64>) {
+        self.live.freed.extend(self.state.work.item(work).map(|item| item.minted.batch));
         self.record(Record::WorkDeferred { work, cause, reason, until });
         self.live.ready.extend(until.is_none().then_some(work));
     }
@@ -121,6 +125,7 @@ impl Session {
     pub(super) fn write_seal(&mut self, work: u64, seal: Seal, depth: Option<u32>) -> Option<u64> {
         let minted = &self.state.work.item(work)?.minted;
         let (batch, executor) = (minted.batch, minted.executor.clone());
+        self.live.freed.insert(batch);
         let completion = match &seal {
             Seal::Ok(value) if executor == MODEL => Some(value.read::<ModelSeal>().unwrap_or_default()),
             _ => None,

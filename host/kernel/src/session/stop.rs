@@ -7,6 +7,7 @@ use super::fold::{INTERRUPTED, SHUTTING_DOWN};
 use super::{Handled, Request, Scope, Session};
 use crate::condition::Condition;
 use crate::json::Json;
+use crate::limits::clip;
 use crate::program::Ending;
 use crate::record::Holder;
 use crate::report::{ControlOutcome, ControlStatus, SessionState};
@@ -36,12 +37,13 @@ impl Session {
             }
             _ => {}
         }
-        let had_work = open || self.state.work.items().next().is_some() || self.state.fold.is_some();
+        let had_work =
+            open || self.state.work.len() > 0 || !self.state.later.is_empty() || self.state.fold.is_some();
         let control = self.next_seq();
         let outcome = self.accept(request, if had_work { "stopped" } else { "idle" }, None, reason.clone());
         self.live.holding |= hold;
         self.halt("the turn was stopped");
-        let reason = reason.unwrap_or_else(|| format!("stopped by {}", request.actor));
+        let reason = reason.map_or_else(|| format!("stopped by {}", request.actor), clip);
         self.end_turn(Ending::Stopped, Some(reason), Some((control, request.actor.clone())));
         Ok(outcome)
     }

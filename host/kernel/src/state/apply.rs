@@ -1,7 +1,5 @@
 //! How each record changes the state and the tables.
 
-use std::collections::BTreeSet;
-
 use super::{Asked, FoldJob, HOST_DIED, Id, Outgoing, Phase, Queued, SHUTTING_DOWN, State, Tables, Turn};
 use crate::condition::{Condition, Restart};
 use crate::context::StoredCell;
@@ -10,8 +8,8 @@ use crate::line::Line;
 use crate::program::{Control, Event, Joined, Message, Settlement, Signal};
 use crate::record::{Admitted, Alarm, Deferral, FoldRequest, Holder, Record};
 use crate::report::{Abort, answer_in};
+use crate::setup::STRATEGY;
 use crate::setup::executor::{ECHO, IN_KERNEL, MODEL};
-use crate::setup::{REDUCER, STRATEGY};
 use crate::shapes::ApprovalMeta;
 
 /// A record that cannot follow those before it.
@@ -25,10 +23,21 @@ impl State {
             return Err(Misfit(seq));
         }
         (self.seq, self.at) = (seq, at);
-        if self.origin.parent.is_some() && self.result.is_none() {
-            self.result = answer_in(&self.id, &record);
+        if self.origin.parent.is_some()
+            && let Some(answer) = answer_in(&self.id, &record)
+            && self.parents_message().is_some_and(|id| self.answered_by(&record).contains(&id))
+        {
+            self.result = Some(answer);
         }
         self.change(record, tables).ok_or(Misfit(seq))
+    }
+
+    /// The messages that `record` would end, if it is one that gives an answer.
+    pub(crate) fn answered_by<'a>(&'a self, record: &'a Record) -> &'a [String] {
+        match record {
+            Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => std::slice::from_ref(id),
+            _ => &self.inbox.answering,
+        }
     }
 
     fn change(&mut self, record: Record, tables: &mut Tables) -> Option<()> {
@@ -73,20 +82,8 @@ impl State {
                 let job = self.fold.as_mut()?;
                 (job.runs, job.joined) = (job.runs + 1, None);
             }
-            Record::EventDisposed { event, again } => {
-                let done = self.lane.pop_front().filter(|head| head.id == event)?;
-                for program in again.into_iter().rev() {
-                    let program = if program == REDUCER { done.program.clone() } else { Some(program) };
-                    self.lane.push_front(Queued { program, faulted: true, ..done.clone() });
-                }
-            }
-            Record::EventsDropped { events } => {
-                let events = BTreeSet::from_iter(events);
-                let dropped = self.later.iter_mut().filter(|each| events.contains(&each.id));
-                dropped.for_each(|each| self.inbox.answering.append(&mut each.answers));
-                self.lane.retain(|each| !events.contains(&each.id));
-                self.later.retain(|each| !events.contains(&each.id));
-            }
+            Record::EventDisposed { event, again } => self.dispose_event(event, again)?,
+            Record::EventsDropped { events } => self.drop_events(events),
             Record::ProgramAborted { program, reason, ends_turn } => {
                 let turn = self.turn.as_mut()?;
                 if ends_turn {
@@ -104,27 +101,27 @@ impl State {
             Record::CellAppended { index, cell } => {
                 self.transcript.append(&cell);
                 // A program cannot reach another session's bytes by naming their digest.
-                let made_here =
-                    cell.attachments().iter().filter(|each| tables.blobs.contains_key(&each.digest));
-                tables.attached.extend(made_here.map(|each| each.digest.clone()));
+                if std::mem::take(&mut self.transcript.result_follows) {
+                    tables.attached.extend(cell.attachments().iter().map(|each| each.digest.clone()));
+                }
                 tables.cells.push(StoredCell { index, turn: self.turns, cell });
             }
             Record::SignalEmitted { program, name, payload, depth } => {
                 let signal = Event::Signal(Signal { source: program, name, payload });
-                self.lane.push_back(Queued::new(seq, at, depth, signal, None));
+                let signal = self.event(signal, depth, None);
+                self.lane.push_back(signal);
             }
             Record::Replied { reply, .. } => self.turn.as_mut()?.reply = Some(reply),
             Record::ContextNeeded(need) => self.transcript.need = need,
 
             Record::MessagePosted { target, topic, body, depth } => {
-                self.outbox.entry(target).or_default().push_back(Outgoing::Post { seq, topic, body, depth });
+                self.send(target, Outgoing::Post { seq, topic, body, depth });
             }
-            Record::ChildStopping { target, reason } => {
-                self.outbox.entry(target).or_default().push_back(Outgoing::Stop { reason });
-            }
+            Record::ChildStopping { target, reason } => self.send(target, Outgoing::Stop { reason }),
             Record::PostsTaken { target, count } => {
                 let waiting = self.outbox.get_mut(&target).filter(|waiting| waiting.len() >= count)?;
                 waiting.drain(..count);
+                self.outgoing -= count;
                 if waiting.is_empty() {
                     self.outbox.remove(&target);
                 }
@@ -161,6 +158,7 @@ impl State {
             }
             Record::WorkSealed { work, seal, usage, depth, .. } => {
                 let item = self.work.seal(work, seal, depth)?;
+                self.transcript.result_follows = item.minted.call_id.is_some();
                 self.usage.add(usage.unwrap_or_default());
                 if let Some(usage) = usage.filter(|_| item.minted.transcript) {
                     self.transcript.calls += 1;
@@ -222,6 +220,11 @@ impl State {
         Some(())
     }
 
+    fn send(&mut self, target: String, item: Outgoing) {
+        self.outbox.entry(target).or_default().push_back(item);
+        self.outgoing += 1;
+    }
+
     fn deliver(&mut self, id: String, opens_turn: bool, work: Option<u64>) -> Option<()> {
         let (seq, at, admitted) = self.inbox.deliver(&id)?;
         match work {
@@ -233,7 +236,8 @@ impl State {
                 self.inbox.answering.push(id);
                 let Admitted { id, sender, topic, body, attachments, delivery, depth } = admitted;
                 let message = Message { id, sender, topic, body, attachments, delivery, opens_turn };
-                self.lane.push_back(Queued::new(seq, at, depth, Event::Message(message), None));
+                let event = self.event(Event::Message(message), depth, None);
+                self.lane.push_back(Queued { id: seq, at, ..event });
             }
         }
         Some(())
@@ -244,16 +248,17 @@ impl State {
         let mut seals = std::mem::take(&mut batch.seals);
         seals.sort_by_key(|sealed| sealed.index);
         let joined = Joined { after: batch.terms.after.clone()?, seals, remaining: batch.open };
+        let over = batch.open == 0;
         if batch.terms.program == STRATEGY {
             self.fold.as_mut()?.joined = Some(joined);
         } else {
             let depth = batch.cause.take().unwrap_or(batch.terms.depth);
-            let program = Some(batch.terms.program.clone());
-            let mut event = Queued::new(self.seq, self.at, depth, Event::Joined(joined), program);
-            event.answers = std::mem::take(&mut batch.answers);
-            if batch.terms.background { &mut self.later } else { &mut self.lane }.push_back(event);
+            let (program, background) = (Some(batch.terms.program.clone()), batch.terms.background);
+            let answers = std::mem::take(&mut batch.answers);
+            let event = Queued { answers, ..self.event(Event::Joined(joined), depth, program) };
+            if background { &mut self.later } else { &mut self.lane }.push_back(event);
         }
-        if batch.open == 0 {
+        if over {
             self.work.remove_batch(id);
         }
         Some(())
@@ -299,7 +304,8 @@ impl State {
                 let control = Control { condition, meta, after };
                 let event =
                     Event::Settled(Settlement { control, restart: restart.name().to_owned(), payload });
-                self.lane.push_back(Queued::new(self.seq, self.at, depth, event, Some(name)));
+                let event = self.event(event, depth, Some(name));
+                self.lane.push_back(event);
             }
             (_, Holder::Work(work)) => self.work.update(work, |_| ())?.cause = Some(depth),
             (_, Holder::Lane) => self.reached_out = false,

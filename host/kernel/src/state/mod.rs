@@ -4,7 +4,10 @@
 //! records after it always give the same state, whatever the config says by then.
 
 mod apply;
+mod counts;
 mod inbox;
+mod item;
+mod lane;
 mod questions;
 mod status;
 mod tables;
@@ -16,15 +19,19 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde::{Deserialize, Serialize};
 
 pub use apply::Misfit;
+pub(crate) use counts::Counts;
 pub(crate) use inbox::Inbox;
+pub(crate) use item::{Activity, Item, Phase};
+pub(crate) use lane::Queued;
 pub(crate) use questions::{Asked, Questions};
 pub use tables::{Id, Tables};
 pub(crate) use transcript::{FoldJob, HOST_DIED, SHUTTING_DOWN, Transcript};
-pub(crate) use work::{Activity, Item, Phase, WorkTable};
+pub(crate) use work::WorkTable;
 
 use crate::context::Cutoff;
 use crate::json::{Json, present};
-use crate::program::{Ending, Event};
+use crate::names::post_id;
+use crate::program::Ending;
 use crate::record::{FoldRequest, Origin};
 use crate::report::{Abort, Answer, Usage};
 
@@ -42,12 +49,16 @@ pub struct State {
     pub(crate) lane: VecDeque<Queued>,
     /// Background joins, each of which will open a turn.
     pub(crate) later: VecDeque<Queued>,
+    /// How many joins in those two have each label, so that a cancel seldom has to search them.
+    pub(crate) join_labels: Counts,
     pub(crate) inbox: Inbox,
     pub(crate) work: WorkTable,
     pub(crate) questions: Questions,
     /// Executors that a person approved for good.
     pub(crate) approved: BTreeSet<String>,
     pub(crate) outbox: BTreeMap<String, VecDeque<Outgoing>>,
+    /// How much the outbox holds in all.
+    pub(crate) outgoing: usize,
     pub(crate) transcript: Transcript,
     pub(crate) fold: Option<FoldJob>,
     pub(crate) usage: Usage,
@@ -65,22 +76,6 @@ pub(crate) struct Turn {
     /// Set once the turn is bound to end `aborted`. Other mappers' work may still be open.
     pub aborted: Option<String>,
     pub aborts: Vec<Abort>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Queued {
-    pub id: u64,
-    pub at: u64,
-    pub depth: u32,
-    pub event: Event,
-    /// The one program that it is for. Without it, every mapper that takes it runs.
-    pub program: Option<String>,
-    /// What a resume gave it in place of the config's fuel.
-    pub fuel: Option<u64>,
-    /// Whether it has raised `need-compact` before.
-    pub faulted: bool,
-    /// Messages that background `inbox` work took, which this event's turn answers.
-    pub answers: Vec<String>,
 }
 
 /// What waits to be taken by another session.
@@ -156,10 +151,10 @@ impl State {
     pub fn holds_message(&self, id: &str) -> bool {
         self.inbox.holds(id)
     }
-}
 
-impl Queued {
-    fn new(id: u64, at: u64, depth: u32, event: Event, program: Option<String>) -> Self {
-        Self { id, at, depth, event, program, fuel: None, faulted: false, answers: Vec::new() }
+    /// In a child session that has yet to answer its parent, the id of the parent's message.
+    pub(crate) fn parents_message(&self) -> Option<String> {
+        let parent = self.origin.parent.as_ref().filter(|_| self.result.is_none())?;
+        Some(post_id(&parent.session, parent.work))
     }
 }

@@ -11,9 +11,12 @@ use crate::record::Holder;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Questions {
     open: BTreeMap<u64, Asked>,
-    /// The few that are not about one piece of work. Every step looks at them.
+    /// The few that can stop the lane. Every step looks at them.
     #[serde(skip)]
-    holds: BTreeSet<u64>,
+    gates: BTreeSet<u64>,
+    /// Those that a program raised.
+    #[serde(skip)]
+    raised: BTreeSet<u64>,
     /// Those that the host can settle by itself, once a secret or a model is there.
     #[serde(skip)]
     watched: BTreeSet<u64>,
@@ -30,6 +33,11 @@ pub(crate) struct Asked {
 impl Asked {
     pub fn restarts(&self) -> &'static [Restart] {
         self.condition.map_or(&[], |condition| Self::restarts_of(condition, &self.holder))
+    }
+
+    pub fn is_gate(&self) -> bool {
+        matches!(self.holder, Holder::Lane | Holder::Reducer { .. })
+            || self.condition == Some(Condition::NeedInterruptSettle)
     }
 
     /// A reducer takes a yes or a no.
@@ -49,7 +57,8 @@ impl Questions {
     }
 
     pub fn insert(&mut self, id: u64, asked: Asked) {
-        self.holds.extend((!matches!(asked.holder, Holder::Work(_))).then_some(id));
+        self.gates.extend(asked.is_gate().then_some(id));
+        self.raised.extend(matches!(asked.holder, Holder::Program { .. }).then_some(id));
         let watched = matches!(asked.condition, Some(Condition::NeedCredential | Condition::NeedAttach));
         self.watched.extend(watched.then_some(id));
         self.open.insert(id, asked);
@@ -57,7 +66,8 @@ impl Questions {
 
     pub fn remove(&mut self, id: &str) -> Option<Asked> {
         let id = id.parse().ok()?;
-        self.holds.remove(&id);
+        self.gates.remove(&id);
+        self.raised.remove(&id);
         self.watched.remove(&id);
         self.open.remove(&id)
     }
@@ -70,8 +80,13 @@ impl Questions {
         self.open.iter().map(|(&id, asked)| (id, asked))
     }
 
+    /// Those that are not about one piece of work.
     pub fn holds(&self) -> impl Iterator<Item = (u64, &Asked)> {
-        self.holds.iter().map(|id| (*id, &self.open[id]))
+        self.gates.union(&self.raised).map(|id| (*id, &self.open[id]))
+    }
+
+    pub fn gates(&self) -> impl Iterator<Item = (u64, &Asked)> {
+        self.gates.iter().map(|id| (*id, &self.open[id]))
     }
 
     pub fn watched(&self) -> impl Iterator<Item = (u64, &Asked)> {
@@ -79,23 +94,23 @@ impl Questions {
     }
 
     pub fn holding(&self, condition: Condition) -> Option<u64> {
-        self.holds().find(|(_, asked)| asked.condition == Some(condition)).map(|(id, _)| id)
+        self.gates().find(|(_, asked)| asked.condition == Some(condition)).map(|(id, _)| id)
     }
 
     /// Whether no event may run.
     pub fn hold_lane(&self) -> bool {
-        self.holds().any(|(_, asked)| match asked.holder {
+        self.gates().any(|(_, asked)| match asked.holder {
             Holder::Lane | Holder::Reducer { blocks: true, .. } => true,
             _ => asked.condition == Some(Condition::NeedInterruptSettle),
         })
     }
 
     pub fn hold_lane_for_reducer(&self) -> bool {
-        self.holds().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { blocks: true, .. }))
+        self.gates().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { blocks: true, .. }))
     }
 
     /// Whether a program waits for a settlement.
     pub fn hold_turn(&self) -> bool {
-        self.holds().any(|(_, asked)| matches!(asked.holder, Holder::Program { .. }))
+        !self.raised.is_empty()
     }
 }

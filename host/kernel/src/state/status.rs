@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Activity, Phase, State};
+use super::{Activity, Asked, Item, Phase, State};
 use crate::condition::Condition;
 use crate::record::{Alarm, Holder};
 use crate::report::{Answer, AnswerStatus, OpenWork, PendingMessage, Question, SessionState, Status};
@@ -44,21 +44,28 @@ impl State {
         self.fold.as_ref().is_some_and(|job| job.requests.contains(&crate::record::FoldRequest::Fault))
     }
 
-    /// Its own, then those of its children, whose ids start with the work that leads to them.
+    /// Those that stop the lane, its other ones, then those of its children.
     pub(crate) fn open_questions(&self) -> impl Iterator<Item = Question> {
-        let own = self.questions.iter().map(|(id, asked)| Question {
+        let own = self.questions.gates().chain(self.questions.iter().filter(|(_, asked)| !asked.is_gate()));
+        own.map(|(id, asked)| self.shown(id, asked)).chain(self.work.asking_children().flat_map(asked_below))
+    }
+
+    pub(crate) fn question(&self, id: &str) -> Option<Question> {
+        let found = match id.split_once('.') {
+            Some((work, _)) => asked_below(self.work.item(work.parse().ok()?)?).find(|each| each.id == id),
+            None => id.parse().ok().and_then(|id| Some(self.shown(id, self.questions.get(id)?))),
+        };
+        found.filter(|question| question.id == id)
+    }
+
+    fn shown(&self, id: u64, asked: &Asked) -> Question {
+        Question {
             id: id.to_string(),
             session: self.id.clone(),
             condition: asked.condition.map(|condition| condition.name().to_owned()),
             restarts: asked.restarts().iter().map(ToString::to_string).collect(),
             meta: asked.meta.clone(),
-        });
-        let below = self.work.children().flat_map(|item| {
-            let questions = item.child.iter().flat_map(|child| &child.questions);
-            questions
-                .map(|asked| Question { id: format!("{}.{}", item.minted.work, asked.id), ..asked.clone() })
-        });
-        own.chain(below)
+        }
     }
 
     /// The answer for any message that is still open, while the session cannot go on by itself.
@@ -71,15 +78,18 @@ impl State {
         };
         let mut answer = Answer::new(&self.id, Some(self.turns), status);
         answer.reply = self.turn.as_ref().and_then(|turn| turn.reply.clone());
+        if status == AnswerStatus::Waiting {
+            return Some(answer);
+        }
         let pause = Some(Condition::NeedFuelPause.name());
         let aside = |id: &str| {
             let asked = id.parse().ok().and_then(|id| self.questions.get(id));
             asked.is_some_and(|asked| matches!(asked.holder, Holder::Reducer { blocks: false, .. }))
         };
-        let holding = self.open_questions().filter(|question| !aside(&question.id)).find(|question| {
-            status != AnswerStatus::Waiting
-                && (question.condition.as_deref() == pause) == (status == AnswerStatus::Paused)
-        });
+        let holding = self
+            .open_questions()
+            .filter(|question| !aside(&question.id))
+            .find(|question| (question.condition.as_deref() == pause) == (status == AnswerStatus::Paused));
         if let Some(question) = holding {
             answer.reason = question.summary();
             answer.condition = Some(question.condition.unwrap_or_else(|| "approval".into()));
@@ -133,6 +143,12 @@ impl State {
             problems: Vec::new(),
         }
     }
+}
+
+/// A child's questions, whose ids start with the work that leads to them.
+fn asked_below(item: &Item) -> impl Iterator<Item = Question> {
+    let questions = item.child.iter().flat_map(|child| &child.questions);
+    questions.map(|asked| Question { id: format!("{}.{}", item.minted.work, asked.id), ..asked.clone() })
 }
 
 impl Question {

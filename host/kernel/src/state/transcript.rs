@@ -21,6 +21,8 @@ pub(crate) struct Transcript {
     /// Model calls on the transcript that have completed.
     pub calls: u64,
     pub unanswered: Vec<String>,
+    /// Whether the next cell is the host's own result for the work just sealed.
+    pub result_follows: bool,
     /// How many tool calls the newest round has.
     pub round_width: usize,
     /// Whether a model has anything new to see since the last fold.

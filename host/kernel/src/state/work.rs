@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Activity, Counts, Item, Phase};
 use crate::program::{Seal, Sealed};
-use crate::record::{Alarm, BatchTerms, Minted};
-use crate::report::{ChildReport, SessionState};
-use crate::setup::executor::{ASK, INBOX, SESSION, TIMER};
+use crate::record::{BatchTerms, Minted};
+use crate::setup::executor::SESSION;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct WorkTable {
@@ -31,117 +31,63 @@ pub(crate) struct OpenBatch {
     pub answers: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Item {
-    pub minted: Minted,
-    pub phase: Phase,
-    pub attempts: u32,
-    pub failures: u32,
-    pub started_at: u64,
-    pub alarm: Option<Alarm>,
-    pub approved: bool,
-    pub question: Option<u64>,
-    /// Whether a fold has been asked for on its account.
-    pub folded: bool,
-    /// Whether the provider has refused it as too long.
-    pub overflowed: bool,
-    pub child: Option<ChildReport>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Phase {
-    Ready,
-    /// By an approval or a condition.
-    Held,
-    Backoff,
-    Started,
-}
-
-/// What a piece of work means for its session's state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Activity {
-    /// It waits for time, or for other work.
-    Passive,
-    Busy,
-    Waiting,
-    Blocked,
-    Paused,
-}
-
 #[derive(Clone, Debug, Default)]
 struct Index {
     alarms: BTreeSet<(u64, u64)>,
     /// Started `inbox` work, by topic.
     listeners: BTreeSet<(String, u64)>,
     children: BTreeSet<u64>,
+    /// The children that have a question open.
+    asking: BTreeSet<u64>,
     /// Unsealed model calls on the transcript.
     transcript_calls: BTreeSet<u64>,
+    /// The one of them that has started.
+    speaking: BTreeSet<u64>,
+    /// Open work in the foreground, those calls aside.
+    tasks: usize,
     /// The work that answers each tool call.
     answering: HashMap<String, u64>,
     started: Counts,
     open: Counts,
     /// By activity: in the foreground, then in the background.
     activity: [[usize; 5]; 2],
-    foreground_batches: usize,
+    foreground: BTreeSet<u64>,
+    /// Batches by the label of their continuation.
+    labelled: BTreeSet<(String, u64)>,
 }
 
-#[derive(Clone, Debug, Default)]
-struct Counts(BTreeMap<String, u32>);
-
-impl Counts {
-    fn get(&self, name: &str) -> u32 {
-        self.0.get(name).copied().unwrap_or(0)
-    }
-
-    fn step(&mut self, name: &str, up: bool) {
-        match self.0.get_mut(name) {
-            Some(count) if up => *count += 1,
-            Some(count) => *count -= 1,
-            None => drop(self.0.insert(name.to_owned(), 1)),
-        }
+fn set<T: Ord>(set: &mut BTreeSet<T>, value: Option<T>, enter: bool) {
+    match value {
+        Some(value) if enter => drop(set.insert(value)),
+        Some(value) => drop(set.remove(&value)),
+        None => {}
     }
 }
 
-impl Item {
-    pub fn activity(&self) -> Activity {
-        match (self.phase, self.minted.executor.as_str()) {
-            (Phase::Ready, _) | (Phase::Started, TIMER) => Activity::Passive,
-            (Phase::Held, _) | (Phase::Started, ASK) => Activity::Blocked,
-            (Phase::Started, INBOX) => Activity::Waiting,
-            _ => match self.child.as_ref().map(|child| child.state) {
-                Some(SessionState::Waiting) => Activity::Waiting,
-                Some(SessionState::Blocked) => Activity::Blocked,
-                Some(SessionState::Paused) => Activity::Paused,
-                _ => Activity::Busy,
-            },
-        }
-    }
-
-    /// What started `inbox` work listens to.
-    pub fn topic(&self) -> Option<String> {
-        (self.phase == Phase::Started && self.minted.executor == INBOX)
-            .then(|| self.minted.input.read::<crate::shapes::InboxInput>().ok())?
-            .map(|input| input.topic)
-    }
+fn count(count: &mut usize, enter: bool) {
+    *count = if enter { *count + 1 } else { *count - 1 };
 }
 
 impl Index {
+    fn track_batch(&mut self, id: u64, terms: &BatchTerms, enter: bool) {
+        set(&mut self.foreground, (!terms.background).then_some(id), enter);
+        set(&mut self.labelled, terms.after.as_ref().map(|after| (after.label.clone(), id)), enter);
+    }
+
     /// Counts `item` in, or out.
     fn track(&mut self, item: &Item, terms: &BatchTerms, enter: bool) {
-        fn set<T: Ord>(set: &mut BTreeSet<T>, value: Option<T>, enter: bool) {
-            match value {
-                Some(value) if enter => drop(set.insert(value)),
-                Some(value) => drop(set.remove(&value)),
-                None => {}
-            }
-        }
         let Minted { work, executor, call_id, transcript, .. } = &item.minted;
         let started = item.phase == Phase::Started;
         set(&mut self.alarms, item.alarm.map(|alarm| (alarm.at(), *work)), enter);
         set(&mut self.listeners, item.topic().map(|topic| (topic, *work)), enter);
         set(&mut self.children, (started && executor == SESSION).then_some(*work), enter);
         set(&mut self.transcript_calls, transcript.then_some(*work), enter);
+        set(&mut self.speaking, (started && *transcript).then_some(*work), enter);
+        let asks = item.child.as_ref().is_some_and(|child| !child.questions.is_empty());
+        set(&mut self.asking, asks.then_some(*work), enter);
+        if !terms.background && !transcript {
+            count(&mut self.tasks, enter);
+        }
         match call_id {
             Some(call) if enter => drop(self.answering.insert(call.clone(), *work)),
             Some(call) => drop(self.answering.remove(call)),
@@ -151,21 +97,22 @@ impl Index {
             self.started.step(executor, enter);
         }
         self.open.step(&terms.program, enter);
-        let count = &mut self.activity[usize::from(terms.background)][item.activity() as usize];
-        *count = if enter { *count + 1 } else { *count - 1 };
+        count(&mut self.activity[usize::from(terms.background)][item.activity() as usize], enter);
     }
 }
 
 impl WorkTable {
     pub fn reindex(&mut self) {
-        self.index.foreground_batches = self.batches.values().filter(|batch| !batch.terms.background).count();
+        for (&id, batch) in &self.batches {
+            self.index.track_batch(id, &batch.terms, true);
+        }
         for item in self.items.values() {
             self.index.track(item, &self.batches[&item.minted.batch].terms, true);
         }
     }
 
     pub fn open_batch(&mut self, id: u64, terms: BatchTerms) {
-        self.index.foreground_batches += usize::from(!terms.background);
+        self.index.track_batch(id, &terms, true);
         let (seals, answers) = (Vec::new(), Vec::new());
         self.batches.insert(
             id,
@@ -175,7 +122,7 @@ impl WorkTable {
 
     pub fn remove_batch(&mut self, id: u64) -> Option<OpenBatch> {
         let batch = self.batches.remove(&id)?;
-        self.index.foreground_batches -= usize::from(!batch.terms.background);
+        self.index.track_batch(id, &batch.terms, false);
         Some(batch)
     }
 
@@ -249,8 +196,18 @@ impl WorkTable {
         self.items.range(batch..=batch + size).map(|(&work, _)| work).collect()
     }
 
-    pub fn batches_where(&self, wanted: impl Fn(&BatchTerms) -> bool) -> Vec<u64> {
-        self.batches.iter().filter(|(_, batch)| wanted(&batch.terms)).map(|(&id, _)| id).collect()
+    pub fn batches_where(&self, background_too: bool, wanted: impl Fn(&BatchTerms) -> bool) -> Vec<u64> {
+        let wanted = |id: &&u64| wanted(&self.batches[id].terms);
+        if background_too {
+            self.batches.keys().filter(wanted).copied().collect()
+        } else {
+            self.index.foreground.iter().filter(wanted).copied().collect()
+        }
+    }
+
+    pub fn batches_labelled(&self, program: &str, label: &str) -> Vec<u64> {
+        let labelled = self.index.labelled.range((label.to_owned(), 0)..=(label.to_owned(), u64::MAX));
+        labelled.map(|(_, id)| *id).filter(|id| self.batches[id].terms.program == program).collect()
     }
 
     /// The time, then the work.
@@ -269,6 +226,15 @@ impl WorkTable {
 
     pub fn children(&self) -> impl Iterator<Item = &Item> {
         self.index.children.iter().map(|work| &self.items[work])
+    }
+
+    pub fn asking_children(&self) -> impl Iterator<Item = &Item> {
+        self.index.asking.iter().map(|work| &self.items[work])
+    }
+
+    /// The model call on the transcript that has started. There is at most one.
+    pub fn speaking(&self) -> Option<&Item> {
+        self.item(*self.index.speaking.first()?)
     }
 
     pub fn transcript_calls(&self) -> impl Iterator<Item = &Item> {
@@ -292,7 +258,16 @@ impl WorkTable {
     }
 
     pub fn has_foreground(&self) -> bool {
-        self.index.foreground_batches > 0
+        !self.index.foreground.is_empty()
+    }
+
+    /// Whether the turn waits for anything but model calls on the transcript.
+    pub fn has_tasks(&self) -> bool {
+        self.index.tasks > 0
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.len()
     }
 
     pub fn any(&self, activity: Activity, background: bool) -> bool {

@@ -1,0 +1,68 @@
+//! One piece of unsealed work.
+
+use serde::{Deserialize, Serialize};
+
+use crate::record::{Alarm, Minted};
+use crate::report::{ChildReport, SessionState};
+use crate::setup::executor::{ASK, INBOX, TIMER};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Item {
+    pub minted: Minted,
+    pub phase: Phase,
+    pub attempts: u32,
+    pub failures: u32,
+    pub started_at: u64,
+    pub alarm: Option<Alarm>,
+    pub approved: bool,
+    pub question: Option<u64>,
+    /// Whether a fold has been asked for on its account.
+    pub folded: bool,
+    /// Whether the provider has refused it as too long.
+    pub overflowed: bool,
+    pub child: Option<ChildReport>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Phase {
+    Ready,
+    /// By an approval or a condition.
+    Held,
+    Backoff,
+    Started,
+}
+
+/// What a piece of work means for its session's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Activity {
+    /// It waits for time, or for other work.
+    Passive,
+    Busy,
+    Waiting,
+    Blocked,
+    Paused,
+}
+
+impl Item {
+    pub fn activity(&self) -> Activity {
+        match (self.phase, self.minted.executor.as_str()) {
+            (Phase::Ready, _) | (Phase::Started, TIMER) => Activity::Passive,
+            (Phase::Held, _) | (Phase::Started, ASK) => Activity::Blocked,
+            (Phase::Started, INBOX) => Activity::Waiting,
+            _ => match self.child.as_ref().map(|child| child.state) {
+                Some(SessionState::Waiting) => Activity::Waiting,
+                Some(SessionState::Blocked) => Activity::Blocked,
+                Some(SessionState::Paused) => Activity::Paused,
+                _ => Activity::Busy,
+            },
+        }
+    }
+
+    /// What started `inbox` work listens to.
+    pub fn topic(&self) -> Option<String> {
+        (self.phase == Phase::Started && self.minted.executor == INBOX)
+            .then(|| self.minted.input.read::<crate::shapes::InboxInput>().ok())?
+            .map(|input| input.topic)
+    }
+}
