@@ -1,8 +1,52 @@
 //! A durable host for flat WebAssembly programs.
+//!
+//! A [`Host`] holds one store and the programs of one config. A [`Session`] takes messages and
+//! controls, and gives answers and events. An [`Executor`] adds a kind of work of your own.
+//!
+//! ```
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let dir = tempfile::tempdir()?;
+//! # let dir = dir.path();
+//! std::fs::write(dir.join("script.jsonl"), r#"{"text": "You said: {{last}}"}"#)?;
+//! let config = r#"
+//!     model = { provider = "script", file = "script.jsonl" }
+//!     mapper = [{ name = "agent", component = "builtin:agent", allow = ["model"] }]
+//! "#;
+//! let host = flatrun::Host::builder().config_text(config, dir).open().await?;
+//! let answer = host.session("first").send(flatrun::Message::new("hello")).await?;
+//! assert_eq!(answer.reply, Some("You said: hello".into()));
+//! host.close().await?;
+//! # Ok(())
+//! # }
+//! ```
 
-#![allow(dead_code)]
-
+#[cfg(feature = "cli")]
+mod api;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod config;
+mod deploy;
+mod embed;
+mod error;
 mod executors;
+mod random;
+mod runtime;
 mod sandbox;
 mod secrets;
+mod store;
+
+pub use flatrun_kernel::json::{Json, JsonError};
+pub use flatrun_kernel::program::Delivery;
+pub use flatrun_kernel::report::{
+    Abort, Answer, AnswerStatus, ControlOutcome, ControlStatus, OpenWork, PendingMessage, Question,
+    SessionState, Status, Usage,
+};
+
+pub use self::embed::{Builder, Event, Events, Host, KvEntry, Message, Receipt, Record, Session, Summary};
+pub use self::error::Error;
+pub use self::executors::custom::{Executor, ExecutorOptions, Failure, Work};
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub use self::sandbox::bench_floor;

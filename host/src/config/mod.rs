@@ -30,6 +30,7 @@ use crate::secrets::Secrets;
 
 /// The name that the upward search looks for.
 pub(crate) const FILE_NAME: &str = "flatrun.toml";
+const DEFAULT_STORE: &str = ".flatrun";
 
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
@@ -86,6 +87,20 @@ impl Config {
         Self::parse_file(&text, path)
     }
 
+    /// Where the store is, for a file with a mistake in it: a host that is running on the config
+    /// before it must still be reached, if only to be stopped.
+    #[cfg(feature = "cli")]
+    pub fn store_despite_mistakes(file: &Path) -> Option<PathBuf> {
+        let text = fs::read_to_string(file).ok()?;
+        let mut top = text
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .take_while(|line| !line.trim_start().starts_with('['));
+        let named =
+            top.find_map(|line| Some(line.parse::<toml::Table>().ok()?.get("store")?.as_str()?.to_owned()));
+        Some(file.parent()?.join(named.as_deref().unwrap_or(DEFAULT_STORE)))
+    }
+
     /// Reads `text` as if it were the `flatrun.toml` in `dir`.
     pub fn parse(text: &str, dir: &Path) -> Result<Self, ConfigError> {
         Self::parse_file(text, &dir.join(FILE_NAME))
@@ -118,7 +133,7 @@ impl Config {
         let deliveries = [Delivery::Queue, Delivery::Steer, Delivery::InterruptImmediate];
         let deliveries = deliveries.map(|delivery| (delivery.name(), delivery));
         Ok(Self {
-            store: root.optional("store", |field| store(field, &dir))?.unwrap_or(dir.join(".flatrun")),
+            store: root.optional("store", |field| store(field, &dir))?.unwrap_or(dir.join(DEFAULT_STORE)),
             durability: root.optional("durability", |field| field.choice(&durabilities))?.unwrap_or_default(),
             delivery: root.optional("delivery", |field| field.choice(&deliveries))?.unwrap_or_default(),
             reducer,

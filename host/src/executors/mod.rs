@@ -2,6 +2,7 @@
 
 mod capture;
 pub(crate) mod carrier;
+pub(crate) mod custom;
 #[cfg(test)]
 mod fixture;
 pub(crate) mod http;

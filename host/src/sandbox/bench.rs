@@ -23,7 +23,7 @@ const ROUNDS: u32 = 20;
 ///
 /// # Panics
 /// If the program does not load, or aborts.
-pub(crate) fn bench_floor(bytes: &[u8], env: &Env, runs: u32) -> (Duration, Duration) {
+pub fn bench_floor(bytes: &[u8], env: &Env, runs: u32) -> (Duration, Duration) {
     let snapshot: Arc<dyn Snapshot> = Arc::new(Empty);
     let bounds = Bounds { fuel: 2_000_000_000, memory_mb: 256, slice: true, cancel: Some(Arc::default()) };
 

@@ -31,8 +31,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 #[cfg(feature = "bench")]
-#[allow(unused_imports, reason = "for the benchmark")]
-pub(crate) use self::bench::bench_floor;
+pub use self::bench::bench_floor;
 use self::cache::Cache;
 pub(crate) use self::error::LoadError;
 use self::guest::Guest;

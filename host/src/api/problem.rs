@@ -1,0 +1,97 @@
+//! Errors as typed answers, those of the extractors too.
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
+
+use super::BODY_LIMIT;
+use super::wire::Fault;
+use crate::Error;
+
+pub(super) type Reply<T> = Result<axum::Json<T>, Problem>;
+
+pub(super) struct Problem(StatusCode, Fault);
+
+impl Problem {
+    pub fn new(status: StatusCode, error: &str, message: impl Into<String>) -> Self {
+        Self(status, Fault { error: error.to_owned(), message: message.into() })
+    }
+
+    pub fn malformed(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "malformed", message)
+    }
+}
+
+/// An error's status, and the name that callers match on.
+pub(crate) fn classify(error: &Error) -> (StatusCode, &'static str) {
+    match error {
+        Error::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid"),
+        Error::UnknownDelivery(_) => (StatusCode::BAD_REQUEST, "unknown-delivery"),
+        Error::UnknownSession(_) => (StatusCode::NOT_FOUND, "unknown-session"),
+        Error::NotFound(_) => (StatusCode::NOT_FOUND, "not-found"),
+        Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
+        Error::InboxFull(_) => (StatusCode::TOO_MANY_REQUESTS, "inbox-full"),
+        Error::Config(_) => (StatusCode::INTERNAL_SERVER_ERROR, "config"),
+        Error::Store(_) | Error::StoreBusy(_) => (StatusCode::INTERNAL_SERVER_ERROR, "store"),
+        Error::Closing => (StatusCode::SERVICE_UNAVAILABLE, "closing"),
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let (status, name) = classify(&error);
+        Self::new(status, name, error.to_string())
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.0, axum::Json(self.1)).into_response()
+    }
+}
+
+/// A JSON object, whatever its `Content-Type`. No body at all is `{}`.
+pub(super) struct Body<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let too_large =
+            || Error::TooLarge(format!("the request's body is over the limit of {BODY_LIMIT} bytes")).into();
+        let length = request
+            .headers()
+            .get(header::CONTENT_LENGTH)
+            .and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+        if length.is_some_and(|length| length > BODY_LIMIT) {
+            return Err(too_large());
+        }
+        let bytes =
+            Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
+                StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+                _ => Problem::malformed(rejection.body_text()),
+            })?;
+        let json = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start() {
+            [] => b"{}",
+            json @ [b'{', ..] => json,
+            _ => return Err(Problem::malformed("the request's body must be a JSON object")),
+        };
+        serde_json::from_slice(json)
+            .map(Self)
+            .map_err(|why| Problem::malformed(format!("the request's body is wrong: {why}")))
+    }
+}
+
+pub(super) struct Query<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|rejection| Problem::malformed(rejection.body_text()))
+    }
+}

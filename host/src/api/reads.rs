@@ -1,0 +1,110 @@
+//! Routes that read, and the streams of events.
+
+use axum::extract::State;
+use axum::http::{HeaderMap, header};
+use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+
+use super::access::Named;
+use super::problem::{Problem, Query, Reply};
+use super::wire::Progress;
+use crate::{Event, Events, Host, Json, KvEntry, Record, Status, Summary};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct After<T> {
+    after: Option<T>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Key {
+    key: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Extent {
+    #[serde(default)]
+    full: bool,
+}
+
+pub(super) async fn sessions(
+    State(host): State<Host>,
+    Query(page): Query<After<String>>,
+) -> Reply<Vec<Summary>> {
+    Ok(axum::Json(host.sessions(page.after.as_deref()).await?))
+}
+
+pub(super) async fn status(Named(session): Named) -> Reply<Status> {
+    Ok(axum::Json(session.status().await?))
+}
+
+pub(super) async fn kv(Named(session): Named, Query(query): Query<Key>) -> Reply<Vec<KvEntry>> {
+    Ok(axum::Json(session.kv(query.key.as_deref()).await?))
+}
+
+pub(super) async fn transcript(Named(session): Named, Query(extent): Query<Extent>) -> Reply<Vec<Json>> {
+    Ok(axum::Json(if extent.full { session.transcript().await? } else { session.context().await? }))
+}
+
+pub(super) async fn log(Named(session): Named, Query(page): Query<After<u64>>) -> Result<Response, Problem> {
+    Ok(records(session.log(page.after.unwrap_or(0)).await?))
+}
+
+pub(super) async fn host_log(
+    State(host): State<Host>,
+    Query(page): Query<After<u64>>,
+) -> Result<Response, Problem> {
+    Ok(records(host.log(page.after.unwrap_or(0)).await?))
+}
+
+pub(super) async fn events(
+    Named(session): Named,
+    Query(from): Query<After<u64>>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    Ok(stream(session.events(resume_after(&from, &headers)?)?))
+}
+
+pub(super) async fn host_events(
+    State(host): State<Host>,
+    Query(from): Query<After<u64>>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    Ok(stream(host.events(resume_after(&from, &headers)?)))
+}
+
+/// A browser that reconnects repeats its URL, so the header wins.
+fn resume_after(from: &After<u64>, headers: &HeaderMap) -> Result<u64, Problem> {
+    let Some(last) = headers.get("last-event-id") else { return Ok(from.after.unwrap_or(0)) };
+    last.to_str()
+        .ok()
+        .and_then(|last| last.parse().ok())
+        .ok_or_else(|| Problem::malformed("`Last-Event-ID` must be a record's `seq`"))
+}
+
+fn stream(events: Events) -> Response {
+    let stream = futures_util::stream::unfold(events, async |mut events| {
+        let event = match events.next().await.ok()? {
+            Event::Record(record) => {
+                Ok(sse::Event::default().event("record").id(record.seq.to_string()).data(record.json))
+            }
+            Event::Progress { work, text } => {
+                sse::Event::default().event("progress").json_data(Progress { work, text })
+            }
+        };
+        Some((event, events))
+    });
+    Sse::new(stream).keep_alive(KeepAlive::default()).into_response()
+}
+
+fn records(page: Vec<Record>) -> Response {
+    let lines: Vec<String> = page.into_iter().map(|record| record.json).collect();
+    json_text(format!("[{}]", lines.join(","))).into_response()
+}
+
+pub(super) fn json_text(json: String) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], json)
+}

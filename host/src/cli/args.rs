@@ -1,0 +1,173 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::Json;
+
+/// A durable host for flat WebAssembly programs.
+#[derive(Parser)]
+#[command(name = "flatrun", version, after_help = EXIT_CODES)]
+pub(super) struct Cli {
+    /// The config file [default: $FLATRUN_CONFIG, else the nearest flatrun.toml upward]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Print JSON Lines, and nothing else, on stdout
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 done; 1 aborted, stopped, rejected or refused; 2 bad usage or config; \
+                          3 waiting, blocked or paused; 130 and 143 after SIGINT and SIGTERM.";
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Write a config for an agent that works at once
+    Init {
+        #[arg(long, value_enum, default_value_t)]
+        provider: Provider,
+    },
+    /// Send a message to a session, and wait for the answer
+    Send(Send),
+    /// Talk with a session in the terminal
+    Chat {
+        #[arg(default_value = "chat")]
+        session: String,
+    },
+    /// List the sessions
+    Sessions,
+    /// Show a session's state, open work, questions and pending messages
+    Status { session: String },
+    /// Print a session's journal, or the host's own
+    Log {
+        session: Option<String>,
+        /// Go on printing records as they are committed
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Print a session's KV
+    Kv { session: String, key: Option<String> },
+    /// Print what a model sees of a session
+    Transcript {
+        session: String,
+        /// Print every cell, also those that are folded away
+        #[arg(long)]
+        full: bool,
+    },
+    /// End a session's turn and all that the session has started
+    Stop {
+        session: String,
+        /// Stop only if this turn is the open one
+        #[arg(long, value_name = "N")]
+        turn: Option<u64>,
+    },
+    /// Take a pending message back
+    Withdraw { session: String, id: String },
+    /// Settle an obligation with one of its restarts, and wait
+    Settle {
+        #[command(flatten)]
+        asked: Asked,
+        restart: String,
+        /// What the program is given with the restart
+        #[arg(long, value_name = "JSON", value_parser = Json::parse, allow_hyphen_values = true)]
+        payload: Option<Json>,
+    },
+    /// Lift a pause, and wait
+    Resume {
+        #[command(flatten)]
+        asked: Asked,
+        /// Fuel for the paused event, in place of the config's
+        #[arg(long, value_name = "N")]
+        fuel: Option<u64>,
+    },
+    /// Let work start, and wait
+    Approve {
+        #[command(flatten)]
+        asked: Asked,
+        /// Approve its executor for the rest of the session
+        #[arg(long)]
+        always: bool,
+    },
+    /// Refuse work, and wait
+    Deny {
+        #[command(flatten)]
+        asked: Asked,
+        /// What the program is told
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Fold a session's transcript
+    Compact {
+        session: String,
+        /// What the card should keep above all
+        #[arg(long, value_name = "TEXT")]
+        focus: Option<String>,
+        /// The same id is taken once
+        #[arg(long)]
+        id: Option<String>,
+    },
+    /// Load a component as the host would, and say what it is or why it is refused
+    Check { file: PathBuf },
+    /// Drive every session, and serve the API
+    Serve {
+        /// Also serve on this TCP address, such as 127.0.0.1:7070, to callers with $FLATRUN_TOKEN
+        #[arg(long, value_name = "ADDR")]
+        listen: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Send {
+    pub session: String,
+    #[command(flatten)]
+    pub body: Body,
+    /// Which mappers, or which inbox work, it is for [default: chat]
+    #[arg(long)]
+    pub topic: Option<String>,
+    /// During a turn: queue, steer or interrupt_immediate [default: the config's]
+    #[arg(long)]
+    pub delivery: Option<String>,
+    /// The same id is taken once and answered the same. A file's messages get ID-1, ID-2 and so on
+    #[arg(long)]
+    pub id: Option<String>,
+    /// Attach a file, such as an image; may be repeated
+    #[arg(long, value_name = "FILE", conflicts_with = "file")]
+    pub attach: Vec<PathBuf>,
+    /// Return once the message is stored
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct Body {
+    /// The message, as text
+    pub text: Option<String>,
+    /// The message, as JSON
+    #[arg(long, value_name = "JSON", value_parser = Json::parse, allow_hyphen_values = true)]
+    pub data: Option<Json>,
+    /// A JSON Lines file with a message on each line; - is stdin
+    #[arg(long, value_name = "FILE")]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Asked {
+    pub session: String,
+    /// Which question, where more than one is open
+    #[arg(long)]
+    pub id: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(super) enum Provider {
+    /// Plays completions from a file, and needs no key
+    #[default]
+    Script,
+    /// OpenAI, or any compatible server
+    Openai,
+    Anthropic,
+}

@@ -1,0 +1,94 @@
+//! What a typed line means.
+
+use crate::api::wire::{Approve, Deny, Settle};
+use crate::{Delivery, Json, Question, Status};
+
+const HELP: &str = "\
+A line that you type while it works joins the turn at its next step.
+/now TEXT         interrupt the model, and deliver this at once
+/queue TEXT       deliver this after the turn
+/stop, Ctrl-C     stop the turn
+/compact [FOCUS]  fold the transcript
+/quit, Ctrl-D     leave
+//TEXT            send text that starts with a slash";
+
+pub(super) enum Intent {
+    Nothing,
+    Note(String),
+    Say { text: String, delivery: Delivery },
+    Stop,
+    Compact(Option<String>),
+    Approve(Approve),
+    Deny(Deny),
+    Settle(Settle),
+    Quit,
+}
+
+/// The question that a typed line answers.
+pub(super) fn open_question(status: &Status) -> Option<&Question> {
+    status
+        .approvals
+        .iter()
+        .chain(&status.obligations)
+        .find(|question| question.condition.is_none() || !question.restarts.is_empty())
+}
+
+/// How to answer, for the prompt.
+pub(super) fn choices(question: &Question) -> &'static str {
+    match question.condition.as_deref() {
+        None => "[y]es, [n]o, [a]lways",
+        Some("need-elicit") if takes_text(question) => "[y]es, [n]o, or your answer",
+        Some("need-elicit") => "[y]es, [n]o",
+        Some("need-fuel-pause") => "resume? [y]es, [n]o",
+        Some(_) => "[y] try again, [n] give up",
+    }
+}
+
+fn takes_text(question: &Question) -> bool {
+    question.restarts.iter().any(|restart| restart == "answer")
+}
+
+pub(super) fn intent(line: &str, status: Option<&Status>) -> Intent {
+    let line = line.trim_start_matches('\u{feff}').trim();
+    let say = |text: &str, delivery| match text {
+        "" => Intent::Nothing,
+        _ => Intent::Say { text: text.to_owned(), delivery },
+    };
+    let Some(command) = line.strip_prefix('/').filter(|command| !command.starts_with('/')) else {
+        let text = line.strip_prefix('/').unwrap_or(line);
+        let question = status.and_then(open_question).filter(|_| !text.is_empty());
+        return question
+            .and_then(|question| answer(question, text))
+            .unwrap_or_else(|| say(text, Delivery::Steer));
+    };
+    let (name, rest) = command.split_once(' ').map_or((command, ""), |(name, rest)| (name, rest.trim()));
+    match name {
+        "now" => say(rest, Delivery::InterruptImmediate),
+        "queue" => say(rest, Delivery::Queue),
+        "stop" => Intent::Stop,
+        "compact" => Intent::Compact((!rest.is_empty()).then(|| rest.to_owned())),
+        "quit" | "exit" => Intent::Quit,
+        "help" => Intent::Note(HELP.to_owned()),
+        _ => Intent::Note(format!("There is no command /{name}. /help lists them.")),
+    }
+}
+
+/// `None` leaves the line to be sent as a message.
+fn answer(question: &Question, text: &str) -> Option<Intent> {
+    let id = Some(question.id.clone());
+    let word = text.to_lowercase();
+    let (yes, no) = (matches!(word.as_str(), "y" | "yes"), matches!(word.as_str(), "n" | "no"));
+    let settle = |restart: &str, payload| {
+        Intent::Settle(Settle { restart: restart.to_owned(), payload, id: id.clone() })
+    };
+    Some(match question.restarts.as_slice() {
+        [] if yes || matches!(word.as_str(), "a" | "always") => Intent::Approve(Approve { always: !yes, id }),
+        // Other words are a refusal, and tell the model what to do instead.
+        [] => Intent::Deny(Deny { reason: (!no).then(|| text.to_owned()), id }),
+        [go_on, ..] if yes => settle(go_on, None),
+        [_, give_up, ..] if no => settle(give_up, None),
+        [_] if no => Intent::Stop,
+        _ if takes_text(question) => settle("answer", Some(Json::from(text))),
+        _ => return None,
+    })
+}

@@ -1,0 +1,165 @@
+//! `flatrun chat`: a conversation that shows the session's events and takes input meanwhile.
+
+mod input;
+mod screen;
+mod view;
+
+use anyhow::Result;
+use futures_util::TryStreamExt;
+
+use self::input::{Intent, intent};
+use self::screen::{Key, Screen};
+use self::view::View;
+use super::exit::Exit;
+use super::follow::follow;
+use super::link::{Link, Route};
+use super::output::Output;
+use crate::api::wire::{self, Fault};
+use crate::{ControlStatus, Error, Event, Json, Receipt, SessionState, Status};
+
+struct Chat<'a> {
+    link: &'a Link,
+    session: &'a str,
+    screen: Screen,
+    view: View,
+    /// As of the last record that could have changed it. A new session has none.
+    status: Option<Status>,
+}
+
+pub(super) async fn run(link: &Link, session: &str, out: Output) -> Result<Exit> {
+    let status = status(link, session).await?;
+    let mut events = follow(link, Some(session), status.as_ref().map_or(0, |status| status.seq));
+    let mut chat = Chat { link, session, screen: Screen::open(out.json)?, view: View::default(), status };
+    link.set_running(session);
+    chat.greet().await?;
+    let (mut seen, mut input_ended) = (chat.status.as_ref().map_or(0, |status| status.seq), false);
+    loop {
+        chat.screen.set_prompt(&view::prompt(chat.status.as_ref()), chat.view.unfinished())?;
+        let at_rest = chat
+            .status
+            .as_ref()
+            .is_none_or(|status| status.state != SessionState::Running && status.seq <= seen);
+        if input_ended && at_rest {
+            return Ok(Exit::Done);
+        }
+        tokio::select! {
+            event = events.try_next() => {
+                let Some(event) = event? else { return Ok(Exit::Done) };
+                if let Event::Record(record) = &event {
+                    seen = record.seq;
+                }
+                chat.show(event, out).await?;
+            }
+            // Piped lines wait their turn, so that each answers what comes before it.
+            key = chat.screen.next(), if !input_ended && (at_rest || chat.screen.is_terminal()) => match key? {
+                Key::Line(line) => match intent(&line, chat.status.as_ref()) {
+                    Intent::Quit => input_ended = chat.leave().await?,
+                    intent => chat.act(intent).await?,
+                },
+                Key::Interrupt if chat.turn_is_open() => chat.act(Intent::Stop).await?,
+                Key::Interrupt => chat.screen.note("Nothing is running. Ctrl-D leaves.")?,
+                Key::End => input_ended = chat.leave().await?,
+            },
+        }
+    }
+}
+
+async fn status(link: &Link, session: &str) -> Result<Option<Status>> {
+    match link.get(Route::session(session)?).await {
+        Err(error) if error.downcast_ref::<Fault>().is_some_and(|fault| fault.error == "unknown-session") => {
+            Ok(None)
+        }
+        status => status.map(Some),
+    }
+}
+
+impl Chat<'_> {
+    async fn greet(&mut self) -> Result<()> {
+        self.screen.note(&format!("Session `{}`. /help lists the commands.", self.session))?;
+        let Some(status) = &self.status else { return Ok(()) };
+        let cells: Vec<Json> = self.link.get(Route::session(self.session)?.then("transcript")).await?;
+        self.screen.print(&view::recap(&cells)?)?;
+        self.screen.print(&self.view.questions(Some(status)))?;
+        // Waiting on the last turn wakes a session that an earlier host left in the middle of one.
+        if status.state != SessionState::Idle && status.turn > 0 {
+            let route = Route::session(self.session)?.then("answer").with("turn", Some(status.turn));
+            let _woken =
+                tokio::time::timeout(std::time::Duration::from_secs(1), self.link.get::<Json>(route)).await;
+        }
+        Ok(())
+    }
+
+    fn turn_is_open(&self) -> bool {
+        self.status
+            .as_ref()
+            .is_some_and(|status| status.state != SessionState::Idle || !status.open_work.is_empty())
+    }
+
+    /// A turn that is running would go on unseen, so it is stopped. A question can wait.
+    async fn leave(&mut self) -> Result<bool> {
+        if self.status.as_ref().is_some_and(|status| status.state == SessionState::Running) {
+            self.control("stop", &wire::Stop { hold: true, ..Default::default() }).await?;
+            self.status = None;
+        }
+        Ok(true)
+    }
+
+    async fn show(&mut self, event: Event, out: Output) -> Result<()> {
+        let seq = match &event {
+            Event::Record(record) if out.json => out.line(&record.json).map(|()| Some(record.seq))?,
+            Event::Record(record) => Some(record.seq),
+            Event::Progress { .. } => None,
+        };
+        let lines = self.view.take(event, self.screen.width());
+        self.screen.print(&lines)?;
+        // A status is from the end of a commit, so one serves for all the records up to it.
+        if seq.is_some_and(|seq| self.status.as_ref().is_none_or(|status| status.seq < seq)) {
+            self.status = status(self.link, self.session).await?;
+        }
+        if seq == self.status.as_ref().map(|status| status.seq) {
+            self.screen.print(&self.view.questions(self.status.as_ref()))?;
+        }
+        Ok(())
+    }
+
+    async fn act(&mut self, intent: Intent) -> Result<()> {
+        let acted = match intent {
+            Intent::Nothing | Intent::Quit => Ok(()),
+            Intent::Note(text) => self.screen.note(&text),
+            Intent::Say { text, delivery } => self.say(&text, delivery).await,
+            Intent::Stop => self.control("stop", &wire::Stop::default()).await,
+            Intent::Compact(focus) => self.control("compact", &wire::Compact { focus, id: None }).await,
+            Intent::Approve(body) => self.control("approve", &body).await,
+            Intent::Deny(body) => self.control("deny", &body).await,
+            Intent::Settle(body) => self.control("settle", &body).await,
+        };
+        // What the host refuses is for the person to mend, and no reason to end the conversation.
+        match acted {
+            Err(error) if error.is::<Fault>() || error.is::<Error>() => {
+                self.screen.note(&error.to_string())?
+            }
+            acted => acted?,
+        }
+        self.status = status(self.link, self.session).await?;
+        Ok(())
+    }
+
+    async fn say(&mut self, text: &str, delivery: crate::Delivery) -> Result<()> {
+        let message = wire::Send {
+            body: text.into(),
+            delivery: Some(delivery.name().to_owned()),
+            id: Some(crate::random::id()),
+            cwd: Some(std::env::current_dir()?.display().to_string()),
+            ..Default::default()
+        };
+        self.link.post::<Receipt>(Route::session(self.session)?.then("messages"), &message).await.map(drop)
+    }
+
+    async fn control(&mut self, method: &str, body: &impl serde::Serialize) -> Result<()> {
+        let outcome = self.link.control(self.session, method, body).await?;
+        if outcome.status == ControlStatus::Rejected {
+            self.screen.note(&outcome.reason.unwrap_or(outcome.outcome))?;
+        }
+        Ok(())
+    }
+}

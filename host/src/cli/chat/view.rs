@@ -1,0 +1,211 @@
+//! Turns a session's events into lines for people.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use console::{measure_text_width, style};
+use flatrun_kernel::cell::Cell;
+use flatrun_kernel::line;
+use flatrun_kernel::program::{Ending, Seal};
+use flatrun_kernel::record::{Deferral, Record, Terminal};
+
+use super::input::{choices, open_question};
+use crate::cli::commands::controls::describe_fold;
+use crate::cli::output::{brief, harmless, one_line, plain};
+use crate::{Event, Json, SessionState, Status};
+
+const GAUGE_CELLS: u64 = 8;
+const BRIEF: usize = 160;
+/// Cells that a returning person is shown.
+const RECAP: usize = 4;
+/// Lines of a tool's live output that are shown.
+const PROGRESS_LINES: usize = 12;
+
+#[derive(Default)]
+pub(super) struct View {
+    work: HashMap<u64, Shown>,
+    /// Streamed text that has yet to fill a line.
+    unfinished: String,
+    /// What the model last streamed, so that a reply which repeats it is not shown twice.
+    said: String,
+    /// The question that was shown last.
+    asked: Option<String>,
+}
+
+enum Shown {
+    Speech,
+    Tool { call: String, lines: usize },
+}
+
+impl View {
+    pub fn unfinished(&self) -> &str {
+        &self.unfinished
+    }
+
+    pub fn take(&mut self, event: Event, width: usize) -> Vec<String> {
+        match event {
+            Event::Progress { work, text } => self.progress(work, &text, width),
+            // A record of a newer host's is left out.
+            Event::Record(record) => {
+                line::read(&record.json).map(|line| self.record(line.record)).unwrap_or_default()
+            }
+        }
+    }
+
+    /// The open question, the first time that it is the one to answer.
+    pub fn questions(&mut self, status: Option<&Status>) -> Vec<String> {
+        let Some(question) = status.and_then(open_question) else { return Vec::new() };
+        if self.asked.replace(question.id.clone()).as_ref() == Some(&question.id) {
+            return Vec::new();
+        }
+        let about = question.summary().unwrap_or_else(|| question.meta.to_string());
+        // An approval is shown whole, since the person answers for all of it.
+        let about = if question.condition.is_none() {
+            format!("Allow {}?", one_line(&about))
+        } else {
+            harmless(&about)
+        };
+        self.after_speech(style(format!("? {about}")).yellow().to_string())
+    }
+
+    fn progress(&mut self, work: u64, text: &str, width: usize) -> Vec<String> {
+        match self.work.get_mut(&work) {
+            Some(Shown::Speech) => {
+                self.said.push_str(text);
+                self.unfinished.push_str(&harmless(text).replace('\t', "    "));
+                std::iter::from_fn(|| full_line(&mut self.unfinished, width)).collect()
+            }
+            Some(Shown::Tool { lines, .. }) => {
+                let shown: Vec<_> = text
+                    .lines()
+                    .take(PROGRESS_LINES - *lines)
+                    .map(|line| aside(&format!("  | {line}")))
+                    .collect();
+                *lines += shown.len();
+                shown
+            }
+            None => Vec::new(),
+        }
+    }
+
+    fn record(&mut self, record: Record) -> Vec<String> {
+        let line = match record {
+            Record::WorkMinted(minted) => {
+                let tool = minted
+                    .call_id
+                    .is_some()
+                    .then(|| Shown::Tool { call: format!("{} {}", minted.executor, minted.input), lines: 0 });
+                self.work.extend(
+                    tool.or(minted.transcript.then_some(Shown::Speech)).map(|shown| (minted.work, shown)),
+                );
+                None
+            }
+            Record::WorkStarted { work, .. } => match self.work.get(&work) {
+                Some(Shown::Tool { call, .. }) => {
+                    Some(style(format!("> {}", brief(call, BRIEF))).cyan().to_string())
+                }
+                Some(Shown::Speech) => {
+                    self.said.clear();
+                    None
+                }
+                None => None,
+            },
+            Record::WorkDeferred { cause: Deferral::Failure, reason, .. } => {
+                Some(aside(&format!("trying again after {reason}")))
+            }
+            Record::WorkSealed { work, seal, .. } => match (self.work.remove(&work), seal) {
+                (Some(Shown::Speech), _) => return self.end_speech(),
+                (Some(Shown::Tool { lines: 0, .. }), Seal::Ok(value)) => Some(aside(&format!("  {value}"))),
+                (Some(_), Seal::Failed(failure)) => {
+                    Some(aside(&format!("  {}: {}", failure.kind, failure.message)))
+                }
+                (Some(_), Seal::Cancelled(_) | Seal::Abandoned) => Some(aside("  cut short")),
+                _ => None,
+            },
+            Record::CellAppended { cell: Cell::Notice(text), .. } => Some(aside(&text)),
+            Record::MessageRejected { reason, .. } => Some(aside(&reason)),
+            Record::CompactionStarted { cells, .. } => Some(aside(&format!("folding {cells} cells"))),
+            // Its notice has told of it.
+            Record::CompactionFailed { .. } => None,
+            Record::TurnEnded(terminal) => self.terminal(terminal),
+            record => describe_fold(&record).map(|text| aside(&text)),
+        };
+        line.map(|line| self.after_speech(line)).unwrap_or_default()
+    }
+
+    fn terminal(&mut self, Terminal { status, reply, reason, aborts, .. }: Terminal) -> Option<String> {
+        let said = harmless(&std::mem::take(&mut self.said));
+        let own = match status {
+            Ending::Done => reply.map(|reply| plain(&reply)).filter(|reply| reply.trim() != said.trim()),
+            Ending::Stopped => Some(aside("stopped")),
+            Ending::Aborted => {
+                Some(style(format!("aborted: {}", harmless(&reason.unwrap_or_default()))).red().to_string())
+            }
+        };
+        let others =
+            aborts.iter().map(|abort| aside(&format!("`{}` aborted: {}", abort.program, abort.reason)));
+        Some(own.into_iter().chain(others).map(|line| line + "\n").collect())
+    }
+
+    fn end_speech(&mut self) -> Vec<String> {
+        Vec::from_iter(Some(std::mem::take(&mut self.unfinished)).filter(|text| !text.is_empty()))
+    }
+
+    fn after_speech(&mut self, line: String) -> Vec<String> {
+        [self.end_speech(), vec![line]].concat()
+    }
+}
+
+/// Takes a line that has ended or has filled `width` off the front of `text`, at a space if there is one.
+fn full_line(text: &mut String, width: usize) -> Option<String> {
+    let mut used = 0;
+    let (at, last) = text.char_indices().find(|&(_, character)| {
+        used += measure_text_width(character.encode_utf8(&mut [0; 4]));
+        character == '\n' || used >= width
+    })?;
+    let cut = if last == '\n' { Some(at) } else { text[..at].rfind(' ') };
+    let rest = text.split_off(cut.map_or(at + last.len_utf8(), |cut| cut + 1));
+    Some(std::mem::replace(text, rest).trim_end().to_owned())
+}
+
+fn aside(text: &str) -> String {
+    style(brief(text, BRIEF)).dim().to_string()
+}
+
+pub(super) fn recap(cells: &[Json]) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for cell in &cells[cells.len().saturating_sub(RECAP)..] {
+        match cell.read()? {
+            Cell::User(content) => lines.push(aside(&format!("> {}", content.text))),
+            Cell::Assistant(said) if !said.text.is_empty() => lines.push(aside(&said.text)),
+            _ => {}
+        }
+    }
+    Ok(lines)
+}
+
+/// The context gauge, and what a typed line will do.
+pub(super) fn prompt(status: Option<&Status>) -> String {
+    let gauge = status.and_then(|status| {
+        let percent = status.context_tokens.saturating_mul(100) / status.context_window?.max(1);
+        let full = (percent.min(100) * GAUGE_CELLS).div_ceil(100) as usize;
+        Some(format!("[{}{}] {percent}% ", "#".repeat(full), ".".repeat(GAUGE_CELLS as usize - full)))
+    });
+    let mode = match (status.and_then(open_question), status.map(|status| status.state)) {
+        (Some(question), _) => format!("{} ", choices(question)),
+        (None, Some(SessionState::Running)) => "working ".to_owned(),
+        _ => String::new(),
+    };
+    format!("{}{mode}> ", gauge.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn streamed_text_breaks_at_line_ends_and_spaces() {
+        let mut text = "one\ntwo three four 漢字漢字漢字漢字 x".to_owned();
+        let lines: Vec<_> = std::iter::from_fn(|| super::full_line(&mut text, 12)).collect();
+        assert_eq!(lines, ["one", "two three", "four", "漢字漢字漢字"]);
+        assert_eq!(text, "漢字 x");
+    }
+}

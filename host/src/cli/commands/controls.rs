@@ -1,0 +1,118 @@
+//! `stop`, `withdraw`, `settle`, `resume`, `approve`, `deny` and `compact`.
+
+use anyhow::Result;
+use flatrun_kernel::line;
+use flatrun_kernel::record::Record;
+use serde::Serialize;
+
+use super::answer;
+use crate::api::wire;
+use crate::cli::exit::Exit;
+use crate::cli::link::{Link, Route};
+use crate::cli::output::{Output, one_line, waiting};
+use crate::{ControlOutcome, ControlStatus, Json};
+
+pub(in crate::cli) async fn control(
+    link: &Link,
+    session: &str,
+    method: &str,
+    body: &impl Serialize,
+    out: Output,
+) -> Result<Exit> {
+    print(&link.control(session, method, body).await?, out)
+}
+
+/// Answers a question, then waits for the turn that it held.
+pub(in crate::cli) async fn answer(
+    link: &Link,
+    session: &str,
+    method: &str,
+    body: &impl Serialize,
+    out: Output,
+) -> Result<Exit> {
+    let outcome = link.control(session, method, body).await?;
+    if outcome.status == ControlStatus::Accepted {
+        link.set_running(session);
+    }
+    match outcome.turn {
+        Some(turn) if outcome.status == ControlStatus::Accepted => {
+            wait_for_turn(link, session, turn, out).await
+        }
+        _ => print(&outcome, out),
+    }
+}
+
+/// Sends one stop to the session that the command is running, if there is one.
+pub(in crate::cli) async fn stop_on_signal(link: &Link, signal: &str, out: Output) -> Result<Exit> {
+    let Some(session) = link.running() else { return Ok(Exit::Done) };
+    let stop = wire::Stop { turn: None, reason: Some(format!("stopped by {signal}")), hold: true };
+    let outcome = link.control(&session, "stop", &stop).await?;
+    match outcome.turn {
+        Some(turn) => wait_for_turn(link, &session, turn, out).await,
+        None => print(&outcome, out),
+    }
+}
+
+pub(in crate::cli) async fn compact(
+    link: &Link,
+    session: &str,
+    body: &wire::Compact,
+    out: Output,
+) -> Result<Exit> {
+    let outcome = link.control(session, "compact", body).await?;
+    if outcome.status == ControlStatus::Rejected {
+        return print(&outcome, out);
+    }
+    let route = Route::session(session)?.then("fold").with("command", outcome.id.as_ref());
+    // A signal stops the session only if the fold is all that it is doing.
+    if outcome.turn.is_none() {
+        link.set_running(session);
+    }
+    let Some(terminal) = waiting("folding", link.get::<Option<Json>>(route)).await? else {
+        print(&outcome, out)?;
+        out.complain("waiting", "the fold goes on when the session does");
+        return Ok(Exit::Held);
+    };
+    let record = line::read(terminal.as_str())?.record;
+    out.line(if out.json {
+        terminal.to_string()
+    } else {
+        one_line(&describe_fold(&record).unwrap_or_default())
+    })?;
+    Ok(if matches!(record, Record::CompactionCommitted { .. }) { Exit::Done } else { Exit::Failed })
+}
+
+/// A fold's terminal in words.
+pub(in crate::cli) fn describe_fold(record: &Record) -> Option<String> {
+    Some(match record {
+        Record::CompactionCommitted { tokens_before, tokens_after, .. } => {
+            format!("folded the context from {tokens_before} to {tokens_after} tokens")
+        }
+        Record::CompactionRejected { reason, .. } => format!("no fold: {reason}"),
+        Record::CompactionFailed { reason, detail, .. } => format!("the fold failed ({reason}): {detail}"),
+        _ => return None,
+    })
+}
+
+async fn wait_for_turn(link: &Link, session: &str, turn: u64, out: Output) -> Result<Exit> {
+    let route = Route::session(session)?.then("answer").with("turn", Some(turn));
+    answer::print(&waiting(session, link.get(route)).await?, out)
+}
+
+fn print(outcome: &ControlOutcome, out: Output) -> Result<Exit> {
+    let ControlOutcome { method, outcome: what, target, reason, .. } = outcome;
+    let accepted = outcome.status == ControlStatus::Accepted;
+    if out.json {
+        out.value(outcome)?;
+    } else if accepted {
+        let turn = outcome.turn.map(|turn| format!(", turn {turn}")).unwrap_or_default();
+        out.line(one_line(&format!("{target}{turn}: {what}")))?;
+    }
+    if !accepted {
+        out.complain(
+            "error",
+            &format!("{method} rejected ({what}): {}", reason.as_deref().unwrap_or_default()),
+        );
+    }
+    Ok(if accepted { Exit::Done } else { Exit::Failed })
+}

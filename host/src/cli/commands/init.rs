@@ -1,0 +1,54 @@
+//! `flatrun init`.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+
+use crate::cli::args::Provider;
+use crate::cli::exit::Exit;
+use crate::cli::output::{Output, one_line};
+use crate::config::FILE_NAME;
+
+const CONFIG: &str = include_str!("init/flatrun.toml");
+const SCRIPT: &str = include_str!("init/script.jsonl");
+
+pub(in crate::cli) fn run(file: Option<&Path>, provider: Provider, out: Output) -> Result<Exit> {
+    let file = file.unwrap_or(Path::new(FILE_NAME));
+    let (model, key) = match provider {
+        Provider::Script => (include_str!("init/script.toml"), None),
+        Provider::Openai => (include_str!("init/openai.toml"), Some("OPENAI_API_KEY")),
+        Provider::Anthropic => (include_str!("init/anthropic.toml"), Some("ANTHROPIC_API_KEY")),
+    };
+    if let Some(folder) = file.parent() {
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    }
+    if !create(file, &format!("{CONFIG}\n{model}"))? {
+        bail!("{} exists already, and is left as it is", file.display());
+    }
+    let mut written = vec![file.display().to_string()];
+    let script = file.with_file_name("script.jsonl");
+    if matches!(provider, Provider::Script) && create(&script, SCRIPT)? {
+        written.push(script.display().to_string());
+    }
+    if out.json {
+        out.value(&json!({ "written": written }))?;
+    } else {
+        let first = key.map_or_else(|| "Try".to_owned(), |key| format!("Set {key}, then try"));
+        out.line(one_line(&format!(
+            "Wrote {}. {first} `flatrun chat`, or `flatrun send first hello`.",
+            written.join(" and ")
+        )))?;
+    }
+    Ok(Exit::Done)
+}
+
+/// Says whether the file is new. One that exists is not touched.
+fn create(path: &Path, text: &str) -> Result<bool> {
+    match File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        written => written.map(|()| true).with_context(|| format!("cannot write {}", path.display())),
+    }
+}

@@ -1,0 +1,61 @@
+//! `flatrun log`.
+
+use anyhow::Result;
+use console::style;
+use futures_util::TryStreamExt;
+
+use crate::cli::exit::Exit;
+use crate::cli::follow::follow;
+use crate::cli::link::{Link, Route};
+use crate::cli::output::{Output, brief, harmless, time};
+use crate::{Event, Json, Record};
+
+/// Characters of a record's fields that people are shown.
+const FIELDS_SHOWN: usize = 240;
+
+pub(in crate::cli) async fn run(
+    link: &Link,
+    session: Option<&str>,
+    keep_on: bool,
+    out: Output,
+) -> Result<Exit> {
+    if keep_on {
+        let mut events = follow(link, session, 0);
+        while let Some(event) = events.try_next().await? {
+            match event {
+                Event::Record(record) => print(&record, out)?,
+                Event::Progress { work, text } if !out.json => {
+                    harmless(&text)
+                        .lines()
+                        .try_for_each(|line| out.line(style(format!("{work:>6}| {line}")).dim()))?;
+                }
+                Event::Progress { .. } => {}
+            }
+        }
+    }
+    let mut after = 0;
+    loop {
+        let route = session
+            .map_or_else(|| Ok(Route::host("log")), |id| Route::session(id).map(|route| route.then("log")))?;
+        let page: Vec<Json> = link.get(route.with("after", Some(after))).await?;
+        if page.is_empty() {
+            return Ok(Exit::Done);
+        }
+        for line in page {
+            let record = Record::new(line.to_string())?;
+            print(&record, out)?;
+            after = record.seq;
+        }
+    }
+}
+
+fn print(record: &Record, out: Output) -> std::io::Result<()> {
+    if out.json {
+        return out.line(&record.json);
+    }
+    // Every record starts with its `seq`, `at` and `kind`.
+    let fields =
+        record.json.splitn(4, ',').nth(3).and_then(|fields| fields.strip_suffix('}')).unwrap_or_default();
+    let (at, kind) = (style(time(record.at)).dim(), style(&record.kind).bold());
+    out.line(format_args!("{:>6} {at} {kind:<20} {}", record.seq, brief(fields, FIELDS_SHOWN)))
+}

@@ -1,0 +1,10 @@
+//! A file for each command, or for each family of them.
+
+pub(super) mod answer;
+pub(super) mod check;
+pub(super) mod controls;
+pub(super) mod init;
+pub(super) mod log;
+pub(super) mod reads;
+pub(super) mod send;
+pub(super) mod serve;

@@ -1,0 +1,166 @@
+//! `sessions`, `status`, `kv` and `transcript`.
+
+use anyhow::Result;
+use console::style;
+use flatrun_kernel::cell::Cell;
+
+use crate::cli::exit::Exit;
+use crate::cli::link::{Link, Route};
+use crate::cli::output::{Output, harmless, name, one_line, time};
+use crate::{Error, Json, KvEntry, Status, Summary};
+
+/// Rows of work or of messages that `status` shows people.
+const MOST_ROWS: usize = 20;
+
+pub(in crate::cli) async fn sessions(link: &Link, out: Output) -> Result<Exit> {
+    let mut all: Vec<Summary> = Vec::new();
+    loop {
+        let page: Vec<Summary> =
+            link.get(Route::host("sessions").with("after", all.last().map(|last| &last.session))).await?;
+        if page.is_empty() {
+            break;
+        }
+        all.extend(page);
+    }
+    if out.json {
+        all.iter().try_for_each(|summary| out.value(summary))?;
+    } else {
+        let row = |each: Summary| {
+            [each.session, name(&each.state), each.turn.to_string(), each.seq.to_string(), time(each.at)]
+        };
+        out.table(["SESSION", "STATE", "TURN", "RECORDS", "CHANGED"], all.into_iter().map(row))?;
+    }
+    Ok(Exit::Done)
+}
+
+pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> Result<Exit> {
+    let status: Status = link.get(Route::session(session)?).await?;
+    if out.json {
+        out.value(&status)?;
+        return Ok(Exit::Done);
+    }
+    out.line(format_args!(
+        "{}: {}, turn {}",
+        style(one_line(session)).bold(),
+        name(&status.state),
+        status.turn
+    ))?;
+    for (program, digest) in &status.programs {
+        out.line(format_args!("program {program} at {digest:.12}"))?;
+    }
+    if status.context_tokens > 0 {
+        let window = status.context_window.map(|window| format!(" of {window}")).unwrap_or_default();
+        let (input, output) = (status.usage.input_tokens, status.usage.output_tokens);
+        out.line(format_args!(
+            "context {}{window} tokens; spent {input} in, {output} out",
+            status.context_tokens
+        ))?;
+    }
+    if !status.approved.is_empty() {
+        out.line(format_args!("always approved: {}", one_line(&status.approved.join(", "))))?;
+    }
+    for problem in &status.problems {
+        out.line(format_args!("{} {}", style("problem:").yellow(), harmless(problem)))?;
+    }
+    let questions = status.obligations.iter().chain(&status.approvals).map(|question| {
+        let answers = if question.condition.is_some() {
+            question.restarts.join(", ")
+        } else {
+            "approve, deny".to_owned()
+        };
+        let about = question.summary().unwrap_or_else(|| question.meta.to_string());
+        [question.id.clone(), question.condition.clone().unwrap_or_else(|| "approval".into()), answers, about]
+    });
+    section(out, ["QUESTION", "KIND", "ANSWERS", "ABOUT"], questions.collect())?;
+    let work = status.open_work.into_iter().map(|work| {
+        let phase = if work.background { work.phase + ", background" } else { work.phase };
+        [
+            work.work.to_string(),
+            work.program,
+            work.executor,
+            phase,
+            work.attempts.to_string(),
+            work.due.map(time).unwrap_or_default(),
+        ]
+    });
+    section(out, ["WORK", "PROGRAM", "EXECUTOR", "PHASE", "ATTEMPTS", "DUE"], work.collect())?;
+    let pending = status
+        .pending
+        .into_iter()
+        .map(|message| [message.id, message.topic, message.delivery.name().to_owned(), message.sender]);
+    section(out, ["PENDING", "TOPIC", "DELIVERY", "SENDER"], pending.collect())?;
+    Ok(Exit::Done)
+}
+
+fn section<const N: usize>(out: Output, header: [&str; N], rows: Vec<[String; N]>) -> std::io::Result<()> {
+    let total = rows.len();
+    if total > 0 {
+        out.line("")?;
+        out.table(header, rows.into_iter().take(MOST_ROWS))?;
+    }
+    if total > MOST_ROWS {
+        out.line(format_args!("and {} more, which --json lists", total - MOST_ROWS))?;
+    }
+    Ok(())
+}
+
+pub(in crate::cli) async fn kv(link: &Link, session: &str, key: Option<&str>, out: Output) -> Result<Exit> {
+    let entries: Vec<KvEntry> = link.get(Route::session(session)?.then("kv").with("key", key)).await?;
+    if let Some(key) = key.filter(|_| entries.is_empty()) {
+        out.complain(
+            "error",
+            &Error::NotFound(format!("no program of the session has the key `{key}`")).to_string(),
+        );
+        return Ok(Exit::Failed);
+    }
+    if out.json {
+        entries.iter().try_for_each(|entry| out.value(entry))?;
+    } else {
+        out.table(
+            ["PROGRAM", "KEY", "VALUE"],
+            entries.into_iter().map(|entry| [entry.program, entry.key, entry.value.to_string()]),
+        )?;
+    }
+    Ok(Exit::Done)
+}
+
+pub(in crate::cli) async fn transcript(link: &Link, session: &str, full: bool, out: Output) -> Result<Exit> {
+    for cell in
+        link.get::<Vec<Json>>(Route::session(session)?.then("transcript").with("full", Some(full))).await?
+    {
+        out.line(if out.json { cell.to_string() } else { describe(&cell.read()?) + "\n" })?;
+    }
+    Ok(Exit::Done)
+}
+
+fn describe(cell: &Cell) -> String {
+    let (label, text) = match cell {
+        Cell::User(content) => (style("user".to_owned()).cyan(), &content.text),
+        Cell::Assistant(said) => (style("assistant".to_owned()).green(), &said.text),
+        Cell::ToolResult(result) => {
+            let label = format!(
+                "{} of {}",
+                if result.failed { "failure" } else { "result" },
+                one_line(&result.call_id)
+            );
+            (style(label).magenta(), &result.content.text)
+        }
+        Cell::Card(text) => (style("card".to_owned()).yellow(), text),
+        Cell::Notice(text) => (style("notice".to_owned()).dim(), text),
+    };
+    let mut lines = vec![label.bold().to_string()];
+    lines.extend(harmless(text).lines().map(|line| format!("  {line}")));
+    if let Cell::Assistant(said) = cell {
+        lines.extend(
+            said.calls
+                .iter()
+                .map(|call| one_line(&format!("  call {}: {} {}", call.id, call.name, call.arguments))),
+        );
+    }
+    lines.extend(
+        cell.attachments()
+            .iter()
+            .map(|each| one_line(&format!("  attachment {} {}", each.media_type, each.digest))),
+    );
+    lines.join("\n")
+}

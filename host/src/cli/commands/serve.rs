@@ -1,0 +1,81 @@
+//! `flatrun serve`.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::time::{sleep, timeout};
+
+use crate::api::{Server, Token, local_actor};
+use crate::cli::exit::Exit;
+use crate::cli::output::{Output, one_line, waiting};
+use crate::cli::signals::Signals;
+use crate::runtime::Cause;
+use crate::{Builder, Error, Host};
+
+/// How long started work has to seal after a signal.
+const GRACE: Duration = Duration::from_secs(5);
+/// How long a short command may keep the store from a host that is starting.
+const TAKE_OVER: Duration = Duration::from_secs(5);
+
+pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: Output) -> Result<Exit> {
+    let listener = match &listen {
+        Some(address) => {
+            Some(TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?)
+        }
+        None => None,
+    };
+    let mut server = Server::start(waiting("waiting for the store", hold(builder)).await?)?;
+    let result = serve(&mut server, listener, out).await;
+    let closed = server.close().await;
+    result.and_then(|exit| Ok(closed.map(|()| exit)?))
+}
+
+async fn hold(builder: Builder) -> Result<Host, Error> {
+    let began = Instant::now();
+    loop {
+        match builder.clone().hold().await {
+            Err(Error::StoreBusy(_)) if began.elapsed() < TAKE_OVER => sleep(Duration::from_millis(20)).await,
+            held => return held,
+        }
+    }
+}
+
+async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) -> Result<Exit> {
+    let host = server.host().clone();
+    let runtime = host.runtime();
+    waiting("loading the programs", host.start(false)).await?;
+    let mut signals = Signals::listen()?;
+    let (mut url, mut made_token) = (None, None);
+    if let Some(listener) = listener {
+        url = Some(format!("http://{}", listener.local_addr()?));
+        let given = std::env::var("FLATRUN_TOKEN")
+            .ok()
+            .map(|token| token.trim().to_owned())
+            .filter(|token| !token.is_empty());
+        let token = given.unwrap_or_else(|| made_token.insert(crate::random::id()).clone());
+        runtime.deployer.current()?.config.secrets.hide(&token);
+        server.listen(listener, Token::new(&token));
+    }
+    runtime.drive_all().await?;
+    let store = runtime.folder.path().display().to_string();
+    if out.json {
+        out.value(&json!({ "store": store, "url": url, "token": made_token }))?;
+    } else {
+        out.line(one_line(&format!(
+            "Serving {store}{}",
+            url.map(|url| format!(" at {url}")).unwrap_or_default()
+        )))?;
+        made_token.iter().try_for_each(|token| out.line(format_args!("Token: {token}")))?;
+    }
+
+    let signal = tokio::select! {
+        signal = signals.next() => signal,
+        () = runtime.over.cancelled() => return Err(runtime.why_over().into()),
+    };
+    let cause = Cause { actor: local_actor("serve"), reason: signal.name.to_owned() };
+    runtime.cut_short(cause, async { drop(timeout(GRACE, signals.next()).await) }).await;
+    runtime.deployer.processes.end_all().await;
+    Ok(signal.exit)
+}

@@ -1,0 +1,62 @@
+//! Exit codes, and how an error is told.
+
+use std::io;
+use std::process::ExitCode;
+
+use super::output::Output;
+use crate::api::wire::Fault;
+use crate::{AnswerStatus, Error};
+
+/// Of several outcomes, the greatest is the command's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Exit {
+    Done,
+    Held,
+    Failed,
+    Usage,
+    Signal(u8),
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Done => 0,
+            Exit::Failed => 1,
+            Exit::Usage => 2,
+            Exit::Held => 3,
+            Exit::Signal(number) => 128 + number,
+        })
+    }
+}
+
+impl From<AnswerStatus> for Exit {
+    fn from(status: AnswerStatus) -> Self {
+        match status {
+            AnswerStatus::Done => Self::Done,
+            AnswerStatus::Waiting | AnswerStatus::Blocked | AnswerStatus::Paused => Self::Held,
+            _ => Self::Failed,
+        }
+    }
+}
+
+pub(super) fn report(error: &anyhow::Error, out: Output) -> Exit {
+    const SIGPIPE: u8 = 13;
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return Exit::Signal(SIGPIPE);
+    }
+    let name = match (error.downcast_ref::<Fault>(), error.downcast_ref::<Error>()) {
+        (Some(fault), _) => fault.error.as_str(),
+        (_, Some(error)) => crate::api::classify(error).1,
+        _ => "error",
+    };
+    let fault = Fault { error: name.to_owned(), message: format!("{error:#}") };
+    out.complain("error", &fault.message);
+    if out.json {
+        let _stdout_may_be_the_trouble = out.value(&fault);
+    }
+    if matches!(name, "config" | "invalid" | "malformed" | "unknown-delivery") {
+        Exit::Usage
+    } else {
+        Exit::Failed
+    }
+}

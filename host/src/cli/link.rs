@@ -1,0 +1,213 @@
+//! The way to whoever holds the store. If nobody does, or the holder goes, this process takes it.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use reqwest::{Method, Response, StatusCode, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+
+use crate::api::wire::Fault;
+use crate::api::{FRONT_HEADER, Server, SocketPath};
+use crate::config::Config;
+use crate::runtime::Cause;
+use crate::{Builder, ControlOutcome, Error, Json};
+
+const RETRY: Duration = Duration::from_millis(10);
+/// How long a holder may go without serving its socket, as one does while it opens the store.
+const SILENT_HOLDER: Duration = Duration::from_secs(30);
+
+pub(super) struct Link {
+    builder: Builder,
+    store: PathBuf,
+    client: Mutex<Option<(reqwest::Client, SocketPath)>>,
+    server: Mutex<Option<Server>>,
+    /// The session that the command waits on. A signal stops it.
+    running: parking_lot::Mutex<Option<String>>,
+}
+
+/// A path under `/v1`, with its query.
+pub(super) struct Route(Url);
+
+impl Route {
+    pub fn host(name: &str) -> Self {
+        Self(Url::parse("http://flatrun/v1").expect("the URL is valid")).then(name)
+    }
+
+    pub fn session(id: &str) -> Result<Self> {
+        flatrun_kernel::names::check_session(id).map_err(Error::Invalid)?;
+        Ok(Self::host("sessions").then(id))
+    }
+
+    pub fn then(mut self, segment: &str) -> Self {
+        self.0.path_segments_mut().expect("the URL has a path").push(segment);
+        self
+    }
+
+    pub fn with(mut self, key: &str, value: Option<impl ToString>) -> Self {
+        if let Some(value) = value {
+            self.0.query_pairs_mut().append_pair(key, &value.to_string());
+        }
+        self
+    }
+}
+
+impl Link {
+    pub fn new(builder: Builder) -> Result<Self> {
+        let store = builder.read_config().map(|(config, _)| config.store).or_else(|mistake| {
+            let store =
+                Config::find(builder.file()).ok().and_then(|file| Config::store_despite_mistakes(&file));
+            let served = |store: &PathBuf| {
+                SocketPath::of(store)
+                    .and_then(|socket| std::os::unix::net::UnixStream::connect(&socket.path))
+                    .is_ok()
+            };
+            let store = store.filter(served).ok_or_else(|| mistake.clone())?;
+            tracing::warn!("{mistake}; the running host keeps the config before it");
+            Ok::<_, Error>(store)
+        })?;
+        let (client, server, running) = Default::default();
+        Ok(Self { builder, store, client, server, running })
+    }
+
+    pub fn set_running(&self, session: &str) {
+        *self.running.lock() = Some(session.to_owned());
+    }
+
+    pub fn running(&self) -> Option<String> {
+        self.running.lock().clone()
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, route: Route) -> Result<T> {
+        self.call(Method::GET, &route, None).await
+    }
+
+    /// The request may be sent more than once, if the holder changes.
+    pub async fn post<T: DeserializeOwned>(&self, route: Route, body: &impl Serialize) -> Result<T> {
+        self.call(Method::POST, &route, Some(Json::of(body))).await
+    }
+
+    pub async fn control(
+        &self,
+        session: &str,
+        method: &str,
+        body: &impl Serialize,
+    ) -> Result<ControlOutcome> {
+        self.post(Route::session(session)?.then(method), body).await
+    }
+
+    /// A response whose body is still to be read.
+    pub async fn open(&self, route: &Route) -> Result<Response> {
+        let response = self.request(Method::GET, route, None).await?;
+        if !response.status().is_success() {
+            bail!(response.json::<Fault>().await?);
+        }
+        Ok(response)
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &Route,
+        body: Option<Json>,
+    ) -> Result<T> {
+        loop {
+            let response = self.request(method.clone(), route, body.as_ref()).await?;
+            let failed = !response.status().is_success();
+            let Ok(bytes) = response.bytes().await else { continue };
+            // A rejected control has a failing status too, with its outcome as the body.
+            if let Some(fault) = failed.then(|| serde_json::from_slice::<Fault>(&bytes).ok()).flatten() {
+                bail!(fault);
+            }
+            return serde_json::from_slice(&bytes)
+                .context("cannot read the host's answer; it may be another version of flatrun");
+        }
+    }
+
+    async fn request(&self, method: Method, route: &Route, body: Option<&Json>) -> Result<Response> {
+        let mut silent_since = None;
+        loop {
+            if let Some(client) = self.client().await? {
+                let request = client.request(method.clone(), route.0.clone()).header(FRONT_HEADER, "cli");
+                match request.body(body.map(Json::to_string).unwrap_or_default()).send().await {
+                    Ok(response) if response.status() != StatusCode::SERVICE_UNAVAILABLE => {
+                        return Ok(response);
+                    }
+                    Ok(_closing) => silent_since = None,
+                    Err(_gone) => {}
+                }
+            }
+            let waited = silent_since.get_or_insert_with(Instant::now).elapsed();
+            match self.take_store().await {
+                Ok(true) => silent_since = None,
+                Ok(false) | Err(Error::StoreBusy(_)) if waited < SILENT_HOLDER => {
+                    tokio::time::sleep(RETRY).await
+                }
+                Ok(false) | Err(Error::StoreBusy(_)) => bail!(
+                    "the process that holds the store in {} does not answer on its socket",
+                    self.store.display()
+                ),
+                Err(error) => bail!(error),
+            }
+        }
+    }
+
+    /// There is none before the store's folder exists.
+    async fn client(&self) -> Result<Option<reqwest::Client>> {
+        let mut client = self.client.lock().await;
+        if client.is_none()
+            && let Ok(socket) = SocketPath::of(&self.store)
+        {
+            let builder = crate::executors::web::client().tls_certs_only([]).no_proxy();
+            *client = Some((builder.unix_socket(socket.path.clone()).build()?, socket));
+        }
+        Ok(client.as_ref().map(|(client, _)| client.clone()))
+    }
+
+    /// Says whether it has only now become the holder.
+    async fn take_store(&self) -> Result<bool, Error> {
+        let mut server = self.server.lock().await;
+        if let Some(server) = &*server {
+            return server.host().runtime().health().map(|()| false);
+        }
+        *server = Some(Server::start(self.builder.clone().hold().await?)?);
+        Ok(true)
+    }
+
+    async fn host(&self) -> Option<crate::Host> {
+        self.server.lock().await.as_ref().map(|server| server.host().clone())
+    }
+
+    /// As the holder: finishes what the command set going, then lets all started work seal.
+    pub async fn drain(&self) {
+        let Some(host) = self.host().await else { return };
+        super::output::waiting("letting started work finish", async {
+            if let Some(session) = self.running() {
+                let _told_at_the_close = host.runtime().quiesce(&session).await;
+            }
+            host.runtime().drain().await;
+        })
+        .await;
+    }
+
+    pub async fn cut_short(&self, signal: &str, patience: impl Future<Output = ()>) {
+        if let Some(host) = self.host().await {
+            host.runtime()
+                .cut_short(
+                    Cause { actor: crate::api::local_actor("cli"), reason: signal.to_owned() },
+                    patience,
+                )
+                .await;
+        }
+    }
+
+    pub async fn close(self) -> Result<()> {
+        drop(self.client);
+        match self.server.into_inner() {
+            Some(server) => Ok(server.close().await?),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The command line. Every command that touches sessions is a client of the private socket, also
+//! when this process is the one that serves it. So each works the same whoever holds the store.
+
+mod args;
+mod chat;
+mod commands;
+mod exit;
+mod follow;
+mod lines;
+mod link;
+mod output;
+mod signals;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+
+use self::args::{Cli, Command};
+use self::commands::{check, controls, init, log, reads, send, serve};
+use self::exit::Exit;
+use self::link::Link;
+use self::output::Output;
+use self::signals::Signals;
+use crate::api::wire;
+use crate::{Builder, Host};
+
+/// How long a signalled command waits for its stop, and then for other callers' work to seal.
+const SIGNAL_WAIT: Duration = Duration::from_secs(3);
+
+/// Runs the command in the process's arguments.
+pub fn main() -> ExitCode {
+    let Cli { config, json, command } = Cli::parse();
+    let out = Output::new(json);
+    output::log_to_stderr();
+    let builder = config.into_iter().fold(Host::builder(), Builder::config);
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(run(builder, command, out));
+        // A compiler or a read of stdin may still be at work, and neither is wanted.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| exit::report(&error, out)).into()
+}
+
+async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
+    match command {
+        Command::Init { provider } => init::run(builder.file(), provider, out),
+        Command::Check { file } => check::run(&file, out),
+        Command::Serve { listen } => serve::run(builder, listen, out).await,
+        command => {
+            let link = Link::new(builder)?;
+            // Read first, while a signal still simply ends the process.
+            let messages = if let Command::Send(args) = &command { send::prepare(args)? } else { Vec::new() };
+            let mut signals = Signals::listen()?;
+            let finished = async {
+                let result = dispatch(&link, command, messages, out).await;
+                link.drain().await;
+                result
+            };
+            let result = tokio::select! {
+                result = finished => result,
+                signal = signals.next() => {
+                    let patience = async |signals: &mut Signals| drop(tokio::time::timeout(SIGNAL_WAIT, signals.next()).await);
+                    let stopped = tokio::select! {
+                        stopped = controls::stop_on_signal(&link, signal.name, out) => Some(stopped),
+                        () = patience(&mut signals) => None,
+                    };
+                    link.cut_short(signal.name, async { if stopped.is_some() { patience(&mut signals).await } }).await;
+                    if let Some(Err(error)) = stopped {
+                        exit::report(&error, out);
+                    }
+                    Ok(signal.exit)
+                }
+            };
+            let closed = link.close().await;
+            result.and_then(|exit| closed.map(|()| exit))
+        }
+    }
+}
+
+async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out: Output) -> Result<Exit> {
+    use controls::{answer, control};
+    match command {
+        Command::Send(args) => send::run(link, &args.session, messages, !args.no_wait, out).await,
+        Command::Chat { session } => chat::run(link, &session, out).await,
+        Command::Sessions => reads::sessions(link, out).await,
+        Command::Status { session } => reads::status(link, &session, out).await,
+        Command::Log { session, follow } => log::run(link, session.as_deref(), follow, out).await,
+        Command::Kv { session, key } => reads::kv(link, &session, key.as_deref(), out).await,
+        Command::Transcript { session, full } => reads::transcript(link, &session, full, out).await,
+        Command::Stop { session, turn } => {
+            control(link, &session, "stop", &wire::Stop { turn, ..Default::default() }, out).await
+        }
+        Command::Withdraw { session, id } => {
+            control(link, &session, "withdraw", &wire::Withdraw { id }, out).await
+        }
+        Command::Settle { asked, restart, payload } => {
+            answer(link, &asked.session, "settle", &wire::Settle { restart, payload, id: asked.id }, out)
+                .await
+        }
+        Command::Resume { asked, fuel } => {
+            answer(link, &asked.session, "resume", &wire::Resume { fuel, id: asked.id }, out).await
+        }
+        Command::Approve { asked, always } => {
+            answer(link, &asked.session, "approve", &wire::Approve { always, id: asked.id }, out).await
+        }
+        Command::Deny { asked, reason } => {
+            answer(link, &asked.session, "deny", &wire::Deny { reason, id: asked.id }, out).await
+        }
+        Command::Compact { session, focus, id } => {
+            controls::compact(link, &session, &wire::Compact { focus, id }, out).await
+        }
+        Command::Init { .. } | Command::Check { .. } | Command::Serve { .. } => {
+            unreachable!("these need no link")
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Printing, for scripts or for people.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use console::{measure_text_width, pad_str, style};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use crate::Json;
+
+/// A wait shorter than this shows no spinner.
+const QUIET_WAIT: Duration = Duration::from_millis(400);
+
+#[derive(Clone, Copy)]
+pub(super) struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json }
+    }
+
+    pub fn line(self, text: impl std::fmt::Display) -> io::Result<()> {
+        writeln!(io::stdout().lock(), "{text}")
+    }
+
+    pub fn value(self, value: &impl Serialize) -> io::Result<()> {
+        self.line(Json::of(value))
+    }
+
+    /// To stderr, under a label such as `error`.
+    pub fn complain(self, label: &str, text: &str) {
+        let colour = if label == "error" { console::Color::Red } else { console::Color::Yellow };
+        let label = style(format!("{label}:")).for_stderr().bold().fg(colour);
+        let _nowhere_to_tell = writeln!(io::stderr().lock(), "{label} {}", harmless(text));
+    }
+
+    pub fn table<const N: usize>(
+        self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> io::Result<()> {
+        let rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();
+        let width = |column: usize| {
+            rows.iter().map(|row| measure_text_width(&row[column])).fold(header[column].len(), usize::max)
+        };
+        let widths: [usize; N] = std::array::from_fn(width);
+        let joined = |row: [&str; N]| {
+            let cells = row.iter().zip(widths).enumerate();
+            let cells = cells.map(|(at, (cell, width))| {
+                pad_str(cell, if at + 1 < N { width } else { 0 }, console::Alignment::Left, None)
+            });
+            cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+        };
+        self.line(style(joined(header)).bold())?;
+        rows.iter().try_for_each(|row| self.line(joined(row.each_ref().map(String::as_str))))
+    }
+}
+
+/// Shows a spinner on a terminal while `task` is slow.
+pub(super) async fn waiting<T>(what: &str, task: impl Future<Output = T>) -> T {
+    let mut task = std::pin::pin!(task);
+    if let Ok(done) = tokio::time::timeout(QUIET_WAIT, &mut task).await {
+        return done;
+    }
+    let look = ProgressStyle::with_template("{spinner} {msg} {elapsed:.dim}").expect("the template is valid");
+    let spinner = ProgressBar::new_spinner()
+        .with_style(look)
+        .with_message(one_line(what))
+        .with_finish(indicatif::ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    task.await
+}
+
+/// Text from programs, tools and models must not drive the terminal, nor turn a line around.
+pub(super) fn harmless(text: &str) -> String {
+    escaped(&text.replace("\r\n", "\n"), |character| matches!(character, '\n' | '\t'))
+}
+
+pub(super) fn one_line(text: &str) -> String {
+    escaped(text, |_| false)
+}
+
+/// At most `most` characters, on one line.
+pub(super) fn brief(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((cut, _)) => one_line(&text[..cut]) + "…",
+        None => one_line(text),
+    }
+}
+
+fn escaped(text: &str, allowed: impl Fn(char) -> bool) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (character.is_control() || reorders) && !allowed(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// A string as its text, and any other value as JSON.
+pub(super) fn plain(value: &Json) -> String {
+    harmless(&value.read::<String>().unwrap_or_else(|_| value.to_string()))
+}
+
+pub(super) fn time(unix_ms: u64) -> String {
+    let time = i64::try_from(unix_ms).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
+    time.map_or_else(|| "never".to_owned(), |time| format!("{time:.3}"))
+}
+
+/// A unit variant's name, as JSON spells it.
+pub(super) fn name(value: &impl Serialize) -> String {
+    plain(&Json::of(value))
+}
+
+/// The host's warnings. `tracing` escapes what could drive the terminal.
+pub(super) fn log_to_stderr() {
+    use tracing_subscriber::filter::{LevelFilter, Targets};
+    use tracing_subscriber::prelude::*;
+    let lines = tracing_subscriber::fmt::layer().without_time().with_target(false).with_writer(io::stderr);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("flatrun", LevelFilter::WARN))
+        .init();
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn text_cannot_drive_the_terminal() {
+        let text = "a\u{1b}[2J\u{9b}b\r\nc\rd\u{202e}\té";
+        assert_eq!(super::harmless(text), "a\\u{1b}[2J\\u{9b}b\nc\\rd\\u{202e}\té");
+        assert_eq!(super::brief("é\né\n", 3), "é\\né…");
+    }
+}

@@ -1,0 +1,61 @@
+//! A component's bytes, and the code compiled from them.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+
+use flatrun_kernel::limits::COMPONENT;
+
+use crate::config::Source;
+use crate::sandbox::{Loaded, Sandbox};
+
+pub(crate) struct Component {
+    code: OnceLock<Result<Loaded, String>>,
+    /// A built-in is known to load, so it is compiled only when it is first run.
+    builtin: &'static [u8],
+    /// Whether its last run outlasted a worker's slice.
+    pub slow: AtomicBool,
+}
+
+impl Component {
+    pub(super) fn new(sandbox: &Sandbox, bytes: &Cow<'static, [u8]>) -> Result<Self, String> {
+        Ok(match bytes {
+            Cow::Borrowed(builtin) => Self { code: OnceLock::new(), builtin, slow: AtomicBool::new(true) },
+            Cow::Owned(bytes) => {
+                let loaded = sandbox.load(bytes).map_err(|why| why.to_string())?;
+                Self { code: OnceLock::from(Ok(loaded)), builtin: &[], slow: AtomicBool::new(false) }
+            }
+        })
+    }
+
+    pub fn code(&self, sandbox: &Sandbox) -> Result<&Loaded, &String> {
+        self.code.get_or_init(|| sandbox.load(self.builtin).map_err(|why| why.to_string())).as_ref()
+    }
+}
+
+pub(crate) fn read_component(source: &Source) -> Result<Cow<'static, [u8]>, String> {
+    let path = match source {
+        Source::Builtin("agent") => return Ok(Cow::Borrowed(include_bytes!("../../builtin/agent.wasm"))),
+        Source::Builtin("keep-first") => {
+            return Ok(Cow::Borrowed(include_bytes!("../../builtin/keep-first.wasm")));
+        }
+        Source::Builtin("summarize") => {
+            return Ok(Cow::Borrowed(include_bytes!("../../builtin/summarize.wasm")));
+        }
+        Source::Builtin(name) => return Err(format!("there is no built-in `{name}`")),
+        Source::File(path) => path,
+    };
+    // Opening a pipe would wait for a writer.
+    let found = path.metadata().map_err(|error| error.to_string())?;
+    if !found.is_file() {
+        return Err("it is not a file".to_owned());
+    }
+    if found.len() > COMPONENT as u64 {
+        return Err(format!("it has {} bytes, over the limit of {COMPONENT} for a component", found.len()));
+    }
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(|error| error.to_string())?;
+    Ok(Cow::Owned(bytes))
+}

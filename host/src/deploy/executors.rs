@@ -1,0 +1,138 @@
+//! The executors of a config: the host's own with their defaults, and the embedder's.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flatrun_kernel::setup::executor::{ECHO, IN_KERNEL, MODEL};
+use flatrun_kernel::setup::{Approval, ExecutorRules};
+use tokio::sync::Semaphore;
+
+use super::Deployment;
+use crate::config::Config;
+use crate::executors::carrier::{Carrier, ToolSpec};
+use crate::executors::http::Http;
+use crate::executors::model::Models;
+use crate::executors::shell::Shell;
+
+const SHELL: &str = "shell";
+const HTTP: &str = "http";
+const MINUTE_MS: u64 = 60_000;
+
+#[derive(Clone, Default)]
+pub(crate) struct Entry {
+    pub rules: ExecutorRules,
+    /// Absent for `echo`, and for those that live in the kernel.
+    pub carrier: Option<Arc<dyn Carrier>>,
+    pub tool: Option<ToolSpec>,
+    /// The kernel keeps each session within the limit; this keeps all of them together within it.
+    pub permits: Option<Arc<Semaphore>>,
+}
+
+pub(crate) type Registered = (String, Entry);
+
+/// Whether the host has a use of its own for this name in an `allow` list.
+pub(crate) fn is_reserved(name: &str) -> bool {
+    IN_KERNEL.contains(&name) || [ECHO, MODEL, SHELL, HTTP, "post", "transcript"].contains(&name)
+}
+
+pub(super) fn build(
+    config: &Config,
+    models: &Arc<Models>,
+    registered: &[Registered],
+    processes: &Processes,
+    old: Option<&Deployment>,
+) -> BTreeMap<String, Entry> {
+    let repeatable = ExecutorRules { repeatable: true, ..ExecutorRules::default() };
+    let bounded = |minutes, limit| ExecutorRules {
+        timeout_ms: Some(minutes * MINUTE_MS),
+        limit: Some(limit),
+        ..ExecutorRules::default()
+    };
+    let entry =
+        |rules, carrier: Arc<dyn Carrier>, tool| Entry { rules, carrier: Some(carrier), tool, permits: None };
+    let watcher = processes.clone();
+    let shell = Shell::new(
+        config.shell.clone(),
+        config.secrets.clone(),
+        processes.store.clone(),
+        Arc::new(move || watcher.note_spawn()),
+    );
+    let http = Http::new(config.http.clone(), config.secrets.clone());
+    // With no host granted, a model could only be refused.
+    let http_tool = (!config.http.hosts.is_empty()).then(Http::tool);
+    let own = [
+        (
+            SHELL,
+            entry(
+                ExecutorRules { approval: Approval::Ask, ..bounded(10, 16) },
+                Arc::new(shell),
+                Some(Shell::tool()),
+            ),
+        ),
+        (HTTP, entry(bounded(1, 64), Arc::new(http), http_tool)),
+        (
+            MODEL,
+            entry(
+                ExecutorRules { repeatable: true, transient_retries: 5, ..bounded(10, 64) },
+                models.clone(),
+                None,
+            ),
+        ),
+    ];
+    let waiting = IN_KERNEL
+        .into_iter()
+        .chain([ECHO])
+        .map(|name| (name, Entry { rules: repeatable, ..Entry::default() }));
+    let own = own.into_iter().chain(waiting).map(|(name, entry)| (name.to_owned(), entry));
+    let mut entries: BTreeMap<String, Entry> = own.chain(registered.iter().cloned()).collect();
+    for (name, Entry { rules, permits, .. }) in &mut entries {
+        if let Some(set) = config.executors.get(name) {
+            rules.approval = set.approval.unwrap_or(rules.approval);
+            rules.timeout_ms = set.timeout_ms.or(rules.timeout_ms);
+            rules.limit = set.limit.or(rules.limit);
+        }
+        let same_limit =
+            old.and_then(|old| old.executors.get(name)).filter(|old| old.rules.limit == rules.limit);
+        *permits = match same_limit {
+            Some(old) => old.permits.clone(),
+            None => rules.limit.map(|limit| Arc::new(Semaphore::new(limit as usize))),
+        };
+    }
+    entries
+}
+
+/// Remembers, in a file, that this host has started processes. A host that finds the file knows
+/// that the last one was killed, and ends what it left. Others are spared a search of the system.
+#[derive(Clone)]
+pub(crate) struct Processes {
+    store: String,
+    flag: PathBuf,
+}
+
+impl Processes {
+    pub fn new(store: &str, folder: &Path) -> Self {
+        Self { store: store.to_owned(), flag: folder.join("processes") }
+    }
+
+    fn note_spawn(&self) {
+        if let Err(error) = fs::write(&self.flag, "") {
+            tracing::warn!("cannot write {}, so processes may outlive a crash: {error}", self.flag.display());
+        }
+    }
+
+    pub fn were_started(&self) -> bool {
+        self.flag.exists()
+    }
+
+    pub async fn end_all(&self) {
+        Shell::end_all(&self.store).await;
+        self.forget();
+    }
+
+    /// What runs on now was left by work that sealed. Only a stop of its session ends it.
+    pub fn forget(&self) {
+        let _missing_is_fine = fs::remove_file(&self.flag);
+    }
+}

@@ -1,0 +1,195 @@
+//! Which code each seat gets: the config's, or what the store last adopted for it.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use flatrun_kernel::json::Json;
+use flatrun_kernel::record::Record;
+use flatrun_kernel::setup::{Program, REDUCER};
+use flatrun_kernel::state::Tables;
+use serde::{Deserialize, Serialize};
+
+use super::{Component, Deployment, read_component};
+use crate::config::{Config, ProgramConfig, Source};
+use crate::error::{Error, Result};
+use crate::sandbox::Sandbox;
+use crate::store::{HOST, Store};
+
+/// Where [`Adopted`] lies in the host's own KV.
+const ADOPTED: (&str, &str) = ("host", "adopted");
+
+/// What the last host had in force.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Adopted {
+    pub programs: BTreeMap<String, Program>,
+    /// A reducer's digest, and whether a person confirmed it or rejected it.
+    pub decided: Option<(String, bool)>,
+    /// Those that are in the journal already.
+    pub problems: Vec<String>,
+}
+
+impl Adopted {
+    pub fn read(store: &dyn Store) -> Result<Self> {
+        store
+            .get(HOST, ADOPTED.0, ADOPTED.1)?
+            .map_or(Ok(Self::default()), |json| json.read().map_err(Error::damaged))
+    }
+
+    pub fn tables(&self) -> Tables {
+        let mut tables = Tables::default();
+        tables.kv.entry(ADOPTED.0.into()).or_default().insert(ADOPTED.1.into(), Some(Json::of(self)));
+        tables
+    }
+}
+
+pub(super) struct Programs {
+    pub mappers: Vec<Arc<Program>>,
+    pub reducer: Option<Arc<Program>>,
+    pub unconfirmed_reducer: Option<String>,
+    pub strategy: Arc<Program>,
+}
+
+/// One pass over a config's programs.
+pub(super) struct Load<'a> {
+    sandbox: &'a Sandbox,
+    store: &'a dyn Store,
+    old: Option<&'a Deployment>,
+    adopted: Adopted,
+    bytes: HashMap<String, Cow<'static, [u8]>>,
+    pub components: HashMap<String, Arc<Component>>,
+    pub problems: Vec<String>,
+}
+
+impl<'a> Load<'a> {
+    pub fn new(sandbox: &'a Sandbox, store: &'a dyn Store, old: Option<&'a Deployment>) -> Result<Self> {
+        let (bytes, components, problems) = Default::default();
+        Ok(Self { sandbox, store, old, adopted: Adopted::read(store)?, bytes, components, problems })
+    }
+
+    /// `None` where a seat has neither code that loads nor any from before.
+    pub fn programs(&mut self, config: &Config) -> Result<Option<Programs>> {
+        let mappers: Vec<_> =
+            config.mappers.iter().map(|mapper| self.program(mapper)).collect::<Result<_>>()?;
+        let strategy = self.program(&config.compact.program)?;
+        let reducer = config.reducer.as_ref().map(|reducer| self.program(reducer)).transpose()?;
+        let (Some(mappers), Some(strategy), None | Some(Some(_))) =
+            (mappers.into_iter().collect(), strategy, &reducer)
+        else {
+            return Ok(None);
+        };
+        let mut programs =
+            Programs { mappers, reducer: reducer.flatten(), unconfirmed_reducer: None, strategy };
+        let pinned = config.reducer_sha256.as_ref();
+        if let Some(candidate) =
+            programs.reducer.take_if(|reducer| !self.is_confirmed(&reducer.digest, pinned))
+        {
+            let digest = &candidate.digest;
+            if pinned.is_some() {
+                self.problems
+                    .push(format!("the reducer's SHA-256 is {digest}, not the `sha256` in the config"));
+            }
+            programs.reducer = self.earlier(REDUCER)?;
+            let rejected =
+                self.adopted.decided == Some((digest.clone(), false)) && programs.reducer.is_some();
+            programs.unconfirmed_reducer = (!rejected).then(|| digest.clone());
+        }
+        Ok(Some(programs))
+    }
+
+    fn is_confirmed(&self, digest: &String, pinned: Option<&String>) -> bool {
+        pinned == Some(digest)
+            || self.adopted.programs.get(REDUCER).is_some_and(|reducer| reducer.digest == *digest)
+            || self.adopted.decided == Some((digest.clone(), true))
+    }
+
+    fn program(&mut self, config: &ProgramConfig) -> Result<Option<Arc<Program>>> {
+        let ProgramConfig { name, component, topics, signals, allow, settings, fuel, memory_mb } =
+            config.clone();
+        let why = match read_component(&component).and_then(|bytes| self.component(bytes)) {
+            Ok(digest) => {
+                return Ok(Some(Arc::new(Program {
+                    name,
+                    digest,
+                    topics,
+                    signals,
+                    allow,
+                    settings,
+                    fuel,
+                    memory_mb,
+                })));
+            }
+            Err(why) => why,
+        };
+        let earlier = self.earlier(&name)?;
+        let from = match component {
+            Source::Builtin(name) => format!("builtin:{name}"),
+            Source::File(path) => path.display().to_string(),
+        };
+        let then = if earlier.is_some() { "; the one before it goes on" } else { "" };
+        self.problems.push(format!("cannot load `{name}` from {from}: {why}{then}"));
+        Ok(earlier)
+    }
+
+    fn earlier(&mut self, name: &str) -> Result<Option<Arc<Program>>> {
+        let Some(program) = self.adopted.programs.get(name).cloned() else { return Ok(None) };
+        let bytes = self
+            .store
+            .blob(&program.digest)?
+            .ok_or_else(|| Error::damaged(format_args!("it lacks the code of `{name}`")))?;
+        self.component(Cow::Owned(bytes))
+            .map_err(|why| Error::Store(format!("the stored code of `{name}` does not load: {why}")))?;
+        Ok(Some(Arc::new(program)))
+    }
+
+    fn component(&mut self, bytes: Cow<'static, [u8]>) -> Result<String, String> {
+        let digest = flatrun_kernel::digest(&bytes);
+        let component = match self.components.get(&digest).or_else(|| self.old?.components.get(&digest)) {
+            Some(known) => Arc::clone(known),
+            None => Arc::new(Component::new(self.sandbox, &bytes)?),
+        };
+        self.components.insert(digest.clone(), component);
+        self.bytes.insert(digest.clone(), bytes);
+        Ok(digest)
+    }
+
+    /// What the host's journal and the store must learn of this load.
+    pub fn changes(&mut self, programs: Option<&Programs>, problems: &[String]) -> (Vec<Record>, Tables) {
+        let before = &self.adopted;
+        let mut after = Adopted { problems: problems.to_vec(), ..before.clone() };
+        if let Some(programs) = programs {
+            let seated = programs.mappers.iter().chain(&programs.reducer).chain([&programs.strategy]);
+            after.programs = seated.map(|program| (program.name.clone(), Program::clone(program))).collect();
+            // A confirmation serves once: a reducer that is removed and comes back is asked about again.
+            after.decided.take_if(|(_, confirmed)| *confirmed);
+        }
+        if after == *before {
+            return Default::default();
+        }
+        let mut tables = after.tables();
+        let new_problems = problems.iter().filter(|problem| !before.problems.contains(problem));
+        let mut records: Vec<Record> =
+            new_problems.map(|reason| Record::LoadFailed { reason: reason.clone() }).collect();
+        for Program { name, digest, settings, .. } in after.programs.values() {
+            if before.programs.get(name).is_none_or(|old| (&old.digest, &old.settings) != (digest, settings))
+            {
+                records.push(Record::ProgramAdopted {
+                    program: name.clone(),
+                    digest: Some(digest.clone()),
+                    settings: settings.clone(),
+                });
+                tables
+                    .blobs
+                    .extend(self.bytes.remove(digest).map(|bytes| (digest.clone(), bytes.into_owned())));
+            }
+        }
+        let removed = before.programs.keys().filter(|name| !after.programs.contains_key(*name));
+        records.extend(removed.map(|name| Record::ProgramAdopted {
+            program: name.clone(),
+            digest: None,
+            settings: Json::null(),
+        }));
+        (records, tables)
+    }
+}

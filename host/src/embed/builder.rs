@@ -1,0 +1,120 @@
+//! Opens a host.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flatrun_kernel::names::check_name;
+
+use super::Host;
+use crate::config::Config;
+use crate::deploy::{Deployer, Entry, HostJournal, Processes, Registered, is_reserved};
+use crate::error::{Error, Result};
+use crate::executors::custom::{Custom, Executor};
+use crate::runtime::{Feeds, Runtime, run_slots};
+use crate::sandbox::Sandbox;
+use crate::store::{Folder, Local, Store};
+
+/// Says how to open a [`Host`].
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Builder {
+    file: Option<PathBuf>,
+    text: Option<(String, PathBuf)>,
+    executors: Vec<Registered>,
+    only_when_asked: bool,
+}
+
+impl Builder {
+    /// The config file, which the host follows as it changes. Without one, `FLATRUN_CONFIG` names
+    /// it, or it is the nearest `flatrun.toml` upward from the working folder.
+    pub fn config(mut self, file: impl Into<PathBuf>) -> Self {
+        (self.file, self.text) = (Some(file.into()), None);
+        self
+    }
+
+    /// The config as text, with its paths relative to `dir`. The host follows its components.
+    pub fn config_text(mut self, toml: impl Into<String>, dir: impl Into<PathBuf>) -> Self {
+        self.text = Some((toml.into(), dir.into()));
+        self
+    }
+
+    /// Lets programs whose `allow` has `name` spawn work for `executor`.
+    pub fn executor(mut self, name: &str, executor: impl Executor) -> Self {
+        let options = executor.options();
+        let carrier = Some(Arc::new(Custom(executor)) as _);
+        let entry = Entry { rules: options.rules, carrier, tool: options.tool_named(name), permits: None };
+        self.executors.push((name.to_owned(), entry));
+        self
+    }
+
+    /// Drives only the sessions that are sent something, and those that they set going. By
+    /// default the host also takes up every stored session that has work or a timer.
+    pub fn only_when_asked(mut self) -> Self {
+        self.only_when_asked = true;
+        self
+    }
+
+    /// Takes the store and loads the programs. It must be called within a tokio runtime.
+    pub async fn open(self) -> Result<Host> {
+        let drives_all = !self.only_when_asked;
+        let host = self.hold().await?;
+        let started = host.start(drives_all).await;
+        if started.is_err() {
+            host.close().await?;
+        }
+        started.map(|()| host)
+    }
+
+    /// Takes the store, and leaves the programs until they are needed.
+    pub(crate) async fn hold(self) -> Result<Host> {
+        let runtime =
+            tokio::task::spawn_blocking(move || self.assemble()).await.map_err(|_| Error::Closing)??;
+        let host = Host::new(Arc::clone(&runtime));
+        if runtime.deployer.processes.were_started() {
+            runtime.deployer.processes.end_all().await;
+        }
+        Ok(host)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    pub(crate) fn read_config(&self) -> Result<(Config, Option<PathBuf>)> {
+        match &self.text {
+            Some((text, dir)) => Config::parse(text, dir).map(|config| (config, None)),
+            None => {
+                Config::find(self.file.as_deref()).and_then(|file| Ok((Config::read(&file)?, Some(file))))
+            }
+        }
+        .map_err(Error::config)
+    }
+
+    fn assemble(self) -> Result<Arc<Runtime>> {
+        for (at, (name, _)) in self.executors.iter().enumerate() {
+            check_name("an executor's name", name).map_err(Error::Invalid)?;
+            if is_reserved(name) || self.executors[..at].iter().any(|(earlier, _)| earlier == name) {
+                return Err(Error::Invalid(format!("the executor name `{name}` is taken")));
+            }
+        }
+        let (config, file) = self.read_config()?;
+        let folder = Folder::lock(&config.store)?;
+        let store: Arc<dyn Store> = Arc::new(Local::open(folder.path(), config.durability)?);
+        let feeds = Arc::new(Feeds::default());
+        let journal = HostJournal::new(Arc::clone(&store), Arc::clone(&feeds));
+        let processes = Processes::new(folder.id(), folder.path());
+        let sandbox = sandbox(folder.path())?;
+        let deployer =
+            Deployer::new((config, file), Arc::clone(&store), sandbox, journal, processes, self.executors);
+        Runtime::start(folder, store, deployer, feeds)
+    }
+}
+
+/// Compiled code is kept in `FLATRUN_CACHE`, or else under `folder`.
+pub(crate) fn sandbox(folder: &Path) -> Result<Sandbox> {
+    let cache = std::env::var_os("FLATRUN_CACHE").filter(|dir| !dir.is_empty());
+    let (workers, long_runs) = run_slots();
+    Sandbox::new(cache.map_or_else(|| folder.join("cache"), PathBuf::from), (workers + long_runs) as u32)
+        .map_err(Error::Config)
+}

@@ -1,0 +1,88 @@
+//! Controls. Each returns its [`ControlOutcome`] once that is stored, accepted or not.
+
+use flatrun_kernel::json::Json;
+use flatrun_kernel::limits::VALUE;
+use flatrun_kernel::names::check_name;
+use flatrun_kernel::report::ControlOutcome;
+use flatrun_kernel::session::{Command, Request};
+
+use super::{Record, Session};
+use crate::error::{Error, Result};
+use crate::runtime::Mail;
+
+/// A `question` is the id of an obligation or approval. It may be left out when only one fits.
+impl Session {
+    /// Ends the turn and all that the session has started. With `turn`, only if that one is open.
+    pub async fn stop(&self, turn: Option<u64>) -> Result<ControlOutcome> {
+        self.control(Command::Stop { turn, reason: None, hold: false }).await
+    }
+
+    /// Takes a pending message back.
+    pub async fn withdraw(&self, message_id: &str) -> Result<ControlOutcome> {
+        self.control(Command::Withdraw { id: message_id.to_owned() }).await
+    }
+
+    /// Settles an obligation with one of its restarts.
+    pub async fn settle(
+        &self,
+        question: Option<&str>,
+        restart: &str,
+        payload: Option<Json>,
+    ) -> Result<ControlOutcome> {
+        let (id, restart, payload) =
+            (question.map(str::to_owned), restart.to_owned(), payload.unwrap_or_default());
+        self.control(Command::Settle { id, restart, payload, secrets: Vec::new() }).await
+    }
+
+    /// Lifts a pause. `fuel` is for the event that was paused, in place of the config's.
+    pub async fn resume(&self, question: Option<&str>, fuel: Option<u64>) -> Result<ControlOutcome> {
+        self.control(Command::Resume { id: question.map(str::to_owned), fuel }).await
+    }
+
+    /// Lets work start. With `always`, its executor needs no further approval in this session.
+    pub async fn approve(&self, question: Option<&str>, always: bool) -> Result<ControlOutcome> {
+        self.control(Command::Approve { id: question.map(str::to_owned), always }).await
+    }
+
+    /// Seals work as `denied`. Its program is told the reason.
+    pub async fn deny(&self, question: Option<&str>, reason: Option<&str>) -> Result<ControlOutcome> {
+        self.control(Command::Deny { id: question.map(str::to_owned), reason: reason.map(str::to_owned) })
+            .await
+    }
+
+    /// Asks for a fold at the next safe boundary. The outcome's `id` is for [`Session::folded`].
+    pub async fn compact(&self, command_id: Option<&str>, focus: Option<&str>) -> Result<ControlOutcome> {
+        let id = command_id.map_or_else(crate::random::id, str::to_owned);
+        self.control(Command::Compact { id, focus: focus.map(str::to_owned), stored: None }).await
+    }
+
+    /// Waits for the terminal record of the fold that a command asked for. There is none yet if
+    /// the session can go no further by itself.
+    pub async fn folded(&self, command_id: &str) -> Result<Option<Record>> {
+        check_name("a command id", command_id).map_err(Error::Invalid)?;
+        let terminal = self.ask(true, |reply| Mail::AwaitFold { id: command_id.to_owned(), reply }).await?;
+        let id = self.id.clone();
+        self.host
+            .runtime()
+            .blocking(move |runtime| {
+                terminal.map(|seq| Record::new(runtime.store.line(&id, seq)?)).transpose()
+            })
+            .await
+    }
+
+    pub(crate) async fn control(&self, command: Command) -> Result<ControlOutcome> {
+        if let Command::Stop { reason: Some(reason), .. } | Command::Deny { reason: Some(reason), .. } =
+            &command
+            && reason.len() > VALUE
+        {
+            return Err(Error::TooLarge(format!(
+                "a reason of {} bytes is over the limit of {VALUE}",
+                reason.len()
+            )));
+        }
+        // A stop must not wait for a compiler.
+        let fresh = !matches!(command, Command::Stop { .. } | Command::Withdraw { .. });
+        let request = Request { actor: self.actor.clone(), command };
+        self.ask(fresh, |reply| Mail::Control { request, reply }).await
+    }
+}

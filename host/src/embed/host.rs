@@ -1,0 +1,113 @@
+//! A handle on a running host.
+
+use std::sync::Arc;
+
+use flatrun_kernel::report::SessionState;
+use serde::{Deserialize, Serialize};
+
+use super::{Builder, Events, Record, Session};
+use crate::error::Result;
+use crate::runtime::Runtime;
+use crate::store::HOST;
+
+/// Sessions in one page of a list.
+const PAGE: usize = 1000;
+
+/// One store and the programs of one config. Clones share the host.
+///
+/// Call [`Host::close`] to end it. Dropping the last handle, sessions' included, loses nothing
+/// that was acknowledged, but leaves started work to be recovered as after a crash.
+#[derive(Clone)]
+pub struct Host(Arc<Guard>);
+
+struct Guard(Arc<Runtime>);
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// A session in a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Its id.
+    pub session: String,
+    /// What it is doing.
+    pub state: SessionState,
+    /// The open turn, or the last one.
+    pub turn: u64,
+    /// Its newest record.
+    pub seq: u64,
+    /// That record's time, in Unix milliseconds.
+    pub at: u64,
+}
+
+impl Host {
+    /// The way to open one.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// A handle on the session with this id. The session begins with its first message.
+    pub fn session(&self, id: impl Into<String>) -> Session {
+        Session::new(self.clone(), id.into())
+    }
+
+    /// A page of the sessions whose ids come after `after`, in order. An empty page is the end.
+    pub async fn sessions(&self, after: Option<&str>) -> Result<Vec<Summary>> {
+        let after = after
+            .map_or(HOST, |after| &after[..after.ceil_char_boundary(2 * flatrun_kernel::limits::SESSION_ID)])
+            .to_owned();
+        let heads = self.runtime().blocking(move |runtime| runtime.store.heads(&after, PAGE)).await?;
+        let summaries = heads.into_iter().map(|(session, head)| Summary {
+            session,
+            state: head.state,
+            turn: head.turn,
+            seq: head.seq,
+            at: head.at,
+        });
+        Ok(summaries.collect())
+    }
+
+    /// A page of the host's own journal after record `after`. An empty page is the end.
+    pub async fn log(&self, after: u64) -> Result<Vec<Record>> {
+        Record::page(self.runtime(), HOST, after).await
+    }
+
+    /// The host's own journal after record `after`, as it grows.
+    pub fn events(&self, after: u64) -> Events {
+        Events::new(self.runtime(), HOST, after)
+    }
+
+    /// Lets started work seal, starts no more, and lets go of the store. An error is the failure
+    /// of the store that ended the host earlier.
+    pub async fn close(&self) -> Result<()> {
+        self.runtime().drain().await;
+        self.runtime().release().await
+    }
+
+    pub(super) fn new(runtime: Arc<Runtime>) -> Self {
+        Self(Arc::new(Guard(runtime)))
+    }
+
+    pub(crate) fn runtime(&self) -> &Arc<Runtime> {
+        &self.0.0
+    }
+
+    /// Loads the programs.
+    pub(crate) async fn start(&self, drive_all: bool) -> Result<()> {
+        self.deployed(true).await?;
+        if drive_all { self.runtime().drive_all().await } else { Ok(()) }
+    }
+
+    /// Sees to it that programs are loaded, and with `fresh` that they are those on disk.
+    pub(super) async fn deployed(&self, fresh: bool) -> Result<()> {
+        let runtime = self.runtime();
+        if fresh || runtime.deployer.current().is_err() {
+            runtime.refresh().await?;
+        }
+        runtime.deployer.current().map(drop)
+    }
+}

@@ -1,0 +1,106 @@
+//! Reads of a session. They come from the store, so they show only what is durable, and wake nothing.
+
+use flatrun_kernel::context::project;
+use flatrun_kernel::json::Json;
+use flatrun_kernel::limits::KV_KEY;
+use flatrun_kernel::report::Status;
+use serde::{Deserialize, Serialize};
+
+use super::{Events, Record, Session};
+use crate::error::{Error, Result};
+use crate::store::Store;
+
+/// One value in one program's KV.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KvEntry {
+    /// The program whose KV it is in.
+    pub program: String,
+    /// Its key.
+    pub key: String,
+    /// Its value.
+    pub value: Json,
+}
+
+impl Session {
+    /// Its state, open work, questions and pending messages.
+    pub async fn status(&self) -> Result<Status> {
+        let mut status = self.read(|store, id| Ok(store.load(id)?.0.status())).await?;
+        let runtime = self.host.runtime();
+        runtime.refresh().await?;
+        status.problems = runtime.deployer.problems();
+        status.context_window =
+            runtime.deployer.current().ok().and_then(|deployment| deployment.setup.window(None));
+        Ok(status)
+    }
+
+    /// A page of its journal after record `after`. An empty page is the end.
+    pub async fn log(&self, after: u64) -> Result<Vec<Record>> {
+        self.read(|_, _| Ok(())).await?;
+        Record::page(self.host.runtime(), &self.id, after).await
+    }
+
+    /// Its journal after record `after` as it grows, with the progress of its work. The session
+    /// need not exist yet.
+    pub fn events(&self, after: u64) -> Result<Events> {
+        self.check_id().map(|()| Events::new(self.host.runtime(), &self.id, after))
+    }
+
+    /// Every program's KV, or with `key` only that key of each.
+    pub async fn kv(&self, key: Option<&str>) -> Result<Vec<KvEntry>> {
+        if key.is_some_and(|key| key.len() > KV_KEY) {
+            return Err(Error::TooLarge(format!("the key is over the limit of {KV_KEY} bytes")));
+        }
+        let key = key.map(str::to_owned);
+        self.read(move |store, id| {
+            let (mut entries, mut program) = (Vec::new(), String::new());
+            while let Some(next) = store.next_program(id, &program)? {
+                program = next;
+                let found = match &key {
+                    Some(key) => {
+                        Vec::from_iter(store.get(id, &program, key)?.map(|value| (key.clone(), value)))
+                    }
+                    None => store.scan(id, &program, "", None, usize::MAX)?,
+                };
+                entries.extend(found.into_iter().map(|(key, value)| KvEntry {
+                    program: program.clone(),
+                    key,
+                    value,
+                }));
+            }
+            Ok(entries)
+        })
+        .await
+    }
+
+    /// The cells that a model would see now.
+    pub async fn context(&self) -> Result<Vec<Json>> {
+        self.read(|store, id| {
+            let (state, _) = store.load(id)?;
+            let live = store.live_cells(id, state.cutoff(), state.cells())?;
+            Ok(project(state.cutoff(), &live).iter().map(Json::of).collect())
+        })
+        .await
+    }
+
+    /// Every cell, as it was appended.
+    pub async fn transcript(&self) -> Result<Vec<Json>> {
+        self.read(|store, id| {
+            Ok(store.cells(id, 0..u64::MAX)?.iter().map(|stored| Json::of(&stored.cell)).collect())
+        })
+        .await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&(dyn Store + 'static), &str) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.check_id()?;
+        let id = self.id.clone();
+        let read = move |store: &(dyn Store + 'static)| match store.head(&id)? {
+            Some(_) => read(store, &id),
+            None => Err(Error::UnknownSession(id)),
+        };
+        self.host.runtime().blocking(move |runtime| read(&*runtime.store)).await
+    }
+}

@@ -1,0 +1,97 @@
+//! A handle on one session: sending, and waiting for answers.
+
+use flatrun_kernel::names::{check_name, check_session};
+use flatrun_kernel::report::Answer;
+use flatrun_kernel::state::Id;
+use tokio::sync::oneshot;
+
+use super::{Host, Message, Receipt};
+use crate::error::{Error, Result};
+use crate::runtime::{Mail, Reply};
+
+/// A handle on one session. It holds no state of its own.
+///
+/// A call that waits returns when the turn ends, or sooner when the session can go no further by
+/// itself; the [`Answer`]'s status says which. Dropping the future only ends the wait.
+#[derive(Clone)]
+pub struct Session {
+    pub(super) host: Host,
+    pub(super) id: String,
+    pub(super) actor: String,
+}
+
+impl Session {
+    pub(super) fn new(host: Host, id: String) -> Self {
+        Self { host, id, actor: "library".to_owned() }
+    }
+
+    /// Its id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Names who sends messages and controls through this handle. The journal keeps the name.
+    #[must_use]
+    pub fn acting_as(self, actor: &str) -> Self {
+        // With its front named, no caller can pass for the host or its policy.
+        self.with_actor(format!("library:{actor}"))
+    }
+
+    pub(crate) fn with_actor(self, actor: String) -> Self {
+        Self { actor, ..self }
+    }
+
+    /// Sends a message and waits for its answer.
+    pub async fn send(&self, message: Message) -> Result<Answer> {
+        let (reply, answer) = oneshot::channel();
+        self.admit(message, Some(reply)).await?;
+        answer.await.unwrap_or_else(|_| Err(self.host.runtime().why_over()))
+    }
+
+    /// Sends a message, and returns once it is stored.
+    pub async fn submit(&self, message: Message) -> Result<Receipt> {
+        let id = message.incoming.id.clone();
+        let is_new = self.admit(message, None).await?;
+        Ok(Receipt { session: self.id.clone(), id, duplicate: !is_new })
+    }
+
+    /// Waits for the answer to a message that was sent before, to this host or an earlier one.
+    pub async fn answer(&self, message_id: &str) -> Result<Answer> {
+        check_name("a message id", message_id).map_err(Error::Invalid)?;
+        self.ask(true, |reply| Mail::Await { id: Id::Message(message_id.to_owned()), reply }).await
+    }
+
+    /// Waits for a turn that has started, such as the one that a control's outcome names.
+    pub async fn turn(&self, turn: u64) -> Result<Answer> {
+        self.ask(true, |reply| Mail::Await { id: Id::Turn(turn), reply }).await
+    }
+
+    async fn admit(
+        &self,
+        Message { mut incoming, cwd }: Message,
+        answer: Option<Reply<Answer>>,
+    ) -> Result<bool> {
+        incoming.sender.clone_from(&self.actor);
+        if let Some(cwd) =
+            cwd.as_ref().filter(|cwd| cwd.len() > 4096 || !std::path::Path::new(cwd).is_absolute())
+        {
+            let shown = &cwd[..cwd.floor_char_boundary(200)];
+            return Err(Error::Invalid(format!(
+                "a session's folder must be an absolute path of at most 4096 bytes, not `{shown}`"
+            )));
+        }
+        self.host.runtime().health()?;
+        self.ask(true, |admitted| Mail::Message { message: incoming, cwd, admitted, answer }).await
+    }
+
+    /// With `fresh`, a changed config is taken up first, however long that takes.
+    pub(super) async fn ask<T>(&self, fresh: bool, mail: impl FnOnce(Reply<T>) -> Mail) -> Result<T> {
+        self.check_id()?;
+        self.host.deployed(fresh).await?;
+        self.host.runtime().ask(&self.id, mail).await
+    }
+
+    pub(super) fn check_id(&self) -> Result<()> {
+        check_session(&self.id).map_err(Error::Invalid)
+    }
+}

@@ -1,0 +1,63 @@
+//! Every way in which a call on the library can fail.
+
+use std::path::PathBuf;
+
+use flatrun_kernel::session::Refusal;
+
+/// Why a call failed. An Abort or a rejected control is an answer, not an error.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The config, or a component that it names, does not load.
+    #[error("{0}")]
+    Config(String),
+    /// Another process holds the store in this folder.
+    #[error("another process holds the store in {}", .0.display())]
+    StoreBusy(PathBuf),
+    /// The store is refused or has failed. After a failed write the host takes no more work.
+    #[error("{0}")]
+    Store(String),
+    /// No session has this id.
+    #[error("there is no session `{0}`")]
+    UnknownSession(String),
+    /// The session has no such message, turn or fold.
+    #[error("{0}")]
+    NotFound(String),
+    /// The input is malformed. Nothing of it was stored.
+    #[error("{0}")]
+    Invalid(String),
+    /// The delivery is misspelled. Nothing was stored.
+    #[error("{0}")]
+    UnknownDelivery(String),
+    /// The input is past a limit, which the text names. Nothing of it was stored.
+    #[error("{0}")]
+    TooLarge(String),
+    /// The session has too many pending messages. Try again later.
+    #[error("{0}")]
+    InboxFull(String),
+    /// The host is shutting down. Whatever it acknowledged is stored, and the next host goes on with it.
+    #[error("the host is shutting down")]
+    Closing,
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn refused(refusal: Refusal) -> Self {
+        let text = refusal.to_string();
+        match refusal {
+            Refusal::Invalid(_) => Self::Invalid(text),
+            Refusal::TooLarge(_) => Self::TooLarge(text),
+            Refusal::UnknownDelivery { .. } => Self::UnknownDelivery(text),
+            Refusal::InboxFull => Self::InboxFull(text),
+        }
+    }
+
+    pub(crate) fn config(cause: impl ToString) -> Self {
+        Self::Config(cause.to_string())
+    }
+
+    pub(crate) fn damaged(cause: impl std::fmt::Display) -> Self {
+        Self::Store(format!("the store is damaged: {cause}"))
+    }
+}

@@ -1,0 +1,5 @@
+//! The `flatrun` command.
+
+fn main() -> std::process::ExitCode {
+    flatrun::cli::main()
+}

@@ -1,0 +1,10 @@
+//! Randomness from the system, for ids, salts and tokens.
+
+pub(crate) fn number() -> u64 {
+    getrandom::u64().expect("the system gives random bytes")
+}
+
+/// 128 bits, in hex.
+pub(crate) fn id() -> String {
+    format!("{:016x}{:016x}", number(), number())
+}

@@ -1,0 +1,88 @@
+//! Takes the actions of a commit that is durable.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use flatrun_kernel::session::{Action, Scope};
+
+use super::actor::Actor;
+use super::{Mail, Runtime};
+use crate::error::Result;
+
+/// How long a sender waits before it tries a full inbox again.
+const FULL_INBOX_WAIT: Duration = Duration::from_millis(100);
+/// Only a short command asks whom a session reached, so a long-lived one need not remember them all.
+const MOST_REACHED: usize = 100_000;
+
+impl Actor {
+    pub(super) fn perform(&mut self, runtime: &Arc<Runtime>, actions: Vec<Action>) -> Result<()> {
+        let id = Arc::clone(&self.slot.id);
+        for action in actions {
+            match action {
+                Action::Start(dispatch) => self.start(runtime, dispatch)?,
+                Action::End(scope) => self.end(runtime, scope),
+                Action::Send { target, items } => {
+                    let cwd = self.session.state().origin().cwd.clone();
+                    runtime.post(&target, Mail::Posts { sender: Arc::clone(&id), cwd, items });
+                    self.reach(target);
+                }
+                Action::OpenChild { child, origin, message } => {
+                    runtime.post(&child, Mail::Open { origin, message });
+                    self.reach(child);
+                }
+                Action::Report { parent, work, report, result } => {
+                    runtime.post(&parent, Mail::Report { child: Arc::clone(&id), work, report, result });
+                }
+                Action::Answer { ids, answer } => self.waiters.answer(ids, &answer),
+                Action::Folded { ids, seq } => self.waiters.folded(&ids, seq),
+                Action::DecideReducer { digest, confirmed, actor } => {
+                    let host = Arc::clone(runtime);
+                    runtime.tokio.spawn_blocking(move || {
+                        host.redeploy(|deployer| deployer.decide_reducer(digest, confirmed, actor))
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn reach(&mut self, session: String) {
+        if self.reached.len() < MOST_REACHED {
+            self.reached.insert(session);
+        }
+    }
+
+    fn end(&mut self, runtime: &Arc<Runtime>, scope: Scope) {
+        let running = match scope {
+            Scope::Attempt { work, attempt } => self.attempts.remove(&(work, attempt)),
+            Scope::Session => None,
+        };
+        self.ending += 1;
+        if running.is_none() && scope != Scope::Session {
+            return self.slot.post(&runtime.queue, Mail::Drained(scope));
+        }
+        let (host, slot, deployment) =
+            (Arc::clone(runtime), Arc::clone(&self.slot), Arc::clone(&self.deployment));
+        runtime.spawn(async move {
+            if let Some(running) = running {
+                running.end(&slot.id).await;
+            } else {
+                deployment.end_session(&slot.id).await;
+            }
+            slot.post(&host.queue, Mail::Drained(scope));
+        });
+    }
+}
+
+impl Runtime {
+    pub(super) fn acknowledge_posts(self: &Arc<Self>, sender: Arc<str>, taken: Mail, inbox_full: bool) {
+        if !inbox_full {
+            return self.post(&sender, taken);
+        }
+        let runtime = Arc::clone(self);
+        self.spawn(async move {
+            tokio::time::sleep(FULL_INBOX_WAIT).await;
+            runtime.post(&sender, taken);
+        });
+    }
+}

@@ -1,0 +1,50 @@
+//! Shares syncs between sessions.
+//!
+//! The worker that finds no commit under way does it, for all that wait. The others leave their
+//! actor here and go on to another session. So a lone session pays for no change of thread.
+
+use parking_lot::Mutex;
+
+use super::Runtime;
+use super::actor::Actor;
+use super::slots::Task;
+use crate::store::Write;
+
+#[derive(Default)]
+pub(super) struct Committer(Mutex<Waiting>);
+
+#[derive(Default)]
+struct Waiting {
+    writes: Vec<(Box<Actor>, Write)>,
+    has_leader: bool,
+}
+
+impl Runtime {
+    /// May give back an actor whose commit is durable. Others go to the run queue.
+    pub(super) fn commit(&self, actor: Box<Actor>, write: Write) -> Option<Box<Actor>> {
+        let mut waiting = self.committer.0.lock();
+        waiting.writes.push((actor, write));
+        if std::mem::replace(&mut waiting.has_leader, true) {
+            return None;
+        }
+        loop {
+            let mut group = std::mem::take(&mut waiting.writes);
+            drop(waiting);
+            if let Err(error) = self.store.commit(&group.iter().map(|(_, write)| write).collect::<Vec<_>>()) {
+                // Before the actors are dropped, so that their callers are told why.
+                self.fail(error);
+                group.clear();
+            }
+            let kept = group.pop().map(|(actor, _)| actor);
+            group.into_iter().for_each(|(actor, _)| self.queue.push(Task::Pass(actor)));
+            waiting = self.committer.0.lock();
+            if waiting.writes.is_empty() {
+                waiting.has_leader = false;
+                return kept;
+            }
+            if let Some(actor) = kept {
+                self.queue.push(Task::Pass(actor));
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Everything that can be sent to a session.
+
+use std::sync::Arc;
+
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::record::Origin;
+use flatrun_kernel::report::{Answer, ChildReport, ControlOutcome};
+use flatrun_kernel::session::{Incoming, Ran, Request, Scope, Step};
+use flatrun_kernel::state::{Id, Outgoing};
+use tokio::sync::oneshot;
+
+use super::Cause;
+use crate::error::{Error, Result};
+
+pub(crate) type Reply<T> = oneshot::Sender<Result<T>>;
+
+pub(crate) enum Mail {
+    // From callers. Each reply comes once what it tells of is durable.
+    /// `admitted` learns whether the message is new. `answer` waits as [`Mail::Await`] does.
+    Message {
+        message: Incoming,
+        cwd: Option<String>,
+        admitted: Reply<bool>,
+        answer: Option<Reply<Answer>>,
+    },
+    Control {
+        request: Request,
+        reply: Reply<ControlOutcome>,
+    },
+    /// For a message or a turn to end, or the session to come to a standstill.
+    Await {
+        id: Id,
+        reply: Reply<Answer>,
+    },
+    /// For a fold's terminal record, or at a standstill for none.
+    AwaitFold {
+        id: String,
+        reply: Reply<Option<u64>>,
+    },
+    /// For nothing to be under way. The reply names the sessions that it has sent to.
+    AwaitQuiet(Reply<Vec<String>>),
+
+    // From other sessions.
+    Posts {
+        sender: Arc<str>,
+        cwd: String,
+        items: Vec<Outgoing>,
+    },
+    Taken {
+        target: Arc<str>,
+        count: usize,
+    },
+    Open {
+        origin: Origin,
+        message: Incoming,
+    },
+    Report {
+        child: Arc<str>,
+        work: u64,
+        report: ChildReport,
+        result: Option<Answer>,
+    },
+
+    // From the host's own tasks.
+    Ran {
+        step: Box<Step>,
+        runs: Vec<Ran>,
+    },
+    Attempted {
+        work: u64,
+        attempt: u32,
+        result: Attempt,
+    },
+    Speech {
+        work: u64,
+        attempt: u32,
+        text: String,
+    },
+    Drained(Scope),
+    /// The questions whose secret or model source is there.
+    Ready(Vec<u64>),
+    /// An alarm has rung, or the config has changed.
+    Wake,
+    Shutdown {
+        urgent: bool,
+    },
+    CutShort(Cause),
+}
+
+impl Mail {
+    /// Tells the caller, if there is one, why the session cannot take it.
+    pub fn refuse(self, error: &Error) {
+        let error = error.clone();
+        match self {
+            Self::Message { admitted, .. } => drop(admitted.send(Err(error))),
+            Self::Control { reply, .. } => drop(reply.send(Err(error))),
+            Self::Await { reply, .. } => drop(reply.send(Err(error))),
+            Self::AwaitFold { reply, .. } => drop(reply.send(Err(error))),
+            Self::AwaitQuiet(reply) => drop(reply.send(Err(error))),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Drives the kernel against the sandbox, the store and the executors.
+//!
+//! Each session in memory is an actor with a mailbox. A worker thread takes an actor through one
+//! pass: mail in, runs, one commit, and then the commit's actions. Tokio's threads only wait.
+
+mod actions;
+mod actor;
+mod alarms;
+mod attempt;
+mod committer;
+mod feeds;
+mod mail;
+mod queue;
+mod runs;
+mod shutdown;
+mod slots;
+mod snapshot;
+mod waiters;
+mod watcher;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, oneshot};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::feeds::{Feeds, Live};
+pub(crate) use self::mail::{Mail, Reply};
+pub(crate) use self::shutdown::Cause;
+use crate::deploy::Deployer;
+use crate::error::{Error, Result};
+use crate::store::{Folder, Store};
+
+/// Guests run on these threads' own stacks.
+const STACK: usize = 8 << 20;
+
+pub(crate) struct Runtime {
+    pub folder: Folder,
+    pub store: Arc<dyn Store>,
+    pub deployer: Deployer,
+    pub feeds: Arc<Feeds>,
+    /// Cancelled when the host has failed or closed. Every task of the host ends with it.
+    pub over: CancellationToken,
+    tokio: tokio::runtime::Handle,
+    slots: slots::Slots,
+    queue: queue::Queue,
+    committer: committer::Committer,
+    alarms: alarms::Alarms,
+    long_runs: Arc<Semaphore>,
+    workers: Mutex<Vec<JoinHandle<()>>>,
+    closing: AtomicBool,
+    failure: OnceLock<Error>,
+}
+
+/// How many runs may be in flight: on workers, and on threads of their own.
+pub(crate) fn run_slots() -> (usize, usize) {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    // One worker is usually waiting on the disk.
+    (cores + 1, (2 * cores).max(16))
+}
+
+pub(crate) fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}
+
+impl Runtime {
+    pub fn start(
+        folder: Folder,
+        store: Arc<dyn Store>,
+        deployer: Deployer,
+        feeds: Arc<Feeds>,
+    ) -> Result<Arc<Self>> {
+        let (workers, long_runs) = run_slots();
+        let runtime = Arc::new(Self {
+            folder,
+            store,
+            deployer,
+            feeds,
+            over: CancellationToken::new(),
+            tokio: tokio::runtime::Handle::current(),
+            slots: Default::default(),
+            queue: Default::default(),
+            committer: Default::default(),
+            alarms: Default::default(),
+            long_runs: Arc::new(Semaphore::new(long_runs)),
+            workers: Mutex::default(),
+            closing: AtomicBool::new(false),
+            failure: OnceLock::new(),
+        });
+        for _ in 0..workers {
+            let worker = Arc::clone(&runtime);
+            match thread::Builder::new()
+                .name("flatrun-worker".into())
+                .stack_size(STACK)
+                .spawn(move || worker.work())
+            {
+                Ok(thread) => runtime.workers.lock().push(thread),
+                Err(error) => {
+                    runtime.abort();
+                    return Err(Error::Store(format!("cannot start a worker thread: {error}")));
+                }
+            }
+        }
+        runtime.spawn(Arc::clone(&runtime).ring_alarms());
+        runtime.spawn(Arc::clone(&runtime).keep_house());
+        Ok(runtime)
+    }
+
+    /// Takes up every session that has something due, now or later.
+    pub async fn drive_all(self: &Arc<Self>) -> Result<()> {
+        for (at, session) in self.blocking(|runtime| runtime.store.due()).await? {
+            self.alarms.set(&Arc::from(session), None, Some(at));
+        }
+        Ok(())
+    }
+
+    /// Sends mail to a session, and waits for the reply.
+    pub async fn ask<T>(self: &Arc<Self>, session: &str, mail: impl FnOnce(Reply<T>) -> Mail) -> Result<T> {
+        self.asked(session, mail).await
+    }
+
+    /// As `ask`, but the mail is in the mailbox, in order, before this returns.
+    pub fn asked<T, F: FnOnce(Reply<T>) -> Mail>(
+        self: &Arc<Self>,
+        session: &str,
+        mail: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
+        let (reply, answer) = oneshot::channel();
+        self.post(session, mail(reply));
+        let runtime = Arc::clone(self);
+        async move { answer.await.unwrap_or_else(|_| Err(runtime.why_over())) }
+    }
+
+    /// Takes up a changed config or component, and waits until that is done.
+    pub async fn refresh(self: &Arc<Self>) -> Result<()> {
+        if self.deployer.is_stale() {
+            self.blocking(|runtime| runtime.redeploy(|deployer| deployer.refresh().map(drop))).await?;
+        }
+        Ok(())
+    }
+
+    fn redeploy(&self, change: impl FnOnce(&Deployer) -> Result<()>) -> Result<()> {
+        change(&self.deployer).inspect_err(|error| self.fail(error.clone()))?;
+        self.slots.tell_all(&self.queue, || Mail::Wake);
+        Ok(())
+    }
+
+    /// For the store's reads and the compiler, which would hold up tokio's threads.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(&Arc<Self>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let runtime = Arc::clone(self);
+        match self.tokio.spawn_blocking(move || task(&runtime)).await {
+            Ok(result) => result,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            Err(_) => Err(Error::Closing),
+        }
+    }
+
+    pub fn spawn(
+        &self,
+        task: impl Future<Output = ()> + Send + 'static,
+    ) -> tokio::task::JoinHandle<Option<()>> {
+        self.tokio.spawn(self.over.clone().run_until_cancelled_owned(task))
+    }
+
+    /// The store has failed, so nothing more is taken or acknowledged.
+    pub fn fail(&self, error: Error) {
+        if !self.over.is_cancelled() && self.failure.set(error).is_ok() {
+            tracing::error!("the host takes no more work: {}", self.why_over());
+        }
+        self.abort();
+    }
+
+    /// Lets go of every session at once, as a crash would.
+    pub fn abort(&self) {
+        self.over.cancel();
+        self.queue.close();
+        self.slots.close();
+    }
+
+    pub fn why_over(&self) -> Error {
+        self.failure.get().cloned().unwrap_or(Error::Closing)
+    }
+
+    /// Whether the host takes new work.
+    pub fn health(&self) -> Result<()> {
+        if self.over.is_cancelled() || self.closing.load(Ordering::Acquire) {
+            Err(self.why_over())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn post(&self, session: &str, mail: Mail) {
+        self.slots.post(&self.queue, session, mail);
+    }
+}

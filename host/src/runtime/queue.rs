@@ -1,0 +1,89 @@
+//! The run queue, and the workers that serve it in turn.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::Runtime;
+use super::actor::Actor;
+use super::slots::{Slot, Task};
+use crate::error::Error;
+
+pub(super) struct Queue {
+    /// `None` once the host is over.
+    tasks: Mutex<Option<VecDeque<Task>>>,
+    filled: Condvar,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self { tasks: Mutex::new(Some(VecDeque::new())), filled: Condvar::new() }
+    }
+}
+
+impl Queue {
+    pub fn push(&self, task: Task) {
+        if let Some(tasks) = self.tasks.lock().as_mut() {
+            tasks.push_back(task);
+        }
+        self.filled.notify_one();
+    }
+
+    /// Sends `task` to the back and gives the front, with no other thread woken: a lone session
+    /// stays on one thread, and none can starve another.
+    fn rotate(&self, task: Task) -> Option<Task> {
+        let mut tasks = self.tasks.lock();
+        let tasks = tasks.as_mut()?;
+        tasks.push_back(task);
+        tasks.pop_front()
+    }
+
+    fn pop(&self) -> Option<Task> {
+        let mut tasks = self.tasks.lock();
+        loop {
+            match tasks.as_mut()?.pop_front() {
+                Some(task) => return Some(task),
+                None => self.filled.wait(&mut tasks),
+            }
+        }
+    }
+
+    pub fn close(&self) {
+        let _dropped_unlocked = self.tasks.lock().take();
+        self.filled.notify_all();
+    }
+}
+
+impl Runtime {
+    pub(super) fn work(self: Arc<Self>) {
+        let mut kept = None;
+        while let Some(task) =
+            kept.take().map_or_else(|| self.queue.pop(), |actor| self.queue.rotate(Task::Pass(actor)))
+        {
+            let slot = Arc::clone(match &task {
+                Task::Load(slot) => slot,
+                Task::Pass(actor) => &actor.slot,
+            });
+            // What the session had not committed is dropped, as in a crash. Other sessions go on.
+            let passed = catch_unwind(AssertUnwindSafe(|| match task {
+                Task::Load(slot) => Actor::load(&self, slot)?.pass(&self),
+                Task::Pass(actor) => actor.pass(&self),
+            }));
+            match passed.unwrap_or_else(|_| {
+                Err(Error::Store("a fault in flatrun stopped the session; its journal is whole".into()))
+            }) {
+                Ok(actor) => kept = actor,
+                Err(error) => self.give_up(&slot, &error),
+            }
+        }
+    }
+
+    fn give_up(&self, slot: &Slot, error: &Error) {
+        if !self.over.is_cancelled() {
+            tracing::error!("cannot drive the session `{}`: {error}", slot.id);
+        }
+        self.slots.remove(slot).into_iter().for_each(|mail| mail.refuse(error));
+    }
+}

@@ -1,0 +1,188 @@
+//! Advances a session, running its steps in the sandbox.
+//!
+//! A step gets a few milliseconds on the worker. One that needs more is given up, which is safe
+//! as runs are pure, and done again on a thread of its own. So a guest that spins holds up no
+//! other session, nor the stop that is meant for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use flatrun_kernel::limits::PRIORITY_CONTROLS;
+use flatrun_kernel::program::Outcome;
+use flatrun_kernel::session::{Command, Next, Priority, Ran, Request, Seat, Step};
+use flatrun_kernel::state::Tables;
+
+use super::actor::Actor;
+use super::snapshot::Reads;
+use super::{Mail, Runtime, STACK};
+use crate::deploy::Deployment;
+use crate::error::{Error, Result};
+use crate::sandbox::{self, Bounds};
+
+/// How long one pass may go on running steps before it commits and lets other sessions in.
+const PASS: Duration = Duration::from_millis(2);
+const PASS_BYTES: usize = 4 << 20;
+/// Long runs yield to the workers, which take the stops.
+const LONG_RUN_NICENESS: i32 = 10;
+
+/// A step that is out on its own thread. Dropping this ends it.
+pub(super) struct LongRun(Arc<AtomicBool>);
+
+impl Drop for LongRun {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Release);
+    }
+}
+
+/// All that a step's runs need, on any thread.
+struct Runner {
+    runtime: Arc<Runtime>,
+    deployment: Arc<Deployment>,
+    session: Arc<str>,
+    staged: Arc<Tables>,
+}
+
+enum Unfinished {
+    Interrupted,
+    StoreFailed(String),
+}
+
+impl Actor {
+    pub(super) fn advance(&mut self, runtime: &Arc<Runtime>) -> Result<()> {
+        let began = Instant::now();
+        self.unfinished = false;
+        loop {
+            if !self.session.is_running() {
+                self.long_run = None;
+            }
+            match self.session.advance() {
+                Next::Rest => return Ok(()),
+                Next::Commit => break,
+                Next::Boundary => self.boundary(runtime)?,
+                Next::Run(step) => self.run(runtime, step)?,
+            }
+            if began.elapsed() > PASS || self.session.uncommitted() > PASS_BYTES {
+                break;
+            }
+        }
+        self.unfinished = true;
+        Ok(())
+    }
+
+    fn run(&mut self, runtime: &Arc<Runtime>, step: Box<Step>) -> Result<()> {
+        let runner = Runner {
+            runtime: Arc::clone(runtime),
+            deployment: Arc::clone(&self.deployment),
+            session: Arc::clone(&self.slot.id),
+            staged: Arc::clone(self.session.staged()),
+        };
+        match step.run(|seat| runner.run(seat, None)) {
+            Ok(runs) => {
+                // So that the dispose can write to the staged tables without copying them.
+                drop(runner);
+                self.session.handle_step(&step, runs);
+            }
+            Err(Unfinished::Interrupted) => self.long_run = Some(runner.run_apart(step)),
+            Err(Unfinished::StoreFailed(why)) => return Err(Error::Store(why)),
+        }
+        Ok(())
+    }
+
+    fn boundary(&mut self, runtime: &Runtime) -> Result<()> {
+        let (mut controls, mut replies) = (Vec::new(), Vec::new());
+        let is_priority = |mail: &Mail| {
+            matches!(
+                mail,
+                Mail::Shutdown { .. }
+                    | Mail::Control { request: Request { command: Command::Stop { .. }, .. }, .. }
+            )
+        };
+        for mail in self.slot.take_first(PRIORITY_CONTROLS, is_priority) {
+            controls.push(match mail {
+                Mail::Control { request, reply } => {
+                    replies.push(reply);
+                    Priority::Stop(request)
+                }
+                _ => Priority::Shutdown,
+            });
+        }
+        let (state, staged) = (self.session.state(), &self.session.staged().cells);
+        let stored = staged.first().map_or(state.cells(), |cell| cell.index);
+        let mut live = runtime.store.live_cells(&self.slot.id, state.cutoff(), stored)?;
+        live.extend(staged.iter().cloned());
+        for (reply, handled) in replies.into_iter().zip(self.session.handle_boundary(&controls, live)) {
+            self.reply(reply, handled.outcome);
+        }
+        Ok(())
+    }
+}
+
+impl Runner {
+    /// With no `cancel`, the run has a worker's slice.
+    fn run(&self, seat: &Seat, cancel: Option<&Arc<AtomicBool>>) -> Result<Ran, Unfinished> {
+        let (sandbox, component) =
+            (&self.runtime.deployer.sandbox, &self.deployment.components[&seat.program.digest]);
+        if cancel.is_none() && component.slow.load(Ordering::Relaxed) {
+            return Err(Unfinished::Interrupted);
+        }
+        let code = match component.code(sandbox) {
+            Ok(code) => code,
+            Err(why) => {
+                return Ok(Ran { outcome: Some(Outcome::Abort(why.clone())), fuel: 0, log: String::new() });
+            }
+        };
+        let reads = Reads {
+            store: Arc::clone(&self.runtime.store),
+            staged: Arc::clone(&self.staged),
+            session: Arc::clone(&self.session),
+            program: Arc::clone(&seat.program),
+            cells: seat.env.views.cells,
+            may_read_cells: seat.reads_transcript,
+        };
+        let bounds = Bounds {
+            fuel: seat.fuel,
+            memory_mb: seat.program.memory_mb,
+            slice: cancel.is_none(),
+            cancel: cancel.cloned(),
+        };
+        let began = cancel.map(|_| Instant::now());
+        let ran = sandbox.run(code, &seat.env, Arc::new(reads), &bounds);
+        if let (Some(began), sandbox::Ran::Finished { .. }) = (began, &ran) {
+            component.slow.store(began.elapsed() > PASS, Ordering::Relaxed);
+        }
+        match ran {
+            sandbox::Ran::Finished { outcome, fuel, log } => Ok(Ran { outcome: Some(outcome), fuel, log }),
+            sandbox::Ran::OutOfFuel { log } => Ok(Ran { outcome: None, fuel: seat.fuel, log }),
+            sandbox::Ran::Interrupted => Err(Unfinished::Interrupted),
+            sandbox::Ran::StoreFailed(why) => Err(Unfinished::StoreFailed(why)),
+        }
+    }
+
+    fn run_apart(self, step: Box<Step>) -> LongRun {
+        let cancel = Arc::new(AtomicBool::new(false));
+        let (runtime, handle) = (Arc::clone(&self.runtime), LongRun(Arc::clone(&cancel)));
+        runtime.spawn(async move {
+            let runtime = Arc::clone(&self.runtime);
+            let permit = Arc::clone(&runtime.long_runs).acquire_owned().await;
+            let thread =
+                thread::Builder::new().name("flatrun-run".into()).stack_size(STACK).spawn(move || {
+                    let _permit = permit;
+                    #[cfg(target_os = "linux")]
+                    let _only_a_hint = rustix::process::nice(LONG_RUN_NICENESS);
+                    match step.run(|seat| self.run(seat, Some(&cancel))) {
+                        // A session that was dropped and loaded again counts its tickets afresh.
+                        Ok(_) if cancel.load(Ordering::Acquire) => {}
+                        Ok(runs) => self.runtime.post(&self.session, Mail::Ran { step, runs }),
+                        Err(Unfinished::Interrupted) => {}
+                        Err(Unfinished::StoreFailed(why)) => self.runtime.fail(Error::Store(why)),
+                    }
+                });
+            if let Err(error) = thread {
+                runtime.fail(Error::Store(format!("cannot start a thread for a run: {error}")));
+            }
+        });
+        handle
+    }
+}

@@ -1,0 +1,105 @@
+//! The store's folder: its format marker, its lock, and the files beside the data.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+/// The version that this build writes, and the newest that it reads.
+const FORMAT: u32 = 1;
+const MARKER: &str = "format";
+const MARKER_DRAFT: &str = "format.new";
+const LOCK: &str = "lock";
+const OWNER_ONLY: u32 = 0o700;
+
+/// A store's folder, locked for this process.
+pub(crate) struct Folder {
+    path: PathBuf,
+    id: String,
+    lock: File,
+}
+
+impl Folder {
+    /// Makes the store if the folder is missing or empty. One that is refused is left untouched.
+    pub fn lock(path: &Path) -> Result<Self> {
+        let failed =
+            |error: io::Error| Error::Store(format!("cannot open the store in {}: {error}", path.display()));
+        DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(path).map_err(failed)?;
+        // Listed first: a process that is making the store writes the marker before anything else.
+        let mut names = fs::read_dir(path).map_err(failed)?.flatten().map(|entry| entry.file_name());
+        let in_use = names.any(|name| name != LOCK && name != MARKER_DRAFT);
+        if read_marker(path)?.is_none() && in_use {
+            return Err(not_ours(path));
+        }
+        let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(failed)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::StoreBusy(path.to_owned()),
+            TryLockError::Error(error) => failed(error),
+        })?;
+        fs::set_permissions(path, Permissions::from_mode(OWNER_ONLY)).map_err(failed)?;
+        let id = match read_marker(path)? {
+            Some(id) => id,
+            None => write_marker(path).map_err(failed)?,
+        };
+        Ok(Self { path: path.to_owned(), id, lock })
+    }
+
+    /// Made at random with the store.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// A child that is between its fork and its exec shares the file, so closing it is not enough.
+    pub fn unlock(&self) {
+        if let Err(error) = self.lock.unlock() {
+            tracing::warn!("cannot unlock the store: {error}");
+        }
+    }
+}
+
+fn read_marker(path: &Path) -> Result<Option<String>> {
+    let text = match fs::read_to_string(path.join(MARKER)) {
+        Ok(text) => text,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::IsADirectory) => {
+            return Err(not_ours(path));
+        }
+        Err(error) => {
+            return Err(Error::Store(format!("cannot read the store in {}: {error}", path.display())));
+        }
+    };
+    let mut words = text.strip_prefix("flatrun store ").unwrap_or_default().split_whitespace();
+    match (words.next().and_then(|format| format.parse::<u32>().ok()), words.next()) {
+        (Some(format), _) if format > FORMAT => Err(Error::Store(format!(
+            "the store in {} has format {format}, and this flatrun reads up to {FORMAT}; use a newer flatrun",
+            path.display()
+        ))),
+        (Some(FORMAT), Some(id)) => Ok(Some(id.to_owned())),
+        _ => Err(not_ours(path)),
+    }
+}
+
+fn write_marker(path: &Path) -> io::Result<String> {
+    let id = crate::random::id();
+    let mut draft = File::create(path.join(MARKER_DRAFT))?;
+    write!(draft, "flatrun store {FORMAT}\n{id}\n")?;
+    draft.sync_all()?;
+    fs::rename(path.join(MARKER_DRAFT), path.join(MARKER))?;
+    fs::write(path.join(".gitignore"), "*\n")?;
+    File::open(path)?.sync_all()?;
+    path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())?;
+    Ok(id)
+}
+
+fn not_ours(path: &Path) -> Error {
+    Error::Store(format!(
+        "{} holds files that are not a flatrun store; point `store` at a new or empty folder",
+        path.display()
+    ))
+}

@@ -1,0 +1,81 @@
+//! Where sessions are kept. The journal is the truth; every other table can be rebuilt from it.
+
+mod folder;
+mod keys;
+mod load;
+mod local;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use flatrun_kernel::context::StoredCell;
+use flatrun_kernel::json::Json;
+use flatrun_kernel::report::SessionState;
+use flatrun_kernel::state::{Id, Tables};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::folder::Folder;
+pub(crate) use self::load::Checkpoints;
+pub(crate) use self::local::Local;
+use crate::error::Result;
+
+/// The id under which the host keeps its own journal. No session can have it.
+pub(crate) const HOST: &str = "";
+
+/// Reads see every commit that has returned, and nothing that is not yet durable.
+pub(crate) trait Store: Send + Sync {
+    /// Makes all of `writes` durable with one sync, or none of them. Fails if a session's newest
+    /// record is not the one that its write comes after.
+    fn commit(&self, writes: &[&Write]) -> Result<()>;
+
+    fn head(&self, session: &str) -> Result<Option<Head>>;
+    /// In order of id.
+    fn heads(&self, after: &str, limit: usize) -> Result<Vec<(String, Head)>>;
+    /// Each session that has something due, with when.
+    fn due(&self) -> Result<Vec<(u64, String)>>;
+    fn checkpoint(&self, session: &str) -> Result<Option<Vec<u8>>>;
+    /// The lines after record `after`, until about `bytes` of them are read.
+    fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>>;
+    fn ended(&self, session: &str, id: &Id) -> Result<Option<u64>>;
+
+    fn get(&self, session: &str, program: &str, key: &str) -> Result<Option<Json>>;
+    fn scan(
+        &self,
+        session: &str,
+        program: &str,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Json)>>;
+    /// The first program after `after` that has any KV.
+    fn next_program(&self, session: &str, after: &str) -> Result<Option<String>>;
+    fn cells(&self, session: &str, range: std::ops::Range<u64>) -> Result<Vec<StoredCell>>;
+    fn is_attached(&self, session: &str, digest: &str) -> Result<bool>;
+    fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>>;
+
+    /// Lets another process have it. Every later call fails.
+    fn close(&self);
+}
+
+/// What a list of sessions shows, and what fences a commit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Head {
+    pub seq: u64,
+    pub at: u64,
+    pub state: SessionState,
+    pub turn: u64,
+    pub due: Option<u64>,
+}
+
+/// One session's part of a commit.
+#[derive(Debug, Default)]
+pub(crate) struct Write {
+    pub session: String,
+    pub after: u64,
+    pub head: Head,
+    /// The lines of records `after + 1` to `head.seq`.
+    pub journal: Vec<u8>,
+    pub tables: Arc<Tables>,
+    pub checkpoint: Option<Vec<u8>>,
+}
