@@ -138,6 +138,7 @@ impl Sandbox {
     }
 
     /// Whether `load` can expect to skip compiling the file with this digest.
+    #[cfg(test)]
     pub fn is_cached(&self, digest: &str) -> bool {
         self.tiers.iter().any(|tier| tier.cache.has(digest))
     }

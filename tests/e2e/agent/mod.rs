@@ -1,0 +1,1 @@
+//! The agent, its models and its folds.

@@ -1,0 +1,1 @@
+//! Stops, steers, questions, the executors that touch the world, and the API.

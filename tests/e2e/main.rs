@@ -1,0 +1,10 @@
+//! End to end: the real binary, real components and a real store. Run `make guests` first.
+
+#![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the failure")]
+
+mod agent;
+mod control;
+mod programs;
+#[path = "../support/provider/mod.rs"]
+mod provider;
+mod support;

@@ -1,0 +1,1 @@
+//! Runs, verdicts, work, swaps and durability.

@@ -1,0 +1,39 @@
+//! A folder with a config, and the binary run in it.
+
+mod process;
+mod project;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use process::{Ran, Running};
+pub use project::Project;
+use serde_json::{Value, json};
+
+/// Only a test that has hung waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A guest that `make guests` has built.
+pub fn guest(name: &str) -> PathBuf {
+    let built = Path::new(env!("CARGO_MANIFEST_DIR")).join("../guests/target/wasm32-unknown-unknown/release");
+    built.join(format!("{name}.wasm")).canonicalize().expect("run `make guests` first")
+}
+
+/// Polls until `look` finds something.
+#[track_caller]
+pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// A step of the puppet's that spawns one piece of work, and runs `then` on its join.
+pub fn spawn(executor: &str, input: Value, then: Value) -> Value {
+    let work = json!({ "executor": executor, "input": input });
+    json!({ "spawn": { "work": [work], "join": "all", "after": { "label": executor, "captured": then } } })
+}
