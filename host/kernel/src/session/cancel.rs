@@ -156,12 +156,7 @@ impl Session {
 
     /// Brings the boundary forward: cancels the model call and every tool that has not started.
     pub(super) fn interrupt(&mut self) {
-        let tool = |item: &&Item| {
-            item.minted.call_id.is_some() || !IN_KERNEL.contains(&item.minted.executor.as_str())
-        };
-        let unstarted =
-            self.state.work.items().filter(tool).filter(|item| item.attempts == 0 && !item.minted.transcript);
-        self.cut_short(unstarted.map(|item| item.minted.work).collect());
+        self.cut_short(self.state.work.unstarted_tools().collect());
     }
 
     /// While an interrupt waits for its boundary, the round under way starts no further tool.

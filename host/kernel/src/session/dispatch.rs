@@ -86,6 +86,14 @@ impl Session {
         }
     }
 
+    /// A new config may deny what is parked, or ask about it.
+    pub(super) fn unpark_all(&mut self) {
+        let in_batches = std::mem::take(&mut self.live.parked_in_batch).into_values();
+        let on_executors = std::mem::take(&mut self.live.parked_on_executor).into_values();
+        self.live.ready.extend(in_batches.chain(on_executors).flatten());
+        self.live.ready.make_contiguous().sort_unstable();
+    }
+
     fn try_start(&mut self, work: u64) {
         let Some(item) = self.state.work.item(work) else { return };
         if item.phase != Phase::Ready || item.minted.transcript {

@@ -117,6 +117,7 @@ impl Session {
         if !Arc::ptr_eq(&self.setup, setup) {
             self.setup = Arc::clone(setup);
             (self.live.deciding, self.live.rested) = (false, false);
+            self.unpark_all();
             self.reconcile();
         }
     }

@@ -135,6 +135,7 @@ impl Session {
         let questions = &self.state.questions;
         self.live.rested
             && !self.is_busy()
+            && !self.is_folding()
             && self.state.work.children().next().is_none()
             && questions.watched().next().is_none()
             && !questions.hold_lane_for_reducer()

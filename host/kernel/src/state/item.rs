@@ -36,8 +36,10 @@ pub(crate) enum Phase {
 /// What a piece of work means for its session's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Activity {
-    /// It waits for time, or for other work.
+    /// It waits for time, or for a boundary.
     Passive,
+    /// It waits for other work to make room.
+    Parked,
     Busy,
     Waiting,
     Blocked,
@@ -47,6 +49,7 @@ pub(crate) enum Activity {
 impl Item {
     pub fn activity(&self) -> Activity {
         match (self.phase, self.minted.executor.as_str()) {
+            (Phase::Ready, _) if !self.minted.transcript => Activity::Parked,
             (Phase::Ready, _) | (Phase::Started, TIMER) => Activity::Passive,
             (Phase::Held, _) | (Phase::Started, ASK) => Activity::Blocked,
             (Phase::Started, INBOX) => Activity::Waiting,

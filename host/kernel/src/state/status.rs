@@ -23,7 +23,12 @@ impl State {
         } else {
             !self.lane.is_empty() && !folding && !self.waits_for_fold()
         };
-        let any = |activity| self.work.any(activity, between_turns);
+        // Work that only the background can make room for is in whatever state that is.
+        let behind = self.work.any(Activity::Parked, false)
+            && !self.work.any(Activity::Passive, false)
+            && !self.work.any(Activity::Busy, true);
+        let any =
+            |activity| self.work.any(activity, between_turns) || (behind && self.work.any(activity, true));
         if has_next || self.questions.hold_lane() || self.work.any(Activity::Busy, false) {
             SessionState::Running
         } else if any(Activity::Paused) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Activity, Counts, Item, Phase};
 use crate::program::{Seal, Sealed};
 use crate::record::{BatchTerms, Minted};
-use crate::setup::executor::SESSION;
+use crate::setup::executor::{IN_KERNEL, SESSION};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct WorkTable {
@@ -45,12 +45,14 @@ struct Index {
     speaking: BTreeSet<u64>,
     /// Open work in the foreground, those calls aside.
     tasks: usize,
+    /// Tools in the foreground that have never started.
+    unstarted: BTreeSet<u64>,
     /// The work that answers each tool call.
     answering: HashMap<String, u64>,
     started: Counts,
     open: Counts,
     /// By activity: in the foreground, then in the background.
-    activity: [[usize; 5]; 2],
+    activity: [[usize; 6]; 2],
     foreground: BTreeSet<u64>,
     /// Batches by the label of their continuation.
     labelled: BTreeSet<(String, u64)>,
@@ -87,6 +89,8 @@ impl Index {
         set(&mut self.asking, asks.then_some(*work), enter);
         if !terms.background && !transcript {
             count(&mut self.tasks, enter);
+            let tool = call_id.is_some() || !IN_KERNEL.contains(&executor.as_str());
+            set(&mut self.unstarted, (tool && item.attempts == 0).then_some(*work), enter);
         }
         match call_id {
             Some(call) if enter => drop(self.answering.insert(call.clone(), *work)),
@@ -239,6 +243,10 @@ impl WorkTable {
 
     pub fn transcript_calls(&self) -> impl Iterator<Item = &Item> {
         self.index.transcript_calls.iter().map(|work| &self.items[work])
+    }
+
+    pub fn unstarted_tools(&self) -> impl Iterator<Item = u64> {
+        self.index.unstarted.iter().copied()
     }
 
     pub fn answering(&self, call: &str) -> Option<&Item> {
