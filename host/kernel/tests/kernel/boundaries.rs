@@ -151,6 +151,15 @@ fn f5_a_call_whose_fold_died_with_the_host_gets_another() {
 }
 
 #[test]
+fn f9_a_fold_that_waits_for_a_person_keeps_its_session_awake() {
+    let mut host = talked("a", 6);
+    host.strategy("summarize")
+        .executor("model", |rules| rules.approval = Approval::Ask)
+        .control(compact("c"));
+    is!((host.state(), host.session().can_sleep()), ["blocked", false]);
+}
+
+#[test]
 fn f9_a_stop_or_a_shutdown_fails_a_fold_under_way() {
     let mut host = folding();
     host.control(stop());

@@ -4,6 +4,9 @@ use flatrun_kernel::limits::*;
 
 use crate::driver::*;
 
+/// A limit, and how to make a thing of a given size.
+type Case<T> = (usize, fn(usize) -> T);
+
 /// A JSON string of exactly so many bytes.
 fn sized(bytes: usize) -> Json {
     "x".repeat(bytes - 2).as_str().into()
@@ -31,7 +34,7 @@ fn refusal_of(effects: Vec<Effect>) -> Option<String> {
 
 #[test]
 fn a_message_past_a_limit_is_refused() {
-    let cases: [(usize, fn(usize) -> Incoming); 6] = [
+    let cases: [Case<Incoming>; 6] = [
         (NAME, |n| Incoming { id: "x".repeat(n), ..good() }),
         (NAME, |n| Incoming { topic: "x".repeat(n), ..good() }),
         (VALUE, |n| Incoming { body: sized(n), ..good() }),
@@ -61,7 +64,7 @@ fn a_bad_session_id_is_refused() {
 
 #[test]
 fn an_effect_past_a_limit_is_bad() {
-    let cases: [(usize, fn(usize) -> Effect); 4] = [
+    let cases: [Case<Effect>; 4] = [
         (KV_KEY, |n| set(&"k".repeat(n), 1)),
         (NAME, |n| emit(&"x".repeat(n))),
         (SESSION_ID, |n| post(&"x".repeat(n), json!(1))),

@@ -8,6 +8,8 @@ mod conditions;
 mod driver;
 mod folds;
 mod limits;
+mod projections;
+mod sim;
 mod steering;
 mod stopping;
 mod verdicts;

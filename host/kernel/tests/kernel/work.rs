@@ -65,6 +65,18 @@ fn w1_the_batchs_limit_and_the_executors_both_hold() {
 }
 
 #[test]
+fn w1_work_behind_a_background_question_is_blocked_too() {
+    let ask = || work("ask", json!({ "question": "?" }));
+    let mut host = Host::new(&["a"]);
+    is!(
+        host.executor("ask", |rules| rules.limit = Some(1))
+            .tell([background([ask()]), spawn([ask()])])
+            .state(),
+        "blocked"
+    );
+}
+
+#[test]
 fn w1_a_background_join_opens_a_turn_of_its_own() {
     let mut host = Host::new(&["a"]);
     is!(host.tell([background([shell()])]).terminals(), ["done"]);
@@ -189,6 +201,13 @@ fn w6_the_config_denies_even_what_a_person_approved() {
     host.tell([spawn([shell()])]).executor("shell", |rules| rules.approval = Approval::Deny);
     host.control(approve(None, true));
     is!((host.seals(), host.started()), [["denied"], []]);
+}
+
+#[test]
+fn w6_a_new_config_reaches_work_that_waits_for_room() {
+    let mut host = Host::new(&["a"]);
+    host.tell([Effect::Spawn(Batch { limit: Some(1), ..batch([timer(5), shell()]) })]);
+    is!(host.executor("shell", |rules| rules.approval = Approval::Deny).seals(), ["denied"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod programs;
 mod store;
 mod words;
 
-pub use std::collections::{BTreeMap, BTreeSet};
+pub use std::collections::{BTreeMap, BTreeSet, VecDeque};
 pub use std::sync::Arc;
 
 pub use flatrun_kernel::attempt::Attempt;

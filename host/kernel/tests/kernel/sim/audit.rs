@@ -1,0 +1,255 @@
+//! The laws as one session's journal must show them, kept apart from the kernel's own state.
+
+use flatrun_kernel::line::Line;
+use flatrun_kernel::record::{BatchTerms, Deferral, Holder, Minted, Terminal};
+
+use crate::driver::*;
+
+#[derive(Default)]
+pub struct Audit {
+    admitted: BTreeSet<String>,
+    /// By the `seq` of admission.
+    pending: BTreeMap<u64, (String, Delivery)>,
+    turns: u64,
+    in_turn: bool,
+    /// The newest stop, until its turn's terminal.
+    stopping: Option<u64>,
+    stopped: u64,
+    /// When each event entered the lane.
+    events: BTreeMap<u64, u64>,
+    batches: BTreeMap<u64, BatchTerms>,
+    pub work: BTreeMap<u64, Work>,
+    questions: BTreeMap<String, Option<(Condition, Holder)>>,
+    /// The job, and the `seq` at which it started.
+    fold: Option<(u64, Option<u64>)>,
+    /// Tool calls with no result yet.
+    pub calls: Vec<String>,
+    pub answered: BTreeSet<Id>,
+}
+
+/// Unsealed work.
+pub struct Work {
+    pub minted: Minted,
+    pub running: bool,
+    attempts: u32,
+    dispatched: u32,
+}
+
+impl Audit {
+    /// `durable` is the newest record of the commit before.
+    pub fn record(&mut self, line: &Line, durable: u64) {
+        self.messages(line);
+        self.turns(line);
+        self.work(line);
+        self.questions(line);
+        self.context(line, durable);
+    }
+
+    pub fn committed(&self) {
+        assert!(self.stopping.is_none(), "a stop ends its turn in the same commit");
+        assert!(self.work.keys().all(|work| *work > self.stopped), "a stop seals all work");
+    }
+
+    pub fn dispatched(&mut self, dispatch: &Dispatch) {
+        let work = self.work.get_mut(&dispatch.work).expect("sealed work is not dispatched");
+        assert!(work.running && dispatch.attempt == work.attempts && work.dispatched < work.attempts);
+        assert!(dispatch.program != "weak" || dispatch.executor == "echo", "grants hold");
+        work.dispatched = dispatch.attempt;
+    }
+
+    pub fn has_admitted(&self, id: &str) -> bool {
+        self.admitted.contains(id)
+    }
+
+    /// Asserts that all which was begun is over.
+    pub fn finish(&self, store: &Store) {
+        assert!(!self.in_turn && self.fold.is_none() && self.work.is_empty() && self.batches.is_empty());
+        for id in &self.admitted {
+            assert!(store.ended(Id::Message(id.clone())).is_some(), "message {id} has no answer");
+        }
+    }
+
+    fn is_folding(&self) -> bool {
+        matches!(self.fold, Some((_, Some(_))))
+    }
+
+    fn is_held(&self) -> bool {
+        self.questions.values().flatten().any(|(condition, holder)| {
+            matches!(condition, Condition::NeedFuelPause | Condition::NeedInterruptSettle)
+                || matches!(holder, Holder::Reducer { blocks: true, .. })
+        })
+    }
+
+    fn take(&mut self, id: &str) -> (u64, Delivery) {
+        let (&seq, &(_, delivery)) =
+            self.pending.iter().find(|(_, (each, _))| each == id).expect("it is pending");
+        self.pending.remove(&seq);
+        (seq, delivery)
+    }
+
+    fn messages(&mut self, Line { seq, record, .. }: &Line) {
+        match record {
+            Record::MessageAdmitted(message) => {
+                assert!(self.admitted.insert(message.id.clone()), "an id is taken once");
+                self.pending.insert(*seq, (message.id.clone(), message.delivery));
+            }
+            Record::MessageDelivered { id, opens_turn, work } => {
+                assert!(!self.is_folding(), "the inbox is frozen during a fold");
+                let (admitted, delivery) = self.take(id);
+                self.events.insert(admitted, *seq);
+                let queued = delivery == Delivery::Queue;
+                let passed = self.pending.iter().any(|(&other, (_, its))| match *its == Delivery::Queue {
+                    true => queued && other < admitted,
+                    false => queued || other < admitted,
+                });
+                assert!(
+                    work.is_some() || (!passed && (*opens_turn || !queued)),
+                    "steers, then the queue, in order"
+                );
+            }
+            Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => drop(self.take(id)),
+            _ => {}
+        }
+    }
+
+    fn turns(&mut self, Line { seq, record, .. }: &Line) {
+        match record {
+            Record::TurnStarted { turn, .. } => {
+                assert!(!self.in_turn && *turn == self.turns + 1, "a turn follows the last one's terminal");
+                (self.in_turn, self.turns) = (true, *turn);
+            }
+            Record::TurnEnded(Terminal { turn, status, control, .. }) => {
+                assert!(std::mem::take(&mut self.in_turn) && *turn == self.turns, "a turn has one terminal");
+                if let Some(stop) = self.stopping.take() {
+                    assert_eq!((*status, *control), (Ending::Stopped, Some(stop)));
+                }
+                assert!(self.batches.values().all(|terms| terms.background) && self.calls.is_empty());
+                assert!(
+                    !self
+                        .questions
+                        .values()
+                        .flatten()
+                        .any(|(_, holder)| matches!(holder, Holder::Program { .. }))
+                );
+            }
+            Record::ControlOutcome(outcome)
+                if outcome.method == "stop" && outcome.status == ControlStatus::Accepted =>
+            {
+                (self.stopped, self.stopping) = (*seq, self.in_turn.then_some(*seq));
+            }
+            Record::BatchJoined { .. } | Record::SignalEmitted { .. } | Record::ConditionSettled { .. } => {
+                self.events.insert(*seq, *seq);
+            }
+            Record::CompactionQueued(_) => drop(self.events.insert(*seq, *seq)),
+            Record::Run(run) => {
+                assert!(self.events[&run.event] > self.stopped, "nothing from before a stop runs after it");
+                assert!(!self.is_held() && (self.in_turn || run.program == STRATEGY));
+            }
+            _ => {}
+        }
+    }
+
+    fn work(&mut self, Line { seq, record, .. }: &Line) {
+        match record {
+            Record::BatchOpened(terms) => drop(self.batches.insert(*seq, terms.clone())),
+            Record::BatchJoined { batch } | Record::BatchClosed { batch } => {
+                let each =
+                    self.batches[batch].join == Join::Each && matches!(record, Record::BatchJoined { .. });
+                if self.work.values().any(|work| work.minted.batch == *batch) {
+                    assert!(each, "a batch ends after its work");
+                } else {
+                    self.batches.remove(batch);
+                }
+            }
+            Record::WorkMinted(minted) => {
+                self.work.insert(
+                    *seq,
+                    Work { minted: minted.clone(), running: false, attempts: 0, dispatched: 0 },
+                );
+            }
+            Record::WorkStarted { work, attempt, .. } => {
+                assert!(
+                    *work > self.stopped && !self.is_held(),
+                    "nothing starts after a stop, or past a barrier"
+                );
+                let work = self.work.get_mut(work).expect("sealed work does not start");
+                assert!(!work.running && *attempt == work.attempts + 1);
+                (work.running, work.attempts) = (true, *attempt);
+                let (batch, transcript) = (work.minted.batch, work.minted.transcript);
+                let running = self.work.values().filter(|work| work.running && work.minted.batch == batch);
+                assert!(running.count() as u32 <= self.batches[&batch].limit.unwrap_or(u32::MAX));
+                assert!(!transcript || (self.calls.is_empty() && self.fold.is_none()), "a fold comes first");
+            }
+            Record::WorkDeferred { work, cause, .. } => {
+                let work = self.work.get_mut(work).unwrap();
+                assert!(std::mem::take(&mut work.running));
+                assert!(
+                    *cause != Deferral::Crash || work.minted.executor != "shell",
+                    "only what is safe repeats"
+                );
+            }
+            Record::WorkSealed { work, .. } => assert!(self.work.remove(work).is_some(), "work has one seal"),
+            _ => {}
+        }
+    }
+
+    fn questions(&mut self, Line { record, .. }: &Line) {
+        match record {
+            Record::ApprovalRequested { id, .. } => drop(self.questions.insert(id.clone(), None)),
+            Record::ConditionRaised { id, condition, holder, .. } => {
+                self.questions.insert(id.clone(), Some((*condition, holder.clone())));
+            }
+            Record::ConditionSettled { id, condition, restart, .. } => {
+                assert!(condition.restarts().contains(restart) || *restart == Restart::Drained);
+                assert!(self.questions.remove(id).is_some(), "a question has one answer");
+            }
+            Record::ApprovalDecided { id, .. } | Record::QuestionDropped { id, .. } => {
+                assert!(self.questions.remove(id).is_some(), "a question has one answer");
+            }
+            _ => {}
+        }
+    }
+
+    fn context(&mut self, Line { seq, record, .. }: &Line, durable: u64) {
+        match record {
+            Record::CellAppended { cell: Cell::Notice(_), .. } => {}
+            Record::CellAppended { cell: Cell::ToolResult(result), .. } => {
+                let call = self.calls.iter().position(|call| *call == result.call_id);
+                self.calls.remove(call.expect("a result answers an open call"));
+            }
+            Record::CellAppended { cell, .. } => {
+                assert!(self.calls.is_empty(), "a round is whole before the next cell");
+                if let Cell::Assistant(said) = cell {
+                    self.calls = said.calls.iter().map(|call| call.id.clone()).collect();
+                }
+            }
+            Record::CompactionQueued(_) => {
+                assert!(self.fold.replace((*seq, None)).is_none(), "there is one slot")
+            }
+            Record::CompactionStarted { job, .. } => {
+                assert_eq!(self.fold.replace((*job, Some(*seq))), Some((*job, None)));
+                assert!(
+                    !self
+                        .work
+                        .values()
+                        .any(|work| work.minted.call_id.is_some() || work.running && work.minted.transcript)
+                );
+            }
+            Record::Run(run) if run.program == STRATEGY => {
+                assert!(
+                    matches!(self.fold, Some((_, Some(started))) if started <= durable),
+                    "started comes first"
+                );
+            }
+            Record::Run(_) => assert!(!self.is_folding()),
+            Record::CompactionRejected { job, .. } => assert_eq!(self.fold.take(), Some((*job, None))),
+            Record::CompactionCommitted { job, .. } | Record::CompactionFailed { job, .. } => {
+                assert!(
+                    self.is_folding() && self.fold.take().is_some_and(|(id, _)| id == *job),
+                    "one terminal"
+                );
+            }
+            _ => {}
+        }
+    }
+}

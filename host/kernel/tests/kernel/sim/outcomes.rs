@@ -1,0 +1,178 @@
+//! Programs that return anything, sound or not.
+
+use fastrand::Rng;
+
+use crate::driver::*;
+
+pub const ROOTS: [&str; 3] = ["r", "s", "t"];
+pub const TOPICS: [&str; 6] = ["chat", "chat", "chat", "chat", "side", "paid"];
+pub const CALLS: [&str; 3] = ["x", "y", "z"];
+
+pub fn pick<T: Clone>(rng: &mut Rng, among: &[T]) -> T {
+    among[rng.usize(..among.len())].clone()
+}
+
+/// A bag of the numbers below `weights.len()`. Each seed leaves some out and favours others, since
+/// a fault that needs much of one thing is drowned out by all the rest.
+pub fn bag(rng: &mut Rng, weights: &[usize]) -> Vec<usize> {
+    let each = weights.iter().enumerate();
+    each.flat_map(|(at, weight)| vec![at; weight * pick(rng, &[usize::from(at == 0), 1, 1, 3])]).collect()
+}
+
+pub struct Whims {
+    rng: Rng,
+    /// From now on programs start nothing.
+    pub calm: bool,
+    /// In ten runs, how many follow the agent's loop.
+    agentic: u8,
+    outcomes: Vec<usize>,
+    effects: Vec<usize>,
+    executors: Vec<usize>,
+}
+
+impl Whims {
+    pub fn new(mut rng: Rng) -> Self {
+        let (outcomes, effects) =
+            (bag(&mut rng, &[24, 3, 2, 1]), bag(&mut rng, &[8, 2, 1, 2, 2, 4, 3, 1, 1, 1]));
+        let (executors, agentic) =
+            (bag(&mut rng, &[3, 3, 2, 2, 1, 2, 3, 1, 1]), pick(&mut rng, &[0, 3, 7, 9]));
+        Self { rng, calm: false, agentic, outcomes, effects, executors }
+    }
+
+    /// `open` is the tool calls that were unanswered at the last commit.
+    pub fn run(&mut self, seat: &Seat, open: &[String]) -> Ran {
+        let outcome = match &seat.env.call {
+            _ if self.calm => Some(puppet(seat)),
+            Call::Compact(_) => self.strategy(),
+            Call::Reducer { .. } if self.rng.u8(..4) > 0 => Some(puppet(seat)),
+            Call::Reducer { proposals, .. } if self.rng.bool() => {
+                Some(self.verdict(seat, proposals.len(), open))
+            }
+            Call::Mapper(_) if seat.program.name == "a" && self.rng.u8(..10) < self.agentic => {
+                Some(agent(seat))
+            }
+            _ => self.outcome(seat, open),
+        };
+        Ran { outcome, fuel: 1, log: String::new() }
+    }
+
+    fn strategy(&mut self) -> Option<Outcome> {
+        Some(match self.rng.u8(..12) {
+            0 => return None,
+            1 => abort("no"),
+            2 => done([Effect::Card("long ".repeat(self.rng.usize(..200)))]),
+            3 => done([spawn([shell()])]),
+            4..=7 => {
+                let work = vec![work("model", json!({ "cells": [] })); self.rng.usize(..3)];
+                done([spawn_joining(pick(&mut self.rng, &[Join::All, Join::All, Join::First(1)]), work)])
+            }
+            _ => done([Effect::Card("card".into())]),
+        })
+    }
+
+    fn verdict(&mut self, seat: &Seat, proposals: usize, open: &[String]) -> Outcome {
+        let mut effects: Vec<_> =
+            (0..proposals as u32).filter(|_| self.rng.u8(..4) > 0).map(Effect::Accept).collect();
+        effects.push(Effect::OnBehalfOf(pick(&mut self.rng, &["a", "b", "weak", REDUCER]).into()));
+        effects.extend(self.effects(seat, open));
+        self.rng.shuffle(&mut effects);
+        done(effects)
+    }
+
+    fn outcome(&mut self, seat: &Seat, open: &[String]) -> Option<Outcome> {
+        use Condition::*;
+        Some(match pick(&mut self.rng, &self.outcomes) {
+            0 => done((0..self.rng.u8(..4)).flat_map(|_| self.effects(seat, open))),
+            1 => Outcome::Control(Control {
+                condition: pick(
+                    &mut self.rng,
+                    &[NeedCompact, NeedCompact, NeedCredential, NeedAttach, NeedElicit, NeedInterruptSettle],
+                ),
+                meta: json!({ "secret": "key" }).into(),
+                after: self.after(),
+            }),
+            2 => abort("no"),
+            _ => return None,
+        })
+    }
+
+    fn after(&mut self) -> Option<Continuation> {
+        then(pick(&mut self.rng, &["p", "q"]), done([])).filter(|_| self.rng.u8(..6) > 0)
+    }
+
+    fn text(&mut self) -> String {
+        "word ".repeat(self.rng.usize(1..40))
+    }
+
+    fn effects(&mut self, seat: &Seat, open: &[String]) -> Vec<Effect> {
+        let own = &*seat.env.session;
+        vec![match pick(&mut self.rng, &self.effects) {
+            0 => {
+                let work: Vec<_> = (0..self.rng.u8(..4)).map(|_| self.work()).collect();
+                Effect::Spawn(Batch { background: self.rng.u8(..4) == 0, ..self.batch(work) })
+            }
+            1 => Effect::Cancel(pick(&mut self.rng, &["p", "q", "next", "model"]).into()),
+            2 if self.rng.bool() => set("k", self.rng.u32(..)),
+            2 => Effect::KvDelete("k".into()),
+            3 => {
+                let parent = own.rsplit_once('~').map_or(own, |(parent, _)| parent);
+                let session = pick(&mut self.rng, &[own, parent, ROOTS[0], ROOTS[1]]).into();
+                Effect::Post {
+                    session,
+                    topic: pick(&mut self.rng, &TOPICS).into(),
+                    body: Json::of(&self.rng.u64(..)),
+                }
+            }
+            4 => emit("ping"),
+            5 if open.is_empty() => return append([user(&self.text()), said(&self.text(), &[])]),
+            5 => Effect::Append(result(&pick(&mut self.rng, open), "mine", false)),
+            6 => {
+                let calls = &CALLS[..self.rng.usize(1..=3)];
+                let mut answers: Vec<_> = calls.iter().map(|call| answering(call, self.work())).collect();
+                answers.retain(|_| self.rng.u8(..6) > 0);
+                return vec![Effect::Append(said(&self.text(), calls)), Effect::Spawn(self.batch(answers))];
+            }
+            7 => Effect::NeedContext(ContextNeed {
+                keep_turns: self.rng.bool().then(|| self.rng.u32(..3)),
+                focus: None,
+            }),
+            8 => Effect::Reply(pick(&mut self.rng, &[Json::null(), "reply".into()])),
+            _ => pick(
+                &mut self.rng,
+                &[Effect::Card("c".into()), Effect::Accept(0), spawn([answering("x", shell())])],
+            ),
+        }]
+    }
+
+    fn batch(&mut self, work: Vec<Work>) -> Batch {
+        let first = Join::First(self.rng.u32(1..=work.len().max(1) as u32));
+        let join = pick(&mut self.rng, &[Join::All, Join::Each, first]);
+        Batch {
+            work,
+            join,
+            after: self.after(),
+            limit: pick(&mut self.rng, &[None, None, Some(1), Some(2)]),
+            background: false,
+        }
+    }
+
+    fn work(&mut self) -> Work {
+        let rng = &mut self.rng;
+        let work = match pick(rng, &self.executors) {
+            0 => shell(),
+            1 => work(pick(rng, &["echo", "read"]), json!(1)),
+            2 => timer(pick(rng, &[0, 10, 2000])),
+            3 => inbox(pick(rng, &TOPICS)),
+            4 => work("ask", json!({ "question": "?" })),
+            5 => work("session", json!({ "body": "task", "topic": pick(rng, &TOPICS) })),
+            6 => model(),
+            7 => work("model", json!({ "cells": [] })),
+            _ => work(pick(rng, &["unknown", "timer", "inbox", "ask", "session"]), Value::Null),
+        };
+        Work {
+            timeout_ms: pick(rng, &[None, None, None, None, Some(0), Some(50)]),
+            retries: pick(rng, &[0, 0, 2]),
+            ..work
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Liveness: once trouble ceases, and all that sessions say they wait for comes, each gets idle.
+
+use super::host::World;
+use crate::driver::*;
+
+impl World {
+    pub fn quiesce(&mut self) {
+        (self.whims.calm, self.crashes) = (true, 0);
+        self.settle_down();
+        self.check_orphans();
+        for round in 0..2000 {
+            self.check_standstills();
+            if !self.grant_a_wish(round) {
+                break;
+            }
+            self.settle_down();
+        }
+        for (id, member) in &self.members {
+            assert_eq!(
+                member.folded.session_state(),
+                SessionState::Idle,
+                "{id}: {:?}",
+                member.folded.status()
+            );
+            assert_eq!(member.session.as_ref().map_or(member.due, Session::due), None, "{id} is still due");
+            member.audit.finish(&member.store);
+        }
+        assert!(self.posts.values().all(VecDeque::is_empty), "every post arrives");
+    }
+
+    /// Does all that needs no person, no executor and no time.
+    fn settle_down(&mut self) {
+        for _ in 0..10_000 {
+            let wanting = self.wanting();
+            if wanting.is_empty() && self.wires.is_empty() && self.draining.is_empty() {
+                return;
+            }
+            wanting.iter().for_each(|id| self.drive(id));
+            self.receive();
+            self.drain_one();
+        }
+        panic!("the sessions never rest: {:?}", self.wanting());
+    }
+
+    /// Nothing goes on in a child whose work is over.
+    fn check_orphans(&self) {
+        for (id, member) in &self.members {
+            let Some(parent) = &member.folded.origin().parent else { continue };
+            let wanted =
+                self.members[&parent.session].audit.work.get(&parent.work).is_some_and(|work| work.running);
+            assert!(
+                wanted || (member.audit.work.is_empty() && member.folded.open_turn().is_none()),
+                "{id} is an orphan"
+            );
+        }
+    }
+
+    /// Whoever waits on a session is told why it stands still, unless it will go on by itself.
+    fn check_standstills(&self) {
+        let goes_on = !self.attempts.is_empty() || self.next_alarm().is_some();
+        for (id, member) in &self.members {
+            let Some(session) = &member.session else { continue };
+            match session.standstill() {
+                None => assert!(goes_on, "{id} says that it runs: {:?}", member.folded.status()),
+                Some(Answer { status: AnswerStatus::Waiting, .. }) => {}
+                Some(answer) => assert!(answer.condition.is_some(), "{id}: {answer:?}"),
+            }
+        }
+    }
+
+    fn next_alarm(&self) -> Option<u64> {
+        self.members
+            .values()
+            .filter_map(|member| member.session.as_ref().map_or(member.due, Session::alarm))
+            .min()
+    }
+
+    /// Says whether anything was waited for. Questions are answered only where the roots show them.
+    fn grant_a_wish(&mut self, round: usize) -> bool {
+        if !self.attempts.is_empty() {
+            self.end_attempt();
+            return true;
+        }
+        if let Some(at) = self.next_alarm() {
+            self.now = self.now.max(at);
+            return true;
+        }
+        for id in self.members.keys().cloned().collect::<Vec<_>>() {
+            let member = &self.members[&id];
+            let Status { obligations, approvals, parent, state, .. } = member.folded.status();
+            let listens =
+                member.audit.work.values().find(|work| work.running && work.minted.executor == "inbox");
+            let holds_back = state == SessionState::Running
+                && member.session.as_ref().is_some_and(|session| session.standstill().is_some());
+            if let Some(question) =
+                obligations.into_iter().chain(approvals).next().filter(|_| parent.is_none())
+            {
+                self.answer(&id, question);
+            } else if let Some(work) =
+                listens.filter(|_| matches!(state, SessionState::Waiting | SessionState::Idle))
+            {
+                let topic = work.minted.input.read::<Value>().unwrap()["topic"].take();
+                self.send(&id, format!("wish{round}"), topic.as_str().unwrap());
+            } else if holds_back {
+                self.send(&id, format!("wish{round}"), "chat");
+            } else {
+                continue;
+            }
+            return true;
+        }
+        false
+    }
+}
