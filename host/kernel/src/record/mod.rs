@@ -1,0 +1,226 @@
+//! The journal's records. They are the store's format: fields may be added, and none may change.
+
+mod parts;
+
+pub use parts::*;
+use serde::{Deserialize, Serialize};
+
+use crate::cell::Cell;
+use crate::condition::{Class, Condition, Restart};
+use crate::context::Cutoff;
+use crate::json::Json;
+use crate::program::{CompactReason, ContextNeed, Seal, is_default};
+use crate::report::{ChildReport, ControlOutcome, Usage};
+
+/// What happened. An event, batch, piece of work, question or fold is known by the `seq` of the
+/// record that made it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Record {
+    SessionOpened(Origin),
+    /// No `digest` means that the program was removed.
+    ProgramAdopted {
+        program: String,
+        digest: Option<String>,
+        settings: Json,
+    },
+
+    MessageAdmitted(Admitted),
+    /// To the lane, or to the `inbox` work named.
+    MessageDelivered {
+        id: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        opens_turn: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        work: Option<u64>,
+    },
+    MessageWithdrawn {
+        id: String,
+    },
+    MessageRejected {
+        id: String,
+        reason: String,
+    },
+
+    /// `event` is the background join that opens it, where no message does.
+    TurnStarted {
+        turn: u64,
+        lead: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        event: Option<u64>,
+    },
+    TurnEnded(Terminal),
+
+    Run(Run),
+    /// The event leaves the lane, but for the programs in `again`, which asked for a fold first.
+    EventDisposed {
+        event: u64,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        again: Vec<String>,
+    },
+    EventsDropped {
+        events: Vec<u64>,
+    },
+    ProgramAborted {
+        program: String,
+        reason: String,
+        ends_turn: bool,
+    },
+    KvSet {
+        program: String,
+        key: String,
+        value: Json,
+    },
+    KvDeleted {
+        program: String,
+        key: String,
+    },
+    CellAppended {
+        index: u64,
+        cell: Cell,
+    },
+    SignalEmitted {
+        program: String,
+        name: String,
+        payload: Json,
+        depth: u32,
+    },
+    Replied {
+        program: String,
+        reply: Json,
+    },
+    ContextNeeded(ContextNeed),
+
+    MessagePosted {
+        target: String,
+        topic: String,
+        body: Json,
+        depth: u32,
+    },
+    ChildStopping {
+        target: String,
+        reason: String,
+    },
+    /// `target` has taken this many of the posts and stops that wait for it.
+    PostsTaken {
+        target: String,
+        count: usize,
+    },
+    ChildReported {
+        work: u64,
+        report: ChildReport,
+    },
+
+    BatchOpened(BatchTerms),
+    BatchJoined {
+        batch: u64,
+    },
+    /// It ends with no join.
+    BatchClosed {
+        batch: u64,
+    },
+    WorkMinted(Minted),
+    WorkStarted {
+        work: u64,
+        executor: String,
+        attempt: u32,
+        #[serde(default, skip_serializing_if = "is_default")]
+        alarm: Option<Alarm>,
+    },
+    /// An attempt ended with no seal. The next starts after `until`.
+    WorkDeferred {
+        work: u64,
+        cause: Deferral,
+        reason: String,
+        until: Option<u64>,
+    },
+    /// Its back-off is over.
+    WorkDue {
+        work: u64,
+    },
+    WorkSealed {
+        work: u64,
+        executor: String,
+        seal: Seal,
+        #[serde(default, skip_serializing_if = "is_default")]
+        usage: Option<Usage>,
+        /// The join's depth, where a cause from outside sets it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        depth: Option<u32>,
+    },
+
+    ApprovalRequested {
+        id: String,
+        work: u64,
+        executor: String,
+        input: Json,
+    },
+    ApprovalDecided {
+        id: String,
+        approved: bool,
+        remember: bool,
+        actor: String,
+    },
+    ConditionRaised {
+        id: String,
+        condition: Condition,
+        class: Class,
+        restarts: Vec<Restart>,
+        meta: Json,
+        holder: Holder,
+    },
+    ConditionSettled {
+        id: String,
+        condition: Condition,
+        restart: Restart,
+        payload: Json,
+        actor: String,
+        depth: u32,
+    },
+    /// What the question was about is gone.
+    QuestionDropped {
+        id: String,
+        reason: String,
+    },
+    ControlOutcome(ControlOutcome),
+
+    CompactionQueued(FoldTerms),
+    CompactionRequested {
+        job: u64,
+        request: FoldRequest,
+    },
+    CompactionStarted {
+        job: u64,
+        trigger: CompactReason,
+        cells: usize,
+        tokens: u64,
+    },
+    CompactionCommitted {
+        job: u64,
+        trigger: CompactReason,
+        cutoff: Cutoff,
+        tokens_before: u64,
+        tokens_after: u64,
+    },
+    CompactionRejected {
+        job: u64,
+        trigger: CompactReason,
+        reason: String,
+    },
+    CompactionFailed {
+        job: u64,
+        trigger: CompactReason,
+        reason: String,
+        detail: String,
+    },
+
+    // The rest appear in the host's own journal alone.
+    LoadFailed {
+        reason: String,
+    },
+    ReducerDecided {
+        digest: String,
+        confirmed: bool,
+        actor: String,
+    },
+}
