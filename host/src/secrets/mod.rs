@@ -35,14 +35,6 @@ impl SecretRef {
         };
         (!value.is_empty()).then_some(value)
     }
-
-    /// The place, as a phrase for a message.
-    pub fn describe(&self) -> String {
-        match self {
-            Self::Env(name) => format!("the environment variable {name}"),
-            Self::File(path) => format!("the file {}", path.display()),
-        }
-    }
 }
 
 /// The named secrets of one config. Clones share what they have seen.
