@@ -26,7 +26,6 @@ impl Cache {
         Self { dir: root.join(format!("{:016x}", hasher.finish())) }
     }
 
-    #[cfg(test)]
     pub fn has(&self, digest: &str) -> bool {
         self.check_private().is_ok() && self.path(digest).is_file()
     }
