@@ -52,10 +52,13 @@ pub(super) async fn run(link: &Link, session: &str, out: Output) -> Result<Exit>
             }
             // Piped lines wait their turn, so that each answers what comes before it.
             key = chat.screen.next(), if !input_ended && (at_rest || chat.screen.is_terminal()) => match key? {
-                Key::Line(line) => match intent(&line, chat.status.as_ref()) {
-                    Intent::Quit => input_ended = chat.leave().await?,
-                    intent => chat.act(intent).await?,
-                },
+                Key::Line(line) => {
+                    chat.view.break_line();
+                    match intent(&line, chat.status.as_ref()) {
+                        Intent::Quit => input_ended = chat.leave().await?,
+                        intent => chat.act(intent).await?,
+                    }
+                }
                 Key::Interrupt if chat.turn_is_open() => chat.act(Intent::Stop).await?,
                 Key::Interrupt => chat.screen.note("Nothing is running. Ctrl-D leaves.")?,
                 Key::End => input_ended = chat.leave().await?,

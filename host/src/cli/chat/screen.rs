@@ -30,7 +30,7 @@ impl Screen {
             return Ok(Self::Piped { lines: BufReader::new(tokio::io::stdin()).lines(), silent: json });
         }
         let (mut editor, writer) = Readline::new(String::new())?;
-        editor.should_print_line_on(false, false);
+        editor.should_print_line_on(true, false);
         Ok(Self::Terminal { editor, writer, prompt: String::new(), draft: String::new() })
     }
 
@@ -43,21 +43,20 @@ impl Screen {
     }
 
     pub async fn next(&mut self) -> Result<Key> {
-        let key = match self {
-            Self::Piped { lines, .. } => return Ok(lines.next_line().await?.map_or(Key::End, Key::Line)),
-            Self::Terminal { editor, .. } => match editor.readline().await? {
+        Ok(match self {
+            Self::Piped { lines, .. } => lines.next_line().await?.map_or(Key::End, Key::Line),
+            // This also draws what `print` has written.
+            Self::Terminal { editor, draft, .. } => match editor.readline().await? {
                 ReadlineEvent::Line(line) => {
+                    // The typed line now lies below it, so it can no longer be drawn again.
+                    draft.clear();
                     editor.add_history_entry(line.clone());
                     Key::Line(line)
                 }
                 ReadlineEvent::Interrupted => Key::Interrupt,
                 ReadlineEvent::Eof => Key::End,
             },
-        };
-        if let Key::Line(line) = &key {
-            self.print(&[style(format!("> {}", harmless(line))).bold().to_string()])?;
-        }
-        Ok(key)
+        })
     }
 
     pub fn print(&mut self, lines: &[String]) -> Result<()> {
@@ -65,10 +64,9 @@ impl Screen {
             Self::Piped { silent: true, .. } => {}
             Self::Piped { .. } => lines.iter().try_for_each(|line| writeln!(io::stdout(), "{line}"))?,
             Self::Terminal { .. } if lines.is_empty() => {}
-            Self::Terminal { editor, writer, draft, .. } => {
+            Self::Terminal { writer, draft, .. } => {
                 let erase = if std::mem::take(draft).is_empty() { "" } else { ERASE_LINE_ABOVE };
                 writer.write_all(format!("{erase}{}\n", lines.join("\n")).as_bytes())?;
-                editor.flush()?;
             }
         }
         Ok(())
@@ -93,6 +91,7 @@ impl Screen {
             if prompt != wanted {
                 wanted.clone_into(prompt);
                 editor.update_prompt(wanted)?;
+                io::stdout().flush()?;
             }
         }
         Ok(())
@@ -102,7 +101,7 @@ impl Screen {
 impl Drop for Screen {
     fn drop(&mut self) {
         if let Self::Terminal { editor, .. } = self {
-            let _leaving_anyway = editor.update_prompt("");
+            let _leaving_anyway = editor.flush();
         }
     }
 }

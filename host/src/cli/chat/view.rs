@@ -42,6 +42,11 @@ impl View {
         &self.unfinished
     }
 
+    /// The line that is being streamed stays on the screen as it is, and the rest starts a new one.
+    pub fn break_line(&mut self) {
+        self.unfinished.clear();
+    }
+
     pub fn take(&mut self, event: Event, width: usize) -> Vec<String> {
         match event {
             Event::Progress { work, text } => self.progress(work, &text, width),
