@@ -1,5 +1,28 @@
 GUEST_CARGO := scripts/guest-cargo
 WASM := wasm32-unknown-unknown
+FLATRUN := $(or $(CARGO_TARGET_DIR),target)/debug/flatrun
+
+.PHONY: test demo bench lint
+
+test: guests check-builtins test-guests
+	cargo test --locked
+
+# The git-stats pipeline on this repository's own history, in a fresh store.
+demo: export FLATRUN_CONFIG := guests/git-stats/flatrun.toml
+demo: guests
+	cargo build --locked
+	rm -rf guests/git-stats/.flatrun
+	scripts/git-log-lines | $(FLATRUN) send history --file - > /dev/null
+	$(FLATRUN) send history report
+
+bench: guests
+	cargo bench --locked --features bench --bench costs
+
+lint: lint-guests
+	cargo fmt --all --check
+	cargo clippy --locked --all-targets --all-features -- -D warnings
+	cargo clippy --locked -p flatrun --no-default-features -- -D warnings
+	scripts/lint-scripts
 
 .PHONY: guests builtins check-builtins test-guests lint-guests
 
