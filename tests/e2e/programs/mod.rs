@@ -1,1 +1,75 @@
-//! Runs, verdicts, work, swaps and durability.
+//! Programs on a real host: runs, verdicts, work, durability, the commands and the library.
+
+mod bad_input;
+mod commands;
+mod crashes;
+mod embedding;
+mod pipeline;
+mod reducers;
+mod runs;
+mod sessions;
+mod store;
+mod swaps;
+mod work;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::support::{Project, Ran, guest};
+
+/// One mapper, `p`, which is the guest named. `more` follows its table.
+fn project_of(guest: &str, more: &str) -> Project {
+    Project::new(&format!("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/{guest}.wasm'\n{more}"))
+}
+
+fn bytes_of(name: &str) -> Vec<u8> {
+    std::fs::read(guest(name)).unwrap()
+}
+
+fn digest_of(name: &str) -> String {
+    Sha256::digest(bytes_of(name)).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[track_caller]
+fn send(project: &Project, session: &str, body: Value, flags: &[&str]) -> Ran {
+    project.run(&[&["send", session, "--data", &body.to_string()], flags].concat())
+}
+
+/// The reply of a command that must be done.
+#[track_caller]
+fn reply(ran: Ran) -> Value {
+    ran.exits(0).line()["reply"].take()
+}
+
+/// The one value that the session has under `key`, or null.
+fn kv(project: &Project, session: &str, key: &str) -> Value {
+    project.run(&["kv", session, key]).lines().pop().map_or(Value::Null, |mut entry| entry["value"].take())
+}
+
+fn json_lines(values: impl IntoIterator<Item = Value>) -> String {
+    values.into_iter().map(|value| format!("{value}\n")).collect()
+}
+
+/// The value at a JSON pointer in each of `values`, as an array.
+fn column(values: &[Value], pointer: &str) -> Value {
+    values.iter().map(|value| value.pointer(pointer).cloned().unwrap_or_default()).collect()
+}
+
+/// A step of the puppet's that posts `steps` to another session's puppet.
+fn post(session: &str, steps: Value) -> Value {
+    json!({ "post": { "session": session, "topic": "chat", "body": { "do": steps } } })
+}
+
+fn host_records(project: &Project, kind: &str) -> Vec<Value> {
+    project.run(&["log"]).exits(0).lines().into_iter().filter(|record| record["kind"] == kind).collect()
+}
+
+fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
+}
+
+#[track_caller]
+fn assert_says(text: &impl ToString, words: &[&str]) {
+    let text = text.to_string();
+    assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in: {text}");
+}

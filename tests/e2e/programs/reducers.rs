@@ -1,0 +1,119 @@
+//! Who decides: several mappers, and a reducer once it is confirmed.
+
+use super::*;
+use crate::support::spawn;
+
+const MAPPER: &str = "[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\n";
+
+fn with_reducer(guest: &str, more: &str) -> String {
+    format!("{MAPPER}[reducer]\ncomponent = '$GUESTS/{guest}.wasm'\n{more}")
+}
+
+fn budget(work: u64) -> String {
+    with_reducer("budget", &format!("settings = {{ work = {work} }}\nsha256 = '{}'", digest_of("budget")))
+}
+
+fn one_echo() -> Value {
+    json!([{ "incr": "n" }, spawn("echo", json!(1), json!([{ "reply": "echoed" }]))])
+}
+
+fn last_reducer_to_run(project: &Project, session: &str) -> Value {
+    project.records(session, "run").into_iter().rfind(|run| run["program"] == "reducer").unwrap()["digest"]
+        .take()
+}
+
+#[test]
+fn v1_a_second_mapper_has_its_own_kv_and_grants_and_cannot_spoil_the_turn() {
+    let project = Project::puppet("[[mapper]]\nname = 'q'\ncomponent = '$GUESTS/puppet.wasm'");
+    let p = json!([{ "incr": "n" }, { "reply": "lead" }]);
+    let q = json!([{ "incr": "n" }, { "reply": "other" }, spawn("session", json!({ "body": 1 }), json!([]))]);
+    assert_eq!(reply(send(&project, "s", json!({ "p": p, "q": q }), &[])), "lead");
+    assert_eq!(project.records("s", "work-sealed")[0]["seal"]["failed"]["kind"], "not-allowed");
+
+    let answer = send(&project, "s", json!({ "p": p, "q": [{ "incr": "n" }, { "abort": "no" }] }), &[])
+        .exits(0)
+        .line();
+    assert_eq!(answer["aborts"], json!([{ "program": "q", "reason": "no" }]));
+    let entry = |program, value| json!({ "program": program, "key": "n", "value": value });
+    assert_eq!(project.run(&["kv", "s"]).lines(), [entry("p", 2), entry("q", 1)]);
+}
+
+#[test]
+fn v3_one_bad_effect_undoes_the_whole_series() {
+    let project = Project::new(MAPPER);
+    let steps = json!([{ "incr": "n" }, spawn("echo", json!(1), json!([])), post("other", json!([]))]);
+    assert_says(&project.tell("s", steps).exits(1).line()["reason"], &["post"]);
+    assert_eq!((kv(&project, "s", "n"), project.records("s", "work-minted")), (Value::Null, Vec::new()));
+    assert_eq!(project.run(&["sessions"]).line()["session"], "s");
+}
+
+#[test]
+fn v4_the_leads_abort_cancels_its_work() {
+    let project = Project::puppet("");
+    let steps = json!([
+        spawn("timer", json!({ "ms": 3_600_000 }), json!([])),
+        spawn("echo", json!(1), json!([{ "abort": "enough" }]))
+    ]);
+    assert_eq!(project.tell("s", steps).exits(1).line()["reason"], "enough");
+    let status = project.status("s");
+    assert_eq!((&status["state"], &status["open_work"]), (&json!("idle"), &json!([])));
+}
+
+#[test]
+fn v5_a_reducer_that_is_confirmed_by_its_digest_keeps_a_budget() {
+    let project = Project::new(&budget(1));
+    assert_eq!(reply(project.tell("s", one_echo())), "echoed");
+    assert_says(&project.tell("s", one_echo()).exits(1).line()["reason"], &["work budget is spent"]);
+    assert_eq!(kv(&project, "s", "n"), 1);
+    let verdict = project.records("s", "run").pop().unwrap();
+    assert_says(&verdict["proposals"], &["kv-set", "spawn"]);
+    assert_says(&verdict["outcome"], &["abort"]);
+}
+
+#[test]
+fn v2_events_wait_for_a_first_reducer_until_a_person_confirms_it() {
+    let wrong = format!("sha256 = '{}'\n[restarts]\nneed-elicit = 'confirm'", "0".repeat(64));
+    let project = Project::new(&with_reducer("puppet", &wrong));
+    let blocked = project.tell("s", one_echo()).exits(3).line();
+    assert_eq!((&blocked["status"], &blocked["condition"]), (&json!("blocked"), &json!("need-elicit")));
+    assert_says(&project.status("s")["problems"], &[&digest_of("puppet"), "sha256"]);
+    assert!(project.records("s", "run").is_empty());
+
+    assert_eq!(reply(project.run(&["settle", "s", "confirm"])), "echoed");
+    assert_eq!(reply(project.tell("another", one_echo())), "echoed");
+    assert_eq!(column(&host_records(&project, "reducer-decided"), "/digest"), json!([digest_of("puppet")]));
+}
+
+#[test]
+fn v2_the_old_reducer_goes_on_until_the_new_one_is_confirmed() {
+    let project = Project::new(&budget(0));
+    project.tell("s", one_echo()).exits(1);
+
+    project.configure(&with_reducer("puppet", ""));
+    assert_says(&project.tell("s", one_echo()).exits(1).line()["reason"], &["budget"]);
+    assert_eq!(project.status("s")["obligations"][0]["meta"]["reducer"], digest_of("puppet"));
+
+    project.run(&["settle", "s", "confirm"]).exits(0);
+    assert_eq!(reply(project.tell("s", one_echo())), "echoed");
+    assert_eq!(last_reducer_to_run(&project, "s"), digest_of("puppet"));
+}
+
+#[test]
+fn v2_a_rejected_reducer_never_runs_and_a_removal_is_journaled() {
+    let project = Project::new(&budget(0));
+    project.tell("s", one_echo()).exits(1);
+    project.configure(&with_reducer("puppet", ""));
+    project.tell("s", one_echo()).exits(1);
+    project.run(&["settle", "s", "reject"]).exits(0);
+    project.tell("s", one_echo()).exits(1);
+    assert_eq!(last_reducer_to_run(&project, "s"), digest_of("budget"));
+    assert_eq!(project.status("s")["obligations"], json!([]));
+
+    project.configure(MAPPER);
+    assert_eq!(reply(project.tell("s", one_echo())), "echoed");
+    for mut adoptions in [host_records(&project, "program-adopted"), project.records("s", "program-adopted")]
+    {
+        adoptions.retain(|record| record["program"] == "reducer");
+        assert_eq!(column(&adoptions, "/digest"), json!([digest_of("budget"), null]));
+    }
+}
