@@ -172,7 +172,9 @@ impl Link {
         if let Some(server) = &*server {
             return server.host().runtime().health().map(|()| false);
         }
-        *server = Some(Server::start(self.builder.clone().hold().await?)?);
+        let host = self.builder.clone().hold().await?;
+        host.runtime().track_reach();
+        *server = Some(Server::start(host)?);
         Ok(true)
     }
 

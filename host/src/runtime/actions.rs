@@ -11,8 +11,6 @@ use crate::error::Result;
 
 /// How long a sender waits before it tries a full inbox again.
 const FULL_INBOX_WAIT: Duration = Duration::from_millis(100);
-/// Only a short command asks whom a session reached, so a long-lived one need not remember them all.
-const MOST_REACHED: usize = 100_000;
 
 impl Actor {
     pub(super) fn perform(&mut self, runtime: &Arc<Runtime>, actions: Vec<Action>) -> Result<()> {
@@ -24,11 +22,11 @@ impl Actor {
                 Action::Send { target, items } => {
                     let cwd = self.session.state().origin().cwd.clone();
                     runtime.post(&target, Mail::Posts { sender: Arc::clone(&id), cwd, items });
-                    self.reach(target);
+                    runtime.reach.note(&id, target);
                 }
                 Action::OpenChild { child, origin, message } => {
                     runtime.post(&child, Mail::Open { origin, message });
-                    self.reach(child);
+                    runtime.reach.note(&id, child);
                 }
                 Action::Report { parent, work, report, result } => {
                     runtime.post(&parent, Mail::Report { child: Arc::clone(&id), work, report, result });
@@ -44,12 +42,6 @@ impl Actor {
             }
         }
         Ok(())
-    }
-
-    fn reach(&mut self, session: String) {
-        if self.reached.len() < MOST_REACHED {
-            self.reached.insert(session);
-        }
     }
 
     fn end(&mut self, runtime: &Arc<Runtime>, scope: Scope) {

@@ -1,6 +1,6 @@
 //! One session in memory, and one pass over it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -33,8 +33,6 @@ pub(super) struct Actor {
     pub ending: usize,
     pub long_run: Option<LongRun>,
     pub watcher: Watcher,
-    /// The sessions that it has sent to.
-    pub reached: BTreeSet<String>,
     /// Whether it has more to do once its commit is durable.
     pub unfinished: bool,
     /// The actions of the commit under way.
@@ -69,7 +67,6 @@ impl Actor {
             ending: 0,
             long_run: None,
             watcher: Watcher::default(),
-            reached: BTreeSet::new(),
             unfinished: false,
             committing: None,
             deferred: Vec::new(),

@@ -37,8 +37,8 @@ pub(crate) enum Mail {
         id: String,
         reply: Reply<Option<u64>>,
     },
-    /// For nothing to be under way. The reply names the sessions that it has sent to.
-    AwaitQuiet(Reply<Vec<String>>),
+    /// For nothing to be under way.
+    AwaitQuiet(Reply<()>),
 
     // From other sessions.
     Posts {

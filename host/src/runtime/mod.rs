@@ -11,6 +11,7 @@ mod committer;
 mod feeds;
 mod mail;
 mod queue;
+mod reach;
 mod runs;
 mod shutdown;
 mod slots;
@@ -38,7 +39,6 @@ use crate::store::{Folder, Store};
 const STACK: usize = 8 << 20;
 
 pub(crate) struct Runtime {
-    pub folder: Folder,
     pub store: Arc<dyn Store>,
     pub deployer: Deployer,
     pub feeds: Arc<Feeds>,
@@ -49,10 +49,13 @@ pub(crate) struct Runtime {
     queue: queue::Queue,
     committer: committer::Committer,
     alarms: alarms::Alarms,
+    reach: reach::Reach,
     long_runs: Arc<Semaphore>,
     workers: Mutex<Vec<JoinHandle<()>>>,
     closing: AtomicBool,
     failure: OnceLock<Error>,
+    /// Dropped last, so that its lock outlasts the store.
+    pub folder: Folder,
 }
 
 /// How many runs may be in flight: on workers, and on threads of their own.
@@ -85,6 +88,7 @@ impl Runtime {
             queue: Default::default(),
             committer: Default::default(),
             alarms: Default::default(),
+            reach: Default::default(),
             long_runs: Arc::new(Semaphore::new(long_runs)),
             workers: Mutex::default(),
             closing: AtomicBool::new(false),

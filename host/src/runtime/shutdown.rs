@@ -1,6 +1,5 @@
 //! The ways in which a host ends.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -25,18 +24,6 @@ pub(crate) struct Cause {
 }
 
 impl Runtime {
-    /// Waits until nothing is under way in the session, or in any that it has set going.
-    pub async fn quiesce(self: &Arc<Self>, session: &str) -> Result<()> {
-        let (mut seen, mut next) = (BTreeSet::new(), vec![session.to_owned()]);
-        while let Some(session) = next.pop() {
-            if !seen.contains(&session) && !self.slots.is_asleep(&session) {
-                next.extend(self.ask(&session, Mail::AwaitQuiet).await?);
-            }
-            seen.insert(session);
-        }
-        Ok(())
-    }
-
     /// Lets started work seal, however long it takes, and starts nothing after it. Until then,
     /// sessions that had none go on, so that one slow command does not hold up every caller.
     pub async fn drain(&self) {

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 pub(super) struct Waiters {
     answers: BTreeMap<Id, Vec<Reply<Answer>>>,
     folds: BTreeMap<String, Vec<Reply<Option<u64>>>>,
-    quiet: Vec<Reply<Vec<String>>>,
+    quiet: Vec<Reply<()>>,
     /// Waited for since the last commit, so not yet looked for among those that are over.
     unchecked: Vec<Id>,
 }
@@ -30,7 +30,7 @@ impl Waiters {
         self.folds.entry(id).or_default().push(reply);
     }
 
-    pub fn add_quiet(&mut self, reply: Reply<Vec<String>>) {
+    pub fn add_quiet(&mut self, reply: Reply<()>) {
         self.quiet.push(reply);
     }
 
@@ -75,7 +75,7 @@ impl Actor {
             tell(std::mem::take(folds).into_values(), &Ok(None));
         }
         if !quiet.is_empty() && !self.session.is_busy() && !self.session.is_deciding() {
-            tell([std::mem::take(quiet)], &Ok(self.reached.iter().cloned().collect()));
+            tell([std::mem::take(quiet)], &Ok(()));
         }
         Ok(())
     }

@@ -54,6 +54,15 @@ fn w5_a_command_sees_through_posts_that_come_back() {
 }
 
 #[test]
+fn w5_a_command_sees_through_a_post_whose_sender_has_gone_to_sleep() {
+    let project = Project::puppet("[shell]\napproval = 'allow'");
+    let run = |command: &str, then| spawn("shell", json!({ "command": command }), then);
+    let last = json!([run("sleep 3.5", json!([run("true", json!([{ "incr": "done" }]))]))]);
+    project.tell("a", json!([post("b", json!([post("c", last)])), run("sleep 3", json!([]))])).exits(0);
+    assert_eq!(kv(&project, "c", "done"), 1);
+}
+
+#[test]
 fn a_command_drives_only_the_session_that_it_was_asked_about() {
     let project = Project::puppet("");
     let tick = json!({ "again": { "executor": "timer", "input": { "ms": 10 } } });
