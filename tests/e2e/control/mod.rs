@@ -1,1 +1,57 @@
 //! Stops, steers, questions, the executors that touch the world, and the API.
+
+mod api;
+mod client;
+mod conditions;
+mod holders;
+mod http;
+mod messages;
+mod secrets;
+mod shell;
+mod signals;
+mod sleeper;
+mod stopping;
+
+use serde_json::{Value, json};
+
+use self::sleeper::Sleeper;
+use crate::support::{Project, Running, spawn};
+
+const TRUSTING: &str = "[shell]\napproval = 'allow'\n";
+
+/// A step that runs a command, and replies with its join.
+fn shell(command: &str) -> Value {
+    spawn("shell", json!({ "command": command }), json!(["reply-event"]))
+}
+
+/// A step that spawns this one item, and replies with its join.
+fn work(item: Value) -> Value {
+    json!({ "spawn": { "work": [item], "join": "all", "after": { "label": "it", "captured": ["reply-event"] } } })
+}
+
+/// The first seal of the join that an answer's reply holds.
+fn seal(answer: &Value) -> &Value {
+    &answer["reply"]["joined"]["seals"][0]["seal"]
+}
+
+/// A command that makes the file `began`, then runs until the test makes the file `go`, or ends.
+const GATE: &str = "touch began; while [ -e flatrun.toml ] && [ ! -e go ]; do sleep 0.05; done";
+
+fn await_file(project: &Project, name: &str) {
+    crate::support::until(name, || project.path(name).exists().then_some(()));
+}
+
+/// A `send` of the puppet's steps, still running.
+fn begin(project: &Project, session: &str, steps: Value, flags: &[&str]) -> Running {
+    project.start(&[&["send", session, "--data", &json!({ "do": steps }).to_string()], flags].concat())
+}
+
+/// Returns once the message is stored.
+#[track_caller]
+fn submit(project: &Project, session: &str, steps: Value, flags: &[&str]) {
+    begin(project, session, steps, &[flags, &["--no-wait"]].concat()).wait().exits(0);
+}
+
+fn journal(project: &Project, session: &str) -> Vec<Value> {
+    project.run(&["log", session]).exits(0).lines()
+}

@@ -1,0 +1,55 @@
+//! Commands that share one store.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{GATE, TRUSTING, await_file, begin, journal, seal, shell};
+use crate::support::{Project, spawn, until};
+
+#[test]
+fn commands_that_start_at_one_moment_on_a_new_store_all_work() {
+    let project = Project::puppet(TRUSTING);
+    let steps = json!([{ "incr": "n" }, spawn("shell", json!({ "command": "true" }), json!([{ "reply-get": "n" }]))]);
+    let senders: Vec<_> = (0..10).map(|_| begin(&project, "s", steps.clone(), &[])).collect();
+    let readers: Vec<_> = (0..4).map(|_| project.start(&["sessions"])).collect();
+    let mut counts: Vec<_> = senders.into_iter().map(|it| it.wait().exits(0).line()["reply"].as_u64()).collect();
+    readers.into_iter().for_each(|reader| drop(reader.wait().exits(0)));
+    counts.sort_unstable();
+    assert_eq!(counts, (1..=10).map(Some).collect::<Vec<_>>());
+    assert!(project.records("s", "work-sealed").iter().all(|sealed| sealed["seal"]["ok"]["exit"] == 0));
+}
+
+#[test]
+fn a_holder_that_is_done_first_lets_anothers_work_seal_and_hands_over() {
+    let project = Project::puppet(TRUSTING);
+    let holder = begin(&project, "first", json!([shell(GATE)]), &[]);
+    await_file(&project, "began");
+    let second = json!({ "command": GATE.replace("began", "second").replace("go ", "on ") });
+    let client = begin(&project, "second", json!([spawn("shell", second, json!([shell("echo more")]))]), &[]);
+    await_file(&project, "second");
+
+    project.write("go", "");
+    until("the holder's answer", || holder.stdout().contains("done").then_some(()));
+    assert_eq!(project.status("second")["state"], "running");
+    project.write("on", "");
+    holder.wait().exits(0);
+    assert_eq!(seal(&client.wait().exits(0).line())["ok"]["stdout"], "more\n");
+    assert_eq!(project.records("second", "work-sealed")[0]["seal"]["ok"]["exit"], 0);
+}
+
+#[test]
+fn a_sender_and_a_follower_outlive_a_holder_that_is_killed() {
+    let project = Project::puppet(TRUSTING);
+    let (host, _) = project.serve(&[]);
+    let follower = project.start(&["log", "s", "--follow"]);
+    let sender = begin(&project, "s", json!([shell(GATE)]), &[]);
+    await_file(&project, "began");
+    until("the follower", || follower.stdout().contains("work-started").then_some(()));
+    drop(host);
+
+    assert_eq!(seal(&sender.wait().exits(0).line()), "abandoned");
+    until("the follower", || follower.stdout().contains("turn-ended").then_some(()));
+    follower.signal(Signal::INT);
+    assert_eq!(follower.wait().exits(130).lines(), journal(&project, "s"));
+    assert_eq!(project.records("s", "message-admitted").len(), 1);
+}

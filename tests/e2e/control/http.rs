@@ -1,0 +1,40 @@
+//! The `http` executor, against servers of the test's own.
+
+use serde_json::json;
+
+use super::{seal, work};
+use crate::provider::{Answer, Provider};
+use crate::support::Project;
+
+#[test]
+fn http_sends_a_secret_by_name_retries_a_broken_answer_and_reaches_granted_hosts_only() {
+    let granted = Provider::start(|request| match request.number {
+        0 => Answer::text("half").hang_up(),
+        _ => Answer::status(418, format!("you sent {}", request.headers["authorization"])),
+    });
+    let other = Provider::start(|_| Answer::text("unreachable"));
+    let project = Project::puppet(&format!(
+        "[secrets]\nkey = {{ file = 'key' }}\n[http]\nhosts = ['127.0.0.1:{}']\nsecrets = ['key']",
+        granted.port()
+    ));
+    project.write("key", "open-sesame\n");
+    let post = |server: &Provider| {
+        let input = json!({
+            "url": server.base_url() + "/chat/completions",
+            "method": "POST",
+            "headers": { "Authorization": "Bearer {{secret:key}}" },
+            "body": { "model": "m", "stream": true, "messages": [{ "role": "user", "content": "hi" }] },
+        });
+        project.tell("s", json!([work(json!({ "executor": "http", "input": input, "retries": 1 }))])).exits(0).line()
+    };
+
+    let answer = post(&granted);
+    assert_eq!(seal(&answer)["ok"]["status"], 418, "{answer}");
+    assert_eq!(seal(&answer)["ok"]["body"], "you sent Bearer [redacted]");
+    let requests = granted.requests();
+    assert_eq!(requests[1].headers["authorization"], "Bearer open-sesame");
+    assert_eq!(requests[0].headers["idempotency-key"], requests[1].headers["idempotency-key"]);
+
+    assert_eq!(seal(&post(&other))["failed"]["kind"], "not-allowed");
+    assert_eq!(other.count(), 0);
+}

@@ -1,0 +1,68 @@
+//! SIGINT and SIGTERM.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::client::Client;
+use super::{GATE, Sleeper, TRUSTING, await_file, begin, seal, shell, submit};
+use crate::support::{Project, until};
+
+#[test]
+fn s5_a_signal_is_one_stop_and_no_pending_message_starts_after_it() {
+    for (served, signal, name, code) in
+        [(false, Signal::INT, "SIGINT", 130), (false, Signal::TERM, "SIGTERM", 143), (true, Signal::INT, "SIGINT", 130)]
+    {
+        let project = Project::puppet(TRUSTING);
+        let _host = served.then(|| project.serve(&[]));
+        let sender = begin(&project, "s", json!([shell(&format!("{}; {GATE}", Sleeper::command("it")))]), &[]);
+        let sleeper = Sleeper::find(&project, "it");
+        submit(&project, "s", json!([]), &["--id", "pending"]);
+
+        sender.signal(signal);
+        let answer = sender.wait().exits(code).line();
+        assert_eq!(answer["status"], "stopped");
+        assert!(answer["reason"].as_str().unwrap().contains(name), "{answer}");
+        sleeper.await_death();
+        project.await_record("s", "condition-settled", 1);
+        assert_eq!(project.records("s", "control-outcome").len(), 1);
+        assert_eq!(project.status("s")["pending"][0]["id"], "pending");
+        assert_eq!(project.tell("s", json!([])).exits(0).line()["turn"], 3);
+    }
+}
+
+#[test]
+fn s5_the_wait_is_bounded_when_the_holder_does_not_answer() {
+    let project = Project::puppet(TRUSTING);
+    let (host, _) = project.serve(&[]);
+    let sender = begin(&project, "s", json!([shell(GATE)]), &[]);
+    await_file(&project, "began");
+    host.signal(Signal::STOP);
+    sender.signal(Signal::TERM);
+    sender.wait().exits(143);
+}
+
+#[test]
+fn s5_serve_lets_work_seal_and_a_second_signal_cuts_the_rest_short() {
+    let project = Project::puppet(TRUSTING);
+    let (host, _) = project.serve(&[]);
+    submit(&project, "quick", json!([shell(GATE)]), &[]);
+    submit(&project, "slow", json!([shell(&format!("{}; sleep 100", Sleeper::command("it")))]), &[]);
+    let sleeper = Sleeper::find(&project, "it");
+    await_file(&project, "began");
+
+    let api = Client::local(&project);
+    host.signal(Signal::TERM);
+    until("the host to close", || (api.get("/healthz").0 == 503).then_some(()));
+    assert_eq!(api.post("/v1/sessions/late/messages", r#"{"body": 1}"#).1["error"], "closing");
+    project.write("go", "");
+    project.await_record("quick", "work-sealed", 1);
+    host.signal(Signal::INT);
+    host.wait().exits(143);
+    assert!(!sleeper.is_alive());
+    let cut = project.records("slow", "control-outcome").remove(0);
+    assert_eq!([&cut["outcome"], &cut["reason"]], ["cut-short", "SIGTERM"]);
+
+    let _next = project.serve(&[]);
+    assert_eq!(seal(&project.await_record("quick", "turn-ended", 1))["ok"]["exit"], 0);
+    assert_eq!(seal(&project.await_record("slow", "turn-ended", 1)), "abandoned");
+}

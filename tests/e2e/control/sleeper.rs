@@ -1,0 +1,44 @@
+//! A real background process, started by a session's command.
+
+use std::fs;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::{Project, until};
+
+/// It is killed when dropped, so a failing test leaves nothing behind.
+pub struct Sleeper(i32);
+
+impl Sleeper {
+    /// Starts one that leaves its process group, loses its parent and keeps the pipes open.
+    pub fn command(name: &str) -> String {
+        format!("(setsid sh -c 'echo $$ > {name}.pid; exec sleep 300' &)")
+    }
+
+    #[track_caller]
+    pub fn find(project: &Project, name: &str) -> Self {
+        let file = project.path(&format!("{name}.pid"));
+        let sleeper = Self(until(name, || fs::read_to_string(&file).ok()?.trim().parse().ok()));
+        until("the sleeper to sleep", || sleeper.is_alive().then_some(()));
+        sleeper
+    }
+
+    /// A zombie is not.
+    pub fn is_alive(&self) -> bool {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.0));
+        stat.is_ok_and(|stat| stat.contains("(sleep) ") && !stat.contains("(sleep) Z"))
+    }
+
+    #[track_caller]
+    pub fn await_death(&self) {
+        until("the sleeper to die", || (!self.is_alive()).then_some(()));
+    }
+}
+
+impl Drop for Sleeper {
+    fn drop(&mut self) {
+        if self.is_alive() {
+            let _may_be_gone = kill_process(Pid::from_raw(self.0).unwrap(), Signal::KILL);
+        }
+    }
+}
