@@ -44,6 +44,8 @@ impl Session {
         }
         let outcome =
             self.accept(request, if self.state.fold.is_some() { "joined" } else { "queued" }, Some(id), None);
+        // As with a message, a person has spoken since the signal, and will wait for what follows.
+        (self.live.holding, self.live.rested) = (false, false);
         self.queue_fold(CompactReason::User, focus, Some(command));
         Ok(outcome)
     }

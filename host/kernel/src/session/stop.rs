@@ -72,9 +72,10 @@ impl Session {
 
     /// Records that a host's shutdown left the session in mid-turn, if it did.
     pub fn handle_cut_short(&mut self, actor: &str, reason: &str) {
-        if self.state.seq > 0
-            && (self.is_busy() || !self.live.rested && self.state.session_state() == SessionState::Running)
-        {
+        // Messages that a signal's stop holds back have not begun, so they are not cut short.
+        let is_held = self.live.holding && self.state.turn.is_none();
+        let was_going = !self.live.rested && !is_held && self.state.session_state() == SessionState::Running;
+        if self.state.seq > 0 && (self.is_busy() || was_going) {
             self.write_outcome(ControlOutcome {
                 method: "shutdown".into(),
                 outcome: "cut-short".into(),
