@@ -1,5 +1,6 @@
 //! The way to whoever holds the store. If nobody does, or the holder goes, this process takes it.
 
+use std::convert::Infallible;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
+use super::claim::Claim;
 use crate::api::wire::Fault;
 use crate::api::{FRONT_HEADER, Server, SocketPath};
 use crate::config::Config;
@@ -16,6 +18,7 @@ use crate::runtime::Cause;
 use crate::{Builder, ControlOutcome, Error, Json};
 
 const RETRY: Duration = Duration::from_millis(10);
+const LOOK_FOR_CLAIM: Duration = Duration::from_millis(100);
 /// How long a holder may go without serving its socket, as one does while it opens the store.
 const SILENT_HOLDER: Duration = Duration::from_secs(30);
 
@@ -172,10 +175,29 @@ impl Link {
         if let Some(server) = &*server {
             return server.host().runtime().health().map(|()| false);
         }
+        if Claim::stands(&self.store) {
+            return Ok(false);
+        }
         let host = self.builder.clone().hold().await?;
         host.runtime().track_reach();
         *server = Some(Server::start(host)?);
         Ok(true)
+    }
+
+    /// Gives the store to a `serve` that asks for it, at a moment when no work is under way. The
+    /// command goes on as its client. Ends only if the store fails.
+    pub async fn make_way(&self) -> Result<Infallible> {
+        loop {
+            tokio::time::sleep(LOOK_FOR_CLAIM).await;
+            let mut server = self.server.lock().await;
+            let Some(runtime) = server.as_ref().map(|server| server.host().runtime()) else { continue };
+            if Claim::stands(&self.store) && !runtime.has_tasks() {
+                runtime.drain().await;
+                if let Some(server) = server.take() {
+                    server.close().await?;
+                }
+            }
+        }
     }
 
     async fn host(&self) -> Option<crate::Host> {

@@ -3,6 +3,7 @@
 
 mod args;
 mod chat;
+mod claim;
 mod commands;
 mod exit;
 mod follow;
@@ -61,6 +62,7 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
             };
             let result = tokio::select! {
                 result = finished => result,
+                Err(error) = link.make_way() => Err(error),
                 signal = signals.next() => {
                     let patience = async |signals: &mut Signals| drop(tokio::time::timeout(SIGNAL_WAIT, signals.next()).await);
                     let stopped = tokio::select! {
@@ -81,7 +83,7 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
 }
 
 async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out: Output) -> Result<Exit> {
-    use controls::{answer, control};
+    use controls::{answer, control, question};
     match command {
         Command::Send(args) => send::run(link, &args.session, messages, !args.no_wait, out).await,
         Command::Chat { session } => chat::run(link, &session, out).await,
@@ -97,17 +99,19 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
             control(link, &session, "withdraw", &wire::Withdraw { id }, out).await
         }
         Command::Settle { asked, restart, payload } => {
-            answer(link, &asked.session, "settle", &wire::Settle { restart, payload, id: asked.id }, out)
-                .await
+            let id = question(link, &asked, |status| status.obligations).await;
+            answer(link, &asked.session, "settle", &wire::Settle { restart, payload, id }, out).await
         }
         Command::Resume { asked, fuel } => {
             answer(link, &asked.session, "resume", &wire::Resume { fuel, id: asked.id }, out).await
         }
         Command::Approve { asked, always } => {
-            answer(link, &asked.session, "approve", &wire::Approve { always, id: asked.id }, out).await
+            let id = question(link, &asked, |status| status.approvals).await;
+            answer(link, &asked.session, "approve", &wire::Approve { always, id }, out).await
         }
         Command::Deny { asked, reason } => {
-            answer(link, &asked.session, "deny", &wire::Deny { reason, id: asked.id }, out).await
+            let id = question(link, &asked, |status| status.approvals).await;
+            answer(link, &asked.session, "deny", &wire::Deny { reason, id }, out).await
         }
         Command::Compact { session, focus, id } => {
             controls::compact(link, &session, &wire::Compact { focus, id }, out).await

@@ -24,6 +24,11 @@ pub(crate) struct Cause {
 }
 
 impl Runtime {
+    /// Whether some session is known to have an attempt under way.
+    pub fn has_tasks(&self) -> bool {
+        !self.slots.find(|actor| actor.is_some_and(Actor::has_tasks)).is_empty()
+    }
+
     /// Lets started work seal, however long it takes, and starts nothing after it. Until then,
     /// sessions that had none go on, so that one slow command does not hold up every caller.
     pub async fn drain(&self) {

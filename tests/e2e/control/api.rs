@@ -6,20 +6,22 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::client::Client;
 use super::{TRUSTING, journal, shell, work};
-use crate::support::Project;
+use crate::support::{Client, Project};
 
 /// The `data` of each event.
 fn events(stream: impl BufRead) -> impl Iterator<Item = Value> {
-    stream.lines().filter_map(|line| Some(serde_json::from_str(line.unwrap().strip_prefix("data:")?).unwrap()))
+    stream
+        .lines()
+        .filter_map(|line| Some(serde_json::from_str(line.unwrap().strip_prefix("data:")?).unwrap()))
 }
 
 #[test]
 fn over_tcp_only_health_answers_without_the_token() {
     let project = Project::puppet("");
     let (_host, ready) = project.serve(&["--listen", "127.0.0.1:0"]);
-    let (api, bearer) = (Client::tcp(&ready), format!("Authorization: Bearer {}", ready["token"].as_str().unwrap()));
+    let (api, bearer) =
+        (Client::tcp(&ready), format!("Authorization: Bearer {}", ready["token"].as_str().unwrap()));
     let body = r#"{"body": {"do": [{"reply": 7}]}, "wait": true}"#;
     let length = format!("Content-Length: {}", body.len());
     let sent = api.call("POST /v1/sessions/s/messages", &[&bearer, &length], body);
@@ -41,7 +43,10 @@ fn over_tcp_only_health_answers_without_the_token() {
         }
     }
     assert_eq!(journal(&project, "s"), before);
-    assert_eq!(api.call("POST /v1/sessions/s/stop", &[&bearer, "Flatrun-Front: cli"], "").1["actor"], "http:token");
+    assert_eq!(
+        api.call("POST /v1/sessions/s/stop", &[&bearer, "Flatrun-Front: cli"], "").1["actor"],
+        "http:token"
+    );
 }
 
 #[test]
@@ -71,7 +76,12 @@ fn events_resume_by_sequence_number_and_carry_live_output() {
         by_query.take(journal.len() - 2).partition(|event| event.get("seq").is_some());
     assert_eq!(records, journal[3..]);
     assert_eq!(progress[0]["text"], "live\n");
-    assert!(by_header.filter(|event| event.get("seq").is_some()).take(journal.len() - 5).eq(journal[5..].to_vec()));
+    assert!(
+        by_header
+            .filter(|event| event.get("seq").is_some())
+            .take(journal.len() - 5)
+            .eq(journal[5..].to_vec())
+    );
 }
 
 #[test]
@@ -97,7 +107,8 @@ fn a_wrong_request_gets_a_typed_answer_and_changes_nothing() {
     let api = Client::local(&project);
     let ask = json!([work(json!({ "executor": "ask", "input": { "question": "Well?" } }))]);
     project.tell("s", ask.clone()).exits(3);
-    let answered = json!({ "restart": "confirm", "id": project.status("s")["obligations"][0]["id"] }).to_string();
+    let answered =
+        json!({ "restart": "confirm", "id": project.status("s")["obligations"][0]["id"] }).to_string();
     assert_eq!(api.post("/v1/sessions/s/settle", &answered).0, 200);
     project.tell("s", ask).exits(3);
     let before = journal(&project, "s");
@@ -126,7 +137,8 @@ fn a_wrong_request_gets_a_typed_answer_and_changes_nothing() {
     assert_eq!((status, &refusal["error"]), (413, &json!("too-large")));
     assert_eq!(api.get("/v1/sessions/absent").1["error"], "unknown-session");
 
-    let added: Vec<_> = journal(&project, "s")[before.len()..].iter().map(|it| it["status"].clone()).collect();
+    let added: Vec<_> =
+        journal(&project, "s")[before.len()..].iter().map(|it| it["status"].clone()).collect();
     assert_eq!(added, ["rejected"; 3]);
     assert_eq!(project.run(&["sessions"]).line()["state"], "blocked");
 }

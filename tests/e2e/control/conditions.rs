@@ -27,8 +27,14 @@ fn c_each_condition_takes_only_its_own_restarts() {
         let blocked = project.tell(condition, raise(condition, json!({}))).exits(3).line();
         assert_eq!([&blocked["status"], &blocked["condition"]], ["blocked", condition]);
         assert_eq!(project.status(condition)["obligations"][0]["restarts"], restarts);
-        assert_eq!(project.run(&["settle", condition, foreign]).exits(1).line()["outcome"], "unknown-restart");
-        assert_eq!(project.run(&["settle", condition, own]).exits(0).line()["reply"]["settled"]["restart"], own);
+        assert_eq!(
+            project.run(&["settle", condition, foreign]).exits(1).line()["outcome"],
+            "unknown-restart"
+        );
+        assert_eq!(
+            project.run(&["settle", condition, own]).exits(0).line()["reply"]["settled"]["restart"],
+            own
+        );
     }
 
     let paused = project.tell("hot", json!([{ "burn": 5_000_000 }, { "reply": "cooled" }])).exits(3).line();
@@ -40,7 +46,10 @@ fn c_each_condition_takes_only_its_own_restarts() {
 #[test]
 fn c_a_policy_settles_with_nobody_there() {
     let project = Project::puppet("[restarts]\nneed-elicit = 'reject'\nneed-compact = 'abort-turn'");
-    assert_eq!(seal(&project.tell("s", json!([work(ask("May I?"))])).exits(0).line())["ok"]["restart"], "reject");
+    assert_eq!(
+        seal(&project.tell("s", json!([work(ask("May I?"))])).exits(0).line())["ok"]["restart"],
+        "reject"
+    );
     assert_eq!(project.records("s", "condition-settled")[0]["actor"], "policy");
     let aborted = project.tell("s", raise("need-compact", json!({}))).exits(1).line();
     assert!(aborted["reason"].as_str().unwrap().contains("abort-turn"), "{aborted}");
@@ -83,7 +92,8 @@ fn w6_shell_asks_by_default_and_a_grant_is_remembered_by_its_session_alone() {
     touch("s", "remembered").exits(0);
     touch("other", "elsewhere").exits(3);
 
-    let made = ["denied", "once", "always", "remembered", "elsewhere"].map(|file| project.path(file).exists());
+    let made =
+        ["denied", "once", "always", "remembered", "elsewhere"].map(|file| project.path(file).exists());
     assert_eq!(made, [false, true, true, true, false]);
 }
 
@@ -92,7 +102,10 @@ fn w4_a_grandchilds_question_and_approval_are_answered_at_the_root() {
     let project = Project::puppet("");
     let child = |step| work(json!({ "executor": "session", "input": { "body": { "do": [step] } } }));
     let asking = spawn("ask", json!({ "question": "Deep?" }), json!([shell("echo deep")]));
-    assert_eq!(project.tell("root", json!([child(child(asking))])).exits(3).line()["condition"], "need-elicit");
+    assert_eq!(
+        project.tell("root", json!([child(child(asking))])).exits(3).line()["condition"],
+        "need-elicit"
+    );
     assert_eq!(project.status("root")["obligations"][0]["meta"]["question"], "Deep?");
     assert_eq!(project.run(&["settle", "root", "confirm"]).exits(3).line()["condition"], "approval");
     let answer = project.run(&["approve", "root"]).exits(0).line();

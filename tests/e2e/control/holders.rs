@@ -1,18 +1,26 @@
 //! Commands that share one store.
 
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::{fs, thread};
+
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::{GATE, TRUSTING, await_file, begin, journal, seal, shell};
-use crate::support::{Project, spawn, until};
+use crate::support::{Client, Project, spawn, until};
 
 #[test]
 fn commands_that_start_at_one_moment_on_a_new_store_all_work() {
     let project = Project::puppet(TRUSTING);
-    let steps = json!([{ "incr": "n" }, spawn("shell", json!({ "command": "true" }), json!([{ "reply-get": "n" }]))]);
+    let steps =
+        json!([{ "incr": "n" }, spawn("shell", json!({ "command": "true" }), json!([{ "reply-get": "n" }]))]);
     let senders: Vec<_> = (0..10).map(|_| begin(&project, "s", steps.clone(), &[])).collect();
     let readers: Vec<_> = (0..4).map(|_| project.start(&["sessions"])).collect();
-    let mut counts: Vec<_> = senders.into_iter().map(|it| it.wait().exits(0).line()["reply"].as_u64()).collect();
+    let mut counts: Vec<_> =
+        senders.into_iter().map(|it| it.wait().exits(0).line()["reply"].as_u64()).collect();
     readers.into_iter().for_each(|reader| drop(reader.wait().exits(0)));
     counts.sort_unstable();
     assert_eq!(counts, (1..=10).map(Some).collect::<Vec<_>>());
@@ -52,4 +60,57 @@ fn a_sender_and_a_follower_outlive_a_holder_that_is_killed() {
     follower.signal(Signal::INT);
     assert_eq!(follower.wait().exits(130).lines(), journal(&project, "s"));
     assert_eq!(project.records("s", "message-admitted").len(), 1);
+}
+
+#[test]
+fn serve_takes_the_store_from_a_follower_which_goes_on() {
+    let project = Project::puppet("");
+    project.tell("s", json!([])).exits(0);
+    let follower = project.start(&["log", "s", "--follow"]);
+    until("the follower", || follower.stdout().contains("turn-ended").then_some(()));
+    let _host = project.serve(&[]);
+    project.tell("s", json!([{ "reply": "served" }])).exits(0);
+    until("the follower", || follower.stdout().contains("served").then_some(()));
+    follower.signal(Signal::INT);
+    follower.wait().exits(130);
+}
+
+#[test]
+fn w6_an_approval_whose_answer_is_lost_does_not_approve_the_next_command() {
+    let project = Project::puppet("");
+    let _host = project.serve(&[]);
+    project
+        .tell("s", json!([spawn("shell", json!({ "command": "true" }), json!([shell("touch unseen")]))]))
+        .exits(3);
+    let (socket, real) = (project.path(".flatrun/socket"), project.path(".flatrun/real"));
+    fs::rename(&socket, &real).unwrap();
+    let relay = UnixListener::bind(socket).unwrap();
+    thread::spawn(move || {
+        for (caller, real) in relay.incoming().flatten().zip(std::iter::repeat(real)) {
+            thread::spawn(move || lose_the_first_approval(&caller, real));
+        }
+    });
+    assert_eq!(project.run(&["approve", "s"]).exits(1).line()["outcome"], "unknown-question");
+    assert_eq!(project.status("s")["approvals"][0]["meta"]["input"]["command"], "touch unseen");
+}
+
+/// Relays a connection, but breaks it in place of the answer to an approval, once the next is asked for.
+fn lose_the_first_approval(mut caller: &UnixStream, real: PathBuf) -> io::Result<()> {
+    let mut host = UnixStream::connect(&real)?;
+    let (mut from, mut to) = (caller.try_clone()?, host.try_clone()?);
+    thread::spawn(move || io::copy(&mut from, &mut to));
+    let (api, mut buffer) = (Client::Socket(real), [0; 4096]);
+    loop {
+        let length = host.read(&mut buffer)?;
+        if String::from_utf8_lossy(&buffer[..length]).contains(r#""outcome":"approved""#) {
+            until("the session to rest", || {
+                (api.get("/v1/sessions/s").1["state"] != "running").then_some(())
+            });
+            return caller.shutdown(Shutdown::Both);
+        }
+        if length == 0 {
+            return Ok(());
+        }
+        caller.write_all(&buffer[..length])?;
+    }
 }

@@ -25,7 +25,10 @@ fn http_sends_a_secret_by_name_retries_a_broken_answer_and_reaches_granted_hosts
             "headers": { "Authorization": "Bearer {{secret:key}}" },
             "body": { "model": "m", "stream": true, "messages": [{ "role": "user", "content": "hi" }] },
         });
-        project.tell("s", json!([work(json!({ "executor": "http", "input": input, "retries": 1 }))])).exits(0).line()
+        project
+            .tell("s", json!([work(json!({ "executor": "http", "input": input, "retries": 1 }))]))
+            .exits(0)
+            .line()
     };
 
     let answer = post(&granted);

@@ -23,11 +23,15 @@ fn s3_a_steer_joins_the_turn_a_queued_message_waits_and_a_withdrawn_one_never_co
     let project = Project::puppet(TRUSTING);
     let _host = project.serve(&[]);
     let first = busy(&project);
-    let senders = [("queued", "queue"), ("steered", "steer"), ("regretted", "steer")].map(|(id, delivery)| {
-        let sender = begin(&project, "s", json!([{ "reply": id }]), &["--id", id, "--delivery", delivery]);
-        until(id, || project.status("s")["pending"].as_array()?.iter().any(|it| it["id"] == id).then_some(()));
-        sender
-    });
+    let senders =
+        [("queued", "queue"), ("steered", "steer"), ("regretted", "steer")].map(|(id, delivery)| {
+            let sender =
+                begin(&project, "s", json!([{ "reply": id }]), &["--id", id, "--delivery", delivery]);
+            until(id, || {
+                project.status("s")["pending"].as_array()?.iter().any(|it| it["id"] == id).then_some(())
+            });
+            sender
+        });
     assert_eq!(project.run(&["withdraw", "s", "regretted"]).exits(0).line()["outcome"], "withdrawn");
     assert_eq!(project.run(&["withdraw", "s", "first"]).exits(1).line()["outcome"], "not-pending");
     project.write("go", "");
@@ -45,7 +49,7 @@ fn s4_after_a_stop_steers_open_one_turn_and_a_late_stop_misses_it() {
     let project = Project::puppet(TRUSTING);
     let _host = project.serve(&[]);
     let first = busy(&project);
-    for (id, delivery) in [("queued", "queue"), ("one", "steer"), ("two", "interrupt_immediate")] {
+    for (id, delivery) in [("queued", "queue"), ("one", "steer"), ("two", "steer")] {
         submit(&project, "s", json!([shell(GATE)]), &["--id", id, "--delivery", delivery]);
     }
     project.run(&["stop", "s", "--turn", "1"]).exits(0);
@@ -58,12 +62,16 @@ fn s4_after_a_stop_steers_open_one_turn_and_a_late_stop_misses_it() {
     project.await_record("s", "turn-ended", 3);
     let endings: Vec<_> = project.records("s", "turn-ended").iter().map(|it| it["status"].clone()).collect();
     assert_eq!(endings, ["stopped", "done", "done"]);
-    assert_eq!(delivered(&project), json!([["first", true], ["one", true], ["two", false], ["queued", true]]));
+    assert_eq!(
+        delivered(&project),
+        json!([["first", true], ["one", true], ["two", false], ["queued", true]])
+    );
 }
 
 #[test]
 fn s3_a_misspelled_delivery_is_refused_with_the_mode_in_force() {
-    let project = Project::new("delivery = 'steer'\n[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'");
+    let project =
+        Project::new("delivery = 'steer'\n[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'");
     let refusal = project.run(&["send", "s", "hi", "--delivery", "interrupt-immediate"]).exits(2).line();
     let message = refusal["message"].as_str().unwrap();
     assert_eq!(refusal["error"], "unknown-delivery");

@@ -1,7 +1,6 @@
 //! Stops, steers, questions, the executors that touch the world, and the API.
 
 mod api;
-mod client;
 mod conditions;
 mod holders;
 mod http;

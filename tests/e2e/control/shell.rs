@@ -48,7 +48,8 @@ fn w3_attempts_are_counted_across_crashes_under_one_key() {
         until("the next attempt", || (lines(&project, "tries").len() == tries).then_some(()));
     }
     assert_eq!(seal(&send().wait().exits(0).line()), "abandoned");
-    let attempts: Vec<_> = project.records("s", "work-started").iter().map(|it| it["attempt"].clone()).collect();
+    let attempts: Vec<_> =
+        project.records("s", "work-started").iter().map(|it| it["attempt"].clone()).collect();
     assert_eq!(attempts, [1, 2, 3]);
     let keys = lines(&project, "tries");
     assert_eq!((keys[0].len(), &keys), (32, &vec![keys[0].clone(); 3]));
@@ -57,8 +58,10 @@ fn w3_attempts_are_counted_across_crashes_under_one_key() {
 #[test]
 fn w3_after_a_crash_sealed_work_stands_and_the_rest_is_abandoned_and_dead() {
     let project = Project::puppet(TRUSTING);
-    let items = [item("echo quick >> ran"), item(&format!("echo slow >> ran; {}; {GATE}", Sleeper::command("it")))];
-    let batch = json!({ "work": items, "join": "all", "after": { "label": "both", "captured": ["reply-event"] } });
+    let items =
+        [item("echo quick >> ran"), item(&format!("echo slow >> ran; {}; {GATE}", Sleeper::command("it")))];
+    let batch =
+        json!({ "work": items, "join": "all", "after": { "label": "both", "captured": ["reply-event"] } });
     let send = || begin(&project, "s", json!([{ "spawn": batch }]), &["--id", "once"]);
     let doomed = send();
     let sleeper = Sleeper::find(&project, "it");

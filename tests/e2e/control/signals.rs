@@ -1,20 +1,25 @@
 //! SIGINT and SIGTERM.
 
-use rustix::process::Signal;
+use std::io::Read;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use super::client::Client;
 use super::{GATE, Sleeper, TRUSTING, await_file, begin, seal, shell, submit};
-use crate::support::{Project, until};
+use crate::support::{Client, Project, until};
 
 #[test]
 fn s5_a_signal_is_one_stop_and_no_pending_message_starts_after_it() {
-    for (served, signal, name, code) in
-        [(false, Signal::INT, "SIGINT", 130), (false, Signal::TERM, "SIGTERM", 143), (true, Signal::INT, "SIGINT", 130)]
-    {
+    for (served, signal, name, code) in [
+        (false, Signal::INT, "SIGINT", 130),
+        (false, Signal::TERM, "SIGTERM", 143),
+        (true, Signal::INT, "SIGINT", 130),
+    ] {
         let project = Project::puppet(TRUSTING);
         let _host = served.then(|| project.serve(&[]));
-        let sender = begin(&project, "s", json!([shell(&format!("{}; {GATE}", Sleeper::command("it")))]), &[]);
+        let sender =
+            begin(&project, "s", json!([shell(&format!("{}; {GATE}", Sleeper::command("it")))]), &[]);
         let sleeper = Sleeper::find(&project, "it");
         submit(&project, "s", json!([]), &["--id", "pending"]);
 
@@ -65,4 +70,18 @@ fn s5_serve_lets_work_seal_and_a_second_signal_cuts_the_rest_short() {
     let _next = project.serve(&[]);
     assert_eq!(seal(&project.await_record("quick", "turn-ended", 1))["ok"]["exit"], 0);
     assert_eq!(seal(&project.await_record("slow", "turn-ended", 1)), "abandoned");
+}
+
+#[test]
+fn s5_signals_end_a_command_whose_output_nobody_reads() {
+    let project = Project::puppet("");
+    project.tell("s", json!([{ "reply-bytes": 2_000_000 }])).exits(0);
+    let mut log = project.command(&["--json", "log", "s"]).stdout(Stdio::piped()).spawn().unwrap();
+    // This much ends inside the long line, so the command is in a write that cannot finish.
+    log.stdout.as_mut().unwrap().read_exact(&mut [0; 10_000]).unwrap();
+    let status = until("flatrun to exit", || {
+        kill_process(Pid::from_child(&log), Signal::TERM).unwrap();
+        log.try_wait().unwrap()
+    });
+    assert_eq!(status.code(), Some(143));
 }

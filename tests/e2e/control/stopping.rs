@@ -24,7 +24,10 @@ fn s1_no_run_or_dispatch_follows_a_stop_in_mid_loop() {
     let journal = journal(&project, "s");
     let stop = journal.iter().position(|record| record["kind"] == "control-outcome").unwrap();
     let after = |kind: &str| journal[stop..].iter().filter(|record| record["kind"] == kind).count();
-    assert_eq!((after("run"), after("work-minted"), after("work-started"), after("turn-ended")), (0, 0, 0, 1));
+    assert_eq!(
+        (after("run"), after("work-minted"), after("work-started"), after("turn-ended")),
+        (0, 0, 0, 1)
+    );
     assert_eq!(laps(), laps_at_stop);
     let terminal = journal.iter().find(|record| record["kind"] == "turn-ended").unwrap();
     assert_eq!((&terminal["control"], &terminal["actor"]), (&journal[stop]["seq"], &outcome["actor"]));
@@ -92,7 +95,8 @@ fn w4_a_stop_reaches_background_work_and_child_sessions() {
     let project = Project::puppet(TRUSTING);
     let _host = project.serve(&[]);
     let busy = |name| json!({ "command": format!("trap '' TERM; {}; {GATE}", Sleeper::command(name)) });
-    let background = json!({ "work": [{ "executor": "shell", "input": busy("own") }], "join": "all", "background": true });
+    let background =
+        json!({ "work": [{ "executor": "shell", "input": busy("own") }], "join": "all", "background": true });
     let child = json!({ "body": { "do": [spawn("shell", busy("below"), json!([]))] } });
     submit(&project, "s", json!([{ "spawn": background }, spawn("session", child, json!([]))]), &[]);
     let sleepers = ["own", "below"].map(|name| Sleeper::find(&project, name));

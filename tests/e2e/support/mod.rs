@@ -1,11 +1,13 @@
 //! A folder with a config, and the binary run in it.
 
+mod client;
 mod process;
 mod project;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use client::Client;
 pub use process::{Ran, Running};
 pub use project::Project;
 use serde_json::{Value, json};

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::answer;
 use crate::api::wire;
+use crate::cli::args::Asked;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, one_line, waiting};
-use crate::{ControlOutcome, ControlStatus, Json};
+use crate::{ControlOutcome, ControlStatus, Json, Question, Status};
 
 pub(in crate::cli) async fn control(
     link: &Link,
@@ -20,6 +21,21 @@ pub(in crate::cli) async fn control(
     out: Output,
 ) -> Result<Exit> {
     print(&link.control(session, method, body).await?, out)
+}
+
+/// The id to answer by. An answer is sent again if the holder dies, and one that named no question
+/// could then land on the next. Unless exactly one is `open`, the host says what is wrong.
+pub(in crate::cli) async fn question(
+    link: &Link,
+    asked: &Asked,
+    open: fn(Status) -> Vec<Question>,
+) -> Option<String> {
+    if asked.id.is_some() {
+        return asked.id.clone();
+    }
+    let status = link.get(Route::session(&asked.session).ok()?).await.ok()?;
+    let [only] = <[Question; 1]>::try_from(open(status)).ok()?;
+    Some(only.id)
 }
 
 /// Answers a question, then waits for the turn that it held.

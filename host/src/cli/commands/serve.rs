@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
 use crate::api::{Server, Token, local_actor};
+use crate::cli::claim::Claim;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line, waiting};
 use crate::cli::signals::Signals;
@@ -16,7 +17,7 @@ use crate::{Builder, Error, Host};
 
 /// How long started work has to seal after a signal.
 const GRACE: Duration = Duration::from_secs(5);
-/// How long a short command may keep the store from a host that is starting.
+/// How long another command may keep the store from a host that is starting.
 const TAKE_OVER: Duration = Duration::from_secs(5);
 
 pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: Output) -> Result<Exit> {
@@ -34,9 +35,13 @@ pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: O
 
 async fn hold(builder: Builder) -> Result<Host, Error> {
     let began = Instant::now();
+    let mut claim = None;
     loop {
         match builder.clone().hold().await {
-            Err(Error::StoreBusy(_)) if began.elapsed() < TAKE_OVER => sleep(Duration::from_millis(20)).await,
+            Err(Error::StoreBusy(store)) if began.elapsed() < TAKE_OVER => {
+                claim = claim.or_else(|| Claim::stake(&store));
+                sleep(Duration::from_millis(20)).await;
+            }
             held => return held,
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::support::Project;
+use super::Project;
 
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(120));
 
@@ -46,12 +46,18 @@ impl Client {
         let stream: Box<dyn Read> = match self {
             Self::Socket(path) => {
                 let mut stream = UnixStream::connect(path).unwrap();
-                stream.set_read_timeout(PATIENCE).and_then(|()| stream.write_all(request.as_bytes())).unwrap();
+                stream
+                    .set_read_timeout(PATIENCE)
+                    .and_then(|()| stream.write_all(request.as_bytes()))
+                    .unwrap();
                 Box::new(stream)
             }
             Self::Tcp(address) => {
                 let mut stream = TcpStream::connect(address).unwrap();
-                stream.set_read_timeout(PATIENCE).and_then(|()| stream.write_all(request.as_bytes())).unwrap();
+                stream
+                    .set_read_timeout(PATIENCE)
+                    .and_then(|()| stream.write_all(request.as_bytes()))
+                    .unwrap();
                 Box::new(stream)
             }
         };
