@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use flatrun_kernel::record::{Origin, Record};
-use flatrun_kernel::report::{ControlOutcome, ControlStatus, SessionState};
+use flatrun_kernel::report::{ControlOutcome, SessionState};
 use flatrun_kernel::session::{Action, Admission, Command, Handled, Incoming, Request, Session};
 use flatrun_kernel::state::{Id, Tables};
 
 use super::attempt::Running;
+use super::forward::Forwards;
 use super::runs::LongRun;
 use super::slots::Slot;
 use super::waiters::Waiters;
@@ -33,6 +34,8 @@ pub(super) struct Actor {
     pub ending: usize,
     pub long_run: Option<LongRun>,
     pub watcher: Watcher,
+    /// By child session.
+    pub forwards: HashMap<String, Forwards>,
     /// Whether it has more to do once its commit is durable.
     pub unfinished: bool,
     /// The actions of the commit under way.
@@ -67,6 +70,7 @@ impl Actor {
             ending: 0,
             long_run: None,
             watcher: Watcher::default(),
+            forwards: HashMap::new(),
             unfinished: false,
             committing: None,
             deferred: Vec::new(),
@@ -173,9 +177,8 @@ impl Actor {
             }
             Mail::Taken { target, count } => self.session.handle_taken(&target, count),
             Mail::Open { origin, message } => drop(self.admit(runtime, message, origin)?),
-            Mail::Report { child, work, report, result } => {
-                self.session.handle_report(&child, work, report, result)
-            }
+            Mail::Report { child, work, report, result } => self.take_report(&child, work, report, result),
+            Mail::Forwarded(child) => self.end_forward(&child),
 
             Mail::Ran { step, runs } => self.session.handle_step(&step, runs),
             Mail::Attempted { work, attempt, result } => {
@@ -237,17 +240,10 @@ impl Actor {
             _ => {}
         }
         let Handled { outcome, forward } = self.session.handle_control(&request);
-        let Some((child, request)) = forward else {
-            self.reply(reply, outcome);
-            return Ok(());
-        };
-        self.defer(move |runtime| {
-            let below = runtime.asked(&child, |reply| Mail::Control { request, reply });
-            runtime.spawn(async move {
-                let _caller_may_be_gone =
-                    reply.send(below.await.map(|below| seen_from_above(outcome, below)));
-            });
-        });
+        match forward {
+            Some((child, request)) => self.forward(child, request, outcome, reply),
+            None => self.reply(reply, outcome),
+        }
         Ok(())
     }
 
@@ -255,7 +251,7 @@ impl Actor {
         self.defer(move |_| drop(reply.send(Ok(value))));
     }
 
-    fn defer(&mut self, tell: impl FnOnce(&Arc<Runtime>) + Send + 'static) {
+    pub fn defer(&mut self, tell: impl FnOnce(&Arc<Runtime>) + Send + 'static) {
         self.deferred.push(Box::new(tell));
     }
 
@@ -271,13 +267,4 @@ impl Actor {
             && !self.has_tasks()
             && self.waiters.are_gone()
     }
-}
-
-/// What came of a control in a child, with the turn and id that the caller knows.
-fn seen_from_above(mut above: ControlOutcome, below: ControlOutcome) -> ControlOutcome {
-    if below.status == ControlStatus::Rejected {
-        return below;
-    }
-    (above.outcome, above.reason) = (below.outcome, below.reason);
-    above
 }

@@ -54,6 +54,8 @@ pub(crate) enum Mail {
         origin: Origin,
         message: Incoming,
     },
+    /// This child has answered a control that was passed on to it.
+    Forwarded(String),
     Report {
         child: Arc<str>,
         work: u64,

@@ -9,6 +9,7 @@ mod alarms;
 mod attempt;
 mod committer;
 mod feeds;
+mod forward;
 mod mail;
 mod queue;
 mod reach;

@@ -102,15 +102,18 @@ fn w4_a_grandchilds_question_and_approval_are_answered_at_the_root() {
     let project = Project::puppet("");
     let child = |step| work(json!({ "executor": "session", "input": { "body": { "do": [step] } } }));
     let asking = spawn("ask", json!({ "question": "Deep?" }), json!([shell("echo deep")]));
-    assert_eq!(
-        project.tell("root", json!([child(child(asking))])).exits(3).line()["condition"],
-        "need-elicit"
-    );
-    assert_eq!(project.status("root")["obligations"][0]["meta"]["question"], "Deep?");
-    assert_eq!(project.run(&["settle", "root", "confirm"]).exits(3).line()["condition"], "approval");
-    let answer = project.run(&["approve", "root"]).exits(0).line();
-    let below = |seal: &Value| seal["ok"]["joined"]["seals"][0]["seal"].clone();
-    assert_eq!(below(&below(seal(&answer)))["ok"]["stdout"], "deep\n");
+    // Each answer races with the reports that the children send as they are loaded again.
+    for root in ["a", "b", "c", "d"] {
+        assert_eq!(
+            project.tell(root, json!([child(child(asking.clone()))])).exits(3).line()["condition"],
+            "need-elicit"
+        );
+        assert_eq!(project.status(root)["obligations"][0]["meta"]["question"], "Deep?");
+        assert_eq!(project.run(&["settle", root, "confirm"]).exits(3).line()["condition"], "approval");
+        let answer = project.run(&["approve", root]).exits(0).line();
+        let below = |seal: &Value| seal["ok"]["joined"]["seals"][0]["seal"].clone();
+        assert_eq!(below(&below(seal(&answer)))["ok"]["stdout"], "deep\n");
+    }
 }
 
 #[test]
