@@ -42,6 +42,8 @@ pub struct Summary {
     pub seq: u64,
     /// That record's time, in Unix milliseconds.
     pub at: u64,
+    /// Its folder.
+    pub cwd: String,
 }
 
 impl Host {
@@ -60,15 +62,17 @@ impl Host {
         let after = after
             .map_or(HOST, |after| &after[..after.ceil_char_boundary(2 * flatrun_kernel::limits::SESSION_ID)])
             .to_owned();
-        let heads = self.runtime().blocking(move |runtime| runtime.store.heads(&after, PAGE)).await?;
-        let summaries = heads.into_iter().map(|(session, head)| Summary {
-            session,
-            state: head.state,
-            turn: head.turn,
-            seq: head.seq,
-            at: head.at,
-        });
-        Ok(summaries.collect())
+        let list = move |runtime: &Runtime| {
+            let summaries = runtime.store.heads(&after, PAGE)?.into_iter().map(|(session, head)| {
+                let cwd = match runtime.store.record(&session, 1)?.record {
+                    flatrun_kernel::record::Record::SessionOpened(origin) => origin.cwd,
+                    _ => String::new(),
+                };
+                Ok(Summary { session, state: head.state, turn: head.turn, seq: head.seq, at: head.at, cwd })
+            });
+            summaries.collect()
+        };
+        self.runtime().blocking(move |runtime| list(runtime)).await
     }
 
     /// A page of the host's own journal after record `after`. An empty page is the end.
