@@ -44,3 +44,12 @@ lint-guests:
 	$(GUEST_CARGO) fmt --all --check
 	$(GUEST_CARGO) clippy --locked --all-targets -- -D warnings
 	$(GUEST_CARGO) clippy --locked --target $(WASM) -- -D warnings
+
+.PHONY: test-deps-acp lint-acp
+
+# The official ACP client, which drives `flatrun acp` in the end-to-end tests.
+test-deps-acp:
+	cd tests/acp && npm ci
+
+lint-acp:
+	cd tests/acp && npm run lint

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the failure")]
 
+mod acp;
 mod agent;
 mod control;
 mod programs;

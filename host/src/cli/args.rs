@@ -37,6 +37,8 @@ pub(super) enum Command {
         #[arg(default_value = "chat")]
         session: String,
     },
+    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
+    Acp,
     /// List the sessions
     Sessions,
     /// Show a session's state, open work, questions and pending messages

@@ -29,6 +29,8 @@ pub(super) struct Link {
     server: Mutex<Option<Server>>,
     /// The session that the command waits on. A signal stops it.
     running: parking_lot::Mutex<Option<String>>,
+    /// How the journal names this front.
+    front: parking_lot::Mutex<String>,
 }
 
 /// A path under `/v1`, with its query.
@@ -72,7 +74,15 @@ impl Link {
             Ok::<_, Error>(store)
         })?;
         let (client, server, running) = Default::default();
-        Ok(Self { builder, store, client, server, running })
+        Ok(Self { builder, store, client, server, running, front: "cli".to_owned().into() })
+    }
+
+    pub fn set_front(&self, front: String) {
+        *self.front.lock() = front;
+    }
+
+    fn front(&self) -> String {
+        self.front.lock().clone()
     }
 
     pub fn set_running(&self, session: &str) {
@@ -90,6 +100,14 @@ impl Link {
     /// The request may be sent more than once, if the holder changes.
     pub async fn post<T: DeserializeOwned>(&self, route: Route, body: &impl Serialize) -> Result<T> {
         self.call(Method::POST, &route, Some(Json::of(body))).await
+    }
+
+    pub async fn put(&self, route: Route, body: &impl Serialize) -> Result<()> {
+        let response = self.request(Method::PUT, &route, Some(&Json::of(body))).await?;
+        if !response.status().is_success() {
+            bail!(response.json::<Fault>().await?);
+        }
+        Ok(())
     }
 
     pub async fn control(
@@ -133,7 +151,8 @@ impl Link {
         let mut silent_since = None;
         loop {
             if let Some(client) = self.client().await? {
-                let request = client.request(method.clone(), route.0.clone()).header(FRONT_HEADER, "cli");
+                let request =
+                    client.request(method.clone(), route.0.clone()).header(FRONT_HEADER, self.front());
                 match request.body(body.map(Json::to_string).unwrap_or_default()).send().await {
                     Ok(response) if response.status() != StatusCode::SERVICE_UNAVAILABLE => {
                         return Ok(response);
@@ -220,7 +239,7 @@ impl Link {
         if let Some(host) = self.host().await {
             host.runtime()
                 .cut_short(
-                    Cause { actor: crate::api::local_actor("cli"), reason: signal.to_owned() },
+                    Cause { actor: crate::api::local_actor(&self.front()), reason: signal.to_owned() },
                     patience,
                 )
                 .await;

@@ -1,6 +1,7 @@
 //! The command line. Every command that touches sessions is a client of the private socket, also
 //! when this process is the one that serves it. So each works the same whoever holds the store.
 
+mod acp;
 mod args;
 mod chat;
 mod claim;
@@ -50,6 +51,7 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
         Command::Init { provider } => init::run(builder.file(), provider, out),
         Command::Check { file } => check::run(&file, out),
         Command::Serve { listen } => serve::run(builder, listen, out).await,
+        Command::Acp => acp::run(builder).await,
         command => {
             let link = Link::new(builder)?;
             // Read first, while a signal still simply ends the process.
@@ -116,7 +118,7 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
         Command::Compact { session, focus, id } => {
             controls::compact(link, &session, &wire::Compact { focus, id }, out).await
         }
-        Command::Init { .. } | Command::Check { .. } | Command::Serve { .. } => {
+        Command::Init { .. } | Command::Check { .. } | Command::Serve { .. } | Command::Acp => {
             unreachable!("these need no link")
         }
     }

@@ -1,0 +1,23 @@
+//! Folds as a client shows them.
+
+use flatrun_kernel::record::Record;
+use serde_json::{Value, json};
+
+/// The update for a record that starts or ends a fold.
+pub(super) fn update(record: Record) -> Option<Value> {
+    let (job, mut update) = match record {
+        Record::CompactionStarted { job, .. } => (job, json!({ "status": "in_progress" })),
+        Record::CompactionCommitted { job, cutoff, .. } => {
+            (job, json!({ "status": "completed", "summary": [{ "type": "text", "text": cutoff.card }] }))
+        }
+        Record::CompactionFailed { job, reason, .. } if reason == "interrupted" => {
+            (job, json!({ "status": "cancelled" }))
+        }
+        Record::CompactionFailed { job, reason, detail, .. } => {
+            (job, json!({ "status": "failed", "error": format!("{reason}: {detail}") }))
+        }
+        _ => return None,
+    };
+    update["compactionId"] = job.to_string().into();
+    Some(update)
+}

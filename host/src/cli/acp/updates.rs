@@ -1,0 +1,260 @@
+//! Turns a session's records and progress into `session/update` notifications.
+
+use std::collections::HashMap;
+
+use flatrun_kernel::cell::{Cell, Utterance};
+use flatrun_kernel::limits::TOOL_RESULT;
+use flatrun_kernel::program::Seal;
+use flatrun_kernel::record::{Admitted, Deferral, Minted, Record};
+use serde_json::{Value, json};
+
+use super::params::Abilities;
+use super::rpc::Peer;
+use super::{compaction, tools};
+use crate::{Json, Status};
+
+/// Work of these is a program's own business, unless it answers a tool call.
+const UNSHOWN: [&str; 4] = ["model", "echo", "timer", "inbox"];
+/// Bytes of a tool's live output that are shown. Each update repeats all before it.
+const LIVE_OUTPUT: usize = 8 * 1024;
+
+pub(super) struct Updates {
+    peer: Peer,
+    session: String,
+    abilities: Abilities,
+    /// Messages of others that have yet to be delivered.
+    inbox: HashMap<String, Admitted>,
+    /// The client's id for each open tool call. A provider's own may come again in a later round.
+    calls: HashMap<String, String>,
+    work: HashMap<u64, Shown>,
+    /// The work that each open approval holds.
+    approvals: HashMap<String, u64>,
+    /// The id and text of the message being streamed.
+    streamed: Option<(String, String)>,
+    /// What the agent said last, so that a reply which repeats it is not shown twice.
+    said: String,
+    lead: String,
+    reply: Option<Json>,
+    usage: Option<(u64, u64)>,
+    /// How the turn's last model call finished.
+    pub finish: String,
+}
+
+enum Shown {
+    Speech,
+    Tool { id: String, output: String, answers_call: bool },
+}
+
+impl Updates {
+    pub fn new(peer: Peer, session: &str, abilities: Abilities) -> Self {
+        let (inbox, calls, work, approvals, streamed, said, lead, reply, usage, finish) = Default::default();
+        let session = session.to_owned();
+        Self {
+            peer,
+            session,
+            abilities,
+            inbox,
+            calls,
+            work,
+            approvals,
+            streamed,
+            said,
+            lead,
+            reply,
+            usage,
+            finish,
+        }
+    }
+
+    /// The tool call that an approval holds back.
+    pub fn call_awaiting(&self, approval: &str) -> Option<&str> {
+        match self.work.get(self.approvals.get(approval)?)? {
+            Shown::Tool { id, .. } => Some(id),
+            Shown::Speech => None,
+        }
+    }
+
+    pub fn progress(&mut self, work: u64, text: &str) {
+        match self.work.get_mut(&work) {
+            Some(Shown::Speech) => {
+                let (id, streamed) =
+                    self.streamed.get_or_insert_with(|| (crate::random::id(), String::new()));
+                streamed.push_str(text);
+                let id = id.clone();
+                self.chunk("agent_message_chunk", &id, text);
+            }
+            Some(Shown::Tool { id, output, .. }) if output.len() < LIVE_OUTPUT => {
+                output.push_str(&text[..text.ceil_char_boundary(LIVE_OUTPUT - output.len())]);
+                let update = json!({ "toolCallId": id, "content": tools::content(output) });
+                self.send("tool_call_update", update);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn record(&mut self, record: Record) {
+        match record {
+            Record::MessageAdmitted(message) => drop(self.inbox.insert(message.id.clone(), message)),
+            Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => {
+                drop(self.inbox.remove(&id))
+            }
+            Record::MessageDelivered { id, .. } => self.deliver(&id),
+            Record::TurnStarted { lead, .. } => {
+                (self.lead, self.said, self.finish) = (lead, "".into(), "".into())
+            }
+            Record::Replied { program, reply } if program == self.lead => self.reply = Some(reply),
+            Record::TurnEnded(terminal) => {
+                self.show_reply();
+                self.streamed = None;
+                for abort in terminal.aborts {
+                    self.notice(&format!("`{}` aborted: {}", abort.program, abort.reason));
+                }
+            }
+            Record::CellAppended { index, cell } => self.cell(index, cell),
+            Record::WorkMinted(minted) => self.mint(minted),
+            Record::WorkStarted { work, .. } => match self.work.get(&work) {
+                Some(Shown::Speech) => self.streamed = None,
+                Some(Shown::Tool { id, .. }) => {
+                    self.send("tool_call_update", json!({ "toolCallId": id, "status": "in_progress" }));
+                }
+                None => {}
+            },
+            Record::WorkDeferred { cause: Deferral::Failure, reason, .. } => {
+                self.notice(&format!("Trying again after {reason}"));
+            }
+            Record::WorkSealed { work, seal, .. } => self.seal(work, seal),
+            Record::ApprovalRequested { id, work, .. } => {
+                self.approvals.insert(id, work);
+            }
+            Record::ApprovalDecided { id, .. } | Record::QuestionDropped { id, .. } => {
+                self.approvals.remove(&id);
+            }
+            record if self.abilities.compaction => {
+                compaction::update(record)
+                    .into_iter()
+                    .for_each(|update| self.send("compaction_update", update));
+            }
+            Record::CompactionCommitted { tokens_before, tokens_after, .. } => {
+                self.notice(&format!("Folded the context from {tokens_before} to {tokens_after} tokens."));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn usage(&mut self, status: &Status) {
+        let Some(size) = status.context_window else { return };
+        let used = status.context_tokens;
+        if self.usage.replace((used, size)) != Some((used, size)) {
+            self.send("usage_update", json!({ "used": used, "size": size }));
+        }
+    }
+
+    pub fn show_reply(&mut self) {
+        if let Some(reply) = self.reply.take().map(|reply| text_of(&reply))
+            && !self.said.trim().ends_with(reply.trim())
+            && self.streamed.as_ref().is_none_or(|(_, streamed)| streamed.trim() != reply.trim())
+        {
+            self.say(&reply);
+        }
+    }
+
+    pub fn say(&self, text: &str) {
+        self.chunk("agent_message_chunk", &crate::random::id(), text);
+    }
+
+    pub fn notice(&self, text: &str) {
+        if self.abilities.notices {
+            self.send("notice", json!({ "severity": "info", "title": text }));
+        } else {
+            self.say(&format!("\n\n{text}\n\n"));
+        }
+    }
+
+    pub fn send(&self, kind: &str, mut update: Value) {
+        update["sessionUpdate"] = kind.into();
+        self.peer.notify("session/update", json!({ "sessionId": self.session, "update": update }));
+    }
+
+    fn chunk(&self, kind: &str, message: &str, text: &str) {
+        if !text.is_empty() {
+            self.send(kind, json!({ "messageId": message, "content": { "type": "text", "text": text } }));
+        }
+    }
+
+    fn deliver(&mut self, id: &str) {
+        let Some(message) = self.inbox.remove(id) else { return };
+        self.chunk("user_message_chunk", id, &text_of(&message.body));
+        for attachment in message.attachments {
+            self.chunk("user_message_chunk", id, &format!("\n[{}]", attachment.media_type));
+        }
+    }
+
+    fn cell(&mut self, index: u64, cell: Cell) {
+        match cell {
+            Cell::Assistant(Utterance { text, calls, .. }) => {
+                // Progress may be missed, and the cell is the truth.
+                let streamed = self.streamed.take();
+                match streamed.as_ref().and_then(|(id, start)| Some((id, text.strip_prefix(start.as_str())?)))
+                {
+                    Some((id, rest)) => self.chunk("agent_message_chunk", id, rest),
+                    None => self.say(&text),
+                }
+                self.said = text;
+                for (position, call) in calls.into_iter().enumerate() {
+                    let id = format!("call-{index}-{position}");
+                    self.send("tool_call", tools::describe(&id, &call.name, &call.arguments));
+                    self.calls.insert(call.id, id);
+                }
+            }
+            Cell::ToolResult(result) => {
+                if let Some(id) = self.calls.remove(&result.call_id) {
+                    self.end_call(&id, result.failed, &result.content.text);
+                }
+            }
+            Cell::Notice(text) => self.notice(&text),
+            Cell::User(_) | Cell::Card(_) => {}
+        }
+    }
+
+    fn mint(&mut self, minted: Minted) {
+        let tool = |id, answers_call| Shown::Tool { id, output: String::new(), answers_call };
+        let shown = match minted.call_id.and_then(|call| self.calls.get(&call)) {
+            Some(id) => tool(id.clone(), true),
+            None if minted.transcript => Shown::Speech,
+            None if UNSHOWN.contains(&minted.executor.as_str()) => return,
+            None => {
+                let id = format!("work-{}", minted.work);
+                self.send("tool_call", tools::describe(&id, &minted.executor, &minted.input));
+                tool(id, false)
+            }
+        };
+        self.work.insert(minted.work, shown);
+    }
+
+    fn seal(&mut self, work: u64, seal: Seal) {
+        match (self.work.remove(&work), seal) {
+            (Some(Shown::Speech), Seal::Ok(answer)) => {
+                let answer = answer.read::<Value>().unwrap_or_default();
+                self.finish = answer["finish"].as_str().unwrap_or_default().to_owned();
+            }
+            (Some(Shown::Tool { id, answers_call: false, .. }), seal) => match seal {
+                Seal::Ok(value) => self.end_call(&id, false, &text_of(&value)),
+                Seal::Failed(failure) => self.end_call(&id, true, &failure.message),
+                Seal::Cancelled(reason) => self.end_call(&id, true, &reason),
+                Seal::Abandoned => self.end_call(&id, true, "abandoned"),
+            },
+            _ => {}
+        }
+    }
+
+    fn end_call(&self, id: &str, failed: bool, text: &str) {
+        let status = if failed { "failed" } else { "completed" };
+        let content = tools::content(&text[..text.floor_char_boundary(2 * TOOL_RESULT)]);
+        self.send("tool_call_update", json!({ "toolCallId": id, "status": status, "content": content }));
+    }
+}
+
+/// A string as it is, and any other value as JSON.
+pub(super) fn text_of(value: &Json) -> String {
+    value.read().unwrap_or_else(|_| value.to_string())
+}

@@ -1,0 +1,128 @@
+//! Keeps the questions before the client the same as those that are open in the session.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Window;
+use crate::cli::acp::questions::{self, Verdict};
+use crate::cli::acp::rpc::Id;
+use crate::cli::acp::updates::text_of;
+use crate::{ControlStatus, Json, Question, Status};
+
+pub(super) struct Asked {
+    question: Question,
+    turn: u64,
+    stage: Stage,
+    /// A tool call that was announced only to carry the question.
+    stand_in: Option<String>,
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    /// The id of the request that is out.
+    Requested(String),
+    /// The client has no forms, so its next prompt is the answer.
+    Typing,
+    Answered,
+}
+
+impl Window<'_> {
+    pub(super) fn ask(&mut self, status: &Status) {
+        let answerable = status.obligations.iter().filter(|question| !question.restarts.is_empty());
+        let open: Vec<&Question> = status.approvals.iter().chain(answerable).collect();
+        self.retract_questions(|id| open.iter().all(|question| question.id != id));
+        for question in open {
+            // Typed answers go one at a time, or nobody could tell which is meant.
+            let must_wait = self.awaits_typing() && questions::is_open_ended(question);
+            if !self.asked.contains_key(&question.id) && !must_wait {
+                self.put(question.clone());
+            }
+        }
+    }
+
+    fn put(&mut self, question: Question) {
+        let (request, mut stand_in) = (crate::random::id(), None);
+        let stage = if !questions::is_open_ended(&question) {
+            let known = self.updates.call_awaiting(&question.id);
+            let call = questions::subject(&question, known.unwrap_or(&request));
+            if known.is_none() {
+                self.updates.send("tool_call", call.clone());
+                stand_in = Some(request.clone());
+            }
+            let params = json!({ "sessionId": self.session, "toolCall": call, "options": questions::options(&question) });
+            self.peer.request(&request, "session/request_permission", params);
+            Stage::Requested(request)
+        } else if self.abilities.forms {
+            let params = json!({
+                "sessionId": self.session,
+                "mode": "form",
+                "message": questions::wording(&question),
+                "requestedSchema": questions::form(&question),
+            });
+            self.peer.request(&request, "elicitation/create", params);
+            Stage::Requested(request)
+        } else {
+            self.updates.say(&questions::wording(&question));
+            Stage::Typing
+        };
+        self.asked.insert(question.id.clone(), Asked { question, turn: self.turn, stage, stand_in });
+    }
+
+    pub(super) fn retract_questions(&mut self, which: impl Fn(&str) -> bool) {
+        for (_, asked) in self.asked.extract_if(|id, _| which(id)) {
+            if let Stage::Requested(request) = asked.stage {
+                self.peer.notify("$/cancel_request", json!({ "requestId": request }));
+            }
+            if let Some(call) = asked.stand_in {
+                self.updates.send("tool_call_update", json!({ "toolCallId": call, "status": "completed" }));
+            }
+        }
+    }
+
+    pub(super) fn awaits_typing(&self) -> bool {
+        self.asked.values().any(|asked| asked.stage == Stage::Typing)
+    }
+
+    /// Says whether a question took the text.
+    pub(super) async fn answer_by_typing(&mut self, body: &Json) -> Result<bool> {
+        let Some(asked) = self.asked.values_mut().find(|asked| asked.stage == Stage::Typing) else {
+            return Ok(false);
+        };
+        let Verdict::Control(method, body) = questions::typed(&asked.question, &text_of(body)) else {
+            return Ok(false);
+        };
+        let outcome = self.link.control(&self.session, method, &body).await?;
+        if outcome.outcome == "invalid" {
+            anyhow::bail!(outcome.reason.unwrap_or(outcome.outcome));
+        }
+        asked.stage = Stage::Answered;
+        Ok(outcome.status == ControlStatus::Accepted)
+    }
+
+    pub(super) async fn take_response(&mut self, request: &Id, result: Option<Json>) -> Result<()> {
+        let is_it = |asked: &&mut Asked| matches!(&asked.stage, Stage::Requested(id) if request == id);
+        let Some(asked) = self.asked.values_mut().find(is_it) else { return Ok(()) };
+        asked.stage = Stage::Answered;
+        let (question, turn) = (asked.question.clone(), asked.turn);
+        let response = result.and_then(|result| result.read::<Value>().ok());
+        match response.and_then(|response| questions::verdict(&question, &response)) {
+            Some(Verdict::Stop) => self.stop(Some(turn)).await?,
+            Some(Verdict::Control(method, body)) => {
+                if let Err(error) = self.give_servers().await {
+                    self.updates.notice(&error.to_string());
+                }
+                let outcome = self.link.control(&self.session, method, &body).await?;
+                // An unknown question is one that someone else has answered.
+                if outcome.status == ControlStatus::Rejected && outcome.outcome != "unknown-question" {
+                    self.updates.notice(&outcome.reason.unwrap_or(outcome.outcome));
+                    self.retract_questions(|id| id == question.id);
+                }
+            }
+            None => self.updates.notice(&format!(
+                "The editor gave no answer to question {}. Answer it from a terminal (see `flatrun status`), or cancel.",
+                question.id
+            )),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,48 @@
+//! `flatrun acp`, driven by the protocol's official client. The scenarios are in `tests/acp`.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::support::{Project, Running, guest};
+
+fn drive(scenario: &str) {
+    let driver = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/acp");
+    assert!(driver.join("node_modules").exists(), "run `make test-deps-acp` first");
+    let project = Project::empty();
+    let flatrun = project.command(&[]);
+    let mut node = Command::new("node");
+    node.arg(driver.join("run.js")).arg(scenario).current_dir(project.path("")).env_clear();
+    node.envs(flatrun.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    node.env("FLATRUN", flatrun.get_program()).env("PUPPET", guest("puppet"));
+    let ran = Running::start(node, Stdio::null()).wait();
+    assert_eq!(ran.stdout, format!("passed {scenario}\n"), "{}", ran.stderr);
+    ran.exits(0);
+}
+
+macro_rules! scenarios {
+    ($($name:ident,)*) => {$(
+        #[test]
+        fn $name() {
+            drive(stringify!($name));
+        }
+    )*};
+}
+
+scenarios! {
+    a_tool_call_a_permission_a_steer_a_cancel_and_a_reload,
+    a_denial_and_a_lasting_approval,
+    images_and_resources_reach_the_session,
+    usage_and_compaction_are_reported,
+    sessions_are_listed_by_folder_in_pages,
+    a_form_answers_a_question,
+    without_forms_the_next_prompt_answers,
+    a_program_with_no_model_replies_waits_and_aborts,
+    s3_a_delivery_is_read_from_meta_or_the_root,
+    s4_cancel_request_withdraws_a_prompt_and_cancel_leaves_it,
+    s3_a_steer_at_the_end_of_a_turn_keeps_the_prompt_open,
+    s2_a_cancel_for_an_unknown_session_is_loud,
+    two_windows_share_a_store_and_the_holder_may_exit,
+    a_question_outlives_its_window_and_is_taken_back_once_answered,
+    s5_the_end_of_input_or_a_signal_stops_the_turn,
+    malformed_frames_get_errors_and_the_agent_goes_on,
+}
