@@ -80,7 +80,8 @@ impl Project {
     #[track_caller]
     pub fn serve(&self, args: &[&str]) -> (Running, Value) {
         let host = self.start(&[&["serve"], args].concat());
-        let ready = until("the host to be ready", || serde_json::from_str(&host.stdout()).ok());
+        let ready: Value = until("the host to be ready", || serde_json::from_str(&host.stdout()).ok());
+        assert!(ready["error"].is_null(), "{ready}");
         (host, ready)
     }
 
