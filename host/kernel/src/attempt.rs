@@ -7,6 +7,8 @@ use crate::program::Failure;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Attempt {
     Ok(Json),
+    /// As `Ok`, with media types and bytes for the result cell. Work that answers no call keeps none.
+    Attached(Json, Vec<(String, Vec<u8>)>),
     /// Tried again if the work has `retries` left, unless the kind says that it would be no use.
     Failed(Failure),
     /// A fault that passes, such as a rate limit. Tried again on the executor's own budget too.
@@ -49,6 +51,10 @@ impl Failure {
 }
 
 impl Attempt {
+    pub fn with(value: Json, attachments: Vec<(String, Vec<u8>)>) -> Self {
+        if attachments.is_empty() { Self::Ok(value) } else { Self::Attached(value, attachments) }
+    }
+
     pub fn failed(kind: &str, message: impl Into<String>) -> Self {
         Self::Failed(Failure::new(kind, message))
     }

@@ -38,6 +38,7 @@ pub struct Setup {
     pub delivery: Delivery,
     pub lane_depth: u32,
     pub restarts: BTreeMap<Condition, Restart>,
+    /// See [`by_name`] for a key that ends in `*`.
     pub executors: BTreeMap<String, ExecutorRules>,
     /// Each model's context window. The default model's name is empty.
     pub windows: BTreeMap<String, u64>,
@@ -92,6 +93,10 @@ impl Setup {
         self.mappers.iter().chain(&self.reducer).find(|program| program.name == name)
     }
 
+    pub fn rules(&self, executor: &str) -> Option<&ExecutorRules> {
+        by_name(&self.executors, executor)
+    }
+
     pub fn window(&self, model: Option<&str>) -> Option<u64> {
         self.windows.get(model.unwrap_or_default()).copied()
     }
@@ -110,6 +115,19 @@ impl Program {
     pub fn hears(&self, source: &str, signal: &str) -> bool {
         self.name == source || any_matches(&self.signals, signal)
     }
+}
+
+/// The entry with this name, or else the one for its family. A key such as `github_*` stands for
+/// executors whose names are not known in advance.
+pub fn by_name<'a, T>(executors: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    let mut families = name.rmatch_indices('_').map(|(end, _)| format!("{}_*", &name[..end]));
+    executors.get(name).or_else(|| families.find_map(|family| executors.get(&family)))
+}
+
+/// Whether an `allow` list reaches any name that starts with `prefix`.
+pub fn grants_any(allow: &[String], prefix: &str) -> bool {
+    let opens = |pattern: &String| pattern.split_once('*').is_some_and(|(head, _)| prefix.starts_with(head));
+    allow.iter().any(|pattern| pattern.starts_with(prefix) || opens(pattern))
 }
 
 /// Whether an `allow` list reaches an executor, or `post` or `transcript`.
@@ -136,7 +154,16 @@ fn matches(pattern: &str, name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::matches;
+    use super::*;
+
+    #[test]
+    fn a_family_stands_for_the_names_that_have_no_entry() {
+        let executors = BTreeMap::from([("a_b_*".to_owned(), 1), ("a_b_c".to_owned(), 2)]);
+        let found = ["a_b_c", "a_b_d_e", "a_b", "a_c"].map(|name| by_name(&executors, name).copied());
+        assert_eq!(found, [Some(2), Some(1), None, None]);
+        let reached = ["*", "a*", "a_b_c", "a_b", "b_*"].map(|allow| grants_any(&[allow.to_owned()], "a_b_"));
+        assert_eq!(reached, [true, true, true, false, false]);
+    }
 
     #[test]
     fn a_star_stands_for_any_run() {

@@ -122,7 +122,7 @@ impl Session {
     }
 
     fn executor_has_room(&self, executor: &str) -> bool {
-        let limit = self.setup.executors.get(executor).and_then(|rules| rules.limit);
+        let limit = self.setup.rules(executor).and_then(|rules| rules.limit);
         limit.is_none_or(|limit| self.state.work.started_by(executor) < limit)
     }
 
@@ -130,7 +130,7 @@ impl Session {
     pub(super) fn passes_gate(&mut self, work: u64) -> bool {
         let Some(item) = self.state.work.item(work) else { return false };
         let executor = &item.minted.executor;
-        match self.setup.executors.get(executor).map(|rules| rules.approval) {
+        match self.setup.rules(executor).map(|rules| rules.approval) {
             Some(Approval::Allow) => return true,
             Some(Approval::Ask) if item.approved || self.state.approved.contains(executor) => return true,
             Some(Approval::Ask) => {
@@ -158,7 +158,7 @@ impl Session {
         let Some(item) = self.state.work.item(work) else { return Ok(()) };
         let Minted { executor, input, transcript, .. } = item.minted.clone();
         let attempt = item.attempts + 1;
-        let timeout = item.minted.timeout_ms.or_else(|| self.setup.executors.get(&executor)?.timeout_ms);
+        let timeout = item.minted.timeout_ms.or_else(|| self.setup.rules(&executor)?.timeout_ms);
         let timeout = timeout.map(|ms| Alarm::Timeout(self.now.saturating_add(ms)));
         let started = |alarm| Record::WorkStarted { work, executor: executor.clone(), attempt, alarm };
         match executor.as_str() {

@@ -71,6 +71,8 @@ struct Live {
     speech: BTreeMap<u64, String>,
     /// The text of a model call that is sealed, until its join has run.
     unrecorded: Option<String>,
+    /// What goes with the result that is being sealed.
+    attaching: Vec<(String, Vec<u8>)>,
     /// Targets that have posts on the way.
     sending: BTreeSet<String>,
     /// Targets that may have posts which are not yet on the way.

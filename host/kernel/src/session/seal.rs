@@ -5,10 +5,12 @@ use std::sync::Arc;
 use super::{Scope, Session};
 use crate::attempt::Attempt;
 use crate::attempt::kind::{CONTEXT_OVERFLOW, TIMEOUT, TOO_LARGE};
+use crate::cell::{Attachment, Cell};
 use crate::condition::Condition;
 use crate::context::result_cell;
 use crate::json::Json;
 use crate::limits::clip;
+use crate::limits::{ATTACHMENTS, VALUE};
 use crate::program::{Failure, Join, Seal};
 use crate::record::{Alarm, Deferral, Holder, Record};
 use crate::setup::executor::{IN_KERNEL, MODEL};
@@ -32,13 +34,20 @@ impl Session {
                 Ok(()) => self.seal(work, Seal::Ok(value), None),
                 Err(why) => self.seal(work, Seal::failed(TOO_LARGE, why), None),
             },
+            Attempt::Attached(value, attachments) => {
+                let bytes: usize = attachments.iter().map(|(kind, bytes)| kind.len() + bytes.len()).sum();
+                if attachments.len() > ATTACHMENTS || bytes > VALUE {
+                    let why =
+                        format!("the result is over the limit of {ATTACHMENTS} attachments or {VALUE} bytes");
+                    return self.seal(work, Seal::failed(TOO_LARGE, why), None);
+                }
+                self.live.attaching = attachments;
+                self.handle_attempt(work, attempt, Attempt::Ok(value));
+            }
             Attempt::Failed(failure) => self.fail(work, failure, 0, None),
             Attempt::Transient { failure, wait_ms } => {
-                let executor = self
-                    .state
-                    .work
-                    .item(work)
-                    .and_then(|item| self.setup.executors.get(&item.minted.executor));
+                let executor =
+                    self.state.work.item(work).and_then(|item| self.setup.rules(&item.minted.executor));
                 self.fail(work, failure, executor.map_or(0, |rules| rules.transient_retries), wait_ms);
             }
             Attempt::NeedCredential { secret } => {
@@ -137,10 +146,17 @@ impl Session {
         let (window, siblings) = (self.setup.window(None), self.state.transcript.round_width);
         let result = minted.call_id.as_ref().map(|call| result_cell(call, &seal, window, siblings));
         self.record(Record::WorkSealed { work, executor, seal, usage, depth });
-        if let Some((cell, whole)) = result {
-            Arc::make_mut(&mut self.tables)
-                .blobs
-                .extend(whole.map(|(digest, text)| (digest, text.into_bytes())));
+        let attaching = std::mem::take(&mut self.live.attaching);
+        if let Some((mut cell, whole)) = result {
+            let blobs = &mut Arc::make_mut(&mut self.tables).blobs;
+            blobs.extend(whole.map(|(digest, text)| (digest, text.into_bytes())));
+            for (media_type, bytes) in attaching {
+                let digest = crate::digest(&bytes);
+                if let Cell::ToolResult(result) = &mut cell {
+                    result.content.attachments.push(Attachment::new(media_type, &digest));
+                }
+                blobs.insert(digest, bytes);
+            }
             self.append(cell);
         }
         Some(batch)
@@ -173,9 +189,7 @@ impl Session {
                 Phase::Ready => self.live.ready.push_back(work),
                 Phase::Held | Phase::Backoff => {}
                 Phase::Started if IN_KERNEL.contains(&executor) => {}
-                Phase::Started
-                    if self.setup.executors.get(executor).is_some_and(|rules| rules.repeatable) =>
-                {
+                Phase::Started if self.setup.rules(executor).is_some_and(|rules| rules.repeatable) => {
                     self.defer(work, Deferral::Crash, reason, None);
                 }
                 Phase::Started if item.failures < item.minted.retries => {
