@@ -24,11 +24,18 @@ lint: lint-guests
 	cargo clippy --locked -p flatrun --no-default-features -- -D warnings
 	scripts/lint-scripts
 
-.PHONY: guests builtins check-builtins test-guests lint-guests
+.PHONY: test guests test-tools builtins check-builtins test-guests lint-guests
+
+test: guests test-tools check-builtins test-guests
+	cargo test --locked
 
 # Core modules, in guests/target/wasm32-unknown-unknown/release. The host wraps them as it loads them.
 guests:
 	$(GUEST_CARGO) build --locked --release --target $(WASM)
+
+# Stock WASI commands and the reference MCP server, which the host's tests run.
+test-tools:
+	scripts/test-tools
 
 builtins:
 	scripts/builtins build

@@ -9,3 +9,5 @@ mod programs;
 #[path = "../support/provider/mod.rs"]
 mod provider;
 mod support;
+#[cfg(all(feature = "mcp", feature = "plugins"))]
+mod tools;

@@ -2,6 +2,8 @@
 
 mod access;
 mod controls;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod messages;
 mod problem;
 mod reads;
@@ -52,6 +54,11 @@ fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
 fn router(host: Host, token: Option<Token>) -> Router {
     let routes =
         routes().into_iter().fold(Router::new(), |router, (path, handler)| router.route(path, handler));
+    #[cfg(feature = "mcp")]
+    let routes = match token {
+        None => routes.route("/v1/sessions/{id}/mcp", axum::routing::put(mcp::give)),
+        Some(_) => routes,
+    };
     routes
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "no-route", "there is no such route"))
         .method_not_allowed_fallback(async || {
@@ -76,8 +83,11 @@ mod tests {
         let description: serde_json::Value = serde_json::from_str(super::OPENAPI).unwrap();
         let mut described: Vec<&str> =
             description["paths"].as_object().unwrap().keys().map(String::as_str).collect();
-        let mut served: Vec<&str> =
-            super::routes().into_iter().map(|(path, _)| path).chain(["/healthz"]).collect();
+        let mut served: Vec<&str> = super::routes()
+            .into_iter()
+            .map(|(path, _)| path)
+            .chain(["/healthz", "/v1/sessions/{id}/mcp"])
+            .collect();
         described.sort_unstable();
         served.sort_unstable();
         assert_eq!(described, served);

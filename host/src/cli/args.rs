@@ -111,7 +111,7 @@ pub(super) enum Command {
         #[arg(long)]
         id: Option<String>,
     },
-    /// Load a component as the host would, and say what it is or why it is refused
+    /// Load a program or plugin as the host would, and say what it is or why it is refused
     Check { file: PathBuf },
     /// Drive every session, and serve the API
     Serve {

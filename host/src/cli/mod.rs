@@ -49,7 +49,7 @@ pub fn main() -> ExitCode {
 async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
     match command {
         Command::Init { provider } => init::run(builder.file(), provider, out),
-        Command::Check { file } => check::run(&file, out),
+        Command::Check { file } => check::run(&builder, &file, out),
         Command::Serve { listen } => serve::run(builder, listen, out).await,
         Command::Acp => acp::run(builder).await,
         command => {

@@ -47,6 +47,11 @@ pub(super) fn read(root: &Table) -> Result<BTreeMap<String, ExecutorConfig>, Mis
         if OWN_TABLE.contains(&field.key) {
             return Err(field.mistake(format_args!("has a table of its own: [{}]", field.key)));
         }
+        if field.key.contains('*') && field.key != "mcp_*" {
+            return Err(field.mistake(
+                "must name one executor; a plugin's or server's own table is for all of its tools",
+            ));
+        }
         let table = field.table()?;
         table.only(EXECUTOR_KEYS)?;
         executors.insert(field.key.to_owned(), ExecutorConfig::read(&table)?);
@@ -55,7 +60,7 @@ pub(super) fn read(root: &Table) -> Result<BTreeMap<String, ExecutorConfig>, Mis
 }
 
 impl ExecutorConfig {
-    fn read(table: &Table) -> Result<Self, Mistake> {
+    pub(super) fn read(table: &Table) -> Result<Self, Mistake> {
         let approvals = [("allow", Approval::Allow), ("ask", Approval::Ask), ("deny", Approval::Deny)];
         Ok(Self {
             approval: table.optional("approval", |field| field.choice(&approvals))?,
@@ -68,30 +73,39 @@ impl ExecutorConfig {
 impl ShellConfig {
     pub(super) fn read(table: &Table, secrets: &Secrets) -> Result<Self, Mistake> {
         table.only(&[&["env", "secrets"], EXECUTOR_KEYS].concat())?;
-        let variable = |field: &Field| {
-            if !is_variable(field.key) {
-                return Err(field.mistake("is not a name that a variable can have"));
-            }
-            if field.is_table() {
-                return Err(field.mistake("must be a string; a secret is granted in `shell.secrets`"));
-            }
-            Ok((field.key.to_owned(), field.text()?.to_owned()))
-        };
-        Ok(Self {
-            env: table.table("env")?.fields.iter().map(variable).collect::<Result<_, _>>()?,
-            secrets: secrets::grants(table, secrets)?,
-        })
+        Ok(Self { env: variables(table)?, secrets: secrets::grants(table, secrets)? })
     }
 }
 
 impl HttpConfig {
     pub(super) fn read(table: &Table, secrets: &Secrets) -> Result<Self, Mistake> {
         table.only(&[&["hosts", "secrets"], EXECUTOR_KEYS].concat())?;
-        let host = |field: &Field| {
-            HostPattern::parse(field.text()?).ok_or_else(|| {
-                field.mistake("takes `host`, `host:port`, `*.suffix` or `*`, with no scheme or path")
-            })
-        };
-        Ok(Self { hosts: table.list("hosts", host)?, secrets: secrets::grants(table, secrets)? })
+        Ok(Self { hosts: hosts(table)?, secrets: secrets::grants(table, secrets)? })
     }
+}
+
+/// An executor's `env`.
+pub(super) fn variables(table: &Table) -> Result<BTreeMap<String, String>, Mistake> {
+    let variable = |field: &Field| {
+        if !is_variable(field.key) {
+            return Err(field.mistake("is not a name that a variable can have"));
+        }
+        if field.is_table() {
+            let owner = &table.name;
+            return Err(
+                field.mistake(format_args!("must be a string; a secret is granted in `{owner}.secrets`"))
+            );
+        }
+        Ok((field.key.to_owned(), field.text()?.to_owned()))
+    };
+    table.table("env")?.fields.iter().map(variable).collect()
+}
+
+/// An executor's `hosts`.
+pub(super) fn hosts(table: &Table) -> Result<Vec<HostPattern>, Mistake> {
+    table.list("hosts", |field| {
+        HostPattern::parse(field.text()?).ok_or_else(|| {
+            field.mistake("takes `host`, `host:port`, `*.suffix` or `*`, with no scheme or path")
+        })
+    })
 }

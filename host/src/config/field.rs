@@ -27,7 +27,7 @@ pub(super) struct Field<'a> {
 #[derive(Default)]
 pub(super) struct Table<'a> {
     pub fields: Vec<Field<'a>>,
-    name: String,
+    pub name: String,
     at: Option<usize>,
 }
 
@@ -51,6 +51,10 @@ impl<'a> Field<'a> {
             return Err(self.mistake("must not hold a NUL character"));
         }
         Ok(text)
+    }
+
+    pub fn boolean(&self) -> Result<bool, Mistake> {
+        self.value.as_bool().ok_or_else(|| self.wrong_type("true or false"))
     }
 
     /// A topic, signal, executor or other short name.

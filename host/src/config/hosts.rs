@@ -1,5 +1,7 @@
 //! The hosts that a grant covers.
 
+use std::fmt;
+
 use reqwest::Url;
 
 /// `host`, `*.suffix` or `*`, with a port or for any port.
@@ -40,6 +42,17 @@ impl HostPattern {
                 Hosts::Exactly(name) => host == name,
                 Hosts::EndingIn(suffix) => host.ends_with(suffix),
             }
+    }
+}
+
+impl fmt::Display for HostPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.hosts {
+            Hosts::Any => f.write_str("*"),
+            Hosts::Exactly(name) => f.write_str(name),
+            Hosts::EndingIn(suffix) => write!(f, "*{suffix}"),
+        }?;
+        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
     }
 }
 

@@ -4,12 +4,15 @@ mod error;
 mod executors;
 mod field;
 mod hosts;
+mod mcp;
 mod models;
+mod plugins;
 mod programs;
 mod secrets;
 mod spelling;
 #[cfg(test)]
 mod tests;
+mod toolboxes;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -23,9 +26,17 @@ pub(crate) use self::error::ConfigError;
 use self::error::Mistake;
 pub(crate) use self::executors::{ExecutorConfig, HttpConfig, ShellConfig};
 use self::field::{Field, Table};
+#[cfg(feature = "plugins")]
+pub(crate) use self::hosts::HostPattern;
+use self::mcp::McpConfig;
+#[cfg(feature = "mcp")]
+pub(crate) use self::mcp::{Reach, ServerConfig};
 pub(crate) use self::models::{ModelConfig, Provider};
+pub(crate) use self::plugins::PluginConfig;
 use self::programs::Limits;
 pub(crate) use self::programs::{CompactConfig, ProgramConfig, Source};
+#[cfg(all(feature = "cli", feature = "mcp"))]
+pub(crate) use self::toolboxes::toolbox_name_fault;
 use crate::secrets::Secrets;
 
 /// The name that the upward search looks for.
@@ -35,7 +46,7 @@ const DEFAULT_STORE: &str = ".flatrun";
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
     "store", "durability", "delivery", "mapper", "reducer", "compact", "limits", "restarts",
-    "model", "models", "secrets", "http", "shell", "executor",
+    "model", "models", "secrets", "http", "shell", "executor", "plugin", "mcp",
 ];
 
 /// One config file. Every path in it is absolute.
@@ -62,6 +73,9 @@ pub(crate) struct Config {
     pub executors: BTreeMap<String, ExecutorConfig>,
     pub shell: ShellConfig,
     pub http: HttpConfig,
+    pub plugins: BTreeMap<String, PluginConfig>,
+    #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
+    pub mcp: BTreeMap<String, McpConfig>,
 }
 
 /// What a commit survives.
@@ -106,6 +120,14 @@ impl Config {
         Self::parse_file(text, &dir.join(FILE_NAME))
     }
 
+    /// Where the bytes of each program and plugin come from.
+    pub fn components(&self) -> impl Iterator<Item = &Source> {
+        let programs = self.mappers.iter().chain(&self.reducer).chain([&self.compact.program]);
+        programs
+            .map(|program| &program.component)
+            .chain(self.plugins.values().map(|plugin| &plugin.component))
+    }
+
     fn parse_file(text: &str, file: &Path) -> Result<Self, ConfigError> {
         let mut dir = path::absolute(file).map_err(|error| ConfigError::unreadable(file, &error))?;
         dir.pop();
@@ -119,10 +141,8 @@ impl Config {
     }
 
     fn resolve(root: &Table, dir: PathBuf) -> Result<Self, Mistake> {
-        if let Some(table) = root.get("plugin").or(root.get("mcp")) {
-            return Err(table.mistake("is not supported by this version of flatrun"));
-        }
         root.only(KEYS)?;
+        toolboxes::check(root)?;
         let limits = Limits::read(&root.table("limits")?)?;
         let (reducer, reducer_sha256) =
             root.optional("reducer", |field| programs::reducer(field, &limits, &dir))?.unzip();
@@ -143,6 +163,8 @@ impl Config {
             restarts: restarts(&root.table("restarts")?)?,
             shell: ShellConfig::read(&root.table("shell")?, &secrets)?,
             http: HttpConfig::read(&root.table("http")?, &secrets)?,
+            plugins: plugins::read(root, &limits, &secrets, &dir)?,
+            mcp: mcp::read(root, &secrets)?,
             executors: executors::read(root)?,
             mappers: programs::mappers(root, &limits, &dir)?,
             models,

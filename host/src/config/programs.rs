@@ -1,5 +1,6 @@
 //! `[[mapper]]`, `[reducer]`, `[compact]` and the `[limits]` that they share.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use flatrun_kernel::json::Json;
@@ -35,9 +36,18 @@ pub(crate) struct ProgramConfig {
 /// Where a component's bytes come from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
-    /// `agent`, `keep-first` or `summarize`.
+    /// `agent`, `files`, `keep-first` or `summarize`.
     Builtin(&'static str),
     File(PathBuf),
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builtin(name) => write!(f, "builtin:{name}"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,20 +60,20 @@ pub(crate) struct CompactConfig {
 }
 
 pub(super) struct Limits {
-    fuel: u64,
-    memory_mb: u64,
+    pub fuel: u64,
+    pub memory_mb: u64,
     pub lane_depth: u32,
 }
 
 impl Limits {
-    const DEFAULT: Self = Self { fuel: 2_000_000_000, memory_mb: 256, lane_depth: 10_000 };
+    pub const DEFAULT: Self = Self { fuel: 2_000_000_000, memory_mb: 256, lane_depth: 10_000 };
 
     pub fn read(table: &Table) -> Result<Self, Mistake> {
         table.only(&["fuel", "memory_mb", "lane_depth"])?;
         Self::DEFAULT.overridden_by(table)
     }
 
-    fn overridden_by(&self, table: &Table) -> Result<Self, Mistake> {
+    pub fn overridden_by(&self, table: &Table) -> Result<Self, Mistake> {
         Ok(Self {
             fuel: table.optional("fuel", |field| field.integer(1..=u64::MAX))?.unwrap_or(self.fuel),
             memory_mb: table
@@ -153,7 +163,7 @@ fn mapper_name<'a>(field: &Field<'a>, taken: &[&str]) -> Result<&'a str, Mistake
     }
 }
 
-fn source(field: &Field, builtins: Builtins, dir: &Path) -> Result<Source, Mistake> {
+pub(super) fn source(field: &Field, builtins: Builtins, dir: &Path) -> Result<Source, Mistake> {
     if !field.text()?.starts_with("builtin:") {
         return field.path(dir).map(Source::File);
     }

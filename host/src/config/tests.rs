@@ -164,8 +164,6 @@ fn a_mistake_is_named_with_its_line() {
         ("store = 'a'\nstore = 'b'", 2, "duplicate key"),
         ("\n\n[limits", 3, "not valid TOML"),
         ("[[mappers]]", 1, "did you mean `mapper`?"),
-        ("[plugin.notes]", 1, "not supported"),
-        ("[mcp.everything]", 1, "not supported"),
         ("[limits]\nfuel = 0", 2, "`limits.fuel` must be from 1 to"),
         ("[limits]\nfuel = 2e9", 2, "must be a whole number"),
         ("[limits]\nmemory_mb = 4097", 2, "from 1 to 4096"),
@@ -250,4 +248,30 @@ fn the_search_goes_upward_unless_a_file_is_named() {
     assert!(Config::read(&other).unwrap_err().cause.contains("UTF-8"));
     assert!(locate(Some(Path::new("gone.toml")), &below).unwrap_err().to_string().starts_with("gone.toml: "));
     assert!(locate(Some(&below), &below).unwrap_err().cause.contains("folder"));
+}
+
+#[cfg(all(feature = "mcp", feature = "plugins"))]
+#[test]
+fn a_wrong_plugin_or_server_is_refused_with_its_cause() {
+    let plugin = "[plugin.a]\ncomponent = 'a.wasm'";
+    for (tables, cause) in [
+        ("[plugin.a]", "needs `component`"),
+        ("[plugin.shell]", "reserved"),
+        ("[mcp.mcp_a]", "reserved"),
+        ("[mcp.'a b']", "needs a name of"),
+        ("[plugin.a]\n[mcp.a_b]", "taken for those of `a`"),
+        ("[plugin.a]\ncomponent = 'builtin:agent'", "builtin:files"),
+        (&format!("{plugin}\nread = {{ '/a' = '.' }}\nwrite = {{ '/a/' = '.' }}"), "granted twice"),
+        (&format!("{plugin}\nread = {{ '/a' = 'b/{{cwd}}' }}"), "first part"),
+        (&format!("{plugin}\nenv = {{ KEY = {{ env = 'KEY' }} }}"), "`plugin.a.secrets`"),
+        (&format!("{plugin}\nregeneratable = 'yes'"), "true or false"),
+        ("[mcp.a]", "either `command` or `url`"),
+        ("[mcp.a]\ncommand = []", "must hold a program"),
+        ("[mcp.a]\nurl = 'ftp://a.example'", "http or https"),
+        ("[mcp.a]\ncommand = ['a']\nheaders = {}", "goes with `url`"),
+    ] {
+        let text = format!("[[mapper]]\nname = 'm'\ncomponent = 'm.wasm'\n{tables}");
+        let error = Config::parse(&text, Path::new("/project")).unwrap_err();
+        assert!(error.cause.contains(cause), "{tables}: {error}");
+    }
 }

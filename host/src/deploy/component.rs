@@ -38,6 +38,8 @@ impl Component {
 pub(crate) fn read_component(source: &Source) -> Result<Cow<'static, [u8]>, String> {
     let path = match source {
         Source::Builtin("agent") => return Ok(Cow::Borrowed(include_bytes!("../../builtin/agent.wasm"))),
+        #[cfg(feature = "plugins")]
+        Source::Builtin("files") => return Ok(Cow::Borrowed(include_bytes!("../../builtin/files.wasm"))),
         Source::Builtin("keep-first") => {
             return Ok(Cow::Borrowed(include_bytes!("../../builtin/keep-first.wasm")));
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flatrun_kernel::setup::executor::{ECHO, IN_KERNEL, MODEL};
-use flatrun_kernel::setup::{Approval, ExecutorRules};
+use flatrun_kernel::setup::{Approval, ExecutorRules, by_name};
 use tokio::sync::Semaphore;
 
 use super::Deployment;
@@ -52,12 +52,11 @@ pub(super) fn build(
     };
     let entry =
         |rules, carrier: Arc<dyn Carrier>, tool| Entry { rules, carrier: Some(carrier), tool, permits: None };
-    let watcher = processes.clone();
     let shell = Shell::new(
         config.shell.clone(),
         config.secrets.clone(),
         processes.store.clone(),
-        Arc::new(move || watcher.note_spawn()),
+        processes.on_spawn(),
     );
     let http = Http::new(config.http.clone(), config.secrets.clone());
     // With no host granted, a model could only be refused.
@@ -87,12 +86,15 @@ pub(super) fn build(
         .map(|name| (name, Entry { rules: repeatable, ..Entry::default() }));
     let own = own.into_iter().chain(waiting).map(|(name, entry)| (name.to_owned(), entry));
     let mut entries: BTreeMap<String, Entry> = own.chain(registered.iter().cloned()).collect();
+    // A family's key sorts before its members', so one that is singled out starts from the family's rules.
+    for (name, set) in &config.executors {
+        let Some(mut entry) = by_name(&entries, name).cloned() else { continue };
+        entry.rules.approval = set.approval.unwrap_or(entry.rules.approval);
+        entry.rules.timeout_ms = set.timeout_ms.or(entry.rules.timeout_ms);
+        entry.rules.limit = set.limit.or(entry.rules.limit);
+        entries.insert(name.clone(), entry);
+    }
     for (name, Entry { rules, permits, .. }) in &mut entries {
-        if let Some(set) = config.executors.get(name) {
-            rules.approval = set.approval.unwrap_or(rules.approval);
-            rules.timeout_ms = set.timeout_ms.or(rules.timeout_ms);
-            rules.limit = set.limit.or(rules.limit);
-        }
         let same_limit =
             old.and_then(|old| old.executors.get(name)).filter(|old| old.rules.limit == rules.limit);
         *permits = match same_limit {
@@ -107,13 +109,18 @@ pub(super) fn build(
 /// that the last one was killed, and ends what it left. Others are spared a search of the system.
 #[derive(Clone)]
 pub(crate) struct Processes {
-    store: String,
+    pub(super) store: String,
     flag: PathBuf,
 }
 
 impl Processes {
     pub fn new(store: &str, folder: &Path) -> Self {
         Self { store: store.to_owned(), flag: folder.join("processes") }
+    }
+
+    pub(super) fn on_spawn(&self) -> Arc<dyn Fn() + Send + Sync> {
+        let processes = self.clone();
+        Arc::new(move || processes.note_spawn())
     }
 
     fn note_spawn(&self) {

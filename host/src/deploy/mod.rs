@@ -4,6 +4,7 @@ mod component;
 mod executors;
 mod journal;
 mod programs;
+mod toolboxes;
 mod watch;
 
 use std::collections::{BTreeMap, HashMap};
@@ -18,6 +19,7 @@ pub(crate) use self::component::{Component, read_component};
 pub(crate) use self::executors::{Entry, Processes, Registered, is_reserved};
 pub(crate) use self::journal::HostJournal;
 use self::programs::Adopted;
+use self::toolboxes::Toolboxes;
 use self::watch::Stamps;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -50,6 +52,7 @@ pub(crate) struct Deployer {
     pub sandbox: Sandbox,
     pub journal: HostJournal,
     pub processes: Processes,
+    pub toolboxes: Toolboxes,
     registered: Vec<Registered>,
     current: RwLock<Option<Arc<Deployment>>>,
     /// Why what is on disk is not what is in force.
@@ -71,6 +74,7 @@ impl Deployer {
     ) -> Self {
         let (current, problems, stamps) = Default::default();
         Self {
+            toolboxes: Toolboxes::new(file.as_deref(), &sandbox.cache_dir, &processes),
             file,
             store,
             sandbox,
@@ -137,15 +141,17 @@ impl Deployer {
         }
         stamps.add_components(config);
         let old = self.current.read().clone();
+        self.toolboxes.guard(old.iter().map(|old| &old.config).chain([&*config]));
         let mut load = programs::Load::new(&self.sandbox, &*self.store, old.as_deref())?;
         let programs = load.programs(config)?;
         problems.append(&mut load.problems);
+        let tools = programs.as_ref().map(|_| self.toolboxes.entries(config, &mut problems));
+        let registered = [tools.unwrap_or_default(), self.registered.clone()].concat();
         let (records, tables) = load.changes(programs.as_ref(), &problems);
         self.journal.append(&records, tables)?;
         if let Some(programs) = programs {
             let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
-            let executors =
-                executors::build(config, &models, &self.registered, &self.processes, old.as_deref());
+            let executors = executors::build(config, &models, &registered, &self.processes, old.as_deref());
             let compact = &config.compact;
             let setup = Arc::new(Setup {
                 mappers: programs.mappers,

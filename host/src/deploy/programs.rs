@@ -11,7 +11,7 @@ use flatrun_kernel::state::Tables;
 use serde::{Deserialize, Serialize};
 
 use super::{Component, Deployment, read_component};
-use crate::config::{Config, ProgramConfig, Source};
+use crate::config::{Config, ProgramConfig};
 use crate::error::{Error, Result};
 use crate::sandbox::Sandbox;
 use crate::store::{HOST, Store};
@@ -123,12 +123,8 @@ impl<'a> Load<'a> {
             Err(why) => why,
         };
         let earlier = self.earlier(&name)?;
-        let from = match component {
-            Source::Builtin(name) => format!("builtin:{name}"),
-            Source::File(path) => path.display().to_string(),
-        };
         let then = if earlier.is_some() { "; the one before it goes on" } else { "" };
-        self.problems.push(format!("cannot load `{name}` from {from}: {why}{then}"));
+        self.problems.push(format!("cannot load `{name}` from {component}: {why}{then}"));
         Ok(earlier)
     }
 

@@ -17,8 +17,8 @@ impl Stamps {
     }
 
     pub fn add_components(&mut self, config: &Config) {
-        for program in config.mappers.iter().chain(&config.reducer).chain([&config.compact.program]) {
-            if let Source::File(path) = &program.component {
+        for source in config.components() {
+            if let Source::File(path) = source {
                 self.0.push(stamped(path.clone()));
             }
         }

@@ -14,6 +14,11 @@ pub(crate) trait Carrier: Send + Sync {
     /// Dropping the future cancels the attempt; `end_attempt` then follows.
     fn run(&self, job: Job) -> BoxFuture<'_, Attempt>;
 
+    /// The tools of a family such as `github_*`, in a stable order. `job` is the model call that offers them.
+    fn discover<'a>(&'a self, _job: &'a Job) -> BoxFuture<'a, Vec<ToolSpec>> {
+        Box::pin(async { Vec::new() })
+    }
+
     /// Resolves once all that a cancelled or timed-out attempt started is gone.
     fn end_attempt<'a>(&'a self, _session: &'a str, _work: u64, _attempt: u32) -> BoxFuture<'a, ()> {
         Box::pin(async {})
@@ -28,6 +33,9 @@ pub(crate) trait Carrier: Send + Sync {
 /// One attempt at one piece of work.
 pub(crate) struct Job {
     pub session: String,
+    /// The name that the work gave. One carrier may serve several.
+    #[cfg_attr(not(any(feature = "mcp", feature = "plugins")), allow(dead_code))]
+    pub executor: String,
     /// Unique in the session.
     pub work: u64,
     /// Counts from 1, across crashes.
@@ -67,4 +75,14 @@ pub(crate) struct ToolSpec {
     pub description: String,
     /// A JSON Schema for the arguments.
     pub parameters: Json,
+}
+
+/// The most bytes that providers take.
+#[cfg(any(feature = "mcp", feature = "plugins"))]
+pub(crate) const LONGEST_TOOL_NAME: usize = 64;
+
+/// Whether every provider takes this name for a tool.
+#[cfg(any(feature = "mcp", feature = "plugins"))]
+pub(crate) fn is_tool_name(name: &str) -> bool {
+    name.len() <= LONGEST_TOOL_NAME && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }

@@ -1,4 +1,4 @@
-//! What the tests of `shell` and `http` share.
+//! What the tests of the executors share.
 
 use std::sync::Arc;
 
@@ -20,6 +20,7 @@ pub(super) fn project(tables: &str) -> (TempDir, Config) {
 pub(super) fn job(dir: &TempDir, input: Value) -> Job {
     Job {
         session: "s".to_owned(),
+        executor: String::new(),
         work: 1,
         attempt: 1,
         key: "0123456789abcdef".repeat(2),
@@ -41,4 +42,20 @@ pub(super) fn ok(attempt: Attempt) -> Value {
 pub(super) fn assert_failed(attempt: Attempt, kind: &str, words: &str) {
     let Attempt::Failed(failure) = attempt else { panic!("{attempt:?}") };
     assert!(failure.kind == kind && failure.message.contains(words), "{failure:?}");
+}
+
+/// Makes the job's progress readable, piece by piece.
+#[cfg(any(feature = "mcp", feature = "plugins"))]
+pub(super) fn watch(job: &mut Job) -> tokio::sync::mpsc::UnboundedReceiver<String> {
+    let (sender, shown) = tokio::sync::mpsc::unbounded_channel();
+    job.progress = Arc::new(move |text| _ = sender.send(text.to_owned()));
+    shown
+}
+
+/// A file that `make test` builds or installs, by its path in the repository.
+#[cfg(any(feature = "mcp", feature = "plugins"))]
+pub(super) fn made(path: &str) -> String {
+    let path = format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"));
+    assert!(std::fs::exists(&path).unwrap(), "{path} is missing; run `make guests test-tools`");
+    path
 }

@@ -7,6 +7,10 @@ pub(crate) mod custom;
 mod fixture;
 pub(crate) mod http;
 mod input;
+#[cfg(feature = "mcp")]
+pub(crate) mod mcp;
 pub(crate) mod model;
+#[cfg(feature = "plugins")]
+pub(crate) mod plugin;
 pub(crate) mod shell;
 pub(crate) mod web;

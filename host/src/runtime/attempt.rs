@@ -8,6 +8,7 @@ use flatrun_kernel::cell::Cell;
 use flatrun_kernel::context::{project, unpaired};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::session::Dispatch;
+use flatrun_kernel::setup::by_name;
 use flatrun_kernel::setup::executor::{ECHO, MODEL};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -65,7 +66,7 @@ impl Actor {
         if dispatch.executor == ECHO {
             return done(Attempt::Ok(dispatch.input));
         }
-        let entry = self.deployment.executors.get(&dispatch.executor);
+        let entry = by_name(&self.deployment.executors, &dispatch.executor);
         let Some((carrier, permits)) =
             entry.and_then(|entry| Some((entry.carrier.clone()?, entry.permits.clone())))
         else {
@@ -100,8 +101,10 @@ impl Actor {
         let (shown, streamed) = (Arc::clone(&show), Arc::clone(&stream));
         let key =
             flatrun_kernel::digest(format!("{}\0{}\0{work}", runtime.folder.id(), self.slot.id).as_bytes());
-        let job = Job {
+        let discovery = self.discovery(&dispatch);
+        let mut job = Job {
             session: self.slot.id.to_string(),
+            executor: dispatch.executor,
             work,
             attempt,
             key: key[..32].to_owned(),
@@ -114,6 +117,9 @@ impl Actor {
         };
         let (host, slot, executor) = (Arc::clone(runtime), Arc::clone(&self.slot), Arc::clone(&carrier));
         let task = runtime.spawn(async move {
+            if let Some(discovery) = discovery {
+                discovery.add_tools(&mut job).await;
+            }
             let _permit = match &permits {
                 Some(permits) => permits.acquire().await.ok(),
                 None => None,
@@ -178,6 +184,14 @@ impl Actor {
 fn redact(mut result: Attempt, redactor: &Redactor) -> Attempt {
     match &mut result {
         Attempt::Ok(value) => *value = redactor.json(value.clone()),
+        Attempt::Attached(value, attachments) => {
+            *value = redactor.json(value.clone());
+            for (_, bytes) in attachments {
+                if let Ok(text) = str::from_utf8(bytes) {
+                    *bytes = redactor.text(text).into_owned().into_bytes();
+                }
+            }
+        }
         Attempt::Failed(failure) | Attempt::Transient { failure, .. } => {
             failure.message = redactor.text(&failure.message).into_owned()
         }

@@ -8,6 +8,7 @@ mod actor;
 mod alarms;
 mod attempt;
 mod committer;
+mod discovery;
 mod feeds;
 mod forward;
 mod mail;

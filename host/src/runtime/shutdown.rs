@@ -84,6 +84,7 @@ impl Runtime {
     /// Ends the workers, and lets another process have the store.
     pub async fn release(self: &Arc<Self>) -> Result<()> {
         self.abort();
+        self.deployer.toolboxes.close().await;
         if self.failure.get().is_some() && self.deployer.processes.were_started() {
             self.deployer.processes.end_all().await;
         }

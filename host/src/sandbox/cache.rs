@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 const CAPACITY: u64 = 1 << 30;
 
 /// One engine's entries: `<root>/<engine>/<digest>.cwasm`, each followed by its checksum.
-pub(super) struct Cache {
+pub(crate) struct Cache {
     dir: PathBuf,
 }
 

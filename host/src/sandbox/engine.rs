@@ -56,7 +56,7 @@ pub(super) fn pooled(mut config: Config, slots: u32) -> wasmtime::Result<Engine>
 }
 
 /// Reserves little more than a guest uses, at the price of bounds checks in its code.
-pub(super) fn on_demand() -> wasmtime::Result<Engine> {
+pub(crate) fn on_demand() -> wasmtime::Result<Engine> {
     let mut config = config();
     config.memory_reservation(0).memory_reservation_for_growth(64 << 20).memory_guard_size(64 << 10);
     Engine::new(&config)

@@ -12,7 +12,7 @@ const ELEMENT_BYTES: u64 = 8;
 const MOST_MB: u64 = 4096;
 
 /// Growth past the limit traps. A guest that saw it fail could act on which host it was on.
-pub(super) struct Memory {
+pub(crate) struct Memory {
     limit_mb: u64,
     used: u64,
 }

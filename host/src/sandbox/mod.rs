@@ -32,10 +32,12 @@ use wasmtime::component::Component;
 
 #[cfg(feature = "bench")]
 pub use self::bench::bench_floor;
-use self::cache::Cache;
+pub(crate) use self::cache::Cache;
 pub(crate) use self::error::LoadError;
 use self::guest::Guest;
 use self::ticker::Ticker;
+#[cfg(feature = "plugins")]
+pub(crate) use self::{engine::on_demand, memory::Memory, wrap::is_core_module};
 
 mod bindings {
     wasmtime::component::bindgen!({ path: "wit", world: "program" });
@@ -50,6 +52,7 @@ pub(crate) struct Sandbox {
     /// Fastest first. A component runs on the first that can hold it.
     tiers: Vec<Tier>,
     ticker: Ticker,
+    pub cache_dir: PathBuf,
 }
 
 struct Tier {
@@ -118,7 +121,7 @@ impl Sandbox {
         let ticker = Ticker::start(engines.clone())
             .map_err(|error| format!("cannot start the sandbox's timer thread: {error}"))?;
         let tier = |engine| Tier { cache: Cache::new(&cache_dir, &engine), engine };
-        Ok(Self { tiers: engines.into_iter().map(tier).collect(), ticker })
+        Ok(Self { tiers: engines.into_iter().map(tier).collect(), ticker, cache_dir })
     }
 
     /// Checks, compiles and links a component or a core module. It may block for seconds.

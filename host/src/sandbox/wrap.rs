@@ -10,7 +10,7 @@ const MAGIC: &[u8] = b"\0asm";
 const HEADER: usize = 8;
 
 /// Tells a core module from a component, and refuses what is not the whole of either.
-pub(super) fn is_core_module(bytes: &[u8]) -> Result<bool, LoadError> {
+pub(crate) fn is_core_module(bytes: &[u8]) -> Result<bool, LoadError> {
     if bytes.is_empty() {
         return Err(LoadError::Empty);
     }

@@ -5,26 +5,28 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::json;
 
+use crate::Builder;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line};
 use crate::config::Source;
 use crate::deploy::read_component;
 
-pub(in crate::cli) fn run(file: &Path, out: Output) -> Result<Exit> {
+#[cfg_attr(not(feature = "plugins"), expect(unused_variables))]
+pub(in crate::cli) fn run(builder: &Builder, file: &Path, out: Output) -> Result<Exit> {
     // No store is opened, so a check works anywhere and beside any host.
     let scratch = tempfile::tempdir()?;
     let sandbox = crate::embed::sandbox(scratch.path())?;
     let name = file.display().to_string();
-    let bytes = read_component(&Source::File(file.to_owned()));
+    let source =
+        if name == "builtin:files" { Source::Builtin("files") } else { Source::File(file.to_owned()) };
+    let bytes = read_component(&source);
+    #[cfg(feature = "plugins")]
+    if let Some(bytes) = bytes.as_ref().ok().filter(|bytes| crate::executors::plugin::is_plugin(bytes)) {
+        return super::check_plugin::run(builder, &source, bytes, &sandbox.cache_dir, out);
+    }
     let program = match bytes.and_then(|bytes| sandbox.load(&bytes).map_err(|why| why.to_string())) {
         Ok(program) => program,
-        Err(reason) => {
-            out.complain("error", &format!("{name} is refused: {reason}"));
-            if out.json {
-                out.value(&json!({ "file": name, "ok": false, "reason": reason }))?;
-            }
-            return Ok(Exit::Failed);
-        }
+        Err(reason) => return refuse(&name, &reason, out),
     };
     let (world, sha256, imports) = (&program.world, &program.digest, &program.imports);
     if out.json {
@@ -36,4 +38,12 @@ pub(in crate::cli) fn run(file: &Path, out: Output) -> Result<Exit> {
         imports.iter().try_for_each(|import| out.line(format_args!("imports {}", one_line(import))))?;
     }
     Ok(Exit::Done)
+}
+
+pub(super) fn refuse(name: &str, reason: &str, out: Output) -> Result<Exit> {
+    out.complain("error", &format!("{name} is refused: {reason}"));
+    if out.json {
+        out.value(&json!({ "file": name, "ok": false, "reason": reason }))?;
+    }
+    Ok(Exit::Failed)
 }

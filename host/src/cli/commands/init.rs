@@ -13,6 +13,7 @@ use crate::cli::output::{Output, one_line};
 use crate::config::FILE_NAME;
 
 const CONFIG: &str = include_str!("init/flatrun.toml");
+const FILES: &str = if cfg!(feature = "plugins") { include_str!("init/files.toml") } else { "" };
 const SCRIPT: &str = include_str!("init/script.jsonl");
 
 pub(in crate::cli) fn run(file: Option<&Path>, provider: Provider, out: Output) -> Result<Exit> {
@@ -25,7 +26,7 @@ pub(in crate::cli) fn run(file: Option<&Path>, provider: Provider, out: Output) 
     if let Some(folder) = file.parent() {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
-    if !create(file, &format!("{CONFIG}\n{model}"))? {
+    if !create(file, &format!("{CONFIG}{FILES}\n{model}"))? {
         bail!("{} exists already, and is left as it is", file.display());
     }
     let mut written = vec![file.display().to_string()];

@@ -2,6 +2,8 @@
 
 pub(super) mod answer;
 pub(super) mod check;
+#[cfg(feature = "plugins")]
+mod check_plugin;
 pub(super) mod controls;
 pub(super) mod init;
 pub(super) mod log;

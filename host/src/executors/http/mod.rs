@@ -1,6 +1,6 @@
 //! The `http` executor: one request to a granted host.
 
-mod request;
+pub(super) mod request;
 #[cfg(test)]
 mod tests;
 

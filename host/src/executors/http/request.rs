@@ -130,14 +130,14 @@ fn header_value(name: &str, text: &str) -> Result<HeaderValue, Attempt> {
 }
 
 /// `None` if `template` names no secret.
-fn fill(template: &str, granted: &[String], secrets: &Secrets) -> Result<Option<String>, Attempt> {
+pub(crate) fn fill(template: &str, granted: &[String], secrets: &Secrets) -> Result<Option<String>, Attempt> {
     const OPENING: &str = "{{secret:";
     let Some((start, rest)) = template.split_once(OPENING) else { return Ok(None) };
     let mut filled = start.to_owned();
     for piece in rest.split(OPENING) {
         let (name, after) = piece.split_once("}}").ok_or_else(|| invalid("`{{secret:` lacks its `}}`"))?;
         if !granted.iter().any(|secret| secret == name) {
-            let message = format!("the secret `{name:.80}` is not granted by `secrets` in [http]");
+            let message = format!("the secret `{name:.80}` is not granted by `secrets` in the config");
             return Err(Attempt::failed(kind::NOT_ALLOWED, message));
         }
         filled += &secrets.get(name).ok_or_else(|| Attempt::NeedCredential { secret: name.to_owned() })?;

@@ -3,6 +3,7 @@
 //! A descendant can drop the marker, leave the session and lose its parent all at once. It is still
 //! below the keeper, which has the marker, so even a later host finds it.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
@@ -89,7 +90,7 @@ fn connect(attach: impl FnOnce(OwnedFd)) -> io::Result<Receiver> {
 }
 
 /// In a session of its own, and so with no terminal, and with an empty environment.
-fn detached(program: &str) -> Command {
+pub(super) fn detached(program: impl AsRef<OsStr>) -> Command {
     let detach = || {
         setsid()?;
         // Survives `exec`. Any pid means "on". Where it is refused, the marker and session still serve.

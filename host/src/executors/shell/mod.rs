@@ -1,7 +1,9 @@
 //! The `shell` executor: runs a command, and can later find and end all that it started.
 
+#[cfg(feature = "mcp")]
+pub(super) mod daemon;
 mod ending;
-mod environment;
+pub(super) mod environment;
 mod keeper;
 mod marker;
 mod output;

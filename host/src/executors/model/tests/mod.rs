@@ -63,6 +63,7 @@ impl Work {
         };
         let shown = self.shown.clone();
         let job = Job {
+            executor: "model".to_owned(),
             session: "test".to_owned(),
             work: 1,
             attempt: 1,

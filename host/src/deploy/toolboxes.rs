@@ -1,0 +1,154 @@
+//! Plugins and MCP servers, as entries in the table of executors.
+
+#![cfg_attr(not(all(feature = "mcp", feature = "plugins")), allow(unused, clippy::ptr_arg))]
+
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::setup::ExecutorRules;
+use futures_util::future::BoxFuture;
+
+use super::{Entry, Processes, Registered, read_component};
+use crate::config::{Config, ExecutorConfig, PluginConfig, Source};
+use crate::executors::carrier::{Carrier, Job};
+#[cfg(feature = "mcp")]
+use crate::executors::mcp::Servers;
+#[cfg(feature = "plugins")]
+use crate::executors::plugin::{Plugin, Plugins};
+use crate::secrets::SecretRef;
+
+const PLUGIN_TIMEOUT_MS: u64 = 60_000;
+const MCP_TIMEOUT_MS: u64 = 600_000;
+const LIMIT: u32 = 16;
+
+/// What outlives each config: compiled code, and running servers.
+pub(crate) struct Toolboxes {
+    #[cfg(feature = "plugins")]
+    plugins: Plugins,
+    #[cfg(feature = "mcp")]
+    pub servers: Arc<Servers>,
+    /// The host's own files that no config names.
+    own: Vec<PathBuf>,
+}
+
+/// Stands for a plugin that has never loaded.
+struct Broken(String);
+
+impl Toolboxes {
+    pub(super) fn new(file: Option<&Path>, cache_dir: &Path, processes: &Processes) -> Self {
+        let binary = std::env::current_exe().ok();
+        let own = [file, Some(cache_dir), binary.as_deref()].into_iter().flatten();
+        Self {
+            #[cfg(feature = "plugins")]
+            plugins: Plugins::new(cache_dir.to_owned()),
+            #[cfg(feature = "mcp")]
+            servers: Arc::new(Servers::new(&processes.store, processes.on_spawn())),
+            own: own.filter_map(|path| path::absolute(path).ok()).collect(),
+        }
+    }
+
+    /// Keeps plugins from the files of these configs: the newest, and the one that is in force.
+    pub(super) fn guard<'a>(&self, configs: impl Iterator<Item = &'a Config>) {
+        let mut paths = self.own.clone();
+        for config in configs {
+            paths.push(config.store.clone());
+            paths.extend(config.components().filter_map(|source| match source {
+                Source::File(path) => Some(path.clone()),
+                Source::Builtin(_) => None,
+            }));
+            paths.extend(config.secrets.references().filter_map(|(_, reference)| match reference {
+                SecretRef::File(path) => Some(path.clone()),
+                SecretRef::Env(_) => None,
+            }));
+        }
+        paths.sort();
+        paths.dedup();
+        #[cfg(feature = "plugins")]
+        self.plugins.keep_out_of(paths);
+    }
+
+    /// It may compile for seconds. It starts no server.
+    pub(super) fn entries(&self, config: &Config, problems: &mut Vec<String>) -> Vec<Registered> {
+        let mut entries = Vec::new();
+        #[cfg(feature = "plugins")]
+        {
+            self.plugins.retain(|name| config.plugins.contains_key(name));
+            for (name, table) in &config.plugins {
+                entries.extend(plugin_entries(name, table, self.plugin(name, config, problems)));
+            }
+        }
+        #[cfg(feature = "mcp")]
+        {
+            for (name, server) in self.servers.configure(config) {
+                entries
+                    .push((format!("{name}_*"), entry(config.mcp[&name].executor, MCP_TIMEOUT_MS, server)));
+            }
+            entries.push((
+                "mcp_*".to_owned(),
+                entry(ExecutorConfig::default(), MCP_TIMEOUT_MS, self.servers.clone()),
+            ));
+        }
+        entries
+    }
+
+    /// What has gone wrong since the config was loaded.
+    pub fn problems(&self, session: &str) -> Vec<String> {
+        cfg_select! {
+            feature = "mcp" => self.servers.problems(session),
+            _ => Vec::new(),
+        }
+    }
+
+    pub async fn close(&self) {
+        #[cfg(feature = "mcp")]
+        self.servers.close().await;
+    }
+
+    #[cfg(feature = "plugins")]
+    fn plugin(&self, name: &str, config: &Config, problems: &mut Vec<String>) -> Result<Plugin, String> {
+        let (table, secrets) = (&config.plugins[name], &config.secrets);
+        let loaded = read_component(&table.component)
+            .and_then(|bytes| self.plugins.load(name, &bytes, table, secrets));
+        loaded.or_else(|why| {
+            let problem = format!("cannot load the plugin `{name}` from {}: {why}", table.component);
+            let earlier = self.plugins.earlier(name, table, secrets);
+            let then = if earlier.is_some() { "; the one before it goes on" } else { "" };
+            problems.push(format!("{problem}{then}"));
+            earlier.ok_or(problem)
+        })
+    }
+}
+
+#[cfg(feature = "plugins")]
+fn plugin_entries(name: &str, table: &PluginConfig, plugin: Result<Plugin, String>) -> Vec<Registered> {
+    let plugin = match plugin {
+        Ok(plugin) => Arc::new(plugin),
+        Err(why) => {
+            let broken = entry(table.executor, PLUGIN_TIMEOUT_MS, Arc::new(Broken(why)));
+            return vec![(name.to_owned(), broken.clone()), (format!("{name}_*"), broken)];
+        }
+    };
+    let entries = plugin.tools.iter().map(|tool| {
+        let mut entry = entry(table.executor, PLUGIN_TIMEOUT_MS, plugin.clone());
+        (entry.rules.repeatable, entry.rules.regeneratable) = (tool.regeneratable, tool.regeneratable);
+        (tool.spec.name.clone(), Entry { tool: Some(tool.spec.clone()), ..entry })
+    });
+    entries.collect()
+}
+
+fn entry(set: ExecutorConfig, timeout_ms: u64, carrier: Arc<dyn Carrier>) -> Entry {
+    let rules = ExecutorRules {
+        approval: set.approval.unwrap_or_default(),
+        timeout_ms: set.timeout_ms.or(Some(timeout_ms)),
+        limit: set.limit.or(Some(LIMIT)),
+        ..ExecutorRules::default()
+    };
+    Entry { rules, carrier: Some(carrier), ..Entry::default() }
+}
+
+impl Carrier for Broken {
+    fn run(&self, _: Job) -> BoxFuture<'_, Attempt> {
+        Box::pin(async { Attempt::failed(kind::ERROR, &self.0) })
+    }
+}

@@ -1,0 +1,110 @@
+//! Servers that behave.
+
+use std::process::Stdio;
+
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use super::*;
+
+const REFERENCE: &str = ".toolchain/tools/node_modules/@modelcontextprotocol/server-everything/dist/index.js";
+
+#[tokio::test]
+async fn the_reference_server_gives_tools_text_progress_and_images() {
+    let rig = Rig::new(&format!("command = ['node', '{}', 'stdio']\nstartup_ms = 120_000", made(REFERENCE)));
+    let tools = rig.tools().await;
+    assert!(tools.is_sorted() && tools.contains(&"m_get-sum".to_owned()), "{tools:?}");
+    assert_eq!(ok(rig.server.run(rig.job("m_echo", json!({ "message": "hé" }))).await), "Echo: hé");
+    assert_failed(rig.server.run(rig.job("m_get-sum", json!({ "a": "x" }))).await, "error", "Invalid");
+
+    let mut job = rig.job("m_trigger-long-running-operation", json!({ "duration": 0.2, "steps": 2 }));
+    let mut shown = watch(&mut job);
+    ok(rig.server.run(job).await);
+    assert_eq!(shown.recv().await.unwrap(), "1/2\n");
+
+    let Attempt::Attached(text, images) = rig.call("m_get-tiny-image").await else { panic!("no image") };
+    assert!(text.as_str().contains("[image image/png]"), "{text}");
+    assert!(images.len() == 1 && images[0].0 == "image/png" && images[0].1.starts_with(b"\x89PNG"));
+    rig.servers.close().await;
+}
+
+#[tokio::test]
+async fn a_server_of_any_revision_starts_when_needed_and_lists_every_page_in_order() {
+    for flag in ["plain", "modern", "strict"] {
+        let rig = Rig::own(flag, "");
+        assert_eq!(events(&rig.dir), "");
+        let tools = rig.tools().await;
+        assert_eq!(rig.servers.problems("s"), [""; 0], "{flag}");
+        assert!(tools.len() == 10 && tools.is_sorted(), "{flag}: {tools:?}");
+        assert!(tools[0].starts_with("m_a_b_"));
+        assert_eq!(ok(rig.call(&tools[0]).await), ok(rig.call("m_pid").await));
+        assert_failed(rig.call("m_fail").await, "error", "no such order");
+        assert_failed(rig.call("m_none").await, "not-allowed", "no executor `m_none`");
+        assert_failed(rig.server.run(rig.job("m_pid", json!([]))).await, "invalid-input", "object");
+        rig.servers.close().await;
+    }
+}
+
+#[tokio::test]
+async fn a_changed_list_is_taken_up() {
+    let rig = Rig::own("", "");
+    ok(rig.call("m_grow").await);
+    eventually(async || rig.tools().await.contains(&"m_added".to_owned())).await;
+    rig.servers.close().await;
+}
+
+#[tokio::test]
+async fn c3_a_server_gets_only_the_secrets_that_it_is_granted() {
+    let secrets = "[secrets]\nkey = { file = 'key' }\nother = { env = 'HOME' }";
+    let rig = Rig::own("", &format!("env = {{ MODE = 'fast' }}\nsecrets = ['key']\n{secrets}"));
+    assert_eq!(rig.call("m_env").await, Attempt::NeedCredential { secret: "key".into() });
+    fs::write(rig.dir.path().join("key"), "sesame").unwrap();
+    let env = ok(rig.call("m_env").await);
+    assert!(env["MODE"] == "fast" && env["KEY"] == "sesame");
+    assert!(env.get("HOME").is_none() && env.get("CARGO_MANIFEST_DIR").is_none());
+    rig.servers.close().await;
+}
+
+#[tokio::test]
+async fn a_server_is_reached_over_http() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut node = tokio::process::Command::new("node");
+    node.args([&made(OWN), "http"])
+        .current_dir(&dir)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .kill_on_drop(true);
+    let mut node = node.spawn().unwrap();
+    let port = BufReader::new(node.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+    let keys =
+        format!("url = 'http://127.0.0.1:{port}/mcp'\nheaders.Authorization = 'Bearer {{{{secret:key}}}}'");
+    let secrets = "[secrets]\nkey = { file = 'key' }";
+    assert_failed(Rig::new(&format!("{keys}\n{secrets}")).call("m_pid").await, "not-allowed", "not granted");
+
+    let rig = Rig::new(&format!("{keys}\nsecrets = ['key']\n{secrets}"));
+    fs::write(rig.dir.path().join("key"), "sesame").unwrap();
+    assert_eq!(rig.tools().await.len(), 10);
+    assert_eq!(ok(rig.call("m_header").await), "Bearer sesame");
+    rig.abandon("m_wait").await;
+    eventually(async || events(&dir).contains("notifications/cancelled")).await;
+    assert_failed(rig.call("m_die").await, "error", "the MCP server `m`");
+    node.wait().await.unwrap();
+    assert_failed(rig.call("m_pid").await, "error", "cannot be reached");
+}
+
+#[tokio::test]
+async fn a_sessions_servers_serve_it_and_its_children_alone() {
+    let rig = Rig::own("", "");
+    let given = BTreeMap::from([("own".to_owned(), rig.config.mcp["m"].server.clone())]);
+    let job = |session: &str| Job { session: session.into(), ..rig.job("mcp_own_pid", json!({})) };
+    rig.servers.give("s", &given, &rig.config.secrets);
+    let pid = ok(rig.servers.run(job("s")).await);
+    assert_eq!(rig.servers.discover(&job("s~4")).await.len(), 10);
+    assert!(rig.servers.discover(&job("s2")).await.is_empty());
+    assert_failed(rig.servers.run(job("s2")).await, "not-allowed", "no executor");
+
+    rig.servers.give("s", &given, &rig.config.secrets);
+    assert_eq!(ok(rig.servers.run(job("s~4~9")).await), pid);
+    rig.servers.give("s", &BTreeMap::new(), &rig.config.secrets);
+    assert_failed(rig.servers.run(job("s")).await, "not-allowed", "no executor");
+    eventually(async || !is_running(&pid)).await;
+}

@@ -1,0 +1,150 @@
+//! Reaches a server: a process on its pipes, or a URL.
+
+use std::collections::{BTreeMap, HashMap};
+use std::error::Error;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flatrun_kernel::attempt::Attempt;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::RoleClient;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use tokio::io::AsyncReadExt;
+use tokio::process::ChildStderr;
+use tokio::time::{sleep, timeout};
+
+use super::connection::Listener;
+use super::server::Server;
+use crate::config::Reach;
+use crate::executors::capture::Capture;
+use crate::executors::http::request::fill;
+use crate::executors::shell::daemon::Daemon;
+use crate::executors::shell::environment::granted;
+
+/// How much of a server's stderr a message holds.
+const LAST_WORDS: usize = 2048;
+/// For what a process wrote just before its end.
+const DRAIN: Duration = Duration::from_millis(500);
+
+type Service = RunningService<RoleClient, Listener>;
+
+pub(super) struct Process {
+    /// Its exit status in words, and all of its stderr in brief.
+    exit: Shared<BoxFuture<'static, String>>,
+    stderr: Shared<BoxFuture<'static, String>>,
+    _daemon: Daemon,
+}
+
+pub(super) async fn open(server: &Server, cwd: &Path) -> Result<(Service, Option<Process>), Attempt> {
+    let automatic = ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::LATEST],
+        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+    };
+    let open = async |lifecycle| match &server.config.reach {
+        Reach::Stdio { command, env } => start(server, command, env, cwd, lifecycle).await,
+        Reach::Http { url, headers } => Ok((dial(server, url, headers, lifecycle).await?, None)),
+    };
+    match open(automatic).await {
+        // Some older servers exit at any first request but `initialize`.
+        Err(Attempt::Failed(_)) => open(ClientLifecycleMode::Initialize).await,
+        opened => opened,
+    }
+}
+
+async fn start(
+    server: &Server,
+    command: &[String],
+    env: &BTreeMap<String, String>,
+    cwd: &Path,
+    lifecycle: ClientLifecycleMode,
+) -> Result<(Service, Option<Process>), Attempt> {
+    let failed = |why: &str| server.failed("did not start", why);
+    let variables = granted(env, &server.config.secrets, &server.secrets)?;
+    let started =
+        server.shared.daemons.start(command, server.dir.as_deref().unwrap_or(cwd).to_owned(), variables);
+    let (mut child, daemon) =
+        started.map_err(|error| failed(&format!("cannot run `{}`: {error}", command[0])))?;
+    let (Some(stdin), Some(stdout), Some(stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(failed("it has no pipes"));
+    };
+    let capture = Capture::new(LAST_WORDS, &server.secrets.redactor(), Arc::new(|_| {}));
+    let process = Process {
+        exit: in_background(async move {
+            child.wait().await.map_or_else(|why| why.to_string(), |status| status.to_string())
+        }),
+        stderr: in_background(read_all(stderr, capture)),
+        _daemon: daemon,
+    };
+    match serve_client_with_lifecycle(Listener::default(), (stdout, stdin), lifecycle).await {
+        Ok(service) => Ok((service, Some(process))),
+        Err(error) => Err(failed(&explain(&error, Some(&process)).await)),
+    }
+}
+
+async fn dial(
+    server: &Server,
+    url: &Url,
+    headers: &BTreeMap<String, String>,
+    lifecycle: ClientLifecycleMode,
+) -> Result<Service, Attempt> {
+    let failed = |why: &str| server.failed("cannot be reached", why);
+    let mut filled = HashMap::new();
+    for (name, template) in headers {
+        let text = fill(template, &server.config.secrets, &server.secrets)?;
+        let header = name
+            .parse::<HeaderName>()
+            .ok()
+            .zip(text.as_ref().unwrap_or(template).parse::<HeaderValue>().ok());
+        filled
+            .extend([header.ok_or_else(|| failed(&format!("the header {name:?} cannot be sent as it is")))?]);
+    }
+    // The URL may hold a credential, and the client's errors quote it.
+    url.query().into_iter().chain(url.password()).for_each(|private| server.secrets.hide(private));
+    let client = server.shared.client.for_url(url).await.map_err(|why| failed(&why))?.clone();
+    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(filled);
+    let transport = StreamableHttpClientTransport::with_client(client, config);
+    serve_client_with_lifecycle(Listener::default(), transport, lifecycle)
+        .await
+        .map_err(|error| failed(&error.to_string()))
+}
+
+/// How the process ended, if it has. That says more than the error which its end caused.
+pub(super) async fn explain(error: &(dyn Error + Sync), process: Option<&Process>) -> String {
+    let Some(process) = process else { return error.to_string() };
+    let Ok(exit) = timeout(DRAIN, process.exit.clone()).await else { return error.to_string() };
+    let stderr = timeout(DRAIN, process.stderr.clone()).await.unwrap_or_default();
+    format!("it ended ({exit})\n{stderr}").trim_end().to_owned()
+}
+
+impl Process {
+    pub fn has_exited(&self) -> bool {
+        self.exit.clone().now_or_never().is_some()
+    }
+
+    /// Leaves time to read an answer that was its last act.
+    pub async fn until_exit(&self) {
+        self.exit.clone().await;
+        sleep(DRAIN).await;
+    }
+}
+
+fn in_background(task: impl Future<Output = String> + Send + 'static) -> Shared<BoxFuture<'static, String>> {
+    tokio::spawn(task).map(Result::unwrap_or_default).boxed().shared()
+}
+
+async fn read_all(mut stderr: ChildStderr, mut capture: Capture) -> String {
+    let mut chunk = vec![0; 8192];
+    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+        capture.push(&chunk[..length]);
+    }
+    capture.finish().text
+}

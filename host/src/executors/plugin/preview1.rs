@@ -1,0 +1,116 @@
+//! Makes a preview 1 command into a component, so that one implementation of the grants serves all.
+//!
+//! The standard adapter takes pages for itself from the end of the module's memory. Go, and older C
+//! libraries, take the whole memory to be theirs, and would write over those. So the memory starts at its
+//! full size, with the adapter's pages beyond that, and the module's `memory.size` and `memory.grow`
+//! become a count of the part that it has asked for. A page costs nothing until it is touched.
+
+use std::convert::Infallible;
+
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER as ADAPTER,
+};
+use wasm_encoder::reencode::{Error, Reencode, utils};
+use wasm_encoder::{
+    BlockType, CodeSection, ConstExpr, GlobalSection, GlobalType, InstructionSink, MemoryType, Module,
+    SectionId, ValType,
+};
+use wasmparser::{FunctionBody, GlobalSectionReader, Operator, Parser};
+use wit_component::ComponentEncoder;
+
+const PAGES_IN_A_MIB: u64 = 16;
+const ALL_PAGES: u64 = 1 << 16;
+/// What the limit must leave for the adapter and the tables.
+const SPARE_PAGES: u64 = 16;
+
+type Done = Result<(), Error<Infallible>>;
+
+struct Rewrite {
+    /// The pages that the module may come to have.
+    room: u64,
+    /// Whether that is its own maximum, which it expects to be told of, and not the host's limit.
+    is_own_maximum: bool,
+    initial: u64,
+    /// The first of two new globals: the pages that it has, and the pages that it is asking for.
+    globals: Option<u32>,
+}
+
+pub(super) fn into_component(module: &[u8], memory_mb: u64) -> Result<Vec<u8>, String> {
+    let room = (memory_mb * PAGES_IN_A_MIB).saturating_sub(SPARE_PAGES);
+    let mut rewritten = Module::new();
+    let mut rewrite = Rewrite { room, is_own_maximum: false, initial: 0, globals: None };
+    rewrite.parse_core_module(&mut rewritten, Parser::new(0), module).map_err(|error| error.to_string())?;
+    let encoder = ComponentEncoder::default().module(rewritten.as_slice());
+    encoder.and_then(|encoder| encoder.adapter(NAME, ADAPTER)?.encode()).map_err(|error| format!("{error:#}"))
+}
+
+impl Rewrite {
+    fn add_globals(&mut self, globals: &mut GlobalSection) {
+        self.globals = Some(globals.len());
+        let counter = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
+        globals.global(counter, &ConstExpr::i32_const(self.initial as i32));
+        globals.global(counter, &ConstExpr::i32_const(0));
+    }
+
+    fn grow(&self, code: &mut InstructionSink, has: u32) {
+        let asks = has + 1;
+        code.global_set(asks).global_get(asks).i32_const(self.room as i32).global_get(has).i32_sub();
+        code.i32_le_u().if_(BlockType::Result(ValType::I32));
+        code.global_get(has).global_get(has).global_get(asks).i32_add().global_set(has).else_();
+        if self.is_own_maximum {
+            code.i32_const(-1).end();
+        } else {
+            // The host's limiter refuses this, and names the limit.
+            code.i32_const(ALL_PAGES as i32).memory_grow(0).end();
+        }
+    }
+}
+
+impl Reencode for Rewrite {
+    type Error = Infallible;
+
+    fn memory_type(&mut self, memory: wasmparser::MemoryType) -> Result<MemoryType, Error<Infallible>> {
+        self.is_own_maximum = memory.maximum.is_some_and(|maximum| maximum <= self.room);
+        self.room = self.room.min(memory.maximum.unwrap_or(ALL_PAGES)).max(memory.initial);
+        self.initial = memory.initial;
+        Ok(MemoryType { minimum: self.room, maximum: None, ..utils::memory_type(self, memory) })
+    }
+
+    fn parse_global_section(
+        &mut self,
+        globals: &mut GlobalSection,
+        section: GlobalSectionReader<'_>,
+    ) -> Done {
+        utils::parse_global_section(self, globals, section)?;
+        self.add_globals(globals);
+        Ok(())
+    }
+
+    fn intersperse_section_hook(
+        &mut self,
+        module: &mut Module,
+        _: Option<SectionId>,
+        before: Option<SectionId>,
+    ) -> Done {
+        if before == Some(SectionId::Export) && self.globals.is_none() {
+            let mut globals = GlobalSection::new();
+            self.add_globals(&mut globals);
+            module.section(&globals);
+        }
+        Ok(())
+    }
+
+    fn parse_function_body(&mut self, code: &mut CodeSection, body: FunctionBody<'_>) -> Done {
+        let (mut function, has) =
+            (self.new_function_with_parsed_locals(&body)?, self.globals.unwrap_or_default());
+        for operator in body.get_operators_reader()? {
+            match operator? {
+                Operator::MemorySize { mem: 0 } => _ = function.instructions().global_get(has),
+                Operator::MemoryGrow { mem: 0 } => self.grow(&mut function.instructions(), has),
+                other => _ = function.instruction(&self.instruction(other)?),
+            }
+        }
+        code.function(&function);
+        Ok(())
+    }
+}

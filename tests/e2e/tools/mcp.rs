@@ -1,0 +1,108 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::net::UnixStream;
+use std::process::{Command, Stdio};
+
+use rustix::process::Signal;
+
+use super::*;
+use crate::support::Running;
+
+const OWN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/support/mcp-server.cjs");
+const REFERENCE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../.toolchain/tools/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
+);
+
+fn own_server() -> String {
+    format!("[mcp.own]\ncommand = ['node', '{OWN}']\n")
+}
+
+/// A zombie does not count.
+fn is_running(seal: &Value) -> bool {
+    let listed = Command::new("ps").args(["-o", "stat=", "-p", seal["ok"].as_str().unwrap()]).output();
+    listed.unwrap().stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}
+
+/// Gives the whole response.
+fn put_servers(mut stream: impl Read + Write, session: &str, servers: Value) -> String {
+    let (body, mut response) = (json!({ "servers": servers }).to_string(), String::new());
+    let head = "HTTP/1.0\r\nauthorization: Bearer sesame\r\ncontent-length";
+    write!(stream, "PUT /v1/sessions/{session}/mcp {head}: {}\r\n\r\n{body}", body.len()).unwrap();
+    stream.read_to_string(&mut response).unwrap();
+    response
+}
+
+#[test]
+fn a_model_is_offered_the_allowed_tools_and_is_shown_an_image() {
+    let (provider, model) = calling(vec![("all_get-tiny-image", json!({}))]);
+    let project = Project::new(&format!(
+        "[[mapper]]\nname = 'a'\ncomponent = 'builtin:agent'\nallow = ['model', 'all_get-*']\n{model}{}\
+         [mcp.all]\ncommand = ['node', '{REFERENCE}', 'stdio']\nstartup_ms = 120_000\n\
+         [executor.all_get-env]\napproval = 'deny'",
+        own_server()
+    ));
+    project.run(&["send", "s", "go"]).exits(0);
+    let [first, second] = &provider.requests()[..] else { panic!("not two requests") };
+    let offered = |name: &str| first.tools.iter().any(|tool| tool == name);
+    assert!(offered("all_get-sum") && !offered("all_echo") && !offered("all_get-env"), "{:?}", first.tools);
+    assert_eq!(first.tools, second.tools);
+    assert!(second.last().images[0].starts_with("data:image/png;base64,iVBOR"));
+    assert!(!project.path("events").exists(), "a server that the program may not use was started");
+}
+
+#[test]
+fn a_server_starts_only_when_needed_and_does_not_outlive_the_host() {
+    let project = Project::puppet(&own_server());
+    seal(&project, "s", "echo", json!(1));
+    assert!(!project.path("events").exists());
+    assert!(!is_running(&seal(&project, "s", "own_pid", json!({}))));
+    for signal in [Signal::TERM, Signal::KILL] {
+        let (host, _) = project.serve(&[]);
+        let pid = seal(&project, "s", "own_pid", json!({}));
+        assert!(is_running(&pid));
+        host.signal(signal);
+        host.wait();
+        until("the server to end", || (!is_running(&pid)).then_some(()));
+    }
+}
+
+#[test]
+fn a_server_that_hangs_times_out_and_is_started_again() {
+    let project = Project::puppet(&format!("{}[executor.own_hang]\ntimeout_ms = 1000", own_server()));
+    let _host = project.serve(&[]);
+    let first = seal(&project, "s", "own_pid", json!({}));
+    assert_fails(seal(&project, "s", "own_hang", json!({})), "timeout");
+    let second = seal(&project, "s", "own_pid", json!({}));
+    assert!(second != first && is_running(&second));
+}
+
+#[test]
+fn a_session_is_given_servers_over_the_socket_alone() {
+    let project = Project::puppet("");
+    let mut serve = project.command(&["--json", "serve", "--listen", "127.0.0.1:0"]);
+    serve.env("FLATRUN_TOKEN", "sesame");
+    let host = Running::start(serve, Stdio::null());
+    let ready =
+        until("the host to be ready", || serde_json::from_str::<Value>(&host.stdout()).ok()).to_string();
+    let port: String =
+        ready.split_once("127.0.0.1:").unwrap().1.chars().take_while(char::is_ascii_digit).collect();
+    let socket = || UnixStream::connect(project.path(".flatrun/socket")).unwrap();
+    let servers = json!([{ "name": "own", "command": ["node", OWN], "env": { "API_TOKEN": "hunter2" } }]);
+
+    let over_tcp =
+        put_servers(TcpStream::connect(format!("127.0.0.1:{port}")).unwrap(), "s", servers.clone());
+    assert!(over_tcp.contains("no-route"), "{over_tcp}");
+    assert!(put_servers(socket(), "s", json!([{ "name": "own" }])).contains("needs either"));
+    assert!(put_servers(socket(), "s", servers).contains("200 OK"));
+    assert_eq!(seal(&project, "s", "mcp_own_env", json!({}))["ok"]["API_TOKEN"], "[redacted]");
+    assert_fails(seal(&project, "other", "mcp_own_pid", json!({})), "not-allowed");
+
+    let in_child = json!({ "body": { "do": [spawn("mcp_own_pid", json!({}), json!([]))] } });
+    seal(&project, "s", "session", in_child);
+    let child = format!("s~{}", project.records("s", "work-sealed").pop().unwrap()["work"]);
+    let pid = project.await_record(&child, "work-sealed", 1)["seal"].take();
+    assert!(is_running(&pid));
+    assert!(put_servers(socket(), "s", json!([])).contains("200 OK"));
+    until("the server to end", || (!is_running(&pid)).then_some(()));
+}
