@@ -4,7 +4,7 @@ FLATRUN := $(or $(CARGO_TARGET_DIR),target)/debug/flatrun
 
 .PHONY: test demo bench lint
 
-test: guests check-builtins test-guests
+test: guests test-tools check-builtins test-guests
 	cargo test --locked
 
 # The git-stats pipeline on this repository's own history, in a fresh store.
@@ -24,10 +24,7 @@ lint: lint-guests
 	cargo clippy --locked -p flatrun --no-default-features -- -D warnings
 	scripts/lint-scripts
 
-.PHONY: test guests test-tools builtins check-builtins test-guests lint-guests
-
-test: guests test-tools check-builtins test-guests
-	cargo test --locked
+.PHONY: guests test-tools builtins check-builtins test-guests lint-guests
 
 # Core modules, in guests/target/wasm32-unknown-unknown/release. The host wraps them as it loads them.
 guests:

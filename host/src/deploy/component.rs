@@ -20,14 +20,14 @@ pub(crate) struct Component {
 }
 
 impl Component {
-    pub(super) fn new(sandbox: &Sandbox, bytes: &Cow<'static, [u8]>) -> Result<Self, String> {
-        Ok(match bytes {
-            Cow::Borrowed(builtin) => Self { code: OnceLock::new(), builtin, slow: AtomicBool::new(true) },
-            Cow::Owned(bytes) => {
-                let loaded = sandbox.load(bytes).map_err(|why| why.to_string())?;
-                Self { code: OnceLock::from(Ok(loaded)), builtin: &[], slow: AtomicBool::new(false) }
-            }
-        })
+    /// Its first run compiles it, and so is slow.
+    pub(super) fn builtin(builtin: &'static [u8]) -> Self {
+        Self { code: OnceLock::new(), builtin, slow: AtomicBool::new(true) }
+    }
+
+    pub(super) fn compile(sandbox: &Sandbox, bytes: &[u8]) -> Result<Self, String> {
+        let loaded = sandbox.load(bytes).map_err(|why| why.to_string())?;
+        Ok(Self { code: OnceLock::from(Ok(loaded)), builtin: &[], slow: AtomicBool::new(false) })
     }
 
     pub fn code(&self, sandbox: &Sandbox) -> Result<&Loaded, &String> {

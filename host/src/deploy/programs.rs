@@ -143,7 +143,10 @@ impl<'a> Load<'a> {
         let digest = flatrun_kernel::digest(&bytes);
         let component = match self.components.get(&digest).or_else(|| self.old?.components.get(&digest)) {
             Some(known) => Arc::clone(known),
-            None => Arc::new(Component::new(self.sandbox, &bytes)?),
+            None => Arc::new(match &bytes {
+                Cow::Borrowed(builtin) => Component::builtin(builtin),
+                Cow::Owned(bytes) => Component::compile(self.sandbox, bytes)?,
+            }),
         };
         self.components.insert(digest.clone(), component);
         self.bytes.insert(digest.clone(), bytes);
