@@ -21,6 +21,8 @@
 //! # }
 //! ```
 
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "what only the fronts call"))]
+
 #[cfg(feature = "cli")]
 mod api;
 #[cfg(feature = "cli")]

@@ -3,11 +3,14 @@
 //! The worker that finds no commit under way does it, for all that wait. The others leave their
 //! actor here and go on to another session. So a lone session pays for no change of thread.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use parking_lot::Mutex;
 
 use super::Runtime;
 use super::actor::Actor;
 use super::slots::Task;
+use crate::error::Error;
 use crate::store::Write;
 
 #[derive(Default)]
@@ -30,7 +33,10 @@ impl Runtime {
         loop {
             let mut group = std::mem::take(&mut waiting.writes);
             drop(waiting);
-            if let Err(error) = self.store.commit(&group.iter().map(|(_, write)| write).collect::<Vec<_>>()) {
+            let writes: Vec<&Write> = group.iter().map(|(_, write)| write).collect();
+            // A leader that unwound would leave every later commit waiting for it.
+            let written = catch_unwind(AssertUnwindSafe(|| self.store.commit(&writes)));
+            if let Err(error) = written.unwrap_or_else(|_| Err(Error::Store("the store panicked".into()))) {
                 // Before the actors are dropped, so that their callers are told why.
                 self.fail(error);
                 group.clear();
