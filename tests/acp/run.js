@@ -2,11 +2,12 @@
 import { Editor } from "./editor.js";
 import * as conversation from "./scenarios/conversation.js";
 import * as lifetime from "./scenarios/lifetime.js";
+import * as mcp from "./scenarios/mcp.js";
 import * as questions from "./scenarios/questions.js";
 import * as steering from "./scenarios/steering.js";
 
 /** @type {Record<string, () => Promise<void>>} */
-const scenarios = { ...conversation, ...lifetime, ...questions, ...steering };
+const scenarios = { ...conversation, ...lifetime, ...mcp, ...questions, ...steering };
 const name = process.argv[2];
 
 process.on("exit", (code) => code === 0 || Editor.all.forEach((editor) => editor.abandon()));

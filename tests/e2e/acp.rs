@@ -45,4 +45,5 @@ scenarios! {
     a_question_outlives_its_window_and_is_taken_back_once_answered,
     s5_the_end_of_input_or_a_signal_stops_the_turn,
     malformed_frames_get_errors_and_the_agent_goes_on,
+    the_clients_mcp_servers_serve_its_session_alone,
 }
