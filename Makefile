@@ -4,7 +4,7 @@ FLATRUN := $(or $(CARGO_TARGET_DIR),target)/debug/flatrun
 
 .PHONY: test demo bench lint
 
-test: guests test-tools check-builtins test-guests
+test: guests test-tools test-deps-acp check-builtins test-guests
 	cargo test --locked
 
 # The git-stats pipeline on this repository's own history, in a fresh store.
@@ -18,7 +18,7 @@ demo: guests
 bench: guests
 	cargo bench --locked --features bench --bench costs
 
-lint: lint-guests
+lint: lint-guests lint-acp lint-tools
 	cargo fmt --all --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	cargo clippy --locked -p flatrun --no-default-features -- -D warnings
@@ -49,11 +49,19 @@ lint-guests:
 	$(GUEST_CARGO) clippy --locked --all-targets -- -D warnings
 	$(GUEST_CARGO) clippy --locked --target $(WASM) -- -D warnings
 
-.PHONY: test-deps-acp lint-acp
+.PHONY: test-deps-acp lint-acp lint-tools
 
 # The official ACP client, which drives `flatrun acp` in the end-to-end tests.
 test-deps-acp:
 	cd tests/acp && npm ci
 
-lint-acp:
+lint-acp: test-deps-acp
 	cd tests/acp && npm run lint
+
+# The C, Go and JavaScript that the tests of plugins and MCP run.
+lint-tools: export PATH := $(CURDIR)/.toolchain/go/bin:$(PATH)
+lint-tools: test-tools test-deps-acp
+	$(or $(WASI_CC),clang-16 --target=wasm32-wasi) -fsyntax-only -Wall -Wextra -Werror tests/guests/commands/command.c
+	test -z "$$(gofmt -l tests/guests/commands)"
+	GOOS=wasip1 GOARCH=wasm go vet tests/guests/commands/command.go
+	tests/acp/node_modules/.bin/eslint --config tests/acp/eslint.config.js tests/support/mcp-server.cjs

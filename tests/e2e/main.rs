@@ -4,6 +4,7 @@
 
 mod acp;
 mod agent;
+mod chat;
 mod control;
 mod programs;
 #[path = "../support/provider/mod.rs"]

@@ -6,6 +6,7 @@ mod view;
 
 use anyhow::Result;
 use futures_util::TryStreamExt;
+use tokio::sync::mpsc;
 
 use self::input::{Intent, intent};
 use self::screen::{Key, Screen};
@@ -16,6 +17,8 @@ use super::link::{Link, Route};
 use super::output::Output;
 use crate::api::wire::{self, Fault};
 use crate::{ControlStatus, Error, Event, Json, Receipt, SessionState, Status};
+
+const EVENTS_AHEAD: usize = 256;
 
 struct Chat<'a> {
     link: &'a Link,
@@ -28,9 +31,24 @@ struct Chat<'a> {
 
 pub(super) async fn run(link: &Link, session: &str, out: Output) -> Result<Exit> {
     let status = status(link, session).await?;
-    let mut events = follow(link, Some(session), status.as_ref().map_or(0, |status| status.seq));
-    let mut chat = Chat { link, session, screen: Screen::open(out.json)?, view: View::default(), status };
+    let mut followed = follow(link, Some(session), status.as_ref().map_or(0, |status| status.seq));
+    let chat = Chat { link, session, screen: Screen::open(out.json)?, view: View::default(), status };
     link.set_running(session);
+    // The stream may be taking the store over, so it must go on while the conversation waits for the link.
+    let (sender, events) = mpsc::channel(EVENTS_AHEAD);
+    let pump = async move {
+        while let Some(event) = followed.try_next().await? {
+            sender.send(event).await?;
+        }
+        Ok(Exit::Done)
+    };
+    tokio::select! {
+        ended = converse(chat, events, out) => ended,
+        ended = pump => ended,
+    }
+}
+
+async fn converse(mut chat: Chat<'_>, mut events: mpsc::Receiver<Event>, out: Output) -> Result<Exit> {
     chat.greet().await?;
     let (mut seen, mut input_ended) = (chat.status.as_ref().map_or(0, |status| status.seq), false);
     loop {
@@ -43,8 +61,7 @@ pub(super) async fn run(link: &Link, session: &str, out: Output) -> Result<Exit>
             return Ok(Exit::Done);
         }
         tokio::select! {
-            event = events.try_next() => {
-                let Some(event) = event? else { return Ok(Exit::Done) };
+            Some(event) = events.recv() => {
                 if let Event::Record(record) = &event {
                     seen = record.seq;
                 }

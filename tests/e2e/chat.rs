@@ -1,0 +1,47 @@
+//! `flatrun chat`, with its input piped.
+
+use std::fs::File;
+
+use crate::support::{Project, Ran, Running};
+
+fn chat(project: &Project, input: &str) -> Ran {
+    project.write("input", input);
+    Running::start(project.command(&["chat", "c"]), File::open(project.path("input")).unwrap())
+        .wait()
+        .exits(0)
+}
+
+fn agent() -> Project {
+    let project = Project::empty();
+    project.run(&["init"]).exits(0);
+    project
+}
+
+#[test]
+fn a_conversation_shows_text_tools_approvals_and_folds_in_order() {
+    let ran = chat(&agent(), "hello \u{1b}[2J\nwhat day is it\ny\nagain\n/compact\n");
+    let shown = [
+        "you said: hello \\u{1b}[2J",
+        "I will look.",
+        "? Allow shell",
+        "> shell",
+        "The command gave",
+        "folding",
+    ];
+    shown.iter().fold(ran.stdout.as_str(), |rest, next| {
+        rest.split_once(next).unwrap_or_else(|| panic!("no {next} in {ran:#?}")).1
+    });
+    assert_eq!(ran.stdout.matches("you said: again").count(), 1, "{ran:#?}");
+}
+
+#[test]
+fn a_question_outlasts_the_chat_and_other_words_deny_it() {
+    let project = agent();
+    chat(&project, "what day is it\n");
+    assert_eq!(project.status("c")["state"], "blocked");
+    let ran = chat(&project, "use a calendar\n");
+    assert!(ran.stdout.contains("? Allow shell") && ran.stdout.contains("Then I will leave it."), "{ran:#?}");
+    let seals = project.records("c", "work-sealed");
+    let shell = seals.iter().find(|sealed| sealed["executor"] == "shell").unwrap();
+    assert_eq!(shell["seal"]["failed"]["message"], "a person denied it: use a calendar");
+}
