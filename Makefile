@@ -65,3 +65,5 @@ lint-tools: test-tools test-deps-acp
 	test -z "$$(gofmt -l tests/guests/commands)"
 	GOOS=wasip1 GOARCH=wasm go vet tests/guests/commands/command.go
 	tests/acp/node_modules/.bin/eslint --config tests/acp/eslint.config.js tests/support/mcp-server.cjs
+
+include $(wildcard make/*.mk)

@@ -6,7 +6,11 @@ mod acp;
 mod agent;
 mod chat;
 mod control;
+mod history;
+mod inspector;
+mod languages;
 mod programs;
+mod projects;
 #[path = "../support/provider/mod.rs"]
 mod provider;
 mod support;

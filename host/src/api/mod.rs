@@ -2,6 +2,7 @@
 
 mod access;
 mod controls;
+mod history;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod messages;
@@ -27,7 +28,7 @@ pub(crate) const BODY_LIMIT: usize = VALUE * 5 / 2;
 const OPENAPI: &str = include_str!("openapi.json");
 
 fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
-    vec![
+    let mut routes = vec![
         ("/v1/openapi.json", get(async || ([(header::CONTENT_TYPE, "application/json")], OPENAPI))),
         ("/v1/log", get(reads::host_log)),
         ("/v1/events", get(reads::host_events)),
@@ -47,7 +48,9 @@ fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
         ("/v1/sessions/{id}/deny", post(controls::deny)),
         ("/v1/sessions/{id}/compact", post(controls::compact)),
         ("/v1/sessions/{id}/fold", get(controls::fold)),
-    ]
+    ];
+    routes.extend(history::routes());
+    routes
 }
 
 /// With a token, nothing but health answers without it.

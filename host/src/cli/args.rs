@@ -119,6 +119,10 @@ pub(super) enum Command {
         #[arg(long, value_name = "ADDR")]
         listen: Option<String>,
     },
+    #[command(flatten)]
+    Project(super::project::Command),
+    #[command(flatten)]
+    History(super::history::Command),
 }
 
 #[derive(Args)]

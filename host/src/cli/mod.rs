@@ -8,9 +8,11 @@ mod claim;
 mod commands;
 mod exit;
 mod follow;
+mod history;
 mod lines;
 mod link;
 mod output;
+mod project;
 mod signals;
 
 use std::process::ExitCode;
@@ -52,6 +54,7 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
         Command::Check { file } => check::run(&builder, &file, out),
         Command::Serve { listen } => serve::run(builder, listen, out).await,
         Command::Acp => acp::run(builder).await,
+        Command::Project(command) => project::run(builder, command, out).await,
         command => {
             let link = Link::new(builder)?;
             // Read first, while a signal still simply ends the process.
@@ -118,7 +121,12 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
         Command::Compact { session, focus, id } => {
             controls::compact(link, &session, &wire::Compact { focus, id }, out).await
         }
-        Command::Init { .. } | Command::Check { .. } | Command::Serve { .. } | Command::Acp => {
+        Command::History(command) => history::run(link, command, out).await,
+        Command::Init { .. }
+        | Command::Check { .. }
+        | Command::Serve { .. }
+        | Command::Acp
+        | Command::Project(_) => {
             unreachable!("these need no link")
         }
     }

@@ -1,0 +1,1 @@
+//! Replay, fork, retry, and moving, removing and checking what is stored.

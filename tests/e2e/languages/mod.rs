@@ -1,0 +1,1 @@
+//! Programs in each language.

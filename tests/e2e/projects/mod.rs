@@ -1,0 +1,1 @@
+//! `new`, `build` and `test`.
