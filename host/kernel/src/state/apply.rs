@@ -52,6 +52,7 @@ impl State {
                 None => drop(self.adopted.remove(&program)),
             },
 
+            Record::MessageAdmitted(message) if self.inbox.holds(&message.id) => return None,
             Record::MessageAdmitted(message) => {
                 tables.attached.extend(message.attachments.iter().map(|each| each.digest.clone()));
                 self.inbox.admit(seq, at, message);
@@ -137,7 +138,7 @@ impl State {
             Record::BatchClosed { batch } => {
                 self.inbox.answering.extend(self.work.remove_batch(batch)?.answers)
             }
-            Record::WorkMinted(minted) => self.work.mint(minted)?,
+            Record::WorkMinted(minted) => self.work.mint(seq, minted)?,
             Record::WorkStarted { work, executor, attempt, alarm } => {
                 self.reached_out |= !IN_KERNEL.iter().chain(&[ECHO, MODEL]).any(|name| *name == executor);
                 self.work.update(work, |item| {

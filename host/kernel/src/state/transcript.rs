@@ -45,7 +45,7 @@ pub(crate) struct FoldJob {
 impl Transcript {
     pub fn append(&mut self, cell: &Cell) {
         self.cells += 1;
-        self.estimate += cell.tokens();
+        self.estimate = self.estimate.saturating_add(cell.tokens());
         self.fresh |= !matches!(cell, Cell::Notice(_));
         match cell {
             Cell::Assistant(said) => {

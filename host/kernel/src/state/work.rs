@@ -125,12 +125,16 @@ impl WorkTable {
     }
 
     pub fn remove_batch(&mut self, id: u64) -> Option<OpenBatch> {
+        self.batches.get(&id).filter(|batch| batch.open == 0)?;
         let batch = self.batches.remove(&id)?;
         self.index.track_batch(id, &batch.terms, false);
         Some(batch)
     }
 
-    pub fn mint(&mut self, minted: Minted) -> Option<()> {
+    /// Work is named by its record, `seq`, which is one of those right after its batch's.
+    pub fn mint(&mut self, seq: u64, minted: Minted) -> Option<()> {
+        let size = self.batches.get(&minted.batch)?.terms.size;
+        (minted.work == seq && seq - minted.batch <= u64::from(size)).then_some(())?;
         let item = Item {
             minted,
             phase: Phase::Ready,
