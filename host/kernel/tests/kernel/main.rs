@@ -7,10 +7,16 @@ mod children;
 mod conditions;
 mod driver;
 mod folds;
+mod fuzz;
 mod limits;
+#[path = "../../../../tests/support/mutate.rs"]
+mod mutate;
 mod projections;
 mod sim;
 mod steering;
 mod stopping;
 mod verdicts;
 mod work;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

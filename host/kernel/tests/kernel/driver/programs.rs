@@ -30,16 +30,19 @@ pub fn agent(seat: &Seat) -> Outcome {
             let heard = Effect::Append(user(&message.body.read::<String>().unwrap_or_default()));
             done([heard].into_iter().chain((seat.env.views.open_work == 0).then_some(think)))
         }
-        Call::Mapper(Event::Joined(joined)) if joined.after.label == "model" => match &joined.seals[0].seal {
-            Seal::Ok(value) => {
-                let said: Utterance = value.read().unwrap();
-                let tools = said.calls.iter().map(|call| answering(&call.id, work(&call.name, json!({}))));
-                let next = if said.calls.is_empty() { reply(&said.text) } else { spawn(tools) };
-                done([Effect::Append(Cell::Assistant(said)), next])
+        Call::Mapper(Event::Joined(joined)) if joined.after.label == "model" && !joined.seals.is_empty() => {
+            match &joined.seals[0].seal {
+                Seal::Ok(value) => {
+                    let Ok(said) = value.read::<Utterance>() else { return abort("the model made no sense") };
+                    let tools =
+                        said.calls.iter().map(|call| answering(&call.id, work(&call.name, json!({}))));
+                    let next = if said.calls.is_empty() { reply(&said.text) } else { spawn(tools) };
+                    done([Effect::Append(Cell::Assistant(said)), next])
+                }
+                Seal::Cancelled(_) => done([think]),
+                _ => abort("the model failed"),
             }
-            Seal::Cancelled(_) => done([think]),
-            _ => abort("the model failed"),
-        },
+        }
         _ => done([think]),
     }
 }

@@ -1,14 +1,24 @@
 //! What people, executors, the config and the clock do to a host.
 
 use super::host::World;
-use super::outcomes::{CALLS, ROOTS, TOPICS, bag, pick};
+use super::outcomes::{CALLS, ROOTS, TOPICS, bag};
 use crate::driver::*;
+use crate::mutate::pick;
+
+const DAY: i64 = 86_400_000;
 
 impl World {
     pub fn suffer(&mut self) {
         let troubles = bag(&mut self.rng, &[10, 2, 1, 8, 2, 2, 3, 2, 1]);
         let roots = &ROOTS[..self.rng.usize(1..=3)];
-        for _ in 0..self.rng.u32(50..500) {
+        // Most faults show within a few turns, and some only in a session with a past.
+        let steps = match self.rng.u32(..400) {
+            0 => self.rng.u32(1000..3000),
+            1..=20 => self.rng.u32(300..800),
+            _ => self.rng.u32(40..160),
+        };
+        for step in 0..steps {
+            self.tally.count("step");
             match self.rng.u8(..20) {
                 0..=9 => self.drive_one(),
                 10 | 11 => self.receive(),
@@ -17,7 +27,8 @@ impl World {
                 _ => {
                     let root = pick(&mut self.rng, roots);
                     let trouble = pick(&mut self.rng, &troubles);
-                    self.trouble(trouble, root);
+                    let number = self.rng.u32(..60);
+                    self.trouble(trouble, root, number, step / 500);
                 }
             }
         }
@@ -36,12 +47,14 @@ impl World {
         }
     }
 
-    fn trouble(&mut self, trouble: usize, root: &str) {
+    /// Ids are few in each `era`, so that many come twice.
+    fn trouble(&mut self, trouble: usize, root: &str, number: u32, era: u32) {
         let known = self.members.iter().filter(|(_, member)| member.folded.seq() > 0);
-        let known = self.rng.choice(known.map(|(id, _)| id.clone()).collect::<Vec<_>>());
-        let number = self.rng.u32(..60);
+        let known = self.rng.choice(known.map(|(id, _)| id).collect::<Vec<_>>()).cloned();
+        let name = format!("m{}", number + 50 * era);
         match (trouble, known) {
             (1, Some(id)) => {
+                self.tally.count("stop");
                 let turn = self.rng.bool().then(|| self.members[&id].folded.turns() + self.rng.u64(..2));
                 self.control(&id, Command::Stop { turn, reason: None, hold: number < 8 && id == root });
             }
@@ -57,12 +70,17 @@ impl World {
                 }
             }
             (4, Some(id)) => {
-                let stored = self.members[&id].store.ended(Id::Compact(number.to_string()));
-                self.control(&id, Command::Compact { id: number.to_string(), focus: None, stored });
+                let stored = self.members[&id].store.ended(Id::Compact(name.clone()));
+                self.control(&id, Command::Compact { id: name, focus: None, stored });
             }
-            (5, _) => self.swap_setup(),
+            (5, _) => {
+                self.tally.count("swap");
+                self.swap_setup();
+            }
             (6, _) => {
-                self.now = self.now.saturating_add_signed(pick(&mut self.rng, &[10, 50, 300, 5000, -400]))
+                let jump = pick(&mut self.rng, &[10, 10, 50, 50, 300, 5000, 5000, -400, -400, DAY, -DAY]);
+                self.tally.count(if jump > 0 { "clock jump" } else { "clock jump back" });
+                self.now = self.now.saturating_add_signed(jump);
             }
             (7, Some(id)) => {
                 let (session, _) = self.wake(&id);
@@ -71,7 +89,7 @@ impl World {
             (8, _) if number < 20 => self.shut_down(),
             _ => {
                 let topic = pick(&mut self.rng, &TOPICS);
-                self.send(root, format!("m{number}"), topic);
+                self.send(root, name, topic);
             }
         }
     }
@@ -85,7 +103,14 @@ impl World {
         let message =
             Incoming { delivery: delivery.map(Into::into), attachments, ..message(&id, topic, body) };
         let (woken, store) = self.wake(session);
-        woken.handle_message(message, Origin::default, store.ended(Id::Message(id.clone()))).unwrap();
+        let stored = store.ended(Id::Message(id.clone()));
+        let admission = woken.handle_message(message, Origin::default, stored).unwrap();
+        self.tally.count(match (admission, delivery) {
+            (Admission::New, Some("steer")) => "steer",
+            (Admission::New, Some("interrupt_immediate")) => "interrupt",
+            (Admission::New, _) => "message",
+            _ => "repeated message",
+        });
         self.member(session).unacknowledged.push(id);
     }
 
@@ -113,6 +138,8 @@ impl World {
         }
         if self.rng.u8(..8) > 0 {
             self.attempts.swap_remove(at);
+        } else {
+            self.tally.count("repeated seal");
         }
         let result = match self.rng.u8(if self.whims.calm { 6..24 } else { 0..24 }) {
             0 => Attempt::failed("error", "boom"),
@@ -128,73 +155,24 @@ impl World {
                 let calls: Vec<_> =
                     calls.map(|id| call(id, pick(&mut self.rng, &["shell", "read"]))).collect();
                 let usage = json!({ "input_tokens": self.rng.u32(..300), "output_tokens": 1 });
-                Attempt::Ok(json!({ "text": "said", "calls": calls, "usage": usage }).into())
+                Attempt::Ok(self.whims.bend(json!({ "text": "said", "calls": calls, "usage": usage })).into())
             }
+            6 => Attempt::Attached(Json::null(), vec![("image/png".into(), vec![self.rng.u8(..)])]),
             _ => Attempt::Ok("x".repeat(pick(&mut self.rng, &[1, 100, 100, 700])).as_str().into()),
         };
-        self.wake(&id).0.handle_attempt(work, attempt, result);
-    }
-
-    pub fn swap_setup(&mut self) {
-        let rng = &mut self.rng.fork();
-        let version = |name: &str, number: u8| Program {
-            digest: format!("{name}{number}"),
-            ..Program::clone(&program(name))
-        };
-        self.configure(|setup| match rng.u8(..10) {
-            0 | 1 => {
-                let a = Program { topics: Some(names(&["chat"])), ..version("a", rng.u8(..2)) };
-                let b = Program {
-                    topics: Some(names(&["chat", "side"])),
-                    signals: names(&["*"]),
-                    ..version("b", 0)
-                };
-                let weak = Program { allow: Vec::new(), ..version("weak", 0) };
-                let kept =
-                    [(a, 9), (b, 4), (weak, 2)].into_iter().filter(|(_, tenths)| rng.u8(..10) < *tenths);
-                setup.mappers = kept.map(|(program, _)| Arc::new(program)).collect();
-            }
-            2 if rng.bool() => setup.unconfirmed_reducer = Some(format!("new{}", rng.u64(..))),
-            2 => {
-                setup.unconfirmed_reducer = None;
-                setup.reducer = rng.bool().then(|| Arc::new(version(REDUCER, rng.u8(..2))));
-            }
-            3 => {
-                setup.compact =
-                    CompactRules { trigger: 0.7, keep_turns: rng.u32(..3), keep_rounds: rng.u32(..3) }
-            }
-            4 => setup.windows = rng.bool().then(|| (String::new(), rng.u64(100..900))).into_iter().collect(),
-            5 => {
-                (setup.lane_depth, setup.delivery) =
-                    (pick(rng, &[2, 6, 100]), pick(rng, &[Delivery::Queue, Delivery::Steer]))
-            }
-            6 => {
-                let conditions = [Condition::NeedCompact, Condition::NeedElicit, Condition::NeedCredential];
-                let chosen = conditions.map(|each| rng.bool().then(|| (each, pick(rng, each.restarts()))));
-                setup.restarts = chosen.into_iter().flatten().collect();
-            }
-            _ => {
-                let name = pick(rng, &["shell", "shell", "read", "model", "ask", "session"]);
-                let rules = setup.executors.get_mut(name).unwrap();
-                rules.approval = pick(
-                    rng,
-                    &[
-                        Approval::Allow,
-                        Approval::Allow,
-                        Approval::Allow,
-                        Approval::Ask,
-                        Approval::Ask,
-                        Approval::Deny,
-                    ],
-                );
-                rules.limit = pick(rng, &[None, Some(1), Some(2)]);
-                (rules.transient_retries, rules.regeneratable) = (rng.u32(..3), rng.bool());
-            }
-        });
+        let is_late = self.members[&id].audit.is_over(work, attempt);
+        let (session, _) = self.wake(&id);
+        let seq = session.state().seq();
+        session.handle_attempt(work, attempt, result);
+        if is_late {
+            assert_eq!(session.state().seq(), seq, "a late seal changes nothing");
+            self.tally.count("late seal");
+        }
     }
 
     /// Started work gets a while to seal, and then another host takes over.
     fn shut_down(&mut self) {
+        self.tally.count("shutdown");
         self.closing = true;
         let awake = self.members.iter().filter(|(_, member)| member.session.is_some());
         let awake: Vec<String> = awake.map(|(id, _)| id.clone()).collect();

@@ -2,10 +2,11 @@
 
 use fastrand::Rng;
 use flatrun_kernel::context::unpaired;
-use flatrun_kernel::state::Outgoing;
 
 use super::audit::Audit;
 use super::outcomes::Whims;
+use super::tally::Tally;
+use super::wires::Packet;
 use crate::driver::*;
 
 pub struct World {
@@ -23,6 +24,9 @@ pub struct World {
     /// In a thousand commits.
     pub crashes: u32,
     pub closing: bool,
+    /// The whole state is compared with the fold at one commit in this many.
+    pub scrutiny: u8,
+    pub tally: Tally,
 }
 
 pub struct Member {
@@ -34,22 +38,16 @@ pub struct Member {
     /// The latest time that it has been told.
     time: u64,
     /// What it owes others once its next commit is durable.
-    replies: Vec<(String, Packet)>,
+    pub replies: Vec<(String, Packet)>,
     pub unacknowledged: Vec<String>,
+    /// The outcomes of controls that it will acknowledge with them, each with its `seq`.
+    outcomes: Vec<(u64, ControlOutcome)>,
     pub store: Store,
-    checkpoint: Vec<u8>,
+    pub checkpoint: Vec<u8>,
     pub due: Option<u64>,
     /// The journal's fold.
     pub folded: State,
     pub audit: Audit,
-}
-
-pub enum Packet {
-    Send(Vec<Outgoing>),
-    Taken(usize),
-    Open(Origin, Incoming),
-    Report(u64, ChildReport, Option<Answer>),
-    Control(Request),
 }
 
 impl World {
@@ -66,6 +64,8 @@ impl World {
             whims: Whims::new(rng.fork()),
             crashes: rng.choice([0, 5, 20, 80]).unwrap(),
             closing: false,
+            scrutiny: rng.choice([1, 8, 16, 16, 16, 16, 16, 16]).unwrap(),
+            tally: Tally::default(),
             rng,
         };
         (0..8).for_each(|_| world.swap_setup());
@@ -81,6 +81,7 @@ impl World {
             time: 0,
             replies: Vec::new(),
             unacknowledged: Vec::new(),
+            outcomes: Vec::new(),
             store: Store::default(),
             checkpoint: State::new(id).checkpoint(),
             due: None,
@@ -90,6 +91,7 @@ impl World {
         let session = member.session.get_or_insert_with(|| {
             let state = State::from_checkpoint(&member.checkpoint).unwrap();
             member.time = 0;
+            self.tally.count("load");
             Session::resume(
                 member.store.refold(state, &mut Tables::default()),
                 Arc::clone(&self.setup),
@@ -122,6 +124,7 @@ impl World {
 
     /// Finishes the step that is out, advances, and mostly commits.
     pub fn drive(&mut self, id: &str) {
+        self.tally.count("advance");
         self.wake(id);
         let member = self.members.get_mut(id).unwrap();
         let session = member.session.as_mut().unwrap();
@@ -134,6 +137,7 @@ impl World {
         match next {
             Next::Run(step) => {
                 if let Some(stale) = member.step.replace(step) {
+                    self.tally.count("overtaken run");
                     let seq = session.state().seq();
                     session.handle_step(
                         &stale,
@@ -144,11 +148,21 @@ impl World {
             }
             Next::Boundary => {
                 let seq = session.state().seq();
-                let stops =
-                    (!self.whims.calm && self.rng.u8(..12) == 0).then(|| Priority::Stop(request(stop())));
-                session
-                    .handle_boundary(stops.as_slice(), member.store.live(session.state(), session.staged()));
+                let mut waiting = Vec::new();
+                if !self.whims.calm && self.rng.u8(..12) == 0 {
+                    self.tally.count("stop at a boundary");
+                    waiting.push(Priority::Stop(request(stop())));
+                }
+                if !self.whims.calm && self.rng.u8(..40) == 0 {
+                    self.tally.count("shutdown at a boundary");
+                    waiting.push(Priority::Shutdown);
+                }
+                session.handle_boundary(&waiting, member.store.live(session.state(), session.staged()));
                 assert!(session.state().seq() > seq, "a boundary moves the fold on");
+                if waiting.contains(&Priority::Shutdown) {
+                    self.commit(id);
+                    return self.crash();
+                }
             }
             Next::Commit => assert!(session.uncommitted() > 0),
             Next::Rest => member.stirred = false,
@@ -162,61 +176,31 @@ impl World {
         let commit = self.member(id).session.as_mut().unwrap().take_commit();
         let dies = self.rng.u32(..1000) < self.crashes;
         // A write that fails, or is never synced, may yet be on the disk.
-        if !commit.journal.is_empty() && (!dies || self.rng.bool()) {
+        let lands = !dies || self.rng.bool();
+        if lands && !commit.journal.is_empty() {
             self.write(id, &commit);
         }
         if dies {
+            self.tally.count(match (commit.journal.is_empty(), lands) {
+                (true, _) => "crash between writes",
+                (false, true) => "failed write that landed",
+                (false, false) => "lost write",
+            });
             return self.crash();
         }
         let member = self.member(id);
         for message in std::mem::take(&mut member.unacknowledged) {
             assert!(member.audit.has_admitted(&message), "what is acknowledged is written");
         }
+        for (seq, outcome) in std::mem::take(&mut member.outcomes) {
+            let written = &member.store.lines[seq as usize - 1].record;
+            assert_eq!(*written, Record::ControlOutcome(outcome), "what is acknowledged is written");
+        }
         for (target, packet) in std::mem::take(&mut member.replies) {
             self.transmit(id, &target, packet);
         }
         commit.actions.into_iter().for_each(|action| self.perform(id, action));
         self.maybe_sleep(id);
-    }
-
-    fn write(&mut self, id: &str, commit: &Commit) {
-        let member = self.members.get_mut(id).unwrap();
-        member.store.write(commit);
-        let mut tables = Tables::default();
-        for line in &member.store.lines[commit.after as usize..] {
-            member.audit.record(line, commit.after);
-            member.folded.apply(line.clone(), &mut tables).unwrap();
-            if self.rng.u8(..24) == 0 {
-                member.checkpoint = member.folded.checkpoint();
-                member.folded = State::from_checkpoint(&member.checkpoint).unwrap();
-            }
-            match &line.record {
-                Record::MessagePosted { target, body, .. } => {
-                    self.posts.entry((id.into(), target.clone())).or_default().push_back(body.clone());
-                }
-                Record::MessageAdmitted(message)
-                    if line.seq > 2 || member.folded.origin().parent.is_none() =>
-                {
-                    if let Some(sender) = message.sender.strip_prefix("session:") {
-                        let next =
-                            self.posts.get_mut(&(sender.into(), id.into())).and_then(VecDeque::pop_front);
-                        assert_eq!(next.as_ref(), Some(&message.body), "posts arrive once, and in order");
-                    }
-                }
-                _ => {}
-            }
-        }
-        member.audit.committed();
-        let session = member.session.as_ref().unwrap();
-        member.due = session.due();
-        assert!(
-            session.state().checkpoint() == member.folded.checkpoint(),
-            "the state is the journal's fold"
-        );
-        assert_eq!(session.state().status(), member.folded.status());
-        tables.blobs.clone_from(&commit.tables.blobs);
-        assert_eq!(tables, *commit.tables, "the tables are the journal's fold");
-        assert!(tables.attached.iter().all(|digest| member.store.tables.blobs.contains_key(digest)));
     }
 
     fn perform(&mut self, id: &str, action: Action) {
@@ -265,45 +249,14 @@ impl World {
         }
     }
 
-    pub fn configure(&mut self, change: impl FnOnce(&mut Setup)) {
-        let mut setup = Setup::clone(&self.setup);
-        change(&mut setup);
-        self.setup = Arc::new(setup);
-        self.members.values_mut().for_each(|member| member.stirred = true);
-    }
-
     pub fn crash(&mut self) {
         for member in self.members.values_mut() {
             (member.session, member.step) = (None, None);
-            (member.replies, member.unacknowledged) = Default::default();
+            (member.replies, member.unacknowledged, member.outcomes) = Default::default();
         }
-        (self.wires, self.attempts, self.draining, self.closing) = Default::default();
-    }
-
-    fn transmit(&mut self, from: &str, to: &str, packet: Packet) {
-        self.wires.entry((from.into(), to.into())).or_default().push_back(packet);
-    }
-
-    /// Delivers the oldest packet of some wire.
-    pub fn receive(&mut self) {
-        let Some((from, to)) = self.rng.choice(self.wires.keys()).cloned() else { return };
-        let packet = self.wires.get_mut(&(from.clone(), to.clone())).unwrap().pop_front().unwrap();
-        self.wires.retain(|_, wire| !wire.is_empty());
-        let (session, store) = self.wake(&to);
-        let stored = |id: &str| store.ended(Id::Message(id.into()));
-        match packet {
-            Packet::Send(items) => {
-                let taken = session.handle_posts(&from, items, Origin::default, |id| Ok::<_, ()>(stored(id)));
-                self.member(&to).replies.push((from, Packet::Taken(taken.unwrap())));
-            }
-            Packet::Taken(count) => session.handle_taken(&from, count),
-            Packet::Open(origin, message) => {
-                let stored = stored(&message.id);
-                session.handle_message(message, || origin, stored).unwrap();
-            }
-            Packet::Report(work, report, result) => session.handle_report(&from, work, report, result),
-            Packet::Control(request) => self.control(&to, request.command),
-        }
+        (self.wires, self.draining, self.closing) = Default::default();
+        // The worst that a late seal can be: word of an attempt from before the crash.
+        self.attempts.retain(|_| self.rng.u8(..4) == 0);
     }
 
     pub fn control(&mut self, id: &str, command: Command) {
@@ -312,6 +265,7 @@ impl World {
         let Handled { outcome, forward } = session.handle_control(&request(command));
         let written = session.state().seq() - seq;
         assert!(written == 1 || (written > 1 && outcome.status == ControlStatus::Accepted), "{outcome:?}");
+        self.member(id).outcomes.push((seq + 1, outcome));
         self.member(id).replies.extend(forward.map(|(child, request)| (child, Packet::Control(request))));
     }
 }

@@ -8,25 +8,21 @@ mod chaos;
 mod host;
 mod outcomes;
 mod quiesce;
+mod swaps;
+mod tally;
+mod wires;
+mod writes;
 
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use self::host::World;
-use crate::driver::*;
+use self::tally::Coverage;
+use crate::mutate::{naming, seeds};
+
+const SEEDS: &str = "FLATRUN_SEEDS";
 
 pub fn each_seed<T>(usual: Range<u64>, mut run: impl FnMut(u64) -> T) -> Vec<T> {
-    let seeds = std::env::var("FLATRUN_SEEDS").map_or(usual, |seeds| {
-        let (from, to) = seeds.split_once("..").expect("FLATRUN_SEEDS is from..to");
-        from.parse().unwrap()..to.parse().unwrap()
-    });
-    let told = seeds.map(|seed| {
-        catch_unwind(AssertUnwindSafe(|| run(seed))).unwrap_or_else(|panic| {
-            eprintln!("failed with FLATRUN_SEEDS={seed}..{}", seed + 1);
-            resume_unwind(panic)
-        })
-    });
-    told.collect()
+    seeds(SEEDS, usual).map(|seed| naming(SEEDS, seed, || run(seed))).collect()
 }
 
 impl Drop for World {
@@ -37,16 +33,39 @@ impl Drop for World {
     }
 }
 
+fn live(seed: u64, wild: bool) -> World {
+    let mut world = World::new(seed);
+    world.whims.wild = wild;
+    world.suffer();
+    world.quiesce();
+    world
+}
+
+/// Every line that a seed writes.
+pub fn journals(seed: u64) -> Vec<String> {
+    live(seed, false).members.values().map(|member| member.store.text.clone()).collect()
+}
+
+fn cover(usual: u64, wild: bool) {
+    let mut coverage = Coverage::default();
+    each_seed(0..usual, |seed| {
+        let world = live(seed, wild);
+        coverage.add(&world.tally, world.members.values().map(|member| &*member.store.text));
+    });
+    coverage.print();
+    if coverage.seeds >= usual {
+        assert!(coverage.records.len() >= 42, "some kind of record was never written");
+        // Of 23. An overtaken run is rare enough to be missed by chance.
+        assert!(coverage.events.len() >= 22, "some kind of trouble never came");
+    }
+}
+
 #[test]
 fn the_laws_hold_whatever_happens() {
-    let mut kinds = BTreeMap::<String, u64>::new();
-    let seeds = each_seed(0..60, |seed| {
-        let mut world = World::new(seed);
-        world.suffer();
-        world.quiesce();
-        for line in world.members.values().flat_map(|member| member.store.text.lines()) {
-            *kinds.entry(line.split('"').nth(7).unwrap().to_owned()).or_default() += 1;
-        }
-    });
-    assert!(seeds.len() < 60 || kinds.len() >= 42, "some kind of record was never written: {kinds:#?}");
+    cover(300, false);
+}
+
+#[test]
+fn any_outcome_is_disposed_within_the_laws() {
+    cover(200, true);
 }

@@ -1,16 +1,15 @@
 //! Programs that return anything, sound or not.
 
 use fastrand::Rng;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::driver::*;
+use crate::mutate::{self, pick};
 
 pub const ROOTS: [&str; 3] = ["r", "s", "t"];
 pub const TOPICS: [&str; 6] = ["chat", "chat", "chat", "chat", "side", "paid"];
 pub const CALLS: [&str; 3] = ["x", "y", "z"];
-
-pub fn pick<T: Clone>(rng: &mut Rng, among: &[T]) -> T {
-    among[rng.usize(..among.len())].clone()
-}
 
 /// A bag of the numbers below `weights.len()`. Each seed leaves some out and favours others, since
 /// a fault that needs much of one thing is drowned out by all the rest.
@@ -23,6 +22,8 @@ pub struct Whims {
     rng: Rng,
     /// From now on programs start nothing.
     pub calm: bool,
+    /// Whether outcomes and models' answers are mutated, to extremes that no sound program would give.
+    pub wild: bool,
     /// In ten runs, how many follow the agent's loop.
     agentic: u8,
     outcomes: Vec<usize>,
@@ -36,7 +37,7 @@ impl Whims {
             (bag(&mut rng, &[24, 3, 2, 1]), bag(&mut rng, &[8, 2, 1, 2, 2, 4, 3, 1, 1, 1]));
         let (executors, agentic) =
             (bag(&mut rng, &[3, 3, 2, 2, 1, 2, 3, 1, 1]), pick(&mut rng, &[0, 3, 7, 9]));
-        Self { rng, calm: false, agentic, outcomes, effects, executors }
+        Self { rng, calm: false, wild: false, agentic, outcomes, effects, executors }
     }
 
     /// `open` is the tool calls that were unanswered at the last commit.
@@ -53,7 +54,18 @@ impl Whims {
             }
             _ => self.outcome(seat, open),
         };
+        let outcome = outcome.map(|outcome| self.bend(outcome));
         Ran { outcome, fuel: 1, log: String::new() }
+    }
+
+    /// A mutation that the type cannot hold is one that the sandbox would not let through either.
+    pub fn bend<T: Serialize + DeserializeOwned>(&mut self, mut sound: T) -> T {
+        while self.wild && !self.calm && self.rng.u8(..5) < 2 {
+            let Ok(mut value) = serde_json::to_value(&sound) else { break };
+            mutate::value(&mut self.rng, &mut value);
+            sound = serde_json::from_str(&value.to_string()).unwrap_or(sound);
+        }
+        sound
     }
 
     fn strategy(&mut self) -> Option<Outcome> {
@@ -161,6 +173,7 @@ impl Whims {
         let work = match pick(rng, &self.executors) {
             0 => shell(),
             1 => work(pick(rng, &["echo", "read"]), json!(1)),
+            2 if rng.u8(..8) == 0 => work("timer", json!({ "at": pick(rng, &[0, 1_000_100]) })),
             2 => timer(pick(rng, &[0, 10, 2000])),
             3 => inbox(pick(rng, &TOPICS)),
             4 => work("ask", json!({ "question": "?" })),

@@ -8,8 +8,13 @@ impl World {
         (self.whims.calm, self.crashes) = (true, 0);
         self.settle_down();
         self.check_orphans();
-        for round in 0..2000 {
+        for round in 0..20_000 {
             self.check_standstills();
+            // A program may ask for billions of retries, and then it gets them.
+            let mut work = self.members.values().flat_map(|member| member.audit.work.values());
+            if work.any(|work| (100..work.minted.retries).contains(&work.attempts)) {
+                return;
+            }
             if !self.grant_a_wish(round) {
                 break;
             }
@@ -23,7 +28,7 @@ impl World {
                 member.folded.status()
             );
             assert_eq!(member.session.as_ref().map_or(member.due, Session::due), None, "{id} is still due");
-            member.audit.finish(&member.store);
+            member.audit.finish();
         }
         assert!(self.posts.values().all(VecDeque::is_empty), "every post arrives");
     }
@@ -42,16 +47,14 @@ impl World {
         panic!("the sessions never rest: {:?}", self.wanting());
     }
 
-    /// Nothing goes on in a child whose work is over.
+    /// Nothing goes on in a child whose work is over, but for a fold that a person asks of it.
     fn check_orphans(&self) {
         for (id, member) in &self.members {
             let Some(parent) = &member.folded.origin().parent else { continue };
             let wanted =
                 self.members[&parent.session].audit.work.get(&parent.work).is_some_and(|work| work.running);
-            assert!(
-                wanted || (member.audit.work.is_empty() && member.folded.open_turn().is_none()),
-                "{id} is an orphan"
-            );
+            let is_quiet = member.audit.work.is_empty() || member.audit.is_folding();
+            assert!(wanted || (is_quiet && member.folded.open_turn().is_none()), "{id} is an orphan");
         }
     }
 

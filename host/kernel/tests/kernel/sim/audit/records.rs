@@ -1,85 +1,12 @@
-//! The laws as one session's journal must show them, kept apart from the kernel's own state.
+//! What each kind of record may follow.
 
 use flatrun_kernel::line::Line;
-use flatrun_kernel::record::{BatchTerms, Deferral, Holder, Minted, Terminal};
+use flatrun_kernel::record::{Alarm, Deferral, Holder, Terminal};
 
+use super::{Audit, Work};
 use crate::driver::*;
 
-#[derive(Default)]
-pub struct Audit {
-    admitted: BTreeSet<String>,
-    /// By the `seq` of admission.
-    pending: BTreeMap<u64, (String, Delivery)>,
-    turns: u64,
-    in_turn: bool,
-    /// The newest stop, until its turn's terminal.
-    stopping: Option<u64>,
-    stopped: u64,
-    /// When each event entered the lane.
-    events: BTreeMap<u64, u64>,
-    batches: BTreeMap<u64, BatchTerms>,
-    pub work: BTreeMap<u64, Work>,
-    questions: BTreeMap<String, Option<(Condition, Holder)>>,
-    /// The job, and the `seq` at which it started.
-    fold: Option<(u64, Option<u64>)>,
-    /// Tool calls with no result yet.
-    pub calls: Vec<String>,
-    pub answered: BTreeSet<Id>,
-}
-
-/// Unsealed work.
-pub struct Work {
-    pub minted: Minted,
-    pub running: bool,
-    attempts: u32,
-    dispatched: u32,
-}
-
 impl Audit {
-    /// `durable` is the newest record of the commit before.
-    pub fn record(&mut self, line: &Line, durable: u64) {
-        self.messages(line);
-        self.turns(line);
-        self.work(line);
-        self.questions(line);
-        self.context(line, durable);
-    }
-
-    pub fn committed(&self) {
-        assert!(self.stopping.is_none(), "a stop ends its turn in the same commit");
-        assert!(self.work.keys().all(|work| *work > self.stopped), "a stop seals all work");
-    }
-
-    pub fn dispatched(&mut self, dispatch: &Dispatch) {
-        let work = self.work.get_mut(&dispatch.work).expect("sealed work is not dispatched");
-        assert!(work.running && dispatch.attempt == work.attempts && work.dispatched < work.attempts);
-        assert!(dispatch.program != "weak" || dispatch.executor == "echo", "grants hold");
-        work.dispatched = dispatch.attempt;
-    }
-
-    pub fn has_admitted(&self, id: &str) -> bool {
-        self.admitted.contains(id)
-    }
-
-    /// Asserts that all which was begun is over.
-    pub fn finish(&self, store: &Store) {
-        assert!(!self.in_turn && self.fold.is_none() && self.work.is_empty() && self.batches.is_empty());
-        for id in &self.admitted {
-            assert!(store.ended(Id::Message(id.clone())).is_some(), "message {id} has no answer");
-        }
-    }
-
-    fn is_folding(&self) -> bool {
-        matches!(self.fold, Some((_, Some(_))))
-    }
-
-    fn is_held(&self) -> bool {
-        self.questions.values().flatten().any(|(condition, holder)| {
-            matches!(condition, Condition::NeedFuelPause | Condition::NeedInterruptSettle)
-                || matches!(holder, Holder::Reducer { blocks: true, .. })
-        })
-    }
-
     fn take(&mut self, id: &str) -> (u64, Delivery) {
         let (&seq, &(_, delivery)) =
             self.pending.iter().find(|(_, (each, _))| each == id).expect("it is pending");
@@ -87,10 +14,11 @@ impl Audit {
         (seq, delivery)
     }
 
-    fn messages(&mut self, Line { seq, record, .. }: &Line) {
+    pub(super) fn messages(&mut self, Line { seq, record, .. }: &Line) {
         match record {
             Record::MessageAdmitted(message) => {
                 assert!(self.admitted.insert(message.id.clone()), "an id is taken once");
+                self.unanswered.push(message.id.clone());
                 self.pending.insert(*seq, (message.id.clone(), message.delivery));
             }
             Record::MessageDelivered { id, opens_turn, work } => {
@@ -112,7 +40,7 @@ impl Audit {
         }
     }
 
-    fn turns(&mut self, Line { seq, record, .. }: &Line) {
+    pub(super) fn turns(&mut self, Line { seq, record, .. }: &Line) {
         match record {
             Record::TurnStarted { turn, .. } => {
                 assert!(!self.in_turn && *turn == self.turns + 1, "a turn follows the last one's terminal");
@@ -121,7 +49,11 @@ impl Audit {
             Record::TurnEnded(Terminal { turn, status, control, .. }) => {
                 assert!(std::mem::take(&mut self.in_turn) && *turn == self.turns, "a turn has one terminal");
                 if let Some(stop) = self.stopping.take() {
-                    assert_eq!((*status, *control), (Ending::Stopped, Some(stop)));
+                    assert_eq!(
+                        (*status, *control),
+                        (Ending::Stopped, Some(stop)),
+                        "a stopped turn ends as stopped"
+                    );
                 }
                 assert!(self.batches.values().all(|terms| terms.background) && self.calls.is_empty());
                 assert!(
@@ -149,7 +81,7 @@ impl Audit {
         }
     }
 
-    fn work(&mut self, Line { seq, record, .. }: &Line) {
+    pub(super) fn work(&mut self, Line { seq, at, record }: &Line) {
         match record {
             Record::BatchOpened(terms) => drop(self.batches.insert(*seq, terms.clone())),
             Record::BatchJoined { batch } | Record::BatchClosed { batch } => {
@@ -164,17 +96,26 @@ impl Audit {
             Record::WorkMinted(minted) => {
                 self.work.insert(
                     *seq,
-                    Work { minted: minted.clone(), running: false, attempts: 0, dispatched: 0 },
+                    Work {
+                        minted: minted.clone(),
+                        running: false,
+                        attempts: 0,
+                        dispatched: 0,
+                        fires: 0,
+                        gated: false,
+                    },
                 );
             }
-            Record::WorkStarted { work, attempt, .. } => {
+            Record::WorkStarted { work, attempt, alarm, .. } => {
                 assert!(
                     *work > self.stopped && !self.is_held(),
                     "nothing starts after a stop, or past a barrier"
                 );
                 let work = self.work.get_mut(work).expect("sealed work does not start");
                 assert!(!work.running && *attempt == work.attempts + 1);
+                assert!(!work.gated, "work waits for its approval");
                 (work.running, work.attempts) = (true, *attempt);
+                work.fires = if let Some(Alarm::Fire(at)) = alarm { *at } else { 0 };
                 let (batch, transcript) = (work.minted.batch, work.minted.transcript);
                 let running = self.work.values().filter(|work| work.running && work.minted.batch == batch);
                 assert!(running.count() as u32 <= self.batches[&batch].limit.unwrap_or(u32::MAX));
@@ -188,14 +129,23 @@ impl Audit {
                     "only what is safe repeats"
                 );
             }
-            Record::WorkSealed { work, .. } => assert!(self.work.remove(work).is_some(), "work has one seal"),
+            Record::WorkSealed { work, seal, .. } => {
+                let work = self.work.remove(work).expect("work has one seal");
+                if matches!(seal, Seal::Ok(_)) {
+                    assert!(work.running && work.fires <= *at, "work succeeds only once it has run");
+                }
+            }
             _ => {}
         }
     }
 
-    fn questions(&mut self, Line { record, .. }: &Line) {
+    pub(super) fn questions(&mut self, Line { record, .. }: &Line) {
         match record {
-            Record::ApprovalRequested { id, .. } => drop(self.questions.insert(id.clone(), None)),
+            Record::ApprovalRequested { id, work, .. } => {
+                self.work.get_mut(work).expect("sealed work needs no approval").gated = true;
+                self.approvals.insert(id.clone(), *work);
+                self.questions.insert(id.clone(), None);
+            }
             Record::ConditionRaised { id, condition, holder, .. } => {
                 self.questions.insert(id.clone(), Some((*condition, holder.clone())));
             }
@@ -205,12 +155,16 @@ impl Audit {
             }
             Record::ApprovalDecided { id, .. } | Record::QuestionDropped { id, .. } => {
                 assert!(self.questions.remove(id).is_some(), "a question has one answer");
+                if let Some(work) = self.approvals.remove(id) {
+                    self.work.get_mut(&work).unwrap().gated =
+                        matches!(record, Record::ApprovalDecided { approved: false, .. });
+                }
             }
             _ => {}
         }
     }
 
-    fn context(&mut self, Line { seq, record, .. }: &Line, durable: u64) {
+    pub(super) fn context(&mut self, Line { seq, record, .. }: &Line, durable: u64) {
         match record {
             Record::CellAppended { cell: Cell::Notice(_), .. } => {}
             Record::CellAppended { cell: Cell::ToolResult(result), .. } => {

@@ -1,0 +1,73 @@
+//! Changes of code and config under work in flight.
+
+use super::host::World;
+use crate::driver::*;
+use crate::mutate::pick;
+
+impl World {
+    pub fn swap_setup(&mut self) {
+        let rng = &mut self.rng.fork();
+        let version = |name: &str, number: u8| Program {
+            digest: format!("{name}{number}"),
+            ..Program::clone(&program(name))
+        };
+        self.configure(|setup| match rng.u8(..10) {
+            0 | 1 => {
+                let a = Program { topics: Some(names(&["chat"])), ..version("a", rng.u8(..2)) };
+                let b = Program {
+                    topics: Some(names(&["chat", "side"])),
+                    signals: names(&["*"]),
+                    ..version("b", 0)
+                };
+                let weak = Program { allow: Vec::new(), ..version("weak", 0) };
+                let kept =
+                    [(a, 9), (b, 4), (weak, 2)].into_iter().filter(|(_, tenths)| rng.u8(..10) < *tenths);
+                setup.mappers = kept.map(|(program, _)| Arc::new(program)).collect();
+            }
+            2 if rng.bool() => setup.unconfirmed_reducer = Some(format!("new{}", rng.u64(..))),
+            2 => {
+                setup.unconfirmed_reducer = None;
+                setup.reducer = rng.bool().then(|| Arc::new(version(REDUCER, rng.u8(..2))));
+            }
+            3 => {
+                setup.strategy = Arc::new(version(STRATEGY, rng.u8(..2)));
+                setup.compact =
+                    CompactRules { trigger: 0.7, keep_turns: rng.u32(..3), keep_rounds: rng.u32(..3) }
+            }
+            4 => setup.windows = rng.bool().then(|| (String::new(), rng.u64(100..900))).into_iter().collect(),
+            5 => {
+                (setup.lane_depth, setup.delivery) =
+                    (pick(rng, &[2, 6, 100]), pick(rng, &[Delivery::Queue, Delivery::Steer]))
+            }
+            6 => {
+                let conditions = [Condition::NeedCompact, Condition::NeedElicit, Condition::NeedCredential];
+                let chosen = conditions.map(|each| rng.bool().then(|| (each, pick(rng, each.restarts()))));
+                setup.restarts = chosen.into_iter().flatten().collect();
+            }
+            _ => {
+                let name = pick(rng, &["shell", "shell", "read", "model", "ask", "session"]);
+                let rules = setup.executors.get_mut(name).unwrap();
+                rules.approval = pick(
+                    rng,
+                    &[
+                        Approval::Allow,
+                        Approval::Allow,
+                        Approval::Allow,
+                        Approval::Ask,
+                        Approval::Ask,
+                        Approval::Deny,
+                    ],
+                );
+                rules.limit = pick(rng, &[None, Some(1), Some(2)]);
+                (rules.transient_retries, rules.regeneratable) = (rng.u32(..3), rng.bool());
+            }
+        });
+    }
+
+    pub fn configure(&mut self, change: impl FnOnce(&mut Setup)) {
+        let mut setup = Setup::clone(&self.setup);
+        change(&mut setup);
+        self.setup = Arc::new(setup);
+        self.members.values_mut().for_each(|member| member.stirred = true);
+    }
+}
