@@ -1,0 +1,138 @@
+// Work for the host's own executors, and the types of their results.
+//
+// A result is the executor's JSON as it stands, so its keys are in snake case.
+
+import type { Attachment, Cell, ToolCall } from "./cells.ts";
+import type { Work } from "./outcomes.ts";
+
+type Terms = Pick<Work, "callId" | "timeoutMs" | "retries">;
+
+/** The message that `inbox` took. */
+export interface Received<M = unknown> {
+  body: M;
+  topic: string;
+  id: string;
+  sender: string;
+  attachments: { media_type: string; digest: string }[];
+}
+
+/** What the person said to `ask`. */
+export interface Answer<T = unknown> {
+  restart: "confirm" | "reject" | "answer";
+  payload: T;
+}
+
+/** How a command ended. `exit` is 128 + n after signal n. */
+export interface ShellOutput {
+  exit: number;
+  stdout: string;
+  stderr: string;
+}
+
+export interface HttpResponse {
+  status: number;
+  headers: Record<string, string>;
+  body: string;
+  truncated?: true;
+}
+
+/** A tool that the program answers itself. It is offered only if the executor in `needs` is allowed. */
+export interface Tool {
+  name: string;
+  description: string;
+  parameters: unknown;
+  needs?: string;
+}
+
+/** A model's reply. */
+export interface Completion {
+  text: string;
+  /** One that is `invalid` must not be run. */
+  calls: (ToolCall & { invalid?: string })[];
+  opaque?: unknown;
+  /** `stop`, `tool-calls`, `length`, `refusal`, or the provider's own word. */
+  finish: string;
+  usage: { input_tokens: number; output_tokens: number; cached_tokens?: number };
+}
+
+/** Seals with `value`. */
+export function echo(value: unknown, terms: Terms = {}): Work {
+  return work("echo", value, terms);
+}
+
+/** Waits for `ms`, or until `at` in Unix milliseconds, and seals with the time when it fired. */
+export function timer(when: { ms: number } | { at: number }, terms: Terms = {}): Work {
+  return work("timer", when, terms);
+}
+
+/** Takes the oldest message on `topic`, and seals with it as `Received`. */
+export function inbox(topic: string, terms: Terms = {}): Work {
+  return work("inbox", { topic }, terms);
+}
+
+/** Sends `body` to a new child session, and seals with its reply. */
+export function child(body: unknown, options: Terms & { topic?: string } = {}): Work {
+  return work("session", { body: body ?? null, topic: options.topic }, options);
+}
+
+/** Puts a question to a person, and seals with an `Answer`. */
+export function ask(question: string, options: Terms & { schema?: unknown } = {}): Work {
+  return work("ask", { question, schema: options.schema }, options);
+}
+
+/** Runs a command, and seals with a `ShellOutput` whatever its exit code. */
+export function shell(command: string, options: Terms & { cwd?: string } = {}): Work {
+  return work("shell", { command, cwd: options.cwd }, options);
+}
+
+/** Sends a request, and seals with an `HttpResponse`. A body that is no string goes as JSON. */
+export function http(
+  method: string,
+  url: string,
+  options: Terms & { headers?: Record<string, string>; body?: unknown } = {},
+): Work {
+  return work("http", { method, url, headers: options.headers, body: options.body }, options);
+}
+
+/** Calls a model on the transcript, or on `cells`, and seals with a `Completion`. */
+export function model(
+  call: Terms & { system?: string; tools?: Tool[]; cells?: Cell[]; model?: string; options?: object } = {},
+): Work {
+  const { system, tools, cells, model, options } = call;
+  return work("model", { system, tools, cells: cells?.map(cellJson), model, options }, call);
+}
+
+/** The cell to append for a model's reply. */
+export function cellOf({ text, calls, opaque }: Completion): Cell {
+  return { type: "assistant", text, calls: calls.map(callJson), opaque };
+}
+
+function work(executor: string, input: unknown, { callId, timeoutMs, retries }: Terms): Work {
+  return { executor, input, callId, timeoutMs, retries };
+}
+
+function cellJson(cell: Cell): unknown {
+  switch (cell.type) {
+    case "user":
+      return { user: contentJson(cell) };
+    case "assistant":
+      return { assistant: { text: cell.text, calls: unlessEmpty(cell.calls)?.map(callJson), opaque: cell.opaque } };
+    case "tool-result":
+      return { "tool-result": { call_id: cell.callId, content: contentJson(cell), failed: !!cell.failed } };
+    default:
+      return { [cell.type]: cell.text };
+  }
+}
+
+function callJson(call: ToolCall): ToolCall {
+  return { id: call.id, name: call.name, arguments: call.arguments };
+}
+
+function contentJson({ text, attachments }: { text: string; attachments?: Attachment[] }): unknown {
+  const files = unlessEmpty(attachments)?.map((it) => ({ media_type: it.mediaType, digest: it.digest }));
+  return { text, attachments: files };
+}
+
+function unlessEmpty<T>(items: T[] | undefined): T[] | undefined {
+  return items?.length ? items : undefined;
+}

@@ -1,0 +1,88 @@
+// What a run asks for, and how it ends.
+
+import type { Cell } from "./cells.ts";
+
+/**
+ * What runs next, and what that needs. A Rust enum's variant and a Python dataclass have the same form:
+ * the name, and an object of the fields, or null for none.
+ */
+export interface Continuation {
+  label: string;
+  captured?: unknown;
+}
+
+/** A durable request to one executor. `flatrun-guest/executor` makes those for the host's own. */
+export interface Work {
+  executor: string;
+  input: unknown;
+  /** The tool call that this answers. The host appends the seal as its result. */
+  callId?: string;
+  timeoutMs?: number | bigint;
+  retries?: number;
+  /** An object of options that later hosts add. */
+  extra?: unknown;
+}
+
+/** Once with every seal; once for each seal; or once this many are ok or no longer can be. */
+export type Join = "all" | "each" | { first: number };
+
+/** One change that a run asks for. The context's method of the same name explains each. */
+export type Effect =
+  | { type: "spawn"; work: Work[]; join: Join; after?: Continuation; limit?: number; background: boolean }
+  | { type: "cancel"; label: string }
+  | { type: "set"; key: string; value: unknown }
+  | { type: "delete"; key: string }
+  | { type: "post"; session: string; topic: string; body: unknown }
+  | { type: "emit"; name: string; payload: unknown }
+  | { type: "append"; cell: Cell }
+  | { type: "need-context"; keepTurns?: number; focus?: string }
+  | { type: "reply"; value: unknown }
+  | { type: "card"; text: string }
+  | { type: "accept"; index: number }
+  | { type: "on-behalf-of"; program: string };
+
+export const CONDITIONS = [
+  "need-compact",
+  "need-credential",
+  "need-attach",
+  "need-elicit",
+  "need-interrupt-settle",
+] as const;
+
+/** What a program can stop for. */
+export type Condition = (typeof CONDITIONS)[number];
+
+/** How a run ended. */
+export type Outcome =
+  | { type: "done"; effects: Effect[] }
+  | { type: "control"; condition: Condition; meta: unknown; after?: Continuation }
+  | { type: "abort"; reason: string };
+
+/** One mapper's outcome, put to the reducer. */
+export interface Proposal {
+  program: string;
+  outcome: Outcome;
+  /** None are proposed unless the outcome is done. */
+  effects: Effect[];
+}
+
+/** Throw it to give up with exactly this reason. Any other error aborts with its stack. */
+export class Abort extends Error {}
+
+/** Throw it to end the run with a condition, in place of its effects. */
+export class Control extends Error {
+  readonly condition: Condition;
+  readonly meta: unknown;
+  readonly after: Continuation | undefined;
+
+  /** `meta` is shown to whoever settles it, and `then` comes back with the settlement. */
+  constructor(condition: Condition, meta: unknown = {}, { then }: { then?: Continuation } = {}) {
+    super(`raised ${condition}`);
+    if (!CONDITIONS.includes(condition)) {
+      throw new TypeError(`\`condition\` must be one of ${CONDITIONS.join(", ")}, not ${condition}`);
+    }
+    this.condition = condition;
+    this.meta = meta;
+    this.after = then;
+  }
+}

@@ -1,0 +1,142 @@
+"""What a run is told has happened."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from ._cells import Attachment, Cell
+from ._continuation import Continuation
+from ._json import read
+from ._outcomes import Abort, Condition
+from ._types import ANY, T
+
+M = TypeVar("M", default=Any)
+K = TypeVar("K", default=Continuation)
+
+Delivery = Literal["steer", "interrupt_immediate", "queue"]
+Reason = Literal["overflow", "need", "user"]
+
+
+@dataclass(frozen=True)
+class _Seal:
+    index: int = field(kw_only=True)
+    """The item's place in its batch."""
+
+    def value(self, kind: type[T] = ANY) -> T:
+        """The result, or an Abort that says how the work ended instead."""
+        match self:
+            case Ok(result):
+                return read(result, kind, "the work's result")
+            case Failed(failure, message):
+                raise Abort(f"the work failed ({failure}): {message}")
+            case Cancelled(reason):
+                raise Abort(f"the work was cancelled: {reason}")
+        raise Abort("the work was abandoned when the host died")
+
+
+@dataclass(frozen=True)
+class Ok(_Seal):
+    """The work ended with the executor's result."""
+
+    result: Any
+
+
+@dataclass(frozen=True)
+class Failed(_Seal):
+    """The work failed. `kind` is an open set: `error`, `timeout`, `denied`, `not-allowed`, …"""
+
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Cancelled(_Seal):
+    """The work was cancelled."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Abandoned(_Seal):
+    """The host died while the work ran, and it was not safe to run again."""
+
+
+Seal = Ok | Failed | Cancelled | Abandoned
+
+
+@dataclass(frozen=True)
+class Message(Generic[M]):
+    """A message left the inbox."""
+
+    body: M
+    topic: str
+    id: str
+    sender: str
+    attachments: list[Attachment]
+    delivery: Delivery
+    opens_turn: bool
+    """False when it joins a turn that is already running."""
+
+
+@dataclass(frozen=True)
+class Joined(Generic[K]):
+    """A batch met its join rule."""
+
+    after: K
+    """What `spawn` was given as `then`."""
+    seals: list[Seal]
+    """In item order: every item's, or only one item's for the join `each`."""
+    remaining: int
+    """How many of the batch's items are still open."""
+
+    def value(self, kind: type[T] = ANY) -> T:
+        """The result of the only item, or of a race's winner. It aborts if no item is ok."""
+        if not self.seals:
+            raise Abort("the batch was empty")
+        return next((seal for seal in self.seals if isinstance(seal, Ok)), self.seals[0]).value(kind)
+
+    def values(self, kind: type[T] = ANY) -> list[T]:
+        """Every item's result. It aborts at the first that is not ok."""
+        return [seal.value(kind) for seal in self.seals]
+
+
+@dataclass(frozen=True)
+class Settled(Generic[K]):
+    """A condition was settled."""
+
+    after: K | None
+    """What the `Control` was given as `then`."""
+    restart: str
+    payload: Any
+    condition: Condition
+    meta: Any
+
+
+@dataclass(frozen=True)
+class Signal:
+    """This program emitted a signal, or another emitted one that this one hears."""
+
+    name: str
+    payload: Any
+    source: str
+
+
+Event = Message[M] | Joined[K] | Settled[K] | Signal
+"""Why a program runs. `M` is the type of its messages' bodies, and `K` the union of its continuations."""
+
+
+@dataclass(frozen=True)
+class Fold(Generic[K]):
+    """A request for a card to stand in for older cells."""
+
+    reason: Reason
+    cells: list[Cell]
+    """What the card replaces."""
+    full: list[Cell]
+    """The whole context, as the model sees it now."""
+    focus: str | None
+    tokens: int
+    """The size of `cells`. The card must be smaller."""
+    target_tokens: int
+    """The size that the card should stay under."""
+    joined: Joined[K] | None
+    """The results of the work that the last run spawned."""

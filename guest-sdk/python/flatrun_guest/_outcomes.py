@@ -1,0 +1,60 @@
+"""How a run ends."""
+
+from collections.abc import Sequence
+from dataclasses import InitVar, dataclass, field
+from typing import Any, Literal
+
+from ._continuation import Continuation
+from ._json import Variant
+from .effect import Effect
+
+Condition = Literal["need-compact", "need-credential", "need-attach", "need-elicit", "need-interrupt-settle"]
+
+
+@dataclass(frozen=True)
+class Done(Variant, tag="done", bare="effects"):
+    """The function returned."""
+
+    effects: Sequence[Effect]
+
+
+@dataclass(eq=False)
+class Control(Variant, Exception, tag="control"):
+    """Raise it to end the run with a condition, in place of its effects.
+
+    `meta` is shown to whoever settles it, and `then` comes back with the settlement.
+    """
+
+    condition: Condition
+    meta: Any = field(default_factory=dict)
+    then: InitVar[object] = None
+    after: Continuation | None = field(default=None, kw_only=True)
+
+    def __post_init__(self, then: object) -> None:
+        self.after = Continuation._of(then) or self.after
+
+
+@dataclass(eq=False)
+class Abort(Variant, Exception, tag="abort", bare="reason"):
+    """Raise it to give up with exactly this reason. Any other exception aborts with its traceback."""
+
+    reason: str
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+Outcome = Done | Control | Abort
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """One mapper's outcome, put to the reducer."""
+
+    program: str
+    outcome: Outcome
+
+    @property
+    def effects(self) -> Sequence[Effect]:
+        """None are proposed unless the outcome is Done."""
+        return self.outcome.effects if isinstance(self.outcome, Done) else ()

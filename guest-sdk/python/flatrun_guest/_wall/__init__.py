@@ -1,0 +1,34 @@
+"""The sandbox wall. Only this package knows the generated bindings."""
+
+# The standard library imports these on first use, and a run can import only what the build did.
+import _strptime  # noqa: F401
+import encodings.ascii
+import encodings.latin_1
+import encodings.unicode_escape
+import encodings.utf_8_sig
+import encodings.utf_16  # noqa: F401
+import re
+import traceback
+
+_FRAMES = 16
+
+
+def describe(error: BaseException) -> str:
+    """An exception with its causes, and then the author's frames, innermost first."""
+    causes: list[BaseException] = [error]
+    while (cause := causes[-1].__cause__) is not None and cause not in causes:
+        causes.append(cause)
+    text = ": ".join(filter(None, (part for it in causes for part in (type(it).__name__, str(it)))))
+    if isinstance(error, ModuleNotFoundError):
+        text += " (a run has only the modules that were imported at the top of a file)"
+    places = [
+        f"\n  at {frame.f_code.co_qualname} ({re.sub(r'^/[0-9]+/', '', frame.f_code.co_filename)}:{line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if "/flatrun_guest/" not in frame.f_code.co_filename
+    ]
+    return whole(text + "".join(places[::-1][:_FRAMES]))
+
+
+def whole(text: str) -> str:
+    """With no lone surrogate, which could not cross the wall."""
+    return text.encode(errors="replace").decode()
