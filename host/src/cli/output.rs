@@ -23,6 +23,9 @@ impl Output {
     }
 
     pub fn line(self, text: impl std::fmt::Display) -> io::Result<()> {
+        if self.json {
+            return writeln!(io::stdout().lock(), "{}", harmless_json(&text.to_string()));
+        }
         writeln!(io::stdout().lock(), "{text}")
     }
 
@@ -91,11 +94,25 @@ pub(super) fn brief(text: &str, most: usize) -> String {
     }
 }
 
+/// Whether a terminal may obey it, or reorder the line for it.
+fn acts(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The same value. JSON itself escapes only the controls below a space.
+fn harmless_json(json: &str) -> String {
+    let (mut shown, mut copied) = (String::with_capacity(json.len()), 0);
+    for (at, character) in json.char_indices().filter(|&(_, character)| character > '~' && acts(character)) {
+        shown.extend([&json[copied..at], &format!("\\u{:04x}", u32::from(character))]);
+        copied = at + character.len_utf8();
+    }
+    shown + &json[copied..]
+}
+
 fn escaped(text: &str, allowed: impl Fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if (character.is_control() || reorders) && !allowed(character) {
+        if acts(character) && !allowed(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
