@@ -1,34 +1,9 @@
 //! `flatrun acp`, driven by the protocol's official client. The scenarios are in `tests/acp`.
 
-use std::path::Path;
-use std::process::{Command, Stdio};
-
-use crate::support::{Project, Running, guest};
-
-fn drive(scenario: &str) {
-    let driver = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/acp");
-    assert!(driver.join("node_modules").exists(), "run `make test-deps-acp` first");
-    let project = Project::empty();
-    let flatrun = project.command(&[]);
-    let mut node = Command::new("node");
-    node.arg(driver.join("run.js")).arg(scenario).current_dir(project.path("")).env_clear();
-    node.envs(flatrun.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    node.env("FLATRUN", flatrun.get_program()).env("PUPPET", guest("puppet"));
-    let ran = Running::start(node, Stdio::null()).wait();
-    assert_eq!(ran.stdout, format!("passed {scenario}\n"), "{}", ran.stderr);
-    ran.exits(0);
-}
-
-macro_rules! scenarios {
-    ($($name:ident,)*) => {$(
-        #[test]
-        fn $name() {
-            drive(stringify!($name));
-        }
-    )*};
-}
+use crate::support::scenarios;
 
 scenarios! {
+    "acp":
     a_tool_call_a_permission_a_steer_a_cancel_and_a_reload,
     a_denial_and_a_lasting_approval,
     images_and_resources_reach_the_session,

@@ -33,7 +33,7 @@ fn check(what: &str, name: &str, limit: usize) -> Result<(), String> {
 }
 
 /// The same work and attempt always name the same child, so a parent finds it after a crash.
-pub(crate) fn child_id(parent: &str, work: u64, attempt: u32) -> String {
+pub fn child_id(parent: &str, work: u64, attempt: u32) -> String {
     let again = if attempt > 1 { format!("-{attempt}") } else { String::new() };
     within(format!("{parent}{CHILD_MARK}{work}{again}"), SESSION_ID)
 }

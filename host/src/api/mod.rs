@@ -3,6 +3,7 @@
 mod access;
 mod controls;
 mod history;
+mod inspector;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod messages;
@@ -38,6 +39,7 @@ fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
         ("/v1/sessions/{id}/events", get(reads::events)),
         ("/v1/sessions/{id}/kv", get(reads::kv)),
         ("/v1/sessions/{id}/transcript", get(reads::transcript)),
+        ("/v1/sessions/{id}/children", get(reads::children)),
         ("/v1/sessions/{id}/messages", post(messages::send)),
         ("/v1/sessions/{id}/answer", get(messages::answer)),
         ("/v1/sessions/{id}/stop", post(controls::stop)),
@@ -53,7 +55,7 @@ fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
     routes
 }
 
-/// With a token, nothing but health answers without it.
+/// With a token, nothing but health and the inspector's files answers without it.
 fn router(host: Host, token: Option<Token>) -> Router {
     let routes =
         routes().into_iter().fold(Router::new(), |router, (path, handler)| router.route(path, handler));
@@ -63,14 +65,19 @@ fn router(host: Host, token: Option<Token>) -> Router {
         Some(_) => routes,
     };
     routes
-        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "no-route", "there is no such route"))
+        .fallback(async || no_route())
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "no-route", "the route does not take this method")
         })
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
         .layer(axum::middleware::from_fn_with_state(token, access::admit))
         .route("/healthz", get(health))
+        .merge(inspector::router())
         .with_state(host)
+}
+
+fn no_route() -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "no-route", "there is no such route")
 }
 
 /// It is open to all, so it does not say why the host is down.

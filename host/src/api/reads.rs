@@ -1,20 +1,40 @@
 //! Routes that read, and the streams of events.
 
+use std::num::NonZeroUsize;
+
 use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
+use serde::de::IntoDeserializer;
 
 use super::access::Named;
 use super::problem::{Problem, Query, Reply};
 use super::wire::Progress;
-use crate::{Event, Events, Host, Json, KvEntry, Record, Status, Summary};
+use crate::{Event, Events, Host, Json, KvEntry, Record, SessionState, Status, Summary};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct After<T> {
-    after: Option<T>,
+pub(super) struct After {
+    after: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Listing {
+    after: Option<String>,
+    /// Names, with commas between them.
+    state: Option<String>,
+    #[serde(default)]
+    contains: String,
+    limit: Option<NonZeroUsize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Work {
+    work: u64,
 }
 
 #[derive(Deserialize)]
@@ -32,9 +52,22 @@ pub(super) struct Extent {
 
 pub(super) async fn sessions(
     State(host): State<Host>,
-    Query(page): Query<After<String>>,
+    Query(Listing { after, state, contains, limit }): Query<Listing>,
 ) -> Reply<Vec<Summary>> {
-    Ok(axum::Json(host.sessions(page.after.as_deref()).await?))
+    let states: Vec<SessionState> = state
+        .iter()
+        .flat_map(|names| names.split(','))
+        .map(|name| SessionState::deserialize(name.into_deserializer()))
+        .collect::<Result<_, serde::de::value::Error>>()
+        .map_err(|why| Problem::malformed(format!("`state` is wrong: {why}")))?;
+    let wanted =
+        move |id: &str, state| (states.is_empty() || states.contains(&state)) && id.contains(&contains);
+    let limit = limit.map_or(usize::MAX, NonZeroUsize::get);
+    Ok(axum::Json(host.find_sessions(after.as_deref(), limit, wanted).await?))
+}
+
+pub(super) async fn children(Named(session): Named, Query(query): Query<Work>) -> Reply<Vec<String>> {
+    Ok(axum::Json(session.children(query.work).await?))
 }
 
 pub(super) async fn status(Named(session): Named) -> Reply<Status> {
@@ -49,20 +82,20 @@ pub(super) async fn transcript(Named(session): Named, Query(extent): Query<Exten
     Ok(axum::Json(if extent.full { session.transcript().await? } else { session.context().await? }))
 }
 
-pub(super) async fn log(Named(session): Named, Query(page): Query<After<u64>>) -> Result<Response, Problem> {
+pub(super) async fn log(Named(session): Named, Query(page): Query<After>) -> Result<Response, Problem> {
     Ok(records(session.log(page.after.unwrap_or(0)).await?))
 }
 
 pub(super) async fn host_log(
     State(host): State<Host>,
-    Query(page): Query<After<u64>>,
+    Query(page): Query<After>,
 ) -> Result<Response, Problem> {
     Ok(records(host.log(page.after.unwrap_or(0)).await?))
 }
 
 pub(super) async fn events(
     Named(session): Named,
-    Query(from): Query<After<u64>>,
+    Query(from): Query<After>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     Ok(stream(session.events(resume_after(&from, &headers)?)?))
@@ -70,14 +103,14 @@ pub(super) async fn events(
 
 pub(super) async fn host_events(
     State(host): State<Host>,
-    Query(from): Query<After<u64>>,
+    Query(from): Query<After>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     Ok(stream(host.events(resume_after(&from, &headers)?)))
 }
 
 /// A browser that reconnects repeats its URL, so the header wins.
-fn resume_after(from: &After<u64>, headers: &HeaderMap) -> Result<u64, Problem> {
+fn resume_after(from: &After, headers: &HeaderMap) -> Result<u64, Problem> {
     let Some(last) = headers.get("last-event-id") else { return Ok(from.after.unwrap_or(0)) };
     last.to_str()
         .ok()

@@ -115,7 +115,7 @@ pub(super) enum Command {
     Check { file: PathBuf },
     /// Drive every session, and serve the API
     Serve {
-        /// Also serve on this TCP address, such as 127.0.0.1:7070, to callers with $FLATRUN_TOKEN
+        /// Also serve the API and the inspector on this TCP address, such as 127.0.0.1:7070, to callers with $FLATRUN_TOKEN
         #[arg(long, value_name = "ADDR")]
         listen: Option<String>,
     },

@@ -59,11 +59,29 @@ impl Host {
 
     /// A page of the sessions whose ids come after `after`, in order. An empty page is the end.
     pub async fn sessions(&self, after: Option<&str>) -> Result<Vec<Summary>> {
-        let after = after
+        self.find_sessions(after, PAGE, |_, _| true).await
+    }
+
+    /// A page of at most `limit` of those that are `wanted`, however far apart they lie.
+    pub(crate) async fn find_sessions(
+        &self,
+        after: Option<&str>,
+        limit: usize,
+        wanted: impl Fn(&str, SessionState) -> bool + Send + 'static,
+    ) -> Result<Vec<Summary>> {
+        let limit = limit.min(PAGE);
+        let mut after = after
             .map_or(HOST, |after| &after[..after.ceil_char_boundary(2 * flatrun_kernel::limits::SESSION_ID)])
             .to_owned();
-        let list = move |runtime: &Runtime| {
-            let summaries = runtime.store.heads(&after, PAGE)?.into_iter().map(|(session, head)| {
+        let mut list = move |runtime: &Runtime| {
+            let mut found = Vec::new();
+            while found.len() < limit {
+                let heads = runtime.store.heads(&after, PAGE)?;
+                let Some((last, _)) = heads.last() else { break };
+                after.clone_from(last);
+                found.extend(heads.into_iter().filter(|(session, head)| wanted(session, head.state)));
+            }
+            let summaries = found.into_iter().take(limit).map(|(session, head)| {
                 let cwd = match runtime.store.record(&session, 1)?.record {
                     flatrun_kernel::record::Record::SessionOpened(origin) => origin.cwd,
                     _ => String::new(),

@@ -92,6 +92,16 @@ impl Session {
         .await
     }
 
+    /// The child session that each attempt of `work` opened.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn children(&self, work: u64) -> Result<Vec<String>> {
+        self.read(move |store, id| {
+            let names = (1..).map(|attempt| flatrun_kernel::names::child_id(id, work, attempt));
+            names.map_while(|child| store.head(&child).transpose().map(|head| head.map(|_| child))).collect()
+        })
+        .await
+    }
+
     async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&(dyn Store + 'static), &str) -> Result<T> + Send + 'static,

@@ -1,6 +1,7 @@
 //! A folder with a config, and the binary run in it.
 
 mod client;
+mod node;
 mod process;
 mod project;
 
@@ -8,6 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use client::Client;
+pub use node::drive;
+pub(crate) use node::scenarios;
 pub use process::{Ran, Running};
 pub use project::Project;
 use serde_json::{Value, json};

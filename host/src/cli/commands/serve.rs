@@ -1,5 +1,6 @@
 //! `flatrun serve`.
 
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -52,9 +53,9 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
     let runtime = host.runtime();
     waiting("loading the programs", host.start(false)).await?;
     let mut signals = Signals::listen()?;
-    let (mut url, mut made_token) = (None, None);
+    let (mut address, mut made_token) = (None, None);
     if let Some(listener) = listener {
-        url = Some(format!("http://{}", listener.local_addr()?));
+        address = Some(listener.local_addr()?);
         let given = std::env::var("FLATRUN_TOKEN")
             .ok()
             .map(|token| token.trim().to_owned())
@@ -65,14 +66,18 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
     }
     runtime.drive_all().await?;
     let store = runtime.folder.path().display().to_string();
+    let url = address.map(|address| format!("http://{address}"));
+    let inspector = address.map(|address| inspector_link(address, made_token.as_deref()));
     if out.json {
-        out.value(&json!({ "store": store, "url": url, "token": made_token }))?;
+        out.value(&json!({ "store": store, "url": url, "token": made_token, "inspector": inspector }))?;
     } else {
         out.line(one_line(&format!(
             "Serving {store}{}",
             url.map(|url| format!(" at {url}")).unwrap_or_default()
         )))?;
         made_token.iter().try_for_each(|token| out.line(format_args!("Token: {token}")))?;
+        let hint = "add `--listen 127.0.0.1:7070` to serve it";
+        out.line(format_args!("Inspector: {}", inspector.as_deref().unwrap_or(hint)))?;
     }
 
     let signal = tokio::select! {
@@ -83,4 +88,16 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
     runtime.cut_short(cause, async { drop(timeout(GRACE, signals.next()).await) }).await;
     runtime.deployer.processes.end_all().await;
     Ok(signal.exit)
+}
+
+/// A browser sends the fragment to no one. A token that the operator chose is never printed.
+fn inspector_link(mut address: SocketAddr, made_token: Option<&str>) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    format!("http://{address}/{}", made_token.map(|token| format!("#token={token}")).unwrap_or_default())
 }

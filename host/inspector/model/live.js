@@ -1,0 +1,67 @@
+// One session, kept up to date: its journal, its status, and what its open work streams.
+/** @import { Status } from "../types.d.ts" */
+import { Refusal, get, sessionPath } from "../lib/api.js";
+import { why } from "../lib/format.js";
+import { poll } from "../lib/poll.js";
+import { Children } from "./children.js";
+import { follow } from "./follow.js";
+import { Journal } from "./journal.js";
+
+const STATUS_EVERY_MS = 3000;
+/** Characters of one work's streamed output that are kept. */
+const PROGRESS_KEPT = 20_000;
+
+export class Live {
+  /** `null` where the session has not begun. @type {Status | null | undefined} */
+  status;
+  /** Why the status cannot be read. */
+  failure = "";
+  /** @type {Map<number, string>} */
+  progress = new Map();
+
+  /**
+   * @param {string} id @param {AbortSignal} signal
+   * @param {{ changed: () => void, replaced: () => void }} tell `replaced`: the journal read so far is no longer this session's.
+   */
+  constructor(id, signal, { changed, replaced }) {
+    this.id = id;
+    this.signal = signal;
+    this.changed = changed;
+    this.journal = new Journal(id);
+    this.children = new Children(signal, changed);
+    const readStatus = async () => {
+      const known = this.journal.seq;
+      this.status = await get(sessionPath(id), signal).catch((error) => {
+        if (error.code === "unknown-session") return null;
+        throw error;
+      });
+      this.failure = "";
+      if ((this.status?.seq ?? 0) < known) replaced();
+      else changed();
+    };
+    this.refresh = poll(STATUS_EVERY_MS, signal, readStatus, (error) => {
+      if (error instanceof Refusal) this.failure = why(error);
+      changed();
+    });
+    void follow(sessionPath(id, "events"), this.journal, signal, (event, data) => this.#take(event, data));
+  }
+
+  /** Whether the journal is still far behind the status. */
+  get loading() {
+    return this.status === undefined || (this.status?.seq ?? 0) - this.journal.seq > 1000;
+  }
+
+  /** @param {string} event @param {string} data */
+  #take(event, data) {
+    if (event === "record") {
+      const record = this.journal.add(data);
+      if (record.kind === "work-sealed" || record.kind === "work-deferred") this.progress.delete(record.work);
+      if (record.seq > (this.status?.seq ?? 0)) this.refresh();
+    } else if (event === "progress") {
+      const { work, text } = JSON.parse(data);
+      if (!this.journal.timeline.work.has(work)) return;
+      this.progress.set(work, ((this.progress.get(work) ?? "") + text).slice(-PROGRESS_KEPT));
+    }
+    this.changed();
+  }
+}

@@ -1,0 +1,95 @@
+// All about one line of the timeline.
+/** @import { Child } from "../lib/dom.js" */
+/** @import { Journal } from "../model/journal.js" */
+/** @import { JournalRecord, Span } from "../types.d.ts" */
+import { button, h } from "../lib/dom.js";
+import { count, date, duration } from "../lib/format.js";
+import { link } from "../lib/route.js";
+import { fork } from "./actions.js";
+import { recordList } from "./pane.js";
+import { runDetail } from "./run.js";
+import { badge, facts, section, valueView } from "./value.js";
+
+/** @param {Journal} journal @param {Span} span @param {string} [child] The session that its work opened. */
+export function spanDetail(journal, span, child) {
+  const title = [
+    span.kind !== "turn" && span.kind !== "fold" && h("span", "faint", span.kind),
+    h("h2", "", span.name),
+    span.result && badge(span.result, span.result === "done" ? "good" : span.tone),
+  ];
+  const body = span.kind === "run" ? runDetail(journal, span) : otherDetail(journal, span, child);
+  return { title, body: [...body, section("Records", recordList(journal, span.seqs))] };
+}
+
+/** @param {Journal} journal @param {Span} span @param {string} [child] @returns {Child[]} */
+function otherDetail(journal, span, child) {
+  const told = span.seqs.map((seq) => tell(journal.record(seq)));
+  const forkHere = () => fork(journal.session, span.seqs.at(-1), span.turn);
+  return [
+    facts({
+      Time: date(span.at),
+      Took: span.end !== undefined && span.end > span.at && duration(span.end - span.at),
+      Session: child && h("a", { href: link(child) }, child),
+      ...Object.assign({}, ...told.map((each) => each.facts)),
+    }),
+    ...Object.entries(Object.assign({}, ...told.map((each) => each.values)))
+      .filter(([, value]) => value !== undefined)
+      .map(([title, value]) => section(title, valueView(value))),
+    span.kind === "turn" &&
+      span.end !== undefined &&
+      h("section", "", button("Fork after this turn", forkHere)),
+  ];
+}
+
+/** What a record adds. @param {JournalRecord} record @returns {{ facts?: Record<string, Child>, values?: object }} */
+function tell(record) {
+  switch (record.kind) {
+    case "turn-started":
+      return { facts: { Lead: record.lead } };
+    case "turn-ended":
+      return {
+        facts: { "Stopped by": record.actor },
+        values: { Reason: record.reason, Reply: record.reply },
+      };
+    case "message-admitted":
+      return {
+        facts: { Id: record.id, Sender: record.sender, Delivery: record.delivery },
+        values: { Body: record.body },
+      };
+    case "message-posted":
+      return {
+        facts: { To: h("a", { href: link(record.target) }, record.target) },
+        values: { Body: record.body },
+      };
+    case "work-minted":
+      return { values: { Input: record.input } };
+    case "work-started":
+      return { facts: { Attempts: count(record.attempt) } };
+    case "work-deferred":
+      return { values: { "Last deferred": `${record.cause}: ${record.reason}` } };
+    case "work-sealed": {
+      const { usage, seal } = record;
+      const tokens = usage && `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`;
+      return { facts: { Tokens: tokens }, values: { Seal: seal } };
+    }
+    case "approval-decided":
+      return { facts: { [record.approved ? "Approved by" : "Denied by"]: record.actor } };
+    case "condition-raised":
+      return { values: { Question: record.meta } };
+    case "condition-settled":
+      return {
+        facts: { "Settled by": `${record.actor}, with ${record.restart}` },
+        values: { Payload: record.payload ?? undefined },
+      };
+    case "compaction-queued":
+      return { facts: { Trigger: record.trigger } };
+    case "compaction-committed": {
+      const tokens = `${count(record.tokens_before)} → ${count(record.tokens_after)}`;
+      return { facts: { Tokens: tokens }, values: { Card: record.cutoff.card } };
+    }
+    case "compaction-failed":
+      return { values: { Reason: `${record.reason}: ${record.detail}` } };
+    default:
+      return { values: "reason" in record ? { Reason: record.reason ?? undefined } : {} };
+  }
+}

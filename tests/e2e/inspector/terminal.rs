@@ -1,0 +1,115 @@
+//! No command lets text from a program, tool or model drive the terminal, with `--json` or without.
+
+use std::fs::File;
+use std::process::Stdio;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Project, Ran, Running, spawn, until};
+
+/// It would clear the screen, set the title, overwrite the line, switch the character set and turn the line around.
+const TEXT: &str = "MARK\u{1b}[2J\u{1b}]0;title\u{7}\u{9b}2J\rover\u{8}\u{e}\u{7f}\u{202e}\u{2066}END";
+/// What an id can hold of that.
+const ID: &str = "MARK\u{202e}";
+const MODES: [&[&str]; 2] = [&[], &["--json"]];
+
+#[track_caller]
+fn assert_quoted(ran: &Ran) {
+    let printed = format!("{}{}", ran.stdout, ran.stderr);
+    assert!(printed.contains("MARK"), "the text is not printed at all: {ran:#?}");
+    let acts = |character: char| {
+        character != '\n' && (character.is_control() || "\u{202e}\u{2066}".contains(character))
+    };
+    assert!(!printed.contains(acts), "{ran:#?}");
+}
+
+fn start(project: &Project, mode: &[&str], args: &[&str]) -> Running {
+    Running::start(project.command(&[mode, args].concat()), Stdio::null())
+}
+
+fn doing(steps: Value) -> String {
+    json!({ "do": steps }).to_string()
+}
+
+#[test]
+fn what_a_program_says_is_quoted_by_every_command() {
+    let reply = json!([{ "reply": TEXT }]);
+    let call = json!({ "id": ID, "name": ID, "arguments": { TEXT: TEXT } });
+    let writes = doing(json!([
+        { "print": TEXT },
+        { "kv-set": { "key": ID, "value": TEXT } },
+        { "append": { "user": { "text": TEXT } } },
+        { "append": { "assistant": { "text": TEXT, "calls": [call] } } },
+        { "append": { "tool-result": { "call_id": ID, "content": { "text": TEXT } } } },
+        { "append": { "notice": TEXT } },
+        { "reply": TEXT },
+    ]));
+    let asks = doing(json!([spawn("ask", json!({ "question": TEXT }), reply.clone())]));
+    let runs = doing(json!([spawn("shell", json!({ "command": format!(": '{TEXT}'") }), reply.clone())]));
+    let burns = doing(json!([{ "burn": 30_000_000 }, { "reply": TEXT }]));
+    let (aborts, panics) = (doing(json!([{ "abort": TEXT }])), doing(json!([{ "panic": TEXT }])));
+    let commands: &[&[&str]] = &[
+        &["send", ID, "--data", &writes],
+        &["send", ID, "--data", &json!({ "do": [{ "reply": { TEXT: TEXT } }] }).to_string()],
+        &["send", ID, "--data", &panics],
+        &["send", ID, "--data", &aborts],
+        &["send", ID, "--data", &asks],
+        &["send", ID, "later", "--no-wait", "--id", ID, "--topic", ID],
+        &["status", ID],
+        &["withdraw", ID, ID],
+        &["settle", ID, "confirm"],
+        &["send", ID, "--data", &runs],
+        &["status", ID],
+        &["approve", ID],
+        &["send", ID, "--data", &runs],
+        &["deny", ID],
+        &["send", ID, "--data", &burns],
+        &["resume", ID, "--fuel", "2000000000"],
+        &["stop", ID],
+        &["sessions"],
+        &["log", ID],
+        &["kv", ID],
+        &["transcript", ID],
+        &["transcript", ID, "--full"],
+        &["check", TEXT],
+    ];
+    for mode in MODES {
+        let project = Project::puppet("fuel = 20_000_000");
+        let _host = project.serve(&[]);
+        commands.iter().for_each(|args| assert_quoted(&start(&project, mode, args).wait()));
+        assert_eq!(project.run(&["kv", ID]).line(), json!({ "program": "p", "key": ID, "value": TEXT }));
+    }
+}
+
+#[test]
+fn what_a_model_tool_or_strategy_says_is_quoted_as_it_streams() {
+    for mode in MODES {
+        let project = Project::new(
+            "[[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['*']\n\
+             [model]\nprovider = 'script'\nfile = 'script.jsonl'\ncontext_window = 50000\n\
+             [compact]\ncomponent = '$GUESTS/puppet.wasm'\nkeep_rounds = 1\n\
+             settings = { do = [{ abort = \"MARK\\u001b[2J\\u009b\\r\" }] }",
+        );
+        let command = format!("printf %s '{TEXT}'; until [ -e seen ]; do sleep 0.02; done");
+        let calls = json!([{ "name": "shell", "arguments": { "command": command } }]);
+        let script = [json!({ "when": "go on", "text": TEXT, "calls": calls }), json!({ "text": TEXT })];
+        project.write("script.jsonl", script.map(|line| line.to_string()).join("\n"));
+        let _host = project.serve(&[]);
+        start(&project, &[], &["send", "s", "hello"]).wait().exits(0);
+        let log = start(&project, mode, &["log", "s", "--follow"]);
+        let logged = |text: &str| until(text, || log.stdout().contains(text).then_some(()));
+        logged("turn-ended");
+
+        project.write("input", "go on\ny\n");
+        let input = File::open(project.path("input")).unwrap();
+        let chat = Running::start(project.command(&[mode, &["chat", "s"]].concat()), input);
+        logged("approval-decided");
+        project.write("seen", "");
+        assert_quoted(&chat.wait());
+        assert_quoted(&start(&project, mode, &["compact", "s"]).wait());
+        logged("compaction-failed");
+        log.signal(Signal::TERM);
+        assert_quoted(&log.wait());
+    }
+}
