@@ -36,8 +36,10 @@ pub(crate) enum Phase {
 /// What a piece of work means for its session's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Activity {
-    /// It waits for time, or for a boundary.
+    /// It waits for time.
     Passive,
+    /// A model call that waits for a boundary, which other work may be holding up.
+    Queued,
     /// It waits for other work to make room.
     Parked,
     Busy,
@@ -50,7 +52,8 @@ impl Item {
     pub fn activity(&self) -> Activity {
         match (self.phase, self.minted.executor.as_str()) {
             (Phase::Ready, _) if !self.minted.transcript => Activity::Parked,
-            (Phase::Ready, _) | (Phase::Started, TIMER) => Activity::Passive,
+            (Phase::Ready, _) => Activity::Queued,
+            (Phase::Started, TIMER) => Activity::Passive,
             (Phase::Held, _) | (Phase::Started, ASK) => Activity::Blocked,
             (Phase::Started, INBOX) => Activity::Waiting,
             _ => match self.child.as_ref().map(|child| child.state) {

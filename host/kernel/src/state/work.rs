@@ -52,7 +52,7 @@ struct Index {
     started: Counts,
     open: Counts,
     /// By activity: in the foreground, then in the background.
-    activity: [[usize; 6]; 2],
+    activity: [[usize; 7]; 2],
     foreground: BTreeSet<u64>,
     /// Batches by the label of their continuation.
     labelled: BTreeSet<(String, u64)>,

@@ -77,6 +77,18 @@ fn w1_work_behind_a_background_question_is_blocked_too() {
 }
 
 #[test]
+fn a_model_call_behind_a_tool_that_has_no_room_does_not_hide_what_blocks_them() {
+    let (mut host, ask) = (Host::new(&["a"]), || work("ask", json!({ "question": "?" })));
+    host.executor("ask", |rules| rules.limit = Some(1));
+    host.tell([
+        background([ask()]),
+        Effect::Append(said("", &["x"])),
+        spawn([answering("x", ask()), model()]),
+    ]);
+    is!(host.state(), "blocked");
+}
+
+#[test]
 fn w1_a_background_join_opens_a_turn_of_its_own() {
     let mut host = Host::new(&["a"]);
     is!(host.tell([background([shell()])]).terminals(), ["done"]);
