@@ -1,6 +1,9 @@
 //! From a file's bytes to a component's.
 
 use flatrun_kernel::limits;
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW_1, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER as ADAPTER,
+};
 use wasmparser::{BinaryReader, Parser, Payload};
 use wit_component::ComponentEncoder;
 
@@ -36,18 +39,24 @@ fn skip_sections(bytes: &[u8]) -> wasmparser::Result<()> {
     Ok(())
 }
 
-/// Wraps a core module by the world that wit-bindgen left in it.
+/// Wraps a core module by the world that wit-bindgen left in it. What a C library imports of WASI 0.1
+/// is adapted to 0.2, and so is as inert.
 pub(super) fn into_component(module: &[u8]) -> Result<Vec<u8>, LoadError> {
-    let (mut has_world, mut foreign) = (false, Vec::new());
+    let (mut has_world, mut needs_adapter, mut foreign) = (false, false, Vec::new());
     for payload in Parser::new(0).parse_all(module) {
         match payload? {
             Payload::CustomSection(section) => has_world |= section.name().starts_with("component-type"),
             Payload::ImportSection(imports) => {
                 for import in imports.into_imports() {
                     let import = import?;
-                    // WASI 0.1 and wasm-bindgen's glue: no world describes these.
+                    // Older WASIs and wasm-bindgen's glue: no world describes these.
                     let module = import.module;
-                    if module == "env" || module.starts_with("wasi_") || module.starts_with("__wbindgen") {
+                    if module == PREVIEW_1 {
+                        needs_adapter = true;
+                    } else if module == "env"
+                        || module.starts_with("wasi_")
+                        || module.starts_with("__wbindgen")
+                    {
                         foreign.push(format!("{module}::{}", import.name));
                     }
                 }
@@ -61,7 +70,10 @@ pub(super) fn into_component(module: &[u8]) -> Result<Vec<u8>, LoadError> {
     if !foreign.is_empty() {
         return Err(LoadError::Imports(foreign));
     }
-    let component = ComponentEncoder::default().module(module).and_then(|mut encoder| encoder.encode());
+    let component = ComponentEncoder::default()
+        .module(module)
+        .and_then(|encoder| if needs_adapter { encoder.adapter(PREVIEW_1, ADAPTER) } else { Ok(encoder) })
+        .and_then(|mut encoder| encoder.encode());
     component.map_err(|error| LoadError::Unwrappable(format!("{error:#}")))
 }
 

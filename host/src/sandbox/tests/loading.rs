@@ -134,10 +134,10 @@ fn r3_an_unknown_import_is_refused_by_name() {
 }
 
 #[test]
-fn r3_a_wasi_preview_1_module_is_refused_by_name() {
-    let wat = r#"(module (import "wasi_snapshot_preview1" "sched_yield" (func (result i32))))"#;
+fn r3_a_module_with_imports_of_no_world_is_refused_by_name() {
+    let wat = r#"(module (import "wasi_unstable" "sched_yield" (func (result i32))))"#;
     let refusal = refusal(&module_of(wat, &[WORLD], "program")).to_string();
-    assert_says(&refusal, &["wasi_snapshot_preview1::sched_yield", "spawn work"]);
+    assert_says(&refusal, &["wasi_unstable::sched_yield", "spawn work"]);
 }
 
 #[test]
