@@ -184,7 +184,7 @@ export class Context<K extends Continuation = Continuation> {
   }
 
   *#stored(prefix: string, after: string | undefined) {
-    for (let page; (page = this.#host.scan(prefix, after, ENTRIES_PER_PAGE)).length > 0; ) {
+    for (let page; (page = this.#host.scan(prefix, after, ENTRIES_PER_PAGE)).length > 0;) {
       after = page.at(-1)?.key;
       yield* page;
     }

@@ -116,7 +116,9 @@ function cellJson(cell: Cell): unknown {
     case "user":
       return { user: contentJson(cell) };
     case "assistant":
-      return { assistant: { text: cell.text, calls: unlessEmpty(cell.calls)?.map(callJson), opaque: cell.opaque } };
+      return {
+        assistant: { text: cell.text, calls: unlessEmpty(cell.calls)?.map(callJson), opaque: cell.opaque },
+      };
     case "tool-result":
       return { "tool-result": { call_id: cell.callId, content: contentJson(cell), failed: !!cell.failed } };
     default:

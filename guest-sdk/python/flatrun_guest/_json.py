@@ -4,9 +4,9 @@ import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Any, ClassVar, Literal, cast, get_args
+from typing import Any, ClassVar, cast, get_args
 
-from ._types import T, choices, class_of, fields, is_record
+from ._types import T, choices, class_of, fields, is_record, members
 
 _SCALARS = {type(None): "null", bool: "true or false", int: "an integer", float: "a number", str: "a string"}
 _SHOWN = 60
@@ -116,8 +116,8 @@ def _convert_one(data: Any, kind: Any, path: str) -> Any:
         if type(data) is base or (base is float and type(data) is int):
             return float(data) if base is float else data
         raise misfit(data, _SCALARS[base], path)
-    if base is Literal or (isinstance(base, type) and issubclass(base, Enum)):
-        return _member(data, arguments or list(base), path)
+    if allowed := members(kind):
+        return _member(data, allowed, path)
     if is_record(kind):
         return _record(data, kind, path)
     if base in (list, Sequence, tuple, set, frozenset):
@@ -127,12 +127,12 @@ def _convert_one(data: Any, kind: Any, path: str) -> Any:
     raise TypeError(f"JSON cannot be read as {kind}")
 
 
-def _member(data: Any, members: Sequence[Any], path: str) -> Any:
-    for member in members:
+def _member(data: Any, allowed: list[Any], path: str) -> Any:
+    for member in allowed:
         value = member.value if isinstance(member, Enum) else member
         if type(value) is type(data) and value == data:
             return member
-    raise misfit(data, f"one of {dumps(members)}", path)
+    raise misfit(data, f"one of {dumps(allowed)}", path)
 
 
 def _record(data: Any, kind: Any, path: str) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ._continuation import Continuation
 from ._json import Variant
@@ -31,6 +31,9 @@ class Control(Variant, Exception, tag="control"):
     after: Continuation | None = field(default=None, kw_only=True)
 
     def __post_init__(self, then: object) -> None:
+        if self.condition not in get_args(Condition):
+            known = ", ".join(get_args(Condition))
+            raise ValueError(f"`condition` must be one of {known}, not {self.condition!r:.60}")
         self.after = Continuation._of(then) or self.after
 
 

@@ -1,10 +1,9 @@
 """The JSON Schema of a type that `parse` can read."""
 
 from collections.abc import Mapping, Sequence
-from enum import Enum
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
-from ._types import choices, class_of, fields, is_record
+from ._types import choices, class_of, fields, is_record, members
 
 _NAMES = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
 
@@ -22,8 +21,8 @@ def _schema_of_one(kind: Any, within: tuple[Any, ...]) -> dict[str, Any]:
     within = (*within, kind)
     if base in _NAMES:
         return {"type": _NAMES[base]}
-    if base is Literal or (isinstance(base, type) and issubclass(base, Enum)):
-        return {"enum": list(arguments or base)}
+    if allowed := members(kind):
+        return {"enum": allowed}
     if is_record(kind):
         properties = {field.name: schema(field.kind, within) for field in fields(kind)}
         required = [field.name for field in fields(kind) if field.required]

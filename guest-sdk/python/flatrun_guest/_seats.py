@@ -19,7 +19,7 @@ _functions: dict[str, Function] = {}
 
 
 def mapper(run: Mapper) -> Mapper:
-    """Exports `run(cx, event)` as a mapper. Bodies and continuations are read as `event`'s annotation says."""
+    """Exports `run(cx, event)` as a mapper. Bodies and continuations are read by `event`'s annotation."""
     _take("mapper", run)
     return run
 
@@ -50,7 +50,7 @@ def _take(seat: str, function: Function) -> None:
 
 
 class Program:
-    """The exported functions. It is made once the author's module has run, so every annotation has a meaning."""
+    """The exported functions. It is made after the author's module has run, so every annotation resolves."""
 
     def __init__(self) -> None:
         if not _functions:

@@ -2,8 +2,9 @@
 
 import dataclasses
 import typing
+from enum import EnumType
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeAliasType, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeAliasType, TypeVar, Union, get_args, get_origin
 
 T = TypeVar("T", default=Any)
 ANY: Any = Any
@@ -41,6 +42,13 @@ def choices(kind: Any) -> list[Any]:
 
 def class_of(kind: Any) -> Any:
     return get_origin(kind) or kind
+
+
+def members(kind: Any) -> list[Any]:
+    """Those of a Literal or an Enum. Any other type has none."""
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
+    return list(kind) if isinstance(kind, EnumType) else []
 
 
 def is_record(kind: Any) -> bool:

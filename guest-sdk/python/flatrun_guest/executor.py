@@ -110,7 +110,9 @@ class Completion:
 
     def cell(self) -> Assistant:
         """The cell to append."""
-        return Assistant(self.text, [ToolCall(it.id, it.name, it.arguments) for it in self.calls], self.opaque)
+        return Assistant(
+            self.text, [ToolCall(it.id, it.name, it.arguments) for it in self.calls], self.opaque
+        )
 
 
 def echo(value: object, **terms: Unpack[_Terms]) -> Work:
@@ -167,4 +169,6 @@ def model(
     """Calls a model on the transcript, or on `cells`, and seals with a `Completion`."""
     offered = [given(**own_fields(tool)) for tool in tools] or None
     sent = None if cells is None else list(cells)
-    return Work("model", given(system=system, tools=offered, cells=sent, model=model, options=options), **terms)
+    return Work(
+        "model", given(system=system, tools=offered, cells=sent, model=model, options=options), **terms
+    )

@@ -8,7 +8,7 @@ const CAUSES = 8;
 /** An error with its causes, and then the author's frames, innermost first. */
 export function describe(thrown: unknown): string {
   const causes = [thrown];
-  for (let last = thrown; last instanceof Error && last.cause !== undefined && causes.length < CAUSES; ) {
+  for (let last = thrown; last instanceof Error && last.cause !== undefined && causes.length < CAUSES;) {
     causes.push((last = last.cause));
   }
   return (causes.map(show).join(": ") + (thrown instanceof Error ? frames(thrown) : "")).toWellFormed();

@@ -30,7 +30,11 @@ export function optional<A, B>(value: A | undefined, name: string, lower: (value
 }
 
 export function control(it: Control): wit.Control {
-  return { condition: it.condition, meta: stringify(it.meta), after: optional(it.after, "then", continuation) };
+  return {
+    condition: it.condition,
+    meta: stringify(it.meta),
+    after: optional(it.after, "then", continuation),
+  };
 }
 
 export function effect(it: Effect): wit.Effect {

@@ -30,7 +30,8 @@ export function exported({ tools = {} }: { tools?: Record<string, Tool> }) {
         return call(tools, request);
       } catch (thrown) {
         // The componentizer takes what is thrown as the failure.
-        if (thrown instanceof InvalidInput) throw { tag: "invalid-input", val: thrown.message.toWellFormed() };
+        if (thrown instanceof InvalidInput)
+          throw { tag: "invalid-input", val: thrown.message.toWellFormed() };
         throw { tag: "error", val: describe(thrown) };
       }
     },

@@ -30,7 +30,10 @@ export function exported(main: Main): { run(env: wit.Env): wit.Outcome } {
       try {
         return outcome(main, env);
       } catch (thrown) {
-        return { tag: "abort", val: thrown instanceof Abort ? thrown.message.toWellFormed() : describe(thrown) };
+        return {
+          tag: "abort",
+          val: thrown instanceof Abort ? thrown.message.toWellFormed() : describe(thrown),
+        };
       }
     },
   };
@@ -70,7 +73,8 @@ function host(env: wit.Env, effects: wit.Effect[]): Host {
   return {
     env: { session, name, nowMs: Number(env.nowMs), seed, views: lift.views(env.views), settings },
     get: (key) => snapshot.get(text(key, "key")) ?? undefined,
-    scan: (prefix, after, limit) => snapshot.scan(text(prefix, "prefix"), optional(after, "after", text), limit),
+    scan: (prefix, after, limit) =>
+      snapshot.scan(text(prefix, "prefix"), optional(after, "after", text), limit),
     cells: (start, limit) => snapshot.cells(u64(start, "start"), u32(limit, "end")).map(lift.cell),
     blob: (digest, offset, length) =>
       snapshot.blob(text(digest, "digest"), u64(offset, "offset"), u32(length, "length")) ?? undefined,

@@ -1,16 +1,15 @@
 """The sandbox wall. Only this package knows the generated bindings."""
 
-# The standard library imports these on first use, and a run can import only what the build did.
-import _strptime  # noqa: F401
-import encodings.ascii
-import encodings.latin_1
-import encodings.unicode_escape
-import encodings.utf_8_sig
-import encodings.utf_16  # noqa: F401
+import importlib
 import re
 import traceback
 
 _FRAMES = 16
+
+# The standard library imports these on first use, and a run can import only what the build did.
+importlib.import_module("_strptime")
+for _codec in ["ascii", "latin_1", "unicode_escape", "utf_8_sig", "utf_16"]:
+    importlib.import_module(f"encodings.{_codec}")
 
 
 def describe(error: BaseException) -> str:

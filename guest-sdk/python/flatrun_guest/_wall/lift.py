@@ -36,7 +36,8 @@ def event(event: wit.Event) -> _events.Event:
 
 
 def fold(it: wit.Fold) -> _events.Fold:
-    cells, full, joined = list(map(cell, it.cells)), list(map(cell, it.full)), it.joined and _joined(it.joined)
+    cells, full = list(map(cell, it.cells)), list(map(cell, it.full))
+    joined = _joined(it.joined) if it.joined else None
     return _events.Fold(_REASONS[it.reason.value], cells, full, it.focus, it.tokens, it.target_tokens, joined)
 
 
@@ -71,6 +72,10 @@ def _continuation(it: wit.Continuation) -> Continuation:
     return Continuation(it.label, loads(it.captured))
 
 
+def _after(it: wit.Continuation | None) -> Continuation | None:
+    return _continuation(it) if it else None
+
+
 def _joined(it: wit.Joined) -> _events.Joined:
     seals = [_seal(sealed.seal, sealed.index) for sealed in it.seals]
     return _events.Joined(_continuation(it.after), seals, it.remaining)
@@ -89,7 +94,7 @@ def _seal(seal: wit.Seal, index: int) -> _events.Seal:
 
 
 def _control(it: wit.Control) -> Control:
-    return Control(CONDITIONS[it.condition.value], loads(it.meta), after=it.after and _continuation(it.after))
+    return Control(CONDITIONS[it.condition.value], loads(it.meta), after=_after(it.after))
 
 
 def _outcome(outcome: wit.Outcome) -> Outcome:
@@ -105,7 +110,7 @@ def _outcome(outcome: wit.Outcome) -> Outcome:
 def _effect(change: wit.Effect) -> effect.Effect:
     match change:
         case wit.Effect_Spawn(it):
-            after = it.after and _continuation(it.after)
+            after = _after(it.after)
             return effect.Spawn(list(map(_work, it.work)), _join(it.join), after, it.limit, it.background)
         case wit.Effect_Cancel(label):
             return effect.Cancel(label)

@@ -34,8 +34,6 @@ def optional_text(value: object, name: str) -> str | None:
 
 
 def control(it: Control) -> wit.Control:
-    if it.condition not in CONDITIONS:
-        raise ValueError(f"`condition` must be one of {', '.join(CONDITIONS)}, not {it.condition!r:.60}")
     return wit.Control(wit.Condition(CONDITIONS.index(it.condition)), _json(it.meta), _continuation(it.after))
 
 
@@ -43,7 +41,9 @@ def change(change: effect.Effect) -> wit.Effect:
     match change:
         case effect.Spawn(work, join, after, limit, background):
             items, limit = list(map(_work, work)), _optional_count(limit, "limit")
-            return wit.Effect_Spawn(wit.Batch(items, _join(join), _continuation(after), limit, bool(background)))
+            return wit.Effect_Spawn(
+                wit.Batch(items, _join(join), _continuation(after), limit, bool(background))
+            )
         case effect.Cancel(label):
             return wit.Effect_Cancel(text(label, "label"))
         case effect.Set(key, value):
@@ -79,7 +79,7 @@ def _optional_count(value: object, name: str, bits: int = 32) -> int | None:
 
 
 def _continuation(it: Continuation | None) -> wit.Continuation | None:
-    return it and wit.Continuation(text(it.label, "label"), _json(it.captured))
+    return wit.Continuation(text(it.label, "label"), _json(it.captured)) if it else None
 
 
 def _work(it: Work) -> wit.Work:
@@ -111,7 +111,9 @@ def _cell(cell: _cells.Cell) -> wit.Cell:
         case _cells.User(said, attachments):
             return wit.Cell_User(_content(said, attachments))
         case _cells.Assistant(said, calls, opaque):
-            asked = [wit.ToolCall(text(it.id, "id"), text(it.name, "name"), _json(it.arguments)) for it in calls]
+            asked = [
+                wit.ToolCall(text(it.id, "id"), text(it.name, "name"), _json(it.arguments)) for it in calls
+            ]
             kept = None if opaque is None else _json(opaque)
             return wit.Cell_Assistant(wit.Utterance(text(said, "text"), asked, kept))
         case _cells.ToolResult(call_id, said, attachments, failed):
@@ -125,5 +127,7 @@ def _cell(cell: _cells.Cell) -> wit.Cell:
 
 
 def _content(said: str, attachments: Iterable[_cells.Attachment]) -> wit.Content:
-    files = [wit.Attachment(text(it.media_type, "media_type"), text(it.digest, "digest")) for it in attachments]
+    files = [
+        wit.Attachment(text(it.media_type, "media_type"), text(it.digest, "digest")) for it in attachments
+    ]
     return wit.Content(text(said, "text"), files)

@@ -21,7 +21,9 @@ class _Tool:
         names = list(inspect.signature(function).parameters)
         self.kind = get_type_hints(function).get(names[0]) if names else None
         if self.kind is None or not is_record(self.kind):
-            raise TypeError(f"the first parameter of `{name}` must be annotated with a dataclass or a TypedDict")
+            raise TypeError(
+                f"the first parameter of `{name}` must be annotated with a dataclass or a TypedDict"
+            )
         self.function, self.takes_request = function, len(names) > 1
         description = inspect.getdoc(function) or ""
         self.described = wit.Tool(name, description, dumps(schema(self.kind)), regeneratable, "{}")
@@ -35,7 +37,9 @@ class _Tool:
         more = [Request(request.session, request.idempotency_key)] if self.takes_request else []
         result = self.function(given, *more)
         output = result if isinstance(result, Output) else Output(result)
-        attachments = [wit.Attachment(str(media_type), bytes(data)) for media_type, data in output.attachments]
+        attachments = [
+            wit.Attachment(str(media_type), bytes(data)) for media_type, data in output.attachments
+        ]
         return wit.Output(whole(dumps(output.value)), attachments)
 
 

@@ -1,4 +1,4 @@
-"""What the componentizer builds for the world `program`. Each run starts from this module's finished state."""
+"""What the componentizer builds for the world `program`. Each run starts from this module's end state."""
 
 import importlib
 import random
@@ -30,7 +30,9 @@ class _Host:
         return [(entry.key, entry.value) for entry in page]
 
     def cells(self, start: int, limit: int) -> list[Cell]:
-        return list(map(lift.cell, snapshot.cells(lower.count(start, "start", 64), lower.count(limit, "end"))))
+        return list(
+            map(lift.cell, snapshot.cells(lower.count(start, "start", 64), lower.count(limit, "end")))
+        )
 
     def blob(self, digest: str, offset: int, length: int) -> bytes | None:
         span = lower.count(offset, "offset", 64), lower.count(length, "length")
