@@ -26,6 +26,8 @@
 #[cfg(feature = "cli")]
 mod api;
 #[cfg(feature = "cli")]
+mod cases;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod config;

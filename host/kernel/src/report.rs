@@ -178,6 +178,8 @@ pub struct Status {
     pub context_window: Option<u64>,
     /// Why the config on disk, or a component that it names, is not the one in force.
     pub problems: Vec<String>,
+    /// Programs and plugins whose new code the host is compiling. Runs that need them wait.
+    pub compiling: Vec<String>,
 }
 
 /// Work that is not sealed.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::Json;
 
@@ -18,6 +18,17 @@ pub(super) struct Cli {
     pub json: bool,
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Cli {
+    pub fn described() -> clap::Command {
+        super::examples::added_to(Self::command())
+    }
+
+    /// From the process's arguments. Bad usage and `--help` end the process.
+    pub fn read() -> Self {
+        Self::from_arg_matches(&Self::described().get_matches()).unwrap_or_else(|error| error.exit())
+    }
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 aborted, stopped, rejected or refused; 2 bad usage or config; \
@@ -123,6 +134,8 @@ pub(super) enum Command {
     Project(super::project::Command),
     #[command(flatten)]
     History(super::history::Command),
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

@@ -6,12 +6,14 @@ mod args;
 mod chat;
 mod claim;
 mod commands;
+mod examples;
 mod exit;
 mod follow;
 mod history;
 mod lines;
 mod link;
 mod output;
+mod progress;
 mod project;
 mod signals;
 
@@ -19,7 +21,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::Parser;
 
 use self::args::{Cli, Command};
 use self::commands::{check, controls, init, log, reads, send, serve};
@@ -35,7 +36,7 @@ const SIGNAL_WAIT: Duration = Duration::from_secs(3);
 
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { config, json, command } = Cli::parse();
+    let Cli { config, json, command } = Cli::read();
     let out = Output::new(json);
     output::log_to_stderr();
     let builder = config.into_iter().fold(Host::builder(), Builder::config);
@@ -54,6 +55,17 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
         Command::Check { file } => check::run(&builder, &file, out),
         Command::Serve { listen } => serve::run(builder, listen, out).await,
         Command::Acp => acp::run(builder).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::described(), "flatrun", &mut script);
+            let script = String::from_utf8(script)?;
+            if out.json {
+                out.value(&serde_json::json!({ "script": script }))?
+            } else {
+                out.line(script.trim_end())?
+            }
+            Ok(Exit::Done)
+        }
         Command::Project(command) => project::run(builder, command, out).await,
         command => {
             let link = Link::new(builder)?;
@@ -126,6 +138,7 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
         | Command::Check { .. }
         | Command::Serve { .. }
         | Command::Acp
+        | Command::Completions { .. }
         | Command::Project(_) => {
             unreachable!("these need no link")
         }

@@ -40,6 +40,11 @@ impl Output {
         let _nowhere_to_tell = writeln!(io::stderr().lock(), "{label} {}", harmless(text));
     }
 
+    /// Progress, to stderr.
+    pub fn note(self, text: &str) {
+        let _nowhere_to_tell = writeln!(io::stderr().lock(), "{}", style(one_line(text)).for_stderr().dim());
+    }
+
     pub fn table<const N: usize>(
         self,
         header: [&str; N],
@@ -68,13 +73,26 @@ pub(super) async fn waiting<T>(what: &str, task: impl Future<Output = T>) -> T {
     if let Ok(done) = tokio::time::timeout(QUIET_WAIT, &mut task).await {
         return done;
     }
-    let look = ProgressStyle::with_template("{spinner} {msg} {elapsed:.dim}").expect("the template is valid");
-    let spinner = ProgressBar::new_spinner()
-        .with_style(look)
-        .with_message(one_line(what))
-        .with_finish(indicatif::ProgressFinish::AndClear);
-    spinner.enable_steady_tick(Duration::from_millis(100));
+    let _spinner = Spinner::start(what);
     task.await
+}
+
+/// Drawn only on a terminal, and cleared when it is dropped.
+pub(super) struct Spinner(ProgressBar);
+
+impl Spinner {
+    pub fn start(what: &str) -> Self {
+        let look =
+            ProgressStyle::with_template("{spinner} {msg} {elapsed:.dim}").expect("the template is valid");
+        let bar =
+            ProgressBar::new_spinner().with_style(look).with_finish(indicatif::ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(100));
+        Self(bar.with_message(one_line(what)))
+    }
+
+    pub fn say(&self, what: &str) {
+        self.0.set_message(one_line(what));
+    }
 }
 
 /// Text from programs, tools and models must not drive the terminal, nor turn a line around.

@@ -33,16 +33,20 @@ impl fmt::Display for ConfigError {
 
 /// A [`ConfigError`] that knows only its byte offset.
 #[derive(Debug)]
-pub(super) struct Mistake {
+pub(crate) struct Mistake {
     pub at: Option<usize>,
     pub cause: String,
 }
 
 impl Mistake {
     pub fn locate(self, file: &Path, text: &str) -> ConfigError {
-        let line = self.at.map(|at| 1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count());
+        let line = self.at.map(|at| line_at(text, at));
         ConfigError { line, ..ConfigError::new(file, self.cause) }
     }
+}
+
+pub(super) fn line_at(text: &str, at: usize) -> usize {
+    1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count()
 }
 
 impl From<toml::de::Error> for Mistake {

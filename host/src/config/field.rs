@@ -10,12 +10,12 @@ use flatrun_kernel::json::Json;
 use flatrun_kernel::limits;
 use toml::de::DeValue;
 
-use super::error::Mistake;
+use super::error::{Mistake, line_at};
 use super::spelling::{advice, mention};
 
 /// One value, under its dotted name.
 #[derive(Clone)]
-pub(super) struct Field<'a> {
+pub(crate) struct Field<'a> {
     /// The last part of the name.
     pub key: &'a str,
     name: String,
@@ -25,7 +25,7 @@ pub(super) struct Field<'a> {
 
 /// A table's fields, in the file's order.
 #[derive(Default)]
-pub(super) struct Table<'a> {
+pub(crate) struct Table<'a> {
     pub fields: Vec<Field<'a>>,
     pub name: String,
     at: Option<usize>,
@@ -43,6 +43,15 @@ impl<'a> Field<'a> {
 
     pub fn is_table(&self) -> bool {
         self.value.is_table()
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.value.is_array()
+    }
+
+    /// In the `text` that it was read from.
+    pub fn line(&self, text: &str) -> usize {
+        line_at(text, self.at.unwrap_or_default())
     }
 
     pub fn text(&self) -> Result<&'a str, Mistake> {
@@ -128,7 +137,7 @@ impl<'a> Field<'a> {
     }
 
     /// JSON text. A date becomes a string.
-    fn json(&self) -> Result<String, Mistake> {
+    pub fn json(&self) -> Result<String, Mistake> {
         Ok(match self.value {
             DeValue::String(text) => Json::from(text.as_ref()).to_string(),
             DeValue::Datetime(time) => Json::from(time.to_string().as_str()).to_string(),

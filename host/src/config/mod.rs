@@ -1,5 +1,6 @@
 //! Finds `flatrun.toml`, and reads it into checked values with defaults applied and paths resolved.
 
+mod build;
 mod error;
 mod executors;
 mod field;
@@ -22,10 +23,10 @@ use flatrun_kernel::condition::{Condition, Restart};
 use flatrun_kernel::program::Delivery;
 use toml::de::{DeTable, DeValue};
 
-pub(crate) use self::error::ConfigError;
-use self::error::Mistake;
+pub(crate) use self::build::{BuildConfig, Kind, Language};
+pub(crate) use self::error::{ConfigError, Mistake};
 pub(crate) use self::executors::{ExecutorConfig, HttpConfig, ShellConfig};
-use self::field::{Field, Table};
+pub(crate) use self::field::{Field, Table};
 #[cfg(feature = "plugins")]
 pub(crate) use self::hosts::HostPattern;
 use self::mcp::McpConfig;
@@ -46,7 +47,7 @@ const DEFAULT_STORE: &str = ".flatrun";
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
     "store", "durability", "delivery", "mapper", "reducer", "compact", "limits", "restarts",
-    "model", "models", "secrets", "http", "shell", "executor", "plugin", "mcp",
+    "model", "models", "secrets", "http", "shell", "executor", "plugin", "mcp", "build",
 ];
 
 /// One config file. Every path in it is absolute.
@@ -76,6 +77,7 @@ pub(crate) struct Config {
     pub plugins: BTreeMap<String, PluginConfig>,
     #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
     pub mcp: BTreeMap<String, McpConfig>,
+    pub build: Option<BuildConfig>,
 }
 
 /// What a commit survives.
@@ -131,13 +133,7 @@ impl Config {
     fn parse_file(text: &str, file: &Path) -> Result<Self, ConfigError> {
         let mut dir = path::absolute(file).map_err(|error| ConfigError::unreadable(file, &error))?;
         dir.pop();
-        // TOML would keep the CR inside a string of several lines, such as a prompt.
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let resolved = DeTable::parse(&text).map_err(Mistake::from).and_then(|document| {
-            let document = DeValue::Table(document.into_inner());
-            Self::resolve(&Field::root(&document).table()?, dir)
-        });
-        resolved.map_err(|mistake| mistake.locate(file, &text))
+        parse_document(text, file, |root, _| Self::resolve(root, dir))
     }
 
     fn resolve(root: &Table, dir: PathBuf) -> Result<Self, Mistake> {
@@ -166,12 +162,36 @@ impl Config {
             plugins: plugins::read(root, &limits, &secrets, &dir)?,
             mcp: mcp::read(root, &secrets)?,
             executors: executors::read(root)?,
+            build: root.optional("build", |field| BuildConfig::read(field, &dir))?,
             mappers: programs::mappers(root, &limits, &dir)?,
             models,
             secrets,
             dir,
         })
     }
+}
+
+/// Reads another TOML file with the config's rules and messages. `read` is also given its text.
+pub(crate) fn read_document<T>(
+    file: &Path,
+    read: impl FnOnce(&Table, &str) -> Result<T, Mistake>,
+) -> Result<T, ConfigError> {
+    let text = fs::read_to_string(file).map_err(|error| ConfigError::unreadable(file, &error))?;
+    parse_document(&text, file, read)
+}
+
+fn parse_document<T>(
+    text: &str,
+    file: &Path,
+    read: impl FnOnce(&Table, &str) -> Result<T, Mistake>,
+) -> Result<T, ConfigError> {
+    // TOML would keep the CR inside a string of several lines, such as a prompt.
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let resolved = DeTable::parse(&text).map_err(Mistake::from).and_then(|document| {
+        let document = DeValue::Table(document.into_inner());
+        read(&Field::root(&document).table()?, &text)
+    });
+    resolved.map_err(|mistake| mistake.locate(file, &text))
 }
 
 fn locate(named: Option<&Path>, here: &Path) -> Result<PathBuf, ConfigError> {

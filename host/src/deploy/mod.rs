@@ -1,25 +1,30 @@
 //! The config in force: its programs loaded and its executors made, and how it follows the files.
 
+mod compiles;
 mod component;
 mod executors;
 mod journal;
 mod programs;
 mod toolboxes;
+mod unfinished;
 mod watch;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use flatrun_kernel::record::Record;
-use flatrun_kernel::setup::{CompactRules, Setup};
+use flatrun_kernel::setup::{CompactRules, Program, Setup};
 use parking_lot::{Mutex, RwLock};
 
+use self::compiles::Compiles;
 pub(crate) use self::component::{Component, read_component};
 pub(crate) use self::executors::{Entry, Processes, Registered, is_reserved};
 pub(crate) use self::journal::HostJournal;
 use self::programs::Adopted;
 use self::toolboxes::Toolboxes;
+use self::unfinished::Unfinished;
 use self::watch::Stamps;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -31,13 +36,25 @@ use crate::store::Store;
 pub(crate) struct Deployment {
     pub config: Config,
     pub setup: Arc<Setup>,
-    /// By digest.
+    /// By digest. One that is still being compiled is missing.
     pub components: HashMap<String, Arc<Component>>,
     pub executors: BTreeMap<String, Entry>,
     pub models: Arc<Models>,
+    /// Present while some of its code is being compiled.
+    unfinished: Option<Unfinished>,
 }
 
 impl Deployment {
+    /// Whether the program, or a plugin that it may use, is yet to be compiled.
+    pub fn lacks_code(&self, program: &Program) -> bool {
+        self.unfinished.as_ref().is_some_and(|unfinished| unfinished.waiting.contains(&program.name))
+    }
+
+    /// Why the code that it lacks will not come.
+    pub fn dead_end(&self) -> Option<String> {
+        self.unfinished.as_ref()?.dead_end.read().clone()
+    }
+
     /// Ends whatever the session's work has left running.
     pub async fn end_session(&self, session: &str) {
         let carriers = self.executors.values().filter_map(|entry| entry.carrier.as_ref());
@@ -49,7 +66,7 @@ pub(crate) struct Deployer {
     /// Absent when the config was given as text.
     file: Option<PathBuf>,
     store: Arc<dyn Store>,
-    pub sandbox: Sandbox,
+    pub sandbox: Arc<Sandbox>,
     pub journal: HostJournal,
     pub processes: Processes,
     pub toolboxes: Toolboxes,
@@ -59,6 +76,9 @@ pub(crate) struct Deployer {
     problems: RwLock<Vec<String>>,
     /// The files as they were when a load last ended.
     stamps: RwLock<Option<Stamps>>,
+    compiles: Compiles<Arc<Component>>,
+    /// Whether a compile has ended since the last load began.
+    news: Arc<AtomicBool>,
     /// The last config that parsed. Its lock is held through a load.
     config: Mutex<Config>,
 }
@@ -72,12 +92,14 @@ impl Deployer {
         processes: Processes,
         registered: Vec<Registered>,
     ) -> Self {
-        let (current, problems, stamps) = Default::default();
+        let (current, problems, stamps, news) = Default::default();
         Self {
-            toolboxes: Toolboxes::new(file.as_deref(), &sandbox.cache_dir, &processes),
+            toolboxes: Toolboxes::new(file.as_deref(), &sandbox.cache_dir, &processes, &news),
+            compiles: Compiles::new(&news),
+            news,
             file,
             store,
-            sandbox,
+            sandbox: Arc::new(sandbox),
             journal,
             processes,
             registered,
@@ -97,12 +119,22 @@ impl Deployer {
         self.problems.read().clone()
     }
 
-    /// Whether the config or a component has changed since the last load. It costs a `stat` of each.
-    pub fn is_stale(&self) -> bool {
-        self.stamps.read().as_ref().is_none_or(Stamps::changed)
+    /// The programs and plugins whose code is on its way.
+    pub fn compiling(&self) -> Vec<String> {
+        let current = self.current.read();
+        let unfinished = current.as_ref().and_then(|current| current.unfinished.as_ref());
+        unfinished
+            .filter(|it| it.dead_end.read().is_none())
+            .map(|it| it.compiling.clone())
+            .unwrap_or_default()
     }
 
-    /// Takes up what has changed, and says whether it looked. It may compile for seconds.
+    /// Whether the config or a component has changed since the last load. It costs a `stat` of each.
+    pub fn is_stale(&self) -> bool {
+        self.news.load(Ordering::Acquire) || self.stamps.read().as_ref().is_none_or(Stamps::changed)
+    }
+
+    /// Takes up what has changed, and says whether it looked. Large code goes on compiling after it returns.
     pub fn refresh(&self) -> Result<bool> {
         let mut config = self.config.lock();
         let stale = self.is_stale();
@@ -122,6 +154,7 @@ impl Deployer {
 
     /// Only a failure of the store is an error. Any other leaves a problem, and the old programs.
     fn load(&self, config: &mut Config) -> Result<()> {
+        self.news.store(false, Ordering::Release);
         // Stamped before they are read, so that a write during the load is noticed after it.
         let mut stamps = Stamps::of(self.file.clone());
         let mut problems = Vec::new();
@@ -141,17 +174,23 @@ impl Deployer {
         }
         stamps.add_components(config);
         let old = self.current.read().clone();
-        self.toolboxes.guard(old.iter().map(|old| &old.config).chain([&*config]));
-        let mut load = programs::Load::new(&self.sandbox, &*self.store, old.as_deref())?;
+        let whole =
+            old.as_ref().and_then(|old| old.unfinished.as_ref().map_or(Some(old), |it| it.before.as_ref()));
+        self.toolboxes.guard(old.iter().chain(whole).map(|old| &old.config).chain([&*config]));
+        let mut load = programs::Load::new(&self.sandbox, &self.compiles, &*self.store, old.as_deref())?;
         let programs = load.programs(config)?;
         problems.append(&mut load.problems);
-        let tools = programs.as_ref().map(|_| self.toolboxes.entries(config, &mut problems));
-        let registered = [tools.unwrap_or_default(), self.registered.clone()].concat();
+        self.compiles.sweep();
+        // A host that is starting may have a plugin's work to recover, so it waits for their code.
+        let tools = programs.as_ref().map(|_| self.toolboxes.entries(config, old.is_some(), &mut problems));
+        let (tools, plugins_to_come) = tools.unwrap_or_default();
+        let registered = [tools, self.registered.clone()].concat();
         let (records, tables) = load.changes(programs.as_ref(), &problems);
         self.journal.append(&records, tables)?;
         if let Some(programs) = programs {
             let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
             let executors = executors::build(config, &models, &registered, &self.processes, old.as_deref());
+            let unfinished = Unfinished::of(&programs, &load.components, plugins_to_come, whole.cloned());
             let compact = &config.compact;
             let setup = Arc::new(Setup {
                 mappers: programs.mappers,
@@ -173,9 +212,19 @@ impl Deployer {
                     .map(|(name, model)| (name.clone(), model.context_window))
                     .collect(),
             });
-            let deployment =
-                Deployment { config: config.clone(), setup, components: load.components, executors, models };
+            let deployment = Deployment {
+                config: config.clone(),
+                setup,
+                components: load.components,
+                executors,
+                models,
+                unfinished,
+            };
             *self.current.write() = Some(Arc::new(deployment));
+        } else if let Some(whole) = whole {
+            *self.current.write() = Some(Arc::clone(whole));
+        } else if let Some(unfinished) = old.as_ref().and_then(|old| old.unfinished.as_ref()) {
+            *unfinished.dead_end.write() = Some(problems.join("; "));
         }
         if self.current.read().is_some() {
             problems.iter().for_each(|problem| tracing::warn!("{problem}"));

@@ -10,6 +10,7 @@ use flatrun_kernel::setup::{Program, REDUCER};
 use flatrun_kernel::state::Tables;
 use serde::{Deserialize, Serialize};
 
+use super::compiles::{Compiles, LARGE, announce};
 use super::{Component, Deployment, read_component};
 use crate::config::{Config, ProgramConfig};
 use crate::error::{Error, Result};
@@ -51,9 +52,16 @@ pub(super) struct Programs {
     pub strategy: Arc<Program>,
 }
 
+impl Programs {
+    pub fn seated(&self) -> impl Iterator<Item = &Arc<Program>> {
+        self.mappers.iter().chain(&self.reducer).chain([&self.strategy])
+    }
+}
+
 /// One pass over a config's programs.
 pub(super) struct Load<'a> {
-    sandbox: &'a Sandbox,
+    sandbox: &'a Arc<Sandbox>,
+    compiles: &'a Compiles<Arc<Component>>,
     store: &'a dyn Store,
     old: Option<&'a Deployment>,
     adopted: Adopted,
@@ -63,9 +71,23 @@ pub(super) struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    pub fn new(sandbox: &'a Sandbox, store: &'a dyn Store, old: Option<&'a Deployment>) -> Result<Self> {
+    pub fn new(
+        sandbox: &'a Arc<Sandbox>,
+        compiles: &'a Compiles<Arc<Component>>,
+        store: &'a dyn Store,
+        old: Option<&'a Deployment>,
+    ) -> Result<Self> {
         let (bytes, components, problems) = Default::default();
-        Ok(Self { sandbox, store, old, adopted: Adopted::read(store)?, bytes, components, problems })
+        Ok(Self {
+            sandbox,
+            compiles,
+            store,
+            old,
+            adopted: Adopted::read(store)?,
+            bytes,
+            components,
+            problems,
+        })
     }
 
     /// `None` where a seat has neither code that loads nor any from before.
@@ -107,7 +129,7 @@ impl<'a> Load<'a> {
     fn program(&mut self, config: &ProgramConfig) -> Result<Option<Arc<Program>>> {
         let ProgramConfig { name, component, topics, signals, allow, settings, fuel, memory_mb } =
             config.clone();
-        let why = match read_component(&component).and_then(|bytes| self.component(bytes)) {
+        let why = match read_component(&component).and_then(|bytes| self.component(&name, bytes)) {
             Ok(digest) => {
                 return Ok(Some(Arc::new(Program {
                     name,
@@ -134,19 +156,31 @@ impl<'a> Load<'a> {
             .store
             .blob(&program.digest)?
             .ok_or_else(|| Error::damaged(format_args!("it lacks the code of `{name}`")))?;
-        self.component(Cow::Owned(bytes))
+        self.component(name, Cow::Owned(bytes))
             .map_err(|why| Error::Store(format!("the stored code of `{name}` does not load: {why}")))?;
         Ok(Some(Arc::new(program)))
     }
 
-    fn component(&mut self, bytes: Cow<'static, [u8]>) -> Result<String, String> {
+    /// Gives the digest. Code that is still being compiled is not among the `components`.
+    fn component(&mut self, name: &str, bytes: Cow<'static, [u8]>) -> Result<String, String> {
         let digest = flatrun_kernel::digest(&bytes);
-        let component = match self.components.get(&digest).or_else(|| self.old?.components.get(&digest)) {
-            Some(known) => Arc::clone(known),
-            None => Arc::new(match &bytes {
-                Cow::Borrowed(builtin) => Component::builtin(builtin),
-                Cow::Owned(bytes) => Component::compile(self.sandbox, bytes)?,
-            }),
+        let known = self.components.get(&digest).or_else(|| self.old?.components.get(&digest));
+        let is_slow = || bytes.len() > LARGE && !self.sandbox.is_cached(&digest);
+        let component = match (known, &bytes) {
+            (Some(known), _) => Arc::clone(known),
+            (None, Cow::Borrowed(builtin)) => Arc::new(Component::builtin(builtin)),
+            (None, _) if self.compiles.has(&digest) => match self.compiles.result(&digest) {
+                Some(compiled) => compiled?,
+                None => return Ok(digest),
+            },
+            (None, _) if is_slow() => {
+                Sandbox::check(&bytes).map_err(|why| why.to_string())?;
+                announce(name, bytes.len());
+                let sandbox = Arc::clone(self.sandbox);
+                self.compiles.start(&digest, move || Component::compile(&sandbox, &bytes).map(Arc::new));
+                return Ok(digest);
+            }
+            (None, _) => Arc::new(Component::compile(self.sandbox, &bytes)?),
         };
         self.components.insert(digest.clone(), component);
         self.bytes.insert(digest.clone(), bytes);
@@ -158,10 +192,16 @@ impl<'a> Load<'a> {
         let before = &self.adopted;
         let mut after = Adopted { problems: problems.to_vec(), ..before.clone() };
         if let Some(programs) = programs {
-            let seated = programs.mappers.iter().chain(&programs.reducer).chain([&programs.strategy]);
-            after.programs = seated.map(|program| (program.name.clone(), Program::clone(program))).collect();
+            // Code is adopted only once it is known to load.
+            let is_loaded = |program: &Program| self.components.contains_key(&program.digest);
+            let adopted = programs.seated().filter_map(|program| {
+                if is_loaded(program) { Some(&**program) } else { before.programs.get(&program.name) }
+            });
+            after.programs = adopted.map(|program| (program.name.clone(), program.clone())).collect();
             // A confirmation serves once: a reducer that is removed and comes back is asked about again.
-            after.decided.take_if(|(_, confirmed)| *confirmed);
+            after
+                .decided
+                .take_if(|(_, confirmed)| *confirmed && programs.reducer.as_deref().is_none_or(is_loaded));
         }
         if after == *before {
             return Default::default();

@@ -4,11 +4,13 @@
 
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::setup::ExecutorRules;
 use futures_util::future::BoxFuture;
 
+use super::compiles::{Compiles, LARGE, announce};
 use super::{Entry, Processes, Registered, read_component};
 use crate::config::{Config, ExecutorConfig, PluginConfig, Source};
 use crate::executors::carrier::{Carrier, Job};
@@ -25,7 +27,9 @@ const LIMIT: u32 = 16;
 /// What outlives each config: compiled code, and running servers.
 pub(crate) struct Toolboxes {
     #[cfg(feature = "plugins")]
-    plugins: Plugins,
+    plugins: Arc<Plugins>,
+    #[cfg(feature = "plugins")]
+    compiles: Compiles<()>,
     #[cfg(feature = "mcp")]
     pub servers: Arc<Servers>,
     /// The host's own files that no config names.
@@ -36,12 +40,19 @@ pub(crate) struct Toolboxes {
 struct Broken(String);
 
 impl Toolboxes {
-    pub(super) fn new(file: Option<&Path>, cache_dir: &Path, processes: &Processes) -> Self {
+    pub(super) fn new(
+        file: Option<&Path>,
+        cache_dir: &Path,
+        processes: &Processes,
+        news: &Arc<AtomicBool>,
+    ) -> Self {
         let binary = std::env::current_exe().ok();
         let own = [file, Some(cache_dir), binary.as_deref()].into_iter().flatten();
         Self {
             #[cfg(feature = "plugins")]
-            plugins: Plugins::new(cache_dir.to_owned()),
+            plugins: Arc::new(Plugins::new(cache_dir.to_owned())),
+            #[cfg(feature = "plugins")]
+            compiles: Compiles::new(news),
             #[cfg(feature = "mcp")]
             servers: Arc::new(Servers::new(&processes.store, processes.on_spawn())),
             own: own.filter_map(|path| path::absolute(path).ok()).collect(),
@@ -68,15 +79,27 @@ impl Toolboxes {
         self.plugins.keep_out_of(paths);
     }
 
-    /// It may compile for seconds. It starts no server.
-    pub(super) fn entries(&self, config: &Config, problems: &mut Vec<String>) -> Vec<Registered> {
-        let mut entries = Vec::new();
+    /// With `apart`, a large plugin goes on compiling after this returns, and is named beside the
+    /// entries. It starts no server.
+    pub(super) fn entries(
+        &self,
+        config: &Config,
+        apart: bool,
+        problems: &mut Vec<String>,
+    ) -> (Vec<Registered>, Vec<String>) {
+        let (mut entries, mut to_come) = (Vec::new(), Vec::new());
         #[cfg(feature = "plugins")]
         {
             self.plugins.retain(|name| config.plugins.contains_key(name));
             for (name, table) in &config.plugins {
-                entries.extend(plugin_entries(name, table, self.plugin(name, config, problems)));
+                let plugin = self.plugin(name, config, apart, problems).unwrap_or_else(|| {
+                    to_come.push(name.clone());
+                    let earlier = self.plugins.earlier(name, table, &config.secrets);
+                    earlier.ok_or_else(|| format!("the plugin `{name}` is still being compiled"))
+                });
+                entries.extend(plugin_entries(name, table, plugin));
             }
+            self.compiles.sweep();
         }
         #[cfg(feature = "mcp")]
         {
@@ -89,7 +112,7 @@ impl Toolboxes {
                 entry(ExecutorConfig::default(), MCP_TIMEOUT_MS, self.servers.clone()),
             ));
         }
-        entries
+        (entries, to_come)
     }
 
     /// What has gone wrong since the config was loaded.
@@ -105,18 +128,51 @@ impl Toolboxes {
         self.servers.close().await;
     }
 
+    /// `None` while it is being compiled.
     #[cfg(feature = "plugins")]
-    fn plugin(&self, name: &str, config: &Config, problems: &mut Vec<String>) -> Result<Plugin, String> {
+    fn plugin(
+        &self,
+        name: &str,
+        config: &Config,
+        apart: bool,
+        problems: &mut Vec<String>,
+    ) -> Option<Result<Plugin, String>> {
         let (table, secrets) = (&config.plugins[name], &config.secrets);
-        let loaded = read_component(&table.component)
-            .and_then(|bytes| self.plugins.load(name, &bytes, table, secrets));
-        loaded.or_else(|why| {
+        let loaded = match read_component(&table.component) {
+            Ok(bytes) => {
+                let compiled = if apart && bytes.len() > LARGE {
+                    self.compile_apart(name, &bytes, config)?
+                } else {
+                    Ok(())
+                };
+                compiled.and_then(|()| self.plugins.load(name, &bytes, table, secrets))
+            }
+            Err(why) => Err(why),
+        };
+        Some(loaded.or_else(|why| {
             let problem = format!("cannot load the plugin `{name}` from {}: {why}", table.component);
             let earlier = self.plugins.earlier(name, table, secrets);
             let then = if earlier.is_some() { "; the one before it goes on" } else { "" };
             problems.push(format!("{problem}{then}"));
             earlier.ok_or(problem)
-        })
+        }))
+    }
+
+    #[cfg(feature = "plugins")]
+    fn compile_apart(&self, name: &str, bytes: &[u8], config: &Config) -> Option<Result<(), String>> {
+        let (table, digest) = (config.plugins[name].clone(), flatrun_kernel::digest(bytes));
+        if self.plugins.holds(&digest, &table) {
+            return Some(Ok(()));
+        }
+        // The table too can keep it from loading.
+        let key = format!("{name} {digest} {table:?}");
+        if !self.compiles.has(&key) {
+            announce(name, bytes.len());
+            let (plugins, secrets) = (Arc::clone(&self.plugins), config.secrets.clone());
+            let (name, bytes) = (name.to_owned(), bytes.to_vec());
+            self.compiles.start(&key, move || plugins.load(&name, &bytes, &table, &secrets).map(drop));
+        }
+        self.compiles.result(&key)
     }
 }
 

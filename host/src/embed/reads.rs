@@ -29,6 +29,7 @@ impl Session {
         let runtime = self.host.runtime();
         runtime.refresh().await?;
         status.problems = runtime.deployer.problems();
+        status.compiling = runtime.deployer.compiling();
         status.problems.extend(runtime.deployer.toolboxes.problems(&self.id));
         status.context_window =
             runtime.deployer.current().ok().and_then(|deployment| deployment.setup.window(None));

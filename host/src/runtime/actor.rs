@@ -38,6 +38,8 @@ pub(super) struct Actor {
     pub forwards: HashMap<String, Forwards>,
     /// Whether it has more to do once its commit is durable.
     pub unfinished: bool,
+    /// Whether its next step waits for code that is being compiled.
+    pub awaits_code: bool,
     /// The actions of the commit under way.
     committing: Option<Vec<Action>>,
     deferred: Vec<Deferred>,
@@ -72,6 +74,7 @@ impl Actor {
             watcher: Watcher::default(),
             forwards: HashMap::new(),
             unfinished: false,
+            awaits_code: false,
             committing: None,
             deferred: Vec::new(),
             checkpoints,

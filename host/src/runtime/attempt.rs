@@ -181,7 +181,7 @@ impl Actor {
     }
 }
 
-fn redact(mut result: Attempt, redactor: &Redactor) -> Attempt {
+pub(crate) fn redact(mut result: Attempt, redactor: &Redactor) -> Attempt {
     match &mut result {
         Attempt::Ok(value) => *value = redactor.json(value.clone()),
         Attempt::Attached(value, attachments) => {

@@ -30,9 +30,11 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::attempt::redact;
 pub(crate) use self::feeds::{Feeds, Live};
 pub(crate) use self::mail::{Mail, Reply};
 pub(crate) use self::shutdown::Cause;
+pub(crate) use self::snapshot::Reads;
 use crate::deploy::Deployer;
 use crate::error::{Error, Result};
 use crate::store::{Folder, Store};

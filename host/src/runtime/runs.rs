@@ -52,7 +52,7 @@ enum Unfinished {
 impl Actor {
     pub(super) fn advance(&mut self, runtime: &Arc<Runtime>) -> Result<()> {
         let began = Instant::now();
-        self.unfinished = false;
+        (self.unfinished, self.awaits_code) = (false, false);
         loop {
             if !self.session.is_running() {
                 self.long_run = None;
@@ -61,6 +61,12 @@ impl Actor {
                 Next::Rest => return Ok(()),
                 Next::Commit => break,
                 Next::Boundary => self.boundary(runtime)?,
+                // The load that follows the compile wakes the session, with the new code or the old.
+                Next::Run(step) if step.programs().any(|program| self.deployment.lacks_code(program)) => {
+                    self.session.put_back(&step);
+                    self.awaits_code = true;
+                    return Ok(());
+                }
                 Next::Run(step) => self.run(runtime, step)?,
             }
             if began.elapsed() > PASS || self.session.uncommitted() > PASS_BYTES {

@@ -16,7 +16,7 @@ use crate::store::Store;
 
 const DIGEST_LENGTH: usize = 64;
 
-pub(super) struct Reads {
+pub(crate) struct Reads {
     pub store: Arc<dyn Store>,
     pub staged: Arc<Tables>,
     pub session: Arc<str>,

@@ -140,8 +140,13 @@ impl Sandbox {
         Ok(loaded)
     }
 
+    /// Makes the checks of `load` that need no compile.
+    pub fn check(bytes: &[u8]) -> Result<(), LoadError> {
+        let encoded = wrap::is_core_module(bytes)?.then(|| wrap::into_component(bytes)).transpose()?;
+        flat::check(encoded.as_deref().unwrap_or(bytes))
+    }
+
     /// Whether `load` can expect to skip compiling the file with this digest.
-    #[cfg(test)]
     pub fn is_cached(&self, digest: &str) -> bool {
         self.tiers.iter().any(|tier| tier.cache.has(digest))
     }

@@ -1,1 +1,79 @@
-//! `new`, `build` and `test`.
+//! `new`, `build` and `test`, with the real compilers, and code that is slow to compile.
+
+mod building;
+mod cases;
+mod compiling;
+mod scaffolding;
+mod templates;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{env, fs};
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Ran, Running, until};
+
+/// A folder from `flatrun new`, in which commands have the compilers and their registries.
+struct Workshop {
+    project: Project,
+    /// Rust projects share a target folder, and so its one `program.wasm`.
+    _turn: Option<MutexGuard<'static, ()>>,
+}
+
+impl Workshop {
+    fn new(language: &str, kind: &str) -> Self {
+        static RUST: Mutex<()> = Mutex::new(());
+        let turn = (language == "rust").then(|| RUST.lock().unwrap_or_else(PoisonError::into_inner));
+        let project = Project::empty();
+        project.run(&["new", language, "demo", "--kind", kind]).exits(0);
+        Self { project, _turn: turn }
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let toolchain = Path::new(env!("CARGO_MANIFEST_DIR")).join("../.toolchain");
+        let path = format!("{}:{}", toolchain.join("rust/bin").display(), env::var("PATH").unwrap());
+        let mut command = self.project.command(args);
+        command.current_dir(self.project.path("demo"));
+        command.envs(env::vars().filter(|(name, _)| !name.starts_with("FLATRUN_"))).env("PATH", path);
+        command.env("FLATRUN_TOOLS", toolchain.join("componentizers"));
+        command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("templates"));
+        command
+    }
+
+    fn start(&self, args: &[&str]) -> Running {
+        Running::start(self.command(&[&["--json"], args].concat()), Stdio::null())
+    }
+
+    /// With no deadline, since a first build fetches and compiles its dependencies.
+    fn run(&self, args: &[&str]) -> Ran {
+        finish(self.command(&[&["--json"], args].concat()))
+    }
+
+    #[track_caller]
+    fn add(&self, number: i64) -> Value {
+        self.run(&["send", "s", "--data", &json!({ "add": number }).to_string()]).exits(0).line()["reply"]
+            .take()
+    }
+
+    #[track_caller]
+    fn edit(&self, file: &str, old: &str, new: &str) {
+        let text = fs::read_to_string(self.project.path("demo").join(file)).unwrap();
+        assert!(text.contains(old), "{text}");
+        self.project.write(&format!("demo/{file}"), text.replace(old, new));
+    }
+}
+
+fn finish(mut command: Command) -> Ran {
+    let ended = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { code: ended.status.code(), stdout: text(ended.stdout), stderr: text(ended.stderr) }
+}
+
+#[track_caller]
+fn assert_says(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    }
+}

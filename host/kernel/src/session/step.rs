@@ -57,6 +57,10 @@ impl Step {
         Ok(runs)
     }
 
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.seats.iter().chain(&self.reducer).map(|seat| &*seat.program)
+    }
+
     pub(super) fn proposals(&self, runs: &[Ran]) -> Vec<Proposal> {
         let proposed = self.seats.iter().zip(runs);
         proposed
@@ -71,6 +75,11 @@ impl Session {
     /// Whether a step's result is still wanted. If not, its run can be ended.
     pub fn is_running(&self) -> bool {
         self.live.running.is_some()
+    }
+
+    /// Takes back a step that has not run. The next advance makes it anew, under the setup then in force.
+    pub fn put_back(&mut self, step: &Step) {
+        self.live.running.take_if(|ticket| *ticket == step.ticket);
     }
 
     pub(super) fn event_step(&mut self) -> Next {

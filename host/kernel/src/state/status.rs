@@ -146,6 +146,7 @@ impl State {
             context_tokens: self.transcript.tokens(),
             context_window: None,
             problems: Vec::new(),
+            compiling: Vec::new(),
         }
     }
 }

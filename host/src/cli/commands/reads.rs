@@ -59,6 +59,9 @@ pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> R
     if !status.approved.is_empty() {
         out.line(format_args!("always approved: {}", one_line(&status.approved.join(", "))))?;
     }
+    if !status.compiling.is_empty() {
+        out.line(format_args!("compiling: {}", one_line(&status.compiling.join(", "))))?;
+    }
     for problem in &status.problems {
         out.line(format_args!("{} {}", style("problem:").yellow(), harmless(problem)))?;
     }

@@ -16,6 +16,7 @@ use crate::cli::exit::Exit;
 use crate::cli::lines;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, one_line, waiting};
+use crate::cli::progress::awaiting;
 use crate::{Answer, Error, Json, Receipt};
 
 /// Messages of one file that are sent ahead of their answers.
@@ -90,7 +91,7 @@ pub(in crate::cli) async fn run(
     for (sent, message) in messages.into_iter().enumerate() {
         if wait && total == 1 {
             let answer: Answer =
-                waiting(session, link.post(route()?, &wire::Send { wait, ..message })).await?;
+                awaiting(link, session, link.post(route()?, &wire::Send { wait, ..message })).await?;
             return answer::print(&answer, out);
         }
         let receipt: Receipt =
@@ -106,7 +107,7 @@ pub(in crate::cli) async fn run(
         let keep = if sent + 1 == total { 0 } else { WINDOW };
         while open.len() > keep {
             let route = Route::session(session)?.then("answer").with("message", open.pop_front());
-            exit = exit.max(answer::print(&waiting(session, link.get(route)).await?, out)?);
+            exit = exit.max(answer::print(&awaiting(link, session, link.get(route)).await?, out)?);
         }
     }
     Ok(exit)

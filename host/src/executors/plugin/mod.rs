@@ -104,6 +104,11 @@ impl Plugins {
         self.plugin(name, code, config, secrets)
     }
 
+    /// Whether `load` would have nothing to compile.
+    pub fn holds(&self, digest: &str, config: &PluginConfig) -> bool {
+        self.loaded.lock().values().any(|code| code.fits(digest, config.memory_mb))
+    }
+
     /// The code that `name` last had, under the grants that it has now.
     pub fn earlier(&self, name: &str, config: &PluginConfig, secrets: &Secrets) -> Option<Plugin> {
         let code = self.loaded.lock().get(name).cloned()?;

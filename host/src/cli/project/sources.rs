@@ -1,0 +1,46 @@
+//! The files that a build reads, and when each last changed.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::carried::BUILD;
+
+const CODE: [&str; 11] = ["c", "cjs", "h", "js", "json", "mjs", "py", "rs", "toml", "ts", "wit"];
+const NOT_SOURCE: [&str; 5] = [BUILD, crate::cases::FOLDER, "node_modules", "target", "venv"];
+
+/// All of `src/`, and code elsewhere. A log that grows in the folder is no reason to build.
+#[derive(Default, PartialEq)]
+pub(super) struct Sources(BTreeMap<PathBuf, SystemTime>);
+
+impl Sources {
+    pub fn of(project: &Path) -> Self {
+        let mut sources = Self::default();
+        sources.add(project, &project.join("src"));
+        sources
+    }
+
+    pub fn changed_since(&self, time: SystemTime) -> bool {
+        self.0.values().any(|changed| *changed > time)
+    }
+
+    fn add(&mut self, folder: &Path, src: &Path) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+            let in_src = path.starts_with(src);
+            if name.starts_with('.') || name.ends_with('~') || name == "__pycache__" {
+                continue;
+            }
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                if in_src || !NOT_SOURCE.contains(&name.as_str()) {
+                    self.add(&path, src);
+                }
+            } else if (in_src || path.extension().is_some_and(|it| CODE.iter().any(|code| it == *code)))
+                && let Ok(changed) = path.metadata().and_then(|file| file.modified())
+            {
+                self.0.insert(path, changed);
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Finding, fetching and running other people's compilers.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, Output as Finished, Stdio};
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::carried::BUILD;
+use super::shown;
+use crate::cli::output::Output;
+
+/// A program that the user has to install.
+pub(super) struct Needed {
+    pub program: &'static str,
+    /// A sentence that says how.
+    pub install: &'static str,
+}
+
+impl Needed {
+    pub fn command(&self, folder: &Path) -> Command {
+        let mut command = Command::new(self.program);
+        command.current_dir(folder);
+        command
+    }
+
+    /// What it prints for `args`, if it succeeds. It is an error for it not to be there.
+    pub fn ask(&self, folder: &Path, args: &[&str]) -> Result<Option<String>> {
+        match self.command(folder).args(args).stdin(Stdio::null()).output() {
+            Ok(said) => {
+                Ok(said.status.success().then(|| String::from_utf8_lossy(&said.stdout).trim().to_owned()))
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(self.lacks("is not on the PATH")),
+            Err(error) => Err(self.lacks(&format!("does not start ({error})"))),
+        }
+    }
+
+    pub fn lacks(&self, what: &str) -> anyhow::Error {
+        anyhow!("`{}` {what}. {}", self.program, self.install)
+    }
+}
+
+/// All that it prints goes to stderr, since stdout is for results.
+pub(super) fn passes(command: &mut Command) -> Result<bool> {
+    Ok(finish(command.stdout(io::stderr()))?.status.success())
+}
+
+pub(super) fn finish(command: &mut Command) -> Result<Finished> {
+    let finished = command.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
+    finished.with_context(|| format!("cannot run {}", command.get_program().display()))
+}
+
+pub(super) fn does_not_compile(compiler: &str) -> anyhow::Error {
+    anyhow!(
+        "the build failed. Mend what {compiler} reports above, and build again; the component is unchanged"
+    )
+}
+
+/// The folder of a tool, which `fetch` fills if that has never been done to the end.
+pub(super) fn fetched(
+    project: &Path,
+    name: &str,
+    tool: &str,
+    out: Output,
+    fetch: impl FnOnce(&Path) -> Result<bool>,
+) -> Result<PathBuf> {
+    let shared = std::env::var_os("FLATRUN_TOOLS").filter(|folder| !folder.is_empty());
+    let tools = shared.map_or_else(|| Ok(project.join(BUILD).join("tools")), path::absolute)?;
+    let _one_at_a_time = lock(&tools)?;
+    let folder = tools.join(name);
+    // Installers write absolute paths into what they install, so a folder that has moved is no use.
+    let (marker, place) = (folder.join("fetched"), folder.canonicalize().unwrap_or_default());
+    if fs::read(&marker).is_ok_and(|was| was == place.as_os_str().as_encoded_bytes()) {
+        return Ok(folder);
+    }
+    out.note(&format!("Fetching {tool} into {}", shown(&tools)));
+    if folder.exists() {
+        fs::remove_dir_all(&folder).with_context(|| format!("cannot clear {}", folder.display()))?;
+    }
+    fs::create_dir(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    if !fetch(&folder)? {
+        bail!("cannot fetch {tool}, for the reason above. The first build needs the package registry");
+    }
+    fs::write(marker, folder.canonicalize()?.as_os_str().as_encoded_bytes())?;
+    Ok(folder)
+}
+
+/// Makes the folder, and waits until no other build is at work in it.
+pub(super) fn lock(folder: &Path) -> Result<File> {
+    let open = || File::options().create(true).append(true).open(folder.join(".lock"));
+    let locked = fs::create_dir_all(folder).and_then(|()| open()).and_then(|file| file.lock().map(|()| file));
+    locked.with_context(|| format!("cannot write in {}", folder.display()))
+}
