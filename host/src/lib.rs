@@ -20,6 +20,23 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # Features
+//!
+//! All are on by default. A library that needs none sets `default-features = false`.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `plugins` | Tools from sandboxed WASI components |
+//! | `mcp` | Tools from MCP servers |
+//! | `cli` | The `flatrun` binary, with its HTTP API |
+//! | `otlp` | The binary's export of spans to an OpenTelemetry collector |
+//!
+//! # Tracing
+//!
+//! The host makes [`tracing`] spans named `turn`, `run` and `work`, at the `INFO` level and under
+//! targets that start with `flatrun`. They hold no message, input or result. An [`Executor`] runs
+//! inside its `work` span. The host has threads of its own, so your subscriber must be the global one.
 
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "what only the fronts call"))]
 
@@ -40,6 +57,7 @@ mod runtime;
 mod sandbox;
 mod secrets;
 mod store;
+mod telemetry;
 
 pub use flatrun_kernel::json::{Json, JsonError};
 pub use flatrun_kernel::program::Delivery;

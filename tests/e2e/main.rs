@@ -9,6 +9,7 @@ mod control;
 mod history;
 mod inspector;
 mod languages;
+mod operations;
 mod programs;
 mod projects;
 #[path = "../support/provider/mod.rs"]

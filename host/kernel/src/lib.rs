@@ -11,6 +11,7 @@ pub mod context;
 pub mod json;
 pub mod limits;
 pub mod line;
+pub mod milestone;
 pub mod names;
 pub mod program;
 pub mod record;

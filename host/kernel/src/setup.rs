@@ -120,8 +120,13 @@ impl Program {
 /// The entry with this name, or else the one for its family. A key such as `github_*` stands for
 /// executors whose names are not known in advance.
 pub fn by_name<'a, T>(executors: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    entry_for(executors, name).map(|(_, value)| value)
+}
+
+/// As `by_name`, with the executor's or family's own name.
+pub fn entry_for<'a, T>(executors: &'a BTreeMap<String, T>, name: &str) -> Option<(&'a String, &'a T)> {
     let mut families = name.rmatch_indices('_').map(|(end, _)| format!("{}_*", &name[..end]));
-    executors.get(name).or_else(|| families.find_map(|family| executors.get(&family)))
+    executors.get_key_value(name).or_else(|| families.find_map(|family| executors.get_key_value(&family)))
 }
 
 /// Whether an `allow` list reaches any name that starts with `prefix`.

@@ -7,6 +7,7 @@ mod inspector;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod messages;
+mod metrics;
 mod problem;
 mod reads;
 mod server;
@@ -31,6 +32,7 @@ const OPENAPI: &str = include_str!("openapi.json");
 fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
     let mut routes = vec![
         ("/v1/openapi.json", get(async || ([(header::CONTENT_TYPE, "application/json")], OPENAPI))),
+        ("/metrics", get(metrics::scrape)),
         ("/v1/log", get(reads::host_log)),
         ("/v1/events", get(reads::host_events)),
         ("/v1/sessions", get(reads::sessions)),

@@ -16,6 +16,8 @@ pub(super) struct Cli {
     /// Print JSON Lines, and nothing else, on stdout
     #[arg(long, global = true)]
     pub json: bool,
+    #[command(flatten)]
+    pub logging: super::telemetry::Logging,
     #[command(subcommand)]
     pub command: Command,
 }

@@ -16,6 +16,7 @@ mod output;
 mod progress;
 mod project;
 mod signals;
+mod telemetry;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -36,9 +37,9 @@ const SIGNAL_WAIT: Duration = Duration::from_secs(3);
 
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { config, json, command } = Cli::read();
+    let Cli { config, json, logging, command } = Cli::read();
     let out = Output::new(json);
-    output::log_to_stderr();
+    let _outlets = telemetry::start(logging);
     let builder = config.into_iter().fold(Host::builder(), Builder::config);
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(run(builder, command, out));

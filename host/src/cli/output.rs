@@ -35,6 +35,12 @@ impl Output {
 
     /// To stderr, under a label such as `error`.
     pub fn complain(self, label: &str, text: &str) {
+        match (super::telemetry::logs_json(), label) {
+            (true, "error") => return tracing::error!("{text}"),
+            (true, "warning") => return tracing::warn!("{text}"),
+            (true, _) => return tracing::warn!("{label}: {text}"),
+            (false, _) => {}
+        }
         let colour = if label == "error" { console::Color::Red } else { console::Color::Yellow };
         let label = style(format!("{label}:")).for_stderr().bold().fg(colour);
         let _nowhere_to_tell = writeln!(io::stderr().lock(), "{label} {}", harmless(text));
@@ -152,17 +158,6 @@ pub(super) fn time(unix_ms: u64) -> String {
 /// A unit variant's name, as JSON spells it.
 pub(super) fn name(value: &impl Serialize) -> String {
     plain(&Json::of(value))
-}
-
-/// The host's warnings. `tracing` escapes what could drive the terminal.
-pub(super) fn log_to_stderr() {
-    use tracing_subscriber::filter::{LevelFilter, Targets};
-    use tracing_subscriber::prelude::*;
-    let lines = tracing_subscriber::fmt::layer().without_time().with_target(false).with_writer(io::stderr);
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(Targets::new().with_target("flatrun", LevelFilter::WARN))
-        .init();
 }
 
 #[cfg(test)]

@@ -6,13 +6,17 @@ use std::iter;
 use reqwest::{Client, ClientBuilder, Url, redirect};
 use tokio::sync::OnceCell;
 
+pub(crate) fn install_tls() {
+    // This fails only if a provider is installed already, and an embedder's choice stands.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the build small")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
 /// A client that follows no redirect, since each hop needs a grant of its own.
 ///
 /// Building it reads the system's TLS roots, so wait for the first request, as [`LazyClient`] does.
 pub(crate) fn client() -> ClientBuilder {
-    // This fails only if a provider is installed already, and an embedder's choice stands.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the build small")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_tls();
     Client::builder()
         .redirect(redirect::Policy::none())
         .user_agent(concat!("flatrun/", env!("CARGO_PKG_VERSION")))

@@ -19,6 +19,7 @@ use super::{Mail, Reply, Runtime, now_ms};
 use crate::deploy::Deployment;
 use crate::error::{Error, Result};
 use crate::store::{Checkpoints, Head, Write};
+use crate::telemetry::Spans;
 
 /// Something to tell the world once the commit under way is durable.
 type Deferred = Box<dyn FnOnce(&Arc<Runtime>) + Send>;
@@ -34,6 +35,7 @@ pub(super) struct Actor {
     pub ending: usize,
     pub long_run: Option<LongRun>,
     pub watcher: Watcher,
+    pub spans: Spans,
     /// By child session.
     pub forwards: HashMap<String, Forwards>,
     /// Whether it has more to do once its commit is durable.
@@ -64,6 +66,7 @@ impl Actor {
         // It may be set still, from before the session slept.
         runtime.alarms.set(&slot.id, session.alarm(), None);
         Ok(Box::new(Self {
+            spans: runtime.telemetry.spans(&slot.id),
             slot,
             session,
             deployment,
@@ -107,6 +110,7 @@ impl Actor {
         }
         self.advance(runtime)?;
         self.watch(runtime);
+        runtime.telemetry.observe(&mut self.session, &mut self.spans);
 
         let commit = self.session.take_commit();
         let state = self.session.state();

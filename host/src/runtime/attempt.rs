@@ -14,6 +14,7 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use super::actor::Actor;
 use super::snapshot::attachment;
@@ -116,6 +117,7 @@ impl Actor {
             context,
         };
         let (host, slot, executor) = (Arc::clone(runtime), Arc::clone(&self.slot), Arc::clone(&carrier));
+        let span = self.spans.work(work);
         let task = runtime.spawn(async move {
             if let Some(discovery) = discovery {
                 discovery.add_tools(&mut job).await;
@@ -124,7 +126,7 @@ impl Actor {
                 Some(permits) => permits.acquire().await.ok(),
                 None => None,
             };
-            let result = AssertUnwindSafe(executor.run(job)).catch_unwind().await;
+            let result = AssertUnwindSafe(executor.run(job).instrument(span)).catch_unwind().await;
             let result = result.unwrap_or_else(|_| Attempt::failed(kind::ERROR, "the executor panicked"));
             stream.lock().take().into_iter().for_each(|stream| show(stream.finish()));
             slot.post(

@@ -35,7 +35,8 @@ impl Runtime {
             drop(waiting);
             let writes: Vec<&Write> = group.iter().map(|(_, write)| write).collect();
             // A leader that unwound would leave every later commit waiting for it.
-            let written = catch_unwind(AssertUnwindSafe(|| self.store.commit(&writes)));
+            let written =
+                catch_unwind(AssertUnwindSafe(|| self.telemetry.commit(|| self.store.commit(&writes))));
             if let Err(error) = written.unwrap_or_else(|_| Err(Error::Store("the store panicked".into()))) {
                 // Before the actors are dropped, so that their callers are told why.
                 self.fail(error);

@@ -38,6 +38,7 @@ pub(crate) use self::snapshot::Reads;
 use crate::deploy::Deployer;
 use crate::error::{Error, Result};
 use crate::store::{Folder, Store};
+use crate::telemetry::Telemetry;
 
 /// Guests run on these threads' own stacks.
 const STACK: usize = 8 << 20;
@@ -46,6 +47,7 @@ pub(crate) struct Runtime {
     pub store: Arc<dyn Store>,
     pub deployer: Deployer,
     pub feeds: Arc<Feeds>,
+    pub telemetry: Telemetry,
     /// Cancelled when the host has failed or closed. Every task of the host ends with it.
     pub over: CancellationToken,
     tokio: tokio::runtime::Handle,
@@ -86,6 +88,7 @@ impl Runtime {
             store,
             deployer,
             feeds,
+            telemetry: Telemetry::default(),
             over: CancellationToken::new(),
             tokio: tokio::runtime::Handle::current(),
             slots: Default::default(),
@@ -202,6 +205,10 @@ impl Runtime {
         } else {
             Ok(())
         }
+    }
+
+    pub fn sessions_in_memory(&self) -> usize {
+        self.slots.find(|_| true).len()
     }
 
     fn post(&self, session: &str, mail: Mail) {

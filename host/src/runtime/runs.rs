@@ -42,6 +42,7 @@ struct Runner {
     deployment: Arc<Deployment>,
     session: Arc<str>,
     staged: Arc<Tables>,
+    turn: tracing::Span,
 }
 
 enum Unfinished {
@@ -83,6 +84,7 @@ impl Actor {
             deployment: Arc::clone(&self.deployment),
             session: Arc::clone(&self.slot.id),
             staged: Arc::clone(self.session.staged()),
+            turn: runtime.telemetry.before_runs(&mut self.session, &mut self.spans),
         };
         match step.run(|seat| runner.run(seat, None)) {
             Ok(runs) => {
@@ -154,7 +156,8 @@ impl Runner {
             cancel: cancel.cloned(),
         };
         let began = cancel.map(|_| Instant::now());
-        let ran = sandbox.run(code, &seat.env, Arc::new(reads), &bounds);
+        let run = || sandbox.run(code, &seat.env, Arc::new(reads), &bounds);
+        let ran = self.runtime.telemetry.run(&self.turn, seat, run);
         if let (Some(began), sandbox::Ran::Finished { .. }) = (began, &ran) {
             component.slow.store(began.elapsed() > PASS, Ordering::Relaxed);
         }

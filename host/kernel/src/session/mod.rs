@@ -32,6 +32,7 @@ pub use step::{Ran, Seat, Step};
 pub use stop::Priority;
 
 use crate::line::{self, Line};
+use crate::milestone::Milestone;
 use crate::record::{Origin, Record};
 use crate::report::{ChildReport, answer_in};
 use crate::setup::Setup;
@@ -46,6 +47,7 @@ pub struct Session {
     journal: Vec<u8>,
     tables: Arc<Tables>,
     actions: Vec<Action>,
+    milestones: Vec<Milestone>,
     committed: u64,
 }
 
@@ -101,6 +103,7 @@ impl Session {
             journal: Vec::new(),
             tables: Arc::default(),
             actions: Vec::new(),
+            milestones: Vec::new(),
         };
         session.live.unsent.extend(session.state.outbox.keys().cloned());
         session.recover_fold();
@@ -137,6 +140,11 @@ impl Session {
         &self.tables
     }
 
+    /// Those since the last call. Taking a commit forgets them too.
+    pub fn take_milestones(&mut self) -> Vec<Milestone> {
+        std::mem::take(&mut self.milestones)
+    }
+
     fn open(&mut self, origin: Origin) {
         self.record(Record::SessionOpened(origin));
     }
@@ -155,6 +163,7 @@ impl Session {
         if let Record::MessagePosted { target, .. } | Record::ChildStopping { target, .. } = &record {
             self.live.unsent.insert(target.clone());
         }
+        self.milestones.extend(Milestone::of(&self.state, &record, self.now));
         self.live.rested = false;
         let applied = self.state.apply(Line { seq, at: self.now, record }, Arc::make_mut(&mut self.tables));
         // A record that cannot be applied would make the journal unreadable, so it must never be committed.

@@ -90,6 +90,7 @@ impl Session {
     }
 
     pub fn take_commit(&mut self) -> Commit {
+        self.milestones.clear();
         self.send_outbox();
         self.report_to_parent();
         let mut actions = std::mem::take(&mut self.actions);

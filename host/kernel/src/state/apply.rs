@@ -65,7 +65,7 @@ impl State {
 
             Record::TurnStarted { turn, lead, event } => {
                 self.turns = turn;
-                self.turn = Some(Turn { lead, ..Turn::default() });
+                self.turn = Some(Turn { lead, started_at: at, ..Turn::default() });
                 if event.is_some() {
                     let mut join = self.later.pop_front()?;
                     self.inbox.answering.append(&mut join.answers);

@@ -71,6 +71,8 @@ pub struct State {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Turn {
     pub lead: String,
+    #[serde(default)]
+    pub started_at: u64,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub reply: Option<Json>,
     /// Set once the turn is bound to end `aborted`. Other mappers' work may still be open.

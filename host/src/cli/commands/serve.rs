@@ -51,6 +51,7 @@ async fn hold(builder: Builder) -> Result<Host, Error> {
 async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) -> Result<Exit> {
     let host = server.host().clone();
     let runtime = host.runtime();
+    runtime.telemetry.metrics();
     waiting("loading the programs", host.start(false)).await?;
     let mut signals = Signals::listen()?;
     let (mut address, mut made_token) = (None, None);
@@ -80,10 +81,12 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
         out.line(format_args!("Inspector: {}", inspector.as_deref().unwrap_or(hint)))?;
     }
 
+    tracing::info!(store, version = env!("CARGO_PKG_VERSION"), "serving");
     let signal = tokio::select! {
         signal = signals.next() => signal,
         () = runtime.over.cancelled() => return Err(runtime.why_over().into()),
     };
+    tracing::info!(signal = signal.name, "stopping");
     let cause = Cause { actor: local_actor("serve"), reason: signal.name.to_owned() };
     runtime.cut_short(cause, async { drop(timeout(GRACE, signals.next()).await) }).await;
     runtime.deployer.processes.end_all().await;

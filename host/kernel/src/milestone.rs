@@ -1,0 +1,120 @@
+//! What those who watch a host are told of a record. It holds no body, input, result or reason.
+
+use crate::attempt::kind;
+use crate::program::{Ending, Seal};
+use crate::record::{Deferral, Record};
+use crate::report::Usage;
+use crate::state::{Phase, State};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Milestone {
+    MessageAdmitted,
+    TurnStarted {
+        turn: u64,
+    },
+    TurnEnded {
+        turn: u64,
+        status: Ending,
+        took_ms: u64,
+    },
+    WorkStarted(Effort),
+    /// An attempt ended, or work that had none under way was sealed.
+    WorkEnded(Effort, Upshot),
+    /// A condition's name, or `approval`.
+    Asked(&'static str),
+    /// `committed`, `rejected` or `failed`.
+    FoldEnded(&'static str),
+}
+
+/// One attempt at a piece of work.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Effort {
+    pub work: u64,
+    /// As the program wrote it, so it need not exist.
+    pub executor: String,
+    /// 0 for work that never started.
+    pub attempt: u32,
+    pub background: bool,
+    /// The turn that is open.
+    pub turn: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Upshot {
+    /// The seal's name, or `deferred`.
+    pub status: &'static str,
+    /// What went wrong, in the host's own words.
+    pub error: Option<&'static str>,
+    /// Absent where no attempt was under way.
+    pub took_ms: Option<u64>,
+    pub usage: Option<Usage>,
+}
+
+impl Milestone {
+    /// `state` is the one before the record.
+    pub(crate) fn of(state: &State, record: &Record, now: u64) -> Option<Self> {
+        let ended = |work, status, error, usage| {
+            let item = state.work.item(work)?;
+            let took_ms = (item.phase == Phase::Started).then(|| now.saturating_sub(item.started_at));
+            Some(Self::WorkEnded(Effort::of(state, work)?, Upshot { status, error, took_ms, usage }))
+        };
+        Some(match record {
+            Record::MessageAdmitted(_) => Self::MessageAdmitted,
+            Record::TurnStarted { turn, .. } => Self::TurnStarted { turn: *turn },
+            Record::TurnEnded(terminal) => {
+                let took_ms = now.saturating_sub(state.turn.as_ref()?.started_at);
+                Self::TurnEnded { turn: terminal.turn, status: terminal.status, took_ms }
+            }
+            Record::WorkStarted { work, attempt, .. } => {
+                Self::WorkStarted(Effort { attempt: *attempt, ..Effort::of(state, *work)? })
+            }
+            Record::WorkDeferred { work, cause, .. } => ended(*work, "deferred", fault(*cause), None)?,
+            Record::WorkSealed { work, seal, usage, .. } => {
+                let (status, error) = match seal {
+                    Seal::Ok(_) => ("ok", None),
+                    Seal::Failed(failure) => ("failed", Some(own_kind(&failure.kind))),
+                    Seal::Cancelled(_) => ("cancelled", None),
+                    Seal::Abandoned => ("abandoned", Some(CRASH)),
+                };
+                ended(*work, status, error, *usage)?
+            }
+            Record::ApprovalRequested { .. } => Self::Asked("approval"),
+            Record::ConditionRaised { condition, .. } => Self::Asked(condition.name()),
+            Record::CompactionCommitted { .. } => Self::FoldEnded("committed"),
+            Record::CompactionRejected { .. } => Self::FoldEnded("rejected"),
+            Record::CompactionFailed { .. } => Self::FoldEnded("failed"),
+            _ => return None,
+        })
+    }
+}
+
+impl Effort {
+    fn of(state: &State, work: u64) -> Option<Self> {
+        let item = state.work.item(work)?;
+        Some(Self {
+            work,
+            executor: item.minted.executor.clone(),
+            attempt: item.attempts,
+            background: state.work.terms_of(item).background,
+            turn: state.open_turn(),
+        })
+    }
+}
+
+const CRASH: &str = "crash";
+
+fn fault(cause: Deferral) -> Option<&'static str> {
+    match cause {
+        Deferral::Failure => Some(kind::ERROR),
+        Deferral::Crash => Some(CRASH),
+        Deferral::Overflow => Some(kind::CONTEXT_OVERFLOW),
+        Deferral::Condition => None,
+    }
+}
+
+/// A tool can put any text in a failure's kind.
+fn own_kind(given: &str) -> &'static str {
+    use kind::{CONTEXT_OVERFLOW, DENIED, ERROR, INVALID_INPUT, NOT_ALLOWED, TIMEOUT, TOO_LARGE};
+    let own = [TIMEOUT, DENIED, NOT_ALLOWED, INVALID_INPUT, CONTEXT_OVERFLOW, TOO_LARGE];
+    own.into_iter().find(|own| *own == given).unwrap_or(ERROR)
+}

@@ -1,0 +1,96 @@
+//! Where the process's log lines and spans go.
+
+#[cfg(feature = "otlp")]
+mod otlp;
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clap::{Args, ValueEnum};
+use tracing::Metadata;
+use tracing_subscriber::filter::{LevelFilter, filter_fn};
+use tracing_subscriber::prelude::*;
+
+static LOGS_JSON: AtomicBool = AtomicBool::new(false);
+
+#[derive(Args)]
+pub(super) struct Logging {
+    /// The form of what goes to stderr
+    #[arg(long, global = true, help_heading = "Logging", value_name = "FORMAT")]
+    #[arg(env = "FLATRUN_LOG_FORMAT", default_value = "text")]
+    log_format: Format,
+    /// The least that is logged
+    #[arg(long, global = true, help_heading = "Logging", value_name = "LEVEL")]
+    #[arg(env = "FLATRUN_LOG_LEVEL", default_value = "warn")]
+    log_level: Level,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Level {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+/// Dropping it sends the last spans.
+pub(super) struct Outlets {
+    #[cfg(feature = "otlp")]
+    _collector: Option<otlp::Collector>,
+}
+
+/// To be called outside tokio.
+pub(super) fn start(Logging { log_format, log_level }: Logging) -> Outlets {
+    let level = match log_level {
+        Level::Error => LevelFilter::ERROR,
+        Level::Warn => LevelFilter::WARN,
+        Level::Info => LevelFilter::INFO,
+        Level::Debug => LevelFilter::DEBUG,
+    };
+    LOGS_JSON.store(log_format == Format::Json, Ordering::Relaxed);
+    // `tracing` escapes what could drive the terminal.
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(io::stderr);
+    let lines = match log_format {
+        Format::Text => lines.without_time().boxed(),
+        Format::Json => {
+            lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed()
+        }
+    };
+    // With no span let through here, none is made unless there is a collector.
+    let wanted = filter_fn(move |meta| meta.is_event() && is_ours(meta) && *meta.level() <= level);
+    let subscriber =
+        tracing_subscriber::registry().with(lines.with_filter(wanted.with_max_level_hint(level)));
+
+    #[cfg(feature = "otlp")]
+    {
+        let found = otlp::Collector::from_env();
+        // A layer that is `None` would want every span.
+        match &found {
+            Ok(Some(collector)) => subscriber.with(collector.layer()).init(),
+            _ => subscriber.init(),
+        }
+        let found = found.inspect_err(|why| tracing::warn!("no spans are sent: {why}"));
+        Outlets { _collector: found.ok().flatten() }
+    }
+    #[cfg(not(feature = "otlp"))]
+    {
+        subscriber.init();
+        Outlets {}
+    }
+}
+
+/// Whether each line on stderr must be JSON.
+pub(super) fn logs_json() -> bool {
+    LOGS_JSON.load(Ordering::Relaxed)
+}
+
+/// Libraries log requests, with their headers and bodies.
+fn is_ours(meta: &Metadata<'_>) -> bool {
+    meta.target().starts_with("flatrun")
+}
