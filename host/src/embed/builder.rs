@@ -15,6 +15,30 @@ use crate::sandbox::Sandbox;
 use crate::store::{Folder, Local, Store};
 
 /// Says how to open a [`Host`].
+///
+/// One host holds a store at a time, and the next goes on where it left off:
+///
+/// ```
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let dir = tempfile::tempdir()?;
+/// # let file = dir.path().join("flatrun.toml");
+/// # std::fs::write(dir.path().join("script.jsonl"), r#"{"text": "Hello."}"#)?;
+/// # std::fs::write(&file, r#"model = { provider = "script", file = "script.jsonl" }
+/// # mapper = [{ name = "agent", component = "builtin:agent", allow = ["model"] }]"#)?;
+/// use flatrun::{Error, Host, Message};
+///
+/// let builder = Host::builder().config(file);
+/// let host = builder.clone().open().await?;
+/// host.session("ada").send(Message::new("hello")).await?;
+/// assert!(matches!(builder.clone().open().await, Err(Error::StoreBusy(_))));
+/// host.close().await?;
+///
+/// let host = builder.open().await?;
+/// assert_eq!(host.session("ada").transcript().await?.len(), 2);
+/// # Ok(host.close().await?)
+/// # }
+/// ```
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Builder {
@@ -55,6 +79,11 @@ impl Builder {
     }
 
     /// Takes the store and loads the programs. It must be called within a tokio runtime.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StoreBusy`] while another host holds the store, [`Error::Config`] if the config or a
+    /// program does not load, and [`Error::Invalid`] if an executor's name is taken.
     pub async fn open(self) -> Result<Host> {
         let drives_all = !self.only_when_asked;
         let host = self.hold().await?;

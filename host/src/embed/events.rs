@@ -43,6 +43,26 @@ pub enum Event {
 }
 
 /// A journal as it grows. It holds its session back in no way.
+///
+/// ```
+#[doc = include_str!("example.md")]
+/// use flatrun::{Event, Message};
+///
+/// let session = host.session("ada");
+/// let mut events = session.events(0)?;
+/// session.submit(Message::new("hello")).await?;
+/// let end = loop {
+///     match events.next().await? {
+///         Event::Progress { text, .. } => print!("{text}"),
+///         Event::Record(record) if record.kind == "turn-ended" => break record,
+///         _ => {}
+///     }
+/// };
+/// let end: serde_json::Value = serde_json::from_str(&end.json)?;
+/// assert_eq!(end["reply"], "You said: hello");
+/// # Ok(host.close().await?)
+/// # }
+/// ```
 pub struct Events {
     runtime: Arc<Runtime>,
     session: String,

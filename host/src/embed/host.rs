@@ -58,6 +58,24 @@ impl Host {
     }
 
     /// A page of the sessions whose ids come after `after`, in order. An empty page is the end.
+    ///
+    /// ```
+    #[doc = include_str!("example.md")]
+    /// # for id in ["bo", "ada"] {
+    /// #     host.session(id).send(flatrun::Message::new("hello")).await?;
+    /// # }
+    /// let mut ids: Vec<String> = Vec::new();
+    /// loop {
+    ///     let page = host.sessions(ids.last().map(String::as_str)).await?;
+    ///     if page.is_empty() {
+    ///         break;
+    ///     }
+    ///     ids.extend(page.into_iter().map(|summary| summary.session));
+    /// }
+    /// assert_eq!(ids, ["ada", "bo"]);
+    /// # Ok(host.close().await?)
+    /// # }
+    /// ```
     pub async fn sessions(&self, after: Option<&str>) -> Result<Vec<Summary>> {
         self.find_sessions(after, PAGE, |_, _| true).await
     }

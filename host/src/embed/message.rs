@@ -7,6 +7,13 @@ use flatrun_kernel::session::Incoming;
 use serde::{Deserialize, Serialize};
 
 /// A message for a session's inbox.
+///
+/// ```
+/// use flatrun::{Delivery, Message};
+///
+/// let order = Message::new(serde_json::json!({ "item": "tea" })).topic("orders").id("order-17");
+/// let hint = Message::new("Use this logo.").attach("image/svg+xml", "<svg/>").delivery(Delivery::Steer);
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Message {

@@ -13,6 +13,23 @@ use crate::runtime::{Mail, Reply};
 ///
 /// A call that waits returns when the turn ends, or sooner when the session can go no further by
 /// itself; the [`Answer`]'s status says which. Dropping the future only ends the wait.
+///
+/// Here the agent wants to run a command, which needs approval:
+///
+/// ```
+#[doc = include_str!("example.md")]
+/// use flatrun::{AnswerStatus, Message};
+///
+/// let session = host.session("ada").acting_as("web");
+/// let answer = session.send(Message::new("tidy up")).await?;
+/// assert_eq!(answer.status, AnswerStatus::Blocked);
+///
+/// let question = session.status().await?.approvals.remove(0);
+/// session.approve(Some(&question.id), false).await?;
+/// assert_eq!(session.turn(1).await?.reply, Some("Done.".into()));
+/// # Ok(host.close().await?)
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Session {
     pub(super) host: Host,
@@ -49,6 +66,21 @@ impl Session {
     }
 
     /// Sends a message, and returns once it is stored.
+    ///
+    /// With an id of your own, it is safe to send again when you cannot tell whether it arrived:
+    ///
+    /// ```
+    #[doc = include_str!("example.md")]
+    /// use flatrun::Message;
+    ///
+    /// let session = host.session("ada");
+    /// let message = Message::new("hello").id("webhook-17");
+    /// assert!(!session.submit(message.clone()).await?.duplicate);
+    /// assert!(session.submit(message).await?.duplicate);
+    /// assert_eq!(session.answer("webhook-17").await?.reply, Some("You said: hello".into()));
+    /// # Ok(host.close().await?)
+    /// # }
+    /// ```
     pub async fn submit(&self, message: Message) -> Result<Receipt> {
         let id = message.incoming.id.clone();
         let is_new = self.admit(message, None).await?;

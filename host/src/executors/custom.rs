@@ -16,6 +16,51 @@ use super::carrier::{Carrier, Job, ToolSpec};
 ///
 /// The host makes the work durable first, and owns its approval, time-out and retries. To cancel
 /// an attempt, it drops the future.
+///
+/// ```
+/// use flatrun::{Executor, ExecutorOptions, Failure, Host, Message, Work};
+/// use serde_json::json;
+///
+/// struct Words;
+///
+/// #[derive(serde::Deserialize)]
+/// struct Text {
+///     text: String,
+/// }
+///
+/// impl Executor for Words {
+///     type Input = Text;
+///     type Output = usize;
+///
+///     async fn run(&self, input: Text, _: &Work) -> Result<usize, Failure> {
+///         Ok(input.text.split_whitespace().count())
+///     }
+///
+///     fn options(&self) -> ExecutorOptions {
+///         let schema = json!({ "type": "object", "properties": { "text": { "type": "string" } } });
+///         ExecutorOptions::default().repeatable().tool("Counts the words in a text.", schema)
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let dir = tempfile::tempdir()?;
+/// # let dir = dir.path();
+/// let script = r#"
+///     {"calls": [{"name": "words", "arguments": {"text": "to be or not"}}]}
+///     {"text": "It has {{last}} words."}
+/// "#;
+/// std::fs::write(dir.join("script.jsonl"), script)?;
+/// let config = r#"
+///     model = { provider = "script", file = "script.jsonl" }
+///     mapper = [{ name = "agent", component = "builtin:agent", allow = ["model", "words"] }]
+/// "#;
+/// let host = Host::builder().config_text(config, dir).executor("words", Words).open().await?;
+/// let answer = host.session("ada").send(Message::new("How long is it?")).await?;
+/// assert_eq!(answer.reply, Some("It has 4 words.".into()));
+/// # Ok(host.close().await?)
+/// # }
+/// ```
 pub trait Executor: Send + Sync + 'static {
     /// The work's input. Work whose input does not fit seals as `invalid-input`.
     type Input: DeserializeOwned + Send;
@@ -115,6 +160,19 @@ impl Work {
 }
 
 /// Why an attempt failed. `?` makes one of kind `error` from any error.
+///
+/// ```
+/// use flatrun::Failure;
+///
+/// fn tins(text: &str) -> Result<u32, Failure> {
+///     match text.parse()? {
+///         0 => Err(Failure::new("sold-out", "there is no tea")),
+///         tins => Ok(tins),
+///     }
+/// }
+///
+/// assert!(tins("12").is_ok() && tins("0").is_err() && tins("a few").is_err());
+/// ```
 #[derive(Clone, Debug)]
 pub struct Failure(flatrun_kernel::program::Failure);
 
