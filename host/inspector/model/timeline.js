@@ -88,6 +88,7 @@ export class Timeline {
         return this.spans.push(this.#turn);
       }
       case "turn-ended":
+        this.#placeReply(record);
         amend(this.#turn, record, { end, result: record.status, tone: ENDINGS[record.status] ?? "plain" });
         return (this.#turn = undefined);
       case "message-admitted":
@@ -116,6 +117,14 @@ export class Timeline {
         return this.#place({ ...note, end, result: record.outcome, tone: accepted ? "plain" : "bad" });
       }
     }
+  }
+
+  /** An agent's reply repeats its model's last words, which have a line already. @param {RecordOf<"turn-ended">} record */
+  #placeReply(record) {
+    const text = brief(record.reply);
+    const last = this.#turn?.children?.findLast(({ kind }) => kind === "work");
+    if (!text || (last?.name === "model" && last.text === text)) return;
+    this.#place({ ...span("note", record, "reply", text), end: record.at });
   }
 
   /** @param {JournalRecord} record */
@@ -192,6 +201,8 @@ export class Timeline {
       case "approval-requested":
         return this.#ask(record.id, this.#enter(record.work, record, "held"));
       case "condition-raised": {
+        // The host's own wait for cancelled work to end asks nothing of anyone.
+        if (record.holder === "lane" && record.condition === "need-interrupt-settle") return;
         const work = field(record.holder, "work");
         if (typeof work === "number") return this.#ask(record.id, this.#enter(work, record, "held"));
         const question = span(

@@ -14,8 +14,8 @@ export function openSession() {
   );
 }
 
-/** @param {string} session @param {number} [at] The end of a turn. @param {number} [turn] */
-export function fork(session, at, turn) {
+/** @param {string} session @param {number} [turn] */
+export function fork(session, turn) {
   const about = `A new session with the KV and transcript as they were after ${turn ? `turn ${turn}` : "the last finished turn"}.`;
   const field = {
     label: "New session id",
@@ -24,7 +24,7 @@ export function fork(session, at, turn) {
     required: true,
   };
   ask("Fork", about, field, async (id) => {
-    await post(session, "fork", { session: id, at });
+    await post(session, "fork", { session: id, turn });
     location.hash = link(id);
   });
 }

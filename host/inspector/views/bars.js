@@ -1,7 +1,7 @@
 // One row of the timeline. Each turn is drawn on a clock of its own, as the waits between turns would dwarf them.
 /** @import { Journal } from "../model/journal.js" */
 /** @import { Span } from "../types.d.ts" */
-import { dress, fill, h } from "../lib/dom.js";
+import { dress, h, refill } from "../lib/dom.js";
 import { brief, clock, duration, rough } from "../lib/format.js";
 
 /** @typedef {{ span: Span, journal: Journal, root: Span, depth: number, open?: boolean }} Line */
@@ -12,7 +12,8 @@ const PHASES_DRAWN = 40;
 const ORDINARY = ["", "ok", "done", "delivered", "proposed", "committed", "started", "ready", "open"];
 
 /** @param {HTMLElement} row @param {Line} line @param {string} [streamed] */
-export function drawLine(row, { span, root, depth, open }, streamed) {
+export function drawLine(row, line, streamed) {
+  const { span, root, depth, open } = line;
   const now = Math.max(Date.now(), span.at);
   const kind = span.kind === "work" && ["model", "session"].includes(span.name) ? span.name : span.kind;
   dress(row, {
@@ -20,6 +21,12 @@ export function drawLine(row, { span, root, depth, open }, streamed) {
     "aria-level": String(depth + 1),
     "aria-expanded": open === undefined ? undefined : String(open),
   });
+  const version = [span.seqs.length, span.text, span.end ?? now, root.end ?? now, open, streamed?.length];
+  refill(row, version.join(), () => parts(line, now, streamed));
+}
+
+/** @param {Line} line @param {number} now @param {string} [streamed] */
+function parts({ span, root, depth, open }, now, streamed) {
   const label = h(
     "span",
     "label",
@@ -34,12 +41,8 @@ export function drawLine(row, { span, root, depth, open }, streamed) {
   const cost =
     span.fuel === undefined ? !isMoment && duration((span.end ?? now) - span.at) : `${rough(span.fuel)} fuel`;
   const isClock = span === root && (span.kind === "turn" || isMoment);
-  fill(
-    row,
-    label,
-    isClock ? h("span", "track when", clock(span.at)) : track(span, root, now),
-    h("span", "cost", cost),
-  );
+  const middle = isClock ? h("span", "track when", clock(span.at)) : track(span, root, now);
+  return [label, middle, h("span", "cost", cost)];
 }
 
 /** @param {Span} span @param {Span} root @param {number} now */

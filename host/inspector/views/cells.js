@@ -6,7 +6,7 @@ import { counted } from "../lib/format.js";
 import { digestView, longText, valueView } from "./value.js";
 
 const PAGE = 100;
-const RESULT_AT_FIRST = 500;
+const RESULT_AT_FIRST = 240;
 
 /** @param {Content} content @param {number} [most] @returns {Child[]} */
 function contentView({ text, attachments = [] }, most) {

@@ -24,7 +24,7 @@ export function spanDetail(journal, span, child) {
 /** @param {Journal} journal @param {Span} span @param {string} [child] @returns {Child[]} */
 function otherDetail(journal, span, child) {
   const told = span.seqs.map((seq) => tell(journal.record(seq)));
-  const forkHere = () => fork(journal.session, span.seqs.at(-1), span.turn);
+  const forkHere = () => fork(journal.session, span.turn);
   return [
     facts({
       Time: date(span.at),

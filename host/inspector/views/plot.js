@@ -20,8 +20,8 @@ export function contextPlot(live, reveal) {
       element.hidden = context.length === 0 || live.loading;
       if (element.hidden) return;
       refill(element, `${context.length} ${now} ${window}`, () => {
-        const { at } = live.journal.record(live.journal.seq);
-        return draw([...context, { at, tokens: now }], window, reveal);
+        const { at } = context[context.length - 1];
+        return draw([{ at: live.journal.record(1).at, tokens: 0 }, ...context, { at, tokens: now }], window, reveal);
       });
     },
   };
@@ -31,7 +31,7 @@ export function contextPlot(live, reveal) {
 function draw(samples, window, reveal) {
   const peak = samples.reduce((most, { tokens, fold }) => Math.max(most, tokens, fold?.before ?? 0), 1);
   // A window far above the line would flatten it.
-  const showsWindow = window > 0 && window <= 3 * peak;
+  const showsWindow = window > 0 && window <= 5 * peak;
   const top = 1.08 * Math.max(peak, showsWindow ? window : 0);
   const x = (/** @type {number} */ index) => Math.round((WIDTH * index) / (samples.length - 1));
   const y = (/** @type {number} */ tokens) => (HEIGHT * (1 - tokens / top)).toFixed(1);

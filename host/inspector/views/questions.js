@@ -11,6 +11,8 @@ import { attempt } from "./dialogs.js";
 import { longText, valueView } from "./value.js";
 
 const SHOWN = 20;
+/** A person answers for all of a command, and this holds the longest. */
+const APPROVAL_SHOWN = 128 * 1024;
 
 /** @typedef {(verb: string, body?: () => object) => () => void} Answering */
 /** @typedef {{ title: Child[], about: Child[], controls: Child[] }} Card */
@@ -69,7 +71,7 @@ function approval({ meta }, answer) {
   const [executor, reason] = [String(field(meta, "executor")), input("Reason to deny (optional)")];
   return {
     title: ["Allow ", h("code", "", executor), "?"],
-    about: [valueView(field(meta, "input"))],
+    about: [valueView(field(meta, "input"), APPROVAL_SHOWN)],
     controls: [
       button("Approve", answer("approve"), { class: "primary" }),
       button(

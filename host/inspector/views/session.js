@@ -92,16 +92,16 @@ function figuresOf(
   read,
 ) {
   const figure = (/** @type {(Node | string | false)[]} */ ...parts) => h("span", "", ...parts);
-  const meter = window
-    ? h("meter", { max: String(window), value: String(tokens), "aria-label": "Context" })
-    : false;
+  const gauge = h("span", "gauge");
+  gauge.hidden = !window;
+  if (window) gauge.style.setProperty("--full", `${(100 * tokens) / window}%`);
   return [
     parent && figure("child of ", h("a", { href: link(parent) }, parent)),
     figure(counted(turn, "turn")),
     figure(read === undefined ? counted(seq, "record") : `reading ${count(read)} of ${count(seq)} records`),
     usage.input_tokens > 0 &&
       figure(`${rough(usage.input_tokens)} tokens in, ${rough(usage.output_tokens)} out`),
-    tokens > 0 && figure(`context ${rough(tokens)}${window ? ` of ${rough(window)}` : ""}`, meter),
+    tokens > 0 && figure(`context ${rough(tokens)}${window ? ` of ${rough(window)}` : ""}`, gauge),
     approved.length > 0 && figure(`always approves ${approved.join(", ")}`),
   ];
 }

@@ -72,6 +72,12 @@ export function transcriptView(live) {
     return [`${index} ${zone} ${index === start} ${pinned}`, build];
   }
 
+  /** Brings a zone into sight on both sides. @param {keyof typeof ZONES} zone @param {number} start */
+  function jump(zone, start) {
+    stored.jump(start);
+    seen.jump(zone === "keep" ? Math.max(0, context.cells.length - (journal.cells.length - start)) : 0);
+  }
+
   return {
     element,
     update() {
@@ -81,7 +87,7 @@ export function transcriptView(live) {
       if (isStale() && !context.failure) hurry();
       refill(legend, version(), () =>
         zonesOf(journal.cutoff, total).map(([zone, start, end]) =>
-          button(`${zone} ${count(end - start)}`, () => stored.jump(start), {
+          button(`${zone} ${count(end - start)}`, () => jump(zone, start), {
             class: `chip ${zone}`,
             title: ZONES[zone],
             disabled: end === start,

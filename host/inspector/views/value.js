@@ -23,12 +23,14 @@ export function longText(text, kind = "text", most = TEXT_AT_FIRST) {
   return element;
 }
 
-/** @param {unknown} value */
-export const valueView = (value) => h("div", "value", draw(value, { left: ENTRIES_AT_ONCE }));
+/** @param {unknown} value @param {number} [characters] Of each string, at first. */
+export function valueView(value, characters = TEXT_AT_FIRST) {
+  return h("div", "value", draw(value, { left: ENTRIES_AT_ONCE }, characters));
+}
 
-/** @param {unknown} value @param {{ left: number }} budget @returns {HTMLElement} */
-function draw(value, budget) {
-  if (typeof value === "string" && value) return longText(value, "string");
+/** @param {unknown} value @param {{ left: number }} budget @param {number} characters @returns {HTMLElement} */
+function draw(value, budget, characters) {
+  if (typeof value === "string" && value) return longText(value, "string", characters);
   if (!isContainer(value) || Object.keys(value).length === 0)
     return h("span", "literal", JSON.stringify(value));
   const [entries, list] = [Object.entries(value), h("div", "entries")];
@@ -36,7 +38,7 @@ function draw(value, budget) {
     let at = from;
     for (; at < entries.length && budget.left-- > 0; at++) {
       const [key, item] = entries[at];
-      const drawn = draw(item, budget);
+      const drawn = draw(item, budget, characters);
       list.append(
         h("div", drawn.className === "entries" ? "entry nested" : "entry", h("span", "key", key), drawn),
       );
