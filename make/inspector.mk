@@ -28,3 +28,4 @@ format-inspector: test-deps-inspector
 inspector-picture: test-deps-inspector chromium
 	cargo build --locked
 	FLATRUN=$(abspath $(FLATRUN)) node tests/inspector/picture.js docs/inspector.png
+	pngquant --force --strip --ext .png docs/inspector.png

@@ -8,7 +8,7 @@ import { showcase } from "./showcase.js";
 const [path, folder, rig] = [resolve(process.argv[2]), mkdtempSync(join(tmpdir(), "flatrun-")), new Rig()];
 process.chdir(folder);
 await showcase(rig);
-const page = await rig.open("docs-review", { colorScheme: "dark" });
+const page = await rig.open("docs-review", { colorScheme: "dark", viewport: { width: 1360, height: 984 } });
 await (await sees(page, ".row.run", "spawn files_read, session")).click();
 await sees(page, '.row[aria-level="4"]', "An id has");
 await page.mouse.move(0, 0);

@@ -9,10 +9,11 @@ component = "builtin:agent"
 allow = ["*"]
 [compact]
 component = "builtin:summarize"
+trigger = 0.56
 [model]
 provider = "script"
 file = "script.jsonl"
-context_window = 12000
+context_window = 8000
 [plugin.files]
 component = "builtin:files"
 read = { "{cwd}" = "{cwd}" }
@@ -45,7 +46,7 @@ const SCRIPT = [
   { text: "And so do programs.", calls: [read("docs/programs.md")] },
   { text: "Only its KV and transcript. All else is work." },
   {
-    text: "I will read the docs while a helper reads the code.",
+    text: "I will read the docs while another agent reads the code.",
     calls: [
       read("docs/config.md"),
       { name: "delegate", arguments: { task: TASK } },

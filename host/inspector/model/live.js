@@ -43,7 +43,7 @@ export class Live {
       if (error instanceof Refusal) this.failure = why(error);
       changed();
     });
-    void follow(sessionPath(id, "events"), this.journal, signal, (event, data) => this.#take(event, data));
+    void follow(this.journal, signal, (event, data) => this.#take(event, data), replaced);
   }
 
   /** Whether the journal is still far behind the status. */

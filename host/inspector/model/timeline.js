@@ -147,6 +147,9 @@ export class Timeline {
       const within = record.program === STRATEGY ? this.#fold : this.#turn;
       this.#runs.set(record.program, this.#place({ ...run, fuel: record.fuel }, within));
     } else if (record.kind === "program-aborted") {
+      // Where the program itself aborted, its run says so.
+      const run = this.#runs.get(record.program);
+      if (run?.result === "abort" && run.at === record.at) return amend(run, record, {});
       const note = span("note", record, "abort", brief(`${record.program}: ${record.reason}`));
       this.#place({ ...note, end: record.at, result: "aborted", tone: "bad" });
     }

@@ -4,7 +4,7 @@ import { connection } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { nextFrame, poll } from "../lib/poll.js";
 import { route } from "../lib/route.js";
-import { catchUp } from "../model/follow.js";
+import { catchUp, isReplaced } from "../model/follow.js";
 import { Journal } from "../model/journal.js";
 import { hostView } from "./host.js";
 import { sessionView } from "./session.js";
@@ -45,7 +45,11 @@ export function app(signal) {
   addEventListener("hashchange", navigated, { signal });
   connection.addEventListener("lost", () => (offline.hidden = false), { signal });
   connection.addEventListener("found", () => (offline.hidden = true), { signal });
-  poll(HOST_EVERY_MS, signal, () => catchUp("log", host, signal).then(changed));
+  poll(HOST_EVERY_MS, signal, async () => {
+    if (await isReplaced("log", host, signal)) return location.reload();
+    await catchUp("log", host, signal);
+    changed();
+  });
   open();
   side.update();
   return h("div", "app", side.element, main, offline);

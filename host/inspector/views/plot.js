@@ -21,7 +21,11 @@ export function contextPlot(live, reveal) {
       if (element.hidden) return;
       refill(element, `${context.length} ${now} ${window}`, () => {
         const { at } = context[context.length - 1];
-        return draw([{ at: live.journal.record(1).at, tokens: 0 }, ...context, { at, tokens: now }], window, reveal);
+        return draw(
+          [{ at: live.journal.record(1).at, tokens: 0 }, ...context, { at, tokens: now }],
+          window,
+          reveal,
+        );
       });
     },
   };
@@ -42,7 +46,9 @@ function draw(samples, window, reveal) {
   const marks = new Map();
   samples.forEach(({ tokens, fold }, index) => {
     const column = x(index);
-    columns.set(column, [Math.max(columns.get(column)?.[0] ?? 0, fold?.before ?? tokens), tokens]);
+    // A fold's own figure leaves out what the provider counted beyond the cells.
+    const high = fold ? Math.max(fold.before, samples[index - 1].tokens) : tokens;
+    columns.set(column, [Math.max(columns.get(column)?.[0] ?? 0, high), tokens]);
     if (fold)
       marks.set(Math.floor((column * MARKS_ACROSS) / WIDTH), () => foldMark(fold, tokens, column, reveal));
   });

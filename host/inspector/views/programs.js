@@ -47,7 +47,7 @@ function card(name, adoptions, inForce) {
       Digest: newest.digest && h("code", "", newest.digest),
       Since: date(since.at),
       "Next run": next && next !== newest.digest && h("code", "", next),
-      Settings: newest.digest && valueView(newest.settings),
+      Settings: newest.digest && JSON.stringify(newest.settings) !== "{}" && valueView(newest.settings),
       Before:
         earlier.length > 0 &&
         h(

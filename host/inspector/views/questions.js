@@ -109,7 +109,7 @@ function condition({ condition, restarts = [], meta }, answer) {
   const [payload, asJson] = [input("Answer"), h("input", { type: "checkbox", checked: "schema" in rest })];
   const settle = (/** @type {string} */ restart) =>
     answer("settle", () => {
-      if (restart !== "answer") return { restart };
+      if (restart !== "answer" && !payload.value) return { restart };
       return { restart, payload: asJson.checked ? typed(payload.value, "The answer") : payload.value };
     });
   payload.addEventListener(

@@ -11,8 +11,10 @@ const SEALS_SHOWN = 100;
 
 /** @param {Journal} journal @param {Span} span @returns {Child[]} */
 export function runDetail(journal, span) {
-  // A mapper's second record is the run of the reducer that judged it.
-  const [run, reducer] = span.seqs.map((seq) => /** @type {RecordOf<"run">} */ (journal.record(seq)));
+  // A mapper's second run is that of the reducer which judged it.
+  const [run, reducer] = span.seqs
+    .map((seq) => journal.record(seq))
+    .filter((record) => record.kind === "run");
   const { proposals, outcome } = reducer ?? run;
   const proposed = proposals?.map((each, index) => outcomeView(each.outcome, `${index} · ${each.program}`));
   return [

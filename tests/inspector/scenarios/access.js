@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { agentProject, flatrun, puppetProject, records, shellOn } from "../../acp/project.js";
 import { inState, press, say, sees } from "../rig.js";
@@ -50,6 +51,13 @@ export async function a_chosen_token_is_asked_for_and_the_page_outlives_its_host
   await sees(page, ".row.model", "You said: after");
   const turns = await page.locator(".row.turn .about").allTextContents();
   assert.deepEqual(turns, ["before", "meanwhile", "after"]);
+
+  // In another store, a session of the same name has nothing to do with what the page has read.
+  await rig.stopHost();
+  rmSync(".flatrun", { recursive: true });
+  for (const text of ["one", "two", "three", "four"]) flatrun("send", "s", text);
+  await rig.serve({ token, listen: new URL(ready.url).host });
+  await sees(page, ".row.turn", "Turn 1one");
 }
 
 export async function another_site_cannot_drive_read_or_frame_it(rig) {
