@@ -93,7 +93,9 @@ try {
   fs.writeFileSync(out, await wrap(source, scratch));
 } catch (error) {
   const { errors, message } = /** @type {Error & Partial<import("esbuild").BuildFailure>} */ (error);
-  const report = errors && (await esbuild.formatMessages(errors, { kind: "error" })).join("").trim();
+  // A note with no place is advice on esbuild's options, which are not the author's to set.
+  const faults = errors?.map((fault) => ({ ...fault, notes: fault.notes.filter((note) => note.location) }));
+  const report = faults && (await esbuild.formatMessages(faults, { kind: "error" })).join("").trim();
   console.error(report ?? authorsPart(message, places));
   process.exitCode = 1;
 } finally {

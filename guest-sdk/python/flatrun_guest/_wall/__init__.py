@@ -21,11 +21,16 @@ def describe(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
         text += " (a run has only the modules that were imported at the top of a file)"
     places = [
-        f"\n  at {frame.f_code.co_qualname} ({re.sub(r'^/[0-9]+/', '', frame.f_code.co_filename)}:{line})"
+        f"\n  at {frame.f_code.co_qualname} ({_source(frame.f_code.co_filename)}:{line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
         if "/flatrun_guest/" not in frame.f_code.co_filename
     ]
     return whole(text + "".join(places[::-1][:_FRAMES]))
+
+
+def _source(path: str) -> str:
+    """The componentizer numbers the folders that it imports from, and the author's is the first."""
+    return re.sub(r"^/\d+/", "", re.sub("^/0/", "src/", path))
 
 
 def whole(text: str) -> str:
