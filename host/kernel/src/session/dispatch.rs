@@ -69,26 +69,29 @@ impl Session {
         }
     }
 
-    /// Lets out as much as the batch has room for. What then waits for its executor takes up room
-    /// too, or the whole batch would go back and forth between the two queues at each seal.
+    /// Lets out as much as the batch has room for, oldest first. What then waits for its executor takes up
+    /// room among that executor's work, or the whole batch would go back and forth at each seal.
     fn unpark(&mut self, id: u64) {
-        let Some(mut parked) = self.live.parked_in_batch.remove(&id) else { return };
-        let Some(batch) = self.state.work.batch(id) else { return };
-        let mut room = batch.terms.limit.unwrap_or(u32::MAX).saturating_sub(batch.started);
-        while room > 0
-            && let Some(work) = parked.pop_front()
-        {
+        let Some(parked) = self.live.parked_in_batch.remove(&id) else { return };
+        let mut queues: Vec<_> = parked.into_iter().map(|(executor, queue)| (executor, queue, 0)).collect();
+        loop {
+            let Some(batch) = self.state.work.batch(id) else { return };
+            let room = batch.terms.limit.unwrap_or(u32::MAX).saturating_sub(batch.started);
+            let open = queues.iter_mut().filter(|(_, queue, waiting)| *waiting < room && !queue.is_empty());
+            let Some((_, queue, waiting)) = open.min_by_key(|(_, queue, _)| queue[0]) else { break };
+            let Some(work) = queue.pop_front() else { break };
             self.try_start(work);
-            room -= u32::from(self.state.work.item(work).is_some_and(|item| item.phase != Phase::Held));
+            *waiting += u32::from(self.state.work.item(work).is_some_and(|item| item.phase == Phase::Ready));
         }
-        if !parked.is_empty() {
-            requeue(self.live.parked_in_batch.entry(id).or_default(), parked);
+        for (executor, queue, _) in queues.into_iter().filter(|(_, queue, _)| !queue.is_empty()) {
+            requeue(self.live.parked_in_batch.entry(id).or_default().entry(executor).or_default(), queue);
         }
     }
 
     /// A new config may deny what is parked, or ask about it.
     pub(super) fn unpark_all(&mut self) {
         let in_batches = std::mem::take(&mut self.live.parked_in_batch).into_values();
+        let in_batches = in_batches.flat_map(std::collections::BTreeMap::into_values);
         let on_executors = std::mem::take(&mut self.live.parked_on_executor).into_values();
         self.live.ready.extend(in_batches.chain(on_executors).flatten());
         self.live.ready.make_contiguous().sort_unstable();
@@ -102,7 +105,7 @@ impl Session {
         let (batch, executor) = (item.minted.batch, item.minted.executor.clone());
         if !self.passes_gate(work) {
         } else if !self.batch_has_room(batch) {
-            self.live.parked_in_batch.entry(batch).or_default().push_back(work);
+            self.live.parked_in_batch.entry(batch).or_default().entry(executor).or_default().push_back(work);
         } else if !self.executor_has_room(&executor) {
             self.live.parked_on_executor.entry(executor).or_default().push_back(work);
         } else {

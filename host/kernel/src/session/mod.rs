@@ -56,7 +56,7 @@ pub struct Session {
 struct Live {
     /// Work to try to start, oldest first. An entry may be stale.
     ready: VecDeque<u64>,
-    parked_in_batch: BTreeMap<u64, VecDeque<u64>>,
+    parked_in_batch: BTreeMap<u64, BTreeMap<String, VecDeque<u64>>>,
     /// Batches that may have room again.
     freed: BTreeSet<u64>,
     parked_on_executor: BTreeMap<String, VecDeque<u64>>,

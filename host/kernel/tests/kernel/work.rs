@@ -89,6 +89,15 @@ fn a_model_call_behind_a_tool_that_has_no_room_does_not_hide_what_blocks_them() 
 }
 
 #[test]
+fn work_that_waits_for_its_executor_does_not_hold_back_the_rest_of_its_batch() {
+    let (mut host, read) = (Host::new(&["a"]), || work("read", json!({})));
+    host.executor("read", |rules| rules.limit = Some(1));
+    let limited = Batch { limit: Some(1), ..batch([shell(), read(), shell()]) };
+    host.tell([background([read()]), Effect::Spawn(limited)]).finish(1);
+    is!(host.started(), ["read", "shell", "shell"]);
+}
+
+#[test]
 fn w1_a_background_join_opens_a_turn_of_its_own() {
     let mut host = Host::new(&["a"]);
     is!(host.tell([background([shell()])]).terminals(), ["done"]);

@@ -1,6 +1,6 @@
 //! Liveness: once trouble ceases, and all that sessions say they wait for comes, each gets idle.
 
-use super::host::World;
+use super::host::{Member, World};
 use crate::driver::*;
 
 impl World {
@@ -47,12 +47,17 @@ impl World {
         panic!("the sessions never rest: {:?}", self.wanting());
     }
 
+    fn is_awaited(&self, child: &Member) -> bool {
+        child.folded.origin().parent.as_ref().is_some_and(|parent| {
+            let work = self.members[&parent.session].audit.work.get(&parent.work);
+            work.is_some_and(|work| work.running)
+        })
+    }
+
     /// Nothing goes on in a child whose work is over, but for a fold that a person asks of it.
     fn check_orphans(&self) {
         for (id, member) in &self.members {
-            let Some(parent) = &member.folded.origin().parent else { continue };
-            let wanted =
-                self.members[&parent.session].audit.work.get(&parent.work).is_some_and(|work| work.running);
+            let wanted = member.folded.origin().parent.is_none() || self.is_awaited(member);
             let is_quiet = member.audit.work.is_empty() || member.audit.is_folding();
             assert!(wanted || (is_quiet && member.folded.open_turn().is_none()), "{id} is an orphan");
         }
@@ -78,7 +83,7 @@ impl World {
             .min()
     }
 
-    /// Says whether anything was waited for. Questions are answered only where the roots show them.
+    /// Says whether anything was waited for. A child's questions are answered where its parent shows them.
     fn grant_a_wish(&mut self, round: usize) -> bool {
         if !self.attempts.is_empty() {
             self.end_attempt();
@@ -90,13 +95,13 @@ impl World {
         }
         for id in self.members.keys().cloned().collect::<Vec<_>>() {
             let member = &self.members[&id];
-            let Status { obligations, approvals, parent, state, .. } = member.folded.status();
+            let Status { obligations, approvals, state, .. } = member.folded.status();
             let listens =
                 member.audit.work.values().find(|work| work.running && work.minted.executor == "inbox");
             let holds_back = state == SessionState::Running
                 && member.session.as_ref().is_some_and(|session| session.standstill().is_some());
             if let Some(question) =
-                obligations.into_iter().chain(approvals).next().filter(|_| parent.is_none())
+                obligations.into_iter().chain(approvals).next().filter(|_| !self.is_awaited(member))
             {
                 self.answer(&id, question);
             } else if let Some(work) =
