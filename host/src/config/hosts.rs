@@ -62,7 +62,8 @@ fn url_for(host: &str) -> Option<Url> {
     if host.contains(['/', '\\', '@', '?', '#', '*', ',']) || (host.contains(':') && !bracketed) {
         return None;
     }
-    Url::parse(&format!("http://{host}/")).ok()
+    let url = Url::parse(&format!("http://{host}/")).ok()?;
+    (!host_of(&url)?.split('.').any(str::is_empty)).then_some(url)
 }
 
 fn host_of(url: &Url) -> Option<&str> {
