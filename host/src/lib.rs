@@ -52,6 +52,9 @@ mod deploy;
 mod embed;
 mod error;
 mod executors;
+#[cfg(test)]
+#[path = "../../tests/support/mutate.rs"]
+mod mutate;
 mod random;
 mod runtime;
 mod sandbox;

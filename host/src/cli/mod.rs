@@ -9,6 +9,8 @@ mod commands;
 mod examples;
 mod exit;
 mod follow;
+#[cfg(test)]
+mod fuzz;
 mod history;
 mod lines;
 mod link;

@@ -4,6 +4,8 @@ mod build;
 mod error;
 mod executors;
 mod field;
+#[cfg(test)]
+mod fuzz;
 mod hosts;
 mod mcp;
 mod models;

@@ -1,5 +1,7 @@
 //! Secrets by reference: where each value lives, and keeping the values out of all that is stored.
 
+#[cfg(test)]
+mod fuzz;
 mod redact;
 #[cfg(test)]
 mod tests;

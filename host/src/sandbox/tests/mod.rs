@@ -2,6 +2,7 @@
 
 mod caching;
 mod faults;
+mod fuzz;
 mod guests;
 mod inert;
 mod loading;

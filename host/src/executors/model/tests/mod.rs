@@ -2,6 +2,7 @@
 
 mod calls;
 mod faults;
+mod fuzz;
 #[path = "../../../../../tests/support/provider/mod.rs"]
 mod provider;
 mod reasoning;
