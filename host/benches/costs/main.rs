@@ -2,9 +2,14 @@
 
 #![allow(clippy::unwrap_used, reason = "in a benchmark, a panic is the failure")]
 
+mod age;
 mod agent;
+mod crowding;
+mod growth;
 #[path = "../../../tests/support/provider/mod.rs"]
 mod provider;
+mod served;
+mod sleepers;
 mod steps;
 mod stops;
 
@@ -12,6 +17,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tempfile::TempDir;
+
+// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() {
@@ -25,6 +34,21 @@ async fn main() {
     }
     if wanted("agent") {
         agent::measure().await;
+    }
+    if wanted("age") {
+        age::measure().await;
+    }
+    if wanted("sleepers") {
+        sleepers::measure(100_000).await;
+    }
+    if wanted("million") {
+        sleepers::measure(1_000_000).await;
+    }
+    if wanted("growth") {
+        growth::measure().await;
+    }
+    if wanted("crowding") {
+        crowding::measure().await;
     }
 }
 

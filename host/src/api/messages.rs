@@ -1,6 +1,9 @@
 //! Routes that send, and wait.
 
+use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
+use axum::http::header::{HeaderName, RETRY_AFTER};
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
@@ -8,9 +11,28 @@ use serde::Deserialize;
 use super::access::Named;
 use super::problem::{Body, Problem, Query, Reply};
 use super::wire;
-use crate::{Answer, Message};
+use crate::{Answer, Host, Message};
 
-pub(super) async fn send(Named(session): Named, Body(send): Body<wire::Send>) -> Result<Response, Problem> {
+/// Turns a message away, before its body is read, while too many wait to be stored.
+pub(super) struct Room;
+
+impl FromRequestParts<Host> for Room {
+    type Rejection = ([(HeaderName, &'static str); 1], Problem);
+
+    async fn from_request_parts(_: &mut Parts, host: &Host) -> Result<Self, Self::Rejection> {
+        if !host.runtime().is_overloaded() {
+            return Ok(Self);
+        }
+        let why = "too many messages are waiting to be stored; send this one again later";
+        Err(([(RETRY_AFTER, "1")], Problem::new(StatusCode::TOO_MANY_REQUESTS, "overloaded", why)))
+    }
+}
+
+pub(super) async fn send(
+    Named(session): Named,
+    _: Room,
+    Body(send): Body<wire::Send>,
+) -> Result<Response, Problem> {
     let mut message = Message::new(send.body);
     (message.incoming.delivery, message.cwd) = (send.delivery, send.cwd);
     message = send.topic.into_iter().fold(message, Message::topic);
@@ -41,4 +63,43 @@ pub(super) async fn answer(Named(session): Named, Query(awaited): Query<Awaited>
         (None, Some(turn)) => session.turn(turn).await?,
         _ => return Err(Problem::malformed("give one of `message` and `turn`")),
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use crate::api::{Server, SocketPath};
+    use crate::{Host, Message};
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn with_no_place_for_a_message_the_api_refuses_it_the_library_waits_and_a_stop_goes_through() {
+        let dir = tempfile::tempdir().unwrap();
+        let guests = concat!(env!("CARGO_MANIFEST_DIR"), "/../guests/target/wasm32-unknown-unknown/release");
+        let config = format!("[[mapper]]\nname = 'p'\ncomponent = '{guests}/steps.wasm'");
+        let host = Host::builder().config_text(config, dir.path()).open().await.unwrap();
+        let server = Server::start(host.clone()).unwrap();
+        let socket = SocketPath::of(host.runtime().folder.path()).unwrap();
+        let client =
+            crate::executors::web::client().no_proxy().unix_socket(socket.path.clone()).build().unwrap();
+        let post =
+            || client.post("http://flatrun/v1/sessions/s/messages").body(r#"{"body":{"chain":1}}"#).send();
+
+        let every_place = host.runtime().place_for(usize::MAX).await;
+        let refused = post().await.unwrap();
+        assert_eq!(
+            (refused.status().as_u16(), refused.headers()["retry-after"].to_str().unwrap()),
+            (429, "1")
+        );
+        let session = host.session("s");
+        let mut waiting = Box::pin(session.send(Message::new(serde_json::json!({ "chain": 3 }))));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        assert_eq!(session.stop(None).await.unwrap().outcome, "unknown-session");
+        assert!(host.sessions(None).await.unwrap().is_empty());
+
+        drop(every_place);
+        assert_eq!(waiting.await.unwrap().reply.unwrap().as_str(), "3");
+        assert_eq!(post().await.unwrap().status(), 202);
+        server.close().await.unwrap();
+    }
 }

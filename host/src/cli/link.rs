@@ -154,6 +154,10 @@ impl Link {
                 let request =
                     client.request(method.clone(), route.0.clone()).header(FRONT_HEADER, self.front());
                 match request.body(body.map(Json::to_string).unwrap_or_default()).send().await {
+                    Ok(overloaded) if overloaded.headers().contains_key(reqwest::header::RETRY_AFTER) => {
+                        tokio::time::sleep(Duration::from_secs(1)).await;
+                        continue;
+                    }
                     Ok(response) if response.status() != StatusCode::SERVICE_UNAVAILABLE => {
                         return Ok(response);
                     }

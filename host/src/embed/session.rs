@@ -112,6 +112,8 @@ impl Session {
                 "a session's folder must be an absolute path of at most 4096 bytes, not `{shown}`"
             )));
         }
+        let attached = incoming.attachments.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
+        let _place = self.host.runtime().place_for(incoming.body.as_str().len() + attached).await;
         self.host.runtime().health()?;
         self.ask(true, |admitted| Mail::Message { message: incoming, cwd, admitted, answer }).await
     }

@@ -267,6 +267,11 @@ impl Actor {
         !self.attempts.is_empty() || self.ending > 0
     }
 
+    /// Its alarm, if the store has that too.
+    pub fn stored_alarm(&self) -> Option<u64> {
+        self.armed.filter(|_| self.armed == self.stored.due)
+    }
+
     /// True from the second time that it is asked with no pass in between, if it can sleep.
     pub fn is_drowsy(&mut self) -> bool {
         std::mem::replace(&mut self.idle, true)

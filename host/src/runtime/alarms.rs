@@ -1,4 +1,5 @@
-//! One clock for every session. A session that sleeps costs its entry here and nothing else.
+//! One clock for every session. Only the alarms that are near are in memory, so a session that
+//! sleeps for long costs none.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,23 +10,34 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::{Mail, Runtime, now_ms};
+use crate::error::Result;
+use crate::store::Due;
 
 /// The wall clock can jump, so no sleep is longer.
 const LONGEST_SLEEP_MS: u64 = 1000;
 /// How long alarms wait for a program that is being compiled, before the old one takes their joins.
 const COMPILE_WAIT: Duration = Duration::from_secs(2);
-const HOUSEKEEPING: Duration = Duration::from_millis(100);
-const SWEEP_EVERY: u64 = 10;
+/// How far ahead the store's alarms are read, and how many at a time.
+const AHEAD_MS: u64 = 3 * LONGEST_SLEEP_MS;
+const PAGE: usize = 1024;
+const PAGE_POLL: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
 pub(super) struct Alarms {
-    set: Mutex<BTreeSet<(u64, Arc<str>)>>,
+    near: Mutex<Near>,
     earlier: Notify,
+}
+
+#[derive(Default)]
+struct Near {
+    set: BTreeSet<(u64, Arc<str>)>,
+    /// Stored alarms after this time are yet to be read. `None` if this host never reads them.
+    horizon: Option<u64>,
 }
 
 impl Alarms {
     pub fn set(&self, session: &Arc<str>, old: Option<u64>, new: Option<u64>) {
-        let mut set = self.set.lock();
+        let set = &mut self.near.lock().set;
         if let Some(at) = old {
             set.remove(&(at, Arc::clone(session)));
         }
@@ -37,18 +49,64 @@ impl Alarms {
         }
     }
 
+    /// Forgets an alarm that is stored, if it will be read from there in time.
+    pub fn leave_to_store(&self, session: &Arc<str>, at: u64) {
+        let mut near = self.near.lock();
+        if near.horizon.is_some_and(|horizon| at > horizon) {
+            near.set.remove(&(at, Arc::clone(session)));
+        }
+    }
+
+    /// Moves the horizon with the clock, and gives it. It never goes back.
+    fn look_ahead(&self) -> u64 {
+        let horizon = &mut self.near.lock().horizon;
+        *horizon.insert(horizon.unwrap_or_default().max(now_ms() + AHEAD_MS))
+    }
+
     fn next(&self) -> Option<u64> {
-        self.set.lock().first().map(|(at, _)| *at)
+        self.near.lock().set.first().map(|(at, _)| *at)
     }
 
     fn pop_due(&self, now: u64) -> Option<Arc<str>> {
-        let mut set = self.set.lock();
+        let set = &mut self.near.lock().set;
         set.first().filter(|(at, _)| *at <= now)?;
         set.pop_first().map(|(_, session)| session)
     }
 }
 
 impl Runtime {
+    /// Takes up every session that has something due, now or later.
+    pub async fn drive_all(self: &Arc<Self>) -> Result<()> {
+        let mut read = Due::default();
+        let mut more = self.read_alarms(&mut read).await?;
+        let runtime = Arc::clone(self);
+        self.spawn(async move {
+            loop {
+                if !more {
+                    sleep(Duration::from_millis(LONGEST_SLEEP_MS)).await;
+                }
+                while more && runtime.alarms.next().is_some_and(|at| at <= read.0) {
+                    sleep(PAGE_POLL).await;
+                }
+                match runtime.read_alarms(&mut read).await {
+                    Ok(full) => more = full,
+                    Err(error) => return runtime.fail(error),
+                }
+            }
+        });
+        Ok(())
+    }
+
+    /// Sets the next page of stored alarms, and says whether it was full.
+    async fn read_alarms(self: &Arc<Self>, read: &mut Due) -> Result<bool> {
+        let (after, until) = (read.clone(), self.alarms.look_ahead());
+        let mut page = self.blocking(move |runtime| runtime.store.due(&after, until, PAGE)).await?;
+        page.iter().for_each(|(at, session)| self.alarms.set(&Arc::from(&**session), None, Some(*at)));
+        let full = page.len() == PAGE;
+        *read = page.pop().filter(|_| full).unwrap_or((until + 1, String::new()));
+        Ok(full)
+    }
+
     pub(super) async fn ring_alarms(self: Arc<Self>) {
         loop {
             let wait = self
@@ -63,22 +121,8 @@ impl Runtime {
             let _old_programs_go_on = timeout(COMPILE_WAIT, self.refresh()).await;
             let now = now_ms();
             while let Some(session) = self.alarms.pop_due(now) {
+                self.caught_up().await;
                 self.post(&session, Mail::Wake);
-                tokio::task::coop::consume_budget().await;
-            }
-        }
-    }
-
-    /// Follows the config for work in flight, and lets idle sessions sleep.
-    pub(super) async fn keep_house(self: Arc<Self>) {
-        for round in 1.. {
-            sleep(HOUSEKEEPING).await;
-            if self.deployer.current().is_ok() && self.refresh().await.is_err() {
-                return;
-            }
-            if round % SWEEP_EVERY == 0 {
-                self.slots.sweep();
-                self.feeds.sweep();
             }
         }
     }

@@ -22,6 +22,12 @@ struct Waiting {
     has_leader: bool,
 }
 
+impl Committer {
+    pub fn waiting(&self) -> usize {
+        self.0.lock().writes.len()
+    }
+}
+
 impl Runtime {
     /// May give back an actor whose commit is durable. Others go to the run queue.
     pub(super) fn commit(&self, actor: Box<Actor>, write: Write) -> Option<Box<Actor>> {

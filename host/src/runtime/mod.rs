@@ -5,12 +5,14 @@
 
 mod actions;
 mod actor;
+mod admission;
 mod alarms;
 mod attempt;
 mod committer;
 mod discovery;
 mod feeds;
 mod forward;
+mod housekeeping;
 mod mail;
 mod queue;
 mod reach;
@@ -54,6 +56,7 @@ pub(crate) struct Runtime {
     slots: slots::Slots,
     queue: queue::Queue,
     committer: committer::Committer,
+    admission: admission::Admission,
     alarms: alarms::Alarms,
     reach: reach::Reach,
     long_runs: Arc<Semaphore>,
@@ -94,6 +97,7 @@ impl Runtime {
             slots: Default::default(),
             queue: Default::default(),
             committer: Default::default(),
+            admission: Default::default(),
             alarms: Default::default(),
             reach: Default::default(),
             long_runs: Arc::new(Semaphore::new(long_runs)),
@@ -116,16 +120,10 @@ impl Runtime {
             }
         }
         runtime.spawn(Arc::clone(&runtime).ring_alarms());
-        runtime.spawn(Arc::clone(&runtime).keep_house());
+        runtime.spawn(Arc::clone(&runtime).follow_config());
+        runtime.spawn(Arc::clone(&runtime).lull_sessions());
+        runtime.spawn(Arc::clone(&runtime).tidy_store());
         Ok(runtime)
-    }
-
-    /// Takes up every session that has something due, now or later.
-    pub async fn drive_all(self: &Arc<Self>) -> Result<()> {
-        for (at, session) in self.blocking(|runtime| runtime.store.due()).await? {
-            self.alarms.set(&Arc::from(session), None, Some(at));
-        }
-        Ok(())
     }
 
     /// Sends mail to a session, and waits for the reply.

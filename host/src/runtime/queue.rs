@@ -31,6 +31,10 @@ impl Queue {
         self.filled.notify_one();
     }
 
+    pub fn len(&self) -> usize {
+        self.tasks.lock().as_ref().map_or(0, VecDeque::len)
+    }
+
     /// Sends `task` to the back and gives the front, with no other thread woken: a lone session
     /// stays on one thread, and none can starve another.
     fn rotate(&self, task: Task) -> Option<Task> {

@@ -107,8 +107,9 @@ impl Slots {
             .collect()
     }
 
-    /// Drops from memory each parked actor that has been idle since the last sweep.
-    pub fn sweep(&self) {
+    /// Drops from memory each parked actor that has been idle since the last sweep, and gives them.
+    #[expect(clippy::vec_box, reason = "they are boxed already")]
+    pub fn sweep(&self) -> Vec<Box<Actor>> {
         let mut asleep = Vec::new();
         if let Some(slots) = self.0.lock().as_mut() {
             slots.retain(|_, slot| {
@@ -119,6 +120,11 @@ impl Slots {
             });
         }
         asleep.iter().for_each(|actor| drop(actor.slot.close()));
+        asleep
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.lock().as_ref().map_or(0, HashMap::len)
     }
 
     /// Forgets a session that cannot be driven, and gives its unread mail.

@@ -11,6 +11,7 @@ pub(super) enum Table {
     /// By the number of the last record in a run of lines.
     Journal = b'j',
     Head = b'h',
+    /// By time and then session, with no zero.
     Due = b'd',
     Checkpoint = b's',
     Ended = b'e',
@@ -39,6 +40,10 @@ impl Table {
 
 pub(super) fn kv(session: &str, program: &str, key: &str) -> Vec<u8> {
     Table::Kv.key(session, &[program.as_bytes(), &[0], key.as_bytes()].concat())
+}
+
+pub(super) fn due(at: u64, session: &str) -> Vec<u8> {
+    [&[Table::Due as u8][..], &at.to_be_bytes(), session.as_bytes()].concat()
 }
 
 pub(super) fn ended(session: &str, id: &Id) -> Vec<u8> {

@@ -1,55 +1,55 @@
 //! The store on fjall, in a folder that one process holds.
 
 use std::ops::{Bound, Range};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use fjall::{Database, Keyspace, KeyspaceCreateOptions, OwnedWriteBatch, PersistMode, Readable, Slice};
+use fjall::{OwnedWriteBatch, PersistMode, Readable, Slice};
 use flatrun_kernel::context::StoredCell;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::state::Id;
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 
+use super::engine::Open;
 use super::keys::{self, Table};
-use super::{HOST, Head, Store, Write};
+use super::{Due, HOST, Head, Store, Write};
 use crate::config::Durability;
 use crate::error::{Error, Result};
 
 /// Lines share a row up to this size: few inserts for a commit, and little to read for one record.
 const JOURNAL_ROW: usize = 32 * 1024;
-const MEMTABLE: u64 = 16 << 20;
+/// A log of this size takes about as long to read at an opening as to retire at a close.
+const LOG_AT_CLOSE: u64 = 512 * 1024;
+const LOG_AT_REST: u64 = 4 << 20;
 
 pub(crate) struct Local {
     open: RwLock<Option<Open>>,
+    folder: PathBuf,
     mode: PersistMode,
-}
-
-struct Open {
-    db: Database,
-    /// Only ever appended to, so kept apart from the rows that are rewritten.
-    journal: Keyspace,
-    tables: Keyspace,
+    /// Whether there has been a commit since the last [`Store::tidy`].
+    written: AtomicBool,
 }
 
 impl Local {
     pub fn open(folder: &Path, durability: Durability) -> Result<Self> {
-        let open = || {
-            let db = Database::builder(folder.join("data")).worker_threads(2).open()?;
-            let options = || KeyspaceCreateOptions::default().max_memtable_size(MEMTABLE);
-            Ok(Open {
-                journal: db.keyspace("journal", options)?,
-                tables: db.keyspace("tables", options)?,
-                db,
-            })
-        };
-        let open = open().map_err(|error| {
-            Error::Store(format!("cannot open the store in {}: {}", folder.display(), cause(&error)))
-        })?;
         let mode = match durability {
             Durability::Sync => PersistMode::SyncData,
             Durability::Process => PersistMode::Buffer,
         };
-        Ok(Self { open: RwLock::new(Some(open)), mode })
+        let open = RwLock::new(Some(open_in(folder)?));
+        Ok(Self { open, folder: folder.to_owned(), mode, written: AtomicBool::new(false) })
+    }
+
+    /// Moves all that is in fjall's log into its sorted files, and starts a new log. After an error
+    /// nothing is lost, but the store may be closed.
+    pub fn renew(&self) -> Result<()> {
+        // The slow part is done while others can still read and write.
+        self.with(|open| open.flush().map_err(unwritten))?;
+        let mut open = self.open.write();
+        open.take().ok_or(Error::Closing)?.retire().map_err(unwritten)?;
+        *open = Some(open_in(&self.folder)?);
+        Ok(())
     }
 
     fn with<T>(&self, task: impl FnOnce(&Open) -> Result<T>) -> Result<T> {
@@ -109,7 +109,8 @@ impl Open {
         };
         put(head_key, Some(Json::of(head).as_str().as_bytes()));
         if head.due != old.due {
-            put(Table::Due.key(session, &[]), head.due.map(u64::to_be_bytes).as_ref().map(|due| &due[..]));
+            old.due.into_iter().for_each(|at| put(keys::due(at, session), None));
+            head.due.into_iter().for_each(|at| put(keys::due(at, session), Some(&[])));
         }
         if let Some(checkpoint) = checkpoint {
             put(Table::Checkpoint.key(session, &[]), Some(checkpoint));
@@ -137,6 +138,7 @@ impl Open {
 
 impl Store for Local {
     fn commit(&self, writes: &[&Write]) -> Result<()> {
+        self.written.store(true, Ordering::Relaxed);
         self.with(|open| {
             let mut batch = open.db.batch().durability(Some(self.mode));
             writes.iter().try_for_each(|write| open.stage(&mut batch, write))?;
@@ -149,9 +151,7 @@ impl Store for Local {
                     batch.insert(&open.journal, key, &bytes[..]);
                 }
             }
-            batch
-                .commit()
-                .map_err(|error| Error::Store(format!("cannot write to the store: {}", cause(&error))))
+            batch.commit().map_err(unwritten)
         })
     }
 
@@ -164,9 +164,16 @@ impl Store for Local {
         self.rows(range, limit, |key, head| Ok((keys::session(key), decode(head)?)))
     }
 
-    fn due(&self) -> Result<Vec<(u64, String)>> {
-        let range = (Bound::Excluded(Table::Due.key(HOST, &[])), Bound::Excluded(Table::Due.table_end()));
-        self.rows(range, usize::MAX, |key, due| Ok((number(due)?, keys::session(key))))
+    fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>> {
+        if after.0 > until {
+            return Ok(Vec::new());
+        }
+        let end = until.checked_add(1).map_or(Table::Due.table_end(), |end| keys::due(end, HOST));
+        self.rows((Bound::Excluded(keys::due(after.0, &after.1)), Bound::Excluded(end)), limit, |key, _| {
+            let (at, session) =
+                key[1..].split_at_checked(8).ok_or_else(|| Error::damaged("a key is cut short"))?;
+            Ok((number(at)?, String::from_utf8_lossy(session).into_owned()))
+        })
     }
 
     fn checkpoint(&self, session: &str) -> Result<Option<Vec<u8>>> {
@@ -260,9 +267,27 @@ impl Store for Local {
         Ok(row.map(|row| row.to_vec()))
     }
 
-    fn close(&self) {
-        self.open.write().take();
+    fn tidy(&self) -> Result<()> {
+        let at_rest = !self.written.swap(false, Ordering::Relaxed);
+        if at_rest && self.with(|open| Ok(open.reopened || open.log_bytes() > LOG_AT_REST))? {
+            self.renew()?;
+        }
+        Ok(())
     }
+
+    fn close(&self) {
+        let mut open = self.open.write();
+        if let Some(Err(error)) = open.take().filter(|open| open.log_bytes() > LOG_AT_CLOSE).map(Open::retire)
+        {
+            tracing::debug!("the next opening of the store will be slower: {}", cause(&error));
+        }
+    }
+}
+
+fn open_in(folder: &Path) -> Result<Open> {
+    Open::new(&folder.join("data")).map_err(|error| {
+        Error::Store(format!("cannot open the store in {}: {}", folder.display(), cause(&error)))
+    })
 }
 
 fn decode<T: DeserializeOwned>(row: &[u8]) -> Result<T> {
@@ -275,6 +300,10 @@ fn number(bytes: &[u8]) -> Result<u64> {
 
 fn failed(error: fjall::Error) -> Error {
     Error::Store(format!("cannot read the store: {}", cause(&error)))
+}
+
+fn unwritten(error: fjall::Error) -> Error {
+    Error::Store(format!("cannot write to the store: {}", cause(&error)))
 }
 
 /// fjall prints its errors for its own developers, so the system's words are used where there are any.

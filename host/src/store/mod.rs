@@ -1,5 +1,6 @@
 //! Where sessions are kept. The journal is the truth; every other table can be rebuilt from it.
 
+mod engine;
 mod folder;
 mod keys;
 mod load;
@@ -23,6 +24,9 @@ use crate::error::Result;
 /// The id under which the host keeps its own journal. No session can have it.
 pub(crate) const HOST: &str = "";
 
+/// When a session must be taken up, and which.
+pub(crate) type Due = (u64, String);
+
 /// Reads see every commit that has returned, and nothing that is not yet durable.
 pub(crate) trait Store: Send + Sync {
     /// Makes all of `writes` durable with one sync, or none of them. Fails if a session's newest
@@ -32,8 +36,8 @@ pub(crate) trait Store: Send + Sync {
     fn head(&self, session: &str) -> Result<Option<Head>>;
     /// In order of id.
     fn heads(&self, after: &str, limit: usize) -> Result<Vec<(String, Head)>>;
-    /// Each session that has something due, with when.
-    fn due(&self) -> Result<Vec<(u64, String)>>;
+    /// What comes after `after` and is due by the time `until`, in order.
+    fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>>;
     fn checkpoint(&self, session: &str) -> Result<Option<Vec<u8>>>;
     /// The lines after record `after`, until about `bytes` of them are read.
     fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>>;
@@ -54,6 +58,8 @@ pub(crate) trait Store: Send + Sync {
     fn is_attached(&self, session: &str, digest: &str) -> Result<bool>;
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>>;
 
+    /// Called about once a second, so that a quiet spell can go to making later syncs and openings quick.
+    fn tidy(&self) -> Result<()>;
     /// Lets another process have it. Every later call fails.
     fn close(&self);
 }

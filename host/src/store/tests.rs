@@ -69,6 +69,53 @@ fn a_scan_stays_within_its_session_program_and_prefix() {
 }
 
 #[test]
+fn what_is_due_reads_in_order_of_time_and_follows_the_head() {
+    let (_dir, store) = open();
+    let set = |session: &str, after, due| {
+        let mut write = write(session, after, &["x".into()], &[]);
+        write.head.due = due;
+        store.commit(&[&write]).unwrap();
+    };
+    for (session, due) in [("late", u64::MAX), ("b", 7), ("a", 7), ("now", 0), ("moved", 3), ("over", 5)] {
+        set(session, 0, Some(due));
+    }
+    set("moved", 1, Some(8));
+    set("over", 1, None);
+    let due = |after: (u64, &str), until, limit| -> Vec<String> {
+        store.due(&(after.0, after.1.into()), until, limit).unwrap().into_iter().map(|due| due.1).collect()
+    };
+    assert_eq!(due((0, ""), u64::MAX, 9), ["now", "a", "b", "moved", "late"]);
+    assert_eq!(due((0, ""), 7, 2), ["now", "a"]);
+    assert_eq!(due((7, "a"), 7, 9), ["b"]);
+    assert_eq!(due((8, ""), 7, 9), [""; 0]);
+}
+
+#[test]
+fn later_writes_win_across_renewed_logs_and_openings() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut seq = 0;
+    for opening in 0..6 {
+        let store = Local::open(dir.path(), Durability::Sync).unwrap();
+        for round in 0..3 {
+            assert_eq!(store.head("s").unwrap().unwrap_or_default().seq, seq);
+            // Every other opening closes with a log that is large enough to retire.
+            let line: String =
+                (0..if opening % 2 == 0 { 1 << 20 } else { 9 }).map(|_| fastrand::alphabetic()).collect();
+            store.commit(&[&write("s", seq, &[line], &[])]).unwrap();
+            seq += 1;
+            if round == 1 {
+                store.renew().unwrap();
+            }
+        }
+        assert_eq!(store.journal("s", 0, usize::MAX).unwrap().len() as u64, seq);
+        store.close();
+        let files = fs::read_dir(dir.path().join("data")).unwrap();
+        let logs = files.filter(|file| file.as_ref().unwrap().path().extension() == Some("jnl".as_ref()));
+        assert_eq!(logs.count(), opening % 2);
+    }
+}
+
+#[test]
 fn d4_a_newer_or_foreign_store_is_refused_untouched() {
     for (file, text, expected) in [
         ("format", "flatrun store 2\nabc\n", "has format 2"),

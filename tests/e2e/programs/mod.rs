@@ -3,6 +3,7 @@
 mod bad_input;
 mod commands;
 mod crashes;
+mod crowds;
 mod embedding;
 mod pipeline;
 mod reducers;

@@ -1,0 +1,93 @@
+//! A real `flatrun serve` with the puppet as its mapper, so that its memory is its own.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use reqwest::{Client, StatusCode};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{guest, scratch};
+
+pub struct Served {
+    child: Child,
+    client: Client,
+}
+
+pub fn project() -> TempDir {
+    let dir = scratch();
+    let config = format!(
+        "limits = {{ lane_depth = 100_000_000, fuel = 100_000_000_000 }}\n\
+         [[mapper]]\nname = 'p'\ncomponent = '{}'\nallow = ['*']",
+        guest("puppet").display()
+    );
+    std::fs::write(dir.path().join("flatrun.toml"), config).unwrap();
+    dir
+}
+
+pub fn flatrun(dir: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_flatrun"));
+    command.current_dir(dir).env_remove("FLATRUN_CONFIG").stdout(Stdio::piped());
+    command
+}
+
+/// A step of the puppet's that spawns `work`, and does `then` on each join.
+pub fn spawn(work: Vec<Value>, join: &str, then: Value) -> Value {
+    json!({ "spawn": { "work": work, "join": join, "after": { "label": "then", "captured": then } } })
+}
+
+impl Served {
+    /// Returns once it has answered a message.
+    pub async fn start(dir: &Path) -> Self {
+        let mut child = flatrun(dir).arg("serve").spawn().unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        let _first_one_holds = rustls::crypto::ring::default_provider().install_default();
+        let socket = format!("/proc/{}/cwd/.flatrun/socket", child.id());
+        let client = Client::builder().tls_certs_only([]).no_proxy().unix_socket(PathBuf::from(socket));
+        let served = Self { child, client: client.build().unwrap() };
+        served.tell("first", json!([])).await;
+        served
+    }
+
+    /// Has the puppet do `steps`, waits, and gives the reply.
+    pub async fn tell(&self, session: &str, steps: Value) -> Value {
+        let (_, mut answer) = self.post(session, &json!({ "body": { "do": steps }, "wait": true })).await;
+        assert_eq!(answer["status"], "done", "{answer}");
+        answer["reply"].take()
+    }
+
+    /// Returns once the message is stored.
+    pub async fn submit(&self, session: &str, steps: Value) {
+        let (status, answer) = self.post(session, &json!({ "body": { "do": steps } })).await;
+        assert_eq!(status, StatusCode::ACCEPTED, "{answer}");
+    }
+
+    pub async fn post(&self, session: &str, message: &Value) -> (StatusCode, Value) {
+        let request = self.client.post(format!("http://flatrun/v1/sessions/{session}/messages"));
+        let response = request.json(message).send().await.unwrap();
+        (response.status(), response.json().await.unwrap())
+    }
+
+    /// The most that has been resident.
+    pub fn peak_mb(&self) -> f64 {
+        self.megabytes("VmHWM:")
+    }
+
+    pub fn resident_mb(&self) -> f64 {
+        self.megabytes("VmRSS:")
+    }
+
+    fn megabytes(&self, field: &str) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
+        kib.unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    }
+}
+
+/// With SIGKILL.
+impl Drop for Served {
+    fn drop(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+    }
+}
