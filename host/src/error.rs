@@ -35,6 +35,9 @@ pub enum Error {
     /// The session has too many pending messages. Try again later.
     #[error("{0}")]
     InboxFull(String),
+    /// What is stored does not allow it, as when a session to be made exists already.
+    #[error("{0}")]
+    Conflict(String),
     /// The host is shutting down. Whatever it acknowledged is stored, and the next host goes on with it.
     #[error("the host is shutting down")]
     Closing,

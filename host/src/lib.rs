@@ -52,6 +52,7 @@ mod deploy;
 mod embed;
 mod error;
 mod executors;
+mod history;
 #[cfg(test)]
 #[path = "../../tests/support/mutate.rs"]
 mod mutate;
@@ -72,6 +73,7 @@ pub use flatrun_kernel::report::{
 pub use self::embed::{Builder, Event, Events, Host, KvEntry, Message, Receipt, Record, Session, Summary};
 pub use self::error::Error;
 pub use self::executors::custom::{Executor, ExecutorOptions, Failure, Work};
+pub use self::history::{Damage, Difference, Replayed, Verified};
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub use self::sandbox::bench_floor;

@@ -15,6 +15,7 @@ pub mod milestone;
 pub mod names;
 pub mod program;
 pub mod record;
+pub mod replay;
 pub mod report;
 pub mod session;
 pub mod setup;

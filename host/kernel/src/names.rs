@@ -6,6 +6,8 @@ use crate::limits::{NAME, SESSION_ID};
 pub const DEFAULT_TOPIC: &str = "chat";
 /// Joins a parent's id to its work's, to name a child. No other session's id may hold it.
 pub const CHILD_MARK: char = '~';
+/// Bytes at the end of a name that was too long: a mark, and part of its digest.
+const DIGEST_TAIL: usize = 33;
 
 pub fn check_session(id: &str) -> Result<(), String> {
     check("a session id", id, SESSION_ID)?;
@@ -38,9 +40,23 @@ pub fn child_id(parent: &str, work: u64, attempt: u32) -> String {
     within(format!("{parent}{CHILD_MARK}{work}{again}"), SESSION_ID)
 }
 
-/// Names the message that a session's record sends, so that its target takes it once.
-pub(crate) fn post_id(sender: &str, seq: u64) -> String {
-    within(format!("{sender}{CHILD_MARK}{seq}"), NAME)
+/// How the id of every session below `id` starts, and whether that of no other can.
+pub fn descendants_start(id: &str) -> (String, bool) {
+    let mut start = format!("{id}{CHILD_MARK}");
+    let is_theirs_alone = start.len() + char::MAX_LEN_UTF8 <= SESSION_ID - DIGEST_TAIL;
+    start.truncate(start.floor_char_boundary(SESSION_ID - DIGEST_TAIL));
+    (start, is_theirs_alone)
+}
+
+/// Names the message with which a parent opens a child.
+pub(crate) fn opening_id(parent: &str, work: u64) -> String {
+    within(format!("{parent}{CHILD_MARK}{work}"), NAME)
+}
+
+/// Names the message that a session's record sends, so that its target takes it once. The mark
+/// keeps it from being mistaken for one that a deleted session of the same id sent.
+pub(crate) fn post_id(sender: &str, seq: u64, mark: u64) -> String {
+    within(format!("{sender}{CHILD_MARK}{seq}.{mark:012x}"), NAME)
 }
 
 fn within(name: String, limit: usize) -> String {
@@ -48,5 +64,5 @@ fn within(name: String, limit: usize) -> String {
         return name;
     }
     let digest = crate::digest(name.as_bytes());
-    format!("{}{CHILD_MARK}{}", &name[..name.floor_char_boundary(limit - 33)], &digest[..32])
+    format!("{}{CHILD_MARK}{}", &name[..name.floor_char_boundary(limit - DIGEST_TAIL)], &digest[..32])
 }

@@ -95,7 +95,7 @@ pub struct ControlOutcome {
     pub target: String,
     /// Why it was rejected, or the reason that its sender gave.
     pub reason: Option<String>,
-    /// The turn that was open.
+    /// The turn that was open, or the one that a retry opens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<u64>,
     /// The message, question or command that it was about.

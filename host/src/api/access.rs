@@ -28,7 +28,7 @@ pub(crate) fn local_actor(front: &str) -> String {
 pub(crate) struct Token(Arc<str>);
 
 #[derive(Clone)]
-struct Actor(String);
+pub(super) struct Actor(pub String);
 
 impl Token {
     pub fn new(token: &str) -> Self {

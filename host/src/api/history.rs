@@ -1,9 +1,136 @@
 //! The routes for what is stored.
 
-use axum::routing::MethodRouter;
+use std::collections::BTreeMap;
 
-use crate::Host;
+use axum::body::Body as Stream;
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get, post};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use flatrun_kernel::limits::COMPONENT;
+use futures_util::StreamExt;
+
+use super::access::{Actor, Named};
+use super::controls::{Outcome, answer};
+use super::problem::{Body, Problem, Reply, object};
+use super::wire::history::{Count, Fork, Prune, Replay, Retry};
+use crate::config::parse_age;
+use crate::history::{self, Export, ForkPoint, Spool};
+use crate::{Error, Host, Replayed, Status, Verified};
+
+/// Room for a component at its limit, in base64.
+pub(crate) const REPLAY_LIMIT: usize = COMPONENT / 2 * 3;
 
 pub(super) fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
-    Vec::new()
+    vec![
+        ("/v1/replay", post(replay_all)),
+        ("/v1/verify", get(verify_all)),
+        ("/v1/export", get(export_all)),
+        ("/v1/import", post(import)),
+        ("/v1/prune", post(prune)),
+        ("/v1/sessions/{id}/replay", post(replay)),
+        ("/v1/sessions/{id}/verify", get(verify)),
+        ("/v1/sessions/{id}/export", get(export)),
+        ("/v1/sessions/{id}/fork", post(fork)),
+        ("/v1/sessions/{id}/retry", post(retry)),
+    ]
+}
+
+async fn replay_all(State(host): State<Host>, request: Request) -> Reply<Replayed> {
+    Ok(axum::Json(host.replay(programs(request).await?).await?))
+}
+
+async fn replay(Named(session): Named, request: Request) -> Reply<Replayed> {
+    Ok(axum::Json(session.replay(programs(request).await?).await?))
+}
+
+async fn programs(request: Request) -> Result<BTreeMap<String, Vec<u8>>, Problem> {
+    let Replay { with } = object(request, REPLAY_LIMIT).await?;
+    let decode = |(name, data): (String, String)| match BASE64_STANDARD.decode(data) {
+        Ok(bytes) => Ok((name, bytes)),
+        Err(why) => Err(Problem::malformed(format!("the component for `{name}` is not base64: {why}"))),
+    };
+    with.into_iter().map(decode).collect()
+}
+
+async fn verify_all(State(host): State<Host>) -> Reply<Verified> {
+    Ok(axum::Json(host.verify().await?))
+}
+
+async fn verify(Named(session): Named) -> Reply<Verified> {
+    Ok(axum::Json(session.verify().await?))
+}
+
+async fn export_all(State(host): State<Host>) -> Result<Response, Problem> {
+    lines(Export::start(host.runtime(), None).await?).await
+}
+
+async fn export(Named(session): Named) -> Result<Response, Problem> {
+    lines(session.start_export().await?).await
+}
+
+/// A failure after the first chunk can only break the connection, so its cause goes to the log.
+async fn lines(mut export: Export) -> Result<Response, Problem> {
+    let first = export.next().await.transpose()?;
+    let rest = futures_util::stream::unfold(export, async |mut export| {
+        Some((export.next().await?.inspect_err(|error| tracing::warn!("an export failed: {error}")), export))
+    });
+    let body = Stream::from_stream(futures_util::stream::iter(first.map(Ok)).chain(rest));
+    Ok(([(header::CONTENT_TYPE, "application/jsonl")], body).into_response())
+}
+
+async fn import(
+    State(host): State<Host>,
+    axum::Extension(Actor(actor)): axum::Extension<Actor>,
+    body: Stream,
+) -> Reply<Count> {
+    let (mut spool, mut chunks) = (Spool::new(host.runtime())?, body.into_data_stream());
+    while let Some(chunk) = chunks.next().await {
+        spool
+            .write(&chunk.map_err(|why| Problem::malformed(format!("the export broke off: {why}")))?)
+            .await?;
+    }
+    Ok(axum::Json(Count { sessions: spool.import(actor).await? }))
+}
+
+async fn fork(
+    Named(session): Named,
+    Body(body): Body<Fork>,
+) -> Result<(StatusCode, axum::Json<Status>), Problem> {
+    let point = match (body.turn, body.at) {
+        (None, None) => ForkPoint::Latest,
+        (Some(turn), None) => ForkPoint::Turn(turn),
+        (None, Some(seq)) => ForkPoint::Record(seq),
+        (Some(_), Some(_)) => return Err(Problem::malformed("give `turn` or `at`, and not both")),
+    };
+    Ok((StatusCode::CREATED, axum::Json(session.fork_at(&body.session, point).await?.status().await?)))
+}
+
+async fn retry(Named(session): Named, Body(body): Body<Retry>) -> Outcome {
+    answer(session.retry(body.turn).await?)
+}
+
+pub(super) async fn delete(Named(session): Named) -> Reply<Count> {
+    Ok(axum::Json(Count { sessions: session.delete().await? }))
+}
+
+async fn prune(
+    State(host): State<Host>,
+    axum::Extension(Actor(actor)): axum::Extension<Actor>,
+    Body(body): Body<Prune>,
+) -> Reply<Count> {
+    let runtime = host.runtime();
+    let age = match body.older_than {
+        Some(age) => parse_age(&age).map_err(|why| Error::Invalid(format!("the age {why}")))?,
+        None => {
+            runtime.refresh().await?;
+            let unset =
+                || Error::Invalid("the config has no `retention`, so an age must be given".to_owned());
+            runtime.deployer.current()?.config.retention.ok_or_else(unset)?
+        }
+    };
+    let sessions = history::run(runtime, move |task| history::prune(task, age, &actor)).await?;
+    Ok(axum::Json(Count { sessions }))
 }

@@ -20,6 +20,7 @@ use axum::routing::{MethodRouter, get, post};
 use flatrun_kernel::limits::VALUE;
 
 pub(crate) use self::access::{FRONT_HEADER, Token, local_actor};
+pub(crate) use self::history::REPLAY_LIMIT;
 pub(crate) use self::problem::classify;
 use self::problem::{Problem, Reply};
 pub(crate) use self::server::{Server, SocketPath};
@@ -36,7 +37,7 @@ fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
         ("/v1/log", get(reads::host_log)),
         ("/v1/events", get(reads::host_events)),
         ("/v1/sessions", get(reads::sessions)),
-        ("/v1/sessions/{id}", get(reads::status)),
+        ("/v1/sessions/{id}", get(reads::status).delete(history::delete)),
         ("/v1/sessions/{id}/log", get(reads::log)),
         ("/v1/sessions/{id}/events", get(reads::events)),
         ("/v1/sessions/{id}/kv", get(reads::kv)),

@@ -1,7 +1,7 @@
 //! Errors as typed answers, those of the extractors too.
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -32,6 +32,7 @@ pub(crate) fn classify(error: &Error) -> (StatusCode, &'static str) {
         Error::UnknownDelivery(_) => (StatusCode::BAD_REQUEST, "unknown-delivery"),
         Error::UnknownSession(_) => (StatusCode::NOT_FOUND, "unknown-session"),
         Error::NotFound(_) => (StatusCode::NOT_FOUND, "not-found"),
+        Error::Conflict(_) => (StatusCode::CONFLICT, "conflict"),
         Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
         Error::InboxFull(_) => (StatusCode::TOO_MANY_REQUESTS, "inbox-full"),
         Error::Config(_) => (StatusCode::INTERNAL_SERVER_ERROR, "config"),
@@ -59,30 +60,34 @@ pub(super) struct Body<T>(pub T);
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let too_large =
-            || Error::TooLarge(format!("the request's body is over the limit of {BODY_LIMIT} bytes")).into();
-        let length = request
-            .headers()
-            .get(header::CONTENT_LENGTH)
-            .and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-        if length.is_some_and(|length| length > BODY_LIMIT) {
-            return Err(too_large());
-        }
-        let bytes =
-            Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-                StatusCode::PAYLOAD_TOO_LARGE => too_large(),
-                _ => Problem::malformed(rejection.body_text()),
-            })?;
-        let json = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start() {
-            [] => b"{}",
-            json @ [b'{', ..] => json,
-            _ => return Err(Problem::malformed("the request's body must be a JSON object")),
-        };
-        serde_json::from_slice(json)
-            .map(Self)
-            .map_err(|why| Problem::malformed(format!("the request's body is wrong: {why}")))
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        object(request, BODY_LIMIT).await.map(Self)
     }
+}
+
+/// As [`Body`], for a route with a limit of its own.
+pub(super) async fn object<T: DeserializeOwned>(mut request: Request, limit: usize) -> Result<T, Problem> {
+    let too_large =
+        || Error::TooLarge(format!("the request's body is over the limit of {limit} bytes")).into();
+    let length = request
+        .headers()
+        .get(header::CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if length.is_some_and(|length| length > limit) {
+        return Err(too_large());
+    }
+    DefaultBodyLimit::max(limit).apply(&mut request);
+    let bytes = Bytes::from_request(request, &()).await.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+        _ => Problem::malformed(rejection.body_text()),
+    })?;
+    let json = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start() {
+        [] => b"{}",
+        json @ [b'{', ..] => json,
+        _ => return Err(Problem::malformed("the request's body must be a JSON object")),
+    };
+    serde_json::from_slice(json)
+        .map_err(|why| Problem::malformed(format!("the request's body is wrong: {why}")))
 }
 
 pub(super) struct Query<T>(pub T);

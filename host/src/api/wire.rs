@@ -1,5 +1,7 @@
 //! The bodies and queries of requests. The server reads them, and the command line writes them.
 
+pub(crate) mod history;
+
 use flatrun_kernel::json::Json;
 use serde::{Deserialize, Serialize};
 

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
 use super::claim::Claim;
+use super::payload::Payload;
 use crate::api::wire::Fault;
 use crate::api::{FRONT_HEADER, Server, SocketPath};
 use crate::config::Config;
@@ -94,16 +95,24 @@ impl Link {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, route: Route) -> Result<T> {
-        self.call(Method::GET, &route, None).await
+        self.call(Method::GET, &route, Payload::None).await
     }
 
     /// The request may be sent more than once, if the holder changes.
     pub async fn post<T: DeserializeOwned>(&self, route: Route, body: &impl Serialize) -> Result<T> {
-        self.call(Method::POST, &route, Some(Json::of(body))).await
+        self.call(Method::POST, &route, Payload::Json(&Json::of(body))).await
+    }
+
+    pub async fn upload<T: DeserializeOwned>(&self, route: Route, file: &std::fs::File) -> Result<T> {
+        self.call(Method::POST, &route, Payload::File(file)).await
+    }
+
+    pub async fn delete<T: DeserializeOwned>(&self, route: Route) -> Result<T> {
+        self.call(Method::DELETE, &route, Payload::None).await
     }
 
     pub async fn put(&self, route: Route, body: &impl Serialize) -> Result<()> {
-        let response = self.request(Method::PUT, &route, Some(&Json::of(body))).await?;
+        let response = self.request(Method::PUT, &route, Payload::Json(&Json::of(body))).await?;
         if !response.status().is_success() {
             bail!(response.json::<Fault>().await?);
         }
@@ -121,21 +130,16 @@ impl Link {
 
     /// A response whose body is still to be read.
     pub async fn open(&self, route: &Route) -> Result<Response> {
-        let response = self.request(Method::GET, route, None).await?;
+        let response = self.request(Method::GET, route, Payload::None).await?;
         if !response.status().is_success() {
             bail!(response.json::<Fault>().await?);
         }
         Ok(response)
     }
 
-    async fn call<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        route: &Route,
-        body: Option<Json>,
-    ) -> Result<T> {
+    async fn call<T: DeserializeOwned>(&self, method: Method, route: &Route, body: Payload<'_>) -> Result<T> {
         loop {
-            let response = self.request(method.clone(), route, body.as_ref()).await?;
+            let response = self.request(method.clone(), route, body).await?;
             let failed = !response.status().is_success();
             let Ok(bytes) = response.bytes().await else { continue };
             // A rejected control has a failing status too, with its outcome as the body.
@@ -147,13 +151,13 @@ impl Link {
         }
     }
 
-    async fn request(&self, method: Method, route: &Route, body: Option<&Json>) -> Result<Response> {
+    async fn request(&self, method: Method, route: &Route, body: Payload<'_>) -> Result<Response> {
         let mut silent_since = None;
         loop {
             if let Some(client) = self.client().await? {
                 let request =
                     client.request(method.clone(), route.0.clone()).header(FRONT_HEADER, self.front());
-                match request.body(body.map(Json::to_string).unwrap_or_default()).send().await {
+                match request.body(body.open()?).send().await {
                     Ok(overloaded) if overloaded.headers().contains_key(reqwest::header::RETRY_AFTER) => {
                         tokio::time::sleep(Duration::from_secs(1)).await;
                         continue;

@@ -15,6 +15,7 @@ mod history;
 mod lines;
 mod link;
 mod output;
+mod payload;
 mod progress;
 mod project;
 mod signals;

@@ -1,5 +1,6 @@
 //! Finds `flatrun.toml`, and reads it into checked values with defaults applied and paths resolved.
 
+mod age;
 mod build;
 mod error;
 mod executors;
@@ -25,6 +26,7 @@ use flatrun_kernel::condition::{Condition, Restart};
 use flatrun_kernel::program::Delivery;
 use toml::de::{DeTable, DeValue};
 
+pub(crate) use self::age::parse_age;
 pub(crate) use self::build::{BuildConfig, Kind, Language};
 pub(crate) use self::error::{ConfigError, Mistake};
 pub(crate) use self::executors::{ExecutorConfig, HttpConfig, ShellConfig};
@@ -49,7 +51,7 @@ const DEFAULT_STORE: &str = ".flatrun";
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
     "store", "durability", "delivery", "mapper", "reducer", "compact", "limits", "restarts",
-    "model", "models", "secrets", "http", "shell", "executor", "plugin", "mcp", "build",
+    "model", "models", "secrets", "http", "shell", "executor", "plugin", "mcp", "build", "retention",
 ];
 
 /// One config file. Every path in it is absolute.
@@ -59,6 +61,8 @@ pub(crate) struct Config {
     pub dir: PathBuf,
     pub store: PathBuf,
     pub durability: Durability,
+    /// How long a session at rest is kept after its last record.
+    pub retention: Option<std::time::Duration>,
     pub delivery: Delivery,
     /// At least one, in the file's order.
     pub mappers: Vec<ProgramConfig>,
@@ -154,6 +158,8 @@ impl Config {
             store: root.optional("store", |field| store(field, &dir))?.unwrap_or(dir.join(DEFAULT_STORE)),
             durability: root.optional("durability", |field| field.choice(&durabilities))?.unwrap_or_default(),
             delivery: root.optional("delivery", |field| field.choice(&deliveries))?.unwrap_or_default(),
+            retention: root
+                .optional("retention", |field| parse_age(field.text()?).map_err(|why| field.mistake(why)))?,
             reducer,
             reducer_sha256: reducer_sha256.flatten(),
             compact: programs::compact(&root.table("compact")?, &limits, &dir)?,

@@ -23,6 +23,7 @@ pub(crate) use self::component::{Component, read_component};
 pub(crate) use self::executors::{Entry, Processes, Registered, is_reserved};
 pub(crate) use self::journal::HostJournal;
 use self::programs::Adopted;
+pub(crate) use self::programs::programs_in_force;
 use self::toolboxes::Toolboxes;
 use self::unfinished::Unfinished;
 use self::watch::Stamps;

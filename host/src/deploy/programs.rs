@@ -45,6 +45,11 @@ impl Adopted {
     }
 }
 
+/// By name, as the store last adopted them. It loads nothing.
+pub(crate) fn programs_in_force(store: &dyn Store) -> Result<BTreeMap<String, Program>> {
+    Adopted::read(store).map(|adopted| adopted.programs)
+}
+
 pub(super) struct Programs {
     pub mappers: Vec<Arc<Program>>,
     pub reducer: Option<Arc<Program>>,

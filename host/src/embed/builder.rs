@@ -132,6 +132,7 @@ impl Builder {
         let store: Arc<dyn Store> = Arc::new(Local::open(folder.path(), config.durability)?);
         let feeds = Arc::new(Feeds::default());
         let journal = HostJournal::new(Arc::clone(&store), Arc::clone(&feeds));
+        crate::history::undo_unfinished(&*store, &journal)?;
         let processes = Processes::new(folder.id(), folder.path());
         let sandbox = sandbox(folder.path())?;
         let deployer =

@@ -102,8 +102,8 @@ impl Events {
         }
     }
 
-    /// Waits for the next event. It ends with [`Error::Closing`], and may be dropped at any time
-    /// with no event lost.
+    /// Waits for the next event. It ends with [`Error::Closing`], or [`Error::UnknownSession`] if the
+    /// session is deleted. It may be dropped at any time with no event lost.
     pub async fn next(&mut self) -> Result<Event> {
         loop {
             if let Some(record) = self.read.pop_front_if(|record| record.seq <= self.known) {
@@ -123,7 +123,7 @@ impl Events {
                     Ok(Live::Committed(seq)) => self.known = self.known.max(seq),
                     Ok(Live::Progress { work, text }) => return Ok(Event::Progress { work, text: text.to_string() }),
                     Err(RecvError::Lagged(_)) => (self.live, self.known) = (self.live.resubscribe(), u64::MAX),
-                    Err(RecvError::Closed) => return Err(Error::Closing),
+                    Err(RecvError::Closed) => return Err(Error::UnknownSession(self.session.clone())),
                 },
                 () = self.runtime.over.cancelled() => return Err(self.runtime.why_over()),
             }

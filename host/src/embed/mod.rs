@@ -3,6 +3,7 @@
 mod builder;
 mod controls;
 mod events;
+mod history;
 mod host;
 mod message;
 mod reads;

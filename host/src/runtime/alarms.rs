@@ -77,6 +77,7 @@ impl Alarms {
 impl Runtime {
     /// Takes up every session that has something due, now or later.
     pub async fn drive_all(self: &Arc<Self>) -> Result<()> {
+        crate::history::attend(self);
         let mut read = Due::default();
         let mut more = self.read_alarms(&mut read).await?;
         let runtime = Arc::clone(self);

@@ -33,6 +33,11 @@ impl Feeds {
         }
     }
 
+    /// The session is deleted.
+    pub fn end(&self, session: &str) {
+        self.0.lock().remove(session);
+    }
+
     pub(super) fn sweep(&self) {
         self.0.lock().retain(|_, feed| feed.receiver_count() > 0);
     }

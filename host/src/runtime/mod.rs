@@ -36,6 +36,7 @@ pub(crate) use self::attempt::redact;
 pub(crate) use self::feeds::{Feeds, Live};
 pub(crate) use self::mail::{Mail, Reply};
 pub(crate) use self::shutdown::Cause;
+pub(crate) use self::slots::Fence;
 pub(crate) use self::snapshot::Reads;
 use crate::deploy::Deployer;
 use crate::error::{Error, Result};
@@ -50,6 +51,7 @@ pub(crate) struct Runtime {
     pub deployer: Deployer,
     pub feeds: Arc<Feeds>,
     pub telemetry: Telemetry,
+    pub history: crate::history::Shared,
     /// Cancelled when the host has failed or closed. Every task of the host ends with it.
     pub over: CancellationToken,
     tokio: tokio::runtime::Handle,
@@ -92,6 +94,7 @@ impl Runtime {
             deployer,
             feeds,
             telemetry: Telemetry::default(),
+            history: Default::default(),
             over: CancellationToken::new(),
             tokio: tokio::runtime::Handle::current(),
             slots: Default::default(),

@@ -1,11 +1,14 @@
 //! The sessions in memory. An actor is in one place at a time: parked by its mailbox, in the run
 //! queue, with a worker, or waiting for its commit.
 
+mod fence;
+
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub(crate) use self::fence::Fence;
 use super::Mail;
 use super::actor::Actor;
 use super::queue::Queue;

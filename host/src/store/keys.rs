@@ -18,6 +18,10 @@ pub(super) enum Table {
     Kv = b'k',
     Cell = b'c',
     Attached = b'a',
+    /// The programs that a session has run.
+    Component = b'p',
+    /// One row: the bytes that were erased since the files were last rewritten.
+    Garbage = b'g',
     /// By digest, in place of a session.
     Blob = b'b',
 }

@@ -1,5 +1,9 @@
 //! The store on fjall, in a folder that one process holds.
 
+mod dump;
+mod erase;
+
+use std::collections::BTreeSet;
 use std::ops::{Bound, Range};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,12 +12,12 @@ use fjall::{OwnedWriteBatch, PersistMode, Readable, Slice};
 use flatrun_kernel::context::StoredCell;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::state::Id;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::de::DeserializeOwned;
 
 use super::engine::Open;
 use super::keys::{self, Table};
-use super::{Due, HOST, Head, Store, Write};
+use super::{Due, Dump, HOST, Head, Store, Write};
 use crate::config::Durability;
 use crate::error::{Error, Result};
 
@@ -29,6 +33,8 @@ pub(crate) struct Local {
     mode: PersistMode,
     /// Whether there has been a commit since the last [`Store::tidy`].
     written: AtomicBool,
+    /// Held through a rewrite. A renewal that waited for one would hold up every read and commit.
+    tending: Mutex<()>,
 }
 
 impl Local {
@@ -38,7 +44,13 @@ impl Local {
             Durability::Process => PersistMode::Buffer,
         };
         let open = RwLock::new(Some(open_in(folder)?));
-        Ok(Self { open, folder: folder.to_owned(), mode, written: AtomicBool::new(false) })
+        Ok(Self {
+            open,
+            folder: folder.to_owned(),
+            mode,
+            written: AtomicBool::new(false),
+            tending: Mutex::new(()),
+        })
     }
 
     /// Moves all that is in fjall's log into its sorted files, and starts a new log. After an error
@@ -131,6 +143,9 @@ impl Open {
         }
         for digest in &tables.attached {
             put(Table::Attached.key(session, digest.as_bytes()), Some(&[]));
+        }
+        for digest in &tables.components {
+            put(Table::Component.key(session, digest.as_bytes()), Some(&[]));
         }
         Ok(())
     }
@@ -267,7 +282,24 @@ impl Store for Local {
         Ok(row.map(|row| row.to_vec()))
     }
 
+    fn dump(&self, session: &str) -> Result<Option<Dump>> {
+        self.dump_session(session)
+    }
+
+    fn erase(&self, sessions: &[String]) -> Result<()> {
+        self.erase_sessions(sessions)
+    }
+
+    fn erase_blobs(&self, spared: &BTreeSet<String>, host_seq: u64) -> Result<bool> {
+        self.erase_unused_blobs(spared, host_seq)
+    }
+
+    fn reclaim(&self) -> Result<()> {
+        self.rewrite_if_it_pays()
+    }
+
     fn tidy(&self) -> Result<()> {
+        let Some(_tending) = self.tending.try_lock() else { return Ok(()) };
         let at_rest = !self.written.swap(false, Ordering::Relaxed);
         if at_rest && self.with(|open| Ok(open.reopened || open.log_bytes() > LOG_AT_REST))? {
             self.renew()?;

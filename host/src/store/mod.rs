@@ -8,6 +8,7 @@ mod local;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flatrun_kernel::context::StoredCell;
@@ -57,6 +58,15 @@ pub(crate) trait Store: Send + Sync {
     fn cells(&self, session: &str, range: std::ops::Range<u64>) -> Result<Vec<StoredCell>>;
     fn is_attached(&self, session: &str, digest: &str) -> Result<bool>;
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>>;
+    fn dump(&self, session: &str) -> Result<Option<Dump>>;
+
+    /// Removes every row of these sessions, durably and at once. Nothing may be writing to them.
+    fn erase(&self, sessions: &[String]) -> Result<()>;
+    /// Removes the blobs that no session refers to, but for those `spared`. It does nothing, and
+    /// gives false, if the host's own journal has gone past `host_seq`: that may spare more.
+    fn erase_blobs(&self, spared: &BTreeSet<String>, host_seq: u64) -> Result<bool>;
+    /// Gives back the disk of what was erased, if there is enough of it. It may take long.
+    fn reclaim(&self) -> Result<()>;
 
     /// Called about once a second, so that a quiet spell can go to making later syncs and openings quick.
     fn tidy(&self) -> Result<()>;
@@ -72,6 +82,15 @@ pub(crate) struct Head {
     pub state: SessionState,
     pub turn: u64,
     pub due: Option<u64>,
+}
+
+/// All that is stored of a session but its journal and blobs, at one instant.
+pub(crate) struct Dump {
+    pub head: Head,
+    /// Whether [`Store::due`] has it at the head's time.
+    pub is_listed_as_due: bool,
+    pub checkpoint: Option<Vec<u8>>,
+    pub tables: Tables,
 }
 
 /// One session's part of a commit.

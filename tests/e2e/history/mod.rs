@@ -1,1 +1,103 @@
-//! Replay, fork, retry, and moving, removing and checking what is stored.
+//! What is done with stored sessions: replay, fork, retry, export, import, delete, retention and verify.
+
+mod deleting;
+mod disk;
+mod forks;
+mod library;
+mod replays;
+mod retries;
+mod transfers;
+mod verifying;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::support::{Client, Project, Ran, guest, spawn, until};
+
+const AGENT: &str = "[[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model']\n\
+                     [model]\nprovider = 'script'\nfile = 'script.jsonl'\n";
+const HOUR: u64 = 3_600_000;
+
+/// The session `s` of an agent, after six turns that start `turn 1` to `turn 6`. `more` ends the config.
+fn chatted(more: &str) -> Project {
+    let project = Project::new(&format!("{AGENT}{more}"));
+    project.write("script.jsonl", "{\"text\": \"Fine.\"}\n".repeat(20));
+    let turns = (1..=6).map(|turn| format!("\"turn {turn} {}\"\n", "word ".repeat(80)));
+    project.write("turns.jsonl", turns.collect::<String>());
+    project.run(&["send", "s", "--file", "turns.jsonl"]).exits(0);
+    project
+}
+
+#[track_caller]
+fn reply(ran: Ran) -> Value {
+    ran.exits(0).line()["reply"].take()
+}
+
+/// The values that the session's programs have under `key`.
+fn kv(project: &Project, session: &str, key: &str) -> Value {
+    project.run(&["kv", session, key]).exits(0).lines().iter().map(|entry| entry["value"].clone()).collect()
+}
+
+fn sessions(project: &Project) -> Vec<String> {
+    let listed = project.run(&["sessions"]).exits(0).lines();
+    listed.iter().map(|summary| summary["session"].as_str().unwrap().to_owned()).collect()
+}
+
+fn log(project: &Project, session: &str) -> String {
+    project.run(&["log", session]).exits(0).stdout
+}
+
+fn post(session: &str, steps: Value) -> Value {
+    json!({ "post": { "session": session, "topic": "chat", "body": { "do": steps } } })
+}
+
+fn child(steps: Value, then: Value) -> Value {
+    spawn("session", json!({ "body": { "do": steps } }), then)
+}
+
+fn in_background(mut step: Value) -> Value {
+    step["spawn"]["background"] = true.into();
+    step
+}
+
+fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+/// Letters that do not compress.
+fn noise(seed: u64, bytes: usize) -> String {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..bytes).map(|_| rng.alphanumeric()).collect()
+}
+
+/// What a person sees.
+#[track_caller]
+fn plainly(project: &Project, args: &[&str]) -> Ran {
+    crate::support::Running::start(project.command(args), std::process::Stdio::null()).wait()
+}
+
+/// The store's own files, opened behind the back of a host that is not running.
+fn tamper<T>(project: &Project, keyspace: &str, change: impl FnOnce(&fjall::Keyspace) -> T) -> T {
+    use fjall::AbstractTree;
+    let db = fjall::Database::builder(project.path(".flatrun/data")).open().unwrap();
+    let open = |name| db.keyspace(name, Default::default).unwrap();
+    // As the host does, so that a write here is newer than the rows in a store that has no log.
+    let newest = ["journal", "tables"].map(|name| open(name).tree.get_highest_seqno().unwrap_or(0));
+    db.supervisor.seqno.fetch_max(newest[0].max(newest[1]) + 1);
+    db.supervisor.snapshot_tracker.set(db.supervisor.seqno.get());
+    let changed = change(&open(keyspace));
+    db.persist(fjall::PersistMode::SyncAll).unwrap();
+    changed
+}
+
+#[track_caller]
+fn assert_sound(project: &Project) {
+    assert_eq!(project.run(&["verify"]).exits(0).line()["damage"], json!([]));
+    assert_eq!(project.run(&["replay"]).exits(0).line()["changed"], 0);
+}
+
+#[track_caller]
+fn assert_says(text: &impl ToString, words: &[&str]) {
+    let text = text.to_string();
+    assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in: {text}");
+}

@@ -18,6 +18,12 @@ use crate::report::{ChildReport, ControlOutcome, Usage};
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
     SessionOpened(Origin),
+    /// The records before this one are a copy of those of `from`. It has a new `salt` from here on.
+    SessionForked {
+        from: String,
+        salt: u64,
+        actor: String,
+    },
     /// No `digest` means that the program was removed.
     ProgramAdopted {
         program: String,
@@ -61,6 +67,7 @@ pub enum Record {
     EventsDropped {
         events: Vec<u64>,
     },
+    EventRetried(Aborted),
     ProgramAborted {
         program: String,
         reason: String,
@@ -194,6 +201,8 @@ pub enum Record {
         trigger: CompactReason,
         cells: usize,
         tokens: u64,
+        #[serde(default, skip_serializing_if = "is_default")]
+        window: Option<u64>,
     },
     CompactionCommitted {
         job: u64,
@@ -221,6 +230,17 @@ pub enum Record {
     ReducerDecided {
         digest: String,
         confirmed: bool,
+        actor: String,
+    },
+    SessionsImported {
+        sessions: usize,
+        actor: String,
+    },
+    /// `sessions` counts the children too. Retention names no `target`.
+    SessionsDeleted {
+        #[serde(default, skip_serializing_if = "is_default")]
+        target: Option<String>,
+        sessions: usize,
         actor: String,
     },
 }

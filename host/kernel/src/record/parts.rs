@@ -5,9 +5,12 @@ use serde::{Deserialize, Serialize};
 use crate::cell::Attachment;
 use crate::json::{Json, present};
 use crate::program::{
-    CompactReason, Continuation, Delivery, Ending, Join, Outcome, Proposal, Views, is_default,
+    CompactReason, Continuation, Delivery, Ending, Event, Join, Outcome, Proposal, Views, is_default,
 };
 use crate::report::Abort;
+
+/// What a run's record leaves unsaid. It stays the same if the config's default changes.
+pub const USUAL_MEMORY_MB: u64 = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
@@ -69,6 +72,12 @@ pub struct Run {
     pub event: u64,
     pub views: Views,
     pub fuel: u64,
+    /// Its limit, where that is not [`USUAL_MEMORY_MB`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_mb: Option<u64>,
+    /// Whether it could read cells.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transcript: bool,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -76,6 +85,17 @@ pub struct Run {
     /// Absent when the fuel ran out, and for a proposal, which the reducer's run holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+}
+
+/// An event on which a program aborted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Aborted {
+    pub turn: u64,
+    /// Whom it is for. With none, it is for every mapper that takes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
+    pub event: Event,
+    pub now_ms: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

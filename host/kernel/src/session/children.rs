@@ -4,7 +4,7 @@ use super::dispatch::read_input;
 use super::{Action, Command, Incoming, Refusal, Request, Session};
 use crate::attempt::kind::{INVALID_INPUT, NOT_ALLOWED};
 use crate::limits::{CHILD_DEPTH, CHILD_QUESTIONS};
-use crate::names::{DEFAULT_TOPIC, child_id, post_id};
+use crate::names::{DEFAULT_TOPIC, child_id, opening_id, post_id};
 use crate::program::{Delivery, Failure, Seal};
 use crate::record::{Lineage, Origin, Record};
 use crate::report::{Answer, AnswerStatus, ChildReport};
@@ -41,8 +41,8 @@ impl Session {
         let (sent, actor) = (items.len(), format!("{SENDER_PREFIX}{sender}"));
         for (taken, item) in items.into_iter().enumerate() {
             match item {
-                Outgoing::Post { seq, topic, body, depth } => {
-                    let (id, sender) = (post_id(sender, seq), actor.clone());
+                Outgoing::Post { seq, mark, topic, body, depth } => {
+                    let (id, sender) = (post_id(sender, seq, mark), actor.clone());
                     let stored = stored(&id)?;
                     // A steer could pass the posts before it.
                     let delivery = Some(Delivery::Queue.name().to_owned());
@@ -93,7 +93,7 @@ impl Session {
         let origin = Origin { cwd: self.state.origin.cwd.clone(), salt: 0, parent };
         let child = child_id(&self.state.id, work, attempt);
         let message = Incoming {
-            id: post_id(&self.state.id, work),
+            id: opening_id(&self.state.id, work),
             sender: format!("{SENDER_PREFIX}{}", self.state.id),
             topic: topic.unwrap_or_else(|| DEFAULT_TOPIC.to_owned()),
             body,

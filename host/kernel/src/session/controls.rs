@@ -1,6 +1,6 @@
 //! What people ask of a session. Each request leaves a `control-outcome`, whatever comes of it.
 
-use super::Session;
+use super::{Retry, Session};
 use crate::json::Json;
 use crate::limits::{NAME, clip};
 use crate::record::Record;
@@ -49,6 +49,7 @@ pub enum Command {
         focus: Option<String>,
         stored: Option<u64>,
     },
+    Retry(Retry),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +72,7 @@ impl Command {
             Self::Approve { .. } => "approve",
             Self::Deny { .. } => "deny",
             Self::Compact { .. } => "compact",
+            Self::Retry(_) => "retry",
         }
     }
 }
@@ -83,7 +85,7 @@ impl Request {
         self.outcome(target, "unknown-session", ControlStatus::Rejected, reason)
     }
 
-    fn outcome(
+    pub(super) fn outcome(
         &self,
         target: &str,
         outcome: &str,
@@ -111,6 +113,7 @@ impl Session {
             Command::Compact { id, focus, stored } => {
                 self.compact(request, id, focus.clone(), *stored).map(done)
             }
+            Command::Retry(retry) => self.retry(request, retry).map(done),
             _ => self.answer(request),
         };
         handled.unwrap_or_else(|(outcome, reason)| {
@@ -135,7 +138,7 @@ impl Session {
     }
 
     pub(super) fn write_outcome(&mut self, mut outcome: ControlOutcome) -> ControlOutcome {
-        outcome.turn = self.state.turn.as_ref().map(|_| self.state.turns);
+        outcome.turn = outcome.turn.or(self.state.open_turn());
         self.record(Record::ControlOutcome(outcome.clone()));
         outcome
     }

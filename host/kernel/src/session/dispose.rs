@@ -8,7 +8,7 @@ use crate::cell::Cell;
 use crate::condition::Condition;
 use crate::json::Json;
 use crate::program::{Call, CompactReason, Control, Effect, Event, Outcome};
-use crate::record::{Record, Run};
+use crate::record::{Record, Run, USUAL_MEMORY_MB};
 use crate::setup::{Program, REDUCER};
 
 /// One checked part of a verdict, under one program's name.
@@ -58,6 +58,8 @@ impl Session {
                 event: step.event,
                 views: seat.env.views.clone(),
                 fuel: ran.fuel,
+                memory_mb: Some(seat.program.memory_mb).filter(|limit| *limit != USUAL_MEMORY_MB),
+                transcript: seat.reads_transcript,
                 log: ran.log.clone(),
                 proposals: is_reducer.then(|| step.proposals(runs)),
                 outcome: ran.outcome.clone().filter(|_| is_reducer || !reduced),

@@ -156,7 +156,8 @@ impl Session {
             None => self.reject_fold("keep-all"),
             Some(zones) => {
                 let (cells, tokens) = (zones.fold.len(), cell::tokens(&zones.fold));
-                let started = self.record(Record::CompactionStarted { job: job.id, trigger, cells, tokens });
+                let started =
+                    self.record(Record::CompactionStarted { job: job.id, trigger, cells, tokens, window });
                 self.live.fold = Some(Plan { zones, live, window, started, started_at: self.now });
             }
         }

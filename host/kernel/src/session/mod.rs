@@ -14,8 +14,10 @@ mod controls;
 mod dispatch;
 mod dispose;
 mod fold;
+mod fork;
 mod messages;
 mod output;
+mod retry;
 mod seal;
 mod step;
 mod stop;
@@ -28,8 +30,10 @@ pub use advance::Next;
 pub use controls::{Command, Handled, Request};
 pub use messages::{Admission, Incoming, Refusal};
 pub use output::{Action, Commit, Dispatch, Scope};
+pub use retry::{AbortFinder, Retry};
 pub use step::{Ran, Seat, Step};
 pub use stop::Priority;
+pub(crate) use strategy::Plan;
 
 use crate::line::{self, Line};
 use crate::milestone::Milestone;
@@ -94,7 +98,17 @@ struct Live {
 impl Session {
     /// Takes up a stored state, and recovers what was in flight when it was last driven.
     pub fn resume(state: State, setup: Arc<Setup>, now: u64) -> Self {
-        let mut session = Self {
+        let mut session = Self::new(state, setup, now);
+        session.live.unsent.extend(session.state.outbox.keys().cloned());
+        session.recover_fold();
+        session.recover_work();
+        session.recover_barrier();
+        session.reconcile();
+        session
+    }
+
+    fn new(state: State, setup: Arc<Setup>, now: u64) -> Self {
+        Self {
             committed: state.seq,
             now: now.max(state.at),
             state,
@@ -104,13 +118,7 @@ impl Session {
             tables: Arc::default(),
             actions: Vec::new(),
             milestones: Vec::new(),
-        };
-        session.live.unsent.extend(session.state.outbox.keys().cloned());
-        session.recover_fold();
-        session.recover_work();
-        session.recover_barrier();
-        session.reconcile();
-        session
+        }
     }
 
     /// Time never goes back within a session.

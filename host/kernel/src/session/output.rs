@@ -112,7 +112,7 @@ impl Session {
 
     /// When the session next needs the time.
     pub fn alarm(&self) -> Option<u64> {
-        self.state.work.next_alarm().map(|(at, _)| at)
+        self.state.alarm()
     }
 
     /// Whether work, a run or a delivery is under way.

@@ -10,7 +10,7 @@ use crate::json::Json;
 use crate::program::{Call, Env, Event, Outcome, Proposal, Views};
 use crate::record::Holder;
 use crate::setup::{Program, REDUCER};
-use crate::state::Queued;
+use crate::state::{Queued, State};
 
 /// Runs are pure, so a driver may give a step up and run it again.
 #[derive(Debug)]
@@ -145,21 +145,39 @@ impl Session {
             output_tokens: state.usage.output_tokens,
         };
         let reads_transcript = matches!(call, Call::Compact(_)) || self.may(program, "transcript");
-        let env = Env {
-            session: state.id.clone(),
-            now_ms: at,
-            seed: seed(state.origin.salt, event, &program.name),
-            settings: program.settings.clone(),
-            views,
-            call,
-            extra: Json::from(json!({ "program": program.name })),
-        };
+        let env = state.env(&program.name, program.settings.clone(), views, call, (event, at));
         Seat { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
     }
 
     /// Stops the lane, with the event still at its head.
     pub(super) fn pause(&mut self, reason: &str) {
         self.raise(Condition::NeedFuelPause, Json::from(json!({ "reason": reason })), Holder::Lane);
+    }
+}
+
+impl State {
+    /// What a run on the event with this id and time is told.
+    pub(crate) fn env(
+        &self,
+        program: &str,
+        settings: Json,
+        views: Views,
+        call: Call,
+        (event, now_ms): (u64, u64),
+    ) -> Env {
+        let (seed, extra) = (seed(self.origin.salt, event, program), json!({ "program": program }).into());
+        Env { session: self.id.clone(), now_ms, seed, settings, views, call, extra }
+    }
+
+    /// Tells what was made at the time `at` from what a deleted session of the same id made under
+    /// the same number. That session may have had the same salt, if this one is from an older export of it.
+    pub(crate) fn mark(&self, at: u64) -> u64 {
+        seed(self.origin.salt, at, "") >> 16
+    }
+
+    /// Names open work for as long as the store lasts, together with the session's id.
+    pub fn work_name(&self, work: u64) -> String {
+        format!("{work}.{:x}", self.mark(self.work.item(work).map_or(0, |item| item.minted_at)))
     }
 }
 

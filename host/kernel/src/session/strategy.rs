@@ -9,15 +9,33 @@ use crate::program::{Batch, Call, Effect, Fold, Join, Outcome, Work};
 use crate::record::Record;
 use crate::setup::Program;
 use crate::setup::executor::MODEL;
+use crate::state::FoldJob;
 
 /// What a started fold works on. A crash loses it, and so fails the fold.
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub zones: Zones,
     pub live: Vec<StoredCell>,
     pub window: Option<u64>,
     /// The `seq` of its `compaction-started`.
     pub started: u64,
     pub started_at: u64,
+}
+
+impl Plan {
+    /// The strategy's next call, and the number that its seed comes from.
+    pub fn next_run(&self, job: &FoldJob, cutoff: Option<&Cutoff>) -> (Call, u64) {
+        let tokens = cell::tokens(&self.zones.fold);
+        let fold = Fold {
+            reason: job.terms.trigger,
+            cells: self.zones.fold.clone(),
+            full: project(cutoff, &self.live),
+            focus: job.terms.focus.clone(),
+            tokens,
+            target_tokens: self.window.map_or(tokens / 4, |window| window / 8).min(tokens / 2).max(1),
+            joined: job.joined.clone(),
+        };
+        (Call::Compact(fold), job.id + u64::from(job.runs))
+    }
 }
 
 impl Session {
@@ -29,23 +47,8 @@ impl Session {
         if job.runs > 0 && job.joined.is_none() {
             return Next::Rest;
         }
-        let tokens = cell::tokens(&plan.zones.fold);
-        let fold = Fold {
-            reason: job.terms.trigger,
-            cells: plan.zones.fold.clone(),
-            full: project(self.state.cutoff(), &plan.live),
-            focus: job.terms.focus.clone(),
-            tokens,
-            target_tokens: plan.window.map_or(tokens / 4, |window| window / 8).min(tokens / 2).max(1),
-            joined: job.joined.clone(),
-        };
-        let seat = self.seat(
-            &self.setup.strategy,
-            Call::Compact(fold),
-            job.id + u64::from(job.runs),
-            plan.started_at,
-            None,
-        );
+        let (call, event) = plan.next_run(job, self.state.cutoff());
+        let seat = self.seat(&self.setup.strategy, call, event, plan.started_at, None);
         self.issue(job.id, vec![seat], None)
     }
 

@@ -47,8 +47,16 @@ impl State {
                 self.approved.extend(origin.parent.iter().flat_map(|parent| parent.approved.clone()));
                 self.origin = origin;
             }
+            // What the original has sent, started or been trusted with stays its own.
+            Record::SessionForked { salt, .. } => {
+                (self.origin.salt, self.outgoing, self.reached_out) = (salt, 0, false);
+                (self.outbox, self.approved) = Default::default();
+            }
             Record::ProgramAdopted { program, digest, settings } => match digest {
-                Some(digest) => drop(self.adopted.insert(program, (digest, settings))),
+                Some(digest) => {
+                    tables.components.insert(digest.clone());
+                    self.adopted.insert(program, (digest, settings));
+                }
                 None => drop(self.adopted.remove(&program)),
             },
 
@@ -85,6 +93,7 @@ impl State {
             }
             Record::EventDisposed { event, again } => self.dispose_event(event, again)?,
             Record::EventsDropped { events } => self.drop_events(events),
+            Record::EventRetried(aborted) => self.retry_event(aborted),
             Record::ProgramAborted { program, reason, ends_turn } => {
                 let turn = self.turn.as_mut()?;
                 if ends_turn {
@@ -116,7 +125,7 @@ impl State {
             Record::ContextNeeded(need) => self.transcript.need = need,
 
             Record::MessagePosted { target, topic, body, depth } => {
-                self.send(target, Outgoing::Post { seq, topic, body, depth });
+                self.send(target, Outgoing::Post { seq, mark: self.mark(at), topic, body, depth });
             }
             Record::ChildStopping { target, reason } => self.send(target, Outgoing::Stop { reason }),
             Record::PostsTaken { target, count } => {
@@ -138,7 +147,7 @@ impl State {
             Record::BatchClosed { batch } => {
                 self.inbox.answering.extend(self.work.remove_batch(batch)?.answers)
             }
-            Record::WorkMinted(minted) => self.work.mint(seq, minted)?,
+            Record::WorkMinted(minted) => self.work.mint(seq, at, minted)?,
             Record::WorkStarted { work, executor, attempt, alarm } => {
                 self.reached_out |= !IN_KERNEL.iter().chain(&[ECHO, MODEL]).any(|name| *name == executor);
                 self.work.update(work, |item| {
@@ -216,7 +225,9 @@ impl State {
             Record::Run(_)
             | Record::ControlOutcome(_)
             | Record::LoadFailed { .. }
-            | Record::ReducerDecided { .. } => {}
+            | Record::ReducerDecided { .. }
+            | Record::SessionsImported { .. }
+            | Record::SessionsDeleted { .. } => {}
         }
         Some(())
     }

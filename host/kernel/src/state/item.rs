@@ -9,6 +9,7 @@ use crate::setup::executor::{ASK, INBOX, TIMER};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Item {
     pub minted: Minted,
+    pub minted_at: u64,
     pub phase: Phase,
     pub attempts: u32,
     pub failures: u32,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::program::Event;
+use crate::record::Aborted;
 use crate::setup::REDUCER;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +53,11 @@ impl State {
             self.lane.push_front(Queued { program, faulted: true, ..done.clone() });
         }
         Some(())
+    }
+
+    pub(super) fn retry_event(&mut self, Aborted { program, event, now_ms, .. }: Aborted) {
+        let queued = self.event(event, 0, program);
+        self.lane.push_back(Queued { at: now_ms, ..queued });
     }
 
     pub(super) fn drop_events(&mut self, events: Vec<u64>) {

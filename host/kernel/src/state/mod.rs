@@ -30,7 +30,7 @@ pub(crate) use work::WorkTable;
 
 use crate::context::Cutoff;
 use crate::json::{Json, present};
-use crate::names::post_id;
+use crate::names::opening_id;
 use crate::program::Ending;
 use crate::record::{FoldRequest, Origin};
 use crate::report::{Abort, Answer, Usage};
@@ -83,7 +83,7 @@ pub(crate) struct Turn {
 /// What waits to be taken by another session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outgoing {
-    Post { seq: u64, topic: String, body: Json, depth: u32 },
+    Post { seq: u64, mark: u64, topic: String, body: Json, depth: u32 },
     Stop { reason: String },
 }
 
@@ -127,6 +127,31 @@ impl State {
         self.turn.as_ref().map(|_| self.turns)
     }
 
+    /// Whether no turn, message, work, fold or post is open.
+    pub fn is_at_rest(&self) -> bool {
+        self.is_halted() && self.inbox.len() == 0
+    }
+
+    /// As a stop leaves it: nothing is open but pending messages.
+    pub fn is_halted(&self) -> bool {
+        let is_waiting = self.work.len() > 0 || self.fold.is_some() || self.questions.hold_lane();
+        self.turn.is_none() && !is_waiting && self.later.is_empty() && self.outbox.is_empty()
+    }
+
+    /// Whether it has started work, since its last stop, that could have left something running.
+    pub fn has_reached_out(&self) -> bool {
+        self.reached_out
+    }
+
+    pub fn holds_work(&self, work: u64) -> bool {
+        self.work.item(work).is_some()
+    }
+
+    /// When it next needs the time.
+    pub fn alarm(&self) -> Option<u64> {
+        self.work.next_alarm().map(|(at, _)| at)
+    }
+
     /// Whether the command with this id waits on the fold.
     pub fn holds_compact(&self, id: &str) -> bool {
         self.fold.as_ref().is_some_and(|job| job.requests.contains(&FoldRequest::Command(id.to_owned())))
@@ -157,6 +182,6 @@ impl State {
     /// In a child session that has yet to answer its parent, the id of the parent's message.
     pub(crate) fn parents_message(&self) -> Option<String> {
         let parent = self.origin.parent.as_ref().filter(|_| self.result.is_none())?;
-        Some(post_id(&parent.session, parent.work))
+        Some(opening_id(&parent.session, parent.work))
     }
 }

@@ -14,6 +14,8 @@ pub struct Tables {
     pub ended: BTreeMap<Id, u64>,
     /// Digests that the session may now read.
     pub attached: BTreeSet<String>,
+    /// The digests of the programs that it has run.
+    pub components: BTreeSet<String>,
     /// Bytes by digest.
     pub blobs: BTreeMap<String, Vec<u8>>,
 }

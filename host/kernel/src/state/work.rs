@@ -132,11 +132,12 @@ impl WorkTable {
     }
 
     /// Work is named by its record, `seq`, which is one of those right after its batch's.
-    pub fn mint(&mut self, seq: u64, minted: Minted) -> Option<()> {
+    pub fn mint(&mut self, seq: u64, minted_at: u64, minted: Minted) -> Option<()> {
         let size = self.batches.get(&minted.batch)?.terms.size;
         (minted.work == seq && seq - minted.batch <= u64::from(size)).then_some(())?;
         let item = Item {
             minted,
+            minted_at,
             phase: Phase::Ready,
             attempts: 0,
             failures: 0,

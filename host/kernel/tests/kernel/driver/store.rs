@@ -54,5 +54,6 @@ fn merge(tables: &mut Tables, more: &Tables) {
     tables.cells.extend(more.cells.clone());
     tables.ended.extend(more.ended.clone());
     tables.attached.extend(more.attached.clone());
+    tables.components.extend(more.components.clone());
     tables.blobs.extend(more.blobs.clone());
 }

@@ -87,6 +87,7 @@ impl World {
                 session.awaited().into_iter().for_each(|(question, ..)| session.handle_ready(question));
             }
             (8, _) if number < 20 => self.shut_down(),
+            (8, Some(id)) => self.retry(&id),
             _ => {
                 let topic = pick(&mut self.rng, &TOPICS);
                 self.send(root, name, topic);

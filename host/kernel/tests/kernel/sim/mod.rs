@@ -5,6 +5,7 @@
 
 mod audit;
 mod chaos;
+mod history;
 mod host;
 mod outcomes;
 mod quiesce;

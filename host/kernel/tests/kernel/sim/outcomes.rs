@@ -22,6 +22,8 @@ pub struct Whims {
     rng: Rng,
     /// From now on programs start nothing.
     pub calm: bool,
+    /// Every run, those that no journal has included.
+    pub runs: Vec<(Seat, Option<Outcome>)>,
     /// Whether outcomes and models' answers are mutated, to extremes that no sound program would give.
     pub wild: bool,
     /// In ten runs, how many follow the agent's loop.
@@ -37,7 +39,7 @@ impl Whims {
             (bag(&mut rng, &[24, 3, 2, 1]), bag(&mut rng, &[8, 2, 1, 2, 2, 4, 3, 1, 1, 1]));
         let (executors, agentic) =
             (bag(&mut rng, &[3, 3, 2, 2, 1, 2, 3, 1, 1]), pick(&mut rng, &[0, 3, 7, 9]));
-        Self { rng, calm: false, wild: false, agentic, outcomes, effects, executors }
+        Self { rng, calm: false, runs: Vec::new(), wild: false, agentic, outcomes, effects, executors }
     }
 
     /// `open` is the tool calls that were unanswered at the last commit.
@@ -55,6 +57,7 @@ impl Whims {
             _ => self.outcome(seat, open),
         };
         let outcome = outcome.map(|outcome| self.bend(outcome));
+        self.runs.push((seat.clone(), outcome.clone()));
         Ran { outcome, fuel: 1, log: String::new() }
     }
 

@@ -72,7 +72,7 @@ impl Audit {
             Record::BatchJoined { .. } | Record::SignalEmitted { .. } | Record::ConditionSettled { .. } => {
                 self.events.insert(*seq, *seq);
             }
-            Record::CompactionQueued(_) => drop(self.events.insert(*seq, *seq)),
+            Record::CompactionQueued(_) | Record::EventRetried(_) => drop(self.events.insert(*seq, *seq)),
             Record::Run(run) => {
                 assert!(self.events[&run.event] > self.stopped, "nothing from before a stop runs after it");
                 assert!(!self.is_held() && (self.in_turn || run.program == STRATEGY));

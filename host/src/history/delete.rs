@@ -1,0 +1,152 @@
+//! Deleting sessions, and the blobs that only they referred to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use flatrun_kernel::record::Record;
+use flatrun_kernel::session::{Command, Request};
+use flatrun_kernel::state::{State, Tables};
+
+use super::Task;
+use crate::error::{Error, Result};
+use crate::runtime::{Fence, Mail, now_ms};
+use crate::store::HOST;
+
+/// How long a session has to stop, and to hand over the posts that it has sent.
+const STOPPING: Duration = Duration::from_secs(30);
+const FIRST_POLL: Duration = Duration::from_millis(2);
+const LONGEST_POLL: Duration = Duration::from_millis(500);
+/// A run that began before a swap is recorded after it, so the old code stays for this long.
+const SWAP_GRACE_MS: u64 = 3_600_000;
+
+/// A session that may be erased, and is kept so.
+pub(super) struct Doomed {
+    pub session: String,
+    pub fence: Fence,
+    pub has_reached_out: bool,
+}
+
+/// Stops the session and those below it, erases them, and says how many they were.
+pub(crate) fn delete(task: &Task, session: &str, actor: String) -> Result<usize> {
+    let (began, mut poll) = (Instant::now(), FIRST_POLL);
+    loop {
+        let changing = task.runtime.history.changing.lock();
+        let family = task.family(session)?;
+        if let Some(parent) = task.waiting_parent(session)? {
+            return Err(Error::Conflict(format!(
+                "`{parent}` waits for its child `{session}`; stop or delete `{parent}` first"
+            )));
+        }
+        // One that cannot be read cannot run either, and deleting it is the way to be rid of it.
+        let is_halted = |state: &Result<State>| state.as_ref().map_or(true, State::is_halted);
+        if let Some(doomed) = task.doom(session, is_halted)? {
+            let sessions = task.erase(doomed, Some(session), actor)?;
+            return task.reclaim().map(|()| sessions);
+        }
+        drop(changing);
+        if began.elapsed() > STOPPING {
+            return Err(Error::Conflict(format!(
+                "`{session}` was stopped and not deleted: it is still being sent messages, or has posts that a full inbox has yet to take"
+            )));
+        }
+        for (member, _) in family.iter().filter(|(member, _)| !is_halted(&task.state(member))) {
+            task.runtime.deployer.current()?;
+            let command =
+                Command::Stop { turn: None, reason: Some("it is being deleted".into()), hold: true };
+            let request = Request { actor: actor.clone(), command };
+            drop(task.runtime.asked(member, |reply| Mail::Control { request, reply }));
+        }
+        std::thread::sleep(poll);
+        poll = (poll * 2).min(LONGEST_POLL);
+        task.go_on()?;
+    }
+}
+
+impl Task {
+    fn state(&self, session: &str) -> Result<State> {
+        self.store().load(session).map(|(state, _)| state)
+    }
+
+    /// A parent opens its child again if that is gone before their work is sealed.
+    pub(super) fn waiting_parent(&self, session: &str) -> Result<Option<String>> {
+        let Some(parent) = self.parent(session)? else { return Ok(None) };
+        Ok(self.state(&parent.session)?.holds_work(parent.work).then_some(parent.session))
+    }
+
+    /// Fences the session and all below it, if each is still and `may_go`.
+    pub(super) fn doom(
+        &self,
+        session: &str,
+        may_go: impl Fn(&Result<State>) -> bool,
+    ) -> Result<Option<Vec<Doomed>>> {
+        let mut doomed = Vec::new();
+        for (session, _) in self.family(session)? {
+            let Some(fence) = self.runtime.fence(&session) else { return Ok(None) };
+            let state = self.state(&session);
+            if !may_go(&state) {
+                return Ok(None);
+            }
+            doomed.push(Doomed {
+                session,
+                fence,
+                has_reached_out: state.is_ok_and(|state| state.has_reached_out()),
+            });
+        }
+        // One of them may have had a child before its fence stood.
+        Ok((self.family(session)?.len() == doomed.len()).then_some(doomed))
+    }
+
+    pub(super) fn erase(
+        &self,
+        mut doomed: Vec<Doomed>,
+        target: Option<&str>,
+        actor: String,
+    ) -> Result<usize> {
+        let runtime = &self.runtime;
+        // First, while no new session can have the id and processes of its own.
+        for each in doomed.iter().filter(|each| each.has_reached_out) {
+            runtime.end_processes(&each.session);
+        }
+        let sessions: Vec<String> = doomed.iter().map(|each| each.session.clone()).collect();
+        self.wrote(self.store().erase(&sessions))?;
+        for each in &mut doomed {
+            each.fence.forget();
+            runtime.feeds.end(&each.session);
+            #[cfg(all(feature = "cli", feature = "mcp"))]
+            if let Ok(deployment) = runtime.deployer.current() {
+                runtime.deployer.toolboxes.servers.give(
+                    &each.session,
+                    &BTreeMap::new(),
+                    &deployment.config.secrets,
+                );
+            }
+        }
+        let told =
+            Record::SessionsDeleted { target: target.map(str::to_owned), sessions: sessions.len(), actor };
+        self.wrote(runtime.deployer.journal.append(&[told], Tables::default())).map(|()| sessions.len())
+    }
+
+    /// Erases the blobs that nothing refers to, and gives the disk back.
+    pub(super) fn reclaim(&self) -> Result<()> {
+        loop {
+            let seq = self.store().head(HOST)?.map_or(0, |head| head.seq);
+            if self.wrote(self.store().erase_blobs(&self.components_in_use(seq)?, seq))? {
+                return self.wrote(self.store().reclaim());
+            }
+        }
+    }
+
+    /// The code that is in force, and that which a run under way may still have.
+    fn components_in_use(&self, host_seq: u64) -> Result<BTreeSet<String>> {
+        let since = self.runtime.history.opened_at.max(now_ms().saturating_sub(SWAP_GRACE_MS));
+        let (mut in_force, mut in_use) = (BTreeMap::new(), BTreeSet::new());
+        self.each_line(HOST, host_seq, |_, line| {
+            if let Record::ProgramAdopted { program, digest, .. } = line.record {
+                in_use.extend(in_force.insert(program, digest).flatten().filter(|_| line.at >= since));
+            }
+            Ok(())
+        })?;
+        in_use.extend(in_force.into_values().flatten());
+        Ok(in_use)
+    }
+}

@@ -1,0 +1,76 @@
+//! Reading a whole journal, a page at a time.
+
+use flatrun_kernel::line::{self, Line};
+use flatrun_kernel::session::{AbortFinder, Retry};
+use flatrun_kernel::state::{State, Tables};
+
+use super::Task;
+use crate::error::{Error, Result};
+use crate::store::Head;
+
+const PAGE: usize = 1 << 20;
+
+pub(super) fn damaged(session: &str, cause: impl std::fmt::Display) -> Error {
+    Error::damaged(format_args!("in `{session}`, {cause}"))
+}
+
+impl Task {
+    pub(super) fn head(&self, session: &str) -> Result<Head> {
+        self.store().head(session)?.ok_or_else(|| Error::UnknownSession(session.to_owned()))
+    }
+
+    /// Gives `take` the text of records 1 to `end`. A session that is deleted meanwhile is unknown.
+    pub(super) fn each_text(
+        &self,
+        session: &str,
+        end: u64,
+        mut take: impl FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        let (mut seq, mut opening) = (0, None);
+        while seq < end {
+            self.go_on()?;
+            let page = self.store().journal(session, seq, PAGE)?;
+            // Its first record has its salt, which tells it from one that was made under its id since.
+            let is_same = match &opening {
+                Some(opening) => self.store().journal(session, 0, 0)?.first() == Some(opening),
+                None => true,
+            };
+            if !is_same || (page.is_empty() && self.head(session)?.seq < end) {
+                return Err(Error::UnknownSession(session.to_owned()));
+            }
+            let first = page
+                .first()
+                .ok_or_else(|| damaged(session, format_args!("record {} is missing", seq + 1)))?;
+            opening.get_or_insert_with(|| first.clone());
+            for (text, _) in page.iter().zip(seq..end) {
+                take(text)?;
+                seq += 1;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn each_line(
+        &self,
+        session: &str,
+        end: u64,
+        mut take: impl FnMut(&str, Line) -> Result<()>,
+    ) -> Result<()> {
+        let mut seq = 0;
+        self.each_text(session, end, |text| {
+            seq += 1;
+            let unreadable = |why| damaged(session, format_args!("record {seq} cannot be read: {why}"));
+            take(text, line::read(text).map_err(unreadable)?)
+        })
+    }
+}
+
+/// What a `retry` of `turn`, or of the last, would run.
+pub(crate) fn find_aborts(task: &Task, session: &str, turn: Option<u64>) -> Result<Retry> {
+    let (mut state, mut finder) = (State::new(session), AbortFinder::new(turn));
+    task.each_line(session, task.store().head(session)?.map_or(0, |head| head.seq), |_, line| {
+        finder.read(&state, &line.record);
+        state.apply(line, &mut Tables::default()).map_err(|misfit| damaged(session, misfit))
+    })?;
+    Ok(finder.finish())
+}

@@ -1,0 +1,111 @@
+//! What is done with stored sessions as wholes: replaying, checking, copying and removing them.
+//!
+//! All of it blocks, so each task has a thread of its own, and the host goes on meanwhile.
+
+mod create;
+mod delete;
+mod export;
+mod family;
+mod fork;
+mod import;
+mod journal;
+mod outline;
+mod replay;
+mod retention;
+mod transfer;
+mod verify;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+pub(crate) use self::create::undo_unfinished;
+pub(crate) use self::delete::delete;
+pub(crate) use self::export::Export;
+pub(crate) use self::fork::{ForkPoint, fork};
+pub(crate) use self::import::Spool;
+pub(crate) use self::journal::find_aborts;
+pub(crate) use self::outline::outline;
+pub(crate) use self::replay::replay;
+pub use self::replay::{Difference, Replayed};
+pub(crate) use self::retention::{attend, prune};
+pub(crate) use self::transfer::{HEADER_BYTES, check_header};
+pub(crate) use self::verify::verify;
+pub use self::verify::{Damage, Verified};
+use crate::error::{Error, Result};
+use crate::runtime::{Runtime, now_ms};
+use crate::store::Store;
+
+/// Guests run on a task's own stack.
+const STACK: usize = 8 << 20;
+
+/// What a host's tasks have in common.
+pub(crate) struct Shared {
+    /// Held by whoever makes or erases sessions or blobs.
+    changing: Mutex<()>,
+    /// Each export under way has a clone, which it took under that lock.
+    exports: Arc<()>,
+    opened_at: u64,
+    drives_all: AtomicBool,
+}
+
+impl Default for Shared {
+    fn default() -> Self {
+        let (changing, exports, drives_all) = Default::default();
+        Self { changing, exports, opened_at: now_ms(), drives_all }
+    }
+}
+
+pub(crate) struct Task {
+    runtime: Arc<Runtime>,
+    /// Set once nobody waits for the result.
+    abandoned: Arc<AtomicBool>,
+}
+
+struct Waiting(Arc<AtomicBool>);
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Release);
+    }
+}
+
+impl Task {
+    fn store(&self) -> &(dyn Store + 'static) {
+        &*self.runtime.store
+    }
+
+    fn go_on(&self) -> Result<()> {
+        if self.abandoned.load(Ordering::Acquire) { Err(Error::Closing) } else { self.runtime.health() }
+    }
+
+    /// A write that fails ends the host, whoever made it.
+    fn wrote<T>(&self, written: Result<T>) -> Result<T> {
+        written.inspect_err(|error| self.runtime.fail(error.clone()))
+    }
+}
+
+/// Starts `work` at once. Dropping the future tells it to give up.
+pub(crate) fn run<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'static>(
+    runtime: &Arc<Runtime>,
+    work: F,
+) -> impl Future<Output = Result<T>> + use<T, F> {
+    let waiting = Waiting(Arc::default());
+    let task = Task { runtime: Arc::clone(runtime), abandoned: Arc::clone(&waiting.0) };
+    let (reply, result) = oneshot::channel();
+    let over = runtime.over.clone();
+    let thread = thread::Builder::new().name("flatrun-history".into()).stack_size(STACK);
+    let started = thread.spawn(move || drop(reply.send(work(&task))));
+    async move {
+        let _waiting = waiting;
+        started.map_err(|error| Error::Store(format!("cannot start a thread: {error}")))?;
+        tokio::select! {
+            biased;
+            result = result => result.unwrap_or_else(|_| Err(Error::Store("a fault in flatrun ended the task".into()))),
+            () = over.cancelled() => Err(Error::Closing),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Retention, and the disk that it and `delete` give back.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::*;
+
+const MIB: u64 = 1 << 20;
+const PUPPET: &str = "[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\nallow = ['*']\n";
+
+/// Files come and go under a running host.
+fn bytes_on_disk(path: &Path) -> u64 {
+    let inside = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| bytes_on_disk(&entry.path()));
+    inside.sum::<u64>() + path.metadata().map_or(0, |found| found.blocks() * 512)
+}
+
+fn size(project: &Project) -> u64 {
+    bytes_on_disk(&project.path(".flatrun"))
+}
+
+/// Gives the session 2 MiB of messages, and an attachment of 4 MiB that comes from `seed`.
+fn fill(project: &Project, session: &str, seed: u64) {
+    project.write("large.bin", noise(seed, 4 << 20));
+    project.run(&["send", session, "see", "--attach", "large.bin"]).exits(0);
+    project.write("large.jsonl", json!(noise(seed + 100, 2 << 20)).to_string());
+    project.run(&["send", session, "--file", "large.jsonl"]).exits(0);
+}
+
+#[test]
+fn a_delete_frees_its_journal_and_the_blobs_that_nothing_else_has() {
+    let project = Project::new(PUPPET);
+    let _host = project.serve(&[]);
+    fill(&project, "a", 1);
+    fill(&project, "b", 2);
+    project.run(&["fork", "b", "b2", "--turn", "1"]).exits(0);
+    assert!(size(&project) > 12 * MIB);
+    // A checkpoint of `b` may hold its message a second time.
+    for (session, left) in [("a", 6..9), ("b", 4..5), ("b2", 0..1)] {
+        project.run(&["delete", session]).exits(0);
+        assert!(left.contains(&(size(&project) / MIB)), "{}", size(&project));
+        assert_sound(&project);
+    }
+    fill(&project, "a", 1);
+    assert_sound(&project);
+}
+
+#[test]
+fn a_prune_waits_for_an_export_that_is_being_read() {
+    let project = Project::new(PUPPET);
+    let _host = project.serve(&[]);
+    fill(&project, "a", 1);
+    project.tell("z", json!([])).exits(0);
+    let (status, export) = Client::local(&project).open("GET /v1/export", &[], "");
+    let made = std::time::Instant::now();
+    until("them to be old", || (made.elapsed().as_secs() >= 1).then_some(()));
+    let pruning = project.start(&["prune", "--older-than", "1s"]);
+    project.run(&["verify"]).exits(0);
+    project.write("all.jsonl", std::io::read_to_string(export).unwrap());
+    assert_eq!((status, &pruning.wait().exits(0).line()["sessions"]), (200, &json!(2)));
+    assert_eq!(project.run(&["import", "all.jsonl"]).exits(0).line()["sessions"], 2);
+}
+
+#[test]
+fn old_code_stays_for_as_long_as_a_session_has_run_it() {
+    let project = Project::new(PUPPET);
+    project.tell("old", json!([])).exits(0);
+    project.configure(&PUPPET.replace("puppet", "steps"));
+    for session in ["new", "newer"] {
+        project.run(&["send", session, "--data", r#"{"chain": 1}"#]).exits(0);
+    }
+    let stored = || {
+        let key = |name| format!("b{}\0", sha256(fs::read(guest(name)).unwrap()));
+        tamper(&project, "journal", |blobs| {
+            ["puppet", "steps"].map(|name| blobs.contains_key(key(name)).unwrap())
+        })
+    };
+    for (session, left) in [("new", [true, true]), ("old", [false, true]), ("newer", [false, true])] {
+        project.run(&["delete", session]).exits(0);
+        assert_eq!(stored(), left);
+    }
+}
+
+#[test]
+fn retention_is_off_until_it_is_set_and_spares_what_is_open() {
+    let project = Project::new(PUPPET);
+    let (host, _) = project.serve(&[]);
+    fill(&project, "old", 1);
+    project.tell("old", json!([child(json!([]), json!([]))])).exits(0);
+    project.tell("timed", json!([in_background(spawn("timer", json!({ "ms": HOUR }), json!([])))])).exits(0);
+    let asks = json!([spawn("ask", json!({ "question": "Go?" }), json!([]))]);
+    project.tell("asking", json!([child(asks, json!([]))])).exits(3);
+    assert_says(&project.run(&["prune"]).exits(2).stderr, &["no `retention`"]);
+    assert_says(&project.run(&["prune", "--older-than", "30"]).exits(2).stderr, &["such as \"30d\""]);
+    assert_eq!(project.run(&["prune", "--older-than", "1d"]).exits(0).line()["sessions"], 0);
+    assert!(sessions(&project).len() == 5 && size(&project) > 6 * MIB);
+
+    project.configure(&format!("retention = '1s'\n{PUPPET}"));
+    until("the disk to be freed", || (sessions(&project).len() == 3 && size(&project) < MIB).then_some(()));
+    assert!(sessions(&project).iter().all(|session| !session.starts_with("old")));
+    project.run(&["settle", "asking", "confirm"]).exits(0);
+    drop(host);
+    until("a command to prune the rest", || {
+        project.run(&["prune"]).exits(0);
+        (sessions(&project) == ["timed"]).then_some(())
+    });
+    assert_sound(&project);
+
+    project.configure(&format!("retention = '1 week'\n{PUPPET}"));
+    assert_says(&project.run(&["sessions"]).exits(2).stderr, &["line 1", "`retention` must be"]);
+}

@@ -1,0 +1,152 @@
+//! `export` and `import`.
+
+use std::fs::{self, File};
+
+use super::*;
+use crate::support::Running;
+
+fn export(project: &Project, args: &[&str]) -> String {
+    project.run(&[&["export"], args].concat()).exits(0).stdout
+}
+
+#[track_caller]
+fn import(project: &Project, export: impl AsRef<[u8]>) -> Ran {
+    project.write("in.jsonl", export);
+    project.run(&["import", "in.jsonl"])
+}
+
+/// With the checksum that its lines now have.
+fn resealed(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let lines = lines.into_iter().map(|line| format!("{}\n", line.as_ref()));
+    let body: String = lines.filter(|line| !line.starts_with(r#"{"kind":"end""#)).collect();
+    format!("{body}{}\n", json!({ "kind": "end", "sha256": sha256(&body) }))
+}
+
+/// `s` has a child, an attachment, a number that no float holds, and has posted to `t`.
+fn source() -> Project {
+    let project = Project::puppet("");
+    project.write("large.bin", noise(1, 1 << 20));
+    project.write("empty.bin", "");
+    let steps =
+        [child(json!([]), json!([])), post("t", json!([])), json!({ "incr": "n" })].map(|it| it.to_string());
+    let body = format!(r#"{{"z":18446744073709551617,"é":"\u2028","do":[{}]}}"#, steps.join(","));
+    project.run(&["send", "s", "--data", &body, "--attach", "large.bin", "--attach", "empty.bin"]).exits(0);
+    project
+}
+
+#[test]
+fn an_export_is_whole_and_comes_back_byte_for_byte() {
+    let from = source();
+    let whole = export(&from, &[]);
+    let to = Project::new("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/steps.wasm'");
+    let _host = to.serve(&[]);
+    assert_eq!(import(&to, &whole).exits(0).line(), json!({ "sessions": 3 }));
+    assert!(export(&to, &[]) == whole && sessions(&to) == sessions(&from));
+    assert_eq!((log(&to, "s"), kv(&to, "s", "n")), (log(&from, "s"), json!([1])));
+    // This store has never been told where the puppet is.
+    assert_sound(&to);
+    assert_eq!(reply(to.run(&["send", "s", "--data", r#"{"chain": 3}"#])), 3);
+    assert_eq!(to.run(&["log"]).lines().pop().unwrap()["kind"], "sessions-imported");
+}
+
+#[test]
+fn one_session_comes_with_its_children_from_a_pipe_or_as_windows_saves_it() {
+    let from = source();
+    from.run(&["export", "s", "--output", "s.jsonl"]).exits(0);
+    let clean = fs::read_to_string(from.path("s.jsonl")).unwrap();
+    let child = &sessions(&from)[1];
+    assert_says(&from.run(&["export", child]).exits(1).stderr, &["export `s` instead"]);
+
+    let to = Project::puppet("");
+    let piped = Running::start(to.command(&["import", "-"]), File::open(from.path("s.jsonl")).unwrap());
+    assert_eq!(piped.wait().exits(0).stdout, "imported 2 sessions\n");
+    to.run(&["delete", "s"]).exits(0);
+    import(&to, format!("\u{feff}\r\n{}", clean.trim_end().replace('\n', " \r\n\r\n"))).exits(0);
+    assert!(export(&to, &[]) == clean);
+}
+
+#[test]
+fn open_work_goes_on_in_the_host_that_imports_it() {
+    let from = Project::puppet("");
+    let asks = json!([spawn("ask", json!({ "question": "Go?" }), json!([{ "reply": "went" }]))]);
+    from.tell("asking", json!([child(asks, json!(["reply-event"]))])).exits(3);
+    let ticks =
+        json!({ "do": [{ "incr": "n" }, { "again": { "executor": "timer", "input": { "ms": 50 } } }] });
+    from.run(&["send", "ticking", "--data", &ticks.to_string(), "--no-wait"]).exits(0);
+
+    let to = Project::puppet("");
+    let _host = to.serve(&[]);
+    import(&to, export(&from, &[])).exits(0);
+    to.await_record("ticking", "work-sealed", from.records("ticking", "work-sealed").len() + 2);
+    assert_eq!(reply(to.run(&["settle", "asking", "confirm"]))["joined"]["seals"][0]["seal"]["ok"], "went");
+}
+
+#[test]
+fn a_bad_export_says_what_to_do_and_leaves_nothing_behind() {
+    let from = source();
+    let whole = export(&from, &[]);
+    let lines: Vec<&str> = whole.lines().collect();
+    let without = |text: &str| resealed(lines.iter().filter(|line| !line.contains(text)));
+    let edited = |from: &str, to: &str| resealed(whole.replace(from, to).lines());
+    let (cut, again) = (["cut short", "copy it again"], "make it again with `flatrun export`");
+    let cases: Vec<(String, [&str; 2])> = vec![
+        (String::new(), ["empty", again]),
+        (log(&from, "s"), ["not a flatrun export", "`flatrun export` wrote"]),
+        (noise(2, 100_000), ["not a flatrun export", "uncompressed"]),
+        (whole.replacen(r#""format":1"#, r#""format":2"#, 1), ["format 2", "newer flatrun"]),
+        (whole[..whole.len() / 2].to_owned(), cut),
+        (whole[..whole.len() - 9].to_owned(), cut),
+        (lines[..lines.len() - 1].join("\n"), cut),
+        (lines[0].to_owned(), cut),
+        (whole.replacen("18446744073709551617", "1", 1), ["checksum", again]),
+        (whole.replacen(lines[3], "oops", 1), ["line 4 ", "not JSON"]),
+        (whole.repeat(2), ["after its end", "one export at a time"]),
+        (without(r#"{"seq":3,"#), ["does not follow", again]),
+        (without(r#""data":"""#), ["lacks the blob", again]),
+        (without(r#""last":false"#), ["do not match its digest", again]),
+        (without(r#"{"kind":"session""#), ["out of place", again]),
+        (edited(r#""session":"t"}"#, r#""session":"s"}"#), ["twice", again]),
+        (edited(r#""session":"t"}"#, r#""session":""}"#), ["cannot be empty", again]),
+        (edited(r#""session":"t"}"#, r#""session":"t~1"}"#), ["does not follow", again]),
+        (edited(r#""key":"n""#, &format!(r#""key":"{}""#, "n".repeat(70_000))), ["over the limit", again]),
+        (edited("turn-started", "turn-dreamt"), ["does not know", "a newer"]),
+    ];
+    let to = Project::puppet("");
+    let host = to.serve(&[]);
+    let before = to.run(&["log"]).stdout;
+    for (export, words) in cases {
+        assert_says(&import(&to, export).exits(2).stderr, &words);
+    }
+    let (status, refusal) = Client::local(&to).post("/v1/import", "{}");
+    assert_eq!((status, &refusal["error"]), (400, &json!("invalid")));
+    assert_says(&to.run(&["import", "absent.jsonl"]).exits(2).stderr, &["cannot read absent.jsonl"]);
+
+    to.tell("t", json!([])).exits(0);
+    assert_says(&import(&to, &whole).exits(1).stderr, &["a session `t` already", "delete it first"]);
+    assert_eq!((sessions(&to), to.run(&["log"]).stdout), (vec!["t".to_owned()], before));
+    drop(host);
+    let attachment = format!("b{}\0", sha256(noise(1, 1 << 20)));
+    assert!(!tamper(&to, "journal", |journal| journal.contains_key(attachment).unwrap()));
+}
+
+#[test]
+fn an_import_that_is_killed_is_all_there_or_not_at_all() {
+    let from = Project::puppet("");
+    for session in ["a", "b", "c", "d"] {
+        from.tell(session, json!([{ "reply-bytes": 2 << 20 }])).exits(0);
+    }
+    let to = Project::puppet("");
+    to.write("in.jsonl", export(&from, &[]));
+    until("a kill in mid-import", || {
+        let (host, _) = to.serve(&[]);
+        let importing = to.start(&["import", "in.jsonl"]);
+        until("its first session", || (Client::local(&to).get("/v1/sessions").1 != json!([])).then_some(()));
+        drop((importing, host));
+        let left = sessions(&to);
+        assert!(left.is_empty() || left.len() == 4, "{left:?}");
+        to.run(&["prune", "--older-than", "1s"]).exits(0);
+        left.is_empty().then_some(())
+    });
+    to.run(&["import", "in.jsonl"]).exits(0);
+    assert_eq!(to.run(&["verify"]).exits(0).line()["sessions"], 4);
+}
