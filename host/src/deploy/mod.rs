@@ -185,6 +185,9 @@ impl Deployer {
         // A host that is starting may have a plugin's work to recover, so it waits for their code.
         let tools = programs.as_ref().map(|_| self.toolboxes.entries(config, old.is_some(), &mut problems));
         let (tools, plugins_to_come) = tools.unwrap_or_default();
+        if !problems.is_empty() && config.build.as_ref().is_some_and(|build| !build.component.exists()) {
+            problems.push("run `flatrun build` first".to_owned());
+        }
         let registered = [tools, self.registered.clone()].concat();
         let (records, tables) = load.changes(programs.as_ref(), &problems);
         self.journal.append(&records, tables)?;

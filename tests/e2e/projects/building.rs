@@ -35,7 +35,9 @@ fn a_missing_toolchain_is_told_with_what_to_install() {
 
 #[test]
 fn a_config_with_nothing_to_build_says_so() {
-    assert_says(&Project::puppet("").run(&["build"]).exits(2).stderr, &["no [build] table", "flatrun new"]);
+    for args in [&["build"][..], &["build", "--watch"]] {
+        assert_says(&Project::puppet("").run(args).exits(2).stderr, &["no [build] table", "flatrun new"]);
+    }
     let slip = Project::puppet("[build]\nlanguage = 'rust'\ncomponent = 'src/lib.rs'");
     assert_says(&slip.run(&["build"]).exits(2).stderr, &["line 7", "must end in `.wasm`"]);
 }
@@ -45,6 +47,7 @@ fn a_failed_build_leaves_the_last_component() {
     let shop = Workshop::new("rust", "mapper");
     // As in a fresh clone.
     fs::remove_dir_all(shop.project.path("demo/build")).unwrap();
+    assert_says(&shop.run(&["send", "s", "early"]).exits(2).stderr, &["run `flatrun build` first"]);
     shop.run(&["build"]).exits(0);
     shop.edit("src/lib.rs", SUM, "+ message.body.sum");
     assert_says(&shop.run(&["build"]).exits(1).stderr, &["src/lib.rs:", "no field `sum`", "build again"]);
@@ -57,6 +60,7 @@ fn a_failed_build_leaves_the_last_component() {
 fn test_builds_what_has_changed() {
     let shop = Workshop::new("rust", "mapper");
     shop.run(&["test"]).exits(0);
+    shop.edit("flatrun.toml", "allow = []", "allow = ['http']");
     assert_eq!(shop.run(&["test"]).exits(0).stderr, "");
     shop.edit("src/lib.rs", SUM, "- message.body.add");
     shop.run(&["test", "--no-build"]).exits(0);

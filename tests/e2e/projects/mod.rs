@@ -18,7 +18,7 @@ use crate::support::{Project, Ran, Running, until};
 /// A folder from `flatrun new`, in which commands have the compilers and their registries.
 struct Workshop {
     project: Project,
-    /// Rust projects share a target folder, and so its one `program.wasm`.
+    /// Rust projects share a target folder, and so its one `demo.wasm`.
     _turn: Option<MutexGuard<'static, ()>>,
 }
 

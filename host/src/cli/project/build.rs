@@ -22,11 +22,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(150);
 
 pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
     let began = Instant::now();
-    let config = Config::read(file).map_err(Error::config)?;
-    let table = config.build.as_ref().ok_or_else(|| {
-        Error::Config(format!("{} has no [build] table; `flatrun new` makes a folder with one", shown(file)))
-    })?;
-    let bytes = build(&config, table, load, out).await?;
+    let (config, table) = read(file)?;
+    let bytes = build(&config, &table, load, out).await?;
     let (component, sha256) = (shown(&table.component), flatrun_kernel::digest(&bytes));
     if out.json {
         out.value(&json!({ "component": table.component.to_string_lossy(), "sha256": sha256, "bytes": bytes.len() }))?;
@@ -43,9 +40,17 @@ pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
+fn read(file: &Path) -> Result<(Config, BuildConfig), Error> {
+    let config = Config::read(file).map_err(Error::config)?;
+    let table = config.build.clone().ok_or_else(|| {
+        Error::Config(format!("{} has no [build] table; `flatrun new` makes a folder with one", shown(file)))
+    })?;
+    Ok((config, table))
+}
+
 /// Ends only with the process. After a failed build a running host keeps the last good one.
 pub(super) async fn watch(file: &Path, load: bool, out: Output) -> Result<Exit> {
-    let project = file.parent().unwrap_or(file);
+    let project = &read(file)?.0.dir;
     let mut sources = Sources::of(project);
     loop {
         if let Err(error) = run(file, load, out).await

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::carried::BUILD;
+use crate::config::FILE_NAME;
 
 const CODE: [&str; 11] = ["c", "cjs", "h", "js", "json", "mjs", "py", "rs", "toml", "ts", "wit"];
 const NOT_SOURCE: [&str; 5] = [BUILD, crate::cases::FOLDER, "node_modules", "target", "venv"];
 
-/// All of `src/`, and code elsewhere. A log that grows in the folder is no reason to build.
+/// All of `src/`, and code elsewhere. A log that grows in the folder is no reason to build. Nor is the
+/// config: not every compiler repeats its bytes, so writing a reducer's `sha256` there would outdate it.
 #[derive(Default, PartialEq)]
 pub(super) struct Sources(BTreeMap<PathBuf, SystemTime>);
 
@@ -29,7 +31,10 @@ impl Sources {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
             let in_src = path.starts_with(src);
-            if name.starts_with('.') || name.ends_with('~') || name == "__pycache__" {
+            if name.starts_with('.')
+                || name.ends_with('~')
+                || [FILE_NAME, "__pycache__"].contains(&name.as_str())
+            {
                 continue;
             }
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
