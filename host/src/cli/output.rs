@@ -48,6 +48,9 @@ impl Output {
 
     /// Progress, to stderr.
     pub fn note(self, text: &str) {
+        if super::telemetry::logs_json() {
+            return tracing::info!("{text}");
+        }
         let _nowhere_to_tell = writeln!(io::stderr().lock(), "{}", style(one_line(text)).for_stderr().dim());
     }
 
