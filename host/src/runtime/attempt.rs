@@ -14,7 +14,6 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio_util::task::AbortOnDropHandle;
-use tracing::Instrument;
 
 use super::actor::Actor;
 use super::snapshot::attachment;
@@ -22,6 +21,7 @@ use super::{Live, Mail, Runtime};
 use crate::error::Result;
 use crate::executors::carrier::{Carrier, Job, ModelContext, ToolSpec};
 use crate::secrets::Redactor;
+use crate::telemetry::within;
 
 /// An attempt in flight. Dropping it cancels the attempt.
 pub(super) struct Running {
@@ -127,7 +127,7 @@ impl Actor {
                 Some(permits) => permits.acquire().await.ok(),
                 None => None,
             };
-            let result = AssertUnwindSafe(executor.run(job).instrument(span)).catch_unwind().await;
+            let result = AssertUnwindSafe(within(span, executor.run(job))).catch_unwind().await;
             let result = result.unwrap_or_else(|_| Attempt::failed(kind::ERROR, "the executor panicked"));
             stream.lock().take().into_iter().for_each(|stream| show(stream.finish()));
             slot.post(

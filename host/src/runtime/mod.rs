@@ -209,7 +209,7 @@ impl Runtime {
     }
 
     pub fn sessions_in_memory(&self) -> usize {
-        self.slots.find(|_| true).len()
+        self.slots.len()
     }
 
     fn post(&self, session: &str, mail: Mail) {

@@ -7,6 +7,7 @@ mod spans;
 #[cfg(feature = "otlp")]
 mod trace_ids;
 
+use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -111,6 +112,11 @@ impl Telemetry {
     pub fn metrics(&self) -> &dyn Meter {
         &**self.meter.get_or_init(|| Box::new(metrics::Metrics::default()))
     }
+}
+
+/// `Instrument` would also enter the span to drop a cancelled attempt, and so end it after its turn.
+pub(crate) fn within<F: Future + Unpin>(span: Span, mut attempt: F) -> impl Future<Output = F::Output> {
+    std::future::poll_fn(move |cx| span.in_scope(|| Pin::new(&mut attempt).poll(cx)))
 }
 
 fn executor_name<'a>(setup: &Setup, written: &'a str) -> &'a str {

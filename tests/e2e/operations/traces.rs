@@ -10,6 +10,8 @@ use crate::provider::{Answer, Provider};
 use crate::support::spawn;
 
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
+/// A command that runs until it is ended, or the test is over.
+const LINGER: &str = "while [ -e flatrun.toml ]; do sleep 0.05; done";
 
 #[test]
 fn an_agents_runs_and_work_lie_in_its_turn_and_tell_nothing_that_was_said() {
@@ -109,8 +111,7 @@ fn a_turn_ends_its_span_as_it_falls_asleep_and_goes_on_in_the_same_trace_on_anot
 fn background_work_links_to_its_turn_and_does_not_hold_the_span_back() {
     let (project, collector) = (Project::puppet("[shell]\napproval = 'allow'"), Collector::start());
     let _host = serve(&project, &collector.env());
-    let command = "while [ -e flatrun.toml ]; do sleep 0.05; done";
-    let mut step = spawn("shell", json!({ "command": command }), json!([]));
+    let mut step = spawn("shell", json!({ "command": LINGER }), json!([]));
     step["spawn"]["background"] = true.into();
     project.tell("s", json!([step])).exits(0);
     let [turn] = collector.expect("turn");
@@ -120,6 +121,31 @@ fn background_work_links_to_its_turn_and_does_not_hold_the_span_back() {
     work.assert_has(json!({ "status": "cancelled" }));
     assert!(work.is_root() && !work.failed());
     assert_eq!(work.wire.links[0].span_id, turn.wire.span_id);
+}
+
+#[test]
+fn work_that_a_stop_or_a_crash_ends_lies_in_its_turn() {
+    let (project, collector) = (Project::puppet("[shell]\napproval = 'allow'"), Collector::start());
+    let begin = |mark: &str| {
+        let step = spawn("shell", json!({ "command": format!("touch {mark}; {LINGER}") }), json!([]));
+        project.run(&["send", "s", "--data", &script(json!([step])), "--no-wait"]).exits(0);
+        until(mark, || project.path(mark).exists().then_some(()));
+    };
+    let host = serve(&project, &collector.env());
+    begin("first");
+    project.run(&["stop", "s"]).exits(0);
+    let ([turn], [work]) = (collector.expect("turn"), collector.expect("work"));
+    turn.assert_has(json!({ "status": "stopped" }));
+    work.assert_has(json!({ "status": "cancelled" }));
+    work.assert_in(&turn);
+
+    begin("second");
+    drop(host);
+    let _host = serve(&project, &collector.env());
+    let ([_, turn], [_, work]) = (collector.expect("turn"), collector.expect("work"));
+    turn.assert_has(json!({ "turn": 2, "resumed": true }));
+    work.assert_has(json!({ "status": "abandoned", "error.type": "crash" }));
+    work.assert_in(&turn);
 }
 
 #[test]

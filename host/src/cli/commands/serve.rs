@@ -51,6 +51,7 @@ async fn hold(builder: Builder) -> Result<Host, Error> {
 async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) -> Result<Exit> {
     let host = server.host().clone();
     let runtime = host.runtime();
+    // They count from here.
     runtime.telemetry.metrics();
     waiting("loading the programs", host.start(false)).await?;
     let mut signals = Signals::listen()?;
