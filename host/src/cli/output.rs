@@ -127,7 +127,7 @@ fn acts(character: char) -> bool {
 }
 
 /// The same value. JSON itself escapes only the controls below a space.
-fn harmless_json(json: &str) -> String {
+pub(super) fn harmless_json(json: &str) -> String {
     let (mut shown, mut copied) = (String::with_capacity(json.len()), 0);
     for (at, character) in json.char_indices().filter(|&(_, character)| character > '~' && acts(character)) {
         shown.extend([&json[copied..at], &format!("\\u{:04x}", u32::from(character))]);

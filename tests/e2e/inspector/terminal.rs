@@ -1,7 +1,7 @@
 //! No command lets text from a program, tool or model drive the terminal, with `--json` or without.
 
 use std::fs::File;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -12,6 +12,10 @@ use crate::support::{Project, Ran, Running, spawn, until};
 const TEXT: &str = "MARK\u{1b}[2J\u{1b}]0;title\u{7}\u{9b}2J\rover\u{8}\u{e}\u{7f}\u{202e}\u{2066}END";
 /// What an id can hold of that.
 const ID: &str = "MARK\u{202e}";
+const FAILING_CASE: &str = r#"[[step]]
+send.do = [{ print = "MARK\u001b[2J\r" }, { reply = "MARK\u001b[2J\u009b\r\n\u202e" }]
+expect.reply = "other"
+"#;
 const MODES: [&[&str]; 2] = [&[], &["--json"]];
 
 #[track_caller]
@@ -54,6 +58,7 @@ fn what_a_program_says_is_quoted_by_every_command() {
         &["send", ID, "--data", &json!({ "do": [{ "reply": { TEXT: TEXT } }] }).to_string()],
         &["send", ID, "--data", &panics],
         &["send", ID, "--data", &aborts],
+        &["retry", ID],
         &["send", ID, "--data", &asks],
         &["send", ID, "later", "--no-wait", "--id", ID, "--topic", ID],
         &["status", ID],
@@ -72,10 +77,15 @@ fn what_a_program_says_is_quoted_by_every_command() {
         &["kv", ID],
         &["transcript", ID],
         &["transcript", ID, "--full"],
+        &["replay", ID, "--with", "p=builtin:agent"],
+        &["fork", ID, "MARK\u{2066}"],
         &["check", TEXT],
+        &["test"],
     ];
     for mode in MODES {
         let project = Project::puppet("fuel = 20_000_000");
+        std::fs::create_dir(project.path("cases")).unwrap();
+        project.write("cases/fails.toml", FAILING_CASE);
         let _host = project.serve(&[]);
         commands.iter().for_each(|args| assert_quoted(&start(&project, mode, args).wait()));
         assert_eq!(project.run(&["kv", ID]).line(), json!({ "program": "p", "key": ID, "value": TEXT }));
@@ -112,4 +122,28 @@ fn what_a_model_tool_or_strategy_says_is_quoted_as_it_streams() {
         log.signal(Signal::TERM);
         assert_quoted(&log.wait());
     }
+}
+
+#[cfg(feature = "mcp")]
+#[test]
+fn what_a_server_prints_as_it_fails_is_quoted_in_the_hosts_warning() {
+    for mode in [&[][..], &["--json", "--log-format", "json"]] {
+        let project = Project::puppet("[mcp.broken]\ncommand = ['sh', '-c', 'cat last-words >&2']");
+        project.write("last-words", TEXT);
+        let call = doing(json!([spawn("broken_tool", json!({}), json!(["reply-event"]))]));
+        let ran = start(&project, mode, &["send", "s", "--data", &call]).wait();
+        assert!(ran.stderr.contains("MARK"), "{ran:#?}");
+        assert_quoted(&ran);
+    }
+}
+
+#[test]
+fn an_export_cannot_be_quoted_so_it_is_kept_off_a_terminal() {
+    let project = Project::puppet("");
+    project.tell("s", json!([{ "reply": TEXT }])).exits(0);
+    let mut terminal = Command::new("script");
+    terminal.args(["-qec", r#""$FLATRUN" export s"#, "/dev/null"]).current_dir(project.path(""));
+    terminal.env("FLATRUN", project.command(&[]).get_program()).env_remove("FLATRUN_CONFIG");
+    let ran = Running::start(terminal, Stdio::null()).wait().exits(2);
+    assert!(ran.stdout.contains("--output FILE") && !ran.stdout.contains("MARK"), "{ran:#?}");
 }

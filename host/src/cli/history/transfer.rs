@@ -1,7 +1,7 @@
 //! `flatrun export` and `flatrun import`.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -14,6 +14,11 @@ use crate::cli::output::waiting;
 use crate::history::{HEADER_BYTES, check_header};
 
 pub(super) async fn export(link: &Link, route: Route, output: Option<PathBuf>) -> Result<Exit> {
+    // Its checksum covers the bytes as they are, so the programs' text cannot be quoted.
+    if output.is_none() && io::stdout().is_terminal() {
+        let why = "an export is not for a terminal; give `--output FILE`, or redirect it";
+        return Err(Error::Invalid(why.to_owned()).into());
+    }
     let copy = async |out: &mut dyn Write| {
         let mut response = link.open(&route).await?;
         let broken = "the export broke off, and the host's log says why; run it again, or `flatrun verify`";

@@ -11,6 +11,8 @@ use tracing::Metadata;
 use tracing_subscriber::filter::{LevelFilter, filter_fn};
 use tracing_subscriber::prelude::*;
 
+use super::output::{harmless, harmless_json};
+
 static LOGS_JSON: AtomicBool = AtomicBool::new(false);
 
 #[derive(Args)]
@@ -45,6 +47,20 @@ pub(super) struct Outlets {
     _collector: Option<otlp::Collector>,
 }
 
+/// `tracing` lets some controls through, such as a carriage return. It writes each event whole.
+struct HarmlessStderr;
+
+impl io::Write for HarmlessStderr {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let quote = if logs_json() { harmless_json } else { harmless };
+        io::stderr().write_all(quote(&String::from_utf8_lossy(event)).as_bytes()).map(|()| event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}
+
 /// To be called outside tokio.
 pub(super) fn start(Logging { log_format, log_level }: Logging) -> Outlets {
     let level = match log_level {
@@ -54,8 +70,7 @@ pub(super) fn start(Logging { log_format, log_level }: Logging) -> Outlets {
         Level::Debug => LevelFilter::DEBUG,
     };
     LOGS_JSON.store(log_format == Format::Json, Ordering::Relaxed);
-    // `tracing` escapes what could drive the terminal.
-    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(io::stderr);
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| HarmlessStderr);
     let lines = match log_format {
         Format::Text => lines.without_time().boxed(),
         Format::Json => {
