@@ -42,6 +42,8 @@ export type Seal =
   { ok: unknown } | { failed: { kind: string; message: string } } | { cancelled: string } | "abandoned";
 
 type Fields = {
+  "session-forked": { from: string; actor: string };
+  "event-retried": { turn: number; event: unknown };
   "program-adopted": { program: string; digest: string | null; settings: unknown };
   "message-admitted": { id: string; sender: string; topic: string; body: unknown; delivery: string };
   "message-delivered": { id: string; opens_turn?: boolean };

@@ -11,9 +11,10 @@ const scenarios = { ...access, ...acting, ...keyboard, ...reading, ...size, ...t
 const [name, rig] = [process.argv[2], new Rig()];
 
 process.on("exit", (code) => code === 0 || console.error("faults in the page:", rig.faults));
+// Before the caller gives up and kills this process, which would leave the host running.
 setTimeout(() => {
   throw new Error("the scenario hangs");
-}, 115_000).unref();
+}, 110_000 - performance.now()).unref();
 
 await scenarios[name](rig);
 await rig.close();

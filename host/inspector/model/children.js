@@ -36,8 +36,9 @@ export class Children {
     );
   }
 
-  /** What is known so far of the session that `work` opened. @param {string} parent @param {Span} work */
-  of(parent, work) {
+  /** What is known so far of the session that `work` opened. @param {Journal} journal @param {Span} work */
+  of(journal, work) {
+    const parent = journal.authorOf(work.seqs[0]);
     const key = `${work.seqs[0]} ${work.attempt} ${parent}`;
     let child = this.#known.get(key);
     if (!child) {

@@ -21,6 +21,8 @@ export class Journal {
   kvSeq = 0;
   /** @type {RecordOf<"program-adopted">[]} */
   adoptions = [];
+  /** @type {RecordOf<"session-forked">[]} */
+  forks = [];
   /** The context's size at each change. @type {Sample[]} */
   context = [];
   /** The body of each pending message. @type {Map<string, unknown>} */
@@ -40,6 +42,11 @@ export class Journal {
     return parse(this.lines[seq - 1]);
   }
 
+  /** The session in which a record was made. A fork has copies of its original's. @param {number} seq */
+  authorOf(seq) {
+    return this.forks.find((fork) => fork.seq > seq)?.from ?? this.session;
+  }
+
   /** @param {string} line */
   add(line) {
     /** @type {JournalRecord} */
@@ -54,6 +61,8 @@ export class Journal {
   #index(record) {
     const { seq, at } = record;
     switch (record.kind) {
+      case "session-forked":
+        return this.forks.push(record);
       case "program-adopted":
         return this.adoptions.push(record);
       case "message-admitted":

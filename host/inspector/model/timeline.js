@@ -9,7 +9,7 @@ const STRATEGY = "compact";
 /** @type {Record<string, Tone>} */
 const ENDINGS = { done: "good", aborted: "bad" };
 /** Controls whose other records say all that there is to say. */
-const TOLD_ELSEWHERE = ["approve", "deny", "settle", "resume", "compact", "withdraw"];
+const TOLD_ELSEWHERE = ["approve", "deny", "settle", "resume", "compact", "withdraw", "retry"];
 
 /** @param {Span["kind"]} kind @param {JournalRecord} record @param {string} name @param {string} text @returns {Span} */
 const span = (kind, { seq, at }, name, text) => ({
@@ -104,6 +104,10 @@ export class Timeline {
         else if (this.#turn) this.#turn.text ||= message.text;
         return this.#place(message);
       }
+      case "session-forked":
+        return this.#place({ ...span("note", record, "fork", `of ${record.from}`), end });
+      case "event-retried":
+        return this.#place({ ...span("note", record, "retry", `of turn ${record.turn}`), end });
       case "message-posted":
         return this.#place({
           ...span("note", record, "post", `${record.target}: ${gist(record.body)}`),

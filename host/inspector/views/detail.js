@@ -44,6 +44,8 @@ function otherDetail(journal, span, child) {
 /** What a record adds. @param {JournalRecord} record @returns {{ facts?: Record<string, Child>, values?: object }} */
 function tell(record) {
   switch (record.kind) {
+    case "session-forked":
+      return { facts: { From: h("a", { href: link(record.from) }, record.from), By: record.actor } };
     case "turn-started":
       return { facts: { Lead: record.lead } };
     case "turn-ended":

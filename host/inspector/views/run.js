@@ -54,6 +54,8 @@ function eventView(journal, seq) {
   switch (record.kind) {
     case "message-admitted":
       return told("message", `on ${record.topic}, from ${record.sender}`, record.body);
+    case "event-retried":
+      return told("retried", `from turn ${record.turn}`, record.event);
     case "signal-emitted":
       return told("signal", `${record.name}, from ${record.program}`, record.payload);
     case "condition-settled":

@@ -72,7 +72,7 @@ function headView(live) {
     element: h("header", "head", title, figures),
     update() {
       const { status, journal } = live;
-      actions.fork.disabled = !status;
+      actions.fork.disabled = !status || status.parent !== undefined;
       actions.compact.disabled = journal.cells.length === 0;
       actions.stop.disabled = !status || (status.state === "idle" && status.open_work.length === 0);
       refill(state, status?.state, () => [

@@ -54,7 +54,7 @@ export function timelineView(live) {
         const open = isSession || span.children?.length ? (toggled.get(span) ?? startsOpen) : undefined;
         all.push({ span, journal, root, depth, open });
         if (!open) continue;
-        const child = isSession ? live.children.of(journal.session, span) : undefined;
+        const child = isSession ? live.children.of(journal, span) : undefined;
         walk(child?.timeline.spans ?? span.children ?? [], child ?? journal, depth + 1, root);
       }
     };
@@ -75,7 +75,7 @@ export function timelineView(live) {
   function showDetails() {
     if (!rows.selected) return details.hide();
     const { span, journal } = rows.selected;
-    const child = opensSession(span) ? live.children.of(journal.session, span)?.session : undefined;
+    const child = opensSession(span) ? live.children.of(journal, span)?.session : undefined;
     details.show(`${journal.session} ${span.seqs} ${child}`, () => spanDetail(journal, span, child));
   }
 

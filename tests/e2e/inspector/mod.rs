@@ -13,6 +13,7 @@ scenarios! {
     another_site_cannot_drive_read_or_frame_it,
     a_person_sends_approves_steers_withdraws_stops_and_denies,
     a_person_settles_a_childs_question_and_resumes_a_pause,
+    a_person_forks_after_a_turn,
     a_person_compacts_and_sees_the_zones_beside_the_context,
     it_works_from_the_keyboard_in_light_and_dark,
     sessions_that_wait_on_a_person_come_first,

@@ -104,17 +104,19 @@ export async function a_person_compacts_and_sees_the_zones_beside_the_context(ri
 export async function a_person_forks_after_a_turn(rig) {
   puppetProject();
   await rig.serve();
-  for (let turn = 1; turn <= 3; turn++) await rig.tell("s", { incr: "n" });
+  const child = spawning([{ executor: "session", input: { body: { do: [{ reply: "from below" }] } } }]);
+  for (let turn = 1; turn <= 3; turn++) await rig.tell("s", { incr: "n" }, child);
   const page = await rig.open("s");
   await (await sees(page, ".row.turn", "Turn 2")).click();
   await press(page, "Fork after this turn");
   await page.getByLabel("New session id").fill("s");
   await press(page.getByRole("dialog"), "Fork");
-  await sees(page, ".failure-note", /exists/);
+  await sees(page, ".failure-note", "there is a session `s` already");
   await page.getByLabel("New session id").fill("branch");
   await press(page.getByRole("dialog"), "Fork");
   await sees(page, "h1", "branch");
-  await sees(page, ".row.turn", "Turn 2");
+  await sees(page, ".row.note", "forkof s");
+  await sees(page, '.row.note[aria-level="4"]', "from below");
 
   await press(page, "Fork");
   await press(page.getByRole("dialog"), "Fork");
