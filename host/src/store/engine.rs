@@ -74,7 +74,7 @@ impl Open {
 }
 
 /// Oldest first.
-fn logs(data: &Path) -> io::Result<Vec<PathBuf>> {
+pub(super) fn logs(data: &Path) -> io::Result<Vec<PathBuf>> {
     let mut logs = Vec::new();
     for entry in fs::read_dir(data)? {
         let path = entry?.path();

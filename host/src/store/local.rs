@@ -16,6 +16,7 @@ use parking_lot::{Mutex, RwLock};
 use serde::de::DeserializeOwned;
 
 use super::engine::Open;
+use super::guard::Guard;
 use super::keys::{self, Table};
 use super::{Due, Dump, HOST, Head, Store, Write};
 use crate::config::Durability;
@@ -31,6 +32,7 @@ pub(crate) struct Local {
     open: RwLock<Option<Open>>,
     folder: PathBuf,
     mode: PersistMode,
+    guard: Guard,
     /// Whether there has been a commit since the last [`Store::tidy`].
     written: AtomicBool,
     /// Held through a rewrite. A renewal that waited for one would hold up every read and commit.
@@ -43,9 +45,10 @@ impl Local {
             Durability::Sync => PersistMode::SyncData,
             Durability::Process => PersistMode::Buffer,
         };
-        let open = RwLock::new(Some(open_in(folder)?));
+        let (guard, open) = Guard::open(folder, durability, || open_in(folder))?;
         Ok(Self {
-            open,
+            open: RwLock::new(Some(open)),
+            guard,
             folder: folder.to_owned(),
             mode,
             written: AtomicBool::new(false),
@@ -166,7 +169,7 @@ impl Store for Local {
                     batch.insert(&open.journal, key, &bytes[..]);
                 }
             }
-            batch.commit().map_err(unwritten)
+            self.guard.commit(open, batch).map_err(unwritten)
         })
     }
 

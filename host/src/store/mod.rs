@@ -2,6 +2,7 @@
 
 mod engine;
 mod folder;
+mod guard;
 mod keys;
 mod load;
 mod local;

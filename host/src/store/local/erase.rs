@@ -31,7 +31,7 @@ impl Local {
                     }
                 }
             }
-            open.commit_garbage(batch, bytes)
+            self.commit_garbage(open, batch, bytes)
         })
     }
 
@@ -58,7 +58,7 @@ impl Local {
             bytes += u64::from(open.journal.size_of(&key).map_err(failed)?.unwrap_or(0));
             batch.remove(&open.journal, key);
         }
-        open.commit_garbage(batch, bytes).map(|()| true)
+        self.commit_garbage(open, batch, bytes).map(|()| true)
     }
 
     pub(super) fn rewrite_if_it_pays(&self) -> Result<()> {
@@ -69,13 +69,18 @@ impl Local {
                 return Ok(false);
             }
             // fjall drops only rows that were replaced before its last flush, and flushes only after a write.
-            open.commit_garbage(open.db.batch(), 0)?;
+            self.commit_garbage(open, open.db.batch(), 0)?;
             open.flush().map_err(unwritten)?;
             open.journal.major_compact().and_then(|()| open.tables.major_compact()).map_err(unwritten)?;
             open.tables.remove(Table::Garbage.key(HOST, &[])).map(|()| true).map_err(unwritten)
         })?;
         // The log still holds what was erased, and the files that were replaced go at an opening.
         if rewritten { self.renew() } else { Ok(()) }
+    }
+
+    fn commit_garbage(&self, open: &Open, mut batch: OwnedWriteBatch, bytes: u64) -> Result<()> {
+        batch.insert(&open.tables, Table::Garbage.key(HOST, &[]), (open.garbage()? + bytes).to_be_bytes());
+        self.guard.commit(open, batch).map_err(unwritten)
     }
 }
 
@@ -100,10 +105,5 @@ impl Open {
 
     fn garbage(&self) -> Result<u64> {
         self.tables.get(Table::Garbage.key(HOST, &[])).map_err(failed)?.map_or(Ok(0), |row| number(&row))
-    }
-
-    fn commit_garbage(&self, mut batch: OwnedWriteBatch, bytes: u64) -> Result<()> {
-        batch.insert(&self.tables, Table::Garbage.key(HOST, &[]), (self.garbage()? + bytes).to_be_bytes());
-        batch.commit().map_err(unwritten)
     }
 }
