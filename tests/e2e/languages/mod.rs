@@ -1,1 +1,156 @@
-//! Programs in each language.
+//! One suite for the SDKs of every language, on the programs in `tests/conformance`. Run `make conformance` first.
+
+mod interpreters;
+mod mappers;
+mod runs;
+mod seats;
+mod swaps;
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Project, Ran, Running};
+
+const LANGUAGES: [&str; 4] = ["rust", "python", "js", "c"];
+const TEXT: &str = "żółć 世界 🦀";
+
+/// Makes a test for each language of each function named.
+macro_rules! in_every_language {
+    ($($check:ident),+ $(,)?) => {$(
+        mod $check {
+            #[test]
+            fn rust() { super::$check("rust") }
+            #[test]
+            fn python() { super::$check("python") }
+            #[test]
+            fn js() { super::$check("js") }
+            #[test]
+            fn c() { super::$check("c") }
+        }
+    )+};
+}
+use in_every_language;
+
+/// The path of a language's program, once it is in the compile cache that the tests share.
+fn component(language: &str) -> &'static str {
+    static COMPILED: [OnceLock<String>; 4] = [const { OnceLock::new() }; 4];
+    COMPILED[LANGUAGES.iter().position(|it| *it == language).unwrap()].get_or_init(|| {
+        let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("../conformance/{language}.wasm"));
+        let path = built.canonicalize().expect("run `make conformance` first").to_str().unwrap().to_owned();
+        let checked = Project::empty().command(&["check", &path]).output().unwrap();
+        assert!(checked.status.success(), "{checked:?}");
+        path
+    })
+}
+
+/// The table of one mapper, `p`. `more` follows it.
+fn mapper(language: &str, more: &str) -> String {
+    format!("[[mapper]]\nname = 'p'\ncomponent = '{}'\n{more}\n", component(language))
+}
+
+/// A project with a running host, so that the component is loaded once.
+struct Served {
+    host: Running,
+    client: Client,
+    project: Project,
+}
+
+impl Served {
+    fn new(config: &str) -> Self {
+        Self::of(Project::new(config))
+    }
+
+    fn of(project: Project) -> Self {
+        Self { host: project.serve(&[]).0, client: Client::local(&project), project }
+    }
+
+    #[track_caller]
+    fn send(&self, session: &str, topic: &str, body: &Value) -> Ran {
+        self.project.run(&["send", session, "--topic", topic, "--data", &body.to_string()])
+    }
+
+    /// With an attachment of the bytes 0 to 4.
+    #[track_caller]
+    fn send_file(&self, session: &str, topic: &str, body: &Value) -> Value {
+        self.project.write("file.png", [0, 1, 2, 3, 4]);
+        let args = ["send", session, "--topic", topic, "--data", &body.to_string(), "--attach", "file.png"];
+        self.project.run(&args).exits(0).line()["reply"].take()
+    }
+
+    #[track_caller]
+    fn reply(&self, session: &str, topic: &str, body: &Value) -> Value {
+        self.send(session, topic, body).exits(0).line()["reply"].take()
+    }
+
+    /// Why a message on this topic aborts, in a session of that name.
+    #[track_caller]
+    fn reason(&self, topic: &str, body: &Value) -> String {
+        self.send(topic, topic, body).exits(1).line()["reason"].as_str().unwrap().to_owned()
+    }
+
+    /// What each of the session's runs replied, if it did nothing else.
+    fn replies(&self, session: &str) -> Vec<Value> {
+        let runs = self.project.records(session, "run");
+        runs.iter().filter_map(|run| run["outcome"]["done"][0].get("reply").cloned()).collect()
+    }
+}
+
+/// Has what a careless SDK would lose.
+fn awkward() -> Value {
+    json!({ "z": [u64::MAX, i64::MIN, 0.1, null], TEXT: "\"\\\n\u{0}\u{2028}},:", "a": { "n": false } })
+}
+
+/// What the programs capture in the continuation `Resume`.
+fn captured() -> Value {
+    json!({ "note": TEXT, "count": u64::MAX })
+}
+
+/// The attachment of `send_file`.
+fn file() -> Value {
+    let digest = "08bb5e5d6eaac1049ede0893d30ed022b1a4d9b5b48db414871f51c9cb35283d";
+    json!({ "media_type": "image/png", "digest": digest })
+}
+
+/// What a program asks for on the topic `effects`, given `awkward` and `file`.
+fn every_effect() -> Value {
+    let body = awkward();
+    let model = json!({
+        "system": "s", "tools": [{ "name": "t", "description": "d", "parameters": {} }],
+        "cells": [{ "user": { "text": TEXT } }], "model": "m", "options": { "o": 1 },
+    });
+    let http =
+        json!({ "method": "PUT", "url": "http://flatrun.invalid/", "headers": { "a": "b" }, "body": [1] });
+    let work = json!([
+        { "executor": "echo", "input": body, "timeout_ms": (1_u64 << 53) + 1, "retries": 2 },
+        { "executor": "timer", "input": { "at": 5 } },
+        { "executor": "inbox", "input": { "topic": "never" } },
+        { "executor": "session", "input": { "body": 1, "topic": "t" } },
+        { "executor": "ask", "input": { "question": "Why?", "schema": true } },
+        { "executor": "shell", "input": { "command": "true", "cwd": "sub" } },
+        { "executor": "http", "input": http },
+        { "executor": "model", "input": model },
+    ]);
+    let calls = json!([{ "id": "c1", "name": "look", "arguments": body }]);
+    let after = json!({ "label": "Bare", "captured": null });
+    json!([
+        { "kv-set": { "key": TEXT, "value": body } },
+        { "kv-delete": "gone" },
+        { "post": { "session": "other", "topic": "echo", "body": body } },
+        { "emit": { "name": "ping", "payload": body } },
+        { "append": { "user": { "text": TEXT, "attachments": [file()] } } },
+        { "append": { "assistant": { "text": "calling", "calls": calls, "opaque": { "signed": true } } } },
+        { "append": { "tool-result": { "call_id": "c1", "content": { "text": TEXT }, "failed": true } } },
+        { "append": { "notice": TEXT } },
+        { "need-context": { "keep_turns": 2, "focus": TEXT } },
+        { "spawn": { "work": work, "join": "each", "after": after, "limit": 2, "background": true } },
+        { "cancel": "Bare" },
+        { "reply": body },
+    ])
+}
+
+#[track_caller]
+fn assert_says(text: &str, words: &[&str]) {
+    assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in: {text}");
+}

@@ -1,0 +1,16 @@
+.PHONY: conformance lint-sdks c-bindings
+
+test: conformance
+lint: lint-sdks
+
+# One program in each language, built as a user would. `guests` and `test-tools` get the Rust and C compilers.
+conformance: guests test-tools
+	cargo build --locked
+	scripts/conformance
+
+lint-sdks: conformance
+	scripts/c-bindings check
+	scripts/lint-sdks
+
+c-bindings:
+	scripts/c-bindings build

@@ -1,0 +1,256 @@
+"""The conformance program in Python."""
+
+import random
+import sys
+import time
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
+from typing import Any, Generic, Literal, TypedDict, TypeVar
+
+from flatrun_guest import (
+    Abandoned,
+    Abort,
+    Assistant,
+    Cancelled,
+    Context,
+    Continuation,
+    Control,
+    Event,
+    Failed,
+    First,
+    Fold,
+    Joined,
+    Message,
+    Notice,
+    Ok,
+    Proposal,
+    Seal,
+    Settled,
+    Signal,
+    ToolCall,
+    ToolResult,
+    User,
+    Work,
+    mapper,
+    parse,
+    reducer,
+    strategy,
+)
+from flatrun_guest.executor import Completion, Tool, ask, child, echo, http, inbox, model, shell, timer
+
+LANGUAGE = "python"
+TEXT = "żółć 世界 🦀"
+CONDITIONS: list[Any] = [
+    "need-compact",
+    "need-credential",
+    "need-attach",
+    "need-elicit",
+    "need-interrupt-settle",
+]
+
+
+@dataclass
+class Bare:
+    pass
+
+
+@dataclass
+class Resume:
+    note: str
+    count: int
+
+
+RESUME = Resume(TEXT, 2**64 - 1)
+T = TypeVar("T")
+
+
+class Colour(Enum):
+    RED = "red"
+
+
+class Box(TypedDict, Generic[T]):
+    item: T
+
+
+@dataclass
+class Order:
+    size: Literal["small", "big"]
+    colour: Colour
+    price: float
+    pair: tuple[int, str]
+    tags: set[str]
+    stock: dict[int, bool]
+    boxed: Box[int]
+    parts: "list[Order]"
+    note: str | None
+    rush: bool = False
+
+
+@mapper
+def run(cx: Context, event: Event[Any, Bare | Resume]) -> None:
+    match event:
+        case Message():
+            act(cx, event)
+        case Joined(after, seals, remaining):
+            told = [{"index": seal.index, "seal": seal_json(seal)} for seal in seals]
+            cx.reply({"language": LANGUAGE, "after": next_json(after), "seals": told, "remaining": remaining})
+        case Settled(raised, restart, payload, condition, meta):
+            control = {"condition": condition, "meta": meta, "after": raised and next_json(raised)}
+            cx.reply({**control, "restart": restart, "payload": payload})
+        case Signal():
+            cx.reply(event)
+
+
+def next_json(after: Bare | Resume) -> Continuation:
+    return Continuation("Bare") if isinstance(after, Bare) else Continuation("Resume", after)
+
+
+def seal_json(seal: Seal) -> object:
+    match seal:
+        case Ok(result):
+            return {"ok": result}
+        case Failed(kind, message):
+            return {"failed": {"kind": kind, "message": message}}
+        case Cancelled(reason):
+            return {"cancelled": reason}
+        case Abandoned():
+            return "abandoned"
+
+
+def act(cx: Context, message: Message) -> None:
+    body = message.body
+    match message.topic:
+        case "echo":
+            cx.reply(message)
+        case "env":
+            told = {"session": cx.session, "name": cx.name, "now_ms": cx.now_ms, "seed": cx.seed}
+            cx.reply({**told, "settings": cx.settings(), "views": cx.views})
+        case "next":
+            cx.reply(parse(body["n"], int) + 1)
+        case "effects":
+            effects(cx, message)
+        case "joins":
+            cx.spawn([timer(ms=3_600_000), echo(body)], join=First(1), then=RESUME)
+            cx.spawn([echo(body), Work("unknown", None)], join="each", then=Bare())
+        case "shell":
+            cx.spawn(shell(body), then=Bare())
+        case "wait":
+            cx.spawn(inbox("go"), then=RESUME)
+        case "raise":
+            raise Control(CONDITIONS[body["condition"]], body["meta"], then=RESUME)
+        case "fill":
+            for number in range(300):
+                cx.set(f"k/{number:03}", number)
+        case "read":
+            read(cx, message)
+        case "overlay":
+            for key in ["k/🦀", "k/\uff01", "k/298", "k/2985", "k/100", "l"]:
+                cx.set(key, key)
+            cx.delete("k/299")
+            cx.reply([list(cx.scan("k/", after="k/296")), cx.get("k/298"), cx.get("k/299")])
+        case "abort":
+            cx.set("dropped", True)
+            raise Abort(TEXT)
+        case "throw":
+            raise ValueError(TEXT)
+        case "print":
+            print("out", TEXT)
+            print("err", TEXT, file=sys.stderr)
+            print("last", end="")
+        case "chance":
+            cx.reply({"now": time.time_ns() // 1_000_000, "random": [random.random(), str(uuid.uuid4())]})
+        case "sleep":
+            time.sleep(1)
+        case "typed":
+            cx.reply(parse(body, Order))
+        case "misuse":
+            misuse(cx, body)
+
+
+def misuse(cx: Any, what: Any) -> None:
+    cycle: list[object] = []
+    cycle.append(cycle)
+    match what:
+        case "key":
+            cx.set(7, None)
+        case "limit":
+            cx.spawn([], limit=-1)
+        case "then":
+            cx.spawn([], then=Bare)
+        case "join":
+            cx.spawn([], join="any")
+        case "condition":
+            raise Control(what)
+        case "cycle":
+            cx.reply(cycle)
+        case "recursion":
+            misuse(cx, what)
+        case "import":
+            __import__("difflib")
+        case "date":
+            cx.reply(datetime.strptime("29 Feb 2024", "%d %b %Y").isoformat())
+
+
+def effects(cx: Context, message: Message) -> None:
+    cx.set(TEXT, message.body)
+    cx.delete("gone")
+    cx.post("other", "echo", message.body)
+    cx.emit("ping", message.body)
+    cx.append(User(TEXT, message.attachments))
+    cx.append(Assistant("calling", [ToolCall("c1", "look", message.body)], {"signed": True}))
+    cx.append(ToolResult("c1", TEXT, failed=True))
+    cx.append(Notice(TEXT))
+    cx.need_context(keep_turns=2, focus=TEXT)
+    work = [
+        echo(message.body, timeout_ms=2**53 + 1, retries=2),
+        timer(at=5),
+        inbox("never"),
+        child(1, topic="t"),
+        ask("Why?", schema=True),
+        shell("true", cwd="sub"),
+        http("PUT", "http://flatrun.invalid/", headers={"a": "b"}, body=[1]),
+        model(system="s", tools=[Tool("t", "d", {})], cells=[User(TEXT)], model="m", options={"o": 1}),
+    ]
+    cx.spawn(work, join="each", limit=2, background=True, then=Bare())
+    cx.cancel(Bare)
+    cx.reply(message.body)
+
+
+def read(cx: Context, message: Message) -> None:
+    part = cx.blob(message.attachments[0].digest, 1, 3)
+    cx.reply(
+        {
+            "got": cx.get("k/007", int),
+            "missing": cx.get("missing"),
+            "sum": sum(value for _, value in cx.scan("k/", int, after="k/009")),
+            "texts": [cell.text for cell in cx.cells(1)],
+            "blob": part and list(part),
+            "no_blob": cx.blob("0" * 64, 0, 1) is None,
+        }
+    )
+
+
+@reducer
+def reduce(cx: Context, event: Event, proposals: list[Proposal]) -> None:
+    if cx.settings().get("rewrite"):
+        cx.set("kept", proposals)
+        for proposal in cx.get("kept", list[Proposal]) or []:
+            cx.on_behalf_of(proposal.program, proposal.effects)
+    else:
+        for index in range(len(proposals)):
+            cx.accept(index)
+    cx.set("saw", [[it.program, type(it.outcome).__name__.lower()] for it in proposals])
+
+
+@strategy
+def compact(cx: Context, fold: Fold[Resume]) -> None:
+    if fold.joined:
+        cx.card(f"{LANGUAGE} {fold.joined.after.count} {fold.joined.value(Completion).text}")
+    elif fold.focus == "model":
+        cx.spawn(model(cells=fold.cells), then=RESUME)
+    else:
+        tokens = sum(cell.tokens for cell in fold.cells)
+        sizes = f"{len(fold.cells)}/{len(fold.full)} {tokens - fold.tokens} {fold.target_tokens}"
+        cx.card(f"{LANGUAGE} {fold.reason} {sizes} {fold.focus}")

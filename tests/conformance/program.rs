@@ -1,0 +1,207 @@
+//! The conformance program in Rust.
+
+use flatrun_guest::executor::{Ask, Child, Completion, Echo, Http, Inbox, Model, Shell, Timer, Tool};
+use flatrun_guest::*;
+use serde::{Deserialize, Serialize};
+
+const LANGUAGE: &str = "rust";
+const TEXT: &str = "żółć 世界 🦀";
+const CONDITIONS: [Condition; 5] = [
+    Condition::NeedCompact,
+    Condition::NeedCredential,
+    Condition::NeedAttach,
+    Condition::NeedElicit,
+    Condition::NeedInterruptSettle,
+];
+
+#[derive(Serialize, Deserialize)]
+enum Next {
+    Bare,
+    Resume { note: String, count: u64 },
+}
+
+fn resume() -> Next {
+    Next::Resume { note: TEXT.to_owned(), count: u64::MAX }
+}
+
+fn run(cx: &mut Context, event: Event<Json, Next>) -> Result {
+    match event {
+        Event::Message(message) => act(cx, &message)?,
+        Event::Joined(Joined { after, seals, remaining, .. }) => {
+            let after = Continuation::new(after);
+            cx.reply(json!({ "language": LANGUAGE, "after": after, "seals": seals, "remaining": remaining }));
+        }
+        Event::Settled(settlement) => cx.reply(settlement),
+        Event::Signal(signal) => cx.reply(signal),
+        _ => abort!("an unknown event"),
+    }
+    Ok(())
+}
+
+fn act(cx: &mut Context, message: &Message) -> Result {
+    #[derive(Deserialize)]
+    struct Number {
+        n: i128,
+    }
+    #[derive(Deserialize)]
+    struct Raise {
+        condition: usize,
+        meta: Json,
+    }
+    let body = &message.body;
+    match message.topic.as_str() {
+        "echo" => cx.reply(message),
+        "env" => env(cx)?,
+        "next" => cx.reply(body.parse::<Number>()?.n + 1),
+        "effects" => effects(cx, message)?,
+        "joins" => {
+            cx.spawn(Batch::first(1, [Work::from(Timer::Ms(3_600_000)), Echo(body).into()]).then(resume()));
+            cx.spawn(Batch::each([Echo(body).into(), Work::new("unknown", ())]).then(Next::Bare));
+        }
+        "shell" => cx.spawn(Batch::one(Shell::new(body.parse::<String>()?)).then(Next::Bare)),
+        "wait" => cx.spawn(Batch::one(Inbox::new("go")).then(resume())),
+        "raise" => {
+            let Raise { condition, meta } = body.parse()?;
+            return cx.raise(Control::new(CONDITIONS[condition], meta).then(resume()));
+        }
+        "fill" => (0..300).for_each(|number| cx.set(format!("k/{number:03}"), number)),
+        "read" => read(cx, message)?,
+        "overlay" => {
+            for key in ["k/🦀", "k/\u{ff01}", "k/298", "k/2985", "k/100", "l"] {
+                cx.set(key, key);
+            }
+            cx.delete("k/299");
+            let found: Vec<(String, Json)> = cx.scan("k/", Some("k/296")).collect::<Result<_>>()?;
+            cx.reply((found, cx.get::<Json>("k/298")?, cx.get::<Json>("k/299")?));
+        }
+        "abort" => {
+            cx.set("dropped", true);
+            abort!("{TEXT}");
+        }
+        "throw" => panic!("{TEXT}"),
+        "print" => log!("out {TEXT}\nerr {TEXT}\nlast"),
+        "chance" => cx.reply(json!({ "now": cx.now_ms(), "random": [cx.seed()] })),
+        "sleep" => std::thread::sleep(std::time::Duration::from_secs(1)),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn env(cx: &mut Context) -> Result {
+    let it = cx.views();
+    let views = json!({
+        "turn": it.turn, "last_terminal": it.last_terminal, "open_work": it.open_work, "cells": it.cells,
+        "context_tokens": it.context_tokens, "context_window": it.context_window,
+        "input_tokens": it.input_tokens, "output_tokens": it.output_tokens,
+    });
+    cx.reply(json!({
+        "session": cx.session(), "name": cx.name(), "now_ms": cx.now_ms(), "seed": cx.seed(),
+        "settings": cx.settings::<Json>()?, "views": views,
+    }));
+    Ok(())
+}
+
+fn effects(cx: &mut Context, Message { body, attachments, .. }: &Message) -> Result {
+    cx.set(TEXT, body);
+    cx.delete("gone");
+    cx.post("other", "echo", body);
+    cx.emit("ping", body);
+    cx.append(Cell::User(Content::new(TEXT, attachments.clone())));
+    let calls = [ToolCall::new("c1", "look", body)];
+    let said = json!({ "text": "calling", "calls": calls, "opaque": { "signed": true } });
+    cx.append(Cell::Assistant(Json::new(said).parse()?));
+    cx.append(Cell::tool_error("c1", TEXT));
+    cx.append(Cell::Notice(TEXT.to_owned()));
+    cx.need_context(ContextNeed::default().keep_turns(2).focus(TEXT));
+    let call = Model::new().system("s").tools([Tool::new("t", "d", json!({}))]).cells([Cell::user(TEXT)]);
+    let work = [
+        Work::from(Echo(body)).timeout_ms((1 << 53) + 1).retries(2),
+        Timer::At(5).into(),
+        Inbox::new("never").into(),
+        Child::new(1).topic("t").into(),
+        Ask::new("Why?").schema(true).into(),
+        Shell::new("true").cwd("sub").into(),
+        Http::new("PUT", "http://flatrun.invalid/").header("a", "b").body([1]).into(),
+        call.model("m").options(json!({ "o": 1 })).into(),
+    ];
+    cx.spawn(Batch::each(work).limit(2).background().then(Next::Bare));
+    cx.cancel("Bare");
+    cx.reply(body);
+    Ok(())
+}
+
+fn read(cx: &mut Context, message: &Message) -> Result {
+    let sum: Result<u64> = cx.scan::<u64>("k/", Some("k/009")).map(|entry| Ok(entry?.1)).sum();
+    let text = |cell| match cell {
+        Cell::Assistant(said) => said.text,
+        other => other.to_string(),
+    };
+    cx.reply(json!({
+        "got": cx.get::<u64>("k/007")?,
+        "missing": cx.get::<Json>("missing")?,
+        "sum": sum?,
+        "texts": cx.cells(1..cx.views().cells).map(text).collect::<Vec<_>>(),
+        "blob": cx.blob(&message.attachments[0].digest, 1, 3),
+        "no_blob": cx.blob(&"0".repeat(64), 0, 1).is_none(),
+    }));
+    Ok(())
+}
+
+fn reduce(cx: &mut Context, _: Event, proposals: Vec<Proposal>) -> Result {
+    #[derive(Deserialize)]
+    struct Settings {
+        rewrite: Option<bool>,
+    }
+    if cx.settings::<Settings>()?.rewrite.is_some() {
+        cx.set("kept", &proposals);
+        for proposal in cx.get::<Vec<Proposal>>("kept")?.unwrap_or_default() {
+            cx.on_behalf_of(&proposal.program, proposal.effects().to_vec());
+        }
+    } else {
+        (0..proposals.len()).for_each(|index| cx.accept(index));
+    }
+    let kind = |outcome: &Outcome| match outcome {
+        Outcome::Done(_) => "done",
+        Outcome::Control(_) => "control",
+        _ => "abort",
+    };
+    cx.set("saw", proposals.iter().map(|it| (&it.program, kind(&it.outcome))).collect::<Vec<_>>());
+    Ok(())
+}
+
+fn compact(cx: &mut Context, fold: Fold<Next>) -> Result {
+    if let Some(joined @ Joined { after: Next::Resume { count, .. }, .. }) = &fold.joined {
+        cx.card(format!("{LANGUAGE} {count} {}", joined.value::<Completion>()?.text));
+    } else if fold.focus.as_deref() == Some("model") {
+        cx.spawn(Batch::one(Model::new().cells(fold.cells)).then(resume()));
+    } else {
+        let off = fold.cells.iter().map(Cell::tokens).sum::<u64>().abs_diff(fold.tokens);
+        let sizes = format!("{}/{} {off} {}", fold.cells.len(), fold.full.len(), fold.target_tokens);
+        let reason = format!("{:?}", fold.reason).to_lowercase();
+        cx.card(format!("{LANGUAGE} {reason} {sizes} {}", fold.focus.unwrap_or_default()));
+    }
+    Ok(())
+}
+
+/// The SDK's macros export one seat. This is what they expand to, for all three.
+mod export {
+    use flatrun_guest::__private::{bindings, run};
+    use flatrun_guest::Program;
+
+    use self::bindings::flatrun::program::types::Call;
+
+    struct Exported;
+
+    impl bindings::Guest for Exported {
+        fn run(env: bindings::Env) -> bindings::Outcome {
+            let program = match env.call {
+                Call::Mapper(_) => Program::mapper(super::run),
+                Call::Reducer(_) => Program::reducer(super::reduce),
+                Call::Compact(_) => Program::strategy(super::compact, super::compact),
+            };
+            run(&program, env)
+        }
+    }
+
+    bindings::export!(Exported with_types_in bindings);
+}
