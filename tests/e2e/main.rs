@@ -9,9 +9,12 @@ mod control;
 mod history;
 mod inspector;
 mod languages;
+#[path = "../support/mutate.rs"]
+mod mutate;
 mod operations;
 mod programs;
 mod projects;
+mod proof;
 #[path = "../support/provider/mod.rs"]
 mod provider;
 mod support;

@@ -70,6 +70,8 @@ enum Step {
     Print(String),
     /// Spawns this work, and runs the whole script again on its join.
     Again(Work),
+    /// The effects of this script, so many times.
+    Repeat(usize, Raw),
     IfCellsOver(u64, Raw),
     IfContextOver(u64, Raw),
 }
@@ -139,6 +141,13 @@ impl Player<'_> {
                 limit: None,
                 background: false,
             }),
+            Step::Repeat(times, script) => {
+                let before = self.effects.len();
+                let outcome = self.play(script.get());
+                let once = before..self.effects.len();
+                (1..times).for_each(|_| self.effects.extend_from_within(once.clone()));
+                return outcome;
+            }
             Step::IfCellsOver(n, then) if views.cells > n => return self.play(then.get()),
             Step::IfContextOver(n, then) if views.context_tokens > n => return self.play(then.get()),
             Step::IfCellsOver(..) | Step::IfContextOver(..) => return None,

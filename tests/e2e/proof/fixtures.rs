@@ -1,0 +1,63 @@
+//! What the first version wrote and built. `scripts/make-fixtures` says what is in it.
+
+use super::*;
+
+fn first_version() -> Project {
+    let (project, fixture) =
+        (Project::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/0.1"));
+    for name in ["flatrun.toml", "script.jsonl", "order.wasm"] {
+        std::fs::copy(fixture.join(name), project.path(name)).unwrap();
+    }
+    let mut tar = Command::new("tar");
+    tar.args(["--no-same-owner", "-xzf"]).arg(fixture.join("store.tar.gz")).current_dir(project.path(""));
+    assert!(tar.status().unwrap().success());
+    project
+}
+
+fn send(project: &Project, session: &str, topic: &str, id: &str, body: Value) -> Value {
+    project.run(&["send", session, "--topic", topic, "--id", id, "--data", &body.to_string()]).line()
+}
+
+#[test]
+fn the_first_versions_store_opens_verifies_and_goes_on() {
+    let project = first_version();
+    verify(&project);
+    let states: Vec<_> = project
+        .run(&["sessions"])
+        .lines()
+        .iter()
+        .map(|each| json!([each["session"], each["state"]]))
+        .collect();
+    assert_eq!(
+        json!(states),
+        json!([["ada", "blocked"], ["late", "waiting"], ["open", "waiting"], ["paid", "idle"]])
+    );
+
+    let order = |status, paid| json!({ "status": status, "item": "tea", "price": 450, "paid": paid });
+    assert_eq!(send(&project, "paid", "payment", "pay", json!({ "amount": 1 }))["reply"], order("paid", 450));
+    assert_eq!(
+        send(&project, "open", "payment", "rest", json!({ "amount": 250 }))["reply"],
+        order("paid", 450)
+    );
+
+    let context = project.run(&["transcript", "ada"]).exits(0).stdout;
+    assert!(context.contains("card") && context.contains("run it"), "{context}");
+    let answer = project.run(&["approve", "ada"]).exits(0).line();
+    assert!(answer["reply"].as_str().unwrap().contains("from the fixture"), "{answer}");
+
+    let _host = project.serve(&[]);
+    assert_eq!(project.await_record("late", "turn-ended", 1)["reply"], order("expired", 0));
+    assert_eq!(project.await_record("ada", "turn-ended", 5)["reply"], "You said: and then this");
+    verify(&project);
+}
+
+#[test]
+fn the_first_versions_component_loads_and_runs() {
+    let project = first_version();
+    project.run(&["check", "order.wasm"]).exits(0);
+    assert_eq!(
+        send(&project, "new", "order", "1", json!({ "item": "jam", "price": 3 }))["status"],
+        "waiting"
+    );
+    assert_eq!(send(&project, "new", "payment", "2", json!({ "amount": 3 }))["reply"]["status"], "paid");
+}
