@@ -1,6 +1,7 @@
 //! Printing, for scripts or for people.
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use console::{measure_text_width, pad_str, style};
@@ -86,6 +87,15 @@ pub(super) async fn waiting<T>(what: &str, task: impl Future<Output = T>) -> T {
     task.await
 }
 
+static SPINNERS: AtomicUsize = AtomicUsize::new(0);
+
+/// Makes way for a line of the log. The spinner is drawn again below it.
+pub(super) fn clear_spinner() {
+    if SPINNERS.load(Ordering::Relaxed) > 0 && console::Term::stderr().is_term() {
+        let _only_for_looks = console::Term::stderr().clear_line();
+    }
+}
+
 /// Drawn only on a terminal, and cleared when it is dropped.
 pub(super) struct Spinner(ProgressBar);
 
@@ -95,12 +105,19 @@ impl Spinner {
             ProgressStyle::with_template("{spinner} {msg} {elapsed:.dim}").expect("the template is valid");
         let bar =
             ProgressBar::new_spinner().with_style(look).with_finish(indicatif::ProgressFinish::AndClear);
+        SPINNERS.fetch_add(1, Ordering::Relaxed);
         bar.enable_steady_tick(Duration::from_millis(100));
         Self(bar.with_message(one_line(what)))
     }
 
     pub fn say(&self, what: &str) {
         self.0.set_message(one_line(what));
+    }
+}
+
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        SPINNERS.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

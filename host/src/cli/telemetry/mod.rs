@@ -70,7 +70,10 @@ pub(super) fn start(Logging { log_format, log_level }: Logging) -> Outlets {
         Level::Debug => LevelFilter::DEBUG,
     };
     LOGS_JSON.store(log_format == Format::Json, Ordering::Relaxed);
-    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| HarmlessStderr);
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| {
+        super::output::clear_spinner();
+        HarmlessStderr
+    });
     let lines = match log_format {
         Format::Text => lines.without_time().boxed(),
         Format::Json => {
