@@ -42,6 +42,7 @@ impl Served {
     pub async fn start(dir: &Path) -> Self {
         let mut child = flatrun(dir).arg("serve").spawn().unwrap();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        #[allow(deprecated, reason = "the client wants some provider, though it speaks no TLS")]
         let _first_one_holds = rustls::crypto::ring::default_provider().install_default();
         let socket = format!("/proc/{}/cwd/.flatrun/socket", child.id());
         let client = Client::builder().tls_certs_only([]).no_proxy().unix_socket(PathBuf::from(socket));
