@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::json::Json;
+use flatrun_kernel::names::check_name;
 use flatrun_kernel::{digest, limits};
 use serde::Serialize;
 
@@ -179,7 +180,7 @@ impl<'a> Ids<'a> {
             Cell::Assistant(said) => said.calls.iter().any(|call| call.id == id) || said.text.contains(id),
             _ => false,
         };
-        (1..=limits::NAME).contains(&id.len()) && !self.given.contains(id) && !self.cells.iter().any(holds)
+        check_name("an id", id).is_ok() && !self.given.contains(id) && !self.cells.iter().any(holds)
     }
 }
 

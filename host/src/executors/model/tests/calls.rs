@@ -101,13 +101,13 @@ async fn blocks_are_whole_with_a_wrong_index_or_no_deltas() {
 
 #[tokio::test]
 async fn an_id_that_is_taken_is_replaced_the_same_way_on_each_attempt() {
-    let ids = ["old", "squeezed", "new", "new", ""];
+    let ids = ["old", "squeezed", "new", "new", "", "a\nb"];
     let answer = ids.iter().fold(Answer::default(), |answer, id| answer.and_call_with_id(id, "read", "{}"));
     let work = Work::new([user("Go"), said("[read squeezed]"), called(&["old"]), result("old", "done")]);
     for format in FORMATS {
         let seal = sealed(work.given(format, answer.clone()).await);
-        assert_eq!(whole_calls(&seal).as_array().unwrap().len(), 5);
-        let kept: Vec<_> = (0..5).filter(|&at| seal["calls"][at]["id"] == ids[at]).collect();
+        assert_eq!(whole_calls(&seal).as_array().unwrap().len(), 6);
+        let kept: Vec<_> = (0..6).filter(|&at| seal["calls"][at]["id"] == ids[at]).collect();
         assert_eq!(kept, [2]);
         assert_eq!(seal, sealed(work.given(format, answer.clone()).await));
         let other = sealed(Work { key: "1", ..work.clone() }.given(format, answer.clone()).await);
