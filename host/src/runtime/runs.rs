@@ -155,11 +155,11 @@ impl Runner {
             slice: cancel.is_none(),
             cancel: cancel.cloned(),
         };
-        let began = cancel.map(|_| Instant::now());
+        let began = cancel.map(|_| sandbox::thread_time());
         let run = || sandbox.run(code, &seat.env, Arc::new(reads), &bounds);
         let ran = self.runtime.telemetry.run(&self.turn, seat, run);
         if let (Some(began), sandbox::Ran::Finished { .. }) = (began, &ran) {
-            component.slow.store(began.elapsed() > PASS, Ordering::Relaxed);
+            component.slow.store(sandbox::thread_time() - began > PASS, Ordering::Relaxed);
         }
         match ran {
             sandbox::Ran::Finished { outcome, fuel, log } => Ok(Ran { outcome: Some(outcome), fuel, log }),

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use flatrun_kernel::program::Env;
+use rustix::time::{ClockId, clock_gettime};
 use wasmtime::{Error, Result, StoreContextMut, Trap};
 
 use super::log::Log;
@@ -28,7 +29,7 @@ pub(super) struct Guest {
 /// When to give up on a run.
 #[derive(Clone)]
 pub(super) struct Patience {
-    deadline: Option<Instant>,
+    deadline: Option<Duration>,
     cancel: Option<Arc<AtomicBool>>,
 }
 
@@ -50,7 +51,7 @@ impl Guest {
 
 impl Patience {
     pub fn from_now(bounds: &Bounds) -> Self {
-        Self { deadline: bounds.slice.then(|| Instant::now() + SLICE), cancel: bounds.cancel.clone() }
+        Self { deadline: bounds.slice.then(|| thread_time() + SLICE), cancel: bounds.cancel.clone() }
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -58,11 +59,16 @@ impl Patience {
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.is_cancelled() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        if self.is_cancelled() || self.deadline.is_some_and(|deadline| thread_time() >= deadline) {
             return Err(Trap::Interrupt.into());
         }
         Ok(())
     }
+}
+
+/// The processor time that this thread has had. By the wall clock, every run on a busy machine looks long.
+pub(crate) fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 pub(super) fn abort(reason: impl Into<String>) -> Error {

@@ -35,6 +35,7 @@ pub use self::bench::bench_floor;
 pub(crate) use self::cache::Cache;
 pub(crate) use self::error::LoadError;
 use self::guest::Guest;
+pub(crate) use self::guest::thread_time;
 use self::ticker::Ticker;
 #[cfg(feature = "plugins")]
 pub(crate) use self::{engine::on_demand, memory::Memory, wrap::is_core_module};

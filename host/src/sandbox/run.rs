@@ -38,8 +38,8 @@ pub(super) fn run(
             }
             // A full pool is no fault of the program's, so it must not become its Abort.
             Err(error) if error.is::<PoolConcurrencyLimitError>() => match patience.check() {
-                Ok(()) => std::thread::sleep(ticker::TICK),
-                Err(_) => return Ran::Interrupted,
+                Ok(()) if !bounds.slice => std::thread::sleep(ticker::TICK),
+                _ => return Ran::Interrupted,
             },
             Err(error) => return cut_short(&error, guest, fuel),
         }

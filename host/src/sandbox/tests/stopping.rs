@@ -108,3 +108,11 @@ fn the_ticker_parks_when_idle_and_wakes_for_a_run() {
     drop((program, sandbox));
     assert!(engine.upgrade().is_none(), "the thread still holds the engine");
 }
+
+#[test]
+fn a_slice_is_not_spent_while_its_thread_is_off_the_processor() {
+    let patience = crate::sandbox::guest::Patience::from_now(&Bounds { slice: true, ..BOUNDS });
+    thread::sleep(Duration::from_millis(50));
+    assert!(patience.check().is_ok());
+    while patience.check().is_ok() {}
+}
