@@ -5,7 +5,7 @@ FLATRUN := $(or $(CARGO_TARGET_DIR),target)/debug/flatrun
 .PHONY: test demo bench lint
 
 test: guests test-tools test-deps-acp check-builtins test-guests
-	cargo test --locked
+	cargo test --locked --no-fail-fast
 
 # The git-stats pipeline on this repository's own history, in a fresh store.
 demo: export FLATRUN_CONFIG := guests/git-stats/flatrun.toml
