@@ -11,10 +11,8 @@ test-deps-inspector:
 	cd tests/inspector && npm ci
 
 # The browser that the inspector is tested in: $CHROMIUM, or the one on PATH, or else Debian's.
-chromium: SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 chromium:
-	command -v "$${CHROMIUM:-chromium}" || \
-	    { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends chromium > /dev/null; }
+	scripts/debian-tool "$${CHROMIUM:-chromium}" chromium
 
 lint-inspector: test-deps-inspector
 	$(PRETTIER) --check $(INSPECTOR_SOURCES)

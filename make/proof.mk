@@ -1,5 +1,10 @@
 # The long runs of docs/testing.md. `make test` does a little of each.
-.PHONY: simulate break-laws crash fuzz fixtures
+.PHONY: simulate break-laws crash fuzz fixtures strace
+
+test crash: strace
+
+strace:
+	scripts/debian-tool strace strace
 
 SEEDS ?= 0..20000
 ROUNDS ?= 500
