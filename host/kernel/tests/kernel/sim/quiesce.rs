@@ -54,10 +54,11 @@ impl World {
         })
     }
 
-    /// Nothing goes on in a child whose work is over, but for a fold that a person asks of it.
+    /// Nothing goes on in a child whose work is over, but for a fold or a retry that a person asks of it.
     fn check_orphans(&self) {
         for (id, member) in &self.members {
-            let wanted = member.folded.origin().parent.is_none() || self.is_awaited(member);
+            let retried = || member.store.lines.iter().any(|it| matches!(it.record, Record::EventRetried(_)));
+            let wanted = member.folded.origin().parent.is_none() || self.is_awaited(member) || retried();
             let is_quiet = member.audit.work.is_empty() || member.audit.is_folding();
             assert!(wanted || (is_quiet && member.folded.open_turn().is_none()), "{id} is an orphan");
         }
