@@ -21,7 +21,7 @@ function call({ name, _meta }, send, headers) {
       return;
     case "die":
       console.error("out of luck");
-      process.exit(7);
+      return process.exit(7);
     case "grow":
       names.push("added");
       notify("tools/list_changed");
