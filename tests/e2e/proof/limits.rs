@@ -172,7 +172,8 @@ fn a_fold_has_only_so_many_runs_and_waiters() {
 #[test]
 #[ignore = "it opens a million pieces of work; `make crash` runs it"]
 fn a_session_holds_only_so_much_open_work() {
-    let host = Capped::within(4 * CAP_MIB, "[executor.timer]\nlimit = 1");
+    // They take about 1.6 GB, and the cap also counts some 3.5 GB that is reserved and never touched.
+    let host = Capped::within(8 * CAP_MIB, "[executor.timer]\nlimit = 1");
     let timer = json!({ "executor": "timer", "input": { "ms": 86_400_000 } });
     let waits = json!([{ "spawn": { "work": vec![timer; 100_000], "join": "all", "background": true } }]);
     (0..9).for_each(|_| assert_eq!(host.tell("s", waits.clone())["status"], "done"));
