@@ -14,9 +14,13 @@ pub enum Error {
     /// Another process holds the store in this folder.
     #[error("another process holds the store in {}", .0.display())]
     StoreBusy(PathBuf),
-    /// The store is refused or has failed. After a failed write the host takes no more work.
+    /// The store is refused or has failed. After a failed write to a folder, the host takes no more work.
     #[error("{0}")]
     Store(String),
+    /// The database is away, or this host has lost its lease on it. The host goes on by itself when
+    /// it can. What was sent may have been stored, so send it again with the same id.
+    #[error("{0}")]
+    Unavailable(String),
     /// No session has this id.
     #[error("there is no session `{0}`")]
     UnknownSession(String),

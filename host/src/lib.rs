@@ -29,6 +29,7 @@
 //! |---|---|
 //! | `plugins` | Tools from sandboxed WASI components |
 //! | `mcp` | Tools from MCP servers |
+//! | `postgres` | A store on PostgreSQL, which several hosts share |
 //! | `cli` | The `flatrun` binary, with its HTTP API |
 //! | `otlp` | The binary's export of spans to an OpenTelemetry collector |
 //!
@@ -38,7 +39,10 @@
 //! targets that start with `flatrun`. They hold no message, input or result. An [`Executor`] runs
 //! inside its `work` span. The host has threads of its own, so your subscriber must be the global one.
 
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "what only the fronts call"))]
+#![cfg_attr(
+    not(all(feature = "cli", feature = "postgres")),
+    allow(dead_code, unused_imports, reason = "what only the fronts or the shared store call")
+)]
 
 #[cfg(feature = "cli")]
 mod api;
@@ -56,6 +60,9 @@ mod history;
 #[cfg(test)]
 #[path = "../../tests/support/mutate.rs"]
 mod mutate;
+#[cfg(all(test, feature = "postgres"))]
+#[path = "../../tests/support/postgres.rs"]
+mod postgres_server;
 mod random;
 mod runtime;
 mod sandbox;

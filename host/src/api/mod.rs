@@ -24,7 +24,7 @@ pub(crate) use self::history::REPLAY_LIMIT;
 pub(crate) use self::problem::classify;
 use self::problem::{Problem, Reply};
 pub(crate) use self::server::{Server, SocketPath};
-use crate::Host;
+use crate::{Error, Host};
 
 /// Room for a message at its limit, and for attachments at theirs in base64.
 pub(crate) const BODY_LIMIT: usize = VALUE * 5 / 2;
@@ -36,6 +36,7 @@ fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
         ("/metrics", get(metrics::scrape)),
         ("/v1/log", get(reads::host_log)),
         ("/v1/events", get(reads::host_events)),
+        ("/v1/adopt", post(adopt)),
         ("/v1/sessions", get(reads::sessions)),
         ("/v1/sessions/{id}", get(reads::status).delete(history::delete)),
         ("/v1/sessions/{id}/log", get(reads::log)),
@@ -83,9 +84,17 @@ fn no_route() -> Problem {
     Problem::new(StatusCode::NOT_FOUND, "no-route", "there is no such route")
 }
 
+async fn adopt(State(host): State<Host>) -> Reply<serde_json::Value> {
+    host.adopt().await?;
+    Ok(axum::Json(serde_json::json!({ "status": "adopted" })))
+}
+
 /// It is open to all, so it does not say why the host is down.
 async fn health(State(host): State<Host>) -> Reply<serde_json::Value> {
-    let down = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "closing", "the host takes no more work");
+    let down = |why| match why {
+        Error::Unavailable(_) => Error::Unavailable("the host takes no work for now".to_owned()).into(),
+        _ => Problem::new(StatusCode::SERVICE_UNAVAILABLE, "closing", "the host takes no more work"),
+    };
     host.runtime().health().map_err(down).map(|()| axum::Json(serde_json::json!({ "status": "ok" })))
 }
 

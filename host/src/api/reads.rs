@@ -106,6 +106,7 @@ pub(super) async fn host_events(
     Query(from): Query<After>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
+    host.runtime().reachable()?;
     Ok(stream(host.events(resume_after(&from, &headers)?)))
 }
 

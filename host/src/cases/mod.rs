@@ -77,6 +77,7 @@ impl Bench {
             HostJournal::new(Arc::clone(&store), Arc::default()),
             Processes::new(&crate::random::id(), scratch.path()),
             Vec::new(),
+            None,
         );
         while deployer.refresh().map(|_| !deployer.compiling().is_empty())? {
             std::thread::sleep(Duration::from_millis(20));

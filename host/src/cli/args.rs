@@ -52,6 +52,8 @@ pub(super) enum Command {
     },
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp,
+    /// Put this config's programs in force on every host that shares the store
+    Adopt,
     /// List the sessions
     Sessions,
     /// Show a session's state, open work, questions and pending messages

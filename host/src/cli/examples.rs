@@ -15,6 +15,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ]),
     ("chat", &["flatrun chat", "flatrun chat ada"]),
     ("acp", &["flatrun acp --config ~/agents/flatrun.toml"]),
+    ("adopt", &["git checkout v1.4 && flatrun adopt   # go back, on every host"]),
     ("sessions", &["flatrun sessions", "flatrun sessions --json"]),
     ("status", &["flatrun status ada"]),
     ("log", &["flatrun log ada --follow", "flatrun log   # the host's own: adoptions and failed loads"]),

@@ -16,6 +16,7 @@ use crate::api::wire::Fault;
 use crate::api::{FRONT_HEADER, Server, SocketPath};
 use crate::config::Config;
 use crate::runtime::Cause;
+use crate::store::first_folder;
 use crate::{Builder, ControlOutcome, Error, Json};
 
 const RETRY: Duration = Duration::from_millis(10);
@@ -62,18 +63,19 @@ impl Route {
 
 impl Link {
     pub fn new(builder: Builder) -> Result<Self> {
-        let store = builder.read_config().map(|(config, _)| config.store).or_else(|mistake| {
-            let store =
-                Config::find(builder.file()).ok().and_then(|file| Config::store_despite_mistakes(&file));
-            let served = |store: &PathBuf| {
-                SocketPath::of(store)
-                    .and_then(|socket| std::os::unix::net::UnixStream::connect(&socket.path))
-                    .is_ok()
-            };
-            let store = store.filter(served).ok_or_else(|| mistake.clone())?;
-            tracing::warn!("{mistake}; the running host keeps the config before it");
-            Ok::<_, Error>(store)
-        })?;
+        let store =
+            builder.read_config().and_then(|(config, _)| first_folder(&config)).or_else(|mistake| {
+                let store =
+                    Config::find(builder.file()).ok().and_then(|file| Config::store_despite_mistakes(&file));
+                let served = |store: &PathBuf| {
+                    SocketPath::of(store)
+                        .and_then(|socket| std::os::unix::net::UnixStream::connect(&socket.path))
+                        .is_ok()
+                };
+                let store = store.filter(served).ok_or_else(|| mistake.clone())?;
+                tracing::warn!("{mistake}; the running host keeps the config before it");
+                Ok::<_, Error>(store)
+            })?;
         let (client, server, running) = Default::default();
         Ok(Self { builder, store, client, server, running, front: "cli".to_owned().into() })
     }
@@ -165,13 +167,16 @@ impl Link {
                     Ok(response) if response.status() != StatusCode::SERVICE_UNAVAILABLE => {
                         return Ok(response);
                     }
-                    Ok(_closing) => silent_since = None,
+                    Ok(refusal) => match refusal.json::<Fault>().await {
+                        Ok(fault) if fault.error != "closing" => bail!(fault),
+                        _ => silent_since = None,
+                    },
                     Err(_gone) => {}
                 }
             }
             let waited = silent_since.get_or_insert_with(Instant::now).elapsed();
             match self.take_store().await {
-                Ok(true) => silent_since = None,
+                Ok(true) => (silent_since, *self.client.lock().await) = (None, None),
                 Ok(false) | Err(Error::StoreBusy(_)) if waited < SILENT_HOLDER => {
                     tokio::time::sleep(RETRY).await
                 }
@@ -187,8 +192,10 @@ impl Link {
     /// There is none before the store's folder exists.
     async fn client(&self) -> Result<Option<reqwest::Client>> {
         let mut client = self.client.lock().await;
+        // On a shared store, a host of this process's own need not have got the first folder.
+        let own = async || self.host().await.map(|host| host.runtime().folder.path().to_owned());
         if client.is_none()
-            && let Ok(socket) = SocketPath::of(&self.store)
+            && let Ok(socket) = SocketPath::of(&own().await.unwrap_or_else(|| self.store.clone()))
         {
             let builder = crate::executors::web::client().tls_certs_only([]).no_proxy();
             *client = Some((builder.unix_socket(socket.path.clone()).build()?, socket));

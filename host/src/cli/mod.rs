@@ -108,6 +108,7 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
     match command {
         Command::Send(args) => send::run(link, &args.session, messages, !args.no_wait, out).await,
         Command::Chat { session } => chat::run(link, &session, out).await,
+        Command::Adopt => controls::adopt(link, out).await,
         Command::Sessions => reads::sessions(link, out).await,
         Command::Status { session } => reads::status(link, &session, out).await,
         Command::Log { session, follow } => log::run(link, session.as_deref(), follow, out).await,

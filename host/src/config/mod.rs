@@ -14,6 +14,7 @@ mod plugins;
 mod programs;
 mod secrets;
 mod spelling;
+mod store;
 #[cfg(test)]
 mod tests;
 mod toolboxes;
@@ -40,18 +41,20 @@ pub(crate) use self::models::{ModelConfig, Provider};
 pub(crate) use self::plugins::PluginConfig;
 use self::programs::Limits;
 pub(crate) use self::programs::{CompactConfig, ProgramConfig, Source};
+use self::store::DatabaseUrl;
+pub(crate) use self::store::{DatabaseConfig, is_database_url};
 #[cfg(all(feature = "cli", feature = "mcp"))]
 pub(crate) use self::toolboxes::toolbox_name_fault;
 use crate::secrets::Secrets;
 
 /// The name that the upward search looks for.
 pub(crate) const FILE_NAME: &str = "flatrun.toml";
-const DEFAULT_STORE: &str = ".flatrun";
 
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
     "store", "durability", "delivery", "mapper", "reducer", "compact", "limits", "restarts",
     "model", "models", "secrets", "http", "shell", "executor", "plugin", "mcp", "build", "retention",
+    "postgres",
 ];
 
 /// One config file. Every path in it is absolute.
@@ -59,7 +62,9 @@ const KEYS: &[&str] = &[
 pub(crate) struct Config {
     /// The folder that holds the file.
     pub dir: PathBuf,
+    /// With a `database`, it holds only what each machine has of its own.
     pub store: PathBuf,
+    pub database: Option<DatabaseConfig>,
     pub durability: Durability,
     /// How long a session at rest is kept after its last record.
     pub retention: Option<std::time::Duration>,
@@ -120,7 +125,7 @@ impl Config {
             .take_while(|line| !line.trim_start().starts_with('['));
         let named =
             top.find_map(|line| Some(line.parse::<toml::Table>().ok()?.get("store")?.as_str()?.to_owned()));
-        Some(file.parent()?.join(named.as_deref().unwrap_or(DEFAULT_STORE)))
+        Some(file.parent()?.join(named.as_deref().unwrap_or(store::DEFAULT_FOLDER)))
     }
 
     /// Reads `text` as if it were the `flatrun.toml` in `dir`.
@@ -150,12 +155,17 @@ impl Config {
             root.optional("reducer", |field| programs::reducer(field, &limits, &dir))?.unzip();
         let mut references = secrets::references(&root.table("secrets")?, &dir)?;
         let models = models::read(root, &dir, &mut references)?;
+        let (store, database) = store::read(root, &dir, &mut references)?;
         let secrets = Secrets::new(references);
+        if let Some(DatabaseConfig { url: DatabaseUrl::Written(url), .. }) = &database {
+            secrets.hide(url);
+        }
         let durabilities = [("sync", Durability::Sync), ("process", Durability::Process)];
         let deliveries = [Delivery::Queue, Delivery::Steer, Delivery::InterruptImmediate];
         let deliveries = deliveries.map(|delivery| (delivery.name(), delivery));
         Ok(Self {
-            store: root.optional("store", |field| store(field, &dir))?.unwrap_or(dir.join(DEFAULT_STORE)),
+            store,
+            database,
             durability: root.optional("durability", |field| field.choice(&durabilities))?.unwrap_or_default(),
             delivery: root.optional("delivery", |field| field.choice(&deliveries))?.unwrap_or_default(),
             retention: root
@@ -214,13 +224,6 @@ fn locate(named: Option<&Path>, here: &Path) -> Result<PathBuf, ConfigError> {
         Ok(_) => Ok(file),
         Err(error) => Err(ConfigError::unreadable(named, &error)),
     }
-}
-
-fn store(field: &Field, dir: &Path) -> Result<PathBuf, Mistake> {
-    if field.text()?.contains("://") {
-        return Err(field.mistake("must be a folder: a database URL is not supported by this version"));
-    }
-    field.path(dir)
 }
 
 fn restarts(table: &Table) -> Result<BTreeMap<Condition, Restart>, Mistake> {

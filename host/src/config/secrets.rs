@@ -13,6 +13,7 @@ const FORMS: &str = r#"{ env = "VARIABLE" } or { file = "path" }"#;
 pub(super) fn references(table: &Table, dir: &Path) -> Result<BTreeMap<String, SecretRef>, Mistake> {
     let entry = |field: &Field| match field.key {
         "model" => Err(field.mistake("is reserved for the `api_key` of [model]")),
+        super::store::SECRET => Err(field.mistake("is reserved for the URL in `store`")),
         name if is_identifier(name) => Ok((name.to_owned(), reference(field, dir)?)),
         _ => Err(field.mistake(format_args!("needs a name of {IDENTIFIER}"))),
     };

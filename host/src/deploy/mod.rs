@@ -1,10 +1,12 @@
 //! The config in force: its programs loaded and its executors made, and how it follows the files.
 
+mod agreement;
 mod compiles;
 mod component;
 mod executors;
 mod journal;
 mod programs;
+mod seating;
 mod toolboxes;
 mod unfinished;
 mod watch;
@@ -18,12 +20,15 @@ use flatrun_kernel::record::Record;
 use flatrun_kernel::setup::{CompactRules, Program, Setup};
 use parking_lot::{Mutex, RwLock};
 
+use self::agreement::Agreed;
+pub(crate) use self::agreement::{Agreement, published_digests};
 use self::compiles::Compiles;
 pub(crate) use self::component::{Component, read_component};
 pub(crate) use self::executors::{Entry, Processes, Registered, is_reserved};
 pub(crate) use self::journal::HostJournal;
 use self::programs::Adopted;
 pub(crate) use self::programs::programs_in_force;
+use self::seating::Seating;
 use self::toolboxes::Toolboxes;
 use self::unfinished::Unfinished;
 use self::watch::Stamps;
@@ -72,6 +77,8 @@ pub(crate) struct Deployer {
     pub processes: Processes,
     pub toolboxes: Toolboxes,
     registered: Vec<Registered>,
+    /// Present if the store is shared.
+    agreement: Option<Agreement>,
     current: RwLock<Option<Arc<Deployment>>>,
     /// Why what is on disk is not what is in force.
     problems: RwLock<Vec<String>>,
@@ -92,6 +99,7 @@ impl Deployer {
         journal: HostJournal,
         processes: Processes,
         registered: Vec<Registered>,
+        agreement: Option<Agreement>,
     ) -> Self {
         let (current, problems, stamps, news) = Default::default();
         Self {
@@ -104,6 +112,7 @@ impl Deployer {
             journal,
             processes,
             registered,
+            agreement,
             current,
             problems,
             stamps,
@@ -132,7 +141,24 @@ impl Deployer {
 
     /// Whether the config or a component has changed since the last load. It costs a `stat` of each.
     pub fn is_stale(&self) -> bool {
-        self.news.load(Ordering::Acquire) || self.stamps.read().as_ref().is_none_or(Stamps::changed)
+        self.news.load(Ordering::Acquire)
+            || self.is_behind()
+            || self.stamps.read().as_ref().is_none_or(Stamps::changed)
+    }
+
+    /// Whether another host is known to have changed the programs since the last load.
+    pub fn is_behind(&self) -> bool {
+        let shared = self.store.cluster().zip(self.agreement.as_ref());
+        shared.is_some_and(|(cluster, agreement)| {
+            cluster.edition() != agreement.edition.load(Ordering::Acquire)
+        })
+    }
+
+    /// Puts the programs of this host's files in force, on every host.
+    pub fn adopt(&self) -> Result<()> {
+        let mut config = self.config.lock();
+        self.agreement.iter().for_each(Agreement::insist);
+        self.load(&mut config)
     }
 
     /// Takes up what has changed, and says whether it looked. Large code goes on compiling after it returns.
@@ -148,27 +174,41 @@ impl Deployer {
     /// Acts on a person's word about the reducer.
     pub fn decide_reducer(&self, digest: String, confirmed: bool, actor: String) -> Result<()> {
         let mut config = self.config.lock();
-        let adopted = Adopted { decided: Some((digest.clone(), confirmed)), ..Adopted::read(&*self.store)? };
-        self.journal.append(&[Record::ReducerDecided { digest, confirmed, actor }], adopted.tables())?;
-        self.load(&mut config)
+        let record = [Record::ReducerDecided { digest: digest.clone(), confirmed, actor }];
+        loop {
+            let before = Adopted::read(&*self.store)?;
+            let after = Adopted { decided: Some((digest.clone(), confirmed)), ..before.clone() };
+            if before.replace(&*self.store, &self.journal, &record, after.tables())? {
+                return self.load(&mut config);
+            }
+        }
     }
 
     /// Only a failure of the store is an error. Any other leaves a problem, and the old programs.
     fn load(&self, config: &mut Config) -> Result<()> {
         self.news.store(false, Ordering::Release);
+        let edition = self.store.cluster().map_or(0, |cluster| cluster.edition());
+        self.load_files(config).inspect_err(|_| self.news.store(true, Ordering::Release))?;
+        self.agreement.iter().for_each(|agreement| agreement.edition.store(edition, Ordering::Release));
+        Ok(())
+    }
+
+    fn load_files(&self, config: &mut Config) -> Result<()> {
         // Stamped before they are read, so that a write during the load is noticed after it.
         let mut stamps = Stamps::of(self.file.clone());
         let mut problems = Vec::new();
         match self.file.as_deref().map(Config::read) {
             Some(Ok(newer)) => {
-                if (&newer.store, newer.durability) != (&config.store, config.durability) {
+                let (store, database, durability) =
+                    (config.store.clone(), config.database.clone(), config.durability);
+                if (&newer.store, &newer.database, newer.durability) != (&store, &database, durability) {
                     problems.push(
-                        "a change of `store` or `durability` takes effect when the host next starts"
+                        "a change of `store`, `[postgres]` or `durability` takes effect when the host next starts"
                             .to_owned(),
                     );
                 }
                 newer.secrets.inherit(&config.secrets);
-                *config = Config { store: config.store.clone(), durability: config.durability, ..newer };
+                *config = Config { store, database, durability, ..newer };
             }
             Some(Err(mistake)) => problems.push(format!("{mistake}; the config before it stays in force")),
             None => {}
@@ -179,7 +219,12 @@ impl Deployer {
             old.as_ref().and_then(|old| old.unfinished.as_ref().map_or(Some(old), |it| it.before.as_ref()));
         self.toolboxes.guard(old.iter().chain(whole).map(|old| &old.config).chain([&*config]));
         let mut load = programs::Load::new(&self.sandbox, &self.compiles, &*self.store, old.as_deref())?;
-        let programs = load.programs(config)?;
+        let files = Seating::from_files(config);
+        let Agreed { seating, warning } = match &self.agreement {
+            Some(agreement) => agreement.reach(files, &mut load, &self.journal)?,
+            None => Agreed { seating: files, warning: None },
+        };
+        let programs = load.programs(&seating)?;
         problems.append(&mut load.problems);
         self.compiles.sweep();
         // A host that is starting may have a plugin's work to recover, so it waits for their code.
@@ -189,8 +234,12 @@ impl Deployer {
             problems.push("run `flatrun build` first".to_owned());
         }
         let registered = [tools, self.registered.clone()].concat();
-        let (records, tables) = load.changes(programs.as_ref(), &problems);
-        self.journal.append(&records, tables)?;
+        let told = self.agreement.as_ref().map(|_| self.problems());
+        let (records, tables) = load.changes(programs.as_ref(), &problems, told.as_deref());
+        if !load.adopted.replace(&*self.store, &self.journal, &records, tables)? {
+            self.news.store(true, Ordering::Release);
+        }
+        problems.extend(warning);
         if let Some(programs) = programs {
             let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
             let executors = executors::build(config, &models, &registered, &self.processes, old.as_deref());
@@ -231,7 +280,8 @@ impl Deployer {
             *unfinished.dead_end.write() = Some(problems.join("; "));
         }
         if self.current.read().is_some() {
-            problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+            let is_news = |problem: &&String| told.as_ref().is_none_or(|told| !told.contains(problem));
+            problems.iter().filter(is_news).for_each(|problem| tracing::warn!("{problem}"));
         }
         *self.problems.write() = problems;
         *self.stamps.write() = Some(stamps);

@@ -11,14 +11,14 @@ use flatrun_kernel::state::Tables;
 use serde::{Deserialize, Serialize};
 
 use super::compiles::{Compiles, LARGE, announce};
-use super::{Component, Deployment, read_component};
-use crate::config::{Config, ProgramConfig};
+use super::seating::{Offer, Seating};
+use super::{Component, Deployment, HostJournal};
 use crate::error::{Error, Result};
 use crate::sandbox::Sandbox;
-use crate::store::{HOST, Store};
+use crate::store::{DEPLOYED, HOST, Store};
 
 /// Where [`Adopted`] lies in the host's own KV.
-const ADOPTED: (&str, &str) = ("host", "adopted");
+const ADOPTED: (&str, &str) = (DEPLOYED, "adopted");
 
 /// What the last host had in force.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +36,17 @@ impl Adopted {
         store
             .get(HOST, ADOPTED.0, ADOPTED.1)?
             .map_or(Ok(Self::default()), |json| json.read().map_err(Error::damaged))
+    }
+
+    /// Stores `records` and `tables`, unless another host has changed this meanwhile. Says whether it did.
+    pub fn replace(
+        &self,
+        store: &dyn Store,
+        journal: &HostJournal,
+        records: &[Record],
+        tables: Tables,
+    ) -> Result<bool> {
+        journal.append_if(records, tables, || Ok(Self::read(store)? == *self))
     }
 
     pub fn tables(&self) -> Tables {
@@ -67,9 +78,9 @@ impl Programs {
 pub(super) struct Load<'a> {
     sandbox: &'a Arc<Sandbox>,
     compiles: &'a Compiles<Arc<Component>>,
-    store: &'a dyn Store,
+    pub store: &'a dyn Store,
     old: Option<&'a Deployment>,
-    adopted: Adopted,
+    pub adopted: Adopted,
     bytes: HashMap<String, Cow<'static, [u8]>>,
     pub components: HashMap<String, Arc<Component>>,
     pub problems: Vec<String>,
@@ -96,11 +107,9 @@ impl<'a> Load<'a> {
     }
 
     /// `None` where a seat has neither code that loads nor any from before.
-    pub fn programs(&mut self, config: &Config) -> Result<Option<Programs>> {
-        let mappers: Vec<_> =
-            config.mappers.iter().map(|mapper| self.program(mapper)).collect::<Result<_>>()?;
-        let strategy = self.program(&config.compact.program)?;
-        let reducer = config.reducer.as_ref().map(|reducer| self.program(reducer)).transpose()?;
+    pub fn programs(&mut self, wanted: &Seating<Offer>) -> Result<Option<Programs>> {
+        let Seating { mappers, reducer, reducer_sha256, strategy } =
+            wanted.map(|offer| self.program(offer))?;
         let (Some(mappers), Some(strategy), None | Some(Some(_))) =
             (mappers.into_iter().collect(), strategy, &reducer)
         else {
@@ -108,7 +117,7 @@ impl<'a> Load<'a> {
         };
         let mut programs =
             Programs { mappers, reducer: reducer.flatten(), unconfirmed_reducer: None, strategy };
-        let pinned = config.reducer_sha256.as_ref();
+        let pinned = reducer_sha256.as_ref();
         if let Some(candidate) =
             programs.reducer.take_if(|reducer| !self.is_confirmed(&reducer.digest, pinned))
         {
@@ -131,28 +140,17 @@ impl<'a> Load<'a> {
             || self.adopted.decided == Some((digest.clone(), true))
     }
 
-    fn program(&mut self, config: &ProgramConfig) -> Result<Option<Arc<Program>>> {
-        let ProgramConfig { name, component, topics, signals, allow, settings, fuel, memory_mb } =
-            config.clone();
-        let why = match read_component(&component).and_then(|bytes| self.component(&name, bytes)) {
-            Ok(digest) => {
-                return Ok(Some(Arc::new(Program {
-                    name,
-                    digest,
-                    topics,
-                    signals,
-                    allow,
-                    settings,
-                    fuel,
-                    memory_mb,
-                })));
-            }
-            Err(why) => why,
-        };
-        let earlier = self.earlier(&name)?;
+    fn program(&mut self, offer: &Offer) -> Result<Option<Arc<Program>>> {
+        let Err(why) = self.code(offer) else { return Ok(Some(Arc::new(offer.program.clone()))) };
+        let earlier = self.earlier(&offer.program.name)?;
         let then = if earlier.is_some() { "; the one before it goes on" } else { "" };
-        self.problems.push(format!("cannot load `{name}` from {component}: {why}{then}"));
+        self.problems.push(format!("{}{then}", offer.refusal(&why)));
         Ok(earlier)
+    }
+
+    /// Compiles it, or starts to.
+    pub fn code(&mut self, offer: &Offer) -> Result<(), String> {
+        self.component(&offer.program, offer.bytes.clone()?)
     }
 
     fn earlier(&mut self, name: &str) -> Result<Option<Arc<Program>>> {
@@ -161,14 +159,14 @@ impl<'a> Load<'a> {
             .store
             .blob(&program.digest)?
             .ok_or_else(|| Error::damaged(format_args!("it lacks the code of `{name}`")))?;
-        self.component(name, Cow::Owned(bytes))
+        self.component(&program, Cow::Owned(bytes))
             .map_err(|why| Error::Store(format!("the stored code of `{name}` does not load: {why}")))?;
         Ok(Some(Arc::new(program)))
     }
 
-    /// Gives the digest. Code that is still being compiled is not among the `components`.
-    fn component(&mut self, name: &str, bytes: Cow<'static, [u8]>) -> Result<String, String> {
-        let digest = flatrun_kernel::digest(&bytes);
+    /// Code that is still being compiled is not among the `components`.
+    fn component(&mut self, program: &Program, bytes: Cow<'static, [u8]>) -> Result<(), String> {
+        let digest = program.digest.clone();
         let known = self.components.get(&digest).or_else(|| self.old?.components.get(&digest));
         let is_slow = || bytes.len() > LARGE && !self.sandbox.is_cached(&digest);
         let component = match (known, &bytes) {
@@ -176,26 +174,35 @@ impl<'a> Load<'a> {
             (None, Cow::Borrowed(builtin)) => Arc::new(Component::builtin(builtin)),
             (None, _) if self.compiles.has(&digest) => match self.compiles.result(&digest) {
                 Some(compiled) => compiled?,
-                None => return Ok(digest),
+                None => return Ok(()),
             },
             (None, _) if is_slow() => {
                 Sandbox::check(&bytes).map_err(|why| why.to_string())?;
-                announce(name, bytes.len());
+                announce(&program.name, bytes.len());
                 let sandbox = Arc::clone(self.sandbox);
                 self.compiles.start(&digest, move || Component::compile(&sandbox, &bytes).map(Arc::new));
-                return Ok(digest);
+                return Ok(());
             }
             (None, _) => Arc::new(Component::compile(self.sandbox, &bytes)?),
         };
         self.components.insert(digest.clone(), component);
-        self.bytes.insert(digest.clone(), bytes);
-        Ok(digest)
+        self.bytes.insert(digest, bytes);
+        Ok(())
     }
 
-    /// What the host's journal and the store must learn of this load.
-    pub fn changes(&mut self, programs: Option<&Programs>, problems: &[String]) -> (Vec<Record>, Tables) {
+    /// What the host's journal and the store must learn of this load. Where hosts share a store, each
+    /// has problems of its own, and says which it has `told` already.
+    pub fn changes(
+        &mut self,
+        programs: Option<&Programs>,
+        problems: &[String],
+        told: Option<&[String]>,
+    ) -> (Vec<Record>, Tables) {
         let before = &self.adopted;
-        let mut after = Adopted { problems: problems.to_vec(), ..before.clone() };
+        let mut after = before.clone();
+        if told.is_none() {
+            after.problems = problems.to_vec();
+        }
         if let Some(programs) = programs {
             // Code is adopted only once it is known to load.
             let is_loaded = |program: &Program| self.components.contains_key(&program.digest);
@@ -208,11 +215,9 @@ impl<'a> Load<'a> {
                 .decided
                 .take_if(|(_, confirmed)| *confirmed && programs.reducer.as_deref().is_none_or(is_loaded));
         }
-        if after == *before {
-            return Default::default();
-        }
-        let mut tables = after.tables();
-        let new_problems = problems.iter().filter(|problem| !before.problems.contains(problem));
+        let mut tables = if after == *before { Tables::default() } else { after.tables() };
+        let new_problems =
+            problems.iter().filter(|problem| !told.unwrap_or(&before.problems).contains(problem));
         let mut records: Vec<Record> =
             new_problems.map(|reason| Record::LoadFailed { reason: reason.clone() }).collect();
         for Program { name, digest, settings, .. } in after.programs.values() {

@@ -7,16 +7,16 @@ use flatrun_kernel::names::check_name;
 
 use super::Host;
 use crate::config::Config;
-use crate::deploy::{Deployer, Entry, HostJournal, Processes, Registered, is_reserved};
+use crate::deploy::{Agreement, Deployer, Entry, HostJournal, Processes, Registered, is_reserved};
 use crate::error::{Error, Result};
 use crate::executors::custom::{Custom, Executor};
 use crate::runtime::{Feeds, Runtime, run_slots};
 use crate::sandbox::Sandbox;
-use crate::store::{Folder, Local, Store};
+use crate::store;
 
 /// Says how to open a [`Host`].
 ///
-/// One host holds a store at a time, and the next goes on where it left off:
+/// One host holds a folder at a time, and the next goes on where it left off:
 ///
 /// ```
 /// # #[tokio::main]
@@ -82,8 +82,9 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// [`Error::StoreBusy`] while another host holds the store, [`Error::Config`] if the config or a
-    /// program does not load, and [`Error::Invalid`] if an executor's name is taken.
+    /// [`Error::StoreBusy`] while another host holds the store's folder, [`Error::Unavailable`] while
+    /// its database is away, [`Error::Config`] if the config or a program does not load, and
+    /// [`Error::Invalid`] if an executor's name is taken.
     pub async fn open(self) -> Result<Host> {
         let drives_all = !self.only_when_asked;
         let host = self.hold().await?;
@@ -128,23 +129,41 @@ impl Builder {
             }
         }
         let (config, file) = self.read_config()?;
-        let folder = Folder::lock(&config.store)?;
-        let store: Arc<dyn Store> = Arc::new(Local::open(folder.path(), config.durability)?);
+        let (folder, store) = store::open(&config)?;
         let feeds = Arc::new(Feeds::default());
         let journal = HostJournal::new(Arc::clone(&store), Arc::clone(&feeds));
-        crate::history::undo_unfinished(&*store, &journal)?;
+        let mut agreement = None;
+        if store.cluster().is_some() {
+            // Several configs may share the folder.
+            let named = std::path::absolute(file.as_deref().unwrap_or(&config.dir)).map_err(Error::config)?;
+            let name = format!("seen-{:.16}", flatrun_kernel::digest(named.as_os_str().as_encoded_bytes()));
+            agreement = Some(Agreement::new(store::first_folder(&config)?.join(name)));
+        } else {
+            crate::history::undo_unfinished(&*store, &journal)?;
+        }
         let processes = Processes::new(folder.id(), folder.path());
-        let sandbox = sandbox(folder.path())?;
-        let deployer =
-            Deployer::new((config, file), Arc::clone(&store), sandbox, journal, processes, self.executors);
-        Runtime::start(folder, store, deployer, feeds)
+        let slots = run_slots(config.database.as_ref());
+        let sandbox = sandbox_with(&config.store, slots)?;
+        let deployer = Deployer::new(
+            (config, file),
+            Arc::clone(&store),
+            sandbox,
+            journal,
+            processes,
+            self.executors,
+            agreement,
+        );
+        Runtime::start(folder, store, deployer, feeds, slots)
     }
 }
 
 /// Compiled code is kept in `FLATRUN_CACHE`, or else under `folder`.
 pub(crate) fn sandbox(folder: &Path) -> Result<Sandbox> {
+    sandbox_with(folder, run_slots(None))
+}
+
+fn sandbox_with(folder: &Path, (workers, long_runs): (usize, usize)) -> Result<Sandbox> {
     let cache = std::env::var_os("FLATRUN_CACHE").filter(|dir| !dir.is_empty());
-    let (workers, long_runs) = run_slots();
     Sandbox::new(cache.map_or_else(|| folder.join("cache"), PathBuf::from), (workers + long_runs) as u32)
         .map_err(Error::Config)
 }

@@ -6,7 +6,8 @@ use flatrun_kernel::report::SessionState;
 use serde::{Deserialize, Serialize};
 
 use super::{Builder, Events, Record, Session};
-use crate::error::Result;
+use crate::deploy::Deployer;
+use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 use crate::store::HOST;
 
@@ -108,17 +109,30 @@ impl Host {
             });
             summaries.collect()
         };
-        self.runtime().blocking(move |runtime| list(runtime)).await
+        self.runtime().read(move |runtime| list(runtime)).await
     }
 
     /// A page of the host's own journal after record `after`. An empty page is the end.
     pub async fn log(&self, after: u64) -> Result<Vec<Record>> {
+        self.runtime().reachable()?;
         Record::page(self.runtime(), HOST, after).await
     }
 
     /// The host's own journal after record `after`, as it grows.
     pub fn events(&self, after: u64) -> Events {
         Events::new(self.runtime(), HOST, after)
+    }
+
+    /// Puts the programs of this host's config in force on every host that shares the store. A change
+    /// to its files does that by itself, so this is for going back to programs that were in force before.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`] if something in the config is not in force afterwards.
+    pub async fn adopt(&self) -> Result<()> {
+        self.runtime().read(|runtime| runtime.redeploy(Deployer::adopt)).await?;
+        let problems = self.runtime().deployer.problems();
+        if problems.is_empty() { Ok(()) } else { Err(Error::Config(problems.join("; "))) }
     }
 
     /// Lets started work seal, starts no more, and lets go of the store. An error is the failure

@@ -45,7 +45,8 @@ impl Session {
     /// Its journal after record `after` as it grows, with the progress of its work. The session
     /// need not exist yet.
     pub fn events(&self, after: u64) -> Result<Events> {
-        self.check_id().map(|()| Events::new(self.host.runtime(), &self.id, after))
+        self.check_id()?;
+        self.host.runtime().reachable().map(|()| Events::new(self.host.runtime(), &self.id, after))
     }
 
     /// Every program's KV, or with `key` only that key of each.
@@ -113,6 +114,6 @@ impl Session {
             Some(_) => read(store, &id),
             None => Err(Error::UnknownSession(id)),
         };
-        self.host.runtime().blocking(move |runtime| read(&*runtime.store)).await
+        self.host.runtime().read(move |runtime| read(&*runtime.store)).await
     }
 }

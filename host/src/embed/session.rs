@@ -121,6 +121,7 @@ impl Session {
     /// With `fresh`, a changed config is taken up first, however long that takes.
     pub(super) async fn ask<T>(&self, fresh: bool, mail: impl FnOnce(Reply<T>) -> Mail) -> Result<T> {
         self.check_id()?;
+        self.host.runtime().reachable()?;
         self.host.deployed(fresh).await?;
         self.host.runtime().ask(&self.id, mail).await
     }

@@ -1,11 +1,11 @@
 //! Makes sessions from records that exist already, all of them or none.
 //!
 //! They may be too large for one commit. So their ids are first noted in the host's own KV, and
-//! whoever finds that note, after a failure or a crash, erases them.
+//! whoever finds that note, after a failure or a crash, erases them. A shared store does that
+//! itself, as it removes the host that was making them.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use flatrun_kernel::json::Json;
 use flatrun_kernel::line::Line;
@@ -17,12 +17,10 @@ use super::Task;
 use crate::deploy::{HostJournal, programs_in_force};
 use crate::error::{Error, Result};
 use crate::runtime::{Fence, Live};
-use crate::store::{Checkpoints, HOST, Head, Store, Write};
+use crate::store::{Checkpoints, HOST, Head, Store, UNFINISHED, Write};
 
-const UNFINISHED: (&str, &str) = ("host", "unfinished");
 /// Bytes of journal in one commit, about.
 const COMMIT: usize = 4 << 20;
-const FENCE_POLL: Duration = Duration::from_millis(2);
 
 /// A session on its way into the store.
 pub(super) struct Draft {
@@ -113,7 +111,7 @@ impl Task {
         fill: impl FnOnce(&mut Creation) -> Result<()>,
     ) -> Result<()> {
         let runtime = &self.runtime;
-        let (_changing, journal) = (runtime.history.changing.lock(), &runtime.deployer.journal);
+        let (_changing, journal) = (self.changing()?, &runtime.deployer.journal);
         let mut fences: Vec<_> = sessions.iter().map(|id| self.fence_vacant(id)).collect::<Result<_>>()?;
         self.wrote(journal.append(&[], note(Some(sessions))))?;
         let mut creation = Creation { task: self, writes: Vec::new(), blobs: Tables::default(), bytes: 0 };
@@ -136,18 +134,12 @@ impl Task {
     }
 
     fn fence_vacant(&self, session: &str) -> Result<Fence> {
-        loop {
-            let fence = self.runtime.fence(session);
-            if self.store().head(session)?.is_some() {
-                return Err(Error::Conflict(format!(
-                    "there is a session `{session}` already, so nothing was stored; to replace it, delete it first"
-                )));
-            }
-            match fence {
-                Some(fence) => return Ok(fence),
-                None => self.go_on().map(|()| std::thread::sleep(FENCE_POLL))?,
-            }
-        }
+        self.await_fence(session, || match self.store().head(session)? {
+            Some(_) => Err(Error::Conflict(format!(
+                "there is a session `{session}` already, so nothing was stored; to replace it, delete it first"
+            ))),
+            None => Ok(()),
+        })
     }
 }
 

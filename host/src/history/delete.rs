@@ -8,6 +8,7 @@ use flatrun_kernel::session::{Command, Request};
 use flatrun_kernel::state::{State, Tables};
 
 use super::Task;
+use crate::deploy::published_digests;
 use crate::error::{Error, Result};
 use crate::runtime::{Fence, Mail, now_ms};
 use crate::store::HOST;
@@ -30,7 +31,7 @@ pub(super) struct Doomed {
 pub(crate) fn delete(task: &Task, session: &str, actor: String) -> Result<usize> {
     let (began, mut poll) = (Instant::now(), FIRST_POLL);
     loop {
-        let changing = task.runtime.history.changing.lock();
+        let changing = task.changing()?;
         let family = task.family(session)?;
         if let Some(parent) = task.waiting_parent(session)? {
             return Err(Error::Conflict(format!(
@@ -81,7 +82,7 @@ impl Task {
     ) -> Result<Option<Vec<Doomed>>> {
         let mut doomed = Vec::new();
         for (session, _) in self.family(session)? {
-            let Some(fence) = self.runtime.fence(&session) else { return Ok(None) };
+            let Some(fence) = self.runtime.fence(&session)? else { return Ok(None) };
             let state = self.state(&session);
             if !may_go(&state) {
                 return Ok(None);
@@ -138,8 +139,11 @@ impl Task {
 
     /// The code that is in force, and that which a run under way may still have.
     fn components_in_use(&self, host_seq: u64) -> Result<BTreeSet<String>> {
-        let since = self.runtime.history.opened_at.max(now_ms().saturating_sub(SWAP_GRACE_MS));
-        let (mut in_force, mut in_use) = (BTreeMap::new(), BTreeSet::new());
+        // Another host may have begun its run before this one opened.
+        let opened_at = self.store().cluster().map_or(self.runtime.history.opened_at, |_| 0);
+        let since = opened_at.max(now_ms().saturating_sub(SWAP_GRACE_MS));
+        let (mut in_force, mut in_use) =
+            (BTreeMap::new(), BTreeSet::from_iter(published_digests(self.store())?));
         self.each_line(HOST, host_seq, |_, line| {
             if let Record::ProgramAdopted { program, digest, .. } = line.record {
                 in_use.extend(in_force.insert(program, digest).flatten().filter(|_| line.at >= since));

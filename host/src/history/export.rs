@@ -39,7 +39,7 @@ impl Export {
     pub async fn start(runtime: &Arc<Runtime>, session: Option<String>) -> Result<Self> {
         let begin = move |task: &Task| {
             let shared = &task.runtime.history;
-            let _changing = shared.changing.lock();
+            let _changing = task.changing()?;
             Ok((heads_at_one_instant(task, session.as_deref())?, Arc::clone(&shared.exports)))
         };
         let (heads, under_way) = super::run(runtime, begin).await?;

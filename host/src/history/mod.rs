@@ -18,8 +18,9 @@ mod verify;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 pub(crate) use self::create::undo_unfinished;
@@ -36,11 +37,13 @@ pub(crate) use self::transfer::{HEADER_BYTES, check_header};
 pub(crate) use self::verify::verify;
 pub use self::verify::{Damage, Verified};
 use crate::error::{Error, Result};
-use crate::runtime::{Runtime, now_ms};
-use crate::store::Store;
+use crate::runtime::{Fence, Runtime, now_ms};
+use crate::store::{CHANGING, Store};
 
 /// Guests run on a task's own stack.
 const STACK: usize = 8 << 20;
+const FENCE_POLL: Duration = Duration::from_millis(2);
+const LONGEST_POLL: Duration = Duration::from_millis(100);
 
 /// What a host's tasks have in common.
 pub(crate) struct Shared {
@@ -57,6 +60,18 @@ impl Default for Shared {
         let (changing, exports, drives_all) = Default::default();
         Self { changing, exports, opened_at: now_ms(), drives_all }
     }
+}
+
+impl Shared {
+    pub fn is_exporting(&self) -> bool {
+        Arc::strong_count(&self.exports) > 1
+    }
+}
+
+/// The sole right, among all hosts, to make or erase sessions or blobs.
+struct Changing<'a> {
+    _among_hosts: Fence,
+    _among_tasks: MutexGuard<'a, ()>,
 }
 
 pub(crate) struct Task {
@@ -82,6 +97,26 @@ impl Task {
         if self.abandoned.load(Ordering::Acquire) { Err(Error::Closing) } else { self.runtime.health() }
     }
 
+    fn changing(&self) -> Result<Changing<'_>> {
+        let _among_tasks = self.runtime.history.changing.lock();
+        Ok(Changing { _among_hosts: self.await_fence(CHANGING, || Ok(()))?, _among_tasks })
+    }
+
+    /// It goes on trying for as long as `is_wanted` passes, which is asked last under the fence.
+    fn await_fence(&self, session: &str, is_wanted: impl Fn() -> Result<()>) -> Result<Fence> {
+        let mut poll = FENCE_POLL;
+        loop {
+            let fence = self.runtime.fence(session)?;
+            is_wanted()?;
+            if let Some(fence) = fence {
+                return Ok(fence);
+            }
+            self.go_on()?;
+            thread::sleep(poll);
+            poll = (poll * 2).min(LONGEST_POLL);
+        }
+    }
+
     /// A write that fails ends the host, whoever made it.
     fn wrote<T>(&self, written: Result<T>) -> Result<T> {
         written.inspect_err(|error| self.runtime.fail(error.clone()))
@@ -98,7 +133,7 @@ pub(crate) fn run<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'sta
     let (reply, result) = oneshot::channel();
     let over = runtime.over.clone();
     let thread = thread::Builder::new().name("flatrun-history".into()).stack_size(STACK);
-    let started = thread.spawn(move || drop(reply.send(work(&task))));
+    let started = thread.spawn(move || drop(reply.send(task.runtime.reachable().and_then(|()| work(&task)))));
     async move {
         let _waiting = waiting;
         started.map_err(|error| Error::Store(format!("cannot start a thread: {error}")))?;

@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 
 use flatrun_kernel::report::SessionState;
 use flatrun_kernel::state::State;
-use parking_lot::MutexGuard;
 
-use super::Task;
+use super::{Changing, Task};
 use crate::error::{Error, Result};
 use crate::runtime::{Runtime, now_ms};
 use crate::store::Head;
@@ -30,7 +29,7 @@ pub(crate) fn attend(runtime: &Arc<Runtime>) {
                 && pruned.is_none_or(|at| at.elapsed() >= (age / 10).min(LONGEST_PAUSE))
             {
                 match super::run(&host, move |task| prune(task, age, ACTOR)).await {
-                    Ok(_) | Err(Error::Closing) => {}
+                    Ok(_) | Err(Error::Closing | Error::Unavailable(_)) => {}
                     Err(error) => tracing::warn!("cannot delete old sessions: {error}"),
                 }
                 pruned = Some(Instant::now());
@@ -61,16 +60,15 @@ pub(crate) fn prune(task: &Task, age: Duration, actor: &str) -> Result<usize> {
         }
         Ok(())
     })?;
-    let _changing = task.runtime.history.changing.lock();
+    let _changing = task.changing()?;
     task.reclaim().map(|()| deleted)
 }
 
 /// An export fails if one of its sessions goes, and a backup must not fail by the clock.
-fn lock_between_exports(task: &Task) -> Result<MutexGuard<'_, ()>> {
-    let shared = &task.runtime.history;
+fn lock_between_exports(task: &Task) -> Result<Changing<'_>> {
     loop {
-        let changing = shared.changing.lock();
-        if Arc::strong_count(&shared.exports) == 1 {
+        let changing = task.changing()?;
+        if !task.runtime.history.is_exporting() && !task.runtime.is_exporting_elsewhere()? {
             return Ok(changing);
         }
         drop(changing);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flatrun_kernel::session::{Action, Scope};
+use flatrun_kernel::state::Outgoing;
 
 use super::actor::Actor;
 use super::{Mail, Runtime};
@@ -20,8 +21,7 @@ impl Actor {
                 Action::Start(dispatch) => self.start(runtime, dispatch)?,
                 Action::End(scope) => self.end(runtime, scope),
                 Action::Send { target, items } => {
-                    let cwd = self.session.state().origin().cwd.clone();
-                    runtime.post(&target, Mail::Posts { sender: Arc::clone(&id), cwd, items });
+                    self.send(runtime, target.clone(), items);
                     runtime.reach.note(&id, target);
                 }
                 Action::OpenChild { child, origin, message } => {
@@ -44,6 +44,21 @@ impl Actor {
         Ok(())
     }
 
+    fn send(&self, runtime: &Arc<Runtime>, target: String, items: Vec<Outgoing>) {
+        let (sent, sender, cwd) =
+            (items.len(), Arc::clone(&self.slot.id), self.session.state().origin().cwd.clone());
+        let taken = runtime.asked(&target, |taken| Mail::Posts { sender, cwd, items, taken });
+        let (host, slot) = (Arc::clone(runtime), Arc::clone(&self.slot));
+        runtime.spawn(async move {
+            // What a target cannot take stays in the outbox, and is sent again at the next load.
+            let Ok(count) = taken.await else { return };
+            if count < sent {
+                tokio::time::sleep(FULL_INBOX_WAIT).await;
+            }
+            slot.post(&host.queue, Mail::Taken { target, count });
+        });
+    }
+
     fn end(&mut self, runtime: &Arc<Runtime>, scope: Scope) {
         let running = match scope {
             Scope::Attempt { work, attempt } => self.attempts.remove(&(work, attempt)),
@@ -59,22 +74,9 @@ impl Actor {
             if let Some(running) = running {
                 running.end(&slot.id).await;
             } else {
-                deployment.end_session(&slot.id).await;
+                tokio::join!(host.end_processes_elsewhere(&slot.id), deployment.end_session(&slot.id));
             }
             slot.post(&host.queue, Mail::Drained(scope));
-        });
-    }
-}
-
-impl Runtime {
-    pub(super) fn acknowledge_posts(self: &Arc<Self>, sender: Arc<str>, taken: Mail, inbox_full: bool) {
-        if !inbox_full {
-            return self.post(&sender, taken);
-        }
-        let runtime = Arc::clone(self);
-        self.spawn(async move {
-            tokio::time::sleep(FULL_INBOX_WAIT).await;
-            runtime.post(&sender, taken);
         });
     }
 }

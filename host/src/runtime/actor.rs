@@ -10,6 +10,7 @@ use flatrun_kernel::session::{Action, Admission, Command, Handled, Incoming, Req
 use flatrun_kernel::state::{Id, Tables};
 
 use super::attempt::Running;
+use super::cluster::Taken;
 use super::forward::Forwards;
 use super::runs::LongRun;
 use super::slots::Slot;
@@ -52,9 +53,10 @@ pub(super) struct Actor {
 }
 
 impl Actor {
-    pub fn load(runtime: &Arc<Runtime>, slot: Arc<Slot>) -> Result<Box<Self>> {
+    /// There is none if another host has the session.
+    pub fn load(runtime: &Arc<Runtime>, slot: Arc<Slot>) -> Result<Option<Box<Self>>> {
+        let Taken::Here(stored) = runtime.take(&slot)? else { return Ok(None) };
         let deployment = runtime.deployer.current()?;
-        let stored = runtime.store.head(&slot.id)?;
         let (state, checkpoints) = match stored {
             Some(_) => runtime.store.load(&slot.id)?,
             None => (flatrun_kernel::state::State::new(&slot.id), Checkpoints::default()),
@@ -65,7 +67,7 @@ impl Actor {
         }
         // It may be set still, from before the session slept.
         runtime.alarms.set(&slot.id, session.alarm(), None);
-        Ok(Box::new(Self {
+        Ok(Some(Box::new(Self {
             spans: runtime.telemetry.spans(&slot.id),
             slot,
             session,
@@ -84,7 +86,7 @@ impl Actor {
             stored: stored.unwrap_or_default(),
             armed: None,
             idle: false,
-        }))
+        })))
     }
 
     /// Gives back an actor that the worker should go on with. It need not be this one.
@@ -99,6 +101,8 @@ impl Actor {
 
     fn step(&mut self, runtime: &Arc<Runtime>) -> Result<Option<Write>> {
         self.idle = false;
+        // Before anything is started or told: the session may be another host's by now.
+        runtime.store.cluster().map_or(Ok(()), |cluster| cluster.lease())?;
         self.after_commit(runtime)?;
         let mail = self.slot.take_mail();
         // After the mail is taken: its senders have seen to it that the config is fresh.
@@ -173,18 +177,18 @@ impl Actor {
             Mail::AwaitFold { id, reply } => self.waiters.add_fold(id, reply),
             Mail::AwaitQuiet(reply) => self.waiters.add_quiet(reply),
 
-            Mail::Posts { sender, cwd, items } => {
-                let (sent, target) = (items.len(), Arc::clone(&self.slot.id));
+            Mail::Posts { sender, cwd, items, taken } => {
+                let target = Arc::clone(&self.slot.id);
                 let origin = || Origin { cwd: cwd.clone(), salt: crate::random::number(), parent: None };
                 let stored = |id: &str| runtime.store.ended(&target, &Id::Message(id.to_owned()));
                 let count = self.session.handle_posts(&sender, items, origin, stored)?;
-                self.defer(move |runtime| {
-                    runtime.acknowledge_posts(sender, Mail::Taken { target, count }, count < sent)
-                });
+                self.reply(taken, count);
             }
             Mail::Taken { target, count } => self.session.handle_taken(&target, count),
             Mail::Open { origin, message } => drop(self.admit(runtime, message, origin)?),
             Mail::Report { child, work, report, result } => self.take_report(&child, work, report, result),
+            Mail::Then(next) => next(),
+            Mail::Departure => self.session.reopen_children(),
             Mail::Forwarded(child) => self.end_forward(&child),
 
             Mail::Ran { step, runs } => self.session.handle_step(&step, runs),
@@ -249,9 +253,26 @@ impl Actor {
         let Handled { outcome, forward } = self.session.handle_control(&request);
         match forward {
             Some((child, request)) => self.forward(child, request, outcome, reply),
-            None => self.reply(reply, outcome),
+            None => self.reply_after_report(runtime, reply, outcome),
         }
         Ok(())
+    }
+
+    /// A parent on another host must have the report of this commit before it has the reply.
+    fn reply_after_report(
+        &mut self,
+        runtime: &Runtime,
+        reply: Reply<ControlOutcome>,
+        outcome: ControlOutcome,
+    ) {
+        let parent =
+            self.session.state().origin().parent.as_ref().filter(|_| runtime.store.cluster().is_some());
+        let Some(parent) = parent.map(|parent| parent.session.clone()) else {
+            return self.reply(reply, outcome);
+        };
+        self.defer(move |runtime| {
+            runtime.post(&parent, Mail::Then(Box::new(|| drop(reply.send(Ok(outcome))))))
+        });
     }
 
     pub fn reply<T: Send + 'static>(&mut self, reply: Reply<T>, value: T) {

@@ -26,6 +26,7 @@ const PAGE_POLL: Duration = Duration::from_millis(5);
 pub(super) struct Alarms {
     near: Mutex<Near>,
     earlier: Notify,
+    orphaned: Notify,
 }
 
 #[derive(Default)]
@@ -57,6 +58,11 @@ impl Alarms {
         }
     }
 
+    /// Sessions may have lost their host.
+    pub fn look_again(&self) {
+        self.orphaned.notify_one();
+    }
+
     /// Moves the horizon with the clock, and gives it. It never goes back.
     fn look_ahead(&self) -> u64 {
         let horizon = &mut self.near.lock().horizon;
@@ -84,15 +90,21 @@ impl Runtime {
         self.spawn(async move {
             loop {
                 if !more {
-                    sleep(Duration::from_millis(LONGEST_SLEEP_MS)).await;
+                    let _either_way_look =
+                        timeout(Duration::from_millis(LONGEST_SLEEP_MS), runtime.alarms.orphaned.notified())
+                            .await;
+                    // What other hosts let go of may be due at any time, also one that has been read past.
+                    if runtime.store.cluster().is_some() {
+                        read = Due::default();
+                    }
                 }
                 while more && runtime.alarms.next().is_some_and(|at| at <= read.0) {
                     sleep(PAGE_POLL).await;
                 }
-                match runtime.read_alarms(&mut read).await {
-                    Ok(full) => more = full,
-                    Err(error) => return runtime.fail(error),
-                }
+                more = runtime.read_alarms(&mut read).await.unwrap_or_else(|error| {
+                    runtime.fail(error);
+                    false
+                });
             }
         });
         Ok(())

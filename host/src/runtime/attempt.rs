@@ -101,8 +101,7 @@ impl Actor {
         let (show, stream) = (Arc::new(show), Arc::new(Mutex::new(Some(secrets.redactor().stream()))));
         let (shown, streamed) = (Arc::clone(&show), Arc::clone(&stream));
         let name = self.session.state().work_name(work);
-        let key =
-            flatrun_kernel::digest(format!("{}\0{}\0{name}", runtime.folder.id(), self.slot.id).as_bytes());
+        let key = flatrun_kernel::digest(format!("{}\0{name}", self.slot.id).as_bytes());
         let discovery = self.discovery(&dispatch);
         let mut job = Job {
             session: self.slot.id.to_string(),

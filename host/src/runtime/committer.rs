@@ -13,6 +13,9 @@ use super::slots::Task;
 use crate::error::Error;
 use crate::store::Write;
 
+/// Bytes in one commit, about. A database takes no statement over a gigabyte.
+const GROUP: usize = 64 << 20;
+
 #[derive(Default)]
 pub(super) struct Committer(Mutex<Waiting>);
 
@@ -37,7 +40,7 @@ impl Runtime {
             return None;
         }
         loop {
-            let mut group = std::mem::take(&mut waiting.writes);
+            let mut group = super::take_up_to(&mut waiting.writes, GROUP, |(_, write)| write.size());
             drop(waiting);
             let writes: Vec<&Write> = group.iter().map(|(_, write)| write).collect();
             // A leader that unwound would leave every later commit waiting for it.
@@ -45,8 +48,9 @@ impl Runtime {
                 catch_unwind(AssertUnwindSafe(|| self.telemetry.commit(|| self.store.commit(&writes))));
             if let Err(error) = written.unwrap_or_else(|_| Err(Error::Store("the store panicked".into()))) {
                 // Before the actors are dropped, so that their callers are told why.
-                self.fail(error);
-                group.clear();
+                self.fail(if let Error::Conflict(why) = error { Error::Store(why) } else { error });
+                let why = self.why_over();
+                group.drain(..).for_each(|(actor, _)| self.give_up(&actor.slot, &why));
             }
             let kept = group.pop().map(|(actor, _)| actor);
             group.into_iter().for_each(|(actor, _)| self.queue.push(Task::Pass(actor)));

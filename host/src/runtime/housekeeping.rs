@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Runtime;
+use super::actor::Actor;
 
 const ROUND: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_secs(1);
@@ -17,8 +18,8 @@ impl Runtime {
     pub(super) async fn follow_config(self: Arc<Self>) {
         loop {
             sleep(ROUND).await;
-            if self.deployer.current().is_ok() && self.refresh().await.is_err() {
-                return;
+            if self.deployer.current().is_ok() {
+                let _the_host_has_been_told = self.refresh().await;
             }
         }
     }
@@ -29,11 +30,12 @@ impl Runtime {
             sleep(ROUND).await;
             since += ROUND;
             if since >= SWEEP || self.slots.len() > awake + CROWD {
-                for actor in self.slots.sweep() {
+                for actor in self.slots.take_parked(Actor::is_drowsy) {
                     actor
                         .stored_alarm()
                         .into_iter()
                         .for_each(|at| self.alarms.leave_to_store(&actor.slot.id, at));
+                    self.let_go(Arc::clone(&actor.slot));
                 }
                 self.feeds.sweep();
                 (since, awake) = (Duration::ZERO, self.slots.len());

@@ -41,29 +41,33 @@ pub(crate) enum Mail {
     AwaitQuiet(Reply<()>),
 
     // From other sessions.
+    /// `taken` learns how many of them the inbox had room for.
     Posts {
         sender: Arc<str>,
         cwd: String,
         items: Vec<Outgoing>,
-    },
-    Taken {
-        target: Arc<str>,
-        count: usize,
+        taken: Reply<usize>,
     },
     Open {
         origin: Origin,
         message: Incoming,
     },
-    /// This child has answered a control that was passed on to it.
-    Forwarded(String),
     Report {
         child: Arc<str>,
         work: u64,
         report: ChildReport,
         result: Option<Answer>,
     },
+    /// It is called once the mail before it has been taken, or passed on to another host.
+    Then(Box<dyn FnOnce() + Send>),
 
-    // From the host's own tasks.
+    // From the actor's own tasks.
+    Taken {
+        target: String,
+        count: usize,
+    },
+    /// This child has answered a control that was passed on to it.
+    Forwarded(String),
     Ran {
         step: Box<Step>,
         runs: Vec<Ran>,
@@ -81,6 +85,10 @@ pub(crate) enum Mail {
     Drained(Scope),
     /// The questions whose secret or model source is there.
     Ready(Vec<u64>),
+
+    // From the host.
+    /// A host has gone, and mail may have gone with it.
+    Departure,
     /// An alarm has rung, or the config has changed.
     Wake,
     Shutdown {
@@ -99,7 +107,25 @@ impl Mail {
             Self::Await { reply, .. } => drop(reply.send(Err(error))),
             Self::AwaitFold { reply, .. } => drop(reply.send(Err(error))),
             Self::AwaitQuiet(reply) => drop(reply.send(Err(error))),
+            Self::Posts { taken, .. } => drop(taken.send(Err(error))),
+            Self::Then(next) => next(),
             _ => {}
         }
+    }
+
+    /// Whether it would mislead, or needlessly load, a later actor of the same session.
+    pub(super) fn is_for_one_actor(&self) -> bool {
+        use Mail::*;
+        let is_from_its_tasks = matches!(
+            self,
+            Taken { .. }
+                | Forwarded(_)
+                | Ran { .. }
+                | Attempted { .. }
+                | Speech { .. }
+                | Drained(_)
+                | Ready(_)
+        );
+        is_from_its_tasks || matches!(self, Departure | Shutdown { .. } | CutShort(_))
     }
 }

@@ -8,6 +8,7 @@ mod actor;
 mod admission;
 mod alarms;
 mod attempt;
+mod cluster;
 mod committer;
 mod discovery;
 mod feeds;
@@ -38,6 +39,7 @@ pub(crate) use self::mail::{Mail, Reply};
 pub(crate) use self::shutdown::Cause;
 pub(crate) use self::slots::Fence;
 pub(crate) use self::snapshot::Reads;
+use crate::config::DatabaseConfig;
 use crate::deploy::Deployer;
 use crate::error::{Error, Result};
 use crate::store::{Folder, Store};
@@ -61,6 +63,9 @@ pub(crate) struct Runtime {
     admission: admission::Admission,
     alarms: alarms::Alarms,
     reach: reach::Reach,
+    relay: Arc<cluster::Relay>,
+    desk: cluster::Desk,
+    releases: cluster::Releases,
     long_runs: Arc<Semaphore>,
     workers: Mutex<Vec<JoinHandle<()>>>,
     closing: AtomicBool,
@@ -70,10 +75,22 @@ pub(crate) struct Runtime {
 }
 
 /// How many runs may be in flight: on workers, and on threads of their own.
-pub(crate) fn run_slots() -> (usize, usize) {
+pub(crate) fn run_slots(database: Option<&DatabaseConfig>) -> (usize, usize) {
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    // One worker is usually waiting on the disk.
-    (cores + 1, (2 * cores).max(16))
+    // One worker is usually waiting on the disk, or several on the database.
+    (cores + database.map_or(1, |database| database.connections.div_ceil(2)), (2 * cores).max(16))
+}
+
+/// Takes items from the front, until they come to `bytes` or more.
+fn take_up_to<T>(items: &mut Vec<T>, bytes: usize, size: impl Fn(&T) -> usize) -> Vec<T> {
+    let mut total = 0;
+    let count = items.iter().take_while(|item| {
+        let before = total;
+        total += size(item);
+        before < bytes
+    });
+    let rest = items.split_off(count.count());
+    std::mem::replace(items, rest)
 }
 
 pub(crate) fn now_ms() -> u64 {
@@ -86,8 +103,8 @@ impl Runtime {
         store: Arc<dyn Store>,
         deployer: Deployer,
         feeds: Arc<Feeds>,
+        (workers, long_runs): (usize, usize),
     ) -> Result<Arc<Self>> {
-        let (workers, long_runs) = run_slots();
         let runtime = Arc::new(Self {
             folder,
             store,
@@ -103,6 +120,9 @@ impl Runtime {
             admission: Default::default(),
             alarms: Default::default(),
             reach: Default::default(),
+            relay: Default::default(),
+            desk: Default::default(),
+            releases: Default::default(),
             long_runs: Arc::new(Semaphore::new(long_runs)),
             workers: Mutex::default(),
             closing: AtomicBool::new(false),
@@ -125,7 +145,11 @@ impl Runtime {
         runtime.spawn(Arc::clone(&runtime).ring_alarms());
         runtime.spawn(Arc::clone(&runtime).follow_config());
         runtime.spawn(Arc::clone(&runtime).lull_sessions());
-        runtime.spawn(Arc::clone(&runtime).tidy_store());
+        if runtime.store.cluster().is_some() {
+            runtime.join_cluster();
+        } else {
+            runtime.spawn(Arc::clone(&runtime).tidy_store());
+        }
         Ok(runtime)
     }
 
@@ -149,12 +173,12 @@ impl Runtime {
     /// Takes up a changed config or component, and waits until that is done.
     pub async fn refresh(self: &Arc<Self>) -> Result<()> {
         if self.deployer.is_stale() {
-            self.blocking(|runtime| runtime.redeploy(|deployer| deployer.refresh().map(drop))).await?;
+            self.read(|runtime| runtime.redeploy(|deployer| deployer.refresh().map(drop))).await?;
         }
         Ok(())
     }
 
-    fn redeploy(&self, change: impl FnOnce(&Deployer) -> Result<()>) -> Result<()> {
+    pub fn redeploy(&self, change: impl FnOnce(&Deployer) -> Result<()>) -> Result<()> {
         change(&self.deployer).inspect_err(|error| self.fail(error.clone()))?;
         self.slots.tell_all(&self.queue, || Mail::Wake);
         Ok(())
@@ -180,8 +204,25 @@ impl Runtime {
         self.tokio.spawn(self.over.clone().run_until_cancelled_owned(task))
     }
 
-    /// The store has failed, so nothing more is taken or acknowledged.
+    /// As `blocking`, for a caller who is better told at once that the database is away.
+    pub async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(&Arc<Self>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.reachable()?;
+        self.blocking(task).await
+    }
+
+    /// The store has failed, so nothing more is taken or acknowledged: for good, or in a cluster
+    /// until the host has joined again.
     pub fn fail(&self, error: Error) {
+        if let Some(cluster) = self.store.cluster() {
+            // That one tells of a lease which is over already, and there may be a new one.
+            if !matches!(error, Error::Unavailable(_)) {
+                cluster.resign(&error);
+            }
+            return;
+        }
         if !self.over.is_cancelled() && self.failure.set(error).is_ok() {
             tracing::error!("the host takes no more work: {}", self.why_over());
         }
@@ -191,20 +232,32 @@ impl Runtime {
     /// Lets go of every session at once, as a crash would.
     pub fn abort(&self) {
         self.over.cancel();
+        self.store.cluster().into_iter().for_each(|cluster| cluster.retire());
         self.queue.close();
         self.slots.close();
     }
 
+    /// Why a caller was left without a reply.
     pub fn why_over(&self) -> Error {
-        self.failure.get().cloned().unwrap_or(Error::Closing)
+        match self.store.cluster().filter(|_| !self.over.is_cancelled()) {
+            Some(cluster) => cluster.lease().err().unwrap_or_else(|| {
+                Error::Unavailable("this host lost the session before it could answer".to_owned())
+            }),
+            None => self.failure.get().cloned().unwrap_or(Error::Closing),
+        }
+    }
+
+    /// Fails while the database is away.
+    pub fn reachable(&self) -> Result<()> {
+        self.store.cluster().map_or(Ok(()), |cluster| cluster.reachable())
     }
 
     /// Whether the host takes new work.
     pub fn health(&self) -> Result<()> {
         if self.over.is_cancelled() || self.closing.load(Ordering::Acquire) {
-            Err(self.why_over())
+            Err(self.failure.get().cloned().unwrap_or(Error::Closing))
         } else {
-            Ok(())
+            self.reachable()
         }
     }
 

@@ -72,7 +72,7 @@ impl Runtime {
             });
             // What the session had not committed is dropped, as in a crash. Other sessions go on.
             let passed = catch_unwind(AssertUnwindSafe(|| match task {
-                Task::Load(slot) => Actor::load(&self, slot)?.pass(&self),
+                Task::Load(slot) => Actor::load(&self, slot)?.map_or(Ok(None), |actor| actor.pass(&self)),
                 Task::Pass(actor) => actor.pass(&self),
             }));
             match passed.unwrap_or_else(|_| {
@@ -84,8 +84,9 @@ impl Runtime {
         }
     }
 
-    fn give_up(&self, slot: &Slot, error: &Error) {
-        if !self.over.is_cancelled() {
+    /// In a cluster it keeps its claim, so that the other hosts do not take turns to fail at it.
+    pub(super) fn give_up(&self, slot: &Slot, error: &Error) {
+        if !self.over.is_cancelled() && !matches!(error, Error::Unavailable(_) | Error::Closing) {
             tracing::error!("cannot drive the session `{}`: {error}", slot.id);
         }
         self.slots.remove(slot).into_iter().for_each(|mail| mail.refuse(error));

@@ -15,6 +15,7 @@ use flatrun_kernel::session::{Command, Next, Priority, Ran, Request, Seat, Step}
 use flatrun_kernel::state::Tables;
 
 use super::actor::Actor;
+use super::slots::Slot;
 use super::snapshot::Reads;
 use super::{Mail, Runtime, STACK};
 use crate::deploy::Deployment;
@@ -92,7 +93,9 @@ impl Actor {
                 drop(runner);
                 self.session.handle_step(&step, runs);
             }
-            Err(Unfinished::Interrupted) => self.long_run = Some(runner.run_apart(step)),
+            Err(Unfinished::Interrupted) => {
+                self.long_run = Some(runner.run_apart(step, Arc::clone(&self.slot)))
+            }
             Err(Unfinished::StoreFailed(why)) => return Err(Error::Store(why)),
         }
         Ok(())
@@ -169,7 +172,7 @@ impl Runner {
         }
     }
 
-    fn run_apart(self, step: Box<Step>) -> LongRun {
+    fn run_apart(self, step: Box<Step>, slot: Arc<Slot>) -> LongRun {
         let cancel = Arc::new(AtomicBool::new(false));
         let (runtime, handle) = (Arc::clone(&self.runtime), LongRun(Arc::clone(&cancel)));
         runtime.spawn(async move {
@@ -181,9 +184,9 @@ impl Runner {
                     #[cfg(target_os = "linux")]
                     let _only_a_hint = rustix::process::nice(LONG_RUN_NICENESS);
                     match step.run(|seat| self.run(seat, Some(&cancel))) {
-                        // A session that was dropped and loaded again counts its tickets afresh.
-                        Ok(_) if cancel.load(Ordering::Acquire) => {}
-                        Ok(runs) => self.runtime.post(&self.session, Mail::Ran { step, runs }),
+                        _ if cancel.load(Ordering::Acquire) => {}
+                        // Not by its id: a session that was loaded again counts its tickets afresh.
+                        Ok(runs) => slot.post(&self.runtime.queue, Mail::Ran { step, runs }),
                         Err(Unfinished::Interrupted) => {}
                         Err(Unfinished::StoreFailed(why)) => self.runtime.fail(Error::Store(why)),
                     }

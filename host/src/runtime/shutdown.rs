@@ -69,13 +69,15 @@ impl Runtime {
     async fn wind_down(&self, urgent: bool) {
         self.closing.store(true, Ordering::Release);
         self.slots.tell_all(&self.queue, || Mail::Shutdown { urgent });
-        self.until(|actor| actor.is_some_and(|actor| !actor.has_tasks())).await;
+        let is_shared = self.store.cluster().is_some();
+        self.until(|actor| !is_shared && actor.is_some_and(|actor| !actor.has_tasks())).await;
     }
 
-    /// Waits until every session is `done`. One that is not parked is `None`.
+    /// Waits until every session is `done`, or handed over. One that is not parked is `None`.
     async fn until(&self, done: impl Fn(Option<&Actor>) -> bool) {
         let mut poll = FIRST_POLL;
         while !self.slots.find(|actor| !done(actor)).is_empty() {
+            self.hand_over();
             sleep(poll).await;
             poll = (poll * 2).min(LONGEST_POLL);
         }

@@ -63,6 +63,10 @@ impl Slot {
         None
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.mailbox.lock().closed
+    }
+
     /// A parked actor holds its slot, so it must be taken out for either to be freed.
     fn close(&self) -> VecDeque<Mail> {
         std::mem::replace(&mut *self.mailbox.lock(), Mailbox { closed: true, ..Mailbox::default() }).mail
@@ -82,13 +86,16 @@ impl Slots {
     pub fn post(&self, queue: &Queue, session: &str, mail: Mail) {
         let mut slots = self.0.lock();
         let Some(slots) = slots.as_mut() else { return };
-        if let Some(slot) = slots.get(session) {
-            return slot.post(queue, mail);
+        match slots.get(session) {
+            Some(slot) => slot.post(queue, mail),
+            None => load(slots, queue, session, VecDeque::from([mail])),
         }
-        let mailbox = Mutex::new(Mailbox { mail: VecDeque::from([mail]), ..Mailbox::default() });
-        let slot = Arc::new(Slot { id: session.into(), mailbox });
-        slots.insert(Arc::clone(&slot.id), Arc::clone(&slot));
-        queue.push(Task::Load(slot));
+    }
+
+    pub fn post_if_awake(&self, queue: &Queue, session: &str, mail: Mail) {
+        if let Some(slot) = self.0.lock().as_ref().and_then(|slots| slots.get(session)) {
+            slot.post(queue, mail);
+        }
     }
 
     pub fn tell_all(&self, queue: &Queue, mail: impl Fn() -> Mail) {
@@ -110,20 +117,35 @@ impl Slots {
             .collect()
     }
 
-    /// Drops from memory each parked actor that has been idle since the last sweep, and gives them.
+    /// Takes out each parked actor that is `wanted`. Its mail waits until its slot is vacated.
     #[expect(clippy::vec_box, reason = "they are boxed already")]
-    pub fn sweep(&self) -> Vec<Box<Actor>> {
-        let mut asleep = Vec::new();
-        if let Some(slots) = self.0.lock().as_mut() {
-            slots.retain(|_, slot| {
-                let actor = slot.mailbox.lock().parked.take_if(|actor| actor.is_drowsy());
-                let stays = actor.is_none();
-                asleep.extend(actor);
-                stays
-            });
+    pub fn take_parked(&self, wanted: impl Fn(&mut Actor) -> bool) -> Vec<Box<Actor>> {
+        let slots = self.0.lock();
+        let slots = slots.iter().flat_map(HashMap::values);
+        slots.filter_map(|slot| slot.mailbox.lock().parked.take_if(|actor| wanted(actor))).collect()
+    }
+
+    /// Ends a slot that has no actor. Mail that has come meanwhile loads the session afresh.
+    pub fn vacate(&self, queue: &Queue, slot: &Slot) {
+        let mut slots = self.0.lock();
+        let Some(slots) = slots.as_mut() else { return };
+        slots.remove(&slot.id);
+        let mut mail = slot.close();
+        mail.retain(|mail| !mail.is_for_one_actor());
+        if !mail.is_empty() {
+            load(slots, queue, &slot.id, mail);
         }
-        asleep.iter().for_each(|actor| drop(actor.slot.close()));
-        asleep
+    }
+
+    /// Says whether it is gone.
+    pub fn remove_if_empty(&self, slot: &Slot) -> bool {
+        let mut slots = self.0.lock();
+        let is_empty = slot.mailbox.lock().mail.is_empty();
+        if is_empty {
+            slots.as_mut().map(|slots| slots.remove(&slot.id));
+            slot.close();
+        }
+        is_empty
     }
 
     pub fn len(&self) -> usize {
@@ -140,4 +162,11 @@ impl Slots {
         let slots = self.0.lock().take();
         slots.iter().flat_map(HashMap::values).for_each(|slot| drop(slot.close()));
     }
+}
+
+fn load(slots: &mut HashMap<Arc<str>, Arc<Slot>>, queue: &Queue, session: &str, mail: VecDeque<Mail>) {
+    let mailbox = Mutex::new(Mailbox { mail, ..Mailbox::default() });
+    let slot = Arc::new(Slot { id: session.into(), mailbox });
+    slots.insert(Arc::clone(&slot.id), Arc::clone(&slot));
+    queue.push(Task::Load(slot));
 }

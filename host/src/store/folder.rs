@@ -46,6 +46,18 @@ impl Folder {
         Ok(Self { path: path.to_owned(), id, lock })
     }
 
+    /// Makes the store unless it is there, whoever holds it, so that files may be put beside its data.
+    pub fn prepare(path: &Path) -> Result<()> {
+        while read_marker(path)?.is_none() {
+            match Self::lock(path) {
+                Ok(folder) => folder.unlock(),
+                Err(Error::StoreBusy(_)) => std::thread::sleep(std::time::Duration::from_millis(1)),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
     /// Made at random with the store.
     pub fn id(&self) -> &str {
         &self.id

@@ -1,13 +1,16 @@
-//! How rows are keyed: a table's tag, the session's id, a zero, then the rest.
+//! How rows are keyed: a table's tag, the session's id, a zero, then the rest. PostgreSQL has
+//! a column for each part.
 //!
 //! Ids and program names hold no zero, so no session's rows lie among another's. Numbers are
 //! big-endian, so they sort.
 
 use flatrun_kernel::state::Id;
 
+use crate::error::{Error, Result};
+
 #[derive(Clone, Copy)]
 #[repr(u8)]
-pub(super) enum Table {
+pub(crate) enum Table {
     /// By the number of the last record in a run of lines.
     Journal = b'j',
     Head = b'h',
@@ -27,6 +30,10 @@ pub(super) enum Table {
 }
 
 impl Table {
+    /// Those that follow from a session's journal, but for its head.
+    pub const DERIVED: [Self; 6] =
+        [Self::Checkpoint, Self::Ended, Self::Kv, Self::Cell, Self::Attached, Self::Component];
+
     pub fn key(self, session: &str, rest: &[u8]) -> Vec<u8> {
         [&[self as u8], session.as_bytes(), &[0], rest].concat()
     }
@@ -42,24 +49,47 @@ impl Table {
     }
 }
 
-pub(super) fn kv(session: &str, program: &str, key: &str) -> Vec<u8> {
-    Table::Kv.key(session, &[program.as_bytes(), &[0], key.as_bytes()].concat())
-}
-
 pub(super) fn due(at: u64, session: &str) -> Vec<u8> {
     [&[Table::Due as u8][..], &at.to_be_bytes(), session.as_bytes()].concat()
 }
 
-pub(super) fn ended(session: &str, id: &Id) -> Vec<u8> {
-    let rest = match id {
+/// The session of a key that has no rest.
+pub(super) fn session(key: &[u8]) -> String {
+    text(&key[1..key.len() - 1])
+}
+
+/// The rest of a key in the KV.
+pub(super) fn kv(program: &str, key: &str) -> Vec<u8> {
+    [program.as_bytes(), &[0], key.as_bytes()].concat()
+}
+
+pub(super) fn program_and_key(rest: &[u8]) -> (String, String) {
+    let mut parts = rest.splitn(2, |&byte| byte == 0).map(text);
+    (parts.next().unwrap_or_default(), parts.next().unwrap_or_default())
+}
+
+/// The rest of a key among the ended ids.
+pub(super) fn ended(id: &Id) -> Vec<u8> {
+    match id {
         Id::Message(id) => [b"m", id.as_bytes()].concat(),
         Id::Compact(id) => [b"c", id.as_bytes()].concat(),
         Id::Turn(turn) => [&b"t"[..], &turn.to_be_bytes()].concat(),
-    };
-    Table::Ended.key(session, &rest)
+    }
 }
 
-/// The session of a key that has no rest.
-pub(super) fn session(key: &[u8]) -> String {
-    String::from_utf8_lossy(&key[1..key.len() - 1]).into_owned()
+pub(super) fn ended_id(rest: &[u8]) -> Result<Id> {
+    match rest {
+        [b'm', id @ ..] => Ok(Id::Message(text(id))),
+        [b'c', id @ ..] => Ok(Id::Compact(text(id))),
+        [b't', turn @ ..] => number(turn).map(Id::Turn),
+        _ => Err(Error::damaged("an ended id is of no known kind")),
+    }
+}
+
+pub(super) fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+pub(super) fn number(bytes: &[u8]) -> Result<u64> {
+    bytes.try_into().map(u64::from_be_bytes).map_err(Error::damaged)
 }

@@ -1,29 +1,23 @@
 //! The store on fjall, in a folder that one process holds.
 
-mod dump;
 mod erase;
 
-use std::collections::BTreeSet;
 use std::ops::{Bound, Range};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use fjall::{OwnedWriteBatch, PersistMode, Readable, Slice};
-use flatrun_kernel::context::StoredCell;
+use fjall::{OwnedWriteBatch, PersistMode, Readable};
 use flatrun_kernel::json::Json;
-use flatrun_kernel::state::Id;
 use parking_lot::{Mutex, RwLock};
-use serde::de::DeserializeOwned;
 
 use super::engine::Open;
-use super::guard::Guard;
-use super::keys::{self, Table};
+use super::guard::{DATA, Guard};
+use super::keys::{self, Table, number};
+use super::rows::{Row, decode, last_lines};
 use super::{Due, Dump, HOST, Head, Store, Write};
 use crate::config::Durability;
 use crate::error::{Error, Result};
 
-/// Lines share a row up to this size: few inserts for a commit, and little to read for one record.
-const JOURNAL_ROW: usize = 32 * 1024;
 /// A log of this size takes about as long to read at an opening as to retire at a close.
 const LOG_AT_CLOSE: u64 = 512 * 1024;
 const LOG_AT_REST: u64 = 4 << 20;
@@ -71,11 +65,7 @@ impl Local {
         task(self.open.read().as_ref().ok_or(Error::Closing)?)
     }
 
-    fn row(&self, key: Vec<u8>) -> Result<Option<Slice>> {
-        self.with(|open| open.db.snapshot().get(&open.tables, key).map_err(failed))
-    }
-
-    fn rows<T>(
+    fn range<T>(
         &self,
         range: (Bound<Vec<u8>>, Bound<Vec<u8>>),
         limit: usize,
@@ -90,66 +80,30 @@ impl Local {
 }
 
 impl Open {
+    fn head(&self, session: &str) -> Result<Option<Head>> {
+        self.tables.get(Table::Head.key(session, &[])).map_err(failed)?.map(|row| decode(&row)).transpose()
+    }
+
     fn stage(&self, batch: &mut OwnedWriteBatch, write: &Write) -> Result<()> {
-        let Write { session, after, head, journal, tables, checkpoint } = write;
-        let head_key = Table::Head.key(session, &[]);
-        let old: Head = self
-            .tables
-            .get(&head_key)
-            .map_err(failed)?
-            .map(|row| decode(&row))
-            .transpose()?
-            .unwrap_or_default();
+        let Write { session, after, head, .. } = write;
+        let old = self.head(session)?.unwrap_or_default();
         if old.seq != *after {
-            return Err(Error::Store(format!(
-                "`{session}` is at record {}, and a commit expected {after}",
-                old.seq
-            )));
+            let why = format!("`{session}` is at record {}, and a commit expected {after}", old.seq);
+            return Err(Error::Conflict(why));
         }
-        let (mut rest, mut seq) = (&journal[..], *after);
-        while !rest.is_empty() {
-            let ends = rest.iter().skip(JOURNAL_ROW).position(|&byte| byte == b'\n');
-            let (row, more) = rest.split_at(ends.map_or(rest.len(), |at| JOURNAL_ROW + at + 1));
-            seq = if more.is_empty() {
-                head.seq
-            } else {
-                seq + row.iter().filter(|&&byte| byte == b'\n').count() as u64
-            };
+        for (seq, row) in write.journal_rows() {
             batch.insert(&self.journal, Table::Journal.key(session, &seq.to_be_bytes()), row);
-            rest = more;
         }
         let mut put = |key: Vec<u8>, value: Option<&[u8]>| match value {
             Some(value) => batch.insert(&self.tables, key, value),
             None => batch.remove(&self.tables, key),
         };
-        put(head_key, Some(Json::of(head).as_str().as_bytes()));
+        put(Table::Head.key(session, &[]), Some(Json::of(head).as_str().as_bytes()));
         if head.due != old.due {
             old.due.into_iter().for_each(|at| put(keys::due(at, session), None));
             head.due.into_iter().for_each(|at| put(keys::due(at, session), Some(&[])));
         }
-        if let Some(checkpoint) = checkpoint {
-            put(Table::Checkpoint.key(session, &[]), Some(checkpoint));
-        }
-        for (program, entries) in &tables.kv {
-            for (key, value) in entries {
-                put(keys::kv(session, program, key), value.as_ref().map(|value| value.as_str().as_bytes()));
-            }
-        }
-        for cell in &tables.cells {
-            put(
-                Table::Cell.key(session, &cell.index.to_be_bytes()),
-                Some(Json::of(cell).as_str().as_bytes()),
-            );
-        }
-        for (id, seq) in &tables.ended {
-            put(keys::ended(session, id), Some(&seq.to_be_bytes()));
-        }
-        for digest in &tables.attached {
-            put(Table::Attached.key(session, digest.as_bytes()), Some(&[]));
-        }
-        for digest in &tables.components {
-            put(Table::Component.key(session, digest.as_bytes()), Some(&[]));
-        }
+        write.each_row(|table, key, value| put(table.key(session, key), value));
         Ok(())
     }
 }
@@ -174,12 +128,12 @@ impl Store for Local {
     }
 
     fn head(&self, session: &str) -> Result<Option<Head>> {
-        self.row(Table::Head.key(session, &[]))?.map(|row| decode(&row)).transpose()
+        self.row(Table::Head, session, &[])?.map(|row| decode(&row)).transpose()
     }
 
     fn heads(&self, after: &str, limit: usize) -> Result<Vec<(String, Head)>> {
         let range = (Bound::Excluded(Table::Head.key(after, &[])), Bound::Excluded(Table::Head.table_end()));
-        self.rows(range, limit, |key, head| Ok((keys::session(key), decode(head)?)))
+        self.range(range, limit, |key, head| Ok((keys::session(key), decode(head)?)))
     }
 
     fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>> {
@@ -187,15 +141,11 @@ impl Store for Local {
             return Ok(Vec::new());
         }
         let end = until.checked_add(1).map_or(Table::Due.table_end(), |end| keys::due(end, HOST));
-        self.rows((Bound::Excluded(keys::due(after.0, &after.1)), Bound::Excluded(end)), limit, |key, _| {
+        self.range((Bound::Excluded(keys::due(after.0, &after.1)), Bound::Excluded(end)), limit, |key, _| {
             let (at, session) =
                 key[1..].split_at_checked(8).ok_or_else(|| Error::damaged("a key is cut short"))?;
-            Ok((number(at)?, String::from_utf8_lossy(session).into_owned()))
+            Ok((number(at)?, keys::text(session)))
         })
-    }
-
-    fn checkpoint(&self, session: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.row(Table::Checkpoint.key(session, &[]))?.map(|row| row.to_vec()))
     }
 
     fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>> {
@@ -207,10 +157,7 @@ impl Store for Local {
             let (mut lines, mut read) = (Vec::new(), 0);
             for row in open.db.snapshot().range(&open.journal, range) {
                 let (key, row) = row.into_inner().map_err(failed)?;
-                let wanted = usize::try_from(number(&key[key.len() - 8..])? - after).unwrap_or(usize::MAX);
-                let held: Vec<&str> =
-                    str::from_utf8(&row).map_err(Error::damaged)?.split_terminator('\n').collect();
-                lines.extend(held[held.len().saturating_sub(wanted)..].iter().map(|&line| line.to_owned()));
+                lines.extend(last_lines(&row, number(&key[key.len() - 8..])? - after)?);
                 read += row.len();
                 if read >= bytes {
                     break;
@@ -220,62 +167,17 @@ impl Store for Local {
         })
     }
 
-    fn ended(&self, session: &str, id: &Id) -> Result<Option<u64>> {
-        self.row(keys::ended(session, id))?.map(|row| number(&row)).transpose()
+    fn row(&self, table: Table, session: &str, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        let key = table.key(session, key);
+        let row = self.with(|open| open.db.snapshot().get(&open.tables, key).map_err(failed))?;
+        Ok(row.map(|row| row.to_vec()))
     }
 
-    fn get(&self, session: &str, program: &str, key: &str) -> Result<Option<Json>> {
-        self.row(keys::kv(session, program, key))?.map(|row| decode(&row)).transpose()
-    }
-
-    fn scan(
-        &self,
-        session: &str,
-        program: &str,
-        prefix: &str,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Vec<(String, Json)>> {
-        let first = keys::kv(session, program, prefix);
-        let key_at = first.len() - prefix.len();
-        // No UTF-8 holds this byte.
-        let end = [&first[..], &[0xff]].concat();
-        let start =
-            match after.filter(|after| *after >= prefix).map(|after| keys::kv(session, program, after)) {
-                Some(after) if after >= end => return Ok(Vec::new()),
-                Some(after) => Bound::Excluded(after),
-                None => Bound::Included(first),
-            };
-        self.rows((start, Bound::Excluded(end)), limit, |key, value| {
-            Ok((String::from_utf8_lossy(&key[key_at..]).into_owned(), decode(value)?))
-        })
-    }
-
-    fn next_program(&self, session: &str, after: &str) -> Result<Option<String>> {
-        let range = (
-            Bound::Included(Table::Kv.key(session, &[after.as_bytes(), &[1]].concat())),
-            Bound::Excluded(Table::Kv.end(session)),
-        );
-        let name = |key: &[u8], _: &[u8]| {
-            Ok(key.split(|&byte| byte == 0).nth(1).map(|name| String::from_utf8_lossy(name).into_owned()))
-        };
-        Ok(self.rows(range, 1, name)?.pop().flatten())
-    }
-
-    fn cells(&self, session: &str, range: Range<u64>) -> Result<Vec<StoredCell>> {
-        if range.is_empty() {
-            return Ok(Vec::new());
-        }
-        let key = |index: u64| Table::Cell.key(session, &index.to_be_bytes());
-        self.rows(
-            (Bound::Included(key(range.start)), Bound::Excluded(key(range.end))),
-            usize::MAX,
-            |_, cell| decode(cell),
-        )
-    }
-
-    fn is_attached(&self, session: &str, digest: &str) -> Result<bool> {
-        Ok(self.row(Table::Attached.key(session, digest.as_bytes()))?.is_some())
+    fn rows(&self, table: Table, session: &str, keys: Range<&[u8]>, limit: usize) -> Result<Vec<Row>> {
+        let (start, end) = (table.key(session, keys.start), table.key(session, keys.end));
+        let rest = start.len() - keys.start.len();
+        let range = (Bound::Included(start), Bound::Excluded(end));
+        self.range(range, limit, |key, value| Ok((key[rest..].to_vec(), value.to_vec())))
     }
 
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>> {
@@ -286,19 +188,22 @@ impl Store for Local {
     }
 
     fn dump(&self, session: &str) -> Result<Option<Dump>> {
-        self.dump_session(session)
-    }
-
-    fn erase(&self, sessions: &[String]) -> Result<()> {
-        self.erase_sessions(sessions)
-    }
-
-    fn erase_blobs(&self, spared: &BTreeSet<String>, host_seq: u64) -> Result<bool> {
-        self.erase_unused_blobs(spared, host_seq)
-    }
-
-    fn reclaim(&self) -> Result<()> {
-        self.rewrite_if_it_pays()
+        self.with(|open| {
+            let snapshot = open.db.snapshot();
+            let get = |key: Vec<u8>| snapshot.get(&open.tables, key).map_err(failed);
+            let Some(head) = get(Table::Head.key(session, &[]))? else { return Ok(None) };
+            let head: Head = decode(&head)?;
+            let listed = head.due.map(|at| get(keys::due(at, session))).transpose()?.flatten();
+            let mut dump = Dump { head, is_listed_as_due: listed.is_some(), ..Dump::default() };
+            for table in Table::DERIVED {
+                let start = table.key(session, &[]);
+                for row in snapshot.prefix(&open.tables, &start) {
+                    let (key, value) = row.into_inner().map_err(failed)?;
+                    dump.add(table, &key[start.len()..], &value)?;
+                }
+            }
+            Ok(Some(dump))
+        })
     }
 
     fn tidy(&self) -> Result<()> {
@@ -320,17 +225,9 @@ impl Store for Local {
 }
 
 fn open_in(folder: &Path) -> Result<Open> {
-    Open::new(&folder.join("data")).map_err(|error| {
+    Open::new(&folder.join(DATA)).map_err(|error| {
         Error::Store(format!("cannot open the store in {}: {}", folder.display(), cause(&error)))
     })
-}
-
-fn decode<T: DeserializeOwned>(row: &[u8]) -> Result<T> {
-    serde_json::from_slice(row).map_err(Error::damaged)
-}
-
-fn number(bytes: &[u8]) -> Result<u64> {
-    bytes.try_into().map(u64::from_be_bytes).map_err(Error::damaged)
 }
 
 fn failed(error: fjall::Error) -> Error {

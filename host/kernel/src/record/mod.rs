@@ -232,6 +232,10 @@ pub enum Record {
         confirmed: bool,
         actor: String,
     },
+    /// A host on a shared store has made its programs those of every host. By name, their digests.
+    ProgramsPublished {
+        programs: std::collections::BTreeMap<String, String>,
+    },
     SessionsImported {
         sessions: usize,
         actor: String,

@@ -13,6 +13,9 @@ use crate::record::{Holder, Record};
 use crate::report::{ControlOutcome, Question, SessionState};
 use crate::shapes::Awaited;
 
+/// The outcome that a session records for an answer which it passes on to a child.
+pub const FORWARDED: &str = "forwarded";
+
 impl Command {
     fn question_mut(&mut self) -> Option<&mut Option<String>> {
         match self {
@@ -46,7 +49,7 @@ impl Session {
         let Some(below) = below else {
             return Ok(Handled { outcome: self.answer_own(request, here), forward: None });
         };
-        let outcome = self.accept(request, "forwarded", Some(&question.id), None);
+        let outcome = self.accept(request, FORWARDED, Some(&question.id), None);
         let item = self.state.work.item(here);
         let child = child_id(&self.state.id, here, item.map_or(1, |item| item.attempts));
         let mut report = item.and_then(|item| item.child.clone()).unwrap_or_default();

@@ -105,6 +105,17 @@ impl Session {
         Ok(Action::OpenChild { child, origin, message })
     }
 
+    pub fn has_children(&self) -> bool {
+        self.state.work.children().next().is_some()
+    }
+
+    /// An opening or a report may have been lost. A child takes its message once, and reports afresh.
+    pub fn reopen_children(&mut self) {
+        let children =
+            self.state.work.children().filter_map(|item| self.child_opening(item, item.attempts).ok());
+        self.actions.extend(children.collect::<Vec<_>>());
+    }
+
     pub(super) fn report_to_parent(&mut self) {
         let Some(parent) = &self.state.origin.parent else { return };
         let result = self.state.result.clone();

@@ -1,19 +1,21 @@
 //! What people ask of a session. Each request leaves a `control-outcome`, whatever comes of it.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Retry, Session};
 use crate::json::Json;
 use crate::limits::{NAME, clip};
 use crate::record::Record;
 use crate::report::{ControlOutcome, ControlStatus};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub actor: String,
     pub command: Command,
 }
 
 /// Where a question's `id` is left out, exactly one that fits must be open.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     /// With `hold`, no pending message starts after it.
     Stop {
@@ -78,6 +80,21 @@ impl Command {
 }
 
 impl Request {
+    /// For a sender that cannot tell whether its request arrived, and must not have it applied twice.
+    pub fn may_have_made(&self, outcome: &ControlOutcome) -> bool {
+        let is_about = |id: Option<&String>| id.is_none() || id == outcome.id.as_ref();
+        let has_same_target = match &self.command {
+            Command::Stop { turn, .. } => turn.is_none() || *turn == outcome.turn,
+            Command::Withdraw { id } | Command::Compact { id, .. } => is_about(Some(id)),
+            Command::Settle { id, .. }
+            | Command::Resume { id, .. }
+            | Command::Approve { id, .. }
+            | Command::Deny { id, .. } => is_about(id.as_ref()),
+            Command::Retry(_) => true,
+        };
+        has_same_target && outcome.method == self.command.method() && outcome.actor == self.actor
+    }
+
     /// For a session that does not exist. It belongs in the host's own journal.
     pub fn unknown_session(&self, target: &str) -> ControlOutcome {
         let target = &target[..target.floor_char_boundary(2 * NAME)];

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Session;
 use super::children::SENDER_PREFIX;
 use crate::cell::Attachment;
@@ -13,7 +15,7 @@ use crate::record::{Admitted, Origin, Record};
 use crate::shapes::InboxSeal;
 use crate::state::Id;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incoming {
     pub id: String,
     pub sender: String,

@@ -27,6 +27,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 pub use advance::Next;
+pub use answers::FORWARDED;
 pub use controls::{Command, Handled, Request};
 pub use messages::{Admission, Incoming, Refusal};
 pub use output::{Action, Commit, Dispatch, Scope};

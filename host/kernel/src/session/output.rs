@@ -137,7 +137,7 @@ impl Session {
         self.live.rested
             && !self.is_busy()
             && !self.is_folding()
-            && self.state.work.children().next().is_none()
+            && !self.has_children()
             && questions.watched().next().is_none()
             && !questions.hold_lane_for_reducer()
     }

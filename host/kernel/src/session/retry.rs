@@ -2,6 +2,8 @@
 //!
 //! They are found in the journal, so no session carries them in its state.
 
+use serde::{Deserialize, Serialize};
+
 use super::conditions::HOST;
 use super::controls::Rejection;
 use super::{Request, Session};
@@ -11,7 +13,7 @@ use crate::setup::REDUCER;
 use crate::state::{Queued, State};
 
 /// What an [`AbortFinder`] found.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Retry {
     turn: u64,
     lead: String,

@@ -198,9 +198,7 @@ impl Session {
                 Phase::Started => self.seal(work, Seal::Abandoned, None),
             }
         }
-        let children =
-            self.state.work.children().filter_map(|item| self.child_opening(item, item.attempts).ok());
-        self.actions.extend(children.collect::<Vec<_>>());
+        self.reopen_children();
         self.live.topics.extend(self.state.work.topics().cloned());
     }
 }

@@ -175,7 +175,7 @@ impl State {
         seed(self.origin.salt, at, "") >> 16
     }
 
-    /// Names open work for as long as the store lasts, together with the session's id.
+    /// Names open work in any store that it is moved to, together with the session's id.
     pub fn work_name(&self, work: u64) -> String {
         format!("{work}.{:x}", self.mark(self.work.item(work).map_or(0, |item| item.minted_at)))
     }

@@ -226,6 +226,7 @@ impl State {
             | Record::ControlOutcome(_)
             | Record::LoadFailed { .. }
             | Record::ReducerDecided { .. }
+            | Record::ProgramsPublished { .. }
             | Record::SessionsImported { .. }
             | Record::SessionsDeleted { .. } => {}
         }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use crate::context::StoredCell;
 use crate::json::Json;
 
@@ -21,7 +23,7 @@ pub struct Tables {
 }
 
 /// An id that is taken once.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Id {
     Message(String),
     Compact(String),

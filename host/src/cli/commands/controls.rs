@@ -132,3 +132,13 @@ fn print(outcome: &ControlOutcome, out: Output) -> Result<Exit> {
     }
     Ok(if accepted { Exit::Done } else { Exit::Failed })
 }
+
+pub(in crate::cli) async fn adopt(link: &Link, out: Output) -> Result<Exit> {
+    let adopted: serde_json::Value = link.post(Route::host("adopt"), &serde_json::json!({})).await?;
+    if out.json {
+        out.value(&adopted)?
+    } else {
+        out.line("This config's programs are in force.")?
+    }
+    Ok(Exit::Done)
+}

@@ -20,6 +20,7 @@ use crate::{Builder, Error, Host};
 const GRACE: Duration = Duration::from_secs(5);
 /// How long another command may keep the store from a host that is starting.
 const TAKE_OVER: Duration = Duration::from_secs(5);
+const AWAIT_DATABASE: Duration = Duration::from_millis(200);
 
 pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: Output) -> Result<Exit> {
     let listener = match &listen {
@@ -36,12 +37,18 @@ pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: O
 
 async fn hold(builder: Builder) -> Result<Host, Error> {
     let began = Instant::now();
-    let mut claim = None;
+    let (mut claim, mut has_warned) = (None, false);
     loop {
         match builder.clone().hold().await {
             Err(Error::StoreBusy(store)) if began.elapsed() < TAKE_OVER => {
                 claim = claim.or_else(|| Claim::stake(&store));
                 sleep(Duration::from_millis(20)).await;
+            }
+            Err(away @ Error::Unavailable(_)) => {
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!("{away}; waiting for it");
+                }
+                sleep(AWAIT_DATABASE).await;
             }
             held => return held,
         }
@@ -67,7 +74,10 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
         server.listen(listener, Token::new(&token));
     }
     runtime.drive_all().await?;
-    let store = runtime.folder.path().display().to_string();
+    let store = match runtime.store.cluster() {
+        Some(_) => "postgres".to_owned(),
+        None => runtime.folder.path().display().to_string(),
+    };
     let url = address.map(|address| format!("http://{address}"));
     let inspector = address.map(|address| inspector_link(address, made_token.as_deref()));
     if out.json {

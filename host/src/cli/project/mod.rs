@@ -77,11 +77,7 @@ fn config_file(builder: &Builder, dir: Option<&Path>) -> Result<PathBuf, Error> 
 /// A sandbox on the cache that the config's host uses, whether or not one is running.
 fn sandbox(config: &Config) -> Result<Sandbox> {
     // A host refuses a folder that holds a cache and is no store.
-    match Folder::lock(&config.store) {
-        Ok(folder) => folder.unlock(),
-        Err(Error::StoreBusy(_)) => {}
-        Err(error) => return Err(error.into()),
-    }
+    Folder::prepare(&config.store)?;
     Ok(crate::embed::sandbox(&config.store)?)
 }
 

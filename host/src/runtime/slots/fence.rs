@@ -5,9 +5,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Slot, Task};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 use crate::runtime::actor::Actor;
+use crate::store::Claim;
 
 /// Dropping it lets the session go on as it was.
 pub(crate) struct Fence {
@@ -17,8 +18,17 @@ pub(crate) struct Fence {
 }
 
 impl Runtime {
-    /// There is none while the session is in a pass, has an attempt under way, or has a fence.
-    pub fn fence(self: &Arc<Self>, session: &str) -> Option<Fence> {
+    /// There is none while the session is in a pass, has an attempt under way, has a fence, or is
+    /// another host's.
+    pub fn fence(self: &Arc<Self>, session: &str) -> Result<Option<Fence>> {
+        let Some(fence) = self.fence_here(session) else { return Ok(None) };
+        Ok(match self.store.cluster().map(|cluster| cluster.claim(session)).transpose()? {
+            Some(Claim::Elsewhere { .. }) => None,
+            _ => Some(fence),
+        })
+    }
+
+    fn fence_here(self: &Arc<Self>, session: &str) -> Option<Fence> {
         let mut slots = self.slots.0.lock();
         let slots = slots.as_mut()?;
         let (slot, actor) = match slots.get(session) {
@@ -37,9 +47,13 @@ impl Runtime {
 
     /// Blocks until all that the session's work left running is gone.
     pub fn end_processes(&self, session: &str) {
-        if let Ok(deployment) = self.deployer.current() {
-            self.tokio.block_on(self.over.run_until_cancelled(deployment.end_session(session)));
-        }
+        let elsewhere = self.end_processes_elsewhere(session);
+        self.tokio.block_on(self.over.run_until_cancelled(async {
+            if let Ok(deployment) = self.deployer.current() {
+                deployment.end_session(session).await;
+            }
+            elsewhere.await
+        }));
     }
 
     /// Has a host that drives every session take this one up.
@@ -59,16 +73,11 @@ impl Fence {
 
 impl Drop for Fence {
     fn drop(&mut self) {
-        let Runtime { slots, queue, .. } = &*self.runtime;
-        if let Some(actor) = self.actor.take() {
-            return self.slot.park(actor).into_iter().for_each(|actor| queue.push(Task::Pass(actor)));
-        }
-        let mut slots = slots.0.lock();
-        if self.slot.mailbox.lock().mail.is_empty() {
-            slots.as_mut().map(|slots| slots.remove(&self.slot.id));
-            self.slot.close();
-        } else {
-            queue.push(Task::Load(Arc::clone(&self.slot)));
+        match self.actor.take() {
+            Some(actor) => {
+                self.slot.park(actor).into_iter().for_each(|it| self.runtime.queue.push(Task::Pass(it)))
+            }
+            None => self.runtime.let_go(Arc::clone(&self.slot)),
         }
     }
 }

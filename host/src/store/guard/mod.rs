@@ -22,7 +22,7 @@ use super::engine::{Open, logs};
 use crate::config::Durability;
 use crate::error::{Error, Result};
 
-const DATA: &str = "data";
+pub(super) const DATA: &str = "data";
 const MARK: &str = "mark";
 /// There from before `data` is begun until it is whole.
 const MARK_DRAFT: &str = "mark.new";

@@ -4,26 +4,25 @@ use std::collections::BTreeSet;
 
 use fjall::{OwnedWriteBatch, Readable};
 
-use super::{Local, Open, decode, failed, number, unwritten};
+use super::{Local, Open, failed, unwritten};
 use crate::error::{Error, Result};
-use crate::store::keys::{self, Table};
-use crate::store::{HOST, Head};
+use crate::store::keys::{self, Table, number};
+use crate::store::{Erase, HOST};
 
 /// A rewrite costs as much as the store is large, so a large one waits until this share is garbage.
 const GARBAGE_SHARE: u64 = 8;
 const ALWAYS_REWRITTEN: u64 = 64 << 20;
 const DIGEST_LENGTH: usize = 64;
 
-impl Local {
-    pub(super) fn erase_sessions(&self, sessions: &[String]) -> Result<()> {
-        use Table::{Attached, Cell, Checkpoint, Component, Ended, Journal, Kv};
+impl Erase for Local {
+    fn erase(&self, sessions: &[String]) -> Result<()> {
         self.with(|open| {
             let (mut batch, mut bytes) = (open.db.batch().durability(Some(self.mode)), 0);
             for session in sessions {
                 let due = open.head(session).ok().flatten().and_then(|head| head.due);
                 due.into_iter().for_each(|at| batch.remove(&open.tables, keys::due(at, session)));
-                for table in [Journal, Table::Head, Checkpoint, Ended, Kv, Cell, Attached, Component] {
-                    let keyspace = if matches!(table, Journal) { &open.journal } else { &open.tables };
+                for table in [Table::Journal, Table::Head].into_iter().chain(Table::DERIVED) {
+                    let keyspace = if matches!(table, Table::Journal) { &open.journal } else { &open.tables };
                     for row in keyspace.prefix(table.key(session, &[])) {
                         let (key, value) = row.into_inner().map_err(failed)?;
                         bytes += (key.len() + value.len()) as u64;
@@ -35,7 +34,7 @@ impl Local {
         })
     }
 
-    pub(super) fn erase_unused_blobs(&self, spared: &BTreeSet<String>, host_seq: u64) -> Result<bool> {
+    fn erase_blobs(&self, spared: &BTreeSet<String>, host_seq: u64) -> Result<bool> {
         let unused = self.with(|open| {
             let mut blobs = BTreeSet::new();
             for row in open.journal.prefix([Table::Blob as u8]) {
@@ -61,7 +60,7 @@ impl Local {
         self.commit_garbage(open, batch, bytes).map(|()| true)
     }
 
-    pub(super) fn rewrite_if_it_pays(&self) -> Result<()> {
+    fn reclaim(&self) -> Result<()> {
         let _tending = self.tending.lock();
         let rewritten = self.with(|open| {
             let (garbage, size) = (open.garbage()?, open.journal.disk_space() + open.tables.disk_space());
@@ -77,7 +76,9 @@ impl Local {
         // The log still holds what was erased, and the files that were replaced go at an opening.
         if rewritten { self.renew() } else { Ok(()) }
     }
+}
 
+impl Local {
     fn commit_garbage(&self, open: &Open, mut batch: OwnedWriteBatch, bytes: u64) -> Result<()> {
         batch.insert(&open.tables, Table::Garbage.key(HOST, &[]), (open.garbage()? + bytes).to_be_bytes());
         self.guard.commit(open, batch).map_err(unwritten)
@@ -85,10 +86,6 @@ impl Local {
 }
 
 impl Open {
-    fn head(&self, session: &str) -> Result<Option<Head>> {
-        self.tables.get(Table::Head.key(session, &[])).map_err(failed)?.map(|row| decode(&row)).transpose()
-    }
-
     /// Those of `digests` that no session refers to.
     fn unused(&self, mut digests: BTreeSet<String>) -> Result<BTreeSet<String>> {
         for table in [Table::Attached, Table::Component] {

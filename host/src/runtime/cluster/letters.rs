@@ -1,0 +1,112 @@
+//! What hosts say to each other. It is part of the store's format: hosts of two formats never meet.
+
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flatrun_kernel::record::Origin;
+use flatrun_kernel::report::{Answer, ChildReport, ControlOutcome};
+use flatrun_kernel::session::{Incoming, Request};
+use flatrun_kernel::state::{Id, Outgoing};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::runtime::Live;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Letter {
+    /// It gets one reply with its `number`, unless it is cancelled or a host goes.
+    Ask {
+        number: u64,
+        session: String,
+        call: Call,
+    },
+    Reply {
+        number: u64,
+        told: Told,
+    },
+    Cancel(u64),
+
+    // These two are lost with a host. Then each parent opens its children again, and they report afresh.
+    Open {
+        child: String,
+        origin: Origin,
+        message: Incoming,
+    },
+    Report {
+        parent: String,
+        child: String,
+        work: u64,
+        report: ChildReport,
+        result: Option<Answer>,
+    },
+
+    /// The sender wants the news of these sessions.
+    Follow(Vec<String>),
+    Unfollow(Vec<String>),
+    /// With no `live`, the session is deleted.
+    News {
+        session: String,
+        live: Option<Live>,
+    },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Call {
+    // For the session's owner.
+    Message { message: Packed, cwd: Option<String> },
+    Control(Request),
+    Await(Id),
+    AwaitFold(String),
+    Posts { sender: String, cwd: String, items: Vec<Outgoing> },
+
+    // For every host.
+    EndProcesses,
+    IsExporting,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Told {
+    Whether(bool),
+    Outcome(ControlOutcome),
+    Answer(Answer),
+    Folded(Option<u64>),
+    Taken(usize),
+    Failed(#[serde(with = "Failure")] Error),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Error")]
+enum Failure {
+    Config(String),
+    StoreBusy(PathBuf),
+    Store(String),
+    Unavailable(String),
+    UnknownSession(String),
+    NotFound(String),
+    Invalid(String),
+    UnknownDelivery(String),
+    TooLarge(String),
+    InboxFull(String),
+    Conflict(String),
+    Closing,
+}
+
+/// A message with its attachments in base64, since JSON would spell out each byte.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Packed(Incoming, Vec<String>);
+
+impl Packed {
+    pub fn new(mut message: Incoming) -> Self {
+        let attachments = message.attachments.iter_mut();
+        let packed = attachments.map(|(_, bytes)| BASE64_STANDARD.encode(std::mem::take(bytes))).collect();
+        Self(message, packed)
+    }
+
+    pub fn unpack(self) -> Result<Incoming> {
+        let Self(mut message, packed) = self;
+        for ((_, bytes), text) in message.attachments.iter_mut().zip(packed) {
+            *bytes = BASE64_STANDARD.decode(text).map_err(Error::damaged)?;
+        }
+        Ok(message)
+    }
+}

@@ -1,0 +1,253 @@
+-- Format 1. Each function is one transaction and is called in one statement, so a host that freezes
+-- between two calls holds no lock.
+
+-- One row.
+CREATE TABLE flatrun.meta (
+    format integer NOT NULL,
+    edition bigint NOT NULL DEFAULT 0,
+    departures bigint NOT NULL DEFAULT 0
+);
+INSERT INTO flatrun.meta (format) VALUES (0);
+
+-- A claim stands for as long as its owner has a row here.
+CREATE TABLE flatrun.hosts (
+    id bigint PRIMARY KEY,
+    -- The machine and process, for people.
+    name text NOT NULL,
+    expires timestamptz NOT NULL,
+    -- How many sends it has made.
+    sends bigint NOT NULL DEFAULT 0
+);
+
+-- A row whose `seq` is 0 is only a claim. It is due, so that a host clears it away if its owner dies.
+CREATE TABLE flatrun.sessions (
+    id text COLLATE "C" PRIMARY KEY,
+    owner bigint,
+    seq bigint NOT NULL DEFAULT 0,
+    at bigint NOT NULL DEFAULT 0,
+    state text NOT NULL DEFAULT 'idle',
+    turn bigint NOT NULL DEFAULT 0,
+    due bigint DEFAULT 0,
+    -- Names the last commit, so that one whose answer was lost is known when it comes again.
+    stamp bigint NOT NULL DEFAULT 0
+) WITH (fillfactor = 70);
+CREATE INDEX sessions_due ON flatrun.sessions (due, id) WHERE due IS NOT NULL;
+-- The hosts' own journal, which has no owner.
+INSERT INTO flatrun.sessions (id, due) VALUES ('', NULL);
+
+-- Runs of JSON lines, by the number of the last record in each.
+CREATE TABLE flatrun.journal (
+    session text COLLATE "C",
+    seq bigint,
+    lines text NOT NULL,
+    PRIMARY KEY (session, seq)
+);
+
+-- KV, cells and the other tables that follow from a journal.
+CREATE TABLE flatrun.entries (
+    session text COLLATE "C",
+    kind "char",
+    key bytea,
+    value bytea NOT NULL,
+    PRIMARY KEY (session, kind, key)
+);
+CREATE INDEX entries_blobs ON flatrun.entries (key) WHERE kind IN ('a', 'p');
+
+CREATE TABLE flatrun.blobs (
+    digest bytea PRIMARY KEY,
+    bytes bytea NOT NULL
+);
+
+CREATE TABLE flatrun.mail (
+    recipient bigint,
+    id bigint GENERATED ALWAYS AS IDENTITY,
+    sender bigint NOT NULL,
+    body bytea NOT NULL,
+    PRIMARY KEY (recipient, id)
+);
+
+CREATE FUNCTION flatrun.check_lease(me bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM flatrun.hosts WHERE id = me AND expires > clock_timestamp()) THEN
+        RAISE 'its lease has run out' USING ERRCODE = 'FR001';
+    END IF;
+END $$;
+
+CREATE FUNCTION flatrun.claim(me bigint, wanted text) RETURNS flatrun.sessions LANGUAGE plpgsql AS $$
+DECLARE
+    held flatrun.sessions;
+BEGIN
+    PERFORM flatrun.check_lease(me);
+    LOOP
+        SELECT * INTO held FROM flatrun.sessions WHERE id = wanted;
+        IF NOT FOUND THEN
+            INSERT INTO flatrun.sessions (id, owner) VALUES (wanted, me)
+                ON CONFLICT DO NOTHING RETURNING * INTO held;
+        ELSIF NOT EXISTS (SELECT FROM flatrun.hosts WHERE id = held.owner) THEN
+            UPDATE flatrun.sessions SET owner = me
+                WHERE id = wanted AND owner IS NOT DISTINCT FROM held.owner RETURNING * INTO held;
+        END IF;
+        IF FOUND THEN
+            RETURN held;
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION flatrun.announce_departure() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE flatrun.meta SET departures = departures + 1;
+    NOTIFY flatrun;
+END $$;
+
+CREATE FUNCTION flatrun.release(me bigint, ids text[], urgently boolean) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM flatrun.sessions WHERE id = ANY (ids) AND owner = me AND seq = 0;
+    UPDATE flatrun.sessions SET owner = NULL WHERE id = ANY (ids) AND owner = me;
+    IF urgently THEN
+        PERFORM flatrun.announce_departure();
+    END IF;
+END $$;
+
+-- The arrays of each table run in step. An entry with no value is removed.
+CREATE FUNCTION flatrun.commit(
+    me bigint, mark bigint, is_new_edition boolean,
+    ids text[], afters bigint[], seqs bigint[], ats bigint[], states text[], turns bigint[], dues bigint[],
+    line_ids text[], line_seqs bigint[], line_texts text[],
+    entry_ids text[], entry_kinds "char"[], entry_keys bytea[], entry_values bytea[],
+    digests bytea[], contents bytea[]
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    item record;
+    stored flatrun.sessions;
+BEGIN
+    IF entry_kinds && '{a,p}' OR cardinality(digests) > 0 THEN
+        -- Keeps `erase_blobs` from those that this commit finds stored.
+        PERFORM pg_advisory_xact_lock_shared(1718378868, 1);
+    END IF;
+    IF '' = ANY (ids) THEN
+        -- No claim fences this journal, so its writer must not be removed meanwhile.
+        PERFORM FROM flatrun.hosts WHERE id = me FOR KEY SHARE;
+    END IF;
+    PERFORM flatrun.check_lease(me);
+    FOR item IN
+        SELECT * FROM unnest(ids, afters, seqs, ats, states, turns, dues) AS _ (id, after, seq, at, state, turn, due)
+    LOOP
+        UPDATE flatrun.sessions
+            SET seq = item.seq, at = item.at, state = item.state, turn = item.turn, due = item.due, stamp = mark
+            WHERE id = item.id AND seq = item.after AND stamp <> mark AND (owner = me OR id = '');
+        CONTINUE WHEN FOUND;
+        SELECT * INTO stored FROM flatrun.sessions WHERE id = item.id;
+        IF stored.stamp = mark THEN
+            RETURN;
+        ELSIF item.id <> '' AND stored.owner IS DISTINCT FROM me THEN
+            RAISE 'its claim on `%` is gone', item.id USING ERRCODE = 'FR001';
+        END IF;
+        RAISE '`%` is at record %, and a commit expected %', item.id, stored.seq, item.after
+            USING ERRCODE = 'FR002';
+    END LOOP;
+    INSERT INTO flatrun.journal SELECT * FROM unnest(line_ids, line_seqs, line_texts);
+    IF cardinality(entry_ids) > 0 THEN
+        INSERT INTO flatrun.entries
+            SELECT * FROM unnest(entry_ids, entry_kinds, entry_keys, entry_values) AS _ (id, kind, key, value)
+            WHERE value IS NOT NULL
+            ON CONFLICT (session, kind, key) DO UPDATE SET value = excluded.value;
+        FOR item IN
+            SELECT * FROM unnest(entry_ids, entry_kinds, entry_keys, entry_values) AS _ (id, kind, key, value)
+            WHERE value IS NULL
+        LOOP
+            DELETE FROM flatrun.entries WHERE session = item.id AND kind = item.kind AND key = item.key;
+        END LOOP;
+    END IF;
+    IF cardinality(digests) > 0 THEN
+        INSERT INTO flatrun.blobs SELECT * FROM unnest(digests, contents) ON CONFLICT DO NOTHING;
+    END IF;
+    IF is_new_edition THEN
+        UPDATE flatrun.meta SET edition = edition + 1;
+        NOTIFY flatrun;
+    END IF;
+END $$;
+
+-- The rows after record `after`, until about `bytes` are read.
+CREATE FUNCTION flatrun.read_journal(wanted text, after bigint, bytes bigint)
+RETURNS SETOF flatrun.journal LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    run flatrun.journal;
+BEGIN
+    FOR run IN SELECT * FROM flatrun.journal WHERE session = wanted AND seq > after ORDER BY seq LOOP
+        RETURN NEXT run;
+        bytes := bytes - octet_length(run.lines);
+        EXIT WHEN bytes <= 0;
+    END LOOP;
+END $$;
+
+-- Erases those of the sessions that `holder` has, and leaves its claims.
+CREATE FUNCTION flatrun.erase(holder bigint, ids text[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    WITH held AS (
+        UPDATE flatrun.sessions SET seq = 0, at = 0, state = 'idle', turn = 0, due = 0
+            WHERE id = ANY (ids) AND owner = holder RETURNING id
+    )
+    SELECT array_agg(id) INTO ids FROM held;
+    DELETE FROM flatrun.journal WHERE session = ANY (ids);
+    DELETE FROM flatrun.entries WHERE session = ANY (ids);
+END $$;
+
+CREATE FUNCTION flatrun.erase_blobs(spared bytea[], host_seq bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    unused bytea[];
+BEGIN
+    -- Found first, so that commits wait only while these few are looked at again.
+    SELECT array_agg(digest) INTO unused FROM flatrun.blobs WHERE digest <> ALL (spared)
+        AND NOT EXISTS (SELECT FROM flatrun.entries WHERE kind IN ('a', 'p') AND key = digest);
+    IF unused IS NULL THEN
+        RETURN true;
+    END IF;
+    PERFORM pg_advisory_xact_lock(1718378868, 1);
+    IF (SELECT seq FROM flatrun.sessions WHERE id = '') <> host_seq THEN
+        RETURN false;
+    END IF;
+    DELETE FROM flatrun.blobs WHERE digest = ANY (unused)
+        AND NOT EXISTS (SELECT FROM flatrun.entries WHERE kind IN ('a', 'p') AND key = digest);
+    RETURN true;
+END $$;
+
+-- A send whose `number` has been seen is one whose answer was lost.
+CREATE FUNCTION flatrun.send(me bigint, number bigint, recipients bigint[], bodies bytea[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE flatrun.hosts SET sends = number WHERE id = me AND sends < number;
+    IF FOUND THEN
+        INSERT INTO flatrun.mail (recipient, sender, body)
+            SELECT recipient, me, body
+            FROM unnest(recipients, bodies) WITH ORDINALITY AS _ (recipient, body, place)
+            WHERE recipient IN (SELECT id FROM flatrun.hosts) ORDER BY place;
+        PERFORM pg_notify('flatrun ' || recipient, '') FROM unnest(recipients) AS recipient;
+    END IF;
+    PERFORM flatrun.check_lease(me);
+END $$;
+
+-- Removes `leaving`, and each host whose lease has run out. One that leaves `quietly` never had a session.
+CREATE FUNCTION flatrun.remove_hosts(leaving bigint, quietly boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    gone bigint;
+    unfinished bytea;
+BEGIN
+    FOR gone IN SELECT id FROM flatrun.hosts WHERE id = leaving OR expires < clock_timestamp() ORDER BY id LOOP
+        -- A host that froze in the middle of a call may hold locks, and one that listens holds back notices.
+        PERFORM pg_terminate_backend(pid) FROM pg_stat_activity
+            WHERE application_name = 'flatrun ' || gone AND usename = current_user AND pid <> pg_backend_pid();
+        DELETE FROM flatrun.hosts WHERE id = gone AND (id = leaving OR expires < clock_timestamp());
+        CONTINUE WHEN NOT FOUND;
+        DELETE FROM flatrun.mail WHERE recipient NOT IN (SELECT id FROM flatrun.hosts);
+        -- Whoever has the claim on `.` may have been making sessions, which nobody must take up half made.
+        IF EXISTS (SELECT FROM flatrun.sessions WHERE id = '.' AND owner = gone) THEN
+            DELETE FROM flatrun.entries WHERE session = '' AND kind = 'k' AND key = 'history\000unfinished'
+                RETURNING value INTO unfinished;
+            PERFORM flatrun.erase(gone, ARRAY(SELECT json_array_elements_text(convert_from(unfinished, 'UTF8')::json)));
+        END IF;
+        IF gone IS DISTINCT FROM leaving OR NOT quietly THEN
+            PERFORM flatrun.announce_departure();
+        END IF;
+        NOTIFY flatrun;
+    END LOOP;
+END $$;

@@ -1,0 +1,122 @@
+//! The database's URL, read into what a connection needs. No message quotes it.
+
+use std::error::Error as _;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::tls::{self, Check};
+use crate::config::{DatabaseConfig, is_database_url};
+use crate::error::{Error, Result};
+
+pub(crate) struct Address {
+    pub(super) client: tokio_postgres::Config,
+    check: Check,
+    roots: Option<PathBuf>,
+}
+
+impl Address {
+    /// Reads the secret now, so that a password can change while the host runs.
+    pub fn read(config: &DatabaseConfig) -> Result<Self> {
+        let url = config.url()?;
+        let mut address = Self::parse(url.trim())
+            .map_err(|why| Error::Config(format!("the URL in `store` is wrong: {why}")))?;
+        address.roots = address.roots.map(|file| config.dir.join(file));
+        Ok(address)
+    }
+
+    /// Tells one database from another, and holds no secret.
+    pub fn digest(&self) -> String {
+        let client = &self.client;
+        let database = client.get_dbname().or(client.get_user());
+        let place = (client.get_hosts(), client.get_hostaddrs(), client.get_ports(), database);
+        flatrun_kernel::digest(format!("{place:?}").as_bytes())
+    }
+
+    pub fn password(&self) -> Option<&str> {
+        str::from_utf8(self.client.get_password()?).ok()
+    }
+
+    pub(super) fn tls(&self) -> Result<MakeRustlsConnect> {
+        tls::connector(self.check, self.roots.as_deref()).map_err(Error::Config)
+    }
+
+    fn parse(url: &str) -> Result<Self, String> {
+        if !is_database_url(url) {
+            return Err("it must start with `postgres://`".to_owned());
+        }
+        // The client knows neither `sslrootcert` nor the modes that check, so those are taken out first.
+        let credentials = url.find('@').map_or(0, |at| at + 1);
+        let (place, query) =
+            url.split_at(url[credentials..].find('?').map_or(url.len(), |at| credentials + at));
+        if place[credentials..].contains('@') {
+            return Err("write an `@` in a name or password as `%40`".to_owned());
+        }
+        let (mut mode, mut roots, mut others) = (None, None, Vec::new());
+        for pair in query.trim_start_matches('?').split_terminator('&') {
+            match pair.split_once('=') {
+                Some(("sslmode", value)) => mode = Some(value),
+                Some(("sslrootcert", value)) => roots = Some(decoded(value)),
+                _ => others.push(pair),
+            }
+        }
+        let mut client = tokio_postgres::Config::from_str(&format!("{place}?{}", others.join("&")))
+            .map_err(|error| error.source().map_or_else(|| error.to_string(), ToString::to_string))?;
+        if client.get_hosts().is_empty() && client.get_hostaddrs().is_empty() {
+            return Err("it names no host".to_owned());
+        }
+        let wants_system = roots.take_if(|roots| roots == "system").is_some();
+        let least = if roots.is_some() { Check::Issuer } else { Check::Nothing };
+        let (mode, check) = match mode {
+            Some("verify-full") => (SslMode::Require, Check::IssuerAndName),
+            None if wants_system => (SslMode::Require, Check::IssuerAndName),
+            // Anyone can get a certificate from a public issuer, so only its name proves anything.
+            Some(_) if wants_system => return Err("`sslrootcert=system` needs `sslmode=verify-full`".into()),
+            Some("verify-ca") if roots.is_none() => return Err("`verify-ca` needs an `sslrootcert`".into()),
+            Some("verify-ca" | "require") => (SslMode::Require, least),
+            None | Some("prefer" | "allow") => (SslMode::Prefer, least),
+            Some("disable") => (SslMode::Disable, Check::Nothing),
+            Some(_) => return Err("`sslmode` is disable, prefer, require, verify-ca or verify-full".into()),
+        };
+        client.ssl_mode(mode);
+        Ok(Self { client, check, roots: roots.map(PathBuf::from) })
+    }
+}
+
+fn decoded(value: &str) -> String {
+    percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tls_is_taken_out_of_the_query_and_the_rest_is_kept() {
+        let url =
+            "postgres://ada:a?b%40c@one:1,two:2/db?sslrootcert=my%20ca.pem&options=-cx%3D1&sslmode=require";
+        let address = Address::parse(url).unwrap();
+        assert_eq!((address.password(), address.client.get_ports()), (Some("a?b@c"), &[1, 2][..]));
+        assert_eq!(address.client.get_options(), Some("-cx=1"));
+        assert_eq!((address.check, address.roots), (Check::Issuer, Some("my ca.pem".into())));
+    }
+
+    #[test]
+    fn a_wrong_url_is_explained_and_not_quoted() {
+        for (url, expected) in [
+            ("mysql://ada:hunter2@h/db", "must start with"),
+            ("postgres://ada:p@hunter2@h/db", "%40"),
+            ("postgres://ada:hunter2/db", "port"),
+            ("postgres://ada:hunter2@h/db?sslmode=on", "verify-full"),
+            ("postgres://ada:hunter2@h/db?sslmode=verify-ca", "sslrootcert"),
+            ("postgres://ada:hunter2@h/db?sslmode=require&sslrootcert=system", "verify-full"),
+            ("postgres://ada:hunter2@h/db?colour=red", "colour"),
+            ("postgres:///db", "no host"),
+        ] {
+            let why = Address::parse(url).err().unwrap();
+            assert!(why.contains(expected) && !why.contains("hunter2"), "{url}: {why}");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Makes connections, each set up as the store's statements expect.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::task::JoinHandle;
+use tokio_postgres::{AsyncMessage, Client};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::Address;
+use crate::config::{DatabaseConfig, Durability};
+use crate::error::Result;
+use crate::store::{Bells, HostId};
+
+/// The channel on which all hosts listen. Each also has its own, which is named as its connections are.
+pub(super) const EVERYONE: &str = "flatrun";
+
+/// Every statement goes by an index. A plan that was made while a table was small must not read it all.
+const SETTINGS: &str = "SET default_transaction_isolation = 'read committed';
+    SET standard_conforming_strings = on; SET statement_timeout = 0; SET lock_timeout = 0;
+    SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;";
+/// A stronger setting of the server's, such as `remote_apply`, stands.
+const SYNC: &str = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+const NO_SYNC: &str = "SET synchronous_commit = off";
+
+#[derive(Clone)]
+pub(super) struct Connector {
+    pub config: DatabaseConfig,
+    pub host: HostId,
+    durability: Durability,
+    /// As it was when the host joined. It serves while the secret cannot be read.
+    known: tokio_postgres::Config,
+    tls: MakeRustlsConnect,
+    bells: Arc<Bells>,
+}
+
+impl Connector {
+    /// For a host with a new id.
+    pub fn new(config: &DatabaseConfig, durability: Durability, bells: &Arc<Bells>) -> Result<Self> {
+        let address = Address::read(config)?;
+        Ok(Self {
+            config: config.clone(),
+            host: (crate::random::number() >> 11).cast_signed(),
+            durability,
+            tls: address.tls()?,
+            known: address.client,
+            bells: Arc::clone(bells),
+        })
+    }
+
+    pub fn name(&self) -> String {
+        format!("{EVERYONE} {}", self.host)
+    }
+
+    /// The task drives the connection, and rings a bell for each notice on it.
+    pub async fn open(&self) -> Result<(Client, JoinHandle<()>), tokio_postgres::Error> {
+        let mut config = Address::read(&self.config).map_or_else(|_| self.known.clone(), |now| now.client);
+        let lease = self.config.lease;
+        // So that a connection whose other end has vanished breaks, and its statement is sent again.
+        config.application_name(self.name()).tcp_user_timeout(lease).keepalives_idle(lease);
+        config.keepalives_interval(lease);
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(lease / 2);
+        }
+        let (client, mut connection) = config.connect(self.tls.clone()).await?;
+        let bells = Arc::clone(&self.bells);
+        let task = tokio::spawn(async move {
+            while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await {
+                match message {
+                    AsyncMessage::Notification(it) if it.channel() == EVERYONE => bells.census.notify_one(),
+                    AsyncMessage::Notification(_) => bells.mail.notify_one(),
+                    _ => {}
+                }
+            }
+        });
+        let sync = if self.durability == Durability::Sync { SYNC } else { NO_SYNC };
+        client.batch_execute(&format!("{SETTINGS} {sync}")).await?;
+        Ok((client, task))
+    }
+}
+
+impl deadpool_postgres::Connect for Connector {
+    fn connect(
+        &self,
+        _: &tokio_postgres::Config,
+    ) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), tokio_postgres::Error>> {
+        Box::pin(self.open())
+    }
+}

@@ -1,0 +1,60 @@
+//! What an error from PostgreSQL means for the host. No message holds the URL.
+
+use std::error::Error as _;
+use std::io;
+
+use tokio_postgres::error::SqlState;
+
+use crate::error::Error;
+
+/// The classes for a broken connection, a deadlock, a lack of room, a shutdown and a failure of the system.
+const PASSING: [&str; 5] = ["08", "40", "53", "57", "58"];
+
+#[derive(Debug)]
+pub(super) enum Fault {
+    /// Another try may work.
+    Away(String),
+    /// The lease or a claim is gone.
+    Fenced(String),
+    /// A commit came after the wrong record.
+    Stale(String),
+    Refused(String),
+}
+
+impl Fault {
+    pub fn silence() -> Self {
+        Self::Away("it does not answer".to_owned())
+    }
+}
+
+impl From<tokio_postgres::Error> for Fault {
+    fn from(error: tokio_postgres::Error) -> Self {
+        if let Some(told) = error.as_db_error() {
+            let why = told.message().to_owned();
+            return match told.code().code() {
+                "FR001" => Self::Fenced(why),
+                "FR002" => Self::Stale(why),
+                code if PASSING.iter().any(|class| code.starts_with(class)) => Self::Away(why),
+                // It has become a standby.
+                _ if *told.code() == SqlState::READ_ONLY_SQL_TRANSACTION => Self::Away(why),
+                _ => Self::Refused(why),
+            };
+        }
+        let why = error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
+        // A certificate that is turned down comes as invalid data.
+        let io = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+        let is_broken = error.is_closed() || io.is_some_and(|io| io.kind() != io::ErrorKind::InvalidData);
+        if is_broken { Self::Away(why) } else { Self::Refused(why) }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Away(why) => Self::Unavailable(format!("the database is away: {why}")),
+            Fault::Fenced(why) => Self::Unavailable(format!("this host has lost its sessions: {why}")),
+            Fault::Stale(why) => Self::Conflict(why),
+            Fault::Refused(why) => Self::Store(format!("cannot use the database: {why}")),
+        }
+    }
+}

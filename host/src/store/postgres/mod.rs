@@ -1,0 +1,122 @@
+//! The store on PostgreSQL, which any number of hosts share. What must be atomic is a function in `1.sql`.
+
+mod address;
+mod cluster;
+mod commit;
+mod connect;
+mod fault;
+mod schema;
+mod tables;
+mod term;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use parking_lot::{Mutex, RwLock};
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio_postgres::Row;
+use tokio_postgres::types::FromSql;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::address::Address;
+use self::connect::Connector;
+use self::term::{Params, Term};
+use super::{Bells, Cluster, Head};
+use crate::config::{DatabaseConfig, Durability};
+use crate::error::{Error, Result};
+
+pub(crate) struct Postgres {
+    config: DatabaseConfig,
+    durability: Durability,
+    term: RwLock<Arc<Term>>,
+    /// Cancelled when no further lease is to be taken. Each term ends with it.
+    retired: CancellationToken,
+    /// Why the last try to join again failed.
+    shut_out: Mutex<Option<Error>>,
+    edition: AtomicU64,
+    bells: Arc<Bells>,
+    io: Io,
+}
+
+/// A thread of the store's own for its sockets and timers, so that no busy embedder costs it the lease.
+struct Io {
+    handle: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Io {
+    fn start() -> Result<Self> {
+        let runtime =
+            Builder::new_multi_thread().worker_threads(1).thread_name("flatrun-db").enable_all().build();
+        let runtime = runtime.map_err(|error| Error::Store(format!("cannot start a thread: {error}")))?;
+        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+
+    /// Unlike tokio's `block_on`, it may be called from within another runtime's task.
+    fn wait<T>(&self, future: impl Future<Output = T>) -> T {
+        let _within = self.handle.enter();
+        futures_executor::block_on(tokio::task::unconstrained(future))
+    }
+}
+
+impl Drop for Io {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl Postgres {
+    /// Brings the schema up to date, and joins as a new host.
+    pub fn open(config: &DatabaseConfig, durability: Durability) -> Result<Self> {
+        let (io, bells, retired) = (Io::start()?, Arc::default(), CancellationToken::new());
+        let connector = Connector::new(config, durability, &bells)?;
+        let term = io.wait(Term::begin(connector, None, retired.child_token()))?;
+        let (config, term, (shut_out, edition)) = (config.clone(), RwLock::new(term), Default::default());
+        let store = Self { config, durability, term, retired, shut_out, edition, bells, io };
+        // For the edition, so that the first load is not done twice.
+        store.census().map(|_| store)
+    }
+
+    fn term(&self) -> Arc<Term> {
+        Arc::clone(&self.term.read())
+    }
+
+    fn query(&self, sql: &str, params: Params) -> Result<Vec<Row>> {
+        self.io.wait(self.term().query(sql, params))
+    }
+
+    /// For a statement whose first parameter is this host's id.
+    fn query_as(&self, term: &Term, sql: &str, params: Params) -> Result<Vec<Row>> {
+        self.io.wait(term.query(sql, &[&[&term.host as _], params].concat()))
+    }
+}
+
+fn column<'a, T: FromSql<'a>>(row: &'a Row, name: &str) -> Result<T> {
+    row.try_get(name).map_err(Error::damaged)
+}
+
+fn count(row: &Row, name: &str) -> Result<u64> {
+    column(row, name).map(i64::cast_unsigned)
+}
+
+/// What is too large for a `bigint` is a limit or a time that is never reached.
+fn bigint(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+fn only(rows: Vec<Row>) -> Result<Row> {
+    rows.into_iter().next().ok_or_else(|| Error::damaged("a row is missing"))
+}
+
+fn head(row: &Row) -> Result<Head> {
+    Ok(Head {
+        seq: count(row, "seq")?,
+        at: count(row, "at")?,
+        state: serde_json::from_value(column::<&str>(row, "state")?.into()).map_err(Error::damaged)?,
+        turn: count(row, "turn")?,
+        due: column::<Option<i64>>(row, "due")?.map(i64::cast_unsigned),
+    })
+}

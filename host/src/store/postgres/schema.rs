@@ -1,0 +1,60 @@
+//! The schema's version, and the steps that bring it up to date.
+
+use tokio_postgres::{Client, GenericClient};
+
+use super::fault::Fault;
+
+/// Step `n` turns format `n - 1` into format `n`. One that has been released never changes.
+const STEPS: &[&str] = &[include_str!("1.sql")];
+/// The format that this build writes, and the newest that it reads.
+pub(super) const FORMAT: i32 = STEPS.len() as i32;
+
+pub(super) async fn migrate(client: &mut Client) -> Result<(), Fault> {
+    migrate_through(client, STEPS).await
+}
+
+/// One host at a time does it, in one transaction. A schema that is refused is left untouched.
+pub(super) async fn migrate_through(client: &mut Client, steps: &[&str]) -> Result<(), Fault> {
+    if format(client, steps.len()).await? == steps.len() {
+        return Ok(());
+    }
+    let transaction = client.transaction().await?;
+    // A host that freezes here must not keep the others from starting.
+    let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
+        SELECT pg_advisory_xact_lock(1718378868, 0)";
+    transaction.batch_execute(lock).await?;
+    let found = format(&transaction, steps.len()).await?;
+    // `IF NOT EXISTS` would need the right to make schemas, even where this one was made for us.
+    if transaction.query_opt("SELECT FROM pg_namespace WHERE nspname = 'flatrun'", &[]).await?.is_none() {
+        transaction.batch_execute("CREATE SCHEMA flatrun").await?;
+    }
+    for step in &steps[found..] {
+        transaction.batch_execute(step).await?;
+        transaction.batch_execute("UPDATE flatrun.meta SET format = format + 1").await?;
+    }
+    Ok(transaction.commit().await?)
+}
+
+async fn format(client: &impl GenericClient, newest: usize) -> Result<usize, Fault> {
+    let survey = "SELECT current_setting('server_encoding'),
+        EXISTS (SELECT FROM pg_tables WHERE schemaname = 'flatrun'),
+        EXISTS (SELECT FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
+            JOIN pg_namespace ON pg_namespace.oid = relnamespace
+            WHERE nspname = 'flatrun' AND relname = 'meta' AND attname = 'format')";
+    let survey = client.query_one(survey, &[]).await?;
+    let not_ours = || Fault::Refused("its schema `flatrun` holds tables that are not a flatrun store".into());
+    match (survey.try_get(0)?, survey.try_get(1)?, survey.try_get(2)?) {
+        ("UTF8", false, _) => return Ok(0),
+        ("UTF8", true, false) => return Err(not_ours()),
+        ("UTF8", true, true) => {}
+        (other, ..) => return Err(Fault::Refused(format!("its encoding is {other}, and must be UTF8"))),
+    }
+    let row = client.query_opt("SELECT format FROM flatrun.meta", &[]).await?;
+    match row.and_then(|row| usize::try_from(row.try_get::<_, i32>(0).ok()?).ok()) {
+        None | Some(0) => Err(not_ours()),
+        Some(format) if format > newest => Err(Fault::Refused(format!(
+            "the store has format {format}, and this flatrun reads up to {newest}; use a newer flatrun"
+        ))),
+        Some(format) => Ok(format),
+    }
+}

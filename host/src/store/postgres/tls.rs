@@ -1,0 +1,95 @@
+//! How much of the server's certificate is checked, as libpq's `sslmode` has it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(super) enum Check {
+    Nothing,
+    Issuer,
+    IssuerAndName,
+}
+
+#[derive(Debug)]
+struct Verifier {
+    check: Check,
+    roots: RootCertStore,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+/// With no file of `roots`, the system's serve.
+pub(super) fn connector(check: Check, roots: Option<&Path>) -> Result<MakeRustlsConnect, String> {
+    let mut store = RootCertStore::empty();
+    if let Some(file) = roots {
+        let unusable = |why: String| format!("cannot use the `sslrootcert` {}: {why}", file.display());
+        let text = std::fs::read_to_string(file).map_err(|why| unusable(why.to_string()))?;
+        let found = CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes());
+        store.add_parsable_certificates(found.flatten());
+        if store.is_empty() {
+            return Err(unusable("it holds no certificate in PEM".to_owned()));
+        }
+    } else if check > Check::Nothing {
+        store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    }
+    crate::executors::web::install_tls();
+    let provider = CryptoProvider::get_default().ok_or("there is no provider for TLS")?;
+    let verifier = Verifier { check, roots: store, algorithms: provider.signature_verification_algorithms };
+    let config =
+        ClientConfig::builder_with_provider(Arc::clone(provider)).with_safe_default_protocol_versions();
+    let config = config
+        .map_err(|why| why.to_string())?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _stapled: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        if self.check > Check::Nothing {
+            let parsed = ParsedCertificate::try_from(certificate)?;
+            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, self.algorithms.all)?;
+            if self.check == Check::IssuerAndName {
+                verify_server_name(&parsed, name)?;
+            }
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
