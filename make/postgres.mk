@@ -1,0 +1,8 @@
+.PHONY: postgres
+
+test bench crash: postgres
+
+# The server that the tests and the benchmark start: the one on PATH, or else Debian's, which is not on PATH.
+postgres:
+	scripts/debian-tool "$(firstword $(wildcard /usr/lib/postgresql/*/bin/initdb) initdb)" postgresql
+	scripts/debian-tool openssl openssl
