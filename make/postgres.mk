@@ -1,8 +1,12 @@
-.PHONY: postgres
+.PHONY: postgres faults
 
-test bench crash: postgres
+test bench: postgres
 
 # The server that the tests and the benchmark start: the one on PATH, or else Debian's, which is not on PATH.
 postgres:
 	scripts/debian-tool "$(firstword $(wildcard /usr/lib/postgresql/*/bin/initdb) initdb)" postgresql
 	scripts/debian-tool openssl openssl
+
+faults: ROUNDS = 50
+faults: guests postgres
+	FLATRUN_FAULTS=$(ROUNDS) cargo test --locked --test e2e -- --nocapture cluster::faults

@@ -5,6 +5,8 @@
 mod acp;
 mod agent;
 mod chat;
+#[cfg(feature = "postgres")]
+mod cluster;
 mod control;
 mod history;
 mod inspector;

@@ -4,6 +4,8 @@
 
 mod age;
 mod agent;
+#[cfg(feature = "postgres")]
+mod cluster;
 mod crowding;
 mod growth;
 #[path = "../../../tests/support/provider/mod.rs"]
@@ -49,6 +51,10 @@ async fn main() {
     }
     if wanted("crowding") {
         crowding::measure().await;
+    }
+    #[cfg(feature = "postgres")]
+    if wanted("cluster") {
+        cluster::measure().await;
     }
 }
 

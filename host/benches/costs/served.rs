@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use reqwest::{Client, StatusCode};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -65,9 +66,25 @@ impl Served {
     }
 
     pub async fn post(&self, session: &str, message: &Value) -> (StatusCode, Value) {
-        let request = self.client.post(format!("http://flatrun/v1/sessions/{session}/messages"));
-        let response = request.json(message).send().await.unwrap();
+        self.call(session, "messages", message).await
+    }
+
+    /// Returns once the terminal, which is in the same commit as the outcome, is stored.
+    pub async fn stop(&self, session: &str) {
+        let (_, outcome) = self.call(session, "stop", &json!({})).await;
+        assert_eq!(outcome["outcome"], "stopped", "{outcome}");
+    }
+
+    async fn call(&self, session: &str, route: &str, body: &Value) -> (StatusCode, Value) {
+        let request = self.client.post(format!("http://flatrun/v1/sessions/{session}/{route}"));
+        let response = request.json(body).send().await.unwrap();
         (response.status(), response.json().await.unwrap())
+    }
+
+    /// Returns once it has exited.
+    pub fn end(mut self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.child.wait().unwrap();
     }
 
     /// The most that has been resident.

@@ -1,6 +1,7 @@
 //! A small file system of the test's own, which really fills.
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::PathBuf;
 use std::process::Child;
 

@@ -1,6 +1,6 @@
 //! A bare HTTP client, which can send what a proper one would not.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -8,23 +8,29 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Project;
+use super::{PATIENCE, Project};
 
-const PATIENCE: Option<Duration> = Some(Duration::from_secs(120));
-
+#[derive(Clone, PartialEq)]
 pub enum Client {
     Socket(PathBuf),
-    Tcp(String),
+    Tcp { address: String, token: Option<String> },
 }
+
+trait Stream: Read + Write + Send {}
+impl<T: Read + Write + Send> Stream for T {}
 
 impl Client {
     pub fn local(project: &Project) -> Self {
         Self::Socket(project.path(".flatrun/socket"))
     }
 
-    /// `ready` is the line that `serve` printed.
+    /// `ready` is the line that `serve` printed. This one does not send the token.
     pub fn tcp(ready: &Value) -> Self {
-        Self::Tcp(ready["url"].as_str().unwrap().trim_start_matches("http://").to_owned())
+        Self::Tcp { address: address(ready), token: None }
+    }
+
+    pub fn authorized(ready: &Value) -> Self {
+        Self::Tcp { address: address(ready), token: Some(ready["token"].as_str().unwrap().to_owned()) }
     }
 
     pub fn get(&self, path: &str) -> (u16, Value) {
@@ -42,28 +48,69 @@ impl Client {
 
     /// The status, and the body still to be read. In HTTP/1.0 it comes with no chunks.
     pub fn open(&self, request: &str, headers: &[&str], body: &str) -> (u16, impl BufRead + use<>) {
-        let request = [&[&*format!("{request} HTTP/1.0")], headers, &["", body]].concat().join("\r\n");
-        let stream: Box<dyn Read> = match self {
-            Self::Socket(path) => {
-                let mut stream = UnixStream::connect(path).unwrap();
-                stream
-                    .set_read_timeout(PATIENCE)
-                    .and_then(|()| stream.write_all(request.as_bytes()))
-                    .unwrap();
-                Box::new(stream)
-            }
-            Self::Tcp(address) => {
-                let mut stream = TcpStream::connect(address).unwrap();
-                stream
-                    .set_read_timeout(PATIENCE)
-                    .and_then(|()| stream.write_all(request.as_bytes()))
-                    .unwrap();
-                Box::new(stream)
-            }
-        };
+        let mut stream = self.connect(PATIENCE).unwrap();
+        stream.write_all((self.head(request, headers) + body).as_bytes()).unwrap();
         let mut response = BufReader::new(stream);
         let lines = response.by_ref().lines().map(Result::unwrap);
         let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
         (head[0].split(' ').nth(1).unwrap().parse().unwrap(), response)
     }
+
+    /// The status and the body, unless the host goes away or `patience` runs out first.
+    pub fn try_post(&self, path: &str, body: &[u8], patience: Duration) -> Option<(u16, Value)> {
+        let mut stream = self.connect(patience).ok()?;
+        let head = self.head(&format!("POST {path}"), &[&format!("Content-Length: {}", body.len())]);
+        // A host may refuse before it has read all, and then its answer is there all the same.
+        let (_sent, mut response) = (stream.write_all(&[head.as_bytes(), body].concat()), Vec::new());
+        let _read = stream.read_to_end(&mut response);
+        let (head, body) = str::from_utf8(&response).ok()?.split_once("\r\n\r\n")?;
+        Some((head.split(' ').nth(1)?.parse().ok()?, serde_json::from_str(body).ok()?))
+    }
+
+    /// A session that does not exist has none.
+    #[track_caller]
+    pub fn journal(&self, session: &str) -> Vec<Value> {
+        let mut records = Vec::new();
+        loop {
+            match self.get(&format!("/v1/sessions/{session}/log?after={}", records.len())) {
+                (200, Value::Array(page)) if !page.is_empty() => records.extend(page),
+                (200 | 404, _) => return records,
+                refusal => panic!("cannot read the journal of `{session}`: {refusal:?}"),
+            }
+        }
+    }
+
+    /// The session's records of one kind.
+    #[track_caller]
+    pub fn records(&self, session: &str, kind: &str) -> Vec<Value> {
+        self.journal(session).into_iter().filter(|record| record["kind"] == kind).collect()
+    }
+
+    fn head(&self, request: &str, headers: &[&str]) -> String {
+        let mut head = format!("{request} HTTP/1.0\r\n");
+        if let Self::Tcp { token: Some(token), .. } = self {
+            head += &format!("Authorization: Bearer {token}\r\n");
+        }
+        headers.iter().fold(head, |head, header| head + header + "\r\n") + "\r\n"
+    }
+
+    fn connect(&self, patience: Duration) -> io::Result<Box<dyn Stream>> {
+        let patience = Some(patience);
+        Ok(match self {
+            Self::Socket(path) => {
+                let stream = UnixStream::connect(path)?;
+                stream.set_read_timeout(patience).and(stream.set_write_timeout(patience))?;
+                Box::new(stream)
+            }
+            Self::Tcp { address, .. } => {
+                let stream = TcpStream::connect(address)?;
+                stream.set_read_timeout(patience).and(stream.set_write_timeout(patience))?;
+                Box::new(stream)
+            }
+        })
+    }
+}
+
+fn address(ready: &Value) -> String {
+    ready["url"].as_str().unwrap().trim_start_matches("http://").to_owned()
 }

@@ -4,6 +4,7 @@ mod client;
 mod node;
 mod process;
 mod project;
+mod puppet;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -13,10 +14,10 @@ pub use node::drive;
 pub(crate) use node::scenarios;
 pub use process::{Ran, Running};
 pub use project::Project;
-use serde_json::{Value, json};
+pub use puppet::{child, in_background, post, seal, spawn};
 
 /// Only a test that has hung waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A guest that `make guests` has built.
 pub fn guest(name: &str) -> PathBuf {
@@ -37,8 +38,8 @@ pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// A step of the puppet's that spawns one piece of work, and runs `then` on its join.
-pub fn spawn(executor: &str, input: Value, then: Value) -> Value {
-    let work = json!({ "executor": executor, "input": input });
-    json!({ "spawn": { "work": [work], "join": "all", "after": { "label": executor, "captured": then } } })
+#[track_caller]
+pub fn assert_says(text: &impl ToString, words: &[&str]) {
+    let text = text.to_string();
+    assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in: {text}");
 }

@@ -33,7 +33,23 @@ impl Running {
 
     /// All that it has printed so far.
     pub fn stdout(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.output.path().join("stdout")).unwrap()).into_owned()
+        self.printed("stdout")
+    }
+
+    pub fn stderr(&self) -> String {
+        self.printed("stderr")
+    }
+
+    fn printed(&self, stream: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.output.path().join(stream)).unwrap()).into_owned()
+    }
+
+    /// Waits for the line that `serve --json` prints once it is ready.
+    #[track_caller]
+    pub fn ready(&self) -> Value {
+        let ready: Value = until("the host to be ready", || serde_json::from_str(&self.stdout()).ok());
+        assert!(ready["error"].is_null(), "{ready}");
+        ready
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -43,8 +59,7 @@ impl Running {
     #[track_caller]
     pub fn wait(mut self) -> Ran {
         let status = until("flatrun to exit", || self.child.try_wait().unwrap());
-        let stderr = fs::read_to_string(self.output.path().join("stderr")).unwrap();
-        Ran { code: status.code(), stdout: self.stdout(), stderr }
+        Ran { code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
     }
 }
 

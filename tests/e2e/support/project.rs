@@ -59,6 +59,16 @@ impl Project {
         command
     }
 
+    /// As the last arguments of `wrapper`.
+    pub fn command_under(&self, wrapper: &[&str], args: &[&str]) -> Command {
+        let flatrun = self.command(args);
+        let mut command = Command::new(wrapper[0]);
+        command.args(&wrapper[1..]).arg(flatrun.get_program()).args(args);
+        command.current_dir(self.0.path()).env_clear();
+        command.envs(flatrun.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+    }
+
     /// With `--json`.
     pub fn start(&self, args: &[&str]) -> Running {
         Running::start(self.command(&[&["--json"], args].concat()), Stdio::null())
@@ -80,8 +90,7 @@ impl Project {
     #[track_caller]
     pub fn serve(&self, args: &[&str]) -> (Running, Value) {
         let host = self.start(&[&["serve"], args].concat());
-        let ready: Value = until("the host to be ready", || serde_json::from_str(&host.stdout()).ok());
-        assert!(ready["error"].is_null(), "{ready}");
+        let ready = host.ready();
         (host, ready)
     }
 

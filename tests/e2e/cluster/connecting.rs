@@ -1,0 +1,140 @@
+//! The URL: where it comes from, that it is never shown, and TLS.
+
+use std::fs;
+use std::process::Stdio;
+
+use super::host::SERVE;
+use super::postgres::PASSWORD;
+use super::*;
+use crate::support::{Ran, Running};
+
+#[track_caller]
+fn assert_hidden(shown: &str) {
+    assert!(!shown.contains(PASSWORD) && !shown.contains("@127.0.0.1"), "{shown}");
+}
+
+#[track_caller]
+fn discreet(ran: Ran) -> Ran {
+    assert_hidden(&format!("{}{}", ran.stdout, ran.stderr));
+    ran
+}
+
+#[test]
+fn the_url_comes_from_the_config_a_variable_or_a_file_and_is_never_shown() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let url = cluster.database.url();
+    let stores = [&cluster.store(), "{ env = 'DATABASE_URL' }", "{ file = 'database.url' }"];
+    for (number, store) in stores.into_iter().enumerate() {
+        let folder = Project::new(&cluster.config("a", store));
+        folder.write("database.url", format!("\u{feff}{url}\r\n\r\n"));
+        folder.write("password", PASSWORD);
+        let mut serve = folder.command(&SERVE);
+        serve.env("DATABASE_URL", &url).env("FLATRUN_LOG_LEVEL", "trace");
+        let host = Host::run(serve, folder);
+
+        let command = "echo said; env; cat flatrun.toml database.url password";
+        let answer =
+            host.tell("s", json!([spawn("shell", json!({ "command": command }), json!(["reply-event"]))]));
+        assert_eq!(answer["turn"], number + 1);
+        assert_says(&seal(&answer)["ok"]["stdout"], &["said"]);
+        for args in [&["status", "s"][..], &["log", "s"], &["log"], &["verify"]] {
+            discreet(host.project.run(args).exits(0));
+        }
+        host.process.signal(rustix::process::Signal::TERM);
+        discreet(host.process.wait().exits(143));
+    }
+}
+
+#[test]
+fn a_missing_secret_or_a_wrong_setting_is_an_error_of_the_config() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let url = cluster.database.url();
+    let with_store = |store: &str| cluster.config("a", store);
+    let with_lease = |lease| with_store(&cluster.store()).replace(LONG_LEASE, lease);
+    for (config, word) in [
+        (with_store("{ env = 'DATABASE_URL' }"), "DATABASE_URL"),
+        (with_store("{ file = 'database.url' }"), "database.url"),
+        (with_store(&format!("'{url}?sslmode=perhaps'")), "sslmode"),
+        (with_store(&format!("'{url}?sslmode=verify-full&sslrootcert=absent.pem'")), "absent.pem"),
+        (with_store(&format!("'{}'", url.replace("1:", "1:port"))), "store"),
+        (with_lease("0s"), "lease"),
+        (with_lease("500ms"), "lease"),
+    ] {
+        let refusal = discreet(Project::new(&config).run(&["serve"]).exits(2)).line();
+        assert_eq!(refusal["error"], "config");
+        assert_says(&refusal["message"], &[word]);
+    }
+    assert_eq!(cluster.database.sql("select count(*) from pg_namespace where nspname = 'flatrun'"), "0");
+}
+
+#[test]
+fn a_wrong_password_or_database_is_an_error_that_serve_does_not_wait_out() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let url = cluster.database.url();
+    for (url, word) in [(url.replace('@', "x@"), "password"), (url + "_absent", "does not exist")] {
+        for command in ["sessions", "serve"] {
+            let refusal = discreet(cluster.folder_at("a", &url).run(&[command]).exits(1)).line();
+            assert_eq!(refusal["error"], "store");
+            assert_says(&refusal["message"], &[word]);
+        }
+    }
+}
+
+#[test]
+fn each_sslmode_checks_what_it_does_in_libpq() {
+    let mut cluster = Cluster::new(LONG_LEASE);
+    let folder = Project::empty();
+    fs::create_dir(folder.path("below")).unwrap();
+    // From below the config, which is what `sslrootcert` is relative to.
+    let connects = |cluster: &Cluster, name: &str, query: &str| {
+        let url = cluster.database.url().replace("127.0.0.1", name);
+        folder.configure(&cluster.config("a", &format!("'{url}{query}'")));
+        let mut command = folder.command(&["--json", "sessions"]);
+        command.current_dir(folder.path("below"));
+        let ran = discreet(Running::start(command, Stdio::null()).wait());
+        assert!(ran.code == Some(0) || ran.line()["error"] == "store", "{query}: {ran:?}");
+        ran.code == Some(0)
+    };
+    let (certified, other) = ("127.0.0.1", "localhost");
+    for (query, expected) in [("", true), ("?sslmode=disable", true), ("?sslmode=require", false)] {
+        assert_eq!(connects(&cluster, certified, query), expected, "{query}, to a server with no TLS");
+    }
+
+    let authority = fs::read_to_string(cluster.database.require_tls()).unwrap();
+    folder.write("ca.pem", &authority);
+    folder.write("windows.pem", format!("\u{feff}{}", authority.replace('\n', "\r\n")));
+    fs::copy(cluster.database.authority("stranger"), folder.path("stranger.pem")).unwrap();
+    for (name, query, expected) in [
+        (certified, "?sslmode=disable", false),
+        (other, "", true),
+        (other, "?sslmode=prefer", true),
+        (other, "?sslmode=require", true),
+        (certified, "?sslmode=require&sslrootcert=stranger.pem", false),
+        (other, "?sslmode=verify-ca&sslrootcert=ca.pem", true),
+        (certified, "?sslmode=verify-ca&sslrootcert=stranger.pem", false),
+        (certified, "?sslmode=verify-full&sslrootcert=ca.pem", true),
+        (certified, "?sslrootcert=windows.pem&sslmode=verify-full", true),
+        (other, "?sslmode=verify-full&sslrootcert=ca.pem", false),
+        (certified, "?sslmode=verify-full&sslrootcert=stranger.pem", false),
+        (certified, "?sslmode=verify-full", false),
+    ] {
+        assert_eq!(connects(&cluster, name, query), expected, "{name}{query}");
+    }
+}
+
+#[test]
+fn a_host_keeps_to_its_pool_and_one_connection_more() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let role = format!("create role app login password '{PASSWORD}' connection limit 2");
+    cluster.database.sql(&format!("{role}; grant create on database postgres to app"));
+    let config = cluster.config("a", &cluster.store().replace("tester:", "app:"));
+    let host = Host::start(Project::new(&config.replace("[postgres]", "[postgres]\nconnections = 1")));
+    let steps = json!([{ "incr": "n" }, spawn("echo", json!(0), json!([{ "reply-get": "n" }]))]);
+    let callers =
+        ["a", "b", "c", "d", "e", "f", "g", "h"].map(|session| host.begin(session, "m", steps.clone()));
+    for caller in callers {
+        assert_eq!(caller.join().unwrap().1["reply"], 1);
+    }
+    host.project.run(&["export"]).exits(0);
+    assert_sound(&host.project);
+}

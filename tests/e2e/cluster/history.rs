@@ -1,0 +1,136 @@
+//! Whole sessions: moved between stores, and forked, deleted and pruned through a host that does not own them.
+
+use super::*;
+use crate::support::{child, in_background, post};
+
+fn export(project: &Project) -> String {
+    project.run(&["export"]).exits(0).stdout
+}
+
+fn sessions(host: &Host) -> Value {
+    host.project.run(&["sessions"]).exits(0).lines().iter().map(|each| each["session"].clone()).collect()
+}
+
+#[test]
+fn a_deployment_moves_from_fjall_and_back_byte_for_byte() {
+    let from = Project::puppet("");
+    from.write("large.bin", Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(1 << 20)));
+    let steps = json!([{ "incr": "n" }, child(json!([]), json!([])), post("T", json!([]))]);
+    let body = format!(r#"{{"z":18446744073709551617,"nul":"\u0000","do":{steps}}}"#);
+    from.run(&["send", "s", "--data", &body, "--attach", "large.bin"]).exits(0);
+    from.tell("asking", json!([child(json!([ask("Go?")]), json!([{ "reply": "went" }]))])).exits(3);
+    let whole = export(&from);
+
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b] = cluster.hosts(["a", "b"]);
+    a.project.write("in.jsonl", &whole);
+    assert_eq!(a.project.run(&["import", "in.jsonl"]).exits(0).line()["sessions"], 5);
+    assert!(export(&b.project) == whole);
+    assert_says(&a.project.run(&["import", "in.jsonl"]).exits(1).stderr, &["already"]);
+    assert_eq!(b.project.run(&["settle", "asking", "confirm"]).exits(0).line()["reply"], "went");
+    assert_eq!(b.tell("s", json!([{ "incr": "n" }, { "reply-get": "n" }]))["reply"], 2);
+    assert_sound(&b.project);
+    assert_eq!(b.project.run(&["replay"]).exits(0).line()["changed"], 0);
+
+    let (back, grown) = (Project::puppet(""), export(&a.project));
+    back.write("in.jsonl", &grown);
+    back.run(&["import", "in.jsonl"]).exits(0);
+    assert!(export(&back) == grown);
+    assert_sound(&back);
+}
+
+#[test]
+fn an_import_whose_host_dies_leaves_nothing() {
+    let from = Project::puppet("");
+    for session in ["a", "b", "c", "d"] {
+        from.tell(session, json!([{ "reply-bytes": 1 << 20 }])).exits(0);
+    }
+    let whole = export(&from);
+    let mut cluster = Cluster::new(LONG_LEASE);
+    let [heir] = cluster.hosts(["heir"]);
+    cluster.lease = SHORT_LEASE;
+    let relay = Relay::to(&cluster.database);
+    let doomed = Host::start(cluster.folder_at("doomed", &relay.url));
+    [&doomed, &heir].iter().for_each(|host| host.project.write("in.jsonl", &whole));
+
+    relay.cut_after(whole.len() as i64 * 3 / 4);
+    let importing = doomed.project.start(&["import", "in.jsonl"]);
+    until("most of the import", || relay.is_cut().then_some(()));
+    drop((importing, doomed, relay));
+    until("it to be undone", || {
+        (cluster.live_hosts().len() == 1 && sessions(&heir) == json!([])).then_some(())
+    });
+
+    heir.project.run(&["import", "in.jsonl"]).exits(0);
+    assert!(export(&heir.project) == whole);
+    assert_sound(&heir.project);
+}
+
+#[test]
+fn another_host_forks_a_session_and_leaves_it_running() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b] = cluster.hosts(["a", "b"]);
+    let held = a.hold("s");
+    a.tell("s", json!([{ "incr": "n" }]));
+    assert_eq!(b.project.run(&["fork", "s", "f"]).exits(0).line()["open_work"], json!([]));
+    assert_eq!(a.tell("f", json!([{ "incr": "n" }, { "reply-get": "n" }]))["reply"], 2);
+    assert_eq!(b.tell("s", json!([{ "reply-get": "n" }]))["reply"], 1);
+    assert_says(&b.project.run(&["fork", "f", "s"]).exits(1).stderr, &["a session `s` already"]);
+    assert!(held.attempt(1).is_alive());
+    assert_sound(&b.project);
+}
+
+#[test]
+fn another_host_deletes_a_busy_session_with_its_child_and_its_processes() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let ([a], b) = (cluster.hosts(["a"]), Host::apart(cluster.folder("b")));
+    let (held, below) = (a.hold("s"), Gate::new());
+    let caller = a.begin("s", "m", json!([{ "incr": "n" }, child(json!([below.step(0)]), json!([]))]));
+    let commands = [held.attempt(1), below.attempt(1)];
+
+    assert_eq!(b.project.run(&["delete", "s"]).exits(0).line(), json!({ "sessions": 2 }));
+    assert_eq!(caller.join().unwrap().1["status"], "stopped");
+    commands.iter().for_each(|command| command.await_death());
+    assert_eq!(sessions(&a), json!([]));
+    let anew = a.tell("s", json!([{ "reply-get": "n" }]));
+    assert_eq!((&anew["turn"], &anew["reply"]), (&json!(1), &Value::Null));
+    assert_sound(&b.project);
+}
+
+#[test]
+fn another_host_prunes_only_what_has_nothing_open() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b] = cluster.hosts(["a", "b"]);
+    let held = a.hold("busy");
+    a.tell("napping", json!([in_background(spawn("timer", json!({ "ms": 3_600_000 }), json!([])))]));
+    a.tell("over", json!([child(json!([]), json!([]))]));
+    until("the old sessions to go", || {
+        b.project.run(&["prune", "--older-than", "1s"]).exits(0);
+        (sessions(&a) == json!(["busy", "napping"])).then_some(())
+    });
+    assert!(held.attempt(1).is_alive());
+    assert_eq!(b.project.run(&["replay"]).exits(0).line()["changed"], 0);
+    assert_sound(&b.project);
+}
+
+#[test]
+fn messages_that_race_with_deletes_and_forks_on_another_host_each_get_an_answer() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b] = cluster.hosts(["a", "b"]);
+    a.tell("seed", json!([]));
+    let (message, mut deleted) = (json!({ "body": { "do": [{ "incr": "n" }] }, "wait": true }), 0);
+    std::thread::scope(|scope| {
+        let sender = scope.spawn(|| {
+            for _ in 0..30 {
+                let (status, answer) = a.send("s", &message);
+                assert!(status == 200 || answer["error"] == "unknown-session", "{answer}");
+            }
+        });
+        while !sender.is_finished() || deleted == 0 {
+            deleted += usize::from(b.api.call("DELETE /v1/sessions/s", &[], "").0 == 200);
+            let (status, answer) = b.api.post("/v1/sessions/seed/fork", r#"{"session": "s"}"#);
+            assert!([201, 409].contains(&status), "{answer}");
+        }
+    });
+    assert_sound(&a.project);
+}

@@ -1,0 +1,246 @@
+//! Any host takes any request, whoever owns the session.
+
+use super::*;
+use crate::support::{child, in_background, post};
+
+/// Has the session's owner say its name.
+fn owner_of(session: &str, asked: &Host) -> Value {
+    let step = spawn("shell", json!({ "command": "printf $HOST" }), json!(["reply-event"]));
+    seal(&asked.tell(session, json!([step])))["ok"]["stdout"].clone()
+}
+
+#[test]
+fn a_session_stays_with_its_running_work_and_is_let_go_when_it_only_waits() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b] = cluster.hosts(["a", "b"]);
+    let _held = a.hold("busy");
+    a.tell("waits", json!([in_background(spawn("timer", json!({ "ms": 3_600_000 }), json!([])))]));
+    cluster.await_unclaimed("waits");
+    assert_eq!([owner_of("busy", &b), owner_of("waits", &b)], ["a", "b"]);
+}
+
+#[test]
+fn a_timer_rings_once_though_every_host_sees_it_come_due() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, _b, c] = cluster.hosts(["a", "b", "c"]);
+    let sessions = ["t1", "t2", "t3", "t4"];
+    for session in sessions {
+        a.submit(session, json!([spawn("timer", json!({ "ms": 4000 }), json!([{ "incr": "n" }]))]));
+    }
+    for session in sessions {
+        c.await_record(session, "turn-ended", 1);
+        assert_eq!(c.tell(session, json!([{ "reply-get": "n" }]))["reply"], 1);
+    }
+}
+
+#[test]
+fn hosts_that_are_asked_at_once_about_a_new_session_agree_on_one_history() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let hosts = cluster.hosts(["a", "b", "c"]);
+    for session in ["s1", "s2", "s3", "s4", "s5"] {
+        let begin = |(number, host): (usize, &Host)| {
+            ["shared", &number.to_string()].map(|id| host.begin(session, id, json!([{ "incr": "n" }])))
+        };
+        let callers: Vec<_> = hosts.iter().enumerate().map(begin).collect();
+        let answers: Vec<_> = callers.into_iter().map(|pair| pair.map(|it| it.join().unwrap())).collect();
+        assert!(answers.iter().all(|[shared, own]| *shared == answers[0][0] && own.0 == 200), "{answers:?}");
+        assert_eq!(hosts[0].tell(session, json!([{ "reply-get": "n" }]))["reply"], 4);
+    }
+    assert_sound(&hosts[1].project);
+}
+
+#[test]
+fn messages_attachments_and_refusals_pass_through_another_host() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b] = cluster.hosts(["a", "b"]);
+    let _held = a.hold("s");
+    // Both are far more than a notification holds.
+    let text = "é\0".repeat(100_000);
+    assert!(b.tell("s", json!([{ "reply": text }]))["reply"] == text);
+    b.project.write("picture.png", &text);
+    let sent =
+        b.project.run(&["send", "s", "--data", r#"{"do": ["reply-event"]}"#, "--attach", "picture.png"]);
+    let message = &sent.exits(0).line()["reply"]["message"];
+    assert_eq!(message["attachments"][0]["media_type"], "image/png");
+    assert_says(&message["sender"], &["cli:"]);
+
+    let (status, refusal) = b.api.post("/v1/sessions/s/stop", r#"{"turn": 1}"#);
+    assert_eq!((status, refusal["outcome"].as_str()), (409, Some("turn-over")));
+    assert_eq!(b.api.get("/v1/sessions/s/answer?turn=3").1["reply"]["message"], *message);
+    assert_eq!(b.api.post("/v1/sessions/absent/stop", "").0, 404);
+    assert_eq!(b.project.run(&["sessions"]).exits(0).line()["session"], "s");
+    assert_sound(&b.project);
+}
+
+#[test]
+fn s1_a_withdrawal_and_a_stop_reach_the_owner() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let ([a, b], gate) = (cluster.hosts(["a", "b"]), Gate::new());
+    let c = Host::apart(cluster.folder("c"));
+    let caller = a.begin("s", "m", json!([gate.step(0)]));
+    let command = gate.attempt(1);
+    let queued = b.begin("s", "queued", json!([]));
+    b.await_record("s", "message-admitted", 2);
+
+    c.project.run(&["withdraw", "s", "queued"]).exits(0);
+    assert_eq!(queued.join().unwrap().1["status"], "rejected");
+    assert_eq!(c.project.run(&["stop", "s"]).exits(0).line()["outcome"], "stopped");
+    assert_eq!(caller.join().unwrap().1["status"], "stopped");
+    command.await_death();
+    assert_eq!(a.api.records("s", "control-outcome").len(), 2);
+}
+
+#[test]
+fn s1_a_stop_ends_what_the_session_left_running_on_an_earlier_host() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let ([a], b) = (cluster.hosts(["a"]), Host::apart(cluster.folder("b")));
+    let gates = [Gate::new(), Gate::new()];
+    for (session, gate) in ["s", "other"].into_iter().zip(&gates) {
+        let command = format!("{} >/dev/null 2>&1 &", gate.command());
+        a.tell(session, json!([spawn("shell", json!({ "command": command }), json!([]))]));
+    }
+    let [left, spared] = gates.each_ref().map(|gate| gate.attempt(1));
+    cluster.await_unclaimed("s");
+    assert_eq!(owner_of("s", &b), "b");
+    assert!(left.is_alive());
+
+    b.project.run(&["stop", "s"]).exits(0);
+    left.await_death();
+    assert!(spared.is_alive());
+}
+
+#[test]
+fn approvals_settlements_and_retries_reach_the_owner() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let asking = |name| cluster.config(name, &cluster.store()).replace("'allow'", "'ask'");
+    let [a, b] = ["a", "b"].map(|name| Host::start(Project::new(&asking(name))));
+    let gate = Gate::new();
+    a.tell("s", json!([in_background(gate.step(0))]));
+    a.api.post("/v1/sessions/s/approve", "");
+    assert_eq!(gate.attempt(1).host, "a");
+
+    let step = json!([spawn("shell", json!({ "command": "printf $HOST" }), json!(["reply-event"]))]);
+    assert_eq!(b.tell("s", step.clone())["condition"], "approval");
+    assert_eq!(seal(&b.project.run(&["deny", "s"]).exits(0).line())["failed"]["kind"], "denied");
+    b.tell("s", step);
+    assert_eq!(seal(&b.project.run(&["approve", "s"]).exits(0).line())["ok"]["stdout"], "a");
+
+    assert_eq!(b.tell("s", json!([ask("Which?")]))["condition"], "need-elicit");
+    assert_eq!(b.status("s")["obligations"][0]["meta"]["question"], "Which?");
+    let answer = b.project.run(&["settle", "s", "answer", "--payload", "[7]"]).exits(0).line();
+    assert_eq!(seal(&answer)["ok"]["payload"], json!([7]));
+
+    let aborted = b.tell("s", json!([{ "abort": "no" }]))["turn"].as_u64().unwrap();
+    assert_eq!(b.project.run(&["retry", "s"]).exits(1).line()["turn"], aborted + 1);
+    assert_eq!(b.project.run(&["compact", "s"]).line(), b.await_record("s", "compaction-rejected", 1));
+}
+
+#[test]
+fn a_stream_on_another_host_has_every_record_and_the_live_output() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b] = cluster.hosts(["a", "b"]);
+    let _held = a.hold("s");
+    let mut events = b.events("s");
+    // Progress is not stored, so the command goes on printing until the stream has shown some.
+    let chatty = "while [ -e flatrun.toml ]; do echo live on $HOST; sleep 0.1; done";
+    a.submit("s", json!([spawn("shell", json!({ "command": chatty }), json!([]))]));
+    let mut records = Vec::new();
+    let progress = events.find(|event| {
+        records.extend(event["seq"].is_u64().then(|| event.clone()));
+        event["text"].is_string()
+    });
+    assert_says(&progress.unwrap()["text"], &["live on a"]);
+
+    a.project.run(&["stop", "s"]).exits(0);
+    a.await_record("s", "turn-ended", 2);
+    let journal = a.api.journal("s");
+    records.extend(events.filter(|event| event["seq"].is_u64()).take(journal.len() - records.len()));
+    assert_eq!(records, journal);
+}
+
+#[test]
+fn w5_posts_cross_hosts_once_and_in_order_both_ways() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b] = cluster.hosts(["a", "b"]);
+    let _held = [a.hold("here"), b.hold("there")];
+    let there_and_back = |n| post("there", json!([post("here", json!([{ "reply": n }]))]));
+    a.tell("here", (0..50).map(there_and_back).collect());
+    b.await_record("here", "turn-ended", 52);
+    let turns = b.api.records("here", "turn-ended");
+    assert_eq!(
+        Value::from_iter(turns[2..].iter().map(|turn| turn["reply"].clone())),
+        Value::from_iter(0..50)
+    );
+}
+
+/// The session `s` on `b`, waiting for a child on `a` that does `steps` once the first gate is open.
+fn family(cluster: &Cluster, a: &Host, b: &Host, steps: Value) -> [Gate; 3] {
+    let [start, below, above] = [(); 3].map(|()| Gate::new());
+    let waits = child(json!([in_background(below.step(0)), start.then(steps)]), json!(["reply-event"]));
+    let moves = spawn("inbox", json!({ "topic": "move" }), json!([in_background(above.step(0))]));
+    a.submit("s", json!([waits, moves]));
+    assert_eq!(below.attempt(1).host, "a");
+    cluster.await_unclaimed("s");
+    assert_eq!(b.send("s", &json!({ "topic": "move", "body": null })).0, 202);
+    assert_eq!(above.attempt(1).host, "b");
+    [start, below, above]
+}
+
+#[test]
+fn w4_a_childs_question_is_answered_at_its_root_on_another_host() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b, c] = cluster.hosts(["a", "b", "c"]);
+    let asks = spawn("ask", json!({ "question": "Go?" }), json!([{ "reply": "went" }]));
+    let [start, below, _above] = family(&cluster, &a, &b, json!([asks]));
+    start.open();
+    until("the question", || (c.status("s")["obligations"][0]["meta"]["question"] == "Go?").then_some(()));
+    assert_eq!(seal(&c.project.run(&["settle", "s", "confirm"]).exits(0).line())["ok"], "went");
+    below.attempt(1).await_death();
+}
+
+#[test]
+fn w4_a_stop_reaches_a_child_on_another_host() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let ([a], b) = (cluster.hosts(["a"]), Host::apart(cluster.folder("b")));
+    let [start, below, _above] = family(&cluster, &a, &b, json!([]));
+    let commands = [start.attempt(1), below.attempt(1)];
+    b.project.run(&["stop", "s"]).exits(0);
+    commands.iter().for_each(|command| command.await_death());
+    let child = b.project.run(&["sessions"]).lines().pop().unwrap();
+    assert_eq!(b.await_record(child["session"].as_str().unwrap(), "turn-ended", 1)["status"], "stopped");
+}
+
+#[test]
+fn polling_carries_everything_when_notifications_are_lost() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let relay = Relay::to(&cluster.database);
+    relay.lose_notifications();
+    let [a, b] = ["a", "b"].map(|name| Host::start(cluster.folder_at(name, &relay.url)));
+    let (held, _there) = (a.hold("s"), b.hold("there"));
+    let events = b.events("s");
+    assert_eq!(owner_of("s", &b), "a");
+    a.tell("s", json!([post("there", json!([{ "reply": "posted" }]))]));
+    assert_eq!(a.await_record("there", "turn-ended", 2)["reply"], "posted");
+    b.project.run(&["stop", "s"]).exits(0);
+    held.attempt(1).await_death();
+
+    let journal = b.api.journal("s");
+    assert_eq!(Vec::from_iter(events.filter(|event| event["seq"].is_u64()).take(journal.len())), journal);
+    assert!(relay.lost_notifications() > 0);
+}
+
+#[test]
+fn a_command_with_no_serve_in_its_folder_is_a_host_for_a_moment() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let ([a], folder) = (cluster.hosts(["a"]), cluster.folder("command"));
+    let _held = a.hold("held");
+    let step = json!([spawn("shell", json!({ "command": "printf $HOST" }), json!(["reply-event"]))]);
+    for (session, owner) in [("held", "a"), ("free", "command")] {
+        assert_eq!(seal(&folder.tell(session, step.clone()).exits(0).line())["ok"]["stdout"], owner);
+    }
+    assert_eq!((cluster.live_hosts().len(), owner_of("free", &a)), (1, json!("a")));
+
+    let nap = json!({ "do": [spawn("timer", json!({ "ms": 500 }), json!([{ "reply": "rested" }]))] });
+    folder.run(&["send", "left", "--data", &nap.to_string(), "--no-wait"]).exits(0);
+    assert_eq!(a.await_record("left", "turn-ended", 1)["reply"], "rested");
+}

@@ -1,0 +1,109 @@
+//! What a host makes of the database that it is given.
+
+use std::process::Stdio;
+
+use super::host::SERVE;
+use super::*;
+use crate::support::{Client, Running};
+
+const TABLES: &str = "select table_schema, table_name from information_schema.tables \
+                      where table_schema not in ('pg_catalog', 'information_schema') order by 1, 2";
+
+#[test]
+fn hosts_that_start_at_once_on_an_empty_database_make_one_store() {
+    let cluster = Cluster::new(LONG_LEASE);
+    cluster.database.sql("create table public.sessions (theirs int)");
+    let folders = ["a", "b", "c"].map(|name| cluster.folder(name));
+    let start = |folder: &Project| Running::start(folder.command(&SERVE), Stdio::null());
+    let hosts: Vec<_> = folders.iter().chain(&folders).map(start).collect();
+    for (number, host) in hosts.iter().enumerate() {
+        let ready = host.ready();
+        assert_eq!(ready["store"], "postgres");
+        let message = json!({ "body": { "do": [] }, "wait": true }).to_string();
+        assert_eq!(
+            Client::authorized(&ready).post("/v1/sessions/s/messages", &message).1["turn"],
+            number + 1
+        );
+    }
+    assert_eq!(cluster.live_hosts().len(), hosts.len());
+    assert_eq!(cluster.database.sql("select count(*) from flatrun.meta"), "1");
+    let tables = cluster.database.sql(TABLES);
+    assert!(
+        tables.lines().filter(|table| !table.starts_with("flatrun|")).eq(["public|sessions"]),
+        "{tables}"
+    );
+
+    let adoptions = folders[0].run(&["log"]).exits(0).lines();
+    assert_eq!(adoptions.iter().filter(|record| record["program"] == "p").count(), 1, "{adoptions:?}");
+}
+
+#[track_caller]
+fn assert_refused(folder: &Project, words: &str) {
+    for command in ["sessions", "serve"] {
+        let refusal = folder.run(&[command]).exits(1).line();
+        assert_eq!(refusal["error"], "store");
+        assert_says(&refusal["message"], &[words]);
+    }
+}
+
+#[test]
+fn a_newer_store_is_refused_untouched() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let folder = cluster.folder("a");
+    folder.tell("s", json!([])).exits(0);
+    cluster.database.sql("update flatrun.meta set format = format + 1");
+    let everything = || cluster.database.sql("select schema_to_xml('flatrun', true, false, '')");
+    let before = everything();
+    assert_refused(&folder, "use a newer flatrun");
+    assert!(everything() == before);
+
+    cluster.database.sql("update flatrun.meta set format = format - 1");
+    assert_eq!(folder.tell("s", json!([])).exits(0).line()["turn"], 2);
+}
+
+#[test]
+fn a_schema_with_other_tables_is_refused_untouched_and_an_empty_one_is_used() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let folder = cluster.folder("a");
+    cluster.database.sql("create schema flatrun");
+    for table in ["invoices", "meta"] {
+        cluster.database.sql(&format!("create table flatrun.{table} (theirs int)"));
+        assert_refused(&folder, "not a flatrun store");
+        assert_eq!(cluster.database.sql(TABLES), format!("flatrun|{table}"));
+        cluster.database.sql(&format!("drop table flatrun.{table}"));
+    }
+    folder.tell("s", json!([])).exits(0);
+}
+
+#[test]
+fn a_database_that_is_not_utf8_is_refused() {
+    let cluster = Cluster::new(LONG_LEASE);
+    cluster.database.sql("create database postgres_latin encoding 'LATIN1' template template0");
+    assert_refused(&cluster.folder_at("a", &(cluster.database.url() + "_latin")), "UTF8");
+}
+
+#[test]
+fn a_role_that_owns_only_the_schema_is_enough() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let role = format!("create role app login password '{}'", postgres::PASSWORD);
+    cluster.database.sql(&format!("{role}; create schema flatrun authorization app"));
+    let folder = cluster.folder_at("a", &cluster.database.url().replace("tester:", "app:"));
+    folder.tell("s", json!([])).exits(0);
+    assert_sound(&folder);
+}
+
+#[test]
+fn ids_and_keys_are_in_the_order_of_their_bytes_whatever_the_collation() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [host] = cluster.hosts(["a"]);
+    let names = ["%", "'; --", "B", "\\x00", "_", "a", "a b", "é"];
+    let sets = names.iter().rev().map(|key| json!({ "kv-set": { "key": key, "value": 1 } }));
+    let steps = Value::from_iter(sets);
+    names.iter().for_each(|session| drop(host.project.tell(session, steps.clone()).exits(0)));
+    for (command, field) in [(&["sessions"][..], "session"), (&["kv", "%"], "key")] {
+        let lines = host.project.run(command).exits(0).lines();
+        assert_eq!(Vec::from_iter(lines.iter().map(|line| line[field].as_str().unwrap())), names);
+    }
+    let found = host.tell("a", json!([{ "reply-scan": "_" }]));
+    assert_eq!(found["reply"], json!([{ "key": "_", "value": 1 }]));
+}
