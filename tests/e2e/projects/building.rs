@@ -34,6 +34,17 @@ fn a_missing_toolchain_is_told_with_what_to_install() {
 }
 
 #[test]
+fn what_a_compiler_prints_keeps_its_colours_and_cannot_drive_the_terminal() {
+    let prints = r"printf '\033[31mred\033[0m \033[2J\033]0;title\007\377\r\nlast'";
+    let shown = "\x1b[31mred\x1b[0m \\u{1b}[2J\\u{1b}]0;title\\u{7}\u{fffd}\nlast\n";
+    let fails = |stream| format!("[ $1 = --version ] && exit; {prints} >&{stream}; exit 1");
+    assert_says(&build_with("rust", &[("cargo", &fails(2)), ("rustc", "echo /")]), &[shown, "build again"]);
+    for stream in [1, 2] {
+        assert_says(&build_with("js", &[("node", "true"), ("npm", &fails(stream))]), &[shown]);
+    }
+}
+
+#[test]
 fn a_config_with_nothing_to_build_says_so() {
     for args in [&["build"][..], &["build", "--watch"]] {
         assert_says(&Project::puppet("").run(args).exits(2).stderr, &["no [build] table", "flatrun new"]);

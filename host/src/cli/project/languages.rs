@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 
 use super::carried::BUILD;
-use super::tools::{Needed, does_not_compile, fetched, finish, passes};
+use super::tools::{Needed, does_not_compile, fetched, passes, results};
 use crate::cli::output::Output;
 use crate::config::{BuildConfig, Kind, Language};
 
@@ -68,12 +68,10 @@ fn rust(project: &Path) -> Result<PathBuf> {
         );
     }
     let flags = ["--release", "--target", RUST_TARGET, "--message-format=json-render-diagnostics"];
-    let built = finish(CARGO.command(project).arg("build").args(flags))?;
-    if !built.status.success() {
-        return Err(does_not_compile("cargo"));
-    }
+    let built =
+        results(CARGO.command(project).arg("build").args(flags))?.ok_or_else(|| does_not_compile("cargo"))?;
     // Only cargo knows where its target folder is. The project's own crate is built last.
-    let lines = built.stdout.split(|byte| *byte == b'\n');
+    let lines = built.split(|byte| *byte == b'\n');
     let artifacts = lines.filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());
     let mut files = artifacts.flat_map(|artifact| artifact.filenames);
     files

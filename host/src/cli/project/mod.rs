@@ -4,6 +4,7 @@ mod build;
 mod carried;
 mod languages;
 mod new;
+mod relay;
 mod sources;
 mod test;
 mod tools;

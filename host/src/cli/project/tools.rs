@@ -1,13 +1,15 @@
 //! Finding, fetching and running other people's compilers.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Output as Finished, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
+use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::carried::BUILD;
+use super::relay::relay;
 use super::shown;
 use crate::cli::output::Output;
 
@@ -43,12 +45,37 @@ impl Needed {
 
 /// All that it prints goes to stderr, since stdout is for results.
 pub(super) fn passes(command: &mut Command) -> Result<bool> {
-    Ok(finish(command.stdout(io::stderr()))?.status.success())
+    let relayed = run(command, |stdout| {
+        relay(stdout);
+        Ok(())
+    });
+    Ok(relayed?.is_some())
 }
 
-pub(super) fn finish(command: &mut Command) -> Result<Finished> {
-    let finished = command.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
-    finished.with_context(|| format!("cannot run {}", command.get_program().display()))
+/// Its stdout, if it succeeds.
+pub(super) fn results(command: &mut Command) -> Result<Option<Vec<u8>>> {
+    run(command, |mut stdout| {
+        let mut bytes = Vec::new();
+        stdout.read_to_end(&mut bytes).map(|_| bytes)
+    })
+}
+
+fn run<T>(command: &mut Command, read: impl FnOnce(ChildStdout) -> io::Result<T>) -> Result<Option<T>> {
+    // It sees only a pipe, and would go without colours.
+    if console::colors_enabled_stderr() && std::env::var_os("CARGO_TERM_COLOR").is_none() {
+        command.env("CARGO_TERM_COLOR", "always");
+    }
+    command.env("CARGO_TERM_HYPERLINKS", "false").env("CARGO_TERM_PROGRESS_WHEN", "never");
+    let started = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let ended = started.and_then(|mut child| {
+        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
+        let read = thread::scope(|scope| {
+            scope.spawn(|| relay(stderr));
+            read(stdout)
+        });
+        child.wait()?.success().then_some(read).transpose()
+    });
+    ended.with_context(|| format!("cannot run {}", command.get_program().display()))
 }
 
 pub(super) fn does_not_compile(compiler: &str) -> anyhow::Error {
