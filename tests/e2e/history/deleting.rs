@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use rustix::process::Signal;
+
 use super::*;
 
 #[test]
@@ -29,6 +31,28 @@ fn a_session_that_is_made_again_shares_nothing_with_the_deleted_one() {
     let keys = fs::read_to_string(project.path("keys")).unwrap();
     assert_eq!(std::collections::BTreeSet::from_iter(keys.lines()).len(), 3, "{keys}");
     assert_sound(&project);
+}
+
+#[test]
+fn a_follower_ends_with_its_session_even_if_another_has_the_id_by_then() {
+    let project = Project::puppet("");
+    let _host = project.serve(&[]);
+    for turns_of_the_next in [0, 1, 3] {
+        project.tell("s", json!([])).exits(0);
+        project.tell("s", json!([])).exits(0);
+        let (follower, journal) = (project.start(&["log", "s", "--follow"]), log(&project, "s"));
+        until("the follower", || (follower.stdout() == journal).then_some(()));
+        follower.signal(Signal::STOP);
+        project.run(&["delete", "s"]).exits(0);
+        for _ in 0..turns_of_the_next {
+            project.tell("s", json!([])).exits(0);
+        }
+        follower.signal(Signal::CONT);
+        let ended = follower.wait().exits(1);
+        assert_says(&ended.stderr, &["there is no session `s`"]);
+        let rest = ended.stdout.strip_prefix(&journal).unwrap();
+        assert!(!rest.contains("turn-ended"), "{rest}");
+    }
 }
 
 #[test]
