@@ -5,6 +5,7 @@ mod compiles;
 mod component;
 mod executors;
 mod journal;
+mod moves;
 mod programs;
 mod seating;
 mod toolboxes;

@@ -28,6 +28,18 @@ pub(crate) struct Export {
     task: Option<BoxFuture<'static, Result<()>>>,
 }
 
+/// How far each journal is written.
+struct Heads {
+    /// Present when the whole store is exported.
+    host: Option<HostHead>,
+    sessions: Vec<(String, Head)>,
+}
+
+struct HostHead {
+    seq: u64,
+    reducer: Option<String>,
+}
+
 struct Lines {
     chunks: mpsc::Sender<Vec<u8>>,
     chunk: Vec<u8>,
@@ -35,7 +47,7 @@ struct Lines {
 }
 
 impl Export {
-    /// Of `session` and those below it, or of every session.
+    /// Of `session` and those below it, or of every session and the host.
     pub async fn start(runtime: &Arc<Runtime>, session: Option<String>) -> Result<Self> {
         let begin = move |task: &Task| {
             let shared = &task.runtime.history;
@@ -61,8 +73,18 @@ impl Export {
 }
 
 /// Otherwise a post could have left its sender's journal and not yet be in its target's.
-fn heads_at_one_instant(task: &Task, session: Option<&str>) -> Result<Vec<(String, Head)>> {
-    let Some(session) = session else { return task.store().heads(HOST, usize::MAX) };
+fn heads_at_one_instant(task: &Task, session: Option<&str>) -> Result<Heads> {
+    if let Some(session) = session {
+        return Ok(Heads { host: None, sessions: family_heads(task, session)? });
+    }
+    // In this order, the host's journal tells of all the code that the sessions have run, and of the reducer.
+    let sessions = task.store().heads(HOST, usize::MAX)?;
+    let reducer = task.runtime.deployer.confirmed_reducer()?;
+    let seq = task.store().head(HOST)?.map_or(0, |head| head.seq);
+    Ok(Heads { host: Some(HostHead { seq, reducer }), sessions })
+}
+
+fn family_heads(task: &Task, session: &str) -> Result<Vec<(String, Head)>> {
     let family = task.family(session)?;
     task.refuse_child(session, "export")?;
     if family.len() == 1 || family[0].1.seq == task.head(session)?.seq {
@@ -74,10 +96,14 @@ fn heads_at_one_instant(task: &Task, session: Option<&str>) -> Result<Vec<(Strin
     Ok(heads)
 }
 
-fn write(task: &Task, heads: &[(String, Head)], mut lines: Lines) -> Result<()> {
+fn write(task: &Task, heads: &Heads, mut lines: Lines) -> Result<()> {
     lines.frame(&Frame::FlatrunExport { format: FORMAT })?;
+    if let Some(HostHead { seq, reducer }) = &heads.host {
+        lines.frame(&Frame::Host { reducer: reducer.clone() })?;
+        task.each_line(HOST, *seq, |text, _| lines.line(text))?;
+    }
     let mut written = BTreeSet::new();
-    for (session, head) in heads {
+    for (session, head) in &heads.sessions {
         lines.frame(&Frame::Session { session: session.clone() })?;
         let (mut state, mut digests) = (State::new(session), BTreeSet::new());
         task.each_line(session, head.seq, |text, line| {

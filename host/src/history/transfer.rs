@@ -17,6 +17,10 @@ pub(super) enum Frame {
     FlatrunExport {
         format: u32,
     },
+    /// The records of the host's own journal follow. `reducer` is the digest of the confirmed one.
+    Host {
+        reducer: Option<String>,
+    },
     /// Its records follow.
     Session {
         session: String,
@@ -34,7 +38,7 @@ pub(super) enum Frame {
 }
 
 impl Frame {
-    pub const KINDS: [&str; 4] = ["flatrun-export", "session", "blob", "end"];
+    pub const KINDS: [&str; 5] = ["flatrun-export", "host", "session", "blob", "end"];
 }
 
 pub(crate) fn check_header(start: &[u8]) -> Result<()> {

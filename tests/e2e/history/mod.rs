@@ -4,6 +4,7 @@ mod deleting;
 mod disk;
 mod forks;
 mod library;
+mod moves;
 mod replays;
 mod retries;
 mod transfers;

@@ -5,12 +5,12 @@ use std::fs::{self, File};
 use super::*;
 use crate::support::Running;
 
-fn export(project: &Project, args: &[&str]) -> String {
+pub(super) fn export(project: &Project, args: &[&str]) -> String {
     project.run(&[&["export"], args].concat()).exits(0).stdout
 }
 
 #[track_caller]
-fn import(project: &Project, export: impl AsRef<[u8]>) -> Ran {
+pub(super) fn import(project: &Project, export: impl AsRef<[u8]>) -> Ran {
     project.write("in.jsonl", export);
     project.run(&["import", "in.jsonl"])
 }
@@ -20,6 +20,12 @@ fn resealed(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let lines = lines.into_iter().map(|line| format!("{}\n", line.as_ref()));
     let body: String = lines.filter(|line| !line.starts_with(r#"{"kind":"end""#)).collect();
     format!("{body}{}\n", json!({ "kind": "end", "sha256": sha256(&body) }))
+}
+
+/// As an export of the same sessions would be with nothing of the host in it.
+pub(super) fn sessions_only(export: &str) -> String {
+    let sessions = export.lines().skip_while(|line| !line.starts_with(r#"{"kind":"session""#));
+    resealed(export.lines().take(1).chain(sessions))
 }
 
 /// `s` has a child, an attachment, a number that no float holds, and has posted to `t`.
@@ -41,7 +47,7 @@ fn an_export_is_whole_and_comes_back_byte_for_byte() {
     let to = Project::new("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/steps.wasm'");
     let _host = to.serve(&[]);
     assert_eq!(import(&to, &whole).exits(0).line(), json!({ "sessions": 3 }));
-    assert!(export(&to, &[]) == whole && sessions(&to) == sessions(&from));
+    assert!(sessions_only(&export(&to, &[])) == sessions_only(&whole) && sessions(&to) == sessions(&from));
     assert_eq!((log(&to, "s"), kv(&to, "s", "n")), (log(&from, "s"), json!([1])));
     // This store has never been told where the puppet is.
     assert_sound(&to);
@@ -62,7 +68,7 @@ fn one_session_comes_with_its_children_from_a_pipe_or_as_windows_saves_it() {
     assert_eq!(piped.wait().exits(0).stdout, "imported 2 sessions\n");
     to.run(&["delete", "s"]).exits(0);
     import(&to, format!("\u{feff}\r\n{}", clean.trim_end().replace('\n', " \r\n\r\n"))).exits(0);
-    assert!(export(&to, &[]) == clean);
+    assert!(export(&to, &["s"]) == clean);
 }
 
 #[test]
@@ -101,7 +107,10 @@ fn a_bad_export_says_what_to_do_and_leaves_nothing_behind() {
         (whole.replacen("18446744073709551617", "1", 1), ["checksum", again]),
         (whole.replacen(lines[3], "oops", 1), ["line 4 ", "not JSON"]),
         (whole.repeat(2), ["after its end", "one export at a time"]),
-        (without(r#"{"seq":3,"#), ["does not follow", again]),
+        (without(r#""kind":"turn-started""#), ["does not follow", again]),
+        (without(lines[2]), ["host's own journal is out of place", again]),
+        (without(lines[1]), ["out of place", again]),
+        (edited(r#"{"kind":"session","session":"t"}"#, lines[1]), ["own journal is out of place", again]),
         (without(r#""data":"""#), ["lacks the blob", again]),
         (without(r#""last":false"#), ["do not match its digest", again]),
         (without(r#"{"kind":"session""#), ["out of place", again]),

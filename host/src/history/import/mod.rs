@@ -1,5 +1,6 @@
 //! Takes an export in. It is put in a nameless file and checked to its end before any of it is stored.
 
+mod moving;
 mod reader;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,11 +15,13 @@ use flatrun_kernel::record::Record;
 use flatrun_kernel::state::{Id, State, Tables};
 use tokio::io::AsyncWriteExt;
 
+use self::moving::{HostPart, create_after};
 use self::reader::{Part, Reader};
-use super::create::Draft;
+use super::create::{Creation, Draft};
 use super::{HEADER_BYTES, Task, check_header};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
+use crate::store::HOST;
 
 /// An export on its way in.
 pub(crate) struct Spool {
@@ -54,12 +57,29 @@ impl Spool {
         check_header(&self.start)?;
         self.file.flush().await.map_err(unspooled)?;
         let file = self.file.into_std().await;
-        super::run(&self.runtime, move |task| {
-            let sessions = check(task, &mut read(&file)?)?;
-            store(task, &mut read(&file)?, &sessions, actor).map(|()| sessions.len())
-        })
-        .await
+        let (sessions, has_reducer) =
+            super::run(&self.runtime, move |task| take_in(task, &file, actor)).await?;
+        if has_reducer {
+            self.runtime.refresh().await?;
+        }
+        Ok(sessions)
     }
+}
+
+/// Says how many sessions it stored, and whether a confirmation came with them.
+fn take_in(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
+    let (sessions, host) = check(task, &mut read(file)?)?;
+    let (reducer, history) = match host {
+        Some(mut host) if task.store().heads(HOST, 1)?.is_empty() => {
+            (host.reducer.take(), host.into_news(task)?)
+        }
+        _ => (None, Vec::new()),
+    };
+    let told = Record::SessionsImported { sessions: sessions.len(), actor: actor.clone() };
+    create_after(task, history, &sessions, told, |creation| fill(creation, &mut read(file)?))?;
+    // Last, so that an import that fails confirms nothing.
+    let Some(digest) = reducer else { return Ok((sessions.len(), false)) };
+    task.wrote(task.runtime.deployer.inherit_confirmation(digest, actor)).map(|()| (sessions.len(), true))
 }
 
 fn read(mut file: &File) -> Result<Reader<BufReader<&File>>> {
@@ -67,13 +87,17 @@ fn read(mut file: &File) -> Result<Reader<BufReader<&File>>> {
     Ok(Reader::new(BufReader::new(file)))
 }
 
-/// Gives the ids of its sessions.
-fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<Vec<String>> {
+/// Gives the ids of its sessions, and what it has of the host.
+fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<String>, Option<HostPart>)> {
     let (mut parents, mut needed, mut brought) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
-    let (mut state, mut sessions) = (State::default(), Vec::new());
+    let (mut state, mut sessions, mut host) = (State::default(), Vec::new(), None);
     while let Some(part) = reader.next()? {
         task.go_on()?;
         match part {
+            Part::Host(reducer) => host = Some(HostPart::new(reducer)),
+            Part::Record(_, line) if let (Some(host), []) = (&mut host, &sessions[..]) => {
+                host.push(*line).map_err(|why| reader.damaged(why))?;
+            }
             Part::Session(session) => {
                 check_session(&session).map_err(|why| reader.damaged(why))?;
                 state = State::new(&session);
@@ -97,7 +121,7 @@ fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<Vec<Strin
         (Some(session), _) => Err(reader.damaged(format_args!("it lacks the records of `{session}`"))),
         (_, Some(digest)) => Err(reader.damaged(format_args!("it lacks the blob {digest}"))),
         _ if sessions.len() > parents.len() => Err(reader.damaged("a session is there twice")),
-        _ => Ok(sessions),
+        _ => Ok((sessions, host)),
     }
 }
 
@@ -130,27 +154,21 @@ fn fit(state: &mut State, line: Line, tables: &mut Tables) -> Result<(), String>
     ids.chain(tables.kv.keys()).try_for_each(|name| check_name("a name", name))
 }
 
-fn store(
-    task: &Task,
-    reader: &mut Reader<BufReader<&File>>,
-    sessions: &[String],
-    actor: String,
-) -> Result<()> {
-    task.create(sessions, &[Record::SessionsImported { sessions: sessions.len(), actor }], |creation| {
-        let mut open: Option<Draft> = None;
-        while let Some(part) = reader.next()? {
-            match (part, &mut open) {
-                (Part::Session(session), open) => {
-                    open.replace(Draft::new(&session)).map(|done| creation.finish(done)).transpose()?;
-                }
-                (Part::Record(text, line), Some(draft)) => {
-                    draft.push(text.as_str(), *line).map_err(|misfit| reader.damaged(misfit))?;
-                    creation.write_if_large(draft)?;
-                }
-                (Part::Record(..), None) => return Err(reader.damaged("a record is of no session")),
-                (Part::Blob(digest, bytes), _) => creation.blob(digest, bytes)?,
+fn fill(creation: &mut Creation, reader: &mut Reader<BufReader<&File>>) -> Result<()> {
+    let mut open: Option<Draft> = None;
+    while let Some(part) = reader.next()? {
+        match (part, &mut open) {
+            // What comes before the first session is the host's.
+            (Part::Host(_), _) | (Part::Record(..), None) => {}
+            (Part::Session(session), open) => {
+                open.replace(Draft::new(&session)).map(|done| creation.finish(done)).transpose()?;
             }
+            (Part::Record(text, line), Some(draft)) => {
+                draft.push(text.as_str(), *line).map_err(|misfit| reader.damaged(misfit))?;
+                creation.write_if_large(draft)?;
+            }
+            (Part::Blob(digest, bytes), _) => creation.blob(digest, bytes)?,
         }
-        open.map_or(Ok(()), |last| creation.finish(last))
-    })
+    }
+    open.map_or(Ok(()), |last| creation.finish(last))
 }

@@ -19,6 +19,8 @@ use crate::history::transfer::Frame;
 const LONGEST_LINE: u64 = 1 << 30;
 
 pub(super) enum Part {
+    /// With the digest of its confirmed reducer.
+    Host(Option<String>),
     Session(String),
     Record(Json, Box<Line>),
     Blob(String, Vec<u8>),
@@ -28,7 +30,8 @@ pub(super) struct Reader<R> {
     input: R,
     number: u64,
     hash: Sha256,
-    has_session: bool,
+    /// Whether a journal has begun, be it the host's or a session's.
+    has_journal: bool,
 }
 
 #[derive(Deserialize)]
@@ -39,7 +42,7 @@ struct Kind<'a> {
 
 impl<R: BufRead> Reader<R> {
     pub fn new(input: R) -> Self {
-        Self { input, number: 0, hash: Sha256::new(), has_session: false }
+        Self { input, number: 0, hash: Sha256::new(), has_journal: false }
     }
 
     /// There is none after an end that vouches for all before it.
@@ -51,7 +54,7 @@ impl<R: BufRead> Reader<R> {
             let text = json.as_str();
             let Kind { kind } =
                 serde_json::from_str(text).map_err(|_| self.damaged("the line has no `kind`"))?;
-            if !Frame::KINDS.contains(&&*kind) && self.has_session && blob.is_empty() {
+            if !Frame::KINDS.contains(&&*kind) && self.has_journal && blob.is_empty() {
                 let line = line::read(text).map_err(|why| self.unreadable(&why))?;
                 return Ok(Some(Part::Record(json, Box::new(line))));
             }
@@ -73,8 +76,15 @@ impl<R: BufRead> Reader<R> {
                 _ if !blob.is_empty() => return Err(self.damaged("a blob lacks its last part")),
                 Frame::FlatrunExport { .. } if before.clone().finalize() == Sha256::digest([]) => {}
                 Frame::FlatrunExport { .. } => return Err(self.damaged("another export starts here")),
+                Frame::Host { .. } if self.has_journal => {
+                    return Err(self.damaged("the host's own journal is out of place"));
+                }
+                Frame::Host { reducer } => {
+                    self.has_journal = true;
+                    return Ok(Some(Part::Host(reducer)));
+                }
                 Frame::Session { session } => {
-                    self.has_session = true;
+                    self.has_journal = true;
                     return Ok(Some(Part::Session(session)));
                 }
                 Frame::End { sha256 } if sha256 != format!("{:x}", before.finalize()) => {

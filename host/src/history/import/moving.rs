@@ -1,0 +1,74 @@
+//! The part of a whole store's export that is of no session. Only a store without sessions takes it.
+
+use flatrun_kernel::line::Line;
+use flatrun_kernel::record::Record;
+
+use crate::error::{Error, Result};
+use crate::history::Task;
+use crate::history::create::Creation;
+use crate::store::HOST;
+
+/// What the exporting host had in its own journal, and the reducer that was confirmed there.
+pub(super) struct HostPart {
+    pub reducer: Option<String>,
+    lines: Vec<Line>,
+}
+
+impl HostPart {
+    pub fn new(reducer: Option<String>) -> Self {
+        Self { reducer, lines: Vec::new() }
+    }
+
+    pub fn push(&mut self, line: Line) -> Result<(), String> {
+        let is_a_hosts = matches!(
+            line.record,
+            Record::ProgramAdopted { .. }
+                | Record::LoadFailed { .. }
+                | Record::ReducerDecided { .. }
+                | Record::SessionsImported { .. }
+                | Record::SessionsDeleted { .. }
+                | Record::ControlOutcome(_)
+        );
+        if !is_a_hosts || line.seq != self.lines.len() as u64 + 1 {
+            return Err(format!("record {} of the host's own journal is out of place", line.seq));
+        }
+        self.lines.push(line);
+        Ok(())
+    }
+
+    /// Leaves out those that the store has, as it does when it takes its own export back.
+    pub fn into_news(self, task: &Task) -> Result<Vec<Record>> {
+        let end = task.store().head(HOST)?.map_or(0, |head| head.seq).min(self.lines.len() as u64);
+        let mut shared = 0;
+        task.each_line(HOST, end, |_, line| {
+            shared += usize::from(self.lines[shared] == line);
+            Ok(())
+        })?;
+        Ok(self.lines.into_iter().skip(shared).map(|line| line.record).collect())
+    }
+}
+
+/// As [`Task::create`], with another store's `history` ahead of `told` in the same commit.
+pub(super) fn create_after(
+    task: &Task,
+    history: Vec<Record>,
+    sessions: &[String],
+    told: Record,
+    fill: impl FnOnce(&mut Creation) -> Result<()>,
+) -> Result<()> {
+    let (deployer, brought) = (&task.runtime.deployer, history.len());
+    let ours = deployer.adoptions_after(&history)?;
+    let records: Vec<Record> = history.into_iter().chain(ours.iter().cloned()).chain([told]).collect();
+    let mut held = None;
+    task.create(sessions, &records, |creation| {
+        fill(creation)?;
+        // Only from here to the last commit, so that a long import holds up no swap.
+        held = (brought > 0).then(|| deployer.hold_adoptions());
+        if deployer.adoptions_after(&records[..brought])? != ours {
+            return Err(Error::Conflict(
+                "a program was adopted during the import, so nothing was stored; import it again".into(),
+            ));
+        }
+        Ok(())
+    })
+}

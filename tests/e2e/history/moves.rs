@@ -1,0 +1,141 @@
+//! An export of a whole store, imported into one that has no sessions.
+
+use std::fs;
+
+use super::transfers::{export, import, sessions_only};
+use super::*;
+
+const BUDGET: &str = "[reducer]\ncomponent = '$GUESTS/budget.wasm'\nsettings = { work = 9 }\n";
+
+/// Without `seq` and `at`.
+fn host_journal(project: &Project) -> Vec<Value> {
+    let mut records = project.run(&["log"]).exits(0).lines();
+    for record in &mut records {
+        record.as_object_mut().unwrap().retain(|key, _| key != "seq" && key != "at");
+    }
+    records
+}
+
+fn kinds(records: &[Value]) -> Vec<&str> {
+    records.iter().map(|record| record["kind"].as_str().unwrap()).collect()
+}
+
+/// It has `s`, a reducer that a person confirmed, a deletion, and a control that found no session.
+fn deployment() -> Project {
+    let project = Project::puppet(BUDGET);
+    project.tell("s", json!([])).exits(3);
+    project.run(&["settle", "s", "confirm"]).exits(0);
+    project.tell("gone", json!([])).exits(0);
+    project.run(&["delete", "gone"]).exits(0);
+    project.run(&["stop", "gone"]).exits(1);
+    project
+}
+
+#[test]
+fn the_hosts_journal_and_the_confirmation_move_and_move_again() {
+    let mut from = deployment();
+    for kind in ["program-adopted", "reducer-decided", "sessions-deleted", "control-outcome"] {
+        assert!(kinds(&host_journal(&from)).contains(&kind), "{kind}");
+    }
+    for is_served in [false, true] {
+        let to = Project::puppet(BUDGET);
+        let host = is_served.then(|| to.serve(&[]));
+        let (own, history) = (host_journal(&to), host_journal(&from));
+        import(&to, export(&from, &[])).exits(0);
+        assert!(host_journal(&to).starts_with(&[own, history].concat()));
+        for session in ["s", "new"] {
+            assert_eq!(reply(to.tell(session, json!([{ "reply": "unasked" }]))), "unasked");
+            assert_eq!(to.records(session, "run").pop().unwrap()["program"], "reducer");
+        }
+        assert_sound(&to);
+        drop(host);
+        from = to;
+    }
+}
+
+#[test]
+fn open_work_goes_on_under_the_reducer_in_a_host_that_is_running() {
+    let from = deployment();
+    let timer = json!({ "do": [spawn("timer", json!({ "ms": 1000 }), json!([{ "reply": "rang" }]))] });
+    from.run(&["send", "waiting", "--data", &timer.to_string(), "--no-wait"]).exits(0);
+    let to = Project::puppet(BUDGET);
+    let _host = to.serve(&[]);
+    import(&to, export(&from, &[])).exits(0);
+    assert_eq!(to.await_record("waiting", "turn-ended", 1)["reply"], "rang");
+    assert_eq!(to.status("waiting")["obligations"], json!([]));
+}
+
+#[test]
+fn a_confirmation_serves_only_for_the_reducer_that_the_config_names() {
+    let whole = export(&deployment(), &[]);
+    let pinned_otherwise = format!("{BUDGET}sha256 = '{}'", "0".repeat(64));
+    for reducer in ["", "[reducer]\ncomponent = '$GUESTS/puppet.wasm'", &pinned_otherwise] {
+        let to = Project::puppet(reducer);
+        import(&to, &whole).exits(0);
+        to.tell("s", json!([])).exits(if reducer.is_empty() { 0 } else { 3 });
+        // Nor is it kept for later.
+        to.configure(&format!("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\n{BUDGET}"));
+        to.tell("new", json!([])).exits(3);
+    }
+}
+
+#[test]
+fn a_reducer_that_nobody_confirmed_is_asked_about_after_a_move() {
+    let (from, to) = (Project::puppet(BUDGET), Project::puppet(BUDGET));
+    from.tell("s", json!([])).exits(3);
+    import(&to, export(&from, &[])).exits(0);
+    to.tell("new", json!([])).exits(3);
+}
+
+#[test]
+fn only_sessions_come_to_a_store_that_has_some_or_from_an_export_with_no_host() {
+    let from = deployment();
+    let whole = export(&from, &[]);
+    assert!(export(&from, &["s"]) == sessions_only(&whole));
+    for (has_sessions, export) in [(false, sessions_only(&whole)), (true, whole)] {
+        let to = Project::puppet(BUDGET);
+        if has_sessions {
+            to.tell("resident", json!([])).exits(3);
+        }
+        let own = host_journal(&to).len();
+        import(&to, export).exits(0);
+        assert_eq!(kinds(&host_journal(&to)[own..]), ["sessions-imported"]);
+        to.tell("s", json!([])).exits(3);
+    }
+}
+
+#[test]
+fn a_move_that_is_refused_brings_neither_history_nor_confirmation() {
+    let (whole, to) = (export(&deployment(), &[]), Project::puppet(BUDGET));
+    import(&to, &whole[..whole.len() - 9]).exits(2);
+    assert_eq!(host_journal(&to), [] as [Value; 0]);
+    to.tell("s", json!([])).exits(3);
+}
+
+#[test]
+fn a_store_that_takes_its_own_export_back_has_its_history_once() {
+    let project = deployment();
+    let whole = export(&project, &[]);
+    project.run(&["delete", "s"]).exits(0);
+    let own = host_journal(&project).len();
+    import(&project, whole).exits(0);
+    assert_eq!(kinds(&host_journal(&project)[own..]), ["sessions-imported"]);
+}
+
+#[test]
+fn the_code_in_force_outlives_the_adoptions_that_a_move_brings() {
+    let to = Project::new("[[mapper]]\nname = 'p'\ncomponent = 'p.wasm'");
+    to.write("p.wasm", fs::read(guest("steps")).unwrap());
+    drop(to.serve(&[]));
+    import(&to, export(&deployment(), &[])).exits(0);
+    // In a later process, which spares no code for having been replaced lately.
+    to.run(&["delete", "s"]).exits(0);
+    let stored = ["steps", "puppet", "budget"].map(|name| {
+        let key = format!("b{}\0", sha256(fs::read(guest(name)).unwrap()));
+        tamper(&to, "journal", |blobs| blobs.contains_key(key).unwrap())
+    });
+    assert_eq!(stored, [true, false, false]);
+    fs::remove_file(to.path("p.wasm")).unwrap();
+    assert_eq!(reply(to.run(&["send", "new", "--data", r#"{"chain": 3}"#])), 3);
+    assert_sound(&to);
+}
