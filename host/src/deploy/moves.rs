@@ -22,7 +22,7 @@ impl Deployer {
     }
 
     /// The adoptions that must follow another store's `records`, for the last adoption of each program
-    /// to be the one in force here. That is how code is known to be in use.
+    /// to be the one in force here.
     pub fn adoptions_after(&self, records: &[Record]) -> Result<Vec<Record>> {
         let in_force = Adopted::read(&*self.store)?.programs;
         let theirs = records.iter().filter_map(|record| match record {
@@ -39,11 +39,6 @@ impl Deployer {
             (adoption != *last).then_some(adoption)
         });
         Ok(ours.collect())
-    }
-
-    /// This host adopts nothing until the result is dropped.
-    pub fn hold_adoptions(&self) -> impl Sized + '_ {
-        self.config.lock()
     }
 
     /// Takes another store's word for a reducer, if the config names it and nobody has decided on it here.

@@ -8,7 +8,7 @@ use flatrun_kernel::session::{Command, Request};
 use flatrun_kernel::state::{State, Tables};
 
 use super::Task;
-use crate::deploy::published_digests;
+use crate::deploy::{programs_in_force, published_digests};
 use crate::error::{Error, Result};
 use crate::runtime::{Fence, Mail, now_ms};
 use crate::store::HOST;
@@ -150,7 +150,7 @@ impl Task {
             }
             Ok(())
         })?;
-        in_use.extend(in_force.into_values().flatten());
+        in_use.extend(programs_in_force(self.store())?.into_values().map(|program| program.digest));
         Ok(in_use)
     }
 }

@@ -101,7 +101,7 @@ pub(super) fn d1_a_commit_from_the_wrong_record_writes_nothing(store: &Subject) 
 pub(super) fn a_scan_stays_within_its_session_program_and_prefix(store: &Subject) {
     let kv = [("p", ""), ("p", "a"), ("p", "a\0"), ("p", "aé"), ("p", "b"), ("p2", "a1")];
     store
-        .commit(&[&write("s", 0, &["x".into()], &kv), &write("s2", 0, &["x".into()], &[("p", "a2")])])
+        .write(&[&write("s", 0, &["x".into()], &kv), &write("s2", 0, &["x".into()], &[("p", "a2")])])
         .unwrap();
     let keys = |prefix, after| -> Vec<String> {
         store.scan("s", "p", prefix, after, 10).unwrap().into_iter().map(|(key, _)| key).collect()

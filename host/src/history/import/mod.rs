@@ -15,7 +15,7 @@ use flatrun_kernel::record::Record;
 use flatrun_kernel::state::{Id, State, Tables};
 use tokio::io::AsyncWriteExt;
 
-use self::moving::{HostPart, create_after};
+use self::moving::HostPart;
 use self::reader::{Part, Reader};
 use super::create::{Creation, Draft};
 use super::{HEADER_BYTES, Task, check_header};
@@ -69,14 +69,15 @@ impl Spool {
 /// Says how many sessions it stored, and whether a confirmation came with them.
 fn take_in(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
     let (sessions, host) = check(task, &mut read(file)?)?;
-    let (reducer, history) = match host {
+    let (reducer, mut told) = match host {
         Some(mut host) if task.store().heads(HOST, 1)?.is_empty() => {
             (host.reducer.take(), host.into_news(task)?)
         }
         _ => (None, Vec::new()),
     };
-    let told = Record::SessionsImported { sessions: sessions.len(), actor: actor.clone() };
-    create_after(task, history, &sessions, told, |creation| fill(creation, &mut read(file)?))?;
+    told.extend(task.runtime.deployer.adoptions_after(&told)?);
+    told.push(Record::SessionsImported { sessions: sessions.len(), actor: actor.clone() });
+    task.create(&sessions, &told, |creation| fill(creation, &mut read(file)?))?;
     // Last, so that an import that fails confirms nothing.
     let Some(digest) = reducer else { return Ok((sessions.len(), false)) };
     task.wrote(task.runtime.deployer.inherit_confirmation(digest, actor)).map(|()| (sessions.len(), true))

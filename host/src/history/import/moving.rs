@@ -3,9 +3,8 @@
 use flatrun_kernel::line::Line;
 use flatrun_kernel::record::Record;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::history::Task;
-use crate::history::create::Creation;
 use crate::store::HOST;
 
 /// What the exporting host had in its own journal, and the reducer that was confirmed there.
@@ -25,6 +24,7 @@ impl HostPart {
             Record::ProgramAdopted { .. }
                 | Record::LoadFailed { .. }
                 | Record::ReducerDecided { .. }
+                | Record::ProgramsPublished { .. }
                 | Record::SessionsImported { .. }
                 | Record::SessionsDeleted { .. }
                 | Record::ControlOutcome(_)
@@ -46,29 +46,4 @@ impl HostPart {
         })?;
         Ok(self.lines.into_iter().skip(shared).map(|line| line.record).collect())
     }
-}
-
-/// As [`Task::create`], with another store's `history` ahead of `told` in the same commit.
-pub(super) fn create_after(
-    task: &Task,
-    history: Vec<Record>,
-    sessions: &[String],
-    told: Record,
-    fill: impl FnOnce(&mut Creation) -> Result<()>,
-) -> Result<()> {
-    let (deployer, brought) = (&task.runtime.deployer, history.len());
-    let ours = deployer.adoptions_after(&history)?;
-    let records: Vec<Record> = history.into_iter().chain(ours.iter().cloned()).chain([told]).collect();
-    let mut held = None;
-    task.create(sessions, &records, |creation| {
-        fill(creation)?;
-        // Only from here to the last commit, so that a long import holds up no swap.
-        held = (brought > 0).then(|| deployer.hold_adoptions());
-        if deployer.adoptions_after(&records[..brought])? != ours {
-            return Err(Error::Conflict(
-                "a program was adopted during the import, so nothing was stored; import it again".into(),
-            ));
-        }
-        Ok(())
-    })
 }
