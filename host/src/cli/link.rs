@@ -16,7 +16,7 @@ use crate::api::wire::Fault;
 use crate::api::{FRONT_HEADER, Server, SocketPath};
 use crate::config::Config;
 use crate::runtime::Cause;
-use crate::store::first_folder;
+use crate::store::folders;
 use crate::{Builder, ControlOutcome, Error, Json};
 
 const RETRY: Duration = Duration::from_millis(10);
@@ -63,19 +63,25 @@ impl Route {
 
 impl Link {
     pub fn new(builder: Builder) -> Result<Self> {
-        let store =
-            builder.read_config().and_then(|(config, _)| first_folder(&config)).or_else(|mistake| {
-                let store =
+        let is_served = |folder: &&PathBuf| {
+            SocketPath::of(folder)
+                .and_then(|socket| std::os::unix::net::UnixStream::connect(&socket.path))
+                .is_ok()
+        };
+        let store = match builder.read_config() {
+            Ok((config, _)) => {
+                let folders = folders(&config)?;
+                folders.iter().find(|it| folders.len() == 1 || is_served(it)).unwrap_or(&folders[0]).clone()
+            }
+            Err(mistake) => {
+                let config =
                     Config::find(builder.file()).ok().and_then(|file| Config::store_despite_mistakes(&file));
-                let served = |store: &PathBuf| {
-                    SocketPath::of(store)
-                        .and_then(|socket| std::os::unix::net::UnixStream::connect(&socket.path))
-                        .is_ok()
-                };
-                let store = store.filter(served).ok_or_else(|| mistake.clone())?;
+                let folders = config.and_then(|config| folders(&config).ok()).unwrap_or_default();
+                let store = folders.iter().find(is_served).ok_or_else(|| mistake.clone())?;
                 tracing::warn!("{mistake}; the running host keeps the config before it");
-                Ok::<_, Error>(store)
-            })?;
+                store.clone()
+            }
+        };
         let (client, server, running) = Default::default();
         Ok(Self { builder, store, client, server, running, front: "cli".to_owned().into() })
     }
@@ -192,7 +198,7 @@ impl Link {
     /// There is none before the store's folder exists.
     async fn client(&self) -> Result<Option<reqwest::Client>> {
         let mut client = self.client.lock().await;
-        // On a shared store, a host of this process's own need not have got the first folder.
+        // On a shared store, a host of this process's own may have got another folder.
         let own = async || self.host().await.map(|host| host.runtime().folder.path().to_owned());
         if client.is_none()
             && let Ok(socket) = SocketPath::of(&own().await.unwrap_or_else(|| self.store.clone()))

@@ -114,18 +114,24 @@ impl Config {
         Self::parse_file(&text, path)
     }
 
-    /// Where the store is, for a file with a mistake in it: a host that is running on the config
-    /// before it must still be reached, if only to be stopped.
+    /// A config with only the store of a file that has a mistake in it: a host that is running on the
+    /// config before it must still be reached, if only to be stopped.
     #[cfg(feature = "cli")]
-    pub fn store_despite_mistakes(file: &Path) -> Option<PathBuf> {
+    pub fn store_despite_mistakes(file: &Path) -> Option<Self> {
         let text = fs::read_to_string(file).ok()?;
-        let mut top = text
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .take_while(|line| !line.trim_start().starts_with('['));
-        let named =
-            top.find_map(|line| Some(line.parse::<toml::Table>().ok()?.get("store")?.as_str()?.to_owned()));
-        Some(file.parent()?.join(named.as_deref().unwrap_or(store::DEFAULT_FOLDER)))
+        let (mut table, mut kept) = ("", String::new());
+        for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+            if line.starts_with('[') {
+                table = line;
+            }
+            let in_postgres = table.starts_with("[postgres]");
+            let keys: &[&str] = if in_postgres { &["folder"] } else { &["store", "postgres"] };
+            let is_wanted = |pair: toml::Table| keys.iter().any(|key| pair.contains_key(*key));
+            if (table.is_empty() || in_postgres) && line.parse().is_ok_and(is_wanted) {
+                kept += &format!("{}{line}\n", if in_postgres { "postgres." } else { "" });
+            }
+        }
+        Self::parse_file(&format!("{kept}mapper = [{{ name = 'any', component = 'any' }}]"), file).ok()
     }
 
     /// Reads `text` as if it were the `flatrun.toml` in `dir`.

@@ -40,6 +40,13 @@ impl fmt::Debug for DatabaseUrl {
 }
 
 impl DatabaseConfig {
+    pub fn url_file(&self) -> Option<PathBuf> {
+        match &self.url {
+            DatabaseUrl::Secret(SecretRef::File(file)) => Some(file.clone()),
+            _ => None,
+        }
+    }
+
     pub fn url(&self) -> Result<String> {
         let missing = |place: String| Error::Config(format!("`store` takes its URL from {place}"));
         match &self.url {

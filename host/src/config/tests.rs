@@ -279,3 +279,23 @@ fn a_wrong_plugin_or_server_is_refused_with_its_cause() {
         assert!(error.cause.contains(cause), "{tables}: {error}");
     }
 }
+
+#[test]
+#[cfg(all(feature = "cli", feature = "postgres"))]
+fn the_store_is_found_in_a_file_with_a_mistake() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join(FILE_NAME);
+    for (text, folder, is_shared) in [
+        ("oops", ".flatrun", false),
+        ("store = 'data'\r\noops\r\n[[mapper]]\r\nstore = 'no'", "data", false),
+        (
+            "store = { env = 'URL' }\n[postgres]\nlease = 0\nfolder = 'here'\n[build]\nfolder = 'no'",
+            "here",
+            true,
+        ),
+    ] {
+        fs::write(&file, text).unwrap();
+        let config = Config::store_despite_mistakes(&file).unwrap();
+        assert_eq!((config.store, config.database.is_some()), (dir.path().join(folder), is_shared));
+    }
+}

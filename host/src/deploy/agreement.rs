@@ -4,6 +4,7 @@
 //! turns for ever, and so would a host with old files each time that it starts.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -21,6 +22,7 @@ use crate::error::{Error, Result};
 use crate::store::{DEPLOYED, HOST, Store};
 
 const PUBLISHED: &str = "published";
+const PUBLISHED_FROM: &str = "published-from";
 
 pub(crate) struct Agreement {
     /// Keeps `seen` for the next host that runs on this config.
@@ -36,6 +38,27 @@ pub(super) struct Agreed {
     pub seating: Seating<Offer>,
     /// Says so, if the files hold other programs.
     pub warning: Option<String>,
+}
+
+/// Two digests of one seating.
+struct Names {
+    whole: String,
+    /// With each built-in's name in place of its code.
+    files: String,
+}
+
+impl Names {
+    fn of(seating: &Seating<Offer>) -> Self {
+        let [whole, files] = [false, true].map(|by_name| {
+            let Ok(programs) = seating.map(|Offer { program, source, bytes }| {
+                let is_named = by_name && matches!(bytes, Ok(Cow::Borrowed(_)));
+                let digest = if is_named { source } else { &program.digest }.clone();
+                Ok::<_, Infallible>(Program { digest, ..program.clone() })
+            });
+            flatrun_kernel::digest(Json::of(&programs).as_str().as_bytes())
+        });
+        Self { whole, files }
+    }
 }
 
 fn published(store: &dyn Store) -> Result<Option<Seating<Program>>> {
@@ -65,14 +88,9 @@ impl Agreement {
         journal: &HostJournal,
     ) -> Result<Agreed> {
         let (store, insists) = (load.store, self.insists.swap(false, Ordering::AcqRel));
-        let Ok(own) = files.map(|offer| Ok::<_, std::convert::Infallible>(offer.program.clone()));
-        let (digest, stored) =
-            (flatrun_kernel::digest(Json::of(&own).as_str().as_bytes()), published(store)?);
-        let has_changed = match &*self.seen.lock() {
-            Some(seen) => *seen != digest,
-            None => store.get(HOST, DEPLOYED, &ever_key(&digest))?.is_none(),
-        };
-        let is_news = (has_changed || insists) && stored.as_ref() != Some(&own);
+        let Ok(own) = files.map(|offer| Ok::<_, Infallible>(offer.program.clone()));
+        let (names, stored) = (Names::of(&files), published(store)?);
+        let is_news = stored.as_ref() != Some(&own) && (insists || self.is_news(store, &names)?);
         let mut faults = Vec::new();
         if is_news || stored.is_none() {
             faults.extend(files.seats().filter_map(|offer| Some(offer.refusal(&load.code(offer).err()?))));
@@ -81,11 +99,11 @@ impl Agreement {
             Some(stored) if !is_news || !faults.is_empty() => stored,
             // There is nothing else to run, and the load says why these do not.
             None if !faults.is_empty() => return Ok(Agreed { seating: files, warning: None }),
-            _ => publish(&files, &own, &digest, journal).map(|()| own.clone())?,
+            _ => publish(&files, &own, &names, journal).map(|()| own.clone())?,
         };
         let warning = (faults.is_empty() && stored != own).then(|| differing(&own, &stored));
         if faults.is_empty() {
-            self.remember(digest);
+            self.remember(names.files);
         }
         load.problems.extend(faults.iter().map(|fault| format!("{fault}; the store's programs go on")));
         let seating = stored.map(|program| {
@@ -97,6 +115,17 @@ impl Agreement {
             Ok::<_, Error>(Offer { program: program.clone(), source: "the store".to_owned(), bytes })
         })?;
         Ok(Agreed { seating, warning })
+    }
+
+    fn is_news(&self, store: &dyn Store, names: &Names) -> Result<bool> {
+        let is_unheard_of = |digest| store.get(HOST, DEPLOYED, &ever_key(digest)).map(|row| row.is_none());
+        let has_changed = match &*self.seen.lock() {
+            Some(seen) => *seen != names.files,
+            None => is_unheard_of(&names.files)?,
+        };
+        // A new build of flatrun brings its built-ins, but must not bring old files back with them.
+        let has_latest_files = store.get(HOST, DEPLOYED, PUBLISHED_FROM)? == Some(Json::of(&names.files));
+        Ok(has_changed || (has_latest_files && is_unheard_of(&names.whole)?))
     }
 
     fn remember(&self, digest: String) {
@@ -117,12 +146,17 @@ fn ever_key(digest: &str) -> String {
 fn publish(
     files: &Seating<Offer>,
     own: &Seating<Program>,
-    digest: &str,
+    names: &Names,
     journal: &HostJournal,
 ) -> Result<()> {
     let mut tables = Tables::default();
-    let entries = [(PUBLISHED.to_owned(), Some(Json::of(own))), (ever_key(digest), Some(Json::null()))];
-    tables.kv.insert(DEPLOYED.to_owned(), entries.into());
+    let entries = [
+        (PUBLISHED.to_owned(), Json::of(own)),
+        (PUBLISHED_FROM.to_owned(), Json::of(&names.files)),
+        (ever_key(&names.files), Json::null()),
+        (ever_key(&names.whole), Json::null()),
+    ];
+    tables.kv.insert(DEPLOYED.to_owned(), entries.map(|(key, value)| (key, Some(value))).into());
     for Offer { program, bytes, .. } in files.seats() {
         tables.blobs.extend(bytes.iter().map(|bytes| (program.digest.clone(), bytes.to_vec())));
     }
@@ -142,4 +176,38 @@ fn differing(own: &Seating<Program>, stored: &Seating<Program>) -> String {
         "this host's files differ from the store's programs in {what}, and the store's are in force; \
          update the files, or run `flatrun adopt` to put them in force on every host"
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::config::{Config, Durability};
+    use crate::store::Local;
+
+    #[test]
+    fn a_new_build_publishes_its_built_ins_only_with_the_latest_files() {
+        let dir = tempfile::tempdir().unwrap();
+        let store: Arc<dyn Store> = Arc::new(Local::open(dir.path(), Durability::Process).unwrap());
+        let journal = HostJournal::new(Arc::clone(&store), Arc::default());
+        let starts = |host: &str, files: u32, build: &str| {
+            let text =
+                format!("[[mapper]]\nname = 'a'\ncomponent = 'builtin:agent'\nsettings.files = {files}");
+            let mut seating = Seating::from_files(&Config::parse(&text, dir.path()).unwrap());
+            seating.strategy.program.digest = build.to_owned();
+            let (agreement, names) = (Agreement::new(dir.path().join(host)), Names::of(&seating));
+            let is_news = agreement.is_news(&*store, &names).unwrap();
+            if is_news {
+                let Ok(own) = seating.map(|offer| Ok::<_, Infallible>(offer.program.clone()));
+                publish(&seating, &own, &names, &journal).unwrap();
+            }
+            agreement.remember(names.files);
+            is_news
+        };
+        assert!(starts("stale", 1, "old") && starts("fresh", 2, "old"));
+        assert!(!starts("stale", 1, "new") && !starts("stale-and-new-here", 1, "new"));
+        assert!(starts("fresh", 2, "new"));
+        assert!(!starts("laggard", 2, "old") && !starts("fresh", 2, "old"));
+    }
 }

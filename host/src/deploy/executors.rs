@@ -15,9 +15,11 @@ use crate::executors::carrier::{Carrier, ToolSpec};
 use crate::executors::http::Http;
 use crate::executors::model::Models;
 use crate::executors::shell::Shell;
+use crate::store::Folder;
 
 const SHELL: &str = "shell";
 const HTTP: &str = "http";
+const FLAG: &str = "processes";
 const MINUTE_MS: u64 = 60_000;
 
 #[derive(Clone, Default)]
@@ -115,7 +117,15 @@ pub(crate) struct Processes {
 
 impl Processes {
     pub fn new(store: &str, folder: &Path) -> Self {
-        Self { store: store.to_owned(), flag: folder.join("processes") }
+        Self { store: store.to_owned(), flag: folder.join(FLAG) }
+    }
+
+    /// For the folder of another host on this machine, which may have been killed.
+    pub async fn end_if_orphaned(folder: &Path) {
+        if let Some(Ok(held)) = folder.join(FLAG).exists().then(|| Folder::lock(folder)) {
+            Self::new(held.id(), folder).end_all().await;
+            held.unlock();
+        }
     }
 
     pub(super) fn on_spawn(&self) -> Arc<dyn Fn() + Send + Sync> {

@@ -72,6 +72,7 @@ impl Deployment {
 pub(crate) struct Deployer {
     /// Absent when the config was given as text.
     file: Option<PathBuf>,
+    dir: PathBuf,
     store: Arc<dyn Store>,
     pub sandbox: Arc<Sandbox>,
     pub journal: HostJournal,
@@ -108,6 +109,7 @@ impl Deployer {
             compiles: Compiles::new(&news),
             news,
             file,
+            dir: config.dir.clone(),
             store,
             sandbox: Arc::new(sandbox),
             journal,
@@ -124,6 +126,11 @@ impl Deployer {
     /// Fails only while no config has ever loaded.
     pub fn current(&self) -> Result<Arc<Deployment>> {
         self.current.read().clone().ok_or_else(|| Error::Config(self.problems().join("; ")))
+    }
+
+    /// `cwd` is as the session's origin has it.
+    pub fn session_folder(&self, cwd: &str) -> PathBuf {
+        if cwd.is_empty() { self.dir.clone() } else { cwd.into() }
     }
 
     pub fn problems(&self) -> Vec<String> {

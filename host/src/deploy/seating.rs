@@ -22,6 +22,7 @@ pub(super) struct Offer {
     /// Its digest is empty if its bytes could not be read.
     pub program: Program,
     pub source: String,
+    /// Those of a built-in are borrowed.
     pub bytes: Result<Cow<'static, [u8]>, String>,
 }
 

@@ -63,7 +63,7 @@ impl Toolboxes {
     pub(super) fn guard<'a>(&self, configs: impl Iterator<Item = &'a Config>) {
         let mut paths = self.own.clone();
         for config in configs {
-            paths.push(config.store.clone());
+            paths.extend(crate::store::files(config));
             paths.extend(config.components().filter_map(|source| match source {
                 Source::File(path) => Some(path.clone()),
                 Source::Builtin(_) => None,

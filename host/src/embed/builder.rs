@@ -97,11 +97,14 @@ impl Builder {
 
     /// Takes the store, and leaves the programs until they are needed.
     pub(crate) async fn hold(self) -> Result<Host> {
-        let runtime =
+        let (runtime, folders) =
             tokio::task::spawn_blocking(move || self.assemble()).await.map_err(|_| Error::Closing)??;
         let host = Host::new(Arc::clone(&runtime));
         if runtime.deployer.processes.were_started() {
             runtime.deployer.processes.end_all().await;
+        }
+        for folder in folders.iter().filter(|folder| *folder != runtime.folder.path()) {
+            Processes::end_if_orphaned(folder).await;
         }
         Ok(host)
     }
@@ -121,7 +124,8 @@ impl Builder {
         .map_err(Error::config)
     }
 
-    fn assemble(self) -> Result<Arc<Runtime>> {
+    /// Also gives the folders of this config's hosts.
+    fn assemble(self) -> Result<(Arc<Runtime>, Vec<PathBuf>)> {
         for (at, (name, _)) in self.executors.iter().enumerate() {
             check_name("an executor's name", name).map_err(Error::Invalid)?;
             if is_reserved(name) || self.executors[..at].iter().any(|(earlier, _)| earlier == name) {
@@ -132,12 +136,12 @@ impl Builder {
         let (folder, store) = store::open(&config)?;
         let feeds = Arc::new(Feeds::default());
         let journal = HostJournal::new(Arc::clone(&store), Arc::clone(&feeds));
-        let mut agreement = None;
+        let (folders, mut agreement) = (store::folders(&config)?, None);
         if store.cluster().is_some() {
             // Several configs may share the folder.
             let named = std::path::absolute(file.as_deref().unwrap_or(&config.dir)).map_err(Error::config)?;
             let name = format!("seen-{:.16}", flatrun_kernel::digest(named.as_os_str().as_encoded_bytes()));
-            agreement = Some(Agreement::new(store::first_folder(&config)?.join(name)));
+            agreement = Some(Agreement::new(folders[0].join(name)));
         } else {
             crate::history::undo_unfinished(&*store, &journal)?;
         }
@@ -153,7 +157,7 @@ impl Builder {
             self.executors,
             agreement,
         );
-        Runtime::start(folder, store, deployer, feeds, slots)
+        Ok((Runtime::start(folder, store, deployer, feeds, slots)?, folders))
     }
 }
 

@@ -105,6 +105,7 @@ impl Host {
                     flatrun_kernel::record::Record::SessionOpened(origin) => origin.cwd,
                     _ => String::new(),
                 };
+                let cwd = runtime.deployer.session_folder(&cwd).display().to_string();
                 Ok(Summary { session, state: head.state, turn: head.turn, seq: head.seq, at: head.at, cwd })
             });
             summaries.collect()

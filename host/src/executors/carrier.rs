@@ -1,5 +1,6 @@
 //! What the runtime asks of every executor that works outside the kernel.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -63,6 +64,26 @@ pub(crate) struct ModelContext {
     pub own_cells: bool,
     /// Reads one of the session's attachments.
     pub blob: BlobReader,
+}
+
+impl ModelContext {
+    /// Reads its images ahead, on a thread that may wait for the store.
+    pub async fn read_images(&mut self) {
+        let contents = self.cells.iter().filter_map(|cell| match cell {
+            Cell::User(content) => Some(content),
+            Cell::ToolResult(result) => Some(&result.content),
+            _ => None,
+        });
+        let images = contents.flat_map(|content| &content.attachments).filter(|it| it.is_image());
+        let digests = BTreeSet::from_iter(images.map(|image| image.digest.clone()));
+        if !digests.is_empty() {
+            let blob = Arc::clone(&self.blob);
+            let read =
+                move || digests.into_iter().filter_map(|it| blob(&it).map(|bytes| (it, bytes))).collect();
+            let images: BTreeMap<_, _> = tokio::task::spawn_blocking(read).await.unwrap_or_default();
+            self.blob = Arc::new(move |digest| images.get(digest).cloned());
+        }
+    }
 }
 
 pub(crate) type BlobReader = Arc<dyn Fn(&str) -> Option<Vec<u8>> + Send + Sync>;

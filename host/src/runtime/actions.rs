@@ -7,6 +7,7 @@ use flatrun_kernel::session::{Action, Scope};
 use flatrun_kernel::state::Outgoing;
 
 use super::actor::Actor;
+use super::queue::AFTER_A_FAULT;
 use super::{Mail, Runtime};
 use crate::error::Result;
 
@@ -50,10 +51,9 @@ impl Actor {
         let taken = runtime.asked(&target, |taken| Mail::Posts { sender, cwd, items, taken });
         let (host, slot) = (Arc::clone(runtime), Arc::clone(&self.slot));
         runtime.spawn(async move {
-            // What a target cannot take stays in the outbox, and is sent again at the next load.
-            let Ok(count) = taken.await else { return };
+            let (count, wait) = taken.await.map_or((0, AFTER_A_FAULT), |count| (count, FULL_INBOX_WAIT));
             if count < sent {
-                tokio::time::sleep(FULL_INBOX_WAIT).await;
+                tokio::time::sleep(wait).await;
             }
             slot.post(&host.queue, Mail::Taken { target, count });
         });
@@ -68,13 +68,12 @@ impl Actor {
         if running.is_none() && scope != Scope::Session {
             return self.slot.post(&runtime.queue, Mail::Drained(scope));
         }
-        let (host, slot, deployment) =
-            (Arc::clone(runtime), Arc::clone(&self.slot), Arc::clone(&self.deployment));
+        let (host, slot) = (Arc::clone(runtime), Arc::clone(&self.slot));
         runtime.spawn(async move {
             if let Some(running) = running {
                 running.end(&slot.id).await;
             } else {
-                tokio::join!(host.end_processes_elsewhere(&slot.id), deployment.end_session(&slot.id));
+                host.end_session(&slot.id).await;
             }
             slot.post(&host.queue, Mail::Drained(scope));
         });

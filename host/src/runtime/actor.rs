@@ -102,7 +102,7 @@ impl Actor {
     fn step(&mut self, runtime: &Arc<Runtime>) -> Result<Option<Write>> {
         self.idle = false;
         // Before anything is started or told: the session may be another host's by now.
-        runtime.store.cluster().map_or(Ok(()), |cluster| cluster.lease())?;
+        runtime.lease()?;
         self.after_commit(runtime)?;
         let mail = self.slot.take_mail();
         // After the mail is taken: its senders have seen to it that the config is fresh.
@@ -163,7 +163,7 @@ impl Actor {
         match mail {
             Mail::Message { message, cwd, admitted, answer } => {
                 let id = Id::Message(message.id.clone());
-                let cwd = cwd.unwrap_or_else(|| self.deployment.config.dir.display().to_string());
+                let cwd = cwd.unwrap_or_default();
                 match self.admit(runtime, message, Origin { cwd, salt: 0, parent: None }) {
                     Ok(admission) => {
                         self.reply(admitted, admission == Admission::New);

@@ -110,7 +110,7 @@ impl Actor {
             attempt,
             key: key[..32].to_owned(),
             input: dispatch.input,
-            cwd: self.session.state().origin().cwd.clone().into(),
+            cwd: runtime.deployer.session_folder(&self.session.state().origin().cwd),
             progress: Arc::new(move |text| {
                 streamed.lock().iter_mut().for_each(|stream| shown(stream.push(text)))
             }),

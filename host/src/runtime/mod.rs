@@ -235,6 +235,7 @@ impl Runtime {
         self.store.cluster().into_iter().for_each(|cluster| cluster.retire());
         self.queue.close();
         self.slots.close();
+        self.relay.forget(&Error::Closing);
     }
 
     /// Why a caller was left without a reply.
@@ -245,6 +246,11 @@ impl Runtime {
             }),
             None => self.failure.get().cloned().unwrap_or(Error::Closing),
         }
+    }
+
+    /// Fails once this host's claims may be another's.
+    fn lease(&self) -> Result<()> {
+        self.store.cluster().map_or(Ok(()), |cluster| cluster.lease())
     }
 
     /// Fails while the database is away.

@@ -96,7 +96,7 @@ impl Actor {
             Err(Unfinished::Interrupted) => {
                 self.long_run = Some(runner.run_apart(step, Arc::clone(&self.slot)))
             }
-            Err(Unfinished::StoreFailed(why)) => return Err(Error::Store(why)),
+            Err(Unfinished::StoreFailed(why)) => return runtime.lease().and(Err(Error::Store(why))),
         }
         Ok(())
     }

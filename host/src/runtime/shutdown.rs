@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::actor::Actor;
 use super::{Mail, Runtime};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const FIRST_POLL: Duration = Duration::from_micros(200);
 const LONGEST_POLL: Duration = Duration::from_millis(20);
@@ -93,6 +93,8 @@ impl Runtime {
         self.blocking(|runtime| {
             let workers = std::mem::take(&mut *runtime.workers.lock());
             workers.into_iter().for_each(|worker| drop(worker.join()));
+            // A worker may have passed mail on since the abort.
+            runtime.relay.forget(&Error::Closing);
             runtime.store.close();
             runtime.folder.unlock();
             runtime.failure.get().cloned().map_or(Ok(()), Err)

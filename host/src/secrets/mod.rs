@@ -77,7 +77,10 @@ impl Secrets {
 
     /// Redacts `value` from now on, though no reference names it.
     pub fn hide(&self, value: &str) {
-        self.0.seen.lock().learn(value);
+        let mut seen = self.0.seen.lock();
+        seen.learn(value);
+        // The password in a URL is as good alone.
+        reqwest::Url::parse(value).iter().filter_map(|url| url.password()).for_each(|it| seen.learn(it));
     }
 
     /// Goes on redacting all that the config before a reload knew.

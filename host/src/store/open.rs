@@ -17,13 +17,26 @@ pub(crate) fn open(config: &Config) -> Result<(Folder, Arc<dyn Store>)> {
     Ok((folder, Arc::new(store)))
 }
 
-/// The folder that the first host to run on this config takes.
-pub(crate) fn first_folder(config: &Config) -> Result<PathBuf> {
+/// Those that hosts on this config have had. The first is always there, whether or not it exists.
+pub(crate) fn folders(config: &Config) -> Result<Vec<PathBuf>> {
     #[cfg(feature = "postgres")]
     if let Some(database) = &config.database {
-        return Ok(shared::folder(config, &super::postgres::Address::read(database)?, 1));
+        let address = super::postgres::Address::read(database)?;
+        let folder = |number| shared::folder(config, &address, number);
+        return Ok([folder(1)].into_iter().chain((2..).map(folder).take_while(|it| it.exists())).collect());
     }
-    Ok(config.store.clone())
+    Ok(vec![config.store.clone()])
+}
+
+/// Whoever can change one of these has the store.
+pub(crate) fn files(config: &Config) -> Vec<PathBuf> {
+    let files = std::iter::once(config.store.clone());
+    #[cfg(feature = "postgres")]
+    let files = files.chain(config.database.iter().flat_map(|database| {
+        let roots = super::postgres::Address::read(database).ok().and_then(|address| address.roots);
+        roots.into_iter().chain(database.url_file())
+    }));
+    files.collect()
 }
 
 #[cfg(feature = "postgres")]

@@ -14,7 +14,7 @@ pub const USUAL_MEMORY_MB: u64 = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
-    /// The session's folder.
+    /// The session's folder. If it is empty, that of the config of whichever host has the session.
     pub cwd: String,
     /// Every run's seed comes from this.
     pub salt: u64,

@@ -74,8 +74,13 @@ impl Models {
 }
 
 impl Carrier for Models {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
-        Box::pin(async move { self.complete(&job).await.map_or_else(|ending| ending, Attempt::Ok) })
+    fn run(&self, mut job: Job) -> BoxFuture<'_, Attempt> {
+        Box::pin(async move {
+            if let Some(context) = &mut job.context {
+                context.read_images().await;
+            }
+            self.complete(&job).await.map_or_else(|ending| ending, Attempt::Ok)
+        })
     }
 }
 

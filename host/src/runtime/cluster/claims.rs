@@ -32,13 +32,8 @@ impl Runtime {
             return Err(Error::Closing);
         }
         match cluster.claim(&slot.id)? {
-            Claim::Mine(head) => {
-                // Its last host may have run it on newer programs.
-                if self.deployer.is_behind() {
-                    self.redeploy(|deployer| deployer.refresh().map(drop))?;
-                }
-                Ok(Taken::Here(head))
-            }
+            // Its last host may have run it on newer programs.
+            Claim::Mine(head) => self.catch_up().map(|()| Taken::Here(head)),
             Claim::Elsewhere { host, seq } => {
                 // The slot stays until it is empty, so that no later mail overtakes this.
                 while !self.slots.remove_if_empty(slot) {

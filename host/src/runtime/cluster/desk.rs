@@ -102,8 +102,8 @@ impl Runtime {
                 self.asked(&session, posts).map_ok(Told::Taken).boxed()
             }
             Call::EndProcesses => {
-                let deployment = self.deployer.current();
-                async move { deployment?.end_session(&session).map(|()| Ok(Told::Whether(true))).await }
+                let runtime = Arc::clone(self);
+                async move { runtime.end_session_here(&session).map(|()| Ok(Told::Whether(true))).await }
                     .boxed()
             }
             Call::IsExporting => std::future::ready(Ok(Told::Whether(self.history.is_exporting()))).boxed(),

@@ -27,6 +27,8 @@ use crate::store::{Census, Cluster};
 const REJOIN_POLL: Duration = Duration::from_millis(200);
 /// So that a fault which ends each lease at once does not make the host spin.
 const SHORTEST_TERM: Duration = Duration::from_secs(1);
+/// Long enough for another host to get to SIGKILL. One that is dead must not hold a stop for its whole lease.
+const ENDING: Duration = Duration::from_secs(2);
 const DROP_POLL: Duration = Duration::from_millis(2);
 
 impl Runtime {
@@ -39,6 +41,9 @@ impl Runtime {
             loop {
                 let began = Instant::now();
                 let why = runtime.serve_term(cluster).await;
+                if runtime.over.is_cancelled() {
+                    return;
+                }
                 tracing::error!("the host drops its sessions, and will join again: {why}");
                 runtime.drop_sessions(&why).await;
                 sleep_until(began + SHORTEST_TERM).await;
@@ -47,9 +52,24 @@ impl Runtime {
         });
     }
 
-    /// Ends what the session's work has left running on other hosts.
-    pub(super) fn end_processes_elsewhere(&self, session: &str) -> impl Future<Output = bool> + use<> {
-        self.relay.ask_each(&self.relay.peers(), session, &Call::EndProcesses)
+    /// Ends what the session's work has left running, on every host.
+    pub(super) async fn end_session(&self, session: &str) {
+        let elsewhere = self.relay.ask_each(&self.relay.peers(), session, &Call::EndProcesses);
+        let _some_may_be_frozen = tokio::join!(timeout(ENDING, elsewhere), self.end_session_here(session));
+    }
+
+    async fn end_session_here(&self, session: &str) {
+        if let Ok(deployment) = self.deployer.current() {
+            deployment.end_session(session).await;
+        }
+    }
+
+    /// Takes up the programs that another host has published. It blocks.
+    fn catch_up(&self) -> Result<()> {
+        match self.deployer.is_behind() {
+            true => self.redeploy(|deployer| deployer.refresh().map(drop)),
+            false => Ok(()),
+        }
     }
 
     /// It blocks.
@@ -97,8 +117,8 @@ impl Runtime {
                 let parcels = cluster.receive()?;
                 for (from, bytes) in &parcels {
                     let letter: Letter = serde_json::from_slice(bytes).map_err(Error::damaged)?;
-                    if letter.may_start_a_run() && runtime.deployer.is_behind() {
-                        runtime.redeploy(|deployer| deployer.refresh().map(drop))?;
+                    if letter.may_start_a_run() {
+                        runtime.catch_up()?;
                     }
                     runtime.take_letter(*from, letter);
                 }

@@ -134,7 +134,7 @@ impl Relay {
     }
 
     /// The lease is over, and with it all that was said under it.
-    pub(super) fn forget(&self, why: &Error) {
+    pub(in crate::runtime) fn forget(&self, why: &Error) {
         self.outbox.lock().clear();
         self.following.lock().forget_peers();
         let asked = std::mem::take(&mut *self.asked.lock());

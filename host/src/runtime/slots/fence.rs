@@ -28,7 +28,7 @@ impl Runtime {
         })
     }
 
-    fn fence_here(self: &Arc<Self>, session: &str) -> Option<Fence> {
+    pub(in crate::runtime) fn fence_here(self: &Arc<Self>, session: &str) -> Option<Fence> {
         let mut slots = self.slots.0.lock();
         let slots = slots.as_mut()?;
         let (slot, actor) = match slots.get(session) {
@@ -47,13 +47,7 @@ impl Runtime {
 
     /// Blocks until all that the session's work left running is gone.
     pub fn end_processes(&self, session: &str) {
-        let elsewhere = self.end_processes_elsewhere(session);
-        self.tokio.block_on(self.over.run_until_cancelled(async {
-            if let Ok(deployment) = self.deployer.current() {
-                deployment.end_session(session).await;
-            }
-            elsewhere.await
-        }));
+        self.tokio.block_on(self.over.run_until_cancelled(self.end_session(session)));
     }
 
     /// Has a host that drives every session take this one up.

@@ -14,9 +14,15 @@ CREATE TABLE flatrun.hosts (
     id bigint PRIMARY KEY,
     -- The machine and process, for people.
     name text NOT NULL,
-    expires timestamptz NOT NULL,
-    -- How many sends it has made.
-    sends bigint NOT NULL DEFAULT 0
+    expires timestamptz NOT NULL
+);
+
+-- Each host's last send, and its last commit to the hosts' own journal, so that one whose answer was
+-- lost is known when it comes again. They are apart from `hosts`, so that they hold up no renewal.
+CREATE TABLE flatrun.receipts (
+    host bigint PRIMARY KEY REFERENCES flatrun.hosts ON DELETE CASCADE,
+    sends bigint NOT NULL DEFAULT 0,
+    stamp bigint NOT NULL DEFAULT 0
 );
 
 -- A row whose `seq` is 0 is only a claim. It is due, so that a host clears it away if its owner dies.
@@ -28,7 +34,7 @@ CREATE TABLE flatrun.sessions (
     state text NOT NULL DEFAULT 'idle',
     turn bigint NOT NULL DEFAULT 0,
     due bigint DEFAULT 0,
-    -- Names the last commit, so that one whose answer was lost is known when it comes again.
+    -- Names the last commit, as a receipt does.
     stamp bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 70);
 CREATE INDEX sessions_due ON flatrun.sessions (due, id) WHERE due IS NOT NULL;
@@ -65,6 +71,13 @@ CREATE TABLE flatrun.mail (
     body bytea NOT NULL,
     PRIMARY KEY (recipient, id)
 );
+
+CREATE FUNCTION flatrun.add_host(me bigint, name text, lease double precision) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO flatrun.hosts VALUES (me, name, clock_timestamp() + make_interval(secs => lease));
+    INSERT INTO flatrun.receipts (host) VALUES (me);
+    NOTIFY flatrun;
+END $$;
 
 CREATE FUNCTION flatrun.check_lease(me bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -119,16 +132,21 @@ CREATE FUNCTION flatrun.commit(
 DECLARE
     item record;
     stored flatrun.sessions;
+    is_repeat boolean := false;
 BEGIN
     IF entry_kinds && '{a,p}' OR cardinality(digests) > 0 THEN
         -- Keeps `erase_blobs` from those that this commit finds stored.
         PERFORM pg_advisory_xact_lock_shared(1718378868, 1);
     END IF;
     IF '' = ANY (ids) THEN
-        -- No claim fences this journal, so its writer must not be removed meanwhile.
-        PERFORM FROM flatrun.hosts WHERE id = me FOR KEY SHARE;
+        -- No claim fences this journal. The lock on this row keeps its writer from being removed meanwhile.
+        UPDATE flatrun.receipts SET stamp = mark WHERE host = me AND stamp <> mark;
+        is_repeat := NOT FOUND;
     END IF;
     PERFORM flatrun.check_lease(me);
+    IF is_repeat THEN
+        RETURN;
+    END IF;
     FOR item IN
         SELECT * FROM unnest(ids, afters, seqs, ats, states, turns, dues) AS _ (id, after, seq, at, state, turn, due)
     LOOP
@@ -211,11 +229,10 @@ BEGIN
     RETURN true;
 END $$;
 
--- A send whose `number` has been seen is one whose answer was lost.
 CREATE FUNCTION flatrun.send(me bigint, number bigint, recipients bigint[], bodies bytea[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE flatrun.hosts SET sends = number WHERE id = me AND sends < number;
+    UPDATE flatrun.receipts SET sends = number WHERE host = me AND sends < number;
     IF FOUND THEN
         INSERT INTO flatrun.mail (recipient, sender, body)
             SELECT recipient, me, body

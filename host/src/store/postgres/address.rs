@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 pub(crate) struct Address {
     pub(super) client: tokio_postgres::Config,
     check: Check,
-    roots: Option<PathBuf>,
+    pub roots: Option<PathBuf>,
 }
 
 impl Address {

@@ -26,7 +26,7 @@ impl Cluster for Postgres {
         let term = self.term();
         term.has_claimed.store(true, Ordering::Relaxed);
         let sql = "SELECT *, (SELECT edition FROM flatrun.meta) FROM flatrun.claim($1, $2)";
-        let row = only(self.query_as(&term, sql, &[&session])?)?;
+        let row = only(self.call_as(&term, sql, &[&session], 0)?)?;
         self.note_edition(&row)?;
         let (host, head) = (column(&row, "owner")?, head(&row)?);
         Ok(match host == term.host {
@@ -36,7 +36,7 @@ impl Cluster for Postgres {
     }
 
     fn release(&self, sessions: &[String], urgently: bool) -> Result<()> {
-        self.query_as(&self.term(), "SELECT flatrun.release($1, $2, $3)", &[&sessions, &urgently]).map(drop)
+        self.call_as(&self.term(), "SELECT flatrun.release($1, $2, $3)", &[&sessions, &urgently], 0).map(drop)
     }
 
     fn send(&self, parcels: &[Parcel]) -> Result<()> {
@@ -44,7 +44,9 @@ impl Cluster for Postgres {
         let number = term.sends.fetch_add(1, Ordering::Relaxed) + 1;
         let (hosts, bodies): (Vec<i64>, Vec<&[u8]>) =
             parcels.iter().map(|(host, body)| (*host, &body[..])).unzip();
-        self.query_as(&term, "SELECT flatrun.send($1, $2, $3, $4)", &[&number, &hosts, &bodies]).map(drop)
+        let bytes = bodies.iter().map(|body| body.len()).sum();
+        self.call_as(&term, "SELECT flatrun.send($1, $2, $3, $4)", &[&number, &hosts, &bodies], bytes)
+            .map(drop)
     }
 
     fn receive(&self) -> Result<Vec<Parcel>> {
@@ -54,7 +56,7 @@ impl Cluster for Postgres {
             WHERE recipient = $1 AND id <> ALL ($2) ORDER BY id LIMIT 64";
         let term = self.term();
         let mut read = term.read_mail.lock();
-        let rows = self.query_as(&term, sql, &[&*read])?;
+        let rows = self.call_as(&term, sql, &[&*read], 0)?;
         *read = rows.iter().map(|row| column(row, "id")).collect::<Result<_>>()?;
         rows.first().map(|row| self.note_edition(row)).transpose()?;
         rows.iter().map(|row| Ok((column(row, "sender")?, column(row, "body")?))).collect()

@@ -50,7 +50,7 @@ impl Postgres {
         let each =
             |number: fn(&Write) -> u64| Vec::from_iter(writes.iter().map(|write| bigint(number(write))));
         let state = |write: &&Write| Json::of(&write.head.state).as_str().trim_matches('"').to_owned();
-        self.query_as(
+        self.call_as(
             &self.term(),
             COMMIT,
             &[
@@ -73,6 +73,7 @@ impl Postgres {
                 &digests,
                 &contents,
             ],
+            writes.iter().map(|write| write.size()).sum(),
         )
         .map(drop)
     }

@@ -88,9 +88,14 @@ impl Postgres {
         self.io.wait(self.term().query(sql, params))
     }
 
-    /// For a statement whose first parameter is this host's id.
+    /// For a statement whose first parameter is this host's id, and that may take long.
     fn query_as(&self, term: &Term, sql: &str, params: Params) -> Result<Vec<Row>> {
         self.io.wait(term.query(sql, &[&[&term.host as _], params].concat()))
+    }
+
+    /// For one of about `bytes` that may not.
+    fn call_as(&self, term: &Term, sql: &str, params: Params, bytes: usize) -> Result<Vec<Row>> {
+        self.io.wait(term.query_promptly(sql, &[&[&term.host as _], params].concat(), bytes))
     }
 }
 

@@ -22,6 +22,9 @@ use crate::error::{Error, Result};
 use crate::store::HostId;
 
 const RENEWALS_IN_A_LEASE: u32 = 4;
+const LEASES_OF_PATIENCE: u32 = 3;
+/// In bytes a second.
+const SLOWEST_LINK: usize = 1 << 20;
 const RETRY: Duration = Duration::from_millis(50);
 /// For a database that takes the connection and says nothing.
 const GREETING: Duration = Duration::from_secs(10);
@@ -74,9 +77,9 @@ impl Term {
         let join = async {
             line.client.execute("SELECT flatrun.remove_hosts($1, false)", &[&earlier]).await?;
             let asked = Instant::now();
-            let join = "WITH joined AS (INSERT INTO flatrun.hosts (id, name, expires)
-                VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))) SELECT pg_notify($4, '')";
-            line.client.execute(join, &[&host, &name, &lease.as_secs_f64(), &EVERYONE]).await?;
+            line.client
+                .execute("SELECT flatrun.add_host($1, $2, $3)", &[&host, &name, &lease.as_secs_f64()])
+                .await?;
             Ok::<_, Fault>(asked)
         };
         let asked = timeout(GREETING, join).await.map_err(|_| Fault::silence())??;
@@ -117,6 +120,16 @@ impl Term {
                 None => {}
             }
         }
+    }
+
+    /// For a statement of about `bytes` that many sessions wait for. A connection can hang while
+    /// renewals go through, and then they are better off with another host.
+    pub async fn query_promptly(&self, sql: &str, params: Params<'_>, bytes: usize) -> Result<Vec<Row>> {
+        let patience = LEASES_OF_PATIENCE * self.lease() + Duration::from_secs((bytes / SLOWEST_LINK) as u64);
+        timeout(patience, self.query(sql, params)).await.unwrap_or_else(|_| {
+            self.end(Fault::silence().into());
+            Err(Fault::silence().into())
+        })
     }
 
     async fn try_query(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>, Fault> {

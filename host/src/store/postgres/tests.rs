@@ -148,3 +148,19 @@ fn a_later_format_is_reached_once_however_many_migrate_and_older_hosts_are_shut_
     old.resign(&Error::Closing);
     assert!(old.rejoin().unwrap_err().to_string().contains("use a newer flatrun"));
 }
+
+#[test]
+fn a_commit_that_hangs_while_renewals_go_through_ends_the_lease() {
+    let server = Server::start();
+    let config = DatabaseConfig { lease: Duration::from_secs(2), connections: 1, ..config(&server) };
+    let host = Postgres::open(&config, Durability::Sync).unwrap();
+    assert!(owns(&host, "s"));
+    let other = Connector::new(&config, Durability::Sync, &Arc::default()).unwrap();
+    let (blocker, _driver) = host.io.wait(other.open()).unwrap();
+    host.io.wait(blocker.batch_execute("BEGIN; LOCK TABLE flatrun.journal")).unwrap();
+    assert!(matches!(host.commit(&[&one("s", 0)]), Err(Error::Unavailable(_))));
+
+    // Joining again ends the statement too, or its lock would keep the session from everyone.
+    host.rejoin().unwrap();
+    assert!(matches!(host.claim("s"), Ok(Claim::Mine(None))));
+}
