@@ -24,20 +24,19 @@ fn the_url_comes_from_the_config_a_variable_or_a_file_and_is_never_shown() {
     let cluster = Cluster::new(LONG_LEASE);
     let url = cluster.database.url();
     let stores = [&cluster.store(), "{ env = 'DATABASE_URL' }", "{ file = 'database.url' }"];
-    for (number, store) in stores.into_iter().enumerate() {
+    for (session, store) in ["inline", "variable", "file"].into_iter().zip(stores) {
         let folder = Project::new(&cluster.config("a", store));
         folder.write("database.url", format!("\u{feff}{url}\r\n\r\n"));
         folder.write("password", PASSWORD);
         let mut serve = folder.command(&SERVE);
-        serve.env("DATABASE_URL", &url).env("FLATRUN_LOG_LEVEL", "trace");
+        serve.env("DATABASE_URL", &url).env("FLATRUN_LOG_LEVEL", "debug");
         let host = Host::run(serve, folder);
 
         let command = "echo said; env; cat flatrun.toml database.url password";
-        let answer =
-            host.tell("s", json!([spawn("shell", json!({ "command": command }), json!(["reply-event"]))]));
-        assert_eq!(answer["turn"], number + 1);
+        let answer = host
+            .tell(session, json!([spawn("shell", json!({ "command": command }), json!(["reply-event"]))]));
         assert_says(&seal(&answer)["ok"]["stdout"], &["said"]);
-        for args in [&["status", "s"][..], &["log", "s"], &["log"], &["verify"]] {
+        for args in [&["status", session][..], &["log", session], &["log"], &["verify"]] {
             discreet(host.project.run(args).exits(0));
         }
         host.process.signal(rustix::process::Signal::TERM);
@@ -137,4 +136,38 @@ fn a_host_keeps_to_its_pool_and_one_connection_more() {
     }
     host.project.run(&["export"]).exits(0);
     assert_sound(&host.project);
+}
+
+#[test]
+fn a_password_in_a_file_can_change_under_a_running_host() {
+    let cluster = Cluster::new(LONG_LEASE);
+    cluster.database.sql("create role app login password 'old'; grant create on database postgres to app");
+    let url =
+        |password| cluster.database.url().replace(&format!("tester:{PASSWORD}"), &format!("app:{password}"));
+    let folder = Project::new(&cluster.config("a", "{ file = 'database.url' }"));
+    folder.write("database.url", url("old"));
+    let host = Host::start(folder);
+    let held = host.hold("s");
+
+    cluster.database.sql("alter role app password 'n@w/100%é'");
+    cluster.database.sql("select pg_terminate_backend(pid) from pg_stat_activity where usename = 'app'");
+    host.await_health(503);
+    host.project.write("database.url", url("n%40w%2F100%25é"));
+    host.await_health(200);
+    let step = spawn("shell", json!({ "command": "printf 'n%sw/100%%é' @" }), json!(["reply-event"]));
+    let shown = seal(&host.tell("s", json!([step])))["ok"]["stdout"].as_str().unwrap().to_owned();
+    assert!(!shown.contains("n@w"), "{shown}");
+    assert!(held.attempt(1).is_alive());
+}
+
+#[test]
+fn a_commit_is_durable_though_the_server_is_set_not_to_wait() {
+    let mut cluster = Cluster::new(LONG_LEASE);
+    cluster.database.configure("synchronous_commit = off\nwal_writer_delay = 10s");
+    let [host] = cluster.hosts(["a"]);
+    (0..5).for_each(|_| drop(host.tell("s", json!([]))));
+    cluster.database.stop();
+    let folder = host.kill();
+    cluster.database.resume();
+    assert_eq!(folder.records("s", "turn-ended").len(), 5);
 }

@@ -7,6 +7,19 @@ fn export(project: &Project) -> String {
     project.run(&["export"]).exits(0).stdout
 }
 
+/// Without the host's own journal, which an import adds to, and so without the checksum.
+fn sessions_in(export: &str) -> Vec<&str> {
+    let sessions = export.lines().skip_while(|line| !line.starts_with(r#"{"kind":"session""#));
+    sessions.take_while(|line| !line.starts_with(r#"{"kind":"end""#)).collect()
+}
+
+#[track_caller]
+fn assert_holds(project: &Project, expected: &str) {
+    let (export, expected) = (export(project), sessions_in(expected));
+    assert!(!expected.is_empty() && sessions_in(&export) == expected);
+    assert_sound(project);
+}
+
 fn sessions(host: &Host) -> Value {
     host.project.run(&["sessions"]).exits(0).lines().iter().map(|each| each["session"].clone()).collect()
 }
@@ -25,18 +38,17 @@ fn a_deployment_moves_from_fjall_and_back_byte_for_byte() {
     let [a, b] = cluster.hosts(["a", "b"]);
     a.project.write("in.jsonl", &whole);
     assert_eq!(a.project.run(&["import", "in.jsonl"]).exits(0).line()["sessions"], 5);
-    assert!(export(&b.project) == whole);
+    assert_holds(&b.project, &whole);
     assert_says(&a.project.run(&["import", "in.jsonl"]).exits(1).stderr, &["already"]);
     assert_eq!(b.project.run(&["settle", "asking", "confirm"]).exits(0).line()["reply"], "went");
-    assert_eq!(b.tell("s", json!([{ "incr": "n" }, { "reply-get": "n" }]))["reply"], 2);
+    assert_eq!(b.tell("s", json!([{ "reply-get": "n" }]))["reply"], 1);
     assert_sound(&b.project);
     assert_eq!(b.project.run(&["replay"]).exits(0).line()["changed"], 0);
 
     let (back, grown) = (Project::puppet(""), export(&a.project));
     back.write("in.jsonl", &grown);
     back.run(&["import", "in.jsonl"]).exits(0);
-    assert!(export(&back) == grown);
-    assert_sound(&back);
+    assert_holds(&back, &grown);
 }
 
 #[test]
@@ -56,14 +68,14 @@ fn an_import_whose_host_dies_leaves_nothing() {
     relay.cut_after(whole.len() as i64 * 3 / 4);
     let importing = doomed.project.start(&["import", "in.jsonl"]);
     until("most of the import", || relay.is_cut().then_some(()));
+    assert_ne!(cluster.database.sql("select count(*) from flatrun.journal where session = 'a'"), "0");
     drop((importing, doomed, relay));
     until("it to be undone", || {
         (cluster.live_hosts().len() == 1 && sessions(&heir) == json!([])).then_some(())
     });
 
     heir.project.run(&["import", "in.jsonl"]).exits(0);
-    assert!(export(&heir.project) == whole);
-    assert_sound(&heir.project);
+    assert_holds(&heir.project, &whole);
 }
 
 #[test]
@@ -73,7 +85,8 @@ fn another_host_forks_a_session_and_leaves_it_running() {
     let held = a.hold("s");
     a.tell("s", json!([{ "incr": "n" }]));
     assert_eq!(b.project.run(&["fork", "s", "f"]).exits(0).line()["open_work"], json!([]));
-    assert_eq!(a.tell("f", json!([{ "incr": "n" }, { "reply-get": "n" }]))["reply"], 2);
+    a.tell("f", json!([{ "incr": "n" }]));
+    assert_eq!(b.tell("f", json!([{ "reply-get": "n" }]))["reply"], 2);
     assert_eq!(b.tell("s", json!([{ "reply-get": "n" }]))["reply"], 1);
     assert_says(&b.project.run(&["fork", "f", "s"]).exits(1).stderr, &["a session `s` already"]);
     assert!(held.attempt(1).is_alive());

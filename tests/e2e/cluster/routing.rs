@@ -173,41 +173,54 @@ fn w5_posts_cross_hosts_once_and_in_order_both_ways() {
     );
 }
 
-/// The session `s` on `b`, waiting for a child on `a` that does `steps` once the first gate is open.
-fn family(cluster: &Cluster, a: &Host, b: &Host, steps: Value) -> [Gate; 3] {
-    let [start, below, above] = [(); 3].map(|()| Gate::new());
-    let waits = child(json!([in_background(below.step(0)), start.then(steps)]), json!(["reply-event"]));
-    let moves = spawn("inbox", json!({ "topic": "move" }), json!([in_background(above.step(0))]));
-    a.submit("s", json!([waits, moves]));
-    assert_eq!(below.attempt(1).host, "a");
-    cluster.await_unclaimed("s");
-    assert_eq!(b.send("s", &json!({ "topic": "move", "body": null })).0, 202);
-    assert_eq!(above.attempt(1).host, "b");
-    [start, below, above]
+/// The session `s` on `a`, waiting for a child that `b` has taken up and that does `steps`. Gives the
+/// child's id, and the command that keeps it there.
+fn family(cluster: &Cluster, a: &Host, b: &Host, steps: Value) -> (String, Gate) {
+    let below = Gate::new();
+    let moves = spawn("ask", json!({ "question": "Move?" }), json!([below.then(steps)]));
+    assert_eq!(a.tell("s", json!([child(json!([moves]), json!(["reply-event"]))]))["status"], "blocked");
+    let id = a.project.run(&["sessions"]).lines()[1]["session"].as_str().unwrap().to_owned();
+    cluster.await_unclaimed(&id);
+    assert_eq!(b.api.post(&format!("/v1/sessions/{id}/settle"), r#"{"restart": "confirm"}"#).0, 200);
+    assert_eq!(below.attempt(1).host, "b");
+    assert_eq!(cluster.database.sql("select count(distinct owner) from flatrun.sessions"), "2");
+    (id, below)
 }
 
 #[test]
 fn w4_a_childs_question_is_answered_at_its_root_on_another_host() {
     let cluster = Cluster::new(LONG_LEASE);
-    let [a, b, c] = cluster.hosts(["a", "b", "c"]);
+    let ([a, b, c], held) = (cluster.hosts(["a", "b", "c"]), Gate::new());
     let asks = spawn("ask", json!({ "question": "Go?" }), json!([{ "reply": "went" }]));
-    let [start, below, _above] = family(&cluster, &a, &b, json!([asks]));
-    start.open();
+    let (_, below) = family(&cluster, &a, &b, json!([in_background(held.step(0)), asks]));
+    below.open();
+    let command = held.attempt(1);
+    assert_eq!(command.host, "b");
     until("the question", || (c.status("s")["obligations"][0]["meta"]["question"] == "Go?").then_some(()));
     assert_eq!(seal(&c.project.run(&["settle", "s", "confirm"]).exits(0).line())["ok"], "went");
-    below.attempt(1).await_death();
+    command.await_death();
 }
 
 #[test]
 fn w4_a_stop_reaches_a_child_on_another_host() {
     let cluster = Cluster::new(LONG_LEASE);
-    let ([a], b) = (cluster.hosts(["a"]), Host::apart(cluster.folder("b")));
-    let [start, below, _above] = family(&cluster, &a, &b, json!([]));
-    let commands = [start.attempt(1), below.attempt(1)];
-    b.project.run(&["stop", "s"]).exits(0);
-    commands.iter().for_each(|command| command.await_death());
-    let child = b.project.run(&["sessions"]).lines().pop().unwrap();
-    assert_eq!(b.await_record(child["session"].as_str().unwrap(), "turn-ended", 1)["status"], "stopped");
+    let (a, [b]) = (Host::apart(cluster.folder("a")), cluster.hosts(["b"]));
+    let (child, below) = family(&cluster, &a, &b, json!([]));
+    a.project.run(&["stop", "s"]).exits(0);
+    below.attempt(1).await_death();
+    assert_eq!(a.await_record(&child, "turn-ended", 1)["status"], "stopped");
+}
+
+#[test]
+fn w4_a_parent_hears_from_a_child_whose_host_has_died() {
+    let mut cluster = Cluster::new(LONG_LEASE);
+    let [a] = cluster.hosts(["a"]);
+    cluster.lease = SHORT_LEASE;
+    let [b] = cluster.hosts(["b"]);
+    let _family = family(&cluster, &a, &b, json!(["reply-event"]));
+    b.kill();
+    let answer = a.await_record("s", "turn-ended", 1);
+    assert_eq!(seal(&answer)["ok"]["joined"]["seals"][0]["seal"], "abandoned");
 }
 
 #[test]

@@ -107,3 +107,15 @@ fn ids_and_keys_are_in_the_order_of_their_bytes_whatever_the_collation() {
     let found = host.tell("a", json!([{ "reply-scan": "_" }]));
     assert_eq!(found["reply"], json!([{ "key": "_", "value": 1 }]));
 }
+
+#[test]
+fn a_running_host_writes_no_more_once_a_newer_one_has_migrated_the_store() {
+    let cluster = Cluster::new(SHORT_LEASE);
+    let [host] = cluster.hosts(["a"]);
+    let held = host.hold("s");
+    cluster.database.sql("update flatrun.meta set format = format + 1");
+    held.attempt(1).await_death();
+    until("it to ask for an upgrade", || host.process.stderr().contains("use a newer flatrun").then_some(()));
+    assert_eq!(host.api.get("/healthz").0, 503);
+    assert_unavailable(host.send("s", &json!({ "body": null })));
+}

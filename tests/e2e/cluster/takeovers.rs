@@ -2,8 +2,9 @@
 
 use rustix::process::Signal;
 
+use super::host::SERVE;
 use super::*;
-use crate::support::{child, in_background};
+use crate::support::{Client, child, in_background};
 
 /// The host that is to lapse has a short lease, and the one that takes over cannot lapse.
 fn pair() -> (Cluster, Project, Host) {
@@ -22,7 +23,7 @@ fn w3_a_dead_hosts_work_is_abandoned_or_tried_again_under_its_key_with_no_reques
     first.submit("once", json!([once.step(0)]));
     first.submit("again", json!([quick]));
     let before = [once.attempt(1), again.attempt(1)];
-    first.kill();
+    let _folder = first.kill();
 
     let after = again.attempt(2);
     assert_eq!([&before[1].host, &after.host], ["first", "heir"]);
@@ -44,7 +45,7 @@ fn callers_and_streams_on_another_host_outlast_the_owner() {
     let events = heir.events("s");
     let caller = heir.begin("s", "m", json!([gate.step(1)]));
     assert_eq!(gate.attempt(1).host, "first");
-    first.kill();
+    let _folder = first.kill();
     gate.open();
 
     let (status, answer) = caller.join().unwrap();
@@ -61,7 +62,7 @@ fn a_dead_hosts_timers_ring_and_its_parents_find_their_children() {
     let nap = spawn("timer", json!({ "ms": 1500 }), json!([{ "reply": "rested" }]));
     first.submit("s", json!([child(json!([gate.then(json!([nap]))]), json!(["reply-event"]))]));
     gate.attempt(1);
-    first.kill();
+    let _folder = first.kill();
     assert_eq!(seal(&heir.await_record("s", "turn-ended", 1))["ok"], "rested");
     assert_eq!(heir.project.run(&["sessions"]).exits(0).lines().len(), 2);
 }
@@ -142,10 +143,10 @@ fn c1_a_fuel_stop_stays_when_its_session_moves() {
     cluster.lease = SHORT_LEASE;
     let first = start(&cluster, "first");
     let _held = first.hold("s");
-    let hot = json!([{ "incr": "n" }, { "burn": 5_000_000 }, { "reply-get": "n" }]);
+    let hot = json!([{ "incr": "n" }, { "burn": 5_000_000 }]);
     assert_eq!(first.tell("s", hot)["condition"], "need-fuel-pause");
     let runs = first.api.records("s", "run");
-    first.kill();
+    let _folder = first.kill();
 
     assert_eq!(heir.await_record("s", "work-sealed", 1)["seal"], "abandoned");
     assert_eq!(heir.tell("s", json!([]))["status"], "paused");
@@ -160,7 +161,7 @@ fn a_host_that_shuts_down_hands_over_with_no_wait_for_its_lease() {
     let ([first, heir], gate) = (cluster.hosts(["first", "heir"]), Gate::new());
     first.tell("s", json!([in_background(gate.step(1))]));
     let before = gate.attempt(1);
-    first.shut_down();
+    let _folder = first.shut_down();
 
     assert!(!before.is_alive());
     let after = gate.attempt(2);
@@ -168,4 +169,21 @@ fn a_host_that_shuts_down_hands_over_with_no_wait_for_its_lease() {
     assert_eq!(cluster.live_hosts().len(), 1);
     gate.open();
     assert_eq!(heir.await_record("s", "work-sealed", 1)["seal"]["ok"]["exit"], 0);
+}
+
+#[test]
+fn a_host_that_starts_ends_what_a_dead_one_left_in_its_folder_and_spares_a_live_ones() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [dead] = cluster.hosts(["a"]);
+    let ((_live, ready), gate) = (dead.project.serve(&SERVE[2..]), Gate::new());
+    let message = json!({ "body": { "do": [gate.step(0)] } }).to_string();
+    assert_eq!(Client::authorized(&ready).post("/v1/sessions/spared/messages", &message).0, 202);
+    let held = dead.hold("left");
+    let (spared, left) = (gate.attempt(1), held.attempt(1));
+    let folder = dead.kill();
+    assert!(left.is_alive());
+
+    let _next = Host::start(folder);
+    left.await_death();
+    assert!(spared.is_alive());
 }
