@@ -14,9 +14,7 @@ use super::claim::Claim;
 use super::payload::Payload;
 use crate::api::wire::Fault;
 use crate::api::{FRONT_HEADER, Server, SocketPath};
-use crate::config::Config;
 use crate::runtime::Cause;
-use crate::store::folders;
 use crate::{Builder, ControlOutcome, Error, Json};
 
 const RETRY: Duration = Duration::from_millis(10);
@@ -63,25 +61,7 @@ impl Route {
 
 impl Link {
     pub fn new(builder: Builder) -> Result<Self> {
-        let is_served = |folder: &&PathBuf| {
-            SocketPath::of(folder)
-                .and_then(|socket| std::os::unix::net::UnixStream::connect(&socket.path))
-                .is_ok()
-        };
-        let store = match builder.read_config() {
-            Ok((config, _)) => {
-                let folders = folders(&config)?;
-                folders.iter().find(|it| folders.len() == 1 || is_served(it)).unwrap_or(&folders[0]).clone()
-            }
-            Err(mistake) => {
-                let config =
-                    Config::find(builder.file()).ok().and_then(|file| Config::store_despite_mistakes(&file));
-                let folders = config.and_then(|config| folders(&config).ok()).unwrap_or_default();
-                let store = folders.iter().find(is_served).ok_or_else(|| mistake.clone())?;
-                tracing::warn!("{mistake}; the running host keeps the config before it");
-                store.clone()
-            }
-        };
+        let store = super::holder::folder(&builder)?;
         let (client, server, running) = Default::default();
         Ok(Self { builder, store, client, server, running, front: "cli".to_owned().into() })
     }

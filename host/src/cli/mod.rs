@@ -12,6 +12,7 @@ mod follow;
 #[cfg(test)]
 mod fuzz;
 mod history;
+mod holder;
 mod lines;
 mod link;
 mod output;

@@ -80,7 +80,10 @@ impl Secrets {
         let mut seen = self.0.seen.lock();
         seen.learn(value);
         // The password in a URL is as good alone.
-        reqwest::Url::parse(value).iter().filter_map(|url| url.password()).for_each(|it| seen.learn(it));
+        if let Some(password) = reqwest::Url::parse(value).ok().as_ref().and_then(|url| url.password()) {
+            seen.learn(password);
+            seen.learn(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+        }
     }
 
     /// Goes on redacting all that the config before a reload knew.

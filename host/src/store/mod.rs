@@ -29,7 +29,7 @@ pub(crate) use self::folder::Folder;
 use self::keys::Table;
 pub(crate) use self::load::Checkpoints;
 pub(crate) use self::local::Local;
-pub(crate) use self::open::{files, folders, open};
+pub(crate) use self::open::{files, folders, folders_for_any_database, open};
 use self::rows::Row;
 use crate::error::Result;
 

@@ -1,11 +1,14 @@
 //! Opens the store that a config names, and takes a folder for this host.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Folder, Local, Store};
 use crate::config::Config;
 use crate::error::Result;
+
+const HOSTS: &str = "hosts";
 
 pub(crate) fn open(config: &Config) -> Result<(Folder, Arc<dyn Store>)> {
     #[cfg(feature = "postgres")]
@@ -28,6 +31,17 @@ pub(crate) fn folders(config: &Config) -> Result<Vec<PathBuf>> {
     Ok(vec![config.store.clone()])
 }
 
+/// For each database that hosts have used from here, their folders.
+pub(crate) fn folders_for_any_database(config: &Config) -> Vec<Vec<PathBuf>> {
+    let mut found = BTreeMap::<String, Vec<_>>::new();
+    for entry in config.store.join(HOSTS).read_dir().into_iter().flatten().flatten() {
+        if let Some((database, _)) = entry.file_name().to_string_lossy().split_once('-') {
+            found.entry(database.to_owned()).or_default().push(entry.path());
+        }
+    }
+    found.into_values().collect()
+}
+
 /// Whoever can change one of these has the store.
 pub(crate) fn files(config: &Config) -> Vec<PathBuf> {
     let files = std::iter::once(config.store.clone());
@@ -48,7 +62,7 @@ mod shared {
 
     /// Each host on a machine needs a socket of its own, and a mark of its own for its processes.
     pub fn folder(config: &Config, address: &Address, number: u32) -> PathBuf {
-        config.store.join("hosts").join(format!("{:.8}-{number}", address.digest()))
+        config.store.join(HOSTS).join(format!("{:.8}-{number}", address.digest()))
     }
 
     pub fn open(config: &Config, database: &DatabaseConfig) -> Result<(Folder, Arc<dyn Store>)> {
