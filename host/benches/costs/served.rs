@@ -45,8 +45,11 @@ impl Served {
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
         #[allow(deprecated, reason = "the client wants some provider, though it speaks no TLS")]
         let _first_one_holds = rustls::crypto::ring::default_provider().install_default();
-        let socket = format!("/proc/{}/cwd/.flatrun/socket", child.id());
-        let client = Client::builder().tls_certs_only([]).no_proxy().unix_socket(PathBuf::from(socket));
+        let store = PathBuf::from(format!("/proc/{}/cwd/.flatrun", child.id()));
+        // On PostgreSQL each host has a folder of its own, and a project here has one host.
+        let own = std::fs::read_dir(store.join("hosts")).into_iter().flatten().flatten().next();
+        let socket = own.map_or(store, |folder| folder.path()).join("socket");
+        let client = Client::builder().tls_certs_only([]).no_proxy().unix_socket(socket);
         let served = Self { child, client: client.build().unwrap() };
         served.tell("first", json!([])).await;
         served
