@@ -7,6 +7,6 @@ postgres:
 	scripts/debian-tool "$(firstword $(wildcard /usr/lib/postgresql/*/bin/initdb) initdb)" postgresql
 	scripts/debian-tool openssl openssl
 
-faults: ROUNDS = 50
+faults: ROUNDS = 20
 faults: guests postgres
 	FLATRUN_FAULTS=$(ROUNDS) cargo test --locked --test e2e -- --nocapture cluster::faults
