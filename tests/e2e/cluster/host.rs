@@ -38,7 +38,7 @@ impl Host {
         Self { api: Client::authorized(&process.ready()), process, project }
     }
 
-    /// With SIGKILL. Gives its folder.
+    /// With SIGKILL. Gives its folder, which goes too unless it is kept.
     pub fn kill(self) -> Project {
         self.project
     }

@@ -23,7 +23,7 @@ fn w3_a_dead_hosts_work_is_abandoned_or_tried_again_under_its_key_with_no_reques
     first.submit("once", json!([once.step(0)]));
     first.submit("again", json!([quick]));
     let before = [once.attempt(1), again.attempt(1)];
-    let _folder = first.kill();
+    first.kill();
 
     let after = again.attempt(2);
     assert_eq!([&before[1].host, &after.host], ["first", "heir"]);
@@ -45,7 +45,7 @@ fn callers_and_streams_on_another_host_outlast_the_owner() {
     let events = heir.events("s");
     let caller = heir.begin("s", "m", json!([gate.step(1)]));
     assert_eq!(gate.attempt(1).host, "first");
-    let _folder = first.kill();
+    first.kill();
     gate.open();
 
     let (status, answer) = caller.join().unwrap();
@@ -62,7 +62,7 @@ fn a_dead_hosts_timers_ring_and_its_parents_find_their_children() {
     let nap = spawn("timer", json!({ "ms": 1500 }), json!([{ "reply": "rested" }]));
     first.submit("s", json!([child(json!([gate.then(json!([nap]))]), json!(["reply-event"]))]));
     gate.attempt(1);
-    let _folder = first.kill();
+    first.kill();
     assert_eq!(seal(&heir.await_record("s", "turn-ended", 1))["ok"], "rested");
     assert_eq!(heir.project.run(&["sessions"]).exits(0).lines().len(), 2);
 }
@@ -146,7 +146,7 @@ fn c1_a_fuel_stop_stays_when_its_session_moves() {
     let hot = json!([{ "incr": "n" }, { "burn": 5_000_000 }]);
     assert_eq!(first.tell("s", hot)["condition"], "need-fuel-pause");
     let runs = first.api.records("s", "run");
-    let _folder = first.kill();
+    first.kill();
 
     assert_eq!(heir.await_record("s", "work-sealed", 1)["seal"], "abandoned");
     assert_eq!(heir.tell("s", json!([]))["status"], "paused");
@@ -161,7 +161,7 @@ fn a_host_that_shuts_down_hands_over_with_no_wait_for_its_lease() {
     let ([first, heir], gate) = (cluster.hosts(["first", "heir"]), Gate::new());
     first.tell("s", json!([in_background(gate.step(1))]));
     let before = gate.attempt(1);
-    let _folder = first.shut_down();
+    first.shut_down();
 
     assert!(!before.is_alive());
     let after = gate.attempt(2);
