@@ -162,7 +162,7 @@ fn a_mistake_is_named_with_its_line() {
         ("store = ''", 1, "must not be empty"),
         ("[postgres]\nlease = '5s'", 1, "needs a `store` that is a database"),
         ("store = { env = 'URL' }\n[postgres]\nlease = '2h'", 3, "must be a time from"),
-        ("store = { env = 'URL' }\n[postgres]\nconnections = 0", 3, "from 1 to 256"),
+        ("store = { env = 'URL' }\n[postgres]\nconnections = 0", 3, "from 2 to 256"),
         ("store = 1", 1, "must be a string (found: integer)"),
         ("store = 'a'\nstore = 'b'", 2, "duplicate key"),
         ("\n\n[limits", 3, "not valid TOML"),

@@ -124,10 +124,10 @@ fn each_sslmode_checks_what_it_does_in_libpq() {
 #[test]
 fn a_host_keeps_to_its_pool_and_one_connection_more() {
     let cluster = Cluster::new(LONG_LEASE);
-    let role = format!("create role app login password '{PASSWORD}' connection limit 2");
+    let role = format!("create role app login password '{PASSWORD}' connection limit 3");
     cluster.database.sql(&format!("{role}; grant create on database postgres to app"));
     let config = cluster.config("a", &cluster.store().replace("tester:", "app:"));
-    let host = Host::start(Project::new(&config.replace("[postgres]", "[postgres]\nconnections = 1")));
+    let host = Host::start(Project::new(&config.replace("[postgres]", "[postgres]\nconnections = 2")));
     let steps = json!([{ "incr": "n" }, spawn("echo", json!(0), json!([{ "reply-get": "n" }]))]);
     let callers =
         ["a", "b", "c", "d", "e", "f", "g", "h"].map(|session| host.begin(session, "m", steps.clone()));

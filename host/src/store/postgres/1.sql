@@ -121,7 +121,8 @@ BEGIN
     END IF;
 END $$;
 
--- The arrays of each table run in step. An entry with no value is removed.
+-- The arrays of each table run in step. An entry with no value is removed. Most commits have one
+-- session and one row, for which a loop costs a third less than `unnest`.
 CREATE FUNCTION flatrun.commit(
     me bigint, mark bigint, is_new_edition boolean,
     ids text[], afters bigint[], seqs bigint[], ats bigint[], states text[], turns bigint[], dues bigint[],
@@ -130,9 +131,7 @@ CREATE FUNCTION flatrun.commit(
     digests bytea[], contents bytea[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    item record;
     stored flatrun.sessions;
-    is_repeat boolean := false;
 BEGIN
     IF entry_kinds && '{a,p}' OR cardinality(digests) > 0 THEN
         -- Keeps `erase_blobs` from those that this commit finds stored.
@@ -141,41 +140,39 @@ BEGIN
     IF '' = ANY (ids) THEN
         -- No claim fences this journal. The lock on this row keeps its writer from being removed meanwhile.
         UPDATE flatrun.receipts SET stamp = mark WHERE host = me AND stamp <> mark;
-        is_repeat := NOT FOUND;
+        IF NOT FOUND THEN
+            PERFORM flatrun.check_lease(me);
+            RETURN;
+        END IF;
     END IF;
-    PERFORM flatrun.check_lease(me);
-    IF is_repeat THEN
-        RETURN;
-    END IF;
-    FOR item IN
-        SELECT * FROM unnest(ids, afters, seqs, ats, states, turns, dues) AS _ (id, after, seq, at, state, turn, due)
-    LOOP
+    FOR i IN 1..cardinality(ids) LOOP
         UPDATE flatrun.sessions
-            SET seq = item.seq, at = item.at, state = item.state, turn = item.turn, due = item.due, stamp = mark
-            WHERE id = item.id AND seq = item.after AND stamp <> mark AND (owner = me OR id = '');
+            SET seq = seqs[i], at = ats[i], state = states[i], turn = turns[i], due = dues[i], stamp = mark
+            WHERE id = ids[i] AND seq = afters[i] AND stamp <> mark AND (owner = me OR id = '')
+                AND EXISTS (SELECT FROM flatrun.hosts WHERE id = me AND expires > clock_timestamp());
         CONTINUE WHEN FOUND;
-        SELECT * INTO stored FROM flatrun.sessions WHERE id = item.id;
+        PERFORM flatrun.check_lease(me);
+        SELECT * INTO stored FROM flatrun.sessions WHERE id = ids[i];
         IF stored.stamp = mark THEN
             RETURN;
-        ELSIF item.id <> '' AND stored.owner IS DISTINCT FROM me THEN
-            RAISE 'its claim on `%` is gone', item.id USING ERRCODE = 'FR001';
+        ELSIF ids[i] <> '' AND stored.owner IS DISTINCT FROM me THEN
+            RAISE 'its claim on `%` is gone', ids[i] USING ERRCODE = 'FR001';
+        ELSIF stored.seq = afters[i] THEN
+            RAISE 'its lease was renewed too late' USING ERRCODE = 'FR001';
         END IF;
-        RAISE '`%` is at record %, and a commit expected %', item.id, stored.seq, item.after
-            USING ERRCODE = 'FR002';
+        RAISE '`%` is at record %, and a commit expected %', ids[i], stored.seq, afters[i] USING ERRCODE = 'FR002';
     END LOOP;
-    INSERT INTO flatrun.journal SELECT * FROM unnest(line_ids, line_seqs, line_texts);
-    IF cardinality(entry_ids) > 0 THEN
-        INSERT INTO flatrun.entries
-            SELECT * FROM unnest(entry_ids, entry_kinds, entry_keys, entry_values) AS _ (id, kind, key, value)
-            WHERE value IS NOT NULL
-            ON CONFLICT (session, kind, key) DO UPDATE SET value = excluded.value;
-        FOR item IN
-            SELECT * FROM unnest(entry_ids, entry_kinds, entry_keys, entry_values) AS _ (id, kind, key, value)
-            WHERE value IS NULL
-        LOOP
-            DELETE FROM flatrun.entries WHERE session = item.id AND kind = item.kind AND key = item.key;
-        END LOOP;
-    END IF;
+    FOR i IN 1..cardinality(line_ids) LOOP
+        INSERT INTO flatrun.journal VALUES (line_ids[i], line_seqs[i], line_texts[i]);
+    END LOOP;
+    FOR i IN 1..cardinality(entry_ids) LOOP
+        IF entry_values[i] IS NULL THEN
+            DELETE FROM flatrun.entries WHERE session = entry_ids[i] AND kind = entry_kinds[i] AND key = entry_keys[i];
+        ELSE
+            INSERT INTO flatrun.entries VALUES (entry_ids[i], entry_kinds[i], entry_keys[i], entry_values[i])
+                ON CONFLICT (session, kind, key) DO UPDATE SET value = excluded.value;
+        END IF;
+    END LOOP;
     IF cardinality(digests) > 0 THEN
         INSERT INTO flatrun.blobs SELECT * FROM unnest(digests, contents) ON CONFLICT DO NOTHING;
     END IF;

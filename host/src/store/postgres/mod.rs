@@ -5,6 +5,7 @@ mod cluster;
 mod commit;
 mod connect;
 mod fault;
+mod io;
 mod schema;
 mod tables;
 mod term;
@@ -16,13 +17,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use parking_lot::{Mutex, RwLock};
-use tokio::runtime::{Builder, Handle, Runtime};
 use tokio_postgres::Row;
 use tokio_postgres::types::FromSql;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::address::Address;
 use self::connect::Connector;
+use self::io::Io;
 use self::term::{Params, Term};
 use super::{Bells, Cluster, Head};
 use crate::config::{DatabaseConfig, Durability};
@@ -41,37 +42,10 @@ pub(crate) struct Postgres {
     io: Io,
 }
 
-/// A thread of the store's own for its sockets and timers, so that no busy embedder costs it the lease.
-struct Io {
-    handle: Handle,
-    runtime: Option<Runtime>,
-}
-
-impl Io {
-    fn start() -> Result<Self> {
-        let runtime =
-            Builder::new_multi_thread().worker_threads(1).thread_name("flatrun-db").enable_all().build();
-        let runtime = runtime.map_err(|error| Error::Store(format!("cannot start a thread: {error}")))?;
-        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
-    }
-
-    /// Unlike tokio's `block_on`, it may be called from within another runtime's task.
-    fn wait<T>(&self, future: impl Future<Output = T>) -> T {
-        let _within = self.handle.enter();
-        futures_executor::block_on(tokio::task::unconstrained(future))
-    }
-}
-
-impl Drop for Io {
-    fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
-    }
-}
-
 impl Postgres {
     /// Brings the schema up to date, and joins as a new host.
     pub fn open(config: &DatabaseConfig, durability: Durability) -> Result<Self> {
-        let (io, bells, retired) = (Io::start()?, Arc::default(), CancellationToken::new());
+        let (io, bells, retired) = (Io::apart()?, Arc::default(), CancellationToken::new());
         let connector = Connector::new(config, durability, &bells)?;
         let term = io.wait(Term::begin(connector, None, retired.child_token()))?;
         let (config, term, (shut_out, edition)) = (config.clone(), RwLock::new(term), Default::default());
@@ -95,7 +69,7 @@ impl Postgres {
 
     /// For one of about `bytes` that may not.
     fn call_as(&self, term: &Term, sql: &str, params: Params, bytes: usize) -> Result<Vec<Row>> {
-        self.io.wait(term.query_promptly(sql, &[&[&term.host as _], params].concat(), bytes))
+        term.call(&self.io, sql, &[&[&term.host as _], params].concat(), bytes)
     }
 }
 

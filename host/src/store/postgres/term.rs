@@ -17,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::connect::{Connector, EVERYONE};
 use super::fault::Fault;
+use super::io::Io;
 use super::schema;
 use crate::error::{Error, Result};
 use crate::store::HostId;
@@ -42,6 +43,8 @@ pub(super) struct Term {
     pub read_mail: Mutex<Vec<i64>>,
     connector: Connector,
     pool: Pool,
+    /// One more connection, for whichever short call finds it free. A lone session always does.
+    express: Mutex<(Io, Pool)>,
     until: Mutex<Instant>,
     /// Why the last renewal failed.
     away: Mutex<Option<Error>>,
@@ -83,8 +86,12 @@ impl Term {
             Ok::<_, Fault>(asked)
         };
         let asked = timeout(GREETING, join).await.map_err(|_| Fault::silence())??;
-        let manager = Manager::from_connect(Default::default(), connector.clone(), ManagerConfig::default());
-        let pool = Pool::builder(manager).max_size(connector.config.connections).build();
+        let pool = |size| {
+            let manager =
+                Manager::from_connect(Default::default(), connector.clone(), ManagerConfig::default());
+            Pool::builder(manager).max_size(size).build().map_err(|why| Fault::Refused(why.to_string()))
+        };
+        let (pool, express) = (pool(connector.config.connections - 1)?, (Io::inline()?, pool(1)?));
         let term = Arc::new(Self {
             host,
             over,
@@ -92,7 +99,8 @@ impl Term {
             sends: AtomicI64::new(0),
             read_mail: Mutex::default(),
             connector,
-            pool: pool.map_err(|why| Fault::Refused(why.to_string()))?,
+            pool,
+            express: Mutex::new(express),
             until: Mutex::new(asked + lease),
             away: Mutex::default(),
             why_over: OnceLock::new(),
@@ -103,10 +111,14 @@ impl Term {
 
     /// Sends one statement until it is answered, so it must be safe to repeat.
     pub async fn query(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
+        self.query_on(&self.pool, sql, params).await
+    }
+
+    async fn query_on(&self, pool: &Pool, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
         let mut failing_since = None;
         loop {
             self.check()?;
-            match self.over.run_until_cancelled(self.try_query(sql, params)).await {
+            match self.over.run_until_cancelled(try_query(pool, sql, params)).await {
                 Some(Ok(rows)) => return Ok(rows),
                 Some(Err(fault @ Fault::Away(_))) => {
                     // Renewals may go through where this never will, as on a disk that is nearly full.
@@ -124,30 +136,14 @@ impl Term {
 
     /// For a statement of about `bytes` that many sessions wait for. A connection can hang while
     /// renewals go through, and then they are better off with another host.
-    pub async fn query_promptly(&self, sql: &str, params: Params<'_>, bytes: usize) -> Result<Vec<Row>> {
+    pub fn call(&self, io: &Io, sql: &str, params: Params<'_>, bytes: usize) -> Result<Vec<Row>> {
         let patience = LEASES_OF_PATIENCE * self.lease() + Duration::from_secs((bytes / SLOWEST_LINK) as u64);
-        timeout(patience, self.query(sql, params)).await.unwrap_or_else(|_| {
+        let express = self.express.try_lock();
+        let (io, pool) = express.as_deref().map_or((io, &self.pool), |(io, pool)| (io, pool));
+        io.wait(async { timeout(patience, self.query_on(pool, sql, params)).await }).unwrap_or_else(|_| {
             self.end(Fault::silence().into());
             Err(Fault::silence().into())
         })
-    }
-
-    async fn try_query(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>, Fault> {
-        let client = self.pool.get().await.map_err(|error| match error {
-            PoolError::Backend(error) => match Fault::from(error) {
-                // A password may be changing.
-                Fault::Refused(why) => Fault::Away(why),
-                fault => fault,
-            },
-            other => Fault::Away(other.to_string()),
-        })?;
-        let rows = async { client.query(&client.prepare_cached(sql).await?, params).await };
-        let rows = rows.await.map_err(Fault::from);
-        if let Err(Fault::Away(_)) = rows {
-            // The next one may reach another server.
-            drop(Object::take(client));
-        }
-        rows
     }
 
     pub fn lease(&self) -> Duration {
@@ -253,4 +249,22 @@ impl Term {
         *self.until.lock() = asked + self.lease();
         Ok(line)
     }
+}
+
+async fn try_query(pool: &Pool, sql: &str, params: Params<'_>) -> Result<Vec<Row>, Fault> {
+    let client = pool.get().await.map_err(|error| match error {
+        PoolError::Backend(error) => match Fault::from(error) {
+            // A password may be changing.
+            Fault::Refused(why) => Fault::Away(why),
+            fault => fault,
+        },
+        other => Fault::Away(other.to_string()),
+    })?;
+    let rows = async { client.query(&client.prepare_cached(sql).await?, params).await };
+    let rows = rows.await.map_err(Fault::from);
+    if let Err(Fault::Away(_)) = rows {
+        // The next one may reach another server.
+        drop(Object::take(client));
+    }
+    rows
 }

@@ -152,7 +152,7 @@ fn a_later_format_is_reached_once_however_many_migrate_and_older_hosts_are_shut_
 #[test]
 fn a_commit_that_hangs_while_renewals_go_through_ends_the_lease() {
     let server = Server::start();
-    let config = DatabaseConfig { lease: Duration::from_secs(2), connections: 1, ..config(&server) };
+    let config = DatabaseConfig { lease: Duration::from_secs(2), ..config(&server) };
     let host = Postgres::open(&config, Durability::Sync).unwrap();
     assert!(owns(&host, "s"));
     let other = Connector::new(&config, Durability::Sync, &Arc::default()).unwrap();
