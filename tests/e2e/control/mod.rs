@@ -14,7 +14,7 @@ mod stopping;
 use serde_json::{Value, json};
 
 use self::sleeper::Sleeper;
-use crate::support::{Project, Running, spawn};
+use crate::support::{Project, Running, seal, spawn};
 
 const TRUSTING: &str = "[shell]\napproval = 'allow'\n";
 
@@ -26,11 +26,6 @@ fn shell(command: &str) -> Value {
 /// A step that spawns this one item, and replies with its join.
 fn work(item: Value) -> Value {
     json!({ "spawn": { "work": [item], "join": "all", "after": { "label": "it", "captured": ["reply-event"] } } })
-}
-
-/// The first seal of the join that an answer's reply holds.
-fn seal(answer: &Value) -> &Value {
-    &answer["reply"]["joined"]["seals"][0]["seal"]
 }
 
 /// A command that makes the file `began`, then runs until the test makes the file `go`, or ends.

@@ -13,7 +13,7 @@ mod verifying;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::{Client, Project, Ran, guest, spawn, until};
+use crate::support::{Client, Project, Ran, assert_says, child, guest, in_background, post, spawn, until};
 
 const AGENT: &str = "[[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model']\n\
                      [model]\nprovider = 'script'\nfile = 'script.jsonl'\n";
@@ -46,19 +46,6 @@ fn sessions(project: &Project) -> Vec<String> {
 
 fn log(project: &Project, session: &str) -> String {
     project.run(&["log", session]).exits(0).stdout
-}
-
-fn post(session: &str, steps: Value) -> Value {
-    json!({ "post": { "session": session, "topic": "chat", "body": { "do": steps } } })
-}
-
-fn child(steps: Value, then: Value) -> Value {
-    spawn("session", json!({ "body": { "do": steps } }), then)
-}
-
-fn in_background(mut step: Value) -> Value {
-    step["spawn"]["background"] = true.into();
-    step
 }
 
 fn sha256(bytes: impl AsRef<[u8]>) -> String {
@@ -95,10 +82,4 @@ fn tamper<T>(project: &Project, keyspace: &str, change: impl FnOnce(&fjall::Keys
 fn assert_sound(project: &Project) {
     assert_eq!(project.run(&["verify"]).exits(0).line()["damage"], json!([]));
     assert_eq!(project.run(&["replay"]).exits(0).line()["changed"], 0);
-}
-
-#[track_caller]
-fn assert_says(text: &impl ToString, words: &[&str]) {
-    let text = text.to_string();
-    assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in: {text}");
 }

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, Ran, Running};
+use crate::support::{Client, Project, Ran, Running, assert_says};
 
 const LANGUAGES: [&str; 4] = ["rust", "python", "js", "c"];
 const TEXT: &str = "żółć 世界 🦀";
@@ -148,9 +148,4 @@ fn every_effect() -> Value {
         { "cancel": "Bare" },
         { "reply": body },
     ])
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &[&str]) {
-    assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in: {text}");
 }

@@ -16,7 +16,7 @@ mod work;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::{Project, Ran, guest};
+use crate::support::{Project, Ran, assert_says, guest, post};
 
 /// One mapper, `p`, which is the guest named. `more` follows its table.
 fn project_of(guest: &str, more: &str) -> Project {
@@ -56,21 +56,10 @@ fn column(values: &[Value], pointer: &str) -> Value {
     values.iter().map(|value| value.pointer(pointer).cloned().unwrap_or_default()).collect()
 }
 
-/// A step of the puppet's that posts `steps` to another session's puppet.
-fn post(session: &str, steps: Value) -> Value {
-    json!({ "post": { "session": session, "topic": "chat", "body": { "do": steps } } })
-}
-
 fn host_records(project: &Project, kind: &str) -> Vec<Value> {
     project.run(&["log"]).exits(0).lines().into_iter().filter(|record| record["kind"] == kind).collect()
 }
 
 fn now_ms() -> u64 {
     std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
-}
-
-#[track_caller]
-fn assert_says(text: &impl ToString, words: &[&str]) {
-    let text = text.to_string();
-    assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in: {text}");
 }

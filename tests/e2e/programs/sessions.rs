@@ -1,11 +1,7 @@
 //! Sessions that set others going.
 
 use super::*;
-use crate::support::{spawn, until};
-
-fn child(steps: Value, then: Value) -> Value {
-    spawn("session", json!({ "body": { "do": steps } }), then)
-}
+use crate::support::{child, spawn, until};
 
 #[test]
 fn w4_a_child_seals_its_work_with_its_reply_or_its_abort() {

@@ -13,7 +13,7 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, Running, until};
+use crate::support::{Project, Ran, Running, assert_says, until};
 
 /// A folder from `flatrun new`, in which commands have the compilers and their registries.
 struct Workshop {
@@ -69,11 +69,4 @@ fn finish(mut command: Command) -> Ran {
     let ended = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { code: ended.status.code(), stdout: text(ended.stdout), stderr: text(ended.stderr) }
-}
-
-#[track_caller]
-fn assert_says(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "`{part}` is not in:\n{text}");
-    }
 }
