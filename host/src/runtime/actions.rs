@@ -7,12 +7,13 @@ use flatrun_kernel::session::{Action, Scope};
 use flatrun_kernel::state::Outgoing;
 
 use super::actor::Actor;
-use super::queue::AFTER_A_FAULT;
 use super::{Mail, Runtime};
 use crate::error::Result;
 
 /// How long a sender waits before it tries a full inbox again.
 const FULL_INBOX_WAIT: Duration = Duration::from_millis(100);
+/// And a target that could not be driven.
+const AFTER_A_FAULT: Duration = Duration::from_secs(3);
 
 impl Actor {
     pub(super) fn perform(&mut self, runtime: &Arc<Runtime>, actions: Vec<Action>) -> Result<()> {

@@ -4,7 +4,6 @@
 //! actor here and go on to another session. So a lone session pays for no change of thread.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -34,7 +33,7 @@ impl Committer {
 
 impl Runtime {
     /// May give back an actor whose commit is durable. Others go to the run queue.
-    pub(super) fn commit(self: &Arc<Self>, actor: Box<Actor>, write: Write) -> Option<Box<Actor>> {
+    pub(super) fn commit(&self, actor: Box<Actor>, write: Write) -> Option<Box<Actor>> {
         let mut waiting = self.committer.0.lock();
         waiting.writes.push((actor, write));
         if std::mem::replace(&mut waiting.has_leader, true) {

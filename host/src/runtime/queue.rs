@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
@@ -11,9 +10,6 @@ use super::Runtime;
 use super::actor::Actor;
 use super::slots::{Slot, Task};
 use crate::error::Error;
-
-/// How long a session that could not be driven is left alone by the host and by its senders.
-pub(super) const AFTER_A_FAULT: Duration = Duration::from_secs(3);
 
 pub(super) struct Queue {
     /// `None` once the host is over.
@@ -88,18 +84,13 @@ impl Runtime {
         }
     }
 
-    pub(super) fn give_up(self: &Arc<Self>, slot: &Slot, error: &Error) {
-        if !self.over.is_cancelled() && !matches!(error, Error::Unavailable(_) | Error::Closing) {
-            tracing::error!("cannot drive the session `{}`: {error}", slot.id);
-            if self.store.cluster().is_some() {
-                let (runtime, session) = (Arc::clone(self), Arc::clone(&slot.id));
-                // A fence releases the claim as it goes. If that were now, the hosts would spin on the fault.
-                self.spawn(async move {
-                    tokio::time::sleep(AFTER_A_FAULT).await;
-                    drop(runtime.fence_here(&session));
-                });
-            }
+    pub(super) fn give_up(&self, slot: &Arc<Slot>, error: &Error) {
+        // Then the claim is gone, or goes with the host.
+        if self.over.is_cancelled() || matches!(error, Error::Unavailable(_) | Error::Closing) {
+            return self.slots.remove(slot).into_iter().for_each(|mail| mail.refuse(error));
         }
-        self.slots.remove(slot).into_iter().for_each(|mail| mail.refuse(error));
+        tracing::error!("cannot drive the session `{}`: {error}", slot.id);
+        slot.take_mail().into_iter().for_each(|mail| mail.refuse(error));
+        self.let_go(Arc::clone(slot));
     }
 }

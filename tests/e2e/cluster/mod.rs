@@ -6,6 +6,7 @@ mod faults;
 mod gate;
 mod history;
 mod host;
+mod mishaps;
 mod outages;
 #[path = "../../support/postgres.rs"]
 mod postgres;

@@ -28,7 +28,7 @@ impl Runtime {
         })
     }
 
-    pub(in crate::runtime) fn fence_here(self: &Arc<Self>, session: &str) -> Option<Fence> {
+    fn fence_here(self: &Arc<Self>, session: &str) -> Option<Fence> {
         let mut slots = self.slots.0.lock();
         let slots = slots.as_mut()?;
         let (slot, actor) = match slots.get(session) {
