@@ -201,7 +201,7 @@ fn run(command: &mut Command) -> String {
 }
 
 /// Below the range that the system hands out, so that nothing takes it while the server is stopped.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     std::iter::repeat_with(|| fastrand::u16(10_000..32_000))
         .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
         .expect("the search does not end")

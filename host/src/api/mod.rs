@@ -23,7 +23,7 @@ pub(crate) use self::access::{FRONT_HEADER, Token, local_actor};
 pub(crate) use self::history::REPLAY_LIMIT;
 pub(crate) use self::problem::classify;
 use self::problem::{Problem, Reply};
-pub(crate) use self::server::{Server, SocketPath};
+pub(crate) use self::server::{Server, SocketPath, refuse_all};
 use crate::{Error, Host};
 
 /// Room for a message at its limit, and for attachments at theirs in base64.
@@ -92,7 +92,9 @@ async fn adopt(State(host): State<Host>) -> Reply<serde_json::Value> {
 /// It is open to all, so it does not say why the host is down.
 async fn health(State(host): State<Host>) -> Reply<serde_json::Value> {
     let down = |why| match why {
-        Error::Unavailable(_) => Error::Unavailable("the host takes no work for now".to_owned()).into(),
+        Error::Unavailable(_) => {
+            Error::Unavailable("the host has lost touch with its database".to_owned()).into()
+        }
         _ => Problem::new(StatusCode::SERVICE_UNAVAILABLE, "closing", "the host takes no more work"),
     };
     host.runtime().health().map_err(down).map(|()| axum::Json(serde_json::json!({ "status": "ok" })))

@@ -2,17 +2,19 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use axum::Router;
+use axum::http::header;
 use axum::serve::{Listener, ListenerExt};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Token, router};
+use super::{Problem, Token, router};
 use crate::{Error, Host};
 
 const SOCKET: &str = "socket";
@@ -48,6 +50,14 @@ fn bind(store: &Path) -> io::Result<UnixListener> {
     let listener = UnixListener::bind(&socket.path)?;
     fs::set_permissions(&socket.path, Permissions::from_mode(0o600))?;
     Ok(listener)
+}
+
+/// Answers every request with `why`, for a host that cannot start yet.
+pub(crate) async fn refuse_all(listener: &TcpListener, why: Error) -> io::Result<()> {
+    let twin = TcpListener::from_std(listener.as_fd().try_clone_to_owned()?.into())?;
+    // A connection that was kept would go on being refused once the host has started.
+    let refuse = async move || ([(header::CONNECTION, "close")], Problem::from(why));
+    axum::serve(twin, Router::new().fallback(refuse)).await
 }
 
 pub(crate) struct Server {

@@ -60,7 +60,8 @@ impl Route {
 }
 
 impl Link {
-    pub fn new(builder: Builder) -> Result<Self> {
+    pub fn new(mut builder: Builder) -> Result<Self> {
+        builder.is_visiting = true;
         let store = super::holder::folder(&builder)?;
         let (client, server, running) = Default::default();
         Ok(Self { builder, store, client, server, running, front: "cli".to_owned().into() })

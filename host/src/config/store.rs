@@ -85,6 +85,9 @@ pub(super) fn read(
             other if other.contains("://") || other.contains("password=") => {
                 return Err(field.mistake("must be a folder, or a URL that starts with `postgres://`"));
             }
+            other if other.starts_with('$') => {
+                return Err(field.mistake("does not expand a variable; write { env = \"NAME\" }"));
+            }
             _ => return local(field.path(dir)?),
         }
     };

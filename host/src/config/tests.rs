@@ -163,6 +163,7 @@ fn a_mistake_is_named_with_its_line() {
         ("[postgres]\nlease = '5s'", 1, "needs a `store` that is a database"),
         ("store = { env = 'URL' }\n[postgres]\nlease = '2h'", 3, "must be a time from"),
         ("store = { env = 'URL' }\n[postgres]\nconnections = 0", 3, "from 2 to 256"),
+        ("store = '$DATABASE_URL'", 1, "does not expand a variable"),
         ("store = 1", 1, "must be a string (found: integer)"),
         ("store = 'a'\nstore = 'b'", 2, "duplicate key"),
         ("\n\n[limits", 3, "not valid TOML"),

@@ -19,7 +19,7 @@ use super::HostJournal;
 use super::programs::Load;
 use super::seating::{Offer, Seating};
 use crate::error::{Error, Result};
-use crate::store::{DEPLOYED, HOST, Store};
+use crate::store::{Cluster, DEPLOYED, HOST, Store};
 
 const PUBLISHED: &str = "published";
 const PUBLISHED_FROM: &str = "published-from";
@@ -30,6 +30,8 @@ pub(crate) struct Agreement {
     /// The digest of the programs that the files had when they last loaded.
     seen: Mutex<Option<String>>,
     insists: AtomicBool,
+    /// A command may be run from any checkout, so it leaves the programs of other hosts alone.
+    is_visiting: bool,
     /// The store's, as the last load that has ended began.
     pub(super) edition: AtomicU64,
 }
@@ -71,9 +73,9 @@ pub(crate) fn published_digests(store: &dyn Store) -> Result<Vec<String>> {
 }
 
 impl Agreement {
-    pub fn new(file: PathBuf) -> Self {
+    pub fn new(file: PathBuf, is_visiting: bool) -> Self {
         let (seen, (insists, edition)) = (Mutex::new(fs::read_to_string(&file).ok()), Default::default());
-        Self { file, seen, insists, edition }
+        Self { file, seen, insists, is_visiting, edition }
     }
 
     /// The next load publishes, whether or not the files have changed.
@@ -91,7 +93,9 @@ impl Agreement {
         let Ok(own) = files.map(|offer| Ok::<_, Infallible>(offer.program.clone()));
         let (names, stored) = (Names::of(&files), published(store)?);
         let is_news = stored.as_ref() != Some(&own) && (insists || self.is_news(store, &names)?);
-        let mut faults = Vec::new();
+        let census = store.cluster().filter(|_| is_news && self.is_visiting && !insists).map(Cluster::census);
+        let holds_back = census.transpose()?.is_some_and(|census| !census.peers.is_empty());
+        let (is_news, mut faults) = (is_news && !holds_back, Vec::new());
         if is_news || stored.is_none() {
             faults.extend(files.seats().filter_map(|offer| Some(offer.refusal(&load.code(offer).err()?))));
         }
@@ -102,7 +106,7 @@ impl Agreement {
             _ => publish(&files, &own, &names, journal).map(|()| own.clone())?,
         };
         let warning = (faults.is_empty() && stored != own).then(|| differing(&own, &stored));
-        if faults.is_empty() {
+        if faults.is_empty() && !holds_back {
             self.remember(names.files);
         }
         load.problems.extend(faults.iter().map(|fault| format!("{fault}; the store's programs go on")));
@@ -196,7 +200,7 @@ mod tests {
                 format!("[[mapper]]\nname = 'a'\ncomponent = 'builtin:agent'\nsettings.files = {files}");
             let mut seating = Seating::from_files(&Config::parse(&text, dir.path()).unwrap());
             seating.strategy.program.digest = build.to_owned();
-            let (agreement, names) = (Agreement::new(dir.path().join(host)), Names::of(&seating));
+            let (agreement, names) = (Agreement::new(dir.path().join(host), false), Names::of(&seating));
             let is_news = agreement.is_news(&*store, &names).unwrap();
             if is_news {
                 let Ok(own) = seating.map(|offer| Ok::<_, Infallible>(offer.program.clone()));

@@ -46,6 +46,8 @@ pub struct Builder {
     text: Option<(String, PathBuf)>,
     executors: Vec<Registered>,
     only_when_asked: bool,
+    /// Whether the host is only there for one command.
+    pub(crate) is_visiting: bool,
 }
 
 impl Builder {
@@ -141,7 +143,7 @@ impl Builder {
             // Several configs may share the folder.
             let named = std::path::absolute(file.as_deref().unwrap_or(&config.dir)).map_err(Error::config)?;
             let name = format!("seen-{:.16}", flatrun_kernel::digest(named.as_os_str().as_encoded_bytes()));
-            agreement = Some(Agreement::new(folders[0].join(name)));
+            agreement = Some(Agreement::new(folders[0].join(name), self.is_visiting));
         } else {
             crate::history::undo_unfinished(&*store, &journal)?;
         }

@@ -21,6 +21,8 @@ use crate::store::{Checkpoints, HOST, Head, Store, UNFINISHED, Write};
 
 /// Bytes of journal in one commit, about.
 const COMMIT: usize = 4 << 20;
+/// Sessions that are fenced with one call on the store.
+const FENCES: usize = 500;
 
 /// A session on its way into the store.
 pub(super) struct Draft {
@@ -35,6 +37,7 @@ pub(super) struct Creation<'a> {
     writes: Vec<Write>,
     blobs: Tables,
     bytes: usize,
+    finished: Vec<(String, Head)>,
 }
 
 impl Draft {
@@ -83,7 +86,9 @@ impl Creation<'_> {
     /// Small sessions share a commit.
     pub fn finish(&mut self, mut draft: Draft) -> Result<()> {
         self.bytes += draft.journal.len();
-        self.writes.push(draft.take_write(true));
+        let write = draft.take_write(true);
+        self.finished.push((write.session.clone(), write.head));
+        self.writes.push(write);
         if self.bytes > COMMIT { self.commit() } else { Ok(()) }
     }
 
@@ -112,9 +117,20 @@ impl Task {
     ) -> Result<()> {
         let runtime = &self.runtime;
         let (_changing, journal) = (self.changing()?, &runtime.deployer.journal);
-        let mut fences: Vec<_> = sessions.iter().map(|id| self.fence_vacant(id)).collect::<Result<_>>()?;
+        let mut fences = Vec::new();
+        for some in sessions.chunks(FENCES) {
+            for (fence, session) in runtime.fence_new(some)?.into_iter().zip(some) {
+                fences.push(fence.map_or_else(|| self.fence_vacant(session), Ok)?);
+            }
+        }
         self.wrote(journal.append(&[], note(Some(sessions))))?;
-        let mut creation = Creation { task: self, writes: Vec::new(), blobs: Tables::default(), bytes: 0 };
+        let mut creation = Creation {
+            task: self,
+            writes: Vec::new(),
+            blobs: Tables::default(),
+            bytes: 0,
+            finished: Vec::new(),
+        };
         let filled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| fill(&mut creation)));
         let filled = filled.unwrap_or_else(|_| Err(Error::Store("a fault in flatrun ended the task".into())));
         if let Err(error) = filled.and_then(|()| creation.commit()) {
@@ -123,8 +139,7 @@ impl Task {
         }
         self.wrote(journal.append(told, note(None)))?;
         fences.iter_mut().for_each(Fence::forget);
-        for session in sessions {
-            let head = self.head(session)?;
+        for (session, head) in &creation.finished {
             runtime.feeds.publish(session, || Live::Committed(head.seq));
             if head.due.is_some() && runtime.history.drives_all.load(Ordering::Acquire) {
                 runtime.take_up(session);

@@ -17,6 +17,8 @@ pub(crate) type Parcel = (HostId, Vec<u8>);
 pub(crate) trait Cluster: Send + Sync {
     /// Makes the session this host's, unless a live host has it. It need not exist.
     fn claim(&self, session: &str) -> Result<Claim>;
+    /// As `claim`, with one commit for them all. One host at a time.
+    fn claim_each(&self, sessions: &[String]) -> Result<Vec<Claim>>;
     /// With `urgently`, other hosts are told to look for what is due.
     fn release(&self, sessions: &[String], urgently: bool) -> Result<()>;
 

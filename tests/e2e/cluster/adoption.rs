@@ -105,3 +105,20 @@ fn a_component_comes_from_the_store_to_a_host_that_has_no_such_file() {
     assert_eq!(restarted.send("t", &chain).1["reply"], 6);
     assert_eq!(restarted.project.run(&["replay"]).exits(0).line()["changed"], 0);
 }
+
+#[test]
+fn a_command_publishes_its_draft_only_when_it_is_alone_or_told_to() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let (host, laptop) = (start(&cluster, 1), Project::new(&config(&cluster, 2)));
+    edition(&host);
+    assert_says(&laptop.tell("s", json!([])).exits(0).stderr, &["differ", "flatrun adopt"]);
+    assert_says(&laptop.status("s")["problems"], &["differ"]);
+    assert_eq!(edition(&host), 1);
+    laptop.run(&["adopt"]).exits(0);
+    await_edition(&[&host], 2);
+
+    let folder = host.shut_down();
+    laptop.configure(&config(&cluster, 3));
+    laptop.tell("s", json!([])).exits(0);
+    assert_eq!(edition(&Host::start(folder)), 3);
+}

@@ -99,7 +99,9 @@ fn each_sslmode_checks_what_it_does_in_libpq() {
         assert_eq!(connects(&cluster, certified, query), expected, "{query}, to a server with no TLS");
     }
 
-    let authority = fs::read_to_string(cluster.database.require_tls()).unwrap();
+    let authority = cluster.database.require_tls();
+    fs::copy(authority.with_file_name("server.pem"), folder.path("own.pem")).unwrap();
+    let authority = fs::read_to_string(authority).unwrap();
     folder.write("ca.pem", &authority);
     folder.write("windows.pem", format!("\u{feff}{}", authority.replace('\n', "\r\n")));
     fs::copy(cluster.database.authority("stranger"), folder.path("stranger.pem")).unwrap();
@@ -116,6 +118,7 @@ fn each_sslmode_checks_what_it_does_in_libpq() {
         (other, "?sslmode=verify-full&sslrootcert=ca.pem", false),
         (certified, "?sslmode=verify-full&sslrootcert=stranger.pem", false),
         (certified, "?sslmode=verify-full", false),
+        (other, "?sslmode=verify-full&sslrootcert=own.pem", true),
     ] {
         assert_eq!(connects(&cluster, name, query), expected, "{name}{query}");
     }

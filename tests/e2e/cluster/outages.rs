@@ -1,10 +1,7 @@
 //! While the database is away, and once it is back.
 
-use std::process::Stdio;
-
-use super::host::SERVE;
 use super::*;
-use crate::support::{Client, Running};
+use crate::support::Client;
 
 #[test]
 fn hosts_refuse_every_request_and_go_on_by_themselves() {
@@ -99,8 +96,10 @@ fn a_serve_that_starts_in_an_outage_waits_for_its_end() {
     let mut cluster = Cluster::new(LONG_LEASE);
     let folder = cluster.folder("a");
     cluster.database.stop();
-    let host = Running::start(folder.command(&SERVE), Stdio::null());
+    let address = format!("127.0.0.1:{}", postgres::free_port());
+    let host = folder.start(&["serve", "--listen", &address]);
     until("it to say that it waits", || (!host.stderr().is_empty()).then_some(()));
+    assert_unavailable(Client::tcp(&json!({ "url": address })).get("/healthz"));
     assert_eq!(host.stdout(), "");
     cluster.database.resume();
     assert_eq!(Client::authorized(&host.ready()).get("/v1/sessions"), (200, json!([])));
@@ -115,4 +114,18 @@ fn sigterm_ends_a_host_and_its_commands_in_an_outage() {
     host.await_health(503);
     host.shut_down();
     assert!(!held.attempt(1).is_alive());
+}
+
+#[test]
+fn a_host_goes_on_to_the_next_server_when_the_first_hangs() {
+    let cluster = Cluster::new(SHORT_LEASE);
+    let relay = Relay::to(&cluster.database);
+    let url = relay.url.replace("/postgres?", &format!(",127.0.0.1:{}/postgres?", cluster.database.port()));
+    let host = Host::start(cluster.folder_at("a", &url));
+    host.tell("s", json!([{ "incr": "n" }]));
+    relay.cut_after(0);
+    let message = json!({ "id": "m", "wait": true, "body": { "do": [{ "incr": "n" }] } });
+    until("an answer", || (host.send("s", &message).0 == 200).then_some(()));
+    assert_eq!(host.tell("s", json!([{ "reply-get": "n" }]))["reply"], 2);
+    assert_sound(&cluster.folder_at("b", &url));
 }

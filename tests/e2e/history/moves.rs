@@ -42,7 +42,9 @@ fn the_hosts_journal_and_the_confirmation_move_and_move_again() {
         let host = is_served.then(|| to.serve(&[]));
         let (own, history) = (host_journal(&to), host_journal(&from));
         import(&to, export(&from, &[])).exits(0);
-        assert!(host_journal(&to).starts_with(&[own, history].concat()));
+        let journal = host_journal(&to);
+        assert!(journal.starts_with(&own) && journal.windows(history.len()).any(|part| part == history));
+        assert!(!journal.iter().any(|record| record["program"] == "p" && record["digest"].is_null()));
         for session in ["s", "new"] {
             assert_eq!(reply(to.tell(session, json!([{ "reply": "unasked" }]))), "unasked");
             assert_eq!(to.records(session, "run").pop().unwrap()["program"], "reducer");

@@ -4,11 +4,12 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use futures_util::future::OptionFuture;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
-use crate::api::{Server, Token, local_actor};
+use crate::api::{Server, Token, local_actor, refuse_all};
 use crate::cli::claim::Claim;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line, waiting};
@@ -29,26 +30,44 @@ pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: O
         }
         None => None,
     };
-    let mut server = Server::start(waiting("waiting for the store", hold(builder)).await?)?;
+    let mut server =
+        Server::start(waiting("waiting for the store", hold(builder, listener.as_ref())).await?)?;
     let result = serve(&mut server, listener, out).await;
     let closed = server.close().await;
     result.and_then(|exit| Ok(closed.map(|()| exit)?))
 }
 
-async fn hold(builder: Builder) -> Result<Host, Error> {
+async fn hold(builder: Builder, listener: Option<&TcpListener>) -> Result<Host> {
+    let away = match hold_folder(&builder).await {
+        Err(away @ Error::Unavailable(_)) => away,
+        held => return Ok(held?),
+    };
+    tracing::warn!("{away}; waiting for it");
+    let refusing =
+        listener.map(|it| refuse_all(it, Error::Unavailable("the host waits for its database".into())));
+    let back = async {
+        loop {
+            sleep(AWAIT_DATABASE).await;
+            match hold_folder(&builder).await {
+                Err(Error::Unavailable(_)) => {}
+                held => return held,
+            }
+        }
+    };
+    tokio::select! {
+        held = back => Ok(held?),
+        Some(Err(error)) = OptionFuture::from(refusing) => Err(error.into()),
+    }
+}
+
+async fn hold_folder(builder: &Builder) -> Result<Host, Error> {
     let began = Instant::now();
-    let (mut claim, mut has_warned) = (None, false);
+    let mut claim = None;
     loop {
         match builder.clone().hold().await {
             Err(Error::StoreBusy(store)) if began.elapsed() < TAKE_OVER => {
                 claim = claim.or_else(|| Claim::stake(&store));
                 sleep(Duration::from_millis(20)).await;
-            }
-            Err(away @ Error::Unavailable(_)) => {
-                if !std::mem::replace(&mut has_warned, true) {
-                    tracing::warn!("{away}; waiting for it");
-                }
-                sleep(AWAIT_DATABASE).await;
             }
             held => return held,
         }

@@ -71,7 +71,9 @@ fn take_in(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
     let (sessions, host) = check(task, &mut read(file)?)?;
     let (reducer, mut told) = match host {
         Some(mut host) if task.store().heads(HOST, 1)?.is_empty() => {
-            (host.reducer.take(), host.into_news(task)?)
+            let news = (host.reducer.take(), host.into_news(task)?);
+            // Or the programs of the config would be told as removed, since none is in force yet.
+            task.runtime.redeploy(|deployer| deployer.refresh().map(drop)).map(|()| news)?
         }
         _ => (None, Vec::new()),
     };

@@ -28,6 +28,23 @@ impl Runtime {
         })
     }
 
+    /// As `fence` for each, but there is also none for a session that exists.
+    pub fn fence_new(self: &Arc<Self>, sessions: &[String]) -> Result<Vec<Option<Fence>>> {
+        let mut fences = Vec::from_iter(sessions.iter().map(|session| self.fence_here(session)));
+        let fenced = Vec::from_iter(fences.iter().flatten().map(|fence| fence.slot.id.to_string()));
+        let claims = match self.store.cluster() {
+            Some(cluster) => cluster.claim_each(&fenced)?,
+            None => fenced
+                .iter()
+                .map(|session| self.store.head(session).map(Claim::Mine))
+                .collect::<Result<_>>()?,
+        };
+        for (fence, claim) in fences.iter_mut().filter(|fence| fence.is_some()).zip(claims) {
+            fence.take_if(|_| !matches!(claim, Claim::Mine(None)));
+        }
+        Ok(fences)
+    }
+
     fn fence_here(self: &Arc<Self>, session: &str) -> Option<Fence> {
         let mut slots = self.slots.0.lock();
         let slots = slots.as_mut()?;

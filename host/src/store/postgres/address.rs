@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::tls::{self, Check};
@@ -12,7 +12,8 @@ use crate::config::{DatabaseConfig, is_database_url};
 use crate::error::{Error, Result};
 
 pub(crate) struct Address {
-    pub(super) client: tokio_postgres::Config,
+    /// At least one. The client would try them in turn, and wait for ever on one that hangs.
+    pub(super) servers: Vec<tokio_postgres::Config>,
     check: Check,
     pub roots: Option<PathBuf>,
 }
@@ -29,14 +30,15 @@ impl Address {
 
     /// Tells one database from another, and holds no secret.
     pub fn digest(&self) -> String {
-        let client = &self.client;
-        let database = client.get_dbname().or(client.get_user());
-        let place = (client.get_hosts(), client.get_hostaddrs(), client.get_ports(), database);
-        flatrun_kernel::digest(format!("{place:?}").as_bytes())
+        let places = self.servers.iter().map(|server| {
+            let database = server.get_dbname().or(server.get_user());
+            (server.get_hosts(), server.get_hostaddrs(), server.get_ports(), database)
+        });
+        flatrun_kernel::digest(format!("{:?}", Vec::from_iter(places)).as_bytes())
     }
 
     pub fn password(&self) -> Option<&str> {
-        str::from_utf8(self.client.get_password()?).ok()
+        str::from_utf8(self.servers[0].get_password()?).ok()
     }
 
     pub(super) fn tls(&self) -> Result<MakeRustlsConnect> {
@@ -59,13 +61,10 @@ impl Address {
             match pair.split_once('=') {
                 Some(("sslmode", value)) => mode = Some(value),
                 Some(("sslrootcert", value)) => roots = Some(decoded(value)),
+                Some(("target_session_attrs", "any" | "read-write" | "primary")) => {}
+                Some(("target_session_attrs", _)) => return Err("a host needs the primary".to_owned()),
                 _ => others.push(pair),
             }
-        }
-        let mut client = tokio_postgres::Config::from_str(&format!("{place}?{}", others.join("&")))
-            .map_err(|error| error.source().map_or_else(|| error.to_string(), ToString::to_string))?;
-        if client.get_hosts().is_empty() && client.get_hostaddrs().is_empty() {
-            return Err("it names no host".to_owned());
         }
         let wants_system = roots.take_if(|roots| roots == "system").is_some();
         let least = if roots.is_some() { Check::Issuer } else { Check::Nothing };
@@ -80,8 +79,19 @@ impl Address {
             Some("disable") => (SslMode::Disable, Check::Nothing),
             Some(_) => return Err("`sslmode` is disable, prefer, require, verify-ca or verify-full".into()),
         };
-        client.ssl_mode(mode);
-        Ok(Self { client, check, roots: roots.map(PathBuf::from) })
+        let start = credentials.max(place.find("://").map_or(0, |at| at + 3));
+        let end = place[start..].find('/').map_or(place.len(), |at| start + at);
+        let servers = place[start..end].split(',').map(|host| {
+            let url = format!("{}{host}{}?{}", &place[..start], &place[end..], others.join("&"));
+            let mut server = tokio_postgres::Config::from_str(&url)
+                .map_err(|error| error.source().map_or_else(|| error.to_string(), ToString::to_string))?;
+            if server.get_hosts().is_empty() && server.get_hostaddrs().is_empty() {
+                return Err("it names no host".to_owned());
+            }
+            server.ssl_mode(mode).target_session_attrs(TargetSessionAttrs::ReadWrite);
+            Ok(server)
+        });
+        Ok(Self { servers: servers.collect::<Result<_, _>>()?, check, roots: roots.map(PathBuf::from) })
     }
 }
 
@@ -98,8 +108,12 @@ mod tests {
         let url =
             "postgres://ada:a?b%40c@one:1,two:2/db?sslrootcert=my%20ca.pem&options=-cx%3D1&sslmode=require";
         let address = Address::parse(url).unwrap();
-        assert_eq!((address.password(), address.client.get_ports()), (Some("a?b@c"), &[1, 2][..]));
-        assert_eq!(address.client.get_options(), Some("-cx=1"));
+        let [one, two] = &address.servers[..] else { panic!() };
+        assert_eq!(
+            (address.password(), one.get_ports(), two.get_ports()),
+            (Some("a?b@c"), &[1][..], &[2][..])
+        );
+        assert_eq!((two.get_dbname(), two.get_options()), (Some("db"), Some("-cx=1")));
         assert_eq!((address.check, address.roots), (Check::Issuer, Some("my ca.pem".into())));
     }
 
@@ -113,6 +127,7 @@ mod tests {
             ("postgres://ada:hunter2@h/db?sslmode=verify-ca", "sslrootcert"),
             ("postgres://ada:hunter2@h/db?sslmode=require&sslrootcert=system", "verify-full"),
             ("postgres://ada:hunter2@h/db?colour=red", "colour"),
+            ("postgres://ada:hunter2@h/db?target_session_attrs=standby", "primary"),
             ("postgres:///db", "no host"),
         ] {
             let why = Address::parse(url).err().unwrap();

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Connector;
@@ -15,6 +16,21 @@ use crate::store::{Bells, Census, Claim, Cluster, Parcel};
 const LONGEST_BEAT: Duration = Duration::from_secs(1);
 
 impl Postgres {
+    fn claims(&self, sql: &str, wanted: &(dyn ToSql + Sync)) -> Result<Vec<Claim>> {
+        let term = self.term();
+        term.has_claimed.store(true, Ordering::Relaxed);
+        let claim = |row| {
+            self.note_edition(row)?;
+            let (host, head) = (column(row, "owner")?, head(row)?);
+            Ok(match host == term.host {
+                true => Claim::Mine((head.seq > 0).then_some(head)),
+                false => Claim::Elsewhere { host, seq: head.seq },
+            })
+        };
+        let rows = self.call_as(&term, sql, &[wanted], 0)?;
+        rows.iter().map(claim).collect()
+    }
+
     fn note_edition(&self, row: &Row) -> Result<()> {
         self.edition.fetch_max(count(row, "edition")?, Ordering::AcqRel);
         Ok(())
@@ -23,16 +39,14 @@ impl Postgres {
 
 impl Cluster for Postgres {
     fn claim(&self, session: &str) -> Result<Claim> {
-        let term = self.term();
-        term.has_claimed.store(true, Ordering::Relaxed);
         let sql = "SELECT *, (SELECT edition FROM flatrun.meta) FROM flatrun.claim($1, $2)";
-        let row = only(self.call_as(&term, sql, &[&session], 0)?)?;
-        self.note_edition(&row)?;
-        let (host, head) = (column(&row, "owner")?, head(&row)?);
-        Ok(match host == term.host {
-            true => Claim::Mine((head.seq > 0).then_some(head)),
-            false => Claim::Elsewhere { host, seq: head.seq },
-        })
+        only(self.claims(sql, &session)?)
+    }
+
+    fn claim_each(&self, sessions: &[String]) -> Result<Vec<Claim>> {
+        let sql = "SELECT claim.*, (SELECT edition FROM flatrun.meta)
+            FROM unnest($2::text[]) WITH ORDINALITY AS _ (wanted, place), flatrun.claim($1, wanted) ORDER BY place";
+        self.claims(sql, &sessions)
     }
 
     fn release(&self, sessions: &[String], urgently: bool) -> Result<()> {

@@ -2,8 +2,10 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, select_ok};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_postgres::{AsyncMessage, Client};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -24,15 +26,20 @@ const SETTINGS: &str = "SET default_transaction_isolation = 'read committed';
 const SYNC: &str = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 const NO_SYNC: &str = "SET synchronous_commit = off";
 
+/// How long a server has before the next is tried beside it.
+const HEAD_START: Duration = Duration::from_millis(250);
+
 #[derive(Clone)]
 pub(super) struct Connector {
     pub config: DatabaseConfig,
     pub host: HostId,
     durability: Durability,
     /// As it was when the host joined. It serves while the secret cannot be read.
-    known: tokio_postgres::Config,
+    known: Vec<tokio_postgres::Config>,
     tls: MakeRustlsConnect,
     bells: Arc<Bells>,
+    /// Which of the URL's servers last took a connection, and since when.
+    pub primary: watch::Sender<(usize, Instant)>,
 }
 
 impl Connector {
@@ -44,7 +51,8 @@ impl Connector {
             host: (crate::random::number() >> 11).cast_signed(),
             durability,
             tls: address.tls()?,
-            known: address.client,
+            known: address.servers,
+            primary: watch::Sender::new((0, Instant::now())),
             bells: Arc::clone(bells),
         })
     }
@@ -55,15 +63,28 @@ impl Connector {
 
     /// The task drives the connection, and rings a bell for each notice on it.
     pub async fn open(&self) -> Result<(Client, JoinHandle<()>), tokio_postgres::Error> {
-        let mut config = Address::read(&self.config).map_or_else(|_| self.known.clone(), |now| now.client);
-        let lease = self.config.lease;
-        // So that a connection whose other end has vanished breaks, and its statement is sent again.
-        config.application_name(self.name()).tcp_user_timeout(lease).keepalives_idle(lease);
-        config.keepalives_interval(lease);
-        if config.get_connect_timeout().is_none() {
-            config.connect_timeout(lease / 2);
+        let servers = Address::read(&self.config).map_or_else(|_| self.known.clone(), |now| now.servers);
+        let (count, first, lease) = (servers.len(), self.primary.borrow().0, self.config.lease);
+        let in_turn = servers.into_iter().enumerate().cycle().skip(first).take(count);
+        let tries = in_turn.zip(0..).map(|((number, mut server), turn)| {
+            // So that a connection whose other end has vanished breaks, and its statement is sent again.
+            server.tcp_user_timeout(lease).keepalives_idle(lease).keepalives_interval(lease);
+            if server.get_connect_timeout().is_none() {
+                server.connect_timeout(lease / 2);
+            }
+            Box::pin(async move {
+                tokio::time::sleep(HEAD_START * turn).await;
+                server
+                    .application_name(self.name())
+                    .connect(self.tls.clone())
+                    .await
+                    .map(|made| (number, made))
+            })
+        });
+        let (number, (client, mut connection)) = select_ok(tries).await?.0;
+        if number != self.primary.borrow().0 {
+            self.primary.send_replace((number, Instant::now()));
         }
-        let (client, mut connection) = config.connect(self.tls.clone()).await?;
         let bells = Arc::clone(&self.bells);
         let task = tokio::spawn(async move {
             while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await {

@@ -37,12 +37,21 @@ impl From<tokio_postgres::Error> for Fault {
                 code if PASSING.iter().any(|class| code.starts_with(class)) => Self::Away(why),
                 // It has become a standby.
                 _ if *told.code() == SqlState::READ_ONLY_SQL_TRANSACTION => Self::Away(why),
+                _ if *told.code() == SqlState::INSUFFICIENT_PRIVILEGE => Self::Refused(format!(
+                    "{why}; the role must own the database, or the schema `flatrun` in it"
+                )),
                 _ => Self::Refused(why),
             };
         }
         let why = error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
-        // A certificate that is turned down comes as invalid data.
         let io = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+        if let Some(rustls::Error::InvalidCertificate(_)) = io.and_then(|io| io.get_ref()?.downcast_ref()) {
+            return Self::Refused(format!(
+                "{why}. Name the server's own certificate as `sslrootcert`, or else its issuer's; then it \
+                 must be of X.509 version 3, and for `verify-full` have the URL's host as an alternative name"
+            ));
+        }
+        // Any other failure of TLS comes as invalid data too.
         let is_broken = error.is_closed() || io.is_some_and(|io| io.kind() != io::ErrorKind::InvalidData);
         if is_broken { Self::Away(why) } else { Self::Refused(why) }
     }

@@ -86,7 +86,7 @@ fn bigint(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-fn only(rows: Vec<Row>) -> Result<Row> {
+fn only<T>(rows: Vec<T>) -> Result<T> {
     rows.into_iter().next().ok_or_else(|| Error::damaged("a row is missing"))
 }
 

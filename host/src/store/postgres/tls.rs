@@ -25,18 +25,21 @@ pub(super) enum Check {
 struct Verifier {
     check: Check,
     roots: RootCertStore,
+    /// Those in the file of roots. A server that signs its own has one of these itself.
+    pinned: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 /// With no file of `roots`, the system's serve.
 pub(super) fn connector(check: Check, roots: Option<&Path>) -> Result<MakeRustlsConnect, String> {
-    let mut store = RootCertStore::empty();
+    let (mut store, mut pinned) = (RootCertStore::empty(), Vec::new());
     if let Some(file) = roots {
         let unusable = |why: String| format!("cannot use the `sslrootcert` {}: {why}", file.display());
         let text = std::fs::read_to_string(file).map_err(|why| unusable(why.to_string()))?;
         let found = CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes());
-        store.add_parsable_certificates(found.flatten());
-        if store.is_empty() {
+        pinned.extend(found.flatten());
+        store.add_parsable_certificates(pinned.clone());
+        if pinned.is_empty() {
             return Err(unusable("it holds no certificate in PEM".to_owned()));
         }
     } else if check > Check::Nothing {
@@ -44,7 +47,8 @@ pub(super) fn connector(check: Check, roots: Option<&Path>) -> Result<MakeRustls
     }
     crate::executors::web::install_tls();
     let provider = CryptoProvider::get_default().ok_or("there is no provider for TLS")?;
-    let verifier = Verifier { check, roots: store, algorithms: provider.signature_verification_algorithms };
+    let verifier =
+        Verifier { check, roots: store, pinned, algorithms: provider.signature_verification_algorithms };
     let config =
         ClientConfig::builder_with_provider(Arc::clone(provider)).with_safe_default_protocol_versions();
     let config = config
@@ -63,7 +67,7 @@ impl ServerCertVerifier for Verifier {
         _stapled: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.check > Check::Nothing {
+        if self.check > Check::Nothing && !self.pinned.contains(certificate) {
             let parsed = ParsedCertificate::try_from(certificate)?;
             verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, self.algorithms.all)?;
             if self.check == Check::IssuerAndName {

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
-use super::{Fault, Io, RETRY, Term};
+use super::{Connector, Fault, Io, RETRY, Term};
 use crate::error::Result;
 
 const LEASES_OF_PATIENCE: u32 = 3;
@@ -26,7 +26,7 @@ impl Term {
         let mut failing_since = None;
         loop {
             self.check()?;
-            match self.over.run_until_cancelled(try_query(pool, sql, params)).await {
+            match self.over.run_until_cancelled(try_query(&self.connector, pool, sql, params)).await {
                 Some(Ok(rows)) => return Ok(rows),
                 Some(Err(fault @ Fault::Away(_))) => {
                     // Renewals may go through where this never will, as on a disk that is nearly full.
@@ -55,7 +55,12 @@ impl Term {
     }
 }
 
-async fn try_query(pool: &Pool, sql: &str, params: Params<'_>) -> Result<Vec<Row>, Fault> {
+async fn try_query(
+    connector: &Connector,
+    pool: &Pool,
+    sql: &str,
+    params: Params<'_>,
+) -> Result<Vec<Row>, Fault> {
     let client = pool.get().await.map_err(|error| match error {
         PoolError::Backend(error) => match Fault::from(error) {
             // A password may be changing.
@@ -64,8 +69,13 @@ async fn try_query(pool: &Pool, sql: &str, params: Params<'_>) -> Result<Vec<Row
         },
         other => Fault::Away(other.to_string()),
     })?;
-    let rows = async { client.query(&client.prepare_cached(sql).await?, params).await };
-    let rows = rows.await.map_err(Fault::from);
+    let (mut primary, made) = (connector.primary.subscribe(), Object::metrics(&client).created);
+    let rows = tokio::select! {
+        biased;
+        // The server before it may hang, and never close its connections.
+        _ = primary.wait_for(|(_, since)| *since > made) => Err(Fault::Away("it has moved".to_owned())),
+        rows = async { client.query(&client.prepare_cached(sql).await?, params).await } => rows.map_err(Fault::from),
+    };
     if let Err(Fault::Away(_)) = rows {
         // The next one may reach another server.
         drop(Object::take(client));
