@@ -12,6 +12,8 @@ use crate::{Builder, Error};
 /// without the secret that names the database.
 pub(super) fn folder(builder: &Builder) -> Result<PathBuf, Error> {
     let mistake = match builder.read_config() {
+        // A store in a folder has only the one socket, so there is nothing to look for.
+        Ok((Config { store, database: None, .. }, _)) => return Ok(store),
         Ok((config, _)) => return served(&config).map_or_else(|| Ok(folders(&config)?.remove(0)), Ok),
         Err(mistake) => mistake,
     };

@@ -4,6 +4,7 @@
 //! turns for ever, and so would a host with old files each time that it starts.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::fs;
 use std::path::PathBuf;
@@ -16,7 +17,7 @@ use flatrun_kernel::state::Tables;
 use parking_lot::Mutex;
 
 use super::HostJournal;
-use super::programs::Load;
+use super::programs::{Load, programs_in_force};
 use super::seating::{Offer, Seating};
 use crate::error::{Error, Result};
 use crate::store::{Cluster, DEPLOYED, HOST, Store};
@@ -67,9 +68,11 @@ fn published(store: &dyn Store) -> Result<Option<Seating<Program>>> {
     store.get(HOST, DEPLOYED, PUBLISHED)?.map(|json| json.read().map_err(Error::damaged)).transpose()
 }
 
-/// Some may not be adopted yet, such as a reducer that waits to be confirmed.
-pub(crate) fn published_digests(store: &dyn Store) -> Result<Vec<String>> {
-    Ok(published(store)?.iter().flat_map(Seating::seats).map(|program| program.digest.clone()).collect())
+/// The code that is adopted, and that which is only published, such as a reducer that waits to be confirmed.
+pub(crate) fn digests_in_force(store: &dyn Store) -> Result<BTreeSet<String>> {
+    let (adopted, published) = (programs_in_force(store)?, published(store)?);
+    let programs = adopted.values().chain(published.iter().flat_map(Seating::seats));
+    Ok(programs.map(|program| program.digest.clone()).collect())
 }
 
 impl Agreement {
@@ -171,7 +174,7 @@ fn publish(
 fn differing(own: &Seating<Program>, stored: &Seating<Program>) -> String {
     let is_in = |seating: &Seating<Program>, program: &Program| seating.seats().any(|other| other == program);
     let odd = own.seats().chain(stored.seats()).filter(|it| !is_in(own, it) || !is_in(stored, it));
-    let names = std::collections::BTreeSet::from_iter(odd.map(|program| format!("`{}`", program.name)));
+    let names = BTreeSet::from_iter(odd.map(|program| format!("`{}`", program.name)));
     let what = match Vec::from_iter(names).join(", ") {
         none if none.is_empty() => "the order of the mappers or the reducer's `sha256`".to_owned(),
         names => names,

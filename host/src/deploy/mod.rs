@@ -22,7 +22,7 @@ use flatrun_kernel::setup::{CompactRules, Program, Setup};
 use parking_lot::{Mutex, RwLock};
 
 use self::agreement::Agreed;
-pub(crate) use self::agreement::{Agreement, published_digests};
+pub(crate) use self::agreement::{Agreement, digests_in_force};
 use self::compiles::Compiles;
 pub(crate) use self::component::{Component, read_component};
 pub(crate) use self::executors::{Entry, Processes, Registered, is_reserved};
@@ -169,14 +169,10 @@ impl Deployer {
         self.load(&mut config)
     }
 
-    /// Takes up what has changed, and says whether it looked. Large code goes on compiling after it returns.
-    pub fn refresh(&self) -> Result<bool> {
+    /// Takes up what has changed. Large code goes on compiling after it returns.
+    pub fn refresh(&self) -> Result<()> {
         let mut config = self.config.lock();
-        let stale = self.is_stale();
-        if stale {
-            self.load(&mut config)?;
-        }
-        Ok(stale)
+        if self.is_stale() { self.load(&mut config) } else { Ok(()) }
     }
 
     /// Acts on a person's word about the reducer.

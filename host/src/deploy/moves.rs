@@ -8,7 +8,7 @@ use flatrun_kernel::record::Record;
 use flatrun_kernel::setup::REDUCER;
 
 use super::programs::Adopted;
-use super::{Deployer, read_component};
+use super::{Deployer, programs_in_force, read_component};
 use crate::error::Result;
 
 impl Deployer {
@@ -24,7 +24,7 @@ impl Deployer {
     /// The adoptions that must follow another store's `records`, for the last adoption of each program
     /// to be the one in force here.
     pub fn adoptions_after(&self, records: &[Record]) -> Result<Vec<Record>> {
-        let in_force = Adopted::read(&*self.store)?.programs;
+        let in_force = programs_in_force(&*self.store)?;
         let theirs = records.iter().filter_map(|record| match record {
             Record::ProgramAdopted { program, .. } => Some((program, record)),
             _ => None,

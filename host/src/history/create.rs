@@ -14,7 +14,7 @@ use flatrun_kernel::session::Commit;
 use flatrun_kernel::state::{Misfit, State, Tables};
 
 use super::Task;
-use crate::deploy::{HostJournal, programs_in_force};
+use crate::deploy::{HostJournal, digests_in_force};
 use crate::error::{Error, Result};
 use crate::runtime::{Fence, Live};
 use crate::store::{Checkpoints, HOST, Head, Store, UNFINISHED, Write};
@@ -162,8 +162,7 @@ impl Task {
 pub(crate) fn undo_unfinished(store: &dyn Store, journal: &HostJournal) -> Result<()> {
     let Some(sessions) = store.get(HOST, UNFINISHED.0, UNFINISHED.1)? else { return Ok(()) };
     store.erase(&sessions.read::<Vec<String>>().map_err(Error::damaged)?)?;
-    let in_force = programs_in_force(store)?.into_values().map(|program| program.digest).collect();
-    store.erase_blobs(&in_force, store.head(HOST)?.map_or(0, |head| head.seq))?;
+    store.erase_blobs(&digests_in_force(store)?, store.head(HOST)?.map_or(0, |head| head.seq))?;
     journal.append(&[], note(None))?;
     store.reclaim()
 }

@@ -8,7 +8,7 @@ use flatrun_kernel::session::{Command, Request};
 use flatrun_kernel::state::{State, Tables};
 
 use super::Task;
-use crate::deploy::{programs_in_force, published_digests};
+use crate::deploy::digests_in_force;
 use crate::error::{Error, Result};
 use crate::runtime::{Fence, Mail, now_ms};
 use crate::store::HOST;
@@ -142,15 +142,14 @@ impl Task {
         // Another host may have begun its run before this one opened.
         let opened_at = self.store().cluster().map_or(self.runtime.history.opened_at, |_| 0);
         let since = opened_at.max(now_ms().saturating_sub(SWAP_GRACE_MS));
-        let (mut in_force, mut in_use) =
-            (BTreeMap::new(), BTreeSet::from_iter(published_digests(self.store())?));
+        let (mut in_force, mut in_use) = (BTreeMap::new(), BTreeSet::new());
         self.each_line(HOST, host_seq, |_, line| {
             if let Record::ProgramAdopted { program, digest, .. } = line.record {
                 in_use.extend(in_force.insert(program, digest).flatten().filter(|_| line.at >= since));
             }
             Ok(())
         })?;
-        in_use.extend(programs_in_force(self.store())?.into_values().map(|program| program.digest));
+        in_use.extend(digests_in_force(self.store())?);
         Ok(in_use)
     }
 }

@@ -173,7 +173,7 @@ impl Runtime {
     /// Takes up a changed config or component, and waits until that is done.
     pub async fn refresh(self: &Arc<Self>) -> Result<()> {
         if self.deployer.is_stale() {
-            self.read(|runtime| runtime.redeploy(|deployer| deployer.refresh().map(drop))).await?;
+            self.read(|runtime| runtime.redeploy(Deployer::refresh)).await?;
         }
         Ok(())
     }

@@ -19,6 +19,7 @@ use self::moving::HostPart;
 use self::reader::{Part, Reader};
 use super::create::{Creation, Draft};
 use super::{HEADER_BYTES, Task, check_header};
+use crate::deploy::Deployer;
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 use crate::store::HOST;
@@ -73,7 +74,7 @@ fn take_in(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
         Some(mut host) if task.store().heads(HOST, 1)?.is_empty() => {
             let news = (host.reducer.take(), host.into_news(task)?);
             // Or the programs of the config would be told as removed, since none is in force yet.
-            task.runtime.redeploy(|deployer| deployer.refresh().map(drop)).map(|()| news)?
+            task.runtime.redeploy(Deployer::refresh).map(|()| news)?
         }
         _ => (None, Vec::new()),
     };

@@ -21,6 +21,7 @@ pub(super) use self::desk::Desk;
 use self::letters::{Call, Letter};
 pub(crate) use self::relay::Relay;
 use super::{Live, Mail, Runtime};
+use crate::deploy::Deployer;
 use crate::error::{Error, Result};
 use crate::store::{Census, Cluster};
 
@@ -67,7 +68,7 @@ impl Runtime {
     /// Takes up the programs that another host has published. It blocks.
     fn catch_up(&self) -> Result<()> {
         match self.deployer.is_behind() {
-            true => self.redeploy(|deployer| deployer.refresh().map(drop)),
+            true => self.redeploy(Deployer::refresh),
             false => Ok(()),
         }
     }
