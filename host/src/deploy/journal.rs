@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flatrun_kernel::line;
+use flatrun_kernel::line::{self, Line};
 use flatrun_kernel::record::Record;
 use flatrun_kernel::state::Tables;
 use parking_lot::Mutex;
@@ -23,18 +23,25 @@ impl HostJournal {
     }
 
     pub fn append(&self, records: &[Record], tables: Tables) -> Result<()> {
-        self.append_if(records, tables, || Ok(true)).map(drop)
+        self.append_after(&[], records, tables)
+    }
+
+    /// The lines of another store's `past` go first, and keep their times.
+    pub fn append_after(&self, past: &[Line], records: &[Record], tables: Tables) -> Result<()> {
+        self.append_if(past, records, tables, || Ok(true)).map(drop)
     }
 
     /// Hosts that share a store share this journal, so `holds` is asked afresh for each record
     /// that another of them adds meanwhile. Says whether it held.
     pub(super) fn append_if(
         &self,
+        past: &[Line],
         records: &[Record],
         tables: Tables,
         holds: impl Fn() -> Result<bool>,
     ) -> Result<bool> {
-        if records.is_empty() && tables == Tables::default() {
+        let count = (past.len() + records.len()) as u64;
+        if count == 0 && tables == Tables::default() {
             return Ok(true);
         }
         let (_writing, tables) = (self.writing.lock(), Arc::new(tables));
@@ -43,10 +50,12 @@ impl HostJournal {
             if !holds()? {
                 return Ok(false);
             }
-            let head = Head { seq: after + records.len() as u64, at: now_ms(), ..Head::default() };
+            let head = Head { seq: after + count, at: now_ms(), ..Head::default() };
             let mut journal = Vec::new();
-            for (seq, record) in (after + 1..).zip(records) {
-                line::write(&mut journal, seq, head.at, record);
+            let dated = past.iter().map(|line| (line.at, &line.record));
+            let dated = dated.chain(records.iter().map(|record| (head.at, record)));
+            for (seq, (at, record)) in (after + 1..).zip(dated) {
+                line::write(&mut journal, seq, at, record);
             }
             let tables = Arc::clone(&tables);
             let write = Write { session: HOST.into(), after, head, journal, tables, checkpoint: None };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use flatrun_kernel::json::Json;
+use flatrun_kernel::line::Line;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::setup::REDUCER;
 
@@ -21,11 +22,11 @@ impl Deployer {
         })
     }
 
-    /// The adoptions that must follow another store's `records`, for the last adoption of each program
+    /// The adoptions that must follow another store's `past`, for the last adoption of each program
     /// to be the one in force here.
-    pub fn adoptions_after(&self, records: &[Record]) -> Result<Vec<Record>> {
+    pub fn adoptions_after(&self, past: &[Line]) -> Result<Vec<Record>> {
         let in_force = programs_in_force(&*self.store)?;
-        let theirs = records.iter().filter_map(|record| match record {
+        let theirs = past.iter().filter_map(|Line { record, .. }| match record {
             Record::ProgramAdopted { program, .. } => Some((program, record)),
             _ => None,
         });

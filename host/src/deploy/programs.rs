@@ -46,7 +46,7 @@ impl Adopted {
         records: &[Record],
         tables: Tables,
     ) -> Result<bool> {
-        journal.append_if(records, tables, || Ok(Self::read(store)? == *self))
+        journal.append_if(&[], records, tables, || Ok(Self::read(store)? == *self))
     }
 
     pub fn tables(&self) -> Tables {

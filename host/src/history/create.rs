@@ -108,10 +108,11 @@ impl Creation<'_> {
 }
 
 impl Task {
-    /// `fill` makes the `sessions`. Once it has, `told` goes into the host's own journal.
+    /// `fill` makes the `sessions`. Once it has, `past` and `told` go into the host's own journal.
     pub(super) fn create(
         &self,
         sessions: &[String],
+        past: &[Line],
         told: &[Record],
         fill: impl FnOnce(&mut Creation) -> Result<()>,
     ) -> Result<()> {
@@ -137,7 +138,7 @@ impl Task {
             self.wrote(self.store().erase(sessions).and_then(|()| journal.append(&[], note(None))))?;
             return self.reclaim().and(Err(error));
         }
-        self.wrote(journal.append(told, note(None)))?;
+        self.wrote(journal.append_after(past, told, note(None)))?;
         fences.iter_mut().for_each(Fence::forget);
         for (session, head) in &creation.finished {
             runtime.feeds.publish(session, || Live::Committed(head.seq));

@@ -30,7 +30,7 @@ pub(crate) fn fork(task: &Task, from: &str, new: &str, point: ForkPoint, actor: 
     let setup = Arc::clone(&task.runtime.deployer.current()?.setup);
     // Only under the lock that `create` takes is the original safe from deletion, so it is asked twice.
     last_record(task, from, point)?;
-    task.create(&[new.to_owned()], &[], |creation| {
+    task.create(&[new.to_owned()], &[], &[], |creation| {
         let mut copy = Draft::new(new);
         task.each_line(from, last_record(task, from, point)?, |text, line| {
             copy.push(text, line).map_err(|misfit| damaged(from, misfit))?;

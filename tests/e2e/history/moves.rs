@@ -7,11 +7,11 @@ use super::*;
 
 const BUDGET: &str = "[reducer]\ncomponent = '$GUESTS/budget.wasm'\nsettings = { work = 9 }\n";
 
-/// Without `seq` and `at`.
+/// Without `seq`.
 fn host_journal(project: &Project) -> Vec<Value> {
     let mut records = project.run(&["log"]).exits(0).lines();
     for record in &mut records {
-        record.as_object_mut().unwrap().retain(|key, _| key != "seq" && key != "at");
+        record.as_object_mut().unwrap().retain(|key, _| key != "seq");
     }
     records
 }
@@ -122,6 +122,19 @@ fn a_store_that_takes_its_own_export_back_has_its_history_once() {
     let own = host_journal(&project).len();
     import(&project, whole).exits(0);
     assert_eq!(kinds(&host_journal(&project)[own..]), ["sessions-imported"]);
+}
+
+#[test]
+fn a_deployment_that_comes_back_brings_only_what_happened_while_it_was_away() {
+    let (home, away) = (deployment(), Project::puppet(BUDGET));
+    import(&away, export(&home, &[])).exits(0);
+    home.run(&["delete", "s"]).exits(0);
+    away.run(&["stop", "nobody"]).exits(1);
+    import(&home, export(&away, &[])).exits(0);
+    let journal = host_journal(&home);
+    for record in host_journal(&away) {
+        assert_eq!(journal.iter().filter(|held| **held == record).count(), 1, "{record}");
+    }
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl Spool {
 /// Says how many sessions it stored, and whether a confirmation came with them.
 fn take_in(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
     let (sessions, host) = check(task, &mut read(file)?)?;
-    let (reducer, mut told) = match host {
+    let (reducer, past) = match host {
         Some(mut host) if task.store().heads(HOST, 1)?.is_empty() => {
             let news = (host.reducer.take(), host.into_news(task)?);
             // Or the programs of the config would be told as removed, since none is in force yet.
@@ -78,9 +78,9 @@ fn take_in(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
         }
         _ => (None, Vec::new()),
     };
-    told.extend(task.runtime.deployer.adoptions_after(&told)?);
+    let mut told = task.runtime.deployer.adoptions_after(&past)?;
     told.push(Record::SessionsImported { sessions: sessions.len(), actor: actor.clone() });
-    task.create(&sessions, &told, |creation| fill(creation, &mut read(file)?))?;
+    task.create(&sessions, &past, &told, |creation| fill(creation, &mut read(file)?))?;
     // Last, so that an import that fails confirms nothing.
     let Some(digest) = reducer else { return Ok((sessions.len(), false)) };
     task.wrote(task.runtime.deployer.inherit_confirmation(digest, actor)).map(|()| (sessions.len(), true))

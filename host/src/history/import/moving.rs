@@ -1,5 +1,8 @@
 //! The part of a whole store's export that is of no session. Only a store without sessions takes it.
 
+use std::collections::HashMap;
+
+use flatrun_kernel::json::Json;
 use flatrun_kernel::line::Line;
 use flatrun_kernel::record::Record;
 
@@ -36,14 +39,17 @@ impl HostPart {
         Ok(())
     }
 
-    /// Leaves out those that the store has, as it does when it takes its own export back.
-    pub fn into_news(self, task: &Task) -> Result<Vec<Record>> {
-        let end = task.store().head(HOST)?.map_or(0, |head| head.seq).min(self.lines.len() as u64);
-        let mut shared = 0;
-        task.each_line(HOST, end, |_, line| {
-            shared += usize::from(self.lines[shared] == line);
+    /// Leaves out those that the store has, as when the deployment has been here before. Only `seq` changes in a move.
+    pub fn into_news(mut self, task: &Task) -> Result<Vec<Line>> {
+        let identity = |line: &Line| (line.at, Json::of(&line.record).as_str().to_owned());
+        let mut held = HashMap::<_, usize>::new();
+        task.each_line(HOST, task.store().head(HOST)?.map_or(0, |head| head.seq), |_, line| {
+            *held.entry(identity(&line)).or_default() += 1;
             Ok(())
         })?;
-        Ok(self.lines.into_iter().skip(shared).map(|line| line.record).collect())
+        self.lines.retain(|line| {
+            held.get_mut(&identity(line)).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
+        });
+        Ok(self.lines)
     }
 }
