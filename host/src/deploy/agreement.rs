@@ -35,6 +35,8 @@ pub(crate) struct Agreement {
     is_visiting: bool,
     /// The store's, as the last load that has ended began.
     pub(super) edition: AtomicU64,
+    /// This host's problems, as the store last heard of them.
+    pub(super) told: Mutex<Option<Vec<String>>>,
 }
 
 pub(super) struct Agreed {
@@ -77,8 +79,8 @@ pub(crate) fn digests_in_force(store: &dyn Store) -> Result<BTreeSet<String>> {
 
 impl Agreement {
     pub fn new(file: PathBuf, is_visiting: bool) -> Self {
-        let (seen, (insists, edition)) = (Mutex::new(fs::read_to_string(&file).ok()), Default::default());
-        Self { file, seen, insists, is_visiting, edition }
+        let (seen, (insists, edition, told)) = (Mutex::new(fs::read_to_string(&file).ok()), Default::default());
+        Self { file, seen, insists, is_visiting, edition, told }
     }
 
     /// The next load publishes, whether or not the files have changed.

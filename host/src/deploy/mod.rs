@@ -238,10 +238,12 @@ impl Deployer {
             problems.push("run `flatrun build` first".to_owned());
         }
         let registered = [tools, self.registered.clone()].concat();
-        let told = self.agreement.as_ref().map(|_| self.problems());
+        let told = self.agreement.as_ref().and_then(|shared| shared.told.lock().clone());
         let (records, tables) = load.changes(programs.as_ref(), &problems, told.as_deref());
-        if !load.adopted.replace(&*self.store, &self.journal, &records, tables)? {
-            self.news.store(true, Ordering::Release);
+        match (load.adopted.replace(&*self.store, &self.journal, &records, tables)?, &self.agreement) {
+            (false, _) => self.news.store(true, Ordering::Release),
+            (true, Some(shared)) => *shared.told.lock() = Some(problems.clone()),
+            (true, None) => {}
         }
         problems.extend(warning);
         if let Some(programs) = programs {
@@ -284,7 +286,9 @@ impl Deployer {
             *unfinished.dead_end.write() = Some(problems.join("; "));
         }
         if self.current.read().is_some() {
-            let is_news = |problem: &&String| told.as_ref().is_none_or(|told| !told.contains(problem));
+            // Another host's change brings a load too, which is no reason to warn again.
+            let is_news =
+                |problem: &&String| self.agreement.is_none() || !self.problems.read().contains(problem);
             problems.iter().filter(is_news).for_each(|problem| tracing::warn!("{problem}"));
         }
         *self.problems.write() = problems;

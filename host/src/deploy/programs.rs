@@ -27,7 +27,7 @@ pub(super) struct Adopted {
     pub programs: BTreeMap<String, Program>,
     /// A reducer's digest, and whether a person confirmed it or rejected it.
     pub decided: Option<(String, bool)>,
-    /// Those that are in the journal already.
+    /// Those that are in the journal already. Among hosts, they are those of the last whose own changed.
     pub problems: Vec<String>,
 }
 
@@ -191,7 +191,7 @@ impl<'a> Load<'a> {
     }
 
     /// What the host's journal and the store must learn of this load. Where hosts share a store, each
-    /// has problems of its own, and says which it has `told` already.
+    /// has problems of its own, and after its first load says which it has `told` already.
     pub fn changes(
         &mut self,
         programs: Option<&Programs>,
@@ -200,7 +200,7 @@ impl<'a> Load<'a> {
     ) -> (Vec<Record>, Tables) {
         let before = &self.adopted;
         let mut after = before.clone();
-        if told.is_none() {
+        if told.is_none_or(|told| told != problems) {
             after.problems = problems.to_vec();
         }
         if let Some(programs) = programs {
@@ -216,8 +216,8 @@ impl<'a> Load<'a> {
                 .take_if(|(_, confirmed)| *confirmed && programs.reducer.as_deref().is_none_or(is_loaded));
         }
         let mut tables = if after == *before { Tables::default() } else { after.tables() };
-        let new_problems =
-            problems.iter().filter(|problem| !told.unwrap_or(&before.problems).contains(problem));
+        let known = [told.unwrap_or_default(), &before.problems];
+        let new_problems = problems.iter().filter(|problem| !known.iter().any(|all| all.contains(problem)));
         let mut records: Vec<Record> =
             new_problems.map(|reason| Record::LoadFailed { reason: reason.clone() }).collect();
         for Program { name, digest, settings, .. } in after.programs.values() {

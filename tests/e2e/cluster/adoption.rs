@@ -122,3 +122,27 @@ fn a_command_publishes_its_draft_only_when_it_is_alone_or_told_to() {
     laptop.tell("s", json!([])).exits(0);
     assert_eq!(edition(&Host::start(folder)), 3);
 }
+
+#[test]
+fn a_file_that_does_not_load_is_noted_once_each_time_that_it_breaks() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let folder = Project::empty();
+    let broken = |file: &str| config(&cluster, 1).replace("$GUESTS/puppet", file);
+    let failures = || {
+        let records = folder.run(&["log"]).exits(0).lines();
+        records.iter().filter(|record| record["kind"] == "load-failed").count()
+    };
+    for expected in [1, 2] {
+        folder.configure(&config(&cluster, 1));
+        folder.tell("s", json!([])).exits(0);
+        folder.configure(&broken("absent"));
+        (0..3).for_each(|_| assert_says(&folder.tell("s", json!([])).exits(0).stderr, &["absent"]));
+        assert_eq!(failures(), expected);
+    }
+
+    // Each load of one host brings a load of the others.
+    let hosts = ["lost", "missing"].map(|file| Host::start(Project::new(&broken(file))));
+    let _sound = start(&cluster, 2);
+    await_edition(&[&hosts[0], &hosts[1]], 2);
+    assert_eq!(failures(), 4);
+}
