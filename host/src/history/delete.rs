@@ -32,6 +32,13 @@ pub(crate) fn delete(task: &Task, session: &str, actor: String) -> Result<usize>
     let (began, mut poll) = (Instant::now(), FIRST_POLL);
     loop {
         let changing = task.changing()?;
+        // In this order, a session that is being opened meanwhile does not seem to have lost its head.
+        if !task.store().journal(session, 0, 0)?.is_empty() && task.store().head(session)?.is_none() {
+            let fence = task.await_fence(session, || Ok(()))?;
+            let remains = Doomed { session: session.to_owned(), fence, has_reached_out: false };
+            task.erase(vec![remains], Some(session), actor)?;
+            return task.reclaim().map(|()| 1);
+        }
         let family = task.family(session)?;
         if let Some(parent) = task.waiting_parent(session)? {
             return Err(Error::Conflict(format!(

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::store::{HOST, Head};
 
 const FIRST_PAGE: usize = 2;
-const PAGE: usize = 1000;
+pub(super) const PAGE: usize = 1000;
 
 impl Task {
     /// Calls `visit` for `session`, or for every session but those that are deleted meanwhile.

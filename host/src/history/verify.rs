@@ -6,6 +6,7 @@ use flatrun_kernel::state::{Id, State, Tables};
 use serde::{Deserialize, Serialize};
 
 use super::Task;
+use super::family::PAGE;
 use super::journal::damaged;
 use crate::error::{Error, Result};
 use crate::store::{Dump, HOST, Head};
@@ -46,12 +47,27 @@ pub(crate) fn verify(task: &Task, session: Option<&str>) -> Result<Verified> {
     if session.is_none() {
         let end = task.store().head(HOST)?.map_or(0, |head| head.seq);
         check.readable(HOST, "journal", task.each_line(HOST, end, |_, _| Ok(())))?;
+        check.find_headless()?;
     }
     task.each_session(session, |session| check.session(session).map(|()| check.found.sessions += 1))?;
     Ok(check.found)
 }
 
 impl Check<'_> {
+    /// No list of sessions has these.
+    fn find_headless(&mut self) -> Result<()> {
+        let mut after = HOST.to_owned();
+        loop {
+            self.task.go_on()?;
+            let mut page = self.task.store().journaled(&after, PAGE)?;
+            for (session, _) in page.iter().filter(|(_, has_head)| !has_head) {
+                self.report(session, "head", "it is missing, so the session can only be deleted".into());
+            }
+            let Some((last, _)) = page.pop() else { return Ok(()) };
+            after = last;
+        }
+    }
+
     fn session(&mut self, session: &str) -> Result<()> {
         let Some(dump) = self.readable(session, "tables", self.task.store().dump(session))? else {
             return Ok(());

@@ -143,6 +143,10 @@ pub(super) fn ids_sort_by_their_bytes_and_any_text_may_be_asked_for(store: &Subj
     assert_eq!(after("", usize::MAX), ids);
     assert_eq!(after("a", 2), ids[2..4]);
     assert_eq!(after("a\0z", 1), ids[2..3]);
+    store.write(&[&write("a b", 1, &["y".into()], &[]), &write(HOST, 0, &["x".into()], &[])]).unwrap();
+    let sound = ids.map(|id| (id.to_owned(), true));
+    assert_eq!(store.journaled("", usize::MAX).unwrap(), sound);
+    assert_eq!(store.journaled("a", 2).unwrap(), sound[2..4]);
     assert_eq!(store.ended("a", &Id::Message("\0".into())).unwrap(), None);
     assert!(!store.is_attached("a", "\0").unwrap());
     assert_eq!(store.journal("a", u64::MAX, 0).unwrap(), [""; 0]);

@@ -53,9 +53,8 @@ pub(super) fn due(at: u64, session: &str) -> Vec<u8> {
     [&[Table::Due as u8][..], &at.to_be_bytes(), session.as_bytes()].concat()
 }
 
-/// The session of a key that has no rest.
 pub(super) fn session(key: &[u8]) -> String {
-    text(&key[1..key.len() - 1])
+    text(key[1..].split(|&byte| byte == 0).next().unwrap_or_default())
 }
 
 /// The rest of a key in the KV.

@@ -136,6 +136,21 @@ impl Store for Local {
         self.range(range, limit, |key, head| Ok((keys::session(key), decode(head)?)))
     }
 
+    fn journaled(&self, after: &str, limit: usize) -> Result<Vec<(String, bool)>> {
+        self.with(|open| {
+            let (snapshot, mut found) = (open.db.snapshot(), Vec::<(String, bool)>::new());
+            while found.len() < limit {
+                let last = found.last().map_or(after, |(session, _)| session);
+                let rest = Table::Journal.end(last)..Table::Journal.table_end();
+                let Some(row) = snapshot.range(&open.journal, rest).next() else { break };
+                let session = keys::session(&row.key().map_err(failed)?);
+                let has_head = snapshot.contains_key(&open.tables, Table::Head.key(&session, &[]));
+                found.push((session, has_head.map_err(failed)?));
+            }
+            Ok(found)
+        })
+    }
+
     fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>> {
         if after.0 > until {
             return Ok(Vec::new());

@@ -54,6 +54,8 @@ pub(crate) trait Store: Erase + Send + Sync {
     fn head(&self, session: &str) -> Result<Option<Head>>;
     /// In order of id.
     fn heads(&self, after: &str, limit: usize) -> Result<Vec<(String, Head)>>;
+    /// The sessions that have a journal, in order of id, and whether each has a head. All do, but for damage.
+    fn journaled(&self, after: &str, limit: usize) -> Result<Vec<(String, bool)>>;
     /// What comes after `after`, is due by the time `until` and is not claimed, in order.
     fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>>;
     /// The lines after record `after`, until about `bytes` of them are read.

@@ -119,3 +119,20 @@ fn a_running_host_writes_no_more_once_a_newer_one_has_migrated_the_store() {
     assert_eq!(host.api.get("/healthz").0, 503);
     assert_unavailable(host.send("s", &json!({ "body": null })));
 }
+
+#[test]
+fn a_sessions_row_is_not_deleted_by_hand_and_one_that_is_lost_is_reported() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let folder = cluster.folder("a");
+    folder.tell("s", json!([{ "incr": "n" }])).exits(0);
+    let delete = "delete from flatrun.sessions where id = 's'";
+    cluster.database.sql(&format!("do $$ begin {delete}; exception when raise_exception then end $$"));
+    assert_eq!(folder.status("s")["state"], "idle");
+
+    cluster.database.sql(&format!("set session_replication_role = replica; {delete}"));
+    let damage = folder.run(&["verify"]).exits(1).line()["damage"].take();
+    assert_eq!((&damage[0]["session"], &damage[0]["table"]), (&json!("s"), &json!("head")));
+    folder.run(&["delete", "s"]).exits(0);
+    assert_sound(&folder);
+    assert_eq!(folder.tell("s", json!([{ "reply-get": "n" }])).exits(0).line()["reply"], Value::Null);
+}

@@ -69,6 +69,19 @@ fn a_broken_journal_or_blob_is_reported_and_its_session_can_be_deleted() {
 }
 
 #[test]
+fn a_journal_that_has_lost_its_head_is_reported_and_can_be_deleted() {
+    let project = Project::puppet("");
+    for session in ["a", "lost", "z"] {
+        project.tell(session, json!([{ "incr": "n" }])).exits(0);
+    }
+    tamper(&project, "tables", |tables| tables.remove(b"hlost\0").unwrap());
+    assert_eq!(damage(&project), json!([["lost", "head"]]));
+    project.run(&["delete", "lost"]).exits(0);
+    assert_sound(&project);
+    assert_eq!(reply(project.tell("lost", json!([{ "reply-get": "n" }]))), Value::Null);
+}
+
+#[test]
 fn a_session_that_is_being_written_is_found_sound() {
     let project = Project::puppet("");
     let _host = project.serve(&[]);

@@ -72,6 +72,14 @@ CREATE TABLE flatrun.mail (
     PRIMARY KEY (recipient, id)
 );
 
+-- A journal that has lost its row here would fail the first commit of the next session with its id.
+CREATE FUNCTION flatrun.refuse_deletion() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'a session is more than this row' USING HINT = 'Use `flatrun delete` or `flatrun prune`.';
+END $$;
+CREATE TRIGGER refuse_deletion AFTER DELETE ON flatrun.sessions
+    FOR EACH ROW WHEN (OLD.seq > 0 OR OLD.id = '') EXECUTE FUNCTION flatrun.refuse_deletion();
+
 CREATE FUNCTION flatrun.add_host(me bigint, name text, lease double precision) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO flatrun.hosts VALUES (me, name, clock_timestamp() + make_interval(secs => lease));

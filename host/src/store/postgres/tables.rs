@@ -27,6 +27,19 @@ impl Store for Postgres {
         rows.iter().map(|row| Ok((column(row, "id")?, head(row)?))).collect()
     }
 
+    fn journaled(&self, after: &str, limit: usize) -> Result<Vec<(String, bool)>> {
+        // One step in the index for each session, however long its journal.
+        let sql = "WITH RECURSIVE found (id) AS (
+                SELECT min(session) FROM flatrun.journal WHERE session > $1
+                UNION ALL
+                SELECT (SELECT min(session) FROM flatrun.journal WHERE session > id) FROM found WHERE id IS NOT NULL
+            )
+            SELECT id, coalesce((SELECT seq > 0 FROM flatrun.sessions WHERE id = found.id), false) AS has_head
+            FROM found WHERE id IS NOT NULL LIMIT $2";
+        let rows = self.query(sql, &[&after, &bigint(limit)])?;
+        rows.iter().map(|row| Ok((column(row, "id")?, column(row, "has_head")?))).collect()
+    }
+
     fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>> {
         let sql = "SELECT due, id FROM flatrun.sessions WHERE (due, id) > ($1, $2) AND due <= $3
             AND (owner IS NULL OR owner NOT IN (SELECT id FROM flatrun.hosts)) ORDER BY due, id LIMIT $4";
