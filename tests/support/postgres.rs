@@ -113,10 +113,31 @@ impl Postgres {
         let authority = self.authority("ca");
         let signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"];
         run(self.certify("server").args(signed).args(["-addext", "basicConstraints=critical,CA:FALSE"]));
-        fs::write(self.folder.path.join("data/pg_hba.conf"), "hostssl all all 127.0.0.1/32 scram-sha-256\n")
-            .expect("the folder is ours");
+        self.admit_by("scram-sha-256");
         self.configure("ssl = on\nssl_cert_file = '../server.pem'\nssl_key_file = '../server.key'");
         authority
+    }
+
+    /// As `require_tls`, and then takes no password, but a certificate from that authority.
+    pub fn require_certificates(&mut self) {
+        self.require_tls();
+        self.admit_by("cert");
+        self.configure("ssl_ca_file = '../ca.pem'");
+    }
+
+    /// A new certificate for a role and its key, in PEM. Without extensions, OpenSSL before 3.2 makes version 1.
+    pub fn identity(&self, role: &str, authority: &str, has_extensions: bool) -> [String; 2] {
+        run(&mut self.certify(role));
+        let mut sign = self.folder.command("openssl");
+        sign.args(["x509", "-in", &format!("{role}.pem"), "-CA", &format!("{authority}.pem")]);
+        sign.args(["-CAkey", &format!("{authority}.key")]).args((!has_extensions).then_some("-clrext"));
+        let key = fs::read_to_string(self.folder.path.join(format!("{role}.key")));
+        [run(&mut sign), key.expect("openssl made it")]
+    }
+
+    fn admit_by(&self, method: &str) {
+        fs::write(self.folder.path.join("data/pg_hba.conf"), format!("hostssl all all 127.0.0.1/32 {method}\n"))
+            .expect("the folder is ours");
     }
 
     /// The PEM file of a new certificate authority.

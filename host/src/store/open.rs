@@ -47,8 +47,8 @@ pub(crate) fn files(config: &Config) -> Vec<PathBuf> {
     let files = std::iter::once(config.store.clone());
     #[cfg(feature = "postgres")]
     let files = files.chain(config.database.iter().flat_map(|database| {
-        let roots = super::postgres::Address::read(database).ok().and_then(|address| address.roots);
-        roots.into_iter().chain(database.url_file())
+        use super::postgres::Address;
+        Address::read(database).into_iter().flat_map(Address::into_files).chain(database.url_file())
     }));
     files.collect()
 }

@@ -125,6 +125,47 @@ fn each_sslmode_checks_what_it_does_in_libpq() {
 }
 
 #[test]
+fn a_certificate_stands_in_for_the_password_and_can_be_renewed_under_a_running_host() {
+    let mut cluster = Cluster::new(LONG_LEASE);
+    cluster.database.require_certificates();
+    cluster.database.authority("stranger");
+    let url = cluster.database.url().replace(&format!(":{PASSWORD}"), "");
+    let folder = cluster.folder_at("a", &format!("{url}?sslcert=me.pem&sslkey=me.key"));
+    let give = |folder: &Project, [certificate, key]: [&str; 2]| {
+        folder.write("me.pem", certificate);
+        folder.write("me.key", key);
+    };
+    let [certificate, key] = cluster.database.identity("tester", "ca", true);
+    let [other_role, other_key] = cluster.database.identity("guest", "ca", true);
+    let [unknown, unknown_key] = cluster.database.identity("tester", "stranger", true);
+    for (files, code, words) in [
+        ([&certificate, &other_key], 2, "not the key"),
+        ([&certificate, &certificate], 2, "no private key"),
+        ([&key, &key], 2, "no certificate"),
+        ([&other_role, &other_key], 1, "certificate authentication failed"),
+    ] {
+        give(&folder, files.map(String::as_str));
+        assert_says(&folder.run(&["sessions"]).exits(code).line()["message"], &[words]);
+    }
+    give(&folder, [&unknown, &unknown_key]);
+    folder.run(&["sessions"]).exits(1);
+    assert_says(&cluster.folder_at("a", &url).run(&["sessions"]).exits(1).stderr, &["client certificate"]);
+
+    let [certificate, key] = [certificate, key].map(|pem| format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n")));
+    give(&folder, [&certificate, &key]);
+    let host = Host::start(folder);
+    let held = host.hold("s");
+    // The authority is made anew, so the certificate that the host began with is refused.
+    cluster.database.require_certificates();
+    host.await_health(503);
+    let [certificate, key] = cluster.database.identity("tester", "ca", false);
+    give(&host.project, [&certificate, &key]);
+    host.await_health(200);
+    host.tell("s", json!([]));
+    assert!(held.attempt(1).is_alive());
+}
+
+#[test]
 fn a_host_keeps_to_its_pool_and_one_connection_more() {
     let cluster = Cluster::new(LONG_LEASE);
     let role = format!("create role app login password '{PASSWORD}' connection limit 3");

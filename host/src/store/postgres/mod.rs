@@ -5,6 +5,7 @@ mod cluster;
 mod commit;
 mod connect;
 mod fault;
+mod identity;
 mod io;
 mod schema;
 mod tables;

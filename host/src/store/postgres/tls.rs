@@ -14,6 +14,8 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
+use super::identity::{Identity, IdentityFiles};
+
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(super) enum Check {
     Nothing,
@@ -30,18 +32,29 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+/// `option` is the URL's name for the file.
+pub(super) fn unusable(option: &str, file: &Path, why: &str) -> String {
+    format!("cannot use the `{option}` {}: {why}", file.display())
+}
+
+pub(super) fn read_pem(option: &str, file: &Path) -> Result<String, String> {
+    let text = std::fs::read_to_string(file).map_err(|why| unusable(option, file, &why.to_string()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub(super) fn certificates(option: &str, file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    match Vec::from_iter(CertificateDer::pem_slice_iter(read_pem(option, file)?.as_bytes()).flatten()) {
+        none if none.is_empty() => Err(unusable(option, file, "it holds no certificate in PEM")),
+        found => Ok(found),
+    }
+}
+
 /// With no file of `roots`, the system's serve.
-pub(super) fn connector(check: Check, roots: Option<&Path>) -> Result<MakeRustlsConnect, String> {
+pub(super) fn connector(check: Check, roots: Option<&Path>, identity: Option<IdentityFiles>) -> Result<MakeRustlsConnect, String> {
     let (mut store, mut pinned) = (RootCertStore::empty(), Vec::new());
     if let Some(file) = roots {
-        let unusable = |why: String| format!("cannot use the `sslrootcert` {}: {why}", file.display());
-        let text = std::fs::read_to_string(file).map_err(|why| unusable(why.to_string()))?;
-        let found = CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes());
-        pinned.extend(found.flatten());
+        pinned = certificates("sslrootcert", file)?;
         store.add_parsable_certificates(pinned.clone());
-        if pinned.is_empty() {
-            return Err(unusable("it holds no certificate in PEM".to_owned()));
-        }
     } else if check > Check::Nothing {
         store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     }
@@ -55,7 +68,10 @@ pub(super) fn connector(check: Check, roots: Option<&Path>) -> Result<MakeRustls
         .map_err(|why| why.to_string())?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
+    Ok(MakeRustlsConnect::new(match identity {
+        Some(files) => config.with_client_cert_resolver(Arc::new(Identity::new(files, Arc::clone(provider))?)),
+        None => config.with_no_client_auth(),
+    }))
 }
 
 impl ServerCertVerifier for Verifier {
