@@ -27,7 +27,7 @@ fuzz: guests
 	FLATRUN_FUZZ=$(CASES) FLATRUN_SEEDS=$(CASES) $(KERNEL_TEST) fuzz any_outcome
 	FLATRUN_FUZZ=$(CASES) cargo test --locked -p flatrun --lib --test e2e fuzz
 
-# FIXTURE names the version. The folder of one that is released is never made again.
+# FIXTURE names the version, and DATABASE_URL an empty database. The folder of one that is released is never made again.
 fixtures: guests
 	cargo build --locked
 	scripts/make-fixtures $(FLATRUN) tests/fixtures/$(or $(FIXTURE),$(error give a version, as in FIXTURE=0.1))

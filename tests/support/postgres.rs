@@ -72,9 +72,26 @@ impl Postgres {
     /// A line for each row, with `|` between its columns.
     #[track_caller]
     pub fn sql(&self, statements: &str) -> String {
+        self.psql(&["--no-align", "--tuples-only", "--command", statements])
+    }
+
+    /// Runs what `pg_dump` wrote.
+    pub fn restore(&self, dump: &[u8]) {
+        fs::write(self.folder.path.join("dump.sql"), dump).expect("the folder is ours");
+        self.psql(&["--set=ON_ERROR_STOP=1", "--file=dump.sql"]);
+    }
+
+    /// The statements that would make its tables, indexes and functions.
+    pub fn definitions(&self) -> Vec<String> {
+        let dump = run(self.folder.command(BINARIES.join("pg_dump")).arg("--schema-only").arg(self.url()));
+        // psql's own commands carry a random key.
+        dump.lines().filter(|line| !line.starts_with('\\')).map(str::to_owned).collect()
+    }
+
+    #[track_caller]
+    fn psql(&self, args: &[&str]) -> String {
         let mut psql = self.folder.command(BINARIES.join("psql"));
-        psql.args(["--no-psqlrc", "--no-align", "--tuples-only", "--quiet", "--command", statements]);
-        run(psql.arg(self.url())).trim_end().to_owned()
+        run(psql.args(["--no-psqlrc", "--quiet"]).args(args).arg(self.url())).trim_end().to_owned()
     }
 
     /// As in a crash: there is no checkpoint, and the next start recovers from the log.
@@ -125,19 +142,36 @@ impl Postgres {
         self.configure("ssl_ca_file = '../ca.pem'");
     }
 
-    /// A new certificate for a role and its key, in PEM. Without extensions, OpenSSL before 3.2 makes version 1.
-    pub fn identity(&self, role: &str, authority: &str, has_extensions: bool) -> [String; 2] {
-        run(&mut self.certify(role));
-        let mut sign = self.folder.command("openssl");
-        sign.args(["x509", "-in", &format!("{role}.pem"), "-CA", &format!("{authority}.pem")]);
-        sign.args(["-CAkey", &format!("{authority}.key")]).args((!has_extensions).then_some("-clrext"));
-        let key = fs::read_to_string(self.folder.path.join(format!("{role}.key")));
-        [run(&mut sign), key.expect("openssl made it")]
+    /// A new certificate for a role and its key, in PEM. Made from a request, as in PostgreSQL's manual, it is
+    /// of version 1 with OpenSSL before 3.2.
+    pub fn identity(&self, role: &str, authority: &str, is_from_request: bool) -> [String; 2] {
+        let [certificate, key] = ["pem", "key"].map(|kind| format!("{role}.{kind}"));
+        let signed = ["-CA", &format!("{authority}.pem"), "-CAkey", &format!("{authority}.key")];
+        run(self.certify(role).args(signed));
+        if is_from_request {
+            let openssl = || self.folder.command("openssl");
+            run(openssl().args([
+                "req",
+                "-new",
+                "-key",
+                &key,
+                "-subj",
+                &format!("/CN={role}"),
+                "-out",
+                "csr",
+            ]));
+            run(openssl().args(["x509", "-req", "-in", "csr", "-out", &certificate]).args(signed));
+        }
+        [certificate, key]
+            .map(|file| fs::read_to_string(self.folder.path.join(file)).expect("openssl made it"))
     }
 
     fn admit_by(&self, method: &str) {
-        fs::write(self.folder.path.join("data/pg_hba.conf"), format!("hostssl all all 127.0.0.1/32 {method}\n"))
-            .expect("the folder is ours");
+        fs::write(
+            self.folder.path.join("data/pg_hba.conf"),
+            format!("hostssl all all 127.0.0.1/32 {method}\n"),
+        )
+        .expect("the folder is ours");
     }
 
     /// The PEM file of a new certificate authority.

@@ -79,7 +79,8 @@ pub(crate) fn digests_in_force(store: &dyn Store) -> Result<BTreeSet<String>> {
 
 impl Agreement {
     pub fn new(file: PathBuf, is_visiting: bool) -> Self {
-        let (seen, (insists, edition, told)) = (Mutex::new(fs::read_to_string(&file).ok()), Default::default());
+        let (seen, (insists, edition, told)) =
+            (Mutex::new(fs::read_to_string(&file).ok()), Default::default());
         Self { file, seen, insists, is_visiting, edition, told }
     }
 

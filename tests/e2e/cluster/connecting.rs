@@ -135,30 +135,30 @@ fn a_certificate_stands_in_for_the_password_and_can_be_renewed_under_a_running_h
         folder.write("me.pem", certificate);
         folder.write("me.key", key);
     };
-    let [certificate, key] = cluster.database.identity("tester", "ca", true);
-    let [other_role, other_key] = cluster.database.identity("guest", "ca", true);
-    let [unknown, unknown_key] = cluster.database.identity("tester", "stranger", true);
+    let [certificate, key] = cluster.database.identity("tester", "ca", false);
+    let [other_role, other_key] = cluster.database.identity("guest", "ca", false);
+    let [unknown, unknown_key] = cluster.database.identity("tester", "stranger", false);
     for (files, code, words) in [
         ([&certificate, &other_key], 2, "not the key"),
         ([&certificate, &certificate], 2, "no private key"),
         ([&key, &key], 2, "no certificate"),
         ([&other_role, &other_key], 1, "certificate authentication failed"),
+        ([&unknown, &unknown_key], 1, "does not take the `sslcert`"),
     ] {
         give(&folder, files.map(String::as_str));
         assert_says(&folder.run(&["sessions"]).exits(code).line()["message"], &[words]);
     }
-    give(&folder, [&unknown, &unknown_key]);
-    folder.run(&["sessions"]).exits(1);
     assert_says(&cluster.folder_at("a", &url).run(&["sessions"]).exits(1).stderr, &["client certificate"]);
 
-    let [certificate, key] = [certificate, key].map(|pem| format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n")));
+    let [certificate, key] =
+        [certificate, key].map(|pem| format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n")));
     give(&folder, [&certificate, &key]);
     let host = Host::start(folder);
     let held = host.hold("s");
     // The authority is made anew, so the certificate that the host began with is refused.
     cluster.database.require_certificates();
     host.await_health(503);
-    let [certificate, key] = cluster.database.identity("tester", "ca", false);
+    let [certificate, key] = cluster.database.identity("tester", "ca", true);
     give(&host.project, [&certificate, &key]);
     host.await_health(200);
     host.tell("s", json!([]));

@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use super::host::SERVE;
 use super::*;
+use crate::proof::fixtures::{assert_goes_on, first_versions_files, unzipped};
 use crate::support::{Client, Running};
 
 const TABLES: &str = "select table_schema, table_name from information_schema.tables \
@@ -35,6 +36,18 @@ fn hosts_that_start_at_once_on_an_empty_database_make_one_store() {
 
     let adoptions = folders[0].run(&["log"]).exits(0).lines();
     assert_eq!(adoptions.iter().filter(|record| record["program"] == "p").count(), 1, "{adoptions:?}");
+}
+
+#[test]
+fn the_first_versions_database_goes_on_and_becomes_like_a_new_one() {
+    let (old, new) = (Cluster::new(LONG_LEASE), Cluster::new(LONG_LEASE));
+    old.database.restore(&unzipped("postgres.sql.gz"));
+    assert_goes_on(first_versions_files(&format!("store = {}\n", old.store())));
+
+    new.folder("a").run(&["sessions"]).exits(0);
+    let (old, new) = (old.database.definitions(), new.database.definitions());
+    let difference = old.iter().zip(&new).find(|(old, new)| old != new);
+    assert!(old == new, "a change to the schema needs a step of its own in `STEPS`: {difference:?}");
 }
 
 #[track_caller]

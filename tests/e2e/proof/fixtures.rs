@@ -1,15 +1,37 @@
 //! What the first version wrote and built. `scripts/make-fixtures` says what is in it.
 
+use std::fs;
+use std::path::PathBuf;
+
 use super::*;
 
-fn first_version() -> Project {
-    let (project, fixture) =
-        (Project::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/0.1"));
-    for name in ["flatrun.toml", "script.jsonl", "order.wasm"] {
-        std::fs::copy(fixture.join(name), project.path(name)).unwrap();
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/0.1").join(name)
+}
+
+pub fn unzipped(name: &str) -> Vec<u8> {
+    let output = Command::new("gzip").arg("-dc").arg(fixture(name)).output().unwrap();
+    assert!(output.status.success(), "{name}");
+    output.stdout
+}
+
+/// With no store. `first_lines` go at the top of its config.
+pub fn first_versions_files(first_lines: &str) -> Project {
+    let project = Project::empty();
+    for name in ["script.jsonl", "order.wasm"] {
+        fs::copy(fixture(name), project.path(name)).unwrap();
     }
+    project.write(
+        "flatrun.toml",
+        first_lines.to_owned() + &fs::read_to_string(fixture("flatrun.toml")).unwrap(),
+    );
+    project
+}
+
+fn first_version() -> Project {
+    let project = first_versions_files("");
     let mut tar = Command::new("tar");
-    tar.args(["--no-same-owner", "-xzf"]).arg(fixture.join("store.tar.gz")).current_dir(project.path(""));
+    tar.args(["--no-same-owner", "-xzf"]).arg(fixture("store.tar.gz")).current_dir(project.path(""));
     assert!(tar.status().unwrap().success());
     project
 }
@@ -18,9 +40,7 @@ fn send(project: &Project, session: &str, topic: &str, id: &str, body: Value) ->
     project.run(&["send", session, "--topic", topic, "--id", id, "--data", &body.to_string()]).line()
 }
 
-#[test]
-fn the_first_versions_store_opens_verifies_and_goes_on() {
-    let project = first_version();
+pub fn assert_goes_on(project: Project) {
     verify(&project);
     let states: Vec<_> = project
         .run(&["sessions"])
@@ -49,6 +69,19 @@ fn the_first_versions_store_opens_verifies_and_goes_on() {
     assert_eq!(project.await_record("late", "turn-ended", 1)["reply"], order("expired", 0));
     assert_eq!(project.await_record("ada", "turn-ended", 5)["reply"], "You said: and then this");
     verify(&project);
+}
+
+#[test]
+fn the_first_versions_store_opens_verifies_and_goes_on() {
+    assert_goes_on(first_version());
+}
+
+#[test]
+fn the_first_versions_export_is_imported_and_goes_on() {
+    let project = first_versions_files("");
+    project.write("export.jsonl", unzipped("export.jsonl.gz"));
+    project.run(&["import", "export.jsonl"]).exits(0);
+    assert_goes_on(project);
 }
 
 #[test]

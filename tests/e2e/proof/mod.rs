@@ -1,7 +1,7 @@
 //! The real binary under kills, a full disk, damage, mutated input and each of its limits.
 
 mod damage;
-mod fixtures;
+pub mod fixtures;
 mod full_disk;
 mod fuzz;
 mod kills;

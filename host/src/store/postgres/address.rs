@@ -59,7 +59,8 @@ impl Address {
         if place[credentials..].contains('@') {
             return Err("write an `@` in a name or password as `%40`".to_owned());
         }
-        let (mut mode, mut roots, mut certificate, mut key, mut others) = (None, None, None, None, Vec::new());
+        let (mut mode, mut roots, mut certificate, mut key, mut others) =
+            (None, None, None, None, Vec::new());
         for pair in query.trim_start_matches('?').split_terminator('&') {
             match pair.split_once('=') {
                 Some(("sslmode", value)) => mode = Some(value),
@@ -100,7 +101,12 @@ impl Address {
             server.ssl_mode(mode).target_session_attrs(TargetSessionAttrs::ReadWrite);
             Ok(server)
         });
-        Ok(Self { servers: servers.collect::<Result<_, _>>()?, check, roots: roots.map(|file| dir.join(file)), identity })
+        Ok(Self {
+            servers: servers.collect::<Result<_, _>>()?,
+            check,
+            roots: roots.map(|file| dir.join(file)),
+            identity,
+        })
     }
 }
 

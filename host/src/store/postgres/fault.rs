@@ -3,6 +3,7 @@
 use std::error::Error as _;
 use std::io;
 
+use rustls::AlertDescription::{CertificateExpired, CertificateRevoked, UnknownCA};
 use tokio_postgres::error::SqlState;
 
 use crate::error::Error;
@@ -45,7 +46,11 @@ impl From<tokio_postgres::Error> for Fault {
         }
         let why = error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
         let io = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
-        if let Some(rustls::Error::InvalidCertificate(_)) = io.and_then(|io| io.get_ref()?.downcast_ref()) {
+        let tls = io.and_then(|io| io.get_ref()?.downcast_ref());
+        if let Some(rustls::Error::AlertReceived(UnknownCA | CertificateExpired | CertificateRevoked)) = tls {
+            return Self::Refused(format!("{why}; the server does not take the `sslcert`"));
+        }
+        if let Some(rustls::Error::InvalidCertificate(_)) = tls {
             return Self::Refused(format!(
                 "{why}. Name the server's own certificate as `sslrootcert`, or else its issuer's; then it \
                  must be of X.509 version 3, and for `verify-full` have the URL's host as an alternative name"

@@ -50,7 +50,11 @@ pub(super) fn certificates(option: &str, file: &Path) -> Result<Vec<CertificateD
 }
 
 /// With no file of `roots`, the system's serve.
-pub(super) fn connector(check: Check, roots: Option<&Path>, identity: Option<IdentityFiles>) -> Result<MakeRustlsConnect, String> {
+pub(super) fn connector(
+    check: Check,
+    roots: Option<&Path>,
+    identity: Option<IdentityFiles>,
+) -> Result<MakeRustlsConnect, String> {
     let (mut store, mut pinned) = (RootCertStore::empty(), Vec::new());
     if let Some(file) = roots {
         pinned = certificates("sslrootcert", file)?;
@@ -69,7 +73,9 @@ pub(super) fn connector(check: Check, roots: Option<&Path>, identity: Option<Ide
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
     Ok(MakeRustlsConnect::new(match identity {
-        Some(files) => config.with_client_cert_resolver(Arc::new(Identity::new(files, Arc::clone(provider))?)),
+        Some(files) => {
+            config.with_client_cert_resolver(Arc::new(Identity::new(files, Arc::clone(provider))?))
+        }
         None => config.with_no_client_auth(),
     }))
 }
