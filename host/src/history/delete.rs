@@ -57,7 +57,11 @@ pub(crate) fn delete(task: &Task, session: &str, actor: String) -> Result<usize>
                 "`{session}` was stopped and not deleted: it is still being sent messages, or has posts that a full inbox has yet to take"
             )));
         }
-        for (member, _) in family.iter().filter(|(member, _)| !is_halted(&task.state(member))) {
+        let members = family.iter().map(|(member, _)| member);
+        let running: BTreeSet<&String> = members.filter(|member| !is_halted(&task.state(member))).collect();
+        // Parents first: one that saw its child stop would run its join, and go on with the turn.
+        let is_below_another = |member: &str| matches!(task.parent(member), Ok(Some(parent)) if running.contains(&parent.session));
+        for member in running.iter().filter(|member| !is_below_another(member)) {
             task.runtime.deployer.current()?;
             let command =
                 Command::Stop { turn: None, reason: Some("it is being deleted".into()), hold: true };
