@@ -174,7 +174,7 @@ fn commits_that_were_never_synced_may_be_gone() {
     assert_eq!(held(&open(&dir).unwrap()).unwrap(), COMMITS);
 }
 
-fn damage(rng: &mut Rng, files: &mut Files) -> String {
+fn damage(rng: &mut Rng, files: &mut Files) -> (String, usize) {
     let names: Vec<_> = files.keys().cloned().chain(vec![LOG.to_owned(); 8]).collect();
     let name = pick(rng, &names);
     let bytes = files.get_mut(&name).unwrap();
@@ -185,26 +185,31 @@ fn damage(rng: &mut Rng, files: &mut Files) -> String {
         2 => bytes.iter_mut().skip(at).take(512).for_each(|byte| *byte = 0),
         _ => bytes.iter_mut().skip(at).take(1).for_each(|byte| *byte ^= 1 << rng.u8(..8)),
     }
-    format!("{name} at {at}")
+    (name, at)
 }
 
 #[test]
 fn fuzz_any_damage_is_harmless_or_reported_and_left_as_it_is() {
     fuzz(150, |rng| {
-        let mut place = String::new();
+        let mut place = Default::default();
         let (dir, files) = store_with(|files| place = damage(rng, files));
-        match open(&dir).and_then(|store| held(&store)) {
-            Ok(count) => {
-                assert_eq!(count, COMMITS, "{place}");
-                true
+        let read = || open(&dir).map(|store| held(&store));
+        match read() {
+            Ok(Ok(count)) => {
+                assert_eq!(count, COMMITS, "{place:?}");
+                return true;
+            }
+            // A table's blocks are checked only when read, and by then fjall is at work on the other files.
+            Ok(Err(error)) => {
+                assert!(files_in(dir.path()).get(&place.0) == files.get(&place.0), "{place:?}: {error}");
+                assert!(!matches!(read(), Ok(Ok(_))), "{place:?}: {error}, but only once");
             }
             Err(error) => {
                 let mut now = files_in(dir.path());
-                // A table's blocks are checked only when read, and by then fjall may have added files.
                 now.retain(|name, _| files.contains_key(name));
-                assert!(now == files, "{place}: {error}");
-                false
+                assert!(now == files, "{place:?}: {error}");
             }
         }
+        false
     });
 }
