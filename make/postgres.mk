@@ -6,6 +6,7 @@ test bench: postgres
 postgres:
 	scripts/debian-tool "$(firstword $(wildcard /usr/lib/postgresql/*/bin/initdb) initdb)" postgresql
 	scripts/debian-tool openssl openssl
+	PATH=$$PATH:/usr/sbin scripts/debian-tool pgbouncer pgbouncer
 
 faults: ROUNDS = 20
 faults: guests postgres

@@ -41,6 +41,10 @@ impl From<tokio_postgres::Error> for Fault {
                 _ if *told.code() == SqlState::INSUFFICIENT_PRIVILEGE => Self::Refused(format!(
                     "{why}; the role must own the database, or the schema `flatrun` in it"
                 )),
+                // A prepared statement is another client's, or is gone.
+                "42P05" | "26000" => Self::Refused(format!(
+                    "{why}; connect directly, or through a pooler in session mode, not transaction mode"
+                )),
                 _ => Self::Refused(why),
             };
         }
