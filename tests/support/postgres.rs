@@ -99,6 +99,45 @@ impl Postgres {
         self.end(Signal::QUIT);
     }
 
+    /// A new server that follows this one.
+    pub fn standby(&self) -> Self {
+        let mut standby = Self { server: None, port: free_port(), folder: Folder::new() };
+        let mut copy = standby.folder.command(BINARIES.join("pg_basebackup"));
+        run(copy.args([
+            "-D",
+            "data",
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-sync",
+            "-d",
+            &self.url(),
+        ]));
+        standby.resume();
+        standby
+    }
+
+    /// Makes a standby the primary.
+    pub fn promote(&self) {
+        assert_eq!(self.sql("select pg_promote()"), "t");
+    }
+
+    /// Crashes, and a standby that has every commit takes its place and its port.
+    pub fn fail_over(&mut self) {
+        let mut standby = self.standby();
+        self.sql("alter system set synchronous_standby_names = '*'");
+        self.sql("select pg_reload_conf()");
+        while self.sql("select sync_state from pg_stat_replication") != "sync" {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        // It waits for the standby, which then has the commits that did not.
+        self.sql("comment on database postgres is 'followed'");
+        self.stop();
+        standby.promote();
+        standby.port = self.port;
+        standby.configure("");
+        *self = standby;
+    }
+
     /// Starts again on the same port, and returns once it takes connections.
     pub fn resume(&mut self) {
         assert!(self.server.is_none(), "PostgreSQL is running already");

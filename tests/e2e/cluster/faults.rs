@@ -172,3 +172,8 @@ fn nothing_is_lost_or_repeated_when_the_database_is_away_past_the_lease() {
         trial.cluster.database.resume();
     });
 }
+
+#[test]
+fn nothing_is_lost_or_repeated_when_a_synchronous_standby_takes_over() {
+    under_load(LONG_LEASE, |trial| trial.cluster.database.fail_over());
+}

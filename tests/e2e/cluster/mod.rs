@@ -2,12 +2,14 @@
 
 mod adoption;
 mod connecting;
+mod failovers;
 mod faults;
 mod gate;
 mod history;
 mod host;
 mod mishaps;
 mod outages;
+mod poolers;
 #[path = "../../support/postgres.rs"]
 mod postgres;
 mod relay;

@@ -14,7 +14,9 @@ CREATE TABLE flatrun.hosts (
     id bigint PRIMARY KEY,
     -- The machine and process, for people.
     name text NOT NULL,
-    expires timestamptz NOT NULL
+    expires timestamptz NOT NULL,
+    -- As it was when the host joined.
+    era text NOT NULL
 );
 
 -- Each host's last send, and its last commit to the hosts' own journal, so that one whose answer was
@@ -80,9 +82,23 @@ END $$;
 CREATE TRIGGER refuse_deletion AFTER DELETE ON flatrun.sessions
     FOR EACH ROW WHEN (OLD.seq > 0 OR OLD.id = '') EXECUTE FUNCTION flatrun.refuse_deletion();
 
+-- It changes whenever commits of this connection's kind may have been lost. A fail-over begins a new
+-- timeline, which names the log's files. It also resets the statistics, as does a crash.
+CREATE FUNCTION flatrun.era() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('synchronous_commit') <> 'off' THEN
+        BEGIN
+            RETURN left(pg_walfile_name(pg_current_wal_lsn()), 8);
+        EXCEPTION WHEN OTHERS THEN
+            -- Some managed servers do not show their log.
+        END;
+    END IF;
+    RETURN coalesce(extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()), 0);
+END $$;
+
 CREATE FUNCTION flatrun.add_host(me bigint, name text, lease double precision) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO flatrun.hosts VALUES (me, name, clock_timestamp() + make_interval(secs => lease));
+    INSERT INTO flatrun.hosts VALUES (me, name, clock_timestamp() + make_interval(secs => lease), flatrun.era());
     INSERT INTO flatrun.receipts (host) VALUES (me);
     NOTIFY flatrun;
 END $$;
@@ -91,6 +107,15 @@ CREATE FUNCTION flatrun.check_lease(me bigint) RETURNS void LANGUAGE plpgsql AS 
 BEGIN
     IF NOT EXISTS (SELECT FROM flatrun.hosts WHERE id = me AND expires > clock_timestamp()) THEN
         RAISE 'its lease has run out' USING ERRCODE = 'FR001';
+    END IF;
+END $$;
+
+-- What a host remembers of its claims, sessions and mail holds only within its era.
+CREATE FUNCTION flatrun.check_era(me bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM flatrun.check_lease(me);
+    IF (SELECT era FROM flatrun.hosts WHERE id = me) <> flatrun.era() THEN
+        RAISE 'the database has failed over or crashed, and may have lost commits' USING ERRCODE = 'FR001';
     END IF;
 END $$;
 

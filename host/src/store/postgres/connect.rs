@@ -23,7 +23,7 @@ const SETTINGS: &str = "SET default_transaction_isolation = 'read committed';
     SET standard_conforming_strings = on; SET statement_timeout = 0; SET lock_timeout = 0;
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;";
 /// A stronger setting of the server's, such as `remote_apply`, stands.
-const SYNC: &str = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+const SYNC: &str = "SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)";
 const NO_SYNC: &str = "SET synchronous_commit = off";
 
 /// How long a server has before the next is tried beside it.
@@ -99,6 +99,13 @@ impl Connector {
         client.batch_execute(&format!("{SETTINGS} {sync}")).await?;
         Ok((client, task))
     }
+
+    /// For a host that has joined. It is fenced out if the server may have lost commits since.
+    pub async fn reopen(&self) -> Result<(Client, JoinHandle<()>), tokio_postgres::Error> {
+        let (client, task) = self.open().await?;
+        client.batch_execute(&format!("SELECT flatrun.check_era({})", self.host)).await?;
+        Ok((client, task))
+    }
 }
 
 impl deadpool_postgres::Connect for Connector {
@@ -106,6 +113,6 @@ impl deadpool_postgres::Connect for Connector {
         &self,
         _: &tokio_postgres::Config,
     ) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), tokio_postgres::Error>> {
-        Box::pin(self.open())
+        Box::pin(self.reopen())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_postgres::Client;
 use tokio_util::task::AbortOnDropHandle;
@@ -18,7 +19,13 @@ pub(super) struct Line {
 
 impl Line {
     pub async fn open(connector: &Connector) -> Result<Self, Fault> {
-        let (client, driver) = connector.open().await?;
+        Self::listen(connector, connector.open().await?).await
+    }
+
+    async fn listen(
+        connector: &Connector,
+        (client, driver): (Client, JoinHandle<()>),
+    ) -> Result<Self, Fault> {
         let line = Self { client, driver: AbortOnDropHandle::new(driver) };
         line.client.batch_execute(&format!("LISTEN {EVERYONE}; LISTEN \"{}\"", connector.name())).await?;
         Ok(line)
@@ -72,7 +79,7 @@ impl Term {
     async fn renew(&self, line: Option<Line>) -> Result<Line, Fault> {
         let line = match line {
             Some(line) => line,
-            None => Line::open(&self.connector).await?,
+            None => Line::listen(&self.connector, self.connector.reopen().await?).await?,
         };
         let renew = "UPDATE flatrun.hosts SET expires = clock_timestamp() + make_interval(secs => $2)
             WHERE id = $1 AND (SELECT format FROM flatrun.meta) = $3";
