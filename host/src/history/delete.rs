@@ -60,7 +60,9 @@ pub(crate) fn delete(task: &Task, session: &str, actor: String) -> Result<usize>
         let members = family.iter().map(|(member, _)| member);
         let running: BTreeSet<&String> = members.filter(|member| !is_halted(&task.state(member))).collect();
         // Parents first: one that saw its child stop would run its join, and go on with the turn.
-        let is_below_another = |member: &str| matches!(task.parent(member), Ok(Some(parent)) if running.contains(&parent.session));
+        let is_below_another = |member: &str| {
+            task.parent(member).ok().flatten().is_some_and(|parent| running.contains(&parent.session))
+        };
         for member in running.iter().filter(|member| !is_below_another(member)) {
             task.runtime.deployer.current()?;
             let command =
