@@ -26,7 +26,7 @@ use crate::store::HostId;
 
 const RENEWALS_IN_A_LEASE: u32 = 4;
 const RETRY: Duration = Duration::from_millis(50);
-/// For a database that takes the connection and says nothing.
+/// For a database that takes the connection and says nothing, as a pooler does while its server is away.
 const GREETING: Duration = Duration::from_secs(10);
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -56,7 +56,7 @@ impl Term {
         over: CancellationToken,
     ) -> Result<Arc<Self>, Fault> {
         let (host, lease) = (connector.host, connector.config.lease);
-        let mut line = timeout(GREETING, Line::open(&connector)).await.map_err(|_| Fault::silence())??;
+        let mut line = Line::open(&connector).await?;
         schema::migrate(&mut line.client).await?;
         let name = format!("{} {}", whoami::hostname().unwrap_or_default(), std::process::id());
         let join = async {

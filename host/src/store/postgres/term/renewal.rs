@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_postgres::Client;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Connector, Fault, RETRY, Term, schema};
+use super::{Connector, Fault, GREETING, RETRY, Term, schema};
 use crate::error::Error;
 use crate::store::postgres::connect::EVERYONE;
 
@@ -19,16 +19,20 @@ pub(super) struct Line {
 
 impl Line {
     pub async fn open(connector: &Connector) -> Result<Self, Fault> {
-        Self::listen(connector, connector.open().await?).await
+        Self::listen(connector, connector.open()).await
     }
 
     async fn listen(
         connector: &Connector,
-        (client, driver): (Client, JoinHandle<()>),
+        connection: impl Future<Output = Result<(Client, JoinHandle<()>), tokio_postgres::Error>>,
     ) -> Result<Self, Fault> {
-        let line = Self { client, driver: AbortOnDropHandle::new(driver) };
-        line.client.batch_execute(&format!("LISTEN {EVERYONE}; LISTEN \"{}\"", connector.name())).await?;
-        Ok(line)
+        let listen = async {
+            let (client, driver) = connection.await?;
+            let line = Self { client, driver: AbortOnDropHandle::new(driver) };
+            line.client.batch_execute(&format!("LISTEN {EVERYONE}; LISTEN \"{}\"", connector.name())).await?;
+            Ok(line)
+        };
+        timeout(GREETING, listen).await.map_err(|_| Fault::silence())?
     }
 }
 
@@ -79,7 +83,7 @@ impl Term {
     async fn renew(&self, line: Option<Line>) -> Result<Line, Fault> {
         let line = match line {
             Some(line) => line,
-            None => Line::listen(&self.connector, self.connector.reopen().await?).await?,
+            None => Line::listen(&self.connector, self.connector.reopen()).await?,
         };
         let renew = "UPDATE flatrun.hosts SET expires = clock_timestamp() + make_interval(secs => $2)
             WHERE id = $1 AND (SELECT format FROM flatrun.meta) = $3";
