@@ -146,16 +146,18 @@ fn an_import_that_is_killed_is_all_there_or_not_at_all() {
     }
     let to = Project::puppet("");
     to.write("in.jsonl", export(&from, &[]));
-    until("a kill in mid-import", || {
-        let (host, _) = to.serve(&[]);
-        let importing = to.start(&["import", "in.jsonl"]);
-        until("its first session", || (Client::local(&to).get("/v1/sessions").1 != json!([])).then_some(()));
-        drop((importing, host));
-        let left = sessions(&to);
-        assert!(left.is_empty() || left.len() == 4, "{left:?}");
-        to.run(&["prune", "--older-than", "1s"]).exits(0);
-        left.is_empty().then_some(())
-    });
-    to.run(&["import", "in.jsonl"]).exits(0);
+    to.run(&["adopt"]).exits(0);
+    let mut kills_amid_sessions = 0;
+    for commits in 1.. {
+        assert_eq!(to.start_to_die_after(commits, &["import", "in.jsonl"]).wait().code, None);
+        // Before a host has had the chance to undo it.
+        let heads =
+            tamper(&to, "tables", |tables| ["ha\0", "hd\0"].map(|key| tables.contains_key(key).unwrap()));
+        kills_amid_sessions += usize::from(heads == [true, false]);
+        if !sessions(&to).is_empty() {
+            break;
+        }
+    }
+    assert_ne!(kills_amid_sessions, 0);
     assert_eq!(to.run(&["verify"]).exits(0).line()["sessions"], 4);
 }

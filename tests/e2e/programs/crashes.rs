@@ -2,34 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use rustix::process::Signal;
-
 use super::*;
-use crate::support::{Running, until};
+use crate::support::{child, seal, spawn};
 
-fn kill(process: Running) -> Ran {
-    process.signal(Signal::KILL);
-    process.wait()
+/// Runs a command again and again, killed ever later, until it ends by itself. Gives that last run.
+fn despite_kills(project: &Project, args: &[&str], mut after_kill: impl FnMut(Ran)) -> Ran {
+    // So that the first commit is the command's own.
+    project.run(&["adopt"]).exits(0);
+    // Twice at each count. At one it is exact, whichever threads commit: the message, then its first run.
+    for commits in (2..200).map(|n| n / 2) {
+        match project.start_to_die_after(commits, args).wait() {
+            killed @ Ran { code: None, .. } => after_kill(killed),
+            ended => return ended,
+        }
+    }
+    panic!("it starts over after each kill");
 }
 
-fn await_seq(project: &Project, session: &str, seq: u64) {
-    until("the journal to grow", || {
-        (project.run(&["status", session]).line()["seq"].as_u64()? > seq).then_some(())
+/// Sends `request` for `items` pieces of work.
+fn survives(request: &str, items: usize) {
+    let (project, body) = (project_of("steps", ""), json!({ request: items }).to_string());
+    let mut kills_amid_work = 0;
+    let last = despite_kills(&project, &["send", "s", "--data", &body, "--id", "m"], |_| {
+        kills_amid_work += usize::from(project.status("s")["open_work"] != json!([]));
     });
-}
-
-/// Sends `request` for `items` pieces of work, kills the host past record `seq`, and has the next finish.
-fn survives(request: &str, items: usize, seq: u64) {
-    let body = json!({ request: items });
-    let project = until("a kill that lands inside the turn", || {
-        let project = project_of("steps", "");
-        let (host, _) = project.serve(&[]);
-        send(&project, "s", body.clone(), &["--id", "m", "--no-wait"]).exits(0);
-        await_seq(&project, "s", seq);
-        kill(host);
-        (project.status("s")["state"] == "running").then_some(project)
-    });
-    assert_eq!(reply(send(&project, "s", body, &["--id", "m"])), (0..items).sum::<usize>());
+    assert_ne!(kills_amid_work, 0);
+    assert_eq!(reply(last), (0..items).sum::<usize>());
 
     let journal = project.run(&["log", "s"]).lines();
     assert_eq!(column(&journal, "/seq"), Value::from_iter(1..=journal.len()));
@@ -40,28 +38,29 @@ fn survives(request: &str, items: usize, seq: u64) {
 }
 
 #[test]
-fn d1_a_chain_goes_on_after_a_kill() {
-    survives("chain", 500, 50);
+fn d1_a_chain_goes_on_after_each_kill() {
+    survives("chain", 30);
 }
 
 #[test]
-fn d1_a_fan_out_goes_on_after_a_kill() {
-    survives("fanout", 3000, 3000);
+fn d1_a_fan_out_goes_on_after_each_kill() {
+    survives("fanout", 3000);
 }
 
 #[test]
-fn d2_a_file_that_is_sent_again_after_a_kill_counts_once() {
-    const MESSAGES: usize = 300;
+fn d2_a_file_that_is_sent_again_after_each_kill_counts_once() {
+    const MESSAGES: usize = 50;
     let project = Project::puppet("");
     project.write("in.jsonl", json_lines(vec![json!({ "do": [{ "incr": "n" }] }); MESSAGES]));
     let args = ["send", "s", "--file", "in.jsonl", "--id", "f"];
-    let sender = project.start(&[&args[..], &["--no-wait"]].concat());
-    until("some receipts", || (sender.stdout().lines().count() > 20).then_some(()));
-    let receipts = kill(sender).lines();
-    assert_eq!(
-        column(&project.records("s", "message-admitted")[..receipts.len()], "/id"),
-        column(&receipts, "/id")
-    );
+    let mut kills_before_a_receipt = 0;
+    despite_kills(&project, &[&args[..], &["--no-wait"]].concat(), |killed| {
+        let (receipts, admitted) = (killed.lines(), project.records("s", "message-admitted"));
+        assert_eq!(column(&admitted[..receipts.len()], "/id"), column(&receipts, "/id"));
+        kills_before_a_receipt += usize::from(receipts.len() < admitted.len());
+    })
+    .exits(0);
+    assert_ne!(kills_before_a_receipt, 0);
 
     assert_eq!(column(&project.run(&args).exits(0).lines(), "/turn"), Value::from_iter(1..=MESSAGES));
     assert_eq!(kv(&project, "s", "n"), MESSAGES);
@@ -74,10 +73,10 @@ fn w5_posts_arrive_once_and_in_order_though_the_holder_is_killed_under_a_sender(
     let numbered = |n| post("b", json!([{ "reply": n }]));
     let pairs = (0..POSTS).step_by(2).map(|n| json!({ "do": [numbered(n), numbered(n + 1)] }));
     project.write("in.jsonl", json_lines(pairs));
-    let (host, _) = project.serve(&[]);
+    let host = project.start_to_die_after(5, &["serve"]);
+    host.ready();
     let sender = project.start(&["send", "a", "--file", "in.jsonl"]);
-    await_seq(&project, "b", 50);
-    kill(host);
+    assert_eq!(host.wait().code, None);
     assert_eq!(sender.wait().exits(0).lines().len(), POSTS / 2);
 
     let _host = project.serve(&[]);
@@ -87,18 +86,17 @@ fn w5_posts_arrive_once_and_in_order_though_the_holder_is_killed_under_a_sender(
 }
 
 #[test]
-fn w4_a_parent_finds_its_child_again_after_a_kill() {
+fn w4_a_parent_finds_its_child_again_after_each_kill() {
     let project = Project::puppet("");
-    let (host, _) = project.serve(&[]);
-    let spawn = crate::support::spawn;
-    let below = json!({ "do": [spawn("timer", json!({ "ms": 1500 }), json!([{ "reply": "rested" }]))] });
-    let body = json!({ "do": [spawn("session", json!({ "body": below }), json!(["reply-event"]))] });
-    send(&project, "s", body.clone(), &["--id", "m", "--no-wait"]).exits(0);
-    until("the child", || (project.run(&["sessions"]).lines().len() == 2).then_some(()));
-    kill(host);
-    assert_eq!(
-        reply(send(&project, "s", body, &["--id", "m"]))["joined"]["seals"][0]["seal"]["ok"],
-        "rested"
-    );
+    let below =
+        (0..10).fold(json!([{ "reply": "rested" }]), |then, n| json!([spawn("echo", json!(n), then)]));
+    let body = json!({ "do": [child(below, json!(["reply-event"]))] }).to_string();
+    let mut kills_amid_child = 0;
+    let last = despite_kills(&project, &["send", "s", "--data", &body, "--id", "m"], |_| {
+        let states = column(&project.run(&["sessions"]).lines(), "/state");
+        kills_amid_child += usize::from(states == json!(["running", "running"]));
+    });
+    assert_ne!(kills_amid_child, 0);
+    assert_eq!(seal(&last.exits(0).line())["ok"], "rested");
     assert_eq!(column(&project.run(&["sessions"]).lines(), "/turn"), json!([1, 1]));
 }

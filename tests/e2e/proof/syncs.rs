@@ -10,14 +10,13 @@ const EACH: usize = 10;
 
 /// Has messages acknowledged, several at a time. Gives their ids, and the calls that the host made.
 fn trace(durability: &str) -> (Vec<String>, String) {
-    let found = Command::new("strace").arg("-V").output();
-    found.expect("this test needs strace, such as Debian's package of that name");
     let project = Project::new(&format!(
         "durability = '{durability}'\n[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'"
     ));
     let calls = "trace=write,writev,sendto,sendmsg,fsync,fdatasync";
-    // With -D the host is our own child, and the tracer ends when it does.
-    let _host = serve_under(&project, &["strace", "-Dfy", "-s", "65536", "-e", calls, "-o", "trace"]);
+    let flags = ["-y", "-s", "65536", "-e", calls, "-o", "trace"];
+    let host = Running::start(project.command_under_strace(&flags, &["--json", "serve"]), Stdio::null());
+    host.ready();
     let ids: Vec<String> = (0..SENDERS * EACH).map(|number| format!("message-{number:03}")).collect();
     let store = &project.path(".flatrun");
     thread::scope(|scope| {

@@ -69,9 +69,27 @@ impl Project {
         command
     }
 
+    /// With -D flatrun is our own child, and the tracer ends when it does.
+    pub fn command_under_strace(&self, flags: &[&str], args: &[&str]) -> Command {
+        let found = Command::new("strace").arg("-V").output();
+        found.expect("this test needs strace, such as Debian's package of that name");
+        self.command_under(&[&["strace", "-Df"], flags].concat(), args)
+    }
+
     /// With `--json`.
     pub fn start(&self, args: &[&str]) -> Running {
         Running::start(self.command(&[&["--json"], args].concat()), Stdio::null())
+    }
+
+    /// As [`Self::start`], but it gets SIGKILL once one of its threads has written `commits` commits to fjall.
+    /// A kill from the test itself would lose the race on a fast disk.
+    pub fn start_to_die_after(&self, commits: usize, args: &[&str]) -> Running {
+        let kill = format!("inject=fdatasync:signal=KILL:when={commits}");
+        let command = self.command_under_strace(
+            &["-e", "trace=fdatasync", "-e", &kill, "-o", "/dev/null"],
+            &[&["--json"], args].concat(),
+        );
+        Running::start(command, Stdio::null())
     }
 
     /// With `--json`.
