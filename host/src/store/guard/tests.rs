@@ -15,6 +15,7 @@ type Files = BTreeMap<String, Vec<u8>>;
 const FLUSHED: u64 = 6;
 const COMMITS: u64 = 12;
 const LOG: &str = "data/1.jnl";
+const TREES: [&str; 3] = ["data/keyspaces/0", "data/keyspaces/1", "data/keyspaces/2"];
 
 /// A closed store with commits both in its tables and in its log.
 static SOUND: LazyLock<Files> = LazyLock::new(|| {
@@ -26,7 +27,13 @@ static SOUND: LazyLock<Files> = LazyLock::new(|| {
     drop(store);
     // This drops the zeros that pad the log.
     drop(open(&dir).unwrap());
-    files_in(dir.path())
+    let mut files = files_in(dir.path());
+    // A compaction that had time to run has left the list of files that it replaced.
+    for tree in TREES {
+        let current = format!("{tree}/v{}", files[&format!("{tree}/current")][0]);
+        files.retain(|name, _| !name.starts_with(&format!("{tree}/v")) || *name == current);
+    }
+    files
 });
 
 fn open(dir: &TempDir) -> Result<Local> {
@@ -86,10 +93,23 @@ fn batch_ends() -> Vec<usize> {
 
 #[track_caller]
 fn assert_refused(words: &str, change: impl FnOnce(&mut Files)) {
-    let (dir, files) = store_with(change);
+    let (dir, files) = store_with(|files| {
+        // Opening a tree deletes such files.
+        for tree in TREES {
+            files.extend(["v0", "tables/99"].map(|unlisted| (format!("{tree}/{unlisted}"), vec![1])));
+        }
+        change(files);
+    });
     let refusal = open(&dir).err().expect("it is refused").to_string();
     assert!(refusal.contains("is damaged") && refusal.contains(words), "{refusal}");
-    assert!(files_in(dir.path()) == files, "it is left as it is");
+    assert_untouched(&dir, &files);
+}
+
+#[track_caller]
+fn assert_untouched(dir: &TempDir, before: &Files) {
+    let now = files_in(dir.path());
+    let changed = before.keys().chain(now.keys()).find(|name| now.get(*name) != before.get(*name));
+    assert_eq!(changed, None);
 }
 
 #[test]
@@ -103,7 +123,10 @@ fn what_fjall_would_take_for_a_crash_is_refused_untouched() {
     for name in ["version", "keyspaces/0/current", "keyspaces/1/current", "keyspaces/2/current"] {
         assert_refused(&format!("{name} is missing"), |files| drop(files.remove(&format!("data/{name}"))));
     }
-    assert_refused("keyspaces/2/tables", |files| files.retain(|name, _| !name.contains("2/tables/")));
+    for tables in ["keyspaces/0/tables", "keyspaces/1/tables", "keyspaces/2/tables"] {
+        assert_refused(tables, |files| files.retain(|name, _| !name.contains(tables)));
+        assert_refused(tables, |files| files.get_mut(&format!("data/{tables}/0")).unwrap().truncate(3));
+    }
     // The low byte of the first batch's `seqno`.
     assert_refused("from byte 0", |files| log_of(files)[5] = 0);
 }
@@ -119,6 +142,25 @@ fn of_several_logs_none_may_be_missing() {
         split(files);
         files.remove(LOG);
     });
+}
+
+#[test]
+fn a_list_of_files_that_is_too_old_costs_none_of_the_newer_files() {
+    let (dir, old) = store_with(|_| {});
+    open(&dir).unwrap().renew().unwrap();
+    let whole = files_in(dir.path());
+    // As in a copy that was made while a host ran.
+    let is_list = |name: &&String| ["current", "v"].iter().any(|it| name.contains(&format!("/1/{it}")));
+    let put_lists = |from: &Files| {
+        from.keys().filter(is_list).for_each(|name| fs::write(dir.path().join(name), &from[name]).unwrap());
+    };
+    put_lists(&old);
+    let mixed = files_in(dir.path());
+    assert!(open(&dir).err().unwrap().to_string().contains("left as it is"));
+    assert_untouched(&dir, &mixed);
+
+    put_lists(&whole);
+    assert_eq!(held(&open(&dir).unwrap()).unwrap(), COMMITS);
 }
 
 #[test]
