@@ -39,7 +39,7 @@ fn survives(request: &str, items: usize) {
 
 #[test]
 fn d1_a_chain_goes_on_after_each_kill() {
-    survives("chain", 30);
+    survives("chain", 500);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn d1_a_fan_out_goes_on_after_each_kill() {
 
 #[test]
 fn d2_a_file_that_is_sent_again_after_each_kill_counts_once() {
-    const MESSAGES: usize = 50;
+    const MESSAGES: usize = 300;
     let project = Project::puppet("");
     project.write("in.jsonl", json_lines(vec![json!({ "do": [{ "incr": "n" }] }); MESSAGES]));
     let args = ["send", "s", "--file", "in.jsonl", "--id", "f"];

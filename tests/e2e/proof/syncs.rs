@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::{fs, thread};
 
 use super::*;
+use crate::support::strace;
 
 const SENDERS: usize = 4;
 const EACH: usize = 10;
@@ -14,9 +15,7 @@ fn trace(durability: &str) -> (Vec<String>, String) {
         "durability = '{durability}'\n[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'"
     ));
     let calls = "trace=write,writev,sendto,sendmsg,fsync,fdatasync";
-    let flags = ["-y", "-s", "65536", "-e", calls, "-o", "trace"];
-    let host = Running::start(project.command_under_strace(&flags, &["--json", "serve"]), Stdio::null());
-    host.ready();
+    let _host = serve_under(&project, &strace(&["-y", "-s", "65536", "-e", calls, "-o", "trace"]));
     let ids: Vec<String> = (0..SENDERS * EACH).map(|number| format!("message-{number:03}")).collect();
     let store = &project.path(".flatrun");
     thread::scope(|scope| {

@@ -7,6 +7,7 @@ mod project;
 mod puppet;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
@@ -23,6 +24,13 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 pub fn guest(name: &str) -> PathBuf {
     let built = Path::new(env!("CARGO_MANIFEST_DIR")).join("../guests/target/wasm32-unknown-unknown/release");
     built.join(format!("{name}.wasm")).canonicalize().expect("run `make guests` first")
+}
+
+/// A wrapper for [`Project::command_under`]. With -D flatrun is our own child, and the tracer ends when it does.
+pub fn strace<'a>(flags: &[&'a str]) -> Vec<&'a str> {
+    let found = Command::new("strace").arg("-V").output();
+    found.expect("this test needs strace, such as Debian's package of that name");
+    [&["strace", "-Df"], flags].concat()
 }
 
 /// Polls until `look` finds something.

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Ran, Running, guest, until};
+use super::{Ran, Running, guest, strace, until};
 
 pub struct Project(TempDir);
 
@@ -69,13 +69,6 @@ impl Project {
         command
     }
 
-    /// With -D flatrun is our own child, and the tracer ends when it does.
-    pub fn command_under_strace(&self, flags: &[&str], args: &[&str]) -> Command {
-        let found = Command::new("strace").arg("-V").output();
-        found.expect("this test needs strace, such as Debian's package of that name");
-        self.command_under(&[&["strace", "-Df"], flags].concat(), args)
-    }
-
     /// With `--json`.
     pub fn start(&self, args: &[&str]) -> Running {
         Running::start(self.command(&[&["--json"], args].concat()), Stdio::null())
@@ -85,10 +78,8 @@ impl Project {
     /// A kill from the test itself would lose the race on a fast disk.
     pub fn start_to_die_after(&self, commits: usize, args: &[&str]) -> Running {
         let kill = format!("inject=fdatasync:signal=KILL:when={commits}");
-        let command = self.command_under_strace(
-            &["-e", "trace=fdatasync", "-e", &kill, "-o", "/dev/null"],
-            &[&["--json"], args].concat(),
-        );
+        let killer = strace(&["-e", "trace=fdatasync", "-e", &kill, "-o", "/dev/null"]);
+        let command = self.command_under(&killer, &[&["--json"], args].concat());
         Running::start(command, Stdio::null())
     }
 
