@@ -57,6 +57,7 @@ impl Error {
             Refusal::TooLarge(_) => Self::TooLarge(text),
             Refusal::UnknownDelivery { .. } => Self::UnknownDelivery(text),
             Refusal::InboxFull => Self::InboxFull(text),
+            Refusal::Conflict(_) => Self::Conflict(text),
         }
     }
 

@@ -84,5 +84,14 @@ fn env() -> Env {
     };
     let (settings, extra) = (Json::from(json!({})), Json::from(json!({ "program": "steps" })));
     let call = Call::Mapper(Event::Message(message));
-    Env { session: "bench".into(), now_ms: 0, seed: 0, settings, views: Views::default(), call, extra }
+    Env {
+        session: "bench".into(),
+        now_ms: 0,
+        seed: 0,
+        random_key: None,
+        settings,
+        views: Views::default(),
+        call,
+        extra,
+    }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "kebab-case")]
 pub enum Condition {
     NeedCompact,
+    NeedFix,
     NeedCredential,
     NeedAttach,
     NeedElicit,
@@ -19,7 +20,7 @@ pub enum Condition {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Class {
-    /// The host mends the fault, then runs the same event again.
+    /// Once the fault is mended, the host runs the same event again.
     FaultRestart,
     /// A new run on a `settled` event.
     SyscallBlock,
@@ -33,6 +34,7 @@ pub enum Class {
 #[serde(rename_all = "kebab-case")]
 pub enum Restart {
     CompactThenReenter,
+    Retry,
     AbortTurn,
     Resolved,
     Attached,
@@ -48,7 +50,7 @@ pub enum Restart {
 impl Condition {
     pub fn class(self) -> Class {
         match self {
-            Self::NeedCompact => Class::FaultRestart,
+            Self::NeedCompact | Self::NeedFix => Class::FaultRestart,
             Self::NeedCredential | Self::NeedAttach | Self::NeedElicit => Class::SyscallBlock,
             Self::NeedInterruptSettle => Class::SignalCancel,
             Self::NeedFuelPause => Class::SchedStop,
@@ -59,6 +61,7 @@ impl Condition {
     pub fn restarts(self) -> &'static [Restart] {
         match self {
             Self::NeedCompact => &[Restart::CompactThenReenter, Restart::AbortTurn],
+            Self::NeedFix => &[Restart::Retry, Restart::AbortTurn],
             Self::NeedCredential => &[Restart::Resolved, Restart::Abort],
             Self::NeedAttach => &[Restart::Attached, Restart::Abort],
             Self::NeedElicit => &[Restart::Confirm, Restart::Reject, Restart::Answer],
@@ -71,6 +74,8 @@ impl Condition {
     pub fn unattended(self) -> &'static [Restart] {
         match self {
             Self::NeedCompact => self.restarts(),
+            // The same code would fault again, for ever.
+            Self::NeedFix => &[Restart::AbortTurn],
             Self::NeedCredential | Self::NeedAttach => &[Restart::Abort],
             Self::NeedElicit => &[Restart::Confirm, Restart::Reject],
             Self::NeedInterruptSettle | Self::NeedFuelPause => &[],
@@ -80,6 +85,7 @@ impl Condition {
     pub fn name(self) -> &'static str {
         match self {
             Self::NeedCompact => "need-compact",
+            Self::NeedFix => "need-fix",
             Self::NeedCredential => "need-credential",
             Self::NeedAttach => "need-attach",
             Self::NeedElicit => "need-elicit",
@@ -93,6 +99,7 @@ impl Restart {
     pub fn name(self) -> &'static str {
         match self {
             Self::CompactThenReenter => "compact-then-reenter",
+            Self::Retry => "retry",
             Self::AbortTurn => "abort-turn",
             Self::Resolved => "resolved",
             Self::Attached => "attached",

@@ -3,7 +3,7 @@
 use crate::attempt::kind;
 use crate::program::{Ending, Seal};
 use crate::record::{Deferral, Record};
-use crate::report::Usage;
+use crate::report::{FailedKind, Usage};
 use crate::state::{Phase, State};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +24,11 @@ pub enum Milestone {
     Asked(&'static str),
     /// `committed`, `rejected` or `failed`.
     FoldEnded(&'static str),
+    /// Something that `sessions --failed` lists. A rejected message has no program.
+    Failed {
+        kind: FailedKind,
+        program: Option<String>,
+    },
 }
 
 /// One attempt at a piece of work.

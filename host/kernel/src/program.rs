@@ -11,6 +11,8 @@ pub struct Env {
     pub session: String,
     pub now_ms: u64,
     pub seed: u64,
+    /// Keys the run's WASI randomness, and never reaches the guest. Runs that 0.1 recorded have none.
+    pub random_key: Option<[u8; 32]>,
     pub settings: Json,
     pub views: Views,
     pub call: Call,
@@ -162,7 +164,10 @@ pub enum CompactReason {
 pub enum Outcome {
     Done(Vec<Effect>),
     Control(Control),
+    /// What the program meant.
     Abort(String),
+    /// A bug. It applies nothing and cancels nothing.
+    Fault(String),
 }
 
 /// The world has no name for `need-fuel-pause`, so a guest's control never holds it.

@@ -143,6 +143,57 @@ pub struct Usage {
     pub output_tokens: u64,
 }
 
+/// How a session's newest finished turn ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LastTurn {
+    /// `done`, `aborted` or `stopped`.
+    pub status: AnswerStatus,
+    /// The first line of why it is not `done`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// When it ended, in Unix milliseconds.
+    pub at: u64,
+}
+
+/// A session's `need-fix`, or else the newest of its failures that nobody has retried.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failed {
+    /// What went wrong.
+    pub kind: FailedKind,
+    /// The first line of why.
+    pub reason: String,
+    /// When, in Unix milliseconds.
+    pub at: u64,
+    /// How many failures the session has, this one included.
+    pub count: u64,
+}
+
+/// The ways in which a session fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FailedKind {
+    /// A program faulted, and its event is held until the code changes.
+    NeedFix,
+    /// A program aborted in a turn, or faulted on a message.
+    Aborted,
+    /// No mapper took a message.
+    Rejected,
+}
+
+impl FailedKind {
+    /// As JSON spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NeedFix => "need-fix",
+            Self::Aborted => "aborted",
+            Self::Rejected => "rejected",
+        }
+    }
+}
+
 /// A session in full.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -155,6 +206,12 @@ pub struct Status {
     pub seq: u64,
     /// The open turn, or the last one.
     pub turn: u64,
+    /// How the newest finished turn ended.
+    #[serde(default)]
+    pub last_turn: Option<LastTurn>,
+    /// What `retry` would mend.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed: Option<Failed>,
     /// The session whose work opened it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
@@ -242,20 +299,23 @@ pub fn answer_in(session: &str, record: &Record) -> Option<Answer> {
     match record {
         Record::MessageWithdrawn { .. } => Some(Answer::rejected(session, "withdrawn")),
         Record::MessageRejected { reason, .. } => Some(Answer::rejected(session, reason)),
-        Record::TurnEnded(terminal) => {
-            let status = match terminal.status {
-                Ending::Done => AnswerStatus::Done,
-                Ending::Aborted => AnswerStatus::Aborted,
-                Ending::Stopped => AnswerStatus::Stopped,
-            };
-            Some(Answer {
-                reply: terminal.reply.clone(),
-                reason: terminal.reason.clone(),
-                aborts: terminal.aborts.clone(),
-                ..Answer::new(session, Some(terminal.turn), status)
-            })
-        }
+        Record::TurnEnded(terminal) => Some(Answer {
+            reply: terminal.reply.clone(),
+            reason: terminal.reason.clone(),
+            aborts: terminal.aborts.clone(),
+            ..Answer::new(session, Some(terminal.turn), terminal.status.into())
+        }),
         _ => None,
+    }
+}
+
+impl From<Ending> for AnswerStatus {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Done => Self::Done,
+            Ending::Aborted => Self::Aborted,
+            Ending::Stopped => Self::Stopped,
+        }
     }
 }
 

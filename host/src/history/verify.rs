@@ -167,6 +167,7 @@ fn compare<'a>(stored: &'a Tables, rebuilt: &'a Tables) -> [(&'static str, Optio
         Id::Message(id) => format!("the message `{id}`"),
         Id::Compact(id) => format!("the command `{id}`"),
         Id::Turn(turn) => format!("turn {turn}"),
+        Id::Content(id) => format!("the fingerprint of the message `{id}`"),
     };
     [
         ("kv", first_difference(kv, |(program, key)| format!("the key `{key}` of `{program}`"))),

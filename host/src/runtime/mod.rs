@@ -6,6 +6,7 @@
 mod actions;
 mod actor;
 mod admission;
+mod advance;
 mod alarms;
 mod attempt;
 mod cluster;

@@ -1,4 +1,4 @@
-//! Advances a session, running its steps in the sandbox.
+//! Runs a session's steps in the sandbox.
 //!
 //! A step gets a few milliseconds on the worker. One that needs more is given up, which is safe
 //! as runs are pure, and done again on a thread of its own. So a guest that spins holds up no
@@ -7,14 +7,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::{Duration, Instant};
 
-use flatrun_kernel::limits::PRIORITY_CONTROLS;
 use flatrun_kernel::program::Outcome;
-use flatrun_kernel::session::{Command, Next, Priority, Ran, Request, Seat, Step};
+use flatrun_kernel::session::{Ran, Seat, Step};
 use flatrun_kernel::state::Tables;
 
 use super::actor::Actor;
+use super::advance::PASS;
 use super::slots::Slot;
 use super::snapshot::Reads;
 use super::{Mail, Runtime, STACK};
@@ -22,9 +21,6 @@ use crate::deploy::Deployment;
 use crate::error::{Error, Result};
 use crate::sandbox::{self, Bounds};
 
-/// How long one pass may go on running steps before it commits and lets other sessions in.
-const PASS: Duration = Duration::from_millis(2);
-const PASS_BYTES: usize = 4 << 20;
 /// Long runs yield to the workers, which take the stops.
 const LONG_RUN_NICENESS: i32 = 10;
 
@@ -52,34 +48,7 @@ enum Unfinished {
 }
 
 impl Actor {
-    pub(super) fn advance(&mut self, runtime: &Arc<Runtime>) -> Result<()> {
-        let began = Instant::now();
-        (self.unfinished, self.awaits_code) = (false, false);
-        loop {
-            if !self.session.is_running() {
-                self.long_run = None;
-            }
-            match self.session.advance() {
-                Next::Rest => return Ok(()),
-                Next::Commit => break,
-                Next::Boundary => self.boundary(runtime)?,
-                // The load that follows the compile wakes the session, with the new code or the old.
-                Next::Run(step) if step.programs().any(|program| self.deployment.lacks_code(program)) => {
-                    self.session.put_back(&step);
-                    self.awaits_code = true;
-                    return Ok(());
-                }
-                Next::Run(step) => self.run(runtime, step)?,
-            }
-            if began.elapsed() > PASS || self.session.uncommitted() > PASS_BYTES {
-                break;
-            }
-        }
-        self.unfinished = true;
-        Ok(())
-    }
-
-    fn run(&mut self, runtime: &Arc<Runtime>, step: Box<Step>) -> Result<()> {
+    pub(super) fn run(&mut self, runtime: &Arc<Runtime>, step: Box<Step>) -> Result<()> {
         let runner = Runner {
             runtime: Arc::clone(runtime),
             deployment: Arc::clone(&self.deployment),
@@ -97,34 +66,6 @@ impl Actor {
                 self.long_run = Some(runner.run_apart(step, Arc::clone(&self.slot)))
             }
             Err(Unfinished::StoreFailed(why)) => return runtime.lease().and(Err(Error::Store(why))),
-        }
-        Ok(())
-    }
-
-    fn boundary(&mut self, runtime: &Runtime) -> Result<()> {
-        let (mut controls, mut replies) = (Vec::new(), Vec::new());
-        let is_priority = |mail: &Mail| {
-            matches!(
-                mail,
-                Mail::Shutdown { .. }
-                    | Mail::Control { request: Request { command: Command::Stop { .. }, .. }, .. }
-            )
-        };
-        for mail in self.slot.take_first(PRIORITY_CONTROLS, is_priority) {
-            controls.push(match mail {
-                Mail::Control { request, reply } => {
-                    replies.push(reply);
-                    Priority::Stop(request)
-                }
-                _ => Priority::Shutdown,
-            });
-        }
-        let (state, staged) = (self.session.state(), &self.session.staged().cells);
-        let stored = staged.first().map_or(state.cells(), |cell| cell.index);
-        let mut live = runtime.store.live_cells(&self.slot.id, state.cutoff(), stored)?;
-        live.extend(staged.iter().cloned());
-        for (reply, handled) in replies.into_iter().zip(self.session.handle_boundary(&controls, live)) {
-            self.reply(reply, handled.outcome);
         }
         Ok(())
     }

@@ -94,6 +94,7 @@ impl Actor {
             Id::Compact(command) => {
                 (waiters.folds.contains_key(command), state.holds_compact(command), "fold")
             }
+            Id::Content(_) => return Ok(()),
         };
         if !waited_for || is_open {
             return Ok(());

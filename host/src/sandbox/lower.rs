@@ -154,7 +154,7 @@ pub(super) fn outcome(outcome: &Outcome) -> wit::Outcome {
     match outcome {
         Outcome::Done(effects) => wit::Outcome::Done(effects.iter().map(effect).collect()),
         Outcome::Control(raised) => wit::Outcome::Control(control(raised)),
-        Outcome::Abort(why) => wit::Outcome::Abort(why.clone()),
+        Outcome::Abort(why) | Outcome::Fault(why) => wit::Outcome::Abort(why.clone()),
     }
 }
 
@@ -165,7 +165,7 @@ fn control(control: &Control) -> wit::Control {
         Condition::NeedAttach => wit::Condition::NeedAttach,
         Condition::NeedElicit => wit::Condition::NeedElicit,
         Condition::NeedInterruptSettle => wit::Condition::NeedInterruptSettle,
-        Condition::NeedFuelPause => unreachable!("a control comes from a guest, and no guest can pause"),
+        Condition::NeedFuelPause | Condition::NeedFix => unreachable!("only the host raises these"),
     };
     wit::Control { condition, meta: json(&control.meta), after: control.after.as_ref().map(continuation) }
 }

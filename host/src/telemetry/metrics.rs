@@ -166,7 +166,7 @@ impl Meter for Metrics {
             }
             Milestone::Asked(condition) => count(&self.questions, "condition", condition, 1),
             Milestone::FoldEnded(status) => count(&self.folds, "status", status, 1),
-            Milestone::TurnStarted { .. } | Milestone::WorkStarted(_) => {}
+            Milestone::TurnStarted { .. } | Milestone::WorkStarted(_) | Milestone::Failed { .. } => {}
         }
     }
 

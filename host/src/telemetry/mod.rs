@@ -141,6 +141,6 @@ fn log(session: &str, milestone: &Milestone, setup: &Setup) {
             took_ms = upshot.took_ms,
             "work ended"
         ),
-        Milestone::MessageAdmitted | Milestone::WorkStarted(_) => {}
+        Milestone::MessageAdmitted | Milestone::WorkStarted(_) | Milestone::Failed { .. } => {}
     }
 }

@@ -64,7 +64,10 @@ impl Spans {
                     .record("output_tokens", usage.map(|usage| int(usage.output_tokens)));
                 end(&span, status, error.is_some());
             }
-            Milestone::MessageAdmitted | Milestone::Asked(_) | Milestone::FoldEnded(_) => {}
+            Milestone::MessageAdmitted
+            | Milestone::Asked(_)
+            | Milestone::FoldEnded(_)
+            | Milestone::Failed { .. } => {}
         }
     }
 

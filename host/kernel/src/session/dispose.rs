@@ -91,7 +91,7 @@ impl Session {
                 Err(format!("bad control: `{}` lacks `transcript` in its `allow`", program.name))
             }
             Outcome::Control(control) => check_control(control),
-            Outcome::Abort(_) => Ok(()),
+            Outcome::Abort(_) | Outcome::Fault(_) => Ok(()),
         };
         match checked {
             Ok(()) => {
@@ -158,7 +158,7 @@ impl Session {
                         self.control(&program, control, depth, faulted).err().map(|why| (program, why)),
                     );
                 }
-                Outcome::Abort(reason) => aborts.push((program, reason)),
+                Outcome::Abort(reason) | Outcome::Fault(reason) => aborts.push((program, reason)),
             }
         }
         for (program, reason) in aborts {

@@ -13,7 +13,7 @@ use crate::names::{CHILD_MARK, check_name, check_session};
 use crate::program::{Delivery, Seal};
 use crate::record::{Admitted, Origin, Record};
 use crate::shapes::InboxSeal;
-use crate::state::Id;
+use crate::state::{Id, NO_MAPPER};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incoming {
@@ -50,6 +50,8 @@ pub enum Refusal {
     UnknownDelivery { given: String, in_force: &'static str },
     #[error("the session already has the limit of {PENDING_MESSAGES} pending messages")]
     InboxFull,
+    #[error("the message id `{0}` was taken with another topic, body or attachments; use a new id")]
+    Conflict(String),
 }
 
 impl Incoming {
@@ -209,7 +211,7 @@ impl Session {
     fn lead_or_reject(&mut self, id: &str, topic: &str) -> Option<String> {
         let lead = self.setup.lead_for(topic).map(|lead| lead.name.clone());
         if lead.is_none() {
-            let reason = format!("no mapper takes the topic `{topic}`, and no work waits on it");
+            let reason = format!("{NO_MAPPER} `{topic}`, and no work waits on it");
             self.record(Record::MessageRejected { id: id.to_owned(), reason });
         }
         lead

@@ -36,6 +36,12 @@ impl AbortFinder {
         Self { wanted, disposed: None, found: Retry { turn: wanted.unwrap_or(0), ..Retry::default() } }
     }
 
+    /// For all that failed from the time `since` on, up to record `through`. It finds the `need-fix`,
+    /// the rejected messages and the oldest turn, so it takes one retry for each turn.
+    pub fn oldest(_since: u64, _through: u64) -> Self {
+        Self::new(None)
+    }
+
     /// `state` is as it was before `record`.
     pub fn read(&mut self, state: &State, record: &Record) {
         let found = &mut self.found;

@@ -166,7 +166,7 @@ impl State {
         (event, now_ms): (u64, u64),
     ) -> Env {
         let (seed, extra) = (seed(self.origin.salt, event, program), json!({ "program": program }).into());
-        Env { session: self.id.clone(), now_ms, seed, settings, views, call, extra }
+        Env { session: self.id.clone(), now_ms, seed, random_key: None, settings, views, call, extra }
     }
 
     /// Tells what was made at the time `at` from what a deleted session of the same id made under

@@ -56,7 +56,7 @@ impl Session {
         let runs = self.state.fold.as_ref().map_or(0, |job| job.runs);
         let mut effects = match outcome {
             None => return self.fail_fold("out-of-fuel", "the strategy spent its fuel"),
-            Some(Outcome::Abort(why)) => return self.fail_fold("aborted", &why),
+            Some(Outcome::Abort(why) | Outcome::Fault(why)) => return self.fail_fold("aborted", &why),
             Some(Outcome::Control(_)) => {
                 return self.fail_fold("bad-outcome", "a strategy cannot raise a condition");
             }

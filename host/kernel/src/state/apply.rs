@@ -7,7 +7,7 @@ use crate::json::Json;
 use crate::line::Line;
 use crate::program::{Control, Event, Joined, Message, Settlement, Signal};
 use crate::record::{Admitted, Alarm, Deferral, FoldRequest, Holder, Record};
-use crate::report::{Abort, answer_in};
+use crate::report::{Abort, LastTurn, answer_in};
 use crate::setup::STRATEGY;
 use crate::setup::executor::{ECHO, IN_KERNEL, MODEL};
 use crate::shapes::ApprovalMeta;
@@ -23,6 +23,9 @@ impl State {
             return Err(Misfit(seq));
         }
         (self.seq, self.at) = (seq, at);
+        if let Some(failed) = self.failure_in(&record, at) {
+            self.unretried = Some(failed);
+        }
         if self.origin.parent.is_some()
             && let Some(answer) = answer_in(&self.id, &record)
             && self.parents_message().is_some_and(|id| self.answered_by(&record).contains(&id))
@@ -83,6 +86,8 @@ impl State {
             Record::TurnEnded(terminal) => {
                 self.turn.take()?;
                 self.last_terminal = Some(terminal.status);
+                let reason = terminal.reason.as_deref().map(super::headline);
+                self.last_turn = Some(LastTurn { status: terminal.status.into(), reason, at });
                 tables.ended.insert(Id::Turn(terminal.turn), seq);
                 tables.ended.extend(self.inbox.answer().into_iter().map(|id| (Id::Message(id), seq)));
             }

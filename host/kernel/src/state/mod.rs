@@ -5,6 +5,7 @@
 
 mod apply;
 mod counts;
+mod failures;
 mod inbox;
 mod item;
 mod lane;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use apply::Misfit;
 pub(crate) use counts::Counts;
+pub(crate) use failures::{NO_MAPPER, headline};
 pub(crate) use inbox::Inbox;
 pub(crate) use item::{Activity, Item, Phase};
 pub(crate) use lane::Queued;
@@ -33,7 +35,7 @@ use crate::json::{Json, present};
 use crate::names::opening_id;
 use crate::program::Ending;
 use crate::record::{FoldRequest, Origin};
-use crate::report::{Abort, Answer, Usage};
+use crate::report::{Abort, Answer, Failed, LastTurn, Usage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct State {
@@ -45,6 +47,10 @@ pub struct State {
     pub(crate) turns: u64,
     pub(crate) turn: Option<Turn>,
     pub(crate) last_terminal: Option<Ending>,
+    /// A checkpoint of 0.1 lacks it, and so is passed over.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub(crate) last_turn: Option<LastTurn>,
+    pub(crate) unretried: Option<Failed>,
     /// The open turn's events, in the order that they will run.
     pub(crate) lane: VecDeque<Queued>,
     /// Background joins, each of which will open a turn.

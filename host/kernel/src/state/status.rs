@@ -135,6 +135,8 @@ impl State {
             state: self.session_state(),
             seq: self.seq,
             turn: self.turns,
+            last_turn: self.last_turn.clone(),
+            failed: self.failed(),
             parent: self.origin.parent.as_ref().map(|parent| parent.session.clone()),
             open_work: open_work.collect(),
             obligations,

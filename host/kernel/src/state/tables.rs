@@ -20,6 +20,8 @@ pub struct Tables {
     pub components: BTreeSet<String>,
     /// Bytes by digest.
     pub blobs: BTreeMap<String, Vec<u8>>,
+    /// Large values that the state leaves in the journal, by their records. No table stores them.
+    pub values: BTreeMap<u64, Json>,
 }
 
 /// An id that is taken once.
@@ -28,4 +30,6 @@ pub enum Id {
     Message(String),
     Compact(String),
     Turn(u64),
+    /// Its row holds the fingerprint of what this message said, in place of a record's number.
+    Content(String),
 }

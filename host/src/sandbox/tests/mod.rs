@@ -66,6 +66,7 @@ fn env() -> Env {
         session: "s".into(),
         now_ms: 1_700_000_000_123,
         seed: 0,
+        random_key: None,
         settings: json("{}"),
         views: Views::default(),
         call: Call::Mapper(message("null")),

@@ -1,0 +1,72 @@
+//! Advances a session for one pass, and gives the kernel what it asks for on the way.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flatrun_kernel::limits::PRIORITY_CONTROLS;
+use flatrun_kernel::session::{Command, Next, Priority, Request};
+
+use super::actor::Actor;
+use super::{Mail, Runtime};
+use crate::error::Result;
+
+/// How long one pass may go on running steps before it commits and lets other sessions in.
+pub(super) const PASS: Duration = Duration::from_millis(2);
+const PASS_BYTES: usize = 4 << 20;
+
+impl Actor {
+    pub(super) fn advance(&mut self, runtime: &Arc<Runtime>) -> Result<()> {
+        let began = Instant::now();
+        (self.unfinished, self.awaits_code) = (false, false);
+        loop {
+            if !self.session.is_running() {
+                self.long_run = None;
+            }
+            match self.session.advance() {
+                Next::Rest => return Ok(()),
+                Next::Commit => break,
+                Next::Boundary => self.boundary(runtime)?,
+                // The load that follows the compile wakes the session, with the new code or the old.
+                Next::Run(step) if step.programs().any(|program| self.deployment.lacks_code(program)) => {
+                    self.session.put_back(&step);
+                    self.awaits_code = true;
+                    return Ok(());
+                }
+                Next::Run(step) => self.run(runtime, step)?,
+            }
+            if began.elapsed() > PASS || self.session.uncommitted() > PASS_BYTES {
+                break;
+            }
+        }
+        self.unfinished = true;
+        Ok(())
+    }
+
+    fn boundary(&mut self, runtime: &Runtime) -> Result<()> {
+        let (mut controls, mut replies) = (Vec::new(), Vec::new());
+        let is_priority = |mail: &Mail| {
+            matches!(
+                mail,
+                Mail::Shutdown { .. }
+                    | Mail::Control { request: Request { command: Command::Stop { .. }, .. }, .. }
+            )
+        };
+        for mail in self.slot.take_first(PRIORITY_CONTROLS, is_priority) {
+            controls.push(match mail {
+                Mail::Control { request, reply } => {
+                    replies.push(reply);
+                    Priority::Stop(request)
+                }
+                _ => Priority::Shutdown,
+            });
+        }
+        let (state, staged) = (self.session.state(), &self.session.staged().cells);
+        let stored = staged.first().map_or(state.cells(), |cell| cell.index);
+        let mut live = runtime.store.live_cells(&self.slot.id, state.cutoff(), stored)?;
+        live.extend(staged.iter().cloned());
+        for (reply, handled) in replies.into_iter().zip(self.session.handle_boundary(&controls, live)) {
+            self.reply(reply, handled.outcome);
+        }
+        Ok(())
+    }
+}
