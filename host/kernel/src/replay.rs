@@ -1,5 +1,7 @@
 //! Rebuilds from a journal what each of its runs was given.
 
+pub mod open;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 
