@@ -82,7 +82,7 @@ impl Runner {
         let code = match component.code(sandbox) {
             Ok(code) => code,
             Err(why) => {
-                return Ok(Ran { outcome: Some(Outcome::Abort(why.clone())), fuel: 0, log: String::new() });
+                return Ok(Ran { outcome: Some(Outcome::Fault(why.clone())), fuel: 0, log: String::new() });
             }
         };
         let reads = Reads {

@@ -85,11 +85,12 @@ impl Telemetry {
             Ran::Finished { outcome: Outcome::Done(_), fuel, .. } => ("done", *fuel),
             Ran::Finished { outcome: Outcome::Control(_), fuel, .. } => ("control", *fuel),
             Ran::Finished { outcome: Outcome::Abort(_), fuel, .. } => ("abort", *fuel),
+            Ran::Finished { outcome: Outcome::Fault(_), fuel, .. } => ("fault", *fuel),
             Ran::OutOfFuel { .. } => ("out-of-fuel", seat.fuel),
             Ran::Interrupted | Ran::StoreFailed(_) => ("interrupted", 0),
         };
         if !span.is_disabled() {
-            let failed = matches!(outcome, "abort" | "out-of-fuel").then_some("error");
+            let failed = matches!(outcome, "abort" | "fault" | "out-of-fuel").then_some("error");
             span.record("outcome", outcome).record("fuel", int(fuel)).record("otel.status_code", failed);
         }
         if let Some((meter, began)) = metered {
