@@ -37,14 +37,14 @@ pub(super) struct Patience {
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Halt {
     #[error("{0}")]
-    Abort(String),
+    Fault(String),
     #[error("{0}")]
     StoreFailed(String),
 }
 
 impl Guest {
     pub fn new(env: &Env, snapshot: Arc<dyn Snapshot>, memory_mb: u64, patience: Patience) -> Self {
-        let wasi = Wasi::new(env.now_ms, env.seed);
+        let wasi = Wasi::new(env);
         Self { snapshot, memory: Memory::new(memory_mb), log: Log::default(), wasi, patience }
     }
 }
@@ -71,9 +71,10 @@ pub(crate) fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
-pub(super) fn abort(reason: impl Into<String>) -> Error {
-    Halt::Abort(reason.into()).into()
+pub(super) fn fault(reason: impl Into<String>) -> Error {
+    Halt::Fault(reason.into()).into()
 }
+pub(super) use fault as abort;
 
 /// Charges for the host's time, so that fuel also bounds a loop of host calls.
 pub(super) fn burn(context: &mut Context<'_>, fuel: u64) -> Result<()> {

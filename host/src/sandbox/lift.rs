@@ -10,18 +10,30 @@ use super::wit;
 
 type Checked<T> = Result<T, String>;
 
-/// A faulty outcome becomes an Abort that says where the fault is.
+/// The world has no case for a fault, so a guest reports one as an `abort` whose text starts with this.
+const FAULT_MARK: &str = "\0fault:";
+/// What follows this is the reason of an Abort, even if it starts with a mark.
+const ABORT_MARK: &str = "\0abort:";
+
+/// An outcome that fails a check becomes a fault that says where.
 pub(super) fn outcome(outcome: wit::Outcome) -> Outcome {
     let mut lifter = Lifter { bytes: 0 };
     let lifted = match outcome {
         wit::Outcome::Done(effects) => lifter.effects(effects).map(Outcome::Done),
         wit::Outcome::Control(control) => lifter.control(control).map(Outcome::Control),
-        wit::Outcome::Abort(why) => Ok(Outcome::Abort(lifter.text(why))),
+        wit::Outcome::Abort(why) => Ok(abort_or_fault(&lifter.text(why))),
     };
     if lifter.bytes > limits::OUTCOME {
-        return Outcome::Abort(too_large());
+        return Outcome::Fault(too_large());
     }
-    lifted.unwrap_or_else(Outcome::Abort)
+    lifted.unwrap_or_else(Outcome::Fault)
+}
+
+fn abort_or_fault(text: &str) -> Outcome {
+    match text.strip_prefix(FAULT_MARK) {
+        Some(reason) => Outcome::Fault(reason.to_owned()),
+        None => Outcome::Abort(text.strip_prefix(ABORT_MARK).unwrap_or(text).to_owned()),
+    }
 }
 
 pub(super) fn too_large() -> String {

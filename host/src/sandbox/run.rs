@@ -36,7 +36,7 @@ pub(super) fn run(
             Ok(outcome) => {
                 return Ran::Finished { outcome: lift::outcome(outcome), fuel, log: guest.log.into_text() };
             }
-            // A full pool is no fault of the program's, so it must not become its Abort.
+            // A full pool is not the program's doing, so it must not become its fault.
             Err(error) if error.is::<PoolConcurrencyLimitError>() => match patience.check() {
                 Ok(()) if !bounds.slice => std::thread::sleep(ticker::TICK),
                 _ => return Ran::Interrupted,
@@ -65,7 +65,7 @@ fn call(
 fn cut_short(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
     let mut reason = match (error.downcast_ref::<Halt>(), error.downcast_ref::<Trap>()) {
         (Some(Halt::StoreFailed(why)), _) => return Ran::StoreFailed(why.clone()),
-        (Some(Halt::Abort(why)), _) => why.clone(),
+        (Some(Halt::Fault(why)), _) => why.clone(),
         (_, Some(Trap::Interrupt)) => return Ran::Interrupted,
         (_, Some(Trap::OutOfFuel)) => return Ran::OutOfFuel { log: guest.log.into_text() },
         (_, Some(Trap::StackOverflow)) => "the program overflowed its stack".to_owned(),
@@ -85,7 +85,7 @@ fn cut_short(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
         write_backtrace(&mut reason, backtrace);
     }
-    Ran::Finished { outcome: Outcome::Abort(reason), fuel, log: guest.log.into_text() }
+    Ran::Finished { outcome: Outcome::Fault(reason), fuel, log: guest.log.into_text() }
 }
 
 fn write_backtrace(text: &mut String, backtrace: &WasmBacktrace) {

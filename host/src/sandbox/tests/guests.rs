@@ -88,14 +88,20 @@ fn r2_a_static_starts_afresh() {
 }
 
 #[test]
-fn r6_a_panic_aborts_with_its_message_and_the_programs_frames() {
-    assert_aborts(play(r#"[{"panic": "out of cheese"}]"#), &["panicked at", "out of cheese\n  at puppet::"]);
+fn r6_a_panic_faults_with_its_message_and_the_programs_frames() {
+    assert_faults(play(r#"[{"panic": "out of cheese"}]"#), &["panicked at", "out of cheese\n  at puppet::"]);
 }
 
 #[test]
-fn r6_hoarding_and_bad_outcomes_abort() {
-    assert_aborts(play(r#"[{"hoard": 200}]"#), &["memory_mb = 128)"]);
-    assert_aborts(play(r#"[{"reply": 1}, {"reply-raw": "{"}]"#), &["effect 1 (reply): not valid JSON"]);
+fn r6_hoarding_and_bad_outcomes_fault() {
+    assert_faults(play(r#"[{"hoard": 200}]"#), &["memory_mb = 128)"]);
+    assert_faults(play(r#"[{"reply": 1}, {"reply-raw": "{"}]"#), &["effect 1 (reply): not valid JSON"]);
+}
+
+#[test]
+fn r6_a_program_says_whether_it_meant_to_end() {
+    assert_eq!(outcome(play(r#"[{"abort": "no"}]"#)), Outcome::Abort("no".into()));
+    assert_eq!(outcome(play(r#"[{"fault": "oops"}]"#)), Outcome::Fault("oops".into()));
 }
 
 #[cfg(feature = "bench")]

@@ -10,13 +10,28 @@ fn r4_clocks_stand_at_now_ms() {
     assert_eq!(said(run("", body)), [1_700_000_000, 123_000_000, nanos, nanos]);
 }
 
+/// Says a random word, and then 11 random bytes as two words.
+const DRAW: &str = "(call $say (call $random))
+                    (call $random_bytes (i64.const 11) (i32.const 0))
+                    (call $say (i64.load (i32.load (i32.const 0))))
+                    (call $say (i64.load offset=8 (i32.load (i32.const 0))))";
+
 #[test]
-fn r4_randomness_is_splitmix64_of_the_seed() {
-    let body = "(call $say (call $random))
-                (call $random_bytes (i64.const 11) (i32.const 0))
-                (call $say (i64.load (i32.load (i32.const 0))))
-                (call $say (i64.load offset=8 (i32.load (i32.const 0))))";
-    let program = program("", body);
+fn r4_randomness_is_chacha20_under_the_key_whatever_the_seed() {
+    let program = program("", DRAW);
+    let draw = |key, seed| {
+        let env = Env { random_key: Some([key; 32]), seed, ..env() };
+        said(SANDBOX.run(&program, &env, Arc::new(Session::default()), &BOUNDS))
+    };
+    // The start of the key stream for a key of zeros: RFC 8439, A.1, test vector 1.
+    assert_eq!(draw(0, 0), [0x903d_f1a0_ade0_b876, 0x28bd_8653_e56a_5d40, 0x19_d2bd]);
+    assert_eq!(draw(0, 1), draw(0, 0));
+    assert_ne!(draw(1, 0), draw(0, 0));
+}
+
+#[test]
+fn r4_a_run_recorded_with_no_key_draws_splitmix64_of_the_seed() {
+    let program = program("", DRAW);
     let draw =
         |seed| said(SANDBOX.run(&program, &Env { seed, ..env() }, Arc::new(Session::default()), &BOUNDS));
     assert_eq!(draw(0), [0xe220_a839_7b1d_cdaf, 0x6e78_9e6a_a1b9_65f4, 0x09_454f]);
@@ -39,10 +54,10 @@ fn r4_there_is_no_environment_file_terminal_input_or_network() {
 
 #[test]
 fn r4_a_sleep_or_a_blocking_poll_names_the_timer() {
-    assert_aborts(run("", "(call $block (call $after (i64.const 1)))"), &["`timer` executor"]);
+    assert_faults(run("", "(call $block (call $after (i64.const 1)))"), &["`timer` executor"]);
     let poll = "(i32.store (i32.const 256) (call $after (i64.const 1)))
                 (call $poll (i32.const 256) (i32.const 1) (i32.const 0))";
-    assert_aborts(run("", poll), &["`timer` executor"]);
+    assert_faults(run("", poll), &["`timer` executor"]);
 }
 
 #[test]
@@ -57,9 +72,9 @@ fn r4_a_poll_that_need_not_wait_is_fine() {
 }
 
 #[test]
-fn r4_exit_and_unknown_functions_abort() {
-    assert_aborts(run("", "(call $exit (i32.const 0))"), &["exited with status 0"]);
-    assert_aborts(run("", "(call $added_later)"), &["`added-later`", "wasi:random/random@0.2.99"]);
+fn r4_exit_and_unknown_functions_fault() {
+    assert_faults(run("", "(call $exit (i32.const 0))"), &["exited with status 0"]);
+    assert_faults(run("", "(call $added_later)"), &["`added-later`", "wasi:random/random@0.2.99"]);
 }
 
 #[test]
@@ -90,5 +105,5 @@ fn r4_the_log_is_bounded_text_whatever_is_written() {
 
 #[test]
 fn r4_open_handles_are_limited() {
-    assert_aborts(run("", "(loop $again (drop (call $stdout)) (br $again))"), &["100000 open WASI handles"]);
+    assert_faults(run("", "(loop $again (drop (call $stdout)) (br $again))"), &["100000 open WASI handles"]);
 }

@@ -106,10 +106,10 @@ fn said(ran: Ran) -> Vec<u64> {
 }
 
 #[track_caller]
-fn assert_aborts(ran: Ran, words: &[&str]) {
+fn assert_faults(ran: Ran, words: &[&str]) {
     match outcome(ran) {
-        Outcome::Abort(reason) => assert_says(&reason, words),
-        other => panic!("not aborted: {other:?}"),
+        Outcome::Fault(reason) => assert_says(&reason, words),
+        other => panic!("not a fault: {other:?}"),
     }
 }
 

@@ -83,14 +83,14 @@ fn host_calls_cost_fuel_by_the_byte() {
 }
 
 #[test]
-fn r6_a_scan_that_cannot_fit_aborts() {
+fn r6_a_scan_that_cannot_fit_faults() {
     let value = Json::from("x".repeat(10_000).as_str());
     let kv = (0..1000).map(|n| (n.to_string(), value.clone())).collect();
     let session = Arc::new(Session { kv, ..Session::default() });
     let scan = "(call $scan (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 0)
                             (i32.const -1) (i32.const 0))";
     let ran = SANDBOX.run(&program("", scan), &env(), session, &Bounds { memory_mb: 1, ..BOUNDS });
-    assert_aborts(ran, &["memory_mb = 1)"]);
+    assert_faults(ran, &["memory_mb = 1)"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use wasmtime::Result;
 use wasmtime::component::{ComponentType, Lift, Lower};
 
 use super::{Handle, Interface, func, open};
-use crate::sandbox::guest::{abort, burn};
+use crate::sandbox::guest::{burn, fault};
 
 #[derive(Clone, Copy, ComponentType, Lift)]
 #[component(enum)]
@@ -99,7 +99,7 @@ pub(super) fn sockets(sockets: &mut Interface<'_>) -> Result<()> {
 }
 
 fn exited(status: u8) -> Result<()> {
-    Err(abort(format!("the program exited with status {status} and returned no outcome")))
+    Err(fault(format!("the program exited with status {status} and returned no outcome")))
 }
 
 fn denied() -> Result<(Result<Handle, SocketError>,)> {

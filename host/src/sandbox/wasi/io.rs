@@ -4,7 +4,7 @@ use wasmtime::component::{ComponentType, Lower};
 use wasmtime::{Error, Result};
 
 use super::{Handle, Interface, func, open};
-use crate::sandbox::guest::{Context, abort, burn};
+use crate::sandbox::guest::{Context, burn, fault};
 
 /// The numbers of pollables. Time stands still, so one that is not ready never will be.
 pub(super) const READY: u32 = 0;
@@ -55,7 +55,7 @@ pub(super) fn streams(io: &mut Interface<'_>) -> Result<()> {
     for method in ["write-zeroes", "blocking-write-zeroes-and-flush"] {
         func(io, &output(method), |context, (stream, length): (Handle, u64)| {
             if length > PERMIT {
-                return Err(abort("the program wrote more than `check-write` permits"));
+                return Err(fault("the program wrote more than `check-write` permits"));
             }
             write(context, &stream, &vec![0; length as usize])
         })?;
@@ -91,5 +91,5 @@ fn write(context: &mut Context<'_>, stream: &Handle, bytes: &[u8]) -> Answer<()>
 }
 
 fn would_wait() -> Error {
-    abort("the program tried to sleep or block, but a run never waits: spawn work for the `timer` executor")
+    fault("the program tried to sleep or block, but a run never waits: spawn work for the `timer` executor")
 }

@@ -5,13 +5,14 @@ mod clocks;
 mod io;
 mod random;
 
+use flatrun_kernel::program::Env;
 use wasmtime::component::types::{ComponentInstance, ComponentItem};
 use wasmtime::component::{ComponentNamedList, Lift, LinkerInstance, Lower, Resource, ResourceType};
 use wasmtime::{Engine, Result};
 
-use self::random::SplitMix64;
+use self::random::Generator;
 use super::flat::version_numbers;
-use super::guest::{Context, Guest, abort, burn};
+use super::guest::{Context, Guest, burn, fault};
 
 const CALL_FUEL: u64 = 100;
 
@@ -27,13 +28,13 @@ type Handle = Resource<Wasi>;
 /// All that a run's WASI knows.
 pub(super) struct Wasi {
     now_ms: u64,
-    random: SplitMix64,
+    random: Generator,
     handles: u32,
 }
 
 impl Wasi {
-    pub fn new(now_ms: u64, seed: u64) -> Self {
-        Self { now_ms, random: SplitMix64(seed), handles: 0 }
+    pub fn new(env: &Env) -> Self {
+        Self { now_ms: env.now_ms, random: Generator::new(env), handles: 0 }
     }
 }
 
@@ -69,7 +70,7 @@ pub(super) fn interface(import: &str) -> Option<Define> {
     })
 }
 
-/// Defines each resource that the guest expects, and each function as one that aborts.
+/// Defines each resource that the guest expects, and each function as one that faults.
 /// The functions that do something are then defined over these.
 pub(super) fn stub(
     interface: &mut Interface<'_>,
@@ -90,7 +91,7 @@ pub(super) fn stub(
                 let why = format!(
                     "the program called `{name}` of {import}, which is inert here: spawn work instead"
                 );
-                interface.func_new(name, move |_, _, _, _| Err(abort(&why)))?;
+                interface.func_new(name, move |_, _, _, _| Err(fault(&why)))?;
             }
             _ => {}
         }
@@ -118,7 +119,7 @@ where
 fn open(context: &mut Context<'_>, number: u32) -> Result<(Handle,)> {
     let wasi = &mut context.data_mut().wasi;
     if wasi.handles == HANDLES {
-        return Err(abort(format!("the program passed the limit of {HANDLES} open WASI handles")));
+        return Err(fault(format!("the program passed the limit of {HANDLES} open WASI handles")));
     }
     wasi.handles += 1;
     Ok((Handle::new_own(number),))

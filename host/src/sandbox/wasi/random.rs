@@ -1,5 +1,8 @@
-//! Randomness that follows from the run's seed.
+//! Randomness that follows from the run's key, so that a replay repeats it.
 
+use flatrun_kernel::program::Env;
+use rand_chacha::ChaCha20Rng;
+use rand_chacha::rand_core::{RngCore, SeedableRng};
 use wasmtime::Result;
 
 use super::{Interface, func};
@@ -8,8 +11,31 @@ use crate::sandbox::guest::{Context, burn};
 /// Bytes made between checks of whether to give up. A whole number of words.
 const STRIDE: usize = 1 << 16;
 
-/// Recorded runs depend on this exact sequence, so it never changes.
-pub(super) struct SplitMix64(pub u64);
+/// Recorded runs depend on these exact sequences, so they never change.
+#[expect(clippy::large_enum_variant, reason = "there is one for a run, and nearly always the large one")]
+pub(super) enum Generator {
+    Keyed(ChaCha20Rng),
+    /// Only for the replay of a run that was recorded with no key. Its output predicts the rest.
+    Seeded(SplitMix64),
+}
+
+impl Generator {
+    pub fn new(env: &Env) -> Self {
+        match env.random_key {
+            Some(key) => Self::Keyed(ChaCha20Rng::from_seed(key)),
+            None => Self::Seeded(SplitMix64(env.seed)),
+        }
+    }
+
+    fn next(&mut self) -> u64 {
+        match self {
+            Self::Keyed(generator) => generator.next_u64(),
+            Self::Seeded(generator) => generator.next(),
+        }
+    }
+}
+
+pub(super) struct SplitMix64(u64);
 
 impl SplitMix64 {
     fn next(&mut self) -> u64 {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::bindings::flatrun::program::{snapshot, types as wit};
 use crate::shapes::{Batch, Cell, Control, Raw, Work, text};
-use crate::{event, print, steps};
+use crate::{event, field, print, steps};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -43,6 +43,10 @@ enum Step {
     // Outcomes, returned at once.
     Control(Control),
     Abort(String),
+    /// A bug with this message, reported as an SDK reports one.
+    Fault(String),
+    /// A fault with this message while `settings.broken` is true, and otherwise nothing.
+    FaultIfBroken(String),
 
     /// The event, in the host's serde form.
     ReplyEvent,
@@ -83,6 +87,10 @@ pub fn play(env: &wit::Env, script: &str) -> wit::Outcome {
     player.play(script).unwrap_or(wit::Outcome::Done(player.effects))
 }
 
+fn fault(reason: &str) -> wit::Outcome {
+    wit::Outcome::Abort(format!("\0fault:{reason}"))
+}
+
 struct Player<'a> {
     env: &'a wit::Env,
     script: &'a str,
@@ -120,6 +128,10 @@ impl Player<'_> {
             Step::OnBehalfOf(program) => Effect::OnBehalfOf(program),
             Step::Control(control) => return Some(wit::Outcome::Control(control.into())),
             Step::Abort(reason) => return Some(wit::Outcome::Abort(reason)),
+            Step::Fault(reason) => return Some(fault(&reason)),
+            Step::FaultIfBroken(reason) => {
+                return (field(&self.env.settings, "broken") == Some("true")).then(|| fault(&reason));
+            }
             Step::ReplyEvent => Effect::Reply(event::of_call(&self.env.call).to_string()),
             Step::ReplyEnv => Effect::Reply(event::env(self.env).to_string()),
             Step::ReplyGet(key) => Effect::Reply(snapshot::get(&key).unwrap_or_else(|| "null".to_owned())),
