@@ -63,7 +63,7 @@ impl HostJournal {
                 Err(Error::Conflict(_)) => continue,
                 written => written?,
             }
-            self.feeds.publish(HOST, || Live::Committed(head.seq));
+            self.feeds.publish(HOST, || Live::Committed(write.head.seq));
             return Ok(true);
         }
     }

@@ -17,7 +17,7 @@ use super::Task;
 use crate::deploy::{HostJournal, digests_in_force};
 use crate::error::{Error, Result};
 use crate::runtime::{Fence, Live};
-use crate::store::{Checkpoints, HOST, Head, Store, UNFINISHED, Write};
+use crate::store::{Checkpoints, HOST, Head, Reclaim, Store, UNFINISHED, Write};
 
 /// Bytes of journal in one commit, about.
 const COMMIT: usize = 4 << 20;
@@ -59,8 +59,7 @@ impl Draft {
     fn take_write(&mut self, is_last: bool) -> Write {
         let state = &self.state;
         let due = (is_last && !state.is_at_rest()).then_some(0);
-        let head =
-            Head { seq: state.seq(), at: state.at(), state: state.session_state(), turn: state.turns(), due };
+        let head = Head::of(state, due);
         let unsaved = if self.written == 0 { self.journal.len() } else { COMMIT };
         Write {
             session: state.id().to_owned(),
@@ -87,7 +86,7 @@ impl Creation<'_> {
     pub fn finish(&mut self, mut draft: Draft) -> Result<()> {
         self.bytes += draft.journal.len();
         let write = draft.take_write(true);
-        self.finished.push((write.session.clone(), write.head));
+        self.finished.push((write.session.clone(), write.head.clone()));
         self.writes.push(write);
         if self.bytes > COMMIT { self.commit() } else { Ok(()) }
     }
@@ -136,7 +135,7 @@ impl Task {
         let filled = filled.unwrap_or_else(|_| Err(Error::Store("a fault in flatrun ended the task".into())));
         if let Err(error) = filled.and_then(|()| creation.commit()) {
             self.wrote(self.store().erase(sessions).and_then(|()| journal.append(&[], note(None))))?;
-            return self.reclaim().and(Err(error));
+            return self.reclaim(Reclaim::WhenItPays).and(Err(error));
         }
         self.wrote(journal.append_after(past, told, note(None)))?;
         fences.iter_mut().for_each(Fence::forget);
@@ -163,9 +162,10 @@ impl Task {
 pub(crate) fn undo_unfinished(store: &dyn Store, journal: &HostJournal) -> Result<()> {
     let Some(sessions) = store.get(HOST, UNFINISHED.0, UNFINISHED.1)? else { return Ok(()) };
     store.erase(&sessions.read::<Vec<String>>().map_err(Error::damaged)?)?;
-    store.erase_blobs(&digests_in_force(store)?, store.head(HOST)?.map_or(0, |head| head.seq))?;
+    let unused = store.unused_blobs(&digests_in_force(store)?)?;
+    store.erase_blobs(&unused, store.head(HOST)?.map_or(0, |head| head.seq))?;
     journal.append(&[], note(None))?;
-    store.reclaim()
+    store.reclaim(Reclaim::WhenItPays)
 }
 
 fn note(sessions: Option<&[String]>) -> Tables {

@@ -1,6 +1,6 @@
-//! Deleting sessions, and the blobs that only they referred to.
+//! Deleting sessions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use flatrun_kernel::record::Record;
@@ -8,17 +8,14 @@ use flatrun_kernel::session::{Command, Request};
 use flatrun_kernel::state::{State, Tables};
 
 use super::Task;
-use crate::deploy::digests_in_force;
 use crate::error::{Error, Result};
-use crate::runtime::{Fence, Mail, now_ms};
-use crate::store::HOST;
+use crate::runtime::{Fence, Mail};
+use crate::store::Reclaim;
 
 /// How long a session has to stop, and to hand over the posts that it has sent.
 const STOPPING: Duration = Duration::from_secs(30);
 const FIRST_POLL: Duration = Duration::from_millis(2);
 const LONGEST_POLL: Duration = Duration::from_millis(500);
-/// A run that began before a swap is recorded after it, so the old code stays for this long.
-const SWAP_GRACE_MS: u64 = 3_600_000;
 
 /// A session that may be erased, and is kept so.
 pub(super) struct Doomed {
@@ -37,7 +34,7 @@ pub(crate) fn delete(task: &Task, session: &str, actor: String) -> Result<usize>
             let fence = task.await_fence(session, || Ok(()))?;
             let remains = Doomed { session: session.to_owned(), fence, has_reached_out: false };
             task.erase(vec![remains], Some(session), actor)?;
-            return task.reclaim().map(|()| 1);
+            return task.reclaim(Reclaim::WhenItPays).map(|()| 1);
         }
         let family = task.family(session)?;
         if let Some(parent) = task.waiting_parent(session)? {
@@ -49,7 +46,7 @@ pub(crate) fn delete(task: &Task, session: &str, actor: String) -> Result<usize>
         let is_halted = |state: &Result<State>| state.as_ref().map_or(true, State::is_halted);
         if let Some(doomed) = task.doom(session, is_halted)? {
             let sessions = task.erase(doomed, Some(session), actor)?;
-            return task.reclaim().map(|()| sessions);
+            return task.reclaim(Reclaim::WhenItPays).map(|()| sessions);
         }
         drop(changing);
         if began.elapsed() > STOPPING {
@@ -130,7 +127,7 @@ impl Task {
             if let Ok(deployment) = runtime.deployer.current() {
                 runtime.deployer.toolboxes.servers.give(
                     &each.session,
-                    &BTreeMap::new(),
+                    &Default::default(),
                     &deployment.config.secrets,
                 );
             }
@@ -138,31 +135,5 @@ impl Task {
         let told =
             Record::SessionsDeleted { target: target.map(str::to_owned), sessions: sessions.len(), actor };
         self.wrote(runtime.deployer.journal.append(&[told], Tables::default())).map(|()| sessions.len())
-    }
-
-    /// Erases the blobs that nothing refers to, and gives the disk back.
-    pub(super) fn reclaim(&self) -> Result<()> {
-        loop {
-            let seq = self.store().head(HOST)?.map_or(0, |head| head.seq);
-            if self.wrote(self.store().erase_blobs(&self.components_in_use(seq)?, seq))? {
-                return self.wrote(self.store().reclaim());
-            }
-        }
-    }
-
-    /// The code that is in force, and that which a run under way may still have.
-    fn components_in_use(&self, host_seq: u64) -> Result<BTreeSet<String>> {
-        // Another host may have begun its run before this one opened.
-        let opened_at = self.store().cluster().map_or(self.runtime.history.opened_at, |_| 0);
-        let since = opened_at.max(now_ms().saturating_sub(SWAP_GRACE_MS));
-        let (mut in_force, mut in_use) = (BTreeMap::new(), BTreeSet::new());
-        self.each_line(HOST, host_seq, |_, line| {
-            if let Record::ProgramAdopted { program, digest, .. } = line.record {
-                in_use.extend(in_force.insert(program, digest).flatten().filter(|_| line.at >= since));
-            }
-            Ok(())
-        })?;
-        in_use.extend(digests_in_force(self.store())?);
-        Ok(in_use)
     }
 }

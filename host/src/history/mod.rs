@@ -10,6 +10,7 @@ mod fork;
 mod import;
 mod journal;
 mod outline;
+mod reclaim;
 mod replay;
 mod retention;
 mod transfer;
@@ -51,14 +52,15 @@ pub(crate) struct Shared {
     changing: Mutex<()>,
     /// Each export under way has a clone, which it took under that lock.
     exports: Arc<()>,
+    swaps: Mutex<reclaim::Swaps>,
     opened_at: u64,
     drives_all: AtomicBool,
 }
 
 impl Default for Shared {
     fn default() -> Self {
-        let (changing, exports, drives_all) = Default::default();
-        Self { changing, exports, opened_at: now_ms(), drives_all }
+        let (changing, exports, swaps, drives_all) = Default::default();
+        Self { changing, exports, swaps, opened_at: now_ms(), drives_all }
     }
 }
 

@@ -10,7 +10,7 @@ use flatrun_kernel::state::State;
 use super::{Changing, Task};
 use crate::error::{Error, Result};
 use crate::runtime::{Runtime, now_ms};
-use crate::store::Head;
+use crate::store::{Head, Reclaim};
 
 const ACTOR: &str = "retention";
 const LOOK_AT_CONFIG: Duration = Duration::from_secs(1);
@@ -61,7 +61,7 @@ pub(crate) fn prune(task: &Task, age: Duration, actor: &str) -> Result<usize> {
         Ok(())
     })?;
     let _changing = task.changing()?;
-    task.reclaim().map(|()| deleted)
+    task.reclaim(Reclaim::Eagerly).map(|()| deleted)
 }
 
 /// An export fails if one of its sessions goes, and a backup must not fail by the clock.

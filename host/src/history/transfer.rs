@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 
 /// The version that this build writes, and the newest that it reads.
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 /// How much of a file's start is enough to tell whether it is an export.
 pub(crate) const HEADER_BYTES: usize = 4096;
 /// Bytes of a blob on one line.
@@ -44,7 +44,7 @@ impl Frame {
 pub(crate) fn check_header(start: &[u8]) -> Result<()> {
     let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
     let why = match serde_json::from_slice(text.split(|&byte| byte == b'\n').next().unwrap_or_default()) {
-        Ok(Frame::FlatrunExport { format: FORMAT }) => return Ok(()),
+        Ok(Frame::FlatrunExport { format: 1..=FORMAT }) => return Ok(()),
         Ok(Frame::FlatrunExport { format }) if format > FORMAT => {
             format!("the export has format {format}, and this flatrun reads up to {FORMAT}; use a newer flatrun")
         }

@@ -48,6 +48,10 @@ pub(crate) fn verify(task: &Task, session: Option<&str>) -> Result<Verified> {
         let end = task.store().head(HOST)?.map_or(0, |head| head.seq);
         check.readable(HOST, "journal", task.each_line(HOST, end, |_, _| Ok(())))?;
         check.find_headless()?;
+        let listed = check.readable(HOST, "head", task.store().wrongly_listed())?;
+        for (session, index) in listed.into_iter().flatten() {
+            check.report(&session, index, "the index lists a failure that the session's head lacks".into());
+        }
     }
     task.each_session(session, |session| check.session(session).map(|()| check.found.sessions += 1))?;
     Ok(check.found)
@@ -72,13 +76,14 @@ impl Check<'_> {
         let Some(dump) = self.readable(session, "tables", self.task.store().dump(session))? else {
             return Ok(());
         };
-        let Dump { head, is_listed_as_due, checkpoint, tables: stored } =
-            dump.ok_or_else(|| Error::UnknownSession(session.to_owned()))?;
+        let mut dump = dump.ok_or_else(|| Error::UnknownSession(session.to_owned()))?;
         // A load passes over a checkpoint that it cannot read, so only one that it would trust can do harm.
-        let mut checkpoint = checkpoint.and_then(|bytes| State::from_checkpoint(&bytes).ok());
+        let mut checkpoint = dump.checkpoint.take().and_then(|bytes| State::from_checkpoint(&bytes).ok());
+        let Dump { head, is_listed_as_due, tables: stored, .. } = &dump;
         let (mut state, mut rebuilt) = (State::new(session), Tables::default());
         let folded = self.task.each_line(session, head.seq, |_, line| {
             state.apply(line, &mut rebuilt).map_err(|misfit| damaged(session, misfit))?;
+            rebuilt.values.clear();
             checkpoint
                 .take_if(|saved| saved.seq() == state.seq() && saved.checkpoint() == state.checkpoint());
             Ok(())
@@ -92,28 +97,26 @@ impl Check<'_> {
             // Its blobs go with it, if it was deleted meanwhile.
             self.task.head(session)?;
         }
-        let listed = Head {
-            seq: state.seq(),
-            at: state.at(),
-            state: state.session_state(),
-            turn: state.turns(),
-            ..head
-        };
+        let listed = Head::of(&state, head.due);
+        let unlisted = |is_unlisted: bool| is_unlisted.then(|| "the index lacks the session".to_owned());
         let is_late = state.alarm().is_some_and(|alarm| head.due.is_none_or(|due| due > alarm));
         let faults = [
-            ("head", (listed != head).then(|| format!("it has {head:?}, and the journal makes {listed:?}"))),
+            ("head", (listed != *head).then(|| format!("it has {head:?}, and the journal makes {listed:?}"))),
             (
                 "due",
-                (is_late || is_listed_as_due != head.due.is_some())
+                (is_late || *is_listed_as_due != head.due.is_some())
                     .then(|| "it would not wake in time".into()),
             ),
+            ("failed", unlisted(head.failed.is_some() && !dump.is_listed_as_failed)),
+            ("held", unlisted(head.is_held() && !dump.is_listed_as_held)),
             (
                 "checkpoint",
                 checkpoint.map(|saved| format!("it is not the state after record {}", saved.seq())),
             ),
             ("blobs", blob),
+            ("blob-users", dump.unlisted_blob.as_ref().map(|digest| format!("{digest} lacks the session"))),
         ];
-        for (table, detail) in faults.into_iter().chain(compare(&stored, &rebuilt)) {
+        for (table, detail) in faults.into_iter().chain(compare(stored, &rebuilt)) {
             detail.into_iter().for_each(|detail| self.report(session, table, detail));
         }
         Ok(())

@@ -118,13 +118,7 @@ impl Actor {
 
         let commit = self.session.take_commit();
         let state = self.session.state();
-        let head = Head {
-            seq: state.seq(),
-            at: state.at(),
-            state: state.session_state(),
-            turn: state.turns(),
-            due: self.session.due(),
-        };
+        let head = Head::of(state, self.session.due());
         self.committing = Some(commit.actions);
         // A session that is due when it need not be costs only a load, so that alone is worth a sync only at rest.
         if commit.journal.is_empty() && (head.seq == 0 || head.due == self.stored.due || head.due == Some(0))
@@ -132,7 +126,7 @@ impl Actor {
             self.after_commit(runtime)?;
             return Ok(None);
         }
-        self.stored = head;
+        self.stored = head.clone();
         let checkpoint =
             self.checkpoints.take_if_due(state, commit.journal.len(), head.state == SessionState::Idle);
         let session = self.slot.id.to_string();

@@ -22,6 +22,8 @@ macro_rules! conformance {
             ids_sort_by_their_bytes_and_any_text_may_be_asked_for,
             all_that_is_written_is_read_back,
             erasing_takes_one_session_and_the_blobs_that_were_its_alone,
+            failures_read_newest_first_and_follow_the_head,
+            a_snapshot_keeps_what_is_erased_after_it,
             a_closed_store_takes_no_call,
         );
     };
@@ -154,7 +156,8 @@ pub(super) fn ids_sort_by_their_bytes_and_any_text_may_be_asked_for(store: &Subj
 
 fn full(session: &str, blob: &[u8]) -> Write {
     let (mut write, digest) = (write(session, 0, &["x".into()], &[("p", "k")]), flatrun_kernel::digest(blob));
-    write.head = Head { seq: 1, at: 5, state: SessionState::Blocked, turn: 2, due: Some(9) };
+    write.head =
+        Head { seq: 1, at: 5, state: SessionState::Blocked, turn: 2, due: Some(9), ..failing("need-fix", 4) };
     write.checkpoint = Some(vec![0, 255]);
     let tables = Arc::get_mut(&mut write.tables).unwrap();
     // The longest that the limits allow, and one that does not compress.
@@ -173,9 +176,10 @@ pub(super) fn all_that_is_written_is_read_back(store: &Subject) {
     store.write(&[&written, &full("twin", b"\0bytes")]).unwrap();
     let dump = store.dump(&id).unwrap().unwrap();
     assert_eq!(
-        (dump.head, dump.is_listed_as_due, &dump.checkpoint),
-        (written.head, true, &written.checkpoint)
+        (&dump.head, &dump.checkpoint, &dump.unlisted_blob),
+        (&written.head, &written.checkpoint, &None)
     );
+    assert!(dump.is_listed_as_due && dump.is_listed_as_failed && dump.is_listed_as_held);
     assert_eq!(dump.tables, Tables { blobs: Default::default(), ..(*written.tables).clone() });
     assert_eq!(store.ended(&id, &Id::Turn(256)).unwrap(), Some(3));
     assert_eq!(store.blob(&flatrun_kernel::digest(b"\0bytes")).unwrap().unwrap(), b"\0bytes");
@@ -196,12 +200,71 @@ pub(super) fn erasing_takes_one_session_and_the_blobs_that_were_its_alone(store:
     assert!(store.dump("s").unwrap().is_none() && store.journal("s", 0, 9).unwrap().is_empty());
     assert_eq!(store.get("s", "p", "k").unwrap(), None);
     assert_eq!(store.due(&Due::default(), u64::MAX, 9).unwrap(), [(9, "s2".to_owned())]);
+    assert_eq!(store.held("", 9).unwrap(), ["s2"]);
+    assert_eq!(store.wrongly_listed().unwrap(), []);
 
     let stored = || blobs.map(|blob| store.blob(&flatrun_kernel::digest(blob)).unwrap().is_some());
-    let spared = [flatrun_kernel::digest(spared)].into();
-    assert_eq!((store.erase_blobs(&spared, 0).unwrap(), stored()), (false, [true; 3]));
-    assert_eq!((store.erase_blobs(&spared, 1).unwrap(), stored()), (true, [false, true, true]));
-    store.write(&[&full("s", own)]).unwrap();
+    let only = |blob| BTreeSet::from([flatrun_kernel::digest(blob)]);
+    let unused = store.unused_blobs(&only(spared)).unwrap();
+    assert_eq!(unused, only(own));
+    assert_eq!((store.erase_blobs(&unused, 0).unwrap(), stored()), (false, [true; 3]));
+    assert_eq!((store.erase_blobs(&unused, 1).unwrap(), stored()), (true, [false, true, true]));
+
+    // One that was spared is found later, and stays if it has a session again by then.
+    let unused = store.unused_blobs(&BTreeSet::new()).unwrap();
+    assert_eq!(unused, only(spared));
+    store.write(&[&full("s", spared)]).unwrap();
+    assert_eq!((store.erase_blobs(&unused, 1).unwrap(), stored()), (true, [false, true, true]));
+
+    let mut adoption = write(HOST, 1, &["y".into()], &[]);
+    Arc::get_mut(&mut adoption.tables).unwrap().blobs.insert(flatrun_kernel::digest(own), own.to_vec());
+    store.write(&[&adoption]).unwrap();
+    assert_eq!(store.unused_blobs(&BTreeSet::new()).unwrap(), only(own));
+}
+
+fn failing(kind: &str, at: u64) -> Head {
+    let failed = serde_json::json!({ "kind": kind, "reason": "a \0 in it", "at": at, "count": 1 });
+    let last_turn = serde_json::json!({ "status": "aborted", "reason": "a \0 in it", "at": at });
+    let (failed, last_turn) = (serde_json::from_value(failed).ok(), serde_json::from_value(last_turn).ok());
+    Head { failed, last_turn, ..Head::default() }
+}
+
+pub(super) fn failures_read_newest_first_and_follow_the_head(store: &Subject) {
+    let set = |session: &str, after, head: Head| {
+        let head = Head { seq: after + 1, ..head };
+        store.write(&[&Write { head, ..write(session, after, &["x".into()], &[]) }]).unwrap();
+    };
+    for (session, at) in [("a", 7), ("b", 7), ("old", 1), ("moved", 2), ("mended", 5), ("given-up", 3)] {
+        set(session, 0, failing("need-fix", at));
+    }
+    set("moved", 1, failing("need-fix", 8));
+    set("mended", 1, Head::default());
+    set("given-up", 1, failing("aborted", 3));
+    set("sound", 0, Head::default());
+    let failed = |since, before: (u64, &str), limit| -> Vec<String> {
+        let page = store.failed(since, &(before.0, before.1.into()), limit).unwrap();
+        page.into_iter().map(|(session, _)| session).collect()
+    };
+    assert_eq!(failed(0, (u64::MAX, ""), 9), ["moved", "b", "a", "given-up", "old"]);
+    assert_eq!(failed(7, (u64::MAX, ""), 9), ["moved", "b", "a"]);
+    assert_eq!(failed(0, (7, "b"), 2), ["a", "given-up"]);
+    assert_eq!(failed(8, (7, "b"), 9), [""; 0]);
+    assert_eq!(store.held("", 9).unwrap(), ["a", "b", "moved", "old"]);
+    assert_eq!(store.held("a", 2).unwrap(), ["b", "moved"]);
+    assert_eq!(store.wrongly_listed().unwrap(), []);
+}
+
+pub(super) fn a_snapshot_keeps_what_is_erased_after_it(store: &Subject) {
+    let (doomed, digest) = (["s".to_owned()], flatrun_kernel::digest(b"own"));
+    store.write(&[&full("s", b"own")]).unwrap();
+    let snapshot = store.snapshot().unwrap();
+    store.holding(&doomed, || store.erase(&doomed)).unwrap();
+    assert!(store.erase_blobs(&store.unused_blobs(&BTreeSet::new()).unwrap(), 0).unwrap());
+    store.reclaim(Reclaim::Eagerly).and_then(|()| store.tidy()).and_then(|()| store.tidy()).unwrap();
+    store.write(&[&write("s", 0, &["another".into()], &[])]).unwrap();
+    assert_eq!(store.blob(&digest).unwrap(), None);
+    assert_eq!(snapshot.journal("s", 0, usize::MAX).unwrap(), ["x"]);
+    assert_eq!(snapshot.blob(&digest).unwrap().unwrap(), b"own");
 }
 
 pub(super) fn a_closed_store_takes_no_call(store: &Subject) {

@@ -16,6 +16,10 @@ pub(crate) enum Table {
     Head = b'h',
     /// By time and then session, with no zero.
     Due = b'd',
+    /// By time and then session, with no zero.
+    Failed = b'f',
+    /// The sessions that wait on a `need-fix`.
+    Held = b'w',
     Checkpoint = b's',
     Ended = b'e',
     Kv = b'k',
@@ -27,6 +31,10 @@ pub(crate) enum Table {
     Garbage = b'g',
     /// By digest, in place of a session.
     Blob = b'b',
+    /// By digest and then session: the rows of `Attached` and `Component`, the other way round.
+    User = b'u',
+    /// By digest: the blobs that may have no user.
+    Loose = b'l',
 }
 
 impl Table {
@@ -36,6 +44,11 @@ impl Table {
 
     pub fn key(self, session: &str, rest: &[u8]) -> Vec<u8> {
         [&[self as u8], session.as_bytes(), &[0], rest].concat()
+    }
+
+    /// For a table that is in order of time.
+    pub fn timed_key(self, at: u64, session: &str) -> Vec<u8> {
+        [&[self as u8][..], &at.to_be_bytes(), session.as_bytes()].concat()
     }
 
     /// The first key past all of the session's.
@@ -49,8 +62,9 @@ impl Table {
     }
 }
 
-pub(super) fn due(at: u64, session: &str) -> Vec<u8> {
-    [&[Table::Due as u8][..], &at.to_be_bytes(), session.as_bytes()].concat()
+pub(super) fn time_and_session(key: &[u8]) -> Result<(u64, String)> {
+    let (at, session) = key[1..].split_at_checked(8).ok_or_else(|| Error::damaged("a key is cut short"))?;
+    Ok((number(at)?, text(session)))
 }
 
 pub(super) fn session(key: &[u8]) -> String {

@@ -1,20 +1,25 @@
 //! The store on fjall, in a folder that one process holds.
 
 mod erase;
+mod indexes;
+mod snapshot;
+mod upgrade;
 
+use std::collections::BTreeMap;
 use std::ops::{Bound, Range};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use fjall::{OwnedWriteBatch, PersistMode, Readable};
 use flatrun_kernel::json::Json;
 use parking_lot::{Mutex, RwLock};
 
+pub(super) use self::upgrade::FolderUpgrade;
 use super::engine::Open;
 use super::guard::{DATA, Guard};
-use super::keys::{self, Table, number};
-use super::rows::{Row, decode, last_lines};
-use super::{Due, Dump, HOST, Head, Store, Write};
+use super::keys::{self, Table};
+use super::rows::{Row, decode};
+use super::{Due, Dump, FailedAt, HOST, Head, Reclaim, Snapshot, Store, Write};
 use crate::config::Durability;
 use crate::error::{Error, Result};
 
@@ -31,6 +36,10 @@ pub(crate) struct Local {
     written: AtomicBool,
     /// Held through a rewrite. A renewal that waited for one would hold up every read and commit.
     tending: Mutex<()>,
+    /// How many snapshots are open. They would not outlive a renewal. It rises only under `tending`.
+    snapshots: AtomicUsize,
+    /// Held while the count of erased bytes is changed.
+    counting: Mutex<()>,
 }
 
 impl Local {
@@ -47,6 +56,8 @@ impl Local {
             mode,
             written: AtomicBool::new(false),
             tending: Mutex::new(()),
+            snapshots: AtomicUsize::new(0),
+            counting: Mutex::new(()),
         })
     }
 
@@ -59,6 +70,10 @@ impl Local {
         open.take().ok_or(Error::Closing)?.retire().map_err(unwritten)?;
         *open = Some(open_in(&self.folder)?);
         Ok(())
+    }
+
+    fn has_snapshots(&self) -> bool {
+        self.snapshots.load(Ordering::Acquire) > 0
     }
 
     fn with<T>(&self, task: impl FnOnce(&Open) -> Result<T>) -> Result<T> {
@@ -99,11 +114,11 @@ impl Open {
             None => batch.remove(&self.tables, key),
         };
         put(Table::Head.key(session, &[]), Some(Json::of(head).as_str().as_bytes()));
-        if head.due != old.due {
-            old.due.into_iter().for_each(|at| put(keys::due(at, session), None));
-            head.due.into_iter().for_each(|at| put(keys::due(at, session), Some(&[])));
-        }
+        indexes::follow_head(session, &old, head, &mut put);
         write.each_row(|table, key, value| put(table.key(session, key), value));
+        for digest in write.tables.attached.union(&write.tables.components) {
+            put(indexes::user(digest, session), Some(&[]));
+        }
         Ok(())
     }
 }
@@ -115,12 +130,14 @@ impl Store for Local {
             let mut batch = open.db.batch().durability(Some(self.mode));
             writes.iter().try_for_each(|write| open.stage(&mut batch, write))?;
             // One batch may not hold a key twice, and two sessions may bring the same bytes.
-            let blobs: std::collections::BTreeMap<_, _> =
-                writes.iter().flat_map(|write| &write.tables.blobs).collect();
+            let blobs: BTreeMap<_, _> = writes.iter().flat_map(|write| &write.tables.blobs).collect();
             for (digest, bytes) in blobs {
                 let key = Table::Blob.key(digest, &[]);
                 if !open.journal.contains_key(&key).map_err(failed)? {
                     batch.insert(&open.journal, key, &bytes[..]);
+                    if !writes.iter().any(|write| write.refers_to(digest)) {
+                        batch.insert(&open.tables, Table::Loose.key(digest, &[]), []);
+                    }
                 }
             }
             self.guard.commit(open, batch).map_err(unwritten)
@@ -155,31 +172,22 @@ impl Store for Local {
         if after.0 > until {
             return Ok(Vec::new());
         }
-        let end = until.checked_add(1).map_or(Table::Due.table_end(), |end| keys::due(end, HOST));
-        self.range((Bound::Excluded(keys::due(after.0, &after.1)), Bound::Excluded(end)), limit, |key, _| {
-            let (at, session) =
-                key[1..].split_at_checked(8).ok_or_else(|| Error::damaged("a key is cut short"))?;
-            Ok((number(at)?, keys::text(session)))
-        })
+        let end = until.checked_add(1).map_or(Table::Due.table_end(), |end| Table::Due.timed_key(end, HOST));
+        let range = (Bound::Excluded(Table::Due.timed_key(after.0, &after.1)), Bound::Excluded(end));
+        self.range(range, limit, |key, _| keys::time_and_session(key))
+    }
+
+    fn failed(&self, since: u64, before: &FailedAt, limit: usize) -> Result<Vec<(String, Head)>> {
+        self.with(|open| open.failed(since, before, limit))
+    }
+
+    fn held(&self, after: &str, limit: usize) -> Result<Vec<String>> {
+        let range = (Bound::Excluded(Table::Held.key(after, &[])), Bound::Excluded(Table::Held.table_end()));
+        self.range(range, limit, |key, _| Ok(keys::session(key)))
     }
 
     fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>> {
-        self.with(|open| {
-            let range = (
-                Bound::Excluded(Table::Journal.key(session, &after.to_be_bytes())),
-                Bound::Excluded(Table::Journal.end(session)),
-            );
-            let (mut lines, mut read) = (Vec::new(), 0);
-            for row in open.db.snapshot().range(&open.journal, range) {
-                let (key, row) = row.into_inner().map_err(failed)?;
-                lines.extend(last_lines(&row, number(&key[key.len() - 8..])? - after)?);
-                read += row.len();
-                if read >= bytes {
-                    break;
-                }
-            }
-            Ok(lines)
-        })
+        self.with(|open| open.journal_in(&open.db.snapshot(), session, after, bytes))
     }
 
     fn row(&self, table: Table, session: &str, key: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -196,10 +204,7 @@ impl Store for Local {
     }
 
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>> {
-        let row = self.with(|open| {
-            open.db.snapshot().get(&open.journal, Table::Blob.key(digest, &[])).map_err(failed)
-        })?;
-        Ok(row.map(|row| row.to_vec()))
+        self.with(|open| open.blob_in(&open.db.snapshot(), digest))
     }
 
     fn dump(&self, session: &str) -> Result<Option<Dump>> {
@@ -208,8 +213,14 @@ impl Store for Local {
             let get = |key: Vec<u8>| snapshot.get(&open.tables, key).map_err(failed);
             let Some(head) = get(Table::Head.key(session, &[]))? else { return Ok(None) };
             let head: Head = decode(&head)?;
-            let listed = head.due.map(|at| get(keys::due(at, session))).transpose()?.flatten();
-            let mut dump = Dump { head, is_listed_as_due: listed.is_some(), ..Dump::default() };
+            let has = |key: Option<Vec<u8>>| key.map_or(Ok(false), |key| get(key).map(|row| row.is_some()));
+            let mut dump = Dump {
+                is_listed_as_due: has(head.due.map(|at| Table::Due.timed_key(at, session)))?,
+                is_listed_as_failed: has(head.failed_at().map(|at| Table::Failed.timed_key(at, session)))?,
+                is_listed_as_held: has(Some(Table::Held.key(session, &[])))?,
+                head,
+                ..Dump::default()
+            };
             for table in Table::DERIVED {
                 let start = table.key(session, &[]);
                 for row in snapshot.prefix(&open.tables, &start) {
@@ -217,12 +228,30 @@ impl Store for Local {
                     dump.add(table, &key[start.len()..], &value)?;
                 }
             }
+            for digest in dump.tables.attached.union(&dump.tables.components) {
+                if !has(Some(indexes::user(digest, session)))? {
+                    dump.unlisted_blob = Some(digest.clone());
+                }
+            }
             Ok(Some(dump))
         })
     }
 
+    fn wrongly_listed(&self) -> Result<Vec<(String, &'static str)>> {
+        self.with(Open::wrongly_listed)
+    }
+
+    fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>> {
+        Ok(Box::new(snapshot::Kept::take(self)?))
+    }
+
     fn tidy(&self) -> Result<()> {
         let Some(_tending) = self.tending.try_lock() else { return Ok(()) };
+        if self.has_snapshots() {
+            return Ok(());
+        }
+        // A snapshot may have put it off.
+        self.rewrite(Reclaim::WhenItPays)?;
         let at_rest = !self.written.swap(false, Ordering::Relaxed);
         if at_rest && self.with(|open| Ok(open.reopened || open.log_bytes() > LOG_AT_REST))? {
             self.renew()?;

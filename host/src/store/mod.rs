@@ -15,13 +15,14 @@ mod postgres;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use flatrun_kernel::report::SessionState;
-use flatrun_kernel::state::Tables;
+use flatrun_kernel::report::{Failed, FailedKind, LastTurn, SessionState};
+use flatrun_kernel::state::{State, Tables};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::cluster::{Bells, Census, Claim, Cluster, HostId, Parcel};
@@ -44,6 +45,8 @@ pub(crate) const UNFINISHED: (&str, &str) = ("history", "unfinished");
 
 /// When a session must be taken up, and which.
 pub(crate) type Due = (u64, String);
+/// When a session failed, and which.
+pub(crate) type FailedAt = (u64, String);
 
 /// Reads see every commit that has returned, and nothing that is not yet durable.
 pub(crate) trait Store: Erase + Send + Sync {
@@ -58,6 +61,10 @@ pub(crate) trait Store: Erase + Send + Sync {
     fn journaled(&self, after: &str, limit: usize) -> Result<Vec<(String, bool)>>;
     /// What comes after `after`, is due by the time `until` and is not claimed, in order.
     fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>>;
+    /// The sessions whose failure is from the time `since` on, and comes before `before`. Newest first.
+    fn failed(&self, since: u64, before: &FailedAt, limit: usize) -> Result<Vec<(String, Head)>>;
+    /// The sessions that wait on a `need-fix`, in order of id.
+    fn held(&self, after: &str, limit: usize) -> Result<Vec<String>>;
     /// The lines after record `after`, until about `bytes` of them are read.
     fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>>;
     fn row(&self, table: Table, session: &str, key: &[u8]) -> Result<Option<Vec<u8>>>;
@@ -65,6 +72,9 @@ pub(crate) trait Store: Erase + Send + Sync {
     fn rows(&self, table: Table, session: &str, keys: Range<&[u8]>, limit: usize) -> Result<Vec<Row>>;
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>>;
     fn dump(&self, session: &str) -> Result<Option<Dump>>;
+    /// Each session that an index lists against its head, with that index's name. There is none, but for damage.
+    fn wrongly_listed(&self) -> Result<Vec<(String, &'static str)>>;
+    fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>>;
 
     /// Present if other hosts may share the store.
     fn cluster(&self) -> Option<&dyn Cluster> {
@@ -80,27 +90,74 @@ pub(crate) trait Store: Erase + Send + Sync {
     fn close(&self);
 }
 
+/// The journals and blobs as they stood when it was taken, whatever is erased afterwards.
+pub(crate) trait Snapshot {
+    /// As [`Store::journal`].
+    fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>>;
+    fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>>;
+}
+
+/// A blob is noted as *loose* when it is stored without a session, or loses one. Only those are ever
+/// looked at, so that erasing a session costs what the session weighs. One caller at a time.
 pub(crate) trait Erase {
     /// Removes every row of these sessions, durably and at once. Nothing may be writing to them.
     fn erase(&self, sessions: &[String]) -> Result<()>;
-    /// Removes the blobs that no session refers to, but for those `spared`. It does nothing, and
-    /// gives false, if the host's own journal has gone past `host_seq`: that may spare more.
-    fn erase_blobs(&self, spared: &BTreeSet<String>, host_seq: u64) -> Result<bool>;
+    /// The blobs that no session refers to, but for those `spared`.
+    fn unused_blobs(&self, spared: &BTreeSet<String>) -> Result<BTreeSet<String>>;
+    /// Removes those of the blobs that no session refers to. It does nothing, and gives false, if the
+    /// host's own journal has gone past `host_seq`: it may have put one of them in force.
+    fn erase_blobs(&self, digests: &BTreeSet<String>, host_seq: u64) -> Result<bool>;
 
     /// Gives back the disk of what was erased, if there is enough of it. It may take long.
-    fn reclaim(&self) -> Result<()> {
+    fn reclaim(&self, _when: Reclaim) -> Result<()> {
         Ok(())
     }
 }
 
+/// Giving disk back costs as much as the store is large.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reclaim {
+    /// Only once so much is erased that the cost is in step with it.
+    WhenItPays,
+    /// Also whenever the store is small.
+    Eagerly,
+}
+
 /// What a list of sessions shows, and what fences a commit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Head {
     pub seq: u64,
     pub at: u64,
     pub state: SessionState,
     pub turn: u64,
     pub due: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_turn: Option<LastTurn>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed: Option<Failed>,
+}
+
+impl Head {
+    pub fn of(state: &State, due: Option<u64>) -> Self {
+        Self {
+            seq: state.seq(),
+            at: state.at(),
+            state: state.session_state(),
+            turn: state.turns(),
+            due,
+            last_turn: state.last_turn().cloned(),
+            failed: state.failed(),
+        }
+    }
+
+    pub fn failed_at(&self) -> Option<u64> {
+        self.failed.as_ref().map(|failed| failed.at)
+    }
+
+    /// Whether it waits on a `need-fix`.
+    pub fn is_held(&self) -> bool {
+        self.failed.as_ref().is_some_and(|failed| failed.kind == FailedKind::NeedFix)
+    }
 }
 
 /// All that is stored of a session but its journal and blobs, at one instant.
@@ -109,6 +166,12 @@ pub(crate) struct Dump {
     pub head: Head,
     /// Whether [`Store::due`] has it at the head's time.
     pub is_listed_as_due: bool,
+    /// Whether [`Store::failed`] has it at the time of the head's failure.
+    pub is_listed_as_failed: bool,
+    /// Whether [`Store::held`] has it.
+    pub is_listed_as_held: bool,
+    /// A blob of its own that does not list it as a user, and so could be erased.
+    pub unlisted_blob: Option<String>,
     pub checkpoint: Option<Vec<u8>>,
     pub tables: Tables,
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Folder, Local, Store};
+use super::local::FolderUpgrade;
+use super::{Folder, Local, Store, upgrade};
 use crate::config::Config;
 use crate::error::Result;
 
@@ -17,6 +18,7 @@ pub(crate) fn open(config: &Config) -> Result<(Folder, Arc<dyn Store>)> {
     }
     let folder = Folder::lock(&config.store)?;
     let store = Local::open(folder.path(), config.durability)?;
+    upgrade::finish(&store, &FolderUpgrade { folder: &folder, store: &store })?;
     Ok((folder, Arc::new(store)))
 }
 

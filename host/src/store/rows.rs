@@ -35,6 +35,10 @@ impl Write {
         })
     }
 
+    pub(super) fn refers_to(&self, digest: &str) -> bool {
+        self.tables.attached.contains(digest) || self.tables.components.contains(digest)
+    }
+
     /// Gives `put` each row of the other tables. One with no value is removed.
     pub(super) fn each_row(&self, mut put: impl FnMut(Table, &[u8], Option<&[u8]>)) {
         if let Some(checkpoint) = &self.checkpoint {
@@ -85,7 +89,7 @@ impl Dump {
             Table::Ended => drop(tables.ended.insert(keys::ended_id(key)?, keys::number(value)?)),
             Table::Attached => drop(tables.attached.insert(keys::text(key))),
             Table::Component => drop(tables.components.insert(keys::text(key))),
-            Table::Journal | Table::Head | Table::Due | Table::Garbage | Table::Blob => {}
+            _not_derived => {}
         }
         Ok(())
     }

@@ -40,7 +40,7 @@ fn later_writes_win_across_renewed_logs_and_openings() {
 #[test]
 fn d4_a_newer_or_foreign_store_is_refused_untouched() {
     for (file, text, expected) in [
-        ("format", "flatrun store 2\nabc\n", "has format 2"),
+        ("format", "flatrun store 3\nabc\n", "has format 3"),
         ("format", "something else", "not a flatrun store"),
         ("notes.txt", "mine", "not a flatrun store"),
     ] {

@@ -95,7 +95,7 @@ fn a_session_that_no_host_drives_is_deleted_with_its_timer_and_a_finished_child_
     let rows = |keyspace| -> Vec<Vec<u8>> {
         tamper(&project, keyspace, |rows| rows.iter().map(|row| row.key().unwrap().to_vec()).collect())
     };
-    let is_shared = |key: &Vec<u8>| key == b"~" || key[1] == 0 && key[0] != b'd' || key[0] == b'b';
+    let is_shared = |key: &Vec<u8>| key == b"~" || key[1] == 0 && key[0] != b'd' || b"bl".contains(&key[0]);
     assert!(rows("tables").iter().chain(&rows("journal")).all(is_shared), "{:?}", rows("tables"));
 }
 

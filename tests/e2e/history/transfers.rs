@@ -99,7 +99,7 @@ fn a_bad_export_says_what_to_do_and_leaves_nothing_behind() {
         (String::new(), ["empty", again]),
         (log(&from, "s"), ["not a flatrun export", "`flatrun export` wrote"]),
         (noise(2, 100_000), ["not a flatrun export", "uncompressed"]),
-        (whole.replacen(r#""format":1"#, r#""format":2"#, 1), ["format 2", "newer flatrun"]),
+        (whole.replacen(r#""format":2"#, r#""format":3"#, 1), ["format 3", "newer flatrun"]),
         (whole[..whole.len() / 2].to_owned(), cut),
         (whole[..whole.len() - 9].to_owned(), cut),
         (lines[..lines.len() - 1].join("\n"), cut),

@@ -23,7 +23,7 @@ impl Postgres {
             self.note_edition(row)?;
             let (host, head) = (column(row, "owner")?, head(row)?);
             Ok(match host == term.host {
-                true => Claim::Mine((head.seq > 0).then_some(head)),
+                true => Claim::Mine(Some(head).filter(|head| head.seq > 0)),
                 false => Claim::Elsewhere { host, seq: head.seq },
             })
         };

@@ -1,4 +1,4 @@
-//! The store on PostgreSQL, which any number of hosts share. What must be atomic is a function in `1.sql`.
+//! The store on PostgreSQL, which any number of hosts share. What must be atomic is a function in the `.sql` files.
 
 mod address;
 mod cluster;
@@ -8,6 +8,7 @@ mod fault;
 mod identity;
 mod io;
 mod schema;
+mod snapshot;
 mod tables;
 mod term;
 #[cfg(test)]
@@ -26,7 +27,7 @@ pub(crate) use self::address::Address;
 use self::connect::Connector;
 use self::io::Io;
 use self::term::{Params, Term};
-use super::{Bells, Cluster, Head};
+use super::{Bells, Cluster, Head, Store, upgrade};
 use crate::config::{DatabaseConfig, Durability};
 use crate::error::{Error, Result};
 
@@ -51,8 +52,9 @@ impl Postgres {
         let term = io.wait(Term::begin(connector, None, retired.child_token()))?;
         let (config, term, (shut_out, edition)) = (config.clone(), RwLock::new(term), Default::default());
         let store = Self { config, durability, term, retired, shut_out, edition, bells, io };
-        // For the edition, so that the first load is not done twice.
-        store.census().map(|_| store)
+        // The census is for the edition, so that the first load is not done twice.
+        upgrade::finish(&store, &store).and_then(|()| store.census()).inspect_err(|_| store.close())?;
+        Ok(store)
     }
 
     fn term(&self) -> Arc<Term> {
@@ -98,5 +100,11 @@ fn head(row: &Row) -> Result<Head> {
         state: serde_json::from_value(column::<&str>(row, "state")?.into()).map_err(Error::damaged)?,
         turn: count(row, "turn")?,
         due: column::<Option<i64>>(row, "due")?.map(i64::cast_unsigned),
+        last_turn: json(row, "last_turn")?,
+        failed: json(row, "failed")?,
     })
+}
+
+fn json<T: serde::de::DeserializeOwned>(row: &Row, name: &str) -> Result<Option<T>> {
+    column::<Option<&str>>(row, name)?.map(serde_json::from_str).transpose().map_err(Error::damaged)
 }

@@ -1,11 +1,12 @@
 //! The schema's version, and the steps that bring it up to date.
 
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, GenericClient};
 
 use super::fault::Fault;
 
 /// Step `n` turns format `n - 1` into format `n`. One that has been released never changes.
-const STEPS: &[&str] = &[include_str!("1.sql")];
+pub(super) const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 /// The format that this build writes, and the newest that it reads.
 pub(super) const FORMAT: i32 = STEPS.len() as i32;
 
@@ -18,6 +19,13 @@ pub(super) async fn migrate_through(client: &mut Client, steps: &[&str]) -> Resu
     if format(client, steps.len()).await? == steps.len() {
         return Ok(());
     }
+    // A step locks whole tables, and so may deadlock with a statement of an older host.
+    while !try_steps(client, steps).await? {}
+    Ok(())
+}
+
+/// Gives false if it was rolled back to end a deadlock.
+async fn try_steps(client: &mut Client, steps: &[&str]) -> Result<bool, Fault> {
     let transaction = client.transaction().await?;
     // A host that freezes here must not keep the others from starting.
     let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -29,10 +37,14 @@ pub(super) async fn migrate_through(client: &mut Client, steps: &[&str]) -> Resu
         transaction.batch_execute("CREATE SCHEMA flatrun").await?;
     }
     for step in &steps[found..] {
-        transaction.batch_execute(step).await?;
+        match transaction.batch_execute(step).await {
+            Err(error) if error.code() == Some(&SqlState::T_R_DEADLOCK_DETECTED) => return Ok(false),
+            done => done?,
+        }
         transaction.batch_execute("UPDATE flatrun.meta SET format = format + 1").await?;
     }
-    Ok(transaction.commit().await?)
+    transaction.commit().await?;
+    Ok(true)
 }
 
 async fn format(client: &impl GenericClient, newest: usize) -> Result<usize, Fault> {

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{Postgres, bigint, column, count, head, only};
+use super::{Postgres, bigint, column, count, head, only, snapshot};
 use crate::error::{Error, Result};
-use crate::store::keys::Table;
-use crate::store::rows::{Row, last_lines};
-use crate::store::{Cluster, Due, Dump, Erase, Head, Store, Write};
+use crate::store::keys::{Table, text};
+use crate::store::rows::Row;
+use crate::store::{Cluster, Due, Dump, Erase, FailedAt, Head, Snapshot, Store, Write};
 
 impl Store for Postgres {
     fn commit(&self, writes: &[&Write]) -> Result<()> {
@@ -47,13 +47,21 @@ impl Store for Postgres {
         rows.iter().map(|row| Ok((count(row, "due")?, column(row, "id")?))).collect()
     }
 
+    fn failed(&self, since: u64, before: &FailedAt, limit: usize) -> Result<Vec<(String, Head)>> {
+        let sql = "SELECT * FROM flatrun.sessions WHERE failed_at >= $1 AND (failed_at, id) < ($2, $3)
+            AND failed IS NOT NULL ORDER BY failed_at DESC, id DESC LIMIT $4";
+        let id = before.1.split('\0').next();
+        let rows = self.query(sql, &[&bigint(since), &bigint(before.0), &id, &bigint(limit)])?;
+        rows.iter().map(|row| Ok((column(row, "id")?, head(row)?))).collect()
+    }
+
+    fn held(&self, after: &str, limit: usize) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM flatrun.sessions WHERE held AND id > $1 ORDER BY id LIMIT $2";
+        self.query(sql, &[&after, &bigint(limit)])?.iter().map(|row| column(row, "id")).collect()
+    }
+
     fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>> {
-        let sql = "SELECT seq, lines FROM flatrun.read_journal($1, $2, $3)";
-        let mut lines = Vec::new();
-        for row in self.query(sql, &[&session, &bigint(after), &bigint(bytes)])? {
-            lines.extend(last_lines(column::<&str>(&row, "lines")?.as_bytes(), count(&row, "seq")? - after)?);
-        }
-        Ok(lines)
+        snapshot::journal(|sql, params| self.query(sql, params), session, after, bytes)
     }
 
     fn row(&self, table: Table, session: &str, key: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -72,16 +80,22 @@ impl Store for Postgres {
     }
 
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>> {
-        let rows = self.query("SELECT bytes FROM flatrun.blobs WHERE digest = $1", &[&digest.as_bytes()])?;
-        rows.first().map(|row| column(row, "bytes")).transpose()
+        snapshot::blob(|sql, params| self.query(sql, params), digest)
     }
 
     fn dump(&self, session: &str) -> Result<Option<Dump>> {
         let sql = "SELECT * FROM flatrun.sessions LEFT JOIN flatrun.entries ON session = id
             WHERE id = $1 AND seq > 0 ORDER BY kind, key";
         let rows = self.query(sql, &[&session])?;
-        let Some(head) = rows.first().map(head).transpose()? else { return Ok(None) };
-        let mut dump = Dump { head, is_listed_as_due: head.due.is_some(), ..Dump::default() };
+        let Some(first) = rows.first() else { return Ok(None) };
+        let head = head(first)?;
+        let mut dump = Dump {
+            is_listed_as_due: head.due.is_some(),
+            is_listed_as_failed: head.failed.is_some() && is_listed_in_time(first, &head)?,
+            is_listed_as_held: column(first, "held")?,
+            head,
+            ..Dump::default()
+        };
         for row in &rows {
             let Some(kind) = column::<Option<i8>>(row, "kind")? else { break };
             let table = Table::DERIVED.into_iter().find(|&table| table as i8 == kind);
@@ -89,6 +103,22 @@ impl Store for Postgres {
             dump.add(table, column(row, "key")?, column(row, "value")?)?;
         }
         Ok(Some(dump))
+    }
+
+    fn wrongly_listed(&self) -> Result<Vec<(String, &'static str)>> {
+        let mut found = Vec::new();
+        for row in self.query("SELECT * FROM flatrun.sessions WHERE failed_at IS NOT NULL", &[])? {
+            found
+                .extend((!is_listed_in_time(&row, &head(&row)?)?).then_some((column(&row, "id")?, "failed")));
+        }
+        for row in self.query("SELECT * FROM flatrun.sessions WHERE held", &[])? {
+            found.extend((!head(&row)?.is_held()).then_some((column(&row, "id")?, "held")));
+        }
+        Ok(found)
+    }
+
+    fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>> {
+        Ok(Box::new(snapshot::Transaction::begin(self)?))
     }
 
     fn cluster(&self) -> Option<&dyn Cluster> {
@@ -101,15 +131,29 @@ impl Store for Postgres {
     }
 }
 
+fn is_listed_in_time(row: &tokio_postgres::Row, head: &Head) -> Result<bool> {
+    Ok(column::<Option<i64>>(row, "failed_at")? == head.failed_at().map(bigint))
+}
+
 impl Erase for Postgres {
     fn erase(&self, sessions: &[String]) -> Result<()> {
         let sql = "SELECT flatrun.check_lease($1), flatrun.erase($1, $2)";
         self.query_as(&self.term(), sql, &[&sessions]).map(drop)
     }
 
-    fn erase_blobs(&self, spared: &BTreeSet<String>, host_seq: u64) -> Result<bool> {
-        let spared = Vec::from_iter(spared.iter().map(String::as_bytes));
+    fn unused_blobs(&self, spared: &BTreeSet<String>) -> Result<BTreeSet<String>> {
+        let sql = "SELECT flatrun.check_lease($1), flatrun.unused_blobs($2) AS digest";
+        let rows =
+            self.query_as(&self.term(), sql, &[&Vec::from_iter(spared.iter().map(String::as_bytes))])?;
+        rows.iter().map(|row| column(row, "digest").map(text)).collect()
+    }
+
+    fn erase_blobs(&self, digests: &BTreeSet<String>, host_seq: u64) -> Result<bool> {
+        if digests.is_empty() {
+            return Ok(true);
+        }
+        let digests = Vec::from_iter(digests.iter().map(String::as_bytes));
         let sql = "SELECT flatrun.check_lease($1), flatrun.erase_blobs($2, $3) AS done";
-        column(&only(self.query_as(&self.term(), sql, &[&spared, &bigint(host_seq)])?)?, "done")
+        column(&only(self.query_as(&self.term(), sql, &[&digests, &bigint(host_seq)])?)?, "done")
     }
 }

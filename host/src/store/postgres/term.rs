@@ -38,7 +38,7 @@ pub(super) struct Term {
     pub sends: AtomicI64,
     /// The mail that has been read and is yet to be removed.
     pub read_mail: Mutex<Vec<i64>>,
-    connector: Connector,
+    pub connector: Connector,
     pool: Pool,
     /// One more connection, for whichever short call finds it free. A lone session always does.
     express: Mutex<(Io, Pool)>,
@@ -62,9 +62,8 @@ impl Term {
         let join = async {
             line.client.execute("SELECT flatrun.remove_hosts($1, false)", &[&earlier]).await?;
             let asked = Instant::now();
-            line.client
-                .execute("SELECT flatrun.add_host($1, $2, $3)", &[&host, &name, &lease.as_secs_f64()])
-                .await?;
+            let add = "SELECT flatrun.add_host($1, $2, $3, $4)";
+            line.client.execute(add, &[&host, &name, &lease.as_secs_f64(), &schema::FORMAT]).await?;
             Ok::<_, Fault>(asked)
         };
         let asked = timeout(GREETING, join).await.map_err(|_| Fault::silence())??;

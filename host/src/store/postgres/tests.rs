@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use flatrun_kernel::json::Json;
 
-use super::schema::{FORMAT, migrate_through};
+use super::schema::{FORMAT, STEPS, migrate_through};
 use super::*;
 use crate::config::Config;
 use crate::postgres_server::Postgres as Server;
@@ -132,18 +132,18 @@ fn a_later_format_is_reached_once_however_many_migrate_and_older_hosts_are_shut_
     assert!(owns(&old, "s"));
     old.commit(&[&one("s", 0)]).unwrap();
     // It would fail if it ran twice.
-    let steps = [include_str!("1.sql"), "ALTER TABLE flatrun.sessions ADD COLUMN later integer"];
+    let steps = [STEPS, &["ALTER TABLE flatrun.sessions ADD COLUMN later integer"]].concat();
     let connector = Connector::new(&config(&server), Durability::Sync, &Arc::default()).unwrap();
     let migrate = async |steps: &[&str]| migrate_through(&mut connector.open().await.unwrap().0, steps).await;
 
-    let broken = old.io.wait(migrate(&[steps[0], steps[1], "SELECT nonsense"]));
+    let broken = old.io.wait(migrate(&[&steps[..], &["SELECT nonsense"]].concat()));
     assert!(broken.is_err());
     assert_eq!(server.sql("SELECT format FROM flatrun.meta"), FORMAT.to_string());
 
     old.io.wait(futures_util::future::try_join_all((0..8).map(|_| migrate(&steps)))).unwrap();
     assert_eq!(
         server.sql("SELECT format, seq, later FROM flatrun.meta, flatrun.sessions WHERE id = 's'"),
-        "2|1|"
+        format!("{}|1|", FORMAT + 1)
     );
     old.resign(&Error::Closing);
     assert!(old.rejoin().unwrap_err().to_string().contains("use a newer flatrun"));
