@@ -1,7 +1,10 @@
 //! One budget for all of an instance's memories and tables.
 
-use wasmtime::{Error, ResourceLimiter, Result};
+use std::sync::Arc;
 
+use wasmtime::{Error, ResourceLimiter, Result, Trap};
+
+use super::Supervisor;
 use super::guest::abort;
 
 /// The most that one table holds, in the pool or out of it.
@@ -15,11 +18,12 @@ const MOST_MB: u64 = 4096;
 pub(crate) struct Memory {
     limit_mb: u64,
     used: u64,
+    pub(super) supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 impl Memory {
     pub fn new(limit_mb: u64) -> Self {
-        Self { limit_mb: limit_mb.min(MOST_MB), used: 0 }
+        Self { limit_mb: limit_mb.min(MOST_MB), used: 0, supervisor: None }
     }
 
     /// Refuses a size that the guest could never hold, before the host builds it.
@@ -36,6 +40,9 @@ impl Memory {
         // The module's own maximum is the same everywhere, so the guest may see that refusal.
         let allowed = maximum.is_none_or(|maximum| desired <= maximum);
         if allowed {
+            if self.supervisor.as_ref().is_some_and(|supervisor| !supervisor.may_hold(used)) {
+                return Err(Trap::Interrupt.into());
+            }
             self.used = used;
         }
         Ok(allowed)

@@ -83,6 +83,15 @@ pub(crate) trait Snapshot: Send + Sync {
     fn blob(&self, digest: &str, offset: u64, length: u32) -> Result<Option<Vec<u8>>, String>;
 }
 
+/// Shares the host between runs. A run that it says no to ends as [`Ran::Interrupted`], and its
+/// guest sees nothing of that. It is called on the run's own thread.
+pub(crate) trait Supervisor: Send + Sync {
+    /// Asked about every millisecond.
+    fn may_go_on(&self) -> bool;
+    /// Asked before the instance's memories and tables grow to this many bytes in all.
+    fn may_hold(&self, bytes: u64) -> bool;
+}
+
 /// What one run may spend.
 #[derive(Clone, Debug)]
 pub(crate) struct Bounds {
@@ -155,7 +164,20 @@ impl Sandbox {
     /// Runs a fresh instance on this thread, whose stack must hold 2 MiB or more.
     pub fn run(&self, program: &Loaded, env: &Env, snapshot: Arc<dyn Snapshot>, bounds: &Bounds) -> Ran {
         let _ticking = self.ticker.keep_ticking();
-        run::run(&program.linked, env, snapshot, bounds)
+        run::run(&program.linked, env, snapshot, bounds, None)
+    }
+
+    /// As `run`, for as long as `supervisor` lets it.
+    pub fn run_under(
+        &self,
+        supervisor: Arc<dyn Supervisor>,
+        program: &Loaded,
+        env: &Env,
+        snapshot: Arc<dyn Snapshot>,
+        bounds: &Bounds,
+    ) -> Ran {
+        let _ticking = self.ticker.keep_ticking();
+        run::run(&program.linked, env, snapshot, bounds, Some(supervisor))
     }
 
     fn compile(&self, bytes: &[u8]) -> Result<(&Tier, Component), LoadError> {

@@ -11,7 +11,7 @@ use wasmtime::{
 
 use super::bindings::ProgramPre;
 use super::guest::{Guest, Halt, Patience};
-use super::{Bounds, Ran, Snapshot, lift, lower, ticker, wit};
+use super::{Bounds, Ran, Snapshot, Supervisor, lift, lower, ticker, wit};
 
 const FRAMES: usize = 16;
 
@@ -20,6 +20,7 @@ pub(super) fn run(
     env: &Env,
     snapshot: Arc<dyn Snapshot>,
     bounds: &Bounds,
+    supervisor: Option<Arc<dyn Supervisor>>,
 ) -> Ran {
     let argument = lower::env(env);
     let patience = Patience::from_now(bounds);
@@ -29,6 +30,7 @@ pub(super) fn run(
     loop {
         let guest = Guest::new(env, Arc::clone(&snapshot), bounds.memory_mb, patience.clone());
         let mut store = Store::new(program.engine(), guest);
+        store.data_mut().memory.supervisor.clone_from(&supervisor);
         let returned = call(program, &mut store, &argument, bounds.fuel);
         let fuel = bounds.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
         let guest = store.into_data();
@@ -56,7 +58,11 @@ fn call(
     store.set_fuel(fuel)?;
     store.set_hostcall_fuel(limits::OUTCOME);
     store.set_epoch_deadline(1);
-    store.epoch_deadline_callback(|context| {
+    let supervisor = store.data().memory.supervisor.clone();
+    store.epoch_deadline_callback(move |context| {
+        if supervisor.as_ref().is_some_and(|supervisor| !supervisor.may_go_on()) {
+            return Err(Trap::Interrupt.into());
+        }
         context.data().patience.check().map(|()| UpdateDeadline::Continue(1))
     });
     program.instantiate(&mut *store)?.call_run(store, env)
