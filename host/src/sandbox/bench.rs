@@ -22,7 +22,7 @@ const ROUNDS: u32 = 20;
 /// built once. It has no epochs, memory limit, canonical NaNs or checks of the outcome.
 ///
 /// # Panics
-/// If the program does not load, or aborts.
+/// If the program does not load, aborts or faults.
 pub fn bench_floor(bytes: &[u8], env: &Env, runs: u32) -> (Duration, Duration) {
     let snapshot: Arc<dyn Snapshot> = Arc::new(Empty);
     let bounds = Bounds { fuel: 2_000_000_000, memory_mb: 256, slice: true, cancel: Some(Arc::default()) };
@@ -37,7 +37,7 @@ pub fn bench_floor(bytes: &[u8], env: &Env, runs: u32) -> (Duration, Duration) {
             Ran::Interrupted => run(&unsliced),
             ran => ran,
         };
-        let worked = matches!(&ran, Ran::Finished { outcome, .. } if !matches!(outcome, Outcome::Abort(_)));
+        let worked = matches!(&ran, Ran::Finished { outcome, .. } if !matches!(outcome, Outcome::Abort(_) | Outcome::Fault(_)));
         assert!(worked, "{ran:?}");
     };
 

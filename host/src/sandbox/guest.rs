@@ -74,7 +74,6 @@ pub(crate) fn thread_time() -> Duration {
 pub(super) fn fault(reason: impl Into<String>) -> Error {
     Halt::Fault(reason.into()).into()
 }
-pub(super) use fault as abort;
 
 /// Charges for the host's time, so that fuel also bounds a loop of host calls.
 pub(super) fn burn(context: &mut Context<'_>, fuel: u64) -> Result<()> {

@@ -7,7 +7,7 @@ use flatrun_kernel::limits::RUN_LOG;
 const HALF: usize = RUN_LOG / 2;
 const GAP_ROOM: usize = 64;
 
-/// Bytes of stderr that go into an Abort: enough for a traceback.
+/// Bytes of stderr that go into a fault: enough for a traceback.
 const LAST_WORDS: usize = 4096;
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wasmtime::{Error, ResourceLimiter, Result, Trap};
 
 use super::Supervisor;
-use super::guest::abort;
+use super::guest::fault;
 
 /// The most that one table holds, in the pool or out of it.
 pub(super) const TABLE_ELEMENTS: usize = 1 << 20;
@@ -31,7 +31,7 @@ impl Memory {
         if bytes <= self.limit_mb << 20 {
             return Ok(());
         }
-        Err(abort(format!("the program passed its memory limit (memory_mb = {})", self.limit_mb)))
+        Err(fault(format!("the program passed its memory limit (memory_mb = {})", self.limit_mb)))
     }
 
     fn grow(&mut self, bytes: u64, desired: usize, maximum: Option<usize>) -> Result<bool> {
@@ -49,7 +49,7 @@ impl Memory {
     }
 
     fn failed(&self, error: &Error) -> Error {
-        abort(format!("the program's memory could not grow (memory_mb = {}): {error:#}", self.limit_mb))
+        fault(format!("the program's memory could not grow (memory_mb = {}): {error:#}", self.limit_mb))
     }
 }
 
@@ -60,7 +60,7 @@ impl ResourceLimiter for Memory {
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         if desired > TABLE_ELEMENTS {
-            return Err(abort(format!(
+            return Err(fault(format!(
                 "the program passed the limit of {TABLE_ELEMENTS} elements in a table"
             )));
         }

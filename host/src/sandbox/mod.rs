@@ -107,7 +107,7 @@ pub(crate) struct Bounds {
 /// How a run ended.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Ran {
-    /// A fault of the guest's is an [`Outcome::Abort`].
+    /// A bug of the guest's is an [`Outcome::Fault`].
     Finished {
         outcome: Outcome,
         fuel: u64,
