@@ -1,6 +1,7 @@
 //! Runs recorded runs again. Outcomes are compared and never disposed, so nothing comes of them.
 
 mod past;
+mod report;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -12,9 +13,9 @@ use flatrun_kernel::record::Record;
 use flatrun_kernel::replay::{Recorded, RecordedStep, Rewind};
 use flatrun_kernel::setup::{Program, REDUCER};
 use flatrun_kernel::state::Tables;
-use serde::{Deserialize, Serialize};
 
 use self::past::Past;
+pub use self::report::{Continuations, Difference, Example, Finding, FindingKind, Replayed};
 use super::journal::damaged;
 use super::{Task, outline};
 use crate::deploy::programs_in_force;
@@ -27,40 +28,6 @@ const SHOWN_BYTES: usize = 16 << 20;
 const SPARE_FUEL: u64 = 100_000_000;
 /// Compiled programs that are kept at a time.
 const LOADED: usize = 16;
-
-/// What a replay found.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Replayed {
-    /// How many sessions were read.
-    pub sessions: u64,
-    /// How many runs were run again.
-    pub runs: u64,
-    /// How many of them ended otherwise.
-    pub changed: u64,
-    /// The first of those: up to 1,000, and about 16 MiB.
-    pub differences: Vec<Difference>,
-}
-
-/// A run that did not end as recorded.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Difference {
-    /// The session's id.
-    pub session: String,
-    /// Its `run` record.
-    pub seq: u64,
-    /// The turn that was open, or the last one.
-    pub turn: u64,
-    /// The mapper's name, `reducer` or `compact`.
-    pub program: String,
-    /// What it was run on. A strategy has `null`.
-    pub event: Json,
-    /// The outcome as the journal spells it, or `"out-of-fuel"`.
-    pub recorded: Json,
-    /// The outcome now.
-    pub replayed: Json,
-}
 
 struct Replay<'a> {
     task: &'a Task,

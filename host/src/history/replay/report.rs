@@ -1,0 +1,142 @@
+//! What a replay tells its caller.
+
+use flatrun_kernel::json::Json;
+use serde::{Deserialize, Serialize};
+
+/// What a replay found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Replayed {
+    /// All that was found, in groups, the worst first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// How the open continuations fared. They are tried only on new code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open: Option<Continuations>,
+    /// How many sessions were read.
+    pub sessions: u64,
+    /// How many recorded runs were run again.
+    pub runs: u64,
+    /// How many of them ended otherwise.
+    pub changed: u64,
+    /// The first of those: up to 1,000, and about 16 MiB.
+    pub differences: Vec<Difference>,
+}
+
+/// A run that did not end as recorded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// The session's id.
+    pub session: String,
+    /// Its `run` record.
+    pub seq: u64,
+    /// The turn that was open, or the last one.
+    pub turn: u64,
+    /// The mapper's name, `reducer` or `compact`.
+    pub program: String,
+    /// What it was run on. A strategy has `null`.
+    pub event: Json,
+    /// The outcome as the journal spells it, or `"out-of-fuel"`.
+    pub recorded: Json,
+    /// The outcome now.
+    pub replayed: Json,
+}
+
+/// Counts of the batches, conditions and waiting events that the new code has yet to be run on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Continuations {
+    /// How many there are.
+    pub found: u64,
+    /// How many would fault, spend their fuel, or newly abort.
+    pub failing: u64,
+    /// How many could not be tried in each way that they can end.
+    pub untried: u64,
+}
+
+/// Recorded runs, or open continuations, that have the same thing to report.
+///
+/// Where their labels or words differ only in numbers and ids, `#` stands for each.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What it means for a swap.
+    pub kind: FindingKind,
+    /// Whether these are open continuations, and not recorded runs.
+    pub open: bool,
+    /// The mapper's name, `reducer` or `compact`.
+    pub program: String,
+    /// `message`, `join`, `settlement`, `signal` or `fold`. The group that takes all past the 100th of a kind has none.
+    pub on: String,
+    /// The continuation's label, the message's topic or the signal's name.
+    pub label: String,
+    /// The reason of a failure, the effects that changed, or why it was not tried.
+    pub what: String,
+    /// How many runs or continuations it has.
+    pub count: u64,
+    /// How many sessions those are in.
+    pub session_count: u64,
+    /// The first 1,000 of them.
+    pub sessions: Vec<String>,
+    /// The first that was found. There is none where nothing could be run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub example: Option<Example>,
+}
+
+/// The kinds of finding, the worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// It faults where the old code did not.
+    Fault,
+    /// It spends its fuel where the old code did not.
+    OutOfFuel,
+    /// It aborts where the old code did not.
+    Abort,
+    /// It fails on an event that is known to come, and so does the code in force.
+    Unmended,
+    /// It runs where the old code faults or spends its fuel.
+    Mended,
+    /// It does something else.
+    Changed,
+    /// A way in which a continuation can end could not be tried.
+    Untried,
+}
+
+/// One member of a [`Finding`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Example {
+    /// The session's id.
+    pub session: String,
+    /// The `run` record, or the record that made the open batch, condition or event.
+    pub seq: u64,
+    /// The turn that was open, or the last one.
+    pub turn: u64,
+    /// For an open continuation, how its event was made, and from which session a seal was borrowed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub way: Option<String>,
+    /// What it was run on. A strategy's recorded run has `null`.
+    pub event: Json,
+    /// The recorded outcome, or that of the code in force. It is `null` where there is no such code.
+    pub before: Json,
+    /// The outcome now. Here and in `before`, a series that the host would refuse is a fault.
+    pub after: Json,
+}
+
+impl Replayed {
+    /// Whether no recorded run differs, and no open continuation fails or does something else.
+    pub fn is_clean(&self) -> bool {
+        let is_harmless = |it: &Finding| matches!(it.kind, FindingKind::Mended | FindingKind::Untried);
+        self.changed == 0 && self.findings.iter().all(is_harmless)
+    }
+}
+
+impl FindingKind {
+    /// Whether the new code would fault, spend its fuel, or newly abort.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Fault | Self::OutOfFuel | Self::Abort | Self::Unmended)
+    }
+}
