@@ -13,6 +13,7 @@ mod models;
 mod plugins;
 mod programs;
 mod secrets;
+mod serve;
 mod spelling;
 mod store;
 #[cfg(test)]
@@ -41,6 +42,7 @@ pub(crate) use self::models::{ModelConfig, Provider};
 pub(crate) use self::plugins::PluginConfig;
 use self::programs::Limits;
 pub(crate) use self::programs::{CompactConfig, ProgramConfig, Source};
+use self::serve::ServeConfig;
 use self::store::DatabaseUrl;
 pub(crate) use self::store::{DatabaseConfig, is_database_url};
 #[cfg(all(feature = "cli", feature = "mcp"))]
@@ -54,7 +56,7 @@ pub(crate) const FILE_NAME: &str = "flatrun.toml";
 const KEYS: &[&str] = &[
     "store", "durability", "delivery", "mapper", "reducer", "compact", "limits", "restarts",
     "model", "models", "secrets", "http", "shell", "executor", "plugin", "mcp", "build", "retention",
-    "postgres",
+    "postgres", "serve",
 ];
 
 /// One config file. Every path in it is absolute.
@@ -76,6 +78,8 @@ pub(crate) struct Config {
     pub reducer_sha256: Option<String>,
     pub compact: CompactConfig,
     pub lane_depth: u32,
+    /// What all running guests may hold together. It is never less than one of them may hold.
+    pub total_memory_mb: u64,
     pub restarts: BTreeMap<Condition, Restart>,
     /// `[model]` is under the empty name.
     pub models: BTreeMap<String, ModelConfig>,
@@ -89,6 +93,8 @@ pub(crate) struct Config {
     #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
     pub mcp: BTreeMap<String, McpConfig>,
     pub build: Option<BuildConfig>,
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub serve: ServeConfig,
 }
 
 /// What a commit survives.
@@ -141,10 +147,13 @@ impl Config {
 
     /// Where the bytes of each program and plugin come from.
     pub fn components(&self) -> impl Iterator<Item = &Source> {
-        let programs = self.mappers.iter().chain(&self.reducer).chain([&self.compact.program]);
-        programs
+        self.programs()
             .map(|program| &program.component)
             .chain(self.plugins.values().map(|plugin| &plugin.component))
+    }
+
+    fn programs(&self) -> impl Iterator<Item = &ProgramConfig> {
+        self.mappers.iter().chain(&self.reducer).chain([&self.compact.program])
     }
 
     fn parse_file(text: &str, file: &Path) -> Result<Self, ConfigError> {
@@ -169,7 +178,7 @@ impl Config {
         let durabilities = [("sync", Durability::Sync), ("process", Durability::Process)];
         let deliveries = [Delivery::Queue, Delivery::Steer, Delivery::InterruptImmediate];
         let deliveries = deliveries.map(|delivery| (delivery.name(), delivery));
-        Ok(Self {
+        let mut config = Self {
             store,
             database,
             durability: root.optional("durability", |field| field.choice(&durabilities))?.unwrap_or_default(),
@@ -180,6 +189,8 @@ impl Config {
             reducer_sha256: reducer_sha256.flatten(),
             compact: programs::compact(&root.table("compact")?, &limits, &dir)?,
             lane_depth: limits.lane_depth,
+            total_memory_mb: limits.total_memory_mb,
+            serve: ServeConfig::read(&root.table("serve")?)?,
             restarts: restarts(&root.table("restarts")?)?,
             shell: ShellConfig::read(&root.table("shell")?, &secrets)?,
             http: HttpConfig::read(&root.table("http")?, &secrets)?,
@@ -191,7 +202,11 @@ impl Config {
             models,
             secrets,
             dir,
-        })
+        };
+        let plugins = config.plugins.values().map(|plugin| plugin.memory_mb);
+        let guests = config.programs().map(|program| program.memory_mb).chain(plugins);
+        config.total_memory_mb = guests.fold(config.total_memory_mb, u64::max);
+        Ok(config)
     }
 }
 
@@ -235,7 +250,7 @@ fn locate(named: Option<&Path>, here: &Path) -> Result<PathBuf, ConfigError> {
 fn restarts(table: &Table) -> Result<BTreeMap<Condition, Restart>, Mistake> {
     use Condition::*;
     let conditions =
-        [NeedCompact, NeedCredential, NeedAttach, NeedElicit, NeedInterruptSettle, NeedFuelPause];
+        [NeedCompact, NeedFix, NeedCredential, NeedAttach, NeedElicit, NeedInterruptSettle, NeedFuelPause];
     table.only(&conditions.map(Condition::name))?;
     let mut policy = BTreeMap::new();
     for condition in conditions {

@@ -62,14 +62,16 @@ pub(crate) struct CompactConfig {
 pub(super) struct Limits {
     pub fuel: u64,
     pub memory_mb: u64,
+    pub total_memory_mb: u64,
     pub lane_depth: u32,
 }
 
 impl Limits {
-    pub const DEFAULT: Self = Self { fuel: 2_000_000_000, memory_mb: 256, lane_depth: 10_000 };
+    pub const DEFAULT: Self =
+        Self { fuel: 2_000_000_000, memory_mb: 256, total_memory_mb: 1024, lane_depth: 10_000 };
 
     pub fn read(table: &Table) -> Result<Self, Mistake> {
-        table.only(&["fuel", "memory_mb", "lane_depth"])?;
+        table.only(&["fuel", "memory_mb", "total_memory_mb", "lane_depth"])?;
         Self::DEFAULT.overridden_by(table)
     }
 
@@ -79,6 +81,9 @@ impl Limits {
             memory_mb: table
                 .optional("memory_mb", |field| field.integer(1..=4096))?
                 .unwrap_or(self.memory_mb),
+            total_memory_mb: table
+                .optional("total_memory_mb", |field| field.integer(1..=u32::MAX.into()))?
+                .unwrap_or(self.total_memory_mb),
             lane_depth: table
                 .optional("lane_depth", |field| field.integer(1..=u32::MAX))?
                 .unwrap_or(self.lane_depth),

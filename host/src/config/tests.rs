@@ -126,6 +126,20 @@ fn the_host_and_executor_keys_are_read() {
 }
 
 #[test]
+fn grace_total_memory_and_the_policy_for_a_fault_are_read() {
+    let read = |tables: &str| parse(&format!("{MAPPER}{tables}"));
+    let grace = |tables| read(tables).unwrap().serve.grace.as_secs();
+    assert_eq!(["", "[serve]\ngrace = '2m'", "[serve]\ngrace = '0s'"].map(grace), [25, 120, 0]);
+    assert!(read("[serve]\ngrace = '25'").unwrap_err().cause.contains("such as \"25s\""));
+    let total = |tables| read(tables).unwrap().total_memory_mb;
+    let tables = ["", "memory_mb = 2000", "[limits]\ntotal_memory_mb = 300", "[limits]\ntotal_memory_mb = 9"];
+    assert_eq!(tables.map(total), [1024, 2000, 300, 256]);
+    let policy = read("[restarts]\nneed-fix = 'abort-turn'").unwrap().restarts;
+    assert_eq!(policy, [(Condition::NeedFix, Restart::AbortTurn)].into());
+    assert!(read("[restarts]\nneed-fix = 'retry'").is_err());
+}
+
+#[test]
 fn only_the_vendors_own_server_gets_its_usual_key() {
     let config = parse(FULL).unwrap();
     let (local, cheap) = (&config.models[""], &config.models["cheap"]);

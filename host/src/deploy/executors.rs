@@ -7,9 +7,7 @@ use std::sync::Arc;
 
 use flatrun_kernel::setup::executor::{ECHO, IN_KERNEL, MODEL};
 use flatrun_kernel::setup::{Approval, ExecutorRules, by_name};
-use tokio::sync::Semaphore;
 
-use super::Deployment;
 use crate::config::Config;
 use crate::executors::carrier::{Carrier, ToolSpec};
 use crate::executors::http::Http;
@@ -28,8 +26,6 @@ pub(crate) struct Entry {
     /// Absent for `echo`, and for those that live in the kernel.
     pub carrier: Option<Arc<dyn Carrier>>,
     pub tool: Option<ToolSpec>,
-    /// The kernel keeps each session within the limit; this keeps all of them together within it.
-    pub permits: Option<Arc<Semaphore>>,
 }
 
 pub(crate) type Registered = (String, Entry);
@@ -44,7 +40,6 @@ pub(super) fn build(
     models: &Arc<Models>,
     registered: &[Registered],
     processes: &Processes,
-    old: Option<&Deployment>,
 ) -> BTreeMap<String, Entry> {
     let repeatable = ExecutorRules { repeatable: true, ..ExecutorRules::default() };
     let bounded = |minutes, limit| ExecutorRules {
@@ -52,8 +47,7 @@ pub(super) fn build(
         limit: Some(limit),
         ..ExecutorRules::default()
     };
-    let entry =
-        |rules, carrier: Arc<dyn Carrier>, tool| Entry { rules, carrier: Some(carrier), tool, permits: None };
+    let entry = |rules, carrier: Arc<dyn Carrier>, tool| Entry { rules, carrier: Some(carrier), tool };
     let shell = Shell::new(
         config.shell.clone(),
         config.secrets.clone(),
@@ -95,14 +89,6 @@ pub(super) fn build(
         entry.rules.timeout_ms = set.timeout_ms.or(entry.rules.timeout_ms);
         entry.rules.limit = set.limit.or(entry.rules.limit);
         entries.insert(name.clone(), entry);
-    }
-    for (name, Entry { rules, permits, .. }) in &mut entries {
-        let same_limit =
-            old.and_then(|old| old.executors.get(name)).filter(|old| old.rules.limit == rules.limit);
-        *permits = match same_limit {
-            Some(old) => old.permits.clone(),
-            None => rules.limit.map(|limit| Arc::new(Semaphore::new(limit as usize))),
-        };
     }
     entries
 }

@@ -68,7 +68,7 @@ impl Builder {
     pub fn executor(mut self, name: &str, executor: impl Executor) -> Self {
         let options = executor.options();
         let carrier = Some(Arc::new(Custom(executor)) as _);
-        let entry = Entry { rules: options.rules, carrier, tool: options.tool_named(name), permits: None };
+        let entry = Entry { rules: options.rules, carrier, tool: options.tool_named(name) };
         self.executors.push((name.to_owned(), entry));
         self
     }

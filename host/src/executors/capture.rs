@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use encoding_rs::{Decoder, UTF_8};
 
+use super::ends::Ends;
 use crate::secrets::{RedactStream, Redactor};
 
 /// Bytes of text that one seal keeps. JSON may spend six on each, and that still fits `limits::VALUE`.
@@ -16,6 +17,8 @@ pub(crate) struct Capture {
     /// Before the cut, since half of a secret no longer matches.
     redact: RedactStream,
     ends: Ends,
+    limit: usize,
+    progress: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 pub(crate) struct Captured {
@@ -29,7 +32,9 @@ impl Capture {
         Self {
             decoder: UTF_8.new_decoder_without_bom_handling(),
             redact: redactor.stream(),
-            ends: Ends { limit, progress, total: 0, head: String::new(), tail: String::new() },
+            ends: Ends::new(limit / 2, limit - limit / 2),
+            limit,
+            progress,
         }
     }
 
@@ -39,64 +44,32 @@ impl Capture {
 
     pub fn finish(mut self) -> Captured {
         self.decode(&[], true);
-        self.ends.push(&self.redact.finish());
-        self.ends.finish()
+        let held = std::mem::replace(&mut self.redact, Redactor::default().stream()).finish();
+        self.keep(&held);
+        Captured { text: self.ends.text(), truncated: self.ends.is_cut() }
     }
 
     fn decode(&mut self, bytes: &[u8], last: bool) {
         let room = self.decoder.max_utf8_buffer_length(bytes.len()).expect("a chunk is small");
         let mut text = String::with_capacity(room);
         let _ = self.decoder.decode_to_string(bytes, &mut text, last);
-        self.ends.push(&self.redact.push(&text));
+        let clean = self.redact.push(&text);
+        self.keep(&clean);
     }
-}
 
-struct Ends {
-    limit: usize,
-    progress: Arc<dyn Fn(&str) + Send + Sync>,
-    total: u64,
-    head: String,
-    tail: String,
-}
-
-impl Ends {
-    fn push(&mut self, text: &str) {
+    fn keep(&mut self, text: &str) {
         self.show(text);
-        self.total += text.len() as u64;
-        let room = if self.tail.is_empty() { self.limit / 2 - self.head.len() } else { 0 };
-        let (head, tail) = text.split_at(text.floor_char_boundary(room));
-        self.head.push_str(head);
-        self.tail.push_str(tail);
-        // Some slack, so that the tail is not moved for each chunk.
-        if self.tail.len() > 2 * self.limit {
-            self.trim_tail();
-        }
+        self.ends.push(text);
     }
 
     fn show(&self, text: &str) {
-        let Some(room) = (self.limit as u64).checked_sub(self.total) else { return };
+        let Some(room) = (self.limit as u64).checked_sub(self.ends.total()) else { return };
         let (shown, unshown) = text.split_at(text.floor_char_boundary(room as usize));
         if !shown.is_empty() {
             (self.progress)(shown);
         }
         if !unshown.is_empty() {
             (self.progress)(NO_MORE_PROGRESS);
-        }
-    }
-
-    fn trim_tail(&mut self) {
-        let excess = (self.head.len() + self.tail.len()).saturating_sub(self.limit);
-        self.tail.drain(..self.tail.ceil_char_boundary(excess));
-    }
-
-    fn finish(mut self) -> Captured {
-        self.trim_tail();
-        let Self { total, head, tail, .. } = self;
-        match total - (head.len() + tail.len()) as u64 {
-            0 => Captured { text: head + &tail, truncated: false },
-            cut => {
-                Captured { text: format!("{head}\n[… {cut} bytes left out …]\n{tail}"), truncated: true }
-            }
         }
     }
 }
@@ -117,7 +90,6 @@ mod tests {
         let mut capture =
             Capture::new(limit, &secrets.redactor(), Arc::new(move |text| sink.lock().push_str(text)));
         bytes.chunks(chunk).for_each(|chunk| capture.push(chunk));
-        assert!(capture.ends.tail.len() <= 2 * limit);
         (capture.finish(), shown.lock().clone())
     }
 

@@ -52,6 +52,23 @@ pub(crate) struct Job {
     pub context: Option<ModelContext>,
 }
 
+impl Job {
+    /// A first attempt that belongs to no stored work, and whose output nobody follows.
+    pub fn unwatched(session: &str, executor: &str, input: Json, cwd: PathBuf) -> Self {
+        Self {
+            session: session.to_owned(),
+            executor: executor.to_owned(),
+            work: 1,
+            attempt: 1,
+            key: crate::random::id(),
+            input,
+            cwd,
+            progress: Arc::new(|_| {}),
+            context: None,
+        }
+    }
+}
+
 /// What the host adds to a model call as it starts.
 pub(crate) struct ModelContext {
     /// The projected transcript, or the input's own `cells`. No call or result is unpaired.

@@ -3,6 +3,7 @@
 mod capture;
 pub(crate) mod carrier;
 pub(crate) mod custom;
+mod ends;
 #[cfg(test)]
 mod fixture;
 pub(crate) mod http;
@@ -12,5 +13,6 @@ pub(crate) mod mcp;
 pub(crate) mod model;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
+pub(crate) mod printed;
 pub(crate) mod shell;
 pub(crate) mod web;

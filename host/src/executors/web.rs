@@ -14,11 +14,16 @@ pub(crate) fn install_tls() {
 
 /// A client that follows no redirect, since each hop needs a grant of its own.
 ///
+/// It neither asks for compression nor undoes it, so that bytes and headers pass as they are.
 /// Building it reads the system's TLS roots, so wait for the first request, as [`LazyClient`] does.
 pub(crate) fn client() -> ClientBuilder {
     install_tls();
     Client::builder()
         .redirect(redirect::Policy::none())
+        .no_gzip()
+        .no_deflate()
+        .no_brotli()
+        .no_zstd()
         .user_agent(concat!("flatrun/", env!("CARGO_PKG_VERSION")))
 }
 

@@ -20,6 +20,7 @@ use super::snapshot::attachment;
 use super::{Live, Mail, Runtime};
 use crate::error::Result;
 use crate::executors::carrier::{Carrier, Job, ModelContext, ToolSpec};
+use crate::executors::printed::Printed;
 use crate::secrets::Redactor;
 use crate::telemetry::within;
 
@@ -27,6 +28,7 @@ use crate::telemetry::within;
 pub(super) struct Running {
     task: AbortOnDropHandle<Option<()>>,
     carrier: Arc<dyn Carrier>,
+    printed: Printed,
     work: u64,
     attempt: u32,
 }
@@ -50,6 +52,11 @@ struct OwnTool {
 }
 
 impl Running {
+    /// The start and the end of what it has printed so far, redacted. It is empty if that is nothing.
+    pub fn output(&self) -> String {
+        self.printed.text()
+    }
+
     pub async fn end(self, session: &str) {
         self.task.abort();
         let _cancelled = self.task.await;
@@ -68,9 +75,7 @@ impl Actor {
             return done(Attempt::Ok(dispatch.input));
         }
         let entry = by_name(&self.deployment.executors, &dispatch.executor);
-        let Some((carrier, permits)) =
-            entry.and_then(|entry| Some((entry.carrier.clone()?, entry.permits.clone())))
-        else {
+        let Some(carrier) = entry.and_then(|entry| entry.carrier.clone()) else {
             return done(Attempt::failed(
                 kind::NOT_ALLOWED,
                 format!("there is no executor `{}`", dispatch.executor),
@@ -100,6 +105,8 @@ impl Actor {
         };
         let (show, stream) = (Arc::new(show), Arc::new(Mutex::new(Some(secrets.redactor().stream()))));
         let (shown, streamed) = (Arc::clone(&show), Arc::clone(&stream));
+        let printed = Printed::new(&secrets.redactor());
+        let kept = printed.clone();
         let name = self.session.state().work_name(work);
         let key = flatrun_kernel::digest(format!("{}\0{name}", self.slot.id).as_bytes());
         let discovery = self.discovery(&dispatch);
@@ -112,6 +119,7 @@ impl Actor {
             input: dispatch.input,
             cwd: runtime.deployer.session_folder(&self.session.state().origin().cwd),
             progress: Arc::new(move |text| {
+                kept.push(text);
                 streamed.lock().iter_mut().for_each(|stream| shown(stream.push(text)))
             }),
             context,
@@ -122,10 +130,6 @@ impl Actor {
             if let Some(discovery) = discovery {
                 discovery.add_tools(&mut job).await;
             }
-            let _permit = match &permits {
-                Some(permits) => permits.acquire().await.ok(),
-                None => None,
-            };
             let result = AssertUnwindSafe(within(span, executor.run(job))).catch_unwind().await;
             let result = result.unwrap_or_else(|_| Attempt::failed(kind::ERROR, "the executor panicked"));
             stream.lock().take().into_iter().for_each(|stream| show(stream.finish()));
@@ -134,8 +138,10 @@ impl Actor {
                 Mail::Attempted { work, attempt, result: redact(result, &secrets.redactor()) },
             );
         });
-        self.attempts
-            .insert((work, attempt), Running { task: AbortOnDropHandle::new(task), carrier, work, attempt });
+        self.attempts.insert(
+            (work, attempt),
+            Running { task: AbortOnDropHandle::new(task), carrier, printed, work, attempt },
+        );
         Ok(())
     }
 

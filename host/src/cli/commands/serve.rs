@@ -17,8 +17,6 @@ use crate::cli::signals::Signals;
 use crate::runtime::Cause;
 use crate::{Builder, Error, Host};
 
-/// How long started work has to seal after a signal.
-const GRACE: Duration = Duration::from_secs(5);
 /// How long another command may keep the store from a host that is starting.
 const TAKE_OVER: Duration = Duration::from_secs(5);
 const AWAIT_DATABASE: Duration = Duration::from_millis(200);
@@ -116,9 +114,10 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
         signal = signals.next() => signal,
         () = runtime.over.cancelled() => return Err(runtime.why_over().into()),
     };
-    tracing::info!(signal = signal.name, "stopping");
+    let grace = runtime.deployer.current()?.config.serve.grace;
+    tracing::info!(signal = signal.name, grace_s = grace.as_secs(), "stopping");
     let cause = Cause { actor: local_actor("serve"), reason: signal.name.to_owned() };
-    runtime.cut_short(cause, async { drop(timeout(GRACE, signals.next()).await) }).await;
+    runtime.cut_short(cause, async { drop(timeout(grace, signals.next()).await) }).await;
     runtime.deployer.processes.end_all().await;
     Ok(signal.exit)
 }
