@@ -80,7 +80,9 @@ impl Secrets {
         let mut seen = self.0.seen.lock();
         seen.learn(value);
         // The password in a URL is as good alone.
-        if let Some(password) = reqwest::Url::parse(value).ok().as_ref().and_then(|url| url.password()) {
+        let Ok(url) = reqwest::Url::parse(value) else { return };
+        let pairs = url.query().unwrap_or_default().split('&');
+        for password in pairs.filter_map(|pair| pair.strip_prefix("password=")).chain(url.password()) {
             seen.learn(password);
             seen.learn(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
         }

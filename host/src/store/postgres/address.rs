@@ -1,15 +1,20 @@
 //! The database's URL, read into what a connection needs. No message quotes it.
 
-use std::error::Error as _;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+mod servers;
+#[cfg(test)]
+mod tests;
+mod url;
 
-use tokio_postgres::config::{SslMode, TargetSessionAttrs};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio_postgres::config::{SslMode, SslNegotiation};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use self::url::Parameters;
 use super::identity::IdentityFiles;
-use super::tls::{self, Check};
-use crate::config::{DatabaseConfig, is_database_url};
+use super::tls::{self, Check, Handshake};
+use crate::config::DatabaseConfig;
 use crate::error::{Error, Result};
 
 pub(crate) struct Address {
@@ -18,12 +23,13 @@ pub(crate) struct Address {
     check: Check,
     roots: Option<PathBuf>,
     identity: Option<IdentityFiles>,
+    handshake: Handshake,
 }
 
 impl Address {
     /// Reads the secret now, so that a password can change while the host runs.
     pub fn read(config: &DatabaseConfig) -> Result<Self> {
-        Self::parse(config.url()?.trim(), &config.dir)
+        Self::parse(config.url()?.trim(), &config.dir, config.lease)
             .map_err(|why| Error::Config(format!("the URL in `store` is wrong: {why}")))
     }
 
@@ -45,109 +51,65 @@ impl Address {
     }
 
     pub(super) fn tls(&self) -> Result<MakeRustlsConnect> {
-        tls::connector(self.check, self.roots.as_deref(), self.identity.clone()).map_err(Error::Config)
+        tls::connector(self.check, self.roots.as_deref(), self.identity.clone(), &self.handshake)
+            .map_err(Error::Config)
     }
 
-    fn parse(url: &str, dir: &Path) -> Result<Self, String> {
-        if !is_database_url(url) {
-            return Err("it must start with `postgres://`".to_owned());
-        }
-        // The client knows neither the files of TLS nor the modes that check, so those are taken out first.
-        let credentials = url.find('@').map_or(0, |at| at + 1);
-        let (place, query) =
-            url.split_at(url[credentials..].find('?').map_or(url.len(), |at| credentials + at));
-        if place[credentials..].contains('@') {
-            return Err("write an `@` in a name or password as `%40`".to_owned());
-        }
-        let (mut mode, mut roots, mut certificate, mut key, mut others) =
-            (None, None, None, None, Vec::new());
-        for pair in query.trim_start_matches('?').split_terminator('&') {
-            match pair.split_once('=') {
-                Some(("sslmode", value)) => mode = Some(value),
-                Some(("sslrootcert", value)) => roots = Some(decoded(value)),
-                Some(("sslcert", value)) => certificate = Some(dir.join(decoded(value))),
-                Some(("sslkey", value)) => key = Some(dir.join(decoded(value))),
-                Some(("target_session_attrs", "any" | "read-write" | "primary")) => {}
-                Some(("target_session_attrs", _)) => return Err("a host needs the primary".to_owned()),
-                _ => others.push(pair),
+    fn parse(url: &str, dir: &Path, lease: Duration) -> Result<Self, String> {
+        let url = Parameters::parse(url)?;
+        let identity = match (url.text("sslcert")?, url.text("sslkey")?) {
+            (Some(certificate), Some(key)) => {
+                Some(IdentityFiles { certificate: dir.join(certificate), key: dir.join(key) })
             }
-        }
-        if certificate.is_some() != key.is_some() {
-            return Err("`sslcert` and `sslkey` go together".to_owned());
-        }
-        let identity = certificate.zip(key).map(|(certificate, key)| IdentityFiles { certificate, key });
-        let wants_system = roots.take_if(|roots| roots == "system").is_some();
+            (None, None) => None,
+            _ => return Err("`sslcert` and `sslkey` go together".to_owned()),
+        };
+        let mut roots = url.text("sslrootcert")?;
+        let wants_system = roots.take_if(|roots| *roots == "system").is_some();
         let least = if roots.is_some() { Check::Issuer } else { Check::Nothing };
-        let (mode, check) = match mode {
+        let modes = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
+        let (mode, check) = match url.choice("sslmode", &modes.map(|mode| (mode, mode)))? {
             Some("verify-full") => (SslMode::Require, Check::IssuerAndName),
             None if wants_system => (SslMode::Require, Check::IssuerAndName),
             // Anyone can get a certificate from a public issuer, so only its name proves anything.
             Some(_) if wants_system => return Err("`sslrootcert=system` needs `sslmode=verify-full`".into()),
             Some("verify-ca") if roots.is_none() => return Err("`verify-ca` needs an `sslrootcert`".into()),
             Some("verify-ca" | "require") => (SslMode::Require, least),
-            None | Some("prefer" | "allow") => (SslMode::Prefer, least),
             Some("disable") => (SslMode::Disable, Check::Nothing),
-            Some(_) => return Err("`sslmode` is disable, prefer, require, verify-ca or verify-full".into()),
+            _ => (SslMode::Prefer, least),
         };
-        let start = credentials.max(place.find("://").map_or(0, |at| at + 3));
-        let end = place[start..].find('/').map_or(place.len(), |at| start + at);
-        let servers = place[start..end].split(',').map(|host| {
-            let url = format!("{}{host}{}?{}", &place[..start], &place[end..], others.join("&"));
-            let mut server = tokio_postgres::Config::from_str(&url)
-                .map_err(|error| error.source().map_or_else(|| error.to_string(), ToString::to_string))?;
-            if server.get_hosts().is_empty() && server.get_hostaddrs().is_empty() {
-                return Err("it names no host".to_owned());
-            }
-            server.ssl_mode(mode).target_session_attrs(TargetSessionAttrs::ReadWrite);
-            Ok(server)
-        });
+        let ways = [("postgres", SslNegotiation::Postgres), ("direct", SslNegotiation::Direct)];
+        let negotiation = url.choice("sslnegotiation", &ways)?.unwrap_or(SslNegotiation::Postgres);
+        if negotiation == SslNegotiation::Direct && mode != SslMode::Require {
+            return Err("`sslnegotiation=direct` needs an `sslmode` of require or stronger".to_owned());
+        }
+        let mut common = tokio_postgres::Config::new();
+        common.ssl_mode(mode).ssl_negotiation(negotiation);
         Ok(Self {
-            servers: servers.collect::<Result<_, _>>()?,
+            servers: servers::read(&url, common, lease)?,
             check,
             roots: roots.map(|file| dir.join(file)),
             identity,
+            handshake: handshake(&url)?,
         })
     }
 }
 
-fn decoded(value: &str) -> String {
-    percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tls_is_taken_out_of_the_query_and_the_rest_is_kept() {
-        let url =
-            "postgres://ada:a?b%40c@one:1,two:2/db?sslrootcert=my%20ca.pem&options=-cx%3D1&sslmode=require";
-        let address = Address::parse(url, Path::new("app")).unwrap();
-        let [one, two] = &address.servers[..] else { panic!() };
-        assert_eq!(
-            (address.password(), one.get_ports(), two.get_ports()),
-            (Some("a?b@c"), &[1][..], &[2][..])
-        );
-        assert_eq!((two.get_dbname(), two.get_options()), (Some("db"), Some("-cx=1")));
-        assert_eq!((address.check, address.roots), (Check::Issuer, Some("app/my ca.pem".into())));
+fn handshake(url: &Parameters) -> Result<Handshake, String> {
+    let minor = |name| match url.text(name)?.map(str::to_ascii_lowercase).as_deref() {
+        None => Ok(None),
+        Some("tlsv1" | "tlsv1.1") => Ok(Some(1)),
+        Some("tlsv1.2") => Ok(Some(2)),
+        Some("tlsv1.3") => Ok(Some(3)),
+        Some(_) => Err(format!("`{name}` must be a version such as TLSv1.2")),
+    };
+    let wanted =
+        minor("ssl_min_protocol_version")?.unwrap_or(2)..=minor("ssl_max_protocol_version")?.unwrap_or(3);
+    let known = [(2, &rustls::version::TLS12), (3, &rustls::version::TLS13)];
+    let versions = known.into_iter().filter(|(minor, _)| wanted.contains(minor)).map(|(_, version)| version);
+    let versions: Vec<_> = versions.collect();
+    if versions.is_empty() {
+        return Err("its range of TLS versions has neither TLSv1.2 nor TLSv1.3".to_owned());
     }
-
-    #[test]
-    fn a_wrong_url_is_explained_and_not_quoted() {
-        for (url, expected) in [
-            ("mysql://ada:hunter2@h/db", "must start with"),
-            ("postgres://ada:p@hunter2@h/db", "%40"),
-            ("postgres://ada:hunter2/db", "port"),
-            ("postgres://ada:hunter2@h/db?sslmode=on", "verify-full"),
-            ("postgres://ada:hunter2@h/db?sslmode=verify-ca", "sslrootcert"),
-            ("postgres://ada:hunter2@h/db?sslmode=require&sslrootcert=system", "verify-full"),
-            ("postgres://ada:hunter2@h/db?colour=red", "colour"),
-            ("postgres://ada:hunter2@h/db?target_session_attrs=standby", "primary"),
-            ("postgres://ada:hunter2@h/db?sslcert=ada.pem", "sslkey"),
-            ("postgres:///db", "no host"),
-        ] {
-            let why = Address::parse(url, Path::new("app")).err().unwrap();
-            assert!(why.contains(expected) && !why.contains("hunter2"), "{url}: {why}");
-        }
-    }
+    Ok(Handshake { versions, sends_name: url.text("sslsni")?.is_none_or(|sni| sni.starts_with('1')) })
 }

@@ -64,14 +64,9 @@ impl Connector {
     /// The task drives the connection, and rings a bell for each notice on it.
     pub async fn open(&self) -> Result<(Client, JoinHandle<()>), tokio_postgres::Error> {
         let servers = Address::read(&self.config).map_or_else(|_| self.known.clone(), |now| now.servers);
-        let (count, first, lease) = (servers.len(), self.primary.borrow().0, self.config.lease);
+        let (count, first) = (servers.len(), self.primary.borrow().0);
         let in_turn = servers.into_iter().enumerate().cycle().skip(first).take(count);
         let tries = in_turn.zip(0..).map(|((number, mut server), turn)| {
-            // So that a connection whose other end has vanished breaks, and its statement is sent again.
-            server.tcp_user_timeout(lease).keepalives_idle(lease).keepalives_interval(lease);
-            if server.get_connect_timeout().is_none() {
-                server.connect_timeout(lease / 2);
-            }
             Box::pin(async move {
                 tokio::time::sleep(HEAD_START * turn).await;
                 server

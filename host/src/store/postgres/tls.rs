@@ -9,7 +9,10 @@ use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    SupportedProtocolVersion,
+};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
@@ -21,6 +24,13 @@ pub(super) enum Check {
     Nothing,
     Issuer,
     IssuerAndName,
+}
+
+/// What the client offers.
+pub(super) struct Handshake {
+    pub versions: Vec<&'static SupportedProtocolVersion>,
+    /// Whether it names the host that it wants (SNI).
+    pub sends_name: bool,
 }
 
 #[derive(Debug)]
@@ -54,6 +64,7 @@ pub(super) fn connector(
     check: Check,
     roots: Option<&Path>,
     identity: Option<IdentityFiles>,
+    handshake: &Handshake,
 ) -> Result<MakeRustlsConnect, String> {
     let (mut store, mut pinned) = (RootCertStore::empty(), Vec::new());
     if let Some(file) = roots {
@@ -67,17 +78,21 @@ pub(super) fn connector(
     let verifier =
         Verifier { check, roots: store, pinned, algorithms: provider.signature_verification_algorithms };
     let config =
-        ClientConfig::builder_with_provider(Arc::clone(provider)).with_safe_default_protocol_versions();
+        ClientConfig::builder_with_provider(Arc::clone(provider)).with_protocol_versions(&handshake.versions);
     let config = config
         .map_err(|why| why.to_string())?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    Ok(MakeRustlsConnect::new(match identity {
+    let mut config = match identity {
         Some(files) => {
             config.with_client_cert_resolver(Arc::new(Identity::new(files, Arc::clone(provider))?))
         }
         None => config.with_no_client_auth(),
-    }))
+    };
+    config.enable_sni = handshake.sends_name;
+    // A server refuses `sslnegotiation=direct` without it, and libpq always offers it.
+    config.alpn_protocols = vec![b"postgresql".to_vec()];
+    Ok(MakeRustlsConnect::new(config))
 }
 
 impl ServerCertVerifier for Verifier {
