@@ -194,6 +194,7 @@ mod tests {
 
     use super::*;
     use crate::config::{Config, Durability};
+    use crate::deploy::writers::Writers;
     use crate::store::Local;
 
     #[test]
@@ -204,7 +205,8 @@ mod tests {
         let starts = |host: &str, files: u32, build: &str| {
             let text =
                 format!("[[mapper]]\nname = 'a'\ncomponent = 'builtin:agent'\nsettings.files = {files}");
-            let mut seating = Seating::from_files(&Config::parse(&text, dir.path()).unwrap());
+            let mut seating =
+                Seating::from_files(&Config::parse(&text, dir.path()).unwrap(), &Writers::new());
             seating.strategy.program.digest = build.to_owned();
             let (agreement, names) = (Agreement::new(dir.path().join(host), false), Names::of(&seating));
             let is_news = agreement.is_news(&*store, &names).unwrap();

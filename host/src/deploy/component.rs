@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicBool;
 
 use flatrun_kernel::limits::COMPONENT;
 
+use super::writers::{UNFINISHED, Writers};
 use crate::config::Source;
 use crate::sandbox::{Loaded, Sandbox};
 
@@ -30,8 +31,21 @@ impl Component {
         Ok(Self { code: OnceLock::from(Ok(loaded)), builtin: &[], slow: AtomicBool::new(false) })
     }
 
+    /// Whether `code` returns at once.
+    pub fn is_compiled(&self) -> bool {
+        self.code.get().is_some()
+    }
+
     pub fn code(&self, sandbox: &Sandbox) -> Result<&Loaded, &String> {
         self.code.get_or_init(|| sandbox.load(self.builtin).map_err(|why| why.to_string())).as_ref()
+    }
+}
+
+/// As [`read_component`], but it refuses a file that is still being written.
+pub(super) fn read_finished(source: &Source, writers: &Writers) -> Result<Cow<'static, [u8]>, String> {
+    match source {
+        Source::File(path) => writers.whole(path, || read_component(source)).ok_or(UNFINISHED)?,
+        Source::Builtin(_) => read_component(source),
     }
 }
 

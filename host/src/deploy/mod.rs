@@ -3,6 +3,7 @@
 mod agreement;
 mod compiles;
 mod component;
+mod deployment;
 mod executors;
 mod journal;
 mod moves;
@@ -11,20 +12,21 @@ mod seating;
 mod toolboxes;
 mod unfinished;
 mod watch;
+mod writers;
 
-use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use flatrun_kernel::record::Record;
-use flatrun_kernel::setup::{CompactRules, Program, Setup};
+use flatrun_kernel::setup::{CompactRules, Setup};
 use parking_lot::{Mutex, RwLock};
 
 use self::agreement::Agreed;
 pub(crate) use self::agreement::{Agreement, digests_in_force};
 use self::compiles::Compiles;
 pub(crate) use self::component::{Component, read_component};
+pub(crate) use self::deployment::Deployment;
 pub(crate) use self::executors::{Entry, Processes, Registered, is_reserved};
 pub(crate) use self::journal::HostJournal;
 use self::programs::Adopted;
@@ -33,41 +35,12 @@ use self::seating::Seating;
 use self::toolboxes::Toolboxes;
 use self::unfinished::Unfinished;
 use self::watch::Stamps;
+use self::writers::{UNFINISHED, Writers};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::executors::model::Models;
 use crate::sandbox::Sandbox;
 use crate::store::Store;
-
-/// One config, ready to run. A run or an attempt keeps the one that it started under.
-pub(crate) struct Deployment {
-    pub config: Config,
-    pub setup: Arc<Setup>,
-    /// By digest. One that is still being compiled is missing.
-    pub components: HashMap<String, Arc<Component>>,
-    pub executors: BTreeMap<String, Entry>,
-    pub models: Arc<Models>,
-    /// Present while some of its code is being compiled.
-    unfinished: Option<Unfinished>,
-}
-
-impl Deployment {
-    /// Whether the program, or a plugin that it may use, is yet to be compiled.
-    pub fn lacks_code(&self, program: &Program) -> bool {
-        self.unfinished.as_ref().is_some_and(|unfinished| unfinished.waiting.contains(&program.name))
-    }
-
-    /// Why the code that it lacks will not come.
-    pub fn dead_end(&self) -> Option<String> {
-        self.unfinished.as_ref()?.dead_end.read().clone()
-    }
-
-    /// Ends whatever the session's work has left running.
-    pub async fn end_session(&self, session: &str) {
-        let carriers = self.executors.values().filter_map(|entry| entry.carrier.as_ref());
-        futures_util::future::join_all(carriers.map(|carrier| carrier.end_session(session))).await;
-    }
-}
 
 pub(crate) struct Deployer {
     /// Absent when the config was given as text.
@@ -86,6 +59,7 @@ pub(crate) struct Deployer {
     problems: RwLock<Vec<String>>,
     /// The files as they were when a load last ended.
     stamps: RwLock<Option<Stamps>>,
+    writers: Writers,
     compiles: Compiles<Arc<Component>>,
     /// Whether a compile has ended since the last load began.
     news: Arc<AtomicBool>,
@@ -119,8 +93,14 @@ impl Deployer {
             current,
             problems,
             stamps,
+            writers: Writers::new(),
             config: Mutex::new(config),
         }
+    }
+
+    /// Watches for writers from the first load on. Otherwise that begins only if the host stays a while.
+    pub fn watch_writers(&self) {
+        self.writers.begin_now();
     }
 
     /// Fails only while no config has ever loaded.
@@ -151,6 +131,7 @@ impl Deployer {
     pub fn is_stale(&self) -> bool {
         self.news.load(Ordering::Acquire)
             || self.is_behind()
+            || self.writers.have_finished()
             || self.stamps.read().as_ref().is_none_or(Stamps::changed)
     }
 
@@ -201,7 +182,12 @@ impl Deployer {
         // Stamped before they are read, so that a write during the load is noticed after it.
         let mut stamps = Stamps::of(self.file.clone());
         let mut problems = Vec::new();
-        match self.file.as_deref().map(Config::read) {
+        self.writers.forget();
+        let read = |file: &PathBuf| match self.writers.whole(file, || Config::read(file)) {
+            Some(read) => read.map_err(|mistake| mistake.to_string()),
+            None => Err(format!("{}: {UNFINISHED}", file.display())),
+        };
+        match self.file.as_ref().map(read) {
             Some(Ok(newer)) => {
                 let (store, database, durability) =
                     (config.store.clone(), config.database.clone(), config.durability);
@@ -223,7 +209,7 @@ impl Deployer {
             old.as_ref().and_then(|old| old.unfinished.as_ref().map_or(Some(old), |it| it.before.as_ref()));
         self.toolboxes.guard(old.iter().chain(whole).map(|old| &old.config).chain([&*config]));
         let mut load = programs::Load::new(&self.sandbox, &self.compiles, &*self.store, old.as_deref())?;
-        let files = Seating::from_files(config);
+        let files = Seating::from_files(config, &self.writers);
         let Agreed { seating, warning } = match &self.agreement {
             Some(agreement) => agreement.reach(files, &mut load, &self.journal)?,
             None => Agreed { seating: files, warning: None },
@@ -232,7 +218,9 @@ impl Deployer {
         problems.append(&mut load.problems);
         self.compiles.sweep();
         // A host that is starting may have a plugin's work to recover, so it waits for their code.
-        let tools = programs.as_ref().map(|_| self.toolboxes.entries(config, old.is_some(), &mut problems));
+        let tools = programs
+            .as_ref()
+            .map(|_| self.toolboxes.entries(config, &self.writers, old.is_some(), &mut problems));
         let (tools, plugins_to_come) = tools.unwrap_or_default();
         if !problems.is_empty() && config.build.as_ref().is_some_and(|build| !build.component.exists()) {
             problems.push("run `flatrun build` first".to_owned());

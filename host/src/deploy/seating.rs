@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use flatrun_kernel::setup::Program;
 use serde::{Deserialize, Serialize};
 
-use super::read_component;
+use super::component::read_finished;
+use super::writers::Writers;
 use crate::config::{Config, ProgramConfig};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -42,21 +43,22 @@ impl<T> Seating<T> {
 }
 
 impl Seating<Offer> {
-    pub fn from_files(config: &Config) -> Self {
+    pub fn from_files(config: &Config, writers: &Writers) -> Self {
+        let read = |program| Offer::read(program, writers);
         Self {
-            mappers: config.mappers.iter().map(Offer::read).collect(),
-            reducer: config.reducer.as_ref().map(Offer::read),
+            mappers: config.mappers.iter().map(read).collect(),
+            reducer: config.reducer.as_ref().map(read),
             reducer_sha256: config.reducer_sha256.clone(),
-            strategy: Offer::read(&config.compact.program),
+            strategy: read(&config.compact.program),
         }
     }
 }
 
 impl Offer {
-    fn read(config: &ProgramConfig) -> Self {
+    fn read(config: &ProgramConfig, writers: &Writers) -> Self {
         let ProgramConfig { name, component, topics, signals, allow, settings, fuel, memory_mb } =
             config.clone();
-        let bytes = read_component(&component);
+        let bytes = read_finished(&component, writers);
         let digest = bytes.as_deref().map(flatrun_kernel::digest).unwrap_or_default();
         let program = Program { name, digest, topics, signals, allow, settings, fuel, memory_mb };
         Self { program, source: component.to_string(), bytes }

@@ -11,7 +11,9 @@ use flatrun_kernel::setup::ExecutorRules;
 use futures_util::future::BoxFuture;
 
 use super::compiles::{Compiles, LARGE, announce};
-use super::{Entry, Processes, Registered, read_component};
+use super::component::read_finished;
+use super::writers::Writers;
+use super::{Entry, Processes, Registered};
 use crate::config::{Config, ExecutorConfig, PluginConfig, Source};
 use crate::executors::carrier::{Carrier, Job};
 #[cfg(feature = "mcp")]
@@ -84,6 +86,7 @@ impl Toolboxes {
     pub(super) fn entries(
         &self,
         config: &Config,
+        writers: &Writers,
         apart: bool,
         problems: &mut Vec<String>,
     ) -> (Vec<Registered>, Vec<String>) {
@@ -92,7 +95,7 @@ impl Toolboxes {
         {
             self.plugins.retain(|name| config.plugins.contains_key(name));
             for (name, table) in &config.plugins {
-                let plugin = self.plugin(name, config, apart, problems).unwrap_or_else(|| {
+                let plugin = self.plugin(name, config, writers, apart, problems).unwrap_or_else(|| {
                     to_come.push(name.clone());
                     let earlier = self.plugins.earlier(name, table, &config.secrets);
                     earlier.ok_or_else(|| format!("the plugin `{name}` is still being compiled"))
@@ -134,11 +137,12 @@ impl Toolboxes {
         &self,
         name: &str,
         config: &Config,
+        writers: &Writers,
         apart: bool,
         problems: &mut Vec<String>,
     ) -> Option<Result<Plugin, String>> {
         let (table, secrets) = (&config.plugins[name], &config.secrets);
-        let loaded = match read_component(&table.component) {
+        let loaded = match read_finished(&table.component, writers) {
             Ok(bytes) => {
                 let compiled = if apart && bytes.len() > LARGE {
                     self.compile_apart(name, &bytes, config)?

@@ -159,6 +159,9 @@ impl Builder {
             self.executors,
             agreement,
         );
+        if !self.is_visiting {
+            deployer.watch_writers();
+        }
         Ok((Runtime::start(folder, store, deployer, feeds, slots)?, folders))
     }
 }

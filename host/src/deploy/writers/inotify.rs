@@ -1,0 +1,65 @@
+//! Linux tells of each write to a file, and of each writer's closing it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
+
+/// A watch descriptor, and a name if that watch is on a folder.
+type Key = (i32, Vec<u8>);
+
+pub(super) struct Watch {
+    events: OwnedFd,
+    /// The files that have been written to and not closed since.
+    open: HashSet<Key>,
+}
+
+impl Watch {
+    pub fn of(paths: &BTreeSet<PathBuf>) -> Option<Self> {
+        let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).inspect_err(|error| {
+            tracing::warn!("cannot use inotify, so replace the config by renaming, not in place: {error}");
+        });
+        let watch = Self { events: events.ok()?, open: HashSet::new() };
+        paths.iter().for_each(|path| drop(watch.follow(path)));
+        Some(watch)
+    }
+
+    pub fn catch_up(&mut self) {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut reader = Reader::new(&self.events, &mut buffer);
+        while let Ok(event) = reader.next() {
+            let key = (event.wd(), event.file_name().map_or_else(Vec::new, |name| name.to_bytes().to_vec()));
+            if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
+                // A close may be among what was lost.
+                self.open.clear();
+            } else if event.events().contains(ReadFlags::MODIFY) {
+                self.open.insert(key);
+            } else {
+                self.open.remove(&key);
+            }
+        }
+    }
+
+    /// It also watches the file from now on.
+    pub fn is_open(&mut self, path: &Path) -> bool {
+        self.follow(path).iter().any(|key| self.open.contains(key))
+    }
+
+    /// The folder tells of a file that is made anew, and the file of writes through another link or mount.
+    fn follow(&self, path: &Path) -> Vec<Key> {
+        let real = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        let writes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
+        let replacements = WatchFlags::MOVE | WatchFlags::DELETE | WatchFlags::EXCL_UNLINK;
+        let folder = real.parent().zip(real.file_name()).and_then(|(folder, name)| {
+            Some((
+                inotify::add_watch(&self.events, folder, writes | replacements).ok()?,
+                name.as_bytes().to_vec(),
+            ))
+        });
+        let file = inotify::add_watch(&self.events, &real, writes).ok().map(|watch| (watch, Vec::new()));
+        folder.into_iter().chain(file).collect()
+    }
+}
