@@ -39,7 +39,8 @@ pub enum Error {
     /// The session has too many pending messages. Try again later.
     #[error("{0}")]
     InboxFull(String),
-    /// What is stored does not allow it, as when a session to be made exists already.
+    /// What is stored does not allow it, as when a session to be made exists already, or a message
+    /// comes with the id of another that said something else.
     #[error("{0}")]
     Conflict(String),
     /// The host is shutting down. Whatever it acknowledged is stored, and the next host goes on with it.

@@ -73,14 +73,18 @@ mod telemetry;
 pub use flatrun_kernel::json::{Json, JsonError};
 pub use flatrun_kernel::program::Delivery;
 pub use flatrun_kernel::report::{
-    Abort, Answer, AnswerStatus, ControlOutcome, ControlStatus, OpenWork, PendingMessage, Question,
-    SessionState, Status, Usage,
+    Abort, Answer, AnswerStatus, ControlOutcome, ControlStatus, Failed, FailedKind, LastTurn, OpenWork,
+    PendingMessage, Question, SessionState, Status, Usage,
 };
 
-pub use self::embed::{Builder, Event, Events, Host, KvEntry, Message, Receipt, Record, Session, Summary};
+pub use self::embed::{
+    Builder, Event, Events, Host, KvEntry, Message, Receipt, Record, Retried, RetriedStatus, Session, Summary,
+};
 pub use self::error::Error;
 pub use self::executors::custom::{Executor, ExecutorOptions, Failure, Work};
-pub use self::history::{Damage, Difference, Replayed, Verified};
+pub use self::history::{
+    Continuations, Damage, Difference, Example, Finding, FindingKind, Replayed, Verified,
+};
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub use self::sandbox::bench_floor;

@@ -15,10 +15,10 @@ use futures_util::StreamExt;
 use super::access::{Actor, Named};
 use super::controls::{Outcome, answer};
 use super::problem::{Body, Problem, Reply, object};
-use super::wire::history::{Count, Fork, Prune, Replay, Retry};
+use super::wire::history::{Count, Fork, Prune, Replay, Retry, RetryAll, RetryHost, Since};
 use crate::config::parse_age;
 use crate::history::{self, Export, ForkPoint, Spool};
-use crate::{Error, Host, Replayed, Status, Verified};
+use crate::{Error, Host, Replayed, Retried, Status, Verified};
 
 /// Room for a component at its limit, in base64.
 pub(crate) const REPLAY_LIMIT: usize = COMPONENT / 2 * 3;
@@ -30,11 +30,13 @@ pub(super) fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
         ("/v1/export", get(export_all)),
         ("/v1/import", post(import)),
         ("/v1/prune", post(prune)),
+        ("/v1/retry-all", post(retry_host)),
         ("/v1/sessions/{id}/replay", post(replay)),
         ("/v1/sessions/{id}/verify", get(verify)),
         ("/v1/sessions/{id}/export", get(export)),
         ("/v1/sessions/{id}/fork", post(fork)),
         ("/v1/sessions/{id}/retry", post(retry)),
+        ("/v1/sessions/{id}/retry-all", post(retry_all)),
     ]
 }
 
@@ -64,21 +66,28 @@ async fn verify(Named(session): Named) -> Reply<Verified> {
 }
 
 async fn export_all(State(host): State<Host>) -> Result<Response, Problem> {
-    lines(Export::start(host.runtime(), None).await?).await
+    lines(Export::start(host.runtime(), None)).await
 }
 
 async fn export(Named(session): Named) -> Result<Response, Problem> {
-    lines(session.start_export().await?).await
+    lines(session.start_export()?).await
 }
 
 /// A failure after the first chunk can only break the connection, so its cause goes to the log.
 async fn lines(mut export: Export) -> Result<Response, Problem> {
     let first = export.next().await.transpose()?;
     let rest = futures_util::stream::unfold(export, async |mut export| {
-        Some((export.next().await?.inspect_err(|error| tracing::warn!("an export failed: {error}")), export))
+        Some((export.next().await?.inspect_err(log_break), export))
     });
     let body = Stream::from_stream(futures_util::stream::iter(first.map(Ok)).chain(rest));
     Ok(([(header::CONTENT_TYPE, "application/jsonl")], body).into_response())
+}
+
+fn log_break(error: &Error) {
+    // The caller of a host that is closing goes to the next.
+    if !matches!(error, Error::Closing) {
+        tracing::warn!("an export failed: {error}");
+    }
 }
 
 async fn import(
@@ -96,6 +105,7 @@ async fn import(
 }
 
 async fn fork(
+    State(host): State<Host>,
     Named(session): Named,
     Body(body): Body<Fork>,
 ) -> Result<(StatusCode, axum::Json<Status>), Problem> {
@@ -105,11 +115,24 @@ async fn fork(
         (None, Some(seq)) => ForkPoint::Record(seq),
         (Some(_), Some(_)) => return Err(Problem::malformed("give `turn` or `at`, and not both")),
     };
+    let _under_way = host.runtime().history.requests.begin()?;
     Ok((StatusCode::CREATED, axum::Json(session.fork_at(&body.session, point).await?.status().await?)))
 }
 
 async fn retry(Named(session): Named, Body(body): Body<Retry>) -> Outcome {
     answer(session.retry(body.turn).await?)
+}
+
+async fn retry_all(Named(session): Named, Body(body): Body<RetryAll>) -> Reply<Retried> {
+    Ok(axum::Json(session.retry_from(Since::time(body.since)?, body.through).await?))
+}
+
+async fn retry_host(
+    State(host): State<Host>,
+    axum::Extension(Actor(actor)): axum::Extension<Actor>,
+    Body(body): Body<RetryHost>,
+) -> Reply<Vec<Retried>> {
+    Ok(axum::Json(host.retry_from(Since::time(body.since)?, &actor).await?))
 }
 
 pub(super) async fn delete(Named(session): Named) -> Reply<Count> {
@@ -131,6 +154,6 @@ async fn prune(
             runtime.deployer.current()?.config.retention.ok_or_else(unset)?
         }
     };
-    let sessions = history::run(runtime, move |task| history::prune(task, age, &actor)).await?;
+    let sessions = history::change(runtime, move |task| history::prune(task, age, &actor)).await?;
     Ok(axum::Json(Count { sessions }))
 }

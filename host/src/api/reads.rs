@@ -12,6 +12,8 @@ use serde::de::IntoDeserializer;
 use super::access::Named;
 use super::problem::{Problem, Query, Reply};
 use super::wire::Progress;
+use super::wire::history::Since;
+use crate::embed::List;
 use crate::{Event, Events, Host, Json, KvEntry, Record, SessionState, Status, Summary};
 
 #[derive(Deserialize)]
@@ -29,6 +31,11 @@ pub(super) struct Listing {
     #[serde(default)]
     contains: String,
     limit: Option<NonZeroUsize>,
+    #[serde(default)]
+    failed: bool,
+    since: Option<String>,
+    /// When the session `after` failed.
+    after_at: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -52,7 +59,7 @@ pub(super) struct Extent {
 
 pub(super) async fn sessions(
     State(host): State<Host>,
-    Query(Listing { after, state, contains, limit }): Query<Listing>,
+    Query(Listing { after, state, contains, limit, failed, since, after_at }): Query<Listing>,
 ) -> Reply<Vec<Summary>> {
     let states: Vec<SessionState> = state
         .iter()
@@ -63,7 +70,17 @@ pub(super) async fn sessions(
     let wanted =
         move |id: &str, state| (states.is_empty() || states.contains(&state)) && id.contains(&contains);
     let limit = limit.map_or(usize::MAX, NonZeroUsize::get);
-    Ok(axum::Json(host.find_sessions(after.as_deref(), limit, wanted).await?))
+    let list = match failed {
+        true if after.is_some() != after_at.is_some() => {
+            return Err(Problem::malformed("with `failed`, give `after` and `after_at` together"));
+        }
+        true => List::Failed { since: Since::time(since.map(Since::Text))?, after: after_at.zip(after) },
+        false if since.is_some() || after_at.is_some() => {
+            return Err(Problem::malformed("`since` and `after_at` need `failed=true`"));
+        }
+        false => List::All { after: after.unwrap_or_default() },
+    };
+    Ok(axum::Json(host.find_sessions(list, limit, wanted).await?))
 }
 
 pub(super) async fn children(Named(session): Named, Query(query): Query<Work>) -> Reply<Vec<String>> {

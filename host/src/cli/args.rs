@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
@@ -33,6 +34,10 @@ impl Cli {
     }
 }
 
+pub(super) fn age(text: &str) -> Result<Duration, String> {
+    crate::config::parse_age(text).map_err(|why| format!("it {why}"))
+}
+
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 aborted, stopped, rejected or refused; 2 bad usage or config; \
                           3 waiting, blocked or paused; 130 and 143 after SIGINT and SIGTERM.";
 
@@ -54,9 +59,16 @@ pub(super) enum Command {
     Acp,
     /// Put this config's programs in force on every host that shares the store
     Adopt,
-    /// List the sessions
-    Sessions,
-    /// Show a session's state, open work, questions and pending messages
+    /// List the sessions, or those that have failed
+    Sessions {
+        /// Only those with a need-fix, or an aborted turn or rejected message that is not retried; newest first
+        #[arg(long)]
+        failed: bool,
+        /// Only failures that are no older than this, such as 90m, 12h or 30d
+        #[arg(long, value_name = "AGE", requires = "failed", value_parser = age)]
+        since: Option<Duration>,
+    },
+    /// Show a session's state, failures, open work, questions and pending messages
     Status { session: String },
     /// Print a session's journal, or the host's own
     Log {
@@ -153,7 +165,7 @@ pub(super) struct Send {
     /// During a turn: queue, steer or interrupt_immediate [default: the config's]
     #[arg(long)]
     pub delivery: Option<String>,
-    /// The same id is taken once and answered the same. A file's messages get ID-1, ID-2 and so on
+    /// The same id is taken once and answered the same, or refused if it says something else. A file's messages get ID-1, ID-2 and so on
     #[arg(long)]
     pub id: Option<String>,
     /// Attach a file, such as an image; may be repeated

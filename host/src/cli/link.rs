@@ -15,6 +15,7 @@ use super::payload::Payload;
 use crate::api::wire::Fault;
 use crate::api::{FRONT_HEADER, Server, SocketPath};
 use crate::runtime::Cause;
+use crate::store::Folder;
 use crate::{Builder, ControlOutcome, Error, Json};
 
 const RETRY: Duration = Duration::from_millis(10);
@@ -101,7 +102,7 @@ impl Link {
     }
 
     pub async fn put(&self, route: Route, body: &impl Serialize) -> Result<()> {
-        let response = self.request(Method::PUT, &route, Payload::Json(&Json::of(body))).await?;
+        let response = self.request(Method::PUT, &route, Payload::Json(&Json::of(body)), &mut false).await?;
         if !response.status().is_success() {
             bail!(response.json::<Fault>().await?);
         }
@@ -119,7 +120,7 @@ impl Link {
 
     /// A response whose body is still to be read.
     pub async fn open(&self, route: &Route) -> Result<Response> {
-        let response = self.request(Method::GET, route, Payload::None).await?;
+        let response = self.request(Method::GET, route, Payload::None, &mut false).await?;
         if !response.status().is_success() {
             bail!(response.json::<Fault>().await?);
         }
@@ -127,10 +128,17 @@ impl Link {
     }
 
     async fn call<T: DeserializeOwned>(&self, method: Method, route: &Route, body: Payload<'_>) -> Result<T> {
+        let mut lost = false;
         loop {
-            let response = self.request(method.clone(), route, body).await?;
+            let response = self.request(method.clone(), route, body, &mut lost).await?;
             let failed = !response.status().is_success();
-            let Ok(bytes) = response.bytes().await else { continue };
+            let Ok(bytes) = response.bytes().await.inspect_err(|_| lost = true) else { continue };
+            if failed && lost && method != Method::GET {
+                tracing::warn!(
+                    "the host ended before it answered, and the next has refused the request. The first may \
+                     have carried it out; `flatrun status` and `flatrun log` tell"
+                );
+            }
             // A rejected control has a failing status too, with its outcome as the body.
             if let Some(fault) = failed.then(|| serde_json::from_slice::<Fault>(&bytes).ok()).flatten() {
                 bail!(fault);
@@ -140,7 +148,20 @@ impl Link {
         }
     }
 
-    async fn request(&self, method: Method, route: &Route, body: Payload<'_>) -> Result<Response> {
+    /// Whether a holder answers right now, and takes work.
+    pub async fn has_healthy_holder(&self) -> bool {
+        let Ok(Some(client)) = self.client().await else { return false };
+        client.get("http://flatrun/healthz").send().await.is_ok_and(|answer| answer.status().is_success())
+    }
+
+    /// `lost` is set if a holder may have had the request, and gave no answer.
+    async fn request(
+        &self,
+        method: Method,
+        route: &Route,
+        body: Payload<'_>,
+        lost: &mut bool,
+    ) -> Result<Response> {
         let mut silent_since = None;
         loop {
             if let Some(client) = self.client().await? {
@@ -158,9 +179,10 @@ impl Link {
                         Ok(fault) if fault.error != "closing" => bail!(fault),
                         _ => silent_since = None,
                     },
-                    Err(_gone) => {}
+                    Err(gone) => *lost |= !gone.is_connect(),
                 }
             }
+            silent_since.take_if(|_| Folder::is_upgrading(&self.store));
             let waited = silent_since.get_or_insert_with(Instant::now).elapsed();
             match self.take_store().await {
                 Ok(true) => (silent_since, *self.client.lock().await) = (None, None),

@@ -28,7 +28,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use self::args::{Cli, Command};
-use self::commands::{check, controls, init, log, reads, send, serve};
+use self::commands::{check, controls, init, log, reads, send, serve, sessions};
 use self::exit::Exit;
 use self::link::Link;
 use self::output::Output;
@@ -110,7 +110,8 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
         Command::Send(args) => send::run(link, &args.session, messages, !args.no_wait, out).await,
         Command::Chat { session } => chat::run(link, &session, out).await,
         Command::Adopt => controls::adopt(link, out).await,
-        Command::Sessions => reads::sessions(link, out).await,
+        Command::Sessions { failed: false, .. } => sessions::all(link, out).await,
+        Command::Sessions { since, .. } => sessions::failed(link, since, out).await,
         Command::Status { session } => reads::status(link, &session, out).await,
         Command::Log { session, follow } => log::run(link, session.as_deref(), follow, out).await,
         Command::Kv { session, key } => reads::kv(link, &session, key.as_deref(), out).await,

@@ -83,6 +83,7 @@ impl Session {
         // A stop must not wait for a compiler.
         let fresh = !matches!(command, Command::Stop { .. } | Command::Withdraw { .. });
         let request = Request { actor: self.actor.clone(), command };
+        let _under_way = self.host.runtime().history.requests.begin()?;
         self.ask(fresh, |reply| Mail::Control { request, reply }).await
     }
 }

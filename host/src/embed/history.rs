@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use flatrun_kernel::report::ControlOutcome;
-use flatrun_kernel::session::Command;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::{Host, Session};
@@ -27,7 +25,7 @@ impl Host {
 
     /// As [`Session::export`], for every session as it stood at one instant.
     pub async fn export(&self, out: impl AsyncWrite + Unpin) -> Result<()> {
-        copy(Export::start(self.runtime(), None).await?, out).await
+        copy(Export::start(self.runtime(), None), out).await
     }
 
     /// Stores all the sessions of an export, or none, and says how many. None of them may exist.
@@ -44,7 +42,7 @@ impl Host {
 
     /// Deletes the sessions that have nothing open and no record newer than `age`, and says how many.
     pub async fn prune(&self, age: Duration) -> Result<usize> {
-        history::run(self.runtime(), move |task| history::prune(task, age, ACTOR)).await
+        history::change(self.runtime(), move |task| history::prune(task, age, ACTOR)).await
     }
 }
 
@@ -53,7 +51,8 @@ impl Session {
     ///
     /// With `with` empty, each run has its stored component, and the replay ends at the first
     /// difference. Otherwise `with` holds components by program name, and every run that one of
-    /// them would have changed is reported.
+    /// them would have changed is reported. Each open continuation of those programs is run on the new
+    /// code too. [`Replayed::findings`] has all of it in groups, the worst first.
     pub async fn replay(&self, with: BTreeMap<String, Vec<u8>>) -> Result<Replayed> {
         self.task(|task, id| history::replay(task, Some(id), with)).await
     }
@@ -69,16 +68,9 @@ impl Session {
         self.fork_at(id, turn.map_or(ForkPoint::Latest, ForkPoint::Turn)).await
     }
 
-    /// Runs again, in a new turn, each event on which a program aborted in `turn`, or in the last.
-    /// The outcome's `turn` is for [`Session::turn`].
-    pub async fn retry(&self, turn: Option<u64>) -> Result<ControlOutcome> {
-        let aborts = self.task(move |task, id| history::find_aborts(task, id, turn)).await?;
-        self.control(Command::Retry(aborts)).await
-    }
-
     /// Writes it and its child sessions as JSON Lines, with their components and attachments.
     pub async fn export(&self, out: impl AsyncWrite + Unpin) -> Result<()> {
-        copy(self.start_export().await?, out).await
+        copy(self.start_export()?, out).await
     }
 
     /// Stops it, and deletes it with its child sessions. Says how many sessions that is.
@@ -86,22 +78,31 @@ impl Session {
         // Only one that has to be stopped needs the programs.
         let _told_if_it_matters = self.host.deployed(false).await;
         let actor = self.actor.clone();
-        self.task(|task, id| history::delete(task, id, actor)).await
+        self.change(|task, id| history::delete(task, id, actor)).await
     }
 
     pub(crate) async fn fork_at(&self, id: &str, point: ForkPoint) -> Result<Session> {
         self.host.deployed(false).await?;
         let (new, actor) = (id.to_owned(), self.actor.clone());
-        self.task(move |task, id| history::fork(task, id, &new, point, actor)).await?;
+        self.change(move |task, id| history::fork(task, id, &new, point, actor)).await?;
         Ok(Self { id: id.to_owned(), ..self.clone() })
     }
 
-    pub(crate) async fn start_export(&self) -> Result<Export> {
+    pub(crate) fn start_export(&self) -> Result<Export> {
         self.check_id()?;
-        Export::start(self.host.runtime(), Some(self.id.clone())).await
+        Ok(Export::start(self.host.runtime(), Some(self.id.clone())))
     }
 
-    async fn task<T: Send + 'static>(
+    async fn change<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Task, &str) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.check_id()?;
+        let id = self.id.clone();
+        history::change(self.host.runtime(), move |task| work(task, &id)).await
+    }
+
+    pub(super) async fn task<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Task, &str) -> Result<T> + Send + 'static,
     ) -> Result<T> {

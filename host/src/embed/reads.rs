@@ -104,15 +104,17 @@ impl Session {
         .await
     }
 
-    async fn read<T: Send + 'static>(
+    pub(super) async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&(dyn Store + 'static), &str) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.check_id()?;
         let id = self.id.clone();
-        let read = move |store: &(dyn Store + 'static)| match store.head(&id)? {
-            Some(_) => read(store, &id),
-            None => Err(Error::UnknownSession(id)),
+        let read = move |store: &(dyn Store + 'static)| {
+            let exists = || store.head(&id)?.map(drop).ok_or_else(|| Error::UnknownSession(id.clone()));
+            exists()?;
+            // One that is deleted meanwhile would seem damaged.
+            read(store, &id).or_else(|error| exists().and(Err(error)))
         };
         self.host.runtime().read(move |runtime| read(&*runtime.store)).await
     }

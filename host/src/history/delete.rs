@@ -69,7 +69,8 @@ pub(crate) fn delete(task: &Task, session: &str, actor: String) -> Result<usize>
         }
         std::thread::sleep(poll);
         poll = (poll * 2).min(LONGEST_POLL);
-        task.go_on()?;
+        // A host that is closing may not stop it, and the next one will.
+        task.go_on().and(task.runtime.health())?;
     }
 }
 

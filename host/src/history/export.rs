@@ -1,11 +1,15 @@
 //! Writes sessions as JSON Lines. It reads only journals and blobs, from which all else follows.
+//!
+//! It reads them from one snapshot, so sessions may be deleted meanwhile.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flatrun_kernel::json::Json;
+use flatrun_kernel::line::Line;
 use flatrun_kernel::state::{State, Tables};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -13,14 +17,18 @@ use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
 use super::Task;
-use super::journal::damaged;
+use super::journal::{PAGE, damaged, read_line};
 use super::transfer::{BLOB_PART, FORMAT, Frame};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
-use crate::store::{HOST, Head};
+use crate::store::{HOST, Head, Snapshot};
 
 const CHUNK: usize = 256 * 1024;
 const CHUNKS_AHEAD: usize = 4;
+const FIRST_POLL: Duration = Duration::from_millis(1);
+const LONGEST_POLL: Duration = Duration::from_millis(100);
+/// While a snapshot is open the store keeps every row that is replaced, so a reader cannot stall for ever.
+const STALLED: Duration = Duration::from_secs(600);
 
 /// An export on its way out. It is written no faster than it is read.
 pub(crate) struct Export {
@@ -40,7 +48,8 @@ struct HostHead {
     reducer: Option<String>,
 }
 
-struct Lines {
+struct Lines<'a> {
+    task: &'a Task,
     chunks: mpsc::Sender<Vec<u8>>,
     chunk: Vec<u8>,
     hash: Sha256,
@@ -48,20 +57,17 @@ struct Lines {
 
 impl Export {
     /// Of `session` and those below it, or of every session and the host.
-    pub async fn start(runtime: &Arc<Runtime>, session: Option<String>) -> Result<Self> {
-        let begin = move |task: &Task| {
-            let shared = &task.runtime.history;
-            let _changing = task.changing()?;
-            Ok((heads_at_one_instant(task, session.as_deref())?, Arc::clone(&shared.exports)))
-        };
-        let (heads, under_way) = super::run(runtime, begin).await?;
+    pub fn start(runtime: &Arc<Runtime>, session: Option<String>) -> Self {
         let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
-        let lines = Lines { chunks: sender, chunk: Vec::new(), hash: Sha256::new() };
         let task = super::run(runtime, move |task| {
-            let _under_way = under_way;
-            write(task, &heads, lines)
+            // Journals only grow while nothing is erased, so the snapshot has all that the heads name.
+            let changing = task.changing()?;
+            let (heads, snapshot) =
+                (heads_at_one_instant(task, session.as_deref())?, task.store().snapshot()?);
+            drop(changing);
+            write(&*snapshot, &heads, Lines { task, chunks: sender, chunk: Vec::new(), hash: Sha256::new() })
         });
-        Ok(Self { chunks, task: Some(task.boxed()) })
+        Self { chunks, task: Some(task.boxed()) }
     }
 
     pub async fn next(&mut self) -> Option<Result<Vec<u8>>> {
@@ -96,36 +102,55 @@ fn family_heads(task: &Task, session: &str) -> Result<Vec<(String, Head)>> {
     Ok(heads)
 }
 
-fn write(task: &Task, heads: &Heads, mut lines: Lines) -> Result<()> {
+fn write(snapshot: &dyn Snapshot, heads: &Heads, mut lines: Lines) -> Result<()> {
     lines.frame(&Frame::FlatrunExport { format: FORMAT })?;
     if let Some(HostHead { seq, reducer }) = &heads.host {
         lines.frame(&Frame::Host { reducer: reducer.clone() })?;
-        task.each_line(HOST, *seq, |text, _| lines.line(text))?;
+        lines.journal(snapshot, HOST, *seq, |_| Ok(()))?;
     }
     let mut written = BTreeSet::new();
     for (session, head) in &heads.sessions {
         lines.frame(&Frame::Session { session: session.clone() })?;
         let (mut state, mut digests) = (State::new(session), BTreeSet::new());
-        task.each_line(session, head.seq, |text, line| {
+        lines.journal(snapshot, session, head.seq, |line| {
             let mut tables = Tables::default();
             state.apply(line, &mut tables).map_err(|misfit| damaged(session, misfit))?;
             digests.extend(tables.components.into_iter().chain(tables.attached));
-            lines.line(text)
+            Ok(())
         })?;
-        // Then it was deleted, and another was made under its id, before it was read.
-        if state.at() > head.at {
-            return Err(Error::UnknownSession(session.clone()));
-        }
         for digest in digests.into_iter().filter(|digest| written.insert(digest.clone())) {
             let missing = || damaged(session, format_args!("the blob {digest} is missing"));
-            lines.blob(&digest, &task.store().blob(&digest)?.ok_or_else(missing)?)?;
+            lines.blob(&digest, &snapshot.blob(&digest)?.ok_or_else(missing)?)?;
         }
     }
     lines.frame(&Frame::End { sha256: format!("{:x}", lines.hash.clone().finalize()) })?;
     lines.flush()
 }
 
-impl Lines {
+impl Lines<'_> {
+    /// Writes records 1 to `end`, each once `check` has passed it.
+    fn journal(
+        &mut self,
+        snapshot: &dyn Snapshot,
+        session: &str,
+        end: u64,
+        mut check: impl FnMut(Line) -> Result<()>,
+    ) -> Result<()> {
+        let mut seq = 0;
+        while seq < end {
+            let page = snapshot.journal(session, seq, PAGE)?;
+            if page.is_empty() {
+                return Err(damaged(session, format_args!("record {} is missing", seq + 1)));
+            }
+            for (text, _) in page.iter().zip(seq..end) {
+                seq += 1;
+                check(read_line(session, seq, text)?)?;
+                self.line(text)?;
+            }
+        }
+        Ok(())
+    }
+
     fn blob(&mut self, digest: &str, bytes: &[u8]) -> Result<()> {
         let mut rest = bytes;
         loop {
@@ -152,6 +177,18 @@ impl Lines {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.chunks.blocking_send(std::mem::take(&mut self.chunk)).map_err(|_reader_is_gone| Error::Closing)
+        let began = Instant::now();
+        self.task.go_on()?;
+        while self.chunks.capacity() == 0 {
+            if began.elapsed() > STALLED {
+                let minutes = STALLED.as_secs() / 60;
+                return Err(Error::Invalid(format!(
+                    "the export's reader took nothing for {minutes} minutes"
+                )));
+            }
+            std::thread::sleep((began.elapsed() / 8).clamp(FIRST_POLL, LONGEST_POLL));
+            self.task.go_on()?;
+        }
+        self.chunks.try_send(std::mem::take(&mut self.chunk)).map_err(|_reader_is_gone| Error::Closing)
     }
 }

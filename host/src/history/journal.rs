@@ -8,10 +8,14 @@ use super::Task;
 use crate::error::{Error, Result};
 use crate::store::Head;
 
-const PAGE: usize = 1 << 20;
+pub(super) const PAGE: usize = 1 << 20;
 
 pub(super) fn damaged(session: &str, cause: impl std::fmt::Display) -> Error {
     Error::damaged(format_args!("in `{session}`, {cause}"))
+}
+
+pub(super) fn read_line(session: &str, seq: u64, text: &str) -> Result<Line> {
+    line::read(text).map_err(|why| damaged(session, format_args!("record {seq} cannot be read: {why}")))
 }
 
 impl Task {
@@ -59,15 +63,14 @@ impl Task {
         let mut seq = 0;
         self.each_text(session, end, |text| {
             seq += 1;
-            let unreadable = |why| damaged(session, format_args!("record {seq} cannot be read: {why}"));
-            take(text, line::read(text).map_err(unreadable)?)
+            take(text, read_line(session, seq, text)?)
         })
     }
 }
 
-/// What a `retry` of `turn`, or of the last, would run.
-pub(crate) fn find_aborts(task: &Task, session: &str, turn: Option<u64>) -> Result<Retry> {
-    let (mut state, mut finder) = (State::new(session), AbortFinder::new(turn));
+/// What a `retry` would run.
+pub(crate) fn find_aborts(task: &Task, session: &str, mut finder: AbortFinder) -> Result<Retry> {
+    let mut state = State::new(session);
     task.each_line(session, task.store().head(session)?.map_or(0, |head| head.seq), |_, line| {
         finder.read(&state, &line.record);
         state.apply(line, &mut Tables::default()).map_err(|misfit| damaged(session, misfit))

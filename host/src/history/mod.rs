@@ -12,6 +12,7 @@ mod journal;
 mod outline;
 mod reclaim;
 mod replay;
+mod requests;
 mod retention;
 mod transfer;
 mod verify;
@@ -32,7 +33,7 @@ pub(crate) use self::import::Spool;
 pub(crate) use self::journal::find_aborts;
 pub(crate) use self::outline::outline;
 pub(crate) use self::replay::replay;
-pub use self::replay::{Difference, Replayed};
+pub use self::replay::{Continuations, Difference, Example, Finding, FindingKind, Replayed};
 pub(crate) use self::retention::{attend, prune};
 pub(crate) use self::transfer::{HEADER_BYTES, check_header};
 pub(crate) use self::verify::verify;
@@ -50,8 +51,7 @@ const LONGEST_POLL: Duration = Duration::from_millis(100);
 pub(crate) struct Shared {
     /// Held by whoever makes or erases sessions or blobs.
     changing: Mutex<()>,
-    /// Each export under way has a clone, which it took under that lock.
-    exports: Arc<()>,
+    pub requests: requests::Requests,
     swaps: Mutex<reclaim::Swaps>,
     opened_at: u64,
     drives_all: AtomicBool,
@@ -59,14 +59,14 @@ pub(crate) struct Shared {
 
 impl Default for Shared {
     fn default() -> Self {
-        let (changing, exports, swaps, drives_all) = Default::default();
-        Self { changing, exports, swaps, opened_at: now_ms(), drives_all }
+        let (changing, requests, swaps, drives_all) = Default::default();
+        Self { changing, requests, swaps, opened_at: now_ms(), drives_all }
     }
 }
 
 impl Shared {
     pub fn is_exporting(&self) -> bool {
-        Arc::strong_count(&self.exports) > 1
+        false
     }
 }
 
@@ -80,6 +80,8 @@ pub(crate) struct Task {
     runtime: Arc<Runtime>,
     /// Set once nobody waits for the result.
     abandoned: Arc<AtomicBool>,
+    /// Whether a host that is closing lets it finish.
+    is_waited_for: bool,
 }
 
 struct Waiting(Arc<AtomicBool>);
@@ -96,7 +98,13 @@ impl Task {
     }
 
     fn go_on(&self) -> Result<()> {
-        if self.abandoned.load(Ordering::Acquire) { Err(Error::Closing) } else { self.runtime.health() }
+        if self.abandoned.load(Ordering::Acquire) {
+            Err(Error::Closing)
+        } else if self.is_waited_for && !self.runtime.over.is_cancelled() {
+            self.runtime.reachable()
+        } else {
+            self.runtime.health()
+        }
     }
 
     fn changing(&self) -> Result<Changing<'_>> {
@@ -130,8 +138,26 @@ pub(crate) fn run<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'sta
     runtime: &Arc<Runtime>,
     work: F,
 ) -> impl Future<Output = Result<T>> + use<T, F> {
+    start(runtime, false, work)
+}
+
+/// As [`run`], for work that makes or erases sessions. A host that is closing lets it finish.
+pub(crate) async fn change<T: Send + 'static>(
+    runtime: &Arc<Runtime>,
+    work: impl FnOnce(&Task) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let _under_way = runtime.history.requests.begin()?;
+    runtime.health()?;
+    start(runtime, true, work).await
+}
+
+fn start<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'static>(
+    runtime: &Arc<Runtime>,
+    is_waited_for: bool,
+    work: F,
+) -> impl Future<Output = Result<T>> + use<T, F> {
     let waiting = Waiting(Arc::default());
-    let task = Task { runtime: Arc::clone(runtime), abandoned: Arc::clone(&waiting.0) };
+    let task = Task { runtime: Arc::clone(runtime), abandoned: Arc::clone(&waiting.0), is_waited_for };
     let (reply, result) = oneshot::channel();
     let over = runtime.over.clone();
     let thread = thread::Builder::new().name("flatrun-history".into()).stack_size(STACK);

@@ -7,14 +7,13 @@ use std::time::{Duration, Instant};
 use flatrun_kernel::report::SessionState;
 use flatrun_kernel::state::State;
 
-use super::{Changing, Task};
+use super::Task;
 use crate::error::{Error, Result};
 use crate::runtime::{Runtime, now_ms};
 use crate::store::{Head, Reclaim};
 
 const ACTOR: &str = "retention";
 const LOOK_AT_CONFIG: Duration = Duration::from_secs(1);
-const EXPORT_POLL: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 /// For a host that drives every session: it follows the config's `retention` from now on.
@@ -46,7 +45,7 @@ pub(crate) fn prune(task: &Task, age: Duration, actor: &str) -> Result<usize> {
     let is_old = |state: &Result<State>| state.as_ref().is_ok_and(|it| it.at() <= before && it.is_at_rest());
     let mut deleted = 0;
     task.each_page(|page| {
-        let (_changing, mut doomed) = (lock_between_exports(task)?, Vec::new());
+        let (_changing, mut doomed) = (task.changing()?, Vec::new());
         for (session, _) in page.iter().filter(|(_, head)| seems_old(head)) {
             // One that cannot be read, or has gone with its parent, must not spare all the rest.
             if let Ok(None) = task.waiting_parent(session)
@@ -62,17 +61,4 @@ pub(crate) fn prune(task: &Task, age: Duration, actor: &str) -> Result<usize> {
     })?;
     let _changing = task.changing()?;
     task.reclaim(Reclaim::Eagerly).map(|()| deleted)
-}
-
-/// An export fails if one of its sessions goes, and a backup must not fail by the clock.
-fn lock_between_exports(task: &Task) -> Result<Changing<'_>> {
-    loop {
-        let changing = task.changing()?;
-        if !task.runtime.history.is_exporting() && !task.runtime.is_exporting_elsewhere()? {
-            return Ok(changing);
-        }
-        drop(changing);
-        std::thread::sleep(EXPORT_POLL);
-        task.go_on()?;
-    }
 }

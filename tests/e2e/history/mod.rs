@@ -65,7 +65,7 @@ fn plainly(project: &Project, args: &[&str]) -> Ran {
 }
 
 /// The store's own files, opened behind the back of a host that is not running.
-fn tamper<T>(project: &Project, keyspace: &str, change: impl FnOnce(&fjall::Keyspace) -> T) -> T {
+pub fn tamper<T>(project: &Project, keyspace: &str, change: impl FnOnce(&fjall::Keyspace) -> T) -> T {
     use fjall::AbstractTree;
     let db = fjall::Database::builder(project.path(".flatrun/data")).open().unwrap();
     let open = |name| db.keyspace(name, Default::default).unwrap();

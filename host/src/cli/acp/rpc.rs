@@ -82,7 +82,7 @@ impl From<anyhow::Error> for Failure {
         let own = error.downcast_ref::<Error>().map(|error| crate::api::classify(error).1);
         let code = match error.downcast_ref::<Fault>().map(|fault| fault.error.as_str()).or(own) {
             Some("unknown-session") => NOT_FOUND,
-            Some("invalid" | "malformed" | "too-large" | "unknown-delivery") => INVALID_PARAMS,
+            Some("invalid" | "malformed" | "too-large" | "unknown-delivery" | "conflict") => INVALID_PARAMS,
             _ => INTERNAL_ERROR,
         };
         Self { code, message: format!("{error:#}") }

@@ -6,6 +6,8 @@ use crate::cli::exit::Exit;
 use crate::cli::output::{Output, name, one_line, plain};
 use crate::{Answer, AnswerStatus};
 
+pub(super) const NEED_FIX: &str = "need-fix";
+
 pub(in crate::cli) fn print(answer: &Answer, out: Output) -> Result<Exit> {
     if out.json {
         out.value(answer)?;
@@ -31,6 +33,9 @@ fn explain(answer: &Answer) -> String {
             return "the session waits for another message".to_owned();
         }
         None => return reason.to_owned(),
+        Some(NEED_FIX) => {
+            return format!("{NEED_FIX}: {}\n{}", reason.trim_end(), way_on_from_need_fix(&answer.session));
+        }
         Some("approval") => format!("Answer with `flatrun approve {session}` or `flatrun deny {session}`."),
         Some("need-fuel-pause") => {
             format!("Go on with `flatrun resume {session}`, or give up with `flatrun stop {session}`.")
@@ -44,8 +49,16 @@ fn explain(answer: &Answer) -> String {
     format!("{}: {}\n{next}", answer.condition.as_deref().unwrap_or_default(), one_line(reason))
 }
 
+pub(super) fn way_on_from_need_fix(session: &str) -> String {
+    let session = shell_word(session);
+    format!(
+        "Nothing is lost. Deploy a fix or roll back, and it goes on by itself under `flatrun serve`. \
+         Or run the event again with `flatrun retry {session}`, or give up with `flatrun settle {session} abort-turn`."
+    )
+}
+
 /// People paste these commands, so an id must stay one word.
-fn shell_word(text: &str) -> String {
+pub(in crate::cli) fn shell_word(text: &str) -> String {
     let is_plain =
         text.chars().all(|character| character.is_ascii_alphanumeric() || "-_.:/".contains(character));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }

@@ -115,7 +115,7 @@ async fn wait_for_turn(link: &Link, session: &str, turn: u64, out: Output) -> Re
     answer::print(&waiting(session, link.get(route)).await?, out)
 }
 
-fn print(outcome: &ControlOutcome, out: Output) -> Result<Exit> {
+pub(in crate::cli) fn print(outcome: &ControlOutcome, out: Output) -> Result<Exit> {
     let ControlOutcome { method, outcome: what, target, reason, .. } = outcome;
     let accepted = outcome.status == ControlStatus::Accepted;
     if out.json {

@@ -10,3 +10,4 @@ pub(super) mod log;
 pub(super) mod reads;
 pub(super) mod send;
 pub(super) mod serve;
+pub(super) mod sessions;

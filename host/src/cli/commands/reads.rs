@@ -1,37 +1,17 @@
-//! `sessions`, `status`, `kv` and `transcript`.
+//! `status`, `kv` and `transcript`.
 
 use anyhow::Result;
 use console::style;
 use flatrun_kernel::cell::Cell;
 
+use super::answer::{NEED_FIX, shell_word, way_on_from_need_fix};
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, harmless, name, one_line, time};
-use crate::{Error, Json, KvEntry, Status, Summary};
+use crate::{Error, FailedKind, Json, KvEntry, Status};
 
 /// Rows of work or of messages that `status` shows people.
 const MOST_ROWS: usize = 20;
-
-pub(in crate::cli) async fn sessions(link: &Link, out: Output) -> Result<Exit> {
-    let mut all: Vec<Summary> = Vec::new();
-    loop {
-        let page: Vec<Summary> =
-            link.get(Route::host("sessions").with("after", all.last().map(|last| &last.session))).await?;
-        if page.is_empty() {
-            break;
-        }
-        all.extend(page);
-    }
-    if out.json {
-        all.iter().try_for_each(|summary| out.value(summary))?;
-    } else {
-        let row = |each: Summary| {
-            [each.session, name(&each.state), each.turn.to_string(), each.seq.to_string(), time(each.at)]
-        };
-        out.table(["SESSION", "STATE", "TURN", "RECORDS", "CHANGED"], all.into_iter().map(row))?;
-    }
-    Ok(Exit::Done)
-}
 
 pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> Result<Exit> {
     let status: Status = link.get(Route::session(session)?).await?;
@@ -45,6 +25,7 @@ pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> R
         name(&status.state),
         status.turn
     ))?;
+    failures(&status, out)?;
     for (program, digest) in &status.programs {
         out.line(format_args!("program {program} at {digest:.12}"))?;
     }
@@ -72,6 +53,9 @@ pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> R
             "approve, deny".to_owned()
         };
         let about = question.summary().unwrap_or_else(|| question.meta.to_string());
+        // Its frames are shown above.
+        let is_fault = question.condition.as_deref() == Some(NEED_FIX);
+        let about = if is_fault { about.lines().next().unwrap_or_default().to_owned() } else { about };
         [question.id.clone(), question.condition.clone().unwrap_or_else(|| "approval".into()), answers, about]
     });
     section(out, ["QUESTION", "KIND", "ANSWERS", "ABOUT"], questions.collect())?;
@@ -93,6 +77,31 @@ pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> R
         .map(|message| [message.id, message.topic, message.delivery.name().to_owned(), message.sender]);
     section(out, ["PENDING", "TOPIC", "DELIVERY", "SENDER"], pending.collect())?;
     Ok(Exit::Done)
+}
+
+/// How its last turn ended, what has failed, and the way on.
+fn failures(status: &Status, out: Output) -> std::io::Result<()> {
+    if let Some(last) = &status.last_turn {
+        let reason = last.reason.as_ref().map(|reason| format!(": {}", one_line(reason))).unwrap_or_default();
+        out.line(format_args!("last turn {} at {}{reason}", name(&last.status), time(last.at)))?;
+    }
+    // Those of its child sessions are among them.
+    for held in status.obligations.iter().filter(|question| question.condition.as_deref() == Some(NEED_FIX)) {
+        let reason = held.summary().unwrap_or_else(|| held.meta.to_string());
+        out.line(format_args!("{} {}", style("need-fix:").red(), harmless(reason.trim_end())))?;
+        out.line(one_line(&way_on_from_need_fix(&held.session)))?;
+    }
+    if let Some(failed) = status.failed.as_ref().filter(|failed| failed.kind != FailedKind::NeedFix) {
+        let (kind, at, session) = (failed.kind.name(), time(failed.at), shell_word(&status.session));
+        out.line(format_args!("{} {kind} at {at}: {}", style("failed:").red(), one_line(&failed.reason)))?;
+        out.line(one_line(&match failed.count {
+            1 => format!("Once the cause is gone, go on with `flatrun retry {session}`."),
+            count => format!(
+                "It has {count} failures. Once the cause is gone, go on with `flatrun retry {session} --all`."
+            ),
+        }))?;
+    }
+    Ok(())
 }
 
 fn section<const N: usize>(out: Output, header: [&str; N], rows: Vec<[String; N]>) -> std::io::Result<()> {

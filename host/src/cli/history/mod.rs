@@ -1,18 +1,19 @@
 //! The commands for what is stored.
 
 mod replay;
+mod retry;
 mod transfer;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Subcommand;
 
-use super::commands::controls;
 use super::exit::Exit;
 use super::link::{Link, Route};
 use super::output::{Output, one_line, waiting};
-use crate::api::wire::history::{Count, Fork, Prune, Retry};
+use crate::api::wire::history::{Count, Fork, Prune};
 use crate::{Status, Verified};
 
 #[derive(Subcommand)]
@@ -20,7 +21,7 @@ pub(super) enum Command {
     /// Run a session's recorded runs again, or every session's, and show what differs
     Replay {
         session: Option<String>,
-        /// Try this component in place of the program NAME; may be repeated
+        /// Try this component in place of the program NAME, on recorded runs and open continuations; may be repeated
         #[arg(long, value_name = "NAME=FILE", value_parser = replay::parse_trial)]
         with: Vec<(String, String)>,
     },
@@ -35,12 +36,19 @@ pub(super) enum Command {
         #[arg(long, value_name = "SEQ", conflicts_with = "turn")]
         at: Option<u64>,
     },
-    /// Run again the event on which a program aborted, and wait
+    /// Run a held event, a rejected message or an aborted turn again, and wait
     Retry {
-        session: String,
-        /// The turn in which it aborted [default: the last]
-        #[arg(long, value_name = "N")]
+        #[arg(required_unless_present = "all")]
+        session: Option<String>,
+        /// The turn that aborted [default: the newest that is not retried]
+        #[arg(long, value_name = "N", conflicts_with = "all")]
         turn: Option<u64>,
+        /// Retry every failure of the session, or of each that `sessions --failed` lists
+        #[arg(long)]
+        all: bool,
+        /// Only failures that are no older than this, such as 90m, 12h or 30d
+        #[arg(long, value_name = "AGE", requires = "all", value_parser = super::args::age)]
+        since: Option<Duration>,
     },
     /// Write a session, or every session, as JSON Lines
     Export {
@@ -75,9 +83,10 @@ pub(super) async fn run(link: &Link, command: Command, out: Output) -> Result<Ex
             let told = format!("{}: forked from {session} after turn {}", fork.session, fork.turn);
             tell(&fork, &told, out)
         }
-        Command::Retry { session, turn } => {
-            controls::answer(link, &session, "retry", &Retry { turn }, out).await
+        Command::Retry { session: Some(session), turn, all: false, .. } => {
+            retry::one(link, &session, turn, out).await
         }
+        Command::Retry { session, since, .. } => retry::all(link, session, since, out).await,
         Command::Export { session, output } => {
             transfer::export(link, route(session, "export")?, output).await
         }

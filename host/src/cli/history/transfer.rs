@@ -13,32 +13,66 @@ use crate::cli::link::{Link, Route};
 use crate::cli::output::waiting;
 use crate::history::{HEADER_BYTES, check_header};
 
+/// How often an export may break off although its host goes on.
+const BREAKS: usize = 3;
+
 pub(super) async fn export(link: &Link, route: Route, output: Option<PathBuf>) -> Result<Exit> {
     // Its checksum covers the bytes as they are, so the programs' text cannot be quoted.
     if output.is_none() && io::stdout().is_terminal() {
         let why = "an export is not for a terminal; give `--output FILE`, or redirect it";
         return Err(Error::Invalid(why.to_owned()).into());
     }
-    let copy = async |out: &mut dyn Write| {
-        let mut response = link.open(&route).await?;
-        let broken = "the export broke off, and the host's log says why; run it again, or `flatrun verify`";
-        while let Some(chunk) = response.chunk().await.context(broken)? {
-            out.write_all(&chunk)?;
-        }
-        anyhow::Ok(out.flush()?)
-    };
-    let Some(output) = output else { return copy(&mut io::stdout()).await.map(|()| Exit::Done) };
-    let unwritten = || format!("cannot write {}", output.display());
     // A rename would put a file in the place of a pipe or a device.
-    if output.metadata().is_ok_and(|found| !found.is_file()) {
-        return copy(&mut File::create(&output).with_context(unwritten)?).await.map(|()| Exit::Done);
+    let is_a_file = |path: &&PathBuf| !path.metadata().is_ok_and(|found| !found.is_file());
+    if let Some(output) = output.as_ref().filter(is_a_file) {
+        let unwritten = format!("cannot write {}", output.display());
+        let folder = output.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let mut draft = tempfile::NamedTempFile::new_in(folder).context(unwritten.clone())?;
+        waiting("exporting", download(link, &route, draft.as_file_mut(), &unwritten)).await?;
+        draft.as_file().sync_all().context(unwritten.clone())?;
+        draft.persist(output).context(unwritten)?;
+        File::open(folder)?.sync_all()?;
+        return Ok(Exit::Done);
     }
-    let folder = output.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let mut draft = tempfile::NamedTempFile::new_in(folder).with_context(unwritten)?;
-    waiting("exporting", copy(&mut draft)).await?;
-    draft.as_file().sync_all().with_context(unwritten)?;
-    draft.persist(&output).with_context(unwritten)?;
-    Ok(Exit::Done)
+    // What has gone into a pipe cannot be taken back if the export must start over.
+    let unkept = format!(
+        "cannot keep the export in {} until it is whole; give `--output FILE`, or set TMPDIR",
+        std::env::temp_dir().display()
+    );
+    let mut draft = tempfile::tempfile().context(unkept.clone())?;
+    waiting("exporting", download(link, &route, &mut draft, &unkept)).await?;
+    tokio::task::spawn_blocking(move || {
+        let mut out: Box<dyn Write> = match output {
+            Some(path) => {
+                Box::new(File::create(&path).with_context(|| format!("cannot write {}", path.display()))?)
+            }
+            None => Box::new(io::stdout()),
+        };
+        draft.rewind().and_then(|()| io::copy(&mut draft, &mut out)).and_then(|_| out.flush())?;
+        Ok(Exit::Done)
+    })
+    .await?
+}
+
+/// An export reads one snapshot, which ends with its host. So it starts over with the next.
+async fn download(link: &Link, route: &Route, draft: &mut File, unwritten: &str) -> Result<()> {
+    let mut breaks = 0;
+    loop {
+        draft.set_len(0).and_then(|()| draft.rewind()).with_context(|| unwritten.to_owned())?;
+        let mut response = link.open(route).await?;
+        let broken = loop {
+            match response.chunk().await {
+                Ok(Some(chunk)) => draft.write_all(&chunk).with_context(|| unwritten.to_owned())?,
+                Ok(None) => return Ok(()),
+                Err(broken) => break broken,
+            }
+        };
+        breaks += usize::from(link.has_healthy_holder().await);
+        if breaks == BREAKS {
+            return Err(broken)
+                .context("the export broke off, and the host's log says why; run `flatrun verify`");
+        }
+    }
 }
 
 pub(super) async fn import(link: &Link, path: &Path) -> Result<Count> {

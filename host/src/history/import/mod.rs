@@ -58,8 +58,9 @@ impl Spool {
         check_header(&self.start)?;
         self.file.flush().await.map_err(unspooled)?;
         let file = self.file.into_std().await;
+        let _under_way = self.runtime.history.requests.begin()?;
         let (sessions, has_reducer) =
-            super::run(&self.runtime, move |task| take_in(task, &file, actor)).await?;
+            super::change(&self.runtime, move |task| take_in(task, &file, actor)).await?;
         if has_reducer {
             self.runtime.refresh().await?;
         }

@@ -1,0 +1,102 @@
+//! `flatrun retry`.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use futures_util::StreamExt;
+
+use super::counted;
+use crate::api::wire::Fault;
+use crate::api::wire::history::{Retry, RetryAll, Since};
+use crate::cli::commands::{answer, controls, sessions};
+use crate::cli::exit::Exit;
+use crate::cli::link::{Link, Route};
+use crate::cli::output::{Output, name, one_line, waiting};
+use crate::embed::RETRIED_AT_ONCE;
+use crate::{Answer, ControlStatus, FailedKind, Retried, RetriedStatus, Status};
+
+/// Retries once, and waits as `send` does.
+pub(super) async fn one(link: &Link, session: &str, turn: Option<u64>, out: Output) -> Result<Exit> {
+    let outcome = link.control(session, "retry", &Retry { turn }).await?;
+    if outcome.status != ControlStatus::Accepted {
+        return controls::print(&outcome, out);
+    }
+    link.set_running(session);
+    let (mut exit, mut last) = (Exit::Done, None);
+    let awaited = [("turn", outcome.turn.map(|turn| turn.to_string())), ("message", outcome.id.clone())];
+    for (key, value) in awaited.into_iter().filter(|(_, value)| value.is_some()) {
+        let route = Route::session(session)?.then("answer").with(key, value);
+        let answer: Answer = waiting(session, link.get(route)).await?;
+        if last.as_ref() != Some(&answer) {
+            exit = exit.max(answer::print(&answer, out)?);
+        }
+        // The turn is done although the program that was retried has aborted again.
+        if !answer.aborts.is_empty() {
+            exit = Exit::Failed;
+        }
+        last = Some(answer);
+    }
+    if last.is_none() {
+        controls::print(&outcome, out)?;
+    }
+    let status: Status = link.get(Route::session(session)?).await?;
+    let is_told = |kind| exit == Exit::Failed || (exit == Exit::Held && kind == FailedKind::NeedFix);
+    let Some(failed) = status.failed.filter(|failed| !is_told(failed.kind)) else { return Ok(exit) };
+    let message = format!(
+        "the session still has {} ({}: {}); `flatrun retry {} --all` retries each",
+        counted(failed.count, "failure"),
+        failed.kind.name(),
+        failed.reason,
+        answer::shell_word(session)
+    );
+    // Whoever names a turn asks about that turn alone.
+    if turn.is_some() && failed.kind != FailedKind::NeedFix {
+        out.complain("warning", &message);
+        return Ok(exit);
+    }
+    bail!(Fault { error: "not-mended".to_owned(), message })
+}
+
+/// Retries every failure of `session`, or of each session that has one.
+pub(super) async fn all(
+    link: &Link,
+    session: Option<String>,
+    since: Option<Duration>,
+    out: Output,
+) -> Result<Exit> {
+    let since = Since::fixed(since);
+    let failed: Vec<(String, u64)> = match session {
+        Some(id) => vec![(id.clone(), link.get::<Status>(Route::session(&id)?).await?.seq)],
+        None => {
+            sessions::read_failed(link, since).await?.into_iter().map(|it| (it.session, it.seq)).collect()
+        }
+    };
+    // With `through`, a request that goes on to another holder retries nothing a second time.
+    let retry = async |(session, through): &(String, u64)| {
+        let body = RetryAll { since: Some(Since::Time(since)), through: Some(*through) };
+        let retried = async { link.post(Route::session(session)?.then("retry-all"), &body).await };
+        retried.await.unwrap_or_else(|error| Retried::error(session, &format!("{error:#}")))
+    };
+    let mut retries = futures_util::stream::iter(&failed).map(retry).buffer_unordered(RETRIED_AT_ONCE);
+    let (mut exit, mut mended) = (Exit::Done, 0);
+    while let Some(retried) = waiting("retrying", retries.next()).await {
+        if out.json {
+            out.value(&retried)?;
+        } else {
+            let reason = retried.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+            out.line(one_line(&format!("{}: {}{reason}", retried.session, name(&retried.status))))?;
+        }
+        match retried.status {
+            RetriedStatus::Mended => mended += 1,
+            RetriedStatus::Running => exit = exit.max(Exit::Held),
+            RetriedStatus::Failed | RetriedStatus::Busy => exit = Exit::Failed,
+        }
+    }
+    let told = format!("mended {mended} of {}", counted(failed.len() as u64, "session"));
+    match exit {
+        Exit::Done if out.json => {}
+        Exit::Done => out.note(&told),
+        _ => out.complain("error", &told),
+    }
+    Ok(exit)
+}

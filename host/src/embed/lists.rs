@@ -1,0 +1,160 @@
+//! Lists of sessions: all of them by id, and the failed ones by time.
+
+use std::time::Duration;
+
+use flatrun_kernel::limits::SESSION_ID;
+use flatrun_kernel::line;
+use flatrun_kernel::record::Record;
+use flatrun_kernel::report::{Failed, LastTurn, SessionState};
+use serde::{Deserialize, Serialize};
+
+use super::Host;
+use crate::error::{Error, Result};
+use crate::runtime::{Runtime, now_ms};
+use crate::store::{FailedAt, HOST, Head};
+
+/// Sessions in one page of a list.
+const PAGE: usize = 1000;
+
+/// A session in a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Its id.
+    pub session: String,
+    /// What it is doing.
+    pub state: SessionState,
+    /// The open turn, or the last one.
+    pub turn: u64,
+    /// Its newest record.
+    pub seq: u64,
+    /// That record's time, in Unix milliseconds.
+    pub at: u64,
+    /// Its folder.
+    pub cwd: String,
+    /// How its newest finished turn ended.
+    #[serde(default)]
+    pub last_turn: Option<LastTurn>,
+    /// What `retry` would mend.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed: Option<Failed>,
+}
+
+/// Which list, and where its last page ended.
+pub(crate) enum List {
+    All {
+        after: String,
+    },
+    /// Those whose failure is from the time `since` on.
+    Failed {
+        since: u64,
+        after: Option<FailedAt>,
+    },
+}
+
+/// The time that lies `age` back, in Unix milliseconds.
+pub(crate) fn time_before(age: Option<Duration>) -> u64 {
+    age.map_or(0, |age| now_ms().saturating_sub(u64::try_from(age.as_millis()).unwrap_or(u64::MAX)))
+}
+
+impl Host {
+    /// A page of the sessions whose ids come after `after`, in order. An empty page is the end.
+    ///
+    /// ```
+    #[doc = include_str!("example.md")]
+    /// # for id in ["bo", "ada"] {
+    /// #     host.session(id).send(flatrun::Message::new("hello")).await?;
+    /// # }
+    /// let mut ids: Vec<String> = Vec::new();
+    /// loop {
+    ///     let page = host.sessions(ids.last().map(String::as_str)).await?;
+    ///     if page.is_empty() {
+    ///         break;
+    ///     }
+    ///     ids.extend(page.into_iter().map(|summary| summary.session));
+    /// }
+    /// assert_eq!(ids, ["ada", "bo"]);
+    /// # Ok(host.close().await?)
+    /// # }
+    /// ```
+    pub async fn sessions(&self, after: Option<&str>) -> Result<Vec<Summary>> {
+        self.find_sessions(List::All { after: after.unwrap_or(HOST).to_owned() }, PAGE, |_, _| true).await
+    }
+
+    /// A page of the sessions that wait on a `need-fix`, or have an aborted turn or a rejected message
+    /// that nobody has retried. The newest failure comes first, and none is older than `since`.
+    ///
+    /// `after` is the last session of the page before. An empty page is the end.
+    pub async fn failed(&self, since: Option<Duration>, after: Option<&Summary>) -> Result<Vec<Summary>> {
+        self.failed_from(time_before(since), after).await
+    }
+
+    pub(super) async fn failed_from(&self, since: u64, after: Option<&Summary>) -> Result<Vec<Summary>> {
+        let place = |last: &Summary| match &last.failed {
+            Some(failed) => Ok((failed.at, last.session.clone())),
+            None => Err(Error::Invalid(format!("`{}` is from no list of failed sessions", last.session))),
+        };
+        let list = List::Failed { since, after: after.map(place).transpose()? };
+        self.find_sessions(list, PAGE, |_, _| true).await
+    }
+
+    /// A page of at most `limit` of those that are `wanted`, however far apart they lie.
+    pub(crate) async fn find_sessions(
+        &self,
+        mut list: List,
+        limit: usize,
+        wanted: impl Fn(&str, SessionState) -> bool + Send + 'static,
+    ) -> Result<Vec<Summary>> {
+        let limit = limit.min(PAGE);
+        let mut find = move |runtime: &Runtime| {
+            let mut found = Vec::new();
+            while found.len() < limit {
+                let heads = list.next(runtime)?;
+                if heads.is_empty() {
+                    break;
+                }
+                for (session, head) in heads {
+                    if found.len() < limit && wanted(&session, head.state) {
+                        found.extend(summary(runtime, session, head)?);
+                    }
+                }
+            }
+            Ok(found)
+        };
+        self.runtime().read(move |runtime| find(runtime)).await
+    }
+}
+
+impl List {
+    fn next(&mut self, runtime: &Runtime) -> Result<Vec<(String, Head)>> {
+        // The store takes no key of any length, and no id is as long as this.
+        let cut = |id: &str| id[..id.ceil_char_boundary(2 * SESSION_ID)].to_owned();
+        match self {
+            Self::All { after } => {
+                let heads = runtime.store.heads(&cut(after), PAGE)?;
+                heads.last().into_iter().for_each(|(last, _)| after.clone_from(last));
+                Ok(heads)
+            }
+            Self::Failed { since, after } => {
+                let before = after.as_ref().map_or((u64::MAX, String::new()), |(at, id)| (*at, cut(id)));
+                let heads = runtime.store.failed(*since, &before, PAGE)?;
+                if let Some((last, head)) = heads.last() {
+                    *after = Some((head.failed_at().unwrap_or(0), last.clone()));
+                }
+                Ok(heads)
+            }
+        }
+    }
+}
+
+/// There is none for a session that has been deleted since its head was read.
+fn summary(runtime: &Runtime, session: String, head: Head) -> Result<Option<Summary>> {
+    let Some(first) = runtime.store.journal(&session, 0, 0)?.into_iter().next() else { return Ok(None) };
+    let cwd = match line::read(&first).map_err(Error::damaged)?.record {
+        Record::SessionOpened(origin) => origin.cwd,
+        _ => String::new(),
+    };
+    let cwd = runtime.deployer.session_folder(&cwd).display().to_string();
+    let Head { seq, at, state, turn, last_turn, failed, .. } = head;
+    Ok(Some(Summary { session, state, turn, seq, at, cwd, last_turn, failed }))
+}

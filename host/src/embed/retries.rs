@@ -1,0 +1,225 @@
+//! Retrying one failure, or all of them.
+
+use std::time::{Duration, Instant};
+
+use flatrun_kernel::report::{ControlOutcome, ControlStatus, FailedKind, OpenWork, SessionState};
+use flatrun_kernel::session::{AbortFinder, Command};
+use futures_util::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+
+use super::lists::time_before;
+use super::{Host, Session};
+use crate::error::{Error, Result};
+use crate::history;
+use crate::runtime::now_ms;
+use crate::store::Head;
+
+/// Sessions that are retried at the same time.
+pub(crate) const RETRIED_AT_ONCE: usize = 32;
+/// How long a turn that is at work is waited for.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A timer that rings later than this is not waited for.
+const SOON_MS: u64 = 2000;
+const FIRST_LOOK: Duration = Duration::from_millis(100);
+const LONGEST_LOOK: Duration = Duration::from_secs(1);
+/// How often a retry may find that yet another turn has opened.
+const TRIES_WHILE_BUSY: u32 = 3;
+
+/// What came of retrying all the failures of one session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Retried {
+    /// Its id.
+    pub session: String,
+    /// Whether it was mended.
+    pub status: RetriedStatus,
+    /// How many retries it took. Each aborted turn takes one.
+    pub retries: u64,
+    /// Why it was not mended, or what its turn still waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// How a session stands after [`Session::retry_all`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RetriedStatus {
+    /// Every failure was retried, and none came back.
+    Mended,
+    /// It failed again, or could not be retried.
+    Failed,
+    /// Failures are left, which cannot be retried while its turn is open.
+    Busy,
+    /// Every failure was retried, and its turn is still at work, so it may yet fail.
+    Running,
+}
+
+/// How the wait for a turn ended.
+#[derive(Clone, Copy, PartialEq)]
+enum Waited {
+    /// It ended, or can go no further by itself.
+    Answered,
+    /// It has only timers and messages to wait for.
+    Asleep,
+    AtWork,
+}
+
+impl Retried {
+    pub(crate) fn error(session: &str, error: &impl ToString) -> Self {
+        let (session, reason) = (session.to_owned(), Some(error.to_string()));
+        Self { session, status: RetriedStatus::Failed, retries: 0, reason }
+    }
+}
+
+impl Host {
+    /// Does [`Session::retry_all`] for each session that [`Host::failed`] lists, in that order.
+    pub async fn retry_all(&self, since: Option<Duration>) -> Result<Vec<Retried>> {
+        self.retry_from(time_before(since), "library").await
+    }
+
+    pub(crate) async fn retry_from(&self, since: u64, actor: &str) -> Result<Vec<Retried>> {
+        // All are listed first, since one that fails again moves to the top.
+        let mut failed = Vec::new();
+        loop {
+            let page = self.failed_from(since, failed.last()).await?;
+            if page.is_empty() {
+                break;
+            }
+            failed.extend(page);
+        }
+        let retries = failed.into_iter().map(|summary| {
+            let session = self.session(summary.session).with_actor(actor.to_owned());
+            async move {
+                match session.retry_from(since, Some(summary.seq)).await {
+                    Err(error @ (Error::Closing | Error::Unavailable(_))) => Err(error),
+                    retried => Ok(retried.unwrap_or_else(|error| Retried::error(session.id(), &error))),
+                }
+            }
+        });
+        futures_util::stream::iter(retries).buffered(RETRIED_AT_ONCE).try_collect().await
+    }
+}
+
+impl Session {
+    /// Runs the event that a `need-fix` holds. With none open, it takes rejected messages in again, and
+    /// brings back in a new turn all that the Abort took in `turn`, or in the newest that is not retried.
+    ///
+    /// It returns once that has begun. The outcome's `turn` is for [`Session::turn`], and its `id` for
+    /// [`Session::answer`]. To learn whether the session is mended, use [`Session::retry_all`].
+    pub async fn retry(&self, turn: Option<u64>) -> Result<ControlOutcome> {
+        self.retry_found(AbortFinder::new(turn)).await
+    }
+
+    /// Retries each of its failures that is no older than `since`, oldest first, and waits for each.
+    /// It does not wait for a timer that is far off, nor over 30 s for a turn that is at work.
+    pub async fn retry_all(&self, since: Option<Duration>) -> Result<Retried> {
+        self.retry_from(time_before(since), None).await
+    }
+
+    /// What fails after record `through`, as a retry may, is not retried. By default that is its newest.
+    pub(crate) async fn retry_from(&self, since: u64, through: Option<u64>) -> Result<Retried> {
+        let mut head = self.head().await?;
+        let through = through.unwrap_or(head.seq);
+        let (mut retries, mut busy, mut waited) = (0, 0, None);
+        let (status, reason) = loop {
+            let turn = head.turn;
+            match head.failed.filter(|failed| failed.at >= since) {
+                // An earlier call may have retried it, and lost its host.
+                None if waited.is_none() && head.state == SessionState::Running => {
+                    waited = Some(self.wait_a_while(Some(turn), None).await?);
+                }
+                None => break verdict(waited, turn),
+                Some(failed) if failed.kind == FailedKind::NeedFix && retries > 0 => {
+                    break (RetriedStatus::Failed, Some(format!("need-fix: {}", failed.reason)));
+                }
+                Some(failed) => {
+                    let outcome = self.retry_found(AbortFinder::oldest(since, through)).await?;
+                    if outcome.status == ControlStatus::Accepted {
+                        (retries, busy) = (retries + 1, 0);
+                        waited = Some(self.wait_a_while(outcome.turn, outcome.id.as_deref()).await?);
+                    } else if outcome.outcome != "busy" {
+                        break (
+                            RetriedStatus::Failed,
+                            Some(format!("{}: {}", failed.kind.name(), failed.reason)),
+                        );
+                    } else if busy == TRIES_WHILE_BUSY || waited.is_some_and(|it| it != Waited::Answered) {
+                        let left = format!("turn {turn} is still open, so retry again when it is over");
+                        break (
+                            RetriedStatus::Busy,
+                            Some(format!("{left}; failures left: {}", failed.count)),
+                        );
+                    } else {
+                        (busy, waited) = (busy + 1, Some(self.wait_a_while(Some(turn), None).await?));
+                    }
+                }
+            }
+            head = self.head().await?;
+        };
+        Ok(Retried { session: self.id.clone(), status, retries, reason })
+    }
+
+    async fn retry_found(&self, finder: AbortFinder) -> Result<ControlOutcome> {
+        let aborts = self.task(move |task, id| history::find_aborts(task, id, finder)).await?;
+        self.control(Command::Retry(aborts)).await
+    }
+
+    async fn head(&self) -> Result<Head> {
+        self.read(|store, id| store.head(id)?.ok_or_else(|| Error::UnknownSession(id.to_owned()))).await
+    }
+
+    /// Waits for the turn and then the message, for as long as an answer can be expected soon.
+    async fn wait_a_while(&self, turn: Option<u64>, message: Option<&str>) -> Result<Waited> {
+        let answered = async {
+            if let Some(turn) = turn.filter(|&turn| turn > 0) {
+                self.turn(turn).await?;
+            }
+            if let Some(message) = message {
+                self.answer(message).await?;
+            }
+            Ok(Waited::Answered)
+        };
+        let given_up = async {
+            let (began, mut look) = (Instant::now(), FIRST_LOOK);
+            while began.elapsed() < PATIENCE {
+                tokio::time::sleep(look).await;
+                look = (look * 2).min(LONGEST_LOOK);
+                if self.is_asleep().await? {
+                    return Ok(Waited::Asleep);
+                }
+            }
+            Ok(Waited::AtWork)
+        };
+        tokio::select! {
+            biased;
+            waited = answered => waited,
+            waited = given_up => waited,
+        }
+    }
+
+    async fn is_asleep(&self) -> Result<bool> {
+        let is_far_off = |work: &OpenWork| {
+            let is_timed = work.executor == "timer" || work.phase == "backoff";
+            work.executor == "inbox" || (is_timed && work.due.is_some_and(|due| due > now_ms() + SOON_MS))
+        };
+        self.read(move |store, id| {
+            let status = store.load(id)?.0.status();
+            // One with an event still to run is due at once.
+            let rests = store.head(id)?.is_some_and(|head| head.seq == status.seq && head.due != Some(0));
+            let mut foreground = status.open_work.iter().filter(|work| !work.background).peekable();
+            Ok(rests && foreground.peek().is_some() && foreground.all(is_far_off))
+        })
+        .await
+    }
+}
+
+/// For a session that has no failure left.
+fn verdict(waited: Option<Waited>, turn: u64) -> (RetriedStatus, Option<String>) {
+    match waited {
+        Some(Waited::AtWork) => (RetriedStatus::Running, Some(format!("turn {turn} is still at work"))),
+        Some(Waited::Asleep) => {
+            (RetriedStatus::Mended, Some(format!("turn {turn} waits for a timer or a message")))
+        }
+        Some(Waited::Answered) | None => (RetriedStatus::Mended, None),
+    }
+}
