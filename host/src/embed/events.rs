@@ -4,13 +4,16 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use flatrun_kernel::line::Header;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
 use crate::error::{Error, Result};
-use crate::runtime::{Live, Runtime};
+use crate::runtime::{News, Runtime};
 
 const PAGE_BYTES: usize = 256 * 1024;
+/// There may be thousands of followers, and each holds a page.
+const FOLLOWED_PAGE_BYTES: usize = 32 * 1024;
 
 /// One record of a journal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,11 +69,14 @@ pub enum Event {
 pub struct Events {
     runtime: Arc<Runtime>,
     session: String,
-    live: Receiver<Live>,
+    live: Receiver<News>,
     read: VecDeque<Record>,
     given: u64,
     /// Records up to here come before the next news, which keeps progress in its place among them.
     known: u64,
+    shares_room: bool,
+    /// For its page, and then for the last record of it, until the next is asked for.
+    room: Option<OwnedSemaphorePermit>,
 }
 
 impl Record {
@@ -80,10 +86,14 @@ impl Record {
     }
 
     pub(super) async fn page(runtime: &Arc<Runtime>, session: &str, after: u64) -> Result<Vec<Self>> {
+        Self::page_of(runtime, session, after, PAGE_BYTES).await
+    }
+
+    async fn page_of(runtime: &Arc<Runtime>, session: &str, after: u64, bytes: usize) -> Result<Vec<Self>> {
         let session = session.to_owned();
         runtime
             .blocking(move |runtime| {
-                runtime.store.journal(&session, after, PAGE_BYTES)?.into_iter().map(Self::new).collect()
+                runtime.store.journal(&session, after, bytes)?.into_iter().map(Self::new).collect()
             })
             .await
     }
@@ -99,7 +109,26 @@ impl Events {
             read: VecDeque::new(),
             given: after,
             known: u64::MAX,
+            shares_room: false,
+            room: None,
         }
+    }
+
+    /// Counts its large records against the host's bound. Only for a reader that is dropped if it stalls.
+    #[cfg(feature = "cli")]
+    pub(crate) fn sharing_room(self) -> Self {
+        Self { shares_room: true, ..self }
+    }
+
+    async fn read_page(&mut self) -> Result<()> {
+        let read = || Record::page_of(&self.runtime, &self.session, self.given, FOLLOWED_PAGE_BYTES);
+        let size = |page: &Vec<Record>| page.iter().map(|record| record.json.len()).sum();
+        let (page, room) = match self.shares_room {
+            true => self.runtime.feeds.pages.read(read, size).await?,
+            false => (read().await?, None),
+        };
+        (self.read, self.room) = (page.into(), room);
+        Ok(())
     }
 
     /// Waits for the next event. It ends with [`Error::Closing`], or [`Error::UnknownSession`] if the
@@ -110,8 +139,9 @@ impl Events {
                 self.given = record.seq;
                 return Ok(Event::Record(record));
             }
+            self.room.take_if(|_| self.read.is_empty());
             if self.read.is_empty() && self.given < self.known {
-                self.read = Record::page(&self.runtime, &self.session, self.given).await?.into();
+                self.read_page().await?;
                 if self.read.is_empty() {
                     self.known = self.given;
                 }
@@ -120,8 +150,12 @@ impl Events {
             tokio::select! {
                 biased;
                 news = self.live.recv() => match news {
-                    Ok(Live::Committed(seq)) => self.known = self.known.max(seq),
-                    Ok(Live::Progress { work, text }) => return Ok(Event::Progress { work, text: text.to_string() }),
+                    Ok(News::Committed(seq)) => self.known = self.known.max(seq),
+                    Ok(News::Progress { work, text }) => {
+                        if let Some(text) = text.upgrade() {
+                            return Ok(Event::Progress { work, text: text.to_string() });
+                        }
+                    }
                     Err(RecvError::Lagged(_)) => (self.live, self.known) = (self.live.resubscribe(), u64::MAX),
                     Err(RecvError::Closed) => return Err(Error::UnknownSession(self.session.clone())),
                 },

@@ -185,7 +185,7 @@ impl Actor {
             Mail::Departure => self.session.reopen_children(),
             Mail::Forwarded(child) => self.end_forward(&child),
 
-            Mail::Ran { step, runs } => self.session.handle_step(&step, runs),
+            Mail::Ran { step, runs } => self.session.handle_step(&step, runs?),
             Mail::Attempted { work, attempt, result } => {
                 self.attempts.remove(&(work, attempt));
                 self.session.handle_attempt(work, attempt, result);
@@ -195,7 +195,7 @@ impl Actor {
                 self.ending = self.ending.saturating_sub(1);
                 self.session.handle_drained(scope);
             }
-            Mail::Ready(questions) => self.take_ready(questions),
+            Mail::Ready(looked) => self.take_ready(looked),
             // It is set afresh: one that has rung is gone, even if the clock has since gone back.
             Mail::Wake => runtime.alarms.set(&self.slot.id, self.armed.take(), None),
             Mail::Shutdown { urgent } => self.session.handle_shutdown(urgent),

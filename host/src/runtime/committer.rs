@@ -4,6 +4,7 @@
 //! actor here and go on to another session. So a lone session pays for no change of thread.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -33,7 +34,7 @@ impl Committer {
 
 impl Runtime {
     /// May give back an actor whose commit is durable. Others go to the run queue.
-    pub(super) fn commit(&self, actor: Box<Actor>, write: Write) -> Option<Box<Actor>> {
+    pub(super) fn commit(self: &Arc<Self>, actor: Box<Actor>, write: Write) -> Option<Box<Actor>> {
         let mut waiting = self.committer.0.lock();
         waiting.writes.push((actor, write));
         if std::mem::replace(&mut waiting.has_leader, true) {
@@ -50,7 +51,7 @@ impl Runtime {
                 // Before the actors are dropped, so that their callers are told why.
                 self.fail(if let Error::Conflict(why) = error { Error::Store(why) } else { error });
                 let why = self.why_over();
-                group.drain(..).for_each(|(actor, _)| self.give_up(&actor.slot, &why));
+                group.drain(..).for_each(|(actor, _)| self.give_up(&actor.slot, &why, true));
             }
             let kept = group.pop().map(|(actor, _)| actor);
             group.into_iter().for_each(|(actor, _)| self.queue.push(Task::Pass(actor)));

@@ -10,6 +10,7 @@ use flatrun_kernel::state::{Id, Outgoing};
 use tokio::sync::oneshot;
 
 use super::Cause;
+use super::watcher::Looked;
 use crate::error::{Error, Result};
 
 pub(crate) type Reply<T> = oneshot::Sender<Result<T>>;
@@ -69,8 +70,8 @@ pub(crate) enum Mail {
     /// This child has answered a control that was passed on to it.
     Forwarded(String),
     Ran {
-        step: Box<Step>,
-        runs: Vec<Ran>,
+        step: Arc<Step>,
+        runs: Result<Vec<Ran>>,
     },
     Attempted {
         work: u64,
@@ -83,8 +84,8 @@ pub(crate) enum Mail {
         text: String,
     },
     Drained(Scope),
-    /// The questions whose secret or model source is there.
-    Ready(Vec<u64>),
+    /// Whether a secret or model source that it waits for is there.
+    Ready(Looked),
 
     // From the host.
     /// A host has gone, and mail may have gone with it.

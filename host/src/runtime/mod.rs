@@ -14,8 +14,10 @@ mod committer;
 mod discovery;
 mod feeds;
 mod forward;
+mod give_up;
 mod housekeeping;
 mod mail;
+pub(crate) mod open_files;
 mod queue;
 mod reach;
 mod runs;
@@ -31,11 +33,11 @@ use std::thread::{self, JoinHandle};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::attempt::redact;
-pub(crate) use self::feeds::{Feeds, Live};
+pub(crate) use self::feeds::{Feeds, Live, News};
 pub(crate) use self::mail::{Mail, Reply};
 pub(crate) use self::shutdown::Cause;
 pub(crate) use self::slots::Fence;
@@ -67,7 +69,9 @@ pub(crate) struct Runtime {
     relay: Arc<cluster::Relay>,
     desk: cluster::Desk,
     releases: cluster::Releases,
-    long_runs: Arc<Semaphore>,
+    long_runs: runs::LongRuns,
+    watched: Arc<watcher::Watched>,
+    back_offs: give_up::BackOffs,
     workers: Mutex<Vec<JoinHandle<()>>>,
     closing: AtomicBool,
     failure: OnceLock<Error>,
@@ -79,7 +83,7 @@ pub(crate) struct Runtime {
 pub(crate) fn run_slots(database: Option<&DatabaseConfig>) -> (usize, usize) {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     // One worker is usually waiting on the disk, or several on the database.
-    (cores + database.map_or(1, |database| database.connections.div_ceil(2)), (2 * cores).max(16))
+    (cores + database.map_or(1, |database| database.connections.div_ceil(2)), (3 * cores).max(16))
 }
 
 /// Takes items from the front, until they come to `bytes` or more.
@@ -124,7 +128,9 @@ impl Runtime {
             relay: Default::default(),
             desk: Default::default(),
             releases: Default::default(),
-            long_runs: Arc::new(Semaphore::new(long_runs)),
+            long_runs: runs::LongRuns::new(long_runs),
+            watched: Default::default(),
+            back_offs: Default::default(),
             workers: Mutex::default(),
             closing: AtomicBool::new(false),
             failure: OnceLock::new(),
@@ -146,6 +152,7 @@ impl Runtime {
         runtime.spawn(Arc::clone(&runtime).ring_alarms());
         runtime.spawn(Arc::clone(&runtime).follow_config());
         runtime.spawn(Arc::clone(&runtime).lull_sessions());
+        runtime.spawn(runtime.telemetry.failures.clone().report_regularly());
         if runtime.store.cluster().is_some() {
             runtime.join_cluster();
         } else {
@@ -233,6 +240,7 @@ impl Runtime {
     /// Lets go of every session at once, as a crash would.
     pub fn abort(&self) {
         self.over.cancel();
+        self.telemetry.failures.report();
         self.store.cluster().into_iter().for_each(|cluster| cluster.retire());
         self.queue.close();
         self.slots.close();
@@ -245,6 +253,9 @@ impl Runtime {
             Some(cluster) => cluster.lease().err().unwrap_or_else(|| {
                 Error::Unavailable("this host lost the session before it could answer".to_owned())
             }),
+            None if self.health().is_ok() => {
+                Error::Store("the host could not drive the session, and its log says why".to_owned())
+            }
             None => self.failure.get().cloned().unwrap_or(Error::Closing),
         }
     }

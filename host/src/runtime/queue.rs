@@ -8,8 +8,8 @@ use parking_lot::{Condvar, Mutex};
 
 use super::Runtime;
 use super::actor::Actor;
-use super::slots::{Slot, Task};
-use crate::error::Error;
+use super::give_up::panicked;
+use super::slots::Task;
 
 pub(super) struct Queue {
     /// `None` once the host is over.
@@ -70,27 +70,19 @@ impl Runtime {
                 Task::Load(slot) => slot,
                 Task::Pass(actor) => &actor.slot,
             });
+            let mut was_loaded = matches!(task, Task::Pass(_));
             // What the session had not committed is dropped, as in a crash. Other sessions go on.
             let passed = catch_unwind(AssertUnwindSafe(|| match task {
-                Task::Load(slot) => Actor::load(&self, slot)?.map_or(Ok(None), |actor| actor.pass(&self)),
+                Task::Load(slot) => Actor::load(&self, slot)?.map_or(Ok(None), |actor| {
+                    was_loaded = true;
+                    actor.pass(&self)
+                }),
                 Task::Pass(actor) => actor.pass(&self),
             }));
-            match passed.unwrap_or_else(|_| {
-                Err(Error::Store("a fault in flatrun stopped the session; its journal is whole".into()))
-            }) {
+            match passed.unwrap_or_else(|_| Err(panicked())) {
                 Ok(actor) => kept = actor,
-                Err(error) => self.give_up(&slot, &error),
+                Err(error) => self.give_up(&slot, &error, was_loaded),
             }
         }
-    }
-
-    pub(super) fn give_up(&self, slot: &Arc<Slot>, error: &Error) {
-        // Then the claim is gone, or goes with the host.
-        if self.over.is_cancelled() || matches!(error, Error::Unavailable(_) | Error::Closing) {
-            return self.slots.remove(slot).into_iter().for_each(|mail| mail.refuse(error));
-        }
-        tracing::error!("cannot drive the session `{}`: {error}", slot.id);
-        slot.take_mail().into_iter().for_each(|mail| mail.refuse(error));
-        self.let_go(Arc::clone(slot));
     }
 }

@@ -6,9 +6,11 @@ use flatrun_kernel::report::{Answer, answer_in};
 use flatrun_kernel::state::Id;
 
 use super::actor::Actor;
-use super::watcher::Watcher;
 use super::{Reply, Runtime};
 use crate::error::{Error, Result};
+
+/// The fewest new waits between two prunings.
+const PRUNE_AFTER: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Waiters {
@@ -17,21 +19,41 @@ pub(super) struct Waiters {
     quiet: Vec<Reply<()>>,
     /// Waited for since the last commit, so not yet looked for among those that are over.
     unchecked: Vec<Id>,
+    /// How many waits may be added before the next pruning.
+    until_pruning: usize,
 }
 
 impl Waiters {
     pub fn add(&mut self, id: Id, reply: Reply<Answer>) {
+        self.prune_if_due();
         self.unchecked.push(id.clone());
         self.answers.entry(id).or_default().push(reply);
     }
 
     pub fn add_fold(&mut self, id: String, reply: Reply<Option<u64>>) {
+        self.prune_if_due();
         self.unchecked.push(Id::Compact(id.clone()));
         self.folds.entry(id).or_default().push(reply);
     }
 
     pub fn add_quiet(&mut self, reply: Reply<()>) {
+        self.prune_if_due();
         self.quiet.push(reply);
+    }
+
+    /// Forgets callers that have gone. It is due once the waits have doubled, so each costs the same.
+    fn prune_if_due(&mut self) {
+        if let Some(left) = self.until_pruning.checked_sub(1) {
+            return self.until_pruning = left;
+        }
+        self.answers.retain(|_, replies| prune(replies));
+        self.folds.retain(|_, replies| prune(replies));
+        prune(&mut self.quiet);
+        self.until_pruning = self.count().max(PRUNE_AFTER);
+    }
+
+    fn count(&self) -> usize {
+        self.answers.values().flatten().count() + self.folds.values().flatten().count() + self.quiet.len()
     }
 
     pub fn answer(&mut self, messages: Vec<String>, answer: &Answer) {
@@ -54,6 +76,7 @@ impl Waiters {
     pub fn are_gone(&self) -> bool {
         self.answers.values().flatten().all(Reply::is_closed)
             && self.folds.values().flatten().all(Reply::is_closed)
+            && self.quiet.iter().all(Reply::is_closed)
     }
 }
 
@@ -69,7 +92,7 @@ impl Actor {
         let Waiters { answers, folds, quiet, .. } = &mut self.waiters;
         if self.unfinished
             || self.awaits_code
-            || self.watcher == Watcher::FirstLook
+            || self.watcher.awaits_first_look()
             || (answers.is_empty() && folds.is_empty() && quiet.is_empty())
         {
             return Ok(());
@@ -117,6 +140,42 @@ impl Actor {
     }
 }
 
+/// Says whether any is left.
+fn prune<T>(replies: &mut Vec<Reply<T>>) -> bool {
+    replies.retain(|reply| !reply.is_closed());
+    !replies.is_empty()
+}
+
 fn tell<T: Clone>(replies: impl IntoIterator<Item = Vec<Reply<T>>>, result: &Result<T>) {
     replies.into_iter().flatten().for_each(|reply| drop(reply.send(result.clone())));
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot::channel;
+
+    use super::*;
+
+    #[test]
+    fn abandoned_waits_are_pruned_and_a_caller_that_stays_is_told() {
+        let (mut waiters, (reply, mut stays)) = (Waiters::default(), channel());
+        waiters.add_fold("f".to_owned(), reply);
+        for turn in 0..1000 {
+            waiters.add(Id::Turn(turn), channel().0);
+            waiters.add_fold("f".to_owned(), channel().0);
+            waiters.add_quiet(channel().0);
+            assert!(waiters.count().max(waiters.answers.len()) <= 2 * PRUNE_AFTER);
+        }
+        waiters.folded(&["f".to_owned()], 7);
+        assert!(matches!(stays.try_recv(), Ok(Ok(Some(7)))));
+    }
+
+    #[test]
+    fn a_caller_that_waits_for_quiet_is_not_gone() {
+        let (mut waiters, (reply, caller)) = (Waiters::default(), channel());
+        waiters.add_quiet(reply);
+        assert!(!waiters.are_gone());
+        drop(caller);
+        assert!(waiters.are_gone());
+    }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use flatrun_kernel::milestone::Milestone;
-use flatrun_kernel::report::SessionState;
+use flatrun_kernel::report::{FailedKind, SessionState};
 use flatrun_kernel::setup::{Setup, entry_for};
 use parking_lot::Mutex;
 use prometheus_client::encoding::prometheus_text;
@@ -31,6 +31,7 @@ const STATES: [(SessionState, &str); 5] = [
     (SessionState::Blocked, "blocked"),
     (SessionState::Paused, "paused"),
 ];
+const FAILED: [FailedKind; 3] = [FailedKind::NeedFix, FailedKind::Aborted, FailedKind::Rejected];
 const CENSUS_PAGE: usize = 4096;
 /// A count of the stored sessions stands for this many times as long as it took.
 const CENSUS_REST: u32 = 100;
@@ -52,8 +53,10 @@ pub(super) struct Metrics {
     tokens: Family<Word, Counter>,
     questions: Family<Word, Counter>,
     folds: Family<Word, Counter>,
+    failures: Family<(Word, Name), Counter>,
     commit_seconds: Histogram,
     sessions: Family<Word, Gauge>,
+    failed: Family<Word, Gauge>,
     awake: Gauge,
     problems: Gauge,
     next_census: Mutex<Instant>,
@@ -93,8 +96,10 @@ impl Default for Metrics {
             tokens: add(to, "model_tokens", "Tokens that models reported", Family::default()),
             questions: add(to, "questions", "Conditions raised and approvals asked for", Family::default()),
             folds: add(to, "folds", "Folds ended", Family::default()),
+            failures: add(to, "failures", "Faults, Aborts and rejected messages", Family::default()),
             commit_seconds: add(to, "commit_duration_seconds", "Time of one write to the store", brief()),
             sessions: add(to, "sessions", "Sessions in the store", Family::default()),
+            failed: add(to, "sessions_failed", "Sessions that are failed now", Family::default()),
             awake: add(to, "sessions_in_memory", "Sessions that are not asleep", Gauge::default()),
             problems: add(
                 to,
@@ -114,23 +119,44 @@ impl Default for Metrics {
 }
 
 impl Metrics {
+    fn count_failures(&self, kind: FailedKind, program: Option<&str>, by: u64) {
+        let labels = ([("kind", kind.name())], [("program", program.unwrap_or_default().to_owned())]);
+        self.failures.get_or_create(&labels).inc_by(by);
+    }
+
+    /// Makes each series exist before its first failure, which an alert on its rate would otherwise miss.
+    fn expect_failures(&self, setup: &Setup) {
+        self.count_failures(FailedKind::Rejected, None, 0);
+        for program in setup.mappers.iter().chain(&setup.reducer) {
+            self.count_failures(FailedKind::NeedFix, Some(&program.name), 0);
+            self.count_failures(FailedKind::Aborted, Some(&program.name), 0);
+        }
+    }
+
     fn census(&self, store: &dyn Store) -> Result<()> {
         let mut next = self.next_census.lock();
         let began = Instant::now();
         if began < *next {
             return Ok(());
         }
-        let (mut counts, mut after) = ([0; STATES.len()], HOST.to_owned());
+        let (mut counts, mut failed, mut after) = ([0; STATES.len()], [0; FAILED.len()], HOST.to_owned());
         loop {
             let mut page = store.heads(&after, CENSUS_PAGE)?;
             for (count, (state, _)) in counts.iter_mut().zip(STATES) {
                 *count += page.iter().filter(|(_, head)| head.state == state).count();
+            }
+            for (count, kind) in failed.iter_mut().zip(FAILED) {
+                let failures = page.iter().filter_map(|(_, head)| head.failed.as_ref());
+                *count += failures.filter(|failure| failure.kind == kind).count();
             }
             let Some((last, _)) = page.pop() else { break };
             after = last;
         }
         for (count, (_, state)) in counts.into_iter().zip(STATES) {
             self.sessions.get_or_create(&[("state", state)]).set(int(count as u64));
+        }
+        for (count, kind) in failed.into_iter().zip(FAILED) {
+            self.failed.get_or_create(&[("kind", kind.name())]).set(int(count as u64));
         }
         *next = began + began.elapsed() * CENSUS_REST;
         Ok(())
@@ -166,7 +192,8 @@ impl Meter for Metrics {
             }
             Milestone::Asked(condition) => count(&self.questions, "condition", condition, 1),
             Milestone::FoldEnded(status) => count(&self.folds, "status", status, 1),
-            Milestone::TurnStarted { .. } | Milestone::WorkStarted(_) | Milestone::Failed { .. } => {}
+            Milestone::Failed { kind, program } => self.count_failures(*kind, program.as_deref(), 1),
+            Milestone::TurnStarted { .. } | Milestone::WorkStarted(_) => {}
         }
     }
 
@@ -183,6 +210,7 @@ impl Meter for Metrics {
 
     fn text(&self, runtime: &Runtime) -> Result<String> {
         self.census(&*runtime.store)?;
+        runtime.deployer.current().iter().for_each(|deployment| self.expect_failures(&deployment.setup));
         self.awake.set(int(runtime.sessions_in_memory() as u64));
         self.problems.set(int(runtime.deployer.problems().len() as u64));
         let mut text = String::new();

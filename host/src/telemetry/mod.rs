@@ -1,6 +1,7 @@
 //! Spans, log lines and metrics. They hold ids, names from the config and numbers, and never what
 //! a session was sent or what its programs and tools said.
 
+mod failures;
 #[cfg(feature = "cli")]
 mod metrics;
 mod spans;
@@ -41,6 +42,7 @@ pub(crate) trait Meter: Send + Sync {
 /// One host's.
 #[derive(Default)]
 pub(crate) struct Telemetry {
+    pub failures: failures::Failures,
     meter: OnceLock<Box<dyn Meter>>,
     child_work: Arc<ChildWork>,
 }
@@ -55,6 +57,9 @@ impl Telemetry {
         for milestone in session.take_milestones() {
             let (state, setup) = (session.state(), session.setup());
             log(state.id(), &milestone, setup);
+            if let Milestone::Failed { kind, program } = &milestone {
+                self.failures.note(*kind, program.as_deref(), state.id());
+            }
             if let Some(meter) = self.meter.get() {
                 meter.milestone(&milestone, setup);
             }

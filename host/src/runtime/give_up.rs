@@ -1,0 +1,101 @@
+//! Sessions that cannot be driven. Each is dropped as in a crash, and taken up again later.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::Mutex;
+
+use super::slots::Slot;
+use super::{Runtime, now_ms};
+use crate::error::Error;
+
+const FIRST_WAIT_MS: u64 = 1000;
+const LONGEST_WAIT_MS: u64 = 5 * 60 * 1000;
+
+/// The sessions that were given up lately.
+#[derive(Default)]
+pub(super) struct BackOffs(Mutex<Recent>);
+
+#[derive(Default)]
+struct Recent {
+    sessions: HashMap<Arc<str>, BackOff>,
+    /// How many there were after the last pruning.
+    kept: usize,
+}
+
+#[derive(Clone, Copy)]
+struct BackOff {
+    wait_ms: u64,
+    until: u64,
+}
+
+impl BackOffs {
+    /// When to take the session up again. Failures before that time, which callers cause, do not move it.
+    fn next_try(&self, session: &Arc<str>, now: u64) -> u64 {
+        let Recent { sessions, kept } = &mut *self.0.lock();
+        let is_recent = |last: &BackOff| now < last.until + LONGEST_WAIT_MS;
+        if sessions.len() > 2 * *kept {
+            sessions.retain(|_, last| is_recent(last));
+            *kept = sessions.len();
+        }
+        let wait_ms = match sessions.get(session).copied().filter(is_recent) {
+            Some(last) if now < last.until => return last.until,
+            Some(last) => (last.wait_ms * 2).min(LONGEST_WAIT_MS),
+            None => FIRST_WAIT_MS,
+        };
+        sessions.insert(Arc::clone(session), BackOff { wait_ms, until: now + wait_ms });
+        now + wait_ms
+    }
+}
+
+pub(super) fn panicked() -> Error {
+    Error::Store("a fault in flatrun stopped the session; its journal is whole".into())
+}
+
+impl Runtime {
+    /// Its actor has been dropped, if it `was_loaded` at all.
+    pub(super) fn give_up(self: &Arc<Self>, slot: &Arc<Slot>, error: &Error, was_loaded: bool) {
+        // Then the claim is gone, or goes with the host.
+        if self.over.is_cancelled() || matches!(error, Error::Unavailable(_) | Error::Closing) {
+            return self.slots.remove(slot).into_iter().for_each(|mail| mail.refuse(error));
+        }
+        slot.take_mail().into_iter().for_each(|mail| mail.refuse(error));
+        let now = now_ms();
+        let next_try = self.back_offs.next_try(&slot.id, now);
+        tracing::error!(retry_in_ms = next_try - now, "cannot drive the session `{}`: {error}", slot.id);
+        let (runtime, slot) = (Arc::clone(self), Arc::clone(slot));
+        self.spawn(async move {
+            // Nothing will seal their work. The slot is kept meanwhile, so that no new one is ended with them.
+            if was_loaded {
+                runtime.end_session(&slot.id).await;
+            }
+            if !runtime.closing.load(Ordering::Acquire) {
+                runtime.alarms.set(&slot.id, None, Some(next_try));
+            }
+            runtime.let_go(slot);
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_doubles_up_to_its_limit_and_is_forgotten_in_time() {
+        let (back_offs, session, mut now) = (BackOffs::default(), Arc::from("s"), 0);
+        for seconds in [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300] {
+            let next_try = back_offs.next_try(&session, now);
+            assert_eq!(next_try - now, seconds * 1000);
+            assert_eq!(back_offs.next_try(&session, now + 500), next_try);
+            now = next_try;
+        }
+        now += LONGEST_WAIT_MS;
+        assert_eq!(back_offs.next_try(&session, now), now + FIRST_WAIT_MS);
+        for n in 1..100 {
+            back_offs.next_try(&n.to_string().into(), now + n * 2 * LONGEST_WAIT_MS);
+        }
+        assert!(back_offs.0.lock().sessions.len() <= 3);
+    }
+}
