@@ -1,20 +1,30 @@
 //! Listeners, and their end.
 
+mod connection;
+mod room;
+mod silence;
+#[cfg(test)]
+mod tests;
+
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::header;
-use axum::serve::{Listener, ListenerExt};
-use tokio::net::{TcpListener, UnixListener};
+use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use self::connection::Front;
+use self::room::Room;
 use super::{Problem, Token, router};
+use crate::runtime::open_files;
 use crate::{Error, Host};
 
 const SOCKET: &str = "socket";
@@ -54,26 +64,39 @@ fn bind(store: &Path) -> io::Result<UnixListener> {
 
 /// Answers every request with `why`, for a host that cannot start yet.
 pub(crate) async fn refuse_all(listener: &TcpListener, why: Error) -> io::Result<()> {
-    let twin = TcpListener::from_std(listener.as_fd().try_clone_to_owned()?.into())?;
     // A connection that was kept would go on being refused once the host has started.
     let refuse = async move || ([(header::CONNECTION, "close")], Problem::from(why));
-    axum::serve(twin, Router::new().fallback(refuse)).await
+    let front = Front::new(Router::new().fallback(refuse), Arc::new(Room::new(open_files::limit())));
+    front.accept_all(|context| poll_tcp(listener, context)).await;
+    Ok(())
+}
+
+fn poll_tcp(listener: &TcpListener, context: &mut Context<'_>) -> Poll<io::Result<TcpStream>> {
+    listener.poll_accept(context).map_ok(|(stream, _)| {
+        let _only_for_speed = stream.set_nodelay(true);
+        stream
+    })
 }
 
 pub(crate) struct Server {
     host: Host,
     stop: CancellationToken,
-    listeners: JoinSet<io::Result<()>>,
+    room: Arc<Room>,
+    listeners: JoinSet<()>,
 }
 
 impl Server {
     /// Serves the private socket of the store that `host` holds.
     pub fn start(host: Host) -> Result<Self, Error> {
+        open_files::raise_limit();
         let store = host.runtime().folder.path();
         let listener = bind(store)
             .map_err(|error| Error::Store(format!("cannot make a socket in {}: {error}", store.display())))?;
-        let mut server = Self { host, stop: CancellationToken::new(), listeners: JoinSet::new() };
-        server.serve(listener, None);
+        let room = Arc::new(Room::new(open_files::limit()));
+        let mut server = Self { host, stop: CancellationToken::new(), room, listeners: JoinSet::new() };
+        let accept =
+            move |context: &mut Context<'_>| listener.poll_accept(context).map_ok(|(stream, _)| stream);
+        server.listeners.spawn(server.front(None).accept_all(accept));
         Ok(server)
     }
 
@@ -82,13 +105,18 @@ impl Server {
     }
 
     pub fn listen(&mut self, listener: TcpListener, token: Token) {
-        self.serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), Some(token));
+        let front = self.front(Some(token));
+        self.listeners.spawn(front.accept_all(move |context| poll_tcp(&listener, context)));
     }
 
-    fn serve(&mut self, listener: impl Listener<Addr: std::fmt::Debug>, token: Option<Token>) {
-        let serving = axum::serve(listener, router(self.host.clone(), token));
-        self.listeners
-            .spawn(serving.with_graceful_shutdown(self.stop.clone().cancelled_owned()).into_future());
+    /// Only the private socket has no token.
+    fn front(&self, token: Option<Token>) -> Front {
+        Front {
+            is_private: token.is_none(),
+            stop: self.stop.clone(),
+            feeds: Arc::clone(&self.host.runtime().feeds),
+            ..Front::new(router(self.host.clone(), token), Arc::clone(&self.room))
+        }
     }
 
     /// Ends the host's sessions where they stand, answers the callers that wait, and lets go of the store.
