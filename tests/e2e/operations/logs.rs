@@ -5,10 +5,10 @@ use rustix::process::Signal;
 use super::*;
 use crate::support::spawn;
 
-const JSON: (&str, &str) = ("FLATRUN_LOG_FORMAT", "json");
+pub const JSON: (&str, &str) = ("FLATRUN_LOG_FORMAT", "json");
 
 /// Each line without its time.
-fn lines(stderr: &str) -> Vec<Value> {
+pub fn lines(stderr: &str) -> Vec<Value> {
     let read = |line| {
         let mut line: Value = serde_json::from_str(line).unwrap();
         let time = line.as_object_mut().unwrap().remove("timestamp").unwrap();

@@ -8,7 +8,7 @@ use crate::provider::{Answer, Provider};
 use crate::support::{Client, spawn};
 
 /// Each series, by its name without `flatrun_` and with its labels.
-fn scrape(client: &Client, headers: &[&str]) -> BTreeMap<String, f64> {
+pub fn scrape(client: &Client, headers: &[&str]) -> BTreeMap<String, f64> {
     let (status, body) = client.open("GET /metrics", headers, "");
     let text = read_to_string(body).unwrap();
     assert!(status == 200 && !text.contains(PRIVATE), "{text}");
@@ -18,7 +18,7 @@ fn scrape(client: &Client, headers: &[&str]) -> BTreeMap<String, f64> {
 }
 
 #[track_caller]
-fn assert_reads(metrics: &BTreeMap<String, f64>, wanted: &[(&str, u64)]) {
+pub fn assert_reads(metrics: &BTreeMap<String, f64>, wanted: &[(&str, u64)]) {
     for (series, value) in wanted {
         assert_eq!(metrics.get(*series), Some(&(*value as f64)), "{series} in {metrics:#?}");
     }

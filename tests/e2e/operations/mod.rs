@@ -3,6 +3,7 @@
 #[cfg(feature = "otlp")]
 mod collector;
 mod embedded;
+mod failures;
 mod logs;
 mod metrics;
 #[cfg(feature = "otlp")]

@@ -1,5 +1,6 @@
-//! The real binary under kills, a full disk, damage, mutated input and each of its limits.
+//! The real binary under kills, crowds, a full disk, damage, mutated input and each of its limits.
 
+mod connections;
 mod damage;
 pub mod fixtures;
 mod full_disk;
@@ -7,7 +8,9 @@ mod fuzz;
 mod kills;
 mod limits;
 pub mod load;
+mod long_runs;
 mod syncs;
+mod watchers;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -33,6 +36,56 @@ fn serve_under(project: &Project, wrapper: &[&str]) -> Running {
     let host = Running::start(project.command_under(wrapper, &["--json", "serve"]), Stdio::null());
     host.ready();
     host
+}
+
+/// A host on a TCP port, whose process can be looked at.
+struct Watched {
+    host: Running,
+    ready: Value,
+    pid: i32,
+}
+
+impl Watched {
+    /// `limits` is shell code that runs first.
+    fn serve(project: &Project, limits: &str) -> Self {
+        let script = format!("{limits}\necho $$ > host.pid; exec \"$@\"");
+        let serve = ["--json", "serve", "--listen", "127.0.0.1:0"];
+        let host =
+            Running::start(project.command_under(&["sh", "-ec", &script, "sh"], &serve), Stdio::null());
+        let ready = host.ready();
+        Self { host, ready, pid: pid_in(project, "host.pid") }
+    }
+
+    /// The most that its resident memory grew by during `task`, in MiB.
+    fn growth(&self, task: impl FnOnce()) -> u64 {
+        let peak = || {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid)).unwrap();
+            let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
+            words.nth(1).unwrap().parse::<u64>().unwrap() / 1024
+        };
+        // This sets the peak back to what is resident now.
+        std::fs::write(format!("/proc/{}/clear_refs", self.pid), "5").unwrap();
+        let before = peak();
+        task();
+        peak().saturating_sub(before)
+    }
+}
+
+fn pid_in(project: &Project, file: &str) -> i32 {
+    until(file, || std::fs::read_to_string(project.path(file)).ok()?.trim().parse().ok())
+}
+
+/// Has the puppet start on `steps`.
+#[track_caller]
+fn begin(client: &Client, session: &str, steps: &Value) {
+    let message = json!({ "body": { "do": steps }, "wait": false }).to_string();
+    assert_eq!(client.post(&format!("/v1/sessions/{session}/messages"), &message).0, 202);
+}
+
+/// Waits until the session's first turn has ended, and gives that record.
+#[track_caller]
+fn first_ending(client: &Client, session: &str) -> Value {
+    until(session, || client.records(session, "turn-ended").into_iter().next())
 }
 
 /// Text that does not compress.
