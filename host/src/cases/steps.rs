@@ -1,6 +1,5 @@
 //! What each kind of step does.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use flatrun_kernel::attempt::{Attempt, kind};
@@ -91,17 +90,7 @@ impl World<'_> {
             let tools = if tools.is_empty() { "none".to_owned() } else { tools.join(", ") };
             return Err(format!("no plugin has the tool `{tool}`; the plugins' tools: {tools}"));
         };
-        let job = Job {
-            session: session.to_owned(),
-            executor: tool.to_owned(),
-            work: 1,
-            attempt: 1,
-            key: crate::random::id(),
-            input,
-            cwd: deployment.config.dir.clone(),
-            progress: Arc::new(|_| {}),
-            context: None,
-        };
+        let job = Job::unwatched(session, tool, input, deployment.config.dir.clone());
         let patience = rules.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
         let timed_out = |_| Attempt::failed(kind::TIMEOUT, "it passed its `timeout_ms`");
         let attempt = tokio::time::timeout(patience, carrier.run(job)).await.unwrap_or_else(timed_out);

@@ -34,8 +34,8 @@ pub(crate) struct ShellConfig {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct HttpConfig {
     pub hosts: Vec<HostPattern>,
-    /// Names in `Secrets`.
-    pub secrets: Vec<String>,
+    /// Names in `Secrets`, each with the hosts that may receive it.
+    pub secrets: secrets::Bindings,
 }
 
 pub(super) fn read(root: &Table) -> Result<BTreeMap<String, ExecutorConfig>, Mistake> {
@@ -78,9 +78,11 @@ impl ShellConfig {
 }
 
 impl HttpConfig {
-    pub(super) fn read(table: &Table, secrets: &Secrets) -> Result<Self, Mistake> {
+    pub(super) fn read(root: &Table, secrets: &Secrets) -> Result<Self, Mistake> {
+        let table = root.table("http")?;
         table.only(&[&["hosts", "secrets"], EXECUTOR_KEYS].concat())?;
-        Ok(Self { hosts: hosts(table)?, secrets: secrets::grants(table, secrets)? })
+        let hosts = hosts(&table)?;
+        Ok(Self { secrets: secrets::for_http(root, &hosts, secrets)?, hosts })
     }
 }
 

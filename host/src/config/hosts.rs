@@ -1,6 +1,7 @@
 //! The hosts that a grant covers.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use reqwest::Url;
 
@@ -43,6 +44,35 @@ impl HostPattern {
                 Hosts::EndingIn(suffix) => host.ends_with(suffix),
             }
     }
+
+    /// Whether it covers all that `other` does.
+    pub(super) fn includes(&self, other: &Self) -> bool {
+        (self.port.is_none() || self.port == other.port)
+            && match (&self.hosts, &other.hosts) {
+                (Hosts::Any, _) => true,
+                (Hosts::EndingIn(suffix), Hosts::Exactly(name) | Hosts::EndingIn(name)) => {
+                    name.ends_with(suffix)
+                }
+                (own, other) => own == other,
+            }
+    }
+
+    pub(super) fn is_one_host(&self) -> bool {
+        matches!(self.hosts, Hosts::Exactly(_))
+    }
+
+    /// Whether a secret that is bound to it may go to `url`. Plain HTTP shows a secret to the network,
+    /// so that takes this machine, or a port that was named for it.
+    pub fn may_receive_secret(&self, url: &Url) -> bool {
+        let is_local = |host: &str| {
+            host == "localhost"
+                || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        };
+        self.covers(url)
+            && (url.scheme() == "https"
+                || self.port.is_some_and(|port| port != 443)
+                || host_of(url).is_some_and(is_local))
+    }
 }
 
 impl fmt::Display for HostPattern {
@@ -54,6 +84,11 @@ impl fmt::Display for HostPattern {
         }?;
         self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
     }
+}
+
+/// `host:port`. The rest of a URL may hold a credential.
+pub(crate) fn place(url: &Url) -> String {
+    format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
 }
 
 /// Patterns go through the parser that requests do, so both spell case, IDNs and addresses alike.
@@ -98,6 +133,23 @@ mod tests {
         ] {
             let covers = HostPattern::parse(pattern).unwrap().covers(&url.parse().unwrap());
             assert_eq!(covers, covered, "{pattern} on {url}");
+        }
+    }
+
+    #[test]
+    fn c3_a_secret_goes_in_the_clear_only_to_this_machine_or_a_named_port() {
+        for (pattern, url, sent) in [
+            ("api.example", "https://api.example:8443/", true),
+            ("api.example", "http://api.example/", false),
+            ("api.example:443", "http://api.example:443/", false),
+            ("api.example:80", "http://api.example/", true),
+            ("api.example:80", "https://api.example/", false),
+            ("localhost", "http://localhost:1/", true),
+            ("[::1]", "http://[::1]:1/", true),
+            ("*", "http://127.0.0.1.example/", false),
+        ] {
+            let may = HostPattern::parse(pattern).unwrap().may_receive_secret(&url.parse().unwrap());
+            assert_eq!(may, sent, "{pattern} on {url}");
         }
     }
 

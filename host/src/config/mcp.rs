@@ -8,6 +8,7 @@ use reqwest::Url;
 use super::error::Mistake;
 use super::executors::{self, EXECUTOR_KEYS, ExecutorConfig};
 use super::field::{Field, Table};
+use super::hosts::{HostPattern, place};
 use super::secrets;
 use crate::secrets::Secrets;
 
@@ -63,6 +64,10 @@ pub(super) fn read(root: &Table, secrets: &Secrets) -> Result<BTreeMap<String, M
             secrets: secrets::grants(&table, secrets)?,
             startup: startup.map_or(ServerConfig::STARTUP, Duration::from_millis),
         };
+        if let Reach::Http { url, .. } = &server.reach {
+            let is_beyond = |bound: &[HostPattern]| !bound.iter().any(|host| host.may_receive_secret(url));
+            secrets::check_reach(root, &table, |bound| is_beyond(bound).then(|| place(url)))?;
+        }
         Ok((field.key.to_owned(), McpConfig { server, executor: ExecutorConfig::read(&table)? }))
     };
     root.table("mcp")?.fields.iter().map(server).collect()

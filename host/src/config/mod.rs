@@ -35,6 +35,7 @@ pub(crate) use self::executors::{ExecutorConfig, HttpConfig, ShellConfig};
 pub(crate) use self::field::{Field, Table};
 #[cfg(feature = "plugins")]
 pub(crate) use self::hosts::HostPattern;
+pub(crate) use self::hosts::place;
 use self::mcp::McpConfig;
 #[cfg(feature = "mcp")]
 pub(crate) use self::mcp::{Reach, ServerConfig};
@@ -193,7 +194,7 @@ impl Config {
             serve: ServeConfig::read(&root.table("serve")?)?,
             restarts: restarts(&root.table("restarts")?)?,
             shell: ShellConfig::read(&root.table("shell")?, &secrets)?,
-            http: HttpConfig::read(&root.table("http")?, &secrets)?,
+            http: HttpConfig::read(root, &secrets)?,
             plugins: plugins::read(root, &limits, &secrets, &dir)?,
             mcp: mcp::read(root, &secrets)?,
             executors: executors::read(root)?,

@@ -126,6 +126,11 @@ pub(super) fn read(
             memory_mb,
             executor: ExecutorConfig::read(&table)?,
         };
+        // A plugin sees the value, and can send it in any form to any host that it reaches.
+        secrets::check_reach(root, &table, |bound| {
+            let is_beyond = |host: &&HostPattern| !bound.iter().any(|pattern| pattern.includes(host));
+            config.hosts.iter().find(is_beyond).map(ToString::to_string)
+        })?;
         Ok((field.key.to_owned(), config))
     };
     root.table("plugin")?.fields.iter().map(plugin).collect()

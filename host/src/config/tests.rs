@@ -59,7 +59,7 @@ max_tokens = 100
 options = { temperature = 0.5 }
 
 [secrets]
-github = { file = "token" }
+github = { file = "token", hosts = ["git.example"] }
 
 [http]
 hosts = ["*.example"]
@@ -121,7 +121,7 @@ fn the_host_and_executor_keys_are_read() {
     assert_eq!(config.executors["shell"].approval, Some(Approval::Deny));
     assert_eq!(config.executors["timer"].timeout_ms, Some(5));
     assert_eq!(config.shell.env["CI"], "1");
-    assert_eq!(config.http.secrets, ["github"]);
+    assert_eq!(config.http.secrets["github"][0].to_string(), "git.example");
     assert_eq!(config.secrets.reference("github"), Some(&SecretRef::File("/project/token".into())));
 }
 
@@ -137,6 +137,36 @@ fn grace_total_memory_and_the_policy_for_a_fault_are_read() {
     let policy = read("[restarts]\nneed-fix = 'abort-turn'").unwrap().restarts;
     assert_eq!(policy, [(Condition::NeedFix, Restart::AbortTurn)].into());
     assert!(read("[restarts]\nneed-fix = 'retry'").is_err());
+}
+
+#[test]
+#[cfg(all(feature = "mcp", feature = "plugins"))]
+fn c3_a_config_that_could_send_a_secret_to_the_wrong_host_is_refused() {
+    let read = |binding: &str, table: &str| {
+        parse(&format!("{MAPPER}[secrets]\npay = {{ env = 'KEY'{binding} }}\n{table}\nsecrets = ['pay']"))
+    };
+    let config = read("", "[http]\nhosts = ['a.example']").unwrap();
+    assert_eq!(config.http.secrets["pay"], config.http.hosts);
+    for hosts in ["'a.example', 'b.example'", "'*.example', 'a.example'", "'a.example', 'a.example:1'"] {
+        let refusal = read("", &format!("[http]\nhosts = [{hosts}]")).unwrap_err();
+        assert!(refusal.cause.contains(r#"pay = { env = "…", hosts = ["a.example"] }"#), "{refusal}");
+        assert_eq!(refusal.line, Some(5));
+    }
+    assert!(read("", "[http]\nhosts = ['*']").is_err());
+    assert!(read(", hosts = ['https://a.example']", "[shell]").is_err());
+
+    let plugin = "[plugin.p]\ncomponent = 'p.wasm'\nhosts =";
+    for (table, beyond) in [
+        (format!("{plugin} ['a.example:443', '*.x.b.example']"), None),
+        (format!("{plugin} ['a.example']"), Some("a.example")),
+        (format!("{plugin} ['x.b.example', '*']"), Some("*")),
+        ("[mcp.m]\nurl = 'https://a.example/mcp'".to_owned(), None),
+        ("[mcp.m]\nurl = 'https://c.example/?private'".to_owned(), Some("c.example:443")),
+        ("[mcp.m]\nurl = 'http://x.b.example'".to_owned(), Some("x.b.example:80")),
+    ] {
+        let cause = read(", hosts = ['a.example:443', '*.b.example']", &table).err().map(|it| it.cause);
+        assert_eq!(cause.as_deref().and_then(|cause| cause.split('"').nth(1)), beyond, "{cause:?}");
+    }
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use encoding_rs::{Decoder, UTF_8};
 
+use super::carrier::Job;
 use super::ends::Ends;
+use super::printed::Printed;
 use crate::secrets::{RedactStream, Redactor};
 
 /// Bytes of text that one seal keeps. JSON may spend six on each, and that still fits `limits::VALUE`.
@@ -19,6 +21,7 @@ pub(crate) struct Capture {
     ends: Ends,
     limit: usize,
     progress: Arc<dyn Fn(&str) + Send + Sync>,
+    printed: Option<Printed>,
 }
 
 pub(crate) struct Captured {
@@ -35,7 +38,19 @@ impl Capture {
             ends: Ends::new(limit / 2, limit - limit / 2),
             limit,
             progress,
+            printed: None,
         }
+    }
+
+    /// Output of the job's, all of which counts as printed.
+    pub fn of(job: &Job, limit: usize, redactor: &Redactor) -> Self {
+        Self { printed: Some(job.printed.clone()), ..Self::new(limit, redactor, Arc::clone(&job.progress)) }
+    }
+
+    /// It shows nothing live.
+    #[cfg(feature = "plugins")]
+    pub fn unshown(self) -> Self {
+        Self { progress: Arc::new(|_| {}), ..self }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -60,6 +75,7 @@ impl Capture {
     fn keep(&mut self, text: &str) {
         self.show(text);
         self.ends.push(text);
+        self.printed.iter().for_each(|printed| printed.push(text));
     }
 
     fn show(&self, text: &str) {

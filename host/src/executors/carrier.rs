@@ -10,6 +10,9 @@ use flatrun_kernel::json::Json;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
+use super::printed::Printed;
+use crate::secrets::Redactor;
+
 /// Carries out attempts. The kernel owns time-outs, retries and approval.
 pub(crate) trait Carrier: Send + Sync {
     /// Dropping the future cancels the attempt; `end_attempt` then follows.
@@ -48,6 +51,9 @@ pub(crate) struct Job {
     pub cwd: PathBuf,
     /// Live output. The runtime redacts it, as it does the result.
     pub progress: Arc<dyn Fn(&str) + Send + Sync>,
+    /// All of its output, whether or not that is shown live.
+    pub printed: Printed,
+    pub attachments: AttachmentReader,
     /// Set for `model` work alone.
     pub context: Option<ModelContext>,
 }
@@ -64,8 +70,16 @@ impl Job {
             input,
             cwd,
             progress: Arc::new(|_| {}),
+            printed: Printed::new(&Redactor::default()),
+            attachments: Arc::new(|_| Ok(None)),
             context: None,
         }
+    }
+
+    /// Shows text live, and keeps it for a time-out.
+    pub fn print(&self, text: &str) {
+        self.printed.push(text);
+        (self.progress)(text);
     }
 }
 
@@ -102,6 +116,9 @@ impl ModelContext {
         }
     }
 }
+
+/// Reads one of the session's attachments by its digest. It may wait for the store.
+pub(crate) type AttachmentReader = Arc<dyn Fn(&str) -> Result<Option<Vec<u8>>, String> + Send + Sync>;
 
 pub(crate) type BlobReader = Arc<dyn Fn(&str) -> Option<Vec<u8>> + Send + Sync>;
 

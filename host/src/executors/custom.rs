@@ -153,9 +153,10 @@ impl Work {
         &self.0.key
     }
 
-    /// Shows text to whoever follows the session's events. It is not stored.
+    /// Shows text to whoever follows the session's events. It is stored only if the attempt then times out
+    /// or panics: the failure's message has its start and its end.
     pub fn progress(&self, text: &str) {
-        (self.0.progress)(text);
+        self.0.print(text);
     }
 }
 

@@ -1,7 +1,5 @@
 //! What the tests of the executors share.
 
-use std::sync::Arc;
-
 use flatrun_kernel::attempt::Attempt;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -18,17 +16,7 @@ pub(super) fn project(tables: &str) -> (TempDir, Config) {
 }
 
 pub(super) fn job(dir: &TempDir, input: Value) -> Job {
-    Job {
-        session: "s".to_owned(),
-        executor: String::new(),
-        work: 1,
-        attempt: 1,
-        key: "0123456789abcdef".repeat(2),
-        input: input.into(),
-        cwd: dir.path().to_owned(),
-        progress: Arc::new(|_| {}),
-        context: None,
-    }
+    Job { key: "0123456789abcdef".repeat(2), ..Job::unwatched("s", "", input.into(), dir.path().to_owned()) }
 }
 
 #[track_caller]
@@ -48,7 +36,7 @@ pub(super) fn assert_failed(attempt: Attempt, kind: &str, words: &str) {
 #[cfg(any(feature = "mcp", feature = "plugins"))]
 pub(super) fn watch(job: &mut Job) -> tokio::sync::mpsc::UnboundedReceiver<String> {
     let (sender, shown) = tokio::sync::mpsc::unbounded_channel();
-    job.progress = Arc::new(move |text| _ = sender.send(text.to_owned()));
+    job.progress = std::sync::Arc::new(move |text| _ = sender.send(text.to_owned()));
     shown
 }
 

@@ -28,4 +28,12 @@ impl Printed {
     pub fn text(&self) -> String {
         self.0.lock().1.text()
     }
+
+    /// Adds the text, if there is any, to the message of a failure.
+    pub fn after(&self, message: &str) -> String {
+        match self.text() {
+            nothing if nothing.is_empty() => message.to_owned(),
+            text => format!("{message}\nIt had printed:\n{text}"),
+        }
+    }
 }

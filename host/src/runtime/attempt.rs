@@ -1,5 +1,6 @@
 //! Hands one attempt to its executor, and keeps secrets out of what comes back.
 
+use std::borrow::Cow;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -106,7 +107,7 @@ impl Actor {
         let (show, stream) = (Arc::new(show), Arc::new(Mutex::new(Some(secrets.redactor().stream()))));
         let (shown, streamed) = (Arc::clone(&show), Arc::clone(&stream));
         let printed = Printed::new(&secrets.redactor());
-        let kept = printed.clone();
+        let (store, session) = (Arc::clone(&runtime.store), Arc::clone(&self.slot.id));
         let name = self.session.state().work_name(work);
         let key = flatrun_kernel::digest(format!("{}\0{name}", self.slot.id).as_bytes());
         let discovery = self.discovery(&dispatch);
@@ -119,8 +120,11 @@ impl Actor {
             input: dispatch.input,
             cwd: runtime.deployer.session_folder(&self.session.state().origin().cwd),
             progress: Arc::new(move |text| {
-                kept.push(text);
                 streamed.lock().iter_mut().for_each(|stream| shown(stream.push(text)))
+            }),
+            printed: printed.clone(),
+            attachments: Arc::new(move |digest| {
+                attachment(&*store, &session, digest).map_err(|error| error.to_string())
             }),
             context,
         };
@@ -130,8 +134,10 @@ impl Actor {
             if let Some(discovery) = discovery {
                 discovery.add_tools(&mut job).await;
             }
+            let printed = job.printed.clone();
             let result = AssertUnwindSafe(within(span, executor.run(job))).catch_unwind().await;
-            let result = result.unwrap_or_else(|_| Attempt::failed(kind::ERROR, "the executor panicked"));
+            let result = result
+                .unwrap_or_else(|_| Attempt::failed(kind::ERROR, printed.after("the executor panicked")));
             stream.lock().take().into_iter().for_each(|stream| show(stream.finish()));
             slot.post(
                 &host.queue,
@@ -195,9 +201,11 @@ pub(crate) fn redact(mut result: Attempt, redactor: &Redactor) -> Attempt {
         Attempt::Attached(value, attachments) => {
             *value = redactor.json(value.clone());
             for (_, bytes) in attachments {
-                if let Ok(text) = str::from_utf8(bytes) {
-                    *bytes = redactor.text(text).into_owned().into_bytes();
-                }
+                let Cow::Owned(clean) = redactor.bytes(bytes, None) else { continue };
+                // The value may name the attachment, and must name what is stored.
+                let [old, new] = [&*bytes, &clean].map(|bytes| flatrun_kernel::digest(bytes));
+                *value = Json::parse(&value.as_str().replace(&old, &new)).unwrap_or_else(|_| value.clone());
+                *bytes = clean;
             }
         }
         Attempt::Failed(failure) | Attempt::Transient { failure, .. } => {

@@ -1,5 +1,6 @@
 //! Secrets by reference: where each value lives, and keeping the values out of all that is stored.
 
+mod bytes;
 #[cfg(test)]
 mod fuzz;
 mod redact;

@@ -9,7 +9,7 @@ use flatrun_kernel::json::Json;
 use serde::Deserializer;
 use serde::de::Visitor;
 
-const MASK: &str = "[redacted]";
+pub(super) const MASK: &str = "[redacted]";
 
 /// Anything shorter is a stand-in, like the `x` that local model servers take for a key.
 /// Masking it would wreck every result and hide nothing.
@@ -18,7 +18,7 @@ const SHORTEST: usize = 4;
 /// A fixed set of values to hide. A clone is cheap.
 #[derive(Clone, Default)]
 pub(crate) struct Redactor {
-    values: Arc<Vec<String>>,
+    pub(super) values: Arc<Vec<String>>,
 }
 
 impl Redactor {

@@ -1,41 +1,38 @@
 //! The `http` executor: one request to a granted host.
 
-pub(super) mod request;
+mod body;
+mod charset;
+mod coding;
+pub(super) mod credentials;
+mod live;
+mod media;
+mod request;
+mod response;
 #[cfg(test)]
 mod tests;
-
-use std::collections::BTreeMap;
 
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::json::Json;
 use futures_util::future::BoxFuture;
-use reqwest::header::{HeaderMap, LOCATION, SET_COOKIE};
+use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
+use reqwest::header::LOCATION;
 use reqwest::{Response, Url};
-use serde::Serialize;
 use serde_json::json;
 
+use self::credentials::not_granted;
 use self::request::Request;
-use super::capture::{Capture, KEPT};
 use super::carrier::{Carrier, Job, ToolSpec};
 use super::web::{self, LazyClient};
-use crate::config::HttpConfig;
+use crate::config::{HttpConfig, place};
 use crate::secrets::Secrets;
 
 const REDIRECTS: usize = 10;
+const REDIRECTED: &str = "after a redirect, ";
 
 pub(crate) struct Http {
     config: HttpConfig,
     secrets: Secrets,
     client: LazyClient,
-}
-
-#[derive(Serialize)]
-struct Seal {
-    status: u16,
-    headers: BTreeMap<String, String>,
-    body: String,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    truncated: bool,
 }
 
 impl Http {
@@ -46,7 +43,8 @@ impl Http {
     pub fn tool() -> ToolSpec {
         ToolSpec {
             name: "http".to_owned(),
-            description: "Sends an HTTP request to a granted host. Returns its status, headers and body."
+            description: "Sends an HTTP request to a granted host. Returns its status, headers and body. \
+                          A body that is not text comes as an `attachment`, which a later request can send on."
                 .to_owned(),
             parameters: Json::from(json!({
                 "type": "object",
@@ -55,6 +53,12 @@ impl Http {
                     "method": { "type": "string", "description": "GET if left out." },
                     "headers": { "type": "object", "additionalProperties": { "type": "string" } },
                     "body": { "type": "string" },
+                    "attachment": {
+                        "type": "object",
+                        "description": "Sent in place of `body`.",
+                        "properties": { "media_type": { "type": "string" }, "digest": { "type": "string" } },
+                        "required": ["media_type", "digest"],
+                    },
                 },
                 "required": ["url"],
                 "additionalProperties": false,
@@ -62,16 +66,27 @@ impl Http {
         }
     }
 
-    async fn fetch(&self, job: Job) -> Result<Json, Attempt> {
-        let mut request = Request::read(&job)?;
+    async fn fetch(&self, job: Job) -> Result<Attempt, Attempt> {
+        let mut request = Request::read(&job).await?;
         // First, so that nobody is asked for a credential that could not be sent anyway.
         self.check_grant(&request.url, "")?;
-        request.fill_secrets(&self.config.secrets, &self.secrets)?;
+        let (url, mut sent) = (request.url.clone(), Vec::new());
+        request.fill_secrets(&self.secrets, |name| {
+            sent.push(name.to_owned());
+            self.check_binding(name, &url, "")
+        })?;
         for _ in 0..=REDIRECTS {
             let client = self.client.for_url(&request.url).await.map_err(error)?;
-            let response = request.send(client).await.map_err(|cause| broken(&request.url, cause))?;
-            let Some(next) = redirect_target(&response) else { return self.seal(response, job).await };
-            self.check_grant(&next, "after a redirect, ")?;
+            let response = request.send(client).await.map_err(|cause| broken(&request.url, cause, &job))?;
+            let Some(next) = redirect_target(&response) else {
+                return response::seal(response, &job, self.secrets.redactor(), !sent.is_empty()).await;
+            };
+            self.check_grant(&next, REDIRECTED)?;
+            // Headers with a secret stay behind, but the server may have copied one into the URL.
+            let decoded = percent_decode_str(next.as_str()).decode_utf8_lossy();
+            let is_in_url =
+                |name: &&String| self.secrets.get(name).is_some_and(|value| decoded.contains(&value));
+            sent.iter().filter(is_in_url).try_for_each(|name| self.check_binding(name, &next, REDIRECTED))?;
             request.redirect(response.status(), next);
         }
         Err(error(format!("more than {REDIRECTS} redirects")))
@@ -88,23 +103,23 @@ impl Http {
         Err(Attempt::failed(kind::NOT_ALLOWED, format!("{preamble}{why}")))
     }
 
-    async fn seal(&self, mut response: Response, job: Job) -> Result<Json, Attempt> {
-        let redactor = self.secrets.redactor();
-        let mut headers = header_text(response.headers());
-        headers.values_mut().for_each(|value| *value = redactor.text(value).into_owned());
-        let mut body = Capture::new(KEPT, &redactor, job.progress);
-        while let Some(chunk) = response.chunk().await.map_err(|cause| broken(response.url(), cause))? {
-            body.push(&chunk);
-        }
-        let body = body.finish();
-        let status = response.status().as_u16();
-        Ok(Json::of(&Seal { status, headers, body: body.text, truncated: body.truncated }))
+    fn check_binding(&self, secret: &str, url: &Url, preamble: &str) -> Result<(), Attempt> {
+        let bound = self.config.secrets.get(secret).ok_or_else(|| not_granted(secret))?;
+        let why = if bound.iter().any(|pattern| pattern.may_receive_secret(url)) {
+            return Ok(());
+        } else if bound.iter().any(|pattern| pattern.covers(url)) {
+            "would go unencrypted: use https, or name that port in its `hosts` in [secrets]"
+        } else {
+            "is not bound to that host by its `hosts` in [secrets]"
+        };
+        let message = format!("{preamble}{} is refused, since the secret `{secret}` {why}", place(url));
+        Err(Attempt::failed(kind::NOT_ALLOWED, message))
     }
 }
 
 impl Carrier for Http {
     fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
-        Box::pin(async { self.fetch(job).await.map_or_else(|ending| ending, Attempt::Ok) })
+        Box::pin(async { self.fetch(job).await.unwrap_or_else(|ending| ending) })
     }
 }
 
@@ -113,26 +128,12 @@ fn redirect_target(response: &Response) -> Option<Url> {
     if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
         return None;
     }
-    response.url().join(&String::from_utf8_lossy(response.headers().get(LOCATION)?.as_bytes())).ok()
+    let location = percent_encode(response.headers().get(LOCATION)?.as_bytes(), CONTROLS).to_string();
+    response.url().join(&location).ok()
 }
 
-fn header_text(headers: &HeaderMap) -> BTreeMap<String, String> {
-    let joined = |name| {
-        let values: Vec<_> =
-            headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
-        // A cookie's date holds a comma.
-        values.join(if name == SET_COOKIE { "\n" } else { ", " })
-    };
-    headers.keys().map(|name| (name.to_string(), joined(name))).collect()
-}
-
-/// `host:port`. The rest of a URL may hold a credential.
-fn place(url: &Url) -> String {
-    format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
-}
-
-fn broken(url: &Url, cause: reqwest::Error) -> Attempt {
-    error(format!("{}: {}", place(url), web::explain(cause)))
+fn broken(url: &Url, cause: reqwest::Error, job: &Job) -> Attempt {
+    error(job.printed.after(&format!("{}: {}", place(url), web::explain(cause))))
 }
 
 fn error(message: String) -> Attempt {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::json::Json;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde::Deserialize;
 
+use super::body::{Attachment, Body};
+use super::credentials::fill;
 use crate::executors::carrier::Job;
 use crate::executors::input::{self, invalid};
 use crate::secrets::Secrets;
@@ -21,8 +23,10 @@ const URL_BYTES: usize = 60_000;
 const SET_BY_THE_HOST: [&str; 3] = ["host", "content-length", "transfer-encoding"];
 
 /// Any other header might be a credential, so it does not follow a redirect to another origin.
-const HARMLESS: [&str; 6] =
-    ["accept", "accept-language", "content-type", "range", "user-agent", IDEMPOTENCY_KEY];
+const HARMLESS: [&str; 7] =
+    ["accept", "accept-encoding", "accept-language", "if-range", "range", "user-agent", IDEMPOTENCY_KEY];
+/// These go wherever the body goes.
+const OF_THE_BODY: [&str; 3] = ["content-encoding", "content-language", "content-type"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,18 +35,20 @@ struct Input {
     method: Option<String>,
     headers: Option<BTreeMap<String, String>>,
     body: Option<Json>,
+    body_base64: Option<String>,
+    attachment: Option<Attachment>,
 }
 
 pub(super) struct Request {
     pub url: Url,
     method: Method,
     headers: HeaderMap,
-    body: Option<String>,
+    body: Option<Vec<u8>>,
 }
 
 impl Request {
-    pub fn read(job: &Job) -> Result<Self, Attempt> {
-        let Input { url, method, headers, body } = input::object(&job.input)?;
+    pub async fn read(job: &Job) -> Result<Self, Attempt> {
+        let Input { url, method, headers, body, body_base64, attachment } = input::object(&job.input)?;
         let url = Url::parse(&url).map_err(|error| invalid(format!("`url` is not a URL: {error}")))?;
         if url.as_str().len() > URL_BYTES {
             return Err(invalid(format!("`url` is longer than the limit of {URL_BYTES} bytes")));
@@ -52,23 +58,29 @@ impl Request {
         let method = method.ok_or_else(|| invalid("`method` is not one that can be sent"))?;
         let mut headers = header_map(headers.unwrap_or_default())?;
         headers.entry(IDEMPOTENCY_KEY).or_insert(header_value(IDEMPOTENCY_KEY, &job.key)?);
-        let body = match body {
-            Some(text) if text.as_str().starts_with('"') => {
-                Some(text.read().map_err(|error| invalid(format!("`body` is not text: {error}")))?)
-            }
-            Some(json) => {
-                headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
-                Some(json.to_string())
-            }
-            None => None,
+        let body = match (body, body_base64, attachment) {
+            (None, None, None) => return Ok(Self { url, method, headers, body: None }),
+            (Some(value), None, None) => Body::text(&value, &headers)?,
+            (None, Some(text), None) => Body::base64(text)?,
+            (None, None, Some(attachment)) => Body::attachment(attachment, job).await?,
+            _ => return Err(invalid("give at most one of `body`, `body_base64` and `attachment`")),
         };
-        Ok(Self { url, method, headers, body })
+        if let Some(media_type) = body.media_type.filter(|_| !headers.contains_key(CONTENT_TYPE)) {
+            // It may come from a stranger's response, and must not get a secret filled in.
+            let media_type = if media_type.contains("{{") { super::media::BYTES } else { &media_type };
+            headers.insert(CONTENT_TYPE, header_value("content-type", media_type)?);
+        }
+        Ok(Self { url, method, headers, body: Some(body.bytes) })
     }
 
     /// Replaces each `{{secret:NAME}}` in a header's value.
-    pub fn fill_secrets(&mut self, granted: &[String], secrets: &Secrets) -> Result<(), Attempt> {
+    pub fn fill_secrets(
+        &mut self,
+        secrets: &Secrets,
+        mut permit: impl FnMut(&str) -> Result<(), Attempt>,
+    ) -> Result<(), Attempt> {
         for (name, value) in &mut self.headers {
-            if let Some(filled) = fill(&String::from_utf8_lossy(value.as_bytes()), granted, secrets)? {
+            if let Some(filled) = fill(&String::from_utf8_lossy(value.as_bytes()), secrets, &mut permit)? {
                 *value = header_value(name.as_str(), &filled)?;
                 value.set_sensitive(true);
             }
@@ -83,7 +95,7 @@ impl Request {
         }
         // Some servers refuse these methods with no length, and none is sent for an empty body.
         let takes_body = matches!(self.method, Method::POST | Method::PUT | Method::PATCH);
-        if takes_body && self.body.as_deref().is_none_or(str::is_empty) {
+        if takes_body && self.body.as_deref().is_none_or(<[u8]>::is_empty) {
             request = request.header("content-length", 0);
         }
         request.send().await
@@ -97,11 +109,12 @@ impl Request {
         };
         if becomes_get {
             (self.method, self.body) = (Method::GET, None);
-            self.headers.remove(CONTENT_TYPE);
+            OF_THE_BODY.into_iter().for_each(|name| drop(self.headers.remove(name)));
         }
         if next.origin() != self.url.origin() {
             for (name, value) in &mem::take(&mut self.headers) {
-                if HARMLESS.contains(&name.as_str()) && !value.is_sensitive() {
+                let follows = HARMLESS.contains(&name.as_str()) || OF_THE_BODY.contains(&name.as_str());
+                if follows && !value.is_sensitive() {
                     self.headers.append(name, value.clone());
                 }
             }
@@ -126,22 +139,7 @@ fn header_map(given: BTreeMap<String, String>) -> Result<HeaderMap, Attempt> {
 }
 
 fn header_value(name: &str, text: &str) -> Result<HeaderValue, Attempt> {
-    text.parse().map_err(|_| invalid(format!("a line break or control character is in the header `{name}`")))
-}
-
-/// `None` if `template` names no secret.
-pub(crate) fn fill(template: &str, granted: &[String], secrets: &Secrets) -> Result<Option<String>, Attempt> {
-    const OPENING: &str = "{{secret:";
-    let Some((start, rest)) = template.split_once(OPENING) else { return Ok(None) };
-    let mut filled = start.to_owned();
-    for piece in rest.split(OPENING) {
-        let (name, after) = piece.split_once("}}").ok_or_else(|| invalid("`{{secret:` lacks its `}}`"))?;
-        if !granted.iter().any(|secret| secret == name) {
-            let message = format!("the secret `{name:.80}` is not granted by `secrets` in the config");
-            return Err(Attempt::failed(kind::NOT_ALLOWED, message));
-        }
-        filled += &secrets.get(name).ok_or_else(|| Attempt::NeedCredential { secret: name.to_owned() })?;
-        filled += after;
-    }
-    Ok(Some(filled))
+    // Unlike `parse`, this takes what is not ASCII.
+    HeaderValue::from_bytes(text.as_bytes())
+        .map_err(|_| invalid(format!("a line break or control character is in the header `{name}`")))
 }

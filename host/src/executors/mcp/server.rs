@@ -126,7 +126,8 @@ impl Server {
         let (connection, tools) = self.connect(&job.cwd).await?;
         let (tool, _) = tools.get(&job.executor).ok_or_else(|| no_such_tool(&job))?;
         let _doubt = Doubt(Weak::clone(&self.this));
-        connection.call(tool, arguments, &*job.progress).await.map_err(|why| self.failed("failed", &why))
+        let called = connection.call(tool, arguments, &|text| job.print(text)).await;
+        called.map_err(|why| self.failed("failed", &job.printed.after(&why)))
     }
 }
 

@@ -24,7 +24,7 @@ use super::connection::Listener;
 use super::server::Server;
 use crate::config::Reach;
 use crate::executors::capture::Capture;
-use crate::executors::http::request::fill;
+use crate::executors::http::credentials::{fill, not_granted};
 use crate::executors::shell::daemon::Daemon;
 use crate::executors::shell::environment::granted;
 
@@ -99,11 +99,14 @@ async fn dial(
     let failed = |why: &str| server.failed("cannot be reached", why);
     let mut filled = HashMap::new();
     for (name, template) in headers {
-        let text = fill(template, &server.config.secrets, &server.secrets)?;
+        let is_granted = |name: &str| server.config.secrets.iter().any(|granted| granted == name);
+        let text = fill(template, &server.secrets, |name| {
+            is_granted(name).then_some(()).ok_or_else(|| not_granted(name))
+        })?;
         let header = name
             .parse::<HeaderName>()
             .ok()
-            .zip(text.as_ref().unwrap_or(template).parse::<HeaderValue>().ok());
+            .zip(HeaderValue::from_bytes(text.as_ref().unwrap_or(template).as_bytes()).ok());
         filled
             .extend([header.ok_or_else(|| failed(&format!("the header {name:?} cannot be sent as it is")))?]);
     }

@@ -120,7 +120,7 @@ pub(super) fn describe(setting: &Arc<Setting>) -> Result<Vec<Tool>, String> {
 async fn call(setting: &Setting, job: Job) -> Result<Attempt, Attempt> {
     let mut wasi = setting.grants(&job)?;
     let redactor = setting.secrets.redactor();
-    let (live, stdout) = (Live::new(&redactor, &job.progress), Stdout::default());
+    let (live, stdout) = (Live::new(&job, &redactor), Stdout::new(&job, &redactor));
     let ran = async {
         match &setting.code.shape {
             Shape::Command(code) => {
@@ -145,15 +145,13 @@ async fn call(setting: &Setting, job: Job) -> Result<Attempt, Attempt> {
     };
     let (ran, stderr) = (ran.await, live.finish());
     ran.map_err(|error| {
-        if error.is::<TooMuchOutput>() {
-            return Attempt::failed(kind::TOO_LARGE, TooMuchOutput.to_string());
-        }
+        let (kind, cause) = match error.is::<TooMuchOutput>() {
+            true => (kind::TOO_LARGE, TooMuchOutput.to_string()),
+            false => (kind::ERROR, cause(setting, &error)),
+        };
         let stdout = redactor.text(&String::from_utf8_lossy(&stdout.take())).into_owned();
-        let parts = [&cause(setting, &error), &stderr, last_words(&stdout)];
-        Attempt::failed(
-            kind::ERROR,
-            Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n"),
-        )
+        let parts = [&cause, &stderr, last_words(&stdout)];
+        Attempt::failed(kind, Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n"))
     })
 }
 

@@ -13,6 +13,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
 use crate::executors::capture::{Capture, KEPT};
+use crate::executors::carrier::Job;
 use crate::secrets::Redactor;
 
 /// How much of stderr a failure's message holds.
@@ -27,9 +28,15 @@ pub(super) struct TooMuchOutput;
 pub(super) struct Stream<S>(Arc<Mutex<S>>);
 
 /// A command's result.
-pub(super) type Stdout = Stream<Vec<u8>>;
+pub(super) type Stdout = Stream<Collected>;
 /// Stderr and progress, which are shown as they come.
 pub(super) type Live = Stream<Option<Watched>>;
+
+pub(super) struct Collected {
+    bytes: Vec<u8>,
+    /// For a call that never gets to give its result.
+    printed: Capture,
+}
 
 pub(super) struct Watched {
     stderr: Capture,
@@ -40,9 +47,14 @@ pub(super) trait Sink: Send + 'static {
     fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput>;
 }
 
-impl Sink for Vec<u8> {
+impl Sink for Collected {
     fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
-        (self.len() + bytes.len() <= VALUE).then(|| self.extend_from_slice(bytes)).ok_or(TooMuchOutput)
+        if self.bytes.len() + bytes.len() > VALUE {
+            return Err(TooMuchOutput);
+        }
+        self.bytes.extend_from_slice(bytes);
+        self.printed.push(bytes);
+        Ok(())
     }
 }
 
@@ -54,14 +66,19 @@ impl Sink for Option<Watched> {
 }
 
 impl Stdout {
+    pub fn new(job: &Job, redactor: &Redactor) -> Self {
+        let printed = Capture::of(job, 0, redactor).unshown();
+        Self(Arc::new(Mutex::new(Collected { bytes: Vec::new(), printed })))
+    }
+
     pub fn take(&self) -> Vec<u8> {
-        mem::take(&mut self.0.lock())
+        mem::take(&mut self.0.lock().bytes)
     }
 }
 
 impl Live {
-    pub fn new(redactor: &Redactor, progress: &Arc<dyn Fn(&str) + Send + Sync>) -> Self {
-        let capture = || Capture::new(KEPT / 2, redactor, Arc::clone(progress));
+    pub fn new(job: &Job, redactor: &Redactor) -> Self {
+        let capture = || Capture::of(job, KEPT / 2, redactor);
         Self(Arc::new(Mutex::new(Some(Watched { stderr: capture(), progress: capture() }))))
     }
 

@@ -96,7 +96,7 @@ impl Shell {
         let mut variables = environment::variables(&self.config, &self.secrets, &job)?;
         variables.insert(marker::VARIABLE.into(), self.store.with_outer(&marker).into());
         let redactor = self.secrets.redactor();
-        let capture = || Capture::new(KEPT / 2, &redactor, job.progress.clone());
+        let capture = || Capture::of(&job, KEPT / 2, &redactor);
 
         (self.on_spawn)();
         let running =
@@ -108,8 +108,9 @@ impl Shell {
                 _ => Attempt::failed(kind::ERROR, format!("cannot start the shell: {error}")),
             })?;
         let seal = output::collect(running, [capture(), capture()], &marker).await;
-        seal.map(|seal| Json::of(&seal))
-            .map_err(|error| Attempt::failed(kind::ERROR, format!("lost track of the shell: {error}")))
+        seal.map(|seal| Json::of(&seal)).map_err(|error| {
+            Attempt::failed(kind::ERROR, job.printed.after(&format!("lost track of the shell: {error}")))
+        })
     }
 }
 

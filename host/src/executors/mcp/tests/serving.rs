@@ -17,8 +17,9 @@ async fn the_reference_server_gives_tools_text_progress_and_images() {
     assert_failed(rig.server.run(rig.job("m_get-sum", json!({ "a": "x" }))).await, "error", "Invalid");
 
     let mut job = rig.job("m_trigger-long-running-operation", json!({ "duration": 0.2, "steps": 2 }));
-    let mut shown = watch(&mut job);
+    let (mut shown, printed) = (watch(&mut job), job.printed.clone());
     ok(rig.server.run(job).await);
+    assert!(printed.text().starts_with("1/2\n"));
     assert_eq!(shown.recv().await.unwrap(), "1/2\n");
 
     let Attempt::Attached(text, images) = rig.call("m_get-tiny-image").await else { panic!("no image") };

@@ -64,15 +64,10 @@ impl Work {
         };
         let shown = self.shown.clone();
         let job = Job {
-            executor: "model".to_owned(),
-            session: "test".to_owned(),
-            work: 1,
-            attempt: 1,
             key: self.key.repeat(32),
-            input: self.input.clone().into(),
-            cwd: ".".into(),
             progress: Arc::new(move |text| shown.lock().push(text.to_owned())),
             context: Some(context),
+            ..Job::unwatched("test", "model", self.input.clone().into(), ".".into())
         };
         models.run(job).await
     }

@@ -45,13 +45,14 @@ async fn endless_output_fails_at_the_limit() {
 async fn s1_a_command_that_sleeps_ends_when_it_is_cancelled() {
     let rig = Rig::new(C, "");
     let mut job = rig.job("p", json!("sleep"));
-    let mut shown = watch(&mut job);
+    let (mut shown, printed) = (watch(&mut job), job.printed.clone());
     tokio::select! {
         ended = rig.plugin.run(job) => panic!("{ended:?}"),
         text = shown.recv() => assert_eq!(text.unwrap(), "asleep"),
     }
     rig.plugin.end_session("s").await;
     assert!(shown.is_closed());
+    assert_eq!(printed.text(), "asleep");
 }
 
 #[tokio::test]

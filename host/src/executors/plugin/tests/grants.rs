@@ -112,7 +112,8 @@ async fn mirror(head: String) -> (String, Arc<Mutex<u32>>) {
 #[tokio::test]
 async fn only_a_granted_host_is_reached_and_no_redirect_is_followed() {
     let (other, other_count) = mirror("200 OK".into()).await;
-    let (granted, count) = mirror(format!("307 Moved\r\nlocation: http://{other}/")).await;
+    let (granted, count) =
+        mirror(format!("307 Moved\r\ncontent-encoding: gzip\r\nlocation: http://{other}/")).await;
     let post = format!("post {granted} /a?b hello");
     assert_failed(Rig::new(PROBE, "").probe(&post).await, "error", "HttpRequestDenied");
     assert_eq!(*count.lock(), 0);
@@ -124,7 +125,7 @@ async fn only_a_granted_host_is_reached_and_no_redirect_is_followed() {
         response[0] == 307 && request.starts_with("POST /a?b ") && request.ends_with("\r\nhello"),
         "{response}"
     );
-    assert!(request.contains(&format!("host: {granted}\r\n")), "{request}");
+    assert!(request.contains(&format!("host: {granted}\r\n")) && !request.contains("encoding"), "{request}");
     assert_failed(rig.probe(&format!("post {other} / hello")).await, "error", "HttpRequestDenied");
     assert_eq!(ok(rig.probe("sockets").await), json!([false, false]));
     assert_eq!(*other_count.lock(), 0);

@@ -1,3 +1,6 @@
+mod bodies;
+
+use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
 
@@ -8,9 +11,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::*;
+use crate::executors::capture::KEPT;
 use crate::executors::fixture::{assert_failed, job, ok, project};
 
-/// Gives its replies in turn, and keeps each request as it came over the wire.
+/// Gives its replies in turn, and keeps each request as it came over the wire, with its body read as Latin-1.
 struct Server {
     address: String,
     requests: Arc<Mutex<Vec<String>>>,
@@ -30,9 +34,11 @@ impl Server {
                 }
                 let length = request.lines().find_map(|line| line.strip_prefix("content-length: "));
                 let length = length.map_or(0, |length| length.parse().unwrap());
-                (&mut stream).take(length).read_to_string(&mut request).await.unwrap();
+                let mut body = Vec::new();
+                (&mut stream).take(length).read_to_end(&mut body).await.unwrap();
+                request.extend(body.into_iter().map(char::from));
                 requests.lock().push(request);
-                stream.write_all(&reply).await.unwrap();
+                let _may_be_refused = stream.write_all(&reply).await;
             }
         });
         server
@@ -66,9 +72,10 @@ struct Rig {
 impl Rig {
     fn granting(servers: &[&Server]) -> Self {
         let hosts: Vec<_> = servers.iter().map(|server| &server.address).collect();
+        let first = hosts[0];
         let (dir, config) = project(&format!(
             "[http]\nhosts = {hosts:?}\nsecrets = ['api']\n\
-             [secrets]\napi = {{ file = 'api' }}\nother = {{ file = 'other' }}"
+             [secrets]\napi = {{ file = 'api', hosts = ['{first}'] }}\nother = {{ file = 'other' }}"
         ));
         Self { dir, http: Http::new(config.http, config.secrets) }
     }
@@ -81,11 +88,11 @@ impl Rig {
 #[tokio::test]
 async fn any_status_seals_with_the_response() {
     let headers = "Vary: a\r\nVary: b\r\nSet-Cookie: a=1\r\nSet-Cookie: b=2\r\n";
-    let server = Server::start(vec![reply(404, headers, b"no \xff")]).await;
+    let server = Server::start(vec![reply(404, headers, b"none")]).await;
     let seal = ok(Rig::granting(&[&server]).run(json!({ "url": server.url() + "a b?q=1" })).await);
     let headers =
         json!({ "connection": "close", "content-length": "4", "vary": "a, b", "set-cookie": "a=1\nb=2" });
-    assert_eq!(seal, json!({ "status": 404, "headers": headers, "body": "no \u{fffd}" }));
+    assert_eq!(seal, json!({ "status": 404, "headers": headers, "body": "none" }));
     assert!(server.request(0).starts_with("GET /a%20b?q=1 HTTP/1.1\r\n"));
     assert!(server.request(0).contains("idempotency-key: 0123456789abcdef0123456789abcdef\r\n"));
 }
@@ -137,6 +144,18 @@ async fn c3_credentials_follow_a_redirect_only_within_their_origin() {
 }
 
 #[tokio::test]
+async fn c3_a_secret_goes_to_no_granted_host_but_its_own() {
+    let other = Server::start(vec![reply(200, "", b"")]).await;
+    let own = Server::start(vec![moved(302, &(other.url() + "?key=t0ps3cre%74"))]).await;
+    let rig = Rig::granting(&[&own, &other]);
+    let to = |server: &Server| json!({ "url": server.url(), "headers": { "x-key": "{{secret:api}}" } });
+    assert_failed(rig.run(to(&other)).await, "not-allowed", "`api` is not bound to that host");
+    fs::write(rig.dir.path().join("api"), "t0ps3cret").unwrap();
+    assert_failed(rig.run(to(&own)).await, "not-allowed", "after a redirect");
+    assert_eq!((own.requests.lock().len(), other.requests.lock().len()), (1, 0));
+}
+
+#[tokio::test]
 async fn a_redirect_loop_ends() {
     let server = Server::start(vec![moved(301, "/"); 20]).await;
     assert_failed(
@@ -159,21 +178,6 @@ async fn c3_a_secret_needs_a_grant_and_a_value_and_does_not_come_back() {
     let seal = ok(rig.run(using("{{secret:api}}")).await);
     assert_eq!((&seal["body"], &seal["headers"]["x-echo"]), (&json!("got [redacted]"), &json!("[redacted]")));
     assert_eq!(server.requests.lock().len(), 1);
-}
-
-#[tokio::test]
-async fn a_long_body_keeps_its_head_and_tail() {
-    let body = [b"head", &vec![0; 5 * KEPT][..], b"tail"].concat();
-    let server = Server::start(vec![reply(200, "", &body)]).await;
-    let rig = Rig::granting(&[&server]);
-    let shown = Arc::new(Mutex::new(String::new()));
-    let sink = shown.clone();
-    let progress = Arc::new(move |text: &str| sink.lock().push_str(text));
-    let seal = ok(rig.http.run(Job { progress, ..job(&rig.dir, json!({ "url": server.url() })) }).await);
-    let body = seal["body"].as_str().unwrap();
-    assert!(body.starts_with("head") && body.ends_with("tail") && seal["truncated"] == true);
-    let shown = shown.lock();
-    assert!(shown.starts_with("head") && shown.len() < KEPT + 100);
 }
 
 #[tokio::test]
@@ -216,6 +220,9 @@ async fn wrong_input_sends_nothing() {
         (json!({ "url": url, "headers": { "a": "{{secret:api" } }), "lacks"),
         (json!({ "url": url, "headers": { "Host": "other.example" } }), "leave out"),
         (json!({ "url": url, "headers": many }), "limit"),
+        (json!({ "url": url, "body": "a", "body_base64": "YQ==" }), "at most one"),
+        (json!({ "url": url, "body_base64": "a!" }), "not Base64"),
+        (json!({ "url": url, "attachment": { "media_type": "a/b", "digest": "00" } }), "no attachment"),
     ] {
         assert_failed(rig.run(input).await, "invalid-input", words);
     }

@@ -1,0 +1,56 @@
+//! Undoes a response's compression. reqwest's own stops after one gzip member, and knows few spellings.
+
+use std::io::{self, Read};
+
+use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use flatrun_kernel::limits::VALUE;
+use reqwest::header::{CONTENT_ENCODING, HeaderMap, TRANSFER_ENCODING};
+
+/// Each one may cost a pass over a whole body.
+const MOST_CODINGS: usize = 4;
+
+#[derive(Clone, Copy)]
+pub(super) enum Coding {
+    Gzip,
+    Deflate,
+    Brotli,
+    Zstd,
+}
+
+/// In the order in which the server applied them. `None` if they cannot all be undone.
+pub(super) fn applied(headers: &HeaderMap) -> Option<Vec<Coding>> {
+    let mut codings = Vec::new();
+    for list in headers.get_all(CONTENT_ENCODING).iter().chain(headers.get_all(TRANSFER_ENCODING)) {
+        for name in list.to_str().ok()?.to_ascii_lowercase().split(',') {
+            codings.push(match name.trim() {
+                "" | "identity" | "chunked" => continue,
+                "gzip" | "x-gzip" => Coding::Gzip,
+                "deflate" => Coding::Deflate,
+                "br" => Coding::Brotli,
+                "zstd" => Coding::Zstd,
+                _ => return None,
+            });
+        }
+    }
+    (codings.len() <= MOST_CODINGS).then_some(codings)
+}
+
+impl Coding {
+    /// It stops one byte past the limit on a value.
+    pub fn undo(self, bytes: &[u8]) -> io::Result<Vec<u8>> {
+        let reader: Box<dyn Read> = match self {
+            Self::Gzip => Box::new(MultiGzDecoder::new(bytes)),
+            Self::Deflate if has_zlib_header(bytes) => Box::new(ZlibDecoder::new(bytes)),
+            // The standard wants the header, and some servers leave it out.
+            Self::Deflate => Box::new(DeflateDecoder::new(bytes)),
+            Self::Brotli => Box::new(brotli::Decompressor::new(bytes, 1 << 16)),
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(bytes)?),
+        };
+        let mut plain = Vec::new();
+        reader.take(VALUE as u64 + 1).read_to_end(&mut plain).map(|_| plain)
+    }
+}
+
+fn has_zlib_header(bytes: &[u8]) -> bool {
+    matches!(*bytes, [method, flags, ..] if method & 0x8f == 8 && u16::from_be_bytes([method, flags]) % 31 == 0)
+}
