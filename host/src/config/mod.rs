@@ -44,8 +44,8 @@ pub(crate) use self::plugins::PluginConfig;
 use self::programs::Limits;
 pub(crate) use self::programs::{CompactConfig, ProgramConfig, Source};
 use self::serve::ServeConfig;
+pub(crate) use self::store::DatabaseConfig;
 use self::store::DatabaseUrl;
-pub(crate) use self::store::{DatabaseConfig, is_database_url};
 #[cfg(all(feature = "cli", feature = "mcp"))]
 pub(crate) use self::toolboxes::toolbox_name_fault;
 use crate::secrets::Secrets;
@@ -79,7 +79,7 @@ pub(crate) struct Config {
     pub reducer_sha256: Option<String>,
     pub compact: CompactConfig,
     pub lane_depth: u32,
-    /// What all running guests may hold together. It is never less than one of them may hold.
+    /// What all runs of programs may hold together. It is never less than one of them may hold.
     pub total_memory_mb: u64,
     pub restarts: BTreeMap<Condition, Restart>,
     /// `[model]` is under the empty name.
@@ -204,9 +204,8 @@ impl Config {
             secrets,
             dir,
         };
-        let plugins = config.plugins.values().map(|plugin| plugin.memory_mb);
-        let guests = config.programs().map(|program| program.memory_mb).chain(plugins);
-        config.total_memory_mb = guests.fold(config.total_memory_mb, u64::max);
+        config.total_memory_mb =
+            config.programs().map(|program| program.memory_mb).fold(config.total_memory_mb, u64::max);
         Ok(config)
     }
 }

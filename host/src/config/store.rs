@@ -59,7 +59,7 @@ impl DatabaseConfig {
     }
 }
 
-pub(crate) fn is_database_url(text: &str) -> bool {
+fn is_database_url(text: &str) -> bool {
     ["postgres://", "postgresql://"].iter().any(|scheme| text.starts_with(scheme))
 }
 

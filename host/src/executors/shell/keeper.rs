@@ -93,6 +93,7 @@ fn connect(attach: impl FnOnce(OwnedFd)) -> io::Result<Receiver> {
 pub(super) fn detached(program: impl AsRef<OsStr>) -> Command {
     let detach = || {
         setsid()?;
+        crate::runtime::open_files::restore_limit();
         // Survives `exec`. Any pid means "on". Where it is refused, the marker and session still serve.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::set_child_subreaper(Some(Pid::INIT));
