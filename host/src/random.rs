@@ -8,3 +8,9 @@ pub(crate) fn number() -> u64 {
 pub(crate) fn id() -> String {
     format!("{:016x}{:016x}", number(), number())
 }
+
+pub(crate) fn key() -> [u8; 32] {
+    let mut key = [0; 32];
+    getrandom::fill(&mut key).expect("the system gives random bytes");
+    key
+}

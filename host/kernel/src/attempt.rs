@@ -7,7 +7,8 @@ use crate::program::Failure;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Attempt {
     Ok(Json),
-    /// As `Ok`, with media types and bytes for the result cell. Work that answers no call keeps none.
+    /// As `Ok`, with media types and bytes for the result cell. Work that answers no call keeps those
+    /// whose digest is in its result.
     Attached(Json, Vec<(String, Vec<u8>)>),
     /// Tried again if the work has `retries` left, unless the kind says that it would be no use.
     Failed(Failure),

@@ -12,6 +12,8 @@ pub const KV_KEY: usize = 1024;
 pub const VALUE: usize = 8 * MIB;
 /// Bytes in one outcome.
 pub const OUTCOME: usize = 64 * MIB;
+/// Bytes of a message's body or a result that a session keeps in memory while it waits to be run on.
+pub const VALUE_IN_MEMORY: usize = 4 * 1024;
 /// Items in one batch.
 pub const BATCH_ITEMS: usize = 100_000;
 /// Messages that wait in one session's inbox.

@@ -2,7 +2,7 @@
 
 use crate::attempt::kind;
 use crate::program::{Ending, Seal};
-use crate::record::{Deferral, Record};
+use crate::record::{Deferral, Holder, Record};
 use crate::report::{FailedKind, Usage};
 use crate::state::{Phase, State};
 
@@ -84,6 +84,15 @@ impl Milestone {
                 ended(*work, status, error, *usage)?
             }
             Record::ApprovalRequested { .. } => Self::Asked("approval"),
+            Record::ConditionRaised { holder: Holder::Fault { program, .. }, .. } => {
+                Self::Failed { kind: FailedKind::NeedFix, program: Some(program.clone()) }
+            }
+            Record::ProgramAborted { program, .. } => {
+                Self::Failed { kind: FailedKind::Aborted, program: Some(program.clone()) }
+            }
+            Record::MessageRejected { .. } => {
+                Self::Failed { kind: state.failure_in(record, now)?.kind, program: None }
+            }
             Record::ConditionRaised { condition, .. } => Self::Asked(condition.name()),
             Record::CompactionCommitted { .. } => Self::FoldEnded("committed"),
             Record::CompactionRejected { .. } => Self::FoldEnded("rejected"),

@@ -94,9 +94,10 @@ impl Rewind {
             (call, (event, plan.started_at))
         } else {
             let head = state.lane.front().filter(|head| head.id == run.event)?;
+            let event = head.filled(&self.tables.values)?;
             let call = match run.proposals.clone() {
-                Some(proposals) => Call::Reducer { event: head.event.clone(), proposals },
-                None => Call::Mapper(head.event.clone()),
+                Some(proposals) => Call::Reducer { event, proposals },
+                None => Call::Mapper(event),
             };
             (call, (head.id, head.at))
         };

@@ -55,7 +55,7 @@ pub struct Answer {
 pub enum AnswerStatus {
     /// Its turn ran to the end.
     Done,
-    /// Its turn's lead or reducer aborted.
+    /// Its turn's lead or reducer aborted, or faulted on it.
     Aborted,
     /// Its turn was stopped.
     Stopped,
@@ -299,6 +299,9 @@ pub fn answer_in(session: &str, record: &Record) -> Option<Answer> {
     match record {
         Record::MessageWithdrawn { .. } => Some(Answer::rejected(session, "withdrawn")),
         Record::MessageRejected { reason, .. } => Some(Answer::rejected(session, reason)),
+        Record::MessageFailed { reason, .. } => {
+            Some(Answer { reason: Some(reason.clone()), ..Answer::new(session, None, AnswerStatus::Aborted) })
+        }
         Record::TurnEnded(terminal) => Some(Answer {
             reply: terminal.reply.clone(),
             reason: terminal.reason.clone(),

@@ -22,6 +22,8 @@ pub mod executor {
     pub const ASK: &str = "ask";
     pub const SESSION: &str = "session";
     pub const MODEL: &str = "model";
+    pub const HTTP: &str = "http";
+    pub const SHELL: &str = "shell";
 
     /// These only wait, so the kernel carries them out itself.
     pub const IN_KERNEL: [&str; 4] = [TIMER, INBOX, ASK, SESSION];
@@ -69,9 +71,12 @@ pub struct ExecutorRules {
     pub approval: Approval,
     /// For work that names no time-out of its own.
     pub timeout_ms: Option<u64>,
+    /// How many may run at once on a host. For those in the kernel, in a session.
     pub limit: Option<u32>,
     /// Safe to run again after a crash.
     pub repeatable: bool,
+    /// Its code is still being compiled, so its work waits and `repeatable` is not known yet.
+    pub loading: bool,
     /// Its results can be had again, so the squeeze zone drops them.
     pub regeneratable: bool,
     /// Further attempts that a passing fault gets, whatever the work asks for.
@@ -99,6 +104,13 @@ impl Setup {
 
     pub fn window(&self, model: Option<&str>) -> Option<u64> {
         self.windows.get(model.unwrap_or_default()).copied()
+    }
+
+    /// Changes with all that could mend a fault of `program`'s.
+    pub fn fingerprint(&self, program: &str) -> String {
+        let mappers = self.mappers.iter().filter(|mapper| program == REDUCER || mapper.name == program);
+        let programs: Vec<_> = mappers.chain(&self.reducer).collect();
+        crate::digest(Json::of(&programs).as_str().as_bytes())[..16].to_owned()
     }
 
     /// The mapper that would lead a turn opened on `topic`.

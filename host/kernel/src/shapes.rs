@@ -11,8 +11,32 @@ use crate::report::Usage;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TimerInput {
-    pub ms: Option<u64>,
-    pub at: Option<u64>,
+    pub ms: Option<Millis>,
+    pub at: Option<Millis>,
+}
+
+/// Milliseconds as arithmetic gives them: a fraction rounds up, and less than none is none.
+#[derive(Clone, Copy)]
+pub(crate) struct Millis(pub u64);
+
+impl<'de> Deserialize<'de> for Millis {
+    fn deserialize<D: serde::Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
+        // So that 1.1 * 1000, which is a hair over 1100, is not 1101.
+        const ROUNDING_ERROR: f64 = 1e-6;
+        let number = serde_json::Number::deserialize(field)?;
+        let rounded = || (number.as_f64().unwrap_or_default() - ROUNDING_ERROR).ceil() as u64;
+        Ok(Self(number.as_u64().unwrap_or_else(rounded)))
+    }
+}
+
+/// Whether `http` work only reads, so that it is safe to send again.
+pub(crate) fn is_safe_request(input: &Json) -> bool {
+    #[derive(Deserialize)]
+    struct Request {
+        method: Option<String>,
+    }
+    let is_safe = |method: String| ["GET", "HEAD"].iter().any(|safe| safe.eq_ignore_ascii_case(&method));
+    input.read::<Request>().is_ok_and(|request| request.method.is_none_or(is_safe))
 }
 
 #[derive(Deserialize)]
@@ -88,4 +112,16 @@ pub struct Awaited {
     pub model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+/// The `meta` of `need-fix`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FaultMeta {
+    pub program: String,
+    pub reason: String,
+    /// `joined`, `settled`, `signal` or `message`.
+    pub event: String,
+    /// The continuation's label, the signal's name or the message's topic.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
 }

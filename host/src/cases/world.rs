@@ -12,6 +12,8 @@ use flatrun_kernel::setup::Setup;
 use flatrun_kernel::setup::executor::ECHO;
 use flatrun_kernel::state::{Id, State, Tables};
 
+use sha2::{Digest, Sha256};
+
 use super::Bench;
 use crate::runtime::Reads;
 use crate::sandbox::{self, Bounds};
@@ -26,6 +28,8 @@ pub(super) struct World<'a> {
     nodes: BTreeMap<String, Node>,
     /// Sessions that may have something to do.
     stirred: BTreeSet<String>,
+    /// The records that hold large values, by session and number.
+    large: BTreeMap<(String, u64), Record>,
     /// Attempts that wait for the case to seal them, oldest first, each with its session.
     pub started: Vec<(String, Dispatch)>,
     pub seen: Seen,
@@ -49,14 +53,14 @@ pub(super) struct Seen {
 
 impl<'a> World<'a> {
     pub fn new(bench: &'a Bench, setup: Arc<Setup>, now: u64) -> Self {
-        let (nodes, stirred, started, seen) = Default::default();
-        Self { bench, setup, now, nodes, stirred, started, seen }
+        let (nodes, stirred, large, started, seen) = Default::default();
+        Self { bench, setup, now, nodes, stirred, large, started, seen }
     }
 
     pub fn node(&mut self, id: &str) -> &mut Node {
         self.stirred.insert(id.to_owned());
         let node = self.nodes.entry(id.to_owned()).or_insert_with(|| Node {
-            session: Session::resume(State::new(id), Arc::clone(&self.setup), self.now),
+            session: Session::resume(State::new(id), Arc::clone(&self.setup), self.now, key_of(id)),
             tables: Arc::default(),
         });
         node.session.set_time(self.now);
@@ -65,7 +69,7 @@ impl<'a> World<'a> {
 
     /// With no salt, a case has the same seeds each time.
     pub fn origin(&self) -> Origin {
-        Origin { cwd: self.bench.deployment.config.dir.display().to_string(), salt: 0, parent: None }
+        Origin { cwd: self.bench.deployment.config.dir.display().to_string(), ..Origin::default() }
     }
 
     /// Moves the clock on, from one alarm to the next.
@@ -85,7 +89,15 @@ impl<'a> World<'a> {
     /// Drives every session until none can go on by itself.
     pub fn settle(&mut self) -> Result<(), String> {
         while let Some(id) = self.stirred.first().cloned() {
-            let next = self.node(&id).session.advance();
+            let session = &mut self.node(&id).session;
+            let mut next = session.advance();
+            while matches!(next, Next::Rest) && !session.wanted_places().is_empty() {
+                session
+                    .wanted_places()
+                    .iter()
+                    .for_each(|(executor, count)| session.handle_places(executor, *count));
+                next = session.advance();
+            }
             if matches!(next, Next::Rest) {
                 self.stirred.remove(&id);
             }
@@ -99,6 +111,12 @@ impl<'a> World<'a> {
                     let node = self.node(&id);
                     let live = node.live_cells();
                     node.session.handle_boundary(&[], live);
+                }
+                Next::Load(records) => {
+                    for seq in records {
+                        let record = self.large[&(id.clone(), seq)].clone();
+                        self.node(&id).session.handle_loaded(seq, record).map_err(|why| why.to_string())?;
+                    }
                 }
                 Next::Commit | Next::Rest => {}
             }
@@ -115,7 +133,11 @@ impl<'a> World<'a> {
         all.ended.extend(new.ended);
         all.blobs.extend(new.blobs);
         for text in String::from_utf8_lossy(&commit.journal).lines() {
-            match line::read(text).map_err(|why| format!("a record cannot be read back: {why}"))?.record {
+            let line = line::read(text).map_err(|why| format!("a record cannot be read back: {why}"))?;
+            if new.values.contains_key(&line.seq) {
+                self.large.insert((id.to_owned(), line.seq), line.record.clone());
+            }
+            match line.record {
                 Record::Run(run) => self.seen.log.push_str(&run.log),
                 record => self.seen.records.push((id.to_owned(), record)),
             }
@@ -152,6 +174,7 @@ impl<'a> World<'a> {
             }
             Action::Report { parent, work, report, result } => {
                 self.node(&parent).session.handle_report(id, work, report, result);
+                self.node(id).session.handle_reported(true);
             }
             Action::Answer { .. } | Action::Folded { .. } | Action::DecideReducer { .. } => {}
         }
@@ -182,6 +205,11 @@ impl<'a> World<'a> {
             sandbox::Ran::StoreFailed(why) => Err(why),
         }
     }
+}
+
+/// The same each time, as the seeds are.
+fn key_of(session: &str) -> [u8; 32] {
+    Sha256::digest(session).into()
 }
 
 impl Node {

@@ -2,7 +2,6 @@
 
 use flatrun_kernel::line::{self, Line};
 use flatrun_kernel::session::{AbortFinder, Retry};
-use flatrun_kernel::state::{State, Tables};
 
 use super::Task;
 use crate::error::{Error, Result};
@@ -70,10 +69,8 @@ impl Task {
 
 /// What a `retry` would run.
 pub(crate) fn find_aborts(task: &Task, session: &str, mut finder: AbortFinder) -> Result<Retry> {
-    let mut state = State::new(session);
     task.each_line(session, task.store().head(session)?.map_or(0, |head| head.seq), |_, line| {
-        finder.read(&state, &line.record);
-        state.apply(line, &mut Tables::default()).map_err(|misfit| damaged(session, misfit))
+        finder.read(line).map_err(|misfit| damaged(session, misfit))
     })?;
     Ok(finder.finish())
 }

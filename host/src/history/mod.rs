@@ -64,12 +64,6 @@ impl Default for Shared {
     }
 }
 
-impl Shared {
-    pub fn is_exporting(&self) -> bool {
-        false
-    }
-}
-
 /// The sole right, among all hosts, to make or erase sessions or blobs.
 struct Changing<'a> {
     _among_hosts: Fence,

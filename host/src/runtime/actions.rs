@@ -7,6 +7,7 @@ use flatrun_kernel::session::{Action, Scope};
 use flatrun_kernel::state::Outgoing;
 
 use super::actor::Actor;
+use super::mail::Report;
 use super::{Mail, Runtime};
 use crate::error::Result;
 
@@ -31,7 +32,7 @@ impl Actor {
                     runtime.reach.note(&id, child);
                 }
                 Action::Report { parent, work, report, result } => {
-                    runtime.post(&parent, Mail::Report { child: Arc::clone(&id), work, report, result });
+                    self.report(runtime, &parent, Report { child: id.to_string(), work, report, result });
                 }
                 Action::Answer { ids, answer } => self.waiters.answer(ids, &answer),
                 Action::Folded { ids, seq } => self.waiters.folded(&ids, seq),
@@ -60,10 +61,24 @@ impl Actor {
         });
     }
 
+    fn report(&self, runtime: &Arc<Runtime>, parent: &str, report: Report) {
+        let stored = runtime.asked(parent, |stored| Mail::Report { report, stored });
+        let (host, slot) = (Arc::clone(runtime), Arc::clone(&self.slot));
+        runtime.spawn(async move {
+            let is_stored = stored.await.is_ok();
+            if !is_stored {
+                tokio::time::sleep(AFTER_A_FAULT).await;
+            }
+            slot.post(&host.queue, Mail::Reported(is_stored));
+        });
+    }
+
     fn end(&mut self, runtime: &Arc<Runtime>, scope: Scope) {
-        let running = match scope {
-            Scope::Attempt { work, attempt } => self.attempts.remove(&(work, attempt)),
-            Scope::Session => None,
+        let (running, place) = match scope {
+            Scope::Attempt { work, attempt } => {
+                (self.attempts.remove(&(work, attempt)), self.places.take(work, attempt))
+            }
+            Scope::Session => (None, None),
         };
         self.ending += 1;
         if running.is_none() && scope != Scope::Session {
@@ -76,6 +91,8 @@ impl Actor {
             } else {
                 host.end_session(&slot.id).await;
             }
+            // Only now, so that the limit counts what is still being ended.
+            drop(place);
             slot.post(&host.queue, Mail::Drained(scope));
         });
     }

@@ -12,6 +12,7 @@ use flatrun_kernel::state::{Id, Tables};
 use super::attempt::Running;
 use super::cluster::Taken;
 use super::forward::Forwards;
+use super::places::HeldPlaces;
 use super::runs::LongRun;
 use super::slots::Slot;
 use super::waiters::Waiters;
@@ -32,6 +33,7 @@ pub(super) struct Actor {
     pub waiters: Waiters,
     /// By work and attempt.
     pub attempts: HashMap<(u64, u32), Running>,
+    pub places: HeldPlaces,
     /// Scopes that are being ended.
     pub ending: usize,
     pub long_run: Option<LongRun>,
@@ -61,7 +63,10 @@ impl Actor {
             Some(_) => runtime.store.load(&slot.id)?,
             None => (flatrun_kernel::state::State::new(&slot.id), Checkpoints::default()),
         };
-        let mut session = Session::resume(state, Arc::clone(&deployment.setup), now_ms());
+        let had_slept =
+            runtime.alarms.reads_store() && stored.as_ref().is_some_and(|head| head.due != Some(0));
+        let take_up = if had_slept { Session::wake } else { Session::resume };
+        let mut session = take_up(state, Arc::clone(&deployment.setup), now_ms(), crate::random::key());
         if runtime.closing.load(Ordering::Acquire) {
             session.handle_shutdown(false);
         }
@@ -74,6 +79,7 @@ impl Actor {
             deployment,
             waiters: Waiters::default(),
             attempts: HashMap::new(),
+            places: HeldPlaces::default(),
             ending: 0,
             long_run: None,
             watcher: Watcher::default(),
@@ -117,6 +123,7 @@ impl Actor {
         runtime.telemetry.observe(&mut self.session, &mut self.spans);
 
         let commit = self.session.take_commit();
+        self.places.assign(&commit.actions);
         let state = self.session.state();
         let head = Head::of(state, self.session.due());
         self.committing = Some(commit.actions);
@@ -158,7 +165,7 @@ impl Actor {
             Mail::Message { message, cwd, admitted, answer } => {
                 let id = Id::Message(message.id.clone());
                 let cwd = cwd.unwrap_or_default();
-                match self.admit(runtime, message, Origin { cwd, salt: 0, parent: None }) {
+                match self.admit(runtime, message, Origin { cwd, ..Origin::default() }) {
                     Ok(admission) => {
                         self.reply(admitted, admission == Admission::New);
                         answer.into_iter().for_each(|reply| self.waiters.add(id.clone(), reply));
@@ -173,21 +180,27 @@ impl Actor {
 
             Mail::Posts { sender, cwd, items, taken } => {
                 let target = Arc::clone(&self.slot.id);
-                let origin = || Origin { cwd: cwd.clone(), salt: crate::random::number(), parent: None };
+                let origin =
+                    || Origin { cwd: cwd.clone(), salt: crate::random::number(), ..Origin::default() };
                 let stored = |id: &str| runtime.store.ended(&target, &Id::Message(id.to_owned()));
                 let count = self.session.handle_posts(&sender, items, origin, stored)?;
                 self.reply(taken, count);
             }
             Mail::Taken { target, count } => self.session.handle_taken(&target, count),
             Mail::Open { origin, message } => drop(self.admit(runtime, message, origin)?),
-            Mail::Report { child, work, report, result } => self.take_report(&child, work, report, result),
+            Mail::Report { report, stored } => self.take_report(report, stored),
+            Mail::Reported(is_stored) => self.session.handle_reported(is_stored),
+            Mail::Place(place) => self.take_place(place),
             Mail::Then(next) => next(),
+            Mail::Departure if runtime.alarms.reads_store() => self.session.reopen_unheard_children(),
+            // No host may be left that would take them up.
             Mail::Departure => self.session.reopen_children(),
             Mail::Forwarded(child) => self.end_forward(&child),
 
             Mail::Ran { step, runs } => self.session.handle_step(&step, runs?),
             Mail::Attempted { work, attempt, result } => {
                 self.attempts.remove(&(work, attempt));
+                self.places.take(work, attempt);
                 self.session.handle_attempt(work, attempt, result);
             }
             Mail::Speech { work, attempt, text } => self.session.handle_speech(work, attempt, &text),
@@ -206,6 +219,10 @@ impl Actor {
 
     fn admit(&mut self, runtime: &Runtime, message: Incoming, origin: Origin) -> Result<Admission> {
         let stored = self.ended(runtime, &Id::Message(message.id.clone()))?;
+        if stored.is_some() || self.session.state().holds_message(&message.id) {
+            let content = self.ended(runtime, &Id::Content(message.id.clone()))?;
+            self.session.check_repeat(&message, content).map_err(Error::refused)?;
+        }
         let origin = || Origin { salt: crate::random::number(), ..origin };
         self.session.handle_message(message, origin, stored).map_err(Error::refused)
     }
@@ -287,10 +304,12 @@ impl Actor {
         self.armed.filter(|_| self.armed == self.stored.due)
     }
 
-    /// True from the second time that it is asked with no pass in between, if it can sleep.
-    pub fn is_drowsy(&mut self) -> bool {
+    /// True from the second time that it is asked with no pass in between, if it can sleep. A host
+    /// that does not drive all sessions would have to wake a parent's children each time that it loads it.
+    pub fn is_drowsy(&mut self, drives_all: bool) -> bool {
         std::mem::replace(&mut self.idle, true)
             && self.session.can_sleep()
+            && (drives_all || !self.session.has_children())
             && !self.has_tasks()
             && self.waiters.are_gone()
     }

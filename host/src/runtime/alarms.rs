@@ -58,6 +58,11 @@ impl Alarms {
         }
     }
 
+    /// Whether this host takes up every stored session that is due.
+    pub fn reads_store(&self) -> bool {
+        self.near.lock().horizon.is_some()
+    }
+
     /// Sessions may have lost their host.
     pub fn look_again(&self) {
         self.orphaned.notify_one();
@@ -86,6 +91,7 @@ impl Runtime {
         crate::history::attend(self);
         let mut read = Due::default();
         let mut more = self.read_alarms(&mut read).await?;
+        self.spawn(Arc::clone(self).wake_held_sessions());
         let runtime = Arc::clone(self);
         self.spawn(async move {
             loop {

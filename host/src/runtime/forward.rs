@@ -6,17 +6,18 @@
 
 use std::sync::Arc;
 
-use flatrun_kernel::report::{Answer, ChildReport, ControlOutcome, ControlStatus};
+use flatrun_kernel::report::{ControlOutcome, ControlStatus};
 use flatrun_kernel::session::Request;
 
 use super::actor::Actor;
+use super::mail::Report;
 use super::{Mail, Reply};
 
 /// The controls that one child has yet to reply to.
 #[derive(Default)]
 pub(super) struct Forwards {
     open: usize,
-    last_report: Option<(u64, ChildReport, Option<Answer>)>,
+    last_report: Option<(Report, Reply<()>)>,
 }
 
 impl Actor {
@@ -41,17 +42,16 @@ impl Actor {
         });
     }
 
-    pub(super) fn take_report(
-        &mut self,
-        child: &str,
-        work: u64,
-        report: ChildReport,
-        result: Option<Answer>,
-    ) {
-        match self.forwards.get_mut(child) {
-            Some(forwards) => forwards.last_report = Some((work, report, result)),
-            None => self.session.handle_report(child, work, report, result),
-        }
+    pub(super) fn take_report(&mut self, report: Report, stored: Reply<()>) {
+        let replies = match self.forwards.get_mut(&report.child) {
+            // The one that it replaces no longer needs to be stored.
+            Some(forwards) => forwards.last_report.replace((report, stored)).map(|(_, earlier)| earlier),
+            None => {
+                self.session.handle_report(&report.child, report.work, report.report, report.result);
+                Some(stored)
+            }
+        };
+        replies.into_iter().for_each(|stored| self.reply(stored, ()));
     }
 
     pub(super) fn end_forward(&mut self, child: &str) {
@@ -59,9 +59,7 @@ impl Actor {
             Some(Forwards { open: open @ 2.., last_report }) => {
                 self.forwards.insert(child.to_owned(), Forwards { open: open - 1, last_report });
             }
-            Some(Forwards { last_report: Some((work, report, result)), .. }) => {
-                self.session.handle_report(child, work, report, result);
-            }
+            Some(Forwards { last_report: Some((report, stored)), .. }) => self.take_report(report, stored),
             _ => {}
         }
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Runtime;
-use super::actor::Actor;
 
 const ROUND: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_secs(1);
@@ -30,7 +29,8 @@ impl Runtime {
             sleep(ROUND).await;
             since += ROUND;
             if since >= SWEEP || self.slots.len() > awake + CROWD {
-                for actor in self.slots.take_parked(Actor::is_drowsy) {
+                let drives_all = self.alarms.reads_store();
+                for actor in self.slots.take_parked(|actor| actor.is_drowsy(drives_all)) {
                     actor
                         .stored_alarm()
                         .into_iter()

@@ -7,13 +7,24 @@ use flatrun_kernel::record::Origin;
 use flatrun_kernel::report::{Answer, ChildReport, ControlOutcome};
 use flatrun_kernel::session::{Incoming, Ran, Request, Scope, Step};
 use flatrun_kernel::state::{Id, Outgoing};
+use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::Cause;
+use super::places::Place;
 use super::watcher::Looked;
 use crate::error::{Error, Result};
 
 pub(crate) type Reply<T> = oneshot::Sender<Result<T>>;
+
+/// From a child session to the work that opened it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub child: String,
+    pub work: u64,
+    pub report: ChildReport,
+    pub result: Option<Answer>,
+}
 
 pub(crate) enum Mail {
     // From callers. Each reply comes once what it tells of is durable.
@@ -54,10 +65,8 @@ pub(crate) enum Mail {
         message: Incoming,
     },
     Report {
-        child: Arc<str>,
-        work: u64,
-        report: ChildReport,
-        result: Option<Answer>,
+        report: Report,
+        stored: Reply<()>,
     },
     /// It is called once the mail before it has been taken, or passed on to another host.
     Then(Box<dyn FnOnce() + Send>),
@@ -67,6 +76,8 @@ pub(crate) enum Mail {
         target: String,
         count: usize,
     },
+    /// Whether the parent has stored a report.
+    Reported(bool),
     /// This child has answered a control that was passed on to it.
     Forwarded(String),
     Ran {
@@ -88,6 +99,7 @@ pub(crate) enum Mail {
     Ready(Looked),
 
     // From the host.
+    Place(Place),
     /// A host has gone, and mail may have gone with it.
     Departure,
     /// An alarm has rung, or the config has changed.
@@ -109,6 +121,7 @@ impl Mail {
             Self::AwaitFold { reply, .. } => drop(reply.send(Err(error))),
             Self::AwaitQuiet(reply) => drop(reply.send(Err(error))),
             Self::Posts { taken, .. } => drop(taken.send(Err(error))),
+            Self::Report { stored, .. } => drop(stored.send(Err(error))),
             Self::Then(next) => next(),
             _ => {}
         }
@@ -120,6 +133,7 @@ impl Mail {
         let is_from_its_tasks = matches!(
             self,
             Taken { .. }
+                | Reported(_)
                 | Forwarded(_)
                 | Ran { .. }
                 | Attempted { .. }
@@ -127,6 +141,6 @@ impl Mail {
                 | Drained(_)
                 | Ready(_)
         );
-        is_from_its_tasks || matches!(self, Departure | Shutdown { .. } | CutShort(_))
+        is_from_its_tasks || matches!(self, Place(_) | Departure | Shutdown { .. } | CutShort(_))
     }
 }

@@ -15,9 +15,11 @@ mod discovery;
 mod feeds;
 mod forward;
 mod give_up;
+mod held;
 mod housekeeping;
 mod mail;
 pub(crate) mod open_files;
+mod places;
 mod queue;
 mod reach;
 mod runs;
@@ -65,6 +67,8 @@ pub(crate) struct Runtime {
     committer: committer::Committer,
     admission: admission::Admission,
     alarms: alarms::Alarms,
+    places: Arc<places::HostPlaces>,
+    held: held::HeldSessions,
     reach: reach::Reach,
     relay: Arc<cluster::Relay>,
     desk: cluster::Desk,
@@ -124,6 +128,8 @@ impl Runtime {
             committer: Default::default(),
             admission: Default::default(),
             alarms: Default::default(),
+            places: Default::default(),
+            held: Default::default(),
             reach: Default::default(),
             relay: Default::default(),
             desk: Default::default(),
@@ -150,6 +156,7 @@ impl Runtime {
             }
         }
         runtime.spawn(Arc::clone(&runtime).ring_alarms());
+        runtime.spawn(Arc::clone(&runtime).hand_out_places());
         runtime.spawn(Arc::clone(&runtime).follow_config());
         runtime.spawn(Arc::clone(&runtime).lull_sessions());
         runtime.spawn(runtime.telemetry.failures.clone().report_regularly());
@@ -189,6 +196,7 @@ impl Runtime {
     pub fn redeploy(&self, change: impl FnOnce(&Deployer) -> Result<()>) -> Result<()> {
         change(&self.deployer).inspect_err(|error| self.fail(error.clone()))?;
         self.slots.tell_all(&self.queue, || Mail::Wake);
+        self.held.wake_all();
         Ok(())
     }
 

@@ -43,6 +43,7 @@ impl Runtime {
             poll = (poll * 2).min(LONGEST_POLL);
         }
         self.wind_down(false).await;
+        self.history.requests.finish().await;
         if !self.over.is_cancelled() {
             self.deployer.processes.forget();
         }
@@ -57,6 +58,7 @@ impl Runtime {
         }
         self.slots.tell_all(&self.queue, || Mail::CutShort(cause.clone()));
         let _recorded_or_stuck = timeout(LAST_WORDS, self.until(|actor| actor.is_some())).await;
+        let _answered_or_stuck = timeout(LAST_WORDS, self.history.requests.finish()).await;
         let cut = self.slots.find(|actor| actor.is_none_or(Actor::has_tasks));
         // First, so that the deaths of the processes are not sealed as their results.
         self.abort();

@@ -5,12 +5,12 @@ mod parts;
 pub use parts::*;
 use serde::{Deserialize, Serialize};
 
-use crate::cell::Cell;
+use crate::cell::{Attachment, Cell};
 use crate::condition::{Class, Condition, Restart};
 use crate::context::Cutoff;
 use crate::json::Json;
 use crate::program::{CompactReason, ContextNeed, Seal, is_default};
-use crate::report::{ChildReport, ControlOutcome, Usage};
+use crate::report::{ChildReport, ControlOutcome, Failed, Usage};
 
 /// What happened. An event, batch, piece of work, question or fold is known by the `seq` of the
 /// record that made it.
@@ -23,6 +23,10 @@ pub enum Record {
         from: String,
         salt: u64,
         actor: String,
+    },
+    /// It had no key for its programs' randomness: it is a fork, or 0.1 opened it.
+    SessionKeyed {
+        key: String,
     },
     /// No `digest` means that the program was removed.
     ProgramAdopted {
@@ -47,6 +51,17 @@ pub enum Record {
         id: String,
         reason: String,
     },
+    /// A program faulted on this steer. It is over, and its turn goes on.
+    MessageFailed {
+        id: String,
+        reason: String,
+    },
+    /// A rejected message is pending again.
+    MessageRetried {
+        message: Admitted,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stored: Option<StoredValue>,
+    },
 
     /// `event` is the background join that opens it, where no message does.
     TurnStarted {
@@ -67,11 +82,34 @@ pub enum Record {
     EventsDropped {
         events: Vec<u64>,
     },
+    /// The event at the head of the lane waits until `program` is fixed, as do that program's events
+    /// right behind it. With `copy`, it also stays in the lane for the other mappers.
+    EventHeld {
+        event: u64,
+        program: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        copy: bool,
+    },
+    /// The events that were held for `program` go back to the head of the lane.
+    EventsReleased {
+        program: String,
+    },
     EventRetried(Aborted),
+    /// A retry took up `turn`, or rejected messages, or both. `left` are the failures that remain.
+    FailuresRetried {
+        turn: Option<u64>,
+        left: Option<Failed>,
+    },
     ProgramAborted {
         program: String,
         reason: String,
         ends_turn: bool,
+        /// It was a bug, so nothing is cancelled.
+        #[serde(default, skip_serializing_if = "is_default")]
+        fault: bool,
+        /// Work that is recorded as started in this same commit, and so never reaches its executor if it is cancelled.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        undispatched: Vec<u64>,
     },
     KvSet {
         program: String,
@@ -119,6 +157,7 @@ pub enum Record {
     },
 
     BatchOpened(BatchTerms),
+    BatchRestored(RestoredBatch),
     BatchJoined {
         batch: u64,
     },
@@ -154,6 +193,9 @@ pub enum Record {
         /// The join's depth, where a cause from outside sets it.
         #[serde(default, skip_serializing_if = "is_default")]
         depth: Option<u32>,
+        /// Those that the result names, which the session may now read.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attachments: Vec<Attachment>,
     },
 
     ApprovalRequested {

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::cell::Attachment;
 use crate::json::{Json, present};
 use crate::program::{
-    CompactReason, Continuation, Delivery, Ending, Event, Join, Outcome, Proposal, Views, is_default,
+    CompactReason, Continuation, Delivery, Ending, Event, Join, Outcome, Proposal, Sealed, Views, is_default,
 };
 use crate::report::Abort;
+use crate::retry_policy::RetryPolicy;
 
 /// What a run's record leaves unsaid. It stays the same if the config's default changes.
 pub const USUAL_MEMORY_MB: u64 = 256;
@@ -18,6 +19,9 @@ pub struct Origin {
     pub cwd: String,
     /// Every run's seed comes from this.
     pub salt: u64,
+    /// Every run's WASI randomness comes from this. The kernel sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<Lineage>,
 }
@@ -43,6 +47,19 @@ pub struct Admitted {
     pub delivery: Delivery,
     #[serde(default, skip_serializing_if = "is_default")]
     pub depth: u32,
+    /// Tells a repeat from another message with the same id. Sessions make their own ids, so theirs have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<u64>,
+}
+
+/// A large body or result that is left in the journal. A `null` stands in its place.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredValue {
+    /// The `message-admitted` or `work-sealed` that has it.
+    pub record: u64,
+    /// For a result, its item's index in the batch.
+    pub index: u32,
+    pub bytes: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,7 +104,7 @@ pub struct Run {
     pub outcome: Option<Outcome>,
 }
 
-/// An event on which a program aborted.
+/// An event on which a program aborted, or that its Abort dropped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Aborted {
     pub turn: u64,
@@ -96,6 +113,22 @@ pub struct Aborted {
     pub program: Option<String>,
     pub event: Event,
     pub now_ms: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stored: Vec<StoredValue>,
+}
+
+/// A batch that an Abort closed, open again. The items that it had open are minted anew after it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RestoredBatch {
+    /// Its `size` counts those items alone.
+    pub terms: BatchTerms,
+    /// The index that each of them had.
+    pub indexes: Vec<u32>,
+    pub ok: u32,
+    /// The seals that it had not joined with yet.
+    pub seals: Vec<Sealed>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stored: Vec<StoredValue>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,6 +157,11 @@ pub struct Minted {
     pub timeout_ms: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Box<RetryPolicy>>,
+    /// The name of the work that an Abort cancelled and this one stands for, so that it has the same idempotency key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restores: Option<String>,
     /// A model call on the transcript, which must wait for a boundary.
     #[serde(default, skip_serializing_if = "is_default")]
     pub transcript: bool,
@@ -165,6 +203,13 @@ pub enum Holder {
     Work(u64),
     /// A pause, or the barrier after a stop.
     Lane,
+    /// A program with a bug. `code` is the fingerprint of what ran; any other is worth a new try.
+    Fault {
+        program: String,
+        code: String,
+        /// Whether every event waits, as after the reducer's fault.
+        stops_lane: bool,
+    },
     /// A reducer that waits to be confirmed. It blocks where there is no older one.
     Reducer {
         digest: String,

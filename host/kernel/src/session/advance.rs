@@ -12,6 +12,8 @@ pub enum Next {
     Run(Box<Step>),
     /// A fold is due. Give `handle_boundary` the waiting priority controls and the live cells.
     Boundary,
+    /// Give `handle_loaded` each of these records, which are committed, and advance again.
+    Load(Vec<u64>),
     /// Commit before advancing again.
     Commit,
     /// Nothing more, until another input or the alarm.
@@ -20,13 +22,16 @@ pub enum Next {
 
 impl Session {
     pub fn advance(&mut self) -> Next {
-        self.live.rested = false;
+        (self.live.rested, self.live.wants_model_place) = (false, false);
         loop {
             self.end_barrier();
-            if self.live.closing {
+            if self.live.closing || self.live.unrecovered {
                 return Next::Rest;
             }
             self.move_work();
+            if let Some(load) = self.next_load() {
+                return load;
+            }
             if self.live.running.is_some() {
                 return Next::Rest;
             }
@@ -34,6 +39,7 @@ impl Session {
             match self.decide() {
                 Next::Rest if self.state.seq != before => {}
                 Next::Rest => {
+                    self.live.loaded.clear();
                     self.live.rested = !self.live.deciding && !self.is_holding_back();
                     return Next::Rest;
                 }
@@ -45,6 +51,13 @@ impl Session {
     /// Does all that needs no program. Alarms come first, so a message that arrives after a
     /// time-out loses to it, even if no host was there to ring it.
     fn move_work(&mut self) {
+        // But a message whose body had to be loaded keeps its lead over alarms that were set since.
+        if std::mem::take(&mut self.live.awaits_body) && !self.state.questions.hold_lane() {
+            self.match_inbox();
+            if !self.live.unloaded.is_empty() {
+                return;
+            }
+        }
         loop {
             let before = self.state.seq;
             self.ring_alarms();
@@ -53,7 +66,7 @@ impl Session {
                 self.match_inbox();
                 self.dispatch();
             }
-            if self.state.seq == before {
+            if self.state.seq == before || !self.live.unloaded.is_empty() {
                 return;
             }
         }
@@ -61,6 +74,7 @@ impl Session {
 
     /// One move. `Rest` after a new record means: look again.
     fn decide(&mut self) -> Next {
+        self.live.wants_model_place = false;
         if self.is_folding() {
             return self.strategy_step();
         }
@@ -70,6 +84,9 @@ impl Session {
         if self.state.waits_for_fold() {
             let settled = !self.state.work.answers_any_call() && !self.model_is_speaking();
             return if settled { Next::Boundary } else { Next::Rest };
+        }
+        if let Some(next) = self.attend_to_fixes() {
+            return next;
         }
         if !self.state.lane.is_empty() {
             return self.event_step();

@@ -56,6 +56,7 @@ impl Session {
         report.state = SessionState::Running;
         report.questions.retain(|asked| asked.id != below);
         self.record(Record::ChildReported { work: here, report });
+        self.live.unheard.insert(here);
         if let Some(id) = onward.command.question_mut() {
             *id = Some(below.to_owned());
         }
@@ -71,8 +72,14 @@ impl Session {
             );
             return self.state.question(&id).filter(|question| command.fits(question)).ok_or(unknown);
         }
-        let fitting = self.state.open_questions().filter(|question| command.fits(question));
-        let mut first: Vec<Question> = fitting.take(20).collect();
+        let fitting = || self.state.open_questions().filter(|question| command.fits(question));
+        let mut first: Vec<Question> = fitting().take(20).collect();
+        if let Command::Settle { restart, .. } = command
+            && first.len() > 1
+            && fitting().any(|question| question.restarts.contains(restart))
+        {
+            first = fitting().filter(|question| question.restarts.contains(restart)).take(20).collect();
+        }
         match first.len() {
             0 => Err(("nothing-open", format!("the session waits for no `{method}`"))),
             1 => Ok(first.remove(0)),

@@ -55,10 +55,15 @@ impl Session {
 
     pub(super) fn drop_events(&mut self, background_too: bool, which: impl Fn(&Queued) -> bool) {
         let later = self.state.later.iter().filter(|_| background_too);
-        let events: Vec<u64> =
-            self.state.lane.iter().chain(later).filter(|each| which(each)).map(|each| each.id).collect();
+        let waiting = self.state.held.events().chain(&self.state.lane).chain(later);
+        let events: Vec<u64> = waiting.filter(|each| which(each)).map(|each| each.id).collect();
         if !events.is_empty() {
+            // An Abort by a person's word may come while a step is out, and the step may be on one of these.
+            if self.state.lane.front().is_some_and(|head| events.contains(&head.id)) && !self.is_folding() {
+                self.live.running = None;
+            }
             self.record(Record::EventsDropped { events });
+            self.drop_needless_fixes();
         }
     }
 
@@ -109,7 +114,10 @@ impl Session {
     fn record_abort(&mut self, program: &str, reason: String, ends_turn: bool) {
         if self.state.turn.is_some() {
             let reason = clip(reason);
-            self.record(Record::ProgramAborted { program: program.to_owned(), reason, ends_turn });
+            let undispatched =
+                self.live.undispatched.iter().copied().filter(|work| self.state.holds_work(*work));
+            let (program, undispatched) = (program.to_owned(), undispatched.collect());
+            self.record(Record::ProgramAborted { program, reason, ends_turn, fault: false, undispatched });
         }
     }
 

@@ -36,7 +36,7 @@ impl Session {
             let answered_by = terms.map(|terms| (terms.program.clone(), label(terms.after.as_ref())));
             OpenCall { id: id.clone(), answered_by }
         });
-        let backlog = work.len() + self.state.lane.len() + self.state.later.len();
+        let backlog = work.len() + self.state.lane.len() + self.state.later.len() + self.state.held.len();
         Draft { calls: calls.collect(), posts: self.state.outgoing, backlog }
     }
 
@@ -200,8 +200,8 @@ pub(super) fn check_batch(batch: &Batch) -> Checked {
 }
 
 pub(super) fn check_control(control: &Control) -> Checked {
-    if control.condition == Condition::NeedFuelPause {
-        return Err("bad control: only the host raises `need-fuel-pause`".into());
+    if matches!(control.condition, Condition::NeedFuelPause | Condition::NeedFix) {
+        return Err(format!("bad control: only the host raises `{}`", control.condition));
     }
     let checked =
         check_value("its meta", &control.meta).and_then(|()| check_continuation(control.after.as_ref()));
@@ -211,9 +211,7 @@ pub(super) fn check_control(control: &Control) -> Checked {
 fn check_work(work: &Work) -> Checked {
     check_name("an executor's name", &work.executor)?;
     check_value("an input", &work.input)?;
-    let Some(extra) = &work.extra else { return Ok(()) };
-    let options: serde_json::Map<_, _> = extra.read().map_err(|_| "`extra` must be an object")?;
-    options.keys().next().map_or(Ok(()), |key| Err(format!("this host knows no work option `{key}`")))
+    work.retrying().map(drop)
 }
 
 fn check_continuation(after: Option<&Continuation>) -> Checked {

@@ -10,7 +10,7 @@ use crate::record::{Lineage, Origin, Record};
 use crate::report::{Answer, AnswerStatus, ChildReport};
 use crate::setup::executor::SESSION;
 use crate::shapes::SessionInput;
-use crate::state::{Item, Outgoing};
+use crate::state::{Item, Outgoing, State};
 
 /// The most that goes to one target before it has answered.
 const POSTS_AT_ONCE: usize = 1000;
@@ -48,7 +48,7 @@ impl Session {
                     let delivery = Some(Delivery::Queue.name().to_owned());
                     let message =
                         Incoming { id, sender, topic, body, attachments: Vec::new(), delivery, depth };
-                    if self.take_message(message, &origin, stored) == Err(Refusal::InboxFull) {
+                    if self.take_message(message, &origin, stored, false) == Err(Refusal::InboxFull) {
                         return Ok(taken);
                     }
                 }
@@ -90,7 +90,7 @@ impl Session {
         );
         let approved = self.state.approved.iter().cloned().collect();
         let parent = Some(Lineage { session: self.state.id.clone(), work, allow, approved });
-        let origin = Origin { cwd: self.state.origin.cwd.clone(), salt: 0, parent };
+        let origin = Origin { cwd: self.state.origin.cwd.clone(), parent, ..Origin::default() };
         let child = child_id(&self.state.id, work, attempt);
         let message = Incoming {
             id: opening_id(&self.state.id, work),
@@ -109,11 +109,17 @@ impl Session {
         self.state.work.children().next().is_some()
     }
 
-    /// An opening or a report may have been lost. A child takes its message once, and reports afresh.
+    /// Has every child taken up. A child takes its message once, and reports afresh.
     pub fn reopen_children(&mut self) {
-        let children =
-            self.state.work.children().filter_map(|item| self.child_opening(item, item.attempts).ok());
-        self.actions.extend(children.collect::<Vec<_>>());
+        self.live.unheard = self.state.work.children().map(|item| item.minted.work).collect();
+        self.reopen_unheard_children();
+    }
+
+    /// For when openings may have been lost. A child that has reported since needs none.
+    pub fn reopen_unheard_children(&mut self) {
+        let children = self.live.unheard.iter().filter_map(|work| self.state.work.item(*work));
+        let openings = children.filter_map(|item| self.child_opening(item, item.attempts).ok());
+        self.actions.extend(openings.collect::<Vec<_>>());
     }
 
     pub(super) fn report_to_parent(&mut self) {
@@ -122,24 +128,24 @@ impl Session {
         if result.is_some() && self.live.reported.as_ref().is_some_and(|(_, answered)| *answered) {
             return;
         }
-        let questions = self
-            .state
-            .open_questions()
-            .filter(|question| question.condition.is_none() || !question.restarts.is_empty());
-        let report = ChildReport {
-            state: self.state.session_state(),
-            questions: questions.take(CHILD_QUESTIONS).collect(),
-            usage: self.state.usage,
-        };
+        let report = self.state.child_report();
         let news = Some((report.clone(), result.is_some()));
         if self.live.reported != news {
-            self.live.reported = news;
+            (self.live.reported, self.live.reports_out) = (news, self.live.reports_out + 1);
             self.actions.push(Action::Report {
                 parent: parent.session.clone(),
                 work: parent.work,
                 report,
                 result,
             });
+        }
+    }
+
+    /// The reply to [`Action::Report`]. Until the parent has stored one the child stays due, so the parent can sleep.
+    pub fn handle_reported(&mut self, is_stored: bool) {
+        self.live.reports_out = self.live.reports_out.saturating_sub(1);
+        if !is_stored {
+            self.live.reported = None;
         }
     }
 
@@ -154,6 +160,7 @@ impl Session {
         let Some(item) = self.state.work.item(work).filter(|_| self.is_live_child(child, work)) else {
             return;
         };
+        self.live.unheard.remove(&work);
         let known = item
             .child
             .clone()
@@ -175,5 +182,15 @@ impl Session {
         } else {
             self.seal(work, Seal::Failed(failure), None)
         }
+    }
+}
+
+impl State {
+    pub(super) fn child_report(&self) -> ChildReport {
+        let questions = self
+            .open_questions()
+            .filter(|question| question.condition.is_none() || !question.restarts.is_empty());
+        let questions = questions.take(CHILD_QUESTIONS).collect();
+        ChildReport { state: self.session_state(), questions, usage: self.usage }
     }
 }

@@ -50,10 +50,14 @@ impl Session {
         id
     }
 
+    /// Settles what needs no person: a fault whose program has changed, and what `[restarts]` covers.
     fn apply_policy(&mut self, id: u64) {
         let Some(Asked { condition: Some(condition), holder, .. }) = self.state.questions.get(id) else {
             return;
         };
+        if matches!(holder, Holder::Fault { program, code, .. } if *code != self.setup.fingerprint(program)) {
+            return self.settle(id, Restart::Retry, Json::null(), HOST);
+        }
         let restart =
             self.setup.restarts.get(condition).filter(|restart| condition.unattended().contains(restart));
         // A `need-compact` is settled as it is disposed, since the policy cannot have one event fold twice.
@@ -64,7 +68,8 @@ impl Session {
     }
 
     pub(super) fn settle(&mut self, id: u64, restart: Restart, payload: Json, actor: &str) {
-        let Some(Asked { condition: Some(condition), holder, .. }) = self.state.questions.get(id).cloned()
+        let Some(Asked { condition: Some(condition), holder, meta, .. }) =
+            self.state.questions.get(id).cloned()
         else {
             return;
         };
@@ -75,7 +80,7 @@ impl Session {
             Holder::Work(work) => {
                 self.state.work.item(*work).map_or(0, |item| self.state.work.terms_of(item).depth)
             }
-            Holder::Lane | Holder::Reducer { .. } => 0,
+            Holder::Lane | Holder::Reducer { .. } | Holder::Fault { .. } => 0,
         };
         let (id, settled_by) = (id.to_string(), actor.to_owned());
         self.record(Record::ConditionSettled {
@@ -100,6 +105,9 @@ impl Session {
                 );
             }
             Holder::Work(work) => self.live.ready.push_back(work),
+            Holder::Fault { program, .. } if restart == Restart::AbortTurn => {
+                self.give_up_fix(&program, &meta)
+            }
             Holder::Reducer { digest, blocks } if actor != HOST => {
                 let confirmed = restart == Restart::Confirm;
                 self.live.deciding = confirmed || !blocks;

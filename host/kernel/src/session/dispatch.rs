@@ -11,8 +11,11 @@ use crate::program::{Batch, Failure, Seal};
 use crate::record::{Alarm, BatchTerms, Holder, Minted, Record};
 use crate::setup::executor::{ASK, INBOX, SESSION, TIMER};
 use crate::setup::{Approval, Program, REDUCER, STRATEGY};
-use crate::shapes::{AskInput, InboxInput, TimerInput};
+use crate::shapes::{AskInput, InboxInput, Millis, TimerInput};
 use crate::state::{Item, Phase};
+
+/// Unix seconds from 2001 to 2286. As milliseconds they would be days in 1970, and fire at once.
+const UNIX_SECONDS: std::ops::Range<u64> = 1_000_000_000..10_000_000_000;
 
 impl Session {
     pub(super) fn spawn(&mut self, program: &Program, batch: Batch, depth: u32) {
@@ -22,15 +25,11 @@ impl Session {
         let batch = self.record(Record::BatchOpened(terms));
         let mut refused = Vec::new();
         for each in work {
-            let work = self.next_seq();
-            let transcript = each.is_on_transcript();
-            if program.name == STRATEGY || self.may(program, &each.executor) {
-                self.live.ready.push_back(work);
-            } else {
-                refused.push((work, format!("`{}` lacks `{}` in its `allow`", program.name, each.executor)));
-            }
-            let crate::program::Work { executor, input, call_id, timeout_ms, retries, .. } = each;
-            self.record(Record::WorkMinted(Minted {
+            // The check has refused a bad policy.
+            let (retries, retry) = each.retrying().unwrap_or_default();
+            let (work, transcript) = (self.next_seq(), each.is_on_transcript());
+            let crate::program::Work { executor, input, call_id, timeout_ms, .. } = each;
+            let minted = Minted {
                 work,
                 batch,
                 executor,
@@ -38,19 +37,34 @@ impl Session {
                 call_id,
                 timeout_ms,
                 retries,
+                retry,
+                restores: None,
                 transcript,
-            }));
+            };
+            refused.extend(self.mint(program, minted).map(|seal| (work, seal)));
         }
         if size == 0 {
             self.join_if_due(batch);
         }
-        for (work, why) in refused {
-            self.seal(work, Seal::failed(NOT_ALLOWED, why), None);
-        }
+        refused.into_iter().for_each(|(work, seal)| self.seal(work, seal, None));
+    }
+
+    /// Gives the seal for work that `program` may not spawn. It is due once the whole batch is minted.
+    pub(super) fn mint(&mut self, program: &Program, minted: Minted) -> Option<Seal> {
+        let refusal = (program.name != STRATEGY && !self.may(program, &minted.executor)).then(|| {
+            Seal::failed(
+                NOT_ALLOWED,
+                format!("`{}` lacks `{}` in its `allow`", program.name, minted.executor),
+            )
+        });
+        self.live.ready.push_back(minted.work);
+        self.record(Record::WorkMinted(minted));
+        refusal
     }
 
     /// Starts all that can start, but for model calls on the transcript, which wait for a boundary.
     pub(super) fn dispatch(&mut self) {
+        self.fill_places();
         for batch in std::mem::take(&mut self.live.freed) {
             self.unpark(batch);
         }
@@ -76,12 +90,18 @@ impl Session {
         let mut queues: Vec<_> = parked.into_iter().map(|(executor, queue)| (executor, queue, 0)).collect();
         loop {
             let Some(batch) = self.state.work.batch(id) else { return };
-            let room = batch.terms.limit.unwrap_or(u32::MAX).saturating_sub(batch.started);
+            let room = batch
+                .terms
+                .limit
+                .unwrap_or(u32::MAX)
+                .saturating_sub(batch.started + self.live.unplaced.in_batch(id));
             let open = queues.iter_mut().filter(|(_, queue, waiting)| *waiting < room && !queue.is_empty());
             let Some((_, queue, waiting)) = open.min_by_key(|(_, queue, _)| queue[0]) else { break };
             let Some(work) = queue.pop_front() else { break };
+            let unplaced = self.live.unplaced.in_batch(id);
             self.try_start(work);
-            *waiting += u32::from(self.state.work.item(work).is_some_and(|item| item.phase == Phase::Ready));
+            let is_ready = self.state.work.item(work).is_some_and(|item| item.phase == Phase::Ready);
+            *waiting += u32::from(is_ready && self.live.unplaced.in_batch(id) == unplaced);
         }
         for (executor, queue, _) in queues.into_iter().filter(|(_, queue, _)| !queue.is_empty()) {
             requeue(self.live.parked_in_batch.entry(id).or_default().entry(executor).or_default(), queue);
@@ -94,6 +114,7 @@ impl Session {
         let in_batches = in_batches.flat_map(std::collections::BTreeMap::into_values);
         let on_executors = std::mem::take(&mut self.live.parked_on_executor).into_values();
         self.live.ready.extend(in_batches.chain(on_executors).flatten());
+        self.live.ready.extend(std::mem::take(&mut self.live.unplaced).into_work());
         self.live.ready.make_contiguous().sort_unstable();
     }
 
@@ -108,8 +129,10 @@ impl Session {
             self.live.parked_in_batch.entry(batch).or_default().entry(executor).or_default().push_back(work);
         } else if !self.executor_has_room(&executor) {
             self.live.parked_on_executor.entry(executor).or_default().push_back(work);
-        } else {
+        } else if self.has_place(&executor) {
             self.start(work);
+        } else if let Some(item) = self.state.work.item(work) {
+            self.live.unplaced.insert(&item.minted);
         }
     }
 
@@ -118,15 +141,18 @@ impl Session {
     }
 
     fn batch_has_room(&self, batch: u64) -> bool {
+        let unplaced = self.live.unplaced.in_batch(batch);
         self.state
             .work
             .batch(batch)
-            .is_some_and(|batch| batch.terms.limit.is_none_or(|limit| batch.started < limit))
+            .is_some_and(|it| it.terms.limit.is_none_or(|limit| it.started + unplaced < limit))
     }
 
     fn executor_has_room(&self, executor: &str) -> bool {
         let limit = self.setup.rules(executor).and_then(|rules| rules.limit);
-        limit.is_none_or(|limit| self.state.work.started_by(executor) < limit)
+        limit.is_none_or(|limit| {
+            self.state.work.started_by(executor) + self.live.unplaced.on_executor(executor) < limit
+        })
     }
 
     /// Whether the work may start. If not, it is now sealed or held for a person.
@@ -167,8 +193,14 @@ impl Session {
         match executor.as_str() {
             TIMER => {
                 let fire = match read_input(TIMER, &input)? {
-                    TimerInput { ms: Some(ms), at: None } => self.now.saturating_add(ms),
-                    TimerInput { ms: None, at: Some(at) } => at,
+                    TimerInput { ms: Some(Millis(ms)), at: None } => self.now.saturating_add(ms),
+                    TimerInput { ms: None, at: Some(Millis(at)) }
+                        if UNIX_SECONDS.contains(&at) && self.now > 10 * UNIX_SECONDS.end =>
+                    {
+                        let why = format!("`at` is in Unix milliseconds, and {at} looks like seconds");
+                        return Err(Failure::new(INVALID_INPUT, why));
+                    }
+                    TimerInput { ms: None, at: Some(Millis(at)) } => at,
                     _ => return Err(Failure::new(INVALID_INPUT, "`timer` takes one of `ms` and `at`")),
                 };
                 self.record(started(
@@ -195,10 +227,14 @@ impl Session {
                 let open = self.child_opening(item, attempt)?;
                 self.record(started(timeout));
                 self.actions.push(open);
+                self.live.unheard.insert(work);
+                self.live.undispatched.push(work);
             }
             _ => {
                 let program = self.state.work.terms_of(item).program.clone();
                 self.record(started(timeout));
+                self.use_place(&executor);
+                self.live.undispatched.push(work);
                 let cells = transcript.then_some(self.state.transcript.cells);
                 self.actions.push(Action::Start(Dispatch { work, attempt, executor, input, program, cells }));
             }

@@ -9,10 +9,22 @@ use crate::condition::Condition;
 use crate::json::Json;
 use crate::program::{Call, CompactReason, Control, Effect, Event, Outcome};
 use crate::record::{Record, Run, USUAL_MEMORY_MB};
-use crate::setup::{Program, REDUCER};
+use crate::setup::{Program, REDUCER, Setup};
+use crate::shapes::FaultMeta;
+use crate::state::State;
 
 /// One checked part of a verdict, under one program's name.
 type Deed = (Arc<Program>, Outcome);
+
+impl State {
+    /// What the host would dispose of these outcomes. A part that it refuses comes back as a fault. Nothing is recorded.
+    pub fn judge(&mut self, setup: &Arc<Setup>, proposals: Vec<Deed>, reduction: Option<Deed>) -> Vec<Deed> {
+        let session = Session::new(std::mem::take(self), Arc::clone(setup), 0);
+        let deeds = session.judge(proposals, reduction);
+        *self = session.state;
+        deeds
+    }
+}
 
 impl Session {
     /// `runs` is what [`Step::run`] gave. A step that a stop overtook changes nothing.
@@ -31,8 +43,19 @@ impl Session {
         if let Some((seat, _)) = seats.find(|(_, ran)| ran.outcome.is_none()) {
             return self.pause(&format!("`{}` spent its fuel of {}", seat.program.name, seat.fuel));
         }
-        let deeds = self.verdict(step, runs.into_iter().filter_map(|ran| ran.outcome).collect());
-        self.dispose(step.event, deeds);
+        let outcomes: Vec<_> = runs.into_iter().filter_map(|ran| ran.outcome).collect();
+        let deeds = match (step.seats.get(outcomes.len().wrapping_sub(1)), outcomes.last()) {
+            (Some(seat), Some(fault @ Outcome::Fault(_))) if step.is_held_whole => {
+                vec![(Arc::clone(&seat.program), fault.clone())]
+            }
+            _ => self.verdict(step, outcomes),
+        };
+        match deeds.iter().find(|(_, outcome)| step.is_held_whole && matches!(outcome, Outcome::Fault(_))) {
+            Some((program, Outcome::Fault(why))) => {
+                self.fault_on_head(&program.name, why.clone(), &step.setup)
+            }
+            _ => self.dispose(step, deeds),
+        }
     }
 
     fn record_runs(&mut self, step: &Step, runs: &[Ran]) {
@@ -68,19 +91,23 @@ impl Session {
     }
 
     fn verdict(&self, step: &Step, mut outcomes: Vec<Outcome>) -> Vec<Deed> {
-        let mut draft = self.draft();
-        let reduction = step.reducer.as_ref().and_then(|seat| Some((&seat.program, outcomes.pop()?)));
-        let proposals = step.seats.iter().map(|seat| Arc::clone(&seat.program)).zip(outcomes);
+        let reduction =
+            step.reducer.as_ref().and_then(|seat| Some((Arc::clone(&seat.program), outcomes.pop()?)));
+        self.judge(step.seats.iter().map(|seat| Arc::clone(&seat.program)).zip(outcomes).collect(), reduction)
+    }
+
+    fn judge(&self, proposals: Vec<Deed>, reduction: Option<Deed>) -> Vec<Deed> {
+        let (mut draft, proposals) = (self.draft(), proposals.into_iter());
         match reduction {
             None => proposals.map(|proposal| self.checked(&mut draft, proposal)).collect(),
             Some((reducer, Outcome::Done(effects))) => self
-                .reduce(draft, reducer, effects, proposals.map(Some).collect())
-                .unwrap_or_else(|why| vec![(Arc::clone(reducer), Outcome::Abort(why))]),
-            Some((reducer, outcome)) => vec![self.checked(&mut draft, (Arc::clone(reducer), outcome))],
+                .reduce(draft, &reducer, effects, proposals.map(Some).collect())
+                .unwrap_or_else(|why| vec![(reducer, Outcome::Fault(why))]),
+            Some(deed) => vec![self.checked(&mut draft, deed)],
         }
     }
 
-    /// The deed as it stands, or the Abort that a bad part makes of it.
+    /// The deed as it stands, or the fault that a bad part makes of it.
     fn checked(&self, draft: &mut Draft, (program, outcome): Deed) -> Deed {
         let mut after = draft.clone();
         let checked = match &outcome {
@@ -98,7 +125,7 @@ impl Session {
                 *draft = after;
                 (program, outcome)
             }
-            Err(why) => (program, Outcome::Abort(why)),
+            Err(why) => (program, Outcome::Fault(why)),
         }
     }
 
@@ -131,20 +158,35 @@ impl Session {
         Ok(deeds)
     }
 
-    fn dispose(&mut self, event: u64, deeds: Vec<Deed>) {
+    fn dispose(&mut self, step: &Step, deeds: Vec<Deed>) {
         let Some(head) = self.state.lane.front() else { return };
+        let faults = deeds.iter().filter_map(|(program, outcome)| match outcome {
+            Outcome::Fault(why) => Some(FaultMeta::new(&program.name, why.clone(), &head.event)),
+            _ => None,
+        });
+        let faults: Vec<_> = faults.collect();
+        let failed_message = match &head.event {
+            Event::Message(message) if !faults.is_empty() && !self.is_kept_on_fault(&head.event) => {
+                Some(message.clone())
+            }
+            _ => None,
+        };
         let (depth, faulted) = (head.depth.saturating_add(1), head.faulted);
         let joined = matches!(head.event, Event::Joined(_) | Event::Settled(_));
         self.live.boundary |= joined;
-        let faults = deeds.iter().filter(|(_, outcome)| {
+        let folding = deeds.iter().filter(|(_, outcome)| {
             matches!(outcome, Outcome::Control(Control { condition: Condition::NeedCompact, .. }))
         });
         let again = if self.reenters(faulted) {
-            faults.map(|(program, _)| program.name.clone()).collect()
+            folding.map(|(program, _)| program.name.clone()).collect()
         } else {
             Vec::new()
         };
-        self.record(Record::EventDisposed { event, again });
+        let newly_held = faults.iter().filter(|_| failed_message.is_none()).map(|fault| &fault.program);
+        for program in step.waiting.iter().chain(newly_held) {
+            self.record(Record::EventHeld { event: step.event, program: program.clone(), copy: true });
+        }
+        self.record(Record::EventDisposed { event: step.event, again });
 
         // Aborts come last: closing the transcript would spoil what later deeds were checked against.
         let mut aborts = Vec::new();
@@ -158,11 +200,18 @@ impl Session {
                         self.control(&program, control, depth, faulted).err().map(|why| (program, why)),
                     );
                 }
-                Outcome::Abort(reason) | Outcome::Fault(reason) => aborts.push((program, reason)),
+                Outcome::Abort(reason) => aborts.push((program, reason)),
+                Outcome::Fault(_) => {}
             }
         }
         for (program, reason) in aborts {
             self.abort(&program.name, reason);
+        }
+        for fault in faults {
+            match &failed_message {
+                Some(message) => self.fault_on_message(&fault.program, fault.reason, message),
+                None => self.need_fix(fault, false, &step.setup),
+            }
         }
         if joined && self.state.lane.is_empty() {
             self.live.unrecorded = None;

@@ -14,6 +14,7 @@ use crate::program::{CompactReason, Seal};
 use crate::record::{Deferral, FoldRequest, FoldTerms, Record};
 use crate::report::ControlOutcome;
 use crate::setup::STRATEGY;
+use crate::setup::executor::MODEL;
 use crate::shapes::ModelInput;
 use crate::state::{FoldJob, HOST_DIED, Id, Item, Phase};
 
@@ -100,8 +101,9 @@ impl Session {
             Some(window) => {
                 self.overflow(work, &format!("about {least} tokens do not fit the window of {window}"))
             }
-            None if self.passes_gate(work) => self.start(work),
-            None => {}
+            None if !self.passes_gate(work) => {}
+            None if self.has_place(MODEL) => self.start(work),
+            None => self.live.wants_model_place = true,
         }
         Some(Next::Rest)
     }

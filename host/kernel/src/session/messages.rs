@@ -13,7 +13,7 @@ use crate::names::{CHILD_MARK, check_name, check_session};
 use crate::program::{Delivery, Seal};
 use crate::record::{Admitted, Origin, Record};
 use crate::shapes::InboxSeal;
-use crate::state::{Id, NO_MAPPER};
+use crate::state::{Id, NO_MAPPER, Pending};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incoming {
@@ -76,6 +76,20 @@ impl Incoming {
             Ok(())
         }
     }
+
+    /// The order of an object's keys does not count, since a sender that tries again may write it anew.
+    fn fingerprint(&self) -> u64 {
+        let sorted = self.body.read::<serde_json::Value>().map(|mut body| {
+            body.sort_all_objects();
+            Json::from(body)
+        });
+        let attachments =
+            self.attachments.iter().map(|(media_type, bytes)| (media_type, crate::digest(bytes)));
+        let content =
+            Json::of(&(&self.topic, sorted.as_ref().unwrap_or(&self.body), Vec::from_iter(attachments)));
+        // Few enough digits that any JSON reader keeps them.
+        u64::from_str_radix(&crate::digest(content.as_str().as_bytes())[..13], 16).unwrap_or_default()
+    }
 }
 
 impl Session {
@@ -87,11 +101,20 @@ impl Session {
         origin: impl FnOnce() -> Origin,
         stored: Option<u64>,
     ) -> Result<Admission, Refusal> {
-        let admission = self.take_message(message, origin, stored)?;
+        let is_from_session = self.state.id.contains(CHILD_MARK) && message.sender.starts_with(SENDER_PREFIX);
+        let admission = self.take_message(message, origin, stored, !is_from_session)?;
         if self.live.holding && !matches!(admission, Admission::Ended(_)) {
             (self.live.holding, self.live.rested) = (false, false);
         }
         Ok(admission)
+    }
+
+    /// For a message whose id may have been taken. `stored` is what the table of ended ids holds for its [`Id::Content`].
+    pub fn check_repeat(&self, message: &Incoming, stored: Option<u64>) -> Result<(), Refusal> {
+        match self.ended(&Id::Content(message.id.clone()), stored) {
+            Some(first) if first != message.fingerprint() => Err(Refusal::Conflict(message.id.clone())),
+            _ => Ok(()),
+        }
     }
 
     /// As `handle_message`, but the hold after a signal stays: a post is no word from a person.
@@ -100,6 +123,7 @@ impl Session {
         message: Incoming,
         origin: impl FnOnce() -> Origin,
         stored: Option<u64>,
+        has_given_id: bool,
     ) -> Result<Admission, Refusal> {
         message.check(&self.state.id)?;
         let delivery = match &message.delivery {
@@ -111,11 +135,12 @@ impl Session {
         };
         // A child's parent repeats its message when it has lost track, so it gets a fresh report.
         self.live.reported = None;
-        if let Some(seq) = self.ended(&Id::Message(message.id.clone()), stored) {
-            return Ok(Admission::Ended(seq));
-        }
+        // One that is being retried has ended once, and is open again.
         if self.state.inbox.holds(&message.id) {
             return Ok(Admission::Open);
+        }
+        if let Some(seq) = self.ended(&Id::Message(message.id.clone()), stored) {
+            return Ok(Admission::Ended(seq));
         }
         if self.state.inbox.len() >= PENDING_MESSAGES {
             return Err(Refusal::InboxFull);
@@ -129,15 +154,16 @@ impl Session {
             }
             self.open(origin);
         }
-        self.admit(message, delivery);
+        let fingerprint = has_given_id.then(|| message.fingerprint());
+        self.admit(message, delivery, fingerprint);
         Ok(Admission::New)
     }
 
     pub(super) fn ended(&self, id: &Id, stored: Option<u64>) -> Option<u64> {
-        stored.or_else(|| self.tables.ended.get(id).copied())
+        self.tables.ended.get(id).copied().or(stored)
     }
 
-    fn admit(&mut self, message: Incoming, delivery: Delivery) {
+    fn admit(&mut self, message: Incoming, delivery: Delivery, fingerprint: Option<u64>) {
         let Incoming { id, sender, topic, body, attachments, depth, .. } = message;
         let blobs = &mut Arc::make_mut(&mut self.tables).blobs;
         let attachments = attachments.into_iter().map(|(media_type, bytes)| {
@@ -159,6 +185,7 @@ impl Session {
             attachments,
             delivery,
             depth,
+            fingerprint,
         }));
         if delivery == Delivery::InterruptImmediate {
             self.interrupt();
@@ -198,7 +225,9 @@ impl Session {
 
     /// One at a time, so that a stop leaves those that have not run in the inbox.
     pub(super) fn deliver_steer(&mut self) -> bool {
-        let Some(message) = self.state.inbox.oldest_steer().filter(|_| self.takes_steers()) else {
+        // It would pass the events that are held.
+        let can_steer = |_: &&Admitted| self.takes_steers() && !self.state.needs_fix();
+        let Some(message) = self.state.inbox.oldest_steer().filter(can_steer) else {
             return false;
         };
         let (id, topic) = (message.id.clone(), message.topic.clone());
@@ -226,12 +255,20 @@ impl Session {
     }
 
     pub(super) fn hand_to_listener(&mut self, topic: &str) -> bool {
-        let (Some(work), Some(message)) =
+        let (Some(work), Some(pending)) =
             (self.state.work.oldest_listener(topic), self.state.inbox.oldest_on(topic))
         else {
             return false;
         };
-        let Admitted { id, sender, topic, body, attachments, depth, .. } = message;
+        let Pending { message, stored, .. } = pending.clone();
+        if !self.load(stored.as_slice()) {
+            self.live.topics.insert(message.topic);
+            self.live.awaits_body = true;
+            return false;
+        }
+        let loaded = stored.and_then(|stored| self.live.loaded.remove(&stored.record));
+        let Admitted { id, sender, topic, body, attachments, depth, .. } = &message;
+        let body = loaded.as_ref().unwrap_or(body);
         let seal = Seal::Ok(Json::of(&InboxSeal { id, sender, topic, body, attachments }));
         let depth = *depth;
         self.record(Record::MessageDelivered { id: id.clone(), opens_turn: false, work: Some(work) });

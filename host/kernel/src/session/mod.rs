@@ -13,15 +13,19 @@ mod conditions;
 mod controls;
 mod dispatch;
 mod dispose;
+mod faults;
 mod fold;
 mod fork;
+mod losses;
 mod messages;
 mod output;
+mod places;
 mod retry;
 mod seal;
 mod step;
 mod stop;
 mod strategy;
+mod values;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -29,13 +33,14 @@ use std::sync::Arc;
 pub use advance::Next;
 pub use answers::FORWARDED;
 pub use controls::{Command, Handled, Request};
+pub use losses::{AbortFinder, Retry};
 pub use messages::{Admission, Incoming, Refusal};
 pub use output::{Action, Commit, Dispatch, Scope};
-pub use retry::{AbortFinder, Retry};
 pub use step::{Ran, Seat, Step};
 pub use stop::Priority;
 pub(crate) use strategy::Plan;
 
+use crate::json::Json;
 use crate::line::{self, Line};
 use crate::milestone::Milestone;
 use crate::record::{Origin, Record};
@@ -43,10 +48,15 @@ use crate::report::{ChildReport, answer_in};
 use crate::setup::Setup;
 use crate::state::{State, Tables};
 
+/// A clock that goes back by less than this is waited for, so that small corrections do not reorder times.
+const CLOCK_SLACK_MS: u64 = 2000;
+
 pub struct Session {
     state: State,
     setup: Arc<Setup>,
     now: u64,
+    /// Random bytes, which become the session's key if it has none.
+    entropy: [u8; 32],
     live: Live,
     /// What the next commit will hold.
     journal: Vec<u8>,
@@ -65,6 +75,20 @@ struct Live {
     /// Batches that may have room again.
     freed: BTreeSet<u64>,
     parked_on_executor: BTreeMap<String, VecDeque<u64>>,
+    unplaced: places::Unplaced,
+    /// Places that the driver has given, by executor, and that no work has taken yet.
+    places: BTreeMap<String, u32>,
+    /// Whether a model call on the transcript lacks only its place.
+    wants_model_place: bool,
+    /// Large values that the driver has read from the journal, and those that it is yet to be asked for.
+    loaded: BTreeMap<u64, Json>,
+    unloaded: BTreeSet<u64>,
+    /// Whether `inbox` work waits for one of those.
+    awaits_body: bool,
+    /// What attempts that are about to time out have printed.
+    printed: BTreeMap<u64, String>,
+    /// Work that has started since the last commit was taken, so that nothing outside knows of it yet.
+    undispatched: Vec<u64>,
     /// Topics on which a message and `inbox` work may have met.
     topics: BTreeSet<String>,
     /// The ticket of the step that the driver is running.
@@ -88,8 +112,14 @@ struct Live {
     /// Whether the host has yet to act on a person's word about the reducer.
     deciding: bool,
     reported: Option<(ChildReport, bool)>,
+    /// Reports that the parent is not yet known to have stored.
+    reports_out: u32,
+    /// Work whose child may not have what was last sent to it.
+    unheard: BTreeSet<u64>,
     /// After a signal: no pending message opens a turn, until another is sent.
     holding: bool,
+    /// Whether what was in flight at the last crash is yet to be recovered. Nothing moves until it is.
+    unrecovered: bool,
     /// Nothing runs or starts; what has started may seal.
     closing: bool,
     /// Whether the last advance ran out of things to do, and nothing has happened since.
@@ -98,8 +128,23 @@ struct Live {
 
 impl Session {
     /// Takes up a stored state, and recovers what was in flight when it was last driven.
-    pub fn resume(state: State, setup: Arc<Setup>, now: u64) -> Self {
-        let mut session = Self::new(state, setup, now);
+    pub fn resume(state: State, setup: Arc<Setup>, now: u64, entropy: [u8; 32]) -> Self {
+        let mut session = Self::recover(state, setup, now, entropy);
+        session.reopen_children();
+        session
+    }
+
+    /// As `resume`, for a session whose stored [`Session::due`] is not 0, in a host that takes up all that
+    /// is due. Its parent and children then know all that they need, so they are left asleep.
+    pub fn wake(state: State, setup: Arc<Setup>, now: u64, entropy: [u8; 32]) -> Self {
+        let reported = state.origin.parent.as_ref().map(|_| (state.child_report(), state.result.is_some()));
+        let mut session = Self::recover(state, setup, now, entropy);
+        session.live.reported = reported;
+        session
+    }
+
+    fn recover(state: State, setup: Arc<Setup>, now: u64, entropy: [u8; 32]) -> Self {
+        let mut session = Self { entropy, ..Self::new(state, setup, now) };
         session.live.unsent.extend(session.state.outbox.keys().cloned());
         session.recover_fold();
         session.recover_work();
@@ -111,7 +156,8 @@ impl Session {
     fn new(state: State, setup: Arc<Setup>, now: u64) -> Self {
         Self {
             committed: state.seq,
-            now: now.max(state.at),
+            now: follow_clock(state.at, now),
+            entropy: [0; 32],
             state,
             setup,
             live: Live::default(),
@@ -122,9 +168,8 @@ impl Session {
         }
     }
 
-    /// Time never goes back within a session.
     pub fn set_time(&mut self, now: u64) {
-        self.now = self.now.max(now);
+        self.now = follow_clock(self.now, now);
     }
 
     pub fn set_setup(&mut self, setup: &Arc<Setup>) {
@@ -132,6 +177,9 @@ impl Session {
             self.setup = Arc::clone(setup);
             (self.live.deciding, self.live.rested) = (false, false);
             self.unpark_all();
+            if self.live.unrecovered {
+                self.recover_work();
+            }
             self.reconcile();
         }
     }
@@ -155,7 +203,14 @@ impl Session {
     }
 
     fn open(&mut self, origin: Origin) {
-        self.record(Record::SessionOpened(origin));
+        self.record(Record::SessionOpened(Origin { key: Some(crate::digest(&self.entropy)), ..origin }));
+    }
+
+    /// Before a run, so that a replay finds the key that the run had.
+    fn ensure_key(&mut self) {
+        if self.state.origin.key.is_none() {
+            self.record(Record::SessionKeyed { key: crate::digest(&self.entropy) });
+        }
     }
 
     /// The number that the next record will get, and so the id of what it makes.
@@ -179,4 +234,9 @@ impl Session {
         applied.expect("the kernel decided on a record that does not fit its state");
         seq
     }
+}
+
+/// A clock that was far ahead for a moment must not hold the session's time there.
+fn follow_clock(last: u64, now: u64) -> u64 {
+    if last.saturating_sub(now) > CLOCK_SLACK_MS { now } else { now.max(last) }
 }

@@ -8,6 +8,9 @@ use crate::record::Origin;
 use crate::report::{Answer, ChildReport};
 use crate::state::{Activity, Outgoing, Phase, Tables};
 
+/// A command that is about to exit sees a back-off through if it is no longer than this.
+const SHORT_BACKOFF_MS: u64 = 30_000;
+
 /// One atomic write, and what follows from it.
 #[derive(Debug)]
 pub struct Commit {
@@ -22,43 +25,22 @@ pub struct Commit {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
-    /// Reply with `handle_attempt`.
+    /// Reply with `handle_attempt`. If its executor has a limit, it holds a place until it is over.
     Start(Dispatch),
     /// End all in the scope, and reply with `handle_drained` once it is gone.
     End(Scope),
     /// Give these to the target in order, and reply with `handle_taken`.
-    Send {
-        target: String,
-        items: Vec<Outgoing>,
-    },
+    Send { target: String, items: Vec<Outgoing> },
     /// Give the child its message, unless it has it. It replies with reports.
-    OpenChild {
-        child: String,
-        origin: Origin,
-        message: Incoming,
-    },
-    Report {
-        parent: String,
-        work: u64,
-        report: ChildReport,
-        result: Option<Answer>,
-    },
+    OpenChild { child: String, origin: Origin, message: Incoming },
+    /// Give the parent `handle_report`, and once that is durable, reply with `handle_reported`.
+    Report { parent: String, work: u64, report: ChildReport, result: Option<Answer> },
     /// These messages are over.
-    Answer {
-        ids: Vec<String>,
-        answer: Answer,
-    },
+    Answer { ids: Vec<String>, answer: Answer },
     /// The record that ends the fold which these commands asked for.
-    Folded {
-        ids: Vec<String>,
-        seq: u64,
-    },
+    Folded { ids: Vec<String>, seq: u64 },
     /// Applies to the whole host. Reply with `set_setup`.
-    DecideReducer {
-        digest: String,
-        confirmed: bool,
-        actor: String,
-    },
+    DecideReducer { digest: String, confirmed: bool, actor: String },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,6 +73,8 @@ impl Session {
 
     pub fn take_commit(&mut self) -> Commit {
         self.milestones.clear();
+        self.live.places.clear();
+        self.live.undispatched.clear();
         self.send_outbox();
         self.report_to_parent();
         let mut actions = std::mem::take(&mut self.actions);
@@ -112,13 +96,19 @@ impl Session {
 
     /// When the session next needs the time.
     pub fn alarm(&self) -> Option<u64> {
-        self.state.alarm()
+        self.state.alarm().filter(|_| !self.live.unrecovered)
     }
 
-    /// Whether work, a run or a delivery is under way.
+    /// Whether work, a run or a delivery is under way, or is about to be.
     pub fn is_busy(&self) -> bool {
-        let busy = |background| self.state.work.any(Activity::Busy, background);
-        busy(false) || busy(true) || self.live.running.is_some() || self.is_finishing()
+        self.state.work.is_busy_by(self.now.saturating_add(SHORT_BACKOFF_MS)) || self.needs_driver()
+    }
+
+    fn needs_driver(&self) -> bool {
+        self.state.work.has_dispatched()
+            || self.live.running.is_some()
+            || self.is_finishing()
+            || self.awaits_host()
     }
 
     /// Whether it waits for the host to act on a word about the reducer.
@@ -135,9 +125,10 @@ impl Session {
     pub fn can_sleep(&self) -> bool {
         let questions = &self.state.questions;
         self.live.rested
-            && !self.is_busy()
+            && !self.needs_driver()
             && !self.is_folding()
-            && !self.has_children()
+            && self.live.unheard.is_empty()
+            && self.live.reports_out == 0
             && questions.watched().next().is_none()
             && !questions.hold_lane_for_reducer()
     }
@@ -156,7 +147,9 @@ impl Session {
                 crate::report::AnswerStatus::Waiting,
             ));
         }
-        self.state.standstill().filter(|_| self.live.rested)
+        let turn_has_unstarted = self.state.work.any(Activity::Parked, false) || self.live.wants_model_place;
+        let awaits_place = turn_has_unstarted && self.awaits_host();
+        self.state.standstill().filter(|_| self.live.rested && !awaits_place)
     }
 
     pub(super) fn attempt_is_live(&self, work: u64, attempt: u32) -> bool {

@@ -1,103 +1,127 @@
-//! Runs again, in a turn of their own, the events on which a turn's programs aborted.
-//!
-//! They are found in the journal, so no session carries them in its state.
+//! A person's `retry`: it settles a `need-fix`, or brings back what [`super::AbortFinder`] found.
 
-use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::conditions::HOST;
 use super::controls::Rejection;
-use super::{Request, Session};
-use crate::record::{Aborted, Record};
+use super::losses::{Loss, LostWork};
+use super::{Request, Retry, Session};
+use crate::condition::Restart;
+use crate::json::Json;
+use crate::limits::PENDING_MESSAGES;
+use crate::program::{Delivery, Event, Seal};
+use crate::record::{Admitted, Alarm, Minted, Record, RestoredBatch};
 use crate::report::{ControlOutcome, ControlStatus};
-use crate::setup::REDUCER;
-use crate::state::{Queued, State};
+use crate::setup::Program;
+use crate::setup::executor::{ASK, INBOX, SESSION, TIMER};
+use crate::state::Pending;
 
-/// What an [`AbortFinder`] found.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Retry {
-    turn: u64,
-    lead: String,
-    events: Vec<Aborted>,
-    retried_in: Option<u64>,
-    /// How many turns the journal had as it was read.
-    turns: u64,
-}
-
-/// Reads a journal for the aborts of one turn.
-pub struct AbortFinder {
-    /// With none, the last.
-    wanted: Option<u64>,
-    disposed: Option<Queued>,
-    found: Retry,
-}
-
-impl AbortFinder {
-    pub fn new(wanted: Option<u64>) -> Self {
-        Self { wanted, disposed: None, found: Retry { turn: wanted.unwrap_or(0), ..Retry::default() } }
-    }
-
-    /// For all that failed from the time `since` on, up to record `through`. It finds the `need-fix`,
-    /// the rejected messages and the oldest turn, so it takes one retry for each turn.
-    pub fn oldest(_since: u64, _through: u64) -> Self {
-        Self::new(None)
-    }
-
-    /// `state` is as it was before `record`.
-    pub fn read(&mut self, state: &State, record: &Record) {
-        let found = &mut self.found;
-        match record {
-            Record::TurnStarted { turn, lead, .. } => {
-                if self.wanted.is_none_or(|wanted| wanted == *turn) {
-                    *found = Retry { turn: *turn, lead: lead.clone(), ..Retry::default() };
-                }
-                found.turns = *turn;
-            }
-            Record::EventRetried(aborted) if aborted.turn == found.turn => {
-                found.retried_in = Some(state.turns)
-            }
-            _ if state.turns != found.turn => {}
-            Record::EventDisposed { .. } => self.disposed = state.lane.front().cloned(),
-            // The host aborts a turn for causes that lie in no event, and that event's effects stand.
-            Record::ProgramAborted { program, .. } if program != HOST => {
-                found.events.extend(self.disposed.clone().map(|queued| Aborted {
-                    turn: state.turns,
-                    // What other mappers made of it stands too, unless the reducer's Abort overruled them.
-                    program: if program == REDUCER { queued.program } else { Some(program.clone()) },
-                    event: queued.event,
-                    now_ms: queued.at,
-                }));
-            }
-            _ => {}
-        }
-    }
-
-    pub fn finish(self) -> Retry {
-        self.found
-    }
-}
+const LOST: &str = "its program aborted, and it is not safe to run again";
 
 impl Session {
     pub(super) fn retry(&mut self, request: &Request, retry: &Retry) -> Result<ControlOutcome, Rejection> {
-        let Retry { turn, lead, events, retried_in, turns } = retry;
+        let accepted = request.outcome(&self.state.id, "retried", ControlStatus::Accepted, None);
+        if retry.is_held {
+            // There may be none left: the host settles it by itself as it loads a session whose code has changed.
+            let outcome = self.write_outcome(ControlOutcome { turn: Some(retry.turn), ..accepted });
+            for id in Vec::from_iter(self.state.questions.faults().map(|(id, _)| id)) {
+                self.settle(id, Restart::Retry, Json::null(), &request.actor);
+            }
+            return Ok(outcome);
+        }
+        let loss = match self.loss_to_restore(retry) {
+            Err(rejection) if retry.messages.is_empty() => return Err(rejection),
+            loss => loss.ok(),
+        };
+        let has_room = self.state.inbox.len() + retry.messages.len() <= PENDING_MESSAGES;
+        let is_taken = retry.messages.iter().any(|each| self.state.inbox.holds(&each.message.id));
+        if self.state.unretried != retry.unretried || !has_room || is_taken {
+            return Err(("busy", "the session changed while its journal was read; retry again".to_owned()));
+        }
+        let (turn, id) =
+            (loss.map(|_| retry.turns + 1), retry.messages.last().map(|it| it.message.id.clone()));
+        let outcome = ControlOutcome { turn, id, ..accepted };
+        self.record(Record::ControlOutcome(outcome.clone()));
+        if let Some(loss) = loss {
+            self.record(Record::TurnStarted { turn: retry.turns + 1, lead: loss.lead.clone(), event: None });
+            self.restore(loss);
+            self.live.boundary = true;
+        }
+        for Pending { message, stored, .. } in retry.messages.iter().cloned() {
+            self.live.topics.insert(message.topic.clone());
+            let message = Admitted { delivery: Delivery::Queue, depth: 0, ..message };
+            self.record(Record::MessageRetried { message, stored });
+        }
+        let left = retry.left[usize::from(loss.is_some())].clone();
+        self.record(Record::FailuresRetried { turn: loss.map(|_| retry.turn), left });
+        self.live.holding = false;
+        Ok(outcome)
+    }
+
+    fn loss_to_restore<'a>(&self, retry: &'a Retry) -> Result<&'a Loss, Rejection> {
+        let Retry { turn, turns, .. } = retry;
         if *turn == 0 || turn > turns {
             return Err(("unknown-turn", format!("turn {turn} has not started")));
         }
-        if let Some(later) = retried_in {
+        if let Some(later) = retry.retried_in {
             return Err(("duplicate", format!("turn {turn} has been retried already, as turn {later}")));
         }
         if self.state.turn.is_some() || self.state.turns != *turns || self.is_folding() {
             return Err(("busy", "a turn or a fold is under way; retry when it is over".to_owned()));
         }
-        if events.is_empty() {
-            return Err(("nothing-aborted", format!("no program aborted in turn {turn}")));
+        let loss =
+            retry.loss.as_ref().ok_or(("nothing-aborted", format!("no program aborted in turn {turn}")))?;
+        let mut programs = loss.batches.iter().map(|(batch, _)| &batch.terms.program);
+        match programs.find(|name| self.setup.program(name).is_none()) {
+            Some(gone) => Err(("unknown-program", format!("the config no longer has the program `{gone}`"))),
+            None => Ok(loss),
         }
-        let outcome = request.outcome(&self.state.id, "retried", ControlStatus::Accepted, None);
-        let outcome = self.write_outcome(ControlOutcome { turn: Some(turns + 1), ..outcome });
-        self.record(Record::TurnStarted { turn: turns + 1, lead: lead.clone(), event: None });
-        for aborted in events {
+    }
+
+    fn restore(&mut self, loss: &Loss) {
+        let setup = std::sync::Arc::clone(&self.setup);
+        let heard = loss.missed.iter().filter(|missed| match (&missed.event, setup.program(&loss.lead)) {
+            (Event::Signal(signal), Some(lead)) => lead.hears(&signal.source, &signal.name),
+            (Event::Message(message), Some(lead)) => lead.takes(&message.topic),
+            _ => true,
+        });
+        for aborted in loss.events.iter().chain(heard) {
             self.record(Record::EventRetried(aborted.clone()));
         }
-        (self.live.holding, self.live.boundary) = (false, true);
-        Ok(outcome)
+        for (batch, items) in &loss.batches {
+            if let Some(program) = setup.program(&batch.terms.program) {
+                self.restore_batch(program, batch, items);
+            }
+        }
+        for asked in &loss.questions {
+            if let Some(condition) = asked.condition {
+                self.raise(condition, asked.meta.clone(), asked.holder.clone());
+            }
+        }
+    }
+
+    fn restore_batch(&mut self, program: &Program, restored: &RestoredBatch, items: &[LostWork]) {
+        let batch = self.record(Record::BatchRestored(restored.clone()));
+        let mut seals = Vec::new();
+        for lost in items {
+            let work = self.next_seq();
+            let mut minted = Minted { work, batch, call_id: None, ..lost.minted.clone() };
+            match (minted.executor.as_str(), lost.alarm) {
+                (TIMER, Some(Alarm::Fire(at))) => minted.input = json!({ "at": at }).into(),
+                (TIMER | INBOX | ASK, Some(Alarm::Timeout(at))) if minted.retries == 0 => {
+                    minted.timeout_ms = Some(at.saturating_sub(self.now))
+                }
+                _ => {}
+            }
+            let refusal = self.mint(program, minted);
+            let seal = if self.comes_back(lost) { refusal } else { Some(Seal::Cancelled(LOST.to_owned())) };
+            seals.extend(seal.map(|seal| (work, seal)));
+        }
+        seals.into_iter().for_each(|(work, seal)| self.seal(work, seal, None));
+    }
+
+    /// A tool call got its cancelled result at the Abort, and a child was stopped in whatever it had done.
+    fn comes_back(&self, LostWork { minted, was_running, .. }: &LostWork) -> bool {
+        minted.call_id.is_none()
+            && (!was_running || (minted.executor != SESSION && self.is_repeatable(minted)))
     }
 }

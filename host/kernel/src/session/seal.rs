@@ -12,13 +12,12 @@ use crate::json::Json;
 use crate::limits::clip;
 use crate::limits::{ATTACHMENTS, VALUE};
 use crate::program::{Failure, Join, Seal};
-use crate::record::{Alarm, Deferral, Holder, Record};
-use crate::setup::executor::{IN_KERNEL, MODEL};
-use crate::shapes::{Awaited, ModelSeal};
-use crate::state::Phase;
+use crate::record::{Alarm, Deferral, Holder, Minted, Record};
+use crate::retry_policy::{RetryPolicy, Retryable};
+use crate::setup::executor::{HTTP, IN_KERNEL, MODEL};
+use crate::shapes::{Awaited, ModelSeal, is_safe_request};
+use crate::state::{Item, Phase};
 
-const FIRST_BACKOFF_MS: u64 = 200;
-const LONGEST_BACKOFF_MS: u64 = 30_000;
 /// A timer at least this long counts as a cause from outside, and so resets the lane's depth.
 const OUTSIDE_TIMER_MS: u64 = 1000;
 
@@ -29,13 +28,18 @@ impl Session {
             return;
         }
         self.live.speech.remove(&work);
+        if let Attempt::Ok(value) | Attempt::Attached(value, _) = &result
+            && let Some(Retryable { reason, wait_ms }) = self.retryable(work, value)
+        {
+            return self.back_off(work, reason, wait_ms);
+        }
         match result {
             Attempt::Ok(value) => match super::check::check_size("the result", value.as_str().len()) {
                 Ok(()) => self.seal(work, Seal::Ok(value), None),
                 Err(why) => self.seal(work, Seal::failed(TOO_LARGE, why), None),
             },
             Attempt::Attached(value, attachments) => {
-                let bytes: usize = attachments.iter().map(|(kind, bytes)| kind.len() + bytes.len()).sum();
+                let bytes: usize = attachments.iter().map(|(_, bytes)| bytes.len()).sum();
                 if attachments.len() > ATTACHMENTS || bytes > VALUE {
                     let why =
                         format!("the result is over the limit of {ATTACHMENTS} attachments or {VALUE} bytes");
@@ -72,6 +76,18 @@ impl Session {
         }
     }
 
+    /// The attempts that the next advance will time out, by work and attempt.
+    pub fn overdue(&self) -> Vec<(u64, u32)> {
+        let due =
+            self.state.work.alarms_due(self.now).filter(|item| matches!(item.alarm, Some(Alarm::Timeout(_))));
+        due.map(|item| (item.minted.work, item.attempts)).collect()
+    }
+
+    /// What one of those has printed. It comes with the failure.
+    pub fn handle_output(&mut self, work: u64, text: String) {
+        self.live.printed.insert(work, text);
+    }
+
     pub fn handle_drained(&mut self, scope: Scope) {
         self.live.rested &= !self.live.draining.remove(&scope);
     }
@@ -87,16 +103,37 @@ impl Session {
         if item.minted.transcript && failure.kind == CONTEXT_OVERFLOW {
             return self.provider_overflow(work, failure.message);
         }
+        // A policy is the program's own word, so the executor's budget does not add to it.
+        let least_retries = if item.minted.retry.is_some() { 0 } else { least_retries };
         if failure.is_final() || item.failures >= item.minted.retries.max(least_retries) {
             return self.seal(work, Seal::Failed(failure), None);
         }
-        let backoff = (FIRST_BACKOFF_MS << item.failures.min(10)).min(LONGEST_BACKOFF_MS);
-        let until = self.now.saturating_add(wait_ms.unwrap_or(backoff));
-        self.defer(work, Deferral::Failure, format!("{}: {}", failure.kind, failure.message), Some(until));
+        self.back_off(work, format!("{}: {}", failure.kind, failure.message), wait_ms);
+    }
+
+    /// The last attempt's result is the seal, whatever it says.
+    fn retryable(&self, work: u64, result: &Json) -> Option<Retryable> {
+        let minted = &self.state.work.item(work).filter(|item| item.failures < item.minted.retries)?.minted;
+        minted.retry.as_deref().unwrap_or(&RetryPolicy::default()).retryable(
+            &minted.executor,
+            result,
+            self.now,
+        )
+    }
+
+    /// `asked` is the wait that the other side wants.
+    fn back_off(&mut self, work: u64, reason: String, asked: Option<u64>) {
+        let Some(item) = self.state.work.item(work) else { return };
+        let wait = match &item.minted.retry {
+            Some(policy) => policy.wait(item.failures, asked, self.state.chance()),
+            None => asked.unwrap_or_else(|| RetryPolicy::default().backoff(item.failures)),
+        };
+        self.defer(work, Deferral::Failure, reason, Some(self.now.saturating_add(wait)));
     }
 
     pub(super) fn defer(&mut self, work: u64, cause: Deferral, reason: String, until: Option<u64>) {
         self.live.freed.extend(self.state.work.item(work).map(|item| item.minted.batch));
+        self.live.unheard.remove(&work);
         self.record(Record::WorkDeferred { work, cause, reason, until });
         self.live.ready.extend(until.is_none().then_some(work));
     }
@@ -113,7 +150,15 @@ impl Session {
                 }
                 Alarm::Timeout(_) => {
                     self.end_attempt(work, "it timed out");
-                    self.fail(work, Failure::new(TIMEOUT, format!("no result within {waited} ms")), 0, None);
+                    let printed = self.live.printed.remove(&work).filter(|text| !text.trim().is_empty());
+                    let printed =
+                        printed.map(|text| format!("\nIt had printed:\n{text}")).unwrap_or_default();
+                    self.fail(
+                        work,
+                        Failure::new(TIMEOUT, format!("no result within {waited} ms{printed}")),
+                        0,
+                        None,
+                    );
                 }
                 Alarm::Retry(_) => {
                     self.record(Record::WorkDue { work });
@@ -134,7 +179,9 @@ impl Session {
     pub(super) fn write_seal(&mut self, work: u64, seal: Seal, depth: Option<u32>) -> Option<u64> {
         let minted = &self.state.work.item(work)?.minted;
         let (batch, executor) = (minted.batch, minted.executor.clone());
+        self.live.unplaced.remove(minted);
         self.live.freed.insert(batch);
+        self.live.unheard.remove(&work);
         let completion = match &seal {
             Seal::Ok(value) if executor == MODEL => Some(value.read::<ModelSeal>().unwrap_or_default()),
             _ => None,
@@ -145,20 +192,22 @@ impl Session {
         }
         let (window, siblings) = (self.setup.window(None), self.state.transcript.round_width);
         let result = minted.call_id.as_ref().map(|call| result_cell(call, &seal, window, siblings));
-        self.record(Record::WorkSealed { work, executor, seal, usage, depth });
-        let attaching = std::mem::take(&mut self.live.attaching);
-        if let Some((mut cell, whole)) = result {
-            let blobs = &mut Arc::make_mut(&mut self.tables).blobs;
-            blobs.extend(whole.map(|(digest, text)| (digest, text.into_bytes())));
-            for (media_type, bytes) in attaching {
-                let digest = crate::digest(&bytes);
-                if let Cell::ToolResult(result) = &mut cell {
-                    result.content.attachments.push(Attachment::new(media_type, &digest));
-                }
-                blobs.insert(digest, bytes);
+        let (mut cell, whole) = result.unzip();
+        let mut blobs = Vec::from_iter(whole.flatten().map(|(digest, text)| (digest, text.into_bytes())));
+        let mut attachments = Vec::new();
+        for (media_type, bytes) in std::mem::take(&mut self.live.attaching) {
+            let attachment = Attachment::new(media_type, crate::digest(&bytes));
+            // A program can reach only bytes whose digest it is told, in the result or in a cell.
+            let is_named = matches!(&seal, Seal::Ok(value) if value.as_str().contains(&attachment.digest));
+            blobs.extend((is_named || cell.is_some()).then(|| (attachment.digest.clone(), bytes)));
+            attachments.extend(is_named.then(|| attachment.clone()));
+            if let Some(Cell::ToolResult(result)) = &mut cell {
+                result.content.attachments.push(attachment);
             }
-            self.append(cell);
         }
+        Arc::make_mut(&mut self.tables).blobs.extend(blobs);
+        self.record(Record::WorkSealed { work, executor, seal, usage, depth, attachments });
+        cell.into_iter().for_each(|cell| self.append(cell));
         Some(batch)
     }
 
@@ -178,8 +227,20 @@ impl Session {
         }
     }
 
+    /// Whether it is safe to run again when nobody knows what came of an attempt.
+    pub(super) fn is_repeatable(&self, Minted { executor, input, .. }: &Minted) -> bool {
+        self.setup.rules(executor).is_some_and(|rules| rules.repeatable)
+            || (executor == HTTP && is_safe_request(input))
+    }
+
     /// Work that had started when the last host let go of the session.
     pub(super) fn recover_work(&mut self) {
+        // Whether it may run again is known only once its executor is loaded.
+        let is_unknown = |item: &Item| item.phase == Phase::Started && self.is_loading(&item.minted.executor);
+        self.live.unrecovered = self.state.work.has_dispatched() && self.state.work.items().any(is_unknown);
+        if self.live.unrecovered {
+            return;
+        }
         let ids: Vec<u64> = self.state.work.items().map(|item| item.minted.work).collect();
         for work in ids {
             let Some(item) = self.state.work.item(work) else { continue };
@@ -189,7 +250,7 @@ impl Session {
                 Phase::Ready => self.live.ready.push_back(work),
                 Phase::Held | Phase::Backoff => {}
                 Phase::Started if IN_KERNEL.contains(&executor) => {}
-                Phase::Started if self.setup.rules(executor).is_some_and(|rules| rules.repeatable) => {
+                Phase::Started if self.is_repeatable(&item.minted) => {
                     self.defer(work, Deferral::Crash, reason, None);
                 }
                 Phase::Started if item.failures < item.minted.retries => {
@@ -198,7 +259,6 @@ impl Session {
                 Phase::Started => self.seal(work, Seal::Abandoned, None),
             }
         }
-        self.reopen_children();
         self.live.topics.extend(self.state.work.topics().cloned());
     }
 }

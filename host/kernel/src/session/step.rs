@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::{Next, Session};
 use crate::condition::Condition;
 use crate::json::Json;
 use crate::program::{Call, Env, Event, Outcome, Proposal, Views};
 use crate::record::Holder;
-use crate::setup::{Program, REDUCER};
+use crate::setup::{Program, REDUCER, Setup};
 use crate::state::{Queued, State};
 
 /// Runs are pure, so a driver may give a step up and run it again.
@@ -20,6 +21,11 @@ pub struct Step {
     pub(super) seats: Vec<Seat>,
     /// Its call has no proposals yet.
     pub(super) reducer: Option<Seat>,
+    /// The mappers that the event is for too, but whose earlier events are held.
+    pub(super) waiting: Vec<String>,
+    /// Whether a fault holds the event for everyone, since it has one verdict.
+    pub(super) is_held_whole: bool,
+    pub(super) setup: Arc<Setup>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,13 +45,15 @@ pub struct Ran {
 }
 
 impl Step {
-    /// Calls `run` for each mapper and then the reducer, stopping at one that spends its fuel.
+    /// Calls `run` for each mapper and then the reducer, stopping at one that leaves the event where it is.
     pub fn run<E>(&self, mut run: impl FnMut(&Seat) -> Result<Ran, E>) -> Result<Vec<Ran>, E> {
         let mut runs = Vec::with_capacity(self.seats.len());
         for seat in &self.seats {
             runs.push(run(seat)?);
-            if runs.last().is_some_and(|ran| ran.outcome.is_none()) {
-                return Ok(runs);
+            match runs.last().and_then(|ran| ran.outcome.as_ref()) {
+                None => return Ok(runs),
+                Some(Outcome::Fault(_)) if self.is_held_whole => return Ok(runs),
+                Some(_) => {}
             }
         }
         if let Some(mut seat) = self.reducer.clone() {
@@ -86,30 +94,45 @@ impl Session {
         if self.awaits_reducer() {
             return Next::Rest;
         }
+        self.ensure_key();
         let setup = Arc::clone(&self.setup);
         let Some(head) = self.state.lane.front() else { return Next::Rest };
+        let takers = || setup.mappers.iter().filter(|mapper| self.is_for(head, mapper));
+        let has_one_verdict = head.program.is_some() || setup.reducer.is_some();
+        let names = head.program.iter().chain(takers().filter(|_| head.program.is_none()).map(|it| &it.name));
+        let waiting: Vec<String> = names.filter(|name| self.state.held.has(name)).cloned().collect();
+        if let Some(program) = waiting.first().filter(|_| has_one_verdict) {
+            self.hold_head(program);
+            return Next::Rest;
+        }
         if head.depth > setup.lane_depth {
             let reason = format!("a chain of events passed the `lane_depth` of {}", setup.lane_depth);
             self.pause(&reason);
             return Next::Rest;
         }
-        if let Some(gone) = head.program.clone().filter(|name| setup.program(name).is_none()) {
-            self.record(crate::record::Record::EventDisposed { event: head.id, again: Vec::new() });
-            self.abort(&gone, format!("the config no longer has the program `{gone}`"));
+        if let Some((program, why)) = cannot_run(head, &setup) {
+            self.fault_on_head(&program, why, &setup);
             return Next::Rest;
         }
+        if !head.stored.is_empty() && !self.load(&head.stored.clone()) {
+            return self.next_load().unwrap_or(Next::Rest);
+        }
+        let Some(head) = self.state.lane.front() else { return Next::Rest };
+        let event = head.filled(&std::mem::take(&mut self.live.loaded)).expect("its values are loaded");
         let seat = |program: &Arc<Program>, call| self.seat(program, call, head.id, head.at, head.fuel);
-        let mappers = setup.mappers.iter().filter(|mapper| self.is_for(head, mapper));
-        let seats = mappers.map(|mapper| seat(mapper, Call::Mapper(head.event.clone()))).collect();
-        let reducer = setup.reducer.as_ref();
-        let reducer = reducer
-            .map(|reducer| seat(reducer, Call::Reducer { event: head.event.clone(), proposals: Vec::new() }));
-        self.issue(head.id, seats, reducer)
+        let mappers = setup.mappers.iter().filter(|it| self.is_for(head, it) && !waiting.contains(&it.name));
+        let seats = mappers.map(|mapper| seat(mapper, Call::Mapper(event.clone()))).collect();
+        let is_held_whole = has_one_verdict && self.is_kept_on_fault(&event);
+        let reducer =
+            setup.reducer.as_ref().map(|it| seat(it, Call::Reducer { event, proposals: Vec::new() }));
+        let mut step = self.issue(head.id, seats);
+        (step.reducer, step.waiting, step.is_held_whole) = (reducer, waiting, is_held_whole);
+        Next::Run(step)
     }
 
     fn is_for(&self, queued: &Queued, mapper: &Program) -> bool {
         let given_up =
-            self.state.turn.as_ref().is_some_and(|turn| turn.aborted.is_some() && turn.lead == mapper.name);
+            self.state.turn.as_ref().is_some_and(|turn| turn.lead_gave_up && turn.lead == mapper.name);
         !given_up
             && match (&queued.program, &queued.event) {
                 (Some(name), _) => *name == mapper.name && name != REDUCER,
@@ -119,10 +142,11 @@ impl Session {
             }
     }
 
-    pub(super) fn issue(&mut self, event: u64, seats: Vec<Seat>, reducer: Option<Seat>) -> Next {
+    pub(super) fn issue(&mut self, event: u64, seats: Vec<Seat>) -> Box<Step> {
         self.live.tickets += 1;
         self.live.running = Some(self.live.tickets);
-        Next::Run(Box::new(Step { ticket: self.live.tickets, event, seats, reducer }))
+        let (ticket, waiting, setup) = (self.live.tickets, Vec::new(), Arc::clone(&self.setup));
+        Box::new(Step { ticket, event, seats, reducer: None, waiting, is_held_whole: false, setup })
     }
 
     pub(super) fn seat(
@@ -155,6 +179,22 @@ impl Session {
     }
 }
 
+/// The program that an event is for, and why it is sure to fault.
+fn cannot_run(queued: &Queued, setup: &Setup) -> Option<(String, String)> {
+    let name = queued.program.as_ref()?;
+    let bytes: u64 = queued.stored.iter().map(|value| value.bytes as u64).sum();
+    let why = match setup.program(name) {
+        None => format!("the config no longer has the program `{name}`"),
+        // Said before they are loaded, which would cost the host that much.
+        Some(program) if bytes >> 20 >= program.memory_mb && queued.label().is_some() => format!(
+            "the join has {bytes} bytes of results, which do not fit the `memory_mb` of {}",
+            program.memory_mb
+        ),
+        Some(_) => return None,
+    };
+    Some((name.clone(), why))
+}
+
 impl State {
     /// What a run on the event with this id and time is told.
     pub(crate) fn env(
@@ -166,7 +206,17 @@ impl State {
         (event, now_ms): (u64, u64),
     ) -> Env {
         let (seed, extra) = (seed(self.origin.salt, event, program), json!({ "program": program }).into());
-        Env { session: self.id.clone(), now_ms, seed, random_key: None, settings, views, call, extra }
+        // Run keys are not stored, so this is part of the journal's format. The time is in it so that a
+        // session which is restored from a backup does not hand out the same tokens again.
+        let random_key = self.origin.key.as_ref().map(|key| {
+            let numbers = [event.to_be_bytes(), now_ms.to_be_bytes()];
+            Sha256::new_with_prefix(key)
+                .chain_update(numbers.as_flattened())
+                .chain_update(program)
+                .finalize()
+                .into()
+        });
+        Env { session: self.id.clone(), now_ms, seed, random_key, settings, views, call, extra }
     }
 
     /// Tells what was made at the time `at` from what a deleted session of the same id made under
@@ -177,7 +227,14 @@ impl State {
 
     /// Names open work in any store that it is moved to, together with the session's id.
     pub fn work_name(&self, work: u64) -> String {
-        format!("{work}.{:x}", self.mark(self.work.item(work).map_or(0, |item| item.minted_at)))
+        let item = self.work.item(work);
+        let own = || format!("{work}.{:x}", self.mark(item.map_or(0, |item| item.minted_at)));
+        item.and_then(|item| item.minted.restores.clone()).unwrap_or_else(own)
+    }
+
+    /// A number from 0 to 1 that differs by session and by record.
+    pub(super) fn chance(&self) -> f64 {
+        (seed(self.origin.salt, self.seq, &self.id) >> 11) as f64 / (1_u64 << 53) as f64
     }
 }
 

@@ -40,6 +40,7 @@ impl Plan {
 
 impl Session {
     pub(super) fn strategy_step(&mut self) -> Next {
+        self.ensure_key();
         let (Some(job), Some(plan)) = (&self.state.fold, &self.live.fold) else { return Next::Rest };
         if self.committed < plan.started {
             return Next::Commit;
@@ -49,14 +50,15 @@ impl Session {
         }
         let (call, event) = plan.next_run(job, self.state.cutoff());
         let seat = self.seat(&self.setup.strategy, call, event, plan.started_at, None);
-        self.issue(job.id, vec![seat], None)
+        Next::Run(self.issue(job.id, vec![seat]))
     }
 
     pub(super) fn dispose_strategy(&mut self, strategy: &Program, outcome: Option<Outcome>) {
         let runs = self.state.fold.as_ref().map_or(0, |job| job.runs);
         let mut effects = match outcome {
             None => return self.fail_fold("out-of-fuel", "the strategy spent its fuel"),
-            Some(Outcome::Abort(why) | Outcome::Fault(why)) => return self.fail_fold("aborted", &why),
+            Some(Outcome::Abort(why)) => return self.fail_fold("aborted", &why),
+            Some(Outcome::Fault(why)) => return self.fail_fold("fault", &why),
             Some(Outcome::Control(_)) => {
                 return self.fail_fold("bad-outcome", "a strategy cannot raise a condition");
             }

@@ -1,11 +1,14 @@
 //! How each record changes the state and the tables.
 
-use super::{Asked, FoldJob, HOST_DIED, Id, Outgoing, Phase, Queued, SHUTTING_DOWN, State, Tables, Turn};
+use super::values::leave_in_journal;
+use super::{
+    Asked, FoldJob, HOST_DIED, Id, Outgoing, Pending, Phase, Queued, SHUTTING_DOWN, State, Tables, Turn,
+};
 use crate::condition::{Condition, Restart};
 use crate::context::StoredCell;
 use crate::json::Json;
 use crate::line::Line;
-use crate::program::{Control, Event, Joined, Message, Settlement, Signal};
+use crate::program::{Control, Event, Joined, Message, Seal, Settlement, Signal};
 use crate::record::{Admitted, Alarm, Deferral, FoldRequest, Holder, Record};
 use crate::report::{Abort, LastTurn, answer_in};
 use crate::setup::STRATEGY;
@@ -38,7 +41,9 @@ impl State {
     /// The messages that `record` would end, if it is one that gives an answer.
     pub(crate) fn answered_by<'a>(&'a self, record: &'a Record) -> &'a [String] {
         match record {
-            Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => std::slice::from_ref(id),
+            Record::MessageWithdrawn { id }
+            | Record::MessageRejected { id, .. }
+            | Record::MessageFailed { id, .. } => std::slice::from_ref(id),
             _ => &self.inbox.answering,
         }
     }
@@ -53,8 +58,9 @@ impl State {
             // What the original has sent, started or been trusted with stays its own.
             Record::SessionForked { salt, .. } => {
                 (self.origin.salt, self.outgoing, self.reached_out) = (salt, 0, false);
-                (self.outbox, self.approved) = Default::default();
+                (self.outbox, self.approved, self.origin.key, self.unretried) = Default::default();
             }
+            Record::SessionKeyed { key } => self.origin.key = Some(key),
             Record::ProgramAdopted { program, digest, settings } => match digest {
                 Some(digest) => {
                     tables.components.insert(digest.clone());
@@ -63,10 +69,23 @@ impl State {
                 None => drop(self.adopted.remove(&program)),
             },
 
-            Record::MessageAdmitted(message) if self.inbox.holds(&message.id) => return None,
-            Record::MessageAdmitted(message) => {
+            Record::MessageAdmitted(message) | Record::MessageRetried { message, .. }
+                if self.inbox.holds(&message.id) =>
+            {
+                return None;
+            }
+            Record::MessageAdmitted(mut message) => {
                 tables.attached.extend(message.attachments.iter().map(|each| each.digest.clone()));
-                self.inbox.admit(seq, at, message);
+                tables.ended.extend(message.fingerprint.map(|it| (Id::Content(message.id.clone()), it)));
+                let stored = leave_in_journal(&mut message.body, seq, tables);
+                self.inbox.admit(seq, Pending { at, message, stored });
+            }
+            Record::MessageRetried { message, stored } => {
+                self.inbox.admit(seq, Pending { at, message, stored })
+            }
+            Record::MessageFailed { id, .. } => {
+                self.inbox.answer_one(&id)?;
+                tables.ended.insert(Id::Message(id), seq);
             }
             Record::MessageDelivered { id, opens_turn, work } => self.deliver(id, opens_turn, work)?,
             Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => {
@@ -98,10 +117,17 @@ impl State {
             }
             Record::EventDisposed { event, again } => self.dispose_event(event, again)?,
             Record::EventsDropped { events } => self.drop_events(events),
-            Record::EventRetried(aborted) => self.retry_event(aborted),
-            Record::ProgramAborted { program, reason, ends_turn } => {
+            Record::EventHeld { event, program, copy } => self.hold_event(event, program, copy)?,
+            Record::EventsReleased { program } => self.release_events(&program)?,
+            Record::EventRetried(aborted) => {
+                self.count_retry()?;
+                self.retry_event(aborted);
+            }
+            Record::FailuresRetried { left, .. } => self.unretried = left,
+            Record::ProgramAborted { program, reason, ends_turn, fault, .. } => {
                 let turn = self.turn.as_mut()?;
                 if ends_turn {
+                    turn.lead_gave_up |= !fault;
                     turn.aborted.get_or_insert(reason);
                 } else {
                     turn.aborts.push(Abort { program, reason });
@@ -148,6 +174,7 @@ impl State {
             }
 
             Record::BatchOpened(terms) => self.work.open_batch(seq, terms),
+            Record::BatchRestored(restored) => self.work.restore_batch(seq, restored)?,
             Record::BatchJoined { batch } => self.join(batch)?,
             Record::BatchClosed { batch } => {
                 self.inbox.answering.extend(self.work.remove_batch(batch)?.answers)
@@ -171,8 +198,14 @@ impl State {
             Record::WorkDue { work } => {
                 self.work.update(work, |item| (item.phase, item.alarm) = (Phase::Ready, None))?;
             }
-            Record::WorkSealed { work, seal, usage, depth, .. } => {
-                let item = self.work.seal(work, seal, depth)?;
+            Record::WorkSealed { work, mut seal, usage, depth, attachments, .. } => {
+                let is_for_fold = self.work.terms_of(self.work.item(work)?).program == STRATEGY;
+                let stored = match &mut seal {
+                    Seal::Ok(value) if !is_for_fold => leave_in_journal(value, seq, tables),
+                    _ => None,
+                };
+                let item = self.work.seal(work, seal, stored, depth)?;
+                tables.attached.extend(attachments.into_iter().map(|each| each.digest));
                 self.transcript.result_follows = item.minted.call_id.is_some();
                 self.usage.add(usage.unwrap_or_default());
                 if let Some(usage) = usage.filter(|_| item.minted.transcript) {
@@ -183,7 +216,7 @@ impl State {
 
             Record::ApprovalRequested { work, executor, input, .. } => {
                 let meta = Json::of(&ApprovalMeta { executor, input });
-                self.ask(Asked { condition: None, meta, holder: Holder::Work(work) })?;
+                self.ask(Asked { condition: None, meta, holder: Holder::Work(work), at })?;
             }
             Record::ApprovalDecided { id, approved, remember, .. } => {
                 let Holder::Work(work) = self.release(&id)?.holder else { return None };
@@ -193,7 +226,7 @@ impl State {
                 }
             }
             Record::ConditionRaised { condition, meta, holder, .. } => {
-                self.ask(Asked { condition: Some(condition), meta, holder })?;
+                self.ask(Asked { condition: Some(condition), meta, holder, at })?;
             }
             Record::ConditionSettled { id, restart, payload, depth, .. } => {
                 self.settle(&id, restart, payload, depth)?
@@ -244,7 +277,7 @@ impl State {
     }
 
     fn deliver(&mut self, id: String, opens_turn: bool, work: Option<u64>) -> Option<()> {
-        let (seq, at, admitted) = self.inbox.deliver(&id)?;
+        let (seq, Pending { at, message: admitted, stored }) = self.inbox.deliver(&id)?;
         match work {
             Some(work) => match self.work.update(work, |_| ())? {
                 batch if batch.terms.background => batch.answers.push(id),
@@ -252,10 +285,10 @@ impl State {
             },
             None => {
                 self.inbox.answering.push(id);
-                let Admitted { id, sender, topic, body, attachments, delivery, depth } = admitted;
+                let Admitted { id, sender, topic, body, attachments, delivery, depth, .. } = admitted;
                 let message = Message { id, sender, topic, body, attachments, delivery, opens_turn };
                 let event = self.event(Event::Message(message), depth, None);
-                self.lane.push_back(Queued { id: seq, at, ..event });
+                self.lane.push_back(Queued { id: seq, at, stored: Vec::from_iter(stored), ..event });
             }
         }
         Some(())
@@ -272,8 +305,8 @@ impl State {
         } else {
             let depth = batch.cause.take().unwrap_or(batch.terms.depth);
             let (program, background) = (Some(batch.terms.program.clone()), batch.terms.background);
-            let answers = std::mem::take(&mut batch.answers);
-            let event = Queued { answers, ..self.event(Event::Joined(joined), depth, program) };
+            let (answers, stored) = (std::mem::take(&mut batch.answers), std::mem::take(&mut batch.stored));
+            let event = Queued { answers, stored, ..self.event(Event::Joined(joined), depth, program) };
             if background { &mut self.later } else { &mut self.lane }.push_back(event);
         }
         if over {
@@ -310,7 +343,7 @@ impl State {
     }
 
     fn settle(&mut self, id: &str, restart: Restart, payload: Json, depth: u32) -> Option<()> {
-        let Asked { condition, meta, holder } = self.release(id)?;
+        let Asked { condition, meta, holder, .. } = self.release(id)?;
         match (condition?, holder) {
             (Condition::NeedFuelPause, _) => {
                 let head = self.lane.front_mut()?;
@@ -327,7 +360,7 @@ impl State {
             }
             (_, Holder::Work(work)) => self.work.update(work, |_| ())?.cause = Some(depth),
             (_, Holder::Lane) => self.reached_out = false,
-            (_, Holder::Reducer { .. }) => {}
+            (_, Holder::Reducer { .. } | Holder::Fault { .. }) => {}
         }
         Some(())
     }

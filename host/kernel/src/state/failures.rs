@@ -8,6 +8,7 @@ use crate::condition::Condition;
 use crate::program::Ending;
 use crate::record::Record;
 use crate::report::{Failed, FailedKind, LastTurn};
+use crate::shapes::FaultMeta;
 
 /// How the reason starts for which a message is rejected when nothing takes its topic.
 pub(crate) const NO_MAPPER: &str = "no mapper takes the topic";
@@ -25,26 +26,41 @@ impl State {
     }
 
     pub fn failed(&self) -> Option<Failed> {
-        self.unretried.clone()
+        let Some((id, _)) = self.questions.faults().last() else { return self.unretried.clone() };
+        let asked = self.questions.get(id)?;
+        let reason = headline(&asked.meta.read::<FaultMeta>().ok()?.reason);
+        let count = self.questions.faults().count() as u64 + self.unretried.as_ref().map_or(0, |it| it.count);
+        Some(Failed { kind: FailedKind::NeedFix, reason, at: asked.at, count })
+    }
+
+    /// 0.1 wrote no `failures-retried`, so a turn that runs events again counts as one failure less.
+    pub(super) fn count_retry(&mut self) -> Option<()> {
+        if !std::mem::replace(&mut self.turn.as_mut()?.is_retry, true) {
+            self.unretried.take_if(|failed| {
+                failed.count = failed.count.saturating_sub(1);
+                failed.count == 0
+            });
+        }
+        Some(())
     }
 
     /// The failure that `record` would add. The state is the one before it.
     pub(crate) fn failure_in(&self, record: &Record, at: u64) -> Option<Failed> {
-        // A child's parent is told of its failure, and decides what follows.
-        if self.parents_message().is_some_and(|id| self.answered_by(record).contains(&id)) {
-            return None;
-        }
         let (kind, reason) = match record {
             Record::MessageRejected { reason, .. } if reason.starts_with(NO_MAPPER) => {
                 (FailedKind::Rejected, reason)
             }
-            Record::TurnEnded(terminal) => {
+            Record::TurnEnded(terminal) if terminal.status != Ending::Stopped => {
                 let own = terminal.reason.as_ref().filter(|_| terminal.status == Ending::Aborted);
                 (FailedKind::Aborted, own.or(terminal.aborts.last().map(|abort| &abort.reason))?)
             }
             _ => return None,
         };
-        let count = self.unretried.as_ref().map_or(0, |failed| failed.count) + 1;
+        // A child's parent is told of its failure, and decides what follows.
+        if self.parents_message().is_some_and(|id| self.answered_by(record).contains(&id)) {
+            return None;
+        }
+        let count = self.unretried.as_ref().map_or(0, |failed| failed.count).saturating_add(1);
         Some(Failed { kind, reason: headline(reason), at, count })
     }
 }

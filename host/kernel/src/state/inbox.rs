@@ -5,18 +5,26 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::program::Delivery;
-use crate::record::Admitted;
+use crate::record::{Admitted, StoredValue};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Inbox {
-    /// By the `seq` of admission, each with its time.
-    pending: BTreeMap<u64, (u64, Admitted)>,
+    /// By the `seq` of admission.
+    pending: BTreeMap<u64, Pending>,
     /// Delivered, and not yet answered.
     delivered: BTreeSet<String>,
     /// Those of them that the next terminal answers.
     pub answering: Vec<String>,
     #[serde(skip)]
     index: Index,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pending {
+    pub at: u64,
+    pub message: Admitted,
+    /// Its body, if that is large.
+    pub stored: Option<StoredValue>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -38,27 +46,28 @@ impl Index {
 
 impl Inbox {
     pub fn reindex(&mut self) {
-        for (&seq, (_, message)) in &self.pending {
+        for (&seq, Pending { message, .. }) in &self.pending {
             self.index.enter(seq, message);
         }
     }
 
-    pub fn admit(&mut self, seq: u64, at: u64, message: Admitted) {
-        self.index.enter(seq, &message);
-        self.pending.insert(seq, (at, message));
+    pub fn admit(&mut self, seq: u64, pending: Pending) {
+        self.index.enter(seq, &pending.message);
+        self.pending.insert(seq, pending);
     }
 
-    /// Takes a pending message out, with the `seq` and time of its admission.
-    pub fn remove(&mut self, id: &str) -> Option<(u64, u64, Admitted)> {
+    /// Takes a pending message out, with the `seq` of its admission.
+    pub fn remove(&mut self, id: &str) -> Option<(u64, Pending)> {
         let seq = self.index.by_id.remove(id)?;
-        let (at, message) = self.pending.remove(&seq)?;
+        let pending = self.pending.remove(&seq)?;
+        let message = &pending.message;
         self.index.by_topic.remove(&(message.topic.clone(), seq));
         self.index.steers.remove(&seq);
         self.index.interrupts -= usize::from(message.delivery == Delivery::InterruptImmediate);
-        Some((seq, at, message))
+        Some((seq, pending))
     }
 
-    pub fn deliver(&mut self, id: &str) -> Option<(u64, u64, Admitted)> {
+    pub fn deliver(&mut self, id: &str) -> Option<(u64, Pending)> {
         self.delivered.insert(id.to_owned());
         self.remove(id)
     }
@@ -70,6 +79,16 @@ impl Inbox {
             self.delivered.remove(id);
         }
         answered
+    }
+
+    /// Ends one of them ahead of the terminal.
+    pub fn answer_one(&mut self, id: &str) -> Option<()> {
+        self.answering.remove(self.answering.iter().rposition(|each| each == id)?);
+        self.delivered.remove(id).then_some(())
+    }
+
+    pub fn pending(&self, id: &str) -> Option<&Pending> {
+        self.pending.get(self.index.by_id.get(id)?)
     }
 
     pub fn len(&self) -> usize {
@@ -89,19 +108,15 @@ impl Inbox {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u64, &Admitted)> {
-        self.pending.iter().map(|(&seq, (_, message))| (seq, message))
+        self.pending.iter().map(|(&seq, pending)| (seq, &pending.message))
     }
 
     pub fn oldest_steer(&self) -> Option<&Admitted> {
-        self.get(*self.index.steers.first()?)
+        Some(&self.pending.get(self.index.steers.first()?)?.message)
     }
 
-    pub fn oldest_on(&self, topic: &str) -> Option<&Admitted> {
+    pub fn oldest_on(&self, topic: &str) -> Option<&Pending> {
         let (found, seq) = self.index.by_topic.range((topic.to_owned(), 0)..).next()?;
-        self.get(*seq).filter(|_| found == topic)
-    }
-
-    fn get(&self, seq: u64) -> Option<&Admitted> {
-        self.pending.get(&seq).map(|(_, message)| message)
+        self.pending.get(seq).filter(|_| found == topic)
     }
 }

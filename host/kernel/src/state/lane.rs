@@ -1,12 +1,13 @@
 //! Events that wait to run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::State;
+use crate::json::Json;
 use crate::program::Event;
-use crate::record::Aborted;
+use crate::record::{Aborted, StoredValue};
 use crate::setup::REDUCER;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,6 +16,8 @@ pub(crate) struct Queued {
     pub at: u64,
     pub depth: u32,
     pub event: Event,
+    /// The large values that `event` lacks.
+    pub stored: Vec<StoredValue>,
     /// The one program that it is for. Without it, every mapper that takes it runs.
     pub program: Option<String>,
     /// What a resume gave it in place of the config's fuel.
@@ -26,6 +29,11 @@ pub(crate) struct Queued {
 }
 
 impl Queued {
+    /// The event as a program gets it. There is none if `values` lacks one of its large values.
+    pub fn filled(&self, values: &BTreeMap<u64, Json>) -> Option<Event> {
+        super::values::fill(&self.event, &self.stored, values)
+    }
+
     pub fn label(&self) -> Option<&str> {
         match &self.event {
             Event::Joined(joined) => Some(&joined.after.label),
@@ -38,8 +46,8 @@ impl State {
     /// The event that the newest record makes.
     pub(super) fn event(&mut self, event: Event, depth: u32, program: Option<String>) -> Queued {
         let (id, at) = (self.seq, self.at);
-        let queued =
-            Queued { id, at, depth, event, program, fuel: None, faulted: false, answers: Vec::new() };
+        let (stored, answers) = Default::default();
+        let queued = Queued { id, at, depth, event, stored, program, fuel: None, faulted: false, answers };
         self.count_label(&queued, true);
         queued
     }
@@ -55,15 +63,21 @@ impl State {
         Some(())
     }
 
-    pub(super) fn retry_event(&mut self, Aborted { program, event, now_ms, .. }: Aborted) {
+    pub(super) fn retry_event(&mut self, Aborted { program, event, now_ms, stored, .. }: Aborted) {
         let queued = self.event(event, 0, program);
-        self.lane.push_back(Queued { at: now_ms, ..queued });
+        self.lane.push_back(Queued { at: now_ms, stored, ..queued });
     }
 
     pub(super) fn drop_events(&mut self, events: Vec<u64>) {
         let mut events = BTreeSet::from_iter(events);
-        let mut dropped: Vec<_> =
-            self.lane.iter().filter(|each| events.contains(&each.id)).cloned().collect();
+        let mut dropped: Vec<_> = self
+            .lane
+            .iter()
+            .chain(self.held.events())
+            .filter(|each| events.contains(&each.id))
+            .cloned()
+            .collect();
+        self.held.retain(|each| !events.contains(&each.id));
         self.lane.retain(|each| !events.contains(&each.id));
         for each in &dropped {
             events.remove(&each.id);
@@ -78,7 +92,7 @@ impl State {
         }
     }
 
-    fn count_label(&mut self, queued: &Queued, enter: bool) {
+    pub(super) fn count_label(&mut self, queued: &Queued, enter: bool) {
         if let Some(label) = queued.label() {
             self.join_labels.step(label, enter);
         }

@@ -6,6 +6,7 @@
 mod apply;
 mod counts;
 mod failures;
+mod held;
 mod inbox;
 mod item;
 mod lane;
@@ -13,6 +14,7 @@ mod questions;
 mod status;
 mod tables;
 mod transcript;
+mod values;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -22,7 +24,8 @@ use serde::{Deserialize, Serialize};
 pub use apply::Misfit;
 pub(crate) use counts::Counts;
 pub(crate) use failures::{NO_MAPPER, headline};
-pub(crate) use inbox::Inbox;
+pub(crate) use held::Held;
+pub(crate) use inbox::{Inbox, Pending};
 pub(crate) use item::{Activity, Item, Phase};
 pub(crate) use lane::Queued;
 pub(crate) use questions::{Asked, Questions};
@@ -37,6 +40,7 @@ use crate::program::Ending;
 use crate::record::{FoldRequest, Origin};
 use crate::report::{Abort, Answer, Failed, LastTurn, Usage};
 
+/// A checkpoint that lacks a field is passed over, so one that is added needs no default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct State {
     pub(crate) id: String,
@@ -47,15 +51,14 @@ pub struct State {
     pub(crate) turns: u64,
     pub(crate) turn: Option<Turn>,
     pub(crate) last_terminal: Option<Ending>,
-    /// A checkpoint of 0.1 lacks it, and so is passed over.
-    #[serde(deserialize_with = "Option::deserialize")]
     pub(crate) last_turn: Option<LastTurn>,
     pub(crate) unretried: Option<Failed>,
     /// The open turn's events, in the order that they will run.
     pub(crate) lane: VecDeque<Queued>,
     /// Background joins, each of which will open a turn.
     pub(crate) later: VecDeque<Queued>,
-    /// How many joins in those two have each label, so that a cancel seldom has to search them.
+    pub(crate) held: Held,
+    /// How many joins in those three have each label, so that a cancel seldom has to search them.
     pub(crate) join_labels: Counts,
     pub(crate) inbox: Inbox,
     pub(crate) work: WorkTable,
@@ -83,7 +86,11 @@ pub(crate) struct Turn {
     pub reply: Option<Json>,
     /// Set once the turn is bound to end `aborted`. Other mappers' work may still be open.
     pub aborted: Option<String>,
+    /// Whether that was by an Abort, after which the lead runs no more in this turn.
+    pub lead_gave_up: bool,
     pub aborts: Vec<Abort>,
+    /// Whether it runs events of an earlier turn again.
+    pub is_retry: bool,
 }
 
 /// What waits to be taken by another session.

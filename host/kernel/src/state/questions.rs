@@ -14,7 +14,7 @@ pub(crate) struct Questions {
     /// The few that can stop the lane. Every step looks at them.
     #[serde(skip)]
     gates: BTreeSet<u64>,
-    /// Those that a program raised.
+    /// Those that a program raised, or caused with a fault.
     #[serde(skip)]
     raised: BTreeSet<u64>,
     /// Those that the host can settle by itself, once a secret or a model is there.
@@ -22,12 +22,13 @@ pub(crate) struct Questions {
     watched: BTreeSet<u64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Asked {
     /// An approval has none.
     pub condition: Option<Condition>,
     pub meta: Json,
     pub holder: Holder,
+    pub at: u64,
 }
 
 impl Asked {
@@ -36,7 +37,7 @@ impl Asked {
     }
 
     pub fn is_gate(&self) -> bool {
-        matches!(self.holder, Holder::Lane | Holder::Reducer { .. })
+        matches!(self.holder, Holder::Lane | Holder::Reducer { .. } | Holder::Fault { .. })
             || self.condition == Some(Condition::NeedInterruptSettle)
     }
 
@@ -58,7 +59,8 @@ impl Questions {
 
     pub fn insert(&mut self, id: u64, asked: Asked) {
         self.gates.extend(asked.is_gate().then_some(id));
-        self.raised.extend(matches!(asked.holder, Holder::Program { .. }).then_some(id));
+        self.raised
+            .extend(matches!(asked.holder, Holder::Program { .. } | Holder::Fault { .. }).then_some(id));
         let watched = matches!(asked.condition, Some(Condition::NeedCredential | Condition::NeedAttach));
         self.watched.extend(watched.then_some(id));
         self.open.insert(id, asked);
@@ -97,7 +99,20 @@ impl Questions {
         self.gates().find(|(_, asked)| asked.condition == Some(condition)).map(|(id, _)| id)
     }
 
-    /// Whether no event may run.
+    /// Each `need-fix`, with its program.
+    pub fn faults(&self) -> impl Iterator<Item = (u64, &String)> {
+        self.gates().filter_map(|(id, asked)| match &asked.holder {
+            Holder::Fault { program, .. } => Some((id, program)),
+            _ => None,
+        })
+    }
+
+    /// Whether every event waits for a fix. Work goes on.
+    pub fn hold_events(&self) -> bool {
+        self.gates().any(|(_, asked)| matches!(asked.holder, Holder::Fault { stops_lane: true, .. }))
+    }
+
+    /// Whether no event may run, and no work may start.
     pub fn hold_lane(&self) -> bool {
         self.gates().any(|(_, asked)| match asked.holder {
             Holder::Lane | Holder::Reducer { blocks: true, .. } => true,

@@ -21,7 +21,8 @@ impl State {
         let has_next = if between_turns {
             self.inbox.len() > 0 || !self.later.is_empty() || self.fold.is_some()
         } else {
-            !self.lane.is_empty() && !folding && !self.waits_for_fold()
+            let has_event = !self.lane.is_empty() || self.fixed_program().is_some();
+            has_event && !folding && !self.waits_for_fold() && !self.questions.hold_events()
         };
         // Work that only the background can make room for is in whatever state that is.
         let behind = self.work.any(Activity::Parked, false)
@@ -29,7 +30,11 @@ impl State {
             && !self.work.any(Activity::Busy, true);
         let any =
             |activity| self.work.any(activity, between_turns) || (behind && self.work.any(activity, true));
-        if has_next || self.questions.hold_lane() || self.work.any(Activity::Busy, false) {
+        if has_next || self.questions.hold_lane() {
+            SessionState::Running
+        } else if self.needs_fix() {
+            SessionState::Blocked
+        } else if self.work.any(Activity::Busy, false) {
             SessionState::Running
         } else if any(Activity::Paused) {
             SessionState::Paused

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::{Activity, Counts, Item, Phase};
+use crate::json::Json;
 use crate::program::{Seal, Sealed};
-use crate::record::{BatchTerms, Minted};
+use crate::record::{BatchTerms, Minted, RestoredBatch, StoredValue};
 use crate::setup::executor::{IN_KERNEL, SESSION};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,15 +26,38 @@ pub(crate) struct OpenBatch {
     pub started: u32,
     /// Since the last join.
     pub seals: Vec<Sealed>,
+    /// The large results that `seals` lacks.
+    pub stored: Vec<StoredValue>,
+    /// In a restored batch, the index that each item had at first.
+    indexes: Vec<u32>,
     /// The next join's depth, where a cause from outside has set it.
     pub cause: Option<u32>,
     /// Messages that its `inbox` work took in the background.
     pub answers: Vec<String>,
 }
 
+impl OpenBatch {
+    /// The index that the program knows `work` by. `id` is the batch's own.
+    pub fn index_of(&self, id: u64, work: u64) -> u32 {
+        let position = work - id - 1;
+        self.indexes.get(position as usize).copied().unwrap_or(position as u32)
+    }
+
+    /// Its seals in order of index. There are none if `values` lacks one of their large results.
+    pub fn filled_seals(&self, values: &BTreeMap<u64, Json>) -> Option<Vec<Sealed>> {
+        let mut seals = self.seals.clone();
+        seals.sort_by_key(|sealed| sealed.index);
+        super::values::fill_seals(&mut seals, &self.stored, values).map(|()| seals)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 struct Index {
     alarms: BTreeSet<(u64, u64)>,
+    /// Those of them that end a back-off.
+    backoffs: BTreeSet<(u64, u64)>,
+    /// Attempts that an executor outside the kernel has.
+    dispatched: usize,
     /// Started `inbox` work, by topic.
     listeners: BTreeSet<(String, u64)>,
     children: BTreeSet<u64>,
@@ -81,6 +105,11 @@ impl Index {
         let Minted { work, executor, call_id, transcript, .. } = &item.minted;
         let started = item.phase == Phase::Started;
         set(&mut self.alarms, item.alarm.map(|alarm| (alarm.at(), *work)), enter);
+        let backoff = item.alarm.filter(|_| item.phase == Phase::Backoff);
+        set(&mut self.backoffs, backoff.map(|alarm| (alarm.at(), *work)), enter);
+        if started && !IN_KERNEL.contains(&executor.as_str()) {
+            count(&mut self.dispatched, enter);
+        }
         set(&mut self.listeners, item.topic().map(|topic| (topic, *work)), enter);
         set(&mut self.children, (started && executor == SESSION).then_some(*work), enter);
         set(&mut self.transcript_calls, transcript.then_some(*work), enter);
@@ -117,11 +146,19 @@ impl WorkTable {
 
     pub fn open_batch(&mut self, id: u64, terms: BatchTerms) {
         self.index.track_batch(id, &terms, true);
-        let (seals, answers) = (Vec::new(), Vec::new());
-        self.batches.insert(
-            id,
-            OpenBatch { open: terms.size, terms, ok: 0, started: 0, seals, cause: None, answers },
-        );
+        let ((seals, stored, indexes, answers), open) = (Default::default(), terms.size);
+        let batch =
+            OpenBatch { open, terms, ok: 0, started: 0, seals, stored, indexes, cause: None, answers };
+        self.batches.insert(id, batch);
+    }
+
+    pub fn restore_batch(&mut self, id: u64, restored: RestoredBatch) -> Option<()> {
+        let RestoredBatch { terms, indexes, ok, seals, stored } = restored;
+        ok.checked_add(terms.size)?;
+        self.open_batch(id, terms);
+        let batch = self.batches.get_mut(&id)?;
+        (batch.indexes, batch.ok, batch.seals, batch.stored) = (indexes, ok, seals, stored);
+        Some(())
     }
 
     pub fn remove_batch(&mut self, id: u64) -> Option<OpenBatch> {
@@ -165,7 +202,13 @@ impl WorkTable {
         Some(batch)
     }
 
-    pub fn seal(&mut self, work: u64, seal: Seal, cause: Option<u32>) -> Option<Item> {
+    pub fn seal(
+        &mut self,
+        work: u64,
+        seal: Seal,
+        stored: Option<StoredValue>,
+        cause: Option<u32>,
+    ) -> Option<Item> {
         let item = self.items.remove(&work)?;
         let batch = self.batches.get_mut(&item.minted.batch)?;
         self.index.track(&item, &batch.terms, false);
@@ -174,7 +217,9 @@ impl WorkTable {
         batch.ok += u32::from(matches!(seal, Seal::Ok(_)));
         batch.cause = cause.or(batch.cause);
         if batch.terms.after.is_some() {
-            batch.seals.push(Sealed { index: u32::try_from(work - item.minted.batch - 1).ok()?, seal });
+            let index = batch.index_of(item.minted.batch, work);
+            batch.seals.push(Sealed { index, seal });
+            batch.stored.extend(stored.map(|stored| StoredValue { index, ..stored }));
         }
         Some(item)
     }
@@ -222,6 +267,21 @@ impl WorkTable {
     /// The time, then the work.
     pub fn next_alarm(&self) -> Option<(u64, u64)> {
         self.index.alarms.first().copied()
+    }
+
+    /// The work whose alarm is due by `now`.
+    pub fn alarms_due(&self, now: u64) -> impl Iterator<Item = &Item> {
+        self.index.alarms.range(..=(now, u64::MAX)).map(|(_, work)| &self.items[work])
+    }
+
+    pub fn has_dispatched(&self) -> bool {
+        self.index.dispatched > 0
+    }
+
+    /// Whether work is under way, or will be again by the time `soon`.
+    pub fn is_busy_by(&self, soon: u64) -> bool {
+        let busy: usize = self.index.activity.iter().map(|counts| counts[Activity::Busy as usize]).sum();
+        busy > self.index.backoffs.len() || self.index.backoffs.first().is_some_and(|(at, _)| *at <= soon)
     }
 
     pub fn oldest_listener(&self, topic: &str) -> Option<u64> {

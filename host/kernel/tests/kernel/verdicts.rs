@@ -219,10 +219,12 @@ fn v6_a_join_goes_to_the_new_code() {
 }
 
 #[test]
-fn v6_a_join_for_a_program_that_is_gone_aborts_it() {
+fn v6_a_join_for_a_program_that_is_gone_waits_for_it() {
     let mut host = Host::new(&["a", "b"]);
     host.tell([spawn([shell()])]).configure(|setup| drop(setup.mappers.remove(0))).finish(0);
-    host.aborted("no longer has the program `a`");
+    is!(host.status().failed.unwrap().reason, "the config no longer has the program `a`");
+    host.configure(|setup| setup.mappers.push(program("a")));
+    is!((host.ran().last(), host.terminals()), ["a:next", ["done"]]);
 }
 
 #[test]

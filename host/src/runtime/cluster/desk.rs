@@ -38,8 +38,10 @@ impl Letter {
             Self::Ask { call: Call::Control(request), .. } => {
                 !matches!(request.command, Stop { .. } | Withdraw { .. })
             }
-            Self::Ask { call, .. } => matches!(call, Call::Message { .. } | Call::Posts { .. }),
-            _ => matches!(self, Self::Open { .. } | Self::Report { .. }),
+            Self::Ask { call, .. } => {
+                matches!(call, Call::Message { .. } | Call::Posts { .. } | Call::Report(_))
+            }
+            _ => matches!(self, Self::Open { .. }),
         }
     }
 }
@@ -63,9 +65,6 @@ impl Runtime {
             Letter::Reply { number, told } => self.take_reply(number, told),
             Letter::Cancel(number) => drop(self.desk.0.lock().remove(&(from, number))),
             Letter::Open { child, origin, message } => self.post(&child, Mail::Open { origin, message }),
-            Letter::Report { parent, child, work, report, result } => {
-                self.post(&parent, Mail::Report { child: child.into(), work, report, result });
-            }
             Letter::Follow(sessions) => {
                 for session in sessions {
                     self.relay.add_follower(from, session.clone());
@@ -101,12 +100,15 @@ impl Runtime {
                 let posts = |taken| Mail::Posts { sender: sender.into(), cwd, items, taken };
                 self.asked(&session, posts).map_ok(Told::Taken).boxed()
             }
+            Call::Report(report) => self
+                .asked(&session, |stored| Mail::Report { report, stored })
+                .map_ok(|()| Told::Whether(true))
+                .boxed(),
             Call::EndProcesses => {
                 let runtime = Arc::clone(self);
                 async move { runtime.end_session_here(&session).map(|()| Ok(Told::Whether(true))).await }
                     .boxed()
             }
-            Call::IsExporting => std::future::ready(Ok(Told::Whether(self.history.is_exporting()))).boxed(),
         }
     }
 }

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flatrun_kernel::record::Origin;
-use flatrun_kernel::report::{Answer, ChildReport, ControlOutcome};
+use flatrun_kernel::report::{Answer, ControlOutcome};
 use flatrun_kernel::session::{Incoming, Request};
 use flatrun_kernel::state::{Id, Outgoing};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::runtime::Live;
+use crate::runtime::mail::Report;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Letter {
@@ -26,18 +27,11 @@ pub(super) enum Letter {
     },
     Cancel(u64),
 
-    // These two are lost with a host. Then each parent opens its children again, and they report afresh.
+    /// It is lost with a host. Then each parent opens again the children that have not reported.
     Open {
         child: String,
         origin: Origin,
         message: Incoming,
-    },
-    Report {
-        parent: String,
-        child: String,
-        work: u64,
-        report: ChildReport,
-        result: Option<Answer>,
     },
 
     /// The sender wants the news of these sessions.
@@ -58,10 +52,10 @@ pub(super) enum Call {
     Await(Id),
     AwaitFold(String),
     Posts { sender: String, cwd: String, items: Vec<Outgoing> },
+    Report(Report),
 
     // For every host.
     EndProcesses,
-    IsExporting,
 }
 
 #[derive(Serialize, Deserialize)]

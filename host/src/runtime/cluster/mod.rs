@@ -49,6 +49,7 @@ impl Runtime {
                 runtime.drop_sessions(&why).await;
                 sleep_until(began + SHORTEST_TERM).await;
                 runtime.rejoin().await;
+                runtime.held.wake_all();
             }
         });
     }
@@ -71,13 +72,6 @@ impl Runtime {
             true => self.redeploy(Deployer::refresh),
             false => Ok(()),
         }
-    }
-
-    /// It blocks.
-    pub fn is_exporting_elsewhere(&self) -> Result<bool> {
-        let Some(cluster) = self.store.cluster() else { return Ok(false) };
-        let asked = self.relay.ask_each(&cluster.census()?.peers, "", &Call::IsExporting);
-        self.tokio.block_on(cluster.lapse().run_until_cancelled(asked)).ok_or_else(|| self.why_over())
     }
 
     async fn with_cluster<T: Send + 'static>(
@@ -137,6 +131,7 @@ impl Runtime {
             let now = self.with_cluster(|runtime, cluster| runtime.take_census(cluster)).await?;
             if departures.replace(now) != Some(now) {
                 self.alarms.look_again();
+                self.held.note_departure();
                 let may_have_children =
                     self.slots.find(|actor| actor.is_none_or(|it| it.session.has_children()));
                 may_have_children.iter().for_each(|slot| slot.post(&self.queue, Mail::Departure));

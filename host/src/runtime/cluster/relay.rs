@@ -43,7 +43,7 @@ enum Caller {
         mail: Mail,
         seq: u64,
     },
-    Host(oneshot::Sender<bool>),
+    Host(oneshot::Sender<()>),
 }
 
 impl Relay {
@@ -67,20 +67,20 @@ impl Relay {
         self.write(host, &Letter::Ask { number, session, call });
     }
 
-    /// Resolves once each has replied or gone, and says whether any said yes.
+    /// Resolves once each has replied or gone.
     pub(super) fn ask_each(
         &self,
         hosts: &[HostId],
         session: &str,
         call: &Call,
-    ) -> impl Future<Output = bool> + use<> {
+    ) -> impl Future<Output = ()> + use<> {
         let replies = hosts.iter().map(|&host| {
             let (reply, answer) = oneshot::channel();
             self.ask(host, session, call.clone(), Caller::Host(reply));
             answer
         });
         let replies = futures_util::future::join_all(replies);
-        async { replies.await.contains(&Ok(true)) }
+        async { drop(replies.await) }
     }
 
     /// Passes mail on to the host that has its session.
@@ -99,10 +99,7 @@ impl Relay {
             Mail::Open { origin, message } => {
                 return self.write(host, &Letter::Open { child: session.to_owned(), origin, message });
             }
-            Mail::Report { child, work, report, result } => {
-                let (parent, child) = (session.to_owned(), child.to_string());
-                return self.write(host, &Letter::Report { parent, child, work, report, result });
-            }
+            Mail::Report { ref report, .. } => Call::Report(report.clone()),
             // Nothing of it is under way here.
             Mail::AwaitQuiet(reply) => return drop(reply.send(Ok(()))),
             Mail::Then(next) => return next(),
@@ -152,7 +149,7 @@ impl Runtime {
         let mail = match caller {
             Caller::Mail { mail, .. } => mail,
             Caller::Host(reply) => {
-                let _caller_may_be_gone = reply.send(matches!(told, Told::Whether(true)));
+                let _caller_may_be_gone = reply.send(());
                 return;
             }
         };
@@ -170,6 +167,7 @@ impl Runtime {
             (Mail::Await { reply, .. }, Told::Answer(answer)) => drop(reply.send(Ok(answer))),
             (Mail::AwaitFold { reply, .. }, Told::Folded(seq)) => drop(reply.send(Ok(seq))),
             (Mail::Posts { taken, .. }, Told::Taken(count)) => drop(taken.send(Ok(count))),
+            (Mail::Report { stored, .. }, Told::Whether(_)) => drop(stored.send(Ok(()))),
             (mail, _) => mail.refuse(&Error::damaged("another host's reply does not fit")),
         }
     }

@@ -6,6 +6,7 @@ impl Host {
     pub fn admit(&mut self, message: Incoming) -> Result<Admission, Refusal> {
         let Node { session, store } = self.node(S);
         let stored = store.ended(Id::Message(message.id.clone()));
+        session.check_repeat(&message, store.ended(Id::Content(message.id.clone())))?;
         let admission = session.handle_message(message, Origin::default, stored);
         self.run();
         admission
@@ -61,6 +62,11 @@ impl Host {
         assert_eq!((self.seq(), self.actions.len()), (before.0 + 1, before.1));
         is!(self.last("control-outcome")["status"], "rejected");
         self
+    }
+
+    /// Gives the outcome's name.
+    pub fn retry(&mut self, turn: Option<u64>) -> String {
+        self.control(self.nodes[S].store.find(AbortFinder::new(turn)))
     }
 
     pub fn wait(&mut self, ms: u64) -> &mut Self {

@@ -50,6 +50,8 @@ pub struct Host {
     pub contexts: Vec<Vec<Cell>>,
     /// While set, what is told to end is not yet gone.
     pub lingers: bool,
+    /// How many more places it gives. None comes back.
+    pub places: u32,
     /// What waits at the next boundary.
     pub priority: Vec<Priority>,
     /// The host dies at the commit with this number: after writing it, or before.
@@ -69,6 +71,7 @@ impl Host {
             actions: Vec::new(),
             contexts: Vec::new(),
             lingers: false,
+            places: u32::MAX,
             priority: Vec::new(),
             dies_at: None,
             sent: 0,
@@ -110,7 +113,7 @@ impl Host {
     }
 
     pub fn node(&mut self, id: &str) -> &mut Node {
-        let fresh = || Session::resume(State::new(id), Arc::clone(&self.setup), self.now);
+        let fresh = || Session::resume(State::new(id), Arc::clone(&self.setup), self.now, [1; 32]);
         let node =
             self.nodes.entry(id.into()).or_insert_with(|| Node { session: fresh(), store: Store::default() });
         node.session.set_time(self.now);
@@ -131,7 +134,7 @@ impl Host {
     fn reload(&mut self) {
         for (id, node) in &mut self.nodes {
             let state = node.store.refold(State::new(id), &mut Tables::default());
-            node.session = Session::resume(state, Arc::clone(&self.setup), self.now);
+            node.session = Session::resume(state, Arc::clone(&self.setup), self.now, [2; 32]);
         }
     }
 
@@ -146,9 +149,24 @@ impl Host {
         panic!("the sessions never rest");
     }
 
+    /// Says whether it gave any.
+    fn give_places(&mut self, id: &str) -> bool {
+        let session = &mut self.nodes.get_mut(id).unwrap().session;
+        let mut gave = false;
+        for (executor, wanted) in session.wanted_places() {
+            let count = wanted.min(self.places);
+            session.handle_places(&executor, count);
+            (self.places, gave) = (self.places - count, gave || count > 0);
+        }
+        gave
+    }
+
     /// One advance and one commit. Says whether anything happened.
     fn drive(&mut self, id: &str) -> bool {
-        let next = self.node(id).session.advance();
+        let mut next = self.node(id).session.advance();
+        while matches!(next, Next::Rest) && self.give_places(id) {
+            next = self.node(id).session.advance();
+        }
         let Node { session, store } = self.nodes.get_mut(id).unwrap();
         match &next {
             Next::Run(step) => {
@@ -164,6 +182,7 @@ impl Host {
                 let live = store.live(session.state(), session.staged());
                 session.handle_boundary(&std::mem::take(&mut self.priority), live);
             }
+            Next::Load(records) => store.load(session, records),
             Next::Commit | Next::Rest => {}
         }
         let commit = session.take_commit();
@@ -214,6 +233,7 @@ impl Host {
             }
             Action::Report { parent, work, report, result } => {
                 self.node(&parent).session.handle_report(id, work, report, result);
+                self.node(id).session.handle_reported(true);
             }
             _ => return false,
         }

@@ -3,7 +3,7 @@
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::context::{StoredCell, project};
 use flatrun_kernel::line::{self, Line};
-use flatrun_kernel::session::Commit;
+use flatrun_kernel::session::{AbortFinder, Command, Commit, Session};
 use flatrun_kernel::state::{Id, State, Tables};
 
 #[derive(Default)]
@@ -28,6 +28,18 @@ impl Store {
             state.apply(line.clone(), tables).unwrap();
         }
         state
+    }
+
+    pub fn load(&self, session: &mut Session, records: &[u64]) {
+        for &seq in records {
+            session.handle_loaded(seq, self.lines[seq as usize - 1].record.clone()).unwrap();
+        }
+    }
+
+    /// What a retry would bring back.
+    pub fn find(&self, mut finder: AbortFinder) -> Command {
+        self.lines.iter().for_each(|line| finder.read(line.clone()).unwrap());
+        Command::Retry(finder.finish())
     }
 
     pub fn ended(&self, id: Id) -> Option<u64> {

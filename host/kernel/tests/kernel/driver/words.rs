@@ -20,8 +20,11 @@ pub fn program(name: &str) -> Arc<Program> {
 }
 
 pub fn setup(mappers: &[&str]) -> Setup {
-    let rules = |name: &str| ExecutorRules { repeatable: name != "shell", ..ExecutorRules::default() };
-    let executors = ["echo", "timer", "inbox", "ask", "session", "model", "shell", "read"];
+    let rules = |name: &str| ExecutorRules {
+        repeatable: !["shell", "http"].contains(&name),
+        ..ExecutorRules::default()
+    };
+    let executors = ["echo", "timer", "inbox", "ask", "session", "model", "shell", "read", "http"];
     Setup {
         mappers: mappers.iter().map(|name| program(name)).collect(),
         reducer: None,
@@ -51,6 +54,10 @@ pub fn done(effects: impl IntoIterator<Item = Effect>) -> Outcome {
 
 pub fn abort(reason: &str) -> Outcome {
     Outcome::Abort(reason.into())
+}
+
+pub fn fault(reason: &str) -> Outcome {
+    Outcome::Fault(reason.into())
 }
 
 pub fn raise(condition: Condition, meta: Value) -> Outcome {

@@ -9,7 +9,7 @@ const DAY: i64 = 86_400_000;
 
 impl World {
     pub fn suffer(&mut self) {
-        let troubles = bag(&mut self.rng, &[10, 2, 1, 8, 2, 2, 3, 2, 1]);
+        let troubles = bag(&mut self.rng, &[10, 2, 1, 8, 2, 3, 3, 2, 1, 3]);
         let roots = &ROOTS[..self.rng.usize(1..=3)];
         // Most faults show within a few turns, and some only in a session with a past.
         let steps = match self.rng.u32(..400) {
@@ -23,6 +23,7 @@ impl World {
                 0..=9 => self.drive_one(),
                 10 | 11 => self.receive(),
                 12..=14 => self.end_attempt(),
+                15 if self.hand_out_place() => {}
                 15 => self.drain_one(),
                 _ => {
                     let root = pick(&mut self.rng, roots);
@@ -87,7 +88,7 @@ impl World {
                 session.awaited().into_iter().for_each(|(question, ..)| session.handle_ready(question));
             }
             (8, _) if number < 20 => self.shut_down(),
-            (8, Some(id)) => self.retry(&id),
+            (8 | 9, Some(id)) => self.retry(&id),
             _ => {
                 let topic = pick(&mut self.rng, &TOPICS);
                 self.send(root, name, topic);
@@ -98,7 +99,7 @@ impl World {
     pub fn send(&mut self, session: &str, id: String, topic: &str) {
         let delivery =
             pick(&mut self.rng, &[None, Some("queue"), Some("steer"), Some("interrupt_immediate")]);
-        let body = json!("word ".repeat(self.rng.usize(..30)));
+        let body = json!("word ".repeat(if self.rng.u8(..16) == 0 { 1000 } else { self.rng.usize(..30) }));
         let attachments =
             vec![("text/plain".into(), vec![self.rng.u8(..)]); usize::from(self.rng.u8(..10) == 0)];
         let message =
@@ -158,8 +159,12 @@ impl World {
                 let usage = json!({ "input_tokens": self.rng.u32(..300), "output_tokens": 1 });
                 Attempt::Ok(self.whims.bend(json!({ "text": "said", "calls": calls, "usage": usage })).into())
             }
+            7..=12 if executor == "http" => {
+                Attempt::Ok(json!({ "status": 503, "headers": { "retry-after": "2" } }).into())
+            }
+            7..=9 if executor == "shell" => Attempt::Ok(json!({ "exit": 1 }).into()),
             6 => Attempt::Attached(Json::null(), vec![("image/png".into(), vec![self.rng.u8(..)])]),
-            _ => Attempt::Ok("x".repeat(pick(&mut self.rng, &[1, 100, 100, 700])).as_str().into()),
+            _ => Attempt::Ok("x".repeat(pick(&mut self.rng, &[1, 100, 100, 700, 5000])).as_str().into()),
         };
         let is_late = self.members[&id].audit.is_over(work, attempt);
         let (session, _) = self.wake(&id);

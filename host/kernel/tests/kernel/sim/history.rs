@@ -11,12 +11,9 @@ impl World {
     pub fn retry(&mut self, id: &str) {
         let member = &self.members[id];
         let turn = self.rng.bool().then(|| self.rng.u64(..=member.folded.turns() + 1));
-        let (mut finder, mut state) = (AbortFinder::new(turn), State::new(id));
-        for line in &member.store.lines {
-            finder.read(&state, &line.record);
-            state.apply(line.clone(), &mut Tables::default()).unwrap();
-        }
-        self.control(id, Command::Retry(finder.finish()));
+        let finder = if self.rng.bool() { AbortFinder::new(turn) } else { AbortFinder::oldest(0, u64::MAX) };
+        self.tally.count("retry");
+        self.control(id, member.store.find(finder));
     }
 }
 
@@ -72,7 +69,7 @@ fn a_fork_between_any_turns_has_nothing_open_and_starts_nothing() {
                 let cells = tables.cells.iter().chain(&commit.tables.cells).map(|each| each.cell.clone());
                 assert_eq!((unpaired(&cells.collect::<Vec<_>>()), commit.tables.kv.len()), (None, 0));
 
-                let mut driven = Session::resume(fork, Arc::clone(&world.setup), u64::MAX / 2);
+                let mut driven = Session::resume(fork, Arc::clone(&world.setup), u64::MAX / 2, [0; 32]);
                 assert!(matches!(driven.advance(), Next::Rest));
                 let commit = driven.take_commit();
                 assert!(commit.journal.is_empty() && commit.actions.is_empty(), "{commit:?}");

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use flatrun_kernel::context::unpaired;
+use flatrun_kernel::places::Places;
 
 use super::audit::Audit;
 use super::outcomes::Whims;
@@ -20,6 +21,10 @@ pub struct World {
     pub draining: Vec<(String, Scope)>,
     /// By sender and target, the bodies that are posted and not yet admitted.
     pub posts: BTreeMap<(String, String), VecDeque<Json>>,
+    /// By executor.
+    pub places: BTreeMap<String, Places<String>>,
+    /// The audits of children that are yet to be opened.
+    unborn: BTreeMap<String, Audit>,
     pub whims: Whims,
     /// In a thousand commits.
     pub crashes: u32,
@@ -35,13 +40,17 @@ pub struct Member {
     pub step: Option<Box<Step>>,
     /// Whether it has been given something since it last rested.
     pub stirred: bool,
-    /// The latest time that it has been told.
-    time: u64,
     /// What it owes others once its next commit is durable.
     pub replies: Vec<(String, Packet)>,
     pub unacknowledged: Vec<String>,
     /// The outcomes of controls that it will acknowledge with them, each with its `seq`.
     outcomes: Vec<(u64, ControlOutcome)>,
+    /// Each config that it has been given, with its newest record then.
+    setups: Vec<(u64, Arc<Setup>)>,
+    /// The executor of each place that it has been given since its last commit.
+    pub unused_places: Vec<String>,
+    /// Each with the work and attempt that holds it.
+    pub used_places: Vec<(u64, u32, String)>,
     pub store: Store,
     pub checkpoint: Vec<u8>,
     pub due: Option<u64>,
@@ -61,6 +70,8 @@ impl World {
             attempts: Vec::new(),
             draining: Vec::new(),
             posts: BTreeMap::new(),
+            places: BTreeMap::new(),
+            unborn: BTreeMap::new(),
             whims: Whims::new(rng.fork()),
             crashes: rng.choice([0, 5, 20, 80]).unwrap(),
             closing: false,
@@ -78,27 +89,32 @@ impl World {
             session: None,
             step: None,
             stirred: false,
-            time: 0,
             replies: Vec::new(),
             unacknowledged: Vec::new(),
             outcomes: Vec::new(),
+            setups: Vec::new(),
+            unused_places: Vec::new(),
+            used_places: Vec::new(),
             store: Store::default(),
             checkpoint: State::new(id).checkpoint(),
             due: None,
             folded: State::new(id),
-            audit: Audit::default(),
+            audit: self.unborn.remove(id).unwrap_or_default(),
         });
+        if member.session.is_none() || !member.has_setup(&self.setup) {
+            let seq = member.session.as_ref().map_or(&member.folded, Session::state).seq();
+            member.setups.retain(|(from, _)| *from < seq);
+            member.setups.push((seq, Arc::clone(&self.setup)));
+        }
         let session = member.session.get_or_insert_with(|| {
             let state = State::from_checkpoint(&member.checkpoint).unwrap();
-            member.time = 0;
             self.tally.count("load");
-            Session::resume(
-                member.store.refold(state, &mut Tables::default()),
-                Arc::clone(&self.setup),
-                self.now,
-            )
+            let (state, entropy) =
+                (member.store.refold(state, &mut Tables::default()), [(); 32].map(|()| self.rng.u8(..)));
+            let take_up = if member.due == Some(0) { Session::resume } else { Session::wake };
+            take_up(state, Arc::clone(&self.setup), self.now, entropy)
         });
-        (member.stirred, member.time) = (true, member.time.max(self.now));
+        member.stirred = true;
         session.set_time(self.now);
         session.set_setup(&self.setup);
         if self.closing {
@@ -117,7 +133,10 @@ impl World {
             Some(session) => {
                 member.stirred || member.step.is_some() || session.alarm().is_some_and(|at| at <= self.now)
             }
-            None => member.due.is_some_and(|at| at <= self.now),
+            None => {
+                let may_be_fixed = member.folded.needs_fix() && !member.has_setup(&self.setup);
+                may_be_fixed || member.due.is_some_and(|at| at <= self.now)
+            }
         };
         self.members.iter().filter(|(_, member)| wants(member)).map(|(id, _)| id.clone()).collect()
     }
@@ -132,7 +151,12 @@ impl World {
             let runs = step.run(|seat| Ok::<_, ()>(self.whims.run(seat, &member.audit.calls)));
             session.handle_step(&step, runs.unwrap());
         }
-        let next = session.advance();
+        let mut next = session.advance();
+        while matches!(next, Next::Rest) && self.ask_for_places(id) {
+            next = self.member(id).session.as_mut().unwrap().advance();
+        }
+        let member = self.members.get_mut(id).unwrap();
+        let session = member.session.as_mut().unwrap();
         let must_commit = matches!(next, Next::Commit | Next::Rest);
         match next {
             Next::Run(step) => {
@@ -163,6 +187,10 @@ impl World {
                     self.commit(id);
                     return self.crash();
                 }
+            }
+            Next::Load(records) => {
+                self.tally.count("large value");
+                member.store.load(session, &records);
             }
             Next::Commit => assert!(session.uncommitted() > 0),
             Next::Rest => member.stirred = false,
@@ -200,6 +228,7 @@ impl World {
             self.transmit(id, &target, packet);
         }
         commit.actions.into_iter().for_each(|action| self.perform(id, action));
+        self.release_places(id);
         self.maybe_sleep(id);
     }
 
@@ -211,11 +240,14 @@ impl World {
                 if let Some(cells) = dispatch.cells {
                     assert_eq!(unpaired(&member.store.context(&member.folded, cells)), None);
                 }
+                self.take_place(id, &dispatch);
                 self.attempts.push((id.into(), dispatch));
             }
             Action::End(scope) => self.draining.push((id.into(), scope)),
             Action::Send { target, items } => self.transmit(id, &target, Packet::Send(items)),
             Action::OpenChild { child, origin, message } => {
+                let audit = member.audit.child(origin.parent.as_ref().unwrap().work);
+                self.unborn.insert(child.clone(), audit);
                 self.transmit(id, &child, Packet::Open(origin, message))
             }
             Action::Report { parent, work, report, result } => {
@@ -235,14 +267,12 @@ impl World {
     fn maybe_sleep(&mut self, id: &str) {
         let member = self.members.get_mut(id).unwrap();
         let Some(session) = member.session.as_ref().filter(|session| session.can_sleep()) else { return };
-        let mut woken = Session::resume(member.folded.clone(), Arc::clone(session.setup()), member.time);
-        if session.alarm().is_none_or(|at| at > member.time) {
+        let time = member.folded.at();
+        let mut woken = Session::wake(member.folded.clone(), Arc::clone(session.setup()), time, [0; 32]);
+        if session.alarm().is_none_or(|at| at > time) {
             let (next, Commit { journal, actions, .. }) = (woken.advance(), woken.take_commit());
             assert_eq!(str::from_utf8(&journal), Ok(""), "{id} slept on this");
-            assert!(
-                matches!(next, Next::Rest)
-                    && actions.iter().all(|each| matches!(each, Action::Report { .. }))
-            );
+            assert!(matches!(next, Next::Rest) && actions.is_empty() && woken.wanted_places().is_empty());
         }
         if self.rng.u8(..3) == 0 {
             (member.due, member.session, member.step) = (session.due(), None, None);
@@ -253,8 +283,11 @@ impl World {
         for member in self.members.values_mut() {
             (member.session, member.step) = (None, None);
             (member.replies, member.unacknowledged, member.outcomes) = Default::default();
+            (member.unused_places, member.used_places) = Default::default();
+            // A host that starts looks at every session that is held.
+            member.setups.clear();
         }
-        (self.wires, self.draining, self.closing) = Default::default();
+        (self.wires, self.draining, self.places, self.closing) = Default::default();
         // The worst that a late seal can be: word of an attempt from before the crash.
         self.attempts.retain(|_| self.rng.u8(..4) == 0);
     }
@@ -271,6 +304,15 @@ impl World {
 }
 
 impl Member {
+    /// The config under which it wrote this record.
+    pub fn setup_at(&self, seq: u64) -> &Arc<Setup> {
+        &self.setups.iter().rfind(|(from, _)| *from < seq).unwrap().1
+    }
+
+    fn has_setup(&self, setup: &Arc<Setup>) -> bool {
+        self.setups.last().is_some_and(|(_, last)| Arc::ptr_eq(last, setup))
+    }
+
     fn answered(&mut self, id: Id) {
         assert!(self.store.ended(id.clone()).is_some(), "an answer follows its record");
         assert!(self.audit.answered.insert(id), "nobody is answered twice");

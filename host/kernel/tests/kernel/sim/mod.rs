@@ -8,6 +8,7 @@ mod chaos;
 mod history;
 mod host;
 mod outcomes;
+mod places;
 mod quiesce;
 mod swaps;
 mod tally;
@@ -55,9 +56,9 @@ fn cover(usual: u64, wild: bool) {
     });
     coverage.print();
     if coverage.seeds >= usual {
-        assert!(coverage.records.len() >= 42, "some kind of record was never written");
-        // Of 23. An overtaken run is rare enough to be missed by chance.
-        assert!(coverage.events.len() >= 22, "some kind of trouble never came");
+        assert!(coverage.records.len() >= 48, "some kind of record was never written");
+        // Of 26. An overtaken run is rare enough to be missed by chance.
+        assert!(coverage.events.len() >= 25, "some kind of trouble never came");
     }
 }
 

@@ -9,6 +9,8 @@ use crate::mutate::{self, pick};
 
 pub const ROOTS: [&str; 3] = ["r", "s", "t"];
 pub const TOPICS: [&str; 6] = ["chat", "chat", "chat", "chat", "side", "paid"];
+/// The version of a program that faults on every event but a message.
+pub const BROKEN: u8 = 9;
 pub const CALLS: [&str; 3] = ["x", "y", "z"];
 
 /// A bag of the numbers below `weights.len()`. Each seed leaves some out and favours others, since
@@ -24,6 +26,8 @@ pub struct Whims {
     pub calm: bool,
     /// Every run, those that no journal has included.
     pub runs: Vec<(Seat, Option<Outcome>)>,
+    /// What each run's key was given for.
+    keys: BTreeMap<[u8; 32], (String, u64)>,
     /// Whether outcomes and models' answers are mutated, to extremes that no sound program would give.
     pub wild: bool,
     /// In ten runs, how many follow the agent's loop.
@@ -36,16 +40,38 @@ pub struct Whims {
 impl Whims {
     pub fn new(mut rng: Rng) -> Self {
         let (outcomes, effects) =
-            (bag(&mut rng, &[24, 3, 2, 1]), bag(&mut rng, &[8, 2, 1, 2, 2, 4, 3, 1, 1, 1]));
+            (bag(&mut rng, &[24, 3, 3, 1, 2]), bag(&mut rng, &[8, 2, 1, 2, 2, 4, 3, 1, 1, 1]));
         let (executors, agentic) =
-            (bag(&mut rng, &[3, 3, 2, 2, 1, 2, 3, 1, 1]), pick(&mut rng, &[0, 3, 7, 9]));
-        Self { rng, calm: false, runs: Vec::new(), wild: false, agentic, outcomes, effects, executors }
+            (bag(&mut rng, &[3, 3, 2, 2, 1, 2, 3, 1, 1, 2]), pick(&mut rng, &[0, 3, 7, 9]));
+        Self {
+            rng,
+            calm: false,
+            runs: Vec::new(),
+            keys: BTreeMap::new(),
+            wild: false,
+            agentic,
+            outcomes,
+            effects,
+            executors,
+        }
     }
 
     /// `open` is the tool calls that were unanswered at the last commit.
     pub fn run(&mut self, seat: &Seat, open: &[String]) -> Ran {
+        let run = (seat.env.session.clone(), seat.env.seed);
+        let first = self
+            .keys
+            .entry(seat.env.random_key.expect("each run has a key of its own"))
+            .or_insert(run.clone());
+        assert_eq!(*first, run, "each run has a key of its own");
         let outcome = match &seat.env.call {
             _ if self.calm => Some(puppet(seat)),
+            Call::Mapper(event) | Call::Reducer { event, .. }
+                if seat.program.digest == format!("{}{BROKEN}", seat.program.name)
+                    && !matches!(event, Event::Message(_)) =>
+            {
+                Some(fault("a bad deploy"))
+            }
             Call::Compact(_) => self.strategy(),
             Call::Reducer { .. } if self.rng.u8(..4) > 0 => Some(puppet(seat)),
             Call::Reducer { proposals, .. } if self.rng.bool() => {
@@ -107,7 +133,8 @@ impl Whims {
                 after: self.after(),
             }),
             2 => abort("no"),
-            _ => return None,
+            3 => return None,
+            _ => fault("a bug"),
         })
     }
 
@@ -183,11 +210,15 @@ impl Whims {
             5 => work("session", json!({ "body": "task", "topic": pick(rng, &TOPICS) })),
             6 => model(),
             7 => work("model", json!({ "cells": [] })),
+            9 => work("http", json!({ "method": pick(rng, &["GET", "POST"]) })),
             _ => work(pick(rng, &["unknown", "timer", "inbox", "ask", "session"]), Value::Null),
         };
         Work {
             timeout_ms: pick(rng, &[None, None, None, None, Some(0), Some(50)]),
             retries: pick(rng, &[0, 0, 2]),
+            extra: (rng.u8(..5) == 0).then(|| {
+                json!({ "retry": { "attempts": 3, "initial_ms": pick(rng, &[0, 40, 86_400_000]), "exits": [1] } }).into()
+            }),
             ..work
         }
     }

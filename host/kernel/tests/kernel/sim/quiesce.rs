@@ -3,20 +3,23 @@
 use super::host::{Member, World};
 use crate::driver::*;
 
+const ROUNDS: usize = 20_000;
+
 impl World {
     pub fn quiesce(&mut self) {
         (self.whims.calm, self.crashes) = (true, 0);
         self.settle_down();
         self.check_orphans();
-        for round in 0..20_000 {
-            self.check_standstills();
-            // A program may ask for billions of retries, and then it gets them.
-            let mut work = self.members.values().flat_map(|member| member.audit.work.values());
-            if work.any(|work| (100..work.minted.retries).contains(&work.attempts)) {
+        self.members.values().for_each(|member| member.audit.joins.check_fixes(&self.setup));
+        // Then what has failed is retried, and must come to rest too.
+        for era in 0..3 {
+            if !self.grant_wishes(era * ROUNDS) {
                 return;
             }
-            if !self.grant_a_wish(round) {
-                break;
+            let failed =
+                self.members.iter().filter(|(_, member)| era < 2 && member.folded.failed().is_some());
+            for id in Vec::from_iter(failed.map(|(id, _)| id.clone())) {
+                self.retry(&id);
             }
             self.settle_down();
         }
@@ -33,9 +36,27 @@ impl World {
         assert!(self.posts.values().all(VecDeque::is_empty), "every post arrives");
     }
 
+    /// Says whether they came to an end.
+    fn grant_wishes(&mut self, first: usize) -> bool {
+        for round in first..first + ROUNDS {
+            self.check_standstills();
+            // A program may ask for billions of retries, and then it gets them.
+            let mut work = self.members.values().flat_map(|member| member.audit.work.values());
+            if work.any(|work| (100..work.minted.retries).contains(&work.attempts)) {
+                return false;
+            }
+            if !self.grant_a_wish(round) {
+                break;
+            }
+            self.settle_down();
+        }
+        true
+    }
+
     /// Does all that needs no person, no executor and no time.
     fn settle_down(&mut self) {
         for _ in 0..10_000 {
+            self.hand_out_place();
             let wanting = self.wanting();
             if wanting.is_empty() && self.wires.is_empty() && self.draining.is_empty() {
                 return;
@@ -57,7 +78,8 @@ impl World {
     /// Nothing goes on in a child whose work is over, but for a fold or a retry that a person asks of it.
     fn check_orphans(&self) {
         for (id, member) in &self.members {
-            let retried = || member.store.lines.iter().any(|it| matches!(it.record, Record::EventRetried(_)));
+            let retried =
+                || member.store.lines.iter().any(|it| matches!(it.record, Record::FailuresRetried { .. }));
             let wanted = member.folded.origin().parent.is_none() || self.is_awaited(member) || retried();
             let is_quiet = member.audit.work.is_empty() || member.audit.is_folding();
             assert!(wanted || (is_quiet && member.folded.open_turn().is_none()), "{id} is an orphan");

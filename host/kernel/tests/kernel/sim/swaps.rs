@@ -1,25 +1,35 @@
 //! Changes of code and config under work in flight.
 
 use super::host::World;
+use super::outcomes::BROKEN;
 use crate::driver::*;
 use crate::mutate::pick;
+
+/// The config gives a name the same grants in every version.
+pub fn allow_of(program: &str) -> Vec<String> {
+    names(if program == "weak" { &["session", "read"] } else { &["*"] })
+}
 
 impl World {
     pub fn swap_setup(&mut self) {
         let rng = &mut self.rng.fork();
         let version = |name: &str, number: u8| Program {
             digest: format!("{name}{number}"),
+            allow: allow_of(name),
             ..Program::clone(&program(name))
         };
         self.configure(|setup| match rng.u8(..10) {
             0 | 1 => {
-                let a = Program { topics: Some(names(&["chat"])), ..version("a", rng.u8(..2)) };
+                let a = Program {
+                    topics: Some(names(&["chat"])),
+                    ..version("a", pick(rng, &[0, 0, 1, 1, BROKEN]))
+                };
                 let b = Program {
                     topics: Some(names(&["chat", "side"])),
                     signals: names(&["*"]),
                     ..version("b", 0)
                 };
-                let weak = Program { allow: Vec::new(), ..version("weak", 0) };
+                let weak = version("weak", 0);
                 let kept =
                     [(a, 9), (b, 4), (weak, 2)].into_iter().filter(|(_, tenths)| rng.u8(..10) < *tenths);
                 setup.mappers = kept.map(|(program, _)| Arc::new(program)).collect();
@@ -27,7 +37,8 @@ impl World {
             2 if rng.bool() => setup.unconfirmed_reducer = Some(format!("new{}", rng.u64(..))),
             2 => {
                 setup.unconfirmed_reducer = None;
-                setup.reducer = rng.bool().then(|| Arc::new(version(REDUCER, rng.u8(..2))));
+                setup.reducer =
+                    rng.bool().then(|| Arc::new(version(REDUCER, pick(rng, &[0, 0, 1, 1, BROKEN]))));
             }
             3 => {
                 setup.strategy = Arc::new(version(STRATEGY, rng.u8(..2)));
@@ -40,12 +51,17 @@ impl World {
                     (pick(rng, &[2, 6, 100]), pick(rng, &[Delivery::Queue, Delivery::Steer]))
             }
             6 => {
-                let conditions = [Condition::NeedCompact, Condition::NeedElicit, Condition::NeedCredential];
+                let conditions = [
+                    Condition::NeedCompact,
+                    Condition::NeedElicit,
+                    Condition::NeedCredential,
+                    Condition::NeedFix,
+                ];
                 let chosen = conditions.map(|each| rng.bool().then(|| (each, pick(rng, each.restarts()))));
                 setup.restarts = chosen.into_iter().flatten().collect();
             }
             _ => {
-                let name = pick(rng, &["shell", "shell", "read", "model", "ask", "session"]);
+                let name = pick(rng, &["shell", "shell", "read", "http", "model", "ask", "session"]);
                 let rules = setup.executors.get_mut(name).unwrap();
                 rules.approval = pick(
                     rng,

@@ -10,6 +10,7 @@ pub enum Packet {
     Taken(usize),
     Open(Origin, Incoming),
     Report(u64, ChildReport, Option<Answer>),
+    Reported,
     Control(Request),
 }
 
@@ -35,7 +36,11 @@ impl World {
                 let stored = stored(&message.id);
                 session.handle_message(message, || origin, stored).unwrap();
             }
-            Packet::Report(work, report, result) => session.handle_report(&from, work, report, result),
+            Packet::Report(work, report, result) => {
+                session.handle_report(&from, work, report, result);
+                self.member(&to).replies.push((from, Packet::Reported));
+            }
+            Packet::Reported => session.handle_reported(true),
             Packet::Control(request) => self.control(&to, request.command),
         }
     }

@@ -13,7 +13,7 @@ impl World {
         let lines = &member.store.lines[commit.after as usize..];
         let (mut tables, mut reloaded) = (Tables::default(), false);
         for line in lines {
-            member.audit.record(line, commit.after);
+            member.audit.record(line, commit.after, &Arc::clone(member.setup_at(line.seq)));
             member.folded.apply(line.clone(), &mut tables).unwrap();
             if self.rng.u8(..64) == 0 {
                 self.tally.count("checkpoint");

@@ -1,5 +1,7 @@
 //! The laws as one session's journal must show them, kept apart from the kernel's own state.
 
+mod grants;
+mod joins;
 mod records;
 
 use flatrun_kernel::line::Line;
@@ -9,7 +11,6 @@ use crate::driver::*;
 
 #[derive(Default)]
 pub struct Audit {
-    at: u64,
     admitted: BTreeSet<String>,
     /// Those of them that have no answer yet.
     unanswered: Vec<String>,
@@ -32,6 +33,17 @@ pub struct Audit {
     /// Tool calls with no result yet.
     pub calls: Vec<String>,
     pub answered: BTreeSet<Id>,
+    /// Messages that a retry has taken in again, and that so have ended before.
+    retried: BTreeSet<String>,
+    /// The events that are messages.
+    message_events: BTreeSet<u64>,
+    pub joins: joins::Joins,
+    /// Batches whose work an Abort has cancelled.
+    cut_batches: BTreeSet<u64>,
+    /// The program of each session above that opened the next.
+    above: Vec<String>,
+    /// Executors that a person approved for good.
+    remembered: BTreeSet<String>,
 }
 
 /// Unsealed work.
@@ -42,14 +54,16 @@ pub struct Work {
     dispatched: u32,
     /// When a timer is to fire.
     fires: u64,
-    /// From when a person is asked, until one approves.
-    gated: bool,
+    /// When its back-off ends.
+    waits_until: u64,
+    approved: bool,
 }
 
 impl Audit {
     /// `durable` is the newest record of the commit before.
-    pub fn record(&mut self, line: &Line, durable: u64) {
-        assert!(std::mem::replace(&mut self.at, line.at) <= line.at, "time never goes back");
+    pub fn record(&mut self, line: &Line, durable: u64, setup: &Setup) {
+        self.joins(line);
+        self.grants(line, setup);
         self.messages(line);
         self.turns(line);
         self.work(line);
@@ -60,7 +74,8 @@ impl Audit {
     pub fn committed(&mut self, state: &State, store: &Store) {
         self.unanswered.retain(|id| {
             let held = state.holds_message(id);
-            assert!(held != store.ended(Id::Message(id.clone())).is_some(), "every message is accounted for");
+            let ended = store.ended(Id::Message(id.clone())).is_some();
+            assert!(held != ended || (held && self.retried.contains(id)), "every message is accounted for");
             held
         });
         assert!(self.stopping.is_none(), "a stop ends its turn in the same commit");
@@ -70,7 +85,6 @@ impl Audit {
     pub fn dispatched(&mut self, dispatch: &Dispatch) {
         let work = self.work.get_mut(&dispatch.work).expect("sealed work is not dispatched");
         assert!(work.running && dispatch.attempt == work.attempts && work.dispatched < work.attempts);
-        assert!(dispatch.program != "weak" || dispatch.executor == "echo", "grants hold");
         work.dispatched = dispatch.attempt;
     }
 
@@ -85,6 +99,7 @@ impl Audit {
 
     /// Asserts that all which was begun is over.
     pub fn finish(&self) {
+        self.joins.finish();
         assert!(!self.in_turn && self.fold.is_none() && self.work.is_empty() && self.batches.is_empty());
         assert!(self.unanswered.is_empty(), "{:?} have no answer", self.unanswered);
     }

@@ -21,10 +21,24 @@ impl Audit {
                 self.unanswered.push(message.id.clone());
                 self.pending.insert(*seq, (message.id.clone(), message.delivery));
             }
+            Record::MessageRetried { message, .. } => {
+                assert!(self.admitted.contains(&message.id));
+                self.answered.remove(&Id::Message(message.id.clone()));
+                self.retried.insert(message.id.clone());
+                self.unanswered.push(message.id.clone());
+                self.pending.insert(*seq, (message.id.clone(), message.delivery));
+            }
+            Record::EventRetried(aborted) if matches!(aborted.event, Event::Message(_)) => {
+                self.message_events.insert(*seq);
+            }
+            Record::EventHeld { event, copy: true, .. } if self.message_events.contains(event) => {
+                self.message_events.insert(*seq);
+            }
             Record::MessageDelivered { id, opens_turn, work } => {
                 assert!(!self.is_folding(), "the inbox is frozen during a fold");
                 let (admitted, delivery) = self.take(id);
                 self.events.insert(admitted, *seq);
+                self.message_events.insert(admitted);
                 let queued = delivery == Delivery::Queue;
                 let passed = self.pending.iter().any(|(&other, (_, its))| match *its == Delivery::Queue {
                     true => queued && other < admitted,
@@ -61,7 +75,7 @@ impl Audit {
                         .questions
                         .values()
                         .flatten()
-                        .any(|(_, holder)| matches!(holder, Holder::Program { .. }))
+                        .any(|(_, holder)| matches!(holder, Holder::Program { .. } | Holder::Fault { .. }))
                 );
             }
             Record::ControlOutcome(outcome)
@@ -72,7 +86,9 @@ impl Audit {
             Record::BatchJoined { .. } | Record::SignalEmitted { .. } | Record::ConditionSettled { .. } => {
                 self.events.insert(*seq, *seq);
             }
-            Record::CompactionQueued(_) | Record::EventRetried(_) => drop(self.events.insert(*seq, *seq)),
+            Record::CompactionQueued(_) | Record::EventRetried(_) | Record::EventHeld { copy: true, .. } => {
+                drop(self.events.insert(*seq, *seq))
+            }
             Record::Run(run) => {
                 assert!(self.events[&run.event] > self.stopped, "nothing from before a stop runs after it");
                 assert!(!self.is_held() && (self.in_turn || run.program == STRATEGY));
@@ -84,6 +100,7 @@ impl Audit {
     pub(super) fn work(&mut self, Line { seq, at, record }: &Line) {
         match record {
             Record::BatchOpened(terms) => drop(self.batches.insert(*seq, terms.clone())),
+            Record::BatchRestored(restored) => drop(self.batches.insert(*seq, restored.terms.clone())),
             Record::BatchJoined { batch } | Record::BatchClosed { batch } => {
                 let each =
                     self.batches[batch].join == Join::Each && matches!(record, Record::BatchJoined { .. });
@@ -102,7 +119,8 @@ impl Audit {
                         attempts: 0,
                         dispatched: 0,
                         fires: 0,
-                        gated: false,
+                        waits_until: 0,
+                        approved: false,
                     },
                 );
             }
@@ -113,7 +131,6 @@ impl Audit {
                 );
                 let work = self.work.get_mut(work).expect("sealed work does not start");
                 assert!(!work.running && *attempt == work.attempts + 1);
-                assert!(!work.gated, "work waits for its approval");
                 (work.running, work.attempts) = (true, *attempt);
                 work.fires = if let Some(Alarm::Fire(at)) = alarm { *at } else { 0 };
                 let (batch, transcript) = (work.minted.batch, work.minted.transcript);
@@ -121,16 +138,21 @@ impl Audit {
                 assert!(running.count() as u32 <= self.batches[&batch].limit.unwrap_or(u32::MAX));
                 assert!(!transcript || (self.calls.is_empty() && self.fold.is_none()), "a fold comes first");
             }
-            Record::WorkDeferred { work, cause, .. } => {
+            Record::WorkDue { work } => {
+                assert!(self.work[work].waits_until <= *at, "a back-off is waited out")
+            }
+            Record::WorkDeferred { work, cause, until, .. } => {
                 let work = self.work.get_mut(work).unwrap();
+                work.waits_until = until.unwrap_or(0);
+                let is_unsafe = work.minted.executor == "shell"
+                    || (work.minted.executor == "http"
+                        && work.minted.input.as_str().contains("\"method\":\"POST\""));
                 assert!(std::mem::take(&mut work.running));
-                assert!(
-                    *cause != Deferral::Crash || work.minted.executor != "shell",
-                    "only what is safe repeats"
-                );
+                assert!(*cause != Deferral::Crash || !is_unsafe, "only what is safe repeats");
             }
             Record::WorkSealed { work, seal, .. } => {
                 let work = self.work.remove(work).expect("work has one seal");
+                assert!(work.running || *seal != Seal::Abandoned, "only work that started is abandoned");
                 if matches!(seal, Seal::Ok(_)) {
                     assert!(work.running && work.fires <= *at, "work succeeds only once it has run");
                 }
@@ -142,7 +164,7 @@ impl Audit {
     pub(super) fn questions(&mut self, Line { record, .. }: &Line) {
         match record {
             Record::ApprovalRequested { id, work, .. } => {
-                self.work.get_mut(work).expect("sealed work needs no approval").gated = true;
+                assert!(self.work.contains_key(work), "sealed work needs no approval");
                 self.approvals.insert(id.clone(), *work);
                 self.questions.insert(id.clone(), None);
             }
@@ -155,10 +177,7 @@ impl Audit {
             }
             Record::ApprovalDecided { id, .. } | Record::QuestionDropped { id, .. } => {
                 assert!(self.questions.remove(id).is_some(), "a question has one answer");
-                if let Some(work) = self.approvals.remove(id) {
-                    self.work.get_mut(&work).unwrap().gated =
-                        matches!(record, Record::ApprovalDecided { approved: false, .. });
-                }
+                self.approvals.remove(id);
             }
             _ => {}
         }

@@ -1,0 +1,120 @@
+//! What a bug does. It applies nothing and cancels nothing: a message fails alone, and any other
+//! event is held under `need-fix` until the program changes.
+
+use super::{Next, Session};
+use crate::condition::Condition;
+use crate::json::Json;
+use crate::limits::clip;
+use crate::program::{Event, Message};
+use crate::record::{Holder, Record};
+use crate::setup::{REDUCER, Setup};
+use crate::shapes::FaultMeta;
+
+impl FaultMeta {
+    pub(super) fn new(program: &str, reason: String, event: &Event) -> Self {
+        let (event, label) = match event {
+            Event::Message(message) => ("message", Some(&message.topic)),
+            Event::Joined(joined) => ("joined", Some(&joined.after.label)),
+            Event::Settled(settled) => ("settled", settled.control.after.as_ref().map(|after| &after.label)),
+            Event::Signal(signal) => ("signal", Some(&signal.name)),
+        };
+        Self {
+            program: program.to_owned(),
+            reason: clip(reason),
+            event: event.to_owned(),
+            label: label.cloned(),
+        }
+    }
+}
+
+impl Session {
+    /// A child's first message is its parent's work. Nobody could send it again once the parent had a failed seal.
+    pub(super) fn is_kept_on_fault(&self, event: &Event) -> bool {
+        match event {
+            Event::Message(message) => self.state.parents_message().is_some_and(|id| id == message.id),
+            _ => true,
+        }
+    }
+
+    /// Takes the event at the head of the lane out of it, to wait for `program`.
+    pub(super) fn hold_head(&mut self, program: &str) {
+        if let Some(head) = self.state.lane.front() {
+            self.record(Record::EventHeld { event: head.id, program: program.to_owned(), copy: false });
+        }
+    }
+
+    /// Nothing of the event at the head of the lane is applied. `ran` is the setup under which `program` faulted.
+    pub(super) fn fault_on_head(&mut self, program: &str, reason: String, ran: &Setup) {
+        let Some(head) = self.state.lane.front() else { return };
+        let meta = FaultMeta::new(program, reason, &head.event);
+        let stops_lane = program == REDUCER && ran.reducer.is_some();
+        if !stops_lane {
+            self.hold_head(program);
+        }
+        self.need_fix(meta, stops_lane, ran);
+    }
+
+    pub(super) fn need_fix(&mut self, meta: FaultMeta, stops_lane: bool, ran: &Setup) {
+        // An Abort in the same verdict may have dropped the event.
+        if stops_lane || self.state.held.has(&meta.program) {
+            let (program, code) = (meta.program.clone(), ran.fingerprint(&meta.program));
+            self.raise(Condition::NeedFix, Json::of(&meta), Holder::Fault { program, code, stops_lane });
+        }
+    }
+
+    /// `Some` while no event can run for want of a fix, or once the events of a fixed program are back in the lane.
+    pub(super) fn attend_to_fixes(&mut self) -> Option<Next> {
+        if self.state.questions.hold_events() {
+            // The fix may be a reducer that is yet to be confirmed.
+            self.awaits_reducer();
+        } else {
+            let program = self.state.fixed_program()?.clone();
+            self.record(Record::EventsReleased { program });
+        }
+        Some(Next::Rest)
+    }
+
+    /// The restart `abort-turn`: the fault counts as the program's Abort after all.
+    pub(super) fn give_up_fix(&mut self, program: &str, meta: &Json) {
+        let reason = meta.read::<FaultMeta>().map(|meta| meta.reason).unwrap_or_default();
+        // Under a reducer, an event that is for several mappers has one verdict.
+        let is_shared = self.state.held.of(program).any(|queued| queued.program.is_none());
+        self.abort(if is_shared { REDUCER } else { program }, reason);
+    }
+
+    /// For when a cancel has dropped all the events that waited for a fix.
+    pub(super) fn drop_needless_fixes(&mut self) {
+        let faults = self.state.questions.faults().filter(|(_, program)| !self.state.held.has(program));
+        let is_needless = |(id, _): &(u64, &String)| {
+            !matches!(
+                self.state.questions.get(*id).map(|it| &it.holder),
+                Some(Holder::Fault { stops_lane: true, .. })
+            )
+        };
+        for id in faults.filter(is_needless).map(|(id, _)| id).collect::<Vec<_>>() {
+            self.record(Record::QuestionDropped {
+                id: id.to_string(),
+                reason: "its event was cancelled".into(),
+            });
+        }
+    }
+
+    pub(super) fn fault_on_message(&mut self, program: &str, reason: String, message: &Message) {
+        let Some(turn) = &self.state.turn else { return };
+        let is_steer = !message.opens_turn && self.state.inbox.answering.contains(&message.id);
+        let ends_turn = !is_steer && (program == REDUCER || turn.lead == program);
+        let answers =
+            program == REDUCER || self.setup.lead_for(&message.topic).is_some_and(|it| it.name == program);
+        let (program, reason, undispatched) = (program.to_owned(), clip(reason), Vec::new());
+        self.record(Record::ProgramAborted {
+            program,
+            reason: reason.clone(),
+            ends_turn,
+            fault: true,
+            undispatched,
+        });
+        if is_steer && answers {
+            self.record(Record::MessageFailed { id: message.id.clone(), reason });
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The places that work needs under a host's limits. They are an input: see [`crate::places`].
+//!
+//! After an advance that rests, a driver asks for [`Session::wanted_places`], gives those that it
+//! can at once, and advances again. So work that need not wait starts in the commit that minted it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Session;
+use crate::record::Minted;
+use crate::setup::executor::{IN_KERNEL, MODEL};
+
+/// Work that lacks only its place. It takes up room in its batch, so later items cannot pass it.
+#[derive(Default)]
+pub(super) struct Unplaced {
+    by_executor: BTreeMap<String, BTreeSet<u64>>,
+    by_batch: BTreeMap<u64, u32>,
+}
+
+impl Unplaced {
+    pub fn insert(&mut self, Minted { work, batch, executor, .. }: &Minted) {
+        if self.by_executor.entry(executor.clone()).or_default().insert(*work) {
+            *self.by_batch.entry(*batch).or_default() += 1;
+        }
+    }
+
+    pub fn remove(&mut self, Minted { work, batch, executor, .. }: &Minted) {
+        if self.by_executor.get_mut(executor).is_some_and(|waiting| waiting.remove(work)) {
+            self.by_executor.retain(|_, waiting| !waiting.is_empty());
+            if let Some(count @ 2..) = self.by_batch.remove(batch) {
+                self.by_batch.insert(*batch, count - 1);
+            }
+        }
+    }
+
+    pub fn in_batch(&self, batch: u64) -> u32 {
+        self.by_batch.get(&batch).copied().unwrap_or(0)
+    }
+
+    pub fn on_executor(&self, executor: &str) -> u32 {
+        self.by_executor.get(executor).map_or(0, |waiting| waiting.len() as u32)
+    }
+
+    pub fn into_work(self) -> impl Iterator<Item = u64> {
+        self.by_executor.into_values().flatten()
+    }
+}
+
+impl Session {
+    /// For each executor, how many more places its work could start with now.
+    pub fn wanted_places(&self) -> Vec<(String, u32)> {
+        let wanted = self.awaited_executors().filter(|it| !self.is_loading(it)).filter_map(|executor| {
+            let call = u32::from(executor == MODEL && self.live.wants_model_place);
+            let wanted = (self.live.unplaced.on_executor(executor) + call)
+                .saturating_sub(self.unused_places(executor));
+            (wanted > 0).then(|| (executor.to_owned(), wanted))
+        });
+        wanted.collect()
+    }
+
+    /// Whether work could start but for a place, or for its executor's code.
+    pub(super) fn awaits_host(&self) -> bool {
+        self.awaited_executors().next().is_some()
+    }
+
+    fn awaited_executors(&self) -> impl Iterator<Item = &str> {
+        let waiting = &self.live.unplaced.by_executor;
+        let call = (self.live.wants_model_place && !waiting.contains_key(MODEL)).then_some(MODEL);
+        let executors = waiting.keys().map(String::as_str).chain(call);
+        executors.filter(|_| !self.live.closing && !self.state.questions.hold_lane())
+    }
+
+    /// Starts the oldest work for which there are places.
+    pub(super) fn fill_places(&mut self) {
+        while let Some((_, waiting)) =
+            self.live.unplaced.by_executor.iter().find(|(it, _)| self.has_place(it))
+            && let Some(item) = waiting.first().and_then(|work| self.state.work.item(*work))
+        {
+            self.live.unplaced.remove(&item.minted);
+            self.start(item.minted.work);
+        }
+    }
+
+    /// They count until the next commit is taken. Each of its `Start` actions for an executor with a
+    /// limit has used one, and the rest are the driver's again.
+    pub fn handle_places(&mut self, executor: &str, count: u32) {
+        *self.live.places.entry(executor.to_owned()).or_default() += count;
+    }
+
+    pub(super) fn has_place(&self, executor: &str) -> bool {
+        let is_limited =
+            self.setup.rules(executor).is_some_and(|it| it.limit.is_some()) && !IN_KERNEL.contains(&executor);
+        (!is_limited || self.unused_places(executor) > 0) && !self.is_loading(executor)
+    }
+
+    pub(super) fn is_loading(&self, executor: &str) -> bool {
+        self.setup.rules(executor).is_some_and(|rules| rules.loading)
+    }
+
+    pub(super) fn use_place(&mut self, executor: &str) {
+        if let Some(unused) = self.live.places.get_mut(executor) {
+            *unused = unused.saturating_sub(1);
+        }
+    }
+
+    fn unused_places(&self, executor: &str) -> u32 {
+        self.live.places.get(executor).copied().unwrap_or(0)
+    }
+}
