@@ -78,8 +78,12 @@ enum Step {
     Repeat(usize, Raw),
     IfCellsOver(u64, Raw),
     IfContextOver(u64, Raw),
+    /// The first script in a copy of the puppet whose [`EDITION`] a test has changed, or else the second.
+    IfEdited(Raw, Raw),
 }
 
+/// A test makes "new code" by changing the last byte of this in a copy of the component.
+static EDITION: &[u8] = b"puppet edition A";
 static RUNS: AtomicU64 = AtomicU64::new(0);
 
 pub fn play(env: &wit::Env, script: &str) -> wit::Outcome {
@@ -163,6 +167,9 @@ impl Player<'_> {
             Step::IfCellsOver(n, then) if views.cells > n => return self.play(then.get()),
             Step::IfContextOver(n, then) if views.context_tokens > n => return self.play(then.get()),
             Step::IfCellsOver(..) | Step::IfContextOver(..) => return None,
+            Step::IfEdited(then, otherwise) => {
+                return self.play(if black_box(EDITION).ends_with(b"A") { otherwise } else { then }.get());
+            }
             Step::Panic(message) => panic!("{message}"),
             Step::Spin => loop {
                 black_box(());
