@@ -1,7 +1,15 @@
 // What the page reads of the HTTP API's answers. Later hosts add kinds and fields.
 
 export type State = "idle" | "running" | "waiting" | "blocked" | "paused";
-export type Summary = { session: string; state: State; turn: number; seq: number; at: number };
+export type Failed = { kind: string; reason: string; at: number; count: number };
+export type Summary = {
+  session: string;
+  state: State;
+  turn: number;
+  seq: number;
+  at: number;
+  failed?: Failed;
+};
 export type Usage = { input_tokens: number; output_tokens: number };
 export type Question = {
   id: string;
@@ -16,6 +24,8 @@ export type Status = {
   seq: number;
   turn: number;
   parent?: string;
+  last_turn?: { status: string; reason?: string; at: number } | null;
+  failed?: Failed;
   open_work: unknown[];
   obligations: Question[];
   approvals: Question[];
@@ -37,15 +47,22 @@ export type Cell =
 export type Cutoff = { card: string; pinned: number[]; squeeze: number; keep: number };
 
 export type Effect = { spawn?: { work: { executor: string }[] } } & Record<string, unknown>;
-export type Outcome = { done: Effect[] } | { control: { condition: string } } | { abort: string };
+export type Outcome =
+  { done: Effect[] } | { control: { condition: string } } | { abort: string } | { fault: string };
 export type Seal =
   { ok: unknown } | { failed: { kind: string; message: string } } | { cancelled: string } | "abandoned";
+
+type Admitted = { id: string; sender: string; topic: string; body: unknown; delivery: string };
+type BatchTerms = { program: string; after?: { label: string; captured: unknown }; background?: boolean };
 
 type Fields = {
   "session-forked": { from: string; actor: string };
   "event-retried": { turn: number; event: unknown };
   "program-adopted": { program: string; digest: string | null; settings: unknown };
-  "message-admitted": { id: string; sender: string; topic: string; body: unknown; delivery: string };
+  "event-held": { event: number; program: string };
+  "message-admitted": Admitted;
+  "message-retried": { message: Admitted };
+  "message-failed": { id: string; reason: string };
   "message-delivered": { id: string; opens_turn?: boolean };
   "message-withdrawn": { id: string };
   "message-rejected": { id: string; reason: string };
@@ -61,13 +78,14 @@ type Fields = {
     proposals?: { program: string; outcome: Outcome }[];
     outcome?: Outcome;
   };
-  "program-aborted": { program: string; reason: string };
+  "program-aborted": { program: string; reason: string; fault?: boolean };
   "kv-set": { program: string; key: string; value: unknown };
   "kv-deleted": { program: string; key: string };
   "cell-appended": { index: number; cell: Cell };
   "signal-emitted": { program: string; name: string; payload: unknown };
   "message-posted": { target: string; topic: string; body: unknown };
-  "batch-opened": { program: string; after?: { label: string; captured: unknown }; background?: boolean };
+  "batch-opened": BatchTerms;
+  "batch-restored": { terms: BatchTerms };
   "batch-joined": { batch: number };
   "work-minted": { work: number; batch: number; executor: string; input: unknown };
   "work-started": { work: number; attempt: number };

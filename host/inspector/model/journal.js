@@ -67,6 +67,8 @@ export class Journal {
         return this.adoptions.push(record);
       case "message-admitted":
         return this.pending.set(record.id, record.body);
+      case "message-retried":
+        return this.pending.set(record.message.id, record.message.body);
       case "message-delivered":
       case "message-withdrawn":
       case "message-rejected":

@@ -93,6 +93,14 @@ export class Timeline {
         return (this.#turn = undefined);
       case "message-admitted":
         return this.#messages.set(record.id, span("message", record, record.topic, gist(record.body)));
+      case "message-retried": {
+        const { id, topic, body } = record.message;
+        return this.#messages.set(id, span("message", record, topic, gist(body)));
+      }
+      case "message-failed": {
+        const note = span("note", record, "message", brief(`${record.id}: ${record.reason}`));
+        return this.#place({ ...note, end, result: "failed", tone: "bad" });
+      }
       case "message-delivered":
       case "message-withdrawn":
       case "message-rejected": {
@@ -151,11 +159,12 @@ export class Timeline {
       const within = record.program === STRATEGY ? this.#fold : this.#turn;
       this.#runs.set(record.program, this.#place({ ...run, fuel: record.fuel }, within));
     } else if (record.kind === "program-aborted") {
-      // Where the program itself aborted, its run says so.
+      // Where the program itself aborted or faulted, its run says so.
       const run = this.#runs.get(record.program);
-      if (run?.result === "abort" && run.at === record.at) return amend(run, record, {});
-      const note = span("note", record, "abort", brief(`${record.program}: ${record.reason}`));
-      this.#place({ ...note, end: record.at, result: "aborted", tone: "bad" });
+      const name = record.fault ? "fault" : "abort";
+      if (run?.result === name && run.at === record.at) return amend(run, record, {});
+      const note = span("note", record, name, brief(`${record.program}: ${record.reason}`));
+      this.#place({ ...note, end: record.at, result: record.fault ? "faulted" : "aborted", tone: "bad" });
     }
   }
 
@@ -164,6 +173,9 @@ export class Timeline {
     switch (record.kind) {
       case "batch-opened":
         this.#batchIsStrategys = record.program === STRATEGY;
+        return this.#seals.set(record.seq, []);
+      case "batch-restored":
+        this.#batchIsStrategys = false;
         return this.#seals.set(record.seq, []);
       case "batch-joined":
         return this.joins.set(record.seq, this.#seals.get(record.batch)?.splice(0) ?? []);

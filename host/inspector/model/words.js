@@ -22,6 +22,7 @@ function effectName(effect) {
 export function outcomeWords(outcome) {
   if (!outcome) return { text: "spent its fuel", result: "out of fuel", tone: "held" };
   if ("abort" in outcome) return { text: brief(outcome.abort), result: "abort", tone: "bad" };
+  if ("fault" in outcome) return { text: brief(outcome.fault), result: "fault", tone: "bad" };
   if ("control" in outcome) return { text: outcome.control.condition, result: "control", tone: "held" };
   return { text: brief(tally(outcome.done.map(effectName))) || "no effects", result: "done", tone: "plain" };
 }

@@ -1,7 +1,7 @@
 // What waits on a person: approvals, conditions and pauses, the session's own and its children's.
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Live } from "../model/live.js" */
-/** @import { Question, View } from "../types.d.ts" */
+/** @import { Failed, Question, View } from "../types.d.ts" */
 import { post } from "../lib/api.js";
 import { button, h, reconcile } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
@@ -17,23 +17,37 @@ const APPROVAL_SHOWN = 128 * 1024;
 /** @typedef {(verb: string, body?: () => object) => () => void} Answering */
 /** @typedef {{ title: Child[], about: Child[], controls: Child[] }} Card */
 
+/** The conditions that have a card of their own. */
+const CARDS = new Map([
+  ["need-fuel-pause", pause],
+  ["need-fix", fault],
+]);
+
 /** @param {Live} live @returns {View} */
 export function questionsView(live) {
   const element = h("div", "questions");
   return {
     element,
     update() {
-      const { approvals = [], obligations = [], problems = [] } = live.status ?? {};
+      const { approvals = [], obligations = [], problems = [], failed } = live.status ?? {};
       const open = [...approvals, ...obligations.filter((question) => question.restarts?.length)];
       const more =
         open.length > SHOWN ? [`${counted(open.length - SHOWN, "more question")} will follow these.`] : [];
-      const notes = [live.failure || [], problems, more].flat();
+      // A `need-fix` has a card of its own.
+      const failure = failed && failed.kind !== "need-fix" ? [failureWords(failed)] : [];
+      const notes = [live.failure || [], failure, problems, more].flat();
       reconcile(element, [
         ...open.slice(0, SHOWN).map((question) => entry(question.id, () => questionView(live, question))),
         ...notes.map((note) => entry(note, () => h("p", "problem", note))),
       ]);
     },
   };
+}
+
+/** @param {Failed} failed */
+function failureWords({ kind, reason, count }) {
+  const what = kind === "rejected" ? "A message was rejected" : "A program failed";
+  return `${what}, and has not been retried: ${reason}${count > 1 ? ` (the newest of ${count} failures)` : ""}`;
 }
 
 /** @param {string} key @param {() => HTMLElement} build @returns {[string, () => HTMLElement]} */
@@ -43,7 +57,7 @@ const entry = (key, build) => [key, build];
 function questionView(live, question) {
   /** @type {Answering} */
   const answer = (verb, body) => () => attempt(() => post(live.id, verb, { id: question.id, ...body?.() }));
-  const kind = !question.condition ? approval : question.condition === "need-fuel-pause" ? pause : condition;
+  const kind = question.condition ? (CARDS.get(question.condition) ?? condition) : approval;
   const { title, about, controls } = kind(question, answer);
   const asker =
     question.session !== live.id &&
@@ -99,6 +113,20 @@ function pause({ meta }, answer) {
     title: ["Paused"],
     about: [longText(String(field(meta, "reason")))],
     controls: [button("Resume", answer("resume", body), { class: "primary" }), fuel],
+  };
+}
+
+/** @param {Question} question @param {Answering} answer @returns {Card} */
+function fault(question, answer) {
+  const [program, label, reason] = ["program", "label", "reason"].map((name) => field(question.meta, name));
+  const where = typeof label === "string" ? [" on ", h("code", "", label)] : [];
+  return {
+    ...condition(question, answer),
+    title: [h("code", "", "need-fix"), ": ", h("code", "", String(program)), " faulted", ...where],
+    about: [
+      longText(String(reason)),
+      h("p", "faint", "Nothing is lost. It goes on when the program changes."),
+    ],
   };
 }
 

@@ -54,6 +54,10 @@ function eventView(journal, seq) {
   switch (record.kind) {
     case "message-admitted":
       return told("message", `on ${record.topic}, from ${record.sender}`, record.body);
+    case "message-retried":
+      return told("message", `on ${record.message.topic}, retried`, record.message.body);
+    case "event-held":
+      return eventView(journal, record.event);
     case "event-retried":
       return told("retried", `from turn ${record.turn}`, record.event);
     case "signal-emitted":
@@ -65,7 +69,9 @@ function eventView(journal, seq) {
         record.payload,
       );
     case "batch-joined": {
-      const { after } = /** @type {RecordOf<"batch-opened">} */ (journal.record(record.batch));
+      const batch = journal.record(record.batch);
+      const { after } =
+        batch.kind === "batch-restored" ? batch.terms : /** @type {RecordOf<"batch-opened">} */ (batch);
       const sealed = journal.timeline.joins.get(seq) ?? [];
       const records = sealed
         .slice(0, SEALS_SHOWN)

@@ -88,7 +88,7 @@ function headView(live) {
 
 /** @param {Status} status @param {number} [read] How many records have come, while there are more to come. */
 function figuresOf(
-  { parent, turn, seq, usage, approved, context_tokens: tokens, context_window: window },
+  { parent, turn, last_turn: last, seq, usage, approved, context_tokens: tokens, context_window: window },
   read,
 ) {
   const figure = (/** @type {(Node | string | false)[]} */ ...parts) => h("span", "", ...parts);
@@ -98,6 +98,7 @@ function figuresOf(
   return [
     parent && figure("child of ", h("a", { href: link(parent) }, parent)),
     figure(counted(turn, "turn")),
+    last && last.status !== "done" && figure(`the last to end was ${last.status}`),
     figure(read === undefined ? counted(seq, "record") : `reading ${count(read)} of ${count(seq)} records`),
     usage.input_tokens > 0 &&
       figure(`${rough(usage.input_tokens)} tokens in, ${rough(usage.output_tokens)} out`),

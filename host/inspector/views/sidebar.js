@@ -85,15 +85,15 @@ export function sidebar(signal) {
         rows,
         sessions.map(({ session }) => [session, () => h("a", { title: session })]),
       ).forEach((anchor, at) => {
-        const { session, state, at: changed } = sessions[at];
+        const { session, state, at: changed, failed } = sessions[at];
         dress(anchor, {
           href: link(session, current && tab),
           "aria-current": session === current && "page",
           tabindex: "-1",
         });
-        const aside = state === "idle" ? age(changed) : state;
-        refill(anchor, aside, () => [
-          h("span", `dot ${state}`),
+        const aside = failed?.kind ?? (state === "idle" ? age(changed) : state);
+        refill(anchor, `${state} ${aside}`, () => [
+          h("span", `dot ${failed ? "bad" : state}`),
           h("span", "name", session),
           h("span", "faint", aside),
         ]);

@@ -18,6 +18,7 @@ scenarios! {
     it_works_from_the_keyboard_in_light_and_dark,
     sessions_that_wait_on_a_person_come_first,
     a_run_shows_its_event_proposals_verdict_fuel_and_log,
+    a_fault_shows_in_its_run_its_card_and_the_list,
     a_swap_shows_which_digest_runs_and_since_when,
     of_100_000_records_only_those_in_sight_are_drawn,
     text_from_programs_and_tools_is_only_ever_text,

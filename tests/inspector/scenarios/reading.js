@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { appendFileSync, copyFileSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { flatrun, puppetProject, records } from "../../acp/project.js";
-import { sees, spawning, turnTo } from "../rig.js";
+import { inState, press, sees, spawning, turnTo } from "../rig.js";
 
 export async function sessions_that_wait_on_a_person_come_first(rig) {
   puppetProject();
@@ -55,6 +55,30 @@ export async function a_run_shows_its_event_proposals_verdict_fuel_and_log(rig) 
   await rig.tell("s", { "kv-delete": "big" }, { incr: "small" });
   await sees(page, ".row", "small");
   await sees(page, ".toolbar", /^1 key$/);
+}
+
+export async function a_fault_shows_in_its_run_its_card_and_the_list(rig) {
+  puppetProject();
+  await rig.serve();
+  const wait = spawning([{ executor: "inbox", input: { topic: "t" } }]);
+  await rig.tell("s", wait, spawning([{ executor: "echo", input: "ping" }], [{ fault: "<b>no plan</b>" }]));
+  const page = await rig.open("s");
+  await sees(page, ".sessions a", "need-fix");
+  await sees(page, ".question", /need-fix.*faulted on next<b>no plan<\/b>/);
+  await (await sees(page, ".row.run", "fault")).click();
+  await sees(page, ".pane section[aria-label=Verdict]", "<b>no plan</b>");
+
+  await press(page, "abort-turn");
+  await inState(page, "idle");
+  await sees(page, ".figures", "the last to end was aborted");
+  await sees(page, ".problem", "has not been retried: <b>no plan</b>");
+  await sees(page, ".sessions a", "aborted");
+
+  // The retry restores the wait, which takes this message, and the same code faults again.
+  await rig.api("sessions/s/retry", {});
+  await rig.api("sessions/s/messages", { topic: "t", body: "at last" });
+  await sees(page, ".row.message", "at last");
+  await sees(page, ".question", "need-fix");
 }
 
 export async function a_swap_shows_which_digest_runs_and_since_when(rig) {
