@@ -1,5 +1,7 @@
 //! `replay`.
 
+mod open;
+
 use super::*;
 
 fn trial(name: &str, file: &str) -> String {
@@ -66,9 +68,9 @@ fn a_new_mapper_is_tried_on_every_session_while_a_host_runs() {
     let found = project.run(&["replay", "--with", &trial("p", "steps")]).exits(1).line();
     assert_eq!((&found["sessions"], &found["changed"]), (&json!(2), &json!(2)));
     assert_eq!(found["differences"][1]["recorded"], json!({ "done": [] }));
-    assert!(found["differences"][1]["replayed"]["abort"].is_string(), "{found}");
+    assert!(found["differences"][1]["replayed"]["fault"].is_string(), "{found}");
     let shown = plainly(&project, &["replay", "a", "--with", &trial("p", "steps")]).exits(1).stdout;
-    assert_says(&shown, &["- done:\n", "+ abort:", "replayed 1 run of 1 session: 1 difference"]);
+    assert_says(&shown, &["- done:\n", "+ fault:", "replayed 1 run of 1 session: 1 difference"]);
     assert!(!shown.contains('\u{1b}'));
     assert_eq!(reply(project.tell("a", json!([{ "reply": "still the puppet" }]))), "still the puppet");
 }
@@ -119,4 +121,34 @@ fn a_trial_that_cannot_run_says_why() {
     assert_says(&refusal("p=flatrun.toml"), &["cannot load the program given for `p`"]);
     assert_says(&refusal("p"), &["NAME=FILE"]);
     assert_eq!(project.run(&["replay", "absent"]).exits(1).line()["error"], "unknown-session");
+}
+
+#[test]
+fn what_the_first_version_recorded_as_an_abort_repeats_as_a_fault() {
+    let project = Project::puppet("");
+    project.tell("s", json!([{ "panic": "as ever" }])).exits(1);
+    // The journal as 0.1 would have had it: no key, and an Abort for the trap.
+    let rewrite = |change: &dyn Fn(&mut Value)| {
+        tamper(&project, "journal", |journal| {
+            for (key, row) in journal.prefix(b"js\0").map(|row| row.into_inner().unwrap()) {
+                let lines = str::from_utf8(&row).unwrap().lines().map(|line| {
+                    let mut record = serde_json::from_str(line).unwrap();
+                    change(&mut record);
+                    format!("{record}\n")
+                });
+                journal.insert(key, lines.collect::<String>()).unwrap();
+            }
+        })
+    };
+    rewrite(&|record| {
+        if let Some(fault) = record.pointer("/outcome/fault").cloned() {
+            record["outcome"] = json!({ "abort": fault });
+        }
+    });
+    assert_eq!(project.run(&["replay"]).exits(1).line()["changed"], 1);
+    let tried = project.run(&["replay", "--with", &trial("p", "puppet")]).exits(0).line();
+    assert_eq!((&tried["runs"], tried.get("findings")), (&json!(1), None));
+
+    rewrite(&|record| record.as_object_mut().unwrap().retain(|field, _| field != "key"));
+    assert_eq!(project.run(&["replay"]).exits(0).line()["runs"], 1);
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use console::style;
-use similar::{ChangeTag, TextDiff};
+use console::{Color, style};
+use similar::{Change, ChangeTag, TextDiff};
 
 use super::{counted, tell};
 use crate::api::REPLAY_LIMIT;
@@ -14,12 +14,14 @@ use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, brief, one_line, waiting};
 use crate::config::Source;
 use crate::deploy::read_component;
-use crate::history::outline;
-use crate::{Difference, Error, Replayed};
+use crate::history::{Example, Finding, FindingKind, outline};
+use crate::{Error, Replayed};
 
 const BUILTINS: [&str; 3] = ["agent", "keep-first", "summarize"];
 const EVENT_SHOWN: usize = 200;
 const LINE_SHOWN: usize = 2000;
+const SESSIONS_SHOWN: usize = 10;
+const STRETCH_SHOWN: usize = 24;
 const CONTEXT_LINES: usize = 3;
 /// After this, a diff is still right and no longer the shortest.
 const DIFF_TIME: std::time::Duration = std::time::Duration::from_secs(1);
@@ -33,18 +35,28 @@ pub(super) fn parse_trial(text: &str) -> Result<(String, String), &'static str> 
 pub(super) async fn run(link: &Link, route: Route, with: Vec<(String, String)>, out: Output) -> Result<Exit> {
     let found: Replayed = waiting("replaying", link.post(route, &read_trials(with)?)).await?;
     if !out.json {
-        found.differences.iter().try_for_each(|difference| print(difference, out))?;
+        found.findings.iter().try_for_each(|finding| print(finding, out))?;
     }
-    let result = match (found.changed, found.differences.len() as u64) {
-        (0, _) => "no difference".to_owned(),
-        (changed, shown) if shown < changed => {
-            format!("{}, the first {shown} shown", counted(changed, "difference"))
-        }
-        (changed, _) => counted(changed, "difference"),
+    tell(&found, &summary(&found), out)?;
+    Ok(if found.is_clean() { Exit::Done } else { Exit::Failed })
+}
+
+fn summary(found: &Replayed) -> String {
+    let result = match found.changed {
+        0 if found.is_clean() => "no difference".to_owned(),
+        0 => "each ends as recorded".to_owned(),
+        changed => counted(changed, "difference"),
     };
     let (runs, sessions) = (counted(found.runs, "run"), counted(found.sessions, "session"));
-    tell(&found, &format!("replayed {runs} of {sessions}: {result}"), out)?;
-    Ok(if found.changed == 0 { Exit::Done } else { Exit::Failed })
+    let past = format!("replayed {runs} of {sessions}: {result}");
+    let Some(open) = found.open.filter(|open| open.found > 0) else { return past };
+    let future = match (open.failing, open.untried) {
+        (0, 0) => "none would fail".to_owned(),
+        (0, untried) => format!("{untried} not tried in full"),
+        (failing, 0) => format!("{failing} would fail"),
+        (failing, untried) => format!("{failing} would fail, {untried} not tried in full"),
+    };
+    format!("{past}; {}: {future}", counted(open.found, "open continuation"))
 }
 
 fn read_trials(with: Vec<(String, String)>) -> Result<Replay, Error> {
@@ -66,29 +78,76 @@ fn read_trials(with: Vec<(String, String)>) -> Result<Replay, Error> {
     Ok(body)
 }
 
-fn print(difference: &Difference, out: Output) -> std::io::Result<()> {
-    let Difference { session, seq, turn, program, event, recorded, replayed } = difference;
-    out.line(style(one_line(&format!("{session}, turn {turn}, record {seq}: {program}"))).bold())?;
+fn print(finding: &Finding, out: Output) -> std::io::Result<()> {
+    let Finding { kind, open, program, on, label, what, count, session_count, sessions, example } = finding;
+    let (title, colour) = match kind {
+        FindingKind::Fault => ("new fault", Color::Red),
+        FindingKind::OutOfFuel => ("out of fuel", Color::Red),
+        FindingKind::Abort => ("new Abort", Color::Red),
+        FindingKind::Unmended => ("still fails", Color::Red),
+        FindingKind::Mended => ("mended", Color::Green),
+        FindingKind::Changed => ("changed", Color::Yellow),
+        FindingKind::Untried => ("not tried", Color::Yellow),
+    };
+    let subject = match (on.as_str(), label.as_str()) {
+        ("", _) => format!("`{program}`"),
+        (on, "") => format!("`{program}` on a {on}"),
+        (on, label) => format!("`{program}` on the {on} `{label}`"),
+    };
+    let title = style(format!("{title}:")).fg(colour).bold();
+    out.line(format!("{title} {}", style(one_line(&format!("{subject}: {what}"))).bold()))?;
+    let mut named = sessions[..sessions.len().min(SESSIONS_SHOWN)].join(", ");
+    if let more @ 1.. = session_count.saturating_sub(SESSIONS_SHOWN as u64) {
+        named += &format!(" and {more} more");
+    }
+    let members = counted(*count, if *open { "open continuation" } else { "recorded run" });
+    out.line(one_line(&format!("{members} in {}: {named}", counted(*session_count, "session"))))?;
+    example.iter().try_for_each(|example| print_example(example, program, out))?;
+    out.line("")
+}
+
+fn print_example(example: &Example, program: &str, out: Output) -> std::io::Result<()> {
+    let Example { session, seq, turn, way, event, before, after } = example;
+    let way = way.as_ref().map(|way| format!(", when {way}")).unwrap_or_default();
+    let place = format!("such as {session}, turn {turn}, record {seq}: {program}{way}");
+    out.line(style(one_line(&place)).dim())?;
     if event.as_str() != "null" {
         out.line(style(format!("on {}", brief(event.as_str(), EVENT_SHOWN))).dim())?;
     }
-    let mut sides = [recorded, replayed].map(outline);
+    // Where both fail alike, the frames are what there is to see.
+    let is_alone = before == after || before.as_str() == "null";
+    let mut sides = [if is_alone { String::new() } else { outline(before) }, outline(after)];
     if sides[0] == sides[1] {
-        sides = [recorded, replayed].map(ToString::to_string);
+        sides = [before, after].map(ToString::to_string);
     }
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&sides[0], &sides[1]);
     for (at, hunk) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
         if at > 0 {
             out.line(style("  …").dim())?;
         }
-        for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
-            let text = brief(change.value().trim_end_matches('\n'), LINE_SHOWN);
-            out.line(match change.tag() {
-                ChangeTag::Delete => style(format!("- {text}")).red(),
-                ChangeTag::Insert => style(format!("+ {text}")).green(),
-                ChangeTag::Equal => style(format!("  {text}")),
-            })?;
+        for op in hunk {
+            print_lines(diff.iter_changes(op), out)?;
         }
     }
-    out.line("")
+    Ok(())
+}
+
+/// A long stretch of lines that went, or came, is cut short.
+fn print_lines<'a>(changes: impl Iterator<Item = Change<&'a str>>, out: Output) -> std::io::Result<()> {
+    let (mut tag, mut stretch) = (ChangeTag::Equal, 0);
+    for change in changes {
+        stretch = if change.tag() == tag { stretch + 1 } else { 0 };
+        tag = change.tag();
+        let text = match stretch {
+            ..STRETCH_SHOWN => brief(change.value().trim_end_matches('\n'), LINE_SHOWN),
+            STRETCH_SHOWN => "…".to_owned(),
+            _ => continue,
+        };
+        out.line(match tag {
+            ChangeTag::Delete => style(format!("- {text}")).red(),
+            ChangeTag::Insert => style(format!("+ {text}")).green(),
+            ChangeTag::Equal => style(format!("  {text}")),
+        })?;
+    }
+    Ok(())
 }

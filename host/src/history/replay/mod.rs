@@ -1,43 +1,48 @@
-//! Runs recorded runs again. Outcomes are compared and never disposed, so nothing comes of them.
+//! Runs recorded runs again, and new code on what is still open. Outcomes are compared and never
+//! disposed, so nothing comes of them.
 
+mod changes;
+mod code;
+mod findings;
+mod open;
 mod past;
+mod recorded;
 mod report;
+mod search;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use flatrun_kernel::json::Json;
 use flatrun_kernel::line;
-use flatrun_kernel::program::{Call, Outcome};
 use flatrun_kernel::record::Record;
-use flatrun_kernel::replay::{Recorded, RecordedStep, Rewind};
-use flatrun_kernel::setup::{Program, REDUCER};
-use flatrun_kernel::state::Tables;
+use flatrun_kernel::replay::Rewind;
+use flatrun_kernel::replay::open::{Gatherer, Terms, setup_of, unconfigured};
+use flatrun_kernel::setup::{Program, Setup};
 
-use self::past::Past;
+use self::code::Code;
+use self::findings::Findings;
 pub use self::report::{Continuations, Difference, Example, Finding, FindingKind, Replayed};
+use self::search::Search;
+use super::Task;
 use super::journal::damaged;
-use super::{Task, outline};
 use crate::deploy::programs_in_force;
 use crate::error::{Error, Result};
-use crate::sandbox::{Bounds, Loaded, Ran};
-
-const SHOWN: usize = 1000;
-const SHOWN_BYTES: usize = 16 << 20;
-/// Fuel is no part of what repeats, so a run that finished gets room to spare.
-const SPARE_FUEL: u64 = 100_000_000;
-/// Compiled programs that are kept at a time.
-const LOADED: usize = 16;
+use crate::runtime::now_ms;
 
 struct Replay<'a> {
     task: &'a Task,
-    /// The programs on trial, by name.
-    with: BTreeMap<String, Loaded>,
+    code: Code<'a>,
+    /// The digests of the programs on trial, by name.
+    with: BTreeMap<String, String>,
     in_force: BTreeMap<String, Program>,
-    stored: HashMap<String, Loaded>,
+    /// The programs as they are, and as they would be after the swap.
+    before: Arc<Setup>,
+    after: Arc<Setup>,
+    search: Search,
     /// The programs that have a recorded run.
     seen: BTreeSet<String>,
     found: Replayed,
+    findings: Findings,
     shown_bytes: usize,
 }
 
@@ -48,19 +53,7 @@ pub(crate) fn replay(
     with: BTreeMap<String, Vec<u8>>,
 ) -> Result<Replayed> {
     session.map(|session| task.head(session)).transpose()?;
-    let load = |(name, bytes): (String, Vec<u8>)| match task.runtime.deployer.sandbox.load(&bytes) {
-        Ok(code) => Ok((name, code)),
-        Err(why) => Err(Error::Invalid(format!("cannot load the program given for `{name}`: {why}"))),
-    };
-    let mut replay = Replay {
-        task,
-        with: with.into_iter().map(load).collect::<Result<_>>()?,
-        in_force: programs_in_force(task.store())?,
-        stored: HashMap::new(),
-        seen: BTreeSet::new(),
-        found: Replayed::default(),
-        shown_bytes: 0,
-    };
+    let mut replay = Replay::new(task, with)?;
     task.each_session(session, |session| replay.session(session))?;
     replay.seen.extend(replay.in_force.into_keys());
     match replay.with.keys().find(|name| !replay.seen.contains(*name)) {
@@ -68,11 +61,39 @@ pub(crate) fn replay(
             let known: String = replay.seen.iter().map(|name| format!(" `{name}`")).collect();
             Err(Error::Invalid(format!("no program has run as `{name}`; the names are:{known}")))
         }
-        None => Ok(replay.found),
+        None => Ok(Replayed { findings: replay.findings.finish(), ..replay.found }),
     }
 }
 
-impl Replay<'_> {
+impl<'a> Replay<'a> {
+    fn new(task: &'a Task, with: BTreeMap<String, Vec<u8>>) -> Result<Self> {
+        let mut code = Code::new(task);
+        let load = |(name, bytes): (String, Vec<u8>)| code.add(&name, &bytes).map(|digest| (name, digest));
+        let with: BTreeMap<String, String> = with.into_iter().map(load).collect::<Result<_>>()?;
+        let in_force = programs_in_force(task.store())?;
+        let mut swapped = in_force.clone();
+        for (name, digest) in &with {
+            swapped.entry(name.clone()).or_insert_with(|| unconfigured(name)).digest.clone_from(digest);
+        }
+        Ok(Self {
+            task,
+            code,
+            before: setup_of(in_force.clone()),
+            after: setup_of(swapped),
+            search: Search::default(),
+            seen: BTreeSet::new(),
+            found: Replayed { open: (!with.is_empty()).then(Continuations::default), ..Replayed::default() },
+            findings: Findings::default(),
+            shown_bytes: 0,
+            with,
+            in_force,
+        })
+    }
+
+    fn is_trial(&self) -> bool {
+        !self.with.is_empty()
+    }
+
     fn session(&mut self, session: &str) -> Result<()> {
         let (task, changed_before) = (self.task, self.found.changed);
         let end = task.head(session)?.seq;
@@ -86,129 +107,23 @@ impl Replay<'_> {
             Ok(())
         })?;
         let mut rewind = Rewind::new(session, forked_from);
+        let mut gatherer = self.is_trial().then(|| Gatherer::new(session));
+        let mut window = None;
         task.each_line(session, end, |_, line| {
-            if self.with.is_empty() && self.found.changed > changed_before {
+            if !self.is_trial() && self.found.changed > changed_before {
                 return Ok(());
             }
-            rewind.step_before(&line.record).map(|step| self.step(session, step)).transpose()?;
+            if let Some(step) = rewind.step_before(&line.record) {
+                window = step.runs.first().and_then(|run| run.env.views.context_window);
+                self.step(session, &mut rewind, step)?;
+            }
+            gatherer.iter_mut().for_each(|gatherer| gatherer.read(&line));
             rewind.apply(line).map_err(|misfit| damaged(session, misfit))
         })?;
+        if let Some(gatherer) = gatherer {
+            self.try_open(session, rewind, gatherer.finish(), Terms { now: now_ms(), window })?;
+        }
         self.found.sessions += 1;
         Ok(())
-    }
-
-    fn step(&mut self, session: &str, RecordedStep { runs, tables }: RecordedStep) -> Result<()> {
-        let is_trial = !self.with.is_empty();
-        let mut changed = BTreeMap::<String, Option<Outcome>>::new();
-        for mut run in runs {
-            self.seen.insert(run.program.clone());
-            // A new proposal changes the verdict only by way of the reducer.
-            if let Call::Reducer { proposals, .. } = &mut run.env.call {
-                for proposal in proposals {
-                    match changed.get(&proposal.program) {
-                        Some(Some(outcome)) => proposal.outcome = outcome.clone(),
-                        Some(None) => return Ok(()),
-                        None => {}
-                    }
-                }
-            }
-            let is_affected =
-                self.with.contains_key(&run.program) || (run.program == REDUCER && !changed.is_empty());
-            if is_trial && !is_affected {
-                continue;
-            }
-            let outcome = self.run(session, &run, &tables)?;
-            self.found.runs += 1;
-            if outcome == run.outcome || (is_trial && gist(&outcome) == gist(&run.outcome)) {
-                continue;
-            }
-            self.report(session, &run, &outcome);
-            if !is_trial {
-                break;
-            }
-            changed.insert(run.program, outcome);
-        }
-        Ok(())
-    }
-
-    fn run(&mut self, session: &str, run: &Recorded, tables: &Arc<Tables>) -> Result<Option<Outcome>> {
-        let spare = if run.outcome.is_some() { run.fuel.saturating_add(SPARE_FUEL) } else { 0 };
-        let (mut fuel, mut memory_mb) = (run.fuel.saturating_add(spare), run.memory_mb);
-        let code = match self.with.get(&run.program) {
-            Some(code) => code.clone(),
-            None => self.stored_code(session, run)?,
-        };
-        // A run that is not the recorded one gets the limits that it would have today.
-        if let Some(today) = self.in_force.get(&run.program).filter(|_| !self.with.is_empty()) {
-            (fuel, memory_mb) = (today.fuel.max(run.fuel), today.memory_mb);
-        }
-        let runtime = &self.task.runtime;
-        let past = Past {
-            store: Arc::clone(&runtime.store),
-            tables: Arc::clone(tables),
-            program: run.program.clone(),
-            may_read_cells: run.reads_transcript,
-        };
-        let bounds = Bounds { fuel, memory_mb, slice: false, cancel: Some(Arc::clone(&self.task.abandoned)) };
-        match runtime.deployer.sandbox.run(&code, &run.env, Arc::new(past), &bounds) {
-            Ran::Finished { outcome, .. } => Ok(Some(outcome)),
-            Ran::OutOfFuel { .. } => Ok(None),
-            Ran::Interrupted => Err(Error::Closing),
-            Ran::StoreFailed(why) => Err(Error::Store(why)),
-        }
-    }
-
-    fn stored_code(&mut self, session: &str, Recorded { digest, program, .. }: &Recorded) -> Result<Loaded> {
-        if let Some(code) = self.stored.get(digest) {
-            return Ok(code.clone());
-        }
-        let Some(bytes) = self.task.store().blob(digest)? else {
-            self.task.head(session)?;
-            return Err(damaged(session, format_args!("the code of `{program}` ({digest}) is missing")));
-        };
-        let loaded = self.task.runtime.deployer.sandbox.load(&bytes);
-        let code = loaded
-            .map_err(|why| Error::Store(format!("the stored code of `{program}` does not load: {why}")))?;
-        if self.stored.len() >= LOADED {
-            self.stored.clear();
-        }
-        self.stored.insert(digest.clone(), code.clone());
-        Ok(code)
-    }
-
-    fn report(&mut self, session: &str, run: &Recorded, outcome: &Option<Outcome>) {
-        self.found.changed += 1;
-        if self.found.differences.len() >= SHOWN || self.shown_bytes > SHOWN_BYTES {
-            return;
-        }
-        let event = match &run.env.call {
-            Call::Mapper(event) | Call::Reducer { event, .. } => Json::of(event),
-            Call::Compact(_) => Json::null(),
-        };
-        let (recorded, replayed) = (spelled(&run.outcome), spelled(outcome));
-        self.shown_bytes +=
-            [&event, &recorded, &replayed].iter().map(|json| json.as_str().len()).sum::<usize>();
-        let (session, program, turn) = (session.to_owned(), run.program.clone(), run.env.views.turn);
-        self.found.differences.push(Difference {
-            session,
-            seq: run.seq,
-            turn,
-            program,
-            event,
-            recorded,
-            replayed,
-        });
-    }
-}
-
-fn spelled(outcome: &Option<Outcome>) -> Json {
-    outcome.as_ref().map_or_else(|| "out-of-fuel".into(), Json::of)
-}
-
-/// An outcome without what differs between two builds that mean the same.
-fn gist(outcome: &Option<Outcome>) -> String {
-    match outcome {
-        Some(Outcome::Abort(why)) => format!("abort {}", why.split("\n  at ").next().unwrap_or_default()),
-        _ => outline(&spelled(outcome)),
     }
 }

@@ -1,4 +1,4 @@
-//! What a recorded run could read: the tables as the records before it made them.
+//! What a run can read: the tables as the records before it made them.
 
 use std::ops::Bound;
 use std::sync::Arc;
@@ -16,6 +16,8 @@ pub(super) struct Past {
     pub tables: Arc<Tables>,
     pub program: String,
     pub may_read_cells: bool,
+    /// Digests that came with seals from another session.
+    pub borrowed: Vec<String>,
 }
 
 impl Snapshot for Past {
@@ -43,7 +45,7 @@ impl Snapshot for Past {
     }
 
     fn blob(&self, digest: &str, offset: u64, length: u32) -> Result<Option<Vec<u8>>, String> {
-        if !self.tables.attached.contains(digest) {
+        if !self.tables.attached.contains(digest) && !self.borrowed.iter().any(|it| it == digest) {
             return Ok(None);
         }
         let offset = usize::try_from(offset).unwrap_or(usize::MAX);

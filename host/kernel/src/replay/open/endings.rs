@@ -1,0 +1,164 @@
+//! The seals that one piece of open work may get.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::samples::{Lenders, Likeness, Path, Sample, restart_in};
+use crate::attempt::kind::{DENIED, TIMEOUT};
+use crate::cell::Attachment;
+use crate::condition::Restart;
+use crate::json::Json;
+use crate::program::Seal;
+use crate::record::Alarm;
+use crate::replay::Rewind;
+use crate::setup::executor::{ASK, ECHO, INBOX, TIMER};
+use crate::shapes::{AskSeal, Millis, TimerInput};
+use crate::state::Item;
+
+#[derive(Clone, Debug)]
+pub(super) struct Ending {
+    pub seal: Seal,
+    /// When, where the clock decides it.
+    pub at: Option<u64>,
+    /// Whether the work is bound to get this seal, unless its batch joins first.
+    pub is_known: bool,
+    /// It follows the work's name.
+    pub words: String,
+    /// Digests that a borrowed seal brings.
+    pub attached: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Endings {
+    /// The likeliest first.
+    pub all: Vec<Ending>,
+    /// Whether it has no result to borrow.
+    pub lacks_result: bool,
+}
+
+impl Ending {
+    fn supposed(seal: Seal, at: Option<u64>, words: &str) -> Self {
+        Self { seal, at, is_known: false, words: words.to_owned(), attached: Vec::new() }
+    }
+
+    fn borrowed(Sample { session, seal, .. }: &Sample, likeness: &Likeness) -> Self {
+        let verb = match seal {
+            Seal::Ok(_) if likeness.executor == ASK => "is answered",
+            Seal::Ok(_) => "seals",
+            _ => "fails",
+        };
+        let words = format!("{verb} as it did in `{session}`");
+        let Seal::Ok(value) = seal else { return Self::supposed(seal.clone(), None, &words) };
+        let topic = likeness.topic.as_deref().filter(|_| likeness.executor == INBOX);
+        let value = topic.and_then(|topic| on_topic(value, topic)).unwrap_or_else(|| value.clone());
+        Self { attached: digests_in(&value), ..Self::supposed(Seal::Ok(value), None, &words) }
+    }
+}
+
+impl Endings {
+    fn known(seal: Seal, at: Option<u64>, words: &str) -> Self {
+        Self {
+            all: vec![Ending { is_known: true, ..Ending::supposed(seal, at, words) }],
+            lacks_result: false,
+        }
+    }
+
+    /// What is borrowed, and for a question a plain yes and no.
+    pub fn borrowed(likeness: &Likeness, lenders: &Lenders) -> Self {
+        let [usual, other] = [Path::Usual, Path::Other].map(|path| lenders.lend(likeness, path));
+        let other = other.filter(|other| usual.is_none_or(|usual| usual.seal != other.seal));
+        let mut all: Vec<_> =
+            usual.into_iter().chain(other).map(|it| Ending::borrowed(it, likeness)).collect();
+        if likeness.executor == ASK {
+            for (restart, words) in [(Restart::Confirm, "is confirmed"), (Restart::Reject, "is rejected")] {
+                let is_it = |value| restart_in(value).is_some_and(|(picked, _)| picked == restart);
+                if !all.iter().any(|ending| matches!(&ending.seal, Seal::Ok(value) if is_it(value))) {
+                    let seal = Seal::Ok(Json::of(&AskSeal { restart, payload: Json::null() }));
+                    all.push(Ending::supposed(seal, None, words));
+                }
+            }
+        }
+        Self { all, lacks_result: usual.is_none() }
+    }
+}
+
+impl Rewind {
+    pub(super) fn items(&self, batch: u64) -> impl Iterator<Item = &Item> {
+        self.state.work.open_in(batch).into_iter().filter_map(|work| self.state.work.item(work))
+    }
+
+    /// Its place in its batch.
+    pub(super) fn index(&self, item: &Item) -> u32 {
+        let (batch, work) = (item.minted.batch, item.minted.work);
+        self.state.work.batch(batch).map_or(0, |open| open.index_of(batch, work))
+    }
+
+    pub(super) fn likeness(&self, item: &Item) -> Option<Likeness> {
+        let terms = self.state.work.terms_of(item);
+        Likeness::of_work(&terms.program, &terms.after.as_ref()?.label, &item.minted, self.index(item))
+    }
+
+    pub(super) fn endings(&self, item: &Item, lenders: &Lenders, now: u64) -> Endings {
+        let time_out = match item.alarm {
+            Some(Alarm::Timeout(at)) => Some((at.max(now), at.saturating_sub(item.started_at))),
+            Some(Alarm::Fire(_)) => None,
+            _ => item.minted.timeout_ms.map(|ms| (now.saturating_add(ms), ms)),
+        };
+        let time_out =
+            time_out.map(|(at, ms)| (Seal::failed(TIMEOUT, format!("no result within {ms} ms")), at));
+        let mut endings = match (item.minted.executor.as_str(), self.likeness(item)) {
+            (ECHO, _) => return Endings::known(Seal::Ok(item.minted.input.clone()), None, "seals"),
+            (TIMER, _) => match (due(item, now), time_out) {
+                (due, Some((seal, at))) if due.is_none_or(|due| at < due) => {
+                    return Endings::known(seal, Some(at), "times out");
+                }
+                (Some(due), _) => return Endings::known(Seal::Ok(Json::of(&due)), Some(due), "fires"),
+                (None, _) => return Endings { all: Vec::new(), lacks_result: true },
+            },
+            (_, likeness) => {
+                let mut endings = likeness.map(|it| Endings::borrowed(&it, lenders)).unwrap_or_default();
+                endings.all.extend(time_out.map(|(seal, at)| Ending::supposed(seal, Some(at), "times out")));
+                endings
+            }
+        };
+        let asked = item.question.and_then(|id| self.state.questions.get(id));
+        if asked.is_some_and(|asked| asked.condition.is_none()) {
+            endings.all.push(Ending::supposed(Seal::failed(DENIED, "a person denied it"), None, "is denied"));
+        }
+        endings
+    }
+}
+
+/// When a timer fires. One that waits for room in its batch is taken to start now.
+fn due(item: &Item, now: u64) -> Option<u64> {
+    let due = match item.alarm {
+        Some(Alarm::Fire(at)) => at,
+        Some(Alarm::Timeout(_)) => return None,
+        _ => match item.minted.input.read().ok()? {
+            TimerInput { ms: Some(Millis(ms)), at: None } => now.saturating_add(ms),
+            TimerInput { ms: None, at: Some(Millis(at)) } => at,
+            _ => return None,
+        },
+    };
+    Some(due.max(now))
+}
+
+/// A message from another topic, as if it had come on this one. None if it did.
+fn on_topic(message: &Json, topic: &str) -> Option<Json> {
+    let mut fields: BTreeMap<String, Json> = message.read().ok()?;
+    let topic = Json::from(topic);
+    (fields.insert("topic".to_owned(), topic.clone()) != Some(topic)).then(|| Json::of(&fields))
+}
+
+/// The attachments of a message, or of a response.
+fn digests_in(value: &Json) -> Vec<String> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Carried {
+        attachment: Option<Attachment>,
+        attachments: Vec<Attachment>,
+    }
+    let Carried { attachment, attachments } = value.read().unwrap_or_default();
+    attachment.into_iter().chain(attachments).map(|attachment| attachment.digest).collect()
+}
