@@ -57,6 +57,8 @@ enum Step {
     /// `[{key, value}]`.
     ReplyScan(String),
     ReplyCells,
+    /// The bytes of the attachment with this digest, or `null`.
+    ReplyBlob(String),
     /// How many times this step has run in this instance.
     ReplyStatic,
     /// A string of this many bytes.
@@ -141,6 +143,7 @@ impl Player<'_> {
             Step::ReplyGet(key) => Effect::Reply(snapshot::get(&key).unwrap_or_else(|| "null".to_owned())),
             Step::ReplyScan(prefix) => Effect::Reply(event::entries(&prefix).to_string()),
             Step::ReplyCells => Effect::Reply(event::cells().to_string()),
+            Step::ReplyBlob(digest) => Effect::Reply(json!(snapshot::blob(&digest, 0, u32::MAX)).to_string()),
             Step::ReplyStatic => Effect::Reply((RUNS.fetch_add(1, Ordering::Relaxed) + 1).to_string()),
             Step::ReplyBytes(n) => Effect::Reply(["\"", &"x".repeat(n), "\""].concat()),
             Step::ReplyRaw(raw) => Effect::Reply(raw),
