@@ -1,6 +1,8 @@
 //! `replay`.
 
 mod open;
+mod report;
+mod scripts;
 
 use super::*;
 

@@ -1,82 +1,7 @@
-//! `replay --with` on open continuations, and the order of its report.
+//! `replay --with` on open continuations.
 
+use super::scripts::*;
 use super::*;
-
-const WITH: &str = "p=edited.wasm";
-
-/// With `edited.wasm`: a puppet that differs only where a script has [`edited`].
-fn project(more: &str) -> Project {
-    let project = Project::puppet(more);
-    let (mut code, mark) = (std::fs::read(guest("puppet")).unwrap(), b"puppet edition A");
-    let at = code.windows(mark.len()).position(|it| it == mark).expect("run `make guests`");
-    code[at + mark.len() - 1] = b'B';
-    project.write("edited.wasm", code);
-    project
-}
-
-/// Steps for the new code, and for the old.
-fn edited(new: Value, old: Value) -> Value {
-    json!([{ "if-edited": [new, old] }])
-}
-
-fn breaks(why: &str) -> Value {
-    edited(json!([{ "fault": why }]), json!([]))
-}
-
-fn batch(label: &str, join: Value, work: &[Value], then: Value) -> Value {
-    json!({ "spawn": { "work": work, "join": join, "after": { "label": label, "captured": then } } })
-}
-
-fn timer() -> Value {
-    json!({ "executor": "timer", "input": { "ms": HOUR } })
-}
-
-fn wait(topic: &str) -> Value {
-    json!({ "executor": "inbox", "input": { "topic": topic } })
-}
-
-fn later(label: &str, then: Value) -> Value {
-    in_background(batch(label, json!("all"), &[timer()], then))
-}
-
-fn send(project: &Project, session: &str, topic: &str, body: Value) -> Ran {
-    project.run(&["send", session, "--topic", topic, "--data", &body.to_string()])
-}
-
-/// Each finding's kind, whether it is open, its label, words and sessions.
-fn findings(found: &Value) -> Value {
-    let all = found["findings"].as_array().into_iter().flatten();
-    all.map(|it| json!([it["kind"], it["open"], it["label"], it["what"], it["sessions"]])).collect()
-}
-
-#[test]
-fn code_that_throws_on_a_continuation_that_has_never_run_is_named_with_its_sessions() {
-    let project = project("");
-    let _host = project.serve(&[]);
-    for session in ["a", "b"] {
-        project.tell(session, json!([later("renew", breaks("no plan\u{1b}[2J"))])).exits(0);
-    }
-    project.tell("c", json!([later("remind", json!([]))])).exits(0);
-    let before = log(&project, "a");
-
-    let found = project.run(&["replay", "--with", WITH]).exits(1).line();
-    assert_eq!(findings(&found), json!([["fault", true, "renew", "no plan\u{1b}[2J", ["a", "b"]]]));
-    assert_eq!(
-        (&found["changed"], &found["open"]),
-        (&json!(0), &json!({ "found": 3, "failing": 2, "untried": 0 }))
-    );
-    let shown = plainly(&project, &["replay", "--with", WITH]).exits(1).stdout;
-    assert!(shown.starts_with("new fault: `p` on the join `renew`: no plan\\u{1b}[2J\n"), "{shown}");
-    assert_says(
-        &shown,
-        &["2 open continuations in 2 sessions: a, b\n", "when `timer` fires", "2 would fail\n"],
-    );
-    assert!(!shown.contains('\u{1b}') && !shown.contains("no difference"), "{shown}");
-
-    let shown = plainly(&project, &["replay", "c", "--with", WITH]).exits(0).stdout;
-    assert_eq!(shown, "replayed 1 run of 1 session: no difference; 1 open continuation: none would fail\n");
-    assert_eq!(log(&project, "a"), before);
-}
 
 #[test]
 fn a_continuation_gets_the_present_kv_and_settings_and_its_timers_time() {
@@ -187,6 +112,23 @@ fn a_question_a_child_and_a_series_that_the_host_would_refuse_are_tried() {
 }
 
 #[test]
+fn an_each_batch_is_followed_to_its_last_join_which_sees_what_the_others_wrote() {
+    let project = project("");
+    let third = json!({ "if-cells-over": [1, [{ "fault": "on the last" }]] });
+    let then = edited(json!([third, { "append": { "notice": "one more" } }]), json!([]));
+    project
+        .tell("s", json!([in_background(batch("item", json!("each"), &[timer(), timer(), timer()], then))]))
+        .exits(0);
+    let found = project.run(&["replay", "--with", WITH]).exits(1).line();
+    let expected = json!([
+        ["fault", true, "item", "on the last", ["s"]],
+        ["changed", true, "item", "append is new", ["s"]]
+    ]);
+    assert_eq!((findings(&found), &found["findings"][1]["count"]), (expected, &json!(1)));
+    assert_eq!(found["findings"][0]["example"]["event"]["joined"]["remaining"], 0);
+}
+
+#[test]
 fn the_joins_of_a_restored_each_batch_keep_their_indexes() {
     let project = project("");
     let echo = json!({ "executor": "echo", "input": 0 });
@@ -195,7 +137,9 @@ fn the_joins_of_a_restored_each_batch_keep_their_indexes() {
     project.tell("s", json!([batch("item", json!("each"), &work, counts)])).exits(1);
     project.write("old.wasm", std::fs::read(guest("puppet")).unwrap());
     project.configure("[[mapper]]\nname = 'p'\ncomponent = 'edited.wasm'");
-    project.run(&["retry", "s"]);
+    let _host = project.serve(&[]);
+    let _retrying = project.start(&["retry", "s"]);
+    project.await_record("s", "kv-set", 1);
 
     let found = project.run(&["replay", "--with", "p=old.wasm"]).exits(1).line();
     let first = &found["findings"][0];
@@ -249,41 +193,6 @@ fn the_reducer_is_run_on_the_new_proposal_and_a_new_reducer_on_every_continuatio
     };
     assert_eq!(open(WITH), json!([["abort", "reducer"], ["changed", "p"]]));
     assert_eq!(open(&trial("reducer", "steps")), json!([["fault", "reducer"]]));
-}
-
-#[test]
-fn the_report_has_faults_then_aborts_then_changes_by_kind_then_what_was_not_tried() {
-    let project = project("");
-    let _host = project.serve(&[]);
-    project
-        .tell("a", json!([in_background(batch("news", json!("all"), &[wait("news")], json!([])))]))
-        .exits(0);
-    for n in 10..22 {
-        let set = |value| json!([{ "kv-set": { "key": format!("item:{n}"), "value": value } }]);
-        project.tell(&format!("s{n}"), edited(set(2), set(1))).exits(0);
-    }
-    project.tell("t", edited(json!([{ "reply": 1 }]), json!([]))).exits(0);
-    project.tell("u", edited(json!([{ "abort": "no" }]), json!([]))).exits(0);
-    project.tell("v", edited(json!([post("no~such", json!([]))]), json!([]))).exits(0);
-    project.tell("w", json!([later("due", breaks("boom"))])).exits(0);
-
-    let shown = plainly(&project, &["replay", "--with", WITH]).exits(1).stdout;
-    let titles: Vec<_> = shown.split("\n\n").map(|part| part.lines().next().unwrap()).collect();
-    let starts = [
-        "new fault: `p` on the join `due`: boom",
-        "new fault: `p` on the message `chat`: bad effect 0 (post)",
-        "new Abort: `p` on the message `chat`: no",
-        "changed: `p` on the message `chat`: kv-set `item:#` differs",
-        "changed: `p` on the message `chat`: reply is new",
-        "not tried: `p` on the join `news`: no result of `inbox` on `news` was found to borrow",
-        "replayed 17 runs of 17 sessions: 15 differences; 2 open continuations: 1 would fail, 1 not tried in full",
-    ];
-    assert!(
-        titles.len() == 7 && titles.iter().zip(starts).all(|(it, start)| it.starts_with(start)),
-        "{shown}"
-    );
-    assert_says(&shown, &["12 recorded runs in 12 sessions: s10, s11,", "s19 and 2 more\n"]);
-    assert_eq!(shown.matches("+       value: 2").count(), 1, "{shown}");
 }
 
 #[test]
