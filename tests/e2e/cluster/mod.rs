@@ -1,6 +1,7 @@
 //! Several real hosts on one real PostgreSQL.
 
 mod adoption;
+mod bad_deploys;
 mod connecting;
 mod failovers;
 mod faults;

@@ -1,11 +1,13 @@
 //! Programs on a real host: runs, verdicts, work, durability, the commands and the library.
 
+pub mod bad_deploys;
 mod bad_input;
 mod commands;
 mod crashes;
 mod crowds;
 mod embedding;
 mod pipeline;
+mod places;
 mod reducers;
 mod runs;
 mod sessions;

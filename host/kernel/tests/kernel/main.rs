@@ -6,15 +6,22 @@ mod boundaries;
 mod children;
 mod conditions;
 mod driver;
+mod faults;
 mod folds;
 mod fuzz;
+mod large_values;
 mod limits;
 #[path = "../../../../tests/support/mutate.rs"]
 mod mutate;
+mod places;
 mod projections;
+mod repeats;
+mod retries;
+mod retry_policies;
 mod sim;
 mod steering;
 mod stopping;
+mod times;
 mod verdicts;
 mod work;
 

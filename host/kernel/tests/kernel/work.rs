@@ -93,8 +93,8 @@ fn work_that_waits_for_its_executor_does_not_hold_back_the_rest_of_its_batch() {
     let (mut host, read) = (Host::new(&["a"]), || work("read", json!({})));
     host.executor("read", |rules| rules.limit = Some(1));
     let limited = Batch { limit: Some(1), ..batch([shell(), read(), shell()]) };
-    host.tell([background([read()]), Effect::Spawn(limited)]).finish(1);
-    is!(host.started(), ["read", "shell", "shell"]);
+    host.tell([background([read()]), Effect::Spawn(limited)]).finish(0);
+    is!(host.started(), ["shell", "read", "shell"]);
 }
 
 #[test]

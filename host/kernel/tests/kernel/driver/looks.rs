@@ -106,6 +106,11 @@ impl Host {
         answers.flat_map(|(ids, status)| ids.iter().map(move |id| format!("{id}:{status}"))).collect()
     }
 
+    /// The kind of its failure and how many it has, or null.
+    pub fn failed(&self) -> Value {
+        json!(self.status().failed.map(|failed| (failed.kind, failed.count)))
+    }
+
     pub fn pending(&self) -> Vec<String> {
         self.status().pending.into_iter().map(|message| message.id).collect()
     }

@@ -76,7 +76,7 @@ impl Host {
             dies_at: None,
             sent: 0,
         };
-        host.code("agent", agent).code("summarize", summarize).node(S);
+        host.code("broken", broken).code("agent", agent).code("summarize", summarize).node(S);
         host
     }
 
@@ -98,6 +98,11 @@ impl Host {
 
     pub fn mapper(&mut self, at: usize, change: impl FnOnce(&mut Program)) -> &mut Self {
         self.configure(|setup| change(Arc::make_mut(&mut setup.mappers[at])))
+    }
+
+    /// Gives the mapper code that faults on every event but a message, or mends it.
+    pub fn break_mapper(&mut self, at: usize, is_broken: bool) -> &mut Self {
+        self.mapper(at, |it| it.digest = if is_broken { "broken".into() } else { it.name.clone() })
     }
 
     pub fn executor(&mut self, name: &str, change: impl FnOnce(&mut ExecutorRules)) -> &mut Self {

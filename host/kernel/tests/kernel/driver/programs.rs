@@ -22,6 +22,13 @@ pub fn puppet(seat: &Seat) -> Outcome {
     }
 }
 
+pub fn broken(seat: &Seat) -> Outcome {
+    match &seat.env.call {
+        Call::Mapper(Event::Message(_)) | Call::Reducer { event: Event::Message(_), .. } => puppet(seat),
+        _ => fault("a bug\n  at line 1"),
+    }
+}
+
 /// The usual loop: a model call, its tools, and again.
 pub fn agent(seat: &Seat) -> Outcome {
     let think = Effect::Spawn(Batch { after: then("model", done([])), ..batch([model()]) });

@@ -122,6 +122,14 @@ pub fn spawn_then(work: impl IntoIterator<Item = Work>, outcome: Outcome) -> Eff
     Effect::Spawn(Batch { after: then("next", outcome), ..batch(work) })
 }
 
+pub fn labelled(label: &str, work: impl IntoIterator<Item = Work>) -> Effect {
+    Effect::Spawn(Batch { after: then(label, done([])), ..batch(work) })
+}
+
+pub fn echo() -> Work {
+    work("echo", json!(1))
+}
+
 pub fn background(work: impl IntoIterator<Item = Work>) -> Effect {
     Effect::Spawn(Batch { background: true, ..batch(work) })
 }

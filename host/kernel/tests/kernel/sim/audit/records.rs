@@ -87,7 +87,7 @@ impl Audit {
                 self.events.insert(*seq, *seq);
             }
             Record::CompactionQueued(_) | Record::EventRetried(_) | Record::EventHeld { copy: true, .. } => {
-                drop(self.events.insert(*seq, *seq))
+                _ = self.events.insert(*seq, *seq)
             }
             Record::Run(run) => {
                 assert!(self.events[&run.event] > self.stopped, "nothing from before a stop runs after it");

@@ -1,0 +1,140 @@
+//! V4: a retry brings back all that an Abort took.
+
+use crate::driver::*;
+
+/// `a` aborts on the joins with this label, until [`mend`].
+fn aborting_on(label: &'static str) -> Host {
+    let mut host = Host::new(&["a"]);
+    host.code("a", move |seat| match &seat.env.call {
+        Call::Mapper(Event::Joined(joined)) if joined.after.label == label => abort("no"),
+        _ => puppet(seat),
+    });
+    host
+}
+
+fn mend(host: &mut Host) -> &mut Host {
+    host.mapper(0, |a| a.digest = "mended".into()).runs.clear();
+    is!(host.crash().retry(None), "retried");
+    host
+}
+
+#[test]
+fn v4_a_timer_comes_back_with_its_time_and_a_wait_with_its_time_out() {
+    let mut host = aborting_on("next");
+    let wait = Work { timeout_ms: Some(7000), ..inbox("paid") };
+    host.tell([labelled("rung", [timer(5000)]), labelled("waited", [wait]), spawn([timer(1000)])]).wait(1000);
+    mend(host.aborted("no").wait(1000));
+    is!((host.wait(2999).ran(), host.failed()), [["mended:next"], null]);
+    is!(host.wait(1).ran()[1..], ["mended:rung"]);
+    is!((&host.wait(2000).ran()[2..], host.terminals()), [["mended:waited"], ["aborted", "done"]]);
+    host.rejects(host.nodes[S].store.find(AbortFinder::new(Some(1))), "duplicate");
+}
+
+#[test]
+fn v4_each_of_ten_is_seen_once_with_its_own_index() {
+    for limit in [None, Some(1), Some(3)] {
+        let mut host = aborting_on("next");
+        host.tell([Effect::Spawn(Batch { join: Join::Each, limit, ..batch(vec![echo(); 10]) })]);
+        let joins = mend(host.aborted("no")).joins();
+        assert_eq!(joins, Vec::from_iter((0..10).map(|index| vec![(index, Seal::Ok(Json::of(&1)))])));
+        let Some(Event::Joined(last)) = host.events().pop() else { panic!() };
+        is!((last.remaining, host.terminals()), [0, ["aborted", "done"]]);
+    }
+}
+
+#[test]
+fn v4_what_cannot_come_back_is_a_cancelled_seal_and_the_rest_keeps_its_key() {
+    let mut host = aborting_on("next");
+    let items = [echo(), shell(), work("read", json!({})), child(done([spawn([timer(9999)])])), shell()];
+    let all = Batch { limit: Some(3), after: then("all", done([])), ..batch(items) };
+    host.tell([Effect::Spawn(all), spawn([timer(10)])]);
+    let names = |host: &Host| {
+        let state = host.nodes[S].session.state();
+        let open =
+            host.status().open_work.into_iter().filter(|it| ["read", "shell"].contains(&&*it.executor));
+        Vec::from_iter(open.map(|it| state.work_name(it.work)))
+    };
+    let before = names(&host);
+    mend(host.wait(10).aborted("no"));
+    assert_eq!(names(&host), before[1..]);
+    is!(host.started(), ["echo", "shell", "read", "read", "shell"]);
+    let seals = host.finish(3).finish(4).joins().pop().unwrap();
+    let kinds = seals.iter().map(|(index, seal)| (*index, matches!(seal, Seal::Cancelled(_))));
+    is!(Vec::from_iter(kinds), [[0, false], [1, true], [2, false], [3, true], [4, false]]);
+}
+
+#[test]
+fn v4_work_that_started_only_on_paper_comes_back() {
+    let mut host = aborting_on("next");
+    host.tell([Effect::Spawn(Batch { join: Join::Each, limit: Some(1), ..batch([shell(), shell()]) })])
+        .finish(0);
+    assert_eq!(host.aborted("no").started().len(), 1);
+    let joins = mend(&mut host).finish(1).joins();
+    assert_eq!(joins, [[(0, Seal::Ok(Json::of(&0)))], [(1, Seal::Ok(Json::of(&1)))]]);
+}
+
+#[test]
+fn v4_a_question_comes_back_and_a_message_that_missed_its_wait_is_taken() {
+    let mut host = aborting_on("next");
+    host.mapper(0, |a| a.topics = Some(names(&["chat"])));
+    let paid =
+        Batch { join: Join::First(1), after: then("paid", done([])), ..batch([inbox("paid"), timer(100)]) };
+    host.tell([Effect::Spawn(paid), spawn_then([echo()], done([])), labelled("x", [echo()])]);
+    host.deliver("queue", "paid", json!(5)).wait(500);
+    is!(host.failed(), ["rejected", 2]);
+    let seals = mend(&mut host).joins().pop().unwrap();
+    assert!(matches!(&seals[..], [(0, Seal::Ok(_)), (1, Seal::Cancelled(_))]), "{seals:?}");
+    is!((host.failed(), host.answers()), [null, ["m1:Aborted", "m2:Rejected", "m2:Done"]]);
+
+    let mut host = aborting_on("next");
+    let asks = Batch { after: then("asks", raise(Condition::NeedElicit, json!("?"))), ..batch([echo()]) };
+    host.tell([Effect::Spawn(asks), spawn([timer(10)])]).wait(10).aborted("no");
+    is!(mend(&mut host).control(settle("confirm")), "settled");
+    is!(host.ran(), ["mended:next", "mended:confirm"]);
+}
+
+#[test]
+fn v4_a_reducers_abort_gives_back_everyones_work() {
+    let mut host = Host::new(&["a", "b"]);
+    host.code(REDUCER, |seat| match &seat.env.call {
+        Call::Reducer { event: Event::Joined(_), .. } => abort("over budget"),
+        _ => puppet(seat),
+    });
+    host.configure(|setup| setup.reducer = Some(program(REDUCER)));
+    host.send(json!({ "a": done([spawn([echo()])]), "b": done([spawn([timer(10)])]) }))
+        .aborted("over budget");
+    host.configure(|setup| setup.reducer = None);
+    is!(mend(&mut host).wait(10).ran(), ["mended:next", "b:next"]);
+}
+
+#[test]
+fn rejected_messages_are_taken_in_again_in_order() {
+    let mut host = Host::new(&[]);
+    host.say("one").say("two").configure(|setup| setup.mappers.push(program("a")));
+    is!((host.failed(), host.retry(None), host.failed()), [["rejected", 2], "retried", null]);
+    is!((host.ran(), host.retry(None)), [["a:m1", "a:m2"], "nothing-aborted"]);
+}
+
+#[test]
+fn each_failure_is_listed_until_it_is_retried() {
+    let mut host = aborting_on("next");
+    host.tell([spawn([echo()])])
+        .wait(50)
+        .tell([spawn([echo()])])
+        .wait(50)
+        .tell([spawn([echo()])])
+        .say("fine");
+    is!((host.failed(), host.status().last_turn.unwrap().status), [["aborted", 3], "done"]);
+    let failed = mend(&mut host).status().failed.unwrap();
+    is!((failed.count, failed.at), [2, 1050]);
+    let since =
+        |host: &mut Host, time| host.control(host.nodes[S].store.find(AbortFinder::oldest(time, u64::MAX)));
+    is!(
+        (since(&mut host, 1050), since(&mut host, 1050), host.failed()),
+        ["retried", "nothing-aborted", ["aborted", 1]]
+    );
+    is!(
+        (since(&mut host, 0), host.failed(), host.all("failures-retried", "turn")),
+        ["retried", null, [3, 2, 1]]
+    );
+}

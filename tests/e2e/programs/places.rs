@@ -1,0 +1,102 @@
+//! W3 on a real host: work that waits for a place under a limit has not started.
+
+use rustix::process::Signal;
+
+use super::*;
+use crate::support::{Client, spawn, until};
+
+/// Each command notes its session, and then waits for as long as there is a file `closed`.
+const COMMAND: &str = "echo $FLATRUN_SESSION >> ran; while [ -e closed ]; do sleep 0.02; done";
+
+fn closed_project(shell: &str) -> Project {
+    let project = Project::puppet(&format!("[shell]\napproval = 'allow'\n{shell}"));
+    project.write("closed", "");
+    project
+}
+
+fn submit(project: &Project, session: &str, step: Value) {
+    let message = json!({ "body": { "do": [step] }, "wait": false }).to_string();
+    assert_eq!(Client::local(project).post(&format!("/v1/sessions/{session}/messages"), &message).0, 202);
+}
+
+fn ran(project: &Project) -> Vec<String> {
+    std::fs::read_to_string(project.path("ran")).unwrap_or_default().lines().map(str::to_owned).collect()
+}
+
+fn open(project: &Project) {
+    std::fs::remove_file(project.path("closed")).unwrap();
+}
+
+fn await_idle(project: &Project) {
+    until("the end", || {
+        project.run(&["sessions"]).lines().iter().all(|it| it["state"] == "idle").then_some(())
+    });
+}
+
+#[test]
+fn w3_commands_that_wait_for_a_place_all_run_once_after_a_restart_or_a_kill() {
+    for (signal, abandoned) in [(Signal::TERM, 0), (Signal::KILL, 4)] {
+        let project = closed_project("limit = 4");
+        let (host, _) = project.serve(&[]);
+        let sessions = Vec::from_iter((10..50).map(|n| format!("s{n}")));
+        sessions
+            .iter()
+            .for_each(|it| submit(&project, it, spawn("shell", json!({ "command": COMMAND }), json!([]))));
+        until("the first four", || (ran(&project).len() == 4).then_some(()));
+        host.signal(signal);
+        if signal == Signal::TERM {
+            open(&project);
+        }
+        host.wait();
+        if signal == Signal::KILL {
+            open(&project);
+        }
+
+        let _host = project.serve(&[]);
+        await_idle(&project);
+        let api = Client::local(&project);
+        let seals = Vec::from_iter(sessions.iter().flat_map(|it| api.records(it, "work-sealed")));
+        assert_eq!(seals.iter().filter(|it| it["seal"].get("ok").is_none()).count(), abandoned, "{seals:?}");
+        let mut ran = ran(&project);
+        ran.sort();
+        assert_eq!(ran, sessions);
+    }
+}
+
+#[test]
+fn w3_no_time_out_runs_while_work_waits_and_a_wide_batch_starves_nobody() {
+    let project = closed_project("limit = 1");
+    let _host = project.serve(&[]);
+    let item = json!({ "executor": "shell", "input": { "command": COMMAND } });
+    submit(&project, "wide", json!({ "spawn": { "work": vec![&item; 20], "join": "all" } }));
+    until("the first", || (ran(&project).len() == 1).then_some(()));
+    let mut hasty = item.clone();
+    hasty["timeout_ms"] = 3000.into();
+    submit(&project, "small", json!({ "spawn": { "work": [hasty], "join": "all" } }));
+    std::thread::sleep(std::time::Duration::from_millis(3100));
+    assert_eq!(project.status("small")["open_work"][0]["attempts"], 0);
+
+    open(&project);
+    await_idle(&project);
+    assert_eq!(ran(&project)[..3], ["wide", "small", "wide"]);
+    assert_eq!(project.records("small", "work-sealed")[0]["seal"]["ok"]["exit"], 0);
+}
+
+#[test]
+fn a_stop_frees_its_places_and_a_higher_limit_is_used_at_once() {
+    let project = closed_project("limit = 1");
+    let _host = project.serve(&[]);
+    for session in ["a", "b", "c", "d"] {
+        submit(&project, session, spawn("shell", json!({ "command": COMMAND }), json!([])));
+        until("its work", || {
+            (project.status(session)["open_work"] != json!([]) && !ran(&project).is_empty()).then_some(())
+        });
+    }
+    ["b", "a"].into_iter().for_each(|session| drop(project.run(&["stop", session]).exits(0)));
+    until("the next", || (ran(&project) == ["a", "c"]).then_some(()));
+    project.configure(
+        &std::fs::read_to_string(project.path("flatrun.toml")).unwrap().replace("limit = 1", "limit = 2"),
+    );
+    until("the last", || (ran(&project) == ["a", "c", "d"]).then_some(()));
+    open(&project);
+}
