@@ -42,7 +42,7 @@ fn d3_a_write_that_fails_is_not_acknowledged_and_ends_the_host() {
 #[test]
 fn d4_a_store_that_is_newer_or_not_ours_is_refused_untouched() {
     for (file, text, words) in [
-        ("format", "flatrun store 2\nabc\n", &["format 2", "newer"][..]),
+        ("format", "flatrun store 3\nabc\n", &["format 3", "newer"][..]),
         ("format", "A4, portrait", &["not a flatrun store"]),
         ("notes.txt", "mine", &["not a flatrun store"]),
     ] {
