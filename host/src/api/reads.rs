@@ -137,7 +137,7 @@ fn resume_after(from: &After, headers: &HeaderMap) -> Result<u64, Problem> {
 }
 
 fn stream(events: Events) -> Response {
-    let stream = futures_util::stream::unfold(events, async |mut events| {
+    let stream = futures_util::stream::unfold(events.sharing_room(), async |mut events| {
         let event = match events.next().await.ok()? {
             Event::Record(record) => {
                 Ok(sse::Event::default().event("record").id(record.seq.to_string()).data(record.json))

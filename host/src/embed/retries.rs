@@ -139,10 +139,13 @@ impl Session {
                         (retries, busy) = (retries + 1, 0);
                         waited = Some(self.wait_a_while(outcome.turn, outcome.id.as_deref()).await?);
                     } else if outcome.outcome != "busy" {
-                        break (
-                            RetriedStatus::Failed,
-                            Some(format!("{}: {}", failed.kind.name(), failed.reason)),
-                        );
+                        // New code runs a held event by itself, as soon as the session is loaded.
+                        if self.head().await?.failed.as_ref() == Some(&failed) {
+                            break (
+                                RetriedStatus::Failed,
+                                Some(format!("{}: {}", failed.kind.name(), failed.reason)),
+                            );
+                        }
                     } else if busy == TRIES_WHILE_BUSY || waited.is_some_and(|it| it != Waited::Answered) {
                         let left = format!("turn {turn} is still open, so retry again when it is over");
                         break (

@@ -11,6 +11,8 @@ use std::{fs, io, thread};
 
 use fjall::{AbstractTree, Database, Keyspace, KeyspaceCreateOptions, PersistMode};
 
+use crate::runtime::open_files;
+
 const MEMTABLE: u64 = 16 << 20;
 /// The least that fjall allows. It bounds what an opening reads after a crash.
 const OLD_LOGS: u64 = 64 << 20;
@@ -29,7 +31,10 @@ pub(super) struct Open {
 impl Open {
     pub fn new(data: &Path) -> fjall::Result<Self> {
         let reopened = data.exists() && !logs(data)?.is_empty();
-        let db = Database::builder(data).worker_threads(2).max_journaling_size(OLD_LOGS).open()?;
+        // fjall would keep 900 files open whatever the limit, and takes no fewer than 10.
+        let files = (open_files::limit() / 8).clamp(10, 900) as usize;
+        let db = Database::builder(data).worker_threads(2).max_journaling_size(OLD_LOGS);
+        let db = db.max_cached_files(Some(files)).open()?;
         let options = || KeyspaceCreateOptions::default().max_memtable_size(MEMTABLE);
         let (journal, tables) = (db.keyspace("journal", options)?, db.keyspace("tables", options)?);
         // With no log to read, fjall would number its writes from zero, below the rows that they replace.

@@ -22,6 +22,7 @@ use super::rows::{Row, decode};
 use super::{Due, Dump, FailedAt, HOST, Head, Reclaim, Snapshot, Store, Write};
 use crate::config::Durability;
 use crate::error::{Error, Result};
+use crate::runtime::open_files;
 
 /// A log of this size takes about as long to read at an opening as to retire at a close.
 const LOG_AT_CLOSE: u64 = 512 * 1024;
@@ -253,7 +254,9 @@ impl Store for Local {
         // A snapshot may have put it off.
         self.rewrite(Reclaim::WhenItPays)?;
         let at_rest = !self.written.swap(false, Ordering::Relaxed);
-        if at_rest && self.with(|open| Ok(open.reopened || open.log_bytes() > LOG_AT_REST))? {
+        let is_due = at_rest && self.with(|open| Ok(open.reopened || open.log_bytes() > LOG_AT_REST))?;
+        // A renewal opens files, and its failure would end the host.
+        if is_due && open_files::shortage().is_none() {
             self.renew()?;
         }
         Ok(())
@@ -286,10 +289,10 @@ fn unwritten(error: fjall::Error) -> Error {
 fn cause(error: &fjall::Error) -> String {
     let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     match causes.find_map(|cause| cause.downcast_ref::<std::io::Error>()) {
-        Some(io) => io.to_string(),
-        None if matches!(error, fjall::Error::Poisoned) => {
-            "a write or a sync failed; the disk may be full".to_owned()
-        }
+        Some(io) => open_files::shortage_in(io).unwrap_or_else(|| io.to_string()),
+        None if matches!(error, fjall::Error::Poisoned) => open_files::shortage().unwrap_or_else(|| {
+            "a write or a sync failed; the disk may be full, or too many files were open".to_owned()
+        }),
         None => format!("{error:?}"),
     }
 }

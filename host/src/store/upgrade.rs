@@ -1,4 +1,4 @@
-//! Adds to each session of format 1 what format 2 derives from a journal. No record is changed.
+//! Gives each session of format 1 the head and checkpoint of format 2, from its journal. No record is changed.
 //!
 //! The store is marked as format 2 first, so that no older host writes to it again. Sessions are then
 //! rebuilt a page at a time, and a host that is killed meanwhile leaves the rest to the next. No host
@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use flatrun_kernel::line;
-use flatrun_kernel::state::{Id, State, Tables};
+use flatrun_kernel::state::{State, Tables};
 
 use super::{Checkpoints, Head, Store, Write};
 use crate::error::{Error, Result};
@@ -75,25 +75,24 @@ fn rebuild_all(store: &dyn Store, page: &[(String, bool)]) -> Result<Vec<Write>>
 
 fn rebuild(store: &dyn Store, session: &str) -> Result<Option<Write>> {
     let Some(stored) = store.head(session)? else { return Ok(None) };
-    let (mut state, mut added, mut bytes) = (State::new(session), Tables::default(), 0);
+    let (mut state, mut bytes) = (State::new(session), 0);
     while state.seq() < stored.seq {
         let lines = store.journal(session, state.seq(), JOURNAL_PAGE)?;
         if lines.is_empty() {
             return Err(Error::damaged(format_args!("record {} is missing", state.seq() + 1)));
         }
-        let mut tables = Tables::default();
+        let mut unwanted = Tables::default();
         for text in &lines {
-            state.apply(line::read(text).map_err(Error::damaged)?, &mut tables).map_err(Error::damaged)?;
+            state.apply(line::read(text).map_err(Error::damaged)?, &mut unwanted).map_err(Error::damaged)?;
             bytes += text.len();
         }
-        added.ended.extend(tables.ended.into_iter().filter(|(id, _)| matches!(id, Id::Content(_))));
     }
     Ok(Some(Write {
         session: session.to_owned(),
         after: stored.seq,
         head: Head::of(&state, stored.due),
         journal: Vec::new(),
-        tables: Arc::new(added),
+        tables: Arc::default(),
         checkpoint: Checkpoints::default().take_if_due(&state, bytes, false),
     }))
 }

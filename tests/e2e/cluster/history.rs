@@ -1,6 +1,7 @@
 //! Whole sessions: moved between stores, and forked, deleted and pruned through a host that does not own them.
 
 use super::*;
+use crate::history::{exporting, failures};
 use crate::support::{child, in_background, post};
 
 fn export(project: &Project) -> String {
@@ -146,4 +147,21 @@ fn messages_that_race_with_deletes_and_forks_on_another_host_each_get_an_answer(
         }
     });
     assert_sound(&a.project);
+}
+
+#[test]
+fn an_export_outlasts_deletions_on_another_host() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [a, b] = cluster.hosts(["a", "b"]);
+    exporting::check_an_export_outlasts_deletions(&a.api, &b.project);
+    assert_eq!(
+        cluster.database.sql("select count(*) from flatrun.blobs where length(bytes) >= 1 << 20"),
+        "0"
+    );
+}
+
+#[test]
+fn failures_are_listed_and_mended() {
+    let cluster = Cluster::new(LONG_LEASE);
+    failures::check_failures_are_listed_and_mended(&cluster.folder("a"));
 }

@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use super::host::SERVE;
 use super::*;
+use crate::history::upgrades;
 use crate::proof::fixtures::{assert_goes_on, first_versions_files, unzipped};
 use crate::support::{Client, Running};
 
@@ -41,13 +42,48 @@ fn hosts_that_start_at_once_on_an_empty_database_make_one_store() {
 #[test]
 fn the_first_versions_database_goes_on_and_becomes_like_a_new_one() {
     let (old, new) = (Cluster::new(LONG_LEASE), Cluster::new(LONG_LEASE));
-    old.database.restore(&unzipped("postgres.sql.gz"));
+    old.database.restore(&unzipped("0.1/postgres.sql.gz"));
     assert_goes_on(first_versions_files(&format!("store = {}\n", old.store())));
 
     new.folder("a").run(&["sessions"]).exits(0);
     let (old, new) = (old.database.definitions(), new.database.definitions());
     let difference = old.iter().zip(&new).find(|(old, new)| old != new);
     assert!(old == new, "a change to the schema needs a step of its own in `STEPS`: {difference:?}");
+}
+
+#[test]
+fn an_upgrade_shuts_older_hosts_out_and_is_finished_by_others_after_a_kill() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let (sql, project) =
+        (|sql| cluster.database.sql(sql), upgrades::files(&format!("store = {}\n", cluster.store())));
+    cluster.database.restore(&unzipped("0.1-failures/postgres.sql.gz"));
+    // As a host of 0.1 that is running would have done.
+    sql("select flatrun.add_host(7, 'old', 600); select flatrun.claim(7, 'aborted')");
+    sql("create function public.hang() returns trigger language plpgsql as $$ begin perform pg_sleep(600); end $$;
+        create trigger hang before update on flatrun.sessions for each row when (old.id = 'twice') execute function hang()");
+    let first = project.start(&["sessions"]);
+    let hanging = "from pg_stat_activity where wait_event = 'PgSleep'";
+    until("its last page", || {
+        (cluster.database.sql(&format!("select count(*) {hanging}")) == "1").then_some(())
+    });
+    drop(first);
+    cluster.database.sql(&format!("select pg_terminate_backend(pid) {hanging}; drop function hang cascade"));
+    assert_eq!(sql("select format, upgraded from flatrun.meta"), "2|paid-254");
+    for call in ["check_lease(7)", "add_host(8, 'old', 600)"] {
+        let refused = "sqlstate 'FR001' or undefined_function";
+        cluster.database.sql(&format!(
+            "do $$ begin perform flatrun.{call}; raise 'taken'; exception when {refused} then end $$"
+        ));
+    }
+
+    let others = [(); 3].map(|()| project.start(&["sessions"]));
+    assert_eq!(others.map(|other| other.wait().exits(0).lines().len()), [303; 3]);
+    upgrades::assert_upgraded(&project);
+    upgrades::assert_goes_on(&project);
+
+    sql("update flatrun.sessions set failed_at = null, held = true where id = 'twice'");
+    let damage = project.run(&["verify"]).exits(1).line()["damage"].take();
+    assert_eq!([&damage[0]["table"], &damage[1]["table"]], ["held", "failed"]);
 }
 
 #[track_caller]

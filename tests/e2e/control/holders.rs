@@ -28,6 +28,27 @@ fn commands_that_start_at_one_moment_on_a_new_store_all_work() {
 }
 
 #[test]
+fn commands_that_must_not_be_done_twice_each_say_what_happened_as_holders_come_and_go() {
+    let project = Project::puppet("");
+    project.tell("seed", json!([])).exits(0);
+    let at_once = |command: &dyn Fn(&str) -> Vec<String>| {
+        let start = |number| {
+            project.start(&Vec::from_iter(command(&format!("s{number}")).iter().map(String::as_str)))
+        };
+        let started: Vec<_> = (0..16).map(start).collect();
+        Vec::from_iter(started.into_iter().map(|command| command.wait().exits(0)))
+    };
+    let words =
+        |line: &'static str| move |id: &str| line.replace("ID", id).split(' ').map(String::from).collect();
+    at_once(&words("fork seed ID"));
+    at_once(&words("export ID --output ID.jsonl"));
+    for line in ["delete ID", "import ID.jsonl", "delete ID"] {
+        assert!(at_once(&words(line)).iter().all(|ran| ran.line() == json!({ "sessions": 1 })), "{line}");
+    }
+    assert_eq!(project.run(&["sessions"]).exits(0).line()["session"], "seed");
+}
+
+#[test]
 fn a_holder_that_is_done_first_lets_anothers_work_seal_and_hands_over() {
     let project = Project::puppet(TRUSTING);
     let holder = begin(&project, "first", json!([shell(GATE)]), &[]);
@@ -90,7 +111,9 @@ fn w6_an_approval_whose_answer_is_lost_does_not_approve_the_next_command() {
             thread::spawn(move || lose_the_first_approval(&caller, real));
         }
     });
-    assert_eq!(project.run(&["approve", "s"]).exits(1).line()["outcome"], "unknown-question");
+    let refused = project.run(&["approve", "s"]).exits(1);
+    assert_eq!(refused.line()["outcome"], "unknown-question");
+    assert!(refused.stderr.contains("may have carried it out"), "{refused:?}");
     assert_eq!(project.status("s")["approvals"][0]["meta"]["input"]["command"], "touch unseen");
 }
 

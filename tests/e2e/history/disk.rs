@@ -15,7 +15,7 @@ fn bytes_on_disk(path: &Path) -> u64 {
     inside.sum::<u64>() + path.metadata().map_or(0, |found| found.blocks() * 512)
 }
 
-fn size(project: &Project) -> u64 {
+pub(super) fn size(project: &Project) -> u64 {
     bytes_on_disk(&project.path(".flatrun"))
 }
 
@@ -46,19 +46,27 @@ fn a_delete_frees_its_journal_and_the_blobs_that_nothing_else_has() {
 }
 
 #[test]
-fn a_prune_waits_for_an_export_that_is_being_read() {
+fn a_small_delete_rewrites_nothing_and_many_give_their_disk_back() {
     let project = Project::new(PUPPET);
+    project.write("large.bin", noise(1, 4 << 20));
+    project.run(&["send", "large", "see", "--attach", "large.bin"]).exits(0);
+    // Its file, once the holder has closed. A rewrite would replace it.
+    let tables = fs::read_dir(project.path(".flatrun/data/keyspaces/1/tables")).unwrap();
+    let large = tables.map(|file| file.unwrap().path()).max_by_key(|path| bytes_on_disk(path)).unwrap();
+    assert!(bytes_on_disk(&large) > 3 * MIB);
+
     let _host = project.serve(&[]);
-    fill(&project, "a", 1);
-    project.tell("z", json!([])).exits(0);
-    let (status, export) = Client::local(&project).open("GET /v1/export", &[], "");
-    let made = std::time::Instant::now();
-    until("them to be old", || (made.elapsed().as_secs() >= 1).then_some(()));
-    let pruning = project.start(&["prune", "--older-than", "1s"]);
-    project.run(&["verify"]).exits(0);
-    project.write("all.jsonl", std::io::read_to_string(export).unwrap());
-    assert_eq!((status, &pruning.wait().exits(0).line()["sessions"]), (200, &json!(2)));
-    assert_eq!(project.run(&["import", "all.jsonl"]).exits(0).line()["sessions"], 2);
+    let api = Client::local(&project);
+    for number in 0..20 {
+        let body = json!({ "body": noise(number, 50_000), "wait": true }).to_string();
+        assert_eq!(api.post(&format!("/v1/sessions/s{number}/messages"), &body).0, 200);
+    }
+    let (full, delete) =
+        (size(&project), |number| api.call(&format!("DELETE /v1/sessions/s{number}"), &[], "").0);
+    assert!(delete(0) == 200 && large.exists());
+    (1..20).for_each(|number| assert_eq!(delete(number), 200));
+    assert!(!large.exists() && size(&project) < full - MIB / 2, "{} of {full}", size(&project));
+    assert_sound(&project);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use flatrun::{AnswerStatus, Error, Host, Message};
+use flatrun::{AnswerStatus, Error, Host, Message, RetriedStatus};
 
 use super::*;
 
@@ -20,6 +20,8 @@ async fn an_embedder_has_all_of_it() {
     fork.send(Message::new(json!({ "do": [{ "abort": "no" }] }))).await.unwrap();
     let turn = fork.retry(None).await.unwrap().turn.unwrap();
     assert_eq!((turn, fork.turn(turn).await.unwrap().status), (3, AnswerStatus::Aborted));
+    let failed = host.failed(Some(Duration::from_secs(3600)), None).await.unwrap();
+    assert_eq!((failed.len(), host.failed(None, failed.last()).await.unwrap()), (1, vec![]));
     let with = BTreeMap::from([("p".to_owned(), std::fs::read(guest("steps")).unwrap())]);
     assert_eq!(fork.replay(with).await.unwrap().changed, 3);
 
@@ -30,6 +32,8 @@ async fn an_embedder_has_all_of_it() {
     assert!(matches!(host.import(&export[..export.len() / 2]).await, Err(Error::Invalid(_))));
     assert_eq!(host.import(&export[..]).await.unwrap(), 1);
     assert_eq!(host.replay(BTreeMap::new()).await.unwrap().runs, 4);
+    let retried = host.retry_all(None).await.unwrap().remove(0);
+    assert_eq!((&*retried.session, retried.status, retried.retries), ("f", RetriedStatus::Failed, 1));
     assert_eq!(host.verify().await.unwrap().damage, []);
 
     while !host.sessions(None).await.unwrap().is_empty() {

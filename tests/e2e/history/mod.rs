@@ -2,12 +2,16 @@
 
 mod deleting;
 mod disk;
+pub mod exporting;
+pub mod failures;
 mod forks;
 mod library;
 mod moves;
 mod replays;
+mod restoring;
 mod retries;
 mod transfers;
+pub mod upgrades;
 mod verifying;
 
 use serde_json::{Value, json};

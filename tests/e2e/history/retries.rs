@@ -32,7 +32,8 @@ fn a_join_of_an_earlier_turn_runs_again_and_its_work_does_not() {
     let project = Project::new(&mapper("p", ""));
     let _host = project.serve(&[]);
     let then = json!([post("other", json!([])), "reply-event"]);
-    project.tell("s", json!([{ "incr": "n" }, spawn("echo", json!("paid"), then)])).exits(1);
+    project.tell("s", json!([{ "incr": "n" }, spawn("echo", json!("paid"), then)])).exits(3);
+    assert_eq!(project.run(&["settle", "s", "abort-turn"]).exits(1).line()["status"], "aborted");
     project.tell("s", json!([spawn("inbox", json!({ "topic": "never" }), json!([]))])).exits(3);
     project.configure(&mapper("p", "allow = ['post']"));
     assert_eq!(rejection(&project, &["s", "--turn", "1"]), "busy");

@@ -47,6 +47,32 @@ fn each_damaged_table_is_named_and_an_export_mends_them() {
 }
 
 #[test]
+fn the_indexes_of_failures_and_blobs_are_checked() {
+    let project = Project::puppet("");
+    project.tell("aborted", json!([{ "abort": "no" }])).exits(1);
+    project.tell("held", json!([spawn("echo", json!(1), json!([{ "fault": "a bug" }]))])).exits(3);
+    project.tell("sound", json!([])).exits(0);
+    tamper(&project, "tables", |tables| {
+        for prefix in [b"f", b"w", b"u"] {
+            tables.remove(tables.prefix(prefix).next().unwrap().key().unwrap()).unwrap();
+        }
+        tables.insert(b"f\0\0\0\0\0\0\0\x01sound", "").unwrap();
+        tables.insert(b"wsound\0", "").unwrap();
+    });
+    assert_eq!(
+        damage(&project),
+        json!([
+            ["sound", "failed"],
+            ["sound", "held"],
+            ["aborted", "failed"],
+            ["aborted", "blob-users"],
+            ["held", "held"]
+        ])
+    );
+    assert_eq!(project.run(&["sessions", "--failed"]).exits(0).line()["session"], "held");
+}
+
+#[test]
 fn a_broken_journal_or_blob_is_reported_and_its_session_can_be_deleted() {
     let project = Project::puppet("");
     project.write("note.txt", "attached");

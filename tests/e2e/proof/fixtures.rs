@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use super::*;
 
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/0.1").join(name)
+/// `name` starts with the folder of its version.
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures").join(name)
 }
 
 pub fn unzipped(name: &str) -> Vec<u8> {
@@ -15,25 +16,33 @@ pub fn unzipped(name: &str) -> Vec<u8> {
     output.stdout
 }
 
+pub fn unpack(name: &str, project: &Project) {
+    let mut tar = Command::new("tar");
+    tar.args(["--no-same-owner", "-xzf"]).arg(fixture(name)).current_dir(project.path(""));
+    assert!(tar.status().unwrap().success());
+}
+
 /// With no store. `first_lines` go at the top of its config.
 pub fn first_versions_files(first_lines: &str) -> Project {
     let project = Project::empty();
     for name in ["script.jsonl", "order.wasm"] {
-        fs::copy(fixture(name), project.path(name)).unwrap();
+        fs::copy(fixture("0.1").join(name), project.path(name)).unwrap();
     }
-    project.write(
-        "flatrun.toml",
-        first_lines.to_owned() + &fs::read_to_string(fixture("flatrun.toml")).unwrap(),
-    );
+    let config = fs::read_to_string(fixture("0.1/flatrun.toml")).unwrap();
+    project.write("flatrun.toml", first_lines.to_owned() + &config);
     project
 }
 
 fn first_version() -> Project {
     let project = first_versions_files("");
-    let mut tar = Command::new("tar");
-    tar.args(["--no-same-owner", "-xzf"]).arg(fixture("store.tar.gz")).current_dir(project.path(""));
-    assert!(tar.status().unwrap().success());
+    unpack("0.1/store.tar.gz", &project);
     project
+}
+
+#[track_caller]
+fn assert_replays(project: &Project) {
+    let replayed = project.run(&["replay"]).exits(0).line();
+    assert!(replayed["changed"] == 0 && replayed["runs"].as_u64() > Some(10), "{replayed}");
 }
 
 fn send(project: &Project, session: &str, topic: &str, id: &str, body: Value) -> Value {
@@ -42,6 +51,7 @@ fn send(project: &Project, session: &str, topic: &str, id: &str, body: Value) ->
 
 pub fn assert_goes_on(project: Project) {
     verify(&project);
+    assert_replays(&project);
     let states: Vec<_> = project
         .run(&["sessions"])
         .lines()
@@ -69,17 +79,18 @@ pub fn assert_goes_on(project: Project) {
     assert_eq!(project.await_record("late", "turn-ended", 1)["reply"], order("expired", 0));
     assert_eq!(project.await_record("ada", "turn-ended", 5)["reply"], "You said: and then this");
     verify(&project);
+    assert_replays(&project);
 }
 
 #[test]
-fn the_first_versions_store_opens_verifies_and_goes_on() {
+fn the_first_versions_store_opens_verifies_replays_and_goes_on() {
     assert_goes_on(first_version());
 }
 
 #[test]
 fn the_first_versions_export_is_imported_and_goes_on() {
     let project = first_versions_files("");
-    project.write("export.jsonl", unzipped("export.jsonl.gz"));
+    project.write("export.jsonl", unzipped("0.1/export.jsonl.gz"));
     project.run(&["import", "export.jsonl"]).exits(0);
     assert_goes_on(project);
 }

@@ -6,6 +6,7 @@ use fjall::OwnedWriteBatch;
 
 use super::{Local, Open, failed, indexes, unwritten};
 use crate::error::{Error, Result};
+use crate::runtime::open_files;
 use crate::store::keys::{self, Table, number};
 use crate::store::{Erase, HOST, Reclaim};
 
@@ -93,7 +94,8 @@ impl Local {
     pub(super) fn rewrite(&self, when: Reclaim) -> Result<()> {
         let rewritten = self.with(|open| {
             let garbage = open.garbage()?;
-            if garbage == 0 || !open.is_worth_rewriting(garbage, when) {
+            // A rewrite opens files, and its failure would end the host.
+            if garbage == 0 || !open.is_worth_rewriting(garbage, when) || open_files::shortage().is_some() {
                 return Ok(false);
             }
             // fjall drops only rows that were replaced before its last flush, and flushes only after a write.
