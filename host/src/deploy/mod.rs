@@ -217,10 +217,7 @@ impl Deployer {
         let programs = load.programs(&seating)?;
         problems.append(&mut load.problems);
         self.compiles.sweep();
-        // A host that is starting may have a plugin's work to recover, so it waits for their code.
-        let tools = programs
-            .as_ref()
-            .map(|_| self.toolboxes.entries(config, &self.writers, old.is_some(), &mut problems));
+        let tools = programs.as_ref().map(|_| self.toolboxes.entries(config, &self.writers, &mut problems));
         let (tools, plugins_to_come) = tools.unwrap_or_default();
         if !problems.is_empty() && config.build.as_ref().is_some_and(|build| !build.component.exists()) {
             problems.push("run `flatrun build` first".to_owned());

@@ -81,13 +81,11 @@ impl Toolboxes {
         self.plugins.keep_out_of(paths);
     }
 
-    /// With `apart`, a large plugin goes on compiling after this returns, and is named beside the
-    /// entries. It starts no server.
+    /// A large plugin goes on compiling after this returns, and is named beside the entries. It starts no server.
     pub(super) fn entries(
         &self,
         config: &Config,
         writers: &Writers,
-        apart: bool,
         problems: &mut Vec<String>,
     ) -> (Vec<Registered>, Vec<String>) {
         let (mut entries, mut to_come) = (Vec::new(), Vec::new());
@@ -95,10 +93,9 @@ impl Toolboxes {
         {
             self.plugins.retain(|name| config.plugins.contains_key(name));
             for (name, table) in &config.plugins {
-                let plugin = self.plugin(name, config, writers, apart, problems).unwrap_or_else(|| {
+                let plugin = self.plugin(name, config, writers, problems).or_else(|| {
                     to_come.push(name.clone());
-                    let earlier = self.plugins.earlier(name, table, &config.secrets);
-                    earlier.ok_or_else(|| format!("the plugin `{name}` is still being compiled"))
+                    self.plugins.earlier(name, table, &config.secrets).map(Ok)
                 });
                 entries.extend(plugin_entries(name, table, plugin));
             }
@@ -138,17 +135,13 @@ impl Toolboxes {
         name: &str,
         config: &Config,
         writers: &Writers,
-        apart: bool,
         problems: &mut Vec<String>,
     ) -> Option<Result<Plugin, String>> {
         let (table, secrets) = (&config.plugins[name], &config.secrets);
         let loaded = match read_finished(&table.component, writers) {
             Ok(bytes) => {
-                let compiled = if apart && bytes.len() > LARGE {
-                    self.compile_apart(name, &bytes, config)?
-                } else {
-                    Ok(())
-                };
+                let compiled =
+                    if bytes.len() > LARGE { self.compile_apart(name, &bytes, config)? } else { Ok(()) };
                 compiled.and_then(|()| self.plugins.load(name, &bytes, table, secrets))
             }
             Err(why) => Err(why),
@@ -165,7 +158,7 @@ impl Toolboxes {
     #[cfg(feature = "plugins")]
     fn compile_apart(&self, name: &str, bytes: &[u8], config: &Config) -> Option<Result<(), String>> {
         let (table, digest) = (config.plugins[name].clone(), flatrun_kernel::digest(bytes));
-        if self.plugins.holds(&digest, &table) {
+        if self.plugins.is_compiled(&digest, &table) {
             return Some(Ok(()));
         }
         // The table too can keep it from loading.
@@ -180,14 +173,22 @@ impl Toolboxes {
     }
 }
 
+/// `plugin` is `None` while its first code is being compiled.
 #[cfg(feature = "plugins")]
-fn plugin_entries(name: &str, table: &PluginConfig, plugin: Result<Plugin, String>) -> Vec<Registered> {
+fn plugin_entries(
+    name: &str,
+    table: &PluginConfig,
+    plugin: Option<Result<Plugin, String>>,
+) -> Vec<Registered> {
+    let stand_ins = |why, loading| {
+        let mut entry = entry(table.executor, PLUGIN_TIMEOUT_MS, Arc::new(Broken(why)));
+        entry.rules.loading = loading;
+        vec![(name.to_owned(), entry.clone()), (format!("{name}_*"), entry)]
+    };
     let plugin = match plugin {
-        Ok(plugin) => Arc::new(plugin),
-        Err(why) => {
-            let broken = entry(table.executor, PLUGIN_TIMEOUT_MS, Arc::new(Broken(why)));
-            return vec![(name.to_owned(), broken.clone()), (format!("{name}_*"), broken)];
-        }
+        Some(Ok(plugin)) => Arc::new(plugin),
+        Some(Err(why)) => return stand_ins(why, false),
+        None => return stand_ins(format!("the plugin `{name}` is still being compiled"), true),
     };
     let entries = plugin.tools.iter().map(|tool| {
         let mut entry = entry(table.executor, PLUGIN_TIMEOUT_MS, plugin.clone());

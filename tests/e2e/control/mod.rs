@@ -1,18 +1,23 @@
 //! Stops, steers, questions, the executors that touch the world, and the API.
 
 mod api;
+mod attachments;
 mod conditions;
 mod holders;
 mod http;
 mod messages;
+mod reloading;
+mod retries;
 mod secrets;
 mod shell;
 mod signals;
+mod site;
 mod sleeper;
 mod stopping;
 
 use serde_json::{Value, json};
 
+use self::site::{Site, reply};
 use self::sleeper::Sleeper;
 use crate::support::{Project, Running, seal, spawn};
 
@@ -26,6 +31,12 @@ fn shell(command: &str) -> Value {
 /// A step that spawns this one item, and replies with its join.
 fn work(item: Value) -> Value {
     json!({ "spawn": { "work": [item], "join": "all", "after": { "label": "it", "captured": ["reply-event"] } } })
+}
+
+/// Has the puppet spawn this one item, and gives its seal.
+#[track_caller]
+fn sealed(project: &Project, session: &str, item: Value) -> Value {
+    seal(&project.tell(session, json!([work(item)])).exits(0).line()).clone()
 }
 
 /// A command that makes the file `began`, then runs until the test makes the file `go`, or ends.

@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{GATE, Sleeper, TRUSTING, begin, seal, shell, work};
-use crate::support::{Project, until};
+use super::{GATE, Sleeper, TRUSTING, begin, seal, sealed, shell, work};
+use crate::support::{Project, assert_says, until};
 
 fn lines(project: &Project, file: &str) -> Vec<String> {
     fs::read_to_string(project.path(file)).unwrap_or_default().lines().map(str::to_owned).collect()
@@ -24,6 +24,18 @@ fn a_time_out_ends_grandchildren_too() {
     let sleeper = Sleeper::find(&project, "it");
     assert_eq!(seal(&sender.wait().exits(0).line())["failed"]["kind"], "timeout");
     assert!(!sleeper.is_alive());
+}
+
+#[test]
+fn a_command_that_prints_and_then_times_out_fails_with_both_ends_of_its_output() {
+    let project = Project::puppet(&format!("{TRUSTING}[secrets]\nkey = {{ file = 'key' }}"));
+    project.write("key", "open-sesame");
+    let mut slow = item(&format!("echo begun; yes | head -c 600000; cat key; echo ' is stuck.'; {GATE}"));
+    slow["timeout_ms"] = json!(2500);
+    let failure = sealed(&project, "s", slow)["failed"].take();
+    assert_eq!(failure["kind"], "timeout");
+    let message = failure["message"].as_str().unwrap();
+    assert_says(&message, &["2500 ms", "begun\ny\n", "bytes left out", "y\n[redacted] is stuck."]);
 }
 
 #[test]

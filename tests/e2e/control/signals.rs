@@ -73,6 +73,19 @@ fn s5_serve_lets_work_seal_and_a_second_signal_cuts_the_rest_short() {
 }
 
 #[test]
+fn s5_serve_cuts_work_short_once_the_grace_of_its_config_has_passed() {
+    let project = Project::puppet(&format!("{TRUSTING}[serve]\ngrace = '1d'"));
+    let (host, _) = project.serve(&[]);
+    project
+        .configure(&std::fs::read_to_string(project.path("flatrun.toml")).unwrap().replace("'1d'", "'1s'"));
+    submit(&project, "s", json!([shell(GATE)]), &[]);
+    await_file(&project, "began");
+    host.signal(Signal::TERM);
+    host.wait().exits(143);
+    assert_eq!(project.records("s", "control-outcome")[0]["outcome"], "cut-short");
+}
+
+#[test]
 fn s5_signals_end_a_command_whose_output_nobody_reads() {
     let project = Project::puppet("");
     project.tell("s", json!([{ "reply-bytes": 2_000_000 }])).exits(0);

@@ -1,5 +1,6 @@
 //! Plugins and MCP servers, through the whole host. Run `make test-tools` first.
 
+mod compiling;
 mod mcp;
 mod plugins;
 

@@ -77,6 +77,8 @@ fn s1_a_stop_or_a_time_out_ends_a_plugin() {
         fs::read_to_string(project.path("flatrun.toml")).unwrap()
     ));
     assert_fails(seal(&project, "s", "probe_try", json!({ "do": ["sleep"] })), "timeout");
+    project.configure(&fs::read_to_string(project.path("flatrun.toml")).unwrap().replace("= 50", "= 1000"));
+    assert_fails(seal(&project, "s", "probe_try", json!({ "do": ["sleep"] })), "started");
 }
 
 #[test]

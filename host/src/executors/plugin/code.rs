@@ -47,10 +47,14 @@ impl Compiler {
         Ok(Self { linker: linker(&engine).map_err(failed)?, cache })
     }
 
+    pub fn is_cached(&self, digest: &str, memory_mb: u64) -> bool {
+        [None, Some(memory_mb)].into_iter().any(|memory_mb| self.cache.has(&cache_key(digest, memory_mb)))
+    }
+
     pub fn compile(&self, bytes: &[u8], digest: String, memory_mb: u64) -> Result<Code, String> {
         let engine = self.linker.engine().clone();
         let memory_mb = exports(bytes).contains(&START).then_some(memory_mb);
-        let key = memory_mb.map_or_else(|| digest.clone(), |memory_mb| format!("{digest}-{memory_mb}"));
+        let key = cache_key(&digest, memory_mb);
         if let Some(component) = self.cache.get(&engine, &key) {
             return Ok(Code { digest, memory_mb, engine, shape: self.link(&component)? });
         }
@@ -83,6 +87,10 @@ impl Code {
     pub fn fits(&self, digest: &str, memory_mb: u64) -> bool {
         self.digest == digest && self.memory_mb.is_none_or(|own| own == memory_mb)
     }
+}
+
+fn cache_key(digest: &str, memory_mb: Option<u64>) -> String {
+    memory_mb.map_or_else(|| digest.to_owned(), |memory_mb| format!("{digest}-{memory_mb}"))
 }
 
 fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {

@@ -105,8 +105,9 @@ impl Plugins {
     }
 
     /// Whether `load` would have nothing to compile.
-    pub fn holds(&self, digest: &str, config: &PluginConfig) -> bool {
-        self.loaded.lock().values().any(|code| code.fits(digest, config.memory_mb))
+    pub fn is_compiled(&self, digest: &str, config: &PluginConfig) -> bool {
+        let is_loaded = self.loaded.lock().values().any(|code| code.fits(digest, config.memory_mb));
+        is_loaded || self.compiler().is_ok_and(|compiler| compiler.is_cached(digest, config.memory_mb))
     }
 
     /// The code that `name` last had, under the grants that it has now.
