@@ -48,7 +48,7 @@ impl Cluster {
     /// table comes last.
     fn config(&self, name: &str, store: &str) -> String {
         format!(
-            "store = {store}\n[postgres]\nlease = '{}'\n[shell]\napproval = 'allow'\nenv.HOST = '{name}'\n\
+            "store = {store}\nserve.grace = '5s'\n[postgres]\nlease = '{}'\n[shell]\napproval = 'allow'\nenv.HOST = '{name}'\n\
              [[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\nallow = ['*']\n",
             self.lease
         )
