@@ -24,7 +24,7 @@ fn plain_retries_send_again_after_a_503_once_its_retry_after_has_passed() {
     let mut item = site.item("POST");
     item["retries"] = json!(3);
     assert_eq!(sealed(&project, "s", item)["ok"]["body"], "done");
-    assert!(matches!(gaps(&project)[..], [1000..]), "{:?}", gaps(&project));
+    assert!(matches!(gaps(&project)[..], [gap] if gap >= 1000), "{:?}", gaps(&project));
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_wait_between_attempts_survives_a_crash() {
 
     let _next = project.serve(&[]);
     assert_eq!(seal(&project.await_record("s", "turn-ended", 1))["ok"]["body"], "done");
-    assert!(matches!(gaps(&project)[..], [3000..]), "{:?}", gaps(&project));
+    assert!(matches!(gaps(&project)[..], [gap] if gap >= 3000), "{:?}", gaps(&project));
 }
 
 #[test]

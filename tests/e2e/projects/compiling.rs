@@ -18,7 +18,7 @@ fn weighed_down(mut component: Vec<u8>) -> Vec<u8> {
     component
 }
 
-fn slow(name: &str) -> Vec<u8> {
+pub(crate) fn slow(name: &str) -> Vec<u8> {
     let module = fs::read(guest(name)).unwrap();
     weighed_down(ComponentEncoder::default().module(&module).unwrap().encode().unwrap())
 }

@@ -2,7 +2,7 @@
 
 mod building;
 mod cases;
-mod compiling;
+pub(crate) mod compiling;
 mod scaffolding;
 mod templates;
 
