@@ -10,7 +10,7 @@ mod text;
 use std::ops::Range;
 
 use flatrun_guest::executor::Completion;
-use flatrun_guest::{BYTES_PER_TOKEN, Batch, Cell, Context, Fold, Joined, Result, Seal, abort};
+use flatrun_guest::{BYTES_PER_TOKEN, Batch, Cell, Context, Fold, Joined, Result, Seal, abort, fault};
 use prompt::Prompt;
 use serde::{Deserialize, Serialize};
 
@@ -113,7 +113,7 @@ impl Level {
                     self.parts.extend(parts(text, range, self.part_bytes));
                 }
                 Some(seal) => abort!("the model call for a summary {seal}"),
-                None => abort!("the join lacks a seal"),
+                None => fault!("the join lacks a seal"),
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_CELL = 4;
 const TOKENS_PER_IMAGE = 1000;
 
-/** Bytes that the store holds. `cx.blob` reads them. */
+/** Bytes that the store holds. `cx.bytes` reads them. */
 export interface Attachment {
   mediaType: string;
   digest: string;

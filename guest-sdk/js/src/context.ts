@@ -7,6 +7,7 @@ import { utf8 } from "./utf8.ts";
 
 const ENTRIES_PER_PAGE = 128;
 const CELLS_PER_PAGE = 32;
+const LONGEST_READ = 2 ** 32 - 1;
 /** The name that the host gives every reducer. */
 const REDUCER = "reducer";
 
@@ -52,7 +53,7 @@ export class Context<K extends Continuation = Continuation> {
   readonly name: string;
   /** When the event was admitted. `Date.now()` gives the same for the whole run. */
   readonly nowMs: number;
-  /** What `Math.random()` follows from. */
+  /** What `Math.random()` follows from. For tokens use `crypto`, which does not. */
   readonly seed: bigint;
   readonly views: Views;
   readonly #host: Host;
@@ -109,6 +110,13 @@ export class Context<K extends Continuation = Continuation> {
   /** Up to `length` bytes of one of the session's attachments, if it has one with that digest. */
   blob(digest: string, offset: number, length: number): Uint8Array | undefined {
     return this.#host.blob(digest, offset, length);
+  }
+
+  /** All the bytes of one of the session's attachments. */
+  bytes({ digest }: { digest: string }): Uint8Array {
+    const found = this.blob(digest, 0, LONGEST_READ);
+    if (!found) throw new RangeError(`this session has no attachment with the digest \`${digest}\``);
+    return found;
   }
 
   /** Sets the turn's result. */

@@ -46,7 +46,7 @@ export class Joined<K = Continuation> {
   /** The result of the only item, or of a race's winner. It aborts if no item is ok. */
   value<T = unknown>(): T {
     const seal = this.seals.find((it) => it.type === "ok") ?? this.seals[0];
-    if (!seal) throw new Abort("the batch was empty");
+    if (!seal) throw new RangeError("the batch was empty");
     return valueOf<T>(seal);
   }
 

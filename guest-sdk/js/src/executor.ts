@@ -3,9 +3,14 @@
 // A result is the executor's JSON as it stands, so its keys are in snake case.
 
 import type { Attachment, Cell, ToolCall } from "./cells.ts";
+import { durationMs, timeMs } from "./checks.ts";
+import { contentInput, type HttpContent } from "./http.ts";
 import type { Work } from "./outcomes.ts";
 
-type Terms = Pick<Work, "callId" | "timeoutMs" | "retries">;
+export { bytesOf } from "./http.ts";
+export type { HttpResponse } from "./http.ts";
+
+type Terms = Pick<Work, "callId" | "timeoutMs" | "retries" | "retry">;
 
 /** The message that `inbox` took. */
 export interface Received<M = unknown> {
@@ -27,13 +32,6 @@ export interface ShellOutput {
   exit: number;
   stdout: string;
   stderr: string;
-}
-
-export interface HttpResponse {
-  status: number;
-  headers: Record<string, string>;
-  body: string;
-  truncated?: true;
 }
 
 /** A tool that the program answers itself. It is offered only if the executor in `needs` is allowed. */
@@ -60,9 +58,18 @@ export function echo(value: unknown, terms: Terms = {}): Work {
   return work("echo", value, terms);
 }
 
-/** Waits for `ms`, or until `at` in Unix milliseconds, and seals with the time when it fired. */
-export function timer(when: { ms: number } | { at: number }, terms: Terms = {}): Work {
-  return work("timer", when, terms);
+/** Waits for `ms`, or until `at`, and seals with the time when it fired. Times are in Unix milliseconds. */
+export function timer(
+  when: { ms: number | bigint } | { at: number | bigint | Date },
+  terms: Terms = {},
+): Work {
+  const { ms, at, ...unknown } = when as { ms?: number | bigint; at?: number | bigint | Date };
+  if (Object.keys(unknown).length === 0) {
+    if (ms !== undefined && at === undefined)
+      return work("timer", { ms: plain(durationMs(ms, "ms")) }, terms);
+    if (at !== undefined && ms === undefined) return work("timer", { at: plain(timeMs(at, "at")) }, terms);
+  }
+  throw new TypeError("a timer takes either `{ ms }` or `{ at }`");
 }
 
 /** Takes the oldest message on `topic`, and seals with it as `Received`. */
@@ -85,13 +92,9 @@ export function shell(command: string, options: Terms & { cwd?: string } = {}): 
   return work("shell", { command, cwd: options.cwd }, options);
 }
 
-/** Sends a request, and seals with an `HttpResponse`. A body that is no string goes as JSON. */
-export function http(
-  method: string,
-  url: string,
-  options: Terms & { headers?: Record<string, string>; body?: unknown } = {},
-): Work {
-  return work("http", { method, url, headers: options.headers, body: options.body }, options);
+/** Sends a request, and seals with an `HttpResponse` whatever its status. */
+export function http(method: string, url: string, options: Terms & HttpContent = {}): Work {
+  return work("http", { method, url, ...contentInput(options) }, options);
 }
 
 /** Calls a model on the transcript, or on `cells`, and seals with a `Completion`. */
@@ -107,8 +110,13 @@ export function cellOf({ text, calls, opaque }: Completion): Cell {
   return { type: "assistant", text, calls: calls.map(callJson), opaque };
 }
 
-function work(executor: string, input: unknown, { callId, timeoutMs, retries }: Terms): Work {
-  return { executor, input, callId, timeoutMs, retries };
+function work(executor: string, input: unknown, { callId, timeoutMs, retries, retry }: Terms): Work {
+  return { executor, input, callId, timeoutMs, retries, retry };
+}
+
+/** As JSON would be read. */
+function plain(integer: bigint): number | bigint {
+  return integer > Number.MAX_SAFE_INTEGER ? integer : Number(integer);
 }
 
 function cellJson(cell: Cell): unknown {

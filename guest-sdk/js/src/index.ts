@@ -13,7 +13,7 @@ export type { Context, Views } from "./context.ts";
 export { valueOf } from "./events.ts";
 export type { Event, Fold, Joined, Message, Seal, Settled, Signal } from "./events.ts";
 export { Abort, Control } from "./outcomes.ts";
-export type { Condition, Continuation, Effect, Join, Outcome, Proposal, Work } from "./outcomes.ts";
+export type { Condition, Continuation, Effect, Join, Outcome, Proposal, Retry, Work } from "./outcomes.ts";
 
 /** `M` is the type of message bodies, and `K` the union of continuations. Neither is checked in a run. */
 export type Mapper<M = unknown, K extends Continuation = Continuation> = (

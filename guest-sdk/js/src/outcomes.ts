@@ -19,8 +19,28 @@ export interface Work {
   callId?: string;
   timeoutMs?: number | bigint;
   retries?: number;
-  /** An object of options that later hosts add. */
+  retry?: Retry;
+  /** An object of further options, in the host's own form. In a proposal, the retry policy is here. */
   extra?: unknown;
+}
+
+/**
+ * When the host tries work again. The waits are durable, have jitter, and honour `Retry-After`. What is left
+ * out has the host's default.
+ */
+export interface Retry {
+  /** The most attempts to make, the first included. */
+  attempts?: number;
+  /** The wait before the second attempt. */
+  initialMs?: number | bigint;
+  /** The waits grow to this, and no further. */
+  maxMs?: number | bigint;
+  /** Each wait is this many times as long as the one before. */
+  factor?: number;
+  /** Those of an `http` response that is tried again. */
+  statuses?: readonly number[];
+  /** The exit codes of a `shell` command that is tried again. */
+  exits?: readonly number[];
 }
 
 /** Once with every seal; once for each seal; or once this many are ok or no longer can be. */
@@ -66,7 +86,10 @@ export interface Proposal {
   effects: Effect[];
 }
 
-/** Throw it to give up with exactly this reason. Any other error aborts with its stack. */
+/**
+ * Throw it to give up with exactly this reason, which cancels the program's foreground work. Any other
+ * error is a fault, which cancels nothing.
+ */
 export class Abort extends Error {}
 
 /** Throw it to end the run with a condition, in place of its effects. */

@@ -2,3 +2,7 @@
 export function utf8(text: string): string {
   return unescape(encodeURIComponent(text.toWellFormed()));
 }
+
+export function utf8Bytes(text: string): Uint8Array {
+  return Uint8Array.from(utf8(text), (byte) => byte.charCodeAt(0));
+}

@@ -24,7 +24,7 @@ from ._events import (
 from ._json import parse
 from ._outcomes import Abort, Control, Done, Proposal
 from ._seats import mapper, reducer, strategy
-from ._work import First, Work
+from ._work import First, Retry, Work
 
 __all__ = [
     "Abandoned",
@@ -47,6 +47,7 @@ __all__ = [
     "Notice",
     "Ok",
     "Proposal",
+    "Retry",
     "Seal",
     "Settled",
     "Signal",

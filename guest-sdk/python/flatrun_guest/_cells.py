@@ -13,7 +13,7 @@ _TOKENS_PER_IMAGE = 1000
 
 @dataclass(frozen=True)
 class Attachment:
-    """Bytes that the store holds. `Context.blob` reads them."""
+    """Bytes that the store holds. `Context.bytes` reads them."""
 
     media_type: str
     digest: str

@@ -1,12 +1,13 @@
 """What a run can read, and the effects that it asks for."""
 
+import builtins
 import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from . import effect
-from ._cells import Cell
+from ._cells import Attachment, Cell
 from ._continuation import Continuation
 from ._json import dumps, loads, read
 from ._types import ANY, T
@@ -14,6 +15,7 @@ from ._work import Join, Work
 
 _ENTRIES_PER_PAGE = 128
 _CELLS_PER_PAGE = 32
+_LONGEST_READ = (1 << 32) - 1
 # The name that the host gives every reducer.
 _REDUCER = "reducer"
 
@@ -55,7 +57,7 @@ class Context:
     now_ms: int
     """When the event was admitted. `time` and `datetime` give the same for the whole run."""
     seed: int
-    """What `random`, `uuid` and `os.urandom` follow from."""
+    """What `random` follows from. For tokens use `secrets`, which does not."""
     views: Views
     _settings: str
     _host: Host
@@ -93,9 +95,16 @@ class Context:
             start += len(page)
             yield from page
 
-    def blob(self, digest: str, offset: int, length: int) -> bytes | None:
+    def blob(self, digest: str, offset: int, length: int) -> builtins.bytes | None:
         """Up to `length` bytes of one of the session's attachments, or None if it has no such one."""
         return self._host.blob(digest, offset, length)
+
+    def bytes(self, attachment: Attachment) -> builtins.bytes:
+        """All the bytes of one of the session's attachments."""
+        found = self.blob(attachment.digest, 0, _LONGEST_READ)
+        if found is None:
+            raise LookupError(f"this session has no attachment with the digest `{attachment.digest}`")
+        return found
 
     def reply(self, value: object) -> None:
         """Sets the turn's result."""

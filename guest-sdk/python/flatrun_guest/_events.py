@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from ._cells import Attachment, Cell
 from ._continuation import Continuation
-from ._json import read
+from ._json import Misfit, read
 from ._outcomes import Abort, Condition
 from ._types import ANY, T
 
@@ -91,7 +91,7 @@ class Joined(Generic[K]):
     def value(self, kind: type[T] = ANY) -> T:
         """The result of the only item, or of a race's winner. It aborts if no item is ok."""
         if not self.seals:
-            raise Abort("the batch was empty")
+            raise Misfit("the batch was empty")
         return next((seal for seal in self.seals if isinstance(seal, Ok)), self.seals[0]).value(kind)
 
     def values(self, kind: type[T] = ANY) -> list[T]:

@@ -10,6 +10,8 @@ from ._types import T, choices, class_of, fields, is_record, members
 
 _SCALARS = {type(None): "null", bool: "true or false", int: "an integer", float: "a number", str: "a string"}
 _SHOWN = 60
+# From here on, a float stands for more than one integer.
+_EXACT = 1 << 53
 
 
 class Misfit(ValueError):
@@ -95,6 +97,9 @@ def convert(data: Any, kind: Any, path: str) -> Any:
             return _convert_one(data, choice, path)
         except Misfit as why:
             reasons.append(str(why))
+    # Arithmetic turns an integer into a float unasked, and nothing checks a dataclass as it is written.
+    if type(data) is float and data.is_integer() and abs(data) < _EXACT and int in choices(kind):
+        return int(data)
     raise Misfit("; or ".join(dict.fromkeys(reasons)))
 
 

@@ -39,12 +39,15 @@ class Control(Variant, Exception, tag="control"):
 
 @dataclass(eq=False)
 class Abort(Variant, Exception, tag="abort", bare="reason"):
-    """Raise it to give up with exactly this reason. Any other exception aborts with its traceback."""
+    """Raise it to give up with exactly this reason, which cancels the program's foreground work.
+
+    Any other exception is a fault, which cancels nothing.
+    """
 
     reason: str
 
     def __str__(self) -> str:
-        return self.reason
+        return str(self.reason)
 
 
 Outcome = Done | Control | Abort

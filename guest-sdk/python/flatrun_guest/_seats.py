@@ -7,8 +7,8 @@ from typing import Any, TypeVar, get_args, get_type_hints
 
 from ._context import Context
 from ._events import Event, Fold, Joined, Message, Settled
-from ._json import read
-from ._outcomes import Abort, Proposal
+from ._json import Misfit, read
+from ._outcomes import Proposal
 from ._types import choices, class_of, prepare
 
 Function = Callable[..., Any]
@@ -60,10 +60,10 @@ class Program:
     def run(self, seat: str, cx: Context, event: Event | Fold, *rest: object) -> None:
         if seat not in self._seats:
             written_as = " and a ".join(self._seats)
-            raise Abort(f"this program is a {written_as}, but the config runs it as a {seat}")
+            raise Misfit(f"this program is a {written_as}, but the config runs it as a {seat}")
         function, arguments = self._seats[seat]
         if arguments and type(event) not in arguments:
-            raise Abort(f"`{function.__name__}` takes no {type(event).__name__}, by its annotation")
+            raise Misfit(f"`{function.__name__}` takes no {type(event).__name__}, by its annotation")
         function(cx, _typed(event, arguments.get(type(event), Any)), *rest)
 
 

@@ -1,12 +1,45 @@
 """Requests that the host carries out while no program runs."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
-from ._json import Variant
+from ._json import Variant, given
+from ._numbers import Duration, count, duration_ms, finite
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Retry:
+    """When the host tries work again. The waits are durable, have jitter, and honour `Retry-After`.
+
+    What is None has the host's default.
+    """
+
+    attempts: int | None = None
+    """The most attempts to make, the first included."""
+    initial_ms: Duration | None = None
+    """The wait before the second attempt."""
+    max_ms: Duration | None = None
+    """The waits grow to this, and no further."""
+    factor: float | None = None
+    """Each wait is this many times as long as the one before."""
+    statuses: Collection[int] | None = None
+    """Those of an `http` response that is tried again."""
+    exits: Collection[int] | None = None
+    """The exit codes of a `shell` command that is tried again."""
+
+    def _for_host(self) -> dict[str, object]:
+        return given(
+            attempts=None if self.attempts is None else count(self.attempts, "attempts"),
+            initial_ms=None if self.initial_ms is None else duration_ms(self.initial_ms, "initial_ms"),
+            max_ms=None if self.max_ms is None else duration_ms(self.max_ms, "max_ms"),
+            factor=None if self.factor is None else finite(self.factor, "factor"),
+            statuses=None if self.statuses is None else [count(it, "statuses", 16) for it in self.statuses],
+            exits=None if self.exits is None else [count(it, "exits", 16) for it in self.exits],
+        )
+
+
+@dataclass(frozen=True, init=False)
 class Work:
     """A durable request to one executor. `flatrun_guest.executor` makes those for the host's own."""
 
@@ -18,7 +51,32 @@ class Work:
     timeout_ms: int | None = None
     retries: int = 0
     extra: Any = None
-    """An object of options that later hosts add."""
+    """An object of further options. The policy that is given as `retry` is kept here."""
+
+    def __init__(
+        self,
+        executor: str,
+        input: Any,
+        *,
+        call_id: str | None = None,
+        timeout_ms: Duration | None = None,
+        retries: int = 0,
+        retry: Retry | None = None,
+        extra: Mapping[str, object] | None = None,
+    ) -> None:
+        if retry is not None:
+            if not isinstance(retry, Retry):
+                raise TypeError(f"`retry` must be a Retry, not {retry!r:.60}")
+            extra = {**(extra or {}), "retry": retry._for_host()}
+        # The fields hold plain JSON data, so that work can be kept in KV or a continuation.
+        vars(self).update(
+            executor=executor,
+            input=input,
+            call_id=call_id,
+            timeout_ms=None if timeout_ms is None else duration_ms(timeout_ms, "timeout_ms"),
+            retries=count(retries, "retries"),
+            extra=extra,
+        )
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,24 @@
 Read a result with `seal.value(kind)` or `joined.value(kind)`.
 """
 
+import binascii
+import builtins
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypedDict, Unpack
 
 from ._cells import Assistant, Attachment, Cell, ToolCall
+from ._context import Context
 from ._events import M
 from ._json import given, own_fields
-from ._work import Work
+from ._numbers import Duration, Time, duration_ms, time_ms
+from ._work import Retry, Work
 
 __all__ = [
     "Answer",
     "Call",
     "Completion",
+    "HttpAttachment",
     "HttpResponse",
     "Received",
     "ShellOutput",
@@ -34,8 +39,9 @@ __all__ = [
 
 class _Terms(TypedDict, total=False):
     call_id: str | None
-    timeout_ms: int | None
+    timeout_ms: Duration | None
     retries: int
+    retry: Retry | None
 
 
 @dataclass(frozen=True)
@@ -67,11 +73,26 @@ class ShellOutput:
 
 
 @dataclass(frozen=True)
+class HttpAttachment(Attachment):
+    """The body of a response, in the store."""
+
+    bytes: int
+    """How many there are."""
+
+
+@dataclass(frozen=True)
 class HttpResponse:
     status: int
     headers: dict[str, str]
     body: str
+    """It is empty if the response is not text."""
     truncated: bool = False
+    attachment: HttpAttachment | None = None
+    """The whole response, whenever `body` is not."""
+
+    def bytes(self, cx: Context) -> builtins.bytes:
+        """The whole body: the bytes of `attachment` if there is one, and otherwise `body` in UTF-8."""
+        return cx.bytes(self.attachment) if self.attachment else self.body.encode()
 
 
 @dataclass(frozen=True)
@@ -120,9 +141,12 @@ def echo(value: object, **terms: Unpack[_Terms]) -> Work:
     return Work("echo", value, **terms)
 
 
-def timer(*, ms: int | None = None, at: int | None = None, **terms: Unpack[_Terms]) -> Work:
-    """Waits for `ms`, or until `at` in Unix milliseconds, and seals with the time when it fired."""
-    return Work("timer", given(ms=ms, at=at), **terms)
+def timer(*, ms: Duration | None = None, at: Time | None = None, **terms: Unpack[_Terms]) -> Work:
+    """Waits for `ms`, or until `at`, and seals with the time when it fired, in Unix milliseconds."""
+    if (ms is None) == (at is None):
+        raise TypeError("a timer takes either `ms` or `at`")
+    when = {"ms": duration_ms(ms, "ms")} if at is None else {"at": time_ms(at, "at")}
+    return Work("timer", when, **terms)
 
 
 def inbox(topic: str, **terms: Unpack[_Terms]) -> Work:
@@ -151,10 +175,37 @@ def http(
     *,
     headers: Mapping[str, str] | None = None,
     body: object = None,
+    attachment: Attachment | None = None,
+    body_of: HttpResponse | None = None,
     **terms: Unpack[_Terms],
 ) -> Work:
-    """Sends a request, and seals with an `HttpResponse`. A body that is no string goes as JSON."""
-    return Work("http", given(method=method, url=url, headers=headers, body=body), **terms)
+    """Sends a request, and seals with an `HttpResponse`. It takes at most one of these:
+
+    - `body`: a string or bytes go as they are, and anything else as JSON.
+    - `attachment`: one of the session's own. Its bytes do not pass through the program.
+    - `body_of`: the whole body of a response, text or not, with its type unless a header gives another.
+    """
+    if len(given(body=body, attachment=attachment, body_of=body_of)) > 1:
+        raise TypeError("a request takes at most one of `body`, `attachment` and `body_of`")
+    if body_of and body_of.attachment:
+        attachment = body_of.attachment
+    elif body_of:
+        body, headers = body_of.body, _with_type_of(body_of, headers)
+    if attachment:
+        content = given(attachment=Attachment(attachment.media_type, attachment.digest))
+    elif isinstance(body, bytes | bytearray | memoryview):
+        content = given(body_base64=binascii.b2a_base64(bytes(body), newline=False).decode())
+    else:
+        content = given(body=body)
+    return Work("http", given(method=method, url=url, headers=headers, **content), **terms)
+
+
+def _with_type_of(response: HttpResponse, headers: Mapping[str, str] | None) -> Mapping[str, str] | None:
+    content_type = response.headers.get("content-type")
+    if content_type is None or any(name.lower() == "content-type" for name in headers or ()):
+        return headers
+    # Whatever its charset was, the text is now UTF-8.
+    return {**(headers or {}), "content-type": f"{content_type.split(';')[0].strip()}; charset=utf-8"}
 
 
 def model(

@@ -39,7 +39,7 @@ pub struct Content {
     pub attachments: Vec<Attachment>,
 }
 
-/// Bytes that the store holds. [`Context::blob`](crate::Context::blob) reads them.
+/// Bytes that the store holds. [`Context::bytes`](crate::Context::bytes) reads them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Attachment {
@@ -47,6 +47,9 @@ pub struct Attachment {
     pub media_type: String,
     /// The SHA-256 of the bytes, in hex.
     pub digest: String,
+    /// How many bytes there are. Only the attachment of an `http` response says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
 }
 
 /// What the model said in one reply.
@@ -149,7 +152,7 @@ impl fmt::Display for Cell {
         for ToolCall { id, name, arguments } in calls {
             write!(f, "{}[call {id}: {name} {arguments}]", std::mem::replace(&mut gap, "\n"))?;
         }
-        for Attachment { media_type, digest } in self.attachments() {
+        for Attachment { media_type, digest, .. } in self.attachments() {
             write!(f, "{}[attachment {media_type} {digest}]", std::mem::replace(&mut gap, "\n"))?;
         }
         Ok(())
@@ -166,7 +169,7 @@ impl Content {
 impl Attachment {
     /// Names bytes that the store holds.
     pub fn new(media_type: impl Into<String>, digest: impl Into<String>) -> Self {
-        Self { media_type: media_type.into(), digest: digest.into() }
+        Self { media_type: media_type.into(), digest: digest.into(), bytes: None }
     }
 }
 

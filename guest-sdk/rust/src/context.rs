@@ -1,12 +1,13 @@
 //! What a run can read, and the effects that it asks for.
 
 use std::ops::Range;
+use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::{self, Snapshot, Writes};
-use crate::{Batch, Cell, ContextNeed, Control, Effect, Error, Json, Result, abort};
+use crate::{Attachment, Batch, Cell, ContextNeed, Control, Effect, Error, Json, Result, fault};
 
 /// One run's view of its session. Effects are collected in order, and applied only if it returns `Ok`.
 pub struct Context {
@@ -74,9 +75,27 @@ impl Context {
         self.env.now_ms
     }
 
-    /// The run's only source of randomness.
+    /// [`Context::now_ms`] as a time, in place of `SystemTime::now()`.
+    pub fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_millis(self.env.now_ms)
+    }
+
+    /// A number that differs from run to run, to seed a generator. It is not fit for tokens or keys: use
+    /// [`Context::random_bytes`] for those.
     pub fn seed(&self) -> u64 {
         self.env.seed
+    }
+
+    /// Random bytes that are fit for tokens and keys. Each call gives new ones, and a replay repeats them.
+    pub fn random_bytes<const N: usize>(&self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.fill_random(&mut bytes);
+        bytes
+    }
+
+    /// As [`Context::random_bytes`], for a buffer of any length.
+    pub fn fill_random(&self, buffer: &mut [u8]) {
+        self.snapshot.fill_random(buffer);
     }
 
     /// The host's totals for the session.
@@ -86,7 +105,7 @@ impl Context {
 
     /// This program's `settings` table from the config.
     pub fn settings<T: DeserializeOwned>(&self) -> Result<T> {
-        self.env.settings.parse().or_else(|why| abort!("cannot read the program's settings: {why}"))
+        self.env.settings.parse().or_else(|why| fault!("cannot read the program's settings: {why}"))
     }
 
     /// The value under `key` in this program's KV, with this run's own writes.
@@ -115,6 +134,14 @@ impl Context {
     /// Up to `length` bytes of one of the session's attachments, or `None` if it has none with that digest.
     pub fn blob(&self, digest: &str, offset: u64, length: u32) -> Option<Vec<u8>> {
         self.snapshot.blob(digest, offset, length)
+    }
+
+    /// All the bytes of one of the session's attachments.
+    pub fn bytes(&self, attachment: &Attachment) -> Result<Vec<u8>> {
+        match self.blob(&attachment.digest, 0, u32::MAX) {
+            Some(bytes) => Ok(bytes),
+            None => fault!("this session has no attachment with the digest `{}`", attachment.digest),
+        }
     }
 }
 
@@ -212,5 +239,5 @@ impl Context {
 pub(crate) const REDUCER: &str = "reducer";
 
 fn parse_entry<T: DeserializeOwned>(key: &str, value: &Json) -> Result<T> {
-    value.parse().or_else(|why| abort!("cannot read the value under the key `{key}`: {why}"))
+    value.parse().or_else(|why| fault!("cannot read the value under the key `{key}`: {why}"))
 }

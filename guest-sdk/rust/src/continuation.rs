@@ -36,7 +36,7 @@ impl Continuation {
     pub fn parse<K: DeserializeOwned>(&self) -> Result<K> {
         let label = &self.label;
         serde_json::from_str(&format!("{{{}:{}}}", Json::new(label), self.captured))
-            .map_err(|why| Error::new(format!("cannot read the continuation `{label}`: {why}")))
+            .map_err(|why| Error::fault(format!("cannot read the continuation `{label}`: {why}")))
     }
 }
 

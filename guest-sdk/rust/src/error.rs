@@ -9,21 +9,28 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// Ends a run early and drops its effects.
 ///
-/// Any error converts into one with `?`, and becomes an Abort with its message and its causes.
-/// [`Context::raise`](crate::Context::raise) makes one that becomes a Control.
+/// Any error converts into one with `?`, and becomes a fault with its message and its causes.
+/// [`abort!`](crate::abort) makes one that becomes an Abort, and [`Context::raise`](crate::Context::raise)
+/// one that becomes a Control.
 #[derive(Debug)]
 pub struct Error(Box<Exit>);
 
 #[derive(Debug)]
 enum Exit {
     Abort(String),
+    Fault(String),
     Control(Control),
 }
 
 impl Error {
-    /// An Abort with this reason.
+    /// An Abort with this reason: the program gives up, and its foreground work is cancelled.
     pub fn new(reason: impl Into<String>) -> Self {
         Self(Box::new(Exit::Abort(reason.into())))
+    }
+
+    /// A fault with this reason: the program has a bug, and nothing is cancelled.
+    pub fn fault(reason: impl Into<String>) -> Self {
+        Self(Box::new(Exit::Fault(reason.into())))
     }
 
     pub(crate) fn raise(control: Control) -> Self {
@@ -33,6 +40,7 @@ impl Error {
     pub(crate) fn into_outcome(self) -> Outcome {
         match *self.0 {
             Exit::Abort(reason) => Outcome::Abort(reason),
+            Exit::Fault(reason) => Outcome::Fault(reason),
             Exit::Control(control) => Outcome::Control(control),
         }
     }
@@ -44,14 +52,14 @@ impl<E: std::error::Error> From<E> for Error {
         for cause in std::iter::successors(error.source(), |cause| cause.source()) {
             reason = format!("{reason}: {cause}");
         }
-        Self::new(reason)
+        Self::fault(reason)
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
-            Exit::Abort(reason) => f.write_str(reason),
+            Exit::Abort(reason) | Exit::Fault(reason) => f.write_str(reason),
             Exit::Control(control) => write!(f, "raised {:?}", control.condition),
         }
     }

@@ -5,11 +5,11 @@ use std::fmt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, Condition, Continuation, Error, Json, Result, abort};
+use crate::{Attachment, Condition, Continuation, Error, Json, Result, abort, fault};
 
 /// Why a program runs. `M` is the type of its messages' bodies, and `K` its enum of continuations.
 ///
-/// A body or continuation that is not of its type aborts the run, and the reason says why.
+/// A body or continuation that is not of its type is a fault, and the reason says why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -139,7 +139,7 @@ impl Event {
             Self::Message(Message { id, sender, topic, body, attachments, delivery, opens_turn }) => {
                 let body = match body.parse() {
                     Ok(body) => body,
-                    Err(why) => abort!("cannot read the message on topic `{topic}`: {why}"),
+                    Err(why) => fault!("cannot read the message on topic `{topic}`: {why}"),
                 };
                 Event::Message(Message { id, sender, topic, body, attachments, delivery, opens_turn })
             }
@@ -179,7 +179,7 @@ impl<K> Joined<K> {
     /// With none, the error says how the first item ended.
     pub fn value<T: DeserializeOwned>(&self) -> Result<T> {
         let winner = self.seals.iter().find(|sealed| matches!(sealed.seal, Seal::Ok(_)));
-        winner.or(self.seals.first()).ok_or_else(|| Error::new("the batch was empty"))?.seal.value()
+        winner.or(self.seals.first()).ok_or_else(|| Error::fault("the batch was empty"))?.seal.value()
     }
 
     /// Every item's result, or an error for the first that is not ok.
@@ -199,10 +199,11 @@ impl Seal {
         Self::Failed(Failure { kind: kind.into(), message: message.into() })
     }
 
-    /// The result as a `T`, or an error that says how the work ended instead.
+    /// The result as a `T`, or an Abort that says how the work ended instead. A result that is no `T` is
+    /// a fault.
     pub fn value<T: DeserializeOwned>(&self) -> Result<T> {
         match self {
-            Self::Ok(value) => value.parse().or_else(|why| abort!("cannot read the work's result: {why}")),
+            Self::Ok(value) => value.parse().or_else(|why| fault!("cannot read the work's result: {why}")),
             other => abort!("the work {other}"),
         }
     }

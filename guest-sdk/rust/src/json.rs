@@ -15,7 +15,7 @@ impl Json {
     /// Writes `value` as JSON.
     ///
     /// # Panics
-    /// If it has no JSON form, such as a map with tuples for keys. That aborts the run. Every method of
+    /// If it has no JSON form, such as a map with tuples for keys. That is a fault. Every method of
     /// this crate that takes `impl Serialize` does the same.
     #[track_caller]
     pub fn new(value: impl Serialize) -> Self {

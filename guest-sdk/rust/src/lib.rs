@@ -43,11 +43,13 @@ mod json;
 mod macros;
 mod outcome;
 mod program;
+mod retry;
 mod snapshot;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod time;
 #[cfg(target_family = "wasm")]
 mod wasm;
 mod work;
@@ -61,6 +63,7 @@ pub use fold::{CompactReason, Fold};
 pub use json::Json;
 pub use outcome::{Condition, ContextNeed, Control, Effect, Outcome, Proposal};
 pub use program::Program;
+pub use retry::Retry;
 pub use serde_json::json;
 pub use work::{Batch, Join, Work};
 

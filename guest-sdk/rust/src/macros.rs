@@ -60,11 +60,21 @@ macro_rules! __export {
     };
 }
 
-/// Ends the run with an Abort whose reason is formatted as by `format!`.
+/// Ends the run with an Abort whose reason is formatted as by `format!`. It is for giving up on purpose:
+/// the host cancels the program's foreground work.
 #[macro_export]
 macro_rules! abort {
     ($($reason:tt)+) => {
         return ::core::result::Result::Err($crate::Error::new(::std::format!($($reason)+)))
+    };
+}
+
+/// Ends the run with a fault whose reason is formatted as by `format!`. It is for what only new code or
+/// new settings can mend: the host cancels nothing, and keeps a join until then.
+#[macro_export]
+macro_rules! fault {
+    ($($reason:tt)+) => {
+        return ::core::result::Result::Err($crate::Error::fault(::std::format!($($reason)+)))
     };
 }
 

@@ -15,6 +15,8 @@ pub enum Outcome {
     Control(Control),
     /// With the reason why it gave up.
     Abort(String),
+    /// With a bug, and what it is. A reducer sees a mapper's fault on a message as an `Abort`.
+    Fault(String),
 }
 
 /// One mapper's outcome, put to the reducer.

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::{CompactReason, Context, Error, Event, Fold, Outcome, Proposal, Result, abort};
+use crate::{CompactReason, Context, Error, Event, Fold, Outcome, Proposal, Result, fault};
 
 /// A mapper, reducer or strategy. The macros make one; a test may make its own.
 pub struct Program(Box<Run>);
@@ -58,6 +58,6 @@ impl Call {
             Self::Reducer(..) => "reducer",
             Self::Compact(_) => "compact strategy",
         };
-        abort!("this program is a {written_as}, but the config runs it as a {seat}")
+        fault!("this program is a {written_as}, but the config runs it as a {seat}")
     }
 }

@@ -1,8 +1,11 @@
 //! Requests that the host carries out while no program runs.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Continuation, Json};
+use crate::{Continuation, Json, Retry, time};
 
 /// A durable request to one executor. Each input in [`executor`](crate::executor) converts into one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,7 +22,7 @@ pub struct Work {
     pub timeout_ms: Option<u64>,
     /// See [`Work::retries`].
     pub retries: u32,
-    /// An object of options that later hosts add. A host refuses a key that it does not know.
+    /// An object of further options, such as that of [`Work::retry`]. A host refuses a key that it does not know.
     pub extra: Option<Json>,
 }
 
@@ -41,9 +44,31 @@ impl Work {
         Self { timeout_ms: Some(ms), ..self }
     }
 
+    /// As [`Work::timeout_ms`].
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.timeout_ms(time::ms(timeout))
+    }
+
     /// Lets the host try again this many times, after a failure or a crash.
     pub fn retries(self, retries: u32) -> Self {
         Self { retries, ..self }
+    }
+
+    /// Has the host try again by this policy.
+    ///
+    /// # Panics
+    /// If the policy's factor is not finite, or `extra` is not an object.
+    #[track_caller]
+    pub fn retry(self, policy: Retry) -> Self {
+        // JSON would have it as null.
+        if let Some(factor) = policy.factor.filter(|factor| !factor.is_finite()) {
+            panic!("`factor` must be a finite number, not {factor}");
+        }
+        let Ok(mut extra) = self.extra.as_ref().map_or(Ok(BTreeMap::new()), Json::parse) else {
+            panic!("`extra` must be an object");
+        };
+        extra.insert("retry".to_owned(), Json::new(policy));
+        Self { extra: Some(Json::new(extra)), ..self }
     }
 }
 

@@ -37,5 +37,5 @@ fn spent_tokens_stop_new_work_but_not_the_answer() {
 #[test]
 fn a_misspelt_quota_is_not_taken_for_none() {
     let mut session = Session::new(program()).with_settings(json!({"token": 1}));
-    assert!(propose(&mut session, [spawning(1)]).abort_reason().contains("unknown field `token`"));
+    assert!(propose(&mut session, [spawning(1)]).fault_reason().contains("unknown field `token`"));
 }

@@ -11,7 +11,7 @@ mod totals;
 use std::collections::BTreeMap;
 
 use flatrun_guest::executor::Child;
-use flatrun_guest::{Batch, Context, Event, Json, Message, Result, abort, json};
+use flatrun_guest::{Batch, Context, Event, Json, Message, Result, fault, json};
 use measure::{File, Measures};
 use report::Report;
 use serde::{Deserialize, Serialize};
@@ -58,10 +58,10 @@ fn receive(cx: &mut Context, Message { topic, body, .. }: &Message) -> Result {
     match body.parse::<String>().as_deref() {
         Ok("report") => cx.reply(Report::read(cx)?.to_string()),
         Ok("totals") => cx.reply(Report::read(cx)?),
-        Ok(other) => abort!("expected a commit, `report` or `totals`, not {other:?}"),
+        Ok(other) => fault!("expected a commit, `report` or `totals`, not {other:?}"),
         Err(_) => match body.parse() {
             Ok(commit) => fan_out(cx, commit)?,
-            Err(why) => abort!("not a commit as git-log-lines prints it: {why}"),
+            Err(why) => fault!("not a commit as git-log-lines prints it: {why}"),
         },
     }
     Ok(())

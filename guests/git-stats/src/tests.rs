@@ -62,10 +62,10 @@ fn a_commit_counts_once_and_only_when_every_child_answers() {
 }
 
 #[test]
-fn other_messages_abort_with_the_cause() {
+fn other_messages_fault_with_the_cause() {
     let mut session = Session::new(program());
-    assert!(session.send(json!({"commit": "a"})).abort_reason().contains("missing field `author`"));
-    assert!(session.send("reprot").abort_reason().contains("`report`"));
+    assert!(session.send(json!({"commit": "a"})).fault_reason().contains("missing field `author`"));
+    assert!(session.send("reprot").fault_reason().contains("`report`"));
 }
 
 fn run_in(folder: &Path, program: &str, arguments: &[&str]) -> String {

@@ -2,7 +2,7 @@
 //! `echo` executor: one after another, or all at once.
 
 use flatrun_guest::executor::Echo;
-use flatrun_guest::{Batch, Context, Event, Result, abort};
+use flatrun_guest::{Batch, Context, Event, Result, fault};
 use serde::{Deserialize, Serialize};
 
 /// The host's limit on a batch.
@@ -26,7 +26,7 @@ fn run(cx: &mut Context, event: Event<Request, Next>) -> Result {
         Event::Message(message) => match message.body {
             Request::Chain(n) => step(cx, 0, n, 0),
             Request::Fanout(n) if n > MAX_FANOUT => {
-                abort!("a batch holds at most {MAX_FANOUT} items, not {n}")
+                fault!("a batch holds at most {MAX_FANOUT} items, not {n}")
             }
             Request::Fanout(n) => cx.spawn(Batch::all((0..n).map(Echo)).then(Next::Sum)),
         },

@@ -26,10 +26,10 @@ fn the_sum_is_of_what_the_executor_gave() {
 }
 
 #[test]
-fn bad_requests_and_failed_steps_abort() {
+fn bad_requests_and_failed_steps_say_why() {
     let mut session = Session::new(program());
-    assert!(session.send(json!({"loop": 1})).abort_reason().contains("expected `chain` or `fanout`"));
-    assert!(session.send(json!({"fanout": u64::MAX})).abort_reason().contains("at most 100000"));
+    assert!(session.send(json!({"loop": 1})).fault_reason().contains("expected `chain` or `fanout`"));
+    assert!(session.send(json!({"fanout": u64::MAX})).fault_reason().contains("at most 100000"));
     session.send(json!({"chain": 2})).seal(0, Seal::failed("denied", "no"));
     assert_eq!(session.abort_reason(), "the work failed (denied): no");
 }

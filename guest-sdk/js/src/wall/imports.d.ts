@@ -12,5 +12,6 @@ declare module "wasi:cli/stderr@0.2.12" {
 }
 
 declare module "wasi:random/random@0.2.12" {
+  export function getRandomBytes(length: bigint): Uint8Array;
   export function getRandomU64(): bigint;
 }

@@ -4,9 +4,15 @@
 // error still has the author's frames.
 
 import type { Attachment, Cell } from "../cells.ts";
+import { durationMs, wrong } from "../checks.ts";
 import { stringify } from "../json.ts";
-import type { Continuation, Control, Effect, Join, Work } from "../outcomes.ts";
+import type { Continuation, Control, Effect, Join, Retry, Work } from "../outcomes.ts";
 import type * as wit from "./wit.ts";
+
+/** The world has no case for a fault, so the host takes an `abort` that starts with this for one. */
+const FAULT_MARK = "\0fault:";
+/** Goes before a reason that could be taken for a mark. */
+const ABORT_MARK = "\0abort:";
 
 export function text(value: string, name: string): string {
   if (typeof value !== "string") throw wrong(name, "a string", value);
@@ -27,6 +33,14 @@ export function u32(value: number, name: string): number {
 
 export function optional<A, B>(value: A | undefined, name: string, lower: (value: A, name: string) => B) {
   return value == null ? null : lower(value, name);
+}
+
+export function abort(reason: string): wit.Outcome {
+  return { tag: "abort", val: ((reason.startsWith("\0") ? ABORT_MARK : "") + reason).toWellFormed() };
+}
+
+export function fault(reason: string): wit.Outcome {
+  return { tag: "abort", val: (FAULT_MARK + reason).toWellFormed() };
 }
 
 export function control(it: Control): wit.Control {
@@ -75,11 +89,6 @@ export function effect(it: Effect): wit.Effect {
   }
 }
 
-function wrong(name: string, wanted: string, value: unknown): TypeError {
-  const found = value === undefined || typeof value === "number" ? String(value) : stringify(value);
-  return new TypeError(`\`${name}\` must be ${wanted}, not ${found.slice(0, 60)}`);
-}
-
 function continuation(it: Continuation, name: string): wit.Continuation {
   // A field beside `captured` would be lost without a word.
   if (typeof it !== "object" || Object.keys(it).some((key) => key !== "label" && key !== "captured")) {
@@ -89,14 +98,39 @@ function continuation(it: Continuation, name: string): wit.Continuation {
 }
 
 function work(it: Work): wit.Work {
+  const extra = it.retry == null ? it.extra : { ...(it.extra as object), retry: retry(it.retry) };
   return {
     executor: text(it.executor, "executor"),
     input: stringify(it.input),
     callId: optional(it.callId, "callId", text),
-    timeoutMs: optional(it.timeoutMs, "timeoutMs", u64),
+    timeoutMs: optional(it.timeoutMs, "timeoutMs", durationMs),
     retries: u32(it.retries ?? 0, "retries"),
-    extra: optional(it.extra, "extra", stringify),
+    extra: optional(extra, "extra", stringify),
   };
+}
+
+function retry(it: Retry): unknown {
+  if (typeof it !== "object") throw wrong("retry", "an object", it);
+  const { attempts, initialMs, maxMs, factor, statuses, exits, ...unknown } = it;
+  for (const key of Object.keys(unknown)) {
+    throw new TypeError(
+      `\`retry\` has no \`${key}\`: it takes attempts, initialMs, maxMs, factor, statuses and exits`,
+    );
+  }
+  if (factor != null && !Number.isFinite(factor)) throw wrong("factor", "a finite number", factor);
+  return {
+    attempts: optional(attempts, "attempts", u32) ?? undefined,
+    initial_ms: optional(initialMs, "initialMs", durationMs) ?? undefined,
+    max_ms: optional(maxMs, "maxMs", durationMs) ?? undefined,
+    factor: factor ?? undefined,
+    statuses: optional(statuses, "statuses", codes) ?? undefined,
+    exits: optional(exits, "exits", codes) ?? undefined,
+  };
+}
+
+function codes(it: Iterable<number>, name: string): bigint[] {
+  if (typeof it !== "object" || !(Symbol.iterator in it)) throw wrong(name, "a list", it);
+  return Array.from(it, (code) => u64(code, name, 16));
 }
 
 function join(it: Join): wit.Join {

@@ -20,20 +20,21 @@ interface Main {
 
 const SEATS = { mapper: "mapper", reducer: "reducer", strategy: "compact strategy" } as const;
 
+/** No line of the author's is to blame, so it has no frames. */
+class WrongSeat extends Error {}
+
 export function exported(main: Main): { run(env: wit.Env): wit.Outcome } {
   if (seatsOf(main).length === 0) {
     throw new TypeError("src/main exports no function named `mapper`, `reducer` or `strategy`");
   }
   return {
     run(env) {
-      enterRun();
+      enterRun(env.seed);
       try {
         return outcome(main, env);
       } catch (thrown) {
-        return {
-          tag: "abort",
-          val: thrown instanceof Abort ? thrown.message.toWellFormed() : describe(thrown),
-        };
+        if (thrown instanceof Abort) return lower.abort(String(thrown.message));
+        return lower.fault(thrown instanceof WrongSeat ? thrown.message : describe(thrown));
       }
     },
   };
@@ -63,7 +64,7 @@ function call(main: Main, cx: Context, { tag, val }: wit.Env["call"]): void {
     return refusePromise(main.reducer(cx, lift.event(val.event), val.proposals.map(lift.proposal)), name);
   }
   const writtenAs = seatsOf(main).join(" and a ");
-  throw new Abort(`this program is a ${writtenAs}, but the config runs it as a ${SEATS[name]}`);
+  throw new WrongSeat(`this program is a ${writtenAs}, but the config runs it as a ${SEATS[name]}`);
 }
 
 function host(env: wit.Env, effects: wit.Effect[]): Host {

@@ -11,9 +11,16 @@ from flatrun_program_wit.imports import types as wit
 from .. import _cells, effect
 from .._continuation import Continuation
 from .._json import dumps
+from .._numbers import count
 from .._outcomes import Control
 from .._work import First, Join, Work
+from . import whole
 from .lift import CONDITIONS
+
+# The world has no case for a fault, so the host takes an `abort` that starts with this for one.
+_FAULT_MARK = "\0fault:"
+# Goes before a reason that could be taken for a mark.
+_ABORT_MARK = "\0abort:"
 
 
 def text(value: object, name: str) -> str:
@@ -23,14 +30,16 @@ def text(value: object, name: str) -> str:
     return value
 
 
-def count(value: object, name: str, bits: int = 32) -> int:
-    if not isinstance(value, int) or not 0 <= value < 1 << bits:
-        raise ValueError(f"`{name}` must be an integer from 0 to 2**{bits} - 1, not {value!r:.60}")
-    return value
-
-
 def optional_text(value: object, name: str) -> str | None:
     return None if value is None else text(value, name)
+
+
+def abort(reason: str) -> wit.Outcome:
+    return wit.Outcome_Abort(whole(_ABORT_MARK + reason if reason.startswith("\0") else reason))
+
+
+def fault(reason: str) -> wit.Outcome:
+    return wit.Outcome_Abort(whole(_FAULT_MARK + reason))
 
 
 def control(it: Control) -> wit.Control:
@@ -74,8 +83,8 @@ def _json(value: object) -> str:
     return text(dumps(value), "value")
 
 
-def _optional_count(value: object, name: str, bits: int = 32) -> int | None:
-    return None if value is None else count(value, name, bits)
+def _optional_count(value: object, name: str) -> int | None:
+    return None if value is None else count(value, name)
 
 
 def _continuation(it: Continuation | None) -> wit.Continuation | None:
@@ -89,8 +98,8 @@ def _work(it: Work) -> wit.Work:
         text(it.executor, "executor"),
         _json(it.input),
         optional_text(it.call_id, "call_id"),
-        _optional_count(it.timeout_ms, "timeout_ms", 64),
-        count(it.retries, "retries"),
+        it.timeout_ms,
+        it.retries,
         None if it.extra is None else _json(it.extra),
     )
 

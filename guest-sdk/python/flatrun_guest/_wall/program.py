@@ -9,10 +9,11 @@ from flatrun_program_wit.imports import types as wit
 from .._cells import Cell
 from .._context import Context
 from .._json import Misfit, loads
+from .._numbers import count
 from .._outcomes import Abort, Control
 from .._seats import Program
 from ..effect import Effect
-from . import describe, lift, lower, whole
+from . import describe, lift, lower
 
 importlib.import_module("main")
 _PROGRAM = Program()
@@ -30,12 +31,10 @@ class _Host:
         return [(entry.key, entry.value) for entry in page]
 
     def cells(self, start: int, limit: int) -> list[Cell]:
-        return list(
-            map(lift.cell, snapshot.cells(lower.count(start, "start", 64), lower.count(limit, "end")))
-        )
+        return list(map(lift.cell, snapshot.cells(count(start, "start", 64), count(limit, "end"))))
 
     def blob(self, digest: str, offset: int, length: int) -> bytes | None:
-        span = lower.count(offset, "offset", 64), lower.count(length, "length")
+        span = count(offset, "offset", 64), count(length, "length")
         return snapshot.blob(lower.text(digest, "digest"), *span)
 
     def push(self, change: Effect) -> None:
@@ -46,10 +45,12 @@ class FlatrunProgramWit:
     def run(self, env: wit.Env) -> wit.Outcome:
         try:
             return _run(env)
-        except (Abort, Misfit) as abort:
-            return wit.Outcome_Abort(whole(str(abort)))
+        except Abort as abort:
+            return lower.abort(str(abort))
+        except Misfit as misfit:
+            return lower.fault(str(misfit))
         except BaseException as error:
-            return wit.Outcome_Abort(describe(error))
+            return lower.fault(describe(error))
 
 
 def _run(env: wit.Env) -> wit.Outcome:

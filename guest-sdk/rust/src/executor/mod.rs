@@ -3,15 +3,19 @@
 //! Each input converts into [`Work`]. Read a result with [`Seal::value`](crate::Seal::value) or
 //! [`Joined::value`](crate::Joined::value).
 
+mod http;
 mod model;
-mod tools;
+mod shell;
+
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+pub use http::{Http, HttpResponse};
 pub use model::{Call, Completion, Model, Tool, Usage};
-pub use tools::{Http, HttpResponse, Shell, ShellOutput};
+pub use shell::{Shell, ShellOutput};
 
-use crate::{Attachment, Json, Work};
+use crate::{Attachment, Json, Work, time};
 
 /// Seals with its input.
 #[derive(Clone, Debug, Serialize)]
@@ -76,6 +80,18 @@ pub struct Answer {
     /// The answer itself.
     #[serde(default)]
     pub payload: Json,
+}
+
+impl Timer {
+    /// After this long.
+    pub fn after(wait: Duration) -> Self {
+        Self::Ms(time::ms(wait))
+    }
+
+    /// At this time, or at once if it is past.
+    pub fn until(time: SystemTime) -> Self {
+        Self::At(time::unix_ms(time))
+    }
 }
 
 impl Inbox {

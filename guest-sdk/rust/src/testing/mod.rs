@@ -2,29 +2,32 @@
 //!
 //! A [`Session`] keeps KV, cells and open work, follows the join rules, and refuses a series that would
 //! break a batch or the pairing of tool calls. It knows nothing of grants, limits, queues or capping.
-//! A panic in the program fails the test.
+//!
+//! A fault cancels nothing. On a join, settlement or signal the event is [held](Session::held), and later
+//! events wait behind it, until the test [deploys](Session::deploy) a fix. A panic in the program, which a
+//! host would take for a fault, fails the test.
 
+mod look;
 mod state;
 mod store;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use state::State;
+use state::{Queued, State};
 pub(crate) use store::Store;
 
 use crate::context::{Env, REDUCER};
 use crate::executor::{Inbox, Received};
 use crate::program::Call;
 use crate::{
-    Cell, Condition, Context, Control, Effect, Event, Fold, Json, Message, Outcome, Program, Proposal, Seal,
+    Cell, Condition, Context, Control, Event, Fold, Json, Message, Outcome, Program, Proposal, Seal,
     Settlement, Views, Work, json,
 };
 
-/// One session of one program. Each method that drives it returns once no event is waiting.
+/// One session of one program. Each method that drives it returns once no event can run.
 pub struct Session {
     /// What the program reads as the time.
     pub now_ms: u64,
-    /// What it reads as its seed.
+    /// What it reads as its seed. Its random bytes follow from this too.
     pub seed: u64,
     /// What it reads as its views. The session itself keeps `turn`, `open_work` and `cells`.
     pub views: Views,
@@ -33,6 +36,8 @@ pub struct Session {
     settings: Json,
     state: State,
     raised: Option<Control>,
+    /// Whether the first waiting event is held after a fault.
+    needs_fix: bool,
     outcome: Outcome,
 }
 
@@ -55,13 +60,16 @@ impl Session {
             settings: Json::new(json!({})),
             state: State::default(),
             raised: None,
+            needs_fix: false,
             outcome: Outcome::Done(Vec::new()),
         }
     }
 
-    /// Gives the program its `settings` table.
-    pub fn with_settings(self, settings: impl Serialize) -> Self {
-        Self { settings: Json::new(settings), ..self }
+    /// Gives the program its `settings` table. An event that is [held](Session::held) runs again.
+    pub fn with_settings(mut self, settings: impl Serialize) -> Self {
+        self.settings = Json::new(settings);
+        self.retry();
+        self
     }
 
     /// Adds cells to the transcript.
@@ -93,12 +101,13 @@ impl Session {
             let Message { id, sender, topic, body, attachments, .. } = message;
             return self.seal(index, Seal::ok(Received { id, sender, topic, body, attachments }));
         }
-        let opens_turn = self.raised.is_none() && self.state.batches.iter().all(|open| open.batch.background);
+        let is_blocked = self.raised.is_some() || self.needs_fix;
+        let opens_turn = !is_blocked && self.state.batches.iter().all(|open| open.batch.background);
         if opens_turn {
             self.views.turn += 1;
             self.state.reply = None;
         }
-        self.state.events.push_back(Event::Message(Message { opens_turn, ..message }));
+        self.state.events.push_back(Queued::new(Event::Message(Message { opens_turn, ..message })));
         self.run_events()
     }
 
@@ -120,9 +129,23 @@ impl Session {
         self
     }
 
-    /// Settles the condition that the program raised.
+    /// Replaces the program, as a hot swap does. An event that is [held](Session::held) runs again.
+    pub fn deploy(&mut self, program: Program) -> &mut Self {
+        self.program = program;
+        self.retry()
+    }
+
+    /// Settles the condition that the program raised. For an event that is [held](Session::held), the
+    /// restarts are `retry` and `abort-turn`.
     #[track_caller]
     pub fn settle(&mut self, restart: &str, payload: impl Serialize) -> &mut Self {
+        if self.needs_fix && ["retry", "abort-turn"].contains(&restart) {
+            if restart == "abort-turn" {
+                self.state.events.pop_front();
+                self.state.abort();
+            }
+            return self.retry();
+        }
         let Some(control) = self.raised.take() else {
             panic!("no condition is raised; the last run ended with {:?}", self.outcome);
         };
@@ -134,7 +157,9 @@ impl Session {
     /// makes on a mapper's behalf, show in [`Session::effects`] and are not applied.
     pub fn propose(&mut self, event: Event, proposals: impl IntoIterator<Item = Proposal>) -> &mut Self {
         self.seat = Seat::Reducer;
-        self.run(Call::Reducer(event, proposals.into_iter().collect()));
+        self.state
+            .events
+            .push_back(Queued { proposals: proposals.into_iter().collect(), ..Queued::new(event) });
         self.run_events()
     }
 
@@ -146,15 +171,27 @@ impl Session {
         self.run_events()
     }
 
+    fn retry(&mut self) -> &mut Self {
+        self.needs_fix = false;
+        self.run_events()
+    }
+
     fn run_events(&mut self) -> &mut Self {
-        while let Some(event) = self.state.events.pop_front() {
+        while let Some(queued) = self.state.events.pop_front_if(|_| !self.needs_fix) {
+            let Queued { event, proposals, .. } = queued.clone();
             self.run(match (&self.seat, event) {
                 (Seat::Compact(fold), Event::Joined(joined)) => {
                     Call::Compact(Fold { joined: Some(joined), ..fold.clone() })
                 }
-                (Seat::Reducer, event) => Call::Reducer(event, Vec::new()),
+                (Seat::Reducer, event) => Call::Reducer(event, proposals),
                 (_, event) => Call::Mapper(event),
             });
+            let can_be_held =
+                !matches!(queued.event, Event::Message(_)) && !matches!(self.seat, Seat::Compact(_));
+            if can_be_held && matches!(self.outcome, Outcome::Fault(_)) {
+                self.state.events.push_front(queued);
+                self.needs_fix = true;
+            }
         }
         self
     }
@@ -165,6 +202,7 @@ impl Session {
             Seat::Reducer => REDUCER,
             Seat::Compact(_) => "compact",
         };
+        self.state.store.seed = self.seed;
         self.views.open_work = self.state.open().count() as u32;
         self.views.cells = self.state.store.cells.len() as u64;
         let env = Env {
@@ -179,11 +217,11 @@ impl Session {
         let mut next = self.state.clone();
         match next.apply(name, self.effects()) {
             Ok(()) => self.state = next,
-            Err(why) => self.outcome = Outcome::Abort(format!("bad effect: {why}")),
+            Err(why) => self.outcome = Outcome::Fault(format!("bad effect: {why}")),
         }
         match self.outcome.clone() {
-            Outcome::Done(_) => {}
-            Outcome::Abort(_) => self.state.cancel(|batch| !batch.background),
+            Outcome::Done(_) | Outcome::Fault(_) => {}
+            Outcome::Abort(_) => self.state.abort(),
             Outcome::Control(control) if control.condition == Condition::NeedInterruptSettle => {
                 self.state.cancel(|_| true);
                 if control.after.is_some() {
@@ -195,76 +233,6 @@ impl Session {
     }
 }
 
-/// Looking. Each method panics, with the last outcome, if what it reads is not there or not a `T`.
-impl Session {
-    /// The unsealed work, oldest first.
-    pub fn work(&self) -> Vec<&Work> {
-        self.state.open().map(|(.., work)| work).collect()
-    }
-
-    /// How the last run ended.
-    pub fn outcome(&self) -> &Outcome {
-        &self.outcome
-    }
-
-    /// The last run's effects: none, unless it was Done.
-    pub fn effects(&self) -> &[Effect] {
-        match &self.outcome {
-            Outcome::Done(effects) => effects,
-            _ => &[],
-        }
-    }
-
-    /// The reason why the last run aborted.
-    #[track_caller]
-    pub fn abort_reason(&self) -> &str {
-        match &self.outcome {
-            Outcome::Abort(reason) => reason,
-            other => panic!("no abort; the last run ended with {other:?}"),
-        }
-    }
-
-    /// The turn's reply.
-    #[track_caller]
-    pub fn reply<T: DeserializeOwned>(&self) -> T {
-        self.read("reply", self.state.reply.as_ref())
-    }
-
-    /// The value under `key` in the program's KV.
-    #[track_caller]
-    pub fn get<T: DeserializeOwned>(&self, key: &str) -> T {
-        self.read(&format!("value under `{key}`"), self.state.store.kv.get(key))
-    }
-
-    /// The keys in the program's KV, in order.
-    pub fn keys(&self) -> Vec<&str> {
-        self.state.store.kv.keys().map(String::as_str).collect()
-    }
-
-    /// The transcript.
-    pub fn cells(&self) -> &[Cell] {
-        &self.state.store.cells
-    }
-
-    /// The strategy's answer.
-    #[track_caller]
-    pub fn card(&self) -> &str {
-        match &self.state.card {
-            Some(card) => card,
-            None => panic!("no card; the last run ended with {:?}", self.outcome),
-        }
-    }
-
-    #[track_caller]
-    fn read<T: DeserializeOwned>(&self, what: &str, value: Option<&Json>) -> T {
-        let Some(value) = value else { panic!("no {what}; the last run ended with {:?}", self.outcome) };
-        match value.parse() {
-            Ok(value) => value,
-            Err(why) => panic!("the {what} is {value}: {why}"),
-        }
-    }
-}
-
-fn settled(Control { condition, meta, after }: Control, restart: &str, payload: Json) -> Event {
-    Event::Settled(Settlement { condition, meta, after, restart: restart.to_owned(), payload })
+fn settled(Control { condition, meta, after }: Control, restart: &str, payload: Json) -> Queued {
+    Queued::new(Event::Settled(Settlement { condition, meta, after, restart: restart.to_owned(), payload }))
 }

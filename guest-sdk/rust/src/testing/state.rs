@@ -4,21 +4,40 @@ use std::collections::VecDeque;
 
 use super::store::Store;
 use crate::context::REDUCER;
-use crate::{Batch, Cell, Effect, Event, Join, Joined, Json, Seal, Sealed, Signal, Work};
+use crate::{Batch, Cell, Effect, Event, Join, Joined, Json, Proposal, Seal, Sealed, Signal, Work};
 
 #[derive(Clone, Default)]
 pub(super) struct State {
     pub store: Store,
     pub batches: Vec<OpenBatch>,
-    pub events: VecDeque<Event>,
+    pub events: VecDeque<Queued>,
     pub reply: Option<Json>,
     pub card: Option<String>,
+}
+
+/// An event that waits for its run.
+#[derive(Clone)]
+pub(super) struct Queued {
+    pub event: Event,
+    pub proposals: Vec<Proposal>,
+    /// Whether it is a message or a background join, which an Abort leaves alone.
+    pub outlives_abort: bool,
 }
 
 #[derive(Clone)]
 pub(super) struct OpenBatch {
     pub batch: Batch,
     seals: Vec<Option<Seal>>,
+}
+
+impl Queued {
+    pub fn new(event: Event) -> Self {
+        Self { outlives_abort: matches!(event, Event::Message(_)), event, proposals: Vec::new() }
+    }
+
+    fn join(joined: Joined, batch: &Batch) -> Self {
+        Self { outlives_abort: batch.background, ..Self::new(Event::Joined(joined)) }
+    }
 }
 
 impl State {
@@ -44,11 +63,8 @@ impl State {
                 Effect::Set { key, value } => drop(self.store.kv.insert(key, value)),
                 Effect::Delete(key) => drop(self.store.kv.remove(&key)),
                 Effect::Emit { name: signal, payload } => {
-                    self.events.push_back(Event::Signal(Signal {
-                        source: name.to_owned(),
-                        name: signal,
-                        payload,
-                    }));
+                    let signal = Signal { source: name.to_owned(), name: signal, payload };
+                    self.events.push_back(Queued::new(Event::Signal(signal)));
                 }
                 Effect::Append(cell) => self.append(cell)?,
                 Effect::Reply(value) => self.reply = Some(value),
@@ -103,6 +119,12 @@ impl State {
         Err(refusal.to_owned())
     }
 
+    /// Cancels the foreground work, and drops the events that came of it.
+    pub fn abort(&mut self) {
+        self.cancel(|batch| !batch.background);
+        self.events.retain(|queued| queued.outlives_abort);
+    }
+
     pub fn cancel(&mut self, doomed: impl Fn(&Batch) -> bool) {
         while let Some(at) = self.batches.iter().position(|open| doomed(&open.batch)) {
             self.close(at);
@@ -115,7 +137,7 @@ impl State {
         if let (Join::Each, Some(after)) = (open.batch.join, open.batch.after.clone()) {
             let remaining = open.seals.iter().filter(|seal| seal.is_none()).count() as u32;
             let seals = vec![Sealed { index: item as u32, seal }];
-            self.events.push_back(Event::Joined(Joined { after, seals, remaining }));
+            self.events.push_back(Queued::join(Joined { after, seals, remaining }, &open.batch));
         }
         self.join_if_met(at);
     }
@@ -143,10 +165,10 @@ impl State {
             return;
         }
         let OpenBatch { batch, seals } = self.close(at);
-        if let Some(after) = batch.after.filter(|_| batch.join != Join::Each || seals.is_empty()) {
+        if let Some(after) = batch.after.clone().filter(|_| batch.join != Join::Each || seals.is_empty()) {
             let seals =
                 seals.into_iter().flatten().zip(0..).map(|(seal, index)| Sealed { index, seal }).collect();
-            self.events.push_back(Event::Joined(Joined { after, seals, remaining: 0 }));
+            self.events.push_back(Queued::join(Joined { after, seals, remaining: 0 }, &batch));
         }
     }
 

@@ -1,6 +1,9 @@
 //! A session's data, in memory.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{Cell, Json};
 
@@ -9,6 +12,9 @@ pub(crate) struct Store {
     pub kv: BTreeMap<String, Json>,
     pub cells: Vec<Cell>,
     pub blobs: BTreeMap<String, Vec<u8>>,
+    /// What random bytes follow from, and how many words of them the session's runs have drawn.
+    pub seed: u64,
+    drawn: Arc<AtomicU64>,
 }
 
 impl Store {
@@ -47,5 +53,14 @@ impl Store {
 
     pub fn blob(&self, digest: &str, offset: u64, length: u32) -> Option<Vec<u8>> {
         Some(self.blobs.get(digest)?.iter().skip(offset as usize).take(length as usize).copied().collect())
+    }
+
+    /// The same each time that a test runs, so they are no secret.
+    pub fn fill_random(&self, buffer: &mut [u8]) {
+        for word in buffer.chunks_mut(size_of::<u64>()) {
+            let mut hasher = DefaultHasher::new();
+            (self.seed, self.drawn.fetch_add(1, Ordering::Relaxed)).hash(&mut hasher);
+            word.copy_from_slice(&hasher.finish().to_le_bytes()[..word.len()]);
+        }
     }
 }

@@ -166,5 +166,5 @@ fn content(it: wit::Content) -> Content {
 }
 
 fn attachment(it: wit::Attachment) -> Attachment {
-    Attachment { media_type: it.media_type, digest: it.digest }
+    Attachment::new(it.media_type, it.digest)
 }

@@ -3,11 +3,20 @@
 use super::{all, wit};
 use crate::*;
 
+/// The world has no case for a fault, so the host takes an `abort` that starts with this for one.
+const FAULT_MARK: &str = "\0fault:";
+/// Goes before a reason that could be taken for a mark.
+const ABORT_MARK: &str = "\0abort:";
+
 pub fn outcome(outcome: Outcome) -> wit::Outcome {
     match outcome {
         Outcome::Done(effects) => wit::Outcome::Done(all(effects, effect)),
         Outcome::Control(it) => wit::Outcome::Control(control(it)),
+        Outcome::Abort(reason) if reason.starts_with('\0') => {
+            wit::Outcome::Abort(ABORT_MARK.to_owned() + &reason)
+        }
         Outcome::Abort(reason) => wit::Outcome::Abort(reason),
+        Outcome::Fault(reason) => wit::Outcome::Abort(FAULT_MARK.to_owned() + &reason),
     }
 }
 

@@ -15,6 +15,11 @@ pub mod bindings {
     wit_bindgen::generate!({ path: "wit/program.wit", world: "program", pub_export_macro: true });
 }
 
+#[allow(unsafe_code, clippy::all)]
+mod entropy {
+    wit_bindgen::generate!({ path: "wit/random.wit", world: "entropy", generate_all });
+}
+
 /// Carries out the world's one export.
 pub fn run(program: &Program, env: wit::Env) -> wit::Outcome {
     // With WASI the standard library reports panics itself.
@@ -44,6 +49,10 @@ impl Host {
 
     pub fn blob(&self, digest: &str, offset: u64, length: u32) -> Option<Vec<u8>> {
         snapshot::blob(digest, offset, length)
+    }
+
+    pub fn fill_random(&self, buffer: &mut [u8]) {
+        buffer.copy_from_slice(&entropy::wasi::random::random::get_random_bytes(buffer.len() as u64));
     }
 }
 

@@ -30,7 +30,7 @@ fn every_call_carries_the_settings_and_is_the_same() {
         [("compact", None), ("recall", None), ("ask", Some("ask")), ("delegate", Some("session"))]
     );
     assert_eq!(*session.seal(0, says("a", "stop")).send("again").work()[0], first);
-    assert!(agent().with_settings(json!({"sytem": ""})).send("hi").abort_reason().contains("`sytem`"));
+    assert!(agent().with_settings(json!({"sytem": ""})).send("hi").fault_reason().contains("`sytem`"));
 }
 
 #[test]

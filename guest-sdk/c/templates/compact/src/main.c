@@ -11,7 +11,7 @@ static const program_string_t *kept_text(const flatrun_cell_t *cell) {
 }
 
 flatrun_outcome_t flatrun_run(const flatrun_env_t *env) {
-    if (env->call.tag != FLATRUN_CALL_COMPACT) return flatrun_abort("this program is a compact strategy");
+    if (env->call.tag != FLATRUN_CALL_COMPACT) return flatrun_fault("this program is a compact strategy");
     const flatrun_fold_t *fold = &env->call.val.compact;
 
     size_t oldest = fold->cells.len;

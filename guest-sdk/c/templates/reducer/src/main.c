@@ -13,12 +13,12 @@ static int64_t work_in(const flatrun_outcome_t *outcome) {
 }
 
 flatrun_outcome_t flatrun_run(const flatrun_env_t *env) {
-    if (env->call.tag != FLATRUN_CALL_REDUCER) return flatrun_abort("this program is a reducer");
+    if (env->call.tag != FLATRUN_CALL_REDUCER) return flatrun_fault("this program is a reducer");
     flatrun_list_proposal_t proposals = env->call.val.reducer.proposals;
 
     int64_t max_work, work = 0;
     if (!flatrun_integer(flatrun_member(env->settings, "max_work"), &max_work))
-        return flatrun_abort("the settings need an integer `max_work`");
+        return flatrun_fault("the settings need an integer `max_work`");
     flatrun_integer(flatrun_get(flatrun_text("work")), &work);
     for (size_t at = 0; at < proposals.len; at++) work += work_in(&proposals.ptr[at].outcome);
     if (work > max_work)

@@ -4,7 +4,7 @@ import { Abort, type Reducer } from "flatrun-guest";
 
 export const reducer: Reducer = (cx, _event, proposals) => {
   const { max_work } = cx.settings();
-  if (typeof max_work !== "number") throw new Abort("the settings need a number `max_work`");
+  if (typeof max_work !== "number") throw new TypeError("the settings need a number `max_work`");
   let work = cx.get<number>("work") ?? 0;
   for (const effect of proposals.flatMap((proposal) => proposal.effects)) {
     if (effect.type === "spawn") work += effect.work.length;

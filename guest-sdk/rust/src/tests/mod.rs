@@ -1,3 +1,6 @@
+mod faults;
+mod work;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -83,13 +86,13 @@ fn reads_see_the_runs_own_writes_across_pages() {
 }
 
 #[test]
-fn an_error_aborts_with_its_message_and_applies_nothing() {
+fn an_error_faults_with_its_message_and_applies_nothing() {
     let mut session = mapper(|cx, _| {
         cx.set("a", 1);
         "x".parse::<u8>()?;
         Ok(())
     });
-    assert_eq!(session.send(()).abort_reason(), "invalid digit found in string");
+    assert_eq!(session.send(()).fault_reason(), "invalid digit found in string");
     assert!(session.keys().is_empty());
 }
 
@@ -168,7 +171,7 @@ fn the_harness_refuses_what_would_break_pairing() {
             Ok(())
         })
         .with_cells([calling.clone()]);
-        assert!(session.send(()).abort_reason().starts_with("bad effect"));
+        assert!(session.send(()).fault_reason().starts_with("bad effect"));
         assert_eq!(session.cells().len(), 1);
     }
 }
@@ -211,7 +214,7 @@ fn a_persons_fold_goes_to_forced_compact() {
         assert_eq!(Session::new(program()).fold(Fold { reason, ..Fold::new([]) }).card(), text);
     }
     let misplaced = "this program is a compact strategy, but the config runs it as a mapper";
-    assert_eq!(Session::new(program()).send(()).abort_reason(), misplaced);
+    assert_eq!(Session::new(program()).send(()).fault_reason(), misplaced);
 }
 
 #[test]
