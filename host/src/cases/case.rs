@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::names::check_session;
 use flatrun_kernel::program::Delivery;
 use flatrun_kernel::session::Command;
-use flatrun_kernel::setup::executor::MODEL;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::made_up;
 use crate::config::{self, Config, ConfigError, Field, Mistake, Table};
 
 /// The start of 2025.
@@ -24,8 +24,8 @@ const RAW: &str = "$json";
 /// The key that names each action, and the keys that go with it.
 const ACTIONS: [(&str, &[&str]); 9] = [
     ("send", &["topic", "delivery"]),
-    ("seal", &["index", "ok", "failed"]),
-    ("wait_ms", &[]),
+    ("seal", &["index", "ok", "failed", "attachment"]),
+    ("wait_ms", &["until"]),
     ("settle", &["payload"]),
     ("approve", &[]),
     ("resume", &[]),
@@ -33,8 +33,8 @@ const ACTIONS: [(&str, &[&str]); 9] = [
     ("compact", &["focus"]),
     ("call", &["input"]),
 ];
-const OF_A_SESSION: [&str; 10] =
-    ["status", "reply", "reason", "kv", "program", "work", "posts", "cells", "card", "log"];
+const OF_A_SESSION: [&str; 12] =
+    ["status", "reply", "reason", "abort", "fault", "kv", "program", "work", "posts", "cells", "card", "log"];
 const OF_A_CALL: [&str; 3] = ["result", "failure", "reason"];
 const STATUSES: [&str; 9] =
     ["done", "aborted", "stopped", "rejected", "idle", "running", "waiting", "blocked", "paused"];
@@ -69,7 +69,11 @@ pub(super) enum Action {
         index: usize,
         result: Attempt,
     },
-    Wait(u64),
+    Wait {
+        ms: u64,
+        /// The wait ends early once an attempt of this executor starts.
+        until: Option<String>,
+    },
     Control(Command),
     Call {
         tool: String,
@@ -92,7 +96,7 @@ impl Case {
             if let Some(field) = root.get("step").filter(|field| field.is_table()) {
                 return Err(field.mistake("takes two pairs of brackets: [[step]]"));
             }
-            let steps = root.list("step", |field| Step::read(field, text, &programs))?;
+            let steps = root.list("step", |field| Step::read(field, text, &programs, &config.dir))?;
             if steps.is_empty() {
                 return Err(Mistake { at: None, cause: "a case needs at least one [[step]]".to_owned() });
             }
@@ -108,7 +112,7 @@ impl Case {
 }
 
 impl Step {
-    fn read(field: &Field, text: &str, programs: &[&str]) -> Result<Self, Mistake> {
+    fn read(field: &Field, text: &str, programs: &[&str], dir: &Path) -> Result<Self, Mistake> {
         let table = field.table()?;
         let mut named = ACTIONS.iter().filter_map(|(key, others)| Some((table.get(key)?, *others)));
         let first = named.next();
@@ -123,7 +127,7 @@ impl Step {
             return Err(stray.mistake(format_args!("is something to expect: write `expect.{}`", stray.key)));
         }
         table.only(&[&own[..], &["session", "expect"]].concat())?;
-        let action = first.map(|(action, _)| Action::read(action, &table)).transpose()?;
+        let action = first.map(|(action, _)| Action::read(action, &table, dir)).transpose()?;
 
         let expect = table.table("expect")?;
         expect.only(if matches!(action, Some(Action::Call { .. })) { &OF_A_CALL } else { &OF_A_SESSION })?;
@@ -137,6 +141,9 @@ impl Step {
             match field.key {
                 "status" => drop(among(field, &STATUSES)?),
                 "reason" | "log" | "card" | "failure" => drop(field.text()?),
+                "abort" | "fault" if field.text().is_err() && field.boolean().is_err() => {
+                    return Err(field.mistake("must be true, false or a part of the reason"));
+                }
                 "kv" => drop(field.table()?),
                 "work" | "posts" | "cells" => drop(field.list(|_| Ok(()))?),
                 _ => {}
@@ -160,7 +167,7 @@ impl Step {
 }
 
 impl Action {
-    fn read(field: &Field, step: &Table) -> Result<Self, Mistake> {
+    fn read(field: &Field, step: &Table, dir: &Path) -> Result<Self, Mistake> {
         let text = |key| step.optional(key, |field| field.text().map(str::to_owned));
         let json = |key| step.optional(key, value);
         let deliveries = [Delivery::Queue, Delivery::Steer, Delivery::InterruptImmediate];
@@ -174,9 +181,12 @@ impl Action {
             "seal" => Self::Seal {
                 executor: field.short_name()?,
                 index: step.optional("index", |field| field.integer(0..=usize::MAX))?.unwrap_or(0),
-                result: made_up(field, step)?,
+                result: made_up::attempt(field, step, dir)?,
             },
-            "wait_ms" => Self::Wait(field.integer(0..=LATEST_MS)?),
+            "wait_ms" => Self::Wait {
+                ms: field.integer(0..=LATEST_MS)?,
+                until: step.optional("until", Field::short_name)?,
+            },
             "call" => {
                 Self::Call { tool: field.short_name()?, input: json("input")?.unwrap_or(json!({}).into()) }
             }
@@ -196,39 +206,7 @@ impl Action {
     }
 }
 
-fn made_up(seal: &Field, step: &Table) -> Result<Attempt, Mistake> {
-    match (step.get("ok"), step.get("failed")) {
-        (Some(ok), None) if seal.text()? == MODEL => completion(ok).map(Attempt::Ok),
-        (Some(ok), None) => value(ok).map(Attempt::Ok),
-        (None, Some(failed)) => {
-            let failed = failed.table()?;
-            failed.only(&["kind", "message"])?;
-            let kind = failed.optional("kind", Field::text)?.unwrap_or(kind::ERROR);
-            Ok(Attempt::failed(kind, failed.optional("message", Field::text)?.unwrap_or_default()))
-        }
-        _ => Err(seal.mistake("needs either `ok` or `failed` beside it")),
-    }
-}
-
-/// A model's seal, with the fields that the case leaves out.
-fn completion(ok: &Field) -> Result<Json, Mistake> {
-    let given = ok.table()?;
-    given.only(&["text", "calls", "opaque", "finish", "usage"])?;
-    let finish = if given.get("calls").is_some() { "tool-calls" } else { "stop" };
-    let usage = json!({ "input_tokens": 0, "output_tokens": 0, "cached_tokens": 0 });
-    let mut whole = json!({ "text": "", "calls": [], "finish": finish, "usage": usage });
-    for field in &given.fields {
-        match (field.key, super::check::plain(&value(field)?)) {
-            ("usage", Value::Object(counts)) => {
-                counts.into_iter().for_each(|(key, count)| whole["usage"][key] = count)
-            }
-            (key, value) => whole[key] = value,
-        }
-    }
-    Ok(whole.into())
-}
-
-fn value(field: &Field) -> Result<Json, Mistake> {
+pub(super) fn value(field: &Field) -> Result<Json, Mistake> {
     let text = if field.is_table() {
         match &field.table()?.fields[..] {
             [raw] if raw.key == RAW => raw.text()?.to_owned(),

@@ -5,11 +5,12 @@ use flatrun_kernel::cell::Cell;
 use flatrun_kernel::context::project;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::record::Record;
-use flatrun_kernel::report::{AnswerStatus, ControlStatus, SessionState, answer_in};
+use flatrun_kernel::report::{AnswerStatus, SessionState, answer_in};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::case::Step;
+use super::trouble::{Kind, Trouble};
 use super::world::{Seen, World};
 
 #[derive(Serialize)]
@@ -26,41 +27,41 @@ pub(super) fn compare(step: &Step, seen: &Seen, world: &mut World) -> Option<(Ve
         Some(attempt) => of_call(attempt),
         None => of_session(step, seen, world),
     };
-    let (mut differences, mut trouble_is_expected) = (Vec::new(), false);
+    let mut differences = Vec::new();
     for (what, expected) in &step.expected {
         let (expected, mut got) = (plain(expected), got[what].take());
-        trouble_is_expected |= match what.as_str() {
-            "status" => ["aborted", "rejected", "paused"].iter().any(|status| expected == *status),
-            what => ["reason", "failure"].contains(&what),
-        };
         if what == "work" {
             name_only_where_asked(&mut got, &expected);
         }
         let holds = match (what.as_str(), expected.as_str(), got.as_str()) {
-            ("reason" | "log", Some(part), Some(whole)) => whole.contains(part),
+            ("reason" | "abort" | "fault" | "log", Some(part), Some(whole)) => whole.contains(part),
+            ("abort" | "fault", None, Some(_)) => expected == true,
             _ => expected == got,
         };
         if !holds {
             differences.push(Difference { what: what.clone(), expected, got });
         }
     }
-    let passes = differences.is_empty() && (troubles.is_empty() || trouble_is_expected);
-    (!passes).then_some((differences, troubles))
+    let passes = differences.is_empty() && troubles.iter().all(|trouble| trouble.is_expected_by(step));
+    (!passes).then(|| (differences, troubles.into_iter().map(|trouble| trouble.explain(step)).collect()))
 }
 
-fn of_call(attempt: &Attempt) -> (Value, Vec<String>) {
+fn of_call(attempt: &Attempt) -> (Value, Vec<Trouble>) {
+    let trouble = |text| vec![Trouble::other(text)];
     match attempt {
         Attempt::Ok(value) | Attempt::Attached(value, _) => (json!({ "result": plain(value) }), Vec::new()),
         Attempt::Failed(failure) | Attempt::Transient { failure, .. } => (
             json!({ "failure": failure.kind, "reason": failure.message }),
-            vec![format!("the call failed ({}): {}", failure.kind, failure.message)],
+            trouble(format!("the call failed ({}): {}", failure.kind, failure.message)),
         ),
-        Attempt::NeedCredential { secret } => (json!({}), vec![format!("the secret `{secret}` is missing")]),
-        Attempt::NeedAttach { why, .. } => (json!({}), vec![why.clone()]),
+        Attempt::NeedCredential { secret } => {
+            (json!({}), trouble(format!("the secret `{secret}` is missing")))
+        }
+        Attempt::NeedAttach { why, .. } => (json!({}), trouble(why.clone())),
     }
 }
 
-fn of_session(step: &Step, seen: &Seen, world: &mut World) -> (Value, Vec<String>) {
+fn of_session(step: &Step, seen: &Seen, world: &mut World) -> (Value, Vec<Trouble>) {
     let records = || seen.records.iter().filter(|(id, _)| *id == step.session).map(|(_, record)| record);
     let work: Vec<Value> = world
         .started
@@ -78,15 +79,14 @@ fn of_session(step: &Step, seen: &Seen, world: &mut World) -> (Value, Vec<String
         }
         (_, now) => json!(now),
     };
-    let mut troubles: Vec<String> = records().filter_map(trouble).collect();
+    let mut troubles = troubles(step, seen);
     let paused = held.as_ref().filter(|held| held.status == AnswerStatus::Paused);
-    troubles.extend(
-        paused.map(|held| format!("the session is paused: {}", held.reason.as_deref().unwrap_or_default())),
-    );
+    troubles.extend(paused.map(|held| {
+        Trouble::other(format!("the session is paused: {}", held.reason.as_deref().unwrap_or_default()))
+    }));
     let reasons = held.iter().chain(&ended).filter_map(|answer| answer.reason.clone());
-    let reason =
-        reasons.filter(|reason| !troubles.iter().any(|told| told.contains(reason))).chain(troubles.clone());
-    let reason = reason.collect::<Vec<_>>().join("\n");
+    let reason = reasons.filter(|reason| !troubles.iter().any(|told| told.text.contains(reason)));
+    let reason = reason.chain(troubles.iter().map(|it| it.text.clone())).collect::<Vec<_>>().join("\n");
 
     let reply = ended.and_then(|answer| answer.reply).or(held.and_then(|answer| answer.reply));
     let kv = node.tables.kv.get(&step.program).into_iter().flatten();
@@ -103,6 +103,8 @@ fn of_session(step: &Step, seen: &Seen, world: &mut World) -> (Value, Vec<String
         "status": status,
         "reply": reply.as_ref().map(plain),
         "reason": reason,
+        "abort": told(&troubles, |it| it.kind == Kind::Abort),
+        "fault": told(&troubles, Trouble::is_fault),
         "kv": kv,
         "work": work,
         "posts": posts.collect::<Value>(),
@@ -113,22 +115,22 @@ fn of_session(step: &Step, seen: &Seen, world: &mut World) -> (Value, Vec<String
     (got, troubles)
 }
 
-/// What fails a step that does not say that it expects it.
-fn trouble(record: &Record) -> Option<String> {
-    Some(match record {
-        Record::ProgramAborted { program, reason, .. } => format!("`{program}` aborted: {reason}"),
-        Record::MessageRejected { reason, .. } => format!("the message was rejected: {reason}"),
-        Record::CompactionRejected { reason, .. } => format!("the fold was rejected: {reason}"),
-        Record::CompactionFailed { reason, detail, .. } => format!("the fold failed ({reason}): {detail}"),
-        Record::ControlOutcome(control) if control.status == ControlStatus::Rejected => {
-            format!(
-                "`{}` was rejected: {}",
-                control.method,
-                control.reason.as_ref().unwrap_or(&control.outcome)
-            )
+/// Those of the step's session, and the faults of any other.
+fn troubles(step: &Step, seen: &Seen) -> Vec<Trouble> {
+    let of_record = |(session, record): &(String, Record)| match Trouble::of(record)? {
+        own if *session == step.session => Some(own),
+        other if other.is_fault() => {
+            Some(Trouble { text: format!("in the session `{session}`, {}", other.text), ..other })
         }
-        _ => return None,
-    })
+        _ => None,
+    };
+    seen.records.iter().filter_map(of_record).collect()
+}
+
+/// The texts of the troubles of one sort, or `false` for none.
+fn told(troubles: &[Trouble], is_wanted: impl Fn(&Trouble) -> bool) -> Value {
+    let texts: Vec<&str> = troubles.iter().filter(|it| is_wanted(it)).map(|it| it.text.as_str()).collect();
+    if texts.is_empty() { false.into() } else { texts.join("\n").into() }
 }
 
 /// A piece of work may be expected by its executor alone.

@@ -2,7 +2,9 @@
 
 mod case;
 mod check;
+mod made_up;
 mod steps;
+mod trouble;
 mod world;
 
 use std::fs;
@@ -42,7 +44,7 @@ pub(crate) struct Failure {
     pub step: usize,
     pub line: usize,
     pub differences: Vec<Difference>,
-    /// Aborts and refusals, in the program's words or the host's.
+    /// Aborts, faults and refusals, in the program's words or the host's.
     pub troubles: Vec<String>,
     pub log: String,
 }

@@ -1,5 +1,6 @@
 //! What each kind of step does.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use flatrun_kernel::attempt::{Attempt, kind};
@@ -35,7 +36,8 @@ impl World<'_> {
                 session.handle_message(message, || origin, None).map_err(|why| why.to_string())?;
             }
             Some(Action::Seal { executor, index, result }) => self.seal(executor, *index, result.clone())?,
-            Some(Action::Wait(ms)) => self.wait(*ms)?,
+            Some(Action::Wait { ms, until: None }) => self.wait(*ms)?,
+            Some(Action::Wait { ms, until: Some(executor) }) => self.wait_for(executor, *ms)?,
             Some(Action::Control(Command::Compact { focus, .. })) => {
                 self.control(&step.session, Command::Compact { id, focus: focus.clone(), stored: None })?;
             }
@@ -46,6 +48,22 @@ impl World<'_> {
             None => {}
         }
         self.settle()
+    }
+
+    /// With jitter a case cannot know when a retry starts, and a longer wait could time the attempt out.
+    fn wait_for(&mut self, executor: &str, ms: u64) -> Result<(), String> {
+        let attempts = |world: &Self| -> BTreeSet<_> {
+            let started = world.started.iter().filter(|(_, work)| work.executor == executor);
+            started.map(|(session, work)| (session.clone(), work.work, work.attempt)).collect()
+        };
+        let (before, end) = (attempts(self), self.now.saturating_add(ms));
+        while attempts(self).is_subset(&before) {
+            let Some(at) = self.next_alarm().filter(|at| *at <= end) else {
+                return Err(format!("no `{executor}` work started within {ms} ms"));
+            };
+            self.wait(at.saturating_sub(self.now))?;
+        }
+        Ok(())
     }
 
     fn seal(&mut self, executor: &str, index: usize, result: Attempt) -> Result<(), String> {

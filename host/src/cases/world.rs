@@ -72,6 +72,11 @@ impl<'a> World<'a> {
         Origin { cwd: self.bench.deployment.config.dir.display().to_string(), ..Origin::default() }
     }
 
+    /// When the next alarm of any session is due.
+    pub fn next_alarm(&self) -> Option<u64> {
+        self.nodes.values().filter_map(|node| node.session.alarm()).min()
+    }
+
     /// Moves the clock on, from one alarm to the next.
     pub fn wait(&mut self, ms: u64) -> Result<(), String> {
         let end = self.now.saturating_add(ms);

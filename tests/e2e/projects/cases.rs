@@ -7,21 +7,21 @@ const AGENT: &str = "model = { provider = 'script', file = 'none' }\n\
 const ORDER: &str = "[[mapper]]\nname = 'order'\ncomponent = '$GUESTS/order.wasm'\n";
 const STEPS: &str = "[[mapper]]\nname = 'steps'\ncomponent = '$GUESTS/steps.wasm'\n";
 
-fn with_case(project: Project, case: impl AsRef<[u8]>) -> Project {
+pub(super) fn with_case(project: Project, case: impl AsRef<[u8]>) -> Project {
     fs::create_dir(project.path("cases")).unwrap();
     project.write("cases/a.toml", case);
     project
 }
 
 #[track_caller]
-fn passes(project: Project, case: &str) -> Project {
+pub(super) fn passes(project: Project, case: &str) -> Project {
     let project = with_case(project, case);
     assert_eq!(project.run(&["test"]).exits(0).line(), json!({ "case": "cases/a.toml", "ok": true }));
     project
 }
 
 #[track_caller]
-fn failure(project: Project, case: &str) -> Value {
+pub(super) fn failure(project: Project, case: &str) -> Value {
     with_case(project, case).run(&["test"]).exits(1).line()["failure"].take()
 }
 
@@ -122,7 +122,7 @@ fn values_keep_null_and_every_digit_and_posts_arrive() {
 fn what_a_step_does_not_expect_fails_it() {
     let limited = format!("{STEPS}[limits]\nlane_depth = 5\n");
     for (config, steps, said) in [
-        (STEPS, "send = 'nonsense'", "`steps` aborted"),
+        (STEPS, "send = 'nonsense'", "`steps` faulted"),
         (&limited, "send.chain = 50", "the session is paused"),
         (STEPS, "seal = 'http'\nok = 1", "no `http` work"),
         (STEPS, "send.chain = 1\n[[step]]\nsettle = 'confirm'", "`settle` was rejected"),
@@ -167,6 +167,11 @@ fn a_case_is_read_as_people_save_it_and_a_mistake_is_named() {
         ),
         ("[[step]]\nsend = 1\nreply = 1", "write `expect.reply`"),
         ("[[step]]\nsend = 1\nwait_ms = 1", "needs a [[step]] apart from `send`"),
+        ("[[step]]\nsend = 1\nexpect.fault = 1", "must be true, false or a part of the reason"),
+        (
+            "[[step]]\nseal = 'http'\nok.status = 200\nattachment = { media_type = 'a/b', file = 'none' }",
+            "cannot be read",
+        ),
         ("[[step]]\nseal = 'http'", "needs either `ok` or `failed`"),
         ("[[step]]\nexpect.status = 'abroted'", "did you mean `aborted`?"),
         ("[[step]]\nsend = { '$json' = '{' }", "not valid JSON"),

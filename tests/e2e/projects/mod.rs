@@ -3,6 +3,7 @@
 mod building;
 mod cases;
 pub(crate) mod compiling;
+mod failing;
 mod scaffolding;
 mod templates;
 
