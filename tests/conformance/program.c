@@ -2,6 +2,7 @@
 
 #include <flatrun.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -125,6 +126,58 @@ static void read_all(const flatrun_message_t *message) {
           flatrun_snapshot_blob(&unknown, 0, 1, &part) ? "false" : "true");
 }
 
+static void times(const flatrun_env_t *env) {
+    flatrun_work_t echo = work("echo", "0"), timed = flatrun_with_timeout(echo, 5001 / 2.0);
+    timed.retries = 2;
+    flatrun_retry_t policy = {3, {true, 249.5}, {true, 864e5}, {true, 1.5}, {(int[]){418, 503}, 2}, {(int[]){75}, 1}};
+    flatrun_work_t items[] = {
+        flatrun_timer(1.5 * 1000),
+        flatrun_timer(0.2),
+        flatrun_timer(-5),
+        flatrun_timer_at(env->now_ms + 3600e3),
+        flatrun_timer_at(-1000),
+        timed,
+        flatrun_with_retry(echo, policy),
+        flatrun_with_retry(echo, (flatrun_retry_t){0}),
+    };
+    spawn(items, COUNT(items), (flatrun_batch_t){.after = bare(), .limit = {true, 2}});
+    EFFECT(CANCEL, .cancel = S("Bare"));
+}
+
+static flatrun_work_t not_finite(program_string_t field) {
+#define FIELD(name) flatrun_equals(field, #name)
+    if (FIELD(ms)) return flatrun_timer(NAN);
+    if (FIELD(at)) return flatrun_timer_at(NAN);
+    if (FIELD(timeout_ms)) return flatrun_with_timeout(work("echo", "0"), NAN);
+    flatrun_retry_t policy = {
+        .initial_ms = {FIELD(initial_ms), NAN}, .max_ms = {FIELD(max_ms), NAN}, .factor = {FIELD(factor), NAN}};
+    return flatrun_with_retry(work("echo", "0"), policy);
+}
+
+static const char *hex(const uint8_t *bytes, size_t count) {
+    return count > 0 ? F("%02x%s", *bytes, hex(bytes + 1, count - 1)) : "";
+}
+
+static void tokens(const flatrun_env_t *env) {
+    uint8_t drawn[19], derived[16];
+    if (getentropy(drawn, sizeof drawn) != 0) abort();
+    arc4random_buf(derived, sizeof derived);
+    int first = rand();
+    srand((unsigned)env->seed);
+    REPLY("{\"seed\":%llu,\"follows\":%s,\"bytes\":[\"%s\"],\"derived\":\"%s\"}", env->seed,
+          first == rand() ? "true" : "false", hex(drawn, sizeof drawn), hex(derived, sizeof derived));
+}
+
+static void relay(program_string_t url, flatrun_http_response_t response) {
+    flatrun_work_t requests[] = {
+        flatrun_http((flatrun_http_request_t){.method = S("PUT"), .url = url, .body_of = &response}),
+        flatrun_http((flatrun_http_request_t){.method = S("PUT"), .url = url, .bytes = flatrun_http_bytes(&response)}),
+    };
+    const char *stored = F("[%s,%llu]", quoted(response.attachment.media_type), response.attachment_bytes);
+    flatrun_set(S("stored"), S(response.attachment.digest.len > 0 ? stored : "null"));
+    spawn(requests, COUNT(requests), (flatrun_batch_t){.after = bare(), .limit = {true, 1}});
+}
+
 static flatrun_outcome_t act(const flatrun_env_t *env, const flatrun_message_t *message) {
 #define TOPIC(name) flatrun_equals(message->topic, name)
     flatrun_json_t body = message->body;
@@ -155,6 +208,18 @@ static flatrun_outcome_t act(const flatrun_env_t *env, const flatrun_message_t *
         flatrun_set(S("dropped"), S("true"));
         return flatrun_abort("%s", TEXT);
     }
+    if (TOPIC("abort-with")) return (flatrun_outcome_t){FLATRUN_OUTCOME_ABORT, {.abort = flatrun_unquote(body)}};
+    if (TOPIC("value"))
+        spawn_one(work(raw(flatrun_unquote(body)), "\"" TEXT "\""),
+                  (flatrun_option_continuation_t){true, {S("Value"), S("null")}});
+    if (TOPIC("times")) times(env);
+    if (TOPIC("not-finite")) spawn_one(not_finite(flatrun_unquote(body)), bare());
+    if (TOPIC("relay")) {
+        flatrun_work_t get = flatrun_http((flatrun_http_request_t){.method = S("GET"), .url = flatrun_unquote(body)});
+        spawn_one(flatrun_with_retry(get, (flatrun_retry_t){.statuses = {(int[]){418}, 1}}),
+                  (flatrun_option_continuation_t){true, {S("Fetched"), flatrun_with_member(S(""), "url", body)}});
+    }
+    if (TOPIC("tokens")) tokens(env);
     if (TOPIC("throw")) {
         fputs(TEXT, stderr);
         abort();
@@ -189,6 +254,17 @@ static flatrun_outcome_t map(const flatrun_env_t *env, const flatrun_event_t *ev
     if (event->tag == FLATRUN_EVENT_MESSAGE) return act(env, &event->val.message);
     if (event->tag == FLATRUN_EVENT_JOINED) {
         flatrun_joined_t it = event->val.joined;
+        if (flatrun_member(env->settings, "broken").len > 0) flatrun_trap("%s", TEXT);
+        if (flatrun_equals(it.after.label, "Value")) {
+            flatrun_seal_t seal = it.seals.ptr[0].seal;
+            if (seal.tag == FLATRUN_SEAL_OK) return flatrun_fault("cannot read the work's result");
+            return flatrun_abort("the work failed (%s)", raw(seal.val.failed.kind));
+        }
+        if (flatrun_equals(it.after.label, "Fetched")) {
+            relay(flatrun_unquote(flatrun_member(it.after.captured, "url")),
+                  flatrun_http_response(it.seals.ptr[0].seal.val.ok));
+            return flatrun_done();
+        }
         const char *seals = "";
         for (flatrun_sealed_t *sealed = it.seals.ptr; sealed < it.seals.ptr + it.seals.len; sealed++)
             seals = listed(seals, F("{\"index\":%u,\"seal\":%s}", sealed->index, seal_json(&sealed->seal)));

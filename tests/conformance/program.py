@@ -1,11 +1,15 @@
 """The conformance program in Python."""
 
+import math
+import os
 import random
+import secrets
 import sys
 import time
 import uuid
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
 from enum import Enum
 from typing import Any, Generic, Literal, TypedDict, TypeVar
 
@@ -26,6 +30,7 @@ from flatrun_guest import (
     Notice,
     Ok,
     Proposal,
+    Retry,
     Seal,
     Settled,
     Signal,
@@ -38,7 +43,19 @@ from flatrun_guest import (
     reducer,
     strategy,
 )
-from flatrun_guest.executor import Completion, Tool, ask, child, echo, http, inbox, model, shell, timer
+from flatrun_guest.executor import (
+    Completion,
+    HttpResponse,
+    Tool,
+    ask,
+    child,
+    echo,
+    http,
+    inbox,
+    model,
+    shell,
+    timer,
+)
 
 LANGUAGE = "python"
 TEXT = "żółć 世界 🦀"
@@ -62,7 +79,19 @@ class Resume:
     count: int
 
 
+@dataclass
+class Value:
+    pass
+
+
+@dataclass
+class Fetched:
+    url: str
+
+
+Next = Bare | Resume | Value | Fetched
 RESUME = Resume(TEXT, 2**64 - 1)
+ZONE = timezone(timedelta(hours=5, minutes=30))
 T = TypeVar("T")
 
 
@@ -89,10 +118,19 @@ class Order:
 
 
 @mapper
-def run(cx: Context, event: Event[Any, Bare | Resume]) -> None:
+def run(cx: Context, event: Event[Any, Next]) -> None:
     match event:
         case Message():
             act(cx, event)
+        case Joined() if cx.settings().get("broken"):
+            raise ValueError(TEXT)
+        case Joined(Value()):
+            cx.reply(event.value(int))
+        case Joined(Fetched(url)):
+            response = event.value(HttpResponse)
+            requests = [http("PUT", url, body_of=response), http("PUT", url, body=response.bytes(cx))]
+            cx.set("stored", (stored := response.attachment) and [stored.media_type, stored.bytes])
+            cx.spawn(requests, limit=1, then=Bare())
         case Joined(after, seals, remaining):
             told = [{"index": seal.index, "seal": seal_json(seal)} for seal in seals]
             cx.reply({"language": LANGUAGE, "after": next_json(after), "seals": told, "remaining": remaining})
@@ -103,7 +141,7 @@ def run(cx: Context, event: Event[Any, Bare | Resume]) -> None:
             cx.reply(event)
 
 
-def next_json(after: Bare | Resume) -> Continuation:
+def next_json(after: Next) -> Continuation:
     return Continuation("Bare") if isinstance(after, Bare) else Continuation("Resume", after)
 
 
@@ -153,6 +191,21 @@ def act(cx: Context, message: Message) -> None:
         case "abort":
             cx.set("dropped", True)
             raise Abort(TEXT)
+        case "abort-with":
+            raise Abort(body)
+        case "value":
+            cx.spawn(Work(body, TEXT), then=Value())
+        case "times":
+            times(cx)
+        case "not-finite":
+            field: Any = {body: math.nan}
+            cx.spawn(timer(**field) if body in ("ms", "at") else not_finite(field))
+        case "relay":
+            cx.spawn(http("GET", body, retry=Retry(statuses=[418])), then=Fetched(body))
+        case "tokens":
+            drawn = [secrets.token_hex(16), os.urandom(19).hex()]
+            follows = random.random() == random.Random(cx.seed).random()
+            cx.reply({"seed": cx.seed, "follows": follows, "bytes": drawn, "uuid": str(uuid.uuid4())})
         case "throw":
             raise ValueError(TEXT)
         case "print":
@@ -169,6 +222,37 @@ def act(cx: Context, message: Message) -> None:
             misuse(cx, body)
 
 
+def not_finite(field: Any) -> Work:
+    return echo(0, **field) if "timeout_ms" in field else echo(0, retry=Retry(**field))
+
+
+def times(cx: Any) -> None:
+    whole: Any = 6 / 3
+    fraction: Any = Decimal("2500.5")
+    policy = Retry(
+        attempts=whole + 1,
+        initial_ms=1000 / 4,
+        max_ms=timedelta(days=1),
+        factor=1.5,
+        statuses=(418, 503),
+        exits={75},
+    )
+    work = [
+        timer(ms=timedelta(seconds=3) / 2),
+        timer(ms=0.2),
+        timer(ms=datetime.fromtimestamp(0, UTC) - datetime.now(UTC)),
+        timer(
+            at=datetime.fromtimestamp(0, UTC).astimezone(ZONE) + timedelta(hours=1, milliseconds=cx.now_ms)
+        ),
+        timer(at=-1000),
+        echo(0, timeout_ms=fraction, retries=whole),
+        Work("echo", 0, retry=policy),
+        echo(0, retry=Retry()),
+    ]
+    cx.spawn(work, limit=whole, then=Bare())
+    cx.cancel(Bare)
+
+
 def misuse(cx: Any, what: Any) -> None:
     cycle: list[object] = []
     cycle.append(cycle)
@@ -177,6 +261,12 @@ def misuse(cx: Any, what: Any) -> None:
             cx.set(7, None)
         case "limit":
             cx.spawn([], limit=-1)
+        case "fraction":
+            cx.spawn([], limit=5 / 2)
+        case "naive":
+            timer(at=datetime.now())
+        case "infinite":
+            timer(ms=math.inf)
         case "then":
             cx.spawn([], then=Bare)
         case "join":

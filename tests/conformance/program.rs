@@ -1,6 +1,10 @@
 //! The conformance program in Rust.
 
-use flatrun_guest::executor::{Ask, Child, Completion, Echo, Http, Inbox, Model, Shell, Timer, Tool};
+use std::time::{Duration, SystemTime};
+
+use flatrun_guest::executor::{
+    Ask, Child, Completion, Echo, Http, HttpResponse, Inbox, Model, Shell, Timer, Tool,
+};
 use flatrun_guest::*;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +22,8 @@ const CONDITIONS: [Condition; 5] = [
 enum Next {
     Bare,
     Resume { note: String, count: u64 },
+    Value,
+    Fetched { url: String },
 }
 
 fn resume() -> Next {
@@ -27,6 +33,15 @@ fn resume() -> Next {
 fn run(cx: &mut Context, event: Event<Json, Next>) -> Result {
     match event {
         Event::Message(message) => act(cx, &message)?,
+        Event::Joined(_) if cx.settings::<Json>()?.as_str().contains("broken") => panic!("{TEXT}"),
+        Event::Joined(joined @ Joined { after: Next::Value, .. }) => cx.reply(joined.value::<u8>()?),
+        Event::Joined(ref joined @ Joined { after: Next::Fetched { ref url }, .. }) => {
+            let response: HttpResponse = joined.value()?;
+            let put = || Http::new("PUT", url);
+            let requests = [put().body_of(&response), put().bytes(response.bytes(cx)?)];
+            cx.set("stored", response.attachment.map(|it| (it.media_type, it.bytes)));
+            cx.spawn(Batch::all(requests).limit(1).then(Next::Bare));
+        }
         Event::Joined(Joined { after, seals, remaining, .. }) => {
             let after = Continuation::new(after);
             cx.reply(json!({ "language": LANGUAGE, "after": after, "seals": seals, "remaining": remaining }));
@@ -78,6 +93,21 @@ fn act(cx: &mut Context, message: &Message) -> Result {
             cx.set("dropped", true);
             abort!("{TEXT}");
         }
+        "abort-with" => abort!("{}", body.parse::<String>()?),
+        "value" => cx.spawn(Batch::one(Work::new(body.parse::<String>()?, TEXT)).then(Next::Value)),
+        "times" => times(cx),
+        "not-finite" => cx.spawn(Batch::one(Work::from(Echo(0)).retry(Retry::new().factor(f64::NAN)))),
+        "relay" => {
+            let url: String = body.parse()?;
+            let get = Work::from(Http::new("GET", &url)).retry(Retry::new().statuses([418]));
+            cx.spawn(Batch::one(get).then(Next::Fetched { url }));
+        }
+        "tokens" => {
+            let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+            let mut odd = [0; 19];
+            cx.fill_random(&mut odd);
+            cx.reply(json!({ "seed": cx.seed(), "bytes": [hex(&odd), hex(&cx.random_bytes::<16>())] }));
+        }
         "throw" => panic!("{TEXT}"),
         "print" => log!("out {TEXT}\nerr {TEXT}\nlast"),
         "chance" => cx.reply(json!({ "now": cx.now_ms(), "random": [cx.seed()] })),
@@ -85,6 +115,23 @@ fn act(cx: &mut Context, message: &Message) -> Result {
         _ => {}
     }
     Ok(())
+}
+
+fn times(cx: &mut Context) {
+    let policy =
+        Retry::new().attempts(3).initial(Duration::from_secs_f64(0.25)).max(Duration::from_secs(86_400));
+    let work = [
+        Timer::after(Duration::from_secs(3) / 2).into(),
+        Timer::after(Duration::from_micros(200)).into(),
+        Timer::after(SystemTime::UNIX_EPOCH.duration_since(cx.now()).unwrap_or_default()).into(),
+        Timer::until(cx.now() + Duration::from_secs(3600)).into(),
+        Timer::until(SystemTime::UNIX_EPOCH).into(),
+        Work::from(Echo(0)).timeout(Duration::from_micros(2_500_500)).retries(2),
+        Work::from(Echo(0)).retry(policy.factor(1.5).statuses([418, 503]).exits([75])),
+        Work::from(Echo(0)).retry(Retry::new()),
+    ];
+    cx.spawn(Batch::all(work).limit(2).then(Next::Bare));
+    cx.cancel("Bare");
 }
 
 fn env(cx: &mut Context) -> Result {

@@ -2,12 +2,17 @@
 
 import { Abort, Control, tokens } from "flatrun-guest";
 import type { Context, Mapper, Message, Proposal, Reducer, Seal, Strategy } from "flatrun-guest";
-import { ask, child, type Completion, echo, http, inbox, model, shell, timer } from "flatrun-guest/executor";
+import type { Completion, HttpResponse } from "flatrun-guest/executor";
+import { ask, bytesOf, child, echo, http, inbox, model, shell, timer } from "flatrun-guest/executor";
 
 declare function setTimeout(callback: () => void, ms: number): void;
 
 type Resume = { label: "Resume"; captured: { note: string; count: bigint } };
-type Next = { label: "Bare"; captured?: null } | Resume;
+type Next =
+  | { label: "Bare"; captured?: null }
+  | Resume
+  | { label: "Value"; captured?: null }
+  | { label: "Fetched"; captured: { url: string } };
 
 const LANGUAGE = "js";
 const TEXT = "żółć 世界 🦀";
@@ -21,6 +26,14 @@ const CONDITIONS = [
 const BARE: Next = { label: "Bare" };
 const RESUME: Resume = { label: "Resume", captured: { note: TEXT, count: 2n ** 64n - 1n } };
 
+const DRAWN_AT_THE_TOP = (() => {
+  try {
+    return crypto.randomUUID();
+  } catch (error) {
+    return String(error);
+  }
+})();
+
 export const mapper: Mapper<unknown, Next> = (cx, event) => {
   switch (event.type) {
     case "message":
@@ -28,6 +41,9 @@ export const mapper: Mapper<unknown, Next> = (cx, event) => {
       act(cx, event);
       break;
     case "joined": {
+      if (cx.settings().broken) throw new RangeError(TEXT);
+      if (event.after.label === "Value") return void cx.reply(event.value<number>().toFixed());
+      if (event.after.label === "Fetched") return void relay(cx, event.after.captured.url, event.value());
       const seals = event.seals.map((seal) => ({ index: seal.index, seal: sealJson(seal) }));
       cx.reply({ language: LANGUAGE, after: nextJson(event.after), seals, remaining: event.remaining });
       break;
@@ -104,6 +120,28 @@ function act(cx: Context<Next>, message: Message): void {
     case "abort":
       cx.set("dropped", true);
       throw new Abort(TEXT);
+    case "abort-with":
+      throw new Abort(body as string);
+    case "value":
+      return cx.spawn({ executor: body as string, input: TEXT }, { then: { label: "Value" } });
+    case "times":
+      return times(cx);
+    case "not-finite": {
+      const field = { [body as string]: NaN };
+      if (body === "ms" || body === "at") return cx.spawn(timer(field as never));
+      return cx.spawn(echo(0, body === "timeoutMs" ? field : { retry: field }));
+    }
+    case "relay": {
+      const url = body as string;
+      return cx.spawn(http("GET", url, { retry: { statuses: [418] } }), {
+        then: { label: "Fetched", captured: { url } },
+      });
+    }
+    case "tokens": {
+      const words = crypto.getRandomValues(new Uint32Array(new ArrayBuffer(20), 4));
+      const bytes = [new Uint8Array(words.buffer, 4), crypto.getRandomValues(new Uint8Array(19))].map(hex);
+      return cx.reply({ seed: cx.seed, bytes, uuid: crypto.randomUUID(), random: Math.random() * 2 ** 53 });
+    }
     case "throw":
       throw new RangeError(TEXT);
     case "print":
@@ -119,6 +157,42 @@ function act(cx: Context<Next>, message: Message): void {
   }
 }
 
+function hex(bytes: Uint8Array): string {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+function relay(cx: Context<Next>, url: string, response: HttpResponse): void {
+  const requests = [
+    http("PUT", url, { bodyOf: response }),
+    http("PUT", url, { body: bytesOf(cx, response) }),
+  ];
+  cx.set("stored", response.attachment && [response.attachment.media_type, response.attachment.bytes]);
+  cx.spawn(requests, { limit: 1, then: BARE });
+}
+
+function times(cx: Context<Next>): void {
+  const retry = {
+    attempts: 3,
+    initialMs: 249.5,
+    maxMs: 86_400_000n,
+    factor: 1.5,
+    statuses: [418, 503],
+    exits: [75],
+  };
+  const work = [
+    timer({ ms: 1500n }),
+    timer({ ms: 0.2 }),
+    timer({ ms: -Date.now() }),
+    timer({ at: new Date(Date.now() + 3_600_000) }),
+    timer({ at: new Date(-1000) }),
+    echo(0, { timeoutMs: 5001 / 2, retries: 2 }),
+    { executor: "echo", input: 0, retry },
+    echo(0, { retry: {} }),
+  ];
+  cx.spawn(work, { limit: 6 / 3, then: BARE });
+  cx.cancel("Bare");
+}
+
 function misuse(cx: Context, what: unknown): void {
   const cycle: unknown[] = [];
   cycle.push(cycle);
@@ -127,6 +201,16 @@ function misuse(cx: Context, what: unknown): void {
       return cx.set(7 as never, null);
     case "limit":
       return cx.spawn([], { limit: -1 });
+    case "fraction":
+      return cx.spawn([], { limit: 5 / 2 });
+    case "naive":
+      return cx.spawn(timer({ at: new Date("soon") }));
+    case "infinite":
+      return cx.spawn(timer({ ms: Infinity }));
+    case "retry":
+      return cx.spawn(echo(0, { retry: { initial_ms: 1 } as never }));
+    case "top":
+      return cx.reply(DRAWN_AT_THE_TOP);
     case "then":
       return cx.spawn([], { then: { label: "Resume", note: TEXT } as never });
     case "join":

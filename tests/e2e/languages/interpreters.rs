@@ -16,6 +16,7 @@ fn python_reads_values_by_their_annotations() {
     };
     let nested = with("parts", json!([order]));
     assert_eq!(served.reply("s", "typed", &nested), nested);
+    assert_eq!(served.reply("s", "typed", &with("pair", json!([1.0, "a"]))), order);
     let mut sparse = with("unknown", json!(1));
     sparse.as_object_mut().unwrap().retain(|key, _| key != "note" && key != "rush");
     assert_eq!(served.reply("s", "typed", &sparse), with("rush", json!(false)));
@@ -26,27 +27,31 @@ fn python_reads_values_by_their_annotations() {
         (with("size", json!("huge")), "expected one of [\"small\",\"big\"] at `size`, found \"huge\""),
         (with("colour", json!(1)), "expected one of [\"red\"] at `colour`, found 1"),
         (with("pair", json!([true, "a"])), "expected an integer at `pair[0]`, found true"),
+        (with("pair", json!([1.5, "a"])), "expected an integer at `pair[0]`, found 1.5"),
         (with("pair", json!([1])), "expected an array of 2 at `pair`, found [1]"),
         (with("stock", json!({ "x": true })), "expected an integer at `stock`, found \"x\""),
         (with("boxed", json!({ "item": "1" })), "expected an integer at `boxed.item`, found \"1\""),
         (with("parts", json!([{}])), "missing field `size` at `parts[0]`"),
         (with("note", json!(1)), "expected a string at `note`, found 1; or expected null at `note`, found 1"),
     ] {
-        assert_eq!(served.reason("typed", &body), reason);
+        assert_eq!(served.fault("typed", &body), reason);
     }
 }
 
 #[test]
-fn a_continuation_that_the_program_no_longer_has_aborts_by_name() {
+fn a_continuation_that_the_program_no_longer_has_is_held_by_name() {
     let served = Served::new(&mapper("python", "").replace(component("python"), "$GUESTS/order.wasm"));
     served.send("s", "chat", &json!({ "item": "tea", "price": 5 })).exits(3);
     served.project.configure(&mapper("python", ""));
-    let reason = served.send("s", "payment", &json!({ "amount": 5 })).exits(1).line()["reason"].take();
-    assert_eq!(reason, "cannot read the continuation `PaidOrExpired`: expected one of `Bare`, `Resume`");
+    assert_eq!(served.send("s", "payment", &json!({ "amount": 5 })).exits(3).line()["status"], "blocked");
+    assert_eq!(
+        served.project.records("s", "condition-raised")[0]["meta"]["reason"],
+        "cannot read the continuation `PaidOrExpired`: expected one of `Bare`, `Resume`, `Value`, `Fetched`"
+    );
 }
 
 #[test]
-fn a_wrong_argument_aborts_with_its_name_and_line() {
+fn a_wrong_argument_faults_with_its_name_and_line() {
     for (language, place, too_deep) in
         [("python", "src/main.py:", "RecursionError"), ("js", "src/main.ts:", "overflowed its stack")]
     {
@@ -54,27 +59,37 @@ fn a_wrong_argument_aborts_with_its_name_and_line() {
         for (misuse, words) in [
             ("key", "`key` must be a string, not 7"),
             ("limit", "`limit` must be an integer from 0 to 2**32 - 1, not -1"),
+            ("fraction", "`limit` must be an integer from 0 to 2**32 - 1, not 2.5"),
+            ("naive", "`at` must"),
+            ("infinite", "`ms` must be a finite number"),
             ("then", "`then` must be"),
             ("join", "`join` must be"),
             ("condition", "`condition` must be one of"),
             ("cycle", "ircular"),
         ] {
-            assert_says(&served.reason("misuse", &json!(misuse)), &[words, place]);
+            assert_says(&served.fault("misuse", &json!(misuse)), &[words, place]);
         }
-        assert_says(&served.reason("misuse", &json!("recursion")), &[too_deep]);
+        assert_says(&served.fault("misuse", &json!("recursion")), &[too_deep]);
     }
 }
 
 #[test]
 fn python_has_only_the_modules_that_the_build_imported() {
     let served = Served::new(&mapper("python", ""));
-    assert_says(&served.reason("misuse", &json!("import")), &["'difflib'", "top of a file"]);
+    assert_says(&served.fault("misuse", &json!("import")), &["'difflib'", "top of a file"]);
     assert_eq!(served.reply("s", "misuse", &json!("date")), "2024-02-29T00:00:00");
 }
 
 #[test]
 fn javascript_refuses_a_promise_and_mends_half_a_character() {
     let served = Served::new(&mapper("js", ""));
-    assert_says(&served.reason("promise", &json!(null)), &["`mapper`", "cannot be async"]);
+    assert_says(&served.fault("promise", &json!(null)), &["`mapper`", "cannot be async"]);
     assert_eq!(served.reply("s", "misuse", &json!("half")), "\u{fffd}");
+}
+
+#[test]
+fn javascript_names_a_misspelt_policy_key_and_draws_no_token_in_the_build() {
+    let served = Served::new(&mapper("js", ""));
+    assert_says(&served.fault("misuse", &json!("retry")), &["`retry` has no `initial_ms`", "src/main.ts:"]);
+    assert_says(&served.reply("s", "misuse", &json!("top")), &["every run would share"]);
 }

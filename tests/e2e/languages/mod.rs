@@ -1,10 +1,14 @@
 //! One suite for the SDKs of every language, on the programs in `tests/conformance`. Run `make conformance` first.
 
+mod faults;
+mod http;
 mod interpreters;
 mod mappers;
+mod randomness;
 mod runs;
 mod seats;
 mod swaps;
+mod times;
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -84,10 +88,18 @@ impl Served {
         self.send(session, topic, body).exits(0).line()["reply"].take()
     }
 
-    /// Why a message on this topic aborts, in a session of that name.
+    /// The reason of the `abort` or `fault` that a message on this topic ends in, in a session of that name.
     #[track_caller]
-    fn reason(&self, topic: &str, body: &Value) -> String {
-        self.send(topic, topic, body).exits(1).line()["reason"].as_str().unwrap().to_owned()
+    fn reason(&self, ending: &str, topic: &str, body: &Value) -> String {
+        let reason = self.send(topic, topic, body).exits(1).line()["reason"].take();
+        let run = self.client.records(topic, "run").pop().unwrap();
+        assert_eq!(run["outcome"], json!({ ending: reason }));
+        reason.as_str().unwrap().to_owned()
+    }
+
+    #[track_caller]
+    fn fault(&self, topic: &str, body: &Value) -> String {
+        self.reason("fault", topic, body)
     }
 
     /// What each of the session's runs replied, if it did nothing else.

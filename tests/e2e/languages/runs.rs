@@ -1,26 +1,11 @@
-//! What a language's own exceptions, output, clocks and randomness become in a run.
+//! What a language's own output, clocks and randomness become in a run.
 
 use super::*;
 
-in_every_language!(
-    faults_abort_and_output_is_logged,
-    clocks_and_randomness_differ_between_runs_and_repeat_on_replay
-);
+in_every_language!(output_is_logged, clocks_and_randomness_differ_between_runs_and_repeat_on_replay);
 
-fn faults_abort_and_output_is_logged(language: &str) {
+fn output_is_logged(language: &str) {
     let served = Served::new(&mapper(language, ""));
-    assert_eq!(served.reason("abort", &json!(null)), TEXT);
-    assert_eq!(served.project.records("abort", "kv-set"), [] as [Value; 0]);
-
-    let place = match language {
-        "rust" => "src/lib.rs:",
-        "python" => "at act (src/main.py:",
-        "js" => "at act (src/main.ts:",
-        _ => "at flatrun_run",
-    };
-    assert_says(&served.reason("throw", &json!(null)), &[TEXT, place]);
-    assert_says(&served.reason("sleep", &json!(null)), &["sleep"]);
-
     served.reply("s", "print", &json!(null));
     let log = served.project.records("s", "run")[0]["log"].take();
     assert_eq!(log.as_str().unwrap().trim_end(), format!("out {TEXT}\nerr {TEXT}\nlast"));
