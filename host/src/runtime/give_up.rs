@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use parking_lot::Mutex;
 
 use super::slots::Slot;
-use super::{Runtime, now_ms};
+use super::{Mail, Runtime, now_ms};
 use crate::error::Error;
 
 const FIRST_WAIT_MS: u64 = 1000;
@@ -28,6 +28,8 @@ struct Recent {
 struct BackOff {
     wait_ms: u64,
     until: u64,
+    /// Whether the session has been loaded since it was given up, and so may be well again.
+    was_tried: bool,
 }
 
 impl BackOffs {
@@ -39,12 +41,15 @@ impl BackOffs {
             sessions.retain(|_, last| is_recent(last));
             *kept = sessions.len();
         }
-        let wait_ms = match sessions.get(session).copied().filter(is_recent) {
-            Some(last) if now < last.until => return last.until,
+        let wait_ms = match sessions.get_mut(session).filter(|last| is_recent(last)) {
+            Some(last) if now < last.until => {
+                last.was_tried = false;
+                return last.until;
+            }
             Some(last) => (last.wait_ms * 2).min(LONGEST_WAIT_MS),
             None => FIRST_WAIT_MS,
         };
-        sessions.insert(Arc::clone(session), BackOff { wait_ms, until: now + wait_ms });
+        sessions.insert(Arc::clone(session), BackOff { wait_ms, until: now + wait_ms, was_tried: false });
         now + wait_ms
     }
 }
@@ -54,6 +59,20 @@ pub(super) fn panicked() -> Error {
 }
 
 impl Runtime {
+    /// Ends a slot that only alarms have made, if its next try is not due. On a shared store they ring each second.
+    pub(super) fn put_off(&self, slot: &Slot) -> bool {
+        let is_waiting = |last: &BackOff| !last.was_tried && now_ms() < last.until;
+        if !self.back_offs.0.lock().sessions.get(&slot.id).is_some_and(is_waiting) {
+            return false;
+        }
+        slot.take_first(usize::MAX, |mail| matches!(mail, Mail::Wake));
+        if self.slots.remove_if_empty(slot) {
+            return true;
+        }
+        self.back_offs.0.lock().sessions.entry(Arc::clone(&slot.id)).and_modify(|last| last.was_tried = true);
+        false
+    }
+
     /// Its actor has been dropped, if it `was_loaded` at all.
     pub(super) fn give_up(self: &Arc<Self>, slot: &Arc<Slot>, error: &Error, was_loaded: bool) {
         // Then the claim is gone, or goes with the host.

@@ -73,6 +73,7 @@ impl Runtime {
             let mut was_loaded = matches!(task, Task::Pass(_));
             // What the session had not committed is dropped, as in a crash. Other sessions go on.
             let passed = catch_unwind(AssertUnwindSafe(|| match task {
+                Task::Load(slot) if self.put_off(&slot) => Ok(None),
                 Task::Load(slot) => Actor::load(&self, slot)?.map_or(Ok(None), |actor| {
                     was_loaded = true;
                     actor.pass(&self)
