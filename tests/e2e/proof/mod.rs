@@ -5,6 +5,7 @@ mod damage;
 pub mod fixtures;
 mod full_disk;
 mod fuzz;
+mod given_up;
 mod kills;
 mod limits;
 pub mod load;

@@ -36,6 +36,7 @@ pub(in crate::runtime) struct LongRuns {
     memory: Arc<Memory>,
     tickets: AtomicU64,
     lacks_threads: AtomicBool,
+    compiling: tokio::sync::Mutex<()>,
 }
 
 /// A step that is out. Dropping this ends it.
@@ -72,8 +73,8 @@ struct Held {
 impl LongRuns {
     pub fn new(threads: usize) -> Self {
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        let (memory, tickets, lacks_threads) = Default::default();
-        Self { threads: Arc::new(Threads::new(threads, cores)), memory, tickets, lacks_threads }
+        let (memory, tickets, lacks_threads, compiling) = Default::default();
+        Self { threads: Arc::new(Threads::new(threads, cores)), memory, tickets, lacks_threads, compiling }
     }
 
     fn ticket(&self) -> u64 {
@@ -124,12 +125,24 @@ impl Runner {
         LongRun { cancel, _task: AbortOnDropHandle::new(task) }
     }
 
+    /// A built-in is compiled for its first run. Steps that waited for that on their threads could take every place.
+    async fn compile(&self, step: &Step) {
+        let components = step.programs().map(|program| &self.deployment.components[&program.digest]);
+        for component in Vec::from_iter(components.filter(|it| !it.is_compiled()).cloned()) {
+            let _one_at_a_time = self.runtime.long_runs.compiling.lock().await;
+            let sandbox = Arc::clone(&self.runtime.deployer.sandbox);
+            let _the_run_will_tell =
+                tokio::task::spawn_blocking(move || component.code(&sandbox).is_ok()).await;
+        }
+    }
+
     /// Gives nothing once it is cancelled.
     async fn try_until_done(
         self: Arc<Self>,
         step: &Arc<Step>,
         cancel: &Arc<AtomicBool>,
     ) -> Option<Result<Vec<Ran>>> {
+        self.compile(step).await;
         let shared = &self.runtime.long_runs;
         let total = self.deployment.config.total_memory_mb.saturating_mul(1 << 20);
         let most_bytes = step.programs().map(|program| program.memory_mb).max().unwrap_or(0);
