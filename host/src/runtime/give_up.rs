@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -81,7 +82,12 @@ impl Runtime {
         }
         slot.take_mail().into_iter().for_each(|mail| mail.refuse(error));
         let now = now_ms();
+        let had_next_try =
+            self.back_offs.0.lock().sessions.get(&slot.id).is_some_and(|last| now < last.until);
         let next_try = self.back_offs.next_try(&slot.id, now);
+        if !had_next_try && !matches!(self.store.head(&slot.id), Ok(Some(_))) {
+            self.spawn(Arc::clone(self).reopen_children_after(Duration::from_millis(next_try - now)));
+        }
         tracing::error!(retry_in_ms = next_try - now, "cannot drive the session `{}`: {error}", slot.id);
         let (runtime, slot) = (Arc::clone(self), Arc::clone(slot));
         self.spawn(async move {
@@ -94,6 +100,13 @@ impl Runtime {
             }
             runtime.let_go(slot);
         });
+    }
+
+    /// A child that is given up before its first commit loses its opening, which only its parent can send again.
+    async fn reopen_children_after(self: Arc<Self>, wait: Duration) {
+        tokio::time::sleep(wait).await;
+        let may_have_children = self.slots.find(|actor| actor.is_none_or(|it| it.session.has_children()));
+        may_have_children.iter().for_each(|slot| slot.post(&self.queue, Mail::Departure));
     }
 }
 

@@ -4,7 +4,7 @@ use rustix::process::{Pid, test_kill_process};
 
 use super::*;
 use crate::history::tamper;
-use crate::support::{assert_says, in_background, spawn};
+use crate::support::{assert_says, child, in_background, spawn};
 
 /// The puppet's key `n` in the session `s` cannot be read.
 fn damaged() -> Project {
@@ -34,4 +34,16 @@ fn the_sender_of_a_message_that_cannot_be_run_is_not_told_that_the_host_is_closi
     let project = damaged();
     let _host = project.serve(&[]);
     assert_eq!(project.tell("s", json!([{ "incr": "n" }])).exits(1).line()["error"], "store");
+}
+
+#[test]
+fn a_child_that_is_given_up_before_its_first_commit_is_opened_again() {
+    let project = damaged();
+    tamper(&project, "tables", |tables| {
+        (0..20).for_each(|work| tables.insert(format!("kparent~{work}\0p\0n"), "{").unwrap())
+    });
+    let (host, _) = project.serve(&[]);
+    begin(&Client::local(&project), "parent", &json!([child(json!([{ "incr": "n" }]), json!([]))]));
+    until("a second try", || host.stderr().contains("retry_in_ms=2000").then_some(()));
+    assert_says(&host.stderr(), &["cannot drive the session `parent~"]);
 }
