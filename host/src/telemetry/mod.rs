@@ -65,6 +65,7 @@ impl Telemetry {
             }
             spans.follow(&milestone, state, setup);
         }
+        spans.just_ended = None;
     }
 
     /// As `observe`, and gives the span that the next runs belong in.

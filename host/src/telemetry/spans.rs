@@ -24,13 +24,15 @@ const OPEN: &str = "open";
 pub(crate) struct Spans {
     session: Arc<str>,
     turn: Option<Span>,
+    /// Background work gets its place just after its turn has ended, and links to it.
+    pub(super) just_ended: Option<Span>,
     work: BTreeMap<u64, Span>,
     child_work: Arc<ChildWork>,
 }
 
 impl Spans {
     pub(super) fn new(session: Arc<str>, child_work: Arc<ChildWork>) -> Self {
-        Self { session, turn: None, work: BTreeMap::new(), child_work }
+        Self { session, turn: None, just_ended: None, work: BTreeMap::new(), child_work }
     }
 
     pub(super) fn follow(&mut self, milestone: &Milestone, state: &State, setup: &Setup) {
@@ -39,6 +41,7 @@ impl Spans {
             Milestone::TurnEnded { turn, status, .. } => {
                 let span = self.turn.take().unwrap_or_else(|| self.open_turn(*turn, true, state));
                 end(&span, status.name(), *status == Ending::Aborted);
+                self.just_ended = Some(span);
             }
             Milestone::WorkStarted(effort) => {
                 let span = self.open_work(effort, state, setup);
@@ -120,7 +123,7 @@ impl Spans {
             otel.status_code = Empty,
         );
         if effort.background {
-            span.follows_from(&turn);
+            span.follows_from(self.just_ended.as_ref().unwrap_or(&turn));
         }
         span
     }

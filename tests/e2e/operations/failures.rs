@@ -17,7 +17,8 @@ fn failures_are_counted_and_the_log_has_the_first_at_once_and_the_rest_in_one_li
         lines(stderr).into_iter().filter(|line| line["kind"] == kind).collect()
     };
     let count = |lines: &[Value]| lines.iter().map(|line| line["count"].as_u64().unwrap()).sum::<u64>();
-    let send = |session: &str, message: Value| {
+    let send = |session: &str, mut message: Value| {
+        message["wait"] = true.into();
         client.post(&format!("/v1/sessions/{session}/messages"), &message.to_string());
     };
 

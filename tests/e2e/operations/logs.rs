@@ -29,7 +29,7 @@ fn a_host_logs_json_lines_with_fields_and_no_bodies() {
     assert!(!stderr.contains(PRIVATE), "{stderr}");
 
     let mut lines = lines(&stderr);
-    lines.retain(|line| line["level"] == "INFO" || line["session"] == session);
+    lines.retain(|line| line["level"] == "INFO" || (line["level"] == "DEBUG" && line["session"] == session));
     let messages: Vec<_> = lines.iter().map(|line| &line["message"]).collect();
     assert_eq!(messages, ["serving", "turn started", "work ended", "turn ended", "stopping"]);
     assert_eq!((&lines[2]["level"], &lines[2]["executor"]), (&json!("DEBUG"), &json!("echo")));

@@ -97,7 +97,7 @@ fn a_request_past_a_limit_is_refused_and_stores_nothing() {
 }
 
 #[test]
-fn an_outcome_past_a_limit_is_an_abort() {
+fn an_outcome_past_a_limit_is_a_fault() {
     let host = Capped::new("");
     let calls: Vec<_> =
         (0..1025).map(|id| json!({ "id": id.to_string(), "name": "t", "arguments": {} })).collect();
@@ -117,6 +117,7 @@ fn an_outcome_past_a_limit_is_an_abort() {
         let answer = host.tell("s", json!([step]));
         assert_eq!(answer["status"], "aborted");
         assert_names(&answer["reason"], limit);
+        assert_eq!(host.client.records("s", "program-aborted").last().unwrap()["fault"], true);
     }
     assert_eq!(host.tell("s", json!([{ "abort": long(MIB) }]))["reason"].as_str().unwrap().len(), 32 * 1024);
 }
