@@ -48,12 +48,15 @@ impl Unplaced {
 impl Session {
     /// For each executor, how many more places its work could start with now.
     pub fn wanted_places(&self) -> Vec<(String, u32)> {
-        let wanted = self.awaited_executors().filter(|it| !self.is_loading(it)).filter_map(|executor| {
-            let call = u32::from(executor == MODEL && self.live.wants_model_place);
-            let wanted = (self.live.unplaced.on_executor(executor) + call)
-                .saturating_sub(self.unused_places(executor));
-            (wanted > 0).then(|| (executor.to_owned(), wanted))
-        });
+        let wanted = self
+            .awaited_executors()
+            .filter(|it| !self.live.closing && !self.is_loading(it))
+            .filter_map(|executor| {
+                let call = u32::from(executor == MODEL && self.live.wants_model_place);
+                let wanted = (self.live.unplaced.on_executor(executor) + call)
+                    .saturating_sub(self.unused_places(executor));
+                (wanted > 0).then(|| (executor.to_owned(), wanted))
+            });
         wanted.collect()
     }
 
@@ -66,7 +69,7 @@ impl Session {
         let waiting = &self.live.unplaced.by_executor;
         let call = (self.live.wants_model_place && !waiting.contains_key(MODEL)).then_some(MODEL);
         let executors = waiting.keys().map(String::as_str).chain(call);
-        executors.filter(|_| !self.live.closing && !self.state.questions.hold_lane())
+        executors.filter(|_| !self.state.questions.hold_lane())
     }
 
     /// Starts the oldest work for which there are places.

@@ -27,6 +27,14 @@ fn w3_work_that_waits_has_no_time_out_counts_no_attempt_and_is_not_abandoned() {
 }
 
 #[test]
+fn w3_a_session_that_waits_for_a_place_as_its_host_shuts_down_stays_due() {
+    let mut host = full_host();
+    let session = host.tell([spawn([shell()])]).session();
+    session.handle_shutdown(false);
+    is!((session.wanted_places(), session.due()), [[], 0]);
+}
+
+#[test]
 fn w3_a_chained_step_with_a_free_place_is_one_commit() {
     let mut host = Host::new(&["a"]);
     host.executor("shell", |rules| rules.limit = Some(1))

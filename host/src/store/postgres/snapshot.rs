@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use tokio_postgres::{Client, Row};
-use tokio_util::task::AbortOnDropHandle;
+use deadpool_postgres::Object;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_postgres::Row;
 
 use super::fault::Fault;
 use super::term::{Params, Term};
@@ -38,43 +39,49 @@ pub(super) fn blob(
     rows.first().map(|row| column(row, "bytes")).transpose()
 }
 
-/// It has a connection of its own, and locks no row. If its host freezes, whoever removes the host ends it.
-pub(super) struct Transaction<'a> {
-    store: &'a Postgres,
+/// It borrows the host's express connection, so the host needs no more of them, and one waits for another.
+/// It locks no row. If its host freezes, whoever removes the host ends it.
+pub(super) struct Transaction {
     term: Arc<Term>,
-    client: Client,
-    _driver: AbortOnDropHandle<()>,
+    /// Taken as it is dropped.
+    client: Option<Object>,
+    _loan: OwnedSemaphorePermit,
 }
 
-impl<'a> Transaction<'a> {
-    pub fn begin(store: &'a Postgres) -> Result<Self> {
+impl Transaction {
+    pub fn begin(store: &Postgres) -> Result<Self> {
         let term = store.term();
-        let begin = async {
-            let (client, driver) = term.connector.reopen().await?;
-            let driver = AbortOnDropHandle::new(driver);
-            client.batch_execute(BEGIN).await.map(|()| (client, driver))
-        };
-        let (client, _driver) = wait(store, &term, begin)?;
-        Ok(Self { store, term, client, _driver })
+        let (client, _loan) = term.lend_express(&store.io)?;
+        let transaction = Self { term, client: Some(client), _loan };
+        transaction.wait(|client| client.batch_execute(BEGIN))?;
+        Ok(transaction)
     }
 
     fn query(&self, sql: &str, params: Params) -> Result<Vec<Row>> {
-        wait(self.store, &self.term, self.client.query(sql, params))
+        self.wait(|client| client.query(sql, params))
+    }
+
+    /// Unlike the store's other statements, these cannot be sent again on a new connection.
+    fn wait<'a, T, F>(&'a self, call: impl FnOnce(&'a Object) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T, tokio_postgres::Error>>,
+    {
+        let answer = self.term.wait_on_express(call(self.client.as_ref().ok_or(Error::Closing)?));
+        self.term.check()?;
+        Ok(answer.ok_or(Error::Closing)?.map_err(Fault::from)?)
     }
 }
 
-/// Unlike the store's other statements, these cannot be sent again on a new connection.
-fn wait<T>(
-    store: &Postgres,
-    term: &Term,
-    call: impl Future<Output = Result<T, tokio_postgres::Error>>,
-) -> Result<T> {
-    let answer = store.io.wait(term.over.run_until_cancelled(call));
-    term.check()?;
-    Ok(answer.ok_or(Error::Closing)?.map_err(Fault::from)?)
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        // A connection that may still be in the transaction must not go back.
+        if self.wait(|client| client.batch_execute("ROLLBACK")).is_err() {
+            drop(self.client.take().map(Object::take));
+        }
+    }
 }
 
-impl Snapshot for Transaction<'_> {
+impl Snapshot for Transaction {
     fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>> {
         journal(|sql, params| self.query(sql, params), session, after, bytes)
     }

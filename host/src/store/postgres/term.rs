@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use deadpool_postgres::{Manager, ManagerConfig, Pool};
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +43,8 @@ pub(super) struct Term {
     pool: Pool,
     /// One more connection, for whichever short call finds it free. A lone session always does.
     express: Mutex<(Io, Pool)>,
+    /// Taken while a snapshot has that connection.
+    express_loan: Arc<Semaphore>,
     until: Mutex<Instant>,
     /// Why the last renewal failed.
     away: Mutex<Option<Error>>,
@@ -82,6 +85,7 @@ impl Term {
             connector,
             pool,
             express: Mutex::new(express),
+            express_loan: Arc::new(Semaphore::new(1)),
             until: Mutex::new(asked + lease),
             away: Mutex::default(),
             why_over: OnceLock::new(),

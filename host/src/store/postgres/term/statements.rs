@@ -1,14 +1,16 @@
 //! Sends statements under a lease, through breaks in the connection.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool_postgres::{Object, Pool, PoolError};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
 use super::{Connector, Fault, Io, RETRY, Term};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const LEASES_OF_PATIENCE: u32 = 3;
 /// In bytes a second.
@@ -46,12 +48,30 @@ impl Term {
     /// renewals go through, and then they are better off with another host.
     pub fn call(&self, io: &Io, sql: &str, params: Params<'_>, bytes: usize) -> Result<Vec<Row>> {
         let patience = LEASES_OF_PATIENCE * self.lease() + Duration::from_secs((bytes / SLOWEST_LINK) as u64);
-        let express = self.express.try_lock();
+        let express = self.express.try_lock().filter(|_| self.express_loan.available_permits() > 0);
         let (io, pool) = express.as_deref().map_or((io, &self.pool), |(io, pool)| (io, pool));
         io.wait(async { timeout(patience, self.query_on(pool, sql, params)).await }).unwrap_or_else(|_| {
             self.end(Fault::silence().into());
             Err(Fault::silence().into())
         })
+    }
+
+    /// Waits until the express connection is free. Calls use the pool for as long as the permit is held.
+    pub fn lend_express(&self, io: &Io) -> Result<(Object, OwnedSemaphorePermit)> {
+        let loan = io.wait(self.over.run_until_cancelled(Arc::clone(&self.express_loan).acquire_owned()));
+        self.check()?;
+        let loan = loan.and_then(Result::ok).ok_or(Error::Closing)?;
+        let (io, pool) = &*self.express.lock();
+        io.wait(async {
+            // It may have broken while it was idle.
+            self.query_on(pool, "SELECT", &[]).await?;
+            Ok((pool.get().await.map_err(|why| Fault::Away(why.to_string()))?, loan))
+        })
+    }
+
+    /// Gives nothing if the lease ends first.
+    pub fn wait_on_express<T>(&self, call: impl Future<Output = T>) -> Option<T> {
+        self.express.lock().0.wait(self.over.run_until_cancelled(call))
     }
 }
 
