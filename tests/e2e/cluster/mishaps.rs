@@ -24,6 +24,23 @@ fn a_session_that_one_host_cannot_read_can_be_deleted_through_another() {
 }
 
 #[test]
+fn a_session_that_cannot_be_read_is_tried_ever_less_often_and_goes_on_once_it_is_mended() {
+    let cluster = Cluster::new(LONG_LEASE);
+    let [host] = cluster.hosts(["a"]);
+    host.tell("s", json!([{ "incr": "n" }]));
+    let set =
+        |value| format!("update flatrun.entries set value = '{value}' where session = 's' and kind = 'k'");
+    cluster.database.sql(&set("{"));
+    host.submit("s", json!([spawn("timer", json!({ "ms": 50 }), json!([{ "reply-get": "n" }]))]));
+    let log =
+        until("a third try", || Some(host.process.stderr()).filter(|log| log.contains("retry_in_ms=4000")));
+    assert_eq!(log.matches("cannot drive").count(), 3, "{log}");
+
+    cluster.database.sql(&set("7"));
+    assert_eq!(host.await_record("s", "turn-ended", 2)["reply"], 7);
+}
+
+#[test]
 fn a_frozen_host_holds_up_no_stop_of_a_session_that_is_not_its_own() {
     let cluster = Cluster::new(LONG_LEASE);
     let [frozen, owner] = cluster.hosts(["frozen", "owner"]);
