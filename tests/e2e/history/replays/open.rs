@@ -198,7 +198,7 @@ fn the_reducer_is_run_on_the_new_proposal_and_a_new_reducer_on_every_continuatio
 #[test]
 fn todays_builds_are_tried_on_what_the_first_version_left_open() {
     let project = crate::proof::fixtures::first_versions_files("");
-    project.write("export.jsonl", crate::proof::fixtures::unzipped("export.jsonl.gz"));
+    project.write("export.jsonl", crate::proof::fixtures::unzipped("0.1/export.jsonl.gz"));
     project.run(&["import", "export.jsonl"]).exits(0);
     let args = ["replay", "--with", &trial("order", "order"), "--with", "agent=builtin:agent"];
     let found = project.run(&args).exits(0).line();
