@@ -35,6 +35,10 @@ pub(super) async fn withdraw(Named(session): Named, Body(body): Body<wire::Withd
     answer(session.withdraw(&body.id).await?)
 }
 
+pub(super) async fn dismiss(Named(session): Named, Body(wire::Dismiss {}): Body<wire::Dismiss>) -> Outcome {
+    answer(session.dismiss().await?)
+}
+
 pub(super) async fn settle(Named(session): Named, Body(body): Body<wire::Settle>) -> Outcome {
     answer(session.settle(body.id.as_deref(), &body.restart, body.payload).await?)
 }

@@ -48,6 +48,7 @@ fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
         ("/v1/sessions/{id}/answer", get(messages::answer)),
         ("/v1/sessions/{id}/stop", post(controls::stop)),
         ("/v1/sessions/{id}/withdraw", post(controls::withdraw)),
+        ("/v1/sessions/{id}/dismiss", post(controls::dismiss)),
         ("/v1/sessions/{id}/settle", post(controls::settle)),
         ("/v1/sessions/{id}/resume", post(controls::resume)),
         ("/v1/sessions/{id}/approve", post(controls::approve)),

@@ -37,6 +37,10 @@ pub(crate) struct Stop {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub(crate) struct Dismiss {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Withdraw {
     pub id: String,
 }

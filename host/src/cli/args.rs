@@ -95,6 +95,8 @@ pub(super) enum Command {
     },
     /// Take a pending message back
     Withdraw { session: String, id: String },
+    /// Take a session's aborted turns and rejected messages off the list of failures
+    Dismiss { session: String },
     /// Settle an obligation with one of its restarts, and wait
     Settle {
         #[command(flatten)]

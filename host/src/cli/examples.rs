@@ -22,6 +22,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("kv", &["flatrun kv demo", "flatrun kv demo total --json"]),
     ("transcript", &["flatrun transcript ada", "flatrun transcript ada --full"]),
     ("stop", &["flatrun stop ada", "flatrun stop ada --turn 3"]),
+    ("dismiss", &["flatrun dismiss order-17"]),
     ("withdraw", &["flatrun send ada 'and then deploy' --id later --no-wait", "flatrun withdraw ada later"]),
     ("settle", &["flatrun settle ada confirm", r#"flatrun settle ada answer --payload '"Tuesday"'"#]),
     ("resume", &["flatrun resume ada", "flatrun resume ada --fuel 10000000000"]),

@@ -30,6 +30,8 @@ pub(super) struct Link {
     server: Mutex<Option<Server>>,
     /// The session that the command waits on. A signal stops it.
     running: parking_lot::Mutex<Option<String>>,
+    /// The message whose answer it waits for. While that is pending, the open turn is someone else's.
+    pub awaited: parking_lot::Mutex<Option<String>>,
     /// How the journal names this front.
     front: parking_lot::Mutex<String>,
 }
@@ -64,8 +66,8 @@ impl Link {
     pub fn new(mut builder: Builder) -> Result<Self> {
         builder.is_visiting = true;
         let store = super::holder::folder(&builder)?;
-        let (client, server, running) = Default::default();
-        Ok(Self { builder, store, client, server, running, front: "cli".to_owned().into() })
+        let (client, server, running, awaited) = Default::default();
+        Ok(Self { builder, store, client, server, running, awaited, front: "cli".to_owned().into() })
     }
 
     pub fn set_front(&self, front: String) {

@@ -122,6 +122,7 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
         Command::Withdraw { session, id } => {
             control(link, &session, "withdraw", &wire::Withdraw { id }, out).await
         }
+        Command::Dismiss { session } => control(link, &session, "dismiss", &wire::Dismiss {}, out).await,
         Command::Settle { asked, restart, payload } => {
             let id = question(link, &asked, |status| status.obligations).await;
             answer(link, &asked.session, "settle", &wire::Settle { restart, payload, id }, out).await

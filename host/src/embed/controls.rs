@@ -22,6 +22,11 @@ impl Session {
         self.control(Command::Withdraw { id: message_id.to_owned() }).await
     }
 
+    /// Takes its aborted turns and rejected messages off the list of failures, with no retry.
+    pub async fn dismiss(&self) -> Result<ControlOutcome> {
+        self.control(Command::Dismiss).await
+    }
+
     /// Settles an obligation with one of its restarts.
     pub async fn settle(
         &self,

@@ -2,7 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use flatrun_kernel::report::{ControlOutcome, ControlStatus, FailedKind, OpenWork, SessionState};
+use flatrun_kernel::condition::Condition;
+use flatrun_kernel::report::{
+    AnswerStatus, ControlOutcome, ControlStatus, FailedKind, OpenWork, SessionState,
+};
 use flatrun_kernel::session::{AbortFinder, Command};
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
@@ -60,6 +63,8 @@ pub enum RetriedStatus {
 enum Waited {
     /// It ended, or can go no further by itself.
     Answered,
+    /// It came to nothing that counts as mended, for this reason.
+    Unfinished(&'static str),
     /// It has only timers and messages to wait for.
     Asleep,
     AtWork,
@@ -108,7 +113,7 @@ impl Session {
     /// It returns once that has begun. The outcome's `turn` is for [`Session::turn`], and its `id` for
     /// [`Session::answer`]. To learn whether the session is mended, use [`Session::retry_all`].
     pub async fn retry(&self, turn: Option<u64>) -> Result<ControlOutcome> {
-        self.retry_found(AbortFinder::new(turn)).await
+        Ok(self.retry_found(AbortFinder::new(turn)).await?.0)
     }
 
     /// Retries each of its failures that is no older than `since`, oldest first, and waits for each.
@@ -121,20 +126,24 @@ impl Session {
     pub(crate) async fn retry_from(&self, since: u64, through: Option<u64>) -> Result<Retried> {
         let mut head = self.head().await?;
         let through = through.unwrap_or(head.seq);
+        // It is kept, so that the journal is read once however many turns have failed.
+        let mut finder = AbortFinder::oldest(since, through);
         let (mut retries, mut busy, mut waited) = (0, 0, None);
         let (status, reason) = loop {
             let turn = head.turn;
-            match head.failed.filter(|failed| failed.at >= since) {
+            // However old a `need-fix` is, nothing else can be retried while it is open.
+            match head.failed.filter(|failed| failed.at >= since || failed.kind == FailedKind::NeedFix) {
                 // An earlier call may have retried it, and lost its host.
-                None if waited.is_none() && head.state == SessionState::Running => {
+                None if waited.is_none() && head.state != SessionState::Idle => {
                     waited = Some(self.wait_a_while(Some(turn), None).await?);
                 }
                 None => break verdict(waited, turn),
-                Some(failed) if failed.kind == FailedKind::NeedFix && retries > 0 => {
+                Some(failed) if failed.kind == FailedKind::NeedFix && (retries > 0 || failed.at < since) => {
                     break (RetriedStatus::Failed, Some(format!("need-fix: {}", failed.reason)));
                 }
                 Some(failed) => {
-                    let outcome = self.retry_found(AbortFinder::oldest(since, through)).await?;
+                    let outcome;
+                    (outcome, finder) = self.retry_found(finder).await?;
                     if outcome.status == ControlStatus::Accepted {
                         (retries, busy) = (retries + 1, 0);
                         waited = Some(self.wait_a_while(outcome.turn, outcome.id.as_deref()).await?);
@@ -146,7 +155,9 @@ impl Session {
                                 Some(format!("{}: {}", failed.kind.name(), failed.reason)),
                             );
                         }
-                    } else if busy == TRIES_WHILE_BUSY || waited.is_some_and(|it| it != Waited::Answered) {
+                    } else if busy == TRIES_WHILE_BUSY
+                        || waited.is_some_and(|it| matches!(it, Waited::Asleep | Waited::AtWork))
+                    {
                         let left = format!("turn {turn} is still open, so retry again when it is over");
                         break (
                             RetriedStatus::Busy,
@@ -162,9 +173,9 @@ impl Session {
         Ok(Retried { session: self.id.clone(), status, retries, reason })
     }
 
-    async fn retry_found(&self, finder: AbortFinder) -> Result<ControlOutcome> {
-        let aborts = self.task(move |task, id| history::find_aborts(task, id, finder)).await?;
-        self.control(Command::Retry(aborts)).await
+    async fn retry_found(&self, finder: AbortFinder) -> Result<(ControlOutcome, AbortFinder)> {
+        let finder = self.task(move |task, id| history::find_aborts(task, id, finder)).await?;
+        Ok((self.control(Command::Retry(finder.found())).await?, finder))
     }
 
     async fn head(&self) -> Result<Head> {
@@ -174,13 +185,20 @@ impl Session {
     /// Waits for the turn and then the message, for as long as an answer can be expected soon.
     async fn wait_a_while(&self, turn: Option<u64>, message: Option<&str>) -> Result<Waited> {
         let answered = async {
+            let mut answers = Vec::new();
             if let Some(turn) = turn.filter(|&turn| turn > 0) {
-                self.turn(turn).await?;
+                answers.push(self.turn(turn).await?);
             }
             if let Some(message) = message {
-                self.answer(message).await?;
+                answers.push(self.answer(message).await?);
             }
-            Ok(Waited::Answered)
+            let why = answers.iter().find_map(|answer| match answer.status {
+                AnswerStatus::Stopped => Some("was stopped"),
+                AnswerStatus::Paused => Some("is paused"),
+                _ => (answer.condition.as_deref() == Some(Condition::NeedFix.name()))
+                    .then_some("waits on need-fix"),
+            });
+            Ok(why.map_or(Waited::Answered, Waited::Unfinished))
         };
         let given_up = async {
             let (began, mut look) = (Instant::now(), FIRST_LOOK);
@@ -220,6 +238,7 @@ impl Session {
 fn verdict(waited: Option<Waited>, turn: u64) -> (RetriedStatus, Option<String>) {
     match waited {
         Some(Waited::AtWork) => (RetriedStatus::Running, Some(format!("turn {turn} is still at work"))),
+        Some(Waited::Unfinished(why)) => (RetriedStatus::Failed, Some(format!("turn {turn} {why}"))),
         Some(Waited::Asleep) => {
             (RetriedStatus::Mended, Some(format!("turn {turn} waits for a timer or a message")))
         }

@@ -1,7 +1,7 @@
 //! Reading a whole journal, a page at a time.
 
 use flatrun_kernel::line::{self, Line};
-use flatrun_kernel::session::{AbortFinder, Retry};
+use flatrun_kernel::session::AbortFinder;
 
 use super::Task;
 use crate::error::{Error, Result};
@@ -67,10 +67,20 @@ impl Task {
     }
 }
 
-/// What a `retry` would run.
-pub(crate) fn find_aborts(task: &Task, session: &str, mut finder: AbortFinder) -> Result<Retry> {
-    task.each_line(session, task.store().head(session)?.map_or(0, |head| head.seq), |_, line| {
-        finder.read(line).map_err(|misfit| damaged(session, misfit))
-    })?;
-    Ok(finder.finish())
+/// Has `finder` read the records that it has not read yet.
+pub(crate) fn find_aborts(task: &Task, session: &str, mut finder: AbortFinder) -> Result<AbortFinder> {
+    let end = task.store().head(session)?.map_or(0, |head| head.seq);
+    while finder.seq() < end {
+        task.go_on()?;
+        let page = task.store().journal(session, finder.seq(), PAGE)?;
+        if page.is_empty() {
+            task.head(session)?;
+            return Err(damaged(session, format_args!("record {} is missing", finder.seq() + 1)));
+        }
+        for text in page {
+            let line = line::read(&text).map_err(|why| damaged(session, why))?;
+            finder.read(line).map_err(|misfit| damaged(session, misfit))?;
+        }
+    }
+    Ok(finder)
 }

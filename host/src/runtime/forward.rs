@@ -60,7 +60,8 @@ impl Actor {
                 self.forwards.insert(child.to_owned(), Forwards { open: open - 1, last_report });
             }
             Some(Forwards { last_report: Some((report, stored)), .. }) => self.take_report(report, stored),
-            _ => {}
+            // The child may never have had the answer, and its question is no longer shown here.
+            _ => self.session.reopen_unheard_children(),
         }
     }
 }

@@ -174,17 +174,18 @@ fn w5_posts_cross_hosts_once_and_in_order_both_ways() {
 }
 
 /// The session `s` on `a`, waiting for a child that `b` has taken up and that does `steps`. Gives the
-/// child's id, and the command that keeps it there.
-fn family(cluster: &Cluster, a: &Host, b: &Host, steps: Value) -> (String, Gate) {
-    let below = Gate::new();
+/// child's id, and the commands that keep it and its parent where they are.
+fn family(cluster: &Cluster, a: &Host, b: &Host, steps: Value) -> (String, Gate, Gate) {
+    let (below, above) = (Gate::new(), Gate::new());
     let moves = spawn("ask", json!({ "question": "Move?" }), json!([below.then(steps)]));
-    assert_eq!(a.tell("s", json!([child(json!([moves]), json!(["reply-event"]))]))["status"], "blocked");
+    let steps = json!([in_background(above.step(0)), child(json!([moves]), json!(["reply-event"]))]);
+    assert_eq!(a.tell("s", steps)["status"], "blocked");
     let id = a.project.run(&["sessions"]).lines()[1]["session"].as_str().unwrap().to_owned();
     cluster.await_unclaimed(&id);
     assert_eq!(b.api.post(&format!("/v1/sessions/{id}/settle"), r#"{"restart": "confirm"}"#).0, 200);
     assert_eq!(below.attempt(1).host, "b");
     assert_eq!(cluster.database.sql("select count(distinct owner) from flatrun.sessions"), "2");
-    (id, below)
+    (id, below, above)
 }
 
 #[test]
@@ -192,7 +193,7 @@ fn w4_a_childs_question_is_answered_at_its_root_on_another_host() {
     let cluster = Cluster::new(LONG_LEASE);
     let ([a, b, c], held) = (cluster.hosts(["a", "b", "c"]), Gate::new());
     let asks = spawn("ask", json!({ "question": "Go?" }), json!([{ "reply": "went" }]));
-    let (_, below) = family(&cluster, &a, &b, json!([in_background(held.step(0)), asks]));
+    let (_, below, _above) = family(&cluster, &a, &b, json!([in_background(held.step(0)), asks]));
     below.open();
     let command = held.attempt(1);
     assert_eq!(command.host, "b");
@@ -205,7 +206,7 @@ fn w4_a_childs_question_is_answered_at_its_root_on_another_host() {
 fn w4_a_stop_reaches_a_child_on_another_host() {
     let cluster = Cluster::new(LONG_LEASE);
     let (a, [b]) = (Host::apart(cluster.folder("a")), cluster.hosts(["b"]));
-    let (child, below) = family(&cluster, &a, &b, json!([]));
+    let (child, below, _above) = family(&cluster, &a, &b, json!([]));
     a.project.run(&["stop", "s"]).exits(0);
     below.attempt(1).await_death();
     assert_eq!(a.await_record(&child, "turn-ended", 1)["status"], "stopped");

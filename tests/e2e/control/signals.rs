@@ -36,6 +36,22 @@ fn s5_a_signal_is_one_stop_and_no_pending_message_starts_after_it() {
 }
 
 #[test]
+fn s5_a_signal_to_a_send_that_is_still_queued_stops_nobodys_turn() {
+    let project = Project::puppet("");
+    let _host = project.serve(&[]);
+    submit(&project, "s", json!([crate::support::spawn("timer", json!({ "ms": 600_000 }), json!([]))]), &[]);
+    let queued = begin(&project, "s", json!([]), &["--id", "mine"]);
+    project.await_record("s", "message-admitted", 2);
+    queued.signal(Signal::TERM);
+    crate::support::assert_says(&queued.wait().exits(143).stderr, &["flatrun withdraw s mine"]);
+    let status = project.status("s");
+    assert_eq!(
+        (&status["open_work"][0]["executor"], &status["pending"][0]["id"]),
+        (&json!("timer"), &json!("mine"))
+    );
+}
+
+#[test]
 fn s5_the_wait_is_bounded_when_the_holder_does_not_answer() {
     let project = Project::puppet(TRUSTING);
     let (host, _) = project.serve(&[]);

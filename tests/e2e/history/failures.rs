@@ -90,6 +90,55 @@ fn a_retry_that_mends_only_a_part_is_no_success() {
 }
 
 #[test]
+fn a_session_that_a_childs_bug_or_an_old_one_still_holds_is_not_mended() {
+    let project = Project::puppet("");
+    let mended = break_it(&project);
+    let opens_a_buggy_child =
+        json!([bug()[0], crate::support::child(json!([{ "fault": "another" }]), json!([]))]);
+    project.tell("s", opens_a_buggy_child).exits(1);
+    project.configure(&mended);
+    let retried = project.run(&["retry", "--all"]).exits(1).lines().remove(0);
+    assert_eq!(
+        (&retried["status"], &retried["reason"]),
+        (&json!("failed"), &json!("turn 2 waits on need-fix"))
+    );
+
+    project.tell("old", json!([spawn("echo", json!(0), json!([{ "fault": "always" }]))])).exits(3);
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    assert_eq!(
+        project.run(&["retry", "old", "--all", "--since", "1s"]).exits(1).lines()[0]["status"],
+        "failed"
+    );
+}
+
+#[test]
+fn a_retried_message_answers_anew_and_a_dismissed_failure_is_left_alone() {
+    let project = Project::puppet("");
+    let sound = break_it(&project);
+    let send = || project.run(&["send", "s", "--id", "m", "--data", &json!({ "do": bug() }).to_string()]);
+    send().exits(1);
+    project.tell("bad", json!([{ "fault": "a bad body" }])).exits(1);
+    project.configure(&sound);
+    assert_eq!(project.run(&["dismiss", "bad"]).exits(0).line()["outcome"], "dismissed");
+    assert_eq!(retry_all(&project, &[], 0), json!([["s", "mended"]]));
+    assert_eq!((send().exits(0).line()["turn"].take(), kv(&project, "s", "n")), (json!(2), json!([1])));
+    assert_eq!(project.run(&["dismiss", "bad"]).exits(1).line()["outcome"], "nothing-failed");
+    assert_sound(&project);
+}
+
+#[test]
+fn after_an_incident_a_replay_passes_the_code_that_is_in_force() {
+    let project = Project::new("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/steps.wasm'");
+    project.run(&["send", "s", "--data", r#"{"chain": 1}"#]).exits(0);
+    let with = format!("p={}", guest("puppet").display());
+    project.run(&["replay", "--with", &with]).exits(1);
+    project.configure("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'");
+    project.tell("s", json!([])).exits(0);
+    let report = project.run(&["replay", "--with", &with]).exits(0).line();
+    assert_eq!((&report["changed"], &report["findings"][0]["kind"]), (&json!(2), &json!("in-force")));
+}
+
+#[test]
 fn a_timer_that_comes_back_is_not_waited_for() {
     let project = Project::puppet("");
     let sound = break_it(&project);

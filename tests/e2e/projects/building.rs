@@ -77,6 +77,11 @@ fn test_builds_what_has_changed() {
     shop.run(&["test", "--no-build"]).exits(0);
     let differences = &shop.run(&["test"]).exits(1).lines()[0]["failure"]["differences"];
     assert_eq!(*differences, json!([{ "what": "reply", "expected": 2, "got": -2 }]));
+
+    let elsewhere =
+        format!("name = \"demo\"\ncomponent = '{}'\n#", crate::support::guest("puppet").display());
+    shop.edit("flatrun.toml", "name = \"demo\"\n", &elsewhere);
+    assert_says(&shop.run(&["test"]).exits(2).stderr, &["no case would test it"]);
 }
 
 #[test]

@@ -99,6 +99,13 @@ pub enum Record {
     FailuresRetried {
         turn: Option<u64>,
         left: Option<Failed>,
+        /// Messages that had the answer `aborted` in that turn. The new turn answers them again.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        messages: Vec<String>,
+    },
+    /// They are no longer listed, nor retried unless their turn is named.
+    FailuresDismissed {
+        count: u64,
     },
     ProgramAborted {
         program: String,

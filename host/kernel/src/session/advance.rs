@@ -64,12 +64,21 @@ impl Session {
             if !self.state.questions.hold_lane() {
                 self.press_interrupt();
                 self.match_inbox();
-                self.dispatch();
+                if !self.has_retried_event() {
+                    self.dispatch();
+                }
             }
             if self.state.seq == before || !self.live.unloaded.is_empty() {
                 return;
             }
         }
+    }
+
+    /// No work starts until those have run. One may abort again, and would cancel what had started for good.
+    fn has_retried_event(&self) -> bool {
+        let last = self.state.turn.as_ref().and_then(|turn| turn.last_retried);
+        let can_run = !self.state.questions.hold_events() && !self.state.waits_for_fold();
+        last.zip(self.state.lane.front()).is_some_and(|(last, head)| head.id <= last && can_run)
     }
 
     /// One move. `Rest` after a new record means: look again.

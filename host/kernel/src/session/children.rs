@@ -131,6 +131,8 @@ impl Session {
         let report = self.state.child_report();
         let news = Some((report.clone(), result.is_some()));
         if self.live.reported != news {
+            // Two that are on their way may pass each other, though nothing can undo an answer.
+            self.live.reports_overlap = self.live.reports_out > 0 && result.is_none();
             (self.live.reported, self.live.reports_out) = (news, self.live.reports_out + 1);
             self.actions.push(Action::Report {
                 parent: parent.session.clone(),
@@ -144,7 +146,7 @@ impl Session {
     /// The reply to [`Action::Report`]. Until the parent has stored one the child stays due, so the parent can sleep.
     pub fn handle_reported(&mut self, is_stored: bool) {
         self.live.reports_out = self.live.reports_out.saturating_sub(1);
-        if !is_stored {
+        if !is_stored || (self.live.reports_out == 0 && self.live.reports_overlap) {
             self.live.reported = None;
         }
     }

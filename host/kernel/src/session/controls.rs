@@ -52,6 +52,7 @@ pub enum Command {
         stored: Option<u64>,
     },
     Retry(Retry),
+    Dismiss,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,6 +76,7 @@ impl Command {
             Self::Deny { .. } => "deny",
             Self::Compact { .. } => "compact",
             Self::Retry(_) => "retry",
+            Self::Dismiss => "dismiss",
         }
     }
 }
@@ -90,7 +92,7 @@ impl Request {
             | Command::Resume { id, .. }
             | Command::Approve { id, .. }
             | Command::Deny { id, .. } => is_about(id.as_ref()),
-            Command::Retry(_) => true,
+            Command::Retry(_) | Command::Dismiss => true,
         };
         has_same_target && outcome.method == self.command.method() && outcome.actor == self.actor
     }
@@ -131,6 +133,7 @@ impl Session {
                 self.compact(request, id, focus.clone(), *stored).map(done)
             }
             Command::Retry(retry) => self.retry(request, retry).map(done),
+            Command::Dismiss => self.dismiss(request).map(done),
             _ => self.answer(request),
         };
         handled.unwrap_or_else(|(outcome, reason)| {

@@ -9,9 +9,12 @@ use super::conditions::HOST;
 use crate::condition::Condition;
 use crate::limits::PENDING_MESSAGES;
 use crate::line::Line;
+use crate::program::Ending;
 use crate::record::{Aborted, Alarm, BatchTerms, Holder, Minted, Record, RestoredBatch};
 use crate::report::Failed;
+use crate::setup::executor::INBOX;
 use crate::setup::{REDUCER, STRATEGY};
+use crate::shapes::InboxInput;
 use crate::state::{Asked, Misfit, Pending, Phase, Queued, State, Tables};
 
 /// What an [`AbortFinder`] found.
@@ -24,8 +27,8 @@ pub struct Retry {
     pub(super) loss: Option<Loss>,
     pub(super) retried_in: Option<u64>,
     pub(super) messages: Vec<Pending>,
-    /// The failures that remain after the messages alone, and after the turn too.
-    pub(super) left: [Option<Failed>; 2],
+    /// The failures that remain after it.
+    pub(super) left: Option<Failed>,
     /// The session's turns and failures as the journal was read.
     pub(super) turns: u64,
     pub(super) unretried: Option<Failed>,
@@ -40,6 +43,8 @@ pub(super) struct Loss {
     pub missed: Vec<Aborted>,
     pub batches: Vec<(RestoredBatch, Vec<LostWork>)>,
     pub questions: Vec<Asked>,
+    /// The messages that were answered `aborted`.
+    pub messages: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +72,8 @@ pub struct AbortFinder {
     state: State,
     /// The event that the next Abort is on.
     disposed: Option<Queued>,
+    /// Whether it is also the newest of its turn's `missed`.
+    is_missed: bool,
     /// By turn, for those that have not been retried.
     losses: BTreeMap<u64, Loss>,
     retried_in: BTreeMap<u64, u64>,
@@ -89,14 +96,23 @@ impl AbortFinder {
 
     fn wanting(wanted: Wanted) -> Self {
         let (state, disposed, losses, retried_in, rejected, failures) = Default::default();
-        Self { wanted, state, disposed, losses, retried_in, rejected, failures }
+        Self { wanted, state, disposed, is_missed: false, losses, retried_in, rejected, failures }
     }
 
     pub fn read(&mut self, line: Line) -> Result<(), Misfit> {
         let failure = self.state.failure_in(&line.record, line.at).map(|failed| (line.seq, failed));
         let turn = self.state.turns;
         match &line.record {
-            Record::TurnEnded(_) => self.failures.extend(failure.map(|it| (Subject::Turn(turn), it))),
+            Record::TurnEnded(terminal) => {
+                self.failures.extend(failure.map(|it| (Subject::Turn(turn), it)));
+                if let Some(loss) = self.losses.get_mut(&turn).filter(|_| terminal.status == Ending::Aborted)
+                {
+                    loss.messages.extend(self.state.inbox.answering.iter().cloned());
+                }
+            }
+            Record::MessageFailed { id, .. } => {
+                self.losses.get_mut(&turn).into_iter().for_each(|loss| loss.messages.push(id.clone()))
+            }
             Record::MessageRejected { id, .. } if failure.is_some() => {
                 self.failures.extend(failure.map(|it| (Subject::Message(id.clone()), it)));
                 self.rejected.extend(self.state.inbox.pending(id).map(|it| (id.clone(), it.clone())));
@@ -111,8 +127,10 @@ impl AbortFinder {
                 self.losses.remove(retried);
                 self.retried_in.insert(*retried, turn);
             }
-            // They are the original's to mend.
-            Record::SessionForked { .. } => (self.failures, self.rejected) = Default::default(),
+            // A fork's are the original's to mend.
+            Record::SessionForked { .. } | Record::FailuresDismissed { .. } => {
+                (self.failures, self.rejected) = Default::default()
+            }
             Record::EventDisposed { .. } => self.note_disposed(),
             // An Abort that follows one of these is on an event that is still waiting.
             Record::ConditionSettled { condition: Condition::NeedFix, .. }
@@ -127,18 +145,19 @@ impl AbortFinder {
     }
 
     fn note_disposed(&mut self) {
-        self.disposed = self.state.lane.front().cloned();
+        (self.disposed, self.is_missed) = (self.state.lane.front().cloned(), false);
         if let (Some(turn), Some(queued)) = (&self.state.turn, &self.disposed)
             && turn.lead_gave_up
             && let Some(loss) = self.losses.get_mut(&self.state.turns)
             && queued.program.as_ref().is_none_or(|program| *program == turn.lead)
         {
+            self.is_missed = true;
             loss.missed.push(Aborted { program: Some(turn.lead.clone()), ..self.state.lost(queued) });
         }
     }
 
     fn note_abort(&mut self, program: &str, is_fault: bool, undispatched: &[u64]) {
-        let state = &self.state;
+        let (state, is_missed) = (&self.state, self.is_missed);
         let lead = state.turn.iter().map(|turn| turn.lead.clone()).collect();
         let loss = self.losses.entry(state.turns).or_insert_with(|| Loss { lead, ..Loss::default() });
         // The host aborts a turn for causes that lie in no event, and that event's effects stand.
@@ -147,6 +166,8 @@ impl AbortFinder {
             // What other mappers made of it stands too, unless the reducer's Abort overruled them.
             if program != REDUCER {
                 aborted.program = Some(program.to_owned());
+            } else if is_missed {
+                loss.missed.pop();
             }
             loss.events.push(aborted);
         }
@@ -155,59 +176,99 @@ impl AbortFinder {
         }
     }
 
-    pub fn finish(mut self) -> Retry {
-        let (wanted, state) = (self.wanted, &self.state);
-        let covers = |seq: u64, at: u64| match wanted {
-            Wanted::Oldest { since, through } => at >= since && seq <= through,
-            Wanted::Newest => true,
-            Wanted::Turn(_) => false,
-        };
-        let mut covered = Vec::from_iter(self.failures.iter().filter(|(_, (seq, it))| covers(*seq, it.at)));
-        covered.sort_by_key(|(_, (seq, _))| *seq);
-        let mut turns = covered.iter().filter_map(|(subject, _)| match subject {
-            Subject::Turn(turn) => Some(*turn),
-            Subject::Message(_) => None,
-        });
-        let turn = match wanted {
-            Wanted::Turn(turn) => Some(turn),
-            Wanted::Oldest { .. } => turns.next(),
-            Wanted::Newest if self.losses.contains_key(&state.turns) && state.turn.is_none() => {
-                Some(state.turns)
-            }
-            Wanted::Newest => turns.next_back(),
-        };
-        let messages = covered.iter().filter_map(|(subject, _)| match subject {
-            Subject::Message(id) => self.rejected.remove(id),
-            Subject::Turn(_) => None,
-        });
-        let messages = Vec::from_iter(messages.take(PENDING_MESSAGES.saturating_sub(state.inbox.len())));
+    /// The newest record that it has read. It can go on from there after a retry.
+    pub fn seq(&self) -> u64 {
+        self.state.seq
+    }
+
+    pub fn found(&self) -> Retry {
+        let state = &self.state;
         let mut faults =
             state.questions.faults().filter_map(|(id, _)| Some((id, state.questions.get(id)?.at)));
-        let is_held =
-            faults.any(|(id, at)| covers(id, at) || matches!(wanted, Wanted::Turn(it) if it == state.turns));
-
-        messages.iter().for_each(|it| drop(self.failures.remove(&Subject::Message(it.message.id.clone()))));
-        let after_messages = summary(&self.failures);
-        turn.into_iter().for_each(|turn| drop(self.failures.remove(&Subject::Turn(turn))));
+        let is_this_turn = matches!(self.wanted, Wanted::Turn(turn) if turn == state.turns);
+        let is_held = faults.any(|(id, at)| is_this_turn || self.covers(id, at));
+        let mut turn = self.turn();
+        // A turn cannot be retried while another is open, but messages can be taken in.
+        if state.turn.is_some() && !self.messages(None).is_empty() {
+            turn = None;
+        }
+        let messages = self.messages(turn);
+        let retried = messages.iter().map(|it| Subject::Message(it.message.id.clone()));
+        let retried = BTreeSet::from_iter(retried.chain(turn.map(Subject::Turn)));
+        let left =
+            Vec::from_iter(self.failures.iter().filter(|(it, _)| !retried.contains(it)).map(|(_, it)| it));
+        let newest = left.iter().max_by_key(|(seq, _)| *seq);
         Retry {
             turn: turn.filter(|_| !is_held).unwrap_or(state.turns),
             is_held,
-            loss: turn.and_then(|turn| self.losses.remove(&turn)),
-            retried_in: turn.and_then(|turn| self.retried_in.remove(&turn)),
+            loss: turn.and_then(|turn| self.losses.get(&turn).cloned()),
+            retried_in: turn.and_then(|turn| self.retried_in.get(&turn).copied()),
             messages,
-            left: [after_messages, summary(&self.failures)],
+            left: newest.map(|(_, newest)| Failed { count: left.len() as u64, ..newest.clone() }),
             turns: state.turns,
             unretried: state.unretried.clone(),
         }
     }
-}
 
-fn summary(failures: &BTreeMap<Subject, (u64, Failed)>) -> Option<Failed> {
-    let (_, newest) = failures.values().max_by_key(|(seq, _)| *seq)?;
-    Some(Failed { count: failures.len() as u64, ..newest.clone() })
+    fn covers(&self, seq: u64, at: u64) -> bool {
+        match self.wanted {
+            Wanted::Oldest { since, through } => at >= since && seq <= through,
+            Wanted::Newest => true,
+            Wanted::Turn(_) => false,
+        }
+    }
+
+    /// In order, each with the record that ended it, and whether it is among those that are wanted.
+    fn failed_turns(&self) -> impl DoubleEndedIterator<Item = (u64, u64, bool)> {
+        self.failures.iter().filter_map(|(subject, (seq, failed))| match subject {
+            Subject::Turn(turn) => Some((*turn, *seq, self.covers(*seq, failed.at))),
+            Subject::Message(_) => None,
+        })
+    }
+
+    fn turn(&self) -> Option<u64> {
+        let mut turns = self.failed_turns().filter_map(|(turn, _, is_wanted)| is_wanted.then_some(turn));
+        let last = self.state.turns;
+        match self.wanted {
+            Wanted::Turn(turn) => Some(turn),
+            Wanted::Oldest { .. } => turns.next(),
+            Wanted::Newest if self.losses.contains_key(&last) && self.state.turn.is_none() => Some(last),
+            Wanted::Newest => turns.next_back(),
+        }
+    }
+
+    /// The rejected messages that go with a retry of `turn`, oldest first. One goes with the turn that
+    /// waited for it, and none goes ahead of a turn that failed before it. Else a wait would time out.
+    fn messages(&self, turn: Option<u64>) -> Vec<Pending> {
+        if self.rejected.is_empty() {
+            return Vec::new();
+        }
+        let topics = |turn: u64| self.losses.get(&turn).into_iter().flat_map(Loss::topics);
+        let own = BTreeSet::from_iter(turn.into_iter().flat_map(topics));
+        let others = BTreeSet::from_iter(self.failed_turns().flat_map(|(turn, ..)| topics(turn)));
+        let next_turn = self
+            .failed_turns()
+            .find(|(other, _, is_wanted)| *is_wanted && turn.is_some_and(|it| *other > it));
+        let end = next_turn.map_or(u64::MAX, |(_, seq, _)| seq);
+        let mut messages = Vec::from_iter(self.rejected.iter().filter_map(|(id, pending)| {
+            let (seq, failed) = self.failures.get(&Subject::Message(id.clone()))?;
+            let topic = &pending.message.topic;
+            let is_due = self.covers(*seq, failed.at) && *seq < end && !others.contains(topic);
+            (is_due || own.contains(topic)).then_some((*seq, pending))
+        }));
+        messages.sort_by_key(|(seq, _)| *seq);
+        let room = PENDING_MESSAGES.saturating_sub(self.state.inbox.len());
+        messages.into_iter().take(room).map(|(_, pending)| pending.clone()).collect()
+    }
 }
 
 impl Loss {
+    /// Those that its `inbox` work waited on.
+    fn topics(&self) -> impl Iterator<Item = String> {
+        let waits = self.batches.iter().flat_map(|(_, items)| items).filter(|it| it.minted.executor == INBOX);
+        waits.filter_map(|wait| Some(wait.minted.input.read::<InboxInput>().ok()?.topic))
+    }
+
     /// Notes what an Abort of `program`, or with none of the whole turn, is about to take.
     fn take_from(&mut self, state: &State, program: Option<&str>, undispatched: &[u64]) {
         let is_theirs = |name: &str| program.map_or(name != STRATEGY, |program| program == name);

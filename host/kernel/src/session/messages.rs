@@ -218,16 +218,19 @@ impl Session {
         }
     }
 
-    /// Whether a turn is open, and not bound to abort.
+    /// Whether a turn is open and not bound to abort, and the program that would answer the next steer is not held.
     pub(super) fn takes_steers(&self) -> bool {
+        let is_held = |steer: &Admitted| {
+            self.setup.reducer.is_some()
+                || self.setup.lead_for(&steer.topic).is_some_and(|lead| self.state.held.has(&lead.name))
+        };
         self.state.turn.as_ref().is_some_and(|turn| turn.aborted.is_none())
+            && !(self.state.needs_fix() && self.state.inbox.oldest_steer().is_some_and(is_held))
     }
 
     /// One at a time, so that a stop leaves those that have not run in the inbox.
     pub(super) fn deliver_steer(&mut self) -> bool {
-        // It would pass the events that are held.
-        let can_steer = |_: &&Admitted| self.takes_steers() && !self.state.needs_fix();
-        let Some(message) = self.state.inbox.oldest_steer().filter(can_steer) else {
+        let Some(message) = self.state.inbox.oldest_steer().filter(|_| self.takes_steers()) else {
             return false;
         };
         let (id, topic) = (message.id.clone(), message.topic.clone());

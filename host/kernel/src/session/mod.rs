@@ -114,6 +114,8 @@ struct Live {
     reported: Option<(ChildReport, bool)>,
     /// Reports that the parent is not yet known to have stored.
     reports_out: u32,
+    /// Whether the newest was sent while another was out, and so must be sent once more by itself.
+    reports_overlap: bool,
     /// Work whose child may not have what was last sent to it.
     unheard: BTreeSet<u64>,
     /// After a signal: no pending message opens a turn, until another is sent.

@@ -1,4 +1,5 @@
 //! A person's `retry`: it settles a `need-fix`, or brings back what [`super::AbortFinder`] found.
+//! `dismiss` forgets those failures instead.
 
 use serde_json::json;
 
@@ -29,7 +30,7 @@ impl Session {
             return Ok(outcome);
         }
         let loss = match self.loss_to_restore(retry) {
-            Err(rejection) if retry.messages.is_empty() => return Err(rejection),
+            Err(rejection) if retry.messages.is_empty() || retry.loss.is_some() => return Err(rejection),
             loss => loss.ok(),
         };
         let has_room = self.state.inbox.len() + retry.messages.len() <= PENDING_MESSAGES;
@@ -51,9 +52,19 @@ impl Session {
             let message = Admitted { delivery: Delivery::Queue, depth: 0, ..message };
             self.record(Record::MessageRetried { message, stored });
         }
-        let left = retry.left[usize::from(loss.is_some())].clone();
-        self.record(Record::FailuresRetried { turn: loss.map(|_| retry.turn), left });
+        let (left, messages) = (retry.left.clone(), loss.map(|it| it.messages.clone()).unwrap_or_default());
+        self.record(Record::FailuresRetried { turn: loss.map(|_| retry.turn), left, messages });
         self.live.holding = false;
+        Ok(outcome)
+    }
+
+    pub(super) fn dismiss(&mut self, request: &Request) -> Result<ControlOutcome, Rejection> {
+        let nothing = || {
+            ("nothing-failed", "the session has no aborted turn or rejected message to dismiss".to_owned())
+        };
+        let count = self.state.unretried.as_ref().ok_or_else(nothing)?.count;
+        let outcome = self.accept(request, "dismissed", None, None);
+        self.record(Record::FailuresDismissed { count });
         Ok(outcome)
     }
 
@@ -70,6 +81,10 @@ impl Session {
         }
         let loss =
             retry.loss.as_ref().ok_or(("nothing-aborted", format!("no program aborted in turn {turn}")))?;
+        let mut items = loss.batches.iter().flat_map(|(_, items)| items);
+        if items.any(|lost| lost.was_running && self.is_loading(&lost.minted.executor)) {
+            return Err(("busy", "an executor is still being compiled; retry when it is ready".to_owned()));
+        }
         let mut programs = loss.batches.iter().map(|(batch, _)| &batch.terms.program);
         match programs.find(|name| self.setup.program(name).is_none()) {
             Some(gone) => Err(("unknown-program", format!("the config no longer has the program `{gone}`"))),

@@ -123,7 +123,11 @@ impl State {
                 self.count_retry()?;
                 self.retry_event(aborted);
             }
-            Record::FailuresRetried { left, .. } => self.unretried = left,
+            Record::FailuresRetried { left, messages, .. } => {
+                self.unretried = left;
+                messages.into_iter().for_each(|id| self.inbox.reopen(id));
+            }
+            Record::FailuresDismissed { .. } => self.unretried = None,
             Record::ProgramAborted { program, reason, ends_turn, fault, .. } => {
                 let turn = self.turn.as_mut()?;
                 if ends_turn {

@@ -35,7 +35,7 @@ impl State {
 
     /// 0.1 wrote no `failures-retried`, so a turn that runs events again counts as one failure less.
     pub(super) fn count_retry(&mut self) -> Option<()> {
-        if !std::mem::replace(&mut self.turn.as_mut()?.is_retry, true) {
+        if self.turn.as_mut()?.last_retried.replace(self.seq).is_none() {
             self.unretried.take_if(|failed| {
                 failed.count = failed.count.saturating_sub(1);
                 failed.count == 0
@@ -57,7 +57,8 @@ impl State {
             _ => return None,
         };
         // A child's parent is told of its failure, and decides what follows.
-        if self.parents_message().is_some_and(|id| self.answered_by(record).contains(&id)) {
+        let is_done = matches!(record, Record::TurnEnded(terminal) if terminal.status == Ending::Done);
+        if !is_done && self.parents_message().is_some_and(|id| self.answered_by(record).contains(&id)) {
             return None;
         }
         let count = self.unretried.as_ref().map_or(0, |failed| failed.count).saturating_add(1);

@@ -81,6 +81,13 @@ impl Inbox {
         answered
     }
 
+    /// Has the next terminal answer a message that has had an answer before.
+    pub fn reopen(&mut self, id: String) {
+        if !self.is_pending(&id) && self.delivered.insert(id.clone()) {
+            self.answering.push(id);
+        }
+    }
+
     /// Ends one of them ahead of the terminal.
     pub fn answer_one(&mut self, id: &str) -> Option<()> {
         self.answering.remove(self.answering.iter().rposition(|each| each == id)?);

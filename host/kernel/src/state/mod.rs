@@ -89,8 +89,8 @@ pub(crate) struct Turn {
     /// Whether that was by an Abort, after which the lead runs no more in this turn.
     pub lead_gave_up: bool,
     pub aborts: Vec<Abort>,
-    /// Whether it runs events of an earlier turn again.
-    pub is_retry: bool,
+    /// The last of the events of an earlier turn that it runs again.
+    pub last_retried: Option<u64>,
 }
 
 /// What waits to be taken by another session.

@@ -164,3 +164,19 @@ fn r4_each_run_has_a_key_that_a_second_try_repeats_and_a_session_of_0_1_gets_one
     old.crash().say("two").say("three");
     assert!(old.all("session-keyed", "key").len() == 1 && old.runs[1].env.random_key.is_some());
 }
+
+#[test]
+fn a_side_mappers_bug_keeps_no_steer_from_the_lead_and_loses_none() {
+    let mut host = Host::new(&["agent", "b"]);
+    host.break_mapper(1, true).send(json!({ "b": done([spawn([echo()])]) })).interrupt("wait");
+    is!((host.seals(), host.pending(), host.failed()), [["ok", "cancelled"], [], ["need-fix", 1]]);
+    host.runs.clear();
+    is!(host.break_mapper(1, false).ran(), ["b:next", "b:m2"]);
+}
+
+#[test]
+fn an_interrupt_that_waits_for_a_fix_cancels_nothing() {
+    let mut host = Host::new(&["a"]);
+    host.break_mapper(0, true).tell([spawn([echo()]), spawn([model()])]).interrupt("wait");
+    is!((host.seals(), host.pending()), [["ok"], ["m2"]]);
+}

@@ -84,7 +84,7 @@ fn v4_a_question_comes_back_and_a_message_that_missed_its_wait_is_taken() {
     is!(host.failed(), ["rejected", 2]);
     let seals = mend(&mut host).joins().pop().unwrap();
     assert!(matches!(&seals[..], [(0, Seal::Ok(_)), (1, Seal::Cancelled(_))]), "{seals:?}");
-    is!((host.failed(), host.answers()), [null, ["m1:Aborted", "m2:Rejected", "m2:Done"]]);
+    is!((host.failed(), host.answers()), [null, ["m1:Aborted", "m2:Rejected", "m1:Done", "m2:Done"]]);
 
     let mut host = aborting_on("next");
     let asks = Batch { after: then("asks", raise(Condition::NeedElicit, json!("?"))), ..batch([echo()]) };
@@ -137,4 +137,57 @@ fn each_failure_is_listed_until_it_is_retried() {
         (since(&mut host, 0), host.failed(), host.all("failures-retried", "turn")),
         ["retried", null, [3, 2, 1]]
     );
+}
+
+#[test]
+fn a_rejected_message_goes_in_with_the_turn_that_waited_for_it() {
+    let oldest = || AbortFinder::oldest(0, u64::MAX);
+    for finders in [[oldest(), oldest()], [AbortFinder::new(Some(1)), AbortFinder::new(Some(2))]] {
+        let mut host = aborting_on("next");
+        host.mapper(0, |a| a.topics = Some(names(&["chat"]))).tell([spawn([echo()])]);
+        let race = [inbox("paid"), timer(100)];
+        let paid = Batch { join: Join::First(1), after: then("paid", done([])), ..batch(race) };
+        host.tell([Effect::Spawn(paid), spawn([echo()])]).deliver("queue", "paid", json!(5)).wait(500);
+        host.mapper(0, |a| a.digest = "mended".into());
+        finders.into_iter().for_each(|finder| is!(host.control(host.nodes[S].store.find(finder)), "retried"));
+        assert!(matches!(host.joins().pop().unwrap()[0], (0, Seal::Ok(_))));
+        is!(host.failed(), null);
+    }
+}
+
+#[test]
+fn a_retry_that_aborts_again_starts_none_of_the_work_that_it_brought_back() {
+    let mut host = aborting_on("next");
+    host.executor("shell", |rules| rules.limit = Some(2)).places = 0;
+    host.tell([labelled("all", [shell(), shell()]), spawn([echo()])]).places = 9;
+    host.retry(None);
+    is!((host.all("work-started", "executor"), host.terminals()), [["echo"], ["aborted", "aborted"]]);
+    is!(mend(&mut host).started(), ["echo", "shell", "shell"]);
+}
+
+#[test]
+fn a_side_mappers_abort_in_a_child_is_listed_since_its_parent_is_not_told() {
+    let mut host = Host::new(&["a", "b"]);
+    host.tell([spawn([work("session", json!({ "body": { "b": abort("no") } })), child(abort("no"))])]);
+    let failed = host.nodes.values().map(|node| node.session.state().failed().is_some());
+    is!(Vec::from_iter(failed).iter().filter(|failed| **failed).count(), 1);
+}
+
+#[test]
+fn a_message_whose_retry_succeeds_answers_done_from_then_on() {
+    let mut host = aborting_on("next");
+    host.tell([spawn([echo()])]).retry(None);
+    is!(mend(&mut host).answers(), ["m1:Aborted", "m1:Aborted", "m1:Done"]);
+    assert_eq!(host.nodes[S].store.ended(Id::Message("m1".into())), host.last("turn-ended")["seq"].as_u64());
+}
+
+#[test]
+fn a_failure_that_is_dismissed_is_retried_only_by_name() {
+    let mut host = aborting_on("next");
+    host.tell([spawn([echo()])]).say("fine");
+    is!(
+        (host.control(Command::Dismiss), host.crash().failed(), host.retry(None)),
+        ["dismissed", null, "nothing-aborted"]
+    );
+    is!(host.rejects(Command::Dismiss, "nothing-failed").retry(Some(1)), "retried");
 }

@@ -58,9 +58,22 @@ pub(in crate::cli) async fn answer(
     }
 }
 
-/// Sends one stop to the session that the command is running, if there is one.
+/// Sends one stop to the session that the command is running, if there is one. A command whose message
+/// is still pending runs nothing, and a stop would end what others have started.
 pub(in crate::cli) async fn stop_on_signal(link: &Link, signal: &str, out: Output) -> Result<Exit> {
     let Some(session) = link.running() else { return Ok(Exit::Done) };
+    let awaited = link.awaited.lock().clone();
+    if let Some(id) = awaited
+        && let Ok(status) = link.get::<Status>(Route::session(&session)?).await
+        && status.pending.iter().any(|message| message.id == id)
+    {
+        let words = format!("{} {}", answer::shell_word(&session), answer::shell_word(&id));
+        out.complain(
+            "waiting",
+            &format!("the message is stored and will be run; `flatrun withdraw {words}` takes it back"),
+        );
+        return Ok(Exit::Held);
+    }
     let stop = wire::Stop { turn: None, reason: Some(format!("stopped by {signal}")), hold: true };
     let outcome = link.control(&session, "stop", &stop).await?;
     match outcome.turn {

@@ -100,6 +100,9 @@ fn failures(status: &Status, out: Output) -> std::io::Result<()> {
                 "It has {count} failures. Once the cause is gone, go on with `flatrun retry {session} --all`."
             ),
         }))?;
+        out.line(one_line(&format!(
+            "That runs the program again, and no work that has failed. To let it go, run `flatrun dismiss {session}`."
+        )))?;
     }
     Ok(())
 }

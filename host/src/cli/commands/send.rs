@@ -86,13 +86,23 @@ pub(in crate::cli) async fn run(
     }
     if wait {
         link.set_running(session);
+        *link.awaited.lock() = messages.first().and_then(|message| message.id.clone());
     }
     let mut open = VecDeque::new();
     for (sent, message) in messages.into_iter().enumerate() {
         if wait && total == 1 {
             let answer: Answer =
                 awaiting(link, session, link.post(route()?, &wire::Send { wait, ..message })).await?;
-            return answer::print(&answer, out);
+            let exit = answer::print(&answer, out)?;
+            if let Some(id) = link
+                .awaited
+                .lock()
+                .as_ref()
+                .filter(|_| !out.json && answer.condition.as_deref() == Some(answer::NEED_FIX))
+            {
+                out.note(&format!("The message is stored as `{id}`, so do not send it again."));
+            }
+            return Ok(exit);
         }
         let receipt: Receipt =
             waiting(session, link.post(route()?, &message)).await.map_err(|error| match sent {
@@ -106,7 +116,9 @@ pub(in crate::cli) async fn run(
         }
         let keep = if sent + 1 == total { 0 } else { WINDOW };
         while open.len() > keep {
-            let route = Route::session(session)?.then("answer").with("message", open.pop_front());
+            let id = open.pop_front();
+            link.awaited.lock().clone_from(&id);
+            let route = Route::session(session)?.then("answer").with("message", id);
             exit = exit.max(answer::print(&awaiting(link, session, link.get(route)).await?, out)?);
         }
     }

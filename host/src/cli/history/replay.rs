@@ -87,6 +87,7 @@ fn print(finding: &Finding, out: Output) -> std::io::Result<()> {
         FindingKind::Unmended => ("still fails", Color::Red),
         FindingKind::Mended => ("mended", Color::Green),
         FindingKind::Changed => ("changed", Color::Yellow),
+        FindingKind::InForce => ("as in force", Color::Green),
         FindingKind::Untried => ("not tried", Color::Yellow),
     };
     let subject = match (on.as_str(), label.as_str()) {

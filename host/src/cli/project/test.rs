@@ -12,7 +12,7 @@ use crate::Error;
 use crate::cases::{self, Bench, Case, Failure};
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, brief, harmless, one_line, waiting};
-use crate::config::Config;
+use crate::config::{Config, Source};
 
 /// Unchanged lines around each change in a diff.
 const CONTEXT: usize = 3;
@@ -31,6 +31,9 @@ pub(super) async fn run(file: &Path, mut files: Vec<PathBuf>, build: bool, out: 
     let cases = files.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     if let Some(table) = config.build.as_ref().filter(|table| build && build::is_stale(&config, table)) {
         build::build(&config, table, true, out).await?;
+    }
+    if let Some(table) = config.build.as_ref().filter(|_| build) {
+        check_is_run(&config, &table.component)?;
     }
     let sandbox = super::sandbox(&config)?;
     let bench = tokio::task::spawn_blocking(|| Bench::new(config, sandbox));
@@ -51,6 +54,18 @@ pub(super) async fn run(file: &Path, mut files: Vec<PathBuf>, build: bool, out: 
         out.line(format_args!("{} passed, {failed} failed", cases.len() - failed))?;
     }
     Ok(if failed == 0 { Exit::Done } else { Exit::Failed })
+}
+
+/// Otherwise the cases would pass on other code than what was just built.
+fn check_is_run(config: &Config, built: &Path) -> Result<(), Error> {
+    let bytes = std::fs::read(built).ok();
+    let is_it = |source: &Source| matches!(source, Source::File(file) if file == built || std::fs::read(file).ok() == bytes);
+    config.components().any(is_it).then_some(()).ok_or_else(|| {
+        let built = shown(built);
+        Error::Config(format!(
+            "no `component` in the config is {built}, so no case would test it; name it, or pass --no-build"
+        ))
+    })
 }
 
 fn explain(file: &str, Failure { step, line, differences, troubles, log }: &Failure) -> Vec<String> {

@@ -14,7 +14,7 @@ use super::changes::{change, means_the_same, spelled};
 use super::code::Run;
 use super::findings::{Case, Place};
 use super::past::Past;
-use super::{Difference, Replay};
+use super::{Difference, FindingKind, Replay};
 use crate::error::Result;
 
 const SHOWN: usize = 1000;
@@ -26,7 +26,7 @@ impl Replay<'_> {
     pub(super) fn step(&mut self, session: &str, rewind: &mut Rewind, step: RecordedStep) -> Result<()> {
         let RecordedStep { mut runs, tables } = step;
         let mut changed = BTreeMap::<String, Option<Outcome>>::new();
-        let mut reached = 0;
+        let (mut reached, mut is_swaps_doing) = (0, !self.is_trial());
         for run in &mut runs {
             self.seen.insert(run.program.clone());
             if !propose(rewind, &mut run.env.call, &changed) {
@@ -38,10 +38,19 @@ impl Replay<'_> {
             if self.is_trial() && !is_affected {
                 continue;
             }
-            let outcome = self.run_again(session, run, &tables)?;
+            let digest = self.with.get(&run.program).unwrap_or(&run.digest).clone();
+            let outcome = self.run_again(session, run, &digest, &tables)?;
             self.found.runs += 1;
             if repeats(run, &outcome) || (self.is_trial() && means_the_same(&run.outcome, &outcome)) {
                 continue;
+            }
+            if self.with.contains_key(&run.program) && !is_swaps_doing {
+                is_swaps_doing = match self.in_force.get(&run.program).map(|it| it.digest.clone()) {
+                    Some(today) if today != run.digest => {
+                        !means_the_same(&self.run_again(session, run, &today, &tables)?, &outcome)
+                    }
+                    _ => true,
+                };
             }
             changed.insert(run.program.clone(), outcome);
             if !self.is_trial() {
@@ -49,12 +58,18 @@ impl Replay<'_> {
             }
         }
         if !changed.is_empty() {
-            self.report(session, rewind, &runs[..reached], &changed);
+            self.report(session, rewind, &runs[..reached], &changed, is_swaps_doing);
         }
         Ok(())
     }
 
-    fn run_again(&mut self, session: &str, run: &Recorded, tables: &Arc<Tables>) -> Result<Option<Outcome>> {
+    fn run_again(
+        &mut self,
+        session: &str,
+        run: &Recorded,
+        digest: &str,
+        tables: &Arc<Tables>,
+    ) -> Result<Option<Outcome>> {
         let spare = if run.outcome.is_some() { run.fuel.saturating_add(SPARE_FUEL) } else { 0 };
         let (mut fuel, mut memory_mb) = (run.fuel.saturating_add(spare), run.memory_mb);
         // A run that is not the recorded one gets the limits that it would have today.
@@ -68,7 +83,6 @@ impl Replay<'_> {
             may_read_cells: run.reads_transcript,
             borrowed: Vec::new(),
         };
-        let digest = self.with.get(&run.program).unwrap_or(&run.digest);
         self.code.run(session, Run { digest, env: &run.env, past, fuel, memory_mb })
     }
 
@@ -78,6 +92,7 @@ impl Replay<'_> {
         rewind: &mut Rewind,
         runs: &[Recorded],
         changed: &BTreeMap<String, Option<Outcome>>,
+        is_swaps_doing: bool,
     ) {
         let mut judged = |changed: &BTreeMap<String, Option<Outcome>>| {
             let outcome = |run: &Recorded| changed.get(&run.program).unwrap_or(&run.outcome).clone();
@@ -102,7 +117,12 @@ impl Replay<'_> {
                 Place { session, seq: run.seq, is_open: false, program: &run.program, on, label: &label };
             let (before, after) = (Some(&before.outcome), &after.outcome);
             let case = Case { turn: run.env.views.turn, event, way: None, before, after };
-            self.findings.add(&place, change(before, after), Some(&case));
+            let (kind, what) = change(before, after);
+            self.findings.add(
+                &place,
+                (if is_swaps_doing { kind } else { FindingKind::InForce }, what),
+                Some(&case),
+            );
             self.list(session, run, event, replayed);
         }
     }

@@ -103,6 +103,8 @@ pub enum FindingKind {
     Changed,
     /// A way in which a continuation can end could not be tried.
     Untried,
+    /// It differs from a run of earlier code, just as the code in force does.
+    InForce,
 }
 
 /// One member of a [`Finding`].
@@ -127,10 +129,12 @@ pub struct Example {
 }
 
 impl Replayed {
-    /// Whether no recorded run differs, and no open continuation fails or does something else.
+    /// Whether the new code changes nothing but for the better. With no new code, whether no run differs.
     pub fn is_clean(&self) -> bool {
-        let is_harmless = |it: &Finding| matches!(it.kind, FindingKind::Mended | FindingKind::Untried);
-        self.changed == 0 && self.findings.iter().all(is_harmless)
+        let is_harmless = |it: &Finding| {
+            matches!(it.kind, FindingKind::Mended | FindingKind::Untried | FindingKind::InForce)
+        };
+        (self.open.is_some() || self.changed == 0) && self.findings.iter().all(is_harmless)
     }
 }
 

@@ -88,6 +88,7 @@ impl World {
                 session.awaited().into_iter().for_each(|(question, ..)| session.handle_ready(question));
             }
             (8, _) if number < 20 => self.shut_down(),
+            (9, Some(id)) if number < 6 => self.control(&id, Command::Dismiss),
             (8 | 9, Some(id)) => self.retry(&id),
             _ => {
                 let topic = pick(&mut self.rng, &TOPICS);

@@ -28,6 +28,13 @@ impl Audit {
                 self.unanswered.push(message.id.clone());
                 self.pending.insert(*seq, (message.id.clone(), message.delivery));
             }
+            Record::FailuresRetried { messages, .. } => {
+                for id in messages {
+                    self.answered.remove(&Id::Message(id.clone()));
+                    self.retried.insert(id.clone());
+                    self.unanswered.push(id.clone());
+                }
+            }
             Record::EventRetried(aborted) if matches!(aborted.event, Event::Message(_)) => {
                 self.message_events.insert(*seq);
             }
