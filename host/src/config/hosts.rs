@@ -64,14 +64,8 @@ impl HostPattern {
     /// Whether a secret that is bound to it may go to `url`. Plain HTTP shows a secret to the network,
     /// so that takes this machine, or a port that was named for it.
     pub fn may_receive_secret(&self, url: &Url) -> bool {
-        let is_local = |host: &str| {
-            host == "localhost"
-                || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-        };
         self.covers(url)
-            && (url.scheme() == "https"
-                || self.port.is_some_and(|port| port != 443)
-                || host_of(url).is_some_and(is_local))
+            && (url.scheme() == "https" || self.port.is_some_and(|port| port != 443) || is_local(url))
     }
 }
 
@@ -99,6 +93,13 @@ fn url_for(host: &str) -> Option<Url> {
     }
     let url = Url::parse(&format!("http://{host}/")).ok()?;
     (!host_of(&url)?.split('.').any(str::is_empty)).then_some(url)
+}
+
+/// Whether `url` names this machine.
+pub(crate) fn is_local(url: &Url) -> bool {
+    host_of(url).is_some_and(|host| {
+        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    })
 }
 
 fn host_of(url: &Url) -> Option<&str> {

@@ -35,7 +35,7 @@ pub(crate) use self::executors::{ExecutorConfig, HttpConfig, ShellConfig};
 pub(crate) use self::field::{Field, Table};
 #[cfg(feature = "plugins")]
 pub(crate) use self::hosts::HostPattern;
-pub(crate) use self::hosts::place;
+pub(crate) use self::hosts::{is_local, place};
 use self::mcp::McpConfig;
 #[cfg(feature = "mcp")]
 pub(crate) use self::mcp::{Reach, ServerConfig};

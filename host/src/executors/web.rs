@@ -32,12 +32,17 @@ pub(crate) fn client() -> ClientBuilder {
 pub(crate) struct LazyClient {
     plain: OnceCell<Client>,
     tls: OnceCell<Client>,
+    local: OnceCell<Client>,
 }
 
 impl LazyClient {
     pub async fn for_url(&self, url: &Url) -> Result<&Client, String> {
         let (cell, build): (_, fn() -> _) = match url.scheme() {
             "https" => (&self.tls, || client().build()),
+            // A proxy would be shown the secrets that are trusted to this machine alone.
+            _ if crate::config::is_local(url) => {
+                (&self.local, || client().tls_certs_only([]).no_proxy().build())
+            }
             _ => (&self.plain, || client().tls_certs_only([]).build()),
         };
         cell.get_or_try_init(|| async {

@@ -60,6 +60,8 @@ impl Export {
     pub fn start(runtime: &Arc<Runtime>, session: Option<String>) -> Self {
         let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
         let task = super::run(runtime, move |task| {
+            // First, so that an export which waits for another holds up no deletion.
+            let _turn = task.store().cluster().map(|_| await_turn(task)).transpose()?;
             // Journals only grow while nothing is erased, so the snapshot has all that the heads name.
             let changing = task.changing()?;
             let (heads, snapshot) =
@@ -75,6 +77,15 @@ impl Export {
             Some(chunk) => Some(Ok(chunk)),
             None => self.task.take()?.await.err().map(Err),
         }
+    }
+}
+
+fn await_turn(task: &Task) -> Result<parking_lot::MutexGuard<'_, ()>> {
+    loop {
+        if let Some(turn) = task.runtime.history.exporting.try_lock_for(LONGEST_POLL) {
+            return Ok(turn);
+        }
+        task.go_on()?;
     }
 }
 

@@ -51,6 +51,8 @@ const LONGEST_POLL: Duration = Duration::from_millis(100);
 pub(crate) struct Shared {
     /// Held by whoever makes or erases sessions or blobs.
     changing: Mutex<()>,
+    /// A shared store has one connection to spare for snapshots.
+    exporting: Mutex<()>,
     pub requests: requests::Requests,
     swaps: Mutex<reclaim::Swaps>,
     opened_at: u64,
@@ -59,8 +61,8 @@ pub(crate) struct Shared {
 
 impl Default for Shared {
     fn default() -> Self {
-        let (changing, requests, swaps, drives_all) = Default::default();
-        Self { changing, requests, swaps, opened_at: now_ms(), drives_all }
+        let (changing, exporting, requests, swaps, drives_all) = Default::default();
+        Self { changing, exporting, requests, swaps, opened_at: now_ms(), drives_all }
     }
 }
 

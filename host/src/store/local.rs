@@ -19,7 +19,7 @@ use super::engine::Open;
 use super::guard::{DATA, Guard};
 use super::keys::{self, Table};
 use super::rows::{Row, decode};
-use super::{Due, Dump, FailedAt, HOST, Head, Reclaim, Snapshot, Store, Write};
+use super::{Due, Dump, FailedAt, HOST, Head, Snapshot, Store, Write};
 use crate::config::Durability;
 use crate::error::{Error, Result};
 use crate::runtime::open_files;
@@ -39,6 +39,8 @@ pub(crate) struct Local {
     tending: Mutex<()>,
     /// How many snapshots are open. They would not outlive a renewal. It rises only under `tending`.
     snapshots: AtomicUsize,
+    /// Whether an eager rewrite was asked for and had to be put off.
+    owes_rewrite: AtomicBool,
     /// Held while the count of erased bytes is changed.
     counting: Mutex<()>,
 }
@@ -56,6 +58,7 @@ impl Local {
             folder: folder.to_owned(),
             mode,
             written: AtomicBool::new(false),
+            owes_rewrite: AtomicBool::new(false),
             tending: Mutex::new(()),
             snapshots: AtomicUsize::new(0),
             counting: Mutex::new(()),
@@ -252,7 +255,7 @@ impl Store for Local {
             return Ok(());
         }
         // A snapshot may have put it off.
-        self.rewrite(Reclaim::WhenItPays)?;
+        self.rewrite()?;
         let at_rest = !self.written.swap(false, Ordering::Relaxed);
         let is_due = at_rest && self.with(|open| Ok(open.reopened || open.log_bytes() > LOG_AT_REST))?;
         // A renewal opens files, and its failure would end the host.

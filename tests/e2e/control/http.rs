@@ -41,3 +41,29 @@ fn http_sends_a_secret_by_name_retries_a_broken_answer_and_reaches_granted_hosts
     assert_eq!(seal(&post(&other))["failed"]["kind"], "not-allowed");
     assert_eq!(other.count(), 0);
 }
+
+#[test]
+fn c3_a_secret_for_this_machine_is_not_shown_to_a_proxy() {
+    let [server, proxy] = [(); 2].map(|()| Provider::start(|_| Answer::status(418, "here")));
+    let project = Project::puppet(&format!(
+        "[secrets]\nkey = {{ file = 'key' }}\n[http]\nhosts = ['127.0.0.1:{}']\nsecrets = ['key']",
+        server.port()
+    ));
+    project.write("key", "open-sesame\n");
+    let input = json!({
+        "url": server.base_url() + "/chat/completions",
+        "method": "POST",
+        "headers": { "Authorization": "Bearer {{secret:key}}" },
+        "body": { "model": "m", "stream": true, "messages": [{ "role": "user", "content": "hi" }] },
+    });
+    let steps = json!({ "do": [work(json!({ "executor": "http", "input": input }))] }).to_string();
+    let mut send = project.command(&["send", "s", "--data", &steps]);
+    assert!(
+        send.env("HTTP_PROXY", format!("http://127.0.0.1:{}", proxy.port()))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!((server.count(), proxy.count()), (1, 0));
+}

@@ -22,6 +22,10 @@ pub fn fill(project: &Project) -> String {
 pub fn check_an_export_outlasts_deletions(api: &Client, project: &Project) {
     let whole = fill(project);
     let (status, export) = api.open("GET /v1/export", &[], "");
+    // Where it waits for the first, it must hold up no deletion.
+    let second = api.clone();
+    let second =
+        std::thread::spawn(move || std::io::read_to_string(second.open("GET /v1/export", &[], "").1));
     project.run(&["delete", "z"]).exits(0);
     project.tell("z", json!([])).exits(0);
     until("a prune to take the rest", || {
@@ -29,6 +33,7 @@ pub fn check_an_export_outlasts_deletions(api: &Client, project: &Project) {
         sessions(project).is_empty().then_some(())
     });
     assert!(status == 200 && std::io::read_to_string(export).unwrap() == whole);
+    assert!(second.join().unwrap().unwrap().lines().last().unwrap().contains(r#""kind":"end""#));
 }
 
 #[test]

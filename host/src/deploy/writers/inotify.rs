@@ -1,20 +1,24 @@
 //! Linux tells of each write to a file, and of each writer's closing it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
+
+/// Setting a file's time, or truncating it by its path, looks like a write that no close follows.
+const LONGEST_STALL: Duration = Duration::from_secs(60);
 
 /// A watch descriptor, and a name if that watch is on a folder.
 type Key = (i32, Vec<u8>);
 
 pub(super) struct Watch {
     events: OwnedFd,
-    /// The files that have been written to and not closed since.
-    open: HashSet<Key>,
+    /// The files that have been written to and not closed since, and when that was last.
+    open: HashMap<Key, Instant>,
 }
 
 impl Watch {
@@ -22,7 +26,7 @@ impl Watch {
         let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).inspect_err(|error| {
             tracing::warn!("cannot use inotify, so replace the config by renaming, not in place: {error}");
         });
-        let watch = Self { events: events.ok()?, open: HashSet::new() };
+        let watch = Self { events: events.ok()?, open: HashMap::new() };
         paths.iter().for_each(|path| drop(watch.follow(path)));
         Some(watch)
     }
@@ -36,7 +40,7 @@ impl Watch {
                 // A close may be among what was lost.
                 self.open.clear();
             } else if event.events().contains(ReadFlags::MODIFY) {
-                self.open.insert(key);
+                self.open.insert(key, Instant::now());
             } else {
                 self.open.remove(&key);
             }
@@ -45,7 +49,9 @@ impl Watch {
 
     /// It also watches the file from now on.
     pub fn is_open(&mut self, path: &Path) -> bool {
-        self.follow(path).iter().any(|key| self.open.contains(key))
+        self.follow(path)
+            .iter()
+            .any(|key| self.open.get(key).is_some_and(|last| last.elapsed() < LONGEST_STALL))
     }
 
     /// The folder tells of a file that is made anew, and the file of writes through another link or mount.
@@ -61,5 +67,21 @@ impl Watch {
         });
         let file = inotify::add_watch(&self.events, &real, writes).ok().map(|watch| (watch, Vec::new()));
         folder.into_iter().chain(file).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_that_no_close_follows_holds_a_file_only_for_a_while() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut watch = Watch::of(&[file.path().to_owned()].into()).unwrap();
+        file.as_file().set_len(1).unwrap();
+        watch.catch_up();
+        assert!(watch.is_open(file.path()));
+        watch.open.values_mut().for_each(|last| *last -= LONGEST_STALL);
+        assert!(!watch.is_open(file.path()));
     }
 }

@@ -1,6 +1,7 @@
 //! Removing rows, and giving their disk back.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
 
 use fjall::OwnedWriteBatch;
 
@@ -85,17 +86,24 @@ impl Erase for Local {
 
     fn reclaim(&self, when: Reclaim) -> Result<()> {
         let _tending = self.tending.lock();
-        if self.has_snapshots() { Ok(()) } else { self.rewrite(when) }
+        self.owes_rewrite.fetch_or(matches!(when, Reclaim::Eagerly), Ordering::Relaxed);
+        if self.has_snapshots() { Ok(()) } else { self.rewrite() }
     }
 }
 
 impl Local {
     /// The caller holds `tending`, and no snapshot is open.
-    pub(super) fn rewrite(&self, when: Reclaim) -> Result<()> {
+    pub(super) fn rewrite(&self) -> Result<()> {
+        let is_owed = self.owes_rewrite.swap(false, Ordering::Relaxed);
+        let when = if is_owed { Reclaim::Eagerly } else { Reclaim::WhenItPays };
         let rewritten = self.with(|open| {
             let garbage = open.garbage()?;
+            if garbage == 0 || !open.is_worth_rewriting(garbage, when) {
+                return Ok(false);
+            }
             // A rewrite opens files, and its failure would end the host.
-            if garbage == 0 || !open.is_worth_rewriting(garbage, when) || open_files::shortage().is_some() {
+            if open_files::shortage().is_some() {
+                self.owes_rewrite.store(is_owed, Ordering::Relaxed);
                 return Ok(false);
             }
             // fjall drops only rows that were replaced before its last flush, and flushes only after a write.

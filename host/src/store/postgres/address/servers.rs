@@ -30,12 +30,16 @@ pub(super) fn read(url: &Parameters, mut common: Config, lease: Duration) -> Res
 }
 
 fn server(mut server: Config, host: &str, address: &str, port: &str) -> Result<Config, String> {
+    let has_port = !port.trim().is_empty();
     let port = match port.trim() {
         "" => DEFAULT_PORT,
         port => port.parse().ok().filter(|port| *port > 0).ok_or("a `port` is a number from 1 to 65535")?,
     };
-    server.port(port);
     let is_socket = host.starts_with('/');
+    // The port is in the name of the host's folder, which has none for a socket that was given none.
+    if has_port || !is_socket {
+        server.port(port);
+    }
     if !is_socket && !host.chars().all(|c| c.is_alphanumeric() || "-_.:%".contains(c)) {
         return Err("a `host` is a name, an IP address or the absolute path of a folder".to_owned());
     }
