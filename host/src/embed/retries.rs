@@ -175,7 +175,7 @@ impl Session {
 
     async fn retry_found(&self, finder: AbortFinder) -> Result<(ControlOutcome, AbortFinder)> {
         let finder = self.task(move |task, id| history::find_aborts(task, id, finder)).await?;
-        Ok((self.control(Command::Retry(finder.found())).await?, finder))
+        Ok((self.control(Command::Retry(Box::new(finder.found()))).await?, finder))
     }
 
     async fn head(&self) -> Result<Head> {

@@ -51,7 +51,7 @@ pub enum Command {
         focus: Option<String>,
         stored: Option<u64>,
     },
-    Retry(Retry),
+    Retry(Box<Retry>),
     Dismiss,
 }
 

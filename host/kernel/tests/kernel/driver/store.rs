@@ -39,7 +39,7 @@ impl Store {
     /// What a retry would bring back.
     pub fn find(&self, mut finder: AbortFinder) -> Command {
         self.lines.iter().for_each(|line| finder.read(line.clone()).unwrap());
-        Command::Retry(finder.found())
+        Command::Retry(Box::new(finder.found()))
     }
 
     pub fn ended(&self, id: Id) -> Option<u64> {
