@@ -29,9 +29,9 @@ pub struct Retry {
     pub(super) messages: Vec<Pending>,
     /// The failures that remain after it.
     pub(super) left: Option<Failed>,
-    /// The session's turns and failures as the journal was read.
+    /// The session's turns and its newest record, as the journal was read.
     pub(super) turns: u64,
-    pub(super) unretried: Option<Failed>,
+    pub(super) seq: u64,
 }
 
 /// What one turn's Aborts took.
@@ -206,7 +206,7 @@ impl AbortFinder {
             messages,
             left: newest.map(|(_, newest)| Failed { count: left.len() as u64, ..newest.clone() }),
             turns: state.turns,
-            unretried: state.unretried.clone(),
+            seq: state.seq,
         }
     }
 

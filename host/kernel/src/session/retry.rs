@@ -34,8 +34,7 @@ impl Session {
             loss => loss.ok(),
         };
         let has_room = self.state.inbox.len() + retry.messages.len() <= PENDING_MESSAGES;
-        let is_taken = retry.messages.iter().any(|each| self.state.inbox.holds(&each.message.id));
-        if self.state.unretried != retry.unretried || !has_room || is_taken {
+        if self.state.failures_seq > retry.seq || !has_room {
             return Err(("busy", "the session changed while its journal was read; retry again".to_owned()));
         }
         let (turn, id) =

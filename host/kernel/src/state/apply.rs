@@ -27,7 +27,7 @@ impl State {
         }
         (self.seq, self.at) = (seq, at);
         if let Some(failed) = self.failure_in(&record, at) {
-            self.unretried = Some(failed);
+            (self.unretried, self.failures_seq) = (Some(failed), seq);
         }
         if self.origin.parent.is_some()
             && let Some(answer) = answer_in(&self.id, &record)
@@ -124,10 +124,10 @@ impl State {
                 self.retry_event(aborted);
             }
             Record::FailuresRetried { left, messages, .. } => {
-                self.unretried = left;
+                (self.unretried, self.failures_seq) = (left, seq);
                 messages.into_iter().for_each(|id| self.inbox.reopen(id));
             }
-            Record::FailuresDismissed { .. } => self.unretried = None,
+            Record::FailuresDismissed { .. } => (self.unretried, self.failures_seq) = (None, seq),
             Record::ProgramAborted { program, reason, ends_turn, fault, .. } => {
                 let turn = self.turn.as_mut()?;
                 if ends_turn {

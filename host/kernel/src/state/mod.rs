@@ -53,6 +53,8 @@ pub struct State {
     pub(crate) last_terminal: Option<Ending>,
     pub(crate) last_turn: Option<LastTurn>,
     pub(crate) unretried: Option<Failed>,
+    /// The record that last changed `unretried`.
+    pub(crate) failures_seq: u64,
     /// The open turn's events, in the order that they will run.
     pub(crate) lane: VecDeque<Queued>,
     /// Background joins, each of which will open a turn.
