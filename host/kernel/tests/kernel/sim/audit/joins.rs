@@ -138,6 +138,8 @@ impl Audit {
             Record::ConditionSettled { id, restart, .. } => {
                 joins.gave_up = joins.held.remove(id).is_some() && *restart == Restart::AbortTurn
             }
+            // After a `need-compact` that came to nothing.
+            Record::CompactionRejected { .. } | Record::CompactionFailed { .. } => joins.gave_up = true,
             Record::QuestionDropped { id, .. } => drop(joins.held.remove(id)),
             Record::EventsDropped { events } => {
                 assert!(joins.cause != Cause::None, "every join is delivered or accounted for");
