@@ -121,10 +121,11 @@ fn a_host_that_is_cut_off_in_mid_commit_holds_up_no_other() {
     let first = Host::start(cluster.folder_at("first", &relay.url));
     let _held = first.hold("s");
     relay.cut_after(100_000);
-    let caller = first.begin("s", "m", json!([{ "incr": "n" }, { "reply-bytes": 500_000 }]));
+    let steps = json!([{ "incr": "n" }, { "reply-bytes": 500_000 }]);
+    let caller = first.begin("s", "m", steps.clone());
     until("the cut", || relay.is_cut().then_some(()));
 
-    let again = json!({ "id": "m", "body": { "do": [{ "incr": "n" }] }, "wait": true });
+    let again = json!({ "id": "m", "body": { "do": steps }, "wait": true });
     assert_eq!(heir.send("s", &again).0, 200);
     assert_unavailable(caller.join().unwrap());
     relay.mend();
