@@ -15,6 +15,7 @@ pub mod milestone;
 pub mod names;
 pub mod places;
 pub mod program;
+pub mod protected;
 pub mod record;
 pub mod replay;
 pub mod report;

@@ -69,6 +69,8 @@ pub struct CompactRules {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ExecutorRules {
     pub approval: Approval,
+    /// For `shell`: whether a command is held in the sandbox unless it asks to run outside.
+    pub confined: bool,
     /// For work that names no time-out of its own.
     pub timeout_ms: Option<u64>,
     /// How many may run at once on a host. For those in the kernel, in a session.
@@ -165,7 +167,7 @@ fn any_matches(patterns: &[String], name: &str) -> bool {
 }
 
 /// `*` stands for any run of characters.
-fn matches(pattern: &str, name: &str) -> bool {
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
     let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
     let rest = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(last));

@@ -18,6 +18,7 @@ use crate::config::{Config, ExecutorConfig, PluginConfig, Source};
 use crate::executors::carrier::{Carrier, Job};
 #[cfg(feature = "mcp")]
 use crate::executors::mcp::Servers;
+use crate::executors::off_limits::OffLimits;
 #[cfg(feature = "plugins")]
 use crate::executors::plugin::{Plugin, Plugins};
 use crate::secrets::SecretRef;
@@ -36,6 +37,7 @@ pub(crate) struct Toolboxes {
     pub servers: Arc<Servers>,
     /// The host's own files that no config names.
     own: Vec<PathBuf>,
+    pub off_limits: OffLimits,
 }
 
 /// Stands for a plugin that has never loaded.
@@ -50,18 +52,20 @@ impl Toolboxes {
     ) -> Self {
         let binary = std::env::current_exe().ok();
         let own = [file, Some(cache_dir), binary.as_deref()].into_iter().flatten();
+        let off_limits = OffLimits::default();
         Self {
             #[cfg(feature = "plugins")]
-            plugins: Arc::new(Plugins::new(cache_dir.to_owned())),
+            plugins: Arc::new(Plugins::new(cache_dir.to_owned()).keeping_out_of(off_limits.clone())),
             #[cfg(feature = "plugins")]
             compiles: Compiles::new(news),
             #[cfg(feature = "mcp")]
             servers: Arc::new(Servers::new(&processes.store, processes.on_spawn())),
             own: own.filter_map(|path| path::absolute(path).ok()).collect(),
+            off_limits,
         }
     }
 
-    /// Keeps plugins from the files of these configs: the newest, and the one that is in force.
+    /// Keeps plugins and confined commands from the files of these configs: the newest, and the one that is in force.
     pub(super) fn guard<'a>(&self, configs: impl Iterator<Item = &'a Config>) {
         let mut paths = self.own.clone();
         for config in configs {
@@ -77,8 +81,7 @@ impl Toolboxes {
         }
         paths.sort();
         paths.dedup();
-        #[cfg(feature = "plugins")]
-        self.plugins.keep_out_of(paths);
+        self.off_limits.set(paths);
     }
 
     /// A large plugin goes on compiling after this returns, and is named beside the entries. It starts no server.

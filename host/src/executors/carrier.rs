@@ -8,6 +8,7 @@ use flatrun_kernel::json::Json;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
+use super::file_log::{FileLog, InMemory};
 use super::model::ModelContext;
 use super::printed::Printed;
 use crate::secrets::Redactor;
@@ -55,6 +56,9 @@ pub(crate) struct Job {
     /// All of its output, whether or not that is shown live.
     pub printed: Printed,
     pub attachments: AttachmentReader,
+    /// Set if it answers a model's tool call: how many bytes of the result the model is shown whole.
+    pub room: Option<usize>,
+    pub files: Arc<dyn FileLog>,
     /// Set for `model` work alone.
     pub context: Option<ModelContext>,
 }
@@ -74,6 +78,8 @@ impl Job {
             reasoning: Arc::new(|_| {}),
             printed: Printed::new(&Redactor::default()),
             attachments: Arc::new(|_| Ok(None)),
+            room: None,
+            files: Arc::new(InMemory::default()),
             context: None,
         }
     }

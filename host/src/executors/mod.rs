@@ -4,6 +4,7 @@ mod capture;
 pub(crate) mod carrier;
 pub(crate) mod custom;
 mod ends;
+pub(crate) mod file_log;
 #[cfg(test)]
 mod fixture;
 pub(crate) mod http;
@@ -11,6 +12,7 @@ mod input;
 #[cfg(feature = "mcp")]
 pub(crate) mod mcp;
 pub(crate) mod model;
+pub(crate) mod off_limits;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
 pub(crate) mod printed;

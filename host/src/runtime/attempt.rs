@@ -109,6 +109,8 @@ impl Actor {
             attachments: Arc::new(move |digest| {
                 attachment(&*store, &session, digest).map_err(|error| error.to_string())
             }),
+            room: dispatch.room,
+            files: Arc::new(crate::executors::file_log::InMemory::default()),
             context,
         };
         let (host, slot, executor) = (Arc::clone(runtime), Arc::clone(&self.slot), Arc::clone(&carrier));

@@ -9,7 +9,7 @@ use crate::program::Seal;
 pub(crate) const SMALLEST_CAP: usize = 512;
 
 /// `siblings` counts the calls of its round, which share a quarter of the window.
-fn result_cap(window: Option<u64>, siblings: usize) -> usize {
+pub(crate) fn result_cap(window: Option<u64>, siblings: usize) -> usize {
     let share = window.map_or(usize::MAX, |window| cell::bytes_for(window / 4) / siblings.max(2));
     share.clamp(SMALLEST_CAP, TOOL_RESULT)
 }

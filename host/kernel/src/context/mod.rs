@@ -8,7 +8,7 @@ mod zones;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use cap::{SMALLEST_CAP, result_cell, result_trim, window_trim};
+pub(crate) use cap::{SMALLEST_CAP, result_cap, result_cell, result_trim, window_trim};
 pub(crate) use fit::{Fit, apply_trims, fit};
 pub use project::unpaired;
 pub(crate) use project::{project, project_with_indexes};

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use super::{Action, Dispatch, Session};
 use crate::attempt::kind::{DENIED, INVALID_INPUT, NOT_ALLOWED};
 use crate::condition::Condition;
+use crate::context::result_cap;
 use crate::json::Json;
 use crate::names::check_name;
 use crate::program::{Batch, Failure, Seal};
@@ -185,7 +186,7 @@ impl Session {
 
     fn begin(&mut self, work: u64) -> Result<(), Failure> {
         let Some(item) = self.state.work.item(work) else { return Ok(()) };
-        let Minted { executor, input, transcript, .. } = item.minted.clone();
+        let Minted { executor, input, transcript, call_id, .. } = item.minted.clone();
         let attempt = item.attempts + 1;
         let timeout = item.minted.timeout_ms.or_else(|| self.setup.rules(&executor)?.timeout_ms);
         let timeout = timeout.map(|ms| Alarm::Timeout(self.now.saturating_add(ms)));
@@ -236,7 +237,9 @@ impl Session {
                 self.use_place(&executor);
                 self.live.undispatched.push(work);
                 let cells = transcript.then_some(self.state.transcript.cells);
-                self.actions.push(Action::Start(Dispatch { work, attempt, executor, input, program, cells }));
+                let room = call_id.map(|_| result_cap(self.window(), self.state.transcript.round_width));
+                let dispatch = Dispatch { work, attempt, executor, input, program, cells, room };
+                self.actions.push(Action::Start(dispatch));
             }
         }
         Ok(())

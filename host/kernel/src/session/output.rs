@@ -53,6 +53,8 @@ pub struct Dispatch {
     pub program: String,
     /// For a model call on the transcript, how many cells there were as it started.
     pub cells: Option<u64>,
+    /// For work that answers a model's tool call, how many bytes of its result the model is shown whole.
+    pub room: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,9 +10,9 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 
 use super::guest::Guest;
-use super::off_limits::Fence;
 use super::resolve::Purpose::{self, Look, Read, Rename, Write};
 use super::resolve::resolve;
+use crate::executors::off_limits::Fence;
 
 /// Exactly as wasmtime-wasi names it. A test sees to it that this replaces wasmtime's own.
 const INTERFACE: &str = "wasi:filesystem/types@0.2.12";

@@ -12,10 +12,10 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::Setting;
 use super::bindings::flatrun::plugin::{host, types};
-use super::off_limits::OffLimits;
 use super::output::Live;
 use super::web::Web;
 use crate::executors::carrier::Job;
+use crate::executors::off_limits::OffLimits;
 use crate::executors::shell::environment::secret_variables;
 use crate::sandbox::Memory;
 

@@ -4,7 +4,6 @@ mod call;
 mod code;
 mod files;
 mod guest;
-mod off_limits;
 mod output;
 mod preview1;
 #[cfg(any(feature = "cli", test))]
@@ -28,12 +27,12 @@ use self::call::Threads;
 #[cfg(feature = "cli")]
 pub(crate) use self::code::is_plugin;
 use self::code::{Code, Compiler, Shape};
-use self::off_limits::OffLimits;
 #[cfg(any(feature = "cli", test))]
 pub(crate) use self::report::Report;
 use super::carrier::{Carrier, Job, LONGEST_TOOL_NAME, ToolSpec, is_tool_name};
 use super::web::LazyClient;
 use crate::config::PluginConfig;
+use crate::executors::off_limits::OffLimits;
 use crate::secrets::Secrets;
 
 const MOST_TOOLS: usize = 128;
@@ -83,6 +82,11 @@ impl Plugins {
     }
 
     /// Puts these absolute paths out of every grant's reach, for calls in flight too.
+    pub fn keeping_out_of(self, off_limits: OffLimits) -> Self {
+        Self { off_limits, ..self }
+    }
+
+    #[cfg(test)]
     pub fn keep_out_of(&self, paths: Vec<PathBuf>) {
         self.off_limits.set(paths);
     }

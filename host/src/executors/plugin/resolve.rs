@@ -10,8 +10,8 @@ use std::sync::Arc;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, openat, readlinkat, statat};
 use rustix::io::Errno;
 
-use super::off_limits::{Entry, Fence, Identity, MOST_LINKS, identity};
 use crate::config::FILE_NAME;
+use crate::executors::off_limits::{Entry, Fence, Identity, MOST_LINKS, identity};
 
 const LONGEST_PATH: usize = 4096;
 /// Each level holds a descriptor while the path is followed.

@@ -13,17 +13,17 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 /// As many as Linux follows in one path.
-pub(super) const MOST_LINKS: u32 = 40;
+pub(crate) const MOST_LINKS: u32 = 40;
 
 /// A device and an inode.
-pub(super) type Identity = (u64, u64);
+pub(crate) type Identity = (u64, u64);
 
 #[derive(Clone, Default)]
-pub(super) struct OffLimits(Arc<RwLock<Arc<[PathBuf]>>>);
+pub(crate) struct OffLimits(Arc<RwLock<Arc<[PathBuf]>>>);
 
 /// Where the paths lead at one moment.
 #[derive(Default)]
-pub(super) struct Fence {
+pub(crate) struct Fence {
     /// Neither to be opened, entered nor changed.
     sealed: Marks,
     /// On the way to something sealed: to be used, but not to be made, moved or removed.
@@ -38,7 +38,7 @@ struct Marks {
 }
 
 /// One name in one folder.
-pub(super) struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     pub folder: Identity,
     pub name: &'a OsStr,
     /// What has the name now. A link is not followed.
@@ -50,9 +50,14 @@ impl OffLimits {
         *self.0.write() = paths.into();
     }
 
+    /// Absolute, and as the config gives them: they may hold links, and need not exist.
+    pub fn paths(&self) -> Arc<[PathBuf]> {
+        Arc::clone(&self.0.read())
+    }
+
     /// Taken anew for each operation, since an editor or a build may replace any of the files.
     pub fn survey(&self) -> Fence {
-        let (paths, mut fence) = (Arc::clone(&self.0.read()), Fence::default());
+        let (paths, mut fence) = (self.paths(), Fence::default());
         // It shows the host's environment and memory.
         let system = Path::new("/proc");
         paths.iter().map(PathBuf::as_path).chain([system]).for_each(|path| _ = fence.trace(path));
@@ -126,6 +131,6 @@ impl Entry<'_> {
     }
 }
 
-pub(super) fn identity(file: &Metadata) -> Identity {
+pub(crate) fn identity(file: &Metadata) -> Identity {
     (file.dev(), file.ino())
 }
