@@ -23,6 +23,7 @@ pub mod retry_policy;
 pub mod session;
 pub mod setup;
 pub mod shapes;
+pub mod shell;
 pub mod spending;
 pub mod state;
 

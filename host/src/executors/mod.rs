@@ -16,5 +16,6 @@ pub(crate) mod off_limits;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
 pub(crate) mod printed;
+pub(crate) mod protected;
 pub(crate) mod shell;
 pub(crate) mod web;

@@ -10,7 +10,7 @@ use crate::json::Json;
 use crate::names::check_name;
 use crate::program::{Batch, Failure, Seal};
 use crate::record::{Alarm, BatchTerms, Holder, Minted, Record};
-use crate::setup::executor::{ASK, INBOX, SESSION, TIMER};
+use crate::setup::executor::{ASK, INBOX, SESSION, SHELL, TIMER};
 use crate::setup::{Approval, Program, REDUCER, STRATEGY};
 use crate::shapes::{AskInput, InboxInput, Millis, TimerInput};
 use crate::state::{Item, Phase};
@@ -189,6 +189,8 @@ impl Session {
         let Minted { executor, input, transcript, call_id, .. } = item.minted.clone();
         let attempt = item.attempts + 1;
         let timeout = item.minted.timeout_ms.or_else(|| self.setup.rules(&executor)?.timeout_ms);
+        let asked = (executor == SHELL).then(|| crate::shell::Input::read(&input).ok()?.timeout_ms());
+        let timeout = timeout.into_iter().chain(asked.flatten()).min();
         let timeout = timeout.map(|ms| Alarm::Timeout(self.now.saturating_add(ms)));
         let started = |alarm| Record::WorkStarted { work, executor: executor.clone(), attempt, alarm };
         match executor.as_str() {
