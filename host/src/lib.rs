@@ -79,12 +79,13 @@ pub use flatrun_kernel::report::{
 pub use flatrun_kernel::spending::{Cost, ModelUsage};
 
 pub use self::embed::{
-    Builder, Event, Events, Host, KvEntry, Message, Receipt, Record, Retried, RetriedStatus, Session, Summary,
+    Builder, Event, Events, Grant, Host, KvEntry, Message, Receipt, Record, Retried, RetriedStatus, Session,
+    Summary,
 };
 pub use self::error::Error;
 pub use self::executors::custom::{Executor, ExecutorOptions, Failure, Work};
 pub use self::history::{
-    Continuations, Damage, Difference, Example, Finding, FindingKind, Replayed, Verified,
+    Continuations, Damage, Difference, Example, Finding, FindingKind, Replayed, Undone, Verified,
 };
 #[cfg(feature = "bench")]
 #[doc(hidden)]

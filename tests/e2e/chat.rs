@@ -14,6 +14,8 @@ fn chat(project: &Project, input: &str) -> Ran {
 fn agent() -> Project {
     let project = Project::empty();
     project.run(&["init"]).exits(0);
+    let config = std::fs::read_to_string(project.path("flatrun.toml")).unwrap();
+    project.write("flatrun.toml", config.replace("[shell]", "[shell]\napproval = 'ask'"));
     project
 }
 
@@ -23,8 +25,8 @@ fn a_conversation_shows_text_tools_approvals_and_folds_in_order() {
     let shown = [
         "you said: hello \\u{1b}[2J",
         "I will look.",
-        "? Allow shell",
-        "> shell",
+        "? May it run a command?\n    date +%A",
+        "$ date +%A",
         "The command gave",
         "folding",
     ];
@@ -40,7 +42,7 @@ fn a_question_outlasts_the_chat_and_other_words_deny_it() {
     chat(&project, "what day is it\n");
     assert_eq!(project.status("c")["state"], "blocked");
     let ran = chat(&project, "use a calendar\n");
-    assert!(ran.stdout.contains("? Allow shell") && ran.stdout.contains("Then I will leave it."), "{ran:#?}");
+    assert!(ran.stdout.contains("? May it run") && ran.stdout.contains("Then I will leave it."), "{ran:#?}");
     let seals = project.records("c", "work-sealed");
     let shell = seals.iter().find(|sealed| sealed["executor"] == "shell").unwrap();
     assert_eq!(shell["seal"]["failed"]["message"], "a person denied it: use a calendar");

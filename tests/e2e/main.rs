@@ -19,6 +19,8 @@ mod projects;
 mod proof;
 #[path = "../support/provider/mod.rs"]
 mod provider;
+#[cfg(feature = "plugins")]
+mod repository;
 mod support;
 #[cfg(all(feature = "mcp", feature = "plugins"))]
 mod tools;

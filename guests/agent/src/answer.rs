@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::history::History;
 use crate::settings::Settings;
+use crate::watch::Watch;
 use crate::{Next, child, think, tools};
 
 /// Further calls in a row after answers of which nothing could be used.
@@ -29,6 +30,7 @@ pub struct Tries {
     mends: u32,
     /// The turn that made the call.
     turn: Option<u64>,
+    pub watch: Watch,
 }
 
 impl Tries {
@@ -156,7 +158,7 @@ fn reply_with_value(cx: &mut Context, completion: &Completion, tries: Tries) -> 
     cx.append(Cell::Notice(format!("The reply does not fit `output_schema`, so it goes back: {why}")));
     let request = "Give the whole reply again, as JSON alone, and keep what it says.";
     tell_model(cx, &format!("Your reply does not fit the schema: {why}\n{request}"));
-    think(cx, Tries { mends: tries.mends + 1, ..Tries::default() })
+    think(cx, Tries { mends: tries.mends + 1, watch: tries.watch, ..Tries::default() })
 }
 
 fn run_tools(cx: &mut Context, completion: &Completion, tries: Tries) -> Result {
@@ -170,7 +172,8 @@ fn run_tools(cx: &mut Context, completion: &Completion, tries: Tries) -> Result 
     cx.append(completion.cell());
     let work = tools::dispatch(cx, calls);
     // With no work the join comes at once. The round is stored by then, so a spent budget cannot lose it.
-    let tries = Tries { cut_rounds, mends: tries.mends, ..Tries::default() };
+    let tries =
+        Tries { cut_rounds, mends: tries.mends, watch: tries.watch.calling(cx, calls), ..Tries::default() };
     cx.spawn(Batch::all(work).then(Next::Tools(Some(tries))));
     Ok(())
 }

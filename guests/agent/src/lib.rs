@@ -8,6 +8,7 @@ mod history;
 mod recall;
 mod settings;
 mod tools;
+mod watch;
 
 use flatrun_guest::executor::Model;
 use flatrun_guest::{Batch, Cell, Content, Context, Event, Json, Message, Result, Seal, abort, log};
@@ -15,6 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::answer::Tries;
 use crate::settings::Settings;
+use crate::watch::Doubt;
+
+/// The system prompt of an agent that has a folder to work in, and no `system` of its own.
+const CODING: &str = include_str!("coding.txt");
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -22,6 +27,10 @@ enum Next {
     Model(Tries),
     /// A round that 0.1 stored has no count.
     Tools(Option<Tries>),
+    /// The person is about to be asked whether to go on.
+    Ask(Doubt),
+    /// With the turn that asked.
+    Asked((Doubt, u64)),
 }
 
 fn run(cx: &mut Context, event: Event<Json, Next>) -> Result {
@@ -33,7 +42,16 @@ fn run(cx: &mut Context, event: Event<Json, Next>) -> Result {
             (Next::Model(_), Some(Seal::Cancelled(_)) | None) => think(cx, Tries::default()),
             (Next::Model(tries), Some(seal)) => answer::fail(cx, seal, tries),
             // The host has made each tool's seal a result cell, failures included.
-            (Next::Tools(tries), _) => think(cx, tries.unwrap_or_default()),
+            (Next::Tools(tries), _) => {
+                let mut tries = tries.unwrap_or_default();
+                tries.watch = tries.watch.answered(cx, &joined.seals);
+                think(cx, tries)
+            }
+            (Next::Ask(doubt) | Next::Asked((doubt, _)), _) => watch::ask(cx, doubt),
+        },
+        Event::Settled(settled) => match settled.after {
+            Some(Next::Asked(asked)) => watch::settled(cx, &settled.restart, &settled.payload, asked),
+            _ => Ok(()),
         },
         _ => Ok(()),
     }
@@ -50,7 +68,8 @@ fn listen(cx: &mut Context, message: Message) -> Result {
     }
     cx.append(Cell::User(Content::new(text, message.attachments)));
     // Open work here is a model call that has not started, so it will see this cell.
-    if cx.views().open_work > 0 { Ok(()) } else { think(cx, Tries::default()) }
+    // So will the call that follows an open question.
+    if cx.views().open_work > 0 || watch::is_asking(cx)? { Ok(()) } else { think(cx, Tries::default()) }
 }
 
 fn text_of(body: &Json) -> String {
@@ -73,7 +92,13 @@ fn think(cx: &mut Context, tries: Tries) -> Result {
     if let Some(budget) = settings.budget_tokens.filter(|budget| spent >= *budget) {
         abort!("the token budget is spent: {spent} of {budget} (budget_tokens)");
     }
+    if let Some(doubt) = tries.watch.doubt(cx, &settings)? {
+        watch::pause(cx, doubt);
+        return Ok(());
+    }
     let mut call = Model::new().tools(tools::offered());
+    let guidance = if settings.system.is_some() { "" } else { CODING.trim_end() };
+    call.workspace = settings.workspace.then(|| guidance.to_owned());
     call.system = settings.system;
     call.model = settings.model;
     call.options = settings.options;

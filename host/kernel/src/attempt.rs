@@ -21,6 +21,10 @@ pub enum Attempt {
     NeedCredential {
         secret: String,
     },
+    /// It was told to ask before it changes anything, and would have. A change to a file has its path and diff.
+    NeedApproval {
+        change: Option<(String, String)>,
+    },
     /// The model source is not ready.
     NeedAttach {
         model: Option<String>,

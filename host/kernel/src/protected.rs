@@ -1,6 +1,8 @@
 //! The paths that a grant of the folder around them does not open, known by their names alone.
 
+use std::collections::HashSet;
 use std::path::{Component, Path};
+use std::sync::LazyLock;
 
 use crate::setup::matches;
 
@@ -36,7 +38,7 @@ const RUN_BY_GIT: &[&str] = &["config", "config.worktree", "commondir", "gitdir"
 #[rustfmt::skip]
 const HOLD_SECRETS: &[&str] = &[
     ".env", ".env.*", "*.env", ".envrc", ".dev.vars", "*.tfstate", "*.tfstate.backup",
-    ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".vault-token", ".*_history",
+    ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".vault-token", ".*_history", ".flatrun",
     ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".docker/config.json",
     ".config/gcloud", ".config/gh", ".config/git/credentials", ".config/sops", ".config/rclone",
     ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json",
@@ -82,6 +84,23 @@ impl Protection {
     pub fn is_any(self) -> bool {
         self.runs_by_itself || self.holds_secrets
     }
+}
+
+/// Whether a path that ends in `name` could be protected, where its folder is not. It is quick, for a walk.
+pub fn may_end_in(name: &str) -> bool {
+    static ENDS: LazyLock<(Vec<&str>, HashSet<&str>)> = LazyLock::new(|| {
+        let patterns = [RUN_BY_THEMSELVES, RUN_BY_GIT, HOLD_SECRETS, KEYS, &[".git"]].concat();
+        let ends = patterns.into_iter().filter_map(|pattern| pattern.rsplit('/').next());
+        (ends.clone().filter(|end| end.contains('*')).collect(), ends.collect())
+    });
+    let name = name.to_lowercase();
+    ENDS.1.contains(&*name) || ENDS.0.iter().any(|pattern| matches(pattern, &name))
+}
+
+/// Whether a folder of this name is on the way to protected paths, so that its name is what protects them.
+pub fn leads_on(name: &str) -> bool {
+    let ways = RUN_BY_THEMSELVES.iter().chain(HOLD_SECRETS).filter_map(|pattern| pattern.rsplit_once('/'));
+    ways.flat_map(|(way, _)| way.split('/')).chain([".git"]).any(|part| part.eq_ignore_ascii_case(name))
 }
 
 fn names(path: &Path) -> Vec<String> {

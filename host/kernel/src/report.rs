@@ -129,7 +129,7 @@ pub struct Question {
     /// The restarts that settle it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restarts: Vec<String>,
-    /// What it is about. For an approval, `{"executor", "input"}`.
+    /// What it is about. For an approval, `{"executor", "input", "always"?, "outside"?, "path"?, "diff"?}`.
     pub meta: Json,
 }
 
@@ -222,7 +222,7 @@ pub struct Status {
     pub obligations: Vec<Question>,
     /// Work that waits for a yes or a no.
     pub approvals: Vec<Question>,
-    /// Executors that are approved for the rest of the session.
+    /// Its grants: the executors and commands that are approved for the rest of the session.
     pub approved: Vec<String>,
     /// Messages in the inbox, oldest first.
     pub pending: Vec<PendingMessage>,

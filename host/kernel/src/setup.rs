@@ -24,6 +24,7 @@ pub mod executor {
     pub const MODEL: &str = "model";
     pub const HTTP: &str = "http";
     pub const SHELL: &str = "shell";
+    pub const SHELL_JOBS: &str = "shell_jobs";
 
     /// These only wait, so the kernel carries them out itself.
     pub const IN_KERNEL: [&str; 4] = [TIMER, INBOX, ASK, SESSION];
@@ -71,6 +72,9 @@ pub struct ExecutorRules {
     pub approval: Approval,
     /// For `shell`: whether a command is held in the sandbox unless it asks to run outside.
     pub confined: bool,
+    /// Where approval is needed, it starts all the same and is told so. It then asks, if it would change anything.
+    pub asks_itself: bool,
+    pub files: Option<FileUse>,
     /// For work that names no time-out of its own.
     pub timeout_ms: Option<u64>,
     /// How many may run at once on a host. For those in the kernel, in a session.
@@ -83,6 +87,15 @@ pub struct ExecutorRules {
     pub regeneratable: bool,
     /// Further attempts that a passing fault gets, whatever the work asks for.
     pub transient_retries: u32,
+}
+
+/// What an executor does with files, which decides what its work waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FileUse {
+    Reads,
+    Changes,
+    /// Anything. It takes its place in the order only as a model's tool call.
+    Commands,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,10 +169,11 @@ pub fn grants_any(allow: &[String], prefix: &str) -> bool {
 
 /// Whether an `allow` list reaches an executor, or `post` or `transcript`.
 pub fn grants(allow: &[String], what: &str) -> bool {
-    use executor::{ECHO, INBOX, MODEL, TIMER};
+    use executor::{ECHO, INBOX, MODEL, SHELL, SHELL_JOBS, TIMER};
     [ECHO, TIMER, INBOX].contains(&what)
         || any_matches(allow, what)
         || (what == "transcript" && any_matches(allow, MODEL))
+        || (what == SHELL_JOBS && any_matches(allow, SHELL))
 }
 
 fn any_matches(patterns: &[String], name: &str) -> bool {

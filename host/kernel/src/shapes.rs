@@ -132,10 +132,19 @@ impl ModelSeal {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ApprovalMeta {
+/// The `meta` of an approval. The last four are those of [`crate::record::ApprovalDetails`].
+#[derive(Default, Serialize, Deserialize)]
+pub struct ApprovalMeta {
     pub executor: String,
     pub input: Json,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub always: Vec<String>,
+    #[serde(default, skip_serializing_if = "crate::program::is_default")]
+    pub outside: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
 }
 
 /// The `meta` of `need-credential` and `need-attach`.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::json::Json;
+use crate::lenient;
 
 /// The aliases are the names that other agents' tools have taught models.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -19,17 +20,22 @@ pub struct Input {
     #[serde(default, alias = "workdir", alias = "working_directory", alias = "directory")]
     pub cwd: Option<PathBuf>,
     /// Asks to run outside the sandbox.
-    #[serde(default, deserialize_with = "flag")]
+    #[serde(default, deserialize_with = "lenient::flag")]
     pub outside: bool,
     /// For the person who is asked.
     #[serde(default, alias = "justification")]
     pub reason: Option<String>,
     /// Asks for a result while the command still runs.
-    #[serde(default, alias = "run_in_background", alias = "is_background", deserialize_with = "flag")]
+    #[serde(
+        default,
+        alias = "run_in_background",
+        alias = "is_background",
+        deserialize_with = "lenient::flag"
+    )]
     pub background: bool,
-    #[serde(default, deserialize_with = "number")]
+    #[serde(default, deserialize_with = "lenient::number")]
     timeout_ms: Option<u64>,
-    #[serde(default, deserialize_with = "number")]
+    #[serde(default, deserialize_with = "lenient::number")]
     timeout: Option<u64>,
     #[serde(default)]
     description: Option<String>,
@@ -84,24 +90,8 @@ fn is_plain(word: &str) -> bool {
     !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:,+@".contains(c))
 }
 
-fn quoted(word: &str) -> String {
+pub(crate) fn quoted(word: &str) -> String {
     if is_plain(word) { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
-fn flag<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    match Value::deserialize(from)? {
-        Value::Null => Ok(false),
-        Value::Bool(flag) => Ok(flag),
-        Value::String(text) => text.to_lowercase().parse().map_err(D::Error::custom),
-        other => Err(D::Error::custom(format_args!("expected true or false, and found {other}"))),
-    }
-}
-
-fn number<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
-    match Value::deserialize(from)? {
-        Value::String(text) => text.parse().map(Some).map_err(D::Error::custom),
-        other => Option::deserialize(other).map_err(D::Error::custom),
-    }
 }
 
 #[cfg(test)]

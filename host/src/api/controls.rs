@@ -55,6 +55,10 @@ pub(super) async fn deny(Named(session): Named, Body(body): Body<wire::Deny>) ->
     answer(session.deny(body.id.as_deref(), body.reason.as_deref()).await?)
 }
 
+pub(super) async fn revoke(Named(session): Named, Body(body): Body<wire::Revoke>) -> Outcome {
+    answer(session.revoke(body.grant.as_deref()).await?)
+}
+
 pub(super) async fn compact(Named(session): Named, Body(body): Body<wire::Compact>) -> Outcome {
     answer(session.compact(body.id.as_deref(), body.focus.as_deref()).await?)
 }

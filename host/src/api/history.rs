@@ -14,11 +14,12 @@ use futures_util::StreamExt;
 
 use super::access::{Actor, Named};
 use super::controls::{Outcome, answer};
-use super::problem::{Body, Problem, Reply, object};
+use super::problem::{Body, Problem, Query, Reply, object};
+use super::wire::Undo;
 use super::wire::history::{Count, Fork, Prune, Replay, Retry, RetryAll, RetryHost, Since};
 use crate::config::parse_age;
 use crate::history::{self, Export, ForkPoint, Spool};
-use crate::{Error, Host, Replayed, Retried, Status, Verified};
+use crate::{Error, Host, Replayed, Retried, Status, Undone, Verified};
 
 /// Room for a component at its limit, in base64.
 pub(crate) const REPLAY_LIMIT: usize = COMPONENT / 2 * 3;
@@ -37,7 +38,16 @@ pub(super) fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
         ("/v1/sessions/{id}/fork", post(fork)),
         ("/v1/sessions/{id}/retry", post(retry)),
         ("/v1/sessions/{id}/retry-all", post(retry_all)),
+        ("/v1/sessions/{id}/undo", get(plan_undo).post(undo)),
     ]
+}
+
+async fn plan_undo(Named(session): Named, Query(Undo { turn }): Query<Undo>) -> Reply<Undone> {
+    Ok(axum::Json(session.plan_undo(turn).await?))
+}
+
+async fn undo(Named(session): Named, Body(Undo { turn }): Body<Undo>) -> Reply<Undone> {
+    Ok(axum::Json(session.undo(turn).await?))
 }
 
 async fn replay_all(State(host): State<Host>, request: Request) -> Reply<Replayed> {

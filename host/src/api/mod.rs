@@ -55,6 +55,8 @@ fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
         ("/v1/sessions/{id}/resume", post(controls::resume)),
         ("/v1/sessions/{id}/approve", post(controls::approve)),
         ("/v1/sessions/{id}/deny", post(controls::deny)),
+        ("/v1/sessions/{id}/grants", get(reads::grants)),
+        ("/v1/sessions/{id}/revoke", post(controls::revoke)),
         ("/v1/sessions/{id}/compact", post(controls::compact)),
         ("/v1/sessions/{id}/fold", get(controls::fold)),
     ];

@@ -14,7 +14,7 @@ use super::problem::{Problem, Query, Reply};
 use super::wire::Progress;
 use super::wire::history::Since;
 use crate::embed::List;
-use crate::{Event, Events, Host, Json, KvEntry, Record, SessionState, Status, Summary};
+use crate::{Event, Events, Grant, Host, Json, KvEntry, Record, SessionState, Status, Summary};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,6 +89,10 @@ pub(super) async fn children(Named(session): Named, Query(query): Query<Work>) -
 
 pub(super) async fn status(Named(session): Named) -> Reply<Status> {
     Ok(axum::Json(session.status().await?))
+}
+
+pub(super) async fn grants(Named(session): Named) -> Reply<Vec<Grant>> {
+    Ok(axum::Json(session.grants().await?))
 }
 
 pub(super) async fn kv(Named(session): Named, Query(query): Query<Key>) -> Reply<Vec<KvEntry>> {

@@ -81,6 +81,18 @@ pub(crate) struct Compact {
     pub id: Option<String>,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Revoke {
+    pub grant: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Undo {
+    pub turn: Option<u64>,
+}
+
 /// The `data` of a `progress` or `reasoning` event.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Progress {

@@ -56,6 +56,7 @@ fn of_call(attempt: &Attempt) -> (Value, Vec<Trouble>) {
         Attempt::NeedCredential { secret } => {
             (json!({}), trouble(format!("the secret `{secret}` is missing")))
         }
+        Attempt::NeedApproval { .. } => (json!({}), trouble("it asks for approval".to_owned())),
         Attempt::NeedAttach { why, .. } => (json!({}), trouble(why.clone())),
     }
 }

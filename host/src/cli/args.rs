@@ -56,8 +56,8 @@ pub(super) enum Command {
     Send(Send),
     /// Talk with a session in the terminal
     Chat {
-        #[arg(default_value = "chat")]
-        session: String,
+        /// The conversation to go on with [default: a new one]
+        session: Option<String>,
     },
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp,
@@ -122,7 +122,7 @@ pub(super) enum Command {
     Approve {
         #[command(flatten)]
         asked: Asked,
-        /// Approve its executor for the rest of the session
+        /// Also approve its executor, or a command's prefix, for the rest of the session
         #[arg(long)]
         always: bool,
     },
@@ -133,6 +133,21 @@ pub(super) enum Command {
         /// What the program is told
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
+    },
+    /// List what `approve --always` has approved in a session
+    Grants { session: String },
+    /// Have a session ask again before what it was granted
+    Revoke {
+        session: String,
+        /// A grant, or the command in one [default: all]
+        grant: Option<String>,
+    },
+    /// Take back what the file tools changed in a turn
+    Undo {
+        session: String,
+        /// [default: the newest turn whose changes stand]
+        #[arg(long, value_name = "N")]
+        turn: Option<u64>,
     },
     /// Fold a session's transcript
     Compact {

@@ -2,6 +2,7 @@
 //! when this process is the one that serves it. So each works the same whoever holds the store.
 
 mod acp;
+mod approval;
 mod args;
 mod chat;
 mod claim;
@@ -28,7 +29,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use self::args::{Cli, Command};
-use self::commands::{check, controls, init, log, reads, send, serve, sessions};
+use self::commands::{check, controls, grants, init, log, reads, send, serve, sessions, undo};
 use self::exit::Exit;
 use self::link::Link;
 use self::output::Output;
@@ -108,7 +109,7 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
     use controls::{answer, control, question};
     match command {
         Command::Send(args) => send::run(link, &args.session, messages, !args.no_wait, out).await,
-        Command::Chat { session } => chat::run(link, &session, out).await,
+        Command::Chat { session } => chat::run(link, session, out).await,
         Command::Adopt => controls::adopt(link, out).await,
         Command::Sessions { failed: false, .. } => sessions::all(link, out).await,
         Command::Sessions { since, .. } => sessions::failed(link, since, out).await,
@@ -116,9 +117,12 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
         Command::Log { session, follow } => log::run(link, session.as_deref(), follow, out).await,
         Command::Kv { session, key } => reads::kv(link, &session, key.as_deref(), out).await,
         Command::Transcript { session, full } => reads::transcript(link, &session, full, out).await,
-        Command::Stop { session, turn } => {
-            control(link, &session, "stop", &wire::Stop { turn, ..Default::default() }, out).await
+        Command::Stop { session, turn } => controls::stop(link, &session, turn, out).await,
+        Command::Grants { session } => grants::run(link, &session, out).await,
+        Command::Revoke { session, grant } => {
+            control(link, &session, "revoke", &wire::Revoke { grant }, out).await
         }
+        Command::Undo { session, turn } => undo::run(link, &session, turn, out).await,
         Command::Withdraw { session, id } => {
             control(link, &session, "withdraw", &wire::Withdraw { id }, out).await
         }

@@ -139,7 +139,7 @@ pub(super) fn brief(text: &str, most: usize) -> String {
 }
 
 /// Whether a terminal may obey it, or reorder the line for it.
-fn acts(character: char) -> bool {
+pub(super) fn acts(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -168,6 +168,14 @@ fn escaped(text: &str, allowed: impl Fn(char) -> bool) -> String {
 /// A string as its text, and any other value as JSON.
 pub(super) fn plain(value: &Json) -> String {
     harmless(&value.read::<String>().unwrap_or_else(|_| value.to_string()))
+}
+
+/// From the current folder, where it is below that.
+pub(super) fn short_path(path: &str) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    std::path::Path::new(path)
+        .strip_prefix(here)
+        .map_or_else(|_| path.to_owned(), |it| it.display().to_string())
 }
 
 pub(super) fn time(unix_ms: u64) -> String {

@@ -1,12 +1,14 @@
 //! `[shell]`, `[http]` and `[executor.NAME]`.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use flatrun_kernel::setup::Approval;
 
 use super::error::Mistake;
 use super::field::{Field, Table, is_variable};
 use super::hosts::HostPattern;
+use super::plugins::GrantPath;
 use super::secrets;
 use crate::secrets::Secrets;
 
@@ -29,6 +31,15 @@ pub(crate) struct ShellConfig {
     pub env: BTreeMap<String, String>,
     /// Names in `Secrets`.
     pub secrets: Vec<String>,
+    pub sandbox: Option<SandboxConfig>,
+}
+
+/// What a confined command gets beside the session's folder.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SandboxConfig {
+    pub network: bool,
+    pub read: Vec<GrantPath>,
+    pub write: Vec<GrantPath>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -71,9 +82,26 @@ impl ExecutorConfig {
 }
 
 impl ShellConfig {
-    pub(super) fn read(table: &Table, secrets: &Secrets) -> Result<Self, Mistake> {
-        table.only(&[&["env", "secrets"], EXECUTOR_KEYS].concat())?;
-        Ok(Self { env: variables(table)?, secrets: secrets::grants(table, secrets)? })
+    pub(super) fn read(table: &Table, secrets: &Secrets, dir: &Path) -> Result<Self, Mistake> {
+        const OF_SANDBOX: [&str; 3] = ["network", "read", "write"];
+        table.only(&[&["env", "secrets", "sandbox"], &OF_SANDBOX[..], EXECUTOR_KEYS].concat())?;
+        let kinds = [("workspace", true), ("none", false)];
+        let is_confined = table.optional("sandbox", |field| field.choice(&kinds))?.unwrap_or(false);
+        if let Some(field) = OF_SANDBOX.iter().find_map(|key| table.get(key)).filter(|_| !is_confined) {
+            return Err(field
+                .mistake("needs `sandbox = \"workspace\"`; with no sandbox a command reaches everything"));
+        }
+        let path = |field: &Field| match (field.text()?.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => Ok(GrantPath::Fixed(home.join(rest))),
+            _ => GrantPath::read(field, field.text()?, dir),
+        };
+        let sandbox = SandboxConfig {
+            network: table.optional("network", Field::boolean)?.unwrap_or(false),
+            read: table.list("read", path)?,
+            write: table.list("write", path)?,
+        };
+        let (env, secrets) = (variables(table)?, secrets::grants(table, secrets)?);
+        Ok(Self { env, secrets, sandbox: is_confined.then_some(sandbox) })
     }
 }
 

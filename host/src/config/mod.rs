@@ -36,7 +36,7 @@ use toml::de::{DeTable, DeValue};
 pub(crate) use self::age::parse_age;
 pub(crate) use self::build::{BuildConfig, Kind, Language};
 pub(crate) use self::error::{ConfigError, Mistake};
-pub(crate) use self::executors::{ExecutorConfig, HttpConfig, ShellConfig};
+pub(crate) use self::executors::{ExecutorConfig, HttpConfig, SandboxConfig, ShellConfig};
 pub(crate) use self::field::{Field, Table};
 #[cfg(feature = "plugins")]
 pub(crate) use self::hosts::HostPattern;
@@ -45,7 +45,7 @@ use self::mcp::McpConfig;
 #[cfg(feature = "mcp")]
 pub(crate) use self::mcp::{Reach, ServerConfig};
 pub(crate) use self::models::{CHAT_ONLY_OPTIONS, ModelConfig, Provider};
-pub(crate) use self::plugins::PluginConfig;
+pub(crate) use self::plugins::{GrantPath, PluginConfig};
 use self::programs::Limits;
 pub(crate) use self::programs::{CompactConfig, ProgramConfig, Source};
 use self::serve::ServeConfig;
@@ -200,7 +200,7 @@ impl Config {
             total_memory_mb: limits.total_memory_mb,
             serve: ServeConfig::read(&root.table("serve")?)?,
             restarts: restarts(&root.table("restarts")?)?,
-            shell: ShellConfig::read(&root.table("shell")?, &secrets)?,
+            shell: ShellConfig::read(&root.table("shell")?, &secrets, &dir)?,
             http: HttpConfig::read(root, &secrets)?,
             plugins: plugins::read(root, &limits, &secrets, &dir)?,
             mcp: mcp::read(root, &secrets)?,

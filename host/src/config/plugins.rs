@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use flatrun_kernel::json::Json;
+use flatrun_kernel::protected::Protection;
 
 use super::error::Mistake;
 use super::executors::{self, EXECUTOR_KEYS, ExecutorConfig};
@@ -48,7 +49,7 @@ pub(crate) struct FolderGrant {
     pub writable: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum GrantPath {
     Fixed(PathBuf),
     /// Relative to the session's folder.
@@ -56,6 +57,20 @@ pub(crate) enum GrantPath {
 }
 
 impl PluginConfig {
+    /// The host's side of each grant, with whether it may be written.
+    pub fn granted_paths(&self, cwd: &Path) -> Vec<(PathBuf, bool)> {
+        self.folders.iter().map(|grant| (grant.host.for_session(cwd), grant.writable)).collect()
+    }
+
+    /// The rest name a file, or a protected path that is not there. They only lift its protection.
+    pub fn opened_folders(&self, cwd: &Path) -> Vec<&FolderGrant> {
+        let is_opened = |grant: &&FolderGrant| {
+            let path = grant.host.for_session(cwd);
+            path.metadata().map_or_else(|_| !Protection::of(&path, Path::new("/")).is_any(), |it| it.is_dir())
+        };
+        self.folders.iter().filter(is_opened).collect()
+    }
+
     #[cfg(all(feature = "cli", feature = "plugins"))]
     pub fn granted_nothing(component: Source) -> Self {
         let (folders, hosts, env, secrets, args, description, schema, regeneratable, executor) =
@@ -86,7 +101,7 @@ impl GrantPath {
         }
     }
 
-    fn read(field: &Field, text: &str, base: &Path) -> Result<Self, Mistake> {
+    pub(super) fn read(field: &Field, text: &str, base: &Path) -> Result<Self, Mistake> {
         match text.strip_prefix(CWD).filter(|rest| rest.is_empty() || rest.starts_with('/')) {
             Some(rest) => Ok(Self::InSession(rest.trim_start_matches('/').into())),
             None if text.contains(CWD) => Err(field.mistake("can have `{cwd}` only as a path's first part")),

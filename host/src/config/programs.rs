@@ -41,6 +41,11 @@ pub(crate) enum Source {
     File(PathBuf),
 }
 
+impl Source {
+    /// The file tools, which are a part of the host and have no bytes.
+    pub const FILES: Self = Self::Builtin("files");
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -52,8 +52,6 @@ pub(super) fn read_finished(source: &Source, writers: &Writers) -> Result<Cow<'s
 pub(crate) fn read_component(source: &Source) -> Result<Cow<'static, [u8]>, String> {
     let path = match source {
         Source::Builtin("agent") => return Ok(Cow::Borrowed(include_bytes!("../../builtin/agent.wasm"))),
-        #[cfg(feature = "plugins")]
-        Source::Builtin("files") => return Ok(Cow::Borrowed(include_bytes!("../../builtin/files.wasm"))),
         Source::Builtin("keep-first") => {
             return Ok(Cow::Borrowed(include_bytes!("../../builtin/keep-first.wasm")));
         }

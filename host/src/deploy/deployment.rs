@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use flatrun_kernel::setup::{Program, Setup};
+use futures_util::future::join_all;
 
 use super::unfinished::Unfinished;
 use super::{Component, Entry};
@@ -33,9 +34,11 @@ impl Deployment {
         self.unfinished.as_ref()?.dead_end.read().clone()
     }
 
-    /// Ends whatever the session's work has left running.
-    pub async fn end_session(&self, session: &str) {
-        let carriers = self.executors.values().filter_map(|entry| entry.carrier.as_ref());
-        futures_util::future::join_all(carriers.map(|carrier| carrier.end_session(session))).await;
+    /// Ends whatever the session's work has left running, and gives the commands of the jobs among that.
+    pub async fn end_session(&self, session: &str) -> Vec<String> {
+        let carriers = || self.executors.values().filter_map(|entry| entry.carrier.as_ref());
+        let jobs = join_all(carriers().map(|carrier| carrier.running_jobs(session))).await;
+        join_all(carriers().map(|carrier| carrier.end_session(session))).await;
+        jobs.concat()
     }
 }

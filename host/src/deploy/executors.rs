@@ -5,18 +5,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flatrun_kernel::setup::executor::{ECHO, IN_KERNEL, MODEL};
-use flatrun_kernel::setup::{Approval, ExecutorRules, by_name};
+use flatrun_kernel::setup::executor::{ECHO, HTTP, IN_KERNEL, MODEL, SHELL, SHELL_JOBS};
+use flatrun_kernel::setup::{Approval, ExecutorRules, FileUse, by_name};
 
 use crate::config::Config;
 use crate::executors::carrier::{Carrier, ToolSpec};
 use crate::executors::http::Http;
 use crate::executors::model::Models;
-use crate::executors::shell::Shell;
+use crate::executors::off_limits::OffLimits;
+use crate::executors::shell::{Jobs, Sandbox, Shell};
 use crate::store::Folder;
 
-const SHELL: &str = "shell";
-const HTTP: &str = "http";
 const FLAG: &str = "processes";
 const MINUTE_MS: u64 = 60_000;
 
@@ -32,14 +31,15 @@ pub(crate) type Registered = (String, Entry);
 
 /// Whether the host has a use of its own for this name in an `allow` list.
 pub(crate) fn is_reserved(name: &str) -> bool {
-    IN_KERNEL.contains(&name) || [ECHO, MODEL, SHELL, HTTP, "post", "transcript"].contains(&name)
+    IN_KERNEL.contains(&name) || [ECHO, MODEL, SHELL, SHELL_JOBS, HTTP, "post", "transcript"].contains(&name)
 }
 
 pub(super) fn build(
     config: &Config,
     models: &Arc<Models>,
     registered: &[Registered],
-    processes: &Processes,
+    (processes, off_limits): (&Processes, &OffLimits),
+    problems: &mut Vec<String>,
 ) -> BTreeMap<String, Entry> {
     let repeatable = ExecutorRules { repeatable: true, ..ExecutorRules::default() };
     let bounded = |minutes, limit| ExecutorRules {
@@ -48,23 +48,26 @@ pub(super) fn build(
         ..ExecutorRules::default()
     };
     let entry = |rules, carrier: Arc<dyn Carrier>, tool| Entry { rules, carrier: Some(carrier), tool };
+    let sandbox = sandbox(config, off_limits, problems);
+    let (confined, lacks_sandbox) = (sandbox.is_some(), sandbox.is_none() && config.shell.sandbox.is_some());
     let shell = Shell::new(
         config.shell.clone(),
         config.secrets.clone(),
-        processes.store.clone(),
+        &processes.store,
         processes.on_spawn(),
+        sandbox,
     );
+    let approval = if confined { Approval::Allow } else { Approval::Ask };
+    let shell_rules = ExecutorRules { approval, confined, files: Some(FileUse::Commands), ..bounded(10, 16) };
+    let (shell_tool, jobs) = (shell.tool(), shell.jobs());
     let http = Http::new(config.http.clone(), config.secrets.clone());
     // With no host granted, a model could only be refused.
     let http_tool = (!config.http.hosts.is_empty()).then(Http::tool);
     let own = [
+        (SHELL, entry(shell_rules, Arc::new(shell), Some(shell_tool))),
         (
-            SHELL,
-            entry(
-                ExecutorRules { approval: Approval::Ask, ..bounded(10, 16) },
-                Arc::new(shell),
-                Some(Shell::tool()),
-            ),
+            SHELL_JOBS,
+            entry(ExecutorRules { repeatable: true, ..bounded(10, 64) }, Arc::new(jobs), Some(Jobs::tool())),
         ),
         (HTTP, entry(bounded(1, 64), Arc::new(http), http_tool)),
         (
@@ -86,11 +89,30 @@ pub(super) fn build(
     for (name, set) in &config.executors {
         let Some(mut entry) = by_name(&entries, name).cloned() else { continue };
         entry.rules.approval = set.approval.unwrap_or(entry.rules.approval);
+        // A person who has said how an editor's tools are approved means all of them.
+        entry.rules.asks_itself &= set.approval.is_none() || entry.rules.files.is_some();
         entry.rules.timeout_ms = set.timeout_ms.or(entry.rules.timeout_ms);
         entry.rules.limit = set.limit.or(entry.rules.limit);
         entries.insert(name.clone(), entry);
     }
+    let mut set = |name: &str, approval| entries.get_mut(name).map(|it| it.rules.approval = approval);
+    match config.executors.get(SHELL).and_then(|set| set.approval) {
+        Some(Approval::Deny) => set(SHELL_JOBS, Approval::Deny),
+        // That "allow" was given for confined commands.
+        Some(Approval::Allow) if lacks_sandbox => set(SHELL, Approval::Ask),
+        _ => None,
+    };
     entries
+}
+
+fn sandbox(config: &Config, off_limits: &OffLimits, problems: &mut Vec<String>) -> Option<Sandbox> {
+    let of_plugins =
+        config.plugins.values().flat_map(|plugin| &plugin.folders).map(|grant| grant.host.clone());
+    let sandbox = Sandbox::new(config.shell.sandbox.clone()?, off_limits.clone(), of_plugins.collect());
+    let tell = |why| {
+        problems.push(format!("commands cannot be sandboxed here, so each one asks for approval: {why}"))
+    };
+    sandbox.map_err(tell).ok()
 }
 
 /// Remembers, in a file, that this host has started processes. A host that finds the file knows
@@ -132,6 +154,11 @@ impl Processes {
     pub async fn end_all(&self) {
         Shell::end_all(&self.store).await;
         self.forget();
+    }
+
+    /// For a session that has been deleted.
+    pub fn remove_files(&self, session: &str) {
+        Shell::forget(&self.store, session);
     }
 
     /// What runs on now was left by work that sealed. Only a stop of its session ends it.

@@ -233,7 +233,8 @@ impl Deployer {
         problems.extend(warning);
         if let Some(programs) = programs {
             let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
-            let executors = executors::build(config, &models, &registered, &self.processes);
+            let reach = (&self.processes, &self.toolboxes.off_limits);
+            let executors = executors::build(config, &models, &registered, reach, &mut problems);
             let unfinished = Unfinished::of(&programs, &load.components, plugins_to_come, whole.cloned());
             let compact = &config.compact;
             let setup = Arc::new(Setup {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use flatrun_kernel::attempt::{Attempt, kind};
-use flatrun_kernel::setup::ExecutorRules;
+use flatrun_kernel::setup::{Approval, ExecutorRules, FileUse};
 use futures_util::future::BoxFuture;
 
 use super::compiles::{Compiles, LARGE, announce};
@@ -16,6 +16,7 @@ use super::writers::Writers;
 use super::{Entry, Processes, Registered};
 use crate::config::{Config, ExecutorConfig, PluginConfig, Source};
 use crate::executors::carrier::{Carrier, Job};
+use crate::executors::files::{Files, TOOLS};
 #[cfg(feature = "mcp")]
 use crate::executors::mcp::Servers;
 use crate::executors::off_limits::OffLimits;
@@ -92,10 +93,13 @@ impl Toolboxes {
         problems: &mut Vec<String>,
     ) -> (Vec<Registered>, Vec<String>) {
         let (mut entries, mut to_come) = (Vec::new(), Vec::new());
+        for (name, table) in config.plugins.iter().filter(|(_, table)| table.component == Source::FILES) {
+            entries.extend(self.file_tools(name, table, config));
+        }
         #[cfg(feature = "plugins")]
         {
             self.plugins.retain(|name| config.plugins.contains_key(name));
-            for (name, table) in &config.plugins {
+            for (name, table) in config.plugins.iter().filter(|(_, table)| table.component != Source::FILES) {
                 let plugin = self.plugin(name, config, writers, problems).or_else(|| {
                     to_come.push(name.clone());
                     self.plugins.earlier(name, table, &config.secrets).map(Ok)
@@ -110,12 +114,25 @@ impl Toolboxes {
                 entries
                     .push((format!("{name}_*"), entry(config.mcp[&name].executor, MCP_TIMEOUT_MS, server)));
             }
-            entries.push((
-                "mcp_*".to_owned(),
-                entry(ExecutorConfig::default(), MCP_TIMEOUT_MS, self.servers.clone()),
-            ));
+            // Nobody has vouched for an editor's servers, and only they can say which tools change nothing.
+            let mut of_sessions = entry(ExecutorConfig::default(), MCP_TIMEOUT_MS, self.servers.clone());
+            (of_sessions.rules.approval, of_sessions.rules.asks_itself) = (Approval::Ask, true);
+            entries.push(("mcp_*".to_owned(), of_sessions));
         }
         (entries, to_come)
+    }
+
+    fn file_tools(&self, name: &str, table: &PluginConfig, config: &Config) -> [Registered; TOOLS.len()] {
+        let files = Arc::new(Files::new(table.clone(), config.secrets.clone(), self.off_limits.clone()));
+        TOOLS.map(|tool| {
+            let (mut entry, spec) =
+                (entry(table.executor, PLUGIN_TIMEOUT_MS, files.clone()), tool.spec(name));
+            let changes = tool.file_use() == FileUse::Changes;
+            let regeneratable = table.regeneratable.unwrap_or(!changes);
+            (entry.rules.repeatable, entry.rules.regeneratable) = (regeneratable, regeneratable);
+            (entry.rules.files, entry.rules.asks_itself) = (Some(tool.file_use()), changes);
+            (spec.name.clone(), Entry { tool: Some(spec), ..entry })
+        })
     }
 
     /// What has gone wrong since the config was loaded.

@@ -44,7 +44,7 @@ impl Session {
         self.control(Command::Resume { id: question.map(str::to_owned), fuel }).await
     }
 
-    /// Lets work start. With `always`, its executor needs no further approval in this session.
+    /// Lets work start. With `always`, the session also gains the [`Grant`](crate::Grant)s that the question names.
     pub async fn approve(&self, question: Option<&str>, always: bool) -> Result<ControlOutcome> {
         self.control(Command::Approve { id: question.map(str::to_owned), always }).await
     }

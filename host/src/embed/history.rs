@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::{Host, Session};
 use crate::error::{Error, Result};
-use crate::history::{self, Export, ForkPoint, Replayed, Spool, Task, Verified};
+use crate::history::{self, Export, ForkPoint, Replayed, Spool, Task, Undone, Verified};
 
 const ACTOR: &str = "library";
 const READ: usize = 256 * 1024;
@@ -79,6 +79,21 @@ impl Session {
         let _told_if_it_matters = self.host.deployed(false).await;
         let actor = self.actor.clone();
         self.change(|task, id| history::delete(task, id, actor)).await
+    }
+
+    /// Takes back what the file tools changed in `turn`, or in the newest turn whose changes stand.
+    ///
+    /// If any of the files has changed since, it is an [`Error::Conflict`] and no file is touched.
+    pub async fn undo(&self, turn: Option<u64>) -> Result<Undone> {
+        self.host.deployed(true).await?;
+        let actor = self.actor.clone();
+        self.change(move |task, id| history::undo(task, id, turn, Some(actor))).await
+    }
+
+    /// What [`Session::undo`] would do now.
+    pub async fn plan_undo(&self, turn: Option<u64>) -> Result<Undone> {
+        self.host.deployed(true).await?;
+        self.task(move |task, id| history::undo(task, id, turn, None)).await
     }
 
     pub(crate) async fn fork_at(&self, id: &str, point: ForkPoint) -> Result<Session> {

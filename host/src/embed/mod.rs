@@ -3,6 +3,7 @@
 mod builder;
 mod controls;
 mod events;
+mod grants;
 mod history;
 mod host;
 mod lists;
@@ -15,6 +16,7 @@ pub use self::builder::Builder;
 #[cfg(feature = "cli")]
 pub(crate) use self::builder::sandbox;
 pub use self::events::{Event, Events, Record};
+pub use self::grants::Grant;
 pub use self::host::Host;
 pub use self::lists::Summary;
 pub(crate) use self::lists::{List, time_before};

@@ -8,7 +8,7 @@ use flatrun_kernel::json::Json;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-use super::file_log::{FileLog, InMemory};
+use super::file_log::{FileLog, Unstored};
 use super::model::ModelContext;
 use super::printed::Printed;
 use crate::secrets::Redactor;
@@ -28,6 +28,11 @@ pub(crate) trait Carrier: Send + Sync {
         Box::pin(async {})
     }
 
+    /// The commands whose background jobs are running.
+    fn running_jobs<'a>(&'a self, _session: &'a str) -> BoxFuture<'a, Vec<String>> {
+        Box::pin(async { Vec::new() })
+    }
+
     /// Resolves once all that the session ever started is gone, in this process or an earlier one.
     fn end_session<'a>(&'a self, _session: &'a str) -> BoxFuture<'a, ()> {
         Box::pin(async {})
@@ -38,7 +43,6 @@ pub(crate) trait Carrier: Send + Sync {
 pub(crate) struct Job {
     pub session: String,
     /// The name that the work gave. One carrier may serve several.
-    #[cfg_attr(not(any(feature = "mcp", feature = "plugins")), allow(dead_code))]
     pub executor: String,
     /// Unique in the session.
     pub work: u64,
@@ -59,6 +63,8 @@ pub(crate) struct Job {
     /// Set if it answers a model's tool call: how many bytes of the result the model is shown whole.
     pub room: Option<usize>,
     pub files: Arc<dyn FileLog>,
+    /// For an executor that asks for itself: it must end with `NeedApproval` before it changes anything.
+    pub must_ask: bool,
     /// Set for `model` work alone.
     pub context: Option<ModelContext>,
 }
@@ -79,7 +85,8 @@ impl Job {
             printed: Printed::new(&Redactor::default()),
             attachments: Arc::new(|_| Ok(None)),
             room: None,
-            files: Arc::new(InMemory::default()),
+            files: Arc::new(Unstored),
+            must_ask: false,
             context: None,
         }
     }

@@ -1,48 +1,32 @@
-//! What a session remembers of files: which it has read, and what its changes replaced.
+//! What a session remembers of files: which its model has seen, and what its changes replaced.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-
+use flatrun_kernel::record::{FileChange, FileSeen};
 use futures_util::future::BoxFuture;
-use parking_lot::Mutex;
 
-/// Every path is the host's own, absolute and with links followed. A digest is of the whole file.
+/// For one attempt. Every path is the host's own, absolute and with links followed.
 pub(crate) trait FileLog: Send + Sync {
-    /// The digest of the file as the session last read it.
-    fn last_read<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Result<Option<String>, String>>;
+    /// Whether the model knew the file with this digest when it made the call.
+    fn was_seen(&self, path: &str, sha256: &str) -> BoxFuture<'_, Result<bool, String>>;
 
-    /// The session now knows the file with this digest. It counts once this attempt has sealed.
-    fn note_read(&self, path: &Path, digest: String);
+    /// It counts once this attempt has sealed.
+    fn note_seen(&self, seen: FileSeen);
 
-    /// Resolves once the store has the change, so that a crash cannot lose what is about to be replaced.
-    /// After an error the file must be left as it is.
-    fn keep(&self, change: FileChange) -> BoxFuture<'_, Result<(), String>>;
+    /// Resolves once the store has the change and the blob that it names, so that a crash cannot lose what is
+    /// about to be replaced. After an error the file must be left as it is.
+    fn keep(&self, change: FileChange, replaced: Vec<u8>) -> BoxFuture<'_, Result<(), String>>;
 }
 
-/// A change that is about to be made.
-pub(crate) struct FileChange {
-    pub path: PathBuf,
-    /// `None` for a new file.
-    pub before: Option<Vec<u8>>,
-    pub after: Vec<u8>,
-    /// The folders that are made for it, outermost first.
-    pub new_folders: Vec<PathBuf>,
-}
+/// For an attempt that belongs to no stored session, and so to no model.
+pub(crate) struct Unstored;
 
-/// For an attempt that belongs to no stored session.
-#[derive(Default)]
-pub(crate) struct InMemory(Mutex<HashMap<PathBuf, String>>);
-
-impl FileLog for InMemory {
-    fn last_read<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Result<Option<String>, String>> {
-        Box::pin(async { Ok(self.0.lock().get(path).cloned()) })
+impl FileLog for Unstored {
+    fn was_seen(&self, _: &str, _: &str) -> BoxFuture<'_, Result<bool, String>> {
+        Box::pin(async { Ok(false) })
     }
 
-    fn note_read(&self, path: &Path, digest: String) {
-        self.0.lock().insert(path.to_owned(), digest);
-    }
+    fn note_seen(&self, _: FileSeen) {}
 
-    fn keep(&self, _: FileChange) -> BoxFuture<'_, Result<(), String>> {
+    fn keep(&self, _: FileChange, _: Vec<u8>) -> BoxFuture<'_, Result<(), String>> {
         Box::pin(async { Ok(()) })
     }
 }

@@ -5,10 +5,14 @@ pub(crate) mod carrier;
 pub(crate) mod custom;
 mod ends;
 pub(crate) mod file_log;
+#[cfg_attr(not(feature = "plugins"), allow(dead_code))]
+pub(crate) mod files;
 #[cfg(test)]
 mod fixture;
+mod guard;
 pub(crate) mod http;
 mod input;
+pub(crate) mod linked;
 #[cfg(feature = "mcp")]
 pub(crate) mod mcp;
 pub(crate) mod model;
@@ -16,6 +20,7 @@ pub(crate) mod off_limits;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
 pub(crate) mod printed;
-pub(crate) mod protected;
+mod resolve;
 pub(crate) mod shell;
 pub(crate) mod web;
+pub(crate) mod workspace;

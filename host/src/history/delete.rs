@@ -122,6 +122,7 @@ impl Task {
         let sessions: Vec<String> = doomed.iter().map(|each| each.session.clone()).collect();
         self.wrote(self.store().erase(&sessions))?;
         for each in &mut doomed {
+            runtime.deployer.processes.remove_files(&each.session);
             each.fence.forget();
             runtime.feeds.end(&each.session);
             #[cfg(all(feature = "cli", feature = "mcp"))]

@@ -15,6 +15,7 @@ mod replay;
 mod requests;
 mod retention;
 mod transfer;
+mod undo;
 mod verify;
 
 use std::sync::Arc;
@@ -36,6 +37,8 @@ pub(crate) use self::replay::replay;
 pub use self::replay::{Continuations, Difference, Example, Finding, FindingKind, Replayed};
 pub(crate) use self::retention::{attend, prune};
 pub(crate) use self::transfer::{HEADER_BYTES, check_header};
+pub use self::undo::Undone;
+pub(crate) use self::undo::undo;
 pub(crate) use self::verify::verify;
 pub use self::verify::{Damage, Verified};
 use crate::error::{Error, Result};

@@ -169,6 +169,7 @@ fn compare<'a>(stored: &'a Tables, rebuilt: &'a Tables) -> [(&'static str, Optio
     let ended = |id: &&Id| match id {
         Id::Message(id) => format!("the message `{id}`"),
         Id::Compact(id) => format!("the command `{id}`"),
+        Id::File(id) => format!("the read of a file, {id}"),
         Id::Turn(turn) => format!("turn {turn}"),
         Id::Content(id) => format!("the fingerprint of the message `{id}`"),
     };

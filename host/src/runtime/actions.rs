@@ -89,7 +89,8 @@ impl Actor {
             if let Some(running) = running {
                 running.end(&slot.id).await;
             } else {
-                host.end_session(&slot.id).await;
+                let jobs = host.end_session(&slot.id).await;
+                slot.post(&host.queue, Mail::JobsEnded(jobs));
             }
             // Only now, so that the limit counts what is still being ended.
             drop(place);

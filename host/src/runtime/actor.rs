@@ -41,6 +41,8 @@ pub(super) struct Actor {
     pub spans: Spans,
     /// By child session.
     pub forwards: HashMap<String, Forwards>,
+    /// What the model was told of its folder, and in which turn.
+    pub described: Option<(u64, super::workspace::Described)>,
     /// Whether it has more to do once its commit is durable.
     pub unfinished: bool,
     /// Whether its next step waits for code that is being compiled.
@@ -84,6 +86,7 @@ impl Actor {
             long_run: None,
             watcher: Watcher::default(),
             forwards: HashMap::new(),
+            described: None,
             unfinished: false,
             awaits_code: false,
             committing: None,
@@ -198,7 +201,13 @@ impl Actor {
             Mail::Forwarded(child) => self.end_forward(&child),
 
             Mail::Ran { step, runs } => self.session.handle_step(&step, runs?),
-            Mail::Attempted { work, attempt, result } => {
+            Mail::Changing { attempt, change, replaced, kept } => {
+                let may_be_made = self.session.handle_changing(attempt, change, replaced);
+                self.reply(kept, may_be_made);
+            }
+            Mail::JobsEnded(commands) => self.session.handle_jobs_ended(&commands),
+            Mail::Attempted { work, attempt, result, seen } => {
+                seen.into_iter().for_each(|seen| self.session.handle_seen(work, attempt, seen));
                 self.attempts.remove(&(work, attempt));
                 self.places.take(work, attempt);
                 self.session.handle_attempt(work, attempt, result);

@@ -1,5 +1,6 @@
 //! Hands one attempt to its executor, and keeps secrets out of what comes back.
 
+mod files;
 mod streams;
 
 use std::borrow::Cow;
@@ -14,6 +15,7 @@ use flatrun_kernel::setup::executor::{ECHO, MODEL};
 use futures_util::FutureExt;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::files::StoredFiles;
 use self::streams::{Piece, Streams};
 use super::actor::Actor;
 use super::snapshot::attachment;
@@ -50,7 +52,7 @@ impl Actor {
     pub(super) fn start(&mut self, runtime: &Arc<Runtime>, dispatch: Dispatch) -> Result<()> {
         let Dispatch { work, attempt, .. } = dispatch;
         let done = |result| {
-            self.slot.post(&runtime.queue, Mail::Attempted { work, attempt, result });
+            self.slot.post(&runtime.queue, Mail::Attempted { work, attempt, result, seen: None });
             Ok(())
         };
         if dispatch.executor == ECHO {
@@ -95,6 +97,10 @@ impl Actor {
         let name = self.session.state().work_name(work);
         let key = flatrun_kernel::digest(format!("{}\0{name}", self.slot.id).as_bytes());
         let discovery = self.discovery(&dispatch);
+        let cwd = runtime.deployer.session_folder(&self.session.state().origin().cwd);
+        let whereabouts = self.whereabouts(runtime, &dispatch, &cwd);
+        let (host, slot) = (Arc::clone(runtime), Arc::clone(&self.slot));
+        let files = Arc::new(StoredFiles { runtime: host, slot, work, attempt, seen: Default::default() });
         let mut job = Job {
             session: self.slot.id.to_string(),
             executor: dispatch.executor,
@@ -102,7 +108,7 @@ impl Actor {
             attempt,
             key: key[..32].to_owned(),
             input: dispatch.input,
-            cwd: runtime.deployer.session_folder(&self.session.state().origin().cwd),
+            cwd,
             progress: Arc::new(move |text| for_progress.progress(text)),
             reasoning: Arc::new(move |text| for_reasoning.reasoning(text)),
             printed: printed.clone(),
@@ -110,12 +116,16 @@ impl Actor {
                 attachment(&*store, &session, digest).map_err(|error| error.to_string())
             }),
             room: dispatch.room,
-            files: Arc::new(crate::executors::file_log::InMemory::default()),
+            files: files.clone(),
+            must_ask: dispatch.must_ask,
             context,
         };
         let (host, slot, executor) = (Arc::clone(runtime), Arc::clone(&self.slot), Arc::clone(&carrier));
         let span = self.spans.work(work);
         let task = runtime.spawn(async move {
+            if let Some(whereabouts) = whereabouts {
+                whereabouts.add_to(&mut job).await;
+            }
             if let Some(discovery) = discovery {
                 discovery.add_tools(&mut job).await;
             }
@@ -124,10 +134,8 @@ impl Actor {
             let result = result
                 .unwrap_or_else(|_| Attempt::failed(kind::ERROR, printed.after("the executor panicked")));
             streams.finish();
-            slot.post(
-                &host.queue,
-                Mail::Attempted { work, attempt, result: redact(result, &secrets.redactor_in(&slot.id)) },
-            );
+            let (result, seen) = (redact(result, &secrets.redactor_in(&slot.id)), files.seen.lock().take());
+            slot.post(&host.queue, Mail::Attempted { work, attempt, result, seen });
         });
         self.attempts.insert(
             (work, attempt),
@@ -154,7 +162,7 @@ pub(crate) fn redact(mut result: Attempt, redactor: &Redactor) -> Attempt {
             failure.message = redactor.text(&failure.message).into_owned()
         }
         Attempt::NeedAttach { why, .. } => *why = redactor.text(why).into_owned(),
-        Attempt::NeedCredential { .. } => {}
+        Attempt::NeedCredential { .. } | Attempt::NeedApproval { .. } => {}
     }
     result
 }

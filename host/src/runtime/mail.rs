@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flatrun_kernel::attempt::Attempt;
-use flatrun_kernel::record::Origin;
+use flatrun_kernel::record::{FileChange, FileSeen, Origin};
 use flatrun_kernel::report::{Answer, ChildReport, ControlOutcome};
 use flatrun_kernel::session::{Incoming, Ran, Request, Scope, Step};
 use flatrun_kernel::state::{Id, Outgoing};
@@ -88,7 +88,17 @@ pub(crate) enum Mail {
         work: u64,
         attempt: u32,
         result: Attempt,
+        seen: Option<FileSeen>,
     },
+    /// `kept` learns, once that is durable, whether the change may be made.
+    Changing {
+        attempt: u32,
+        change: FileChange,
+        replaced: Vec<u8>,
+        kept: Reply<bool>,
+    },
+    /// The commands whose background jobs the ending of the session's processes took with it.
+    JobsEnded(Vec<String>),
     Speech {
         work: u64,
         attempt: u32,
@@ -137,6 +147,8 @@ impl Mail {
                 | Forwarded(_)
                 | Ran { .. }
                 | Attempted { .. }
+                | Changing { .. }
+                | JobsEnded(_)
                 | Speech { .. }
                 | Drained(_)
                 | Ready(_)

@@ -29,6 +29,7 @@ mod slots;
 mod snapshot;
 mod waiters;
 mod watcher;
+mod workspace;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -184,6 +185,11 @@ impl Runtime {
         self.post(session, mail(reply));
         let runtime = Arc::clone(self);
         async move { answer.await.unwrap_or_else(|_| Err(runtime.why_over())) }
+    }
+
+    /// For a thread of the host's own, which may block.
+    pub fn wait_for<T>(&self, reply: impl Future<Output = Result<T>>) -> Result<T> {
+        self.tokio.block_on(self.over.run_until_cancelled(reply)).unwrap_or_else(|| Err(self.why_over()))
     }
 
     /// Takes up a changed config or component, and waits until that is done.

@@ -117,7 +117,7 @@ impl Actor {
             Id::Compact(command) => {
                 (waiters.folds.contains_key(command), state.holds_compact(command), "fold")
             }
-            Id::Content(_) => return Ok(()),
+            Id::Content(_) | Id::File(_) => return Ok(()),
         };
         if !waited_for || is_open {
             return Ok(());

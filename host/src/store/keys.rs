@@ -88,6 +88,7 @@ pub(super) fn ended(id: &Id) -> Vec<u8> {
         Id::Compact(id) => [b"c", id.as_bytes()].concat(),
         Id::Turn(turn) => [&b"t"[..], &turn.to_be_bytes()].concat(),
         Id::Content(id) => [b"f", id.as_bytes()].concat(),
+        Id::File(id) => [b"s", id.as_bytes()].concat(),
     }
 }
 
@@ -96,6 +97,7 @@ pub(super) fn ended_id(rest: &[u8]) -> Result<Id> {
         [b'm', id @ ..] => Ok(Id::Message(text(id))),
         [b'c', id @ ..] => Ok(Id::Compact(text(id))),
         [b't', turn @ ..] => number(turn).map(Id::Turn),
+        [b's', id @ ..] => Ok(Id::File(text(id))),
         [b'f', id @ ..] => Ok(Id::Content(text(id))),
         _ => Err(Error::damaged("an ended id is of no known kind")),
     }

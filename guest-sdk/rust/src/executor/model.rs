@@ -29,6 +29,9 @@ pub struct Model {
     /// See [`Model::output_schema`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<Json>,
+    /// How to work in the session's folder. See [`Model::workspace`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
 }
 
 /// A tool that the program offers the model.
@@ -120,6 +123,12 @@ impl Model {
     /// Sets the system prompt.
     pub fn system(self, system: impl Into<String>) -> Self {
         Self { system: Some(system.into()), ..self }
+    }
+
+    /// If the program may use `shell` or read the session's folder, the host adds `guidance` to the system
+    /// prompt, and after it the folder, the system, the date, and the repository's instructions and skills.
+    pub fn workspace(self, guidance: impl Into<String>) -> Self {
+        Self { workspace: Some(guidance.into()), ..self }
     }
 
     /// Offers tools that the program answers itself.

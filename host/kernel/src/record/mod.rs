@@ -213,17 +213,34 @@ pub enum Record {
         attachments: Vec<Attachment>,
     },
 
+    FileSeen(FileSeen),
+    /// It is stored before the file is touched, so the change may never have been made.
+    FileChanging(FileChange),
+    FilesUndone {
+        turn: u64,
+        paths: Vec<String>,
+        actor: String,
+    },
+
     ApprovalRequested {
         id: String,
         work: u64,
         executor: String,
         input: Json,
+        #[serde(default, skip_serializing_if = "is_default")]
+        details: ApprovalDetails,
     },
     ApprovalDecided {
         id: String,
         approved: bool,
         remember: bool,
+        /// What is remembered. 0.1 wrote none, and meant the work's executor.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        grants: Option<Vec<String>>,
         actor: String,
+    },
+    GrantsRevoked {
+        grants: Vec<String>,
     },
     ConditionRaised {
         id: String,

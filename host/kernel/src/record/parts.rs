@@ -167,6 +167,59 @@ pub struct Minted {
     pub transcript: bool,
 }
 
+/// What a person needs, beside the work's input, to answer an approval.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApprovalDetails {
+    /// The grants that "always" would add.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub always: Vec<String>,
+    /// Whether it is a command that asks to leave the sandbox.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outside: bool,
+    /// For a change to a file: its absolute path, and a unified diff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+/// The model knows the file at `path` as it is with this digest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileSeen {
+    pub path: String,
+    pub sha256: String,
+    /// Whether it knows because it wrote the file, and so need not wait to be shown it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub written: bool,
+}
+
+/// Paths are the host's, absolute and with links followed. Digests are of the whole file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub work: u64,
+    pub path: String,
+    /// A new file has none.
+    pub before: Option<String>,
+    pub after: String,
+    /// There is none for a new file, nor where it would hold a secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<Replaced>,
+    /// The folders that were made for it, outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub new_folders: Vec<String>,
+    /// For people. It may be cut.
+    pub diff: String,
+}
+
+/// The old file is the first `head` bytes of the new one, this blob, and the last `tail` bytes of the new one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replaced {
+    pub head: usize,
+    pub blob: String,
+    pub tail: usize,
+}
+
 /// Every timer that the kernel has, each with its Unix milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

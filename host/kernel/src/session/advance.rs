@@ -156,7 +156,7 @@ impl Session {
     }
 
     /// Whether the transcript is between rounds.
-    fn is_calm(&self) -> bool {
+    pub(super) fn is_calm(&self) -> bool {
         self.state.transcript.unanswered.is_empty() && !self.model_is_speaking()
     }
 

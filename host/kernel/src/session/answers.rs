@@ -9,7 +9,7 @@ use crate::json::{self, Json};
 use crate::limits::{JSON_DEPTH, VALUE, clip};
 use crate::names::child_id;
 use crate::program::Seal;
-use crate::record::{Holder, Record};
+use crate::record::Record;
 use crate::report::{ControlOutcome, Question, SessionState};
 use crate::shapes::Awaited;
 
@@ -127,36 +127,6 @@ impl Session {
             }
         }
         outcome
-    }
-
-    fn approve(&mut self, id: u64, always: bool, actor: &str) {
-        let work = self.decide_approval(id, true, always, actor);
-        self.live.ready.extend(work);
-        if !always {
-            return;
-        }
-        let covered = self.state.questions.iter().filter(|(_, asked)| match asked.holder {
-            Holder::Work(work) if asked.condition.is_none() => self
-                .state
-                .work
-                .item(work)
-                .is_some_and(|item| self.state.approved.contains(&item.minted.executor)),
-            _ => false,
-        });
-        for id in covered.map(|(id, _)| id).collect::<Vec<_>>() {
-            self.approve(id, false, actor);
-        }
-    }
-
-    fn decide_approval(&mut self, id: u64, approved: bool, remember: bool, actor: &str) -> Option<u64> {
-        let Holder::Work(work) = self.state.questions.get(id)?.holder else { return None };
-        self.record(Record::ApprovalDecided {
-            id: id.to_string(),
-            approved,
-            remember,
-            actor: actor.to_owned(),
-        });
-        Some(work)
     }
 }
 

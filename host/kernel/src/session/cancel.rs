@@ -172,7 +172,7 @@ impl Session {
         if self.state.inbox.has_interrupt() {
             let tools =
                 self.state.transcript.unanswered.iter().filter_map(|call| self.state.work.answering(call));
-            self.cut_short(tools.filter(|item| item.attempts == 0).map(|item| item.minted.work).collect());
+            self.cut_short(tools.filter(|item| item.is_unstarted()).map(|item| item.minted.work).collect());
         }
     }
 

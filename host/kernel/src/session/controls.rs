@@ -53,6 +53,15 @@ pub enum Command {
     },
     Retry(Box<Retry>),
     Dismiss,
+    /// With no `grant`, all of them.
+    Revoke {
+        grant: Option<String>,
+    },
+    /// The driver has put back the files that `turn` changed.
+    Undone {
+        turn: u64,
+        paths: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +86,8 @@ impl Command {
             Self::Compact { .. } => "compact",
             Self::Retry(_) => "retry",
             Self::Dismiss => "dismiss",
+            Self::Revoke { .. } => "revoke",
+            Self::Undone { .. } => "undo",
         }
     }
 }
@@ -92,7 +103,7 @@ impl Request {
             | Command::Resume { id, .. }
             | Command::Approve { id, .. }
             | Command::Deny { id, .. } => is_about(id.as_ref()),
-            Command::Retry(_) | Command::Dismiss => true,
+            Command::Retry(_) | Command::Dismiss | Command::Revoke { .. } | Command::Undone { .. } => true,
         };
         has_same_target && outcome.method == self.command.method() && outcome.actor == self.actor
     }
@@ -134,6 +145,8 @@ impl Session {
             }
             Command::Retry(retry) => self.retry(request, retry).map(done),
             Command::Dismiss => self.dismiss(request).map(done),
+            Command::Revoke { grant } => self.revoke(request, grant.as_deref()).map(done),
+            Command::Undone { turn, paths } => Ok(done(self.undone(request, *turn, paths))),
             _ => self.answer(request),
         };
         handled.unwrap_or_else(|(outcome, reason)| {

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::{Action, Dispatch, Session};
-use crate::attempt::kind::{DENIED, INVALID_INPUT, NOT_ALLOWED};
+use crate::attempt::kind::{INVALID_INPUT, NOT_ALLOWED};
 use crate::condition::Condition;
 use crate::context::result_cap;
 use crate::json::Json;
@@ -11,7 +11,7 @@ use crate::names::check_name;
 use crate::program::{Batch, Failure, Seal};
 use crate::record::{Alarm, BatchTerms, Holder, Minted, Record};
 use crate::setup::executor::{ASK, INBOX, SESSION, SHELL, TIMER};
-use crate::setup::{Approval, Program, REDUCER, STRATEGY};
+use crate::setup::{Program, REDUCER, STRATEGY};
 use crate::shapes::{AskInput, InboxInput, Millis, TimerInput};
 use crate::state::{Item, Phase};
 
@@ -59,7 +59,8 @@ impl Session {
             )
         });
         self.live.ready.push_back(minted.work);
-        self.record(Record::WorkMinted(minted));
+        let work = self.record(Record::WorkMinted(minted));
+        self.enter_order(work);
         refusal
     }
 
@@ -125,7 +126,7 @@ impl Session {
             return;
         }
         let (batch, executor) = (item.minted.batch, item.minted.executor.clone());
-        if !self.passes_gate(work) {
+        if !self.passes_gate(work) || self.waits_in_order(work) {
         } else if !self.batch_has_room(batch) {
             self.live.parked_in_batch.entry(batch).or_default().entry(executor).or_default().push_back(work);
         } else if !self.executor_has_room(&executor) {
@@ -154,28 +155,6 @@ impl Session {
         limit.is_none_or(|limit| {
             self.state.work.started_by(executor) + self.live.unplaced.on_executor(executor) < limit
         })
-    }
-
-    /// Whether the work may start. If not, it is now sealed or held for a person.
-    pub(super) fn passes_gate(&mut self, work: u64) -> bool {
-        let Some(item) = self.state.work.item(work) else { return false };
-        let executor = &item.minted.executor;
-        match self.setup.rules(executor).map(|rules| rules.approval) {
-            Some(Approval::Allow) => return true,
-            Some(Approval::Ask) if item.approved || self.state.approved.contains(executor) => return true,
-            Some(Approval::Ask) => {
-                let (id, executor, input) =
-                    (self.next_seq().to_string(), executor.clone(), item.minted.input.clone());
-                self.record(Record::ApprovalRequested { id, work, executor, input });
-            }
-            Some(Approval::Deny) => {
-                self.seal(work, Seal::failed(DENIED, format!("the config denies `{executor}`")), None)
-            }
-            None => {
-                self.seal(work, Seal::failed(NOT_ALLOWED, format!("there is no executor `{executor}`")), None)
-            }
-        }
-        false
     }
 
     pub(super) fn start(&mut self, work: u64) {
@@ -235,12 +214,14 @@ impl Session {
             }
             _ => {
                 let program = self.state.work.terms_of(item).program.clone();
+                let asks_itself = self.setup.rules(&executor).is_some_and(|rules| rules.asks_itself);
+                let must_ask = asks_itself && self.needs_approval(item);
                 self.record(started(timeout));
                 self.use_place(&executor);
                 self.live.undispatched.push(work);
                 let cells = transcript.then_some(self.state.transcript.cells);
                 let room = call_id.map(|_| result_cap(self.window(), self.state.transcript.round_width));
-                let dispatch = Dispatch { work, attempt, executor, input, program, cells, room };
+                let dispatch = Dispatch { work, attempt, executor, input, program, cells, room, must_ask };
                 self.actions.push(Action::Start(dispatch));
             }
         }

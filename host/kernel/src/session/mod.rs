@@ -6,6 +6,7 @@
 
 mod advance;
 mod answers;
+mod approvals;
 mod cancel;
 mod check;
 mod children;
@@ -14,10 +15,12 @@ mod controls;
 mod dispatch;
 mod dispose;
 mod faults;
+mod files;
 mod fold;
 mod fork;
 mod losses;
 mod messages;
+mod order;
 mod output;
 mod overflow;
 mod places;
@@ -78,6 +81,7 @@ struct Live {
     freed: BTreeSet<u64>,
     parked_on_executor: BTreeMap<String, VecDeque<u64>>,
     unplaced: places::Unplaced,
+    order: order::Order,
     /// Places that the driver has given, by executor, and that no work has taken yet.
     places: BTreeMap<String, u32>,
     /// Whether a model call on the transcript lacks only its place.
@@ -152,6 +156,7 @@ impl Session {
     fn recover(state: State, setup: Arc<Setup>, now: u64, entropy: [u8; 32]) -> Self {
         let mut session = Self { entropy, ..Self::new(state, setup, now) };
         session.live.unsent.extend(session.state.outbox.keys().cloned());
+        session.rebuild_order();
         session.recover_fold();
         session.recover_work();
         session.recover_barrier();
@@ -182,6 +187,7 @@ impl Session {
         if !Arc::ptr_eq(&self.setup, setup) {
             self.setup = Arc::clone(setup);
             (self.live.deciding, self.live.rested) = (false, false);
+            self.rebuild_order();
             self.unpark_all();
             if self.live.unrecovered {
                 self.recover_work();

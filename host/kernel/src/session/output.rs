@@ -55,6 +55,8 @@ pub struct Dispatch {
     pub cells: Option<u64>,
     /// For work that answers a model's tool call, how many bytes of its result the model is shown whole.
     pub room: Option<usize>,
+    /// For an executor that asks for itself: the work is not approved.
+    pub must_ask: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

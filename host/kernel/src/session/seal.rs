@@ -62,6 +62,7 @@ impl Session {
                     &Awaited { secret: Some(secret), model: None, reason },
                 );
             }
+            Attempt::NeedApproval { change } => self.hold_for_approval(work, change),
             Attempt::NeedAttach { model, why } => {
                 self.hold(work, Condition::NeedAttach, &Awaited { secret: None, model, reason: Some(why) });
             }
@@ -177,6 +178,7 @@ impl Session {
 
     /// Seals with no thought of the join, and gives the batch.
     pub(super) fn write_seal(&mut self, work: u64, seal: Seal, depth: Option<u32>) -> Option<u64> {
+        self.leave_order(work);
         let minted = &self.state.work.item(work)?.minted;
         let (batch, executor) = (minted.batch, minted.executor.clone());
         self.live.unplaced.remove(minted);

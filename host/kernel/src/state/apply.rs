@@ -9,7 +9,7 @@ use crate::context::StoredCell;
 use crate::json::Json;
 use crate::line::Line;
 use crate::program::{Control, Event, Joined, Message, Seal, Settlement, Signal};
-use crate::record::{Admitted, Alarm, Deferral, FoldRequest, Holder, Record};
+use crate::record::{Admitted, Alarm, ApprovalDetails, Deferral, FileSeen, FoldRequest, Holder, Record};
 use crate::report::{Abort, LastTurn, answer_in};
 use crate::setup::STRATEGY;
 use crate::setup::executor::{ECHO, IN_KERNEL, MODEL};
@@ -228,17 +228,25 @@ impl State {
                 }
             }
 
-            Record::ApprovalRequested { work, executor, input, .. } => {
-                let meta = Json::of(&ApprovalMeta { executor, input });
+            Record::FileSeen(FileSeen { path, sha256, written }) => {
+                tables.ended.insert(Id::file(&path, &sha256), if written { 0 } else { seq });
+            }
+            Record::FileChanging(change) => tables.attached.extend(change.replaced.map(|it| it.blob)),
+
+            Record::ApprovalRequested { work, executor, input, details, .. } => {
+                let ApprovalDetails { always, outside, path, diff } = details;
+                let meta = Json::of(&ApprovalMeta { executor, input, always, outside, path, diff });
                 self.ask(Asked { condition: None, meta, holder: Holder::Work(work), at })?;
             }
-            Record::ApprovalDecided { id, approved, remember, .. } => {
+            Record::ApprovalDecided { id, approved, remember, grants, .. } => {
                 let Holder::Work(work) = self.release(&id)?.holder else { return None };
                 self.work.update(work, |item| item.approved = approved)?.cause = Some(0);
                 if remember {
-                    self.approved.insert(self.work.item(work)?.minted.executor.clone());
+                    let executor = self.work.item(work)?.minted.executor.clone();
+                    self.approved.extend(grants.unwrap_or_else(|| vec![executor]));
                 }
             }
+            Record::GrantsRevoked { grants } => self.approved.retain(|grant| !grants.contains(grant)),
             Record::ConditionRaised { condition, meta, holder, .. } => {
                 self.ask(Asked { condition: Some(condition), meta, holder, at })?;
             }
@@ -275,6 +283,7 @@ impl State {
 
             Record::Run(_)
             | Record::ControlOutcome(_)
+            | Record::FilesUndone { .. }
             | Record::LoadFailed { .. }
             | Record::ReducerDecided { .. }
             | Record::ProgramsPublished { .. }
@@ -332,7 +341,7 @@ impl State {
         let id = self.seq;
         if let Holder::Work(work) = asked.holder {
             self.work.update(work, |item| {
-                item.question = Some(id);
+                (item.question, item.awaits_approval) = (Some(id), asked.condition.is_none());
                 if item.phase == Phase::Ready {
                     item.phase = Phase::Held;
                 }
@@ -346,7 +355,7 @@ impl State {
         let asked = self.questions.remove(id)?;
         if let Holder::Work(work) = asked.holder {
             self.work.update(work, |item| {
-                item.question = None;
+                (item.question, item.awaits_approval) = (None, false);
                 if item.phase == Phase::Held {
                     item.phase = Phase::Ready;
                 }

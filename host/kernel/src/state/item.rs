@@ -18,6 +18,9 @@ pub(crate) struct Item {
     pub alarm: Option<Alarm>,
     pub approved: bool,
     pub question: Option<u64>,
+    /// Whether that is an approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits_approval: bool,
     /// Whether a fold has been asked for on its account.
     pub folded: bool,
     /// Whether the provider has refused it as too long.
@@ -68,6 +71,11 @@ impl Item {
                 _ => Activity::Busy,
             },
         }
+    }
+
+    /// Whether nothing has come of it yet. An attempt that only asked for approval does not count.
+    pub fn is_unstarted(&self) -> bool {
+        self.attempts == 0 || self.awaits_approval
     }
 
     /// What started `inbox` work listens to.

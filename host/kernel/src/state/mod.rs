@@ -67,7 +67,7 @@ pub struct State {
     pub(crate) inbox: Inbox,
     pub(crate) work: WorkTable,
     pub(crate) questions: Questions,
-    /// Executors that a person approved for good.
+    /// What a person approved for good. See [`crate::grants`].
     pub(crate) approved: BTreeSet<String>,
     pub(crate) outbox: BTreeMap<String, VecDeque<Outgoing>>,
     /// How much the outbox holds in all.

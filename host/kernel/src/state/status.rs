@@ -101,7 +101,9 @@ impl State {
             .filter(|question| !aside(&question.id))
             .find(|question| (question.condition.as_deref() == pause) == (status == AnswerStatus::Paused));
         if let Some(question) = holding {
-            answer.reason = question.summary();
+            let asker =
+                (question.session != self.id).then(|| format!("the child `{}` asks: ", question.session));
+            answer.reason = question.summary().map(|about| asker.unwrap_or_default() + &about);
             answer.condition = Some(question.condition.unwrap_or_else(|| "approval".into()));
         }
         Some(answer)
@@ -176,8 +178,9 @@ impl Question {
             reason: Option<String>,
         }
         if self.condition.is_none() {
-            let ApprovalMeta { executor, input } = self.meta.read().ok()?;
-            return Some(format!("{executor} {input}"));
+            let ApprovalMeta { executor, input, outside, .. } = self.meta.read().ok()?;
+            let place = if outside { ", outside the sandbox:" } else { "" };
+            return Some(format!("{executor}{place} {input}"));
         }
         let worded = self.meta.read::<Worded>().ok().and_then(|worded| worded.question.or(worded.reason));
         worded.or_else(|| self.meta.read().ok())

@@ -32,4 +32,12 @@ pub enum Id {
     Turn(u64),
     /// Its row holds the fingerprint of what this message said, in place of a record's number.
     Content(String),
+    /// A file with one content, which the model knows since that record. For one that it wrote, the row holds 0.
+    File(String),
+}
+
+impl Id {
+    pub fn file(path: &str, sha256: &str) -> Self {
+        Self::File(crate::digest(format!("{sha256}{path}").as_bytes()))
+    }
 }

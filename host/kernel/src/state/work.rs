@@ -119,7 +119,7 @@ impl Index {
         if !terms.background && !transcript {
             count(&mut self.tasks, enter);
             let tool = call_id.is_some() || !IN_KERNEL.contains(&executor.as_str());
-            set(&mut self.unstarted, (tool && item.attempts == 0).then_some(*work), enter);
+            set(&mut self.unstarted, (tool && item.is_unstarted()).then_some(*work), enter);
         }
         match call_id {
             Some(call) if enter => drop(self.answering.insert(call.clone(), *work)),
@@ -182,6 +182,7 @@ impl WorkTable {
             alarm: None,
             approved: false,
             question: None,
+            awaits_approval: false,
             folded: false,
             overflowed: false,
             overflows_again: 0,

@@ -1,11 +1,12 @@
 //! A session's questions as requests to the client, and its responses as controls.
 
 use flatrun_kernel::json::mend_text;
-use serde::Deserialize;
+use flatrun_kernel::shapes::ApprovalMeta;
 use serde_json::{Value, json};
 
 use super::tools;
-use crate::{Json, Question};
+use crate::Question;
+use crate::cli::approval::{Approval, asker};
 
 /// The one field of a form that stands for the whole answer.
 const FIELD: &str = "answer";
@@ -23,33 +24,38 @@ pub(super) fn is_open_ended(question: &Question) -> bool {
     offers(question, "answer") && meta(question)["reducer"].is_null()
 }
 
-pub(super) fn wording(question: &Question) -> String {
+pub(super) fn wording(question: &Question, session: &str) -> String {
     let condition = question.condition.as_deref().unwrap_or_default();
-    question.summary().unwrap_or_else(|| format!("{condition}: {}", question.meta))
+    asker(question, session)
+        + &question.summary().unwrap_or_else(|| format!("{condition}: {}", question.meta))
 }
 
 /// The call that a permission request is about.
-pub(super) fn subject(question: &Question, id: &str) -> Value {
-    #[derive(Default, Deserialize)]
-    struct Held {
-        executor: String,
-        input: Json,
-    }
+pub(super) fn subject(question: &Question, session: &str, id: &str) -> Value {
     if question.condition.is_some() {
-        return json!({ "toolCallId": id, "title": wording(question), "kind": "other", "status": "pending" });
+        return json!({ "toolCallId": id, "title": wording(question, session), "kind": "other", "status": "pending" });
     }
-    let Held { executor, input } = question.meta.read().unwrap_or_default();
-    tools::describe_whole(id, &executor, &input)
+    let ApprovalMeta { executor, input, outside, diff, path, .. } = question.meta.read().unwrap_or_default();
+    // A title may be cut, and a person who approves answers for the whole input.
+    let mut call = tools::describe(id, &executor, &input);
+    let place = if outside { "Outside the sandbox: " } else { "" };
+    call["title"] =
+        format!("{}{place}{}", asker(question, session), call["title"].as_str().unwrap_or_default()).into();
+    call["content"] = match diff.zip(path) {
+        Some((diff, path)) => tools::diff(&path, &diff),
+        None => tools::content(&crate::cli::output::one_line(input.as_str())),
+    };
+    call
 }
 
 pub(super) fn options(question: &Question) -> Vec<Value> {
     let option = |id: &str, name: &str, kind: &str| json!({ "optionId": id, "name": name, "kind": kind });
     if question.condition.is_none() {
-        return vec![
-            option("allow", "Allow", "allow_once"),
-            option("always", "Allow this tool for the session", "allow_always"),
-            option("deny", "Deny", "reject_once"),
-        ];
+        let always = Approval::of(question, "").always;
+        let always =
+            always.map(|grants| option("always", &format!("Allow {grants} for the session"), "allow_always"));
+        let once = option("allow", "Allow", "allow_once");
+        return [once].into_iter().chain(always).chain([option("deny", "Deny", "reject_once")]).collect();
     }
     let restarts = question.restarts.iter().filter(|restart| *restart != "answer").map(|restart| {
         let refuses = restart == "reject" || restart.starts_with("abort");

@@ -31,6 +31,8 @@ pub(super) struct Updates {
     work: HashMap<u64, Shown>,
     /// The work that each open approval holds.
     approvals: HashMap<String, u64>,
+    /// What each open call has changed, by the client's id.
+    diffs: HashMap<String, Value>,
     /// The id and text of the message being streamed.
     streamed: Option<(String, String)>,
     /// The id of the reasoning being streamed.
@@ -57,7 +59,7 @@ enum Shown {
 impl Updates {
     pub fn new(peer: Peer, session: &str, abilities: Abilities) -> Self {
         let (inbox, calls, work, approvals, streamed, said, lead, reply, usage, finish) = Default::default();
-        let (thought, noticed, refusal) = Default::default();
+        let (thought, noticed, refusal, diffs) = Default::default();
         let session = session.to_owned();
         Self {
             peer,
@@ -67,6 +69,7 @@ impl Updates {
             calls,
             work,
             approvals,
+            diffs,
             streamed,
             thought,
             said,
@@ -151,6 +154,11 @@ impl Updates {
                 self.notice(&format!("Trying again after {reason}"));
             }
             Record::WorkSealed { work, seal, .. } => self.seal(work, seal),
+            Record::FileChanging(change) => {
+                if let Some(Shown::Tool { id, .. }) = self.work.get(&change.work) {
+                    self.diffs.insert(id.clone(), tools::diff(&change.path, &change.diff));
+                }
+            }
             Record::ApprovalRequested { id, work, .. } => {
                 self.approvals.insert(id, work);
             }
@@ -299,9 +307,11 @@ impl Updates {
         }
     }
 
-    fn end_call(&self, id: &str, failed: bool, text: &str) {
+    fn end_call(&mut self, id: &str, failed: bool, text: &str) {
         let status = if failed { "failed" } else { "completed" };
-        let content = tools::content(&text[..text.floor_char_boundary(2 * TOOL_RESULT)]);
+        let diff = self.diffs.remove(id).filter(|_| !failed);
+        let content =
+            diff.unwrap_or_else(|| tools::content(&text[..text.floor_char_boundary(2 * TOOL_RESULT)]));
         self.send("tool_call_update", json!({ "toolCallId": id, "status": status, "content": content }));
     }
 }

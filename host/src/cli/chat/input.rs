@@ -10,7 +10,11 @@ A line that you type while it works joins the turn at its next step.
 /queue TEXT       deliver this after the turn
 /stop, Ctrl-C     stop the turn
 /compact [FOCUS]  fold the transcript
+/undo [TURN]      take back the file changes of the last turn, or of that one
+/grants           list what \"always\" has approved
+/revoke [GRANT]   remove one of those, or all
 /usage            show the tokens and their cost, by model
+Alt-Enter         start a new line in the message
 /quit, Ctrl-D     leave
 //TEXT            send text that starts with a slash";
 
@@ -20,6 +24,9 @@ pub(super) enum Intent {
     Say { text: String, delivery: Delivery },
     Stop,
     Compact(Option<String>),
+    Undo(Option<u64>),
+    Grants,
+    Revoke(Option<String>),
     Approve(Approve),
     Deny(Deny),
     Settle(Settle),
@@ -51,15 +58,19 @@ fn takes_text(question: &Question) -> bool {
 }
 
 pub(super) fn intent(line: &str, status: Option<&Status>) -> Intent {
-    let line = line.trim_start_matches('\u{feff}').trim();
+    let line = line.trim_start_matches('\u{feff}').trim_end();
+    // In a paste of several lines, indents and slashes are the text's own.
+    let is_pasted = line.contains('\n') && !line.starts_with("/now ") && !line.starts_with("/queue ");
+    let line = if is_pasted { line } else { line.trim_start() };
     let say = |text: &str, delivery| match text {
         "" => Intent::Nothing,
         _ => Intent::Say { text: text.to_owned(), delivery },
     };
     // A first word with a second slash is a path, or else `//` in place of one slash.
-    let is_command = |rest: &&str| !rest.split(' ').next().is_some_and(|word| word.contains('/'));
+    let is_command =
+        |rest: &&str| !is_pasted && !rest.split(' ').next().is_some_and(|word| word.contains('/'));
     let Some(command) = line.strip_prefix('/').filter(is_command) else {
-        let text = if line.starts_with("//") { &line[1..] } else { line };
+        let text = if line.starts_with("//") && !is_pasted { &line[1..] } else { line };
         let question = status.and_then(open_question).filter(|_| !text.is_empty());
         return question
             .and_then(|question| answer(question, text))
@@ -71,6 +82,13 @@ pub(super) fn intent(line: &str, status: Option<&Status>) -> Intent {
         "queue" => say(rest, Delivery::Queue),
         "stop" => Intent::Stop,
         "compact" => Intent::Compact((!rest.is_empty()).then(|| rest.to_owned())),
+        "undo" if rest.is_empty() => Intent::Undo(None),
+        "undo" => rest.parse().map_or_else(
+            |_| Intent::Note("/undo takes a turn's number.".to_owned()),
+            |turn| Intent::Undo(Some(turn)),
+        ),
+        "grants" => Intent::Grants,
+        "revoke" => Intent::Revoke((!rest.is_empty()).then(|| rest.to_owned())),
         "usage" => Intent::Note(match status.map(usage::lines).filter(|lines| !lines.is_empty()) {
             Some(lines) => lines.join("\n"),
             None => "No model has answered yet.".to_owned(),

@@ -1,11 +1,17 @@
 //! `flatrun chat`: a conversation that shows the session's events and takes input meanwhile.
 
+mod call;
+mod draft;
 mod input;
+mod names;
+mod printed;
 mod reasoning;
 mod screen;
+mod terminal;
 mod view;
 
 use anyhow::Result;
+use flatrun_kernel::program::Ending;
 use futures_util::TryStreamExt;
 use tokio::sync::mpsc;
 
@@ -13,6 +19,9 @@ use self::input::{Intent, intent};
 use self::reasoning::Reasoning;
 use self::screen::{Key, Screen};
 use self::view::View;
+use super::commands::answer::shell_word;
+use super::commands::notices::until_drained;
+use super::commands::{grants, undo};
 use super::exit::Exit;
 use super::follow::follow;
 use super::link::{Link, Route};
@@ -30,13 +39,17 @@ struct Chat<'a> {
     reasoning: Reasoning,
     /// As of the last record that could have changed it. A new session has none.
     status: Option<Status>,
+    told: std::collections::HashSet<String>,
 }
 
-pub(super) async fn run(link: &Link, session: &str, out: Output) -> Result<Exit> {
+pub(super) async fn run(link: &Link, named: Option<String>, out: Output) -> Result<Exit> {
+    let last = if named.is_none() { names::last(link).await? } else { None };
+    let session = &named.unwrap_or_else(names::new);
     let status = status(link, session).await?;
     let mut followed = follow(link, Some(session), status.as_ref().map_or(0, |status| status.seq));
-    let (view, reasoning) = Default::default();
-    let chat = Chat { link, session, screen: Screen::open(out.json)?, view, reasoning, status };
+    let (view, reasoning, told) = Default::default();
+    let mut chat = Chat { link, session, screen: Screen::open(out.json)?, view, reasoning, status, told };
+    chat.introduce(last)?;
     link.set_running(session);
     // The stream may be taking the store over, so it must go on while the conversation waits for the link.
     let (sender, events) = mpsc::channel(EVENTS_AHEAD);
@@ -56,6 +69,7 @@ async fn converse(mut chat: Chat<'_>, mut events: mpsc::Receiver<Event>, out: Ou
     chat.greet().await?;
     let (mut seen, mut input_ended) = (chat.status.as_ref().map_or(0, |status| status.seq), false);
     loop {
+        chat.tell_problems()?;
         let reasoning = chat.reasoning.unfinished();
         let unfinished = reasoning.as_deref().unwrap_or(chat.view.unfinished());
         chat.screen.set_prompt(&view::prompt(chat.status.as_ref()), unfinished)?;
@@ -64,7 +78,7 @@ async fn converse(mut chat: Chat<'_>, mut events: mpsc::Receiver<Event>, out: Ou
             .as_ref()
             .is_none_or(|status| status.state != SessionState::Running && status.seq <= seen);
         if input_ended && at_rest {
-            return Ok(Exit::Done);
+            return chat.take_leave();
         }
         tokio::select! {
             Some(event) = events.recv() => {
@@ -101,8 +115,34 @@ async fn status(link: &Link, session: &str) -> Result<Option<Status>> {
 }
 
 impl Chat<'_> {
+    fn introduce(&mut self, last: Option<String>) -> Result<()> {
+        let kind = if self.status.is_some() { "Session" } else { "New session" };
+        self.screen.note(&format!("{kind} `{}`. /help lists the commands.", self.session))?;
+        last.map_or(Ok(()), |last| {
+            self.screen.note(&format!("To go on with the last one, run `flatrun chat {last}`."))
+        })
+    }
+
+    /// A script that pipes its lines in must learn that the last of them failed.
+    fn take_leave(&mut self) -> Result<Exit> {
+        if self.screen.is_terminal() && self.status.is_some() {
+            self.screen.note(&format!("To go on, run `flatrun chat {}`.", shell_word(self.session)))?;
+        }
+        let has_failed = !self.screen.is_terminal() && self.view.ending == Some(Ending::Aborted);
+        Ok(if has_failed { Exit::Failed } else { Exit::Done })
+    }
+
+    /// The config's problems, such as that commands cannot be sandboxed here, each once.
+    fn tell_problems(&mut self) -> Result<()> {
+        for problem in self.status.iter().flat_map(|status| &status.problems) {
+            if self.screen.is_terminal() && self.told.insert(problem.clone()) {
+                self.screen.note(problem)?;
+            }
+        }
+        Ok(())
+    }
+
     async fn greet(&mut self) -> Result<()> {
-        self.screen.note(&format!("Session `{}`. /help lists the commands.", self.session))?;
         let Some(status) = &self.status else { return Ok(()) };
         let cells: Vec<Json> = self.link.get(Route::session(self.session)?.then("transcript")).await?;
         self.screen.print(&view::recap(&cells)?)?;
@@ -126,7 +166,10 @@ impl Chat<'_> {
     async fn leave(&mut self) -> Result<bool> {
         if self.status.as_ref().is_some_and(|status| status.state == SessionState::Running) {
             self.control("stop", &wire::Stop { hold: true, ..Default::default() }).await?;
-            self.status = None;
+            until_drained(self.link, self.session).await;
+            // What the stop has ended is still to be shown. Messages that it holds back must not keep the person here.
+            self.status = status(self.link, self.session).await?;
+            self.status.iter_mut().for_each(|status| status.state = SessionState::Idle);
         }
         Ok(true)
     }
@@ -170,6 +213,15 @@ impl Chat<'_> {
             Intent::Say { text, delivery } => self.say(&text, delivery).await,
             Intent::Stop => self.control("stop", &wire::Stop::default()).await,
             Intent::Compact(focus) => self.control("compact", &wire::Compact { focus, id: None }).await,
+            Intent::Undo(turn) => match undo::undo(self.link, self.session, turn).await {
+                Ok(undone) => self.screen.note(&undo::describe(&undone)),
+                Err(error) => Err(error),
+            },
+            Intent::Grants => self.list_grants().await,
+            Intent::Revoke(grant) => match self.control("revoke", &wire::Revoke { grant }).await {
+                Ok(()) => self.list_grants().await,
+                failed => failed,
+            },
             Intent::Approve(body) => self.control("approve", &body).await,
             Intent::Deny(body) => self.control("deny", &body).await,
             Intent::Settle(body) => self.control("settle", &body).await,
@@ -183,6 +235,14 @@ impl Chat<'_> {
         }
         self.status = status(self.link, self.session).await?;
         Ok(())
+    }
+
+    async fn list_grants(&mut self) -> Result<()> {
+        let listed: Vec<crate::Grant> = match self.status {
+            Some(_) => self.link.get(Route::session(self.session)?.then("grants")).await?,
+            None => Vec::new(),
+        };
+        self.screen.note(&grants::describe(self.session, &listed))
     }
 
     async fn say(&mut self, text: &str, delivery: crate::Delivery) -> Result<()> {

@@ -1,19 +1,16 @@
-//! The terminal: output above, and a line to type on below. Without one, plain lines in and out.
+//! Where the conversation is shown and typed: a terminal, or plain lines in and out.
 
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
-use console::{Term, style};
-use rustyline_async::{Readline, ReadlineEvent, SharedWriter};
+use console::style;
 use tokio::io::{AsyncBufReadExt, BufReader, Split, Stdin};
 
+use super::terminal::{self, Terminal};
 use crate::cli::output::harmless;
 
-/// Moves to the line above and clears it.
-const ERASE_LINE_ABOVE: &str = "\x1b[1A\x1b[2K";
-
 pub(super) enum Screen {
-    Terminal { editor: Readline, writer: SharedWriter, prompt: String, draft: String },
+    Terminal(Terminal),
     Piped { lines: Split<BufReader<Stdin>>, silent: bool },
 }
 
@@ -29,17 +26,15 @@ impl Screen {
         if json || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
             return Ok(Self::Piped { lines: BufReader::new(tokio::io::stdin()).split(b'\n'), silent: json });
         }
-        let (mut editor, writer) = Readline::new(String::new())?;
-        editor.should_print_line_on(true, false);
-        Ok(Self::Terminal { editor, writer, prompt: String::new(), draft: String::new() })
+        Ok(Self::Terminal(Terminal::open()?))
     }
 
     pub fn is_terminal(&self) -> bool {
-        matches!(self, Self::Terminal { .. })
+        matches!(self, Self::Terminal(_))
     }
 
     pub fn width(&self) -> usize {
-        if self.is_terminal() { usize::from(Term::stdout().size().1).max(20) - 2 } else { usize::MAX }
+        if self.is_terminal() { terminal::size().0 - 2 } else { usize::MAX }
     }
 
     pub async fn next(&mut self) -> Result<Key> {
@@ -48,17 +43,7 @@ impl Screen {
                 Some(line) => Key::Line(String::from_utf8_lossy(&line).into_owned()),
                 None => Key::End,
             },
-            // This also draws what `print` has written.
-            Self::Terminal { editor, draft, .. } => match editor.readline().await? {
-                ReadlineEvent::Line(line) => {
-                    // The typed line now lies below it, so it can no longer be drawn again.
-                    draft.clear();
-                    editor.add_history_entry(line.clone());
-                    Key::Line(line)
-                }
-                ReadlineEvent::Interrupted => Key::Interrupt,
-                ReadlineEvent::Eof => Key::End,
-            },
+            Self::Terminal(terminal) => terminal.next().await?,
         })
     }
 
@@ -66,11 +51,8 @@ impl Screen {
         match self {
             Self::Piped { silent: true, .. } => {}
             Self::Piped { .. } => lines.iter().try_for_each(|line| writeln!(io::stdout(), "{line}"))?,
-            Self::Terminal { .. } if lines.is_empty() => {}
-            Self::Terminal { writer, draft, .. } => {
-                let erase = if std::mem::take(draft).is_empty() { "" } else { ERASE_LINE_ABOVE };
-                writer.write_all(format!("{erase}{}\n", lines.join("\n")).as_bytes())?;
-            }
+            Self::Terminal(_) if lines.is_empty() => {}
+            Self::Terminal(terminal) => terminal.print(lines)?,
         }
         Ok(())
     }
@@ -88,33 +70,15 @@ impl Screen {
     pub fn note(&mut self, text: &str) -> Result<()> {
         match self {
             Self::Piped { .. } => Ok(writeln!(io::stderr(), "{}", harmless(text))?),
-            Self::Terminal { .. } => self.print(&[style(harmless(text)).dim().to_string()]),
+            Self::Terminal(_) => self.print(&[style(harmless(text)).dim().to_string()]),
         }
     }
 
     /// `unfinished` is the line that is being streamed. It is drawn above the prompt, and drawn again as it grows.
-    pub fn set_prompt(&mut self, wanted: &str, unfinished: &str) -> Result<()> {
-        if matches!(self, Self::Terminal { draft, .. } if draft != unfinished && !unfinished.is_empty()) {
-            self.print(&[unfinished.to_owned()])?;
-        }
-        if let Self::Terminal { editor, prompt, draft, .. } = self {
-            if !unfinished.is_empty() {
-                unfinished.clone_into(draft);
-            }
-            if prompt != wanted {
-                wanted.clone_into(prompt);
-                editor.update_prompt(wanted)?;
-                io::stdout().flush()?;
-            }
+    pub fn set_prompt(&mut self, prompt: &str, unfinished: &str) -> Result<()> {
+        if let Self::Terminal(terminal) = self {
+            terminal.set_prompt(prompt, unfinished)?;
         }
         Ok(())
-    }
-}
-
-impl Drop for Screen {
-    fn drop(&mut self) {
-        if let Self::Terminal { editor, .. } = self {
-            let _leaving_anyway = editor.flush();
-        }
     }
 }

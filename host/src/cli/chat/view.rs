@@ -6,20 +6,20 @@ use anyhow::Result;
 use console::{measure_text_width, style};
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::line;
-use flatrun_kernel::program::{Ending, Seal};
+use flatrun_kernel::program::Ending;
 use flatrun_kernel::record::{Deferral, Record, Terminal};
 
+use super::call::{Call, diff_lines};
 use super::input::{choices, open_question};
+use crate::cli::approval::{Approval, asker};
 use crate::cli::commands::controls::describe_fold;
 use crate::cli::output::{brief, harmless, one_line, plain};
 use crate::{Event, Json, SessionState, Status};
 
 const GAUGE_CELLS: u64 = 8;
-const BRIEF: usize = 160;
+pub(super) const BRIEF: usize = 160;
 /// Cells that a returning person is shown.
 const RECAP: usize = 4;
-/// Lines of a tool's live output that are shown.
-const PROGRESS_LINES: usize = 12;
 
 #[derive(Default)]
 pub(super) struct View {
@@ -30,11 +30,13 @@ pub(super) struct View {
     said: String,
     /// The question that was shown last.
     asked: Option<String>,
+    /// How the last turn that it saw ended.
+    pub ending: Option<Ending>,
 }
 
 enum Shown {
     Speech,
-    Tool { call: String, lines: usize },
+    Tool(Box<Call>),
 }
 
 impl View {
@@ -69,14 +71,20 @@ impl View {
         if self.asked.replace(question.id.clone()).as_ref() == Some(&question.id) {
             return Vec::new();
         }
-        let about = question.summary().unwrap_or_else(|| question.meta.to_string());
-        // An approval is shown whole, since the person answers for all of it.
-        let about = if question.condition.is_none() {
-            format!("Allow {}?", one_line(&about))
-        } else {
-            harmless(&about)
-        };
-        self.after_speech(style(format!("? {about}")).yellow().to_string())
+        let session = status.map_or("", |status| &status.session);
+        let asking = |text: &str| style(format!("? {text}")).yellow().to_string();
+        if question.condition.is_some() {
+            let about = question.summary().unwrap_or_else(|| question.meta.to_string());
+            return self.after_speech(asking(&harmless(&(asker(question, session) + &about))));
+        }
+        let Approval { title, body, is_diff, always } = Approval::of(question, session);
+        let mut lines = self.after_speech(asking(&title));
+        match is_diff {
+            true => lines.extend(diff_lines(&body, usize::MAX)),
+            false => lines.extend(body.lines().map(|line| format!("    {}", style(line).bold()))),
+        }
+        lines.extend(always.map(|grants| style(format!("  \"Always\" grants {grants}.")).dim().to_string()));
+        lines
     }
 
     fn progress(&mut self, work: u64, text: &str, width: usize) -> Vec<String> {
@@ -86,15 +94,7 @@ impl View {
                 self.unfinished.push_str(&harmless(text).replace('\t', "    "));
                 std::iter::from_fn(|| full_line(&mut self.unfinished, width)).collect()
             }
-            Some(Shown::Tool { lines, .. }) => {
-                let shown: Vec<_> = text
-                    .lines()
-                    .take(PROGRESS_LINES - *lines)
-                    .map(|line| aside(&format!("  | {line}")))
-                    .collect();
-                *lines += shown.len();
-                shown
-            }
+            Some(Shown::Tool(call)) => call.progress(text),
             None => Vec::new(),
         }
     }
@@ -102,19 +102,14 @@ impl View {
     fn record(&mut self, record: Record) -> Vec<String> {
         let line = match record {
             Record::WorkMinted(minted) => {
-                let tool = minted
-                    .call_id
-                    .is_some()
-                    .then(|| Shown::Tool { call: format!("{} {}", minted.executor, minted.input), lines: 0 });
+                let tool = minted.call_id.is_some().then(|| Shown::Tool(Box::new(Call::new(&minted))));
                 self.work.extend(
                     tool.or(minted.transcript.then_some(Shown::Speech)).map(|shown| (minted.work, shown)),
                 );
                 None
             }
-            Record::WorkStarted { work, .. } => match self.work.get(&work) {
-                Some(Shown::Tool { call, .. }) => {
-                    Some(style(format!("> {}", brief(call, BRIEF))).cyan().to_string())
-                }
+            Record::WorkStarted { work, .. } => match self.work.get_mut(&work) {
+                Some(Shown::Tool(call)) => call.start(),
                 Some(Shown::Speech) => {
                     self.said.clear();
                     None
@@ -124,14 +119,22 @@ impl View {
             Record::WorkDeferred { cause: Deferral::Failure, reason, .. } => {
                 Some(aside(&format!("trying again after {reason}")))
             }
-            Record::WorkSealed { work, seal, .. } => match (self.work.remove(&work), seal) {
-                (Some(Shown::Speech), _) => return self.end_speech(),
-                (Some(Shown::Tool { lines: 0, .. }), Seal::Ok(value)) => Some(aside(&format!("  {value}"))),
-                (Some(_), Seal::Failed(failure)) => {
-                    Some(aside(&format!("  {}: {}", failure.kind, failure.message)))
+            Record::FileChanging(change) => {
+                if let Some(Shown::Tool(call)) = self.work.get_mut(&change.work) {
+                    call.changing(change.diff);
                 }
-                (Some(_), Seal::Cancelled(_) | Seal::Abandoned) => Some(aside("  cut short")),
-                _ => None,
+                None
+            }
+            Record::ApprovalRequested { work, details, .. } => {
+                if let Some(Shown::Tool(call)) = self.work.get_mut(&work) {
+                    call.was_asked = details.diff.is_some();
+                }
+                None
+            }
+            Record::WorkSealed { work, seal, .. } => match self.work.remove(&work) {
+                Some(Shown::Speech) => return self.end_speech(),
+                Some(Shown::Tool(call)) => return [self.end_speech(), call.end(seal)].concat(),
+                None => None,
             },
             Record::CellAppended { cell: Cell::Notice(text), .. } => {
                 Some(style(one_line(&text)).dim().to_string())
@@ -148,6 +151,7 @@ impl View {
 
     fn terminal(&mut self, Terminal { status, reply, reason, aborts, .. }: Terminal) -> Option<String> {
         let said = harmless(&std::mem::take(&mut self.said));
+        self.ending = Some(status);
         let own = match status {
             Ending::Done => reply
                 .filter(|reply| !Json::parse(&said).is_ok_and(|said| said == *reply))
@@ -184,7 +188,7 @@ pub(super) fn full_line(text: &mut String, width: usize) -> Option<String> {
     Some(std::mem::replace(text, rest).trim_end().to_owned())
 }
 
-fn aside(text: &str) -> String {
+pub(super) fn aside(text: &str) -> String {
     style(brief(text, BRIEF)).dim().to_string()
 }
 

@@ -17,8 +17,11 @@ pub(in crate::cli) fn run(builder: &Builder, file: &Path, out: Output) -> Result
     let scratch = tempfile::tempdir()?;
     let sandbox = crate::embed::sandbox(scratch.path())?;
     let name = file.display().to_string();
-    let source =
-        if name == "builtin:files" { Source::Builtin("files") } else { Source::File(file.to_owned()) };
+    #[cfg(feature = "plugins")]
+    if name == Source::FILES.to_string() {
+        return super::check_plugin::run(builder, &Source::FILES, &[], &sandbox.cache_dir, out);
+    }
+    let source = Source::File(file.to_owned());
     let bytes = read_component(&source);
     #[cfg(feature = "plugins")]
     if let Some(bytes) = bytes.as_ref().ok().filter(|bytes| crate::executors::plugin::is_plugin(bytes)) {

@@ -32,11 +32,14 @@ pub(super) fn run(
     tables.extend(tables.is_empty().then_some((None, &bare)));
     let (plugins, file) = (Plugins::new(cache_dir.to_owned()), source.to_string());
     for (name, table) in tables {
-        let report =
-            match plugins.load(name.map_or("NAME", String::as_str), bytes, table, &Secrets::default()) {
-                Ok(plugin) => Report::new(&plugin, bytes),
-                Err(reason) => return refuse(&file, &reason, out),
-            };
+        let own_name = name.map_or("NAME", String::as_str);
+        let loaded =
+            (*source != Source::FILES).then(|| plugins.load(own_name, bytes, table, &Secrets::default()));
+        let report = match loaded {
+            None => Report::of_files(own_name, table),
+            Some(Ok(plugin)) => Report::new(&plugin, bytes),
+            Some(Err(reason)) => return refuse(&file, &reason, out),
+        };
         if out.json {
             let mut line = json!(report);
             (line["file"], line["ok"], line["plugin"]) = (json!(file), json!(true), json!(name));
@@ -51,11 +54,13 @@ pub(super) fn run(
 fn describe(file: &str, name: Option<&String>, report: &Report) -> Vec<String> {
     let table =
         name.map_or_else(|| "no table of the config names it".to_owned(), |name| format!("[plugin.{name}]"));
-    let mut lines = vec![
-        format!("{file} is a plugin of {} ({table})", report.world),
-        format!("sha256  {}", report.sha256),
-        format!("tools   {}", report.tools.join(", ")),
-    ];
+    let mut lines = match &report.sha256 {
+        Some(sha256) => {
+            vec![format!("{file} is a plugin of {} ({table})", report.world), format!("sha256  {sha256}")]
+        }
+        None => vec![format!("{file} is a part of the host ({table})")],
+    };
+    lines.push(format!("tools   {}", report.tools.join(", ")));
     lines.extend(report.imports.iter().map(|import| format!("imports {import}")));
     lines.extend([String::new(), format!("{:12} {:6} GRANTED", "", "ASKS")]);
     lines.extend(report.needs.iter().map(|need| {

@@ -6,6 +6,7 @@ use flatrun_kernel::record::Record;
 use serde::Serialize;
 
 use super::answer;
+use super::notices::Notices;
 use crate::api::wire;
 use crate::cli::args::Asked;
 use crate::cli::exit::Exit;
@@ -21,6 +22,15 @@ pub(in crate::cli) async fn control(
     out: Output,
 ) -> Result<Exit> {
     print(&link.control(session, method, body).await?, out)
+}
+
+pub(in crate::cli) async fn stop(link: &Link, session: &str, turn: Option<u64>, out: Output) -> Result<Exit> {
+    let notices = Notices::from_now(link, session).await?;
+    let exit = control(link, session, "stop", &wire::Stop { turn, ..Default::default() }, out).await?;
+    if exit == Exit::Done && !out.json {
+        notices.print_after_stop(out).await;
+    }
+    Ok(exit)
 }
 
 /// The id to answer by. An answer is sent again if the holder dies, and one that named no question
@@ -75,11 +85,16 @@ pub(in crate::cli) async fn stop_on_signal(link: &Link, signal: &str, out: Outpu
         return Ok(Exit::Held);
     }
     let stop = wire::Stop { turn: None, reason: Some(format!("stopped by {signal}")), hold: true };
+    let notices = Notices::from_now(link, &session).await?;
     let outcome = link.control(&session, "stop", &stop).await?;
-    match outcome.turn {
+    let exit = match outcome.turn {
         Some(turn) => wait_for_turn(link, &session, turn, out).await,
         None => print(&outcome, out),
+    };
+    if !out.json && outcome.status == ControlStatus::Accepted {
+        notices.print_after_stop(out).await;
     }
+    exit
 }
 
 pub(in crate::cli) async fn compact(

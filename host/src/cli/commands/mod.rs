@@ -5,11 +5,13 @@ pub(super) mod check;
 #[cfg(feature = "plugins")]
 mod check_plugin;
 pub(super) mod controls;
+pub(super) mod grants;
 pub(super) mod init;
 pub(super) mod log;
-mod notices;
+pub(super) mod notices;
 pub(super) mod reads;
 pub(super) mod send;
 pub(super) mod serve;
 pub(super) mod sessions;
+pub(super) mod undo;
 pub(super) mod usage;

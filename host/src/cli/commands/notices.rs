@@ -1,7 +1,10 @@
-//! The notices that a session's transcript gains while `send` waits, such as that an image was left out.
+//! The notices that a session's transcript gains while a command waits, such as that an image was left out.
+
+use std::time::Duration;
 
 use anyhow::Result;
 use flatrun_kernel::cell::Cell;
+use flatrun_kernel::condition::Condition;
 use flatrun_kernel::line;
 use flatrun_kernel::record::Record;
 
@@ -9,7 +12,23 @@ use crate::cli::link::{Link, Route};
 use crate::cli::output::Output;
 use crate::{Json, Status};
 
-pub(super) struct Notices<'a> {
+/// It gives up soon after the host would.
+pub(in crate::cli) async fn until_drained(link: &Link, session: &str) {
+    const POLL: Duration = Duration::from_millis(20);
+    let barrier = Condition::NeedInterruptSettle.name();
+    let is_draining = |status: Status| {
+        status.obligations.iter().any(|it| it.condition.as_deref() == Some(barrier) && it.session == session)
+    };
+    let drained = async {
+        while link.get(Route::session(session)?).await.is_ok_and(is_draining) {
+            tokio::time::sleep(POLL).await;
+        }
+        anyhow::Ok(())
+    };
+    drop(tokio::time::timeout(Duration::from_secs(8), drained).await);
+}
+
+pub(in crate::cli) struct Notices<'a> {
     link: &'a Link,
     session: &'a str,
     /// The session's newest record before the messages.
@@ -21,6 +40,12 @@ impl<'a> Notices<'a> {
         // A new session has no status, and the message itself meets any other failure.
         let after = link.get::<Status>(Route::session(session)?).await.map_or(0, |status| status.seq);
         Ok(Self { link, session, after })
+    }
+
+    /// Waits until a stop has ended the session's processes, since only then does it tell which they were.
+    pub async fn print_after_stop(self, out: Output) {
+        until_drained(self.link, self.session).await;
+        self.print(out).await;
     }
 
     /// To stderr. A failure here must not cost the caller its answer.

@@ -24,6 +24,8 @@ const LONGEST_INSTRUCTIONS: usize = 8 * 1024;
 pub(super) struct Catalog {
     /// By executor, so that their order is not the server's to change: its own name for each, and the tool.
     pub tools: BTreeMap<String, (String, ToolSpec)>,
+    /// The executors that the server marks as changing nothing.
+    pub read_only: HashSet<String>,
     /// Why, by executor.
     pub left_out: BTreeMap<String, &'static str>,
     pub instructions: Option<String>,
@@ -52,6 +54,7 @@ impl Listing<'_> {
     pub async fn read(&self, earlier: Option<&Catalog>) -> Result<Catalog, String> {
         let mut catalog = Catalog {
             tools: BTreeMap::new(),
+            read_only: HashSet::new(),
             left_out: BTreeMap::new(),
             instructions: None,
             notices: Vec::new(),
@@ -137,6 +140,8 @@ impl Listing<'_> {
             (_, Some(_)) => self.note(catalog, &format!("lists `{name}` twice, and the first is used")),
             (Ok(parameters), None) => {
                 catalog.left_out.remove(&name);
+                let is_read_only = tool.inner("annotations").raw("readOnlyHint") == Some("true");
+                catalog.read_only.extend(is_read_only.then(|| name.clone()));
                 catalog.tools.insert(name.clone(), (own_name, ToolSpec { name, description, parameters }));
             }
             (Err(why), None) => _ = catalog.left_out.insert(name, why),

@@ -209,6 +209,9 @@ impl Server {
                 ));
             }
             let (tool, _) = catalog.tools.get(&job.executor).ok_or_else(|| no_such_tool(job))?;
+            if job.must_ask && !catalog.read_only.contains(&job.executor) {
+                return Ok(Attempt::NeedApproval { change: None });
+            }
             let _doubt = Doubt(Weak::clone(&self.this));
             let error = match connection.call(tool, &arguments, job).await {
                 Ok(attempt) => return Ok(attempt),

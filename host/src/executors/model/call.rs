@@ -35,7 +35,9 @@ pub(super) struct Input {
     #[serde(default)]
     options: Json,
     pub output_schema: Option<Json>,
-    // The host has already put these two into the job's context.
+    // The host has already put these into the job's context.
+    #[serde(rename = "workspace")]
+    _workspace: Option<String>,
     #[serde(rename = "tools")]
     _tools: Option<IgnoredAny>,
     #[serde(rename = "cells")]

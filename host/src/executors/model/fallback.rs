@@ -148,7 +148,9 @@ impl Failures<'_> {
                 }
                 Attempt::NeedAttach { why, .. } => format!("{model} is not ready ({})", part_of(why)),
                 Attempt::NeedCredential { secret } => format!("{model} lacks the secret `{secret}`"),
-                Attempt::Ok(_) | Attempt::Attached(..) => format!("{model} gave no answer"),
+                Attempt::Ok(_) | Attempt::Attached(..) | Attempt::NeedApproval { .. } => {
+                    format!("{model} gave no answer")
+                }
             }
         };
         self.0.iter().map(reason).collect::<Vec<_>>().join("; ")

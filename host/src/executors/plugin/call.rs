@@ -24,6 +24,7 @@ use super::guest::HANDLES;
 use super::output::{Live, Stdout, TooMuchOutput, last_words};
 use super::web::Web;
 use crate::executors::carrier::Job;
+use crate::executors::guard::Guard;
 
 /// For `tools`, which holds up the loading of a config.
 const DESCRIBING: Duration = Duration::from_secs(10);
@@ -107,7 +108,8 @@ pub(super) fn describe(setting: &Arc<Setting>) -> Result<Vec<Tool>, String> {
     let asking = async move {
         let Shape::Tools(code) = &setting.code.shape else { return Ok(Vec::new()) };
         let tools = async {
-            let mut store = setting.store(WasiCtxBuilder::new(), Web::default(), Live::default())?;
+            let mut store =
+                setting.store(WasiCtxBuilder::new(), Web::default(), Live::default(), Guard::default())?;
             code.instantiate_async(&mut store).await?.call_tools(&mut store).await
         };
         tools.await.map_err(|error| format!("asked for its tools, {}", cause(&setting, &error)))
@@ -119,13 +121,14 @@ pub(super) fn describe(setting: &Arc<Setting>) -> Result<Vec<Tool>, String> {
 
 async fn call(setting: &Setting, job: Job) -> Result<Attempt, Attempt> {
     let mut wasi = setting.grants(&job)?;
+    let guard = Guard::new(setting.config.granted_paths(&job.cwd));
     let redactor = setting.secrets.redactor_in(&job.session);
     let (live, stdout) = (Live::new(&job, &redactor), Stdout::new(&job, &redactor));
     let ran = async {
         match &setting.code.shape {
             Shape::Command(code) => {
                 wasi.stdin(MemoryInputPipe::new(format!("{}\n", job.input))).stdout(stdout.clone());
-                let mut store = setting.store(wasi, setting.web(), live.clone())?;
+                let mut store = setting.store(wasi, setting.web(), live.clone(), guard)?;
                 let ran = code.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await;
                 match ran.and_then(|status| status.map_err(|()| I32Exit(1).into())) {
                     Err(error) if !matches!(error.downcast_ref(), Some(I32Exit(0))) => Err(error),
@@ -134,7 +137,7 @@ async fn call(setting: &Setting, job: Job) -> Result<Attempt, Attempt> {
             }
             Shape::Tools(code) => {
                 wasi.stdout(live.clone());
-                let mut store = setting.store(wasi, setting.web(), live.clone())?;
+                let mut store = setting.store(wasi, setting.web(), live.clone(), guard)?;
                 let tool =
                     job.executor.strip_prefix(&format!("{}_", setting.name)).unwrap_or_default().to_owned();
                 let (input, extra) = (job.input.to_string(), "{}".to_owned());

@@ -1,5 +1,11 @@
 //! Puts a guard before each call of `wasi:filesystem` that takes a path. The rest work on what these opened.
 
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flatrun_kernel::protected::leads_on;
 use rustix::fs::FileType;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
@@ -10,9 +16,10 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 
 use super::guest::Guest;
-use super::resolve::Purpose::{self, Look, Read, Rename, Write};
-use super::resolve::resolve;
+use crate::executors::guard::Guard;
 use crate::executors::off_limits::Fence;
+use crate::executors::resolve::Purpose::{self, Look, Read, Rename, Write};
+use crate::executors::resolve::{Folder, Rules};
 
 /// Exactly as wasmtime-wasi names it. A test sees to it that this replaces wasmtime's own.
 const INTERFACE: &str = "wasi:filesystem/types@0.2.12";
@@ -23,6 +30,7 @@ type Handle = Resource<Descriptor>;
 struct Guarded<'a> {
     wasi: WasiFilesystemCtxView<'a>,
     fence: Fence,
+    guard: Arc<Guard>,
     /// The folders that were opened for this call alone.
     borrowed: Vec<u32>,
 }
@@ -31,6 +39,7 @@ struct Target {
     folder: Handle,
     name: String,
     kind: Option<FileType>,
+    path: PathBuf,
 }
 
 pub(super) fn guard(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
@@ -101,6 +110,10 @@ pub(super) fn guard(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     });
     guard!("rename-at", |call, at: Handle, path: String, new_at: Handle, new_path: String| {
         let (from, to) = (call.source(&at, &path)?, call.find(&new_at, &new_path, as_named(), Rename)?);
+        if from.kind == Some(FileType::Directory) && (from.is_on_protected_way() || to.is_on_protected_way())
+        {
+            return Err(ErrorCode::Access.into());
+        }
         call.wasi.rename_at(from.folder, from.name, to.folder, to.name).await
     });
     guard!("link-at", |call, at: Handle, _how: PathFlags, path: String, new_at: Handle, new_path: String| {
@@ -118,22 +131,41 @@ fn as_named() -> PathFlags {
     PathFlags::empty()
 }
 
+/// Where an open folder is now.
+fn path_of(folder: &File) -> io::Result<PathBuf> {
+    cfg_select! {
+        target_vendor = "apple" => Ok(rustix::fs::getpath(folder)?.to_string_lossy().into_owned().into()),
+        _ => std::fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(folder))),
+    }
+}
+
+impl Target {
+    /// Whether a folder that moved from or to here could change what is protected in it.
+    fn is_on_protected_way(&self) -> bool {
+        leads_on(&self.name) || self.path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+    }
+}
+
 impl<'a> Guarded<'a> {
     fn new(guest: &'a mut Guest) -> Self {
-        Self { fence: guest.off_limits.survey(), wasi: guest.filesystem(), borrowed: Vec::new() }
+        let (fence, guard) = (guest.off_limits.survey(), Arc::clone(&guest.guard));
+        Self { fence, guard, wasi: guest.filesystem(), borrowed: Vec::new() }
     }
 
     fn find(&mut self, at: &Handle, path: &str, how: PathFlags, purpose: Purpose) -> FsResult<Target> {
         let Descriptor::Dir(root) = self.wasi.table.get(at)? else {
             return Err(ErrorCode::NotDirectory.into());
         };
-        let found = resolve(&self.fence, &root.dir, path, how.contains(PathFlags::SYMLINK_FOLLOW), purpose)?;
+        let start = Folder { file: Arc::clone(&root.dir), path: path_of(&root.dir)? };
+        let (rules, follow) = (Rules { fence: &self.fence, guard: &self.guard }, PathFlags::SYMLINK_FOLLOW);
+        let found = rules.resolve(&start, path, how.contains(follow), purpose).map_err(io::Error::from)?;
+        let path = found.path();
         // It keeps the root's permissions, which wasmtime enforces.
         let mut folder = root.clone();
-        folder.dir = found.folder;
+        folder.dir = found.folder.file;
         let folder = self.wasi.table.push(Descriptor::Dir(folder))?;
         self.borrowed.push(folder.rep());
-        Ok(Target { folder, name: found.name, kind: found.kind })
+        Ok(Target { folder, name: found.name, kind: found.kind, path })
     }
 
     /// What is to get another name. A link that moved would be a new link.

@@ -15,6 +15,7 @@ use super::bindings::flatrun::plugin::{host, types};
 use super::output::Live;
 use super::web::Web;
 use crate::executors::carrier::Job;
+use crate::executors::guard::Guard;
 use crate::executors::off_limits::OffLimits;
 use crate::executors::shell::environment::secret_variables;
 use crate::sandbox::Memory;
@@ -32,6 +33,7 @@ pub(super) struct Guest {
     memory: Memory,
     live: Live,
     pub off_limits: OffLimits,
+    pub guard: Arc<Guard>,
 }
 
 impl Setting {
@@ -44,7 +46,8 @@ impl Setting {
         variables.extend(secret_variables(&self.config.secrets, &self.secrets)?);
         wasi.envs(&Vec::from_iter(variables));
         let fence = self.off_limits.survey();
-        for grant in &self.config.folders {
+        let folders = self.config.opened_folders(&job.cwd);
+        for grant in &folders {
             let (host, guest) = (grant.host.for_session(&job.cwd), grant.guest.for_session(&job.cwd));
             if fence.encloses(&host) {
                 let why =
@@ -59,7 +62,7 @@ impl Setting {
                 )
             })?;
         }
-        if let Some(first) = self.config.folders.first() {
+        if let Some(first) = folders.first() {
             wasi.initial_cwd(Path::new("/").join(first.guest.for_session(&job.cwd)).to_string_lossy());
         }
         Ok(wasi)
@@ -70,6 +73,7 @@ impl Setting {
         mut wasi: WasiCtxBuilder,
         web: Web,
         live: Live,
+        guard: Guard,
     ) -> wasmtime::Result<Store<Guest>> {
         // A socket would get round `hosts`.
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(1 << 20);
@@ -77,7 +81,16 @@ impl Setting {
         table.set_max_capacity(HANDLES);
         let (memory, off_limits) = (Memory::new(self.config.memory_mb), self.off_limits.clone());
         let wasi = wasi.stderr(live.clone()).build();
-        let guest = Guest { wasi, table, http: WasiHttpCtx::new(), web, memory, live, off_limits };
+        let guest = Guest {
+            wasi,
+            table,
+            http: WasiHttpCtx::new(),
+            web,
+            memory,
+            live,
+            off_limits,
+            guard: Arc::new(guard),
+        };
         let mut store = Store::new(&self.code.engine, guest);
         store.limiter(|guest| &mut guest.memory);
         store.set_fuel(self.config.fuel)?;

@@ -8,7 +8,6 @@ mod output;
 mod preview1;
 #[cfg(any(feature = "cli", test))]
 mod report;
-mod resolve;
 #[cfg(test)]
 mod tests;
 mod web;

@@ -5,6 +5,7 @@ use wasmparser::{Parser, Payload};
 
 use super::Plugin;
 use super::code::{Shape, WORLD};
+use crate::config::PluginConfig;
 
 /// Each need, and the starts of the imports that show it: of WASI 0.2, and of preview 1.
 const NEEDS: [(&str, &[&str]); 4] = [
@@ -17,7 +18,7 @@ const NEEDS: [(&str, &[&str]); 4] = [
 #[derive(Serialize)]
 pub(crate) struct Report {
     pub world: &'static str,
-    pub sha256: String,
+    pub sha256: Option<String>,
     /// Whether the file is a core module.
     pub wrapped: bool,
     pub imports: Vec<String>,
@@ -36,32 +37,41 @@ pub(crate) struct Need {
 impl Report {
     /// `bytes` are those that `plugin` was loaded from.
     pub fn new(plugin: &Plugin, bytes: &[u8]) -> Self {
-        let (code, config, imports) = (&plugin.setting.code, &plugin.setting.config, imports(bytes));
-        let folders = config.folders.iter().map(|grant| {
-            format!("{} {} as {}", if grant.writable { "write" } else { "read" }, grant.host, grant.guest)
-        });
-        let secrets = config.secrets.iter().map(|name| format!("the secret {name}"));
-        let granted = [
-            folders.collect(),
-            config.hosts.iter().map(ToString::to_string).collect(),
-            config.env.keys().cloned().chain(secrets).collect(),
-            Vec::new(),
-        ];
-        let asks = |start: &&str| imports.iter().any(|import| import.starts_with(start));
-        let need = |((what, starts), granted): ((_, &[&str]), _)| Need {
-            what,
-            asked: starts.iter().any(asks),
-            granted,
-        };
+        let (code, imports) = (&plugin.setting.code, imports(bytes));
         Self {
             world: if matches!(code.shape, Shape::Tools(_)) { WORLD } else { "wasi:cli/command" },
-            sha256: code.digest.clone(),
+            sha256: Some(code.digest.clone()),
             wrapped: Parser::is_core_wasm(bytes),
             tools: plugin.tools.iter().map(|tool| tool.spec.name.clone()).collect(),
-            needs: NEEDS.into_iter().zip(granted).map(need).collect(),
+            needs: needs(&plugin.setting.config, &imports),
             imports,
         }
     }
+
+    /// For `builtin:files`, which has no file, and needs folders alone.
+    #[cfg(feature = "cli")]
+    pub fn of_files(name: &str, config: &PluginConfig) -> Self {
+        let tools = crate::executors::files::TOOLS.map(|tool| tool.spec(name).name).into();
+        let needs = needs(config, &[NEEDS[0].1[0].to_owned()]);
+        Self { world: WORLD, sha256: None, wrapped: false, imports: Vec::new(), tools, needs }
+    }
+}
+
+fn needs(config: &PluginConfig, imports: &[String]) -> Vec<Need> {
+    let folders = config.folders.iter().map(|grant| {
+        format!("{} {} as {}", if grant.writable { "write" } else { "read" }, grant.host, grant.guest)
+    });
+    let secrets = config.secrets.iter().map(|name| format!("the secret {name}"));
+    let granted = [
+        folders.collect(),
+        config.hosts.iter().map(ToString::to_string).collect(),
+        config.env.keys().cloned().chain(secrets).collect(),
+        Vec::new(),
+    ];
+    let asks = |start: &&str| imports.iter().any(|import| import.starts_with(start));
+    let need =
+        |((what, starts), granted): ((_, &[&str]), _)| Need { what, asked: starts.iter().any(asks), granted };
+    NEEDS.into_iter().zip(granted).map(need).collect()
 }
 
 /// Interfaces, and the functions of preview 1, which has none.

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, setsid, test_kill_process_group};
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::{self, Receiver};
 use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
@@ -37,49 +37,80 @@ pub(super) fn started_under(scope: &Marker) -> Vec<Keeper> {
     KEEPERS.lock().iter().filter(|keeper| scope.covers(&keeper.marker)).cloned().collect()
 }
 
+pub(super) struct Launch<'a> {
+    pub script: &'a str,
+    /// Models write for bash. Programs are promised `/bin/sh`.
+    pub wants_bash: bool,
+    pub cwd: &'a Path,
+    pub variables: Variables,
+    pub confine: Option<Confine>,
+}
+
+/// Puts the calling process in the sandbox. It takes no lock and allocates nothing.
+pub(super) type Confine = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
+
 pub(super) struct Running {
     /// Stdout and stderr.
     pub pipes: [Receiver; 2],
     pub exit: Exit,
+    pub keeper: Option<Identity>,
 }
 
 pub(super) struct Exit {
-    report: Receiver,
+    /// It gives the exit code as a line, in one write.
+    pub report: Receiver,
     keeper: JoinHandle<io::Result<ExitStatus>>,
 }
 
 impl Exit {
-    /// The command's exit code, once its shell has ended.
-    pub async fn code(self) -> io::Result<i32> {
-        let mut line = String::new();
-        BufReader::new(self.report).read_line(&mut line).await?;
-        if let Ok(code) = line.trim().parse() {
+    /// The command's exit code, once its shell has ended. It reads nothing unless it resolves.
+    pub async fn code(&mut self) -> io::Result<i32> {
+        let mut line = [0; 16];
+        let length = self.report.read(&mut line).await?;
+        if let Ok(code) = String::from_utf8_lossy(&line[..length]).trim().parse() {
             return Ok(code);
         }
-        let status = self.keeper.await??;
+        let status = (&mut self.keeper).await??;
         Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
     }
 }
 
 /// Does not yield, so that a cancelled attempt has either no process or one that can be found.
-pub(super) fn start(script: &str, cwd: &Path, variables: Variables, marker: &Marker) -> io::Result<Running> {
+pub(super) fn start(launch: Launch, marker: &Marker) -> io::Result<Running> {
+    let Launch { script, wants_bash, cwd, variables, confine } = launch;
     let mut command = detached("/bin/sh");
     command.args(["-c", r#"eval "$FLATRUN_KEEPER""#, "flatrun-keeper"]).current_dir(cwd).envs(variables);
     // As arguments, these would make the keeper match a `pgrep -f` that is meant for the command.
     command.env("FLATRUN_KEEPER", include_str!("keeper.sh")).env("FLATRUN_COMMAND", script);
+    command.env("FLATRUN_SHELL", if wants_bash { "bash" } else { "/bin/sh" });
+    if let Some(confine) = confine {
+        // SAFETY: a `Confine` may run between fork and exec.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(confine);
+        }
+    }
     let report = connect(|end| _ = command.stdin(end))?;
     let pipes = [connect(|end| _ = command.stdout(end))?, connect(|end| _ = command.stderr(end))?];
     let child = command.spawn()?;
     let listed = Listed::new(&child, marker)?;
-    Ok(Running { pipes, exit: Exit { report, keeper: tokio::spawn(listed.until_gone(child)) } })
+    let keeper = listed.0.identity;
+    Ok(Running { pipes, keeper, exit: Exit { report, keeper: tokio::spawn(listed.until_gone(child)) } })
 }
 
-/// Hands a pipe to a `cat`, so that a background job can go on writing to it, after the host exits too.
-pub(super) fn discard(pipe: Receiver, marker: &Marker) -> io::Result<()> {
-    let mut cat = detached("cat");
-    cat.stdin(pipe.into_blocking_fd()?).stdout(Stdio::null()).stderr(Stdio::null());
-    let mut cat = cat.current_dir("/").env(marker::VARIABLE, marker.as_str()).spawn()?;
-    tokio::spawn(async move { cat.wait().await });
+/// Hands a pipe to a process that empties it, so that a background job can go on writing, after the host exits too.
+pub(super) fn drain(pipe: Receiver, log: Option<&Path>, marker: &Marker) -> io::Result<()> {
+    let mut reader = detached("/bin/sh");
+    match log {
+        Some(log) => reader
+            .args(["-c", r#"eval "$FLATRUN_READER""#, "flatrun-log"])
+            .arg(log)
+            .env("FLATRUN_READER", include_str!("log.sh")),
+        None => reader.args(["-c", "exec cat"]),
+    };
+    reader.stdin(pipe.into_blocking_fd()?).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut reader = reader.current_dir("/").env(marker::VARIABLE, marker.as_str()).spawn()?;
+    tokio::spawn(async move { reader.wait().await });
     Ok(())
 }
 

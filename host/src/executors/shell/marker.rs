@@ -17,6 +17,10 @@ impl Marker {
         Self(format!("{}{}/", self.0, part(id)))
     }
 
+    pub fn work(&self, work: u64) -> Self {
+        Self(format!("{}{work}/", self.0))
+    }
+
     pub fn attempt(&self, work: u64, attempt: u32) -> Self {
         Self(format!("{}{work}/{attempt}/", self.0))
     }

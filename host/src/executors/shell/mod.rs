@@ -4,12 +4,17 @@
 pub(super) mod daemon;
 mod ending;
 pub(super) mod environment;
+mod jobs;
 mod keeper;
 mod marker;
 mod output;
 mod processes;
+#[cfg_attr(not(target_os = "linux"), path = "sandbox/absent.rs")]
+mod sandbox;
+mod scratch;
 #[cfg(test)]
 mod tests;
+mod tool;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -17,14 +22,18 @@ use std::sync::Arc;
 
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::json::Json;
+use flatrun_kernel::shell::Input;
 use futures_util::future::BoxFuture;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Serialize;
 
+pub(crate) use self::jobs::Jobs;
+use self::keeper::Launch;
 use self::marker::Marker;
+pub(crate) use self::sandbox::Sandbox;
+use self::scratch::Scratch;
 use super::capture::{Capture, KEPT};
-use super::carrier::{Carrier, Job, ToolSpec};
-use super::input::{self, invalid};
+use super::carrier::{Carrier, Job};
+use super::input::invalid;
 use crate::config::ShellConfig;
 use crate::secrets::Secrets;
 
@@ -33,20 +42,21 @@ pub(crate) struct Shell {
     secrets: Secrets,
     store: Marker,
     on_spawn: Arc<dyn Fn() + Send + Sync>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Input {
-    command: String,
-    cwd: Option<PathBuf>,
+    sandbox: Option<Arc<Sandbox>>,
 }
 
 #[derive(Serialize)]
 struct Seal {
-    exit: i32,
+    /// A command that was put in the background may have none yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit: Option<i32>,
     stdout: String,
     stderr: String,
+    /// Set if it left something running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
 }
 
 impl Shell {
@@ -54,76 +64,117 @@ impl Shell {
     pub fn new(
         config: ShellConfig,
         secrets: Secrets,
-        store_id: String,
+        store_id: &str,
         on_spawn: Arc<dyn Fn() + Send + Sync>,
+        sandbox: Option<Sandbox>,
     ) -> Self {
-        Self { config, secrets, store: Marker::store(&store_id), on_spawn }
+        Self { config, secrets, store: Marker::store(store_id), on_spawn, sandbox: sandbox.map(Arc::new) }
     }
 
-    pub fn tool() -> ToolSpec {
-        ToolSpec {
-            name: "shell".to_owned(),
-            description: "Runs a command with `sh -c`, with no input and no terminal. Returns its exit code, \
-                          stdout and stderr. Each call starts afresh, so `cd` and variables do not carry over."
-                .to_owned(),
-            parameters: Json::from(json!({
-                "type": "object",
-                "properties": {
-                    "command": { "type": "string" },
-                    "cwd": { "type": "string", "description": "The folder to run in, if not the working folder." },
-                },
-                "required": ["command"],
-                "additionalProperties": false,
-            })),
-        }
+    pub fn jobs(&self) -> Jobs {
+        Jobs { store: self.store.clone(), secrets: self.secrets.clone() }
     }
 
     /// Resolves once all that any session of the store started is gone, in this process or an earlier one.
     pub async fn end_all(store_id: &str) {
-        ending::end(Marker::store(store_id)).await;
+        let store = Marker::store(store_id);
+        ending::end(store.clone()).await;
+        for scratch in Scratch::all_of(&store) {
+            sandbox::clear_up(scratch).await;
+        }
     }
 
-    async fn execute(&self, job: Job) -> Result<Json, Attempt> {
-        let Input { command, cwd } = input::object(&job.input)?;
-        if command.contains('\0') {
-            return Err(invalid("`command` holds a NUL character"));
-        }
-        let cwd = cwd.map_or_else(|| job.cwd.clone(), |cwd| job.cwd.join(cwd));
+    /// Removes the temporary files of a session that has been deleted.
+    pub fn forget(store_id: &str, session: &str) {
+        Scratch::existing(&Marker::store(store_id).session(session)).iter().for_each(Scratch::remove);
+    }
+
+    async fn execute(&self, job: Job) -> Result<Seal, Attempt> {
+        let input = Input::read(&job.input).map_err(invalid)?;
+        let cwd: PathBuf = input.cwd.as_ref().map_or_else(|| job.cwd.clone(), |cwd| job.cwd.join(cwd));
         if !cwd.is_dir() {
             return Err(invalid(format!("there is no folder to run in at {}", cwd.display())));
         }
-        let marker = self.store.session(&job.session).attempt(job.work, job.attempt);
+        let session = self.store.session(&job.session);
+        let marker = session.attempt(job.work, job.attempt);
         let mut variables = environment::variables(&self.config, &self.secrets, &job)?;
         variables.insert(marker::VARIABLE.into(), self.store.with_outer(&marker).into());
         let redactor = self.secrets.redactor_in(&job.session);
         let capture = || Capture::of(&job, KEPT / 2, &redactor);
+        let failed = |why: String| Attempt::failed(kind::ERROR, why);
 
         (self.on_spawn)();
-        let running =
-            keeper::start(&command, &cwd, variables, &marker).map_err(|error| match error.kind() {
-                ErrorKind::ArgumentListTooLong => Attempt::failed(
-                    kind::TOO_LARGE,
-                    "the command is longer than the system's limit on an argument",
-                ),
-                _ => Attempt::failed(kind::ERROR, format!("cannot start the shell: {error}")),
-            })?;
-        let seal = output::collect(running, [capture(), capture()], &marker).await;
-        seal.map(|seal| Json::of(&seal)).map_err(|error| {
-            Attempt::failed(kind::ERROR, job.printed.after(&format!("lost track of the shell: {error}")))
-        })
+        let mut visit = match &self.sandbox {
+            Some(sandbox) => {
+                let visit = Arc::clone(sandbox).begin(&self.store, &job, &cwd, input.outside).await;
+                Some(visit.map_err(|why| {
+                    failed(format!("the command was not run, as it cannot be confined: {why}"))
+                })?)
+            }
+            None => None,
+        };
+        let confine = visit.as_mut().and_then(|visit| visit.confinement(&mut variables, &self.config.env));
+        let is_confined = confine.is_some();
+        let launch =
+            Launch { script: &input.command, wants_bash: job.room.is_some(), cwd: &cwd, variables, confine };
+        let running = keeper::start(launch, &marker).map_err(|error| match error.kind() {
+            ErrorKind::ArgumentListTooLong => Attempt::failed(
+                kind::TOO_LARGE,
+                "the command is longer than the system's limit on an argument",
+            ),
+            _ => failed(format!(
+                "cannot start the shell: {}",
+                visit.as_ref().map_or(error.to_string(), |it| it.explain(&error))
+            )),
+        })?;
+        let keeper = running.keeper;
+        let collected = output::collect(running, [capture(), capture()], input.background).await;
+        let (mut seal, open) = collected
+            .map_err(|error| failed(job.printed.after(&format!("lost track of the shell: {error}"))))?;
+
+        // A program that did not ask for a job gets the seal that it knows.
+        let is_job = (job.room.is_some() || input.background)
+            && jobs::is_running(marker.clone(), keeper.filter(|_| seal.exit.is_some())).await;
+        let command = redactor.text(&input.command);
+        let log =
+            (is_job || seal.exit.is_none()).then(|| jobs::record(&session, job.work, &command, seal.exit));
+        let log = log
+            .and_then(|log| log.inspect_err(|why| tracing::warn!("a background job has no log: {why}")).ok());
+        seal.job = log.is_some().then_some(job.work);
+        open.hand_over(log.as_deref(), &marker);
+        if let Some(visit) = visit {
+            let moved = visit.finish(keeper).await;
+            if !moved.is_empty() {
+                job.print(&moved);
+                seal.stderr += &moved;
+                seal.exit = seal.exit.map(|exit| if exit == 0 { 1 } else { exit });
+            }
+        }
+        seal.note = tool::note(&seal).filter(|_| is_confined && job.room.is_some());
+        Ok(seal)
+    }
+
+    async fn end(&self, session: &str, scope: impl FnOnce(&Marker) -> Marker) {
+        let session = self.store.session(session);
+        ending::end(scope(&session)).await;
+        if let Some(scratch) = Scratch::existing(&session) {
+            sandbox::clear_up(scratch).await;
+        }
     }
 }
 
 impl Carrier for Shell {
     fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
-        Box::pin(async { self.execute(job).await.map_or_else(|ending| ending, Attempt::Ok) })
+        Box::pin(async {
+            self.execute(job).await.map_or_else(|ending| ending, |seal| Attempt::Ok(Json::of(&seal)))
+        })
     }
 
     fn end_attempt<'a>(&'a self, session: &'a str, work: u64, attempt: u32) -> BoxFuture<'a, ()> {
-        Box::pin(ending::end(self.store.session(session).attempt(work, attempt)))
+        Box::pin(self.end(session, move |session| session.attempt(work, attempt)))
     }
 
     fn end_session<'a>(&'a self, session: &'a str) -> BoxFuture<'a, ()> {
-        Box::pin(ending::end(self.store.session(session)))
+        Box::pin(self.end(session, Marker::clone))
     }
 }

@@ -118,8 +118,21 @@ impl Process {
     }
 }
 
+/// As a file keeps it.
+impl std::fmt::Display for Identity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.pid, self.started)
+    }
+}
+
 impl Identity {
-    fn is_alive(self) -> bool {
+    #[cfg(target_os = "linux")]
+    pub fn parse(text: &str) -> Option<Self> {
+        let (pid, started) = text.split_once(' ')?;
+        Some(Self { pid: Pid::from_raw(pid.parse().ok()?)?, started: started.parse().ok()? })
+    }
+
+    pub fn is_alive(self) -> bool {
         Process::read(self.pid).is_some_and(|now| now.identity == self)
     }
 

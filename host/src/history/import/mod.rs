@@ -154,7 +154,7 @@ fn fit(state: &mut State, line: Line, tables: &mut Tables) -> Result<(), String>
     }
     let ids = tables.ended.keys().filter_map(|id| match id {
         Id::Message(id) | Id::Compact(id) => Some(id),
-        Id::Turn(_) | Id::Content(_) => None,
+        Id::Turn(_) | Id::Content(_) | Id::File(_) => None,
     });
     ids.chain(tables.kv.keys()).try_for_each(|name| check_name("a name", name))
 }

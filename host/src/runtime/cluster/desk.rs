@@ -106,7 +106,7 @@ impl Runtime {
                 .boxed(),
             Call::EndProcesses => {
                 let runtime = Arc::clone(self);
-                async move { runtime.end_session_here(&session).map(|()| Ok(Told::Whether(true))).await }
+                async move { runtime.end_session_here(&session).map(|jobs| Ok(Told::Jobs(jobs))).await }
                     .boxed()
             }
         }

@@ -65,6 +65,8 @@ pub(super) enum Told {
     Answer(Answer),
     Folded(Option<u64>),
     Taken(usize),
+    /// The commands whose jobs were ended.
+    Jobs(Vec<String>),
     Failed(#[serde(with = "Failure")] Error),
 }
 

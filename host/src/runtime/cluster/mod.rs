@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 pub(super) use self::claims::{Releases, Taken};
 pub(super) use self::desk::Desk;
-use self::letters::{Call, Letter};
+use self::letters::{Call, Letter, Told};
 pub(crate) use self::relay::Relay;
 use super::{Live, Mail, Runtime};
 use crate::deploy::Deployer;
@@ -54,15 +54,26 @@ impl Runtime {
         });
     }
 
-    /// Ends what the session's work has left running, on every host.
-    pub(super) async fn end_session(&self, session: &str) {
+    /// Ends what the session's work has left running, on every host. Gives the commands of the jobs among that.
+    pub(super) async fn end_session(&self, session: &str) -> Vec<String> {
         let elsewhere = self.relay.ask_each(&self.relay.peers(), session, &Call::EndProcesses);
-        let _some_may_be_frozen = tokio::join!(timeout(ENDING, elsewhere), self.end_session_here(session));
+        // Some may be frozen.
+        let (told, mut jobs) = tokio::join!(timeout(ENDING, elsewhere), self.end_session_here(session));
+        for told in told.unwrap_or_default() {
+            if let Told::Jobs(theirs) = told {
+                jobs.extend(theirs);
+            }
+        }
+        // Hosts on one machine find the same ones.
+        jobs.sort();
+        jobs.dedup();
+        jobs
     }
 
-    async fn end_session_here(&self, session: &str) {
-        if let Ok(deployment) = self.deployer.current() {
-            deployment.end_session(session).await;
+    async fn end_session_here(&self, session: &str) -> Vec<String> {
+        match self.deployer.current() {
+            Ok(deployment) => deployment.end_session(session).await,
+            Err(_) => Vec::new(),
         }
     }
 

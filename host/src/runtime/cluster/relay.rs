@@ -43,7 +43,7 @@ enum Caller {
         mail: Mail,
         seq: u64,
     },
-    Host(oneshot::Sender<()>),
+    Host(oneshot::Sender<Told>),
 }
 
 impl Relay {
@@ -73,14 +73,14 @@ impl Relay {
         hosts: &[HostId],
         session: &str,
         call: &Call,
-    ) -> impl Future<Output = ()> + use<> {
+    ) -> impl Future<Output = Vec<Told>> + use<> {
         let replies = hosts.iter().map(|&host| {
             let (reply, answer) = oneshot::channel();
             self.ask(host, session, call.clone(), Caller::Host(reply));
             answer
         });
         let replies = futures_util::future::join_all(replies);
-        async { drop(replies.await) }
+        async { replies.await.into_iter().flatten().collect() }
     }
 
     /// Passes mail on to the host that has its session.
@@ -149,7 +149,7 @@ impl Runtime {
         let mail = match caller {
             Caller::Mail { mail, .. } => mail,
             Caller::Host(reply) => {
-                let _caller_may_be_gone = reply.send(());
+                let _caller_may_be_gone = reply.send(told);
                 return;
             }
         };

@@ -44,7 +44,7 @@ impl Window<'_> {
         let (request, mut stand_in) = (crate::random::id(), None);
         let stage = if !questions::is_open_ended(&question) {
             let known = self.updates.call_awaiting(&question.id);
-            let call = questions::subject(&question, known.unwrap_or(&request));
+            let call = questions::subject(&question, &self.session, known.unwrap_or(&request));
             if known.is_none() {
                 self.updates.send("tool_call", call.clone());
                 stand_in = Some(request.clone());
@@ -56,13 +56,13 @@ impl Window<'_> {
             let params = json!({
                 "sessionId": self.session,
                 "mode": "form",
-                "message": questions::wording(&question),
+                "message": questions::wording(&question, &self.session),
                 "requestedSchema": questions::form(&question),
             });
             self.peer.request(&request, "elicitation/create", params);
             Stage::Requested(request)
         } else {
-            self.updates.say(&questions::wording(&question));
+            self.updates.say(&questions::wording(&question, &self.session));
             Stage::Typing
         };
         self.asked.insert(question.id.clone(), Asked { question, turn: self.turn, stage, stand_in });

@@ -86,3 +86,21 @@ async fn v7_no_config_is_planted_for_a_later_command_to_find() {
         .await;
     assert_eq!(ok(rig.probe("read below/flatrun.toml").await), "another's");
 }
+
+#[tokio::test]
+async fn no_plugin_reaches_a_protected_path_unless_a_grant_names_it() {
+    let rig = guarding(&[]);
+    for name in [".git/config", ".env", ".docker/config.json", "ready/settings.json"] {
+        rig.put(name, "kept");
+    }
+    let changes =
+        ["write .git/config", "rename .git b", "rename free .envrc", "unlink .env", "rename ready .claude"];
+    rig.refuses(DENIED, &changes).await;
+    rig.refuses(DENIED, &["read .env", "link .env b", "rename .docker b", "mkdir .vscode"]).await;
+    for beside in ["write .git/index", "read .git/config", "rename ready done", "stat .env"] {
+        ok(rig.probe(beside).await);
+    }
+    let granted = Rig::new(PROBE, &format!("{ALL}\nread = {{ '/.env' = '.env' }}"));
+    granted.put(".env", "open");
+    assert_eq!(ok(granted.probe("read .env").await), "open");
+}

@@ -1,6 +1,5 @@
-//! Real plugins on real folders: a probe on our world, stock commands, and `builtin:files`.
+//! Real plugins on real folders: a probe on our world, and stock commands.
 
-mod builtin;
 mod commands;
 mod grants;
 mod host_files;

@@ -7,7 +7,7 @@ use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
@@ -28,7 +28,7 @@ impl Rig {
         let counter = spawns.clone();
         let on_spawn = Arc::new(move || _ = counter.fetch_add(1, Ordering::SeqCst));
         Self {
-            shell: Shell::new(config.shell, config.secrets, store_id.clone(), on_spawn),
+            shell: Shell::new(config.shell, config.secrets, &store_id, on_spawn, None),
             dir,
             store_id,
             spawns,

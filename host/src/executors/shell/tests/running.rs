@@ -40,7 +40,7 @@ async fn wrong_input_starts_nothing() {
     for (input, words) in [
         (json!("ls"), "JSON object"),
         (json!({}), "missing field `command`"),
-        (json!({ "command": ["ls"] }), "expected a string"),
+        (json!({ "command": 1 }), "must be a string"),
         (json!({ "command": "ls", "dir": "." }), "unknown field `dir`"),
         (json!({ "command": "ls\0" }), "NUL"),
         (json!({ "command": "ls", "cwd": "nowhere" }), "nowhere"),

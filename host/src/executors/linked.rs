@@ -84,7 +84,7 @@ fn run_by_git(tree: &Path) -> Option<Vec<PathBuf>> {
 }
 
 /// Each `section.key` of a git config in lower case, less any subsection, with its value.
-fn settings(config: &str) -> Vec<(String, String)> {
+pub(crate) fn settings(config: &str) -> Vec<(String, String)> {
     let (mut section, mut found) = ("", Vec::new());
     for mut line in config.trim_start_matches('\u{feff}').lines().map(str::trim) {
         if let Some((header, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
@@ -103,13 +103,13 @@ fn settings(config: &str) -> Vec<(String, String)> {
     found
 }
 
-fn text(path: &Path) -> Option<String> {
+pub(crate) fn text(path: &Path) -> Option<String> {
     // Reading a pipe would wait for ever.
     path.is_file().then(|| fs::read(path).ok()).flatten().map(|bytes| String::from_utf8_lossy(&bytes).into())
 }
 
 /// Where `path` leads, though its end may not exist yet.
-fn resolved(path: &Path) -> PathBuf {
+pub(crate) fn resolved(path: &Path) -> PathBuf {
     fn walk(mut at: PathBuf, path: &Path, links: &mut u32) -> PathBuf {
         for part in path.components() {
             match part {

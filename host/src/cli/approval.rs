@@ -1,0 +1,60 @@
+//! An approval in words. The person answers for all of it, so nothing is left out.
+
+use flatrun_kernel::setup::executor::SHELL;
+use flatrun_kernel::shapes::ApprovalMeta;
+use flatrun_kernel::shell::Input;
+use serde_json::Value;
+
+use super::output::{harmless, one_line, short_path};
+use crate::Question;
+
+pub(super) struct Approval {
+    /// On one line.
+    pub title: String,
+    /// The command, the diff or the input.
+    pub body: String,
+    pub is_diff: bool,
+    /// What "always" would grant.
+    pub always: Option<String>,
+}
+
+impl Approval {
+    /// As it is put to whoever follows `session`.
+    pub fn of(question: &Question, session: &str) -> Self {
+        let ApprovalMeta { executor, input, always, outside, path, diff } =
+            question.meta.read().unwrap_or_default();
+        let command = Input::read(&input).ok().filter(|_| executor == SHELL);
+        let is_diff = diff.is_some();
+        let (what, body) = match (command, diff) {
+            (Some(Input { command, cwd, reason, .. }), _) => {
+                let place = if outside { " outside the sandbox" } else { "" };
+                let cwd = cwd.map(|cwd| format!(" in {}", cwd.display())).unwrap_or_default();
+                let reason = reason.map(|why| format!(" (its reason: {why})")).unwrap_or_default();
+                (format!("run a command{place}{cwd}{reason}"), harmless(&command))
+            }
+            (_, Some(diff)) => (format!("change {}", short_path(&path.unwrap_or_default())), harmless(&diff)),
+            _ => (format!("call {executor}"), one_line(input.as_str())),
+        };
+        let always = (!always.is_empty()).then(|| one_line(&format!("`{}`", always.join("`, `"))));
+        Self {
+            title: one_line(&format!("{}May it {what}?", asker(question, session))),
+            body,
+            is_diff,
+            always,
+        }
+    }
+}
+
+/// To go before a question's words. It is empty unless a child asks.
+pub(super) fn asker(question: &Question, session: &str) -> String {
+    if question.session == session {
+        String::new()
+    } else {
+        format!("The child `{}` asks: ", question.session)
+    }
+}
+
+/// Of a file tool's input, under any name that the tools take.
+pub(super) fn path_in(input: &Value) -> Option<&str> {
+    ["path", "file_path", "filePath", "file", "filename"].iter().find_map(|key| input[key].as_str())
+}

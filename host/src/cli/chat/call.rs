@@ -1,0 +1,150 @@
+//! One tool call as lines for people: what is called, what it prints or changes, and how it ends.
+
+use std::collections::VecDeque;
+
+use console::style;
+use flatrun_kernel::program::Seal;
+use flatrun_kernel::record::Minted;
+use flatrun_kernel::setup::executor::SHELL;
+use flatrun_kernel::shell::Input;
+use serde::Deserialize;
+
+use super::printed::Printed;
+use super::view::{BRIEF, aside};
+use crate::cli::approval::path_in;
+use crate::cli::output::{brief, harmless};
+
+/// Lines of output that are shown as they come, and at the end. A failure is usually told last.
+const HEAD: usize = 12;
+const TAIL: usize = 12;
+/// Lines that are shown of a change which has been made.
+const DIFF_LINES: usize = 60;
+
+pub(super) struct Call {
+    title: String,
+    is_shell: bool,
+    printed: Printed,
+    has_printed: bool,
+    /// How many lines it has ended, and the last of those past the head.
+    lines: usize,
+    tail: VecDeque<String>,
+    diff: Option<String>,
+    /// Whether a question has shown its diff.
+    pub was_asked: bool,
+    is_announced: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ShellSeal {
+    exit: Option<i32>,
+    stdout: String,
+    stderr: String,
+    job: Option<u64>,
+}
+
+impl Call {
+    pub fn new(Minted { executor, input, .. }: &Minted) -> Self {
+        let is_shell = executor == SHELL;
+        let changes = executor.ends_with("_write") || executor.ends_with("_edit");
+        let value = changes.then(|| input.read().ok()).flatten().unwrap_or_default();
+        let title = match (Input::read(input).ok().filter(|_| is_shell), path_in(&value)) {
+            (Some(input), _) => format!("$ {}", input.command),
+            (_, Some(path)) => format!("> {executor} {path}"),
+            _ => format!("> {executor} {input}"),
+        };
+        let (printed, has_printed, lines, tail, diff, was_asked, is_announced) = Default::default();
+        Self {
+            title: brief(&title, BRIEF),
+            is_shell,
+            printed,
+            has_printed,
+            lines,
+            tail,
+            diff,
+            was_asked,
+            is_announced,
+        }
+    }
+
+    /// Once, though work that asks for itself is started twice.
+    pub fn start(&mut self) -> Option<String> {
+        (!std::mem::replace(&mut self.is_announced, true)).then(|| style(&self.title).cyan().to_string())
+    }
+
+    pub fn progress(&mut self, text: &str) -> Vec<String> {
+        self.has_printed = true;
+        let lines = self.printed.push(text);
+        self.admit(lines)
+    }
+
+    pub fn changing(&mut self, diff: String) {
+        self.diff = Some(diff);
+    }
+
+    pub fn end(mut self, seal: Seal) -> Vec<String> {
+        let of_shell = match &seal {
+            Seal::Ok(value) if self.is_shell => value.read::<ShellSeal>().ok(),
+            _ => None,
+        };
+        // Progress is not stored, so it may have been missed.
+        let missed =
+            of_shell.as_ref().filter(|_| !self.has_printed).map(|it| format!("{}{}", it.stdout, it.stderr));
+        let mut lines = missed.map(|text| self.progress(&text)).unwrap_or_default();
+        let last = self.printed.finish();
+        lines.extend(self.admit(last));
+        let left_out = self.lines.saturating_sub(HEAD + TAIL);
+        lines.extend((left_out > 0).then(|| aside(&format!("  … {left_out} lines …"))));
+        lines.extend(self.tail);
+        match (seal, of_shell, self.diff) {
+            (_, Some(ShellSeal { exit, job, .. }), _) => {
+                lines.extend(
+                    exit.filter(|exit| *exit != 0)
+                        .map(|exit| style(format!("  exit {exit}")).red().to_string()),
+                );
+                lines.extend(job.map(|job| aside(&format!("  it goes on as job {job}"))));
+            }
+            (Seal::Ok(_), _, Some(diff)) if !self.was_asked => lines.extend(diff_lines(&diff, DIFF_LINES)),
+            (Seal::Ok(value), ..) if self.lines == 0 => {
+                let text = value.read::<String>().unwrap_or_else(|_| value.to_string());
+                let count = text.lines().count();
+                lines.push(aside(&if count > 1 {
+                    format!("  {count} lines")
+                } else {
+                    format!("  {}", text.trim_end().replace('\t', " "))
+                }));
+            }
+            (Seal::Ok(_), ..) => {}
+            (Seal::Failed(failure), ..) => {
+                let first = failure.message.lines().next().unwrap_or_default();
+                lines
+                    .push(style(brief(&format!("  {}: {first}", failure.kind), 2 * BRIEF)).dim().to_string());
+            }
+            (Seal::Cancelled(_) | Seal::Abandoned, ..) => lines.push(aside("  cut short")),
+        }
+        lines
+    }
+
+    /// Gives those that belong to the head.
+    fn admit(&mut self, lines: Vec<String>) -> Vec<String> {
+        let mut shown: Vec<_> = lines.iter().map(|line| format!("  {} {line}", style('|').dim())).collect();
+        self.tail.extend(shown.split_off(HEAD.saturating_sub(self.lines).min(shown.len())));
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+        self.lines += lines.len();
+        shown
+    }
+}
+
+pub(super) fn diff_lines(diff: &str, most: usize) -> Vec<String> {
+    let diff = harmless(diff);
+    let coloured = diff.lines().take(most).map(|line| match line.chars().next() {
+        Some('+') => style(line).green(),
+        Some('-') => style(line).red(),
+        _ => style(line).dim(),
+    });
+    let more = diff.lines().count().saturating_sub(most);
+    coloured
+        .map(|line| format!("  {line}"))
+        .chain((more > 0).then(|| aside(&format!("  … {more} more lines …"))))
+        .collect()
+}

@@ -1,0 +1,35 @@
+//! `flatrun undo`.
+
+use anyhow::Result;
+
+use crate::Undone;
+use crate::api::wire;
+use crate::cli::exit::Exit;
+use crate::cli::link::{Link, Route};
+use crate::cli::output::{Output, one_line, short_path};
+
+pub(in crate::cli) async fn run(link: &Link, session: &str, turn: Option<u64>, out: Output) -> Result<Exit> {
+    let undone = undo(link, session, turn).await?;
+    if out.json { out.value(&undone) } else { out.line(describe(&undone)) }?;
+    Ok(Exit::Done)
+}
+
+pub(in crate::cli) async fn undo(link: &Link, session: &str, turn: Option<u64>) -> Result<Undone> {
+    let route = || Route::session(session).map(|route| route.then("undo"));
+    // A request is sent again if the holder dies, and one that named no turn would then undo a second.
+    let plan: Undone = link.get(route()?.with("turn", turn)).await?;
+    link.post(route()?, &wire::Undo { turn: Some(plan.turn) }).await
+}
+
+pub(in crate::cli) fn describe(Undone { turn, restored, removed, not_covered, .. }: &Undone) -> String {
+    let mut lines = vec![format!("Took back the file tools' changes of turn {turn}.")];
+    lines.extend(restored.iter().map(|path| format!("restored {}", short_path(path))));
+    lines.extend(removed.iter().map(|path| format!("removed  {}", short_path(path))));
+    lines.extend(not_covered.iter().map(|(executor, count)| {
+        format!(
+            "Not taken back: whatever its {count} call{} of `{executor}` changed.",
+            if *count == 1 { "" } else { "s" }
+        )
+    }));
+    Vec::from_iter(lines.iter().map(|line| one_line(line))).join("\n")
+}

@@ -1,0 +1,75 @@
+//! Which paths are protected from one tool, given what its table grants.
+
+use std::path::{Path, PathBuf};
+
+use flatrun_kernel::protected::Protection;
+
+use super::linked::{linked, resolved};
+
+#[derive(Default)]
+pub(crate) struct Guard {
+    /// Each with whether it may be written.
+    grants: Vec<(PathBuf, bool)>,
+    linked: Vec<(PathBuf, Protection)>,
+}
+
+impl Guard {
+    /// The paths are absolute, and need not exist.
+    pub fn new(granted: impl IntoIterator<Item = (PathBuf, bool)>) -> Self {
+        let mut guard = Self::default();
+        for (path, writable) in granted {
+            // A grant of a link names both the link and its target.
+            let link = path.parent().zip(path.file_name()).map(|(folder, name)| resolved(folder).join(name));
+            guard.grants.extend(link.into_iter().chain([resolved(&path)]).map(|path| (path, writable)));
+            if path.is_dir() {
+                guard.linked.extend(linked(&path));
+            }
+        }
+        guard
+    }
+
+    /// The targets of protected links, and what a repository's config names.
+    pub fn linked(&self) -> impl Iterator<Item = &PathBuf> {
+        self.linked.iter().map(|(path, _)| path)
+    }
+
+    pub fn has_grant_within(&self, folder: &Path) -> bool {
+        self.grants.iter().any(|(grant, _)| grant.starts_with(folder))
+    }
+
+    pub fn may_read(&self, path: &Path, is_folder: bool) -> bool {
+        !self.protection(path, is_folder, false).holds_secrets
+    }
+
+    /// What keeps `path` from being changed or removed.
+    pub fn against_change(&self, path: &Path, is_folder: bool) -> Protection {
+        self.protection(path, is_folder, true)
+    }
+
+    /// The path is open if any grant opens it. One that no grant holds is judged by its whole name.
+    fn protection(&self, path: &Path, is_folder: bool, to_write: bool) -> Protection {
+        let through = |grant: &Path| {
+            let mut found = Protection::of(path, grant);
+            if is_folder {
+                // A folder named `.env` or `secrets.json` holds what its files do.
+                found.holds_secrets = Protection::of(&path.join("_"), grant).holds_secrets;
+            }
+            for (_, more) in
+                self.linked.iter().filter(|(to, _)| path.starts_with(to) && !grant.starts_with(to))
+            {
+                found.runs_by_itself |= more.runs_by_itself;
+                found.holds_secrets |= more.holds_secrets;
+            }
+            found
+        };
+        let grants = self
+            .grants
+            .iter()
+            .filter(|(grant, writable)| path.starts_with(grant) && (*writable || !to_write));
+        let both = |one: Protection, other: Protection| Protection {
+            runs_by_itself: one.runs_by_itself && other.runs_by_itself,
+            holds_secrets: one.holds_secrets && other.holds_secrets,
+        };
+        grants.map(|(grant, _)| through(grant)).reduce(both).unwrap_or_else(|| through(Path::new("/")))
+    }
+}

@@ -1,0 +1,200 @@
+//! The system calls that put a process in the sandbox. They are made between fork and exec, so all that they
+//! need is ready beforehand.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use rustix::fs::{CWD, Mode, OFlags};
+use rustix::io::{Errno, Result};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
+use rustix::process::{Pid, WaitOptions, geteuid, waitpid};
+use rustix::thread::{self, CapabilitiesSecureBits, CapabilitySet, CapabilitySets, UnshareFlags};
+
+use super::holder::Namespaces;
+
+/// Only a number gets from the child to the host, so the step that failed is added to it in thousands.
+const PER_STEP: i32 = 1000;
+/// Neither to be written, nor opened as a device.
+const SHUT: u64 = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV | libc::MOUNT_ATTR_NOSUID;
+
+pub(super) struct Step {
+    pub at: CString,
+    pub action: Action,
+}
+
+/// What is done at a step's path. A link there is not followed. The first two pass over a path that has gone.
+pub(super) enum Action {
+    /// Shows this file or folder there, read-only. A device cannot be opened at all.
+    Show(CString),
+    /// Shows an empty folder there, read-only.
+    Empty,
+    /// Keeps hold of the mounts there as they are now, for a later `Put`.
+    Take {
+        writable: bool,
+        held: AtomicI32,
+    },
+    /// Mounts what the step with this index took.
+    Put(usize),
+    /// Makes every mount read-only.
+    ShutAll,
+    /// Mounts a new file system of this kind, with these options.
+    Mount(&'static CStr, &'static CStr),
+    /// These two leave what is there already.
+    MakeFolder,
+    MakeFile,
+    Link(&'static CStr),
+}
+
+pub(super) struct Entrance {
+    namespaces: Namespaces,
+    steps: Vec<Step>,
+    cwd: CString,
+}
+
+pub(super) fn c_path(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}
+
+impl Entrance {
+    pub fn new(namespaces: Namespaces, steps: Vec<Step>, cwd: &Path) -> io::Result<Self> {
+        Ok(Self { namespaces, steps, cwd: c_path(cwd)? })
+    }
+
+    pub fn enter(&self) -> io::Result<()> {
+        let failed = |stage: usize| {
+            move |why: Errno| io::Error::from_raw_os_error(why.raw_os_error() + PER_STEP * stage as i32)
+        };
+        self.join().map_err(failed(1))?;
+        for (index, step) in self.steps.iter().enumerate() {
+            self.take(step).map_err(failed(index + 3))?;
+        }
+        // The folder that it was started in lies under the new mounts.
+        rustix::process::chdir(&self.cwd).map_err(failed(2))?;
+        give_up_privileges().map_err(failed(1))
+    }
+
+    pub fn explain(&self, error: &io::Error) -> String {
+        let Some(code @ PER_STEP..) = error.raw_os_error() else { return error.to_string() };
+        let cause = io::Error::from_raw_os_error(code % PER_STEP);
+        match (code / PER_STEP) as usize {
+            1 => format!("cannot enter the sandbox: {cause}"),
+            2 => format!("the sandbox does not show {}: {cause}", self.cwd.to_string_lossy()),
+            stage => {
+                let at = self.steps.get(stage - 3).map(|step| step.at.to_string_lossy()).unwrap_or_default();
+                format!("cannot mount the sandbox's {at}: {cause}")
+            }
+        }
+    }
+
+    fn join(&self) -> Result<()> {
+        self.namespaces.iter().try_for_each(|each| thread::move_into_link_name_space(each.as_fd(), None))?;
+        // SAFETY: the table of descriptors is not among what is unshared.
+        unsafe { thread::unshare_unsafe(UnshareFlags::NEWNS) }?;
+        mount::mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+        // Only this process's children are among the session's processes, so one of them mounts their `/proc`.
+        // SAFETY: the child makes one system call and exits.
+        let child = match unsafe { libc::fork() } {
+            0 => {
+                let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+                let mounted = mount::mount(c"proc", c"/proc", c"proc", flags, None);
+                // SAFETY: it runs no handler of the host's.
+                unsafe { libc::_exit(mounted.map_or_else(Errno::raw_os_error, |()| 0)) }
+            }
+            ..0 => return Err(last_error()),
+            child => Pid::from_raw(child),
+        };
+        match rustix::io::retry_on_intr(|| waitpid(child, WaitOptions::empty()))?
+            .and_then(|(_, it)| it.exit_status())
+        {
+            Some(0) => Ok(()),
+            code => Err(code.map_or(Errno::CHILD, Errno::from_raw_os_error)),
+        }
+    }
+
+    fn take(&self, Step { at, action }: &Step) -> Result<()> {
+        let put =
+            |tree: BorrowedFd| mount::move_mount(tree, c"", CWD, at, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH);
+        let done = match action {
+            Action::Show(source) => copy_mounts(source, false).and_then(|tree| put(tree.as_fd())),
+            Action::Empty => mount::mount(c"tmpfs", at, c"tmpfs", MountFlags::RDONLY, c"mode=555"),
+            Action::Take { writable, held } => {
+                return copy_mounts(at, *writable)
+                    .map(|tree| held.store(tree.into_raw_fd(), Ordering::Relaxed));
+            }
+            Action::Put(index) => {
+                let Some(Action::Take { held, .. }) = self.steps.get(*index).map(|step| &step.action) else {
+                    return Err(Errno::INVAL);
+                };
+                // SAFETY: the earlier step has left it open, until exec.
+                return put(unsafe { BorrowedFd::borrow_raw(held.load(Ordering::Relaxed)) });
+            }
+            Action::ShutAll => {
+                set_attributes(CWD, c"/", libc::AT_RECURSIVE, (SHUT, 0))?;
+                // Root could change the kernel's settings there, even with no capability.
+                let open = if geteuid().is_root() { 0 } else { libc::MOUNT_ATTR_RDONLY };
+                return set_attributes(CWD, c"/proc", 0, (0, open));
+            }
+            Action::Mount(kind, options) => {
+                return mount::mount(*kind, at, *kind, MountFlags::NOSUID, *options);
+            }
+            Action::MakeFolder => rustix::fs::mkdir(at, Mode::from_raw_mode(0o755)).or(Ok(())),
+            Action::MakeFile => {
+                let how = OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+                rustix::fs::open(at, how, Mode::from_raw_mode(0o644)).map(drop).or(Ok(()))
+            }
+            Action::Link(target) => return rustix::fs::symlink(*target, at),
+        };
+        done.or_else(|why| if why == Errno::NOENT { Ok(()) } else { Err(why) })
+    }
+}
+
+fn copy_mounts(path: &CStr, writable: bool) -> Result<OwnedFd> {
+    let flags =
+        OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    let tree = mount::open_tree(CWD, path, flags | OpenTreeFlags::AT_SYMLINK_NOFOLLOW)?;
+    if !writable {
+        set_attributes(tree.as_fd(), c"", libc::AT_EMPTY_PATH | libc::AT_RECURSIVE, (SHUT, 0))?;
+    }
+    Ok(tree)
+}
+
+fn set_attributes(
+    at: BorrowedFd,
+    path: &CStr,
+    flags: libc::c_int,
+    (attr_set, attr_clr): (u64, u64),
+) -> Result<()> {
+    let attributes = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
+    // SAFETY: the path and the attributes outlive the call, and the size is theirs.
+    let done = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            at.as_raw_fd(),
+            path.as_ptr(),
+            flags,
+            &raw const attributes,
+            size_of_val(&attributes),
+        )
+    };
+    if done == 0 { Ok(()) } else { Err(last_error()) }
+}
+
+/// With these it could undo the mounts. Root would get them back at each exec.
+fn give_up_privileges() -> Result<()> {
+    thread::set_no_new_privs(true)?;
+    thread::set_capabilities_secure_bits(
+        CapabilitiesSecureBits::NO_ROOT | CapabilitiesSecureBits::NO_ROOT_LOCKED,
+    )?;
+    let none = CapabilitySet::empty();
+    thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
+}
+
+fn last_error() -> Errno {
+    Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::INVAL)
+}

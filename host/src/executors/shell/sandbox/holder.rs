@@ -1,0 +1,127 @@
+//! The process whose namespaces a session's confined commands share. Any host on the machine can find it.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{Pid, Signal, getegid, geteuid, kill_process_group, setsid};
+use rustix::thread::{self, CapabilitySet, UnshareFlags};
+
+use super::super::marker;
+use super::super::processes::{Identity, Process};
+use super::super::scratch::Scratch;
+
+/// A shell outside, its subshell inside, and that one's `sleep`.
+pub(super) const PROCESSES: usize = 3;
+/// The file that it touches each second.
+pub(super) const HEARTBEAT: &str = "alive";
+
+/// In the order in which they are joined.
+pub(super) type Namespaces = Vec<File>;
+
+/// The session's scratch folder must be locked. `mark` says whose the process is.
+pub(super) fn find_or_start(scratch: &Scratch, has_network: bool, mark: &str) -> io::Result<Namespaces> {
+    let open = |holder: Identity| {
+        let kinds =
+            ["user", "ipc", "pid_for_children", "net"].into_iter().filter(|it| *it != "net" || !has_network);
+        let files = kinds
+            .map(|kind| File::open(format!("/proc/{}/ns/{kind}", holder.pid)))
+            .collect::<io::Result<_>>()?;
+        // Its pid may have been another's by then. One that is about to leave is told to stay.
+        (holder.is_alive() && keep(holder))
+            .then_some(files)
+            .ok_or_else(|| io::Error::other("its holder has gone"))
+    };
+    if let Some(Ok(namespaces)) = stored(scratch, has_network).map(open) {
+        return Ok(namespaces);
+    }
+    let holder = start(scratch, has_network, mark)
+        .map_err(|why| io::Error::other(format!("the system gives this user no namespaces: {why}")))?;
+    fs::write(scratch.join(file_name(has_network)), holder.to_string())?;
+    open(holder)
+}
+
+pub(super) fn is_running(scratch: &Scratch) -> bool {
+    [false, true].into_iter().filter_map(|has_network| stored(scratch, has_network)).any(Identity::is_alive)
+}
+
+/// For one that no command is using.
+pub(super) fn end(scratch: &Scratch) {
+    if let Some(holder) = stored(scratch, false).filter(|holder| holder.is_alive()) {
+        let _may_have_left = kill_process_group(holder.pid, Signal::TERM);
+    }
+}
+
+/// No command is in its process group.
+fn keep(holder: Identity) -> bool {
+    kill_process_group(holder.pid, Signal::USR1).is_ok()
+}
+
+fn file_name(has_network: bool) -> &'static str {
+    if has_network { "holder-with-network" } else { "holder" }
+}
+
+fn stored(scratch: &Scratch, has_network: bool) -> Option<Identity> {
+    Identity::parse(&fs::read_to_string(scratch.join(file_name(has_network))).ok()?)
+}
+
+fn start(scratch: &Scratch, has_network: bool, mark: &str) -> io::Result<Identity> {
+    let maps = [geteuid().as_raw(), getegid().as_raw()].map(|id| format!("{id} {id} 1"));
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", r#"eval "$FLATRUN_HOLDER""#, "flatrun-sandbox"]).arg(scratch.join(HEARTBEAT));
+    command.env_clear().env("FLATRUN_HOLDER", include_str!("holder.sh")).env(marker::VARIABLE, mark);
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    // SAFETY: `separate` makes plain system calls: it takes no lock and allocates nothing.
+    #[allow(unsafe_code)]
+    let mut child = unsafe { command.pre_exec(move || separate(&maps, has_network)) }.spawn()?;
+    let (holder, ready) = (Process::read(Pid::from_child(&child)), child.stdout.take());
+    std::thread::Builder::new().name("flatrun-holder".into()).spawn(move || child.wait())?;
+    ready.ok_or(io::ErrorKind::BrokenPipe)?.read_exact(&mut [0; "ready\n".len()])?;
+    holder.map(|process| process.identity).ok_or_else(|| io::Error::other("/proc does not show its process"))
+}
+
+#[allow(unsafe_code)]
+fn separate([users, groups]: &[String; 2], has_network: bool) -> io::Result<()> {
+    setsid()?;
+    let network = if has_network { UnshareFlags::empty() } else { UnshareFlags::NEWNET };
+    // SAFETY: the table of descriptors is not among what is unshared.
+    unsafe {
+        thread::unshare_unsafe(UnshareFlags::NEWUSER | UnshareFlags::NEWPID | UnshareFlags::NEWIPC | network)
+    }?;
+    let write = |path, text: &str| {
+        rustix::io::write(
+            rustix::fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,
+            text.as_bytes(),
+        )
+    };
+    write(c"/proc/self/setgroups", "deny")?;
+    write(c"/proc/self/uid_map", users)?;
+    write(c"/proc/self/gid_map", groups)?;
+    // In a namespace of its own making, a command could rename the folder that a hidden file is in.
+    write(c"/proc/sys/user/max_user_namespaces", "0")?;
+    if !has_network {
+        raise_loopback()?;
+    }
+    // It sees the files as the host does. With a capability that commands lack, it cannot be looked into by them.
+    let mut sets = thread::capabilities(None)?;
+    sets.inheritable = CapabilitySet::WAKE_ALARM;
+    thread::set_capabilities(None, sets)?;
+    Ok(thread::configure_capability_in_ambient_set(CapabilitySet::WAKE_ALARM, true)?)
+}
+
+#[allow(unsafe_code)]
+fn raise_loopback() -> io::Result<()> {
+    use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+    let socket = socket_with(AddressFamily::INET, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
+    // SAFETY: zeroes are a valid `ifreq`, and the call reads no more than one.
+    let done = unsafe {
+        let mut request: libc::ifreq = std::mem::zeroed();
+        request.ifr_name[..2].copy_from_slice(&b"lo".map(|letter| letter as libc::c_char));
+        request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
+        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request)
+    };
+    if done == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
