@@ -135,7 +135,7 @@ fn turns(task: &Task, session: &str, setup: &Setup) -> Result<BTreeMap<u64, Turn
             }
             // Whether it was made is not known, and the file's digest will tell.
             Record::WorkDeferred { work, cause: Deferral::Failure | Deferral::Crash, .. } => {
-                drop(changing.remove(&work))
+                _ = changing.remove(&work)
             }
             _ => {}
         }

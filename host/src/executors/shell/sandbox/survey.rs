@@ -170,7 +170,7 @@ impl Survey {
 
     /// With `stays_open`, what it holds is judged in its place.
     fn judge(&mut self, path: &Path, guard: &Guard, stays_open: bool) -> Option<Treatment> {
-        let is_folder = path.is_dir();
+        let is_folder = path.symlink_metadata().map(|_| path.is_dir()).ok()?;
         let protection = Some(guard.against_change(path, is_folder)).filter(|it| it.is_any())?;
         let is_hidden = !guard.may_read(path, is_folder) && !is_plain_npm_config(path);
         self.run_by_themselves.extend(protection.runs_by_itself.then(|| path.to_owned()));
