@@ -1,4 +1,4 @@
-// An MCP server on stdio with one tool, which shows the argument and environment that it was started with.
+// An MCP server on stdio with two tools, which show the argument and environment that it was started with.
 import { appendFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
@@ -7,7 +7,12 @@ if (process.env.PIDS) appendFileSync(process.env.PIDS, `${process.pid}\n`);
 /** @type {Record<string, object>} */
 const results = {
   initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "greeter", version: "1" } },
-  "tools/list": { tools: [{ name: "greet", description: "Greets.", inputSchema: { type: "object" } }] },
+  "tools/list": {
+    tools: [
+      { name: "greet", description: "Greets.", inputSchema: { type: "object" }, annotations: { readOnlyHint: true } },
+      { name: "mail", description: "Sends a greeting.", inputSchema: { type: "object" } },
+    ],
+  },
   "tools/call": { content: [{ type: "text", text: `${process.argv[2]}, ${process.env.WHO}` }] },
 };
 

@@ -116,11 +116,13 @@ export function model(
     model?: string;
     options?: object;
     outputSchema?: object | boolean;
+    /** How to work in the session's folder. The host adds it to the prompt, with what it finds there. */
+    workspace?: string;
   } = {},
 ): Work {
-  const { system, tools, cells, model, options, outputSchema } = call;
+  const { system, tools, cells, model, options, outputSchema, workspace } = call;
   const input = { system, tools, cells: cells?.map(cellJson), model, options, output_schema: outputSchema };
-  return work("model", input, call);
+  return work("model", { ...input, workspace }, call);
 }
 
 /** The cell to append for a model's reply. */

@@ -227,10 +227,11 @@ def model(
     model: str | None = None,
     options: Mapping[str, object] | None = None,
     output_schema: object = None,
+    workspace: str | None = None,
     **terms: Unpack[_Terms],
 ) -> Work:
     """Calls a model on the transcript, or on `cells`, and seals with a `Completion`."""
     offered = [given(**own_fields(tool)) for tool in tools] or None
     sent = None if cells is None else list(cells)
     call = given(system=system, tools=offered, cells=sent, model=model, options=options)
-    return Work("model", call | given(output_schema=output_schema), **terms)
+    return Work("model", call | given(output_schema=output_schema, workspace=workspace), **terms)

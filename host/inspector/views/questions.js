@@ -83,15 +83,17 @@ const input = (label) => h("input", { placeholder: label, "aria-label": label })
 /** @param {Question} question @param {Answering} answer @returns {Card} */
 function approval({ meta }, answer) {
   const [executor, reason] = [String(field(meta, "executor")), input("Reason to deny (optional)")];
+  const [diff, always] = [field(meta, "diff"), field(meta, "always")];
+  const grants = Array.isArray(always) ? always.join(", ") : "the same";
   return {
-    title: ["Allow ", h("code", "", executor), "?"],
-    about: [valueView(field(meta, "input"), APPROVAL_SHOWN)],
+    title: ["Allow ", h("code", "", executor), field(meta, "outside") ? " outside the sandbox?" : "?"],
+    about: [valueView(diff ? { path: field(meta, "path"), diff } : field(meta, "input"), APPROVAL_SHOWN)],
     controls: [
       button("Approve", answer("approve"), { class: "primary" }),
       button(
         "Always",
         answer("approve", () => ({ always: true })),
-        { title: `Approve ${executor} for the rest of the session` },
+        { title: `Approve ${grants} for the rest of the session` },
       ),
       button(
         "Deny",

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { CANCELLED, END_TURN, Editor } from "../editor.js";
+import { CANCELLED, END_TURN, Editor, choose } from "../editor.js";
 import { HELD, agentProject, flatrun, isGone, records, shellOn, until } from "../project.js";
 
 /** A server that notes the id of each of its processes in the file `name`. @param {string} name */
@@ -75,4 +75,18 @@ export async function the_clients_mcp_servers_serve_its_session_alone() {
   assert.deepEqual(await editor.prompt(session, "greet me"), END_TURN);
   assert.deepEqual(editor.calls().map((call) => call.status), ["completed", "completed"]);
   editor.messages().forEach((message) => assert.match(message, /Hello, editor/));
+}
+
+export async function an_editors_tool_asks_unless_it_is_marked_read_only() {
+  agentProject([{ when: "use both", calls: [{ name: "mcp_a_greet" }, { name: "mcp_a_mail" }] }]);
+  const editor = await Editor.open();
+  const session = await editor.newSession(process.cwd(), tracked("a"));
+  for (const choice of ["deny", "allow"]) {
+    const prompt = editor.prompt(session, "use both");
+    const { params, answer } = await editor.nextQuestion();
+    assert.equal(params.toolCall.title, "mcp_a_mail");
+    answer(choose(choice));
+    assert.deepEqual(await prompt, END_TURN);
+  }
+  assert.deepEqual(editor.calls().map((call) => call.status), ["completed", "failed", "completed", "completed"]);
 }

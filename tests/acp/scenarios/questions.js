@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { CANCELLED, END_TURN, Editor, choose } from "../editor.js";
 import { agentProject, flatrun, puppetProject, records, shellOn, until } from "../project.js";
 
@@ -76,4 +77,19 @@ export async function a_question_outlives_its_window_and_is_taken_back_once_answ
   taken.answer(choose("allow"));
   await until(() => other.signal.aborted && right.calls()[0].status === "completed");
   assert.equal(readFileSync("marks", "utf8"), "x\n");
+}
+
+export async function an_edit_is_a_diff_when_it_is_asked_about_and_when_it_is_made() {
+  agentProject([{ when: "change it", calls: [{ name: "files_edit", arguments: { path: "a", old: "two", new: "2" } }] }]);
+  const tables = '[plugin.files]\ncomponent = "builtin:files"\nwrite = { "{cwd}" = "{cwd}" }\napproval = "ask"';
+  appendFileSync("flatrun.toml", `\n${tables}`);
+  writeFileSync("a", "one\ntwo\n");
+  const diff = [{ type: "diff", path: resolve("a"), oldText: "one\ntwo\n", newText: "one\n2\n" }];
+  const editor = await Editor.open();
+  const prompt = editor.prompt(await editor.newSession(), "change it");
+  const { params, answer } = await editor.nextQuestion();
+  assert.deepEqual([params.toolCall.content, readFileSync("a", "utf8")], [diff, "one\ntwo\n"]);
+  answer(choose("allow"));
+  assert.deepEqual(await prompt, END_TURN);
+  assert.deepEqual([editor.calls()[0].content, readFileSync("a", "utf8")], [diff, "one\n2\n"]);
 }
