@@ -51,6 +51,9 @@ pub struct Doubt {
 
 impl Watch {
     pub fn calling(self, cx: &Context, calls: &[Call]) -> Self {
+        if calls.iter().any(|call| call.name == "ask") {
+            return Self::default();
+        }
         let mut hasher = DefaultHasher::new();
         calls
             .iter()

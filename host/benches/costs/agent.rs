@@ -43,7 +43,8 @@ pub async fn measure() {
         let config = format!(
             "model = {{ provider = 'openai', name = 'm', base_url = '{}', context_window = {WINDOW} }}\n\
              compact.component = 'builtin:summarize'\n\
-             [[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model', 'lookup']",
+             [[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model', 'lookup']\n\
+             settings.max_rounds = 0",
             provider.base_url()
         );
         let dir = scratch();

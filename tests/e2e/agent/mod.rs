@@ -35,7 +35,7 @@ fn config(provider: &Provider, format: &str, more: &str) -> String {
     let (format, api) = if format == "responses" { ("openai", "api = 'responses'\n") } else { (format, "") };
     format!(
         "[[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\n\
-         allow = ['model', 'shell', 'http', 'ask', 'session']\nsettings = {{ system = '{SYSTEM}' }}\n\
+         allow = ['model', 'shell', 'http', 'ask', 'session']\nsettings = {{ system = '{SYSTEM}', workspace = false, max_repeats = 0, max_rounds = 0 }}\n\
          [shell]\napproval = 'allow'\n[http]\nhosts = ['127.0.0.1:{port}']\n\
          [model]\nprovider = '{format}'\n{api}name = 'mock'\nbase_url = '{url}'\ncontext_window = {WINDOW}\n{more}"
     )

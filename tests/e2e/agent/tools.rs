@@ -65,7 +65,8 @@ fn w4_a_delegate_asks_the_person_at_the_root_and_spends_the_parents_tokens() {
         answer.usage(100, 10, 0)
     });
     let project = agent(&provider, "anthropic", "");
-    assert_eq!(project.run(&["send", "s", "Paint it."]).exits(3).line()["reason"], "Which colour?");
+    let reason = project.run(&["send", "s", "Paint it."]).exits(3).line()["reason"].take();
+    crate::support::assert_says(&reason, &["the child `s~", "asks: Which colour?"]);
     let answer = project.run(&["settle", "s", "answer", "--payload", "\"teal\""]).exits(0).line();
     let reply = answer["reply"].as_str().unwrap();
     assert!(reply.starts_with("Paint it. <Pick a colour. <") && reply.contains("teal"), "{reply}");

@@ -85,7 +85,7 @@ fn the_ordinary_job_beside_each_protection_works() {
         repo.works("git diff && git mv app/m.py a/m.py && git checkout -qb topic && git add -A && git commit -qm work");
         assert_eq!(repo.sh("git status --short; git show --stat --format= | wc -l"), " M flatrun.toml\n3\n");
         repo.works(
-            "git init -q inner && git -C inner config user.name U && echo A=1 >.env.example && grep -rl one .",
+            "git init -q inner && git -C inner config user.name U && echo A=1 >.env.example && git grep -l one",
         );
         repo.works("printf 'int main(){}' >m.c && cc m.c -o m && ./m");
     }

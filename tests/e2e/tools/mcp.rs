@@ -81,7 +81,7 @@ fn a_server_that_hangs_times_out_and_is_started_again() {
 
 #[test]
 fn a_session_is_given_servers_over_the_socket_alone() {
-    let project = Project::puppet("");
+    let project = Project::puppet("[executor.'mcp_*']\napproval = 'allow'");
     let mut serve = project.command(&["--json", "serve", "--listen", "127.0.0.1:0"]);
     serve.env("FLATRUN_TOKEN", "sesame");
     let host = Running::start(serve, Stdio::null());
@@ -139,7 +139,7 @@ fn a_program_gets_the_instructions_and_notices_of_only_the_tools_that_it_may_use
 
 #[test]
 fn c3_what_a_session_brings_is_redacted_in_that_session_alone_and_settings_nowhere() {
-    let project = Project::puppet("[shell]\napproval = 'allow'");
+    let project = Project::puppet("[shell]\napproval = 'allow'\n[executor.'mcp_*']\napproval = 'allow'");
     project.write("note", "4096 true hunter2");
     let _host = project.serve(&[]);
     let env = json!({ "MAX_TOKENS": "4096", "USE_OAUTH": "true", "API_TOKEN": "hunter2" });

@@ -17,8 +17,17 @@ fn the_config_of_init_is_a_coding_agent() {
     let last = provider.requests().pop().unwrap();
     assert_eq!(last.last().text, "src/a.txt:1:hello");
     assert_eq!(
-        last.tools[..6],
-        ["files_edit", "files_list", "files_read", "files_search", "files_write", "shell"]
+        last.tools[..8],
+        [
+            "files_edit",
+            "files_glob",
+            "files_list",
+            "files_read",
+            "files_search",
+            "files_write",
+            "shell",
+            "shell_jobs"
+        ]
     );
 }
 

@@ -2,6 +2,7 @@ mod finishes;
 mod output;
 mod recall;
 mod turns;
+mod watch;
 
 use flatrun_guest::testing::Session;
 use flatrun_guest::{Cell, Seal, json};

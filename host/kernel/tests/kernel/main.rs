@@ -7,6 +7,7 @@ mod children;
 mod conditions;
 mod driver;
 mod faults;
+mod files;
 mod folds;
 mod fuzz;
 mod large_values;

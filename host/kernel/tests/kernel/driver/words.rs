@@ -81,7 +81,7 @@ pub fn work(executor: &str, input: Value) -> Work {
 }
 
 pub fn shell() -> Work {
-    work("shell", json!({}))
+    work("shell", json!({ "command": "ls" }))
 }
 
 pub fn model() -> Work {

@@ -2,6 +2,8 @@
 
 use super::host::World;
 use super::outcomes::BROKEN;
+use flatrun_kernel::setup::FileUse;
+
 use crate::driver::*;
 use crate::mutate::pick;
 
@@ -76,6 +78,12 @@ impl World {
                 );
                 rules.limit = pick(rng, &[None, Some(1), Some(2)]);
                 (rules.transient_retries, rules.regeneratable) = (rng.u32(..3), rng.bool());
+                if ["shell", "read", "http"].contains(&name) {
+                    rules.files = pick(
+                        rng,
+                        &[None, Some(FileUse::Reads), Some(FileUse::Changes), Some(FileUse::Commands)],
+                    );
+                }
             }
         });
     }
