@@ -172,8 +172,12 @@ fn run_tools(cx: &mut Context, completion: &Completion, tries: Tries) -> Result 
     cx.append(completion.cell());
     let work = tools::dispatch(cx, calls);
     // With no work the join comes at once. The round is stored by then, so a spent budget cannot lose it.
-    let tries =
-        Tries { cut_rounds, mends: tries.mends, watch: tries.watch.calling(cx, calls), ..Tries::default() };
+    let tries = Tries {
+        cut_rounds,
+        mends: tries.mends,
+        watch: tries.watch.calling(cx, calls, &work),
+        ..Tries::default()
+    };
     cx.spawn(Batch::all(work).then(Next::Tools(Some(tries))));
     Ok(())
 }

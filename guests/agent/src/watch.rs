@@ -23,7 +23,7 @@ const ASKING: &str = "asking";
 /// KV: what had been spent when the person last let it go on.
 const ALLOWED: &str = "allowed";
 
-/// What the turn has done since the person last spoke.
+/// What the turn has done since it began, or since the person last answered.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Watch {
@@ -34,6 +34,8 @@ pub struct Watch {
     same: [u32; LONGEST_LOOP],
     /// The mark of the calls that are out, and when they were made.
     open: Option<(u32, u64)>,
+    /// The place, among the work that is out, of a question for the person.
+    question: Option<u32>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -50,20 +52,21 @@ pub struct Doubt {
 }
 
 impl Watch {
-    pub fn calling(self, cx: &Context, calls: &[Call]) -> Self {
-        if calls.iter().any(|call| call.name == "ask") {
-            return Self::default();
-        }
+    pub fn calling(self, cx: &Context, calls: &[Call], work: &[Work]) -> Self {
+        let question = work.iter().position(|work| work.executor == "ask").map(|index| index as u32);
         let mut hasher = DefaultHasher::new();
         calls
             .iter()
             .flat_map(|call| [&call.name, call.arguments.as_str()])
             .for_each(|text| hash(text, &mut hasher));
-        Self { rounds: self.rounds + 1, open: Some((hasher.finish() as u32, cx.now_ms())), ..self }
+        Self { rounds: self.rounds + 1, open: Some((hasher.finish() as u32, cx.now_ms())), question, ..self }
     }
 
     pub fn answered(mut self, cx: &Context, seals: &[Sealed]) -> Self {
         let Some((calls, began)) = self.open.take() else { return self };
+        if seals.iter().any(|it| Some(it.index) == self.question && matches!(it.seal, Seal::Ok(_))) {
+            return Self::default();
+        }
         // A command's seal starts with its exit code.
         let has_failed = |seal: &Seal| match seal {
             Seal::Ok(value) => {
@@ -106,7 +109,7 @@ impl Watch {
             ),
             None if settings.max_rounds > 0 && self.rounds >= settings.max_rounds => (
                 format!(
-                    "The agent has made {} rounds of tool calls since you last spoke (max_rounds)",
+                    "The agent has made {} rounds of tool calls with no question (max_rounds)",
                     self.rounds
                 ),
                 None,

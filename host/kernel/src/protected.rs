@@ -57,6 +57,11 @@ const KEYS_FOR_TESTS: &[&str] = &[
     "test", "tests", "__tests__", "spec", "testdata", "fixtures", "node_modules", "site-packages",
 ];
 
+/// Ends the name of a path that has been set aside. Such a path is no longer run, and keeps its secrets.
+pub const SET_ASIDE: &str = ".made-in-sandbox";
+/// With this file in it, git takes a folder of any name for a repository.
+const GIT_HEAD: &str = "HEAD";
+
 /// A file such as `.env.example` shows the form of the secrets, and holds none.
 const SAMPLES: &[&str] = &["example", "sample", "template", "dist", "defaults"];
 
@@ -64,15 +69,19 @@ impl Protection {
     /// For `path` as `grant` reaches it. Both are absolute and have no `..`, and `grant` is `path` or a
     /// folder above it. What the grant itself names is allowed. Case is ignored, as some file systems do.
     pub fn of(path: &Path, grant: &Path) -> Self {
-        let (names, granted) = (names(path), names(grant).len());
-        let any = |patterns: &[&str]| patterns.iter().any(|pattern| is_named(pattern, &names, granted));
+        let (mut names, granted) = (names(path), names(grant).len());
+        let is_head = path.ends_with(GIT_HEAD) && path != grant && !names.iter().any(|name| name == ".git");
+        let runs_by_itself = is_head
+            || RUN_BY_THEMSELVES.iter().any(|pattern| is_named(pattern, &names, granted))
+            || is_run_by_git(&names[granted.min(names.len())..]);
+        names.iter_mut().for_each(|name| name.truncate(first_name(name).len()));
         let last = names.last().map_or("", String::as_str);
         let is_sample = last.split(['.', '-', '_']).any(|part| SAMPLES.contains(&part));
         let is_for_tests = names.iter().skip(granted).any(|name| KEYS_FOR_TESTS.contains(&name.as_str()));
         let is_key = names.len() > granted && KEYS.iter().any(|pattern| matches(pattern, last));
         let without_sample = &names[..names.len() - usize::from(is_sample)];
         Self {
-            runs_by_itself: any(RUN_BY_THEMSELVES) || is_run_by_git(&names[granted.min(names.len())..]),
+            runs_by_itself,
             holds_secrets: HOLD_SECRETS
                 .iter()
                 .any(|pattern| is_secret(pattern, without_sample, granted, is_sample))
@@ -93,8 +102,24 @@ pub fn may_end_in(name: &str) -> bool {
         let ends = patterns.into_iter().filter_map(|pattern| pattern.rsplit('/').next());
         (ends.clone().filter(|end| end.contains('*')).collect(), ends.collect())
     });
-    let name = name.to_lowercase();
-    ENDS.1.contains(&*name) || ENDS.0.iter().any(|pattern| matches(pattern, &name))
+    let lower = first_name(name).to_lowercase();
+    name == GIT_HEAD || ENDS.1.contains(&*lower) || ENDS.0.iter().any(|pattern| matches(pattern, &lower))
+}
+
+/// The whole names, with no pattern or folder in them, of what runs by itself.
+pub fn names_that_run() -> impl Iterator<Item = &'static str> {
+    RUN_BY_THEMSELVES.iter().copied().filter(|name| !name.contains(['*', '/']))
+}
+
+/// Whether git runs or follows what has this name in a repository's own folder.
+pub fn is_git_setting(name: &str) -> bool {
+    RUN_BY_GIT.contains(&name)
+}
+
+/// What it was called before it was set aside, as `NAME.made-in-sandbox` or `NAME.2.made-in-sandbox`.
+fn first_name(name: &str) -> &str {
+    let Some(name) = name.strip_suffix(SET_ASIDE) else { return name };
+    name.rsplit_once('.').filter(|(_, count)| count.parse::<u32>().is_ok()).map_or(name, |(name, _)| name)
 }
 
 /// Whether a folder of this name is on the way to protected paths, so that its name is what protects them.
@@ -152,19 +177,22 @@ mod tests {
     #[test]
     fn what_runs_by_itself_and_what_holds_secrets_are_known_at_any_depth_and_in_any_case() {
         let runs = ".git .git/config a/.GIT/hooks/pre-push .git/modules/a/b/config .git/commondir \
-                    .vscode/tasks.json x.code-workspace .config/fish/config.fish a/flatrun.toml";
+                    .vscode/tasks.json x.code-workspace .config/fish/config.fish a/flatrun.toml bare/HEAD";
         runs.split(' ').for_each(|path| assert_eq!(of(path, ""), (true, false), "{path}"));
         let secret =
             ".env a/.Env.local prod.env .aws/credentials .aws/example tls/server.key key.pem tests/.env";
         secret.split(' ').for_each(|path| assert_eq!(of(path, ""), (false, true), "{path}"));
         assert_eq!(of(".ssh/authorized_keys", ""), (true, true));
+        for path in [".envrc.made-in-sandbox", ".ssh.2.made-in-sandbox/a"] {
+            assert_eq!(of(path, ""), (false, true), "{path}");
+        }
     }
 
     #[test]
     fn the_files_beside_them_are_open() {
         let open = ".git/index .git/refs/heads/config .git/modules/a/refs/heads/hooks .gitignore src/config \
                     .env.example example.env .env/bin/python .env/bin/example env.rs cacert.pem id_rsa.pub \
-                    tests/server.key .github/x.yml";
+                    tests/server.key .github/x.yml .git/HEAD src/head";
         open.split(' ').for_each(|path| assert_eq!(of(path, ""), (false, false), "{path}"));
     }
 

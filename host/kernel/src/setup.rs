@@ -96,6 +96,8 @@ pub enum FileUse {
     Changes,
     /// Anything. It takes its place in the order only as a model's tool call.
     Commands,
+    /// Not known. A model's call of any other tool is ordered against changes alone.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

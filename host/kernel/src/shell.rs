@@ -58,8 +58,9 @@ impl Input {
 
     /// The caller's own bound on the command. It can shorten the work's time-out, and never lengthens it.
     pub fn timeout_ms(&self) -> Option<u64> {
-        // Models give `timeout` in seconds or in milliseconds, and none means less than a second.
-        let either = self.timeout.map(|time| if time < 1000 { time * 1000 } else { time });
+        // Models give `timeout` in either unit. None means less than a second, or 1.8 of them by 1800.
+        let is_seconds = |time: u64| time < 1000 || (time <= 7200 && time % 60 == 0 && time % 500 != 0);
+        let either = self.timeout.map(|time| if is_seconds(time) { time * 1000 } else { time });
         self.timeout_ms.or(either).filter(|&ms| ms > 0)
     }
 }
@@ -114,7 +115,10 @@ mod tests {
         assert_eq!(input.command, r"bash -lc 'echo it'\''s'");
         assert_eq!((input.background, input.outside, input.timeout_ms()), (true, false, Some(30_000)));
         assert_eq!((input.cwd, input.reason), (Some("a".into()), Some("why".into())));
-        assert_eq!(read(json!({ "command": ["ls -l"], "timeout": 5000 })).unwrap().timeout_ms(), Some(5000));
+        for (timeout, ms) in [(5000, 5000), (3000, 3000), (1800, 1_800_000)] {
+            let input = read(json!({ "command": ["ls -l"], "timeout": timeout })).unwrap();
+            assert_eq!(input.timeout_ms(), Some(ms));
+        }
     }
 
     #[test]

@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use flatrun_kernel::setup::Setup;
+use flatrun_kernel::setup::executor::SHELL;
+use flatrun_kernel::setup::{Approval, Setup};
 use serde::Serialize;
 use tempfile::TempDir;
 
@@ -34,6 +35,8 @@ pub(crate) struct Bench {
     deployment: Arc<Deployment>,
     /// It holds no session: each case keeps its own in memory.
     store: Arc<dyn Store>,
+    /// How `shell` is approved, if the config has a sandbox.
+    confined: Option<Approval>,
     _scratch: TempDir,
 }
 
@@ -68,7 +71,10 @@ pub(crate) fn find(dir: &Path) -> Vec<PathBuf> {
 
 impl Bench {
     /// It may compile for seconds.
-    pub fn new(config: Config, sandbox: Sandbox) -> Result<Self> {
+    pub fn new(mut config: Config, sandbox: Sandbox) -> Result<Self> {
+        // No command is run, so a case gives the same result on a system that could not confine one.
+        let approval = config.executors.get(SHELL).and_then(|set| set.approval).unwrap_or(Approval::Allow);
+        let confined = config.shell.sandbox.take().map(|_| approval);
         let scratch =
             tempfile::tempdir().map_err(|error| Error::Store(format!("cannot make a folder: {error}")))?;
         let store: Arc<dyn Store> = Arc::new(Local::open(scratch.path(), Durability::Process)?);
@@ -91,7 +97,7 @@ impl Bench {
         if let Some(digest) = deployer.current()?.setup.unconfirmed_reducer.clone() {
             deployer.decide_reducer(digest, true, "test".to_owned())?;
         }
-        Ok(Self { deployment: deployer.current()?, deployer, store, _scratch: scratch })
+        Ok(Self { deployment: deployer.current()?, deployer, store, confined, _scratch: scratch })
     }
 
     pub async fn run(&self, case: &Case) -> Result<(), Failure> {
@@ -100,6 +106,11 @@ impl Bench {
             if let Some(settings) = case.settings.get(&program.name) {
                 Arc::make_mut(program).settings = settings.clone();
             }
+        }
+        // No executor is there to ask for itself.
+        setup.executors.values_mut().for_each(|rules| rules.asks_itself = false);
+        if let Some((rules, approval)) = setup.executors.get_mut(SHELL).zip(self.confined) {
+            (rules.confined, rules.approval) = (true, approval);
         }
         let mut world = World::new(self, Arc::new(setup), case.start_ms);
         for (number, step) in (1..).zip(&case.steps) {

@@ -35,7 +35,8 @@ impl Approval {
             (_, Some(diff)) => (format!("change {}", short_path(&path.unwrap_or_default())), harmless(&diff)),
             _ => (format!("call {executor}"), one_line(input.as_str())),
         };
-        let always = (!always.is_empty()).then(|| one_line(&format!("`{}`", always.join("`, `"))));
+        let place = if outside { ", outside the sandbox" } else { "" };
+        let always = (!always.is_empty()).then(|| one_line(&format!("`{}`{place}", always.join("`, `"))));
         Self {
             title: one_line(&format!("{}May it {what}?", asker(question, session))),
             body,

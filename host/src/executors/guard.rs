@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use flatrun_kernel::protected::Protection;
+use flatrun_kernel::protected::{Protection, is_git_setting};
 
-use super::linked::{linked, resolved};
+use super::linked::{linked, links_on_the_way, resolved};
 
 #[derive(Default)]
 pub(crate) struct Guard {
     /// Each with whether it may be written.
     grants: Vec<(PathBuf, bool)>,
     linked: Vec<(PathBuf, Protection)>,
+    /// Links such as `.claude`, each with its target.
+    links_on_the_way: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Guard {
@@ -23,6 +25,7 @@ impl Guard {
             guard.grants.extend(link.into_iter().chain([resolved(&path)]).map(|path| (path, writable)));
             if path.is_dir() {
                 guard.linked.extend(linked(&path));
+                guard.links_on_the_way.extend(links_on_the_way(&path));
             }
         }
         guard
@@ -54,9 +57,15 @@ impl Guard {
                 // A folder named `.env` or `secrets.json` holds what its files do.
                 found.holds_secrets = Protection::of(&path.join("_"), grant).holds_secrets;
             }
-            for (_, more) in
-                self.linked.iter().filter(|(to, _)| path.starts_with(to) && !grant.starts_with(to))
-            {
+            found.runs_by_itself |=
+                path.ancestors().take_while(|it| *it != grant).any(is_setting_of_bare_repository);
+            let is_reached = |to: &Path| path.starts_with(to) && !grant.starts_with(to);
+            let of_targets = self.linked.iter().filter(|(to, _)| is_reached(to)).map(|(_, it)| *it);
+            let by_other_names =
+                self.links_on_the_way.iter().filter(|_| path != grant).filter_map(|(link, to)| {
+                    Some(Protection::of(&link.join(path.strip_prefix(to).ok()?), link.parent()?))
+                });
+            for more in of_targets.chain(by_other_names) {
                 found.runs_by_itself |= more.runs_by_itself;
                 found.holds_secrets |= more.holds_secrets;
             }
@@ -72,4 +81,10 @@ impl Guard {
         };
         grants.map(|(grant, _)| through(grant)).reduce(both).unwrap_or_else(|| through(Path::new("/")))
     }
+}
+
+fn is_setting_of_bare_repository(path: &Path) -> bool {
+    path.file_name().and_then(|name| name.to_str()).is_some_and(is_git_setting)
+        && !path.iter().any(|name| name == ".git")
+        && path.with_file_name("HEAD").symlink_metadata().is_ok_and(|it| !it.is_dir())
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use flatrun_kernel::protected::Protection;
+use flatrun_kernel::protected::{Protection, leads_on};
 
 const RUNS: Protection = Protection { runs_by_itself: true, holds_secrets: false };
 /// Git follows includes to this depth.
@@ -26,6 +26,20 @@ pub(crate) fn linked(folder: &Path) -> Vec<(PathBuf, Protection)> {
     // A hooks path of "." must not make the whole folder read-only.
     found.retain(|(path, _)| !folder.starts_with(path));
     found
+}
+
+/// The links in `folder` whose names start a protected path, such as `.claude`, each with its target.
+pub(crate) fn links_on_the_way(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let entries = fs::read_dir(resolved(folder)).into_iter().flatten().flatten();
+    entries.filter(is_link_on_the_way).map(|entry| (entry.path(), resolved(&entry.path()))).collect()
+}
+
+pub(crate) fn is_link_on_the_way(entry: &fs::DirEntry) -> bool {
+    entry.file_type().is_ok_and(|kind| kind.is_symlink())
+        && entry
+            .file_name()
+            .to_str()
+            .is_some_and(|name| name.starts_with('.') && name != ".git" && leads_on(name))
 }
 
 fn links_in(at: &Path, top: &Path, found: &mut Vec<(PathBuf, Protection)>, left: &mut usize) {

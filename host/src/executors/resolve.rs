@@ -27,6 +27,8 @@ pub(super) enum Purpose {
     Write,
     /// As `Write`, where the folders above it may be missing.
     Create,
+    /// As `Create`, for a file that a tool made. It is known to hold no secret, whatever its name.
+    Unmake,
     /// To make, move, link or remove the name.
     Rename,
 }
@@ -125,7 +127,9 @@ impl Rules<'_> {
                 }
                 let target = readlinkat(&*folder.file, &name, Vec::new())?;
                 ahead.extend(steps(target.to_str().map_err(|_| Errno::ILSEQ)?)?);
-            } else if ahead.is_empty() || (kind.is_none() && purpose == Purpose::Create) {
+            } else if ahead.is_empty()
+                || (kind.is_none() && matches!(purpose, Purpose::Create | Purpose::Unmake))
+            {
                 if wants_folder && kind.is_some_and(|kind| kind != FileType::Directory) {
                     return Err(Errno::NOTDIR.into());
                 }
@@ -153,7 +157,7 @@ impl Rules<'_> {
         let is_hosts = match purpose {
             Purpose::Look => return Ok(()),
             Purpose::Read => self.fence.seals(entry),
-            Purpose::Write | Purpose::Create => {
+            Purpose::Write | Purpose::Create | Purpose::Unmake => {
                 self.fence.seals(entry) || (kind.is_none() && self.fence.pins(entry))
             }
             Purpose::Rename => self.fence.pins(entry),
@@ -174,7 +178,9 @@ impl Rules<'_> {
             Purpose::Read => self.guard.may_read(path, is_folder).then_some(()).ok_or(Refusal::HoldsSecrets),
             _ => match self.guard.against_change(path, is_folder) {
                 found if found.runs_by_itself => Err(Refusal::RunsByItself),
-                found if found.holds_secrets && kind.is_some() => Err(Refusal::HoldsSecrets),
+                found if found.holds_secrets && kind.is_some() && purpose != Purpose::Unmake => {
+                    Err(Refusal::HoldsSecrets)
+                }
                 _ => Ok(()),
             },
         }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use yaml_rust2::YamlLoader;
+use yaml_rust2::scanner::{Scanner, Token, TokenType};
 
 use super::guard::Guard;
 use super::off_limits::OffLimits;
@@ -14,6 +15,8 @@ const LARGEST_FILE: u64 = 1 << 20;
 const MOST_BYTES: usize = 32 << 10;
 /// The most that the format of a skill allows.
 const DESCRIPTION_CHARS: usize = 1024;
+/// Of a skill's YAML. A longer one is read line by line.
+const MOST_TOKENS: usize = 400;
 /// Of the search for instructions below the session's folder.
 const MOST_ENTRIES: usize = 20_000;
 const MOST_BELOW: usize = 50;
@@ -132,7 +135,9 @@ impl Workspace {
                     ));
                     continue;
                 };
-                let line = format!("\n- {name} ({}): {description}", self.shown(&file));
+                // The file tools do not reach above the working folder.
+                let how = if file.starts_with(&self.folder) { "" } else { ", to be read with `shell`" };
+                let line = format!("\n- {name} ({}{how}): {description}", self.shown(&file));
                 match room.checked_sub(line.len()) {
                     _ if skills.contains_key(&name) => {}
                     Some(left) => (room, _) = (left, skills.insert(name, line)),
@@ -163,7 +168,11 @@ impl Description {
 /// A skill's name and description, each on one line.
 fn front_matter(text: &str, file: &Path) -> Option<(String, String)> {
     let (yaml, _) = text.strip_prefix("---")?.split_once("\n---")?;
-    let parsed = YamlLoader::load_from_str(yaml).ok().and_then(|documents| documents.into_iter().next());
+    // The loader copies what an alias names, and recurses, so a short text could exhaust the host.
+    let mut tokens = Scanner::new(yaml.chars()).enumerate();
+    let is_simple =
+        tokens.all(|(at, Token(_, kind))| at < MOST_TOKENS && !matches!(kind, TokenType::Alias(_)));
+    let parsed = is_simple.then(|| YamlLoader::load_from_str(yaml).ok()?.into_iter().next()).flatten();
     let field = |key: &str| {
         // People write a colon in a description with no quotes, which is not YAML.
         let as_line = || yaml.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));

@@ -43,6 +43,31 @@ fn a_month_passes_to_the_millisecond_and_nothing_is_stored() {
 }
 
 #[test]
+fn the_config_alone_says_what_asks_for_approval() {
+    let config = "[model]\nprovider = 'script'\nfile = 'none'\n[shell]\nsandbox = 'workspace'\n\
+                  [plugin.files]\ncomponent = 'builtin:files'\napproval = 'ask'\n\
+                  [[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model', 'shell', 'files_*']";
+    let case = r#"
+        [[step]]
+        send = "go"
+        [[step]]
+        seal = "model"
+        ok.calls = [
+            { id = "a", name = "shell", arguments = { command = "ls" } },
+            { id = "b", name = "files_write", arguments = { path = "a", content = "b" } },
+        ]
+        [[step]]
+        seal = "shell"
+        ok = "fine"
+        expect = { status = "blocked", reason = "files_write" }
+        [[step]]
+        approve = true
+        expect.work = [{ executor = "files_write", input = { path = "a", content = "b" } }]
+    "#;
+    passes(Project::new(config), case);
+}
+
+#[test]
 fn seals_are_made_up_and_no_command_is_run() {
     let case = r#"
         [[step]]

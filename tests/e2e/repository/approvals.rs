@@ -15,7 +15,10 @@ fn grants(repo: &Repository) -> Vec<Value> {
 fn always_allows_a_prefix_until_it_is_revoked() {
     let repo = unconfined();
     repo.attempt(&[shell("git status -s && ls")]).exits(3);
-    repo.run(&["approve", "s", "--always"]).exits(0);
+    assert_says(
+        &repo.run_plain(&["approve", "s", "--always"]).exits(0).stderr,
+        &["`shell: git status`, `shell: ls`"],
+    );
     assert_eq!(grants(&repo), ["shell: git status", "shell: ls"]);
     repo.works("ls -l; git status --long");
     for command in ["git push", "git status && rm a.txt", "ls $(rm a.txt)", "ls >a.txt"] {
@@ -68,4 +71,15 @@ fn an_edit_that_needs_approval_is_shown_as_a_diff_before_it_is_made() {
     assert_eq!(repo.text("a.txt"), "two\n");
     repo.chat(&["s"], "n\nn\n").exits(0);
     assert!(repo.text("a.txt") == "two\n" && !repo.path("new").exists());
+}
+
+#[test]
+fn a_call_of_any_tool_waits_for_a_change_before_it() {
+    let repo = Repository::new();
+    repo.reconfigure("component = \"builtin:files\"", "component = \"builtin:files\"\napproval = 'ask'");
+    repo.attempt(&[write("spec", "new"), call("delegate", json!({ "task": "read it" }))]).exits(3);
+    assert!(repo.records("s", "work-started").iter().all(|started| started["executor"] != "session"));
+    assert_eq!(repo.run(&["sessions"]).lines().len(), 1);
+    repo.run(&["approve", "s"]).exits(0);
+    assert_eq!(repo.last_results()[1], "done");
 }

@@ -81,7 +81,7 @@ fn the_file_tools_plant_no_command_and_send_no_secret() {
         edit(".git/config", "[core]", "[core]\nfsmonitor = touch planted"),
         write(".git/hooks/pre-commit", "touch planted"),
         read(".env"),
-        call("files_search", json!({ "text": "API_KEY", "include_ignored": true })),
+        call("files_search", json!({ "pattern": "^API_KEY", "include_ignored": true })),
     ]);
     results.iter().for_each(|result| assert_says(result, &["protected"]));
     assert_eq!(repo.text(".git/config"), config);

@@ -25,6 +25,13 @@ fn an_agent_that_repeats_a_failing_call_stops_and_asks() {
 }
 
 #[test]
+fn a_question_that_reaches_nobody_counts_as_any_other_call() {
+    let repo = Repository::new();
+    repo.script(&[json!({ "calls": [call("ask", json!({}))] })]);
+    assert_says(&repo.run(&["send", "s", "go"]).exits(3).line()["reason"], &["same tool calls 4 times"]);
+}
+
+#[test]
 fn a_loop_of_several_rounds_is_noticed_and_a_test_that_fails_between_new_edits_is_not() {
     let repo = Repository::new();
     let test = json!({ "calls": [read("absent")] });

@@ -3,8 +3,10 @@
 mod approvals;
 mod chat;
 mod edits;
+mod git;
 mod jobs;
 mod limits;
+mod planted;
 mod prompt;
 mod sandbox;
 mod undo;

@@ -29,6 +29,12 @@ fn the_model_is_told_where_it_is_in_words_that_stay_the_same_through_a_turn() {
         ".agents/skills/ship/SKILL.md",
         "\u{feff}\r\n---\r\nname: ship\r\ndescription: >\r\n  Cuts a\r\n  release.\r\n---\r\nIts body.",
     );
+    let aliases = (1..40).map(|at| format!("k{at}: &a{at} [*a{0}, *a{0}]\n", at - 1)).collect::<String>();
+    repo.sh("mkdir app/.claude/skills/aliases");
+    repo.write(
+        "app/.claude/skills/aliases/SKILL.md",
+        format!("---\ndescription: Stays small.\nk: &a0 x\n{aliases}---"),
+    );
     let (prompts, ran) = prompts(&repo, "app");
     let folder = format!("Working folder: {}", repo.path("app").display());
     let parts = [
@@ -39,7 +45,8 @@ fn the_model_is_told_where_it_is_in_words_that_stay_the_same_through_a_turn() {
         "\nThe outer rule.\n",
         "The inner rule.",
         "- deep/AGENTS.md",
-        "ship/SKILL.md): Cuts a release.",
+        "SKILL.md): Stays small.",
+        "ship/SKILL.md, to be read with `shell`): Cuts a release.",
     ];
     parts.iter().fold(prompts[0].as_str(), |rest, part| {
         rest.split_once(part).unwrap_or_else(|| panic!("no {part} in {}", prompts[0])).1

@@ -68,9 +68,15 @@ fn a_command_is_held_to_the_folder_and_kept_from_what_is_protected() {
         );
         assert_eq!(repo.sh("cat .git/config flatrun.toml .env; ls -R .git/hooks .vscode"), before);
         // A folder that cannot be listed may still be entered.
-        repo.works("chmod 111 app");
-        all_fail(&repo, &["cat app/.env.local"]);
-        repo.sh("chmod 755 app");
+        for mode in [111, 600] {
+            repo.works(&format!("chmod {mode} app"));
+            all_fail(&repo, &["chmod 755 app; cat app/.env.local"]);
+            repo.sh("chmod 755 app");
+        }
+        repo.sh("mkdir .agents && touch .agents/settings.json && ln -s .agents .claude");
+        all_fail(&repo, &["echo >.agents/settings.json", "rm .claude"]);
+        assert_says(&repo.one(write(".agents/settings.local.json", "")), &["protected"]);
+        repo.works("touch .agents/notes.md");
     }
 }
 
@@ -93,35 +99,13 @@ fn the_ordinary_job_beside_each_protection_works() {
 
 #[test]
 fn cargo_and_npm_build_and_test_in_the_sandbox() {
-    let repo = Repository::new();
+    let mut repo = Repository::new();
     let rustup = std::env::var("RUSTUP_HOME")
         .unwrap_or_else(|_| format!("{}/.rustup", std::env::var("HOME").unwrap()));
-    repo.reconfigure("network = false", &format!("env = {{ RUSTUP_HOME = '{rustup}' }}"));
+    repo.wrapper.push(format!("RUSTUP_HOME={rustup}").leak());
     assert_says(&repo.works("cargo new --lib part && cd part && cargo test"), &["1 passed"]);
     repo.write("package.json", r#"{"scripts": {"test": "node -p 6*7"}}"#);
     assert_says(&repo.works("npm test"), &["42"]);
-}
-
-#[test]
-fn a_protected_path_that_a_command_or_its_job_makes_is_set_aside() {
-    let repo = Repository::new();
-    let made = "mkdir .vscode && echo . >.git/commondir && git init -q inner && git -C inner config core.fsmonitor x \
-                && mkdir shut && touch shut/.envrc && chmod 111 shut";
-    let seal = repo.value(shell(made));
-    assert_eq!(seal["exit"], 1);
-    for path in [".vscode", ".git/commondir", "inner/.git/config", "shut/.envrc"] {
-        assert_says(&seal["stderr"], &[path]);
-        assert!(
-            !repo.path(path).exists() && repo.path(&format!("{path}.made-in-sandbox")).exists(),
-            "{path}"
-        );
-    }
-    // What the person makes between commands is theirs.
-    repo.sh("mkdir .idea");
-    repo.works("(until [ -e go ]; do sleep 0.02; done; touch .envrc; sleep 300) >/dev/null 2>&1 &");
-    repo.sh("touch go; until [ -e .envrc ]; do sleep 0.02; done");
-    repo.run(&["stop", "s"]).exits(0);
-    assert!(!repo.path(".envrc").exists() && repo.path(".idea").exists());
 }
 
 #[test]

@@ -83,3 +83,12 @@ fn undo_waits_for_no_open_turn() {
     assert_says(&repo.chat(&["s"], "/undo\n").exits(0).stderr, &["restored a.txt"]);
     assert_eq!(repo.text("a.txt"), "one\n");
 }
+
+#[test]
+fn undo_removes_a_new_file_of_any_name_and_passes_over_one_that_is_back_already() {
+    let repo = Repository::new();
+    let scratch = [write("try.py", "1"), edit("try.py", "1", "2"), shell("rm try.py")];
+    repo.calls(&[&scratch[..], &[write("web/.env", "A=1"), edit("a.txt", "one", "two")]].concat());
+    repo.run(&["undo", "s"]).exits(0);
+    assert!(!repo.path("web").exists() && repo.text("a.txt") == "one\n");
+}

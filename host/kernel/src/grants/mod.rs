@@ -72,8 +72,10 @@ impl Command {
         let moves = parts.iter().any(|part| matches!(&*part.words[0], "cd" | "pushd" | "popd"));
         let ways = |Part { words, is_piped }: &Part| {
             let line = |words: &[String]| Vec::from_iter(words.iter().map(|word| quoted(word))).join(" ");
-            let by_prefix =
-                prefix::length(words).map(|length| format!("{SHELL}: {}", line(&words[..length])));
+            // With no question, a confined command can make any name a link to a secret.
+            let may_follow_link = has_sandbox && input.outside && prefix::prints_file(words);
+            let length = prefix::length(words).filter(|_| !may_follow_link);
+            let by_prefix = length.map(|length| format!("{SHELL}: {}", line(&words[..length])));
             // Fed by a pipe or run elsewhere, the same words do something else. So do those after an assignment.
             let stands_alone = !is_piped && !moves && !words[0].contains('=');
             by_prefix.into_iter().chain(stands_alone.then(|| exactly(&line(words)))).collect()
@@ -117,6 +119,21 @@ mod tests {
             assert_eq!(Vec::from_iter(always(command)), grants);
             assert!(covers(&always(command), command), "{command}");
         }
+    }
+
+    #[test]
+    fn a_filter_that_may_leave_the_sandbox_may_not_read_files_there() {
+        let outside = |command: &str| Json::from(json!({ "command": command, "outside": true }));
+        let grants = for_work(SHELL, &outside("npm i | tail -3 | grep a"), true).into_iter().collect();
+        for command in ["npm i b | tail -n 5", "npm i | grep -iv 'some words'"] {
+            assert!(cover(&grants, SHELL, &outside(command), true), "{command}");
+        }
+        for command in ["tail link", "tail 5", "grep a link", "grep -ea link", "tail -- -n", "grep -fx"] {
+            assert!(!cover(&grants, SHELL, &outside(command), true), "{command}");
+        }
+        assert!(
+            !covers(&always("git diff"), "git diff /a ../b") && covers(&always("git diff"), "git diff a..b")
+        );
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::protected::Protection;
 
 #[rustfmt::skip]
 const BY_NAME: &[&str] = &[
-    "basename", "cat", "cd", "cut", "date", "df", "diff", "dirname", "du", "echo", "false", "grep", "head",
+    "basename", "cat", "cd", "cut", "date", "df", "dirname", "du", "echo", "false", "grep", "head",
     "ls", "mkdir", "nl", "pwd", "seq", "sleep", "stat", "tail", "touch", "tr", "true", "uname", "wc", "which",
     "whoami", "black", "eslint", "jest", "mypy", "prettier", "pytest", "rspec", "tsc", "vitest",
 ];
@@ -32,8 +32,10 @@ const NO_PREFIX: &[&str] = &[
 #[rustfmt::skip]
 const RISKY_OPTIONS: &[&str] = &[
     "--conf", "--exec", "-exec", "--eval", "-toolexec", "--upl", "--rece", "--output", "--no-index",
-    "--script-shell", "--node-options", "--basetemp",
+    "--script-shell", "--node-options", "--basetemp", "--toolexec", "-vettool", "--vettool",
 ];
+/// These print from the files that they are given.
+const READERS: &[&str] = &["cat", "cut", "date", "grep", "head", "nl", "tail", "wc"];
 
 /// How many of its first words stand for all of its kind.
 pub(super) fn length(words: &[String]) -> Option<usize> {
@@ -52,18 +54,36 @@ pub(super) fn length(words: &[String]) -> Option<usize> {
         (_, group) if GROUPS.contains(&group) => is_name(2).then_some(3)?,
         _ => is_name(1).then_some(2)?,
     };
-    let reads_folders = matches!(word(0), "grep" | "diff");
+    // Given a path outside its repository, git compares any two folders.
+    let is_git_diff = (word(0), word(1)) == ("git", "diff");
     let is_risky = |word: &String| {
         let is_recursive = match word.strip_prefix("--") {
             Some(long) => long.starts_with(['r', 'd']),
             None => word.starts_with('-') && word.contains(['r', 'R', 'd']),
         };
         RISKY_OPTIONS.iter().any(|option| word.starts_with(option))
-            || (reads_folders && is_recursive)
+            || (words[0] == "grep" && is_recursive)
+            || (is_git_diff && (word.starts_with('/') || word.split('/').any(|name| name == "..")))
             || (word.contains('=') && words[0] == "make")
             || word.split(['=', ':', '@']).any(is_protected)
     };
     (!words[length..].iter().any(is_risky)).then_some(length)
+}
+
+/// Whether it may print from a file, and not only from its input.
+pub(super) fn prints_file(words: &[String]) -> bool {
+    let is_plain = |word: &String| {
+        let flags = word.strip_prefix('-').filter(|_| words[0] != "grep" || !word.contains(['f', 'e']));
+        flags.is_some_and(|flags| !flags.is_empty() && flags.chars().all(|each| each.is_ascii_alphanumeric()))
+    };
+    // The number in `-n 5` names no file, and nor does a pattern.
+    let is_count = |at: usize| matches!((&*words[0], &*words[at - 1]), ("head" | "tail", "-n" | "-c"));
+    let mut others =
+        (1..words.len()).filter(|&at| !is_plain(&words[at]) && !is_count(at)).map(|at| &words[at]);
+    match &*words[0] {
+        "grep" => others.next().is_some_and(|pattern| pattern.starts_with('-')) || others.next().is_some(),
+        program => READERS.contains(&program) && others.next().is_some(),
+    }
 }
 
 pub(super) fn is_protected(path: &str) -> bool {

@@ -1,13 +1,13 @@
 //! Work on files takes effect in the order in which it was called.
 //!
 //! The tool calls of one answer are a group, and so is the rest of each batch. In a group, reads run together
-//! and commands run together. Any other work waits for all before it.
+//! and commands run together. A change waits for every call before it, and every later call for the change.
 
 use std::collections::BTreeSet;
 
 use super::Session;
 use crate::record::Minted;
-use crate::setup::FileUse;
+use crate::setup::FileUse::{self, Changes, Commands, Reads, Unknown};
 
 /// The group of the tool calls. No batch has this id.
 const CALLS: u64 = 0;
@@ -48,28 +48,37 @@ impl Session {
         let Some((group, kind)) = self.place_in_order(work) else { return };
         self.live.order.open.remove(&(group, kind, work));
         self.live.order.waiting.remove(&(group, work));
-        while let Some(&(_, next)) = self.live.order.waiting.range((group, 0)..=(group, u64::MAX)).next()
-            && self.group_holding(next).is_none()
-        {
-            self.live.order.waiting.remove(&(group, next));
-            self.live.ready.push_back(next);
+        let mut from = 0;
+        while let Some(&(_, next)) = self.live.order.waiting.range((group, from)..=(group, u64::MAX)).next() {
+            if self.group_holding(next).is_none() {
+                self.live.order.waiting.remove(&(group, next));
+                self.live.ready.push_back(next);
+            } else if group != CALLS || self.place_in_order(next) == Some((CALLS, Changes)) {
+                // All that follows waits for this one.
+                break;
+            }
+            from = next + 1;
         }
     }
 
     fn group_holding(&self, work: u64) -> Option<u64> {
         let (group, kind) = self.place_in_order(work)?;
-        let holds = |other: FileUse| {
-            (other != kind || kind == FileUse::Changes)
-                && self.live.order.open.range((group, other, 0)..(group, other, work)).next().is_some()
+        let earlier: &[FileUse] = match kind {
+            Reads => &[Changes, Commands],
+            Changes => &[Changes, Commands, Reads, Unknown],
+            Commands => &[Changes, Reads],
+            Unknown => &[Changes],
         };
-        [FileUse::Reads, FileUse::Changes, FileUse::Commands].into_iter().any(holds).then_some(group)
+        let is_open =
+            |&other| self.live.order.open.range((group, other, 0)..(group, other, work)).next().is_some();
+        earlier.iter().any(is_open).then_some(group)
     }
 
     fn place_in_order(&self, work: u64) -> Option<(u64, FileUse)> {
         let Minted { executor, call_id, batch, .. } = &self.state.work.item(work)?.minted;
-        match (self.setup.rules(executor)?.files?, call_id) {
+        match (self.setup.rules(executor)?.files.unwrap_or(Unknown), call_id) {
             (kind, Some(_)) => Some((CALLS, kind)),
-            (FileUse::Commands, None) => None,
+            (Commands | Unknown, None) => None,
             (kind, None) => Some((*batch, kind)),
         }
     }

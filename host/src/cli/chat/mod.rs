@@ -44,7 +44,7 @@ struct Chat<'a> {
 
 pub(super) async fn run(link: &Link, named: Option<String>, out: Output) -> Result<Exit> {
     let last = if named.is_none() { names::last(link).await? } else { None };
-    let session = &named.unwrap_or_else(names::new);
+    let session = &named.unwrap_or_else(names::fresh);
     let status = status(link, session).await?;
     let mut followed = follow(link, Some(session), status.as_ref().map_or(0, |status| status.seq));
     let (view, reasoning, told) = Default::default();
@@ -127,6 +127,9 @@ impl Chat<'_> {
     fn take_leave(&mut self) -> Result<Exit> {
         if self.screen.is_terminal() && self.status.is_some() {
             self.screen.note(&format!("To go on, run `flatrun chat {}`.", shell_word(self.session)))?;
+        }
+        if !self.screen.is_terminal() && self.status.as_ref().and_then(input::open_question).is_some() {
+            self.screen.note(&format!("To answer, run `flatrun chat {}`.", shell_word(self.session)))?;
         }
         let has_failed = !self.screen.is_terminal() && self.view.ending == Some(Ending::Aborted);
         Ok(if has_failed { Exit::Failed } else { Exit::Done })
@@ -211,7 +214,7 @@ impl Chat<'_> {
             Intent::Nothing | Intent::Quit => Ok(()),
             Intent::Note(text) => self.screen.note(&text),
             Intent::Say { text, delivery } => self.say(&text, delivery).await,
-            Intent::Stop => self.control("stop", &wire::Stop::default()).await,
+            Intent::Stop => self.stop().await,
             Intent::Compact(focus) => self.control("compact", &wire::Compact { focus, id: None }).await,
             Intent::Undo(turn) => match undo::undo(self.link, self.session, turn).await {
                 Ok(undone) => self.screen.note(&undo::describe(&undone)),
@@ -235,6 +238,13 @@ impl Chat<'_> {
         }
         self.status = status(self.link, self.session).await?;
         Ok(())
+    }
+
+    async fn stop(&mut self) -> Result<()> {
+        if self.status.as_ref().is_some_and(|status| !status.pending.is_empty()) {
+            self.screen.note("What you typed meanwhile starts the next turn. Ctrl-C stops that one too.")?;
+        }
+        self.control("stop", &wire::Stop::default()).await
     }
 
     async fn list_grants(&mut self) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::cli::link::{Link, Route};
 /// 0.1 gave every such conversation this id.
 const STEM: &str = "chat";
 
-pub(super) fn new() -> String {
+pub(super) fn fresh() -> String {
     format!("{STEM}-{}-{:.4}", jiff::Zoned::now().strftime("%Y%m%d"), crate::random::id())
 }
 

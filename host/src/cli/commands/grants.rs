@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use crate::Grant;
+use crate::cli::approval::Approval;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, one_line};
+use crate::{Grant, Status};
 
 pub(in crate::cli) async fn run(link: &Link, session: &str, out: Output) -> Result<Exit> {
     let grants: Vec<Grant> = link.get(Route::session(session)?.then("grants")).await?;
@@ -15,6 +16,16 @@ pub(in crate::cli) async fn run(link: &Link, session: &str, out: Output) -> Resu
         out.line(describe(session, &grants))?;
     }
     Ok(Exit::Done)
+}
+
+/// Says what "always" grants, as an answer to the open approval `id`.
+pub(in crate::cli) async fn announce(link: &Link, session: &str, id: Option<&str>, out: Output) {
+    let Ok(route) = Route::session(session) else { return };
+    let open = link.get::<Status>(route).await.map(|status| status.approvals).unwrap_or_default();
+    let question = open.iter().find(|question| Some(&*question.id) == id);
+    if let Some(grants) = question.and_then(|question| Approval::of(question, session).always) {
+        out.complain("granting", &grants);
+    }
 }
 
 pub(in crate::cli) fn describe(session: &str, grants: &[Grant]) -> String {

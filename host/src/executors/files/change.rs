@@ -9,7 +9,7 @@ use tokio::sync::RwLock;
 
 use super::disk::{self, LARGEST_FILE, Lock};
 use super::reach::{about, refused};
-use super::text::{Form, Text};
+use super::text::{self, Form, Text};
 use super::{Call, Step, Tool, apart, diff, input};
 use crate::executors::input::object;
 use crate::executors::resolve::{Purpose, Resolved};
@@ -128,7 +128,7 @@ fn plan(call: &Call, wanted: &Wanted) -> Step<Plan> {
     Ok(Plan { shown: shown.clone(), found, before, after, record, replaced, result, _lock: lock })
 }
 
-/// A model cannot see how a file is saved, so that is kept for it. A program sees all but the BOM.
+/// A model cannot see how a file is saved, so that is kept for it. A program writes just its `content`.
 fn written(
     input::Write { path, content }: &input::Write,
     old: Option<Text>,
@@ -136,7 +136,6 @@ fn written(
 ) -> (Vec<u8>, String) {
     let (form, content) = match old {
         Some(old) if is_models => (old.form, old.fitted(content)),
-        Some(old) if old.form.has_bom => (old.form, content.clone()),
         _ => (Form::PLAIN, content.clone()),
     };
     let (bytes, how) = match form.encode(&content) {
@@ -150,16 +149,9 @@ fn written(
 }
 
 fn edited(edit: &input::Edit, before: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {
-    let old = Text::of(before.ok_or("there is no such file or folder")?).ok_or("it is not text")?;
-    if old.is_damaged {
-        return Err(
-            "it has bytes that are not valid in the encoding that its BOM names, and an edit would lose them"
-                .into(),
-        );
-    }
-    let (content, count) = old.replace(&edit.old, &edit.new, edit.all)?;
-    let lacks = "the file is not UTF-8, and is read as Windows-1252, which lacks a character of `new`";
+    let (after, count) =
+        text::replace(before.ok_or("there is no such file or folder")?, &edit.old, &edit.new, edit.all)?;
     let result =
         format!("Replaced {count} occurrence{} in {}.", if count == 1 { "" } else { "s" }, edit.path);
-    Ok((old.form.encode(&content).ok_or(lacks)?, result))
+    Ok((after, result))
 }

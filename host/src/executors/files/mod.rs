@@ -10,7 +10,8 @@ mod find;
 mod input;
 mod reach;
 mod read;
-#[cfg(all(test, feature = "plugins"))]
+#[cfg(test)]
+#[cfg(feature = "plugins")]
 mod tests;
 mod text;
 mod tools;

@@ -1,5 +1,7 @@
 //! A file's bytes as text, and back, so that what is not edited stays byte for byte.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 pub(super) struct Text {
@@ -7,24 +9,34 @@ pub(super) struct Text {
     pub content: String,
     pub form: Form,
     /// Whether bytes were lost in the decoding, as half of a surrogate pair is.
-    pub is_damaged: bool,
+    is_damaged: bool,
 }
 
 /// How a file is saved.
 #[derive(Clone, Copy)]
 pub(super) struct Form {
     encoding: &'static Encoding,
-    pub has_bom: bool,
+    has_bom: bool,
 }
 
 impl Text {
     /// `None` for a binary file.
     pub fn of(bytes: &[u8]) -> Option<Self> {
-        // Every byte is a character in Windows-1252, so a file in any other encoding also comes back unchanged.
-        let unmarked = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-        let (content, encoding, is_damaged) = unmarked.decode(bytes);
+        let is_legacy = !bytes.is_ascii() && bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii());
+        let (content, encoding, is_damaged) = if is_legacy { WINDOWS_1252 } else { UTF_8 }.decode(bytes);
         let form = Form { encoding, has_bom: Encoding::for_bom(bytes).is_some() };
         (!content.contains('\0')).then(|| Self { content: content.into_owned(), form, is_damaged })
+    }
+
+    /// For a model, which would take what it is shown for the file's own characters.
+    pub fn caveat(&self) -> Option<&'static str> {
+        match self.form.encoding {
+            _ if self.is_damaged => {
+                Some("[\u{fffd} stands for bytes that are not valid text. Leave it out of `old`.]")
+            }
+            encoding if encoding == WINDOWS_1252 => Some("[Not UTF-8, so shown and edited as Windows-1252.]"),
+            _ => None,
+        }
     }
 
     /// `part` with this file's line ends. A model writes `\n` whatever the file has.
@@ -34,28 +46,41 @@ impl Text {
     }
 
     /// The new content, and how many occurrences were replaced.
-    pub fn replace(&self, old: &str, new: &str, all: bool) -> Result<(String, usize), String> {
+    fn replace(&self, old: &str, new: &str, all: bool) -> Result<(String, usize), String> {
         if old.is_empty() {
             return Err("`old` is empty".to_owned());
         }
-        // The last two are for a file that has both kinds of line end.
         let ways = [
             (self.fitted(old), self.fitted(new)),
             (old.into(), new.into()),
             (with_crlf(old), with_crlf(new)),
         ];
-        let Some((old, new)) = ways.iter().find(|(old, _)| self.content.contains(old)) else {
+        let whole = ways.into_iter().find(|(old, _)| self.content.contains(old));
+        let Some((old, new)) =
+            whole.or_else(|| Some((self.with_mixed_ends(old)?.to_owned(), self.fitted(new))))
+        else {
             return Err(format!(
                 "`old` does not occur{}; read the file and give its text exactly",
                 self.nearest(old)
             ));
         };
-        match self.content.matches(old).count() {
+        match self.content.matches(&old).count() {
             count if count > 1 && !all => {
                 Err(format!("`old` occurs {count} times; give more of the text around it, or set `all`"))
             }
-            count => Ok((self.content.replace(old, new), count)),
+            count => Ok((self.content.replace(&old, &new), count)),
         }
+    }
+
+    /// The one part of the file that is `old` but for its line ends, which may be of both kinds.
+    fn with_mixed_ends(&self, old: &str) -> Option<&str> {
+        let (plain, old) = (self.content.replace("\r\n", "\n"), old.replace("\r\n", "\n"));
+        let start = plain.find(&old).filter(|start| plain.rfind(&old) == Some(*start))?;
+        let in_content = |at: usize| {
+            let ends = self.content.match_indices("\r\n").enumerate();
+            at + ends.take_while(|(earlier, (end, _))| end - earlier < at).count()
+        };
+        Some(&self.content[in_content(start)..in_content(start + old.len())])
     }
 
     fn nearest(&self, old: &str) -> String {
@@ -63,6 +88,23 @@ impl Text {
         let at = first.and_then(|first| self.content.lines().position(|line| line.trim() == first));
         at.map(|at| format!(", though its first line is like line {}", at + 1)).unwrap_or_default()
     }
+}
+
+/// The file's new bytes, and how many occurrences were replaced.
+pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, usize), String> {
+    let mut text = Text::of(bytes).ok_or("it is not text")?;
+    let (mut old, mut new) = (Cow::from(old), Cow::from(new));
+    if text.is_damaged && text.form.encoding != UTF_8 {
+        return Err("it has bytes that are not valid UTF-16, and an edit would lose them".into());
+    } else if text.is_damaged {
+        // Windows-1252 has a character for each byte, so in it the edit is one of bytes.
+        let by_bytes = |bytes: &[u8]| WINDOWS_1252.decode_without_bom_handling(bytes).0.into_owned();
+        (text.content, text.form) = (by_bytes(bytes), Form { encoding: WINDOWS_1252, has_bom: false });
+        (old, new) = (by_bytes(old.as_bytes()).into(), by_bytes(new.as_bytes()).into());
+    }
+    let (content, count) = text.replace(&old, &new, all)?;
+    let lacks = "the file is not UTF-8, and is read as Windows-1252, which lacks a character of `new`";
+    Ok((text.form.encode(&content).ok_or(lacks)?, count))
 }
 
 impl Form {

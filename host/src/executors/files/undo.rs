@@ -48,7 +48,9 @@ impl Reversals {
         changes.iter().for_each(|change| by_file.entry(&change.path).or_default().push(change));
         for (path, changes) in by_file {
             let read = |found| disk::read_any(&found).map_err(|error| refused(path, error));
-            let reversal = plan.find(path, Purpose::Create).and_then(read).map_err(words).and_then(|now| {
+            let was_made = changes.iter().any(|change| change.before.is_none());
+            let purpose = if was_made { Purpose::Unmake } else { Purpose::Create };
+            let reversal = plan.find(path, purpose).and_then(read).map_err(words).and_then(|now| {
                 let then = reversed(now.clone(), changes, &blob).map_err(|why| format!("{path}: {why}"))?;
                 Ok(Reversal { path: path.clone(), now, then })
             });
@@ -78,7 +80,7 @@ impl Reversals {
     }
 
     fn replace(&self, path: &str, from: &Option<Vec<u8>>, to: &Option<Vec<u8>>) -> Step<()> {
-        let mut found = self.find(path, Purpose::Create)?;
+        let mut found = self.find(path, if to.is_none() { Purpose::Unmake } else { Purpose::Create })?;
         let written = disk::make_folders(&mut found).and_then(|_| {
             let began = std::time::Instant::now();
             let _lock = Lock::take(&found, || began.elapsed() > LOCK_PATIENCE)?;
@@ -103,6 +105,13 @@ fn reversed(
     mut changes: Vec<&FileChange>,
     blob: impl Fn(&str) -> Option<Vec<u8>>,
 ) -> Result<Option<Vec<u8>>, &'static str> {
+    let now = bytes.as_deref().map(digest);
+    // It is as it was before them all, so someone has taken them back.
+    if changes.last().is_some_and(|it| it.before == now)
+        && !changes.iter().any(|it| Some(&it.after) == now.as_ref())
+    {
+        return Ok(bytes);
+    }
     while !changes.is_empty() {
         let now = bytes.as_deref().map(digest);
         // Not simply the first, since two sessions may record their changes in the same millisecond.

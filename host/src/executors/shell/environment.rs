@@ -12,6 +12,14 @@ use crate::secrets::{SecretRef, Secrets, proxy};
 
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR"];
 
+/// These say where a language's tools are installed, and `PATH` often leads to nothing without them.
+#[rustfmt::skip]
+const TOOLCHAINS: [&str; 20] = [
+    "RUSTUP_HOME", "CARGO_HOME", "GOROOT", "GOPATH", "GOMODCACHE", "JAVA_HOME", "ANDROID_HOME", "DOTNET_ROOT",
+    "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "NVM_DIR", "VOLTA_HOME", "PNPM_HOME", "RBENV_ROOT", "GEM_HOME",
+    "GEM_PATH", "ASDF_DATA_DIR", "MISE_DATA_DIR", "PKG_CONFIG_PATH",
+];
+
 /// With the proxy's address, these say when to use it and which certificate authorities to trust.
 const NETWORK: [&str; 21] = [
     "NO_PROXY",
@@ -62,6 +70,7 @@ pub(crate) fn granted(
 
 fn is_inherited(name: &str) -> bool {
     INHERITED.contains(&name)
+        || TOOLCHAINS.contains(&name)
         || name.starts_with("LC_")
         || proxy::is_variable(name)
         || NETWORK.iter().any(|variable| variable.eq_ignore_ascii_case(name))

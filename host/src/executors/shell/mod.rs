@@ -59,6 +59,14 @@ struct Seal {
     note: Option<&'static str>,
 }
 
+/// A line for each protected path that has been made, and what was done about it.
+struct Findings {
+    /// While this command ran. They make it fail.
+    own: Vec<String>,
+    /// By a job, or by someone outside the sandbox.
+    of_others: Vec<String>,
+}
+
 impl Shell {
     /// `on_spawn` is called before each command starts.
     pub fn new(
@@ -143,10 +151,14 @@ impl Shell {
         seal.job = log.is_some().then_some(job.work);
         open.hand_over(log.as_deref(), &marker);
         if let Some(visit) = visit {
-            let moved = visit.finish(keeper).await;
-            if !moved.is_empty() {
-                job.print(&moved);
-                seal.stderr += &moved;
+            let Findings { own, of_others } = visit.finish(keeper).await;
+            // They may be the person's own files.
+            of_others.iter().for_each(|line| tracing::warn!("{}", line.trim_end()));
+            for line in of_others.iter().chain(&own) {
+                job.print(line);
+                seal.stderr += line;
+            }
+            if !own.is_empty() || (is_confined && tool::has_stale_files(&seal)) {
                 seal.exit = seal.exit.map(|exit| if exit == 0 { 1 } else { exit });
             }
         }

@@ -9,7 +9,7 @@ use crate::executors::carrier::ToolSpec;
 #[rustfmt::skip]
 const SIGNS: &[&str] = &[
     "read-only file system", "permission denied", "resource busy", "network is unreachable", "could not resolve",
-    "name resolution", "eai_again", "erofs", "eacces", "offline",
+    "name resolution", "eai_again", "erofs", "eacces", "offline", ".env",
 ];
 
 impl Shell {
@@ -43,8 +43,23 @@ impl Shell {
     }
 }
 
+/// Git goes on, and exits with 0, when it cannot replace or remove a file in a checkout.
+pub(super) fn has_stale_files(seal: &Seal) -> bool {
+    let is_refusal = |line: &str| {
+        ["error: unable to unlink", "warning: unable to unlink"].iter().any(|start| line.starts_with(start))
+            && ["resource busy", "Read-only file system"].iter().any(|end| line.ends_with(end))
+    };
+    seal.stderr.lines().chain(seal.stdout.lines()).any(is_refusal)
+}
+
 /// For a confined command.
 pub(super) fn note(seal: &Seal) -> Option<&'static str> {
+    if has_stale_files(seal) {
+        return Some(
+            "Git did the rest, but the sandbox kept it from changing the protected files that it names. They are \
+             out of date, so do not commit them. Ask with `outside` to `git restore` or remove them.",
+        );
+    }
     let has_sign = |text: &String| {
         let text = text.to_lowercase();
         SIGNS.iter().any(|sign| text.contains(sign))

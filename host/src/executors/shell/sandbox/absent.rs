@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::Findings;
 use super::environment::Variables;
 use super::keeper::Confine;
 use super::marker::Marker;
@@ -41,7 +42,7 @@ impl Visit {
         match *self {}
     }
 
-    pub async fn finish(self, _: Option<Identity>) -> String {
+    pub async fn finish(self, _: Option<Identity>) -> Findings {
         match self {}
     }
 }

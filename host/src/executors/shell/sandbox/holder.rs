@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use rustix::fs::{Mode, OFlags};
@@ -48,6 +49,25 @@ pub(super) fn is_running(scratch: &Scratch) -> bool {
     [false, true].into_iter().filter_map(|has_network| stored(scratch, has_network)).any(Identity::is_alive)
 }
 
+/// It sets these aside if they come to exist: the first within a second, and the second once its last process is gone.
+pub(super) fn watch(scratch: &Scratch, at_once: Vec<PathBuf>, at_end: Vec<PathBuf>) -> io::Result<()> {
+    for (file, paths) in [("at-once", at_once), ("at-end", at_end)] {
+        let lines = paths.iter().filter_map(|path| path.to_str()).filter(|path| !path.contains('\n'));
+        // It must never read half of a line.
+        fs::write(scratch.join("list"), lines.flat_map(|line| [line, "\n"]).collect::<String>())?;
+        fs::rename(scratch.join("list"), scratch.join(file))?;
+    }
+    Ok(())
+}
+
+/// Each path that it has set aside since the last call, with its new one.
+pub(super) fn take_moved(scratch: &Scratch) -> Vec<(PathBuf, PathBuf)> {
+    let taken = scratch.join("moved-taken");
+    let text = fs::rename(scratch.join("moved"), &taken).and_then(|()| fs::read_to_string(taken));
+    let paths = Vec::from_iter(text.unwrap_or_default().lines().map(PathBuf::from));
+    paths.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect()
+}
+
 /// For one that no command is using.
 pub(super) fn end(scratch: &Scratch) {
     if let Some(holder) = stored(scratch, false).filter(|holder| holder.is_alive()) {
@@ -71,7 +91,7 @@ fn stored(scratch: &Scratch, has_network: bool) -> Option<Identity> {
 fn start(scratch: &Scratch, has_network: bool, mark: &str) -> io::Result<Identity> {
     let maps = [geteuid().as_raw(), getegid().as_raw()].map(|id| format!("{id} {id} 1"));
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", r#"eval "$FLATRUN_HOLDER""#, "flatrun-sandbox"]).arg(scratch.join(HEARTBEAT));
+    command.args(["-c", r#"eval "$FLATRUN_HOLDER""#, "flatrun-sandbox"]).arg(scratch.join("."));
     command.env_clear().env("FLATRUN_HOLDER", include_str!("holder.sh")).env(marker::VARIABLE, mark);
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     // SAFETY: `separate` makes plain system calls: it takes no lock and allocates nothing.

@@ -1,5 +1,21 @@
 # The subshell is the first process of the session's namespaces, so they end with it. It stays while any other
-# process is there, and touches the file "$1" to say so. USR1 says that a command is on its way in.
+# process is there, and touches a file in the folder "$1" to say so. USR1 says that a command is on its way in.
+exists() { [ -e "$1" ] || [ -L "$1" ]; }
+
+# Renames each path that exists among those in the list "$1/$2".
+set_aside() {
+    while IFS= read -r path; do
+        exists "$path" || continue
+        to=$path.made-in-sandbox count=1
+        while exists "$to"; do
+            count=$((count + 1))
+            to=$path.$count.made-in-sandbox
+        done
+        printf '%s\n%s\n' "$path" "$to" >>"$1/moved"
+        mv -T "$path" "$to"
+    done <"$1/$2"
+}
+
 trap : HUP INT TERM USR1
 (
     left=4 pause=1
@@ -8,9 +24,12 @@ trap : HUP INT TERM USR1
     echo ready
     exec >/dev/null
     while [ "$left" -gt 0 ]; do
-        true >"$1"
+        true >"$1/alive"
         sleep "$pause"
-        kill -0 -1 || left=$((left - 1))
+        set_aside "$1" at-once
+        kill -0 -1 && continue
+        left=$((left - 1))
+        set_aside "$1" at-end
     done
 )
 exit

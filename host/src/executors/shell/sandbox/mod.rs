@@ -5,6 +5,7 @@
 
 mod enter;
 mod git;
+mod harmless;
 mod holder;
 mod planted;
 mod survey;
@@ -18,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 use self::enter::Entrance;
 use self::planted::Baseline;
 use self::survey::Area;
+use super::Findings;
 use super::environment::Variables;
 use super::keeper::Confine;
 use super::marker::Marker;
@@ -78,10 +80,12 @@ impl Sandbox {
             let _locked = scratch.lock()?;
             let moved = planted::sweep_stored(&scratch);
             let (has_network, mut baseline, mut entrance) = (self.config.network, Baseline::default(), None);
-            if !outside {
+            if outside {
+                holder::watch(&scratch, Vec::new(), Vec::new())?;
+            } else {
                 let area = self.area(&folder)?;
                 let found = area.survey()?;
-                baseline = Baseline::new(&area, &found);
+                baseline = Baseline::new(&area, &found).following_stored(&scratch);
                 baseline.store(&scratch)?;
                 let steps = view::steps(&area, &found, &scratch)?;
                 let namespaces = holder::find_or_start(&scratch, has_network, &holders_mark)?;
@@ -146,25 +150,27 @@ impl Visit {
         self.entrance.as_ref().map_or_else(|| error.to_string(), |entrance| entrance.explain(error))
     }
 
-    /// Once the command has returned. Gives a line for each protected path that was made, and is now set aside.
-    pub async fn finish(mut self, keeper: Option<Identity>) -> String {
+    /// Once the command has returned.
+    pub async fn finish(self, keeper: Option<Identity>) -> Findings {
         let finish = move || {
             let _locked = self.scratch.lock();
+            let mut findings = Findings { of_others: self.moved, own: Vec::new() };
             if self.entrance.is_none() {
-                planted::accept_all(&self.scratch);
-                return self.moved.concat();
+                findings.of_others.extend(planted::accept_all(&self.scratch));
+                return findings;
             }
             // Before the sweep, so that a process which ends meanwhile is still answered for.
             let found = Search::new(self.session, Default::default()).find();
             let has_more = found.iter().filter(|it| Some(it.identity) != keeper).count() > holder::PROCESSES;
-            self.moved.extend(self.baseline.sweep(None));
+            findings.own = self.baseline.sweep(&self.scratch, None);
             match has_more {
                 true => drop(self.baseline.store(&self.scratch)),
                 false => planted::forget(&self.scratch),
             }
-            self.moved.concat()
+            findings
         };
-        tokio::task::spawn_blocking(finish).await.unwrap_or_else(|why| format!("flatrun: {why}\n"))
+        let failed = |why| Findings { own: vec![format!("flatrun: {why}\n")], of_others: Vec::new() };
+        tokio::task::spawn_blocking(finish).await.unwrap_or_else(failed)
     }
 }
 

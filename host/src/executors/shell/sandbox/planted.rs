@@ -9,25 +9,18 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use flatrun_kernel::protected::{SET_ASIDE, may_end_in, names_that_run};
 use serde::{Deserialize, Serialize};
 
 use super::super::scratch::Scratch;
-use super::holder::HEARTBEAT;
+use super::harmless::Judge;
+use super::holder;
 use super::survey::{Area, Survey};
-use crate::executors::linked::{settings, text};
 
 const FILE: &str = "baseline";
-const SUFFIX: &str = "made-in-sandbox";
+const RUNS: &str = "git, an editor or a shell would run unasked";
 /// Seconds that a process may have run on after its holder's last heartbeat.
 const AFTER_HEARTBEAT: i64 = 2;
-/// What `git init`, `git clone` and a first commit set. None of it is run.
-#[rustfmt::skip]
-const HARMLESS_SETTINGS: &[&str] = &[
-    "core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.ignorecase",
-    "core.symlinks", "core.precomposeunicode", "core.autocrlf", "extensions.objectformat", "extensions.refstorage",
-    "user.name", "user.email", "commit.gpgsign", "init.defaultbranch", "remote.url", "remote.fetch", "branch.remote",
-    "branch.merge",
-];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Baseline {
@@ -38,25 +31,45 @@ pub(super) struct Baseline {
     absent: Vec<PathBuf>,
 }
 
+/// A protected path that was made, and where it is now.
+type Moved = (PathBuf, io::Result<PathBuf>);
+
 impl Baseline {
     pub fn new(area: &Area, found: &Survey) -> Self {
         let writable = area.writable();
         let is_absent = |path: &&PathBuf| {
             path.symlink_metadata().is_err() && writable.iter().any(|it| path.starts_with(it))
         };
-        let known = found
-            .run_by_themselves
-            .iter()
-            .chain(&found.unlisted)
-            .map(|path| path.to_string_lossy().into_owned());
+        let known = found.run_by_themselves.iter().chain(&found.unlisted);
         Self {
             area: area.clone(),
-            known: known.collect(),
+            known: known.map(|path| path.to_string_lossy().into_owned()).collect(),
             absent: found.named.iter().filter(is_absent).cloned().collect(),
         }
     }
 
+    /// A job has no mount over what was made after it started, so a harmless part of that is judged again and again.
+    pub fn following_stored(mut self, scratch: &Scratch) -> Self {
+        if let Some(stored) = Self::stored(scratch).filter(|_| holder::is_running(scratch)) {
+            let judge = Judge { guard: &self.area.guard(), writable: &self.area.writable() };
+            self.known.retain(|path| stored.known.contains(path) || !judge.is_harmless(path.as_ref()));
+        }
+        self
+    }
+
+    /// It also lists, for the holder, what must be set aside though no host may be running.
     pub fn store(&self, scratch: &Scratch) -> io::Result<()> {
+        let (guard, folder) = (self.area.guard(), &self.area.folder);
+        // The holder is not confined, so it moves nothing in a folder that a command could swap for a link.
+        let is_pinned =
+            |path: &&PathBuf| path.parent().is_some_and(|it| it == folder || it == folder.join(".git"));
+        let at_once = self.absent.iter().filter(is_pinned).cloned();
+        let at_end = names_that_run().map(|name| folder.join(name)).filter(|path| {
+            !self.known.contains(&*path.to_string_lossy())
+                && guard.against_change(path, false).runs_by_itself
+                && !self.area.of_plugins.contains(path)
+        });
+        holder::watch(scratch, at_once.collect(), at_end.collect())?;
         fs::write(scratch.join(FILE), serde_json::to_vec(self)?)
     }
 
@@ -64,85 +77,81 @@ impl Baseline {
         serde_json::from_slice(&fs::read(scratch.join(FILE)).ok()?).ok()
     }
 
-    /// Gives a line for each. What was changed after the Unix second `until` is someone else's.
-    pub fn sweep(&self, until: Option<i64>) -> Vec<String> {
+    /// Gives a line for each, and for each that the holder has moved. What was changed after the Unix second
+    /// `until` is someone else's.
+    pub fn sweep(&self, scratch: &Scratch, until: Option<i64>) -> Vec<String> {
+        let moved = match self.made(until, set_aside) {
+            Ok(moved) => moved,
+            Err(why) => return vec![format!("flatrun: cannot check what the command has made: {why}\n")],
+        };
+        let by_holder = holder::take_moved(scratch).into_iter().map(|(from, to)| (from, Ok(to)));
+        let is_gone = |(_, to): &Moved| to.as_ref().is_err_and(|why| why.kind() == io::ErrorKind::NotFound);
+        let all = moved.into_iter().filter(|it| !is_gone(it)).chain(by_holder);
+        all.map(describe).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Calls `found_one` for each new protected path, outer ones first.
+    fn made<T>(&self, until: Option<i64>, found_one: impl Fn(&Path) -> T) -> io::Result<Vec<T>> {
         let is_new = |path: &&PathBuf| {
             !self.known.contains(&*path.to_string_lossy())
                 && path.symlink_metadata().is_ok_and(|it| until.is_none_or(|until| it.ctime() <= until))
         };
-        let guard = self.area.guard();
-        let mut found = match self.area.survey_writable(&guard) {
-            Ok(found) => found,
-            Err(why) => return vec![format!("flatrun: cannot check what the command has made: {why}\n")],
-        };
+        let (guard, writable) = (self.area.guard(), self.area.writable());
+        let mut found = self.area.survey_writable(&guard)?;
         // What is in a folder can be used though the folder cannot be listed.
         while found.unlisted.iter().filter(is_new).filter(|folder| open_up(folder)).count() > 0 {
-            found = self.area.survey_writable(&guard).unwrap_or_default();
+            found = self.area.survey_writable(&guard)?;
         }
         // What the config names was there before or is among the absent. So is what the file tools may write.
-        let is_named = |path: &PathBuf| {
-            found.named.contains(path) && !flatrun_kernel::protected::may_end_in(&name(path))
-        };
+        let is_named = |path: &PathBuf| found.named.contains(path) && !may_end_in(&name(path));
         let by_name = found
             .run_by_themselves
             .iter()
             .filter(|path| !is_named(path) && !self.area.of_plugins.contains(path));
-        let writable = self.area.writable();
         let made =
             by_name.chain(&self.absent).filter(|path| writable.iter().any(|root| path.starts_with(root)));
-        // Each is looked at only once those around it have been moved.
-        made.collect::<BTreeSet<_>>()
-            .into_iter()
-            .filter(is_new)
-            .filter(|it| !is_harmless(it))
-            .map(|it| set_aside(it))
-            .collect()
+        // Each is looked at only once those before it have been moved. With `HEAD` gone, `hooks` is a plain folder.
+        let is_protected = |path: &&PathBuf| {
+            self.absent.contains(path)
+                || path.is_symlink()
+                || guard.against_change(path, false).runs_by_itself
+        };
+        let judge = Judge { guard: &guard, writable: &writable };
+        let made = made.collect::<BTreeSet<_>>().into_iter().filter(is_new).filter(is_protected);
+        Ok(made.filter(|path| !judge.is_harmless(path)).map(|path| found_one(path)).collect())
     }
 }
 
 /// For what the session's jobs have done since its last command.
 pub(super) fn sweep_stored(scratch: &Scratch) -> Vec<String> {
-    let last_beat = scratch.join(HEARTBEAT).metadata().map(|it| it.mtime() + AFTER_HEARTBEAT);
-    Baseline::stored(scratch).zip(last_beat.ok()).map(|(it, until)| it.sweep(Some(until))).unwrap_or_default()
+    let until = scratch.join(holder::HEARTBEAT).metadata().map(|it| it.mtime() + AFTER_HEARTBEAT).ok();
+    Baseline::stored(scratch).zip(until).map(|(it, until)| it.sweep(scratch, Some(until))).unwrap_or_default()
 }
 
-/// After a command that a person let run outside.
-pub(super) fn accept_all(scratch: &Scratch) {
-    if let Some(Baseline { area, .. }) = Baseline::stored(scratch)
-        && let Ok(found) = area.survey_writable(&area.guard())
-    {
-        drop(Baseline::new(&area, &found).store(scratch));
+/// After a command that a person let run outside. Gives a line for each path that a job may have made instead.
+pub(super) fn accept_all(scratch: &Scratch) -> Vec<String> {
+    let Some(old) = Baseline::stored(scratch).filter(|_| holder::is_running(scratch)) else {
+        forget(scratch);
+        return Vec::new();
+    };
+    let line = |path: &Path| {
+        let why = "was made while this command and a sandboxed job both ran. Unless this command made it, remove it";
+        format!("flatrun: {}, which {RUNS}, {why}.\n", path.display())
+    };
+    let lines = old.made(None, line).unwrap_or_default();
+    if let Ok(found) = old.area.survey_writable(&old.area.guard()) {
+        drop(Baseline::new(&old.area, &found).following_stored(scratch).store(scratch));
     }
+    lines
 }
 
 pub(super) fn forget(scratch: &Scratch) {
+    drop(holder::watch(scratch, Vec::new(), Vec::new()));
     drop(fs::remove_file(scratch.join(FILE)));
 }
 
 fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// The parts of a new repository that has nothing to run.
-fn is_harmless(path: &Path) -> bool {
-    let is_in_git = path.parent().is_some_and(|folder| folder.ends_with(".git"));
-    match &*name(path) {
-        _ if path.is_symlink() => false,
-        ".git" => path.is_dir(),
-        "hooks" if is_in_git => fs::read_dir(path)
-            .is_ok_and(|all| all.flatten().all(|hook| name(&hook.path()).ends_with(".sample"))),
-        // Each line that is not a bare header must be one plain setting, so that git reads what is read here.
-        "config" if is_in_git => text(path).is_some_and(|text| {
-            let is_header = |line: &&str| line.starts_with('[') && line.find(']') == Some(line.len() - 1);
-            let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_header(line));
-            let (settings, is_plain) =
-                (settings(&text), |line: &str| !line.contains(['[', '\\', '\r']) && !line.contains("::"));
-            settings.len() == lines.clone().count()
-                && lines.clone().all(is_plain)
-                && settings.iter().all(|(key, _)| HARMLESS_SETTINGS.contains(&key.as_str()))
-        }),
-        _ => false,
-    }
 }
 
 /// Says whether that changed anything.
@@ -155,33 +164,24 @@ fn open_up(folder: &Path) -> bool {
     mode.is_some_and(|mode| fs::set_permissions(folder, fs::Permissions::from_mode(mode | 0o700)).is_ok())
 }
 
-fn set_aside(path: &Path) -> String {
-    let names = (1..).map(|count| {
-        if count == 1 {
-            format!("{}.{SUFFIX}", name(path))
-        } else {
-            format!("{}.{count}.{SUFFIX}", name(path))
-        }
-    });
-    let free = names
-        .map(|name| path.with_file_name(name))
-        .find(|it| it.symlink_metadata().is_err())
-        .unwrap_or_default();
+fn set_aside(path: &Path) -> Moved {
+    let counts = [String::new()].into_iter().chain((2..).map(|count| format!(".{count}")));
+    let mut names = counts.map(|count| path.with_file_name(format!("{}{count}{SET_ASIDE}", name(path))));
+    let free = names.find(|it| it.symlink_metadata().is_err()).unwrap_or_default();
     let moved = fs::rename(path, &free).or_else(|error| match path.parent().is_some_and(open_up) {
         true => fs::rename(path, &free),
         false => Err(error),
     });
-    let what = format!(
-        "flatrun: {} is protected, since git, an editor or a shell would run it unasked",
-        path.display()
-    );
-    match moved {
-        Ok(()) => format!(
-            "{what}. It was made while a sandboxed command ran, so it is now named {}.\n",
-            name(&free)
+    (path.to_owned(), moved.map(|()| free))
+}
+
+fn describe((path, to): Moved) -> String {
+    let what = format!("flatrun: {}, which {RUNS}, was made while a sandboxed process ran", path.display());
+    match to {
+        Ok(to) => format!(
+            "{what}, so it is now named {}. To keep it, a person stops the session and renames it back.\n",
+            name(&to)
         ),
-        Err(why) => format!(
-            "{what}. It was made while a sandboxed command ran, and cannot be moved: {why}. Remove it.\n"
-        ),
+        Err(why) => format!("{what}, and cannot be moved: {why}. Remove it.\n"),
     }
 }

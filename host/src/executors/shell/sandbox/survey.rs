@@ -1,15 +1,17 @@
 //! Finds the protected paths that exist now: all where a command may write, and the secrets around there.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use flatrun_kernel::protected::{leads_on, may_end_in};
+use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
+use super::git;
 use crate::executors::guard::Guard;
-use crate::executors::linked::resolved;
+use crate::executors::linked::{is_link_on_the_way, resolved};
 
 /// What tools fill with other people's files. They are large, and are removed and made again all the time.
 #[rustfmt::skip]
@@ -93,6 +95,7 @@ impl Area {
 
     pub fn survey_writable(&self, guard: &Guard) -> io::Result<Survey> {
         let (mut found, mut left) = (Survey::default(), MOST_ENTRIES);
+        let mut submodules = HashMap::new();
         let granted: Vec<_> = self.granted().collect();
         // With each, whether it is a protected folder that is open for the sake of a grant within it.
         let mut ahead: Vec<_> =
@@ -103,7 +106,10 @@ impl Area {
             ));
         }
         while let Some((folder, is_split)) = ahead.pop() {
-            let entries = match fs::read_dir(&folder) {
+            let listed = access(&folder, Access::EXEC_OK)
+                .map_err(io::Error::from)
+                .and_then(|()| fs::read_dir(&folder));
+            let entries = match listed {
                 Ok(entries) => entries,
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 Err(_) => {
@@ -124,6 +130,20 @@ impl Area {
                     NOT_ENTERED.contains(&&*name) || (is_in_git && NOT_ENTERED_IN_GIT.contains(&&*name));
                 let is_entered = is_folder
                     && (!is_large || (name == ".cache" && Some(&folder) == std::env::home_dir().as_ref()));
+                if is_folder
+                    && !is_entered
+                    && !is_in_git
+                    && let Some(top) = git::top(&folder)
+                {
+                    // Git runs in each of these as it tells the status of the repository around it.
+                    let all = submodules.entry(top.to_owned()).or_insert_with(|| git::submodules(top));
+                    let within = all.iter().filter(|it| it.starts_with(entry.path()) && resolved(it) == **it);
+                    ahead.extend(within.filter(|it| it.is_dir()).map(|it| (it.clone(), false)));
+                }
+                if is_link_on_the_way(&entry) {
+                    found.run_by_themselves.push(entry.path());
+                    found.add(entry.path(), Treatment::Pinned);
+                }
                 if !is_split && !may_end_in(&name) {
                     ahead.extend(is_entered.then(|| (entry.path(), false)));
                     continue;
@@ -218,6 +238,12 @@ impl Survey {
             }
         }
     }
+}
+
+/// Whether the survey of `root` enters `folder`, going by names alone.
+pub(super) fn reaches(root: &Path, folder: &Path) -> bool {
+    let is_large = |name: &str| NOT_ENTERED.contains(&name) || NOT_ENTERED_IN_GIT.contains(&name);
+    folder.strip_prefix(root).is_ok_and(|way| !way.iter().any(|name| name.to_str().is_some_and(is_large)))
 }
 
 /// A project's own settings for npm, which its builds need.

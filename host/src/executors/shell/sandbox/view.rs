@@ -10,6 +10,7 @@ use super::super::scratch::Scratch;
 use super::enter::{Action, Step, c_path};
 use super::git;
 use super::survey::{Area, Survey, Treatment};
+use crate::executors::linked::{resolved, text};
 
 /// Other programs keep their sockets and temporary files in these, so a command gets its own.
 pub(super) const COVERED: [&str; 4] = ["/tmp", "/var/tmp", "/run", "/dev"];
@@ -34,13 +35,10 @@ struct Steps {
 pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Result<Vec<Step>> {
     let (mut view, writable) = (Steps::default(), area.writable());
     let top = git::top(&area.folder).unwrap_or(&area.folder);
-    let hidden = found
-        .paths
-        .iter()
-        .filter(|(path, it)| **it == Treatment::Hidden && path.starts_with(top) && !path.is_dir());
-    let hidden: Vec<_> = hidden.map(|(path, _)| path.as_path()).collect();
-    let copies = git::tracked_copies(top, &hidden, scratch)?;
-    let excludes = git::excludes(top, &hidden);
+    let hidden =
+        found.paths.iter().filter(|(_, it)| **it == Treatment::Hidden).map(|(path, _)| path.as_path());
+    let copies = git::tracked_copies(&Vec::from_iter(hidden.filter(|path| path.starts_with(top))), scratch)?;
+    let excludes = excludes(top, found);
     // Named by its content, since a job that is running may have an earlier one.
     let excludes_file =
         scratch.join(&format!("excludes-{:.16}", flatrun_kernel::digest(excludes.as_bytes())));
@@ -60,7 +58,10 @@ pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Resul
     for (path, treatment) in &found.paths {
         match treatment {
             Treatment::ReadOnly if is_writable(path) => view.add(path, Action::Show(c_path(path)?))?,
-            Treatment::Hidden => view.hide(path, copies.get(path).map_or(NULL.as_ref(), PathBuf::as_path))?,
+            Treatment::Hidden => match copies.get(path) {
+                Some(copy) => view.add(path, Action::Show(c_path(copy)?))?,
+                None => view.hide(path)?,
+            },
             _ => {}
         }
     }
@@ -75,12 +76,21 @@ pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Resul
     let protected = found.paths.keys().map(PathBuf::as_path).chain([scratch.root()]);
     let is_inside = |path: &&Path| writable.iter().any(|root| path.starts_with(root) && path != root);
     let pinned: BTreeSet<_> = protected.flat_map(Path::ancestors).filter(is_inside).collect();
-    pinned.into_iter().rev().try_for_each(|path| view.hide(path, NULL.as_ref()))?;
+    pinned.into_iter().rev().try_for_each(|path| view.hide(path))?;
 
     view.add("/".as_ref(), Action::ShutAll)?;
     view.cover_system_folders()?;
     view.put_taken()?;
     Ok(view.steps)
+}
+
+/// The user's own excludes, and all that git would fail to read or to remove.
+fn excludes(top: &Path, found: &Survey) -> String {
+    let is_hidden = |path: &Path| path.ancestors().any(|it| found.paths.get(it) == Some(&Treatment::Hidden));
+    let own = git::own_excludes(top).map(|path| resolved(&path)).filter(|path| !is_hidden(path));
+    let shut = found.paths.iter().filter(|(_, it)| **it != Treatment::Pinned);
+    let lines = shut.filter_map(|(path, _)| git::exclude(top, path));
+    own.and_then(|path| text(&path)).into_iter().chain(lines).collect()
 }
 
 /// What commands need of the folders that are covered.
@@ -103,10 +113,10 @@ impl Steps {
         Ok(())
     }
 
-    /// A file is hidden behind `stand_in`. Were it shown empty, a command might copy or commit that.
-    fn hide(&mut self, path: &Path, stand_in: &Path) -> io::Result<()> {
+    /// A file cannot be opened. Were it shown empty, a command might copy or commit that.
+    fn hide(&mut self, path: &Path) -> io::Result<()> {
         let is_folder = path.symlink_metadata().is_ok_and(|it| it.is_dir());
-        self.add(path, if is_folder { Action::Empty } else { Action::Show(c_path(stand_in)?) })
+        self.add(path, if is_folder { Action::Empty } else { Action::Show(c_path(NULL.as_ref())?) })
     }
 
     fn take(&mut self, from: &Path, to: &Path, writable: bool) -> io::Result<()> {

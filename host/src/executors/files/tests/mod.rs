@@ -1,5 +1,8 @@
 //! The tools on real folders. What needs a session, as an undo does, is tested end to end.
 
+mod encodings;
+mod protected;
+
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
@@ -137,43 +140,6 @@ async fn a_model_gets_whole_numbered_pages_that_leave_out_nothing() {
 }
 
 #[tokio::test]
-async fn any_ordinary_file_is_found_read_and_edited_with_its_other_bytes_kept() {
-    let rig = Rig::new(ALL);
-    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
-        Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(unit))
-    };
-    let padding = "padding padding padding padding\n".repeat(20 << 15);
-    let saved = |word: &str| {
-        let text = format!("a\r\nthe {word} café\r\n");
-        [
-            ("be", utf16(&text, u16::to_be_bytes)),
-            ("bom", format!("\u{feff}{text}").into_bytes()),
-            ("large", format!("a\nthe {word} café\n{padding}").into_bytes()),
-            ("latin", [b"a\r\nthe ", word.as_bytes(), b" caf\xe9\r\n\x81\x93"].concat()),
-            ("le", utf16(&text, u16::to_le_bytes)),
-        ]
-    };
-    saved("old").iter().for_each(|(name, bytes)| rig.put(name, bytes));
-    let hits = saved("").map(|(name, _)| format!("{name}:2:the old café"));
-    assert_eq!(rig.text("search", json!({ "pattern": "^the o.d café$" })).await, hits.join("\n"));
-    for (name, bytes) in saved("new") {
-        assert!(
-            rig.text("read", json!({ "path": name, "limit": 2 }))
-                .await
-                .starts_with("1\ta\n2\tthe old café\n")
-        );
-        rig.text("edit", json!({ "path": name, "old_string": "a\nthe old", "new_string": "a\nthe new" }))
-            .await;
-        assert!(rig.bytes(name) == bytes, "{name}");
-    }
-    assert_failed(
-        rig.model("edit", json!({ "path": "latin", "old": "new", "new": "漢" })).await,
-        "error",
-        "1252",
-    );
-}
-
-#[tokio::test]
 async fn a_change_keeps_the_mode_and_the_links() {
     let rig = Rig::new(ALL);
     for name in ["alone", "linked"] {
@@ -250,70 +216,6 @@ async fn a_search_follows_gitignore_and_says_what_it_skipped() {
     }
     rig.put("many", "needle\n".repeat(300));
     assert!(rig.text("search", json!({ "text": "needle" })).await.contains("stopped at a limit"));
-}
-
-#[tokio::test]
-async fn a_protected_path_is_refused_by_any_name_unless_a_grant_names_it() {
-    let [rig, granted] = ["", "read = { '{cwd}/.env' = '.env' }"].map(|more| {
-        let hooks = if more.is_empty() { "" } else { ", '{cwd}/.vscode' = '.vscode'" };
-        let rig = Rig::new(&format!("write = {{ '{{cwd}}' = '.'{hooks} }}\n{more}"));
-        rig.put(".git/config", "[core]\nhooksPath = checks\n");
-        rig.put(".env", "KEY=1");
-        symlink(".env", rig.path("plain")).unwrap();
-        symlink(".git", rig.path("around")).unwrap();
-        rig
-    });
-    for path in [
-        ".git/config",
-        "around/config",
-        ".git/hooks/pre-commit",
-        "checks/pre-push",
-        "a/.git/config",
-        ".vscode/tasks.json",
-        ".ENVRC",
-    ] {
-        assert_failed(
-            rig.program("write", json!({ "path": path, "content": "" })).await,
-            "error",
-            "would run it",
-        );
-    }
-    for path in [".env", "plain"] {
-        for (tool, input) in
-            [("read", json!({ "path": path })), ("edit", json!({ "path": path, "old": "1", "new": "2" }))]
-        {
-            assert_failed(rig.program(tool, input).await, "error", "holds secrets");
-        }
-    }
-    assert!(!rig.path("a").exists() && !rig.path(".vscode").exists());
-    for path in [".env.example", ".gitignore", "src/config", ".env.test"] {
-        rig.text("write", json!({ "path": path, "content": "" })).await;
-    }
-    rig.text("read", json!({ "path": ".git/config" })).await;
-
-    assert_eq!(granted.text("read", json!({ "path": ".env" })).await, "1\tKEY=1\n");
-    assert_failed(
-        granted.program("write", json!({ "path": ".env", "content": "" })).await,
-        "error",
-        "protected",
-    );
-    granted.text("write", json!({ "path": ".vscode/tasks.json", "content": "{}" })).await;
-}
-
-#[tokio::test]
-async fn c3_a_secret_in_an_ordinary_file_is_neither_shown_guessed_nor_written_over() {
-    let rig = Rig::new(&format!("{ALL}\n[secrets]\nkey = {{ file = 'own' }}"));
-    rig.put("own", "t0p-s3cret-value");
-    rig.put("a", "one t0p-s3cret-value two");
-    assert_eq!(rig.text("read", json!({ "path": "a" })).await, "1\tone [redacted] two\n");
-    assert!(rig.text("search", json!({ "text": "t0p-s" })).await.starts_with("No line"));
-    assert_failed(
-        rig.model("edit", json!({ "path": "a", "old": "one t", "new": "" })).await,
-        "error",
-        "a secret",
-    );
-    rig.text("edit", json!({ "path": "a", "old": "two", "new": "2" })).await;
-    assert_eq!(rig.bytes("a"), b"one t0p-s3cret-value 2");
 }
 
 #[tokio::test]
