@@ -59,7 +59,8 @@ impl Input {
     /// The caller's own bound on the command. It can shorten the work's time-out, and never lengthens it.
     pub fn timeout_ms(&self) -> Option<u64> {
         // Models give `timeout` in either unit. None means less than a second, or 1.8 of them by 1800.
-        let is_seconds = |time: u64| time < 1000 || (time <= 7200 && time % 60 == 0 && time % 500 != 0);
+        let is_seconds =
+            |time: u64| time < 1000 || (time <= 7200 && time.is_multiple_of(60) && !time.is_multiple_of(500));
         let either = self.timeout.map(|time| if is_seconds(time) { time * 1000 } else { time });
         self.timeout_ms.or(either).filter(|&ms| ms > 0)
     }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use console::style;
 use flatrun_kernel::program::Seal;
 use flatrun_kernel::record::Minted;
-use flatrun_kernel::setup::executor::SHELL;
+use flatrun_kernel::setup::executor::{ASK, SHELL};
 use flatrun_kernel::shell::Input;
 use serde::Deserialize;
 
@@ -23,6 +23,7 @@ const DIFF_LINES: usize = 60;
 pub(super) struct Call {
     title: String,
     is_shell: bool,
+    is_question: bool,
     printed: Printed,
     has_printed: bool,
     /// How many lines it has ended, and the last of those past the head.
@@ -57,6 +58,7 @@ impl Call {
         Self {
             title: brief(&title, BRIEF),
             is_shell,
+            is_question: executor == ASK,
             printed,
             has_printed,
             lines,
@@ -105,7 +107,7 @@ impl Call {
                 lines.extend(job.map(|job| aside(&format!("  it goes on as job {job}"))));
             }
             (Seal::Ok(_), _, Some(diff)) if !self.was_asked => lines.extend(diff_lines(&diff, DIFF_LINES)),
-            (Seal::Ok(value), ..) if self.lines == 0 => {
+            (Seal::Ok(value), ..) if self.lines == 0 && !self.is_question => {
                 let text = value.read::<String>().unwrap_or_else(|_| value.to_string());
                 let count = text.lines().count();
                 lines.push(aside(&if count > 1 {

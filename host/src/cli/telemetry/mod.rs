@@ -3,7 +3,7 @@
 #[cfg(feature = "otlp")]
 mod otlp;
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, ValueEnum};
@@ -53,7 +53,12 @@ struct HarmlessStderr;
 impl io::Write for HarmlessStderr {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
         let quote = if logs_json() { harmless_json } else { harmless };
-        io::stderr().write_all(quote(&String::from_utf8_lossy(event)).as_bytes()).map(|()| event.len())
+        let mut text = quote(&String::from_utf8_lossy(event));
+        // In `chat` the cursor is in the prompt, and a line end does not bring it back to the left.
+        if crossterm::terminal::is_raw_mode_enabled()? && io::stderr().is_terminal() {
+            text = format!("\r\x1b[2K{}", text.replace('\n', "\r\n"));
+        }
+        io::stderr().write_all(text.as_bytes()).map(|()| event.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
