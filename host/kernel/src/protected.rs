@@ -60,7 +60,7 @@ const KEYS_FOR_TESTS: &[&str] = &[
 /// Ends the name of a path that has been set aside. Such a path is no longer run, and keeps its secrets.
 pub const SET_ASIDE: &str = ".made-in-sandbox";
 /// With this file in it, git takes a folder of any name for a repository.
-const GIT_HEAD: &str = "HEAD";
+pub const GIT_HEAD: &str = "HEAD";
 
 /// A file such as `.env.example` shows the form of the secrets, and holds none.
 const SAMPLES: &[&str] = &["example", "sample", "template", "dist", "defaults"];
@@ -126,6 +126,12 @@ fn first_name(name: &str) -> &str {
 pub fn leads_on(name: &str) -> bool {
     let ways = RUN_BY_THEMSELVES.iter().chain(HOLD_SECRETS).filter_map(|pattern| pattern.rsplit_once('/'));
     ways.flat_map(|(way, _)| way.split('/')).chain([".git"]).any(|part| part.eq_ignore_ascii_case(name))
+}
+
+/// Whether this name starts a longer path that runs by itself, as `.claude` does.
+pub fn leads_to_what_runs(name: &str) -> bool {
+    let starts = RUN_BY_THEMSELVES.iter().filter_map(|pattern| Some(pattern.split_once('/')?.0));
+    starts.filter(|start| start.starts_with('.')).any(|start| start.eq_ignore_ascii_case(name))
 }
 
 fn names(path: &Path) -> Vec<String> {

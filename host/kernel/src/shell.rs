@@ -58,7 +58,7 @@ impl Input {
 
     /// The caller's own bound on the command. It can shorten the work's time-out, and never lengthens it.
     pub fn timeout_ms(&self) -> Option<u64> {
-        // Models give `timeout` in either unit. None means less than a second, or 1.8 of them by 1800.
+        // Models give `timeout` in either unit. Under 1000, or as whole minutes such as 1800, it is in seconds.
         let is_seconds =
             |time: u64| time < 1000 || (time <= 7200 && time.is_multiple_of(60) && !time.is_multiple_of(500));
         let either = self.timeout.map(|time| if is_seconds(time) { time * 1000 } else { time });

@@ -61,10 +61,10 @@ impl Guard {
                 path.ancestors().take_while(|it| *it != grant).any(is_setting_of_bare_repository);
             let is_reached = |to: &Path| path.starts_with(to) && !grant.starts_with(to);
             let of_targets = self.linked.iter().filter(|(to, _)| is_reached(to)).map(|(_, it)| *it);
-            let by_other_names =
-                self.links_on_the_way.iter().filter(|_| path != grant).filter_map(|(link, to)| {
-                    Some(Protection::of(&link.join(path.strip_prefix(to).ok()?), link.parent()?))
-                });
+            let by_other_names = self.links_on_the_way.iter().filter_map(|(link, to)| {
+                let through_link = |path: &Path| Some(link.join(path.strip_prefix(to).ok()?));
+                Some(Protection::of(&through_link(path)?, through_link(grant).as_deref().unwrap_or(grant)))
+            });
             for more in of_targets.chain(by_other_names) {
                 found.runs_by_itself |= more.runs_by_itself;
                 found.holds_secrets |= more.holds_secrets;

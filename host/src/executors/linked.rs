@@ -31,15 +31,11 @@ pub(crate) fn linked(folder: &Path) -> Vec<(PathBuf, Protection)> {
 /// The links in `folder` whose names start a protected path, such as `.claude`, each with its target.
 pub(crate) fn links_on_the_way(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
     let entries = fs::read_dir(resolved(folder)).into_iter().flatten().flatten();
-    entries.filter(is_link_on_the_way).map(|entry| (entry.path(), resolved(&entry.path()))).collect()
-}
-
-pub(crate) fn is_link_on_the_way(entry: &fs::DirEntry) -> bool {
-    entry.file_type().is_ok_and(|kind| kind.is_symlink())
-        && entry
-            .file_name()
-            .to_str()
-            .is_some_and(|name| name.starts_with('.') && name != ".git" && leads_on(name))
+    let is_on_the_way = |name: &str| name.starts_with('.') && name != ".git" && leads_on(name);
+    entries
+        .filter(|it| it.file_name().to_str().is_some_and(is_on_the_way) && it.path().is_symlink())
+        .map(|entry| (entry.path(), resolved(&entry.path())))
+        .collect()
 }
 
 fn links_in(at: &Path, top: &Path, found: &mut Vec<(PathBuf, Protection)>, left: &mut usize) {

@@ -87,3 +87,12 @@ fn the_file_tools_plant_no_command_and_send_no_secret() {
     assert_eq!(repo.text(".git/config"), config);
     assert!(!repo.run(&["log", "s"]).stdout.contains(SECRET));
 }
+
+#[test]
+fn a_model_cannot_write_back_what_stood_for_bytes_that_are_not_text() {
+    let repo = Repository::new();
+    repo.write("odd", b"\xc3\xa9 \xff");
+    repo.one(read("odd"));
+    assert_says(&repo.one(write("odd", "e \u{fffd}")), &["would be lost"]);
+    assert_eq!(fs::read(repo.path("odd")).unwrap(), b"\xc3\xa9 \xff");
+}

@@ -25,3 +25,23 @@ fn a_checkout_that_leaves_a_protected_file_behind_is_no_success() {
     assert_eq!(seal["exit"], 1);
     assert_says(&seal["note"], &["out of date", "outside"]);
 }
+
+#[test]
+fn it_adds_a_change_to_a_read_only_file_and_works_in_a_bare_repositorys_worktree() {
+    let repo = Repository::new();
+    repo.sh("mkdir .husky && echo 1 >.husky/a && git add .husky && git commit -qm one && echo 2 >.husky/a \
+             && git clone -q --bare . .bare && git -C .bare worktree add -q ../tree");
+    repo.works("git add .husky/a && git commit -qm two && ln -s /tmp .cache && ln -s a.txt .config");
+    repo.works("cd tree && git switch -qc topic && git commit -qm empty --allow-empty");
+}
+
+#[test]
+fn the_users_excludes_are_no_way_to_read_what_is_hidden() {
+    let repo = Repository::new();
+    repo.sh("git config core.excludesFile mine");
+    for target in [".env", "/proc/self/environ"] {
+        repo.works(&format!("ln -sf {target} mine"));
+        let shown = repo.works("cat $(git config core.excludesFile)");
+        assert!(shown.contains("/.env\n") && !shown.contains('='), "{shown}");
+    }
+}

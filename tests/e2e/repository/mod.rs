@@ -55,9 +55,9 @@ impl Repository {
     /// As the person, outside any sandbox.
     #[track_caller]
     fn sh(&self, script: &str) -> String {
-        let mut shell = Command::new("sh");
+        let mut shell = Command::new("timeout");
         let ran = shell
-            .args(["-c", script])
+            .args(["120", "sh", "-c", script])
             .current_dir(self.path("."))
             .env("HOME", self.home.path())
             .output()

@@ -78,6 +78,14 @@ fn new_repositories_are_left_alone_until_they_have_something_to_run() {
 }
 
 #[test]
+fn a_clone_among_the_dependencies_keeps_its_files_when_git_comes_to_track_it() {
+    let repo = Repository::new();
+    repo.sh("git clone -q . venv/src/part && mkdir venv/src/part/.vscode");
+    repo.works("git add -A");
+    assert!(repo.path("venv/src/part/.vscode").exists());
+}
+
+#[test]
 fn a_submodule_that_the_person_checks_out_meanwhile_is_left_alone() {
     let repo = Repository::new();
     let git = "git -c protocol.file.allow=always";

@@ -97,7 +97,8 @@ fn plan(call: &Call, wanted: &Wanted) -> Step<Plan> {
     }
     let before = disk::read_any(&found).map_err(system)?;
     let (after, result) = match wanted {
-        Wanted::Write(write) => written(write, before.as_deref().and_then(Text::of), call.is_models()),
+        Wanted::Write(write) => written(write, before.as_deref().and_then(Text::of), call.is_models())
+            .map_err(|why| about(shown, why))?,
         Wanted::Edit(edit) => edited(edit, before.as_deref()).map_err(|why| about(shown, why))?,
     };
     if after.len() as u64 > LARGEST_FILE {
@@ -133,8 +134,11 @@ fn written(
     input::Write { path, content }: &input::Write,
     old: Option<Text>,
     is_models: bool,
-) -> (Vec<u8>, String) {
+) -> Result<(Vec<u8>, String), &'static str> {
     let (form, content) = match old {
+        Some(old) if is_models && old.is_damaged && content.contains(char::REPLACEMENT_CHARACTER) => {
+            return Err("the bytes that are shown as \u{fffd} would be lost; edit the file instead");
+        }
         Some(old) if is_models => (old.form, old.fitted(content)),
         _ => (Form::PLAIN, content.clone()),
     };
@@ -145,7 +149,7 @@ fn written(
         }
     };
     let result = format!("Wrote {} bytes to {path}.{how}", bytes.len());
-    (bytes, result)
+    Ok((bytes, result))
 }
 
 fn edited(edit: &input::Edit, before: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {

@@ -9,7 +9,7 @@ pub(super) struct Text {
     pub content: String,
     pub form: Form,
     /// Whether bytes were lost in the decoding, as half of a surrogate pair is.
-    is_damaged: bool,
+    pub is_damaged: bool,
 }
 
 /// How a file is saved.

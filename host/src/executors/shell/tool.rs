@@ -9,7 +9,7 @@ use crate::executors::carrier::ToolSpec;
 #[rustfmt::skip]
 const SIGNS: &[&str] = &[
     "read-only file system", "permission denied", "resource busy", "network is unreachable", "could not resolve",
-    "name resolution", "eai_again", "erofs", "eacces", "offline", ".env",
+    "name resolution", "eai_again", "erofs", "eacces", "offline", ".env: not found",
 ];
 
 impl Shell {

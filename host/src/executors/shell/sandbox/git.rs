@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::super::scratch::Scratch;
+use crate::executors::linked::resolved;
 
 /// The host's own `PATH` may have a folder that commands can write.
 const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin";
@@ -28,8 +29,29 @@ pub(super) fn top(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|it| it.join(".git").exists())
 }
 
-pub(super) fn submodules(top: &Path) -> Vec<PathBuf> {
-    tracked(top, &[]).into_iter().filter(|it| it.mode == SUBMODULE).map(|it| it.path).collect()
+/// By the top of each repository whose index has been read.
+#[derive(Default)]
+pub(super) struct Submodules(HashMap<PathBuf, Vec<PathBuf>>);
+
+impl Submodules {
+    /// Those at or below `folder` of the repository around it, and their own in turn.
+    pub fn within(&mut self, folder: &Path) -> Vec<PathBuf> {
+        let (mut found, mut ahead) =
+            (Vec::new(), Vec::from_iter(folder.parent().and_then(top).map(Path::to_owned)));
+        while let Some(top) = ahead.pop() {
+            let all = self.0.entry(top).or_insert_with_key(|top| {
+                let entries =
+                    tracked(top, &[]).into_iter().filter(|it| it.mode == SUBMODULE).map(|it| it.path);
+                entries
+                    .filter(|tree| tree != top && resolved(tree) == *tree && tree.join(".git").exists())
+                    .collect()
+            });
+            let inner = all.iter().filter(|tree| tree.starts_with(folder));
+            found.extend(inner.clone().cloned());
+            ahead.extend(inner.cloned());
+        }
+        found
+    }
 }
 
 /// For each of `paths` that git tracks, or that holds what it tracks, a copy of what git has of it. Any command
@@ -93,12 +115,12 @@ pub(super) fn own_excludes(top: &Path) -> Option<PathBuf> {
     }
 }
 
-/// A line for a list of excludes, that matches just `path`.
-pub(super) fn exclude(top: &Path, path: &Path) -> Option<String> {
+/// A pattern for a list of excludes, that matches just `path`.
+pub(super) fn pattern(top: &Path, path: &Path) -> Option<String> {
     let relative = path.strip_prefix(top).ok()?.to_string_lossy();
     let escaped =
         relative.chars().flat_map(|each| "*?[\\ ".contains(each).then_some('\\').into_iter().chain([each]));
-    Some(format!("\n/{}\n", escaped.collect::<String>()))
+    Some(format!("/{}", escaped.collect::<String>()))
 }
 
 /// With no `paths`, the whole index.

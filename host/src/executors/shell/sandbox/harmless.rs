@@ -7,13 +7,14 @@ use super::survey::reaches;
 use crate::executors::guard::Guard;
 use crate::executors::linked::{resolved, settings, text};
 
-/// What `git init`, `git clone` and a first commit set. None of it is run.
+/// What `git init`, `git clone`, editors and people commonly set. None of it is run.
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.ignorecase",
     "core.symlinks", "core.precomposeunicode", "core.autocrlf", "extensions.objectformat", "extensions.refstorage",
     "user.name", "user.email", "commit.gpgsign", "init.defaultbranch", "remote.url", "remote.fetch", "branch.remote",
-    "branch.merge",
+    "branch.merge", "branch.rebase", "branch.vscode-merge-base", "pull.rebase", "pull.ff", "fetch.prune",
+    "push.default", "push.autosetupremote", "lfs.repositoryformatversion",
 ];
 
 pub(super) struct Judge<'a> {

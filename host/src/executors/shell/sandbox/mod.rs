@@ -8,6 +8,7 @@ mod git;
 mod harmless;
 mod holder;
 mod planted;
+mod surroundings;
 mod survey;
 mod view;
 

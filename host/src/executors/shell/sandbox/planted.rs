@@ -60,7 +60,7 @@ impl Baseline {
     /// It also lists, for the holder, what must be set aside though no host may be running.
     pub fn store(&self, scratch: &Scratch) -> io::Result<()> {
         let (guard, folder) = (self.area.guard(), &self.area.folder);
-        // The holder is not confined, so it moves nothing in a folder that a command could swap for a link.
+        // The holder is not confined, so it is given no path below an ordinary folder, which could become a link.
         let is_pinned =
             |path: &&PathBuf| path.parent().is_some_and(|it| it == folder || it == folder.join(".git"));
         let at_once = self.absent.iter().filter(is_pinned).cloned();

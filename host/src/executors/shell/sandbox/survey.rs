@@ -1,30 +1,26 @@
-//! Finds the protected paths that exist now: all where a command may write, and the secrets around there.
+//! Finds the protected paths that exist now where a command may write.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use flatrun_kernel::protected::{leads_on, may_end_in};
+use flatrun_kernel::protected::{GIT_HEAD, leads_to_what_runs, may_end_in};
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
 use super::git;
 use crate::executors::guard::Guard;
-use crate::executors::linked::{is_link_on_the_way, resolved};
+use crate::executors::linked::resolved;
 
 /// What tools fill with other people's files. They are large, and are removed and made again all the time.
 #[rustfmt::skip]
-const NOT_ENTERED: &[&str] = &[
+pub(super) const NOT_ENTERED: &[&str] = &[
     "node_modules", "target", ".venv", "venv", "site-packages", "__pycache__", ".tox", ".gradle", ".next", ".cache",
 ];
 /// Of a repository's own folder.
 const NOT_ENTERED_IN_GIT: &[&str] = &["objects", "lfs", "rr-cache"];
-const SYSTEM_SECRETS: &[&str] = &["/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private"];
 const MOST_ENTRIES: usize = 2_000_000;
-/// How far the search for other projects' secrets goes, from the home folder and from the one above the session's.
-const NEARBY_ENTRIES: usize = 10_000;
-const NEARBY_DEPTH: usize = 4;
 
 /// Where one command runs. All paths are absolute, and only `folder` is known to exist and to hold no link.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -66,28 +62,6 @@ impl Area {
         roots
     }
 
-    pub fn survey(&self) -> io::Result<Survey> {
-        let (guard, writable) = (self.guard(), self.writable());
-        let mut found = self.survey_writable(&guard)?;
-        let (home, above) =
-            (std::env::home_dir().and_then(|home| home.canonicalize().ok()), self.folder.parent());
-        // The user's keys are all found, however much else there is.
-        home.iter().for_each(|home| found.hide_under(home, &guard, &writable, usize::MAX, leads_on));
-        let is_plain = |name: &str| !name.starts_with('.') && !NOT_ENTERED.contains(&name);
-        let is_system = |folder: &&Path| {
-            folder.parent().is_none() || super::view::COVERED.iter().any(|it| *folder == Path::new(it))
-        };
-        for start in above.filter(|it| !is_system(it)).into_iter().chain(home.as_deref()) {
-            found.hide_under(start, &guard, &writable, NEARBY_ENTRIES, is_plain);
-        }
-        let is_granted = |path: &Path| self.granted().any(|grant| grant.starts_with(path));
-        for path in SYSTEM_SECRETS.iter().map(PathBuf::from).chain(sockets()).filter(|path| !is_granted(path))
-        {
-            found.add(resolved(&path), Treatment::Hidden);
-        }
-        Ok(found)
-    }
-
     pub fn guard(&self) -> Guard {
         let write = self.write.iter().chain([&self.folder]).map(|path| (path.clone(), true));
         Guard::new(write.chain(self.read.iter().map(|path| (path.clone(), false))))
@@ -95,7 +69,7 @@ impl Area {
 
     pub fn survey_writable(&self, guard: &Guard) -> io::Result<Survey> {
         let (mut found, mut left) = (Survey::default(), MOST_ENTRIES);
-        let mut submodules = HashMap::new();
+        let mut submodules = git::Submodules::default();
         let granted: Vec<_> = self.granted().collect();
         // With each, whether it is a protected folder that is open for the sake of a grant within it.
         let mut ahead: Vec<_> =
@@ -130,17 +104,18 @@ impl Area {
                     NOT_ENTERED.contains(&&*name) || (is_in_git && NOT_ENTERED_IN_GIT.contains(&&*name));
                 let is_entered = is_folder
                     && (!is_large || (name == ".cache" && Some(&folder) == std::env::home_dir().as_ref()));
-                if is_folder
-                    && !is_entered
-                    && !is_in_git
-                    && let Some(top) = git::top(&folder)
-                {
-                    // Git runs in each of these as it tells the status of the repository around it.
-                    let all = submodules.entry(top.to_owned()).or_insert_with(|| git::submodules(top));
-                    let within = all.iter().filter(|it| it.starts_with(entry.path()) && resolved(it) == **it);
-                    ahead.extend(within.filter(|it| it.is_dir()).map(|it| (it.clone(), false)));
+                if is_folder && !is_entered && !is_in_git {
+                    // Git runs in each submodule as it tells the status of the repository around it.
+                    for own in submodules.within(&entry.path()).into_iter().map(|tree| tree.join(".git")) {
+                        let is_folder = own.symlink_metadata().is_ok_and(|it| it.is_dir());
+                        found.judge(&own, guard, is_folder);
+                        ahead.extend(is_folder.then_some((own, false)));
+                    }
                 }
-                if is_link_on_the_way(&entry) {
+                if entry.file_type().is_ok_and(|kind| kind.is_symlink())
+                    && leads_to_what_runs(&name)
+                    && !entry.path().is_file()
+                {
                     found.run_by_themselves.push(entry.path());
                     found.add(entry.path(), Treatment::Pinned);
                 }
@@ -174,14 +149,14 @@ impl Area {
         Ok(found)
     }
 
-    fn granted(&self) -> impl Iterator<Item = PathBuf> {
+    pub fn granted(&self) -> impl Iterator<Item = PathBuf> {
         self.read.iter().chain(&self.write).map(|path| resolved(path))
     }
 }
 
 impl Survey {
     /// One that does not exist is passed over.
-    fn add(&mut self, path: PathBuf, treatment: Treatment) {
+    pub fn add(&mut self, path: PathBuf, treatment: Treatment) {
         if path.symlink_metadata().is_ok() {
             let known = self.paths.entry(path).or_insert(treatment);
             *known = treatment.max(*known);
@@ -194,6 +169,10 @@ impl Survey {
         let protection = Some(guard.against_change(path, is_folder)).filter(|it| it.is_any())?;
         let is_hidden = !guard.may_read(path, is_folder) && !is_plain_npm_config(path);
         self.run_by_themselves.extend(protection.runs_by_itself.then(|| path.to_owned()));
+        // Git must write it, and the settings beside it are read-only.
+        if path.ends_with(GIT_HEAD) && !is_hidden && !is_folder {
+            return None;
+        }
         let mut treatment = if is_hidden { Treatment::Hidden } else { Treatment::ReadOnly };
         if path.is_symlink() && !stays_open {
             self.add(resolved(path), treatment);
@@ -204,40 +183,6 @@ impl Survey {
         self.add(path.to_owned(), treatment);
         Some(treatment)
     }
-
-    /// Nearest first, so that the limit on entries costs only what is far away.
-    fn hide_under(
-        &mut self,
-        start: &Path,
-        guard: &Guard,
-        writable: &[PathBuf],
-        most: usize,
-        enters: fn(&str) -> bool,
-    ) {
-        let (mut ahead, mut seen) = (VecDeque::from([(start.to_owned(), 1, false)]), 0);
-        while let Some((folder, depth, is_split)) = ahead.pop_front().filter(|_| seen < most) {
-            for entry in fs::read_dir(&folder).into_iter().flatten().flatten().take(most - seen) {
-                seen += 1;
-                let (path, name) = (entry.path(), entry.file_name());
-                let name = name.to_string_lossy();
-                let is_secret = (is_split || may_end_in(&name))
-                    && !guard.may_read(&path, path.is_dir())
-                    && !is_plain_npm_config(&path);
-                if is_secret && guard.has_grant_within(&path) {
-                    ahead.push_back((path, depth, true));
-                } else if is_secret {
-                    self.add(resolved(&path), Treatment::Hidden);
-                } else if depth < NEARBY_DEPTH && enters(&name) && name != ".git" && !writable.contains(&path)
-                {
-                    // Dotfiles are often links, and only they are followed.
-                    let is_folder = entry
-                        .file_type()
-                        .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && most == usize::MAX));
-                    ahead.extend(is_folder.then_some((path, depth + 1, false)));
-                }
-            }
-        }
-    }
 }
 
 /// Whether the survey of `root` enters `folder`, going by names alone.
@@ -247,23 +192,10 @@ pub(super) fn reaches(root: &Path, folder: &Path) -> bool {
 }
 
 /// A project's own settings for npm, which its builds need.
-fn is_plain_npm_config(path: &Path) -> bool {
+pub(super) fn is_plain_npm_config(path: &Path) -> bool {
     let text = || crate::executors::linked::text(path).map(|text| text.to_lowercase());
     path.ends_with(".npmrc")
         && text().is_some_and(|text| {
             !["_auth", "password", "key", "@"].iter().any(|it| text.replace("\n@", "").contains(it))
         })
-}
-
-/// A socket can be used on a read-only mount, and many give a way out: a container engine's, a terminal's, a host's.
-fn sockets() -> Vec<PathBuf> {
-    use std::os::unix::fs::FileTypeExt;
-    let table = fs::read("/proc/net/unix").unwrap_or_default();
-    let table = String::from_utf8_lossy(&table);
-    let mut paths: Vec<_> =
-        table.lines().filter_map(|line| Some(PathBuf::from(&line[line.find(" /")? + 1..]))).collect();
-    paths.sort();
-    paths.dedup();
-    paths.retain(|path| path.metadata().is_ok_and(|it| it.file_type().is_socket()));
-    paths
 }

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::ffi::CStr;
-use std::fs;
+use std::fs::{self, File};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
 
 use super::super::scratch::Scratch;
 use super::enter::{Action, Step, c_path};
 use super::git;
 use super::survey::{Area, Survey, Treatment};
-use crate::executors::linked::{resolved, text};
 
 /// Other programs keep their sockets and temporary files in these, so a command gets its own.
 pub(super) const COVERED: [&str; 4] = ["/tmp", "/var/tmp", "/run", "/dev"];
@@ -38,7 +40,7 @@ pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Resul
     let hidden =
         found.paths.iter().filter(|(_, it)| **it == Treatment::Hidden).map(|(path, _)| path.as_path());
     let copies = git::tracked_copies(&Vec::from_iter(hidden.filter(|path| path.starts_with(top))), scratch)?;
-    let excludes = excludes(top, found);
+    let excludes = excludes(area, top, found);
     // Named by its content, since a job that is running may have an earlier one.
     let excludes_file =
         scratch.join(&format!("excludes-{:.16}", flatrun_kernel::digest(excludes.as_bytes())));
@@ -85,12 +87,29 @@ pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Resul
 }
 
 /// The user's own excludes, and all that git would fail to read or to remove.
-fn excludes(top: &Path, found: &Survey) -> String {
-    let is_hidden = |path: &Path| path.ancestors().any(|it| found.paths.get(it) == Some(&Treatment::Hidden));
-    let own = git::own_excludes(top).map(|path| resolved(&path)).filter(|path| !is_hidden(path));
-    let shut = found.paths.iter().filter(|(_, it)| **it != Treatment::Pinned);
-    let lines = shut.filter_map(|(path, _)| git::exclude(top, path));
-    own.and_then(|path| text(&path)).into_iter().chain(lines).collect()
+fn excludes(area: &Area, top: &Path, found: &Survey) -> String {
+    let lines = found.paths.iter().filter_map(|(path, treatment)| {
+        let pattern = git::pattern(top, path)?;
+        match treatment {
+            Treatment::Pinned => None,
+            // Git would refuse to add a tracked file whose folder is excluded.
+            Treatment::ReadOnly if path.is_dir() => Some(format!("\n{pattern}/**\n!{pattern}/**/\n")),
+            _ => Some(format!("\n{pattern}\n")),
+        }
+    });
+    let own = git::own_excludes(top).and_then(|path| read_if_in_view(&path, area, top, found));
+    own.into_iter().chain(lines).collect()
+}
+
+/// A command may have made `path` a link, so what has been opened is judged, and not the name.
+fn read_if_in_view(path: &Path, area: &Area, top: &Path, found: &Survey) -> Option<String> {
+    let file = File::from(rustix::fs::open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()?);
+    let real = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()?;
+    let is_covered = COVERED.iter().chain(&["/proc"]).any(|folder| real.starts_with(folder))
+        && !kept_in_view(area, top).any(|folder| real.starts_with(folder));
+    let is_hidden = real.ancestors().any(|it| found.paths.get(it) == Some(&Treatment::Hidden));
+    let is_open = !is_covered && !is_hidden && area.guard().may_read(&real, false);
+    (is_open && file.metadata().ok()?.is_file()).then(|| io::read_to_string(file).ok())?
 }
 
 /// What commands need of the folders that are covered.
