@@ -95,3 +95,14 @@ fn a_submodule_that_the_person_checks_out_meanwhile_is_left_alone() {
     repo.sh(&format!("{git} submodule -q update"));
     assert_eq!(repo.value(shell("git -C part status -s"))["stderr"], "");
 }
+
+#[test]
+fn a_job_that_is_never_the_same_process_for_long_is_watched_too() {
+    let repo = Repository::new();
+    repo.works(
+        "hop() { if [ -e go ]; then touch .envrc; else exec sh -c \"$0\" \"$0\" & fi; }; \
+                sh -c \"$(declare -f hop); hop\" \"$(declare -f hop); hop\" >/dev/null 2>&1",
+    );
+    repo.sh("touch go; until [ -e .envrc.made-in-sandbox ]; do sleep 0.02; done");
+    assert!(!repo.path(".envrc").exists());
+}

@@ -11,6 +11,9 @@ use super::marker::Marker;
 
 /// `PF_FORKNOEXEC`, among a process's flags.
 const FORKED_WITHOUT_EXEC: u32 = 0x40;
+/// The place of `env_end` in `stat`, counted from the process's name.
+const ENVIRONMENT_END: usize = 49;
+const EXEC_PATIENCE_MS: usize = 100;
 
 /// A pid is used again, but never with the same start time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +27,7 @@ pub(super) struct Process {
     pub identity: Identity,
     pub parent: Option<Pid>,
     pub has_execed: bool,
-    session: Option<Pid>,
+    pub session: Option<Pid>,
 }
 
 pub(super) fn can_be_listed() -> bool {
@@ -113,8 +116,32 @@ impl Process {
     }
 
     fn carries(&self, marker: &Marker) -> bool {
-        let environment = fs::read(format!("/proc/{}/environ", self.identity.pid));
-        environment.is_ok_and(|environment| marker.is_in(&environment)) && self.identity.is_alive()
+        self.environment().is_some_and(|environment| marker.is_in(&environment)) && self.identity.is_alive()
+    }
+
+    /// In the middle of an `exec` it reads as empty, and so does the field of `stat` that says where it ends.
+    fn environment(&self) -> Option<Vec<u8>> {
+        let read = |name| {
+            // With room for it in one read. An `exec` between two would cut it short.
+            let mut bytes = Vec::with_capacity(64 << 10);
+            File::open(format!("/proc/{}/{name}", self.identity.pid)).ok()?.read_to_end(&mut bytes).ok()?;
+            Some(bytes)
+        };
+        let mut was_laid_out = false;
+        for _ in 0..EXEC_PATIENCE_MS {
+            let environment = read("environ")?;
+            if environment.ends_with(&[0]) || was_laid_out || !self.identity.is_alive() {
+                return Some(environment);
+            }
+            let stat = read("stat")?;
+            let end =
+                stat.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(ENVIRONMENT_END)?;
+            was_laid_out = end != b"0";
+            if !was_laid_out {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            }
+        }
+        None
     }
 }
 

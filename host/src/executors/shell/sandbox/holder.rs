@@ -49,6 +49,18 @@ pub(super) fn is_running(scratch: &Scratch) -> bool {
     [false, true].into_iter().filter_map(|has_network| stored(scratch, has_network)).any(Identity::is_alive)
 }
 
+/// Whether a command has left it a process. A search of the system misses one that keeps forking and exiting.
+pub(super) fn has_orphans(scratch: &Scratch, has_network: bool) -> bool {
+    let children = |pid: Pid| {
+        let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+        Vec::from_iter(list.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)))
+    };
+    stored(scratch, has_network).is_some_and(|holder| {
+        let mut inside = children(holder.pid).into_iter().flat_map(children);
+        inside.any(|pid| Process::read(pid).is_none_or(|it| it.session != Some(holder.pid)))
+    })
+}
+
 /// It sets these aside if they come to exist: the first within a second, and the second once its last process is gone.
 pub(super) fn watch(scratch: &Scratch, at_once: Vec<PathBuf>, at_end: Vec<PathBuf>) -> io::Result<()> {
     for (file, paths) in [("at-once", at_once), ("at-end", at_end)] {

@@ -162,7 +162,8 @@ impl Visit {
             }
             // Before the sweep, so that a process which ends meanwhile is still answered for.
             let found = Search::new(self.session, Default::default()).find();
-            let has_more = found.iter().filter(|it| Some(it.identity) != keeper).count() > holder::PROCESSES;
+            let has_more = holder::has_orphans(&self.scratch, self.has_network)
+                || found.iter().filter(|it| Some(it.identity) != keeper).count() > holder::PROCESSES;
             findings.own = self.baseline.sweep(&self.scratch, None);
             match has_more {
                 true => drop(self.baseline.store(&self.scratch)),
