@@ -32,10 +32,12 @@ impl Guard {
     }
 
     /// The targets of protected links, and what a repository's config names.
+    #[cfg(target_os = "linux")]
     pub fn linked(&self) -> impl Iterator<Item = &PathBuf> {
         self.linked.iter().map(|(path, _)| path)
     }
 
+    #[cfg(target_os = "linux")]
     pub fn has_grant_within(&self, folder: &Path) -> bool {
         self.grants.iter().any(|(grant, _)| grant.starts_with(folder))
     }

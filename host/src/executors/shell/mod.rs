@@ -11,6 +11,7 @@ mod output;
 mod processes;
 #[cfg_attr(not(target_os = "linux"), path = "sandbox/absent.rs")]
 mod sandbox;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "a part is for the sandbox"))]
 mod scratch;
 #[cfg(test)]
 mod tests;
