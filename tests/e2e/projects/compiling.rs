@@ -104,10 +104,12 @@ fn with_no_code_to_fall_back_on_a_message_waits_for_the_mend() {
 fn a_new_plugin_holds_only_the_programs_that_may_use_it() {
     let project = Project::new(CONFIG);
     project.write("p.wasm", fs::read(guest("puppet")).unwrap());
-    project.write("big.wasm", slow("files"));
+    project.write("big.wasm", slow("probe"));
     let _host = serve(&project);
     project.configure(&format!("{CONFIG}[plugin.big]\ncomponent = 'big.wasm'\nread = {{ '/' = '.' }}"));
     others_go_on(&project, json!(["big"]));
-    project.tell("s", json!([crate::support::spawn("big_list", json!({}), json!([]))])).exits(0);
-    assert_says(&project.records("s", "work-sealed")[0]["seal"]["ok"].to_string(), &["big.wasm"]);
+    project
+        .tell("s", json!([crate::support::spawn("big_try", json!({ "do": ["count"] }), json!([]))]))
+        .exits(0);
+    assert_eq!(project.records("s", "work-sealed")[0]["seal"]["ok"], 1);
 }
