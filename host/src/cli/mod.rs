@@ -137,7 +137,7 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
         Command::Approve { asked, always } => {
             let id = question(link, &asked, |status| status.approvals).await;
             if always && !out.json {
-                commands::grants::announce(link, &asked.session, id.as_deref(), out).await;
+                grants::announce(link, &asked.session, id.as_deref(), out).await;
             }
             answer(link, &asked.session, "approve", &wire::Approve { always, id }, out).await
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use flatrun_kernel::protected::{Protection, is_git_setting};
+use flatrun_kernel::protected::{GIT_HEAD, Protection, is_git_setting};
 
 use super::linked::{linked, links_on_the_way, resolved};
 
@@ -28,6 +28,8 @@ impl Guard {
                 guard.links_on_the_way.extend(links_on_the_way(&path));
             }
         }
+        // For a path that is no link, the two are the same.
+        guard.grants.dedup();
         guard
     }
 
@@ -88,5 +90,5 @@ impl Guard {
 fn is_setting_of_bare_repository(path: &Path) -> bool {
     path.file_name().and_then(|name| name.to_str()).is_some_and(is_git_setting)
         && !path.iter().any(|name| name == ".git")
-        && path.with_file_name("HEAD").symlink_metadata().is_ok_and(|it| !it.is_dir())
+        && path.with_file_name(GIT_HEAD).symlink_metadata().is_ok_and(|it| !it.is_dir())
 }

@@ -60,6 +60,11 @@ fn links_among_hooks(hooks: &Path, found: &mut Vec<(PathBuf, Protection)>) {
     found.extend(entries.filter(|path| path.is_symlink()).map(|path| (resolved(&path), RUNS)));
 }
 
+/// The top of the working tree that holds `folder`.
+pub(crate) fn repository_top(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|it| it.join(".git").exists())
+}
+
 /// `None` unless `tree` is the top of a working tree.
 fn run_by_git(tree: &Path) -> Option<Vec<PathBuf>> {
     let dot_git = tree.join(".git");

@@ -6,6 +6,7 @@ use yaml_rust2::YamlLoader;
 use yaml_rust2::scanner::{Scanner, Token, TokenType};
 
 use super::guard::Guard;
+use super::linked::repository_top;
 use super::off_limits::OffLimits;
 use crate::secrets::Redactor;
 
@@ -45,7 +46,7 @@ impl Workspace {
         let named = self.folder.clone();
         (self.folder, self.room) =
             (self.folder.canonicalize().unwrap_or(self.folder), self.room.min(MOST_BYTES));
-        let repository = self.folder.ancestors().find(|it| it.join(".git").exists());
+        let repository = repository_top(&self.folder);
         let top = repository.unwrap_or(&self.folder);
         let mut way: Vec<_> = self.folder.ancestors().take_while(|it| it.starts_with(top)).collect();
         way.reverse();

@@ -36,10 +36,10 @@ pub(super) async fn read(call: Arc<Call>) -> Step<Attempt> {
 
 fn show(call: &Call, input: &input::Read, bytes: Vec<u8>) -> Result<Attempt, String> {
     if let Some(text) = Text::of(&bytes) {
-        // Before the cut, since a part of a secret no longer matches.
         let caveat =
             text.caveat().filter(|_| call.is_models()).map(|it| format!("{it}\n")).unwrap_or_default();
         let room = call.job.room.map(|room| room - caveat.len());
+        // Redacted before the cut, since a part of a secret no longer matches.
         let page = caveat + &page(&call.redactor.text(&text.content), input, room)?;
         return Ok(Attempt::Ok(page.as_str().into()));
     }

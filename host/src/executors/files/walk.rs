@@ -51,7 +51,7 @@ type Visit<'a> = &'a mut dyn FnMut(&Visited, &mut Skipped) -> ControlFlow<()>;
 impl Walk<'_> {
     /// Only a failure to read `folder` itself is an error.
     pub fn run(&mut self, folder: &Folder, shown: &str, visit: Visit) -> std::io::Result<ControlFlow<()>> {
-        let top = folder.path.ancestors().find(|it| it.join(".git").exists());
+        let top = linked::repository_top(&folder.path);
         let mut rules =
             top.filter(|_| self.excluding == Excluding::Ignored).map(|top| rules_above(&folder.path, top));
         let by_name =

@@ -80,7 +80,7 @@ impl Plugins {
         Self { cache_dir, compiler, loaded, off_limits, threads, client }
     }
 
-    /// Puts these absolute paths out of every grant's reach, for calls in flight too.
+    /// Puts its paths out of every grant's reach, for calls in flight too.
     pub fn keeping_out_of(self, off_limits: OffLimits) -> Self {
         Self { off_limits, ..self }
     }

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use super::marker::Marker;
 use super::processes::{Identity, Search};
 use super::scratch::Scratch;
-use super::{ending, keeper, sandbox};
+use super::{end, keeper};
 use crate::executors::carrier::{Carrier, Job, ToolSpec};
 use crate::executors::input::{invalid, object};
 use crate::secrets::{Redactor, Secrets};
@@ -117,10 +117,7 @@ impl Jobs {
         let found = known.iter().find(|(each, _)| *each == work);
         let (_, folder) = found.ok_or_else(|| invalid(format!("there is no job {work} on this machine")))?;
         if action == Action::End {
-            ending::end(session.work(work)).await;
-            if let Some(scratch) = Scratch::existing(&session) {
-                sandbox::clear_up(scratch).await;
-            }
+            end(session.clone(), session.work(work)).await;
         }
         let until = Instant::now() + Duration::from_millis(input.wait_ms.unwrap_or(0).min(LONGEST_WAIT_MS));
         while Instant::now() < until && is_running(session.work(work), None).await {

@@ -166,13 +166,13 @@ impl Shell {
         seal.note = tool::note(&seal).filter(|_| is_confined && job.room.is_some());
         Ok(seal)
     }
+}
 
-    async fn end(&self, session: &str, scope: impl FnOnce(&Marker) -> Marker) {
-        let session = self.store.session(session);
-        ending::end(scope(&session)).await;
-        if let Some(scratch) = Scratch::existing(&session) {
-            sandbox::clear_up(scratch).await;
-        }
+/// Ends the processes under `scope`, which is the session or a part of it, and checks what they have made.
+async fn end(session: Marker, scope: Marker) {
+    ending::end(scope).await;
+    if let Some(scratch) = Scratch::existing(&session) {
+        sandbox::clear_up(scratch).await;
     }
 }
 
@@ -184,10 +184,12 @@ impl Carrier for Shell {
     }
 
     fn end_attempt<'a>(&'a self, session: &'a str, work: u64, attempt: u32) -> BoxFuture<'a, ()> {
-        Box::pin(self.end(session, move |session| session.attempt(work, attempt)))
+        let session = self.store.session(session);
+        Box::pin(end(session.clone(), session.attempt(work, attempt)))
     }
 
     fn end_session<'a>(&'a self, session: &'a str) -> BoxFuture<'a, ()> {
-        Box::pin(self.end(session, Marker::clone))
+        let session = self.store.session(session);
+        Box::pin(end(session.clone(), session))
     }
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::super::scratch::Scratch;
-use crate::executors::linked::resolved;
+use crate::executors::linked::{repository_top, resolved};
 
 /// The host's own `PATH` may have a folder that commands can write.
 const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin";
@@ -25,10 +25,6 @@ struct Tracked {
     path: PathBuf,
 }
 
-pub(super) fn top(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|it| it.join(".git").exists())
-}
-
 /// By the top of each repository whose index has been read.
 #[derive(Default)]
 pub(super) struct Submodules(HashMap<PathBuf, Vec<PathBuf>>);
@@ -37,7 +33,7 @@ impl Submodules {
     /// Those at or below `folder` of the repository around it, and their own in turn.
     pub fn within(&mut self, folder: &Path) -> Vec<PathBuf> {
         let (mut found, mut ahead) =
-            (Vec::new(), Vec::from_iter(folder.parent().and_then(top).map(Path::to_owned)));
+            (Vec::new(), Vec::from_iter(folder.parent().and_then(repository_top).map(Path::to_owned)));
         while let Some(top) = ahead.pop() {
             let all = self.0.entry(top).or_insert_with_key(|top| {
                 let entries =
@@ -59,7 +55,10 @@ impl Submodules {
 pub(super) fn tracked_copies(paths: &[&Path], scratch: &Scratch) -> io::Result<HashMap<PathBuf, PathBuf>> {
     let (mut by_top, mut copies) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
     for &path in paths {
-        path.parent().and_then(top).into_iter().for_each(|top| by_top.entry(top).or_default().push(path));
+        path.parent()
+            .and_then(repository_top)
+            .into_iter()
+            .for_each(|top| by_top.entry(top).or_default().push(path));
     }
     for (top, paths) in by_top {
         let all = tracked(top, &paths);

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use flatrun_kernel::protected::GIT_HEAD;
+
 use super::survey::reaches;
 use crate::executors::guard::Guard;
 use crate::executors::linked::{resolved, settings, text};
@@ -25,13 +27,13 @@ pub(super) struct Judge<'a> {
 impl Judge<'_> {
     pub fn is_harmless(&self, path: &Path) -> bool {
         let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return false };
-        let is_gits = folder.iter().any(|name| name == ".git") || folder.join("HEAD").is_file();
+        let is_gits = folder.iter().any(|name| name == ".git") || folder.join(GIT_HEAD).is_file();
         let is_of_worktree = folder.parent().is_some_and(|all| all.ends_with("worktrees"));
         let is_sample = |hook: fs::DirEntry| hook.path().extension().is_some_and(|it| it == "sample");
         match name.to_str().unwrap_or_default() {
             _ if path.is_symlink() => false,
             ".git" => path.is_dir() || own_folder(folder).is_some_and(|own| self.is_checked(&own)),
-            "HEAD" => ["config", "config.worktree", "commondir", "hooks"]
+            GIT_HEAD => ["config", "config.worktree", "commondir", "hooks"]
                 .map(|name| folder.join(name))
                 .iter()
                 .all(|part| part.symlink_metadata().is_err() || self.is_harmless(part)),

@@ -13,6 +13,7 @@ use super::super::scratch::Scratch;
 use super::enter::{Action, Step, c_path};
 use super::git;
 use super::survey::{Area, Survey, Treatment};
+use crate::executors::linked::repository_top;
 
 /// Other programs keep their sockets and temporary files in these, so a command gets its own.
 pub(super) const COVERED: [&str; 4] = ["/tmp", "/var/tmp", "/run", "/dev"];
@@ -36,7 +37,7 @@ struct Steps {
 
 pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Result<Vec<Step>> {
     let (mut view, writable) = (Steps::default(), area.writable());
-    let top = git::top(&area.folder).unwrap_or(&area.folder);
+    let top = repository_top(&area.folder).unwrap_or(&area.folder);
     let hidden =
         found.paths.iter().filter(|(_, it)| **it == Treatment::Hidden).map(|(path, _)| path.as_path());
     let copies = git::tracked_copies(&Vec::from_iter(hidden.filter(|path| path.starts_with(top))), scratch)?;
