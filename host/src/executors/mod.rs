@@ -13,6 +13,7 @@ mod guard;
 pub(crate) mod http;
 mod input;
 pub(crate) mod linked;
+mod locked;
 #[cfg(feature = "mcp")]
 pub(crate) mod mcp;
 pub(crate) mod model;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::fs::{AtFlags, Mode, OFlags, mkdirat, renameat, unlinkat};
 use rustix::io::Errno;
 
+use crate::executors::locked::Locked;
 use crate::executors::resolve::{Folder, Resolved};
 
 pub(super) const LARGEST_FILE: u64 = 64 << 20;
@@ -56,7 +57,7 @@ pub(super) fn make_folders(found: &mut Resolved) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Keeps every other call, of any host on this machine, from changing the file.
-pub(super) struct Lock(Vec<File>);
+pub(super) struct Lock(Vec<Locked>);
 
 impl Lock {
     /// The lock is the folder's, since a replaced file is a new one. A file with several names is locked too.
@@ -79,15 +80,8 @@ impl Lock {
             }
             std::thread::sleep(LOCK_POLL);
         }
-        self.0.push(file);
+        self.0.push(Locked(file));
         Ok(())
-    }
-}
-
-/// Closing would not do, while a process that has just been forked has the descriptor too.
-impl Drop for Lock {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|file| drop(file.unlock()));
     }
 }
 

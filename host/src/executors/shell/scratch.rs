@@ -8,6 +8,7 @@ use std::sync::Once;
 use std::time::Duration;
 
 use super::marker::Marker;
+use crate::executors::locked::Locked;
 
 /// One that has not been used for this long is removed.
 const KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -16,9 +17,6 @@ const KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
 pub(super) struct Scratch {
     path: PathBuf,
 }
-
-/// Held while the sandbox of a session is made or checked.
-pub(super) struct Locked(File);
 
 impl Scratch {
     /// Makes it if need be.
@@ -53,6 +51,7 @@ impl Scratch {
         self.path.parent().unwrap_or(&self.path)
     }
 
+    /// Held while the sandbox of the session is made or checked.
     pub fn lock(&self) -> io::Result<Locked> {
         let folder = File::open(&self.path)?;
         folder.lock().map(|()| Locked(folder))
@@ -62,13 +61,6 @@ impl Scratch {
         if let Err(error) = fs::remove_dir_all(&self.path) {
             tracing::debug!("cannot remove {}: {error}", self.path.display());
         }
-    }
-}
-
-/// Closing would not do, while a process that has just been forked has the descriptor too.
-impl Drop for Locked {
-    fn drop(&mut self) {
-        drop(self.0.unlock());
     }
 }
 
