@@ -6,9 +6,7 @@ use crate::support::{Project, Ran, Running};
 
 fn chat(project: &Project, input: &str) -> Ran {
     project.write("input", input);
-    Running::start(project.command(&["chat", "c"]), File::open(project.path("input")).unwrap())
-        .wait()
-        .exits(0)
+    Running::start(project.command(&["chat", "c"]), File::open(project.path("input")).unwrap()).wait()
 }
 
 fn agent() -> Project {
@@ -21,7 +19,7 @@ fn agent() -> Project {
 
 #[test]
 fn a_conversation_shows_text_tools_approvals_and_folds_in_order() {
-    let ran = chat(&agent(), "hello \u{1b}[2J\nwhat day is it\ny\nagain\n/compact\n");
+    let ran = chat(&agent(), "hello \u{1b}[2J\nwhat day is it\ny\nagain\n/compact\n").exits(0);
     let shown = [
         "you said: hello \\u{1b}[2J",
         "I will look.",
@@ -39,9 +37,9 @@ fn a_conversation_shows_text_tools_approvals_and_folds_in_order() {
 #[test]
 fn a_question_outlasts_the_chat_and_other_words_deny_it() {
     let project = agent();
-    chat(&project, "what day is it\n");
+    chat(&project, "what day is it\n").exits(3);
     assert_eq!(project.status("c")["state"], "blocked");
-    let ran = chat(&project, "use a calendar\n");
+    let ran = chat(&project, "use a calendar\n").exits(0);
     assert!(ran.stdout.contains("? May it run") && ran.stdout.contains("Then I will leave it."), "{ran:#?}");
     let seals = project.records("c", "work-sealed");
     let shell = seals.iter().find(|sealed| sealed["executor"] == "shell").unwrap();
@@ -49,8 +47,17 @@ fn a_question_outlasts_the_chat_and_other_words_deny_it() {
 }
 
 #[test]
+fn a_script_fails_if_its_last_line_is_refused() {
+    let project = agent();
+    for refused in ["/undo", "/undo x", "/revoke shell: ls", "/nothing"] {
+        chat(&project, &format!("hello\n{refused}\n\n")).exits(1);
+        chat(&project, &format!("{refused}\nhello\n")).exits(0);
+    }
+}
+
+#[test]
 fn a_line_that_starts_with_a_path_is_a_message() {
-    let ran = chat(&agent(), "/var/log/app.log is full\n//help\n");
+    let ran = chat(&agent(), "/var/log/app.log is full\n//help\n").exits(0);
     assert!(
         ran.stdout.contains("you said: /var/log/app.log is full") && ran.stdout.contains("you said: /help")
     );

@@ -46,7 +46,7 @@ fn a_childs_question_names_the_child_and_a_revoke_reaches_it() {
         json!({ "when": "denied", "calls": [shell("echo second")] }),
     ]);
     assert_says(&repo.run(&["send", "s", GO]).exits(3).line()["reason"], &["the child `s~"]);
-    assert_says(&repo.chat(&["s"], "a\n").exits(0).stdout, &["The child `s~", "echo first", "`shell: echo`"]);
+    assert_says(&repo.chat(&["s"], "a\n").exits(3).stdout, &["The child `s~", "echo first", "`shell: echo`"]);
     assert_eq!(grants(&repo), ["shell: echo"]);
     repo.run(&["revoke", "s"]).exits(0);
     assert_says(&repo.run(&["deny", "s"]).exits(3).line()["reason"], &["echo second"]);
@@ -66,7 +66,7 @@ fn an_edit_that_needs_approval_is_shown_as_a_diff_before_it_is_made() {
         write("new/b", "b"),
     ];
     repo.attempt(&calls).exits(3);
-    let shown = repo.chat(&["s"], "y\n").exits(0).stdout;
+    let shown = repo.chat(&["s"], "y\n").exits(3).stdout;
     assert_says(&shown, &["May it change a.txt?", "-one\n  +two", "-two\n  +three"]);
     assert_eq!(repo.text("a.txt"), "two\n");
     repo.chat(&["s"], "n\nn\n").exits(0);

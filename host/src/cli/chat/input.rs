@@ -21,7 +21,12 @@ Alt-Enter         start a new line in the message
 pub(super) enum Intent {
     Nothing,
     Note(String),
-    Say { text: String, delivery: Delivery },
+    /// A command that cannot be understood, and why.
+    Invalid(String),
+    Say {
+        text: String,
+        delivery: Delivery,
+    },
     Stop,
     Compact(Option<String>),
     Undo(Option<u64>),
@@ -84,7 +89,7 @@ pub(super) fn intent(line: &str, status: Option<&Status>) -> Intent {
         "compact" => Intent::Compact((!rest.is_empty()).then(|| rest.to_owned())),
         "undo" if rest.is_empty() => Intent::Undo(None),
         "undo" => rest.parse().map_or_else(
-            |_| Intent::Note("/undo takes a turn's number.".to_owned()),
+            |_| Intent::Invalid("/undo takes a turn's number.".to_owned()),
             |turn| Intent::Undo(Some(turn)),
         ),
         "grants" => Intent::Grants,
@@ -95,7 +100,7 @@ pub(super) fn intent(line: &str, status: Option<&Status>) -> Intent {
         }),
         "quit" | "exit" => Intent::Quit,
         "help" => Intent::Note(HELP.to_owned()),
-        _ => Intent::Note(format!("There is no command /{name}. /help lists them.")),
+        _ => Intent::Invalid(format!("There is no command /{name}. /help lists them.")),
     }
 }
 

@@ -40,6 +40,8 @@ struct Chat<'a> {
     /// As of the last record that could have changed it. A new session has none.
     status: Option<Status>,
     told: std::collections::HashSet<String>,
+    /// Whether the last line that was not blank was refused.
+    was_refused: bool,
 }
 
 pub(super) async fn run(link: &Link, named: Option<String>, out: Output) -> Result<Exit> {
@@ -47,8 +49,9 @@ pub(super) async fn run(link: &Link, named: Option<String>, out: Output) -> Resu
     let session = &named.unwrap_or_else(names::fresh);
     let status = status(link, session).await?;
     let mut followed = follow(link, Some(session), status.as_ref().map_or(0, |status| status.seq));
-    let (view, reasoning, told) = Default::default();
-    let mut chat = Chat { link, session, screen: Screen::open(out.json)?, view, reasoning, status, told };
+    let (view, reasoning, told, was_refused) = Default::default();
+    let screen = Screen::open(out.json)?;
+    let mut chat = Chat { link, session, screen, view, reasoning, status, told, was_refused };
     chat.introduce(last)?;
     link.set_running(session);
     // The stream may be taking the store over, so it must go on while the conversation waits for the link.
@@ -123,16 +126,24 @@ impl Chat<'_> {
         })
     }
 
-    /// A script that pipes its lines in must learn that the last of them failed.
+    /// A script that pipes its lines in must learn that the last of them failed, or is not finished.
     fn take_leave(&mut self) -> Result<Exit> {
-        if self.screen.is_terminal() && self.status.is_some() {
-            self.screen.note(&format!("To go on, run `flatrun chat {}`.", shell_word(self.session)))?;
+        let command = format!("`flatrun chat {}`", shell_word(self.session));
+        if self.screen.is_terminal() {
+            if self.status.is_some() {
+                self.screen.note(&format!("To go on, run {command}."))?;
+            }
+            return Ok(Exit::Done);
         }
-        if !self.screen.is_terminal() && self.status.as_ref().and_then(input::open_question).is_some() {
-            self.screen.note(&format!("To answer, run `flatrun chat {}`.", shell_word(self.session)))?;
+        if self.status.as_ref().and_then(input::open_question).is_some() {
+            self.screen.note(&format!("To answer, run {command}."))?;
         }
-        let has_failed = !self.screen.is_terminal() && self.view.ending == Some(Ending::Aborted);
-        Ok(if has_failed { Exit::Failed } else { Exit::Done })
+        Ok(match self.status.as_ref().map(|status| status.state) {
+            _ if self.was_refused => Exit::Failed,
+            Some(SessionState::Blocked | SessionState::Paused) => Exit::Held,
+            _ if self.view.ending == Some(Ending::Aborted) => Exit::Failed,
+            _ => Exit::Done,
+        })
     }
 
     /// The config's problems, such as that commands cannot be sandboxed here, each once.
@@ -210,9 +221,11 @@ impl Chat<'_> {
     }
 
     async fn act(&mut self, intent: Intent) -> Result<()> {
+        self.was_refused &= matches!(intent, Intent::Nothing);
         let acted = match intent {
             Intent::Nothing | Intent::Quit => Ok(()),
             Intent::Note(text) => self.screen.note(&text),
+            Intent::Invalid(why) => self.refuse(&why),
             Intent::Say { text, delivery } => self.say(&text, delivery).await,
             Intent::Stop => self.stop().await,
             Intent::Compact(focus) => self.control("compact", &wire::Compact { focus, id: None }).await,
@@ -231,13 +244,16 @@ impl Chat<'_> {
         };
         // What the host refuses is for the person to mend, and no reason to end the conversation.
         match acted {
-            Err(error) if error.is::<Fault>() || error.is::<Error>() => {
-                self.screen.note(&error.to_string())?
-            }
+            Err(error) if error.is::<Fault>() || error.is::<Error>() => self.refuse(&error.to_string())?,
             acted => acted?,
         }
         self.status = status(self.link, self.session).await?;
         Ok(())
+    }
+
+    fn refuse(&mut self, why: &str) -> Result<()> {
+        self.was_refused = true;
+        self.screen.note(why)
     }
 
     async fn stop(&mut self) -> Result<()> {
@@ -269,7 +285,7 @@ impl Chat<'_> {
     async fn control(&mut self, method: &str, body: &impl serde::Serialize) -> Result<()> {
         let outcome = self.link.control(self.session, method, body).await?;
         if outcome.status == ControlStatus::Rejected {
-            self.screen.note(&outcome.reason.unwrap_or(outcome.outcome))?;
+            self.refuse(&outcome.reason.unwrap_or(outcome.outcome))?;
         }
         Ok(())
     }
