@@ -47,29 +47,15 @@
 #[cfg(feature = "cli")]
 mod api;
 #[cfg(feature = "cli")]
-mod cases;
-#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod config;
-mod deploy;
 mod embed;
-mod error;
-mod executors;
-mod history;
 #[cfg(test)]
 #[path = "../../tests/support/mutate.rs"]
 mod mutate;
-#[cfg(all(test, feature = "postgres"))]
-#[path = "../../tests/support/postgres.rs"]
-mod postgres_server;
-mod random;
-mod runtime;
-mod sandbox;
-mod secrets;
-mod store;
-mod telemetry;
 
+pub use flatrun_executors::custom::{Executor, ExecutorOptions, Failure, Work};
+pub use flatrun_kernel::error::Error;
 pub use flatrun_kernel::json::{Json, JsonError};
 pub use flatrun_kernel::program::Delivery;
 pub use flatrun_kernel::report::{
@@ -77,16 +63,14 @@ pub use flatrun_kernel::report::{
     PendingMessage, Question, SessionState, Status, Usage,
 };
 pub use flatrun_kernel::spending::{Cost, ModelUsage};
+pub use flatrun_runtime::history::{
+    Continuations, Damage, Difference, Example, Finding, FindingKind, Replayed, Undone, Verified,
+};
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub use flatrun_sandbox::bench_floor;
 
 pub use self::embed::{
     Builder, Event, Events, Grant, Host, KvEntry, Message, Receipt, Record, Retried, RetriedStatus, Session,
     Summary,
 };
-pub use self::error::Error;
-pub use self::executors::custom::{Executor, ExecutorOptions, Failure, Work};
-pub use self::history::{
-    Continuations, Damage, Difference, Example, Finding, FindingKind, Replayed, Undone, Verified,
-};
-#[cfg(feature = "bench")]
-#[doc(hidden)]
-pub use self::sandbox::bench_floor;

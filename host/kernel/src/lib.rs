@@ -8,6 +8,7 @@ pub mod attempt;
 pub mod cell;
 pub mod condition;
 pub mod context;
+pub mod error;
 pub mod grants;
 pub mod json;
 pub mod lenient;

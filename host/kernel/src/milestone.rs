@@ -18,9 +18,9 @@ pub enum Milestone {
         status: Ending,
         took_ms: u64,
     },
-    WorkStarted(Effort),
+    WorkStarted(AttemptInfo),
     /// An attempt ended, or work that had none under way was sealed.
-    WorkEnded(Effort, Upshot),
+    WorkEnded(AttemptInfo, AttemptResult),
     /// A condition's name, or `approval`.
     Asked(&'static str),
     /// `committed`, `rejected` or `failed`.
@@ -34,7 +34,7 @@ pub enum Milestone {
 
 /// One attempt at a piece of work.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Effort {
+pub struct AttemptInfo {
     pub work: u64,
     /// As the program wrote it, so it need not exist.
     pub executor: String,
@@ -46,7 +46,7 @@ pub struct Effort {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Upshot {
+pub struct AttemptResult {
     /// The seal's name, or `deferred`.
     pub status: &'static str,
     /// What went wrong, in the host's own words.
@@ -63,7 +63,10 @@ impl Milestone {
         let ended = |work, status, error, usage, charge| {
             let item = state.work.item(work)?;
             let took_ms = (item.phase == Phase::Started).then(|| now.saturating_sub(item.started_at));
-            Some(Self::WorkEnded(Effort::of(state, work)?, Upshot { status, error, took_ms, usage, charge }))
+            Some(Self::WorkEnded(
+                AttemptInfo::of(state, work)?,
+                AttemptResult { status, error, took_ms, usage, charge },
+            ))
         };
         Some(match record {
             Record::MessageAdmitted(_) => Self::MessageAdmitted,
@@ -73,7 +76,7 @@ impl Milestone {
                 Self::TurnEnded { turn: terminal.turn, status: terminal.status, took_ms }
             }
             Record::WorkStarted { work, attempt, .. } => {
-                Self::WorkStarted(Effort { attempt: *attempt, ..Effort::of(state, *work)? })
+                Self::WorkStarted(AttemptInfo { attempt: *attempt, ..AttemptInfo::of(state, *work)? })
             }
             Record::WorkDeferred { work, cause, .. } => ended(*work, "deferred", fault(*cause), None, None)?,
             Record::WorkSealed { work, seal, usage, charge, .. } => {
@@ -104,7 +107,7 @@ impl Milestone {
     }
 }
 
-impl Effort {
+impl AttemptInfo {
     fn of(state: &State, work: u64) -> Option<Self> {
         let item = state.work.item(work)?;
         Some(Self {

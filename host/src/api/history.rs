@@ -9,7 +9,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use flatrun_config::parse_age;
 use flatrun_kernel::limits::COMPONENT;
+use flatrun_runtime::history::{self, Export, ForkPoint, Spool};
 use futures_util::StreamExt;
 
 use super::access::{Actor, Named};
@@ -17,8 +19,6 @@ use super::controls::{Outcome, answer};
 use super::problem::{Body, Problem, Query, Reply, object};
 use super::wire::Undo;
 use super::wire::history::{Count, Fork, Prune, Replay, Retry, RetryAll, RetryHost, Since};
-use crate::config::parse_age;
-use crate::history::{self, Export, ForkPoint, Spool};
 use crate::{Error, Host, Replayed, Retried, Status, Undone, Verified};
 
 /// Room for a component at its limit, in base64.

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use axum::extract::State;
+use flatrun_config::secrets::recognize;
+use flatrun_config::{Reach, ServerConfig, toolbox_name_fault};
 use flatrun_kernel::names::check_session;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::access::Named;
 use super::problem::{Body, Reply};
-use crate::config::{Reach, ServerConfig, toolbox_name_fault};
-use crate::secrets::recognize;
 use crate::{Error, Host};
 
 const MOST_SERVERS: usize = 64;

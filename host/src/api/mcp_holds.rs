@@ -8,12 +8,12 @@ use axum::Extension;
 use axum::extract::State;
 use axum::response::sse::{self, Sse};
 use axum::response::{IntoResponse, Response};
+use flatrun_config::secrets::Secrets;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
 use super::access::Named;
 use crate::Host;
-use crate::secrets::Secrets;
 
 /// How many connections hold each session's servers.
 #[derive(Clone, Default)]

@@ -81,7 +81,7 @@ mod tests {
         let server = Server::start(host.clone()).unwrap();
         let socket = SocketPath::of(host.runtime().folder.path()).unwrap();
         let client =
-            crate::executors::web::client().no_proxy().unix_socket(socket.path.clone()).build().unwrap();
+            flatrun_executors::web::client().no_proxy().unix_socket(socket.path.clone()).build().unwrap();
         let post =
             || client.post("http://flatrun/v1/sessions/s/messages").body(r#"{"body":{"chain":1}}"#).send();
 

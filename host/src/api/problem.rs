@@ -37,9 +37,9 @@ pub(crate) fn classify(error: &Error) -> (StatusCode, &'static str) {
         Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
         Error::InboxFull(_) => (StatusCode::TOO_MANY_REQUESTS, "inbox-full"),
         Error::Config(_) => (StatusCode::INTERNAL_SERVER_ERROR, "config"),
-        Error::Store(_) | Error::StoreBusy(_) => (StatusCode::INTERNAL_SERVER_ERROR, "store"),
         Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
         Error::Closing => (StatusCode::SERVICE_UNAVAILABLE, "closing"),
+        _ => (StatusCode::INTERNAL_SERVER_ERROR, "store"),
     }
 }
 

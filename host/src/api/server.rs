@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::header;
+use flatrun_system::open_files;
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -24,7 +25,6 @@ use tokio_util::sync::CancellationToken;
 use self::connection::Front;
 use self::room::Room;
 use super::{Problem, Token, router};
-use crate::runtime::open_files;
 use crate::{Error, Host};
 
 const SOCKET: &str = "socket";

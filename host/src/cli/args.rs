@@ -35,7 +35,7 @@ impl Cli {
 }
 
 pub(super) fn age(text: &str) -> Result<Duration, String> {
-    crate::config::parse_age(text).map_err(|why| format!("it {why}"))
+    flatrun_config::parse_age(text).map_err(|why| format!("it {why}"))
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 aborted, stopped, rejected or refused; 2 bad usage or config; \

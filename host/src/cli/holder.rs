@@ -3,9 +3,10 @@
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+use flatrun_config::Config;
+use flatrun_store::{folders, folders_for_any_database};
+
 use crate::api::SocketPath;
-use crate::config::Config;
-use crate::store::{folders, folders_for_any_database};
 use crate::{Builder, Error};
 
 /// A host that is running can be reached where none could start: with a mistake in the config, or

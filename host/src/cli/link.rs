@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use flatrun_runtime::runtime::Cause;
+use flatrun_store::Folder;
 use reqwest::{Method, Response, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,8 +16,6 @@ use super::claim::Claim;
 use super::payload::Payload;
 use crate::api::wire::Fault;
 use crate::api::{FRONT_HEADER, Server, SocketPath};
-use crate::runtime::Cause;
-use crate::store::Folder;
 use crate::{Builder, ControlOutcome, Error, Json};
 
 const RETRY: Duration = Duration::from_millis(10);
@@ -208,7 +208,7 @@ impl Link {
         if client.is_none()
             && let Ok(socket) = SocketPath::of(&own().await.unwrap_or_else(|| self.store.clone()))
         {
-            let builder = crate::executors::web::client().tls_certs_only([]).no_proxy();
+            let builder = flatrun_executors::web::client().tls_certs_only([]).no_proxy();
             *client = Some((builder.unix_socket(socket.path.clone()).build()?, socket));
         }
         Ok(client.as_ref().map(|(client, _)| client.clone()))

@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use flatrun_config::Config;
+use flatrun_executors::custom::{Custom, Executor};
+use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::names::check_name;
+use flatrun_runtime::deploy::{Agreement, Deployer, Entry, HostJournal, Processes, Registered, is_reserved};
+use flatrun_runtime::runtime::{Feeds, Runtime, run_slots};
+use flatrun_sandbox::Sandbox;
 
 use super::Host;
-use crate::config::Config;
-use crate::deploy::{Agreement, Deployer, Entry, HostJournal, Processes, Registered, is_reserved};
-use crate::error::{Error, Result};
-use crate::executors::custom::{Custom, Executor};
-use crate::runtime::{Feeds, Runtime, run_slots};
-use crate::sandbox::Sandbox;
-use crate::store;
 
 /// Says how to open a [`Host`].
 ///
@@ -67,8 +66,8 @@ impl Builder {
     /// Lets programs whose `allow` has `name` spawn work for `executor`.
     pub fn executor(mut self, name: &str, executor: impl Executor) -> Self {
         let options = executor.options();
-        let carrier = Some(Arc::new(Custom(executor)) as _);
-        let entry = Entry { rules: options.rules, carrier, tool: options.tool_named(name) };
+        let backend = Some(Arc::new(Custom(executor)) as _);
+        let entry = Entry { rules: options.rules, backend, tool: options.tool_named(name) };
         self.executors.push((name.to_owned(), entry));
         self
     }
@@ -135,17 +134,17 @@ impl Builder {
             }
         }
         let (config, file) = self.read_config()?;
-        let (folder, store) = store::open(&config)?;
+        let (folder, store) = flatrun_store::open(&config)?;
         let feeds = Arc::new(Feeds::default());
         let journal = HostJournal::new(Arc::clone(&store), Arc::clone(&feeds));
-        let (folders, mut agreement) = (store::folders(&config)?, None);
+        let (folders, mut agreement) = (flatrun_store::folders(&config)?, None);
         if store.cluster().is_some() {
             // Several configs may share the folder.
             let named = std::path::absolute(file.as_deref().unwrap_or(&config.dir)).map_err(Error::config)?;
             let name = format!("seen-{:.16}", flatrun_kernel::digest(named.as_os_str().as_encoded_bytes()));
             agreement = Some(Agreement::new(folders[0].join(name), self.is_visiting));
         } else {
-            crate::history::undo_unfinished(&*store, &journal)?;
+            flatrun_runtime::history::undo_unfinished(&*store, &journal)?;
         }
         let processes = Processes::new(folder.id(), folder.path());
         let slots = run_slots(config.database.as_ref());

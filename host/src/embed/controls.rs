@@ -1,14 +1,14 @@
 //! Controls. Each returns its [`ControlOutcome`] once that is stored, accepted or not.
 
+use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::VALUE;
 use flatrun_kernel::names::check_name;
 use flatrun_kernel::report::ControlOutcome;
 use flatrun_kernel::session::{Command, Request};
+use flatrun_runtime::runtime::Mail;
 
 use super::{Record, Session};
-use crate::error::{Error, Result};
-use crate::runtime::Mail;
 
 /// A `question` is the id of an obligation or approval. It may be left out when only one fits.
 impl Session {
@@ -57,7 +57,7 @@ impl Session {
 
     /// Asks for a fold at the next safe boundary. The outcome's `id` is for [`Session::folded`].
     pub async fn compact(&self, command_id: Option<&str>, focus: Option<&str>) -> Result<ControlOutcome> {
-        let id = command_id.map_or_else(crate::random::id, str::to_owned);
+        let id = command_id.map_or_else(flatrun_system::random::id, str::to_owned);
         self.control(Command::Compact { id, focus: focus.map(str::to_owned), stored: None }).await
     }
 

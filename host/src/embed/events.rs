@@ -3,13 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line::Header;
+use flatrun_runtime::runtime::{News, Runtime};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
-
-use crate::error::{Error, Result};
-use crate::runtime::{News, Runtime};
 
 const PAGE_BYTES: usize = 256 * 1024;
 /// There may be thousands of followers, and each holds a page.

@@ -1,5 +1,6 @@
 //! What "always" has approved in a session, and in the child sessions that work for it.
 
+use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::grants::is_named;
 use flatrun_kernel::names::child_id;
 use flatrun_kernel::report::{ControlOutcome, ControlStatus, Status};
@@ -8,7 +9,6 @@ use flatrun_kernel::setup::executor::SESSION;
 use serde::{Deserialize, Serialize};
 
 use super::Session;
-use crate::error::{Error, Result};
 
 /// Work that starts with no question.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use flatrun_kernel::error::{Error, Result};
+use flatrun_runtime::history::{self, Export, ForkPoint, Replayed, Spool, Task, Undone, Verified};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::{Host, Session};
-use crate::error::{Error, Result};
-use crate::history::{self, Export, ForkPoint, Replayed, Spool, Task, Undone, Verified};
 
 const ACTOR: &str = "library";
 const READ: usize = 256 * 1024;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use flatrun_kernel::error::{Error, Result};
+use flatrun_runtime::deploy::Deployer;
+use flatrun_runtime::runtime::Runtime;
+use flatrun_store::HOST;
+
 use super::{Builder, Events, Record, Session};
-use crate::deploy::Deployer;
-use crate::error::{Error, Result};
-use crate::runtime::Runtime;
-use crate::store::HOST;
 
 /// One store and the programs of one config. Clones share the host.
 ///

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
+use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::limits::SESSION_ID;
 use flatrun_kernel::line;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::report::{Failed, LastTurn, SessionState};
+use flatrun_runtime::runtime::{Runtime, now_ms};
+use flatrun_store::{FailedAt, HOST, Head};
 use serde::{Deserialize, Serialize};
 
 use super::Host;
-use crate::error::{Error, Result};
-use crate::runtime::{Runtime, now_ms};
-use crate::store::{FailedAt, HOST, Head};
 
 /// Sessions in one page of a list.
 const PAGE: usize = 1000;

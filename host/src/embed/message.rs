@@ -37,7 +37,7 @@ impl Message {
     /// A message on the topic `chat`. The body is text or a `serde_json::Value`.
     pub fn new(body: impl Into<Json>) -> Self {
         let incoming = Incoming {
-            id: crate::random::id(),
+            id: flatrun_system::random::id(),
             sender: String::new(),
             topic: DEFAULT_TOPIC.to_owned(),
             body: body.into(),

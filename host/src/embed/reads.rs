@@ -1,13 +1,13 @@
 //! Reads of a session. They come from the store, so they show only what is durable, and wake nothing.
 
+use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::KV_KEY;
 use flatrun_kernel::report::Status;
+use flatrun_store::Store;
 use serde::{Deserialize, Serialize};
 
 use super::{Events, Record, Session};
-use crate::error::{Error, Result};
-use crate::store::Store;
 
 /// One value in one program's KV.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

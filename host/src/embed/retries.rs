@@ -3,19 +3,19 @@
 use std::time::{Duration, Instant};
 
 use flatrun_kernel::condition::Condition;
+use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::report::{
     AnswerStatus, ControlOutcome, ControlStatus, FailedKind, OpenWork, SessionState,
 };
 use flatrun_kernel::session::{AbortFinder, Command};
+use flatrun_runtime::history;
+use flatrun_runtime::runtime::now_ms;
+use flatrun_store::Head;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::lists::time_before;
 use super::{Host, Session};
-use crate::error::{Error, Result};
-use crate::history;
-use crate::runtime::now_ms;
-use crate::store::Head;
 
 /// Sessions that are retried at the same time.
 pub(crate) const RETRIED_AT_ONCE: usize = 32;

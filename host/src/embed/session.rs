@@ -1,13 +1,13 @@
 //! A handle on one session: sending, and waiting for answers.
 
+use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::names::{check_name, check_session};
 use flatrun_kernel::report::Answer;
 use flatrun_kernel::state::Id;
+use flatrun_runtime::runtime::{Mail, Reply};
 use tokio::sync::oneshot;
 
 use super::{Host, Message, Receipt};
-use crate::error::{Error, Result};
-use crate::runtime::{Mail, Reply};
 
 /// A handle on one session. It holds no state of its own.
 ///

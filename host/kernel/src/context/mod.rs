@@ -6,12 +6,11 @@ mod project;
 mod trim;
 mod zones;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use cap::{SMALLEST_CAP, result_cap, result_cell, result_trim, window_trim};
 pub(crate) use fit::{Fit, apply_trims, fit};
 pub use project::unpaired;
 pub(crate) use project::{project, project_with_indexes};
+use serde::{Deserialize, Serialize};
 pub use trim::{Trim, Trimmed};
 pub use zones::{Floors, Zones, zones};
 

@@ -13,9 +13,8 @@ use crate::program::CompactReason;
 use crate::record::{FoldRequest, FoldTerms, Record};
 use crate::report::ControlOutcome;
 use crate::setup::STRATEGY;
-use crate::state::{HOST_DIED, Id};
-
 pub(super) use crate::state::SHUTTING_DOWN;
+use crate::state::{HOST_DIED, Id};
 pub(super) const INTERRUPTED: &str = "interrupted";
 
 impl Session {

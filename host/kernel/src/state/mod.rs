@@ -19,8 +19,6 @@ mod work;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use serde::{Deserialize, Serialize};
-
 pub use apply::Misfit;
 pub(crate) use counts::Counts;
 pub(crate) use failures::{NO_MAPPER, headline};
@@ -29,6 +27,7 @@ pub(crate) use inbox::{Inbox, Pending};
 pub(crate) use item::{Activity, Item, Phase};
 pub(crate) use lane::Queued;
 pub(crate) use questions::{Asked, Questions};
+use serde::{Deserialize, Serialize};
 pub use tables::{Id, Tables};
 pub(crate) use transcript::{FoldJob, HOST_DIED, SHUTTING_DOWN, Transcript};
 pub(crate) use work::WorkTable;

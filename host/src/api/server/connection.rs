@@ -11,6 +11,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{HeaderValue, Request, header};
 use axum::response::{IntoResponse, Response};
+use flatrun_runtime::runtime::Feeds;
+use flatrun_system::open_files;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -24,7 +26,6 @@ use tokio_util::task::TaskTracker;
 
 use super::room::Room;
 use super::silence::{TimedBody, TimedWrites};
-use crate::runtime::{Feeds, open_files};
 
 /// How long a client may send no request, or none of a body, and a follower may read nothing.
 const SILENCE: Duration = Duration::from_secs(30);

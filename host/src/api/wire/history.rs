@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use flatrun_config::parse_age;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::config::parse_age;
 use crate::embed::time_before;
 
 /// A time before this one, in 1973, is an age that lacks its unit, or is in seconds.

@@ -120,7 +120,7 @@ impl Agent<'_> {
                 self.peer.respond(&id, Ok(introduction()));
             }
             "session/new" => {
-                let session = crate::random::id();
+                let session = flatrun_system::random::id();
                 self.open(&session, None, abilities?, params::<Open>(given)?.workspace()?);
                 self.peer.respond(&id, Ok(json!({ "sessionId": session })));
             }

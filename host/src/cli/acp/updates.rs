@@ -94,7 +94,7 @@ impl Updates {
         match self.work.get_mut(&work) {
             Some(Shown::Speech) => {
                 let (id, streamed) =
-                    self.streamed.get_or_insert_with(|| (crate::random::id(), String::new()));
+                    self.streamed.get_or_insert_with(|| (flatrun_system::random::id(), String::new()));
                 streamed.push_str(text);
                 let id = id.clone();
                 self.thought = None;
@@ -111,7 +111,7 @@ impl Updates {
 
     pub fn reasoning(&mut self, work: u64, text: &str) {
         if let Some(Shown::Speech) = self.work.get(&work) {
-            let id = self.thought.get_or_insert_with(crate::random::id).clone();
+            let id = self.thought.get_or_insert_with(flatrun_system::random::id).clone();
             self.chunk("agent_thought_chunk", &id, text);
         }
     }
@@ -208,7 +208,7 @@ impl Updates {
     }
 
     pub fn say(&self, text: &str) {
-        self.chunk("agent_message_chunk", &crate::random::id(), text);
+        self.chunk("agent_message_chunk", &flatrun_system::random::id(), text);
     }
 
     pub fn notice(&self, text: &str) {

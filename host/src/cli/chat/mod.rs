@@ -275,7 +275,7 @@ impl Chat<'_> {
         let message = wire::Send {
             body: text.into(),
             delivery: Some(delivery.name().to_owned()),
-            id: Some(crate::random::id()),
+            id: Some(flatrun_system::random::id()),
             cwd: Some(std::env::current_dir()?.display().to_string()),
             ..Default::default()
         };

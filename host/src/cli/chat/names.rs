@@ -9,7 +9,7 @@ use crate::cli::link::{Link, Route};
 const STEM: &str = "chat";
 
 pub(super) fn fresh() -> String {
-    format!("{STEM}-{}-{:.4}", jiff::Zoned::now().strftime("%Y%m%d"), crate::random::id())
+    format!("{STEM}-{}-{:.4}", jiff::Zoned::now().strftime("%Y%m%d"), flatrun_system::random::id())
 }
 
 /// The one that was used last.

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
+use flatrun_config::Source;
+use flatrun_runtime::deploy::read_component;
 use serde_json::json;
 
 use crate::Builder;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line};
-use crate::config::Source;
-use crate::deploy::read_component;
 
 #[cfg_attr(not(feature = "plugins"), expect(unused_variables))]
 pub(in crate::cli) fn run(builder: &Builder, file: &Path, out: Output) -> Result<Exit> {
@@ -24,7 +24,7 @@ pub(in crate::cli) fn run(builder: &Builder, file: &Path, out: Output) -> Result
     let source = Source::File(file.to_owned());
     let bytes = read_component(&source);
     #[cfg(feature = "plugins")]
-    if let Some(bytes) = bytes.as_ref().ok().filter(|bytes| crate::executors::plugin::is_plugin(bytes)) {
+    if let Some(bytes) = bytes.as_ref().ok().filter(|bytes| flatrun_executors::plugin::is_plugin(bytes)) {
         return super::check_plugin::run(builder, &source, bytes, &sandbox.cache_dir, out);
     }
     let program = match bytes.and_then(|bytes| sandbox.load(&bytes).map_err(|why| why.to_string())) {

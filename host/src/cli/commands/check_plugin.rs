@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use anyhow::Result;
+use flatrun_config::secrets::Secrets;
+use flatrun_config::{Config, PluginConfig, Source};
+use flatrun_executors::plugin::{Plugins, Report};
 use serde_json::json;
 
 use super::check::refuse;
 use crate::Builder;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line};
-use crate::config::{Config, PluginConfig, Source};
-use crate::executors::plugin::{Plugins, Report};
-use crate::secrets::Secrets;
 
 /// One report for each table of the config that names the file, or else one with nothing granted.
 pub(super) fn run(

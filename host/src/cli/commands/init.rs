@@ -7,13 +7,13 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use flatrun_config::FILE_NAME;
 use serde_json::json;
 
 use self::model::Choice;
 use crate::cli::args::Provider;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line};
-use crate::config::FILE_NAME;
 
 const CONFIG: &str = include_str!("init/flatrun.toml");
 const FILES: &str = if cfg!(feature = "plugins") { include_str!("init/files.toml") } else { "" };

@@ -36,7 +36,7 @@ pub(in crate::cli) fn prepare(args: &Send) -> Result<Vec<wire::Send>> {
     let attachments = attachments(&args.attach)?;
     let cwd = std::env::current_dir()?.display().to_string();
     // Every message has an id, so that it can be sent again when the store changes hands.
-    let id = args.id.clone().unwrap_or_else(crate::random::id);
+    let id = args.id.clone().unwrap_or_else(flatrun_system::random::id);
     let messages = (1..).zip(bodies).map(|(number, body)| wire::Send {
         body,
         topic: args.topic.clone(),

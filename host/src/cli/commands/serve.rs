@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use flatrun_runtime::runtime::Cause;
 use futures_util::future::OptionFuture;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -14,7 +15,6 @@ use crate::cli::claim::Claim;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line, waiting};
 use crate::cli::signals::Signals;
-use crate::runtime::Cause;
 use crate::{Builder, Error, Host};
 
 /// How long another command may keep the store from a host that is starting.
@@ -86,7 +86,7 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
             .ok()
             .map(|token| token.trim().to_owned())
             .filter(|token| !token.is_empty());
-        let token = given.unwrap_or_else(|| made_token.insert(crate::random::id()).clone());
+        let token = given.unwrap_or_else(|| made_token.insert(flatrun_system::random::id()).clone());
         runtime.deployer.current()?.config.secrets.hide(&token);
         server.listen(listener, Token::new(&token));
     }

@@ -4,6 +4,9 @@ use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use console::{Color, style};
+use flatrun_config::Source;
+use flatrun_runtime::deploy::read_component;
+use flatrun_runtime::history::{Example, Finding, FindingKind, outline};
 use similar::{Change, ChangeTag, TextDiff};
 
 use super::{counted, tell};
@@ -12,9 +15,6 @@ use crate::api::wire::history::Replay;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, brief, one_line, waiting};
-use crate::config::Source;
-use crate::deploy::read_component;
-use crate::history::{Example, Finding, FindingKind, outline};
 use crate::{Error, Replayed};
 
 const BUILTINS: [&str; 3] = ["agent", "keep-first", "summarize"];
@@ -79,16 +79,17 @@ fn read_trials(with: Vec<(String, String)>) -> Result<Replay, Error> {
 }
 
 fn print(finding: &Finding, out: Output) -> std::io::Result<()> {
-    let Finding { kind, open, program, on, label, what, count, session_count, sessions, example } = finding;
+    let Finding { kind, open, program, on, label, what, count, session_count, sessions, example, .. } =
+        finding;
     let (title, colour) = match kind {
         FindingKind::Fault => ("new fault", Color::Red),
         FindingKind::OutOfFuel => ("out of fuel", Color::Red),
         FindingKind::Abort => ("new Abort", Color::Red),
         FindingKind::Unmended => ("still fails", Color::Red),
         FindingKind::Mended => ("mended", Color::Green),
-        FindingKind::Changed => ("changed", Color::Yellow),
         FindingKind::InForce => ("as in force", Color::Green),
         FindingKind::Untried => ("not tried", Color::Yellow),
+        _ => ("changed", Color::Yellow),
     };
     let subject = match (on.as_str(), label.as_str()) {
         ("", _) => format!("`{program}`"),
@@ -108,7 +109,7 @@ fn print(finding: &Finding, out: Output) -> std::io::Result<()> {
 }
 
 fn print_example(example: &Example, program: &str, out: Output) -> std::io::Result<()> {
-    let Example { session, seq, turn, way, event, before, after } = example;
+    let Example { session, seq, turn, way, event, before, after, .. } = example;
     let way = way.as_ref().map(|way| format!(", when {way}")).unwrap_or_default();
     let place = format!("such as {session}, turn {turn}, record {seq}: {program}{way}");
     out.line(style(one_line(&place)).dim())?;

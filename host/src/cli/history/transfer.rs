@@ -5,13 +5,13 @@ use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use flatrun_runtime::history::{HEADER_BYTES, check_header};
 
 use crate::Error;
 use crate::api::wire::history::Count;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::waiting;
-use crate::history::{HEADER_BYTES, check_header};
 
 /// How often an export may break off although its host goes on.
 const BREAKS: usize = 3;

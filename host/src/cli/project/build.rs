@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
+use flatrun_config::{BuildConfig, Config, Kind};
 use indicatif::HumanBytes;
 use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
@@ -16,7 +17,6 @@ use super::{languages, shown};
 use crate::Error;
 use crate::cli::exit::{self, Exit};
 use crate::cli::output::{Output, one_line, waiting};
-use crate::config::{BuildConfig, Config, Kind};
 
 const LOOK_EVERY: Duration = Duration::from_millis(150);
 
@@ -101,11 +101,11 @@ fn load_into_cache(config: &Config, table: &BuildConfig, bytes: &[u8]) -> Result
     let loaded = match table.kind {
         #[cfg(feature = "plugins")]
         Kind::Plugin => {
-            let source = crate::config::Source::File(table.component.clone());
-            let bare = crate::config::PluginConfig::granted_nothing(source.clone());
+            let source = flatrun_config::Source::File(table.component.clone());
+            let bare = flatrun_config::PluginConfig::granted_nothing(source.clone());
             let named = config.plugins.iter().find(|(_, plugin)| plugin.component == source);
             let (name, plugin) = named.map_or(("NAME", &bare), |(name, plugin)| (name, plugin));
-            let plugins = crate::executors::plugin::Plugins::new(sandbox.cache_dir.clone());
+            let plugins = flatrun_executors::plugin::Plugins::new(sandbox.cache_dir.clone());
             plugins.load(name, bytes, plugin, &Default::default()).map(drop)
         }
         _ => sandbox.load(bytes).map(drop).map_err(|why| why.to_string()),

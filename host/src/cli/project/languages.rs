@@ -5,12 +5,12 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
+use flatrun_config::{BuildConfig, Kind, Language};
 use serde::Deserialize;
 
 use super::carried::BUILD;
 use super::tools::{Needed, does_not_compile, fetched, passes, results};
 use crate::cli::output::Output;
-use crate::config::{BuildConfig, Kind, Language};
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const RUSTUP: &str =

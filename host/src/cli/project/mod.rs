@@ -13,12 +13,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
+use flatrun_config::{Config, FILE_NAME, Kind, Language};
+use flatrun_sandbox::Sandbox;
+use flatrun_store::Folder;
 
 use super::exit::Exit;
 use super::output::Output;
-use crate::config::{Config, FILE_NAME, Kind, Language};
-use crate::sandbox::Sandbox;
-use crate::store::Folder;
 use crate::{Builder, Error};
 
 #[derive(Subcommand)]

@@ -3,13 +3,13 @@
 use std::path::{self, Path};
 
 use anyhow::{Result, bail};
+use flatrun_config::{Config, FILE_NAME, Kind, Language};
 use serde_json::json;
 
 use super::carried::{self, BUILD};
 use crate::Error;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line};
-use crate::config::{Config, FILE_NAME, Kind, Language};
 
 /// With a plugin's tool after it, a name must still suit every model provider.
 const LONGEST_NAME: usize = 28;

@@ -5,11 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use flatrun_config::FILE_NAME;
+
 use super::carried::BUILD;
-use crate::config::FILE_NAME;
 
 const CODE: [&str; 11] = ["c", "cjs", "h", "js", "json", "mjs", "py", "rs", "toml", "ts", "wit"];
-const NOT_SOURCE: [&str; 5] = [BUILD, crate::cases::FOLDER, "node_modules", "target", "venv"];
+const NOT_SOURCE: [&str; 5] = [BUILD, flatrun_runtime::cases::FOLDER, "node_modules", "target", "venv"];
 
 /// All of `src/`, and code elsewhere. A log that grows in the folder is no reason to build. Nor is the
 /// config: not every compiler repeats its bytes, so writing a reducer's `sha256` there would outdate it.

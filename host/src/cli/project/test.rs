@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use console::style;
+use flatrun_config::{Config, Source};
+use flatrun_runtime::cases::{self, Bench, Case, Failure};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::{build, shown};
 use crate::Error;
-use crate::cases::{self, Bench, Case, Failure};
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, brief, harmless, one_line, waiting};
-use crate::config::{Config, Source};
 
 /// Unchanged lines around each change in a diff.
 const CONTEXT: usize = 3;

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use flatrun_runtime::telemetry::TraceIds;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry::{Key, KeyValue};
 use opentelemetry_sdk::Resource;
@@ -14,8 +15,6 @@ use tracing::Subscriber;
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::{LevelFilter, filter_fn};
 use tracing_subscriber::registry::LookupSpan;
-
-use crate::telemetry::TraceIds;
 
 /// How long an exit waits for the last spans to be taken.
 const LAST_CALL: Duration = Duration::from_secs(1);
@@ -48,7 +47,7 @@ impl Collector {
             protocol.eq_ignore_ascii_case(PROTOCOL),
             "the OTLP protocol must be `{PROTOCOL}`, not `{protocol}`"
         );
-        crate::executors::web::install_tls();
+        flatrun_system::install_tls();
         let outage = Arc::<Outage>::default();
         let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build()?;
         let provider = SdkTracerProvider::builder()

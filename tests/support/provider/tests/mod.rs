@@ -72,7 +72,7 @@ impl Trial {
             Anthropic => "messages",
             Responses => "responses",
         };
-        let client = crate::executors::web::client().tls_certs_only([]).build().unwrap();
+        let client = crate::web::client().tls_certs_only([]).build().unwrap();
         let request = client.post(format!("{}/{path}", self.provider.base_url())).body(body);
         let request = request.header("anthropic-version", "2023-06-01").header("anthropic-beta", self.beta);
         let response = request.send().await.unwrap();

@@ -1,9 +1,9 @@
 //! Changes of code and config under work in flight.
 
-use super::host::World;
-use super::outcomes::BROKEN;
 use flatrun_kernel::setup::FileUse;
 
+use super::host::World;
+use super::outcomes::BROKEN;
 use crate::driver::*;
 use crate::mutate::pick;
 

@@ -41,7 +41,7 @@ impl Window<'_> {
     }
 
     fn put(&mut self, question: Question) {
-        let (request, mut stand_in) = (crate::random::id(), None);
+        let (request, mut stand_in) = (flatrun_system::random::id(), None);
         let stage = if !questions::is_open_ended(&question) {
             let known = self.updates.call_awaiting(&question.id);
             let call = questions::subject(&question, &self.session, known.unwrap_or(&request));

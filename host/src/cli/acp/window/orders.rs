@@ -86,8 +86,11 @@ impl Window<'_> {
     }
 
     async fn submit(&self, message: wire::Send) -> Result<Sent> {
-        let message =
-            wire::Send { id: Some(crate::random::id()), cwd: Some(self.workspace.cwd.clone()), ..message };
+        let message = wire::Send {
+            id: Some(flatrun_system::random::id()),
+            cwd: Some(self.workspace.cwd.clone()),
+            ..message
+        };
         let receipt: Receipt =
             self.link.post(Route::session(&self.session)?.then("messages"), &message).await?;
         Ok(Sent { message: receipt.id, ..Sent::default() })

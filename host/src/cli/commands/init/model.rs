@@ -1,10 +1,10 @@
 //! The `[model]` table that `init` writes.
 
 use anyhow::{Context, Result, bail};
+use flatrun_config::Vendor;
 use flatrun_kernel::limits;
 
 use crate::cli::args::Provider;
-use crate::config::Vendor;
 
 pub(super) struct Choice {
     pub table: String,

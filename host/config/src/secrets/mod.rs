@@ -1,0 +1,162 @@
+//! Secrets by reference: where each value lives, and keeping the values out of all that is stored.
+
+mod bytes;
+#[cfg(test)]
+mod fuzz;
+mod login;
+pub mod proxy;
+pub mod recognize;
+mod redact;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, fmt, fs, iter};
+
+use flatrun_kernel::names::CHILD_MARK;
+use parking_lot::Mutex;
+
+use self::login::Login;
+pub use self::redact::{RedactStream, Redactor};
+
+/// Holds the API's bearer token, which is a secret whatever the config says.
+const TOKEN_VARIABLE: &str = "FLATRUN_TOKEN";
+
+/// Where a secret's value is kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SecretRef {
+    Env(String),
+    File(PathBuf),
+}
+
+impl SecretRef {
+    /// The value as it is now. One that is empty or cannot be read is missing.
+    pub fn read(&self) -> Option<String> {
+        let value = match self {
+            Self::Env(name) => env::var(name).ok()?,
+            Self::File(path) => {
+                let text = fs::read_to_string(path).ok()?;
+                text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()
+            }
+        };
+        (!value.is_empty()).then_some(value)
+    }
+}
+
+/// The named secrets of one config. Clones share what they have seen.
+#[derive(Clone)]
+pub struct Secrets(Arc<Shared>);
+
+struct Shared {
+    references: BTreeMap<String, SecretRef>,
+    /// Only grows: a value that was rotated out may still work, and still turn up in output.
+    seen: Mutex<Redactor>,
+    /// A reload puts the earlier config's table here, so that work under either config sees one table.
+    brought: Mutex<Brought>,
+}
+
+/// The values that clients gave to single sessions, by session.
+type Brought = Arc<Mutex<HashMap<String, Redactor>>>;
+
+impl Secrets {
+    pub fn new(references: BTreeMap<String, SecretRef>) -> Self {
+        let mut seen = Redactor::default();
+        if let Ok(token) = env::var(TOKEN_VARIABLE) {
+            seen.learn(&token);
+        }
+        proxy::secrets().for_each(|secret| seen.learn(&secret));
+        Self(Arc::new(Shared { references, seen: Mutex::new(seen), brought: Mutex::default() }))
+    }
+
+    /// Where the secret with this name is kept.
+    pub fn reference(&self, name: &str) -> Option<&SecretRef> {
+        self.0.references.get(name)
+    }
+
+    /// Every name, with where its value is kept.
+    pub fn references(&self) -> impl Iterator<Item = (&str, &SecretRef)> {
+        self.0.references.iter().map(|(name, reference)| (name.as_str(), reference))
+    }
+
+    /// Reads the value now, so that a secret can appear or change while the host runs.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let value = self.reference(name)?.read()?;
+        self.hide(&value);
+        Some(value)
+    }
+
+    /// Redacts `value` from now on, though no reference names it.
+    pub fn hide(&self, value: &str) {
+        learn(&mut self.0.seen.lock(), value);
+    }
+
+    /// Redacts `value` from now on in this session and its children, and in no other.
+    pub fn hide_in(&self, session: &str, value: &str) {
+        self.brought().lock().entry(session.to_owned()).or_default().learn(value);
+    }
+
+    /// Drops what was hidden in a session that has been deleted.
+    pub fn forget(&self, session: &str) {
+        self.brought().lock().remove(session);
+    }
+
+    /// Goes on redacting all that the config before a reload knew.
+    pub fn inherit(&self, earlier: &Self) {
+        let known = earlier.redactor();
+        self.0.seen.lock().merge(&known);
+        let brought = earlier.brought();
+        *self.0.brought.lock() = brought;
+    }
+
+    /// Hides each value that exists now or was seen before.
+    pub fn redactor(&self) -> Redactor {
+        for value in self.0.references.values().filter_map(SecretRef::read) {
+            self.hide(&value);
+        }
+        self.0.seen.lock().clone()
+    }
+
+    /// Also hides what this session, or one above it, was given.
+    pub fn redactor_in(&self, session: &str) -> Redactor {
+        let (mut redactor, brought) = (self.redactor(), self.brought());
+        let brought = brought.lock();
+        lineage(session).filter_map(|id| brought.get(id)).for_each(|own| redactor.merge(own));
+        redactor
+    }
+
+    fn brought(&self) -> Brought {
+        Arc::clone(&self.0.brought.lock())
+    }
+}
+
+/// A session's id, then its parent's, and so on up.
+pub fn lineage(session: &str) -> impl Iterator<Item = &str> {
+    iter::successors(Some(session), |id| Some(id.rsplit_once(CHILD_MARK)?.0))
+}
+
+fn learn(redactor: &mut Redactor, value: &str) {
+    redactor.learn(value);
+    // What follows a scheme is as good alone, and so is the password in a URL.
+    if let Some(credential) = login::after_scheme(value) {
+        redactor.learn(credential);
+    }
+    let Ok(url) = reqwest::Url::parse(value) else { return };
+    let pairs = url.query().unwrap_or_default().split('&');
+    let in_query = pairs.filter_map(|pair| pair.strip_prefix("password=")).flat_map(login::forms);
+    in_query.chain(Login::of(&url).secrets(|_| false)).for_each(|password| redactor.learn(&password));
+}
+
+impl Default for Secrets {
+    fn default() -> Self {
+        Self::new(BTreeMap::new())
+    }
+}
+
+/// Shows the references, never a value.
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.references.fmt(f)
+    }
+}

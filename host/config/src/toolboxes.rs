@@ -1,0 +1,41 @@
+//! The names of plugins and MCP servers. Each owns the executors whose names start with its own and `_`.
+
+use flatrun_kernel::setup::executor::{ECHO, IN_KERNEL, MODEL};
+
+use super::error::Mistake;
+use super::field::{Table, is_identifier};
+
+/// Half of what a provider takes for a tool's name.
+const LONGEST: usize = 32;
+/// `mcp` starts the names of the tools that a session's own servers have.
+const RESERVED: [&str; 7] = [ECHO, MODEL, "shell", "http", "post", "transcript", "mcp"];
+
+/// Why `name` cannot stand beside `taken`, as a sentence that lacks only its subject.
+pub fn toolbox_name_fault(name: &str, taken: &[&str]) -> Option<String> {
+    let owns = |owner: &str, other: &str| format!("{other}_").starts_with(&format!("{owner}_"));
+    if !is_identifier(name) || name.len() > LONGEST {
+        return Some(format!("needs a name of 1 to {LONGEST} letters, digits, `_` or `-`"));
+    }
+    let other = taken.iter().find(|other| owns(name, other) || owns(other, name))?;
+    Some(format!("needs another name: its tools could be taken for those of `{other}`"))
+}
+
+pub(super) fn check(root: &Table) -> Result<(), Mistake> {
+    let mut taken = Vec::new();
+    for (key, is_built) in [("plugin", cfg!(feature = "plugins")), ("mcp", cfg!(feature = "mcp"))] {
+        for field in &root.table(key)?.fields {
+            let name = field.key;
+            if !is_built {
+                return Err(field.mistake("needs a cargo feature that this build of flatrun lacks"));
+            }
+            if RESERVED.contains(&name) || IN_KERNEL.contains(&name) || name.starts_with("mcp_") {
+                return Err(field.mistake("has a name that is reserved"));
+            }
+            if let Some(fault) = toolbox_name_fault(name, &taken) {
+                return Err(field.mistake(fault));
+            }
+            taken.push(name);
+        }
+    }
+    Ok(())
+}

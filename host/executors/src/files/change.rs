@@ -1,0 +1,161 @@
+//! `write` and `edit`. From the read to the write the file is locked, and the store has the old bytes first.
+
+use std::sync::Arc;
+
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::digest;
+use flatrun_kernel::record::{FileChange, Replaced};
+use tokio::sync::RwLock;
+
+use super::disk::{self, LARGEST_FILE, Lock};
+use super::reach::{about, refused};
+use super::text::{self, Form, Text};
+use super::{Call, Step, Tool, apart, diff, input};
+use crate::input::object;
+use crate::resolve::{Purpose, Resolved};
+
+/// Bytes of a diff that the journal keeps of a change that is made, and of one that a person is asked about.
+const DIFF_MADE: usize = 16 << 10;
+const DIFF_ASKED: usize = 1 << 20;
+
+/// A change that is ready to be made.
+struct Plan {
+    /// As the caller wrote it.
+    shown: String,
+    found: Resolved,
+    before: Option<Vec<u8>>,
+    after: Vec<u8>,
+    record: FileChange,
+    replaced: Vec<u8>,
+    result: String,
+    _lock: Option<Lock>,
+}
+
+enum Wanted {
+    Write(input::Write),
+    Edit(input::Edit),
+}
+
+pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>>) -> Step<String> {
+    let wanted = match tool {
+        Tool::Write => Wanted::Write(object(&call.job.input)?),
+        _ => Wanted::Edit(object(&call.job.input)?),
+    };
+    let own = Arc::clone(&call);
+    let mut plan = apart(move || plan(&own, &wanted)).await?;
+    let FileChange { path, before, after, .. } = plan.record.clone();
+    let is_known = match &before {
+        Some(before) if call.is_models() => call.was_seen(&path, before).await?,
+        _ => true,
+    };
+    if before.as_ref() == Some(&after) {
+        return Ok(plan.result);
+    }
+    if tool == Tool::Write && !is_known {
+        let why =
+            "the file exists, and you have not read it as it now is. Read it, and write it in a later answer";
+        return Err(about(&plan.shown, why));
+    }
+    if before.is_some() && plan.record.replaced.is_none() && call.is_models() {
+        let why = "this would replace a secret, which you are shown as [redacted]; edit the text on either side of it";
+        return Err(about(&plan.shown, why));
+    }
+    if call.job.must_ask {
+        return Err(Attempt::NeedApproval { change: Some((path, plan.record.diff)) });
+    }
+    let kept = call.job.files.keep(plan.record.clone(), std::mem::take(&mut plan.replaced)).await;
+    kept.map_err(|why| about(&plan.shown, format_args!("it is left as it is, since {why}")))?;
+    let share = Arc::clone(writing).read_owned().await;
+    let result = apart(move || {
+        // The whole of each is moved here, so that both are held until the write is over.
+        let (plan, _share) = (plan, share);
+        disk::replace(&plan.found, plan.before.as_deref(), Some(&plan.after))
+            .map_err(|it| refused(&plan.shown, it))?;
+        Ok(plan.result)
+    });
+    let result = result.await?;
+    if call.is_models() && is_known {
+        call.note_seen(path, after, true);
+    }
+    Ok(result)
+}
+
+fn plan(call: &Call, wanted: &Wanted) -> Step<Plan> {
+    let (shown, purpose) = match wanted {
+        Wanted::Write(write) => (&write.path, Purpose::Create),
+        Wanted::Edit(edit) => (&edit.path, Purpose::Write),
+    };
+    if shown.ends_with('/') {
+        return Err(about(shown, "it names a folder"));
+    }
+    let system = |error| refused(shown, error);
+    let mut found = call.reach.find(shown, purpose)?;
+    let (mut new_folders, mut lock) = (Vec::new(), None);
+    if !call.job.must_ask {
+        new_folders = disk::make_folders(&mut found).map_err(system)?;
+        lock = Some(Lock::take(&found, || call.cancel.is_cancelled()).map_err(system)?);
+    }
+    let before = disk::read_any(&found).map_err(system)?;
+    let (after, result) = match wanted {
+        Wanted::Write(write) => written(write, before.as_deref().and_then(Text::of), call.is_models())
+            .map_err(|why| about(shown, why))?,
+        Wanted::Edit(edit) => edited(edit, before.as_deref()).map_err(|why| about(shown, why))?,
+    };
+    if after.len() as u64 > LARGEST_FILE {
+        return Err(about(shown, format_args!("it would be over the limit of {} MiB", LARGEST_FILE >> 20)));
+    }
+    let old = before.as_deref().unwrap_or_default();
+    let part = diff::replaced(old, &after);
+    let is_kept = before.is_some() && !diff::touches_secret(old, &part, &call.redactor);
+    let replaced = if is_kept { old[part.clone()].to_vec() } else { Vec::new() };
+    let record = FileChange {
+        work: call.job.work,
+        path: found.path().to_string_lossy().into_owned(),
+        before: before.as_deref().map(digest),
+        after: digest(&after),
+        replaced: is_kept.then(|| Replaced {
+            head: part.start,
+            blob: digest(&replaced),
+            tail: old.len() - part.end,
+        }),
+        new_folders: new_folders.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
+        diff: diff::shown(
+            old,
+            &after,
+            &call.redactor,
+            if call.job.must_ask { DIFF_ASKED } else { DIFF_MADE },
+        ),
+    };
+    Ok(Plan { shown: shown.clone(), found, before, after, record, replaced, result, _lock: lock })
+}
+
+/// A model cannot see how a file is saved, so that is kept for it. A program writes just its `content`.
+fn written(
+    input::Write { path, content }: &input::Write,
+    old: Option<Text>,
+    is_models: bool,
+) -> Result<(Vec<u8>, String), &'static str> {
+    let (form, content) = match old {
+        Some(old) if is_models && old.is_damaged && content.contains(char::REPLACEMENT_CHARACTER) => {
+            return Err("the bytes that are shown as \u{fffd} would be lost; edit the file instead");
+        }
+        Some(old) if is_models => (old.form, old.fitted(content)),
+        _ => (Form::PLAIN, content.clone()),
+    };
+    let (bytes, how) = match form.encode(&content) {
+        Some(bytes) => (bytes, ""),
+        None => {
+            (content.into_bytes(), " It is now UTF-8, since its old encoding lacks some of the characters.")
+        }
+    };
+    let result = format!("Wrote {} bytes to {path}.{how}", bytes.len());
+    Ok((bytes, result))
+}
+
+fn edited(edit: &input::Edit, before: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {
+    let (after, count) =
+        text::replace(before.ok_or("there is no such file or folder")?, &edit.old, &edit.new, edit.all)?;
+    let result =
+        format!("Replaced {count} occurrence{} in {}.", if count == 1 { "" } else { "s" }, edit.path);
+    Ok((after, result))
+}

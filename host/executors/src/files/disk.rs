@@ -1,0 +1,166 @@
+//! Reads a file whole, and replaces one whole or not at all.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, fchown};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rustix::fs::{AtFlags, Mode, OFlags, mkdirat, renameat, unlinkat};
+use rustix::io::Errno;
+
+use crate::locked::Locked;
+use crate::resolve::{Folder, Resolved};
+
+pub(super) const LARGEST_FILE: u64 = 64 << 20;
+const LOCK_POLL: Duration = Duration::from_millis(2);
+
+pub(super) fn read(folder: &Folder, name: &str) -> io::Result<Vec<u8>> {
+    let file = folder.open_file(name, OFlags::RDONLY)?;
+    let (found, mut bytes) = (file.metadata()?, Vec::new());
+    if found.is_dir() {
+        return Err(Errno::ISDIR.into());
+    }
+    if found.len() <= LARGEST_FILE {
+        file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    }
+    if found.len().max(bytes.len() as u64) > LARGEST_FILE {
+        let why = format!("it is over the limit of {} MiB", LARGEST_FILE >> 20);
+        return Err(io::Error::new(ErrorKind::FileTooLarge, why));
+    }
+    Ok(bytes)
+}
+
+/// `None` if there is no such file.
+pub(super) fn read_any(found: &Resolved) -> io::Result<Option<Vec<u8>>> {
+    if !found.missing.is_empty() {
+        return Ok(None);
+    }
+    match read(&found.folder, &found.name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        bytes => bytes.map(Some),
+    }
+}
+
+/// Gives those that it made.
+pub(super) fn make_folders(found: &mut Resolved) -> io::Result<Vec<PathBuf>> {
+    let mut made = Vec::new();
+    for name in std::mem::take(&mut found.missing) {
+        match mkdirat(&*found.folder.file, &name, Mode::from_raw_mode(0o777)) {
+            Ok(()) => made.push(found.folder.path.join(&name)),
+            Err(Errno::EXIST) => {}
+            Err(error) => return Err(error.into()),
+        }
+        found.folder = found.folder.enter(&name)?;
+    }
+    Ok(made)
+}
+
+/// Keeps every other call, of any host on this machine, from changing the file.
+pub(super) struct Lock(Vec<Locked>);
+
+impl Lock {
+    /// The lock is the folder's, since a replaced file is a new one. A file with several names is locked too.
+    pub fn take(found: &Resolved, gives_up: impl Fn() -> bool) -> io::Result<Self> {
+        let mut lock = Self(Vec::new());
+        lock.add(found.folder.open_file(".", OFlags::RDONLY)?, &gives_up)?;
+        if let Ok(file) = found.folder.open_file(&found.name, OFlags::RDONLY)
+            && file.metadata().is_ok_and(|it| it.is_file() && it.nlink() > 1)
+        {
+            lock.add(file, &gives_up)?;
+        }
+        Ok(lock)
+    }
+
+    fn add(&mut self, file: File, gives_up: impl Fn() -> bool) -> io::Result<()> {
+        // Where the file system has no locks, `replace` still looks before it writes.
+        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+            if gives_up() {
+                return Err(io::Error::other("another program has locked its folder"));
+            }
+            std::thread::sleep(LOCK_POLL);
+        }
+        self.0.push(Locked(file));
+        Ok(())
+    }
+}
+
+/// Fails if the file is not `before` any more. With no `after`, the file is removed.
+pub(super) fn replace(found: &Resolved, before: Option<&[u8]>, after: Option<&[u8]>) -> io::Result<()> {
+    let (folder, name) = (&found.folder, &found.name);
+    let check = || match read_any(found)?.as_deref() == before {
+        true => Ok(()),
+        false => Err(io::Error::other("another program changed it meanwhile, so it is left as it is")),
+    };
+    let Some(after) = after else {
+        return check().and_then(|()| Ok(unlinkat(&*folder.file, name, AtFlags::empty())?));
+    };
+    // Opened for writing, so that a read-only file is refused.
+    let old = before.map(|_| folder.open_file(name, OFlags::RDWR)).transpose()?;
+    let has_links = old.as_ref().map(File::metadata).transpose()?.is_some_and(|it| it.nlink() > 1);
+    let copy =
+        if has_links { Err(ErrorKind::PermissionDenied.into()) } else { Copy::new(folder, old.as_ref()) };
+    match (copy, old.zip(before)) {
+        (Ok(mut copy), _) => {
+            copy.file.write_all(after)?;
+            copy.file.sync_all()?;
+            check()?;
+            Ok(renameat(&*folder.file, &copy.name, &*folder.file, name)?)
+        }
+        (Err(error), Some((old, before))) if error.kind() == ErrorKind::PermissionDenied => {
+            check()?;
+            write_over(&old, after).inspect_err(|_| drop(write_over(&old, before)))
+        }
+        (Err(error), _) => Err(error),
+    }
+}
+
+/// For a file whose other names or whose owner a copy could not keep.
+fn write_over(file: &File, bytes: &[u8]) -> io::Result<()> {
+    file.write_all_at(bytes, 0)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_all()
+}
+
+/// A file that is to take another's place. It is removed unless it has.
+struct Copy<'a> {
+    folder: &'a Folder,
+    name: String,
+    file: File,
+}
+
+impl<'a> Copy<'a> {
+    fn new(folder: &'a Folder, old: Option<&File>) -> io::Result<Self> {
+        let name = format!(".flatrun-{}.tmp", flatrun_system::random::id());
+        let file = folder.open_file(&name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
+        let copy = Self { folder, name, file };
+        if let Some(old) = old {
+            let (was, is) = (old.metadata()?, copy.file.metadata()?);
+            if (was.uid(), was.gid()) != (is.uid(), is.gid()) {
+                fchown(&copy.file, Some(was.uid()), Some(was.gid()))
+                    .map_err(|_| ErrorKind::PermissionDenied)?;
+            }
+            copy.file.set_permissions(was.permissions())?;
+            copy_attributes(old, &copy.file);
+        }
+        Ok(copy)
+    }
+}
+
+impl Drop for Copy<'_> {
+    fn drop(&mut self) {
+        let _gone_once_renamed = unlinkat(&*self.folder.file, &self.name, AtFlags::empty());
+    }
+}
+
+/// Access lists and labels are among them. Not every one may be set, and the rest are still worth having.
+fn copy_attributes(from: &File, to: &File) {
+    use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+    let (mut names, mut value) = (vec![0_u8; 1 << 16], vec![0_u8; 1 << 16]);
+    let listed = flistxattr(from, &mut names[..]).unwrap_or(0);
+    for name in names[..listed].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        if let Ok(length) = fgetxattr(from, name, &mut value[..]) {
+            let _may_be_refused = fsetxattr(to, name, &value[..length], XattrFlags::empty());
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! `builtin:files`: the tools that let an agent work in the granted folders.
+//!
+//! It is configured as a plugin is and held to the same rules, but is a part of the host. WASI could not lock a
+//! file, nor give a new one the old one's mode.
+
+mod change;
+mod diff;
+mod disk;
+mod find;
+mod input;
+mod reach;
+mod read;
+#[cfg(test)]
+#[cfg(feature = "plugins")]
+mod tests;
+mod text;
+mod tools;
+mod undo;
+mod walk;
+
+use std::sync::Arc;
+
+use flatrun_config::PluginConfig;
+use flatrun_config::secrets::{Redactor, Secrets};
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::record::FileSeen;
+use futures_util::future::BoxFuture;
+use tokio::sync::RwLock;
+use tokio_util::sync::CancellationToken;
+
+use self::reach::Reach;
+pub use self::tools::TOOLS;
+use self::tools::Tool;
+pub use self::undo::Reversals;
+use super::backend::{ExecutorBackend, Job};
+use super::off_limits::OffLimits;
+
+/// The error is the seal. Its message is for the model, which can mend most of its mistakes.
+type Step<T> = Result<T, Attempt>;
+
+/// One `[plugin.NAME]` whose component is `builtin:files`.
+pub struct Files {
+    config: PluginConfig,
+    secrets: Secrets,
+    off_limits: OffLimits,
+    /// Each write holds a share of it, so that a stop can wait for those that it came too late for.
+    writing: Arc<RwLock<()>>,
+}
+
+/// One call.
+struct Call {
+    job: Job,
+    reach: Reach,
+    redactor: Redactor,
+    cancel: CancellationToken,
+}
+
+impl Files {
+    pub fn new(config: PluginConfig, secrets: Secrets, off_limits: OffLimits) -> Self {
+        Self { config, secrets, off_limits, writing: Arc::default() }
+    }
+
+    async fn call(&self, job: Job) -> Step<Attempt> {
+        let tool = TOOLS.into_iter().find(|tool| job.executor.rsplit('_').next() == Some(tool.name()));
+        let tool = tool.ok_or_else(|| failed(format!("there is no tool `{}`", job.executor)))?;
+        let (config, off_limits, cwd) = (self.config.clone(), self.off_limits.clone(), job.cwd.clone());
+        let reach = apart(move || Ok(Reach::new(&config, &off_limits, &cwd))).await?;
+        let (redactor, cancel) = (self.secrets.redactor_in(&job.session), CancellationToken::new());
+        let _ends_a_walk = cancel.clone().drop_guard();
+        let call = Arc::new(Call { job, reach, redactor, cancel });
+        let text = match tool {
+            Tool::Read => return read::read(call).await,
+            Tool::Write | Tool::Edit => change::change(call, tool, &self.writing).await?,
+            Tool::List => apart(move || find::list(&call)).await?,
+            Tool::Search => apart(move || find::search(&call)).await?,
+            Tool::Glob => apart(move || find::glob(&call)).await?,
+        };
+        Ok(Attempt::Ok(text.as_str().into()))
+    }
+}
+
+impl Call {
+    fn is_models(&self) -> bool {
+        self.job.room.is_some()
+    }
+
+    async fn was_seen(&self, path: &str, sha256: &str) -> Step<bool> {
+        self.job.files.was_seen(path, sha256).await.map_err(failed)
+    }
+
+    fn note_seen(&self, path: String, sha256: String, written: bool) {
+        self.job.files.note_seen(FileSeen { path, sha256, written });
+    }
+}
+
+impl ExecutorBackend for Files {
+    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
+        Box::pin(async { self.call(job).await.unwrap_or_else(|ending| ending) })
+    }
+
+    fn end_attempt<'a>(&'a self, _: &'a str, _: u64, _: u32) -> BoxFuture<'a, ()> {
+        // Only a stuck disk takes this long, and that must not hold a stop for ever.
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+        Box::pin(async { drop(tokio::time::timeout(PATIENCE, self.writing.write()).await) })
+    }
+}
+
+fn failed(why: impl Into<String>) -> Attempt {
+    Attempt::failed(kind::ERROR, why)
+}
+
+/// On a thread that may wait for the disk.
+async fn apart<T: Send + 'static>(task: impl FnOnce() -> Step<T> + Send + 'static) -> Step<T> {
+    tokio::task::spawn_blocking(task).await.map_err(|error| failed(error.to_string()))?
+}

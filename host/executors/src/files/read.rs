@@ -1,0 +1,98 @@
+//! `read`: a page of a text, or an image.
+
+use std::sync::Arc;
+
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::digest;
+use flatrun_kernel::limits::VALUE;
+
+use super::reach::{about, refused};
+use super::text::Text;
+use super::{Call, Step, apart, disk, input};
+use crate::input::object;
+use crate::resolve::Purpose;
+
+const PAGE_LINES: usize = 2000;
+/// Of a page for a program.
+const PAGE_BYTES: usize = 256 << 10;
+/// Of a model's room, for the line that says where to go on.
+const FOOT: usize = 120;
+
+pub(super) async fn read(call: Arc<Call>) -> Step<Attempt> {
+    let (input, own) = (object::<input::Read>(&call.job.input)?, Arc::clone(&call));
+    let (result, path, sha256) = apart(move || {
+        let found = own.reach.find(&input.path, Purpose::Read)?;
+        let bytes = disk::read(&found.folder, &found.name).map_err(|error| refused(&input.path, error))?;
+        let sha256 = digest(&bytes);
+        let result = show(&own, &input, bytes).map_err(|why| about(&input.path, why))?;
+        Ok((result, found.path().to_string_lossy().into_owned(), sha256))
+    })
+    .await?;
+    if call.is_models() && !call.was_seen(&path, &sha256).await? {
+        call.note_seen(path, sha256, false);
+    }
+    Ok(result)
+}
+
+fn show(call: &Call, input: &input::Read, bytes: Vec<u8>) -> Result<Attempt, String> {
+    if let Some(text) = Text::of(&bytes) {
+        let caveat =
+            text.caveat().filter(|_| call.is_models()).map(|it| format!("{it}\n")).unwrap_or_default();
+        let room = call.job.room.map(|room| room - caveat.len());
+        // Redacted before the cut, since a part of a secret no longer matches.
+        let page = caveat + &page(&call.redactor.text(&text.content), input, room)?;
+        return Ok(Attempt::Ok(page.as_str().into()));
+    }
+    let format =
+        image::guess_format(&bytes).ok().filter(|format| call.is_models() && format.reading_enabled());
+    let media_type =
+        format.ok_or_else(|| format!("it is not text, and has {} bytes", bytes.len()))?.to_mime_type();
+    if bytes.len() > VALUE {
+        return Err(format!("the image is over the limit of {} MiB", VALUE >> 20));
+    }
+    let words = format!("An image of type {media_type}, with {} bytes.", bytes.len());
+    Ok(Attempt::Attached(words.as_str().into(), vec![(media_type.to_owned(), bytes)]))
+}
+
+/// With `room` it is for a model, so its lines are numbered and all of it fits what the model is shown.
+fn page(text: &str, input: &input::Read, room: Option<usize>) -> Result<String, String> {
+    let first = input.line.unwrap_or(1).max(1) as usize;
+    let to_end_line = input.end_line.map(|last| (last as usize).saturating_sub(first - 1));
+    let limit = input.limit.map(|limit| limit as usize).or(to_end_line).unwrap_or(PAGE_LINES).max(1);
+    let total = text.split_inclusive('\n').count();
+    if first > total.max(1) {
+        return Err(format!("there is no line {first}: the file has {total}"));
+    }
+    if total == 0 && room.is_some() {
+        return Ok("[The file is empty.]".to_owned());
+    }
+    let most = room.map_or(PAGE_BYTES, |room| room - FOOT);
+    let (mut page, mut next) = (String::new(), first);
+    for whole in text.split_inclusive('\n').skip(first - 1).take(limit) {
+        let skipped =
+            if next == first { whole.floor_char_boundary(input.column.unwrap_or(0) as usize) } else { 0 };
+        let (number, line, end) = match room {
+            Some(_) => (format!("{next}\t"), whole[skipped..].trim_end_matches(['\r', '\n']), "\n"),
+            None => (String::new(), &whole[skipped..], ""),
+        };
+        if page.len() + number.len() + line.len() + end.len() <= most {
+            page.extend([&number, line, end]);
+        } else if !page.is_empty() {
+            break;
+        } else {
+            let start = &line[..line.floor_char_boundary(most - number.len())];
+            if room.is_some() {
+                let column = skipped + start.len();
+                return Ok(format!(
+                    "{number}{start}\n[… line {next} of {total} is cut; go on at line {next}, column {column} …]"
+                ));
+            }
+            page = format!("{start}\n[… line {next} is cut from {} bytes …]\n", whole.len());
+        }
+        next += 1;
+    }
+    if next <= total {
+        page += &format!("[… the file has {total} lines; go on at line {next} …]");
+    }
+    Ok(page)
+}

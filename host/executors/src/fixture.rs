@@ -1,0 +1,49 @@
+//! What the tests of the executors share.
+
+use flatrun_config::Config;
+use flatrun_kernel::attempt::Attempt;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::backend::Job;
+
+/// A config of one mapper and `tables`, in a folder of its own.
+pub(super) fn project(tables: &str) -> (TempDir, Config) {
+    let dir = tempfile::tempdir().unwrap();
+    let text = format!("[[mapper]]\nname = 'a'\ncomponent = 'a.wasm'\n{tables}");
+    let config = Config::parse(&text, dir.path()).unwrap();
+    (dir, config)
+}
+
+pub(super) fn job(dir: &TempDir, input: Value) -> Job {
+    Job { key: "0123456789abcdef".repeat(2), ..Job::unwatched("s", "", input.into(), dir.path().to_owned()) }
+}
+
+#[track_caller]
+pub(super) fn ok(attempt: Attempt) -> Value {
+    let Attempt::Ok(seal) = attempt else { panic!("{attempt:?}") };
+    assert!(seal.as_str().len() < flatrun_kernel::limits::VALUE);
+    seal.read().unwrap()
+}
+
+#[track_caller]
+pub(super) fn assert_failed(attempt: Attempt, kind: &str, words: &str) {
+    let Attempt::Failed(failure) = attempt else { panic!("{attempt:?}") };
+    assert!(failure.kind == kind && failure.message.contains(words), "{failure:?}");
+}
+
+/// Makes the job's progress readable, piece by piece.
+#[cfg(any(feature = "mcp", feature = "plugins"))]
+pub(super) fn watch(job: &mut Job) -> tokio::sync::mpsc::UnboundedReceiver<String> {
+    let (sender, shown) = tokio::sync::mpsc::unbounded_channel();
+    job.progress = std::sync::Arc::new(move |text| _ = sender.send(text.to_owned()));
+    shown
+}
+
+/// A file that `make test` builds or installs, by its path in the repository.
+#[cfg(any(feature = "mcp", feature = "plugins"))]
+pub(super) fn made(path: &str) -> String {
+    let path = format!("{}/../../{path}", env!("CARGO_MANIFEST_DIR"));
+    assert!(std::fs::exists(&path).unwrap(), "{path} is missing; run `make guests test-tools`");
+    path
+}

@@ -1,0 +1,94 @@
+//! Which paths are protected from one tool, given what its table grants.
+
+use std::path::{Path, PathBuf};
+
+use flatrun_kernel::protected::{GIT_HEAD, Protection, is_git_setting};
+
+use super::linked::{linked, links_on_the_way, resolved};
+
+#[derive(Default)]
+pub struct Guard {
+    /// Each with whether it may be written.
+    grants: Vec<(PathBuf, bool)>,
+    linked: Vec<(PathBuf, Protection)>,
+    /// Links such as `.claude`, each with its target.
+    links_on_the_way: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Guard {
+    /// The paths are absolute, and need not exist.
+    pub fn new(granted: impl IntoIterator<Item = (PathBuf, bool)>) -> Self {
+        let mut guard = Self::default();
+        for (path, writable) in granted {
+            // A grant of a link names both the link and its target.
+            let link = path.parent().zip(path.file_name()).map(|(folder, name)| resolved(folder).join(name));
+            guard.grants.extend(link.into_iter().chain([resolved(&path)]).map(|path| (path, writable)));
+            if path.is_dir() {
+                guard.linked.extend(linked(&path));
+                guard.links_on_the_way.extend(links_on_the_way(&path));
+            }
+        }
+        // For a path that is no link, the two are the same.
+        guard.grants.dedup();
+        guard
+    }
+
+    /// The targets of protected links, and what a repository's config names.
+    #[cfg(target_os = "linux")]
+    pub fn linked(&self) -> impl Iterator<Item = &PathBuf> {
+        self.linked.iter().map(|(path, _)| path)
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn has_grant_within(&self, folder: &Path) -> bool {
+        self.grants.iter().any(|(grant, _)| grant.starts_with(folder))
+    }
+
+    pub fn may_read(&self, path: &Path, is_folder: bool) -> bool {
+        !self.protection(path, is_folder, false).holds_secrets
+    }
+
+    /// What keeps `path` from being changed or removed.
+    pub fn against_change(&self, path: &Path, is_folder: bool) -> Protection {
+        self.protection(path, is_folder, true)
+    }
+
+    /// The path is open if any grant opens it. One that no grant holds is judged by its whole name.
+    fn protection(&self, path: &Path, is_folder: bool, to_write: bool) -> Protection {
+        let through = |grant: &Path| {
+            let mut found = Protection::of(path, grant);
+            if is_folder {
+                // A folder named `.env` or `secrets.json` holds what its files do.
+                found.holds_secrets = Protection::of(&path.join("_"), grant).holds_secrets;
+            }
+            found.runs_by_itself |=
+                path.ancestors().take_while(|it| *it != grant).any(is_setting_of_bare_repository);
+            let is_reached = |to: &Path| path.starts_with(to) && !grant.starts_with(to);
+            let of_targets = self.linked.iter().filter(|(to, _)| is_reached(to)).map(|(_, it)| *it);
+            let by_other_names = self.links_on_the_way.iter().filter_map(|(link, to)| {
+                let through_link = |path: &Path| Some(link.join(path.strip_prefix(to).ok()?));
+                Some(Protection::of(&through_link(path)?, through_link(grant).as_deref().unwrap_or(grant)))
+            });
+            for more in of_targets.chain(by_other_names) {
+                found.runs_by_itself |= more.runs_by_itself;
+                found.holds_secrets |= more.holds_secrets;
+            }
+            found
+        };
+        let grants = self
+            .grants
+            .iter()
+            .filter(|(grant, writable)| path.starts_with(grant) && (*writable || !to_write));
+        let both = |one: Protection, other: Protection| Protection {
+            runs_by_itself: one.runs_by_itself && other.runs_by_itself,
+            holds_secrets: one.holds_secrets && other.holds_secrets,
+        };
+        grants.map(|(grant, _)| through(grant)).reduce(both).unwrap_or_else(|| through(Path::new("/")))
+    }
+}
+
+fn is_setting_of_bare_repository(path: &Path) -> bool {
+    path.file_name().and_then(|name| name.to_str()).is_some_and(is_git_setting)
+        && !path.iter().any(|name| name == ".git")
+        && path.with_file_name(GIT_HEAD).symlink_metadata().is_ok_and(|it| !it.is_dir())
+}

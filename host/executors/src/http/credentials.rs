@@ -1,0 +1,30 @@
+//! Puts secrets into headers, where the config allows.
+
+use flatrun_config::secrets::Secrets;
+use flatrun_kernel::attempt::{Attempt, kind};
+
+use crate::input::invalid;
+
+const OPENING: &str = "{{secret:";
+
+/// Replaces each `{{secret:NAME}}` that `permit` lets through. `None` if `template` names no secret.
+pub fn fill(
+    template: &str,
+    secrets: &Secrets,
+    mut permit: impl FnMut(&str) -> Result<(), Attempt>,
+) -> Result<Option<String>, Attempt> {
+    let Some((start, rest)) = template.split_once(OPENING) else { return Ok(None) };
+    let mut filled = start.to_owned();
+    for piece in rest.split(OPENING) {
+        let (name, after) = piece.split_once("}}").ok_or_else(|| invalid("`{{secret:` lacks its `}}`"))?;
+        permit(name)?;
+        filled += &secrets.get(name).ok_or_else(|| Attempt::NeedCredential { secret: name.to_owned() })?;
+        filled += after;
+    }
+    Ok(Some(filled))
+}
+
+pub fn not_granted(name: &str) -> Attempt {
+    let message = format!("the secret `{name:.80}` is not granted by `secrets` in the config");
+    Attempt::failed(kind::NOT_ALLOWED, message)
+}

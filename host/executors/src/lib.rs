@@ -1,0 +1,32 @@
+//! The executors that touch the world. `timer`, `inbox`, `ask` and `session` live in the kernel.
+
+#![allow(missing_docs, reason = "not a public API; what `flatrun` re-exports is documented")]
+
+pub mod backend;
+mod capture;
+pub mod custom;
+mod ends;
+pub mod file_log;
+#[cfg_attr(not(feature = "plugins"), allow(dead_code))]
+pub mod files;
+#[cfg(test)]
+mod fixture;
+mod guard;
+pub mod http;
+mod input;
+pub mod linked;
+mod locked;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+pub mod model;
+#[cfg(test)]
+#[path = "../../../tests/support/mutate.rs"]
+mod mutate;
+pub mod off_limits;
+#[cfg(feature = "plugins")]
+pub mod plugin;
+pub mod printed;
+mod resolve;
+pub mod shell;
+pub mod web;
+pub mod workspace;

@@ -1,0 +1,256 @@
+//! One conversation with a server, from its start to its end.
+
+use std::future;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use flatrun_kernel::attempt::Attempt;
+use parking_lot::Mutex;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientConfig, ClientRequest, ErrorData,
+    Implementation, JsonObject, ListToolsRequest, PaginatedRequestParams, PingRequest,
+    ProgressNotificationParam, ServerResult, SubscriptionFilter,
+};
+use rmcp::service::{NotificationContext, PeerRequestOptions, RequestHandle};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
+use tokio::runtime::Handle;
+use tokio::sync::broadcast;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::catalog::Catalog;
+use super::content::{self, Called};
+use super::incoming::{FAULT, Reader};
+use super::server::Server;
+use super::transport::{self, Process, Service};
+use super::typed;
+use crate::backend::Job;
+
+/// A server that cannot answer a ping in this time has hung.
+const PING: Duration = Duration::from_secs(3);
+const FAREWELL: Duration = Duration::from_millis(500);
+/// How often one call is sent, for a server that asks for it again. Each pause is longer by `PAUSE`.
+const ROUNDS: u32 = 10;
+const PAUSE: Duration = Duration::from_millis(50);
+/// The shortest and the longest pause before a subscription is made again.
+const RESUBSCRIBE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(60)];
+
+pub(super) struct Connection {
+    /// What was last listed over this connection.
+    pub catalog: Mutex<Option<Arc<Catalog>>>,
+    /// Held while the list is read.
+    pub listing: tokio::sync::Mutex<()>,
+    peer: Peer<RoleClient>,
+    /// Taken out to close it.
+    service: Mutex<Option<Service>>,
+    process: Option<Process>,
+    reader: Reader,
+    progress: broadcast::Sender<ProgressNotificationParam>,
+    /// Set when a call ends without an answer.
+    in_doubt: AtomicBool,
+    _subscription: Option<AbortOnDropHandle<()>>,
+}
+
+pub(super) enum Trouble {
+    /// The server answered with this error.
+    Refused(ErrorData),
+    /// No answer came that could be read.
+    Broken(String),
+}
+
+/// Takes the server's reports of progress.
+pub(super) struct Listener(broadcast::Sender<ProgressNotificationParam>);
+
+/// Tells the server to stop, unless the request has been taken out.
+struct Outstanding<'a> {
+    request: Option<RequestHandle<RoleClient>>,
+    in_doubt: Option<&'a AtomicBool>,
+}
+
+impl Connection {
+    pub async fn open(server: &Server, cwd: &Path) -> Result<Self, Attempt> {
+        let reader = Reader::default();
+        let (service, process) = transport::open(server, cwd, &reader).await?;
+        let peer = service.peer().clone();
+        // Earlier revisions announce changes unasked.
+        let must_subscribe = peer.peer_info().is_some_and(|info| {
+            let announces = info.capabilities.tools.as_ref().and_then(|tools| tools.list_changed);
+            announces == Some(true) && !info.protocol_version.has_initialize()
+        });
+        let subscription = must_subscribe.then(|| tokio::spawn(subscribe(peer.clone(), reader.clone())));
+        Ok(Self {
+            catalog: Mutex::default(),
+            listing: Default::default(),
+            peer,
+            progress: service.service().0.clone(),
+            service: Mutex::new(Some(service)),
+            process,
+            reader,
+            in_doubt: AtomicBool::new(false),
+            _subscription: subscription.map(AbortOnDropHandle::new),
+        })
+    }
+
+    /// It asks the server only if there is a doubt.
+    pub async fn is_alive(&self) -> bool {
+        if self.peer.is_transport_closed() || self.process.as_ref().is_some_and(Process::has_exited) {
+            return false;
+        }
+        if self.in_doubt.load(SeqCst) {
+            let ping = self.peer.send_request(ClientRequest::PingRequest(PingRequest::default()));
+            match timeout(PING, ping).await {
+                Ok(Ok(_)) => {}
+                // Later revisions have no ping, but a refusal is an answer too.
+                Ok(Err(ServiceError::McpError(error))) if error.code != FAULT => {}
+                _ => return false,
+            }
+            self.in_doubt.store(false, SeqCst);
+        }
+        true
+    }
+
+    pub fn instructions(&self) -> String {
+        self.peer.peer_info().and_then(|info| info.instructions.clone()).unwrap_or_default()
+    }
+
+    /// How often the server has said that its tools changed.
+    pub fn changes(&self) -> u64 {
+        self.reader.changes()
+    }
+
+    pub async fn page(&self, cursor: Option<String>) -> Result<ServerResult, Trouble> {
+        let list = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+        self.request(ClientRequest::ListToolsRequest(list), None).await
+    }
+
+    pub async fn call(&self, tool: &str, arguments: &JsonObject, job: &Job) -> Result<Attempt, Trouble> {
+        let mut call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
+        for round in 0..ROUNDS {
+            if round > 1 {
+                sleep(PAUSE * round).await;
+            }
+            let request = ClientRequest::CallToolRequest(CallToolRequest::new(call.clone()));
+            let result = self.request(request, Some(job)).await?;
+            match content::read(typed::original(&result).unwrap_or_default()).map_err(Trouble::Broken)? {
+                Called::Ended(attempt) => return Ok(attempt),
+                Called::Again(state) => call.request_state = Some(state),
+            }
+        }
+        Err(Trouble::Broken(format!("it still had no result after {ROUNDS} requests")))
+    }
+
+    /// Resolves once its process is gone.
+    pub async fn close(&self) {
+        let service = self.service.lock().take();
+        if let Some(mut service) = service {
+            let _closed_or_cut_off = service.close_with_timeout(FAREWELL).await;
+        }
+        if let Some(process) = &self.process {
+            process.end().await;
+        }
+    }
+
+    /// `job` is the work that a call is for.
+    async fn request(&self, request: ClientRequest, job: Option<&Job>) -> Result<ServerResult, Trouble> {
+        let why = match self.exchange(request, job).await {
+            Ok(result) => return Ok(result),
+            Err(ServiceError::McpError(error)) if error.code != FAULT => return Err(Trouble::Refused(error)),
+            Err(ServiceError::McpError(fault)) => fault.message.into_owned(),
+            Err(_) => transport::explain(transport::CLOSED.to_owned(), self.process.as_ref()).await,
+        };
+        self.in_doubt.store(true, SeqCst);
+        Err(Trouble::Broken(why))
+    }
+
+    async fn exchange(
+        &self,
+        request: ClientRequest,
+        job: Option<&Job>,
+    ) -> Result<ServerResult, ServiceError> {
+        let mut options = PeerRequestOptions::no_options();
+        if let Some(job) = job {
+            let meta = [("flatrun/session", &job.session), ("flatrun/idempotency-key", &job.key)];
+            let meta = meta.map(|(name, value)| (name.to_owned(), value.as_str().into()));
+            options = options.with_meta(JsonObject::from_iter(meta).into());
+        }
+        let mut reports = self.progress.subscribe();
+        // A server that is slow to list may only be busy with a call, so that casts no doubt on it.
+        let mut outstanding = Outstanding { request: None, in_doubt: job.map(|_| &self.in_doubt) };
+        let request = outstanding.request.insert(self.peer.send_cancellable_request(request, options).await?);
+        let answer = loop {
+            tokio::select! {
+                biased;
+                Ok(report) = reports.recv() => {
+                    if let Some(job) = job.filter(|_| report.progress_token == request.progress_token) {
+                        job.print(&content::progress(&report));
+                    }
+                }
+                answer = &mut request.rx => break answer.unwrap_or(Err(ServiceError::TransportClosed)),
+                // A child of its own may be holding the pipe open.
+                () = self.until_exit() => break Err(ServiceError::TransportClosed),
+            }
+        };
+        outstanding.request = None;
+        answer
+    }
+
+    async fn until_exit(&self) {
+        match &self.process {
+            Some(process) => process.until_exit().await,
+            None => future::pending().await,
+        }
+    }
+}
+
+/// Keeps a subscription to changes of the tools open. The reader counts them as they pass.
+async fn subscribe(peer: Peer<RoleClient>, reader: Reader) {
+    let [shortest, longest] = RESUBSCRIBE;
+    let mut pause = shortest;
+    while !peer.is_transport_closed() {
+        let (mut filter, since) = (SubscriptionFilter::default(), Instant::now());
+        filter.tools_list_changed = Some(true);
+        if let Ok(mut subscription) = peer.listen(filter).await {
+            // A change may have been missed before it began.
+            reader.count_change();
+            while let Ok(Some(_)) = subscription.next().await {}
+        }
+        if since.elapsed() > longest {
+            pause = shortest;
+        }
+        sleep(pause).await;
+        pause = longest.min(pause * 2);
+    }
+}
+
+impl Drop for Outstanding<'_> {
+    fn drop(&mut self) {
+        if let (Some(request), Ok(tokio)) = (self.request.take(), Handle::try_current()) {
+            if let Some(in_doubt) = self.in_doubt {
+                in_doubt.store(true, SeqCst);
+            }
+            tokio.spawn(timeout(PING, request.cancel(Some("the work was cancelled".to_owned()))));
+        }
+    }
+}
+
+impl Default for Listener {
+    fn default() -> Self {
+        Self(broadcast::Sender::new(256))
+    }
+}
+
+impl ClientHandler for Listener {
+    async fn on_progress(&self, report: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
+        let _nobody_may_be_calling = self.0.send(report);
+    }
+
+    fn get_info(&self) -> ClientConfig {
+        ClientConfig::new(
+            ClientCapabilities::default(),
+            Implementation::new("flatrun", env!("CARGO_PKG_VERSION")),
+        )
+    }
+}

@@ -1,0 +1,317 @@
+//! One server: started when it is first needed, and again once it has died or hung.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use flatrun_config::ServerConfig;
+use flatrun_config::secrets::{Redactor, Secrets};
+use flatrun_kernel::attempt::{Attempt, kind};
+use futures_util::FutureExt;
+use futures_util::future::{self, BoxFuture};
+use parking_lot::Mutex;
+use rmcp::model::ErrorCode;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use super::Shared;
+use super::catalog::{Catalog, Listing};
+use super::connection::{Connection, Trouble};
+use super::content::failure;
+use crate::backend::{ExecutorBackend, Job, ServerTools};
+use crate::input;
+
+/// For this long after a failed start or list, no model call tries again.
+const REST: Duration = Duration::from_secs(60);
+/// How long model calls wait for any list but the first, from when it was asked for.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) enum Owner {
+    /// The server runs in the config's folder, which this is.
+    Config(PathBuf),
+    /// The server runs in the folder of the work that starts it, and has this session's secrets.
+    Session(String),
+}
+
+pub(super) struct Server {
+    /// With `_`, it starts the name of each tool.
+    pub name: String,
+    pub config: ServerConfig,
+    pub owner: Owner,
+    pub secrets: Secrets,
+    pub shared: Arc<Shared>,
+    this: Weak<Self>,
+    /// Held while the server starts or is tested. A connection that is taken out ends with its last call.
+    connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
+    /// Kept through a restart, so that what a model is offered does not flicker.
+    catalog: Mutex<Option<Arc<Catalog>>>,
+    failure: Mutex<Option<(Instant, String)>>,
+    refresh: Mutex<Option<Refresh>>,
+    closed: CancellationToken,
+}
+
+/// Brings the catalog up to date. It goes on when model calls have stopped waiting for it.
+#[derive(Clone)]
+struct Refresh {
+    done: future::Shared<BoxFuture<'static, ()>>,
+    /// The first has none, since there is nothing to offer without it.
+    wait_until: Option<Instant>,
+}
+
+/// Tests the server once a call has been given up, so that one which hangs does not spin on.
+struct Doubt(Weak<Server>);
+
+type Ready = (Arc<Connection>, Arc<Catalog>);
+
+impl Server {
+    pub fn new(
+        name: &str,
+        config: &ServerConfig,
+        owner: Owner,
+        secrets: &Secrets,
+        shared: &Arc<Shared>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            name: name.to_owned(),
+            config: config.clone(),
+            owner,
+            secrets: secrets.clone(),
+            shared: Arc::clone(shared),
+            this: Weak::clone(this),
+            connection: Default::default(),
+            catalog: Mutex::default(),
+            failure: Mutex::default(),
+            refresh: Mutex::default(),
+            closed: CancellationToken::new(),
+        })
+    }
+
+    /// Gives `old` instead, if that would be started just as this would.
+    pub fn unless_same(self: Arc<Self>, old: Option<&Arc<Self>>) -> Arc<Self> {
+        let same = |old: &&Arc<Self>| {
+            old.config == self.config && old.secrets.references().eq(self.secrets.references())
+        };
+        old.filter(same).cloned().unwrap_or(self)
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        self.failure.lock().as_ref().map(|(_, why)| why.clone())
+    }
+
+    /// Ends it for good, and fails its open calls.
+    pub async fn close(&self) {
+        self.closed.cancel();
+        let connection = self.connection.lock().await.take();
+        if let Some(connection) = connection {
+            connection.close().await;
+        }
+    }
+
+    pub fn hide(&self, value: &str) {
+        match &self.owner {
+            Owner::Config(_) => self.secrets.hide(value),
+            Owner::Session(session) => self.secrets.hide_in(session, value),
+        }
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        match &self.owner {
+            Owner::Config(_) => self.secrets.redactor(),
+            Owner::Session(session) => self.secrets.redactor_in(session),
+        }
+    }
+
+    pub fn failed(&self, what: &str, why: &str) -> Attempt {
+        failure(kind::ERROR, format!("the MCP server `{}` {what}: {}", self.name, self.redactor().text(why)))
+    }
+
+    /// Starts the server if need be, and reads its list again unless the last reading `suffices`.
+    async fn ready(
+        &self,
+        cwd: &Path,
+        suffices: impl Fn(&Connection, &Catalog) -> bool,
+    ) -> Result<Ready, Attempt> {
+        let (connection, deadline) =
+            self.connect(cwd).await.inspect_err(|ending| self.note_failure(ending))?;
+        let last = || connection.catalog.lock().clone().filter(|catalog| suffices(&connection, catalog));
+        if let Some(catalog) = last() {
+            return Ok((connection, catalog));
+        }
+        let in_turn = timeout_at(deadline, connection.listing.lock()).await;
+        let catalog = match last() {
+            Some(catalog) => catalog,
+            None => self.list(&connection, deadline).await.inspect_err(|ending| self.note_failure(ending))?,
+        };
+        drop(in_turn);
+        Ok((connection, catalog))
+    }
+
+    /// Also gives the time by which its tools must be listed.
+    async fn connect(&self, cwd: &Path) -> Result<(Arc<Connection>, Instant), Attempt> {
+        let mut slot = self.connection.lock().await;
+        drop_if_dead(&mut slot).await;
+        let deadline = Instant::now() + self.config.startup;
+        if let Some(connection) = &*slot {
+            return Ok((Arc::clone(connection), deadline));
+        }
+        let late = |_| {
+            self.failed("did not start", &format!("no answer within {} ms", self.config.startup.as_millis()))
+        };
+        let opened = timeout_at(deadline, Connection::open(self, cwd)).await.map_err(late)??;
+        Ok((Arc::clone(slot.insert(Arc::new(opened))), deadline))
+    }
+
+    async fn list(&self, connection: &Arc<Connection>, deadline: Instant) -> Result<Arc<Catalog>, Attempt> {
+        let earlier = self.catalog.lock().clone();
+        let listing = Listing { server: &self.name, connection, redactor: self.redactor(), deadline };
+        match listing.read(earlier.as_deref()).await.map(Arc::new) {
+            Ok(catalog) => {
+                *connection.catalog.lock() = Some(Arc::clone(&catalog));
+                *self.catalog.lock() = Some(Arc::clone(&catalog));
+                *self.failure.lock() = None;
+                Ok(catalog)
+            }
+            Err(why) => {
+                // One that has listed before may have state and open calls, so it is kept.
+                let has_listed = connection.catalog.lock().is_some();
+                if !has_listed {
+                    self.connection.lock().await.take_if(|current| Arc::ptr_eq(current, connection));
+                }
+                Err(self.failed("did not list its tools", &why))
+            }
+        }
+    }
+
+    fn note_failure(&self, ending: &Attempt) {
+        let why = match ending {
+            Attempt::Failed(failure) => failure.message.clone(),
+            _ => format!("the MCP server `{}` needs a secret that is not set", self.name),
+        };
+        tracing::warn!("{why}");
+        *self.failure.lock() = Some((Instant::now(), why));
+    }
+
+    async fn call(&self, job: &Job) -> Result<Attempt, Attempt> {
+        let arguments = input::object(&job.input)?;
+        let mut is_schema_old = false;
+        loop {
+            let has_tool = move |_: &Connection, catalog: &Catalog| {
+                !is_schema_old && catalog.tools.contains_key(&job.executor)
+            };
+            let (connection, catalog) = self.ready(&job.cwd, has_tool).await?;
+            if let Some(why) =
+                catalog.left_out.get(&job.executor).filter(|_| !catalog.tools.contains_key(&job.executor))
+            {
+                return Err(failure(
+                    kind::NOT_ALLOWED,
+                    format!("the tool `{}` is left out: {why}", job.executor),
+                ));
+            }
+            let (tool, _) = catalog.tools.get(&job.executor).ok_or_else(|| no_such_tool(job))?;
+            if job.must_ask && !catalog.read_only.contains(&job.executor) {
+                return Ok(Attempt::NeedApproval { change: None });
+            }
+            let _doubt = Doubt(Weak::clone(&self.this));
+            let error = match connection.call(tool, &arguments, job).await {
+                Ok(attempt) => return Ok(attempt),
+                Err(Trouble::Broken(why)) => return Err(self.failed("failed", &job.printed.after(&why))),
+                Err(Trouble::Refused(error)) => error,
+            };
+            let kind = match error.code {
+                // The call was not carried out, and the schema now asks for other headers.
+                ErrorCode::HEADER_MISMATCH if !is_schema_old => {
+                    is_schema_old = true;
+                    continue;
+                }
+                ErrorCode::INVALID_PARAMS => kind::INVALID_INPUT,
+                _ => kind::ERROR,
+            };
+            return Err(failure(kind, error.message.into_owned()));
+        }
+    }
+
+    /// The one that is under way, or else a new one. There is none while the server rests.
+    fn refresh(&self, cwd: &Path) -> Option<Refresh> {
+        let mut refresh = self.refresh.lock();
+        if let Some(running) =
+            refresh.as_ref().filter(|refresh| refresh.done.clone().now_or_never().is_none())
+        {
+            return Some(running.clone());
+        }
+        let failed_at = self.failure.lock().as_ref().map(|(at, _)| *at);
+        if failed_at.is_some_and(|at| at.elapsed() < REST) {
+            return None;
+        }
+        let is_first = failed_at.is_none() && self.catalog.lock().is_none();
+        let (server, cwd) = (self.this.upgrade()?, cwd.to_owned());
+        let task = tokio::spawn(async move {
+            // After a failure the list is read even if it is fresh, which shows that the failure is over.
+            let is_fresh = |connection: &Connection, catalog: &Catalog| {
+                failed_at.is_none() && catalog.is_fresh(connection)
+            };
+            let _kept_as_a_catalog_or_a_problem =
+                server.closed.run_until_cancelled(server.ready(&cwd, is_fresh)).await;
+        });
+        let wait_until = (!is_first).then(|| Instant::now() + PATIENCE);
+        Some(refresh.insert(Refresh { done: task.map(drop).boxed().shared(), wait_until }).clone())
+    }
+
+    fn offer(&self) -> ServerTools {
+        let mut offer = ServerTools { prefix: format!("{}_", self.name), ..ServerTools::default() };
+        let Some(catalog) = self.catalog.lock().clone() else {
+            offer.notices.extend(
+                self.problem().map(|why| format!("the tools `{}_*` are left out, since {why}", self.name)),
+            );
+            return offer;
+        };
+        offer.tools.extend(catalog.tools.values().map(|(_, spec)| spec.clone()));
+        offer.left_out.extend(catalog.left_out.iter().map(|(name, why)| (name.clone(), *why)));
+        offer.notices.extend(self.problem().into_iter().chain(catalog.notices.iter().cloned()));
+        ServerTools { instructions: catalog.instructions.clone(), ..offer }
+    }
+}
+
+impl ExecutorBackend for Server {
+    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
+        Box::pin(async move {
+            match self.closed.run_until_cancelled(self.call(&job)).await {
+                Some(Ok(attempt) | Err(attempt)) => attempt,
+                None => self.failed("was ended", &job.printed.after("the call has no result")),
+            }
+        })
+    }
+
+    fn discover<'a>(&'a self, job: &'a Job) -> BoxFuture<'a, Vec<ServerTools>> {
+        Box::pin(async {
+            match self.refresh(&job.cwd) {
+                Some(Refresh { done, wait_until: Some(then) }) => _ = timeout_at(then, done).await,
+                Some(Refresh { done, wait_until: None }) => done.await,
+                None => {}
+            }
+            vec![self.offer()]
+        })
+    }
+}
+
+impl Drop for Doubt {
+    fn drop(&mut self) {
+        if let (Some(server), Ok(tokio)) = (self.0.upgrade(), tokio::runtime::Handle::try_current()) {
+            tokio.spawn(async move {
+                let test = async { drop_if_dead(&mut *server.connection.lock().await).await };
+                server.closed.run_until_cancelled(test).await
+            });
+        }
+    }
+}
+
+async fn drop_if_dead(slot: &mut Option<Arc<Connection>>) {
+    if let Some(connection) = slot
+        && !connection.is_alive().await
+    {
+        *slot = None;
+    }
+}
+
+pub(super) fn no_such_tool(job: &Job) -> Attempt {
+    Attempt::failed(kind::NOT_ALLOWED, format!("there is no executor `{}`", job.executor))
+}

@@ -1,0 +1,203 @@
+//! Reaches a server: a process on its pipes, or a URL.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flatrun_config::Reach;
+use flatrun_config::secrets::recognize;
+use flatrun_kernel::attempt::Attempt;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::RoleClient;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
+};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::FixedInterval;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use tokio::io::AsyncReadExt;
+use tokio::process::ChildStderr;
+use tokio::time::{sleep, timeout};
+
+use super::connection::Listener;
+use super::incoming::Reader;
+use super::pipes::Pipes;
+use super::remote::Remote;
+use super::server::{Owner, Server};
+use crate::capture::Capture;
+use crate::http::credentials::{fill, not_granted};
+use crate::shell::daemon::Daemon;
+use crate::shell::environment::granted;
+
+/// How much of a server's stderr a message holds.
+const LAST_WORDS: usize = 2048;
+/// For what a process wrote just before its end.
+const DRAIN: Duration = Duration::from_millis(500);
+/// How often a broken stream of events is asked for again, before its call fails.
+const RESUMPTIONS: usize = 2;
+pub(super) const CLOSED: &str = "it closed the connection before it answered";
+
+pub(super) type Service = RunningService<RoleClient, Listener>;
+
+pub(super) struct Process {
+    /// Its exit status in words, and all of its stderr in brief.
+    exit: Shared<BoxFuture<'static, String>>,
+    stderr: Shared<BoxFuture<'static, String>>,
+    daemon: Daemon,
+}
+
+pub(super) async fn open(
+    server: &Server,
+    cwd: &Path,
+    reader: &Reader,
+) -> Result<(Service, Option<Process>), Attempt> {
+    let automatic = ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::LATEST],
+        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+    };
+    let open = async |lifecycle| match &server.config.reach {
+        Reach::Stdio { command, env } => start(server, command, env, cwd, reader, lifecycle).await,
+        Reach::Http { url, headers } => Ok((dial(server, url, headers, reader, lifecycle).await?, None)),
+    };
+    match open(automatic).await {
+        // Some older servers exit at any first request but `initialize`.
+        Err(Attempt::Failed(_)) => open(ClientLifecycleMode::Initialize).await,
+        opened => opened,
+    }
+}
+
+async fn start(
+    server: &Server,
+    command: &[String],
+    env: &BTreeMap<String, String>,
+    cwd: &Path,
+    reader: &Reader,
+    lifecycle: ClientLifecycleMode,
+) -> Result<(Service, Option<Process>), Attempt> {
+    let failed = |why: &str| server.failed("did not start", why);
+    let variables = granted(env, &server.config.secrets, &server.secrets)?;
+    let dir = match &server.owner {
+        Owner::Config(dir) => dir,
+        Owner::Session(_) => cwd,
+    };
+    let started = server.shared.daemons.start(command, dir.to_owned(), variables);
+    let (mut child, daemon) =
+        started.map_err(|error| failed(&format!("cannot run `{}`: {error}", command[0])))?;
+    let (Some(stdin), Some(stdout), Some(stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(failed("it has no pipes"));
+    };
+    let capture = Capture::new(LAST_WORDS, &server.redactor(), Arc::new(|_| {}));
+    let process = Process {
+        exit: in_background(async move {
+            child.wait().await.map_or_else(|why| why.to_string(), |status| status.to_string())
+        }),
+        stderr: in_background(read_all(stderr, capture)),
+        daemon,
+    };
+    match serve_client_with_lifecycle(
+        Listener::default(),
+        Pipes::new(stdin, stdout, reader.clone()),
+        lifecycle,
+    )
+    .await
+    {
+        Ok(service) => Ok((service, Some(process))),
+        Err(error) => Err(failed(&explain(in_words(&error), Some(&process)).await)),
+    }
+}
+
+async fn dial(
+    server: &Server,
+    url: &Url,
+    headers: &BTreeMap<String, String>,
+    reader: &Reader,
+    lifecycle: ClientLifecycleMode,
+) -> Result<Service, Attempt> {
+    let failed = |why: &str| server.failed("cannot be reached", why);
+    let mut filled = HashMap::new();
+    for (name, template) in headers {
+        let is_granted = |name: &str| server.config.secrets.iter().any(|granted| granted == name);
+        let text = fill(template, &server.secrets, |name| {
+            is_granted(name).then_some(()).ok_or_else(|| not_granted(name))
+        })?;
+        let header = name
+            .parse::<HeaderName>()
+            .ok()
+            .zip(HeaderValue::from_bytes(text.as_ref().unwrap_or(template).as_bytes()).ok());
+        filled
+            .extend([header.ok_or_else(|| failed(&format!("the header {name:?} cannot be sent as it is")))?]);
+    }
+    // The URL may hold a credential, and the server's errors may quote it.
+    recognize::in_url(&server.name, url.as_str()).iter().for_each(|private| server.hide(private));
+    let client = server.shared.client.for_url(url).await.map_err(|why| failed(&why))?.clone();
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(filled);
+    let mut resumption = FixedInterval::default();
+    resumption.max_times = Some(RESUMPTIONS);
+    config.retry_config = Arc::new(resumption);
+    // The executor's `limit` bounds the calls. A second bound would keep a list or a ping waiting behind them.
+    config.max_concurrent_requests = usize::MAX;
+    let remote = Remote { client, reader: reader.clone(), redactor: server.redactor() };
+    let transport = StreamableHttpClientTransport::with_client(remote, config);
+    serve_client_with_lifecycle(Listener::default(), transport, lifecycle)
+        .await
+        .map_err(|error| failed(&in_words(&error)))
+}
+
+/// The SDK's own messages print its types.
+fn in_words(error: &ClientInitializeError) -> String {
+    match error {
+        ClientInitializeError::JsonRpcError(error) => error.message.to_string(),
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => in_words(fallback),
+        ClientInitializeError::NoCompatibleProtocolVersion { server_supported, .. } => {
+            let revisions = Vec::from_iter(server_supported.iter().map(ProtocolVersion::as_str));
+            format!("it speaks a revision of MCP that flatrun does not: {}", revisions.join(", "))
+        }
+        ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. } => {
+            CLOSED.to_owned()
+        }
+        _ => "its answer is not an MCP handshake".to_owned(),
+    }
+}
+
+/// How the process ended, if it has. That says more than the `error` which its end caused.
+pub(super) async fn explain(error: String, process: Option<&Process>) -> String {
+    let Some(process) = process else { return error };
+    let Ok(exit) = timeout(DRAIN, process.exit.clone()).await else { return error };
+    let stderr = timeout(DRAIN, process.stderr.clone()).await.unwrap_or_default();
+    format!("it ended ({exit})\n{stderr}").trim_end().to_owned()
+}
+
+impl Process {
+    pub fn has_exited(&self) -> bool {
+        self.exit.clone().now_or_never().is_some()
+    }
+
+    pub async fn end(&self) {
+        self.daemon.end().await;
+    }
+
+    /// Leaves time to read an answer that was its last act.
+    pub async fn until_exit(&self) {
+        self.exit.clone().await;
+        sleep(DRAIN).await;
+    }
+}
+
+fn in_background(task: impl Future<Output = String> + Send + 'static) -> Shared<BoxFuture<'static, String>> {
+    tokio::spawn(task).map(Result::unwrap_or_default).boxed().shared()
+}
+
+async fn read_all(mut stderr: ChildStderr, mut capture: Capture) -> String {
+    let mut chunk = vec![0; 8192];
+    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+        capture.push(&chunk[..length]);
+    }
+    capture.finish().text
+}

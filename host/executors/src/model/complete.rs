@@ -1,0 +1,171 @@
+//! One completion from one model: fits the context to it, asks, and seals the answer.
+
+use std::collections::BTreeMap;
+
+use flatrun_config::{ModelConfig, Provider};
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::cell::Cell;
+use flatrun_kernel::json::Json;
+use flatrun_kernel::shapes::Remarks;
+
+use super::answer::{Draft, Finish};
+use super::anthropic::Anthropic;
+use super::call::{Call, Input};
+use super::mends::{Mends, leave_out_unanswered};
+use super::openai::OpenAi;
+use super::refusals::{Search, Test};
+use super::remote::Remote;
+use super::responses::Responses;
+use super::{ModelContext, Step, images, invalid, output, script, tools};
+use crate::backend::Job;
+
+/// Tokens that are enough to tell an answer from a refusal.
+const SHORT_ANSWER: u64 = 256;
+
+/// One model, and the work that it is asked for.
+#[derive(Clone, Copy)]
+pub(super) struct Asker<'a> {
+    remote: &'a Remote,
+    job: &'a Job,
+    input: &'a Input,
+    model: Option<&'a str>,
+    pub config: &'a ModelConfig,
+}
+
+/// `model` is the name of `config`; none for the default.
+pub(super) async fn complete(
+    remote: &Remote,
+    job: &Job,
+    input: &Input,
+    model: Option<&str>,
+    config: &ModelConfig,
+) -> Step<Json> {
+    let asker = Asker { remote, job, input, model, config };
+    let given = job.context.as_ref().ok_or_else(|| invalid("`model` work came with no context"))?;
+    let mut context = given.clone();
+    images::fit(&mut context, config).await;
+    tools::fit(&mut context, config);
+    output::instruct(&mut context, input)?;
+    introduce_cards(&mut context);
+    let known = Mends::known(&context, config);
+    if !known.is_empty() {
+        context = known.apply(&context);
+    }
+
+    // Cells that a program brings are its question, so an answer to less than all of them would be wrong.
+    let can_mend = !context.indexes.is_empty();
+    let mut mends = Mends::default();
+    let mut answer = asker.ask(&context).await;
+    if can_mend && config.provider != Provider::Script {
+        let search = |test| Search { asker, context: &context, test };
+        match &answer {
+            Err(Attempt::Failed(failure)) if failure.kind == kind::INVALID_INPUT => {
+                mends = search(Test::Provider).mend(failure).await?;
+                answer = asker.ask(&mends.apply(&context)).await;
+            }
+            // One that has begun to answer was refused for its own words.
+            Ok(draft) if is_refusal(draft) && draft.text.is_empty() => {
+                mends = search(Test::Model).mend_older_cells().await;
+                if !mends.is_empty() {
+                    answer = asker.ask(&mends.apply(&context)).await;
+                }
+            }
+            _ => {}
+        }
+    }
+    let draft = answer?;
+    let seal = match mends.is_empty() {
+        true => draft.seal(&asker.call(&context)?)?,
+        false => draft.seal(&asker.call(&mends.apply(&context))?)?,
+    };
+    let mut trimmed = Vec::from_iter((!mends.is_empty()).then(|| mends.record(&context, config)));
+    trimmed.extend((can_mend && is_refusal(&draft)).then(|| leave_out_unanswered(given)));
+    let notices = [context.notices, mends.notices].concat();
+    Ok(with_remarks(seal, Remarks { trimmed, notices }, job))
+}
+
+impl<'a> Asker<'a> {
+    fn call(&self, context: &'a ModelContext) -> Step<Call<'a>> {
+        Call::new(self.job, self.input, context, self.model, self.config)
+    }
+
+    async fn ask(&self, context: &ModelContext) -> Step<Draft> {
+        let call = self.call(context)?;
+        match self.config.provider {
+            Provider::OpenAi => self.remote.complete::<OpenAi>(&call).await,
+            Provider::Responses => self.remote.complete::<Responses>(&call).await,
+            Provider::Anthropic => self.remote.complete::<Anthropic>(&call).await,
+            Provider::Script => script::complete(&call).await,
+        }
+    }
+
+    /// Whether the provider takes the request. It hangs up as soon as it knows.
+    pub async fn is_taken(&self, context: &ModelContext) -> Step<bool> {
+        let call = self.call(context)?;
+        let taken = match self.config.provider {
+            Provider::OpenAi => self.remote.accepts::<OpenAi>(&call).await,
+            Provider::Responses => self.remote.accepts::<Responses>(&call).await,
+            Provider::Anthropic => self.remote.accepts::<Anthropic>(&call).await,
+            Provider::Script => Ok(()),
+        };
+        match taken {
+            Err(Attempt::Failed(failure)) if failure.kind == kind::INVALID_INPUT => Ok(false),
+            taken => taken.map(|()| true),
+        }
+    }
+
+    /// Whether the model answers the request. Nobody is shown the answer.
+    pub async fn is_answered(&self, context: &ModelContext) -> Step<bool> {
+        let job = Job::unwatched(&self.job.session, &self.job.executor, Json::null(), self.job.cwd.clone());
+        let mut config = self.config.clone();
+        // A budget for thinking must stay below the limit.
+        if !self.call(context)?.options.contains_key("thinking") {
+            config.max_tokens = Some(SHORT_ANSWER);
+        }
+        Ok(!is_refusal(&Asker { job: &job, config: &config, ..*self }.ask(context).await?))
+    }
+}
+
+fn is_refusal(draft: &Draft) -> bool {
+    matches!(draft.finish, Finish::Refusal(_))
+}
+
+/// A card goes to the provider as user text, so it has to say what it is.
+fn introduce_cards(context: &mut ModelContext) {
+    let recall = match context.tools.iter().any(|tool| tool.name == "recall") {
+        true => " The `recall` tool searches and reads all that was left out.",
+        false => "",
+    };
+    for cell in &mut context.cells {
+        if let Cell::Card(card) = cell {
+            *card = format!(
+                "[The start of this conversation was folded away to make room. This summary stands for it, \
+                 and is not a message from the person.{recall}]\n{card}\n[End of the summary.]"
+            );
+        }
+    }
+}
+
+/// Adds notices for people to a seal.
+pub(super) fn with_notices(seal: Json, notices: &[String], job: &Job) -> Json {
+    let mut remarks: Remarks = seal.read().unwrap_or_default();
+    remarks.notices.splice(..0, notices.iter().cloned());
+    with_remarks(seal, remarks, job)
+}
+
+/// Leaves out the notices that people have been given already.
+fn with_remarks(seal: Json, mut remarks: Remarks, job: &Job) -> Json {
+    let mut told: Vec<&String> = job.context.iter().flat_map(|context| &context.told).collect();
+    let notices = std::mem::take(&mut remarks.notices);
+    for notice in &notices {
+        if !told.contains(&notice) {
+            told.push(notice);
+            remarks.notices.push(notice.clone());
+        }
+    }
+    if remarks.trimmed.is_empty() && remarks.notices.is_empty() {
+        return seal;
+    }
+    let fields = |json: &Json| json.read::<BTreeMap<String, Json>>().unwrap_or_default();
+    Json::of(&BTreeMap::from_iter(fields(&seal).into_iter().chain(fields(&Json::of(&remarks)))))
+}

@@ -1,0 +1,193 @@
+//! Judges a provider's errors: which pass, which are final, and which need someone's help.
+
+use std::error::Error;
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use flatrun_config::{ModelConfig, Provider};
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::program::Failure;
+use reqwest::header::HeaderMap;
+
+use super::Step;
+use super::complaint::{self, Complaint, quote};
+use crate::web;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+/// A failure that later steps treat in a way of its own. Its message starts with the cause.
+#[derive(Clone, Copy)]
+pub(super) enum Cause {
+    OutOfQuota,
+    UnknownModel,
+    Policy,
+}
+
+impl Cause {
+    fn kind_and_opening(self) -> (&'static str, &'static str) {
+        match self {
+            Self::OutOfQuota => (kind::DENIED, "the account is out of quota: "),
+            Self::UnknownModel => {
+                (kind::ERROR, "the model's `name` is unknown to the server, or shut down: ")
+            }
+            Self::Policy => (kind::INVALID_INPUT, "the provider's policy blocks the request: "),
+        }
+    }
+
+    fn failure(self, message: &str) -> Attempt {
+        let (kind, opening) = self.kind_and_opening();
+        Attempt::failed(kind, format!("{opening}{message}"))
+    }
+
+    /// The rest of the message, if the attempt failed for this cause.
+    pub fn behind(self, attempt: &Attempt) -> Option<&str> {
+        let Attempt::Failed(failure) = attempt else { return None };
+        failure.message.strip_prefix(self.kind_and_opening().1)
+    }
+}
+
+/// Whether the server or its model is at fault, and neither the request nor the key.
+pub(super) fn is_unavailable(attempt: &Attempt) -> bool {
+    match attempt {
+        Attempt::Transient { .. } | Attempt::NeedAttach { .. } => true,
+        Attempt::Failed(failure) => {
+            failure.kind == kind::ERROR || Cause::OutOfQuota.behind(attempt).is_some()
+        }
+        _ => false,
+    }
+}
+
+/// Who is being asked, for messages and conditions.
+pub(super) struct Peer<'a> {
+    /// Scheme, host and port.
+    pub origin: String,
+    pub model: Option<&'a str>,
+    pub config: &'a ModelConfig,
+    /// How long it may send nothing.
+    pub silence: Duration,
+}
+
+impl Peer<'_> {
+    /// Judges an answer whose status is not a success.
+    pub fn refused(&self, status: u16, headers: &HeaderMap, body: &str) -> Attempt {
+        let complaint = Complaint::read(body);
+        let message = format!("{} answered {status}: {}", self.origin, complaint.message);
+        self.judge(status, &complaint, message, asked_wait(headers))
+    }
+
+    /// Judges an error that came after status 200.
+    pub fn reported(&self, event: &str) -> Attempt {
+        let complaint = Complaint::read(event);
+        let message = format!("{} reported an error: {}", self.origin, complaint.message);
+        self.judge(complaint.implied_status(), &complaint, message, None)
+    }
+
+    /// Judges a document that came with status 200 and is no answer, such as a web page.
+    pub fn no_answer(&self, body: &str) -> Attempt {
+        let why = "sent no event stream and no whole answer (check the model's `base_url`)";
+        Attempt::failed(kind::ERROR, format!("{} {why}: {}", self.origin, quote(body)))
+    }
+
+    /// Waits for the server's next bytes, and judges it if none come.
+    pub async fn hear<T>(&self, next: impl Future<Output = reqwest::Result<T>>) -> Step<T> {
+        match tokio::time::timeout(self.silence, next).await {
+            Ok(heard) => heard.map_err(|error| self.unreachable(error)),
+            Err(_) => Err(transient(format!("{} was silent for {} s", self.origin, self.silence.as_secs()))),
+        }
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> Attempt {
+        let causes = std::iter::successors(error.source(), |&cause| cause.source());
+        let mut io_errors = causes.filter_map(|cause| cause.downcast_ref::<io::Error>());
+        if io_errors.any(|cause| cause.kind() == io::ErrorKind::ConnectionRefused) {
+            return self.need_attach(format!("nothing is listening at {}", self.origin));
+        }
+        transient(format!("the connection to {} failed: {}", self.origin, web::explain(error)))
+    }
+
+    /// The words count for more than the status, which servers choose freely. Only a fault in the
+    /// request's content may be `invalid-input`, because the host then leaves parts of it out.
+    fn judge(&self, status: u16, complaint: &Complaint, message: String, wait: Option<Duration>) -> Attempt {
+        let says = |phrases| complaint.says(phrases);
+        let advised = |kind, advice: &str| Attempt::failed(kind, format!("{message} ({advice})"));
+        let is_missing = matches!(status, 404 | 410);
+        // A rate limit also speaks of tokens. It is an overflow only if this one request can never pass.
+        let overflows = match status {
+            401 | 403 => false,
+            429 => says(&[&["request too large"]]),
+            _ => (status == 413 || says(complaint::OVERFLOW)) && !says(complaint::LARGE_IMAGE),
+        };
+        let is_bad_content = match status {
+            401 | 408 | 409 | 429 | 503.. => false,
+            500 if says(complaint::UNSUPPORTED) => true,
+            _ => says(complaint::BAD_CONTENT) || says(complaint::LARGE_IMAGE),
+        };
+        let api = self.config.provider;
+        match status {
+            _ if status == 402 || says(complaint::OUT_OF_QUOTA) => Cause::OutOfQuota.failure(&message),
+            _ if says(complaint::POLICY) => Cause::Policy.failure(&complaint.message),
+            _ if says(complaint::BARRED) => advised(kind::DENIED, &self.key_hint()),
+            _ if overflows => Attempt::failed(kind::CONTEXT_OVERFLOW, message),
+            400 | 404 if api == Provider::OpenAi && says(complaint::USE_RESPONSES) => {
+                advised(kind::ERROR, "set `api = \"responses\"` for this model")
+            }
+            400 | 404 if api == Provider::Responses && says(complaint::USE_CHAT) => {
+                advised(kind::ERROR, "set `api = \"chat\"` for this model")
+            }
+            _ if status != 429 && says(complaint::UNKNOWN_MODEL) => Cause::UnknownModel.failure(&message),
+            _ if is_bad_content => Attempt::failed(kind::INVALID_INPUT, message),
+            _ if is_missing && says(&[&["model"]]) => Cause::UnknownModel.failure(&message),
+            401 | 403 => advised(kind::DENIED, &self.key_hint()),
+            404 | 405 | 501 if api == Provider::Responses => advised(
+                kind::ERROR,
+                "check the model's `base_url`; a server with no Responses API needs `api = \"chat\"`",
+            ),
+            503 if says(&[&["loading"]]) => self.need_attach(message),
+            408 | 409 | 429 | 500.. => match wait {
+                Some(wait) if wait > LONGEST_WAIT => {
+                    let (asked, cap) = (wait.as_secs(), LONGEST_WAIT.as_secs());
+                    let why = format!("it asks for a wait of {asked} s, and the limit is {cap} s");
+                    Attempt::failed(kind::ERROR, format!("{message} ({why})"))
+                }
+                _ => Attempt::Transient {
+                    failure: Failure::new(kind::ERROR, message),
+                    wait_ms: wait.map(|wait| wait.as_millis() as u64),
+                },
+            },
+            400 | 413 | 415 | 422 => Attempt::failed(kind::INVALID_INPUT, message),
+            300..400 | 404 | 405 => advised(kind::ERROR, "check the model's `base_url` and `name`"),
+            _ => Attempt::failed(kind::ERROR, message),
+        }
+    }
+
+    fn key_hint(&self) -> String {
+        match &self.config.api_key {
+            Some(secret) => format!("the key is the secret `{secret}`"),
+            None if self.config.headers.is_empty() => {
+                "no key was sent, because the model has no `api_key`".to_owned()
+            }
+            None => "the model has no `api_key`, so any key is in its `headers`".to_owned(),
+        }
+    }
+
+    fn need_attach(&self, why: String) -> Attempt {
+        Attempt::NeedAttach { model: self.model.map(str::to_owned), why }
+    }
+}
+
+pub(super) fn transient(message: impl Into<String>) -> Attempt {
+    Attempt::Transient { failure: Failure::new(kind::ERROR, message), wait_ms: None }
+}
+
+/// How long the server asks to be left alone. A date that has passed leaves it to the back-off.
+fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let count = |name, per_second: f64| {
+        Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok()
+    };
+    let date = |name| httpdate::parse_http_date(header(name)?).ok();
+    // The server's clock wrote the date, so it is the one to measure from.
+    let until_date =
+        || date("retry-after")?.duration_since(date("date").unwrap_or_else(SystemTime::now)).ok();
+    count("retry-after-ms", 1000.0).or_else(|| count("retry-after", 1.0)).or_else(until_date)
+}

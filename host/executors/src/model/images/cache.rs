@@ -1,0 +1,142 @@
+//! Converts images off the async threads, and remembers the results, since each call sends them again.
+
+use std::collections::{BTreeMap, HashMap};
+use std::panic::catch_unwind;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
+
+use super::convert::{DAMAGED, Verdict, convert};
+use super::limits::Limits;
+use crate::model::context::BlobReader;
+
+const MOST_VERDICTS: usize = 16_384;
+const MOST_CONVERTED_BYTES: usize = 64 << 20;
+
+/// A digest, and what it was fitted to.
+type Key = (String, Limits);
+
+static VERDICTS: LazyLock<Mutex<Recent<Verdict>>> = LazyLock::new(|| Recent::new(MOST_VERDICTS).into());
+static CONVERTED: LazyLock<Mutex<Recent<Arc<[u8]>>>> =
+    LazyLock::new(|| Recent::new(MOST_CONVERTED_BYTES).into());
+/// Bounds the memory that decoded images take together.
+static DECODERS: Semaphore = Semaphore::const_new(2);
+
+/// One session's attachments, as one server takes them. Each method gives none for one that cannot be read.
+pub(super) struct Files {
+    pub blob: BlobReader,
+    pub limits: Limits,
+}
+
+impl Files {
+    pub async fn verdict(&self, digest: &str) -> Option<Verdict> {
+        let known = VERDICTS.lock().get(&self.key(digest));
+        match known {
+            Some(verdict) => Some(verdict),
+            None => Some(self.convert(digest).await?.0),
+        }
+    }
+
+    pub async fn original(&self, digest: &str) -> Option<Arc<[u8]>> {
+        let (blob, digest) = (Arc::clone(&self.blob), digest.to_owned());
+        spawn_blocking(move || blob(&digest).map(Arc::from)).await.ok()?
+    }
+
+    pub async fn converted(&self, digest: &str) -> Option<Arc<[u8]>> {
+        let known = CONVERTED.lock().get(&self.key(digest));
+        match known {
+            // All sessions share the cache, and each may have only its own attachments.
+            Some(file) => self.original(digest).await.and(Some(file)),
+            None => self.convert(digest).await?.1,
+        }
+    }
+
+    async fn convert(&self, digest: &str) -> Option<(Verdict, Option<Arc<[u8]>>)> {
+        let permit = DECODERS.acquire().await.ok()?;
+        let (blob, key) = (Arc::clone(&self.blob), self.key(digest));
+        let work = move || {
+            // A call that is stopped leaves this running, so the permit is held here.
+            let (_permit, bytes) = (permit, blob(&key.0)?);
+            let (verdict, file) =
+                catch_unwind(|| convert(&bytes, &key.1)).unwrap_or_else(|_| (Err(DAMAGED.to_owned()), None));
+            if let Some(file) = &file {
+                CONVERTED.lock().put(key.clone(), Arc::clone(file), file.len().max(1024));
+            }
+            VERDICTS.lock().put(key, verdict.clone(), 1);
+            Some((verdict, file))
+        };
+        spawn_blocking(work).await.ok()?
+    }
+
+    fn key(&self, digest: &str) -> Key {
+        (digest.to_owned(), self.limits)
+    }
+}
+
+/// A map that forgets what was used longest ago, once its entries weigh more than it has room for.
+struct Recent<T> {
+    entries: HashMap<Key, Entry<T>>,
+    by_use: BTreeMap<u64, Key>,
+    uses: u64,
+    weight: usize,
+    room: usize,
+}
+
+struct Entry<T> {
+    value: T,
+    weight: usize,
+    last_use: u64,
+}
+
+impl<T: Clone> Recent<T> {
+    fn new(room: usize) -> Self {
+        Self { entries: HashMap::new(), by_use: BTreeMap::new(), uses: 0, weight: 0, room }
+    }
+
+    fn get(&mut self, key: &Key) -> Option<T> {
+        let Entry { value, weight, .. } = self.remove(key)?;
+        self.put(key.clone(), value.clone(), weight);
+        Some(value)
+    }
+
+    fn put(&mut self, key: Key, value: T, weight: usize) {
+        self.remove(&key);
+        self.uses += 1;
+        self.weight += weight;
+        self.by_use.insert(self.uses, key.clone());
+        self.entries.insert(key, Entry { value, weight, last_use: self.uses });
+        while self.weight > self.room
+            && let Some((_, oldest)) = self.by_use.pop_first()
+        {
+            self.remove(&oldest);
+        }
+    }
+
+    fn remove(&mut self, key: &Key) -> Option<Entry<T>> {
+        let entry = self.entries.remove(key)?;
+        self.by_use.remove(&entry.last_use);
+        self.weight -= entry.weight;
+        Some(entry)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::server::Server;
+
+    #[test]
+    fn what_was_used_longest_ago_is_forgotten() {
+        let key = |digest: &str| (digest.to_owned(), Limits::of(Server::Other));
+        let mut recent = Recent::new(10);
+        for digest in ["a", "b", "b", "c"] {
+            recent.put(key(digest), digest, 3);
+        }
+        assert_eq!(recent.get(&key("a")), Some("a"));
+        recent.put(key("d"), "d", 4);
+        let kept = ["a", "b", "c", "d"].map(|digest| recent.get(&key(digest)));
+        assert_eq!(kept, [Some("a"), None, Some("c"), Some("d")]);
+    }
+}

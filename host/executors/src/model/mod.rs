@@ -1,0 +1,91 @@
+//! The `model` executor: one attempt at one completion. The kernel does the waiting and retrying.
+
+mod answer;
+mod anthropic;
+mod call;
+mod complaint;
+mod complete;
+mod context;
+mod fallback;
+mod fault;
+mod images;
+mod incoming;
+mod mends;
+mod offered;
+mod openai;
+pub mod output;
+mod prompt;
+mod refusals;
+mod remote;
+mod responses;
+mod script;
+mod server;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod usage;
+
+use std::collections::BTreeMap;
+
+use flatrun_config::secrets::Secrets;
+use flatrun_config::{ModelConfig, Provider};
+use flatrun_kernel::attempt::{Attempt, kind};
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+
+use self::anthropic::Anthropic;
+pub use self::context::ModelContext;
+use self::openai::OpenAi;
+use self::remote::Remote;
+use self::responses::Responses;
+use super::backend::{ExecutorBackend, Job};
+
+/// The error is how the attempt ends instead.
+type Step<T> = Result<T, Attempt>;
+
+/// Every configured model, by name.
+pub struct Models {
+    configs: BTreeMap<String, ModelConfig>,
+    remote: Remote,
+    /// For a model with fallbacks, those of them all that were down when work last began to wait for it.
+    /// One that is up and failed in another way must not wake that work.
+    awaited: Mutex<BTreeMap<String, Vec<String>>>,
+}
+
+impl Models {
+    /// The name of the default model is `""`.
+    pub fn new(configs: BTreeMap<String, ModelConfig>, secrets: Secrets) -> Self {
+        Self { configs, remote: Remote::new(secrets), awaited: Mutex::default() }
+    }
+
+    /// Whether the model's source answers and has finished loading.
+    async fn is_up(&self, name: &str) -> bool {
+        let Ok(config) = self.config(name) else { return false };
+        match config.provider {
+            Provider::OpenAi => self.remote.is_ready::<OpenAi>(config).await,
+            Provider::Responses => self.remote.is_ready::<Responses>(config).await,
+            Provider::Anthropic => self.remote.is_ready::<Anthropic>(config).await,
+            Provider::Script => config.file.as_ref().is_some_and(|file| file.is_file()),
+        }
+    }
+
+    fn config(&self, name: &str) -> Step<&ModelConfig> {
+        self.configs.get(name).ok_or_else(|| {
+            let named: Vec<_> = self.configs.keys().filter(|name| !name.is_empty()).collect();
+            invalid(match name {
+                "" => "there is no default model: add a [model] table to the config".to_owned(),
+                _ => format!("the config has no model {name:?}; those under [models] are {named:?}"),
+            })
+        })
+    }
+}
+
+impl ExecutorBackend for Models {
+    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
+        Box::pin(async move { self.complete(job).await.map_or_else(|ending| ending, Attempt::Ok) })
+    }
+}
+
+fn invalid(message: impl Into<String>) -> Attempt {
+    Attempt::failed(kind::INVALID_INPUT, message)
+}

@@ -1,0 +1,105 @@
+//! `output_schema`: asks for a reply in JSON, and checks it.
+//!
+//! The schema is given in words. Providers' own formats each take a different subset of JSON Schema, and
+//! refuse the whole request for the rest.
+
+mod schema;
+
+use flatrun_kernel::json::{Json, mend_text};
+use serde::Serialize;
+use serde_json::Value;
+
+use self::schema::Schema;
+use super::answer::{Draft, Finish};
+use super::call::{Call, Input};
+use super::{ModelContext, Step, invalid};
+
+/// The seal's fields that say whether the reply fits the schema.
+#[derive(Default, Serialize)]
+pub struct Checked {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    invalid_output: Option<String>,
+}
+
+pub(super) fn instruct(context: &mut ModelContext, input: &Input) -> Step<()> {
+    let Some(schema) = &input.output_schema else { return Ok(()) };
+    Schema::new(schema).map_err(invalid)?;
+    context.instructions.push(format!(
+        "A program reads your final reply, which is the one that calls no tool. That reply must be one JSON \
+         value and nothing else, with no words or code fence around it. It must fit this JSON Schema:\n{schema}"
+    ));
+    Ok(())
+}
+
+pub(super) fn check(draft: &Draft, call: &Call<'_>) -> Checked {
+    let Some(schema) = call.output_schema else { return Checked::default() };
+    Checked::from(match &draft.finish {
+        Finish::Refusal(_) => Err("the model refused to answer".to_owned()),
+        _ if !draft.calls.is_empty() => return Checked::default(),
+        Finish::Complete => Schema::new(schema).and_then(|schema| read(&schema, &draft.text)),
+        // Even text that parses may be only the start of the value, as 12 is of 125.
+        Finish::Length | Finish::WindowFull => Err("it was cut off at the output limit".to_owned()),
+        _ => Err("the model did not finish it".to_owned()),
+    })
+}
+
+/// Checks a finished reply that no provider gave. The error is a fault of the schema's.
+pub fn check_text(schema: &Json, text: &str) -> Result<Checked, String> {
+    Ok(read(&Schema::new(schema)?, text).into())
+}
+
+impl From<Result<Json, String>> for Checked {
+    fn from(verdict: Result<Json, String>) -> Self {
+        match verdict {
+            Ok(value) => Self { output: Some(value), invalid_output: None },
+            Err(why) => Self { output: None, invalid_output: Some(why) },
+        }
+    }
+}
+
+/// The value in `text` as the model wrote it, or why it is none that fits.
+fn read(schema: &Schema, text: &str) -> Result<Json, String> {
+    let json = Json::parse(&mend_text(without_fence(text))).map_err(|error| format!("it is {error}"))?;
+    let value: Value = json.read().map_err(|error| format!("it is not valid JSON: {error}"))?;
+    // Only the last of two equal keys was read, and whoever gets the reply might read the first.
+    if keys_written(json.as_str()) != keys_in(&value) {
+        return Err("an object in it has the same key twice".to_owned());
+    }
+    schema.check(&value).map(|()| json)
+}
+
+fn without_fence(text: &str) -> &str {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    let inside = ["```", "~~~"].into_iter().find_map(|fence| text.strip_prefix(fence)?.strip_suffix(fence));
+    let Some(inside) = inside.map(|inside| inside.trim_matches(['`', '~'])) else { return text };
+    let is_language = |line: &str| line.trim().chars().all(|c| c.is_ascii_alphanumeric());
+    match inside.trim_end().split_once('\n') {
+        Some((first, rest)) if is_language(first) => rest,
+        _ => inside.strip_prefix("json").unwrap_or(inside),
+    }
+}
+
+/// Outside its strings, JSON has one colon for each key.
+fn keys_written(json: &str) -> usize {
+    let (mut keys, mut in_string, mut escaped) = (0, false, false);
+    for byte in json.bytes() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b':' if !in_string => keys += 1,
+            _ => {}
+        }
+    }
+    keys
+}
+
+fn keys_in(value: &Value) -> usize {
+    match value {
+        Value::Object(members) => members.len() + members.values().map(keys_in).sum::<usize>(),
+        Value::Array(items) => items.iter().map(keys_in).sum(),
+        _ => 0,
+    }
+}

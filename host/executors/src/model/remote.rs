@@ -1,0 +1,284 @@
+//! Sends a request to a model server and gathers its answer, in any of the wire formats.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use flatrun_config::secrets::Secrets;
+use flatrun_config::{ModelConfig, Provider};
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::json::Json;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response, Url};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::answer::{Draft, Finish};
+use super::call::{Call, Fields};
+use super::fault::{Cause, Peer, transient};
+use super::incoming::{self, Ending};
+use super::usage::Reported;
+use super::{Step, invalid, offered};
+use crate::http::credentials::fill;
+use crate::web::LazyClient;
+
+const ERROR_BYTES: usize = 64 << 10;
+const LIST_BYTES: usize = 8 << 20;
+/// Long, because a local server says nothing while it reads a large prompt.
+const SILENCE: Duration = Duration::from_secs(300);
+const PROBE: Duration = Duration::from_secs(5);
+/// A server may send these events before it has looked at the request's content.
+const BEFORE_JUDGING: [&str; 5] =
+    ["keepalive", "ping", "response.created", "response.in_progress", "response.queued"];
+
+/// A wire format. A value of it gathers one streamed answer.
+pub(super) trait Wire: Default + Send {
+    const NAME: &str;
+    const DEFAULT_URL: &str;
+    const COMPLETION_PATH: &str;
+    const HEADERS: &[(&str, &str)];
+    /// The header that carries the key, and what comes before the key in it.
+    const KEY_HEADER: (&str, &str);
+
+    /// The path that the API's routes are under, given that of `base_url` with no last slash.
+    fn root(path: &str) -> String;
+    /// Refuses a call that this format cannot carry, before anything is sent.
+    fn check(_call: &Call<'_>, _endpoint: &Endpoint) -> Step<()> {
+        Ok(())
+    }
+    /// Writes the request whose answer this value then gathers.
+    fn body(&mut self, call: &Call<'_>, endpoint: &Endpoint) -> Json;
+    /// Changes the request where `refusal` says how, and says whether to send it again.
+    fn adapt_to(&mut self, _refusal: &Attempt) -> bool {
+        false
+    }
+    /// Takes in one event, and breaks if it is the last.
+    fn read(&mut self, event: &Value, call: &Call<'_>) -> Step<ControlFlow<()>>;
+    /// Takes in a whole answer, from a server that ignores `stream`.
+    fn read_whole(&mut self, _answer: &Value, _call: &Call<'_>) -> Step<()> {
+        Ok(())
+    }
+    /// The answer, if the stream gave a finish reason.
+    fn finish(self, endpoint: &Endpoint) -> Option<Draft>;
+}
+
+/// A request body. The messages come last, so that all before the newest is the same each time.
+#[derive(Serialize)]
+pub(super) struct Body<'a, Tool, Message> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<&'a str>,
+    pub stream: bool,
+    #[serde(flatten)]
+    pub fields: Fields,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<Tool>,
+    pub messages: Vec<Message>,
+}
+
+pub(super) struct Endpoint {
+    base: Url,
+    /// Tags opaque data. It holds the host, since servers of one format refuse each other's.
+    pub source: String,
+}
+
+impl Endpoint {
+    fn new<W: Wire>(config: &ModelConfig) -> Step<Self> {
+        let base = Url::parse(config.base_url.as_deref().unwrap_or(W::DEFAULT_URL)).ok();
+        let base = base.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.ok_or_else(|| invalid("the model's `base_url` is not an http:// or https:// URL"))?;
+        Ok(Self { source: format!("{} {}", W::NAME, base.host_str().unwrap_or_default()), base })
+    }
+
+    pub fn host(&self) -> &str {
+        self.base.host_str().unwrap_or_default()
+    }
+
+    fn url<W: Wire>(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{path}", W::root(self.base.path().trim_end_matches('/'))));
+        url
+    }
+
+    fn peer<'a>(&self, config: &'a ModelConfig, model: Option<&'a str>, silence: Duration) -> Peer<'a> {
+        Peer { origin: self.base.origin().ascii_serialization(), model, config, silence }
+    }
+}
+
+pub(super) struct Remote {
+    secrets: Secrets,
+    client: LazyClient,
+    pub silence: Duration,
+}
+
+impl Remote {
+    pub fn new(secrets: Secrets) -> Self {
+        Self { secrets, client: LazyClient::default(), silence: SILENCE }
+    }
+
+    /// Sends the request, and gives the response once the server has taken it.
+    async fn open<'a, W: Wire>(&self, wire: &mut W, call: &Call<'a>) -> Step<(Response, Endpoint, Peer<'a>)> {
+        let endpoint = Endpoint::new::<W>(call.config)?;
+        W::check(call, &endpoint)?;
+        let peer = endpoint.peer(call.config, call.model, self.silence);
+        loop {
+            let url = endpoint.url::<W>(W::COMPLETION_PATH);
+            let request = self.request(Method::POST, url, self.signed_headers::<W>(call.config)?).await?;
+            let request =
+                request.header(CONTENT_TYPE, "application/json").body(wire.body(call, &endpoint).to_string());
+            let mut response = peer.hear(request.send()).await?;
+            if response.status().is_success() {
+                return Ok((response, endpoint, peer));
+            }
+            let body = start_of(&mut response, &peer, ERROR_BYTES).await;
+            let refusal = peer.refused(response.status().as_u16(), response.headers(), &body);
+            if !wire.adapt_to(&refusal) && !call.lower_max_tokens(&refusal) {
+                return Err(refusal);
+            }
+        }
+    }
+
+    pub async fn complete<W: Wire>(&self, call: &Call<'_>) -> Step<Draft> {
+        let mut ending = match self.gather::<W>(call).await {
+            Ok(draft) => return Ok(draft),
+            Err(ending) => ending,
+        };
+        // Some providers refuse by an error what others refuse in an answer.
+        if let Some(why) = Cause::Policy.behind(&ending) {
+            let finish = Finish::Refusal(why.to_owned());
+            let usage = Reported { input_tokens: Some(0), output_tokens: Some(0), ..Reported::default() };
+            return Ok(Draft { text: String::new(), calls: Vec::new(), opaque: None, finish, usage });
+        }
+        if Cause::UnknownModel.behind(&ending).is_some()
+            && let Some(advice) = self.offered::<W>(call).await
+            && let Attempt::Failed(failure) = &mut ending
+        {
+            failure.message = format!("{} ({advice})", failure.message);
+        }
+        Err(ending)
+    }
+
+    async fn gather<W: Wire>(&self, call: &Call<'_>) -> Step<Draft> {
+        let mut wire = W::default();
+        let (response, endpoint, peer) = self.open(&mut wire, call).await?;
+        let ending = incoming::read(response, &peer, |event| wire.read(event, call)).await?;
+        if let Ending::Whole(answer) = &ending {
+            wire.read_whole(answer, call)?;
+        }
+        // Once the finish reason is in, a broken connection loses the usage at most.
+        wire.finish(&endpoint).ok_or_else(|| match ending {
+            Ending::Closed => transient(format!("{} ended its answer with no finish reason", peer.origin)),
+            Ending::Broken(fault) => fault,
+            Ending::Whole(answer) => peer.no_answer(&answer.to_string()),
+        })
+    }
+
+    /// Sends the request, and hangs up once the server has shown that it takes it. No text is shown.
+    pub async fn accepts<W: Wire>(&self, call: &Call<'_>) -> Step<()> {
+        let (response, _, peer) = self.open(&mut W::default(), call).await?;
+        let mut is_taken = false;
+        let take = |event: &Value| {
+            is_taken = !BEFORE_JUDGING.contains(&text_of(&event["type"]));
+            Ok(if is_taken { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        };
+        match incoming::read(response, &peer, take).await? {
+            Ending::Broken(fault) => Err(fault),
+            Ending::Closed if !is_taken => Err(transient(format!("{} sent an empty answer", peer.origin))),
+            Ending::Closed | Ending::Whole(_) => Ok(()),
+        }
+    }
+
+    /// Lists the server's models, with no `api_key`. A refusal also shows that the server is up.
+    pub async fn is_ready<W: Wire>(&self, config: &ModelConfig) -> bool {
+        let Ok(endpoint) = Endpoint::new::<W>(config) else { return false };
+        // The work should go on, to say which secret is missing or wrong.
+        let Ok(headers) = self.headers::<W>(config) else { return true };
+        let Ok(request) = self.request(Method::GET, endpoint.url::<W>("models"), headers).await else {
+            return false;
+        };
+        request.timeout(PROBE).send().await.is_ok_and(|response| response.status() != 503)
+    }
+
+    /// Names the models that the server offers, if it tells.
+    async fn offered<W: Wire>(&self, call: &Call<'_>) -> Option<String> {
+        let endpoint = Endpoint::new::<W>(call.config).ok()?;
+        let mut url = endpoint.url::<W>("models");
+        if call.config.provider == Provider::Anthropic {
+            // Its list comes in pages of 20.
+            url.query_pairs_mut().append_pair("limit", "1000");
+        }
+        let request =
+            self.request(Method::GET, url, self.signed_headers::<W>(call.config).ok()?).await.ok()?;
+        let mut response = request.timeout(PROBE).send().await.ok()?;
+        let list = start_of(&mut response, &endpoint.peer(call.config, call.model, PROBE), LIST_BYTES).await;
+        offered::advice(&list, call.config.name.as_deref()?)
+    }
+
+    async fn request(&self, method: Method, url: Url, headers: HeaderMap) -> Step<RequestBuilder> {
+        let client = self.client.for_url(&url).await.map_err(|why| Attempt::failed(kind::ERROR, why))?;
+        // llama.cpp closes a connection unannounced after a stream, which fails a request that reuses
+        // it just then. Without TLS, a new connection costs next to nothing.
+        let is_single_use = url.scheme() == "http";
+        let request = client.request(method, url).headers(headers);
+        Ok(if is_single_use { request.header("connection", "close") } else { request })
+    }
+
+    /// The format's headers, and over them the config's.
+    fn headers<W: Wire>(&self, config: &ModelConfig) -> Step<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in W::HEADERS {
+            headers.append(*name, HeaderValue::from_static(value));
+        }
+        for (name, template) in &config.headers {
+            let filled = fill(template, &self.secrets, |_| Ok(()))?;
+            let value = sensitive(filled.as_ref().unwrap_or(template), &format!("the header `{name}`"))?;
+            let name = HeaderName::try_from(name).map_err(|error| invalid(format!("{error}: `{name}`")))?;
+            headers.insert(name, value);
+        }
+        Ok(headers)
+    }
+
+    fn signed_headers<W: Wire>(&self, config: &ModelConfig) -> Step<HeaderMap> {
+        let mut headers = self.headers::<W>(config)?;
+        if let Some(secret) = &config.api_key {
+            let key =
+                self.secrets.get(secret).ok_or_else(|| Attempt::NeedCredential { secret: secret.clone() })?;
+            let (header, scheme) = W::KEY_HEADER;
+            headers.insert(
+                header,
+                sensitive(&format!("{scheme}{}", key.trim()), &format!("the secret `{secret}`"))?,
+            );
+        }
+        Ok(headers)
+    }
+}
+
+/// A header's value that no log shows. `what` names it.
+fn sensitive(value: &str, what: &str) -> Step<HeaderValue> {
+    let mut value = HeaderValue::from_str(value.trim()).map_err(|_| {
+        Attempt::failed(
+            kind::DENIED,
+            format!("{what} cannot be sent: it holds a line break or control character"),
+        )
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+async fn start_of(response: &mut Response, peer: &Peer<'_>, most_bytes: usize) -> String {
+    let mut body = Vec::new();
+    while body.len() < most_bytes
+        && let Ok(Some(chunk)) = peer.hear(response.chunk()).await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    String::from_utf8_lossy(&body).into_owned()
+}
+
+/// A field's text, or `""` if it is missing or `null`.
+pub(super) fn text_of(field: &Value) -> &str {
+    field.as_str().unwrap_or_default()
+}
+
+/// A token count. A server that does not count sends zeros.
+pub(super) fn count_of(field: &Value) -> Option<u64> {
+    field.as_u64().filter(|count| *count > 0)
+}

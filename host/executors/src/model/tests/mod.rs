@@ -1,0 +1,204 @@
+//! The executor against a strict server on loopback, in every wire format.
+
+mod anthropic;
+mod binding;
+mod bodies;
+mod calls;
+mod causes;
+mod endings;
+mod fallback;
+mod faults;
+mod fuzz;
+mod images;
+mod output;
+#[path = "../../../../../tests/support/provider/mod.rs"]
+mod provider;
+#[path = "../../../../../tests/support/provider/tests/mod.rs"]
+mod provider_rules;
+mod reasoning;
+mod requests;
+mod responses;
+mod script;
+mod streams;
+mod tools;
+mod usage;
+#[path = "../../../../../tests/vendors/answers.rs"]
+mod vendors;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flatrun_config::secrets::Secrets;
+use flatrun_config::{self as config, ModelConfig};
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::json::Json;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use self::provider::{Answer, Format, Provider, Refusal, Request, Role};
+use super::{ModelContext, Models};
+use crate::backend::{ExecutorBackend, Job, ToolSpec};
+
+const FORMATS: [Format; 3] = [Format::OpenAi, Format::Anthropic, Format::Responses];
+
+/// One piece of model work, and what it has streamed.
+#[derive(Clone)]
+struct Work {
+    input: Value,
+    cells: Vec<Value>,
+    tools: Vec<&'static str>,
+    /// Offered after `tools`.
+    specs: Vec<ToolSpec>,
+    /// By digest. Any other digest but `gone` is [`png_of`] it.
+    blobs: BTreeMap<String, Vec<u8>>,
+    instructions: Vec<String>,
+    key: &'static str,
+    calls_before: u64,
+    own_cells: bool,
+    shown: Arc<Mutex<Vec<String>>>,
+    thought: Arc<Mutex<Vec<String>>>,
+}
+
+impl Work {
+    fn new(cells: impl Into<Vec<Value>>) -> Self {
+        let (input, cells, tools) = (json!({}), cells.into(), vec!["read", "write"]);
+        Self {
+            input,
+            cells,
+            tools,
+            specs: Vec::new(),
+            blobs: BTreeMap::new(),
+            instructions: Vec::new(),
+            key: "0",
+            calls_before: 0,
+            own_cells: false,
+            shown: Arc::default(),
+            thought: Arc::default(),
+        }
+    }
+
+    fn hello() -> Self {
+        Self::new([user("Hello")])
+    }
+
+    async fn on(&self, models: &Models) -> Attempt {
+        let tool = |name: &&str| ToolSpec {
+            name: (*name).to_owned(),
+            description: String::new(),
+            parameters: json!({"type": "object", "properties": {}}).into(),
+        };
+        let blobs = self.blobs.clone();
+        let context = ModelContext {
+            cells: Json::of(&self.cells).read().unwrap(),
+            tools: self.tools.iter().map(tool).chain(self.specs.clone()).collect(),
+            instructions: self.instructions.clone(),
+            calls_before: self.calls_before,
+            own_cells: self.own_cells,
+            blob: Arc::new(move |digest| {
+                blobs.get(digest).cloned().or_else(|| (digest != "gone").then(|| png_of(digest)))
+            }),
+            ..ModelContext::default()
+        };
+        let (shown, thought) = (self.shown.clone(), self.thought.clone());
+        let job = Job {
+            key: self.key.repeat(32),
+            progress: Arc::new(move |text| shown.lock().push(text.to_owned())),
+            reasoning: Arc::new(move |text| thought.lock().push(text.to_owned())),
+            context: Some(context),
+            ..Job::unwatched("test", "model", self.input.clone().into(), ".".into())
+        };
+        models.run(job).await
+    }
+
+    async fn given(&self, format: Format, answer: Answer) -> Attempt {
+        let provider = Provider::start(move |_| answer.clone());
+        self.on(&models(config(format, &provider))).await
+    }
+
+    /// The request that this work makes, which the server must accept.
+    async fn request(&self, format: Format) -> Request {
+        let provider = Provider::start(|_| Answer::text("Fine."));
+        sealed(self.on(&models(config(format, &provider))).await);
+        provider.requests().remove(0)
+    }
+
+    /// Appends a seal as an agent does, with a result for each call.
+    fn append(&mut self, seal: &Value) {
+        let said = seal.as_object().unwrap().iter().filter(|(name, _)| *name != "finish" && *name != "usage");
+        self.cells.push(json!({"assistant": said.collect::<BTreeMap<_, _>>()}));
+        let calls = seal["calls"].as_array().unwrap();
+        self.cells.extend(calls.iter().map(|call| result(call["id"].as_str().unwrap(), "done")));
+    }
+}
+
+fn config(format: Format, provider: &Provider) -> ModelConfig {
+    ModelConfig {
+        provider: match format {
+            Format::OpenAi => config::Provider::OpenAi,
+            Format::Anthropic => config::Provider::Anthropic,
+            Format::Responses => config::Provider::Responses,
+        },
+        base_url: Some(provider.base_url()),
+        name: Some("test-model".to_owned()),
+        context_window: 100_000,
+        ..ModelConfig::default()
+    }
+}
+
+fn models(default: ModelConfig) -> Models {
+    Models::new(BTreeMap::from([(String::new(), default)]), Secrets::default())
+}
+
+/// A small PNG, whose width depends on the digest.
+fn png_of(digest: &str) -> Vec<u8> {
+    provider::picture(32 + digest.bytes().map(u32::from).sum::<u32>() % 256, 32, image::ImageFormat::Png)
+}
+
+fn user(text: &str) -> Value {
+    json!({"user": {"text": text}})
+}
+
+fn said(text: &str) -> Value {
+    json!({"assistant": {"text": text}})
+}
+
+fn called(ids: &[&str]) -> Value {
+    let calls: Vec<_> = ids.iter().map(|id| json!({"id": id, "name": "read", "arguments": {}})).collect();
+    json!({"assistant": {"text": "", "calls": calls}})
+}
+
+fn result(id: &str, text: &str) -> Value {
+    json!({"tool-result": {"call_id": id, "content": {"text": text}}})
+}
+
+/// An answer that starts with these events, and then finishes in good order.
+fn events(events: impl IntoIterator<Item = Value>) -> Answer {
+    events.into_iter().fold(Answer::default(), |answer, event| answer.and_raw(format!("data: {event}\n\n")))
+}
+
+fn deltas(deltas: impl IntoIterator<Item = Value>) -> Answer {
+    events(deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]})))
+}
+
+#[track_caller]
+fn sealed(attempt: Attempt) -> Value {
+    let Attempt::Ok(seal) = attempt else { panic!("not sealed: {attempt:?}") };
+    seal.read().unwrap()
+}
+
+#[track_caller]
+fn assert_fails(attempt: Attempt, kind: &str, words: &str) {
+    let Attempt::Failed(failure) = attempt else { panic!("expected {kind} ({words}), got {attempt:?}") };
+    assert!(
+        failure.kind == kind && failure.message.contains(words),
+        "expected {kind} ({words}): {failure:?}"
+    );
+}
+
+/// Gives the wait that the attempt asks for.
+#[track_caller]
+fn assert_transient(attempt: Attempt, words: &str) -> Option<u64> {
+    let Attempt::Transient { failure, wait_ms } = attempt else { panic!("not transient: {attempt:?}") };
+    assert!(failure.message.contains(words), "expected {words}: {failure:?}");
+    wait_ms
+}

@@ -1,0 +1,193 @@
+//! One call of a plugin: a fresh instance, on a thread of its own so that tokio's only wait.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::json::Json;
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::ResourceTableError;
+use wasmtime::{Engine, Error, Trap};
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
+
+use super::Setting;
+use super::bindings::{Failure, Output, Request, Tool};
+use super::code::Shape;
+use super::guest::HANDLES;
+use super::output::{Live, Stdout, TooMuchOutput, last_words};
+use super::web::Web;
+use crate::backend::Job;
+use crate::guard::Guard;
+
+/// For `tools`, which holds up the loading of a config.
+const DESCRIBING: Duration = Duration::from_secs(10);
+/// Only a stuck disk keeps a thread this long, and that must not hold a stop for ever.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The calls in flight, by session, work and attempt. Each token is cancelled once its instance is gone.
+#[derive(Default)]
+pub(super) struct Threads(Mutex<HashMap<Key, CancellationToken>>);
+
+type Key = (String, (u64, u32));
+
+/// Takes a call off the list however its thread ends.
+struct Listed(Arc<Threads>, Key);
+
+/// Dropping it ends a call, whether the guest waits or computes.
+struct Leash {
+    cancel: CancellationToken,
+    engine: Engine,
+}
+
+impl Threads {
+    pub async fn run(self: &Arc<Self>, setting: Arc<Setting>, job: Job) -> Attempt {
+        let key = (job.session.clone(), (job.work, job.attempt));
+        self.0.lock().insert(key.clone(), CancellationToken::new());
+        let listed = Listed(Arc::clone(self), key);
+        let leash = Leash::new(&setting);
+        let (tokio, cancel, (done, result)) = (Handle::current(), leash.cancel.clone(), oneshot::channel());
+        let started = thread::Builder::new().name("flatrun-plugin".into()).spawn(move || {
+            let ended = tokio.block_on(cancel.run_until_cancelled(call(&setting, job)));
+            drop(listed);
+            ended.map(|ended| done.send(ended.unwrap_or_else(|early| early)))
+        });
+        match started {
+            Ok(_) => {
+                result.await.unwrap_or_else(|_| Attempt::failed(kind::ERROR, "the plugin's thread panicked"))
+            }
+            Err(error) => {
+                Attempt::failed(kind::ERROR, format!("cannot start a thread for the plugin: {error}"))
+            }
+        }
+    }
+
+    /// Waits for one cancelled attempt, or for all of the session's, so that none writes after a stop.
+    pub async fn until_gone(&self, session: &str, attempt: Option<(u64, u32)>) {
+        let meant = |(of, which): &Key| of == session && attempt.is_none_or(|attempt| attempt == *which);
+        let calls: Vec<_> =
+            self.0.lock().iter().filter(|(key, _)| meant(key)).map(|(_, gone)| gone.clone()).collect();
+        let all = futures_util::future::join_all(calls.iter().map(CancellationToken::cancelled));
+        if timeout(PATIENCE, all).await.is_err() {
+            tracing::warn!("a plugin is stuck in a call to the system, and ends when that returns");
+        }
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        self.0.0.lock().remove(&self.1).inspect(CancellationToken::cancel);
+    }
+}
+
+impl Leash {
+    fn new(setting: &Setting) -> Self {
+        Self { cancel: CancellationToken::new(), engine: setting.code.engine.clone() }
+    }
+}
+
+impl Drop for Leash {
+    fn drop(&mut self) {
+        self.cancel.cancel();
+        self.engine.increment_epoch();
+    }
+}
+
+/// Asks a plugin for its tools, with nothing granted.
+pub(super) fn describe(setting: &Arc<Setting>) -> Result<Vec<Tool>, String> {
+    let (leash, setting) = (Leash::new(setting), Arc::clone(setting));
+    // The caller may have no runtime, or be holding up the only thread of its own.
+    let tokio = Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
+    let (cancel, (done, result)) = (leash.cancel.clone(), std::sync::mpsc::channel());
+    let asking = async move {
+        let Shape::Tools(code) = &setting.code.shape else { return Ok(Vec::new()) };
+        let tools = async {
+            let mut store =
+                setting.store(WasiCtxBuilder::new(), Web::default(), Live::default(), Guard::default())?;
+            code.instantiate_async(&mut store).await?.call_tools(&mut store).await
+        };
+        tools.await.map_err(|error| format!("asked for its tools, {}", cause(&setting, &error)))
+    };
+    let ask = move || tokio.block_on(cancel.run_until_cancelled(asking)).map(|tools| done.send(tools));
+    thread::Builder::new().name("flatrun-plugin".into()).spawn(ask).map_err(|error| error.to_string())?;
+    result.recv_timeout(DESCRIBING).map_err(|_| format!("it did not list its tools within {DESCRIBING:?}"))?
+}
+
+async fn call(setting: &Setting, job: Job) -> Result<Attempt, Attempt> {
+    let mut wasi = setting.grants(&job)?;
+    let guard = Guard::new(setting.config.granted_paths(&job.cwd));
+    let redactor = setting.secrets.redactor_in(&job.session);
+    let (live, stdout) = (Live::new(&job, &redactor), Stdout::new(&job, &redactor));
+    let ran = async {
+        match &setting.code.shape {
+            Shape::Command(code) => {
+                wasi.stdin(MemoryInputPipe::new(format!("{}\n", job.input))).stdout(stdout.clone());
+                let mut store = setting.store(wasi, setting.web(), live.clone(), guard)?;
+                let ran = code.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await;
+                match ran.and_then(|status| status.map_err(|()| I32Exit(1).into())) {
+                    Err(error) if !matches!(error.downcast_ref(), Some(I32Exit(0))) => Err(error),
+                    _ => Ok(printed(&stdout.take())),
+                }
+            }
+            Shape::Tools(code) => {
+                wasi.stdout(live.clone());
+                let mut store = setting.store(wasi, setting.web(), live.clone(), guard)?;
+                let tool =
+                    job.executor.strip_prefix(&format!("{}_", setting.name)).unwrap_or_default().to_owned();
+                let (input, extra) = (job.input.to_string(), "{}".to_owned());
+                let request = Request { tool, input, session: job.session, idempotency_key: job.key, extra };
+                code.instantiate_async(&mut store).await?.call_call(&mut store, &request).await.map(returned)
+            }
+        }
+    };
+    let (ran, stderr) = (ran.await, live.finish());
+    ran.map_err(|error| {
+        let (kind, cause) = match error.is::<TooMuchOutput>() {
+            true => (kind::TOO_LARGE, TooMuchOutput.to_string()),
+            false => (kind::ERROR, cause(setting, &error)),
+        };
+        let stdout = redactor.text(&String::from_utf8_lossy(&stdout.take())).into_owned();
+        let parts = [&cause, &stderr, last_words(&stdout)];
+        Attempt::failed(kind, Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n"))
+    })
+}
+
+/// JSON is sealed as a value, so that a program can read it, and anything else as a string.
+fn printed(stdout: &[u8]) -> Attempt {
+    let text = String::from_utf8_lossy(stdout);
+    Attempt::Ok(Json::parse(&text).unwrap_or_else(|_| Json::from(&*text)))
+}
+
+fn returned(result: Result<Output, Failure>) -> Attempt {
+    let failed = |kind, mut message: String| {
+        message.truncate(message.floor_char_boundary(1 << 16));
+        Attempt::failed(kind, message)
+    };
+    match result.map(|output| (Json::parse(&output.value), output.attachments)) {
+        Ok((Ok(value), attachments)) => {
+            Attempt::with(value, attachments.into_iter().map(|each| (each.media_type, each.bytes)).collect())
+        }
+        Ok((Err(why), _)) => failed(kind::ERROR, format!("the plugin's result is not JSON: {why}")),
+        Err(Failure::InvalidInput(why)) => failed(kind::INVALID_INPUT, why),
+        Err(Failure::Error(why)) => failed(kind::ERROR, why),
+    }
+}
+
+fn cause(setting: &Setting, error: &Error) -> String {
+    match (error.downcast_ref(), error.downcast_ref(), error.downcast_ref()) {
+        (Some(I32Exit(_)), ..) => "the plugin exited with a failure".to_owned(),
+        (_, Some(Trap::OutOfFuel), _) => {
+            format!("the plugin spent its fuel (fuel = {})", setting.config.fuel)
+        }
+        (.., Some(ResourceTableError::Full)) => {
+            format!("the plugin passed the limit of {HANDLES} open handles")
+        }
+        _ => format!("the plugin failed: {}", error.root_cause()),
+    }
+}

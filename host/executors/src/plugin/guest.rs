@@ -1,0 +1,127 @@
+//! What one instance of a plugin is given.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::limits;
+use flatrun_sandbox::Memory;
+use wasmtime::Store;
+use wasmtime::component::ResourceTable;
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+
+use super::Setting;
+use super::bindings::flatrun::plugin::{host, types};
+use super::output::Live;
+use super::web::Web;
+use crate::backend::Job;
+use crate::guard::Guard;
+use crate::off_limits::OffLimits;
+use crate::shell::environment::secret_variables;
+
+/// Open files, streams and the like. Many stand for a descriptor, and the host has few of those.
+pub(super) const HANDLES: usize = 256;
+/// A stop also moves the epoch. This is for one that comes just as the guest takes a new deadline.
+const FUEL_BETWEEN_YIELDS: u64 = 1 << 20;
+
+pub(super) struct Guest {
+    wasi: WasiCtx,
+    table: ResourceTable,
+    http: WasiHttpCtx,
+    web: Web,
+    memory: Memory,
+    live: Live,
+    pub off_limits: OffLimits,
+    pub guard: Arc<Guard>,
+}
+
+impl Setting {
+    /// The folders and variables that the config grants.
+    pub(super) fn grants(&self, job: &Job) -> Result<WasiCtxBuilder, Attempt> {
+        let mut wasi = WasiCtxBuilder::new();
+        // The call has a thread to itself.
+        wasi.allow_blocking_current_thread(true).arg(&self.name).args(&self.config.args);
+        let mut variables = self.config.env.clone();
+        variables.extend(secret_variables(&self.config.secrets, &self.secrets)?);
+        wasi.envs(&Vec::from_iter(variables));
+        let fence = self.off_limits.survey();
+        let folders = self.config.opened_folders(&job.cwd);
+        for grant in &folders {
+            let (host, guest) = (grant.host.for_session(&job.cwd), grant.guest.for_session(&job.cwd));
+            if fence.encloses(&host) {
+                let why =
+                    format!("{} is one of the host's own folders, which no grant reaches", host.display());
+                return Err(Attempt::failed(kind::NOT_ALLOWED, why));
+            }
+            let access = if grant.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+            wasi.preopened_dir(&host, guest.to_string_lossy(), access).map_err(|error| {
+                Attempt::failed(
+                    kind::ERROR,
+                    format!("cannot open the granted folder {}: {error:#}", host.display()),
+                )
+            })?;
+        }
+        if let Some(first) = folders.first() {
+            wasi.initial_cwd(Path::new("/").join(first.guest.for_session(&job.cwd)).to_string_lossy());
+        }
+        Ok(wasi)
+    }
+
+    pub(super) fn store(
+        &self,
+        mut wasi: WasiCtxBuilder,
+        web: Web,
+        live: Live,
+        guard: Guard,
+    ) -> wasmtime::Result<Store<Guest>> {
+        // A socket would get round `hosts`.
+        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(1 << 20);
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(HANDLES);
+        let (memory, off_limits) = (Memory::new(self.config.memory_mb), self.off_limits.clone());
+        let wasi = wasi.stderr(live.clone()).build();
+        let guest = Guest {
+            wasi,
+            table,
+            http: WasiHttpCtx::new(),
+            web,
+            memory,
+            live,
+            off_limits,
+            guard: Arc::new(guard),
+        };
+        let mut store = Store::new(&self.code.engine, guest);
+        store.limiter(|guest| &mut guest.memory);
+        store.set_fuel(self.config.fuel)?;
+        store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))?;
+        store.set_hostcall_fuel(limits::OUTCOME);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_async_yield_and_update(1);
+        Ok(store)
+    }
+
+    pub(super) fn web(&self) -> Web {
+        Web { hosts: self.config.hosts.clone(), client: Arc::clone(&self.client) }
+    }
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { hooks: &mut self.web, table: &mut self.table, ctx: &mut self.http }
+    }
+}
+
+impl types::Host for Guest {}
+
+impl host::Host for Guest {
+    fn progress(&mut self, text: String) {
+        self.live.show(&text);
+    }
+}

@@ -1,0 +1,201 @@
+//! Plugins: WASI components as executors, each of which reaches only what its table grants.
+
+mod call;
+mod code;
+mod files;
+mod guest;
+mod output;
+mod preview1;
+mod report;
+#[cfg(test)]
+mod tests;
+mod web;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use flatrun_config::PluginConfig;
+use flatrun_config::secrets::Secrets;
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::json::Json;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use self::call::Threads;
+pub use self::code::is_plugin;
+use self::code::{Code, Compiler, Shape};
+pub use self::report::Report;
+use super::backend::{ExecutorBackend, Job, LONGEST_TOOL_NAME, ToolSpec, is_tool_name};
+use super::web::LazyClient;
+use crate::off_limits::OffLimits;
+
+const MOST_TOOLS: usize = 128;
+
+mod bindings {
+    wasmtime::component::bindgen!({ path: "wit/plugin", world: "plugin", exports: { default: async } });
+}
+
+/// What all of a host's plugins share. It outlives each config.
+pub struct Plugins {
+    cache_dir: PathBuf,
+    /// A host with no plugin does not pay for a second engine.
+    compiler: OnceLock<Result<Compiler, String>>,
+    /// The code that each plugin last had.
+    loaded: Mutex<HashMap<String, Arc<Code>>>,
+    off_limits: OffLimits,
+    threads: Arc<Threads>,
+    client: Arc<LazyClient>,
+}
+
+/// One `[plugin.NAME]`, loaded. It carries the work of all of its tools.
+pub struct Plugin {
+    setting: Arc<Setting>,
+    threads: Arc<Threads>,
+    pub tools: Vec<PluginTool>,
+}
+
+pub struct PluginTool {
+    pub spec: ToolSpec,
+    pub regeneratable: bool,
+}
+
+/// What each call of a plugin starts from.
+struct Setting {
+    name: String,
+    code: Arc<Code>,
+    config: PluginConfig,
+    secrets: Secrets,
+    off_limits: OffLimits,
+    client: Arc<LazyClient>,
+}
+
+impl Plugins {
+    pub fn new(cache_dir: PathBuf) -> Self {
+        let (compiler, loaded, off_limits, threads, client) = Default::default();
+        Self { cache_dir, compiler, loaded, off_limits, threads, client }
+    }
+
+    /// Puts its paths out of every grant's reach, for calls in flight too.
+    pub fn keeping_out_of(self, off_limits: OffLimits) -> Self {
+        Self { off_limits, ..self }
+    }
+
+    #[cfg(test)]
+    pub fn keep_out_of(&self, paths: Vec<PathBuf>) {
+        self.off_limits.set(paths);
+    }
+
+    /// It may block for seconds.
+    pub fn load(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        config: &PluginConfig,
+        secrets: &Secrets,
+    ) -> Result<Plugin, String> {
+        let digest = flatrun_kernel::digest(bytes);
+        let known = self.loaded.lock().values().find(|code| code.fits(&digest, config.memory_mb)).cloned();
+        let code = match known {
+            Some(code) => code,
+            None => Arc::new(self.compiler()?.compile(bytes, digest, config.memory_mb)?),
+        };
+        self.plugin(name, code, config, secrets)
+    }
+
+    /// Whether `load` would have nothing to compile.
+    pub fn is_compiled(&self, digest: &str, config: &PluginConfig) -> bool {
+        let is_loaded = self.loaded.lock().values().any(|code| code.fits(digest, config.memory_mb));
+        is_loaded || self.compiler().is_ok_and(|compiler| compiler.is_cached(digest, config.memory_mb))
+    }
+
+    /// The code that `name` last had, under the grants that it has now.
+    pub fn earlier(&self, name: &str, config: &PluginConfig, secrets: &Secrets) -> Option<Plugin> {
+        let code = self.loaded.lock().get(name).cloned()?;
+        self.plugin(name, code, config, secrets).ok()
+    }
+
+    /// Lets go of the code of the plugins that are not `wanted`.
+    pub fn retain(&self, wanted: impl Fn(&str) -> bool) {
+        self.loaded.lock().retain(|name, _| wanted(name));
+    }
+
+    fn compiler(&self) -> Result<&Compiler, String> {
+        self.compiler.get_or_init(|| Compiler::new(&self.cache_dir)).as_ref().map_err(Clone::clone)
+    }
+
+    fn plugin(
+        &self,
+        name: &str,
+        code: Arc<Code>,
+        config: &PluginConfig,
+        secrets: &Secrets,
+    ) -> Result<Plugin, String> {
+        let setting = Arc::new(Setting {
+            name: name.to_owned(),
+            code: Arc::clone(&code),
+            config: config.clone(),
+            secrets: secrets.clone(),
+            off_limits: self.off_limits.clone(),
+            client: Arc::clone(&self.client),
+        });
+        let tools = setting.tools()?;
+        self.loaded.lock().insert(name.to_owned(), code);
+        Ok(Plugin { setting, threads: Arc::clone(&self.threads), tools })
+    }
+}
+
+impl Setting {
+    fn tools(self: &Arc<Self>) -> Result<Vec<PluginTool>, String> {
+        let PluginConfig { description, schema, regeneratable, .. } = self.config.clone();
+        if let Shape::Command(_) = self.code.shape {
+            let parameters = schema.unwrap_or_else(|| json!({ "type": "object" }).into());
+            let spec = ToolSpec {
+                name: self.name.clone(),
+                description: description.unwrap_or_default(),
+                parameters,
+            };
+            return Ok(vec![PluginTool { spec, regeneratable: regeneratable.unwrap_or_default() }]);
+        }
+        if description.is_some() || schema.is_some() {
+            return Err(
+                "it describes its own tools, so `description` and `schema` must be left out".to_owned()
+            );
+        }
+        let described = call::describe(self)?;
+        if !(1..=MOST_TOOLS).contains(&described.len()) {
+            return Err(format!("it has {} tools, and may have 1 to {MOST_TOOLS}", described.len()));
+        }
+        let mut names = BTreeSet::new();
+        let tool = |tool: bindings::Tool| {
+            let name = format!("{}_{}", self.name, tool.name);
+            if tool.name.is_empty() || !is_tool_name(&name) || !names.insert(name.clone()) {
+                let shown = name.escape_debug().to_string();
+                return Err(format!(
+                    "its tool `{shown:.80}` needs a name of its own: up to {LONGEST_TOOL_NAME} letters, digits, `_` or `-`"
+                ));
+            }
+            let parameters = Json::parse(&tool.parameters).ok().filter(|json| json.as_str().starts_with('{'));
+            let parameters =
+                parameters.ok_or_else(|| format!("the parameters of `{name}` are not a JSON object"))?;
+            let spec = ToolSpec { name, description: tool.description, parameters };
+            Ok(PluginTool { spec, regeneratable: regeneratable.unwrap_or(tool.regeneratable) })
+        };
+        described.into_iter().map(tool).collect()
+    }
+}
+
+impl ExecutorBackend for Plugin {
+    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
+        Box::pin(self.threads.run(Arc::clone(&self.setting), job))
+    }
+
+    fn end_attempt<'a>(&'a self, session: &'a str, work: u64, attempt: u32) -> BoxFuture<'a, ()> {
+        Box::pin(self.threads.until_gone(session, Some((work, attempt))))
+    }
+
+    fn end_session<'a>(&'a self, session: &'a str) -> BoxFuture<'a, ()> {
+        Box::pin(self.threads.until_gone(session, None))
+    }
+}

@@ -1,0 +1,154 @@
+//! A plugin's stdout and stderr, in bounded memory.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::{io, mem};
+
+use bytes::Bytes;
+use flatrun_config::secrets::Redactor;
+use flatrun_kernel::limits::VALUE;
+use parking_lot::Mutex;
+use tokio::io::AsyncWrite;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
+
+use crate::backend::Job;
+use crate::capture::{Capture, KEPT};
+
+/// How much of stderr a failure's message holds.
+const LAST_WORDS: usize = 4096;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the plugin's output is over the limit of {} MiB", VALUE >> 20)]
+pub(super) struct TooMuchOutput;
+
+/// Writes are done as they are made, so none is lost when the guest exits.
+#[derive(Default)]
+pub(super) struct Stream<S>(Arc<Mutex<S>>);
+
+/// A command's result.
+pub(super) type Stdout = Stream<Collected>;
+/// Stderr and progress, which are shown as they come.
+pub(super) type Live = Stream<Option<Watched>>;
+
+pub(super) struct Collected {
+    bytes: Vec<u8>,
+    /// For a call that never gets to give its result.
+    printed: Capture,
+}
+
+pub(super) struct Watched {
+    stderr: Capture,
+    progress: Capture,
+}
+
+pub(super) trait Sink: Send + 'static {
+    fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput>;
+}
+
+impl Sink for Collected {
+    fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
+        if self.bytes.len() + bytes.len() > VALUE {
+            return Err(TooMuchOutput);
+        }
+        self.bytes.extend_from_slice(bytes);
+        self.printed.push(bytes);
+        Ok(())
+    }
+}
+
+impl Sink for Option<Watched> {
+    fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
+        self.iter_mut().for_each(|watched| watched.stderr.push(bytes));
+        Ok(())
+    }
+}
+
+impl Stdout {
+    pub fn new(job: &Job, redactor: &Redactor) -> Self {
+        let printed = Capture::of(job, 0, redactor).unshown();
+        Self(Arc::new(Mutex::new(Collected { bytes: Vec::new(), printed })))
+    }
+
+    pub fn take(&self) -> Vec<u8> {
+        mem::take(&mut self.0.lock().bytes)
+    }
+}
+
+impl Live {
+    pub fn new(job: &Job, redactor: &Redactor) -> Self {
+        let capture = || Capture::of(job, KEPT / 2, redactor);
+        Self(Arc::new(Mutex::new(Some(Watched { stderr: capture(), progress: capture() }))))
+    }
+
+    pub fn show(&self, text: &str) {
+        self.0.lock().iter_mut().for_each(|watched| watched.progress.push(text.as_bytes()));
+    }
+
+    /// The end of stderr.
+    pub fn finish(&self) -> String {
+        let Some(Watched { stderr, progress }) = self.0.lock().take() else { return String::new() };
+        progress.finish();
+        last_words(&stderr.finish().text).to_owned()
+    }
+}
+
+pub(super) fn last_words(text: &str) -> &str {
+    text[text.ceil_char_boundary(text.len().saturating_sub(LAST_WORDS))..].trim()
+}
+
+impl<S> Clone for Stream<S> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<S> IsTerminal for Stream<S> {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl<S: Sink> StdoutStream for Stream<S> {
+    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl<S: Sink> Pollable for Stream<S> {
+    async fn ready(&mut self) {}
+}
+
+impl<S: Sink> OutputStream for Stream<S> {
+    fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
+        self.0.lock().accept(&bytes).map_err(|error| StreamError::Trap(error.into()))
+    }
+
+    fn flush(&mut self) -> Result<(), StreamError> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> Result<usize, StreamError> {
+        Ok(1 << 16)
+    }
+}
+
+impl<S: Sink> AsyncWrite for Stream<S> {
+    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Poll::Ready(self.0.lock().accept(bytes).map(|()| bytes.len()).map_err(io::Error::other))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,101 @@
+//! What a component asks for, beside what a table of the config grants it.
+
+use flatrun_config::PluginConfig;
+use serde::Serialize;
+use wasmparser::{Parser, Payload};
+
+use super::Plugin;
+use super::code::{Shape, WORLD};
+
+/// Each need, and the starts of the imports that show it: of WASI 0.2, and of preview 1.
+const NEEDS: [(&str, &[&str]); 4] = [
+    ("folders", &["wasi:filesystem/", "wasi_snapshot_preview1::path_"]),
+    ("hosts", &["wasi:http/outgoing-handler"]),
+    ("environment", &["wasi:cli/environment", "wasi_snapshot_preview1::environ_"]),
+    ("sockets", &["wasi:sockets/", "wasi_snapshot_preview1::sock_"]),
+];
+
+#[derive(Serialize)]
+pub struct Report {
+    pub world: &'static str,
+    pub sha256: Option<String>,
+    /// Whether the file is a core module.
+    pub wrapped: bool,
+    pub imports: Vec<String>,
+    pub tools: Vec<String>,
+    pub needs: Vec<Need>,
+}
+
+#[derive(Serialize)]
+pub struct Need {
+    pub what: &'static str,
+    pub asked: bool,
+    /// Names, and never a value.
+    pub granted: Vec<String>,
+}
+
+impl Report {
+    /// `bytes` are those that `plugin` was loaded from.
+    pub fn new(plugin: &Plugin, bytes: &[u8]) -> Self {
+        let (code, imports) = (&plugin.setting.code, imports(bytes));
+        Self {
+            world: if matches!(code.shape, Shape::Tools(_)) { WORLD } else { "wasi:cli/command" },
+            sha256: Some(code.digest.clone()),
+            wrapped: Parser::is_core_wasm(bytes),
+            tools: plugin.tools.iter().map(|tool| tool.spec.name.clone()).collect(),
+            needs: needs(&plugin.setting.config, &imports),
+            imports,
+        }
+    }
+
+    /// For `builtin:files`, which has no file, and needs folders alone.
+    pub fn of_files(name: &str, config: &PluginConfig) -> Self {
+        let tools = crate::files::TOOLS.map(|tool| tool.spec(name).name).into();
+        let needs = needs(config, &[NEEDS[0].1[0].to_owned()]);
+        Self { world: WORLD, sha256: None, wrapped: false, imports: Vec::new(), tools, needs }
+    }
+}
+
+fn needs(config: &PluginConfig, imports: &[String]) -> Vec<Need> {
+    let folders = config.folders.iter().map(|grant| {
+        format!("{} {} as {}", if grant.writable { "write" } else { "read" }, grant.host, grant.guest)
+    });
+    let secrets = config.secrets.iter().map(|name| format!("the secret {name}"));
+    let granted = [
+        folders.collect(),
+        config.hosts.iter().map(ToString::to_string).collect(),
+        config.env.keys().cloned().chain(secrets).collect(),
+        Vec::new(),
+    ];
+    let asks = |start: &&str| imports.iter().any(|import| import.starts_with(start));
+    let need =
+        |((what, starts), granted): ((_, &[&str]), _)| Need { what, asked: starts.iter().any(asks), granted };
+    NEEDS.into_iter().zip(granted).map(need).collect()
+}
+
+/// Interfaces, and the functions of preview 1, which has none.
+fn imports(bytes: &[u8]) -> Vec<String> {
+    let (mut names, mut depth) = (Vec::new(), 0);
+    for payload in Parser::new(0).parse_all(bytes).map_while(Result::ok) {
+        match payload {
+            Payload::Version { .. } => depth += 1,
+            Payload::End(_) => depth -= 1,
+            Payload::ImportSection(section) if depth == 1 => {
+                names.extend(section.into_imports().map_while(Result::ok).map(
+                    |import| match import.module {
+                        interface if interface.contains(':') => interface.to_owned(),
+                        module => format!("{module}::{}", import.name),
+                    },
+                ));
+            }
+            Payload::ComponentImportSection(section) if depth == 1 => {
+                let imports = section.into_iter().map_while(Result::ok).map(|import| import.name.name);
+                names.extend(imports.filter(|name| name.contains(':')).map(str::to_owned));
+            }
+            _ => {}
+        }
+    }
+    names.sort();
+    names.dedup();
+    names
+}

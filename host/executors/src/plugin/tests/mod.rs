@@ -1,0 +1,83 @@
+//! Real plugins on real folders: a probe on our world, and stock commands.
+
+mod commands;
+mod grants;
+mod host_files;
+mod limits;
+
+use std::fs;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::*;
+use crate::fixture::{assert_failed, job, made, ok, project, watch};
+
+const PROBE: &str = "guests/target/wasm32-unknown-unknown/release/probe.wasm";
+const ALL: &str = "write = { '/' = '.' }";
+
+/// Compiles each file once for all tests. Its cache can never be written, so it leaves nothing behind.
+static COMPILED: LazyLock<Plugins> = LazyLock::new(|| Plugins::new("/dev/null/cache".into()));
+
+struct Rig {
+    dir: TempDir,
+    plugins: Plugins,
+    plugin: Plugin,
+}
+
+impl Rig {
+    /// `keys` are those of the table `[plugin.p]`.
+    fn new(file: &str, keys: &str) -> Self {
+        Self::of(&fs::read(made(file)).unwrap(), keys)
+    }
+
+    fn of(bytes: &[u8], keys: &str) -> Self {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let (dir, config) = project(&format!("[plugin.p]\ncomponent = 'p.wasm'\n{keys}"));
+        let (table, digest) = (&config.plugins["p"], flatrun_kernel::digest(bytes));
+        let code = {
+            let _compiling = ONE_AT_A_TIME.lock();
+            COMPILED.load(&digest[..16], bytes, table, &config.secrets).unwrap().setting.code.clone()
+        };
+        let plugins = Plugins::new(dir.path().join("cache"));
+        Self { plugin: plugins.plugin("p", code, table, &config.secrets).unwrap(), plugins, dir }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    fn put(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn link(&self, name: &str, target: impl AsRef<std::path::Path>) {
+        std::os::unix::fs::symlink(target, self.path(name)).unwrap();
+    }
+
+    fn job(&self, executor: &str, input: Value) -> Job {
+        Job { executor: executor.to_owned(), ..job(&self.dir, input) }
+    }
+
+    async fn call(&self, executor: &str, input: Value) -> Attempt {
+        self.plugin.run(self.job(executor, input)).await
+    }
+
+    /// Has the probe do what the words say.
+    async fn probe(&self, words: &str) -> Attempt {
+        self.call("p_try", json!({ "do": Vec::from_iter(words.split(' ')) })).await
+    }
+
+    async fn refuses(&self, error: &str, attempts: &[&str]) {
+        for words in attempts {
+            let attempt = self.probe(words).await;
+            assert_eq!(attempt, Attempt::failed("error", error), "{words}");
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The two ends of what an attempt has printed, for a failure that would otherwise come without it.
+
+use std::sync::Arc;
+
+use flatrun_config::secrets::{RedactStream, Redactor};
+use parking_lot::Mutex;
+
+use super::ends::Ends;
+
+const HEAD: usize = 2 << 10;
+const TAIL: usize = 12 << 10;
+
+/// Clones share the text.
+#[derive(Clone)]
+pub struct Printed(Arc<Mutex<(RedactStream, Ends)>>);
+
+impl Printed {
+    pub fn new(redactor: &Redactor) -> Self {
+        Self(Arc::new(Mutex::new((redactor.stream(), Ends::new(HEAD, TAIL)))))
+    }
+
+    pub fn push(&self, text: &str) {
+        let (redact, ends) = &mut *self.0.lock();
+        ends.push(&redact.push(text));
+    }
+
+    /// It leaves out an ending that may be the start of a secret.
+    pub fn text(&self) -> String {
+        self.0.lock().1.text()
+    }
+
+    /// Adds the text, if there is any, to the message of a failure.
+    pub fn after(&self, message: &str) -> String {
+        match self.text() {
+            nothing if nothing.is_empty() => message.to_owned(),
+            text => format!("{message}\nIt had printed:\n{text}"),
+        }
+    }
+}

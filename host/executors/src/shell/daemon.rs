@@ -1,0 +1,94 @@
+//! A process that serves the host through its pipes, and does not outlive it.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio::process::{Child, ChildStdin};
+use tokio::runtime::Handle;
+
+use super::ending;
+use super::environment::Variables;
+use super::keeper::detached;
+use super::marker::{self, Marker};
+
+/// Its input closes when the host lets go of the daemon or dies, even of SIGKILL.
+const WATCHDOG: &str = r#"read -r _; kill -s TERM -- "-$1" && command -p sleep 1 && kill -s KILL -- "-$1""#;
+
+/// Starts the daemons of one store.
+pub struct Daemons {
+    store: Marker,
+    all: Marker,
+    started: AtomicU64,
+    on_spawn: Arc<dyn Fn() + Send + Sync>,
+}
+
+/// Dropping it ends the process, and all that it started.
+pub struct Daemon {
+    marker: Marker,
+    _lifeline: Option<ChildStdin>,
+}
+
+impl Daemons {
+    /// `on_spawn` is called before each one starts.
+    pub fn new(store_id: &str, on_spawn: Arc<dyn Fn() + Send + Sync>) -> Self {
+        let store = Marker::store(store_id);
+        // No session has the empty id, so no stop reaches these.
+        Self { all: store.session(""), store, started: AtomicU64::new(0), on_spawn }
+    }
+
+    /// The child has a pipe for each of its three streams.
+    pub fn start(
+        &self,
+        command: &[String],
+        cwd: PathBuf,
+        mut variables: Variables,
+    ) -> io::Result<(Child, Daemon)> {
+        let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let marker = self.all.attempt(self.started.fetch_add(1, Ordering::Relaxed), 1);
+        variables.insert(marker::VARIABLE.into(), self.store.with_outer(&marker).into());
+        (self.on_spawn)();
+        let program = if program.contains('/') { cwd.join(program) } else { program.into() };
+        let child = (detached(program).args(arguments).current_dir(cwd).envs(variables))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let mut daemon = Daemon { marker, _lifeline: None };
+        let group = child.id().ok_or_else(|| io::Error::other("it has no process id"))?.to_string();
+        let mut watchdog =
+            (detached("/bin/sh").args(["-c", WATCHDOG, "flatrun-watchdog", &group]).current_dir("/"))
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()?;
+        daemon._lifeline = watchdog.stdin.take();
+        tokio::spawn(async move { watchdog.wait().await });
+        Ok((child, daemon))
+    }
+
+    /// Resolves once all are gone.
+    pub async fn end_all(&self) {
+        if self.started.load(Ordering::Relaxed) > 0 {
+            ending::end(self.all.clone()).await;
+        }
+    }
+}
+
+impl Daemon {
+    /// Resolves once the process is gone, with all that it started.
+    pub async fn end(&self) {
+        ending::end(self.marker.clone()).await;
+    }
+}
+
+impl Drop for Daemon {
+    /// The watchdog ends the process group. This finds those that have left it.
+    fn drop(&mut self) {
+        if let Ok(tokio) = Handle::try_current() {
+            tokio.spawn(ending::end(self.marker.clone()));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The variables that a command gets. The host's own environment is where keys live, so little of it passes.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+
+use flatrun_config::ShellConfig;
+use flatrun_config::secrets::{SecretRef, Secrets, proxy};
+use flatrun_kernel::attempt::Attempt;
+
+use crate::backend::Job;
+
+const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR"];
+
+/// These say where a language's tools are installed, and `PATH` often leads to nothing without them.
+#[rustfmt::skip]
+const TOOLCHAINS: [&str; 20] = [
+    "RUSTUP_HOME", "CARGO_HOME", "GOROOT", "GOPATH", "GOMODCACHE", "JAVA_HOME", "ANDROID_HOME", "DOTNET_ROOT",
+    "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "NVM_DIR", "VOLTA_HOME", "PNPM_HOME", "RBENV_ROOT", "GEM_HOME",
+    "GEM_PATH", "ASDF_DATA_DIR", "MISE_DATA_DIR", "PKG_CONFIG_PATH",
+];
+
+/// With the proxy's address, these say when to use it and which certificate authorities to trust.
+const NETWORK: [&str; 21] = [
+    "NO_PROXY",
+    "NODE_USE_ENV_PROXY",
+    "NPM_CONFIG_NOPROXY",
+    "AWS_CA_BUNDLE",
+    "CARGO_HTTP_CAINFO",
+    "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+    "CURL_CA_BUNDLE",
+    "DENO_CERT",
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "HTTPLIB2_CA_CERTS",
+    "NIX_SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "NODE_USE_SYSTEM_CA",
+    "NPM_CONFIG_CAFILE",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "UV_NATIVE_TLS",
+];
+
+pub type Variables = BTreeMap<OsString, OsString>;
+
+pub(super) fn variables(config: &ShellConfig, secrets: &Secrets, job: &Job) -> Result<Variables, Attempt> {
+    let mut variables = granted(&config.env, &config.secrets, secrets)?;
+    variables.insert("FLATRUN_SESSION".into(), (&job.session).into());
+    variables.insert("FLATRUN_IDEMPOTENCY_KEY".into(), (&job.key).into());
+    Ok(variables)
+}
+
+/// The few that are inherited, then those that are `set`, then the secrets with these `names`.
+pub fn granted(
+    set: &BTreeMap<String, String>,
+    names: &[String],
+    secrets: &Secrets,
+) -> Result<Variables, Attempt> {
+    let holds_secret =
+        |name: &str| secrets.references().any(|(_, at)| matches!(at, SecretRef::Env(other) if other == name));
+    let passes = |name: &str| is_inherited(name) && !holds_secret(name);
+    let inherited = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passes));
+    let given = set.clone().into_iter().chain(secret_variables(names, secrets)?);
+    Ok(inherited.chain(given.map(|(name, value)| (name.into(), value.into()))).collect())
+}
+
+fn is_inherited(name: &str) -> bool {
+    INHERITED.contains(&name)
+        || TOOLCHAINS.contains(&name)
+        || name.starts_with("LC_")
+        || proxy::is_variable(name)
+        || NETWORK.iter().any(|variable| variable.eq_ignore_ascii_case(name))
+}
+
+/// Each secret under the variable that it is read from, or else under its own name in capitals.
+pub fn secret_variables(names: &[String], secrets: &Secrets) -> Result<Vec<(String, String)>, Attempt> {
+    let variable = |secret: &String| {
+        let value = secrets.get(secret).ok_or_else(|| Attempt::NeedCredential { secret: secret.clone() })?;
+        match secrets.reference(secret) {
+            Some(SecretRef::Env(name)) => Ok((name.clone(), value)),
+            _ => Ok((secret.to_uppercase().replace(['-', '.'], "_"), value)),
+        }
+    };
+    names.iter().map(variable).collect()
+}

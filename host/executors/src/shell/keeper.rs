@@ -1,0 +1,176 @@
+//! Starts a command under a keeper: a small shell that leads its session and adopts its orphans.
+//!
+//! A descendant can drop the marker, leave the session and lose its parent all at once. It is still
+//! below the keeper, which has the marker, so even a later host finds it.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, setsid, test_kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::{self, Receiver};
+use tokio::process::{Child, Command};
+use tokio::task::JoinHandle;
+
+use super::environment::Variables;
+use super::marker::{self, Marker};
+use super::processes::{self, Identity, Process};
+
+/// Not a field of `Shell`, which is made anew when the config changes.
+static KEEPERS: Mutex<Vec<Keeper>> = Mutex::new(Vec::new());
+
+/// One that this process started. Its marker cannot be read until its `exec` is complete, nor without `/proc`.
+#[derive(Clone, PartialEq)]
+pub(super) struct Keeper {
+    marker: Marker,
+    pub group: Pid,
+    pub identity: Option<Identity>,
+}
+
+pub(super) fn started_under(scope: &Marker) -> Vec<Keeper> {
+    KEEPERS.lock().iter().filter(|keeper| scope.covers(&keeper.marker)).cloned().collect()
+}
+
+pub(super) struct Launch<'a> {
+    pub script: &'a str,
+    /// Models write for bash. Programs are promised `/bin/sh`.
+    pub wants_bash: bool,
+    pub cwd: &'a Path,
+    pub variables: Variables,
+    pub confine: Option<Confine>,
+}
+
+/// Puts the calling process in the sandbox. It takes no lock and allocates nothing.
+pub(super) type Confine = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
+
+pub(super) struct Running {
+    /// Stdout and stderr.
+    pub pipes: [Receiver; 2],
+    pub exit: Exit,
+    pub keeper: Option<Identity>,
+}
+
+pub(super) struct Exit {
+    /// It gives the exit code as a line, in one write.
+    pub report: Receiver,
+    keeper: JoinHandle<io::Result<ExitStatus>>,
+}
+
+impl Exit {
+    /// The command's exit code, once its shell has ended. It reads nothing unless it resolves.
+    pub async fn code(&mut self) -> io::Result<i32> {
+        let mut line = [0; 16];
+        let length = self.report.read(&mut line).await?;
+        if let Ok(code) = String::from_utf8_lossy(&line[..length]).trim().parse() {
+            return Ok(code);
+        }
+        let status = (&mut self.keeper).await??;
+        Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
+    }
+}
+
+/// Does not yield, so that a cancelled attempt has either no process or one that can be found.
+pub(super) fn start(launch: Launch, marker: &Marker) -> io::Result<Running> {
+    let Launch { script, wants_bash, cwd, variables, confine } = launch;
+    let mut command = detached("/bin/sh");
+    command.args(["-c", r#"eval "$FLATRUN_KEEPER""#, "flatrun-keeper"]).current_dir(cwd).envs(variables);
+    // As arguments, these would make the keeper match a `pgrep -f` that is meant for the command.
+    command.env("FLATRUN_KEEPER", include_str!("keeper.sh")).env("FLATRUN_COMMAND", script);
+    command.env("FLATRUN_SHELL", if wants_bash { "bash" } else { "/bin/sh" });
+    if let Some(confine) = confine {
+        // SAFETY: a `Confine` may run between fork and exec.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(confine);
+        }
+    }
+    let report = connect(|end| _ = command.stdin(end))?;
+    let pipes = [connect(|end| _ = command.stdout(end))?, connect(|end| _ = command.stderr(end))?];
+    let child = command.spawn()?;
+    let listed = Listed::new(&child, marker)?;
+    let keeper = listed.0.identity;
+    Ok(Running { pipes, keeper, exit: Exit { report, keeper: tokio::spawn(listed.until_gone(child)) } })
+}
+
+/// Hands a pipe to a process that empties it, so that a background job can go on writing, after the host exits too.
+pub(super) fn drain(pipe: Receiver, log: Option<&Path>, marker: &Marker) -> io::Result<()> {
+    let mut reader = detached("/bin/sh");
+    match log {
+        Some(log) => reader
+            .args(["-c", r#"eval "$FLATRUN_READER""#, "flatrun-log"])
+            .arg(log)
+            .env("FLATRUN_READER", include_str!("log.sh")),
+        None => reader.args(["-c", "exec cat"]),
+    };
+    reader.stdin(pipe.into_blocking_fd()?).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut reader = reader.current_dir("/").env(marker::VARIABLE, marker.as_str()).spawn()?;
+    tokio::spawn(async move { reader.wait().await });
+    Ok(())
+}
+
+fn connect(attach: impl FnOnce(OwnedFd)) -> io::Result<Receiver> {
+    let (sender, receiver) = pipe::pipe()?;
+    attach(sender.into_blocking_fd()?);
+    Ok(receiver)
+}
+
+/// In a session of its own, and so with no terminal, and with an empty environment.
+pub(super) fn detached(program: impl AsRef<OsStr>) -> Command {
+    let detach = || {
+        setsid()?;
+        flatrun_system::open_files::restore_limit();
+        // Survives `exec`. Any pid means "on". Where it is refused, the marker and session still serve.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::set_child_subreaper(Some(Pid::INIT));
+        Ok(())
+    };
+    let mut command = Command::new(program);
+    command.env_clear();
+    // SAFETY: between fork and exec, `detach` makes plain system calls: it takes no lock and allocates nothing.
+    #[allow(unsafe_code)]
+    unsafe {
+        command.pre_exec(detach);
+    }
+    command
+}
+
+/// Keeps a keeper in `KEEPERS`.
+struct Listed(Keeper);
+
+impl Listed {
+    fn new(child: &Child, marker: &Marker) -> io::Result<Self> {
+        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let group = group.ok_or_else(|| io::Error::other("the shell has no process id"))?;
+        let identity = Process::read(group).map(|process| process.identity);
+        let keeper = Keeper { marker: marker.clone(), group, identity };
+        KEEPERS.lock().push(keeper.clone());
+        Ok(Self(keeper))
+    }
+
+    async fn until_gone(self, mut child: Child) -> io::Result<ExitStatus> {
+        let status = child.wait().await;
+        if !processes::can_be_listed() {
+            tokio::spawn(self.until_group_is_empty());
+        }
+        status
+    }
+
+    /// The group's id is all there is to go by, and once the group is empty it may become another's.
+    async fn until_group_is_empty(self) {
+        while test_kill_process_group(self.0.group).is_ok() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        KEEPERS.lock().retain(|keeper| *keeper != self.0);
+    }
+}

@@ -1,0 +1,195 @@
+//! The `shell` executor: runs a command, and can later find and end all that it started.
+
+#[cfg(feature = "mcp")]
+pub(super) mod daemon;
+mod ending;
+pub(super) mod environment;
+mod jobs;
+mod keeper;
+mod marker;
+mod output;
+mod processes;
+#[cfg_attr(not(target_os = "linux"), path = "sandbox/absent.rs")]
+mod sandbox;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "a part is for the sandbox"))]
+mod scratch;
+#[cfg(test)]
+mod tests;
+mod tool;
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flatrun_config::ShellConfig;
+use flatrun_config::secrets::Secrets;
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::json::Json;
+use flatrun_kernel::shell::Input;
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+
+pub use self::jobs::Jobs;
+use self::keeper::Launch;
+use self::marker::Marker;
+pub use self::sandbox::Sandbox;
+use self::scratch::Scratch;
+use super::backend::{ExecutorBackend, Job};
+use super::capture::{Capture, KEPT};
+use super::input::invalid;
+
+pub struct Shell {
+    config: ShellConfig,
+    secrets: Secrets,
+    store: Marker,
+    on_spawn: Arc<dyn Fn() + Send + Sync>,
+    sandbox: Option<Arc<Sandbox>>,
+}
+
+#[derive(Serialize)]
+struct Seal {
+    /// A command that was put in the background may have none yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit: Option<i32>,
+    stdout: String,
+    stderr: String,
+    /// Set if it left something running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+}
+
+/// A line for each protected path that has been made, and what was done about it.
+struct Findings {
+    /// While this command ran. They make it fail.
+    own: Vec<String>,
+    /// By a job, or by someone outside the sandbox.
+    of_others: Vec<String>,
+}
+
+impl Shell {
+    /// `on_spawn` is called before each command starts.
+    pub fn new(
+        config: ShellConfig,
+        secrets: Secrets,
+        store_id: &str,
+        on_spawn: Arc<dyn Fn() + Send + Sync>,
+        sandbox: Option<Sandbox>,
+    ) -> Self {
+        Self { config, secrets, store: Marker::store(store_id), on_spawn, sandbox: sandbox.map(Arc::new) }
+    }
+
+    pub fn jobs(&self) -> Jobs {
+        Jobs { store: self.store.clone(), secrets: self.secrets.clone() }
+    }
+
+    /// Resolves once all that any session of the store started is gone, in this process or an earlier one.
+    pub async fn end_all(store_id: &str) {
+        let store = Marker::store(store_id);
+        ending::end(store.clone()).await;
+        for scratch in Scratch::all_of(&store) {
+            sandbox::clear_up(scratch).await;
+        }
+    }
+
+    /// Removes the temporary files of a session that has been deleted.
+    pub fn forget(store_id: &str, session: &str) {
+        Scratch::existing(&Marker::store(store_id).session(session)).iter().for_each(Scratch::remove);
+    }
+
+    async fn execute(&self, job: Job) -> Result<Seal, Attempt> {
+        let input = Input::read(&job.input).map_err(invalid)?;
+        let cwd: PathBuf = input.cwd.as_ref().map_or_else(|| job.cwd.clone(), |cwd| job.cwd.join(cwd));
+        if !cwd.is_dir() {
+            return Err(invalid(format!("there is no folder to run in at {}", cwd.display())));
+        }
+        let session = self.store.session(&job.session);
+        let marker = session.attempt(job.work, job.attempt);
+        let mut variables = environment::variables(&self.config, &self.secrets, &job)?;
+        variables.insert(marker::VARIABLE.into(), self.store.with_outer(&marker).into());
+        let redactor = self.secrets.redactor_in(&job.session);
+        let capture = || Capture::of(&job, KEPT / 2, &redactor);
+        let failed = |why: String| Attempt::failed(kind::ERROR, why);
+
+        (self.on_spawn)();
+        let mut visit = match &self.sandbox {
+            Some(sandbox) => {
+                let visit = Arc::clone(sandbox).begin(&self.store, &job, &cwd, input.outside).await;
+                Some(visit.map_err(|why| {
+                    failed(format!("the command was not run, as it cannot be confined: {why}"))
+                })?)
+            }
+            None => None,
+        };
+        let confine = visit.as_mut().and_then(|visit| visit.confinement(&mut variables, &self.config.env));
+        let is_confined = confine.is_some();
+        let launch =
+            Launch { script: &input.command, wants_bash: job.room.is_some(), cwd: &cwd, variables, confine };
+        let running = keeper::start(launch, &marker).map_err(|error| match error.kind() {
+            ErrorKind::ArgumentListTooLong => Attempt::failed(
+                kind::TOO_LARGE,
+                "the command is longer than the system's limit on an argument",
+            ),
+            _ => failed(format!(
+                "cannot start the shell: {}",
+                visit.as_ref().map_or(error.to_string(), |it| it.explain(&error))
+            )),
+        })?;
+        let keeper = running.keeper;
+        let collected = output::collect(running, [capture(), capture()], input.background).await;
+        let (mut seal, open) = collected
+            .map_err(|error| failed(job.printed.after(&format!("lost track of the shell: {error}"))))?;
+
+        // A program that did not ask for a job gets the seal that it knows.
+        let is_job = (job.room.is_some() || input.background)
+            && jobs::is_running(marker.clone(), keeper.filter(|_| seal.exit.is_some())).await;
+        let command = redactor.text(&input.command);
+        let log =
+            (is_job || seal.exit.is_none()).then(|| jobs::record(&session, job.work, &command, seal.exit));
+        let log = log
+            .and_then(|log| log.inspect_err(|why| tracing::warn!("a background job has no log: {why}")).ok());
+        seal.job = log.is_some().then_some(job.work);
+        open.hand_over(log.as_deref(), &marker);
+        if let Some(visit) = visit {
+            let Findings { own, of_others } = visit.finish(keeper).await;
+            // They may be the person's own files.
+            of_others.iter().for_each(|line| tracing::warn!("{}", line.trim_end()));
+            for line in of_others.iter().chain(&own) {
+                job.print(line);
+                seal.stderr += line;
+            }
+            if !own.is_empty() || (is_confined && tool::has_stale_files(&seal)) {
+                seal.exit = seal.exit.map(|exit| if exit == 0 { 1 } else { exit });
+            }
+        }
+        seal.note = tool::note(&seal).filter(|_| is_confined && job.room.is_some());
+        Ok(seal)
+    }
+}
+
+/// Ends the processes under `scope`, which is the session or a part of it, and checks what they have made.
+async fn end(session: Marker, scope: Marker) {
+    ending::end(scope).await;
+    if let Some(scratch) = Scratch::existing(&session) {
+        sandbox::clear_up(scratch).await;
+    }
+}
+
+impl ExecutorBackend for Shell {
+    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
+        Box::pin(async {
+            self.execute(job).await.map_or_else(|ending| ending, |seal| Attempt::Ok(Json::of(&seal)))
+        })
+    }
+
+    fn end_attempt<'a>(&'a self, session: &'a str, work: u64, attempt: u32) -> BoxFuture<'a, ()> {
+        let session = self.store.session(session);
+        Box::pin(end(session.clone(), session.attempt(work, attempt)))
+    }
+
+    fn end_session<'a>(&'a self, session: &'a str) -> BoxFuture<'a, ()> {
+        let session = self.store.session(session);
+        Box::pin(end(session.clone(), session))
+    }
+}

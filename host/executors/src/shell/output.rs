@@ -1,0 +1,104 @@
+//! Reads a command's output until its shell exits, though a background job may hold the pipes for ever.
+
+use std::io;
+use std::path::Path;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::future::try_join;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+
+use super::Seal;
+use super::keeper::{self, Running};
+use super::marker::Marker;
+use crate::capture::Capture;
+
+/// How long the pipes may stay open after the shell has exited.
+const DRAIN: Duration = Duration::from_millis(100);
+/// How long a command that is put in the background is watched, so that one which fails at once is seen to.
+const FIRST_MOMENT: Duration = Duration::from_secs(1);
+const CHUNK: usize = 16 * 1024;
+
+/// The pipes that a job still holds, by the name of their logs.
+pub(super) struct Open([(&'static str, Pipe); 3]);
+
+/// `captures` are for stdout and stderr.
+pub(super) async fn collect(
+    running: Running,
+    captures: [Capture; 2],
+    background: bool,
+) -> io::Result<(Seal, Open)> {
+    let ([mut stdout, mut stderr], mut ending) = (running.pipes.map(|pipe| Pipe(Some(pipe))), running.exit);
+    let [mut out, mut err] = captures;
+    let exit = {
+        let mut reading = pin!(try_join(stdout.read_to_end(&mut out), stderr.read_to_end(&mut err)));
+        let patience = if background { FIRST_MOMENT } else { Duration::MAX };
+        let mut exit = pin!(async { timeout(patience, ending.code()).await.ok().transpose() });
+        tokio::select! {
+            read = &mut reading => {
+                read?;
+                exit.await?
+            }
+            code = &mut exit => {
+                timeout(DRAIN, reading).await.ok().transpose()?;
+                code?
+            }
+        }
+    };
+    stdout.read_waiting(&mut out).await?;
+    stderr.read_waiting(&mut err).await?;
+    let report = Pipe(exit.is_none().then_some(ending.report));
+    let seal = Seal { exit, stdout: out.finish().text, stderr: err.finish().text, job: None, note: None };
+    Ok((seal, Open([("stdout", stdout), ("stderr", stderr), ("exit", report)])))
+}
+
+impl Open {
+    /// With no folder for `logs`, what the job prints is discarded.
+    pub fn hand_over(self, logs: Option<&Path>, marker: &Marker) {
+        for (name, mut pipe) in self.0 {
+            let log = logs.map(|logs| logs.join(name));
+            if let Some(Err(error)) = pipe.0.take().map(|pipe| keeper::drain(pipe, log.as_deref(), marker)) {
+                tracing::warn!("a background job loses its output pipe, since no reader started: {error}");
+            }
+        }
+    }
+}
+
+/// `None` once every writer has closed it.
+struct Pipe(Option<Receiver>);
+
+impl Pipe {
+    async fn read_to_end(&mut self, capture: &mut Capture) -> io::Result<()> {
+        let mut chunk = vec![0; CHUNK];
+        while let Some(pipe) = &mut self.0 {
+            match pipe.read(&mut chunk).await? {
+                0 => self.0 = None,
+                length => capture.push(&chunk[..length]),
+            }
+            // A flood must not keep other sessions, or its own stop, waiting.
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    /// A busy host can spend the whole drain elsewhere, so what is in the pipe by now is read too.
+    async fn read_waiting(&mut self, capture: &mut Capture) -> io::Result<()> {
+        let Some(pipe) = &mut self.0 else { return Ok(()) };
+        let (waiting, mut rest) = (rustix::io::ioctl_fionread(&*pipe)?, Vec::new());
+        pipe.take(waiting).read_to_end(&mut rest).await?;
+        capture.push(&rest);
+        Ok(())
+    }
+}
+
+/// A cancelled command that prints as it cleans up should not die of SIGPIPE halfway.
+impl Drop for Pipe {
+    fn drop(&mut self) {
+        if let (Some(mut pipe), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
+            runtime.spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Keeps git working in a tree that has hidden files. It would fail on each one that it tried to read.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::super::scratch::Scratch;
+use crate::linked::{repository_top, resolved};
+
+/// The host's own `PATH` may have a folder that commands can write.
+const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin";
+const LINK: u32 = 0o120000;
+const SUBMODULE: u32 = 0o160000;
+
+/// An entry of git's index.
+#[derive(Debug)]
+struct Tracked {
+    mode: u32,
+    object: String,
+    path: PathBuf,
+}
+
+/// By the top of each repository whose index has been read.
+#[derive(Default)]
+pub(super) struct Submodules(HashMap<PathBuf, Vec<PathBuf>>);
+
+impl Submodules {
+    /// Those at or below `folder` of the repository around it, and their own in turn.
+    pub fn within(&mut self, folder: &Path) -> Vec<PathBuf> {
+        let (mut found, mut ahead) =
+            (Vec::new(), Vec::from_iter(folder.parent().and_then(repository_top).map(Path::to_owned)));
+        while let Some(top) = ahead.pop() {
+            let all = self.0.entry(top).or_insert_with_key(|top| {
+                let entries =
+                    tracked(top, &[]).into_iter().filter(|it| it.mode == SUBMODULE).map(|it| it.path);
+                entries
+                    .filter(|tree| tree != top && resolved(tree) == *tree && tree.join(".git").exists())
+                    .collect()
+            });
+            let inner = all.iter().filter(|tree| tree.starts_with(folder));
+            found.extend(inner.clone().cloned());
+            ahead.extend(inner.cloned());
+        }
+        found
+    }
+}
+
+/// For each of `paths` that git tracks, or that holds what it tracks, a copy of what git has of it. Any command
+/// could get that from git.
+pub(super) fn tracked_copies(paths: &[&Path], scratch: &Scratch) -> io::Result<HashMap<PathBuf, PathBuf>> {
+    let (mut by_top, mut copies) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
+    for &path in paths {
+        path.parent()
+            .and_then(repository_top)
+            .into_iter()
+            .for_each(|top| by_top.entry(top).or_default().push(path));
+    }
+    for (top, paths) in by_top {
+        let all = tracked(top, &paths);
+        for path in paths {
+            let within: Vec<_> = all.iter().filter(|it| it.path.starts_with(path)).collect();
+            // A file cannot be mounted over a folder, nor a folder over a file.
+            let fits =
+                |it: &&Tracked| (it.path == path) != path.is_dir() && (path.is_dir() || it.mode != LINK);
+            let within: Vec<_> = within.into_iter().filter(|it| it.mode != SUBMODULE).filter(fits).collect();
+            if within.is_empty() {
+                continue;
+            }
+            // Named by its content, since a job that is running may have an earlier one.
+            let copy = scratch
+                .join(&format!("git-{:.32}", flatrun_kernel::digest(format!("{within:?}").as_bytes())));
+            if copy.exists() || write_copy(top, path, &within, &copy)? {
+                copies.insert(path.to_owned(), copy);
+            }
+        }
+    }
+    Ok(copies)
+}
+
+/// `false` if git lacks one of the objects.
+fn write_copy(top: &Path, of: &Path, files: &[&Tracked], copy: &Path) -> io::Result<bool> {
+    let draft = tempfile::tempdir_in(copy.parent().unwrap_or(copy))?;
+    let root = draft.path().join("copy");
+    // Links come last, so that nothing is written through one.
+    let (links, plain): (Vec<&Tracked>, Vec<_>) = files.iter().partition(|it| it.mode == LINK);
+    for file in plain.into_iter().chain(links) {
+        let Some(bytes) = run(top, ["cat-file", "blob", &file.object]) else { return Ok(false) };
+        let way = file.path.strip_prefix(of).unwrap_or(Path::new(""));
+        let at: PathBuf = root.iter().chain(way).collect();
+        if !way.iter().all(|name| name != "..") || at.ancestors().any(Path::is_symlink) {
+            return Ok(false);
+        }
+        fs::create_dir_all(at.parent().unwrap_or(&at))?;
+        if file.mode == LINK {
+            symlink(OsStr::from_bytes(&bytes), &at)?;
+        } else {
+            fs::write(&at, bytes)?;
+            fs::set_permissions(&at, fs::Permissions::from_mode(file.mode & 0o755))?;
+        }
+    }
+    fs::rename(root, copy).map(|()| true)
+}
+
+/// The user's own list of what git ignores.
+pub(super) fn own_excludes(top: &Path) -> Option<PathBuf> {
+    match run(top, ["config", "--path", "--get", "core.excludesFile"]) {
+        Some(path) => Some(top.join(OsStr::from_bytes(path.trim_ascii_end()))),
+        None => ignore::gitignore::gitconfig_excludes_path(),
+    }
+}
+
+/// A pattern for a list of excludes, that matches just `path`.
+pub(super) fn pattern(top: &Path, path: &Path) -> Option<String> {
+    let relative = path.strip_prefix(top).ok()?.to_string_lossy();
+    let escaped =
+        relative.chars().flat_map(|each| "*?[\\ ".contains(each).then_some('\\').into_iter().chain([each]));
+    Some(format!("/{}", escaped.collect::<String>()))
+}
+
+/// With no `paths`, the whole index.
+fn tracked(top: &Path, paths: &[&Path]) -> Vec<Tracked> {
+    let words = ["ls-files", "--stage", "-z", "--"].map(Path::new).into_iter().chain(paths.iter().copied());
+    let entry = |line: &[u8]| {
+        let tab = line.iter().position(|&byte| byte == b'\t')?;
+        let mut fields = str::from_utf8(&line[..tab]).ok()?.split(' ');
+        Some(Tracked {
+            mode: u32::from_str_radix(fields.next()?, 8).ok()?,
+            object: fields.next()?.to_owned(),
+            path: top.join(OsStr::from_bytes(&line[tab + 1..])),
+        })
+    };
+    run(top, words).unwrap_or_default().split(|&byte| byte == 0).filter_map(entry).collect()
+}
+
+/// It runs outside the sandbox, so it may start no other program.
+fn run(top: &Path, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Option<Vec<u8>> {
+    let mut git = Command::new("git");
+    git.env_clear().envs(std::env::var_os("HOME").map(|home| ("HOME", home)));
+    git.envs([("PATH", SYSTEM_PATH), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
+    git.current_dir(top).stdin(Stdio::null()).args(["-c", "core.fsmonitor=false", "--literal-pathspecs"]);
+    let ran = git.args(words).output().ok()?;
+    ran.status.success().then_some(ran.stdout)
+}

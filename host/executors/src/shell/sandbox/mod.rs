@@ -1,0 +1,215 @@
+//! Confines a command to its session's folder, with Linux's namespaces and no helper program.
+//!
+//! A session's commands share their users, processes, network and `/tmp`, which a *holder* keeps. Each command
+//! has a view of the files of its own, made as it starts from a *survey* of what is protected then.
+
+mod enter;
+mod git;
+mod harmless;
+mod holder;
+mod planted;
+mod surroundings;
+mod survey;
+mod view;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use flatrun_config::secrets::proxy;
+use flatrun_config::{GrantPath, SandboxConfig};
+
+use self::enter::Entrance;
+use self::planted::Baseline;
+use self::survey::Area;
+use super::Findings;
+use super::environment::Variables;
+use super::keeper::Confine;
+use super::marker::Marker;
+use super::processes::{Identity, Search};
+use super::scratch::Scratch;
+use crate::backend::Job;
+use crate::linked::resolved;
+use crate::off_limits::OffLimits;
+
+/// Tools that fail where they cannot write a cache, which is usually in the home folder.
+const CACHES: [&str; 5] =
+    ["GOCACHE", "UV_CACHE_DIR", "CCACHE_DIR", "ZIG_GLOBAL_CACHE_DIR", "npm_config_cache"];
+
+pub struct Sandbox {
+    config: SandboxConfig,
+    off_limits: OffLimits,
+    /// What plugins are granted. A command that put a link in the place of one would widen that grant.
+    of_plugins: Vec<GrantPath>,
+}
+
+/// One command of a session that has a sandbox, whether it runs inside or outside.
+pub(super) struct Visit {
+    session: Marker,
+    scratch: Scratch,
+    has_network: bool,
+    baseline: Baseline,
+    /// A command that runs outside has none.
+    entrance: Option<Arc<Entrance>>,
+    /// What the session's jobs had made since its last command, and is now set aside.
+    moved: Vec<String>,
+}
+
+impl Sandbox {
+    /// The error says why this system cannot confine a command.
+    pub fn new(
+        config: SandboxConfig,
+        off_limits: OffLimits,
+        of_plugins: Vec<GrantPath>,
+    ) -> Result<Self, String> {
+        static TRIED: OnceLock<Result<(), String>> = OnceLock::new();
+        TRIED.get_or_init(|| probe().map_err(|why| why.to_string())).clone()?;
+        Ok(Self { config, off_limits, of_plugins })
+    }
+
+    pub(super) async fn begin(
+        self: Arc<Self>,
+        store: &Marker,
+        job: &Job,
+        cwd: &Path,
+        outside: bool,
+    ) -> Result<Visit, String> {
+        let (session, folder, cwd) = (store.session(&job.session), job.cwd.clone(), cwd.to_owned());
+        let holders_mark = store.with_outer(&session.work(0));
+        let begin = move || {
+            let scratch = Scratch::of(&session)?;
+            let _locked = scratch.lock()?;
+            let moved = planted::sweep_stored(&scratch);
+            let (has_network, mut baseline, mut entrance) = (self.config.network, Baseline::default(), None);
+            if outside {
+                holder::watch(&scratch, Vec::new(), Vec::new())?;
+            } else {
+                let area = self.area(&folder)?;
+                let found = area.survey()?;
+                baseline = Baseline::new(&area, &found).following_stored(&scratch);
+                baseline.store(&scratch)?;
+                let steps = view::steps(&area, &found, &scratch)?;
+                let namespaces = holder::find_or_start(&scratch, has_network, &holders_mark)?;
+                entrance = Some(Arc::new(Entrance::new(namespaces, steps, &cwd.canonicalize()?)?));
+            }
+            io::Result::Ok(Visit { session, scratch, has_network, baseline, entrance, moved })
+        };
+        tokio::task::spawn_blocking(begin)
+            .await
+            .map_err(|why| why.to_string())?
+            .map_err(|why| why.to_string())
+    }
+
+    fn area(&self, folder: &Path) -> io::Result<Area> {
+        let folder = folder.canonicalize()?;
+        let paths =
+            |grants: &[GrantPath]| grants.iter().map(|it| it.for_session(&folder)).collect::<Vec<PathBuf>>();
+        let (read, write, of_plugins) =
+            (paths(&self.config.read), paths(&self.config.write), paths(&self.of_plugins));
+        // An earlier command could have made the link.
+        let leaves = |path: &&PathBuf| path.starts_with(&folder) && !resolved(path).starts_with(&folder);
+        if let Some(link) = read.iter().chain(&write).find(leaves) {
+            let why =
+                format!("the granted {} leads out of the session's folder; grant its target", link.display());
+            return Err(io::Error::other(why));
+        }
+        Ok(Area { folder, read, write, of_plugins, hosts_own: self.off_limits.paths().to_vec() })
+    }
+}
+
+impl Visit {
+    /// Also fits the variables to the sandbox, but for those that the config has `set`.
+    pub fn confinement(
+        &mut self,
+        variables: &mut Variables,
+        set: &BTreeMap<String, String>,
+    ) -> Option<Confine> {
+        let entrance = Arc::clone(self.entrance.as_ref()?);
+        let mut wanted =
+            Vec::from(CACHES.map(|name| (name.to_owned(), format!("/tmp/.cache/{}", name.to_lowercase()))));
+        wanted.push(("TMPDIR".to_owned(), "/tmp".to_owned()));
+        if !self.has_network {
+            // No proxy is in reach, and one that was named would be asked for localhost too.
+            variables.retain(|name, _| {
+                name.to_str().is_none_or(|name| set.contains_key(name) || !proxy::is_variable(name))
+            });
+            wanted.push(("CARGO_NET_OFFLINE".to_owned(), "true".to_owned()));
+        }
+        wanted.retain(|(name, _)| !set.contains_key(name));
+        let count: u32 = set.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+        wanted.extend([
+            ("GIT_CONFIG_COUNT".to_owned(), (count + 1).to_string()),
+            (format!("GIT_CONFIG_KEY_{count}"), "core.excludesFile".to_owned()),
+            (format!("GIT_CONFIG_VALUE_{count}"), view::GIT_EXCLUDES.to_owned()),
+        ]);
+        variables.extend(wanted.into_iter().map(|(name, value)| (name.into(), value.into())));
+        Some(Box::new(move || entrance.enter()))
+    }
+
+    /// For an error that came of starting the command.
+    pub fn explain(&self, error: &io::Error) -> String {
+        self.entrance.as_ref().map_or_else(|| error.to_string(), |entrance| entrance.explain(error))
+    }
+
+    /// Once the command has returned.
+    pub async fn finish(self, keeper: Option<Identity>) -> Findings {
+        let finish = move || {
+            let _locked = self.scratch.lock();
+            let mut findings = Findings { of_others: self.moved, own: Vec::new() };
+            if self.entrance.is_none() {
+                findings.of_others.extend(planted::accept_all(&self.scratch));
+                return findings;
+            }
+            // Before the sweep, so that a process which ends meanwhile is still answered for.
+            let found = Search::new(self.session, Default::default()).find();
+            let has_more = holder::has_orphans(&self.scratch, self.has_network)
+                || found.iter().filter(|it| Some(it.identity) != keeper).count() > holder::PROCESSES;
+            findings.own = self.baseline.sweep(&self.scratch, None);
+            match has_more {
+                true => drop(self.baseline.store(&self.scratch)),
+                false => planted::forget(&self.scratch),
+            }
+            findings
+        };
+        let failed = |why| Findings { own: vec![format!("flatrun: {why}\n")], of_others: Vec::new() };
+        tokio::task::spawn_blocking(finish).await.unwrap_or_else(failed)
+    }
+}
+
+/// For a session some of whose processes have just been ended.
+pub(super) async fn clear_up(scratch: Scratch) {
+    let sweep = move || {
+        let _locked = scratch.lock();
+        planted::sweep_stored(&scratch).iter().for_each(|moved| tracing::warn!("{}", moved.trim_end()));
+        if !holder::is_running(&scratch) {
+            planted::forget(&scratch);
+        }
+    };
+    drop(tokio::task::spawn_blocking(sweep).await);
+}
+
+/// Confines a command that does nothing.
+fn probe() -> io::Result<()> {
+    use std::os::unix::process::CommandExt;
+    let session = Marker::store(&flatrun_system::random::id()).session("");
+    let (scratch, folder) = (Scratch::of(&session)?, tempfile::tempdir()?);
+    let tried = (|| {
+        let area = Area { folder: folder.path().canonicalize()?, ..Area::default() };
+        let steps = view::steps(&area, &Default::default(), &scratch)?;
+        let entrance =
+            Arc::new(Entrance::new(holder::find_or_start(&scratch, false, "")?, steps, &area.folder)?);
+        let (mut command, inner) = (std::process::Command::new("/bin/sh"), Arc::clone(&entrance));
+        // SAFETY: `enter` may run between fork and exec.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.args(["-c", "(: >made) && exit"]).env_clear().pre_exec(move || inner.enter());
+        }
+        let ran = command.output().map_err(|error| io::Error::other(entrance.explain(&error)))?;
+        let why = || io::Error::other(String::from_utf8_lossy(&ran.stderr).trim().to_owned());
+        ran.status.success().then_some(()).ok_or_else(why)
+    })();
+    holder::end(&scratch);
+    scratch.remove();
+    tried
+}

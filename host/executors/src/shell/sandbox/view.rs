@@ -1,0 +1,174 @@
+//! The mounts that make one command's view of the files, as a list of steps.
+
+use std::collections::BTreeSet;
+use std::ffi::CStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+
+use super::super::scratch::Scratch;
+use super::enter::{Action, Step, c_path};
+use super::git;
+use super::survey::{Area, Survey, Treatment};
+use crate::linked::repository_top;
+
+/// Other programs keep their sockets and temporary files in these, so a command gets its own.
+pub(super) const COVERED: [&str; 4] = ["/tmp", "/var/tmp", "/run", "/dev"];
+pub(super) const GIT_EXCLUDES: &str = "/run/flatrun/git-excludes";
+const NULL: &str = "/dev/null";
+const DEVICES: [&str; 6] = [NULL, "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const DEVICE_LINKS: [(&str, &CStr); 5] = [
+    ("/dev/fd", c"/proc/self/fd"),
+    ("/dev/stdin", c"/proc/self/fd/0"),
+    ("/dev/stdout", c"/proc/self/fd/1"),
+    ("/dev/stderr", c"/proc/self/fd/2"),
+    ("/dev/ptmx", c"pts/ptmx"),
+];
+
+#[derive(Default)]
+struct Steps {
+    steps: Vec<Step>,
+    /// Where each thing that was taken goes, whether it is a folder, and the step that took it.
+    taken: Vec<(PathBuf, bool, usize)>,
+}
+
+pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Result<Vec<Step>> {
+    let (mut view, writable) = (Steps::default(), area.writable());
+    let top = repository_top(&area.folder).unwrap_or(&area.folder);
+    let hidden =
+        found.paths.iter().filter(|(_, it)| **it == Treatment::Hidden).map(|(path, _)| path.as_path());
+    let copies = git::tracked_copies(&Vec::from_iter(hidden.filter(|path| path.starts_with(top))), scratch)?;
+    let excludes = excludes(area, top, found);
+    // Named by its content, since a job that is running may have an earlier one.
+    let excludes_file =
+        scratch.join(&format!("excludes-{:.16}", flatrun_kernel::digest(excludes.as_bytes())));
+    if !excludes_file.exists() {
+        fs::write(&excludes_file, excludes)?;
+    }
+    fs::create_dir_all(scratch.join("tmp"))?;
+
+    view.take(&excludes_file, GIT_EXCLUDES.as_ref(), false)?;
+    for at in ["/tmp", "/var/tmp"].map(Path::new).into_iter().filter(|at| at.is_dir() && !at.is_symlink()) {
+        view.take(&scratch.join("tmp"), at, true)?;
+    }
+    for device in DEVICES.map(Path::new).into_iter().filter(|device| device.exists()) {
+        view.take(device, device, true)?;
+    }
+    let is_writable = |path: &Path| writable.iter().any(|root| path.starts_with(root));
+    for (path, treatment) in &found.paths {
+        match treatment {
+            Treatment::ReadOnly if is_writable(path) => view.add(path, Action::Show(c_path(path)?))?,
+            Treatment::Hidden => match copies.get(path) {
+                Some(copy) => view.add(path, Action::Show(c_path(copy)?))?,
+                None => view.hide(path)?,
+            },
+            _ => {}
+        }
+    }
+    view.add(scratch.root(), Action::Empty)?;
+    for path in kept_in_view(area, top).filter(|path| !is_writable(path)) {
+        view.take(&path.canonicalize()?, &path, false)?;
+    }
+    writable.iter().try_for_each(|root| view.take(root, root, true))?;
+
+    // A name that has a mount anywhere cannot be moved or removed. These mounts go under the ones just taken,
+    // since a file cannot be renamed from one mount into another.
+    let protected = found.paths.keys().map(PathBuf::as_path).chain([scratch.root()]);
+    let is_inside = |path: &&Path| writable.iter().any(|root| path.starts_with(root) && path != root);
+    let pinned: BTreeSet<_> = protected.flat_map(Path::ancestors).filter(is_inside).collect();
+    pinned.into_iter().rev().try_for_each(|path| view.hide(path))?;
+
+    view.add("/".as_ref(), Action::ShutAll)?;
+    view.cover_system_folders()?;
+    view.put_taken()?;
+    Ok(view.steps)
+}
+
+/// The user's own excludes, and all that git would fail to read or to remove.
+fn excludes(area: &Area, top: &Path, found: &Survey) -> String {
+    let lines = found.paths.iter().filter_map(|(path, treatment)| {
+        let pattern = git::pattern(top, path)?;
+        match treatment {
+            Treatment::Pinned => None,
+            // Git would refuse to add a tracked file whose folder is excluded.
+            Treatment::ReadOnly if path.is_dir() => Some(format!("\n{pattern}/**\n!{pattern}/**/\n")),
+            _ => Some(format!("\n{pattern}\n")),
+        }
+    });
+    let own = git::own_excludes(top).and_then(|path| read_if_in_view(&path, area, top, found));
+    own.into_iter().chain(lines).collect()
+}
+
+/// A command may have made `path` a link, so what has been opened is judged, and not the name.
+fn read_if_in_view(path: &Path, area: &Area, top: &Path, found: &Survey) -> Option<String> {
+    let file = File::from(rustix::fs::open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()?);
+    let real = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()?;
+    let is_covered = COVERED.iter().chain(&["/proc"]).any(|folder| real.starts_with(folder))
+        && !kept_in_view(area, top).any(|folder| real.starts_with(folder));
+    let is_hidden = real.ancestors().any(|it| found.paths.get(it) == Some(&Treatment::Hidden));
+    let is_open = !is_covered && !is_hidden && area.guard().may_read(&real, false);
+    (is_open && file.metadata().ok()?.is_file()).then(|| io::read_to_string(file).ok())?
+}
+
+/// What commands need of the folders that are covered.
+fn kept_in_view(area: &Area, top: &Path) -> impl Iterator<Item = PathBuf> {
+    let tools = std::env::var_os("PATH").unwrap_or_default();
+    let tools = std::env::split_paths(&tools).flat_map(|path| {
+        let prefix = path.parent().filter(|_| path.ends_with("bin")).map(Path::to_owned);
+        prefix.into_iter().chain([path])
+    });
+    let of_system = Path::new("/etc/resolv.conf").canonicalize().into_iter().chain(std::env::home_dir());
+    let wanted: BTreeSet<_> =
+        tools.chain(of_system).chain([top.to_owned()]).chain(area.read.clone()).collect();
+    let is_covered = |path: &PathBuf| COVERED.iter().any(|it| path.starts_with(it) && path != Path::new(it));
+    wanted.into_iter().filter(move |path| is_covered(path) && path.exists())
+}
+
+impl Steps {
+    fn add(&mut self, at: &Path, action: Action) -> io::Result<()> {
+        self.steps.push(Step { at: c_path(at)?, action });
+        Ok(())
+    }
+
+    /// A file cannot be opened. Were it shown empty, a command might copy or commit that.
+    fn hide(&mut self, path: &Path) -> io::Result<()> {
+        let is_folder = path.symlink_metadata().is_ok_and(|it| it.is_dir());
+        self.add(path, if is_folder { Action::Empty } else { Action::Show(c_path(NULL.as_ref())?) })
+    }
+
+    fn take(&mut self, from: &Path, to: &Path, writable: bool) -> io::Result<()> {
+        self.taken.push((to.to_owned(), from.is_dir(), self.steps.len()));
+        self.add(from, Action::Take { writable, held: Default::default() })
+    }
+
+    fn cover_system_folders(&mut self) -> io::Result<()> {
+        for (at, kind, options) in [
+            ("/run", c"tmpfs", c"mode=755,size=16m"),
+            ("/dev", c"tmpfs", c"mode=755,size=16m"),
+            ("/dev/shm", c"tmpfs", c"mode=1777"),
+            ("/dev/pts", c"devpts", c"newinstance,ptmxmode=0666,mode=620"),
+        ] {
+            self.add(at.as_ref(), Action::MakeFolder)?;
+            self.add(at.as_ref(), Action::Mount(kind, options))?;
+        }
+        DEVICE_LINKS.into_iter().try_for_each(|(at, target)| self.add(at.as_ref(), Action::Link(target)))
+    }
+
+    /// Outer ones first.
+    fn put_taken(&mut self) -> io::Result<()> {
+        let mut taken = std::mem::take(&mut self.taken);
+        taken.sort();
+        for (to, is_folder, step) in taken {
+            if COVERED.iter().any(|covered| to.starts_with(covered)) {
+                let above: Vec<_> = to.ancestors().skip(1).collect();
+                above.into_iter().rev().try_for_each(|folder| self.add(folder, Action::MakeFolder))?;
+                self.add(&to, if is_folder { Action::MakeFolder } else { Action::MakeFile })?;
+            }
+            self.add(&to, Action::Put(step))?;
+        }
+        Ok(())
+    }
+}

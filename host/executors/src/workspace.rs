@@ -1,0 +1,191 @@
+//! Tells a model where it is: the folder, the system and the date, and the repository's instructions and skills.
+
+use std::path::{Path, PathBuf};
+
+use flatrun_config::secrets::Redactor;
+use yaml_rust2::YamlLoader;
+use yaml_rust2::scanner::{Scanner, Token, TokenType};
+
+use super::guard::Guard;
+use super::linked::repository_top;
+use super::off_limits::OffLimits;
+
+const INSTRUCTIONS: &str = "AGENTS.md";
+const SKILL_FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
+const LARGEST_FILE: u64 = 1 << 20;
+const MOST_BYTES: usize = 32 << 10;
+/// The most that the format of a skill allows.
+const DESCRIPTION_CHARS: usize = 1024;
+/// Of a skill's YAML. A longer one is read line by line.
+const MOST_TOKENS: usize = 400;
+/// Of the search for instructions below the session's folder.
+const MOST_ENTRIES: usize = 20_000;
+const MOST_BELOW: usize = 50;
+
+#[derive(Clone)]
+pub struct Workspace {
+    pub folder: PathBuf,
+    /// Whether the model can run commands, and so read what is above the folder.
+    pub has_shell: bool,
+    /// Bytes that the instructions may take, and the list of skills too.
+    pub room: usize,
+    pub off_limits: OffLimits,
+    pub redactor: Redactor,
+}
+
+#[derive(Clone, Default)]
+pub struct Description {
+    pub paragraphs: Vec<String>,
+    /// For people: what was left out, and why.
+    pub notices: Vec<String>,
+}
+
+impl Workspace {
+    /// The same files give the same text all day, so that a provider's cache of the prompt holds.
+    pub fn describe(mut self) -> Description {
+        let named = self.folder.clone();
+        (self.folder, self.room) =
+            (self.folder.canonicalize().unwrap_or(self.folder), self.room.min(MOST_BYTES));
+        let repository = repository_top(&self.folder);
+        let top = repository.unwrap_or(&self.folder);
+        let mut way: Vec<_> = self.folder.ancestors().take_while(|it| it.starts_with(top)).collect();
+        way.reverse();
+        let mut told = Description::default();
+        let git = repository.map_or_else(|| "none".to_owned(), |top| top.display().to_string());
+        told.paragraphs.push(format!(
+            "Working folder: {}\nGit repository: {git}\nSystem: {} on {}\nDate: {}",
+            named.display(),
+            std::env::consts::OS,
+            std::env::consts::ARCH,
+            jiff::Zoned::now().strftime("%A, %Y-%m-%d"),
+        ));
+        let guard = Guard::new([(top.to_owned(), false)]);
+        let read = |path: &Path| self.read(path, top, &guard);
+        self.add_instructions(&way, &read, &mut told);
+        self.add_skills(if self.has_shell { &way } else { &way[way.len() - 1..] }, &read, &mut told);
+        told
+    }
+
+    /// `Ok(None)` if there is no such file. A repository must not get a secret sent by linking to it.
+    fn read(&self, path: &Path, top: &Path, guard: &Guard) -> Result<Option<String>, String> {
+        let Ok(real) = path.canonicalize() else { return Ok(None) };
+        let left_out =
+            |why: &dyn std::fmt::Display| format!("The model is not told of {}: {why}.", path.display());
+        if !real.starts_with(top) || !guard.may_read(&real, false) || self.off_limits.survey().encloses(&real)
+        {
+            return Err(left_out(&"it leads to a protected file, or out of the repository"));
+        }
+        if !real.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_FILE) {
+            return Err(left_out(&"it is not a file of at most 1 MiB"));
+        }
+        let bytes = std::fs::read(&real).map_err(|why| left_out(&why))?;
+        Ok(Some(
+            self.redactor.text(&encoding_rs::UTF_8.decode(&bytes).0).replace("\r\n", "\n").trim().to_owned(),
+        ))
+    }
+
+    fn add_instructions(&self, way: &[&Path], read: &Reader, told: &mut Description) {
+        let (mut room, mut texts) = (self.room, Vec::new());
+        // The nearest counts most, so it is the last to be cut.
+        for path in way.iter().rev().map(|folder| folder.join(INSTRUCTIONS)) {
+            let found = read(&path).unwrap_or_else(|why| told.leave_out(why));
+            let Some(mut text) = found.filter(|text| !text.is_empty()) else { continue };
+            if text.len() > room {
+                text.replace_range(
+                    text.floor_char_boundary(room)..,
+                    "\n[… cut here; read the file for the rest …]",
+                );
+                told.notices.push(format!(
+                    "The model's prompt has only the first {room} bytes of {}.",
+                    path.display()
+                ));
+            }
+            room = room.saturating_sub(text.len());
+            texts.push(format!("The repository's instructions, from {}:\n\n{text}", path.display()));
+        }
+        told.paragraphs.extend(texts.into_iter().rev());
+        let mut walk = ignore::WalkBuilder::new(&self.folder);
+        let entries =
+            walk.require_git(false).sort_by_file_name(Ord::cmp).build().take(MOST_ENTRIES).flatten();
+        let below = entries.filter(|it| it.depth() > 1 && it.file_name() == INSTRUCTIONS).take(MOST_BELOW);
+        let below: Vec<_> = below.map(|it| format!("\n- {}", self.shown(it.path()))).collect();
+        if !below.is_empty() {
+            let lead = "These have instructions for their own folders, which win over those further up. Read one \
+                        before you change a file below it:";
+            told.paragraphs.push(format!("{lead}{}", below.concat()));
+        }
+    }
+
+    fn add_skills(&self, way: &[&Path], read: &Reader, told: &mut Description) {
+        let (mut skills, mut room) = (std::collections::BTreeMap::new(), self.room);
+        for folder in way.iter().rev().flat_map(|folder| SKILL_FOLDERS.map(|name| folder.join(name))) {
+            let mut files: Vec<_> = folder
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|it| it.path().join("SKILL.md"))
+                .collect();
+            files.sort();
+            for file in files {
+                let Some(text) = read(&file).unwrap_or_else(|why| told.leave_out(why)) else { continue };
+                let left_out = |why| format!("The model is not told of {}: {why}.", file.display());
+                let Some((name, description)) = front_matter(&text, &file) else {
+                    told.notices.push(left_out(
+                        "it must start with YAML between lines of `---`, which has a `description`",
+                    ));
+                    continue;
+                };
+                // The file tools do not reach above the working folder.
+                let how = if file.starts_with(&self.folder) { "" } else { ", to be read with `shell`" };
+                let line = format!("\n- {name} ({}{how}): {description}", self.shown(&file));
+                match room.checked_sub(line.len()) {
+                    _ if skills.contains_key(&name) => {}
+                    Some(left) => (room, _) = (left, skills.insert(name, line)),
+                    None => told.notices.push(left_out("the prompt has no room for more skills")),
+                }
+            }
+        }
+        if !skills.is_empty() {
+            let lead = "These skills are instructions for particular tasks. When a task fits one, read its file first:";
+            told.paragraphs.push(format!("{lead}{}", skills.into_values().collect::<String>()));
+        }
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.folder).unwrap_or(path).to_string_lossy().replace(char::is_control, "?")
+    }
+}
+
+type Reader<'a> = dyn Fn(&Path) -> Result<Option<String>, String> + 'a;
+
+impl Description {
+    fn leave_out(&mut self, notice: String) -> Option<String> {
+        self.notices.push(notice);
+        None
+    }
+}
+
+/// A skill's name and description, each on one line.
+fn front_matter(text: &str, file: &Path) -> Option<(String, String)> {
+    let (yaml, _) = text.strip_prefix("---")?.split_once("\n---")?;
+    // The loader copies what an alias names, and recurses, so a short text could exhaust the host.
+    let mut tokens = Scanner::new(yaml.chars()).enumerate();
+    let is_simple =
+        tokens.all(|(at, Token(_, kind))| at < MOST_TOKENS && !matches!(kind, TokenType::Alias(_)));
+    let parsed = is_simple.then(|| YamlLoader::load_from_str(yaml).ok()?.into_iter().next()).flatten();
+    let field = |key: &str| {
+        // People write a colon in a description with no quotes, which is not YAML.
+        let as_line = || yaml.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
+        let value = parsed.as_ref().map_or_else(as_line, |parsed| parsed[key].as_str())?;
+        Some(
+            Vec::from_iter(value.split_whitespace())
+                .join(" ")
+                .chars()
+                .take(DESCRIPTION_CHARS)
+                .collect::<String>(),
+        )
+    };
+    let of_folder = || Some(file.parent()?.file_name()?.to_string_lossy().into_owned());
+    Some((field("name").or_else(of_folder)?, field("description").filter(|it| !it.is_empty())?))
+}

@@ -1,0 +1,224 @@
+//! A case's file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use flatrun_config::{self as config, Config, ConfigError, Field, Mistake, Table};
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::json::Json;
+use flatrun_kernel::names::check_session;
+use flatrun_kernel::program::Delivery;
+use flatrun_kernel::session::Command;
+use serde_json::json;
+
+use super::made_up;
+
+/// The start of 2025.
+const START_MS: u64 = 1_735_689_600_000;
+/// Far enough for any case, and far from an overflow.
+const LATEST_MS: u64 = 1 << 48;
+const SESSION: &str = "test";
+/// `{ "$json" = "null" }` stands for what TOML cannot write.
+const RAW: &str = "$json";
+
+/// The key that names each action, and the keys that go with it.
+const ACTIONS: [(&str, &[&str]); 9] = [
+    ("send", &["topic", "delivery"]),
+    ("seal", &["index", "ok", "failed", "attachment"]),
+    ("wait_ms", &["until"]),
+    ("settle", &["payload"]),
+    ("approve", &[]),
+    ("resume", &[]),
+    ("stop", &[]),
+    ("compact", &["focus"]),
+    ("call", &["input"]),
+];
+const OF_A_SESSION: [&str; 12] =
+    ["status", "reply", "reason", "abort", "fault", "kv", "program", "work", "posts", "cells", "card", "log"];
+const OF_A_CALL: [&str; 3] = ["result", "failure", "reason"];
+const STATUSES: [&str; 9] =
+    ["done", "aborted", "stopped", "rejected", "idle", "running", "waiting", "blocked", "paused"];
+
+pub struct Case {
+    /// By program. Each replaces the config's.
+    pub(super) settings: BTreeMap<String, Json>,
+    pub(super) start_ms: u64,
+    pub(super) steps: Vec<Step>,
+}
+
+pub(super) struct Step {
+    pub line: usize,
+    pub session: String,
+    /// With none, the step only looks.
+    pub action: Option<Action>,
+    /// By the name of what is looked at, in the file's order.
+    pub expected: Vec<(String, Json)>,
+    /// Whose KV is meant.
+    pub program: String,
+}
+
+pub(super) enum Action {
+    Send {
+        body: Json,
+        topic: String,
+        delivery: Option<String>,
+    },
+    /// Ends the `index`th of the executor's attempts that are under way.
+    Seal {
+        executor: String,
+        index: usize,
+        result: Attempt,
+    },
+    Wait {
+        ms: u64,
+        /// The wait ends early once an attempt of this executor starts.
+        until: Option<String>,
+    },
+    Control(Command),
+    Call {
+        tool: String,
+        input: Json,
+    },
+}
+
+impl Case {
+    pub fn read(file: &Path, config: &Config) -> Result<Self, ConfigError> {
+        let programs = config.mappers.iter().chain(&config.reducer).chain([&config.compact.program]);
+        let programs: Vec<&str> = programs.map(|program| program.name.as_str()).collect();
+        config::read_document(file, |root, text| {
+            root.only(&["settings", "start_ms", "step"])?;
+            let settings = root.table("settings")?;
+            settings.only(&programs)?;
+            let settings = settings.fields.iter().map(|field| {
+                field.table()?;
+                Ok((field.key.to_owned(), value(field)?))
+            });
+            if let Some(field) = root.get("step").filter(|field| field.is_table()) {
+                return Err(field.mistake("takes two pairs of brackets: [[step]]"));
+            }
+            let steps = root.list("step", |field| Step::read(field, text, &programs, &config.dir))?;
+            if steps.is_empty() {
+                return Err(Mistake { at: None, cause: "a case needs at least one [[step]]".to_owned() });
+            }
+            Ok(Self {
+                settings: settings.collect::<Result<_, Mistake>>()?,
+                start_ms: root
+                    .optional("start_ms", |field| field.integer(0..=LATEST_MS))?
+                    .unwrap_or(START_MS),
+                steps,
+            })
+        })
+    }
+}
+
+impl Step {
+    fn read(field: &Field, text: &str, programs: &[&str], dir: &Path) -> Result<Self, Mistake> {
+        let table = field.table()?;
+        let mut named = ACTIONS.iter().filter_map(|(key, others)| Some((table.get(key)?, *others)));
+        let first = named.next();
+        if let (Some((first, _)), Some((second, _))) = (first, named.next()) {
+            return Err(second.mistake(format_args!("needs a [[step]] apart from `{}`", first.key)));
+        }
+        let own = match first {
+            Some((action, others)) => [&[action.key], others].concat(),
+            None => ACTIONS.iter().map(|(key, _)| *key).collect(),
+        };
+        if let Some(stray) = table.fields.iter().find(|field| OF_A_SESSION.contains(&field.key)) {
+            return Err(stray.mistake(format_args!("is something to expect: write `expect.{}`", stray.key)));
+        }
+        table.only(&[&own[..], &["session", "expect"]].concat())?;
+        let action = first.map(|(action, _)| Action::read(action, &table, dir)).transpose()?;
+
+        let expect = table.table("expect")?;
+        expect.only(if matches!(action, Some(Action::Call { .. })) { &OF_A_CALL } else { &OF_A_SESSION })?;
+        if action.is_none() && expect.fields.is_empty() {
+            return Err(field.mistake("neither does nor expects anything"));
+        }
+        let among = |field: &Field, names: &[&str]| {
+            field.choice(&names.iter().map(|name| (*name, *name)).collect::<Vec<_>>()).map(str::to_owned)
+        };
+        let expected = expect.fields.iter().filter(|field| field.key != "program").map(|field| {
+            match field.key {
+                "status" => drop(among(field, &STATUSES)?),
+                "reason" | "log" | "card" | "failure" => drop(field.text()?),
+                "abort" | "fault" if field.text().is_err() && field.boolean().is_err() => {
+                    return Err(field.mistake("must be true, false or a part of the reason"));
+                }
+                "kv" => drop(field.table()?),
+                "work" | "posts" | "cells" => drop(field.list(|_| Ok(()))?),
+                _ => {}
+            }
+            Ok((field.key.to_owned(), value(field)?))
+        });
+        let session = table.optional("session", |field| {
+            let id = field.text()?;
+            check_session(id).map(|()| id).map_err(|why| field.mistake(format_args!("is wrong: {why}")))
+        })?;
+        Ok(Self {
+            line: field.line(text),
+            session: session.unwrap_or(SESSION).to_owned(),
+            action,
+            expected: expected.collect::<Result<_, Mistake>>()?,
+            program: expect
+                .optional("program", |field| among(field, programs))?
+                .unwrap_or(programs[0].to_owned()),
+        })
+    }
+}
+
+impl Action {
+    fn read(field: &Field, step: &Table, dir: &Path) -> Result<Self, Mistake> {
+        let text = |key| step.optional(key, |field| field.text().map(str::to_owned));
+        let json = |key| step.optional(key, value);
+        let deliveries = [Delivery::Queue, Delivery::Steer, Delivery::InterruptImmediate];
+        let deliveries = deliveries.map(|delivery| (delivery.name(), delivery.name()));
+        Ok(match field.key {
+            "send" => Self::Send {
+                body: value(field)?,
+                topic: text("topic")?.unwrap_or_else(|| "chat".to_owned()),
+                delivery: step.optional("delivery", |field| field.choice(&deliveries).map(str::to_owned))?,
+            },
+            "seal" => Self::Seal {
+                executor: field.short_name()?,
+                index: step.optional("index", |field| field.integer(0..=usize::MAX))?.unwrap_or(0),
+                result: made_up::attempt(field, step, dir)?,
+            },
+            "wait_ms" => Self::Wait {
+                ms: field.integer(0..=LATEST_MS)?,
+                until: step.optional("until", Field::short_name)?,
+            },
+            "call" => {
+                Self::Call { tool: field.short_name()?, input: json("input")?.unwrap_or(json!({}).into()) }
+            }
+            "settle" => Self::Control(Command::Settle {
+                id: None,
+                restart: field.short_name()?,
+                payload: json("payload")?.unwrap_or_default(),
+                secrets: Vec::new(),
+            }),
+            "approve" if field.boolean()? => Self::Control(Command::Approve { id: None, always: false }),
+            "approve" => Self::Control(Command::Deny { id: None, reason: None }),
+            _ if !field.boolean()? => return Err(field.mistake("can only be true")),
+            "resume" => Self::Control(Command::Resume { id: None, fuel: None }),
+            "stop" => Self::Control(Command::Stop { turn: None, reason: None, hold: false }),
+            _ => Self::Control(Command::Compact { id: String::new(), focus: text("focus")?, stored: None }),
+        })
+    }
+}
+
+pub(super) fn value(field: &Field) -> Result<Json, Mistake> {
+    let text = if field.is_table() {
+        match &field.table()?.fields[..] {
+            [raw] if raw.key == RAW => raw.text()?.to_owned(),
+            members => {
+                let member = |member: &Field| Ok(format!("{}:{}", Json::from(member.key), value(member)?));
+                format!("{{{}}}", members.iter().map(member).collect::<Result<Vec<_>, Mistake>>()?.join(","))
+            }
+        }
+    } else if field.is_list() {
+        Json::of(&field.list(value)?).to_string()
+    } else {
+        field.json()?
+    };
+    Json::parse(&text).map_err(|why| field.mistake(format_args!("is {why}")))
+}

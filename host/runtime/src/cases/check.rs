@@ -1,0 +1,165 @@
+//! Compares what a step did with what it expects.
+
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::cell::Cell;
+use flatrun_kernel::json::Json;
+use flatrun_kernel::record::Record;
+use flatrun_kernel::report::{AnswerStatus, SessionState, answer_in};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::case::Step;
+use super::trouble::{Kind, Trouble};
+use super::world::{Seen, World};
+
+#[derive(Serialize)]
+pub struct Difference {
+    /// A key of `expect`.
+    pub what: String,
+    pub expected: Value,
+    pub got: Value,
+}
+
+/// For a step that fails, what differs and what went wrong.
+pub(super) fn compare(step: &Step, seen: &Seen, world: &mut World) -> Option<(Vec<Difference>, Vec<String>)> {
+    let (mut got, troubles) = match &seen.called {
+        Some(attempt) => of_call(attempt),
+        None => of_session(step, seen, world),
+    };
+    let mut differences = Vec::new();
+    for (what, expected) in &step.expected {
+        let (expected, mut got) = (plain(expected), got[what].take());
+        if what == "work" {
+            name_only_where_asked(&mut got, &expected);
+        }
+        let holds = match (what.as_str(), expected.as_str(), got.as_str()) {
+            ("reason" | "abort" | "fault" | "log", Some(part), Some(whole)) => whole.contains(part),
+            ("abort" | "fault", None, Some(_)) => expected == true,
+            _ => expected == got,
+        };
+        if !holds {
+            differences.push(Difference { what: what.clone(), expected, got });
+        }
+    }
+    let passes = differences.is_empty() && troubles.iter().all(|trouble| trouble.is_expected_by(step));
+    (!passes).then(|| (differences, troubles.into_iter().map(|trouble| trouble.explain(step)).collect()))
+}
+
+fn of_call(attempt: &Attempt) -> (Value, Vec<Trouble>) {
+    let trouble = |text| vec![Trouble::other(text)];
+    match attempt {
+        Attempt::Ok(value) | Attempt::Attached(value, _) => (json!({ "result": plain(value) }), Vec::new()),
+        Attempt::Failed(failure) | Attempt::Transient { failure, .. } => (
+            json!({ "failure": failure.kind, "reason": failure.message }),
+            trouble(format!("the call failed ({}): {}", failure.kind, failure.message)),
+        ),
+        Attempt::NeedCredential { secret } => {
+            (json!({}), trouble(format!("the secret `{secret}` is missing")))
+        }
+        Attempt::NeedApproval { .. } => (json!({}), trouble("it asks for approval".to_owned())),
+        Attempt::NeedAttach { why, .. } => (json!({}), trouble(why.clone())),
+    }
+}
+
+fn of_session(step: &Step, seen: &Seen, world: &mut World) -> (Value, Vec<Trouble>) {
+    let records = || seen.records.iter().filter(|(id, _)| *id == step.session).map(|(_, record)| record);
+    let work: Vec<Value> = world
+        .started
+        .iter()
+        .map(|(_, work)| json!({ "executor": work.executor, "input": plain(&work.input) }))
+        .collect();
+    let node = world.node(&step.session);
+    let state = node.session.state();
+
+    let ended = records().rev().find_map(|record| answer_in(&step.session, record));
+    let held = node.session.standstill().filter(|_| state.session_state() != SessionState::Idle);
+    let status = match (&ended, state.session_state()) {
+        (Some(answer), now) if now == SessionState::Idle || answer.status == AnswerStatus::Rejected => {
+            json!(answer.status)
+        }
+        (_, now) => json!(now),
+    };
+    let mut troubles = troubles(step, seen);
+    let paused = held.as_ref().filter(|held| held.status == AnswerStatus::Paused);
+    troubles.extend(paused.map(|held| {
+        Trouble::other(format!("the session is paused: {}", held.reason.as_deref().unwrap_or_default()))
+    }));
+    let reasons = held.iter().chain(&ended).filter_map(|answer| answer.reason.clone());
+    let reason = reasons.filter(|reason| !troubles.iter().any(|told| told.text.contains(reason)));
+    let reason = reason.chain(troubles.iter().map(|it| it.text.clone())).collect::<Vec<_>>().join("\n");
+
+    let reply = ended.and_then(|answer| answer.reply).or(held.and_then(|answer| answer.reply));
+    let kv = node.tables.kv.get(&step.program).into_iter().flatten();
+    let kv: Value = kv.filter_map(|(key, value)| Some((key.clone(), plain(value.as_ref()?)))).collect();
+    let posts = records().filter_map(|record| match record {
+        Record::MessagePosted { target, topic, body, .. } => {
+            Some(json!({ "session": target, "topic": topic, "body": plain(body) }))
+        }
+        _ => None,
+    });
+    let cells = state.context(node.live_cells());
+    let card = cells.iter().find_map(|cell| if let Cell::Card(card) = cell { Some(card) } else { None });
+    let got = json!({
+        "status": status,
+        "reply": reply.as_ref().map(plain),
+        "reason": reason,
+        "abort": told(&troubles, |it| it.kind == Kind::Abort),
+        "fault": told(&troubles, Trouble::is_fault),
+        "kv": kv,
+        "work": work,
+        "posts": posts.collect::<Value>(),
+        "cells": plain(&Json::of(&cells)),
+        "card": card,
+        "log": seen.log,
+    });
+    (got, troubles)
+}
+
+/// Those of the step's session, and the faults of any other.
+fn troubles(step: &Step, seen: &Seen) -> Vec<Trouble> {
+    let of_record = |(session, record): &(String, Record)| match Trouble::of(record)? {
+        own if *session == step.session => Some(own),
+        other if other.is_fault() => {
+            Some(Trouble { text: format!("in the session `{session}`, {}", other.text), ..other })
+        }
+        _ => None,
+    };
+    seen.records.iter().filter_map(of_record).collect()
+}
+
+/// The texts of the troubles of one sort, or `false` for none.
+fn told(troubles: &[Trouble], is_wanted: impl Fn(&Trouble) -> bool) -> Value {
+    let texts: Vec<&str> = troubles.iter().filter(|it| is_wanted(it)).map(|it| it.text.as_str()).collect();
+    if texts.is_empty() { false.into() } else { texts.join("\n").into() }
+}
+
+/// A piece of work may be expected by its executor alone.
+fn name_only_where_asked(work: &mut Value, expected: &Value) {
+    for (index, item) in work.as_array_mut().into_iter().flatten().enumerate() {
+        if !expected[index].is_object() {
+            *item = item["executor"].take();
+        }
+    }
+}
+
+/// A form in which neither the order of keys nor `2` against `2.0` makes a difference.
+pub(super) fn plain(json: &Json) -> Value {
+    fn level(value: &mut Value) {
+        const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(level),
+            Value::Object(members) => {
+                members.sort_keys();
+                members.values_mut().for_each(level);
+            }
+            _ => {
+                let whole =
+                    value.as_f64().filter(|it| value.is_f64() && it.fract() == 0.0 && it.abs() < EXACT);
+                whole.into_iter().for_each(|whole| *value = (whole as i64).into());
+            }
+        }
+    }
+    let mut value = json.read().unwrap_or_else(|_| Value::from(json.as_str()));
+    level(&mut value);
+    value
+}

@@ -1,0 +1,130 @@
+//! A program's test cases. They run on the real kernel and sandbox, with made-up seals and virtual time.
+
+mod case;
+mod check;
+mod made_up;
+mod steps;
+mod trouble;
+mod world;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use flatrun_config::{Config, Durability};
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::setup::executor::SHELL;
+use flatrun_kernel::setup::{Approval, Setup};
+use flatrun_sandbox::Sandbox;
+use flatrun_store::{Local, Store};
+use serde::Serialize;
+use tempfile::TempDir;
+
+pub use self::case::Case;
+use self::check::Difference;
+use self::world::World;
+use crate::deploy::{Deployer, Deployment, HostJournal, Processes};
+
+/// Beside the config.
+pub const FOLDER: &str = "cases";
+
+/// A config's programs, loaded as a host would load them, over a store of their own.
+pub struct Bench {
+    deployer: Deployer,
+    deployment: Arc<Deployment>,
+    /// It holds no session: each case keeps its own in memory.
+    store: Arc<dyn Store>,
+    /// How `shell` is approved, if the config has a sandbox.
+    confined: Option<Approval>,
+    _scratch: TempDir,
+}
+
+/// The first step of a case that did not go as expected.
+#[derive(Serialize)]
+pub struct Failure {
+    /// Counts from 1.
+    pub step: usize,
+    pub line: usize,
+    pub differences: Vec<Difference>,
+    /// Aborts, faults and refusals, in the program's words or the host's.
+    pub troubles: Vec<String>,
+    pub log: String,
+}
+
+/// Every case of the project in `dir`, in order.
+pub fn find(dir: &Path) -> Vec<PathBuf> {
+    let (mut files, mut folders) = (Vec::new(), vec![dir.join(FOLDER)]);
+    while let Some(folder) = folders.pop() {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        for entry in entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(entry.path());
+            } else if entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) {
+                files.push(entry.path());
+            }
+        }
+    }
+    files.sort();
+    files
+}
+
+impl Bench {
+    /// It may compile for seconds.
+    pub fn new(mut config: Config, sandbox: Sandbox) -> Result<Self> {
+        // No command is run, so a case gives the same result on a system that could not confine one.
+        let approval = config.executors.get(SHELL).and_then(|set| set.approval).unwrap_or(Approval::Allow);
+        let confined = config.shell.sandbox.take().map(|_| approval);
+        let scratch =
+            tempfile::tempdir().map_err(|error| Error::Store(format!("cannot make a folder: {error}")))?;
+        let store: Arc<dyn Store> = Arc::new(Local::open(scratch.path(), Durability::Process)?);
+        let deployer = Deployer::new(
+            (Config { reducer_sha256: None, ..config }, None),
+            Arc::clone(&store),
+            sandbox,
+            HostJournal::new(Arc::clone(&store), Arc::default()),
+            Processes::new(&flatrun_system::random::id(), scratch.path()),
+            Vec::new(),
+            None,
+        );
+        while deployer.refresh().map(|_| !deployer.compiling().is_empty())? {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        if !deployer.problems().is_empty() {
+            return Err(Error::Config(deployer.problems().join("; ")));
+        }
+        // A reducer is tested in order to be confirmed.
+        if let Some(digest) = deployer.current()?.setup.unconfirmed_reducer.clone() {
+            deployer.decide_reducer(digest, true, "test".to_owned())?;
+        }
+        Ok(Self { deployment: deployer.current()?, deployer, store, confined, _scratch: scratch })
+    }
+
+    pub async fn run(&self, case: &Case) -> Result<(), Failure> {
+        let mut setup = Setup::clone(&self.deployment.setup);
+        for program in setup.mappers.iter_mut().chain(&mut setup.reducer).chain([&mut setup.strategy]) {
+            if let Some(settings) = case.settings.get(&program.name) {
+                Arc::make_mut(program).settings = settings.clone();
+            }
+        }
+        // No executor is there to ask for itself.
+        setup.executors.values_mut().for_each(|rules| rules.asks_itself = false);
+        if let Some((rules, approval)) = setup.executors.get_mut(SHELL).zip(self.confined) {
+            (rules.confined, rules.approval) = (true, approval);
+        }
+        let mut world = World::new(self, Arc::new(setup), case.start_ms);
+        for (number, step) in (1..).zip(&case.steps) {
+            let taken = world.take(step).await;
+            let seen = std::mem::take(&mut world.seen);
+            let (differences, troubles) = match taken {
+                Ok(()) => match check::compare(step, &seen, &mut world) {
+                    None => continue,
+                    Some(wrong) => wrong,
+                },
+                Err(why) => (Vec::new(), vec![why]),
+            };
+            return Err(Failure { step: number, line: step.line, differences, troubles, log: seen.log });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! What each kind of step does.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use flatrun_executors::backend::Job;
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::json::Json;
+use flatrun_kernel::session::{Command, Dispatch, Incoming, Request};
+use flatrun_kernel::setup::by_name;
+use flatrun_kernel::setup::executor::MODEL;
+
+use super::case::{Action, Step};
+use super::made_up;
+use super::world::World;
+
+const ACTOR: &str = "test";
+
+impl World<'_> {
+    /// Takes the step and all that follows from it. An error says why it cannot be taken.
+    pub async fn take(&mut self, step: &Step) -> Result<(), String> {
+        // Unique in the session, and the same however the file is laid out.
+        let id = format!("test-{}", self.node(&step.session).session.state().seq());
+        match &step.action {
+            Some(Action::Send { body, topic, delivery }) => {
+                let (body, topic, delivery) = (body.clone(), topic.clone(), delivery.clone());
+                let message = Incoming {
+                    id,
+                    sender: ACTOR.into(),
+                    topic,
+                    body,
+                    attachments: Vec::new(),
+                    delivery,
+                    depth: 0,
+                };
+                let origin = self.origin();
+                let session = &mut self.node(&step.session).session;
+                session.handle_message(message, || origin, None).map_err(|why| why.to_string())?;
+            }
+            Some(Action::Seal { executor, index, result }) => self.seal(executor, *index, result.clone())?,
+            Some(Action::Wait { ms, until: None }) => self.wait(*ms)?,
+            Some(Action::Wait { ms, until: Some(executor) }) => self.wait_for(executor, *ms)?,
+            Some(Action::Control(Command::Compact { focus, .. })) => {
+                self.control(&step.session, Command::Compact { id, focus: focus.clone(), stored: None })?;
+            }
+            Some(Action::Control(command)) => self.control(&step.session, command.clone())?,
+            Some(Action::Call { tool, input }) => {
+                self.seen.called = Some(self.call(&step.session, tool, input.clone()).await?);
+            }
+            None => {}
+        }
+        self.settle()
+    }
+
+    /// With jitter a case cannot know when a retry starts, and a longer wait could time the attempt out.
+    fn wait_for(&mut self, executor: &str, ms: u64) -> Result<(), String> {
+        let attempts = |world: &Self| -> BTreeSet<_> {
+            let started = world.started.iter().filter(|(_, work)| work.executor == executor);
+            started.map(|(session, work)| (session.clone(), work.work, work.attempt)).collect()
+        };
+        let (before, end) = (attempts(self), self.now.saturating_add(ms));
+        while attempts(self).is_subset(&before) {
+            let Some(at) = self.next_alarm().filter(|at| *at <= end) else {
+                return Err(format!("no `{executor}` work started within {ms} ms"));
+            };
+            self.wait(at.saturating_sub(self.now))?;
+        }
+        Ok(())
+    }
+
+    fn seal(&mut self, executor: &str, index: usize, result: Attempt) -> Result<(), String> {
+        let executors: Vec<&str> = self.started.iter().map(|(_, work)| work.executor.as_str()).collect();
+        let Some(at) = (0..executors.len()).filter(|at| executors[*at] == executor).nth(index) else {
+            let waiting = if executors.is_empty() { "none".to_owned() } else { executors.join(", ") };
+            return Err(format!(
+                "there is no `{executor}` work at index {index} to seal; started work: {waiting}"
+            ));
+        };
+        let (session, Dispatch { work, attempt, input, .. }) = self.started.remove(at);
+        let result = if executor == MODEL { made_up::with_output(result, &input) } else { result };
+        self.node(&session).session.handle_attempt(work, attempt, result);
+        Ok(())
+    }
+
+    fn control(&mut self, session: &str, command: Command) -> Result<(), String> {
+        let mut next = Some((session.to_owned(), Request { actor: ACTOR.into(), command }));
+        while let Some((id, request)) = next {
+            let session = &mut self.node(&id).session;
+            if session.state().seq() == 0 {
+                return Err(format!("the session `{id}` has had no message"));
+            }
+            next = session.handle_control(&request).forward;
+        }
+        Ok(())
+    }
+
+    /// The one thing that a case really carries out, and only within a plugin's grants.
+    async fn call(&self, session: &str, tool: &str, input: Json) -> Result<Attempt, String> {
+        let deployment = &self.bench.deployment;
+        let of_a_plugin = |name: &&String| {
+            deployment
+                .config
+                .plugins
+                .keys()
+                .any(|plugin| format!("{name}_").starts_with(&format!("{plugin}_")))
+        };
+        let tools: Vec<&str> = deployment.executors.keys().filter(of_a_plugin).map(String::as_str).collect();
+        let entry = by_name(&deployment.executors, tool).filter(|_| tools.contains(&tool));
+        let Some((backend, rules)) = entry.and_then(|entry| Some((entry.backend.as_ref()?, entry.rules)))
+        else {
+            let tools = if tools.is_empty() { "none".to_owned() } else { tools.join(", ") };
+            return Err(format!("no plugin has the tool `{tool}`; the plugins' tools: {tools}"));
+        };
+        let job = Job::unwatched(session, tool, input, deployment.config.dir.clone());
+        let patience = rules.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
+        let timed_out = |_| Attempt::failed(kind::TIMEOUT, "it passed its `timeout_ms`");
+        let attempt = tokio::time::timeout(patience, backend.run(job)).await.unwrap_or_else(timed_out);
+        Ok(crate::runtime::redact(attempt, &deployment.config.secrets.redactor()))
+    }
+}

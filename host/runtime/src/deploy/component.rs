@@ -1,0 +1,75 @@
+//! A component's bytes, and the code compiled from them.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+
+use flatrun_config::Source;
+use flatrun_kernel::limits::COMPONENT;
+use flatrun_sandbox::{Loaded, Sandbox};
+
+use super::writers::{UNFINISHED, Writers};
+
+pub struct Component {
+    code: OnceLock<Result<Loaded, String>>,
+    /// A built-in is known to load, so it is compiled only when it is first run.
+    builtin: &'static [u8],
+    /// Whether its last run outlasted a worker's slice.
+    pub slow: AtomicBool,
+}
+
+impl Component {
+    /// Its first run compiles it, and so is slow.
+    pub(super) fn builtin(builtin: &'static [u8]) -> Self {
+        Self { code: OnceLock::new(), builtin, slow: AtomicBool::new(true) }
+    }
+
+    pub(super) fn compile(sandbox: &Sandbox, bytes: &[u8]) -> Result<Self, String> {
+        let loaded = sandbox.load(bytes).map_err(|why| why.to_string())?;
+        Ok(Self { code: OnceLock::from(Ok(loaded)), builtin: &[], slow: AtomicBool::new(false) })
+    }
+
+    /// Whether `code` returns at once.
+    pub fn is_compiled(&self) -> bool {
+        self.code.get().is_some()
+    }
+
+    pub fn code(&self, sandbox: &Sandbox) -> Result<&Loaded, &String> {
+        self.code.get_or_init(|| sandbox.load(self.builtin).map_err(|why| why.to_string())).as_ref()
+    }
+}
+
+/// As [`read_component`], but it refuses a file that is still being written.
+pub(super) fn read_finished(source: &Source, writers: &Writers) -> Result<Cow<'static, [u8]>, String> {
+    match source {
+        Source::File(path) => writers.whole(path, || read_component(source)).ok_or(UNFINISHED)?,
+        Source::Builtin(_) => read_component(source),
+    }
+}
+
+pub fn read_component(source: &Source) -> Result<Cow<'static, [u8]>, String> {
+    let path = match source {
+        Source::Builtin("agent") => return Ok(Cow::Borrowed(include_bytes!("../../builtin/agent.wasm"))),
+        Source::Builtin("keep-first") => {
+            return Ok(Cow::Borrowed(include_bytes!("../../builtin/keep-first.wasm")));
+        }
+        Source::Builtin("summarize") => {
+            return Ok(Cow::Borrowed(include_bytes!("../../builtin/summarize.wasm")));
+        }
+        Source::Builtin(name) => return Err(format!("there is no built-in `{name}`")),
+        Source::File(path) => path,
+    };
+    // Opening a pipe would wait for a writer.
+    let found = path.metadata().map_err(|error| error.to_string())?;
+    if !found.is_file() {
+        return Err("it is not a file".to_owned());
+    }
+    if found.len() > COMPONENT as u64 {
+        return Err(format!("it has {} bytes, over the limit of {COMPONENT} for a component", found.len()));
+    }
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(|error| error.to_string())?;
+    Ok(Cow::Owned(bytes))
+}

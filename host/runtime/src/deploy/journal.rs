@@ -1,0 +1,70 @@
+//! The host's own journal: adoptions, failed loads, and controls that named no session.
+
+use std::sync::Arc;
+
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::line::{self, Line};
+use flatrun_kernel::record::Record;
+use flatrun_kernel::state::Tables;
+use flatrun_store::{HOST, Head, Store, Write};
+use parking_lot::Mutex;
+
+use crate::runtime::{Feeds, Live, now_ms};
+
+pub struct HostJournal {
+    store: Arc<dyn Store>,
+    feeds: Arc<Feeds>,
+    writing: Mutex<()>,
+}
+
+impl HostJournal {
+    pub fn new(store: Arc<dyn Store>, feeds: Arc<Feeds>) -> Self {
+        Self { store, feeds, writing: Mutex::new(()) }
+    }
+
+    pub fn append(&self, records: &[Record], tables: Tables) -> Result<()> {
+        self.append_after(&[], records, tables)
+    }
+
+    /// The lines of another store's `past` go first, and keep their times.
+    pub fn append_after(&self, past: &[Line], records: &[Record], tables: Tables) -> Result<()> {
+        self.append_if(past, records, tables, || Ok(true)).map(drop)
+    }
+
+    /// Hosts that share a store share this journal, so `holds` is asked afresh for each record
+    /// that another of them adds meanwhile. Says whether it held.
+    pub(super) fn append_if(
+        &self,
+        past: &[Line],
+        records: &[Record],
+        tables: Tables,
+        holds: impl Fn() -> Result<bool>,
+    ) -> Result<bool> {
+        let count = (past.len() + records.len()) as u64;
+        if count == 0 && tables == Tables::default() {
+            return Ok(true);
+        }
+        let (_writing, tables) = (self.writing.lock(), Arc::new(tables));
+        loop {
+            let after = self.store.head(HOST)?.map_or(0, |head| head.seq);
+            if !holds()? {
+                return Ok(false);
+            }
+            let head = Head { seq: after + count, at: now_ms(), ..Head::default() };
+            let mut journal = Vec::new();
+            let dated = past.iter().map(|line| (line.at, &line.record));
+            let dated = dated.chain(records.iter().map(|record| (head.at, record)));
+            for (seq, (at, record)) in (after + 1..).zip(dated) {
+                line::write(&mut journal, seq, at, record);
+            }
+            let tables = Arc::clone(&tables);
+            let write = Write { session: HOST.into(), after, head, journal, tables, checkpoint: None };
+            match self.store.commit(&[&write]) {
+                Err(Error::Conflict(_)) => continue,
+                written => written?,
+            }
+            self.feeds.publish(HOST, || Live::Committed(write.head.seq));
+            return Ok(true);
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Plugins and MCP servers, as entries in the table of executors.
+
+#![cfg_attr(not(all(feature = "mcp", feature = "plugins")), allow(unused, clippy::ptr_arg))]
+
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use flatrun_config::secrets::SecretRef;
+use flatrun_config::{Config, ExecutorConfig, PluginConfig, Source};
+use flatrun_executors::backend::{ExecutorBackend, Job};
+use flatrun_executors::files::{Files, TOOLS};
+#[cfg(feature = "mcp")]
+use flatrun_executors::mcp::Servers;
+use flatrun_executors::off_limits::OffLimits;
+#[cfg(feature = "plugins")]
+use flatrun_executors::plugin::{Plugin, Plugins};
+use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::setup::{Approval, ExecutorRules, FileUse};
+use futures_util::future::BoxFuture;
+
+use super::compiles::{Compiles, LARGE, announce};
+use super::component::read_finished;
+use super::writers::Writers;
+use super::{Entry, Processes, Registered};
+
+const PLUGIN_TIMEOUT_MS: u64 = 60_000;
+const MCP_TIMEOUT_MS: u64 = 600_000;
+const LIMIT: u32 = 16;
+
+/// What outlives each config: compiled code, and running servers.
+pub struct Toolboxes {
+    #[cfg(feature = "plugins")]
+    plugins: Arc<Plugins>,
+    #[cfg(feature = "plugins")]
+    compiles: Compiles<()>,
+    #[cfg(feature = "mcp")]
+    pub servers: Arc<Servers>,
+    /// The host's own files that no config names.
+    own: Vec<PathBuf>,
+    pub off_limits: OffLimits,
+}
+
+/// Stands for a plugin that has never loaded.
+struct Broken(String);
+
+impl Toolboxes {
+    pub(super) fn new(
+        file: Option<&Path>,
+        cache_dir: &Path,
+        processes: &Processes,
+        news: &Arc<AtomicBool>,
+    ) -> Self {
+        let binary = std::env::current_exe().ok();
+        let own = [file, Some(cache_dir), binary.as_deref()].into_iter().flatten();
+        let off_limits = OffLimits::default();
+        Self {
+            #[cfg(feature = "plugins")]
+            plugins: Arc::new(Plugins::new(cache_dir.to_owned()).keeping_out_of(off_limits.clone())),
+            #[cfg(feature = "plugins")]
+            compiles: Compiles::new(news),
+            #[cfg(feature = "mcp")]
+            servers: Arc::new(Servers::new(&processes.store, processes.on_spawn())),
+            own: own.filter_map(|path| path::absolute(path).ok()).collect(),
+            off_limits,
+        }
+    }
+
+    /// Keeps plugins and confined commands from the files of these configs: the newest, and the one that is in force.
+    pub(super) fn guard<'a>(&self, configs: impl Iterator<Item = &'a Config>) {
+        let mut paths = self.own.clone();
+        for config in configs {
+            paths.extend(flatrun_store::files(config));
+            paths.extend(config.components().filter_map(|source| match source {
+                Source::File(path) => Some(path.clone()),
+                Source::Builtin(_) => None,
+            }));
+            paths.extend(config.secrets.references().filter_map(|(_, reference)| match reference {
+                SecretRef::File(path) => Some(path.clone()),
+                SecretRef::Env(_) => None,
+            }));
+        }
+        paths.sort();
+        paths.dedup();
+        self.off_limits.set(paths);
+    }
+
+    /// A large plugin goes on compiling after this returns, and is named beside the entries. It starts no server.
+    pub(super) fn entries(
+        &self,
+        config: &Config,
+        writers: &Writers,
+        problems: &mut Vec<String>,
+    ) -> (Vec<Registered>, Vec<String>) {
+        let (mut entries, mut to_come) = (Vec::new(), Vec::new());
+        for (name, table) in config.plugins.iter().filter(|(_, table)| table.component == Source::FILES) {
+            entries.extend(self.file_tools(name, table, config));
+        }
+        #[cfg(feature = "plugins")]
+        {
+            self.plugins.retain(|name| config.plugins.contains_key(name));
+            for (name, table) in config.plugins.iter().filter(|(_, table)| table.component != Source::FILES) {
+                let plugin = self.plugin(name, config, writers, problems).or_else(|| {
+                    to_come.push(name.clone());
+                    self.plugins.earlier(name, table, &config.secrets).map(Ok)
+                });
+                entries.extend(plugin_entries(name, table, plugin));
+            }
+            self.compiles.sweep();
+        }
+        #[cfg(feature = "mcp")]
+        {
+            for (name, server) in self.servers.configure(config) {
+                entries
+                    .push((format!("{name}_*"), entry(config.mcp[&name].executor, MCP_TIMEOUT_MS, server)));
+            }
+            // Nobody has vouched for an editor's servers, and only they can say which tools change nothing.
+            let mut of_sessions = entry(ExecutorConfig::default(), MCP_TIMEOUT_MS, self.servers.clone());
+            (of_sessions.rules.approval, of_sessions.rules.asks_itself) = (Approval::Ask, true);
+            entries.push(("mcp_*".to_owned(), of_sessions));
+        }
+        (entries, to_come)
+    }
+
+    fn file_tools(&self, name: &str, table: &PluginConfig, config: &Config) -> [Registered; TOOLS.len()] {
+        let files = Arc::new(Files::new(table.clone(), config.secrets.clone(), self.off_limits.clone()));
+        TOOLS.map(|tool| {
+            let (mut entry, spec) =
+                (entry(table.executor, PLUGIN_TIMEOUT_MS, files.clone()), tool.spec(name));
+            let changes = tool.file_use() == FileUse::Changes;
+            let regeneratable = table.regeneratable.unwrap_or(!changes);
+            (entry.rules.repeatable, entry.rules.regeneratable) = (regeneratable, regeneratable);
+            (entry.rules.files, entry.rules.asks_itself) = (Some(tool.file_use()), changes);
+            (spec.name.clone(), Entry { tool: Some(spec), ..entry })
+        })
+    }
+
+    /// What has gone wrong since the config was loaded.
+    pub fn problems(&self, session: &str) -> Vec<String> {
+        cfg_select! {
+            feature = "mcp" => self.servers.problems(session),
+            _ => Vec::new(),
+        }
+    }
+
+    pub async fn close(&self) {
+        #[cfg(feature = "mcp")]
+        self.servers.close().await;
+    }
+
+    /// `None` while it is being compiled.
+    #[cfg(feature = "plugins")]
+    fn plugin(
+        &self,
+        name: &str,
+        config: &Config,
+        writers: &Writers,
+        problems: &mut Vec<String>,
+    ) -> Option<Result<Plugin, String>> {
+        let (table, secrets) = (&config.plugins[name], &config.secrets);
+        let loaded = match read_finished(&table.component, writers) {
+            Ok(bytes) => {
+                let compiled =
+                    if bytes.len() > LARGE { self.compile_apart(name, &bytes, config)? } else { Ok(()) };
+                compiled.and_then(|()| self.plugins.load(name, &bytes, table, secrets))
+            }
+            Err(why) => Err(why),
+        };
+        Some(loaded.or_else(|why| {
+            let problem = format!("cannot load the plugin `{name}` from {}: {why}", table.component);
+            let earlier = self.plugins.earlier(name, table, secrets);
+            let then = if earlier.is_some() { "; the one before it goes on" } else { "" };
+            problems.push(format!("{problem}{then}"));
+            earlier.ok_or(problem)
+        }))
+    }
+
+    #[cfg(feature = "plugins")]
+    fn compile_apart(&self, name: &str, bytes: &[u8], config: &Config) -> Option<Result<(), String>> {
+        let (table, digest) = (config.plugins[name].clone(), flatrun_kernel::digest(bytes));
+        if self.plugins.is_compiled(&digest, &table) {
+            return Some(Ok(()));
+        }
+        // The table too can keep it from loading.
+        let key = format!("{name} {digest} {table:?}");
+        if !self.compiles.has(&key) {
+            announce(name, bytes.len());
+            let (plugins, secrets) = (Arc::clone(&self.plugins), config.secrets.clone());
+            let (name, bytes) = (name.to_owned(), bytes.to_vec());
+            self.compiles.start(&key, move || plugins.load(&name, &bytes, &table, &secrets).map(drop));
+        }
+        self.compiles.result(&key)
+    }
+}
+
+/// `plugin` is `None` while its first code is being compiled.
+#[cfg(feature = "plugins")]
+fn plugin_entries(
+    name: &str,
+    table: &PluginConfig,
+    plugin: Option<Result<Plugin, String>>,
+) -> Vec<Registered> {
+    let stand_ins = |why, loading| {
+        let mut entry = entry(table.executor, PLUGIN_TIMEOUT_MS, Arc::new(Broken(why)));
+        entry.rules.loading = loading;
+        vec![(name.to_owned(), entry.clone()), (format!("{name}_*"), entry)]
+    };
+    let plugin = match plugin {
+        Some(Ok(plugin)) => Arc::new(plugin),
+        Some(Err(why)) => return stand_ins(why, false),
+        None => return stand_ins(format!("the plugin `{name}` is still being compiled"), true),
+    };
+    let entries = plugin.tools.iter().map(|tool| {
+        let mut entry = entry(table.executor, PLUGIN_TIMEOUT_MS, plugin.clone());
+        (entry.rules.repeatable, entry.rules.regeneratable) = (tool.regeneratable, tool.regeneratable);
+        (tool.spec.name.clone(), Entry { tool: Some(tool.spec.clone()), ..entry })
+    });
+    entries.collect()
+}
+
+fn entry(set: ExecutorConfig, timeout_ms: u64, backend: Arc<dyn ExecutorBackend>) -> Entry {
+    let rules = ExecutorRules {
+        approval: set.approval.unwrap_or_default(),
+        timeout_ms: set.timeout_ms.or(Some(timeout_ms)),
+        limit: set.limit.or(Some(LIMIT)),
+        ..ExecutorRules::default()
+    };
+    Entry { rules, backend: Some(backend), ..Entry::default() }
+}
+
+impl ExecutorBackend for Broken {
+    fn run(&self, _: Job) -> BoxFuture<'_, Attempt> {
+        Box::pin(async { Attempt::failed(kind::ERROR, &self.0) })
+    }
+}

@@ -1,0 +1,205 @@
+//! Writes sessions as JSON Lines. It reads only journals and blobs, from which all else follows.
+//!
+//! It reads them from one snapshot, so sessions may be deleted meanwhile.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::json::Json;
+use flatrun_kernel::line::Line;
+use flatrun_kernel::state::{State, Tables};
+use flatrun_store::{HOST, Head, Snapshot};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use sha2::{Digest, Sha256};
+use tokio::sync::mpsc;
+
+use super::Task;
+use super::journal::{PAGE, damaged, read_line};
+use super::transfer::{BLOB_PART, FORMAT, Frame};
+use crate::runtime::Runtime;
+
+const CHUNK: usize = 256 * 1024;
+const CHUNKS_AHEAD: usize = 4;
+const FIRST_POLL: Duration = Duration::from_millis(1);
+const LONGEST_POLL: Duration = Duration::from_millis(100);
+/// While a snapshot is open the store keeps every row that is replaced, so a reader cannot stall for ever.
+const STALLED: Duration = Duration::from_secs(600);
+
+/// An export on its way out. It is written no faster than it is read.
+pub struct Export {
+    chunks: mpsc::Receiver<Vec<u8>>,
+    task: Option<BoxFuture<'static, Result<()>>>,
+}
+
+/// How far each journal is written.
+struct Heads {
+    /// Present when the whole store is exported.
+    host: Option<HostHead>,
+    sessions: Vec<(String, Head)>,
+}
+
+struct HostHead {
+    seq: u64,
+    reducer: Option<String>,
+}
+
+struct Lines<'a> {
+    task: &'a Task,
+    chunks: mpsc::Sender<Vec<u8>>,
+    chunk: Vec<u8>,
+    hash: Sha256,
+}
+
+impl Export {
+    /// Of `session` and those below it, or of every session and the host.
+    pub fn start(runtime: &Arc<Runtime>, session: Option<String>) -> Self {
+        let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
+        let task = super::run(runtime, move |task| {
+            // First, so that an export which waits for another holds up no deletion.
+            let _turn = task.store().cluster().map(|_| await_turn(task)).transpose()?;
+            // Journals only grow while nothing is erased, so the snapshot has all that the heads name.
+            let changing = task.changing()?;
+            let (heads, snapshot) =
+                (heads_at_one_instant(task, session.as_deref())?, task.store().snapshot()?);
+            drop(changing);
+            write(&*snapshot, &heads, Lines { task, chunks: sender, chunk: Vec::new(), hash: Sha256::new() })
+        });
+        Self { chunks, task: Some(task.boxed()) }
+    }
+
+    pub async fn next(&mut self) -> Option<Result<Vec<u8>>> {
+        match self.chunks.recv().await {
+            Some(chunk) => Some(Ok(chunk)),
+            None => self.task.take()?.await.err().map(Err),
+        }
+    }
+}
+
+fn await_turn(task: &Task) -> Result<parking_lot::MutexGuard<'_, ()>> {
+    loop {
+        if let Some(turn) = task.runtime.history.exporting.try_lock_for(LONGEST_POLL) {
+            return Ok(turn);
+        }
+        task.go_on()?;
+    }
+}
+
+/// Otherwise a post could have left its sender's journal and not yet be in its target's.
+fn heads_at_one_instant(task: &Task, session: Option<&str>) -> Result<Heads> {
+    if let Some(session) = session {
+        return Ok(Heads { host: None, sessions: family_heads(task, session)? });
+    }
+    // In this order, the host's journal tells of all the code that the sessions have run, and of the reducer.
+    let sessions = task.store().heads(HOST, usize::MAX)?;
+    let reducer = task.runtime.deployer.confirmed_reducer()?;
+    let seq = task.store().head(HOST)?.map_or(0, |head| head.seq);
+    Ok(Heads { host: Some(HostHead { seq, reducer }), sessions })
+}
+
+fn family_heads(task: &Task, session: &str) -> Result<Vec<(String, Head)>> {
+    let family = task.family(session)?;
+    task.refuse_child(session, "export")?;
+    if family.len() == 1 || family[0].1.seq == task.head(session)?.seq {
+        return Ok(family);
+    }
+    let mut heads = task.store().heads(HOST, usize::MAX)?;
+    let members: BTreeSet<String> = task.family(session)?.into_iter().map(|(id, _)| id).collect();
+    heads.retain(|(id, _)| members.contains(id));
+    Ok(heads)
+}
+
+fn write(snapshot: &dyn Snapshot, heads: &Heads, mut lines: Lines) -> Result<()> {
+    lines.frame(&Frame::FlatrunExport { format: FORMAT })?;
+    if let Some(HostHead { seq, reducer }) = &heads.host {
+        lines.frame(&Frame::Host { reducer: reducer.clone() })?;
+        lines.journal(snapshot, HOST, *seq, |_| Ok(()))?;
+    }
+    let mut written = BTreeSet::new();
+    for (session, head) in &heads.sessions {
+        lines.frame(&Frame::Session { session: session.clone() })?;
+        let (mut state, mut digests) = (State::new(session), BTreeSet::new());
+        lines.journal(snapshot, session, head.seq, |line| {
+            let mut tables = Tables::default();
+            state.apply(line, &mut tables).map_err(|misfit| damaged(session, misfit))?;
+            digests.extend(tables.components.into_iter().chain(tables.attached));
+            Ok(())
+        })?;
+        for digest in digests.into_iter().filter(|digest| written.insert(digest.clone())) {
+            let missing = || damaged(session, format_args!("the blob {digest} is missing"));
+            lines.blob(&digest, &snapshot.blob(&digest)?.ok_or_else(missing)?)?;
+        }
+    }
+    lines.frame(&Frame::End { sha256: format!("{:x}", lines.hash.clone().finalize()) })?;
+    lines.flush()
+}
+
+impl Lines<'_> {
+    /// Writes records 1 to `end`, each once `check` has passed it.
+    fn journal(
+        &mut self,
+        snapshot: &dyn Snapshot,
+        session: &str,
+        end: u64,
+        mut check: impl FnMut(Line) -> Result<()>,
+    ) -> Result<()> {
+        let mut seq = 0;
+        while seq < end {
+            let page = snapshot.journal(session, seq, PAGE)?;
+            if page.is_empty() {
+                return Err(damaged(session, format_args!("record {} is missing", seq + 1)));
+            }
+            for (text, _) in page.iter().zip(seq..end) {
+                seq += 1;
+                check(read_line(session, seq, text)?)?;
+                self.line(text)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn blob(&mut self, digest: &str, bytes: &[u8]) -> Result<()> {
+        let mut rest = bytes;
+        loop {
+            let (part, more) = rest.split_at(rest.len().min(BLOB_PART));
+            let (data, last) = (BASE64_STANDARD.encode(part), more.is_empty());
+            self.frame(&Frame::Blob { digest: digest.to_owned(), data, last })?;
+            if last {
+                return Ok(());
+            }
+            rest = more;
+        }
+    }
+
+    fn frame(&mut self, frame: &Frame) -> Result<()> {
+        self.line(Json::of(frame).as_str())
+    }
+
+    fn line(&mut self, text: &str) -> Result<()> {
+        for part in [text, "\n"] {
+            self.hash.update(part);
+            self.chunk.extend_from_slice(part.as_bytes());
+        }
+        if self.chunk.len() >= CHUNK { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let began = Instant::now();
+        self.task.go_on()?;
+        while self.chunks.capacity() == 0 {
+            if began.elapsed() > STALLED {
+                let minutes = STALLED.as_secs() / 60;
+                return Err(Error::Invalid(format!(
+                    "the export's reader took nothing for {minutes} minutes"
+                )));
+            }
+            std::thread::sleep((began.elapsed() / 8).clamp(FIRST_POLL, LONGEST_POLL));
+            self.task.go_on()?;
+        }
+        self.chunks.try_send(std::mem::take(&mut self.chunk)).map_err(|_reader_is_gone| Error::Closing)
+    }
+}

@@ -1,0 +1,90 @@
+//! Which sessions a task is about.
+
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::names::descendants_start;
+use flatrun_kernel::record::{Lineage, Record};
+use flatrun_store::{HOST, Head};
+
+use super::Task;
+
+const FIRST_PAGE: usize = 2;
+pub(super) const PAGE: usize = 1000;
+
+impl Task {
+    /// Calls `visit` for `session`, or for every session but those that are deleted meanwhile.
+    pub(super) fn each_session(
+        &self,
+        session: Option<&str>,
+        mut visit: impl FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(session) = session {
+            return visit(session);
+        }
+        self.each_page(|page| {
+            page.iter().try_for_each(|(session, _)| match visit(session) {
+                Err(Error::UnknownSession(_)) => Ok(()),
+                visited => visited,
+            })
+        })
+    }
+
+    pub(super) fn each_page(&self, mut visit: impl FnMut(&[(String, Head)]) -> Result<()>) -> Result<()> {
+        let mut after = HOST.to_owned();
+        loop {
+            self.go_on()?;
+            let mut page = self.store().heads(&after, PAGE)?;
+            visit(&page)?;
+            let Some((last, _)) = page.pop() else { return Ok(()) };
+            after = last;
+        }
+    }
+
+    /// The session, then all below it.
+    pub(super) fn family(&self, session: &str) -> Result<Vec<(String, Head)>> {
+        let mut family = vec![(session.to_owned(), self.head(session)?)];
+        let (start, is_theirs_alone) = descendants_start(session);
+        // Read afresh each time, so that they are all of one instant.
+        let mut limit = FIRST_PAGE;
+        let below = loop {
+            let mut heads = self.store().heads(&start, limit)?;
+            heads.retain(|(id, _)| id.starts_with(&start));
+            if heads.len() < limit {
+                break heads;
+            }
+            limit *= 8;
+        };
+        for (id, head) in below {
+            if is_theirs_alone || self.descends(&id, session)? {
+                family.push((id, head));
+            }
+        }
+        Ok(family)
+    }
+
+    pub(super) fn parent(&self, session: &str) -> Result<Option<Lineage>> {
+        if !session.contains(flatrun_kernel::names::CHILD_MARK) {
+            return Ok(None);
+        }
+        Ok(match self.store().record(session, 1)?.record {
+            Record::SessionOpened(origin) => origin.parent,
+            _ => None,
+        })
+    }
+
+    /// A child is nothing without its parent: its grants, and the work that it answers, are there.
+    pub(super) fn refuse_child(&self, session: &str, verb: &str) -> Result<()> {
+        self.parent(session)?.map_or(Ok(()), |parent| {
+            Err(Error::Conflict(format!(
+                "`{session}` is a child session; {verb} `{}` instead",
+                parent.session
+            )))
+        })
+    }
+
+    fn descends(&self, session: &str, from: &str) -> Result<bool> {
+        match self.parent(session)? {
+            Some(parent) => Ok(parent.session == from || self.descends(&parent.session, from)?),
+            None => Ok(false),
+        }
+    }
+}

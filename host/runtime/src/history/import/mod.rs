@@ -1,0 +1,179 @@
+//! Takes an export in. It is put in a nameless file and checked to its end before any of it is stored.
+
+mod moving;
+mod reader;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, BufReader, Seek};
+use std::sync::Arc;
+
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::limits::KV_KEY;
+use flatrun_kernel::line::Line;
+use flatrun_kernel::names::{CHILD_MARK, check_name, check_session, descendants_start};
+use flatrun_kernel::record::Record;
+use flatrun_kernel::state::{Id, State, Tables};
+use flatrun_store::HOST;
+use tokio::io::AsyncWriteExt;
+
+use self::moving::HostPart;
+use self::reader::{Part, Reader};
+use super::create::{Creation, Draft};
+use super::{HEADER_BYTES, Task, check_header};
+use crate::deploy::Deployer;
+use crate::runtime::Runtime;
+
+/// An export on its way in.
+pub struct Spool {
+    runtime: Arc<Runtime>,
+    file: tokio::fs::File,
+    start: Vec<u8>,
+}
+
+fn unspooled(error: io::Error) -> Error {
+    Error::Store(format!("cannot keep the export in the store's folder while it is checked: {error}"))
+}
+
+impl Spool {
+    pub fn new(runtime: &Arc<Runtime>) -> Result<Self> {
+        runtime.health()?;
+        let file = tempfile::tempfile_in(runtime.folder.path()).map_err(unspooled)?.into();
+        Ok(Self { runtime: Arc::clone(runtime), file, start: Vec::new() })
+    }
+
+    /// What is not an export is refused at once.
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.start.len() < HEADER_BYTES {
+            self.start.extend(bytes.iter().take(HEADER_BYTES - self.start.len()));
+            if self.start.len() == HEADER_BYTES {
+                check_header(&self.start)?;
+            }
+        }
+        self.file.write_all(bytes).await.map_err(unspooled)
+    }
+
+    /// Says how many sessions it stored.
+    pub async fn import(mut self, actor: String) -> Result<usize> {
+        check_header(&self.start)?;
+        self.file.flush().await.map_err(unspooled)?;
+        let file = self.file.into_std().await;
+        let _under_way = self.runtime.history.requests.begin()?;
+        let (sessions, has_reducer) =
+            super::change(&self.runtime, move |task| take_in(task, &file, actor)).await?;
+        if has_reducer {
+            self.runtime.refresh().await?;
+        }
+        Ok(sessions)
+    }
+}
+
+/// Says how many sessions it stored, and whether a confirmation came with them.
+fn take_in(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
+    let (sessions, host) = check(task, &mut read(file)?)?;
+    let (reducer, past) = match host {
+        Some(mut host) if task.store().heads(HOST, 1)?.is_empty() => {
+            let news = (host.reducer.take(), host.into_news(task)?);
+            // Or the programs of the config would be told as removed, since none is in force yet.
+            task.runtime.redeploy(Deployer::refresh).map(|()| news)?
+        }
+        _ => (None, Vec::new()),
+    };
+    let mut told = task.runtime.deployer.adoptions_after(&past)?;
+    told.push(Record::SessionsImported { sessions: sessions.len(), actor: actor.clone() });
+    task.create(&sessions, &past, &told, |creation| fill(creation, &mut read(file)?))?;
+    // Last, so that an import that fails confirms nothing.
+    let Some(digest) = reducer else { return Ok((sessions.len(), false)) };
+    task.wrote(task.runtime.deployer.inherit_confirmation(digest, actor)).map(|()| (sessions.len(), true))
+}
+
+fn read(mut file: &File) -> Result<Reader<BufReader<&File>>> {
+    file.rewind().map_err(unspooled)?;
+    Ok(Reader::new(BufReader::new(file)))
+}
+
+/// Gives the ids of its sessions, and what it has of the host.
+fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<String>, Option<HostPart>)> {
+    let (mut parents, mut needed, mut brought) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
+    let (mut state, mut sessions, mut host) = (State::default(), Vec::new(), None);
+    while let Some(part) = reader.next()? {
+        task.go_on()?;
+        match part {
+            Part::Host(reducer) => host = Some(HostPart::new(reducer)),
+            Part::Record(_, line) if let (Some(host), []) = (&mut host, &sessions[..]) => {
+                host.push(*line).map_err(|why| reader.damaged(why))?;
+            }
+            Part::Session(session) => {
+                check_session(&session).map_err(|why| reader.damaged(why))?;
+                state = State::new(&session);
+                sessions.push(session);
+            }
+            Part::Record(_, line) => {
+                let mut tables = Tables::default();
+                fit(&mut state, *line, &mut tables).map_err(|why| reader.damaged(why))?;
+                needed.extend(tables.components.into_iter().chain(tables.attached));
+                let parent = || state.origin().parent.as_ref().map(|parent| parent.session.clone());
+                if state.seq() == 1 && parents.insert(state.id().to_owned(), parent()).is_some() {
+                    return Err(reader.damaged(format_args!("`{}` is there twice", state.id())));
+                }
+            }
+            Part::Blob(digest, _) => drop(brought.insert(digest)),
+        }
+    }
+    let empty = sessions.iter().find(|session| !parents.contains_key(*session));
+    let orphaned = parents.values().flatten().find(|parent| !parents.contains_key(*parent));
+    match (empty.or(orphaned), needed.difference(&brought).next()) {
+        (Some(session), _) => Err(reader.damaged(format_args!("it lacks the records of `{session}`"))),
+        (_, Some(digest)) => Err(reader.damaged(format_args!("it lacks the blob {digest}"))),
+        _ if sessions.len() > parents.len() => Err(reader.damaged("a session is there twice")),
+        _ => Ok((sessions, host)),
+    }
+}
+
+/// Applies a record that no host need have written, if it is one that a host could have.
+fn fit(state: &mut State, line: Line, tables: &mut Tables) -> Result<(), String> {
+    let is_in_place = match &line.record {
+        Record::SessionOpened(origin) => {
+            let is_child_of =
+                |parent: &str| parent != state.id() && state.id().starts_with(&descendants_start(parent).0);
+            let has_fitting_id = origin
+                .parent
+                .as_ref()
+                .map_or(!state.id().contains(CHILD_MARK), |up| is_child_of(&up.session));
+            line.seq == 1 && has_fitting_id
+        }
+        _ => line.seq > 1,
+    };
+    let seq = line.seq;
+    let applied = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| state.apply(line, tables)));
+    if !is_in_place || !matches!(applied, Ok(Ok(()))) {
+        return Err(format!("record {seq} of `{}` does not follow from those before it", state.id()));
+    }
+    if tables.kv.values().flat_map(BTreeMap::keys).any(|key| key.len() > KV_KEY) {
+        return Err(format!("a key is over the limit of {KV_KEY} bytes"));
+    }
+    let ids = tables.ended.keys().filter_map(|id| match id {
+        Id::Message(id) | Id::Compact(id) => Some(id),
+        Id::Turn(_) | Id::Content(_) | Id::File(_) => None,
+    });
+    ids.chain(tables.kv.keys()).try_for_each(|name| check_name("a name", name))
+}
+
+fn fill(creation: &mut Creation, reader: &mut Reader<BufReader<&File>>) -> Result<()> {
+    let mut open: Option<Draft> = None;
+    while let Some(part) = reader.next()? {
+        match (part, &mut open) {
+            // What comes before the first session is the host's.
+            (Part::Host(_), _) | (Part::Record(..), None) => {}
+            (Part::Session(session), open) => {
+                open.replace(Draft::new(&session)).map(|done| creation.finish(done)).transpose()?;
+            }
+            (Part::Record(text, line), Some(draft)) => {
+                draft.push(text.as_str(), *line).map_err(|misfit| reader.damaged(misfit))?;
+                creation.write_if_large(draft)?;
+            }
+            (Part::Blob(digest, bytes), _) => creation.blob(digest, bytes)?,
+        }
+    }
+    open.map_or(Ok(()), |last| creation.finish(last))
+}

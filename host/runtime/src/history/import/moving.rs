@@ -1,0 +1,55 @@
+//! The part of a whole store's export that is of no session. Only a store without sessions takes it.
+
+use std::collections::HashMap;
+
+use flatrun_kernel::error::Result;
+use flatrun_kernel::json::Json;
+use flatrun_kernel::line::Line;
+use flatrun_kernel::record::Record;
+use flatrun_store::HOST;
+
+use crate::history::Task;
+
+/// What the exporting host had in its own journal, and the reducer that was confirmed there.
+pub(super) struct HostPart {
+    pub reducer: Option<String>,
+    lines: Vec<Line>,
+}
+
+impl HostPart {
+    pub fn new(reducer: Option<String>) -> Self {
+        Self { reducer, lines: Vec::new() }
+    }
+
+    pub fn push(&mut self, line: Line) -> Result<(), String> {
+        let is_a_hosts = matches!(
+            line.record,
+            Record::ProgramAdopted { .. }
+                | Record::LoadFailed { .. }
+                | Record::ReducerDecided { .. }
+                | Record::ProgramsPublished { .. }
+                | Record::SessionsImported { .. }
+                | Record::SessionsDeleted { .. }
+                | Record::ControlOutcome(_)
+        );
+        if !is_a_hosts || line.seq != self.lines.len() as u64 + 1 {
+            return Err(format!("record {} of the host's own journal is out of place", line.seq));
+        }
+        self.lines.push(line);
+        Ok(())
+    }
+
+    /// Leaves out those that the store has, as when the deployment has been here before. Only `seq` changes in a move.
+    pub fn into_news(mut self, task: &Task) -> Result<Vec<Line>> {
+        let identity = |line: &Line| (line.at, Json::of(&line.record).as_str().to_owned());
+        let mut held = HashMap::<_, usize>::new();
+        task.each_line(HOST, task.store().head(HOST)?.map_or(0, |head| head.seq), |_, line| {
+            *held.entry(identity(&line)).or_default() += 1;
+            Ok(())
+        })?;
+        self.lines.retain(|line| {
+            held.get_mut(&identity(line)).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
+        });
+        Ok(self.lines)
+    }
+}

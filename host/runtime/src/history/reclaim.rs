@@ -1,0 +1,75 @@
+//! Erasing the blobs that deleted sessions leave behind.
+
+use std::collections::BTreeMap;
+
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::line;
+use flatrun_kernel::record::Record;
+use flatrun_store::{HOST, Reclaim};
+
+use super::Task;
+use crate::deploy::digests_in_force;
+use crate::runtime::now_ms;
+
+/// A run that began before a swap is recorded after it, so the old code stays for this long.
+const SWAP_GRACE_MS: u64 = 3_600_000;
+const PAGE: usize = 1 << 20;
+
+/// What the host's own journal says of swaps. It is kept, since each deletion makes that journal longer.
+#[derive(Default)]
+pub(super) struct Swaps {
+    /// The last record that was read.
+    seq: u64,
+    in_force: BTreeMap<String, Option<String>>,
+    /// When each digest was last replaced.
+    replaced: BTreeMap<String, u64>,
+}
+
+impl Task {
+    /// Erases the blobs that nothing refers to, and gives the disk back.
+    pub(super) fn reclaim(&self, when: Reclaim) -> Result<()> {
+        let store = self.store();
+        // Another host may have begun its run before this one opened.
+        let opened_at = store.cluster().map_or(self.runtime.history.opened_at, |_| 0);
+        let since = opened_at.max(now_ms().saturating_sub(SWAP_GRACE_MS));
+        loop {
+            let seq = store.head(HOST)?.map_or(0, |head| head.seq);
+            let mut unused = self.wrote(store.unused_blobs(&digests_in_force(store)?))?;
+            if !unused.is_empty() {
+                let mut swaps = self.runtime.history.swaps.lock();
+                self.read_swaps(&mut swaps, seq)?;
+                unused.retain(|digest| swaps.replaced.get(digest).is_none_or(|&at| at < since));
+            }
+            if self.wrote(store.erase_blobs(&unused, seq))? {
+                return self.wrote(store.reclaim(when));
+            }
+        }
+    }
+
+    fn read_swaps(&self, swaps: &mut Swaps, end: u64) -> Result<()> {
+        // Then the database was restored from a backup.
+        if swaps.seq > end {
+            *swaps = Swaps::default();
+        }
+        while swaps.seq < end {
+            let page = self.store().journal(HOST, swaps.seq, PAGE)?;
+            if page.is_empty() {
+                return Err(Error::damaged(format_args!(
+                    "the host's journal lacks record {}",
+                    swaps.seq + 1
+                )));
+            }
+            for text in &page {
+                let line = line::read(text).map_err(Error::damaged)?;
+                if let Record::ProgramAdopted { program, digest, .. } = line.record
+                    && let Some(old) = swaps.in_force.insert(program, digest).flatten()
+                {
+                    let at = swaps.replaced.entry(old).or_default();
+                    *at = line.at.max(*at);
+                }
+                swaps.seq += 1;
+            }
+        }
+        Ok(())
+    }
+}

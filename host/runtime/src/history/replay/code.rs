@@ -1,0 +1,81 @@
+//! The components that a replay runs: those on trial, and those from the store.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::program::{Env, Outcome};
+use flatrun_sandbox::{Bounds, Loaded, Ran};
+
+use super::past::Past;
+use crate::history::Task;
+use crate::history::journal::damaged;
+
+/// Stored components that are kept compiled at a time.
+const LOADED: usize = 16;
+
+pub(super) struct Code<'a> {
+    task: &'a Task,
+    /// Both by digest.
+    on_trial: HashMap<String, Loaded>,
+    stored: HashMap<String, Loaded>,
+}
+
+/// All that one run takes.
+pub(super) struct Run<'a> {
+    pub digest: &'a str,
+    pub env: &'a Env,
+    pub past: Past,
+    pub fuel: u64,
+    pub memory_mb: u64,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(task: &'a Task) -> Self {
+        Self { task, on_trial: HashMap::new(), stored: HashMap::new() }
+    }
+
+    /// Loads the code that is to be tried as `name`, and gives its digest.
+    pub fn add(&mut self, name: &str, bytes: &[u8]) -> Result<String> {
+        let loaded = self.task.runtime.deployer.sandbox.load(bytes);
+        let code = loaded
+            .map_err(|why| Error::Invalid(format!("cannot load the program given for `{name}`: {why}")))?;
+        let digest = code.digest.clone();
+        self.on_trial.insert(digest.clone(), code);
+        Ok(digest)
+    }
+
+    /// None if it spent its fuel.
+    pub fn run(
+        &mut self,
+        session: &str,
+        Run { digest, env, past, fuel, memory_mb }: Run,
+    ) -> Result<Option<Outcome>> {
+        let code = self.load(session, &past.program, digest)?;
+        let bounds = Bounds { fuel, memory_mb, slice: false, cancel: Some(Arc::clone(&self.task.abandoned)) };
+        match self.task.runtime.deployer.sandbox.run(&code, env, Arc::new(past), &bounds) {
+            Ran::Finished { outcome, .. } => Ok(Some(outcome)),
+            Ran::OutOfFuel { .. } => Ok(None),
+            Ran::Interrupted => Err(Error::Closing),
+            Ran::StoreFailed(why) => Err(Error::Store(why)),
+        }
+    }
+
+    fn load(&mut self, session: &str, program: &str, digest: &str) -> Result<Loaded> {
+        if let Some(code) = self.on_trial.get(digest).or_else(|| self.stored.get(digest)) {
+            return Ok(code.clone());
+        }
+        let Some(bytes) = self.task.store().blob(digest)? else {
+            self.task.head(session)?;
+            return Err(damaged(session, format_args!("the code of `{program}` ({digest}) is missing")));
+        };
+        let loaded = self.task.runtime.deployer.sandbox.load(&bytes);
+        let code = loaded
+            .map_err(|why| Error::Store(format!("the stored code of `{program}` does not load: {why}")))?;
+        if self.stored.len() >= LOADED {
+            self.stored.clear();
+        }
+        self.stored.insert(digest.to_owned(), code.clone());
+        Ok(code)
+    }
+}

@@ -1,0 +1,145 @@
+//! Runs a session's open continuations on the new code, and on the code in force to compare.
+
+use std::sync::Arc;
+
+use flatrun_kernel::error::Result;
+use flatrun_kernel::program::Outcome;
+use flatrun_kernel::replay::Rewind;
+use flatrun_kernel::replay::open::{Arrival, Judged, Lenders, Open, Samples, Terms, Ways};
+use flatrun_kernel::session::Seat;
+use flatrun_kernel::state::Tables;
+
+use super::changes::{change, fails_as_before, headline, means_the_same};
+use super::code::Run;
+use super::findings::{Case, Place};
+use super::past::Past;
+use super::{FindingKind, Replay};
+
+/// One session, as its journal leaves it.
+struct Present<'a> {
+    session: &'a str,
+    rewind: Rewind,
+    terms: Terms,
+}
+
+/// What the code in force may read, and what the new code may. Each sees its own writes alone.
+type Sides = [Arc<Tables>; 2];
+
+impl Replay<'_> {
+    pub(super) fn try_open(
+        &mut self,
+        session: &str,
+        rewind: Rewind,
+        own: Samples,
+        terms: Terms,
+    ) -> Result<()> {
+        let mut all = rewind.open();
+        all.retain(|open| open.programs(&self.after).iter().any(|it| self.with.contains_key(&it.name)));
+        let mut sides = [rewind.tables(), rewind.tables()];
+        let mut present = Present { session, rewind, terms };
+        for (at, open) in all.iter().enumerate() {
+            self.task.go_on()?;
+            let mut wants = present.rewind.wants(open);
+            wants.retain(|likeness| !own.has_best(likeness));
+            let others = self.search.find(self.task, wants)?;
+            let Ways { ways, lacking } = present.rewind.ways(open, &Lenders { own: &own, others }, &terms);
+            let mut kinds = Vec::new();
+            for way in ways {
+                // An event that exists runs before all that follows it, which so sees what it wrote.
+                let is_followed = open.is_queued() && at + 1 < all.len();
+                let sides = if is_followed { &mut sides } else { &mut sides.clone() };
+                self.try_way(&mut present, (open, &way), (sides, is_followed), &mut kinds)?;
+            }
+            if let Some(why) = lacking {
+                let program = open.program.as_deref().unwrap_or_default();
+                self.findings.add(&place(session, open, program), (FindingKind::Untried, why), None);
+                kinds.push(FindingKind::Untried);
+            }
+            let count = self.found.open.get_or_insert_default();
+            count.found += 1;
+            count.untried += u64::from(kinds.contains(&FindingKind::Untried));
+            count.failing += u64::from(kinds.iter().any(|kind| kind.is_failure()));
+        }
+        Ok(())
+    }
+
+    /// Adds the kinds of what it finds to `kinds`.
+    fn try_way(
+        &mut self,
+        present: &mut Present,
+        (open, way): (&Open, &[Arrival]),
+        (sides, is_followed): (&mut Sides, bool),
+        kinds: &mut Vec<FindingKind>,
+    ) -> Result<()> {
+        for (at, arrival) in way.iter().enumerate() {
+            let is_followed = is_followed || at + 1 < way.len();
+            let [before, after] = self.run_both(present, (open, arrival), (sides, is_followed))?;
+            for Judged { program, outcome: after } in &after {
+                let before = before.iter().find(|run| run.program == *program).map(|run| &run.outcome);
+                let Some(found) = finding(before, after, (open, arrival)) else { continue };
+                if !kinds.contains(&found.0) {
+                    kinds.push(found.0);
+                }
+                let (turn, way) = (present.rewind.turn(), Some(arrival.words.as_str()));
+                let case = Case { turn, event: Some(&arrival.event), way, before, after };
+                self.findings.add(&place(present.session, open, program), found, Some(&case));
+            }
+            // The joins behind one that is held would wait.
+            if after.iter().any(|run| matches!(run.outcome, None | Some(Outcome::Fault(_)))) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_both(
+        &mut self,
+        Present { session, rewind, terms }: &mut Present,
+        (open, arrival): (&Open, &Arrival),
+        ([before, after], is_followed): (&mut Sides, bool),
+    ) -> Result<[Vec<Judged>; 2]> {
+        let (code, store) = (&mut self.code, &self.task.runtime.store);
+        let mut run = |Seat { program, env, fuel, reads_transcript }: &Seat, tables: &Arc<Tables>| {
+            let past = Past {
+                store: Arc::clone(store),
+                tables: Arc::clone(tables),
+                program: program.name.clone(),
+                may_read_cells: *reads_transcript,
+                borrowed: arrival.attached.clone(),
+            };
+            code.run(
+                session,
+                Run { digest: &program.digest, env, past, fuel: *fuel, memory_mb: program.memory_mb },
+            )
+        };
+        Ok([
+            rewind.run_open((&self.before, terms), (open, arrival), (before, is_followed), &mut run)?,
+            rewind.run_open((&self.after, terms), (open, arrival), (after, is_followed), &mut run)?,
+        ])
+    }
+}
+
+fn place<'a>(session: &'a str, open: &'a Open, program: &'a str) -> Place<'a> {
+    Place { session, seq: open.seq, is_open: true, program, on: open.subject.0, label: &open.subject.1 }
+}
+
+/// `before` is missing where no code in force would be run.
+fn finding(
+    before: Option<&Option<Outcome>>,
+    after: &Option<Outcome>,
+    (open, arrival): (&Open, &Arrival),
+) -> Option<(FindingKind, String)> {
+    match before {
+        Some(before) if fails_as_before(before, after) => Some(match arrival.is_known {
+            true => (FindingKind::Unmended, headline(after)),
+            // The seal may not fit, so this says nothing of the new code.
+            false => {
+                (FindingKind::Untried, format!("the code in force fails on it too: {}", headline(after)))
+            }
+        }),
+        Some(before) => (!means_the_same(before, after)).then(|| change(Some(before), after)),
+        None => {
+            Some(change(None, after)).filter(|(kind, _)| *kind != FindingKind::Mended || open.is_queued())
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Deleting sessions by age.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::report::SessionState;
+use flatrun_kernel::state::State;
+use flatrun_store::{Head, Reclaim};
+
+use super::Task;
+use crate::runtime::{Runtime, now_ms};
+
+const ACTOR: &str = "retention";
+const LOOK_AT_CONFIG: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+
+/// For a host that drives every session: it follows the config's `retention` from now on.
+pub fn attend(runtime: &Arc<Runtime>) {
+    runtime.history.drives_all.store(true, Ordering::Release);
+    let host = Arc::clone(runtime);
+    runtime.spawn(async move {
+        let mut pruned: Option<Instant> = None;
+        loop {
+            let age = host.deployer.current().ok().and_then(|deployment| deployment.config.retention);
+            if let Some(age) = age
+                && pruned.is_none_or(|at| at.elapsed() >= (age / 10).min(LONGEST_PAUSE))
+            {
+                match super::run(&host, move |task| prune(task, age, ACTOR)).await {
+                    Ok(_) | Err(Error::Closing | Error::Unavailable(_)) => {}
+                    Err(error) => tracing::warn!("cannot delete old sessions: {error}"),
+                }
+                pruned = Some(Instant::now());
+            }
+            tokio::time::sleep(LOOK_AT_CONFIG).await;
+        }
+    });
+}
+
+/// Deletes each session that is at rest and has had no record for `age`, if all below it are so too.
+pub fn prune(task: &Task, age: Duration, actor: &str) -> Result<usize> {
+    let before = now_ms().saturating_sub(u64::try_from(age.as_millis()).unwrap_or(u64::MAX));
+    let seems_old = |head: &Head| head.at <= before && head.state == SessionState::Idle;
+    let is_old = |state: &Result<State>| state.as_ref().is_ok_and(|it| it.at() <= before && it.is_at_rest());
+    let mut deleted = 0;
+    task.each_page(|page| {
+        let (_changing, mut doomed) = (task.changing()?, Vec::new());
+        for (session, _) in page.iter().filter(|(_, head)| seems_old(head)) {
+            // One that cannot be read, or has gone with its parent, must not spare all the rest.
+            if let Ok(None) = task.waiting_parent(session)
+                && let Ok(Some(family)) = task.doom(session, is_old)
+            {
+                doomed.extend(family);
+            }
+        }
+        if !doomed.is_empty() {
+            deleted += task.erase(doomed, None, actor.to_owned())?;
+        }
+        Ok(())
+    })?;
+    let _changing = task.changing()?;
+    task.reclaim(Reclaim::Eagerly).map(|()| deleted)
+}

@@ -1,0 +1,63 @@
+//! What an attempt shows while it runs: its progress and a model's reasoning, each redacted by itself.
+
+use flatrun_config::secrets::{RedactStream, Redactor};
+use parking_lot::Mutex;
+
+pub(super) struct Streams {
+    redactor: Redactor,
+    /// None once the attempt is over.
+    open: Mutex<Option<Open>>,
+    show: Box<dyn Fn(Piece) + Send + Sync>,
+}
+
+struct Open {
+    progress: RedactStream,
+    /// None while the model is not reasoning.
+    reasoning: Option<RedactStream>,
+}
+
+/// Redacted, and never empty.
+pub(super) struct Piece {
+    pub text: String,
+    pub is_reasoning: bool,
+}
+
+impl Streams {
+    pub fn new(redactor: Redactor, show: impl Fn(Piece) + Send + Sync + 'static) -> Self {
+        let open = Mutex::new(Some(Open { progress: redactor.stream(), reasoning: None }));
+        Self { redactor, open, show: Box::new(show) }
+    }
+
+    pub fn progress(&self, text: &str) {
+        if let Some(open) = &mut *self.open.lock() {
+            // Or the end of the reasoning, held back in case it began a secret, would come after the reply.
+            self.end_reasoning(open);
+            self.show(open.progress.push(text), false);
+        }
+    }
+
+    pub fn reasoning(&self, text: &str) {
+        if let Some(open) = &mut *self.open.lock() {
+            self.show(open.reasoning.get_or_insert_with(|| self.redactor.stream()).push(text), true);
+        }
+    }
+
+    /// Shows what was held back. Nothing is shown after it.
+    pub fn finish(&self) {
+        let Some(mut open) = self.open.lock().take() else { return };
+        self.end_reasoning(&mut open);
+        self.show(open.progress.finish(), false);
+    }
+
+    fn end_reasoning(&self, open: &mut Open) {
+        if let Some(reasoning) = open.reasoning.take() {
+            self.show(reasoning.finish(), true);
+        }
+    }
+
+    fn show(&self, text: String, is_reasoning: bool) {
+        if !text.is_empty() {
+            (self.show)(Piece { text, is_reasoning });
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Tells those who follow a session that there is news. A reader that falls behind holds nothing
+//! back: it loses progress, and reads the records from the store.
+
+mod pages;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::broadcast;
+
+use self::pages::Pages;
+use super::cluster::Relay;
+
+const BACKLOG: usize = 1024;
+/// Bytes of progress that are kept for readers who are behind: of one session, and of all.
+const UNREAD: usize = 1 << 20;
+const ALL_UNREAD: usize = 64 << 20;
+/// What a session may keep even when all together are past their bound.
+const LEAST_UNREAD: usize = 16 * 1024;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Live {
+    /// The records up to this one are durable.
+    Committed(u64),
+    Progress {
+        work: u64,
+        text: Arc<str>,
+        is_reasoning: bool,
+    },
+}
+
+/// [`Live`] as a reader gets it. The text is gone if the reader was too far behind.
+#[derive(Clone)]
+pub enum News {
+    Committed(u64),
+    Progress { work: u64, text: Weak<String>, is_reasoning: bool },
+}
+
+#[derive(Default)]
+pub struct Feeds {
+    followed: Mutex<Followed>,
+    pub pages: Pages,
+    /// Present if other hosts have news too, and want ours.
+    relay: OnceLock<Arc<Relay>>,
+}
+
+#[derive(Default)]
+struct Followed {
+    feeds: HashMap<String, Feed>,
+    /// The sum of the feeds'.
+    bytes: usize,
+}
+
+struct Feed {
+    sender: broadcast::Sender<News>,
+    /// The newest progress, which a reader may have yet to take.
+    texts: VecDeque<Arc<String>>,
+    bytes: usize,
+}
+
+impl Feed {
+    fn new() -> Self {
+        Self { sender: broadcast::Sender::new(BACKLOG), texts: VecDeque::new(), bytes: 0 }
+    }
+
+    /// Drops what has been read, and the oldest of the rest past `most` bytes. Gives the bytes dropped.
+    fn trim(&mut self, most: usize) -> usize {
+        let (before, unread) = (self.bytes, self.sender.len());
+        while self.texts.len() > unread || (self.bytes > most && self.texts.len() > 1) {
+            self.bytes -= self.texts.pop_front().map_or(0, |text| text.len());
+        }
+        before - self.bytes
+    }
+}
+
+impl Feeds {
+    pub(super) fn share(&self, relay: Arc<Relay>) {
+        self.relay.get_or_init(|| relay);
+    }
+
+    pub fn subscribe(&self, session: &str) -> broadcast::Receiver<News> {
+        let feeds = &mut self.followed.lock().feeds;
+        self.relay.get().into_iter().for_each(|relay| relay.follow(session));
+        feeds.entry(session.to_owned()).or_insert_with(Feed::new).sender.subscribe()
+    }
+
+    pub fn publish(&self, session: &str, news: impl Fn() -> Live) {
+        self.publish_here(session, &news);
+        self.relay.get().into_iter().for_each(|relay| relay.tell_followers(session, || Some(news())));
+    }
+
+    pub(super) fn publish_here(&self, session: &str, news: impl FnOnce() -> Live) {
+        let Followed { feeds, bytes } = &mut *self.followed.lock();
+        let Some(feed) = feeds.get_mut(session) else { return };
+        match news() {
+            Live::Committed(seq) => drop(feed.sender.send(News::Committed(seq))),
+            Live::Progress { work, text, is_reasoning } => {
+                let text = Arc::new(text.to_string());
+                let _nobody_may_listen =
+                    feed.sender.send(News::Progress { work, text: Arc::downgrade(&text), is_reasoning });
+                (feed.bytes, *bytes) = (feed.bytes + text.len(), *bytes + text.len());
+                feed.texts.push_back(text);
+                *bytes -= feed.trim(if *bytes > ALL_UNREAD { LEAST_UNREAD } else { UNREAD });
+            }
+        }
+    }
+
+    /// The session is deleted.
+    pub fn end(&self, session: &str) {
+        self.end_here(session);
+        self.relay.get().into_iter().for_each(|relay| relay.tell_followers(session, || None));
+    }
+
+    /// Its readers find the channel closed, and the next sweep finds that it has none.
+    pub(super) fn end_here(&self, session: &str) {
+        if let Some(feed) = self.followed.lock().feeds.get_mut(session) {
+            feed.sender = broadcast::Sender::new(BACKLOG);
+        }
+    }
+
+    pub(super) fn sweep(&self) {
+        let Followed { feeds, bytes } = &mut *self.followed.lock();
+        feeds.values_mut().filter(|feed| feed.bytes > 0).for_each(|feed| *bytes -= feed.trim(UNREAD));
+        let unread: Vec<_> = feeds
+            .extract_if(|_, feed| feed.bytes == 0 && feed.sender.receiver_count() == 0)
+            .map(|(id, _)| id)
+            .collect();
+        if let Some(relay) = self.relay.get().filter(|_| !unread.is_empty()) {
+            relay.unfollow(unread);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn progress_that_nobody_reads_is_bounded_and_a_reader_who_keeps_up_loses_none() {
+        const PIECE: usize = 64 * 1024;
+        let (feeds, text) = (Feeds::default(), Arc::<str>::from("x".repeat(PIECE)));
+        let sessions = Vec::from_iter((0..100).map(|n| n.to_string()));
+        let stalled = Vec::from_iter(sessions.iter().map(|session| feeds.subscribe(session)));
+        for (count, session) in (1..).zip(&sessions) {
+            let mut reader = feeds.subscribe(session);
+            for _ in 0..20 {
+                feeds.publish(session, || Live::Progress {
+                    work: 1,
+                    text: Arc::clone(&text),
+                    is_reasoning: false,
+                });
+                assert!(
+                    matches!(reader.try_recv(), Ok(News::Progress { text, .. }) if text.strong_count() == 1)
+                );
+            }
+            assert!(feeds.followed.lock().bytes <= (count * UNREAD).min(ALL_UNREAD + count * PIECE));
+        }
+        drop(stalled);
+        feeds.sweep();
+        let followed = feeds.followed.lock();
+        assert_eq!((followed.feeds.len(), followed.bytes), (0, 0));
+    }
+}

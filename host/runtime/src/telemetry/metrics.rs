@@ -1,0 +1,224 @@
+//! Prometheus metrics. Each label's values are the host's own words or names from the config.
+
+use std::time::{Duration, Instant};
+
+use flatrun_kernel::error::Result;
+use flatrun_kernel::milestone::Milestone;
+use flatrun_kernel::report::{FailedKind, SessionState};
+use flatrun_kernel::setup::{Setup, entry_for};
+use flatrun_store::{HOST, Store};
+use parking_lot::Mutex;
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Metric, Registry};
+
+use super::model_metrics::ModelMetrics;
+use super::spans::int;
+use super::{Meter, UNKNOWN};
+use crate::runtime::Runtime;
+
+/// In seconds, for runs and commits.
+const BRIEF: [f64; 11] = [0.000_025, 0.000_1, 0.000_25, 0.001, 0.002_5, 0.01, 0.025, 0.1, 0.25, 1.0, 10.0];
+/// In seconds, for turns and work.
+const LONG: [f64; 13] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 3600.0, 86_400.0];
+
+const STATES: [(SessionState, &str); 5] = [
+    (SessionState::Idle, "idle"),
+    (SessionState::Running, "running"),
+    (SessionState::Waiting, "waiting"),
+    (SessionState::Blocked, "blocked"),
+    (SessionState::Paused, "paused"),
+];
+const FAILED: [FailedKind; 3] = [FailedKind::NeedFix, FailedKind::Aborted, FailedKind::Rejected];
+const CENSUS_PAGE: usize = 4096;
+/// A count of the stored sessions stands for this many times as long as it took.
+const CENSUS_REST: u32 = 100;
+
+/// A label with one of the host's words, and one with a name from the config.
+pub(super) type Word = [(&'static str, &'static str); 1];
+pub(super) type Name = [(&'static str, String); 1];
+
+pub(super) struct Metrics {
+    registry: Registry,
+    messages: Counter,
+    turns: Family<Word, Counter>,
+    turn_seconds: Histogram,
+    runs: Family<(Name, Word), Counter>,
+    run_seconds: Family<Name, Histogram>,
+    fuel: Family<Name, Counter>,
+    work: Family<(Name, Word), Counter>,
+    work_seconds: Family<Name, Histogram>,
+    models: ModelMetrics,
+    questions: Family<Word, Counter>,
+    folds: Family<Word, Counter>,
+    failures: Family<(Word, Name), Counter>,
+    commit_seconds: Histogram,
+    sessions: Family<Word, Gauge>,
+    failed: Family<Word, Gauge>,
+    awake: Gauge,
+    problems: Gauge,
+    next_census: Mutex<Instant>,
+}
+
+pub(super) fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::with_prefix("flatrun");
+        let to = &mut registry;
+        let brief: fn() -> Histogram = || Histogram::new(BRIEF);
+        let long: fn() -> Histogram = || Histogram::new(LONG);
+        let build = add(to, "build_info", "Always 1", Family::<Word, Gauge>::default());
+        build.get_or_create(&[("version", env!("CARGO_PKG_VERSION"))]).set(1);
+        let metrics = Self {
+            messages: add(to, "messages", "Messages admitted", Counter::default()),
+            turns: add(to, "turns", "Turns ended", Family::default()),
+            turn_seconds: add(to, "turn_duration_seconds", "From a turn's start to its end", long()),
+            runs: add(to, "runs", "Runs of a program", Family::default()),
+            run_seconds: add(
+                to,
+                "run_duration_seconds",
+                "Time in the sandbox",
+                Family::new_with_constructor(brief),
+            ),
+            fuel: add(to, "fuel", "Fuel spent", Family::default()),
+            work: add(to, "work", "Seals, and attempts that ended without one", Family::default()),
+            work_seconds: add(
+                to,
+                "work_duration_seconds",
+                "Time of one attempt",
+                Family::new_with_constructor(long),
+            ),
+            models: ModelMetrics::new(to),
+            questions: add(to, "questions", "Conditions raised and approvals asked for", Family::default()),
+            folds: add(to, "folds", "Folds ended", Family::default()),
+            failures: add(to, "failures", "Faults, Aborts and rejected messages", Family::default()),
+            commit_seconds: add(to, "commit_duration_seconds", "Time of one write to the store", brief()),
+            sessions: add(to, "sessions", "Sessions in the store", Family::default()),
+            failed: add(to, "sessions_failed", "Sessions that are failed now", Family::default()),
+            awake: add(to, "sessions_in_memory", "Sessions that are not asleep", Gauge::default()),
+            problems: add(
+                to,
+                "config_problems",
+                "Reasons why the files on disk are not in force",
+                Gauge::default(),
+            ),
+            next_census: Mutex::new(Instant::now()),
+            registry,
+        };
+        // A rate misses the first step of a series that did not exist before it.
+        for status in ["done", "aborted", "stopped"] {
+            drop(metrics.turns.get_or_create(&[("status", status)]));
+        }
+        metrics
+    }
+}
+
+impl Metrics {
+    fn count_failures(&self, kind: FailedKind, program: Option<&str>, by: u64) {
+        let labels = ([("kind", kind.name())], [("program", program.unwrap_or_default().to_owned())]);
+        self.failures.get_or_create(&labels).inc_by(by);
+    }
+
+    /// Makes each series exist before its first failure, which an alert on its rate would otherwise miss.
+    fn expect_failures(&self, setup: &Setup) {
+        self.count_failures(FailedKind::Rejected, None, 0);
+        for program in setup.mappers.iter().chain(&setup.reducer) {
+            self.count_failures(FailedKind::NeedFix, Some(&program.name), 0);
+            self.count_failures(FailedKind::Aborted, Some(&program.name), 0);
+        }
+    }
+
+    fn census(&self, store: &dyn Store) -> Result<()> {
+        let mut next = self.next_census.lock();
+        let began = Instant::now();
+        if began < *next {
+            return Ok(());
+        }
+        let (mut counts, mut failed, mut after) = ([0; STATES.len()], [0; FAILED.len()], HOST.to_owned());
+        loop {
+            let mut page = store.heads(&after, CENSUS_PAGE)?;
+            for (count, (state, _)) in counts.iter_mut().zip(STATES) {
+                *count += page.iter().filter(|(_, head)| head.state == state).count();
+            }
+            for (count, kind) in failed.iter_mut().zip(FAILED) {
+                let failures = page.iter().filter_map(|(_, head)| head.failed.as_ref());
+                *count += failures.filter(|failure| failure.kind == kind).count();
+            }
+            let Some((last, _)) = page.pop() else { break };
+            after = last;
+        }
+        for (count, (_, state)) in counts.into_iter().zip(STATES) {
+            self.sessions.get_or_create(&[("state", state)]).set(int(count as u64));
+        }
+        for (count, kind) in failed.into_iter().zip(FAILED) {
+            self.failed.get_or_create(&[("kind", kind.name())]).set(int(count as u64));
+        }
+        *next = began + began.elapsed() * CENSUS_REST;
+        Ok(())
+    }
+}
+
+impl Meter for Metrics {
+    fn milestone(&self, milestone: &Milestone, setup: &Setup) {
+        let count = |family: &Family<Word, Counter>, label, word, by| {
+            family.get_or_create(&[(label, word)]).inc_by(by);
+        };
+        match milestone {
+            Milestone::MessageAdmitted => {
+                self.messages.inc();
+            }
+            Milestone::TurnEnded { status, took_ms, .. } => {
+                count(&self.turns, "status", status.name(), 1);
+                self.turn_seconds.observe(seconds(*took_ms));
+            }
+            Milestone::WorkEnded(info, result) => {
+                // A family such as `github_*` takes any name, so its tools are counted together.
+                let executor = entry_for(&setup.executors, &info.executor).map_or(UNKNOWN, |(name, _)| name);
+                let labels = ([("executor", executor.to_owned())], [("status", result.status)]);
+                self.work.get_or_create(&labels).inc();
+                if let Some(took_ms) = result.took_ms {
+                    self.work_seconds.get_or_create(&labels.0).observe(seconds(took_ms));
+                }
+                if let Some((usage, charge)) = result.usage.zip(result.charge.as_ref()) {
+                    self.models.count(usage, charge);
+                }
+            }
+            Milestone::Asked(condition) => count(&self.questions, "condition", condition, 1),
+            Milestone::FoldEnded(status) => count(&self.folds, "status", status, 1),
+            Milestone::Failed { kind, program } => self.count_failures(*kind, program.as_deref(), 1),
+            Milestone::TurnStarted { .. } | Milestone::WorkStarted(_) => {}
+        }
+    }
+
+    fn run(&self, program: &str, outcome: &'static str, fuel: u64, took: Duration) {
+        let labels = ([("program", program.to_owned())], [("outcome", outcome)]);
+        self.runs.get_or_create(&labels).inc();
+        self.fuel.get_or_create(&labels.0).inc_by(fuel);
+        self.run_seconds.get_or_create(&labels.0).observe(took.as_secs_f64());
+    }
+
+    fn commit(&self, took: Duration) {
+        self.commit_seconds.observe(took.as_secs_f64());
+    }
+
+    fn text(&self, runtime: &Runtime) -> Result<String> {
+        self.census(&*runtime.store)?;
+        runtime.deployer.current().iter().for_each(|deployment| self.expect_failures(&deployment.setup));
+        self.awake.set(int(runtime.sessions_in_memory() as u64));
+        self.problems.set(int(runtime.deployer.problems().len() as u64));
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &self.registry).expect("a String takes any write");
+        Ok(text)
+    }
+}
+
+fn seconds(ms: u64) -> f64 {
+    Duration::from_millis(ms).as_secs_f64()
+}

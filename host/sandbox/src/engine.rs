@@ -1,0 +1,63 @@
+//! How wasmtime is set up.
+
+use std::num::NonZeroUsize;
+
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails, WasmFeatures};
+
+use super::memory::TABLE_ELEMENTS;
+
+const MIB: usize = 1 << 20;
+
+/// What one slot of the pool holds. The usual toolchains need one memory and two tables.
+const MEMORIES: u32 = 2;
+const TABLES: u32 = 4;
+const CORE_INSTANCES: u32 = 256;
+
+/// Metered, interruptible, and with the same results on every machine.
+pub(super) fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .epoch_interruption(true)
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        .max_wasm_stack(MIB)
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(32))
+        .generate_address_map(false)
+        // An embedder's own use of wasmtime can turn these on by default.
+        .concurrency_support(false)
+        .wasm_features(WasmFeatures::THREADS | WasmFeatures::GC_TYPES | WasmFeatures::EXCEPTIONS, false);
+    config
+}
+
+/// Fails where the address space cannot be reserved: about 8 GiB a slot.
+pub(super) fn pooled(mut config: Config, slots: u32) -> wasmtime::Result<Engine> {
+    let slots = slots.max(1);
+    // With a scan only dirty pages are reset. Without one, all that stays resident is wiped each run.
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 8 * MIB } else { MIB / 16 };
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(slots)
+        .max_core_instances_per_component(CORE_INSTANCES)
+        .total_core_instances(slots.saturating_mul(CORE_INSTANCES))
+        .max_memories_per_module(MEMORIES)
+        .max_memories_per_component(MEMORIES)
+        .total_memories(slots.saturating_mul(MEMORIES))
+        .max_tables_per_module(TABLES)
+        .max_tables_per_component(TABLES)
+        .total_tables(slots.saturating_mul(TABLES))
+        .table_elements(TABLE_ELEMENTS)
+        .max_core_instance_size(16 * MIB)
+        .max_component_instance_size(16 * MIB)
+        .linear_memory_keep_resident(resident)
+        .table_keep_resident(resident)
+        .pagemap_scan(Enabled::Auto);
+    Engine::new(config.allocation_strategy(pool))
+}
+
+/// Reserves little more than a guest uses, at the price of bounds checks in its code.
+pub fn on_demand() -> wasmtime::Result<Engine> {
+    let mut config = config();
+    config.memory_reservation(0).memory_reservation_for_growth(64 << 20).memory_guard_size(64 << 10);
+    Engine::new(&config)
+}

@@ -1,0 +1,215 @@
+//! The wall around programs: it loads components, refuses those that are not flat, and runs them.
+
+#![allow(missing_docs, reason = "not a public API; what `flatrun` re-exports is documented")]
+
+#[cfg(feature = "bench")]
+mod bench;
+mod cache;
+mod engine;
+mod error;
+mod flat;
+mod guest;
+mod lift;
+mod link;
+mod log;
+mod lower;
+mod memory;
+#[cfg(test)]
+#[path = "../../../tests/support/mutate.rs"]
+mod mutate;
+mod reads;
+mod run;
+#[cfg(test)]
+mod tests;
+mod ticker;
+mod wasi;
+mod wrap;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use flatrun_kernel::cell::Cell;
+use flatrun_kernel::json::Json;
+use flatrun_kernel::program::{Env, Outcome};
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+#[cfg(feature = "bench")]
+pub use self::bench::bench_floor;
+pub use self::cache::Cache;
+pub use self::error::LoadError;
+use self::guest::Guest;
+pub use self::guest::thread_time;
+use self::ticker::Ticker;
+pub use self::{engine::on_demand, memory::Memory, wrap::is_core_module};
+
+mod bindings {
+    wasmtime::component::bindgen!({ path: "wit", world: "program" });
+}
+use self::bindings::flatrun::program::types as wit;
+
+const PACKAGE: &str = "flatrun:program";
+const VERSION: &str = "0.1.0";
+
+/// Loads and runs programs. One serves every thread of a host.
+pub struct Sandbox {
+    /// Fastest first. A component runs on the first that can hold it.
+    tiers: Vec<Tier>,
+    ticker: Ticker,
+    pub cache_dir: PathBuf,
+}
+
+struct Tier {
+    engine: Engine,
+    cache: Cache,
+}
+
+/// A program that is ready to run, in the sandbox that loaded it.
+#[derive(Clone)]
+pub struct Loaded {
+    /// Of the file as it was given.
+    pub digest: String,
+    /// Whether the file was a core module.
+    pub wrapped: bool,
+    pub imports: Vec<String>,
+    pub world: String,
+    linked: bindings::ProgramPre<Guest>,
+}
+
+/// A session as it stood when the run began. An error means that the store failed.
+///
+/// A long `scan` or `cells` of the guest's arrives as several short ones, until one is not full.
+pub trait Snapshot: Send + Sync {
+    fn get(&self, key: &str) -> Result<Option<Json>, String>;
+    fn scan(&self, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<(String, Json)>, String>;
+    fn cells(&self, start: u64, limit: u32) -> Result<Vec<Cell>, String>;
+    fn blob(&self, digest: &str, offset: u64, length: u32) -> Result<Option<Vec<u8>>, String>;
+}
+
+/// Shares the host between runs. A run that it says no to ends as [`Ran::Interrupted`], and its
+/// guest sees nothing of that. It is called on the run's own thread.
+pub trait Supervisor: Send + Sync {
+    /// Asked about every millisecond.
+    fn may_go_on(&self) -> bool;
+    /// Asked before the instance's memories and tables grow to this many bytes in all.
+    fn may_hold(&self, bytes: u64) -> bool;
+}
+
+/// What one run may spend.
+#[derive(Clone, Debug)]
+pub struct Bounds {
+    pub fuel: u64,
+    /// For all of the instance's memories and tables together. Over 4096 counts as 4096.
+    pub memory_mb: u64,
+    /// Give up after a few milliseconds.
+    pub slice: bool,
+    /// Give up once this is set.
+    pub cancel: Option<Arc<AtomicBool>>,
+}
+
+/// How a run ended.
+#[derive(Debug, PartialEq)]
+pub enum Ran {
+    /// A bug of the guest's is an [`Outcome::Fault`].
+    Finished {
+        outcome: Outcome,
+        fuel: u64,
+        log: String,
+    },
+    OutOfFuel {
+        log: String,
+    },
+    /// Its slice ran out, or it was cancelled.
+    Interrupted,
+    StoreFailed(String),
+}
+
+impl Sandbox {
+    /// `slots` is the most runs that are in flight at once; any more wait for a slot.
+    pub fn new(cache_dir: PathBuf, slots: u32) -> Result<Self, String> {
+        let pooled = engine::pooled(engine::config(), slots)
+            .inspect_err(|error| tracing::debug!("no instance pool, so runs are slower: {error:#}"));
+        let on_demand = engine::on_demand().map_err(|error| format!("cannot start wasmtime: {error:#}"))?;
+        let engines: Vec<Engine> = pooled.into_iter().chain([on_demand]).collect();
+        let ticker = Ticker::start(engines.clone())
+            .map_err(|error| format!("cannot start the sandbox's timer thread: {error}"))?;
+        let tier = |engine| Tier { cache: Cache::new(&cache_dir, &engine), engine };
+        Ok(Self { tiers: engines.into_iter().map(tier).collect(), ticker, cache_dir })
+    }
+
+    /// Checks, compiles and links a component or a core module. It may block for seconds.
+    pub fn load(&self, bytes: &[u8]) -> Result<Loaded, LoadError> {
+        let wrapped = wrap::is_core_module(bytes)?;
+        let digest = flatrun_kernel::digest(bytes);
+        if let Some(component) = self.tiers.iter().find_map(|tier| tier.cache.get(&tier.engine, &digest)) {
+            return Loaded::new(&component, digest, wrapped);
+        }
+        let encoded = wrapped.then(|| wrap::into_component(bytes)).transpose()?;
+        let bytes = encoded.as_deref().unwrap_or(bytes);
+        flat::check(bytes)?;
+        let (tier, component) = self.compile(bytes)?;
+        let loaded = Loaded::new(&component, digest, wrapped)?;
+        tier.cache.put(&loaded.digest, &component);
+        Ok(loaded)
+    }
+
+    /// Makes the checks of `load` that need no compile.
+    pub fn check(bytes: &[u8]) -> Result<(), LoadError> {
+        let encoded = wrap::is_core_module(bytes)?.then(|| wrap::into_component(bytes)).transpose()?;
+        flat::check(encoded.as_deref().unwrap_or(bytes))
+    }
+
+    /// Whether `load` can expect to skip compiling the file with this digest.
+    pub fn is_cached(&self, digest: &str) -> bool {
+        self.tiers.iter().any(|tier| tier.cache.has(digest))
+    }
+
+    /// Runs a fresh instance on this thread, whose stack must hold 2 MiB or more.
+    pub fn run(&self, program: &Loaded, env: &Env, snapshot: Arc<dyn Snapshot>, bounds: &Bounds) -> Ran {
+        let _ticking = self.ticker.keep_ticking();
+        run::run(&program.linked, env, snapshot, bounds, None)
+    }
+
+    /// As `run`, for as long as `supervisor` lets it.
+    pub fn run_under(
+        &self,
+        supervisor: Arc<dyn Supervisor>,
+        program: &Loaded,
+        env: &Env,
+        snapshot: Arc<dyn Snapshot>,
+        bounds: &Bounds,
+    ) -> Ran {
+        let _ticking = self.ticker.keep_ticking();
+        run::run(&program.linked, env, snapshot, bounds, Some(supervisor))
+    }
+
+    fn compile(&self, bytes: &[u8]) -> Result<(&Tier, Component), LoadError> {
+        let mut refusal = String::new();
+        for tier in &self.tiers {
+            match Component::from_binary(&tier.engine, bytes) {
+                Ok(component) => return Ok((tier, component)),
+                Err(error) => refusal = format!("{error:#}"),
+            }
+        }
+        Err(LoadError::Invalid(refusal))
+    }
+}
+
+impl Loaded {
+    fn new(component: &Component, digest: String, wrapped: bool) -> Result<Self, LoadError> {
+        let linked = link::link(component)?;
+        // Otherwise the first run pays for it, out of its slice.
+        if let Err(error) = component.initialize_copy_on_write_image() {
+            tracing::debug!("cannot prepare the memory image of {digest}: {error:#}");
+        }
+        let world = format!("{PACKAGE}@{VERSION}");
+        Ok(Self { digest, wrapped, imports: link::imports(component), world, linked })
+    }
+}
+
+impl std::fmt::Debug for Loaded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Loaded").field("digest", &self.digest).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+//! From a file's bytes to a component's.
+
+use flatrun_kernel::limits;
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW_1, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER as ADAPTER,
+};
+use wasmparser::{BinaryReader, Parser, Payload};
+use wit_component::ComponentEncoder;
+
+use super::LoadError;
+
+const MAGIC: &[u8] = b"\0asm";
+const HEADER: usize = 8;
+
+/// Tells a core module from a component, and refuses what is not the whole of either.
+pub fn is_core_module(bytes: &[u8]) -> Result<bool, LoadError> {
+    if bytes.is_empty() {
+        return Err(LoadError::Empty);
+    }
+    if bytes.len() > limits::COMPONENT {
+        return Err(LoadError::TooLarge(bytes.len()));
+    }
+    if !bytes.starts_with(MAGIC) && !MAGIC.starts_with(bytes) {
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
+        let is_text = text.starts_with(b"(") || text.starts_with(b";;");
+        return Err(if is_text { LoadError::Text } else { LoadError::NotWasm });
+    }
+    skip_sections(bytes).map_err(|_| LoadError::Truncated(bytes.len()))?;
+    Ok(Parser::is_core_wasm(bytes))
+}
+
+fn skip_sections(bytes: &[u8]) -> wasmparser::Result<()> {
+    let mut reader = BinaryReader::new(bytes, 0);
+    reader.read_bytes(HEADER)?;
+    while !reader.eof() {
+        reader.read_u8()?;
+        reader.read_reader()?;
+    }
+    Ok(())
+}
+
+/// Wraps a core module by the world that wit-bindgen left in it. What a C library imports of WASI 0.1
+/// is adapted to 0.2, and so is as inert.
+pub(super) fn into_component(module: &[u8]) -> Result<Vec<u8>, LoadError> {
+    let (mut has_world, mut needs_adapter, mut foreign) = (false, false, Vec::new());
+    for payload in Parser::new(0).parse_all(module) {
+        match payload? {
+            Payload::CustomSection(section) => has_world |= section.name().starts_with("component-type"),
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    let import = import?;
+                    // Older WASIs and wasm-bindgen's glue: no world describes these.
+                    let module = import.module;
+                    if module == PREVIEW_1 {
+                        needs_adapter = true;
+                    } else if module == "env"
+                        || module.starts_with("wasi_")
+                        || module.starts_with("__wbindgen")
+                    {
+                        foreign.push(format!("{module}::{}", import.name));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    if !has_world {
+        return Err(LoadError::NoMetadata);
+    }
+    if !foreign.is_empty() {
+        return Err(LoadError::Imports(foreign));
+    }
+    let component = ComponentEncoder::default()
+        .module(module)
+        .and_then(|encoder| if needs_adapter { encoder.adapter(PREVIEW_1, ADAPTER) } else { Ok(encoder) })
+        .and_then(|mut encoder| encoder.encode());
+    component.map_err(|error| LoadError::Unwrappable(format!("{error:#}")))
+}
+
+impl From<wasmparser::BinaryReaderError> for LoadError {
+    fn from(error: wasmparser::BinaryReaderError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}

@@ -1,0 +1,146 @@
+//! A group of writes, as the arrays that one call of `flatrun.commit` or `flatrun.upgrade` takes.
+
+use std::collections::BTreeMap;
+
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::json::Json;
+use serde::Serialize;
+
+use super::{Postgres, bigint, column, only};
+use crate::upgrade::Upgrade;
+use crate::{DEPLOYED, HOST, Write};
+
+const COMMIT: &str =
+    "SELECT flatrun.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
+    $17, $18, $19, $20, $21, $22, $23, $24)";
+const UPGRADE: &str = "SELECT flatrun.upgrade($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
+
+/// The columns of the heads that are not plain numbers.
+#[derive(Default)]
+struct Heads<'a> {
+    sessions: Vec<&'a str>,
+    states: Vec<String>,
+    last_turns: Vec<Option<String>>,
+    failures: Vec<Option<String>>,
+    failed_ats: Vec<Option<i64>>,
+    helds: Vec<bool>,
+}
+
+#[derive(Default)]
+struct Lines<'a> {
+    sessions: Vec<&'a str>,
+    seqs: Vec<i64>,
+    texts: Vec<&'a str>,
+}
+
+#[derive(Default)]
+struct Entries<'a> {
+    sessions: Vec<&'a str>,
+    kinds: Vec<i8>,
+    keys: Vec<Vec<u8>>,
+    values: Vec<Option<Vec<u8>>>,
+}
+
+fn columns<'a>(writes: impl Iterator<Item = &'a Write>) -> Result<(Heads<'a>, Lines<'a>, Entries<'a>)> {
+    let (mut heads, mut lines, mut entries) = (Heads::default(), Lines::default(), Entries::default());
+    for write in writes {
+        heads.sessions.push(&write.session);
+        heads.states.push(text(&write.head.state).trim_matches('"').to_owned());
+        heads.last_turns.push(write.head.last_turn.as_ref().map(text));
+        heads.failures.push(write.head.failed.as_ref().map(text));
+        heads.failed_ats.push(write.head.failed_at().map(bigint));
+        heads.helds.push(write.head.is_held());
+        for (seq, row) in write.journal_rows() {
+            lines.sessions.push(&write.session);
+            lines.seqs.push(bigint(seq));
+            lines.texts.push(str::from_utf8(row).map_err(Error::damaged)?);
+        }
+        write.each_row(|table, key, value| {
+            entries.sessions.push(&write.session);
+            entries.kinds.push(table as i8);
+            entries.keys.push(key.to_vec());
+            entries.values.push(value.map(<[u8]>::to_vec));
+        });
+    }
+    Ok((heads, lines, entries))
+}
+
+fn text(value: &impl Serialize) -> String {
+    Json::of(value).as_str().to_owned()
+}
+
+impl Postgres {
+    pub(super) fn commit_group(&self, writes: &[&Write]) -> Result<()> {
+        let (heads, lines, entries) = columns(writes.iter().copied())?;
+        // In order, so that two hosts which bring the same ones cannot deadlock.
+        let blobs: BTreeMap<_, _> = writes.iter().flat_map(|write| &write.tables.blobs).collect();
+        let loose = blobs.keys().filter(|digest| !writes.iter().any(|write| write.refers_to(digest)));
+        let loose = Vec::from_iter(loose.map(|&digest| digest.as_bytes()));
+        let (digests, contents): (Vec<_>, Vec<_>) =
+            blobs.into_iter().map(|(digest, bytes)| (digest.as_bytes(), bytes)).unzip();
+        let is_new_edition =
+            writes.iter().any(|write| write.session == HOST && write.tables.kv.contains_key(DEPLOYED));
+        let each =
+            |number: fn(&Write) -> u64| Vec::from_iter(writes.iter().map(|write| bigint(number(write))));
+        self.call_as(
+            &self.term(),
+            COMMIT,
+            &[
+                &flatrun_system::random::number().cast_signed(),
+                &is_new_edition,
+                &heads.sessions,
+                &each(|write| write.after),
+                &each(|write| write.head.seq),
+                &each(|write| write.head.at),
+                &heads.states,
+                &each(|write| write.head.turn),
+                &Vec::from_iter(writes.iter().map(|write| write.head.due.map(bigint))),
+                &heads.last_turns,
+                &heads.failures,
+                &heads.failed_ats,
+                &heads.helds,
+                &lines.sessions,
+                &lines.seqs,
+                &lines.texts,
+                &entries.sessions,
+                &entries.kinds,
+                &entries.keys,
+                &entries.values,
+                &digests,
+                &contents,
+                &loose,
+            ],
+            writes.iter().map(|write| write.size()).sum(),
+        )
+        .map(drop)
+    }
+}
+
+impl Upgrade for Postgres {
+    fn progress(&self) -> Result<Option<String>> {
+        column(&only(self.query("SELECT upgraded FROM flatrun.meta", &[])?)?, "upgraded")
+    }
+
+    fn advance(&self, from: &str, to: Option<&str>, writes: &[Write]) -> Result<()> {
+        let (heads, _, entries) = columns(writes.iter())?;
+        self.query_as(
+            &self.term(),
+            UPGRADE,
+            &[
+                &from,
+                &to,
+                &heads.sessions,
+                &heads.states,
+                &heads.last_turns,
+                &heads.failures,
+                &heads.failed_ats,
+                &heads.helds,
+                &entries.sessions,
+                &entries.kinds,
+                &entries.keys,
+                &entries.values,
+            ],
+        )
+        .map(drop)
+    }
+}

@@ -1,0 +1,157 @@
+//! What a write puts in the tables, and what is read back from them. Every store keeps the same rows.
+
+use std::ops::Range;
+
+use flatrun_kernel::context::StoredCell;
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::json::{Json, mend_text};
+use flatrun_kernel::state::Id;
+use serde::de::DeserializeOwned;
+
+use super::keys::{self, Table};
+use super::{Dump, Store, Write};
+
+/// Lines share a row up to this size: few inserts for a commit, and little to read for one record.
+const JOURNAL_ROW: usize = 32 * 1024;
+/// No UTF-8 holds this byte.
+const PAST_TEXT: &[u8] = &[0xff];
+
+/// A key within a session's table, and its value.
+pub(super) type Row = (Vec<u8>, Vec<u8>);
+
+impl Write {
+    /// Runs of whole lines, each with the number of its last record.
+    pub(super) fn journal_rows(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let (mut rest, mut seq) = (&self.journal[..], self.after);
+        std::iter::from_fn(move || {
+            let ends = rest.iter().skip(JOURNAL_ROW).position(|&byte| byte == b'\n');
+            let (row, more) = rest.split_at(ends.map_or(rest.len(), |at| JOURNAL_ROW + at + 1));
+            seq = match more {
+                [] => self.head.seq,
+                _ => seq + row.iter().filter(|&&byte| byte == b'\n').count() as u64,
+            };
+            rest = more;
+            (!row.is_empty()).then_some((seq, row))
+        })
+    }
+
+    pub(super) fn refers_to(&self, digest: &str) -> bool {
+        self.tables.attached.contains(digest) || self.tables.components.contains(digest)
+    }
+
+    /// Gives `put` each row of the other tables. One with no value is removed.
+    pub(super) fn each_row(&self, mut put: impl FnMut(Table, &[u8], Option<&[u8]>)) {
+        if let Some(checkpoint) = &self.checkpoint {
+            put(Table::Checkpoint, &[], Some(checkpoint));
+        }
+        for (program, entries) in &self.tables.kv {
+            for (key, value) in entries {
+                put(
+                    Table::Kv,
+                    &keys::kv(program, key),
+                    value.as_ref().map(|value| value.as_str().as_bytes()),
+                );
+            }
+        }
+        for cell in &self.tables.cells {
+            put(Table::Cell, &cell.index.to_be_bytes(), Some(Json::of(cell).as_str().as_bytes()));
+        }
+        for (id, seq) in &self.tables.ended {
+            put(Table::Ended, &keys::ended(id), Some(&seq.to_be_bytes()));
+        }
+        for digest in &self.tables.attached {
+            put(Table::Attached, digest.as_bytes(), Some(&[]));
+        }
+        for digest in &self.tables.components {
+            put(Table::Component, digest.as_bytes(), Some(&[]));
+        }
+    }
+}
+
+/// The last `wanted` lines of a row of the journal, or all that it has. 0.1 stored broken text as it came.
+pub(super) fn last_lines(row: &[u8], wanted: u64) -> Result<impl Iterator<Item = String>> {
+    let held: Vec<&str> = str::from_utf8(row).map_err(Error::damaged)?.split_terminator('\n').collect();
+    let unwanted = held.len().saturating_sub(usize::try_from(wanted).unwrap_or(usize::MAX));
+    Ok(held.into_iter().skip(unwanted).map(|line| mend_text(line).into_owned()))
+}
+
+impl Dump {
+    /// Cells must come in order.
+    pub(super) fn add(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
+        let tables = &mut self.tables;
+        match table {
+            Table::Checkpoint => self.checkpoint = Some(value.to_vec()),
+            Table::Kv => {
+                let (program, key) = keys::program_and_key(key);
+                tables.kv.entry(program).or_default().insert(key, Some(decode(value)?));
+            }
+            Table::Cell => tables.cells.push(decode(value)?),
+            Table::Ended => drop(tables.ended.insert(keys::ended_id(key)?, keys::number(value)?)),
+            Table::Attached => drop(tables.attached.insert(keys::text(key))),
+            Table::Component => drop(tables.components.insert(keys::text(key))),
+            _not_derived => {}
+        }
+        Ok(())
+    }
+}
+
+impl dyn Store + '_ {
+    pub fn checkpoint(&self, session: &str) -> Result<Option<Vec<u8>>> {
+        self.row(Table::Checkpoint, session, &[])
+    }
+
+    pub fn ended(&self, session: &str, id: &Id) -> Result<Option<u64>> {
+        self.row(Table::Ended, session, &keys::ended(id))?.map(|row| keys::number(&row)).transpose()
+    }
+
+    pub fn get(&self, session: &str, program: &str, key: &str) -> Result<Option<Json>> {
+        self.row(Table::Kv, session, &keys::kv(program, key))?.map(|row| decode(&row)).transpose()
+    }
+
+    pub fn scan(
+        &self,
+        session: &str,
+        program: &str,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Json)>> {
+        let first = keys::kv(program, prefix);
+        let end = [&first, PAST_TEXT].concat();
+        let past = after.map(|after| [&keys::kv(program, after)[..], &[0]].concat());
+        let start = past.unwrap_or_default().max(first);
+        let rows = self.rows_between(Table::Kv, session, &start[..]..&end, limit)?;
+        rows.iter().map(|(key, value)| Ok((keys::program_and_key(key).1, decode(value)?))).collect()
+    }
+
+    /// The first program after `after` that has any KV.
+    pub fn next_program(&self, session: &str, after: &str) -> Result<Option<String>> {
+        let start = [after.as_bytes(), &[1]].concat();
+        let first = self.rows_between(Table::Kv, session, &start[..]..PAST_TEXT, 1)?.pop();
+        Ok(first.map(|(key, _)| keys::program_and_key(&key).0))
+    }
+
+    pub fn cells(&self, session: &str, range: Range<u64>) -> Result<Vec<StoredCell>> {
+        let (start, end) = (range.start.to_be_bytes(), range.end.to_be_bytes());
+        let rows = self.rows_between(Table::Cell, session, &start[..]..&end, usize::MAX)?;
+        rows.iter().map(|(_, cell)| decode(cell)).collect()
+    }
+
+    pub fn is_attached(&self, session: &str, digest: &str) -> Result<bool> {
+        Ok(self.row(Table::Attached, session, digest.as_bytes())?.is_some())
+    }
+
+    fn rows_between(
+        &self,
+        table: Table,
+        session: &str,
+        keys: Range<&[u8]>,
+        limit: usize,
+    ) -> Result<Vec<Row>> {
+        if keys.is_empty() { Ok(Vec::new()) } else { self.rows(table, session, keys, limit) }
+    }
+}
+
+pub(super) fn decode<T: DeserializeOwned>(row: &[u8]) -> Result<T> {
+    serde_json::from_slice(row).map_err(Error::damaged)
+}

@@ -1,0 +1,64 @@
+//! What is particular to the store in a folder.
+
+use std::fs;
+
+use flatrun_config::Durability;
+use flatrun_kernel::error::Error;
+
+use super::conformance::{Subject, conformance, write};
+use super::*;
+
+conformance!(|| {
+    let dir = tempfile::tempdir().unwrap();
+    Subject::new(Local::open(dir.path(), Durability::Sync).unwrap(), dir)
+});
+
+#[test]
+fn later_writes_win_across_renewed_logs_and_openings() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut seq = 0;
+    for opening in 0..6 {
+        let store = Local::open(dir.path(), Durability::Sync).unwrap();
+        for round in 0..3 {
+            assert_eq!(store.head("s").unwrap().unwrap_or_default().seq, seq);
+            // Every other opening closes with a log that is large enough to retire.
+            let line: String =
+                (0..if opening % 2 == 0 { 1 << 20 } else { 9 }).map(|_| fastrand::alphabetic()).collect();
+            store.commit(&[&write("s", seq, &[line], &[])]).unwrap();
+            seq += 1;
+            if round == 1 {
+                store.renew().unwrap();
+            }
+        }
+        assert_eq!(store.journal("s", 0, usize::MAX).unwrap().len() as u64, seq);
+        store.close();
+        let files = fs::read_dir(dir.path().join("data")).unwrap();
+        let logs = files.filter(|file| file.as_ref().unwrap().path().extension() == Some("jnl".as_ref()));
+        assert_eq!(logs.count(), opening % 2);
+    }
+}
+
+#[test]
+fn d4_a_newer_or_foreign_store_is_refused_untouched() {
+    for (file, text, expected) in [
+        ("format", "flatrun store 3\nabc\n", "has format 3"),
+        ("format", "something else", "not a flatrun store"),
+        ("notes.txt", "mine", "not a flatrun store"),
+    ] {
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join(file), text).unwrap();
+        let refusal = Folder::lock(dir.path()).err().unwrap().to_string();
+        assert!(refusal.contains(expected), "{refusal}");
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+        assert_eq!(fs::read_to_string(dir.path().join(file)).unwrap(), text);
+    }
+}
+
+#[test]
+fn one_holder_has_the_folder_and_its_id_lasts() {
+    let dir = tempfile::tempdir().unwrap();
+    let first = Folder::lock(dir.path()).unwrap();
+    assert!(matches!(Folder::lock(dir.path()), Err(Error::StoreBusy(_))));
+    first.unlock();
+    assert_eq!(Folder::lock(dir.path()).unwrap().id(), first.id());
+}
