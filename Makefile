@@ -2,7 +2,7 @@ GUEST_CARGO := scripts/guest-cargo
 WASM := wasm32-unknown-unknown
 FLATRUN := $(or $(CARGO_TARGET_DIR),target)/debug/flatrun
 
-.PHONY: test demo bench lint
+.PHONY: test demo bench lint lint-host
 
 # The MCP suite comes last, so that a machine with too old a Node.js for it still runs all the rest.
 test: guests test-tools test-deps-acp check-builtins test-guests vendor-sdks
@@ -22,11 +22,14 @@ demo: guests
 bench: guests
 	cargo bench --locked --features bench --bench costs
 
-lint: lint-guests lint-acp lint-tools
-	cargo fmt --all --check
-	cargo clippy --locked --all-targets --all-features -- -D warnings
+lint: lint-host lint-guests lint-acp lint-tools
 	cargo clippy --locked -p flatrun --no-default-features -- -D warnings
 	scripts/lint-scripts
+
+lint-host:
+	cargo fmt --all --check
+	scripts/module-cycles
+	cargo clippy --locked --all-targets --all-features -- -D warnings
 
 .PHONY: guests test-tools builtins check-builtins test-guests lint-guests
 
