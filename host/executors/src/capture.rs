@@ -5,7 +5,7 @@ use std::sync::Arc;
 use encoding_rs::{Decoder, UTF_8};
 use flatrun_config::secrets::{RedactStream, Redactor};
 
-use super::backend::Job;
+use super::backend::AttemptContext;
 use super::ends::Ends;
 use super::printed::Printed;
 
@@ -43,8 +43,8 @@ impl Capture {
     }
 
     /// Output of the job's, all of which counts as printed.
-    pub fn of(job: &Job, limit: usize, redactor: &Redactor) -> Self {
-        Self { printed: Some(job.printed.clone()), ..Self::new(limit, redactor, Arc::clone(&job.progress)) }
+    pub fn of(cx: &AttemptContext, limit: usize, redactor: &Redactor) -> Self {
+        Self { printed: Some(cx.printed.clone()), ..Self::new(limit, redactor, Arc::clone(&cx.progress)) }
     }
 
     /// It shows nothing live.

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::backend::{ExecutorBackend, Job, ToolSpec};
+use super::backend::{AttemptContext, ExecutorBackend, ToolSpec};
 
 /// Carries out work that programs spawn under the name that it is registered with.
 ///
@@ -135,7 +135,7 @@ impl ExecutorOptions {
 }
 
 /// The attempt that an [`Executor`] is making.
-pub struct Work(Job);
+pub struct Work(AttemptContext);
 
 impl Work {
     /// The session that spawned it.
@@ -193,13 +193,13 @@ impl<E: std::error::Error> From<E> for Failure {
 pub struct Custom<E>(pub E);
 
 impl<E: Executor> ExecutorBackend for Custom<E> {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
         Box::pin(async move {
-            let input = match job.input.read() {
+            let input = match cx.input.read() {
                 Ok(input) => input,
                 Err(why) => return Attempt::failed(kind::INVALID_INPUT, format!("wrong input: {why}")),
             };
-            match self.0.run(input, &Work(job)).await.and_then(|output| Ok(Json::new(&output)?)) {
+            match self.0.run(input, &Work(cx)).await.and_then(|output| Ok(Json::new(&output)?)) {
                 Ok(output) => Attempt::Ok(output),
                 Err(Failure(failure)) => Attempt::Failed(failure),
             }

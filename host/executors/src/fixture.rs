@@ -5,7 +5,7 @@ use flatrun_kernel::attempt::Attempt;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::backend::Job;
+use super::backend::AttemptContext;
 
 /// A config of one mapper and `tables`, in a folder of its own.
 pub(super) fn project(tables: &str) -> (TempDir, Config) {
@@ -15,8 +15,11 @@ pub(super) fn project(tables: &str) -> (TempDir, Config) {
     (dir, config)
 }
 
-pub(super) fn job(dir: &TempDir, input: Value) -> Job {
-    Job { key: "0123456789abcdef".repeat(2), ..Job::unwatched("s", "", input.into(), dir.path().to_owned()) }
+pub(super) fn cx(dir: &TempDir, input: Value) -> AttemptContext {
+    AttemptContext {
+        key: "0123456789abcdef".repeat(2),
+        ..AttemptContext::unwatched("s", "", input.into(), dir.path().to_owned())
+    }
 }
 
 #[track_caller]
@@ -34,9 +37,9 @@ pub(super) fn assert_failed(attempt: Attempt, kind: &str, words: &str) {
 
 /// Makes the job's progress readable, piece by piece.
 #[cfg(any(feature = "mcp", feature = "plugins"))]
-pub(super) fn watch(job: &mut Job) -> tokio::sync::mpsc::UnboundedReceiver<String> {
+pub(super) fn watch(cx: &mut AttemptContext) -> tokio::sync::mpsc::UnboundedReceiver<String> {
     let (sender, shown) = tokio::sync::mpsc::unbounded_channel();
-    job.progress = std::sync::Arc::new(move |text| _ = sender.send(text.to_owned()));
+    cx.progress = std::sync::Arc::new(move |text| _ = sender.send(text.to_owned()));
     shown
 }
 

@@ -38,8 +38,8 @@ enum Wanted {
 
 pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>>) -> Step<String> {
     let wanted = match tool {
-        Tool::Write => Wanted::Write(object(&call.job.input)?),
-        _ => Wanted::Edit(object(&call.job.input)?),
+        Tool::Write => Wanted::Write(object(&call.cx.input)?),
+        _ => Wanted::Edit(object(&call.cx.input)?),
     };
     let own = Arc::clone(&call);
     let mut plan = apart(move || plan(&own, &wanted)).await?;
@@ -60,10 +60,10 @@ pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>
         let why = "this would replace a secret, which you are shown as [redacted]; edit the text on either side of it";
         return Err(about(&plan.shown, why));
     }
-    if call.job.must_ask {
+    if call.cx.must_ask {
         return Err(Attempt::NeedApproval { change: Some((path, plan.record.diff)) });
     }
-    let kept = call.job.files.keep(plan.record.clone(), std::mem::take(&mut plan.replaced)).await;
+    let kept = call.cx.files.keep(plan.record.clone(), std::mem::take(&mut plan.replaced)).await;
     kept.map_err(|why| about(&plan.shown, format_args!("it is left as it is, since {why}")))?;
     let share = Arc::clone(writing).read_owned().await;
     let result = apart(move || {
@@ -91,7 +91,7 @@ fn plan(call: &Call, wanted: &Wanted) -> Step<Plan> {
     let system = |error| refused(shown, error);
     let mut found = call.reach.find(shown, purpose)?;
     let (mut new_folders, mut lock) = (Vec::new(), None);
-    if !call.job.must_ask {
+    if !call.cx.must_ask {
         new_folders = disk::make_folders(&mut found).map_err(system)?;
         lock = Some(Lock::take(&found, || call.cancel.is_cancelled()).map_err(system)?);
     }
@@ -109,7 +109,7 @@ fn plan(call: &Call, wanted: &Wanted) -> Step<Plan> {
     let is_kept = before.is_some() && !diff::touches_secret(old, &part, &call.redactor);
     let replaced = if is_kept { old[part.clone()].to_vec() } else { Vec::new() };
     let record = FileChange {
-        work: call.job.work,
+        work: call.cx.work,
         path: found.path().to_string_lossy().into_owned(),
         before: before.as_deref().map(digest),
         after: digest(&after),
@@ -119,12 +119,7 @@ fn plan(call: &Call, wanted: &Wanted) -> Step<Plan> {
             tail: old.len() - part.end,
         }),
         new_folders: new_folders.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
-        diff: diff::shown(
-            old,
-            &after,
-            &call.redactor,
-            if call.job.must_ask { DIFF_ASKED } else { DIFF_MADE },
-        ),
+        diff: diff::shown(old, &after, &call.redactor, if call.cx.must_ask { DIFF_ASKED } else { DIFF_MADE }),
     };
     Ok(Plan { shown: shown.clone(), found, before, after, record, replaced, result, _lock: lock })
 }

@@ -30,8 +30,8 @@ struct Lines {
 
 impl Lines {
     fn new(call: &Call, most: usize, tells_skipped: bool) -> Self {
-        let notes = call.job.room.map_or(4096, |room| (room / 4).min(4096));
-        let bytes = call.job.room.map_or(usize::MAX, |room| room.saturating_sub(notes + 2 * STOPPED.len()));
+        let notes = call.cx.room.map_or(4096, |room| (room / 4).min(4096));
+        let bytes = call.cx.room.map_or(usize::MAX, |room| room.saturating_sub(notes + 2 * STOPPED.len()));
         Self { lines: Vec::new(), left: (most, bytes), notes: tells_skipped.then_some(notes) }
     }
 
@@ -55,7 +55,7 @@ impl Lines {
 }
 
 pub(super) fn list(call: &Call) -> Step<String> {
-    let input::List { path, depth } = object(&call.job.input)?;
+    let input::List { path, depth } = object(&call.cx.input)?;
     let (path, mut lines) = (path.unwrap_or_default(), Lines::new(call, MOST_NAMES, call.is_models()));
     let start = call.reach.find(&path, Purpose::Read)?;
     let depth = depth.unwrap_or(1).max(1) as usize;
@@ -66,7 +66,7 @@ pub(super) fn list(call: &Call) -> Step<String> {
 }
 
 pub(super) fn glob(call: &Call) -> Step<String> {
-    let input::Glob { pattern, path, include_ignored } = object(&call.job.input)?;
+    let input::Glob { pattern, path, include_ignored } = object(&call.cx.input)?;
     let (path, mut lines) = (path.unwrap_or_default(), Lines::new(call, MOST_NAMES, true));
     let start = call.reach.find(&path, Purpose::Read)?;
     let names = Names::new(&pattern, &start)?;
@@ -79,7 +79,7 @@ pub(super) fn glob(call: &Call) -> Step<String> {
 }
 
 pub(super) fn search(call: &Call) -> Step<String> {
-    let mut input: input::Search = object(&call.job.input)?;
+    let mut input: input::Search = object(&call.cx.input)?;
     // Some models fill in every field.
     for field in [&mut input.pattern, &mut input.text, &mut input.glob] {
         field.take_if(|text| text.is_empty());

@@ -32,7 +32,7 @@ use self::reach::Reach;
 pub use self::tools::TOOLS;
 use self::tools::Tool;
 pub use self::undo::Reversals;
-use super::backend::{ExecutorBackend, Job};
+use super::backend::{AttemptContext, ExecutorBackend};
 use super::off_limits::OffLimits;
 
 /// The error is the seal. Its message is for the model, which can mend most of its mistakes.
@@ -49,7 +49,7 @@ pub struct Files {
 
 /// One call.
 struct Call {
-    job: Job,
+    cx: AttemptContext,
     reach: Reach,
     redactor: Redactor,
     cancel: CancellationToken,
@@ -60,14 +60,14 @@ impl Files {
         Self { config, secrets, off_limits, writing: Arc::default() }
     }
 
-    async fn call(&self, job: Job) -> Step<Attempt> {
-        let tool = TOOLS.into_iter().find(|tool| job.executor.rsplit('_').next() == Some(tool.name()));
-        let tool = tool.ok_or_else(|| failed(format!("there is no tool `{}`", job.executor)))?;
-        let (config, off_limits, cwd) = (self.config.clone(), self.off_limits.clone(), job.cwd.clone());
+    async fn call(&self, cx: AttemptContext) -> Step<Attempt> {
+        let tool = TOOLS.into_iter().find(|tool| cx.executor.rsplit('_').next() == Some(tool.name()));
+        let tool = tool.ok_or_else(|| failed(format!("there is no tool `{}`", cx.executor)))?;
+        let (config, off_limits, cwd) = (self.config.clone(), self.off_limits.clone(), cx.cwd.clone());
         let reach = apart(move || Ok(Reach::new(&config, &off_limits, &cwd))).await?;
-        let (redactor, cancel) = (self.secrets.redactor_in(&job.session), CancellationToken::new());
+        let (redactor, cancel) = (self.secrets.redactor_in(&cx.session), CancellationToken::new());
         let _ends_a_walk = cancel.clone().drop_guard();
-        let call = Arc::new(Call { job, reach, redactor, cancel });
+        let call = Arc::new(Call { cx, reach, redactor, cancel });
         let text = match tool {
             Tool::Read => return read::read(call).await,
             Tool::Write | Tool::Edit => change::change(call, tool, &self.writing).await?,
@@ -81,21 +81,21 @@ impl Files {
 
 impl Call {
     fn is_models(&self) -> bool {
-        self.job.room.is_some()
+        self.cx.room.is_some()
     }
 
     async fn was_seen(&self, path: &str, sha256: &str) -> Step<bool> {
-        self.job.files.was_seen(path, sha256).await.map_err(failed)
+        self.cx.files.was_seen(path, sha256).await.map_err(failed)
     }
 
     fn note_seen(&self, path: String, sha256: String, written: bool) {
-        self.job.files.note_seen(FileSeen { path, sha256, written });
+        self.cx.files.note_seen(FileSeen { path, sha256, written });
     }
 }
 
 impl ExecutorBackend for Files {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
-        Box::pin(async { self.call(job).await.unwrap_or_else(|ending| ending) })
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
+        Box::pin(async { self.call(cx).await.unwrap_or_else(|ending| ending) })
     }
 
     fn end_attempt<'a>(&'a self, _: &'a str, _: u64, _: u32) -> BoxFuture<'a, ()> {

@@ -19,7 +19,7 @@ const PAGE_BYTES: usize = 256 << 10;
 const FOOT: usize = 120;
 
 pub(super) async fn read(call: Arc<Call>) -> Step<Attempt> {
-    let (input, own) = (object::<input::Read>(&call.job.input)?, Arc::clone(&call));
+    let (input, own) = (object::<input::Read>(&call.cx.input)?, Arc::clone(&call));
     let (result, path, sha256) = apart(move || {
         let found = own.reach.find(&input.path, Purpose::Read)?;
         let bytes = disk::read(&found.folder, &found.name).map_err(|error| refused(&input.path, error))?;
@@ -38,7 +38,7 @@ fn show(call: &Call, input: &input::Read, bytes: Vec<u8>) -> Result<Attempt, Str
     if let Some(text) = Text::of(&bytes) {
         let caveat =
             text.caveat().filter(|_| call.is_models()).map(|it| format!("{it}\n")).unwrap_or_default();
-        let room = call.job.room.map(|room| room - caveat.len());
+        let room = call.cx.room.map(|room| room - caveat.len());
         // Redacted before the cut, since a part of a secret no longer matches.
         let page = caveat + &page(&call.redactor.text(&text.content), input, room)?;
         return Ok(Attempt::Ok(page.as_str().into()));

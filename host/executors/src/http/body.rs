@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::charset::{encode, header_text};
 use super::error;
 use super::media::{BYTES, Media};
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 use crate::input::invalid;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -60,9 +60,9 @@ impl Body {
 
     pub async fn attachment(
         Attachment { media_type, digest }: Attachment,
-        job: &Job,
+        cx: &AttemptContext,
     ) -> Result<Self, Attempt> {
-        let (read, wanted) = (Arc::clone(&job.attachments), digest.clone());
+        let (read, wanted) = (Arc::clone(&cx.attachments), digest.clone());
         let read = tokio::task::spawn_blocking(move || read(&wanted)).await.map_err(|why| why.to_string());
         let bytes = read.flatten().map_err(|why| error(format!("cannot read the attachment: {why}")))?;
         let bytes = bytes

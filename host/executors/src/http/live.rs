@@ -4,7 +4,7 @@ use encoding_rs::Decoder;
 use flatrun_config::secrets::Redactor;
 
 use super::media::{Media, is_plain};
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 use crate::capture::{Capture, KEPT};
 
 /// It goes quiet at the first sign that the body is no text, where a secret might pass unrecognized.
@@ -14,8 +14,8 @@ pub(super) struct Live {
 }
 
 impl Live {
-    pub fn new(job: &Job, redactor: &Redactor) -> Self {
-        Self { capture: Some(Capture::of(job, KEPT, redactor)), decoder: None }
+    pub fn new(cx: &AttemptContext, redactor: &Redactor) -> Self {
+        Self { capture: Some(Capture::of(cx, KEPT, redactor)), decoder: None }
     }
 
     pub fn push(&mut self, media: &Media, bytes: &[u8]) {

@@ -23,7 +23,7 @@ use serde_json::json;
 
 use self::credentials::not_granted;
 use self::request::Request;
-use super::backend::{ExecutorBackend, Job, ToolSpec};
+use super::backend::{AttemptContext, ExecutorBackend, ToolSpec};
 use super::web::{self, LazyClient};
 
 const REDIRECTS: usize = 10;
@@ -66,8 +66,8 @@ impl Http {
         }
     }
 
-    async fn fetch(&self, job: Job) -> Result<Attempt, Attempt> {
-        let mut request = Request::read(&job).await?;
+    async fn fetch(&self, cx: AttemptContext) -> Result<Attempt, Attempt> {
+        let mut request = Request::read(&cx).await?;
         // First, so that nobody is asked for a credential that could not be sent anyway.
         self.check_grant(&request.url, "")?;
         let (url, mut sent) = (request.url.clone(), Vec::new());
@@ -77,12 +77,12 @@ impl Http {
         })?;
         for _ in 0..=REDIRECTS {
             let client = self.client.for_url(&request.url).await.map_err(error)?;
-            let response = request.send(client).await.map_err(|cause| broken(&request.url, cause, &job))?;
+            let response = request.send(client).await.map_err(|cause| broken(&request.url, cause, &cx))?;
             let Some(next) = redirect_target(&response) else {
                 return response::seal(
                     response,
-                    &job,
-                    self.secrets.redactor_in(&job.session),
+                    &cx,
+                    self.secrets.redactor_in(&cx.session),
                     !sent.is_empty(),
                 )
                 .await;
@@ -124,8 +124,8 @@ impl Http {
 }
 
 impl ExecutorBackend for Http {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
-        Box::pin(async { self.fetch(job).await.unwrap_or_else(|ending| ending) })
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
+        Box::pin(async { self.fetch(cx).await.unwrap_or_else(|ending| ending) })
     }
 }
 
@@ -138,8 +138,8 @@ fn redirect_target(response: &Response) -> Option<Url> {
     response.url().join(&location).ok()
 }
 
-fn broken(url: &Url, cause: reqwest::Error, job: &Job) -> Attempt {
-    error(job.printed.after(&format!("{}: {}", place(url), web::explain(cause))))
+fn broken(url: &Url, cause: reqwest::Error, cx: &AttemptContext) -> Attempt {
+    error(cx.printed.after(&format!("{}: {}", place(url), web::explain(cause))))
 }
 
 fn error(message: String) -> Attempt {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::body::{Attachment, Body};
 use super::credentials::fill;
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 use crate::input::{self, invalid};
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
@@ -47,8 +47,8 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub async fn read(job: &Job) -> Result<Self, Attempt> {
-        let Input { url, method, headers, body, body_base64, attachment } = input::object(&job.input)?;
+    pub async fn read(cx: &AttemptContext) -> Result<Self, Attempt> {
+        let Input { url, method, headers, body, body_base64, attachment } = input::object(&cx.input)?;
         let url = Url::parse(&url).map_err(|error| invalid(format!("`url` is not a URL: {error}")))?;
         if url.as_str().len() > URL_BYTES {
             return Err(invalid(format!("`url` is longer than the limit of {URL_BYTES} bytes")));
@@ -57,12 +57,12 @@ impl Request {
         let method = method.ok().filter(|method| method != Method::CONNECT);
         let method = method.ok_or_else(|| invalid("`method` is not one that can be sent"))?;
         let mut headers = header_map(headers.unwrap_or_default())?;
-        headers.entry(IDEMPOTENCY_KEY).or_insert(header_value(IDEMPOTENCY_KEY, &job.key)?);
+        headers.entry(IDEMPOTENCY_KEY).or_insert(header_value(IDEMPOTENCY_KEY, &cx.key)?);
         let body = match (body, body_base64, attachment) {
             (None, None, None) => return Ok(Self { url, method, headers, body: None }),
             (Some(value), None, None) => Body::text(&value, &headers)?,
             (None, Some(text), None) => Body::base64(text)?,
-            (None, None, Some(attachment)) => Body::attachment(attachment, job).await?,
+            (None, None, Some(attachment)) => Body::attachment(attachment, cx).await?,
             _ => return Err(invalid("give at most one of `body`, `body_base64` and `attachment`")),
         };
         if let Some(media_type) = body.media_type.filter(|_| !headers.contains_key(CONTENT_TYPE)) {

@@ -17,7 +17,7 @@ use super::coding::{self, Coding};
 use super::live::Live;
 use super::media::{Media, is_plain};
 use super::{broken, error};
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 use crate::capture::{Capture, KEPT};
 
 #[derive(Serialize)]
@@ -52,7 +52,7 @@ struct Received {
 /// `sent_secret` says whether the server was given one, which it might send back.
 pub(super) async fn seal(
     mut response: Response,
-    job: &Job,
+    cx: &AttemptContext,
     redactor: Redactor,
     sent_secret: bool,
 ) -> Result<Attempt, Attempt> {
@@ -65,9 +65,9 @@ pub(super) async fn seal(
     // A range counts the compressed bytes, and a part of those means nothing alone.
     let codings =
         coding::applied(&headers).filter(|all| all.is_empty() || status != StatusCode::PARTIAL_CONTENT);
-    let (media, live) = (media.unwrap_or_default(), Live::new(job, &redactor));
+    let (media, live) = (media.unwrap_or_default(), Live::new(cx, &redactor));
     let mut received = Received { status, headers, media, codings, body: Vec::new(), live, redactor };
-    while let Some(chunk) = response.chunk().await.map_err(|cause| broken(response.url(), cause, job))? {
+    while let Some(chunk) = response.chunk().await.map_err(|cause| broken(response.url(), cause, cx))? {
         if received.body.len() + chunk.len() > VALUE {
             return Err(too_large(status));
         }

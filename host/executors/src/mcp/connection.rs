@@ -27,7 +27,7 @@ use super::incoming::{FAULT, Reader};
 use super::server::Server;
 use super::transport::{self, Process, Service};
 use super::typed;
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 
 /// A server that cannot answer a ping in this time has hung.
 const PING: Duration = Duration::from_secs(3);
@@ -126,14 +126,19 @@ impl Connection {
         self.request(ClientRequest::ListToolsRequest(list), None).await
     }
 
-    pub async fn call(&self, tool: &str, arguments: &JsonObject, job: &Job) -> Result<Attempt, Trouble> {
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: &JsonObject,
+        cx: &AttemptContext,
+    ) -> Result<Attempt, Trouble> {
         let mut call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
         for round in 0..ROUNDS {
             if round > 1 {
                 sleep(PAUSE * round).await;
             }
             let request = ClientRequest::CallToolRequest(CallToolRequest::new(call.clone()));
-            let result = self.request(request, Some(job)).await?;
+            let result = self.request(request, Some(cx)).await?;
             match content::read(typed::original(&result).unwrap_or_default()).map_err(Trouble::Broken)? {
                 Called::Ended(attempt) => return Ok(attempt),
                 Called::Again(state) => call.request_state = Some(state),
@@ -153,9 +158,13 @@ impl Connection {
         }
     }
 
-    /// `job` is the work that a call is for.
-    async fn request(&self, request: ClientRequest, job: Option<&Job>) -> Result<ServerResult, Trouble> {
-        let why = match self.exchange(request, job).await {
+    /// `cx` is the work that a call is for.
+    async fn request(
+        &self,
+        request: ClientRequest,
+        cx: Option<&AttemptContext>,
+    ) -> Result<ServerResult, Trouble> {
+        let why = match self.exchange(request, cx).await {
             Ok(result) => return Ok(result),
             Err(ServiceError::McpError(error)) if error.code != FAULT => return Err(Trouble::Refused(error)),
             Err(ServiceError::McpError(fault)) => fault.message.into_owned(),
@@ -168,24 +177,24 @@ impl Connection {
     async fn exchange(
         &self,
         request: ClientRequest,
-        job: Option<&Job>,
+        cx: Option<&AttemptContext>,
     ) -> Result<ServerResult, ServiceError> {
         let mut options = PeerRequestOptions::no_options();
-        if let Some(job) = job {
-            let meta = [("flatrun/session", &job.session), ("flatrun/idempotency-key", &job.key)];
+        if let Some(cx) = cx {
+            let meta = [("flatrun/session", &cx.session), ("flatrun/idempotency-key", &cx.key)];
             let meta = meta.map(|(name, value)| (name.to_owned(), value.as_str().into()));
             options = options.with_meta(JsonObject::from_iter(meta).into());
         }
         let mut reports = self.progress.subscribe();
         // A server that is slow to list may only be busy with a call, so that casts no doubt on it.
-        let mut outstanding = Outstanding { request: None, in_doubt: job.map(|_| &self.in_doubt) };
+        let mut outstanding = Outstanding { request: None, in_doubt: cx.map(|_| &self.in_doubt) };
         let request = outstanding.request.insert(self.peer.send_cancellable_request(request, options).await?);
         let answer = loop {
             tokio::select! {
                 biased;
                 Ok(report) = reports.recv() => {
-                    if let Some(job) = job.filter(|_| report.progress_token == request.progress_token) {
-                        job.print(&content::progress(&report));
+                    if let Some(cx) = cx.filter(|_| report.progress_token == request.progress_token) {
+                        cx.print(&content::progress(&report));
                     }
                 }
                 answer = &mut request.rx => break answer.unwrap_or(Err(ServiceError::TransportClosed)),

@@ -26,7 +26,7 @@ use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 
 use self::server::{Owner, Server, no_such_tool};
-use super::backend::{ExecutorBackend, Job, ServerTools};
+use super::backend::{AttemptContext, ExecutorBackend, ServerTools};
 use super::shell::daemon::Daemons;
 use super::web::LazyClient;
 
@@ -104,21 +104,21 @@ impl Servers {
 }
 
 impl ExecutorBackend for Servers {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
-        let owns = |server: &Arc<Server>| job.executor.starts_with(&format!("{}_", server.name));
-        let server = self.of(&job.session).into_iter().find(owns);
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
+        let owns = |server: &Arc<Server>| cx.executor.starts_with(&format!("{}_", server.name));
+        let server = self.of(&cx.session).into_iter().find(owns);
         Box::pin(async move {
             match server {
-                Some(server) => server.run(job).await,
-                None => no_such_tool(&job),
+                Some(server) => server.run(cx).await,
+                None => no_such_tool(&cx),
             }
         })
     }
 
-    fn discover<'a>(&'a self, job: &'a Job) -> BoxFuture<'a, Vec<ServerTools>> {
+    fn discover<'a>(&'a self, cx: &'a AttemptContext) -> BoxFuture<'a, Vec<ServerTools>> {
         Box::pin(async {
-            let servers = self.of(&job.session);
-            join_all(servers.iter().map(|server| server.discover(job))).await.into_iter().flatten().collect()
+            let servers = self.of(&cx.session);
+            join_all(servers.iter().map(|server| server.discover(cx))).await.into_iter().flatten().collect()
         })
     }
 }

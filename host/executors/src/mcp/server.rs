@@ -18,7 +18,7 @@ use super::Shared;
 use super::catalog::{Catalog, Listing};
 use super::connection::{Connection, Trouble};
 use super::content::failure;
-use crate::backend::{ExecutorBackend, Job, ServerTools};
+use crate::backend::{AttemptContext, ExecutorBackend, ServerTools};
 use crate::input;
 
 /// For this long after a failed start or list, no model call tries again.
@@ -191,30 +191,30 @@ impl Server {
         *self.failure.lock() = Some((Instant::now(), why));
     }
 
-    async fn call(&self, job: &Job) -> Result<Attempt, Attempt> {
-        let arguments = input::object(&job.input)?;
+    async fn call(&self, cx: &AttemptContext) -> Result<Attempt, Attempt> {
+        let arguments = input::object(&cx.input)?;
         let mut is_schema_old = false;
         loop {
             let has_tool = move |_: &Connection, catalog: &Catalog| {
-                !is_schema_old && catalog.tools.contains_key(&job.executor)
+                !is_schema_old && catalog.tools.contains_key(&cx.executor)
             };
-            let (connection, catalog) = self.ready(&job.cwd, has_tool).await?;
+            let (connection, catalog) = self.ready(&cx.cwd, has_tool).await?;
             if let Some(why) =
-                catalog.left_out.get(&job.executor).filter(|_| !catalog.tools.contains_key(&job.executor))
+                catalog.left_out.get(&cx.executor).filter(|_| !catalog.tools.contains_key(&cx.executor))
             {
                 return Err(failure(
                     kind::NOT_ALLOWED,
-                    format!("the tool `{}` is left out: {why}", job.executor),
+                    format!("the tool `{}` is left out: {why}", cx.executor),
                 ));
             }
-            let (tool, _) = catalog.tools.get(&job.executor).ok_or_else(|| no_such_tool(job))?;
-            if job.must_ask && !catalog.read_only.contains(&job.executor) {
+            let (tool, _) = catalog.tools.get(&cx.executor).ok_or_else(|| no_such_tool(cx))?;
+            if cx.must_ask && !catalog.read_only.contains(&cx.executor) {
                 return Ok(Attempt::NeedApproval { change: None });
             }
             let _doubt = Doubt(Weak::clone(&self.this));
-            let error = match connection.call(tool, &arguments, job).await {
+            let error = match connection.call(tool, &arguments, cx).await {
                 Ok(attempt) => return Ok(attempt),
-                Err(Trouble::Broken(why)) => return Err(self.failed("failed", &job.printed.after(&why))),
+                Err(Trouble::Broken(why)) => return Err(self.failed("failed", &cx.printed.after(&why))),
                 Err(Trouble::Refused(error)) => error,
             };
             let kind = match error.code {
@@ -272,18 +272,18 @@ impl Server {
 }
 
 impl ExecutorBackend for Server {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
         Box::pin(async move {
-            match self.closed.run_until_cancelled(self.call(&job)).await {
+            match self.closed.run_until_cancelled(self.call(&cx)).await {
                 Some(Ok(attempt) | Err(attempt)) => attempt,
-                None => self.failed("was ended", &job.printed.after("the call has no result")),
+                None => self.failed("was ended", &cx.printed.after("the call has no result")),
             }
         })
     }
 
-    fn discover<'a>(&'a self, job: &'a Job) -> BoxFuture<'a, Vec<ServerTools>> {
+    fn discover<'a>(&'a self, cx: &'a AttemptContext) -> BoxFuture<'a, Vec<ServerTools>> {
         Box::pin(async {
-            match self.refresh(&job.cwd) {
+            match self.refresh(&cx.cwd) {
                 Some(Refresh { done, wait_until: Some(then) }) => _ = timeout_at(then, done).await,
                 Some(Refresh { done, wait_until: None }) => done.await,
                 None => {}
@@ -312,6 +312,6 @@ async fn drop_if_dead(slot: &mut Option<Arc<Connection>>) {
     }
 }
 
-pub(super) fn no_such_tool(job: &Job) -> Attempt {
-    Attempt::failed(kind::NOT_ALLOWED, format!("there is no executor `{}`", job.executor))
+pub(super) fn no_such_tool(cx: &AttemptContext) -> Attempt {
+    Attempt::failed(kind::NOT_ALLOWED, format!("there is no executor `{}`", cx.executor))
 }

@@ -179,7 +179,7 @@ struct Ids<'a> {
 
 impl<'a> Ids<'a> {
     fn new(call: &Call<'a>) -> Self {
-        Self { key: &call.job.key, cells: &call.context.cells, given: HashSet::new() }
+        Self { key: &call.cx.key, cells: &call.context.cells, given: HashSet::new() }
     }
 
     fn claim(&mut self, wanted: &str) -> String {

@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{ModelContext, Step, invalid};
-use crate::backend::{Job, ToolSpec};
+use crate::backend::{AttemptContext, ToolSpec};
 
 /// Top-level fields of a request body.
 pub(super) type Fields = BTreeMap<String, Json>;
@@ -55,7 +55,7 @@ impl Input {
 }
 
 pub(super) struct Call<'a> {
-    pub job: &'a Job,
+    pub cx: &'a AttemptContext,
     pub context: &'a ModelContext,
     pub config: &'a ModelConfig,
     /// The model's name in the config; none for the default.
@@ -73,7 +73,7 @@ pub(super) struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(
-        job: &'a Job,
+        cx: &'a AttemptContext,
         input: &'a Input,
         context: &'a ModelContext,
         model: Option<&'a str>,
@@ -84,7 +84,7 @@ impl<'a> Call<'a> {
         let paragraphs = input.system.iter().chain(&context.instructions).map(String::as_str);
         let paragraphs: Vec<_> = paragraphs.filter(|text| !text.trim().is_empty()).collect();
         Ok(Self {
-            job,
+            cx,
             context,
             config,
             model: model.filter(|name| !name.is_empty()),
@@ -164,13 +164,13 @@ impl<'a> Call<'a> {
 
     pub fn show(&self, text: &str) {
         if !text.is_empty() {
-            (self.job.progress)(text);
+            (self.cx.progress)(text);
         }
     }
 
     pub fn show_reasoning(&self, text: &str) {
         if !text.is_empty() {
-            (self.job.reasoning)(text);
+            (self.cx.reasoning)(text);
         }
     }
 }

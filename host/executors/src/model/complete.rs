@@ -17,7 +17,7 @@ use super::refusals::{Search, Test};
 use super::remote::Remote;
 use super::responses::Responses;
 use super::{ModelContext, Step, images, invalid, output, script, tools};
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 
 /// Tokens that are enough to tell an answer from a refusal.
 const SHORT_ANSWER: u64 = 256;
@@ -26,7 +26,7 @@ const SHORT_ANSWER: u64 = 256;
 #[derive(Clone, Copy)]
 pub(super) struct Asker<'a> {
     remote: &'a Remote,
-    job: &'a Job,
+    cx: &'a AttemptContext,
     input: &'a Input,
     model: Option<&'a str>,
     pub config: &'a ModelConfig,
@@ -35,13 +35,13 @@ pub(super) struct Asker<'a> {
 /// `model` is the name of `config`; none for the default.
 pub(super) async fn complete(
     remote: &Remote,
-    job: &Job,
+    cx: &AttemptContext,
     input: &Input,
     model: Option<&str>,
     config: &ModelConfig,
 ) -> Step<Json> {
-    let asker = Asker { remote, job, input, model, config };
-    let given = job.context.as_ref().ok_or_else(|| invalid("`model` work came with no context"))?;
+    let asker = Asker { remote, cx, input, model, config };
+    let given = cx.context.as_ref().ok_or_else(|| invalid("`model` work came with no context"))?;
     let mut context = given.clone();
     images::fit(&mut context, config).await;
     tools::fit(&mut context, config);
@@ -81,12 +81,12 @@ pub(super) async fn complete(
     let mut trimmed = Vec::from_iter((!mends.is_empty()).then(|| mends.record(&context, config)));
     trimmed.extend((can_mend && is_refusal(&draft)).then(|| leave_out_unanswered(given)));
     let notices = [context.notices, mends.notices].concat();
-    Ok(with_remarks(seal, Remarks { trimmed, notices }, job))
+    Ok(with_remarks(seal, Remarks { trimmed, notices }, cx))
 }
 
 impl<'a> Asker<'a> {
     fn call(&self, context: &'a ModelContext) -> Step<Call<'a>> {
-        Call::new(self.job, self.input, context, self.model, self.config)
+        Call::new(self.cx, self.input, context, self.model, self.config)
     }
 
     async fn ask(&self, context: &ModelContext) -> Step<Draft> {
@@ -116,13 +116,14 @@ impl<'a> Asker<'a> {
 
     /// Whether the model answers the request. Nobody is shown the answer.
     pub async fn is_answered(&self, context: &ModelContext) -> Step<bool> {
-        let job = Job::unwatched(&self.job.session, &self.job.executor, Json::null(), self.job.cwd.clone());
+        let cx =
+            AttemptContext::unwatched(&self.cx.session, &self.cx.executor, Json::null(), self.cx.cwd.clone());
         let mut config = self.config.clone();
         // A budget for thinking must stay below the limit.
         if !self.call(context)?.options.contains_key("thinking") {
             config.max_tokens = Some(SHORT_ANSWER);
         }
-        Ok(!is_refusal(&Asker { job: &job, config: &config, ..*self }.ask(context).await?))
+        Ok(!is_refusal(&Asker { cx: &cx, config: &config, ..*self }.ask(context).await?))
     }
 }
 
@@ -147,15 +148,15 @@ fn introduce_cards(context: &mut ModelContext) {
 }
 
 /// Adds notices for people to a seal.
-pub(super) fn with_notices(seal: Json, notices: &[String], job: &Job) -> Json {
+pub(super) fn with_notices(seal: Json, notices: &[String], cx: &AttemptContext) -> Json {
     let mut remarks: Remarks = seal.read().unwrap_or_default();
     remarks.notices.splice(..0, notices.iter().cloned());
-    with_remarks(seal, remarks, job)
+    with_remarks(seal, remarks, cx)
 }
 
 /// Leaves out the notices that people have been given already.
-fn with_remarks(seal: Json, mut remarks: Remarks, job: &Job) -> Json {
-    let mut told: Vec<&String> = job.context.iter().flat_map(|context| &context.told).collect();
+fn with_remarks(seal: Json, mut remarks: Remarks, cx: &AttemptContext) -> Json {
+    let mut told: Vec<&String> = cx.context.iter().flat_map(|context| &context.told).collect();
     let notices = std::mem::take(&mut remarks.notices);
     for notice in &notices {
         if !told.contains(&notice) {

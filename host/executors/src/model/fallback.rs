@@ -13,17 +13,17 @@ use super::call::{Call, Input};
 use super::complete::{complete, with_notices};
 use super::fault::{is_unavailable, transient};
 use super::{Models, Step};
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 
 /// The models that gave no answer, by name, starting with the one that the work asked for.
 #[derive(Default)]
 struct Failures<'a>(Vec<(&'a str, Attempt)>);
 
 impl Models {
-    pub(super) async fn complete(&self, mut job: Job) -> Step<Json> {
-        let mut input = Input::read(&job.input)?;
+    pub(super) async fn complete(&self, mut cx: AttemptContext) -> Step<Json> {
+        let mut input = Input::read(&cx.input)?;
         // With no default model, a fold would otherwise fail for as long as the session lives.
-        if let Some(context) = job.context.as_ref().filter(|context| context.own_cells)
+        if let Some(context) = cx.context.as_ref().filter(|context| context.own_cells)
             && input.model.is_none()
             && self.config("").is_err()
         {
@@ -32,13 +32,13 @@ impl Models {
         let asked = input.model.as_deref().unwrap_or_default();
         let first = self.config(asked)?;
         if first.fallback.is_empty() {
-            return complete(&self.remote, &job, &input, input.model.as_deref(), first).await;
+            return complete(&self.remote, &cx, &input, input.model.as_deref(), first).await;
         }
-        let (show, mut failures) = (Arc::clone(&job.progress), Failures::default());
+        let (show, mut failures) = (Arc::clone(&cx.progress), Failures::default());
         for (position, name) in names(asked, first).enumerate() {
             let config = self.config(name)?;
             if position > 0
-                && let Some(overflow) = outgrows(&job, &input, config)
+                && let Some(overflow) = outgrows(&cx, &input, config)
             {
                 failures.0.push((name, overflow));
                 continue;
@@ -46,22 +46,22 @@ impl Models {
             // Text that was shown cannot be taken back within an attempt. So a model that fails after
             // some ends the attempt, and later attempts hold text back while another model could follow.
             let is_last = position == first.fallback.len();
-            let is_live = job.attempt == 1 || is_last;
+            let is_live = cx.attempt == 1 || is_last;
             let text = Arc::new(Mutex::new(String::new()));
             let (heard, live) = (Arc::clone(&text), is_live.then(|| Arc::clone(&show)));
-            job.progress = Arc::new(move |piece| {
+            cx.progress = Arc::new(move |piece| {
                 heard.lock().push_str(piece);
                 live.iter().for_each(|show| show(piece));
             });
             let model = Some(name).filter(|name| !name.is_empty());
-            let result = complete(&self.remote, &job, &input, model, config).await;
+            let result = complete(&self.remote, &cx, &input, model, config).await;
             let text = text.lock();
             match result {
                 Ok(seal) => {
                     if !is_live && !text.is_empty() {
                         show(&text);
                     }
-                    return Ok(with_notices(seal, failures.notice(name).as_slice(), &job));
+                    return Ok(with_notices(seal, failures.notice(name).as_slice(), &cx));
                 }
                 Err(failure) if position == 0 && !is_unavailable(&failure) => return Err(failure),
                 Err(failure) => failures.0.push((name, failure)),
@@ -98,8 +98,8 @@ fn names<'a>(asked: &'a str, config: &'a ModelConfig) -> impl Iterator<Item = &'
 }
 
 /// The host has fitted the context to the first model alone, and some servers cut a long one in silence.
-fn outgrows(job: &Job, input: &Input, config: &ModelConfig) -> Option<Attempt> {
-    let call = Call::new(job, input, job.context.as_ref()?, None, config).ok()?;
+fn outgrows(cx: &AttemptContext, input: &Input, config: &ModelConfig) -> Option<Attempt> {
+    let call = Call::new(cx, input, cx.context.as_ref()?, None, config).ok()?;
     let (tokens, window) = (call.estimated_tokens(), config.context_window);
     let why = format!("its window of {window} tokens is too small for about {tokens}");
     (tokens > window).then(|| Attempt::failed(kind::CONTEXT_OVERFLOW, why))

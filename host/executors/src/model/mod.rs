@@ -5,7 +5,6 @@ mod anthropic;
 mod call;
 mod complaint;
 mod complete;
-mod context;
 mod fallback;
 mod fault;
 mod images;
@@ -34,11 +33,10 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use self::anthropic::Anthropic;
-pub use self::context::ModelContext;
 use self::openai::OpenAi;
 use self::remote::Remote;
 use self::responses::Responses;
-use super::backend::{ExecutorBackend, Job};
+use super::backend::{AttemptContext, ExecutorBackend, ModelContext};
 
 /// The error is how the attempt ends instead.
 type Step<T> = Result<T, Attempt>;
@@ -81,8 +79,8 @@ impl Models {
 }
 
 impl ExecutorBackend for Models {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
-        Box::pin(async move { self.complete(job).await.map_or_else(|ending| ending, Attempt::Ok) })
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
+        Box::pin(async move { self.complete(cx).await.map_or_else(|ending| ending, Attempt::Ok) })
     }
 }
 

@@ -23,7 +23,7 @@ use super::code::Shape;
 use super::guest::HANDLES;
 use super::output::{Live, Stdout, TooMuchOutput, last_words};
 use super::web::Web;
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 use crate::guard::Guard;
 
 /// For `tools`, which holds up the loading of a config.
@@ -47,14 +47,14 @@ struct Leash {
 }
 
 impl Threads {
-    pub async fn run(self: &Arc<Self>, setting: Arc<Setting>, job: Job) -> Attempt {
-        let key = (job.session.clone(), (job.work, job.attempt));
+    pub async fn run(self: &Arc<Self>, setting: Arc<Setting>, cx: AttemptContext) -> Attempt {
+        let key = (cx.session.clone(), (cx.work, cx.attempt));
         self.0.lock().insert(key.clone(), CancellationToken::new());
         let listed = Listed(Arc::clone(self), key);
         let leash = Leash::new(&setting);
         let (tokio, cancel, (done, result)) = (Handle::current(), leash.cancel.clone(), oneshot::channel());
         let started = thread::Builder::new().name("flatrun-plugin".into()).spawn(move || {
-            let ended = tokio.block_on(cancel.run_until_cancelled(call(&setting, job)));
+            let ended = tokio.block_on(cancel.run_until_cancelled(call(&setting, cx)));
             drop(listed);
             ended.map(|ended| done.send(ended.unwrap_or_else(|early| early)))
         });
@@ -119,15 +119,15 @@ pub(super) fn describe(setting: &Arc<Setting>) -> Result<Vec<Tool>, String> {
     result.recv_timeout(DESCRIBING).map_err(|_| format!("it did not list its tools within {DESCRIBING:?}"))?
 }
 
-async fn call(setting: &Setting, job: Job) -> Result<Attempt, Attempt> {
-    let mut wasi = setting.grants(&job)?;
-    let guard = Guard::new(setting.config.granted_paths(&job.cwd));
-    let redactor = setting.secrets.redactor_in(&job.session);
-    let (live, stdout) = (Live::new(&job, &redactor), Stdout::new(&job, &redactor));
+async fn call(setting: &Setting, cx: AttemptContext) -> Result<Attempt, Attempt> {
+    let mut wasi = setting.grants(&cx)?;
+    let guard = Guard::new(setting.config.granted_paths(&cx.cwd));
+    let redactor = setting.secrets.redactor_in(&cx.session);
+    let (live, stdout) = (Live::new(&cx, &redactor), Stdout::new(&cx, &redactor));
     let ran = async {
         match &setting.code.shape {
             Shape::Command(code) => {
-                wasi.stdin(MemoryInputPipe::new(format!("{}\n", job.input))).stdout(stdout.clone());
+                wasi.stdin(MemoryInputPipe::new(format!("{}\n", cx.input))).stdout(stdout.clone());
                 let mut store = setting.store(wasi, setting.web(), live.clone(), guard)?;
                 let ran = code.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await;
                 match ran.and_then(|status| status.map_err(|()| I32Exit(1).into())) {
@@ -139,9 +139,9 @@ async fn call(setting: &Setting, job: Job) -> Result<Attempt, Attempt> {
                 wasi.stdout(live.clone());
                 let mut store = setting.store(wasi, setting.web(), live.clone(), guard)?;
                 let tool =
-                    job.executor.strip_prefix(&format!("{}_", setting.name)).unwrap_or_default().to_owned();
-                let (input, extra) = (job.input.to_string(), "{}".to_owned());
-                let request = Request { tool, input, session: job.session, idempotency_key: job.key, extra };
+                    cx.executor.strip_prefix(&format!("{}_", setting.name)).unwrap_or_default().to_owned();
+                let (input, extra) = (cx.input.to_string(), "{}".to_owned());
+                let request = Request { tool, input, session: cx.session, idempotency_key: cx.key, extra };
                 code.instantiate_async(&mut store).await?.call_call(&mut store, &request).await.map(returned)
             }
         }

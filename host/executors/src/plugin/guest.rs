@@ -15,7 +15,7 @@ use super::Setting;
 use super::bindings::flatrun::plugin::{host, types};
 use super::output::Live;
 use super::web::Web;
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 use crate::guard::Guard;
 use crate::off_limits::OffLimits;
 use crate::shell::environment::secret_variables;
@@ -38,7 +38,7 @@ pub(super) struct Guest {
 
 impl Setting {
     /// The folders and variables that the config grants.
-    pub(super) fn grants(&self, job: &Job) -> Result<WasiCtxBuilder, Attempt> {
+    pub(super) fn grants(&self, cx: &AttemptContext) -> Result<WasiCtxBuilder, Attempt> {
         let mut wasi = WasiCtxBuilder::new();
         // The call has a thread to itself.
         wasi.allow_blocking_current_thread(true).arg(&self.name).args(&self.config.args);
@@ -46,9 +46,9 @@ impl Setting {
         variables.extend(secret_variables(&self.config.secrets, &self.secrets)?);
         wasi.envs(&Vec::from_iter(variables));
         let fence = self.off_limits.survey();
-        let folders = self.config.opened_folders(&job.cwd);
+        let folders = self.config.opened_folders(&cx.cwd);
         for grant in &folders {
-            let (host, guest) = (grant.host.for_session(&job.cwd), grant.guest.for_session(&job.cwd));
+            let (host, guest) = (grant.host.for_session(&cx.cwd), grant.guest.for_session(&cx.cwd));
             if fence.encloses(&host) {
                 let why =
                     format!("{} is one of the host's own folders, which no grant reaches", host.display());
@@ -63,7 +63,7 @@ impl Setting {
             })?;
         }
         if let Some(first) = folders.first() {
-            wasi.initial_cwd(Path::new("/").join(first.guest.for_session(&job.cwd)).to_string_lossy());
+            wasi.initial_cwd(Path::new("/").join(first.guest.for_session(&cx.cwd)).to_string_lossy());
         }
         Ok(wasi)
     }

@@ -27,7 +27,7 @@ use self::call::Threads;
 pub use self::code::is_plugin;
 use self::code::{Code, Compiler, Shape};
 pub use self::report::Report;
-use super::backend::{ExecutorBackend, Job, LONGEST_TOOL_NAME, ToolSpec, is_tool_name};
+use super::backend::{AttemptContext, ExecutorBackend, LONGEST_TOOL_NAME, ToolSpec, is_tool_name};
 use super::web::LazyClient;
 use crate::off_limits::OffLimits;
 
@@ -187,8 +187,8 @@ impl Setting {
 }
 
 impl ExecutorBackend for Plugin {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
-        Box::pin(self.threads.run(Arc::clone(&self.setting), job))
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
+        Box::pin(self.threads.run(Arc::clone(&self.setting), cx))
     }
 
     fn end_attempt<'a>(&'a self, session: &'a str, work: u64, attempt: u32) -> BoxFuture<'a, ()> {

@@ -13,7 +13,7 @@ use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 use crate::capture::{Capture, KEPT};
 
 /// How much of stderr a failure's message holds.
@@ -66,8 +66,8 @@ impl Sink for Option<Watched> {
 }
 
 impl Stdout {
-    pub fn new(job: &Job, redactor: &Redactor) -> Self {
-        let printed = Capture::of(job, 0, redactor).unshown();
+    pub fn new(cx: &AttemptContext, redactor: &Redactor) -> Self {
+        let printed = Capture::of(cx, 0, redactor).unshown();
         Self(Arc::new(Mutex::new(Collected { bytes: Vec::new(), printed })))
     }
 
@@ -77,8 +77,8 @@ impl Stdout {
 }
 
 impl Live {
-    pub fn new(job: &Job, redactor: &Redactor) -> Self {
-        let capture = || Capture::of(job, KEPT / 2, redactor);
+    pub fn new(cx: &AttemptContext, redactor: &Redactor) -> Self {
+        let capture = || Capture::of(cx, KEPT / 2, redactor);
         Self(Arc::new(Mutex::new(Some(Watched { stderr: capture(), progress: capture() }))))
     }
 

@@ -8,7 +8,7 @@ use flatrun_config::ShellConfig;
 use flatrun_config::secrets::{SecretRef, Secrets, proxy};
 use flatrun_kernel::attempt::Attempt;
 
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR"];
 
@@ -47,10 +47,14 @@ const NETWORK: [&str; 21] = [
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
-pub(super) fn variables(config: &ShellConfig, secrets: &Secrets, job: &Job) -> Result<Variables, Attempt> {
+pub(super) fn variables(
+    config: &ShellConfig,
+    secrets: &Secrets,
+    cx: &AttemptContext,
+) -> Result<Variables, Attempt> {
     let mut variables = granted(&config.env, &config.secrets, secrets)?;
-    variables.insert("FLATRUN_SESSION".into(), (&job.session).into());
-    variables.insert("FLATRUN_IDEMPOTENCY_KEY".into(), (&job.key).into());
+    variables.insert("FLATRUN_SESSION".into(), (&cx.session).into());
+    variables.insert("FLATRUN_IDEMPOTENCY_KEY".into(), (&cx.key).into());
     Ok(variables)
 }
 

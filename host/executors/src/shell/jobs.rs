@@ -20,7 +20,7 @@ use super::marker::Marker;
 use super::processes::{Identity, Search};
 use super::scratch::Scratch;
 use super::{end, keeper};
-use crate::backend::{ExecutorBackend, Job, ToolSpec};
+use crate::backend::{AttemptContext, ExecutorBackend, ToolSpec};
 use crate::input::{invalid, object};
 
 const COMMAND_BYTES: usize = 200;
@@ -97,8 +97,8 @@ impl Jobs {
         }
     }
 
-    async fn execute(&self, job: Job) -> Result<Value, Attempt> {
-        let (input, session) = (object::<Input>(&job.input)?, self.store.session(&job.session));
+    async fn execute(&self, cx: AttemptContext) -> Result<Value, Attempt> {
+        let (input, session) = (object::<Input>(&cx.input)?, self.store.session(&cx.session));
         let (action, known) = (
             input.action.unwrap_or(if input.job.is_some() { Action::Read } else { Action::List }),
             known(&session),
@@ -124,19 +124,19 @@ impl Jobs {
             tokio::time::sleep(POLL).await;
         }
         let (mut result, redactor) =
-            (describe(&session, work, folder).await, self.secrets.redactor_in(&job.session));
+            (describe(&session, work, folder).await, self.secrets.redactor_in(&cx.session));
         for stream in ["stdout", "stderr"] {
             result[stream] =
-                tail(&folder.join(stream), job.room.map_or(TAIL, |room| room / 3), &redactor).into();
+                tail(&folder.join(stream), cx.room.map_or(TAIL, |room| room / 3), &redactor).into();
         }
         Ok(result)
     }
 }
 
 impl ExecutorBackend for Jobs {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
         Box::pin(async {
-            self.execute(job).await.map_or_else(|ending| ending, |result| Attempt::Ok(result.into()))
+            self.execute(cx).await.map_or_else(|ending| ending, |result| Attempt::Ok(result.into()))
         })
     }
 

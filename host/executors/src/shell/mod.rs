@@ -34,7 +34,7 @@ use self::keeper::Launch;
 use self::marker::Marker;
 pub use self::sandbox::Sandbox;
 use self::scratch::Scratch;
-use super::backend::{ExecutorBackend, Job};
+use super::backend::{AttemptContext, ExecutorBackend};
 use super::capture::{Capture, KEPT};
 use super::input::invalid;
 
@@ -98,24 +98,24 @@ impl Shell {
         Scratch::existing(&Marker::store(store_id).session(session)).iter().for_each(Scratch::remove);
     }
 
-    async fn execute(&self, job: Job) -> Result<Seal, Attempt> {
-        let input = Input::read(&job.input).map_err(invalid)?;
-        let cwd: PathBuf = input.cwd.as_ref().map_or_else(|| job.cwd.clone(), |cwd| job.cwd.join(cwd));
+    async fn execute(&self, cx: AttemptContext) -> Result<Seal, Attempt> {
+        let input = Input::read(&cx.input).map_err(invalid)?;
+        let cwd: PathBuf = input.cwd.as_ref().map_or_else(|| cx.cwd.clone(), |cwd| cx.cwd.join(cwd));
         if !cwd.is_dir() {
             return Err(invalid(format!("there is no folder to run in at {}", cwd.display())));
         }
-        let session = self.store.session(&job.session);
-        let marker = session.attempt(job.work, job.attempt);
-        let mut variables = environment::variables(&self.config, &self.secrets, &job)?;
+        let session = self.store.session(&cx.session);
+        let marker = session.attempt(cx.work, cx.attempt);
+        let mut variables = environment::variables(&self.config, &self.secrets, &cx)?;
         variables.insert(marker::VARIABLE.into(), self.store.with_outer(&marker).into());
-        let redactor = self.secrets.redactor_in(&job.session);
-        let capture = || Capture::of(&job, KEPT / 2, &redactor);
+        let redactor = self.secrets.redactor_in(&cx.session);
+        let capture = || Capture::of(&cx, KEPT / 2, &redactor);
         let failed = |why: String| Attempt::failed(kind::ERROR, why);
 
         (self.on_spawn)();
         let mut visit = match &self.sandbox {
             Some(sandbox) => {
-                let visit = Arc::clone(sandbox).begin(&self.store, &job, &cwd, input.outside).await;
+                let visit = Arc::clone(sandbox).begin(&self.store, &cx, &cwd, input.outside).await;
                 Some(visit.map_err(|why| {
                     failed(format!("the command was not run, as it cannot be confined: {why}"))
                 })?)
@@ -125,7 +125,7 @@ impl Shell {
         let confine = visit.as_mut().and_then(|visit| visit.confinement(&mut variables, &self.config.env));
         let is_confined = confine.is_some();
         let launch =
-            Launch { script: &input.command, wants_bash: job.room.is_some(), cwd: &cwd, variables, confine };
+            Launch { script: &input.command, wants_bash: cx.room.is_some(), cwd: &cwd, variables, confine };
         let running = keeper::start(launch, &marker).map_err(|error| match error.kind() {
             ErrorKind::ArgumentListTooLong => Attempt::failed(
                 kind::TOO_LARGE,
@@ -139,31 +139,31 @@ impl Shell {
         let keeper = running.keeper;
         let collected = output::collect(running, [capture(), capture()], input.background).await;
         let (mut seal, open) = collected
-            .map_err(|error| failed(job.printed.after(&format!("lost track of the shell: {error}"))))?;
+            .map_err(|error| failed(cx.printed.after(&format!("lost track of the shell: {error}"))))?;
 
         // A program that did not ask for a job gets the seal that it knows.
-        let is_job = (job.room.is_some() || input.background)
+        let is_job = (cx.room.is_some() || input.background)
             && jobs::is_running(marker.clone(), keeper.filter(|_| seal.exit.is_some())).await;
         let command = redactor.text(&input.command);
         let log =
-            (is_job || seal.exit.is_none()).then(|| jobs::record(&session, job.work, &command, seal.exit));
+            (is_job || seal.exit.is_none()).then(|| jobs::record(&session, cx.work, &command, seal.exit));
         let log = log
             .and_then(|log| log.inspect_err(|why| tracing::warn!("a background job has no log: {why}")).ok());
-        seal.job = log.is_some().then_some(job.work);
+        seal.job = log.is_some().then_some(cx.work);
         open.hand_over(log.as_deref(), &marker);
         if let Some(visit) = visit {
             let Findings { own, of_others } = visit.finish(keeper).await;
             // They may be the person's own files.
             of_others.iter().for_each(|line| tracing::warn!("{}", line.trim_end()));
             for line in of_others.iter().chain(&own) {
-                job.print(line);
+                cx.print(line);
                 seal.stderr += line;
             }
             if !own.is_empty() || (is_confined && tool::has_stale_files(&seal)) {
                 seal.exit = seal.exit.map(|exit| if exit == 0 { 1 } else { exit });
             }
         }
-        seal.note = tool::note(&seal).filter(|_| is_confined && job.room.is_some());
+        seal.note = tool::note(&seal).filter(|_| is_confined && cx.room.is_some());
         Ok(seal)
     }
 }
@@ -177,9 +177,9 @@ async fn end(session: Marker, scope: Marker) {
 }
 
 impl ExecutorBackend for Shell {
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt> {
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
         Box::pin(async {
-            self.execute(job).await.map_or_else(|ending| ending, |seal| Attempt::Ok(Json::of(&seal)))
+            self.execute(cx).await.map_or_else(|ending| ending, |seal| Attempt::Ok(Json::of(&seal)))
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use flatrun_executors::backend::Job;
+use flatrun_executors::backend::AttemptContext;
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::session::{Command, Dispatch, Incoming, Request};
@@ -111,7 +111,7 @@ impl World<'_> {
             let tools = if tools.is_empty() { "none".to_owned() } else { tools.join(", ") };
             return Err(format!("no plugin has the tool `{tool}`; the plugins' tools: {tools}"));
         };
-        let job = Job::unwatched(session, tool, input, deployment.config.dir.clone());
+        let job = AttemptContext::unwatched(session, tool, input, deployment.config.dir.clone());
         let patience = rules.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
         let timed_out = |_| Attempt::failed(kind::TIMEOUT, "it passed its `timeout_ms`");
         let attempt = tokio::time::timeout(patience, backend.run(job)).await.unwrap_or_else(timed_out);

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 
 use flatrun_config::secrets::SecretRef;
 use flatrun_config::{Config, ExecutorConfig, PluginConfig, Source};
-use flatrun_executors::backend::{ExecutorBackend, Job};
+use flatrun_executors::backend::{AttemptContext, ExecutorBackend};
 use flatrun_executors::files::{Files, TOOLS};
 #[cfg(feature = "mcp")]
 use flatrun_executors::mcp::Servers;
@@ -229,7 +229,7 @@ fn entry(set: ExecutorConfig, timeout_ms: u64, backend: Arc<dyn ExecutorBackend>
 }
 
 impl ExecutorBackend for Broken {
-    fn run(&self, _: Job) -> BoxFuture<'_, Attempt> {
+    fn run(&self, _: AttemptContext) -> BoxFuture<'_, Attempt> {
         Box::pin(async { Attempt::failed(kind::ERROR, &self.0) })
     }
 }

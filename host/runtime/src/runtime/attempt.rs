@@ -8,7 +8,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use flatrun_config::secrets::Redactor;
-use flatrun_executors::backend::{ExecutorBackend, Job};
+use flatrun_executors::backend::{AttemptContext, ExecutorBackend};
 use flatrun_executors::printed::Printed;
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::error::Result;
@@ -101,7 +101,7 @@ impl Actor {
         let whereabouts = self.whereabouts(runtime, &dispatch, &cwd);
         let (host, slot) = (Arc::clone(runtime), Arc::clone(&self.slot));
         let files = Arc::new(StoredFiles { runtime: host, slot, work, attempt, seen: Default::default() });
-        let mut job = Job {
+        let mut job = AttemptContext {
             session: self.slot.id.to_string(),
             executor: dispatch.executor,
             work,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use flatrun_executors::backend::{Job, ServerTools};
+use flatrun_executors::backend::{AttemptContext, ServerTools};
 use flatrun_kernel::session::Dispatch;
 use flatrun_kernel::setup::{Approval, grants, grants_any};
 use futures_util::future::join_all;
@@ -32,7 +32,7 @@ impl Actor {
 
 impl Discovery {
     /// It asks, and so starts, only the servers whose tools the program could use.
-    pub async fn add_tools(self, job: &mut Job) {
+    pub async fn add_tools(self, job: &mut AttemptContext) {
         let is_usable = |name: &str| {
             self.deployment.setup.rules(name).is_some_and(|rules| rules.approval != Approval::Deny)
         };

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use flatrun_executors::backend::ModelContext;
 use flatrun_executors::backend::ToolSpec;
-use flatrun_executors::model::ModelContext;
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::context::unpaired;
 use flatrun_kernel::error::Result;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flatrun_config::Source;
-use flatrun_executors::backend::Job;
+use flatrun_executors::backend::AttemptContext;
 use flatrun_executors::linked::resolved;
 use flatrun_executors::workspace::{Description, Workspace};
 use flatrun_kernel::cell::bytes_for;
@@ -73,7 +73,7 @@ impl Actor {
 }
 
 impl Whereabouts {
-    pub async fn add_to(self, job: &mut Job) {
+    pub async fn add_to(self, job: &mut AttemptContext) {
         let read =
             || async { tokio::task::spawn_blocking(|| self.workspace.describe()).await.unwrap_or_default() };
         let Description { paragraphs, notices } = self.described.get_or_init(read).await.clone();

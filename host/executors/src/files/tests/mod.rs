@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::fixture::{assert_failed, job, ok, project};
+use crate::fixture::{assert_failed, cx, ok, project};
 
 const ALL: &str = "write = { '{cwd}' = '{cwd}' }";
 const ROOM: usize = 32 << 10;
@@ -43,11 +43,13 @@ impl Rig {
     }
 
     async fn program(&self, tool: &str, input: Value) -> Attempt {
-        self.files.run(Job { executor: format!("p_{tool}"), ..job(&self.dir, input) }).await
+        self.files.run(AttemptContext { executor: format!("p_{tool}"), ..cx(&self.dir, input) }).await
     }
 
     async fn model(&self, tool: &str, input: Value) -> Attempt {
-        self.files.run(Job { executor: format!("p_{tool}"), room: Some(ROOM), ..job(&self.dir, input) }).await
+        self.files
+            .run(AttemptContext { executor: format!("p_{tool}"), room: Some(ROOM), ..cx(&self.dir, input) })
+            .await
     }
 
     async fn text(&self, tool: &str, input: Value) -> String {

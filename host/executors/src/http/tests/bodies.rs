@@ -48,11 +48,11 @@ async fn fetch(reply: Vec<u8>, headers: Value) -> (Attempt, String) {
     let server = Server::start(vec![reply]).await;
     let rig = Rig::granting(&[&server]);
     fs::write(rig.dir.path().join("api"), SECRET).unwrap();
-    let mut job = job(&rig.dir, json!({ "url": server.url(), "headers": headers }));
+    let mut cx = cx(&rig.dir, json!({ "url": server.url(), "headers": headers }));
     let shown = Arc::new(Mutex::new(String::new()));
     let sink = Arc::clone(&shown);
-    job.progress = Arc::new(move |text| sink.lock().push_str(text));
-    (rig.http.run(job).await, shown.lock().clone())
+    cx.progress = Arc::new(move |text| sink.lock().push_str(text));
+    (rig.http.run(cx).await, shown.lock().clone())
 }
 
 async fn given(status: u16, header: &str, body: &[u8]) -> Attempt {
@@ -235,9 +235,9 @@ async fn bytes_are_sent_as_they_are_and_keep_their_headers_through_a_redirect() 
     assert!(sent.ends_with("\r\n\r\n\0\u{ff}") && sent.contains("content-encoding: gzip\r\n"), "{sent}");
 
     let attachment = json!({ "media_type": "application/pdf", "digest": "d", "bytes": 2 });
-    let mut job = job(&rig.dir, json!({ "url": url, "method": "PUT", "attachment": attachment }));
-    job.attachments = Arc::new(|digest| Ok(Some([b"\xfe", digest.as_bytes()].concat())));
-    ok(rig.http.run(job).await);
+    let mut cx = cx(&rig.dir, json!({ "url": url, "method": "PUT", "attachment": attachment }));
+    cx.attachments = Arc::new(|digest| Ok(Some([b"\xfe", digest.as_bytes()].concat())));
+    ok(rig.http.run(cx).await);
     let sent = server.request(1);
     assert!(
         sent.ends_with("\r\n\r\n\u{fe}d") && sent.contains("content-type: application/pdf\r\n"),

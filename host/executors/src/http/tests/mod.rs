@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 
 use super::*;
 use crate::capture::KEPT;
-use crate::fixture::{assert_failed, job, ok, project};
+use crate::fixture::{assert_failed, cx, ok, project};
 
 /// Gives its replies in turn, and keeps each request as it came over the wire, with its body read as Latin-1.
 struct Server {
@@ -81,7 +81,7 @@ impl Rig {
     }
 
     async fn run(&self, input: Value) -> Attempt {
-        self.http.run(job(&self.dir, input)).await
+        self.http.run(cx(&self.dir, input)).await
     }
 }
 

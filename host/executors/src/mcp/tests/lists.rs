@@ -98,7 +98,7 @@ async fn a_list_is_read_again_when_its_time_is_up_and_silence_then_holds_up_noth
 
         rig.answer(&list(&["new", "say"], 0));
         assert_eq!(rig.tools().await, ["m_say"]);
-        assert_eq!(ok(rig.server.run(rig.job("m_new", text("found"))).await), "found");
+        assert_eq!(ok(rig.server.run(rig.cx("m_new", text("found"))).await), "found");
         rig.servers.close().await;
     };
     join_all(Rig::odd(list(&["say"], 0)).await.map(check)).await;

@@ -16,7 +16,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::*;
-use crate::fixture::{assert_failed, job, made, ok, project, watch};
+use crate::fixture::{assert_failed, cx, made, ok, project, watch};
 
 const OWN: &str = "tests/support/mcp-server.cjs";
 const ODD: &str = "tests/mcp/odd-server.js";
@@ -74,20 +74,20 @@ impl Rig {
 
     /// Has the odd server give this answer to a call.
     async fn say(&self, answer: Value) -> Attempt {
-        let call = self.server.run(self.job("m_say", answer));
+        let call = self.server.run(self.cx("m_say", answer));
         tokio::time::timeout(Duration::from_secs(120), call).await.expect("the call hangs")
     }
 
-    fn job(&self, executor: &str, input: Value) -> Job {
-        Job { executor: executor.to_owned(), ..job(&self.dir, input) }
+    fn cx(&self, executor: &str, input: Value) -> AttemptContext {
+        AttemptContext { executor: executor.to_owned(), ..cx(&self.dir, input) }
     }
 
     async fn call(&self, executor: &str) -> Attempt {
-        self.server.run(self.job(executor, json!({}))).await
+        self.server.run(self.cx(executor, json!({}))).await
     }
 
     async fn offer(&self) -> ServerTools {
-        self.server.discover(&self.job("model", json!({}))).await.remove(0)
+        self.server.discover(&self.cx("model", json!({}))).await.remove(0)
     }
 
     async fn tools(&self) -> Vec<String> {
@@ -96,10 +96,10 @@ impl Rig {
 
     /// Cancels a call once the server has reported on it.
     async fn abandon(&self, executor: &str) {
-        let mut job = self.job(executor, json!({}));
-        let mut shown = watch(&mut job);
+        let mut cx = self.cx(executor, json!({}));
+        let mut shown = watch(&mut cx);
         tokio::select! {
-            ended = self.server.run(job) => panic!("{ended:?}"),
+            ended = self.server.run(cx) => panic!("{ended:?}"),
             text = shown.recv() => assert_eq!(text.unwrap(), "1/2 waiting\n"),
         }
     }

@@ -9,12 +9,12 @@ async fn the_reference_server_gives_tools_text_progress_and_images() {
     let rig = Rig::new(&format!("command = ['node', '{}', 'stdio']\nstartup_ms = 120_000", made(REFERENCE)));
     let tools = rig.tools().await;
     assert!(tools.is_sorted() && tools.contains(&"m_get-sum".to_owned()), "{tools:?}");
-    assert_eq!(ok(rig.server.run(rig.job("m_echo", json!({ "message": "hé" }))).await), "Echo: hé");
-    assert_failed(rig.server.run(rig.job("m_get-sum", json!({ "a": "x" }))).await, "error", "Invalid");
+    assert_eq!(ok(rig.server.run(rig.cx("m_echo", json!({ "message": "hé" }))).await), "Echo: hé");
+    assert_failed(rig.server.run(rig.cx("m_get-sum", json!({ "a": "x" }))).await, "error", "Invalid");
 
-    let mut job = rig.job("m_trigger-long-running-operation", json!({ "duration": 0.2, "steps": 2 }));
-    let (mut shown, printed) = (watch(&mut job), job.printed.clone());
-    ok(rig.server.run(job).await);
+    let mut cx = rig.cx("m_trigger-long-running-operation", json!({ "duration": 0.2, "steps": 2 }));
+    let (mut shown, printed) = (watch(&mut cx), cx.printed.clone());
+    ok(rig.server.run(cx).await);
     assert!(printed.text().starts_with("1/2\n"));
     assert_eq!(shown.recv().await.unwrap(), "1/2\n");
 
@@ -36,7 +36,7 @@ async fn a_server_of_any_revision_starts_when_needed_and_lists_every_page_in_ord
         assert_eq!(ok(rig.call(&tools[0]).await), ok(rig.call("m_pid").await));
         assert_failed(rig.call("m_fail").await, "error", "no such order");
         assert_failed(rig.call("m_none").await, "not-allowed", "no executor `m_none`");
-        assert_failed(rig.server.run(rig.job("m_pid", json!([]))).await, "invalid-input", "object");
+        assert_failed(rig.server.run(rig.cx("m_pid", json!([]))).await, "invalid-input", "object");
         rig.servers.close().await;
     }
 }
@@ -102,17 +102,17 @@ async fn a_server_is_reached_over_http() {
 async fn a_sessions_servers_serve_it_and_its_children_alone() {
     let rig = Rig::own("", "");
     let given = BTreeMap::from([("own".to_owned(), rig.config.mcp["m"].server.clone())]);
-    let job = |session: &str| Job { session: session.into(), ..rig.job("mcp_own_pid", json!({})) };
+    let cx = |session: &str| AttemptContext { session: session.into(), ..rig.cx("mcp_own_pid", json!({})) };
     rig.servers.give("s", &given, &rig.config.secrets);
-    let pid = ok(rig.servers.run(job("s")).await);
-    assert_eq!(rig.servers.discover(&job("s~4")).await[0].tools.len(), 10);
-    assert!(rig.servers.discover(&job("s2")).await.is_empty());
-    assert_failed(rig.servers.run(job("s2")).await, "not-allowed", "no executor");
+    let pid = ok(rig.servers.run(cx("s")).await);
+    assert_eq!(rig.servers.discover(&cx("s~4")).await[0].tools.len(), 10);
+    assert!(rig.servers.discover(&cx("s2")).await.is_empty());
+    assert_failed(rig.servers.run(cx("s2")).await, "not-allowed", "no executor");
 
     rig.servers.give("s", &given, &rig.config.secrets);
-    assert_eq!(ok(rig.servers.run(job("s~4~9")).await), pid);
+    assert_eq!(ok(rig.servers.run(cx("s~4~9")).await), pid);
     rig.servers.give("s", &BTreeMap::new(), &rig.config.secrets);
-    assert_failed(rig.servers.run(job("s")).await, "not-allowed", "no executor");
+    assert_failed(rig.servers.run(cx("s")).await, "not-allowed", "no executor");
     eventually(async || !is_running(&pid)).await;
 }
 
@@ -121,13 +121,13 @@ async fn ending_a_sessions_servers_does_not_wait_for_their_calls() {
     let rig = Rig::own("", "");
     let given = BTreeMap::from([("own".to_owned(), rig.config.mcp["m"].server.clone())]);
     rig.servers.give("s", &given, &rig.config.secrets);
-    let pid = ok(rig.servers.run(rig.job("mcp_own_pid", json!({}))).await);
-    let mut job = rig.job("mcp_own_wait", json!({}));
-    let mut shown = watch(&mut job);
+    let pid = ok(rig.servers.run(rig.cx("mcp_own_pid", json!({}))).await);
+    let mut cx = rig.cx("mcp_own_wait", json!({}));
+    let mut shown = watch(&mut cx);
     let end = async {
         shown.recv().await.unwrap();
         rig.servers.end_own("s").await;
         assert!(!is_running(&pid));
     };
-    assert_failed(tokio::join!(rig.servers.run(job), end).0, "error", "was ended");
+    assert_failed(tokio::join!(rig.servers.run(cx), end).0, "error", "was ended");
 }

@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 
 use super::convert::{DAMAGED, Verdict, convert};
 use super::limits::Limits;
-use crate::model::context::BlobReader;
+use crate::backend::BlobReader;
 
 const MOST_VERDICTS: usize = 16_384;
 const MOST_CONVERTED_BYTES: usize = 64 << 20;

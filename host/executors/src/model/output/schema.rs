@@ -55,11 +55,11 @@ impl Schema {
         (!errors.is_empty() && followed.load(Ordering::Relaxed) <= MOST_REFERENCES).then(|| errors.join("; "))
     }
 
-    /// Runs `job` on a stack that is deep enough for a value of so many levels.
+    /// Runs `task` on a stack that is deep enough for a value of so many levels.
     fn with_stack(
         &self,
         levels: usize,
-        job: impl FnOnce() -> Result<(), String> + Send,
+        task: impl FnOnce() -> Result<(), String> + Send,
     ) -> Result<(), String> {
         let bytes = (objects_in(&self.0) * levels).saturating_mul(STACK_PER_PASS);
         if bytes > LARGEST_STACK {
@@ -67,7 +67,7 @@ impl Schema {
         }
         std::thread::scope(|scope| {
             let thread =
-                std::thread::Builder::new().stack_size(SMALLEST_STACK + bytes).spawn_scoped(scope, job);
+                std::thread::Builder::new().stack_size(SMALLEST_STACK + bytes).spawn_scoped(scope, task);
             let thread = thread.map_err(|error| format!("the check could not start: {error}"))?;
             thread.join().map_err(|_| "the check failed".to_owned())?
         })

@@ -58,14 +58,14 @@ async fn broken_text_is_replaced_and_a_split_pair_is_joined() {
 async fn a_request_is_taken_once_the_server_starts_to_answer_it() {
     let accepts = async |provider: &Provider| {
         let config = config(Format::Responses, provider);
-        let job = Job {
+        let cx = AttemptContext {
             progress: Arc::new(|text| panic!("{text} was shown")),
-            ..Job::unwatched("test", "model", json!({}).into(), ".".into())
+            ..AttemptContext::unwatched("test", "model", json!({}).into(), ".".into())
         };
         let context =
             ModelContext { cells: Json::of(&[user("Hello")]).read().unwrap(), ..ModelContext::default() };
-        let input = Input::read(&job.input).unwrap();
-        let call = Call::new(&job, &input, &context, None, &config).unwrap();
+        let input = Input::read(&cx.input).unwrap();
+        let call = Call::new(&cx, &input, &context, None, &config).unwrap();
         models(config.clone()).remote.accepts::<Responses>(&call).await
     };
     let provider = Provider::start(|_| Answer::text("So far").hold());

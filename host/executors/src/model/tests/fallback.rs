@@ -131,13 +131,13 @@ async fn one_attempt_never_shows_the_text_of_two_models() {
         let shown = Arc::new(Mutex::new(String::new()));
         let seen = Arc::clone(&shown);
         let cells = Json::of(&[user("Hello")]).read().unwrap();
-        let job = Job {
+        let cx = AttemptContext {
             attempt,
             progress: Arc::new(move |text| seen.lock().push_str(text)),
             context: Some(ModelContext { cells, ..ModelContext::default() }),
-            ..Job::unwatched("test", "model", json!({}).into(), ".".into())
+            ..AttemptContext::unwatched("test", "model", json!({}).into(), ".".into())
         };
-        let ending = chain(chat(first), [chat(&sound)]).run(job).await;
+        let ending = chain(chat(first), [chat(&sound)]).run(cx).await;
         (matches!(ending, Attempt::Transient { .. }), shown.lock().clone())
     };
     assert_eq!(shown_in(1, &broken).await, (true, "Half an ans".to_owned()));

@@ -283,8 +283,11 @@ async fn any_damage_to_any_kind_leaves_a_request_that_is_taken() {
 /// The request that is made of `context`, which the server must take.
 pub(super) async fn accepted(format: Format, context: ModelContext) -> Request {
     let provider = Provider::start(|_| Answer::text("Fine."));
-    let job = Job { context: Some(context), ..Job::unwatched("test", "model", json!({}).into(), ".".into()) };
-    sealed(models(config(format, &provider)).run(job).await);
+    let cx = AttemptContext {
+        context: Some(context),
+        ..AttemptContext::unwatched("test", "model", json!({}).into(), ".".into())
+    };
+    sealed(models(config(format, &provider)).run(cx).await);
     provider.requests().remove(0)
 }
 

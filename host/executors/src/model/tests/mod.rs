@@ -37,7 +37,7 @@ use serde_json::{Value, json};
 
 use self::provider::{Answer, Format, Provider, Refusal, Request, Role};
 use super::{ModelContext, Models};
-use crate::backend::{ExecutorBackend, Job, ToolSpec};
+use crate::backend::{AttemptContext, ExecutorBackend, ToolSpec};
 
 const FORMATS: [Format; 3] = [Format::OpenAi, Format::Anthropic, Format::Responses];
 
@@ -100,14 +100,14 @@ impl Work {
             ..ModelContext::default()
         };
         let (shown, thought) = (self.shown.clone(), self.thought.clone());
-        let job = Job {
+        let cx = AttemptContext {
             key: self.key.repeat(32),
             progress: Arc::new(move |text| shown.lock().push(text.to_owned())),
             reasoning: Arc::new(move |text| thought.lock().push(text.to_owned())),
             context: Some(context),
-            ..Job::unwatched("test", "model", self.input.clone().into(), ".".into())
+            ..AttemptContext::unwatched("test", "model", self.input.clone().into(), ".".into())
         };
-        models.run(job).await
+        models.run(cx).await
     }
 
     async fn given(&self, format: Format, answer: Answer) -> Attempt {

@@ -44,10 +44,10 @@ async fn endless_output_fails_at_the_limit() {
 #[tokio::test]
 async fn s1_a_command_that_sleeps_ends_when_it_is_cancelled() {
     let rig = Rig::new(C, "");
-    let mut job = rig.job("p", json!("sleep"));
-    let (mut shown, printed) = (watch(&mut job), job.printed.clone());
+    let mut cx = rig.cx("p", json!("sleep"));
+    let (mut shown, printed) = (watch(&mut cx), cx.printed.clone());
     tokio::select! {
-        ended = rig.plugin.run(job) => panic!("{ended:?}"),
+        ended = rig.plugin.run(cx) => panic!("{ended:?}"),
         text = shown.recv() => assert_eq!(text.unwrap(), "asleep"),
     }
     rig.plugin.end_session("s").await;

@@ -72,8 +72,10 @@ async fn a_pipe_is_refused_and_not_waited_on() {
 async fn cwd_is_the_folder_of_the_session() {
     let rig = Rig::new(PROBE, "read = { '/' = '{cwd}/docs' }");
     rig.put("one/docs/a", "of one");
-    let from =
-        |cwd| rig.plugin.run(Job { cwd: rig.path(cwd), ..rig.job("p_try", json!({ "do": ["read", "a"] })) });
+    let from = |cwd| {
+        rig.plugin
+            .run(AttemptContext { cwd: rig.path(cwd), ..rig.cx("p_try", json!({ "do": ["read", "a"] })) })
+    };
     assert_eq!(ok(from("one").await), "of one");
     assert_failed(from("two").await, "error", "cannot open the granted folder");
 }

@@ -49,8 +49,11 @@ async fn v7_a_folder_is_out_of_reach_with_all_that_it_holds() {
     for granted in ["store", "store/data", "inner"] {
         let rig_within = Rig::new(PROBE, "read = { '/' = '{cwd}' }");
         rig_within.plugins.keep_out_of(vec![rig.path("store")]);
-        let job = Job { cwd: rig.path(granted), ..rig.job("p_try", json!({ "do": ["read", "journal"] })) };
-        assert_failed(rig_within.plugin.run(job).await, "not-allowed", "the host's own");
+        let cx = AttemptContext {
+            cwd: rig.path(granted),
+            ..rig.cx("p_try", json!({ "do": ["read", "journal"] }))
+        };
+        assert_failed(rig_within.plugin.run(cx).await, "not-allowed", "the host's own");
     }
 }
 

@@ -29,10 +29,10 @@ async fn passing_a_limit_fails_the_call_and_names_the_limit() {
 async fn s1_a_cancelled_call_ends_whether_it_computes_or_waits() {
     let rig = Rig::new(PROBE, "fuel = 9_000_000_000_000_000_000");
     for verb in ["spin", "churn", "sleep"] {
-        let mut job = rig.job("p_try", json!({ "do": [verb] }));
-        let mut shown = watch(&mut job);
+        let mut cx = rig.cx("p_try", json!({ "do": [verb] }));
+        let mut shown = watch(&mut cx);
         tokio::select! {
-            ended = rig.plugin.run(job) => panic!("{ended:?}"),
+            ended = rig.plugin.run(cx) => panic!("{ended:?}"),
             text = shown.recv() => assert_eq!(text.unwrap(), "started"),
         }
         rig.plugin.end_attempt("s", 1, 1).await;
@@ -55,7 +55,7 @@ async fn a_file_that_does_not_load_says_why_and_leaves_the_earlier_code() {
     load(&quiet).unwrap();
     refusal("(module)");
     let earlier = plugins.earlier("p", &config.plugins["p"], &config.secrets).unwrap();
-    assert_eq!(ok(earlier.run(job(&dir, json!({}))).await), "");
+    assert_eq!(ok(earlier.run(cx(&dir, json!({}))).await), "");
     let engine = fs::read_dir(dir.path().join("plugins")).unwrap().next().unwrap().unwrap().path();
     assert!(engine.join(format!("{}-256.cwasm", flatrun_kernel::digest(&quiet))).is_file());
 }

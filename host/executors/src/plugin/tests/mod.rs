@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::*;
-use crate::fixture::{assert_failed, job, made, ok, project, watch};
+use crate::fixture::{assert_failed, cx, made, ok, project, watch};
 
 const PROBE: &str = "guests/target/wasm32-unknown-unknown/release/probe.wasm";
 const ALL: &str = "write = { '/' = '.' }";
@@ -61,12 +61,12 @@ impl Rig {
         std::os::unix::fs::symlink(target, self.path(name)).unwrap();
     }
 
-    fn job(&self, executor: &str, input: Value) -> Job {
-        Job { executor: executor.to_owned(), ..job(&self.dir, input) }
+    fn cx(&self, executor: &str, input: Value) -> AttemptContext {
+        AttemptContext { executor: executor.to_owned(), ..cx(&self.dir, input) }
     }
 
     async fn call(&self, executor: &str, input: Value) -> Attempt {
-        self.plugin.run(self.job(executor, input)).await
+        self.plugin.run(self.cx(executor, input)).await
     }
 
     /// Has the probe do what the words say.

@@ -12,7 +12,7 @@ use super::keeper::Confine;
 use super::marker::Marker;
 use super::processes::Identity;
 use super::scratch::Scratch;
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 use crate::off_limits::OffLimits;
 
 pub enum Sandbox {}
@@ -26,7 +26,7 @@ impl Sandbox {
     pub(super) async fn begin(
         self: Arc<Self>,
         _: &Marker,
-        _: &Job,
+        _: &AttemptContext,
         _: &Path,
         _: bool,
     ) -> Result<Visit, String> {

@@ -29,7 +29,7 @@ use super::keeper::Confine;
 use super::marker::Marker;
 use super::processes::{Identity, Search};
 use super::scratch::Scratch;
-use crate::backend::Job;
+use crate::backend::AttemptContext;
 use crate::linked::resolved;
 use crate::off_limits::OffLimits;
 
@@ -71,11 +71,11 @@ impl Sandbox {
     pub(super) async fn begin(
         self: Arc<Self>,
         store: &Marker,
-        job: &Job,
+        cx: &AttemptContext,
         cwd: &Path,
         outside: bool,
     ) -> Result<Visit, String> {
-        let (session, folder, cwd) = (store.session(&job.session), job.cwd.clone(), cwd.to_owned());
+        let (session, folder, cwd) = (store.session(&cx.session), cx.cwd.clone(), cwd.to_owned());
         let holders_mark = store.with_outer(&session.work(0));
         let begin = move || {
             let scratch = Scratch::of(&session)?;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::fixture::{assert_failed, job, ok, project};
+use crate::fixture::{assert_failed, cx, ok, project};
 
 struct Rig {
     dir: TempDir,
@@ -35,12 +35,12 @@ impl Rig {
         }
     }
 
-    fn job(&self, command: &str) -> Job {
-        job(&self.dir, json!({ "command": command }))
+    fn cx(&self, command: &str) -> AttemptContext {
+        cx(&self.dir, json!({ "command": command }))
     }
 
     async fn run(&self, command: &str) -> Value {
-        ok(self.shell.run(self.job(command)).await)
+        ok(self.shell.run(self.cx(command)).await)
     }
 
     fn file(&self, name: &str) -> PathBuf {

@@ -30,7 +30,7 @@ async fn cwd_is_relative_to_the_sessions_folder() {
     let rig = Rig::new("");
     fs::create_dir(rig.file("a b")).unwrap();
     rig.run("touch here").await;
-    ok(rig.shell.run(job(&rig.dir, json!({ "command": "touch there", "cwd": "a b" }))).await);
+    ok(rig.shell.run(cx(&rig.dir, json!({ "command": "touch there", "cwd": "a b" }))).await);
     assert!(rig.file("here").exists() && rig.file("a b/there").exists());
 }
 
@@ -45,10 +45,10 @@ async fn wrong_input_starts_nothing() {
         (json!({ "command": "ls\0" }), "NUL"),
         (json!({ "command": "ls", "cwd": "nowhere" }), "nowhere"),
     ] {
-        assert_failed(rig.shell.run(job(&rig.dir, input)).await, "invalid-input", words);
+        assert_failed(rig.shell.run(cx(&rig.dir, input)).await, "invalid-input", words);
     }
     assert_eq!(rig.spawns.load(Ordering::SeqCst), 0);
-    assert_failed(rig.shell.run(rig.job(&"#".repeat(7 << 20))).await, "too-large", "limit");
+    assert_failed(rig.shell.run(rig.cx(&"#".repeat(7 << 20))).await, "too-large", "limit");
 }
 
 #[tokio::test]
@@ -71,7 +71,7 @@ async fn c3_the_environment_holds_only_what_is_listed_or_granted() {
          [secrets]\nfrom-file = { file = 'token' }\nfrom-env = { env = 'CARGO_PKG_LICENSE' }\nhome = { env = 'HOME' }\n\
          [shell]\nsecrets = ['from-file', 'from-env']\nenv = { CI = 'a b' }",
     );
-    assert_eq!(rig.shell.run(rig.job("env")).await, Attempt::NeedCredential { secret: "from-file".into() });
+    assert_eq!(rig.shell.run(rig.cx("env")).await, Attempt::NeedCredential { secret: "from-file".into() });
     fs::write(rig.file("token"), "t0ps3cret\n").unwrap();
     fs::write(rig.file(".env"), concat!("KEY=", env!("CARGO_PKG_DESCRIPTION"))).unwrap();
     let seal = rig.run("env >seen; echo $FROM_FILE; cat .env >&2").await;
@@ -115,8 +115,9 @@ async fn output_is_shown_while_the_command_runs() {
     let shown = Arc::new(Mutex::new(String::new()));
     let sink = shown.clone();
     let progress = Arc::new(move |text: &str| sink.lock().push_str(text));
-    let job = Job { progress, ..rig.job("echo one; until [ -e go ]; do sleep 0.01; done; echo two >&2") };
-    let (attempt, ()) = tokio::join!(rig.shell.run(job), async {
+    let cx =
+        AttemptContext { progress, ..rig.cx("echo one; until [ -e go ]; do sleep 0.01; done; echo two >&2") };
+    let (attempt, ()) = tokio::join!(rig.shell.run(cx), async {
         until(|| *shown.lock() == "one\n").await;
         fs::write(rig.file("go"), "").unwrap();
     });

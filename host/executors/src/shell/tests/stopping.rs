@@ -25,9 +25,9 @@ fn is_alive(pid: &String) -> bool {
 }
 
 /// Drops the attempt, as a time-out does, once it has written this many pids.
-async fn cancel(rig: &Rig, job: Job, pids: usize) -> Vec<String> {
+async fn cancel(rig: &Rig, cx: AttemptContext, pids: usize) -> Vec<String> {
     tokio::select! {
-        attempt = rig.shell.run(job) => panic!("it ended by itself: {attempt:?}"),
+        attempt = rig.shell.run(cx) => panic!("it ended by itself: {attempt:?}"),
         pids = rig.lines("pids", pids) => pids,
     }
 }
@@ -36,7 +36,7 @@ async fn cancel(rig: &Rig, job: Job, pids: usize) -> Vec<String> {
 async fn s1_every_descendant_of_a_cancelled_attempt_dies() {
     let rig = rig();
     let pids =
-        cancel(&rig, rig.job(&format!("{} sleep 300; touch next", ESCAPES.join(" "))), ESCAPES.len()).await;
+        cancel(&rig, rig.cx(&format!("{} sleep 300; touch next", ESCAPES.join(" "))), ESCAPES.len()).await;
     assert!(pids.iter().all(is_alive));
     rig.shell.end_attempt("s", 1, 1).await;
     assert!(!pids.iter().any(is_alive));
@@ -62,7 +62,7 @@ fn s1_a_later_host_finds_each_kind_of_child_by_itself() {
 fn s1_an_orphan_is_found_though_its_shell_exits_after_the_host() {
     let rig = rig();
     let command = "echo $$ >>pids; until [ -e go ]; do sleep 0.01; done; setsid env -i /bin/sh sleeper &";
-    let shell = Runtime::new().unwrap().block_on(cancel(&rig, rig.job(command), 1)).remove(0);
+    let shell = Runtime::new().unwrap().block_on(cancel(&rig, rig.cx(command), 1)).remove(0);
     fs::write(rig.file("go"), "").unwrap();
     Runtime::new().unwrap().block_on(async {
         let pids = rig.lines("pids", 2).await;
@@ -100,7 +100,10 @@ async fn s1_an_ending_reaches_no_other_attempt_session_or_store() {
     other_store.run("sh sleeper &").await;
     let mut pids = Vec::new();
     for (session, work, attempt) in [("s", 1, 1), ("s", 1, 11), ("s", 11, 1), ("s/1", 1, 1), ("s ", 1, 1)] {
-        ok(rig.shell.run(Job { session: session.into(), work, attempt, ..rig.job("sh sleeper &") }).await);
+        ok(rig
+            .shell
+            .run(AttemptContext { session: session.into(), work, attempt, ..rig.cx("sh sleeper &") })
+            .await);
         pids = rig.lines("pids", pids.len() + 1).await;
     }
     pids.extend(other_store.lines("pids", 1).await);
@@ -119,7 +122,7 @@ async fn s1_an_ending_reaches_no_other_attempt_session_or_store() {
 async fn a_handler_for_sigterm_gets_to_finish() {
     let rig = rig();
     let command = "trap 'echo leaving; sleep 0.05 && echo >>tidied; exit' TERM; sh sleeper & wait";
-    cancel(&rig, rig.job(command), 1).await;
+    cancel(&rig, rig.cx(command), 1).await;
     rig.shell.end_attempt("s", 1, 1).await;
     assert_eq!(fs::read_to_string(rig.file("tidied")).unwrap(), "\n");
 }
@@ -128,7 +131,7 @@ async fn a_handler_for_sigterm_gets_to_finish() {
 async fn s1_one_that_ignores_sigterm_and_keeps_forking_dies_with_its_children() {
     let rig = rig();
     let forker = "for n in $(seq 1000); do (setsid env -i /bin/sh sleeper &); sleep 0.01; done";
-    cancel(&rig, rig.job(&format!("trap '' TERM; echo $$ >>pids; {forker}")), 3).await;
+    cancel(&rig, rig.cx(&format!("trap '' TERM; echo $$ >>pids; {forker}")), 3).await;
     rig.shell.end_session("s").await;
     assert!(!rig.lines("pids", 3).await.iter().any(is_alive));
 }
@@ -137,7 +140,7 @@ async fn s1_one_that_ignores_sigterm_and_keeps_forking_dies_with_its_children() 
 async fn s1_a_command_that_has_only_just_started_is_found() {
     let rig = rig();
     for _ in 0..20 {
-        assert!(futures_util::FutureExt::now_or_never(rig.shell.run(rig.job("sleep 300"))).is_none());
+        assert!(futures_util::FutureExt::now_or_never(rig.shell.run(rig.cx("sleep 300"))).is_none());
         let keeper = keeper::started_under(&rig.shell.store).pop().unwrap().group.to_string();
         rig.shell.end_attempt("s", 1, 1).await;
         assert!(!is_alive(&keeper));
@@ -147,7 +150,7 @@ async fn s1_a_command_that_has_only_just_started_is_found() {
 #[tokio::test]
 async fn without_proc_the_group_is_ended() {
     let rig = rig();
-    let pids = cancel(&rig, rig.job("trap '' TERM; sh sleeper; :"), 1).await;
+    let pids = cancel(&rig, rig.cx("trap '' TERM; sh sleeper; :"), 1).await;
     let groups = keeper::started_under(&rig.shell.store).iter().map(|keeper| keeper.group).collect();
     tokio::task::spawn_blocking(|| ending::end_groups(groups)).await.unwrap();
     assert!(!is_alive(&pids[0]));

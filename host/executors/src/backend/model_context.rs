@@ -5,7 +5,7 @@ use std::sync::Arc;
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::context::Trimmed;
 
-use crate::backend::ToolSpec;
+use super::ToolSpec;
 
 #[derive(Clone)]
 pub struct ModelContext {

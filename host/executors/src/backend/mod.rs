@@ -1,5 +1,7 @@
 //! What the runtime asks of every executor that works outside the kernel.
 
+mod model_context;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,17 +11,17 @@ use flatrun_kernel::json::Json;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
+pub use self::model_context::{BlobReader, ModelContext};
 use super::file_log::{FileLog, Unstored};
-use super::model::ModelContext;
 use super::printed::Printed;
 
 /// Carries out attempts. The kernel owns time-outs, retries and approval.
 pub trait ExecutorBackend: Send + Sync {
     /// Dropping the future cancels the attempt; `end_attempt` then follows.
-    fn run(&self, job: Job) -> BoxFuture<'_, Attempt>;
+    fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt>;
 
-    /// What the servers of a family such as `github_*` offer, in a stable order. `job` is the model call.
-    fn discover<'a>(&'a self, _job: &'a Job) -> BoxFuture<'a, Vec<ServerTools>> {
+    /// What the servers of a family such as `github_*` offer, in a stable order. `cx` is the model call.
+    fn discover<'a>(&'a self, _job: &'a AttemptContext) -> BoxFuture<'a, Vec<ServerTools>> {
         Box::pin(async { Vec::new() })
     }
 
@@ -40,7 +42,7 @@ pub trait ExecutorBackend: Send + Sync {
 }
 
 /// One attempt at one piece of work.
-pub struct Job {
+pub struct AttemptContext {
     pub session: String,
     /// The name that the work gave. One backend may serve several.
     pub executor: String,
@@ -69,7 +71,7 @@ pub struct Job {
     pub context: Option<ModelContext>,
 }
 
-impl Job {
+impl AttemptContext {
     /// A first attempt that belongs to no stored work, and whose output nobody follows.
     pub fn unwatched(session: &str, executor: &str, input: Json, cwd: PathBuf) -> Self {
         Self {
