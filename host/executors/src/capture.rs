@@ -6,11 +6,11 @@ use encoding_rs::{Decoder, UTF_8};
 use flatrun_config::secrets::{RedactStream, Redactor};
 
 use super::backend::AttemptContext;
-use super::ends::Ends;
+use super::head_and_tail::HeadAndTail;
 use super::printed::Printed;
 
 /// Bytes of text that one seal keeps. JSON may spend six on each, and that still fits `limits::VALUE`.
-pub const KEPT: usize = 1 << 20;
+pub const MAX_KEPT_BYTES: usize = 1 << 20;
 
 const NO_MORE_PROGRESS: &str = "\n[… further output is not shown live …]\n";
 
@@ -18,7 +18,7 @@ pub struct Capture {
     decoder: Decoder,
     /// Before the cut, since half of a secret no longer matches.
     redact: RedactStream,
-    ends: Ends,
+    kept: HeadAndTail,
     limit: usize,
     progress: Arc<dyn Fn(&str) + Send + Sync>,
     printed: Option<Printed>,
@@ -35,7 +35,7 @@ impl Capture {
         Self {
             decoder: UTF_8.new_decoder_without_bom_handling(),
             redact: redactor.stream(),
-            ends: Ends::new(limit / 2, limit - limit / 2),
+            kept: HeadAndTail::new(limit / 2, limit - limit / 2),
             limit,
             progress,
             printed: None,
@@ -61,7 +61,7 @@ impl Capture {
         self.decode(&[], true);
         let held = std::mem::replace(&mut self.redact, Redactor::default().stream()).finish();
         self.keep(&held);
-        Captured { text: self.ends.text(), truncated: self.ends.is_cut() }
+        Captured { text: self.kept.text(), truncated: self.kept.is_cut() }
     }
 
     fn decode(&mut self, bytes: &[u8], last: bool) {
@@ -74,12 +74,12 @@ impl Capture {
 
     fn keep(&mut self, text: &str) {
         self.show(text);
-        self.ends.push(text);
+        self.kept.push(text);
         self.printed.iter().for_each(|printed| printed.push(text));
     }
 
     fn show(&self, text: &str) {
-        let Some(room) = (self.limit as u64).checked_sub(self.ends.total()) else { return };
+        let Some(room) = (self.limit as u64).checked_sub(self.kept.total()) else { return };
         let (shown, unshown) = text.split_at(text.floor_char_boundary(room as usize));
         if !shown.is_empty() {
             (self.progress)(shown);

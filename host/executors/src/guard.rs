@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 
 use flatrun_kernel::protected::{GIT_HEAD, Protection, is_git_setting};
 
-use super::linked::{linked, links_on_the_way, resolved};
+use super::linked::{leading_links, linked, resolved};
 
 #[derive(Default)]
-pub struct Guard {
+pub struct PathGuard {
     /// Each with whether it may be written.
     grants: Vec<(PathBuf, bool)>,
     linked: Vec<(PathBuf, Protection)>,
     /// Links such as `.claude`, each with its target.
-    links_on_the_way: Vec<(PathBuf, PathBuf)>,
+    leading_links: Vec<(PathBuf, PathBuf)>,
 }
 
-impl Guard {
+impl PathGuard {
     /// The paths are absolute, and need not exist.
     pub fn new(granted: impl IntoIterator<Item = (PathBuf, bool)>) -> Self {
         let mut guard = Self::default();
@@ -25,7 +25,7 @@ impl Guard {
             guard.grants.extend(link.into_iter().chain([resolved(&path)]).map(|path| (path, writable)));
             if path.is_dir() {
                 guard.linked.extend(linked(&path));
-                guard.links_on_the_way.extend(links_on_the_way(&path));
+                guard.leading_links.extend(leading_links(&path));
             }
         }
         // For a path that is no link, the two are the same.
@@ -65,7 +65,7 @@ impl Guard {
                 path.ancestors().take_while(|it| *it != grant).any(is_setting_of_bare_repository);
             let is_reached = |to: &Path| path.starts_with(to) && !grant.starts_with(to);
             let of_targets = self.linked.iter().filter(|(to, _)| is_reached(to)).map(|(_, it)| *it);
-            let by_other_names = self.links_on_the_way.iter().filter_map(|(link, to)| {
+            let by_other_names = self.leading_links.iter().filter_map(|(link, to)| {
                 let through_link = |path: &Path| Some(link.join(path.strip_prefix(to).ok()?));
                 Some(Protection::of(&through_link(path)?, through_link(grant).as_deref().unwrap_or(grant)))
             });

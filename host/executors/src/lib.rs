@@ -4,14 +4,15 @@
 
 pub mod backend;
 mod capture;
+mod credentials;
 pub mod custom;
-mod ends;
 pub mod file_log;
 #[cfg_attr(not(feature = "plugins"), allow(dead_code))]
 pub mod files;
 #[cfg(test)]
 mod fixture;
 mod guard;
+mod head_and_tail;
 pub mod http;
 mod input;
 pub mod linked;

@@ -6,22 +6,22 @@ use std::path::{Component, Path, PathBuf};
 
 use flatrun_kernel::protected::{Protection, leads_on};
 
-const RUNS: Protection = Protection { runs_by_itself: true, holds_secrets: false };
+const RUNS_BY_ITSELF: Protection = Protection { runs_by_itself: true, holds_secrets: false };
 /// Git follows includes to this depth.
-const MOST_INCLUDES: usize = 10;
+const MAX_INCLUDES: usize = 10;
 /// Keeps a look-up short where a protected folder is large.
-const MOST_ENTRIES: usize = 2000;
+const MAX_ENTRIES: usize = 2000;
 
 /// Each is absolute, has its links followed as far as it exists, and covers what is below it. They are the
 /// targets of protected links in `folder` and in its protected folders, and what its repository's config names.
 pub fn linked(folder: &Path) -> Vec<(PathBuf, Protection)> {
     let folder = resolved(folder);
     let mut found = Vec::new();
-    links_in(&folder, &folder, &mut found, &mut { MOST_ENTRIES });
+    links_in(&folder, &folder, &mut found, &mut { MAX_ENTRIES });
     let by_git = folder.ancestors().find_map(run_by_git).unwrap_or_default();
     for path in by_git {
         links_among_hooks(&path, &mut found);
-        found.push((resolved(&path), RUNS));
+        found.push((resolved(&path), RUNS_BY_ITSELF));
     }
     // A hooks path of "." must not make the whole folder read-only.
     found.retain(|(path, _)| !folder.starts_with(path));
@@ -29,11 +29,11 @@ pub fn linked(folder: &Path) -> Vec<(PathBuf, Protection)> {
 }
 
 /// The links in `folder` whose names start a protected path, such as `.claude`, each with its target.
-pub fn links_on_the_way(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
+pub fn leading_links(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
     let entries = fs::read_dir(resolved(folder)).into_iter().flatten().flatten();
-    let is_on_the_way = |name: &str| name.starts_with('.') && name != ".git" && leads_on(name);
+    let is_leading = |name: &str| name.starts_with('.') && name != ".git" && leads_on(name);
     entries
-        .filter(|it| it.file_name().to_str().is_some_and(is_on_the_way) && it.path().is_symlink())
+        .filter(|it| it.file_name().to_str().is_some_and(is_leading) && it.path().is_symlink())
         .map(|entry| (entry.path(), resolved(&entry.path())))
         .collect()
 }
@@ -57,7 +57,7 @@ fn links_in(at: &Path, top: &Path, found: &mut Vec<(PathBuf, Protection)>, left:
 
 fn links_among_hooks(hooks: &Path, found: &mut Vec<(PathBuf, Protection)>) {
     let entries = fs::read_dir(hooks).into_iter().flatten().flatten().map(|entry| entry.path());
-    found.extend(entries.filter(|path| path.is_symlink()).map(|path| (resolved(&path), RUNS)));
+    found.extend(entries.filter(|path| path.is_symlink()).map(|path| (resolved(&path), RUNS_BY_ITSELF)));
 }
 
 /// The top of the working tree that holds `folder`.
@@ -79,7 +79,7 @@ fn run_by_git(tree: &Path) -> Option<Vec<PathBuf>> {
     configs.extend(users.into_iter().filter(|path| path.is_file()).map(|path| (path, 0)));
     let mut seen = HashSet::new();
     while let Some((config, depth)) = configs.pop() {
-        if depth > MOST_INCLUDES || !seen.insert(resolved(&config)) {
+        if depth > MAX_INCLUDES || !seen.insert(resolved(&config)) {
             continue;
         }
         for (key, value) in settings(&text(&config).unwrap_or_default()) {
@@ -142,7 +142,7 @@ pub fn resolved(path: &Path) -> PathBuf {
         }
         at
     }
-    walk(PathBuf::new(), path, &mut { super::off_limits::MOST_LINKS })
+    walk(PathBuf::new(), path, &mut { super::off_limits::MAX_LINKS })
 }
 
 #[cfg(test)]
@@ -165,9 +165,9 @@ mod tests {
 
         let found = linked(&top);
         let of = |path: &str| found.iter().find(|(each, _)| *each == top.join(path)).map(|(_, it)| *it);
-        assert_eq!(["team.conf", "my #hooks", "scripts/check"].map(of), [Some(RUNS); 3]);
+        assert_eq!(["team.conf", "my #hooks", "scripts/check"].map(of), [Some(RUNS_BY_ITSELF); 3]);
         assert!(of("settings/dev").unwrap().holds_secrets);
         assert_eq!(of("src"), None);
-        assert!(linked(&top.join("src")).contains(&(top.join("my #hooks"), RUNS)));
+        assert!(linked(&top.join("src")).contains(&(top.join("my #hooks"), RUNS_BY_ITSELF)));
     }
 }

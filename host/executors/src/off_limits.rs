@@ -13,36 +13,36 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 /// As many as Linux follows in one path.
-pub const MOST_LINKS: u32 = 40;
+pub const MAX_LINKS: u32 = 40;
 
 /// A device and an inode.
-pub type Identity = (u64, u64);
+pub type FileId = (u64, u64);
 
 #[derive(Clone, Default)]
 pub struct OffLimits(Arc<RwLock<Arc<[PathBuf]>>>);
 
 /// Where the paths lead at one moment.
 #[derive(Default)]
-pub struct Fence {
+pub struct DenyList {
     /// Neither to be opened, entered nor changed.
-    sealed: Marks,
+    denied: EntrySet,
     /// On the way to something sealed: to be used, but not to be made, moved or removed.
-    pinned: Marks,
+    pinned: EntrySet,
 }
 
 #[derive(Default)]
-struct Marks {
-    files: HashSet<Identity>,
+struct EntrySet {
+    files: HashSet<FileId>,
     /// In lower case, for the file systems that ignore case.
-    names: HashSet<(Identity, String)>,
+    names: HashSet<(FileId, String)>,
 }
 
 /// One name in one folder.
 pub struct Entry<'a> {
-    pub folder: Identity,
+    pub folder: FileId,
     pub name: &'a OsStr,
     /// What has the name now. A link is not followed.
-    pub file: Option<Identity>,
+    pub file: Option<FileId>,
 }
 
 impl OffLimits {
@@ -56,36 +56,36 @@ impl OffLimits {
     }
 
     /// Taken anew for each operation, since an editor or a build may replace any of the files.
-    pub fn survey(&self) -> Fence {
-        let (paths, mut fence) = (self.paths(), Fence::default());
+    pub fn deny_list(&self) -> DenyList {
+        let (paths, mut deny_list) = (self.paths(), DenyList::default());
         // It shows the host's environment and memory.
         let system = Path::new("/proc");
-        paths.iter().map(PathBuf::as_path).chain([system]).for_each(|path| _ = fence.trace(path));
-        fence
+        paths.iter().map(PathBuf::as_path).chain([system]).for_each(|path| _ = deny_list.add_path(path));
+        deny_list
     }
 }
 
-impl Fence {
-    pub fn seals(&self, entry: &Entry) -> bool {
-        self.sealed.has(entry)
+impl DenyList {
+    pub fn denies(&self, entry: &Entry) -> bool {
+        self.denied.has(entry)
     }
 
     pub fn pins(&self, entry: &Entry) -> bool {
-        self.pinned.has(entry) || self.seals(entry)
+        self.pinned.has(entry) || self.denies(entry)
     }
 
     /// Whether `folder` is sealed, or lies in one that is.
-    pub fn encloses(&self, folder: &Path) -> bool {
-        let is_sealed =
-            |path| fs::metadata(path).is_ok_and(|found| self.sealed.files.contains(&identity(&found)));
-        folder.canonicalize().is_ok_and(|real| real.ancestors().map(Path::to_owned).any(is_sealed))
+    pub fn denies_folder(&self, folder: &Path) -> bool {
+        let is_denied =
+            |path| fs::metadata(path).is_ok_and(|found| self.denied.files.contains(&file_id(&found)));
+        folder.canonicalize().is_ok_and(|real| real.ancestors().map(Path::to_owned).any(is_denied))
     }
 
     /// Takes the steps that the system would to open `path`, as far as they exist.
-    fn trace(&mut self, path: &Path) -> Option<()> {
-        let steps = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<OsString>>();
-        let (mut ahead, mut at, mut links) = (steps(path), PathBuf::from("/"), 0);
-        while let Some(name) = ahead.pop() {
+    fn add_path(&mut self, path: &Path) -> Option<()> {
+        let parts_reversed = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<OsString>>();
+        let (mut remaining, mut at, mut links) = (parts_reversed(path), PathBuf::from("/"), 0);
+        while let Some(name) = remaining.pop() {
             if name == ".." {
                 at.pop();
                 continue;
@@ -94,27 +94,27 @@ impl Fence {
                 at.push(name);
                 continue;
             }
-            let (folder, next) = (identity(&fs::metadata(&at).ok()?), at.join(&name));
+            let (folder, next) = (file_id(&fs::metadata(&at).ok()?), at.join(&name));
             let found = fs::symlink_metadata(&next).ok();
-            let entry = Entry { folder, name: &name, file: found.as_ref().map(identity) };
+            let entry = Entry { folder, name: &name, file: found.as_ref().map(file_id) };
             self.pinned.add(&entry);
-            if found.is_some_and(|found| found.is_symlink()) && links < MOST_LINKS {
+            if found.is_some_and(|found| found.is_symlink()) && links < MAX_LINKS {
                 links += 1;
-                ahead.extend(steps(&fs::read_link(&next).ok()?));
+                remaining.extend(parts_reversed(&fs::read_link(&next).ok()?));
                 continue;
             }
-            if ahead.is_empty() {
-                self.sealed.add(&entry);
+            if remaining.is_empty() {
+                self.denied.add(&entry);
             }
             at = next;
         }
         // A path may end in `..`.
-        self.sealed.files.insert(identity(&fs::metadata(&at).ok()?));
+        self.denied.files.insert(file_id(&fs::metadata(&at).ok()?));
         Some(())
     }
 }
 
-impl Marks {
+impl EntrySet {
     fn add(&mut self, entry: &Entry) {
         self.files.extend(entry.file);
         self.names.insert(entry.key());
@@ -126,11 +126,11 @@ impl Marks {
 }
 
 impl Entry<'_> {
-    fn key(&self) -> (Identity, String) {
+    fn key(&self) -> (FileId, String) {
         (self.folder, self.name.to_string_lossy().to_lowercase())
     }
 }
 
-pub fn identity(file: &Metadata) -> Identity {
+pub fn file_id(file: &Metadata) -> FileId {
     (file.dev(), file.ino())
 }

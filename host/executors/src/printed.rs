@@ -5,23 +5,23 @@ use std::sync::Arc;
 use flatrun_config::secrets::{RedactStream, Redactor};
 use parking_lot::Mutex;
 
-use super::ends::Ends;
+use super::head_and_tail::HeadAndTail;
 
 const HEAD: usize = 2 << 10;
 const TAIL: usize = 12 << 10;
 
 /// Clones share the text.
 #[derive(Clone)]
-pub struct Printed(Arc<Mutex<(RedactStream, Ends)>>);
+pub struct Printed(Arc<Mutex<(RedactStream, HeadAndTail)>>);
 
 impl Printed {
     pub fn new(redactor: &Redactor) -> Self {
-        Self(Arc::new(Mutex::new((redactor.stream(), Ends::new(HEAD, TAIL)))))
+        Self(Arc::new(Mutex::new((redactor.stream(), HeadAndTail::new(HEAD, TAIL)))))
     }
 
     pub fn push(&self, text: &str) {
-        let (redact, ends) = &mut *self.0.lock();
-        ends.push(&redact.push(text));
+        let (redact, kept) = &mut *self.0.lock();
+        kept.push(&redact.push(text));
     }
 
     /// It leaves out an ending that may be the start of a secret.

@@ -11,24 +11,24 @@ use std::sync::Arc;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, openat, readlinkat, statat};
 use rustix::io::Errno;
 
-use super::guard::Guard;
-use super::off_limits::{Entry, Fence, Identity, MOST_LINKS, identity};
+use super::guard::PathGuard;
+use super::off_limits::{DenyList, Entry, FileId, MAX_LINKS, file_id};
 
-const LONGEST_PATH: usize = 4096;
+const MAX_PATH_BYTES: usize = 4096;
 /// Each level holds a descriptor while the path is followed.
-pub(super) const DEEPEST: usize = 64;
+pub(super) const MAX_DEPTH: usize = 64;
 
 /// What is to be done to the file that a path names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     /// To learn its size and kind. A listing needs that of every entry.
-    Look,
+    Stat,
     Read,
     Write,
     /// As `Write`, where the folders above it may be missing.
     Create,
     /// As `Create`, for a file that a tool made. It is known to hold no secret, whatever its name.
-    Unmake,
+    UndoCreate,
     /// To make, move, link or remove the name.
     Rename,
 }
@@ -52,21 +52,21 @@ pub(super) struct Resolved {
 
 /// Why a path leads nowhere.
 #[derive(Debug)]
-pub(super) enum Refusal {
+pub(super) enum PathError {
     System(io::Error),
     /// A pipe or a device could block where no stop reaches, and leads beyond the folder.
-    NotPlain,
+    NotRegular,
     OutsideGrant,
-    HostsOwn,
+    OffLimits,
     RunsByItself,
     HoldsSecrets,
 }
 
 /// What a path is checked against.
 #[derive(Clone, Copy)]
-pub(super) struct Rules<'a> {
-    pub fence: &'a Fence,
-    pub guard: &'a Guard,
+pub(super) struct PathRules<'a> {
+    pub deny_list: &'a DenyList,
+    pub guard: &'a PathGuard,
 }
 
 impl Folder {
@@ -97,7 +97,7 @@ impl Resolved {
     }
 }
 
-impl Rules<'_> {
+impl PathRules<'_> {
     /// `follow` is for a link that is the last part. All others are followed, but never out of `root`.
     pub fn resolve(
         self,
@@ -105,46 +105,47 @@ impl Rules<'_> {
         path: &str,
         follow: bool,
         purpose: Purpose,
-    ) -> Result<Resolved, Refusal> {
-        let (mut ahead, mut links) = (steps(path)?, 0);
+    ) -> Result<Resolved, PathError> {
+        let (mut remaining, mut links) = (parts_reversed(path)?, 0);
         let (mut folder, mut above) = (root.clone(), Vec::new());
         let wants_folder = path.ends_with('/');
         let follow = follow || (wants_folder && purpose != Purpose::Rename);
         loop {
-            let name = ahead.pop().unwrap_or_else(|| ".".to_owned());
+            let name = remaining.pop().unwrap_or_else(|| ".".to_owned());
             if name == ".." {
-                folder = above.pop().ok_or(Refusal::OutsideGrant)?;
+                folder = above.pop().ok_or(PathError::OutsideGrant)?;
                 continue;
             }
-            let (file, kind) = look(&folder.file, &name)?.unzip();
-            let entry = Entry { folder: identity(&folder.file.metadata()?), name: name.as_ref(), file };
-            let as_named = || ahead.iter().rev().fold(folder.path.join(&name), |path, name| path.join(name));
-            if kind == Some(FileType::Symlink) && (follow || !ahead.is_empty()) {
+            let (file, kind) = stat(&folder.file, &name)?.unzip();
+            let entry = Entry { folder: file_id(&folder.file.metadata()?), name: name.as_ref(), file };
+            let as_named =
+                || remaining.iter().rev().fold(folder.path.join(&name), |path, name| path.join(name));
+            if kind == Some(FileType::Symlink) && (follow || !remaining.is_empty()) {
                 self.check_name(&as_named(), kind, purpose)?;
                 links += 1;
-                if links > MOST_LINKS {
+                if links > MAX_LINKS {
                     return Err(Errno::LOOP.into());
                 }
                 let target = readlinkat(&*folder.file, &name, Vec::new())?;
-                ahead.extend(steps(target.to_str().map_err(|_| Errno::ILSEQ)?)?);
-            } else if ahead.is_empty()
-                || (kind.is_none() && matches!(purpose, Purpose::Create | Purpose::Unmake))
+                remaining.extend(parts_reversed(target.to_str().map_err(|_| Errno::ILSEQ)?)?);
+            } else if remaining.is_empty()
+                || (kind.is_none() && matches!(purpose, Purpose::Create | Purpose::UndoCreate))
             {
                 if wants_folder && kind.is_some_and(|kind| kind != FileType::Directory) {
                     return Err(Errno::NOTDIR.into());
                 }
-                if ahead.iter().any(|name| name == "..") {
+                if remaining.iter().any(|name| name == "..") {
                     return Err(Errno::NOENT.into());
                 }
                 self.check_entry(&entry, kind, purpose)?;
                 self.check_name(&as_named(), kind, purpose)?;
-                let mut missing = Vec::from_iter([name].into_iter().chain(ahead.into_iter().rev()));
+                let mut missing = Vec::from_iter([name].into_iter().chain(remaining.into_iter().rev()));
                 missing.retain(|name| name != ".");
                 let name = missing.pop().unwrap_or_else(|| ".".to_owned());
                 return Ok(Resolved { folder, missing, name, kind });
-            } else if self.fence.seals(&entry) {
-                return Err(Refusal::HostsOwn);
-            } else if above.len() == DEEPEST {
+            } else if self.deny_list.denies(&entry) {
+                return Err(PathError::OffLimits);
+            } else if above.len() == MAX_DEPTH {
                 return Err(Errno::NAMETOOLONG.into());
             } else if name != "." {
                 let inner = folder.enter(&name)?;
@@ -153,33 +154,35 @@ impl Rules<'_> {
         }
     }
 
-    fn check_entry(self, entry: &Entry, kind: Option<FileType>, purpose: Purpose) -> Result<(), Refusal> {
-        let is_hosts = match purpose {
-            Purpose::Look => return Ok(()),
-            Purpose::Read => self.fence.seals(entry),
-            Purpose::Write | Purpose::Create | Purpose::Unmake => {
-                self.fence.seals(entry) || (kind.is_none() && self.fence.pins(entry))
+    fn check_entry(self, entry: &Entry, kind: Option<FileType>, purpose: Purpose) -> Result<(), PathError> {
+        let is_off_limits = match purpose {
+            Purpose::Stat => return Ok(()),
+            Purpose::Read => self.deny_list.denies(entry),
+            Purpose::Write | Purpose::Create | Purpose::UndoCreate => {
+                self.deny_list.denies(entry) || (kind.is_none() && self.deny_list.pins(entry))
             }
-            Purpose::Rename => self.fence.pins(entry),
+            Purpose::Rename => self.deny_list.pins(entry),
         };
-        let is_plain =
+        let is_regular =
             matches!(kind, None | Some(FileType::RegularFile | FileType::Directory | FileType::Symlink));
-        match is_hosts {
-            true => Err(Refusal::HostsOwn),
-            false if is_plain || purpose == Purpose::Rename => Ok(()),
-            false => Err(Refusal::NotPlain),
+        match is_off_limits {
+            true => Err(PathError::OffLimits),
+            false if is_regular || purpose == Purpose::Rename => Ok(()),
+            false => Err(PathError::NotRegular),
         }
     }
 
-    fn check_name(self, path: &Path, kind: Option<FileType>, purpose: Purpose) -> Result<(), Refusal> {
+    fn check_name(self, path: &Path, kind: Option<FileType>, purpose: Purpose) -> Result<(), PathError> {
         let is_folder = kind == Some(FileType::Directory);
         match purpose {
-            Purpose::Look => Ok(()),
-            Purpose::Read => self.guard.may_read(path, is_folder).then_some(()).ok_or(Refusal::HoldsSecrets),
+            Purpose::Stat => Ok(()),
+            Purpose::Read => {
+                self.guard.may_read(path, is_folder).then_some(()).ok_or(PathError::HoldsSecrets)
+            }
             _ => match self.guard.against_change(path, is_folder) {
-                found if found.runs_by_itself => Err(Refusal::RunsByItself),
-                found if found.holds_secrets && kind.is_some() && purpose != Purpose::Unmake => {
-                    Err(Refusal::HoldsSecrets)
+                found if found.runs_by_itself => Err(PathError::RunsByItself),
+                found if found.holds_secrets && kind.is_some() && purpose != Purpose::UndoCreate => {
+                    Err(PathError::HoldsSecrets)
                 }
                 _ => Ok(()),
             },
@@ -187,41 +190,41 @@ impl Rules<'_> {
     }
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for PathError {
     fn from(error: io::Error) -> Self {
         Self::System(error)
     }
 }
 
-impl From<Errno> for Refusal {
+impl From<Errno> for PathError {
     fn from(error: Errno) -> Self {
         Self::System(error.into())
     }
 }
 
 /// As a plugin is told.
-impl From<Refusal> for io::Error {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::System(error) => error,
-            Refusal::NotPlain | Refusal::OutsideGrant => Errno::PERM.into(),
-            Refusal::HostsOwn | Refusal::RunsByItself | Refusal::HoldsSecrets => Errno::ACCESS.into(),
+impl From<PathError> for io::Error {
+    fn from(error: PathError) -> Self {
+        match error {
+            PathError::System(error) => error,
+            PathError::NotRegular | PathError::OutsideGrant => Errno::PERM.into(),
+            PathError::OffLimits | PathError::RunsByItself | PathError::HoldsSecrets => Errno::ACCESS.into(),
         }
     }
 }
 
 /// The parts of a path, last first.
-fn steps(path: &str) -> Result<Vec<String>, Refusal> {
+fn parts_reversed(path: &str) -> Result<Vec<String>, PathError> {
     match path {
         "" => Err(Errno::NOENT.into()),
-        _ if path.starts_with('/') => Err(Refusal::OutsideGrant),
-        _ if path.len() > LONGEST_PATH => Err(Errno::NAMETOOLONG.into()),
+        _ if path.starts_with('/') => Err(PathError::OutsideGrant),
+        _ if path.len() > MAX_PATH_BYTES => Err(Errno::NAMETOOLONG.into()),
         _ => Ok(path.rsplit('/').filter(|part| !part.is_empty()).map(str::to_owned).collect()),
     }
 }
 
 #[allow(clippy::unnecessary_cast, reason = "the types differ from one system to the next")]
-fn look(folder: &File, name: &str) -> Result<Option<(Identity, FileType)>, Errno> {
+fn stat(folder: &File, name: &str) -> Result<Option<(FileId, FileType)>, Errno> {
     match statat(folder, name, AtFlags::SYMLINK_NOFOLLOW) {
         Ok(found) => {
             Ok(Some(((found.st_dev as u64, found.st_ino as u64), FileType::from_raw_mode(found.st_mode))))

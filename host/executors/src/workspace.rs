@@ -6,21 +6,21 @@ use flatrun_config::secrets::Redactor;
 use yaml_rust2::YamlLoader;
 use yaml_rust2::scanner::{Scanner, Token, TokenType};
 
-use super::guard::Guard;
+use super::guard::PathGuard;
 use super::linked::repository_top;
 use super::off_limits::OffLimits;
 
 const INSTRUCTIONS: &str = "AGENTS.md";
 const SKILL_FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
-const LARGEST_FILE: u64 = 1 << 20;
-const MOST_BYTES: usize = 32 << 10;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_BYTES: usize = 32 << 10;
 /// The most that the format of a skill allows.
 const DESCRIPTION_CHARS: usize = 1024;
 /// Of a skill's YAML. A longer one is read line by line.
-const MOST_TOKENS: usize = 400;
+const MAX_YAML_TOKENS: usize = 400;
 /// Of the search for instructions below the session's folder.
-const MOST_ENTRIES: usize = 20_000;
-const MOST_BELOW: usize = 50;
+const MAX_ENTRIES: usize = 20_000;
+const MAX_NESTED_INSTRUCTIONS: usize = 50;
 
 #[derive(Clone)]
 pub struct Workspace {
@@ -45,37 +45,43 @@ impl Workspace {
     pub fn describe(mut self) -> Description {
         let named = self.folder.clone();
         (self.folder, self.room) =
-            (self.folder.canonicalize().unwrap_or(self.folder), self.room.min(MOST_BYTES));
+            (self.folder.canonicalize().unwrap_or(self.folder), self.room.min(MAX_BYTES));
         let repository = repository_top(&self.folder);
         let top = repository.unwrap_or(&self.folder);
-        let mut way: Vec<_> = self.folder.ancestors().take_while(|it| it.starts_with(top)).collect();
-        way.reverse();
-        let mut told = Description::default();
+        let mut folders: Vec<_> = self.folder.ancestors().take_while(|it| it.starts_with(top)).collect();
+        folders.reverse();
+        let mut out = Description::default();
         let git = repository.map_or_else(|| "none".to_owned(), |top| top.display().to_string());
-        told.paragraphs.push(format!(
+        out.paragraphs.push(format!(
             "Working folder: {}\nGit repository: {git}\nSystem: {} on {}\nDate: {}",
             named.display(),
             std::env::consts::OS,
             std::env::consts::ARCH,
             jiff::Zoned::now().strftime("%A, %Y-%m-%d"),
         ));
-        let guard = Guard::new([(top.to_owned(), false)]);
+        let guard = PathGuard::new([(top.to_owned(), false)]);
         let read = |path: &Path| self.read(path, top, &guard);
-        self.add_instructions(&way, &read, &mut told);
-        self.add_skills(if self.has_shell { &way } else { &way[way.len() - 1..] }, &read, &mut told);
-        told
+        self.add_instructions(&folders, &read, &mut out);
+        self.add_skills(
+            if self.has_shell { &folders } else { &folders[folders.len() - 1..] },
+            &read,
+            &mut out,
+        );
+        out
     }
 
     /// `Ok(None)` if there is no such file. A repository must not get a secret sent by linking to it.
-    fn read(&self, path: &Path, top: &Path, guard: &Guard) -> Result<Option<String>, String> {
+    fn read(&self, path: &Path, top: &Path, guard: &PathGuard) -> Result<Option<String>, String> {
         let Ok(real) = path.canonicalize() else { return Ok(None) };
         let left_out =
             |why: &dyn std::fmt::Display| format!("The model is not told of {}: {why}.", path.display());
-        if !real.starts_with(top) || !guard.may_read(&real, false) || self.off_limits.survey().encloses(&real)
+        if !real.starts_with(top)
+            || !guard.may_read(&real, false)
+            || self.off_limits.deny_list().denies_folder(&real)
         {
             return Err(left_out(&"it leads to a protected file, or out of the repository"));
         }
-        if !real.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_FILE) {
+        if !real.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES) {
             return Err(left_out(&"it is not a file of at most 1 MiB"));
         }
         let bytes = std::fs::read(&real).map_err(|why| left_out(&why))?;
@@ -84,18 +90,18 @@ impl Workspace {
         ))
     }
 
-    fn add_instructions(&self, way: &[&Path], read: &Reader, told: &mut Description) {
+    fn add_instructions(&self, folders: &[&Path], read: &ReadFile, out: &mut Description) {
         let (mut room, mut texts) = (self.room, Vec::new());
         // The nearest counts most, so it is the last to be cut.
-        for path in way.iter().rev().map(|folder| folder.join(INSTRUCTIONS)) {
-            let found = read(&path).unwrap_or_else(|why| told.leave_out(why));
+        for path in folders.iter().rev().map(|folder| folder.join(INSTRUCTIONS)) {
+            let found = read(&path).unwrap_or_else(|why| out.leave_out(why));
             let Some(mut text) = found.filter(|text| !text.is_empty()) else { continue };
             if text.len() > room {
                 text.replace_range(
                     text.floor_char_boundary(room)..,
                     "\n[… cut here; read the file for the rest …]",
                 );
-                told.notices.push(format!(
+                out.notices.push(format!(
                     "The model's prompt has only the first {room} bytes of {}.",
                     path.display()
                 ));
@@ -103,22 +109,23 @@ impl Workspace {
             room = room.saturating_sub(text.len());
             texts.push(format!("The repository's instructions, from {}:\n\n{text}", path.display()));
         }
-        told.paragraphs.extend(texts.into_iter().rev());
+        out.paragraphs.extend(texts.into_iter().rev());
         let mut walk = ignore::WalkBuilder::new(&self.folder);
-        let entries =
-            walk.require_git(false).sort_by_file_name(Ord::cmp).build().take(MOST_ENTRIES).flatten();
-        let below = entries.filter(|it| it.depth() > 1 && it.file_name() == INSTRUCTIONS).take(MOST_BELOW);
+        let entries = walk.require_git(false).sort_by_file_name(Ord::cmp).build().take(MAX_ENTRIES).flatten();
+        let below = entries
+            .filter(|it| it.depth() > 1 && it.file_name() == INSTRUCTIONS)
+            .take(MAX_NESTED_INSTRUCTIONS);
         let below: Vec<_> = below.map(|it| format!("\n- {}", self.shown(it.path()))).collect();
         if !below.is_empty() {
             let lead = "These have instructions for their own folders, which win over those further up. Read one \
                         before you change a file below it:";
-            told.paragraphs.push(format!("{lead}{}", below.concat()));
+            out.paragraphs.push(format!("{lead}{}", below.concat()));
         }
     }
 
-    fn add_skills(&self, way: &[&Path], read: &Reader, told: &mut Description) {
+    fn add_skills(&self, folders: &[&Path], read: &ReadFile, out: &mut Description) {
         let (mut skills, mut room) = (std::collections::BTreeMap::new(), self.room);
-        for folder in way.iter().rev().flat_map(|folder| SKILL_FOLDERS.map(|name| folder.join(name))) {
+        for folder in folders.iter().rev().flat_map(|folder| SKILL_FOLDERS.map(|name| folder.join(name))) {
             let mut files: Vec<_> = folder
                 .read_dir()
                 .into_iter()
@@ -128,10 +135,10 @@ impl Workspace {
                 .collect();
             files.sort();
             for file in files {
-                let Some(text) = read(&file).unwrap_or_else(|why| told.leave_out(why)) else { continue };
+                let Some(text) = read(&file).unwrap_or_else(|why| out.leave_out(why)) else { continue };
                 let left_out = |why| format!("The model is not told of {}: {why}.", file.display());
                 let Some((name, description)) = front_matter(&text, &file) else {
-                    told.notices.push(left_out(
+                    out.notices.push(left_out(
                         "it must start with YAML between lines of `---`, which has a `description`",
                     ));
                     continue;
@@ -142,13 +149,13 @@ impl Workspace {
                 match room.checked_sub(line.len()) {
                     _ if skills.contains_key(&name) => {}
                     Some(left) => (room, _) = (left, skills.insert(name, line)),
-                    None => told.notices.push(left_out("the prompt has no room for more skills")),
+                    None => out.notices.push(left_out("the prompt has no room for more skills")),
                 }
             }
         }
         if !skills.is_empty() {
             let lead = "These skills are instructions for particular tasks. When a task fits one, read its file first:";
-            told.paragraphs.push(format!("{lead}{}", skills.into_values().collect::<String>()));
+            out.paragraphs.push(format!("{lead}{}", skills.into_values().collect::<String>()));
         }
     }
 
@@ -157,7 +164,7 @@ impl Workspace {
     }
 }
 
-type Reader<'a> = dyn Fn(&Path) -> Result<Option<String>, String> + 'a;
+type ReadFile<'a> = dyn Fn(&Path) -> Result<Option<String>, String> + 'a;
 
 impl Description {
     fn leave_out(&mut self, notice: String) -> Option<String> {
@@ -172,7 +179,7 @@ fn front_matter(text: &str, file: &Path) -> Option<(String, String)> {
     // The loader copies what an alias names, and recurses, so a short text could exhaust the host.
     let mut tokens = Scanner::new(yaml.chars()).enumerate();
     let is_simple =
-        tokens.all(|(at, Token(_, kind))| at < MOST_TOKENS && !matches!(kind, TokenType::Alias(_)));
+        tokens.all(|(at, Token(_, kind))| at < MAX_YAML_TOKENS && !matches!(kind, TokenType::Alias(_)));
     let parsed = is_simple.then(|| YamlLoader::load_from_str(yaml).ok()?.into_iter().next()).flatten();
     let field = |key: &str| {
         // People write a colon in a description with no quotes, which is not YAML.

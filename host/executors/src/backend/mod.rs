@@ -15,6 +15,9 @@ pub use self::model_context::{BlobReader, ModelContext};
 use super::file_log::{FileLog, Unstored};
 use super::printed::Printed;
 
+/// An `Err` ends the attempt early with that result, such as a failure or a need for a credential.
+pub type Fallible<T> = Result<T, Attempt>;
+
 /// Carries out attempts. The kernel owns time-outs, retries and approval.
 pub trait ExecutorBackend: Send + Sync {
     /// Dropping the future cancels the attempt; `end_attempt` then follows.
@@ -93,6 +96,11 @@ impl AttemptContext {
         }
     }
 
+    /// Whether the work answers a model's tool call. Otherwise a program spawned it.
+    pub fn is_tool_call(&self) -> bool {
+        self.room.is_some()
+    }
+
     /// Shows text live, and keeps it for a time-out.
     pub fn print(&self, text: &str) {
         self.printed.push(text);
@@ -129,10 +137,10 @@ pub struct ServerTools {
 
 /// The most bytes that providers take.
 #[cfg(any(feature = "mcp", feature = "plugins"))]
-pub const LONGEST_TOOL_NAME: usize = 64;
+pub const MAX_TOOL_NAME_BYTES: usize = 64;
 
 /// Whether every provider takes this name for a tool.
 #[cfg(any(feature = "mcp", feature = "plugins"))]
 pub fn is_tool_name(name: &str) -> bool {
-    name.len() <= LONGEST_TOOL_NAME && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    name.len() <= MAX_TOOL_NAME_BYTES && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }

@@ -7,16 +7,16 @@ use flatrun_kernel::digest;
 use flatrun_kernel::record::{FileChange, Replaced};
 use tokio::sync::RwLock;
 
-use super::disk::{self, LARGEST_FILE, Lock};
-use super::reach::{about, refused};
-use super::text::{self, Form, Text};
-use super::{Call, Step, Tool, apart, diff, input};
+use super::disk::{self, Lock, MAX_FILE_BYTES};
+use super::grants::{path_failure, refused};
+use super::text::{self, FileEncoding, Text};
+use super::{Call, Fallible, Tool, blocking, diff, input};
 use crate::input::object;
 use crate::resolve::{Purpose, Resolved};
 
 /// Bytes of a diff that the journal keeps of a change that is made, and of one that a person is asked about.
-const DIFF_MADE: usize = 16 << 10;
-const DIFF_ASKED: usize = 1 << 20;
+const MAX_STORED_DIFF: usize = 16 << 10;
+const MAX_APPROVAL_DIFF: usize = 1 << 20;
 
 /// A change that is ready to be made.
 struct Plan {
@@ -31,21 +31,21 @@ struct Plan {
     _lock: Option<Lock>,
 }
 
-enum Wanted {
+enum Request {
     Write(input::Write),
     Edit(input::Edit),
 }
 
-pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>>) -> Step<String> {
-    let wanted = match tool {
-        Tool::Write => Wanted::Write(object(&call.cx.input)?),
-        _ => Wanted::Edit(object(&call.cx.input)?),
+pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>>) -> Fallible<String> {
+    let request = match tool {
+        Tool::Write => Request::Write(object(&call.cx.input)?),
+        _ => Request::Edit(object(&call.cx.input)?),
     };
     let own = Arc::clone(&call);
-    let mut plan = apart(move || plan(&own, &wanted)).await?;
+    let mut plan = blocking(move || plan(&own, &request)).await?;
     let FileChange { path, before, after, .. } = plan.record.clone();
     let is_known = match &before {
-        Some(before) if call.is_models() => call.was_seen(&path, before).await?,
+        Some(before) if call.cx.is_tool_call() => call.was_seen(&path, before).await?,
         _ => true,
     };
     if before.as_ref() == Some(&after) {
@@ -54,55 +54,58 @@ pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>
     if tool == Tool::Write && !is_known {
         let why =
             "the file exists, and you have not read it as it now is. Read it, and write it in a later answer";
-        return Err(about(&plan.shown, why));
+        return Err(path_failure(&plan.shown, why));
     }
-    if before.is_some() && plan.record.replaced.is_none() && call.is_models() {
+    if before.is_some() && plan.record.replaced.is_none() && call.cx.is_tool_call() {
         let why = "this would replace a secret, which you are shown as [redacted]; edit the text on either side of it";
-        return Err(about(&plan.shown, why));
+        return Err(path_failure(&plan.shown, why));
     }
     if call.cx.must_ask {
         return Err(Attempt::NeedApproval { change: Some((path, plan.record.diff)) });
     }
     let kept = call.cx.files.keep(plan.record.clone(), std::mem::take(&mut plan.replaced)).await;
-    kept.map_err(|why| about(&plan.shown, format_args!("it is left as it is, since {why}")))?;
-    let share = Arc::clone(writing).read_owned().await;
-    let result = apart(move || {
+    kept.map_err(|why| path_failure(&plan.shown, format_args!("it is left as it is, since {why}")))?;
+    let write_guard = Arc::clone(writing).read_owned().await;
+    let result = blocking(move || {
         // The whole of each is moved here, so that both are held until the write is over.
-        let (plan, _share) = (plan, share);
+        let (plan, _write_guard) = (plan, write_guard);
         disk::replace(&plan.found, plan.before.as_deref(), Some(&plan.after))
             .map_err(|it| refused(&plan.shown, it))?;
         Ok(plan.result)
     });
     let result = result.await?;
-    if call.is_models() && is_known {
+    if call.cx.is_tool_call() && is_known {
         call.note_seen(path, after, true);
     }
     Ok(result)
 }
 
-fn plan(call: &Call, wanted: &Wanted) -> Step<Plan> {
-    let (shown, purpose) = match wanted {
-        Wanted::Write(write) => (&write.path, Purpose::Create),
-        Wanted::Edit(edit) => (&edit.path, Purpose::Write),
+fn plan(call: &Call, request: &Request) -> Fallible<Plan> {
+    let (shown, purpose) = match request {
+        Request::Write(write) => (&write.path, Purpose::Create),
+        Request::Edit(edit) => (&edit.path, Purpose::Write),
     };
     if shown.ends_with('/') {
-        return Err(about(shown, "it names a folder"));
+        return Err(path_failure(shown, "it names a folder"));
     }
     let system = |error| refused(shown, error);
-    let mut found = call.reach.find(shown, purpose)?;
+    let mut found = call.grants.find(shown, purpose)?;
     let (mut new_folders, mut lock) = (Vec::new(), None);
     if !call.cx.must_ask {
         new_folders = disk::make_folders(&mut found).map_err(system)?;
         lock = Some(Lock::take(&found, || call.cancel.is_cancelled()).map_err(system)?);
     }
     let before = disk::read_any(&found).map_err(system)?;
-    let (after, result) = match wanted {
-        Wanted::Write(write) => written(write, before.as_deref().and_then(Text::of), call.is_models())
-            .map_err(|why| about(shown, why))?,
-        Wanted::Edit(edit) => edited(edit, before.as_deref()).map_err(|why| about(shown, why))?,
+    let (after, result) = match request {
+        Request::Write(write) => written(write, before.as_deref().and_then(Text::of), call.cx.is_tool_call())
+            .map_err(|why| path_failure(shown, why))?,
+        Request::Edit(edit) => edited(edit, before.as_deref()).map_err(|why| path_failure(shown, why))?,
     };
-    if after.len() as u64 > LARGEST_FILE {
-        return Err(about(shown, format_args!("it would be over the limit of {} MiB", LARGEST_FILE >> 20)));
+    if after.len() as u64 > MAX_FILE_BYTES {
+        return Err(path_failure(
+            shown,
+            format_args!("it would be over the limit of {} MiB", MAX_FILE_BYTES >> 20),
+        ));
     }
     let old = before.as_deref().unwrap_or_default();
     let part = diff::replaced(old, &after);
@@ -119,7 +122,12 @@ fn plan(call: &Call, wanted: &Wanted) -> Step<Plan> {
             tail: old.len() - part.end,
         }),
         new_folders: new_folders.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
-        diff: diff::shown(old, &after, &call.redactor, if call.cx.must_ask { DIFF_ASKED } else { DIFF_MADE }),
+        diff: diff::shown(
+            old,
+            &after,
+            &call.redactor,
+            if call.cx.must_ask { MAX_APPROVAL_DIFF } else { MAX_STORED_DIFF },
+        ),
     };
     Ok(Plan { shown: shown.clone(), found, before, after, record, replaced, result, _lock: lock })
 }
@@ -128,14 +136,14 @@ fn plan(call: &Call, wanted: &Wanted) -> Step<Plan> {
 fn written(
     input::Write { path, content }: &input::Write,
     old: Option<Text>,
-    is_models: bool,
+    is_from_model: bool,
 ) -> Result<(Vec<u8>, String), &'static str> {
     let (form, content) = match old {
-        Some(old) if is_models && old.is_damaged && content.contains(char::REPLACEMENT_CHARACTER) => {
+        Some(old) if is_from_model && old.is_damaged && content.contains(char::REPLACEMENT_CHARACTER) => {
             return Err("the bytes that are shown as \u{fffd} would be lost; edit the file instead");
         }
-        Some(old) if is_models => (old.form, old.fitted(content)),
-        _ => (Form::PLAIN, content.clone()),
+        Some(old) if is_from_model => (old.form, old.with_file_line_ends(content)),
+        _ => (FileEncoding::PLAIN, content.clone()),
     };
     let (bytes, how) = match form.encode(&content) {
         Some(bytes) => (bytes, ""),

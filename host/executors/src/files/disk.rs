@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use crate::locked::Locked;
 use crate::resolve::{Folder, Resolved};
 
-pub(super) const LARGEST_FILE: u64 = 64 << 20;
+pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
 const LOCK_POLL: Duration = Duration::from_millis(2);
 
 pub(super) fn read(folder: &Folder, name: &str) -> io::Result<Vec<u8>> {
@@ -21,11 +21,11 @@ pub(super) fn read(folder: &Folder, name: &str) -> io::Result<Vec<u8>> {
     if found.is_dir() {
         return Err(Errno::ISDIR.into());
     }
-    if found.len() <= LARGEST_FILE {
-        file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    if found.len() <= MAX_FILE_BYTES {
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     }
-    if found.len().max(bytes.len() as u64) > LARGEST_FILE {
-        let why = format!("it is over the limit of {} MiB", LARGEST_FILE >> 20);
+    if found.len().max(bytes.len() as u64) > MAX_FILE_BYTES {
+        let why = format!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20);
         return Err(io::Error::new(ErrorKind::FileTooLarge, why));
     }
     Ok(bytes)
@@ -98,14 +98,17 @@ pub(super) fn replace(found: &Resolved, before: Option<&[u8]>, after: Option<&[u
     // Opened for writing, so that a read-only file is refused.
     let old = before.map(|_| folder.open_file(name, OFlags::RDWR)).transpose()?;
     let has_links = old.as_ref().map(File::metadata).transpose()?.is_some_and(|it| it.nlink() > 1);
-    let copy =
-        if has_links { Err(ErrorKind::PermissionDenied.into()) } else { Copy::new(folder, old.as_ref()) };
-    match (copy, old.zip(before)) {
-        (Ok(mut copy), _) => {
-            copy.file.write_all(after)?;
-            copy.file.sync_all()?;
+    let replacement = if has_links {
+        Err(ErrorKind::PermissionDenied.into())
+    } else {
+        Replacement::new(folder, old.as_ref())
+    };
+    match (replacement, old.zip(before)) {
+        (Ok(mut replacement), _) => {
+            replacement.file.write_all(after)?;
+            replacement.file.sync_all()?;
             check()?;
-            Ok(renameat(&*folder.file, &copy.name, &*folder.file, name)?)
+            Ok(renameat(&*folder.file, &replacement.name, &*folder.file, name)?)
         }
         (Err(error), Some((old, before))) if error.kind() == ErrorKind::PermissionDenied => {
             check()?;
@@ -123,31 +126,31 @@ fn write_over(file: &File, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// A file that is to take another's place. It is removed unless it has.
-struct Copy<'a> {
+struct Replacement<'a> {
     folder: &'a Folder,
     name: String,
     file: File,
 }
 
-impl<'a> Copy<'a> {
+impl<'a> Replacement<'a> {
     fn new(folder: &'a Folder, old: Option<&File>) -> io::Result<Self> {
         let name = format!(".flatrun-{}.tmp", flatrun_system::random::id());
         let file = folder.open_file(&name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
-        let copy = Self { folder, name, file };
+        let replacement = Self { folder, name, file };
         if let Some(old) = old {
-            let (was, is) = (old.metadata()?, copy.file.metadata()?);
+            let (was, is) = (old.metadata()?, replacement.file.metadata()?);
             if (was.uid(), was.gid()) != (is.uid(), is.gid()) {
-                fchown(&copy.file, Some(was.uid()), Some(was.gid()))
+                fchown(&replacement.file, Some(was.uid()), Some(was.gid()))
                     .map_err(|_| ErrorKind::PermissionDenied)?;
             }
-            copy.file.set_permissions(was.permissions())?;
-            copy_attributes(old, &copy.file);
+            replacement.file.set_permissions(was.permissions())?;
+            copy_attributes(old, &replacement.file);
         }
-        Ok(copy)
+        Ok(replacement)
     }
 }
 
-impl Drop for Copy<'_> {
+impl Drop for Replacement<'_> {
     fn drop(&mut self) {
         let _gone_once_renamed = unlinkat(&*self.folder.file, &self.name, AtFlags::empty());
     }

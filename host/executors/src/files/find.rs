@@ -6,17 +6,17 @@ use globset::{GlobBuilder, GlobMatcher};
 use regex::{Regex, RegexBuilder};
 use rustix::fs::FileType;
 
-use super::reach::{about, refused};
+use super::grants::{path_failure, refused};
 use super::text::Text;
 use super::walk::{Excluding, Skipped, Visited, Walk};
-use super::{Call, Step, disk, input};
+use super::{Call, Fallible, disk, input};
 use crate::input::{invalid, object};
 use crate::resolve::{Purpose, Resolved};
 
-const MOST_NAMES: usize = 1000;
-const MOST_HITS: usize = 200;
+const MAX_NAMES: usize = 1000;
+const MAX_HITS: usize = 200;
 const HIT_BYTES: usize = 300;
-const MOST_CONTEXT: usize = 20;
+const MAX_CONTEXT: usize = 20;
 const STOPPED: &str = "[… stopped at a limit, so there may be more; give a narrower `path` …]";
 
 /// The lines of a result.
@@ -29,10 +29,10 @@ struct Lines {
 }
 
 impl Lines {
-    fn new(call: &Call, most: usize, tells_skipped: bool) -> Self {
+    fn new(call: &Call, most: usize, reports_skipped: bool) -> Self {
         let notes = call.cx.room.map_or(4096, |room| (room / 4).min(4096));
         let bytes = call.cx.room.map_or(usize::MAX, |room| room.saturating_sub(notes + 2 * STOPPED.len()));
-        Self { lines: Vec::new(), left: (most, bytes), notes: tells_skipped.then_some(notes) }
+        Self { lines: Vec::new(), left: (most, bytes), notes: reports_skipped.then_some(notes) }
     }
 
     fn push(&mut self, line: String, counts: bool) -> ControlFlow<()> {
@@ -54,10 +54,10 @@ impl Lines {
     }
 }
 
-pub(super) fn list(call: &Call) -> Step<String> {
+pub(super) fn list(call: &Call) -> Fallible<String> {
     let input::List { path, depth } = object(&call.cx.input)?;
-    let (path, mut lines) = (path.unwrap_or_default(), Lines::new(call, MOST_NAMES, call.is_models()));
-    let start = call.reach.find(&path, Purpose::Read)?;
+    let (path, mut lines) = (path.unwrap_or_default(), Lines::new(call, MAX_NAMES, call.cx.is_tool_call()));
+    let start = call.grants.find(&path, Purpose::Read)?;
     let depth = depth.unwrap_or(1).max(1) as usize;
     let (flow, skipped) = walk(call, &start, &path, (depth, Excluding::ByName), |each, _| {
         lines.push(each.shown.to_owned(), true)
@@ -65,11 +65,11 @@ pub(super) fn list(call: &Call) -> Step<String> {
     Ok(lines.finish(flow, &skipped, "The folder is empty."))
 }
 
-pub(super) fn glob(call: &Call) -> Step<String> {
+pub(super) fn glob(call: &Call) -> Fallible<String> {
     let input::Glob { pattern, path, include_ignored } = object(&call.cx.input)?;
-    let (path, mut lines) = (path.unwrap_or_default(), Lines::new(call, MOST_NAMES, true));
-    let start = call.reach.find(&path, Purpose::Read)?;
-    let names = Names::new(&pattern, &start)?;
+    let (path, mut lines) = (path.unwrap_or_default(), Lines::new(call, MAX_NAMES, true));
+    let start = call.grants.find(&path, Purpose::Read)?;
+    let names = NameFilter::new(&pattern, &start)?;
     let excluding = if include_ignored { Excluding::Nothing } else { Excluding::Ignored };
     let (flow, skipped) = walk(call, &start, &path, (usize::MAX, excluding), |each, _| {
         let is_wanted = each.kind != FileType::Directory && names.has(each);
@@ -78,23 +78,23 @@ pub(super) fn glob(call: &Call) -> Step<String> {
     Ok(lines.finish(flow, &skipped, "No file has such a name."))
 }
 
-pub(super) fn search(call: &Call) -> Step<String> {
+pub(super) fn search(call: &Call) -> Fallible<String> {
     let mut input: input::Search = object(&call.cx.input)?;
     // Some models fill in every field.
     for field in [&mut input.pattern, &mut input.text, &mut input.glob] {
         field.take_if(|text| text.is_empty());
     }
     let (wanted, path) = (expression(&input)?, input.path.as_deref().unwrap_or_default());
-    let is_plain = !call.is_models() && input.pattern.is_none() && input.glob.is_none();
-    let mut lines = Lines::new(call, MOST_HITS, !is_plain);
-    let context = (input.context.unwrap_or(0) as usize).min(MOST_CONTEXT);
+    let is_plain = !call.cx.is_tool_call() && input.pattern.is_none() && input.glob.is_none();
+    let mut lines = Lines::new(call, MAX_HITS, !is_plain);
+    let context = (input.context.unwrap_or(0) as usize).min(MAX_CONTEXT);
     // A search must not tell, by a hit, what a secret holds.
     let mut scan = |shown: &str, text: &Text| {
         hits(&call.redactor.text(&text.content), &wanted, context, shown, &mut lines)
     };
-    let start = call.reach.find(path, Purpose::Read)?;
+    let start = call.grants.find(path, Purpose::Read)?;
     let (flow, skipped) = if start.kind == Some(FileType::Directory) {
-        let names = input.glob.as_deref().map(|glob| Names::new(glob, &start)).transpose()?;
+        let names = input.glob.as_deref().map(|glob| NameFilter::new(glob, &start)).transpose()?;
         let excluding = match input.include_ignored {
             true => Excluding::Nothing,
             false if is_plain => Excluding::ByName,
@@ -108,13 +108,16 @@ pub(super) fn search(call: &Call) -> Step<String> {
         })?
     } else {
         let bytes = disk::read(&start.folder, &start.name).map_err(|error| refused(path, error))?;
-        (scan(path, &Text::of(&bytes).ok_or_else(|| about(path, "it is not text"))?), Skipped::default())
+        (
+            scan(path, &Text::of(&bytes).ok_or_else(|| path_failure(path, "it is not text"))?),
+            Skipped::default(),
+        )
     };
     let nothing = if input.text.is_some() { "No line holds that text." } else { "No line matches." };
     Ok(lines.finish(flow, &skipped, nothing))
 }
 
-fn expression(input: &input::Search) -> Step<Regex> {
+fn expression(input: &input::Search) -> Fallible<Regex> {
     let pattern = match (&input.pattern, &input.text) {
         (Some(pattern), None) => pattern.clone(),
         (None, Some(text)) if !text.contains('\n') => regex::escape(text),
@@ -135,7 +138,7 @@ fn text_of(call: &Call, file: &Visited, skipped: &mut Skipped) -> Option<Text> {
     if file.kind != FileType::RegularFile {
         return None;
     }
-    let allowed = call.reach.rules().resolve(file.folder, file.name, false, Purpose::Read);
+    let allowed = call.grants.rules().resolve(file.folder, file.name, false, Purpose::Read);
     let bytes = allowed.and_then(|_| Ok(disk::read(file.folder, file.name)?));
     let text = Text::of(&bytes.inspect_err(|why| skipped.add_refused(why, file.shown)).ok()?);
     if text.is_none() {
@@ -179,7 +182,7 @@ fn walk(
     shown: &str,
     (depth, excluding): (usize, Excluding),
     mut visit: impl FnMut(&Visited, &mut Skipped) -> ControlFlow<()>,
-) -> Step<(ControlFlow<()>, Skipped)> {
+) -> Fallible<(ControlFlow<()>, Skipped)> {
     let mut walk = Walk { call, depth, excluding, skipped: Skipped::default() };
     let folder = start.folder.enter(&start.name).map_err(|error| refused(shown, error))?;
     let folder = crate::resolve::Folder { path: start.path(), ..folder };
@@ -187,13 +190,13 @@ fn walk(
 }
 
 /// A glob with no `/` is for a file's name. Any other is for its path, from the start or as it is shown.
-struct Names {
+struct NameFilter {
     glob: GlobMatcher,
     start: std::path::PathBuf,
 }
 
-impl Names {
-    fn new(pattern: &str, start: &Resolved) -> Step<Self> {
+impl NameFilter {
+    fn new(pattern: &str, start: &Resolved) -> Fallible<Self> {
         let pattern = if pattern.contains('/') {
             pattern.trim_start_matches("./").to_owned()
         } else {

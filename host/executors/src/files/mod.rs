@@ -7,8 +7,8 @@ mod change;
 mod diff;
 mod disk;
 mod find;
+mod grants;
 mod input;
-mod reach;
 mod read;
 #[cfg(test)]
 #[cfg(feature = "plugins")]
@@ -28,15 +28,12 @@ use futures_util::future::BoxFuture;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use self::reach::Reach;
+use self::grants::Grants;
 pub use self::tools::TOOLS;
 use self::tools::Tool;
 pub use self::undo::Reversals;
-use super::backend::{AttemptContext, ExecutorBackend};
+use super::backend::{AttemptContext, ExecutorBackend, Fallible};
 use super::off_limits::OffLimits;
-
-/// The error is the seal. Its message is for the model, which can mend most of its mistakes.
-type Step<T> = Result<T, Attempt>;
 
 /// One `[plugin.NAME]` whose component is `builtin:files`.
 pub struct Files {
@@ -50,7 +47,7 @@ pub struct Files {
 /// One call.
 struct Call {
     cx: AttemptContext,
-    reach: Reach,
+    grants: Grants,
     redactor: Redactor,
     cancel: CancellationToken,
 }
@@ -60,31 +57,27 @@ impl Files {
         Self { config, secrets, off_limits, writing: Arc::default() }
     }
 
-    async fn call(&self, cx: AttemptContext) -> Step<Attempt> {
+    async fn call(&self, cx: AttemptContext) -> Fallible<Attempt> {
         let tool = TOOLS.into_iter().find(|tool| cx.executor.rsplit('_').next() == Some(tool.name()));
         let tool = tool.ok_or_else(|| failed(format!("there is no tool `{}`", cx.executor)))?;
         let (config, off_limits, cwd) = (self.config.clone(), self.off_limits.clone(), cx.cwd.clone());
-        let reach = apart(move || Ok(Reach::new(&config, &off_limits, &cwd))).await?;
+        let grants = blocking(move || Ok(Grants::new(&config, &off_limits, &cwd))).await?;
         let (redactor, cancel) = (self.secrets.redactor_in(&cx.session), CancellationToken::new());
         let _ends_a_walk = cancel.clone().drop_guard();
-        let call = Arc::new(Call { cx, reach, redactor, cancel });
+        let call = Arc::new(Call { cx, grants, redactor, cancel });
         let text = match tool {
             Tool::Read => return read::read(call).await,
             Tool::Write | Tool::Edit => change::change(call, tool, &self.writing).await?,
-            Tool::List => apart(move || find::list(&call)).await?,
-            Tool::Search => apart(move || find::search(&call)).await?,
-            Tool::Glob => apart(move || find::glob(&call)).await?,
+            Tool::List => blocking(move || find::list(&call)).await?,
+            Tool::Search => blocking(move || find::search(&call)).await?,
+            Tool::Glob => blocking(move || find::glob(&call)).await?,
         };
         Ok(Attempt::Ok(text.as_str().into()))
     }
 }
 
 impl Call {
-    fn is_models(&self) -> bool {
-        self.cx.room.is_some()
-    }
-
-    async fn was_seen(&self, path: &str, sha256: &str) -> Step<bool> {
+    async fn was_seen(&self, path: &str, sha256: &str) -> Fallible<bool> {
         self.cx.files.was_seen(path, sha256).await.map_err(failed)
     }
 
@@ -95,13 +88,13 @@ impl Call {
 
 impl ExecutorBackend for Files {
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
-        Box::pin(async { self.call(cx).await.unwrap_or_else(|ending| ending) })
+        Box::pin(async { self.call(cx).await.unwrap_or_else(|early| early) })
     }
 
     fn end_attempt<'a>(&'a self, _: &'a str, _: u64, _: u32) -> BoxFuture<'a, ()> {
         // Only a stuck disk takes this long, and that must not hold a stop for ever.
-        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
-        Box::pin(async { drop(tokio::time::timeout(PATIENCE, self.writing.write()).await) })
+        const MAX_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
+        Box::pin(async { drop(tokio::time::timeout(MAX_WAIT, self.writing.write()).await) })
     }
 }
 
@@ -110,6 +103,6 @@ fn failed(why: impl Into<String>) -> Attempt {
 }
 
 /// On a thread that may wait for the disk.
-async fn apart<T: Send + 'static>(task: impl FnOnce() -> Step<T> + Send + 'static) -> Step<T> {
+async fn blocking<T: Send + 'static>(task: impl FnOnce() -> Fallible<T> + Send + 'static) -> Fallible<T> {
     tokio::task::spawn_blocking(task).await.map_err(|error| failed(error.to_string()))?
 }

@@ -6,9 +6,9 @@ use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::digest;
 use flatrun_kernel::limits::VALUE;
 
-use super::reach::{about, refused};
+use super::grants::{path_failure, refused};
 use super::text::Text;
-use super::{Call, Step, apart, disk, input};
+use super::{Call, Fallible, blocking, disk, input};
 use crate::input::object;
 use crate::resolve::Purpose;
 
@@ -16,19 +16,19 @@ const PAGE_LINES: usize = 2000;
 /// Of a page for a program.
 const PAGE_BYTES: usize = 256 << 10;
 /// Of a model's room, for the line that says where to go on.
-const FOOT: usize = 120;
+const FOOTER_BYTES: usize = 120;
 
-pub(super) async fn read(call: Arc<Call>) -> Step<Attempt> {
+pub(super) async fn read(call: Arc<Call>) -> Fallible<Attempt> {
     let (input, own) = (object::<input::Read>(&call.cx.input)?, Arc::clone(&call));
-    let (result, path, sha256) = apart(move || {
-        let found = own.reach.find(&input.path, Purpose::Read)?;
+    let (result, path, sha256) = blocking(move || {
+        let found = own.grants.find(&input.path, Purpose::Read)?;
         let bytes = disk::read(&found.folder, &found.name).map_err(|error| refused(&input.path, error))?;
         let sha256 = digest(&bytes);
-        let result = show(&own, &input, bytes).map_err(|why| about(&input.path, why))?;
+        let result = show(&own, &input, bytes).map_err(|why| path_failure(&input.path, why))?;
         Ok((result, found.path().to_string_lossy().into_owned(), sha256))
     })
     .await?;
-    if call.is_models() && !call.was_seen(&path, &sha256).await? {
+    if call.cx.is_tool_call() && !call.was_seen(&path, &sha256).await? {
         call.note_seen(path, sha256, false);
     }
     Ok(result)
@@ -37,14 +37,14 @@ pub(super) async fn read(call: Arc<Call>) -> Step<Attempt> {
 fn show(call: &Call, input: &input::Read, bytes: Vec<u8>) -> Result<Attempt, String> {
     if let Some(text) = Text::of(&bytes) {
         let caveat =
-            text.caveat().filter(|_| call.is_models()).map(|it| format!("{it}\n")).unwrap_or_default();
+            text.caveat().filter(|_| call.cx.is_tool_call()).map(|it| format!("{it}\n")).unwrap_or_default();
         let room = call.cx.room.map(|room| room - caveat.len());
         // Redacted before the cut, since a part of a secret no longer matches.
         let page = caveat + &page(&call.redactor.text(&text.content), input, room)?;
         return Ok(Attempt::Ok(page.as_str().into()));
     }
     let format =
-        image::guess_format(&bytes).ok().filter(|format| call.is_models() && format.reading_enabled());
+        image::guess_format(&bytes).ok().filter(|format| call.cx.is_tool_call() && format.reading_enabled());
     let media_type =
         format.ok_or_else(|| format!("it is not text, and has {} bytes", bytes.len()))?.to_mime_type();
     if bytes.len() > VALUE {
@@ -66,7 +66,7 @@ fn page(text: &str, input: &input::Read, room: Option<usize>) -> Result<String, 
     if total == 0 && room.is_some() {
         return Ok("[The file is empty.]".to_owned());
     }
-    let most = room.map_or(PAGE_BYTES, |room| room - FOOT);
+    let most = room.map_or(PAGE_BYTES, |room| room - FOOTER_BYTES);
     let (mut page, mut next) = (String::new(), first);
     for whole in text.split_inclusive('\n').skip(first - 1).take(limit) {
         let skipped =

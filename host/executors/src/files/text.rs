@@ -7,14 +7,14 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 pub(super) struct Text {
     /// With no BOM, and with its line ends as they are.
     pub content: String,
-    pub form: Form,
+    pub form: FileEncoding,
     /// Whether bytes were lost in the decoding, as half of a surrogate pair is.
     pub is_damaged: bool,
 }
 
 /// How a file is saved.
 #[derive(Clone, Copy)]
-pub(super) struct Form {
+pub(super) struct FileEncoding {
     encoding: &'static Encoding,
     has_bom: bool,
 }
@@ -24,7 +24,7 @@ impl Text {
     pub fn of(bytes: &[u8]) -> Option<Self> {
         let is_legacy = !bytes.is_ascii() && bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii());
         let (content, encoding, is_damaged) = if is_legacy { WINDOWS_1252 } else { UTF_8 }.decode(bytes);
-        let form = Form { encoding, has_bom: Encoding::for_bom(bytes).is_some() };
+        let form = FileEncoding { encoding, has_bom: Encoding::for_bom(bytes).is_some() };
         (!content.contains('\0')).then(|| Self { content: content.into_owned(), form, is_damaged })
     }
 
@@ -40,7 +40,7 @@ impl Text {
     }
 
     /// `part` with this file's line ends. A model writes `\n` whatever the file has.
-    pub fn fitted(&self, part: &str) -> String {
+    pub fn with_file_line_ends(&self, part: &str) -> String {
         let (crlf, all) = (self.content.matches("\r\n").count(), self.content.matches('\n').count());
         if 2 * crlf > all { with_crlf(part) } else { part.to_owned() }
     }
@@ -51,13 +51,13 @@ impl Text {
             return Err("`old` is empty".to_owned());
         }
         let ways = [
-            (self.fitted(old), self.fitted(new)),
+            (self.with_file_line_ends(old), self.with_file_line_ends(new)),
             (old.into(), new.into()),
             (with_crlf(old), with_crlf(new)),
         ];
         let whole = ways.into_iter().find(|(old, _)| self.content.contains(old));
         let Some((old, new)) =
-            whole.or_else(|| Some((self.with_mixed_ends(old)?.to_owned(), self.fitted(new))))
+            whole.or_else(|| Some((self.with_mixed_ends(old)?.to_owned(), self.with_file_line_ends(new))))
         else {
             return Err(format!(
                 "`old` does not occur{}; read the file and give its text exactly",
@@ -99,7 +99,8 @@ pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<(
     } else if text.is_damaged {
         // Windows-1252 has a character for each byte, so in it the edit is one of bytes.
         let by_bytes = |bytes: &[u8]| WINDOWS_1252.decode_without_bom_handling(bytes).0.into_owned();
-        (text.content, text.form) = (by_bytes(bytes), Form { encoding: WINDOWS_1252, has_bom: false });
+        (text.content, text.form) =
+            (by_bytes(bytes), FileEncoding { encoding: WINDOWS_1252, has_bom: false });
         (old, new) = (by_bytes(old.as_bytes()).into(), by_bytes(new.as_bytes()).into());
     }
     let (content, count) = text.replace(&old, &new, all)?;
@@ -107,7 +108,7 @@ pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<(
     Ok((text.form.encode(&content).ok_or(lacks)?, count))
 }
 
-impl Form {
+impl FileEncoding {
     pub const PLAIN: Self = Self { encoding: UTF_8, has_bom: false };
 
     /// `None` if the encoding lacks one of the characters.

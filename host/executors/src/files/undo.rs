@@ -10,17 +10,17 @@ use flatrun_kernel::digest;
 use flatrun_kernel::record::{FileChange, Replaced};
 use rustix::fs::{AtFlags, unlinkat};
 
-use super::Step;
+use super::Fallible;
 use super::disk::{self, Lock};
-use super::reach::{Reach, refused};
+use super::grants::{Grants, refused};
 use crate::off_limits::OffLimits;
 use crate::resolve::Purpose;
 
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The journal may have been imported, so a path in it is held to the grants that are in force now.
 pub struct Reversals {
-    tables: Vec<Reach>,
+    tables: Vec<Grants>,
     pub files: Vec<Reversal>,
     /// Those that the changes made, innermost first.
     folders: Vec<String>,
@@ -41,25 +41,25 @@ impl Reversals {
         blob: impl Fn(&str) -> Option<Vec<u8>>,
     ) -> Result<Self, String> {
         let tables = config.plugins.values().filter(|table| table.component == Source::FILES);
-        let tables = tables.map(|table| Reach::new(table, off_limits, cwd).by_host_paths()).collect();
+        let tables = tables.map(|table| Grants::new(table, off_limits, cwd).by_host_paths()).collect();
         let folders = changes.iter().flat_map(|change| change.new_folders.iter().rev().cloned()).collect();
         let mut plan = Self { tables, files: Vec::new(), folders };
-        let (mut by_file, mut faults) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let (mut by_file, mut errors) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         changes.iter().for_each(|change| by_file.entry(&change.path).or_default().push(change));
         for (path, changes) in by_file {
             let read = |found| disk::read_any(&found).map_err(|error| refused(path, error));
             let was_made = changes.iter().any(|change| change.before.is_none());
-            let purpose = if was_made { Purpose::Unmake } else { Purpose::Create };
-            let reversal = plan.find(path, purpose).and_then(read).map_err(words).and_then(|now| {
+            let purpose = if was_made { Purpose::UndoCreate } else { Purpose::Create };
+            let reversal = plan.find(path, purpose).and_then(read).map_err(message_of).and_then(|now| {
                 let then = reversed(now.clone(), changes, &blob).map_err(|why| format!("{path}: {why}"))?;
                 Ok(Reversal { path: path.clone(), now, then })
             });
             match reversal {
                 Ok(reversal) => plan.files.extend((reversal.now != reversal.then).then_some(reversal)),
-                Err(why) => faults.push(why),
+                Err(why) => errors.push(why),
             }
         }
-        if faults.is_empty() { Ok(plan) } else { Err(faults.join("; ")) }
+        if errors.is_empty() { Ok(plan) } else { Err(errors.join("; ")) }
     }
 
     /// After a failure, what it had put back is made as it was again.
@@ -70,7 +70,7 @@ impl Reversals {
                     self.files[..done].iter().filter(|it| self.replace(&it.path, &it.then, &it.now).is_err());
                 let stuck: Vec<_> =
                     stuck.map(|file| format!("; {} is put back all the same", file.path)).collect();
-                return Err(words(why) + &stuck.concat());
+                return Err(message_of(why) + &stuck.concat());
             }
         }
         for found in self.folders.iter().filter_map(|folder| self.find(folder, Purpose::Rename).ok()) {
@@ -79,22 +79,24 @@ impl Reversals {
         Ok(())
     }
 
-    fn replace(&self, path: &str, from: &Option<Vec<u8>>, to: &Option<Vec<u8>>) -> Step<()> {
-        let mut found = self.find(path, if to.is_none() { Purpose::Unmake } else { Purpose::Create })?;
+    fn replace(&self, path: &str, from: &Option<Vec<u8>>, to: &Option<Vec<u8>>) -> Fallible<()> {
+        let mut found = self.find(path, if to.is_none() { Purpose::UndoCreate } else { Purpose::Create })?;
         let written = disk::make_folders(&mut found).and_then(|_| {
             let began = std::time::Instant::now();
-            let _lock = Lock::take(&found, || began.elapsed() > LOCK_PATIENCE)?;
+            let _lock = Lock::take(&found, || began.elapsed() > LOCK_TIMEOUT)?;
             disk::replace(&found, from.as_deref(), to.as_deref())
         });
         written.map_err(|error| refused(path, error))
     }
 
-    fn find(&self, path: &str, purpose: Purpose) -> Step<crate::resolve::Resolved> {
-        let none = Err(super::reach::about(path, "the config no longer grants it to the file tools"));
+    fn find(&self, path: &str, purpose: Purpose) -> Fallible<crate::resolve::Resolved> {
+        let none = Err(super::grants::path_failure(path, "the config no longer grants it to the file tools"));
         let found =
             self.tables.iter().map(|table| table.find(path, purpose)).reduce(Result::or).unwrap_or(none)?;
         // A link that has taken its place leads to some other file.
-        (found.path() == Path::new(path)).then_some(found).ok_or_else(|| super::reach::about(path, CHANGED))
+        (found.path() == Path::new(path))
+            .then_some(found)
+            .ok_or_else(|| super::grants::path_failure(path, CHANGED))
     }
 }
 
@@ -136,8 +138,8 @@ fn reversed(
     Ok(bytes)
 }
 
-fn words(ending: Attempt) -> String {
-    match ending {
+fn message_of(attempt: Attempt) -> String {
+    match attempt {
         Attempt::Failed(failure) => failure.message,
         other => format!("{other:?}"),
     }

@@ -10,12 +10,12 @@ use rustix::fs::{Dir, FileType};
 use super::text::Text;
 use super::{Call, disk};
 use crate::linked;
-use crate::resolve::{DEEPEST, Folder, Purpose, Refusal};
+use crate::resolve::{Folder, MAX_DEPTH, PathError, Purpose};
 
 /// Large, and seldom what is meant. They are entered only when `path` names them.
 const NOT_ENTERED: [&str; 5] = [".git", ".venv", "__pycache__", "node_modules", "target"];
 /// Names that are given for each reason to skip.
-const NAMED: usize = 8;
+const MAX_NAMED: usize = 8;
 
 pub(super) struct Walk<'a> {
     pub call: &'a Call,
@@ -46,11 +46,11 @@ pub(super) struct Visited<'a> {
 #[derive(Default)]
 pub(super) struct Skipped(BTreeMap<&'static str, (Vec<String>, usize)>);
 
-type Visit<'a> = &'a mut dyn FnMut(&Visited, &mut Skipped) -> ControlFlow<()>;
+type Visitor<'a> = &'a mut dyn FnMut(&Visited, &mut Skipped) -> ControlFlow<()>;
 
 impl Walk<'_> {
     /// Only a failure to read `folder` itself is an error.
-    pub fn run(&mut self, folder: &Folder, shown: &str, visit: Visit) -> std::io::Result<ControlFlow<()>> {
+    pub fn run(&mut self, folder: &Folder, shown: &str, visit: Visitor) -> std::io::Result<ControlFlow<()>> {
         let top = linked::repository_top(&folder.path);
         let mut rules =
             top.filter(|_| self.excluding == Excluding::Ignored).map(|top| rules_above(&folder.path, top));
@@ -65,7 +65,7 @@ impl Walk<'_> {
         shown: &str,
         depth: usize,
         (rules, by_name): (&mut Vec<Gitignore>, bool),
-        visit: Visit,
+        visit: Visitor,
     ) -> std::io::Result<ControlFlow<()>> {
         let (entries, outer) = (self.entries(folder, shown)?, rules.len());
         if self.excluding == Excluding::Ignored && entries.iter().any(|(name, _)| name == ".gitignore") {
@@ -89,11 +89,11 @@ impl Walk<'_> {
             if !is_folder || name == ".git" || depth == self.depth {
                 continue;
             }
-            if (by_name && NOT_ENTERED.contains(&&*name)) || depth == DEEPEST {
+            if (by_name && NOT_ENTERED.contains(&&*name)) || depth == MAX_DEPTH {
                 self.skipped.add("as large folders (name one in `path` to look there)", &shown);
                 continue;
             }
-            let allowed = self.call.reach.rules().resolve(folder, &name, false, Purpose::Read);
+            let allowed = self.call.grants.rules().resolve(folder, &name, false, Purpose::Read);
             let entered = allowed.and_then(|_| {
                 Ok(self.enter(&folder.enter(&name)?, &shown, depth + 1, (rules, by_name), visit)?)
             });
@@ -114,7 +114,7 @@ impl Walk<'_> {
             match (entry.file_name().to_str(), entry.file_type()) {
                 (Ok("." | ".."), _) => {}
                 (Ok(name), FileType::Unknown) => {
-                    let found = self.call.reach.rules().resolve(folder, name, false, Purpose::Look);
+                    let found = self.call.grants.rules().resolve(folder, name, false, Purpose::Stat);
                     entries.extend(found.ok().and_then(|found| Some((name.to_owned(), found.kind?))));
                 }
                 (Ok(name), kind) => entries.push((name.to_owned(), kind)),
@@ -133,14 +133,14 @@ const UNREADABLE: &str = "as unreadable";
 impl Skipped {
     pub fn add(&mut self, why: &'static str, shown: &str) {
         let (names, count) = self.0.entry(why).or_default();
-        names.extend((*count < NAMED).then(|| shown.to_owned()));
+        names.extend((*count < MAX_NAMED).then(|| shown.to_owned()));
         *count += 1;
     }
 
-    pub fn add_refused(&mut self, why: &Refusal, shown: &str) {
+    pub fn add_refused(&mut self, why: &PathError, shown: &str) {
         let why = match why {
-            Refusal::System(error) if error.kind() == std::io::ErrorKind::FileTooLarge => "as over 64 MiB",
-            Refusal::HostsOwn | Refusal::HoldsSecrets => "as protected",
+            PathError::System(error) if error.kind() == std::io::ErrorKind::FileTooLarge => "as over 64 MiB",
+            PathError::OffLimits | PathError::HoldsSecrets => "as protected",
             _ => UNREADABLE,
         };
         self.add(why, shown);

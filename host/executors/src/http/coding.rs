@@ -7,7 +7,7 @@ use flatrun_kernel::limits::VALUE;
 use reqwest::header::{CONTENT_ENCODING, HeaderMap, TRANSFER_ENCODING};
 
 /// Each one may cost a pass over a whole body.
-const MOST_CODINGS: usize = 4;
+const MAX_CODINGS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(super) enum Coding {
@@ -32,7 +32,7 @@ pub(super) fn applied(headers: &HeaderMap) -> Option<Vec<Coding>> {
             });
         }
     }
-    (codings.len() <= MOST_CODINGS).then_some(codings)
+    (codings.len() <= MAX_CODINGS).then_some(codings)
 }
 
 impl Coding {

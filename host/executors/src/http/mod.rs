@@ -3,9 +3,8 @@
 mod body;
 mod charset;
 mod coding;
-pub(super) mod credentials;
-mod live;
 mod media;
+mod progress;
 mod request;
 mod response;
 #[cfg(test)]
@@ -21,12 +20,12 @@ use reqwest::header::LOCATION;
 use reqwest::{Response, Url};
 use serde_json::json;
 
-use self::credentials::not_granted;
 use self::request::Request;
 use super::backend::{AttemptContext, ExecutorBackend, ToolSpec};
+use super::credentials::not_granted;
 use super::web::{self, LazyClient};
 
-const REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 const REDIRECTED: &str = "after a redirect, ";
 
 pub struct Http {
@@ -75,9 +74,10 @@ impl Http {
             sent.push(name.to_owned());
             self.check_binding(name, &url, "")
         })?;
-        for _ in 0..=REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let client = self.client.for_url(&request.url).await.map_err(error)?;
-            let response = request.send(client).await.map_err(|cause| broken(&request.url, cause, &cx))?;
+            let response =
+                request.send(client).await.map_err(|cause| connection_failed(&request.url, cause, &cx))?;
             let Some(next) = redirect_target(&response) else {
                 return response::seal(
                     response,
@@ -95,7 +95,7 @@ impl Http {
             sent.iter().filter(is_in_url).try_for_each(|name| self.check_binding(name, &next, REDIRECTED))?;
             request.redirect(response.status(), next);
         }
-        Err(error(format!("more than {REDIRECTS} redirects")))
+        Err(error(format!("more than {MAX_REDIRECTS} redirects")))
     }
 
     fn check_grant(&self, url: &Url, preamble: &str) -> Result<(), Attempt> {
@@ -125,7 +125,7 @@ impl Http {
 
 impl ExecutorBackend for Http {
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
-        Box::pin(async { self.fetch(cx).await.unwrap_or_else(|ending| ending) })
+        Box::pin(async { self.fetch(cx).await.unwrap_or_else(|early| early) })
     }
 }
 
@@ -138,7 +138,7 @@ fn redirect_target(response: &Response) -> Option<Url> {
     response.url().join(&location).ok()
 }
 
-fn broken(url: &Url, cause: reqwest::Error, cx: &AttemptContext) -> Attempt {
+fn connection_failed(url: &Url, cause: reqwest::Error, cx: &AttemptContext) -> Attempt {
     error(cx.printed.after(&format!("{}: {}", place(url), web::explain(cause))))
 }
 

@@ -11,22 +11,22 @@ use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde::Deserialize;
 
 use super::body::{Attachment, Body};
-use super::credentials::fill;
 use crate::backend::AttemptContext;
+use crate::credentials::fill;
 use crate::input::{self, invalid};
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
-const HEADERS: usize = 256;
-const URL_BYTES: usize = 60_000;
+const MAX_HEADERS: usize = 256;
+const MAX_URL_BYTES: usize = 60_000;
 
 /// A `Host` of the program's own could reach another site behind a granted address.
 const SET_BY_THE_HOST: [&str; 3] = ["host", "content-length", "transfer-encoding"];
 
 /// Any other header might be a credential, so it does not follow a redirect to another origin.
-const HARMLESS: [&str; 7] =
+const CROSS_ORIGIN_HEADERS: [&str; 7] =
     ["accept", "accept-encoding", "accept-language", "if-range", "range", "user-agent", IDEMPOTENCY_KEY];
 /// These go wherever the body goes.
-const OF_THE_BODY: [&str; 3] = ["content-encoding", "content-language", "content-type"];
+const BODY_HEADERS: [&str; 3] = ["content-encoding", "content-language", "content-type"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,8 +50,8 @@ impl Request {
     pub async fn read(cx: &AttemptContext) -> Result<Self, Attempt> {
         let Input { url, method, headers, body, body_base64, attachment } = input::object(&cx.input)?;
         let url = Url::parse(&url).map_err(|error| invalid(format!("`url` is not a URL: {error}")))?;
-        if url.as_str().len() > URL_BYTES {
-            return Err(invalid(format!("`url` is longer than the limit of {URL_BYTES} bytes")));
+        if url.as_str().len() > MAX_URL_BYTES {
+            return Err(invalid(format!("`url` is longer than the limit of {MAX_URL_BYTES} bytes")));
         }
         let method = method.map_or(Ok(Method::GET), |name| name.to_ascii_uppercase().parse());
         let method = method.ok().filter(|method| method != Method::CONNECT);
@@ -109,11 +109,12 @@ impl Request {
         };
         if becomes_get {
             (self.method, self.body) = (Method::GET, None);
-            OF_THE_BODY.into_iter().for_each(|name| drop(self.headers.remove(name)));
+            BODY_HEADERS.into_iter().for_each(|name| drop(self.headers.remove(name)));
         }
         if next.origin() != self.url.origin() {
             for (name, value) in &mem::take(&mut self.headers) {
-                let follows = HARMLESS.contains(&name.as_str()) || OF_THE_BODY.contains(&name.as_str());
+                let follows =
+                    CROSS_ORIGIN_HEADERS.contains(&name.as_str()) || BODY_HEADERS.contains(&name.as_str());
                 if follows && !value.is_sensitive() {
                     self.headers.append(name, value.clone());
                 }
@@ -124,8 +125,8 @@ impl Request {
 }
 
 fn header_map(given: BTreeMap<String, String>) -> Result<HeaderMap, Attempt> {
-    if given.len() > HEADERS {
-        return Err(invalid(format!("there are more headers than the limit of {HEADERS}")));
+    if given.len() > MAX_HEADERS {
+        return Err(invalid(format!("there are more headers than the limit of {MAX_HEADERS}")));
     }
     let mut headers = HeaderMap::new();
     for (name, value) in given {

@@ -14,14 +14,14 @@ use serde::Serialize;
 
 use super::charset::header_text;
 use super::coding::{self, Coding};
-use super::live::Live;
 use super::media::{Media, is_plain};
-use super::{broken, error};
+use super::progress::BodyProgress;
+use super::{connection_failed, error};
 use crate::backend::AttemptContext;
-use crate::capture::{Capture, KEPT};
+use crate::capture::{Capture, MAX_KEPT_BYTES};
 
 #[derive(Serialize)]
-struct Seal {
+struct HttpSeal {
     status: u16,
     headers: BTreeMap<String, String>,
     body: String,
@@ -45,7 +45,7 @@ struct Received {
     /// `None` if they cannot be undone.
     codings: Option<Vec<Coding>>,
     body: Vec<u8>,
-    live: Live,
+    progress: BodyProgress,
     redactor: Redactor,
 }
 
@@ -65,15 +65,17 @@ pub(super) async fn seal(
     // A range counts the compressed bytes, and a part of those means nothing alone.
     let codings =
         coding::applied(&headers).filter(|all| all.is_empty() || status != StatusCode::PARTIAL_CONTENT);
-    let (media, live) = (media.unwrap_or_default(), Live::new(cx, &redactor));
-    let mut received = Received { status, headers, media, codings, body: Vec::new(), live, redactor };
-    while let Some(chunk) = response.chunk().await.map_err(|cause| broken(response.url(), cause, cx))? {
+    let (media, progress) = (media.unwrap_or_default(), BodyProgress::new(cx, &redactor));
+    let mut received = Received { status, headers, media, codings, body: Vec::new(), progress, redactor };
+    while let Some(chunk) =
+        response.chunk().await.map_err(|cause| connection_failed(response.url(), cause, cx))?
+    {
         if received.body.len() + chunk.len() > VALUE {
             return Err(too_large(status));
         }
         received.body.extend_from_slice(&chunk);
         if received.codings.as_ref().is_some_and(Vec::is_empty) {
-            received.live.push(&received.media, &chunk);
+            received.progress.push(&received.media, &chunk);
         }
     }
     if received.body.len() < 1 << 16 && received.codings.as_ref().is_none_or(Vec::is_empty) {
@@ -87,8 +89,8 @@ pub(super) async fn seal(
 impl Received {
     fn seal(mut self, sent_secret: bool) -> Result<Attempt, Attempt> {
         let is_opaque = !self.decompress()?;
-        let Self { status, headers, mut media, body, live, redactor, .. } = self;
-        live.finish();
+        let Self { status, headers, mut media, body, progress, redactor, .. } = self;
+        progress.finish();
         if is_opaque && sent_secret {
             let why = format!(
                 "the response (status {}) is compressed in a way that cannot be undone, so it cannot be \
@@ -105,7 +107,7 @@ impl Received {
             return Err(too_large(status));
         }
         let text = media.text(&body, is_part).filter(|_| !is_opaque);
-        let mut kept = Capture::new(KEPT, &redactor, Arc::new(|_| {}));
+        let mut kept = Capture::new(MAX_KEPT_BYTES, &redactor, Arc::new(|_| {}));
         kept.push(text.as_deref().unwrap_or_default().as_bytes());
         let (kept, is_binary) = (kept.finish(), text.is_none() && !body.is_empty());
         let file = (is_binary || kept.truncated).then(|| {
@@ -118,7 +120,7 @@ impl Received {
                 _ => (media.for_attachment(&body, is_part), body.to_vec()),
             }
         });
-        let seal = Seal {
+        let seal = HttpSeal {
             status: status.as_u16(),
             headers: header_texts(&headers, &redactor),
             body: kept.text,
@@ -156,7 +158,7 @@ impl Received {
         // They describe bytes that the program never sees.
         self.headers.remove(CONTENT_ENCODING);
         self.headers.remove(CONTENT_LENGTH);
-        self.live.push(&self.media, &self.body);
+        self.progress.push(&self.media, &self.body);
         Ok(true)
     }
 }

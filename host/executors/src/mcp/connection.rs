@@ -22,18 +22,18 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::catalog::Catalog;
-use super::content::{self, Called};
-use super::incoming::{FAULT, Reader};
+use super::content::{self, CallOutcome};
+use super::incoming::{HOST_ERROR, MessageReader};
 use super::server::Server;
 use super::transport::{self, Process, Service};
 use super::typed;
 use crate::backend::AttemptContext;
 
 /// A server that cannot answer a ping in this time has hung.
-const PING: Duration = Duration::from_secs(3);
-const FAREWELL: Duration = Duration::from_millis(500);
+const PING_TIMEOUT: Duration = Duration::from_secs(3);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 /// How often one call is sent, for a server that asks for it again. Each pause is longer by `PAUSE`.
-const ROUNDS: u32 = 10;
+const MAX_ROUNDS: u32 = 10;
 const PAUSE: Duration = Duration::from_millis(50);
 /// The shortest and the longest pause before a subscription is made again.
 const RESUBSCRIBE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(60)];
@@ -47,14 +47,14 @@ pub(super) struct Connection {
     /// Taken out to close it.
     service: Mutex<Option<Service>>,
     process: Option<Process>,
-    reader: Reader,
+    reader: MessageReader,
     progress: broadcast::Sender<ProgressNotificationParam>,
     /// Set when a call ends without an answer.
-    in_doubt: AtomicBool,
+    needs_ping: AtomicBool,
     _subscription: Option<AbortOnDropHandle<()>>,
 }
 
-pub(super) enum Trouble {
+pub(super) enum RequestError {
     /// The server answered with this error.
     Refused(ErrorData),
     /// No answer came that could be read.
@@ -62,17 +62,17 @@ pub(super) enum Trouble {
 }
 
 /// Takes the server's reports of progress.
-pub(super) struct Listener(broadcast::Sender<ProgressNotificationParam>);
+pub(super) struct ProgressListener(broadcast::Sender<ProgressNotificationParam>);
 
 /// Tells the server to stop, unless the request has been taken out.
-struct Outstanding<'a> {
+struct CancelOnDrop<'a> {
     request: Option<RequestHandle<RoleClient>>,
-    in_doubt: Option<&'a AtomicBool>,
+    needs_ping: Option<&'a AtomicBool>,
 }
 
 impl Connection {
     pub async fn open(server: &Server, cwd: &Path) -> Result<Self, Attempt> {
-        let reader = Reader::default();
+        let reader = MessageReader::default();
         let (service, process) = transport::open(server, cwd, &reader).await?;
         let peer = service.peer().clone();
         // Earlier revisions announce changes unasked.
@@ -89,7 +89,7 @@ impl Connection {
             service: Mutex::new(Some(service)),
             process,
             reader,
-            in_doubt: AtomicBool::new(false),
+            needs_ping: AtomicBool::new(false),
             _subscription: subscription.map(AbortOnDropHandle::new),
         })
     }
@@ -99,15 +99,15 @@ impl Connection {
         if self.peer.is_transport_closed() || self.process.as_ref().is_some_and(Process::has_exited) {
             return false;
         }
-        if self.in_doubt.load(SeqCst) {
+        if self.needs_ping.load(SeqCst) {
             let ping = self.peer.send_request(ClientRequest::PingRequest(PingRequest::default()));
-            match timeout(PING, ping).await {
+            match timeout(PING_TIMEOUT, ping).await {
                 Ok(Ok(_)) => {}
                 // Later revisions have no ping, but a refusal is an answer too.
-                Ok(Err(ServiceError::McpError(error))) if error.code != FAULT => {}
+                Ok(Err(ServiceError::McpError(error))) if error.code != HOST_ERROR => {}
                 _ => return false,
             }
-            self.in_doubt.store(false, SeqCst);
+            self.needs_ping.store(false, SeqCst);
         }
         true
     }
@@ -121,7 +121,7 @@ impl Connection {
         self.reader.changes()
     }
 
-    pub async fn page(&self, cursor: Option<String>) -> Result<ServerResult, Trouble> {
+    pub async fn page(&self, cursor: Option<String>) -> Result<ServerResult, RequestError> {
         let list = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
         self.request(ClientRequest::ListToolsRequest(list), None).await
     }
@@ -131,27 +131,27 @@ impl Connection {
         tool: &str,
         arguments: &JsonObject,
         cx: &AttemptContext,
-    ) -> Result<Attempt, Trouble> {
+    ) -> Result<Attempt, RequestError> {
         let mut call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
-        for round in 0..ROUNDS {
+        for round in 0..MAX_ROUNDS {
             if round > 1 {
                 sleep(PAUSE * round).await;
             }
             let request = ClientRequest::CallToolRequest(CallToolRequest::new(call.clone()));
             let result = self.request(request, Some(cx)).await?;
-            match content::read(typed::original(&result).unwrap_or_default()).map_err(Trouble::Broken)? {
-                Called::Ended(attempt) => return Ok(attempt),
-                Called::Again(state) => call.request_state = Some(state),
+            match content::read(typed::original(&result).unwrap_or_default()).map_err(RequestError::Broken)? {
+                CallOutcome::Ended(attempt) => return Ok(attempt),
+                CallOutcome::Again(state) => call.request_state = Some(state),
             }
         }
-        Err(Trouble::Broken(format!("it still had no result after {ROUNDS} requests")))
+        Err(RequestError::Broken(format!("it still had no result after {MAX_ROUNDS} requests")))
     }
 
     /// Resolves once its process is gone.
     pub async fn close(&self) {
         let service = self.service.lock().take();
         if let Some(mut service) = service {
-            let _closed_or_cut_off = service.close_with_timeout(FAREWELL).await;
+            let _closed_or_cut_off = service.close_with_timeout(CLOSE_TIMEOUT).await;
         }
         if let Some(process) = &self.process {
             process.end().await;
@@ -163,15 +163,17 @@ impl Connection {
         &self,
         request: ClientRequest,
         cx: Option<&AttemptContext>,
-    ) -> Result<ServerResult, Trouble> {
+    ) -> Result<ServerResult, RequestError> {
         let why = match self.exchange(request, cx).await {
             Ok(result) => return Ok(result),
-            Err(ServiceError::McpError(error)) if error.code != FAULT => return Err(Trouble::Refused(error)),
-            Err(ServiceError::McpError(fault)) => fault.message.into_owned(),
+            Err(ServiceError::McpError(error)) if error.code != HOST_ERROR => {
+                return Err(RequestError::Refused(error));
+            }
+            Err(ServiceError::McpError(host_error)) => host_error.message.into_owned(),
             Err(_) => transport::explain(transport::CLOSED.to_owned(), self.process.as_ref()).await,
         };
-        self.in_doubt.store(true, SeqCst);
-        Err(Trouble::Broken(why))
+        self.needs_ping.store(true, SeqCst);
+        Err(RequestError::Broken(why))
     }
 
     async fn exchange(
@@ -187,8 +189,9 @@ impl Connection {
         }
         let mut reports = self.progress.subscribe();
         // A server that is slow to list may only be busy with a call, so that casts no doubt on it.
-        let mut outstanding = Outstanding { request: None, in_doubt: cx.map(|_| &self.in_doubt) };
-        let request = outstanding.request.insert(self.peer.send_cancellable_request(request, options).await?);
+        let mut cancel_on_drop = CancelOnDrop { request: None, needs_ping: cx.map(|_| &self.needs_ping) };
+        let request =
+            cancel_on_drop.request.insert(self.peer.send_cancellable_request(request, options).await?);
         let answer = loop {
             tokio::select! {
                 biased;
@@ -202,7 +205,7 @@ impl Connection {
                 () = self.until_exit() => break Err(ServiceError::TransportClosed),
             }
         };
-        outstanding.request = None;
+        cancel_on_drop.request = None;
         answer
     }
 
@@ -215,7 +218,7 @@ impl Connection {
 }
 
 /// Keeps a subscription to changes of the tools open. The reader counts them as they pass.
-async fn subscribe(peer: Peer<RoleClient>, reader: Reader) {
+async fn subscribe(peer: Peer<RoleClient>, reader: MessageReader) {
     let [shortest, longest] = RESUBSCRIBE;
     let mut pause = shortest;
     while !peer.is_transport_closed() {
@@ -234,24 +237,24 @@ async fn subscribe(peer: Peer<RoleClient>, reader: Reader) {
     }
 }
 
-impl Drop for Outstanding<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
         if let (Some(request), Ok(tokio)) = (self.request.take(), Handle::try_current()) {
-            if let Some(in_doubt) = self.in_doubt {
-                in_doubt.store(true, SeqCst);
+            if let Some(needs_ping) = self.needs_ping {
+                needs_ping.store(true, SeqCst);
             }
-            tokio.spawn(timeout(PING, request.cancel(Some("the work was cancelled".to_owned()))));
+            tokio.spawn(timeout(PING_TIMEOUT, request.cancel(Some("the work was cancelled".to_owned()))));
         }
     }
 }
 
-impl Default for Listener {
+impl Default for ProgressListener {
     fn default() -> Self {
         Self(broadcast::Sender::new(256))
     }
 }
 
-impl ClientHandler for Listener {
+impl ClientHandler for ProgressListener {
     async fn on_progress(&self, report: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
         let _nobody_may_be_calling = self.0.send(report);
     }

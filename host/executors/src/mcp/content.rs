@@ -7,28 +7,28 @@ use flatrun_kernel::json::Json;
 use rmcp::model::ProgressNotificationParam;
 use serde_json::Value;
 
-use super::fields::Fields;
+use super::fields::RawObject;
 
-pub(super) enum Called {
+pub(super) enum CallOutcome {
     Ended(Attempt),
     /// The server wants the same call again, with this `requestState`.
     Again(String),
 }
 
 /// The error is a fault of the server's, not of the tool's.
-pub(super) fn read(json: &str) -> Result<Called, String> {
-    let result = Fields::of(json).ok_or("its answer is not a tool's result")?;
+pub(super) fn read(json: &str) -> Result<CallOutcome, String> {
+    let result = RawObject::of(json).ok_or("its answer is not a tool's result")?;
     match result.get::<String>("resultType").as_deref() {
-        None | Some("complete") => Ok(Called::Ended(complete(&result, json))),
+        None | Some("complete") => Ok(CallOutcome::Ended(complete(&result, json))),
         Some("input_required") => match result.get("requestState") {
-            Some(state) if result.inner("inputRequests").has_only(&[]) => Ok(Called::Again(state)),
+            Some(state) if result.inner("inputRequests").has_only(&[]) => Ok(CallOutcome::Again(state)),
             _ => Err("it asks for input, and flatrun offers no elicitation, sampling or roots".to_owned()),
         },
         Some(other) => Err(format!("its result is of the type `{other:.80}`, which flatrun does not take")),
     }
 }
 
-fn complete(result: &Fields, whole: &str) -> Attempt {
+fn complete(result: &RawObject, whole: &str) -> Attempt {
     let blocks = result.items("content").unwrap_or_else(|| Vec::from_iter(result.raw("content")));
     let mut images = Vec::new();
     let mut lines: Vec<_> = blocks.iter().map(|block| line(block, &mut images)).collect();
@@ -58,7 +58,7 @@ fn complete(result: &Fields, whole: &str) -> Attempt {
 }
 
 /// Whether the blocks already hold all of `data`, as the protocol advises.
-fn is_repeated(data: &Json, lines: &[String], result: &Fields) -> bool {
+fn is_repeated(data: &Json, lines: &[String], result: &RawObject) -> bool {
     let Ok(data) = data.read::<Value>() else { return false };
     let says = |line: &String, value: &Value| {
         // A label or a code fence may stand around it.
@@ -87,10 +87,10 @@ pub(super) fn failure(kind: &str, mut message: String) -> Attempt {
 
 /// One block of content. What a model cannot take is named in brackets.
 fn line(json: &str, images: &mut Vec<(String, Vec<u8>)>) -> String {
-    let Some(block) = Fields::of(json) else {
+    let Some(block) = RawObject::of(json) else {
         return serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
     };
-    let resource = block.raw("resource").and_then(Fields::of);
+    let resource = block.raw("resource").and_then(RawObject::of);
     let item = resource.as_ref().unwrap_or(&block);
     let field = |name| item.get::<String>(name);
     if let Some(text) = item.raw("text") {

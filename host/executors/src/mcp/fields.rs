@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 #[derive(Default)]
-pub(super) struct Fields<'a>(BTreeMap<String, &'a RawValue>);
+pub(super) struct RawObject<'a>(BTreeMap<String, &'a RawValue>);
 
-impl<'a> Fields<'a> {
+impl<'a> RawObject<'a> {
     /// `None` if `json` is not an object. It may nest to any depth.
     pub fn of(json: &'a str) -> Option<Self> {
         serde_json::from_str(json).ok().map(Self)

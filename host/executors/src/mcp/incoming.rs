@@ -10,28 +10,28 @@ use rmcp::model::{ErrorCode, ErrorData, RequestId, ServerJsonRpcMessage, ServerR
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::fields::Fields;
-use super::lines::LARGEST;
+use super::fields::RawObject;
+use super::lines::MAX_MESSAGE_BYTES;
 use super::typed;
 
 /// The code of an error that the host made up, to end a request whose answer was lost or unreadable.
-pub(super) const FAULT: ErrorCode = ErrorCode(-32_999);
+pub(super) const HOST_ERROR: ErrorCode = ErrorCode(-32_999);
 
-pub(super) type Outcome = Result<Box<ServerResult>, ErrorData>;
+pub(super) type RpcResult = Result<Box<ServerResult>, ErrorData>;
 
 pub(super) enum Incoming {
-    Answer(Option<RequestId>, Outcome),
+    Answer(Option<RequestId>, RpcResult),
     /// A request or a notification.
     Other(Box<ServerJsonRpcMessage>),
 }
 
 /// Its clones share one count.
 #[derive(Clone, Default)]
-pub(super) struct Reader {
+pub(super) struct MessageReader {
     changes: Arc<AtomicU64>,
 }
 
-impl Reader {
+impl MessageReader {
     /// How often the list of tools has changed. A change is counted before any later answer is passed on.
     pub fn changes(&self) -> u64 {
         self.changes.load(SeqCst)
@@ -43,8 +43,8 @@ impl Reader {
 
     /// The messages in one line, event or body. A log line and the like has none.
     pub fn read(&self, bytes: &[u8]) -> Vec<Incoming> {
-        if bytes.len() > LARGEST {
-            let why = format!("its answer is larger than {} MiB", LARGEST >> 20);
+        if bytes.len() > MAX_MESSAGE_BYTES {
+            let why = format!("its answer is larger than {} MiB", MAX_MESSAGE_BYTES >> 20);
             return Vec::from_iter(broken_answer(&String::from_utf8_lossy(&bytes[..1024]), why));
         }
         let text = String::from_utf8_lossy(bytes);
@@ -71,7 +71,7 @@ impl Reader {
     }
 
     fn message(&self, json: &str) -> Option<Incoming> {
-        let fields = Fields::of(json)?;
+        let fields = RawObject::of(json)?;
         if let Some(method) = fields.get::<String>("method") {
             if method == "notifications/tools/list_changed" {
                 self.count_change();
@@ -84,11 +84,11 @@ impl Reader {
     }
 }
 
-pub(super) fn fault(why: impl Into<String>) -> ErrorData {
-    ErrorData::new(FAULT, why.into(), None)
+pub(super) fn host_error(why: impl Into<String>) -> ErrorData {
+    ErrorData::new(HOST_ERROR, why.into(), None)
 }
 
-pub(super) fn answer(id: RequestId, outcome: Outcome) -> ServerJsonRpcMessage {
+pub(super) fn answer(id: RequestId, outcome: RpcResult) -> ServerJsonRpcMessage {
     match outcome {
         Ok(result) => ServerJsonRpcMessage::response(*result, id),
         Err(error) => ServerJsonRpcMessage::error(error, Some(id)),
@@ -100,7 +100,7 @@ pub(super) fn is_same(one: &RequestId, other: &RequestId) -> bool {
     one.to_string() == other.to_string()
 }
 
-fn outcome(answer: &Fields) -> Outcome {
+fn outcome(answer: &RawObject) -> RpcResult {
     if let Some(whole) = answer.raw("error") {
         let error = answer.inner("error");
         let mut message =
@@ -114,9 +114,9 @@ fn outcome(answer: &Fields) -> Outcome {
         return Err(ErrorData::new(code, message, None));
     }
     if !answer.has("result") {
-        return Err(fault("its answer holds no result and no error"));
+        return Err(host_error("its answer holds no result and no error"));
     }
-    typed::result(answer.raw("result").unwrap_or("null")).map_err(|_| fault("its answer cannot be read"))
+    typed::result(answer.raw("result").unwrap_or("null")).map_err(|_| host_error("its answer cannot be read"))
 }
 
 /// An answer that fails for this reason, if `text` starts as answers do.
@@ -127,5 +127,5 @@ fn broken_answer(text: &str, why: String) -> Option<Incoming> {
         return None;
     }
     let id = head.strip_prefix(r#"{"jsonrpc":"2.0","id":"#).and_then(|rest| rest.split_once(','));
-    Some(Incoming::Answer(id.and_then(|(id, _)| serde_json::from_str(id).ok()), Err(fault(why))))
+    Some(Incoming::Answer(id.and_then(|(id, _)| serde_json::from_str(id).ok()), Err(host_error(why))))
 }

@@ -11,7 +11,7 @@ use rmcp::model::{
     ServerJsonRpcMessage,
 };
 
-use super::incoming::{Outcome, answer, fault, is_same};
+use super::incoming::{RpcResult, answer, host_error, is_same};
 
 /// A stray may be for no request at all, so the real answers get this long to come.
 const GRACE: Duration = Duration::from_secs(1);
@@ -68,7 +68,7 @@ impl Pending {
     }
 
     /// The message to pass on, unless this is a stray that has to wait.
-    pub fn answered(&mut self, id: Option<RequestId>, outcome: Outcome) -> Option<ServerJsonRpcMessage> {
+    pub fn answered(&mut self, id: Option<RequestId>, outcome: RpcResult) -> Option<ServerJsonRpcMessage> {
         if let Some(id) = id {
             let asked = self.open.keys().chain(&self.handshake).find(|asked| is_same(asked, &id)).cloned();
             if let Some(asked) = asked {
@@ -93,8 +93,8 @@ impl Pending {
                 self.unread.remove(0);
                 return None;
             }
-            Err(error) => fault(error.message),
-            Ok(_) => fault("its answer has the id of no request"),
+            Err(error) => host_error(error.message),
+            Ok(_) => host_error("its answer has the id of no request"),
         };
         if self.strays.len() < self.open.len() {
             self.open.values_mut().for_each(|is_suspect| *is_suspect = true);
@@ -175,7 +175,7 @@ mod tests {
         // The server passes over this notification in silence.
         send(pending, json!({ "method": "notifications/initialized" }));
         call(pending, 2);
-        assert!(pending.answered(Some(RequestId::Number(2)), Err(fault("no"))).is_some());
+        assert!(pending.answered(Some(RequestId::Number(2)), Err(host_error("no"))).is_some());
         stray(pending, ErrorCode::METHOD_NOT_FOUND);
         assert_eq!(failed(pending), [1]);
     }

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::incoming::{Incoming, Reader};
+use super::incoming::{Incoming, MessageReader};
 use super::lines::Lines;
 use super::pending::Pending;
 
@@ -29,7 +29,7 @@ pub(super) struct Pipes {
 }
 
 impl Pipes {
-    pub fn new(stdin: ChildStdin, stdout: ChildStdout, reader: Reader) -> Self {
+    pub fn new(stdin: ChildStdin, stdout: ChildStdout, reader: MessageReader) -> Self {
         let (pending, (sender, messages)) = (Arc::default(), mpsc::channel(16));
         let reading = tokio::spawn(read(stdout, reader, Arc::clone(&pending), sender));
         let stdin = Arc::new(tokio::sync::Mutex::new(Some(stdin)));
@@ -65,7 +65,7 @@ impl Transport<RoleClient> for Pipes {
 
 async fn read(
     mut stdout: ChildStdout,
-    reader: Reader,
+    reader: MessageReader,
     pending: Arc<Mutex<Pending>>,
     sender: mpsc::Sender<ServerJsonRpcMessage>,
 ) -> Option<()> {

@@ -17,14 +17,14 @@ use rmcp::transport::streamable_http_client::{
 };
 use tokio::time::timeout;
 
-use super::incoming::{FAULT, Incoming, Outcome, Reader, answer, fault, is_same};
-use super::lines::{LARGEST, Lines};
+use super::incoming::{HOST_ERROR, Incoming, MessageReader, RpcResult, answer, host_error, is_same};
+use super::lines::{Lines, MAX_MESSAGE_BYTES};
 use crate::web::explain;
 
 const SESSION: &str = "mcp-session-id";
 /// For the body of a refusal, which is only quoted.
-const PATIENCE: Duration = Duration::from_secs(2);
-const QUOTED: usize = 500;
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_QUOTED_CHARS: usize = 500;
 
 type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -32,15 +32,15 @@ type Headers = HashMap<HeaderName, HeaderValue>;
 type Event = <BoxedSseResponse as TryStream>::Ok;
 
 #[derive(Clone)]
-pub(super) struct Remote {
+pub(super) struct HttpClient {
     pub client: Client,
-    pub reader: Reader,
+    pub reader: MessageReader,
     pub redactor: Redactor,
 }
 
 /// Gathers the lines of a stream into events, and mends the messages in them.
-struct Events {
-    reader: Reader,
+struct EventParser {
+    reader: MessageReader,
     /// The request whose response this is.
     asked: Option<RequestId>,
     is_resumed: bool,
@@ -48,10 +48,10 @@ struct Events {
     data: Vec<u8>,
     /// The id and the delay by which the SDK resumes a stream. The SDK does not say which request's stream it
     /// resumes, so the id that it is given is the JSON of `asked` and the server's id.
-    place: Event,
+    resume_point: Event,
 }
 
-impl StreamableHttpClient for Remote {
+impl StreamableHttpClient for HttpClient {
     type Error = reqwest::Error;
 
     async fn post_message(
@@ -67,7 +67,7 @@ impl StreamableHttpClient for Remote {
         let ClientJsonRpcMessage::Request(request) = message else { return Ok(Posted::Accepted) };
         let response = match sent {
             Ok(response) => response,
-            Err(error) => return Ok(Posted::Json(answer(request.id, Err(fault(explain(error)))), None)),
+            Err(error) => return Ok(Posted::Json(answer(request.id, Err(host_error(explain(error)))), None)),
         };
         if response.status() == StatusCode::NOT_FOUND && session.is_some() {
             self.reader.count_change();
@@ -90,9 +90,9 @@ impl StreamableHttpClient for Remote {
         headers: Headers,
     ) -> Result<BoxedSseResponse, Error> {
         let mut request = self.request(Method::GET, &url, session.as_deref(), headers);
-        let place: Option<(Option<RequestId>, String)> =
-            last_event.and_then(|place| serde_json::from_str(&place).ok());
-        let (asked, id) = place.unzip();
+        let resume_point: Option<(Option<RequestId>, String)> =
+            last_event.and_then(|resume_point| serde_json::from_str(&resume_point).ok());
+        let (asked, id) = resume_point.unzip();
         if let Some(id) = id {
             request = request.header("last-event-id", id);
         }
@@ -116,25 +116,29 @@ impl StreamableHttpClient for Remote {
     }
 }
 
-impl Remote {
+impl HttpClient {
     fn request(&self, method: Method, url: &str, session: Option<&str>, headers: Headers) -> RequestBuilder {
         let request = self.client.request(method, url).header(ACCEPT, "application/json, text/event-stream");
         let request = request.headers(headers.into_iter().collect());
         session.into_iter().fold(request, |request, id| request.header(SESSION, id))
     }
 
-    async fn outcome(&self, response: Response, asked: &RequestId) -> Outcome {
+    async fn outcome(&self, response: Response, asked: &RequestId) -> RpcResult {
         let (status, advice) = (response.status(), advice(&response));
         let body = match status.is_success() {
-            true => body(response).await.map_err(|error| fault(explain(error)))?,
-            false => timeout(PATIENCE, body(response)).await.ok().and_then(Result::ok).unwrap_or_default(),
+            true => body(response).await.map_err(|error| host_error(explain(error)))?,
+            false => timeout(ERROR_BODY_TIMEOUT, body(response))
+                .await
+                .ok()
+                .and_then(Result::ok)
+                .unwrap_or_default(),
         };
         let found = self.reader.read(&body).into_iter().find_map(|message| match message {
             Incoming::Answer(id, outcome) => Some(for_request(asked, id, outcome)),
             Incoming::Other(_) => None,
         });
         let words = match found {
-            Some(Err(error)) if !advice.is_empty() || (error.code == FAULT && !status.is_success()) => {
+            Some(Err(error)) if !advice.is_empty() || (error.code == HOST_ERROR && !status.is_success()) => {
                 error.message.into_owned()
             }
             Some(outcome) => return outcome,
@@ -143,12 +147,19 @@ impl Remote {
         let what = if status.is_success() { " with no MCP message" } else { "" };
         let words = self.redactor.text(words.trim());
         let colon = if words.is_empty() { "" } else { ": " };
-        Err(fault(format!("it answered {status}{what}{advice}{colon}{words:.QUOTED$}")))
+        Err(host_error(format!("it answered {status}{what}{advice}{colon}{words:.MAX_QUOTED_CHARS$}")))
     }
 
     fn events(&self, response: Response, asked: Option<RequestId>, is_resumed: bool) -> BoxedSseResponse {
-        let (reader, place) = (self.reader.clone(), Event::default());
-        let events = Events { reader, asked, is_resumed, lines: Lines::default(), data: Vec::new(), place };
+        let (reader, resume_point) = (self.reader.clone(), Event::default());
+        let events = EventParser {
+            reader,
+            asked,
+            is_resumed,
+            lines: Lines::default(),
+            data: Vec::new(),
+            resume_point,
+        };
         // A clean end completes the last event. A broken connection does not.
         let chunks = response.bytes_stream().map(Result::ok).chain(stream::iter([Some("\n\n".into())]));
         let batches = chunks.scan(events, |events, chunk| ready(chunk.map(|chunk| events.push(&chunk))));
@@ -156,7 +167,7 @@ impl Remote {
     }
 }
 
-impl Events {
+impl EventParser {
     fn push(&mut self, chunk: &[u8]) -> Vec<Event> {
         let mut events = Vec::new();
         for line in self.lines.push(chunk) {
@@ -164,15 +175,18 @@ impl Events {
             if let Some(value) = line.strip_prefix(b"data:") {
                 self.data.extend_from_slice(value);
                 // A line that was cut must still be seen to be too large.
-                let length =
-                    if line.len() > LARGEST { LARGEST + 1 } else { self.data.len().min(LARGEST + 1) };
+                let length = if line.len() > MAX_MESSAGE_BYTES {
+                    MAX_MESSAGE_BYTES + 1
+                } else {
+                    self.data.len().min(MAX_MESSAGE_BYTES + 1)
+                };
                 self.data.resize(length, b' ');
             } else if let Some(value) = line.strip_prefix(b"id:") {
-                self.place.id = serde_json::to_string(&(&self.asked, text(value))).ok();
+                self.resume_point.id = serde_json::to_string(&(&self.asked, text(value))).ok();
             } else if let Some(value) = line.strip_prefix(b"retry:") {
-                self.place.retry = text(value).parse().ok();
+                self.resume_point.retry = text(value).parse().ok();
             } else if line.trim_ascii().is_empty() {
-                events.push(mem::take(&mut self.place));
+                events.push(mem::take(&mut self.resume_point));
                 let messages = self.reader.read(&mem::take(&mut self.data));
                 events.extend(messages.into_iter().filter_map(|message| self.event(message)));
             }
@@ -199,13 +213,13 @@ impl Events {
 }
 
 /// What an answer with this `id` means for the request whose response holds it.
-fn for_request(asked: &RequestId, id: Option<RequestId>, outcome: Outcome) -> Outcome {
+fn for_request(asked: &RequestId, id: Option<RequestId>, outcome: RpcResult) -> RpcResult {
     let acted_on = [ErrorCode::UNSUPPORTED_PROTOCOL_VERSION, ErrorCode::HEADER_MISMATCH];
     match outcome {
         _ if id.as_ref().is_some_and(|id| is_same(id, asked)) => outcome,
-        Ok(_) if id.is_some() => Err(fault("its answer has the id of another request")),
+        Ok(_) if id.is_some() => Err(host_error("its answer has the id of another request")),
         // It did not come from the tool, so it may mean that the connection is lost.
-        Err(error) if !acted_on.contains(&error.code) => Err(fault(error.message)),
+        Err(error) if !acted_on.contains(&error.code) => Err(host_error(error.message)),
         _ => outcome,
     }
 }
@@ -218,10 +232,10 @@ fn advice(response: &Response) -> String {
         }
         status if status.is_redirection() => {
             // The query may hold a credential.
-            let place = header(response, LOCATION.as_str()).and_then(|place| place.split('?').next());
+            let target = header(response, LOCATION.as_str()).and_then(|url| url.split('?').next());
             format!(
                 " (flatrun follows no redirect; set `url` to {:.200})",
-                place.unwrap_or("the new address")
+                target.unwrap_or("the new address")
             )
         }
         _ => String::new(),
@@ -240,7 +254,7 @@ fn is_stream(response: &Response) -> bool {
 /// It stops reading once there is more than a message may hold.
 async fn body(mut response: Response) -> reqwest::Result<Vec<u8>> {
     let mut body = Vec::new();
-    while body.len() <= LARGEST
+    while body.len() <= MAX_MESSAGE_BYTES
         && let Some(chunk) = response.chunk().await?
     {
         body.extend_from_slice(&chunk);

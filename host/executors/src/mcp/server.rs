@@ -16,15 +16,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::Shared;
 use super::catalog::{Catalog, Listing};
-use super::connection::{Connection, Trouble};
+use super::connection::{Connection, RequestError};
 use super::content::failure;
 use crate::backend::{AttemptContext, ExecutorBackend, ServerTools};
 use crate::input;
 
 /// For this long after a failed start or list, no model call tries again.
-const REST: Duration = Duration::from_secs(60);
+const RETRY_AFTER: Duration = Duration::from_secs(60);
 /// How long model calls wait for any list but the first, from when it was asked for.
-const PATIENCE: Duration = Duration::from_secs(2);
+const REFRESH_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) enum Owner {
     /// The server runs in the config's folder, which this is.
@@ -59,7 +59,7 @@ struct Refresh {
 }
 
 /// Tests the server once a call has been given up, so that one which hangs does not spin on.
-struct Doubt(Weak<Server>);
+struct PingOnDrop(Weak<Server>);
 
 type Ready = (Arc<Connection>, Arc<Catalog>);
 
@@ -132,7 +132,7 @@ impl Server {
         suffices: impl Fn(&Connection, &Catalog) -> bool,
     ) -> Result<Ready, Attempt> {
         let (connection, deadline) =
-            self.connect(cwd).await.inspect_err(|ending| self.note_failure(ending))?;
+            self.connect(cwd).await.inspect_err(|attempt| self.note_failure(attempt))?;
         let last = || connection.catalog.lock().clone().filter(|catalog| suffices(&connection, catalog));
         if let Some(catalog) = last() {
             return Ok((connection, catalog));
@@ -140,7 +140,9 @@ impl Server {
         let in_turn = timeout_at(deadline, connection.listing.lock()).await;
         let catalog = match last() {
             Some(catalog) => catalog,
-            None => self.list(&connection, deadline).await.inspect_err(|ending| self.note_failure(ending))?,
+            None => {
+                self.list(&connection, deadline).await.inspect_err(|attempt| self.note_failure(attempt))?
+            }
         };
         drop(in_turn);
         Ok((connection, catalog))
@@ -182,8 +184,8 @@ impl Server {
         }
     }
 
-    fn note_failure(&self, ending: &Attempt) {
-        let why = match ending {
+    fn note_failure(&self, attempt: &Attempt) {
+        let why = match attempt {
             Attempt::Failed(failure) => failure.message.clone(),
             _ => format!("the MCP server `{}` needs a secret that is not set", self.name),
         };
@@ -211,11 +213,11 @@ impl Server {
             if cx.must_ask && !catalog.read_only.contains(&cx.executor) {
                 return Ok(Attempt::NeedApproval { change: None });
             }
-            let _doubt = Doubt(Weak::clone(&self.this));
+            let _ping_on_drop = PingOnDrop(Weak::clone(&self.this));
             let error = match connection.call(tool, &arguments, cx).await {
                 Ok(attempt) => return Ok(attempt),
-                Err(Trouble::Broken(why)) => return Err(self.failed("failed", &cx.printed.after(&why))),
-                Err(Trouble::Refused(error)) => error,
+                Err(RequestError::Broken(why)) => return Err(self.failed("failed", &cx.printed.after(&why))),
+                Err(RequestError::Refused(error)) => error,
             };
             let kind = match error.code {
                 // The call was not carried out, and the schema now asks for other headers.
@@ -239,7 +241,7 @@ impl Server {
             return Some(running.clone());
         }
         let failed_at = self.failure.lock().as_ref().map(|(at, _)| *at);
-        if failed_at.is_some_and(|at| at.elapsed() < REST) {
+        if failed_at.is_some_and(|at| at.elapsed() < RETRY_AFTER) {
             return None;
         }
         let is_first = failed_at.is_none() && self.catalog.lock().is_none();
@@ -252,22 +254,22 @@ impl Server {
             let _kept_as_a_catalog_or_a_problem =
                 server.closed.run_until_cancelled(server.ready(&cwd, is_fresh)).await;
         });
-        let wait_until = (!is_first).then(|| Instant::now() + PATIENCE);
+        let wait_until = (!is_first).then(|| Instant::now() + REFRESH_WAIT);
         Some(refresh.insert(Refresh { done: task.map(drop).boxed().shared(), wait_until }).clone())
     }
 
-    fn offer(&self) -> ServerTools {
-        let mut offer = ServerTools { prefix: format!("{}_", self.name), ..ServerTools::default() };
+    fn server_tools(&self) -> ServerTools {
+        let mut offered = ServerTools { prefix: format!("{}_", self.name), ..ServerTools::default() };
         let Some(catalog) = self.catalog.lock().clone() else {
-            offer.notices.extend(
+            offered.notices.extend(
                 self.problem().map(|why| format!("the tools `{}_*` are left out, since {why}", self.name)),
             );
-            return offer;
+            return offered;
         };
-        offer.tools.extend(catalog.tools.values().map(|(_, spec)| spec.clone()));
-        offer.left_out.extend(catalog.left_out.iter().map(|(name, why)| (name.clone(), *why)));
-        offer.notices.extend(self.problem().into_iter().chain(catalog.notices.iter().cloned()));
-        ServerTools { instructions: catalog.instructions.clone(), ..offer }
+        offered.tools.extend(catalog.tools.values().map(|(_, spec)| spec.clone()));
+        offered.left_out.extend(catalog.left_out.iter().map(|(name, why)| (name.clone(), *why)));
+        offered.notices.extend(self.problem().into_iter().chain(catalog.notices.iter().cloned()));
+        ServerTools { instructions: catalog.instructions.clone(), ..offered }
     }
 }
 
@@ -288,12 +290,12 @@ impl ExecutorBackend for Server {
                 Some(Refresh { done, wait_until: None }) => done.await,
                 None => {}
             }
-            vec![self.offer()]
+            vec![self.server_tools()]
         })
     }
 }
 
-impl Drop for Doubt {
+impl Drop for PingOnDrop {
     fn drop(&mut self) {
         if let (Some(server), Ok(tokio)) = (self.0.upgrade(), tokio::runtime::Handle::try_current()) {
             tokio.spawn(async move {

@@ -24,25 +24,25 @@ use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio::time::{sleep, timeout};
 
-use super::connection::Listener;
-use super::incoming::Reader;
+use super::connection::ProgressListener;
+use super::incoming::MessageReader;
 use super::pipes::Pipes;
-use super::remote::Remote;
+use super::remote::HttpClient;
 use super::server::{Owner, Server};
 use crate::capture::Capture;
-use crate::http::credentials::{fill, not_granted};
+use crate::credentials::{fill, not_granted};
 use crate::shell::daemon::Daemon;
 use crate::shell::environment::granted;
 
 /// How much of a server's stderr a message holds.
-const LAST_WORDS: usize = 2048;
+const STDERR_BYTES: usize = 2048;
 /// For what a process wrote just before its end.
 const DRAIN: Duration = Duration::from_millis(500);
 /// How often a broken stream of events is asked for again, before its call fails.
-const RESUMPTIONS: usize = 2;
+const MAX_RESUMPTIONS: usize = 2;
 pub(super) const CLOSED: &str = "it closed the connection before it answered";
 
-pub(super) type Service = RunningService<RoleClient, Listener>;
+pub(super) type Service = RunningService<RoleClient, ProgressListener>;
 
 pub(super) struct Process {
     /// Its exit status in words, and all of its stderr in brief.
@@ -54,7 +54,7 @@ pub(super) struct Process {
 pub(super) async fn open(
     server: &Server,
     cwd: &Path,
-    reader: &Reader,
+    reader: &MessageReader,
 ) -> Result<(Service, Option<Process>), Attempt> {
     let automatic = ClientLifecycleMode::Auto {
         preferred_versions: vec![ProtocolVersion::LATEST],
@@ -62,7 +62,9 @@ pub(super) async fn open(
     };
     let open = async |lifecycle| match &server.config.reach {
         Reach::Stdio { command, env } => start(server, command, env, cwd, reader, lifecycle).await,
-        Reach::Http { url, headers } => Ok((dial(server, url, headers, reader, lifecycle).await?, None)),
+        Reach::Http { url, headers } => {
+            Ok((connect_http(server, url, headers, reader, lifecycle).await?, None))
+        }
     };
     match open(automatic).await {
         // Some older servers exit at any first request but `initialize`.
@@ -76,7 +78,7 @@ async fn start(
     command: &[String],
     env: &BTreeMap<String, String>,
     cwd: &Path,
-    reader: &Reader,
+    reader: &MessageReader,
     lifecycle: ClientLifecycleMode,
 ) -> Result<(Service, Option<Process>), Attempt> {
     let failed = |why: &str| server.failed("did not start", why);
@@ -93,7 +95,7 @@ async fn start(
     else {
         return Err(failed("it has no pipes"));
     };
-    let capture = Capture::new(LAST_WORDS, &server.redactor(), Arc::new(|_| {}));
+    let capture = Capture::new(STDERR_BYTES, &server.redactor(), Arc::new(|_| {}));
     let process = Process {
         exit: in_background(async move {
             child.wait().await.map_or_else(|why| why.to_string(), |status| status.to_string())
@@ -102,22 +104,22 @@ async fn start(
         daemon,
     };
     match serve_client_with_lifecycle(
-        Listener::default(),
+        ProgressListener::default(),
         Pipes::new(stdin, stdout, reader.clone()),
         lifecycle,
     )
     .await
     {
         Ok(service) => Ok((service, Some(process))),
-        Err(error) => Err(failed(&explain(in_words(&error), Some(&process)).await)),
+        Err(error) => Err(failed(&explain(describe(&error), Some(&process)).await)),
     }
 }
 
-async fn dial(
+async fn connect_http(
     server: &Server,
     url: &Url,
     headers: &BTreeMap<String, String>,
-    reader: &Reader,
+    reader: &MessageReader,
     lifecycle: ClientLifecycleMode,
 ) -> Result<Service, Attempt> {
     let failed = |why: &str| server.failed("cannot be reached", why);
@@ -139,22 +141,22 @@ async fn dial(
     let client = server.shared.client.for_url(url).await.map_err(|why| failed(&why))?.clone();
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(filled);
     let mut resumption = FixedInterval::default();
-    resumption.max_times = Some(RESUMPTIONS);
+    resumption.max_times = Some(MAX_RESUMPTIONS);
     config.retry_config = Arc::new(resumption);
     // The executor's `limit` bounds the calls. A second bound would keep a list or a ping waiting behind them.
     config.max_concurrent_requests = usize::MAX;
-    let remote = Remote { client, reader: reader.clone(), redactor: server.redactor() };
+    let remote = HttpClient { client, reader: reader.clone(), redactor: server.redactor() };
     let transport = StreamableHttpClientTransport::with_client(remote, config);
-    serve_client_with_lifecycle(Listener::default(), transport, lifecycle)
+    serve_client_with_lifecycle(ProgressListener::default(), transport, lifecycle)
         .await
-        .map_err(|error| failed(&in_words(&error)))
+        .map_err(|error| failed(&describe(&error)))
 }
 
 /// The SDK's own messages print its types.
-fn in_words(error: &ClientInitializeError) -> String {
+fn describe(error: &ClientInitializeError) -> String {
     match error {
         ClientInitializeError::JsonRpcError(error) => error.message.to_string(),
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => in_words(fallback),
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => describe(fallback),
         ClientInitializeError::NoCompatibleProtocolVersion { server_supported, .. } => {
             let revisions = Vec::from_iter(server_supported.iter().map(ProtocolVersion::as_str));
             format!("it speaks a revision of MCP that flatrun does not: {}", revisions.join(", "))

@@ -5,12 +5,12 @@
 use rmcp::model::ServerResult;
 use serde_json::{Value, json};
 
-use super::fields::Fields;
+use super::fields::RawObject;
 
 const ORIGINAL: &str = "flatrun/original";
 
 pub(super) fn result(json: &str) -> serde_json::Result<Box<ServerResult>> {
-    let fields = Fields::of(json).unwrap_or_default();
+    let fields = RawObject::of(json).unwrap_or_default();
     let mut typed = match (handshake(&fields), fields.items("tools")) {
         (Some(handshake), _) if !fields.has("content") => handshake,
         (_, Some(tools)) => json!({ "tools": Vec::from_iter(tools.into_iter().filter_map(tool)) }),
@@ -35,7 +35,7 @@ pub(super) fn has_tool(result: &ServerResult, name: &str) -> bool {
     matches!(result, ServerResult::ListToolsResult(page) if page.tools.iter().any(|tool| tool.name == name))
 }
 
-fn handshake(fields: &Fields) -> Option<Value> {
+fn handshake(fields: &RawObject) -> Option<Value> {
     let mut typed = match fields.get::<String>("protocolVersion") {
         Some(version) => json!({ "protocolVersion": version, "serverInfo": { "name": "", "version": "" } }),
         None => json!({
@@ -53,7 +53,7 @@ fn handshake(fields: &Fields) -> Option<Value> {
 
 /// The SDK needs a schema only to copy arguments into HTTP headers.
 fn tool(json: &str) -> Option<Value> {
-    let fields = Fields::of(json)?;
+    let fields = RawObject::of(json)?;
     let schema = fields.raw("inputSchema").filter(|raw| raw.starts_with('{') && raw.contains("x-mcp-header"));
     // The parser limits depth, so the schema is read as deep down as it stands in a message.
     let mut nested: Value = serde_json::from_str(&format!("[[[[{}]]]]", schema.unwrap_or("{}"))).ok()?;

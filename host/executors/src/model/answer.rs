@@ -9,26 +9,26 @@ use flatrun_kernel::names::check_name;
 use flatrun_kernel::{digest, limits};
 use serde::Serialize;
 
-use super::Step;
+use super::Fallible;
 use super::call::{Call, Fields, is_object, tokens_in};
 use super::output::{self, Checked};
 use super::prompt::plain_name;
-use super::usage::{Reported, Spent};
+use super::usage::{CallUsage, ReportedUsage};
 
 /// Tool calls, or other blocks, in one answer.
-const MOST_PIECES: usize = 1024;
+const MAX_PIECES: usize = 1024;
 
 /// An answer as the provider gave it.
-pub(super) struct Draft {
+pub(super) struct Completion {
     pub text: String,
-    pub calls: Vec<DraftCall>,
+    pub calls: Vec<RawCall>,
     pub opaque: Option<Json>,
     pub finish: Finish,
-    pub usage: Reported,
+    pub usage: ReportedUsage,
 }
 
 #[derive(Default)]
-pub(super) struct DraftCall {
+pub(super) struct RawCall {
     pub id: String,
     pub name: String,
     /// Meant to be JSON.
@@ -48,7 +48,7 @@ pub(super) enum Finish {
 }
 
 #[derive(Serialize)]
-struct Seal<'a> {
+struct ModelSeal<'a> {
     text: &'a str,
     calls: Vec<SealedCall<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,7 +60,7 @@ struct Seal<'a> {
     #[serde(flatten)]
     output: Checked,
     #[serde(flatten)]
-    spent: Spent,
+    spent: CallUsage,
 }
 
 #[derive(Serialize)]
@@ -72,20 +72,21 @@ struct SealedCall<'a> {
     invalid: Option<String>,
 }
 
-impl Draft {
-    pub fn seal(&self, call: &Call<'_>) -> Step<Json> {
+impl Completion {
+    pub fn seal(&self, call: &Call<'_>) -> Fallible<Json> {
         self.check_window(call)?;
         let mut ids = Ids::new(call);
         let calls = self.calls.iter().enumerate();
-        let calls = calls.map(|(at, draft)| draft.seal(ids.claim(&draft.id), self.why_not_run(at), call));
-        let seal = Json::of(&Seal {
+        let calls = calls
+            .map(|(at, completion)| completion.seal(ids.claim(&completion.id), self.why_not_run(at), call));
+        let seal = Json::of(&ModelSeal {
             text: &self.text,
             calls: calls.collect(),
             opaque: self.opaque.as_ref(),
             finish: self.finish_name(),
             refusal: if let Finish::Refusal(why) = &self.finish { why } else { "" },
             output: output::check(self, call),
-            spent: Spent::on(self, call),
+            spent: CallUsage::on(self, call),
         });
         if seal.as_str().len() > limits::VALUE {
             return Err(too_large(&format!("{} MiB", limits::VALUE >> 20)));
@@ -95,7 +96,7 @@ impl Draft {
 
     /// Fails an answer that the end of the window cut off, so that a fold makes room for it. Where
     /// the answer took more of the window than the prompt did, a fold would gain too little.
-    fn check_window(&self, call: &Call<'_>) -> Step<()> {
+    fn check_window(&self, call: &Call<'_>) -> Fallible<()> {
         if !matches!(self.finish, Finish::Length | Finish::WindowFull) {
             return Ok(());
         }
@@ -139,7 +140,7 @@ impl Draft {
     }
 }
 
-impl DraftCall {
+impl RawCall {
     fn seal<'a>(&'a self, id: String, not_run: Option<String>, call: &Call<'a>) -> SealedCall<'a> {
         let tool =
             call.tools.iter().find(|tool| tool.name == self.name || plain_name(&tool.name) == self.name);
@@ -203,12 +204,8 @@ impl<'a> Ids<'a> {
 }
 
 /// Refuses one more of `pieces` once they are at the limit.
-pub(super) fn check_room<T>(pieces: &[T]) -> Step<()> {
-    if pieces.len() < MOST_PIECES {
-        Ok(())
-    } else {
-        Err(too_large(&format!("{MOST_PIECES} calls or blocks")))
-    }
+pub(super) fn check_room<T>(pieces: &[T]) -> Fallible<()> {
+    if pieces.len() < MAX_PIECES { Ok(()) } else { Err(too_large(&format!("{MAX_PIECES} calls or blocks"))) }
 }
 
 pub(super) fn too_large(limit: &str) -> Attempt {

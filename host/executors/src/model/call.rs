@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{ModelContext, Step, invalid};
+use super::{Fallible, ModelContext, invalid};
 use crate::backend::{AttemptContext, ToolSpec};
 
 /// Top-level fields of a request body.
@@ -25,7 +25,7 @@ pub(super) const LIMIT_FIELDS: [&str; 3] = ["max_output_tokens", "max_completion
 const LIMIT_WORDS: [&str; 4] = ["output tokens", "in the completion", "for the completion", "in the output"];
 const TOO_HIGH_WORDS: [&str; 7] = ["maximum", "exceed", "too large", "at most", "less than", "range", "<="];
 /// A prompt that leaves less room than this, and less than a sixteenth of the window, needs a fold.
-const LEAST_ROOM: u64 = 1024;
+const MIN_ROOM: u64 = 1024;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,7 +45,7 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub fn read(input: &Json) -> Step<Self> {
+    pub fn read(input: &Json) -> Fallible<Self> {
         // Serde would also read a struct from an array.
         if !is_object(input) {
             return Err(invalid("the input of `model` must be an object"));
@@ -78,7 +78,7 @@ impl<'a> Call<'a> {
         context: &'a ModelContext,
         model: Option<&'a str>,
         config: &'a ModelConfig,
-    ) -> Step<Self> {
+    ) -> Fallible<Self> {
         let mut options = read_options(&config.options, "the config's")?;
         options.extend(read_options(&input.options, "the input's")?);
         let paragraphs = input.system.iter().chain(&context.instructions).map(String::as_str);
@@ -136,7 +136,7 @@ impl<'a> Call<'a> {
         let lower = limit.min(window) / 2;
         let helps = too_high
             && (says(&LIMIT_FIELDS) || says(&LIMIT_WORDS))
-            && lower >= (window / 16).clamp(1, LEAST_ROOM)
+            && lower >= (window / 16).clamp(1, MIN_ROOM)
             && !self.options_set_limit();
         if helps {
             *self.lowered_max_tokens.lock() = Some(lower);
@@ -183,7 +183,7 @@ pub(super) fn is_object(json: &Json) -> bool {
     json.as_str().starts_with('{')
 }
 
-fn read_options(options: &Json, whose: &str) -> Step<Fields> {
+fn read_options(options: &Json, whose: &str) -> Fallible<Fields> {
     let options: Option<Fields> =
         options.read().map_err(|_| invalid(format!("{whose} `options` must be an object")))?;
     let options = options.unwrap_or_default();

@@ -8,15 +8,15 @@ use flatrun_kernel::cell::Cell;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::shapes::Remarks;
 
-use super::answer::{Draft, Finish};
+use super::answer::{Completion, Finish};
 use super::anthropic::Anthropic;
 use super::call::{Call, Input};
-use super::mends::{Mends, leave_out_unanswered};
+use super::omissions::{Omissions, leave_out_unanswered};
 use super::openai::OpenAi;
-use super::refusals::{Search, Test};
-use super::remote::Remote;
+use super::refusals::{RefusalSearch, Refuser};
+use super::remote::ModelClient;
 use super::responses::Responses;
-use super::{ModelContext, Step, images, invalid, output, script, tools};
+use super::{Fallible, ModelContext, images, invalid, output, script, tools};
 use crate::backend::AttemptContext;
 
 /// Tokens that are enough to tell an answer from a refusal.
@@ -24,8 +24,8 @@ const SHORT_ANSWER: u64 = 256;
 
 /// One model, and the work that it is asked for.
 #[derive(Clone, Copy)]
-pub(super) struct Asker<'a> {
-    remote: &'a Remote,
+pub(super) struct Completer<'a> {
+    remote: &'a ModelClient,
     cx: &'a AttemptContext,
     input: &'a Input,
     model: Option<&'a str>,
@@ -34,62 +34,62 @@ pub(super) struct Asker<'a> {
 
 /// `model` is the name of `config`; none for the default.
 pub(super) async fn complete(
-    remote: &Remote,
+    remote: &ModelClient,
     cx: &AttemptContext,
     input: &Input,
     model: Option<&str>,
     config: &ModelConfig,
-) -> Step<Json> {
-    let asker = Asker { remote, cx, input, model, config };
+) -> Fallible<Json> {
+    let completer = Completer { remote, cx, input, model, config };
     let given = cx.context.as_ref().ok_or_else(|| invalid("`model` work came with no context"))?;
     let mut context = given.clone();
     images::fit(&mut context, config).await;
     tools::fit(&mut context, config);
     output::instruct(&mut context, input)?;
     introduce_cards(&mut context);
-    let known = Mends::known(&context, config);
+    let known = Omissions::known(&context, config);
     if !known.is_empty() {
         context = known.apply(&context);
     }
 
     // Cells that a program brings are its question, so an answer to less than all of them would be wrong.
-    let can_mend = !context.indexes.is_empty();
-    let mut mends = Mends::default();
-    let mut answer = asker.ask(&context).await;
-    if can_mend && config.provider != Provider::Script {
-        let search = |test| Search { asker, context: &context, test };
+    let can_omit = !context.indexes.is_empty();
+    let mut omissions = Omissions::default();
+    let mut answer = completer.ask(&context).await;
+    if can_omit && config.provider != Provider::Script {
+        let search = |refuser| RefusalSearch { completer, context: &context, refuser };
         match &answer {
             Err(Attempt::Failed(failure)) if failure.kind == kind::INVALID_INPUT => {
-                mends = search(Test::Provider).mend(failure).await?;
-                answer = asker.ask(&mends.apply(&context)).await;
+                omissions = search(Refuser::Provider).find_omissions(failure).await?;
+                answer = completer.ask(&omissions.apply(&context)).await;
             }
             // One that has begun to answer was refused for its own words.
-            Ok(draft) if is_refusal(draft) && draft.text.is_empty() => {
-                mends = search(Test::Model).mend_older_cells().await;
-                if !mends.is_empty() {
-                    answer = asker.ask(&mends.apply(&context)).await;
+            Ok(completion) if is_refusal(completion) && completion.text.is_empty() => {
+                omissions = search(Refuser::Model).omit_older_cells().await;
+                if !omissions.is_empty() {
+                    answer = completer.ask(&omissions.apply(&context)).await;
                 }
             }
             _ => {}
         }
     }
-    let draft = answer?;
-    let seal = match mends.is_empty() {
-        true => draft.seal(&asker.call(&context)?)?,
-        false => draft.seal(&asker.call(&mends.apply(&context))?)?,
+    let completion = answer?;
+    let seal = match omissions.is_empty() {
+        true => completion.seal(&completer.call(&context)?)?,
+        false => completion.seal(&completer.call(&omissions.apply(&context))?)?,
     };
-    let mut trimmed = Vec::from_iter((!mends.is_empty()).then(|| mends.record(&context, config)));
-    trimmed.extend((can_mend && is_refusal(&draft)).then(|| leave_out_unanswered(given)));
-    let notices = [context.notices, mends.notices].concat();
+    let mut trimmed = Vec::from_iter((!omissions.is_empty()).then(|| omissions.record(&context, config)));
+    trimmed.extend((can_omit && is_refusal(&completion)).then(|| leave_out_unanswered(given)));
+    let notices = [context.notices, omissions.notices].concat();
     Ok(with_remarks(seal, Remarks { trimmed, notices }, cx))
 }
 
-impl<'a> Asker<'a> {
-    fn call(&self, context: &'a ModelContext) -> Step<Call<'a>> {
+impl<'a> Completer<'a> {
+    fn call(&self, context: &'a ModelContext) -> Fallible<Call<'a>> {
         Call::new(self.cx, self.input, context, self.model, self.config)
     }
 
-    async fn ask(&self, context: &ModelContext) -> Step<Draft> {
+    async fn ask(&self, context: &ModelContext) -> Fallible<Completion> {
         let call = self.call(context)?;
         match self.config.provider {
             Provider::OpenAi => self.remote.complete::<OpenAi>(&call).await,
@@ -100,7 +100,7 @@ impl<'a> Asker<'a> {
     }
 
     /// Whether the provider takes the request. It hangs up as soon as it knows.
-    pub async fn is_taken(&self, context: &ModelContext) -> Step<bool> {
+    pub async fn is_accepted(&self, context: &ModelContext) -> Fallible<bool> {
         let call = self.call(context)?;
         let taken = match self.config.provider {
             Provider::OpenAi => self.remote.accepts::<OpenAi>(&call).await,
@@ -115,7 +115,7 @@ impl<'a> Asker<'a> {
     }
 
     /// Whether the model answers the request. Nobody is shown the answer.
-    pub async fn is_answered(&self, context: &ModelContext) -> Step<bool> {
+    pub async fn is_answered(&self, context: &ModelContext) -> Fallible<bool> {
         let cx =
             AttemptContext::unwatched(&self.cx.session, &self.cx.executor, Json::null(), self.cx.cwd.clone());
         let mut config = self.config.clone();
@@ -123,12 +123,12 @@ impl<'a> Asker<'a> {
         if !self.call(context)?.options.contains_key("thinking") {
             config.max_tokens = Some(SHORT_ANSWER);
         }
-        Ok(!is_refusal(&Asker { cx: &cx, config: &config, ..*self }.ask(context).await?))
+        Ok(!is_refusal(&Completer { cx: &cx, config: &config, ..*self }.ask(context).await?))
     }
 }
 
-fn is_refusal(draft: &Draft) -> bool {
-    matches!(draft.finish, Finish::Refusal(_))
+fn is_refusal(completion: &Completion) -> bool {
+    matches!(completion.finish, Finish::Refusal(_))
 }
 
 /// A card goes to the provider as user text, so it has to say what it is.

@@ -10,9 +10,9 @@ use flatrun_kernel::program::Failure;
 use parking_lot::Mutex;
 
 use super::call::{Call, Input};
+use super::classify::{is_unavailable, transient};
 use super::complete::{complete, with_notices};
-use super::fault::{is_unavailable, transient};
-use super::{Models, Step};
+use super::{Fallible, Models};
 use crate::backend::AttemptContext;
 
 /// The models that gave no answer, by name, starting with the one that the work asked for.
@@ -20,7 +20,7 @@ use crate::backend::AttemptContext;
 struct Failures<'a>(Vec<(&'a str, Attempt)>);
 
 impl Models {
-    pub(super) async fn complete(&self, mut cx: AttemptContext) -> Step<Json> {
+    pub(super) async fn complete(&self, mut cx: AttemptContext) -> Fallible<Json> {
         let mut input = Input::read(&cx.input)?;
         // With no default model, a fold would otherwise fail for as long as the session lives.
         if let Some(context) = cx.context.as_ref().filter(|context| context.own_cells)
@@ -48,9 +48,9 @@ impl Models {
             let is_last = position == first.fallback.len();
             let is_live = cx.attempt == 1 || is_last;
             let text = Arc::new(Mutex::new(String::new()));
-            let (heard, live) = (Arc::clone(&text), is_live.then(|| Arc::clone(&show)));
+            let (received, live) = (Arc::clone(&text), is_live.then(|| Arc::clone(&show)));
             cx.progress = Arc::new(move |piece| {
-                heard.lock().push_str(piece);
+                received.lock().push_str(piece);
                 live.iter().for_each(|show| show(piece));
             });
             let model = Some(name).filter(|name| !name.is_empty());

@@ -13,10 +13,10 @@ use reqwest::Response;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::Step;
+use super::Fallible;
 use super::answer::too_large;
-use super::complaint::{is_error, quote};
-use super::fault::{Peer, transient};
+use super::classify::{ErrorClassifier, transient};
+use super::error_body::{is_error, quote};
 
 const BODY_MIB: usize = 64;
 const EVENT_MIB: usize = 4;
@@ -26,7 +26,7 @@ const LINGER: Duration = Duration::from_millis(100);
 const ESCAPE: usize = 6;
 
 /// How a body that reported no error came to its end.
-pub(super) enum Ending {
+pub(super) enum BodyEnd {
     Closed,
     /// The connection or an event broke.
     Broken(Attempt),
@@ -38,10 +38,10 @@ pub(super) enum Ending {
 /// servers get the content type wrong in both ways.
 pub(super) async fn read(
     response: Response,
-    peer: &Peer<'_>,
-    take: impl FnMut(&Value) -> Step<ControlFlow<()>>,
-) -> Step<Ending> {
-    let mut pieces = pin!(text_of_body(response, peer).fuse());
+    classifier: &ErrorClassifier<'_>,
+    take: impl FnMut(&Value) -> Fallible<ControlFlow<()>>,
+) -> Fallible<BodyEnd> {
+    let mut pieces = pin!(text_of_body(response, classifier).fuse());
     let mut text = String::new();
     while text.is_empty()
         && let Some(piece) = pieces.try_next().await?
@@ -49,27 +49,30 @@ pub(super) async fn read(
         text.push_str(piece.trim_start());
     }
     if !text.starts_with(['{', '[', '<']) {
-        return read_events(stream::iter([Ok(text)]).chain(pieces), peer, take).await;
+        return read_events(stream::iter([Ok(text)]).chain(pieces), classifier, take).await;
     }
     while let Some(piece) = pieces.try_next().await? {
         text.push_str(&piece);
     }
     match serde_json::from_str(&mend_text(&text)) {
-        Ok(json) if is_error(&json) => Err(peer.reported(&text)),
-        Ok(json) => Ok(Ending::Whole(json)),
+        Ok(json) if is_error(&json) => Err(classifier.reported(&text)),
+        Ok(json) => Ok(BodyEnd::Whole(json)),
         Err(error) if error.is_eof() => {
-            Err(transient(format!("{} sent only part of its answer", peer.origin)))
+            Err(transient(format!("{} sent only part of its answer", classifier.origin)))
         }
-        Err(_) => Err(peer.no_answer(&text)),
+        Err(_) => Err(classifier.no_answer(&text)),
     }
 }
 
 /// The body piece by piece, with U+FFFD for bytes that are not UTF-8.
-fn text_of_body(response: Response, peer: &Peer<'_>) -> impl Stream<Item = Step<String>> {
+fn text_of_body(
+    response: Response,
+    classifier: &ErrorClassifier<'_>,
+) -> impl Stream<Item = Fallible<String>> {
     let start = Some((response, encoding_rs::UTF_8.new_decoder_with_bom_removal(), 0));
     stream::try_unfold(start, move |state| async move {
         let Some((mut response, mut decoder, before)) = state else { return Ok(None) };
-        let chunk = peer.hear(response.chunk()).await?;
+        let chunk = classifier.receive(response.chunk()).await?;
         let bytes = chunk.as_deref().unwrap_or_default();
         let size = before + bytes.len();
         if size > BODY_MIB << 20 {
@@ -82,10 +85,10 @@ fn text_of_body(response: Response, peer: &Peer<'_>) -> impl Stream<Item = Step<
 }
 
 async fn read_events(
-    pieces: impl Stream<Item = Step<String>>,
-    peer: &Peer<'_>,
-    mut take: impl FnMut(&Value) -> Step<ControlFlow<()>>,
-) -> Step<Ending> {
+    pieces: impl Stream<Item = Fallible<String>>,
+    classifier: &ErrorClassifier<'_>,
+    mut take: impl FnMut(&Value) -> Fallible<ControlFlow<()>>,
+) -> Fallible<BodyEnd> {
     let in_event = AtomicUsize::new(0);
     let pieces = pieces.map(|piece| {
         let piece = piece?;
@@ -102,8 +105,10 @@ async fn read_events(
     while let Some(event) = events.next().await {
         let mut event = match event {
             Ok(event) => event,
-            Err(EventStreamError::Transport(fault)) => return Ok(Ending::Broken(fault)),
-            Err(_) => return Ok(Ending::Broken(transient(format!("{} sent a broken stream", peer.origin)))),
+            Err(EventStreamError::Transport(fault)) => return Ok(BodyEnd::Broken(fault)),
+            Err(_) => {
+                return Ok(BodyEnd::Broken(transient(format!("{} sent a broken stream", classifier.origin))));
+            }
         };
         if let Some(end) = after_first_half(&event.data)
             && let Some(Ok(next)) = events.as_mut().peek_mut().await
@@ -112,14 +117,14 @@ async fn read_events(
         }
         let flow = match (event.data.trim(), serde_json::from_str(&mend_text(&event.data))) {
             (data, json) if event.event == "error" || json.as_ref().is_ok_and(is_error) => {
-                return Err(peer.reported(data));
+                return Err(classifier.reported(data));
             }
             (_, Ok(json)) => take(&json)?,
             ("[DONE]", _) => ControlFlow::Break(()),
             (data, _) if data.is_empty() || event.event == "ping" => ControlFlow::Continue(()),
             (data, _) => {
-                let why = format!("{} sent a broken event: {}", peer.origin, quote(data));
-                return Ok(Ending::Broken(transient(why)));
+                let why = format!("{} sent a broken event: {}", classifier.origin, quote(data));
+                return Ok(BodyEnd::Broken(transient(why)));
             }
         };
         if flow.is_break() {
@@ -127,7 +132,7 @@ async fn read_events(
             break;
         }
     }
-    Ok(Ending::Closed)
+    Ok(BodyEnd::Closed)
 }
 
 /// Where a string of this JSON ends, if it ends in the first half of a surrogate pair.

@@ -3,14 +3,14 @@
 mod answer;
 mod anthropic;
 mod call;
-mod complaint;
+mod classify;
 mod complete;
+mod error_body;
 mod fallback;
-mod fault;
 mod images;
 mod incoming;
-mod mends;
 mod offered;
+mod omissions;
 mod openai;
 pub mod output;
 mod prompt;
@@ -34,17 +34,14 @@ use parking_lot::Mutex;
 
 use self::anthropic::Anthropic;
 use self::openai::OpenAi;
-use self::remote::Remote;
+use self::remote::ModelClient;
 use self::responses::Responses;
-use super::backend::{AttemptContext, ExecutorBackend, ModelContext};
-
-/// The error is how the attempt ends instead.
-type Step<T> = Result<T, Attempt>;
+use super::backend::{AttemptContext, ExecutorBackend, Fallible, ModelContext};
 
 /// Every configured model, by name.
 pub struct Models {
     configs: BTreeMap<String, ModelConfig>,
-    remote: Remote,
+    remote: ModelClient,
     /// For a model with fallbacks, those of them all that were down when work last began to wait for it.
     /// One that is up and failed in another way must not wake that work.
     awaited: Mutex<BTreeMap<String, Vec<String>>>,
@@ -53,7 +50,7 @@ pub struct Models {
 impl Models {
     /// The name of the default model is `""`.
     pub fn new(configs: BTreeMap<String, ModelConfig>, secrets: Secrets) -> Self {
-        Self { configs, remote: Remote::new(secrets), awaited: Mutex::default() }
+        Self { configs, remote: ModelClient::new(secrets), awaited: Mutex::default() }
     }
 
     /// Whether the model's source answers and has finished loading.
@@ -67,7 +64,7 @@ impl Models {
         }
     }
 
-    fn config(&self, name: &str) -> Step<&ModelConfig> {
+    fn config(&self, name: &str) -> Fallible<&ModelConfig> {
         self.configs.get(name).ok_or_else(|| {
             let named: Vec<_> = self.configs.keys().filter(|name| !name.is_empty()).collect();
             invalid(match name {
@@ -80,7 +77,7 @@ impl Models {
 
 impl ExecutorBackend for Models {
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
-        Box::pin(async move { self.complete(cx).await.map_or_else(|ending| ending, Attempt::Ok) })
+        Box::pin(async move { self.complete(cx).await.map_or_else(|early| early, Attempt::Ok) })
     }
 }
 

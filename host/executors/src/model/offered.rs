@@ -3,11 +3,11 @@
 use flatrun_kernel::json::mend_text;
 use serde_json::Value;
 
-use super::complaint::quote;
+use super::error_body::quote;
 use super::remote::text_of;
 
-const MOST_NAMED: usize = 12;
-const LONGEST_NAME: usize = 100;
+const MAX_NAMED: usize = 12;
+const MAX_NAME_BYTES: usize = 100;
 
 /// `list` is the answer of the server's `/models` route. The names that are most like `wanted` come
 /// first, but after them all come the models whose end has been announced.
@@ -17,7 +17,7 @@ pub(super) fn advice(list: &str, wanted: &str) -> Option<String> {
     let mut models: Vec<_> = models
         .map(|model| (text_of(&model["id"]), model))
         .filter(|(id, model)| {
-            (1..=LONGEST_NAME).contains(&id.len()) && *id != wanted && model["lifecycle"] != "retired"
+            (1..=MAX_NAME_BYTES).contains(&id.len()) && *id != wanted && model["lifecycle"] != "retired"
         })
         .map(|(id, model)| {
             let is_ending = model["lifecycle"] == "deprecated" || !model["shutdown_date"].is_null();
@@ -25,7 +25,7 @@ pub(super) fn advice(list: &str, wanted: &str) -> Option<String> {
         })
         .collect();
     models.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
-    let names: Vec<_> = models.iter().take(MOST_NAMED).map(|(.., id)| quote(id)).collect();
+    let names: Vec<_> = models.iter().take(MAX_NAMED).map(|(.., id)| quote(id)).collect();
     let rest = match models.len() - names.len() {
         0 => String::new(),
         count => format!(" and {count} more"),

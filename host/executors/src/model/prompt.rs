@@ -27,7 +27,7 @@ pub(super) struct Rules {
 
 pub(super) enum Turn<'a> {
     User(Parts<'a>),
-    Assistant(Said<'a>),
+    Assistant(AssistantTurn<'a>),
     Result { id: Cow<'a, str>, parts: Parts<'a>, failed: bool },
 }
 
@@ -43,7 +43,7 @@ pub(super) struct Image<'a> {
 }
 
 /// The text is empty only beside a call, and never blank.
-pub(super) struct Said<'a> {
+pub(super) struct AssistantTurn<'a> {
     pub text: Cow<'a, str>,
     pub calls: Vec<WireCall<'a>>,
     opaque: Option<&'a Json>,
@@ -63,7 +63,7 @@ pub(super) struct Opaque<T> {
     pub data: T,
 }
 
-impl Said<'_> {
+impl AssistantTurn<'_> {
     /// What `source` asked to have back. It would refuse what another left.
     pub fn opaque<T: DeserializeOwned>(&self, source: &str) -> Option<T> {
         let opaque: Opaque<T> = self.opaque?.read().ok()?;
@@ -117,7 +117,7 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn assistant(&mut self, utterance: &'a Utterance) -> Option<Turn<'a>> {
-        let mut said = Said {
+        let mut said = AssistantTurn {
             text: unless_blank(&utterance.text),
             calls: Vec::new(),
             opaque: utterance.opaque.as_ref(),

@@ -11,113 +11,113 @@ use flatrun_kernel::cell::{self, Cell};
 use flatrun_kernel::context::Trim;
 use flatrun_kernel::program::Failure;
 
-use super::complete::Asker;
-use super::mends::{IMAGES, Mends, REASONING, WHOLE, unanswered};
-use super::{ModelContext, Step};
+use super::complete::Completer;
+use super::omissions::{IMAGES, Omissions, REASONING, WHOLE, unanswered};
+use super::{Fallible, ModelContext};
 
 /// Past so many refused cells, all from the next one on are left out together.
-const MOST_CELLS: usize = 8;
+const MAX_CELLS: usize = 8;
 /// Past so many refused tools, the provider is taken to refuse tools as such.
-const MOST_TOOLS: usize = 4;
+const MAX_TOOLS: usize = 4;
 /// A context of so few tokens fills no window, and may be too small to fold.
 const FEW_TOKENS: u64 = 512;
 /// A search sends many requests at once, and would meet the same rate limit if it had to start again.
-const MOST_WAITS: u32 = 5;
-const LONGEST_WAIT_MS: u64 = 60_000;
+const MAX_WAITS: u32 = 5;
+const MAX_WAIT_MS: u64 = 60_000;
 
 /// Whose refusal is searched for.
 #[derive(Clone, Copy)]
-pub(super) enum Test {
+pub(super) enum Refuser {
     /// The request gets an error.
     Provider,
     /// The answer is a refusal.
     Model,
 }
 
-pub(super) struct Search<'a> {
-    pub asker: Asker<'a>,
+pub(super) struct RefusalSearch<'a> {
+    pub completer: Completer<'a>,
     pub context: &'a ModelContext,
-    pub test: Test,
+    pub refuser: Refuser,
 }
 
-impl Search<'_> {
+impl RefusalSearch<'_> {
     /// Mends with which the provider takes the request that it refused with `failure`. They are none if
     /// it now takes it as it is. A fault of the config or the options is that failure still.
-    pub async fn mend(&self, failure: &Failure) -> Step<Mends> {
-        let mut mends = Mends::default();
-        if !self.mend_tools(&mut mends, &failure.message).await? {
+    pub async fn find_omissions(&self, failure: &Failure) -> Fallible<Omissions> {
+        let mut omissions = Omissions::default();
+        if !self.omit_tools(&mut omissions, &failure.message).await? {
             return Err(Attempt::Failed(failure.clone()));
         }
-        if !self.mend_cells(&mut mends, self.context.cells.len(), &failure.message).await? {
+        if !self.omit_cells(&mut omissions, self.context.cells.len(), &failure.message).await? {
             // No one cell is at fault, so it is their sum, in words that we do not know. A fold mends that.
             return Err(Attempt::failed(kind::CONTEXT_OVERFLOW, failure.message.clone()));
         }
-        Ok(mends)
+        Ok(omissions)
     }
 
     /// After two refusals in a row, mends for an older cell that the model would refuse whatever followed.
-    pub async fn mend_older_cells(&self) -> Mends {
+    pub async fn omit_older_cells(&self) -> Omissions {
         let new = unanswered(self.context);
         let was_refused = |cell: &Cell| {
             let mut note = cell.clone();
             WHOLE.apply(&mut note);
             note == *cell
         };
-        let mut mends = Mends::default();
+        let mut omissions = Omissions::default();
         if !self.context.cells[new.clone()].iter().any(was_refused) {
-            return mends;
+            return omissions;
         }
         // No cell is at fault if it refuses the system prompt or a tool.
         let bare = ModelContext { cells: Vec::new(), ..self.context.clone() };
-        let is_mended = matches!(self.passes(&bare).await, Ok(true))
+        let is_found = matches!(self.passes(&bare).await, Ok(true))
             && matches!(
-                self.mend_cells(&mut mends, new.start, "the model refused to answer").await,
+                self.omit_cells(&mut omissions, new.start, "the model refused to answer").await,
                 Ok(true)
             );
-        if is_mended { mends } else { Mends::default() }
+        if is_found { omissions } else { Omissions::default() }
     }
 
     /// Makes a request with no cells pass, and says whether it could.
-    async fn mend_tools(&self, mends: &mut Mends, why: &str) -> Step<bool> {
+    async fn omit_tools(&self, omissions: &mut Omissions, why: &str) -> Fallible<bool> {
         let mut bare = ModelContext { cells: Vec::new(), ..self.context.clone() };
         while !self.passes(&bare).await? {
             let with_first =
                 |count: usize| ModelContext { tools: bare.tools[..count].to_vec(), ..bare.clone() };
-            let has_others = bare.tools.len() > 1 && mends.tools.len() < MOST_TOOLS;
+            let has_others = bare.tools.len() > 1 && omissions.tools.len() < MAX_TOOLS;
             if !has_others || !self.passes(&with_first(0)).await? {
                 return Ok(false);
             }
             let Some(at) = self.first_refused(0..bare.tools.len(), None, with_first).await? else { break };
             let tool = bare.tools.remove(at);
-            mends
+            omissions
                 .notices
                 .push(format!("The tool `{}` is left out, because it was refused: {why}", tool.name));
-            mends.tools.push(tool.name);
+            omissions.tools.push(tool.name);
         }
         Ok(true)
     }
 
     /// Makes the first `end` cells pass, with notes for the rest, and says whether it could.
-    async fn mend_cells(&self, mends: &mut Mends, end: usize, why: &str) -> Step<bool> {
+    async fn omit_cells(&self, omissions: &mut Omissions, end: usize, why: &str) -> Fallible<bool> {
         let all = self.context.cells.len();
         let mut start = 0;
         for found in 0.. {
-            let with_first = |count: usize| mends.with(count..all, WHOLE).apply(self.context);
+            let with_first = |count: usize| omissions.with(count..all, WHOLE).apply(self.context);
             if self.passes(&with_first(end)).await? {
                 break;
             }
             let likely = unanswered(self.context).start;
             let Some(at) = self.first_refused(start..end, Some(likely), with_first).await? else { break };
-            let Some((mut cells, trim)) = self.remedy(mends, at).await? else { return Ok(false) };
-            if found >= MOST_CELLS {
+            let Some((mut cells, trim)) = self.remedy(omissions, at).await? else { return Ok(false) };
+            if found >= MAX_CELLS {
                 // The newest message keeps its chance.
                 let spared =
                     usize::from(matches!(self.context.cells[end - 1], Cell::User(_)) && at + 1 < end);
                 cells.end = end - spared;
             }
             start = at + 1;
-            mends.notices.push(notice(self.context, at, (&cells, trim), why));
-            *mends = mends.with(cells, trim);
+            omissions.notices.push(notice(self.context, at, (&cells, trim), why));
+            *omissions = omissions.with(cells, trim);
             if start >= end {
                 break;
             }
@@ -126,9 +126,9 @@ impl Search<'_> {
     }
 
     /// The least to leave out so that the cells up to and with `at` pass. None if it is not that cell's fault.
-    async fn remedy(&self, mends: &Mends, at: usize) -> Step<Option<(Range<usize>, Trim)>> {
+    async fn remedy(&self, omissions: &Omissions, at: usize) -> Fallible<Option<(Range<usize>, Trim)>> {
         let (cells, all) = (&self.context.cells, self.context.cells.len());
-        let up_to_it = mends.with(at + 1..all, WHOLE);
+        let up_to_it = omissions.with(at + 1..all, WHOLE);
         let mut remedies = Vec::new();
         if matches!(&cells[at], Cell::Assistant(said) if said.opaque.is_some()) {
             remedies.push((at..all, REASONING));
@@ -143,7 +143,7 @@ impl Search<'_> {
             remedies.extend((cell::tokens(cells) < FEW_TOKENS).then_some((0..round, WHOLE)));
         } else {
             // A second cell of refused images says that the model sees none.
-            let is_blind = mends.leaves_out_images();
+            let is_blind = omissions.leaves_out_images();
             remedies.extend(has_images.then_some((at..if is_blind { all } else { at + 1 }, IMAGES)));
             remedies.push((at..at + 1, WHOLE));
             remedies.extend((round < at).then_some((round..round + 1, WHOLE)));
@@ -164,7 +164,7 @@ impl Search<'_> {
         mut within: Range<usize>,
         mut likely: Option<usize>,
         with_first: impl Fn(usize) -> ModelContext,
-    ) -> Step<Option<usize>> {
+    ) -> Fallible<Option<usize>> {
         while within.len() > 1 {
             let inside = likely.take().filter(|count| within.start < *count && *count < within.end);
             let count = inside.unwrap_or(within.start + within.len() / 2);
@@ -177,18 +177,18 @@ impl Search<'_> {
         Ok(is_refused.then_some(within.start))
     }
 
-    async fn passes(&self, context: &ModelContext) -> Step<bool> {
+    async fn passes(&self, context: &ModelContext) -> Fallible<bool> {
         let mut waits = 0;
         loop {
-            let outcome = match self.test {
-                Test::Provider => self.asker.is_taken(context).await,
-                Test::Model => self.asker.is_answered(context).await,
+            let outcome = match self.refuser {
+                Refuser::Provider => self.completer.is_accepted(context).await,
+                Refuser::Model => self.completer.is_answered(context).await,
             };
             let wait_ms = match &outcome {
                 Err(Attempt::Transient { wait_ms, .. }) => wait_ms.unwrap_or(1000 << waits),
                 _ => return outcome,
             };
-            if waits == MOST_WAITS || wait_ms > LONGEST_WAIT_MS {
+            if waits == MAX_WAITS || wait_ms > MAX_WAIT_MS {
                 return outcome;
             }
             tokio::time::sleep(Duration::from_millis(wait_ms)).await;

@@ -12,26 +12,26 @@ use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::answer::{Draft, Finish};
+use super::answer::{Completion, Finish};
 use super::call::{Call, Fields};
-use super::fault::{Cause, Peer, transient};
-use super::incoming::{self, Ending};
-use super::usage::Reported;
-use super::{Step, invalid, offered};
-use crate::http::credentials::fill;
+use super::classify::{Cause, ErrorClassifier, transient};
+use super::incoming::{self, BodyEnd};
+use super::usage::ReportedUsage;
+use super::{Fallible, invalid, offered};
+use crate::credentials::fill;
 use crate::web::LazyClient;
 
 const ERROR_BYTES: usize = 64 << 10;
 const LIST_BYTES: usize = 8 << 20;
 /// Long, because a local server says nothing while it reads a large prompt.
-const SILENCE: Duration = Duration::from_secs(300);
-const PROBE: Duration = Duration::from_secs(5);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A server may send these events before it has looked at the request's content.
-const BEFORE_JUDGING: [&str; 5] =
+const EVENTS_BEFORE_VALIDATION: [&str; 5] =
     ["keepalive", "ping", "response.created", "response.in_progress", "response.queued"];
 
 /// A wire format. A value of it gathers one streamed answer.
-pub(super) trait Wire: Default + Send {
+pub(super) trait WireFormat: Default + Send {
     const NAME: &str;
     const DEFAULT_URL: &str;
     const COMPLETION_PATH: &str;
@@ -42,7 +42,7 @@ pub(super) trait Wire: Default + Send {
     /// The path that the API's routes are under, given that of `base_url` with no last slash.
     fn root(path: &str) -> String;
     /// Refuses a call that this format cannot carry, before anything is sent.
-    fn check(_call: &Call<'_>, _endpoint: &Endpoint) -> Step<()> {
+    fn check(_call: &Call<'_>, _endpoint: &Endpoint) -> Fallible<()> {
         Ok(())
     }
     /// Writes the request whose answer this value then gathers.
@@ -52,13 +52,13 @@ pub(super) trait Wire: Default + Send {
         false
     }
     /// Takes in one event, and breaks if it is the last.
-    fn read(&mut self, event: &Value, call: &Call<'_>) -> Step<ControlFlow<()>>;
+    fn read(&mut self, event: &Value, call: &Call<'_>) -> Fallible<ControlFlow<()>>;
     /// Takes in a whole answer, from a server that ignores `stream`.
-    fn read_whole(&mut self, _answer: &Value, _call: &Call<'_>) -> Step<()> {
+    fn read_whole(&mut self, _answer: &Value, _call: &Call<'_>) -> Fallible<()> {
         Ok(())
     }
     /// The answer, if the stream gave a finish reason.
-    fn finish(self, endpoint: &Endpoint) -> Option<Draft>;
+    fn finish(self, endpoint: &Endpoint) -> Option<Completion>;
 }
 
 /// A request body. The messages come last, so that all before the newest is the same each time.
@@ -81,7 +81,7 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    fn new<W: Wire>(config: &ModelConfig) -> Step<Self> {
+    fn new<W: WireFormat>(config: &ModelConfig) -> Fallible<Self> {
         let base = Url::parse(config.base_url.as_deref().unwrap_or(W::DEFAULT_URL)).ok();
         let base = base.filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| invalid("the model's `base_url` is not an http:// or https:// URL"))?;
@@ -92,62 +92,72 @@ impl Endpoint {
         self.base.host_str().unwrap_or_default()
     }
 
-    fn url<W: Wire>(&self, path: &str) -> Url {
+    fn url<W: WireFormat>(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("{}/{path}", W::root(self.base.path().trim_end_matches('/'))));
         url
     }
 
-    fn peer<'a>(&self, config: &'a ModelConfig, model: Option<&'a str>, silence: Duration) -> Peer<'a> {
-        Peer { origin: self.base.origin().ascii_serialization(), model, config, silence }
+    fn classifier<'a>(
+        &self,
+        config: &'a ModelConfig,
+        model: Option<&'a str>,
+        silence: Duration,
+    ) -> ErrorClassifier<'a> {
+        ErrorClassifier { origin: self.base.origin().ascii_serialization(), model, config, silence }
     }
 }
 
-pub(super) struct Remote {
+pub(super) struct ModelClient {
     secrets: Secrets,
     client: LazyClient,
     pub silence: Duration,
 }
 
-impl Remote {
+impl ModelClient {
     pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, client: LazyClient::default(), silence: SILENCE }
+        Self { secrets, client: LazyClient::default(), silence: IDLE_TIMEOUT }
     }
 
     /// Sends the request, and gives the response once the server has taken it.
-    async fn open<'a, W: Wire>(&self, wire: &mut W, call: &Call<'a>) -> Step<(Response, Endpoint, Peer<'a>)> {
+    async fn open<'a, W: WireFormat>(
+        &self,
+        wire: &mut W,
+        call: &Call<'a>,
+    ) -> Fallible<(Response, Endpoint, ErrorClassifier<'a>)> {
         let endpoint = Endpoint::new::<W>(call.config)?;
         W::check(call, &endpoint)?;
-        let peer = endpoint.peer(call.config, call.model, self.silence);
+        let classifier = endpoint.classifier(call.config, call.model, self.silence);
         loop {
             let url = endpoint.url::<W>(W::COMPLETION_PATH);
             let request = self.request(Method::POST, url, self.signed_headers::<W>(call.config)?).await?;
             let request =
                 request.header(CONTENT_TYPE, "application/json").body(wire.body(call, &endpoint).to_string());
-            let mut response = peer.hear(request.send()).await?;
+            let mut response = classifier.receive(request.send()).await?;
             if response.status().is_success() {
-                return Ok((response, endpoint, peer));
+                return Ok((response, endpoint, classifier));
             }
-            let body = start_of(&mut response, &peer, ERROR_BYTES).await;
-            let refusal = peer.refused(response.status().as_u16(), response.headers(), &body);
+            let body = start_of(&mut response, &classifier, ERROR_BYTES).await;
+            let refusal = classifier.refused(response.status().as_u16(), response.headers(), &body);
             if !wire.adapt_to(&refusal) && !call.lower_max_tokens(&refusal) {
                 return Err(refusal);
             }
         }
     }
 
-    pub async fn complete<W: Wire>(&self, call: &Call<'_>) -> Step<Draft> {
+    pub async fn complete<W: WireFormat>(&self, call: &Call<'_>) -> Fallible<Completion> {
         let mut ending = match self.gather::<W>(call).await {
-            Ok(draft) => return Ok(draft),
+            Ok(completion) => return Ok(completion),
             Err(ending) => ending,
         };
         // Some providers refuse by an error what others refuse in an answer.
-        if let Some(why) = Cause::Policy.behind(&ending) {
+        if let Some(why) = Cause::Policy.message_in(&ending) {
             let finish = Finish::Refusal(why.to_owned());
-            let usage = Reported { input_tokens: Some(0), output_tokens: Some(0), ..Reported::default() };
-            return Ok(Draft { text: String::new(), calls: Vec::new(), opaque: None, finish, usage });
+            let usage =
+                ReportedUsage { input_tokens: Some(0), output_tokens: Some(0), ..ReportedUsage::default() };
+            return Ok(Completion { text: String::new(), calls: Vec::new(), opaque: None, finish, usage });
         }
-        if Cause::UnknownModel.behind(&ending).is_some()
+        if Cause::UnknownModel.message_in(&ending).is_some()
             && let Some(advice) = self.offered::<W>(call).await
             && let Attempt::Failed(failure) = &mut ending
         {
@@ -156,49 +166,53 @@ impl Remote {
         Err(ending)
     }
 
-    async fn gather<W: Wire>(&self, call: &Call<'_>) -> Step<Draft> {
+    async fn gather<W: WireFormat>(&self, call: &Call<'_>) -> Fallible<Completion> {
         let mut wire = W::default();
-        let (response, endpoint, peer) = self.open(&mut wire, call).await?;
-        let ending = incoming::read(response, &peer, |event| wire.read(event, call)).await?;
-        if let Ending::Whole(answer) = &ending {
+        let (response, endpoint, classifier) = self.open(&mut wire, call).await?;
+        let ending = incoming::read(response, &classifier, |event| wire.read(event, call)).await?;
+        if let BodyEnd::Whole(answer) = &ending {
             wire.read_whole(answer, call)?;
         }
         // Once the finish reason is in, a broken connection loses the usage at most.
         wire.finish(&endpoint).ok_or_else(|| match ending {
-            Ending::Closed => transient(format!("{} ended its answer with no finish reason", peer.origin)),
-            Ending::Broken(fault) => fault,
-            Ending::Whole(answer) => peer.no_answer(&answer.to_string()),
+            BodyEnd::Closed => {
+                transient(format!("{} ended its answer with no finish reason", classifier.origin))
+            }
+            BodyEnd::Broken(fault) => fault,
+            BodyEnd::Whole(answer) => classifier.no_answer(&answer.to_string()),
         })
     }
 
     /// Sends the request, and hangs up once the server has shown that it takes it. No text is shown.
-    pub async fn accepts<W: Wire>(&self, call: &Call<'_>) -> Step<()> {
-        let (response, _, peer) = self.open(&mut W::default(), call).await?;
-        let mut is_taken = false;
+    pub async fn accepts<W: WireFormat>(&self, call: &Call<'_>) -> Fallible<()> {
+        let (response, _, classifier) = self.open(&mut W::default(), call).await?;
+        let mut is_accepted = false;
         let take = |event: &Value| {
-            is_taken = !BEFORE_JUDGING.contains(&text_of(&event["type"]));
-            Ok(if is_taken { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            is_accepted = !EVENTS_BEFORE_VALIDATION.contains(&text_of(&event["type"]));
+            Ok(if is_accepted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         };
-        match incoming::read(response, &peer, take).await? {
-            Ending::Broken(fault) => Err(fault),
-            Ending::Closed if !is_taken => Err(transient(format!("{} sent an empty answer", peer.origin))),
-            Ending::Closed | Ending::Whole(_) => Ok(()),
+        match incoming::read(response, &classifier, take).await? {
+            BodyEnd::Broken(fault) => Err(fault),
+            BodyEnd::Closed if !is_accepted => {
+                Err(transient(format!("{} sent an empty answer", classifier.origin)))
+            }
+            BodyEnd::Closed | BodyEnd::Whole(_) => Ok(()),
         }
     }
 
     /// Lists the server's models, with no `api_key`. A refusal also shows that the server is up.
-    pub async fn is_ready<W: Wire>(&self, config: &ModelConfig) -> bool {
+    pub async fn is_ready<W: WireFormat>(&self, config: &ModelConfig) -> bool {
         let Ok(endpoint) = Endpoint::new::<W>(config) else { return false };
         // The work should go on, to say which secret is missing or wrong.
         let Ok(headers) = self.headers::<W>(config) else { return true };
         let Ok(request) = self.request(Method::GET, endpoint.url::<W>("models"), headers).await else {
             return false;
         };
-        request.timeout(PROBE).send().await.is_ok_and(|response| response.status() != 503)
+        request.timeout(PROBE_TIMEOUT).send().await.is_ok_and(|response| response.status() != 503)
     }
 
     /// Names the models that the server offers, if it tells.
-    async fn offered<W: Wire>(&self, call: &Call<'_>) -> Option<String> {
+    async fn offered<W: WireFormat>(&self, call: &Call<'_>) -> Option<String> {
         let endpoint = Endpoint::new::<W>(call.config).ok()?;
         let mut url = endpoint.url::<W>("models");
         if call.config.provider == Provider::Anthropic {
@@ -207,12 +221,14 @@ impl Remote {
         }
         let request =
             self.request(Method::GET, url, self.signed_headers::<W>(call.config).ok()?).await.ok()?;
-        let mut response = request.timeout(PROBE).send().await.ok()?;
-        let list = start_of(&mut response, &endpoint.peer(call.config, call.model, PROBE), LIST_BYTES).await;
+        let mut response = request.timeout(PROBE_TIMEOUT).send().await.ok()?;
+        let list =
+            start_of(&mut response, &endpoint.classifier(call.config, call.model, PROBE_TIMEOUT), LIST_BYTES)
+                .await;
         offered::advice(&list, call.config.name.as_deref()?)
     }
 
-    async fn request(&self, method: Method, url: Url, headers: HeaderMap) -> Step<RequestBuilder> {
+    async fn request(&self, method: Method, url: Url, headers: HeaderMap) -> Fallible<RequestBuilder> {
         let client = self.client.for_url(&url).await.map_err(|why| Attempt::failed(kind::ERROR, why))?;
         // llama.cpp closes a connection unannounced after a stream, which fails a request that reuses
         // it just then. Without TLS, a new connection costs next to nothing.
@@ -222,7 +238,7 @@ impl Remote {
     }
 
     /// The format's headers, and over them the config's.
-    fn headers<W: Wire>(&self, config: &ModelConfig) -> Step<HeaderMap> {
+    fn headers<W: WireFormat>(&self, config: &ModelConfig) -> Fallible<HeaderMap> {
         let mut headers = HeaderMap::new();
         for (name, value) in W::HEADERS {
             headers.append(*name, HeaderValue::from_static(value));
@@ -236,7 +252,7 @@ impl Remote {
         Ok(headers)
     }
 
-    fn signed_headers<W: Wire>(&self, config: &ModelConfig) -> Step<HeaderMap> {
+    fn signed_headers<W: WireFormat>(&self, config: &ModelConfig) -> Fallible<HeaderMap> {
         let mut headers = self.headers::<W>(config)?;
         if let Some(secret) = &config.api_key {
             let key =
@@ -252,7 +268,7 @@ impl Remote {
 }
 
 /// A header's value that no log shows. `what` names it.
-fn sensitive(value: &str, what: &str) -> Step<HeaderValue> {
+fn sensitive(value: &str, what: &str) -> Fallible<HeaderValue> {
     let mut value = HeaderValue::from_str(value.trim()).map_err(|_| {
         Attempt::failed(
             kind::DENIED,
@@ -263,10 +279,10 @@ fn sensitive(value: &str, what: &str) -> Step<HeaderValue> {
     Ok(value)
 }
 
-async fn start_of(response: &mut Response, peer: &Peer<'_>, most_bytes: usize) -> String {
+async fn start_of(response: &mut Response, classifier: &ErrorClassifier<'_>, most_bytes: usize) -> String {
     let mut body = Vec::new();
     while body.len() < most_bytes
-        && let Ok(Some(chunk)) = peer.hear(response.chunk()).await
+        && let Ok(Some(chunk)) = classifier.receive(response.chunk()).await
     {
         body.extend_from_slice(&chunk);
     }

@@ -12,10 +12,10 @@ use flatrun_kernel::limits;
 use serde::Deserialize;
 use tokio::io::AsyncReadExt;
 
-use super::answer::{Draft, DraftCall, Finish};
+use super::answer::{Completion, Finish, RawCall};
 use super::call::Call;
-use super::usage::Reported;
-use super::{Step, invalid};
+use super::usage::ReportedUsage;
+use super::{Fallible, invalid};
 
 const DIGEST_CHARS: usize = 200;
 
@@ -28,7 +28,7 @@ struct Line {
     finish: Option<LineFinish>,
     /// The explanation, which makes the line a refusal.
     refusal: Option<String>,
-    usage: Reported,
+    usage: ReportedUsage,
     delay_ms: u64,
     when: Option<String>,
     summary: bool,
@@ -49,7 +49,7 @@ struct LineCall {
     arguments: Option<Json>,
 }
 
-pub(super) async fn complete(call: &Call<'_>) -> Step<Draft> {
+pub(super) async fn complete(call: &Call<'_>) -> Fallible<Completion> {
     let file = call.config.file.as_deref().ok_or_else(|| invalid("the script provider needs a `file`"))?;
     let in_file = |why: String| invalid(format!("the script {}: {why}", file.display()));
     let lines = load(file).await.map_err(in_file)?;
@@ -106,7 +106,7 @@ fn pick<'a>(lines: &'a [Line], last: &str, call: &Call<'_>) -> Option<&'a Line> 
     })
 }
 
-async fn play(line: &Line, text: String, call: &Call<'_>) -> Draft {
+async fn play(line: &Line, text: String, call: &Call<'_>) -> Completion {
     let thought = line.reasoning.split_inclusive(char::is_whitespace).map(|word| (word, true));
     let said = text.split_inclusive(char::is_whitespace).map(|word| (word, false));
     for (position, (word, is_reasoning)) in Vec::from_iter(thought.chain(said)).into_iter().enumerate() {
@@ -121,12 +121,12 @@ async fn play(line: &Line, text: String, call: &Call<'_>) -> Draft {
         (None, Some(LineFinish::Length)) => Finish::Length,
         (None, Some(LineFinish::Stop) | None) => Finish::Complete,
     };
-    let calls = line.calls.iter().map(|call| DraftCall {
+    let calls = line.calls.iter().map(|call| RawCall {
         id: String::new(),
         name: call.name.clone(),
         arguments: call.arguments.as_ref().map(Json::to_string).unwrap_or_default(),
     });
-    Draft { text, calls: calls.collect(), opaque: None, finish, usage: line.usage }
+    Completion { text, calls: calls.collect(), opaque: None, finish, usage: line.usage }
 }
 
 /// Stands in for a summary: the start of the text, and at most a quarter of it, so that a fold shrinks.

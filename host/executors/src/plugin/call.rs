@@ -17,45 +17,46 @@ use wasmtime::{Engine, Error, Trap};
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
-use super::Setting;
+use super::PluginSetup;
 use super::bindings::{Failure, Output, Request, Tool};
-use super::code::Shape;
-use super::guest::HANDLES;
-use super::output::{Live, Stdout, TooMuchOutput, last_words};
-use super::web::Web;
+use super::code::World;
+use super::guest::MAX_HANDLES;
+use super::output::{Stderr, Stdout, TooMuchOutput, tail};
+use super::web::HttpAccess;
 use crate::backend::AttemptContext;
-use crate::guard::Guard;
+use crate::guard::PathGuard;
 
 /// For `tools`, which holds up the loading of a config.
-const DESCRIBING: Duration = Duration::from_secs(10);
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Only a stuck disk keeps a thread this long, and that must not hold a stop for ever.
-const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_STOP_WAIT: Duration = Duration::from_secs(5);
 
 /// The calls in flight, by session, work and attempt. Each token is cancelled once its instance is gone.
 #[derive(Default)]
-pub(super) struct Threads(Mutex<HashMap<Key, CancellationToken>>);
+pub(super) struct RunningCalls(Mutex<HashMap<Key, CancellationToken>>);
 
 type Key = (String, (u64, u32));
 
 /// Takes a call off the list however its thread ends.
-struct Listed(Arc<Threads>, Key);
+struct Registration(Arc<RunningCalls>, Key);
 
 /// Dropping it ends a call, whether the guest waits or computes.
-struct Leash {
+struct CancelOnDrop {
     cancel: CancellationToken,
     engine: Engine,
 }
 
-impl Threads {
-    pub async fn run(self: &Arc<Self>, setting: Arc<Setting>, cx: AttemptContext) -> Attempt {
+impl RunningCalls {
+    pub async fn run(self: &Arc<Self>, setup: Arc<PluginSetup>, cx: AttemptContext) -> Attempt {
         let key = (cx.session.clone(), (cx.work, cx.attempt));
         self.0.lock().insert(key.clone(), CancellationToken::new());
-        let listed = Listed(Arc::clone(self), key);
-        let leash = Leash::new(&setting);
-        let (tokio, cancel, (done, result)) = (Handle::current(), leash.cancel.clone(), oneshot::channel());
+        let registration = Registration(Arc::clone(self), key);
+        let cancel_on_drop = CancelOnDrop::new(&setup);
+        let (tokio, cancel, (done, result)) =
+            (Handle::current(), cancel_on_drop.cancel.clone(), oneshot::channel());
         let started = thread::Builder::new().name("flatrun-plugin".into()).spawn(move || {
-            let ended = tokio.block_on(cancel.run_until_cancelled(call(&setting, cx)));
-            drop(listed);
+            let ended = tokio.block_on(cancel.run_until_cancelled(call(&setup, cx)));
+            drop(registration);
             ended.map(|ended| done.send(ended.unwrap_or_else(|early| early)))
         });
         match started {
@@ -74,25 +75,25 @@ impl Threads {
         let calls: Vec<_> =
             self.0.lock().iter().filter(|(key, _)| meant(key)).map(|(_, gone)| gone.clone()).collect();
         let all = futures_util::future::join_all(calls.iter().map(CancellationToken::cancelled));
-        if timeout(PATIENCE, all).await.is_err() {
+        if timeout(MAX_STOP_WAIT, all).await.is_err() {
             tracing::warn!("a plugin is stuck in a call to the system, and ends when that returns");
         }
     }
 }
 
-impl Drop for Listed {
+impl Drop for Registration {
     fn drop(&mut self) {
         self.0.0.lock().remove(&self.1).inspect(CancellationToken::cancel);
     }
 }
 
-impl Leash {
-    fn new(setting: &Setting) -> Self {
-        Self { cancel: CancellationToken::new(), engine: setting.code.engine.clone() }
+impl CancelOnDrop {
+    fn new(setup: &PluginSetup) -> Self {
+        Self { cancel: CancellationToken::new(), engine: setup.code.engine.clone() }
     }
 }
 
-impl Drop for Leash {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.cancel.cancel();
         self.engine.increment_epoch();
@@ -100,60 +101,66 @@ impl Drop for Leash {
 }
 
 /// Asks a plugin for its tools, with nothing granted.
-pub(super) fn describe(setting: &Arc<Setting>) -> Result<Vec<Tool>, String> {
-    let (leash, setting) = (Leash::new(setting), Arc::clone(setting));
+pub(super) fn describe(setup: &Arc<PluginSetup>) -> Result<Vec<Tool>, String> {
+    let (cancel_on_drop, setup) = (CancelOnDrop::new(setup), Arc::clone(setup));
     // The caller may have no runtime, or be holding up the only thread of its own.
     let tokio = Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
-    let (cancel, (done, result)) = (leash.cancel.clone(), std::sync::mpsc::channel());
+    let (cancel, (done, result)) = (cancel_on_drop.cancel.clone(), std::sync::mpsc::channel());
     let asking = async move {
-        let Shape::Tools(code) = &setting.code.shape else { return Ok(Vec::new()) };
+        let World::Tools(code) = &setup.code.world else { return Ok(Vec::new()) };
         let tools = async {
-            let mut store =
-                setting.store(WasiCtxBuilder::new(), Web::default(), Live::default(), Guard::default())?;
+            let mut store = setup.store(
+                WasiCtxBuilder::new(),
+                HttpAccess::default(),
+                Stderr::default(),
+                PathGuard::default(),
+            )?;
             code.instantiate_async(&mut store).await?.call_tools(&mut store).await
         };
-        tools.await.map_err(|error| format!("asked for its tools, {}", cause(&setting, &error)))
+        tools.await.map_err(|error| format!("asked for its tools, {}", cause(&setup, &error)))
     };
     let ask = move || tokio.block_on(cancel.run_until_cancelled(asking)).map(|tools| done.send(tools));
     thread::Builder::new().name("flatrun-plugin".into()).spawn(ask).map_err(|error| error.to_string())?;
-    result.recv_timeout(DESCRIBING).map_err(|_| format!("it did not list its tools within {DESCRIBING:?}"))?
+    result
+        .recv_timeout(DESCRIBE_TIMEOUT)
+        .map_err(|_| format!("it did not list its tools within {DESCRIBE_TIMEOUT:?}"))?
 }
 
-async fn call(setting: &Setting, cx: AttemptContext) -> Result<Attempt, Attempt> {
-    let mut wasi = setting.grants(&cx)?;
-    let guard = Guard::new(setting.config.granted_paths(&cx.cwd));
-    let redactor = setting.secrets.redactor_in(&cx.session);
-    let (live, stdout) = (Live::new(&cx, &redactor), Stdout::new(&cx, &redactor));
+async fn call(setup: &PluginSetup, cx: AttemptContext) -> Result<Attempt, Attempt> {
+    let mut wasi = setup.grants(&cx)?;
+    let guard = PathGuard::new(setup.config.granted_paths(&cx.cwd));
+    let redactor = setup.secrets.redactor_in(&cx.session);
+    let (stderr, stdout) = (Stderr::new(&cx, &redactor), Stdout::new(&cx, &redactor));
     let ran = async {
-        match &setting.code.shape {
-            Shape::Command(code) => {
+        match &setup.code.world {
+            World::Command(code) => {
                 wasi.stdin(MemoryInputPipe::new(format!("{}\n", cx.input))).stdout(stdout.clone());
-                let mut store = setting.store(wasi, setting.web(), live.clone(), guard)?;
+                let mut store = setup.store(wasi, setup.web(), stderr.clone(), guard)?;
                 let ran = code.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await;
                 match ran.and_then(|status| status.map_err(|()| I32Exit(1).into())) {
                     Err(error) if !matches!(error.downcast_ref(), Some(I32Exit(0))) => Err(error),
                     _ => Ok(printed(&stdout.take())),
                 }
             }
-            Shape::Tools(code) => {
-                wasi.stdout(live.clone());
-                let mut store = setting.store(wasi, setting.web(), live.clone(), guard)?;
+            World::Tools(code) => {
+                wasi.stdout(stderr.clone());
+                let mut store = setup.store(wasi, setup.web(), stderr.clone(), guard)?;
                 let tool =
-                    cx.executor.strip_prefix(&format!("{}_", setting.name)).unwrap_or_default().to_owned();
+                    cx.executor.strip_prefix(&format!("{}_", setup.name)).unwrap_or_default().to_owned();
                 let (input, extra) = (cx.input.to_string(), "{}".to_owned());
                 let request = Request { tool, input, session: cx.session, idempotency_key: cx.key, extra };
                 code.instantiate_async(&mut store).await?.call_call(&mut store, &request).await.map(returned)
             }
         }
     };
-    let (ran, stderr) = (ran.await, live.finish());
+    let (ran, stderr) = (ran.await, stderr.finish());
     ran.map_err(|error| {
         let (kind, cause) = match error.is::<TooMuchOutput>() {
             true => (kind::TOO_LARGE, TooMuchOutput.to_string()),
-            false => (kind::ERROR, cause(setting, &error)),
+            false => (kind::ERROR, cause(setup, &error)),
         };
         let stdout = redactor.text(&String::from_utf8_lossy(&stdout.take())).into_owned();
-        let parts = [&cause, &stderr, last_words(&stdout)];
+        let parts = [&cause, &stderr, tail(&stdout)];
         Attempt::failed(kind, Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n"))
     })
 }
@@ -179,14 +186,14 @@ fn returned(result: Result<Output, Failure>) -> Attempt {
     }
 }
 
-fn cause(setting: &Setting, error: &Error) -> String {
+fn cause(setup: &PluginSetup, error: &Error) -> String {
     match (error.downcast_ref(), error.downcast_ref(), error.downcast_ref()) {
         (Some(I32Exit(_)), ..) => "the plugin exited with a failure".to_owned(),
         (_, Some(Trap::OutOfFuel), _) => {
-            format!("the plugin spent its fuel (fuel = {})", setting.config.fuel)
+            format!("the plugin spent its fuel (fuel = {})", setup.config.fuel)
         }
         (.., Some(ResourceTableError::Full)) => {
-            format!("the plugin passed the limit of {HANDLES} open handles")
+            format!("the plugin passed the limit of {MAX_HANDLES} open handles")
         }
         _ => format!("the plugin failed: {}", error.root_cause()),
     }

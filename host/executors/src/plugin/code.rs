@@ -13,7 +13,7 @@ use super::bindings::{self, PluginPre};
 use super::guest::Guest;
 use super::{files, preview1};
 
-pub(super) const WORLD: &str = "flatrun:plugin@0.1.0";
+pub(super) const PLUGIN_WORLD: &str = "flatrun:plugin@0.1.0";
 const START: &str = "_start";
 const COMMAND: &str = "wasi:cli/run@";
 
@@ -28,10 +28,10 @@ pub(super) struct Code {
     /// The limit that a preview 1 module was compiled for. Other code suits any.
     memory_mb: Option<u64>,
     pub engine: Engine,
-    pub shape: Shape,
+    pub world: World,
 }
 
-pub(super) enum Shape {
+pub(super) enum World {
     /// A stock WASI command.
     Command(CommandPre<Guest>),
     /// It describes its own tools.
@@ -56,30 +56,33 @@ impl Compiler {
         let memory_mb = exports(bytes).contains(&START).then_some(memory_mb);
         let key = cache_key(&digest, memory_mb);
         if let Some(component) = self.cache.get(&engine, &key) {
-            return Ok(Code { digest, memory_mb, engine, shape: self.link(&component)? });
+            return Ok(Code { digest, memory_mb, engine, world: self.link(&component)? });
         }
         let is_module = is_core_module(bytes).map_err(|why| why.to_string())?;
         if !is_plugin(bytes) {
-            return Err(format!("it is neither a WASI command nor built for {WORLD}"));
+            return Err(format!("it is neither a WASI command nor built for {PLUGIN_WORLD}"));
         }
         let wrapped = is_module.then(|| into_component(bytes, memory_mb)).transpose()?;
         let component =
             Component::from_binary(&engine, wrapped.as_deref().unwrap_or(bytes)).map_err(|error| {
                 format!("not valid WebAssembly, or it uses a feature that plugins may not: {error:#}")
             })?;
-        let shape = self.link(&component)?;
+        let world = self.link(&component)?;
         self.cache.put(&key, &component);
-        Ok(Code { digest, memory_mb, engine, shape })
+        Ok(Code { digest, memory_mb, engine, world })
     }
 
-    fn link(&self, component: &Component) -> Result<Shape, String> {
+    fn link(&self, component: &Component) -> Result<World, String> {
         let linked = self.linker.instantiate_pre(component);
-        let linked = linked.map_err(|error| format!("a plugin gets only WASI 0.2 and {WORLD}: {error:#}"))?;
-        let shape = match component.get_export_index(None, "tools") {
-            Some(_) => PluginPre::new(linked).map(Shape::Tools),
-            None => CommandPre::new(linked).map(Shape::Command),
+        let linked =
+            linked.map_err(|error| format!("a plugin gets only WASI 0.2 and {PLUGIN_WORLD}: {error:#}"))?;
+        let world = match component.get_export_index(None, "tools") {
+            Some(_) => PluginPre::new(linked).map(World::Tools),
+            None => CommandPre::new(linked).map(World::Command),
         };
-        shape.map_err(|error| format!("it is neither a WASI 0.2 command nor built for {WORLD}: {error:#}"))
+        world.map_err(|error| {
+            format!("it is neither a WASI 0.2 command nor built for {PLUGIN_WORLD}: {error:#}")
+        })
     }
 }
 

@@ -16,10 +16,10 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 
 use super::guest::Guest;
-use crate::guard::Guard;
-use crate::off_limits::Fence;
-use crate::resolve::Purpose::{self, Look, Read, Rename, Write};
-use crate::resolve::{Folder, Rules};
+use crate::guard::PathGuard;
+use crate::off_limits::DenyList;
+use crate::resolve::Purpose::{self, Read, Rename, Stat, Write};
+use crate::resolve::{Folder, PathRules};
 
 /// Exactly as wasmtime-wasi names it. A test sees to it that this replaces wasmtime's own.
 const INTERFACE: &str = "wasi:filesystem/types@0.2.12";
@@ -27,10 +27,10 @@ const INTERFACE: &str = "wasi:filesystem/types@0.2.12";
 type Handle = Resource<Descriptor>;
 
 /// One guarded call.
-struct Guarded<'a> {
+struct GuardedCall<'a> {
     wasi: WasiFilesystemCtxView<'a>,
-    fence: Fence,
-    guard: Arc<Guard>,
+    deny_list: DenyList,
+    guard: Arc<PathGuard>,
     /// The folders that were opened for this call alone.
     borrowed: Vec<u32>,
 }
@@ -49,7 +49,7 @@ pub(super) fn guard(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
             types.func_wrap_async(
                 concat!("[method]descriptor.", $method),
                 |mut store: StoreContextMut<'_, Guest>, ($($name,)*): ($($type,)*)| Box::new(async move {
-                    let mut $call = Guarded::new(store.data_mut());
+                    let mut $call = GuardedCall::new(store.data_mut());
                     let result: FsResult<_> = async $body.await;
                     Ok((match result {
                         Ok(value) => Ok(value),
@@ -67,20 +67,20 @@ pub(super) fn guard(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
                        access: DescriptorFlags| {
         let writes = open.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
             || access.contains(DescriptorFlags::WRITE);
-        let how = if open.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) { as_named() } else { how };
+        let how = if open.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) { no_follow() } else { how };
         let to = call.find(&at, &path, how, if writes { Write } else { Read })?;
-        call.wasi.open_at(to.folder, as_named(), to.name, open, access).await
+        call.wasi.open_at(to.folder, no_follow(), to.name, open, access).await
     });
     guard!("stat-at", |call, at: Handle, how: PathFlags, path: String| {
-        let to = call.find(&at, &path, how, Look)?;
-        call.wasi.stat_at(to.folder, as_named(), to.name).await
+        let to = call.find(&at, &path, how, Stat)?;
+        call.wasi.stat_at(to.folder, no_follow(), to.name).await
     });
     guard!("metadata-hash-at", |call, at: Handle, how: PathFlags, path: String| {
-        let to = call.find(&at, &path, how, Look)?;
-        call.wasi.metadata_hash_at(to.folder, as_named(), to.name).await
+        let to = call.find(&at, &path, how, Stat)?;
+        call.wasi.metadata_hash_at(to.folder, no_follow(), to.name).await
     });
     guard!("readlink-at", |call, at: Handle, path: String| {
-        let to = call.find(&at, &path, as_named(), Look)?;
+        let to = call.find(&at, &path, no_follow(), Stat)?;
         call.wasi.readlink_at(to.folder, to.name).await
     });
     guard!("set-times-at", |call,
@@ -90,35 +90,36 @@ pub(super) fn guard(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
                             read: NewTimestamp,
                             written: NewTimestamp| {
         let to = call.find(&at, &path, how, Write)?;
-        call.wasi.set_times_at(to.folder, as_named(), to.name, read, written).await
+        call.wasi.set_times_at(to.folder, no_follow(), to.name, read, written).await
     });
     guard!("create-directory-at", |call, at: Handle, path: String| {
         // Callers make each folder of a path in turn, and expect just this of the ones that are there.
-        if call.find(&at, &path, as_named(), Look)?.kind.is_some() {
+        if call.find(&at, &path, no_follow(), Stat)?.kind.is_some() {
             return Err(ErrorCode::Exist.into());
         }
-        let to = call.find(&at, &path, as_named(), Rename)?;
+        let to = call.find(&at, &path, no_follow(), Rename)?;
         call.wasi.create_directory_at(to.folder, to.name).await
     });
     guard!("remove-directory-at", |call, at: Handle, path: String| {
-        let to = call.find(&at, &path, as_named(), Rename)?;
+        let to = call.find(&at, &path, no_follow(), Rename)?;
         call.wasi.remove_directory_at(to.folder, to.name).await
     });
     guard!("unlink-file-at", |call, at: Handle, path: String| {
-        let to = call.find(&at, &path, as_named(), Rename)?;
+        let to = call.find(&at, &path, no_follow(), Rename)?;
         call.wasi.unlink_file_at(to.folder, to.name).await
     });
     guard!("rename-at", |call, at: Handle, path: String, new_at: Handle, new_path: String| {
-        let (from, to) = (call.source(&at, &path)?, call.find(&new_at, &new_path, as_named(), Rename)?);
-        if from.kind == Some(FileType::Directory) && (from.is_on_protected_way() || to.is_on_protected_way())
+        let (from, to) = (call.source(&at, &path)?, call.find(&new_at, &new_path, no_follow(), Rename)?);
+        if from.kind == Some(FileType::Directory)
+            && (from.may_hold_protected_paths() || to.may_hold_protected_paths())
         {
             return Err(ErrorCode::Access.into());
         }
         call.wasi.rename_at(from.folder, from.name, to.folder, to.name).await
     });
     guard!("link-at", |call, at: Handle, _how: PathFlags, path: String, new_at: Handle, new_path: String| {
-        let (from, to) = (call.source(&at, &path)?, call.find(&new_at, &new_path, as_named(), Rename)?);
-        call.wasi.link_at(from.folder, as_named(), from.name, to.folder, to.name).await
+        let (from, to) = (call.source(&at, &path)?, call.find(&new_at, &new_path, no_follow(), Rename)?);
+        call.wasi.link_at(from.folder, no_follow(), from.name, to.folder, to.name).await
     });
     // The host follows links when it opens a granted folder, so one that a plugin placed could widen a grant.
     types.func_wrap("[method]descriptor.symlink-at", |_, _: (Handle, String, String)| {
@@ -127,7 +128,7 @@ pub(super) fn guard(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
 }
 
 /// A link is not followed.
-fn as_named() -> PathFlags {
+fn no_follow() -> PathFlags {
     PathFlags::empty()
 }
 
@@ -141,15 +142,15 @@ fn path_of(folder: &File) -> io::Result<PathBuf> {
 
 impl Target {
     /// Whether a folder that moved from or to here could change what is protected in it.
-    fn is_on_protected_way(&self) -> bool {
+    fn may_hold_protected_paths(&self) -> bool {
         leads_on(&self.name) || self.path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
     }
 }
 
-impl<'a> Guarded<'a> {
+impl<'a> GuardedCall<'a> {
     fn new(guest: &'a mut Guest) -> Self {
-        let (fence, guard) = (guest.off_limits.survey(), Arc::clone(&guest.guard));
-        Self { fence, guard, wasi: guest.filesystem(), borrowed: Vec::new() }
+        let (deny_list, guard) = (guest.off_limits.deny_list(), Arc::clone(&guest.guard));
+        Self { deny_list, guard, wasi: guest.filesystem(), borrowed: Vec::new() }
     }
 
     fn find(&mut self, at: &Handle, path: &str, how: PathFlags, purpose: Purpose) -> FsResult<Target> {
@@ -157,7 +158,8 @@ impl<'a> Guarded<'a> {
             return Err(ErrorCode::NotDirectory.into());
         };
         let start = Folder { file: Arc::clone(&root.dir), path: path_of(&root.dir)? };
-        let (rules, follow) = (Rules { fence: &self.fence, guard: &self.guard }, PathFlags::SYMLINK_FOLLOW);
+        let (rules, follow) =
+            (PathRules { deny_list: &self.deny_list, guard: &self.guard }, PathFlags::SYMLINK_FOLLOW);
         let found = rules.resolve(&start, path, how.contains(follow), purpose).map_err(io::Error::from)?;
         let path = found.path();
         // It keeps the root's permissions, which wasmtime enforces.
@@ -170,14 +172,14 @@ impl<'a> Guarded<'a> {
 
     /// What is to get another name. A link that moved would be a new link.
     fn source(&mut self, at: &Handle, path: &str) -> FsResult<Target> {
-        match self.find(at, path, as_named(), Rename)? {
+        match self.find(at, path, no_follow(), Rename)? {
             Target { kind: Some(FileType::Symlink), .. } => Err(ErrorCode::NotPermitted.into()),
             target => Ok(target),
         }
     }
 }
 
-impl Drop for Guarded<'_> {
+impl Drop for GuardedCall<'_> {
     fn drop(&mut self) {
         self.borrowed.drain(..).for_each(|folder| drop(self.wasi.table.delete(Handle::new_own(folder))));
     }

@@ -11,17 +11,17 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::Setting;
+use super::PluginSetup;
 use super::bindings::flatrun::plugin::{host, types};
-use super::output::Live;
-use super::web::Web;
+use super::output::Stderr;
+use super::web::HttpAccess;
 use crate::backend::AttemptContext;
-use crate::guard::Guard;
+use crate::guard::PathGuard;
 use crate::off_limits::OffLimits;
 use crate::shell::environment::secret_variables;
 
 /// Open files, streams and the like. Many stand for a descriptor, and the host has few of those.
-pub(super) const HANDLES: usize = 256;
+pub(super) const MAX_HANDLES: usize = 256;
 /// A stop also moves the epoch. This is for one that comes just as the guest takes a new deadline.
 const FUEL_BETWEEN_YIELDS: u64 = 1 << 20;
 
@@ -29,14 +29,14 @@ pub(super) struct Guest {
     wasi: WasiCtx,
     table: ResourceTable,
     http: WasiHttpCtx,
-    web: Web,
+    web: HttpAccess,
     memory: Memory,
-    live: Live,
+    stderr: Stderr,
     pub off_limits: OffLimits,
-    pub guard: Arc<Guard>,
+    pub guard: Arc<PathGuard>,
 }
 
-impl Setting {
+impl PluginSetup {
     /// The folders and variables that the config grants.
     pub(super) fn grants(&self, cx: &AttemptContext) -> Result<WasiCtxBuilder, Attempt> {
         let mut wasi = WasiCtxBuilder::new();
@@ -45,11 +45,11 @@ impl Setting {
         let mut variables = self.config.env.clone();
         variables.extend(secret_variables(&self.config.secrets, &self.secrets)?);
         wasi.envs(&Vec::from_iter(variables));
-        let fence = self.off_limits.survey();
+        let deny_list = self.off_limits.deny_list();
         let folders = self.config.opened_folders(&cx.cwd);
         for grant in &folders {
             let (host, guest) = (grant.host.for_session(&cx.cwd), grant.guest.for_session(&cx.cwd));
-            if fence.encloses(&host) {
+            if deny_list.denies_folder(&host) {
                 let why =
                     format!("{} is one of the host's own folders, which no grant reaches", host.display());
                 return Err(Attempt::failed(kind::NOT_ALLOWED, why));
@@ -71,23 +71,23 @@ impl Setting {
     pub(super) fn store(
         &self,
         mut wasi: WasiCtxBuilder,
-        web: Web,
-        live: Live,
-        guard: Guard,
+        web: HttpAccess,
+        stderr: Stderr,
+        guard: PathGuard,
     ) -> wasmtime::Result<Store<Guest>> {
         // A socket would get round `hosts`.
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(1 << 20);
         let mut table = ResourceTable::new();
-        table.set_max_capacity(HANDLES);
+        table.set_max_capacity(MAX_HANDLES);
         let (memory, off_limits) = (Memory::new(self.config.memory_mb), self.off_limits.clone());
-        let wasi = wasi.stderr(live.clone()).build();
+        let wasi = wasi.stderr(stderr.clone()).build();
         let guest = Guest {
             wasi,
             table,
             http: WasiHttpCtx::new(),
             web,
             memory,
-            live,
+            stderr,
             off_limits,
             guard: Arc::new(guard),
         };
@@ -101,8 +101,8 @@ impl Setting {
         Ok(store)
     }
 
-    pub(super) fn web(&self) -> Web {
-        Web { hosts: self.config.hosts.clone(), client: Arc::clone(&self.client) }
+    pub(super) fn web(&self) -> HttpAccess {
+        HttpAccess { hosts: self.config.hosts.clone(), client: Arc::clone(&self.client) }
     }
 }
 
@@ -122,6 +122,6 @@ impl types::Host for Guest {}
 
 impl host::Host for Guest {
     fn progress(&mut self, text: String) {
-        self.live.show(&text);
+        self.stderr.show(&text);
     }
 }

@@ -23,15 +23,15 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use self::call::Threads;
+use self::call::RunningCalls;
 pub use self::code::is_plugin;
-use self::code::{Code, Compiler, Shape};
+use self::code::{Code, Compiler, World};
 pub use self::report::Report;
-use super::backend::{AttemptContext, ExecutorBackend, LONGEST_TOOL_NAME, ToolSpec, is_tool_name};
+use super::backend::{AttemptContext, ExecutorBackend, MAX_TOOL_NAME_BYTES, ToolSpec, is_tool_name};
 use super::web::LazyClient;
 use crate::off_limits::OffLimits;
 
-const MOST_TOOLS: usize = 128;
+const MAX_TOOLS: usize = 128;
 
 mod bindings {
     wasmtime::component::bindgen!({ path: "wit/plugin", world: "plugin", exports: { default: async } });
@@ -45,14 +45,14 @@ pub struct Plugins {
     /// The code that each plugin last had.
     loaded: Mutex<HashMap<String, Arc<Code>>>,
     off_limits: OffLimits,
-    threads: Arc<Threads>,
+    calls: Arc<RunningCalls>,
     client: Arc<LazyClient>,
 }
 
 /// One `[plugin.NAME]`, loaded. It carries the work of all of its tools.
 pub struct Plugin {
-    setting: Arc<Setting>,
-    threads: Arc<Threads>,
+    setup: Arc<PluginSetup>,
+    calls: Arc<RunningCalls>,
     pub tools: Vec<PluginTool>,
 }
 
@@ -62,7 +62,7 @@ pub struct PluginTool {
 }
 
 /// What each call of a plugin starts from.
-struct Setting {
+struct PluginSetup {
     name: String,
     code: Arc<Code>,
     config: PluginConfig,
@@ -73,8 +73,8 @@ struct Setting {
 
 impl Plugins {
     pub fn new(cache_dir: PathBuf) -> Self {
-        let (compiler, loaded, off_limits, threads, client) = Default::default();
-        Self { cache_dir, compiler, loaded, off_limits, threads, client }
+        let (compiler, loaded, off_limits, calls, client) = Default::default();
+        Self { cache_dir, compiler, loaded, off_limits, calls, client }
     }
 
     /// Puts its paths out of every grant's reach, for calls in flight too.
@@ -132,7 +132,7 @@ impl Plugins {
         config: &PluginConfig,
         secrets: &Secrets,
     ) -> Result<Plugin, String> {
-        let setting = Arc::new(Setting {
+        let setup = Arc::new(PluginSetup {
             name: name.to_owned(),
             code: Arc::clone(&code),
             config: config.clone(),
@@ -140,16 +140,16 @@ impl Plugins {
             off_limits: self.off_limits.clone(),
             client: Arc::clone(&self.client),
         });
-        let tools = setting.tools()?;
+        let tools = setup.tools()?;
         self.loaded.lock().insert(name.to_owned(), code);
-        Ok(Plugin { setting, threads: Arc::clone(&self.threads), tools })
+        Ok(Plugin { setup, calls: Arc::clone(&self.calls), tools })
     }
 }
 
-impl Setting {
+impl PluginSetup {
     fn tools(self: &Arc<Self>) -> Result<Vec<PluginTool>, String> {
         let PluginConfig { description, schema, regeneratable, .. } = self.config.clone();
-        if let Shape::Command(_) = self.code.shape {
+        if let World::Command(_) = self.code.world {
             let parameters = schema.unwrap_or_else(|| json!({ "type": "object" }).into());
             let spec = ToolSpec {
                 name: self.name.clone(),
@@ -164,8 +164,8 @@ impl Setting {
             );
         }
         let described = call::describe(self)?;
-        if !(1..=MOST_TOOLS).contains(&described.len()) {
-            return Err(format!("it has {} tools, and may have 1 to {MOST_TOOLS}", described.len()));
+        if !(1..=MAX_TOOLS).contains(&described.len()) {
+            return Err(format!("it has {} tools, and may have 1 to {MAX_TOOLS}", described.len()));
         }
         let mut names = BTreeSet::new();
         let tool = |tool: bindings::Tool| {
@@ -173,7 +173,7 @@ impl Setting {
             if tool.name.is_empty() || !is_tool_name(&name) || !names.insert(name.clone()) {
                 let shown = name.escape_debug().to_string();
                 return Err(format!(
-                    "its tool `{shown:.80}` needs a name of its own: up to {LONGEST_TOOL_NAME} letters, digits, `_` or `-`"
+                    "its tool `{shown:.80}` needs a name of its own: up to {MAX_TOOL_NAME_BYTES} letters, digits, `_` or `-`"
                 ));
             }
             let parameters = Json::parse(&tool.parameters).ok().filter(|json| json.as_str().starts_with('{'));
@@ -188,14 +188,14 @@ impl Setting {
 
 impl ExecutorBackend for Plugin {
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
-        Box::pin(self.threads.run(Arc::clone(&self.setting), cx))
+        Box::pin(self.calls.run(Arc::clone(&self.setup), cx))
     }
 
     fn end_attempt<'a>(&'a self, session: &'a str, work: u64, attempt: u32) -> BoxFuture<'a, ()> {
-        Box::pin(self.threads.until_gone(session, Some((work, attempt))))
+        Box::pin(self.calls.until_gone(session, Some((work, attempt))))
     }
 
     fn end_session<'a>(&'a self, session: &'a str) -> BoxFuture<'a, ()> {
-        Box::pin(self.threads.until_gone(session, None))
+        Box::pin(self.calls.until_gone(session, None))
     }
 }

@@ -14,10 +14,10 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
 use crate::backend::AttemptContext;
-use crate::capture::{Capture, KEPT};
+use crate::capture::{Capture, MAX_KEPT_BYTES};
 
 /// How much of stderr a failure's message holds.
-const LAST_WORDS: usize = 4096;
+const TAIL_BYTES: usize = 4096;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the plugin's output is over the limit of {} MiB", VALUE >> 20)]
@@ -25,20 +25,20 @@ pub(super) struct TooMuchOutput;
 
 /// Writes are done as they are made, so none is lost when the guest exits.
 #[derive(Default)]
-pub(super) struct Stream<S>(Arc<Mutex<S>>);
+pub(super) struct SharedSink<S>(Arc<Mutex<S>>);
 
 /// A command's result.
-pub(super) type Stdout = Stream<Collected>;
+pub(super) type Stdout = SharedSink<StdoutBuffer>;
 /// Stderr and progress, which are shown as they come.
-pub(super) type Live = Stream<Option<Watched>>;
+pub(super) type Stderr = SharedSink<Option<StderrCaptures>>;
 
-pub(super) struct Collected {
+pub(super) struct StdoutBuffer {
     bytes: Vec<u8>,
     /// For a call that never gets to give its result.
     printed: Capture,
 }
 
-pub(super) struct Watched {
+pub(super) struct StderrCaptures {
     stderr: Capture,
     progress: Capture,
 }
@@ -47,7 +47,7 @@ pub(super) trait Sink: Send + 'static {
     fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput>;
 }
 
-impl Sink for Collected {
+impl Sink for StdoutBuffer {
     fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
         if self.bytes.len() + bytes.len() > VALUE {
             return Err(TooMuchOutput);
@@ -58,9 +58,9 @@ impl Sink for Collected {
     }
 }
 
-impl Sink for Option<Watched> {
+impl Sink for Option<StderrCaptures> {
     fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
-        self.iter_mut().for_each(|watched| watched.stderr.push(bytes));
+        self.iter_mut().for_each(|captures| captures.stderr.push(bytes));
         Ok(())
     }
 }
@@ -68,7 +68,7 @@ impl Sink for Option<Watched> {
 impl Stdout {
     pub fn new(cx: &AttemptContext, redactor: &Redactor) -> Self {
         let printed = Capture::of(cx, 0, redactor).unshown();
-        Self(Arc::new(Mutex::new(Collected { bytes: Vec::new(), printed })))
+        Self(Arc::new(Mutex::new(StdoutBuffer { bytes: Vec::new(), printed })))
     }
 
     pub fn take(&self) -> Vec<u8> {
@@ -76,41 +76,41 @@ impl Stdout {
     }
 }
 
-impl Live {
+impl Stderr {
     pub fn new(cx: &AttemptContext, redactor: &Redactor) -> Self {
-        let capture = || Capture::of(cx, KEPT / 2, redactor);
-        Self(Arc::new(Mutex::new(Some(Watched { stderr: capture(), progress: capture() }))))
+        let capture = || Capture::of(cx, MAX_KEPT_BYTES / 2, redactor);
+        Self(Arc::new(Mutex::new(Some(StderrCaptures { stderr: capture(), progress: capture() }))))
     }
 
     pub fn show(&self, text: &str) {
-        self.0.lock().iter_mut().for_each(|watched| watched.progress.push(text.as_bytes()));
+        self.0.lock().iter_mut().for_each(|captures| captures.progress.push(text.as_bytes()));
     }
 
     /// The end of stderr.
     pub fn finish(&self) -> String {
-        let Some(Watched { stderr, progress }) = self.0.lock().take() else { return String::new() };
+        let Some(StderrCaptures { stderr, progress }) = self.0.lock().take() else { return String::new() };
         progress.finish();
-        last_words(&stderr.finish().text).to_owned()
+        tail(&stderr.finish().text).to_owned()
     }
 }
 
-pub(super) fn last_words(text: &str) -> &str {
-    text[text.ceil_char_boundary(text.len().saturating_sub(LAST_WORDS))..].trim()
+pub(super) fn tail(text: &str) -> &str {
+    text[text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES))..].trim()
 }
 
-impl<S> Clone for Stream<S> {
+impl<S> Clone for SharedSink<S> {
     fn clone(&self) -> Self {
         Self(Arc::clone(&self.0))
     }
 }
 
-impl<S> IsTerminal for Stream<S> {
+impl<S> IsTerminal for SharedSink<S> {
     fn is_terminal(&self) -> bool {
         false
     }
 }
 
-impl<S: Sink> StdoutStream for Stream<S> {
+impl<S: Sink> StdoutStream for SharedSink<S> {
     fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
         Box::new(self.clone())
     }
@@ -121,11 +121,11 @@ impl<S: Sink> StdoutStream for Stream<S> {
 }
 
 #[wasmtime_wasi::async_trait]
-impl<S: Sink> Pollable for Stream<S> {
+impl<S: Sink> Pollable for SharedSink<S> {
     async fn ready(&mut self) {}
 }
 
-impl<S: Sink> OutputStream for Stream<S> {
+impl<S: Sink> OutputStream for SharedSink<S> {
     fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
         self.0.lock().accept(&bytes).map_err(|error| StreamError::Trap(error.into()))
     }
@@ -139,7 +139,7 @@ impl<S: Sink> OutputStream for Stream<S> {
     }
 }
 
-impl<S: Sink> AsyncWrite for Stream<S> {
+impl<S: Sink> AsyncWrite for SharedSink<S> {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Poll::Ready(self.0.lock().accept(bytes).map(|()| bytes.len()).map_err(io::Error::other))
     }

@@ -27,7 +27,7 @@ type Done = Result<(), Error<Infallible>>;
 
 struct Rewrite {
     /// The pages that the module may come to have.
-    room: u64,
+    max_pages: u64,
     /// Whether that is its own maximum, which it expects to be told of, and not the host's limit.
     is_own_maximum: bool,
     initial: u64,
@@ -36,9 +36,9 @@ struct Rewrite {
 }
 
 pub(super) fn into_component(module: &[u8], memory_mb: u64) -> Result<Vec<u8>, String> {
-    let room = (memory_mb * PAGES_IN_A_MIB).saturating_sub(SPARE_PAGES);
+    let max_pages = (memory_mb * PAGES_IN_A_MIB).saturating_sub(SPARE_PAGES);
     let mut rewritten = Module::new();
-    let mut rewrite = Rewrite { room, is_own_maximum: false, initial: 0, globals: None };
+    let mut rewrite = Rewrite { max_pages, is_own_maximum: false, initial: 0, globals: None };
     rewrite.parse_core_module(&mut rewritten, Parser::new(0), module).map_err(|error| error.to_string())?;
     let encoder = ComponentEncoder::default().module(rewritten.as_slice());
     encoder.and_then(|encoder| encoder.adapter(NAME, ADAPTER)?.encode()).map_err(|error| format!("{error:#}"))
@@ -52,11 +52,20 @@ impl Rewrite {
         globals.global(counter, &ConstExpr::i32_const(0));
     }
 
-    fn grow(&self, code: &mut InstructionSink, has: u32) {
-        let asks = has + 1;
-        code.global_set(asks).global_get(asks).i32_const(self.room as i32).global_get(has).i32_sub();
+    fn grow(&self, code: &mut InstructionSink, current: u32) {
+        let requested = current + 1;
+        code.global_set(requested)
+            .global_get(requested)
+            .i32_const(self.max_pages as i32)
+            .global_get(current)
+            .i32_sub();
         code.i32_le_u().if_(BlockType::Result(ValType::I32));
-        code.global_get(has).global_get(has).global_get(asks).i32_add().global_set(has).else_();
+        code.global_get(current)
+            .global_get(current)
+            .global_get(requested)
+            .i32_add()
+            .global_set(current)
+            .else_();
         if self.is_own_maximum {
             code.i32_const(-1).end();
         } else {
@@ -70,10 +79,10 @@ impl Reencode for Rewrite {
     type Error = Infallible;
 
     fn memory_type(&mut self, memory: wasmparser::MemoryType) -> Result<MemoryType, Error<Infallible>> {
-        self.is_own_maximum = memory.maximum.is_some_and(|maximum| maximum <= self.room);
-        self.room = self.room.min(memory.maximum.unwrap_or(ALL_PAGES)).max(memory.initial);
+        self.is_own_maximum = memory.maximum.is_some_and(|maximum| maximum <= self.max_pages);
+        self.max_pages = self.max_pages.min(memory.maximum.unwrap_or(ALL_PAGES)).max(memory.initial);
         self.initial = memory.initial;
-        Ok(MemoryType { minimum: self.room, maximum: None, ..utils::memory_type(self, memory) })
+        Ok(MemoryType { minimum: self.max_pages, maximum: None, ..utils::memory_type(self, memory) })
     }
 
     fn parse_global_section(
@@ -101,12 +110,12 @@ impl Reencode for Rewrite {
     }
 
     fn parse_function_body(&mut self, code: &mut CodeSection, body: FunctionBody<'_>) -> Done {
-        let (mut function, has) =
+        let (mut function, current) =
             (self.new_function_with_parsed_locals(&body)?, self.globals.unwrap_or_default());
         for operator in body.get_operators_reader()? {
             match operator? {
-                Operator::MemorySize { mem: 0 } => _ = function.instructions().global_get(has),
-                Operator::MemoryGrow { mem: 0 } => self.grow(&mut function.instructions(), has),
+                Operator::MemorySize { mem: 0 } => _ = function.instructions().global_get(current),
+                Operator::MemoryGrow { mem: 0 } => self.grow(&mut function.instructions(), current),
                 other => _ = function.instruction(&self.instruction(other)?),
             }
         }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use wasmparser::{Parser, Payload};
 
 use super::Plugin;
-use super::code::{Shape, WORLD};
+use super::code::{PLUGIN_WORLD, World};
 
 /// Each need, and the starts of the imports that show it: of WASI 0.2, and of preview 1.
 const NEEDS: [(&str, &[&str]); 4] = [
@@ -37,13 +37,13 @@ pub struct Need {
 impl Report {
     /// `bytes` are those that `plugin` was loaded from.
     pub fn new(plugin: &Plugin, bytes: &[u8]) -> Self {
-        let (code, imports) = (&plugin.setting.code, imports(bytes));
+        let (code, imports) = (&plugin.setup.code, imports(bytes));
         Self {
-            world: if matches!(code.shape, Shape::Tools(_)) { WORLD } else { "wasi:cli/command" },
+            world: if matches!(code.world, World::Tools(_)) { PLUGIN_WORLD } else { "wasi:cli/command" },
             sha256: Some(code.digest.clone()),
             wrapped: Parser::is_core_wasm(bytes),
             tools: plugin.tools.iter().map(|tool| tool.spec.name.clone()).collect(),
-            needs: needs(&plugin.setting.config, &imports),
+            needs: needs(&plugin.setup.config, &imports),
             imports,
         }
     }
@@ -52,7 +52,7 @@ impl Report {
     pub fn of_files(name: &str, config: &PluginConfig) -> Self {
         let tools = crate::files::TOOLS.map(|tool| tool.spec(name).name).into();
         let needs = needs(config, &[NEEDS[0].1[0].to_owned()]);
-        Self { world: WORLD, sha256: None, wrapped: false, imports: Vec::new(), tools, needs }
+        Self { world: PLUGIN_WORLD, sha256: None, wrapped: false, imports: Vec::new(), tools, needs }
     }
 }
 

@@ -16,12 +16,12 @@ type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 /// By default it is granted nothing.
 #[derive(Default)]
-pub(super) struct Web {
+pub(super) struct HttpAccess {
     pub hosts: Vec<HostPattern>,
     pub client: Arc<LazyClient>,
 }
 
-impl WasiHttpHooks for Web {
+impl WasiHttpHooks for HttpAccess {
     /// It follows from the URL, which is what the grant is checked against.
     fn set_host_header(&mut self) -> bool {
         false
@@ -36,12 +36,12 @@ impl WasiHttpHooks for Web {
         let url = Url::parse(&request.uri().to_string()).ok().filter(|_| request.method() != Method::CONNECT);
         let granted = url.filter(|url| self.hosts.iter().any(|pattern| pattern.covers(url)));
         let client = Arc::clone(&self.client);
-        let patience = options.and_then(|options| {
+        let max_wait = options.and_then(|options| {
             Some(options.first_byte_timeout?.saturating_add(options.connect_timeout.unwrap_or_default()))
         });
         Box::new(async move {
             let sending = send(&client, granted.ok_or(Error::HttpRequestDenied)?, request);
-            let response = tokio::time::timeout(patience.unwrap_or(Duration::MAX), sending).await;
+            let response = tokio::time::timeout(max_wait.unwrap_or(Duration::MAX), sending).await;
             let nothing_more: Pending<()> = Box::new(async { Ok(()) });
             Ok((response.map_err(|_| Error::HttpResponseTimeout)??, nothing_more))
         })
@@ -62,9 +62,10 @@ async fn send(
         })?;
     let client = client.for_url(&url).await.map_err(|why| Error::InternalError(Some(why)))?;
     let response = client.request(head.method, url).headers(head.headers).body(body.to_bytes()).send().await;
-    Ok(Response::from(response.map_err(broken)?).map(|body| body.map_err(broken).boxed_unsync()))
+    Ok(Response::from(response.map_err(connection_failed)?)
+        .map(|body| body.map_err(connection_failed).boxed_unsync()))
 }
 
-fn broken(error: reqwest::Error) -> Error {
+fn connection_failed(error: reqwest::Error) -> Error {
     Error::InternalError(Some(explain(error)))
 }

@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tokio::process::{Child, ChildStdin};
 use tokio::runtime::Handle;
 
-use super::ending;
 use super::environment::Variables;
-use super::keeper::detached;
 use super::marker::{self, Marker};
+use super::subreaper::detached;
+use super::terminate;
 
 /// Its input closes when the host lets go of the daemon or dies, even of SIGKILL.
 const WATCHDOG: &str = r#"read -r _; kill -s TERM -- "-$1" && command -p sleep 1 && kill -s KILL -- "-$1""#;
@@ -28,7 +28,7 @@ pub struct Daemons {
 /// Dropping it ends the process, and all that it started.
 pub struct Daemon {
     marker: Marker,
-    _lifeline: Option<ChildStdin>,
+    _watchdog_stdin: Option<ChildStdin>,
 }
 
 impl Daemons {
@@ -56,7 +56,7 @@ impl Daemons {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let mut daemon = Daemon { marker, _lifeline: None };
+        let mut daemon = Daemon { marker, _watchdog_stdin: None };
         let group = child.id().ok_or_else(|| io::Error::other("it has no process id"))?.to_string();
         let mut watchdog =
             (detached("/bin/sh").args(["-c", WATCHDOG, "flatrun-watchdog", &group]).current_dir("/"))
@@ -64,7 +64,7 @@ impl Daemons {
                 .stdout(Stdio::null())
                 .stderr(Stdio::null())
                 .spawn()?;
-        daemon._lifeline = watchdog.stdin.take();
+        daemon._watchdog_stdin = watchdog.stdin.take();
         tokio::spawn(async move { watchdog.wait().await });
         Ok((child, daemon))
     }
@@ -72,7 +72,7 @@ impl Daemons {
     /// Resolves once all are gone.
     pub async fn end_all(&self) {
         if self.started.load(Ordering::Relaxed) > 0 {
-            ending::end(self.all.clone()).await;
+            terminate::end(self.all.clone()).await;
         }
     }
 }
@@ -80,7 +80,7 @@ impl Daemons {
 impl Daemon {
     /// Resolves once the process is gone, with all that it started.
     pub async fn end(&self) {
-        ending::end(self.marker.clone()).await;
+        terminate::end(self.marker.clone()).await;
     }
 }
 
@@ -88,7 +88,7 @@ impl Drop for Daemon {
     /// The watchdog ends the process group. This finds those that have left it.
     fn drop(&mut self) {
         if let Ok(tokio) = Handle::try_current() {
-            tokio.spawn(ending::end(self.marker.clone()));
+            tokio.spawn(terminate::end(self.marker.clone()));
         }
     }
 }

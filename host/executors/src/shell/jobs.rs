@@ -17,19 +17,19 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::marker::Marker;
-use super::processes::{Identity, Search};
+use super::processes::{ProcessFinder, ProcessIdentity};
 use super::scratch::Scratch;
-use super::{end, keeper};
+use super::{end, subreaper};
 use crate::backend::{AttemptContext, ExecutorBackend, ToolSpec};
 use crate::input::{invalid, object};
 
 const COMMAND_BYTES: usize = 200;
 /// Of each stream, for a program.
 const TAIL: usize = 64 << 10;
-const LONGEST_WAIT_MS: u64 = 300_000;
+const MAX_WAIT_MS: u64 = 300_000;
 const POLL: Duration = Duration::from_millis(100);
 /// The newest that a list shows of those that are over.
-const ENDED_LISTED: usize = 20;
+const MAX_ENDED_LISTED: usize = 20;
 
 pub struct Jobs {
     pub(super) store: Marker,
@@ -66,12 +66,12 @@ pub(super) fn record(session: &Marker, work: u64, command: &str, exit: Option<i3
 }
 
 /// Whether any process but `other_than` is under the marker.
-pub(super) async fn is_running(marker: Marker, other_than: Option<Identity>) -> bool {
+pub(super) async fn is_running(marker: Marker, other_than: Option<ProcessIdentity>) -> bool {
     if !super::processes::can_be_listed() {
-        return !keeper::started_under(&marker).is_empty();
+        return !subreaper::started_under(&marker).is_empty();
     }
     let search = move || {
-        Search::new(marker, Default::default()).find().iter().any(|it| Some(it.identity) != other_than)
+        ProcessFinder::new(marker, Default::default()).find().iter().any(|it| Some(it.identity) != other_than)
     };
     tokio::task::spawn_blocking(search).await.unwrap_or(false)
 }
@@ -108,7 +108,8 @@ impl Jobs {
             for (work, folder) in known.iter().rev() {
                 let described = describe(&session, *work, folder).await;
                 ended += usize::from(described["running"] == false);
-                listed.extend((described["running"] == true || ended <= ENDED_LISTED).then_some(described));
+                listed
+                    .extend((described["running"] == true || ended <= MAX_ENDED_LISTED).then_some(described));
             }
             listed.reverse();
             return Ok(json!({ "jobs": listed }));
@@ -119,7 +120,7 @@ impl Jobs {
         if action == Action::End {
             end(session.clone(), session.work(work)).await;
         }
-        let until = Instant::now() + Duration::from_millis(input.wait_ms.unwrap_or(0).min(LONGEST_WAIT_MS));
+        let until = Instant::now() + Duration::from_millis(input.wait_ms.unwrap_or(0).min(MAX_WAIT_MS));
         while Instant::now() < until && is_running(session.work(work), None).await {
             tokio::time::sleep(POLL).await;
         }
@@ -136,7 +137,7 @@ impl Jobs {
 impl ExecutorBackend for Jobs {
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
         Box::pin(async {
-            self.execute(cx).await.map_or_else(|ending| ending, |result| Attempt::Ok(result.into()))
+            self.execute(cx).await.map_or_else(|early| early, |result| Attempt::Ok(result.into()))
         })
     }
 

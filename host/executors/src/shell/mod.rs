@@ -2,10 +2,8 @@
 
 #[cfg(feature = "mcp")]
 pub(super) mod daemon;
-mod ending;
 pub(super) mod environment;
 mod jobs;
-mod keeper;
 mod marker;
 mod output;
 mod processes;
@@ -13,6 +11,8 @@ mod processes;
 mod sandbox;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "a part is for the sandbox"))]
 mod scratch;
+mod subreaper;
+mod terminate;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -30,12 +30,12 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 
 pub use self::jobs::Jobs;
-use self::keeper::Launch;
 use self::marker::Marker;
 pub use self::sandbox::Sandbox;
 use self::scratch::Scratch;
+use self::subreaper::Launch;
 use super::backend::{AttemptContext, ExecutorBackend};
-use super::capture::{Capture, KEPT};
+use super::capture::{Capture, MAX_KEPT_BYTES};
 use super::input::invalid;
 
 pub struct Shell {
@@ -47,7 +47,7 @@ pub struct Shell {
 }
 
 #[derive(Serialize)]
-struct Seal {
+struct ShellSeal {
     /// A command that was put in the background may have none yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     exit: Option<i32>,
@@ -61,7 +61,7 @@ struct Seal {
 }
 
 /// A line for each protected path that has been made, and what was done about it.
-struct Findings {
+struct NewProtectedPaths {
     /// While this command ran. They make it fail.
     own: Vec<String>,
     /// By a job, or by someone outside the sandbox.
@@ -87,9 +87,9 @@ impl Shell {
     /// Resolves once all that any session of the store started is gone, in this process or an earlier one.
     pub async fn end_all(store_id: &str) {
         let store = Marker::store(store_id);
-        ending::end(store.clone()).await;
+        terminate::end(store.clone()).await;
         for scratch in Scratch::all_of(&store) {
-            sandbox::clear_up(scratch).await;
+            sandbox::clean_up(scratch).await;
         }
     }
 
@@ -98,7 +98,7 @@ impl Shell {
         Scratch::existing(&Marker::store(store_id).session(session)).iter().for_each(Scratch::remove);
     }
 
-    async fn execute(&self, cx: AttemptContext) -> Result<Seal, Attempt> {
+    async fn execute(&self, cx: AttemptContext) -> Result<ShellSeal, Attempt> {
         let input = Input::read(&cx.input).map_err(invalid)?;
         let cwd: PathBuf = input.cwd.as_ref().map_or_else(|| cx.cwd.clone(), |cwd| cx.cwd.join(cwd));
         if !cwd.is_dir() {
@@ -109,41 +109,41 @@ impl Shell {
         let mut variables = environment::variables(&self.config, &self.secrets, &cx)?;
         variables.insert(marker::VARIABLE.into(), self.store.with_outer(&marker).into());
         let redactor = self.secrets.redactor_in(&cx.session);
-        let capture = || Capture::of(&cx, KEPT / 2, &redactor);
+        let capture = || Capture::of(&cx, MAX_KEPT_BYTES / 2, &redactor);
         let failed = |why: String| Attempt::failed(kind::ERROR, why);
 
         (self.on_spawn)();
-        let mut visit = match &self.sandbox {
+        let mut run = match &self.sandbox {
             Some(sandbox) => {
-                let visit = Arc::clone(sandbox).begin(&self.store, &cx, &cwd, input.outside).await;
-                Some(visit.map_err(|why| {
+                let run = Arc::clone(sandbox).begin(&self.store, &cx, &cwd, input.outside).await;
+                Some(run.map_err(|why| {
                     failed(format!("the command was not run, as it cannot be confined: {why}"))
                 })?)
             }
             None => None,
         };
-        let confine = visit.as_mut().and_then(|visit| visit.confinement(&mut variables, &self.config.env));
+        let confine = run.as_mut().and_then(|run| run.confinement(&mut variables, &self.config.env));
         let is_confined = confine.is_some();
         let launch =
-            Launch { script: &input.command, wants_bash: cx.room.is_some(), cwd: &cwd, variables, confine };
-        let running = keeper::start(launch, &marker).map_err(|error| match error.kind() {
+            Launch { script: &input.command, wants_bash: cx.is_tool_call(), cwd: &cwd, variables, confine };
+        let running = subreaper::start(launch, &marker).map_err(|error| match error.kind() {
             ErrorKind::ArgumentListTooLong => Attempt::failed(
                 kind::TOO_LARGE,
                 "the command is longer than the system's limit on an argument",
             ),
             _ => failed(format!(
                 "cannot start the shell: {}",
-                visit.as_ref().map_or(error.to_string(), |it| it.explain(&error))
+                run.as_ref().map_or(error.to_string(), |it| it.explain(&error))
             )),
         })?;
-        let keeper = running.keeper;
+        let subreaper = running.subreaper;
         let collected = output::collect(running, [capture(), capture()], input.background).await;
         let (mut seal, open) = collected
             .map_err(|error| failed(cx.printed.after(&format!("lost track of the shell: {error}"))))?;
 
         // A program that did not ask for a job gets the seal that it knows.
-        let is_job = (cx.room.is_some() || input.background)
-            && jobs::is_running(marker.clone(), keeper.filter(|_| seal.exit.is_some())).await;
+        let is_job = (cx.is_tool_call() || input.background)
+            && jobs::is_running(marker.clone(), subreaper.filter(|_| seal.exit.is_some())).await;
         let command = redactor.text(&input.command);
         let log =
             (is_job || seal.exit.is_none()).then(|| jobs::record(&session, cx.work, &command, seal.exit));
@@ -151,8 +151,8 @@ impl Shell {
             .and_then(|log| log.inspect_err(|why| tracing::warn!("a background job has no log: {why}")).ok());
         seal.job = log.is_some().then_some(cx.work);
         open.hand_over(log.as_deref(), &marker);
-        if let Some(visit) = visit {
-            let Findings { own, of_others } = visit.finish(keeper).await;
+        if let Some(run) = run {
+            let NewProtectedPaths { own, of_others } = run.finish(subreaper).await;
             // They may be the person's own files.
             of_others.iter().for_each(|line| tracing::warn!("{}", line.trim_end()));
             for line in of_others.iter().chain(&own) {
@@ -163,23 +163,23 @@ impl Shell {
                 seal.exit = seal.exit.map(|exit| if exit == 0 { 1 } else { exit });
             }
         }
-        seal.note = tool::note(&seal).filter(|_| is_confined && cx.room.is_some());
+        seal.note = tool::note(&seal).filter(|_| is_confined && cx.is_tool_call());
         Ok(seal)
     }
 }
 
 /// Ends the processes under `scope`, which is the session or a part of it, and checks what they have made.
 async fn end(session: Marker, scope: Marker) {
-    ending::end(scope).await;
+    terminate::end(scope).await;
     if let Some(scratch) = Scratch::existing(&session) {
-        sandbox::clear_up(scratch).await;
+        sandbox::clean_up(scratch).await;
     }
 }
 
 impl ExecutorBackend for Shell {
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
         Box::pin(async {
-            self.execute(cx).await.map_or_else(|ending| ending, |seal| Attempt::Ok(Json::of(&seal)))
+            self.execute(cx).await.map_or_else(|early| early, |seal| Attempt::Ok(Json::of(&seal)))
         })
     }
 

@@ -11,32 +11,33 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::Seal;
-use super::keeper::{self, Running};
+use super::ShellSeal;
 use super::marker::Marker;
+use super::subreaper::{self, RunningCommand};
 use crate::capture::Capture;
 
 /// How long the pipes may stay open after the shell has exited.
 const DRAIN: Duration = Duration::from_millis(100);
 /// How long a command that is put in the background is watched, so that one which fails at once is seen to.
-const FIRST_MOMENT: Duration = Duration::from_secs(1);
+const BACKGROUND_WATCH: Duration = Duration::from_secs(1);
 const CHUNK: usize = 16 * 1024;
 
 /// The pipes that a job still holds, by the name of their logs.
-pub(super) struct Open([(&'static str, Pipe); 3]);
+pub(super) struct OpenPipes([(&'static str, Pipe); 3]);
 
 /// `captures` are for stdout and stderr.
 pub(super) async fn collect(
-    running: Running,
+    running: RunningCommand,
     captures: [Capture; 2],
     background: bool,
-) -> io::Result<(Seal, Open)> {
-    let ([mut stdout, mut stderr], mut ending) = (running.pipes.map(|pipe| Pipe(Some(pipe))), running.exit);
+) -> io::Result<(ShellSeal, OpenPipes)> {
+    let ([mut stdout, mut stderr], mut exit_report) =
+        (running.pipes.map(|pipe| Pipe(Some(pipe))), running.exit);
     let [mut out, mut err] = captures;
     let exit = {
         let mut reading = pin!(try_join(stdout.read_to_end(&mut out), stderr.read_to_end(&mut err)));
-        let patience = if background { FIRST_MOMENT } else { Duration::MAX };
-        let mut exit = pin!(async { timeout(patience, ending.code()).await.ok().transpose() });
+        let max_wait = if background { BACKGROUND_WATCH } else { Duration::MAX };
+        let mut exit = pin!(async { timeout(max_wait, exit_report.code()).await.ok().transpose() });
         tokio::select! {
             read = &mut reading => {
                 read?;
@@ -50,17 +51,19 @@ pub(super) async fn collect(
     };
     stdout.read_waiting(&mut out).await?;
     stderr.read_waiting(&mut err).await?;
-    let report = Pipe(exit.is_none().then_some(ending.report));
-    let seal = Seal { exit, stdout: out.finish().text, stderr: err.finish().text, job: None, note: None };
-    Ok((seal, Open([("stdout", stdout), ("stderr", stderr), ("exit", report)])))
+    let report = Pipe(exit.is_none().then_some(exit_report.report));
+    let seal =
+        ShellSeal { exit, stdout: out.finish().text, stderr: err.finish().text, job: None, note: None };
+    Ok((seal, OpenPipes([("stdout", stdout), ("stderr", stderr), ("exit", report)])))
 }
 
-impl Open {
+impl OpenPipes {
     /// With no folder for `logs`, what the job prints is discarded.
     pub fn hand_over(self, logs: Option<&Path>, marker: &Marker) {
         for (name, mut pipe) in self.0 {
             let log = logs.map(|logs| logs.join(name));
-            if let Some(Err(error)) = pipe.0.take().map(|pipe| keeper::drain(pipe, log.as_deref(), marker)) {
+            if let Some(Err(error)) = pipe.0.take().map(|pipe| subreaper::drain(pipe, log.as_deref(), marker))
+            {
                 tracing::warn!("a background job loses its output pipe, since no reader started: {error}");
             }
         }

@@ -13,18 +13,18 @@ use super::marker::Marker;
 const FORKED_WITHOUT_EXEC: u32 = 0x40;
 /// The place of `env_end` in `stat`, counted from the process's name.
 const ENVIRONMENT_END: usize = 49;
-const EXEC_PATIENCE_MS: usize = 100;
+const MAX_EXEC_WAIT_MS: usize = 100;
 
 /// A pid is used again, but never with the same start time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Identity {
+pub(super) struct ProcessIdentity {
     pub pid: Pid,
     started: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Process {
-    pub identity: Identity,
+    pub identity: ProcessIdentity,
     pub parent: Option<Pid>,
     pub has_execed: bool,
     pub session: Option<Pid>,
@@ -35,17 +35,17 @@ pub(super) fn can_be_listed() -> bool {
 }
 
 /// Follows the processes that carry a marker, and all that descend from them or share a session with them.
-pub(super) struct Search {
+pub(super) struct ProcessFinder {
     marker: Marker,
     /// Found before, and so ours even if what linked them to the marker has died since.
-    known: HashSet<Identity>,
+    known: HashSet<ProcessIdentity>,
     /// Too old to descend from any of ours. On a busy machine, reading them again is nearly all of a scan.
-    bystanders: HashSet<Pid>,
+    unrelated: HashSet<Pid>,
 }
 
-impl Search {
-    pub fn new(marker: Marker, known: HashSet<Identity>) -> Self {
-        Self { marker, known, bystanders: HashSet::new() }
+impl ProcessFinder {
+    pub fn new(marker: Marker, known: HashSet<ProcessIdentity>) -> Self {
+        Self { marker, known, unrelated: HashSet::new() }
     }
 
     /// Those alive now. Oldest first: a script that is signalled after its child would go on to its next line.
@@ -56,34 +56,35 @@ impl Search {
             return found;
         }
         // A scan misses a child that was forked behind it by a parent that then exited.
-        self.bystanders.clear();
+        self.unrelated.clear();
         self.scan()
     }
 
     fn scan(&mut self) -> Vec<Process> {
-        let (bystanders, unread): (HashSet<_>, _) = pids().partition(|pid| self.bystanders.contains(pid));
+        let (unrelated, unread): (HashSet<_>, _) = pids().partition(|pid| self.unrelated.contains(pid));
         // Each command leads a session, so none is in the host's, nor in the kernel's, which has no id.
         let own_session = Process::read(getpid()).and_then(|host| host.session);
-        let is_apart = |process: &Process| process.session.is_some() && process.session != own_session;
+        let is_outside_host = |process: &Process| process.session.is_some() && process.session != own_session;
         let mut others: Vec<_> = unread.into_iter().filter_map(Process::read).collect();
         let is_ours =
-            |process: &Process| self.known.contains(&process.identity) || process.carries(&self.marker);
-        let mut found: Vec<_> = others.extract_if(.., |other| is_apart(other) && is_ours(other)).collect();
+            |process: &Process| self.known.contains(&process.identity) || process.has_marker(&self.marker);
+        let mut found: Vec<_> =
+            others.extract_if(.., |other| is_outside_host(other) && is_ours(other)).collect();
 
         let (mut parents, mut sessions, mut followed) = (HashSet::new(), HashSet::new(), 0);
         while followed < found.len() {
             parents.extend(found[followed..].iter().map(|process| Some(process.identity.pid)));
             sessions.extend(found[followed..].iter().map(|process| process.session));
             followed = found.len();
-            let is_kin =
+            let is_related =
                 |other: &Process| parents.contains(&other.parent) || sessions.contains(&other.session);
-            found.extend(others.extract_if(.., |other| is_apart(other) && is_kin(other)));
+            found.extend(others.extract_if(.., |other| is_outside_host(other) && is_related(other)));
         }
         found.sort_by_key(|process| (process.identity.started, process.identity.pid.as_raw_nonzero()));
 
         let oldest = found.first().map_or(0, |process| process.identity.started);
         let older = others.iter().map(|other| other.identity).filter(|other| other.started < oldest);
-        self.bystanders = older.map(|other| other.pid).chain(bystanders).collect();
+        self.unrelated = older.map(|other| other.pid).chain(unrelated).collect();
         self.known = found.iter().map(|process| process.identity).collect();
         found
     }
@@ -110,12 +111,12 @@ impl Process {
             return None;
         }
         let id = |field: &str| Pid::from_raw(field.parse().ok().filter(|&id| id > 0)?);
-        let identity = Identity { pid, started: started.parse().ok()? };
+        let identity = ProcessIdentity { pid, started: started.parse().ok()? };
         let has_execed = flags.parse::<u32>().ok()? & FORKED_WITHOUT_EXEC == 0;
         Some(Self { identity, has_execed, parent: id(parent), session: id(session) })
     }
 
-    fn carries(&self, marker: &Marker) -> bool {
+    fn has_marker(&self, marker: &Marker) -> bool {
         self.environment().is_some_and(|environment| marker.is_in(&environment)) && self.identity.is_alive()
     }
 
@@ -128,7 +129,7 @@ impl Process {
             Some(bytes)
         };
         let mut was_laid_out = false;
-        for _ in 0..EXEC_PATIENCE_MS {
+        for _ in 0..MAX_EXEC_WAIT_MS {
             let environment = read("environ")?;
             if environment.ends_with(&[0]) || was_laid_out || !self.identity.is_alive() {
                 return Some(environment);
@@ -146,13 +147,13 @@ impl Process {
 }
 
 /// As a file keeps it.
-impl std::fmt::Display for Identity {
+impl std::fmt::Display for ProcessIdentity {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", self.pid, self.started)
     }
 }
 
-impl Identity {
+impl ProcessIdentity {
     #[cfg(target_os = "linux")]
     pub fn parse(text: &str) -> Option<Self> {
         let (pid, started) = text.split_once(' ')?;
@@ -190,7 +191,7 @@ mod tests {
     fn a_pid_with_another_start_time_is_not_signalled() {
         let mut child = Command::new("sleep").arg("300").spawn().unwrap();
         let identity = Process::read(Pid::from_child(&child)).unwrap().identity;
-        Identity { started: identity.started - 1, ..identity }.signal(Signal::KILL);
+        ProcessIdentity { started: identity.started - 1, ..identity }.signal(Signal::KILL);
         identity.signal(Signal::TERM);
         assert_eq!(child.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
     }

@@ -11,7 +11,7 @@ use super::marker::Marker;
 use crate::locked::Locked;
 
 /// One that has not been used for this long is removed.
-const KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
+const MAX_IDLE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone)]
 pub(super) struct Scratch {
@@ -91,7 +91,7 @@ fn prune() {
     let is_fresh = |path: PathBuf| {
         path.metadata()
             .and_then(|it| it.modified())
-            .is_ok_and(|time| time.elapsed().unwrap_or_default() < KEPT)
+            .is_ok_and(|time| time.elapsed().unwrap_or_default() < MAX_IDLE)
     };
     let is_used = |scratch: &Scratch| {
         let inside = fs::read_dir(&scratch.path).into_iter().flatten().flatten().map(|entry| entry.path());

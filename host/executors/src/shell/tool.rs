@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::{Seal, Shell};
+use super::{Shell, ShellSeal};
 use crate::backend::ToolSpec;
 
 /// What commands print when the sandbox has stopped them, in lower case.
 #[rustfmt::skip]
-const SIGNS: &[&str] = &[
+const DENIAL_MESSAGES: &[&str] = &[
     "read-only file system", "permission denied", "resource busy", "network is unreachable", "could not resolve",
     "name resolution", "eai_again", "erofs", "eacces", "offline", ".env: not found",
 ];
@@ -44,7 +44,7 @@ impl Shell {
 }
 
 /// Git goes on, and exits with 0, when it cannot replace or remove a file in a checkout.
-pub(super) fn has_stale_files(seal: &Seal) -> bool {
+pub(super) fn has_stale_files(seal: &ShellSeal) -> bool {
     let is_refusal = |line: &str| {
         ["error: unable to unlink", "warning: unable to unlink"].iter().any(|start| line.starts_with(start))
             && ["resource busy", "Read-only file system"].iter().any(|end| line.ends_with(end))
@@ -53,19 +53,19 @@ pub(super) fn has_stale_files(seal: &Seal) -> bool {
 }
 
 /// For a confined command.
-pub(super) fn note(seal: &Seal) -> Option<&'static str> {
+pub(super) fn note(seal: &ShellSeal) -> Option<&'static str> {
     if has_stale_files(seal) {
         return Some(
             "Git did the rest, but the sandbox kept it from changing the protected files that it names. They are \
              out of date, so do not commit them. Ask with `outside` to `git restore` or remove them.",
         );
     }
-    let has_sign = |text: &String| {
+    let has_denial = |text: &String| {
         let text = text.to_lowercase();
-        SIGNS.iter().any(|sign| text.contains(sign))
+        DENIAL_MESSAGES.iter().any(|sign| text.contains(sign))
     };
     let is_stopped =
-        seal.exit.is_some_and(|exit| exit != 0) && [&seal.stderr, &seal.stdout].into_iter().any(has_sign);
+        seal.exit.is_some_and(|exit| exit != 0) && [&seal.stderr, &seal.stdout].into_iter().any(has_denial);
     is_stopped
         .then_some("The sandbox may be the cause. If the task needs what it withholds, ask with `outside`.")
 }

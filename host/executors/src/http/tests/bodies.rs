@@ -140,14 +140,14 @@ async fn what_is_not_text_is_kept_as_bytes() {
 
 #[tokio::test]
 async fn long_text_keeps_its_ends_and_is_attached_whole() {
-    let body = [b"head", &vec![0xe9; KEPT][..], b"tail"].concat();
+    let body = [b"head", &vec![0xe9; MAX_KEPT_BYTES][..], b"tail"].concat();
     let (attempt, shown) =
         fetch(reply(200, "content-type: text/plain;charset=latin1\r\n", &body), json!({})).await;
     let (seal, media_type, bytes) = attached(attempt);
     let kept = seal["body"].as_str().unwrap();
     assert!(kept.starts_with("headé") && kept.ends_with("étail") && seal["truncated"] == true);
     assert!(bytes == body && media_type == "text/plain; charset=latin1");
-    assert!(shown.starts_with("headé") && shown.len() < KEPT + 100);
+    assert!(shown.starts_with("headé") && shown.len() < MAX_KEPT_BYTES + 100);
 }
 
 #[tokio::test]
@@ -180,7 +180,7 @@ async fn c3_a_secret_comes_back_in_no_form() {
     assert_eq!(attached(echo("", &utf16(SECRET)).await).2, utf16("[redacted]"));
 
     // Only the document says that it is in this charset.
-    let page = [&b"<meta charset=macintosh>t0ps3cr\x8et"[..], &[b'.'; KEPT]].concat();
+    let page = [&b"<meta charset=macintosh>t0ps3cr\x8et"[..], &[b'.'; MAX_KEPT_BYTES]].concat();
     let (_, media_type, bytes) = attached(echo("content-type: text/html\r\n", &page).await);
     assert!(
         media_type == "text/html; charset=utf-8" && bytes.starts_with(b"<meta charset=macintosh>[redacted].")

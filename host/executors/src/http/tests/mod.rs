@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::capture::KEPT;
+use crate::capture::MAX_KEPT_BYTES;
 use crate::fixture::{assert_failed, cx, ok, project};
 
 /// Gives its replies in turn, and keeps each request as it came over the wire, with its body read as Latin-1.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::family::{Family, thinks_unasked};
 use crate::model::call::{Call, Fields};
 
-const LEAST_BUDGET: u64 = 1024;
+const MIN_BUDGET: u64 = 1024;
 
 /// `may_budget` says whether the messages allow thinking of the type `enabled`.
 pub(super) fn fields(call: &Call<'_>, family: Family, may_budget: bool) -> Fields {
@@ -51,7 +51,7 @@ fn fit_thinking(mut thinking: Value, call: &Call<'_>, family: Family, may_budget
     if let Some(limit) = call.max_tokens().filter(|_| call.was_max_tokens_lowered())
         && thinking["budget_tokens"].as_u64().is_some_and(|budget| budget >= limit)
     {
-        if limit / 2 < LEAST_BUDGET {
+        if limit / 2 < MIN_BUDGET {
             return off;
         }
         thinking["budget_tokens"] = (limit / 2).into();

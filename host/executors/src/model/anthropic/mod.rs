@@ -14,12 +14,12 @@ use serde_json::Value;
 
 use self::binding::{Conversation, Origin};
 use self::content::Content;
-use super::Step;
-use super::answer::{Draft, DraftCall, Finish, check_room};
+use super::Fallible;
+use super::answer::{Completion, Finish, RawCall, check_room};
 use super::call::Call;
 use super::prompt::Opaque;
-use super::remote::{Endpoint, Wire, count_of, text_of};
-use super::usage::Reported;
+use super::remote::{Endpoint, WireFormat, count_of, text_of};
+use super::usage::ReportedUsage;
 
 #[derive(Default)]
 pub(super) struct Anthropic {
@@ -39,7 +39,7 @@ enum Block {
     Text(String),
     /// `whole` is the input that the block started with, for servers that stream none.
     ToolUse {
-        call: DraftCall,
+        call: RawCall,
         whole: String,
     },
     Thinking(Value),
@@ -58,7 +58,7 @@ enum Slot {
     Origin(Origin),
 }
 
-impl Wire for Anthropic {
+impl WireFormat for Anthropic {
     const NAME: &str = "anthropic";
     const DEFAULT_URL: &str = "https://api.anthropic.com";
     const COMPLETION_PATH: &str = "messages";
@@ -75,7 +75,7 @@ impl Wire for Anthropic {
         body
     }
 
-    fn read(&mut self, event: &Value, call: &Call<'_>) -> Step<ControlFlow<()>> {
+    fn read(&mut self, event: &Value, call: &Call<'_>) -> Fallible<ControlFlow<()>> {
         let index = event["index"].as_u64();
         match text_of(&event["type"]) {
             "message_start" => self.read_input_usage(&event["message"]["usage"]),
@@ -88,7 +88,7 @@ impl Wire for Anthropic {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn read_whole(&mut self, answer: &Value, call: &Call<'_>) -> Step<()> {
+    fn read_whole(&mut self, answer: &Value, call: &Call<'_>) -> Fallible<()> {
         for block in answer["content"].as_array().into_iter().flatten() {
             self.start_block(None, block, call)?;
         }
@@ -96,21 +96,21 @@ impl Wire for Anthropic {
         Ok(())
     }
 
-    fn finish(mut self, endpoint: &Endpoint) -> Option<Draft> {
+    fn finish(mut self, endpoint: &Endpoint) -> Option<Completion> {
         // Thinking that led to nothing was cut off, and a message cannot end with it.
         let said = self.blocks.iter().rposition(|(_, block)| block.says_something()).unwrap_or(0);
         let mut positions = 0..;
         self.blocks
             .retain(|(_, block)| positions.next() < Some(said) || !matches!(block, Block::Thinking(_)));
         let inputs = [self.fresh_tokens, self.cache_written_tokens, self.cache_read_tokens];
-        let usage = Reported {
+        let usage = ReportedUsage {
             input_tokens: inputs.into_iter().flatten().reduce(u64::saturating_add),
             output_tokens: self.output_tokens,
             cached_tokens: self.cache_read_tokens,
             cache_write_tokens: self.cache_written_tokens,
         };
-        let mut draft =
-            Draft { text: String::new(), calls: Vec::new(), opaque: None, finish: self.finish?, usage };
+        let mut completion =
+            Completion { text: String::new(), calls: Vec::new(), opaque: None, finish: self.finish?, usage };
         // The message as it came. Whatever differs when it goes back shows in the digest.
         let (mut slots, mut message) = (Vec::new(), Vec::new());
         for (_, block) in self.blocks {
@@ -118,7 +118,7 @@ impl Wire for Anthropic {
                 Block::Text(text) if text.is_empty() => {}
                 Block::Text(text) => {
                     slots.push(Slot::Text(text.len()));
-                    draft.text.push_str(&text);
+                    completion.text.push_str(&text);
                     message.push(Content::Text { text: text.into() });
                 }
                 Block::ToolUse { mut call, whole } => {
@@ -132,7 +132,7 @@ impl Wire for Anthropic {
                         name,
                         input: call.read_arguments().unwrap_or_default(),
                     });
-                    draft.calls.push(call);
+                    completion.calls.push(call);
                 }
                 Block::Thinking(block) => {
                     slots.push(Slot::Thinking(block.clone()));
@@ -144,14 +144,14 @@ impl Wire for Anthropic {
         }
         if let Some(origin) = self.conversation.origin_of(&message) {
             slots.push(Slot::Origin(origin));
-            draft.opaque = Some(Json::of(&Opaque { source: endpoint.source.clone(), data: slots }));
+            completion.opaque = Some(Json::of(&Opaque { source: endpoint.source.clone(), data: slots }));
         }
-        Some(draft)
+        Some(completion)
     }
 }
 
 impl Anthropic {
-    fn start_block(&mut self, index: Option<u64>, block: &Value, call: &Call<'_>) -> Step<()> {
+    fn start_block(&mut self, index: Option<u64>, block: &Value, call: &Call<'_>) -> Fallible<()> {
         check_room(&self.blocks)?;
         // One model refused, and the server has another go on from its text.
         if block["type"] == "fallback" {
@@ -226,7 +226,7 @@ impl Block {
                 let input = &block["input"];
                 let given = !input.is_null() && input.as_object().is_none_or(|fields| !fields.is_empty());
                 let whole = if given { input.to_string() } else { String::new() };
-                Self::ToolUse { call: DraftCall { id, name, arguments: String::new() }, whole }
+                Self::ToolUse { call: RawCall { id, name, arguments: String::new() }, whole }
             }
             "thinking" | "redacted_thinking" => {
                 call.show_reasoning(text_of(&block["thinking"]));

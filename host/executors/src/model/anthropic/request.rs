@@ -11,7 +11,7 @@ use super::content::Content;
 use super::family::Family;
 use super::fields::fields;
 use crate::model::call::Call;
-use crate::model::prompt::{self, Rules, Said, Turn, plain_name};
+use crate::model::prompt::{self, AssistantTurn, Rules, Turn, plain_name};
 use crate::model::remote::{Body, Endpoint};
 
 const RULES: Rules = Rules { plain_ids: true };
@@ -78,7 +78,11 @@ fn messages<'a>(
 }
 
 /// Lays the text and calls out among the thinking blocks, in the order that they came.
-fn assistant<'a>(said: Said<'a>, endpoint: &Endpoint, conversation: &Conversation) -> Vec<Content<'a>> {
+fn assistant<'a>(
+    said: AssistantTurn<'a>,
+    endpoint: &Endpoint,
+    conversation: &Conversation,
+) -> Vec<Content<'a>> {
     let slots: Vec<Slot> = said.opaque(&endpoint.source).unwrap_or_default();
     let mut calls = said.calls.into_iter().map(|call| Content::ToolUse {
         id: call.id,

@@ -12,25 +12,26 @@ use super::convert::{DAMAGED, Verdict, convert};
 use super::limits::Limits;
 use crate::backend::BlobReader;
 
-const MOST_VERDICTS: usize = 16_384;
-const MOST_CONVERTED_BYTES: usize = 64 << 20;
+const MAX_VERDICTS: usize = 16_384;
+const MAX_CONVERTED_BYTES: usize = 64 << 20;
 
 /// A digest, and what it was fitted to.
 type Key = (String, Limits);
 
-static VERDICTS: LazyLock<Mutex<Recent<Verdict>>> = LazyLock::new(|| Recent::new(MOST_VERDICTS).into());
-static CONVERTED: LazyLock<Mutex<Recent<Arc<[u8]>>>> =
-    LazyLock::new(|| Recent::new(MOST_CONVERTED_BYTES).into());
+static VERDICTS: LazyLock<Mutex<WeightedLru<Verdict>>> =
+    LazyLock::new(|| WeightedLru::new(MAX_VERDICTS).into());
+static CONVERTED: LazyLock<Mutex<WeightedLru<Arc<[u8]>>>> =
+    LazyLock::new(|| WeightedLru::new(MAX_CONVERTED_BYTES).into());
 /// Bounds the memory that decoded images take together.
 static DECODERS: Semaphore = Semaphore::const_new(2);
 
 /// One session's attachments, as one server takes them. Each method gives none for one that cannot be read.
-pub(super) struct Files {
+pub(super) struct Attachments {
     pub blob: BlobReader,
     pub limits: Limits,
 }
 
-impl Files {
+impl Attachments {
     pub async fn verdict(&self, digest: &str) -> Option<Verdict> {
         let known = VERDICTS.lock().get(&self.key(digest));
         match known {
@@ -76,7 +77,7 @@ impl Files {
 }
 
 /// A map that forgets what was used longest ago, once its entries weigh more than it has room for.
-struct Recent<T> {
+struct WeightedLru<T> {
     entries: HashMap<Key, Entry<T>>,
     by_use: BTreeMap<u64, Key>,
     uses: u64,
@@ -90,7 +91,7 @@ struct Entry<T> {
     last_use: u64,
 }
 
-impl<T: Clone> Recent<T> {
+impl<T: Clone> WeightedLru<T> {
     fn new(room: usize) -> Self {
         Self { entries: HashMap::new(), by_use: BTreeMap::new(), uses: 0, weight: 0, room }
     }
@@ -130,7 +131,7 @@ mod tests {
     #[test]
     fn what_was_used_longest_ago_is_forgotten() {
         let key = |digest: &str| (digest.to_owned(), Limits::of(Server::Other));
-        let mut recent = Recent::new(10);
+        let mut recent = WeightedLru::new(10);
         for digest in ["a", "b", "b", "c"] {
             recent.put(key(digest), digest, 3);
         }

@@ -16,10 +16,10 @@ use super::limits::Limits;
 use super::structure::{self, Structure};
 
 /// A small file can claim any size, so these two are checked before any pixel is decoded.
-const MOST_PIXELS: u64 = 8192 * 8192;
-const MOST_DECODED_BYTES: u64 = 4 * MOST_PIXELS;
+const MAX_PIXELS: u64 = 8192 * 8192;
+const MAX_DECODED_BYTES: u64 = 4 * MAX_PIXELS;
 /// Smooth scaling needs 16 bytes for each pixel of the old width and the new height.
-const MOST_SMOOTHED_PIXELS: u64 = 8 << 20;
+const MAX_SMOOTHED_PIXELS: u64 = 8 << 20;
 const JPEG_QUALITY: u8 = 85;
 
 /// The image as it is sent, or why there is none.
@@ -62,15 +62,14 @@ struct Picture {
 
 fn decode(bytes: &[u8], format: ImageFormat) -> ImageResult<Picture> {
     let mut memory = image::Limits::default();
-    memory.max_alloc = Some(2 * MOST_DECODED_BYTES);
+    memory.max_alloc = Some(2 * MAX_DECODED_BYTES);
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     reader.limits(memory.clone());
     let mut decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
     if width == 0 || height == 0 {
         return Err(std::io::Error::from(std::io::ErrorKind::InvalidData).into());
-    } else if u64::from(width) * u64::from(height) > MOST_PIXELS || decoder.total_bytes() > MOST_DECODED_BYTES
-    {
+    } else if u64::from(width) * u64::from(height) > MAX_PIXELS || decoder.total_bytes() > MAX_DECODED_BYTES {
         return Err(ImageError::Limits(LimitError::from_kind(LimitErrorKind::DimensionError)));
     }
     let structure = structure::read(bytes, format, memory)?;
@@ -80,7 +79,7 @@ fn decode(bytes: &[u8], format: ImageFormat) -> ImageResult<Picture> {
 
 impl Picture {
     fn fit(self, size: usize, limits: &Limits) -> ImageResult<(Fitted, Option<Arc<[u8]>>)> {
-        let is_taken = match self.format {
+        let is_accepted = match self.format {
             ImageFormat::Png | ImageFormat::Jpeg => true,
             ImageFormat::Gif | ImageFormat::WebP => limits.takes_gif_and_webp,
             _ => false,
@@ -89,7 +88,7 @@ impl Picture {
         let is_plain = self.structure == Structure::Plain
             && self.orientation == Orientation::NoTransforms
             && color.bytes_per_pixel() == color.channel_count();
-        if is_taken && is_plain && size <= limits.image_bytes && sides(old, limits) == old {
+        if is_accepted && is_plain && size <= limits.image_bytes && sides(old, limits) == old {
             let media_type = self.format.to_mime_type();
             return Ok((Fitted { media_type, size, is_converted: false, remarks: Vec::new() }, None));
         }
@@ -133,7 +132,7 @@ fn sides((width, height): (u32, u32), limits: &Limits) -> (u32, u32) {
 fn scaled(pixels: &DynamicImage, (width, height): (u32, u32)) -> DynamicImage {
     if pixels.dimensions() == (width, height) {
         pixels.clone()
-    } else if u64::from(pixels.width()) * u64::from(height) <= MOST_SMOOTHED_PIXELS {
+    } else if u64::from(pixels.width()) * u64::from(height) <= MAX_SMOOTHED_PIXELS {
         pixels.resize_exact(width, height, FilterType::Triangle)
     } else {
         pixels.thumbnail_exact(width, height)

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use flatrun_config::ModelConfig;
 use flatrun_kernel::cell::{Attachment, Cell, Content, ToolResult};
 
-use self::cache::Files;
+use self::cache::Attachments;
 use self::convert::Verdict;
 use self::limits::Limits;
 use super::ModelContext;
@@ -25,9 +25,9 @@ const TOO_MANY: &str = "one request cannot hold it and the newer images";
 /// `context.blob` gives at once. Any other image has become a line of text. The cells keep their number and order.
 pub(super) async fn fit(context: &mut ModelContext, config: &ModelConfig) {
     let Some(server) = Server::of(config) else { return };
-    let files = Files { blob: Arc::clone(&context.blob), limits: Limits::of(server) };
-    let (verdicts, left_out) = judge(&context.cells, &files).await;
-    let mut writer = Writer { files, left_out, shown: HashMap::new(), notices: &mut context.notices };
+    let store = Attachments { blob: Arc::clone(&context.blob), limits: Limits::of(server) };
+    let (verdicts, left_out) = verdicts_on(&context.cells, &store).await;
+    let mut writer = Writer { store, left_out, shown: HashMap::new(), notices: &mut context.notices };
     let mut verdicts = verdicts.into_iter();
     for cell in &mut context.cells {
         if let Cell::User(content) | Cell::ToolResult(ToolResult { content, .. }) = cell {
@@ -41,7 +41,7 @@ pub(super) async fn fit(context: &mut ModelContext, config: &ModelConfig) {
 }
 
 /// A verdict on each attachment in turn, and how many of the oldest images there is no room for.
-async fn judge(cells: &[Cell], files: &Files) -> (Vec<Verdict>, usize) {
+async fn verdicts_on(cells: &[Cell], store: &Attachments) -> (Vec<Verdict>, usize) {
     let (mut verdicts, mut groups, mut group) = (Vec::new(), Vec::new(), Vec::new());
     for cell in cells {
         if matches!(cell, Cell::Assistant(_)) {
@@ -50,18 +50,18 @@ async fn judge(cells: &[Cell], files: &Files) -> (Vec<Verdict>, usize) {
         for attachment in cell.attachments() {
             // Each capped result has one of these, and it is the host's own.
             let is_text = matches!(cell, Cell::ToolResult(_)) && attachment.media_type == "text/plain";
-            let verdict = if is_text { None } else { files.verdict(&attachment.digest).await };
+            let verdict = if is_text { None } else { store.verdict(&attachment.digest).await };
             let verdict = verdict.unwrap_or_else(|| Err(MISSING.to_owned()));
             group.extend(verdict.as_ref().map(|image| image.size));
             verdicts.push(verdict);
         }
     }
     groups.push(group);
-    (verdicts, files.limits.left_out(&groups))
+    (verdicts, store.limits.left_out(&groups))
 }
 
 struct Writer<'a> {
-    files: Files,
+    store: Attachments,
     /// How many more images are left out.
     left_out: usize,
     /// What is sent, by the digest of the original.
@@ -80,7 +80,7 @@ impl Writer<'_> {
         if self.left_out > 0 {
             self.left_out -= 1;
             add_line(content, &attachment, &format!("not shown: {TOO_MANY}"));
-            let Limits { count, total_bytes, .. } = self.files.limits;
+            let Limits { count, total_bytes, .. } = self.store.limits;
             return self.notify(format!(
                 "The oldest images are not shown to the model: one request holds at most {count} images, of {} MB together.",
                 total_bytes / 1_000_000
@@ -88,8 +88,8 @@ impl Writer<'_> {
         }
         let file = match self.shown.get(&attachment.digest) {
             Some(file) => Some(Arc::clone(file)),
-            None if image.is_converted => self.files.converted(&attachment.digest).await,
-            None => self.files.original(&attachment.digest).await,
+            None if image.is_converted => self.store.converted(&attachment.digest).await,
+            None => self.store.original(&attachment.digest).await,
         };
         let Some(file) = file else { return self.refuse(content, &attachment, MISSING) };
         if !image.remarks.is_empty() {

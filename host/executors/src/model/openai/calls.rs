@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::model::Step;
-use crate::model::answer::{DraftCall, check_room};
+use crate::model::Fallible;
+use crate::model::answer::{RawCall, check_room};
 use crate::model::remote::text_of;
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub(super) struct Calls(Vec<Partial>);
 #[derive(Default)]
 struct Partial {
     index: Option<u64>,
-    call: DraftCall,
+    call: RawCall,
     extra_content: Value,
     /// Its header only repeated the one before, so it is a call only if arguments follow.
     doubtful: bool,
@@ -38,7 +38,7 @@ enum Relation {
 }
 
 impl Calls {
-    pub fn read(&mut self, json: &Value) -> Step<()> {
+    pub fn read(&mut self, json: &Value) -> Fallible<()> {
         let fragment = Fragment::read(json);
         let position = match self.nearest(&fragment).map(|at| (at, self.0[at].relation(&fragment))) {
             Some((at, Relation::Continues)) => at,
@@ -55,7 +55,7 @@ impl Calls {
     }
 
     /// Takes in a call of a whole message, where each is a call of its own whatever its id.
-    pub fn read_whole(&mut self, json: &Value) -> Step<()> {
+    pub fn read_whole(&mut self, json: &Value) -> Fallible<()> {
         check_room(&self.0)?;
         let mut whole = Partial::default();
         whole.add(&Fragment::read(json), &json["extra_content"]);
@@ -68,7 +68,7 @@ impl Calls {
     }
 
     /// The calls, and the `extra_content` of each.
-    pub fn finish(self) -> (Vec<DraftCall>, Vec<Value>) {
+    pub fn finish(self) -> (Vec<RawCall>, Vec<Value>) {
         let real = self.0.into_iter().filter(|each| !each.doubtful || !each.call.arguments.is_empty());
         real.map(|each| (each.call, each.extra_content)).unzip()
     }

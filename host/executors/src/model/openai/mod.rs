@@ -1,10 +1,10 @@
 //! The chat completions format, as OpenAI and the servers that imitate it speak it.
 
 mod calls;
-mod demands;
 pub(super) mod dialect;
 mod reasoning;
 mod request;
+mod requirements;
 
 use std::ops::ControlFlow;
 
@@ -13,28 +13,28 @@ use flatrun_kernel::json::Json;
 use serde_json::Value;
 
 use self::calls::Calls;
-use self::demands::Demand;
-use self::reasoning::Kept;
-use super::Step;
-use super::answer::{Draft, Finish};
+use self::reasoning::OpaqueData;
+use self::requirements::Requirement;
+use super::Fallible;
+use super::answer::{Completion, Finish};
 use super::call::Call;
-use super::fault::transient;
+use super::classify::transient;
 use super::prompt::Opaque;
-use super::remote::{Endpoint, Wire, count_of, text_of};
-use super::usage::Reported;
+use super::remote::{Endpoint, WireFormat, count_of, text_of};
+use super::usage::ReportedUsage;
 
 #[derive(Default)]
 pub(super) struct OpenAi {
     text: String,
     calls: Calls,
-    kept: Kept,
+    kept: OpaqueData,
     model: Option<String>,
     refusal: String,
     finish: Option<Finish>,
-    usage: Reported,
+    usage: ReportedUsage,
 }
 
-impl Wire for OpenAi {
+impl WireFormat for OpenAi {
     const NAME: &str = "openai";
     const DEFAULT_URL: &str = "https://api.openai.com/v1";
     const COMPLETION_PATH: &str = "chat/completions";
@@ -50,10 +50,10 @@ impl Wire for OpenAi {
     }
 
     fn adapt_to(&mut self, refusal: &Attempt) -> bool {
-        Demand::of(refusal).is_some_and(|demand| self.kept.demands.insert(demand))
+        Requirement::of(refusal).is_some_and(|requirement| self.kept.demands.insert(requirement))
     }
 
-    fn read(&mut self, chunk: &Value, call: &Call<'_>) -> Step<ControlFlow<()>> {
+    fn read(&mut self, chunk: &Value, call: &Call<'_>) -> Fallible<ControlFlow<()>> {
         self.read_usage(&chunk["usage"]);
         if let Some(choice) = first_choice(chunk) {
             let delta = &choice["delta"];
@@ -69,7 +69,7 @@ impl Wire for OpenAi {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn read_whole(&mut self, answer: &Value, call: &Call<'_>) -> Step<()> {
+    fn read_whole(&mut self, answer: &Value, call: &Call<'_>) -> Fallible<()> {
         let Some(choice) = first_choice(answer).filter(|choice| choice["message"].is_object()) else {
             return Ok(());
         };
@@ -81,13 +81,13 @@ impl Wire for OpenAi {
         self.read_finish(text_of(&choice["finish_reason"]))
     }
 
-    fn finish(self, endpoint: &Endpoint) -> Option<Draft> {
+    fn finish(self, endpoint: &Endpoint) -> Option<Completion> {
         let finish = self.finish?;
         let finish = if self.refusal.is_empty() { finish } else { Finish::Refusal(self.refusal) };
         let (calls, extras) = self.calls.finish();
         let kept = self.kept.finish(extras, self.model);
         let opaque = kept.map(|data| Json::of(&Opaque { source: endpoint.source.clone(), data }));
-        Some(Draft { text: self.text, calls, opaque, finish, usage: self.usage })
+        Some(Completion { text: self.text, calls, opaque, finish, usage: self.usage })
     }
 }
 
@@ -105,7 +105,7 @@ impl OpenAi {
         }
     }
 
-    fn read_finish(&mut self, reason: &str) -> Step<()> {
+    fn read_finish(&mut self, reason: &str) -> Fallible<()> {
         // Gemini adds a detail, as in `content_filter: PROHIBITED_CONTENT`.
         let (name, detail) = reason.split_once(':').unwrap_or((reason, ""));
         self.finish = Some(match name.to_lowercase().as_str() {
@@ -128,7 +128,7 @@ impl OpenAi {
     fn read_usage(&mut self, usage: &Value) {
         let details = &usage["prompt_tokens_details"];
         let cached = count_of(&details["cached_tokens"]);
-        self.usage = Reported {
+        self.usage = ReportedUsage {
             input_tokens: count_of(&usage["prompt_tokens"]).or(self.usage.input_tokens),
             output_tokens: count_of(&usage["completion_tokens"]).or(self.usage.output_tokens),
             cached_tokens: cached

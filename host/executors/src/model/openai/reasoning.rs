@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::demands::Demands;
 use super::items;
+use super::requirements::Requirements;
 use crate::model::call::Call;
 use crate::model::remote::text_of;
 
 /// This format's opaque data.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Kept {
+pub(super) struct OpaqueData {
     /// No other model is sent the rest. Data that was stored without it goes to any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -23,8 +23,8 @@ pub(super) struct Kept {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Value>,
     /// All that the server has demanded in this session, so that no later request is refused for it.
-    #[serde(skip_serializing_if = "Demands::is_empty")]
-    pub demands: Demands,
+    #[serde(skip_serializing_if = "Requirements::is_empty")]
+    pub demands: Requirements,
 }
 
 /// The fields of an assistant message that go back as they came.
@@ -42,7 +42,7 @@ pub(super) struct Reasoning {
     extra_content: Value,
 }
 
-impl Kept {
+impl OpaqueData {
     pub fn read(&mut self, delta: &Value, call: &Call<'_>) {
         self.message.read(delta, call);
         for part in items(&delta["content"]).filter(|part| part["type"] == "thinking") {

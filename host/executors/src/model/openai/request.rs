@@ -7,11 +7,11 @@ use flatrun_kernel::json::Json;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::demands::Demands;
 use super::dialect::Dialect;
-use super::reasoning::{Kept, Reasoning};
+use super::reasoning::{OpaqueData, Reasoning};
+use super::requirements::Requirements;
 use crate::model::call::{Call, Fields};
-use crate::model::prompt::{self, Image, Parts, Rules, Said, Turn, plain_name};
+use crate::model::prompt::{self, AssistantTurn, Image, Parts, Rules, Turn, plain_name};
 use crate::model::remote::{Body, Endpoint};
 
 const RULES: Rules = Rules { plain_ids: false };
@@ -56,13 +56,13 @@ enum Content<'a> {
 #[serde(tag = "type", rename = "function")]
 struct ToolCall<'a> {
     id: Cow<'a, str>,
-    function: Invocation<'a>,
+    function: FunctionCall<'a>,
     #[serde(skip_serializing_if = "Value::is_null")]
     extra_content: Value,
 }
 
 #[derive(Serialize)]
-struct Invocation<'a> {
+struct FunctionCall<'a> {
     name: Cow<'a, str>,
     arguments: String,
 }
@@ -81,7 +81,7 @@ struct Function<'a> {
 }
 
 /// Meets `demands`, and adds to them those that the model's last answer recorded.
-pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, demands: &mut Demands) -> Json {
+pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, demands: &mut Requirements) -> Json {
     let tools = call.tools.iter().map(|tool| Tool {
         function: Function {
             name: plain_name(&tool.name),
@@ -96,7 +96,7 @@ pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, demands: &mut Demands) 
     });
     demands.extend(last.into_iter().flat_map(|kept| kept.demands));
     let mut dialect = Dialect::of(endpoint.host(), call.config.name.as_deref().unwrap_or_default());
-    demands.iter().for_each(|demand| demand.apply(&mut dialect));
+    demands.iter().for_each(|requirement| requirement.apply(&mut dialect));
     Json::of(&Body {
         model: call.config.name.as_deref(),
         stream: true,
@@ -124,8 +124,8 @@ fn fields(call: &Call<'_>, dialect: &Dialect) -> Fields {
 }
 
 /// What this model at this host asked to have back.
-fn kept_by(said: &Said<'_>, call: &Call<'_>, endpoint: &Endpoint) -> Option<Kept> {
-    said.opaque::<Kept>(&endpoint.source)
+fn kept_by(said: &AssistantTurn<'_>, call: &Call<'_>, endpoint: &Endpoint) -> Option<OpaqueData> {
+    said.opaque::<OpaqueData>(&endpoint.source)
         .filter(|kept| kept.model.is_none() || kept.model == call.config.name)
 }
 
@@ -202,8 +202,8 @@ fn typed_parts(text: &str, images: &[Image<'_>]) -> Vec<Value> {
     text.into_iter().chain(images).collect()
 }
 
-fn assistant<'a>(said: Said<'a>, kept: Kept, dialect: &Dialect) -> Message<'a> {
-    let Kept { message: mut reasoning, mut thinking, calls: mut extras, .. } = kept;
+fn assistant<'a>(said: AssistantTurn<'a>, kept: OpaqueData, dialect: &Dialect) -> Message<'a> {
+    let OpaqueData { message: mut reasoning, mut thinking, calls: mut extras, .. } = kept;
     reasoning
         .reasoning_content
         .take_if(|text| !dialect.takes_reasoning || (text.is_empty() && !dialect.takes_empty_reasoning));
@@ -216,7 +216,7 @@ fn assistant<'a>(said: Said<'a>, kept: Kept, dialect: &Dialect) -> Message<'a> {
     let mut extras = extras.into_iter();
     let tool_calls = said.calls.into_iter().map(|call| ToolCall {
         id: dialect.ids.fit(call.id),
-        function: Invocation { name: call.name, arguments: call.arguments.to_string() },
+        function: FunctionCall { name: call.name, arguments: call.arguments.to_string() },
         extra_content: extras.next().unwrap_or_default(),
     });
     let content = if thinking.is_empty() {

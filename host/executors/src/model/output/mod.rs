@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::schema::Schema;
-use super::answer::{Draft, Finish};
+use super::answer::{Completion, Finish};
 use super::call::{Call, Input};
-use super::{ModelContext, Step, invalid};
+use super::{Fallible, ModelContext, invalid};
 
 /// The seal's fields that say whether the reply fits the schema.
 #[derive(Default, Serialize)]
@@ -23,7 +23,7 @@ pub struct Checked {
     invalid_output: Option<String>,
 }
 
-pub(super) fn instruct(context: &mut ModelContext, input: &Input) -> Step<()> {
+pub(super) fn instruct(context: &mut ModelContext, input: &Input) -> Fallible<()> {
     let Some(schema) = &input.output_schema else { return Ok(()) };
     Schema::new(schema).map_err(invalid)?;
     context.instructions.push(format!(
@@ -33,12 +33,12 @@ pub(super) fn instruct(context: &mut ModelContext, input: &Input) -> Step<()> {
     Ok(())
 }
 
-pub(super) fn check(draft: &Draft, call: &Call<'_>) -> Checked {
+pub(super) fn check(completion: &Completion, call: &Call<'_>) -> Checked {
     let Some(schema) = call.output_schema else { return Checked::default() };
-    Checked::from(match &draft.finish {
+    Checked::from(match &completion.finish {
         Finish::Refusal(_) => Err("the model refused to answer".to_owned()),
-        _ if !draft.calls.is_empty() => return Checked::default(),
-        Finish::Complete => Schema::new(schema).and_then(|schema| read(&schema, &draft.text)),
+        _ if !completion.calls.is_empty() => return Checked::default(),
+        Finish::Complete => Schema::new(schema).and_then(|schema| read(&schema, &completion.text)),
         // Even text that parses may be only the start of the value, as 12 is of 125.
         Finish::Length | Finish::WindowFull => Err("it was cut off at the output limit".to_owned()),
         _ => Err("the model did not finish it".to_owned()),
@@ -61,7 +61,7 @@ impl From<Result<Json, String>> for Checked {
 
 /// The value in `text` as the model wrote it, or why it is none that fits.
 fn read(schema: &Schema, text: &str) -> Result<Json, String> {
-    let json = Json::parse(&mend_text(without_fence(text))).map_err(|error| format!("it is {error}"))?;
+    let json = Json::parse(&mend_text(strip_code_block(text))).map_err(|error| format!("it is {error}"))?;
     let value: Value = json.read().map_err(|error| format!("it is not valid JSON: {error}"))?;
     // Only the last of two equal keys was read, and whoever gets the reply might read the first.
     if keys_written(json.as_str()) != keys_in(&value) {
@@ -70,9 +70,10 @@ fn read(schema: &Schema, text: &str) -> Result<Json, String> {
     schema.check(&value).map(|()| json)
 }
 
-fn without_fence(text: &str) -> &str {
+fn strip_code_block(text: &str) -> &str {
     let text = text.trim_start_matches('\u{feff}').trim();
-    let inside = ["```", "~~~"].into_iter().find_map(|fence| text.strip_prefix(fence)?.strip_suffix(fence));
+    let inside =
+        ["```", "~~~"].into_iter().find_map(|marker| text.strip_prefix(marker)?.strip_suffix(marker));
     let Some(inside) = inside.map(|inside| inside.trim_matches(['`', '~'])) else { return text };
     let is_language = |line: &str| line.trim().chars().all(|c| c.is_ascii_alphanumeric());
     match inside.trim_end().split_once('\n') {

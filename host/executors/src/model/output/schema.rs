@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 
 const SCHEMA_BYTES: usize = 256 << 10;
 /// Errors that are listed for one reply, and the bytes kept of each one's place and message.
-const MOST_ERRORS: usize = 10;
+const MAX_ERRORS: usize = 10;
 const ERROR_BYTES: usize = 300;
 /// By references, the validator may pass through every object of the schema at each level of the value.
 const STACK_PER_PASS: usize = 8 << 10;
-const SMALLEST_STACK: usize = 2 << 20;
+const MIN_STACK: usize = 2 << 20;
 /// It is only address space until it is used.
-const LARGEST_STACK: usize = 1 << 30;
+const MAX_STACK: usize = 1 << 30;
 /// References that are followed to list errors. Under a recursive `anyOf` they double with each level.
-const MOST_REFERENCES: usize = 20_000;
+const MAX_REFERENCES: usize = 20_000;
 const MAY_FOLLOW: &str = "x-flatrun-may-follow";
 
 /// A schema that compiles.
@@ -51,8 +51,8 @@ impl Schema {
         let options =
             options().with_keyword(MAY_FOLLOW, move |_, _, _| Ok(Box::new(MayFollow(counter.clone()))));
         let validator = options.build(&schema).ok()?;
-        let errors: Vec<_> = validator.iter_errors(value).take(MOST_ERRORS).map(|it| describe(&it)).collect();
-        (!errors.is_empty() && followed.load(Ordering::Relaxed) <= MOST_REFERENCES).then(|| errors.join("; "))
+        let errors: Vec<_> = validator.iter_errors(value).take(MAX_ERRORS).map(|it| describe(&it)).collect();
+        (!errors.is_empty() && followed.load(Ordering::Relaxed) <= MAX_REFERENCES).then(|| errors.join("; "))
     }
 
     /// Runs `task` on a stack that is deep enough for a value of so many levels.
@@ -62,12 +62,11 @@ impl Schema {
         task: impl FnOnce() -> Result<(), String> + Send,
     ) -> Result<(), String> {
         let bytes = (objects_in(&self.0) * levels).saturating_mul(STACK_PER_PASS);
-        if bytes > LARGEST_STACK {
+        if bytes > MAX_STACK {
             return Err("it is nested too deep to be checked against so large a schema".to_owned());
         }
         std::thread::scope(|scope| {
-            let thread =
-                std::thread::Builder::new().stack_size(SMALLEST_STACK + bytes).spawn_scoped(scope, task);
+            let thread = std::thread::Builder::new().stack_size(MIN_STACK + bytes).spawn_scoped(scope, task);
             let thread = thread.map_err(|error| format!("the check could not start: {error}"))?;
             thread.join().map_err(|_| "the check failed".to_owned())?
         })
@@ -97,7 +96,7 @@ fn count_references(schema: &mut Value) {
     }
 }
 
-/// A keyword that holds until it has been asked `MOST_REFERENCES` times.
+/// A keyword that holds until it has been asked `MAX_REFERENCES` times.
 struct MayFollow(Arc<AtomicUsize>);
 
 impl<'i> Keyword<'i> for MayFollow {
@@ -106,7 +105,7 @@ impl<'i> Keyword<'i> for MayFollow {
     }
 
     fn is_valid(&self, _: &'i Value) -> bool {
-        self.0.fetch_add(1, Ordering::Relaxed) < MOST_REFERENCES
+        self.0.fetch_add(1, Ordering::Relaxed) < MAX_REFERENCES
     }
 }
 

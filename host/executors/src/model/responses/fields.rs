@@ -7,13 +7,13 @@ use serde_json::json;
 use super::extras::Extras;
 use crate::model::call::{Call, Fields, LIMIT_FIELDS};
 use crate::model::openai::dialect::is_openai;
-use crate::model::{Step, invalid};
+use crate::model::{Fallible, invalid};
 
 /// OpenAI refuses a lower limit.
-const LEAST_LIMIT: u64 = 16;
+const MIN_LIMIT: u64 = 16;
 
 /// Refuses an option that would take the context out of the host's hands, or that OpenAI does not know.
-pub(super) fn check(options: &Fields, host: &str) -> Step<()> {
+pub(super) fn check(options: &Fields, host: &str) -> Fallible<()> {
     for (name, value) in options.iter().filter(|(_, value)| value.as_str() != "null") {
         let why = match name.as_str() {
             "input" | "instructions" => "the host writes that field",
@@ -61,7 +61,7 @@ fn limit(call: &Call<'_>) -> Option<Json> {
         Some(_) => given.find(|limit| limit.as_str() != "null")?.clone(),
         None => Json::of(&call.max_tokens()?),
     };
-    Some(limit.read::<u64>().map_or(limit, |tokens| Json::of(&tokens.max(LEAST_LIMIT))))
+    Some(limit.read::<u64>().map_or(limit, |tokens| Json::of(&tokens.max(MIN_LIMIT))))
 }
 
 /// Rewrites the options of chat completions that have an equal here.

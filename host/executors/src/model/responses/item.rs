@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::BLANK_LINE;
-use crate::model::answer::DraftCall;
+use crate::model::answer::RawCall;
 use crate::model::openai::items;
 use crate::model::remote::text_of;
 
@@ -98,11 +98,11 @@ impl Item {
         !is_empty(&self.json["encrypted_content"])
     }
 
-    pub fn call(&self) -> DraftCall {
+    pub fn call(&self) -> RawCall {
         // Some servers give the arguments as they announce the call, and never again.
         let arguments = if self.text.is_empty() { Kind::Call.text_in(&self.json) } else { self.text.clone() };
         let id = text_of(&self.json["call_id"]).to_owned();
-        DraftCall { id, name: text_of(&self.json["name"]).to_owned(), arguments }
+        RawCall { id, name: text_of(&self.json["name"]).to_owned(), arguments }
     }
 
     /// The item to send back. One that is only an id would be looked up, and the server stored nothing.

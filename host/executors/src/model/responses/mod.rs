@@ -16,13 +16,13 @@ use serde_json::Value;
 
 use self::extras::Extras;
 use self::output::Output;
-use super::Step;
-use super::answer::{Draft, Finish};
+use super::Fallible;
+use super::answer::{Completion, Finish};
 use super::call::Call;
-use super::fault::transient;
+use super::classify::transient;
 use super::prompt::{Opaque, Turn};
-use super::remote::{Endpoint, Wire, count_of, text_of};
-use super::usage::Reported;
+use super::remote::{Endpoint, WireFormat, count_of, text_of};
+use super::usage::ReportedUsage;
 
 /// Comes between two messages of one answer whose phases differ, and between two parts of reasoning.
 const BLANK_LINE: &str = "\n\n";
@@ -38,17 +38,17 @@ pub(super) struct Responses {
 /// What is known once the last event is in.
 struct End {
     finish: Finish,
-    usage: Reported,
+    usage: ReportedUsage,
     /// Without its slots.
-    kept: Kept,
+    kept: OpaqueData,
     /// The reply will be read as JSON, so remarks that come before it are no part of it.
     final_answer_only: bool,
 }
 
 /// This format's opaque data.
 #[derive(Default, Serialize, Deserialize)]
-struct Kept {
-    /// See [`reader`].
+struct OpaqueData {
+    /// See [`reader_digest`].
     reader: String,
     /// What to ask for from now on, if the server refused the usual.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,7 +76,7 @@ enum Text {
     Omitted(String),
 }
 
-impl Wire for Responses {
+impl WireFormat for Responses {
     const NAME: &str = "responses";
     const DEFAULT_URL: &str = "https://api.openai.com/v1";
     const COMPLETION_PATH: &str = "responses";
@@ -87,14 +87,14 @@ impl Wire for Responses {
         path.to_owned()
     }
 
-    fn check(call: &Call<'_>, endpoint: &Endpoint) -> Step<()> {
+    fn check(call: &Call<'_>, endpoint: &Endpoint) -> Fallible<()> {
         fields::check(&call.options, endpoint.host())
     }
 
     fn body(&mut self, call: &Call<'_>, endpoint: &Endpoint) -> Json {
         let turns = request::turns(call);
         let extras = self.extras.get_or_insert_with(|| {
-            last_extras(&turns, &endpoint.source, &reader(call)).unwrap_or_else(|| usual_extras(call))
+            last_extras(&turns, &endpoint.source, &reader_digest(call)).unwrap_or_else(|| usual_extras(call))
         });
         request::body(call, endpoint, turns, *extras)
     }
@@ -105,7 +105,7 @@ impl Wire for Responses {
         fewer.is_some()
     }
 
-    fn read(&mut self, event: &Value, call: &Call<'_>) -> Step<ControlFlow<()>> {
+    fn read(&mut self, event: &Value, call: &Call<'_>) -> Fallible<ControlFlow<()>> {
         match text_of(&event["type"]).strip_prefix("response.").unwrap_or_default() {
             // OpenRouter ends with `done`.
             ending @ ("completed" | "incomplete" | "failed" | "cancelled" | "done") => {
@@ -116,26 +116,26 @@ impl Wire for Responses {
         }
     }
 
-    fn read_whole(&mut self, answer: &Value, call: &Call<'_>) -> Step<()> {
+    fn read_whole(&mut self, answer: &Value, call: &Call<'_>) -> Fallible<()> {
         if answer["output"].is_array() { self.read_end(answer, "completed", call) } else { Ok(()) }
     }
 
-    fn finish(self, endpoint: &Endpoint) -> Option<Draft> {
+    fn finish(self, endpoint: &Endpoint) -> Option<Completion> {
         let End { finish, usage, kept, final_answer_only } = self.end?;
         let answer = self.output.finish(final_answer_only);
         let worth_keeping =
             |slot: &Slot| matches!(slot, Slot::Reasoning(_) | Slot::Message { phase: Some(_), .. });
-        let data = Kept { slots: answer.slots, ..kept };
+        let data = OpaqueData { slots: answer.slots, ..kept };
         let opaque = (data.extras.is_some() || data.slots.iter().any(worth_keeping))
             .then(|| Json::of(&Opaque { source: endpoint.source.clone(), data }));
         let finish = answer.refusal.map_or(finish, Finish::Refusal);
-        Some(Draft { text: answer.text, calls: answer.calls, opaque, finish, usage })
+        Some(Completion { text: answer.text, calls: answer.calls, opaque, finish, usage })
     }
 }
 
 impl Responses {
     /// `ending` is the status that the event's type stands for.
-    fn read_end(&mut self, response: &Value, ending: &str, call: &Call<'_>) -> Step<()> {
+    fn read_end(&mut self, response: &Value, ending: &str, call: &Call<'_>) -> Fallible<()> {
         let usage = read_usage(&response["usage"]);
         let status = response["status"].as_str().filter(|_| matches!(ending, "completed" | "done"));
         let finish = match status.unwrap_or(ending) {
@@ -155,14 +155,14 @@ impl Responses {
         };
         self.output.read_list(&response["output"], call)?;
         let extras = self.extras.filter(|extras| *extras != usual_extras(call));
-        let kept = Kept { reader: reader(call), extras, slots: Vec::new() };
+        let kept = OpaqueData { reader: reader_digest(call), extras, slots: Vec::new() };
         self.end = Some(End { finish, usage, kept, final_answer_only: call.output_schema.is_some() });
         Ok(())
     }
 }
 
 /// Who can read the reasoning: the same model, at the same URL. One host may lead to many accounts.
-fn reader(call: &Call<'_>) -> String {
+fn reader_digest(call: &Call<'_>) -> String {
     format!("{:.16}", digest(Json::of(&(&call.config.base_url, &call.config.name)).as_str().as_bytes()))
 }
 
@@ -171,17 +171,17 @@ fn usual_extras(call: &Call<'_>) -> Extras {
 }
 
 /// What this model's last answer said to ask for.
-fn last_extras(turns: &[Turn<'_>], source: &str, reader: &str) -> Option<Extras> {
+fn last_extras(turns: &[Turn<'_>], source: &str, reader_digest: &str) -> Option<Extras> {
     let mut kept = turns.iter().rev().filter_map(|turn| match turn {
-        Turn::Assistant(said) => said.opaque::<Kept>(source),
+        Turn::Assistant(said) => said.opaque::<OpaqueData>(source),
         _ => None,
     });
-    kept.find(|kept| kept.reader == reader)?.extras
+    kept.find(|kept| kept.reader == reader_digest)?.extras
 }
 
-fn read_usage(usage: &Value) -> Reported {
+fn read_usage(usage: &Value) -> ReportedUsage {
     let details = &usage["input_tokens_details"];
-    Reported {
+    ReportedUsage {
         input_tokens: count_of(&usage["input_tokens"]),
         output_tokens: count_of(&usage["output_tokens"]),
         cached_tokens: count_of(&details["cached_tokens"]),

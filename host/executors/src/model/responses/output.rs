@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::item::{Item, Kind};
 use super::{BLANK_LINE, Slot, Text};
-use crate::model::Step;
-use crate::model::answer::{DraftCall, check_room};
+use crate::model::Fallible;
+use crate::model::answer::{RawCall, check_room};
 use crate::model::call::Call;
 use crate::model::openai::items;
 use crate::model::remote::text_of;
@@ -22,14 +22,14 @@ pub(super) struct Output {
 #[derive(Default)]
 pub(super) struct Answer {
     pub text: String,
-    pub calls: Vec<DraftCall>,
+    pub calls: Vec<RawCall>,
     pub slots: Vec<Slot>,
     pub refusal: Option<String>,
 }
 
 impl Output {
     /// `name` is the event's type, without `response.`.
-    pub fn read(&mut self, name: &str, event: &Value, call: &Call<'_>) -> Step<()> {
+    pub fn read(&mut self, name: &str, event: &Value, call: &Call<'_>) -> Fallible<()> {
         let (index, delta) = (event["output_index"].as_u64(), text_of(&event["delta"]));
         match name {
             "output_item.added" => {
@@ -72,7 +72,7 @@ impl Output {
     }
 
     /// Takes in the list of all items. It may be empty though items were streamed.
-    pub fn read_list(&mut self, list: &Value, call: &Call<'_>) -> Step<()> {
+    pub fn read_list(&mut self, list: &Value, call: &Call<'_>) -> Fallible<()> {
         let mut next = 0;
         for (json, kind) in items(list).filter_map(|json| Some((json, Kind::of(json)?))) {
             let unlisted = self.positions(|item| item.kind == kind && !item.listed);
@@ -125,7 +125,7 @@ impl Output {
         answer
     }
 
-    fn read_done(&mut self, json: &Value, index: Option<u64>, call: &Call<'_>) -> Step<()> {
+    fn read_done(&mut self, json: &Value, index: Option<u64>, call: &Call<'_>) -> Fallible<()> {
         let Some(kind) = Kind::of(json) else { return Ok(()) };
         let open = self.positions(|item| item.kind == kind && !item.done);
         let open = open.min_by_key(|at| (!self.items[*at].has_id_of(json), !self.items[*at].is_at(index)));
@@ -180,7 +180,7 @@ impl Output {
     }
 
     /// The item that a delta adds to. Some servers announce none.
-    fn target(&mut self, kind: Kind, event: &Value) -> Step<usize> {
+    fn target(&mut self, kind: Kind, event: &Value) -> Fallible<usize> {
         match self.nearest(kind, event) {
             Some(at) => Ok(at),
             None => self.insert(self.items.len(), kind, event["output_index"].as_u64()),
@@ -198,7 +198,7 @@ impl Output {
         (0..self.items.len()).filter(move |at| wanted(&self.items[*at]))
     }
 
-    fn insert(&mut self, at: usize, kind: Kind, index: Option<u64>) -> Step<usize> {
+    fn insert(&mut self, at: usize, kind: Kind, index: Option<u64>) -> Fallible<usize> {
         check_room(&self.items)?;
         self.items.insert(at, Item::new(kind, index));
         Ok(at)

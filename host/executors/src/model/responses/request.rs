@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use super::extras::Extras;
 use super::fields::fields;
-use super::{BLANK_LINE, Kept, Slot, Text, reader};
+use super::{BLANK_LINE, OpaqueData, Slot, Text, reader_digest};
 use crate::model::call::{Call, Fields};
 use crate::model::openai::dialect::Ids;
-use crate::model::prompt::{self, Image, Parts, Rules, Said, Turn, WireCall, plain_name};
+use crate::model::prompt::{self, AssistantTurn, Image, Parts, Rules, Turn, WireCall, plain_name};
 use crate::model::remote::{Endpoint, text_of};
 
 const RULES: Rules = Rules { plain_ids: false };
@@ -90,7 +90,7 @@ pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, turns: Vec<Turn<'_>>, e
         stream: true,
         fields: fields(call, extras, &cache_key(call, &turns)),
         tools: tools.collect(),
-        input: input(turns, &endpoint.source, &reader(call)),
+        input: input(turns, &endpoint.source, &reader_digest(call)),
     })
 }
 
@@ -102,15 +102,15 @@ fn cache_key(call: &Call<'_>, turns: &[Turn<'_>]) -> String {
     format!("{:.32}", digest(start.as_bytes()))
 }
 
-fn input<'a>(turns: Vec<Turn<'a>>, source: &str, reader: &str) -> Vec<Item<'a>> {
+fn input<'a>(turns: Vec<Turn<'a>>, source: &str, reader_digest: &str) -> Vec<Item<'a>> {
     let (mut input, mut item_ids) = (Vec::new(), HashSet::new());
     for turn in turns {
         match turn {
             Turn::User(parts) => add_user(&mut input, parts),
             Turn::Assistant(said) => {
-                let kept: Kept = said.opaque(source).unwrap_or_default();
+                let kept: OpaqueData = said.opaque(source).unwrap_or_default();
                 // The server refuses an item's id without the reasoning that led to it, and any id twice.
-                let as_given = kept.reader == reader
+                let as_given = kept.reader == reader_digest
                     && kept.slots.iter().any(|slot| matches!(slot, Slot::Reasoning(_)))
                     && kept
                         .slots
@@ -154,7 +154,7 @@ fn typed_parts(Parts { text, images }: &Parts<'_>) -> Vec<Value> {
 }
 
 /// Lays the text and calls out in the order that they came. Reasoning and item ids go only `as_given`.
-fn assistant<'a>(said: Said<'a>, slots: Vec<Slot>, as_given: bool) -> Vec<Item<'a>> {
+fn assistant<'a>(said: AssistantTurn<'a>, slots: Vec<Slot>, as_given: bool) -> Vec<Item<'a>> {
     let (mut text, mut calls) = (&*said.text, said.calls.into_iter());
     let given = |id: String| if as_given { id } else { String::new() };
     let mut items = Vec::new();

@@ -9,17 +9,17 @@ use super::node::{Node, Object};
 use super::pattern;
 
 /// How many places a schema may refer to besides its definitions. Each is copied.
-const MOST_COPIES: usize = 64;
-const LONGEST_CHAIN_OF_REFERENCES: usize = 16;
+const MAX_COPIES: usize = 64;
+const MAX_REFERENCE_CHAIN: usize = 16;
 
 /// `for_grammar` says that the server may turn the schema into a grammar, which takes fewer forms.
-pub(super) fn mend(document: &Node, for_grammar: bool) -> Object {
-    let mut mender = Mender { document, for_grammar, copies: Vec::new() };
-    let mut root = mender.schema(document.clone());
+pub(super) fn repair(document: &Node, for_grammar: bool) -> Object {
+    let mut repairer = Repairer { document, for_grammar, copies: Vec::new() };
+    let mut root = repairer.schema(document.clone());
     let (mut definitions, mut done) = (root.members("$defs").to_vec(), 0);
     // Mending one copy may call for more.
-    while let Some((name, target)) = mender.copies.get(done).cloned() {
-        definitions.push((name, Node::Object(mender.schema(target.clone()))));
+    while let Some((name, target)) = repairer.copies.get(done).cloned() {
+        definitions.push((name, Node::Object(repairer.schema(target.clone()))));
         done += 1;
     }
     if done > 0 {
@@ -28,14 +28,14 @@ pub(super) fn mend(document: &Node, for_grammar: bool) -> Object {
     root
 }
 
-struct Mender<'a> {
+struct Repairer<'a> {
     document: &'a Node,
     for_grammar: bool,
     /// What a `$ref` names outside the definitions, with its new name among them.
     copies: Vec<(String, &'a Node)>,
 }
 
-impl Mender<'_> {
+impl Repairer<'_> {
     fn schema(&mut self, node: Node) -> Object {
         let mut schema = match node {
             Node::Object(schema) => schema,
@@ -62,14 +62,14 @@ impl Mender<'_> {
         kept
     }
 
-    fn mend_in_place(&mut self, node: &mut Node) {
+    fn repair_in_place(&mut self, node: &mut Node) {
         *node = Node::Object(self.schema(mem::replace(node, Node::Null)));
     }
 
     /// Mends a keyword's value, and says whether it can stay.
     fn keyword(&mut self, name: &str, value: &mut Node) -> bool {
         match (name, &mut *value) {
-            ("type", _) => return mend_type(value),
+            ("type", _) => return repair_type(value),
             ("$ref", Node::Text(reference)) => return self.reference(reference),
             ("additionalProperties" | "unevaluatedProperties" | "unevaluatedItems", Node::Bool(_)) => {}
             (
@@ -85,9 +85,9 @@ impl Mender<'_> {
                 | "unevaluatedProperties"
                 | "unevaluatedItems",
                 Node::Object(_) | Node::Bool(_) | Node::Text(_),
-            ) => self.mend_in_place(value),
+            ) => self.repair_in_place(value),
             ("allOf" | "anyOf" | "oneOf" | "prefixItems", Node::List(schemas)) if !schemas.is_empty() => {
-                schemas.iter_mut().for_each(|schema| self.mend_in_place(schema));
+                schemas.iter_mut().for_each(|schema| self.repair_in_place(schema));
             }
             ("patternProperties", Node::Object(map))
                 if !map.0.iter().all(|it| pattern::is_portable(&it.0)) =>
@@ -98,7 +98,7 @@ impl Mender<'_> {
                 "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
                 Node::Object(map),
             ) => {
-                map.0.iter_mut().for_each(|(_, schema)| self.mend_in_place(schema));
+                map.0.iter_mut().for_each(|(_, schema)| self.repair_in_place(schema));
             }
             ("required", Node::List(names)) => {
                 let mut seen = HashSet::new();
@@ -173,7 +173,7 @@ impl Mender<'_> {
     fn reference(&mut self, reference: &mut String) -> bool {
         let follow = |node: &&Node| self.document.at(node.object()?.get("$ref")?.text()?);
         let mut chain = std::iter::successors(self.document.at(reference), follow);
-        let Some(target) = chain.next().filter(|_| chain.nth(LONGEST_CHAIN_OF_REFERENCES).is_none()) else {
+        let Some(target) = chain.next().filter(|_| chain.nth(MAX_REFERENCE_CHAIN).is_none()) else {
             return false;
         };
         let is_definition = reference.rsplit_once('/').is_some_and(|(parent, _)| {
@@ -187,7 +187,7 @@ impl Mender<'_> {
         }
         let name = format!("ref_{:.8}", flatrun_kernel::digest(reference.as_bytes()));
         if self.copies.iter().all(|(known, _)| *known != name) {
-            if self.copies.len() == MOST_COPIES {
+            if self.copies.len() == MAX_COPIES {
                 return false;
             }
             self.copies.push((name.clone(), target));
@@ -232,7 +232,7 @@ fn update_old_forms(schema: &mut Object) {
     }
 }
 
-fn mend_type(value: &mut Node) -> bool {
+fn repair_type(value: &mut Node) -> bool {
     let known = |name: &Node| {
         Some(Node::from(match name.text().map_or("null".into(), str::to_ascii_lowercase).as_str() {
             "string" | "str" | "text" => "string",
@@ -245,7 +245,7 @@ fn mend_type(value: &mut Node) -> bool {
             _ => return None,
         }))
     };
-    let mended = match &*value {
+    let repaired = match &*value {
         Node::Text(_) => known(value),
         Node::List(names) if !names.is_empty() => {
             names.iter().map(known).collect::<Option<Vec<_>>>().map(|mut names| {
@@ -256,7 +256,7 @@ fn mend_type(value: &mut Node) -> bool {
         }
         _ => None,
     };
-    mended.map(|mended| *value = mended).is_some()
+    repaired.map(|repaired| *value = repaired).is_some()
 }
 
 fn is_set_of_names(value: &Node) -> bool {

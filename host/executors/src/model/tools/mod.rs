@@ -18,12 +18,12 @@ use super::prompt::plain_name;
 use super::server::Server;
 use crate::backend::ToolSpec;
 
-const MOST_TOOLS_AT_OPENAI: usize = 128;
+const MAX_TOOLS_AT_OPENAI: usize = 128;
 const DESCRIPTION_BYTES: usize = 16 << 10;
 const DESCRIPTION_BYTES_AT_AZURE: usize = 1024;
 const TOOL_BYTES: usize = 128 << 10;
 /// The host's own tools are offered however small the window is.
-const LEAST_ROOM: usize = 8 << 10;
+const MIN_ROOM: usize = 8 << 10;
 const SCHEMA_DEPTH: usize = 64;
 /// How many of the tools that are left out are named to the model, and to people for each reason.
 const NAMES_FOR_THE_MODEL: usize = 32;
@@ -31,7 +31,7 @@ const NAMES_FOR_PEOPLE: usize = 256;
 
 /// Why a tool is left out.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fault {
+enum Exclusion {
     NotAnObject,
     Invalid,
     TooLarge,
@@ -51,16 +51,16 @@ pub(super) fn fit(context: &mut ModelContext, config: &ModelConfig) {
     context.tools.reverse();
     let Some(server) = Server::of(config) else { return };
 
-    let mut offer = Offer::new(server, config);
-    let mut left_out: BTreeMap<Fault, Vec<String>> = BTreeMap::new();
+    let mut budget = ToolBudget::new(server, config);
+    let mut left_out: BTreeMap<Exclusion, Vec<String>> = BTreeMap::new();
     for mut tool in mem::take(&mut context.tools) {
-        match offer.admit(&mut tool) {
+        match budget.admit(&mut tool) {
             Ok(()) => context.tools.push(tool),
-            Err(fault) => left_out.entry(fault).or_default().push(tool.name),
+            Err(exclusion) => left_out.entry(exclusion).or_default().push(tool.name),
         }
     }
-    for (fault, names) in &left_out {
-        let (names, why) = (list(names, NAMES_FOR_PEOPLE), fault.words());
+    for (exclusion, names) in &left_out {
+        let (names, why) = (list(names, NAMES_FOR_PEOPLE), exclusion.words());
         context.notices.push(format!("Tools that are not offered to the model, because {why}: {names}."));
     }
     if !left_out.is_empty() {
@@ -71,7 +71,7 @@ pub(super) fn fit(context: &mut ModelContext, config: &ModelConfig) {
     }
 }
 
-struct Offer {
+struct ToolBudget {
     server: Server,
     /// A gateway passes Anthropic's refusals on.
     is_claude: bool,
@@ -82,52 +82,52 @@ struct Offer {
     wire_names: HashSet<String>,
 }
 
-impl Offer {
+impl ToolBudget {
     fn new(server: Server, config: &ModelConfig) -> Self {
         let window = bytes_for(config.context_window);
         Self {
             server,
             is_claude: server == Server::Anthropic
                 || config.name.as_ref().is_some_and(|it| it.contains("claude")),
-            most_tools: if server == Server::Anthropic { usize::MAX } else { MOST_TOOLS_AT_OPENAI },
-            tool_bytes: (window / 4).clamp(LEAST_ROOM, TOOL_BYTES),
-            room: (window / 2).max(LEAST_ROOM),
+            most_tools: if server == Server::Anthropic { usize::MAX } else { MAX_TOOLS_AT_OPENAI },
+            tool_bytes: (window / 4).clamp(MIN_ROOM, TOOL_BYTES),
+            room: (window / 2).max(MIN_ROOM),
             wire_names: HashSet::new(),
         }
     }
 
-    fn admit(&mut self, tool: &mut ToolSpec) -> Result<(), Fault> {
+    fn admit(&mut self, tool: &mut ToolSpec) -> Result<(), Exclusion> {
         let wire_name = plain_name(&tool.name).into_owned();
         if self.wire_names.len() == self.most_tools {
-            return Err(Fault::TooMany);
+            return Err(Exclusion::TooMany);
         } else if self.wire_names.contains(&wire_name) {
-            return Err(Fault::NameTaken);
+            return Err(Exclusion::NameTaken);
         }
         cut(&mut tool.description, DESCRIPTION_BYTES.min(self.tool_bytes / 2));
         // Before mending too, which then costs little however many and large the tools are.
         self.check_size(tool)?;
-        self.mend(tool)?;
+        self.repair(tool)?;
         self.room -= self.check_size(tool)?;
         self.wire_names.insert(wire_name);
         Ok(())
     }
 
-    fn check_size(&self, tool: &ToolSpec) -> Result<usize, Fault> {
+    fn check_size(&self, tool: &ToolSpec) -> Result<usize, Exclusion> {
         match tool.name.len() + tool.description.len() + tool.parameters.as_str().len() {
-            size if size > self.tool_bytes => Err(Fault::TooLarge),
-            size if size > self.room => Err(Fault::NoRoom),
+            size if size > self.tool_bytes => Err(Exclusion::TooLarge),
+            size if size > self.room => Err(Exclusion::NoRoom),
             size => Ok(size),
         }
     }
 
     /// A schema that needs no mending keeps its text.
-    fn mend(&self, tool: &mut ToolSpec) -> Result<(), Fault> {
-        let given = Node::read(&tool.parameters, SCHEMA_DEPTH).ok_or(Fault::TooLarge)?;
+    fn repair(&self, tool: &mut ToolSpec) -> Result<(), Exclusion> {
+        let given = Node::read(&tool.parameters, SCHEMA_DEPTH).ok_or(Exclusion::TooLarge)?;
         if !matches!(given, Node::Object(_) | Node::Null | Node::Bool(true)) {
-            return Err(Fault::NotAnObject);
+            return Err(Exclusion::NotAnObject);
         }
-        let schema = keywords::mend(&given, self.server == Server::Other);
-        let mut schema = root::flatten(schema).ok_or(Fault::NotAnObject)?;
+        let schema = keywords::repair(&given, self.server == Server::Other);
+        let mut schema = root::flatten(schema).ok_or(Exclusion::NotAnObject)?;
         if self.is_claude {
             root::describe_odd_names(&mut schema);
         }
@@ -139,11 +139,11 @@ impl Offer {
             tool.parameters = Json::of(&schema);
         }
         let is_valid = tool.parameters.read().is_ok_and(|it| jsonschema::draft202012::meta::is_valid(&it));
-        if is_valid { Ok(()) } else { Err(Fault::Invalid) }
+        if is_valid { Ok(()) } else { Err(Exclusion::Invalid) }
     }
 }
 
-impl Fault {
+impl Exclusion {
     fn words(self) -> String {
         match self {
             Self::NotAnObject => "their arguments are not an object".into(),
@@ -151,7 +151,7 @@ impl Fault {
             Self::TooLarge => "their schemas are too large".into(),
             Self::NameTaken => "another tool is sent under the same name".into(),
             Self::TooMany => {
-                format!("one request holds at most {MOST_TOOLS_AT_OPENAI} (`allow` chooses which)")
+                format!("one request holds at most {MAX_TOOLS_AT_OPENAI} (`allow` chooses which)")
             }
             Self::NoRoom => "tools may fill only half of its window (`allow` chooses which)".into(),
         }

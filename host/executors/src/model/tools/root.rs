@@ -4,14 +4,14 @@ use super::node::{Node, Object};
 
 const NOT_AT_THE_TOP: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "enum", "const", "not"];
 /// These two bound the work on references that branch or form a cycle.
-const MOST_PARTS: usize = 256;
-const MOST_NAMES: usize = 4096;
+const MAX_PARTS: usize = 256;
+const MAX_NAMES: usize = 4096;
 
 /// Its keywords have been mended. None if it is the schema of something other than an object.
 pub(super) fn flatten(mut root: Object) -> Option<Object> {
     let document = Node::Object(root.clone());
     // What the top refers to takes its place.
-    for _ in 0..MOST_PARTS {
+    for _ in 0..MAX_PARTS {
         let Some(reference) = root.remove("$ref") else { break };
         let target = document.at(reference.text()?)?.object()?;
         if target.0.iter().any(|(name, _)| is_constraint(name) && root.get(name).is_some()) {
@@ -20,7 +20,7 @@ pub(super) fn flatten(mut root: Object) -> Option<Object> {
         }
         target.0.iter().for_each(|(name, value)| root.set_if_missing(name, value.clone()));
     }
-    let Shape { properties, required } = Reader { document: &document, parts: 0, names: 0 }.shape(&root);
+    let Shape { properties, required } = ShapeReader { document: &document, parts: 0, names: 0 }.shape(&root);
     if properties.0.is_empty() && !may_be_an_object(&root) {
         return None;
     }
@@ -71,16 +71,16 @@ struct Shape {
     required: Vec<Node>,
 }
 
-struct Reader<'a> {
+struct ShapeReader<'a> {
     document: &'a Node,
     parts: usize,
     names: usize,
 }
 
-impl Reader<'_> {
+impl ShapeReader<'_> {
     fn shape(&mut self, schema: &Object) -> Shape {
         self.parts += 1;
-        if self.parts > MOST_PARTS || self.names > MOST_NAMES {
+        if self.parts > MAX_PARTS || self.names > MAX_NAMES {
             return Shape::default();
         }
         self.names += schema.members("properties").len() + schema.list("required").len();

@@ -38,7 +38,7 @@ impl Rig {
         let (table, digest) = (&config.plugins["p"], flatrun_kernel::digest(bytes));
         let code = {
             let _compiling = ONE_AT_A_TIME.lock();
-            COMPILED.load(&digest[..16], bytes, table, &config.secrets).unwrap().setting.code.clone()
+            COMPILED.load(&digest[..16], bytes, table, &config.secrets).unwrap().setup.code.clone()
         };
         let plugins = Plugins::new(dir.path().join("cache"));
         Self { plugin: plugins.plugin("p", code, table, &config.secrets).unwrap(), plugins, dir }

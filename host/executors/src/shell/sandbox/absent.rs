@@ -6,17 +6,17 @@ use std::sync::Arc;
 
 use flatrun_config::{GrantPath, SandboxConfig};
 
-use super::Findings;
+use super::NewProtectedPaths;
 use super::environment::Variables;
-use super::keeper::Confine;
 use super::marker::Marker;
-use super::processes::Identity;
+use super::processes::ProcessIdentity;
 use super::scratch::Scratch;
+use super::subreaper::Confine;
 use crate::backend::AttemptContext;
 use crate::off_limits::OffLimits;
 
 pub enum Sandbox {}
-pub(super) enum Visit {}
+pub(super) enum CommandRun {}
 
 impl Sandbox {
     pub fn new(_: SandboxConfig, _: OffLimits, _: Vec<GrantPath>) -> Result<Self, String> {
@@ -29,12 +29,12 @@ impl Sandbox {
         _: &AttemptContext,
         _: &Path,
         _: bool,
-    ) -> Result<Visit, String> {
+    ) -> Result<CommandRun, String> {
         match *self {}
     }
 }
 
-impl Visit {
+impl CommandRun {
     pub fn confinement(&mut self, _: &mut Variables, _: &BTreeMap<String, String>) -> Option<Confine> {
         match *self {}
     }
@@ -43,9 +43,9 @@ impl Visit {
         match *self {}
     }
 
-    pub async fn finish(self, _: Option<Identity>) -> Findings {
+    pub async fn finish(self, _: Option<ProcessIdentity>) -> NewProtectedPaths {
         match self {}
     }
 }
 
-pub(super) async fn clear_up(_: Scratch) {}
+pub(super) async fn clean_up(_: Scratch) {}

@@ -19,30 +19,30 @@ use rustix::thread::{self, CapabilitiesSecureBits, CapabilitySet, CapabilitySets
 use super::holder::Namespaces;
 
 /// Only a number gets from the child to the host, so the step that failed is added to it in thousands.
-const PER_STEP: i32 = 1000;
+const STAGE_FACTOR: i32 = 1000;
 /// Neither to be written, nor opened as a device.
-const SHUT: u64 = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV | libc::MOUNT_ATTR_NOSUID;
+const RESTRICTED: u64 = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV | libc::MOUNT_ATTR_NOSUID;
 
-pub(super) struct Step {
+pub(super) struct MountOp {
     pub at: CString,
-    pub action: Action,
+    pub action: MountAction,
 }
 
 /// What is done at a step's path. A link there is not followed. The first two pass over a path that has gone.
-pub(super) enum Action {
+pub(super) enum MountAction {
     /// Shows this file or folder there, read-only. A device cannot be opened at all.
-    Show(CString),
+    BindReadOnly(CString),
     /// Shows an empty folder there, read-only.
-    Empty,
-    /// Keeps hold of the mounts there as they are now, for a later `Put`.
-    Take {
+    EmptyFolder,
+    /// Keeps hold of the mounts there as they are now, for a later `AttachTree`.
+    CloneTree {
         writable: bool,
         held: AtomicI32,
     },
     /// Mounts what the step with this index took.
-    Put(usize),
+    AttachTree(usize),
     /// Makes every mount read-only.
-    ShutAll,
+    AllReadOnly,
     /// Mounts a new file system of this kind, with these options.
     Mount(&'static CStr, &'static CStr),
     /// These two leave what is there already.
@@ -51,9 +51,9 @@ pub(super) enum Action {
     Link(&'static CStr),
 }
 
-pub(super) struct Entrance {
+pub(super) struct EntryPlan {
     namespaces: Namespaces,
-    steps: Vec<Step>,
+    ops: Vec<MountOp>,
     cwd: CString,
 }
 
@@ -61,18 +61,18 @@ pub(super) fn c_path(path: &Path) -> io::Result<CString> {
     Ok(CString::new(path.as_os_str().as_bytes())?)
 }
 
-impl Entrance {
-    pub fn new(namespaces: Namespaces, steps: Vec<Step>, cwd: &Path) -> io::Result<Self> {
-        Ok(Self { namespaces, steps, cwd: c_path(cwd)? })
+impl EntryPlan {
+    pub fn new(namespaces: Namespaces, ops: Vec<MountOp>, cwd: &Path) -> io::Result<Self> {
+        Ok(Self { namespaces, ops, cwd: c_path(cwd)? })
     }
 
     pub fn enter(&self) -> io::Result<()> {
         let failed = |stage: usize| {
-            move |why: Errno| io::Error::from_raw_os_error(why.raw_os_error() + PER_STEP * stage as i32)
+            move |why: Errno| io::Error::from_raw_os_error(why.raw_os_error() + STAGE_FACTOR * stage as i32)
         };
         self.join().map_err(failed(1))?;
-        for (index, step) in self.steps.iter().enumerate() {
-            self.take(step).map_err(failed(index + 3))?;
+        for (index, op) in self.ops.iter().enumerate() {
+            self.perform(op).map_err(failed(index + 3))?;
         }
         // The folder that it was started in lies under the new mounts.
         rustix::process::chdir(&self.cwd).map_err(failed(2))?;
@@ -80,13 +80,13 @@ impl Entrance {
     }
 
     pub fn explain(&self, error: &io::Error) -> String {
-        let Some(code @ PER_STEP..) = error.raw_os_error() else { return error.to_string() };
-        let cause = io::Error::from_raw_os_error(code % PER_STEP);
-        match (code / PER_STEP) as usize {
+        let Some(code @ STAGE_FACTOR..) = error.raw_os_error() else { return error.to_string() };
+        let cause = io::Error::from_raw_os_error(code % STAGE_FACTOR);
+        match (code / STAGE_FACTOR) as usize {
             1 => format!("cannot enter the sandbox: {cause}"),
             2 => format!("the sandbox does not show {}: {cause}", self.cwd.to_string_lossy()),
             stage => {
-                let at = self.steps.get(stage - 3).map(|step| step.at.to_string_lossy()).unwrap_or_default();
+                let at = self.ops.get(stage - 3).map(|op| op.at.to_string_lossy()).unwrap_or_default();
                 format!("cannot mount the sandbox's {at}: {cause}")
             }
         }
@@ -117,38 +117,41 @@ impl Entrance {
         }
     }
 
-    fn take(&self, Step { at, action }: &Step) -> Result<()> {
-        let put =
+    fn perform(&self, MountOp { at, action }: &MountOp) -> Result<()> {
+        let attach =
             |tree: BorrowedFd| mount::move_mount(tree, c"", CWD, at, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH);
         let done = match action {
-            Action::Show(source) => copy_mounts(source, false).and_then(|tree| put(tree.as_fd())),
-            Action::Empty => mount::mount(c"tmpfs", at, c"tmpfs", MountFlags::RDONLY, c"mode=555"),
-            Action::Take { writable, held } => {
+            MountAction::BindReadOnly(source) => {
+                copy_mounts(source, false).and_then(|tree| attach(tree.as_fd()))
+            }
+            MountAction::EmptyFolder => mount::mount(c"tmpfs", at, c"tmpfs", MountFlags::RDONLY, c"mode=555"),
+            MountAction::CloneTree { writable, held } => {
                 return copy_mounts(at, *writable)
                     .map(|tree| held.store(tree.into_raw_fd(), Ordering::Relaxed));
             }
-            Action::Put(index) => {
-                let Some(Action::Take { held, .. }) = self.steps.get(*index).map(|step| &step.action) else {
+            MountAction::AttachTree(index) => {
+                let Some(MountAction::CloneTree { held, .. }) = self.ops.get(*index).map(|op| &op.action)
+                else {
                     return Err(Errno::INVAL);
                 };
                 // SAFETY: the earlier step has left it open, until exec.
-                return put(unsafe { BorrowedFd::borrow_raw(held.load(Ordering::Relaxed)) });
+                return attach(unsafe { BorrowedFd::borrow_raw(held.load(Ordering::Relaxed)) });
             }
-            Action::ShutAll => {
-                set_attributes(CWD, c"/", libc::AT_RECURSIVE, (SHUT, 0))?;
+            MountAction::AllReadOnly => {
+                set_attributes(CWD, c"/", libc::AT_RECURSIVE, (RESTRICTED, 0))?;
                 // Root could change the kernel's settings there, even with no capability.
                 let open = if geteuid().is_root() { 0 } else { libc::MOUNT_ATTR_RDONLY };
                 return set_attributes(CWD, c"/proc", 0, (0, open));
             }
-            Action::Mount(kind, options) => {
+            MountAction::Mount(kind, options) => {
                 return mount::mount(*kind, at, *kind, MountFlags::NOSUID, *options);
             }
-            Action::MakeFolder => rustix::fs::mkdir(at, Mode::from_raw_mode(0o755)).or(Ok(())),
-            Action::MakeFile => {
+            MountAction::MakeFolder => rustix::fs::mkdir(at, Mode::from_raw_mode(0o755)).or(Ok(())),
+            MountAction::MakeFile => {
                 let how = OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
                 rustix::fs::open(at, how, Mode::from_raw_mode(0o644)).map(drop).or(Ok(()))
             }
-            Action::Link(target) => return rustix::fs::symlink(*target, at),
+            MountAction::Link(target) => return rustix::fs::symlink(*target, at),
         };
         done.or_else(|why| if why == Errno::NOENT { Ok(()) } else { Err(why) })
     }
@@ -159,7 +162,7 @@ fn copy_mounts(path: &CStr, writable: bool) -> Result<OwnedFd> {
         OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
     let tree = mount::open_tree(CWD, path, flags | OpenTreeFlags::AT_SYMLINK_NOFOLLOW)?;
     if !writable {
-        set_attributes(tree.as_fd(), c"", libc::AT_EMPTY_PATH | libc::AT_RECURSIVE, (SHUT, 0))?;
+        set_attributes(tree.as_fd(), c"", libc::AT_EMPTY_PATH | libc::AT_RECURSIVE, (RESTRICTED, 0))?;
     }
     Ok(tree)
 }

@@ -32,9 +32,9 @@ pub(super) struct Submodules(HashMap<PathBuf, Vec<PathBuf>>);
 impl Submodules {
     /// Those at or below `folder` of the repository around it, and their own in turn.
     pub fn within(&mut self, folder: &Path) -> Vec<PathBuf> {
-        let (mut found, mut ahead) =
+        let (mut found, mut to_visit) =
             (Vec::new(), Vec::from_iter(folder.parent().and_then(repository_top).map(Path::to_owned)));
-        while let Some(top) = ahead.pop() {
+        while let Some(top) = to_visit.pop() {
             let all = self.0.entry(top).or_insert_with_key(|top| {
                 let entries =
                     tracked(top, &[]).into_iter().filter(|it| it.mode == SUBMODULE).map(|it| it.path);
@@ -44,7 +44,7 @@ impl Submodules {
             });
             let inner = all.iter().filter(|tree| tree.starts_with(folder));
             found.extend(inner.clone().cloned());
-            ahead.extend(inner.cloned());
+            to_visit.extend(inner.cloned());
         }
         found
     }
@@ -84,8 +84,8 @@ pub(super) fn tracked_copies(paths: &[&Path], scratch: &Scratch) -> io::Result<H
 
 /// `false` if git lacks one of the objects.
 fn write_copy(top: &Path, of: &Path, files: &[&Tracked], copy: &Path) -> io::Result<bool> {
-    let draft = tempfile::tempdir_in(copy.parent().unwrap_or(copy))?;
-    let root = draft.path().join("copy");
+    let staging = tempfile::tempdir_in(copy.parent().unwrap_or(copy))?;
+    let root = staging.path().join("copy");
     // Links come last, so that nothing is written through one.
     let (links, plain): (Vec<&Tracked>, Vec<_>) = files.iter().partition(|it| it.mode == LINK);
     for file in plain.into_iter().chain(links) {

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use flatrun_kernel::protected::GIT_HEAD;
 
 use super::survey::reaches;
-use crate::guard::Guard;
+use crate::guard::PathGuard;
 use crate::linked::{resolved, settings, text};
 
 /// What `git init`, `git clone`, editors and people commonly set. None of it is run.
@@ -19,15 +19,15 @@ const SETTINGS: &[&str] = &[
     "push.default", "push.autosetupremote", "lfs.repositoryformatversion",
 ];
 
-pub(super) struct Judge<'a> {
-    pub guard: &'a Guard,
+pub(super) struct HarmlessCheck<'a> {
+    pub guard: &'a PathGuard,
     pub writable: &'a [PathBuf],
 }
 
-impl Judge<'_> {
+impl HarmlessCheck<'_> {
     pub fn is_harmless(&self, path: &Path) -> bool {
         let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return false };
-        let is_gits = folder.iter().any(|name| name == ".git") || folder.join(GIT_HEAD).is_file();
+        let is_in_git_dir = folder.iter().any(|name| name == ".git") || folder.join(GIT_HEAD).is_file();
         let is_of_worktree = folder.parent().is_some_and(|all| all.ends_with("worktrees"));
         let is_sample = |hook: fs::DirEntry| hook.path().extension().is_some_and(|it| it == "sample");
         match name.to_str().unwrap_or_default() {
@@ -37,8 +37,8 @@ impl Judge<'_> {
                 .map(|name| folder.join(name))
                 .iter()
                 .all(|part| part.symlink_metadata().is_err() || self.is_harmless(part)),
-            "hooks" if is_gits => fs::read_dir(path).is_ok_and(|all| all.flatten().all(is_sample)),
-            "config" if is_gits => text(path).is_some_and(|text| is_plain_config(&text, folder)),
+            "hooks" if is_in_git_dir => fs::read_dir(path).is_ok_and(|all| all.flatten().all(is_sample)),
+            "config" if is_in_git_dir => text(path).is_some_and(|text| is_plain_config(&text, folder)),
             "gitdir" => is_of_worktree,
             "commondir" if is_of_worktree && text(path).is_some_and(|text| text.trim_end() == "../..") => {
                 self.is_checked(&resolved(&folder.join("../..")))

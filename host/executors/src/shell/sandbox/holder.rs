@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, getegid, geteuid, kill_process_group, setsid}
 use rustix::thread::{self, CapabilitySet, UnshareFlags};
 
 use super::super::marker;
-use super::super::processes::{Identity, Process};
+use super::super::processes::{Process, ProcessIdentity};
 use super::super::scratch::Scratch;
 
 /// A shell outside, its subshell inside, and that one's `sleep`.
@@ -23,30 +23,37 @@ pub(super) const HEARTBEAT: &str = "alive";
 /// In the order in which they are joined.
 pub(super) type Namespaces = Vec<File>;
 
-/// The session's scratch folder must be locked. `mark` says whose the process is.
-pub(super) fn find_or_start(scratch: &Scratch, has_network: bool, mark: &str) -> io::Result<Namespaces> {
-    let open = |holder: Identity| {
+/// The session's scratch folder must be locked. `marker_value` says whose the process is.
+pub(super) fn find_or_start(
+    scratch: &Scratch,
+    has_network: bool,
+    marker_value: &str,
+) -> io::Result<Namespaces> {
+    let open = |holder: ProcessIdentity| {
         let kinds =
             ["user", "ipc", "pid_for_children", "net"].into_iter().filter(|it| *it != "net" || !has_network);
         let files = kinds
             .map(|kind| File::open(format!("/proc/{}/ns/{kind}", holder.pid)))
             .collect::<io::Result<_>>()?;
         // Its pid may have been another's by then. One that is about to leave is told to stay.
-        (holder.is_alive() && keep(holder))
+        (holder.is_alive() && keep_alive(holder))
             .then_some(files)
             .ok_or_else(|| io::Error::other("its holder has gone"))
     };
     if let Some(Ok(namespaces)) = stored(scratch, has_network).map(open) {
         return Ok(namespaces);
     }
-    let holder = start(scratch, has_network, mark)
+    let holder = start(scratch, has_network, marker_value)
         .map_err(|why| io::Error::other(format!("the system gives this user no namespaces: {why}")))?;
     fs::write(scratch.join(file_name(has_network)), holder.to_string())?;
     open(holder)
 }
 
 pub(super) fn is_running(scratch: &Scratch) -> bool {
-    [false, true].into_iter().filter_map(|has_network| stored(scratch, has_network)).any(Identity::is_alive)
+    [false, true]
+        .into_iter()
+        .filter_map(|has_network| stored(scratch, has_network))
+        .any(ProcessIdentity::is_alive)
 }
 
 /// Whether a command has left it a process. A search of the system misses one that keeps forking and exiting.
@@ -88,7 +95,7 @@ pub(super) fn end(scratch: &Scratch) {
 }
 
 /// No command is in its process group.
-fn keep(holder: Identity) -> bool {
+fn keep_alive(holder: ProcessIdentity) -> bool {
     kill_process_group(holder.pid, Signal::USR1).is_ok()
 }
 
@@ -96,19 +103,19 @@ fn file_name(has_network: bool) -> &'static str {
     if has_network { "holder-with-network" } else { "holder" }
 }
 
-fn stored(scratch: &Scratch, has_network: bool) -> Option<Identity> {
-    Identity::parse(&fs::read_to_string(scratch.join(file_name(has_network))).ok()?)
+fn stored(scratch: &Scratch, has_network: bool) -> Option<ProcessIdentity> {
+    ProcessIdentity::parse(&fs::read_to_string(scratch.join(file_name(has_network))).ok()?)
 }
 
-fn start(scratch: &Scratch, has_network: bool, mark: &str) -> io::Result<Identity> {
+fn start(scratch: &Scratch, has_network: bool, marker_value: &str) -> io::Result<ProcessIdentity> {
     let maps = [geteuid().as_raw(), getegid().as_raw()].map(|id| format!("{id} {id} 1"));
     let mut command = Command::new("/bin/sh");
     command.args(["-c", r#"eval "$FLATRUN_HOLDER""#, "flatrun-sandbox"]).arg(scratch.join("."));
-    command.env_clear().env("FLATRUN_HOLDER", include_str!("holder.sh")).env(marker::VARIABLE, mark);
+    command.env_clear().env("FLATRUN_HOLDER", include_str!("holder.sh")).env(marker::VARIABLE, marker_value);
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    // SAFETY: `separate` makes plain system calls: it takes no lock and allocates nothing.
+    // SAFETY: `unshare_namespaces` makes plain system calls: it takes no lock and allocates nothing.
     #[allow(unsafe_code)]
-    let mut child = unsafe { command.pre_exec(move || separate(&maps, has_network)) }.spawn()?;
+    let mut child = unsafe { command.pre_exec(move || unshare_namespaces(&maps, has_network)) }.spawn()?;
     let (holder, ready) = (Process::read(Pid::from_child(&child)), child.stdout.take());
     std::thread::Builder::new().name("flatrun-holder".into()).spawn(move || child.wait())?;
     ready.ok_or(io::ErrorKind::BrokenPipe)?.read_exact(&mut [0; "ready\n".len()])?;
@@ -116,7 +123,7 @@ fn start(scratch: &Scratch, has_network: bool, mark: &str) -> io::Result<Identit
 }
 
 #[allow(unsafe_code)]
-fn separate([users, groups]: &[String; 2], has_network: bool) -> io::Result<()> {
+fn unshare_namespaces([users, groups]: &[String; 2], has_network: bool) -> io::Result<()> {
     setsid()?;
     let network = if has_network { UnshareFlags::empty() } else { UnshareFlags::NEWNET };
     // SAFETY: the table of descriptors is not among what is unshared.

@@ -3,11 +3,11 @@
 //! A session's commands share their users, processes, network and `/tmp`, which a *holder* keeps. Each command
 //! has a view of the files of its own, made as it starts from a *survey* of what is protected then.
 
+mod baseline;
 mod enter;
 mod git;
 mod harmless;
 mod holder;
-mod planted;
 mod surroundings;
 mod survey;
 mod view;
@@ -20,15 +20,15 @@ use std::sync::{Arc, OnceLock};
 use flatrun_config::secrets::proxy;
 use flatrun_config::{GrantPath, SandboxConfig};
 
-use self::enter::Entrance;
-use self::planted::Baseline;
+use self::baseline::Baseline;
+use self::enter::EntryPlan;
 use self::survey::Area;
-use super::Findings;
+use super::NewProtectedPaths;
 use super::environment::Variables;
-use super::keeper::Confine;
 use super::marker::Marker;
-use super::processes::{Identity, Search};
+use super::processes::{ProcessFinder, ProcessIdentity};
 use super::scratch::Scratch;
+use super::subreaper::Confine;
 use crate::backend::AttemptContext;
 use crate::linked::resolved;
 use crate::off_limits::OffLimits;
@@ -45,13 +45,13 @@ pub struct Sandbox {
 }
 
 /// One command of a session that has a sandbox, whether it runs inside or outside.
-pub(super) struct Visit {
+pub(super) struct CommandRun {
     session: Marker,
     scratch: Scratch,
     has_network: bool,
     baseline: Baseline,
     /// A command that runs outside has none.
-    entrance: Option<Arc<Entrance>>,
+    entry_plan: Option<Arc<EntryPlan>>,
     /// What the session's jobs had made since its last command, and is now set aside.
     moved: Vec<String>,
 }
@@ -63,8 +63,8 @@ impl Sandbox {
         off_limits: OffLimits,
         of_plugins: Vec<GrantPath>,
     ) -> Result<Self, String> {
-        static TRIED: OnceLock<Result<(), String>> = OnceLock::new();
-        TRIED.get_or_init(|| probe().map_err(|why| why.to_string())).clone()?;
+        static PROBED: OnceLock<Result<(), String>> = OnceLock::new();
+        PROBED.get_or_init(|| probe().map_err(|why| why.to_string())).clone()?;
         Ok(Self { config, off_limits, of_plugins })
     }
 
@@ -74,14 +74,15 @@ impl Sandbox {
         cx: &AttemptContext,
         cwd: &Path,
         outside: bool,
-    ) -> Result<Visit, String> {
+    ) -> Result<CommandRun, String> {
         let (session, folder, cwd) = (store.session(&cx.session), cx.cwd.clone(), cwd.to_owned());
-        let holders_mark = store.with_outer(&session.work(0));
+        let holder_marker = store.with_outer(&session.work(0));
         let begin = move || {
             let scratch = Scratch::of(&session)?;
             let _locked = scratch.lock()?;
-            let moved = planted::sweep_stored(&scratch);
-            let (has_network, mut baseline, mut entrance) = (self.config.network, Baseline::default(), None);
+            let moved = baseline::set_aside_since_stored(&scratch);
+            let (has_network, mut baseline, mut entry_plan) =
+                (self.config.network, Baseline::default(), None);
             if outside {
                 holder::watch(&scratch, Vec::new(), Vec::new())?;
             } else {
@@ -89,11 +90,11 @@ impl Sandbox {
                 let found = area.survey()?;
                 baseline = Baseline::new(&area, &found).following_stored(&scratch);
                 baseline.store(&scratch)?;
-                let steps = view::steps(&area, &found, &scratch)?;
-                let namespaces = holder::find_or_start(&scratch, has_network, &holders_mark)?;
-                entrance = Some(Arc::new(Entrance::new(namespaces, steps, &cwd.canonicalize()?)?));
+                let ops = view::mount_ops(&area, &found, &scratch)?;
+                let namespaces = holder::find_or_start(&scratch, has_network, &holder_marker)?;
+                entry_plan = Some(Arc::new(EntryPlan::new(namespaces, ops, &cwd.canonicalize()?)?));
             }
-            io::Result::Ok(Visit { session, scratch, has_network, baseline, entrance, moved })
+            io::Result::Ok(CommandRun { session, scratch, has_network, baseline, entry_plan, moved })
         };
         tokio::task::spawn_blocking(begin)
             .await
@@ -118,14 +119,14 @@ impl Sandbox {
     }
 }
 
-impl Visit {
+impl CommandRun {
     /// Also fits the variables to the sandbox, but for those that the config has `set`.
     pub fn confinement(
         &mut self,
         variables: &mut Variables,
         set: &BTreeMap<String, String>,
     ) -> Option<Confine> {
-        let entrance = Arc::clone(self.entrance.as_ref()?);
+        let entry_plan = Arc::clone(self.entry_plan.as_ref()?);
         let mut wanted =
             Vec::from(CACHES.map(|name| (name.to_owned(), format!("/tmp/.cache/{}", name.to_lowercase()))));
         wanted.push(("TMPDIR".to_owned(), "/tmp".to_owned()));
@@ -144,49 +145,52 @@ impl Visit {
             (format!("GIT_CONFIG_VALUE_{count}"), view::GIT_EXCLUDES.to_owned()),
         ]);
         variables.extend(wanted.into_iter().map(|(name, value)| (name.into(), value.into())));
-        Some(Box::new(move || entrance.enter()))
+        Some(Box::new(move || entry_plan.enter()))
     }
 
     /// For an error that came of starting the command.
     pub fn explain(&self, error: &io::Error) -> String {
-        self.entrance.as_ref().map_or_else(|| error.to_string(), |entrance| entrance.explain(error))
+        self.entry_plan.as_ref().map_or_else(|| error.to_string(), |entry_plan| entry_plan.explain(error))
     }
 
     /// Once the command has returned.
-    pub async fn finish(self, keeper: Option<Identity>) -> Findings {
+    pub async fn finish(self, subreaper: Option<ProcessIdentity>) -> NewProtectedPaths {
         let finish = move || {
             let _locked = self.scratch.lock();
-            let mut findings = Findings { of_others: self.moved, own: Vec::new() };
-            if self.entrance.is_none() {
-                findings.of_others.extend(planted::accept_all(&self.scratch));
+            let mut findings = NewProtectedPaths { of_others: self.moved, own: Vec::new() };
+            if self.entry_plan.is_none() {
+                findings.of_others.extend(baseline::accept_all(&self.scratch));
                 return findings;
             }
             // Before the sweep, so that a process which ends meanwhile is still answered for.
-            let found = Search::new(self.session, Default::default()).find();
+            let found = ProcessFinder::new(self.session, Default::default()).find();
             let has_more = holder::has_orphans(&self.scratch, self.has_network)
-                || found.iter().filter(|it| Some(it.identity) != keeper).count() > holder::PROCESSES;
-            findings.own = self.baseline.sweep(&self.scratch, None);
+                || found.iter().filter(|it| Some(it.identity) != subreaper).count() > holder::PROCESSES;
+            findings.own = self.baseline.set_aside_new(&self.scratch, None);
             match has_more {
                 true => drop(self.baseline.store(&self.scratch)),
-                false => planted::forget(&self.scratch),
+                false => baseline::forget(&self.scratch),
             }
             findings
         };
-        let failed = |why| Findings { own: vec![format!("flatrun: {why}\n")], of_others: Vec::new() };
+        let failed =
+            |why| NewProtectedPaths { own: vec![format!("flatrun: {why}\n")], of_others: Vec::new() };
         tokio::task::spawn_blocking(finish).await.unwrap_or_else(failed)
     }
 }
 
 /// For a session some of whose processes have just been ended.
-pub(super) async fn clear_up(scratch: Scratch) {
-    let sweep = move || {
+pub(super) async fn clean_up(scratch: Scratch) {
+    let set_aside_new = move || {
         let _locked = scratch.lock();
-        planted::sweep_stored(&scratch).iter().for_each(|moved| tracing::warn!("{}", moved.trim_end()));
+        baseline::set_aside_since_stored(&scratch)
+            .iter()
+            .for_each(|moved| tracing::warn!("{}", moved.trim_end()));
         if !holder::is_running(&scratch) {
-            planted::forget(&scratch);
+            baseline::forget(&scratch);
         }
     };
-    drop(tokio::task::spawn_blocking(sweep).await);
+    drop(tokio::task::spawn_blocking(set_aside_new).await);
 }
 
 /// Confines a command that does nothing.
@@ -194,22 +198,22 @@ fn probe() -> io::Result<()> {
     use std::os::unix::process::CommandExt;
     let session = Marker::store(&flatrun_system::random::id()).session("");
     let (scratch, folder) = (Scratch::of(&session)?, tempfile::tempdir()?);
-    let tried = (|| {
+    let probed = (|| {
         let area = Area { folder: folder.path().canonicalize()?, ..Area::default() };
-        let steps = view::steps(&area, &Default::default(), &scratch)?;
-        let entrance =
-            Arc::new(Entrance::new(holder::find_or_start(&scratch, false, "")?, steps, &area.folder)?);
-        let (mut command, inner) = (std::process::Command::new("/bin/sh"), Arc::clone(&entrance));
+        let ops = view::mount_ops(&area, &Default::default(), &scratch)?;
+        let entry_plan =
+            Arc::new(EntryPlan::new(holder::find_or_start(&scratch, false, "")?, ops, &area.folder)?);
+        let (mut command, inner) = (std::process::Command::new("/bin/sh"), Arc::clone(&entry_plan));
         // SAFETY: `enter` may run between fork and exec.
         #[allow(unsafe_code)]
         unsafe {
             command.args(["-c", "(: >made) && exit"]).env_clear().pre_exec(move || inner.enter());
         }
-        let ran = command.output().map_err(|error| io::Error::other(entrance.explain(&error)))?;
+        let ran = command.output().map_err(|error| io::Error::other(entry_plan.explain(&error)))?;
         let why = || io::Error::other(String::from_utf8_lossy(&ran.stderr).trim().to_owned());
         ran.status.success().then_some(()).ok_or_else(why)
     })();
     holder::end(&scratch);
     scratch.remove();
-    tried
+    probed
 }

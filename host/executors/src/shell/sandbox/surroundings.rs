@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use flatrun_kernel::protected::{leads_on, may_end_in};
 
 use super::survey::{Area, NOT_ENTERED, Survey, Treatment, is_plain_npm_config};
-use crate::guard::Guard;
+use crate::guard::PathGuard;
 use crate::linked::resolved;
 
 const SYSTEM_SECRETS: &[&str] = &["/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private"];
@@ -27,7 +27,8 @@ impl Area {
         home.iter().for_each(|home| found.hide_under(home, &guard, &writable, usize::MAX, leads_on));
         let is_plain = |name: &str| !name.starts_with('.') && !NOT_ENTERED.contains(&name);
         let is_system = |folder: &&Path| {
-            folder.parent().is_none() || super::view::COVERED.iter().any(|it| *folder == Path::new(it))
+            folder.parent().is_none()
+                || super::view::PRIVATE_FOLDERS.iter().any(|it| *folder == Path::new(it))
         };
         for start in above.filter(|it| !is_system(it)).into_iter().chain(home.as_deref()) {
             found.hide_under(start, &guard, &writable, NEARBY_ENTRIES, is_plain);
@@ -46,22 +47,22 @@ impl Survey {
     fn hide_under(
         &mut self,
         start: &Path,
-        guard: &Guard,
+        guard: &PathGuard,
         writable: &[PathBuf],
         most: usize,
         enters: fn(&str) -> bool,
     ) {
-        let (mut ahead, mut seen) = (VecDeque::from([(start.to_owned(), 1, false)]), 0);
-        while let Some((folder, depth, is_split)) = ahead.pop_front().filter(|_| seen < most) {
+        let (mut to_visit, mut seen) = (VecDeque::from([(start.to_owned(), 1, false)]), 0);
+        while let Some((folder, depth, is_partly_granted)) = to_visit.pop_front().filter(|_| seen < most) {
             for entry in fs::read_dir(&folder).into_iter().flatten().flatten().take(most - seen) {
                 seen += 1;
                 let (path, name) = (entry.path(), entry.file_name());
                 let name = name.to_string_lossy();
-                let is_secret = (is_split || may_end_in(&name))
+                let is_secret = (is_partly_granted || may_end_in(&name))
                     && !guard.may_read(&path, path.is_dir())
                     && !is_plain_npm_config(&path);
                 if is_secret && guard.has_grant_within(&path) {
-                    ahead.push_back((path, depth, true));
+                    to_visit.push_back((path, depth, true));
                 } else if is_secret {
                     self.add(resolved(&path), Treatment::Hidden);
                 } else if depth < NEARBY_DEPTH && enters(&name) && name != ".git" && !writable.contains(&path)
@@ -70,7 +71,7 @@ impl Survey {
                     let is_folder = entry
                         .file_type()
                         .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && most == usize::MAX));
-                    ahead.extend(is_folder.then_some((path, depth + 1, false)));
+                    to_visit.extend(is_folder.then_some((path, depth + 1, false)));
                 }
             }
         }

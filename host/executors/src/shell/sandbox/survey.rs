@@ -10,7 +10,7 @@ use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
 use super::git;
-use crate::guard::Guard;
+use crate::guard::PathGuard;
 use crate::linked::resolved;
 
 /// What tools fill with other people's files. They are large, and are removed and made again all the time.
@@ -20,7 +20,7 @@ pub(super) const NOT_ENTERED: &[&str] = &[
 ];
 /// Of a repository's own folder.
 const NOT_ENTERED_IN_GIT: &[&str] = &["objects", "lfs", "rr-cache"];
-const MOST_ENTRIES: usize = 2_000_000;
+const MAX_ENTRIES: usize = 2_000_000;
 
 /// Where one command runs. All paths are absolute, and only `folder` is known to exist and to hold no link.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -62,24 +62,24 @@ impl Area {
         roots
     }
 
-    pub fn guard(&self) -> Guard {
+    pub fn guard(&self) -> PathGuard {
         let write = self.write.iter().chain([&self.folder]).map(|path| (path.clone(), true));
-        Guard::new(write.chain(self.read.iter().map(|path| (path.clone(), false))))
+        PathGuard::new(write.chain(self.read.iter().map(|path| (path.clone(), false))))
     }
 
-    pub fn survey_writable(&self, guard: &Guard) -> io::Result<Survey> {
-        let (mut found, mut left) = (Survey::default(), MOST_ENTRIES);
+    pub fn survey_writable(&self, guard: &PathGuard) -> io::Result<Survey> {
+        let (mut found, mut left) = (Survey::default(), MAX_ENTRIES);
         let mut submodules = git::Submodules::default();
         let granted: Vec<_> = self.granted().collect();
         // With each, whether it is a protected folder that is open for the sake of a grant within it.
-        let mut ahead: Vec<_> =
+        let mut to_visit: Vec<_> =
             self.writable().into_iter().filter(|it| it.is_dir()).map(|root| (root, false)).collect();
-        if ahead.iter().any(|(root, _)| root.parent().is_none()) {
+        if to_visit.iter().any(|(root, _)| root.parent().is_none()) {
             return Err(io::Error::other(
                 "the whole of / would be writable; start the session in another folder",
             ));
         }
-        while let Some((folder, is_split)) = ahead.pop() {
+        while let Some((folder, is_partly_granted)) = to_visit.pop() {
             let listed = access(&folder, Access::EXEC_OK)
                 .map_err(io::Error::from)
                 .and_then(|()| fs::read_dir(&folder));
@@ -95,7 +95,7 @@ impl Area {
             let is_in_git = folder.iter().any(|name| name == ".git");
             for entry in entries.flatten() {
                 left = left.checked_sub(1).ok_or_else(|| {
-                    io::Error::other(format!("the session's folder has over {MOST_ENTRIES} files to check"))
+                    io::Error::other(format!("the session's folder has over {MAX_ENTRIES} files to check"))
                 })?;
                 let (name, is_folder) =
                     (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
@@ -109,7 +109,7 @@ impl Area {
                     for own in submodules.within(&entry.path()).into_iter().map(|tree| tree.join(".git")) {
                         let is_folder = own.symlink_metadata().is_ok_and(|it| it.is_dir());
                         found.judge(&own, guard, is_folder);
-                        ahead.extend(is_folder.then_some((own, false)));
+                        to_visit.extend(is_folder.then_some((own, false)));
                     }
                 }
                 if entry.file_type().is_ok_and(|kind| kind.is_symlink())
@@ -119,15 +119,15 @@ impl Area {
                     found.run_by_themselves.push(entry.path());
                     found.add(entry.path(), Treatment::Pinned);
                 }
-                if !is_split && !may_end_in(&name) {
-                    ahead.extend(is_entered.then(|| (entry.path(), false)));
+                if !is_partly_granted && !may_end_in(&name) {
+                    to_visit.extend(is_entered.then(|| (entry.path(), false)));
                     continue;
                 }
                 let path = entry.path();
                 let holds_grant = granted.iter().any(|grant| grant.starts_with(&path) && *grant != path);
                 let treatment = found.judge(&path, guard, holds_grant || (is_folder && name == ".git"));
                 if is_entered && treatment != Some(Treatment::Hidden) {
-                    ahead.push((path, holds_grant && treatment.is_some()));
+                    to_visit.push((path, holds_grant && treatment.is_some()));
                 }
             }
         }
@@ -164,7 +164,7 @@ impl Survey {
     }
 
     /// With `stays_open`, what it holds is judged in its place.
-    fn judge(&mut self, path: &Path, guard: &Guard, stays_open: bool) -> Option<Treatment> {
+    fn judge(&mut self, path: &Path, guard: &PathGuard, stays_open: bool) -> Option<Treatment> {
         let is_folder = path.symlink_metadata().map(|_| path.is_dir()).ok()?;
         let protection = Some(guard.against_change(path, is_folder)).filter(|it| it.is_any())?;
         let is_hidden = !guard.may_read(path, is_folder) && !is_plain_npm_config(path);

@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 
 use super::super::scratch::Scratch;
-use super::enter::{Action, Step, c_path};
+use super::enter::{MountAction, MountOp, c_path};
 use super::git;
 use super::survey::{Area, Survey, Treatment};
 use crate::linked::repository_top;
 
 /// Other programs keep their sockets and temporary files in these, so a command gets its own.
-pub(super) const COVERED: [&str; 4] = ["/tmp", "/var/tmp", "/run", "/dev"];
+pub(super) const PRIVATE_FOLDERS: [&str; 4] = ["/tmp", "/var/tmp", "/run", "/dev"];
 pub(super) const GIT_EXCLUDES: &str = "/run/flatrun/git-excludes";
 const NULL: &str = "/dev/null";
 const DEVICES: [&str; 6] = [NULL, "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -29,14 +29,14 @@ const DEVICE_LINKS: [(&str, &CStr); 5] = [
 ];
 
 #[derive(Default)]
-struct Steps {
-    steps: Vec<Step>,
+struct MountOps {
+    ops: Vec<MountOp>,
     /// Where each thing that was taken goes, whether it is a folder, and the step that took it.
-    taken: Vec<(PathBuf, bool, usize)>,
+    cloned: Vec<(PathBuf, bool, usize)>,
 }
 
-pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Result<Vec<Step>> {
-    let (mut view, writable) = (Steps::default(), area.writable());
+pub(super) fn mount_ops(area: &Area, found: &Survey, scratch: &Scratch) -> io::Result<Vec<MountOp>> {
+    let (mut view, writable) = (MountOps::default(), area.writable());
     let top = repository_top(&area.folder).unwrap_or(&area.folder);
     let hidden =
         found.paths.iter().filter(|(_, it)| **it == Treatment::Hidden).map(|(path, _)| path.as_path());
@@ -50,29 +50,31 @@ pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Resul
     }
     fs::create_dir_all(scratch.join("tmp"))?;
 
-    view.take(&excludes_file, GIT_EXCLUDES.as_ref(), false)?;
+    view.clone_tree(&excludes_file, GIT_EXCLUDES.as_ref(), false)?;
     for at in ["/tmp", "/var/tmp"].map(Path::new).into_iter().filter(|at| at.is_dir() && !at.is_symlink()) {
-        view.take(&scratch.join("tmp"), at, true)?;
+        view.clone_tree(&scratch.join("tmp"), at, true)?;
     }
     for device in DEVICES.map(Path::new).into_iter().filter(|device| device.exists()) {
-        view.take(device, device, true)?;
+        view.clone_tree(device, device, true)?;
     }
     let is_writable = |path: &Path| writable.iter().any(|root| path.starts_with(root));
     for (path, treatment) in &found.paths {
         match treatment {
-            Treatment::ReadOnly if is_writable(path) => view.add(path, Action::Show(c_path(path)?))?,
+            Treatment::ReadOnly if is_writable(path) => {
+                view.add(path, MountAction::BindReadOnly(c_path(path)?))?
+            }
             Treatment::Hidden => match copies.get(path) {
-                Some(copy) => view.add(path, Action::Show(c_path(copy)?))?,
+                Some(copy) => view.add(path, MountAction::BindReadOnly(c_path(copy)?))?,
                 None => view.hide(path)?,
             },
             _ => {}
         }
     }
-    view.add(scratch.root(), Action::Empty)?;
-    for path in kept_in_view(area, top).filter(|path| !is_writable(path)) {
-        view.take(&path.canonicalize()?, &path, false)?;
+    view.add(scratch.root(), MountAction::EmptyFolder)?;
+    for path in kept_visible(area, top).filter(|path| !is_writable(path)) {
+        view.clone_tree(&path.canonicalize()?, &path, false)?;
     }
-    writable.iter().try_for_each(|root| view.take(root, root, true))?;
+    writable.iter().try_for_each(|root| view.clone_tree(root, root, true))?;
 
     // A name that has a mount anywhere cannot be moved or removed. These mounts go under the ones just taken,
     // since a file cannot be renamed from one mount into another.
@@ -81,10 +83,10 @@ pub(super) fn steps(area: &Area, found: &Survey, scratch: &Scratch) -> io::Resul
     let pinned: BTreeSet<_> = protected.flat_map(Path::ancestors).filter(is_inside).collect();
     pinned.into_iter().rev().try_for_each(|path| view.hide(path))?;
 
-    view.add("/".as_ref(), Action::ShutAll)?;
-    view.cover_system_folders()?;
-    view.put_taken()?;
-    Ok(view.steps)
+    view.add("/".as_ref(), MountAction::AllReadOnly)?;
+    view.mount_private_folders()?;
+    view.attach_cloned()?;
+    Ok(view.ops)
 }
 
 /// The user's own excludes, and all that git would fail to read or to remove.
@@ -98,23 +100,23 @@ fn excludes(area: &Area, top: &Path, found: &Survey) -> String {
             _ => Some(format!("\n{pattern}\n")),
         }
     });
-    let own = git::own_excludes(top).and_then(|path| read_if_in_view(&path, area, top, found));
+    let own = git::own_excludes(top).and_then(|path| read_if_visible(&path, area, top, found));
     own.into_iter().chain(lines).collect()
 }
 
 /// A command may have made `path` a link, so what has been opened is judged, and not the name.
-fn read_if_in_view(path: &Path, area: &Area, top: &Path, found: &Survey) -> Option<String> {
+fn read_if_visible(path: &Path, area: &Area, top: &Path, found: &Survey) -> Option<String> {
     let file = File::from(rustix::fs::open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()?);
     let real = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()?;
-    let is_covered = COVERED.iter().chain(&["/proc"]).any(|folder| real.starts_with(folder))
-        && !kept_in_view(area, top).any(|folder| real.starts_with(folder));
+    let is_private = PRIVATE_FOLDERS.iter().chain(&["/proc"]).any(|folder| real.starts_with(folder))
+        && !kept_visible(area, top).any(|folder| real.starts_with(folder));
     let is_hidden = real.ancestors().any(|it| found.paths.get(it) == Some(&Treatment::Hidden));
-    let is_open = !is_covered && !is_hidden && area.guard().may_read(&real, false);
+    let is_open = !is_private && !is_hidden && area.guard().may_read(&real, false);
     (is_open && file.metadata().ok()?.is_file()).then(|| io::read_to_string(file).ok())?
 }
 
 /// What commands need of the folders that are covered.
-fn kept_in_view(area: &Area, top: &Path) -> impl Iterator<Item = PathBuf> {
+fn kept_visible(area: &Area, top: &Path) -> impl Iterator<Item = PathBuf> {
     let tools = std::env::var_os("PATH").unwrap_or_default();
     let tools = std::env::split_paths(&tools).flat_map(|path| {
         let prefix = path.parent().filter(|_| path.ends_with("bin")).map(Path::to_owned);
@@ -123,51 +125,59 @@ fn kept_in_view(area: &Area, top: &Path) -> impl Iterator<Item = PathBuf> {
     let of_system = Path::new("/etc/resolv.conf").canonicalize().into_iter().chain(std::env::home_dir());
     let wanted: BTreeSet<_> =
         tools.chain(of_system).chain([top.to_owned()]).chain(area.read.clone()).collect();
-    let is_covered = |path: &PathBuf| COVERED.iter().any(|it| path.starts_with(it) && path != Path::new(it));
-    wanted.into_iter().filter(move |path| is_covered(path) && path.exists())
+    let is_private =
+        |path: &PathBuf| PRIVATE_FOLDERS.iter().any(|it| path.starts_with(it) && path != Path::new(it));
+    wanted.into_iter().filter(move |path| is_private(path) && path.exists())
 }
 
-impl Steps {
-    fn add(&mut self, at: &Path, action: Action) -> io::Result<()> {
-        self.steps.push(Step { at: c_path(at)?, action });
+impl MountOps {
+    fn add(&mut self, at: &Path, action: MountAction) -> io::Result<()> {
+        self.ops.push(MountOp { at: c_path(at)?, action });
         Ok(())
     }
 
     /// A file cannot be opened. Were it shown empty, a command might copy or commit that.
     fn hide(&mut self, path: &Path) -> io::Result<()> {
         let is_folder = path.symlink_metadata().is_ok_and(|it| it.is_dir());
-        self.add(path, if is_folder { Action::Empty } else { Action::Show(c_path(NULL.as_ref())?) })
+        self.add(
+            path,
+            if is_folder {
+                MountAction::EmptyFolder
+            } else {
+                MountAction::BindReadOnly(c_path(NULL.as_ref())?)
+            },
+        )
     }
 
-    fn take(&mut self, from: &Path, to: &Path, writable: bool) -> io::Result<()> {
-        self.taken.push((to.to_owned(), from.is_dir(), self.steps.len()));
-        self.add(from, Action::Take { writable, held: Default::default() })
+    fn clone_tree(&mut self, from: &Path, to: &Path, writable: bool) -> io::Result<()> {
+        self.cloned.push((to.to_owned(), from.is_dir(), self.ops.len()));
+        self.add(from, MountAction::CloneTree { writable, held: Default::default() })
     }
 
-    fn cover_system_folders(&mut self) -> io::Result<()> {
+    fn mount_private_folders(&mut self) -> io::Result<()> {
         for (at, kind, options) in [
             ("/run", c"tmpfs", c"mode=755,size=16m"),
             ("/dev", c"tmpfs", c"mode=755,size=16m"),
             ("/dev/shm", c"tmpfs", c"mode=1777"),
             ("/dev/pts", c"devpts", c"newinstance,ptmxmode=0666,mode=620"),
         ] {
-            self.add(at.as_ref(), Action::MakeFolder)?;
-            self.add(at.as_ref(), Action::Mount(kind, options))?;
+            self.add(at.as_ref(), MountAction::MakeFolder)?;
+            self.add(at.as_ref(), MountAction::Mount(kind, options))?;
         }
-        DEVICE_LINKS.into_iter().try_for_each(|(at, target)| self.add(at.as_ref(), Action::Link(target)))
+        DEVICE_LINKS.into_iter().try_for_each(|(at, target)| self.add(at.as_ref(), MountAction::Link(target)))
     }
 
     /// Outer ones first.
-    fn put_taken(&mut self) -> io::Result<()> {
-        let mut taken = std::mem::take(&mut self.taken);
-        taken.sort();
-        for (to, is_folder, step) in taken {
-            if COVERED.iter().any(|covered| to.starts_with(covered)) {
+    fn attach_cloned(&mut self) -> io::Result<()> {
+        let mut cloned = std::mem::take(&mut self.cloned);
+        cloned.sort();
+        for (to, is_folder, op) in cloned {
+            if PRIVATE_FOLDERS.iter().any(|covered| to.starts_with(covered)) {
                 let above: Vec<_> = to.ancestors().skip(1).collect();
-                above.into_iter().rev().try_for_each(|folder| self.add(folder, Action::MakeFolder))?;
-                self.add(&to, if is_folder { Action::MakeFolder } else { Action::MakeFile })?;
+                above.into_iter().rev().try_for_each(|folder| self.add(folder, MountAction::MakeFolder))?;
+                self.add(&to, if is_folder { MountAction::MakeFolder } else { MountAction::MakeFile })?;
             }
-            self.add(&to, Action::Put(step))?;
+            self.add(&to, MountAction::AttachTree(op))?;
         }
         Ok(())
     }

@@ -55,12 +55,12 @@ async fn wrong_input_starts_nothing() {
 async fn a_command_gets_neither_input_nor_a_terminal() {
     let seal =
         Rig::new("").run("cat; (: </dev/tty) 2>/dev/null || cut -d' ' -f6,7 /proc/$$/stat; echo $PPID").await;
-    let [session, terminal, keeper] =
+    let [session, terminal, subreaper] =
         seal["stdout"].as_str().unwrap().split_whitespace().collect::<Vec<_>>()[..]
     else {
         panic!("{seal}")
     };
-    assert_eq!((session, terminal), (keeper, "0"));
+    assert_eq!((session, terminal), (subreaper, "0"));
 }
 
 #[tokio::test]
@@ -104,7 +104,7 @@ async fn a_flood_keeps_its_head_and_tail_and_fits_one_value() {
             assert!(
                 text.starts_with("head\n") && text.ends_with("tail\n") && text.contains("bytes left out")
             );
-            assert!(text.len() < KEPT / 2 + 100);
+            assert!(text.len() < MAX_KEPT_BYTES / 2 + 100);
         }
     }
 }
@@ -134,6 +134,7 @@ async fn a_background_job_that_never_stops_writing_does_not_hold_the_seal() {
 async fn a_finished_command_leaves_no_process() {
     let rig = Rig::new("");
     rig.run("(sleep 0.2 &)").await;
-    until(|| processes::Search::new(rig.shell.store.clone(), Default::default()).find().is_empty()).await;
-    until(|| keeper::started_under(&rig.shell.store).is_empty()).await;
+    until(|| processes::ProcessFinder::new(rig.shell.store.clone(), Default::default()).find().is_empty())
+        .await;
+    until(|| subreaper::started_under(&rig.shell.store).is_empty()).await;
 }

@@ -52,7 +52,7 @@ fn s1_a_later_host_finds_each_kind_of_child_by_itself() {
             rig.lines("pids", 1).await
         });
         assert!(is_alive(&pids[0]), "{escape}");
-        assert!(keeper::started_under(&rig.shell.store).is_empty(), "the first host is forgotten");
+        assert!(subreaper::started_under(&rig.shell.store).is_empty(), "the first host is forgotten");
         Runtime::new().unwrap().block_on(Shell::end_all(&rig.store_id));
         assert!(!is_alive(&pids[0]), "{escape}");
     }
@@ -73,7 +73,7 @@ fn s1_an_orphan_is_found_though_its_shell_exits_after_the_host() {
 }
 
 #[tokio::test]
-async fn s1_the_marker_and_session_serve_when_the_keeper_is_dead() {
+async fn s1_the_marker_and_session_serve_when_the_subreaper_is_dead() {
     let rig = rig();
     let escapes = "setsid sh sleeper & sh sleeper & env -i /bin/sh sleeper &";
     assert_eq!(rig.run(&format!("{escapes} kill -KILL $PPID")).await["exit"], 137);
@@ -141,9 +141,9 @@ async fn s1_a_command_that_has_only_just_started_is_found() {
     let rig = rig();
     for _ in 0..20 {
         assert!(futures_util::FutureExt::now_or_never(rig.shell.run(rig.cx("sleep 300"))).is_none());
-        let keeper = keeper::started_under(&rig.shell.store).pop().unwrap().group.to_string();
+        let subreaper = subreaper::started_under(&rig.shell.store).pop().unwrap().group.to_string();
         rig.shell.end_attempt("s", 1, 1).await;
-        assert!(!is_alive(&keeper));
+        assert!(!is_alive(&subreaper));
     }
 }
 
@@ -151,7 +151,7 @@ async fn s1_a_command_that_has_only_just_started_is_found() {
 async fn without_proc_the_group_is_ended() {
     let rig = rig();
     let pids = cancel(&rig, rig.cx("trap '' TERM; sh sleeper; :"), 1).await;
-    let groups = keeper::started_under(&rig.shell.store).iter().map(|keeper| keeper.group).collect();
-    tokio::task::spawn_blocking(|| ending::end_groups(groups)).await.unwrap();
+    let groups = subreaper::started_under(&rig.shell.store).iter().map(|subreaper| subreaper.group).collect();
+    tokio::task::spawn_blocking(|| terminate::end_groups(groups)).await.unwrap();
     assert!(!is_alive(&pids[0]));
 }

@@ -5,17 +5,17 @@ use flatrun_config::secrets::Redactor;
 
 use super::media::{Media, is_plain};
 use crate::backend::AttemptContext;
-use crate::capture::{Capture, KEPT};
+use crate::capture::{Capture, MAX_KEPT_BYTES};
 
 /// It goes quiet at the first sign that the body is no text, where a secret might pass unrecognized.
-pub(super) struct Live {
+pub(super) struct BodyProgress {
     capture: Option<Capture>,
     decoder: Option<Decoder>,
 }
 
-impl Live {
+impl BodyProgress {
     pub fn new(cx: &AttemptContext, redactor: &Redactor) -> Self {
-        Self { capture: Some(Capture::of(cx, KEPT, redactor)), decoder: None }
+        Self { capture: Some(Capture::of(cx, MAX_KEPT_BYTES, redactor)), decoder: None }
     }
 
     pub fn push(&mut self, media: &Media, bytes: &[u8]) {

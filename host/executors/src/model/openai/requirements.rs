@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::dialect::{Dialect, Ids};
 
-pub(super) type Demands = BTreeSet<Demand>;
+pub(super) type Requirements = BTreeSet<Requirement>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Demand {
+pub(super) enum Requirement {
     Reasoning,
     NoReasoning,
     Signatures,
@@ -21,23 +21,23 @@ pub(super) enum Demand {
 }
 
 /// A refusal makes the first demand whose words it holds all of.
-const WORDS: [(&[&str], Demand); 8] = [
-    (&["reasoning_content", "passed back"], Demand::Reasoning),
-    (&["reasoning_content", "missing"], Demand::Reasoning),
-    (&["reasoning_content", "required"], Demand::Reasoning),
-    (&["reasoning_content"], Demand::NoReasoning),
-    (&["thought_signature", "missing"], Demand::Signatures),
-    (&["call id", "length of 9"], Demand::ShortIds),
-    (&["role 'user' after role 'tool'"], Demand::NoUserAfterTool),
-    (&["stream_options"], Demand::NoStreamOptions),
+const WORDS: [(&[&str], Requirement); 8] = [
+    (&["reasoning_content", "passed back"], Requirement::Reasoning),
+    (&["reasoning_content", "missing"], Requirement::Reasoning),
+    (&["reasoning_content", "required"], Requirement::Reasoning),
+    (&["reasoning_content"], Requirement::NoReasoning),
+    (&["thought_signature", "missing"], Requirement::Signatures),
+    (&["call id", "length of 9"], Requirement::ShortIds),
+    (&["role 'user' after role 'tool'"], Requirement::NoUserAfterTool),
+    (&["stream_options"], Requirement::NoStreamOptions),
 ];
 
-impl Demand {
+impl Requirement {
     pub fn of(refusal: &Attempt) -> Option<Self> {
         let (Attempt::Failed(failure) | Attempt::Transient { failure, .. }) = refusal else { return None };
         let message = failure.message.to_lowercase();
         let found = WORDS.iter().find(|(words, _)| words.iter().all(|word| message.contains(word)));
-        found.map(|(_, demand)| *demand)
+        found.map(|(_, requirement)| *requirement)
     }
 
     pub fn apply(self, dialect: &mut Dialect) {

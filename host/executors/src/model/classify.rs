@@ -9,11 +9,11 @@ use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::program::Failure;
 use reqwest::header::HeaderMap;
 
-use super::Step;
-use super::complaint::{self, Complaint, quote};
+use super::Fallible;
+use super::error_body::{self, ErrorBody, quote};
 use crate::web;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const MAX_WAIT: Duration = Duration::from_secs(600);
 
 /// A failure that later steps treat in a way of its own. Its message starts with the cause.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl Cause {
     }
 
     /// The rest of the message, if the attempt failed for this cause.
-    pub fn behind(self, attempt: &Attempt) -> Option<&str> {
+    pub fn message_in(self, attempt: &Attempt) -> Option<&str> {
         let Attempt::Failed(failure) = attempt else { return None };
         failure.message.strip_prefix(self.kind_and_opening().1)
     }
@@ -51,14 +51,14 @@ pub(super) fn is_unavailable(attempt: &Attempt) -> bool {
     match attempt {
         Attempt::Transient { .. } | Attempt::NeedAttach { .. } => true,
         Attempt::Failed(failure) => {
-            failure.kind == kind::ERROR || Cause::OutOfQuota.behind(attempt).is_some()
+            failure.kind == kind::ERROR || Cause::OutOfQuota.message_in(attempt).is_some()
         }
         _ => false,
     }
 }
 
 /// Who is being asked, for messages and conditions.
-pub(super) struct Peer<'a> {
+pub(super) struct ErrorClassifier<'a> {
     /// Scheme, host and port.
     pub origin: String,
     pub model: Option<&'a str>,
@@ -67,19 +67,19 @@ pub(super) struct Peer<'a> {
     pub silence: Duration,
 }
 
-impl Peer<'_> {
+impl ErrorClassifier<'_> {
     /// Judges an answer whose status is not a success.
     pub fn refused(&self, status: u16, headers: &HeaderMap, body: &str) -> Attempt {
-        let complaint = Complaint::read(body);
-        let message = format!("{} answered {status}: {}", self.origin, complaint.message);
-        self.judge(status, &complaint, message, asked_wait(headers))
+        let error_body = ErrorBody::read(body);
+        let message = format!("{} answered {status}: {}", self.origin, error_body.message);
+        self.classify(status, &error_body, message, asked_wait(headers))
     }
 
     /// Judges an error that came after status 200.
     pub fn reported(&self, event: &str) -> Attempt {
-        let complaint = Complaint::read(event);
-        let message = format!("{} reported an error: {}", self.origin, complaint.message);
-        self.judge(complaint.implied_status(), &complaint, message, None)
+        let error_body = ErrorBody::read(event);
+        let message = format!("{} reported an error: {}", self.origin, error_body.message);
+        self.classify(error_body.implied_status(), &error_body, message, None)
     }
 
     /// Judges a document that came with status 200 and is no answer, such as a web page.
@@ -89,9 +89,9 @@ impl Peer<'_> {
     }
 
     /// Waits for the server's next bytes, and judges it if none come.
-    pub async fn hear<T>(&self, next: impl Future<Output = reqwest::Result<T>>) -> Step<T> {
+    pub async fn receive<T>(&self, next: impl Future<Output = reqwest::Result<T>>) -> Fallible<T> {
         match tokio::time::timeout(self.silence, next).await {
-            Ok(heard) => heard.map_err(|error| self.unreachable(error)),
+            Ok(received) => received.map_err(|error| self.unreachable(error)),
             Err(_) => Err(transient(format!("{} was silent for {} s", self.origin, self.silence.as_secs()))),
         }
     }
@@ -107,34 +107,40 @@ impl Peer<'_> {
 
     /// The words count for more than the status, which servers choose freely. Only a fault in the
     /// request's content may be `invalid-input`, because the host then leaves parts of it out.
-    fn judge(&self, status: u16, complaint: &Complaint, message: String, wait: Option<Duration>) -> Attempt {
-        let says = |phrases| complaint.says(phrases);
+    fn classify(
+        &self,
+        status: u16,
+        error_body: &ErrorBody,
+        message: String,
+        wait: Option<Duration>,
+    ) -> Attempt {
+        let says = |phrases| error_body.says(phrases);
         let advised = |kind, advice: &str| Attempt::failed(kind, format!("{message} ({advice})"));
         let is_missing = matches!(status, 404 | 410);
         // A rate limit also speaks of tokens. It is an overflow only if this one request can never pass.
         let overflows = match status {
             401 | 403 => false,
             429 => says(&[&["request too large"]]),
-            _ => (status == 413 || says(complaint::OVERFLOW)) && !says(complaint::LARGE_IMAGE),
+            _ => (status == 413 || says(error_body::OVERFLOW)) && !says(error_body::LARGE_IMAGE),
         };
         let is_bad_content = match status {
             401 | 408 | 409 | 429 | 503.. => false,
-            500 if says(complaint::UNSUPPORTED) => true,
-            _ => says(complaint::BAD_CONTENT) || says(complaint::LARGE_IMAGE),
+            500 if says(error_body::UNSUPPORTED) => true,
+            _ => says(error_body::BAD_CONTENT) || says(error_body::LARGE_IMAGE),
         };
         let api = self.config.provider;
         match status {
-            _ if status == 402 || says(complaint::OUT_OF_QUOTA) => Cause::OutOfQuota.failure(&message),
-            _ if says(complaint::POLICY) => Cause::Policy.failure(&complaint.message),
-            _ if says(complaint::BARRED) => advised(kind::DENIED, &self.key_hint()),
+            _ if status == 402 || says(error_body::OUT_OF_QUOTA) => Cause::OutOfQuota.failure(&message),
+            _ if says(error_body::POLICY) => Cause::Policy.failure(&error_body.message),
+            _ if says(error_body::BARRED) => advised(kind::DENIED, &self.key_hint()),
             _ if overflows => Attempt::failed(kind::CONTEXT_OVERFLOW, message),
-            400 | 404 if api == Provider::OpenAi && says(complaint::USE_RESPONSES) => {
+            400 | 404 if api == Provider::OpenAi && says(error_body::USE_RESPONSES) => {
                 advised(kind::ERROR, "set `api = \"responses\"` for this model")
             }
-            400 | 404 if api == Provider::Responses && says(complaint::USE_CHAT) => {
+            400 | 404 if api == Provider::Responses && says(error_body::USE_CHAT) => {
                 advised(kind::ERROR, "set `api = \"chat\"` for this model")
             }
-            _ if status != 429 && says(complaint::UNKNOWN_MODEL) => Cause::UnknownModel.failure(&message),
+            _ if status != 429 && says(error_body::UNKNOWN_MODEL) => Cause::UnknownModel.failure(&message),
             _ if is_bad_content => Attempt::failed(kind::INVALID_INPUT, message),
             _ if is_missing && says(&[&["model"]]) => Cause::UnknownModel.failure(&message),
             401 | 403 => advised(kind::DENIED, &self.key_hint()),
@@ -144,8 +150,8 @@ impl Peer<'_> {
             ),
             503 if says(&[&["loading"]]) => self.need_attach(message),
             408 | 409 | 429 | 500.. => match wait {
-                Some(wait) if wait > LONGEST_WAIT => {
-                    let (asked, cap) = (wait.as_secs(), LONGEST_WAIT.as_secs());
+                Some(wait) if wait > MAX_WAIT => {
+                    let (asked, cap) = (wait.as_secs(), MAX_WAIT.as_secs());
                     let why = format!("it asks for a wait of {asked} s, and the limit is {cap} s");
                     Attempt::failed(kind::ERROR, format!("{message} ({why})"))
                 }

@@ -20,21 +20,21 @@ use tokio::task::JoinHandle;
 
 use super::environment::Variables;
 use super::marker::{self, Marker};
-use super::processes::{self, Identity, Process};
+use super::processes::{self, Process, ProcessIdentity};
 
 /// Not a field of `Shell`, which is made anew when the config changes.
-static KEEPERS: Mutex<Vec<Keeper>> = Mutex::new(Vec::new());
+static SUBREAPERS: Mutex<Vec<Subreaper>> = Mutex::new(Vec::new());
 
 /// One that this process started. Its marker cannot be read until its `exec` is complete, nor without `/proc`.
 #[derive(Clone, PartialEq)]
-pub(super) struct Keeper {
+pub(super) struct Subreaper {
     marker: Marker,
     pub group: Pid,
-    pub identity: Option<Identity>,
+    pub identity: Option<ProcessIdentity>,
 }
 
-pub(super) fn started_under(scope: &Marker) -> Vec<Keeper> {
-    KEEPERS.lock().iter().filter(|keeper| scope.covers(&keeper.marker)).cloned().collect()
+pub(super) fn started_under(scope: &Marker) -> Vec<Subreaper> {
+    SUBREAPERS.lock().iter().filter(|subreaper| scope.covers(&subreaper.marker)).cloned().collect()
 }
 
 pub(super) struct Launch<'a> {
@@ -49,20 +49,20 @@ pub(super) struct Launch<'a> {
 /// Puts the calling process in the sandbox. It takes no lock and allocates nothing.
 pub(super) type Confine = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
 
-pub(super) struct Running {
+pub(super) struct RunningCommand {
     /// Stdout and stderr.
     pub pipes: [Receiver; 2],
-    pub exit: Exit,
-    pub keeper: Option<Identity>,
+    pub exit: ExitReport,
+    pub subreaper: Option<ProcessIdentity>,
 }
 
-pub(super) struct Exit {
+pub(super) struct ExitReport {
     /// It gives the exit code as a line, in one write.
     pub report: Receiver,
-    keeper: JoinHandle<io::Result<ExitStatus>>,
+    subreaper: JoinHandle<io::Result<ExitStatus>>,
 }
 
-impl Exit {
+impl ExitReport {
     /// The command's exit code, once its shell has ended. It reads nothing unless it resolves.
     pub async fn code(&mut self) -> io::Result<i32> {
         let mut line = [0; 16];
@@ -70,18 +70,18 @@ impl Exit {
         if let Ok(code) = String::from_utf8_lossy(&line[..length]).trim().parse() {
             return Ok(code);
         }
-        let status = (&mut self.keeper).await??;
+        let status = (&mut self.subreaper).await??;
         Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
     }
 }
 
 /// Does not yield, so that a cancelled attempt has either no process or one that can be found.
-pub(super) fn start(launch: Launch, marker: &Marker) -> io::Result<Running> {
+pub(super) fn start(launch: Launch, marker: &Marker) -> io::Result<RunningCommand> {
     let Launch { script, wants_bash, cwd, variables, confine } = launch;
     let mut command = detached("/bin/sh");
     command.args(["-c", r#"eval "$FLATRUN_KEEPER""#, "flatrun-keeper"]).current_dir(cwd).envs(variables);
     // As arguments, these would make the keeper match a `pgrep -f` that is meant for the command.
-    command.env("FLATRUN_KEEPER", include_str!("keeper.sh")).env("FLATRUN_COMMAND", script);
+    command.env("FLATRUN_KEEPER", include_str!("subreaper.sh")).env("FLATRUN_COMMAND", script);
     command.env("FLATRUN_SHELL", if wants_bash { "bash" } else { "/bin/sh" });
     if let Some(confine) = confine {
         // SAFETY: a `Confine` may run between fork and exec.
@@ -93,9 +93,13 @@ pub(super) fn start(launch: Launch, marker: &Marker) -> io::Result<Running> {
     let report = connect(|end| _ = command.stdin(end))?;
     let pipes = [connect(|end| _ = command.stdout(end))?, connect(|end| _ = command.stderr(end))?];
     let child = command.spawn()?;
-    let listed = Listed::new(&child, marker)?;
-    let keeper = listed.0.identity;
-    Ok(Running { pipes, keeper, exit: Exit { report, keeper: tokio::spawn(listed.until_gone(child)) } })
+    let registration = Registration::new(&child, marker)?;
+    let subreaper = registration.0.identity;
+    Ok(RunningCommand {
+        pipes,
+        subreaper,
+        exit: ExitReport { report, subreaper: tokio::spawn(registration.until_gone(child)) },
+    })
 }
 
 /// Hands a pipe to a process that empties it, so that a background job can go on writing, after the host exits too.
@@ -140,17 +144,17 @@ pub(super) fn detached(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Keeps a keeper in `KEEPERS`.
-struct Listed(Keeper);
+/// Keeps a keeper in `SUBREAPERS`.
+struct Registration(Subreaper);
 
-impl Listed {
+impl Registration {
     fn new(child: &Child, marker: &Marker) -> io::Result<Self> {
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let group = group.ok_or_else(|| io::Error::other("the shell has no process id"))?;
         let identity = Process::read(group).map(|process| process.identity);
-        let keeper = Keeper { marker: marker.clone(), group, identity };
-        KEEPERS.lock().push(keeper.clone());
-        Ok(Self(keeper))
+        let subreaper = Subreaper { marker: marker.clone(), group, identity };
+        SUBREAPERS.lock().push(subreaper.clone());
+        Ok(Self(subreaper))
     }
 
     async fn until_gone(self, mut child: Child) -> io::Result<ExitStatus> {
@@ -169,8 +173,8 @@ impl Listed {
     }
 }
 
-impl Drop for Listed {
+impl Drop for Registration {
     fn drop(&mut self) {
-        KEEPERS.lock().retain(|keeper| *keeper != self.0);
+        SUBREAPERS.lock().retain(|subreaper| *subreaper != self.0);
     }
 }

@@ -1,6 +1,6 @@
 //! The start and the end of a text of any length.
 
-pub(super) struct Ends {
+pub(super) struct HeadAndTail {
     head_limit: usize,
     /// For both ends together.
     limit: usize,
@@ -9,7 +9,7 @@ pub(super) struct Ends {
     tail: String,
 }
 
-impl Ends {
+impl HeadAndTail {
     /// Keeps about this many bytes of each end.
     pub fn new(head: usize, tail: usize) -> Self {
         Self { head_limit: head, limit: head + tail, total: 0, head: String::new(), tail: String::new() }
@@ -55,11 +55,11 @@ impl Ends {
 mod tests {
     #[test]
     fn it_holds_little_however_much_is_pushed() {
-        let mut ends = super::Ends::new(2, 4);
+        let mut kept = super::HeadAndTail::new(2, 4);
         for digit in 0..1000 {
-            ends.push(&(digit % 10).to_string());
-            assert!(ends.tail.len() <= 12);
+            kept.push(&(digit % 10).to_string());
+            assert!(kept.tail.len() <= 12);
         }
-        assert_eq!(ends.text(), "01\n[… 994 bytes left out …]\n6789");
+        assert_eq!(kept.text(), "01\n[… 994 bytes left out …]\n6789");
     }
 }

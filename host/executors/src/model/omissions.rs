@@ -17,7 +17,7 @@ pub(super) const IMAGES: Trim = Trim { images: Some(0), ..Trim::of(0) };
 pub(super) const REASONING: Trim = Trim { no_reasoning: true, ..Trim::of(0) };
 
 #[derive(Clone, Default)]
-pub(super) struct Mends {
+pub(super) struct Omissions {
     /// By position in the context.
     cells: BTreeMap<usize, Trim>,
     /// By name.
@@ -25,21 +25,21 @@ pub(super) struct Mends {
     pub notices: Vec<String>,
 }
 
-impl Mends {
+impl Omissions {
     /// For what this model has refused in earlier calls.
     pub fn known(context: &ModelContext, config: &ModelConfig) -> Self {
-        let (model, mut mends) = (Some(model_digest(config)), Self::default());
+        let (model, mut omissions) = (Some(model_digest(config)), Self::default());
         for refused in context.refusals.iter().filter(|refused| refused.model == model) {
             let cells = refused.cells.iter().map(|trim| (Some(trim.cell), *trim));
             for (index, trim) in cells.chain(refused.card.then_some((None, WHOLE))) {
                 if let Ok(at) = context.indexes.binary_search(&index) {
-                    mends.add(at, trim);
+                    omissions.add(at, trim);
                 }
             }
             let tools = context.tools.iter().filter(|tool| refused.tools.contains(&tool_digest(tool)));
-            mends.tools.extend(tools.map(|tool| tool.name.clone()));
+            omissions.tools.extend(tools.map(|tool| tool.name.clone()));
         }
-        mends
+        omissions
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,16 +76,16 @@ impl Mends {
     }
 
     pub fn apply(&self, context: &ModelContext) -> ModelContext {
-        let mut mended = context.clone();
-        self.trims(context).iter().for_each(|(at, trim)| trim.apply(&mut mended.cells[*at]));
-        mended.tools.retain(|tool| !self.tools.contains(&tool.name));
-        mended
+        let mut repaired = context.clone();
+        self.trims(context).iter().for_each(|(at, trim)| trim.apply(&mut repaired.cells[*at]));
+        repaired.tools.retain(|tool| !self.tools.contains(&tool.name));
+        repaired
     }
 
     /// What the session is to remember of this model.
     pub fn record(&self, context: &ModelContext, config: &ModelConfig) -> Trimmed {
-        let mended = self.apply(context).cells;
-        let changed = self.cells.iter().filter(|(at, _)| mended[**at] != context.cells[**at]);
+        let repaired = self.apply(context).cells;
+        let changed = self.cells.iter().filter(|(at, _)| repaired[**at] != context.cells[**at]);
         let stored = |(at, trim): (&usize, &Trim)| Some(Trim { cell: context.indexes[*at]?, ..*trim });
         let tools = context.tools.iter().filter(|tool| self.tools.contains(&tool.name));
         Trimmed {

@@ -6,50 +6,53 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
-use super::keeper;
 use super::marker::Marker;
-use super::processes::{self, Identity, Process, Search};
+use super::processes::{self, Process, ProcessFinder, ProcessIdentity};
+use super::subreaper;
 
 const GRACE: Duration = Duration::from_secs(1);
 /// Another user's process, or one stuck in the kernel, must not hold a stop for ever.
-const PATIENCE: Duration = Duration::from_secs(5);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
 
 /// Resolves once all are gone. With none, it costs one scan.
 pub(super) async fn end(marker: Marker) {
-    let keepers = keeper::started_under(&marker);
-    let ending = tokio::task::spawn_blocking(move || {
+    let subreapers = subreaper::started_under(&marker);
+    let task = tokio::task::spawn_blocking(move || {
         if processes::can_be_listed() {
-            end_processes(Search::new(marker, keepers.iter().filter_map(|keeper| keeper.identity).collect()))
+            end_processes(ProcessFinder::new(
+                marker,
+                subreapers.iter().filter_map(|subreaper| subreaper.identity).collect(),
+            ))
         } else {
-            end_groups(keepers.iter().map(|keeper| keeper.group).collect())
+            end_groups(subreapers.iter().map(|subreaper| subreaper.group).collect())
         }
     });
-    if let Ok(survivors @ 1..) = ending.await {
+    if let Ok(survivors @ 1..) = task.await {
         tracing::warn!("{survivors} of the processes that `shell` started could not be ended");
     }
 }
 
 /// Returns how many are left.
-fn end_processes(mut search: Search) -> usize {
-    let mut asked = HashSet::new();
-    repeat(|grace_is_over| {
-        let found = search.find();
+fn end_processes(mut finder: ProcessFinder) -> usize {
+    let mut signalled = HashSet::new();
+    poll_until_gone(|grace_is_over| {
+        let found = finder.find();
         if grace_is_over {
             kill(&found);
         } else {
-            ask(&found, &mut asked);
+            send_sigterm(&found, &mut signalled);
         }
         found.len()
     })
 }
 
 /// Sends each one SIGTERM, but spares what a signal handler starts, for as long as the handler runs.
-fn ask(found: &[Process], asked: &mut HashSet<(Identity, bool)>) {
-    let everyone = asked.is_empty();
-    let inner: HashSet<_> = below_others(found).map(|process| Some(process.identity.pid)).collect();
+fn send_sigterm(found: &[Process], signalled: &mut HashSet<(ProcessIdentity, bool)>) {
+    let everyone = signalled.is_empty();
+    let inner: HashSet<_> = with_found_parent(found).map(|process| Some(process.identity.pid)).collect();
     for process in found.iter().filter(|process| everyone || !inner.contains(&process.parent)) {
         // Between fork and exec the parent's handler swallows the signal, so it is sent again after.
-        if asked.insert((process.identity, process.has_execed)) {
+        if signalled.insert((process.identity, process.has_execed)) {
             process.identity.signal(Signal::TERM);
             // One that is stopped would not act on it.
             process.identity.signal(Signal::CONT);
@@ -59,7 +62,7 @@ fn ask(found: &[Process], asked: &mut HashSet<(Identity, bool)>) {
 
 /// Keepers go last, and are frozen until then, so that they still adopt what is forked meanwhile.
 fn kill(found: &[Process]) {
-    let inner: HashSet<_> = below_others(found).map(|process| process.identity).collect();
+    let inner: HashSet<_> = with_found_parent(found).map(|process| process.identity).collect();
     for Process { identity, .. } in found {
         identity.signal(if inner.is_empty() || inner.contains(identity) {
             Signal::KILL
@@ -70,7 +73,7 @@ fn kill(found: &[Process]) {
 }
 
 /// Those whose parent was found too.
-fn below_others(found: &[Process]) -> impl Iterator<Item = &Process> {
+fn with_found_parent(found: &[Process]) -> impl Iterator<Item = &Process> {
     let pids: HashSet<_> = found.iter().map(|process| Some(process.identity.pid)).collect();
     found.iter().filter(move |process| pids.contains(&process.parent))
 }
@@ -81,7 +84,7 @@ pub(super) fn end_groups(mut groups: Vec<Pid>) -> usize {
         |groups: &[Pid], signal| groups.iter().for_each(|&group| _ = kill_process_group(group, signal));
     signal_all(&groups, Signal::TERM);
     signal_all(&groups, Signal::CONT);
-    repeat(|grace_is_over| {
+    poll_until_gone(|grace_is_over| {
         groups.retain(|&group| test_kill_process_group(group).is_ok());
         if grace_is_over {
             signal_all(&groups, Signal::KILL);
@@ -91,12 +94,12 @@ pub(super) fn end_groups(mut groups: Vec<Pid>) -> usize {
 }
 
 /// Runs `round` until it finds none left, often at first, since most obey at once.
-fn repeat(mut round: impl FnMut(bool) -> usize) -> usize {
+fn poll_until_gone(mut round: impl FnMut(bool) -> usize) -> usize {
     let began = Instant::now();
     loop {
         let waited = began.elapsed();
         let left = round(waited >= GRACE);
-        if left == 0 || waited >= PATIENCE {
+        if left == 0 || waited >= GIVE_UP_AFTER {
             return left;
         }
         let in_this_phase = waited.checked_sub(GRACE).unwrap_or(waited);

@@ -176,14 +176,14 @@ const EVENT_STATUS: &[(&str, u16)] = &[
     ("invalid_request", 400),
 ];
 
-pub(super) struct Complaint {
+pub(super) struct ErrorBody {
     pub message: String,
     /// The message, type and code, in lower case. The rest of the body may echo the prompt.
     words: String,
     status: Option<u16>,
 }
 
-impl Complaint {
+impl ErrorBody {
     pub fn read(body: &str) -> Self {
         let json: Value = serde_json::from_str(&mend_text(body)).unwrap_or_default();
         let outer = json.get(0).unwrap_or(&json);

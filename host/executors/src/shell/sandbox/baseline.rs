@@ -13,7 +13,7 @@ use flatrun_kernel::protected::{SET_ASIDE, may_end_in, names_that_run};
 use serde::{Deserialize, Serialize};
 
 use super::super::scratch::Scratch;
-use super::harmless::Judge;
+use super::harmless::HarmlessCheck;
 use super::holder;
 use super::survey::{Area, Survey};
 
@@ -51,8 +51,8 @@ impl Baseline {
     /// A job has no mount over what was made after it started, so a harmless part of that is judged again and again.
     pub fn following_stored(mut self, scratch: &Scratch) -> Self {
         if let Some(stored) = Self::stored(scratch).filter(|_| holder::is_running(scratch)) {
-            let judge = Judge { guard: &self.area.guard(), writable: &self.area.writable() };
-            self.known.retain(|path| stored.known.contains(path) || !judge.is_harmless(path.as_ref()));
+            let check = HarmlessCheck { guard: &self.area.guard(), writable: &self.area.writable() };
+            self.known.retain(|path| stored.known.contains(path) || !check.is_harmless(path.as_ref()));
         }
         self
     }
@@ -79,7 +79,7 @@ impl Baseline {
 
     /// Gives a line for each, and for each that the holder has moved. What was changed after the Unix second
     /// `until` is someone else's.
-    pub fn sweep(&self, scratch: &Scratch, until: Option<i64>) -> Vec<String> {
+    pub fn set_aside_new(&self, scratch: &Scratch, until: Option<i64>) -> Vec<String> {
         let moved = match self.made(until, set_aside) {
             Ok(moved) => moved,
             Err(why) => return vec![format!("flatrun: cannot check what the command has made: {why}\n")],
@@ -99,7 +99,7 @@ impl Baseline {
         let (guard, writable) = (self.area.guard(), self.area.writable());
         let mut found = self.area.survey_writable(&guard)?;
         // What is in a folder can be used though the folder cannot be listed.
-        while found.unlisted.iter().filter(is_new).filter(|folder| open_up(folder)).count() > 0 {
+        while found.unlisted.iter().filter(is_new).filter(|folder| make_accessible(folder)).count() > 0 {
             found = self.area.survey_writable(&guard)?;
         }
         // What the config names was there before or is among the absent. So is what the file tools may write.
@@ -116,16 +116,19 @@ impl Baseline {
                 || path.is_symlink()
                 || guard.against_change(path, false).runs_by_itself
         };
-        let judge = Judge { guard: &guard, writable: &writable };
+        let check = HarmlessCheck { guard: &guard, writable: &writable };
         let made = made.collect::<BTreeSet<_>>().into_iter().filter(is_new).filter(is_protected);
-        Ok(made.filter(|path| !judge.is_harmless(path)).map(|path| found_one(path)).collect())
+        Ok(made.filter(|path| !check.is_harmless(path)).map(|path| found_one(path)).collect())
     }
 }
 
 /// For what the session's jobs have done since its last command.
-pub(super) fn sweep_stored(scratch: &Scratch) -> Vec<String> {
+pub(super) fn set_aside_since_stored(scratch: &Scratch) -> Vec<String> {
     let until = scratch.join(holder::HEARTBEAT).metadata().map(|it| it.mtime() + AFTER_HEARTBEAT).ok();
-    Baseline::stored(scratch).zip(until).map(|(it, until)| it.sweep(scratch, Some(until))).unwrap_or_default()
+    Baseline::stored(scratch)
+        .zip(until)
+        .map(|(it, until)| it.set_aside_new(scratch, Some(until)))
+        .unwrap_or_default()
 }
 
 /// After a command that a person let run outside. Gives a line for each path that a job may have made instead.
@@ -155,7 +158,7 @@ fn name(path: &Path) -> String {
 }
 
 /// Says whether that changed anything.
-fn open_up(folder: &Path) -> bool {
+fn make_accessible(folder: &Path) -> bool {
     let mode = folder
         .symlink_metadata()
         .ok()
@@ -168,7 +171,7 @@ fn set_aside(path: &Path) -> Moved {
     let counts = [String::new()].into_iter().chain((2..).map(|count| format!(".{count}")));
     let mut names = counts.map(|count| path.with_file_name(format!("{}{count}{SET_ASIDE}", name(path))));
     let free = names.find(|it| it.symlink_metadata().is_err()).unwrap_or_default();
-    let moved = fs::rename(path, &free).or_else(|error| match path.parent().is_some_and(open_up) {
+    let moved = fs::rename(path, &free).or_else(|error| match path.parent().is_some_and(make_accessible) {
         true => fs::rename(path, &free),
         false => Err(error),
     });
