@@ -3,6 +3,7 @@
 use flatrun_config::secrets::Secrets;
 use flatrun_kernel::attempt::{Attempt, kind};
 
+use crate::backend::Fallible;
 use crate::input::invalid;
 
 const OPENING: &str = "{{secret:";
@@ -11,8 +12,8 @@ const OPENING: &str = "{{secret:";
 pub fn fill(
     template: &str,
     secrets: &Secrets,
-    mut permit: impl FnMut(&str) -> Result<(), Attempt>,
-) -> Result<Option<String>, Attempt> {
+    mut permit: impl FnMut(&str) -> Fallible<()>,
+) -> Fallible<Option<String>> {
     let Some((start, rest)) = template.split_once(OPENING) else { return Ok(None) };
     let mut filled = start.to_owned();
     for piece in rest.split(OPENING) {

@@ -84,7 +84,9 @@ pub trait Executor: Send + Sync + 'static {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ExecutorOptions {
+    #[doc(hidden)]
     pub rules: ExecutorRules,
+    #[doc(hidden)]
     pub tool: Option<(String, Json)>,
 }
 
@@ -125,6 +127,7 @@ impl ExecutorOptions {
         self
     }
 
+    #[doc(hidden)]
     pub fn tool_named(&self, name: &str) -> Option<ToolSpec> {
         self.tool.clone().map(|(description, parameters)| ToolSpec {
             name: name.to_owned(),

@@ -1,21 +1,36 @@
-//! Reads an executor's input.
+//! Reads an executor's input, and makes the failures that may quote it.
 
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::json::Json;
 use serde::de::DeserializeOwned;
 
-/// The input as a `T`, or the failure to seal with.
-pub fn object<T: DeserializeOwned>(input: &Json) -> Result<T, Attempt> {
-    // Serde would also take an array, by position.
-    if !input.as_str().starts_with('{') {
+use crate::backend::Fallible;
+
+/// The input as a `T`, or an `invalid-input` failure.
+pub fn object<T: DeserializeOwned>(input: &Json) -> Fallible<T> {
+    // Serde would also read a struct from an array, by position.
+    if !is_object(input) {
         return Err(invalid("the input must be a JSON object"));
     }
     input.read().map_err(|error| invalid(error.to_string()))
 }
 
+pub fn is_object(json: &Json) -> bool {
+    json.as_str().starts_with('{')
+}
+
 /// The message may quote the input, which can be long, so only its start is kept.
 pub fn invalid(message: impl Into<String>) -> Attempt {
-    let mut message = message.into();
-    message.truncate(message.floor_char_boundary(1024));
-    Attempt::failed(kind::INVALID_INPUT, message)
+    failed_within(1024, kind::INVALID_INPUT, message.into())
+}
+
+/// A failure whose message a plugin or an MCP server wrote, and which may therefore be of any length.
+#[cfg(any(feature = "mcp", feature = "plugins"))]
+pub fn tool_failure(kind: &str, message: String) -> Attempt {
+    failed_within(1 << 16, kind, message)
+}
+
+fn failed_within(max_bytes: usize, kind: &str, mut message: String) -> Attempt {
+    message.truncate(message.floor_char_boundary(max_bytes));
+    Attempt::failed(kind, message)
 }

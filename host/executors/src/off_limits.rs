@@ -10,7 +10,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use flatrun_kernel::attempt::{Attempt, kind};
 use parking_lot::RwLock;
+
+use crate::backend::Fallible;
 
 /// As many as Linux follows in one path.
 pub const MAX_LINKS: u32 = 40;
@@ -75,10 +78,20 @@ impl DenyList {
     }
 
     /// Whether `folder` is sealed, or lies in one that is.
-    pub fn denies_folder(&self, folder: &Path) -> bool {
+    pub fn denies_path(&self, path: &Path) -> bool {
         let is_denied =
             |path| fs::metadata(path).is_ok_and(|found| self.denied.files.contains(&file_id(&found)));
-        folder.canonicalize().is_ok_and(|real| real.ancestors().map(Path::to_owned).any(is_denied))
+        path.canonicalize().is_ok_and(|real| real.ancestors().map(Path::to_owned).any(is_denied))
+    }
+
+    /// Fails the attempt if the granted `folder` is denied.
+    pub fn check_grant(&self, folder: &Path) -> Fallible<()> {
+        if self.denies_path(folder) {
+            let why =
+                format!("{} is one of the host's own folders, which no grant reaches", folder.display());
+            return Err(Attempt::failed(kind::NOT_ALLOWED, why));
+        }
+        Ok(())
     }
 
     /// Takes the steps that the system would to open `path`, as far as they exist.

@@ -77,7 +77,7 @@ impl Workspace {
             |why: &dyn std::fmt::Display| format!("The model is not told of {}: {why}.", path.display());
         if !real.starts_with(top)
             || !guard.may_read(&real, false)
-            || self.off_limits.deny_list().denies_folder(&real)
+            || self.off_limits.deny_list().denies_path(&real)
         {
             return Err(left_out(&"it leads to a protected file, or out of the repository"));
         }

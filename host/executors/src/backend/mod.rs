@@ -136,11 +136,9 @@ pub struct ServerTools {
 }
 
 /// The most bytes that providers take.
-#[cfg(any(feature = "mcp", feature = "plugins"))]
 pub const MAX_TOOL_NAME_BYTES: usize = 64;
 
 /// Whether every provider takes this name for a tool.
-#[cfg(any(feature = "mcp", feature = "plugins"))]
 pub fn is_tool_name(name: &str) -> bool {
     name.len() <= MAX_TOOL_NAME_BYTES && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use flatrun_config::PluginConfig;
-use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::attempt::Attempt;
 
 use super::Fallible;
 use crate::guard::PathGuard;
@@ -62,11 +62,7 @@ impl Grants {
                 Vec::from_iter(self.roots.iter().map(|root| root.named.to_string_lossy())).join(", ");
             return Err(path_failure(path, format_args!("not in a granted folder (granted: [{granted}])")));
         };
-        if self.deny_list.denies_folder(&root.host) {
-            let why =
-                format!("{} is one of the host's own folders, which no grant reaches", root.host.display());
-            return Err(Attempt::failed(kind::NOT_ALLOWED, why));
-        }
+        self.deny_list.check_grant(&root.host)?;
         if !root.writable && !matches!(purpose, Purpose::Stat | Purpose::Read) {
             return Err(path_failure(
                 path,

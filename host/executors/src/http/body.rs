@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::json::Json;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use serde::Deserialize;
@@ -12,7 +11,7 @@ use serde::Deserialize;
 use super::charset::{encode, header_text};
 use super::error;
 use super::media::{BYTES, Media};
-use crate::backend::AttemptContext;
+use crate::backend::{AttemptContext, Fallible};
 use crate::input::invalid;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -35,7 +34,7 @@ pub(super) struct Body {
 
 impl Body {
     /// A string as it is and any other value as JSON, in the charset that `headers` declare.
-    pub fn text(value: &Json, headers: &HeaderMap) -> Result<Self, Attempt> {
+    pub fn text(value: &Json, headers: &HeaderMap) -> Fallible<Self> {
         let (text, media_type) = match value.as_str().starts_with('"') {
             true => (value.read().map_err(|error| invalid(format!("`body` is not text: {error}")))?, None),
             false => (value.to_string(), Some("application/json".to_owned())),
@@ -50,7 +49,7 @@ impl Body {
         Ok(Self { bytes, media_type })
     }
 
-    pub fn base64(mut text: String) -> Result<Self, Attempt> {
+    pub fn base64(mut text: String) -> Fallible<Self> {
         // Many encoders break their lines.
         text.retain(|c| !c.is_ascii_whitespace());
         let bytes =
@@ -61,7 +60,7 @@ impl Body {
     pub async fn attachment(
         Attachment { media_type, digest }: Attachment,
         cx: &AttemptContext,
-    ) -> Result<Self, Attempt> {
+    ) -> Fallible<Self> {
         let (read, wanted) = (Arc::clone(&cx.attachments), digest.clone());
         let read = tokio::task::spawn_blocking(move || read(&wanted)).await.map_err(|why| why.to_string());
         let bytes = read.flatten().map_err(|why| error(format!("cannot read the attachment: {why}")))?;

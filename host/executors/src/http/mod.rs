@@ -21,7 +21,7 @@ use reqwest::{Response, Url};
 use serde_json::json;
 
 use self::request::Request;
-use super::backend::{AttemptContext, ExecutorBackend, ToolSpec};
+use super::backend::{AttemptContext, ExecutorBackend, Fallible, ToolSpec};
 use super::credentials::not_granted;
 use super::web::{self, LazyClient};
 
@@ -65,7 +65,7 @@ impl Http {
         }
     }
 
-    async fn fetch(&self, cx: AttemptContext) -> Result<Attempt, Attempt> {
+    async fn fetch(&self, cx: AttemptContext) -> Fallible<Attempt> {
         let mut request = Request::read(&cx).await?;
         // First, so that nobody is asked for a credential that could not be sent anyway.
         self.check_grant(&request.url, "")?;
@@ -98,7 +98,7 @@ impl Http {
         Err(error(format!("more than {MAX_REDIRECTS} redirects")))
     }
 
-    fn check_grant(&self, url: &Url, preamble: &str) -> Result<(), Attempt> {
+    fn check_grant(&self, url: &Url, preamble: &str) -> Fallible<()> {
         let why = if !matches!(url.scheme(), "http" | "https") {
             "only http and https URLs are allowed".to_owned()
         } else if !self.config.hosts.iter().any(|pattern| pattern.covers(url)) {
@@ -109,7 +109,7 @@ impl Http {
         Err(Attempt::failed(kind::NOT_ALLOWED, format!("{preamble}{why}")))
     }
 
-    fn check_binding(&self, secret: &str, url: &Url, preamble: &str) -> Result<(), Attempt> {
+    fn check_binding(&self, secret: &str, url: &Url, preamble: &str) -> Fallible<()> {
         let bound = self.config.secrets.get(secret).ok_or_else(|| not_granted(secret))?;
         let why = if bound.iter().any(|pattern| pattern.may_receive_secret(url)) {
             return Ok(());

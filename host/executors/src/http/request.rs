@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use flatrun_config::secrets::Secrets;
-use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::json::Json;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde::Deserialize;
 
 use super::body::{Attachment, Body};
-use crate::backend::AttemptContext;
+use crate::backend::{AttemptContext, Fallible};
 use crate::credentials::fill;
 use crate::input::{self, invalid};
 
@@ -47,7 +46,7 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub async fn read(cx: &AttemptContext) -> Result<Self, Attempt> {
+    pub async fn read(cx: &AttemptContext) -> Fallible<Self> {
         let Input { url, method, headers, body, body_base64, attachment } = input::object(&cx.input)?;
         let url = Url::parse(&url).map_err(|error| invalid(format!("`url` is not a URL: {error}")))?;
         if url.as_str().len() > MAX_URL_BYTES {
@@ -77,8 +76,8 @@ impl Request {
     pub fn fill_secrets(
         &mut self,
         secrets: &Secrets,
-        mut permit: impl FnMut(&str) -> Result<(), Attempt>,
-    ) -> Result<(), Attempt> {
+        mut permit: impl FnMut(&str) -> Fallible<()>,
+    ) -> Fallible<()> {
         for (name, value) in &mut self.headers {
             if let Some(filled) = fill(&String::from_utf8_lossy(value.as_bytes()), secrets, &mut permit)? {
                 *value = header_value(name.as_str(), &filled)?;
@@ -124,7 +123,7 @@ impl Request {
     }
 }
 
-fn header_map(given: BTreeMap<String, String>) -> Result<HeaderMap, Attempt> {
+fn header_map(given: BTreeMap<String, String>) -> Fallible<HeaderMap> {
     if given.len() > MAX_HEADERS {
         return Err(invalid(format!("there are more headers than the limit of {MAX_HEADERS}")));
     }
@@ -139,7 +138,7 @@ fn header_map(given: BTreeMap<String, String>) -> Result<HeaderMap, Attempt> {
     Ok(headers)
 }
 
-fn header_value(name: &str, text: &str) -> Result<HeaderValue, Attempt> {
+fn header_value(name: &str, text: &str) -> Fallible<HeaderValue> {
     // Unlike `parse`, this takes what is not ASCII.
     HeaderValue::from_bytes(text.as_bytes())
         .map_err(|_| invalid(format!("a line break or control character is in the header `{name}`")))

@@ -17,7 +17,7 @@ use super::coding::{self, Coding};
 use super::media::{Media, is_plain};
 use super::progress::BodyProgress;
 use super::{connection_failed, error};
-use crate::backend::AttemptContext;
+use crate::backend::{AttemptContext, Fallible};
 use crate::capture::{Capture, MAX_KEPT_BYTES};
 
 #[derive(Serialize)]
@@ -55,7 +55,7 @@ pub(super) async fn seal(
     cx: &AttemptContext,
     redactor: Redactor,
     sent_secret: bool,
-) -> Result<Attempt, Attempt> {
+) -> Fallible<Attempt> {
     let (status, headers) = (response.status(), response.headers().clone());
     if response.content_length().is_some_and(|length| length > VALUE as u64) {
         return Err(too_large(status));
@@ -87,7 +87,7 @@ pub(super) async fn seal(
 }
 
 impl Received {
-    fn seal(mut self, sent_secret: bool) -> Result<Attempt, Attempt> {
+    fn seal(mut self, sent_secret: bool) -> Fallible<Attempt> {
         let is_opaque = !self.decompress()?;
         let Self { status, headers, mut media, body, progress, redactor, .. } = self;
         progress.finish();
@@ -135,7 +135,7 @@ impl Received {
     }
 
     /// Says whether the body is now free of compression.
-    fn decompress(&mut self) -> Result<bool, Attempt> {
+    fn decompress(&mut self) -> Fallible<bool> {
         let codings = match &self.codings {
             Some(codings) if !codings.is_empty() && !self.body.is_empty() => codings,
             Some(_) => return Ok(true),

@@ -124,7 +124,8 @@ impl Listing<'_> {
         };
         let name = executor_name(self.server, &own_name);
         // Read as a `Value`, its keys are sorted, so a server's own order cannot spoil a prompt cache.
-        let schema = serde_json::from_str::<Value>(tool.raw("inputSchema").unwrap_or("{}")).ok();
+        let mut schema = serde_json::from_str::<Value>(tool.raw("inputSchema").unwrap_or("{}")).ok();
+        schema.iter_mut().for_each(Value::sort_all_objects);
         let parameters = match schema.and_then(|schema| Json::new(&schema).ok()) {
             None => Err("its schema cannot be read"),
             Some(_) if !typed::has_tool(page, &own_name) => Err("its schema has an invalid `x-mcp-header`"),

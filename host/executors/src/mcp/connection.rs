@@ -27,7 +27,7 @@ use super::incoming::{HOST_ERROR, MessageReader};
 use super::server::Server;
 use super::transport::{self, Process, Service};
 use super::typed;
-use crate::backend::AttemptContext;
+use crate::backend::{AttemptContext, Fallible};
 
 /// A server that cannot answer a ping in this time has hung.
 const PING_TIMEOUT: Duration = Duration::from_secs(3);
@@ -71,7 +71,7 @@ struct CancelOnDrop<'a> {
 }
 
 impl Connection {
-    pub async fn open(server: &Server, cwd: &Path) -> Result<Self, Attempt> {
+    pub async fn open(server: &Server, cwd: &Path) -> Fallible<Self> {
         let reader = MessageReader::default();
         let (service, process) = transport::open(server, cwd, &reader).await?;
         let peer = service.peer().clone();

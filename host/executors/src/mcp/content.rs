@@ -8,6 +8,7 @@ use rmcp::model::ProgressNotificationParam;
 use serde_json::Value;
 
 use super::fields::RawObject;
+use crate::input::tool_failure;
 
 pub(super) enum CallOutcome {
     Ended(Attempt),
@@ -38,7 +39,7 @@ fn complete(result: &RawObject, whole: &str) -> Attempt {
     let data = match result.raw("structuredContent").or(is_bare.then_some(whole)).map(Json::parse).transpose()
     {
         Ok(data) => data,
-        Err(why) if lines.is_empty() => return failure(kind::ERROR, why.to_string()),
+        Err(why) if lines.is_empty() => return tool_failure(kind::ERROR, why.to_string()),
         Err(why) => {
             lines.push(format!("[structuredContent is left out: {why}]"));
             None
@@ -52,7 +53,7 @@ fn complete(result: &RawObject, whole: &str) -> Attempt {
         _ => Json::from(&*lines.join("\n")),
     };
     if result.get("isError") == Some(true) {
-        return failure(kind::ERROR, value.read().unwrap_or_else(|_| value.to_string()));
+        return tool_failure(kind::ERROR, value.read().unwrap_or_else(|_| value.to_string()));
     }
     Attempt::with(value, images)
 }
@@ -78,11 +79,6 @@ fn is_repeated(data: &Json, lines: &[String], result: &RawObject) -> bool {
     let wrapper = data.as_object().filter(|fields| fields.len() == 1);
     is_said(&data)
         || wrapper.and_then(|fields| fields.get("result").or(fields.get("content"))).is_some_and(is_said)
-}
-
-pub(super) fn failure(kind: &str, mut message: String) -> Attempt {
-    message.truncate(message.floor_char_boundary(1 << 16));
-    Attempt::failed(kind, message)
 }
 
 /// One block of content. What a model cannot take is named in brackets.

@@ -17,9 +17,8 @@ use tokio_util::sync::CancellationToken;
 use super::Shared;
 use super::catalog::{Catalog, Listing};
 use super::connection::{Connection, RequestError};
-use super::content::failure;
-use crate::backend::{AttemptContext, ExecutorBackend, ServerTools};
-use crate::input;
+use crate::backend::{AttemptContext, ExecutorBackend, Fallible, ServerTools};
+use crate::input::{self, tool_failure};
 
 /// For this long after a failed start or list, no model call tries again.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -122,15 +121,14 @@ impl Server {
     }
 
     pub fn failed(&self, what: &str, why: &str) -> Attempt {
-        failure(kind::ERROR, format!("the MCP server `{}` {what}: {}", self.name, self.redactor().text(why)))
+        tool_failure(
+            kind::ERROR,
+            format!("the MCP server `{}` {what}: {}", self.name, self.redactor().text(why)),
+        )
     }
 
     /// Starts the server if need be, and reads its list again unless the last reading `suffices`.
-    async fn ready(
-        &self,
-        cwd: &Path,
-        suffices: impl Fn(&Connection, &Catalog) -> bool,
-    ) -> Result<Ready, Attempt> {
+    async fn ready(&self, cwd: &Path, suffices: impl Fn(&Connection, &Catalog) -> bool) -> Fallible<Ready> {
         let (connection, deadline) =
             self.connect(cwd).await.inspect_err(|attempt| self.note_failure(attempt))?;
         let last = || connection.catalog.lock().clone().filter(|catalog| suffices(&connection, catalog));
@@ -149,7 +147,7 @@ impl Server {
     }
 
     /// Also gives the time by which its tools must be listed.
-    async fn connect(&self, cwd: &Path) -> Result<(Arc<Connection>, Instant), Attempt> {
+    async fn connect(&self, cwd: &Path) -> Fallible<(Arc<Connection>, Instant)> {
         let mut slot = self.connection.lock().await;
         drop_if_dead(&mut slot).await;
         let deadline = Instant::now() + self.config.startup;
@@ -163,7 +161,7 @@ impl Server {
         Ok((Arc::clone(slot.insert(Arc::new(opened))), deadline))
     }
 
-    async fn list(&self, connection: &Arc<Connection>, deadline: Instant) -> Result<Arc<Catalog>, Attempt> {
+    async fn list(&self, connection: &Arc<Connection>, deadline: Instant) -> Fallible<Arc<Catalog>> {
         let earlier = self.catalog.lock().clone();
         let listing = Listing { server: &self.name, connection, redactor: self.redactor(), deadline };
         match listing.read(earlier.as_deref()).await.map(Arc::new) {
@@ -193,7 +191,7 @@ impl Server {
         *self.failure.lock() = Some((Instant::now(), why));
     }
 
-    async fn call(&self, cx: &AttemptContext) -> Result<Attempt, Attempt> {
+    async fn call(&self, cx: &AttemptContext) -> Fallible<Attempt> {
         let arguments = input::object(&cx.input)?;
         let mut is_schema_old = false;
         loop {
@@ -204,7 +202,7 @@ impl Server {
             if let Some(why) =
                 catalog.left_out.get(&cx.executor).filter(|_| !catalog.tools.contains_key(&cx.executor))
             {
-                return Err(failure(
+                return Err(tool_failure(
                     kind::NOT_ALLOWED,
                     format!("the tool `{}` is left out: {why}", cx.executor),
                 ));
@@ -228,7 +226,7 @@ impl Server {
                 ErrorCode::INVALID_PARAMS => kind::INVALID_INPUT,
                 _ => kind::ERROR,
             };
-            return Err(failure(kind, error.message.into_owned()));
+            return Err(tool_failure(kind, error.message.into_owned()));
         }
     }
 

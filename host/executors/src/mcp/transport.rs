@@ -29,6 +29,7 @@ use super::incoming::MessageReader;
 use super::pipes::Pipes;
 use super::remote::HttpClient;
 use super::server::{Owner, Server};
+use crate::backend::Fallible;
 use crate::capture::Capture;
 use crate::credentials::{fill, not_granted};
 use crate::shell::daemon::Daemon;
@@ -55,7 +56,7 @@ pub(super) async fn open(
     server: &Server,
     cwd: &Path,
     reader: &MessageReader,
-) -> Result<(Service, Option<Process>), Attempt> {
+) -> Fallible<(Service, Option<Process>)> {
     let automatic = ClientLifecycleMode::Auto {
         preferred_versions: vec![ProtocolVersion::LATEST],
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
@@ -80,7 +81,7 @@ async fn start(
     cwd: &Path,
     reader: &MessageReader,
     lifecycle: ClientLifecycleMode,
-) -> Result<(Service, Option<Process>), Attempt> {
+) -> Fallible<(Service, Option<Process>)> {
     let failed = |why: &str| server.failed("did not start", why);
     let variables = granted(env, &server.config.secrets, &server.secrets)?;
     let dir = match &server.owner {
@@ -121,7 +122,7 @@ async fn connect_http(
     headers: &BTreeMap<String, String>,
     reader: &MessageReader,
     lifecycle: ClientLifecycleMode,
-) -> Result<Service, Attempt> {
+) -> Fallible<Service> {
     let failed = |why: &str| server.failed("cannot be reached", why);
     let mut filled = HashMap::new();
     for (name, template) in headers {

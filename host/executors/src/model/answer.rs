@@ -5,15 +5,16 @@ use std::collections::HashSet;
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::json::Json;
+use flatrun_kernel::limits;
 use flatrun_kernel::names::check_name;
-use flatrun_kernel::{digest, limits};
 use serde::Serialize;
 
 use super::Fallible;
-use super::call::{Call, Fields, is_object, tokens_in};
+use super::call::{Call, Fields, tokens_in};
 use super::output::{self, Checked};
-use super::prompt::plain_name;
+use super::prompt::{plain_name, stand_in_id};
 use super::usage::{CallUsage, ReportedUsage};
+use crate::input::is_object;
 
 /// Tool calls, or other blocks, in one answer.
 const MAX_PIECES: usize = 1024;
@@ -186,8 +187,7 @@ impl<'a> Ids<'a> {
     fn claim(&mut self, wanted: &str) -> String {
         let mut id = wanted.to_owned();
         while !self.is_free(&id) {
-            let seed = format!("{} {} {id}", self.key, self.given.len());
-            id = format!("call_{:.24}", digest(seed.as_bytes()));
+            id = stand_in_id(&format!("{} {} {id}", self.key, self.given.len()));
         }
         self.given.insert(id.clone());
         id

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::{Fallible, ModelContext, invalid};
 use crate::backend::{AttemptContext, ToolSpec};
+use crate::input::is_object;
 
 /// Top-level fields of a request body.
 pub(super) type Fields = BTreeMap<String, Json>;
@@ -177,10 +178,6 @@ impl<'a> Call<'a> {
 
 pub(super) fn tokens_in(bytes: usize) -> u64 {
     bytes.div_ceil(cell::bytes_for(1)) as u64
-}
-
-pub(super) fn is_object(json: &Json) -> bool {
-    json.as_str().starts_with('{')
 }
 
 fn read_options(options: &Json, whose: &str) -> Fallible<Fields> {

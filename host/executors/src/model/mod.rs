@@ -9,6 +9,7 @@ mod error_body;
 mod fallback;
 mod images;
 mod incoming;
+mod lenient;
 mod offered;
 mod omissions;
 mod openai;

@@ -4,7 +4,7 @@ use flatrun_kernel::json::mend_text;
 use serde_json::Value;
 
 use super::error_body::quote;
-use super::remote::text_of;
+use super::lenient::text_of;
 
 const MAX_NAMED: usize = 12;
 const MAX_NAME_BYTES: usize = 100;

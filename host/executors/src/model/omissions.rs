@@ -110,7 +110,8 @@ pub(super) fn leave_out_unanswered(context: &ModelContext) -> Trimmed {
     trimmed
 }
 
-fn model_digest(config: &ModelConfig) -> String {
+/// Identifies a model by its URL and name. The host alone would not do, since it may lead to many accounts.
+pub(super) fn model_digest(config: &ModelConfig) -> String {
     short_digest(&Json::of(&(&config.base_url, &config.name)))
 }
 

@@ -12,18 +12,13 @@ use flatrun_kernel::json::Json;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::call::{Call, Fields, is_object};
+use super::call::{Call, Fields};
+use crate::backend::is_tool_name;
+use crate::input::is_object;
 
 /// Stands in for the user where the model must speak first, or twice in a row.
 const NUDGE: &str = "Continue.";
 const NO_OUTPUT: &str = "(no output)";
-const NAME_BYTES: usize = 64;
-
-/// Where providers differ in what they take.
-pub(super) struct Rules {
-    /// Whether call ids are held to the same characters as tool names.
-    pub plain_ids: bool,
-}
 
 pub(super) enum Turn<'a> {
     User(Parts<'a>),
@@ -72,8 +67,8 @@ impl AssistantTurn<'_> {
 }
 
 /// The turns start with the user, do not end with the assistant, and never have it speak twice.
-pub(super) fn turns<'a>(call: &'a Call<'a>, rules: &Rules) -> Vec<Turn<'a>> {
-    let mut writer = Writer { call, rules, wire_ids: HashMap::new(), taken: HashSet::new() };
+pub(super) fn turns<'a>(call: &'a Call<'a>, plain_ids: bool) -> Vec<Turn<'a>> {
+    let mut writer = Writer { call, plain_ids, wire_ids: HashMap::new(), taken: HashSet::new() };
     let mut turns = Vec::with_capacity(call.context.cells.len() + 1);
     for turn in call.context.cells.iter().filter_map(|cell| writer.turn(cell)) {
         if matches!(turn, Turn::Assistant(_)) {
@@ -91,15 +86,15 @@ fn nudge(turns: &mut Vec<Turn<'_>>) {
     }
 }
 
-struct Writer<'a, 'r> {
+struct Writer<'a> {
     call: &'a Call<'a>,
-    rules: &'r Rules,
+    plain_ids: bool,
     /// For each id in the cells, the one that its latest call was sent with.
     wire_ids: HashMap<&'a str, Cow<'a, str>>,
     taken: HashSet<Cow<'a, str>>,
 }
 
-impl<'a> Writer<'a, '_> {
+impl<'a> Writer<'a> {
     fn turn(&mut self, cell: &'a Cell) -> Option<Turn<'a>> {
         let user = |parts: Parts<'a>| (!parts.is_empty()).then_some(Turn::User(parts));
         match cell {
@@ -124,7 +119,10 @@ impl<'a> Writer<'a, '_> {
         };
         for call in &utterance.calls {
             if self.calls_as_text() {
-                add_line(&mut said.text, &format!("[call {}: {} {}]", call.id, call.name, call.arguments));
+                add_line(
+                    said.text.to_mut(),
+                    &format!("[call {}: {} {}]", call.id, call.name, call.arguments),
+                );
                 said.opaque = None;
             } else {
                 said.calls.push(self.wire_call(call));
@@ -134,10 +132,9 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn wire_call(&mut self, call: &'a ToolCall) -> WireCall<'a> {
-        let mut id = if self.rules.plain_ids { plain_name(&call.id) } else { call.id.as_str().into() };
+        let mut id = if self.plain_ids { plain_name(&call.id) } else { call.id.as_str().into() };
         while id.is_empty() || !self.taken.insert(id.clone()) {
-            let seed = format!("{id} {}", self.taken.len());
-            id = format!("call_{:.24}", digest(seed.as_bytes())).into();
+            id = stand_in_id(&format!("{id} {}", self.taken.len())).into();
         }
         self.wire_ids.insert(&call.id, id.clone());
         let arguments = if is_object(&call.arguments) {
@@ -174,7 +171,7 @@ impl<'a> Writer<'a, '_> {
                 let can_recall = self.call.tools.iter().any(|tool| tool.name == "recall");
                 let hint = if can_recall { "; if it is text, `recall` reads it" } else { "" };
                 let line = format!("[attachment: {media_type}, digest {digest}{hint}]");
-                add_line(&mut parts.text, &line);
+                add_line(parts.text.to_mut(), &line);
             }
         }
         parts
@@ -196,19 +193,23 @@ impl Parts<'_> {
 /// `name`, or a stand-in for it if it has characters or a length that providers refuse.
 pub(super) fn plain_name(name: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if (1..=NAME_BYTES).contains(&name.len()) && name.chars().all(is_plain) {
+    if !name.is_empty() && is_tool_name(name) {
         return name.into();
     }
     let readable: String = name.chars().take(48).map(|c| if is_plain(c) { c } else { '_' }).collect();
     format!("{readable}_{:.8}", digest(name.as_bytes())).into()
 }
 
+/// A call id that every provider takes. The same `seed` gives the same id.
+pub(super) fn stand_in_id(seed: &str) -> String {
+    format!("call_{:.24}", digest(seed.as_bytes()))
+}
+
 fn unless_blank(text: &str) -> Cow<'_, str> {
     if text.trim().is_empty() { "" } else { text }.into()
 }
 
-fn add_line(text: &mut Cow<'_, str>, line: &str) {
-    let text = text.to_mut();
+pub(super) fn add_line(text: &mut String, line: &str) {
     if !text.is_empty() {
         text.push('\n');
     }

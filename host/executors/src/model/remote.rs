@@ -16,6 +16,7 @@ use super::answer::{Completion, Finish};
 use super::call::{Call, Fields};
 use super::classify::{Cause, ErrorClassifier, transient};
 use super::incoming::{self, BodyEnd};
+use super::lenient::text_of;
 use super::usage::ReportedUsage;
 use super::{Fallible, invalid, offered};
 use crate::credentials::fill;
@@ -33,14 +34,16 @@ const EVENTS_BEFORE_VALIDATION: [&str; 5] =
 /// A wire format. A value of it gathers one streamed answer.
 pub(super) trait WireFormat: Default + Send {
     const NAME: &str;
-    const DEFAULT_URL: &str;
+    const DEFAULT_URL: &str = "https://api.openai.com/v1";
     const COMPLETION_PATH: &str;
-    const HEADERS: &[(&str, &str)];
+    const HEADERS: &[(&str, &str)] = &[];
     /// The header that carries the key, and what comes before the key in it.
-    const KEY_HEADER: (&str, &str);
+    const KEY_HEADER: (&str, &str) = ("authorization", "Bearer ");
 
     /// The path that the API's routes are under, given that of `base_url` with no last slash.
-    fn root(path: &str) -> String;
+    fn root(path: &str) -> String {
+        path.to_owned()
+    }
     /// Refuses a call that this format cannot carry, before anything is sent.
     fn check(_call: &Call<'_>, _endpoint: &Endpoint) -> Fallible<()> {
         Ok(())
@@ -287,14 +290,4 @@ async fn start_of(response: &mut Response, classifier: &ErrorClassifier<'_>, mos
         body.extend_from_slice(&chunk);
     }
     String::from_utf8_lossy(&body).into_owned()
-}
-
-/// A field's text, or `""` if it is missing or `null`.
-pub(super) fn text_of(field: &Value) -> &str {
-    field.as_str().unwrap_or_default()
-}
-
-/// A token count. A server that does not count sends zeros.
-pub(super) fn count_of(field: &Value) -> Option<u64> {
-    field.as_u64().filter(|count| *count > 0)
 }

@@ -23,8 +23,9 @@ use super::code::World;
 use super::guest::MAX_HANDLES;
 use super::output::{Stderr, Stdout, TooMuchOutput, tail};
 use super::web::HttpAccess;
-use crate::backend::AttemptContext;
+use crate::backend::{AttemptContext, Fallible};
 use crate::guard::PathGuard;
+use crate::input::tool_failure;
 
 /// For `tools`, which holds up the loading of a config.
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -126,7 +127,7 @@ pub(super) fn describe(setup: &Arc<PluginSetup>) -> Result<Vec<Tool>, String> {
         .map_err(|_| format!("it did not list its tools within {DESCRIBE_TIMEOUT:?}"))?
 }
 
-async fn call(setup: &PluginSetup, cx: AttemptContext) -> Result<Attempt, Attempt> {
+async fn call(setup: &PluginSetup, cx: AttemptContext) -> Fallible<Attempt> {
     let mut wasi = setup.grants(&cx)?;
     let guard = PathGuard::new(setup.config.granted_paths(&cx.cwd));
     let redactor = setup.secrets.redactor_in(&cx.session);
@@ -172,17 +173,13 @@ fn printed(stdout: &[u8]) -> Attempt {
 }
 
 fn returned(result: Result<Output, Failure>) -> Attempt {
-    let failed = |kind, mut message: String| {
-        message.truncate(message.floor_char_boundary(1 << 16));
-        Attempt::failed(kind, message)
-    };
     match result.map(|output| (Json::parse(&output.value), output.attachments)) {
         Ok((Ok(value), attachments)) => {
             Attempt::with(value, attachments.into_iter().map(|each| (each.media_type, each.bytes)).collect())
         }
-        Ok((Err(why), _)) => failed(kind::ERROR, format!("the plugin's result is not JSON: {why}")),
-        Err(Failure::InvalidInput(why)) => failed(kind::INVALID_INPUT, why),
-        Err(Failure::Error(why)) => failed(kind::ERROR, why),
+        Ok((Err(why), _)) => tool_failure(kind::ERROR, format!("the plugin's result is not JSON: {why}")),
+        Err(Failure::InvalidInput(why)) => tool_failure(kind::INVALID_INPUT, why),
+        Err(Failure::Error(why)) => tool_failure(kind::ERROR, why),
     }
 }
 

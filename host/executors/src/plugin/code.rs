@@ -122,19 +122,27 @@ pub fn is_plugin(bytes: &[u8]) -> bool {
 }
 
 fn exports(bytes: &[u8]) -> Vec<&str> {
-    let (mut names, mut depth) = (Vec::new(), 0);
-    for payload in Parser::new(0).parse_all(bytes).map_while(Result::ok) {
+    let names = |payload| match payload {
+        Payload::ExportSection(section) => {
+            section.into_iter().map_while(Result::ok).map(|it| it.name).collect()
+        }
+        Payload::ComponentExportSection(section) => {
+            section.into_iter().map_while(Result::ok).map(|it| it.name.name).collect()
+        }
+        _ => Vec::new(),
+    };
+    own_sections(bytes).flat_map(names).collect()
+}
+
+/// The sections of a module or component, without those of the modules and components nested in it.
+pub(super) fn own_sections(bytes: &[u8]) -> impl Iterator<Item = Payload<'_>> {
+    let mut depth = 0;
+    Parser::new(0).parse_all(bytes).map_while(Result::ok).filter(move |payload| {
         match payload {
             Payload::Version { .. } => depth += 1,
             Payload::End(_) => depth -= 1,
-            Payload::ExportSection(section) if depth == 1 => {
-                names.extend(section.into_iter().map_while(Result::ok).map(|export| export.name));
-            }
-            Payload::ComponentExportSection(section) if depth == 1 => {
-                names.extend(section.into_iter().map_while(Result::ok).map(|export| export.name.name));
-            }
             _ => {}
         }
-    }
-    names
+        depth == 1
+    })
 }

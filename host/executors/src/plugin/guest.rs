@@ -15,7 +15,7 @@ use super::PluginSetup;
 use super::bindings::flatrun::plugin::{host, types};
 use super::output::Stderr;
 use super::web::HttpAccess;
-use crate::backend::AttemptContext;
+use crate::backend::{AttemptContext, Fallible};
 use crate::guard::PathGuard;
 use crate::off_limits::OffLimits;
 use crate::shell::environment::secret_variables;
@@ -38,7 +38,7 @@ pub(super) struct Guest {
 
 impl PluginSetup {
     /// The folders and variables that the config grants.
-    pub(super) fn grants(&self, cx: &AttemptContext) -> Result<WasiCtxBuilder, Attempt> {
+    pub(super) fn grants(&self, cx: &AttemptContext) -> Fallible<WasiCtxBuilder> {
         let mut wasi = WasiCtxBuilder::new();
         // The call has a thread to itself.
         wasi.allow_blocking_current_thread(true).arg(&self.name).args(&self.config.args);
@@ -49,11 +49,7 @@ impl PluginSetup {
         let folders = self.config.opened_folders(&cx.cwd);
         for grant in &folders {
             let (host, guest) = (grant.host.for_session(&cx.cwd), grant.guest.for_session(&cx.cwd));
-            if deny_list.denies_folder(&host) {
-                let why =
-                    format!("{} is one of the host's own folders, which no grant reaches", host.display());
-                return Err(Attempt::failed(kind::NOT_ALLOWED, why));
-            }
+            deny_list.check_grant(&host)?;
             let access = if grant.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             wasi.preopened_dir(&host, guest.to_string_lossy(), access).map_err(|error| {
                 Attempt::failed(

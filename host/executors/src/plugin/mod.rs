@@ -29,6 +29,7 @@ use self::code::{Code, Compiler, World};
 pub use self::report::Report;
 use super::backend::{AttemptContext, ExecutorBackend, MAX_TOOL_NAME_BYTES, ToolSpec, is_tool_name};
 use super::web::LazyClient;
+use crate::input::is_object;
 use crate::off_limits::OffLimits;
 
 const MAX_TOOLS: usize = 128;
@@ -176,7 +177,7 @@ impl PluginSetup {
                     "its tool `{shown:.80}` needs a name of its own: up to {MAX_TOOL_NAME_BYTES} letters, digits, `_` or `-`"
                 ));
             }
-            let parameters = Json::parse(&tool.parameters).ok().filter(|json| json.as_str().starts_with('{'));
+            let parameters = Json::parse(&tool.parameters).ok().filter(is_object);
             let parameters =
                 parameters.ok_or_else(|| format!("the parameters of `{name}` are not a JSON object"))?;
             let spec = ToolSpec { name, description: tool.description, parameters };

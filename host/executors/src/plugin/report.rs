@@ -5,7 +5,7 @@ use serde::Serialize;
 use wasmparser::{Parser, Payload};
 
 use super::Plugin;
-use super::code::{PLUGIN_WORLD, World};
+use super::code::{PLUGIN_WORLD, World, own_sections};
 
 /// Each need, and the starts of the imports that show it: of WASI 0.2, and of preview 1.
 const NEEDS: [(&str, &[&str]); 4] = [
@@ -75,12 +75,10 @@ fn needs(config: &PluginConfig, imports: &[String]) -> Vec<Need> {
 
 /// Interfaces, and the functions of preview 1, which has none.
 fn imports(bytes: &[u8]) -> Vec<String> {
-    let (mut names, mut depth) = (Vec::new(), 0);
-    for payload in Parser::new(0).parse_all(bytes).map_while(Result::ok) {
+    let mut names = Vec::new();
+    for payload in own_sections(bytes) {
         match payload {
-            Payload::Version { .. } => depth += 1,
-            Payload::End(_) => depth -= 1,
-            Payload::ImportSection(section) if depth == 1 => {
+            Payload::ImportSection(section) => {
                 names.extend(section.into_imports().map_while(Result::ok).map(
                     |import| match import.module {
                         interface if interface.contains(':') => interface.to_owned(),
@@ -88,7 +86,7 @@ fn imports(bytes: &[u8]) -> Vec<String> {
                     },
                 ));
             }
-            Payload::ComponentImportSection(section) if depth == 1 => {
+            Payload::ComponentImportSection(section) => {
                 let imports = section.into_iter().map_while(Result::ok).map(|import| import.name.name);
                 names.extend(imports.filter(|name| name.contains(':')).map(str::to_owned));
             }

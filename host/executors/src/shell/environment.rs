@@ -8,7 +8,7 @@ use flatrun_config::ShellConfig;
 use flatrun_config::secrets::{SecretRef, Secrets, proxy};
 use flatrun_kernel::attempt::Attempt;
 
-use crate::backend::AttemptContext;
+use crate::backend::{AttemptContext, Fallible};
 
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR"];
 
@@ -47,11 +47,7 @@ const NETWORK: [&str; 21] = [
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
-pub(super) fn variables(
-    config: &ShellConfig,
-    secrets: &Secrets,
-    cx: &AttemptContext,
-) -> Result<Variables, Attempt> {
+pub(super) fn variables(config: &ShellConfig, secrets: &Secrets, cx: &AttemptContext) -> Fallible<Variables> {
     let mut variables = granted(&config.env, &config.secrets, secrets)?;
     variables.insert("FLATRUN_SESSION".into(), (&cx.session).into());
     variables.insert("FLATRUN_IDEMPOTENCY_KEY".into(), (&cx.key).into());
@@ -59,11 +55,7 @@ pub(super) fn variables(
 }
 
 /// The few that are inherited, then those that are `set`, then the secrets with these `names`.
-pub fn granted(
-    set: &BTreeMap<String, String>,
-    names: &[String],
-    secrets: &Secrets,
-) -> Result<Variables, Attempt> {
+pub fn granted(set: &BTreeMap<String, String>, names: &[String], secrets: &Secrets) -> Fallible<Variables> {
     let holds_secret =
         |name: &str| secrets.references().any(|(_, at)| matches!(at, SecretRef::Env(other) if other == name));
     let passes = |name: &str| is_inherited(name) && !holds_secret(name);
@@ -81,7 +73,7 @@ fn is_inherited(name: &str) -> bool {
 }
 
 /// Each secret under the variable that it is read from, or else under its own name in capitals.
-pub fn secret_variables(names: &[String], secrets: &Secrets) -> Result<Vec<(String, String)>, Attempt> {
+pub fn secret_variables(names: &[String], secrets: &Secrets) -> Fallible<Vec<(String, String)>> {
     let variable = |secret: &String| {
         let value = secrets.get(secret).ok_or_else(|| Attempt::NeedCredential { secret: secret.clone() })?;
         match secrets.reference(secret) {

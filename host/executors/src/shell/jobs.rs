@@ -20,7 +20,7 @@ use super::marker::Marker;
 use super::processes::{ProcessFinder, ProcessIdentity};
 use super::scratch::Scratch;
 use super::{end, subreaper};
-use crate::backend::{AttemptContext, ExecutorBackend, ToolSpec};
+use crate::backend::{AttemptContext, ExecutorBackend, Fallible, ToolSpec};
 use crate::input::{invalid, object};
 
 const COMMAND_BYTES: usize = 200;
@@ -97,7 +97,7 @@ impl Jobs {
         }
     }
 
-    async fn execute(&self, cx: AttemptContext) -> Result<Value, Attempt> {
+    async fn execute(&self, cx: AttemptContext) -> Fallible<Value> {
         let (input, session) = (object::<Input>(&cx.input)?, self.store.session(&cx.session));
         let (action, known) = (
             input.action.unwrap_or(if input.job.is_some() { Action::Read } else { Action::List }),

@@ -34,7 +34,7 @@ use self::marker::Marker;
 pub use self::sandbox::Sandbox;
 use self::scratch::Scratch;
 use self::subreaper::Launch;
-use super::backend::{AttemptContext, ExecutorBackend};
+use super::backend::{AttemptContext, ExecutorBackend, Fallible};
 use super::capture::{Capture, MAX_KEPT_BYTES};
 use super::input::invalid;
 
@@ -98,7 +98,7 @@ impl Shell {
         Scratch::existing(&Marker::store(store_id).session(session)).iter().for_each(Scratch::remove);
     }
 
-    async fn execute(&self, cx: AttemptContext) -> Result<ShellSeal, Attempt> {
+    async fn execute(&self, cx: AttemptContext) -> Fallible<ShellSeal> {
         let input = Input::read(&cx.input).map_err(invalid)?;
         let cwd: PathBuf = input.cwd.as_ref().map_or_else(|| cx.cwd.clone(), |cwd| cx.cwd.join(cwd));
         if !cwd.is_dir() {

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::content::Content;
 use super::family::Family;
-use crate::model::remote::text_of;
+use crate::model::lenient::text_of;
 
 /// Where an utterance's thinking blocks were written.
 #[derive(PartialEq, Serialize, Deserialize)]

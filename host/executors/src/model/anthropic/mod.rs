@@ -17,8 +17,9 @@ use self::content::Content;
 use super::Fallible;
 use super::answer::{Completion, Finish, RawCall, check_room};
 use super::call::Call;
+use super::lenient::{count_of, items, text_of};
 use super::prompt::Opaque;
-use super::remote::{Endpoint, WireFormat, count_of, text_of};
+use super::remote::{Endpoint, WireFormat};
 use super::usage::ReportedUsage;
 
 #[derive(Default)]
@@ -89,7 +90,7 @@ impl WireFormat for Anthropic {
     }
 
     fn read_whole(&mut self, answer: &Value, call: &Call<'_>) -> Fallible<()> {
-        for block in answer["content"].as_array().into_iter().flatten() {
+        for block in items(&answer["content"]) {
             self.start_block(None, block, call)?;
         }
         self.read_end(answer, &answer["usage"]);

@@ -11,10 +11,8 @@ use super::content::Content;
 use super::family::Family;
 use super::fields::fields;
 use crate::model::call::Call;
-use crate::model::prompt::{self, AssistantTurn, Rules, Turn, plain_name};
+use crate::model::prompt::{self, AssistantTurn, Turn, plain_name};
 use crate::model::remote::{Body, Endpoint};
-
-const RULES: Rules = Rules { plain_ids: true };
 
 #[derive(Serialize)]
 struct Message<'a> {
@@ -59,7 +57,7 @@ fn messages<'a>(
     conversation: &mut Conversation,
 ) -> Vec<Message<'a>> {
     let mut messages: Vec<Message<'a>> = Vec::new();
-    for turn in prompt::turns(call, &RULES) {
+    for turn in prompt::turns(call, true) {
         let (role, content) = match turn {
             Turn::User(parts) => ("user", Content::of(parts)),
             Turn::Assistant(said) => ("assistant", assistant(said, endpoint, conversation)),

@@ -1,9 +1,9 @@
 //! Converts images off the async threads, and remembers the results, since each call sends them again.
 
-use std::collections::{BTreeMap, HashMap};
 use std::panic::catch_unwind;
 use std::sync::{Arc, LazyLock};
 
+use hashlink::LruCache;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
@@ -78,48 +78,29 @@ impl Attachments {
 
 /// A map that forgets what was used longest ago, once its entries weigh more than it has room for.
 struct WeightedLru<T> {
-    entries: HashMap<Key, Entry<T>>,
-    by_use: BTreeMap<u64, Key>,
-    uses: u64,
+    /// Each value with its weight.
+    entries: LruCache<Key, (T, usize)>,
     weight: usize,
-    room: usize,
-}
-
-struct Entry<T> {
-    value: T,
-    weight: usize,
-    last_use: u64,
+    max_weight: usize,
 }
 
 impl<T: Clone> WeightedLru<T> {
-    fn new(room: usize) -> Self {
-        Self { entries: HashMap::new(), by_use: BTreeMap::new(), uses: 0, weight: 0, room }
+    fn new(max_weight: usize) -> Self {
+        Self { entries: LruCache::new_unbounded(), weight: 0, max_weight }
     }
 
     fn get(&mut self, key: &Key) -> Option<T> {
-        let Entry { value, weight, .. } = self.remove(key)?;
-        self.put(key.clone(), value.clone(), weight);
-        Some(value)
+        self.entries.get(key).map(|(value, _)| value.clone())
     }
 
     fn put(&mut self, key: Key, value: T, weight: usize) {
-        self.remove(&key);
-        self.uses += 1;
         self.weight += weight;
-        self.by_use.insert(self.uses, key.clone());
-        self.entries.insert(key, Entry { value, weight, last_use: self.uses });
-        while self.weight > self.room
-            && let Some((_, oldest)) = self.by_use.pop_first()
+        self.weight -= self.entries.insert(key, (value, weight)).map_or(0, |(_, replaced)| replaced);
+        while self.weight > self.max_weight
+            && let Some((_, (_, evicted))) = self.entries.remove_lru()
         {
-            self.remove(&oldest);
+            self.weight -= evicted;
         }
-    }
-
-    fn remove(&mut self, key: &Key) -> Option<Entry<T>> {
-        let entry = self.entries.remove(key)?;
-        self.by_use.remove(&entry.last_use);
-        self.weight -= entry.weight;
-        Some(entry)
     }
 }
 

@@ -16,6 +16,7 @@ use self::cache::Attachments;
 use self::convert::Verdict;
 use self::limits::Limits;
 use super::ModelContext;
+use super::prompt::add_line;
 use super::server::Server;
 
 const MISSING: &str = "its bytes cannot be read from the store";
@@ -79,7 +80,7 @@ impl Writer<'_> {
         };
         if self.left_out > 0 {
             self.left_out -= 1;
-            add_line(content, &attachment, &format!("not shown: {TOO_MANY}"));
+            add_remark(content, &attachment, &format!("not shown: {TOO_MANY}"));
             let Limits { count, total_bytes, .. } = self.store.limits;
             return self.notify(format!(
                 "The oldest images are not shown to the model: one request holds at most {count} images, of {} MB together.",
@@ -93,7 +94,7 @@ impl Writer<'_> {
         };
         let Some(file) = file else { return self.refuse(content, &attachment, MISSING) };
         if !image.remarks.is_empty() {
-            add_line(content, &attachment, &image.remarks.join("; "));
+            add_remark(content, &attachment, &image.remarks.join("; "));
         }
         self.shown.insert(attachment.digest.clone(), file);
         image.media_type.clone_into(&mut attachment.media_type);
@@ -101,7 +102,7 @@ impl Writer<'_> {
     }
 
     fn refuse(&mut self, content: &mut Content, attachment: &Attachment, why: &str) {
-        add_line(content, attachment, &format!("not shown: {why}"));
+        add_remark(content, attachment, &format!("not shown: {why}"));
         let Attachment { media_type, digest, .. } = attachment;
         self.notify(format!("The attachment {digest:.12} ({media_type}) is not shown to the model: {why}."));
     }
@@ -114,10 +115,7 @@ impl Writer<'_> {
 }
 
 /// With the whole digest, by which the model can still hand the file to a tool.
-fn add_line(content: &mut Content, attachment: &Attachment, remark: &str) {
-    if !content.text.is_empty() {
-        content.text.push('\n');
-    }
+fn add_remark(content: &mut Content, attachment: &Attachment, remark: &str) {
     let Attachment { media_type, digest, .. } = attachment;
-    content.text += &format!("[attachment: {media_type}, digest {digest}; {remark}]");
+    add_line(&mut content.text, &format!("[attachment: {media_type}, digest {digest}; {remark}]"));
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::model::Fallible;
 use crate::model::answer::{RawCall, check_room};
-use crate::model::remote::text_of;
+use crate::model::lenient::{arguments_of, text_of};
 
 #[derive(Default)]
 pub(super) struct Calls(Vec<Partial>);
@@ -133,10 +133,7 @@ impl Partial {
 
 impl<'a> Fragment<'a> {
     fn read(json: &'a Value) -> Self {
-        let arguments = match &json["function"]["arguments"] {
-            text @ (Value::String(_) | Value::Null) => text_of(text).into(),
-            parsed => parsed.to_string().into(),
-        };
+        let arguments = arguments_of(&json["function"]["arguments"]);
         let name = text_of(&json["function"]["name"]);
         Self { index: json["index"].as_u64(), id: text_of(&json["id"]), name, arguments }
     }

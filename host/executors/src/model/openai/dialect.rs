@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flatrun_config::is_under;
-use flatrun_kernel::digest;
 use sha2::{Digest, Sha256};
+
+use crate::model::prompt::stand_in_id;
 
 const MISTRAL_MODELS: [&str; 7] =
     ["mistral", "mixtral", "codestral", "devstral", "magistral", "ministral", "pixtral"];
@@ -69,7 +70,7 @@ impl Ids {
     pub fn fit(self, id: Cow<'_, str>) -> Cow<'_, str> {
         match self {
             Self::AtMost(bytes) if id.len() <= bytes => id,
-            Self::AtMost(_) => format!("call_{:.24}", digest(id.as_bytes())).into(),
+            Self::AtMost(_) => stand_in_id(&id).into(),
             Self::NineLettersOrDigits if id.len() == 9 && id.bytes().all(|c| c.is_ascii_alphanumeric()) => id,
             Self::NineLettersOrDigits => {
                 let text = BASE64_STANDARD.encode(Sha256::digest(id.as_bytes()));

@@ -19,8 +19,9 @@ use super::Fallible;
 use super::answer::{Completion, Finish};
 use super::call::Call;
 use super::classify::transient;
+use super::lenient::{count_of, items, text_of};
 use super::prompt::Opaque;
-use super::remote::{Endpoint, WireFormat, count_of, text_of};
+use super::remote::{Endpoint, WireFormat};
 use super::usage::ReportedUsage;
 
 #[derive(Default)]
@@ -36,14 +37,7 @@ pub(super) struct OpenAi {
 
 impl WireFormat for OpenAi {
     const NAME: &str = "openai";
-    const DEFAULT_URL: &str = "https://api.openai.com/v1";
     const COMPLETION_PATH: &str = "chat/completions";
-    const HEADERS: &[(&str, &str)] = &[];
-    const KEY_HEADER: (&str, &str) = ("authorization", "Bearer ");
-
-    fn root(path: &str) -> String {
-        path.to_owned()
-    }
 
     fn body(&mut self, call: &Call<'_>, endpoint: &Endpoint) -> Json {
         request::body(call, endpoint, &mut self.kept.demands)
@@ -141,9 +135,4 @@ impl OpenAi {
 
 fn first_choice(answer: &Value) -> Option<&Value> {
     items(&answer["choices"]).find(|choice| count_of(&choice["index"]).is_none())
-}
-
-/// A list's members, or none if the field is missing or no list.
-pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::items;
 use super::requirements::Requirements;
 use crate::model::call::Call;
-use crate::model::remote::text_of;
+use crate::model::lenient::{items, text_of};
 
 /// This format's opaque data.
 #[derive(Default, PartialEq, Serialize, Deserialize)]

@@ -11,10 +11,9 @@ use super::dialect::Dialect;
 use super::reasoning::{OpaqueData, Reasoning};
 use super::requirements::Requirements;
 use crate::model::call::{Call, Fields};
-use crate::model::prompt::{self, AssistantTurn, Image, Parts, Rules, Turn, plain_name};
+use crate::model::prompt::{self, AssistantTurn, Image, Parts, Turn, plain_name};
 use crate::model::remote::{Body, Endpoint};
 
-const RULES: Rules = Rules { plain_ids: false };
 /// Stands in for the assistant where a user's message may not follow a tool's.
 const ACKNOWLEDGEMENT: &str = "Noted.";
 /// Stands in for reasoning that a server insists on. Some refuse an empty one.
@@ -89,7 +88,7 @@ pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, demands: &mut Requireme
             parameters: tool.parameters.clone(),
         },
     });
-    let turns = prompt::turns(call, &RULES);
+    let turns = prompt::turns(call, false);
     let last = turns.iter().rev().find_map(|turn| match turn {
         Turn::Assistant(said) => kept_by(said, call, endpoint),
         _ => None,

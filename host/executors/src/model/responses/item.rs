@@ -4,8 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::BLANK_LINE;
 use crate::model::answer::RawCall;
-use crate::model::openai::items;
-use crate::model::remote::text_of;
+use crate::model::lenient::{arguments_of, items, text_of};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -49,10 +48,7 @@ impl Kind {
                 let list = if is_empty(&json["content"]) { &json["summary"] } else { &json["content"] };
                 texts(list).collect::<Vec<_>>().join(BLANK_LINE)
             }
-            Self::Call => match &json["arguments"] {
-                text @ (Value::String(_) | Value::Null) => text_of(text).to_owned(),
-                parsed => parsed.to_string(),
-            },
+            Self::Call => arguments_of(&json["arguments"]).into_owned(),
         }
     }
 }

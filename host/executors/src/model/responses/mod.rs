@@ -9,7 +9,6 @@ mod request;
 use std::ops::ControlFlow;
 
 use flatrun_kernel::attempt::Attempt;
-use flatrun_kernel::digest;
 use flatrun_kernel::json::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,8 +19,10 @@ use super::Fallible;
 use super::answer::{Completion, Finish};
 use super::call::Call;
 use super::classify::transient;
-use super::prompt::{Opaque, Turn};
-use super::remote::{Endpoint, WireFormat, count_of, text_of};
+use super::lenient::{count_of, text_of};
+use super::omissions::model_digest;
+use super::prompt::{self, Opaque, Turn};
+use super::remote::{Endpoint, WireFormat};
 use super::usage::ReportedUsage;
 
 /// Comes between two messages of one answer whose phases differ, and between two parts of reasoning.
@@ -48,7 +49,7 @@ struct End {
 /// This format's opaque data.
 #[derive(Default, Serialize, Deserialize)]
 struct OpaqueData {
-    /// See [`reader_digest`].
+    /// See [`reader`].
     reader: String,
     /// What to ask for from now on, if the server refused the usual.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,23 +79,17 @@ enum Text {
 
 impl WireFormat for Responses {
     const NAME: &str = "responses";
-    const DEFAULT_URL: &str = "https://api.openai.com/v1";
     const COMPLETION_PATH: &str = "responses";
-    const HEADERS: &[(&str, &str)] = &[];
-    const KEY_HEADER: (&str, &str) = ("authorization", "Bearer ");
-
-    fn root(path: &str) -> String {
-        path.to_owned()
-    }
 
     fn check(call: &Call<'_>, endpoint: &Endpoint) -> Fallible<()> {
         fields::check(&call.options, endpoint.host())
     }
 
     fn body(&mut self, call: &Call<'_>, endpoint: &Endpoint) -> Json {
-        let turns = request::turns(call);
+        let turns = prompt::turns(call, false);
         let extras = self.extras.get_or_insert_with(|| {
-            last_extras(&turns, &endpoint.source, &reader_digest(call)).unwrap_or_else(|| usual_extras(call))
+            last_extras(&turns, &endpoint.source, &model_digest(call.config))
+                .unwrap_or_else(|| usual_extras(call))
         });
         request::body(call, endpoint, turns, *extras)
     }
@@ -155,15 +150,10 @@ impl Responses {
         };
         self.output.read_list(&response["output"], call)?;
         let extras = self.extras.filter(|extras| *extras != usual_extras(call));
-        let kept = OpaqueData { reader: reader_digest(call), extras, slots: Vec::new() };
+        let kept = OpaqueData { reader: model_digest(call.config), extras, slots: Vec::new() };
         self.end = Some(End { finish, usage, kept, final_answer_only: call.output_schema.is_some() });
         Ok(())
     }
-}
-
-/// Who can read the reasoning: the same model, at the same URL. One host may lead to many accounts.
-fn reader_digest(call: &Call<'_>) -> String {
-    format!("{:.16}", digest(Json::of(&(&call.config.base_url, &call.config.name)).as_str().as_bytes()))
 }
 
 fn usual_extras(call: &Call<'_>) -> Extras {
@@ -171,12 +161,12 @@ fn usual_extras(call: &Call<'_>) -> Extras {
 }
 
 /// What this model's last answer said to ask for.
-fn last_extras(turns: &[Turn<'_>], source: &str, reader_digest: &str) -> Option<Extras> {
+fn last_extras(turns: &[Turn<'_>], source: &str, reader: &str) -> Option<Extras> {
     let mut kept = turns.iter().rev().filter_map(|turn| match turn {
         Turn::Assistant(said) => said.opaque::<OpaqueData>(source),
         _ => None,
     });
-    kept.find(|kept| kept.reader == reader_digest)?.extras
+    kept.find(|kept| kept.reader == reader)?.extras
 }
 
 fn read_usage(usage: &Value) -> ReportedUsage {

@@ -11,8 +11,7 @@ use super::{BLANK_LINE, Slot, Text};
 use crate::model::Fallible;
 use crate::model::answer::{RawCall, check_room};
 use crate::model::call::Call;
-use crate::model::openai::items;
-use crate::model::remote::text_of;
+use crate::model::lenient::{items, text_of};
 
 #[derive(Default)]
 pub(super) struct Output {

@@ -10,13 +10,14 @@ use serde_json::{Value, json};
 
 use super::extras::Extras;
 use super::fields::fields;
-use super::{BLANK_LINE, OpaqueData, Slot, Text, reader_digest};
+use super::{BLANK_LINE, OpaqueData, Slot, Text};
 use crate::model::call::{Call, Fields};
+use crate::model::lenient::text_of;
+use crate::model::omissions::model_digest;
 use crate::model::openai::dialect::Ids;
-use crate::model::prompt::{self, AssistantTurn, Image, Parts, Rules, Turn, WireCall, plain_name};
-use crate::model::remote::{Endpoint, text_of};
+use crate::model::prompt::{AssistantTurn, Image, Parts, Turn, WireCall, plain_name};
+use crate::model::remote::Endpoint;
 
-const RULES: Rules = Rules { plain_ids: false };
 const CALL_IDS: Ids = Ids::AtMost(64);
 
 /// The input comes last, so that all before its newest item is the same each time.
@@ -74,10 +75,6 @@ enum Content<'a> {
     Parts(Vec<Value>),
 }
 
-pub(super) fn turns<'a>(call: &'a Call<'a>) -> Vec<Turn<'a>> {
-    prompt::turns(call, &RULES)
-}
-
 pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, turns: Vec<Turn<'_>>, extras: Extras) -> Json {
     let tools = call.tools.iter().map(|tool| Tool {
         name: plain_name(&tool.name),
@@ -90,7 +87,7 @@ pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, turns: Vec<Turn<'_>>, e
         stream: true,
         fields: fields(call, extras, &cache_key(call, &turns)),
         tools: tools.collect(),
-        input: input(turns, &endpoint.source, &reader_digest(call)),
+        input: input(turns, &endpoint.source, &model_digest(call.config)),
     })
 }
 
@@ -102,7 +99,7 @@ fn cache_key(call: &Call<'_>, turns: &[Turn<'_>]) -> String {
     format!("{:.32}", digest(start.as_bytes()))
 }
 
-fn input<'a>(turns: Vec<Turn<'a>>, source: &str, reader_digest: &str) -> Vec<Item<'a>> {
+fn input<'a>(turns: Vec<Turn<'a>>, source: &str, reader: &str) -> Vec<Item<'a>> {
     let (mut input, mut item_ids) = (Vec::new(), HashSet::new());
     for turn in turns {
         match turn {
@@ -110,7 +107,7 @@ fn input<'a>(turns: Vec<Turn<'a>>, source: &str, reader_digest: &str) -> Vec<Ite
             Turn::Assistant(said) => {
                 let kept: OpaqueData = said.opaque(source).unwrap_or_default();
                 // The server refuses an item's id without the reasoning that led to it, and any id twice.
-                let as_given = kept.reader == reader_digest
+                let as_given = kept.reader == reader
                     && kept.slots.iter().any(|slot| matches!(slot, Slot::Reasoning(_)))
                     && kept
                         .slots

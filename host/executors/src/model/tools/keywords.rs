@@ -12,6 +12,15 @@ use super::pattern;
 const MAX_COPIES: usize = 64;
 const MAX_REFERENCE_CHAIN: usize = 16;
 
+/// The keywords whose value is one schema, a list of schemas, and a map from names to schemas.
+#[rustfmt::skip]
+const HOLD_A_SCHEMA: &[&str] = &[
+    "items", "contains", "not", "if", "then", "else", "propertyNames", "contentSchema", "additionalProperties",
+    "unevaluatedProperties", "unevaluatedItems",
+];
+const HOLD_A_LIST: &[&str] = &["allOf", "anyOf", "oneOf", "prefixItems"];
+const HOLD_A_MAP: &[&str] = &["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+
 /// `for_grammar` says that the server may turn the schema into a grammar, which takes fewer forms.
 pub(super) fn repair(document: &Node, for_grammar: bool) -> Object {
     let mut repairer = Repairer { document, for_grammar, copies: Vec::new() };
@@ -72,21 +81,10 @@ impl Repairer<'_> {
             ("type", _) => return repair_type(value),
             ("$ref", Node::Text(reference)) => return self.reference(reference),
             ("additionalProperties" | "unevaluatedProperties" | "unevaluatedItems", Node::Bool(_)) => {}
-            (
-                "items"
-                | "contains"
-                | "not"
-                | "if"
-                | "then"
-                | "else"
-                | "propertyNames"
-                | "contentSchema"
-                | "additionalProperties"
-                | "unevaluatedProperties"
-                | "unevaluatedItems",
-                Node::Object(_) | Node::Bool(_) | Node::Text(_),
-            ) => self.repair_in_place(value),
-            ("allOf" | "anyOf" | "oneOf" | "prefixItems", Node::List(schemas)) if !schemas.is_empty() => {
+            (_, Node::Object(_) | Node::Bool(_) | Node::Text(_)) if HOLD_A_SCHEMA.contains(&name) => {
+                self.repair_in_place(value)
+            }
+            (_, Node::List(schemas)) if HOLD_A_LIST.contains(&name) && !schemas.is_empty() => {
                 schemas.iter_mut().for_each(|schema| self.repair_in_place(schema));
             }
             ("patternProperties", Node::Object(map))
@@ -94,10 +92,7 @@ impl Repairer<'_> {
             {
                 return false;
             }
-            (
-                "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
-                Node::Object(map),
-            ) => {
+            (_, Node::Object(map)) if HOLD_A_MAP.contains(&name) => {
                 map.0.iter_mut().for_each(|(_, schema)| self.repair_in_place(schema));
             }
             ("required", Node::List(names)) => {
@@ -142,30 +137,8 @@ impl Repairer<'_> {
             // These would change what a `$ref` means.
             "$id" | "$anchor" | "$dynamicAnchor" | "$dynamicRef" | "$recursiveAnchor" | "$recursiveRef"
             | "$vocabulary" => false,
-            "$ref"
-            | "items"
-            | "contains"
-            | "not"
-            | "if"
-            | "then"
-            | "else"
-            | "propertyNames"
-            | "contentSchema"
-            | "additionalProperties"
-            | "unevaluatedProperties"
-            | "unevaluatedItems"
-            | "allOf"
-            | "anyOf"
-            | "oneOf"
-            | "prefixItems"
-            | "properties"
-            | "patternProperties"
-            | "dependentSchemas"
-            | "$defs"
-            | "definitions"
-            | "required"
-            | "dependencies" => false,
-            _ => true,
+            "$ref" | "required" | "dependencies" => false,
+            _ => ![HOLD_A_SCHEMA, HOLD_A_LIST, HOLD_A_MAP].iter().any(|keywords| keywords.contains(&name)),
         }
     }
 

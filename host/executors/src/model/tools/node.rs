@@ -1,11 +1,8 @@
 //! JSON as a tree that keeps the order of keys and the digits of numbers.
 
-use std::collections::HashSet;
-use std::fmt;
-
 use flatrun_kernel::json::Json;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use hashlink::LinkedHashMap;
+use serde::{Serialize, Serializer};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
@@ -28,11 +25,9 @@ impl Node {
         let inner = |json: &Json| Self::read(json, depth.checked_sub(1)?);
         Some(match json.as_str().as_bytes().first()? {
             b'{' => {
-                let Members(members) = json.read().ok()?;
-                // As with any parser, the last member of a name counts.
-                let mut names = HashSet::new();
-                let last: Vec<_> = members.iter().rev().filter(|(name, _)| names.insert(name)).collect();
-                let members = last.into_iter().rev().map(|(name, value)| Some((name.clone(), inner(value)?)));
+                // As with any parser, the last member with a given name counts.
+                let members: LinkedHashMap<String, Json> = json.read().ok()?;
+                let members = members.into_iter().map(|(name, value)| Some((name, inner(&value)?)));
                 Self::Object(Object(members.collect::<Option<_>>()?))
             }
             b'[' => Self::List(json.read::<Vec<Json>>().ok()?.iter().map(inner).collect::<Option<_>>()?),
@@ -141,28 +136,5 @@ impl Object {
 impl Serialize for Object {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
-    }
-}
-
-struct Members(Vec<(String, Json)>);
-
-impl<'de> Deserialize<'de> for Members {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Members {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
     }
 }
