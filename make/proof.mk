@@ -25,7 +25,7 @@ crash: guests
 
 fuzz: guests
 	FLATRUN_FUZZ=$(CASES) FLATRUN_SEEDS=$(CASES) $(KERNEL_TEST) fuzz any_outcome
-	FLATRUN_FUZZ=$(CASES) cargo test --locked --lib --test e2e fuzz
+	FLATRUN_FUZZ=$(CASES) cargo test --locked --lib --bins --test e2e fuzz
 
 # FIXTURE names the version, and DATABASE_URL an empty database. The folder of one that is released is never made again.
 fixtures: guests

@@ -30,7 +30,8 @@
 //! | `plugins` | Tools from sandboxed WASI components |
 //! | `mcp` | Tools from MCP servers |
 //! | `postgres` | A store on PostgreSQL, which several hosts share |
-//! | `cli` | The `flatrun` binary, with its HTTP API |
+//! | `metrics` | `Host::metrics` |
+//! | `cli` | The `flatrun` binary, with its HTTP API. It uses only what this crate exports. |
 //! | `otlp` | The binary's export of spans to an OpenTelemetry collector |
 //!
 //! # Tracing
@@ -39,20 +40,12 @@
 //! targets that start with `flatrun`. They hold no message, input or result. An [`Executor`] runs
 //! inside its `work` span. The host has threads of its own, so your subscriber must be the global one.
 
-#![cfg_attr(
-    not(all(feature = "cli", feature = "postgres")),
-    allow(dead_code, unused_imports, reason = "what only the fronts or the shared store call")
-)]
-
-#[cfg(feature = "cli")]
-mod api;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
 mod embed;
-#[cfg(test)]
-#[path = "../../tests/support/mutate.rs"]
-mod mutate;
+pub mod journal;
+pub mod limits;
+pub mod process;
+pub mod project;
+pub mod text;
 
 pub use flatrun_executors::custom::{Executor, ExecutorOptions, Failure, Work};
 pub use flatrun_kernel::error::Error;
@@ -64,7 +57,7 @@ pub use flatrun_kernel::report::{
 };
 pub use flatrun_kernel::spending::{Cost, ModelUsage};
 pub use flatrun_runtime::history::{
-    Continuations, Damage, Difference, Example, Finding, FindingKind, Replayed, Undone, Verified,
+    Continuations, Damage, Difference, Example, Finding, FindingKind, ForkPoint, Replayed, Undone, Verified,
 };
 #[cfg(feature = "bench")]
 #[doc(hidden)]
@@ -72,5 +65,7 @@ pub use flatrun_sandbox::bench_floor;
 
 pub use self::embed::{
     Builder, Event, Events, Grant, Host, KvEntry, Message, Receipt, Record, Retried, RetriedStatus, Session,
-    Summary,
+    SessionList, Summary, check_export, is_upgrading, time_before,
 };
+#[cfg(feature = "mcp")]
+pub use self::embed::{McpHold, McpServer};

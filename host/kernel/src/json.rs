@@ -55,9 +55,11 @@ impl Json {
         self.0.get()
     }
 
-    /// For the host's own types, whose keys are all strings, so that writing cannot fail.
-    /// They wrap checked values, so the depth limit does not apply again.
-    #[doc(hidden)]
+    /// As [`Json::new`], for a type that wraps checked values, so the depth limit does not apply again.
+    ///
+    /// # Panics
+    ///
+    /// If `value` cannot be written as JSON, as when a map's keys are not strings.
     pub fn of<T: Serialize + ?Sized>(value: &T) -> Self {
         let raw = serde_json::value::to_raw_value(value).expect("the host's types are JSON");
         Self(raw.into())

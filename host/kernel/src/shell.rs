@@ -92,7 +92,8 @@ fn is_plain(word: &str) -> bool {
     !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:,+@".contains(c))
 }
 
-pub(crate) fn quoted(word: &str) -> String {
+/// `word` as a shell would read it back, in quotes if it needs them.
+pub fn quoted(word: &str) -> String {
     if is_plain(word) { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 

@@ -1,5 +1,6 @@
 //! Who may call, and the name under which the journal knows them.
 
+use std::convert::Infallible;
 use std::sync::{Arc, LazyLock};
 
 use axum::extract::{FromRequestParts, Path, Request, State};
@@ -7,32 +8,30 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use flatrun::{Host, Session};
 use subtle::ConstantTimeEq;
 
 use super::problem::Problem;
-use crate::{Host, Session};
 
-/// On the socket, a client says with this which front it is.
+/// The header in which a client of the socket names its front, such as `cli`.
 pub(crate) const FRONT_HEADER: &str = "flatrun-front";
 
 /// Only the store's owner can reach the socket, and that is who runs the host.
 static OWNER: LazyLock<String> =
     LazyLock::new(|| whoami::username().unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string()));
 
-pub(crate) fn local_actor(front: &str) -> String {
-    format!("{front}:{}", *OWNER)
+/// A handle that acts for the store's owner, through `front`.
+pub(crate) fn as_owner(host: &Host, front: &str) -> Host {
+    host.acting_through(front, &OWNER)
 }
 
 /// Kept as a digest, so that a comparison gives away nothing, not even the length.
 #[derive(Clone)]
 pub(crate) struct Token(Arc<str>);
 
-#[derive(Clone)]
-pub(super) struct Actor(pub String);
-
 impl Token {
     pub fn new(token: &str) -> Self {
-        Self(flatrun_kernel::digest(token.as_bytes()).into())
+        Self(flatrun::text::sha256(token.as_bytes()).into())
     }
 
     fn accepts(&self, authorization: &str) -> bool {
@@ -41,13 +40,18 @@ impl Token {
     }
 }
 
-pub(super) async fn admit(State(token): State<Option<Token>>, mut request: Request, next: Next) -> Response {
+/// Checks the token, if the listener has one. Then it gives the request a [`Host`] that acts as the caller.
+pub(super) async fn authenticate(
+    State((host, token)): State<(Host, Option<Token>)>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let headers = request.headers();
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let actor = match token {
-        None => local_actor(text(FRONT_HEADER).filter(|front| front.len() <= 128).unwrap_or("socket")),
+    let host = match token {
+        None => as_owner(&host, text(FRONT_HEADER).filter(|front| front.len() <= 128).unwrap_or("socket")),
         Some(token) if text(header::AUTHORIZATION.as_str()).is_some_and(|given| token.accepts(given)) => {
-            "http:token".to_owned()
+            host.acting_through("http", "token")
         }
         Some(_) => {
             let problem = Problem::new(
@@ -58,21 +62,32 @@ pub(super) async fn admit(State(token): State<Option<Token>>, mut request: Reque
             return ([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response();
         }
     };
-    request.extensions_mut().insert(Actor(actor));
+    request.extensions_mut().insert(host);
     next.run(request).await
 }
 
-/// The session that the path names, with the caller as its actor.
+/// The host, acting as the caller.
+pub(super) struct Caller(pub Host);
+
+impl<S: Sync> FromRequestParts<S> for Caller {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self(parts.extensions.remove().expect("`authenticate` runs before the handler")))
+    }
+}
+
+/// The session that the path names, acting as the caller.
 pub(super) struct Named(pub Session);
 
-impl FromRequestParts<Host> for Named {
+impl<S: Send + Sync> FromRequestParts<S> for Named {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, host: &Host) -> Result<Self, Problem> {
-        let id = Path::<String>::from_request_parts(parts, host)
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let Path(id) = Path::<String>::from_request_parts(parts, state)
             .await
             .map_err(|rejection| Problem::malformed(rejection.body_text()))?;
-        let actor = parts.extensions.remove::<Actor>().map(|actor| actor.0).unwrap_or_default();
-        Ok(Self(host.session(id.0).with_actor(actor)))
+        let Ok(Caller(host)) = Caller::from_request_parts(parts, state).await;
+        Ok(Self(host.session(id)))
     }
 }

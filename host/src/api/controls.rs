@@ -2,14 +2,13 @@
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use flatrun_kernel::session::Command;
+use flatrun::{ControlOutcome, ControlStatus};
 use serde::Deserialize;
 
 use super::access::Named;
 use super::problem::{Body, Problem, Query};
 use super::reads::json_text;
 use super::wire;
-use crate::{ControlOutcome, ControlStatus};
 
 pub(super) type Outcome = Result<(StatusCode, axum::Json<ControlOutcome>), Problem>;
 
@@ -28,7 +27,7 @@ pub(super) async fn stop(
     Named(session): Named,
     Body(wire::Stop { turn, reason, hold }): Body<wire::Stop>,
 ) -> Outcome {
-    answer(session.control(Command::Stop { turn, reason, hold }).await?)
+    answer(session.stop_with(turn, reason.as_deref(), hold).await?)
 }
 
 pub(super) async fn withdraw(Named(session): Named, Body(body): Body<wire::Withdraw>) -> Outcome {

@@ -2,24 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use axum::body::Body as Stream;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use flatrun_config::parse_age;
-use flatrun_kernel::limits::COMPONENT;
-use flatrun_runtime::history::{self, Export, ForkPoint, Spool};
-use futures_util::StreamExt;
+use flatrun::ForkPoint;
+use flatrun::limits::COMPONENT;
+use flatrun::text::parse_age;
+use flatrun::{Error, Host, Replayed, Retried, Status, Undone, Verified};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
-use super::access::{Actor, Named};
+use super::access::{Caller, Named};
 use super::controls::{Outcome, answer};
 use super::problem::{Body, Problem, Query, Reply, object};
 use super::wire::Undo;
 use super::wire::history::{Count, Fork, Prune, Replay, Retry, RetryAll, RetryHost, Since};
-use crate::{Error, Host, Replayed, Retried, Status, Undone, Verified};
 
 /// Room for a component at its limit, in base64.
 pub(crate) const REPLAY_LIMIT: usize = COMPONENT / 2 * 3;
@@ -76,20 +75,21 @@ async fn verify(Named(session): Named) -> Reply<Verified> {
 }
 
 async fn export_all(State(host): State<Host>) -> Result<Response, Problem> {
-    lines(Export::start(host.runtime(), None)).await
+    lines(host.export_stream()).await
 }
 
 async fn export(Named(session): Named) -> Result<Response, Problem> {
-    lines(session.start_export()?).await
+    lines(session.export_stream()?).await
 }
 
 /// A failure after the first chunk can only break the connection, so its cause goes to the log.
-async fn lines(mut export: Export) -> Result<Response, Problem> {
-    let first = export.next().await.transpose()?;
-    let rest = futures_util::stream::unfold(export, async |mut export| {
-        Some((export.next().await?.inspect_err(log_break), export))
-    });
-    let body = Stream::from_stream(futures_util::stream::iter(first.map(Ok)).chain(rest));
+async fn lines(
+    export: impl Stream<Item = Result<Vec<u8>, Error>> + Send + 'static,
+) -> Result<Response, Problem> {
+    let mut export = export.fuse().boxed();
+    let first = export.try_next().await?;
+    let body =
+        axum::body::Body::from_stream(stream::iter(first.map(Ok)).chain(export.inspect_err(log_break)));
     Ok(([(header::CONTENT_TYPE, "application/jsonl")], body).into_response())
 }
 
@@ -100,22 +100,13 @@ fn log_break(error: &Error) {
     }
 }
 
-async fn import(
-    State(host): State<Host>,
-    axum::Extension(Actor(actor)): axum::Extension<Actor>,
-    body: Stream,
-) -> Reply<Count> {
-    let (mut spool, mut chunks) = (Spool::new(host.runtime())?, body.into_data_stream());
-    while let Some(chunk) = chunks.next().await {
-        spool
-            .write(&chunk.map_err(|why| Problem::malformed(format!("the export broke off: {why}")))?)
-            .await?;
-    }
-    Ok(axum::Json(Count { sessions: spool.import(actor).await? }))
+async fn import(Caller(host): Caller, body: axum::body::Body) -> Reply<Count> {
+    let chunks =
+        body.into_data_stream().map_err(|why| Problem::malformed(format!("the export broke off: {why}")));
+    Ok(axum::Json(Count { sessions: host.import_stream(chunks).await? }))
 }
 
 async fn fork(
-    State(host): State<Host>,
     Named(session): Named,
     Body(body): Body<Fork>,
 ) -> Result<(StatusCode, axum::Json<Status>), Problem> {
@@ -125,8 +116,7 @@ async fn fork(
         (None, Some(seq)) => ForkPoint::Record(seq),
         (Some(_), Some(_)) => return Err(Problem::malformed("give `turn` or `at`, and not both")),
     };
-    let _under_way = host.runtime().history.requests.begin()?;
-    Ok((StatusCode::CREATED, axum::Json(session.fork_at(&body.session, point).await?.status().await?)))
+    Ok((StatusCode::CREATED, axum::Json(session.fork_at(&body.session, point).await?)))
 }
 
 async fn retry(Named(session): Named, Body(body): Body<Retry>) -> Outcome {
@@ -137,33 +127,20 @@ async fn retry_all(Named(session): Named, Body(body): Body<RetryAll>) -> Reply<R
     Ok(axum::Json(session.retry_from(Since::time(body.since)?, body.through).await?))
 }
 
-async fn retry_host(
-    State(host): State<Host>,
-    axum::Extension(Actor(actor)): axum::Extension<Actor>,
-    Body(body): Body<RetryHost>,
-) -> Reply<Vec<Retried>> {
-    Ok(axum::Json(host.retry_from(Since::time(body.since)?, &actor).await?))
+async fn retry_host(Caller(host): Caller, Body(body): Body<RetryHost>) -> Reply<Vec<Retried>> {
+    Ok(axum::Json(host.retry_from(Since::time(body.since)?).await?))
 }
 
 pub(super) async fn delete(Named(session): Named) -> Reply<Count> {
     Ok(axum::Json(Count { sessions: session.delete().await? }))
 }
 
-async fn prune(
-    State(host): State<Host>,
-    axum::Extension(Actor(actor)): axum::Extension<Actor>,
-    Body(body): Body<Prune>,
-) -> Reply<Count> {
-    let runtime = host.runtime();
-    let age = match body.older_than {
-        Some(age) => parse_age(&age).map_err(|why| Error::Invalid(format!("the age {why}")))?,
-        None => {
-            runtime.refresh().await?;
-            let unset =
-                || Error::Invalid("the config has no `retention`, so an age must be given".to_owned());
-            runtime.deployer.current()?.config.retention.ok_or_else(unset)?
+async fn prune(Caller(host): Caller, Body(body): Body<Prune>) -> Reply<Count> {
+    let sessions = match body.older_than {
+        Some(age) => {
+            host.prune(parse_age(&age).map_err(|why| Error::Invalid(format!("the age {why}")))?).await?
         }
+        None => host.prune_expired().await?,
     };
-    let sessions = history::change(runtime, move |task| history::prune(task, age, &actor)).await?;
     Ok(axum::Json(Count { sessions }))
 }

@@ -4,10 +4,10 @@ use axum::Router;
 use axum::extract::Path;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use flatrun::Host;
 use include_dir::{Dir, include_dir};
 
 use super::no_route;
-use crate::Host;
 
 static FILES: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/inspector");
 

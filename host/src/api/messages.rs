@@ -6,12 +6,12 @@ use axum::http::header::{HeaderName, RETRY_AFTER};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flatrun::{Answer, Host, Message};
 use serde::Deserialize;
 
 use super::access::Named;
 use super::problem::{Body, Problem, Query, Reply};
 use super::wire;
-use crate::{Answer, Host, Message};
 
 /// Turns a message away, before its body is read, while too many wait to be stored.
 pub(super) struct Room;
@@ -20,7 +20,7 @@ impl FromRequestParts<Host> for Room {
     type Rejection = ([(HeaderName, &'static str); 1], Problem);
 
     async fn from_request_parts(_: &mut Parts, host: &Host) -> Result<Self, Self::Rejection> {
-        if !host.runtime().is_overloaded() {
+        if !host.is_overloaded() {
             return Ok(Self);
         }
         let why = "too many messages are waiting to be stored; send this one again later";
@@ -34,7 +34,8 @@ pub(super) async fn send(
     Body(send): Body<wire::Send>,
 ) -> Result<Response, Problem> {
     let mut message = Message::new(send.body);
-    (message.incoming.delivery, message.cwd) = (send.delivery, send.cwd);
+    message = send.delivery.into_iter().fold(message, Message::delivery_named);
+    message = send.cwd.into_iter().fold(message, Message::cwd);
     message = send.topic.into_iter().fold(message, Message::topic);
     message = send.id.into_iter().fold(message, Message::id);
     for attachment in send.attachments {
@@ -70,7 +71,7 @@ mod tests {
     use futures_util::FutureExt;
 
     use crate::api::{Server, SocketPath};
-    use crate::{Host, Message};
+    use flatrun::{Host, Message};
 
     #[tokio::test(flavor = "multi_thread")]
     async fn with_no_place_for_a_message_the_api_refuses_it_the_library_waits_and_a_stop_goes_through() {
@@ -79,13 +80,18 @@ mod tests {
         let config = format!("[[mapper]]\nname = 'p'\ncomponent = '{guests}/steps.wasm'");
         let host = Host::builder().config_text(config, dir.path()).open().await.unwrap();
         let server = Server::start(host.clone()).unwrap();
-        let socket = SocketPath::of(host.runtime().folder.path()).unwrap();
-        let client =
-            flatrun_executors::web::client().no_proxy().unix_socket(socket.path.clone()).build().unwrap();
+        let socket = SocketPath::of(host.folder()).unwrap();
+        let client = socket.client().unwrap();
         let post =
             || client.post("http://flatrun/v1/sessions/s/messages").body(r#"{"body":{"chain":1}}"#).send();
 
-        let every_place = host.runtime().place_for(usize::MAX).await;
+        // A message this large takes every place, and keeps them while its future is not polled again.
+        // It is too large to be stored, so it leaves no session behind.
+        let (hog, mut every_place) = (host.session("hog"), None);
+        while !host.is_overloaded() {
+            let huge = Message::new("").attach("image/png", vec![0; 256 << 20]);
+            every_place.insert(Box::pin(hog.submit(huge))).now_or_never();
+        }
         let refused = post().await.unwrap();
         assert_eq!(
             (refused.status().as_u16(), refused.headers()["retry-after"].to_str().unwrap()),

@@ -6,8 +6,6 @@ mod history;
 mod inspector;
 #[cfg(feature = "mcp")]
 mod mcp;
-#[cfg(feature = "mcp")]
-mod mcp_holds;
 mod messages;
 mod metrics;
 mod problem;
@@ -19,14 +17,14 @@ use axum::Router;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{StatusCode, header};
 use axum::routing::{MethodRouter, get, post};
-use flatrun_kernel::limits::VALUE;
+use flatrun::limits::VALUE;
+use flatrun::{Error, Host};
 
-pub(crate) use self::access::{FRONT_HEADER, Token, local_actor};
+pub(crate) use self::access::{FRONT_HEADER, Token, as_owner};
 pub(crate) use self::history::REPLAY_LIMIT;
 pub(crate) use self::problem::classify;
 use self::problem::{Problem, Reply};
 pub(crate) use self::server::{Server, SocketPath, refuse_all};
-use crate::{Error, Host};
 
 /// Room for a message at its limit, and for attachments at theirs in base64.
 pub(crate) const BODY_LIMIT: usize = VALUE * 5 / 2;
@@ -70,10 +68,7 @@ fn router(host: Host, token: Option<Token>) -> Router {
         routes().into_iter().fold(Router::new(), |router, (path, handler)| router.route(path, handler));
     #[cfg(feature = "mcp")]
     let routes = match token {
-        None => {
-            let hold = get(mcp_holds::hold).layer(axum::Extension(mcp_holds::Holds::default()));
-            routes.route("/v1/sessions/{id}/mcp", hold.put(mcp::give))
-        }
+        None => routes.route("/v1/sessions/{id}/mcp", get(mcp::hold).put(mcp::give)),
         Some(_) => routes,
     };
     routes
@@ -82,7 +77,7 @@ fn router(host: Host, token: Option<Token>) -> Router {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "no-route", "the route does not take this method")
         })
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
-        .layer(axum::middleware::from_fn_with_state(token, access::admit))
+        .layer(axum::middleware::from_fn_with_state((host.clone(), token), access::authenticate))
         .route("/healthz", get(health))
         .merge(inspector::router())
         .with_state(host)
@@ -105,7 +100,7 @@ async fn health(State(host): State<Host>) -> Reply<serde_json::Value> {
         }
         _ => Problem::new(StatusCode::SERVICE_UNAVAILABLE, "closing", "the host takes no more work"),
     };
-    host.runtime().health().map_err(down).map(|()| axum::Json(serde_json::json!({ "status": "ok" })))
+    host.health().map_err(down).map(|()| axum::Json(serde_json::json!({ "status": "ok" })))
 }
 
 #[cfg(test)]

@@ -5,12 +5,12 @@ use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use flatrun_kernel::json::mend_text;
+use flatrun::Error;
+use flatrun::text::mend_json;
 use serde::de::DeserializeOwned;
 
 use super::BODY_LIMIT;
 use super::wire::Fault;
-use crate::Error;
 
 pub(super) type Reply<T> = Result<axum::Json<T>, Problem>;
 
@@ -90,7 +90,7 @@ pub(super) async fn object<T: DeserializeOwned>(mut request: Request, limit: usi
     };
     let json =
         str::from_utf8(json).map_err(|_| Problem::malformed("the request's body is not UTF-8 text"))?;
-    serde_json::from_str(&mend_text(json))
+    serde_json::from_str(&mend_json(json))
         .map_err(|why| Problem::malformed(format!("the request's body is wrong: {why}")))
 }
 

@@ -6,6 +6,9 @@ use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
+use flatrun::{
+    Event, Events, Grant, Host, Json, KvEntry, Record, SessionList, SessionState, Status, Summary,
+};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
@@ -13,8 +16,6 @@ use super::access::Named;
 use super::problem::{Problem, Query, Reply};
 use super::wire::Progress;
 use super::wire::history::Since;
-use crate::embed::List;
-use crate::{Event, Events, Grant, Host, Json, KvEntry, Record, SessionState, Status, Summary};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -74,11 +75,13 @@ pub(super) async fn sessions(
         true if after.is_some() != after_at.is_some() => {
             return Err(Problem::malformed("with `failed`, give `after` and `after_at` together"));
         }
-        true => List::Failed { since: Since::time(since.map(Since::Text))?, after: after_at.zip(after) },
+        true => {
+            SessionList::Failed { since: Since::time(since.map(Since::Text))?, after: after_at.zip(after) }
+        }
         false if since.is_some() || after_at.is_some() => {
             return Err(Problem::malformed("`since` and `after_at` need `failed=true`"));
         }
-        false => List::All { after: after.unwrap_or_default() },
+        false => SessionList::All { after: after.unwrap_or_default() },
     };
     Ok(axum::Json(host.find_sessions(list, limit, wanted).await?))
 }
@@ -127,7 +130,7 @@ pub(super) async fn host_events(
     Query(from): Query<After>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    host.runtime().reachable()?;
+    host.reachable()?;
     Ok(stream(host.events(resume_after(&from, &headers)?)))
 }
 
@@ -141,17 +144,20 @@ fn resume_after(from: &After, headers: &HeaderMap) -> Result<u64, Problem> {
 }
 
 fn stream(events: Events) -> Response {
-    let stream = futures_util::stream::unfold(events.sharing_room(), async |mut events| {
-        let event = match events.next().await.ok()? {
-            Event::Record(record) => {
-                Ok(sse::Event::default().event("record").id(record.seq.to_string()).data(record.json))
-            }
-            Event::Progress { work, text } => {
-                sse::Event::default().event("progress").json_data(Progress { work, text })
-            }
-            Event::Reasoning { work, text } => {
-                sse::Event::default().event("reasoning").json_data(Progress { work, text })
-            }
+    let stream = futures_util::stream::unfold(events.with_shared_budget(), async |mut events| {
+        let event = loop {
+            let (name, progress) = match events.next().await.ok()? {
+                Event::Record(record) => {
+                    break Ok(sse::Event::default()
+                        .event("record")
+                        .id(record.seq.to_string())
+                        .data(record.json));
+                }
+                Event::Progress { work, text, .. } => ("progress", Progress { work, text }),
+                Event::Reasoning { work, text, .. } => ("reasoning", Progress { work, text }),
+                _ => continue,
+            };
+            break sse::Event::default().event(name).json_data(progress);
         };
         Some((event, events))
     });

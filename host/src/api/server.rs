@@ -17,7 +17,8 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::header;
-use flatrun_system::open_files;
+use flatrun::process::{install_tls, open_file_limit, raise_open_file_limit};
+use flatrun::{Error, Host};
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -25,7 +26,6 @@ use tokio_util::sync::CancellationToken;
 use self::connection::Front;
 use self::room::Room;
 use super::{Problem, Token, router};
-use crate::{Error, Host};
 
 const SOCKET: &str = "socket";
 /// The shortest that any system allows for a socket's path.
@@ -51,6 +51,13 @@ impl SocketPath {
             _folder: Some(folder),
         })
     }
+
+    /// A client for the socket. It works only while this value lives.
+    pub fn client(&self) -> reqwest::Result<reqwest::Client> {
+        // reqwest demands a TLS provider although the socket has no TLS. With no roots, none are read from disk.
+        install_tls();
+        reqwest::Client::builder().tls_certs_only([]).no_proxy().unix_socket(self.path.clone()).build()
+    }
 }
 
 fn bind(store: &Path) -> io::Result<UnixListener> {
@@ -66,7 +73,7 @@ fn bind(store: &Path) -> io::Result<UnixListener> {
 pub(crate) async fn refuse_all(listener: &TcpListener, why: Error) -> io::Result<()> {
     // A connection that was kept would go on being refused once the host has started.
     let refuse = async move || ([(header::CONNECTION, "close")], Problem::from(why));
-    let front = Front::new(Router::new().fallback(refuse), Arc::new(Room::new(open_files::limit())));
+    let front = Front::new(Router::new().fallback(refuse), Arc::new(Room::new(open_file_limit())));
     front.accept_all(|context| poll_tcp(listener, context)).await;
     Ok(())
 }
@@ -88,11 +95,11 @@ pub(crate) struct Server {
 impl Server {
     /// Serves the private socket of the store that `host` holds.
     pub fn start(host: Host) -> Result<Self, Error> {
-        open_files::raise_limit();
-        let store = host.runtime().folder.path();
+        raise_open_file_limit();
+        let store = host.folder();
         let listener = bind(store)
             .map_err(|error| Error::Store(format!("cannot make a socket in {}: {error}", store.display())))?;
-        let room = Arc::new(Room::new(open_files::limit()));
+        let room = Arc::new(Room::new(open_file_limit()));
         let mut server = Self { host, stop: CancellationToken::new(), room, listeners: JoinSet::new() };
         let accept =
             move |context: &mut Context<'_>| listener.poll_accept(context).map_ok(|(stream, _)| stream);
@@ -114,18 +121,17 @@ impl Server {
         Front {
             is_private: token.is_none(),
             stop: self.stop.clone(),
-            feeds: Arc::clone(&self.host.runtime().feeds),
+            host: Some(self.host.clone()),
             ..Front::new(router(self.host.clone(), token), Arc::clone(&self.room))
         }
     }
 
     /// Ends the host's sessions where they stand, answers the callers that wait, and lets go of the store.
     pub async fn close(self) -> Result<(), Error> {
-        let runtime = self.host.runtime();
-        runtime.abort();
+        self.host.abort();
         self.stop.cancel();
-        let _missing_is_fine = fs::remove_file(runtime.folder.path().join(SOCKET));
+        let _missing_is_fine = fs::remove_file(self.host.folder().join(SOCKET));
         let _flushed_or_cut_off = tokio::time::timeout(FLUSH, self.listeners.join_all()).await;
-        runtime.release().await
+        self.host.close_now().await
     }
 }

@@ -2,7 +2,7 @@
 
 pub(crate) mod history;
 
-use flatrun_kernel::json::Json;
+use flatrun::Json;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Default, Serialize, Deserialize)]

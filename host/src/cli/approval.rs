@@ -1,12 +1,10 @@
 //! An approval in words. The person answers for all of it, so nothing is left out.
 
-use flatrun_kernel::setup::executor::SHELL;
-use flatrun_kernel::shapes::ApprovalMeta;
-use flatrun_kernel::shell::Input;
+use flatrun::Question;
+use flatrun::journal::{ApprovalMeta, SHELL, ShellInput};
 use serde_json::Value;
 
 use super::output::{harmless, one_line, short_path};
-use crate::Question;
 
 pub(super) struct Approval {
     /// On one line.
@@ -23,10 +21,10 @@ impl Approval {
     pub fn of(question: &Question, session: &str) -> Self {
         let ApprovalMeta { executor, input, always, outside, path, diff } =
             question.meta.read().unwrap_or_default();
-        let command = Input::read(&input).ok().filter(|_| executor == SHELL);
+        let command = ShellInput::read(&input).ok().filter(|_| executor == SHELL);
         let is_diff = diff.is_some();
         let (what, body) = match (command, diff) {
-            (Some(Input { command, cwd, reason, .. }), _) => {
+            (Some(ShellInput { command, cwd, reason, .. }), _) => {
                 let place = if outside { " outside the sandbox" } else { "" };
                 let cwd = cwd.map(|cwd| format!(" in {}", cwd.display())).unwrap_or_default();
                 let reason = reason.map(|why| format!(" (its reason: {why})")).unwrap_or_default();

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-
-use crate::Json;
+use flatrun::Json;
 
 /// A durable host for flat WebAssembly programs.
 #[derive(Parser)]
@@ -35,7 +34,7 @@ impl Cli {
 }
 
 pub(super) fn age(text: &str) -> Result<Duration, String> {
-    flatrun_config::parse_age(text).map_err(|why| format!("it {why}"))
+    flatrun::text::parse_age(text).map_err(|why| format!("it {why}"))
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 aborted, stopped, rejected or refused; 2 bad usage or config; \

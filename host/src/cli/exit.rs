@@ -3,9 +3,10 @@
 use std::io;
 use std::process::ExitCode;
 
+use flatrun::{AnswerStatus, Error};
+
 use super::output::Output;
 use crate::api::wire::Fault;
-use crate::{AnswerStatus, Error};
 
 /// Of several outcomes, the greatest is the command's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

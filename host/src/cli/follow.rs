@@ -2,12 +2,19 @@
 
 use anyhow::{Result, bail};
 use eventsource_stream::Eventsource;
+use flatrun::{Error, Json, Record};
 use futures_util::StreamExt;
 use futures_util::stream::LocalBoxStream;
 
 use super::link::{Link, Route};
 use crate::api::wire::Progress;
-use crate::{Error, Event, Json, Record};
+
+/// A [`flatrun::Event`], as a client reads it from the HTTP API.
+pub(crate) enum Event {
+    Record(Record),
+    Progress { work: u64, text: String },
+    Reasoning { work: u64, text: String },
+}
 
 /// How far a journal has been read.
 struct Place {
@@ -55,7 +62,7 @@ pub(super) fn follow<'a>(
             };
             match events.next().await {
                 Some(Ok(eventsource_stream::Event { event, data, .. })) if event == "record" => {
-                    let record = Record::new(data)?;
+                    let record = Record::parse(data)?;
                     let place = Place { seq: record.seq, record: Some(record.json.clone()) };
                     return Ok(Some((Event::Record(record), (stream, place))));
                 }

@@ -1,6 +1,6 @@
 //! Mutated JSON Lines.
 
-use flatrun_kernel::json::mend_text;
+use flatrun::text::mend_json;
 use serde_json::Value;
 
 use super::lines;
@@ -18,7 +18,7 @@ fn each_line_of_a_file_gives_its_value_or_the_file_is_refused_with_a_line() {
                 let lines = lines.map(|line| line.trim_start_matches('\u{feff}').trim_end());
                 let expected = lines
                     .filter(|line| !line.is_empty())
-                    .map(|line| serde_json::from_str::<Value>(&mend_text(line)));
+                    .map(|line| serde_json::from_str::<Value>(&mend_json(line)));
                 assert!(values.iter().map(|value| value.read().ok()).eq(expected.map(Result::ok)));
             }
             Err(error) => assert!(error.to_string().starts_with("f, line "), "{error}"),

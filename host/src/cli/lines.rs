@@ -2,9 +2,9 @@
 
 use std::io::{BufRead, Read};
 
-use flatrun_kernel::limits::VALUE;
+use flatrun::limits::VALUE;
 
-use crate::{Error, Json};
+use flatrun::{Error, Json};
 
 /// The limit on a message, with room for a line's padding and end.
 const LONGEST_LINE: u64 = VALUE as u64 + 1024;

@@ -1,12 +1,12 @@
 //! The way to whoever holds the store. If nobody does, or the holder goes, this process takes it.
 
 use std::convert::Infallible;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use flatrun_runtime::runtime::Cause;
-use flatrun_store::Folder;
+use flatrun::{Builder, ControlOutcome, Error, Json};
 use reqwest::{Method, Response, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,8 +15,7 @@ use tokio::sync::Mutex;
 use super::claim::Claim;
 use super::payload::Payload;
 use crate::api::wire::Fault;
-use crate::api::{FRONT_HEADER, Server, SocketPath};
-use crate::{Builder, ControlOutcome, Error, Json};
+use crate::api::{FRONT_HEADER, Server, SocketPath, as_owner};
 
 const RETRY: Duration = Duration::from_millis(10);
 const LOOK_FOR_CLAIM: Duration = Duration::from_millis(100);
@@ -45,7 +44,7 @@ impl Route {
     }
 
     pub fn session(id: &str) -> Result<Self> {
-        flatrun_kernel::names::check_session(id).map_err(Error::Invalid)?;
+        flatrun::text::check_session_id(id).map_err(Error::Invalid)?;
         Ok(Self::host("sessions").then(id))
     }
 
@@ -63,9 +62,11 @@ impl Route {
 }
 
 impl Link {
-    pub fn new(mut builder: Builder) -> Result<Self> {
-        builder.is_visiting = true;
-        let store = super::holder::folder(&builder)?;
+    pub fn new(builder: Builder) -> Result<Self> {
+        let builder = builder.for_one_command();
+        let store = builder.find_folder(|folder| {
+            SocketPath::of(folder).and_then(|socket| UnixStream::connect(&socket.path)).is_ok()
+        })?;
         let (client, server, running, awaited) = Default::default();
         Ok(Self { builder, store, client, server, running, awaited, front: "cli".to_owned().into() })
     }
@@ -184,7 +185,7 @@ impl Link {
                     Err(gone) => *lost |= !gone.is_connect(),
                 }
             }
-            silent_since.take_if(|_| Folder::is_upgrading(&self.store));
+            silent_since.take_if(|_| flatrun::is_upgrading(&self.store));
             let waited = silent_since.get_or_insert_with(Instant::now).elapsed();
             match self.take_store().await {
                 Ok(true) => (silent_since, *self.client.lock().await) = (None, None),
@@ -204,12 +205,11 @@ impl Link {
     async fn client(&self) -> Result<Option<reqwest::Client>> {
         let mut client = self.client.lock().await;
         // On a shared store, a host of this process's own may have got another folder.
-        let own = async || self.host().await.map(|host| host.runtime().folder.path().to_owned());
+        let own = async || self.host().await.map(|host| host.folder().to_owned());
         if client.is_none()
             && let Ok(socket) = SocketPath::of(&own().await.unwrap_or_else(|| self.store.clone()))
         {
-            let builder = flatrun_executors::web::client().tls_certs_only([]).no_proxy();
-            *client = Some((builder.unix_socket(socket.path.clone()).build()?, socket));
+            *client = Some((socket.client()?, socket));
         }
         Ok(client.as_ref().map(|(client, _)| client.clone()))
     }
@@ -218,14 +218,12 @@ impl Link {
     async fn take_store(&self) -> Result<bool, Error> {
         let mut server = self.server.lock().await;
         if let Some(server) = &*server {
-            return server.host().runtime().health().map(|()| false);
+            return server.host().health().map(|()| false);
         }
         if Claim::stands(&self.store) {
             return Ok(false);
         }
-        let host = self.builder.clone().hold().await?;
-        host.runtime().track_reach();
-        *server = Some(Server::start(host)?);
+        *server = Some(Server::start(self.builder.clone().open_store().await?)?);
         Ok(true)
     }
 
@@ -235,9 +233,9 @@ impl Link {
         loop {
             tokio::time::sleep(LOOK_FOR_CLAIM).await;
             let mut server = self.server.lock().await;
-            let Some(runtime) = server.as_ref().map(|server| server.host().runtime()) else { continue };
-            if Claim::stands(&self.store) && !runtime.has_tasks() {
-                runtime.drain().await;
+            let Some(host) = server.as_ref().map(Server::host) else { continue };
+            if Claim::stands(&self.store) && !host.has_started_work() {
+                host.drain().await;
                 if let Some(server) = server.take() {
                     server.close().await?;
                 }
@@ -245,7 +243,7 @@ impl Link {
         }
     }
 
-    async fn host(&self) -> Option<crate::Host> {
+    async fn host(&self) -> Option<flatrun::Host> {
         self.server.lock().await.as_ref().map(|server| server.host().clone())
     }
 
@@ -254,21 +252,17 @@ impl Link {
         let Some(host) = self.host().await else { return };
         super::output::waiting("letting started work finish", async {
             if let Some(session) = self.running() {
-                let _told_at_the_close = host.runtime().quiesce(&session).await;
+                let _told_at_the_close = host.session(session).quiesce().await;
             }
-            host.runtime().drain().await;
+            host.drain().await;
         })
         .await;
     }
 
-    pub async fn cut_short(&self, signal: &str, patience: impl Future<Output = ()>) {
+    /// As the holder: gives started work until `deadline`, and records the signal in what is left.
+    pub async fn cut_short(&self, signal: &str, deadline: impl Future<Output = ()>) {
         if let Some(host) = self.host().await {
-            host.runtime()
-                .cut_short(
-                    Cause { actor: crate::api::local_actor(&self.front()), reason: signal.to_owned() },
-                    patience,
-                )
-                .await;
+            as_owner(&host, &self.front()).cut_short(signal, deadline).await;
         }
     }
 

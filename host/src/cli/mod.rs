@@ -9,11 +9,10 @@ mod claim;
 mod commands;
 mod examples;
 mod exit;
-mod follow;
+pub(crate) mod follow;
 #[cfg(test)]
 mod fuzz;
 mod history;
-mod holder;
 mod lines;
 mod link;
 mod output;
@@ -27,6 +26,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use flatrun::{Builder, Host};
 
 use self::args::{Cli, Command};
 use self::commands::{check, controls, grants, init, log, reads, send, serve, sessions, undo};
@@ -35,7 +35,6 @@ use self::link::Link;
 use self::output::Output;
 use self::signals::Signals;
 use crate::api::wire;
-use crate::{Builder, Host};
 
 /// How long a signalled command waits for its stop, and then for other callers' work to seal.
 const SIGNAL_WAIT: Duration = Duration::from_secs(3);
@@ -57,7 +56,9 @@ pub fn main() -> ExitCode {
 
 async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
     match command {
-        Command::Init { provider, model } => init::run(builder.file(), provider, model.as_deref(), out),
+        Command::Init { provider, model } => {
+            init::run(builder.config_file(), provider, model.as_deref(), out)
+        }
         Command::Check { file } => check::run(&builder, &file, out),
         Command::Serve { listen } => serve::run(builder, listen, out).await,
         Command::Acp => acp::run(builder).await,

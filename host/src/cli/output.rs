@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use console::{measure_text_width, pad_str, style};
+use flatrun::Json;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-
-use crate::Json;
 
 /// A wait shorter than this shows no spinner.
 const QUIET_WAIT: Duration = Duration::from_millis(400);

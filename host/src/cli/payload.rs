@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use flatrun::Json;
 use reqwest::Body;
-
-use crate::Json;
 
 const CHUNK: usize = 256 * 1024;
 

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use flatrun::Status;
 
 use super::link::{Link, Route};
 use super::output::Spinner;
-use crate::Status;
 
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 

@@ -45,8 +45,14 @@ pub struct Builder {
     text: Option<(String, PathBuf)>,
     executors: Vec<Registered>,
     only_when_asked: bool,
-    /// Whether the host is only there for one command.
-    pub(crate) is_visiting: bool,
+    is_for_one_command: bool,
+}
+
+impl Host {
+    /// The way to open one.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
 }
 
 impl Builder {
@@ -79,6 +85,19 @@ impl Builder {
         self
     }
 
+    /// For a host that lives only as long as one short command. On a shared store it leaves the programs
+    /// of running hosts in force, since a command may be run from any checkout. It also tracks which
+    /// sessions send to which, for [`Session::quiesce`](crate::Session::quiesce).
+    pub fn for_one_command(mut self) -> Self {
+        self.is_for_one_command = true;
+        self
+    }
+
+    /// The file that [`Builder::config`] named.
+    pub fn config_file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
     /// Takes the store and loads the programs. It must be called within a tokio runtime.
     ///
     /// # Errors
@@ -88,16 +107,21 @@ impl Builder {
     /// [`Error::Invalid`] if an executor's name is taken.
     pub async fn open(self) -> Result<Host> {
         let drives_all = !self.only_when_asked;
-        let host = self.hold().await?;
-        let started = host.start(drives_all).await;
+        let host = self.open_store().await?;
+        let mut started = host.load_programs().await;
+        if started.is_ok() && drives_all {
+            started = host.drive_all().await;
+        }
         if started.is_err() {
             host.close().await?;
         }
         started.map(|()| host)
     }
 
-    /// Takes the store, and leaves the programs until they are needed.
-    pub(crate) async fn hold(self) -> Result<Host> {
+    /// The first step of [`Builder::open`]: takes the store, and ends any processes that a crashed host
+    /// left. Programs are loaded when a call needs them, and only sessions that are sent something are driven.
+    pub async fn open_store(self) -> Result<Host> {
+        let is_for_one_command = self.is_for_one_command;
         let (runtime, folders) =
             tokio::task::spawn_blocking(move || self.assemble()).await.map_err(|_| Error::Closing)??;
         let host = Host::new(Arc::clone(&runtime));
@@ -107,12 +131,10 @@ impl Builder {
         for folder in folders.iter().filter(|folder| *folder != runtime.folder.path()) {
             Processes::end_if_orphaned(folder).await;
         }
+        if is_for_one_command {
+            runtime.track_reach();
+        }
         Ok(host)
-    }
-
-    #[cfg(feature = "cli")]
-    pub(crate) fn file(&self) -> Option<&Path> {
-        self.file.as_deref()
     }
 
     pub(crate) fn read_config(&self) -> Result<(Config, Option<PathBuf>)> {
@@ -125,7 +147,7 @@ impl Builder {
         .map_err(Error::config)
     }
 
-    /// Also gives the folders of this config's hosts.
+    /// Starts the runtime. Also returns the folders that hosts of this config may hold.
     fn assemble(self) -> Result<(Arc<Runtime>, Vec<PathBuf>)> {
         for (at, (name, _)) in self.executors.iter().enumerate() {
             check_name("an executor's name", name).map_err(Error::Invalid)?;
@@ -142,7 +164,7 @@ impl Builder {
             // Several configs may share the folder.
             let named = std::path::absolute(file.as_deref().unwrap_or(&config.dir)).map_err(Error::config)?;
             let name = format!("seen-{:.16}", flatrun_kernel::digest(named.as_os_str().as_encoded_bytes()));
-            agreement = Some(Agreement::new(folders[0].join(name), self.is_visiting));
+            agreement = Some(Agreement::new(folders[0].join(name), self.is_for_one_command));
         } else {
             flatrun_runtime::history::undo_unfinished(&*store, &journal)?;
         }
@@ -158,7 +180,7 @@ impl Builder {
             self.executors,
             agreement,
         );
-        if !self.is_visiting {
+        if !self.is_for_one_command {
             deployer.watch_writers();
         }
         Ok((Runtime::start(folder, store, deployer, feeds, slots)?, folders))

@@ -14,7 +14,18 @@ use super::{Record, Session};
 impl Session {
     /// Ends the turn and all that the session has started. With `turn`, only if that one is open.
     pub async fn stop(&self, turn: Option<u64>) -> Result<ControlOutcome> {
-        self.control(Command::Stop { turn, reason: None, hold: false }).await
+        self.stop_with(turn, None, false).await
+    }
+
+    /// As [`Session::stop`], with a reason for the journal. With `hold`, no pending message starts a
+    /// turn until another is sent or the host starts again.
+    pub async fn stop_with(
+        &self,
+        turn: Option<u64>,
+        reason: Option<&str>,
+        hold: bool,
+    ) -> Result<ControlOutcome> {
+        self.control(Command::Stop { turn, reason: reason.map(str::to_owned), hold }).await
     }
 
     /// Takes a pending message back.
@@ -70,12 +81,12 @@ impl Session {
         self.host
             .runtime()
             .blocking(move |runtime| {
-                terminal.map(|seq| Record::new(runtime.store.line(&id, seq)?)).transpose()
+                terminal.map(|seq| Record::parse(runtime.store.line(&id, seq)?)).transpose()
             })
             .await
     }
 
-    pub(crate) async fn control(&self, command: Command) -> Result<ControlOutcome> {
+    pub(super) async fn control(&self, command: Command) -> Result<ControlOutcome> {
         if let Command::Stop { reason: Some(reason), .. } | Command::Deny { reason: Some(reason), .. } =
             &command
             && reason.len() > VALUE
@@ -87,7 +98,7 @@ impl Session {
         }
         // A stop must not wait for a compiler.
         let fresh = !matches!(command, Command::Stop { .. } | Command::Withdraw { .. });
-        let request = Request { actor: self.actor.clone(), command };
+        let request = Request { actor: self.host.actor.clone(), command };
         let _under_way = self.host.runtime().history.requests.begin()?;
         self.ask(fresh, |reply| Mail::Control { request, reply }).await
     }

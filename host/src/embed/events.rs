@@ -6,9 +6,12 @@ use std::sync::Arc;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line::Header;
 use flatrun_runtime::runtime::{News, Runtime};
+use flatrun_store::HOST;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
+
+use super::Host;
 
 const PAGE_BYTES: usize = 256 * 1024;
 /// There may be thousands of followers, and each holds a page.
@@ -78,16 +81,36 @@ pub struct Events {
     session: String,
     live: Receiver<News>,
     read: VecDeque<Record>,
+    /// The last record that was returned.
     given: u64,
-    /// Records up to here come before the next news, which keeps progress in its place among them.
+    /// Records up to this one are returned before the next news is read, which keeps progress in order with them.
     known: u64,
-    shares_room: bool,
-    /// For its page, and then for the last record of it, until the next is asked for.
-    room: Option<OwnedSemaphorePermit>,
+    shares_budget: bool,
+    /// Its share of the budget. It is kept until the caller asks for more after the page's last record.
+    permit: Option<OwnedSemaphorePermit>,
+}
+
+impl Host {
+    /// A page of the host's own journal after record `after`. An empty page is the end.
+    pub async fn log(&self, after: u64) -> Result<Vec<Record>> {
+        self.reachable()?;
+        Record::page(self.runtime(), HOST, after).await
+    }
+
+    /// The host's own journal after record `after`, as it grows.
+    pub fn events(&self, after: u64) -> Events {
+        Events::new(self.runtime(), HOST, after)
+    }
+
+    /// Whether the memory for [`Events::with_shared_budget`] is used up, so that some readers wait for it.
+    pub fn is_event_budget_spent(&self) -> bool {
+        self.runtime().feeds.pages.is_full()
+    }
 }
 
 impl Record {
-    pub(crate) fn new(json: String) -> Result<Self> {
+    /// Reads one line of a journal, such as the HTTP API gives.
+    pub fn parse(json: String) -> Result<Self> {
         let Header { seq, at, kind } = serde_json::from_str(&json).map_err(Error::damaged)?;
         Ok(Self { seq, at, kind: kind.to_owned(), json })
     }
@@ -100,7 +123,7 @@ impl Record {
         let session = session.to_owned();
         runtime
             .blocking(move |runtime| {
-                runtime.store.journal(&session, after, bytes)?.into_iter().map(Self::new).collect()
+                runtime.store.journal(&session, after, bytes)?.into_iter().map(Self::parse).collect()
             })
             .await
     }
@@ -116,25 +139,26 @@ impl Events {
             read: VecDeque::new(),
             given: after,
             known: u64::MAX,
-            shares_room: false,
-            room: None,
+            shares_budget: false,
+            permit: None,
         }
     }
 
-    /// Counts its large records against the host's bound. Only for a reader that is dropped if it stalls.
-    #[cfg(feature = "cli")]
-    pub(crate) fn sharing_room(self) -> Self {
-        Self { shares_room: true, ..self }
+    /// Counts the large records that it buffers against one memory budget for the whole host, as a
+    /// server with many followers should. A reader that stalls then holds up the others, so drop it.
+    #[must_use]
+    pub fn with_shared_budget(self) -> Self {
+        Self { shares_budget: true, ..self }
     }
 
     async fn read_page(&mut self) -> Result<()> {
         let read = || Record::page_of(&self.runtime, &self.session, self.given, FOLLOWED_PAGE_BYTES);
         let size = |page: &Vec<Record>| page.iter().map(|record| record.json.len()).sum();
-        let (page, room) = match self.shares_room {
+        let (page, permit) = match self.shares_budget {
             true => self.runtime.feeds.pages.read(read, size).await?,
             false => (read().await?, None),
         };
-        (self.read, self.room) = (page.into(), room);
+        (self.read, self.permit) = (page.into(), permit);
         Ok(())
     }
 
@@ -146,7 +170,7 @@ impl Events {
                 self.given = record.seq;
                 return Ok(Event::Record(record));
             }
-            self.room.take_if(|_| self.read.is_empty());
+            self.permit.take_if(|_| self.read.is_empty());
             if self.read.is_empty() && self.given < self.known {
                 self.read_page().await?;
                 if self.read.is_empty() {

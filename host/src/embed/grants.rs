@@ -64,9 +64,9 @@ impl Session {
         for work in parent.open_work.iter().filter(|work| work.executor == SESSION && work.phase == "started")
         {
             let child = Self { id: child_id(&parent.session, work.work, work.attempts), ..self.clone() };
-            // It may be opening just now, with the grants that its parent had.
+            // The child may be opening just now, with its parent's grants, so wait a second for it.
             let mut status = child.stored_status().await;
-            for _ in 0..OPENING_LOOKS {
+            for _ in 0..OPENING_POLLS {
                 if matches!(status, Err(Error::UnknownSession(_))) {
                     tokio::time::sleep(std::time::Duration::from_millis(20)).await;
                     status = child.stored_status().await;
@@ -81,4 +81,4 @@ impl Session {
     }
 }
 
-const OPENING_LOOKS: u32 = 50;
+const OPENING_POLLS: u32 = 50;

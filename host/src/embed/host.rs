@@ -1,49 +1,45 @@
-//! A handle on a running host.
+//! A handle on a running host, and what it tells of itself.
 
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_runtime::deploy::Deployer;
 use flatrun_runtime::runtime::Runtime;
-use flatrun_store::HOST;
-
-use super::{Builder, Events, Record, Session};
+use parking_lot::Mutex;
 
 /// One store and the programs of one config. Clones share the host.
 ///
 /// Call [`Host::close`] to end it. Dropping the last handle, sessions' included, loses nothing
 /// that was acknowledged, but leaves started work to be recovered as after a crash.
 #[derive(Clone)]
-pub struct Host(Arc<Guard>);
+pub struct Host {
+    pub(super) shared: Arc<Shared>,
+    /// The name under which the journal records what is done through this handle.
+    pub(super) actor: String,
+}
 
-struct Guard(Arc<Runtime>);
+pub(super) struct Shared {
+    runtime: Arc<Runtime>,
+    /// How many holds there are on each session's own MCP servers.
+    #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
+    pub mcp_holds: Mutex<HashMap<String, usize>>,
+}
 
-impl Drop for Guard {
+impl Drop for Shared {
     fn drop(&mut self) {
-        self.0.abort();
+        self.runtime.abort();
     }
 }
 
 impl Host {
-    /// The way to open one.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
-    /// A handle on the session with this id. The session begins with its first message.
-    pub fn session(&self, id: impl Into<String>) -> Session {
-        Session::new(self.clone(), id.into())
-    }
-
-    /// A page of the host's own journal after record `after`. An empty page is the end.
-    pub async fn log(&self, after: u64) -> Result<Vec<Record>> {
-        self.runtime().reachable()?;
-        Record::page(self.runtime(), HOST, after).await
-    }
-
-    /// The host's own journal after record `after`, as it grows.
-    pub fn events(&self, after: u64) -> Events {
-        Events::new(self.runtime(), HOST, after)
+    /// A handle whose messages, controls and changes to history the journal records as `FRONT:WHO`,
+    /// such as `http:token`. Its sessions inherit the name.
+    #[must_use]
+    pub fn acting_through(&self, front: &str, who: &str) -> Self {
+        // The colon keeps a caller from passing for the host or its policy, whose names have none.
+        Self { shared: Arc::clone(&self.shared), actor: format!("{front}:{who}") }
     }
 
     /// Puts the programs of this host's config in force on every host that shares the store. A change
@@ -58,28 +54,62 @@ impl Host {
         if problems.is_empty() { Ok(()) } else { Err(Error::Config(problems.join("; "))) }
     }
 
-    /// Lets started work seal, starts no more, and lets go of the store. An error is the failure
-    /// of the store that ended the host earlier.
-    pub async fn close(&self) -> Result<()> {
-        self.runtime().drain().await;
-        self.runtime().release().await
+    /// Fails unless the host takes new work, as when it is closing or its store has failed.
+    pub fn health(&self) -> Result<()> {
+        self.runtime().health()
+    }
+
+    /// Fails while the host's database is away. Unlike [`Host::health`], it passes while the host closes.
+    pub fn reachable(&self) -> Result<()> {
+        self.runtime().reachable()
+    }
+
+    /// Whether so many messages wait to be stored that the next would have to wait to join them.
+    /// A server can refuse a request then, before it reads the body.
+    pub fn is_overloaded(&self) -> bool {
+        self.runtime().is_overloaded()
+    }
+
+    /// The folder that this host has locked. It is the store itself, unless that [is shared](Host::is_shared).
+    pub fn folder(&self) -> &Path {
+        self.runtime().folder.path()
+    }
+
+    /// Whether the store is a database, which other hosts may use too.
+    pub fn is_shared(&self) -> bool {
+        self.runtime().store.cluster().is_some()
+    }
+
+    /// Has the host redact `secret` wherever it redacts the secrets of its config.
+    pub fn hide_secret(&self, secret: &str) -> Result<()> {
+        self.runtime().deployer.current()?.config.secrets.hide(secret);
+        Ok(())
+    }
+
+    /// Starts counting for [`Host::metrics`]. Otherwise the counts start at its first call.
+    #[cfg(feature = "metrics")]
+    pub fn start_metrics(&self) {
+        self.runtime().telemetry.metrics();
+    }
+
+    /// The host's metrics, in Prometheus's text format.
+    #[cfg(feature = "metrics")]
+    pub async fn metrics(&self) -> Result<String> {
+        self.runtime().read(|runtime| runtime.telemetry.metrics().text(runtime)).await
     }
 
     pub(super) fn new(runtime: Arc<Runtime>) -> Self {
-        Self(Arc::new(Guard(runtime)))
+        Self {
+            shared: Arc::new(Shared { runtime, mcp_holds: Mutex::default() }),
+            actor: "library".to_owned(),
+        }
     }
 
-    pub(crate) fn runtime(&self) -> &Arc<Runtime> {
-        &self.0.0
+    pub(super) fn runtime(&self) -> &Arc<Runtime> {
+        &self.shared.runtime
     }
 
-    /// Loads the programs.
-    pub(crate) async fn start(&self, drive_all: bool) -> Result<()> {
-        self.deployed(true).await?;
-        if drive_all { self.runtime().drive_all().await } else { Ok(()) }
-    }
-
-    /// Sees to it that programs are loaded, and with `fresh` that they are those on disk.
+    /// Loads the programs if none are loaded. With `fresh`, it also takes up any change on disk.
     pub(super) async fn deployed(&self, fresh: bool) -> Result<()> {
         let runtime = self.runtime();
         if fresh || runtime.deployer.current().is_err() {

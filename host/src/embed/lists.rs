@@ -8,7 +8,7 @@ use flatrun_kernel::line;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::report::{Failed, LastTurn, SessionState};
 use flatrun_runtime::runtime::{Runtime, now_ms};
-use flatrun_store::{FailedAt, HOST, Head};
+use flatrun_store::{HOST, Head};
 use serde::{Deserialize, Serialize};
 
 use super::Host;
@@ -40,20 +40,25 @@ pub struct Summary {
     pub failed: Option<Failed>,
 }
 
-/// Which list, and where its last page ended.
-pub(crate) enum List {
+/// Which list [`Host::find_sessions`] reads, and where its last page ended.
+#[derive(Clone, Debug)]
+pub enum SessionList {
+    /// Every session, in order of id.
     All {
+        /// Start after this id. The empty id comes before all others.
         after: String,
     },
-    /// Those whose failure is from the time `since` on.
+    /// The failed sessions, newest failure first.
     Failed {
+        /// Leave out failures before this time, in Unix milliseconds.
         since: u64,
-        after: Option<FailedAt>,
+        /// Start after the session with this time of failure and this id.
+        after: Option<(u64, String)>,
     },
 }
 
-/// The time that lies `age` back, in Unix milliseconds.
-pub(crate) fn time_before(age: Option<Duration>) -> u64 {
+/// The time that lies `age` back, in Unix milliseconds. With no age, it is 0.
+pub fn time_before(age: Option<Duration>) -> u64 {
     age.map_or(0, |age| now_ms().saturating_sub(u64::try_from(age.as_millis()).unwrap_or(u64::MAX)))
 }
 
@@ -78,7 +83,8 @@ impl Host {
     /// # }
     /// ```
     pub async fn sessions(&self, after: Option<&str>) -> Result<Vec<Summary>> {
-        self.find_sessions(List::All { after: after.unwrap_or(HOST).to_owned() }, PAGE, |_, _| true).await
+        self.find_sessions(SessionList::All { after: after.unwrap_or(HOST).to_owned() }, PAGE, |_, _| true)
+            .await
     }
 
     /// A page of the sessions that wait on a `need-fix`, or have an aborted turn or a rejected message
@@ -94,14 +100,15 @@ impl Host {
             Some(failed) => Ok((failed.at, last.session.clone())),
             None => Err(Error::Invalid(format!("`{}` is from no list of failed sessions", last.session))),
         };
-        let list = List::Failed { since, after: after.map(place).transpose()? };
+        let list = SessionList::Failed { since, after: after.map(place).transpose()? };
         self.find_sessions(list, PAGE, |_, _| true).await
     }
 
-    /// A page of at most `limit` of those that are `wanted`, however far apart they lie.
-    pub(crate) async fn find_sessions(
+    /// A page of the sessions in `list` whose id and state are `wanted`. It holds up to `limit` of them,
+    /// and never over 1,000. An empty page is the end.
+    pub async fn find_sessions(
         &self,
-        mut list: List,
+        mut list: SessionList,
         limit: usize,
         wanted: impl Fn(&str, SessionState) -> bool + Send + 'static,
     ) -> Result<Vec<Summary>> {
@@ -125,9 +132,9 @@ impl Host {
     }
 }
 
-impl List {
+impl SessionList {
     fn next(&mut self, runtime: &Runtime) -> Result<Vec<(String, Head)>> {
-        // The store takes no key of any length, and no id is as long as this.
+        // The store limits the length of a key. No id is this long, so the cut changes no result.
         let cut = |id: &str| id[..id.ceil_char_boundary(2 * SESSION_ID)].to_owned();
         match self {
             Self::All { after } => {

@@ -1,4 +1,4 @@
-//! A message to send, and the word that it was taken.
+//! A message to send, and the receipt for it.
 
 use flatrun_kernel::json::Json;
 use flatrun_kernel::names::DEFAULT_TOPIC;
@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Message {
-    pub(crate) incoming: Incoming,
-    pub(crate) cwd: Option<String>,
+    pub(super) incoming: Incoming,
+    pub(super) cwd: Option<String>,
 }
 
 /// A message is stored.
@@ -61,8 +61,14 @@ impl Message {
     }
 
     /// What becomes of it during a turn, in place of the config's `delivery`.
-    pub fn delivery(mut self, delivery: Delivery) -> Self {
-        self.incoming.delivery = Some(delivery.name().to_owned());
+    pub fn delivery(self, delivery: Delivery) -> Self {
+        self.delivery_named(delivery.name())
+    }
+
+    /// As [`Message::delivery`], by its name in the config. Sending fails with
+    /// [`Error::UnknownDelivery`](crate::Error::UnknownDelivery) if there is none of that name.
+    pub fn delivery_named(mut self, name: impl Into<String>) -> Self {
+        self.incoming.delivery = Some(name.into());
         self
     }
 

@@ -1,27 +1,32 @@
-//! The embedding API. Every front is built on it.
+//! [`Host`] and [`Session`], with a file for each group of their methods.
 
 mod builder;
 mod controls;
 mod events;
+mod folders;
 mod grants;
 mod history;
 mod host;
+mod lifecycle;
 mod lists;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod message;
 mod reads;
 mod retries;
 mod session;
 
 pub use self::builder::Builder;
-#[cfg(feature = "cli")]
 pub(crate) use self::builder::sandbox;
 pub use self::events::{Event, Events, Record};
+pub use self::folders::is_upgrading;
 pub use self::grants::Grant;
+pub use self::history::check_export;
 pub use self::host::Host;
-pub use self::lists::Summary;
-pub(crate) use self::lists::{List, time_before};
+pub use self::lists::{SessionList, Summary, time_before};
+#[cfg(feature = "mcp")]
+pub use self::mcp::{McpHold, McpServer};
 pub use self::message::{Message, Receipt};
 pub use self::reads::KvEntry;
-pub(crate) use self::retries::RETRIED_AT_ONCE;
 pub use self::retries::{Retried, RetriedStatus};
 pub use self::session::Session;

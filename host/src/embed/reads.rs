@@ -96,9 +96,8 @@ impl Session {
         .await
     }
 
-    /// The child session that each attempt of `work` opened.
-    #[cfg(feature = "cli")]
-    pub(crate) async fn children(&self, work: u64) -> Result<Vec<String>> {
+    /// The ids of the child sessions that `work` opened, one for each attempt, oldest first.
+    pub async fn children(&self, work: u64) -> Result<Vec<String>> {
         self.read(move |store, id| {
             let names = (1..).map(|attempt| flatrun_kernel::names::child_id(id, work, attempt));
             names.map_while(|child| store.head(&child).transpose().map(|head| head.map(|_| child))).collect()
@@ -115,7 +114,7 @@ impl Session {
         let read = move |store: &(dyn Store + 'static)| {
             let exists = || store.head(&id)?.map(drop).ok_or_else(|| Error::UnknownSession(id.clone()));
             exists()?;
-            // One that is deleted meanwhile would seem damaged.
+            // A session that is deleted during the read would look damaged, so check again on an error.
             read(store, &id).or_else(|error| exists().and(Err(error)))
         };
         self.host.runtime().read(move |runtime| read(&*runtime.store)).await

@@ -16,15 +16,14 @@ use serde::{Deserialize, Serialize};
 
 use super::lists::time_before;
 use super::{Host, Session};
+use crate::limits::RETRIED_AT_ONCE;
 
-/// Sessions that are retried at the same time.
-pub(crate) const RETRIED_AT_ONCE: usize = 32;
 /// How long a turn that is at work is waited for.
-const PATIENCE: Duration = Duration::from_secs(30);
-/// A timer that rings later than this is not waited for.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// A timer that is due later than this is not waited for.
 const SOON_MS: u64 = 2000;
-const FIRST_LOOK: Duration = Duration::from_millis(100);
-const LONGEST_LOOK: Duration = Duration::from_secs(1);
+const FIRST_POLL: Duration = Duration::from_millis(100);
+const LONGEST_POLL: Duration = Duration::from_secs(1);
 /// How often a retry may find that yet another turn has opened.
 const TRIES_WHILE_BUSY: u32 = 3;
 
@@ -71,7 +70,8 @@ enum Waited {
 }
 
 impl Retried {
-    pub(crate) fn error(session: &str, error: &impl ToString) -> Self {
+    /// The result for a session whose retry ended with `error`.
+    pub fn error(session: &str, error: &impl ToString) -> Self {
         let (session, reason) = (session.to_owned(), Some(error.to_string()));
         Self { session, status: RetriedStatus::Failed, retries: 0, reason }
     }
@@ -80,10 +80,11 @@ impl Retried {
 impl Host {
     /// Does [`Session::retry_all`] for each session that [`Host::failed`] lists, in that order.
     pub async fn retry_all(&self, since: Option<Duration>) -> Result<Vec<Retried>> {
-        self.retry_from(time_before(since), "library").await
+        self.retry_from(time_before(since)).await
     }
 
-    pub(crate) async fn retry_from(&self, since: u64, actor: &str) -> Result<Vec<Retried>> {
+    /// As [`Host::retry_all`], with `since` as a time in Unix milliseconds.
+    pub async fn retry_from(&self, since: u64) -> Result<Vec<Retried>> {
         // All are listed first, since one that fails again moves to the top.
         let mut failed = Vec::new();
         loop {
@@ -94,7 +95,7 @@ impl Host {
             failed.extend(page);
         }
         let retries = failed.into_iter().map(|summary| {
-            let session = self.session(summary.session).with_actor(actor.to_owned());
+            let session = self.session(summary.session);
             async move {
                 match session.retry_from(since, Some(summary.seq)).await {
                     Err(error @ (Error::Closing | Error::Unavailable(_))) => Err(error),
@@ -122,18 +123,21 @@ impl Session {
         self.retry_from(time_before(since), None).await
     }
 
-    /// What fails after record `through`, as a retry may, is not retried. By default that is its newest.
-    pub(crate) async fn retry_from(&self, since: u64, through: Option<u64>) -> Result<Retried> {
+    /// As [`Session::retry_all`], with `since` as a time in Unix milliseconds.
+    ///
+    /// Only failures up to record `through` are retried, so a repeated call retries nothing twice.
+    /// By default that is the newest record.
+    pub async fn retry_from(&self, since: u64, through: Option<u64>) -> Result<Retried> {
         let mut head = self.head().await?;
         let through = through.unwrap_or(head.seq);
-        // It is kept, so that the journal is read once however many turns have failed.
+        // One finder serves every retry, so that the journal is read once however many turns have failed.
         let mut finder = AbortFinder::oldest(since, through);
         let (mut retries, mut busy, mut waited) = (0, 0, None);
         let (status, reason) = loop {
             let turn = head.turn;
             // However old a `need-fix` is, nothing else can be retried while it is open.
             match head.failed.filter(|failed| failed.at >= since || failed.kind == FailedKind::NeedFix) {
-                // An earlier call may have retried it, and lost its host.
+                // An earlier call may have started a retry and then lost its host, so wait for the open turn.
                 None if waited.is_none() && head.state != SessionState::Idle => {
                     waited = Some(self.wait_a_while(Some(turn), None).await?);
                 }
@@ -201,10 +205,10 @@ impl Session {
             Ok(why.map_or(Waited::Answered, Waited::Unfinished))
         };
         let given_up = async {
-            let (began, mut look) = (Instant::now(), FIRST_LOOK);
-            while began.elapsed() < PATIENCE {
-                tokio::time::sleep(look).await;
-                look = (look * 2).min(LONGEST_LOOK);
+            let (began, mut poll) = (Instant::now(), FIRST_POLL);
+            while began.elapsed() < LONGEST_WAIT {
+                tokio::time::sleep(poll).await;
+                poll = (poll * 2).min(LONGEST_POLL);
                 if self.is_asleep().await? {
                     return Ok(Waited::Asleep);
                 }
@@ -225,7 +229,7 @@ impl Session {
         };
         self.read(move |store, id| {
             let status = store.load(id)?.0.status();
-            // One with an event still to run is due at once.
+            // A session with an event still to run has a due time of 0.
             let rests = store.head(id)?.is_some_and(|head| head.seq == status.seq && head.due != Some(0));
             let mut foreground = status.open_work.iter().filter(|work| !work.background).peekable();
             Ok(rests && foreground.peek().is_some() && foreground.all(is_far_off))
@@ -234,7 +238,7 @@ impl Session {
     }
 }
 
-/// For a session that has no failure left.
+/// The result for a session that has no failure left.
 fn verdict(waited: Option<Waited>, turn: u64) -> (RetriedStatus, Option<String>) {
     match waited {
         Some(Waited::AtWork) => (RetriedStatus::Running, Some(format!("turn {turn} is still at work"))),

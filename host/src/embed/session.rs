@@ -34,14 +34,16 @@ use super::{Host, Message, Receipt};
 pub struct Session {
     pub(super) host: Host,
     pub(super) id: String,
-    pub(super) actor: String,
+}
+
+impl Host {
+    /// A handle on the session with this id. The session begins with its first message.
+    pub fn session(&self, id: impl Into<String>) -> Session {
+        Session { host: self.clone(), id: id.into() }
+    }
 }
 
 impl Session {
-    pub(super) fn new(host: Host, id: String) -> Self {
-        Self { host, id, actor: "library".to_owned() }
-    }
-
     /// Its id.
     pub fn id(&self) -> &str {
         &self.id
@@ -50,12 +52,7 @@ impl Session {
     /// Names who sends messages and controls through this handle. The journal keeps the name.
     #[must_use]
     pub fn acting_as(self, actor: &str) -> Self {
-        // With its front named, no caller can pass for the host or its policy.
-        self.with_actor(format!("library:{actor}"))
-    }
-
-    pub(crate) fn with_actor(self, actor: String) -> Self {
-        Self { actor, ..self }
+        Self { host: self.host.acting_through("library", actor), ..self }
     }
 
     /// Sends a message and waits for its answer.
@@ -98,12 +95,19 @@ impl Session {
         self.ask(true, |reply| Mail::Await { id: Id::Turn(turn), reply }).await
     }
 
+    /// Waits until nothing is under way in it. On a host that is [for one command](crate::Builder::for_one_command),
+    /// it also waits for every session that it has set going.
+    pub async fn quiesce(&self) -> Result<()> {
+        self.host.runtime().quiesce(&self.id).await
+    }
+
+    /// Returns, once the message is stored, whether its id was new to the session.
     async fn admit(
         &self,
         Message { mut incoming, cwd }: Message,
         answer: Option<Reply<Answer>>,
     ) -> Result<bool> {
-        incoming.sender.clone_from(&self.actor);
+        incoming.sender.clone_from(&self.host.actor);
         if let Some(cwd) =
             cwd.as_ref().filter(|cwd| cwd.len() > 4096 || !std::path::Path::new(cwd).is_absolute())
         {
@@ -118,7 +122,7 @@ impl Session {
         self.ask(true, |admitted| Mail::Message { message: incoming, cwd, admitted, answer }).await
     }
 
-    /// With `fresh`, a changed config is taken up first, however long that takes.
+    /// Sends mail to the session, and waits for the reply. With `fresh`, a changed config is taken up first, however long that takes.
     pub(super) async fn ask<T>(&self, fresh: bool, mail: impl FnOnce(Reply<T>) -> Mail) -> Result<T> {
         self.check_id()?;
         self.host.runtime().reachable()?;

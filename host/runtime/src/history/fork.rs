@@ -13,10 +13,12 @@ use super::create::Draft;
 use super::journal::damaged;
 use crate::runtime::now_ms;
 
+/// Where in a session's history a fork is made.
 #[derive(Clone, Copy)]
 pub enum ForkPoint {
     /// As the session stands, or if a turn is open, at the end of the one before.
     Latest,
+    /// At the end of this turn.
     Turn(u64),
     /// The `seq` of a `turn-ended`.
     Record(u64),

@@ -11,8 +11,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{HeaderValue, Request, header};
 use axum::response::{IntoResponse, Response};
-use flatrun_runtime::runtime::Feeds;
-use flatrun_system::open_files;
+use flatrun::Host;
+use flatrun::process::open_file_shortage_in;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -43,7 +43,8 @@ pub(super) struct Front {
     pub room: Arc<Room>,
     pub is_private: bool,
     pub stop: CancellationToken,
-    pub feeds: Arc<Feeds>,
+    /// There is none before the host has started.
+    pub host: Option<Host>,
     pub silence: Duration,
 }
 
@@ -58,8 +59,7 @@ struct Connection {
 
 impl Front {
     pub fn new(router: Router, room: Arc<Room>) -> Self {
-        let (stop, feeds) = Default::default();
-        Self { router, room, is_private: false, stop, feeds, silence: SILENCE }
+        Self { router, room, is_private: false, stop: CancellationToken::new(), host: None, silence: SILENCE }
     }
 
     /// Ends once it is stopped and its connections have closed.
@@ -96,7 +96,7 @@ impl Front {
     async fn cannot_accept(&self, error: &io::Error) {
         use io::ErrorKind::{ConnectionAborted, ConnectionReset};
         if !matches!(error.kind(), ConnectionAborted | ConnectionReset) {
-            let why = open_files::shortage_in(error).unwrap_or_else(|| error.to_string());
+            let why = open_file_shortage_in(error).unwrap_or_else(|| error.to_string());
             self.room.warn(format_args!("new connections wait: {why}"));
             self.room.crowded.notify_waiters();
             sleep(ACCEPT_AGAIN).await;
@@ -157,7 +157,9 @@ impl Connection {
     /// Whether to keep a client that has read nothing for so long.
     fn may_wait(&self, unread: Duration) -> bool {
         match self.following.get() {
-            Some(_) if self.front.feeds.pages.is_full() => unread < SILENCE_IN_A_CROWD,
+            Some(_) if self.front.host.as_ref().is_some_and(Host::is_event_budget_spent) => {
+                unread < SILENCE_IN_A_CROWD
+            }
             Some(_) => unread < self.silence(),
             // The operator may be piping an export into something slow.
             None => self.front.is_private || unread < self.silence() * UNREAD_ANSWER,

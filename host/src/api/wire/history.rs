@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use flatrun_config::parse_age;
+use flatrun::Error;
+use flatrun::text::parse_age;
+use flatrun::time_before;
 use serde::{Deserialize, Serialize};
-
-use crate::Error;
-use crate::embed::time_before;
 
 /// A time before this one, in 1973, is an age that lacks its unit, or is in seconds.
 const EARLIEST: u64 = 100_000_000_000;

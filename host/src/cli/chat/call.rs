@@ -3,10 +3,7 @@
 use std::collections::VecDeque;
 
 use console::style;
-use flatrun_kernel::program::Seal;
-use flatrun_kernel::record::Minted;
-use flatrun_kernel::setup::executor::{ASK, SHELL};
-use flatrun_kernel::shell::Input;
+use flatrun::journal::{ASK, Minted, SHELL, Seal, ShellInput};
 use serde::Deserialize;
 
 use super::printed::Printed;
@@ -49,7 +46,7 @@ impl Call {
         let is_shell = executor == SHELL;
         let changes = executor.ends_with("_write") || executor.ends_with("_edit");
         let value = changes.then(|| input.read().ok()).flatten().unwrap_or_default();
-        let title = match (Input::read(input).ok().filter(|_| is_shell), path_in(&value)) {
+        let title = match (ShellInput::read(input).ok().filter(|_| is_shell), path_in(&value)) {
             (Some(input), _) => format!("$ {}", input.command),
             (_, Some(path)) => format!("> {executor} {path}"),
             _ => format!("> {executor} {input}"),

@@ -1,8 +1,9 @@
 //! What a typed line means.
 
+use flatrun::{Delivery, Json, Question, Status};
+
 use crate::api::wire::{Approve, Deny, Settle};
 use crate::cli::commands::usage;
-use crate::{Delivery, Json, Question, Status};
 
 const HELP: &str = "\
 A line that you type while it works joins the turn at its next step.

@@ -11,7 +11,9 @@ mod terminal;
 mod view;
 
 use anyhow::Result;
-use flatrun_kernel::program::Ending;
+use flatrun::journal::Ending;
+use flatrun::text::{random_id, shell_word};
+use flatrun::{ControlStatus, Delivery, Error, Grant, Json, Receipt, SessionState, Status};
 use futures_util::TryStreamExt;
 use tokio::sync::mpsc;
 
@@ -19,15 +21,13 @@ use self::input::{Intent, intent};
 use self::reasoning::Reasoning;
 use self::screen::{Key, Screen};
 use self::view::View;
-use super::commands::answer::shell_word;
 use super::commands::notices::until_drained;
 use super::commands::{grants, undo};
 use super::exit::Exit;
-use super::follow::follow;
+use super::follow::{Event, follow};
 use super::link::{Link, Route};
 use super::output::Output;
 use crate::api::wire::{self, Fault};
-use crate::{ControlStatus, Error, Event, Json, Receipt, SessionState, Status};
 
 const EVENTS_AHEAD: usize = 256;
 
@@ -264,18 +264,18 @@ impl Chat<'_> {
     }
 
     async fn list_grants(&mut self) -> Result<()> {
-        let listed: Vec<crate::Grant> = match self.status {
+        let listed: Vec<Grant> = match self.status {
             Some(_) => self.link.get(Route::session(self.session)?.then("grants")).await?,
             None => Vec::new(),
         };
         self.screen.note(&grants::describe(self.session, &listed))
     }
 
-    async fn say(&mut self, text: &str, delivery: crate::Delivery) -> Result<()> {
+    async fn say(&mut self, text: &str, delivery: Delivery) -> Result<()> {
         let message = wire::Send {
             body: text.into(),
             delivery: Some(delivery.name().to_owned()),
-            id: Some(flatrun_system::random::id()),
+            id: Some(random_id()),
             cwd: Some(std::env::current_dir()?.display().to_string()),
             ..Default::default()
         };

@@ -1,15 +1,15 @@
 //! The ids of conversations that nobody has named.
 
 use anyhow::Result;
+use flatrun::Summary;
 
-use crate::Summary;
 use crate::cli::link::{Link, Route};
 
 /// 0.1 gave every such conversation this id.
 const STEM: &str = "chat";
 
 pub(super) fn fresh() -> String {
-    format!("{STEM}-{}-{:.4}", jiff::Zoned::now().strftime("%Y%m%d"), flatrun_system::random::id())
+    format!("{STEM}-{}-{:.4}", jiff::Zoned::now().strftime("%Y%m%d"), flatrun::text::random_id())
 }
 
 /// The one that was used last.

@@ -4,17 +4,15 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use console::{measure_text_width, style};
-use flatrun_kernel::cell::Cell;
-use flatrun_kernel::line;
-use flatrun_kernel::program::Ending;
-use flatrun_kernel::record::{Deferral, Record, Terminal};
+use flatrun::journal::{self, Cell, Deferral, Ending, Record, Terminal};
+use flatrun::{Json, SessionState, Status};
 
 use super::call::{Call, diff_lines};
 use super::input::{choices, open_question};
 use crate::cli::approval::{Approval, asker};
 use crate::cli::commands::controls::describe_fold;
+use crate::cli::follow::Event;
 use crate::cli::output::{brief, harmless, one_line, plain};
-use crate::{Event, Json, SessionState, Status};
 
 const GAUGE_CELLS: u64 = 8;
 pub(super) const BRIEF: usize = 160;
@@ -60,7 +58,7 @@ impl View {
             Event::Reasoning { .. } => Vec::new(),
             // A record of a newer host's is left out.
             Event::Record(record) => {
-                line::read(&record.json).map(|line| self.record(line.record)).unwrap_or_default()
+                journal::read(&record.json).map(|line| self.record(line.record)).unwrap_or_default()
             }
         }
     }

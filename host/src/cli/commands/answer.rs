@@ -1,10 +1,11 @@
 //! How a command that waits tells what came of it.
 
 use anyhow::Result;
+use flatrun::text::shell_word;
+use flatrun::{Answer, AnswerStatus};
 
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, name, one_line, plain};
-use crate::{Answer, AnswerStatus};
 
 pub(super) const NEED_FIX: &str = "need-fix";
 
@@ -55,11 +56,4 @@ pub(super) fn way_on_from_need_fix(session: &str) -> String {
         "Nothing is lost. Deploy a fix or roll back, and it goes on by itself under `flatrun serve`. \
          Or run the event again with `flatrun retry {session}`, or give up with `flatrun settle {session} abort-turn`."
     )
-}
-
-/// People paste these commands, so an id must stay one word.
-pub(in crate::cli) fn shell_word(text: &str) -> String {
-    let is_plain =
-        text.chars().all(|character| character.is_ascii_alphanumeric() || "-_.:/".contains(character));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -3,50 +3,72 @@
 use std::path::Path;
 
 use anyhow::Result;
-use flatrun_config::Source;
-use flatrun_runtime::deploy::read_component;
+use flatrun::Builder;
+use flatrun::project::Checked;
 use serde_json::json;
 
-use crate::Builder;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line};
 
-#[cfg_attr(not(feature = "plugins"), expect(unused_variables))]
-pub(in crate::cli) fn run(builder: &Builder, file: &Path, out: Output) -> Result<Exit> {
+pub(in crate::cli) fn run(builder: &Builder, path: &Path, out: Output) -> Result<Exit> {
     // No store is opened, so a check works anywhere and beside any host.
     let scratch = tempfile::tempdir()?;
-    let sandbox = crate::embed::sandbox(scratch.path())?;
-    let name = file.display().to_string();
-    #[cfg(feature = "plugins")]
-    if name == Source::FILES.to_string() {
-        return super::check_plugin::run(builder, &Source::FILES, &[], &sandbox.cache_dir, out);
-    }
-    let source = Source::File(file.to_owned());
-    let bytes = read_component(&source);
-    #[cfg(feature = "plugins")]
-    if let Some(bytes) = bytes.as_ref().ok().filter(|bytes| flatrun_executors::plugin::is_plugin(bytes)) {
-        return super::check_plugin::run(builder, &source, bytes, &sandbox.cache_dir, out);
-    }
-    let program = match bytes.and_then(|bytes| sandbox.load(&bytes).map_err(|why| why.to_string())) {
-        Ok(program) => program,
-        Err(reason) => return refuse(&name, &reason, out),
-    };
-    let (world, sha256, imports) = (&program.world, &program.digest, &program.imports);
-    if out.json {
-        out.value(&json!({ "file": name, "ok": true, "world": world, "sha256": sha256, "wrapped": program.wrapped, "imports": imports }))?;
-    } else {
-        let form = if program.wrapped { "a core module, which the host wraps" } else { "a component" };
-        out.line(one_line(&format!("{name} is a flat program of {world} ({form})")))?;
-        out.line(format_args!("sha256  {sha256}"))?;
-        imports.iter().try_for_each(|import| out.line(format_args!("imports {}", one_line(import))))?;
+    let file = path.display().to_string();
+    for checked in builder.check_component(path, scratch.path())? {
+        let (value, lines) = match checked {
+            Checked::Refused(reason) => return refuse(&file, &reason, out),
+            Checked::Program { world, sha256, wrapped, imports } => {
+                let form = if wrapped { "a core module, which the host wraps" } else { "a component" };
+                let mut lines = vec![
+                    format!("{file} is a flat program of {world} ({form})"),
+                    format!("sha256  {sha256}"),
+                ];
+                lines.extend(imports.iter().map(|import| format!("imports {import}")));
+                (
+                    json!({ "file": file, "ok": true, "world": world, "sha256": sha256, "wrapped": wrapped, "imports": imports }),
+                    lines,
+                )
+            }
+            #[cfg(feature = "plugins")]
+            Checked::Plugin { table, report } => {
+                let mut value = json!(report);
+                (value["file"], value["ok"], value["plugin"]) = (json!(file), json!(true), json!(table));
+                (value, describe_plugin(&file, table.as_deref(), &report))
+            }
+        };
+        if out.json {
+            out.value(&value)?;
+        } else {
+            lines.iter().try_for_each(|line| out.line(one_line(line)))?;
+        }
     }
     Ok(Exit::Done)
 }
 
-pub(super) fn refuse(name: &str, reason: &str, out: Output) -> Result<Exit> {
-    out.complain("error", &format!("{name} is refused: {reason}"));
+fn refuse(file: &str, reason: &str, out: Output) -> Result<Exit> {
+    out.complain("error", &format!("{file} is refused: {reason}"));
     if out.json {
-        out.value(&json!({ "file": name, "ok": false, "reason": reason }))?;
+        out.value(&json!({ "file": file, "ok": false, "reason": reason }))?;
     }
     Ok(Exit::Failed)
+}
+
+#[cfg(feature = "plugins")]
+fn describe_plugin(file: &str, name: Option<&str>, report: &flatrun::project::PluginReport) -> Vec<String> {
+    let table =
+        name.map_or_else(|| "no table of the config names it".to_owned(), |name| format!("[plugin.{name}]"));
+    let mut lines = match &report.sha256 {
+        Some(sha256) => {
+            vec![format!("{file} is a plugin of {} ({table})", report.world), format!("sha256  {sha256}")]
+        }
+        None => vec![format!("{file} is a part of the host ({table})")],
+    };
+    lines.push(format!("tools   {}", report.tools.join(", ")));
+    lines.extend(report.imports.iter().map(|import| format!("imports {import}")));
+    lines.extend([String::new(), format!("{:12} {:6} GRANTED", "", "ASKS")]);
+    lines.extend(report.needs.iter().map(|need| {
+        let granted = if need.granted.is_empty() { "nothing".to_owned() } else { need.granted.join(", ") };
+        format!("{:12} {:6} {granted}", need.what, if need.asked { "yes" } else { "no" })
+    }));
+    lines
 }

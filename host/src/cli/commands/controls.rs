@@ -1,8 +1,9 @@
 //! `stop`, `withdraw`, `settle`, `resume`, `approve`, `deny` and `compact`.
 
 use anyhow::Result;
-use flatrun_kernel::line;
-use flatrun_kernel::record::Record;
+use flatrun::journal::{self, Record};
+use flatrun::text::shell_word;
+use flatrun::{ControlOutcome, ControlStatus, Json, Question, Status};
 use serde::Serialize;
 
 use super::answer;
@@ -12,7 +13,6 @@ use crate::cli::args::Asked;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, one_line, waiting};
-use crate::{ControlOutcome, ControlStatus, Json, Question, Status};
 
 pub(in crate::cli) async fn control(
     link: &Link,
@@ -77,7 +77,7 @@ pub(in crate::cli) async fn stop_on_signal(link: &Link, signal: &str, out: Outpu
         && let Ok(status) = link.get::<Status>(Route::session(&session)?).await
         && status.pending.iter().any(|message| message.id == id)
     {
-        let words = format!("{} {}", answer::shell_word(&session), answer::shell_word(&id));
+        let words = format!("{} {}", shell_word(&session), shell_word(&id));
         out.complain(
             "waiting",
             &format!("the message is stored and will be run; `flatrun withdraw {words}` takes it back"),
@@ -117,7 +117,7 @@ pub(in crate::cli) async fn compact(
         out.complain("waiting", "the fold goes on when the session does");
         return Ok(Exit::Held);
     };
-    let record = line::read(terminal.as_str())?.record;
+    let record = journal::read(terminal.as_str())?.record;
     out.line(if out.json {
         terminal.to_string()
     } else {

@@ -1,12 +1,12 @@
 //! `flatrun grants`.
 
 use anyhow::Result;
+use flatrun::{Grant, Status};
 
 use crate::cli::approval::Approval;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, one_line};
-use crate::{Grant, Status};
 
 pub(in crate::cli) async fn run(link: &Link, session: &str, out: Output) -> Result<Exit> {
     let grants: Vec<Grant> = link.get(Route::session(session)?.then("grants")).await?;

@@ -7,7 +7,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use flatrun_config::FILE_NAME;
+use flatrun::project::CONFIG_FILE;
 use serde_json::json;
 
 use self::model::Choice;
@@ -25,7 +25,7 @@ pub(in crate::cli) fn run(
     model: Option<&str>,
     out: Output,
 ) -> Result<Exit> {
-    let file = file.unwrap_or(Path::new(FILE_NAME));
+    let file = file.unwrap_or(Path::new(CONFIG_FILE));
     let Choice { table, key_variable, warnings } = model::choose(provider, model)?;
     if let Some(folder) = file.parent() {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;

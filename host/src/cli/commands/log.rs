@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use console::style;
+use flatrun::{Json, Record};
 use futures_util::TryStreamExt;
 
 use crate::cli::exit::Exit;
-use crate::cli::follow::follow;
+use crate::cli::follow::{Event, follow};
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, brief, harmless, time};
-use crate::{Event, Json, Record};
 
 /// Characters of a record's fields that people are shown.
 const FIELDS_SHOWN: usize = 240;
@@ -38,7 +38,7 @@ pub(in crate::cli) async fn run(
             return Ok(Exit::Done);
         }
         for line in page {
-            let record = Record::new(line.to_string())?;
+            let record = Record::parse(line.to_string())?;
             print(&record, out)?;
             after = record.seq;
         }

@@ -2,8 +2,6 @@
 
 pub(super) mod answer;
 pub(super) mod check;
-#[cfg(feature = "plugins")]
-mod check_plugin;
 pub(super) mod controls;
 pub(super) mod grants;
 pub(super) mod init;

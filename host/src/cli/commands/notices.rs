@@ -3,14 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use flatrun_kernel::cell::Cell;
-use flatrun_kernel::condition::Condition;
-use flatrun_kernel::line;
-use flatrun_kernel::record::Record;
+use flatrun::journal::{self, Cell, Condition, Record};
+use flatrun::{Json, Status};
 
 use crate::cli::link::{Link, Route};
 use crate::cli::output::Output;
-use crate::{Json, Status};
 
 /// It gives up soon after the host would.
 pub(in crate::cli) async fn until_drained(link: &Link, session: &str) {
@@ -65,7 +62,7 @@ impl<'a> Notices<'a> {
                 break;
             }
             self.after += page.len() as u64;
-            for line in page.iter().filter_map(|record| line::read(record.as_str()).ok()) {
+            for line in page.iter().filter_map(|record| journal::read(record.as_str()).ok()) {
                 if let Record::CellAppended { cell: Cell::Notice(text), .. } = line.record {
                     out.complain("notice", &text);
                 }

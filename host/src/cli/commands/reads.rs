@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use console::style;
-use flatrun_kernel::cell::Cell;
+use flatrun::journal::Cell;
+use flatrun::text::shell_word;
+use flatrun::{Error, FailedKind, Json, KvEntry, Status};
 
-use super::answer::{NEED_FIX, shell_word, way_on_from_need_fix};
+use super::answer::{NEED_FIX, way_on_from_need_fix};
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, harmless, name, one_line, time};
-use crate::{Error, FailedKind, Json, KvEntry, Status};
 
 /// Rows of work or of messages that `status` shows people.
 const MOST_ROWS: usize = 20;

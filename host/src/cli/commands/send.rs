@@ -7,7 +7,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flatrun_kernel::limits::VALUE;
+use flatrun::limits::VALUE;
+use flatrun::{Answer, Error, Json, Receipt};
 
 use super::answer;
 use super::notices::Notices;
@@ -18,7 +19,6 @@ use crate::cli::lines;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, one_line, waiting};
 use crate::cli::progress::awaiting;
-use crate::{Answer, Error, Json, Receipt};
 
 /// Messages of one file that are sent ahead of their answers.
 const WINDOW: usize = 1000;
@@ -36,7 +36,7 @@ pub(in crate::cli) fn prepare(args: &Send) -> Result<Vec<wire::Send>> {
     let attachments = attachments(&args.attach)?;
     let cwd = std::env::current_dir()?.display().to_string();
     // Every message has an id, so that it can be sent again when the store changes hands.
-    let id = args.id.clone().unwrap_or_else(flatrun_system::random::id);
+    let id = args.id.clone().unwrap_or_else(flatrun::text::random_id);
     let messages = (1..).zip(bodies).map(|(number, body)| wire::Send {
         body,
         topic: args.topic.clone(),

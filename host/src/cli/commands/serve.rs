@@ -4,18 +4,17 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use flatrun_runtime::runtime::Cause;
+use flatrun::{Builder, Error, Host};
 use futures_util::future::OptionFuture;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
-use crate::api::{Server, Token, local_actor, refuse_all};
+use crate::api::{Server, Token, as_owner, refuse_all};
 use crate::cli::claim::Claim;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line, waiting};
 use crate::cli::signals::Signals;
-use crate::{Builder, Error, Host};
 
 /// How long another command may keep the store from a host that is starting.
 const TAKE_OVER: Duration = Duration::from_secs(5);
@@ -62,7 +61,7 @@ async fn hold_folder(builder: &Builder) -> Result<Host, Error> {
     let began = Instant::now();
     let mut claim = None;
     loop {
-        match builder.clone().hold().await {
+        match builder.clone().open_store().await {
             Err(Error::StoreBusy(store)) if began.elapsed() < TAKE_OVER => {
                 claim = claim.or_else(|| Claim::stake(&store));
                 sleep(Duration::from_millis(20)).await;
@@ -74,10 +73,8 @@ async fn hold_folder(builder: &Builder) -> Result<Host, Error> {
 
 async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) -> Result<Exit> {
     let host = server.host().clone();
-    let runtime = host.runtime();
-    // They count from here.
-    runtime.telemetry.metrics();
-    waiting("loading the programs", host.start(false)).await?;
+    host.start_metrics();
+    waiting("loading the programs", host.load_programs()).await?;
     let mut signals = Signals::listen()?;
     let (mut address, mut made_token) = (None, None);
     if let Some(listener) = listener {
@@ -86,15 +83,12 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
             .ok()
             .map(|token| token.trim().to_owned())
             .filter(|token| !token.is_empty());
-        let token = given.unwrap_or_else(|| made_token.insert(flatrun_system::random::id()).clone());
-        runtime.deployer.current()?.config.secrets.hide(&token);
+        let token = given.unwrap_or_else(|| made_token.insert(flatrun::text::random_id()).clone());
+        host.hide_secret(&token)?;
         server.listen(listener, Token::new(&token));
     }
-    runtime.drive_all().await?;
-    let store = match runtime.store.cluster() {
-        Some(_) => "postgres".to_owned(),
-        None => runtime.folder.path().display().to_string(),
-    };
+    host.drive_all().await?;
+    let store = if host.is_shared() { "postgres".to_owned() } else { host.folder().display().to_string() };
     let url = address.map(|address| format!("http://{address}"));
     let inspector = address.map(|address| inspector_link(address, made_token.as_deref()));
     if out.json {
@@ -112,13 +106,14 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
     tracing::info!(store, version = env!("CARGO_PKG_VERSION"), "serving");
     let signal = tokio::select! {
         signal = signals.next() => signal,
-        () = runtime.over.cancelled() => return Err(runtime.why_over().into()),
+        why = host.ended() => return Err(why.into()),
     };
-    let grace = runtime.deployer.current()?.config.serve.grace;
+    let grace = host.shutdown_grace()?;
     tracing::info!(signal = signal.name, grace_s = grace.as_secs(), "stopping");
-    let cause = Cause { actor: local_actor("serve"), reason: signal.name.to_owned() };
-    runtime.cut_short(cause, async { drop(timeout(grace, signals.next()).await) }).await;
-    runtime.deployer.processes.end_all().await;
+    as_owner(&host, "serve")
+        .cut_short(signal.name, async { drop(timeout(grace, signals.next()).await) })
+        .await;
+    host.end_processes().await;
     Ok(signal.exit)
 }
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use flatrun::Summary;
 
-use crate::Summary;
 use crate::api::wire::history::Since;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};

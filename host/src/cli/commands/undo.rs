@@ -1,8 +1,8 @@
 //! `flatrun undo`.
 
 use anyhow::Result;
+use flatrun::Undone;
 
-use crate::Undone;
 use crate::api::wire;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};

@@ -1,7 +1,8 @@
 //! A session's usage and cost, for people.
 
+use flatrun::{ModelUsage, Status};
+
 use crate::cli::output::one_line;
-use crate::{ModelUsage, Status};
 
 /// A line for each model, and one for the total cost where there is one.
 pub(in crate::cli) fn lines(status: &Status) -> Vec<String> {

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Subcommand;
+use flatrun::{Status, Verified};
 
 use super::exit::Exit;
 use super::link::{Link, Route};
 use super::output::{Output, one_line, waiting};
 use crate::api::wire::history::{Count, Fork, Prune};
-use crate::{Status, Verified};
 
 #[derive(Subcommand)]
 pub(super) enum Command {

@@ -4,9 +4,9 @@ use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use console::{Color, style};
-use flatrun_config::Source;
-use flatrun_runtime::deploy::read_component;
-use flatrun_runtime::history::{Example, Finding, FindingKind, outline};
+use flatrun::project::read_program;
+use flatrun::text::outline;
+use flatrun::{Error, Example, Finding, FindingKind, Replayed};
 use similar::{Change, ChangeTag, TextDiff};
 
 use super::{counted, tell};
@@ -15,9 +15,7 @@ use crate::api::wire::history::Replay;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, brief, one_line, waiting};
-use crate::{Error, Replayed};
 
-const BUILTINS: [&str; 3] = ["agent", "keep-first", "summarize"];
 const EVENT_SHOWN: usize = 200;
 const LINE_SHOWN: usize = 2000;
 const SESSIONS_SHOWN: usize = 10;
@@ -62,10 +60,7 @@ fn summary(found: &Replayed) -> String {
 fn read_trials(with: Vec<(String, String)>) -> Result<Replay, Error> {
     let mut body = Replay::default();
     for (name, file) in with {
-        let builtin = BUILTINS.into_iter().find(|builtin| file.strip_prefix("builtin:") == Some(builtin));
-        let bytes =
-            read_component(&builtin.map_or_else(|| Source::File(file.clone().into()), Source::Builtin))
-                .map_err(|why| Error::Invalid(format!("cannot read {file}: {why}")))?;
+        let bytes = read_program(&file)?;
         if body.with.insert(name.clone(), BASE64_STANDARD.encode(bytes)).is_some() {
             return Err(Error::Invalid(format!("`--with` names `{name}` twice")));
         }

@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use flatrun::limits::RETRIED_AT_ONCE;
+use flatrun::text::shell_word;
+use flatrun::{Answer, ControlStatus, FailedKind, Retried, RetriedStatus, Status};
 use futures_util::StreamExt;
 
 use super::counted;
@@ -12,8 +15,6 @@ use crate::cli::commands::{answer, controls, sessions};
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, name, one_line, waiting};
-use crate::embed::RETRIED_AT_ONCE;
-use crate::{Answer, ControlStatus, FailedKind, Retried, RetriedStatus, Status};
 
 /// Retries once, and waits as `send` does.
 pub(super) async fn one(link: &Link, session: &str, turn: Option<u64>, out: Output) -> Result<Exit> {
@@ -47,7 +48,7 @@ pub(super) async fn one(link: &Link, session: &str, turn: Option<u64>, out: Outp
         counted(failed.count, "failure"),
         failed.kind.name(),
         failed.reason,
-        answer::shell_word(session)
+        shell_word(session)
     );
     // Whoever names a turn asks about that turn alone.
     if turn.is_some() && failed.kind != FailedKind::NeedFix {
@@ -89,7 +90,7 @@ pub(super) async fn all(
         match retried.status {
             RetriedStatus::Mended => mended += 1,
             RetriedStatus::Running => exit = exit.max(Exit::Held),
-            RetriedStatus::Failed | RetriedStatus::Busy => exit = Exit::Failed,
+            _ => exit = Exit::Failed,
         }
     }
     let told = format!("mended {mended} of {}", counted(failed.len() as u64, "session"));

@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use flatrun_runtime::history::{HEADER_BYTES, check_header};
+use flatrun::limits::EXPORT_HEADER;
+use flatrun::{Error, check_export};
 
-use crate::Error;
 use crate::api::wire::history::Count;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
@@ -88,8 +88,8 @@ fn rereadable(path: &Path) -> Result<File, Error> {
     let mut input: Box<dyn Read> =
         file.as_ref().map_or_else(|| Box::new(io::stdin()) as _, |file| Box::new(file) as _);
     let mut start = Vec::new();
-    input.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut start).map_err(unread)?;
-    check_header(&start)?;
+    input.by_ref().take(EXPORT_HEADER as u64).read_to_end(&mut start).map_err(unread)?;
+    check_export(&start)?;
     if let Some(file) = file.as_ref().filter(|file| file.metadata().is_ok_and(|found| found.is_file())) {
         return file.try_clone().map_err(unread);
     }

@@ -5,8 +5,10 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, anyhow};
-use flatrun_config::{BuildConfig, Config, Kind};
+use anyhow::{Context, Result, bail};
+use flatrun::Error;
+use flatrun::project::{BuildConfig, Kind, Project};
+use flatrun::text::sha256;
 use indicatif::HumanBytes;
 use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
@@ -14,7 +16,6 @@ use tokio::task::{block_in_place, spawn_blocking};
 use super::carried::{self, BUILD};
 use super::sources::Sources;
 use super::{languages, shown};
-use crate::Error;
 use crate::cli::exit::{self, Exit};
 use crate::cli::output::{Output, one_line, waiting};
 
@@ -22,16 +23,16 @@ const LOOK_EVERY: Duration = Duration::from_millis(150);
 
 pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
     let began = Instant::now();
-    let (config, table) = read(file)?;
-    let bytes = build(&config, &table, load, out).await?;
-    let (component, sha256) = (shown(&table.component), flatrun_kernel::digest(&bytes));
+    let (project, table) = read(file)?;
+    let bytes = build(&project, &table, load, out).await?;
+    let (component, sha256) = (shown(&table.component), sha256(&bytes));
     if out.json {
         out.value(&json!({ "component": table.component.to_string_lossy(), "sha256": sha256, "bytes": bytes.len() }))?;
         return Ok(Exit::Done);
     }
     let (size, seconds) = (HumanBytes(bytes.len() as u64), began.elapsed().as_secs_f32());
     out.line(one_line(&format!("Built {component} ({size}) in {seconds:.1} s")))?;
-    if table.kind == Kind::Reducer && config.reducer_sha256.as_ref() != Some(&sha256) {
+    if table.kind == Kind::Reducer && project.reducer_sha256() != Some(&sha256) {
         out.line(
             "Confirm it with `flatrun settle SESSION confirm` when a session asks, or under [reducer] with",
         )?;
@@ -40,18 +41,18 @@ pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn read(file: &Path) -> Result<(Config, BuildConfig), Error> {
-    let config = Config::read(file).map_err(Error::config)?;
-    let table = config.build.clone().ok_or_else(|| {
+fn read(file: &Path) -> Result<(Project, BuildConfig), Error> {
+    let project = Project::read(file)?;
+    let table = project.build().cloned().ok_or_else(|| {
         Error::Config(format!("{} has no [build] table; `flatrun new` makes a folder with one", shown(file)))
     })?;
-    Ok((config, table))
+    Ok((project, table))
 }
 
 /// Ends only with the process. After a failed build a running host keeps the last good one.
 pub(super) async fn watch(file: &Path, load: bool, out: Output) -> Result<Exit> {
-    let project = &read(file)?.0.dir;
-    let mut sources = Sources::of(project);
+    let (project, _) = read(file)?;
+    let mut sources = Sources::of(project.dir());
     loop {
         if let Err(error) = run(file, load, out).await
             && let closed @ Exit::Signal(_) = exit::report(&error, out)
@@ -63,7 +64,7 @@ pub(super) async fn watch(file: &Path, load: bool, out: Output) -> Result<Exit> 
         let mut changed = false;
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            let now = Sources::of(project);
+            let now = Sources::of(project.dir());
             if now != sources {
                 (sources, changed) = (now, true);
             } else if changed {
@@ -73,45 +74,34 @@ pub(super) async fn watch(file: &Path, load: bool, out: Output) -> Result<Exit> 
     }
 }
 
-pub(super) fn is_stale(config: &Config, table: &BuildConfig) -> bool {
+pub(super) fn is_stale(project: &Project, table: &BuildConfig) -> bool {
     let built = table.component.metadata().and_then(|file| file.modified());
-    built.ok().is_none_or(|built| Sources::of(&config.dir).changed_since(built))
+    built.ok().is_none_or(|built| Sources::of(project.dir()).changed_since(built))
 }
 
 /// The component is replaced in one step, and only by one that loads.
-pub(super) async fn build(config: &Config, table: &BuildConfig, load: bool, out: Output) -> Result<Vec<u8>> {
-    let _one_at_a_time = block_in_place(|| super::tools::lock(&config.dir.join(BUILD)))?;
+pub(super) async fn build(
+    project: &Project,
+    table: &BuildConfig,
+    load: bool,
+    out: Output,
+) -> Result<Vec<u8>> {
+    let _one_at_a_time = block_in_place(|| super::tools::lock(&project.dir().join(BUILD)))?;
     let began = SystemTime::now();
-    carried::write_sdk(&config.dir, table.language)?;
-    let made = block_in_place(|| languages::compile(&config.dir, table, out))?;
+    carried::write_sdk(project.dir(), table.language)?;
+    let made = block_in_place(|| languages::compile(project.dir(), table, out))?;
     let mut bytes = fs::read(&made).with_context(|| format!("cannot read {}", made.display()))?;
     if load {
-        let (config, table) = (config.clone(), table.clone());
-        let loading = spawn_blocking(move || load_into_cache(&config, &table, &bytes).map(|()| bytes));
+        let (project, table) = (project.clone(), table.clone());
+        let loading = spawn_blocking(move || match project.precompile(&table, &bytes)? {
+            Some(why) => bail!("it compiles, but the host would refuse it as a {}: {why}", table.kind.name()),
+            None => Ok(bytes),
+        });
         bytes = waiting("compiling it for this machine", loading).await??;
     }
     replace(&table.component, &bytes, began)
         .with_context(|| format!("cannot write {}", shown(&table.component)))?;
     Ok(bytes)
-}
-
-/// So a host that finds the new file has nothing to wait for.
-fn load_into_cache(config: &Config, table: &BuildConfig, bytes: &[u8]) -> Result<()> {
-    let sandbox = super::sandbox(config)?;
-    let loaded = match table.kind {
-        #[cfg(feature = "plugins")]
-        Kind::Plugin => {
-            let source = flatrun_config::Source::File(table.component.clone());
-            let bare = flatrun_config::PluginConfig::granted_nothing(source.clone());
-            let named = config.plugins.iter().find(|(_, plugin)| plugin.component == source);
-            let (name, plugin) = named.map_or(("NAME", &bare), |(name, plugin)| (name, plugin));
-            let plugins = flatrun_executors::plugin::Plugins::new(sandbox.cache_dir.clone());
-            plugins.load(name, bytes, plugin, &Default::default()).map(drop)
-        }
-        _ => sandbox.load(bytes).map(drop).map_err(|why| why.to_string()),
-    };
-    loaded
-        .map_err(|why| anyhow!("it compiles, but the host would refuse it as a {}: {why}", table.kind.name()))
 }
 
 /// It is dated as the build began, so that an edit during the build leaves it stale.

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use flatrun_config::{Kind, Language};
+use flatrun::project::{Kind, Language};
 
 /// Where a project keeps all that can be made again.
 pub(super) const BUILD: &str = "build";

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
-use flatrun_config::{BuildConfig, Kind, Language};
+use flatrun::project::{BuildConfig, Kind, Language};
 use serde::Deserialize;
 
 use super::carried::BUILD;
@@ -51,7 +51,7 @@ fn sdk(project: &Path, file: &str) -> PathBuf {
 
 /// A name for the tools that this file of the SDK pins, which changes with the pins.
 fn pinned(language: &str, pins: &Path) -> Result<String> {
-    Ok(format!("{language}-{:.8}", flatrun_kernel::digest(&fs::read(pins)?)))
+    Ok(format!("{language}-{:.8}", flatrun::text::sha256(&fs::read(pins)?)))
 }
 
 fn rust(project: &Path) -> Result<PathBuf> {

@@ -13,13 +13,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
-use flatrun_config::{Config, FILE_NAME, Kind, Language};
-use flatrun_sandbox::Sandbox;
-use flatrun_store::Folder;
+use flatrun::project::{CONFIG_FILE, Kind, Language, Project};
+use flatrun::{Builder, Error};
 
 use super::exit::Exit;
 use super::output::Output;
-use crate::{Builder, Error};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -72,14 +70,7 @@ pub(super) async fn run(builder: Builder, command: Command, out: Output) -> Resu
 }
 
 fn config_file(builder: &Builder, dir: Option<&Path>) -> Result<PathBuf, Error> {
-    Config::find(dir.map(|dir| dir.join(FILE_NAME)).as_deref().or(builder.file())).map_err(Error::config)
-}
-
-/// A sandbox on the cache that the config's host uses, whether or not one is running.
-fn sandbox(config: &Config) -> Result<Sandbox> {
-    // A host refuses a folder that holds a cache and is no store.
-    Folder::prepare(&config.store)?;
-    Ok(crate::embed::sandbox(&config.store)?)
+    Project::find(dir.map(|dir| dir.join(CONFIG_FILE)).as_deref().or(builder.config_file()))
 }
 
 /// Relative to the working folder, if it is under it.

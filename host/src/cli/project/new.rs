@@ -3,11 +3,11 @@
 use std::path::{self, Path};
 
 use anyhow::{Result, bail};
-use flatrun_config::{Config, FILE_NAME, Kind, Language};
+use flatrun::Error;
+use flatrun::project::{CONFIG_FILE, Kind, Language, Project};
 use serde_json::json;
 
 use super::carried::{self, BUILD};
-use crate::Error;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line};
 
@@ -27,7 +27,7 @@ pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Re
     let mut name = name_for(dir);
     let mut files = carried::template(language, kind, &name);
     // The config keeps some names for itself, such as `host` and `shell`.
-    if Config::parse(&files[FILE_NAME], dir).is_err() {
+    if Project::parse(&files[CONFIG_FILE], dir).is_err() {
         name.insert_str(0, "my-");
         files = carried::template(language, kind, &name);
     }

@@ -5,12 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use flatrun_config::FILE_NAME;
+use flatrun::project::{CASES_FOLDER, CONFIG_FILE};
 
 use super::carried::BUILD;
 
 const CODE: [&str; 11] = ["c", "cjs", "h", "js", "json", "mjs", "py", "rs", "toml", "ts", "wit"];
-const NOT_SOURCE: [&str; 5] = [BUILD, flatrun_runtime::cases::FOLDER, "node_modules", "target", "venv"];
+const NOT_SOURCE: [&str; 5] = [BUILD, CASES_FOLDER, "node_modules", "target", "venv"];
 
 /// All of `src/`, and code elsewhere. A log that grows in the folder is no reason to build. Nor is the
 /// config: not every compiler repeats its bytes, so writing a reducer's `sha256` there would outdate it.
@@ -34,7 +34,7 @@ impl Sources {
             let in_src = path.starts_with(src);
             if name.starts_with('.')
                 || name.ends_with('~')
-                || [FILE_NAME, "__pycache__"].contains(&name.as_str())
+                || [CONFIG_FILE, "__pycache__"].contains(&name.as_str())
             {
                 continue;
             }

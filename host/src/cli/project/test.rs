@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use console::style;
-use flatrun_config::{Config, Source};
-use flatrun_runtime::cases::{self, Bench, Case, Failure};
+use flatrun::Error;
+use flatrun::project::{CASES_FOLDER, CaseFailure, CaseRunner, Project};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::{build, shown};
-use crate::Error;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, brief, harmless, one_line, waiting};
 
@@ -19,29 +18,33 @@ const CONTEXT: usize = 3;
 const WIDEST_LINE: usize = 400;
 
 pub(super) async fn run(file: &Path, mut files: Vec<PathBuf>, build: bool, out: Output) -> Result<Exit> {
-    let config = Config::read(file).map_err(Error::config)?;
+    let project = Project::read(file)?;
     if files.is_empty() {
-        files = cases::find(&config.dir);
+        files = project.case_files();
     }
     if files.is_empty() {
-        let folder = shown(&config.dir.join(cases::FOLDER));
+        let folder = shown(&project.dir().join(CASES_FOLDER));
         bail!(Error::Invalid(format!("there is no case to run: {folder} holds no .toml file")));
     }
-    let read = |file: &PathBuf| Case::read(file, &config).map_err(|why| Error::Invalid(why.to_string()));
-    let cases = files.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-    if let Some(table) = config.build.as_ref().filter(|table| build && build::is_stale(&config, table)) {
-        build::build(&config, table, true, out).await?;
+    let cases = files.iter().map(|file| project.read_case(file)).collect::<Result<Vec<_>, _>>()?;
+    if let Some(table) = project.build().filter(|_| build) {
+        if build::is_stale(&project, table) {
+            build::build(&project, table, true, out).await?;
+        }
+        // Otherwise the cases would pass on other code than what was just built.
+        if !project.uses(&table.component) {
+            let built = shown(&table.component);
+            bail!(Error::Config(format!(
+                "no `component` in the config is {built}, so no case would test it; name it, or pass --no-build"
+            )));
+        }
     }
-    if let Some(table) = config.build.as_ref().filter(|_| build) {
-        check_is_run(&config, &table.component)?;
-    }
-    let sandbox = super::sandbox(&config)?;
-    let bench = tokio::task::spawn_blocking(|| Bench::new(config, sandbox));
-    let bench = waiting("compiling the programs", bench).await??;
+    let loading = tokio::task::spawn_blocking(|| CaseRunner::new(project));
+    let runner = waiting("compiling the programs", loading).await??;
 
     let mut failed = 0;
     for (file, case) in files.iter().zip(&cases) {
-        let (file, failure) = (shown(file), bench.run(case).await.err());
+        let (file, failure) = (shown(file), runner.run(case).await.err());
         failed += usize::from(failure.is_some());
         match (out.json, failure) {
             (true, None) => out.value(&json!({ "case": file, "ok": true }))?,
@@ -56,19 +59,7 @@ pub(super) async fn run(file: &Path, mut files: Vec<PathBuf>, build: bool, out: 
     Ok(if failed == 0 { Exit::Done } else { Exit::Failed })
 }
 
-/// Otherwise the cases would pass on other code than what was just built.
-fn check_is_run(config: &Config, built: &Path) -> Result<(), Error> {
-    let bytes = std::fs::read(built).ok();
-    let is_it = |source: &Source| matches!(source, Source::File(file) if file == built || std::fs::read(file).ok() == bytes);
-    config.components().any(is_it).then_some(()).ok_or_else(|| {
-        let built = shown(built);
-        Error::Config(format!(
-            "no `component` in the config is {built}, so no case would test it; name it, or pass --no-build"
-        ))
-    })
-}
-
-fn explain(file: &str, Failure { step, line, differences, troubles, log }: &Failure) -> Vec<String> {
+fn explain(file: &str, CaseFailure { step, line, differences, troubles, log }: &CaseFailure) -> Vec<String> {
     let mut lines = vec![format!("{}  {}:{line}, step {step}", style("FAILED").red().bold(), one_line(file))];
     let indented = |text: &str| harmless(text).lines().map(|line| format!("    {line}")).collect::<Vec<_>>();
     for difference in differences {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use flatrun_runtime::telemetry::TraceIds;
+use flatrun::process::{TraceIds, install_tls};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry::{Key, KeyValue};
 use opentelemetry_sdk::Resource;
@@ -47,7 +47,7 @@ impl Collector {
             protocol.eq_ignore_ascii_case(PROTOCOL),
             "the OTLP protocol must be `{PROTOCOL}`, not `{protocol}`"
         );
-        flatrun_system::install_tls();
+        install_tls();
         let outage = Arc::<Outage>::default();
         let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build()?;
         let provider = SdkTracerProvider::builder()

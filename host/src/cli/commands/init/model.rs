@@ -1,8 +1,8 @@
 //! The `[model]` table that `init` writes.
 
 use anyhow::{Context, Result, bail};
-use flatrun_config::Vendor;
-use flatrun_kernel::limits;
+use flatrun::limits;
+use flatrun::project::Vendor;
 
 use crate::cli::args::Provider;
 
