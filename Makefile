@@ -2,14 +2,19 @@ GUEST_CARGO := scripts/guest-cargo
 WASM := wasm32-unknown-unknown
 FLATRUN := $(or $(CARGO_TARGET_DIR),target)/debug/flatrun
 
-.PHONY: test demo bench lint lint-host
+.PHONY: test check demo bench lint lint-host
 
 # The MCP suite comes last, so that a machine with too old a Node.js for it still runs all the rest.
 test: guests test-tools test-deps-acp check-builtins test-guests vendor-sdks
 	rm -rf "$(REQUESTS)" && mkdir -p "$(REQUESTS)"
-	FLATRUN_REQUESTS="$(REQUESTS)" cargo test --locked --no-fail-fast
+	FLATRUN_REQUESTS="$(REQUESTS)" scripts/nextest
+	cargo test --locked --doc
 	$(VENDORS)/bin/python -B tests/vendors/check_requests.py "$(REQUESTS)"
 	$(MAKE) --assume-old=test-deps-mcp mcp-conformance
+
+# The quick tests and the host's lints. .config/nextest.toml says which tests those are.
+check: lint-host
+	FLATRUN_SEEDS=0..40 scripts/nextest --profile quick --lib --test kernel
 
 # The git-stats pipeline on this repository's own history, in a fresh store.
 demo: export FLATRUN_CONFIG := guests/git-stats/flatrun.toml

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "the unit tests, the end-to-end tests and the benchmark each use a part")]
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
@@ -12,12 +13,16 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
+use tempfile::NamedTempFile;
 
 pub const PASSWORD: &str = "correct-horse-7d1f";
 /// Who runs the server in place of root, whom it refuses.
 const NOBODY: u32 = 65534;
 /// Only a server that has hung takes this long to start.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// As on most servers, text does not sort by its bytes.
+const INITDB: &str = "-D data -U tester --pwfile=password --auth=scram-sha-256 --no-sync
+    --encoding=UTF8 --locale=C --locale-provider=icu --icu-locale=en";
 const SETTINGS: &str = "listen_addresses = '127.0.0.1'
 unix_socket_directories = ''
 max_connections = 200
@@ -34,16 +39,26 @@ static BINARIES: LazyLock<PathBuf> = LazyLock::new(|| {
         .expect("PostgreSQL's server is neither on PATH nor in /usr/lib/postgresql: run `make postgres`")
 });
 
-/// An empty cluster, which each server copies: that is far quicker than `initdb`.
-static TEMPLATE: LazyLock<Folder> = LazyLock::new(|| {
-    let folder = Folder::new();
-    fs::write(folder.path.join("password"), PASSWORD).expect("the folder is ours");
-    let mut initdb = folder.command(BINARIES.join("initdb"));
-    initdb.args(["-D", "data", "-U", "tester", "--pwfile=password", "--auth=scram-sha-256", "--no-sync"]);
-    // As on most servers, text does not sort by its bytes.
-    run(initdb.args(["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en"]));
-    folder
-});
+/// An archive of an empty cluster, which is far quicker to unpack than `initdb` is to run. It is kept beside
+/// the test binary, since each test has a process of its own.
+fn empty_cluster() -> File {
+    let initdb = BINARIES.join("initdb");
+    let installed = initdb.metadata().and_then(|file| file.modified()).expect("initdb is there");
+    let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((&initdb, installed, INITDB, PASSWORD));
+    let binary = std::env::current_exe().expect("the test binary has a path");
+    let archive = binary.with_file_name(format!("postgres-{key:x}.tar"));
+    if !archive.exists() {
+        let folder = Folder::new();
+        fs::write(folder.path.join("password"), PASSWORD).expect("the folder is ours");
+        run(folder.command(initdb).args(INITDB.split_whitespace()));
+        let (file, draft) = NamedTempFile::new_in(archive.with_file_name(""))
+            .expect("the target folder is ours")
+            .into_parts();
+        run(folder.command("tar").args(["-cf", "-", "data"]).stdout(file));
+        draft.persist(&archive).expect("the target folder is ours");
+    }
+    File::open(archive).expect("it has been made")
+}
 
 /// The server ends when this is dropped, or when the process that started it dies.
 pub struct Postgres {
@@ -55,7 +70,7 @@ pub struct Postgres {
 impl Postgres {
     pub fn start() -> Self {
         let mut postgres = Self { server: None, port: free_port(), folder: Folder::new() };
-        run(postgres.folder.command("cp").arg("-a").arg(TEMPLATE.path.join("data")).arg("data"));
+        run(postgres.folder.command("tar").args(["-xpf", "-"]).stdin(empty_cluster()));
         postgres.configure(SETTINGS);
         postgres
     }
@@ -243,11 +258,11 @@ impl Drop for Postgres {
     }
 }
 
-/// A temporary folder. Its keeper waits for our end of a pipe to close, which even `kill -9` does, and
+/// A temporary folder. Its janitor, a shell, waits for our end of a pipe to close, which even `kill -9` does, and
 /// then ends the folder's server and removes it.
 struct Folder {
     path: PathBuf,
-    keeper: Child,
+    janitor: Child,
 }
 
 impl Folder {
@@ -256,12 +271,12 @@ impl Folder {
         if geteuid().is_root() {
             std::os::unix::fs::chown(&path, Some(NOBODY), Some(NOBODY)).expect("root can give it away");
         }
-        let mut keeper = unprivileged("sh", &path);
-        keeper.args(["-c", r#"read -r _; "$0" stop -D data -m immediate; rm -rf "$1""#]);
-        keeper.arg(BINARIES.join("pg_ctl")).arg(&path);
+        let mut janitor = unprivileged("sh", &path);
+        janitor.args(["-c", r#"read -r _; "$0" stop -D data -m immediate; rm -rf "$1""#]);
+        janitor.arg(BINARIES.join("pg_ctl")).arg(&path);
         // A group of its own spares it the Ctrl-C that ends a test run.
-        keeper.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Self { keeper: keeper.spawn().expect("sh runs"), path }
+        janitor.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Self { janitor: janitor.spawn().expect("sh runs"), path }
     }
 
     fn command(&self, program: impl AsRef<Path>) -> Command {
@@ -272,7 +287,7 @@ impl Folder {
 impl Drop for Folder {
     fn drop(&mut self) {
         // Waiting closes the pipe first.
-        let _reaped = self.keeper.wait();
+        let _reaped = self.janitor.wait();
     }
 }
 

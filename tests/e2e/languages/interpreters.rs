@@ -40,7 +40,7 @@ fn python_reads_values_by_their_annotations() {
 
 #[test]
 fn a_continuation_that_the_program_no_longer_has_is_held_by_name() {
-    let served = Served::new(&mapper("python", "").replace(component("python"), "$GUESTS/order.wasm"));
+    let served = Served::new(&mapper("python", "").replace(&component("python"), "$GUESTS/order.wasm"));
     served.send("s", "chat", &json!({ "item": "tea", "price": 5 })).exits(3);
     served.project.configure(&mapper("python", ""));
     assert_eq!(served.send("s", "payment", &json!({ "amount": 5 })).exits(3).line()["status"], "blocked");

@@ -11,11 +11,10 @@ mod swaps;
 mod times;
 
 use std::path::Path;
-use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, Ran, Running, assert_says};
+use crate::support::{Client, Project, Ran, Running, assert_says, once_per_run};
 
 const LANGUAGES: [&str; 4] = ["rust", "python", "js", "c"];
 const TEXT: &str = "żółć 世界 🦀";
@@ -38,15 +37,14 @@ macro_rules! in_every_language {
 use in_every_language;
 
 /// The path of a language's program, once it is in the compile cache that the tests share.
-fn component(language: &str) -> &'static str {
-    static COMPILED: [OnceLock<String>; 4] = [const { OnceLock::new() }; 4];
-    COMPILED[LANGUAGES.iter().position(|it| *it == language).unwrap()].get_or_init(|| {
-        let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("../conformance/{language}.wasm"));
-        let path = built.canonicalize().expect("run `make conformance` first").to_str().unwrap().to_owned();
+fn component(language: &str) -> String {
+    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("../conformance/{language}.wasm"));
+    let path = built.canonicalize().expect("run `make conformance` first").to_str().unwrap().to_owned();
+    once_per_run(&format!("compile-{language}"), || {
         let checked = Project::empty().command(&["check", &path]).output().unwrap();
         assert!(checked.status.success(), "{checked:?}");
-        path
-    })
+    });
+    path
 }
 
 /// The table of one mapper, `p`. `more` follows it.

@@ -9,7 +9,7 @@ in_every_language!(a_reducer_accepts_and_rewrites, a_strategy_takes_over_from_th
 /// The Rust program is the mapper.
 fn reduced_by(language: &str, settings: &str) -> String {
     let path = component(language);
-    let digest = Sha256::digest(std::fs::read(path).unwrap());
+    let digest = Sha256::digest(std::fs::read(&path).unwrap());
     let digest: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
     let reducer = format!("[reducer]\ncomponent = '{path}'\nsha256 = '{digest}'\nsettings = {settings}");
     mapper("rust", &format!("allow = ['post', 'transcript']\n{reducer}"))

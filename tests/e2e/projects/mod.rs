@@ -9,27 +9,25 @@ mod templates;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, Running, assert_says, until};
+use crate::support::{Project, Ran, Running, assert_says, lock, until};
 
 /// A folder from `flatrun new`, in which commands have the compilers and their registries.
 struct Workshop {
     project: Project,
-    /// Rust projects share a target folder, and so its one `demo.wasm`.
-    _turn: Option<MutexGuard<'static, ()>>,
+    /// Rust projects take turns, since they share a target folder and its one `demo.wasm`.
+    _lock: Option<fs::File>,
 }
 
 impl Workshop {
     fn new(language: &str, kind: &str) -> Self {
-        static RUST: Mutex<()> = Mutex::new(());
-        let turn = (language == "rust").then(|| RUST.lock().unwrap_or_else(PoisonError::into_inner));
+        let _lock = (language == "rust").then(|| lock("templates"));
         let project = Project::empty();
         project.run(&["new", language, "demo", "--kind", kind]).exits(0);
-        Self { project, _turn: turn }
+        Self { project, _lock }
     }
 
     fn command(&self, args: &[&str]) -> Command {

@@ -6,6 +6,8 @@ mod process;
 mod project;
 mod puppet;
 
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -24,6 +26,25 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 pub fn guest(name: &str) -> PathBuf {
     let built = Path::new(env!("CARGO_MANIFEST_DIR")).join("../guests/target/wasm32-unknown-unknown/release");
     built.join(format!("{name}.wasm")).canonicalize().expect("run `make guests` first")
+}
+
+/// Waits until no other test holds the lock of this name, in any process. It is held until the file is dropped.
+pub fn lock(name: &str) -> File {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.lock"));
+    let file = File::options().create(true).read(true).append(true).open(path).unwrap();
+    file.lock().unwrap();
+    file
+}
+
+/// Has the first test of a run that gets here do `task`, while the others wait.
+pub fn once_per_run(name: &str, task: impl FnOnce()) {
+    // Under `cargo test`, a run is one process.
+    let run = std::env::var("NEXTEST_RUN_ID").unwrap_or_else(|_| std::process::id().to_string());
+    let mut done_in = lock(name);
+    if io::read_to_string(&done_in).unwrap() != run {
+        task();
+        done_in.set_len(0).and_then(|()| done_in.write_all(run.as_bytes())).unwrap();
+    }
 }
 
 /// A wrapper for [`Project::command_under`]. With -D flatrun is our own child, and the tracer ends when it does.

@@ -3,11 +3,11 @@
 //! Only what a type can judge is kept, so that the many requests of one shape make one small file.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use super::signatures::digest;
 use super::{Builder, Format, Request};
@@ -54,12 +54,12 @@ pub(super) fn write(request: &Request, settings: &Builder, test: &str) {
     if let Some(fields) = body.as_object_mut() {
         fields.retain(|name, _| !settings.own_fields.contains(name));
     }
-    match File::create_new(Path::new(&folder).join(format!("{api}-{}.json", digest(&body)))) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-        file => file
-            .unwrap()
-            .write_all(json!({"api": api, "test": test, "body": body}).to_string().as_bytes())
-            .unwrap(),
+    let path = Path::new(&folder).join(format!("{api}-{}.json", digest(&body)));
+    if !path.exists() {
+        // The test's process may exit while this thread writes, so the file gets its name only once it is whole.
+        let file = NamedTempFile::new_in(&folder).unwrap();
+        fs::write(&file, json!({"api": api, "test": test, "body": body}).to_string()).unwrap();
+        file.persist(path).unwrap();
     }
 }
 

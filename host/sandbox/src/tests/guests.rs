@@ -5,7 +5,10 @@ use serde_json::Value;
 
 use super::*;
 
-static PUPPET: LazyLock<Loaded> = LazyLock::new(|| SANDBOX.load(&guest("puppet")).unwrap());
+/// Its cache is beside the test binary, so that the tests' processes share what any of them has compiled.
+static CACHING: LazyLock<Sandbox> =
+    LazyLock::new(|| Sandbox::new(std::env::current_exe().unwrap().with_file_name("compiled"), 8).unwrap());
+static PUPPET: LazyLock<Loaded> = LazyLock::new(|| CACHING.load(&guest("puppet")).unwrap());
 
 fn guest(name: &str) -> Vec<u8> {
     let root = env!("CARGO_MANIFEST_DIR");
@@ -19,7 +22,7 @@ fn told(body: &str) -> Env {
 
 fn play(steps: &str) -> Ran {
     let env = told(&format!(r#"{{"do": {steps}}}"#));
-    SANDBOX.run(&PUPPET, &env, Arc::new(Session::default()), &Bounds { memory_mb: 128, ..BOUNDS })
+    CACHING.run(&PUPPET, &env, Arc::new(Session::default()), &Bounds { memory_mb: 128, ..BOUNDS })
 }
 
 #[track_caller]
@@ -32,8 +35,8 @@ fn reply<T: serde::de::DeserializeOwned>(ran: Ran) -> T {
 
 #[test]
 fn a_program_built_with_the_sdk_runs() {
-    let steps = SANDBOX.load(&guest("steps")).unwrap();
-    let ran = SANDBOX.run(&steps, &told(r#"{"fanout": 3}"#), Arc::new(Session::default()), &BOUNDS);
+    let steps = CACHING.load(&guest("steps")).unwrap();
+    let ran = CACHING.run(&steps, &told(r#"{"fanout": 3}"#), Arc::new(Session::default()), &BOUNDS);
     let Outcome::Done(effects) = outcome(ran) else { panic!("not done") };
     let [Effect::Spawn(batch)] = &effects[..] else { panic!("{effects:?}") };
     assert_eq!(batch.work.iter().map(|work| work.input.as_str()).collect::<Vec<_>>(), ["0", "1", "2"]);
@@ -57,7 +60,7 @@ fn a_program_is_told_its_env() {
         "session": "s", "now_ms": env.now_ms, "seed": u64::MAX, "settings": [8], "extra": {"program": "test"},
         "views": env.views,
     });
-    assert_eq!(reply::<Value>(SANDBOX.run(&PUPPET, &env, Arc::new(Session::default()), &BOUNDS)), expected);
+    assert_eq!(reply::<Value>(CACHING.run(&PUPPET, &env, Arc::new(Session::default()), &BOUNDS)), expected);
 }
 
 #[test]
@@ -79,7 +82,7 @@ fn a_program_is_told_its_event() {
     for event in serde_json::from_str::<Vec<Event>>(&events.replace("SCRIPT", r#"["reply-event"]"#)).unwrap()
     {
         let env = Env { call: Call::Mapper(event.clone()), ..env() };
-        assert_eq!(reply::<Event>(SANDBOX.run(&PUPPET, &env, Arc::new(Session::default()), &BOUNDS)), event);
+        assert_eq!(reply::<Event>(CACHING.run(&PUPPET, &env, Arc::new(Session::default()), &BOUNDS)), event);
     }
 }
 

@@ -17,8 +17,9 @@ use crate::fixture::{assert_failed, cx, made, ok, project, watch};
 const PROBE: &str = "guests/target/wasm32-unknown-unknown/release/probe.wasm";
 const ALL: &str = "write = { '/' = '.' }";
 
-/// Compiles each file once for all tests. Its cache can never be written, so it leaves nothing behind.
-static COMPILED: LazyLock<Plugins> = LazyLock::new(|| Plugins::new("/dev/null/cache".into()));
+/// Its cache is beside the test binary, so that the tests' processes share what any of them has compiled.
+static COMPILED: LazyLock<Plugins> =
+    LazyLock::new(|| Plugins::new(std::env::current_exe().unwrap().with_file_name("compiled")));
 
 struct Rig {
     dir: TempDir,
