@@ -48,10 +48,10 @@ impl Session {
 
     /// The join, settlement or signal that the program faulted on, while it is kept for a fix.
     pub fn held(&self) -> Option<&Event> {
-        self.state.events.front().filter(|_| self.needs_fix).map(|queued| &queued.event)
+        self.state.lane.front().filter(|_| self.needs_fix).map(|queued| &queued.event)
     }
 
-    /// The turn's reply.
+    /// The turn's reply. A turn that has aborted has none.
     #[track_caller]
     pub fn reply<T: DeserializeOwned>(&self) -> T {
         self.read("reply", self.state.reply.as_ref())

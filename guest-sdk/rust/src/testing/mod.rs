@@ -1,7 +1,8 @@
 //! Runs one program natively, with the test in the place of the executors.
 //!
-//! A [`Session`] keeps KV, cells and open work, follows the join rules, and refuses a series that would
-//! break a batch or the pairing of tool calls. It knows nothing of grants, limits, queues or capping.
+//! A [`Session`] keeps KV, cells and open work, follows the host's rules for joins and turns, and refuses a
+//! series that would break a batch or the pairing of tool calls. It knows nothing of grants, the config's
+//! limits, queued delivery, retries or capping, and it never folds by itself.
 //!
 //! A fault cancels nothing. On a join, settlement or signal the event is [held](Session::held), and later
 //! events wait behind it, until the test [deploys](Session::deploy) a fix. A panic in the program, which a
@@ -10,17 +11,18 @@
 mod look;
 mod state;
 mod store;
+mod turns;
+
+use std::collections::VecDeque;
 
 use serde::Serialize;
 use state::{Queued, State};
 pub(crate) use store::Store;
+use turns::settled;
 
-use crate::context::{Env, REDUCER};
-use crate::executor::{Inbox, Received};
 use crate::program::Call;
 use crate::{
-    Cell, Condition, Context, Control, Cost, Event, Fold, Json, Message, Outcome, Program, Proposal, Seal,
-    Settlement, Views, Work, json,
+    Cell, Control, Cost, Event, Fold, Json, Message, Outcome, Program, Proposal, Seal, Views, Work, json,
 };
 
 /// One session of one program. Each method that drives it returns once no event can run.
@@ -39,8 +41,12 @@ pub struct Session {
     seat: Seat,
     settings: Json,
     state: State,
-    raised: Option<Control>,
-    /// Whether the first waiting event is held after a fault.
+    in_turn: bool,
+    /// Whether a message that waits may join the open turn once the lane is empty.
+    at_boundary: bool,
+    /// The conditions that have yet to be settled, oldest first.
+    raised: VecDeque<Control>,
+    /// Whether the first event of the lane is held after a fault.
     needs_fix: bool,
     outcome: Outcome,
 }
@@ -65,7 +71,9 @@ impl Session {
             seat: Seat::Mapper,
             settings: Json::new(json!({})),
             state: State::default(),
-            raised: None,
+            in_turn: false,
+            at_boundary: false,
+            raised: VecDeque::new(),
             needs_fix: false,
             outcome: Outcome::Done(Vec::new()),
         }
@@ -99,21 +107,13 @@ impl Session {
     }
 
     /// Hands a message to `inbox` work that waits on its topic, or else to the program. While a turn is
-    /// open it joins that turn, as a steer does.
+    /// open it joins that turn, as a steer that arrives at a boundary does. It waits for a later boundary
+    /// while a tool call has no result, or an event is [held](Session::held).
     pub fn deliver(&mut self, message: Message) -> &mut Self {
-        let waiting = Work::from(Inbox::new(&message.topic));
-        let same = |work: &&Work| work.executor == waiting.executor && work.input == waiting.input;
-        if let Some(index) = self.work().iter().position(same) {
-            let Message { id, sender, topic, body, attachments, .. } = message;
-            return self.seal(index, Seal::ok(Received { id, sender, topic, body, attachments }));
-        }
-        let is_blocked = self.raised.is_some() || self.needs_fix;
-        let opens_turn = !is_blocked && self.state.batches.iter().all(|open| open.batch.background);
-        if opens_turn {
-            self.views.turn += 1;
-            self.state.reply = None;
-        }
-        self.state.events.push_back(Queued::new(Event::Message(Message { opens_turn, ..message })));
+        let waiting = self.state.inbox.len();
+        self.state.inbox.push_back(message);
+        self.state.match_inbox();
+        self.at_boundary = self.state.inbox.len() > waiting;
         self.run_events()
     }
 
@@ -141,31 +141,28 @@ impl Session {
         self.retry()
     }
 
-    /// Settles the condition that the program raised. For an event that is [held](Session::held), the
+    /// Settles the oldest condition that the program raised. For an event that is [held](Session::held), the
     /// restarts are `retry` and `abort-turn`.
     #[track_caller]
     pub fn settle(&mut self, restart: &str, payload: impl Serialize) -> &mut Self {
         if self.needs_fix && ["retry", "abort-turn"].contains(&restart) {
             if restart == "abort-turn" {
-                self.state.events.pop_front();
-                self.state.abort();
+                self.abort_turn();
             }
             return self.retry();
         }
-        let Some(control) = self.raised.take() else {
+        let Some(control) = self.raised.pop_front() else {
             panic!("no condition is raised; the last run ended with {:?}", self.outcome);
         };
-        self.state.events.push_back(settled(control, restart, Json::new(payload)));
+        self.state.lane.push_back(settled(control, restart, Json::new(payload)));
         self.run_events()
     }
 
     /// Runs a reducer on an event and what mappers proposed for it. Effects that the reducer accepts, or
     /// makes on a mapper's behalf, show in [`Session::effects`] and are not applied.
     pub fn propose(&mut self, event: Event, proposals: impl IntoIterator<Item = Proposal>) -> &mut Self {
-        self.seat = Seat::Reducer;
-        self.state
-            .events
-            .push_back(Queued { proposals: proposals.into_iter().collect(), ..Queued::new(event) });
+        (self.seat, self.in_turn) = (Seat::Reducer, true);
+        self.state.lane.push_back(Queued { event, proposals: proposals.into_iter().collect() });
         self.run_events()
     }
 
@@ -181,64 +178,4 @@ impl Session {
         self.needs_fix = false;
         self.run_events()
     }
-
-    fn run_events(&mut self) -> &mut Self {
-        while let Some(queued) = self.state.events.pop_front_if(|_| !self.needs_fix) {
-            let Queued { event, proposals, .. } = queued.clone();
-            self.run(match (&self.seat, event) {
-                (Seat::Compact(fold), Event::Joined(joined)) => {
-                    Call::Compact(Fold { joined: Some(joined), ..fold.clone() })
-                }
-                (Seat::Reducer, event) => Call::Reducer(event, proposals),
-                (_, event) => Call::Mapper(event),
-            });
-            let can_be_held =
-                !matches!(queued.event, Event::Message(_)) && !matches!(self.seat, Seat::Compact(_));
-            if can_be_held && matches!(self.outcome, Outcome::Fault(_)) {
-                self.state.events.push_front(queued);
-                self.needs_fix = true;
-            }
-        }
-        self
-    }
-
-    fn run(&mut self, call: Call) {
-        let name = match self.seat {
-            Seat::Mapper => "test",
-            Seat::Reducer => REDUCER,
-            Seat::Compact(_) => "compact",
-        };
-        self.state.store.seed = self.seed;
-        self.views.open_work = self.state.open().count() as u32;
-        self.views.cells = self.state.store.cells.len() as u64;
-        let env = Env {
-            session: self.id.clone(),
-            now_ms: self.now_ms,
-            seed: self.seed,
-            settings: self.settings.clone(),
-            views: self.views.clone(),
-            extra: Json::new(json!({ "program": name, "cost": self.cost })),
-        };
-        self.outcome = self.program.run(Context::new(env, self.state.store.clone()), call);
-        let mut next = self.state.clone();
-        match next.apply(name, self.effects()) {
-            Ok(()) => self.state = next,
-            Err(why) => self.outcome = Outcome::Fault(format!("bad effect: {why}")),
-        }
-        match self.outcome.clone() {
-            Outcome::Done(_) | Outcome::Fault(_) => {}
-            Outcome::Abort(_) => self.state.abort(),
-            Outcome::Control(control) if control.condition == Condition::NeedInterruptSettle => {
-                self.state.cancel(|_| true);
-                if control.after.is_some() {
-                    self.state.events.push_back(settled(control, "drained", Json::default()));
-                }
-            }
-            Outcome::Control(control) => self.raised = Some(control),
-        }
-    }
-}
-
-fn settled(Control { condition, meta, after }: Control, restart: &str, payload: Json) -> Queued {
-    Queued::new(Event::Settled(Settlement { condition, meta, after, restart: restart.to_owned(), payload }))
 }

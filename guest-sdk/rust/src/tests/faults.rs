@@ -69,14 +69,14 @@ fn a_fault_on_a_message_fails_that_message_alone() {
 }
 
 #[test]
-fn a_fault_on_a_join_keeps_every_event_in_order_until_a_fix() {
+fn a_fault_on_a_join_keeps_the_joins_and_then_the_messages_until_a_fix() {
     let mut session = held();
     assert_eq!(session.settle("retry", ()).fault_reason(), "oops");
     assert!(matches!(session.held(), Some(Event::Joined(joined)) if joined.remaining == 2));
     assert_eq!((session.work().len(), session.keys().len()), (2, 0));
 
     session.deploy(sound()).finish(|_| Seal::ok(3));
-    assert_eq!(session.get::<Json>("seen").as_str(), r#"[1,"steer",2,3,3]"#);
+    assert_eq!(session.get::<Json>("seen").as_str(), r#"[1,2,"steer",3,3]"#);
     assert_eq!(session.held(), None);
 }
 
@@ -91,8 +91,9 @@ fn new_settings_run_a_held_event_again() {
 fn abort_turn_gives_up_the_held_joins_and_keeps_the_messages() {
     let mut session = held();
     session.settle("abort-turn", ());
-    assert_eq!((session.held(), session.work().len()), (None, 0));
-    assert_eq!(session.get::<Vec<String>>("seen"), ["steer"]);
+    // The steer opens the next turn, so the work is four new items in place of the two that were left.
+    assert_eq!((session.held(), session.views.turn, session.work().len()), (None, 2, 4));
+    assert!(session.keys().is_empty());
 }
 
 #[test]

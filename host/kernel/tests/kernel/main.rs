@@ -19,6 +19,7 @@ mod projections;
 mod repeats;
 mod retries;
 mod retry_policies;
+mod sdk_harness;
 mod sim;
 mod steering;
 mod stopping;
