@@ -16,34 +16,6 @@ fn ask(question: &str) -> Value {
 }
 
 #[test]
-fn c_each_condition_takes_only_its_own_restarts() {
-    let project = Project::puppet("fuel = 5_000_000");
-    let cases = [
-        ("need-elicit", json!(["confirm", "reject", "answer"]), "abort", "reject"),
-        ("need-credential", json!(["resolved", "abort"]), "confirm", "abort"),
-        ("need-attach", json!(["attached", "abort"]), "resolved", "abort"),
-    ];
-    for (condition, restarts, foreign, own) in cases {
-        let blocked = project.tell(condition, raise(condition, json!({}))).exits(3).line();
-        assert_eq!([&blocked["status"], &blocked["condition"]], ["blocked", condition]);
-        assert_eq!(project.status(condition)["obligations"][0]["restarts"], restarts);
-        assert_eq!(
-            project.run(&["settle", condition, foreign]).exits(1).line()["outcome"],
-            "unknown-restart"
-        );
-        assert_eq!(
-            project.run(&["settle", condition, own]).exits(0).line()["reply"]["settled"]["restart"],
-            own
-        );
-    }
-
-    let paused = project.tell("hot", json!([{ "burn": 5_000_000 }, { "reply": "cooled" }])).exits(3).line();
-    assert_eq!([&paused["status"], &paused["condition"]], ["paused", "need-fuel-pause"]);
-    assert_eq!(project.run(&["settle", "hot", "confirm"]).exits(1).line()["outcome"], "unknown-restart");
-    assert_eq!(project.run(&["resume", "hot", "--fuel", "2000000000"]).exits(0).line()["reply"], "cooled");
-}
-
-#[test]
 fn c_a_policy_settles_with_nobody_there() {
     let project = Project::puppet("[restarts]\nneed-elicit = 'reject'\nneed-compact = 'abort-turn'");
     assert_eq!(

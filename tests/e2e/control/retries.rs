@@ -28,17 +28,6 @@ fn plain_retries_send_again_after_a_503_once_its_retry_after_has_passed() {
 }
 
 #[test]
-fn a_policy_tries_its_own_statuses_again_and_seals_the_last_response_as_it_is() {
-    let site = Site::start([409, 409, 409, 503].map(|status| reply(status, "", b"no")).into());
-    let project = Project::puppet(&site.grant());
-    let item = with_policy(site.item("PUT"), json!({ "attempts": 3, "initial_ms": 0.5, "statuses": [409] }));
-    assert_eq!(sealed(&project, "s", item.clone())["ok"]["status"], 409);
-    assert_eq!(site.requests().len(), 3);
-    assert_eq!(sealed(&project, "other", item)["ok"]["status"], 503);
-    assert_eq!(site.requests().len(), 4);
-}
-
-#[test]
 fn a_policy_tries_its_own_exits_again_and_no_others() {
     let project = Project::puppet(TRUSTING);
     let command = "echo >> tries; [ $(wc -l < tries) -lt 3 ] && exit 75; exit 1";
@@ -46,20 +35,6 @@ fn a_policy_tries_its_own_exits_again_and_no_others() {
     let item = with_policy(item, json!({ "initial_ms": 1, "exits": [75] }));
     assert_eq!(sealed(&project, "s", item)["ok"]["exit"], 1);
     assert_eq!(project.records("s", "work-started").len(), 3);
-}
-
-#[test]
-fn a_wait_between_attempts_survives_a_crash() {
-    let site = Site::start(vec![reply(429, "retry-after: 3\r\n", b""), reply(200, "", b"done")]);
-    let project = Project::puppet(&site.grant());
-    let doomed = project.serve(&[]);
-    submit(&project, "s", json!([work(with_policy(site.item("POST"), json!({ "attempts": 2 })))]), &[]);
-    project.await_record("s", "work-deferred", 1);
-    drop(doomed);
-
-    let _next = project.serve(&[]);
-    assert_eq!(seal(&project.await_record("s", "turn-ended", 1))["ok"]["body"], "done");
-    assert!(matches!(gaps(&project)[..], [gap] if gap >= 3000), "{:?}", gaps(&project));
 }
 
 #[test]

@@ -28,23 +28,6 @@ fn a_message_that_the_old_code_aborted_on_is_taken_by_the_new() {
 }
 
 #[test]
-fn a_join_of_an_earlier_turn_runs_again_and_its_work_does_not() {
-    let project = Project::new(&mapper("p", ""));
-    let _host = project.serve(&[]);
-    let then = json!([post("other", json!([])), "reply-event"]);
-    project.tell("s", json!([{ "incr": "n" }, spawn("echo", json!("paid"), then)])).exits(3);
-    assert_eq!(project.run(&["settle", "s", "abort-turn"]).exits(1).line()["status"], "aborted");
-    project.tell("s", json!([spawn("inbox", json!({ "topic": "never" }), json!([]))])).exits(3);
-    project.configure(&mapper("p", "allow = ['post']"));
-    assert_eq!(rejection(&project, &["s", "--turn", "1"]), "busy");
-    project.run(&["stop", "s"]).exits(0);
-
-    let joined = reply(project.run(&["retry", "s", "--turn", "1"]));
-    assert_eq!(joined["joined"]["seals"][0]["seal"]["ok"], "paid");
-    assert_eq!((kv(&project, "s", "n"), project.records("s", "work-minted").len()), (json!([1]), 2));
-}
-
-#[test]
 fn only_the_mapper_that_aborted_runs_again_unless_the_reducer_overruled_them_all() {
     let steps = json!([{ "incr": "n" }, post("other", json!([]))]);
     let project = Project::new(&(mapper("p", "allow = ['post']") + &mapper("q", "")));

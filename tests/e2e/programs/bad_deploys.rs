@@ -95,17 +95,6 @@ fn r6_sessions_that_sleep_on_a_fault_tick_again_once_it_is_fixed() {
 }
 
 #[test]
-fn messages_that_a_config_in_half_rejected_are_delivered_by_a_retry() {
-    let project =
-        Project::new("[[mapper]]\nname = 'other'\ncomponent = '$GUESTS/puppet.wasm'\ntopics = ['x']\n");
-    project.write("in.jsonl", json_lines(vec![json!({ "do": [{ "incr": "n" }] }); 50]));
-    assert_eq!(project.run(&["send", "s", "--file", "in.jsonl"]).lines()[49]["status"], "rejected");
-    project.configure(&table("puppet"));
-    project.run(&["retry", "s"]).exits(0);
-    assert_eq!((kv(&project, "s", "n"), project.status("s").get("failed")), (json!(50), None));
-}
-
-#[test]
 fn parents_sleep_while_their_children_do_and_get_their_answers_after_a_kill() {
     let project = Project::new(&table("puppet"));
     let (host, _) = project.serve(&[]);

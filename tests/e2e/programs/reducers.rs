@@ -1,4 +1,4 @@
-//! Who decides: several mappers, and a reducer once it is confirmed.
+//! A reducer decides only once it is confirmed.
 
 use super::*;
 use crate::support::spawn;
@@ -20,43 +20,6 @@ fn one_echo() -> Value {
 fn last_reducer_to_run(project: &Project, session: &str) -> Value {
     project.records(session, "run").into_iter().rfind(|run| run["program"] == "reducer").unwrap()["digest"]
         .take()
-}
-
-#[test]
-fn v1_a_second_mapper_has_its_own_kv_and_grants_and_cannot_spoil_the_turn() {
-    let project = Project::puppet("[[mapper]]\nname = 'q'\ncomponent = '$GUESTS/puppet.wasm'");
-    let p = json!([{ "incr": "n" }, { "reply": "lead" }]);
-    let q = json!([{ "incr": "n" }, { "reply": "other" }, spawn("session", json!({ "body": 1 }), json!([]))]);
-    assert_eq!(reply(send(&project, "s", json!({ "p": p, "q": q }), &[])), "lead");
-    assert_eq!(project.records("s", "work-sealed")[0]["seal"]["failed"]["kind"], "not-allowed");
-
-    let answer = send(&project, "s", json!({ "p": p, "q": [{ "incr": "n" }, { "abort": "no" }] }), &[])
-        .exits(0)
-        .line();
-    assert_eq!(answer["aborts"], json!([{ "program": "q", "reason": "no" }]));
-    let entry = |program, value| json!({ "program": program, "key": "n", "value": value });
-    assert_eq!(project.run(&["kv", "s"]).lines(), [entry("p", 2), entry("q", 1)]);
-}
-
-#[test]
-fn v3_one_bad_effect_undoes_the_whole_series() {
-    let project = Project::new(MAPPER);
-    let steps = json!([{ "incr": "n" }, spawn("echo", json!(1), json!([])), post("other", json!([]))]);
-    assert_says(&project.tell("s", steps).exits(1).line()["reason"], &["post"]);
-    assert_eq!((kv(&project, "s", "n"), project.records("s", "work-minted")), (Value::Null, Vec::new()));
-    assert_eq!(project.run(&["sessions"]).line()["session"], "s");
-}
-
-#[test]
-fn v4_the_leads_abort_cancels_its_work() {
-    let project = Project::puppet("");
-    let steps = json!([
-        spawn("timer", json!({ "ms": 3_600_000 }), json!([])),
-        spawn("echo", json!(1), json!([{ "abort": "enough" }]))
-    ]);
-    assert_eq!(project.tell("s", steps).exits(1).line()["reason"], "enough");
-    let status = project.status("s");
-    assert_eq!((&status["state"], &status["open_work"]), (&json!("idle"), &json!([])));
 }
 
 #[test]

@@ -92,14 +92,3 @@ fn c1_spent_fuel_pauses_the_session_until_a_person_resumes_it() {
     project.await_record("s", "turn-ended", 2);
     assert_eq!(kv(&project, "s", "n"), 2);
 }
-
-#[test]
-fn c1_depth_pauses_a_chain_and_width_does_not() {
-    let project = project_of("steps", "[limits]\nlane_depth = 20");
-    assert_eq!(reply(send(&project, "wide", json!({ "fanout": 100 }), &[])), 4950);
-    assert_eq!(send(&project, "deep", json!({ "chain": 30 }), &[]).exits(3).line()["status"], "paused");
-    let before = project.status("deep");
-    let _host = project.serve(&[]);
-    assert_eq!(project.status("deep"), before);
-    assert_eq!(reply(project.run(&["resume", "deep"])), 435);
-}

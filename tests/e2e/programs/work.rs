@@ -1,23 +1,7 @@
-//! Batches, joins, and the executors that the host carries out itself.
+//! Timers and waits that outlast a host, or a session's time in memory.
 
 use super::*;
 use crate::support::{spawn, until};
-
-/// The join events that a batch gives.
-fn joins(work: Value, join: Value) -> Vec<Value> {
-    let project = Project::puppet("");
-    let after = json!({ "label": "seen", "captured": ["reply-event"] });
-    project.tell("s", json!([{ "spawn": { "work": work, "join": join, "after": after } }])).exits(0);
-    project.records("s", "replied").into_iter().map(|mut record| record["reply"]["joined"].take()).collect()
-}
-
-fn echo(value: &str) -> Value {
-    json!({ "executor": "echo", "input": value })
-}
-
-fn timer(ms: u64) -> Value {
-    json!({ "executor": "timer", "input": { "ms": ms } })
-}
 
 fn place(project: &Project, timeout_ms: u64) {
     let order = json!({ "item": "tea", "price": 450, "timeout_ms": timeout_ms });
@@ -26,31 +10,6 @@ fn place(project: &Project, timeout_ms: u64) {
 
 fn pay(project: &Project, amount: u64) -> Ran {
     send(project, "o", json!({ "amount": amount }), &["--topic", "payment"])
-}
-
-#[test]
-fn w1_all_joins_once_with_the_seals_in_item_order() {
-    let began = now_ms();
-    let joins = joins(json!([timer(100), echo("b")]), json!("all"));
-    assert_eq!(joins.len(), 1);
-    assert!(joins[0]["seals"][0]["seal"]["ok"].as_u64().unwrap() >= began + 100);
-    assert_eq!(joins[0]["seals"][1], json!({ "index": 1, "seal": { "ok": "b" } }));
-}
-
-#[test]
-fn w1_each_joins_once_for_every_seal() {
-    let joins = joins(json!([echo("a"), echo("b"), echo("c")]), json!("each"));
-    assert_eq!(column(&joins, "/seals/0/seal/ok"), json!(["a", "b", "c"]));
-    assert_eq!(column(&joins, "/remaining"), json!([2, 1, 0]));
-}
-
-#[test]
-fn w1_first_cancels_the_rest() {
-    let joins = joins(json!([echo("a"), timer(3_600_000), echo("c")]), json!({ "first": 2 }));
-    assert_eq!(joins.len(), 1);
-    let seals = joins[0]["seals"].as_array().unwrap();
-    assert_eq!(column(seals, "/seal/ok"), json!(["a", null, "c"]));
-    assert!(seals[1]["seal"]["cancelled"].is_string());
 }
 
 #[test]

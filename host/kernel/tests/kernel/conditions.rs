@@ -49,6 +49,27 @@ fn need_attach_is_attached_or_aborted() {
 }
 
 #[test]
+fn each_condition_lists_its_own_restarts_and_takes_no_other() {
+    for (condition, restarts, foreign, own) in [
+        (Condition::NeedElicit, json!(["confirm", "reject", "answer"]), "abort", "reject"),
+        (Condition::NeedCredential, json!(["resolved", "abort"]), "confirm", "abort"),
+        (Condition::NeedAttach, json!(["attached", "abort"]), "resolved", "abort"),
+    ] {
+        let mut host = raising(condition, json!({}));
+        let Status { state, obligations, .. } = host.crash().status();
+        is!((state, &obligations[0].condition, &obligations[0].restarts), ["blocked", condition, restarts]);
+        host.rejects(settle(foreign), "unknown-restart").crash().control(settle(own));
+        is!((&json!(host.events())[1]["settled"]["restart"], host.terminals()), [own, ["done"]]);
+    }
+
+    let mut host = Host::new(&["a"]);
+    host.code("a", |seat| (seat.fuel > 100).then(|| done([reply("cooled")]))).say("hot").crash();
+    is!((host.state(), &host.status().obligations[0].condition), ["paused", "need-fuel-pause"]);
+    host.rejects(settle("confirm"), "unknown-restart").control(Command::Resume { id: None, fuel: Some(101) });
+    is!(host.all("turn-ended", "reply"), ["cooled"]);
+}
+
+#[test]
 fn need_interrupt_settle_drains_its_own_work_before_anything_new() {
     for (after, next) in [(None, json!(["b:next"])), (then("x", done([])), json!(["b:next", "a:drained"]))] {
         let barrier = Outcome::Control(Control {
@@ -136,6 +157,26 @@ fn c1_width_and_long_timers_are_not_depth() {
         host.configure(|setup| setup.lane_depth = 1).code("a", move |_| done([spawn([timer(ms)])]));
         is!(host.say("go").wait(ms).wait(ms).wait(ms).state(), state);
     }
+}
+
+#[test]
+fn c1_depth_pauses_a_chain_until_a_person_resumes_it_and_width_does_not() {
+    let mut host = Host::new(&["a"]);
+    host.configure(|setup| setup.lane_depth = 20)
+        .tell([spawn_then(vec![echo(); 100], done([reply("wide")]))]);
+    is!((host.all("turn-ended", "reply"), host.joins()[0].len()), [["wide"], 100]);
+
+    host.code("a", |seat| {
+        let step = match &seat.env.call {
+            Call::Mapper(Event::Joined(joined)) => joined.after.label.parse().unwrap(),
+            _ => 0,
+        };
+        done([if step < 30 { labelled(&(step + 1).to_string(), [echo()]) } else { reply("deep") }])
+    });
+    let paused = host.say("go").status();
+    is!((paused.state, host.crash().status()), ["paused", paused]);
+    host.control(resume());
+    is!((host.all("turn-ended", "reply"), host.joins().len()), [["wide", "deep"], 31]);
 }
 
 #[test]

@@ -116,6 +116,30 @@ fn rejected_messages_are_taken_in_again_in_order() {
 }
 
 #[test]
+fn one_retry_delivers_every_message_that_no_mapper_took() {
+    let mut host = Host::new(&["a"]);
+    host.mapper(0, |a| a.topics = Some(names(&["other"])));
+    (1..=50).for_each(|n| _ = host.tell([set("n", n)]));
+    assert_eq!(host.answers(), Vec::from_iter((1..=50).map(|n| format!("m{n}:Rejected"))));
+    is!((host.mapper(0, |a| a.topics = None).retry(None), host.failed()), ["retried", null]);
+    assert_eq!(host.all("kv-set", "value"), Vec::from_iter(1..=50));
+}
+
+#[test]
+fn a_join_of_an_earlier_turn_runs_again_and_its_work_does_not() {
+    let mut host = Host::new(&["a"]);
+    let paid = spawn_then([work("echo", json!("paid"))], done([post("other", json!(1)), reply("posted")]));
+    is!(host.mapper(0, |a| a.allow.clear()).tell([set("n", 1), paid]).state(), "blocked");
+    host.control(settle("abort-turn"));
+    is!((host.answers(), host.tell([spawn([inbox("never")])]).state()), [["m1:Aborted"], "waiting"]);
+
+    is!(host.mapper(0, |a| a.allow = names(&["post"])).retry(Some(1)), "busy");
+    is!((host.control(stop()), host.retry(Some(1))), ["stopped", "retried"]);
+    is!((host.joins().last(), &host.last("turn-ended")["reply"]), [[[0, { "ok": "paid" }]], "posted"]);
+    is!((host.all("kv-set", "value"), host.all("work-minted", "").len()), [[1], 2]);
+}
+
+#[test]
 fn each_failure_is_listed_until_it_is_retried() {
     let mut host = aborting_on("next");
     host.tell([spawn([echo()])])

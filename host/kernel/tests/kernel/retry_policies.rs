@@ -78,6 +78,29 @@ fn only_the_statuses_and_exits_that_are_named_are_tried_again() {
 }
 
 #[test]
+fn a_policy_tries_its_own_statuses_again_and_seals_the_last_response_as_it_is() {
+    let mut host = Host::new(&["a"]);
+    let request =
+        || [spawn([retrying("http", json!({ "attempts": 3, "initial_ms": 0.5, "statuses": [409] }))])];
+    host.tell(request());
+    (0..3).for_each(|_| _ = host.end_last(response(409, json!({}))).wait(100));
+    is!((host.all("work-sealed", "seal/ok/status"), host.started().len()), [[409], 3]);
+    host.tell(request()).end_last(response(503, json!({}))).wait(100);
+    is!((host.all("work-sealed", "seal/ok/status"), host.started().len()), [[409, 503], 4]);
+    is!(host.terminals(), ["done", "done"]);
+}
+
+#[test]
+fn a_wait_that_a_server_asks_for_survives_a_crash() {
+    let mut host = Host::new(&["a"]);
+    host.tell([spawn([retrying("http", json!({ "attempts": 2 }))])]);
+    assert!(wait_after(&mut host, response(429, json!({ "retry-after": "3" }))) >= 3000);
+    host.end_last(Attempt::Ok(json!({ "status": 200, "body": "done" }).into()));
+    is!((&host.joins()[0][0].1, host.started().len()), [{ "ok": { "status": 200, "body": "done" } }, 2]);
+    is!(host.terminals(), ["done"]);
+}
+
+#[test]
 fn a_bad_policy_is_a_fault_that_names_the_field() {
     for (policy, why) in [
         (json!({ "attemps": 3 }), "unknown field `attemps`"),

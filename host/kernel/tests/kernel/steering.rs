@@ -2,6 +2,11 @@
 
 use crate::driver::*;
 
+/// Each delivered message's id, and whether it opened a turn.
+fn delivered(host: &Host) -> Value {
+    host.all("message-delivered", "").iter().map(|it| json!([it["id"], it["opens_turn"] == true])).collect()
+}
+
 #[test]
 fn s3_a_steer_waits_for_the_round_and_comes_before_the_next_model_call() {
     let mut host = Host::new(&["agent"]);
@@ -75,6 +80,39 @@ fn s3_a_queued_message_opens_a_turn_of_its_own() {
     let mut host = Host::new(&["agent"]);
     host.say("one").say("two").utter("a", &[]).utter("b", &[]);
     is!(host.all("turn-ended", "reply"), ["a", "b"]);
+}
+
+#[test]
+fn s3_a_steer_joins_the_turn_a_queued_message_waits_and_a_withdrawn_one_never_comes() {
+    let mut host = Host::new(&["a"]);
+    host.tell([spawn([shell()])]);
+    for (text, delivery) in [("queued", "queue"), ("steered", "steer"), ("regretted", "steer")] {
+        host.deliver(delivery, "chat", json!({ "a": done([reply(text)]) }));
+    }
+    is!(
+        (host.pending(), host.control(Command::Withdraw { id: "m4".into() })),
+        [["m2", "m3", "m4"], "withdrawn"]
+    );
+    host.rejects(Command::Withdraw { id: "m1".into() }, "not-pending").finish(0);
+
+    is!(host.answers(), ["m4:Rejected", "m1:Done", "m3:Done", "m2:Done"]);
+    is!(host.all("message-withdrawn", "id"), ["m4"]);
+    is!((host.all("turn-ended", "turn"), host.all("turn-ended", "reply")), [[1, 2], ["steered", "queued"]]);
+    is!(delivered(&host), [["m1", true], ["m3", false], ["m2", true]]);
+}
+
+#[test]
+fn s4_after_a_stop_steers_open_one_turn_and_a_late_stop_misses_it() {
+    let stop_turn = |turn| Command::Stop { turn: Some(turn), reason: None, hold: false };
+    let mut host = Host::new(&["a"]);
+    for delivery in ["queue", "queue", "steer", "steer"] {
+        host.deliver(delivery, "chat", json!({ "a": done([spawn([shell()])]) }));
+    }
+    is!((host.control(stop_turn(1)), host.answers(), host.status().turn), ["stopped", ["m1:Stopped"], 2]);
+    host.rejects(stop_turn(1), "turn-over").rejects(stop_turn(9), "unknown-turn");
+
+    is!(host.finish(1).finish(2).finish(3).terminals(), ["stopped", "done", "done"]);
+    is!(delivered(&host), [["m1", true], ["m3", true], ["m4", false], ["m2", true]]);
 }
 
 #[test]

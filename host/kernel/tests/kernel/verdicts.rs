@@ -20,6 +20,19 @@ fn v1_each_mapper_is_disposed_alone_and_only_the_lead_replies() {
 }
 
 #[test]
+fn v1_a_second_mapper_has_its_own_kv_and_grants_and_cannot_spoil_the_turn() {
+    let mut host = Host::new(&["a", "b"]);
+    host.mapper(1, |b| b.allow.clear());
+    let lead = |n| done([set("n", n), reply("lead")]);
+    host.send(json!({ "a": lead(1), "b": done([set("n", 1), reply("other"), spawn([child(done([]))])]) }));
+    is!((host.all("turn-ended", "reply"), host.seals()), [["lead"], ["not-allowed"]]);
+
+    host.send(json!({ "a": lead(2), "b": abort("no") }));
+    is!(host.last("turn-ended")["aborts"], [{ "program": "b", "reason": "no" }]);
+    is!((host.answers(), host.kv()), [["m1:Done", "m2:Done"], { "a": { "n": 2 }, "b": { "n": 1 } }]);
+}
+
+#[test]
 fn v1_a_mapper_cannot_touch_anothers_work() {
     let mut host = Host::new(&["a", "b"]);
     host.send(json!({ "a": done([spawn([shell()])]), "b": done([Effect::Cancel("next".into())]) })).finish(0);
@@ -166,6 +179,22 @@ fn v3_one_bad_effect_spoils_the_series() {
         host.tell([set("k", 1), spawn([shell()])].into_iter().chain(bad)).aborted(why);
         is!((host.kv(), host.cells(), host.all("work-minted", "")), [{}, [], []]);
     }
+}
+
+#[test]
+fn v3_a_post_without_its_grant_undoes_the_whole_series_and_reaches_nobody() {
+    let mut host = Host::new(&["a"]);
+    host.mapper(0, |a| a.allow.clear()).tell([set("n", 1), spawn([echo()]), post("other", json!(1))]);
+    is!((host.aborted("post").answers(), host.kv()), [["m1:Aborted"], {}]);
+    is!((host.all("work-minted", ""), host.all("message-posted", "")), [[], []]);
+}
+
+#[test]
+fn v4_the_leads_abort_cancels_its_work() {
+    let mut host = Host::new(&["a"]);
+    host.tell([spawn([timer(3_600_000)]), spawn_then([echo()], abort("enough"))]);
+    is!((host.answers(), &host.last("turn-ended")["reason"]), [["m1:Aborted"], "enough"]);
+    is!((host.state(), host.status().open_work), ["idle", []]);
 }
 
 #[test]

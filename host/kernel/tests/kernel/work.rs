@@ -39,6 +39,28 @@ fn w1_first_joins_once_enough_are_ok_or_cannot_be() {
 }
 
 #[test]
+fn w1_each_rule_joins_echoes_and_timers_with_their_own_results() {
+    let joins = |join, items: &[Work]| {
+        let mut host = Host::new(&["a"]);
+        is!(host.tell([spawn_joining(join, items.to_vec())]).wait(100).answers(), ["m1:Done"]);
+        let joins = host.events().into_iter().skip(1).map(|event| json!(event)["joined"].take());
+        Vec::from_iter(joins.map(|joined| json!([joined["seals"], joined["remaining"]])))
+    };
+    let [a, b, c] = ["a", "b", "c"].map(|text| work("echo", json!(text)));
+    let ok = |index: u32, value: Value| json!({ "index": index, "seal": { "ok": value } });
+    is!(joins(Join::All, &[timer(100), b.clone()]), [[[ok(0, json!(1100)), ok(1, json!("b"))], 0]]);
+    is!(
+        joins(Join::Each, &[a.clone(), b, c.clone()]),
+        [[[ok(0, json!("a"))], 2], [[ok(1, json!("b"))], 1], [[ok(2, json!("c"))], 0]]
+    );
+    let cancelled = json!({ "index": 1, "seal": { "cancelled": "its batch has joined" } });
+    is!(
+        joins(Join::First(2), &[a, timer(3_600_000), c]),
+        [[[ok(0, json!("a")), cancelled, ok(2, json!("c"))], 0]]
+    );
+}
+
+#[test]
 fn w1_an_empty_batch_joins_at_once_and_one_with_no_continuation_never() {
     let mut host = Host::new(&["a"]);
     host.tell([spawn([]), Effect::Spawn(Batch { after: None, ..batch([shell()]) })]);
