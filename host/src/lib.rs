@@ -31,6 +31,7 @@
 //! | `mcp` | Tools from MCP servers |
 //! | `postgres` | A store on PostgreSQL, which several hosts share |
 //! | `metrics` | `Host::metrics` |
+//! | `openapi` | `utoipa::ToSchema` for the types that the host answers with |
 //! | `cli` | The `flatrun` binary, with its HTTP API. It uses only what this crate exports. |
 //! | `otlp` | The binary's export of spans to an OpenTelemetry collector |
 //!

@@ -15,6 +15,7 @@ use crate::limits::JSON_DEPTH;
 /// Key order and every digit of a number survive, and a clone is cheap. Half of a surrogate pair,
 /// which JSON can spell and no text can hold, becomes U+FFFD.
 #[derive(Clone)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = Value, description = "Any JSON."))]
 pub struct Json(Arc<RawValue>);
 
 /// Why some text is not a [`Json`].

@@ -9,8 +9,10 @@ use crate::spending::{Cost, ModelUsage, Spending};
 
 /// What a session is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
+#[cfg_attr(feature = "openapi", schema(as = State))]
 pub enum SessionState {
     /// No turn is open.
     #[default]
@@ -27,16 +29,19 @@ pub enum SessionState {
 
 /// What became of a message, or why it cannot go further for now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Answer {
     /// The session's id.
     pub session: String,
     /// The turn that took it, or the one that it waits behind.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub turn: Option<u64>,
     /// How it stands.
     pub status: AnswerStatus,
     /// The lead program's last reply.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(nullable = false))]
     pub reply: Option<Json>,
     /// Why it is not `done`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,6 +56,7 @@ pub struct Answer {
 
 /// How a message stands. The first four are final.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum AnswerStatus {
@@ -72,6 +78,7 @@ pub enum AnswerStatus {
 
 /// One program's Abort.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Abort {
     /// Its name in the config.
@@ -82,6 +89,7 @@ pub struct Abort {
 
 /// The answer to a control, as the journal has it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ControlOutcome {
     /// Such as `stop` or `settle`.
@@ -95,6 +103,7 @@ pub struct ControlOutcome {
     /// The session that it named.
     pub target: String,
     /// Why it was rejected, or the reason that its sender gave.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub reason: Option<String>,
     /// The turn that was open, or the one that a retry opens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -106,6 +115,7 @@ pub struct ControlOutcome {
 
 /// Whether a control took effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ControlStatus {
@@ -117,6 +127,7 @@ pub enum ControlStatus {
 
 /// An open obligation or approval, of a session or of one below it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Question {
     /// What to answer it by.
@@ -135,17 +146,21 @@ pub struct Question {
 
 /// Tokens that models took in and gave out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {
     /// Cached ones included.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub input_tokens: u64,
     /// Reasoning included.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub output_tokens: u64,
 }
 
 /// How a session's newest finished turn ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct LastTurn {
     /// `done`, `aborted` or `stopped`.
@@ -159,6 +174,7 @@ pub struct LastTurn {
 
 /// A session's `need-fix`, or else the newest of its failures that nobody has retried.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Failed {
     /// What went wrong.
@@ -173,6 +189,7 @@ pub struct Failed {
 
 /// The ways in which a session fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FailedKind {
@@ -197,6 +214,7 @@ impl FailedKind {
 
 /// A session in full.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Status {
     /// Its id.
@@ -232,6 +250,7 @@ pub struct Status {
     pub usage: Usage,
     /// The same, by the name that each model has at its server. What 0.1 counted is under `unknown`.
     #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub usage_by_model: std::collections::BTreeMap<String, ModelUsage>,
     /// What that cost. There is none unless some call had a price.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -239,6 +258,7 @@ pub struct Status {
     /// The estimated size of what a model would see.
     pub context_tokens: u64,
     /// The window of `model`, or of the default model.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub context_window: Option<u64>,
     /// The one of the config's `[models]` that its context was last sent to, unless that is the default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -251,6 +271,7 @@ pub struct Status {
 
 /// Work that is not sealed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct OpenWork {
     /// Its id in the journal.
@@ -272,6 +293,7 @@ pub struct OpenWork {
 
 /// A message in the inbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct PendingMessage {
     /// What to withdraw it by.

@@ -23,16 +23,21 @@ pub struct Tokens {
 
 /// What one model's calls took in and gave out, and what that cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ModelUsage {
     /// Those read from the prompt cache or written to it included.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub input_tokens: u64,
     /// Reasoning included.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub output_tokens: u64,
     /// Input that was read from the prompt cache.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub cached_tokens: u64,
     /// Input that was written to it.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub cache_write_tokens: u64,
     /// There is none unless some call had a price.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,6 +46,7 @@ pub struct ModelUsage {
 
 /// What calls cost, each at the price that its model had when it sealed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Cost {
     /// US dollars.

@@ -2,17 +2,37 @@
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use flatrun::{ControlOutcome, ControlStatus};
+use flatrun::{ControlOutcome, ControlStatus, Host};
 use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use super::access::Named;
-use super::problem::{Body, Problem, Query};
+use super::extract::{Body, Query};
+use super::openapi::{self, ControlResponses};
+use super::problem::Problem;
 use super::reads::json_text;
 use super::wire;
 
-pub(super) type Outcome = Result<(StatusCode, axum::Json<ControlOutcome>), Problem>;
+pub(super) fn routes() -> OpenApiRouter<Host> {
+    OpenApiRouter::default()
+        .routes(routes!(stop))
+        .routes(routes!(withdraw))
+        .routes(routes!(dismiss))
+        .routes(routes!(settle))
+        .routes(routes!(resume))
+        .routes(routes!(approve))
+        .routes(routes!(deny))
+        .routes(routes!(revoke))
+        .routes(routes!(compact))
+        .routes(routes!(retry))
+        .routes(routes!(fold))
+}
 
-pub(super) fn answer(outcome: ControlOutcome) -> Outcome {
+type Outcome = Result<(StatusCode, axum::Json<ControlOutcome>), Problem>;
+
+fn answer(outcome: ControlOutcome) -> Outcome {
     let status = match (outcome.status, outcome.outcome.as_str()) {
         (ControlStatus::Accepted, _) => StatusCode::OK,
         (_, "unknown-session") => StatusCode::NOT_FOUND,
@@ -23,52 +43,105 @@ pub(super) fn answer(outcome: ControlOutcome) -> Outcome {
     Ok((status, axum::Json(outcome)))
 }
 
-pub(super) async fn stop(
-    Named(session): Named,
-    Body(wire::Stop { turn, reason, hold }): Body<wire::Stop>,
-) -> Outcome {
+/// End the turn and all that the session has started
+#[utoipa::path(post, path = "/v1/sessions/{id}/stop", request_body = wire::Stop, responses(ControlResponses))]
+async fn stop(Named(session): Named, Body(wire::Stop { turn, reason, hold }): Body<wire::Stop>) -> Outcome {
     answer(session.stop_with(turn, reason.as_deref(), hold).await?)
 }
 
-pub(super) async fn withdraw(Named(session): Named, Body(body): Body<wire::Withdraw>) -> Outcome {
+/// Take a pending message back
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/withdraw", request_body = wire::Withdraw,
+    responses(ControlResponses),
+)]
+async fn withdraw(Named(session): Named, Body(body): Body<wire::Withdraw>) -> Outcome {
     answer(session.withdraw(&body.id).await?)
 }
 
-pub(super) async fn dismiss(Named(session): Named, Body(wire::Dismiss {}): Body<wire::Dismiss>) -> Outcome {
+/// Take the session's aborted turns and rejected messages off the list of failures
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/dismiss", request_body = wire::Dismiss,
+    responses(ControlResponses),
+)]
+async fn dismiss(Named(session): Named, Body(wire::Dismiss {}): Body<wire::Dismiss>) -> Outcome {
     answer(session.dismiss().await?)
 }
 
-pub(super) async fn settle(Named(session): Named, Body(body): Body<wire::Settle>) -> Outcome {
+/// Settle an obligation
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/settle", request_body = wire::Settle,
+    responses(ControlResponses),
+)]
+async fn settle(Named(session): Named, Body(body): Body<wire::Settle>) -> Outcome {
     answer(session.settle(body.id.as_deref(), &body.restart, body.payload).await?)
 }
 
-pub(super) async fn resume(Named(session): Named, Body(body): Body<wire::Resume>) -> Outcome {
+/// Lift a pause
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/resume", request_body = wire::Resume,
+    responses(ControlResponses),
+)]
+async fn resume(Named(session): Named, Body(body): Body<wire::Resume>) -> Outcome {
     answer(session.resume(body.id.as_deref(), body.fuel).await?)
 }
 
-pub(super) async fn approve(Named(session): Named, Body(body): Body<wire::Approve>) -> Outcome {
+/// Let work start
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/approve", request_body = wire::Approve,
+    responses(ControlResponses),
+)]
+async fn approve(Named(session): Named, Body(body): Body<wire::Approve>) -> Outcome {
     answer(session.approve(body.id.as_deref(), body.always).await?)
 }
 
-pub(super) async fn deny(Named(session): Named, Body(body): Body<wire::Deny>) -> Outcome {
+/// Seal work as denied
+#[utoipa::path(post, path = "/v1/sessions/{id}/deny", request_body = wire::Deny, responses(ControlResponses))]
+async fn deny(Named(session): Named, Body(body): Body<wire::Deny>) -> Outcome {
     answer(session.deny(body.id.as_deref(), body.reason.as_deref()).await?)
 }
 
-pub(super) async fn revoke(Named(session): Named, Body(body): Body<wire::Revoke>) -> Outcome {
+/// Remove a grant from the session and from the child sessions that are at work below it
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/revoke", request_body = wire::Revoke,
+    responses(ControlResponses),
+)]
+async fn revoke(Named(session): Named, Body(body): Body<wire::Revoke>) -> Outcome {
     answer(session.revoke(body.grant.as_deref()).await?)
 }
 
-pub(super) async fn compact(Named(session): Named, Body(body): Body<wire::Compact>) -> Outcome {
+/// Ask for a fold
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/compact", request_body = wire::Compact,
+    responses(ControlResponses),
+)]
+async fn compact(Named(session): Named, Body(body): Body<wire::Compact>) -> Outcome {
     answer(session.compact(body.id.as_deref(), body.focus.as_deref()).await?)
 }
 
-#[derive(Deserialize)]
+/// Run a held event, rejected messages or an aborted turn again
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/retry", request_body = wire::Retry,
+    responses(ControlResponses),
+)]
+async fn retry(Named(session): Named, Body(body): Body<wire::Retry>) -> Outcome {
+    answer(session.retry(body.turn).await?)
+}
+
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Asked {
+#[into_params(parameter_in = Query)]
+struct Asked {
+    /// The `id` in the outcome of `compact`.
     command: String,
 }
 
-pub(super) async fn fold(Named(session): Named, Query(asked): Query<Asked>) -> Result<Response, Problem> {
+/// Wait for the terminal record of a fold
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}/fold", params(Asked),
+    responses((status = 200, body = Option<openapi::Record>,
+        description = "`null` if the session can go no further by itself.")),
+)]
+async fn fold(Named(session): Named, Query(asked): Query<Asked>) -> Result<Response, Problem> {
     Ok(json_text(
         session.folded(&asked.command).await?.map_or_else(|| "null".to_owned(), |record| record.json),
     )

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get, post};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flatrun::ForkPoint;
@@ -13,46 +12,68 @@ use flatrun::limits::COMPONENT;
 use flatrun::text::parse_age;
 use flatrun::{Error, Host, Replayed, Retried, Status, Undone, Verified};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use super::access::{Caller, Named};
-use super::controls::{Outcome, answer};
-use super::problem::{Body, Problem, Query, Reply, object};
+use super::extract::{Body, Query, object};
+use super::openapi::ExportResponse;
+use super::problem::{Problem, Reply};
 use super::wire::Undo;
-use super::wire::history::{Count, Fork, Prune, Replay, Retry, RetryAll, RetryHost, Since};
+use super::wire::history::{Count, Fork, Prune, Replay, RetryAll, RetryHost, Since};
 
-/// Room for a component at its limit, in base64.
+/// Enough for a component at its limit, in base64.
 pub(crate) const REPLAY_LIMIT: usize = COMPONENT / 2 * 3;
 
-pub(super) fn routes() -> Vec<(&'static str, MethodRouter<Host>)> {
-    vec![
-        ("/v1/replay", post(replay_all)),
-        ("/v1/verify", get(verify_all)),
-        ("/v1/export", get(export_all)),
-        ("/v1/import", post(import)),
-        ("/v1/prune", post(prune)),
-        ("/v1/retry-all", post(retry_host)),
-        ("/v1/sessions/{id}/replay", post(replay)),
-        ("/v1/sessions/{id}/verify", get(verify)),
-        ("/v1/sessions/{id}/export", get(export)),
-        ("/v1/sessions/{id}/fork", post(fork)),
-        ("/v1/sessions/{id}/retry", post(retry)),
-        ("/v1/sessions/{id}/retry-all", post(retry_all)),
-        ("/v1/sessions/{id}/undo", get(plan_undo).post(undo)),
-    ]
+pub(super) fn routes() -> OpenApiRouter<Host> {
+    OpenApiRouter::default()
+        .routes(routes!(plan_undo, undo))
+        .routes(routes!(replay_all))
+        .routes(routes!(replay))
+        .routes(routes!(verify_all))
+        .routes(routes!(verify))
+        .routes(routes!(export_all))
+        .routes(routes!(export))
+        .routes(routes!(import))
+        .routes(routes!(fork))
+        .routes(routes!(retry_all))
+        .routes(routes!(retry_host))
+        .routes(routes!(delete))
+        .routes(routes!(prune))
 }
 
+/// What an undo would do now
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}/undo", operation_id = "planUndo", params(Undo),
+    responses((status = 200, body = Undone, description = "The plan.")),
+)]
 async fn plan_undo(Named(session): Named, Query(Undo { turn }): Query<Undo>) -> Reply<Undone> {
     Ok(axum::Json(session.plan_undo(turn).await?))
 }
 
+/// Take back what the file tools changed in one turn
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/undo", request_body = Undo,
+    responses((status = 200, body = Undone, description = "What was done.")),
+)]
 async fn undo(Named(session): Named, Body(Undo { turn }): Body<Undo>) -> Reply<Undone> {
     Ok(axum::Json(session.undo(turn).await?))
 }
 
+/// Run the recorded runs of every session again, with no effect
+#[utoipa::path(
+    post, path = "/v1/replay", operation_id = "replayAll", request_body = Replay,
+    responses((status = 200, body = Replayed, description = "What differs.")),
+)]
 async fn replay_all(State(host): State<Host>, request: Request) -> Reply<Replayed> {
     Ok(axum::Json(host.replay(programs(request).await?).await?))
 }
 
+/// Run the recorded runs of a session again, with no effect
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/replay", request_body = Replay,
+    responses((status = 200, body = Replayed, description = "What differs.")),
+)]
 async fn replay(Named(session): Named, request: Request) -> Reply<Replayed> {
     Ok(axum::Json(session.replay(programs(request).await?).await?))
 }
@@ -66,18 +87,32 @@ async fn programs(request: Request) -> Result<BTreeMap<String, Vec<u8>>, Problem
     with.into_iter().map(decode).collect()
 }
 
+/// Rebuild the tables of every session from the journal, and compare
+#[utoipa::path(
+    get, path = "/v1/verify", operation_id = "verifyAll",
+    responses((status = 200, body = Verified, description = "What is damaged.")),
+)]
 async fn verify_all(State(host): State<Host>) -> Reply<Verified> {
     Ok(axum::Json(host.verify().await?))
 }
 
+/// Rebuild the tables of a session from the journal, and compare
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}/verify",
+    responses((status = 200, body = Verified, description = "What is damaged.")),
+)]
 async fn verify(Named(session): Named) -> Reply<Verified> {
     Ok(axum::Json(session.verify().await?))
 }
 
+/// Export every session, with child sessions, components and attachments
+#[utoipa::path(get, path = "/v1/export", operation_id = "exportAll", responses(ExportResponse))]
 async fn export_all(State(host): State<Host>) -> Result<Response, Problem> {
     lines(host.export_stream()).await
 }
 
+/// Export a session, with child sessions, components and attachments
+#[utoipa::path(get, path = "/v1/sessions/{id}/export", responses(ExportResponse))]
 async fn export(Named(session): Named) -> Result<Response, Problem> {
     lines(session.export_stream()?).await
 }
@@ -94,18 +129,28 @@ async fn lines(
 }
 
 fn log_break(error: &Error) {
-    // The caller of a host that is closing goes to the next.
+    // A host that is closing has not failed. Its client starts over with the next host.
     if !matches!(error, Error::Closing) {
         tracing::warn!("an export failed: {error}");
     }
 }
 
+/// Store all the sessions of an export, or none
+#[utoipa::path(
+    post, path = "/v1/import", request_body(content = String, content_type = "application/jsonl"),
+    responses((status = 200, body = Count, description = "How many were stored.")),
+)]
 async fn import(Caller(host): Caller, body: axum::body::Body) -> Reply<Count> {
     let chunks =
         body.into_data_stream().map_err(|why| Problem::malformed(format!("the export broke off: {why}")));
     Ok(axum::Json(Count { sessions: host.import_stream(chunks).await? }))
 }
 
+/// Make a new session from this one, as it was at the end of a turn
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/fork", request_body = Fork,
+    responses((status = 201, body = Status, description = "The new session.")),
+)]
 async fn fork(
     Named(session): Named,
     Body(body): Body<Fork>,
@@ -119,22 +164,39 @@ async fn fork(
     Ok((StatusCode::CREATED, axum::Json(session.fork_at(&body.session, point).await?)))
 }
 
-async fn retry(Named(session): Named, Body(body): Body<Retry>) -> Outcome {
-    answer(session.retry(body.turn).await?)
-}
-
+/// Retry every failure of a session, oldest first, and wait
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/retry-all", operation_id = "retryAll", request_body = RetryAll,
+    responses((status = 200, body = Retried, description = "What came of it. It may not be mended.")),
+)]
 async fn retry_all(Named(session): Named, Body(body): Body<RetryAll>) -> Reply<Retried> {
     Ok(axum::Json(session.retry_from(Since::time(body.since)?, body.through).await?))
 }
 
+/// Retry every failure of every failed session, and wait
+#[utoipa::path(
+    post, path = "/v1/retry-all", operation_id = "retryAllSessions", request_body = RetryHost,
+    responses((status = 200, body = Vec<Retried>,
+        description = "What came of each session. Some may not be mended.")),
+)]
 async fn retry_host(Caller(host): Caller, Body(body): Body<RetryHost>) -> Reply<Vec<Retried>> {
     Ok(axum::Json(host.retry_from(Since::time(body.since)?).await?))
 }
 
-pub(super) async fn delete(Named(session): Named) -> Reply<Count> {
+/// Stop a session, and delete it with its child sessions
+#[utoipa::path(
+    delete, path = "/v1/sessions/{id}",
+    responses((status = 200, body = Count, description = "How many were deleted.")),
+)]
+async fn delete(Named(session): Named) -> Reply<Count> {
     Ok(axum::Json(Count { sessions: session.delete().await? }))
 }
 
+/// Delete the sessions that are old and have nothing open
+#[utoipa::path(
+    post, path = "/v1/prune", request_body = Prune,
+    responses((status = 200, body = Count, description = "How many were deleted.")),
+)]
 async fn prune(Caller(host): Caller, Body(body): Body<Prune>) -> Reply<Count> {
     let sessions = match body.older_than {
         Some(age) => {

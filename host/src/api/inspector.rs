@@ -7,7 +7,7 @@ use axum::routing::get;
 use flatrun::Host;
 use include_dir::{Dir, include_dir};
 
-use super::no_route;
+use super::problem::Problem;
 
 static FILES: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/inspector");
 
@@ -23,7 +23,7 @@ pub(super) fn router() -> Router<Host> {
 }
 
 fn file(path: &str) -> Response {
-    let Some(file) = FILES.get_file(path) else { return no_route().into_response() };
+    let Some(file) = FILES.get_file(path) else { return Problem::no_route().into_response() };
     let media_type = mime_guess::from_path(path).first_or_octet_stream();
     let headers = [
         ("content-type", media_type.as_ref()),

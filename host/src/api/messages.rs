@@ -6,17 +6,25 @@ use axum::http::header::{HeaderName, RETRY_AFTER};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flatrun::{Answer, Host, Message};
+use flatrun::{Answer, Host, Message, Receipt};
 use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use super::access::Named;
-use super::problem::{Body, Problem, Query, Reply};
+use super::extract::{Body, Query};
+use super::problem::{Problem, Reply};
 use super::wire;
 
-/// Turns a message away, before its body is read, while too many wait to be stored.
-pub(super) struct Room;
+pub(super) fn routes() -> OpenApiRouter<Host> {
+    OpenApiRouter::default().routes(routes!(send)).routes(routes!(answer))
+}
 
-impl FromRequestParts<Host> for Room {
+/// Turns a message away, before its body is read, while too many wait to be stored.
+struct NotOverloaded;
+
+impl FromRequestParts<Host> for NotOverloaded {
     type Rejection = ([(HeaderName, &'static str); 1], Problem);
 
     async fn from_request_parts(_: &mut Parts, host: &Host) -> Result<Self, Self::Rejection> {
@@ -28,9 +36,17 @@ impl FromRequestParts<Host> for Room {
     }
 }
 
-pub(super) async fn send(
+/// Send a message
+#[utoipa::path(
+    post, path = "/v1/sessions/{id}/messages", request_body = wire::Send,
+    responses(
+        (status = 200, body = Answer, description = "With `wait`."),
+        (status = 202, body = Receipt, description = "It is stored."),
+    ),
+)]
+async fn send(
     Named(session): Named,
-    _: Room,
+    _: NotOverloaded,
     Body(send): Body<wire::Send>,
 ) -> Result<Response, Problem> {
     let mut message = Message::new(send.body);
@@ -51,14 +67,20 @@ pub(super) async fn send(
     })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Awaited {
+#[into_params(parameter_in = Query)]
+struct Awaited {
     message: Option<String>,
     turn: Option<u64>,
 }
 
-pub(super) async fn answer(Named(session): Named, Query(awaited): Query<Awaited>) -> Reply<Answer> {
+/// Wait for a message's answer or a turn's; give one of the two
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}/answer", params(Awaited),
+    responses((status = 200, body = Answer, description = "The answer.")),
+)]
+async fn answer(Named(session): Named, Query(awaited): Query<Awaited>) -> Reply<Answer> {
     Ok(axum::Json(match (awaited.message, awaited.turn) {
         (Some(message), None) => session.answer(&message).await?,
         (None, Some(turn)) => session.turn(turn).await?,

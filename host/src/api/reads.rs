@@ -11,54 +11,92 @@ use flatrun::{
 };
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use super::access::Named;
-use super::problem::{Problem, Query, Reply};
+use super::extract::Query;
+use super::openapi::{self, EventsResponse, LastEventId};
+use super::problem::{Problem, Reply};
 use super::wire::Progress;
 use super::wire::history::Since;
 
-#[derive(Deserialize)]
+pub(super) fn routes() -> OpenApiRouter<Host> {
+    OpenApiRouter::default()
+        .routes(routes!(sessions))
+        .routes(routes!(children))
+        .routes(routes!(status))
+        .routes(routes!(grants))
+        .routes(routes!(kv))
+        .routes(routes!(transcript))
+        .routes(routes!(log))
+        .routes(routes!(host_log))
+        .routes(routes!(events))
+        .routes(routes!(host_events))
+}
+
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub(super) struct After {
+#[into_params(parameter_in = Query)]
+struct After {
+    /// Start after the record with this `seq`.
     after: Option<u64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Listing {
+#[into_params(parameter_in = Query)]
+struct Listing {
+    /// Start after this id.
     after: Option<String>,
-    /// Names, with commas between them.
+    /// Only those in one of these states, as in `blocked,paused`.
     state: Option<String>,
+    /// Only those whose id has this text.
     #[serde(default)]
     contains: String,
+    /// The most in a page, which never holds over 1,000.
+    #[param(value_type = Option<usize>, minimum = 1)]
     limit: Option<NonZeroUsize>,
+    /// Only those that have `failed`, newest first.
     #[serde(default)]
     failed: bool,
+    /// With `failed`: an age, such as `1h`, or a time in Unix milliseconds.
     since: Option<String>,
-    /// When the session `after` failed.
+    /// With `failed`: the `failed.at` of the session `after`.
     after_at: Option<u64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Work {
+#[into_params(parameter_in = Query)]
+struct Work {
     work: u64,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Key {
+#[into_params(parameter_in = Query)]
+struct Key {
+    /// Only this key of each program.
     key: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Extent {
+#[into_params(parameter_in = Query)]
+struct Extent {
+    /// Every cell, also those that are folded away.
     #[serde(default)]
     full: bool,
 }
 
-pub(super) async fn sessions(
+/// A page of the sessions in order of id, or of the failed ones, newest first
+#[utoipa::path(
+    get, path = "/v1/sessions", params(Listing),
+    responses((status = 200, body = Vec<Summary>, description = "An empty page is the end.")),
+)]
+async fn sessions(
     State(host): State<Host>,
     Query(Listing { after, state, contains, limit, failed, since, after_at }): Query<Listing>,
 ) -> Reply<Vec<Summary>> {
@@ -86,38 +124,72 @@ pub(super) async fn sessions(
     Ok(axum::Json(host.find_sessions(list, limit, wanted).await?))
 }
 
-pub(super) async fn children(Named(session): Named, Query(query): Query<Work>) -> Reply<Vec<String>> {
+/// The child sessions that one piece of work opened
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}/children", params(Work),
+    responses((status = 200, body = Vec<String>, description = "An id for each attempt, oldest first.")),
+)]
+async fn children(Named(session): Named, Query(query): Query<Work>) -> Reply<Vec<String>> {
     Ok(axum::Json(session.children(query.work).await?))
 }
 
-pub(super) async fn status(Named(session): Named) -> Reply<Status> {
+/// A session's state, open work, questions and pending messages
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}",
+    responses((status = 200, body = Status, description = "The status.")),
+)]
+async fn status(Named(session): Named) -> Reply<Status> {
     Ok(axum::Json(session.status().await?))
 }
 
-pub(super) async fn grants(Named(session): Named) -> Reply<Vec<Grant>> {
+/// What is approved for good in the session, and in the child sessions that are at work below it
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}/grants",
+    responses((status = 200, body = Vec<Grant>, description = "The grants.")),
+)]
+async fn grants(Named(session): Named) -> Reply<Vec<Grant>> {
     Ok(axum::Json(session.grants().await?))
 }
 
-pub(super) async fn kv(Named(session): Named, Query(query): Query<Key>) -> Reply<Vec<KvEntry>> {
+/// A session's KV
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}/kv", params(Key),
+    responses((status = 200, body = Vec<KvEntry>, description = "The entries.")),
+)]
+async fn kv(Named(session): Named, Query(query): Query<Key>) -> Reply<Vec<KvEntry>> {
     Ok(axum::Json(session.kv(query.key.as_deref()).await?))
 }
 
-pub(super) async fn transcript(Named(session): Named, Query(extent): Query<Extent>) -> Reply<Vec<Json>> {
+/// What a model sees of a session
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}/transcript", params(Extent),
+    responses((status = 200, body = Vec<openapi::Cell>, description = "The cells.")),
+)]
+async fn transcript(Named(session): Named, Query(extent): Query<Extent>) -> Reply<Vec<Json>> {
     Ok(axum::Json(if extent.full { session.transcript().await? } else { session.context().await? }))
 }
 
-pub(super) async fn log(Named(session): Named, Query(page): Query<After>) -> Result<Response, Problem> {
+/// A page of a session's journal
+#[utoipa::path(
+    get, path = "/v1/sessions/{id}/log", params(After),
+    responses((status = 200, body = Vec<openapi::Record>, description = "An empty page is the end.")),
+)]
+async fn log(Named(session): Named, Query(page): Query<After>) -> Result<Response, Problem> {
     Ok(records(session.log(page.after.unwrap_or(0)).await?))
 }
 
-pub(super) async fn host_log(
-    State(host): State<Host>,
-    Query(page): Query<After>,
-) -> Result<Response, Problem> {
+/// A page of the host's own journal
+#[utoipa::path(
+    get, path = "/v1/log", operation_id = "hostLog", params(After),
+    responses((status = 200, body = Vec<openapi::Record>, description = "An empty page is the end.")),
+)]
+async fn host_log(State(host): State<Host>, Query(page): Query<After>) -> Result<Response, Problem> {
     Ok(records(host.log(page.after.unwrap_or(0)).await?))
 }
 
-pub(super) async fn events(
+/// A session's journal as it grows, with the progress of its work
+#[utoipa::path(get, path = "/v1/sessions/{id}/events", params(After, LastEventId), responses(EventsResponse))]
+async fn events(
     Named(session): Named,
     Query(from): Query<After>,
     headers: HeaderMap,
@@ -125,7 +197,15 @@ pub(super) async fn events(
     Ok(stream(session.events(resume_after(&from, &headers)?)?))
 }
 
-pub(super) async fn host_events(
+/// The host's own journal as it grows
+#[utoipa::path(
+    get,
+    path = "/v1/events",
+    operation_id = "hostEvents",
+    params(After, LastEventId),
+    responses(EventsResponse)
+)]
+async fn host_events(
     State(host): State<Host>,
     Query(from): Query<After>,
     headers: HeaderMap,

@@ -1,95 +1,123 @@
 //! The bodies and queries of requests. The server reads them, and the command line writes them.
+//! Their doc comments are the descriptions in the OpenAPI document.
 
 pub(crate) mod history;
 
-use flatrun::Json;
+use flatrun::{Delivery, Json};
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Send {
     pub body: Json,
+    #[schema(default = "chat")]
     pub topic: Option<String>,
+    #[schema(value_type = Option<Delivery>)]
     pub delivery: Option<String>,
+    /// The same id is taken once, and answered the same. With other content it is a `conflict`.
     pub id: Option<String>,
+    /// Answer when the turn ends, or the session can go no further.
     #[serde(default)]
     pub wait: bool,
     #[serde(default)]
     pub attachments: Vec<Attachment>,
+    /// The session's folder, if this message opens it. An absolute path. By default, the folder of the
+    /// config of whichever host runs it.
     pub cwd: Option<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Attachment {
     pub media_type: String,
-    /// In base64.
+    #[schema(content_encoding = "base64")]
     pub data: String,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Stop {
+    /// Only if this turn is the open one.
     pub turn: Option<u64>,
     pub reason: Option<String>,
+    /// Start no pending message until another is sent or the host starts again.
     pub hold: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Dismiss {}
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Withdraw {
     pub id: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Settle {
     pub restart: String,
+    #[schema(nullable = false)]
     pub payload: Option<Json>,
+    /// The question. It may be left out when only one fits.
     pub id: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Resume {
+    /// For the paused event, in place of the config's.
     pub fuel: Option<u64>,
+    /// The question. It may be left out when only one fits.
     pub id: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Approve {
+    /// Also all later work of its executor in this session.
     pub always: bool,
+    /// The question. It may be left out when only one fits.
     pub id: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Deny {
     pub reason: Option<String>,
+    /// The question. It may be left out when only one fits.
     pub id: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Compact {
     pub focus: Option<String>,
+    /// The same id is taken once.
     pub id: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Revoke {
+    /// A grant, or the command in one. With none, all are removed.
     pub grant: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema, IntoParams)]
 #[serde(deny_unknown_fields, default)]
+#[into_params(parameter_in = Query)]
 pub(crate) struct Undo {
+    /// By default the newest turn whose changes stand.
+    pub turn: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Retry {
+    /// The turn that aborted. By default, the newest that is not retried.
     pub turn: Option<u64>,
 }
 
@@ -101,10 +129,28 @@ pub(crate) struct Progress {
 }
 
 /// The body of every answer that is an error.
-#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Fault {
-    /// A name to match on.
+    /// A name to match on. Later versions add names.
+    #[schema(examples(
+        "malformed",
+        "invalid",
+        "unknown-delivery",
+        "unauthorized",
+        "unknown-session",
+        "not-found",
+        "no-route",
+        "conflict",
+        "too-large",
+        "inbox-full",
+        "too-many-connections",
+        "overloaded",
+        "config",
+        "store",
+        "unavailable",
+        "closing",
+    ))]
     pub error: String,
     pub message: String,
 }

@@ -12,6 +12,7 @@ use super::Session;
 
 /// Work that starts with no question.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Grant {
     /// The session that has it.

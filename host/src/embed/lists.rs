@@ -18,6 +18,7 @@ const PAGE: usize = 1000;
 
 /// A session in a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Summary {
     /// Its id.
@@ -34,6 +35,7 @@ pub struct Summary {
     pub cwd: String,
     /// How its newest finished turn ended.
     #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required = true))]
     pub last_turn: Option<LastTurn>,
     /// What `retry` would mend.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -16,11 +16,14 @@ const LONGEST_SESSION_ID: usize = 200;
 
 /// An MCP server. It has either a `command` or a `url`.
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct McpServer {
     /// The prefix of its tools' names.
+    #[cfg_attr(feature = "openapi", schema(pattern = "^[A-Za-z0-9_-]{1,32}$"))]
     pub name: String,
     /// The program and its arguments, for a server on stdio.
+    #[cfg_attr(feature = "openapi", schema(min_items = 1))]
     pub command: Option<Vec<String>>,
     /// The address of a server on HTTP.
     pub url: Option<String>,

@@ -11,6 +11,7 @@ use super::{Events, Record, Session};
 
 /// One value in one program's KV.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct KvEntry {
     /// The program whose KV it is in.

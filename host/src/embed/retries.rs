@@ -29,6 +29,7 @@ const TRIES_WHILE_BUSY: u32 = 3;
 
 /// What came of retrying all the failures of one session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Retried {
     /// Its id.
@@ -42,8 +43,9 @@ pub struct Retried {
     pub reason: Option<String>,
 }
 
-/// How a session stands after [`Session::retry_all`].
+/// How a session stands after all its failures were retried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RetriedStatus {

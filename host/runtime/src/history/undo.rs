@@ -18,6 +18,7 @@ use crate::runtime::Mail;
 
 /// What an undo has done, or would do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Undone {
     /// The turn whose changes they are.

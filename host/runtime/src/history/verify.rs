@@ -13,6 +13,7 @@ use super::journal::damaged;
 
 /// What a check of the store found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Verified {
     /// How many sessions were checked.
@@ -25,6 +26,7 @@ pub struct Verified {
 
 /// A table that is not what its journal makes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Damage {
     /// Whose it is. The host's own journal has the empty id.

@@ -7,45 +7,46 @@ use flatrun::Error;
 use flatrun::text::parse_age;
 use flatrun::time_before;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-/// A time before this one, in 1973, is an age that lacks its unit, or is in seconds.
+/// A time in 1973. A smaller number is refused, as it is likely an age with no unit, or a time in seconds.
 const EARLIEST: u64 = 100_000_000_000;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schema(as = Trial)]
 pub(crate) struct Replay {
-    /// Components in base64, by program name.
+    /// Components to try, in base64, by program name. With none, each run has its stored one.
     pub with: BTreeMap<String, String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Fork {
+    /// The new session's id.
     pub session: String,
+    /// The last turn that it has. By default, the last that has ended.
     pub turn: Option<u64>,
+    /// In place of `turn`, the `seq` of its `turn-ended`.
     pub at: Option<u64>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Retry {
-    pub turn: Option<u64>,
-}
-
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RetryHost {
     pub since: Option<Since>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RetryAll {
     pub since: Option<Since>,
+    /// Only what failed up to this record, which makes the request safe to repeat. By default, the newest.
     pub through: Option<u64>,
 }
 
-#[derive(Serialize, Deserialize)]
+/// Only failures from then on: an age, such as `1h`, or a time in Unix milliseconds.
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(untagged, expecting = "`since` must be an age, such as \"1h\", or a time in Unix milliseconds")]
 pub(crate) enum Since {
     Time(u64),
@@ -79,14 +80,15 @@ impl Since {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Prune {
+    /// Such as `30d`, `12h` or `90m`. By default, the config's `retention`.
     pub older_than: Option<String>,
 }
 
 /// How many sessions were stored or deleted.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct Count {
     pub sessions: usize,
 }

@@ -9,8 +9,8 @@ use flatrun::{Answer, ControlStatus, FailedKind, Retried, RetriedStatus, Status}
 use futures_util::StreamExt;
 
 use super::counted;
-use crate::api::wire::Fault;
-use crate::api::wire::history::{Retry, RetryAll, Since};
+use crate::api::wire::history::{RetryAll, Since};
+use crate::api::wire::{Fault, Retry};
 use crate::cli::commands::{answer, controls, sessions};
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// What a replay found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Replayed {
     /// All that was found, in groups, the worst first.
@@ -25,6 +26,7 @@ pub struct Replayed {
 
 /// A run that did not end as recorded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Difference {
     /// The session's id.
@@ -45,6 +47,7 @@ pub struct Difference {
 
 /// Counts of the batches, conditions and waiting events that the new code has yet to be run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Continuations {
     /// How many there are.
@@ -59,6 +62,7 @@ pub struct Continuations {
 ///
 /// Where their labels or words differ only in numbers and ids, `#` stands for each.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Finding {
     /// What it means for a swap.
@@ -86,6 +90,7 @@ pub struct Finding {
 
 /// The kinds of finding, the worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FindingKind {
@@ -107,8 +112,9 @@ pub enum FindingKind {
     InForce,
 }
 
-/// One member of a [`Finding`].
+/// One member of a finding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Example {
     /// The session's id.
