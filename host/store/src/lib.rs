@@ -7,7 +7,6 @@ mod cluster;
 mod conformance;
 mod engine;
 mod folder;
-mod guard;
 mod keys;
 mod load;
 mod local;

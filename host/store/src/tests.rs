@@ -5,38 +5,13 @@ use std::fs;
 use flatrun_config::Durability;
 use flatrun_kernel::error::Error;
 
-use super::conformance::{Subject, conformance, write};
+use super::conformance::{Subject, conformance};
 use super::*;
 
 conformance!(|| {
     let dir = tempfile::tempdir().unwrap();
     Subject::new(Local::open(dir.path(), Durability::Sync).unwrap(), dir)
 });
-
-#[test]
-fn later_writes_win_across_renewed_logs_and_openings() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut seq = 0;
-    for opening in 0..6 {
-        let store = Local::open(dir.path(), Durability::Sync).unwrap();
-        for round in 0..3 {
-            assert_eq!(store.head("s").unwrap().unwrap_or_default().seq, seq);
-            // Every other opening closes with a log that is large enough to retire.
-            let line: String =
-                (0..if opening % 2 == 0 { 1 << 20 } else { 9 }).map(|_| fastrand::alphabetic()).collect();
-            store.commit(&[&write("s", seq, &[line], &[])]).unwrap();
-            seq += 1;
-            if round == 1 {
-                store.renew().unwrap();
-            }
-        }
-        assert_eq!(store.journal("s", 0, usize::MAX).unwrap().len() as u64, seq);
-        store.close();
-        let files = fs::read_dir(dir.path().join("data")).unwrap();
-        let logs = files.filter(|file| file.as_ref().unwrap().path().extension() == Some("jnl".as_ref()));
-        assert_eq!(logs.count(), opening % 2);
-    }
-}
 
 #[test]
 fn d4_a_newer_or_foreign_store_is_refused_untouched() {

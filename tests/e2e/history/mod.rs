@@ -70,14 +70,11 @@ fn plainly(project: &Project, args: &[&str]) -> Ran {
 
 /// The store's own files, opened behind the back of a host that is not running.
 pub fn tamper<T>(project: &Project, keyspace: &str, change: impl FnOnce(&fjall::Keyspace) -> T) -> T {
-    use fjall::AbstractTree;
-    let db = fjall::Database::builder(project.path(".flatrun/data")).open().unwrap();
-    let open = |name| db.keyspace(name, Default::default).unwrap();
-    // As the host does, so that a write here is newer than the rows in a store that has no log.
-    let newest = ["journal", "tables"].map(|name| open(name).tree.get_highest_seqno().unwrap_or(0));
-    db.supervisor.seqno.fetch_max(newest[0].max(newest[1]) + 1);
-    db.supervisor.snapshot_tracker.set(db.supervisor.seqno.get());
-    let changed = change(&open(keyspace));
+    let open = || fjall::Database::builder(project.path(".flatrun/data")).open().unwrap();
+    // fjall numbers new writes above the stored rows only if it finds a log. The first opening makes one.
+    drop(open());
+    let db = open();
+    let changed = change(&db.keyspace(keyspace, Default::default).unwrap());
     db.persist(fjall::PersistMode::SyncAll).unwrap();
     changed
 }

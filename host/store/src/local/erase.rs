@@ -7,28 +7,32 @@ use fjall::OwnedWriteBatch;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_system::open_files;
 
-use super::{Local, Open, failed, indexes, unwritten};
+use super::{Local, indexes, read_head};
+use crate::engine::{Engine, read_failed};
 use crate::keys::{self, Table, number};
 use crate::{Erase, HOST, Reclaim};
 
-/// A rewrite costs as much as the store is large, so it waits until this share is garbage.
+/// A rewrite costs as much as the store is large, so it waits until one part in this many is garbage.
 const GARBAGE_SHARE: u64 = 8;
-/// However small the store, a rewrite takes several syncs.
-const LEAST_GARBAGE: u64 = 256 * 1024;
+/// However small the store, a rewrite takes several syncs, so it also waits for this many bytes of garbage.
+const MIN_GARBAGE: u64 = 256 * 1024;
 const SMALL_STORE: u64 = 64 << 20;
 
 impl Erase for Local {
     fn erase(&self, sessions: &[String]) -> Result<()> {
-        self.with(|open| {
-            let (mut batch, mut bytes, mut loose) = (self.batch(open), 0, BTreeSet::new());
+        self.with(|engine| {
+            let (mut batch, mut bytes, mut loose) = (engine.batch(), 0, BTreeSet::new());
             for session in sessions {
-                open.listings(session)?.into_iter().for_each(|key| batch.remove(&open.tables, key));
+                indexes::keys_of(engine, session)?
+                    .into_iter()
+                    .for_each(|key| batch.remove(&engine.tables, key));
                 let mut digests = BTreeSet::new();
                 for table in [Table::Journal, Table::Head].into_iter().chain(Table::DERIVED) {
-                    let keyspace = if matches!(table, Table::Journal) { &open.journal } else { &open.tables };
+                    let keyspace =
+                        if matches!(table, Table::Journal) { &engine.journal } else { &engine.tables };
                     let start = table.key(session, &[]);
                     for row in keyspace.prefix(&start) {
-                        let (key, value) = row.into_inner().map_err(failed)?;
+                        let (key, value) = row.into_inner().map_err(read_failed)?;
                         bytes += (key.len() + value.len()) as u64;
                         if matches!(table, Table::Attached | Table::Component) {
                             digests.insert(keys::text(&key[start.len()..]));
@@ -36,27 +40,29 @@ impl Erase for Local {
                         batch.remove(keyspace, key);
                     }
                 }
-                digests.iter().for_each(|digest| batch.remove(&open.tables, indexes::user(digest, session)));
+                digests
+                    .iter()
+                    .for_each(|digest| batch.remove(&engine.tables, indexes::user_key(digest, session)));
                 loose.append(&mut digests);
             }
-            loose.iter().for_each(|digest| batch.insert(&open.tables, Table::Loose.key(digest, &[]), []));
-            self.commit_garbage(open, batch, |garbage| garbage + bytes)
+            loose.iter().for_each(|digest| batch.insert(&engine.tables, Table::Loose.key(digest, &[]), []));
+            self.commit_garbage(engine, batch, |garbage| garbage + bytes)
         })
     }
 
     fn unused_blobs(&self, spared: &BTreeSet<String>) -> Result<BTreeSet<String>> {
-        self.with(|open| {
-            let (mut batch, mut unused) = (self.batch(open), BTreeSet::new());
-            for row in open.tables.prefix([Table::Loose as u8]) {
-                let key = row.key().map_err(failed)?;
+        self.with(|engine| {
+            let (mut batch, mut unused) = (engine.batch(), BTreeSet::new());
+            for row in engine.tables.prefix([Table::Loose as u8]) {
+                let key = row.key().map_err(read_failed)?;
                 match keys::session(&key) {
                     digest if spared.contains(&digest) => {}
-                    digest if open.is_used(&digest)? => batch.remove(&open.tables, key),
+                    digest if indexes::is_used(engine, &digest)? => batch.remove(&engine.tables, key),
                     digest => drop(unused.insert(digest)),
                 }
             }
             if !batch.is_empty() {
-                self.guard.commit(open, batch).map_err(unwritten)?;
+                engine.commit(batch)?;
             }
             Ok(unused)
         })
@@ -66,80 +72,75 @@ impl Erase for Local {
         if digests.is_empty() {
             return Ok(true);
         }
-        // A commit that finds its bytes stored does not bring them again, so none may run meanwhile.
-        let open = self.open.write();
-        let open = open.as_ref().ok_or(Error::Closing)?;
-        if open.head(HOST)?.map_or(0, |head| head.seq) != host_seq {
+        // A commit skips a blob that is already stored, so no commit may run while blobs are erased.
+        let engine = self.engine.write();
+        let engine = engine.as_ref().ok_or(Error::Closing)?;
+        if read_head(engine, HOST)?.map_or(0, |head| head.seq) != host_seq {
             return Ok(false);
         }
-        let (mut batch, mut bytes) = (self.batch(open), 0);
+        let (mut batch, mut bytes) = (engine.batch(), 0);
         for digest in digests {
-            batch.remove(&open.tables, Table::Loose.key(digest, &[]));
-            if !open.is_used(digest)? {
+            batch.remove(&engine.tables, Table::Loose.key(digest, &[]));
+            if !indexes::is_used(engine, digest)? {
                 let key = Table::Blob.key(digest, &[]);
-                bytes += u64::from(open.journal.size_of(&key).map_err(failed)?.unwrap_or(0));
-                batch.remove(&open.journal, key);
+                bytes += u64::from(engine.journal.size_of(&key).map_err(read_failed)?.unwrap_or(0));
+                batch.remove(&engine.journal, key);
             }
         }
-        self.commit_garbage(open, batch, |garbage| garbage + bytes).map(|()| true)
+        self.commit_garbage(engine, batch, |garbage| garbage + bytes).map(|()| true)
     }
 
     fn reclaim(&self, when: Reclaim) -> Result<()> {
-        let _tending = self.tending.lock();
-        self.owes_rewrite.fetch_or(matches!(when, Reclaim::Eagerly), Ordering::Relaxed);
+        let _maintenance = self.maintenance.lock();
+        self.rewrite_pending.fetch_or(matches!(when, Reclaim::Eagerly), Ordering::Relaxed);
         if self.has_snapshots() { Ok(()) } else { self.rewrite() }
     }
 }
 
 impl Local {
-    /// The caller holds `tending`, and no snapshot is open.
+    /// Gives back the disk of erased rows, if that is due. The caller holds `maintenance`, and no snapshot is open.
     pub(super) fn rewrite(&self) -> Result<()> {
-        let is_owed = self.owes_rewrite.swap(false, Ordering::Relaxed);
-        let when = if is_owed { Reclaim::Eagerly } else { Reclaim::WhenItPays };
-        let rewritten = self.with(|open| {
-            let garbage = open.garbage()?;
-            if garbage == 0 || !open.is_worth_rewriting(garbage, when) {
+        let is_pending = self.rewrite_pending.swap(false, Ordering::Relaxed);
+        let when = if is_pending { Reclaim::Eagerly } else { Reclaim::WhenItPays };
+        let rewritten = self.with(|engine| {
+            let garbage = garbage_bytes(engine)?;
+            if garbage == 0 || !is_worth_rewriting(engine, garbage, when) {
                 return Ok(false);
             }
-            // A rewrite opens files, and its failure would end the host.
+            // A rewrite opens files, and a failure to do so would end the host.
             if open_files::shortage().is_some() {
-                self.owes_rewrite.store(is_owed, Ordering::Relaxed);
+                self.rewrite_pending.store(is_pending, Ordering::Relaxed);
                 return Ok(false);
             }
-            // fjall drops only rows that were replaced before its last flush, and flushes only after a write.
-            self.commit_garbage(open, self.batch(open), |garbage| garbage)?;
-            open.flush().map_err(unwritten)?;
-            open.journal.major_compact().and_then(|()| open.tables.major_compact()).map_err(unwritten)?;
-            self.commit_garbage(open, self.batch(open), |now| now.saturating_sub(garbage)).map(|()| true)
+            engine.rewrite_files()?;
+            self.commit_garbage(engine, engine.batch(), |now| now.saturating_sub(garbage)).map(|()| true)
         })?;
-        // The log still holds what was erased, and the files that were replaced go at an opening.
-        if rewritten { self.renew() } else { Ok(()) }
+        if rewritten { self.replace_log() } else { Ok(()) }
     }
 
-    fn batch(&self, open: &Open) -> OwnedWriteBatch {
-        open.db.batch().durability(Some(self.mode))
-    }
-
+    /// Commits `batch`, and with it the new count of erased bytes, which `count` makes from the old.
     fn commit_garbage(
         &self,
-        open: &Open,
+        engine: &Engine,
         mut batch: OwnedWriteBatch,
         count: impl Fn(u64) -> u64,
     ) -> Result<()> {
-        let _counting = self.counting.lock();
-        batch.insert(&open.tables, Table::Garbage.key(HOST, &[]), count(open.garbage()?).to_be_bytes());
-        self.guard.commit(open, batch).map_err(unwritten)
+        let _garbage_count = self.garbage_count.lock();
+        batch.insert(
+            &engine.tables,
+            Table::Garbage.key(HOST, &[]),
+            count(garbage_bytes(engine)?).to_be_bytes(),
+        );
+        engine.commit(batch)
     }
 }
 
-impl Open {
-    fn is_worth_rewriting(&self, garbage: u64, when: Reclaim) -> bool {
-        let size = || self.journal.disk_space() + self.tables.disk_space() + self.log_bytes();
-        (garbage >= LEAST_GARBAGE && garbage >= size() / GARBAGE_SHARE)
-            || (when == Reclaim::Eagerly && size() <= SMALL_STORE)
-    }
+fn is_worth_rewriting(engine: &Engine, garbage: u64, when: Reclaim) -> bool {
+    let size = engine.disk_bytes();
+    (garbage >= MIN_GARBAGE && garbage >= size / GARBAGE_SHARE)
+        || (when == Reclaim::Eagerly && size <= SMALL_STORE)
+}
 
-    fn garbage(&self) -> Result<u64> {
-        self.tables.get(Table::Garbage.key(HOST, &[])).map_err(failed)?.map_or(Ok(0), |row| number(&row))
-    }
+fn garbage_bytes(engine: &Engine) -> Result<u64> {
+    engine.tables.get(Table::Garbage.key(HOST, &[])).map_err(read_failed)?.map_or(Ok(0), |row| number(&row))
 }

@@ -6,68 +6,67 @@ use std::sync::atomic::Ordering;
 use fjall::Readable;
 use flatrun_kernel::error::Result;
 
-use super::{Local, Open, failed};
+use super::Local;
 use crate::Snapshot;
+use crate::engine::{Engine, read_failed};
 use crate::keys::{Table, number};
 use crate::rows::last_lines;
 
 /// A snapshot that outlasts a call. The store's files are not rewritten while it is open.
-pub(super) struct Kept<'a> {
+pub(super) struct LocalSnapshot<'a> {
     store: &'a Local,
-    instant: fjall::Snapshot,
+    snapshot: fjall::Snapshot,
 }
 
-impl<'a> Kept<'a> {
+impl<'a> LocalSnapshot<'a> {
     pub fn take(store: &'a Local) -> Result<Self> {
-        let _tending = store.tending.lock();
-        let instant = store.with(|open| Ok(open.db.snapshot()))?;
+        let _maintenance = store.maintenance.lock();
+        let snapshot = store.with(|engine| Ok(engine.snapshot()))?;
         store.snapshots.fetch_add(1, Ordering::AcqRel);
-        Ok(Self { store, instant })
+        Ok(Self { store, snapshot })
     }
 }
 
-impl Drop for Kept<'_> {
+impl Drop for LocalSnapshot<'_> {
     fn drop(&mut self) {
         self.store.snapshots.fetch_sub(1, Ordering::AcqRel);
     }
 }
 
-impl Snapshot for Kept<'_> {
+impl Snapshot for LocalSnapshot<'_> {
     fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>> {
-        self.store.with(|open| open.journal_in(&self.instant, session, after, bytes))
+        self.store.with(|engine| journal(engine, &self.snapshot, session, after, bytes))
     }
 
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>> {
-        self.store.with(|open| open.blob_in(&self.instant, digest))
+        self.store.with(|engine| blob(engine, &self.snapshot, digest))
     }
 }
 
-impl Open {
-    pub(super) fn journal_in(
-        &self,
-        instant: &fjall::Snapshot,
-        session: &str,
-        after: u64,
-        bytes: usize,
-    ) -> Result<Vec<String>> {
-        let range = (
-            Bound::Excluded(Table::Journal.key(session, &after.to_be_bytes())),
-            Bound::Excluded(Table::Journal.end(session)),
-        );
-        let (mut lines, mut read) = (Vec::new(), 0);
-        for row in instant.range(&self.journal, range) {
-            let (key, row) = row.into_inner().map_err(failed)?;
-            lines.extend(last_lines(&row, number(&key[key.len() - 8..])? - after)?);
-            read += row.len();
-            if read >= bytes {
-                break;
-            }
+pub(super) fn journal(
+    engine: &Engine,
+    snapshot: &fjall::Snapshot,
+    session: &str,
+    after: u64,
+    bytes: usize,
+) -> Result<Vec<String>> {
+    let range = (
+        Bound::Excluded(Table::Journal.key(session, &after.to_be_bytes())),
+        Bound::Excluded(Table::Journal.end(session)),
+    );
+    let (mut lines, mut read) = (Vec::new(), 0);
+    for row in snapshot.range(&engine.journal, range) {
+        let (key, row) = row.into_inner().map_err(read_failed)?;
+        lines.extend(last_lines(&row, number(&key[key.len() - 8..])? - after)?);
+        read += row.len();
+        if read >= bytes {
+            break;
         }
-        Ok(lines)
     }
+    Ok(lines)
+}
 
-    pub(super) fn blob_in(&self, instant: &fjall::Snapshot, digest: &str) -> Result<Option<Vec<u8>>> {
-        let row = instant.get(&self.journal, Table::Blob.key(digest, &[])).map_err(failed)?;
-        Ok(row.map(|row| row.to_vec()))
-    }
+pub(super) fn blob(engine: &Engine, snapshot: &fjall::Snapshot, digest: &str) -> Result<Option<Vec<u8>>> {
+    let row = snapshot.get(&engine.journal, Table::Blob.key(digest, &[])).map_err(read_failed)?;
+    Ok(row.map(|row| row.to_vec()))
 }

@@ -1,27 +1,49 @@
-//! Reads fjall's write-ahead log, the `.jnl` files of its format 3, without changing it.
+//! Reads fjall's write-ahead logs, the `.jnl` files of its format 3, without changing them.
+//!
+//! A log is a series of batches, and then perhaps zeros. Numbers are little-endian. The bytes of a batch are:
+//!
+//! - `START` (1), the count of items (4), the sequence number (8);
+//! - for each item: `ITEM` (1), its kind (1), its compression (1), its keyspace (8), the lengths of its
+//!   key (2), of its value (4) and of its value as stored (4), the key, the stored value;
+//! - `END` (1), the XXH3 checksum of the items (8), `TRAILER` (4).
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use byteorder_lite::{ByteOrder, LE};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use super::{LINK_KEY, Link};
+use super::chain::{LINK_KEY, Link};
 
 const START: u8 = 1;
 const ITEM: u8 = 2;
 const END: u8 = 3;
 const TRAILER: &[u8] = b"FJL\x03";
-/// Between a commit's numbering and its write, only flushes and compactions move fjall's counter.
-const MOST_DRIFT: u64 = 1 << 16;
+/// How far a batch's sequence number may be past its link's number. Only flushes and compactions take
+/// numbers between the two.
+pub(super) const MAX_DRIFT: u64 = 1 << 16;
+
+/// The logs in fjall's folder, oldest first.
+pub(super) fn list(data: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut logs = Vec::new();
+    for entry in fs::read_dir(data)? {
+        let path = entry?.path();
+        let number =
+            path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jnl")?.parse::<u64>().ok());
+        logs.extend(number.map(|number| (number, path)));
+    }
+    logs.sort();
+    Ok(logs.into_iter().map(|(_, path)| path).collect())
+}
 
 pub(super) struct Log {
     pub path: PathBuf,
-    /// Those of the sound batches at its start.
+    /// The links in the intact batches at the start of the log.
     pub links: Vec<Link>,
-    /// Where those batches end.
-    pub whole: u64,
-    /// Whether something other than its end, or the zeros that pad it, comes next.
+    /// The length of those batches.
+    pub intact_bytes: u64,
+    /// Whether anything but zeros follows those batches.
     pub is_torn: bool,
 }
 
@@ -29,7 +51,7 @@ impl Log {
     pub fn read(path: PathBuf) -> io::Result<Self> {
         let mut reader =
             Reader { file: BufReader::with_capacity(1 << 16, File::open(&path)?), at: 0, seqno: None };
-        let mut log = Self { path, links: Vec::new(), whole: 0, is_torn: false };
+        let mut log = Self { path, links: Vec::new(), intact_bytes: 0, is_torn: false };
         while reader.file.fill_buf()?.iter().any(|&byte| byte != 0) {
             match reader.batch() {
                 Ok(link) => log.links.extend(link),
@@ -38,16 +60,16 @@ impl Log {
                 }
                 Err(error) => return Err(error),
             }
-            log.whole = reader.at;
+            log.intact_bytes = reader.at;
         }
         Ok(log)
     }
 
-    /// Drops what follows the sound batches. fjall would too, unless it is a batch with a hole in it, as
-    /// a power cut can leave. If any batch ends there, the bytes are first kept in `folder`.
+    /// Truncates the log to its intact batches. fjall would too, but it refuses a batch with a hole in it,
+    /// which a power cut can leave. If the rest holds the end of any batch, it is first saved in `folder`.
     pub fn cut(&self, folder: &Path) -> io::Result<()> {
         let (mut file, mut rest) = (File::options().read(true).write(true).open(&self.path)?, Vec::new());
-        file.seek(SeekFrom::Start(self.whole))?;
+        file.seek(SeekFrom::Start(self.intact_bytes))?;
         file.read_to_end(&mut rest)?;
         let rest = &rest[..rest.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
         if rest.windows(TRAILER.len()).any(|bytes| bytes == TRAILER) {
@@ -59,7 +81,7 @@ impl Log {
                 kept.display()
             );
         }
-        file.set_len(self.whole)?;
+        file.set_len(self.intact_bytes)?;
         file.sync_all()
     }
 }
@@ -67,33 +89,34 @@ impl Log {
 struct Reader {
     file: BufReader<File>,
     at: u64,
-    /// That of the batch before.
+    /// The sequence number of the previous batch.
     seqno: Option<u64>,
 }
 
 impl Reader {
     fn batch(&mut self) -> io::Result<Option<Link>> {
         let start: [u8; 13] = self.bytes()?;
-        let (items, seqno) = (number(&start[1..5]), number(&start[5..]));
+        let (items, seqno) = (LE::read_u32(&start[1..]), LE::read_u64(&start[5..]));
         expect(start[0] == START && Some(seqno) > self.seqno.replace(seqno))?;
         let (mut sum, mut link) = (Xxh3Default::new(), None);
         for _ in 0..items {
             let item: [u8; 21] = self.bytes()?;
             expect(item[0] == ITEM)?;
             sum.update(&item);
-            match (number(&item[11..13]), number(&item[17..])) {
+            match (LE::read_u16(&item[11..]), LE::read_u32(&item[17..])) {
+                // The sizes of a link's key and value.
                 (1, 16) => {
                     let row: [u8; 17] = self.bytes()?;
                     sum.update(&row);
                     link = row.strip_prefix(LINK_KEY).and_then(Link::from_bytes).or(link);
                 }
-                (key, value) => self.add_to(&mut sum, key + value)?,
+                (key, value) => self.add_to(&mut sum, u64::from(key) + u64::from(value))?,
             }
         }
         let end: [u8; 13] = self.bytes()?;
-        expect(end[0] == END && number(&end[1..9]) == sum.digest() && &end[9..] == TRAILER)?;
-        // The checksum leaves out `seqno`, by which fjall decides whether to apply the batch at all.
-        expect(link.is_none_or(|link| seqno.checked_sub(link.number).is_some_and(|by| by < MOST_DRIFT)))?;
+        expect(end[0] == END && LE::read_u64(&end[1..]) == sum.digest() && &end[9..] == TRAILER)?;
+        // The checksum does not cover `seqno`, and fjall skips a batch whose `seqno` is too low.
+        expect(link.is_none_or(|link| seqno.checked_sub(link.number).is_some_and(|by| by < MAX_DRIFT)))?;
         Ok(link)
     }
 
@@ -117,10 +140,6 @@ impl Reader {
     }
 }
 
-fn number(little_endian: &[u8]) -> u64 {
-    little_endian.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
-}
-
-fn expect(sound: bool) -> io::Result<()> {
-    sound.then_some(()).ok_or(ErrorKind::InvalidData.into())
+fn expect(is_valid: bool) -> io::Result<()> {
+    is_valid.then_some(()).ok_or(ErrorKind::InvalidData.into())
 }

@@ -1,4 +1,4 @@
-//! Real stores, damaged in one place each.
+//! Real stores that are opened again: intact, or damaged in one place each.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -6,9 +6,11 @@ use std::sync::LazyLock;
 use fastrand::Rng;
 use tempfile::TempDir;
 
+use super::chain::{MARK, NEW_MARK};
+use super::error::relative;
 use super::*;
 use crate::mutate::{fuzz, pick};
-use crate::{Head, Local, Store, Write};
+use crate::{Head, Local, Store, Write, conformance};
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -18,14 +20,14 @@ const LOG: &str = "data/1.jnl";
 const TREES: [&str; 3] = ["data/keyspaces/0", "data/keyspaces/1", "data/keyspaces/2"];
 
 /// A closed store with commits both in its tables and in its log.
-static SOUND: LazyLock<Files> = LazyLock::new(|| {
+static INTACT: LazyLock<Files> = LazyLock::new(|| {
     let dir = tempfile::tempdir().unwrap();
     let store = open(&dir).unwrap();
     (1..=FLUSHED).for_each(|seq| commit(&store, seq));
-    store.renew().unwrap();
+    store.replace_log().unwrap();
     (FLUSHED + 1..=COMMITS).for_each(|seq| commit(&store, seq));
     drop(store);
-    // This drops the zeros that pad the log.
+    // Opening the store again drops the zeros that pad the log.
     drop(open(&dir).unwrap());
     let mut files = files_in(dir.path());
     // A compaction that had time to run has left the list of files that it replaced.
@@ -40,7 +42,7 @@ fn open(dir: &TempDir) -> Result<Local> {
     Local::open(dir.path(), Durability::Sync)
 }
 
-/// Some are long enough for fjall to compress.
+/// Some lines are long enough for fjall to compress.
 fn line(seq: u64) -> String {
     format!("line {seq} ").repeat(if seq.is_multiple_of(4) { 1000 } else { 3 })
 }
@@ -52,8 +54,8 @@ fn commit(store: &Local, seq: u64) {
         .unwrap();
 }
 
-/// How many commits it holds. What it does give must be right.
-fn held(store: &Local) -> Result<u64> {
+/// How many commits the store holds. Asserts that each of them is right.
+fn commits_in(store: &Local) -> Result<u64> {
     let (seq, lines) = (store.head("s")?.unwrap_or_default().seq, store.journal("s", 0, usize::MAX)?);
     assert_eq!(lines, (1..=seq).map(line).collect::<Vec<_>>());
     Ok(seq)
@@ -65,14 +67,14 @@ fn files_in(root: &Path) -> Files {
         if path.is_dir() {
             paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
         } else {
-            files.insert(shown(root, &path), fs::read(&path).unwrap());
+            files.insert(relative(root, &path), fs::read(&path).unwrap());
         }
     }
     files
 }
 
 fn store_with(change: impl FnOnce(&mut Files)) -> (TempDir, Files) {
-    let (dir, mut files) = (tempfile::tempdir().unwrap(), SOUND.clone());
+    let (dir, mut files) = (tempfile::tempdir().unwrap(), INTACT.clone());
     change(&mut files);
     for (name, bytes) in &files {
         let path = dir.path().join(name);
@@ -87,7 +89,7 @@ fn log_of(files: &mut Files) -> &mut Vec<u8> {
 
 /// Where each batch of the log ends.
 fn batch_ends() -> Vec<usize> {
-    let trailers = SOUND[LOG].windows(4).enumerate().filter(|(_, bytes)| bytes == b"FJL\x03");
+    let trailers = INTACT[LOG].windows(4).enumerate().filter(|(_, bytes)| bytes == b"FJL\x03");
     trailers.map(|(at, _)| at + 4).collect()
 }
 
@@ -110,6 +112,29 @@ fn assert_untouched(dir: &TempDir, before: &Files) {
     let now = files_in(dir.path());
     let changed = before.keys().chain(now.keys()).find(|name| now.get(*name) != before.get(*name));
     assert_eq!(changed, None);
+}
+
+#[test]
+fn later_writes_win_across_replaced_logs_and_openings() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut seq = 0;
+    for opening in 0..6 {
+        let store = Local::open(dir.path(), Durability::Sync).unwrap();
+        for round in 0..3 {
+            assert_eq!(store.head("s").unwrap().unwrap_or_default().seq, seq);
+            // Every other opening closes with a log that is large enough to be deleted.
+            let line: String =
+                (0..if opening % 2 == 0 { 1 << 20 } else { 9 }).map(|_| fastrand::alphabetic()).collect();
+            store.commit(&[&conformance::write("s", seq, &[line], &[])]).unwrap();
+            seq += 1;
+            if round == 1 {
+                store.replace_log().unwrap();
+            }
+        }
+        assert_eq!(store.journal("s", 0, usize::MAX).unwrap().len() as u64, seq);
+        store.close();
+        assert_eq!(log::list(&dir.path().join(DATA)).unwrap().len(), opening % 2);
+    }
 }
 
 #[test]
@@ -137,7 +162,7 @@ fn of_several_logs_none_may_be_missing() {
         let newer = log_of(files).split_off(batch_ends()[2]);
         files.insert("data/2.jnl".into(), newer);
     };
-    assert_eq!(held(&open(&store_with(split).0).unwrap()).unwrap(), COMMITS);
+    assert_eq!(commits_in(&open(&store_with(split).0).unwrap()).unwrap(), COMMITS);
     assert_refused("older commits", |files| {
         split(files);
         files.remove(LOG);
@@ -147,7 +172,7 @@ fn of_several_logs_none_may_be_missing() {
 #[test]
 fn a_list_of_files_that_is_too_old_costs_none_of_the_newer_files() {
     let (dir, old) = store_with(|_| {});
-    open(&dir).unwrap().renew().unwrap();
+    open(&dir).unwrap().replace_log().unwrap();
     let whole = files_in(dir.path());
     // As in a copy that was made while a host ran.
     let is_list = |name: &&String| ["current", "v"].iter().any(|it| name.contains(&format!("/1/{it}")));
@@ -160,7 +185,7 @@ fn a_list_of_files_that_is_too_old_costs_none_of_the_newer_files() {
     assert_untouched(&dir, &mixed);
 
     put_lists(&whole);
-    assert_eq!(held(&open(&dir).unwrap()).unwrap(), COMMITS);
+    assert_eq!(commits_in(&open(&dir).unwrap()).unwrap(), COMMITS);
 }
 
 #[test]
@@ -180,10 +205,10 @@ fn a_write_that_was_cut_short_or_has_a_hole_is_dropped() {
             hole.into_iter().for_each(|at| log_of(files)[at..last.end.min(at + 32)].fill(0));
         });
         let store = open(&dir).unwrap();
-        assert_eq!(held(&store).unwrap(), COMMITS - 1);
+        assert_eq!(commits_in(&store).unwrap(), COMMITS - 1);
         commit(&store, COMMITS);
         drop(store);
-        assert_eq!(held(&open(&dir).unwrap()).unwrap(), COMMITS);
+        assert_eq!(commits_in(&open(&dir).unwrap()).unwrap(), COMMITS);
     }
 }
 
@@ -194,7 +219,7 @@ fn without_its_mark_a_damaged_store_opens_and_keeps_what_it_cut() {
         log_of(files)[at] = 9;
         files.remove(MARK);
     });
-    assert_eq!(held(&open(&dir).unwrap()).unwrap(), FLUSHED + 2);
+    assert_eq!(commits_in(&open(&dir).unwrap()).unwrap(), FLUSHED + 2);
     let kept = files_in(dir.path()).into_iter().find(|(name, _)| name.starts_with("cut-"));
     assert_eq!(kept.unwrap().1, files[LOG][at..]);
 }
@@ -202,18 +227,18 @@ fn without_its_mark_a_damaged_store_opens_and_keeps_what_it_cut() {
 #[test]
 fn a_store_whose_making_was_cut_short_is_made_again() {
     let (dir, _) = store_with(|files| {
-        *files = [MARK_DRAFT, "data/lock", "data/0.jnl"].map(|name| (name.to_owned(), Vec::new())).into()
+        *files = [NEW_MARK, "data/lock", "data/0.jnl"].map(|name| (name.to_owned(), Vec::new())).into()
     });
     commit(&open(&dir).unwrap(), 1);
-    assert_eq!(held(&open(&dir).unwrap()).unwrap(), 1);
+    assert_eq!(commits_in(&open(&dir).unwrap()).unwrap(), 1);
 }
 
 #[test]
 fn commits_that_were_never_synced_may_be_gone() {
     let (dir, _) = store_with(|_| {});
     commit(&Local::open(dir.path(), Durability::Process).unwrap(), COMMITS + 1);
-    fs::write(dir.path().join(LOG), &SOUND[LOG]).unwrap();
-    assert_eq!(held(&open(&dir).unwrap()).unwrap(), COMMITS);
+    fs::write(dir.path().join(LOG), &INTACT[LOG]).unwrap();
+    assert_eq!(commits_in(&open(&dir).unwrap()).unwrap(), COMMITS);
 }
 
 fn damage(rng: &mut Rng, files: &mut Files) -> (String, usize) {
@@ -235,7 +260,7 @@ fn fuzz_any_damage_is_harmless_or_reported_and_left_as_it_is() {
     fuzz(150, |rng| {
         let mut place = Default::default();
         let (dir, files) = store_with(|files| place = damage(rng, files));
-        let read = || open(&dir).map(|store| held(&store));
+        let read = || open(&dir).map(|store| commits_in(&store));
         match read() {
             Ok(Ok(count)) => {
                 assert_eq!(count, COMMITS, "{place:?}");
