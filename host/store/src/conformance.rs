@@ -10,7 +10,7 @@ use flatrun_kernel::state::Id;
 
 use super::*;
 
-/// Makes each of them a test of the [`Subject`] that `$open` gives.
+/// Makes each function below a test of the [`Subject`] that `$open` gives.
 macro_rules! conformance {
     ($open:expr) => {
         conformance!(
@@ -210,7 +210,7 @@ pub(super) fn erasing_takes_one_session_and_the_blobs_that_were_its_alone(store:
     assert_eq!((store.erase_blobs(&unused, 0).unwrap(), stored()), (false, [true; 3]));
     assert_eq!((store.erase_blobs(&unused, 1).unwrap(), stored()), (true, [false, true, true]));
 
-    // One that was spared is found later, and stays if it has a session again by then.
+    // A blob that was spared is found later, and stays if a session uses it again by then.
     let unused = store.unused_blobs(&BTreeSet::new()).unwrap();
     assert_eq!(unused, only(spared));
     store.write(&[&full("s", spared)]).unwrap();

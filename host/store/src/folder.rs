@@ -1,4 +1,4 @@
-//! The store's folder: its format marker, its lock, and the files beside the data.
+//! The store's folder: its format file, its lock, and the files beside the data.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -10,10 +10,10 @@ use flatrun_kernel::json::Json;
 
 /// The version that this build writes, and the newest that it reads.
 const FORMAT: u32 = 2;
-/// In the marker while an upgrade is unfinished, before the id up to which it has come.
+/// While an upgrade is unfinished, the format file has a line with this and the last id that was upgraded.
 const UPGRADED: &str = "upgraded through ";
-const MARKER: &str = "format";
-const MARKER_DRAFT: &str = "format.new";
+const FORMAT_FILE: &str = "format";
+const NEW_FORMAT_FILE: &str = "format.new";
 const LOCK: &str = "lock";
 const OWNER_ONLY: u32 = 0o700;
 
@@ -24,22 +24,22 @@ pub struct Folder {
     lock: File,
 }
 
-struct Marker {
+struct FormatFile {
     format: u32,
     id: String,
     upgraded: Option<String>,
 }
 
 impl Folder {
-    /// Makes the store if the folder is missing or empty. One that is refused is left untouched.
+    /// Makes the store if the folder is missing or empty. A folder that is refused is left untouched.
     pub fn lock(path: &Path) -> Result<Self> {
         let failed =
             |error: io::Error| Error::Store(format!("cannot open the store in {}: {error}", path.display()));
         DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(path).map_err(failed)?;
-        // Listed first: a process that is making the store writes the marker before anything else.
+        // List the folder before reading the format file: a process that is making the store writes that file first.
         let mut names = fs::read_dir(path).map_err(failed)?.flatten().map(|entry| entry.file_name());
-        let in_use = names.any(|name| name != LOCK && name != MARKER_DRAFT);
-        if read_marker(path)?.is_none() && in_use {
+        let in_use = names.any(|name| name != LOCK && name != NEW_FORMAT_FILE);
+        if read_format_file(path)?.is_none() && in_use {
             // Whoever holds the lock may be putting a backup in place.
             let is_held = |lock: File| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
             let is_busy = File::open(path.join(LOCK)).is_ok_and(is_held);
@@ -51,16 +51,16 @@ impl Folder {
             TryLockError::Error(error) => failed(error),
         })?;
         fs::set_permissions(path, Permissions::from_mode(OWNER_ONLY)).map_err(failed)?;
-        let id = match read_marker(path)? {
-            Some(marker) => marker.id,
+        let id = match read_format_file(path)? {
+            Some(file) => file.id,
             None => make_store(path).map_err(failed)?,
         };
         Ok(Self { path: path.to_owned(), id, lock })
     }
 
-    /// Makes the store unless it is there, whoever holds it, so that files may be put beside its data.
+    /// Makes sure that the store exists, without keeping its lock, so that files may be put beside its data.
     pub fn prepare(path: &Path) -> Result<()> {
-        while read_marker(path)?.is_none() {
+        while read_format_file(path)?.is_none() {
             match Self::lock(path) {
                 Ok(folder) => folder.unlock(),
                 Err(Error::StoreBusy(_)) => std::thread::sleep(std::time::Duration::from_millis(1)),
@@ -70,27 +70,27 @@ impl Folder {
         Ok(())
     }
 
-    /// Marks a store of an older format as this one's, and gives the id up to which its sessions
-    /// have been upgraded. There is none if all have.
+    /// Gives an older store the current format number. Returns the last session id that has been
+    /// upgraded, or `None` if the upgrade is complete.
     pub(super) fn begin_upgrade(&self) -> Result<Option<String>> {
-        match read_marker(&self.path)?.ok_or_else(|| not_ours(&self.path))? {
-            Marker { format: FORMAT, upgraded, .. } => Ok(upgraded),
+        match read_format_file(&self.path)?.ok_or_else(|| not_ours(&self.path))? {
+            FormatFile { format: FORMAT, upgraded, .. } => Ok(upgraded),
             _ => self.note_upgrade(Some("")).map(|()| Some(String::new())),
         }
     }
 
     pub(super) fn note_upgrade(&self, through: Option<&str>) -> Result<()> {
-        write_marker(&self.path, &self.id, through).map_err(|error| {
+        write_format_file(&self.path, &self.id, through).map_err(|error| {
             Error::Store(format!("cannot upgrade the store in {}: {error}", self.path.display()))
         })
     }
 
-    /// Whether an upgrade has begun and not ended. Its holder does not answer until it has.
+    /// Whether an upgrade has begun and not ended. The host that holds the store answers no request meanwhile.
     pub fn is_upgrading(path: &Path) -> bool {
-        matches!(read_marker(path), Ok(Some(Marker { upgraded: Some(_), .. })))
+        matches!(read_format_file(path), Ok(Some(FormatFile { upgraded: Some(_), .. })))
     }
 
-    /// Made at random with the store.
+    /// The store's id, chosen at random when the store was made.
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -99,7 +99,7 @@ impl Folder {
         &self.path
     }
 
-    /// A child that is between its fork and its exec shares the file, so closing it is not enough.
+    /// Closing the lock file would not be enough: a child process shares it between its fork and its exec.
     pub fn unlock(&self) {
         if let Err(error) = self.lock.unlock() {
             tracing::warn!("cannot unlock the store: {error}");
@@ -107,8 +107,8 @@ impl Folder {
     }
 }
 
-fn read_marker(path: &Path) -> Result<Option<Marker>> {
-    let text = match fs::read_to_string(path.join(MARKER)) {
+fn read_format_file(path: &Path) -> Result<Option<FormatFile>> {
+    let text = match fs::read_to_string(path.join(FORMAT_FILE)) {
         Ok(text) => text,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::IsADirectory) => {
@@ -126,27 +126,27 @@ fn read_marker(path: &Path) -> Result<Option<Marker>> {
         ))),
         (Some(format @ 1..), Some(id)) => {
             let upgraded = text.lines().find_map(|line| line.strip_prefix(UPGRADED));
-            // An upgrade that starts over does no harm.
+            // If the id is unreadable, the upgrade starts over, which does no harm.
             let upgraded = upgraded.map(|json| serde_json::from_str(json).unwrap_or_default());
-            Ok(Some(Marker { format, id: id.to_owned(), upgraded }))
+            Ok(Some(FormatFile { format, id: id.to_owned(), upgraded }))
         }
         _ => Err(not_ours(path)),
     }
 }
 
-fn write_marker(path: &Path, id: &str, upgraded: Option<&str>) -> io::Result<()> {
-    let mut draft = File::create(path.join(MARKER_DRAFT))?;
-    write!(draft, "flatrun store {FORMAT}\n{id}\n")?;
-    upgraded.iter().try_for_each(|through| writeln!(draft, "{UPGRADED}{}", Json::of(through)))?;
-    draft.sync_all()?;
-    fs::rename(path.join(MARKER_DRAFT), path.join(MARKER))?;
+fn write_format_file(path: &Path, id: &str, upgraded: Option<&str>) -> io::Result<()> {
+    let mut new = File::create(path.join(NEW_FORMAT_FILE))?;
+    write!(new, "flatrun store {FORMAT}\n{id}\n")?;
+    upgraded.iter().try_for_each(|through| writeln!(new, "{UPGRADED}{}", Json::of(through)))?;
+    new.sync_all()?;
+    fs::rename(path.join(NEW_FORMAT_FILE), path.join(FORMAT_FILE))?;
     File::open(path)?.sync_all()
 }
 
-/// Gives its id.
+/// Returns the new store's id.
 fn make_store(path: &Path) -> io::Result<String> {
     let id = flatrun_system::random::id();
-    write_marker(path, &id, None)?;
+    write_format_file(path, &id, None)?;
     fs::write(path.join(".gitignore"), "*\n")?;
     path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())?;
     Ok(id)

@@ -10,12 +10,12 @@ use flatrun_kernel::state::Id;
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub enum Table {
-    /// By the number of the last record in a run of lines.
+    /// Each row holds several lines, and is keyed by the number of its last record.
     Journal = b'j',
     Head = b'h',
-    /// By time and then session, with no zero.
+    /// Keyed by [`Table::timed_key`].
     Due = b'd',
-    /// By time and then session, with no zero.
+    /// Keyed by [`Table::timed_key`].
     Failed = b'f',
     /// The sessions that wait on a `need-fix`.
     Held = b'w',
@@ -28,16 +28,16 @@ pub enum Table {
     Component = b'p',
     /// One row: the bytes that were erased since the files were last rewritten.
     Garbage = b'g',
-    /// By digest, in place of a session.
+    /// Keyed by digest, in place of a session.
     Blob = b'b',
-    /// By digest and then session: the rows of `Attached` and `Component`, the other way round.
+    /// The sessions that use each blob, keyed by digest and then session. It inverts `Attached` and `Component`.
     User = b'u',
-    /// By digest: the blobs that may have no user.
+    /// The blobs that may have no user, keyed by digest.
     Loose = b'l',
 }
 
 impl Table {
-    /// Those that follow from a session's journal, but for its head.
+    /// The tables that can be rebuilt from a session's journal, other than `Head`.
     pub const DERIVED: [Self; 6] =
         [Self::Checkpoint, Self::Ended, Self::Kv, Self::Cell, Self::Attached, Self::Component];
 
@@ -45,7 +45,7 @@ impl Table {
         [&[self as u8], session.as_bytes(), &[0], rest].concat()
     }
 
-    /// For a table that is in order of time.
+    /// The key in a table that is ordered by time: the tag, the time and the session, with no zero.
     pub fn timed_key(self, at: u64, session: &str) -> Vec<u8> {
         [&[self as u8][..], &at.to_be_bytes(), session.as_bytes()].concat()
     }
@@ -70,7 +70,7 @@ pub(super) fn session(key: &[u8]) -> String {
     text(key[1..].split(|&byte| byte == 0).next().unwrap_or_default())
 }
 
-/// The rest of a key in the KV.
+/// What follows the session in a key of [`Table::Kv`].
 pub(super) fn kv(program: &str, key: &str) -> Vec<u8> {
     [program.as_bytes(), &[0], key.as_bytes()].concat()
 }
@@ -80,7 +80,7 @@ pub(super) fn program_and_key(rest: &[u8]) -> (String, String) {
     (parts.next().unwrap_or_default(), parts.next().unwrap_or_default())
 }
 
-/// The rest of a key among the ended ids.
+/// What follows the session in a key of [`Table::Ended`].
 pub(super) fn ended(id: &Id) -> Vec<u8> {
     match id {
         Id::Message(id) => [b"m", id.as_bytes()].concat(),

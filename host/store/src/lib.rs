@@ -43,43 +43,43 @@ use self::rows::Row;
 
 /// The id under which the host keeps its own journal. No session can have it.
 pub const HOST: &str = "";
-/// The part of the host's own KV that says which programs are in force.
+/// The namespace in the host's own KV that says which programs are deployed.
 pub const DEPLOYED: &str = "host";
-/// Whoever makes or erases sessions has the fence of this id, which no session can have.
+/// A task that makes or erases sessions holds the session lock of this id, which no session can have.
 pub const CHANGING: &str = ".";
-/// Where in the host's own KV it lists the sessions that it is making, to be erased if it dies.
+/// The namespace and key in the host's own KV that list the sessions being made. If the host dies, they are erased.
 pub const UNFINISHED: (&str, &str) = ("history", "unfinished");
 
 /// When a session must be taken up, and which.
 pub type Due = (u64, String);
-/// When a session failed, and which.
+/// The time of a failure, and the id of its session.
 pub type FailedAt = (u64, String);
 
 /// Reads see every commit that has returned, and nothing that is not yet durable.
 pub trait Store: Erase + Send + Sync {
-    /// Makes all of `writes` durable with one sync, or none of them. It is a conflict if a session's
-    /// newest record is not the one that its write comes after. In a cluster, each must be claimed.
+    /// Makes all of `writes` durable with one sync, or none of them. It fails with a conflict if a session's
+    /// newest record is not its write's `after`. In a cluster, this host must have claimed each session.
     fn commit(&self, writes: &[&Write]) -> Result<()>;
 
     fn head(&self, session: &str) -> Result<Option<Head>>;
-    /// In order of id.
+    /// The heads of the sessions whose ids follow `after`, in order of id.
     fn heads(&self, after: &str, limit: usize) -> Result<Vec<(String, Head)>>;
-    /// The sessions that have a journal, in order of id, and whether each has a head. All do, but for damage.
+    /// The sessions that have a journal, in order of id, and whether each has a head. Only a damaged one has none.
     fn journaled(&self, after: &str, limit: usize) -> Result<Vec<(String, bool)>>;
-    /// What comes after `after`, is due by the time `until` and is not claimed, in order.
+    /// The unclaimed sessions that are due by the time `until`, in order of time, starting past `after`.
     fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>>;
-    /// The sessions whose failure is from the time `since` on, and comes before `before`. Newest first.
+    /// The sessions that failed at `since` or later, newest first, starting past `before`.
     fn failed(&self, since: u64, before: &FailedAt, limit: usize) -> Result<Vec<(String, Head)>>;
     /// The sessions that wait on a `need-fix`, in order of id.
     fn held(&self, after: &str, limit: usize) -> Result<Vec<String>>;
     /// The lines after record `after`, until about `bytes` of them are read.
     fn journal(&self, session: &str, after: u64, bytes: usize) -> Result<Vec<String>>;
     fn row(&self, table: Table, session: &str, key: &[u8]) -> Result<Option<Vec<u8>>>;
-    /// In order of key. The range is not empty.
+    /// A session's rows in order of key. `keys` must not be empty.
     fn rows(&self, table: Table, session: &str, keys: Range<&[u8]>, limit: usize) -> Result<Vec<Row>>;
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>>;
     fn dump(&self, session: &str) -> Result<Option<Dump>>;
-    /// Each session that an index lists against its head, with that index's name. There is none, but for damage.
+    /// Each session that an index lists though its head says otherwise, with the index's name. Any is damage.
     fn wrongly_listed(&self) -> Result<Vec<(String, &'static str)>>;
     fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>>;
 
@@ -88,12 +88,12 @@ pub trait Store: Erase + Send + Sync {
         None
     }
 
-    /// Called about once a second, so that a quiet spell can go to making later syncs and openings quick.
+    /// Called about once a second, so that the store can use idle time to speed up later syncs and openings.
     fn tidy(&self) -> Result<()> {
         Ok(())
     }
 
-    /// Lets another process have it. Every later call fails.
+    /// Releases the store to other processes. Every later call fails.
     fn close(&self);
 }
 
@@ -104,15 +104,17 @@ pub trait Snapshot {
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>>;
 }
 
-/// A blob is noted as *loose* when it is stored without a session, or loses one. Only those are ever
-/// looked at, so that erasing a session costs what the session weighs. One caller at a time.
+/// Erases sessions and blobs, for one caller at a time.
+///
+/// A blob is marked *loose* when it is stored without a session, or when a session that uses it is erased.
+/// Only loose blobs are checked for use, so the cost of erasing a session does not grow with the store.
 pub trait Erase {
-    /// Removes every row of these sessions, durably and at once. Nothing may be writing to them.
+    /// Removes every row of these sessions, durably and atomically. Nothing may be writing to them.
     fn erase(&self, sessions: &[String]) -> Result<()>;
     /// The blobs that no session refers to, but for those `spared`.
     fn unused_blobs(&self, spared: &BTreeSet<String>) -> Result<BTreeSet<String>>;
-    /// Removes those of the blobs that no session refers to. It does nothing, and gives false, if the
-    /// host's own journal has gone past `host_seq`: it may have put one of them in force.
+    /// Removes those of the blobs that no session refers to. It does nothing, and returns false, if the
+    /// host's own journal has gone past `host_seq`, since a newer deployment may use one of them.
     fn erase_blobs(&self, digests: &BTreeSet<String>, host_seq: u64) -> Result<bool>;
 
     /// Gives back the disk of what was erased, if there is enough of it. It may take long.
@@ -121,10 +123,10 @@ pub trait Erase {
     }
 }
 
-/// Giving disk back costs as much as the store is large.
+/// When to give disk back, which takes time in proportion to the size of the store.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reclaim {
-    /// Only once so much is erased that the cost is in step with it.
+    /// Only once a good part of the store has been erased.
     WhenItPays,
     /// Also whenever the store is small.
     Eagerly,
@@ -177,7 +179,7 @@ pub struct Dump {
     pub is_listed_as_failed: bool,
     /// Whether [`Store::held`] has it.
     pub is_listed_as_held: bool,
-    /// A blob of its own that does not list it as a user, and so could be erased.
+    /// A blob that the session uses, but that does not list the session as a user, and so could be erased.
     pub unlisted_blob: Option<String>,
     pub checkpoint: Option<Vec<u8>>,
     pub tables: Tables,

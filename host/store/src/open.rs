@@ -1,4 +1,4 @@
-//! Opens the store that a config names, and takes a folder for this host.
+//! Opens the store that a config names, and locks a folder for this host.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -23,7 +23,7 @@ pub fn open(config: &Config) -> Result<(Folder, Arc<dyn Store>)> {
     Ok((folder, Arc::new(store)))
 }
 
-/// Those that hosts on this config have had. The first is always there, whether or not it exists.
+/// The folders that hosts with this config have used. The first is listed even if it does not exist.
 pub fn folders(config: &Config) -> Result<Vec<PathBuf>> {
     #[cfg(feature = "postgres")]
     if let Some(database) = &config.database {
@@ -34,7 +34,7 @@ pub fn folders(config: &Config) -> Result<Vec<PathBuf>> {
     Ok(vec![config.store.clone()])
 }
 
-/// For each database that hosts have used from here, their folders.
+/// The hosts' folders under `config.store`, grouped by the database that they were for.
 pub fn folders_for_any_database(config: &Config) -> Vec<Vec<PathBuf>> {
     let mut found = BTreeMap::<String, Vec<_>>::new();
     for entry in config.store.join(HOSTS).read_dir().into_iter().flatten().flatten() {
@@ -45,7 +45,7 @@ pub fn folders_for_any_database(config: &Config) -> Vec<Vec<PathBuf>> {
     found.into_values().collect()
 }
 
-/// Whoever can change one of these has the store.
+/// The paths that must be protected, since whoever can change one of them controls the store.
 pub fn files(config: &Config) -> Vec<PathBuf> {
     let files = std::iter::once(config.store.clone());
     #[cfg(feature = "postgres")]
@@ -64,7 +64,7 @@ mod shared {
     use super::*;
     use crate::postgres::{Address, Postgres};
 
-    /// Each host on a machine needs a socket of its own, and a mark of its own for its processes.
+    /// Each host on a machine needs a socket of its own, and its own file that tracks its processes.
     pub fn folder(config: &Config, address: &Address, number: u32) -> PathBuf {
         config.store.join(HOSTS).join(format!("{:.8}-{number}", address.digest()))
     }

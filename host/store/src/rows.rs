@@ -11,16 +11,16 @@ use serde::de::DeserializeOwned;
 use super::keys::{self, Table};
 use super::{Dump, Store, Write};
 
-/// Lines share a row up to this size: few inserts for a commit, and little to read for one record.
+/// Lines share a row up to this size, so that a commit needs few inserts and one record is cheap to read.
 const JOURNAL_ROW: usize = 32 * 1024;
-/// No UTF-8 holds this byte.
+/// Sorts after any text, since UTF-8 never holds this byte.
 const PAST_TEXT: &[u8] = &[0xff];
 
 /// A key within a session's table, and its value.
 pub(super) type Row = (Vec<u8>, Vec<u8>);
 
 impl Write {
-    /// Runs of whole lines, each with the number of its last record.
+    /// Splits the journal lines into rows, each with the number of its last record.
     pub(super) fn journal_rows(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let (mut rest, mut seq) = (&self.journal[..], self.after);
         std::iter::from_fn(move || {
@@ -39,7 +39,7 @@ impl Write {
         self.tables.attached.contains(digest) || self.tables.components.contains(digest)
     }
 
-    /// Gives `put` each row of the other tables. One with no value is removed.
+    /// Calls `put` for each row of the [`Table::DERIVED`] tables. A value of `None` removes the row.
     pub(super) fn each_row(&self, mut put: impl FnMut(Table, &[u8], Option<&[u8]>)) {
         if let Some(checkpoint) = &self.checkpoint {
             put(Table::Checkpoint, &[], Some(checkpoint));
@@ -68,7 +68,8 @@ impl Write {
     }
 }
 
-/// The last `wanted` lines of a row of the journal, or all that it has. 0.1 stored broken text as it came.
+/// The last `wanted` lines of a row of the journal, or all that it has. Their text is mended,
+/// since flatrun 0.1 stored broken Unicode as it came.
 pub(super) fn last_lines(row: &[u8], wanted: u64) -> Result<impl Iterator<Item = String>> {
     let held: Vec<&str> = str::from_utf8(row).map_err(Error::damaged)?.split_terminator('\n').collect();
     let unwanted = held.len().saturating_sub(usize::try_from(wanted).unwrap_or(usize::MAX));
@@ -76,7 +77,7 @@ pub(super) fn last_lines(row: &[u8], wanted: u64) -> Result<impl Iterator<Item =
 }
 
 impl Dump {
-    /// Cells must come in order.
+    /// Adds one stored row. Cells must be added in order.
     pub(super) fn add(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
         let tables = &mut self.tables;
         match table {

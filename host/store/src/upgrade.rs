@@ -11,21 +11,22 @@ use std::time::{Duration, Instant};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line;
 use flatrun_kernel::state::{State, Tables};
+use rayon::prelude::*;
 
 use super::{Checkpoints, Head, Store, Write};
 
 const SESSIONS: usize = 256;
 const JOURNAL_PAGE: usize = 1 << 20;
-const MOST_THREADS: usize = 8;
-/// An upgrade that is over by then is not worth a line at the default level.
+const MAX_THREADS: usize = 8;
+/// An upgrade that takes less than this logs no warning.
 const QUIET: Duration = Duration::from_secs(2);
 const BETWEEN_LINES: Duration = Duration::from_secs(10);
 
 pub(super) trait Upgrade {
-    /// The id up to which sessions have been rebuilt. There is none once the upgrade is over.
+    /// The last session id that has been rebuilt, or `None` once the upgrade is complete.
     fn progress(&self) -> Result<Option<String>>;
-    /// Stores `writes`, which add no record, and moves the progress. If another host has moved it
-    /// from `from` meanwhile, nothing is done.
+    /// Stores `writes`, which add no record, and sets the progress to `to`. It does nothing if the
+    /// progress is no longer `from`, because another host has stored this page.
     fn advance(&self, from: &str, to: Option<&str>, writes: &[Write]) -> Result<()>;
 }
 
@@ -50,27 +51,19 @@ pub(super) fn finish(store: &dyn Store, upgrade: &dyn Upgrade) -> Result<()> {
 }
 
 fn rebuild_all(store: &dyn Store, page: &[(String, bool)]) -> Result<Vec<Write>> {
-    let rebuild_each = |sessions: &[(String, bool)]| {
-        let rebuilt = sessions.iter().map(|(session, _)| match rebuild(store, session) {
-            // One damaged session must not keep the others shut away.
-            Err(Error::Store(why)) => {
-                tracing::warn!("`{session}` is left as it is, and `flatrun verify` will list it: {why}");
-                Ok(None)
-            }
-            rebuilt => rebuilt,
-        });
-        rebuilt.filter_map(Result::transpose).collect::<Result<Vec<_>>>()
-    };
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    thread::scope(|scope| {
-        let shares = page.chunks(page.len().div_ceil(threads).max(1));
-        let threads = Vec::from_iter(shares.map(|share| scope.spawn(|| rebuild_each(share))));
-        let mut writes = Vec::new();
-        for thread in threads {
-            writes.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+    let rebuild_or_skip = |(session, _): &(String, bool)| match rebuild(store, session) {
+        // One damaged session must not stop the others from being upgraded.
+        Err(Error::Store(why)) => {
+            tracing::warn!("`{session}` is left as it is, and `flatrun verify` will list it: {why}");
+            None
         }
-        Ok(writes)
-    })
+        rebuilt => rebuilt.transpose(),
+    };
+    // A pool of its own, since the store's calls block.
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let pool = pool.map_err(|error| Error::Store(format!("cannot upgrade the store: {error}")))?;
+    pool.install(|| page.par_iter().filter_map(rebuild_or_skip).collect())
 }
 
 fn rebuild(store: &dyn Store, session: &str) -> Result<Option<Write>> {

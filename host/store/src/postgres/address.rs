@@ -18,7 +18,7 @@ use super::identity::IdentityFiles;
 use super::tls::{self, Check, Handshake};
 
 pub struct Address {
-    /// At least one. The client would try them in turn, and wait for ever on one that hangs.
+    /// One for each server, and at least one. Given them all, tokio-postgres would wait for ever on one that hangs.
     pub(super) servers: Vec<tokio_postgres::Config>,
     check: Check,
     roots: Option<PathBuf>,
@@ -39,11 +39,11 @@ impl Address {
 
     /// Tells one database from another, and holds no secret.
     pub fn digest(&self) -> String {
-        let places = self.servers.iter().map(|server| {
+        let servers = self.servers.iter().map(|server| {
             let database = server.get_dbname().or(server.get_user());
             (server.get_hosts(), server.get_hostaddrs(), server.get_ports(), database)
         });
-        flatrun_kernel::digest(format!("{:?}", Vec::from_iter(places)).as_bytes())
+        flatrun_kernel::digest(format!("{:?}", Vec::from_iter(servers)).as_bytes())
     }
 
     pub fn password(&self) -> Option<&str> {

@@ -9,25 +9,25 @@ use tokio_postgres::types::ToSql;
 use tokio_util::sync::CancellationToken;
 
 use super::connect::Connector;
-use super::term::Term;
+use super::lease::Lease;
 use super::{Postgres, column, count, head, only};
 use crate::{Census, Claim, Cluster, Parcel, Wakeups};
 
-const LONGEST_BEAT: Duration = Duration::from_secs(1);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Postgres {
     fn claims(&self, sql: &str, wanted: &(dyn ToSql + Sync)) -> Result<Vec<Claim>> {
-        let term = self.term();
-        term.has_claimed.store(true, Ordering::Relaxed);
+        let lease = self.current_lease();
+        lease.has_claimed.store(true, Ordering::Relaxed);
         let claim = |row| {
             self.note_edition(row)?;
             let (host, head) = (column(row, "owner")?, head(row)?);
-            Ok(match host == term.host {
+            Ok(match host == lease.host {
                 true => Claim::Mine(Some(head).filter(|head| head.seq > 0)),
                 false => Claim::Elsewhere { host, seq: head.seq },
             })
         };
-        let rows = self.call_as(&term, sql, &[wanted], 0)?;
+        let rows = self.call_as_host(&lease, sql, &[wanted], 0)?;
         rows.iter().map(claim).collect()
     }
 
@@ -50,38 +50,44 @@ impl Cluster for Postgres {
     }
 
     fn release(&self, sessions: &[String], urgently: bool) -> Result<()> {
-        self.call_as(&self.term(), "SELECT flatrun.release($1, $2, $3)", &[&sessions, &urgently], 0).map(drop)
+        self.call_as_host(
+            &self.current_lease(),
+            "SELECT flatrun.release($1, $2, $3)",
+            &[&sessions, &urgently],
+            0,
+        )
+        .map(drop)
     }
 
     fn send(&self, parcels: &[Parcel]) -> Result<()> {
-        let term = self.term();
-        let number = term.sends.fetch_add(1, Ordering::Relaxed) + 1;
+        let lease = self.current_lease();
+        let number = lease.sends.fetch_add(1, Ordering::Relaxed) + 1;
         let (hosts, bodies): (Vec<i64>, Vec<&[u8]>) =
             parcels.iter().map(|(host, body)| (*host, &body[..])).unzip();
         let bytes = bodies.iter().map(|body| body.len()).sum();
-        self.call_as(&term, "SELECT flatrun.send($1, $2, $3, $4)", &[&number, &hosts, &bodies], bytes)
+        self.call_as_host(&lease, "SELECT flatrun.send($1, $2, $3, $4)", &[&number, &hosts, &bodies], bytes)
             .map(drop)
     }
 
     fn receive(&self) -> Result<Vec<Parcel>> {
-        // Mail is removed by the call after the one that read it, so that a lost answer loses none.
+        // Mail is removed by the call after the one that read it, so that no mail is lost with a lost answer.
         let sql = "WITH removed AS (DELETE FROM flatrun.mail WHERE recipient = $1 AND id = ANY ($2))
             SELECT id, sender, body, (SELECT edition FROM flatrun.meta) FROM flatrun.mail
             WHERE recipient = $1 AND id <> ALL ($2) ORDER BY id LIMIT 64";
-        let term = self.term();
-        let mut read = term.read_mail.lock();
-        let rows = self.call_as(&term, sql, &[&*read], 0)?;
+        let lease = self.current_lease();
+        let mut read = lease.read_mail.lock();
+        let rows = self.call_as_host(&lease, sql, &[&*read], 0)?;
         *read = rows.iter().map(|row| column(row, "id")).collect::<Result<_>>()?;
         rows.first().map(|row| self.note_edition(row)).transpose()?;
         rows.iter().map(|row| Ok((column(row, "sender")?, column(row, "body")?))).collect()
     }
 
     fn census(&self) -> Result<Census> {
-        let term = self.term();
-        self.query_as(&term, "SELECT flatrun.check_lease($1), flatrun.remove_hosts(NULL, false)", &[])?;
+        let lease = self.current_lease();
+        self.query_as_host(&lease, "SELECT flatrun.check_lease($1), flatrun.remove_hosts(NULL, false)", &[])?;
         let sql = "SELECT edition, departures, ARRAY(SELECT id FROM flatrun.hosts WHERE id <> $1) AS peers
             FROM flatrun.meta";
-        let row = only(self.query_as(&term, sql, &[])?)?;
+        let row = only(self.query_as_host(&lease, sql, &[])?)?;
         self.note_edition(&row)?;
         Ok(Census { peers: column(&row, "peers")?, departures: count(&row, "departures")? })
     }
@@ -104,33 +110,33 @@ impl Cluster for Postgres {
     }
 
     fn beat(&self) -> Duration {
-        self.term().beat().min(LONGEST_BEAT)
+        self.current_lease().renewal_interval().min(MAX_POLL_INTERVAL)
     }
 
     fn lease(&self) -> Result<()> {
-        self.term.read().check()
+        self.lease.read().check()
     }
 
     fn reachable(&self) -> Result<()> {
-        self.term().reachable().map_err(|why| self.shut_out.lock().clone().unwrap_or(why))
+        self.current_lease().reachable().map_err(|why| self.rejoin_error.lock().clone().unwrap_or(why))
     }
 
     fn lapse(&self) -> CancellationToken {
-        self.term().over.clone()
+        self.current_lease().ended.clone()
     }
 
     fn resign(&self, why: &Error) {
-        self.term().end(Error::Unavailable(why.to_string()));
+        self.current_lease().end(Error::Unavailable(why.to_string()));
     }
 
     fn rejoin(&self) -> Result<()> {
         let joined = Connector::new(&self.config, self.durability, &self.wakeups).and_then(|connector| {
-            let begin = Term::begin(connector, Some(self.term().host), self.retired.child_token());
+            let begin = Lease::begin(connector, Some(self.current_lease().host), self.retired.child_token());
             Ok(self.io.wait(self.retired.run_until_cancelled(begin)).ok_or(Error::Closing)??)
         });
-        *self.shut_out.lock() = joined.as_ref().err().map(|why| Error::Unavailable(why.to_string()));
-        *self.term.write() = joined?;
-        // The database may be another, or restored from a backup.
+        *self.rejoin_error.lock() = joined.as_ref().err().map(|why| Error::Unavailable(why.to_string()));
+        *self.lease.write() = joined?;
+        // The edition may have gone back: the database may be another one, or restored from a backup.
         self.edition.store(0, Ordering::Release);
         Ok(())
     }

@@ -72,7 +72,7 @@ fn text(value: &impl Serialize) -> String {
 impl Postgres {
     pub(super) fn commit_group(&self, writes: &[&Write]) -> Result<()> {
         let (heads, lines, entries) = columns(writes.iter().copied())?;
-        // In order, so that two hosts which bring the same ones cannot deadlock.
+        // Sorted, so that two hosts which store the same blobs cannot deadlock.
         let blobs: BTreeMap<_, _> = writes.iter().flat_map(|write| &write.tables.blobs).collect();
         let loose = blobs.keys().filter(|digest| !writes.iter().any(|write| write.refers_to(digest)));
         let loose = Vec::from_iter(loose.map(|&digest| digest.as_bytes()));
@@ -82,8 +82,8 @@ impl Postgres {
             writes.iter().any(|write| write.session == HOST && write.tables.kv.contains_key(DEPLOYED));
         let each =
             |number: fn(&Write) -> u64| Vec::from_iter(writes.iter().map(|write| bigint(number(write))));
-        self.call_as(
-            &self.term(),
+        self.call_as_host(
+            &self.current_lease(),
             COMMIT,
             &[
                 &flatrun_system::random::number().cast_signed(),
@@ -123,8 +123,8 @@ impl Upgrade for Postgres {
 
     fn advance(&self, from: &str, to: Option<&str>, writes: &[Write]) -> Result<()> {
         let (heads, _, entries) = columns(writes.iter())?;
-        self.query_as(
-            &self.term(),
+        self.query_as_host(
+            &self.current_lease(),
             UPGRADE,
             &[
                 &from,

@@ -15,14 +15,15 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::Address;
 use crate::{HostId, Wakeups};
 
-/// The channel on which all hosts listen. Each also has its own, which is named as its connections are.
+/// The channel on which all hosts listen. Each host also listens on one named [`Connector::name`].
 pub(super) const EVERYONE: &str = "flatrun";
 
-/// Every statement goes by an index. A plan that was made while a table was small must not read it all.
+/// Sequential scans are off: each statement has an index, and a plan that was cached while a table was
+/// small would otherwise go on reading the whole table.
 const SETTINGS: &str = "SET default_transaction_isolation = 'read committed';
     SET standard_conforming_strings = on; SET statement_timeout = 0; SET lock_timeout = 0;
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;";
-/// A stronger setting of the server's, such as `remote_apply`, stands.
+/// Turns `synchronous_commit` on, but keeps a stronger setting of the server's, such as `remote_apply`.
 const SYNC: &str = "SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)";
 const NO_SYNC: &str = "SET synchronous_commit = off";
 
@@ -34,7 +35,7 @@ pub(super) struct Connector {
     pub config: DatabaseConfig,
     pub host: HostId,
     durability: Durability,
-    /// As it was when the host joined. It serves while the secret cannot be read.
+    /// The servers from when the host joined, for use while the URL's secret cannot be read.
     known: Vec<tokio_postgres::Config>,
     tls: MakeRustlsConnect,
     wakeups: Arc<Wakeups>,
@@ -43,7 +44,7 @@ pub(super) struct Connector {
 }
 
 impl Connector {
-    /// For a host with a new id.
+    /// Picks a new id for the host.
     pub fn new(config: &DatabaseConfig, durability: Durability, wakeups: &Arc<Wakeups>) -> Result<Self> {
         let address = Address::read(config)?;
         Ok(Self {
@@ -61,7 +62,7 @@ impl Connector {
         format!("{EVERYONE} {}", self.host)
     }
 
-    /// The task drives the connection, and wakes the host for each notice on it.
+    /// Also returns the task that drives the connection, and wakes the host for each notification on it.
     pub async fn open(&self) -> Result<(Client, JoinHandle<()>), tokio_postgres::Error> {
         let servers = Address::read(&self.config).map_or_else(|_| self.known.clone(), |now| now.servers);
         let (count, first) = (servers.len(), self.primary.borrow().0);
@@ -95,7 +96,7 @@ impl Connector {
         Ok((client, task))
     }
 
-    /// For a host that has joined. It is fenced out if the server may have lost commits since.
+    /// As `open`, for a host that has joined. Its lease is fenced if the server may have lost commits since.
     pub async fn reopen(&self) -> Result<(Client, JoinHandle<()>), tokio_postgres::Error> {
         let (client, task) = self.open().await?;
         client.batch_execute(&format!("SELECT flatrun.check_era({})", self.host)).await?;

@@ -10,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::sign::CertifiedKey;
 use rustls::{InconsistentKeys, SignatureScheme};
 
-use super::tls::{certificates, read_pem, unusable};
+use super::pem::{certificates, read_pem, unusable};
 
 #[derive(Clone, Debug)]
 pub(super) struct IdentityFiles {
@@ -23,7 +23,7 @@ pub(super) struct IdentityFiles {
 pub(super) struct Identity {
     files: IdentityFiles,
     provider: Arc<CryptoProvider>,
-    /// As they were when the host joined. It serves while they are half replaced.
+    /// What the files held when the host joined, for use while they are half replaced.
     known: Arc<CertifiedKey>,
 }
 

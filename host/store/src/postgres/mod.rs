@@ -4,13 +4,14 @@ mod address;
 mod cluster;
 mod commit;
 mod connect;
-mod fault;
+mod error;
 mod identity;
 mod io;
+mod lease;
+mod pem;
 mod schema;
 mod snapshot;
 mod tables;
-mod term;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -28,17 +29,17 @@ use tokio_util::sync::CancellationToken;
 pub use self::address::Address;
 use self::connect::Connector;
 use self::io::Io;
-use self::term::{Params, Term};
+use self::lease::{Lease, Params};
 use super::{Cluster, Head, Store, Wakeups, upgrade};
 
 pub struct Postgres {
     config: DatabaseConfig,
     durability: Durability,
-    term: RwLock<Arc<Term>>,
-    /// Cancelled when no further lease is to be taken. Each term ends with it.
+    lease: RwLock<Arc<Lease>>,
+    /// Cancelled when the host is to take no further lease. That also ends the present one.
     retired: CancellationToken,
     /// Why the last try to join again failed.
-    shut_out: Mutex<Option<Error>>,
+    rejoin_error: Mutex<Option<Error>>,
     edition: AtomicU64,
     wakeups: Arc<Wakeups>,
     io: Io,
@@ -47,32 +48,33 @@ pub struct Postgres {
 impl Postgres {
     /// Brings the schema up to date, and joins as a new host.
     pub fn open(config: &DatabaseConfig, durability: Durability) -> Result<Self> {
-        let (io, wakeups, retired) = (Io::apart()?, Arc::default(), CancellationToken::new());
+        let (io, wakeups, retired) = (Io::on_own_thread()?, Arc::default(), CancellationToken::new());
         let connector = Connector::new(config, durability, &wakeups)?;
-        let term = io.wait(Term::begin(connector, None, retired.child_token()))?;
-        let (config, term, (shut_out, edition)) = (config.clone(), RwLock::new(term), Default::default());
-        let store = Self { config, durability, term, retired, shut_out, edition, wakeups, io };
-        // The census is for the edition, so that the first load is not done twice.
+        let lease = io.wait(Lease::begin(connector, None, retired.child_token()))?;
+        let (config, lease, (rejoin_error, edition)) =
+            (config.clone(), RwLock::new(lease), Default::default());
+        let store = Self { config, durability, lease, retired, rejoin_error, edition, wakeups, io };
+        // The census reads the deployment's edition. Without it, the host would load the deployment twice.
         upgrade::finish(&store, &store).and_then(|()| store.census()).inspect_err(|_| store.close())?;
         Ok(store)
     }
 
-    fn term(&self) -> Arc<Term> {
-        Arc::clone(&self.term.read())
+    fn current_lease(&self) -> Arc<Lease> {
+        Arc::clone(&self.lease.read())
     }
 
     fn query(&self, sql: &str, params: Params) -> Result<Vec<Row>> {
-        self.io.wait(self.term().query(sql, params))
+        self.io.wait(self.current_lease().query(sql, params))
     }
 
-    /// For a statement whose first parameter is this host's id, and that may take long.
-    fn query_as(&self, term: &Term, sql: &str, params: Params) -> Result<Vec<Row>> {
-        self.io.wait(term.query(sql, &[&[&term.host as _], params].concat()))
+    /// Sends a statement that may take long, with this host's id as its first parameter.
+    fn query_as_host(&self, lease: &Lease, sql: &str, params: Params) -> Result<Vec<Row>> {
+        self.io.wait(lease.query(sql, &[&[&lease.host as _], params].concat()))
     }
 
-    /// For one of about `bytes` that may not.
-    fn call_as(&self, term: &Term, sql: &str, params: Params, bytes: usize) -> Result<Vec<Row>> {
-        term.call(&self.io, sql, &[&[&term.host as _], params].concat(), bytes)
+    /// As `query_as_host`, for a statement of about `bytes` that must end soon. See [`Lease::call`].
+    fn call_as_host(&self, lease: &Lease, sql: &str, params: Params, bytes: usize) -> Result<Vec<Row>> {
+        lease.call(&self.io, sql, &[&[&lease.host as _], params].concat(), bytes)
     }
 }
 
@@ -84,7 +86,7 @@ fn count(row: &Row, name: &str) -> Result<u64> {
     column(row, name).map(i64::cast_unsigned)
 }
 
-/// What is too large for a `bigint` is a limit or a time that is never reached.
+/// Saturates. A number too large for a `bigint` can only be a limit or a time that is never reached.
 fn bigint(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }

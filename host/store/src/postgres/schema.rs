@@ -3,19 +3,19 @@
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, GenericClient};
 
-use super::fault::Fault;
+use super::error::DbError;
 
-/// Step `n` turns format `n - 1` into format `n`. One that has been released never changes.
+/// Step `n` turns format `n - 1` into format `n`. A step that has been released never changes.
 pub(super) const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 /// The format that this build writes, and the newest that it reads.
 pub(super) const FORMAT: i32 = STEPS.len() as i32;
 
-pub(super) async fn migrate(client: &mut Client) -> Result<(), Fault> {
+pub(super) async fn migrate(client: &mut Client) -> Result<(), DbError> {
     migrate_through(client, STEPS).await
 }
 
-/// One host at a time does it, in one transaction. A schema that is refused is left untouched.
-pub(super) async fn migrate_through(client: &mut Client, steps: &[&str]) -> Result<(), Fault> {
+/// Applies the missing steps in one transaction, one host at a time. A schema that is refused is left untouched.
+pub(super) async fn migrate_through(client: &mut Client, steps: &[&str]) -> Result<(), DbError> {
     if format(client, steps.len()).await? == steps.len() {
         return Ok(());
     }
@@ -24,8 +24,8 @@ pub(super) async fn migrate_through(client: &mut Client, steps: &[&str]) -> Resu
     Ok(())
 }
 
-/// Gives false if it was rolled back to end a deadlock.
-async fn try_steps(client: &mut Client, steps: &[&str]) -> Result<bool, Fault> {
+/// Returns false if the transaction was rolled back to end a deadlock.
+async fn try_steps(client: &mut Client, steps: &[&str]) -> Result<bool, DbError> {
     let transaction = client.transaction().await?;
     // A host that freezes here must not keep the others from starting.
     let lock = "SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -47,24 +47,25 @@ async fn try_steps(client: &mut Client, steps: &[&str]) -> Result<bool, Fault> {
     Ok(true)
 }
 
-async fn format(client: &impl GenericClient, newest: usize) -> Result<usize, Fault> {
+async fn format(client: &impl GenericClient, newest: usize) -> Result<usize, DbError> {
     let survey = "SELECT current_setting('server_encoding'),
         EXISTS (SELECT FROM pg_tables WHERE schemaname = 'flatrun'),
         EXISTS (SELECT FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
             JOIN pg_namespace ON pg_namespace.oid = relnamespace
             WHERE nspname = 'flatrun' AND relname = 'meta' AND attname = 'format')";
     let survey = client.query_one(survey, &[]).await?;
-    let not_ours = || Fault::Refused("its schema `flatrun` holds tables that are not a flatrun store".into());
+    let not_ours =
+        || DbError::Refused("its schema `flatrun` holds tables that are not a flatrun store".into());
     match (survey.try_get(0)?, survey.try_get(1)?, survey.try_get(2)?) {
         ("UTF8", false, _) => return Ok(0),
         ("UTF8", true, false) => return Err(not_ours()),
         ("UTF8", true, true) => {}
-        (other, ..) => return Err(Fault::Refused(format!("its encoding is {other}, and must be UTF8"))),
+        (other, ..) => return Err(DbError::Refused(format!("its encoding is {other}, and must be UTF8"))),
     }
     let row = client.query_opt("SELECT format FROM flatrun.meta", &[]).await?;
     match row.and_then(|row| usize::try_from(row.try_get::<_, i32>(0).ok()?).ok()) {
         None | Some(0) => Err(not_ours()),
-        Some(format) if format > newest => Err(Fault::Refused(format!(
+        Some(format) if format > newest => Err(DbError::Refused(format!(
             "the store has format {format}, and this flatrun reads up to {newest}; use a newer flatrun"
         ))),
         Some(format) => Ok(format),

@@ -7,8 +7,8 @@ use flatrun_kernel::error::{Error, Result};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_postgres::Row;
 
-use super::fault::Fault;
-use super::term::{Params, Term};
+use super::error::DbError;
+use super::lease::{Lease, Params};
 use super::{Postgres, bigint, column, count};
 use crate::Snapshot;
 use crate::rows::last_lines;
@@ -39,20 +39,20 @@ pub(super) fn blob(
     rows.first().map(|row| column(row, "bytes")).transpose()
 }
 
-/// It borrows the host's express connection, so the host needs no more of them, and one waits for another.
-/// It locks no row. If its host freezes, whoever removes the host ends it.
+/// A read-only transaction, which locks no row. It borrows the lease's inline connection, so snapshots need
+/// no extra connection and run one at a time. If its host freezes, the host that removes that one ends it.
 pub(super) struct Transaction {
-    term: Arc<Term>,
-    /// Taken as it is dropped.
+    lease: Arc<Lease>,
+    /// `None` only during the drop.
     client: Option<Object>,
     _loan: OwnedSemaphorePermit,
 }
 
 impl Transaction {
     pub fn begin(store: &Postgres) -> Result<Self> {
-        let term = store.term();
-        let (client, _loan) = term.lend_express(&store.io)?;
-        let transaction = Self { term, client: Some(client), _loan };
+        let lease = store.current_lease();
+        let (client, _loan) = lease.lend_inline(&store.io)?;
+        let transaction = Self { lease, client: Some(client), _loan };
         transaction.wait(|client| client.batch_execute(BEGIN))?;
         Ok(transaction)
     }
@@ -66,15 +66,15 @@ impl Transaction {
     where
         F: Future<Output = Result<T, tokio_postgres::Error>>,
     {
-        let answer = self.term.wait_on_express(call(self.client.as_ref().ok_or(Error::Closing)?));
-        self.term.check()?;
-        Ok(answer.ok_or(Error::Closing)?.map_err(Fault::from)?)
+        let answer = self.lease.wait_on_inline(call(self.client.as_ref().ok_or(Error::Closing)?));
+        self.lease.check()?;
+        Ok(answer.ok_or(Error::Closing)?.map_err(DbError::from)?)
     }
 }
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        // A connection that may still be in the transaction must not go back.
+        // A connection that may still be in the transaction must not go back to the pool.
         if self.wait(|client| client.batch_execute("ROLLBACK")).is_err() {
             drop(self.client.take().map(Object::take));
         }

@@ -21,7 +21,7 @@ impl Store for Postgres {
     }
 
     fn heads(&self, after: &str, limit: usize) -> Result<Vec<(String, Head)>> {
-        // PostgreSQL's text cannot hold a zero. Nor can an id, so the same ones follow what is before it.
+        // PostgreSQL's text cannot hold a zero. No id holds one, so cutting `after` there gives the same result.
         let after = after.split('\0').next();
         let sql = "SELECT * FROM flatrun.sessions WHERE id > $1 AND seq > 0 ORDER BY id LIMIT $2";
         let rows = self.query(sql, &[&after, &bigint(limit)])?;
@@ -128,7 +128,7 @@ impl Store for Postgres {
 
     fn close(&self) {
         self.retire();
-        self.io.wait(self.term().leave());
+        self.io.wait(self.current_lease().leave());
     }
 }
 
@@ -139,13 +139,16 @@ fn is_listed_in_time(row: &tokio_postgres::Row, head: &Head) -> Result<bool> {
 impl Erase for Postgres {
     fn erase(&self, sessions: &[String]) -> Result<()> {
         let sql = "SELECT flatrun.check_lease($1), flatrun.erase($1, $2)";
-        self.query_as(&self.term(), sql, &[&sessions]).map(drop)
+        self.query_as_host(&self.current_lease(), sql, &[&sessions]).map(drop)
     }
 
     fn unused_blobs(&self, spared: &BTreeSet<String>) -> Result<BTreeSet<String>> {
         let sql = "SELECT flatrun.check_lease($1), flatrun.unused_blobs($2) AS digest";
-        let rows =
-            self.query_as(&self.term(), sql, &[&Vec::from_iter(spared.iter().map(String::as_bytes))])?;
+        let rows = self.query_as_host(
+            &self.current_lease(),
+            sql,
+            &[&Vec::from_iter(spared.iter().map(String::as_bytes))],
+        )?;
         rows.iter().map(|row| column(row, "digest").map(text)).collect()
     }
 
@@ -155,6 +158,9 @@ impl Erase for Postgres {
         }
         let digests = Vec::from_iter(digests.iter().map(String::as_bytes));
         let sql = "SELECT flatrun.check_lease($1), flatrun.erase_blobs($2, $3) AS done";
-        column(&only(self.query_as(&self.term(), sql, &[&digests, &bigint(host_seq)])?)?, "done")
+        column(
+            &only(self.query_as_host(&self.current_lease(), sql, &[&digests, &bigint(host_seq)])?)?,
+            "done",
+        )
     }
 }

@@ -16,7 +16,7 @@ conformance!(|| {
     Subject::new(join(&server), server)
 });
 
-/// Its lease outlasts the test.
+/// The lease is long enough to outlast the test.
 fn config(server: &Server) -> DatabaseConfig {
     let text =
         format!("store = '{}'\npostgres.lease = '1h'\n[[mapper]]\nname = 'p'\ncomponent = 'p'", server.url());
@@ -37,9 +37,9 @@ fn owns(host: &Postgres, session: &str) -> bool {
     matches!(host.claim(session).unwrap(), Claim::Mine(_))
 }
 
-/// By the database's clock alone, as for a host whose own has stood still.
+/// Ends a lease by the database's clock alone, as if the host's own clock had stood still.
 fn expire(server: &Server, host: &Postgres) {
-    server.sql(&format!("UPDATE flatrun.hosts SET expires = now() WHERE id = {}", host.term().host));
+    server.sql(&format!("UPDATE flatrun.hosts SET expires = now() WHERE id = {}", host.current_lease().host));
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_commit_or_a_send_whose_answer_is_lost_counts_once() {
     // A commit now waits, once it is durable, for a standby that never comes.
     server.configure("synchronous_standby_names = 'nobody'");
     let cut = "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
-    let parcel = (recipient.term().host, b"once".to_vec());
+    let parcel = (recipient.current_lease().host, b"once".to_vec());
     let cuts = std::thread::scope(|scope| {
         let calls = scope.spawn(|| sender.commit(&[&one("s", 0)]).and_then(|()| sender.send(&[parcel])));
         let mut cuts = 0;
@@ -120,7 +120,7 @@ fn a_commit_or_a_send_whose_answer_is_lost_counts_once() {
     assert!(cuts >= 2);
     server.configure("synchronous_standby_names = ''");
     assert_eq!(recipient.journal("s", 0, usize::MAX).unwrap(), ["after 0"]);
-    assert_eq!(recipient.receive().unwrap(), [(sender.term().host, b"once".to_vec())]);
+    assert_eq!(recipient.receive().unwrap(), [(sender.current_lease().host, b"once".to_vec())]);
     assert_eq!(recipient.receive().unwrap(), []);
     assert_eq!(server.sql("SELECT count(*) FROM flatrun.mail"), "0");
 }

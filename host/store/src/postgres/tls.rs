@@ -6,7 +6,6 @@ use std::sync::Arc;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
@@ -18,6 +17,7 @@ use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
 use super::identity::{Identity, IdentityFiles};
+use super::pem::certificates;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(super) enum Check {
@@ -37,29 +37,12 @@ pub(super) struct Handshake {
 struct Verifier {
     check: Check,
     roots: RootCertStore,
-    /// Those in the file of roots. A server that signs its own has one of these itself.
+    /// The certificates in `sslrootcert`. A server with a self-signed certificate presents one of these.
     pinned: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-/// `option` is the URL's name for the file.
-pub(super) fn unusable(option: &str, file: &Path, why: &str) -> String {
-    format!("cannot use the `{option}` {}: {why}", file.display())
-}
-
-pub(super) fn read_pem(option: &str, file: &Path) -> Result<String, String> {
-    let text = std::fs::read_to_string(file).map_err(|why| unusable(option, file, &why.to_string()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-pub(super) fn certificates(option: &str, file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    match Vec::from_iter(CertificateDer::pem_slice_iter(read_pem(option, file)?.as_bytes()).flatten()) {
-        none if none.is_empty() => Err(unusable(option, file, "it holds no certificate in PEM")),
-        found => Ok(found),
-    }
-}
-
-/// With no file of `roots`, the system's serve.
+/// If `roots` is `None`, the system's root certificates are used.
 pub(super) fn connector(
     check: Check,
     roots: Option<&Path>,
@@ -129,7 +112,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        // rustls reads only version 3, and the steps in PostgreSQL's manual can make version 1.
+        // rustls reads only X.509 version 3, and the steps in PostgreSQL's manual can make version 1.
         let key = Certificate::from_der(certificate)
             .and_then(|it| it.tbs_certificate.subject_public_key_info.to_der());
         let key = key.map_err(|_| CertificateError::BadEncoding)?;

@@ -36,7 +36,7 @@ fn server(mut server: Config, host: &str, address: &str, port: &str) -> Result<C
         port => port.parse().ok().filter(|port| *port > 0).ok_or("a `port` is a number from 1 to 65535")?,
     };
     let is_socket = host.starts_with('/');
-    // The port is in the name of the host's folder, which has none for a socket that was given none.
+    // The port goes into the digest that names the host's folder. For a socket, that has no default port.
     if has_port || !is_socket {
         server.port(port);
     }
@@ -87,7 +87,7 @@ fn log_in(url: &Parameters, server: &mut Config) -> Result<(), String> {
     url.choice("gssencmode", &[("disable", ()), ("prefer", ())]).map(drop)
 }
 
-/// The defaults see to it that a connection whose other end has vanished breaks within about a lease.
+/// With the defaults, a connection whose other end has vanished breaks within about a lease.
 fn time_out(url: &Parameters, server: &mut Config, lease: Duration) -> Result<(), String> {
     let positive = |name| url.number(name).map(|number| number.filter(|it| *it > 0).map(i32::unsigned_abs));
     let time = |name, unit: Duration| positive(name).map(|number| number.map(|number| unit * number));

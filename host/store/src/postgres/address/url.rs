@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
 
-/// Those that `Address` reads.
+/// The parameters that `Address` reads.
 #[rustfmt::skip]
 const READ: &[&str] = &[
     "host", "hostaddr", "port", "user", "password", "dbname", "options", "target_session_attrs",
@@ -26,7 +26,7 @@ const UNSUPPORTED: &[&str] = &[
 ];
 const ESCAPE: &str = "write `@`, `/` and `&` in a name or password as `%40`, `%2F` and `%26`";
 
-/// Decoded values. Where a name comes twice, the later value stands.
+/// Decoded values. Where a name comes twice, the later value wins.
 #[derive(Default)]
 pub(super) struct Parameters(BTreeMap<&'static str, Vec<u8>>);
 
@@ -39,7 +39,7 @@ impl Parameters {
             _ => ("", rest),
         };
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        // libpq takes these, and then sends part of a password out as the name of a host or a database.
+        // libpq accepts such URLs, and then sends part of a password out as the name of a host or a database.
         if place.contains('@') || credentials.split_once('?').is_some_and(|(_, after)| is_query(after)) {
             return Err(ESCAPE.to_owned());
         }

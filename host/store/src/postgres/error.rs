@@ -7,37 +7,37 @@ use flatrun_kernel::error::Error;
 use rustls::AlertDescription::{CertificateExpired, CertificateRevoked, UnknownCA};
 use tokio_postgres::error::SqlState;
 
-/// The classes for a broken connection, a deadlock, a lack of room, a shutdown and a failure of the system.
-const PASSING: [&str; 5] = ["08", "40", "53", "57", "58"];
+/// The SQLSTATE classes for a broken connection, a deadlock, a lack of resources, a shutdown and a failure of the system.
+const TRANSIENT: [&str; 5] = ["08", "40", "53", "57", "58"];
 
 #[derive(Debug)]
-pub(super) enum Fault {
+pub(super) enum DbError {
     /// Another try may work.
-    Away(String),
+    Unavailable(String),
     /// The lease or a claim is gone.
     Fenced(String),
-    /// A commit came after the wrong record.
+    /// A commit expected another record to be its session's newest.
     Stale(String),
     Refused(String),
 }
 
-impl Fault {
-    pub fn silence() -> Self {
-        Self::Away("it does not answer".to_owned())
+impl DbError {
+    pub fn no_answer() -> Self {
+        Self::Unavailable("it does not answer".to_owned())
     }
 }
 
-impl From<tokio_postgres::Error> for Fault {
+impl From<tokio_postgres::Error> for DbError {
     fn from(error: tokio_postgres::Error) -> Self {
-        if let Some(told) = error.as_db_error() {
-            let why = told.message().to_owned();
-            return match told.code().code() {
+        if let Some(reported) = error.as_db_error() {
+            let why = reported.message().to_owned();
+            return match reported.code().code() {
                 "FR001" => Self::Fenced(why),
                 "FR002" => Self::Stale(why),
-                code if PASSING.iter().any(|class| code.starts_with(class)) => Self::Away(why),
-                // It has become a standby.
-                _ if *told.code() == SqlState::READ_ONLY_SQL_TRANSACTION => Self::Away(why),
-                _ if *told.code() == SqlState::INSUFFICIENT_PRIVILEGE => Self::Refused(format!(
+                code if TRANSIENT.iter().any(|class| code.starts_with(class)) => Self::Unavailable(why),
+                // The server has become a standby.
+                _ if *reported.code() == SqlState::READ_ONLY_SQL_TRANSACTION => Self::Unavailable(why),
+                _ if *reported.code() == SqlState::INSUFFICIENT_PRIVILEGE => Self::Refused(format!(
                     "{why}; the role must own the database, or the schema `flatrun` in it"
                 )),
                 // A prepared statement is another client's, or is gone.
@@ -59,19 +59,19 @@ impl From<tokio_postgres::Error> for Fault {
                  must be of X.509 version 3, and for `verify-full` have the URL's host as an alternative name"
             ));
         }
-        // Any other failure of TLS comes as invalid data too.
+        // Invalid data means some other failure of TLS, which another try would not mend.
         let is_broken = error.is_closed() || io.is_some_and(|io| io.kind() != io::ErrorKind::InvalidData);
-        if is_broken { Self::Away(why) } else { Self::Refused(why) }
+        if is_broken { Self::Unavailable(why) } else { Self::Refused(why) }
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Away(why) => Self::Unavailable(format!("the database is away: {why}")),
-            Fault::Fenced(why) => Self::Unavailable(format!("this host has lost its sessions: {why}")),
-            Fault::Stale(why) => Self::Conflict(why),
-            Fault::Refused(why) => Self::Store(format!("cannot use the database: {why}")),
+impl From<DbError> for Error {
+    fn from(error: DbError) -> Self {
+        match error {
+            DbError::Unavailable(why) => Self::Unavailable(format!("the database is away: {why}")),
+            DbError::Fenced(why) => Self::Unavailable(format!("this host has lost its sessions: {why}")),
+            DbError::Stale(why) => Self::Conflict(why),
+            DbError::Refused(why) => Self::Store(format!("cannot use the database: {why}")),
         }
     }
 }
