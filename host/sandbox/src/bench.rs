@@ -10,7 +10,8 @@ use flatrun_kernel::program::{Env, Outcome};
 use wasmtime::component::Component;
 use wasmtime::{Config, Store};
 
-use super::guest::{Guest, Patience};
+use super::deadline::Deadline;
+use super::guest::Guest;
 use super::{Bounds, Ran, Sandbox, Snapshot, engine, link, lower, wrap};
 
 /// The two loops take turns, so that a busy machine slows both alike.
@@ -45,9 +46,9 @@ pub fn bench_floor(bytes: &[u8], env: &Env, runs: u32) -> (Duration, Duration) {
     let encoded = program.wrapped.then(|| wrap::into_component(bytes).expect("the module wraps"));
     let component = Component::from_binary(&engine, encoded.as_deref().unwrap_or(bytes));
     let linked = link::link(&component.expect("the program compiles")).expect("the program links");
-    let (argument, patience) = (lower::env(env), Patience::from_now(&unsliced));
+    let (argument, deadline) = (lower::env(env), Deadline::from_now(&unsliced));
     let bare = || {
-        let guest = Guest::new(env, Arc::clone(&snapshot), bounds.memory_mb, patience.clone());
+        let guest = Guest::new(env, Arc::clone(&snapshot), bounds.memory_mb, deadline.clone());
         let mut store = Store::new(&engine, guest);
         store.set_fuel(bounds.fuel).expect("fuel is on");
         let instance = linked.instantiate(&mut store).expect("an instance");

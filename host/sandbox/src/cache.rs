@@ -1,4 +1,4 @@
-//! Compiled components on disk. Any fault here costs a compile and nothing more.
+//! Compiled components on disk. An error here only causes another compile.
 
 use std::fs::{self, DirBuilder};
 use std::hash::{Hash, Hasher};
@@ -10,7 +10,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-/// Every rebuild of a program adds an entry, so the oldest go once they pass this many bytes.
+/// Every rebuild of a program adds an entry, so the oldest are removed once the total passes this many bytes.
 const CAPACITY: u64 = 1 << 30;
 
 /// One engine's entries: `<root>/<engine>/<digest>.cwasm`, each followed by its checksum.
@@ -52,7 +52,7 @@ impl Cache {
         Ok(trim(&self.dir, CAPACITY)?)
     }
 
-    /// Entries are machine code, so they count only where nobody else could have put them.
+    /// Entries are machine code, so they are trusted only in a folder that no other user can write.
     fn check_private(&self) -> io::Result<()> {
         let dir = fs::metadata(&self.dir)?;
         if dir.uid() == rustix::process::geteuid().as_raw() && dir.mode() & 0o077 == 0 {

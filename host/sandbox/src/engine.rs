@@ -13,7 +13,7 @@ const MEMORIES: u32 = 2;
 const TABLES: u32 = 4;
 const CORE_INSTANCES: u32 = 256;
 
-/// Metered, interruptible, and with the same results on every machine.
+/// Makes runs metered and interruptible, and gives them the same results on every machine.
 pub(super) fn config() -> Config {
     let mut config = Config::new();
     config
@@ -34,7 +34,7 @@ pub(super) fn config() -> Config {
 /// Fails where the address space cannot be reserved: about 8 GiB a slot.
 pub(super) fn pooled(mut config: Config, slots: u32) -> wasmtime::Result<Engine> {
     let slots = slots.max(1);
-    // With a scan only dirty pages are reset. Without one, all that stays resident is wiped each run.
+    // With Linux's pagemap scan, only dirty pages are reset after a run. Without it, all resident memory is.
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 8 * MIB } else { MIB / 16 };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
@@ -55,7 +55,7 @@ pub(super) fn pooled(mut config: Config, slots: u32) -> wasmtime::Result<Engine>
     Engine::new(config.allocation_strategy(pool))
 }
 
-/// Reserves little more than a guest uses, at the price of bounds checks in its code.
+/// An engine with no pool. It reserves little more than a guest uses, at the price of bounds checks.
 pub fn on_demand() -> wasmtime::Result<Engine> {
     let mut config = config();
     config.memory_reservation(0).memory_reservation_for_growth(64 << 20).memory_guard_size(64 << 10);

@@ -2,11 +2,11 @@
 
 use flatrun_kernel::limits;
 
-use super::{PACKAGE, VERSION};
+use super::world::{PACKAGE, VERSION};
 
 const SPAWN_WORK: &str = "to wait or to reach the outside, spawn work and take its result in a later run";
 
-/// Each message reads on from the file's name.
+/// Each message is written to follow the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
     #[error("the file is empty")]
@@ -52,7 +52,7 @@ pub enum LoadError {
     WrongImport(String),
 }
 
-/// The names are the file's, so neither their number nor their characters can be trusted.
+/// The names come from the file, so neither their number nor their characters can be trusted.
 fn listed(names: &[String]) -> String {
     const SHOWN: usize = 8;
     let quote = |name: &String| format!("`{:.200}`", name.escape_debug().to_string());

@@ -5,20 +5,21 @@ use wasmparser::{
     ComponentTypeDeclaration, ComponentTypeRef, InstanceTypeDeclaration, Parser, Payload, TypeBounds,
 };
 
-use super::{LoadError, PACKAGE, VERSION, wasi};
+use super::world::{VERSION, our_interface, version_numbers};
+use super::{LoadError, wasi};
 
 const ASYNC: &str = "an async function";
 
-/// What a component shows of itself.
+/// What the checks need to know of a component.
 #[derive(Default)]
 struct Outline<'a> {
     imports: Vec<&'a str>,
     exports: Vec<(&'a str, ComponentExternalKind)>,
-    /// The first thing that suspends, at any depth.
+    /// Describes the first async construct, in the component or in any nested one.
     suspends: Option<&'static str>,
 }
 
-/// The checks go from the widest cause to the narrowest, since a wide one brings the others with it.
+/// The order of the checks picks the most useful message: a wrong version or world also causes wrong imports.
 pub(super) fn check(component: &[u8]) -> Result<(), LoadError> {
     let Outline { imports, exports, suspends } = outline(component)?;
     let exported = || exports.iter().map(|(name, _)| *name);
@@ -32,17 +33,6 @@ pub(super) fn check(component: &[u8]) -> Result<(), LoadError> {
         None if refused.is_empty() => Ok(()),
         None => Err(LoadError::Imports(refused)),
     }
-}
-
-/// The interface of ours that `name` stands for, and its version.
-pub(super) fn our_interface(name: &str) -> Option<(&str, &str)> {
-    let interface = name.strip_prefix(PACKAGE)?.strip_prefix('/')?;
-    Some(interface.split_once('@').unwrap_or((interface, "")))
-}
-
-/// The numbers of a version, if it has only numbers.
-pub(super) fn version_numbers(version: &str) -> Option<Vec<u64>> {
-    version.split('.').map(|number| number.parse().ok()).collect()
 }
 
 fn check_version(name: &str) -> Result<(), LoadError> {

@@ -1,14 +1,16 @@
-//! The wall around programs: it loads components, refuses those that are not flat, and runs them.
+//! Loads programs with wasmtime, refuses those that are not flat, and runs them.
 
 #![allow(missing_docs, reason = "not a public API; what `flatrun` re-exports is documented")]
 
 #[cfg(feature = "bench")]
 mod bench;
 mod cache;
+mod deadline;
 mod engine;
 mod error;
 mod flat;
 mod guest;
+mod halt;
 mod lift;
 mod link;
 mod log;
@@ -17,12 +19,14 @@ mod memory;
 #[cfg(test)]
 #[path = "../../../tests/support/mutate.rs"]
 mod mutate;
+mod random;
 mod reads;
 mod run;
 #[cfg(test)]
 mod tests;
 mod ticker;
 mod wasi;
+mod world;
 mod wrap;
 
 use std::path::PathBuf;
@@ -38,10 +42,11 @@ use wasmtime::component::Component;
 #[cfg(feature = "bench")]
 pub use self::bench::bench_floor;
 pub use self::cache::Cache;
+pub use self::deadline::thread_time;
 pub use self::error::LoadError;
 use self::guest::Guest;
-pub use self::guest::thread_time;
 use self::ticker::Ticker;
+use self::world::{PACKAGE, VERSION};
 pub use self::{engine::on_demand, memory::Memory, wrap::is_core_module};
 
 mod bindings {
@@ -49,12 +54,9 @@ mod bindings {
 }
 use self::bindings::flatrun::program::types as wit;
 
-const PACKAGE: &str = "flatrun:program";
-const VERSION: &str = "0.1.0";
-
-/// Loads and runs programs. One serves every thread of a host.
+/// Loads and runs programs. All threads of a host share one.
 pub struct Sandbox {
-    /// Fastest first. A component runs on the first that can hold it.
+    /// Fastest first. A component runs on the first engine whose limits it fits.
     tiers: Vec<Tier>,
     ticker: Ticker,
     pub cache_dir: PathBuf,
@@ -68,7 +70,7 @@ struct Tier {
 /// A program that is ready to run, in the sandbox that loaded it.
 #[derive(Clone)]
 pub struct Loaded {
-    /// Of the file as it was given.
+    /// The SHA-256 of the file as it was given.
     pub digest: String,
     /// Whether the file was a core module.
     pub wrapped: bool,
@@ -87,8 +89,8 @@ pub trait Snapshot: Send + Sync {
     fn blob(&self, digest: &str, offset: u64, length: u32) -> Result<Option<Vec<u8>>, String>;
 }
 
-/// Shares the host between runs. A run that it says no to ends as [`Ran::Interrupted`], and its
-/// guest sees nothing of that. It is called on the run's own thread.
+/// Decides whether a run may have more time and memory. If it refuses, the run ends as
+/// [`Ran::Interrupted`], which the guest cannot observe. It is called on the run's own thread.
 pub trait Supervisor: Send + Sync {
     /// Asked about every millisecond.
     fn may_go_on(&self) -> bool;
@@ -102,9 +104,9 @@ pub struct Bounds {
     pub fuel: u64,
     /// For all of the instance's memories and tables together. Over 4096 counts as 4096.
     pub memory_mb: u64,
-    /// Give up after a few milliseconds.
+    /// Whether to interrupt the run after a few milliseconds of processor time.
     pub slice: bool,
-    /// Give up once this is set.
+    /// The run is interrupted once this is set.
     pub cancel: Option<Arc<AtomicBool>>,
 }
 
@@ -199,7 +201,7 @@ impl Sandbox {
 impl Loaded {
     fn new(component: &Component, digest: String, wrapped: bool) -> Result<Self, LoadError> {
         let linked = link::link(component)?;
-        // Otherwise the first run pays for it, out of its slice.
+        // Otherwise the first run would spend its slice on building the image.
         if let Err(error) = component.initialize_copy_on_write_image() {
             tracing::debug!("cannot prepare the memory image of {digest}: {error:#}");
         }

@@ -1,4 +1,4 @@
-//! From a guest's outcome to the host's, checking all that the world's types cannot.
+//! Converts a guest's outcome to the kernel's type, and checks all that the world's types cannot express.
 
 use flatrun_kernel::cell::{Attachment, Cell, Content, ToolCall, ToolResult, Utterance};
 use flatrun_kernel::condition::Condition;
@@ -12,7 +12,7 @@ type Checked<T> = Result<T, String>;
 
 /// The world has no case for a fault, so a guest reports one as an `abort` whose text starts with this.
 const FAULT_MARK: &str = "\0fault:";
-/// What follows this is the reason of an Abort, even if it starts with a mark.
+/// The text after this prefix is the reason of a real Abort, even if it starts with one of these prefixes.
 const ABORT_MARK: &str = "\0abort:";
 
 /// An outcome that fails a check becomes a fault that says where.

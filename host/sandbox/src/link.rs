@@ -5,7 +5,7 @@ use wasmtime::component::{Component, Linker};
 
 use super::bindings::ProgramPre;
 use super::guest::Guest;
-use super::{LoadError, flat, reads, wasi};
+use super::{LoadError, reads, wasi, world};
 
 pub(super) fn link(component: &Component) -> Result<ProgramPre<Guest>, LoadError> {
     let linked = linker_for(component).and_then(|linker| linker.instantiate_pre(component));
@@ -13,7 +13,7 @@ pub(super) fn link(component: &Component) -> Result<ProgramPre<Guest>, LoadError
     ProgramPre::new(linked).map_err(|error| LoadError::WrongRun(format!("{error:#}")))
 }
 
-/// The interfaces that it imports.
+/// The names of the interfaces that a component imports.
 pub(super) fn imports(component: &Component) -> Vec<String> {
     let ty = component.component_type();
     let imports = ty.imports(component.engine());
@@ -21,14 +21,14 @@ pub(super) fn imports(component: &Component) -> Vec<String> {
     interfaces.map(|(name, _)| name.to_owned()).collect()
 }
 
-/// Each component has a linker of its own, which follows the WASI versions that it asks for.
+/// Each component has a linker of its own, which defines the WASI versions that the component asks for.
 fn linker_for(component: &Component) -> wasmtime::Result<Linker<Guest>> {
     let engine = component.engine();
     let mut linker = Linker::new(engine);
     linker.allow_shadowing(true);
     for (name, import) in component.component_type().imports(engine) {
         let ComponentItem::ComponentInstance(wanted) = import.ty else { continue };
-        if let Some(("snapshot", _)) = flat::our_interface(name) {
+        if let Some(("snapshot", _)) = world::our_interface(name) {
             reads::define(&mut linker.instance(name)?)?;
         } else if let Some(define) = wasi::interface(name) {
             let mut instance = linker.instance(name)?;

@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use flatrun_kernel::limits::RUN_LOG;
 
 const HALF: usize = RUN_LOG / 2;
+/// Room for the line that says that the log was cut.
 const GAP_ROOM: usize = 64;
 
 /// Bytes of stderr that go into a fault: enough for a traceback.
-const LAST_WORDS: usize = 4096;
+const STDERR_TAIL: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Log {
@@ -25,12 +26,12 @@ impl Log {
         self.head.extend(head);
         keep_last(&mut self.tail, rest, HALF);
         if is_stderr {
-            keep_last(&mut self.stderr, bytes, LAST_WORDS);
+            keep_last(&mut self.stderr, bytes, STDERR_TAIL);
         }
     }
 
     /// The end of stderr, where a runtime says why it is about to trap.
-    pub fn last_words(&mut self) -> String {
+    pub fn stderr_tail(&mut self) -> String {
         String::from_utf8_lossy(self.stderr.make_contiguous()).trim().to_owned()
     }
 

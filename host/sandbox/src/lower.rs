@@ -1,4 +1,4 @@
-//! From the host's types to the world's.
+//! Converts the kernel's types to those of the WIT world.
 
 use flatrun_kernel::cell::{Attachment, Cell, Content};
 use flatrun_kernel::condition::Condition;

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use wasmtime::{Error, ResourceLimiter, Result, Trap};
 
 use super::Supervisor;
-use super::guest::fault;
+use super::halt::fault;
 
-/// The most that one table holds, in the pool or out of it.
+/// The most elements that one table may hold, whether or not its instance is pooled.
 pub(super) const TABLE_ELEMENTS: usize = 1 << 20;
 
-/// As a 64-bit host stores them. It is fixed so that the limit falls at the same place everywhere.
+/// What a table element takes on a 64-bit host. It is fixed so that the limit is the same on every machine.
 const ELEMENT_BYTES: u64 = 8;
-const MOST_MB: u64 = 4096;
+const MAX_MB: u64 = 4096;
 
-/// Growth past the limit traps. A guest that saw it fail could act on which host it was on.
+/// Growth past the limit traps. If the guest saw it fail, its outcome could depend on the host's limit.
 pub struct Memory {
     limit_mb: u64,
     used: u64,
@@ -23,7 +23,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(limit_mb: u64) -> Self {
-        Self { limit_mb: limit_mb.min(MOST_MB), used: 0, supervisor: None }
+        Self { limit_mb: limit_mb.min(MAX_MB), used: 0, supervisor: None }
     }
 
     /// Refuses a size that the guest could never hold, before the host builds it.

@@ -1,12 +1,13 @@
-//! The `snapshot` interface.
+//! The `snapshot` interface, through which a program reads its session.
 
 use wasmtime::Result;
 use wasmtime::component::LinkerInstance;
 
-use super::guest::{Context, Guest, Halt, burn};
+use super::guest::{Context, Guest, charge_fuel};
+use super::halt::Halt;
 use super::{Snapshot, lower, wit};
 
-/// Fuel for a visit to the store and for each item found. A byte, either way, costs one.
+/// The fuel for each read of the store, and for each item found. Each byte of an argument or result costs 1.
 const READ_FUEL: u64 = 1000;
 const ITEM_FUEL: u64 = 100;
 
@@ -17,11 +18,11 @@ pub(super) fn define(snapshot: &mut LinkerInstance<'_, Guest>) -> Result<()> {
     snapshot.func_wrap("get", |mut context, (key,): (String,)| {
         let value =
             read(&mut context, key.len(), |snapshot| snapshot.get(&key))?.map(|json| lower::json(&json));
-        burn(&mut context, value.as_ref().map_or(0, String::len) as u64)?;
+        charge_fuel(&mut context, value.as_ref().map_or(0, String::len) as u64)?;
         Ok((value,))
     })?;
     snapshot.func_wrap("scan", |mut context, (prefix, after, limit): (String, Option<String>, u32)| {
-        burn(&mut context, (prefix.len() + after.as_ref().map_or(0, String::len)) as u64)?;
+        charge_fuel(&mut context, (prefix.len() + after.as_ref().map_or(0, String::len)) as u64)?;
         let size = |entry: &wit::Entry| entry.key.len() + entry.value.len();
         let entries = read_pages(&mut context, limit, size, |snapshot, found, most| {
             let after = found.last().map(|entry| entry.key.as_str()).or(after.as_deref());
@@ -39,7 +40,7 @@ pub(super) fn define(snapshot: &mut LinkerInstance<'_, Guest>) -> Result<()> {
     })?;
     snapshot.func_wrap("blob", |mut context, (digest, offset, length): (String, u64, u32)| {
         let part = read(&mut context, digest.len(), |snapshot| snapshot.blob(&digest, offset, length))?;
-        burn(&mut context, part.as_ref().map_or(0, Vec::len) as u64)?;
+        charge_fuel(&mut context, part.as_ref().map_or(0, Vec::len) as u64)?;
         Ok((part,))
     })
 }
@@ -49,11 +50,11 @@ fn read<T>(
     argument_bytes: usize,
     fetch: impl FnOnce(&dyn Snapshot) -> Result<T, String>,
 ) -> Result<T> {
-    burn(context, READ_FUEL + argument_bytes as u64)?;
+    charge_fuel(context, READ_FUEL + argument_bytes as u64)?;
     Ok(fetch(&*context.data().snapshot).map_err(Halt::StoreFailed)?)
 }
 
-/// The guest picks `limit`, so the host must be able to stop part of the way.
+/// Reads in pages, since the guest picks `limit` and the host must be able to stop part of the way.
 fn read_pages<T>(
     context: &mut Context<'_>,
     limit: u32,
@@ -65,10 +66,10 @@ fn read_pages<T>(
         let most = wanted.min(PAGE);
         let page = read(context, 0, |snapshot| next_page(snapshot, &found, most))?;
         let page_bytes: u64 = page.iter().map(|item| size(item) as u64).sum();
-        burn(context, page_bytes + ITEM_FUEL * page.len() as u64)?;
+        charge_fuel(context, page_bytes + ITEM_FUEL * page.len() as u64)?;
         bytes += page_bytes;
         context.data().memory.check_fits(bytes)?;
-        context.data().patience.check()?;
+        context.data().deadline.check()?;
         wanted = if page.len() < most as usize { 0 } else { wanted - most };
         found.extend(page);
     }

@@ -1,4 +1,4 @@
-//! One run, and what its end means.
+//! Runs a program once, and turns its return or its trap into a [`Ran`].
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -10,7 +10,9 @@ use wasmtime::{
 };
 
 use super::bindings::ProgramPre;
-use super::guest::{Guest, Halt, Patience};
+use super::deadline::Deadline;
+use super::guest::Guest;
+use super::halt::Halt;
 use super::{Bounds, Ran, Snapshot, Supervisor, lift, lower, ticker, wit};
 
 const FRAMES: usize = 16;
@@ -23,12 +25,12 @@ pub(super) fn run(
     supervisor: Option<Arc<dyn Supervisor>>,
 ) -> Ran {
     let argument = lower::env(env);
-    let patience = Patience::from_now(bounds);
-    if patience.is_cancelled() {
+    let deadline = Deadline::from_now(bounds);
+    if deadline.is_cancelled() {
         return Ran::Interrupted;
     }
     loop {
-        let guest = Guest::new(env, Arc::clone(&snapshot), bounds.memory_mb, patience.clone());
+        let guest = Guest::new(env, Arc::clone(&snapshot), bounds.memory_mb, deadline.clone());
         let mut store = Store::new(program.engine(), guest);
         store.data_mut().memory.supervisor.clone_from(&supervisor);
         let returned = call(program, &mut store, &argument, bounds.fuel);
@@ -39,11 +41,11 @@ pub(super) fn run(
                 return Ran::Finished { outcome: lift::outcome(outcome), fuel, log: guest.log.into_text() };
             }
             // A full pool is not the program's doing, so it must not become its fault.
-            Err(error) if error.is::<PoolConcurrencyLimitError>() => match patience.check() {
+            Err(error) if error.is::<PoolConcurrencyLimitError>() => match deadline.check() {
                 Ok(()) if !bounds.slice => std::thread::sleep(ticker::TICK),
                 _ => return Ran::Interrupted,
             },
-            Err(error) => return cut_short(&error, guest, fuel),
+            Err(error) => return from_error(&error, guest, fuel),
         }
     }
 }
@@ -63,12 +65,12 @@ fn call(
         if supervisor.as_ref().is_some_and(|supervisor| !supervisor.may_go_on()) {
             return Err(Trap::Interrupt.into());
         }
-        context.data().patience.check().map(|()| UpdateDeadline::Continue(1))
+        context.data().deadline.check().map(|()| UpdateDeadline::Continue(1))
     });
     program.instantiate(&mut *store)?.call_run(store, env)
 }
 
-fn cut_short(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
+fn from_error(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
     let mut reason = match (error.downcast_ref::<Halt>(), error.downcast_ref::<Trap>()) {
         (Some(Halt::StoreFailed(why)), _) => return Ran::StoreFailed(why.clone()),
         (Some(Halt::Fault(why)), _) => why.clone(),
@@ -84,9 +86,9 @@ fn cut_short(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
             cause => format!("the program failed ({cause})"),
         },
     };
-    let last_words = guest.log.last_words();
-    if !last_words.is_empty() {
-        let _ = write!(reason, ": {last_words}");
+    let stderr_tail = guest.log.stderr_tail();
+    if !stderr_tail.is_empty() {
+        let _ = write!(reason, ": {stderr_tail}");
     }
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
         write_backtrace(&mut reason, backtrace);

@@ -10,7 +10,7 @@ use wasmtime::Engine;
 
 pub(super) const TICK: Duration = Duration::from_millis(1);
 
-/// Ticks with no run before the thread parks. Until then a new run need not wake it.
+/// The thread parks after this many ticks with no run. Until then, a new run need not wake it.
 const LINGER: u32 = 20;
 
 pub(super) struct Ticker {
@@ -64,7 +64,7 @@ impl Shared {
                 finished = self.finished.load(SeqCst);
                 continue;
             }
-            // The flag goes up before the last look: a run that starts now is seen here, or sees it.
+            // Set `parked` before reading `started`: a run that starts now is either seen here, or sees `parked`.
             self.parked.store(true, SeqCst);
             if self.started.load(SeqCst) == finished {
                 thread::park();

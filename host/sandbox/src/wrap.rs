@@ -1,4 +1,4 @@
-//! From a file's bytes to a component's.
+//! Recognises WebAssembly files, and wraps a core module as a component.
 
 use flatrun_kernel::limits;
 use wasi_preview1_component_adapter_provider::{
@@ -12,7 +12,7 @@ use super::LoadError;
 const MAGIC: &[u8] = b"\0asm";
 const HEADER: usize = 8;
 
-/// Tells a core module from a component, and refuses what is not the whole of either.
+/// Tells a core module from a component, and refuses a file that is neither or is truncated.
 pub fn is_core_module(bytes: &[u8]) -> Result<bool, LoadError> {
     if bytes.is_empty() {
         return Err(LoadError::Empty);
@@ -39,8 +39,8 @@ fn skip_sections(bytes: &[u8]) -> wasmparser::Result<()> {
     Ok(())
 }
 
-/// Wraps a core module by the world that wit-bindgen left in it. What a C library imports of WASI 0.1
-/// is adapted to 0.2, and so is as inert.
+/// Wraps a core module, using the world that wit-bindgen recorded in it. A C library's imports of
+/// WASI 0.1 are adapted to 0.2, and so are just as inert.
 pub(super) fn into_component(module: &[u8]) -> Result<Vec<u8>, LoadError> {
     let (mut has_world, mut needs_adapter, mut foreign) = (false, false, Vec::new());
     for payload in Parser::new(0).parse_all(module) {
@@ -49,7 +49,7 @@ pub(super) fn into_component(module: &[u8]) -> Result<Vec<u8>, LoadError> {
             Payload::ImportSection(imports) => {
                 for import in imports.into_imports() {
                     let import = import?;
-                    // Older WASIs and wasm-bindgen's glue: no world describes these.
+                    // Refuse older WASIs and wasm-bindgen's glue, which no world describes.
                     let module = import.module;
                     if module == PREVIEW_1 {
                         needs_adapter = true;

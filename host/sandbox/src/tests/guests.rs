@@ -1,4 +1,4 @@
-//! The same laws with programs that a real toolchain built.
+//! The same rules with programs that a real toolchain built.
 
 use flatrun_kernel::program::{Effect, Ending};
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! The laws of a run, tried on real components.
+//! The rules of a run, tried on real components.
 
 mod caching;
 mod faults;

@@ -111,8 +111,8 @@ fn the_ticker_parks_when_idle_and_wakes_for_a_run() {
 
 #[test]
 fn a_slice_is_not_spent_while_its_thread_is_off_the_processor() {
-    let patience = crate::guest::Patience::from_now(&Bounds { slice: true, ..BOUNDS });
+    let deadline = crate::deadline::Deadline::from_now(&Bounds { slice: true, ..BOUNDS });
     thread::sleep(Duration::from_millis(50));
-    assert!(patience.check().is_ok());
-    while patience.check().is_ok() {}
+    assert!(deadline.check().is_ok());
+    while deadline.check().is_ok() {}
 }

@@ -4,7 +4,8 @@ use wasmtime::Result;
 use wasmtime::component::{ComponentType, Lift, Lower};
 
 use super::{Handle, Interface, func, open};
-use crate::guest::{burn, fault};
+use crate::guest::charge_fuel;
+use crate::halt::fault;
 
 #[derive(Clone, Copy, ComponentType, Lift)]
 #[component(enum)]
@@ -91,7 +92,7 @@ pub(super) fn preopens(filesystem: &mut Interface<'_>) -> Result<()> {
 pub(super) fn sockets(sockets: &mut Interface<'_>) -> Result<()> {
     func(sockets, "instance-network", |context, ()| open(context, 0))?;
     func(sockets, "resolve-addresses", |context, (_, name): (Handle, String)| {
-        burn(context, name.len() as u64)?;
+        charge_fuel(context, name.len() as u64)?;
         denied()
     })?;
     func(sockets, "create-tcp-socket", |_, _: (AddressFamily,)| denied())?;

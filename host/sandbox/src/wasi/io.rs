@@ -4,9 +4,10 @@ use wasmtime::component::{ComponentType, Lower};
 use wasmtime::{Error, Result};
 
 use super::{Handle, Interface, func, open};
-use crate::guest::{Context, burn, fault};
+use crate::guest::{Context, charge_fuel};
+use crate::halt::fault;
 
-/// The numbers of pollables. Time stands still, so one that is not ready never will be.
+/// A pollable's handle has one of these numbers. Time stands still, so one that is not ready never will be.
 pub(super) const READY: u32 = 0;
 pub(super) const NEVER: u32 = 1;
 
@@ -73,7 +74,7 @@ pub(super) fn poll(io: &mut Interface<'_>) -> Result<()> {
         },
     )?;
     func(io, "poll", |context, (pollables,): (Vec<Handle>,)| {
-        burn(context, super::CALL_FUEL * pollables.len() as u64)?;
+        charge_fuel(context, super::CALL_FUEL * pollables.len() as u64)?;
         let ready = (0_u32..).zip(&pollables).filter(|(_, pollable)| pollable.rep() == READY);
         let ready: Vec<u32> = ready.map(|(index, _)| index).collect();
         if ready.is_empty() { Err(would_wait()) } else { Ok((ready,)) }
@@ -85,7 +86,7 @@ fn closed<T>() -> Answer<T> {
 }
 
 fn write(context: &mut Context<'_>, stream: &Handle, bytes: &[u8]) -> Answer<()> {
-    burn(context, bytes.len() as u64)?;
+    charge_fuel(context, bytes.len() as u64)?;
     context.data_mut().log.write(bytes, stream.rep() == STDERR);
     Ok((Ok(()),))
 }

@@ -5,38 +5,25 @@ mod clocks;
 mod io;
 mod random;
 
-use flatrun_kernel::program::Env;
 use wasmtime::component::types::{ComponentInstance, ComponentItem};
 use wasmtime::component::{ComponentNamedList, Lift, LinkerInstance, Lower, Resource, ResourceType};
 use wasmtime::{Engine, Result};
 
-use self::random::Generator;
-use super::flat::version_numbers;
-use super::guest::{Context, Guest, burn, fault};
+use super::guest::{Context, Guest, WasiState, charge_fuel};
+use super::halt::fault;
+use super::world::version_numbers;
 
 const CALL_FUEL: u64 = 100;
 
-/// wasmtime keeps a record of each handle, outside the guest's memory limit.
-const HANDLES: u32 = 100_000;
+/// Open handles are limited, since wasmtime's record of each is outside the guest's memory limit.
+const MAX_HANDLES: u32 = 100_000;
 
 type Interface<'a> = LinkerInstance<'a, Guest>;
 type Define = fn(&mut Interface<'_>) -> Result<()>;
 
-/// Every WASI resource. None has state beyond its number, and the guest's types keep them apart.
-type Handle = Resource<Wasi>;
-
-/// All that a run's WASI knows.
-pub(super) struct Wasi {
-    now_ms: u64,
-    random: Generator,
-    handles: u32,
-}
-
-impl Wasi {
-    pub fn new(env: &Env) -> Self {
-        Self { now_ms: env.now_ms, random: Generator::new(env), handles: 0 }
-    }
-}
+/// The one host type of every WASI resource. None has state beyond its number, and the guest's own types
+/// keep the kinds apart.
+type Handle = Resource<WasiState>;
 
 /// How to define the interface that an import names, if programs may have it.
 pub(super) fn interface(import: &str) -> Option<Define> {
@@ -71,7 +58,7 @@ pub(super) fn interface(import: &str) -> Option<Define> {
 }
 
 /// Defines each resource that the guest expects, and each function as one that faults.
-/// The functions that do something are then defined over these.
+/// The functions that do something then replace their stubs.
 pub(super) fn stub(
     interface: &mut Interface<'_>,
     import: &str,
@@ -81,7 +68,7 @@ pub(super) fn stub(
     for (name, export) in wanted.exports(engine) {
         match export.ty {
             ComponentItem::Resource(_) => {
-                interface.resource(name, ResourceType::host::<Wasi>(), |mut context, _| {
+                interface.resource(name, ResourceType::host::<WasiState>(), |mut context, _| {
                     let wasi = &mut context.data_mut().wasi;
                     wasi.handles = wasi.handles.saturating_sub(1);
                     Ok(())
@@ -110,7 +97,7 @@ where
     Results: ComponentNamedList + Lower + 'static,
 {
     interface.func_wrap(name, move |mut context, params| {
-        burn(&mut context, CALL_FUEL)?;
+        charge_fuel(&mut context, CALL_FUEL)?;
         body(&mut context, params)
     })
 }
@@ -118,8 +105,8 @@ where
 /// Hands the guest a new handle.
 fn open(context: &mut Context<'_>, number: u32) -> Result<(Handle,)> {
     let wasi = &mut context.data_mut().wasi;
-    if wasi.handles == HANDLES {
-        return Err(fault(format!("the program passed the limit of {HANDLES} open WASI handles")));
+    if wasi.handles == MAX_HANDLES {
+        return Err(fault(format!("the program passed the limit of {MAX_HANDLES} open WASI handles")));
     }
     wasi.handles += 1;
     Ok((Handle::new_own(number),))
