@@ -4,7 +4,7 @@ use std::time::Duration;
 
 const UNITS: [(char, u64); 4] = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
 
-/// The error is a sentence that lacks only its subject.
+/// The error is worded to follow the name of the key or flag.
 pub fn parse_age(text: &str) -> Result<Duration, &'static str> {
     let seconds =
         |&(unit, seconds): &(char, u64)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds);

@@ -67,7 +67,7 @@ impl BuildConfig {
         table.only(&["language", "kind", "component"])?;
         let kinds = Kind::ALL.map(|kind| (kind.name(), kind));
         let component = table.required("component")?;
-        // A build replaces this file, so a slip must not cost a source file.
+        // A build replaces this file, so a typing mistake must not name a source file.
         if !component.text()?.ends_with(".wasm") {
             return Err(component.mistake("must end in `.wasm`"));
         }

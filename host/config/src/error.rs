@@ -31,7 +31,7 @@ impl fmt::Display for ConfigError {
     }
 }
 
-/// A [`ConfigError`] that knows only its byte offset.
+/// A [`ConfigError`] before its file and line are known. `at` is a byte offset.
 #[derive(Debug)]
 pub struct Mistake {
     pub at: Option<usize>,

@@ -7,8 +7,8 @@ use flatrun_kernel::setup::Approval;
 
 use super::error::Mistake;
 use super::field::{Field, Table, is_variable};
-use super::hosts::HostPattern;
-use super::plugins::GrantPath;
+use super::grant_path::GrantPath;
+use super::hosts::{self, HostPattern};
 use super::secret_tables;
 use crate::secrets::Secrets;
 
@@ -20,9 +20,9 @@ const OWN_TABLE: [&str; 3] = ["shell", "http", "model"];
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ExecutorConfig {
     pub approval: Option<Approval>,
-    /// For each attempt.
+    /// The time-out of each attempt.
     pub timeout_ms: Option<u64>,
-    /// How many run at once in the host.
+    /// How many attempts may run at once in the host.
     pub limit: Option<u32>,
 }
 
@@ -109,7 +109,7 @@ impl HttpConfig {
     pub(super) fn read(root: &Table, secrets: &Secrets) -> Result<Self, Mistake> {
         let table = root.table("http")?;
         table.only(&[&["hosts", "secrets"], EXECUTOR_KEYS].concat())?;
-        let hosts = hosts(&table)?;
+        let hosts = hosts::read(&table)?;
         Ok(Self { secrets: secret_tables::for_http(root, &hosts, secrets)?, hosts })
     }
 }
@@ -129,13 +129,4 @@ pub(super) fn variables(table: &Table) -> Result<BTreeMap<String, String>, Mista
         Ok((field.key.to_owned(), field.text()?.to_owned()))
     };
     table.table("env")?.fields.iter().map(variable).collect()
-}
-
-/// An executor's `hosts`.
-pub(super) fn hosts(table: &Table) -> Result<Vec<HostPattern>, Mistake> {
-    table.list("hosts", |field| {
-        HostPattern::parse(field.text()?).ok_or_else(|| {
-            field.mistake("takes `host`, `host:port`, `*.suffix` or `*`, with no scheme or path")
-        })
-    })
 }

@@ -36,7 +36,7 @@ impl<'a> Field<'a> {
         Self { key: "", name: String::new(), at: None, value }
     }
 
-    /// `complaint` is a sentence that lacks only its subject.
+    /// `complaint` is worded to follow the field's name, as in "must not be empty".
     pub fn mistake(&self, complaint: impl Display) -> Mistake {
         Mistake { at: self.at, cause: format!("`{}` {complaint}", self.name) }
     }
@@ -49,7 +49,7 @@ impl<'a> Field<'a> {
         self.value.is_array()
     }
 
-    /// In the `text` that it was read from.
+    /// The field's line number in `text`, the document that it was read from.
     pub fn line(&self, text: &str) -> usize {
         line_at(text, self.at.unwrap_or_default())
     }
@@ -136,7 +136,7 @@ impl<'a> Field<'a> {
         Ok(Table { fields, name: self.name.clone(), at: self.at })
     }
 
-    /// JSON text. A date becomes a string.
+    /// The value as JSON text. A date becomes a string.
     pub fn json(&self) -> Result<String, Mistake> {
         Ok(match self.value {
             DeValue::String(text) => Json::from(text.as_ref()).to_string(),

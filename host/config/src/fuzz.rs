@@ -11,7 +11,7 @@ const PAGES: [&str; 4] = [
 ];
 const MAPPER: &str = "\n[[mapper]]\nname = 'last'\ncomponent = 'a.wasm'\n";
 
-/// Each is valid TOML, so that it gets to our own checks.
+/// Each is valid TOML, so that it reaches the config's own checks.
 #[rustfmt::skip]
 const VALUES: &[&str] = &[
     "0", "-1", "9223372036854775807", "0xff", "1e999", "nan", "0.5", "true", "''", "'é'", "'*'", "'~'", "'builtin:'",

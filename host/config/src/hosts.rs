@@ -5,6 +5,9 @@ use std::net::IpAddr;
 
 use reqwest::Url;
 
+use super::error::Mistake;
+use super::field::Table;
+
 /// `host`, `*.suffix` or `*`, with a port or for any port.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostPattern {
@@ -16,7 +19,7 @@ pub struct HostPattern {
 enum Hosts {
     Any,
     Exactly(String),
-    /// Starts with its dot.
+    /// The suffix, with its leading dot.
     EndingIn(String),
 }
 
@@ -45,7 +48,7 @@ impl HostPattern {
             }
     }
 
-    /// Whether it covers all that `other` does.
+    /// Whether this pattern covers every host and port that `other` covers.
     pub(super) fn includes(&self, other: &Self) -> bool {
         (self.port.is_none() || self.port == other.port)
             && match (&self.hosts, &other.hosts) {
@@ -61,8 +64,8 @@ impl HostPattern {
         matches!(self.hosts, Hosts::Exactly(_))
     }
 
-    /// Whether a secret that is bound to it may go to `url`. Plain HTTP shows a secret to the network,
-    /// so that takes this machine, or a port that was named for it.
+    /// Whether a secret that is bound to this pattern may go to `url`. Plain HTTP shows a secret to the
+    /// network, so it is allowed only to this machine, or if the pattern names a port other than 443.
     pub fn may_receive_secret(&self, url: &Url) -> bool {
         self.covers(url)
             && (url.scheme() == "https" || self.port.is_some_and(|port| port != 443) || is_local(url))
@@ -80,12 +83,21 @@ impl fmt::Display for HostPattern {
     }
 }
 
-/// `host:port`. The rest of a URL may hold a credential.
+/// Reads a table's `hosts`.
+pub(super) fn read(table: &Table) -> Result<Vec<HostPattern>, Mistake> {
+    table.list("hosts", |field| {
+        HostPattern::parse(field.text()?).ok_or_else(|| {
+            field.mistake("takes `host`, `host:port`, `*.suffix` or `*`, with no scheme or path")
+        })
+    })
+}
+
+/// `host:port`, for messages. The rest of a URL may hold a credential.
 pub fn place(url: &Url) -> String {
     format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
 }
 
-/// Patterns go through the parser that requests do, so both spell case, IDNs and addresses alike.
+/// Parses a pattern's host as a request's is parsed, so that both spell case, IDNs and addresses alike.
 fn url_for(host: &str) -> Option<Url> {
     let bracketed = host.starts_with('[') && host.ends_with(']');
     if host.contains(['/', '\\', '@', '?', '#', '*', ',']) || (host.contains(':') && !bracketed) {

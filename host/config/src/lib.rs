@@ -9,6 +9,7 @@ mod executors;
 mod field;
 #[cfg(test)]
 mod fuzz;
+mod grant_path;
 mod hosts;
 mod mcp;
 mod model_headers;
@@ -44,12 +45,12 @@ pub use self::build::{BuildConfig, Kind, Language};
 pub use self::error::{ConfigError, Mistake};
 pub use self::executors::{ExecutorConfig, HttpConfig, SandboxConfig, ShellConfig};
 pub use self::field::{Field, Table};
-pub use self::hosts::HostPattern;
-pub use self::hosts::{is_local, is_under, place};
+pub use self::grant_path::GrantPath;
+pub use self::hosts::{HostPattern, is_local, is_under, place};
 use self::mcp::McpConfig;
 pub use self::mcp::{Reach, ServerConfig};
 pub use self::models::{CHAT_ONLY_OPTIONS, ModelConfig, Provider};
-pub use self::plugins::{GrantPath, PluginConfig};
+pub use self::plugins::PluginConfig;
 use self::programs::Limits;
 pub use self::programs::{CompactConfig, ProgramConfig, Source};
 use self::serve::ServeConfig;
@@ -74,7 +75,7 @@ const KEYS: &[&str] = &[
 pub struct Config {
     /// The folder that holds the file.
     pub dir: PathBuf,
-    /// With a `database`, it holds only what each machine has of its own.
+    /// The store's folder. With a `database`, it holds only this machine's own files, such as the cache.
     pub store: PathBuf,
     pub database: Option<DatabaseConfig>,
     pub durability: Durability,
@@ -88,7 +89,7 @@ pub struct Config {
     pub reducer_sha256: Option<String>,
     pub compact: CompactConfig,
     pub lane_depth: u32,
-    /// What all runs of programs may hold together. It is never less than one of them may hold.
+    /// The memory that all runs of programs may hold together. It is at least each program's own limit.
     pub total_memory_mb: u64,
     pub restarts: BTreeMap<Condition, Restart>,
     /// `[model]` is under the empty name.
@@ -128,8 +129,8 @@ impl Config {
         Self::parse_file(&text, path)
     }
 
-    /// A config with only the store of a file that has a mistake in it: a host that is running on the
-    /// config before it must still be reached, if only to be stopped.
+    /// Reads only the store's settings from a file that has a mistake elsewhere. A host may still be
+    /// running on the earlier config, and a command must be able to reach it, if only to stop it.
     pub fn store_despite_mistakes(file: &Path) -> Option<Self> {
         let text = fs::read_to_string(file).ok()?;
         let (mut table, mut kept) = ("", String::new());

@@ -24,7 +24,7 @@ pub struct ServerConfig {
     pub reach: Reach,
     /// Names in `Secrets`.
     pub secrets: Vec<String>,
-    /// For starting it, and for listing its tools.
+    /// The time-out for starting the server, and for listing its tools.
     pub startup: Duration,
 }
 

@@ -13,10 +13,10 @@ use super::secret_tables;
 use super::spelling::{advice, mention};
 use crate::secrets::SecretRef;
 
-/// The host writes these, and relies on their values.
+/// The host writes these headers, and relies on their values.
 const RESERVED: [&str; 6] =
     ["accept-encoding", "connection", "content-length", "content-type", "host", "transfer-encoding"];
-/// These hold a key, which the config itself never does.
+/// These headers hold a key, so the config must refer to a secret for them and not give the value.
 const FOR_KEYS: [&str; 5] =
     ["api-key", "authorization", "proxy-authorization", "x-api-key", "x-goog-api-key"];
 const OPENING: &str = "{{secret:";
@@ -28,8 +28,8 @@ pub(super) struct Recipient<'a> {
     pub url: &'a Url,
 }
 
-/// Gives each value with `{{secret:NAME}}` in place of a secret. One that a header points to by itself
-/// joins `references`.
+/// Returns each header's value, with `{{secret:NAME}}` in place of a secret. If a header names a variable
+/// or a file directly, that becomes a new secret in `references`.
 pub(super) fn read(
     root: &Table,
     headers: &Table,

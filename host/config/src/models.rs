@@ -39,7 +39,7 @@ pub const CHAT_ONLY_OPTIONS: &[&str] = &[
     "prediction", "presence_penalty", "seed", "stop", "web_search_options",
 ];
 
-/// For a server whose models we do not know.
+/// The context window that is assumed on a server whose models are unknown.
 const USUAL_WINDOW: u64 = 128_000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,7 +53,7 @@ pub struct ModelConfig {
     pub api_key: Option<String>,
     pub context_window: u64,
     pub max_tokens: Option<u64>,
-    /// An object.
+    /// A JSON object.
     pub options: Json,
     /// By name, in lower case. A value may hold `{{secret:NAME}}`.
     pub headers: BTreeMap<String, String>,
@@ -103,27 +103,27 @@ pub(super) fn read(
 }
 
 /// Where a provider's own server is, and how it takes a key.
-struct Home {
+struct VendorServer {
     host: &'static str,
     key_variable: &'static str,
     key_header: &'static str,
     vendor: fn() -> &'static Vendor,
 }
 
-const OPENAI: Home = Home {
+const OPENAI: VendorServer = VendorServer {
     host: "api.openai.com",
     key_variable: "OPENAI_API_KEY",
     key_header: "authorization",
     vendor: Vendor::openai,
 };
-const ANTHROPIC: Home = Home {
+const ANTHROPIC: VendorServer = VendorServer {
     host: "api.anthropic.com",
     key_variable: "ANTHROPIC_API_KEY",
     key_header: "x-api-key",
     vendor: Vendor::anthropic,
 };
 
-impl Home {
+impl VendorServer {
     /// A region's server, such as `eu.api.openai.com`, counts too.
     fn serves(&self, url: &Url) -> bool {
         url.host_str().is_some_and(|host| is_under(host, self.host))
@@ -141,7 +141,7 @@ fn model(
     let providers =
         [("openai", Provider::OpenAi), ("anthropic", Provider::Anthropic), ("script", Provider::Script)];
     let provider = table.required("provider")?.choice(&providers)?;
-    let (needed, foreign, home): (_, &[_], _) = match provider {
+    let (needed, foreign, vendor_server): (_, &[_], _) = match provider {
         Provider::OpenAi | Provider::Responses => ("name", &["file"], Some(OPENAI)),
         Provider::Anthropic => ("name", &["file", "api"], Some(ANTHROPIC)),
         Provider::Script => ("file", &["base_url", "api", "headers"], None),
@@ -168,32 +168,35 @@ fn model(
         file: table.optional("file", |field| field.path(dir))?,
     };
     let secret = own_name.map_or_else(|| "model".to_owned(), |name| format!("models.{name}"));
-    if let Some(home) = home
-        && let Some(url) = base_url.or_else(|| Url::parse(&format!("https://{}", home.host)).ok())
+    if let Some(vendor_server) = vendor_server
+        && let Some(url) = base_url.or_else(|| Url::parse(&format!("https://{}", vendor_server.host)).ok())
     {
         let recipient = Recipient { table: &secret, url: &url };
         config.headers = model_headers::read(root, &table.table("headers")?, &recipient, dir, references)?;
-        match (config.headers.contains_key(home.key_header), table.get("api_key")) {
+        match (config.headers.contains_key(vendor_server.key_header), table.get("api_key")) {
             (true, Some(field)) => {
-                let header = home.key_header;
+                let header = vendor_server.key_header;
                 return Err(field.mistake(format_args!("would go in `{header}`, which `headers` sets too")));
             }
             // A vendor's key is never sent to another server unasked.
             (false, None) if config.base_url.is_none() => {
-                key = Some(SecretRef::Env(home.key_variable.into()))
+                key = Some(SecretRef::Env(vendor_server.key_variable.into()))
             }
             _ => {}
         }
-        let (vendor, name, is_home) =
-            ((home.vendor)(), config.name.as_deref().unwrap_or_default(), home.serves(&url));
-        if is_home {
+        let (vendor, name, is_vendors) = (
+            (vendor_server.vendor)(),
+            config.name.as_deref().unwrap_or_default(),
+            vendor_server.serves(&url),
+        );
+        if is_vendors {
             config.context_window =
                 window.or_else(|| vendor.figure(name, |model| model.window)).unwrap_or(USUAL_WINDOW);
         }
         if provider == Provider::OpenAi {
-            // Its own limit on an answer is the longest already, and a stated one counts against rate limits.
-            config.provider = api(table, is_home)?;
-        } else if is_home || vendor.model_or_forerunner(name).is_some() {
+            // No default `max_tokens`: OpenAI's own is the longest, and a stated one counts against rate limits.
+            config.provider = api(table, is_vendors)?;
+        } else if is_vendors || vendor.model_or_predecessor(name).is_some() {
             config.max_tokens = config.max_tokens.or_else(|| vendor.figure(name, |model| model.output));
         }
     }

@@ -1,7 +1,6 @@
 //! `[plugin.NAME]`.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use flatrun_kernel::json::Json;
@@ -10,7 +9,8 @@ use flatrun_kernel::protected::Protection;
 use super::error::Mistake;
 use super::executors::{self, EXECUTOR_KEYS, ExecutorConfig};
 use super::field::{Field, Table};
-use super::hosts::HostPattern;
+use super::grant_path::GrantPath;
+use super::hosts::{self, HostPattern};
 use super::programs::{self, Limits, Source};
 use super::secret_tables;
 use crate::secrets::Secrets;
@@ -20,7 +20,6 @@ const KEYS: &[&str] = &[
     "component", "read", "write", "hosts", "env", "secrets", "args", "description", "schema",
     "regeneratable", "fuel", "memory_mb",
 ];
-const CWD: &str = "{cwd}";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PluginConfig {
@@ -31,11 +30,11 @@ pub struct PluginConfig {
     pub env: BTreeMap<String, String>,
     /// Names in `Secrets`.
     pub secrets: Vec<String>,
-    /// These three are for a command, which cannot describe itself.
+    /// `args`, `description` and `schema` are for a plugin that is a WASI command, which cannot describe itself.
     pub args: Vec<String>,
     pub description: Option<String>,
     pub schema: Option<Json>,
-    /// Where it is not set, each tool speaks for itself.
+    /// If this is not set, each tool's own description decides.
     pub regeneratable: Option<bool>,
     pub fuel: u64,
     pub memory_mb: u64,
@@ -49,20 +48,14 @@ pub struct FolderGrant {
     pub writable: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum GrantPath {
-    Fixed(PathBuf),
-    /// Relative to the session's folder.
-    InSession(PathBuf),
-}
-
 impl PluginConfig {
     /// The host's side of each grant, with whether it may be written.
     pub fn granted_paths(&self, cwd: &Path) -> Vec<(PathBuf, bool)> {
         self.folders.iter().map(|grant| (grant.host.for_session(cwd), grant.writable)).collect()
     }
 
-    /// The rest name a file, or a protected path that is not there. They only lift its protection.
+    /// The grants that the plugin gets as open folders. Each of the others names a file, or a protected
+    /// path that does not exist, and only lifts that path's protection.
     pub fn opened_folders(&self, cwd: &Path) -> Vec<&FolderGrant> {
         let is_opened = |grant: &&FolderGrant| {
             let path = grant.host.for_session(cwd);
@@ -92,30 +85,6 @@ impl PluginConfig {
     }
 }
 
-impl GrantPath {
-    pub fn for_session(&self, cwd: &Path) -> PathBuf {
-        match self {
-            Self::Fixed(path) => path.clone(),
-            Self::InSession(rest) => cwd.join(rest).components().collect(),
-        }
-    }
-
-    pub(super) fn read(field: &Field, text: &str, base: &Path) -> Result<Self, Mistake> {
-        match text.strip_prefix(CWD).filter(|rest| rest.is_empty() || rest.starts_with('/')) {
-            Some(rest) => Ok(Self::InSession(rest.trim_start_matches('/').into())),
-            None if text.contains(CWD) => Err(field.mistake("can have `{cwd}` only as a path's first part")),
-            None if text.is_empty() => Err(field.mistake("must not have an empty path")),
-            None => Ok(Self::Fixed(base.join(text).components().collect())),
-        }
-    }
-}
-
-impl fmt::Display for GrantPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.for_session(Path::new(CWD)).display().fmt(f)
-    }
-}
-
 pub(super) fn read(
     root: &Table,
     limits: &Limits,
@@ -129,7 +98,7 @@ pub(super) fn read(
         let config = PluginConfig {
             component: programs::source(table.required("component")?, &[("builtin:files", "files")], dir)?,
             folders: folders(&table, dir)?,
-            hosts: executors::hosts(&table)?,
+            hosts: hosts::read(&table)?,
             env: executors::variables(&table)?,
             secrets: secret_tables::grants(&table, secrets)?,
             args: table.list("args", |field| field.text().map(str::to_owned))?,
@@ -140,7 +109,7 @@ pub(super) fn read(
             memory_mb,
             executor: ExecutorConfig::read(&table)?,
         };
-        // A plugin sees the value, and can send it in any form to any host that it reaches.
+        // A plugin sees a secret's value, and can send it in any form to any host that it reaches.
         secret_tables::check_reach(root, &table, |bound| {
             let is_beyond = |host: &&HostPattern| !bound.iter().any(|pattern| pattern.includes(host));
             config.hosts.iter().find(is_beyond).map(ToString::to_string)

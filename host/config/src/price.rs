@@ -8,14 +8,14 @@ use super::field::{Field, Table};
 const RATES: [&str; 4] = ["input", "output", "cached", "cache_write"];
 /// Dollars for a million tokens. A number below this range is surely the price of one token.
 const PLAUSIBLE: std::ops::RangeInclusive<f64> = 0.000_1..=1_000_000.0;
-/// As multiples of `input`, where the price leaves them out. Discounts for cached input differ by model, so none
-/// is assumed. Anthropic and OpenAI both add a quarter for a write.
+/// The cache rates of a price that leaves them out, as multiples of `input`. Discounts for cached input differ by
+/// model, so none is assumed. Anthropic and OpenAI both add a quarter for a write.
 const USUAL_CACHE: CacheFactors = CacheFactors { cached: 1.0, cache_write: 1.25 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Price {
     usual: Rates,
-    /// For the whole of a call that has more input tokens than this.
+    /// A call with more input tokens than this number is charged wholly at these rates.
     long: Option<(u64, Rates)>,
 }
 

@@ -27,7 +27,7 @@ pub struct ProgramConfig {
     pub topics: Option<Vec<String>>,
     pub signals: Vec<String>,
     pub allow: Vec<String>,
-    /// An object.
+    /// A JSON object.
     pub settings: Json,
     pub fuel: u64,
     pub memory_mb: u64,
@@ -115,7 +115,7 @@ pub(super) fn mappers(root: &Table, limits: &Limits, dir: &Path) -> Result<Vec<P
     Ok(mappers)
 }
 
-/// The reducer, and the digest that confirms it.
+/// The reducer, and the SHA-256 that its component must have.
 pub(super) fn reducer(
     field: &Field,
     limits: &Limits,

@@ -4,30 +4,31 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::error::Mistake;
-use super::executors::hosts;
 use super::field::{Field, IDENTIFIER, Table, is_identifier, is_variable};
-use super::hosts::HostPattern;
+use super::hosts::{self, HostPattern};
 use super::spelling::{advice, mention};
 use crate::secrets::{SecretRef, Secrets};
 
+/// The name of the secret that holds the database's URL.
+pub(super) const STORE_SECRET: &str = "store";
 const FORMS: &str = r#"{ env = "VARIABLE" } or { file = "path" }"#;
 
 pub(super) fn references(table: &Table, dir: &Path) -> Result<BTreeMap<String, SecretRef>, Mistake> {
     let entry = |field: &Field| match field.key {
         "model" => Err(field.mistake("is reserved for the `api_key` of [model]")),
-        super::store::SECRET => Err(field.mistake("is reserved for the URL in `store`")),
-        name if is_identifier(name) => Ok((name.to_owned(), place(field, &["hosts"], dir)?)),
+        STORE_SECRET => Err(field.mistake("is reserved for the URL in `store`")),
+        name if is_identifier(name) => Ok((name.to_owned(), reference_with(field, &["hosts"], dir)?)),
         _ => Err(field.mistake(format_args!("needs a name of {IDENTIFIER}"))),
     };
     table.fields.iter().map(entry).collect()
 }
 
 pub(super) fn reference(field: &Field, dir: &Path) -> Result<SecretRef, Mistake> {
-    place(field, &[], dir)
+    reference_with(field, &[], dir)
 }
 
-/// The table may have `other_keys` too.
-fn place(field: &Field, other_keys: &[&str], dir: &Path) -> Result<SecretRef, Mistake> {
+/// Reads where a secret is kept. The table may have `other_keys` too.
+fn reference_with(field: &Field, other_keys: &[&str], dir: &Path) -> Result<SecretRef, Mistake> {
     if !field.is_table() {
         return Err(
             field.mistake(format_args!("must say where the secret is kept, and not hold it: {FORMS}"))
@@ -66,25 +67,29 @@ pub(super) fn bindings(table: &Table) -> Result<Bindings, Mistake> {
     for field in &table.fields {
         let secret = field.table()?;
         if secret.get("hosts").is_some() {
-            bindings.insert(field.key.to_owned(), hosts(&secret)?);
+            bindings.insert(field.key.to_owned(), hosts::read(&secret)?);
         }
     }
     Ok(bindings)
 }
 
-/// Where `http` may send each secret that it is granted. `reach` is its own `hosts`.
-pub(super) fn for_http(root: &Table, reach: &[HostPattern], secrets: &Secrets) -> Result<Bindings, Mistake> {
+/// Where `http` may send each secret that it is granted. `allowed` is the `hosts` of `[http]`.
+pub(super) fn for_http(
+    root: &Table,
+    allowed: &[HostPattern],
+    secrets: &Secrets,
+) -> Result<Bindings, Mistake> {
     let (http, declared) = (root.table("http")?, root.table("secrets")?);
     let bound = bindings(&declared)?;
-    let is_one_host = reach.iter().all(|pattern| pattern.is_one_host() && *pattern == reach[0]);
+    let is_one_host = allowed.iter().all(|pattern| pattern.is_one_host() && *pattern == allowed[0]);
     let binding = |name: String| match (bound.get(&name), declared.get(&name)) {
         (Some(hosts), _) => Ok((name, hosts.clone())),
-        (None, _) if is_one_host => Ok((name, reach.to_vec())),
+        (None, _) if is_one_host => Ok((name, allowed.to_vec())),
         (None, Some(field)) => {
-            // It is not quoted: a value may have been pasted where the variable's name belongs.
+            // The message leaves out the variable's name, since a secret may have been pasted there.
             let key =
                 if matches!(secrets.reference(&name), Some(SecretRef::Env(_))) { "env" } else { "file" };
-            let host = reach.iter().find(|pattern| pattern.is_one_host());
+            let host = allowed.iter().find(|pattern| pattern.is_one_host());
             let host = host.map_or_else(|| "api.example.com".to_owned(), ToString::to_string);
             Err(field.mistake(format_args!(
                 "must say which hosts may receive it, since [http] grants more than one; \
@@ -99,8 +104,8 @@ pub(super) fn for_http(root: &Table, reach: &[HostPattern], secrets: &Secrets) -
     grants(&http, secrets)?.into_iter().map(binding).collect()
 }
 
-/// Refuses a table that could send one of its `secrets` past that secret's `hosts`. `beyond` is given
-/// those, and names a place outside them that the table reaches.
+/// Refuses a table that could send one of its `secrets` outside that secret's `hosts`. `beyond` is
+/// given those hosts, and returns an address outside them that the table can allowed.
 pub(super) fn check_reach(
     root: &Table,
     table: &Table,
@@ -110,8 +115,8 @@ pub(super) fn check_reach(
     let check = |field: &Field| {
         let name = field.text()?;
         match bound.get(name).and_then(|hosts| beyond(hosts)) {
-            Some(place) => Err(field.mistake(format_args!(
-                "names `{name}`, which could go to {place}; add \"{place}\" to that secret's `hosts` if it should"
+            Some(address) => Err(field.mistake(format_args!(
+                "names `{name}`, which could go to {address}; add \"{address}\" to that secret's `hosts` if it should"
             ))),
             None => Ok(()),
         }

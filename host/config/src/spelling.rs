@@ -1,6 +1,6 @@
-//! Words for a name that is not among the right ones.
+//! Messages about a misspelt or unknown name.
 
-/// The nearest of `known` as a question, if one is near, and else all of them.
+/// Suggests the nearest of `known`, or lists them all if none is near.
 pub(super) fn advice(wrong: &str, known: &[&str]) -> String {
     let lower = wrong.to_lowercase();
     let scored = known.iter().map(|name| (strsim::jaro_winkler(&lower, &name.to_lowercase()), name));

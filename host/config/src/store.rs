@@ -9,12 +9,11 @@ use flatrun_kernel::error::{Error, Result};
 
 use super::error::Mistake;
 use super::field::Table;
-use super::{parse_age, secret_tables};
+use super::parse_age;
+use super::secret_tables::{self, STORE_SECRET};
 use crate::secrets::SecretRef;
 
 pub(super) const DEFAULT_FOLDER: &str = ".flatrun";
-/// The name of the secret that holds the URL.
-pub(super) const SECRET: &str = "store";
 const DEFAULT_LEASE: Duration = Duration::from_secs(10);
 const LONGEST_LEASE: Duration = Duration::from_secs(3600);
 const DEFAULT_CONNECTIONS: usize = 8;
@@ -64,7 +63,7 @@ fn is_database_url(text: &str) -> bool {
     ["postgres://", "postgresql://"].iter().any(|scheme| text.starts_with(scheme))
 }
 
-/// Gives the folder on this machine, and the database if the sessions are in one.
+/// Returns the store's folder on this machine, and the database if the sessions are in one.
 pub(super) fn read(
     root: &Table,
     dir: &Path,
@@ -77,12 +76,12 @@ pub(super) fn read(
     let Some(field) = root.get("store") else { return local(dir.join(DEFAULT_FOLDER)) };
     let url = if field.is_table() {
         let secret = secret_tables::reference(field, dir)?;
-        references.insert(SECRET.to_owned(), secret.clone());
+        references.insert(STORE_SECRET.to_owned(), secret.clone());
         DatabaseUrl::Secret(secret)
     } else {
         match field.text()?.trim() {
             url if is_database_url(url) => DatabaseUrl::Written(url.to_owned()),
-            // As a folder's name, it would show in messages.
+            // This may be a mistyped URL with a password. Taken as a folder's name, it would show in messages.
             other if other.contains("://") || other.contains("password=") => {
                 return Err(field.mistake("must be a folder, or a URL that starts with `postgres://`"));
             }

@@ -5,12 +5,12 @@ use flatrun_kernel::setup::executor::{ECHO, IN_KERNEL, MODEL};
 use super::error::Mistake;
 use super::field::{Table, is_identifier};
 
-/// Half of what a provider takes for a tool's name.
+/// Half of the length that model providers allow for a tool's name.
 const LONGEST: usize = 32;
 /// `mcp` starts the names of the tools that a session's own servers have.
 const RESERVED: [&str; 7] = [ECHO, MODEL, "shell", "http", "post", "transcript", "mcp"];
 
-/// Why `name` cannot stand beside `taken`, as a sentence that lacks only its subject.
+/// Why `name` cannot be used along with the names in `taken`, worded to follow the name.
 pub fn toolbox_name_fault(name: &str, taken: &[&str]) -> Option<String> {
     let owns = |owner: &str, other: &str| format!("{other}_").starts_with(&format!("{owner}_"));
     if !is_identifier(name) || name.len() > LONGEST {

@@ -52,23 +52,23 @@ impl Vendor {
         find(&self.shutdown, name).map(String::as_str)
     }
 
-    /// The model, or else the last version before it of the same line, whose limits it is taken to share.
-    /// The names of a line differ only in their numbers.
-    pub(super) fn model_or_forerunner(&self, name: &str) -> Option<&KnownModel> {
-        let line = |name: &str| name.replace(|c: char| !c.is_alphabetic(), "");
-        let is_forerunner = |other: &str| other < name && line(other) == line(name);
-        let forerunner = || self.models.iter().rfind(|(other, _)| is_forerunner(other));
-        self.model(name).or_else(|| forerunner().map(|(_, model)| model))
+    /// The model, or else the previous version in its family, whose limits it is taken to share.
+    /// The names in a family differ only in their numbers.
+    pub(super) fn model_or_predecessor(&self, name: &str) -> Option<&KnownModel> {
+        let family = |name: &str| name.replace(|c: char| !c.is_alphabetic(), "");
+        let is_predecessor = |other: &str| other < name && family(other) == family(name);
+        let predecessor = || self.models.iter().rfind(|(other, _)| is_predecessor(other));
+        self.model(name).or_else(|| predecessor().map(|(_, model)| model))
     }
 
-    /// One of the model's figures. A model of an unknown line gets the least that any has.
+    /// One of the model's figures. A model of an unknown family gets the lowest of any model.
     pub(super) fn figure(&self, name: &str, figure: fn(&KnownModel) -> u64) -> Option<u64> {
-        self.model_or_forerunner(name).map(figure).or_else(|| self.models.values().map(figure).min())
+        self.model_or_predecessor(name).map(figure).or_else(|| self.models.values().map(figure).min())
     }
 }
 
 impl KnownModel {
-    /// As a config writes it.
+    /// The price as TOML text, ready to go into a config.
     pub fn price(&self) -> &'static str {
         &TEXT[self.price.span()]
     }

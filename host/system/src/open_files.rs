@@ -10,7 +10,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 /// With fewer than this to spare, the store may not get through a flush.
 const SPARE: usize = 16;
 
-/// Present once the limit has been raised.
+/// The limit that the process started with. It is set once the limit has been raised.
 static BEFORE: OnceLock<Rlimit> = OnceLock::new();
 
 /// The soft limit.
@@ -18,7 +18,7 @@ pub fn limit() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
-/// Raises the soft limit as far as the system allows. The library leaves that to its embedder.
+/// Raises the soft limit as far as the system allows. Only the binary calls this: an embedder decides for itself.
 pub fn raise_limit() {
     // macOS refuses a soft limit above one of its own, whatever the hard limit says.
     const WANTED: [u64; 3] = [1 << 20, 1 << 16, 10_240];
@@ -39,7 +39,7 @@ pub fn restore_limit() {
     }
 }
 
-/// Names the shortage, if the error is one.
+/// A message for the user, if the error means that too many files are open.
 pub fn shortage_in(error: &io::Error) -> Option<String> {
     match Errno::from_io_error(error)? {
         Errno::MFILE => Some(format!(
@@ -51,7 +51,7 @@ pub fn shortage_in(error: &io::Error) -> Option<String> {
     }
 }
 
-/// Names the shortage, if there is one now.
+/// As [`shortage_in`], if fewer than [`SPARE`] more files can be opened now.
 pub fn shortage() -> Option<String> {
     let spare: io::Result<Vec<_>> = (0..SPARE).map(|_| File::open("/dev/null")).collect();
     shortage_in(&spare.err()?)

@@ -7,14 +7,14 @@ use encoding_rs::{Encoding, WINDOWS_1252};
 
 use super::redact::{MASK, Redactor};
 
-/// How an encoding writes a text, if it can.
-type Write<'a> = &'a dyn Fn(&str) -> Option<Vec<u8>>;
+/// Encodes a text, if the encoding can hold it.
+type Encode<'a> = &'a dyn Fn(&str) -> Option<Vec<u8>>;
 
 /// One value in one encoding.
 struct Form {
     value: Vec<u8>,
     mask: Vec<u8>,
-    /// Where its first byte that is not zero stands. Binary files are full of zeros.
+    /// The offset of the first byte that is not zero. The search looks for that, as binary files are full of zeros.
     anchor: usize,
 }
 
@@ -48,7 +48,7 @@ impl Redactor {
             let (bytes, _, is_lossy) = encoding.encode(text);
             (!is_lossy).then(|| bytes.into_owned())
         };
-        let encodings: [Write; 7] = [
+        let encodings: [Encode; 7] = [
             &|text| Some(text.into()),
             &|text| narrow(WINDOWS_1252, text),
             &|text| narrow(declared?, text),
@@ -57,7 +57,7 @@ impl Redactor {
             &|text| Some(text.chars().map(u32::from).flat_map(u32::to_le_bytes).collect()),
             &|text| Some(text.chars().map(u32::from).flat_map(u32::to_be_bytes).collect()),
         ];
-        let form = |write: Write, value: &str| {
+        let form = |write: Encode, value: &str| {
             let value = write(value)?;
             Some(Form { anchor: value.iter().position(|byte| *byte != 0)?, mask: write(MASK)?, value })
         };
@@ -69,7 +69,7 @@ impl Redactor {
     }
 }
 
-/// Each with its mask. It reads `bytes` once, however many forms there are.
+/// Where each form occurs, with its mask. It reads `bytes` once, however many forms there are.
 fn occurrences<'a>(bytes: &[u8], forms: &'a [Form]) -> Vec<(Range<usize>, &'a [u8])> {
     let mut found = Vec::new();
     if forms.is_empty() {

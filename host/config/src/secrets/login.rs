@@ -45,7 +45,7 @@ pub(super) fn forms(part: &str) -> Vec<String> {
     forms
 }
 
-/// Whether it is short and written as words are: `root`, `Admin` or `SHOP`.
+/// Whether a value is short and spelt as an ordinary word: `root`, `Admin` or `SHOP`.
 pub(super) fn is_plain_word(value: &str) -> bool {
     let is_lower = |(at, c): (usize, char)| c.is_ascii_lowercase() || (at == 0 && c.is_ascii_uppercase());
     value.len() <= LONGEST_WORD

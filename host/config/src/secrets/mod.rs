@@ -45,7 +45,7 @@ impl SecretRef {
     }
 }
 
-/// The named secrets of one config. Clones share what they have seen.
+/// The named secrets of one config. Clones share the values that they have seen.
 #[derive(Clone)]
 pub struct Secrets(Arc<Shared>);
 
@@ -53,12 +53,12 @@ struct Shared {
     references: BTreeMap<String, SecretRef>,
     /// Only grows: a value that was rotated out may still work, and still turn up in output.
     seen: Mutex<Redactor>,
-    /// A reload puts the earlier config's table here, so that work under either config sees one table.
-    brought: Mutex<Brought>,
+    /// After a reload this points to the earlier config's table, so that work under both configs shares it.
+    by_session: Mutex<BySession>,
 }
 
 /// The values that clients gave to single sessions, by session.
-type Brought = Arc<Mutex<HashMap<String, Redactor>>>;
+type BySession = Arc<Mutex<HashMap<String, Redactor>>>;
 
 impl Secrets {
     pub fn new(references: BTreeMap<String, SecretRef>) -> Self {
@@ -67,7 +67,7 @@ impl Secrets {
             seen.learn(&token);
         }
         proxy::secrets().for_each(|secret| seen.learn(&secret));
-        Self(Arc::new(Shared { references, seen: Mutex::new(seen), brought: Mutex::default() }))
+        Self(Arc::new(Shared { references, seen: Mutex::new(seen), by_session: Mutex::default() }))
     }
 
     /// Where the secret with this name is kept.
@@ -94,20 +94,20 @@ impl Secrets {
 
     /// Redacts `value` from now on in this session and its children, and in no other.
     pub fn hide_in(&self, session: &str, value: &str) {
-        self.brought().lock().entry(session.to_owned()).or_default().learn(value);
+        self.by_session().lock().entry(session.to_owned()).or_default().learn(value);
     }
 
     /// Drops what was hidden in a session that has been deleted.
     pub fn forget(&self, session: &str) {
-        self.brought().lock().remove(session);
+        self.by_session().lock().remove(session);
     }
 
     /// Goes on redacting all that the config before a reload knew.
     pub fn inherit(&self, earlier: &Self) {
         let known = earlier.redactor();
         self.0.seen.lock().merge(&known);
-        let brought = earlier.brought();
-        *self.0.brought.lock() = brought;
+        let by_session = earlier.by_session();
+        *self.0.by_session.lock() = by_session;
     }
 
     /// Hides each value that exists now or was seen before.
@@ -118,16 +118,16 @@ impl Secrets {
         self.0.seen.lock().clone()
     }
 
-    /// Also hides what this session, or one above it, was given.
+    /// As `redactor`, with the values that clients gave to this session or to its ancestors.
     pub fn redactor_in(&self, session: &str) -> Redactor {
-        let (mut redactor, brought) = (self.redactor(), self.brought());
-        let brought = brought.lock();
-        lineage(session).filter_map(|id| brought.get(id)).for_each(|own| redactor.merge(own));
+        let (mut redactor, by_session) = (self.redactor(), self.by_session());
+        let by_session = by_session.lock();
+        lineage(session).filter_map(|id| by_session.get(id)).for_each(|own| redactor.merge(own));
         redactor
     }
 
-    fn brought(&self) -> Brought {
-        Arc::clone(&self.0.brought.lock())
+    fn by_session(&self) -> BySession {
+        Arc::clone(&self.0.by_session.lock())
     }
 }
 
@@ -138,7 +138,7 @@ pub fn lineage(session: &str) -> impl Iterator<Item = &str> {
 
 fn learn(redactor: &mut Redactor, value: &str) {
     redactor.learn(value);
-    // What follows a scheme is as good alone, and so is the password in a URL.
+    // The token after a scheme such as `Bearer` is a secret by itself, and so is the password in a URL.
     if let Some(credential) = login::after_scheme(value) {
         redactor.learn(credential);
     }

@@ -16,18 +16,18 @@ pub fn is_variable(name: &str) -> bool {
     VARIABLES.iter().any(|variable| variable.eq_ignore_ascii_case(name))
 }
 
-/// Those in the host's environment, in each form that output may show.
+/// The secrets in the host's proxy variables, in each form that output may show.
 pub(super) fn secrets() -> impl Iterator<Item = String> {
     let proxies = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_variable));
     proxies.flat_map(|(_, address)| in_address(&address.to_string_lossy()))
 }
 
-/// It is not parsed as a URL, since tools also take an address with no scheme or with an unescaped password.
+/// The address is not parsed as a URL, since tools also take one with no scheme or an unescaped password.
 fn in_address(address: &str) -> Vec<String> {
     let (scheme, address) = address.split_once("://").unwrap_or(("", address));
-    let Some((login, place)) = address.rsplit_once('@') else { return Vec::new() };
+    let Some((login, server)) = address.rsplit_once('@') else { return Vec::new() };
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let host = place.split([':', '/']).next().unwrap_or_default();
+    let host = server.split([':', '/']).next().unwrap_or_default();
     let mut found = Login { scheme, user, password, host }.secrets(is_plain_word);
     if !found.is_empty() {
         // `curl -v` prints the header that holds this.

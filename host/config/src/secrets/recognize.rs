@@ -1,6 +1,7 @@
 //! Tells secrets from settings, among the variables, headers and arguments that a client gives to a server.
 //!
-//! These are guesses, and a wrong one spoils each text that holds the value. `server` is always the server's name.
+//! These are guesses. A setting that is taken for a secret is masked in every text that holds it.
+//! `server` is always the server's name.
 
 use std::path::Path;
 
@@ -38,7 +39,7 @@ pub fn in_url(server: &str, text: &str) -> Vec<String> {
     let Ok(url) = Url::parse(text) else { return Vec::new() };
     let in_query = url.query().unwrap_or_default().split('&').filter_map(|pair| {
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-        // Under a name such as `sig` it may be a key, or only an id. So it is hidden with that name alone.
+        // Under a name such as `sig`, the value may be a key or only an id. So only `name=value` is hidden.
         let may_be_key = value.len() >= SHORTEST_KEY && value.contains(|c: char| c.is_ascii_digit());
         in_value(server, name, value).or_else(|| may_be_key.then(|| pair.to_owned()))
     });
@@ -55,7 +56,7 @@ pub fn in_command(server: &str, command: &[String]) -> Vec<String> {
         if before.starts_with("--")
             && is_name(before)
             && !argument.starts_with('-')
-            && names_one(&words(before))
+            && names_one_secret(&words(before))
         {
             found.extend(in_pair(server, before, argument));
         }
@@ -85,8 +86,8 @@ fn in_value(server: &str, name: &str, value: &str) -> Option<String> {
     if !is_ordinary(server, credential.unwrap_or(value)) {
         return Some(credential.unwrap_or(value).to_owned());
     }
-    // A weak password is hidden with what stands before it. A word under a name such as `PROJECT_KEY` is a setting.
-    let is_password = names_one(&words) && !words.last()?.ends_with("KEY") && !value.is_empty();
+    // A weak password is hidden only with its scheme or name. A word under a name such as `PROJECT_KEY` is a setting.
+    let is_password = names_one_secret(&words) && !words.last()?.ends_with("KEY") && !value.is_empty();
     credential.map(|_| value.to_owned()).or_else(|| is_password.then(|| format!("{name}={value}")))
 }
 
@@ -107,21 +108,21 @@ fn is_secret(words: &[String], value: &str) -> bool {
         [.., last] => ABOUT.contains(&last.as_str()),
         [] => false,
     };
-    let is_amount = value.len() <= LONGEST_AMOUNT && value.parse::<f64>().is_ok() && !names_one(words);
+    let is_amount = value.len() <= LONGEST_AMOUNT && value.parse::<f64>().is_ok() && !names_one_secret(words);
     let is_switch = SWITCHES.iter().any(|switch| switch.eq_ignore_ascii_case(value));
     let is_file = value.starts_with('/') && Path::new(value).exists();
     words.iter().any(is_private) && !(is_about || is_amount || is_switch || is_file)
 }
 
 /// Whether the name is that of one secret, as `DB_PASSWORD` is and `MAX_TOKENS` or `TOKEN_TTL` is not.
-fn names_one(words: &[String]) -> bool {
+fn names_one_secret(words: &[String]) -> bool {
     let endings = ["KEY", "PASSPHRASE", "PASSWD", "PASSWORD", "PWD", "SECRET", "TOKEN"];
     let is_one =
         |last: &String| SHORT.contains(&last.as_str()) || endings.iter().any(|end| last.ends_with(end));
     words.last().is_some_and(is_one) && !words.iter().any(|word| word == "MAX")
 }
 
-/// In upper case. `api_key` and `apiKey` have two each.
+/// The words of a name, in upper case. `api_key` and `apiKey` have two each.
 fn words(name: &str) -> Vec<String> {
     let words =
         name.as_bytes().chunk_by(|one, next| !(one.is_ascii_lowercase() && next.is_ascii_uppercase()));

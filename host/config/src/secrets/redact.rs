@@ -11,7 +11,7 @@ use serde::de::Visitor;
 
 pub(super) const MASK: &str = "[redacted]";
 
-/// Anything shorter is a stand-in, like the `x` that local model servers take for a key.
+/// A shorter value is only a placeholder, like the `x` that local model servers take for a key.
 /// Masking it would wreck every result and hide nothing.
 const SHORTEST: usize = 4;
 
@@ -61,13 +61,13 @@ impl Redactor {
     }
 
     pub(super) fn learn(&mut self, value: &str) {
-        // Servers and shells drop the padding, and what is left is as secret.
+        // Servers and shells trim white space, and the trimmed value is just as secret.
         let value = value.trim();
         if value.len() < SHORTEST || self.values.iter().any(|known| known == value) {
             return;
         }
         self.add(value);
-        // Output is often JSON itself.
+        // Output is often JSON, so the escaped form is hidden too.
         let quoted = Json::from(value);
         self.add(&quoted.as_str()[1..quoted.as_str().len() - 1]);
     }
@@ -86,7 +86,7 @@ impl Redactor {
         self.values.iter().any(|value| text.contains(value.as_str()))
     }
 
-    /// Masks `text[..end]`, whose first `masked` bytes an earlier mask stands for.
+    /// Masks `text[..end]`, and skips its first `masked` bytes, which an earlier mask has replaced.
     /// Also returns how far past `end` the last mask reaches.
     fn mask(&self, text: &str, masked: usize, end: usize) -> (String, usize) {
         let mut found: Vec<_> = self.values.iter().flat_map(|value| occurrences(text, value)).collect();
@@ -103,7 +103,7 @@ impl Redactor {
         (clean, done.saturating_sub(end))
     }
 
-    /// Where the longest ending of `text` that more text could make a value begins.
+    /// The offset from which the end of `text` could be the start of a value. It is the length if there is none.
     fn undecided(&self, text: &str) -> usize {
         let begins = |value: &String| {
             let earliest = text.len().saturating_sub(value.len() - 1);
@@ -117,7 +117,7 @@ impl Redactor {
 pub struct RedactStream {
     redactor: Redactor,
     held: String,
-    /// Bytes at the front of `held` that a mask already given out stands for.
+    /// How many bytes at the front of `held` belong to a value whose mask has already been returned.
     masked: usize,
 }
 
