@@ -93,7 +93,7 @@ pub(super) fn read(table: &Table) -> Result<Vec<HostPattern>, Mistake> {
 }
 
 /// `host:port`, for messages. The rest of a URL may hold a credential.
-pub fn place(url: &Url) -> String {
+pub fn host_and_port(url: &Url) -> String {
     format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
 }
 

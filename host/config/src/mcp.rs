@@ -8,7 +8,7 @@ use reqwest::Url;
 use super::error::Mistake;
 use super::executors::{self, EXECUTOR_KEYS, ExecutorConfig};
 use super::field::{Field, Table};
-use super::hosts::{HostPattern, place};
+use super::hosts::{HostPattern, host_and_port};
 use super::secret_tables;
 use crate::secrets::Secrets;
 
@@ -21,7 +21,7 @@ pub struct McpConfig {
 /// All that a running server depends on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServerConfig {
-    pub reach: Reach,
+    pub endpoint: Endpoint,
     /// Names in `Secrets`.
     pub secrets: Vec<String>,
     /// The time-out for starting the server, and for listing its tools.
@@ -29,7 +29,7 @@ pub struct ServerConfig {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reach {
+pub enum Endpoint {
     /// `command` is not empty.
     Stdio {
         command: Vec<String>,
@@ -45,7 +45,7 @@ impl ServerConfig {
     pub const STARTUP: Duration = Duration::from_secs(30);
 }
 
-impl Reach {
+impl Endpoint {
     pub fn http(url: &str, headers: BTreeMap<String, String>) -> Option<Self> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
         Some(Self::Http { url, headers })
@@ -60,20 +60,20 @@ pub(super) fn read(root: &Table, secrets: &Secrets) -> Result<BTreeMap<String, M
         )?;
         let startup = table.optional("startup_ms", |field| field.integer(1..=3_600_000))?;
         let server = ServerConfig {
-            reach: reach(field, &table)?,
+            endpoint: endpoint(field, &table)?,
             secrets: secret_tables::grants(&table, secrets)?,
             startup: startup.map_or(ServerConfig::STARTUP, Duration::from_millis),
         };
-        if let Reach::Http { url, .. } = &server.reach {
+        if let Endpoint::Http { url, .. } = &server.endpoint {
             let is_beyond = |bound: &[HostPattern]| !bound.iter().any(|host| host.may_receive_secret(url));
-            secret_tables::check_reach(root, &table, |bound| is_beyond(bound).then(|| place(url)))?;
+            secret_tables::check_reach(root, &table, |bound| is_beyond(bound).then(|| host_and_port(url)))?;
         }
         Ok((field.key.to_owned(), McpConfig { server, executor: ExecutorConfig::read(&table)? }))
     };
     root.table("mcp")?.fields.iter().map(server).collect()
 }
 
-fn reach(server: &Field, table: &Table) -> Result<Reach, Mistake> {
+fn endpoint(server: &Field, table: &Table) -> Result<Endpoint, Mistake> {
     let text = |field: &Field| field.text().map(str::to_owned);
     let without = |key, with| match table.get(key) {
         Some(field) => Err(field.mistake(format_args!("goes with `{with}`"))),
@@ -86,14 +86,15 @@ fn reach(server: &Field, table: &Table) -> Result<Reach, Mistake> {
             if command.is_empty() {
                 return Err(field.mistake("must hold a program, and then its arguments"));
             }
-            Ok(Reach::Stdio { command, env: executors::variables(table)? })
+            Ok(Endpoint::Stdio { command, env: executors::variables(table)? })
         }
         (None, Some(field)) => {
             without("env", "command")?;
             let header = |field: &Field| Ok((field.key.to_owned(), text(field)?));
             let headers =
                 table.table("headers")?.fields.iter().map(header).collect::<Result<_, Mistake>>()?;
-            Reach::http(field.text()?, headers).ok_or_else(|| field.mistake("must be an http or https URL"))
+            Endpoint::http(field.text()?, headers)
+                .ok_or_else(|| field.mistake("must be an http or https URL"))
         }
         _ => Err(server.mistake("needs either `command` or `url`")),
     }

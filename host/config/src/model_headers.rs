@@ -8,7 +8,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 
 use super::error::Mistake;
 use super::field::{Field, Table};
-use super::hosts::place;
+use super::hosts::host_and_port;
 use super::secret_tables;
 use super::spelling::{advice, mention};
 use crate::secrets::SecretRef;
@@ -75,9 +75,9 @@ fn template(root: &Table, field: &Field, url: &Url) -> Result<String, Mistake> {
             return Err(field.mistake(format_args!("names {name}, which is not in [secrets]; {advice}")));
         }
         if bound.get(name).is_some_and(|hosts| !hosts.iter().any(|host| host.may_receive_secret(url))) {
-            let place = place(url);
+            let address = host_and_port(url);
             return Err(field.mistake(format_args!(
-                "names `{name}`, which would go to {place}; add \"{place}\" to that secret's `hosts` if it should"
+                "names `{name}`, which would go to {address}; add \"{address}\" to that secret's `hosts` if it should"
             )));
         }
     }

@@ -48,7 +48,7 @@ impl DatabaseConfig {
     }
 
     pub fn url(&self) -> Result<String> {
-        let missing = |place: String| Error::Config(format!("`store` takes its URL from {place}"));
+        let missing = |source: String| Error::Config(format!("`store` takes its URL from {source}"));
         match &self.url {
             DatabaseUrl::Written(url) => Ok(url.clone()),
             DatabaseUrl::Secret(secret) => secret.read().ok_or_else(|| match secret {

@@ -11,7 +11,7 @@ const LONGEST: usize = 32;
 const RESERVED: [&str; 7] = [ECHO, MODEL, "shell", "http", "post", "transcript", "mcp"];
 
 /// Why `name` cannot be used along with the names in `taken`, worded to follow the name.
-pub fn toolbox_name_fault(name: &str, taken: &[&str]) -> Option<String> {
+pub fn toolbox_name_problem(name: &str, taken: &[&str]) -> Option<String> {
     let owns = |owner: &str, other: &str| format!("{other}_").starts_with(&format!("{owner}_"));
     if !is_identifier(name) || name.len() > LONGEST {
         return Some(format!("needs a name of 1 to {LONGEST} letters, digits, `_` or `-`"));
@@ -31,8 +31,8 @@ pub(super) fn check(root: &Table) -> Result<(), Mistake> {
             if RESERVED.contains(&name) || IN_KERNEL.contains(&name) || name.starts_with("mcp_") {
                 return Err(field.mistake("has a name that is reserved"));
             }
-            if let Some(fault) = toolbox_name_fault(name, &taken) {
-                return Err(field.mistake(fault));
+            if let Some(problem) = toolbox_name_problem(name, &taken) {
+                return Err(field.mistake(problem));
             }
             taken.push(name);
         }

@@ -8,14 +8,14 @@ use wasmtime::{Result, StoreContextMut, Trap};
 use super::Snapshot;
 use super::deadline::Deadline;
 use super::log::Log;
-use super::memory::Memory;
+use super::memory::MemoryLimiter;
 use super::random::Generator;
 
 pub(super) type Context<'a> = StoreContextMut<'a, Guest>;
 
 pub(super) struct Guest {
     pub snapshot: Arc<dyn Snapshot>,
-    pub memory: Memory,
+    pub memory: MemoryLimiter,
     pub log: Log,
     pub wasi: WasiState,
     pub deadline: Deadline,
@@ -31,7 +31,7 @@ pub(super) struct WasiState {
 impl Guest {
     pub fn new(env: &Env, snapshot: Arc<dyn Snapshot>, memory_mb: u64, deadline: Deadline) -> Self {
         let wasi = WasiState { now_ms: env.now_ms, random: Generator::new(env), handles: 0 };
-        Self { snapshot, memory: Memory::new(memory_mb), log: Log::default(), wasi, deadline }
+        Self { snapshot, memory: MemoryLimiter::new(memory_mb), log: Log::default(), wasi, deadline }
     }
 }
 

@@ -47,7 +47,7 @@ pub use self::error::LoadError;
 use self::guest::Guest;
 use self::ticker::Ticker;
 use self::world::{PACKAGE, VERSION};
-pub use self::{engine::on_demand, memory::Memory, wrap::is_core_module};
+pub use self::{engine::on_demand, memory::MemoryLimiter, wrap::is_core_module};
 
 mod bindings {
     wasmtime::component::bindgen!({ path: "wit", world: "program" });

@@ -15,13 +15,13 @@ const ELEMENT_BYTES: u64 = 8;
 const MAX_MB: u64 = 4096;
 
 /// Growth past the limit traps. If the guest saw it fail, its outcome could depend on the host's limit.
-pub struct Memory {
+pub struct MemoryLimiter {
     limit_mb: u64,
     used: u64,
     pub(super) supervisor: Option<Arc<dyn Supervisor>>,
 }
 
-impl Memory {
+impl MemoryLimiter {
     pub fn new(limit_mb: u64) -> Self {
         Self { limit_mb: limit_mb.min(MAX_MB), used: 0, supervisor: None }
     }
@@ -53,7 +53,7 @@ impl Memory {
     }
 }
 
-impl ResourceLimiter for Memory {
+impl ResourceLimiter for MemoryLimiter {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         self.grow(desired.saturating_sub(current) as u64, desired, maximum)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use flatrun_config::secrets::{Secrets, recognize};
-use flatrun_config::{Reach, ServerConfig, toolbox_name_fault};
+use flatrun_config::{Endpoint, ServerConfig, toolbox_name_problem};
 use flatrun_kernel::error::{Error, Result};
 use serde::Deserialize;
 
@@ -61,16 +61,17 @@ impl Session {
             let refuse = |why: &str| {
                 Error::Invalid(format!("the server `{:.80}` {why}", name.escape_debug().to_string()))
             };
-            if let Some(fault) =
-                toolbox_name_fault(&name, &Vec::from_iter(servers.keys().map(String::as_str)))
+            if let Some(problem) =
+                toolbox_name_problem(&name, &Vec::from_iter(servers.keys().map(String::as_str)))
             {
-                return Err(refuse(&fault));
+                return Err(refuse(&problem));
             }
             server.secrets().for_each(|value| secrets.hide_in(&self.id, &value));
-            let reach = server.reach().ok_or_else(|| {
+            let endpoint = server.endpoint().ok_or_else(|| {
                 refuse("needs either a `command`, with any `env`, or an http `url`, with any `headers`")
             })?;
-            servers.insert(name, ServerConfig { reach, secrets: Vec::new(), startup: ServerConfig::STARTUP });
+            servers
+                .insert(name, ServerConfig { endpoint, secrets: Vec::new(), startup: ServerConfig::STARTUP });
         }
         let running = &runtime.deployer.toolboxes.servers;
         match servers.is_empty() {
@@ -109,12 +110,12 @@ impl McpServer {
             .chain(self.url.iter().flat_map(|url| recognize::in_url(&self.name, url)))
     }
 
-    fn reach(self) -> Option<Reach> {
+    fn endpoint(self) -> Option<Endpoint> {
         match (self.command, self.url) {
             (Some(command), None) if !command.is_empty() && self.headers.is_empty() => {
-                Some(Reach::Stdio { command, env: self.env })
+                Some(Endpoint::Stdio { command, env: self.env })
             }
-            (None, Some(url)) if self.env.is_empty() => Reach::http(&url, self.headers),
+            (None, Some(url)) if self.env.is_empty() => Endpoint::http(&url, self.headers),
             _ => None,
         }
     }

@@ -11,7 +11,7 @@ mod response;
 mod tests;
 
 use flatrun_config::secrets::Secrets;
-use flatrun_config::{HttpConfig, place};
+use flatrun_config::{HttpConfig, host_and_port};
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::json::Json;
 use futures_util::future::BoxFuture;
@@ -102,7 +102,7 @@ impl Http {
         let why = if !matches!(url.scheme(), "http" | "https") {
             "only http and https URLs are allowed".to_owned()
         } else if !self.config.hosts.iter().any(|pattern| pattern.covers(url)) {
-            format!("{} is not granted by `hosts` in [http]", place(url))
+            format!("{} is not granted by `hosts` in [http]", host_and_port(url))
         } else {
             return Ok(());
         };
@@ -118,7 +118,8 @@ impl Http {
         } else {
             "is not bound to that host by its `hosts` in [secrets]"
         };
-        let message = format!("{preamble}{} is refused, since the secret `{secret}` {why}", place(url));
+        let message =
+            format!("{preamble}{} is refused, since the secret `{secret}` {why}", host_and_port(url));
         Err(Attempt::failed(kind::NOT_ALLOWED, message))
     }
 }
@@ -139,7 +140,7 @@ fn redirect_target(response: &Response) -> Option<Url> {
 }
 
 fn connection_failed(url: &Url, cause: reqwest::Error, cx: &AttemptContext) -> Attempt {
-    error(cx.printed.after(&format!("{}: {}", place(url), web::explain(cause))))
+    error(cx.printed.after(&format!("{}: {}", host_and_port(url), web::explain(cause))))
 }
 
 fn error(message: String) -> Attempt {

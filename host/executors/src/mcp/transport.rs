@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flatrun_config::Reach;
+use flatrun_config::Endpoint;
 use flatrun_config::secrets::recognize;
 use flatrun_kernel::attempt::Attempt;
 use futures_util::FutureExt;
@@ -61,9 +61,9 @@ pub(super) async fn open(
         preferred_versions: vec![ProtocolVersion::LATEST],
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
     };
-    let open = async |lifecycle| match &server.config.reach {
-        Reach::Stdio { command, env } => start(server, command, env, cwd, reader, lifecycle).await,
-        Reach::Http { url, headers } => {
+    let open = async |lifecycle| match &server.config.endpoint {
+        Endpoint::Stdio { command, env } => start(server, command, env, cwd, reader, lifecycle).await,
+        Endpoint::Http { url, headers } => {
             Ok((connect_http(server, url, headers, reader, lifecycle).await?, None))
         }
     };

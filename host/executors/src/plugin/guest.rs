@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::limits;
-use flatrun_sandbox::Memory;
+use flatrun_sandbox::MemoryLimiter;
 use wasmtime::Store;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -30,7 +30,7 @@ pub(super) struct Guest {
     table: ResourceTable,
     http: WasiHttpCtx,
     web: HttpAccess,
-    memory: Memory,
+    memory: MemoryLimiter,
     stderr: Stderr,
     pub off_limits: OffLimits,
     pub guard: Arc<PathGuard>,
@@ -75,7 +75,7 @@ impl PluginSetup {
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(1 << 20);
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        let (memory, off_limits) = (Memory::new(self.config.memory_mb), self.off_limits.clone());
+        let (memory, off_limits) = (MemoryLimiter::new(self.config.memory_mb), self.off_limits.clone());
         let wasi = wasi.stderr(stderr.clone()).build();
         let guest = Guest {
             wasi,
