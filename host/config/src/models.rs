@@ -194,7 +194,8 @@ fn model(
                 window.or_else(|| vendor.figure(name, |model| model.window)).unwrap_or(USUAL_WINDOW);
         }
         if provider == Provider::OpenAi {
-            // No default `max_tokens`: OpenAI's own is the longest, and a stated one counts against rate limits.
+            // No default `max_tokens`: OpenAI's own is the longest, and a stated one counts against
+            // rate limits.
             config.provider = api(table, is_vendors)?;
         } else if is_vendors || vendor.model_or_predecessor(name).is_some() {
             config.max_tokens = config.max_tokens.or_else(|| vendor.figure(name, |model| model.output));

@@ -30,7 +30,8 @@ pub struct PluginConfig {
     pub env: BTreeMap<String, String>,
     /// Names in `Secrets`.
     pub secrets: Vec<String>,
-    /// `args`, `description` and `schema` are for a plugin that is a WASI command, which cannot describe itself.
+    /// `args`, `description` and `schema` are for a plugin that is a WASI command, which cannot
+    /// describe itself.
     pub args: Vec<String>,
     pub description: Option<String>,
     pub schema: Option<Json>,

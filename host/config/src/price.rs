@@ -8,8 +8,8 @@ use super::field::{Field, Table};
 const RATES: [&str; 4] = ["input", "output", "cached", "cache_write"];
 /// Dollars for a million tokens. A number below this range is surely the price of one token.
 const PLAUSIBLE: std::ops::RangeInclusive<f64> = 0.000_1..=1_000_000.0;
-/// The cache rates of a price that leaves them out, as multiples of `input`. Discounts for cached input differ by
-/// model, so none is assumed. Anthropic and OpenAI both add a quarter for a write.
+/// The cache rates of a price that leaves them out, as multiples of `input`. Discounts for cached input
+/// differ by model, so none is assumed. Anthropic and OpenAI both add a quarter for a write.
 const USUAL_CACHE: CacheFactors = CacheFactors { cached: 1.0, cache_write: 1.25 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -105,7 +105,7 @@ pub(super) fn for_http(
 }
 
 /// Refuses a table that could send one of its `secrets` outside that secret's `hosts`. `beyond` is
-/// given those hosts, and returns an address outside them that the table can allowed.
+/// given those hosts, and returns an address outside them that the table can reach.
 pub(super) fn check_reach(
     root: &Table,
     table: &Table,

@@ -64,7 +64,8 @@ impl Shared {
                 finished = self.finished.load(SeqCst);
                 continue;
             }
-            // Set `parked` before reading `started`: a run that starts now is either seen here, or sees `parked`.
+            // Set `parked` before reading `started`: a run that starts now is either seen here, or sees
+            // `parked`.
             self.parked.store(true, SeqCst);
             if self.started.load(SeqCst) == finished {
                 thread::park();

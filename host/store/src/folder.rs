@@ -36,7 +36,8 @@ impl Folder {
         let failed =
             |error: io::Error| Error::Store(format!("cannot open the store in {}: {error}", path.display()));
         DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(path).map_err(failed)?;
-        // List the folder before reading the format file: a process that is making the store writes that file first.
+        // List the folder before reading the format file: a process that is making the store writes
+        // that file first.
         let mut names = fs::read_dir(path).map_err(failed)?.flatten().map(|entry| entry.file_name());
         let in_use = names.any(|name| name != LOCK && name != NEW_FORMAT_FILE);
         if read_format_file(path)?.is_none() && in_use {

@@ -30,7 +30,8 @@ pub enum Table {
     Garbage = b'g',
     /// Keyed by digest, in place of a session.
     Blob = b'b',
-    /// The sessions that use each blob, keyed by digest and then session. It inverts `Attached` and `Component`.
+    /// The sessions that use each blob, keyed by digest and then session. It inverts `Attached` and
+    /// `Component`.
     User = b'u',
     /// The blobs that may have no user, keyed by digest.
     Loose = b'l',

@@ -47,7 +47,8 @@ pub const HOST: &str = "";
 pub const DEPLOYED: &str = "host";
 /// A task that makes or erases sessions holds the session lock of this id, which no session can have.
 pub const CHANGING: &str = ".";
-/// The namespace and key in the host's own KV that list the sessions being made. If the host dies, they are erased.
+/// The namespace and key in the host's own KV that list the sessions being made. If the host dies, they
+/// are erased.
 pub const UNFINISHED: (&str, &str) = ("history", "unfinished");
 
 /// When a session must be taken up, and which.
@@ -64,7 +65,8 @@ pub trait Store: Erase + Send + Sync {
     fn head(&self, session: &str) -> Result<Option<Head>>;
     /// The heads of the sessions whose ids follow `after`, in order of id.
     fn heads(&self, after: &str, limit: usize) -> Result<Vec<(String, Head)>>;
-    /// The sessions that have a journal, in order of id, and whether each has a head. Only a damaged one has none.
+    /// The sessions that have a journal, in order of id, and whether each has a head. Only a damaged
+    /// one has none.
     fn journaled(&self, after: &str, limit: usize) -> Result<Vec<(String, bool)>>;
     /// The unclaimed sessions that are due by the time `until`, in order of time, starting past `after`.
     fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>>;

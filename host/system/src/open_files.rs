@@ -18,7 +18,8 @@ pub fn limit() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
-/// Raises the soft limit as far as the system allows. Only the binary calls this: an embedder decides for itself.
+/// Raises the soft limit as far as the system allows. Only the binary calls this: an embedder decides
+/// for itself.
 pub fn raise_limit() {
     // macOS refuses a soft limit above one of its own, whatever the hard limit says.
     const WANTED: [u64; 3] = [1 << 20, 1 << 16, 10_240];

@@ -14,7 +14,8 @@ type Encode<'a> = &'a dyn Fn(&str) -> Option<Vec<u8>>;
 struct Form {
     value: Vec<u8>,
     mask: Vec<u8>,
-    /// The offset of the first byte that is not zero. The search looks for that, as binary files are full of zeros.
+    /// The offset of the first byte that is not zero. The search looks for that, as binary files are
+    /// full of zeros.
     anchor: usize,
 }
 

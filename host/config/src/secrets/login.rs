@@ -1,7 +1,7 @@
 //! Finds what to hide in the login of an address, and in a header's value.
 //!
-//! A value is masked wherever it stands, even in a model's calls. So a password such as `postgres` is hidden only
-//! together with its user's name.
+//! A value is masked wherever it stands, even in a model's calls. So a password such as `postgres` is
+//! hidden only together with its user's name.
 
 use percent_encoding::percent_decode_str;
 

@@ -86,7 +86,8 @@ fn in_value(server: &str, name: &str, value: &str) -> Option<String> {
     if !is_ordinary(server, credential.unwrap_or(value)) {
         return Some(credential.unwrap_or(value).to_owned());
     }
-    // A weak password is hidden only with its scheme or name. A word under a name such as `PROJECT_KEY` is a setting.
+    // A weak password is hidden only with its scheme or name. A word under a name such as `PROJECT_KEY`
+    // is a setting.
     let is_password = names_one_secret(&words) && !words.last()?.ends_with("KEY") && !value.is_empty();
     credential.map(|_| value.to_owned()).or_else(|| is_password.then(|| format!("{name}={value}")))
 }

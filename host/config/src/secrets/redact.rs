@@ -103,7 +103,8 @@ impl Redactor {
         (clean, done.saturating_sub(end))
     }
 
-    /// The offset from which the end of `text` could be the start of a value. It is the length if there is none.
+    /// The offset from which the end of `text` could be the start of a value. It is the length if there
+    /// is none.
     fn undecided(&self, text: &str) -> usize {
         let begins = |value: &String| {
             let earliest = text.len().saturating_sub(value.len() - 1);

@@ -116,7 +116,8 @@ impl Engine {
         Ok(())
     }
 
-    /// The bytes that the next opening would have to read. Blocks are counted, since a new log is a sparse file.
+    /// The bytes that the next opening would have to read. Blocks are counted, since a new log is a
+    /// sparse file.
     pub fn log_bytes(&self) -> u64 {
         let logs = log::list(&self.folder.join(DATA)).unwrap_or_default();
         logs.iter().filter_map(|log| log.metadata().ok()).map(|log| log.blocks() * 512).sum()

@@ -98,7 +98,8 @@ impl Erase for Local {
 }
 
 impl Local {
-    /// Gives back the disk of erased rows, if that is due. The caller holds `maintenance`, and no snapshot is open.
+    /// Gives back the disk of erased rows, if that is due. The caller holds `maintenance`, and no
+    /// snapshot is open.
     pub(super) fn rewrite(&self) -> Result<()> {
         let is_pending = self.rewrite_pending.swap(false, Ordering::Relaxed);
         let when = if is_pending { Reclaim::Eagerly } else { Reclaim::WhenItPays };

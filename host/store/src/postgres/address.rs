@@ -18,7 +18,8 @@ use super::identity::IdentityFiles;
 use super::tls::{self, Check, Handshake};
 
 pub struct Address {
-    /// One for each server, and at least one. Given them all, tokio-postgres would wait for ever on one that hangs.
+    /// One for each server, and at least one. Given them all, tokio-postgres would wait for ever on one
+    /// that hangs.
     pub(super) servers: Vec<tokio_postgres::Config>,
     check: Check,
     roots: Option<PathBuf>,

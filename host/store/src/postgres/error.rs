@@ -7,7 +7,8 @@ use flatrun_kernel::error::Error;
 use rustls::AlertDescription::{CertificateExpired, CertificateRevoked, UnknownCA};
 use tokio_postgres::error::SqlState;
 
-/// The SQLSTATE classes for a broken connection, a deadlock, a lack of resources, a shutdown and a failure of the system.
+/// The SQLSTATE classes for a broken connection, a deadlock, a lack of resources, a shutdown and a
+/// failure of the system.
 const TRANSIENT: [&str; 5] = ["08", "40", "53", "57", "58"];
 
 #[derive(Debug)]

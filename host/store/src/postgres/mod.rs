@@ -1,4 +1,5 @@
-//! The store on PostgreSQL, which any number of hosts share. What must be atomic is a function in the `.sql` files.
+//! The store on PostgreSQL, which any number of hosts share. What must be atomic is a function in the
+//! `.sql` files.
 
 mod address;
 mod cluster;

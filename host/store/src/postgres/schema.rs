@@ -14,7 +14,8 @@ pub(super) async fn migrate(client: &mut Client) -> Result<(), DbError> {
     migrate_through(client, STEPS).await
 }
 
-/// Applies the missing steps in one transaction, one host at a time. A schema that is refused is left untouched.
+/// Applies the missing steps in one transaction, one host at a time. A schema that is refused is left
+/// untouched.
 pub(super) async fn migrate_through(client: &mut Client, steps: &[&str]) -> Result<(), DbError> {
     if format(client, steps.len()).await? == steps.len() {
         return Ok(());

@@ -21,7 +21,8 @@ impl Store for Postgres {
     }
 
     fn heads(&self, after: &str, limit: usize) -> Result<Vec<(String, Head)>> {
-        // PostgreSQL's text cannot hold a zero. No id holds one, so cutting `after` there gives the same result.
+        // PostgreSQL's text cannot hold a zero. No id holds one, so cutting `after` there gives the
+        // same result.
         let after = after.split('\0').next();
         let sql = "SELECT * FROM flatrun.sessions WHERE id > $1 AND seq > 0 ORDER BY id LIMIT $2";
         let rows = self.query(sql, &[&after, &bigint(limit)])?;

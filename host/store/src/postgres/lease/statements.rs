@@ -93,7 +93,7 @@ async fn try_query(
     let (mut primary, made) = (connector.primary.subscribe(), Object::metrics(&client).created);
     let rows = tokio::select! {
         biased;
-        // After a fail-ended, the old primary may hang and never close this connection.
+        // After a fail-over, the old primary may hang and never close this connection.
         _ = primary.wait_for(|(_, since)| *since > made) => Err(DbError::Unavailable("it has moved".to_owned())),
         rows = async { client.query(&client.prepare_cached(sql).await?, params).await } => rows.map_err(DbError::from),
     };
