@@ -1,4 +1,5 @@
-//! Output of any length, in bounded memory: decoded, redacted, shown live, and kept as head and tail.
+//! Captures output of any length in bounded memory. It is decoded, redacted and shown as progress, and its
+//! head and tail are kept.
 
 use std::sync::Arc;
 
@@ -9,14 +10,14 @@ use super::backend::AttemptContext;
 use super::head_and_tail::HeadAndTail;
 use super::printed::Printed;
 
-/// Bytes of text that one seal keeps. JSON may spend six on each, and that still fits `limits::VALUE`.
+/// Bytes of text that one seal keeps. Even if JSON escapes every byte as six, that fits `limits::VALUE`.
 pub const MAX_KEPT_BYTES: usize = 1 << 20;
 
 const NO_MORE_PROGRESS: &str = "\n[… further output is not shown live …]\n";
 
 pub struct Capture {
     decoder: Decoder,
-    /// Before the cut, since half of a secret no longer matches.
+    /// Text is redacted before it is cut, since half of a secret would not be recognized.
     redact: RedactStream,
     kept: HeadAndTail,
     limit: usize,
@@ -30,7 +31,7 @@ pub struct Captured {
 }
 
 impl Capture {
-    /// Keeps `limit` bytes of text, and shows as many live.
+    /// Keeps `limit` bytes of text, and shows at most as many as progress.
     pub fn new(limit: usize, redactor: &Redactor, progress: Arc<dyn Fn(&str) + Send + Sync>) -> Self {
         Self {
             decoder: UTF_8.new_decoder_without_bom_handling(),
@@ -42,12 +43,12 @@ impl Capture {
         }
     }
 
-    /// Output of the job's, all of which counts as printed.
+    /// Captures an attempt's output, which also goes to the attempt's progress and to its [`Printed`].
     pub fn of(cx: &AttemptContext, limit: usize, redactor: &Redactor) -> Self {
         Self { printed: Some(cx.printed.clone()), ..Self::new(limit, redactor, Arc::clone(&cx.progress)) }
     }
 
-    /// It shows nothing live.
+    /// Turns progress off.
     #[cfg(feature = "plugins")]
     pub fn unshown(self) -> Self {
         Self { progress: Arc::new(|_| {}), ..self }

@@ -1,4 +1,4 @@
-//! Puts secrets into headers, where the config allows.
+//! Fills secrets into header templates, for `http`, models and MCP servers.
 
 use flatrun_config::secrets::Secrets;
 use flatrun_kernel::attempt::{Attempt, kind};
@@ -8,7 +8,8 @@ use crate::input::invalid;
 
 const OPENING: &str = "{{secret:";
 
-/// Replaces each `{{secret:NAME}}` that `permit` lets through. `None` if `template` names no secret.
+/// Replaces each `{{secret:NAME}}`, and fails if `permit` refuses a name. Returns `None` if `template` names
+/// no secret.
 pub fn fill(
     template: &str,
     secrets: &Secrets,

@@ -193,6 +193,7 @@ impl<E: std::error::Error> From<E> for Failure {
     }
 }
 
+/// Adapts an embedder's [`Executor`] to the runtime's trait.
 pub struct Custom<E>(pub E);
 
 impl<E: Executor> ExecutorBackend for Custom<E> {

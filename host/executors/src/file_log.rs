@@ -1,22 +1,22 @@
-//! What a session remembers of files: which its model has seen, and what its changes replaced.
+//! A session's record of files: which ones its model has read, and what its changes replaced.
 
 use flatrun_kernel::record::{FileChange, FileSeen};
 use futures_util::future::BoxFuture;
 
-/// For one attempt. Every path is the host's own, absolute and with links followed.
+/// One attempt's access to the record. Every path is an absolute path on the host, with links resolved.
 pub trait FileLog: Send + Sync {
-    /// Whether the model knew the file with this digest when it made the call.
+    /// Whether the model had seen the file with this digest when it made the tool call.
     fn was_seen(&self, path: &str, sha256: &str) -> BoxFuture<'_, Result<bool, String>>;
 
-    /// It counts once this attempt has sealed.
+    /// Records that the model has seen a file. This takes effect when the attempt seals.
     fn note_seen(&self, seen: FileSeen);
 
-    /// Resolves once the store has the change and the blob that it names, so that a crash cannot lose what is
-    /// about to be replaced. After an error the file must be left as it is.
+    /// Stores a change and the bytes that it will replace, so that a crash cannot lose them. If this fails,
+    /// the caller must not change the file.
     fn keep(&self, change: FileChange, replaced: Vec<u8>) -> BoxFuture<'_, Result<(), String>>;
 }
 
-/// For an attempt that belongs to no stored session, and so to no model.
+/// The log for an attempt outside any stored session. It records nothing.
 pub struct Unstored;
 
 impl FileLog for Unstored {

@@ -35,7 +35,7 @@ pub(super) fn assert_failed(attempt: Attempt, kind: &str, words: &str) {
     assert!(failure.kind == kind && failure.message.contains(words), "{failure:?}");
 }
 
-/// Makes the job's progress readable, piece by piece.
+/// Sends the attempt's progress to the returned channel, piece by piece.
 #[cfg(any(feature = "mcp", feature = "plugins"))]
 pub(super) fn watch(cx: &mut AttemptContext) -> tokio::sync::mpsc::UnboundedReceiver<String> {
     let (sender, shown) = tokio::sync::mpsc::unbounded_channel();

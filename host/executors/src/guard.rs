@@ -1,4 +1,7 @@
-//! Which paths are protected from one tool, given what its table grants.
+//! Decides which protected paths one tool may read or change, given its grants in the config.
+//!
+//! A path is protected if it usually holds secrets, such as `.env`, or is run unasked, such as a git hook.
+//! `flatrun_kernel::protected` has the rules for names, and this module adds what the file system shows.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +11,7 @@ use super::linked::{leading_links, linked, resolved};
 
 #[derive(Default)]
 pub struct PathGuard {
-    /// Each with whether it may be written.
+    /// Each granted path, and whether it may be written.
     grants: Vec<(PathBuf, bool)>,
     linked: Vec<(PathBuf, Protection)>,
     /// Links such as `.claude`, each with its target.
@@ -20,7 +23,7 @@ impl PathGuard {
     pub fn new(granted: impl IntoIterator<Item = (PathBuf, bool)>) -> Self {
         let mut guard = Self::default();
         for (path, writable) in granted {
-            // A grant of a link names both the link and its target.
+            // A grant of a link covers both the link and its target.
             let link = path.parent().zip(path.file_name()).map(|(folder, name)| resolved(folder).join(name));
             guard.grants.extend(link.into_iter().chain([resolved(&path)]).map(|path| (path, writable)));
             if path.is_dir() {
@@ -28,12 +31,12 @@ impl PathGuard {
                 guard.leading_links.extend(leading_links(&path));
             }
         }
-        // For a path that is no link, the two are the same.
+        // A path that is not a link was added twice.
         guard.grants.dedup();
         guard
     }
 
-    /// The targets of protected links, and what a repository's config names.
+    /// The targets of protected links, and the paths that a repository's config makes git run or read.
     #[cfg(target_os = "linux")]
     pub fn linked(&self) -> impl Iterator<Item = &PathBuf> {
         self.linked.iter().map(|(path, _)| path)
@@ -48,17 +51,19 @@ impl PathGuard {
         !self.protection(path, is_folder, false).holds_secrets
     }
 
-    /// What keeps `path` from being changed or removed.
+    /// Why `path` may not be changed or removed, if there is a reason.
     pub fn against_change(&self, path: &Path, is_folder: bool) -> Protection {
         self.protection(path, is_folder, true)
     }
 
-    /// The path is open if any grant opens it. One that no grant holds is judged by its whole name.
+    /// A protection holds only if it holds under every grant that contains the path. A path outside all
+    /// grants is judged by its whole name.
     fn protection(&self, path: &Path, is_folder: bool, to_write: bool) -> Protection {
         let through = |grant: &Path| {
             let mut found = Protection::of(path, grant);
             if is_folder {
-                // A folder named `.env` or `secrets.json` holds what its files do.
+                // A folder holds secrets if a file inside it would, even if the folder is named `.env` or
+                // `secrets.json`.
                 found.holds_secrets = Protection::of(&path.join("_"), grant).holds_secrets;
             }
             found.runs_by_itself |=

@@ -1,4 +1,4 @@
-//! The start and the end of a text of any length.
+//! Keeps the start and the end of a text of any length.
 
 pub(super) struct HeadAndTail {
     head_limit: usize,
@@ -21,7 +21,7 @@ impl HeadAndTail {
         let (head, tail) = text.split_at(text.floor_char_boundary(room));
         self.head.push_str(head);
         self.tail.push_str(tail);
-        // Some slack, so that the tail is not moved for each chunk.
+        // Let the tail grow past the limit, so that it is not moved for every chunk.
         if self.tail.len() > 2 * self.limit {
             self.tail.drain(..self.excess());
         }
@@ -45,7 +45,7 @@ impl HeadAndTail {
         }
     }
 
-    /// The bytes at the front of the tail that pass the limit.
+    /// How many bytes must go from the front of the tail to meet the limit.
     fn excess(&self) -> usize {
         self.tail.ceil_char_boundary((self.head.len() + self.tail.len()).saturating_sub(self.limit))
     }

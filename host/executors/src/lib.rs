@@ -1,4 +1,9 @@
-//! The executors that touch the world. `timer`, `inbox`, `ask` and `session` live in the kernel.
+//! The executors that do work outside the kernel. `timer`, `inbox`, `ask` and `session` are in the kernel.
+//!
+//! Each implements [`backend::ExecutorBackend`]: `shell`, `http`, `model`, `files`, `plugin`, `mcp`, and
+//! `custom` for an embedder's own. The other modules are what they share. `off_limits`, `guard`, `linked` and
+//! `resolve` decide which files a tool may reach, and `capture`, `printed` and `head_and_tail` bound and
+//! redact output.
 
 #![allow(missing_docs, reason = "not a public API; what `flatrun` re-exports is documented")]
 

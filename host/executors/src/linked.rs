@@ -1,4 +1,5 @@
-//! Paths with ordinary names that are protected because a protected one leads to them.
+//! Finds paths that have ordinary names but are protected, because a protected link or git's config leads to
+//! them.
 
 use std::collections::HashSet;
 use std::fs;
@@ -9,11 +10,12 @@ use flatrun_kernel::protected::{Protection, leads_on};
 const RUNS_BY_ITSELF: Protection = Protection { runs_by_itself: true, holds_secrets: false };
 /// Git follows includes to this depth.
 const MAX_INCLUDES: usize = 10;
-/// Keeps a look-up short where a protected folder is large.
+/// Bounds the search in a large protected folder.
 const MAX_ENTRIES: usize = 2000;
 
-/// Each is absolute, has its links followed as far as it exists, and covers what is below it. They are the
-/// targets of protected links in `folder` and in its protected folders, and what its repository's config names.
+/// The targets of the protected links in `folder` and in its protected subfolders, and the paths that its
+/// repository's config names. Each path is absolute, has its links resolved as far as it exists, and covers
+/// everything below it.
 pub fn linked(folder: &Path) -> Vec<(PathBuf, Protection)> {
     let folder = resolved(folder);
     let mut found = Vec::new();
@@ -28,7 +30,8 @@ pub fn linked(folder: &Path) -> Vec<(PathBuf, Protection)> {
     found
 }
 
-/// The links in `folder` whose names start a protected path, such as `.claude`, each with its target.
+/// The links in `folder` whose names are the first part of a protected path, such as `.claude`, each with its
+/// target.
 pub fn leading_links(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
     let entries = fs::read_dir(resolved(folder)).into_iter().flatten().flatten();
     let is_leading = |name: &str| name.starts_with('.') && name != ".git" && leads_on(name);
@@ -41,7 +44,7 @@ pub fn leading_links(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
 fn links_in(at: &Path, top: &Path, found: &mut Vec<(PathBuf, Protection)>, left: &mut usize) {
     for entry in fs::read_dir(at).into_iter().flatten().flatten() {
         let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
-        // What a repository's own folder runs is found through its config.
+        // Skip `.git`, since `run_by_git` finds what it runs.
         if kind.is_file() || entry.file_name() == ".git" {
             continue;
         }
@@ -65,7 +68,7 @@ pub fn repository_top(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|it| it.join(".git").exists())
 }
 
-/// `None` unless `tree` is the top of a working tree.
+/// The hooks and config files that git uses in `tree`, or `None` if that is not the top of a working tree.
 fn run_by_git(tree: &Path) -> Option<Vec<PathBuf>> {
     let dot_git = tree.join(".git");
     let own =
@@ -74,7 +77,7 @@ fn run_by_git(tree: &Path) -> Option<Vec<PathBuf>> {
     let mut configs = vec![(common.join("config"), 0), (own.join("config.worktree"), 0)];
     let mut paths = vec![common.join("hooks"), own.join("commondir")];
     let home = std::env::home_dir().unwrap_or_default();
-    // The user's own config may name a folder in every repository.
+    // The user's global config may set a hooks path for every repository.
     let users = [home.join(".gitconfig"), home.join(".config/git/config")];
     configs.extend(users.into_iter().filter(|path| path.is_file()).map(|path| (path, 0)));
     let mut seen = HashSet::new();
@@ -98,7 +101,8 @@ fn run_by_git(tree: &Path) -> Option<Vec<PathBuf>> {
     Some(paths)
 }
 
-/// Each `section.key` of a git config in lower case, less any subsection, with its value.
+/// The settings of a git config as pairs of `section.key` and value. Keys are in lower case and omit any
+/// subsection.
 pub fn settings(config: &str) -> Vec<(String, String)> {
     let (mut section, mut found) = ("", Vec::new());
     for mut line in config.trim_start_matches('\u{feff}').lines().map(str::trim) {
@@ -123,7 +127,7 @@ pub fn text(path: &Path) -> Option<String> {
     path.is_file().then(|| fs::read(path).ok()).flatten().map(|bytes| String::from_utf8_lossy(&bytes).into())
 }
 
-/// Where `path` leads, though its end may not exist yet.
+/// Resolves the links in `path`. Unlike `canonicalize`, it works if the end of the path does not exist.
 pub fn resolved(path: &Path) -> PathBuf {
     fn walk(mut at: PathBuf, path: &Path, links: &mut u32) -> PathBuf {
         for part in path.components() {

@@ -1,11 +1,11 @@
-//! A file's lock, which is given up on drop.
+//! A lock on a file that is released on drop.
 
 use std::fs::File;
 
 /// A file that has been locked.
 pub(super) struct Locked(pub File);
 
-/// Closing would not do, while a process that has just been forked has the descriptor too.
+/// Closing the file would not release the lock while a process that was just forked shares the descriptor.
 impl Drop for Locked {
     fn drop(&mut self) {
         drop(self.0.unlock());

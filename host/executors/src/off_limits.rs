@@ -1,7 +1,8 @@
-//! The host's own files, and the names that lead to them.
+//! The deny-list of the host's own files, which no grant reaches, and of the names that lead to them.
 //!
-//! Files are known by device and inode, so that a hard link or another mount is no way round. Names are
-//! known by the folder that holds them, so that one which does not exist yet is guarded too.
+//! Files are identified by device and inode, so that a hard link or a second mount cannot bypass the list.
+//! Names are identified by the folder that holds them, so that a name which does not exist yet is covered
+//! too.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -15,28 +16,29 @@ use parking_lot::RwLock;
 
 use crate::backend::Fallible;
 
-/// As many as Linux follows in one path.
+/// The number of symbolic links that Linux follows in one path.
 pub const MAX_LINKS: u32 = 40;
 
 /// A device and an inode.
 pub type FileId = (u64, u64);
 
+/// The paths of the host's own files. Clones share them.
 #[derive(Clone, Default)]
 pub struct OffLimits(Arc<RwLock<Arc<[PathBuf]>>>);
 
-/// Where the paths lead at one moment.
+/// The files that the [`OffLimits`] paths lead to at one moment.
 #[derive(Default)]
 pub struct DenyList {
-    /// Neither to be opened, entered nor changed.
+    /// These may not be opened, entered or changed.
     denied: EntrySet,
-    /// On the way to something sealed: to be used, but not to be made, moved or removed.
+    /// These are on the path to something denied. They may be used, but not created, moved or removed.
     pinned: EntrySet,
 }
 
 #[derive(Default)]
 struct EntrySet {
     files: HashSet<FileId>,
-    /// In lower case, for the file systems that ignore case.
+    /// Each name with its folder. Names are in lower case, since some file systems ignore case.
     names: HashSet<(FileId, String)>,
 }
 
@@ -44,7 +46,7 @@ struct EntrySet {
 pub struct Entry<'a> {
     pub folder: FileId,
     pub name: &'a OsStr,
-    /// What has the name now. A link is not followed.
+    /// The file that has this name now, if any. A link is not followed.
     pub file: Option<FileId>,
 }
 
@@ -53,15 +55,15 @@ impl OffLimits {
         *self.0.write() = paths.into();
     }
 
-    /// Absolute, and as the config gives them: they may hold links, and need not exist.
+    /// The paths are absolute, but may contain links and need not exist.
     pub fn paths(&self) -> Arc<[PathBuf]> {
         Arc::clone(&self.0.read())
     }
 
-    /// Taken anew for each operation, since an editor or a build may replace any of the files.
+    /// Call this for each operation, since an editor or a build may replace any of the files.
     pub fn deny_list(&self) -> DenyList {
         let (paths, mut deny_list) = (self.paths(), DenyList::default());
-        // It shows the host's environment and memory.
+        // `/proc` exposes the host's environment and memory.
         let system = Path::new("/proc");
         paths.iter().map(PathBuf::as_path).chain([system]).for_each(|path| _ = deny_list.add_path(path));
         deny_list
@@ -77,7 +79,7 @@ impl DenyList {
         self.pinned.has(entry) || self.denies(entry)
     }
 
-    /// Whether `folder` is sealed, or lies in one that is.
+    /// Whether `path` is denied, or is inside a denied folder.
     pub fn denies_path(&self, path: &Path) -> bool {
         let is_denied =
             |path| fs::metadata(path).is_ok_and(|found| self.denied.files.contains(&file_id(&found)));
@@ -94,7 +96,8 @@ impl DenyList {
         Ok(())
     }
 
-    /// Takes the steps that the system would to open `path`, as far as they exist.
+    /// Follows `path` as the system would, as far as it exists. Pins each name on the way, and denies the
+    /// last.
     fn add_path(&mut self, path: &Path) -> Option<()> {
         let parts_reversed = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<OsString>>();
         let (mut remaining, mut at, mut links) = (parts_reversed(path), PathBuf::from("/"), 0);

@@ -1,4 +1,5 @@
-//! The two ends of what an attempt has printed, for a failure that would otherwise come without it.
+//! The head and tail of what an attempt has printed. A failure such as a time-out has no result, so its
+//! message quotes this.
 
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ impl Printed {
         kept.push(&redact.push(text));
     }
 
-    /// It leaves out an ending that may be the start of a secret.
+    /// The last few bytes are held back if they may be the start of a secret.
     pub fn text(&self) -> String {
         self.0.lock().1.text()
     }

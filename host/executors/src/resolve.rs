@@ -1,7 +1,7 @@
-//! Follows a tool's path one name at a time, to the folder that holds its last name.
+//! Resolves and checks a tool's path one name at a time, and opens the folder that holds its last name.
 //!
-//! The operation is then made on that open folder and follows no link, so it reaches what was checked
-//! whatever is renamed in between.
+//! The caller then works relative to that open folder and follows no link. So it reaches the file that was
+//! checked, even if something is renamed in between.
 
 use std::fs::File;
 use std::io;
@@ -15,21 +15,22 @@ use super::guard::PathGuard;
 use super::off_limits::{DenyList, Entry, FileId, MAX_LINKS, file_id};
 
 const MAX_PATH_BYTES: usize = 4096;
-/// Each level holds a descriptor while the path is followed.
+/// Bounds the open descriptors, since each level holds one while the path is resolved.
 pub(super) const MAX_DEPTH: usize = 64;
 
 /// What is to be done to the file that a path names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
-    /// To learn its size and kind. A listing needs that of every entry.
+    /// Read its size and kind, as a listing does for every entry.
     Stat,
     Read,
     Write,
-    /// As `Write`, where the folders above it may be missing.
+    /// Like `Write`, but the folders above it may be missing.
     Create,
-    /// As `Create`, for a file that a tool made. It is known to hold no secret, whatever its name.
+    /// Like `Create`, to undo the creation of a file. A tool wrote the file, so it holds no secret whatever
+    /// its name.
     UndoCreate,
-    /// To make, move, link or remove the name.
+    /// Create, move, link or remove the name itself.
     Rename,
 }
 
@@ -37,24 +38,25 @@ pub(super) enum Purpose {
 #[derive(Clone)]
 pub(super) struct Folder {
     pub file: Arc<File>,
-    /// Absolute, and with no link in it.
+    /// Absolute, with no links in it.
     pub path: PathBuf,
 }
 
 pub(super) struct Resolved {
     pub folder: Folder,
-    /// For `Create`: the folders that are missing between that one and the name.
+    /// For `Create`: the folders between `folder` and `name` that do not exist yet.
     pub missing: Vec<String>,
-    /// One part, and `.` for the folder itself.
+    /// A single name, or `.` for `folder` itself.
     pub name: String,
     pub kind: Option<FileType>,
 }
 
-/// Why a path leads nowhere.
+/// Why a path cannot be used.
 #[derive(Debug)]
 pub(super) enum PathError {
     System(io::Error),
-    /// A pipe or a device could block where no stop reaches, and leads beyond the folder.
+    /// A pipe or a device. Opening one could block beyond the reach of a stop, and it leads outside the
+    /// folder.
     NotRegular,
     OutsideGrant,
     OffLimits,
@@ -98,7 +100,8 @@ impl Resolved {
 }
 
 impl PathRules<'_> {
-    /// `follow` is for a link that is the last part. All others are followed, but never out of `root`.
+    /// `follow` says whether to follow a link that is the last name. Earlier links are always followed, but
+    /// never out of `root`.
     pub fn resolve(
         self,
         root: &Folder,
@@ -202,7 +205,7 @@ impl From<Errno> for PathError {
     }
 }
 
-/// As a plugin is told.
+/// The error that a plugin sees.
 impl From<PathError> for io::Error {
     fn from(error: PathError) -> Self {
         match error {

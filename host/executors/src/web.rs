@@ -6,10 +6,10 @@ use std::iter;
 use reqwest::{Client, ClientBuilder, Url, redirect};
 use tokio::sync::OnceCell;
 
-/// A client that follows no redirect, since each hop needs a grant of its own.
+/// A client that follows no redirect, since each hop must be checked against the grants.
 ///
-/// It neither asks for compression nor undoes it, so that bytes and headers pass as they are.
-/// Building it reads the system's TLS roots, so wait for the first request, as [`LazyClient`] does.
+/// It neither asks for compression nor decompresses, so bytes and headers pass unchanged. Building it is
+/// slow, because it reads the system's TLS roots, so [`LazyClient`] waits for the first request.
 pub fn client() -> ClientBuilder {
     flatrun_system::install_tls();
     Client::builder()
@@ -33,7 +33,7 @@ impl LazyClient {
     pub async fn for_url(&self, url: &Url) -> Result<&Client, String> {
         let (cell, build): (_, fn() -> _) = match url.scheme() {
             "https" => (&self.tls, || client().build()),
-            // A proxy would be shown the secrets that are trusted to this machine alone.
+            // Bypass any proxy, which would see secrets that are meant only for this machine.
             _ if flatrun_config::is_local(url) => {
                 (&self.local, || client().tls_certs_only([]).no_proxy().build())
             }

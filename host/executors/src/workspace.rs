@@ -1,4 +1,5 @@
-//! Tells a model where it is: the folder, the system and the date, and the repository's instructions and skills.
+//! Describes the workspace for a model's prompt: the folder, the system, the date, and the repository's
+//! instructions and skills.
 
 use std::path::{Path, PathBuf};
 
@@ -14,11 +15,11 @@ const INSTRUCTIONS: &str = "AGENTS.md";
 const SKILL_FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_BYTES: usize = 32 << 10;
-/// The most that the format of a skill allows.
+/// The longest description that the skill format allows.
 const DESCRIPTION_CHARS: usize = 1024;
-/// Of a skill's YAML. A longer one is read line by line.
+/// A skill's front matter with more YAML tokens than this is read line by line instead.
 const MAX_YAML_TOKENS: usize = 400;
-/// Of the search for instructions below the session's folder.
+/// Bounds the search for instruction files below the session's folder.
 const MAX_ENTRIES: usize = 20_000;
 const MAX_NESTED_INSTRUCTIONS: usize = 50;
 
@@ -27,7 +28,7 @@ pub struct Workspace {
     pub folder: PathBuf,
     /// Whether the model can run commands, and so read what is above the folder.
     pub has_shell: bool,
-    /// Bytes that the instructions may take, and the list of skills too.
+    /// The most bytes for the instructions, and separately for the list of skills.
     pub room: usize,
     pub off_limits: OffLimits,
     pub redactor: Redactor,
@@ -36,12 +37,12 @@ pub struct Workspace {
 #[derive(Clone, Default)]
 pub struct Description {
     pub paragraphs: Vec<String>,
-    /// For people: what was left out, and why.
+    /// Notices for people that say what was left out, and why.
     pub notices: Vec<String>,
 }
 
 impl Workspace {
-    /// The same files give the same text all day, so that a provider's cache of the prompt holds.
+    /// The same files give the same text all day, so that the provider's prompt cache stays valid.
     pub fn describe(mut self) -> Description {
         let named = self.folder.clone();
         (self.folder, self.room) =
@@ -70,7 +71,8 @@ impl Workspace {
         out
     }
 
-    /// `Ok(None)` if there is no such file. A repository must not get a secret sent by linking to it.
+    /// Returns `Ok(None)` if there is no such file. Checks where links lead, so that a repository cannot get
+    /// a secret into the prompt by linking to it.
     fn read(&self, path: &Path, top: &Path, guard: &PathGuard) -> Result<Option<String>, String> {
         let Ok(real) = path.canonicalize() else { return Ok(None) };
         let left_out =
@@ -92,7 +94,7 @@ impl Workspace {
 
     fn add_instructions(&self, folders: &[&Path], read: &ReadFile, out: &mut Description) {
         let (mut room, mut texts) = (self.room, Vec::new());
-        // The nearest counts most, so it is the last to be cut.
+        // Start with the nearest file, which matters most, so that it is the last to be cut.
         for path in folders.iter().rev().map(|folder| folder.join(INSTRUCTIONS)) {
             let found = read(&path).unwrap_or_else(|why| out.leave_out(why));
             let Some(mut text) = found.filter(|text| !text.is_empty()) else { continue };
@@ -176,13 +178,14 @@ impl Description {
 /// A skill's name and description, each on one line.
 fn front_matter(text: &str, file: &Path) -> Option<(String, String)> {
     let (yaml, _) = text.strip_prefix("---")?.split_once("\n---")?;
-    // The loader copies what an alias names, and recurses, so a short text could exhaust the host.
+    // The YAML loader expands aliases and recurses, so even a short text could exhaust memory or the stack.
     let mut tokens = Scanner::new(yaml.chars()).enumerate();
     let is_simple =
         tokens.all(|(at, Token(_, kind))| at < MAX_YAML_TOKENS && !matches!(kind, TokenType::Alias(_)));
     let parsed = is_simple.then(|| YamlLoader::load_from_str(yaml).ok()?.into_iter().next()).flatten();
     let field = |key: &str| {
-        // People write a colon in a description with no quotes, which is not YAML.
+        // Fall back to reading lines, since people write unquoted colons in descriptions, which is not valid
+        // YAML.
         let as_line = || yaml.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
         let value = parsed.as_ref().map_or_else(as_line, |parsed| parsed[key].as_str())?;
         Some(

@@ -18,59 +18,64 @@ use super::printed::Printed;
 /// An `Err` ends the attempt early with that result, such as a failure or a need for a credential.
 pub type Fallible<T> = Result<T, Attempt>;
 
-/// Carries out attempts. The kernel owns time-outs, retries and approval.
+/// Runs attempts. Time-outs, retries and approval are the kernel's concern.
 pub trait ExecutorBackend: Send + Sync {
-    /// Dropping the future cancels the attempt; `end_attempt` then follows.
+    /// Dropping the future cancels the attempt, and the runtime then calls `end_attempt`.
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt>;
 
-    /// What the servers of a family such as `github_*` offer, in a stable order. `cx` is the model call.
+    /// Lists, in a stable order, the tools that are known only at run time, such as an MCP server's
+    /// `github_*`. `cx` is the model call that is about to be offered them.
     fn discover<'a>(&'a self, _job: &'a AttemptContext) -> BoxFuture<'a, Vec<ServerTools>> {
         Box::pin(async { Vec::new() })
     }
 
-    /// Resolves once all that a cancelled or timed-out attempt started is gone.
+    /// Resolves once everything that a cancelled or timed-out attempt started has ended.
     fn end_attempt<'a>(&'a self, _session: &'a str, _work: u64, _attempt: u32) -> BoxFuture<'a, ()> {
         Box::pin(async {})
     }
 
-    /// The commands whose background jobs are running.
+    /// The command lines of the session's background jobs that are still running.
     fn running_jobs<'a>(&'a self, _session: &'a str) -> BoxFuture<'a, Vec<String>> {
         Box::pin(async { Vec::new() })
     }
 
-    /// Resolves once all that the session ever started is gone, in this process or an earlier one.
+    /// Resolves once everything that the session started has ended, even if an earlier host process started
+    /// it.
     fn end_session<'a>(&'a self, _session: &'a str) -> BoxFuture<'a, ()> {
         Box::pin(async {})
     }
 }
 
-/// One attempt at one piece of work.
+/// What an executor is given for one attempt at one piece of work.
 pub struct AttemptContext {
     pub session: String,
-    /// The name that the work gave. One backend may serve several.
+    /// The executor's name as the work gives it. One backend may serve several names.
     pub executor: String,
-    /// Unique in the session.
+    /// The work's id, which is unique in the session.
     pub work: u64,
     /// Counts from 1, across crashes.
     pub attempt: u32,
-    /// The same for each attempt, and unique to this store, session and work. 32 hex digits.
+    /// The idempotency key, as 32 hex digits. It is the same for each attempt, and unique to this store,
+    /// session and work.
     pub key: String,
     pub input: Json,
     /// The session's folder.
     pub cwd: PathBuf,
-    /// Live output. The runtime redacts it, as it does the result.
+    /// Shows output to whoever follows the session. The runtime redacts it, as it does the result.
     pub progress: Arc<dyn Fn(&str) + Send + Sync>,
-    /// A model's reasoning, live and redacted in the same way.
+    /// Like `progress`, for a model's reasoning.
     pub reasoning: Arc<dyn Fn(&str) + Send + Sync>,
-    /// All of its output, whether or not that is shown live.
+    /// Collects the attempt's output, shown or not, for the message of a failure such as a time-out.
     pub printed: Printed,
     pub attachments: AttachmentReader,
-    /// Set if it answers a model's tool call: how many bytes of the result the model is shown whole.
+    /// Set if the work answers a model's tool call: the bytes of the result that the model is shown before it
+    /// is cut.
     pub room: Option<usize>,
     pub files: Arc<dyn FileLog>,
-    /// For an executor that asks for itself: it must end with `NeedApproval` before it changes anything.
+    /// Set if the work has not been approved, for an executor that decides itself whether it needs approval.
+    /// Such an executor must return `NeedApproval` before it changes anything.
     pub must_ask: bool,
-    /// Set for `model` work alone.
+    /// Set only for `model` work.
     pub context: Option<ModelContext>,
 }
 
@@ -101,7 +106,7 @@ impl AttemptContext {
         self.room.is_some()
     }
 
-    /// Shows text live, and keeps it for a time-out.
+    /// Shows text as progress, and keeps it for the message of a time-out.
     pub fn print(&self, text: &str) {
         self.printed.push(text);
         (self.progress)(text);
@@ -111,7 +116,7 @@ impl AttemptContext {
 /// Reads one of the session's attachments by its digest. It may wait for the store.
 pub type AttachmentReader = Arc<dyn Fn(&str) -> Result<Option<Vec<u8>>, String> + Send + Sync>;
 
-/// A tool as a model is told of it.
+/// A tool's description for a model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
@@ -121,24 +126,24 @@ pub struct ToolSpec {
     pub parameters: Json,
 }
 
-/// What one server adds to a model call.
+/// The tools and instructions that one MCP server adds to a model call.
 #[derive(Default)]
 pub struct ServerTools {
-    /// The start of each of its tools' names.
+    /// The prefix of all its tools' names.
     pub prefix: String,
     pub tools: Vec<ToolSpec>,
     /// A paragraph for the system prompt, on how to use them.
     pub instructions: Option<String>,
     /// Tools that cannot be offered, by name, each with the reason.
     pub left_out: Vec<(String, &'static str)>,
-    /// For people, about the server as a whole.
+    /// Notices for people about the server as a whole.
     pub notices: Vec<String>,
 }
 
-/// The most bytes that providers take.
+/// The longest tool name that model providers accept.
 pub const MAX_TOOL_NAME_BYTES: usize = 64;
 
-/// Whether every provider takes this name for a tool.
+/// Whether every model provider accepts this name for a tool.
 pub fn is_tool_name(name: &str) -> bool {
     name.len() <= MAX_TOOL_NAME_BYTES && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }

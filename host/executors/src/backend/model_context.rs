@@ -1,4 +1,4 @@
-//! What the host adds to a model call as it starts.
+//! The transcript, tools and instructions that the runtime adds to a model call when it starts.
 
 use std::sync::Arc;
 
@@ -9,23 +9,25 @@ use super::ToolSpec;
 
 #[derive(Clone)]
 pub struct ModelContext {
-    /// The projected transcript, or the input's own `cells`. No call or result is unpaired.
+    /// The transcript as the model is to see it, or the input's own `cells`. Every tool call has its result.
     pub cells: Vec<Cell>,
-    /// For each cell of the transcript, the index of the stored one that it comes from. The card has none.
+    /// For each cell of the transcript, the index of the stored cell that it comes from. The card has no
+    /// index.
     pub indexes: Vec<Option<u64>>,
     /// The allowed tools and then the input's own, in an order that does not change between calls.
     pub tools: Vec<ToolSpec>,
-    /// What single models have refused of those cells and tools.
+    /// The cells and tools that particular models have refused in earlier calls.
     pub refusals: Vec<Trimmed>,
     /// Paragraphs that follow the program's system prompt.
     pub instructions: Vec<String>,
-    /// For people, such as why a tool was left out. One that each call repeats is stored once.
+    /// Notices for people, such as why a tool was left out. A notice that every call repeats is stored only
+    /// once.
     pub notices: Vec<String>,
-    /// The notices that the transcript has had since its last fold.
+    /// The notices that are in the transcript since its last fold, and so need not be given again.
     pub told: Vec<String>,
-    /// The one of the config's `[models]` that the transcript was last sent to.
+    /// The name under `[models]` of the model that the transcript was last sent to.
     pub session_model: Option<String>,
-    /// How many transcript calls the session has completed, folded ones too.
+    /// How many model calls on the transcript the session has completed, including those that were folded.
     pub calls_before: u64,
     /// Whether `cells` came from the input.
     pub own_cells: bool,

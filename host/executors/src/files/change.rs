@@ -1,4 +1,5 @@
-//! `write` and `edit`. From the read to the write the file is locked, and the store has the old bytes first.
+//! The `write` and `edit` tools. The file is locked from the read to the write, and the old bytes are stored
+//! before they are replaced.
 
 use std::sync::Arc;
 
@@ -14,13 +15,13 @@ use super::{Call, Fallible, Tool, blocking, diff, input};
 use crate::input::object;
 use crate::resolve::{Purpose, Resolved};
 
-/// Bytes of a diff that the journal keeps of a change that is made, and of one that a person is asked about.
+/// The most bytes of diff in the record of a change, and in a request for approval.
 const MAX_STORED_DIFF: usize = 16 << 10;
 const MAX_APPROVAL_DIFF: usize = 1 << 20;
 
 /// A change that is ready to be made.
 struct Plan {
-    /// As the caller wrote it.
+    /// The path as the caller wrote it.
     shown: String,
     found: Resolved,
     before: Option<Vec<u8>>,
@@ -67,7 +68,7 @@ pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>
     kept.map_err(|why| path_failure(&plan.shown, format_args!("it is left as it is, since {why}")))?;
     let write_guard = Arc::clone(writing).read_owned().await;
     let result = blocking(move || {
-        // The whole of each is moved here, so that both are held until the write is over.
+        // Move both values in whole, so that their locks are held until the write is over.
         let (plan, _write_guard) = (plan, write_guard);
         disk::replace(&plan.found, plan.before.as_deref(), Some(&plan.after))
             .map_err(|it| refused(&plan.shown, it))?;
@@ -132,7 +133,8 @@ fn plan(call: &Call, request: &Request) -> Fallible<Plan> {
     Ok(Plan { shown: shown.clone(), found, before, after, record, replaced, result, _lock: lock })
 }
 
-/// A model cannot see how a file is saved, so that is kept for it. A program writes just its `content`.
+/// The new bytes and the tool's result. A model cannot see a file's encoding and line ends, so they are
+/// preserved for it. A program's `content` is written as it is.
 fn written(
     input::Write { path, content }: &input::Write,
     old: Option<Text>,

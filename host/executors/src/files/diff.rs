@@ -1,4 +1,4 @@
-//! A change to a file: as people are shown it, and as the store keeps it for an undo.
+//! Describes a change to a file: as a diff for people, and as the replaced bytes for an undo.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -32,7 +32,7 @@ pub(super) fn replaced(before: &[u8], after: &[u8]) -> Range<usize> {
     head..before.len() - ends.take_while(|(old, new)| old == new).count()
 }
 
-/// Whether that part holds any of a secret.
+/// Whether `part` of `before` overlaps a secret.
 pub(super) fn touches_secret(before: &[u8], part: &Range<usize>, redactor: &Redactor) -> bool {
     let clean = |bytes| redactor.bytes(bytes, None);
     let whole = clean(before);

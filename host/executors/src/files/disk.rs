@@ -1,4 +1,4 @@
-//! Reads a file whole, and replaces one whole or not at all.
+//! Reads whole files, and replaces them atomically where it can.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
@@ -42,7 +42,7 @@ pub(super) fn read_any(found: &Resolved) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
-/// Gives those that it made.
+/// Creates the missing folders, and returns their paths.
 pub(super) fn make_folders(found: &mut Resolved) -> io::Result<Vec<PathBuf>> {
     let mut made = Vec::new();
     for name in std::mem::take(&mut found.missing) {
@@ -56,11 +56,12 @@ pub(super) fn make_folders(found: &mut Resolved) -> io::Result<Vec<PathBuf>> {
     Ok(made)
 }
 
-/// Keeps every other call, of any host on this machine, from changing the file.
+/// Keeps other calls from changing the file, including those of other hosts on this machine.
 pub(super) struct Lock(Vec<Locked>);
 
 impl Lock {
-    /// The lock is the folder's, since a replaced file is a new one. A file with several names is locked too.
+    /// Locks the folder, since replacing a file gives it a new inode. A file with several hard links is
+    /// written in place, so it is locked too.
     pub fn take(found: &Resolved, gives_up: impl Fn() -> bool) -> io::Result<Self> {
         let mut lock = Self(Vec::new());
         lock.add(found.folder.open_file(".", OFlags::RDONLY)?, &gives_up)?;
@@ -73,7 +74,8 @@ impl Lock {
     }
 
     fn add(&mut self, file: File, gives_up: impl Fn() -> bool) -> io::Result<()> {
-        // Where the file system has no locks, `replace` still looks before it writes.
+        // Other errors are ignored. On a file system without locks, `replace` still checks the content before
+        // it writes.
         while let Err(TryLockError::WouldBlock) = file.try_lock() {
             if gives_up() {
                 return Err(io::Error::other("another program has locked its folder"));
@@ -85,7 +87,7 @@ impl Lock {
     }
 }
 
-/// Fails if the file is not `before` any more. With no `after`, the file is removed.
+/// Fails if the file's content is no longer `before`. With no `after`, the file is removed.
 pub(super) fn replace(found: &Resolved, before: Option<&[u8]>, after: Option<&[u8]>) -> io::Result<()> {
     let (folder, name) = (&found.folder, &found.name);
     let check = || match read_any(found)?.as_deref() == before {
@@ -118,14 +120,14 @@ pub(super) fn replace(found: &Resolved, before: Option<&[u8]>, after: Option<&[u
     }
 }
 
-/// For a file whose other names or whose owner a copy could not keep.
+/// Writes in place, for a file whose hard links or owner a replacement could not keep.
 fn write_over(file: &File, bytes: &[u8]) -> io::Result<()> {
     file.write_all_at(bytes, 0)?;
     file.set_len(bytes.len() as u64)?;
     file.sync_all()
 }
 
-/// A file that is to take another's place. It is removed unless it has.
+/// A temporary file that will be renamed over another. It is removed on drop if that has not happened.
 struct Replacement<'a> {
     folder: &'a Folder,
     name: String,
@@ -156,7 +158,8 @@ impl Drop for Replacement<'_> {
     }
 }
 
-/// Access lists and labels are among them. Not every one may be set, and the rest are still worth having.
+/// Copies extended attributes, which include access lists and security labels. Those that cannot be set are
+/// skipped.
 fn copy_attributes(from: &File, to: &File) {
     use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
     let (mut names, mut value) = (vec![0_u8; 1 << 16], vec![0_u8; 1 << 16]);

@@ -1,4 +1,4 @@
-//! `list`, `glob` and `search`. Each stops at a limit, and says that it did.
+//! The `list`, `glob` and `search` tools. Each stops at a limit, and says so in its result.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -22,9 +22,10 @@ const STOPPED: &str = "[… stopped at a limit, so there may be more; give a nar
 /// The lines of a result.
 struct Lines {
     lines: Vec<String>,
-    /// Of entries or hits, and of bytes.
+    /// How many more entries or hits fit, and how many more bytes.
     left: (usize, usize),
-    /// Bytes for saying what was skipped. A program that searches for `text` gets hits alone.
+    /// The bytes that are reserved for notes on what was skipped. It is `None` for a program's plain listing
+    /// or search for `text`, which gets no notes.
     notes: Option<usize>,
 }
 
@@ -88,7 +89,7 @@ pub(super) fn search(call: &Call) -> Fallible<String> {
     let is_plain = !call.cx.is_tool_call() && input.pattern.is_none() && input.glob.is_none();
     let mut lines = Lines::new(call, MAX_HITS, !is_plain);
     let context = (input.context.unwrap_or(0) as usize).min(MAX_CONTEXT);
-    // A search must not tell, by a hit, what a secret holds.
+    // Redact first, or the hits would reveal what a secret contains.
     let mut scan = |shown: &str, text: &Text| {
         hits(&call.redactor.text(&text.content), &wanted, context, shown, &mut lines)
     };
@@ -147,9 +148,10 @@ fn text_of(call: &Call, file: &Visited, skipped: &mut Skipped) -> Option<Text> {
     text
 }
 
-/// A line around a hit is marked with `-`, as grep marks it.
+/// Adds one file's hits to `out`. As in grep, a line of context is marked with `-`.
 fn hits(text: &str, wanted: &Regex, context: usize, shown: &str, out: &mut Lines) -> ControlFlow<()> {
-    // The anchors `\A` and `\z` mean something else in the whole text than in a line.
+    // Skip a file with no match at all, unless the pattern has `\A` or `\z`, which mean something else in a
+    // whole text than in a line.
     if !wanted.is_match(text) && !["\\A", "\\z"].iter().any(|anchor| wanted.as_str().contains(anchor)) {
         return Continue(());
     }
@@ -159,7 +161,7 @@ fn hits(text: &str, wanted: &Regex, context: usize, shown: &str, out: &mut Lines
         given = around.end;
         for at in around {
             let (line, found) = (lines[at], wanted.find(lines[at]));
-            // A model is shown the hit, however far into a long line it is.
+            // Cut a long line around the hit, so that a model sees it.
             let far = found.filter(|found| out.notes.is_some() && found.end() > HIT_BYTES);
             let from =
                 line.floor_char_boundary(far.map_or(0, |found| found.start().saturating_sub(HIT_BYTES / 3)));
@@ -189,7 +191,8 @@ fn walk(
     Ok((walk.run(&folder, shown, &mut visit).map_err(|error| refused(shown, error))?, walk.skipped))
 }
 
-/// A glob with no `/` is for a file's name. Any other is for its path, from the start or as it is shown.
+/// A glob with no `/` matches a file's name. Any other matches its path, either relative to the start or as
+/// it is shown.
 struct NameFilter {
     glob: GlobMatcher,
     start: std::path::PathBuf,

@@ -1,4 +1,4 @@
-//! From a caller's path to a file in a granted folder.
+//! Maps a caller's path to a file in a granted folder.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -11,15 +11,16 @@ use crate::guard::PathGuard;
 use crate::off_limits::{DenyList, OffLimits};
 use crate::resolve::{Folder, PathError, PathRules, Purpose, Resolved};
 
+/// The folders that one `[plugin.NAME]` table grants, and the rules for paths in them.
 pub(super) struct Grants {
-    /// In the table's order.
+    /// In the config's order. Relative paths start at the first.
     roots: Vec<Root>,
     deny_list: DenyList,
     guard: PathGuard,
 }
 
 struct Root {
-    /// As callers name it.
+    /// The folder's path as callers write it.
     named: PathBuf,
     host: PathBuf,
     writable: bool,
@@ -39,7 +40,7 @@ impl Grants {
         }
     }
 
-    /// Where callers name each path as the host does, with links followed.
+    /// Keeps only the writable folders, and has callers name them by their resolved paths on the host.
     pub fn by_host_paths(mut self) -> Self {
         for root in &mut self.roots {
             root.named = crate::linked::resolved(&root.host);
@@ -52,7 +53,8 @@ impl Grants {
         PathRules { deny_list: &self.deny_list, guard: &self.guard }
     }
 
-    /// In the innermost granted folder that holds `path`. `..` is left to the walk, which knows where links lead.
+    /// Resolves `path` in the innermost granted folder that contains it. `..` is left to `resolve`, which
+    /// knows where links lead.
     pub fn find(&self, path: &str, purpose: Purpose) -> Fallible<Resolved> {
         let whole = self.roots.first().map_or(Path::new("/"), |first| &first.named).join(path);
         let holders =
@@ -77,7 +79,7 @@ impl Grants {
     }
 }
 
-/// A failure that starts with the path. A path may be of any length, so only its start is quoted.
+/// A failure whose message starts with the path. A very long path is cut.
 pub(super) fn path_failure(path: &str, why: impl std::fmt::Display) -> Attempt {
     super::failed(format!("{path:.1000}: {why}"))
 }

@@ -1,7 +1,7 @@
 //! `builtin:files`: the tools that let an agent work in the granted folders.
 //!
-//! It is configured as a plugin is and held to the same rules, but is a part of the host. WASI could not lock a
-//! file, nor give a new one the old one's mode.
+//! It is configured like a plugin and follows the same rules, but is built into the host, because WASI can
+//! neither lock a file nor copy a file's mode.
 
 mod change;
 mod diff;
@@ -40,11 +40,11 @@ pub struct Files {
     config: PluginConfig,
     secrets: Secrets,
     off_limits: OffLimits,
-    /// Each write holds a share of it, so that a stop can wait for those that it came too late for.
+    /// Each write holds this for reading, so that a stop can wait for the writes that have already begun.
     writing: Arc<RwLock<()>>,
 }
 
-/// One call.
+/// One call of a file tool.
 struct Call {
     cx: AttemptContext,
     grants: Grants,
@@ -92,7 +92,7 @@ impl ExecutorBackend for Files {
     }
 
     fn end_attempt<'a>(&'a self, _: &'a str, _: u64, _: u32) -> BoxFuture<'a, ()> {
-        // Only a stuck disk takes this long, and that must not hold a stop for ever.
+        // Only a stuck disk takes this long, and it must not block a stop for ever.
         const MAX_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
         Box::pin(async { drop(tokio::time::timeout(MAX_WAIT, self.writing.write()).await) })
     }
@@ -102,7 +102,7 @@ fn failed(why: impl Into<String>) -> Attempt {
     Attempt::failed(kind::ERROR, why)
 }
 
-/// On a thread that may wait for the disk.
+/// Runs `task` on a thread that may block on the disk.
 async fn blocking<T: Send + 'static>(task: impl FnOnce() -> Fallible<T> + Send + 'static) -> Fallible<T> {
     tokio::task::spawn_blocking(task).await.map_err(|error| failed(error.to_string()))?
 }

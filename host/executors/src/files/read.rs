@@ -1,4 +1,4 @@
-//! `read`: a page of a text, or an image.
+//! The `read` tool, which gives a page of text or an image.
 
 use std::sync::Arc;
 
@@ -13,9 +13,9 @@ use crate::input::object;
 use crate::resolve::Purpose;
 
 const PAGE_LINES: usize = 2000;
-/// Of a page for a program.
+/// The size of a page for a program. A model's page is sized by `AttemptContext::room`.
 const PAGE_BYTES: usize = 256 << 10;
-/// Of a model's room, for the line that says where to go on.
+/// The part of a model's page that is reserved for the line that says where to continue.
 const FOOTER_BYTES: usize = 120;
 
 pub(super) async fn read(call: Arc<Call>) -> Fallible<Attempt> {
@@ -39,7 +39,7 @@ fn show(call: &Call, input: &input::Read, bytes: Vec<u8>) -> Result<Attempt, Str
         let caveat =
             text.caveat().filter(|_| call.cx.is_tool_call()).map(|it| format!("{it}\n")).unwrap_or_default();
         let room = call.cx.room.map(|room| room - caveat.len());
-        // Redacted before the cut, since a part of a secret no longer matches.
+        // Redact before cutting, since a part of a secret would not be recognized.
         let page = caveat + &page(&call.redactor.text(&text.content), input, room)?;
         return Ok(Attempt::Ok(page.as_str().into()));
     }
@@ -54,7 +54,7 @@ fn show(call: &Call, input: &input::Read, bytes: Vec<u8>) -> Result<Attempt, Str
     Ok(Attempt::Attached(words.as_str().into(), vec![(media_type.to_owned(), bytes)]))
 }
 
-/// With `room` it is for a model, so its lines are numbered and all of it fits what the model is shown.
+/// With `room`, the page is for a model: its lines are numbered, and it fits in that many bytes.
 fn page(text: &str, input: &input::Read, room: Option<usize>) -> Result<String, String> {
     let first = input.line.unwrap_or(1).max(1) as usize;
     let to_end_line = input.end_line.map(|last| (last as usize).saturating_sub(first - 1));

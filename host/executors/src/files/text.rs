@@ -1,4 +1,4 @@
-//! A file's bytes as text, and back, so that what is not edited stays byte for byte.
+//! Decodes and encodes a file so that everything outside an edit stays the same, byte for byte.
 
 use std::borrow::Cow;
 
@@ -8,11 +8,10 @@ pub(super) struct Text {
     /// With no BOM, and with its line ends as they are.
     pub content: String,
     pub form: FileEncoding,
-    /// Whether bytes were lost in the decoding, as half of a surrogate pair is.
+    /// Whether decoding lost bytes, such as half of a surrogate pair.
     pub is_damaged: bool,
 }
 
-/// How a file is saved.
 #[derive(Clone, Copy)]
 pub(super) struct FileEncoding {
     encoding: &'static Encoding,
@@ -28,7 +27,7 @@ impl Text {
         (!content.contains('\0')).then(|| Self { content: content.into_owned(), form, is_damaged })
     }
 
-    /// For a model, which would take what it is shown for the file's own characters.
+    /// A warning for a model, which would otherwise take the decoded text for the file's exact content.
     pub fn caveat(&self) -> Option<&'static str> {
         match self.form.encoding {
             _ if self.is_damaged => {
@@ -72,7 +71,7 @@ impl Text {
         }
     }
 
-    /// The one part of the file that is `old` but for its line ends, which may be of both kinds.
+    /// The only part of the file that equals `old` apart from line ends, which may be mixed.
     fn with_mixed_ends(&self, old: &str) -> Option<&str> {
         let (plain, old) = (self.content.replace("\r\n", "\n"), old.replace("\r\n", "\n"));
         let start = plain.find(&old).filter(|start| plain.rfind(&old) == Some(*start))?;
@@ -97,7 +96,7 @@ pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<(
     if text.is_damaged && text.form.encoding != UTF_8 {
         return Err("it has bytes that are not valid UTF-16, and an edit would lose them".into());
     } else if text.is_damaged {
-        // Windows-1252 has a character for each byte, so in it the edit is one of bytes.
+        // Windows-1252 has a character for every byte, so editing in it preserves the invalid bytes.
         let by_bytes = |bytes: &[u8]| WINDOWS_1252.decode_without_bom_handling(bytes).0.into_owned();
         (text.content, text.form) =
             (by_bytes(bytes), FileEncoding { encoding: WINDOWS_1252, has_bom: false });
@@ -117,7 +116,7 @@ impl FileEncoding {
             true => format!("\u{feff}{}", content.strip_prefix('\u{feff}').unwrap_or(content)),
             false => content.to_owned(),
         };
-        // The library writes no UTF-16.
+        // encoding_rs cannot encode UTF-16.
         if self.encoding == UTF_16LE || self.encoding == UTF_16BE {
             let unit = if self.encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
             return Some(marked.encode_utf16().flat_map(unit).collect());

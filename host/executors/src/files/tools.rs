@@ -1,4 +1,4 @@
-//! The tools as a model is told of them.
+//! The descriptions of the file tools for a model.
 
 use flatrun_kernel::setup::FileUse;
 use serde_json::json;

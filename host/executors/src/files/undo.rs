@@ -1,4 +1,4 @@
-//! Puts files back as they were before a series of changes: all of them, or none.
+//! Restores files to their state before a series of changes. It restores all of them or none.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,18 +18,19 @@ use crate::resolve::Purpose;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The journal may have been imported, so a path in it is held to the grants that are in force now.
+/// A planned undo. The journal may have been imported, so each path in it is checked against the current
+/// grants.
 pub struct Reversals {
     tables: Vec<Grants>,
     pub files: Vec<Reversal>,
-    /// Those that the changes made, innermost first.
+    /// The folders that the changes created, innermost first.
     folders: Vec<String>,
 }
 
 pub struct Reversal {
     pub path: String,
     now: Option<Vec<u8>>,
-    /// `None` if there was no such file.
+    /// The content to restore, or `None` if the file did not exist.
     pub then: Option<Vec<u8>>,
 }
 
@@ -62,7 +63,7 @@ impl Reversals {
         if errors.is_empty() { Ok(plan) } else { Err(errors.join("; ")) }
     }
 
-    /// After a failure, what it had put back is made as it was again.
+    /// After a failure, it reverts the files that it had already restored.
     pub fn carry_out(&self) -> Result<(), String> {
         for (done, file) in self.files.iter().enumerate() {
             if let Err(why) = self.replace(&file.path, &file.now, &file.then) {
@@ -93,7 +94,7 @@ impl Reversals {
         let none = Err(super::grants::path_failure(path, "the config no longer grants it to the file tools"));
         let found =
             self.tables.iter().map(|table| table.find(path, purpose)).reduce(Result::or).unwrap_or(none)?;
-        // A link that has taken its place leads to some other file.
+        // If a link has replaced the file, the path now leads to some other file.
         (found.path() == Path::new(path))
             .then_some(found)
             .ok_or_else(|| super::grants::path_failure(path, CHANGED))
@@ -108,7 +109,7 @@ fn reversed(
     blob: impl Fn(&str) -> Option<Vec<u8>>,
 ) -> Result<Option<Vec<u8>>, &'static str> {
     let now = bytes.as_deref().map(digest);
-    // It is as it was before them all, so someone has taken them back.
+    // The file is as it was before all the changes, so someone has already undone them.
     if changes.last().is_some_and(|it| it.before == now)
         && !changes.iter().any(|it| Some(&it.after) == now.as_ref())
     {
@@ -116,11 +117,12 @@ fn reversed(
     }
     while !changes.is_empty() {
         let now = bytes.as_deref().map(digest);
-        // Not simply the first, since two sessions may record their changes in the same millisecond.
+        // Match by digest and not by order, since two sessions may record their changes in the same
+        // millisecond.
         let next =
             changes.iter().position(|change| now.as_ref() == Some(&change.after) || now == change.before);
         let change = changes.remove(next.ok_or(CHANGED)?);
-        // It was never made, or has been taken back.
+        // This change was never made, or has been undone.
         if now == change.before {
             continue;
         }

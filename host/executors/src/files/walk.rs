@@ -1,4 +1,4 @@
-//! Visits what is under a folder in order of name, and notes what it passes over. It follows no link.
+//! Walks a folder in order of name, and notes what it skips. It follows no link.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -12,9 +12,9 @@ use super::{Call, disk};
 use crate::linked;
 use crate::resolve::{Folder, MAX_DEPTH, PathError, Purpose};
 
-/// Large, and seldom what is meant. They are entered only when `path` names them.
+/// These folders are large and seldom wanted. They are entered only when `path` names them.
 const NOT_ENTERED: [&str; 5] = [".git", ".venv", "__pycache__", "node_modules", "target"];
-/// Names that are given for each reason to skip.
+/// How many names are listed for each reason to skip.
 const MAX_NAMED: usize = 8;
 
 pub(super) struct Walk<'a> {
@@ -37,12 +37,12 @@ pub(super) enum Excluding {
 pub(super) struct Visited<'a> {
     pub folder: &'a Folder,
     pub name: &'a str,
-    /// As the caller would write it.
+    /// The path as the caller would write it.
     pub shown: &'a str,
     pub kind: FileType,
 }
 
-/// By reason: the first few names, and how many there are.
+/// For each reason to skip: the first few names, and how many there are in all.
 #[derive(Default)]
 pub(super) struct Skipped(BTreeMap<&'static str, (Vec<String>, usize)>);
 
@@ -169,7 +169,8 @@ fn joined(folder: &str, name: &str) -> String {
     }
 }
 
-/// The rules that reach `folder` from outside it, the weakest first. `top` is its repository's.
+/// The ignore rules that apply to `folder` from outside it, weakest first. `top` is the top of its
+/// repository.
 fn rules_above(folder: &Path, top: &Path) -> Vec<Gitignore> {
     let read = |root: &Path, file: &Path| Some(read_rules(root, &linked::text(file)?));
     let whole =

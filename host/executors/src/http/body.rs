@@ -19,7 +19,7 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
-/// Other keys are let be, so that the attachment of a seal or a message can be passed on as it is.
+/// Unknown keys are allowed, so that the attachment of a seal or a message can be passed on as it is.
 #[derive(Deserialize)]
 pub(super) struct Attachment {
     media_type: String,
@@ -33,7 +33,7 @@ pub(super) struct Body {
 }
 
 impl Body {
-    /// A string as it is and any other value as JSON, in the charset that `headers` declare.
+    /// Sends a string as it is and any other value as JSON, in the charset that `headers` declare.
     pub fn text(value: &Json, headers: &HeaderMap) -> Fallible<Self> {
         let (text, media_type) = match value.as_str().starts_with('"') {
             true => (value.read().map_err(|error| invalid(format!("`body` is not text: {error}")))?, None),

@@ -1,12 +1,13 @@
-//! Text to bytes and back, exactly or not at all.
+//! Converts between text and charsets, and fails rather than lose a character.
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 const ASCII: [&str; 3] = ["us-ascii", "ascii", "ansi_x3.4-1968"];
 
-/// What reads text with this label. As in a browser, Latin-1 is read as its superset Windows-1252.
+/// The encoding for a charset label. As in a browser, Latin-1 is read as its superset Windows-1252.
 pub(super) fn reader(label: &str) -> Option<&'static Encoding> {
-    // Servers that say ASCII and send more mostly send UTF-8, and that can be checked.
+    // A server that declares ASCII but sends other bytes is usually sending UTF-8, and decoding verifies
+    // that.
     if ASCII.contains(&label) { Some(UTF_8) } else { Encoding::for_label_no_replacement(label.as_bytes()) }
 }
 
@@ -29,7 +30,7 @@ pub(super) fn in_markup(bytes: &[u8]) -> Option<&'static Encoding> {
         let value = tag.split_once(key)?.1.trim_start().strip_prefix('=')?;
         value.trim_start_matches([' ', '"', '\'']).split([' ', '"', '\'', ';', '/']).next()
     });
-    // It was legible as ASCII, whatever it claims.
+    // The declaration was readable as ASCII, so the text is not UTF-16 even if it claims to be.
     reader(label?).map(Encoding::output_encoding)
 }
 
@@ -37,7 +38,7 @@ pub(super) fn in_markup(bytes: &[u8]) -> Option<&'static Encoding> {
 pub(super) fn encode(text: &str, label: &str) -> Result<Vec<u8>, String> {
     let encoding = reader(label).ok_or_else(|| format!("the charset `{label}` is unknown"))?;
     if label == "utf-16" {
-        // This label names no byte order, so the text must.
+        // This label names no byte order, so the text starts with a byte order mark.
         let units = text.strip_prefix('\u{feff}').unwrap_or(text).encode_utf16();
         return Ok([0xfeff].into_iter().chain(units).flat_map(u16::to_be_bytes).collect());
     } else if encoding == UTF_16LE {
@@ -45,7 +46,8 @@ pub(super) fn encode(text: &str, label: &str) -> Result<Vec<u8>, String> {
     } else if encoding == UTF_16BE {
         return Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
     }
-    // A label such as `iso-8859-1` is given a Windows code page, which has characters that it lacks.
+    // encoding_rs maps a label such as `iso-8859-1` to a Windows code page, which has extra characters that
+    // must not be sent.
     let is_narrower = encoding.name().strip_prefix("windows-").is_some_and(|page| !label.contains(page));
     let write = |text: &str| {
         let (bytes, ..) = encoding.encode(text);

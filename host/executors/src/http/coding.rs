@@ -1,4 +1,5 @@
-//! Undoes a response's compression. reqwest's own stops after one gzip member, and knows few spellings.
+//! Decompresses a response. reqwest's own support stops after one gzip member, and knows few of the codings'
+//! names.
 
 use std::io::{self, Read};
 
@@ -17,7 +18,8 @@ pub(super) enum Coding {
     Zstd,
 }
 
-/// In the order in which the server applied them. `None` if they cannot all be undone.
+/// The response's codings, in the order in which the server applied them. Returns `None` if they cannot all
+/// be undone.
 pub(super) fn applied(headers: &HeaderMap) -> Option<Vec<Coding>> {
     let mut codings = Vec::new();
     for list in headers.get_all(CONTENT_ENCODING).iter().chain(headers.get_all(TRANSFER_ENCODING)) {
@@ -36,7 +38,7 @@ pub(super) fn applied(headers: &HeaderMap) -> Option<Vec<Coding>> {
 }
 
 impl Coding {
-    /// It stops one byte past the limit on a value.
+    /// Stops one byte past `limits::VALUE`, so that the caller can tell that the body is too large.
     pub fn undo(self, bytes: &[u8]) -> io::Result<Vec<u8>> {
         let reader: Box<dyn Read> = match self {
             Self::Gzip => Box::new(MultiGzDecoder::new(bytes)),

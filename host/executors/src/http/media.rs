@@ -11,10 +11,10 @@ pub(super) const BYTES: &str = "application/octet-stream";
 
 #[rustfmt::skip]
 const TEXT: &[&str] = &["json", "xml", "javascript", "yaml", "x-ndjson", "x-www-form-urlencoded"];
-/// A short one of these may look like text, and is still a file to be kept as it is.
+/// A short file of these types may look like text, but must be kept as bytes.
 #[rustfmt::skip]
 const BINARY: &[&str] = &["pdf", "zip", "gzip", "wasm", "protobuf", "x-protobuf", "cbor", "msgpack", "x-tar"];
-/// The images that a model is shown, each with bytes that it has at an offset.
+/// The image types that a model is shown, each with the offset and bytes of its signature.
 const IMAGES: [(&str, usize, &[u8]); 4] = [
     ("image/png", 0, b"\x89PNG"),
     ("image/jpeg", 0, b"\xff\xd8\xff"),
@@ -28,7 +28,7 @@ pub(super) struct Media {
     essence: String,
     /// In lower case.
     pub charset: Option<String>,
-    /// As it was written.
+    /// In its original case.
     boundary: Option<String>,
 }
 
@@ -41,7 +41,7 @@ enum Kind {
 }
 
 impl Media {
-    /// It takes what servers send, which a strict parser would often refuse whole.
+    /// Parses leniently, since a strict parser would reject many of the values that servers send.
     pub fn parse(content_type: &str) -> Self {
         let mut parts = content_type.split(';');
         let essence = parts.next().unwrap_or_default().trim().to_ascii_lowercase();
@@ -60,14 +60,15 @@ impl Media {
         self.charset.as_deref().filter(|_| self.essence != BYTES).and_then(charset::reader)
     }
 
-    /// What would read a body that starts so, and the length of its byte order mark.
+    /// The encoding for a body that starts with these bytes, and the length of its byte order mark.
     pub fn reader(&self, start: &[u8]) -> Option<(&'static Encoding, usize)> {
         let is_file = self.kind() == Kind::Unsure && !self.essence.is_empty() && self.encoding().is_none();
         let marked = charset::marked(start).filter(|_| !is_file);
         (self.kind() != Kind::Binary).then(|| marked.unwrap_or((self.encoding().unwrap_or(UTF_8), 0)))
     }
 
-    /// `None` unless all of it is text. A part of a body may start within a character.
+    /// Returns `None` unless the whole body is text. A partial body (`is_part`) may start in the middle of a
+    /// character.
     pub fn text<'a>(&self, bytes: &'a [u8], is_part: bool) -> Option<Cow<'a, str>> {
         let (encoding, mark) = self.reader(bytes)?;
         let decode = |encoding: &'static Encoding| {
@@ -85,7 +86,7 @@ impl Media {
     /// The type to store `bytes` under, with the parameters that a reader of them needs.
     pub fn for_attachment(&self, bytes: &[u8], is_part: bool) -> String {
         if IMAGES.iter().any(|(name, ..)| *name == self.essence) {
-            // A provider refuses an image that is not what it is said to be, and the whole call with it.
+            // Name an image by its signature, since a provider refuses the whole call if the type is wrong.
             let fits =
                 |(_, at, mark): &&(_, usize, &[u8])| bytes.get(*at..).is_some_and(|it| it.starts_with(mark));
             return IMAGES.iter().find(fits).filter(|_| !is_part).map_or(BYTES, |(name, ..)| name).to_owned();
@@ -113,7 +114,7 @@ impl Media {
     }
 }
 
-/// Whether it has none of the control characters that only binary data has.
+/// Whether `text` has none of the control characters that occur only in binary data.
 pub(super) fn is_plain(text: &str) -> bool {
     !text.bytes().any(|byte| byte < b' ' && !b"\t\n\x0c\r\x1b".contains(&byte))
 }

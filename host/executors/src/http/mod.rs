@@ -67,7 +67,7 @@ impl Http {
 
     async fn fetch(&self, cx: AttemptContext) -> Fallible<Attempt> {
         let mut request = Request::read(&cx).await?;
-        // First, so that nobody is asked for a credential that could not be sent anyway.
+        // Check the host first, so that nobody is asked for a credential that could not be sent anyway.
         self.check_grant(&request.url, "")?;
         let (url, mut sent) = (request.url.clone(), Vec::new());
         request.fill_secrets(&self.secrets, |name| {
@@ -130,7 +130,8 @@ impl ExecutorBackend for Http {
     }
 }
 
-/// A redirect that names no usable place is a response like any other.
+/// Returns `None` also for a redirect with no usable `Location`, which is then sealed like any other
+/// response.
 fn redirect_target(response: &Response) -> Option<Url> {
     if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
         return None;

@@ -1,4 +1,4 @@
-//! Shows a response's text as it arrives.
+//! Shows a response's text as progress while it arrives.
 
 use encoding_rs::Decoder;
 use flatrun_config::secrets::Redactor;
@@ -7,7 +7,7 @@ use super::media::{Media, is_plain};
 use crate::backend::AttemptContext;
 use crate::capture::{Capture, MAX_KEPT_BYTES};
 
-/// It goes quiet at the first sign that the body is no text, where a secret might pass unrecognized.
+/// Stops at the first sign that the body is not text, since a secret in binary data might not be recognized.
 pub(super) struct BodyProgress {
     capture: Option<Capture>,
     decoder: Option<Decoder>,

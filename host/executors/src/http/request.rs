@@ -1,4 +1,4 @@
-//! The request that `http` work asks for, and what a redirect makes of it.
+//! The request that `http` work asks for, and how a redirect changes it.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -18,13 +18,13 @@ const IDEMPOTENCY_KEY: &str = "idempotency-key";
 const MAX_HEADERS: usize = 256;
 const MAX_URL_BYTES: usize = 60_000;
 
-/// A `Host` of the program's own could reach another site behind a granted address.
+/// A program may not set these. With its own `Host` it could reach another site behind a granted address.
 const SET_BY_THE_HOST: [&str; 3] = ["host", "content-length", "transfer-encoding"];
 
-/// Any other header might be a credential, so it does not follow a redirect to another origin.
+/// Only these follow a redirect to another origin, since any other header might be a credential.
 const CROSS_ORIGIN_HEADERS: [&str; 7] =
     ["accept", "accept-encoding", "accept-language", "if-range", "range", "user-agent", IDEMPOTENCY_KEY];
-/// These go wherever the body goes.
+/// These follow a redirect exactly when the body does.
 const BODY_HEADERS: [&str; 3] = ["content-encoding", "content-language", "content-type"];
 
 #[derive(Deserialize)]
@@ -65,7 +65,7 @@ impl Request {
             _ => return Err(invalid("give at most one of `body`, `body_base64` and `attachment`")),
         };
         if let Some(media_type) = body.media_type.filter(|_| !headers.contains_key(CONTENT_TYPE)) {
-            // It may come from a stranger's response, and must not get a secret filled in.
+            // The media type may come from an untrusted response, so it must not be able to name a secret.
             let media_type = if media_type.contains("{{") { super::media::BYTES } else { &media_type };
             headers.insert(CONTENT_TYPE, header_value("content-type", media_type)?);
         }
@@ -92,7 +92,8 @@ impl Request {
         if let Some(body) = &self.body {
             request = request.body(body.clone());
         }
-        // Some servers refuse these methods with no length, and none is sent for an empty body.
+        // Some servers refuse these methods without a `Content-Length`, and reqwest sends none for an empty
+        // body.
         let takes_body = matches!(self.method, Method::POST | Method::PUT | Method::PATCH);
         if takes_body && self.body.as_deref().is_none_or(<[u8]>::is_empty) {
             request = request.header("content-length", 0);
@@ -139,7 +140,7 @@ fn header_map(given: BTreeMap<String, String>) -> Fallible<HeaderMap> {
 }
 
 fn header_value(name: &str, text: &str) -> Fallible<HeaderValue> {
-    // Unlike `parse`, this takes what is not ASCII.
+    // Unlike `parse`, this accepts text that is not ASCII.
     HeaderValue::from_bytes(text.as_bytes())
         .map_err(|_| invalid(format!("a line break or control character is in the header `{name}`")))
 }

@@ -1,4 +1,4 @@
-//! From a response to a seal: as text where that loses nothing, and otherwise as an attachment.
+//! Turns a response into a seal. The body is text if that loses nothing, and otherwise an attachment.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -42,14 +42,14 @@ struct Received {
     status: StatusCode,
     headers: HeaderMap,
     media: Media,
-    /// `None` if they cannot be undone.
+    /// The body's compression, or `None` if it cannot be undone.
     codings: Option<Vec<Coding>>,
     body: Vec<u8>,
     progress: BodyProgress,
     redactor: Redactor,
 }
 
-/// `sent_secret` says whether the server was given one, which it might send back.
+/// `sent_secret` says whether the request held a secret, which the server might send back.
 pub(super) async fn seal(
     mut response: Response,
     cx: &AttemptContext,
@@ -62,7 +62,7 @@ pub(super) async fn seal(
     }
     let content_type = headers.get_all(CONTENT_TYPE).iter().next_back();
     let media = content_type.map(|value| Media::parse(&header_text(&redactor.bytes(value.as_bytes(), None))));
-    // A range counts the compressed bytes, and a part of those means nothing alone.
+    // A range counts compressed bytes, and a part of those cannot be decompressed.
     let codings =
         coding::applied(&headers).filter(|all| all.is_empty() || status != StatusCode::PARTIAL_CONTENT);
     let (media, progress) = (media.unwrap_or_default(), BodyProgress::new(cx, &redactor));
@@ -81,7 +81,7 @@ pub(super) async fn seal(
     if received.body.len() < 1 << 16 && received.codings.as_ref().is_none_or(Vec::is_empty) {
         return received.seal(sent_secret);
     }
-    // Megabytes to decompress, search and hash would hold up other sessions' work.
+    // Decompressing, redacting and hashing megabytes on this thread would hold up other sessions.
     let sealed = tokio::task::spawn_blocking(move || received.seal(sent_secret)).await;
     sealed.map_err(|why| error(format!("cannot read the response: {why}")))?
 }
@@ -112,7 +112,8 @@ impl Received {
         let (kept, is_binary) = (kept.finish(), text.is_none() && !body.is_empty());
         let file = (is_binary || kept.truncated).then(|| {
             match text.as_deref().map(|text| redactor.text(text)) {
-                // Decoding showed a secret that the bytes did not, so those cannot be kept.
+                // The decoded text has a secret that the raw bytes did not show, so keep the redacted text
+                // instead of the bytes.
                 Some(Cow::Owned(clean)) => {
                     media.charset = Some("utf-8".to_owned());
                     (media.for_attachment(&[], is_part), clean.into_bytes())
@@ -155,7 +156,7 @@ impl Received {
                 return Err(too_large(self.status));
             }
         }
-        // They describe bytes that the program never sees.
+        // These headers describe the compressed bytes, which the program never sees.
         self.headers.remove(CONTENT_ENCODING);
         self.headers.remove(CONTENT_LENGTH);
         self.progress.push(&self.media, &self.body);
@@ -167,7 +168,7 @@ fn header_texts(headers: &HeaderMap, redactor: &Redactor) -> BTreeMap<String, St
     let joined = |name| {
         let values =
             headers.get_all(name).iter().map(|value| header_text(&redactor.bytes(value.as_bytes(), None)));
-        // A cookie's date holds a comma.
+        // Cookies cannot be joined with commas, since their dates contain one.
         Vec::from_iter(values).join(if name == SET_COOKIE { "\n" } else { ", " })
     };
     headers.keys().map(|name| (name.to_string(), joined(name))).collect()

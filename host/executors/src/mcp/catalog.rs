@@ -1,4 +1,5 @@
-//! What a server offers: every page of its tools, its instructions, and what had to be left out.
+//! Reads what a server offers: every page of its tools, and its instructions. Also notes what had to be left
+//! out.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
@@ -14,7 +15,8 @@ use super::fields::RawObject;
 use super::typed;
 use crate::backend::{MAX_TOOL_NAME_BYTES, ToolSpec, is_tool_name};
 
-/// For a list that gives no `ttlMs`, since a server may change it without a word, and for one that broke off.
+/// How long to keep a list that has no `ttlMs` or is incomplete. A server may change its tools without saying
+/// so.
 const DEFAULT_TTL: Duration = Duration::from_secs(60);
 const MAX_TTL: Duration = Duration::from_secs(24 * 3600);
 const MAX_PAGES: usize = 1000;
@@ -22,20 +24,21 @@ const MAX_TOOLS: usize = 10_000;
 const MAX_INSTRUCTIONS_BYTES: usize = 8 * 1024;
 
 pub(super) struct Catalog {
-    /// By executor, so that their order is not the server's to change: its own name for each, and the tool.
+    /// The server's own name for each tool, and its spec. They are sorted by executor name, so that the
+    /// server cannot change their order.
     pub tools: BTreeMap<String, (String, ToolSpec)>,
     /// The executors that the server marks as changing nothing.
     pub read_only: HashSet<String>,
-    /// Why, by executor.
+    /// Why each tool was left out, by executor name.
     pub left_out: BTreeMap<String, &'static str>,
     pub instructions: Option<String>,
     pub notices: Vec<String>,
     fresh_until: Instant,
-    /// How many changes the server had announced when the reading began.
+    /// How many changes the server had announced when this list began to be read.
     changes: u64,
 }
 
-/// One reading of a server's list.
+/// Reads a server's list once.
 pub(super) struct Listing<'a> {
     pub server: &'a str,
     pub connection: &'a Connection,
@@ -50,7 +53,7 @@ impl Catalog {
 }
 
 impl Listing<'_> {
-    /// It fails only if the first page does. Tools of `earlier` stand in for the pages that it did not get.
+    /// Fails only if the first page does. If a later page fails, the tools in `earlier` fill the gap.
     pub async fn read(&self, earlier: Option<&Catalog>) -> Result<Catalog, String> {
         let mut catalog = Catalog {
             tools: BTreeMap::new(),
@@ -74,7 +77,8 @@ impl Listing<'_> {
             };
             match page {
                 Ok(next) => cursor = next,
-                // The protocol lets an empty cursor lead on, but many servers mean the end by it.
+                // In the protocol an empty cursor leads to another page, but many servers use it to mean the
+                // end.
                 Err(_) if asked.is_empty() => {}
                 Err(why) => {
                     let why = format!("listed only part of its tools: {:.500}", self.redactor.text(&why));
@@ -89,7 +93,7 @@ impl Listing<'_> {
         Ok(catalog)
     }
 
-    /// Gives the cursor of the next page.
+    /// Adds one page, and returns the cursor of the next.
     async fn add_page(
         &self,
         catalog: &mut Catalog,
@@ -98,7 +102,7 @@ impl Listing<'_> {
         let is_first = cursor.is_none();
         let result = match timeout_at(self.deadline, self.connection.page(cursor)).await {
             Ok(Ok(result)) => result,
-            // It may serve only prompts or resources.
+            // The server has no tools. It may serve only prompts or resources.
             Ok(Err(RequestError::Refused(error)))
                 if is_first && error.code == ErrorCode::METHOD_NOT_FOUND =>
             {
@@ -123,7 +127,7 @@ impl Listing<'_> {
             return self.note(catalog, "lists a tool with no name, which is left out");
         };
         let name = executor_name(self.server, &own_name);
-        // Read as a `Value`, its keys are sorted, so a server's own order cannot spoil a prompt cache.
+        // Sort the schema's keys, so that a server which reorders them cannot spoil a prompt cache.
         let mut schema = serde_json::from_str::<Value>(tool.raw("inputSchema").unwrap_or("{}")).ok();
         schema.iter_mut().for_each(Value::sort_all_objects);
         let parameters = match schema.and_then(|schema| Json::new(&schema).ok()) {
@@ -151,7 +155,8 @@ impl Listing<'_> {
         }
     }
 
-    /// Each line is quoted, so that nothing in them can pass for the words of anyone else.
+    /// Quotes each line of the server's instructions, so that none can pass for the words of the user or the
+    /// host.
     fn add_instructions(&self, catalog: &mut Catalog) {
         let given = self.connection.instructions();
         let whole = self.redactor.text(given.trim());
@@ -181,7 +186,7 @@ impl Listing<'_> {
     }
 }
 
-/// A name that providers would refuse is mended, and its hash keeps it apart from its like.
+/// A name that providers would refuse has its bad characters replaced, and gets a hash to keep it unique.
 fn executor_name(server: &str, tool: &str) -> String {
     let name = format!("{server}_{tool}");
     if is_tool_name(&name) {

@@ -1,4 +1,4 @@
-//! One conversation with a server, from its start to its end.
+//! One connection to a server, from the handshake to its end.
 
 use std::future;
 use std::path::Path;
@@ -32,7 +32,8 @@ use crate::backend::{AttemptContext, Fallible};
 /// A server that cannot answer a ping in this time has hung.
 const PING_TIMEOUT: Duration = Duration::from_secs(3);
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
-/// How often one call is sent, for a server that asks for it again. Each pause is longer by `PAUSE`.
+/// How many times one call is sent to a server that keeps asking for it again. Each pause is `PAUSE` longer
+/// than the last.
 const MAX_ROUNDS: u32 = 10;
 const PAUSE: Duration = Duration::from_millis(50);
 /// The shortest and the longest pause before a subscription is made again.
@@ -44,12 +45,12 @@ pub(super) struct Connection {
     /// Held while the list is read.
     pub listing: tokio::sync::Mutex<()>,
     peer: Peer<RoleClient>,
-    /// Taken out to close it.
+    /// `close` takes this out.
     service: Mutex<Option<Service>>,
     process: Option<Process>,
     reader: MessageReader,
     progress: broadcast::Sender<ProgressNotificationParam>,
-    /// Set when a call ends without an answer.
+    /// Set when a call ends without an answer, since the server may have hung.
     needs_ping: AtomicBool,
     _subscription: Option<AbortOnDropHandle<()>>,
 }
@@ -61,10 +62,10 @@ pub(super) enum RequestError {
     Broken(String),
 }
 
-/// Takes the server's reports of progress.
+/// Receives the server's reports of progress.
 pub(super) struct ProgressListener(broadcast::Sender<ProgressNotificationParam>);
 
-/// Tells the server to stop, unless the request has been taken out.
+/// Tells the server to cancel the request on drop, unless `request` has been cleared.
 struct CancelOnDrop<'a> {
     request: Option<RequestHandle<RoleClient>>,
     needs_ping: Option<&'a AtomicBool>,
@@ -75,7 +76,7 @@ impl Connection {
         let reader = MessageReader::default();
         let (service, process) = transport::open(server, cwd, &reader).await?;
         let peer = service.peer().clone();
-        // Earlier revisions announce changes unasked.
+        // Earlier revisions of MCP announce changes without a subscription.
         let must_subscribe = peer.peer_info().is_some_and(|info| {
             let announces = info.capabilities.tools.as_ref().and_then(|tools| tools.list_changed);
             announces == Some(true) && !info.protocol_version.has_initialize()
@@ -94,7 +95,7 @@ impl Connection {
         })
     }
 
-    /// It asks the server only if there is a doubt.
+    /// Pings the server only if a call has ended without an answer.
     pub async fn is_alive(&self) -> bool {
         if self.peer.is_transport_closed() || self.process.as_ref().is_some_and(Process::has_exited) {
             return false;
@@ -103,7 +104,7 @@ impl Connection {
             let ping = self.peer.send_request(ClientRequest::PingRequest(PingRequest::default()));
             match timeout(PING_TIMEOUT, ping).await {
                 Ok(Ok(_)) => {}
-                // Later revisions have no ping, but a refusal is an answer too.
+                // Later revisions of MCP have no ping, but an error also shows that the server is alive.
                 Ok(Err(ServiceError::McpError(error))) if error.code != HOST_ERROR => {}
                 _ => return false,
             }
@@ -147,7 +148,7 @@ impl Connection {
         Err(RequestError::Broken(format!("it still had no result after {MAX_ROUNDS} requests")))
     }
 
-    /// Resolves once its process is gone.
+    /// Closes the connection, and resolves once the server's process is gone.
     pub async fn close(&self) {
         let service = self.service.lock().take();
         if let Some(mut service) = service {
@@ -158,7 +159,7 @@ impl Connection {
         }
     }
 
-    /// `cx` is the work that a call is for.
+    /// `cx` is the attempt, if the request is a tool call.
     async fn request(
         &self,
         request: ClientRequest,
@@ -188,7 +189,7 @@ impl Connection {
             options = options.with_meta(JsonObject::from_iter(meta).into());
         }
         let mut reports = self.progress.subscribe();
-        // A server that is slow to list may only be busy with a call, so that casts no doubt on it.
+        // A cancelled list needs no ping, since the server may just be busy with a call.
         let mut cancel_on_drop = CancelOnDrop { request: None, needs_ping: cx.map(|_| &self.needs_ping) };
         let request =
             cancel_on_drop.request.insert(self.peer.send_cancellable_request(request, options).await?);
@@ -201,7 +202,7 @@ impl Connection {
                     }
                 }
                 answer = &mut request.rx => break answer.unwrap_or(Err(ServiceError::TransportClosed)),
-                // A child of its own may be holding the pipe open.
+                // Watch for the server's exit too, since one of its children may hold the pipe open.
                 () = self.until_exit() => break Err(ServiceError::TransportClosed),
             }
         };
@@ -225,7 +226,7 @@ async fn subscribe(peer: Peer<RoleClient>, reader: MessageReader) {
         let (mut filter, since) = (SubscriptionFilter::default(), Instant::now());
         filter.tools_list_changed = Some(true);
         if let Ok(mut subscription) = peer.listen(filter).await {
-            // A change may have been missed before it began.
+            // A change may have been missed before the subscription began.
             reader.count_change();
             while let Ok(Some(_)) = subscription.next().await {}
         }

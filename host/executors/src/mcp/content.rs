@@ -1,4 +1,4 @@
-//! From MCP's results and progress to the host's.
+//! Converts MCP's tool results and progress reports to the host's.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
@@ -16,7 +16,7 @@ pub(super) enum CallOutcome {
     Again(String),
 }
 
-/// The error is a fault of the server's, not of the tool's.
+/// An `Err` means that the server broke the protocol. A tool's own error is a failed attempt inside `Ok`.
 pub(super) fn read(json: &str) -> Result<CallOutcome, String> {
     let result = RawObject::of(json).ok_or("its answer is not a tool's result")?;
     match result.get::<String>("resultType").as_deref() {
@@ -81,7 +81,8 @@ fn is_repeated(data: &Json, lines: &[String], result: &RawObject) -> bool {
         || wrapper.and_then(|fields| fields.get("result").or(fields.get("content"))).is_some_and(is_said)
 }
 
-/// One block of content. What a model cannot take is named in brackets.
+/// One block of content as a line of text. A block that is not text is described in brackets, and its image
+/// is added to `images`.
 fn line(json: &str, images: &mut Vec<(String, Vec<u8>)>) -> String {
     let Some(block) = RawObject::of(json) else {
         return serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
@@ -98,7 +99,7 @@ fn line(json: &str, images: &mut Vec<(String, Vec<u8>)>) -> String {
     if facts.is_empty() {
         return json.to_owned();
     }
-    // An image is later judged by its bytes, so one with no type is not lost.
+    // Keep an image with no media type, since its format is later detected from its bytes.
     let untyped = (kind.as_deref() == Some("image")).then(|| "application/octet-stream".to_owned());
     if let Some(media_type) = media_type.filter(|media_type| media_type.starts_with("image/")).or(untyped)
         && let Some(data) = field("data").or_else(|| field("blob"))

@@ -1,4 +1,4 @@
-//! A JSON object whose fields are read one at a time, so that an odd one spoils no other.
+//! A JSON object whose fields are parsed one at a time, so that a malformed field does not spoil the others.
 
 use std::collections::BTreeMap;
 
@@ -27,7 +27,7 @@ impl<'a> RawObject<'a> {
         self.0.get(name).map(|&raw| raw.get()).filter(|raw| *raw != "null")
     }
 
-    /// `None` also if the field is not a `T`.
+    /// Returns `None` also if the field is not a `T`.
     pub fn get<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
         serde_json::from_str(self.raw(name)?).ok()
     }
@@ -37,7 +37,7 @@ impl<'a> RawObject<'a> {
         Some(self.get::<Vec<&RawValue>>(name)?.into_iter().map(RawValue::get).collect())
     }
 
-    /// It is empty if the field is not an object.
+    /// The field as an object. It is empty if the field is anything else.
     pub fn inner(&self, name: &str) -> Self {
         self.raw(name).and_then(Self::of).unwrap_or_default()
     }

@@ -1,5 +1,5 @@
-//! Reads each message of a server's before the SDK does. The SDK drops a message that it cannot read, which
-//! leaves its call waiting.
+//! Reads each message from a server before the SDK does. The SDK drops a message that it cannot parse, which
+//! would leave the call waiting.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -14,7 +14,7 @@ use super::fields::RawObject;
 use super::lines::MAX_MESSAGE_BYTES;
 use super::typed;
 
-/// The code of an error that the host made up, to end a request whose answer was lost or unreadable.
+/// The code of the errors that the host itself creates, to end a request whose answer was lost or unreadable.
 pub(super) const HOST_ERROR: ErrorCode = ErrorCode(-32_999);
 
 pub(super) type RpcResult = Result<Box<ServerResult>, ErrorData>;
@@ -25,7 +25,7 @@ pub(super) enum Incoming {
     Other(Box<ServerJsonRpcMessage>),
 }
 
-/// Its clones share one count.
+/// Clones share the count of changes.
 #[derive(Clone, Default)]
 pub(super) struct MessageReader {
     changes: Arc<AtomicU64>,
@@ -41,7 +41,7 @@ impl MessageReader {
         self.changes.fetch_add(1, SeqCst);
     }
 
-    /// The messages in one line, event or body. A log line and the like has none.
+    /// The messages in one line, event or body. Other output, such as a log line, has none.
     pub fn read(&self, bytes: &[u8]) -> Vec<Incoming> {
         if bytes.len() > MAX_MESSAGE_BYTES {
             let why = format!("its answer is larger than {} MiB", MAX_MESSAGE_BYTES >> 20);
@@ -53,7 +53,8 @@ impl MessageReader {
         if let Ok(batch) = serde_json::from_str::<Vec<&RawValue>>(text) {
             return batch.into_iter().filter_map(|message| self.message(message.get())).collect();
         }
-        // What a server prints with no line end comes to stand before its next answer.
+        // Skip to the first `{`, since text that a server prints without a line end lands in front of its
+        // next answer.
         let start = text.find('{').unwrap_or(0);
         let mut found = Vec::new();
         for value in serde_json::Deserializer::from_str(&text[start..]).into_iter::<&RawValue>() {
@@ -65,7 +66,7 @@ impl MessageReader {
                 Err(_) => break,
             }
         }
-        // A log line may quote a request of ours.
+        // After other text, accept only answers with an id, since a log line may quote one of our requests.
         found.retain(|message| start == 0 || matches!(message, Incoming::Answer(Some(_), _)));
         found
     }
@@ -95,7 +96,7 @@ pub(super) fn answer(id: RequestId, outcome: RpcResult) -> ServerJsonRpcMessage 
     }
 }
 
-/// Some servers give a number back as a string.
+/// Compares ids as text, since some servers return a numeric id as a string.
 pub(super) fn is_same(one: &RequestId, other: &RequestId) -> bool {
     one.to_string() == other.to_string()
 }
@@ -106,7 +107,8 @@ fn outcome(answer: &RawObject) -> RpcResult {
         let mut message =
             error.get("message").or_else(|| answer.get("error")).unwrap_or_else(|| whole.to_owned());
         let code = error.get("code").map_or(ErrorCode::INTERNAL_ERROR, ErrorCode);
-        // The SDK reads the data of this one. Any other's is for the caller, and often holds the cause.
+        // The SDK reads the `data` of this error. For any other error, `data` goes into the message, since it
+        // often holds the cause.
         if code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION {
             return Err(ErrorData::new(code, message, error.get::<Value>("data")));
         }
@@ -119,7 +121,7 @@ fn outcome(answer: &RawObject) -> RpcResult {
     typed::result(answer.raw("result").unwrap_or("null")).map_err(|_| host_error("its answer cannot be read"))
 }
 
-/// An answer that fails for this reason, if `text` starts as answers do.
+/// An error answer with this reason, if `text` starts like an answer.
 fn broken_answer(text: &str, why: String) -> Option<Incoming> {
     let head: String = text.chars().filter(|c| !c.is_whitespace()).take(64).collect();
     let starts = [r#"{"jsonrpc":"#, r#"{"id":"#, r#"{"result":"#, r#"{"error":"#, r#""jsonrpc":"#];

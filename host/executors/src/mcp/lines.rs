@@ -8,12 +8,13 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 #[derive(Default)]
 pub(super) struct Lines {
     line: Vec<u8>,
-    /// The line was too long, and its start has been given out.
+    /// Set while the rest of an overlong line is discarded. Its start has been returned already.
     is_skipping: bool,
 }
 
 impl Lines {
-    /// The lines that `chunk` completes. One that passes [`MAX_MESSAGE_BYTES`] is given out at once, without its rest.
+    /// Returns the lines that `chunk` completes. A line that passes [`MAX_MESSAGE_BYTES`] is returned at
+    /// once, and its rest is discarded.
     pub fn push(&mut self, chunk: &[u8]) -> Vec<Vec<u8>> {
         let mut lines = Vec::new();
         for piece in chunk.split_inclusive(|byte| *byte == b'\n') {

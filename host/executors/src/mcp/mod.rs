@@ -1,4 +1,4 @@
-//! The tools of MCP servers as executors: the servers of the config, and those that a session brings.
+//! Runs the tools of MCP servers, both those in the config and those that a client gives to one session.
 
 mod catalog;
 mod connection;
@@ -30,11 +30,12 @@ use super::backend::{AttemptContext, ExecutorBackend, ServerTools};
 use super::shell::daemon::Daemons;
 use super::web::LazyClient;
 
-/// Every server of one host. It outlives each config, and carries the work of the sessions' own servers.
+/// All of a host's MCP servers. It is kept when the config changes. As a backend, it runs the tools of the
+/// sessions' own servers.
 pub struct Servers {
     shared: Arc<Shared>,
     configured: Mutex<BTreeMap<String, Arc<Server>>>,
-    /// In order of name. They are never stored.
+    /// Each session's own servers, in order of name. They are never stored.
     of_sessions: Mutex<HashMap<String, Vec<Arc<Server>>>>,
 }
 
@@ -50,7 +51,8 @@ impl Servers {
         Self { shared: Arc::new(shared), configured: Mutex::default(), of_sessions: Mutex::default() }
     }
 
-    /// Starts none. One whose table is unchanged goes on; the others end with their last call.
+    /// Replaces the configured servers, without starting any. A server whose table is unchanged keeps
+    /// running, and the others end after their last call.
     pub fn configure(&self, config: &Config) -> BTreeMap<String, Arc<dyn ExecutorBackend>> {
         let mut configured = self.configured.lock();
         let servers = config.mcp.iter().map(|(name, table)| {
@@ -62,7 +64,7 @@ impl Servers {
         configured.iter().map(|(name, server)| (name.clone(), Arc::clone(server) as _)).collect()
     }
 
-    /// Replaces the session's own servers, in the same way.
+    /// Replaces the session's own servers, as `configure` does for the configured ones.
     pub fn give(&self, session: &str, servers: &BTreeMap<String, ServerConfig>, secrets: &Secrets) {
         let mut of_sessions = self.of_sessions.lock();
         let old = of_sessions.remove(session).unwrap_or_default();
@@ -88,7 +90,7 @@ impl Servers {
         configured.iter().chain(&self.of(session)).filter_map(|server| server.problem()).collect()
     }
 
-    /// Resolves once every server's process is gone.
+    /// Ends every server, and resolves once their processes are gone.
     pub async fn close(&self) {
         let mut all: Vec<_> = self.configured.lock().values().cloned().collect();
         all.extend(self.of_sessions.lock().drain().flat_map(|(_, servers)| servers));
@@ -96,7 +98,7 @@ impl Servers {
         self.shared.daemons.end_all().await;
     }
 
-    /// A child has those of the nearest session above it that has any.
+    /// The session's own servers. A child session uses those of its nearest ancestor that has any.
     fn of(&self, session: &str) -> Vec<Arc<Server>> {
         let of_sessions = self.of_sessions.lock();
         lineage(session).find_map(|id| of_sessions.get(id)).cloned().unwrap_or_default()

@@ -1,7 +1,7 @@
 //! The requests that a process has yet to answer.
 //!
-//! They share one pipe, so an answer with no usable id, a stray, could be for any that was open when it came.
-//! It is given to the one that stays unanswered.
+//! A *stray* is an answer with no usable id. All requests share one pipe, so a stray could be for any request
+//! that was open when it came. It is assigned to the one that stays unanswered.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -13,18 +13,18 @@ use rmcp::model::{
 
 use super::incoming::{RpcResult, answer, host_error, is_same};
 
-/// A stray may be for no request at all, so the real answers get this long to come.
+/// How long to wait for the real answers, since a stray may be for no request at all.
 const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Pending {
-    /// Says whether each one was open when a stray came.
+    /// The open requests, each with whether it was open when a stray came.
     open: HashMap<RequestId, bool>,
     handshake: Option<RequestId>,
     newest: i64,
     strays: Vec<(Instant, ErrorData)>,
-    /// For each message that needs no answer and may still be unread, the newest request when it was sent.
-    /// Simple servers answer those with "method not found" and no id.
+    /// For each sent message that needs no answer and that the server may not have read yet: the id of the
+    /// newest request at that time. Simple servers answer such messages with "method not found" and no id.
     unread: Vec<i64>,
 }
 
@@ -40,7 +40,7 @@ impl Pending {
                     ClientRequest::DiscoverRequest(_) | ClientRequest::InitializeRequest(_) => {
                         self.handshake = Some(sent.id.clone());
                     }
-                    // It stays unanswered on purpose.
+                    // A subscription stays unanswered on purpose.
                     ClientRequest::SubscriptionsListenRequest(_) => self.unread.push(self.newest),
                     _ => _ = self.open.insert(sent.id.clone(), false),
                 }
@@ -57,7 +57,7 @@ impl Pending {
         }
     }
 
-    /// A stray may have been for this request, and must not fail another in its place.
+    /// Forgets a cancelled request. A stray may have been for it, and must not fail another request instead.
     fn give_up(&mut self, id: &RequestId) {
         if self.open.remove(id) == Some(true) {
             self.strays.pop();
@@ -80,7 +80,7 @@ impl Pending {
                 self.handshake.take_if(|id| *id == asked);
                 return Some(answer(asked, outcome));
             }
-            // It comes after its request was given up.
+            // This is a late answer to a request that was cancelled.
             if id.to_string().parse().is_ok_and(|number: i64| (0..=self.newest).contains(&number)) {
                 return Some(answer(id, outcome));
             }
@@ -107,7 +107,7 @@ impl Pending {
         !self.strays.is_empty()
     }
 
-    /// Fails the requests that strays could be for, once there are no more of those than there are strays.
+    /// Fails the requests that the strays could be for, once there are no more such requests than strays.
     pub fn assign_strays(&mut self) -> Vec<ServerJsonRpcMessage> {
         let Some((last, _)) = self.strays.last() else { return Vec::new() };
         let suspects = self.open.values().filter(|is_suspect| **is_suspect).count();

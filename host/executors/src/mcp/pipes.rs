@@ -1,4 +1,4 @@
-//! The SDK's transport to a process: one message to a line.
+//! Our transport for the MCP SDK to a child process, with one message per line.
 
 use std::io;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use super::incoming::{Incoming, MessageReader};
 use super::lines::Lines;
 use super::pending::Pending;
 
-/// How often an answer with no id is tried against the open requests.
+/// How often to try assigning an answer with no id to one of the open requests.
 const RECHECK: Duration = Duration::from_millis(100);
 
 pub(super) struct Pipes {

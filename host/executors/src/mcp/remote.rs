@@ -1,4 +1,5 @@
-//! The SDK's HTTP client. Each request has a response of its own, and whatever that holds ends the request.
+//! Our HTTP client for the MCP SDK. Each request has its own HTTP response, and that response always ends the
+//! request, even if it is malformed.
 
 use std::collections::HashMap;
 use std::future::ready;
@@ -22,7 +23,7 @@ use super::lines::{Lines, MAX_MESSAGE_BYTES};
 use crate::web::explain;
 
 const SESSION: &str = "mcp-session-id";
-/// For the body of a refusal, which is only quoted.
+/// How long to wait for the body of an HTTP error, which is only quoted.
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_QUOTED_CHARS: usize = 500;
 
@@ -38,7 +39,7 @@ pub(super) struct HttpClient {
     pub redactor: Redactor,
 }
 
-/// Gathers the lines of a stream into events, and mends the messages in them.
+/// Parses a stream's lines into events, and passes the messages in them through the [`MessageReader`].
 struct EventParser {
     reader: MessageReader,
     /// The request whose response this is.
@@ -46,8 +47,9 @@ struct EventParser {
     is_resumed: bool,
     lines: Lines,
     data: Vec<u8>,
-    /// The id and the delay by which the SDK resumes a stream. The SDK does not say which request's stream it
-    /// resumes, so the id that it is given is the JSON of `asked` and the server's id.
+    /// The event id and the retry delay with which the SDK resumes a stream. The SDK does not say which
+    /// request's stream it is resuming, so the id that it gets is the JSON of `asked` together with the
+    /// server's id.
     resume_point: Event,
 }
 
@@ -63,7 +65,8 @@ impl StreamableHttpClient for HttpClient {
         headers: Headers,
     ) -> Result<Posted, Error> {
         let sent = self.request(Method::POST, &url, session.as_deref(), headers).json(&message).send().await;
-        // Nothing waits on any other message, and the next request shows whether the server is well.
+        // Ignore the result for a notification or a response. Nothing waits for it, and the next request
+        // shows whether the server works.
         let ClientJsonRpcMessage::Request(request) = message else { return Ok(Posted::Accepted) };
         let response = match sent {
             Ok(response) => response,
@@ -174,7 +177,8 @@ impl EventParser {
             let text = |value: &[u8]| String::from_utf8_lossy(value.trim_ascii()).into_owned();
             if let Some(value) = line.strip_prefix(b"data:") {
                 self.data.extend_from_slice(value);
-                // A line that was cut must still be seen to be too large.
+                // Keep the data over the limit if the line was cut, so that the reader reports it as too
+                // large.
                 let length = if line.len() > MAX_MESSAGE_BYTES {
                     MAX_MESSAGE_BYTES + 1
                 } else {
@@ -218,13 +222,13 @@ fn for_request(asked: &RequestId, id: Option<RequestId>, outcome: RpcResult) -> 
     match outcome {
         _ if id.as_ref().is_some_and(|id| is_same(id, asked)) => outcome,
         Ok(_) if id.is_some() => Err(host_error("its answer has the id of another request")),
-        // It did not come from the tool, so it may mean that the connection is lost.
+        // An error with the wrong id did not come from the tool, so it may mean that the connection is lost.
         Err(error) if !acted_on.contains(&error.code) => Err(host_error(error.message)),
         _ => outcome,
     }
 }
 
-/// What to change in the config, where a status tells.
+/// Advice on what to change in the config, if the status suggests any.
 fn advice(response: &Response) -> String {
     match response.status() {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
@@ -251,7 +255,7 @@ fn is_stream(response: &Response) -> bool {
     response.status().is_success() && media_type.starts_with("text/event-stream")
 }
 
-/// It stops reading once there is more than a message may hold.
+/// Reads the body, but stops once it is larger than a message may be.
 async fn body(mut response: Response) -> reqwest::Result<Vec<u8>> {
     let mut body = Vec::new();
     while body.len() <= MAX_MESSAGE_BYTES

@@ -1,4 +1,4 @@
-//! One server: started when it is first needed, and again once it has died or hung.
+//! One MCP server. It is started when it is first needed, and again after it has died or hung.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -20,44 +20,47 @@ use super::connection::{Connection, RequestError};
 use crate::backend::{AttemptContext, ExecutorBackend, Fallible, ServerTools};
 use crate::input::{self, tool_failure};
 
-/// For this long after a failed start or list, no model call tries again.
+/// After a server fails to start or to list its tools, model calls do not try it again for this long.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
-/// How long model calls wait for any list but the first, from when it was asked for.
+/// How long model calls wait for a list to be refreshed, counted from the request. They wait for the first
+/// list in full.
 const REFRESH_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) enum Owner {
-    /// The server runs in the config's folder, which this is.
+    /// The server runs in this folder, which is the config's.
     Config(PathBuf),
     /// The server runs in the folder of the work that starts it, and has this session's secrets.
     Session(String),
 }
 
 pub(super) struct Server {
-    /// With `_`, it starts the name of each tool.
+    /// Each tool's name starts with this and `_`.
     pub name: String,
     pub config: ServerConfig,
     pub owner: Owner,
     pub secrets: Secrets,
     pub shared: Arc<Shared>,
     this: Weak<Self>,
-    /// Held while the server starts or is tested. A connection that is taken out ends with its last call.
+    /// Locked while the server starts or is pinged. A connection that is removed from here closes after its
+    /// last call.
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
-    /// Kept through a restart, so that what a model is offered does not flicker.
+    /// The last list. It is kept through a restart, so that the tools which a model is offered stay the same.
     catalog: Mutex<Option<Arc<Catalog>>>,
     failure: Mutex<Option<(Instant, String)>>,
     refresh: Mutex<Option<Refresh>>,
     closed: CancellationToken,
 }
 
-/// Brings the catalog up to date. It goes on when model calls have stopped waiting for it.
+/// A task that updates the catalog. It continues after model calls have stopped waiting for it.
 #[derive(Clone)]
 struct Refresh {
     done: future::Shared<BoxFuture<'static, ()>>,
-    /// The first has none, since there is nothing to offer without it.
+    /// `None` for the first list, since there are no tools to offer without it.
     wait_until: Option<Instant>,
 }
 
-/// Tests the server once a call has been given up, so that one which hangs does not spin on.
+/// When a call ends, pings the server if the call got no answer, so that a hung server is ended and does not
+/// keep running.
 struct PingOnDrop(Weak<Server>);
 
 type Ready = (Arc<Connection>, Arc<Catalog>);
@@ -85,7 +88,7 @@ impl Server {
         })
     }
 
-    /// Gives `old` instead, if that would be started just as this would.
+    /// Returns `old` instead if it has the same config and secrets, so that it keeps running.
     pub fn unless_same(self: Arc<Self>, old: Option<&Arc<Self>>) -> Arc<Self> {
         let same = |old: &&Arc<Self>| {
             old.config == self.config && old.secrets.references().eq(self.secrets.references())
@@ -97,7 +100,7 @@ impl Server {
         self.failure.lock().as_ref().map(|(_, why)| why.clone())
     }
 
-    /// Ends it for good, and fails its open calls.
+    /// Ends the server for good, and fails its open calls.
     pub async fn close(&self) {
         self.closed.cancel();
         let connection = self.connection.lock().await.take();
@@ -127,7 +130,7 @@ impl Server {
         )
     }
 
-    /// Starts the server if need be, and reads its list again unless the last reading `suffices`.
+    /// Starts the server if necessary, and lists its tools again unless the last list `suffices`.
     async fn ready(&self, cwd: &Path, suffices: impl Fn(&Connection, &Catalog) -> bool) -> Fallible<Ready> {
         let (connection, deadline) =
             self.connect(cwd).await.inspect_err(|attempt| self.note_failure(attempt))?;
@@ -146,7 +149,7 @@ impl Server {
         Ok((connection, catalog))
     }
 
-    /// Also gives the time by which its tools must be listed.
+    /// Returns the connection, and the deadline for listing the tools.
     async fn connect(&self, cwd: &Path) -> Fallible<(Arc<Connection>, Instant)> {
         let mut slot = self.connection.lock().await;
         drop_if_dead(&mut slot).await;
@@ -172,7 +175,7 @@ impl Server {
                 Ok(catalog)
             }
             Err(why) => {
-                // One that has listed before may have state and open calls, so it is kept.
+                // Keep a connection that has listed before, since the server may have state and open calls.
                 let has_listed = connection.catalog.lock().is_some();
                 if !has_listed {
                     self.connection.lock().await.take_if(|current| Arc::ptr_eq(current, connection));
@@ -218,7 +221,8 @@ impl Server {
                 Err(RequestError::Refused(error)) => error,
             };
             let kind = match error.code {
-                // The call was not carried out, and the schema now asks for other headers.
+                // The server did not run the call, since the tool's schema now asks for other headers. List
+                // again and retry once.
                 ErrorCode::HEADER_MISMATCH if !is_schema_old => {
                     is_schema_old = true;
                     continue;
@@ -230,7 +234,7 @@ impl Server {
         }
     }
 
-    /// The one that is under way, or else a new one. There is none while the server rests.
+    /// The refresh that is running, or else a new one. Returns `None` during `RETRY_AFTER`.
     fn refresh(&self, cwd: &Path) -> Option<Refresh> {
         let mut refresh = self.refresh.lock();
         if let Some(running) =
@@ -245,7 +249,7 @@ impl Server {
         let is_first = failed_at.is_none() && self.catalog.lock().is_none();
         let (server, cwd) = (self.this.upgrade()?, cwd.to_owned());
         let task = tokio::spawn(async move {
-            // After a failure the list is read even if it is fresh, which shows that the failure is over.
+            // After a failure, read even a fresh list again, since only that clears the failure.
             let is_fresh = |connection: &Connection, catalog: &Catalog| {
                 failed_at.is_none() && catalog.is_fresh(connection)
             };

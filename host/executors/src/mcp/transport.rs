@@ -1,4 +1,4 @@
-//! Reaches a server: a process on its pipes, or a URL.
+//! Connects to a server, over a child process's pipes or over HTTP.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -37,16 +37,16 @@ use crate::shell::environment::granted;
 
 /// How much of a server's stderr a message holds.
 const STDERR_BYTES: usize = 2048;
-/// For what a process wrote just before its end.
+/// How long to wait for what a process wrote just before it exited.
 const DRAIN: Duration = Duration::from_millis(500);
-/// How often a broken stream of events is asked for again, before its call fails.
+/// How many times a broken event stream is resumed before its call fails.
 const MAX_RESUMPTIONS: usize = 2;
 pub(super) const CLOSED: &str = "it closed the connection before it answered";
 
 pub(super) type Service = RunningService<RoleClient, ProgressListener>;
 
 pub(super) struct Process {
-    /// Its exit status in words, and all of its stderr in brief.
+    /// These resolve to its exit status in words, and to the head and tail of its stderr.
     exit: Shared<BoxFuture<'static, String>>,
     stderr: Shared<BoxFuture<'static, String>>,
     daemon: Daemon,
@@ -144,7 +144,8 @@ async fn connect_http(
     let mut resumption = FixedInterval::default();
     resumption.max_times = Some(MAX_RESUMPTIONS);
     config.retry_config = Arc::new(resumption);
-    // The executor's `limit` bounds the calls. A second bound would keep a list or a ping waiting behind them.
+    // The executor's `limit` already bounds the calls. A second bound here would make a list or a ping wait
+    // behind them.
     config.max_concurrent_requests = usize::MAX;
     let remote = HttpClient { client, reader: reader.clone(), redactor: server.redactor() };
     let transport = StreamableHttpClientTransport::with_client(remote, config);
@@ -153,7 +154,7 @@ async fn connect_http(
         .map_err(|error| failed(&describe(&error)))
 }
 
-/// The SDK's own messages print its types.
+/// Words the error for people. The SDK's own messages contain Rust type names.
 fn describe(error: &ClientInitializeError) -> String {
     match error {
         ClientInitializeError::JsonRpcError(error) => error.message.to_string(),
@@ -169,7 +170,7 @@ fn describe(error: &ClientInitializeError) -> String {
     }
 }
 
-/// How the process ended, if it has. That says more than the `error` which its end caused.
+/// Says how the process ended, if it has, since that is more useful than the `error` which its exit caused.
 pub(super) async fn explain(error: String, process: Option<&Process>) -> String {
     let Some(process) = process else { return error };
     let Ok(exit) = timeout(DRAIN, process.exit.clone()).await else { return error };
@@ -186,7 +187,7 @@ impl Process {
         self.daemon.end().await;
     }
 
-    /// Leaves time to read an answer that was its last act.
+    /// Resolves shortly after the process exits, which leaves time to read a last answer.
     pub async fn until_exit(&self) {
         self.exit.clone().await;
         sleep(DRAIN).await;

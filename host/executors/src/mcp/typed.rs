@@ -1,6 +1,6 @@
-//! Takes a result through the SDK's strict types, which refuse all of it for one odd field.
+//! Gets a result past the SDK's strict types, which reject all of it if one field is malformed.
 //!
-//! The SDK gets only the fields that it acts on. The result's own text goes with them, in `_meta`.
+//! The SDK is given only the fields that it acts on. The result's original text travels with them in `_meta`.
 
 use rmcp::model::ServerResult;
 use serde_json::{Value, json};
@@ -55,7 +55,7 @@ fn handshake(fields: &RawObject) -> Option<Value> {
 fn tool(json: &str) -> Option<Value> {
     let fields = RawObject::of(json)?;
     let schema = fields.raw("inputSchema").filter(|raw| raw.starts_with('{') && raw.contains("x-mcp-header"));
-    // The parser limits depth, so the schema is read as deep down as it stands in a message.
+    // The JSON parser limits depth, so parse the schema at the depth that it has inside a message.
     let mut nested: Value = serde_json::from_str(&format!("[[[[{}]]]]", schema.unwrap_or("{}"))).ok()?;
     Some(json!({ "name": fields.get::<String>("name")?, "inputSchema": nested[0][0][0][0].take() }))
 }

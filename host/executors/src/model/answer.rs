@@ -1,4 +1,4 @@
-//! What a model said, checked and turned into the work's seal.
+//! Checks a model's answer and turns it into the work's seal.
 
 use std::collections::HashSet;
 
@@ -16,10 +16,10 @@ use super::prompt::{plain_name, stand_in_id};
 use super::usage::{CallUsage, ReportedUsage};
 use crate::input::is_object;
 
-/// Tool calls, or other blocks, in one answer.
+/// The most tool calls or other blocks in one answer.
 const MAX_PIECES: usize = 1024;
 
-/// An answer as the provider gave it.
+/// An answer as the provider gave it, before it is checked.
 pub(super) struct Completion {
     pub text: String,
     pub calls: Vec<RawCall>,
@@ -32,13 +32,13 @@ pub(super) struct Completion {
 pub(super) struct RawCall {
     pub id: String,
     pub name: String,
-    /// Meant to be JSON.
+    /// This should be JSON, but has not been checked.
     pub arguments: String,
 }
 
 #[derive(PartialEq)]
 pub(super) enum Finish {
-    /// With calls or without: servers mix up the two reasons.
+    /// The answer is whole, with or without tool calls. Servers mix up those two finish reasons.
     Complete,
     Length,
     /// With the provider's explanation, which may be empty.
@@ -105,8 +105,8 @@ impl Completion {
         let arguments: usize = self.calls.iter().map(|call| call.arguments.len()).sum();
         let output = self.usage.output_tokens.unwrap_or_else(|| tokens_in(self.text.len() + arguments));
         let (used, window) = (input.saturating_add(output), call.config.context_window);
-        // Servers stop a few tokens short of the end. And a limit that was halved until it fitted
-        // leaves up to as many tokens unused as it allows.
+        // Allow some slack. Servers stop a few tokens short of the window's end, and a limit that was halved
+        // until it fitted can leave as many tokens unused as it allows.
         let unused = if call.is_under_limit(output) { output } else { 0 }.max(window / 100);
         let full = self.finish == Finish::WindowFull || used.saturating_add(unused) >= window;
         if full && input > output {
@@ -116,7 +116,7 @@ impl Completion {
         Ok(())
     }
 
-    /// Why the way that the answer ended rules out its call at `position`, if it does.
+    /// Why the call at `position` must not run, if the finish reason rules it out.
     fn why_not_run(&self, position: usize) -> Option<String> {
         match &self.finish {
             Finish::Complete => None,
@@ -194,7 +194,7 @@ impl<'a> Ids<'a> {
     }
 
     fn is_free(&self, id: &str) -> bool {
-        // A squeezed call lives on as a line of text that holds its id.
+        // Check the text too, since a call that a fold has shortened remains as a line of text with its id.
         let holds = |cell: &Cell| match cell {
             Cell::Assistant(said) => said.calls.iter().any(|call| call.id == id) || said.text.contains(id),
             _ => false,
@@ -203,7 +203,7 @@ impl<'a> Ids<'a> {
     }
 }
 
-/// Refuses one more of `pieces` once they are at the limit.
+/// Fails if `pieces` has no room for another.
 pub(super) fn check_room<T>(pieces: &[T]) -> Fallible<()> {
     if pieces.len() < MAX_PIECES { Ok(()) } else { Err(too_large(&format!("{MAX_PIECES} calls or blocks"))) }
 }

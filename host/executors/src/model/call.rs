@@ -25,7 +25,8 @@ pub(super) const LIMIT_FIELDS: [&str; 3] = ["max_output_tokens", "max_completion
 /// How servers speak of that limit, when they do not name its field.
 const LIMIT_WORDS: [&str; 4] = ["output tokens", "in the completion", "for the completion", "in the output"];
 const TOO_HIGH_WORDS: [&str; 7] = ["maximum", "exceed", "too large", "at most", "less than", "range", "<="];
-/// A prompt that leaves less room than this, and less than a sixteenth of the window, needs a fold.
+/// If the prompt leaves fewer tokens than this for the answer, and less than a sixteenth of the window, it
+/// needs a fold.
 const MIN_ROOM: u64 = 1024;
 
 #[derive(Deserialize)]
@@ -36,7 +37,7 @@ pub(super) struct Input {
     #[serde(default)]
     options: Json,
     pub output_schema: Option<Json>,
-    // The host has already put these into the job's context.
+    // The runtime has already put these into the `ModelContext`.
     #[serde(rename = "workspace")]
     _workspace: Option<String>,
     #[serde(rename = "tools")]
@@ -61,14 +62,14 @@ pub(super) struct Call<'a> {
     pub config: &'a ModelConfig,
     /// The model's name in the config; none for the default.
     pub model: Option<&'a str>,
-    /// The program's, and then the context's instructions.
+    /// The program's system prompt, followed by the context's instructions.
     pub system: Option<String>,
     pub output_schema: Option<&'a Json>,
     /// No two have the same name.
     pub tools: Vec<&'a ToolSpec>,
-    /// The config's, and over them the input's.
+    /// The config's options, overridden by the input's.
     pub options: Fields,
-    /// What `max_tokens` has come down to, if the server refused more.
+    /// The lowered `max_tokens`, if the server refused a higher one.
     lowered_max_tokens: Mutex<Option<u64>>,
 }
 
@@ -97,20 +98,20 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// A provider's `defaults` under the options. An option that is `null` takes its field out.
+    /// A format's `defaults`, overridden by the options. An option that is `null` removes its field.
     pub fn fields_over(&self, mut defaults: Fields) -> Fields {
         defaults.extend(self.options.clone());
         defaults.retain(|_, value| value.as_str() != "null");
         defaults
     }
 
-    /// The limit to ask for on the answer's length. A limit in the options goes over it.
+    /// The limit to ask for on the answer's length. A limit in the options overrides it.
     pub fn max_tokens(&self) -> Option<u64> {
         self.lowered_max_tokens.lock().or_else(|| self.first_max_tokens())
     }
 
     fn first_max_tokens(&self) -> Option<u64> {
-        // Only Anthropic's format has no default of its own. Thinking counts toward the limit.
+        // Only Anthropic's format requires a limit. Thinking counts toward it.
         let default = || {
             let thinking = self.options.get("thinking").and_then(|value| value.read::<Value>().ok());
             let budget = thinking.and_then(|thinking| thinking["budget_tokens"].as_u64()).unwrap_or(0);
@@ -125,8 +126,8 @@ impl<'a> Call<'a> {
 
     /// Halves `max_tokens` if `refusal` blames it, and says whether to send the request again.
     ///
-    /// Some servers refuse a prompt that fits, if the longest answer would not fit after it. No
-    /// estimate of the prompt is exact enough to tell that ahead.
+    /// Some servers refuse a prompt that fits if the longest answer would not fit after it. No estimate of
+    /// the prompt's size is exact enough to predict that.
     pub fn lower_max_tokens(&self, refusal: &Attempt) -> bool {
         let (Attempt::Failed(failure), Some(limit)) = (refusal, self.max_tokens()) else { return false };
         let words = failure.message.to_lowercase();

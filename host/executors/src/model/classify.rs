@@ -1,4 +1,4 @@
-//! Judges a provider's errors: which pass, which are final, and which need someone's help.
+//! Classifies a provider's errors as temporary, final, or in need of a person's help.
 
 use std::error::Error;
 use std::io;
@@ -15,7 +15,8 @@ use crate::web;
 
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
-/// A failure that later steps treat in a way of its own. Its message starts with the cause.
+/// A cause of failure that other modules treat specially. They recognize it by the start of the failure's
+/// message.
 #[derive(Clone, Copy)]
 pub(super) enum Cause {
     OutOfQuota,
@@ -57,38 +58,38 @@ pub(super) fn is_unavailable(attempt: &Attempt) -> bool {
     }
 }
 
-/// Who is being asked, for messages and conditions.
+/// Classifies the errors of one server, and names that server in the messages.
 pub(super) struct ErrorClassifier<'a> {
     /// Scheme, host and port.
     pub origin: String,
     pub model: Option<&'a str>,
     pub config: &'a ModelConfig,
-    /// How long it may send nothing.
+    /// How long the server may send nothing.
     pub silence: Duration,
 }
 
 impl ErrorClassifier<'_> {
-    /// Judges an answer whose status is not a success.
+    /// Classifies a response whose status is not a success.
     pub fn refused(&self, status: u16, headers: &HeaderMap, body: &str) -> Attempt {
         let error_body = ErrorBody::read(body);
         let message = format!("{} answered {status}: {}", self.origin, error_body.message);
         self.classify(status, &error_body, message, asked_wait(headers))
     }
 
-    /// Judges an error that came after status 200.
+    /// Classifies an error that came after status 200.
     pub fn reported(&self, event: &str) -> Attempt {
         let error_body = ErrorBody::read(event);
         let message = format!("{} reported an error: {}", self.origin, error_body.message);
         self.classify(error_body.implied_status(), &error_body, message, None)
     }
 
-    /// Judges a document that came with status 200 and is no answer, such as a web page.
+    /// The failure for a document that came with status 200 but is not an answer, such as a web page.
     pub fn no_answer(&self, body: &str) -> Attempt {
         let why = "sent no event stream and no whole answer (check the model's `base_url`)";
         Attempt::failed(kind::ERROR, format!("{} {why}: {}", self.origin, quote(body)))
     }
 
-    /// Waits for the server's next bytes, and judges it if none come.
+    /// Waits for the server's next bytes, and classifies a time-out or a broken connection.
     pub async fn receive<T>(&self, next: impl Future<Output = reqwest::Result<T>>) -> Fallible<T> {
         match tokio::time::timeout(self.silence, next).await {
             Ok(received) => received.map_err(|error| self.unreachable(error)),
@@ -105,8 +106,8 @@ impl ErrorClassifier<'_> {
         transient(format!("the connection to {} failed: {}", self.origin, web::explain(error)))
     }
 
-    /// The words count for more than the status, which servers choose freely. Only a fault in the
-    /// request's content may be `invalid-input`, because the host then leaves parts of it out.
+    /// The error's words count for more than its status, which servers choose freely. Only a fault in the
+    /// request's content may be `invalid-input`, because that starts the search for parts to leave out.
     fn classify(
         &self,
         status: u16,
@@ -185,7 +186,7 @@ pub(super) fn transient(message: impl Into<String>) -> Attempt {
     Attempt::Transient { failure: Failure::new(kind::ERROR, message), wait_ms: None }
 }
 
-/// How long the server asks to be left alone. A date that has passed leaves it to the back-off.
+/// How long the server asks us to wait. A date in the past gives `None`, so the usual back-off applies.
 fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| headers.get(name)?.to_str().ok();
     let count = |name, per_second: f64| {

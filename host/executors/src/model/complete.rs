@@ -1,4 +1,4 @@
-//! One completion from one model: fits the context to it, asks, and seals the answer.
+//! Gets one completion from one model: adapts the context, sends the request, and seals the answer.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ use crate::backend::AttemptContext;
 /// Tokens that are enough to tell an answer from a refusal.
 const SHORT_ANSWER: u64 = 256;
 
-/// One model, and the work that it is asked for.
+/// One model, and the attempt that is calling it.
 #[derive(Clone, Copy)]
 pub(super) struct Completer<'a> {
     remote: &'a ModelClient,
@@ -52,7 +52,8 @@ pub(super) async fn complete(
         context = known.apply(&context);
     }
 
-    // Cells that a program brings are its question, so an answer to less than all of them would be wrong.
+    // Only a transcript may have cells left out. Cells that a program passes in are its question, and an
+    // answer to part of them would be wrong.
     let can_omit = !context.indexes.is_empty();
     let mut omissions = Omissions::default();
     let mut answer = completer.ask(&context).await;
@@ -63,7 +64,8 @@ pub(super) async fn complete(
                 omissions = search(Refuser::Provider).find_omissions(failure).await?;
                 answer = completer.ask(&omissions.apply(&context)).await;
             }
-            // One that has begun to answer was refused for its own words.
+            // Search only if there is no text. A model that had begun to answer was stopped for its own
+            // words, not for the context.
             Ok(completion) if is_refusal(completion) && completion.text.is_empty() => {
                 omissions = search(Refuser::Model).omit_older_cells().await;
                 if !omissions.is_empty() {
@@ -99,7 +101,7 @@ impl<'a> Completer<'a> {
         }
     }
 
-    /// Whether the provider takes the request. It hangs up as soon as it knows.
+    /// Whether the provider accepts the request. It hangs up as soon as that is known.
     pub async fn is_accepted(&self, context: &ModelContext) -> Fallible<bool> {
         let call = self.call(context)?;
         let taken = match self.config.provider {
@@ -114,12 +116,12 @@ impl<'a> Completer<'a> {
         }
     }
 
-    /// Whether the model answers the request. Nobody is shown the answer.
+    /// Whether the model answers the request and does not refuse. Nobody is shown the answer.
     pub async fn is_answered(&self, context: &ModelContext) -> Fallible<bool> {
         let cx =
             AttemptContext::unwatched(&self.cx.session, &self.cx.executor, Json::null(), self.cx.cwd.clone());
         let mut config = self.config.clone();
-        // A budget for thinking must stay below the limit.
+        // Keep the limit if there is a thinking budget, since the budget must stay below it.
         if !self.call(context)?.options.contains_key("thinking") {
             config.max_tokens = Some(SHORT_ANSWER);
         }
@@ -154,7 +156,7 @@ pub(super) fn with_notices(seal: Json, notices: &[String], cx: &AttemptContext) 
     with_remarks(seal, remarks, cx)
 }
 
-/// Leaves out the notices that people have been given already.
+/// Adds remarks to a seal, without the notices that people have already been given.
 fn with_remarks(seal: Json, mut remarks: Remarks, cx: &AttemptContext) -> Json {
     let mut told: Vec<&String> = cx.context.iter().flat_map(|context| &context.told).collect();
     let notices = std::mem::take(&mut remarks.notices);

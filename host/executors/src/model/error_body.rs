@@ -1,11 +1,11 @@
-//! Reads an error in any of the shapes that servers give it, and knows their words for each cause.
+//! Parses a provider's error in any of its usual shapes, and lists the phrases that signal each cause.
 
 use flatrun_kernel::json::mend_text;
 use serde_json::Value;
 
 const QUOTED_CHARS: usize = 1000;
 
-/// A complaint says this if it holds all the words of any one phrase.
+/// An error matches if it contains all the words of any one phrase.
 type Phrases = &'static [&'static [&'static str]];
 
 pub(super) const OVERFLOW: Phrases = &[
@@ -94,7 +94,8 @@ pub(super) const BAD_CONTENT: Phrases = &[
     &["item with id", "not found"],
 ];
 
-/// The same, but only with status 500: a missing route or a barred region is "not supported" too.
+/// Like `BAD_CONTENT`, but only with status 500, since a missing route or a barred region is "not supported"
+/// too.
 pub(super) const UNSUPPORTED: Phrases = &[&["not supported"], &["does not support"], &["invalid_request"]];
 
 pub(super) const POLICY: Phrases = &[
@@ -110,7 +111,7 @@ pub(super) const POLICY: Phrases = &[
     &["input was flagged"],
 ];
 
-/// Not "exceeded your current quota": some say that of a limit that lifts within a minute.
+/// This omits "exceeded your current quota", which some servers say of a limit that lifts within a minute.
 pub(super) const OUT_OF_QUOTA: Phrases = &[
     &["insufficient_quota"],
     &["exceeded_current_quota_error"],
@@ -142,7 +143,7 @@ pub(super) const BARRED: Phrases = &[
     &["cmek_key_disabled"],
 ];
 
-/// With 404 or 410, any mention of the model says as much.
+/// With status 404 or 410, any mention of the model counts too.
 pub(super) const UNKNOWN_MODEL: Phrases = &[
     &["model_not_found"],
     &["deploymentnotfound"],
@@ -158,10 +159,10 @@ pub(super) const UNKNOWN_MODEL: Phrases = &[
     &["model", "decommissioned"],
 ];
 
-/// Said in answer to Chat Completions.
+/// A Chat Completions request was sent to a model that needs the Responses API.
 pub(super) const USE_RESPONSES: Phrases = &[&["v1/responses"], &["responses api"]];
 
-/// Said in answer to Responses.
+/// A Responses request was sent to a model that needs Chat Completions.
 pub(super) const USE_CHAT: Phrases =
     &[&["not supported with the responses api"], &["not support", "model", "responses api"]];
 
@@ -216,7 +217,7 @@ impl ErrorBody {
         phrases.iter().any(|phrase| phrase.iter().all(|word| self.words.contains(word)))
     }
 
-    /// The status that it stands for, if it came after status 200.
+    /// The HTTP status that the error stands for, when it came after status 200.
     pub fn implied_status(&self) -> u16 {
         let by_label = EVENT_STATUS.iter().find(|(label, _)| self.words.contains(label));
         self.status.or(by_label.map(|(_, status)| *status)).unwrap_or(500)

@@ -1,4 +1,5 @@
-//! Asks a model's `fallback` models in turn while it is unavailable. Their own lists play no part.
+//! Tries a model's `fallback` models in turn while it is unavailable. The fallbacks' own `fallback` lists are
+//! not followed.
 
 use std::iter;
 use std::sync::Arc;
@@ -22,7 +23,7 @@ struct Failures<'a>(Vec<(&'a str, Attempt)>);
 impl Models {
     pub(super) async fn complete(&self, mut cx: AttemptContext) -> Fallible<Json> {
         let mut input = Input::read(&cx.input)?;
-        // With no default model, a fold would otherwise fail for as long as the session lives.
+        // Use the session's model if there is no default. Otherwise every fold of the session would fail.
         if let Some(context) = cx.context.as_ref().filter(|context| context.own_cells)
             && input.model.is_none()
             && self.config("").is_err()
@@ -43,8 +44,9 @@ impl Models {
                 failures.0.push((name, overflow));
                 continue;
             }
-            // Text that was shown cannot be taken back within an attempt. So a model that fails after
-            // some ends the attempt, and later attempts hold text back while another model could follow.
+            // Text that has been shown cannot be taken back within an attempt. So if a model fails after
+            // showing text, the attempt ends. Later attempts hold text back for as long as another model
+            // could follow.
             let is_last = position == first.fallback.len();
             let is_live = cx.attempt == 1 || is_last;
             let text = Arc::new(Mutex::new(String::new()));
@@ -79,7 +81,7 @@ impl Models {
         Err(ending)
     }
 
-    /// Whether work that waits for this model can go on. It spends no tokens.
+    /// Whether work that is waiting for this model can continue. The check spends no tokens.
     pub async fn is_ready(&self, model: Option<&str>) -> bool {
         let asked = model.unwrap_or_default();
         let Ok(first) = self.config(asked) else { return false };
@@ -97,7 +99,8 @@ fn names<'a>(asked: &'a str, config: &'a ModelConfig) -> impl Iterator<Item = &'
     iter::once(asked).chain(config.fallback.iter().map(String::as_str))
 }
 
-/// The host has fitted the context to the first model alone, and some servers cut a long one in silence.
+/// Fails if the context is too large for a fallback. It was sized for the first model only, and some servers
+/// silently cut a long prompt.
 fn outgrows(cx: &AttemptContext, input: &Input, config: &ModelConfig) -> Option<Attempt> {
     let call = Call::new(cx, input, cx.context.as_ref()?, None, config).ok()?;
     let (tokens, window) = (call.estimated_tokens(), config.context_window);
@@ -106,16 +109,17 @@ fn outgrows(cx: &AttemptContext, input: &Input, config: &ModelConfig) -> Option<
 }
 
 impl Failures<'_> {
-    /// What people are told when `model` answers, unless it was the first to be asked.
+    /// The notice that a fallback answered. There is none if the first model did.
     fn notice(&self, model: &str) -> Option<String> {
-        // The server's own words differ from call to call, and a notice that is the same is stored once.
+        // Leave out the server's own words, which differ from call to call, so that the notice repeats
+        // exactly and is stored once.
         let reasons =
             self.reasons_with(|message| message.split_once(": ").map_or(message, |(cause, _)| cause));
         (!self.0.is_empty()).then(|| format!("The fallback `{model}` answered, since {reasons}."))
     }
 
-    /// A retry or a wait for a server, if either may bring an answer. Otherwise the first model's failure
-    /// stands, so that its context is never folded or cut for the sake of a fallback.
+    /// The attempt's result when no model answered: a retry or a wait, if either might help. Otherwise it is
+    /// the first model's failure, so that the context is never folded or cut for the sake of a fallback.
     fn ending(self, asked: &str) -> Attempt {
         let message = self.reasons();
         let rank = |failure: &Attempt| match failure {

@@ -25,17 +25,17 @@ const LINGER: Duration = Duration::from_millis(100);
 /// The length of `\ud83d`.
 const ESCAPE: usize = 6;
 
-/// How a body that reported no error came to its end.
+/// How a body that reported no error ended.
 pub(super) enum BodyEnd {
     Closed,
-    /// The connection or an event broke.
+    /// The connection broke, or an event was malformed.
     Broken(Attempt),
     /// It was one JSON document, and no stream.
     Whole(Value),
 }
 
-/// Gives `take` each event until it breaks. The first character tells a stream from a document, since
-/// servers get the content type wrong in both ways.
+/// Passes each event to `take` until it returns `Break`. The first character tells a stream from a document,
+/// since servers get the content type wrong in both directions.
 pub(super) async fn read(
     response: Response,
     classifier: &ErrorClassifier<'_>,
@@ -135,7 +135,7 @@ async fn read_events(
     Ok(BodyEnd::Closed)
 }
 
-/// Where a string of this JSON ends, if it ends in the first half of a surrogate pair.
+/// If a string in this JSON ends with the first half of a surrogate pair, the position just after it.
 fn after_first_half(json: &str) -> Option<usize> {
     let at = escapes(json).find(|&(at, unit)| {
         (0xd800..0xdc00).contains(&unit) && json.as_bytes().get(at + ESCAPE) == Some(&b'"')
@@ -151,7 +151,7 @@ fn join_halves(event: &mut Event, end: usize, next: &mut Event) {
     event.data.insert_str(end, next.data.drain(at..at + ESCAPE).as_str());
 }
 
-/// The place and value of each `\uXXXX` in JSON text.
+/// The position and value of each `\uXXXX` in JSON text.
 fn escapes(json: &str) -> impl Iterator<Item = (usize, u16)> {
     json.match_indices("\\u").filter_map(|(at, _)| {
         let backslashes_before = at - json[..at].trim_end_matches('\\').len();

@@ -1,4 +1,8 @@
 //! The `model` executor: one attempt at one completion. The kernel does the waiting and retrying.
+//!
+//! `fallback` picks the model, and `complete` adapts the context to it and seals the answer. `remote` sends
+//! the request in one of the wire formats (`openai`, `responses` or `anthropic`), and `classify` decides what
+//! an error means.
 
 mod answer;
 mod anthropic;
@@ -43,8 +47,8 @@ use super::backend::{AttemptContext, ExecutorBackend, Fallible, ModelContext};
 pub struct Models {
     configs: BTreeMap<String, ModelConfig>,
     remote: ModelClient,
-    /// For a model with fallbacks, those of them all that were down when work last began to wait for it.
-    /// One that is up and failed in another way must not wake that work.
+    /// For each model with fallbacks: which of the model and its fallbacks were down when work last began to
+    /// wait. Only those may wake the work, and not one that is up but failed in another way.
     awaited: Mutex<BTreeMap<String, Vec<String>>>,
 }
 
@@ -54,7 +58,7 @@ impl Models {
         Self { configs, remote: ModelClient::new(secrets), awaited: Mutex::default() }
     }
 
-    /// Whether the model's source answers and has finished loading.
+    /// Whether the model's server answers and has finished loading, or its script exists.
     async fn is_up(&self, name: &str) -> bool {
         let Ok(config) = self.config(name) else { return false };
         match config.provider {

@@ -1,4 +1,4 @@
-//! Names the models that a server offers, for one who has asked for a model that it lacks.
+//! Suggests model names when the server does not know the configured one.
 
 use flatrun_kernel::json::mend_text;
 use serde_json::Value;
@@ -9,8 +9,8 @@ use super::lenient::text_of;
 const MAX_NAMED: usize = 12;
 const MAX_NAME_BYTES: usize = 100;
 
-/// `list` is the answer of the server's `/models` route. The names that are most like `wanted` come
-/// first, but after them all come the models whose end has been announced.
+/// `list` is the response of the server's `/models` route. The names most like `wanted` come first, and
+/// deprecated models come last.
 pub(super) fn advice(list: &str, wanted: &str) -> Option<String> {
     let list: Value = serde_json::from_str(&mend_text(list)).ok()?;
     let models = list.get("data").unwrap_or(&list).as_array()?.iter();

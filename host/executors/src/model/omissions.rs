@@ -1,4 +1,4 @@
-//! What is left out of one context because it is refused.
+//! The cells, images, reasoning and tools that are left out of a request because a model refuses them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -26,7 +26,7 @@ pub(super) struct Omissions {
 }
 
 impl Omissions {
-    /// For what this model has refused in earlier calls.
+    /// The omissions that earlier calls recorded for this model.
     pub fn known(context: &ModelContext, config: &ModelConfig) -> Self {
         let (model, mut omissions) = (Some(model_digest(config)), Self::default());
         for refused in context.refusals.iter().filter(|refused| refused.model == model) {
@@ -60,7 +60,8 @@ impl Omissions {
         self.cells.entry(at).and_modify(|earlier| *earlier = earlier.and(trim)).or_insert(trim);
     }
 
-    /// A refused answer takes its calls with it, so their results must go too.
+    /// The trim for each affected cell. Leaving out an answer removes its tool calls, so their results must
+    /// go too.
     fn trims(&self, context: &ModelContext) -> Vec<(usize, Trim)> {
         let mut has_lost_call = false;
         let trims = context.cells.iter().enumerate().filter_map(|(at, cell)| {
@@ -82,7 +83,7 @@ impl Omissions {
         repaired
     }
 
-    /// What the session is to remember of this model.
+    /// The record that makes the session leave the same things out of later calls to this model.
     pub fn record(&self, context: &ModelContext, config: &ModelConfig) -> Trimmed {
         let repaired = self.apply(context).cells;
         let changed = self.cells.iter().filter(|(at, _)| repaired[**at] != context.cells[**at]);
@@ -98,7 +99,8 @@ impl Omissions {
     }
 }
 
-/// Takes out of the context what a model has just refused to answer, or it would refuse all that follows too.
+/// Leaves out the cells that a model has just refused to answer. Otherwise it would refuse every later call
+/// too.
 pub(super) fn leave_out_unanswered(context: &ModelContext) -> Trimmed {
     let mut trimmed = Trimmed::default();
     for at in unanswered(context) {
@@ -115,7 +117,7 @@ pub(super) fn model_digest(config: &ModelConfig) -> String {
     short_digest(&Json::of(&(&config.base_url, &config.name)))
 }
 
-/// It changes with the tool, so that a mended one gets another chance.
+/// The digest covers the whole spec, so that a corrected tool gets another chance.
 fn tool_digest(tool: &ToolSpec) -> String {
     short_digest(&Json::of(tool))
 }

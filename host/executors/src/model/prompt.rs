@@ -1,6 +1,7 @@
-//! Cells as the turns of a conversation that any provider takes.
+//! Turns cells into a conversation that any provider accepts.
 //!
-//! A turn depends on its own cell and on earlier ones alone, which keeps a request's prefix stable.
+//! A turn depends only on its own cell and earlier ones, which keeps a request's prefix stable for the prompt
+//! cache.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -51,7 +52,7 @@ pub(super) struct WireCall<'a> {
     pub arguments: Json,
 }
 
-/// An utterance's `opaque`: what one source wants back, and which source that is.
+/// An utterance's `opaque`: data that a server wants sent back, and which server that is.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Opaque<T> {
     pub source: String,
@@ -59,14 +60,15 @@ pub(super) struct Opaque<T> {
 }
 
 impl AssistantTurn<'_> {
-    /// What `source` asked to have back. It would refuse what another left.
+    /// The opaque data, if it came from `source`. A server would refuse another's data.
     pub fn opaque<T: DeserializeOwned>(&self, source: &str) -> Option<T> {
         let opaque: Opaque<T> = self.opaque?.read().ok()?;
         (opaque.source == source).then_some(opaque.data)
     }
 }
 
-/// The turns start with the user, do not end with the assistant, and never have it speak twice.
+/// The turns start with the user, do not end with the assistant, and never have the assistant speak twice in
+/// a row. With `plain_ids`, call ids are limited to the characters of tool names.
 pub(super) fn turns<'a>(call: &'a Call<'a>, plain_ids: bool) -> Vec<Turn<'a>> {
     let mut writer = Writer { call, plain_ids, wire_ids: HashMap::new(), taken: HashSet::new() };
     let mut turns = Vec::with_capacity(call.context.cells.len() + 1);

@@ -1,7 +1,7 @@
-//! Finds the cells or tools that get a request refused, and what of them to leave out.
+//! Finds which cells or tools get a request refused, and the least that must be left out.
 //!
-//! A provider's error seldom says which part it means, and each words it in its own way. So the search
-//! sends the request again with parts of it left out, and believes only the yes or no.
+//! A provider's error seldom says which part it means, and each provider words it differently. So the search
+//! bisects: it sends the request again with parts left out, and looks only at whether that is accepted.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -15,13 +15,14 @@ use super::complete::Completer;
 use super::omissions::{IMAGES, Omissions, REASONING, WHOLE, unanswered};
 use super::{Fallible, ModelContext};
 
-/// Past so many refused cells, all from the next one on are left out together.
+/// After this many refused cells, the next one and all that follow it are left out together.
 const MAX_CELLS: usize = 8;
-/// Past so many refused tools, the provider is taken to refuse tools as such.
+/// After this many refused tools, the provider is assumed to refuse all tools.
 const MAX_TOOLS: usize = 4;
-/// A context of so few tokens fills no window, and may be too small to fold.
+/// A context this small cannot be overflowing the window, and may be too small to fold.
 const FEW_TOKENS: u64 = 512;
-/// A search sends many requests at once, and would meet the same rate limit if it had to start again.
+/// The search waits out rate limits itself. It sends many requests quickly, so a fresh attempt would hit the
+/// same limit again.
 const MAX_WAITS: u32 = 5;
 const MAX_WAIT_MS: u64 = 60_000;
 
@@ -41,21 +42,23 @@ pub(super) struct RefusalSearch<'a> {
 }
 
 impl RefusalSearch<'_> {
-    /// Mends with which the provider takes the request that it refused with `failure`. They are none if
-    /// it now takes it as it is. A fault of the config or the options is that failure still.
+    /// Finds the omissions with which the provider accepts a request that it refused with `failure`. They are
+    /// empty if it now accepts the request as it is. If the config or the options are at fault, this returns
+    /// `failure`.
     pub async fn find_omissions(&self, failure: &Failure) -> Fallible<Omissions> {
         let mut omissions = Omissions::default();
         if !self.omit_tools(&mut omissions, &failure.message).await? {
             return Err(Attempt::Failed(failure.clone()));
         }
         if !self.omit_cells(&mut omissions, self.context.cells.len(), &failure.message).await? {
-            // No one cell is at fault, so it is their sum, in words that we do not know. A fold mends that.
+            // No single cell is at fault, so this is an overflow in words that we do not recognize. A fold
+            // will fix it.
             return Err(Attempt::failed(kind::CONTEXT_OVERFLOW, failure.message.clone()));
         }
         Ok(omissions)
     }
 
-    /// After two refusals in a row, mends for an older cell that the model would refuse whatever followed.
+    /// After two refusals in a row, looks for an older cell that makes the model refuse whatever follows it.
     pub async fn omit_older_cells(&self) -> Omissions {
         let new = unanswered(self.context);
         let was_refused = |cell: &Cell| {
@@ -67,7 +70,7 @@ impl RefusalSearch<'_> {
         if !self.context.cells[new.clone()].iter().any(was_refused) {
             return omissions;
         }
-        // No cell is at fault if it refuses the system prompt or a tool.
+        // No cell is at fault if the model refuses the system prompt or a tool.
         let bare = ModelContext { cells: Vec::new(), ..self.context.clone() };
         let is_found = matches!(self.passes(&bare).await, Ok(true))
             && matches!(
@@ -77,7 +80,7 @@ impl RefusalSearch<'_> {
         if is_found { omissions } else { Omissions::default() }
     }
 
-    /// Makes a request with no cells pass, and says whether it could.
+    /// Leaves out tools until a request with no cells is accepted, and says whether that worked.
     async fn omit_tools(&self, omissions: &mut Omissions, why: &str) -> Fallible<bool> {
         let mut bare = ModelContext { cells: Vec::new(), ..self.context.clone() };
         while !self.passes(&bare).await? {
@@ -97,7 +100,8 @@ impl RefusalSearch<'_> {
         Ok(true)
     }
 
-    /// Makes the first `end` cells pass, with notes for the rest, and says whether it could.
+    /// Leaves out cells until the first `end` are accepted, with the rest replaced by notes, and says whether
+    /// that worked.
     async fn omit_cells(&self, omissions: &mut Omissions, end: usize, why: &str) -> Fallible<bool> {
         let all = self.context.cells.len();
         let mut start = 0;
@@ -110,7 +114,7 @@ impl RefusalSearch<'_> {
             let Some(at) = self.first_refused(start..end, Some(likely), with_first).await? else { break };
             let Some((mut cells, trim)) = self.remedy(omissions, at).await? else { return Ok(false) };
             if found >= MAX_CELLS {
-                // The newest message keeps its chance.
+                // Spare the newest message, which is tested on its own.
                 let spared =
                     usize::from(matches!(self.context.cells[end - 1], Cell::User(_)) && at + 1 < end);
                 cells.end = end - spared;
@@ -125,7 +129,8 @@ impl RefusalSearch<'_> {
         Ok(true)
     }
 
-    /// The least to leave out so that the cells up to and with `at` pass. None if it is not that cell's fault.
+    /// The least to leave out so that the cells up to and including `at` are accepted. Returns `None` if that
+    /// cell is not at fault.
     async fn remedy(&self, omissions: &Omissions, at: usize) -> Fallible<Option<(Range<usize>, Trim)>> {
         let (cells, all) = (&self.context.cells, self.context.cells.len());
         let up_to_it = omissions.with(at + 1..all, WHOLE);
@@ -142,7 +147,7 @@ impl RefusalSearch<'_> {
             remedies.extend(has_images.then_some((0..at, IMAGES)));
             remedies.extend((cell::tokens(cells) < FEW_TOKENS).then_some((0..round, WHOLE)));
         } else {
-            // A second cell of refused images says that the model sees none.
+            // If a second cell's images are refused, assume that the model accepts no images.
             let is_blind = omissions.leaves_out_images();
             remedies.extend(has_images.then_some((at..if is_blind { all } else { at + 1 }, IMAGES)));
             remedies.push((at..at + 1, WHOLE));
@@ -156,9 +161,9 @@ impl RefusalSearch<'_> {
         Ok(None)
     }
 
-    /// The position of the first part that is refused, given that the request passes with the first
-    /// `within.start` parts and not with the first `within.end`. `likely` is tried first. None if
-    /// the refusal does not repeat, so that a passing fault gets nothing blamed.
+    /// Bisects for the first refused part, given that the request is accepted with the first `within.start`
+    /// parts and refused with the first `within.end`. `likely` is tried first. Returns `None` if the refusal
+    /// does not repeat, so that a temporary fault gets nothing blamed.
     async fn first_refused(
         &self,
         mut within: Range<usize>,

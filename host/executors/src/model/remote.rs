@@ -1,4 +1,4 @@
-//! Sends a request to a model server and gathers its answer, in any of the wire formats.
+//! Sends a request to a model server and collects its answer, in any of the wire formats.
 
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -24,14 +24,15 @@ use crate::web::LazyClient;
 
 const ERROR_BYTES: usize = 64 << 10;
 const LIST_BYTES: usize = 8 << 20;
-/// Long, because a local server says nothing while it reads a large prompt.
+/// This is long because a local server sends nothing while it reads a large prompt.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A server may send these events before it has looked at the request's content.
 const EVENTS_BEFORE_VALIDATION: [&str; 5] =
     ["keepalive", "ping", "response.created", "response.in_progress", "response.queued"];
 
-/// A wire format. A value of it gathers one streamed answer.
+/// A wire format. Each value of the type collects one streamed answer. The defaults are those of OpenAI's
+/// formats.
 pub(super) trait WireFormat: Default + Send {
     const NAME: &str;
     const DEFAULT_URL: &str = "https://api.openai.com/v1";
@@ -40,7 +41,7 @@ pub(super) trait WireFormat: Default + Send {
     /// The header that carries the key, and what comes before the key in it.
     const KEY_HEADER: (&str, &str) = ("authorization", "Bearer ");
 
-    /// The path that the API's routes are under, given that of `base_url` with no last slash.
+    /// The path that the API's routes are under, given the path of `base_url` without a trailing slash.
     fn root(path: &str) -> String {
         path.to_owned()
     }
@@ -48,15 +49,15 @@ pub(super) trait WireFormat: Default + Send {
     fn check(_call: &Call<'_>, _endpoint: &Endpoint) -> Fallible<()> {
         Ok(())
     }
-    /// Writes the request whose answer this value then gathers.
+    /// Builds the request's body.
     fn body(&mut self, call: &Call<'_>, endpoint: &Endpoint) -> Json;
     /// Changes the request where `refusal` says how, and says whether to send it again.
     fn adapt_to(&mut self, _refusal: &Attempt) -> bool {
         false
     }
-    /// Takes in one event, and breaks if it is the last.
+    /// Reads one event, and returns `Break` if it is the last.
     fn read(&mut self, event: &Value, call: &Call<'_>) -> Fallible<ControlFlow<()>>;
-    /// Takes in a whole answer, from a server that ignores `stream`.
+    /// Reads a whole answer, from a server that ignores `stream`.
     fn read_whole(&mut self, _answer: &Value, _call: &Call<'_>) -> Fallible<()> {
         Ok(())
     }
@@ -64,7 +65,8 @@ pub(super) trait WireFormat: Default + Send {
     fn finish(self, endpoint: &Endpoint) -> Option<Completion>;
 }
 
-/// A request body. The messages come last, so that all before the newest is the same each time.
+/// A request body. The messages come last, so that successive requests share a prefix up to the newest
+/// message.
 #[derive(Serialize)]
 pub(super) struct Body<'a, Tool, Message> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,7 +81,8 @@ pub(super) struct Body<'a, Tool, Message> {
 
 pub(super) struct Endpoint {
     base: Url,
-    /// Tags opaque data. It holds the host, since servers of one format refuse each other's.
+    /// The tag on this server's opaque data. It includes the host, since servers of one format refuse each
+    /// other's data.
     pub source: String,
 }
 
@@ -122,7 +125,7 @@ impl ModelClient {
         Self { secrets, client: LazyClient::default(), silence: IDLE_TIMEOUT }
     }
 
-    /// Sends the request, and gives the response once the server has taken it.
+    /// Sends the request, adapting it after refusals where it can, and returns the first successful response.
     async fn open<'a, W: WireFormat>(
         &self,
         wire: &mut W,
@@ -153,7 +156,8 @@ impl ModelClient {
             Ok(completion) => return Ok(completion),
             Err(ending) => ending,
         };
-        // Some providers refuse by an error what others refuse in an answer.
+        // Some providers report a policy refusal as an error, and others as an answer. Treat both as an
+        // answer.
         if let Some(why) = Cause::Policy.message_in(&ending) {
             let finish = Finish::Refusal(why.to_owned());
             let usage =
@@ -176,7 +180,7 @@ impl ModelClient {
         if let BodyEnd::Whole(answer) = &ending {
             wire.read_whole(answer, call)?;
         }
-        // Once the finish reason is in, a broken connection loses the usage at most.
+        // After the finish reason, a broken connection loses at most the usage, so the answer still counts.
         wire.finish(&endpoint).ok_or_else(|| match ending {
             BodyEnd::Closed => {
                 transient(format!("{} ended its answer with no finish reason", classifier.origin))
@@ -186,7 +190,7 @@ impl ModelClient {
         })
     }
 
-    /// Sends the request, and hangs up once the server has shown that it takes it. No text is shown.
+    /// Sends the request, and hangs up as soon as the server has accepted it. No text is shown.
     pub async fn accepts<W: WireFormat>(&self, call: &Call<'_>) -> Fallible<()> {
         let (response, _, classifier) = self.open(&mut W::default(), call).await?;
         let mut is_accepted = false;
@@ -203,10 +207,11 @@ impl ModelClient {
         }
     }
 
-    /// Lists the server's models, with no `api_key`. A refusal also shows that the server is up.
+    /// Probes the server by listing its models without the `api_key`. An error other than 503 also shows that
+    /// it is up.
     pub async fn is_ready<W: WireFormat>(&self, config: &ModelConfig) -> bool {
         let Ok(endpoint) = Endpoint::new::<W>(config) else { return false };
-        // The work should go on, to say which secret is missing or wrong.
+        // Let the work run, so that it reports which secret is missing or wrong.
         let Ok(headers) = self.headers::<W>(config) else { return true };
         let Ok(request) = self.request(Method::GET, endpoint.url::<W>("models"), headers).await else {
             return false;
@@ -214,12 +219,12 @@ impl ModelClient {
         request.timeout(PROBE_TIMEOUT).send().await.is_ok_and(|response| response.status() != 503)
     }
 
-    /// Names the models that the server offers, if it tells.
+    /// Advice that names the server's models, if it lists them.
     async fn offered<W: WireFormat>(&self, call: &Call<'_>) -> Option<String> {
         let endpoint = Endpoint::new::<W>(call.config).ok()?;
         let mut url = endpoint.url::<W>("models");
         if call.config.provider == Provider::Anthropic {
-            // Its list comes in pages of 20.
+            // Anthropic's list has pages of 20 by default.
             url.query_pairs_mut().append_pair("limit", "1000");
         }
         let request =
@@ -240,7 +245,7 @@ impl ModelClient {
         Ok(if is_single_use { request.header("connection", "close") } else { request })
     }
 
-    /// The format's headers, and over them the config's.
+    /// The format's headers, overridden by the config's.
     fn headers<W: WireFormat>(&self, config: &ModelConfig) -> Fallible<HeaderMap> {
         let mut headers = HeaderMap::new();
         for (name, value) in W::HEADERS {
@@ -270,7 +275,7 @@ impl ModelClient {
     }
 }
 
-/// A header's value that no log shows. `what` names it.
+/// A header value that is kept out of logs. `what` names it in the error.
 fn sensitive(value: &str, what: &str) -> Fallible<HeaderValue> {
     let mut value = HeaderValue::from_str(value.trim()).map_err(|_| {
         Attempt::failed(

@@ -1,6 +1,6 @@
 //! The `script` provider: plays completions from a JSON Lines file.
 //!
-//! The context alone picks the line, so a retry, a restart and a fork all get the same answer.
+//! The line depends only on the context, so a retry, a restart and a fork all get the same answer.
 
 use std::path::Path;
 use std::time::Duration;
@@ -85,7 +85,7 @@ fn parse(line: &str) -> Result<Line, String> {
     if !line.trim_start().starts_with('{') {
         return Err("each line must be one JSON object".to_owned());
     }
-    // To the parser, every line is the first.
+    // Remove the parser's line number, which is always 1.
     let line: Line = serde_json::from_str(&mend_text(line))
         .map_err(|error| error.to_string().replace("at line 1 column", "at column"))?;
     if line.refusal.is_some() && line.finish.is_some_and(|finish| finish != LineFinish::Refusal) {

@@ -1,11 +1,11 @@
-//! Whose limits a request is held to.
+//! Identifies the provider whose limits apply to a request.
 
 use flatrun_config::{ModelConfig, Provider, is_under};
 use reqwest::Url;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Server {
-    /// Any that speaks its format.
+    /// Any server that speaks Anthropic's format.
     Anthropic,
     OpenAi,
     Azure,
@@ -23,7 +23,7 @@ const DOMAINS: [(&str, Server); 4] = [
 ];
 
 impl Server {
-    /// A script has none.
+    /// Returns `None` for a script.
     pub fn of(config: &ModelConfig) -> Option<Self> {
         Some(match (config.provider, &config.base_url) {
             (Provider::Script, _) => return None,

@@ -1,4 +1,4 @@
-//! What an answer used, and what that cost.
+//! The tokens that a model call used, and their cost.
 
 use flatrun_kernel::spending::Tokens;
 use serde::Serialize;
@@ -10,7 +10,7 @@ use super::call::{Call, tokens_in};
 #[derive(Clone, Copy, Default, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ReportedUsage {
-    /// With the cached ones.
+    /// Includes the cached tokens.
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cached_tokens: Option<u64>,

@@ -1,4 +1,5 @@
-//! One call of a plugin: a fresh instance, on a thread of its own so that tokio's only wait.
+//! One call of a plugin. Each gets a fresh instance on its own thread, so that a guest never blocks tokio's
+//! threads.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -27,9 +28,9 @@ use crate::backend::{AttemptContext, Fallible};
 use crate::guard::PathGuard;
 use crate::input::tool_failure;
 
-/// For `tools`, which holds up the loading of a config.
+/// How long a plugin may take to list its tools. Loading the config waits for that.
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Only a stuck disk keeps a thread this long, and that must not hold a stop for ever.
+/// Only a stuck disk keeps a thread this long, and it must not block a stop for ever.
 const MAX_STOP_WAIT: Duration = Duration::from_secs(5);
 
 /// The calls in flight, by session, work and attempt. Each token is cancelled once its instance is gone.
@@ -38,10 +39,10 @@ pub(super) struct RunningCalls(Mutex<HashMap<Key, CancellationToken>>);
 
 type Key = (String, (u64, u32));
 
-/// Takes a call off the list however its thread ends.
+/// Removes a call from `RunningCalls` on drop, however its thread ends.
 struct Registration(Arc<RunningCalls>, Key);
 
-/// Dropping it ends a call, whether the guest waits or computes.
+/// Ends a call on drop, whether the guest is waiting or computing.
 struct CancelOnDrop {
     cancel: CancellationToken,
     engine: Engine,
@@ -104,7 +105,8 @@ impl Drop for CancelOnDrop {
 /// Asks a plugin for its tools, with nothing granted.
 pub(super) fn describe(setup: &Arc<PluginSetup>) -> Result<Vec<Tool>, String> {
     let (cancel_on_drop, setup) = (CancelOnDrop::new(setup), Arc::clone(setup));
-    // The caller may have no runtime, or be holding up the only thread of its own.
+    // Use a separate tokio runtime, since the caller may have none, or may be blocking the only thread of its
+    // own.
     let tokio = Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
     let (cancel, (done, result)) = (cancel_on_drop.cancel.clone(), std::sync::mpsc::channel());
     let asking = async move {
@@ -166,7 +168,8 @@ async fn call(setup: &PluginSetup, cx: AttemptContext) -> Fallible<Attempt> {
     })
 }
 
-/// JSON is sealed as a value, so that a program can read it, and anything else as a string.
+/// Seals a command's stdout as a JSON value if it parses, so that a program can read it, and otherwise as a
+/// string.
 fn printed(stdout: &[u8]) -> Attempt {
     let text = String::from_utf8_lossy(stdout);
     Attempt::Ok(Json::parse(&text).unwrap_or_else(|_| Json::from(&*text)))

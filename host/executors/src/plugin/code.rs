@@ -1,4 +1,4 @@
-//! From a plugin's file to code that is linked against WASI.
+//! Compiles a plugin's file and links it against WASI.
 
 use std::path::Path;
 
@@ -23,9 +23,9 @@ pub(super) struct Compiler {
 }
 
 pub(super) struct Code {
-    /// Of the file as it was given.
+    /// The digest of the file, before any conversion to a component.
     pub digest: String,
-    /// The limit that a preview 1 module was compiled for. Other code suits any.
+    /// The memory limit that a preview 1 module was compiled for. Other code works with any limit.
     memory_mb: Option<u64>,
     pub engine: Engine,
     pub world: World,
@@ -34,7 +34,7 @@ pub(super) struct Code {
 pub(super) enum World {
     /// A stock WASI command.
     Command(CommandPre<Guest>),
-    /// It describes its own tools.
+    /// A component of flatrun's plugin world, which describes its own tools.
     Tools(PluginPre<Guest>),
 }
 
@@ -42,7 +42,8 @@ impl Compiler {
     pub fn new(cache_dir: &Path) -> Result<Self, String> {
         let failed = |error| format!("cannot start wasmtime: {error:#}");
         let engine = on_demand().map_err(failed)?;
-        // Apart from the programs' entries, since a hit there stands for their checks.
+        // Use a separate cache from the programs', since a hit in theirs means that the file passed the
+        // checks for programs.
         let cache = Cache::new(&cache_dir.join("plugins"), &engine);
         Ok(Self { linker: linker(&engine).map_err(failed)?, cache })
     }

@@ -1,4 +1,5 @@
-//! Puts a guard before each call of `wasi:filesystem` that takes a path. The rest work on what these opened.
+//! Checks the path in each `wasi:filesystem` call that takes one. The other calls use only descriptors that
+//! these have opened.
 
 use std::fs::File;
 use std::io;
@@ -21,17 +22,16 @@ use crate::off_limits::DenyList;
 use crate::resolve::Purpose::{self, Read, Rename, Stat, Write};
 use crate::resolve::{Folder, PathRules};
 
-/// Exactly as wasmtime-wasi names it. A test sees to it that this replaces wasmtime's own.
+/// This must match wasmtime-wasi's name exactly, or its unchecked functions stay in use. A test checks that.
 const INTERFACE: &str = "wasi:filesystem/types@0.2.12";
 
 type Handle = Resource<Descriptor>;
 
-/// One guarded call.
 struct GuardedCall<'a> {
     wasi: WasiFilesystemCtxView<'a>,
     deny_list: DenyList,
     guard: Arc<PathGuard>,
-    /// The folders that were opened for this call alone.
+    /// The handles of folders that were opened only for this call, and are closed on drop.
     borrowed: Vec<u32>,
 }
 
@@ -93,7 +93,8 @@ pub(super) fn guard(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
         call.wasi.set_times_at(to.folder, no_follow(), to.name, read, written).await
     });
     guard!("create-directory-at", |call, at: Handle, path: String| {
-        // Callers make each folder of a path in turn, and expect just this of the ones that are there.
+        // Callers create each folder of a path in turn, and expect `Exist` for those that exist, even
+        // protected ones.
         if call.find(&at, &path, no_follow(), Stat)?.kind.is_some() {
             return Err(ErrorCode::Exist.into());
         }
@@ -121,18 +122,18 @@ pub(super) fn guard(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
         let (from, to) = (call.source(&at, &path)?, call.find(&new_at, &new_path, no_follow(), Rename)?);
         call.wasi.link_at(from.folder, no_follow(), from.name, to.folder, to.name).await
     });
-    // The host follows links when it opens a granted folder, so one that a plugin placed could widen a grant.
+    // Forbid new links. The host follows links when it opens a granted folder, so a plugin's link could widen
+    // a grant.
     types.func_wrap("[method]descriptor.symlink-at", |_, _: (Handle, String, String)| {
         Ok((Err::<(), _>(ErrorCode::NotPermitted),))
     })
 }
 
-/// A link is not followed.
 fn no_follow() -> PathFlags {
     PathFlags::empty()
 }
 
-/// Where an open folder is now.
+/// The current path of an open folder.
 fn path_of(folder: &File) -> io::Result<PathBuf> {
     cfg_select! {
         target_vendor = "apple" => Ok(rustix::fs::getpath(folder)?.to_string_lossy().into_owned().into()),
@@ -141,7 +142,7 @@ fn path_of(folder: &File) -> io::Result<PathBuf> {
 }
 
 impl Target {
-    /// Whether a folder that moved from or to here could change what is protected in it.
+    /// Whether moving a folder from or to here could change which of its files are protected.
     fn may_hold_protected_paths(&self) -> bool {
         leads_on(&self.name) || self.path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
     }
@@ -162,7 +163,7 @@ impl<'a> GuardedCall<'a> {
             (PathRules { deny_list: &self.deny_list, guard: &self.guard }, PathFlags::SYMLINK_FOLLOW);
         let found = rules.resolve(&start, path, how.contains(follow), purpose).map_err(io::Error::from)?;
         let path = found.path();
-        // It keeps the root's permissions, which wasmtime enforces.
+        // The clone keeps the root's permissions, which wasmtime enforces.
         let mut folder = root.clone();
         folder.dir = found.folder.file;
         let folder = self.wasi.table.push(Descriptor::Dir(folder))?;
@@ -170,7 +171,8 @@ impl<'a> GuardedCall<'a> {
         Ok(Target { folder, name: found.name, kind: found.kind, path })
     }
 
-    /// What is to get another name. A link that moved would be a new link.
+    /// Resolves the source of a rename or a hard link. A symbolic link is refused, since moving one amounts
+    /// to creating one.
     fn source(&mut self, at: &Handle, path: &str) -> FsResult<Target> {
         match self.find(at, path, no_follow(), Rename)? {
             Target { kind: Some(FileType::Symlink), .. } => Err(ErrorCode::NotPermitted.into()),

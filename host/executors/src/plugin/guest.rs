@@ -1,4 +1,4 @@
-//! What one instance of a plugin is given.
+//! Sets up one instance of a plugin: its grants, limits and wasmtime store.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -20,9 +20,11 @@ use crate::guard::PathGuard;
 use crate::off_limits::OffLimits;
 use crate::shell::environment::secret_variables;
 
-/// Open files, streams and the like. Many stand for a descriptor, and the host has few of those.
+/// The limit on open files, streams and other resources. Many of them use a file descriptor, and the host has
+/// few of those.
 pub(super) const MAX_HANDLES: usize = 256;
-/// A stop also moves the epoch. This is for one that comes just as the guest takes a new deadline.
+/// A stop interrupts the guest by advancing the epoch. Yielding on fuel covers a stop that comes just as the
+/// guest takes a new epoch deadline.
 const FUEL_BETWEEN_YIELDS: u64 = 1 << 20;
 
 pub(super) struct Guest {
@@ -40,7 +42,7 @@ impl PluginSetup {
     /// The folders and variables that the config grants.
     pub(super) fn grants(&self, cx: &AttemptContext) -> Fallible<WasiCtxBuilder> {
         let mut wasi = WasiCtxBuilder::new();
-        // The call has a thread to itself.
+        // Blocking is fine, since the call has a thread to itself.
         wasi.allow_blocking_current_thread(true).arg(&self.name).args(&self.config.args);
         let mut variables = self.config.env.clone();
         variables.extend(secret_variables(&self.config.secrets, &self.secrets)?);
@@ -71,7 +73,7 @@ impl PluginSetup {
         stderr: Stderr,
         guard: PathGuard,
     ) -> wasmtime::Result<Store<Guest>> {
-        // A socket would get round `hosts`.
+        // Sockets would bypass the `hosts` grant.
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(1 << 20);
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);

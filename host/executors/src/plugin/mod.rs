@@ -1,4 +1,4 @@
-//! Plugins: WASI components as executors, each of which reaches only what its table grants.
+//! Runs WASI components as executors. Each can reach only what its `[plugin.NAME]` table grants.
 
 mod call;
 mod code;
@@ -38,19 +38,19 @@ mod bindings {
     wasmtime::component::bindgen!({ path: "wit/plugin", world: "plugin", exports: { default: async } });
 }
 
-/// What all of a host's plugins share. It outlives each config.
+/// The state that all of a host's plugins share. It is kept when the config changes.
 pub struct Plugins {
     cache_dir: PathBuf,
-    /// A host with no plugin does not pay for a second engine.
+    /// Created at first use, so that a host with no plugins does not pay for a second wasmtime engine.
     compiler: OnceLock<Result<Compiler, String>>,
-    /// The code that each plugin last had.
+    /// The code that each plugin was last loaded with, by name.
     loaded: Mutex<HashMap<String, Arc<Code>>>,
     off_limits: OffLimits,
     calls: Arc<RunningCalls>,
     client: Arc<LazyClient>,
 }
 
-/// One `[plugin.NAME]`, loaded. It carries the work of all of its tools.
+/// One loaded `[plugin.NAME]`. It runs the work of all its tools.
 pub struct Plugin {
     setup: Arc<PluginSetup>,
     calls: Arc<RunningCalls>,
@@ -62,7 +62,7 @@ pub struct PluginTool {
     pub regeneratable: bool,
 }
 
-/// What each call of a plugin starts from.
+/// The code, config and shared resources that every call of a plugin needs.
 struct PluginSetup {
     name: String,
     code: Arc<Code>,
@@ -78,7 +78,7 @@ impl Plugins {
         Self { cache_dir, compiler, loaded, off_limits, calls, client }
     }
 
-    /// Puts its paths out of every grant's reach, for calls in flight too.
+    /// Denies these paths to every plugin. A later change to them applies to running calls too.
     pub fn keeping_out_of(self, off_limits: OffLimits) -> Self {
         Self { off_limits, ..self }
     }
@@ -88,7 +88,7 @@ impl Plugins {
         self.off_limits.set(paths);
     }
 
-    /// It may block for seconds.
+    /// This may block for seconds while it compiles.
     pub fn load(
         &self,
         name: &str,
@@ -111,13 +111,13 @@ impl Plugins {
         is_loaded || self.compiler().is_ok_and(|compiler| compiler.is_cached(digest, config.memory_mb))
     }
 
-    /// The code that `name` last had, under the grants that it has now.
+    /// Loads the code that `name` last had, with the grants that it has now.
     pub fn earlier(&self, name: &str, config: &PluginConfig, secrets: &Secrets) -> Option<Plugin> {
         let code = self.loaded.lock().get(name).cloned()?;
         self.plugin(name, code, config, secrets).ok()
     }
 
-    /// Lets go of the code of the plugins that are not `wanted`.
+    /// Drops the code of the plugins that are not `wanted`.
     pub fn retain(&self, wanted: impl Fn(&str) -> bool) {
         self.loaded.lock().retain(|name, _| wanted(name));
     }

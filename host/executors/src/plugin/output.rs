@@ -16,25 +16,26 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 use crate::backend::AttemptContext;
 use crate::capture::{Capture, MAX_KEPT_BYTES};
 
-/// How much of stderr a failure's message holds.
+/// How much of each stream's end goes into a failure's message.
 const TAIL_BYTES: usize = 4096;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the plugin's output is over the limit of {} MiB", VALUE >> 20)]
 pub(super) struct TooMuchOutput;
 
-/// Writes are done as they are made, so none is lost when the guest exits.
+/// A WASI output stream that passes each write straight to a shared sink, so that none is lost when the guest
+/// exits.
 #[derive(Default)]
 pub(super) struct SharedSink<S>(Arc<Mutex<S>>);
 
-/// A command's result.
+/// A command's stdout, which is its result.
 pub(super) type Stdout = SharedSink<StdoutBuffer>;
-/// Stderr and progress, which are shown as they come.
+/// Stderr and the plugin's reports of progress, which are both shown as they come.
 pub(super) type Stderr = SharedSink<Option<StderrCaptures>>;
 
 pub(super) struct StdoutBuffer {
     bytes: Vec<u8>,
-    /// For a call that never gets to give its result.
+    /// Keeps the output for the failure's message, in case the call times out.
     printed: Capture,
 }
 
@@ -86,7 +87,7 @@ impl Stderr {
         self.0.lock().iter_mut().for_each(|captures| captures.progress.push(text.as_bytes()));
     }
 
-    /// The end of stderr.
+    /// Flushes both streams, and returns the end of stderr.
     pub fn finish(&self) -> String {
         let Some(StderrCaptures { stderr, progress }) = self.0.lock().take() else { return String::new() };
         progress.finish();

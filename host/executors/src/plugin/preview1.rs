@@ -1,4 +1,4 @@
-//! Makes a preview 1 command into a component, so that one implementation of the grants serves all.
+//! Turns a preview 1 command into a component, so that one implementation of the grants serves all plugins.
 //!
 //! The standard adapter takes pages for itself from the end of the module's memory. Go, and older C
 //! libraries, take the whole memory to be theirs, and would write over those. So the memory starts at its
@@ -20,18 +20,20 @@ use wit_component::ComponentEncoder;
 
 const PAGES_IN_A_MIB: u64 = 16;
 const ALL_PAGES: u64 = 1 << 16;
-/// What the limit must leave for the adapter and the tables.
+/// The part of the memory limit that is left for the adapter and the tables.
 const SPARE_PAGES: u64 = 16;
 
 type Done = Result<(), Error<Infallible>>;
 
 struct Rewrite {
-    /// The pages that the module may come to have.
+    /// The most pages that the module may grow to.
     max_pages: u64,
-    /// Whether that is its own maximum, which it expects to be told of, and not the host's limit.
+    /// Whether `max_pages` is the module's own maximum, at which `memory.grow` must return -1, rather than
+    /// the host's limit.
     is_own_maximum: bool,
     initial: u64,
-    /// The first of two new globals: the pages that it has, and the pages that it is asking for.
+    /// The index of the first of two new globals: the pages that the module has, and the pages that it is
+    /// asking for.
     globals: Option<u32>,
 }
 
@@ -69,7 +71,8 @@ impl Rewrite {
         if self.is_own_maximum {
             code.i32_const(-1).end();
         } else {
-            // The host's limiter refuses this, and names the limit.
+            // Ask for more than is allowed, so that the host's limiter fails the call with a message that
+            // names the limit.
             code.i32_const(ALL_PAGES as i32).memory_grow(0).end();
         }
     }

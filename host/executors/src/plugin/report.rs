@@ -1,4 +1,4 @@
-//! What a component asks for, beside what a table of the config grants it.
+//! Compares what a component imports with what its table in the config grants.
 
 use flatrun_config::PluginConfig;
 use serde::Serialize;
@@ -7,7 +7,7 @@ use wasmparser::{Parser, Payload};
 use super::Plugin;
 use super::code::{PLUGIN_WORLD, World, own_sections};
 
-/// Each need, and the starts of the imports that show it: of WASI 0.2, and of preview 1.
+/// Each kind of access, with the prefixes of the imports that ask for it in WASI 0.2 and in preview 1.
 const NEEDS: [(&str, &[&str]); 4] = [
     ("folders", &["wasi:filesystem/", "wasi_snapshot_preview1::path_"]),
     ("hosts", &["wasi:http/outgoing-handler"]),
@@ -30,7 +30,7 @@ pub struct Report {
 pub struct Need {
     pub what: &'static str,
     pub asked: bool,
-    /// Names, and never a value.
+    /// The names of what is granted. A variable's or secret's value is never included.
     pub granted: Vec<String>,
 }
 
@@ -48,7 +48,7 @@ impl Report {
         }
     }
 
-    /// For `builtin:files`, which has no file, and needs folders alone.
+    /// The report for `builtin:files`, which has no component file and needs only folders.
     pub fn of_files(name: &str, config: &PluginConfig) -> Self {
         let tools = crate::files::TOOLS.map(|tool| tool.spec(name).name).into();
         let needs = needs(config, &[NEEDS[0].1[0].to_owned()]);
@@ -73,7 +73,7 @@ fn needs(config: &PluginConfig, imports: &[String]) -> Vec<Need> {
     NEEDS.into_iter().zip(granted).map(need).collect()
 }
 
-/// Interfaces, and the functions of preview 1, which has none.
+/// The imported interfaces. Preview 1 has no interfaces, so its functions are listed.
 fn imports(bytes: &[u8]) -> Vec<String> {
     let mut names = Vec::new();
     for payload in own_sections(bytes) {

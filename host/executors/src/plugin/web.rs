@@ -1,4 +1,5 @@
-//! `wasi:http`, to granted hosts only. No redirect is followed: the plugin asks again, and is checked again.
+//! `wasi:http`, for granted hosts only. Redirects are not followed: the plugin sends a new request, which is
+//! checked again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use crate::web::{LazyClient, explain};
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
-/// By default it is granted nothing.
+/// The default grants no host.
 #[derive(Default)]
 pub(super) struct HttpAccess {
     pub hosts: Vec<HostPattern>,
@@ -22,7 +23,7 @@ pub(super) struct HttpAccess {
 }
 
 impl WasiHttpHooks for HttpAccess {
-    /// It follows from the URL, which is what the grant is checked against.
+    /// The `Host` header must come from the URL, since that is what the grant is checked against.
     fn set_host_header(&mut self) -> bool {
         false
     }
@@ -54,7 +55,7 @@ async fn send(
     request: Request<WasiBody>,
 ) -> Result<Response<WasiBody>, Error> {
     let (head, body) = request.into_parts();
-    // Sent whole, so that it has a length: many servers refuse a body in chunks.
+    // Collect the body so that it has a length, since many servers refuse a chunked one.
     let body =
         Limited::new(body, VALUE).collect().await.map_err(|error| match error.is::<LengthLimitError>() {
             true => Error::HttpRequestBodySize(Some(VALUE as u64)),

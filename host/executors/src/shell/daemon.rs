@@ -1,4 +1,4 @@
-//! A process that serves the host through its pipes, and does not outlive it.
+//! Long-running child processes, such as MCP servers, that talk to the host over pipes and never outlive it.
 
 use std::io;
 use std::path::PathBuf;
@@ -14,7 +14,8 @@ use super::marker::{self, Marker};
 use super::subreaper::detached;
 use super::terminate;
 
-/// Its input closes when the host lets go of the daemon or dies, even of SIGKILL.
+/// A script that kills the daemon's process group when its stdin closes. That happens when the host drops the
+/// daemon or dies, even of SIGKILL.
 const WATCHDOG: &str = r#"read -r _; kill -s TERM -- "-$1" && command -p sleep 1 && kill -s KILL -- "-$1""#;
 
 /// Starts the daemons of one store.
@@ -25,7 +26,7 @@ pub struct Daemons {
     on_spawn: Arc<dyn Fn() + Send + Sync>,
 }
 
-/// Dropping it ends the process, and all that it started.
+/// Dropping this ends the process and everything that it started.
 pub struct Daemon {
     marker: Marker,
     _watchdog_stdin: Option<ChildStdin>,
@@ -35,7 +36,7 @@ impl Daemons {
     /// `on_spawn` is called before each one starts.
     pub fn new(store_id: &str, on_spawn: Arc<dyn Fn() + Send + Sync>) -> Self {
         let store = Marker::store(store_id);
-        // No session has the empty id, so no stop reaches these.
+        // No session has the empty id, so stopping a session never ends a daemon.
         Self { all: store.session(""), store, started: AtomicU64::new(0), on_spawn }
     }
 
@@ -69,7 +70,7 @@ impl Daemons {
         Ok((child, daemon))
     }
 
-    /// Resolves once all are gone.
+    /// Ends every daemon, and resolves once they are gone.
     pub async fn end_all(&self) {
         if self.started.load(Ordering::Relaxed) > 0 {
             terminate::end(self.all.clone()).await;
@@ -78,14 +79,14 @@ impl Daemons {
 }
 
 impl Daemon {
-    /// Resolves once the process is gone, with all that it started.
+    /// Ends the process and everything that it started, and resolves once they are gone.
     pub async fn end(&self) {
         terminate::end(self.marker.clone()).await;
     }
 }
 
 impl Drop for Daemon {
-    /// The watchdog ends the process group. This finds those that have left it.
+    /// The watchdog ends the process group. This ends the descendants that have left the group.
     fn drop(&mut self) {
         if let Ok(tokio) = Handle::try_current() {
             tokio.spawn(terminate::end(self.marker.clone()));

@@ -1,4 +1,4 @@
-//! The variables that a command gets. The host's own environment is where keys live, so little of it passes.
+//! The environment of a command. It inherits little from the host's, which is where API keys usually are.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -20,7 +20,7 @@ const TOOLCHAINS: [&str; 20] = [
     "GEM_PATH", "ASDF_DATA_DIR", "MISE_DATA_DIR", "PKG_CONFIG_PATH",
 ];
 
-/// With the proxy's address, these say when to use it and which certificate authorities to trust.
+/// These say when to use a proxy, and which certificate authorities to trust.
 const NETWORK: [&str; 21] = [
     "NO_PROXY",
     "NODE_USE_ENV_PROXY",
@@ -54,7 +54,7 @@ pub(super) fn variables(config: &ShellConfig, secrets: &Secrets, cx: &AttemptCon
     Ok(variables)
 }
 
-/// The few that are inherited, then those that are `set`, then the secrets with these `names`.
+/// The few inherited variables, overridden by those in `set`, and then by the secrets with these `names`.
 pub fn granted(set: &BTreeMap<String, String>, names: &[String], secrets: &Secrets) -> Fallible<Variables> {
     let holds_secret =
         |name: &str| secrets.references().any(|(_, at)| matches!(at, SecretRef::Env(other) if other == name));
@@ -72,7 +72,8 @@ fn is_inherited(name: &str) -> bool {
         || NETWORK.iter().any(|variable| variable.eq_ignore_ascii_case(name))
 }
 
-/// Each secret under the variable that it is read from, or else under its own name in capitals.
+/// Each secret as a variable. Its name is that of the variable which the secret is read from, or else the
+/// secret's name in capitals.
 pub fn secret_variables(names: &[String], secrets: &Secrets) -> Fallible<Vec<(String, String)>> {
     let variable = |secret: &String| {
         let value = secrets.get(secret).ok_or_else(|| Attempt::NeedCredential { secret: secret.clone() })?;

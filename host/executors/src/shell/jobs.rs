@@ -1,6 +1,7 @@
 //! The `shell_jobs` executor: lists, reads and ends what a session's commands have left running.
 //!
-//! A job is known by the work that started it. Its command and logs are files, so any later host finds it.
+//! A job's number is the id of the work that started it. Its command and logs are files, so a later host
+//! process finds it too.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -24,11 +25,11 @@ use crate::backend::{AttemptContext, ExecutorBackend, Fallible, ToolSpec};
 use crate::input::{invalid, object};
 
 const COMMAND_BYTES: usize = 200;
-/// Of each stream, for a program.
+/// The bytes of each stream that a program gets.
 const TAIL: usize = 64 << 10;
 const MAX_WAIT_MS: u64 = 300_000;
 const POLL: Duration = Duration::from_millis(100);
-/// The newest that a list shows of those that are over.
+/// A list shows only this many of the jobs that have ended, the newest ones.
 const MAX_ENDED_LISTED: usize = 20;
 
 pub struct Jobs {
@@ -56,7 +57,7 @@ enum Action {
     End,
 }
 
-/// Gives the folder for its logs.
+/// Records a new job, and returns the folder for its logs.
 pub(super) fn record(session: &Marker, work: u64, command: &str, exit: Option<i32>) -> io::Result<PathBuf> {
     let folder = Scratch::of(session)?.join("jobs").join(work.to_string());
     fs::create_dir_all(&folder)?;
@@ -65,7 +66,7 @@ pub(super) fn record(session: &Marker, work: u64, command: &str, exit: Option<i3
     exit.map_or(Ok(()), |exit| fs::write(folder.join("exit.new"), exit.to_string())).map(|()| folder)
 }
 
-/// Whether any process but `other_than` is under the marker.
+/// Whether any process except `other_than` is running under the marker.
 pub(super) async fn is_running(marker: Marker, other_than: Option<ProcessIdentity>) -> bool {
     if !super::processes::can_be_listed() {
         return !subreaper::started_under(&marker).is_empty();
@@ -154,7 +155,7 @@ impl ExecutorBackend for Jobs {
     }
 }
 
-/// Oldest first, each with its folder.
+/// The session's recorded jobs, oldest first, each with its folder.
 fn known(session: &Marker) -> Vec<(u64, PathBuf)> {
     let entries = Scratch::existing(session).and_then(|scratch| fs::read_dir(scratch.join("jobs")).ok());
     let entries = entries.into_iter().flatten().flatten();
@@ -176,7 +177,7 @@ async fn describe(session: &Marker, work: u64, folder: &Path) -> Value {
 
 /// About the last `most` bytes of a log.
 fn tail(log: &Path, most: usize, redactor: &Redactor) -> String {
-    // More is read, since the end of a secret no longer matches.
+    // Read more than is wanted and redact before cutting, since the end of a secret would not be recognized.
     let (wanted, mut bytes) = ((most + TAIL) as u64, Vec::new());
     for mut file in ["old", "new"].into_iter().filter_map(|part| File::open(log.with_extension(part)).ok()) {
         let start = file.metadata().map_or(0, |it| it.len().saturating_sub(wanted));

@@ -1,10 +1,11 @@
-//! The variable that says whose a process is. It is inherited, and outlives the host.
+//! The environment variable that says which store, session and attempt a process belongs to. Children inherit
+//! it, and it outlives the host.
 
 use std::env;
 
 pub(super) const VARIABLE: &str = "FLATRUN_MARK";
 
-/// `store/session/work/attempt/`, or a prefix of that, which stands for all below it.
+/// `store/session/work/attempt/`, or a prefix of that, which stands for everything below it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Marker(String);
 
@@ -35,14 +36,15 @@ impl Marker {
 
     /// The variable's value for a command of this store.
     ///
-    /// This host may itself be another store's command, whose stop must reach our commands too.
+    /// It keeps the markers of other stores, since this host may itself be another store's command, and
+    /// stopping that command must end ours too.
     pub fn with_outer(&self, own: &Self) -> String {
         let inherited = env::var(VARIABLE).unwrap_or_default();
         let outer = inherited.split_whitespace().filter(|marker| !marker.starts_with(&self.0));
         outer.chain([own.as_str()]).collect::<Vec<_>>().join(" ")
     }
 
-    /// Whether a process with this NUL-separated environment is one of ours.
+    /// Whether this NUL-separated environment has a marker under this one.
     pub fn is_in(&self, environment: &[u8]) -> bool {
         environment
             .split(|&byte| byte == 0)
@@ -52,7 +54,7 @@ impl Marker {
     }
 }
 
-/// An id may hold any character, and one may be the start of another. Their digests do neither.
+/// Uses a digest, since an id may hold any character and may be a prefix of another id.
 fn part(id: &str) -> String {
     flatrun_kernel::digest(id.as_bytes())[..32].to_owned()
 }

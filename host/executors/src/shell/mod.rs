@@ -1,4 +1,4 @@
-//! The `shell` executor: runs a command, and can later find and end all that it started.
+//! The `shell` executor: runs a command, and can later find and end every process that it started.
 
 #[cfg(feature = "mcp")]
 pub(super) mod daemon;
@@ -48,23 +48,23 @@ pub struct Shell {
 
 #[derive(Serialize)]
 struct ShellSeal {
-    /// A command that was put in the background may have none yet.
+    /// A command that runs in the background may not have exited yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     exit: Option<i32>,
     stdout: String,
     stderr: String,
-    /// Set if it left something running.
+    /// The number of the background job, if the command left something running.
     #[serde(skip_serializing_if = "Option::is_none")]
     job: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
 }
 
-/// A line for each protected path that has been made, and what was done about it.
+/// A message for each protected path that has been created, which also says what was done about it.
 struct NewProtectedPaths {
-    /// While this command ran. They make it fail.
+    /// Created while this command ran. Any of these makes the command fail.
     own: Vec<String>,
-    /// By a job, or by someone outside the sandbox.
+    /// Created by a background job, or by someone outside the sandbox.
     of_others: Vec<String>,
 }
 
@@ -84,7 +84,7 @@ impl Shell {
         Jobs { store: self.store.clone(), secrets: self.secrets.clone() }
     }
 
-    /// Resolves once all that any session of the store started is gone, in this process or an earlier one.
+    /// Ends every process that any session of the store started, even under an earlier host process.
     pub async fn end_all(store_id: &str) {
         let store = Marker::store(store_id);
         terminate::end(store.clone()).await;
@@ -141,7 +141,8 @@ impl Shell {
         let (mut seal, open) = collected
             .map_err(|error| failed(cx.printed.after(&format!("lost track of the shell: {error}"))))?;
 
-        // A program that did not ask for a job gets the seal that it knows.
+        // A program gets a job only if it asked for one, so that its seal has no field that it does not
+        // expect.
         let is_job = (cx.is_tool_call() || input.background)
             && jobs::is_running(marker.clone(), subreaper.filter(|_| seal.exit.is_some())).await;
         let command = redactor.text(&input.command);
@@ -153,7 +154,7 @@ impl Shell {
         open.hand_over(log.as_deref(), &marker);
         if let Some(run) = run {
             let NewProtectedPaths { own, of_others } = run.finish(subreaper).await;
-            // They may be the person's own files.
+            // Log these too, since they may be the person's own files.
             of_others.iter().for_each(|line| tracing::warn!("{}", line.trim_end()));
             for line in of_others.iter().chain(&own) {
                 cx.print(line);
@@ -168,7 +169,8 @@ impl Shell {
     }
 }
 
-/// Ends the processes under `scope`, which is the session or a part of it, and checks what they have made.
+/// Ends the processes under `scope`, which is the session or a part of it, and sets aside any protected paths
+/// that they created.
 async fn end(session: Marker, scope: Marker) {
     terminate::end(scope).await;
     if let Some(scratch) = Scratch::existing(&session) {

@@ -1,4 +1,5 @@
-//! Reads a command's output until its shell exits, though a background job may hold the pipes for ever.
+//! Reads a command's output until its shell exits. It cannot wait for the pipes to close, since a background
+//! job may hold them for ever.
 
 use std::io;
 use std::path::Path;
@@ -18,11 +19,11 @@ use crate::capture::Capture;
 
 /// How long the pipes may stay open after the shell has exited.
 const DRAIN: Duration = Duration::from_millis(100);
-/// How long a command that is put in the background is watched, so that one which fails at once is seen to.
+/// How long to wait for a background command, so that a failure at its start is reported.
 const BACKGROUND_WATCH: Duration = Duration::from_secs(1);
 const CHUNK: usize = 16 * 1024;
 
-/// The pipes that a job still holds, by the name of their logs.
+/// The pipes that a background job may still write to, each with the name of its log.
 pub(super) struct OpenPipes([(&'static str, Pipe); 3]);
 
 /// `captures` are for stdout and stderr.
@@ -58,7 +59,7 @@ pub(super) async fn collect(
 }
 
 impl OpenPipes {
-    /// With no folder for `logs`, what the job prints is discarded.
+    /// Hands each pipe to a process that logs it. Without a `logs` folder, the output is discarded.
     pub fn hand_over(self, logs: Option<&Path>, marker: &Marker) {
         for (name, mut pipe) in self.0 {
             let log = logs.map(|logs| logs.join(name));
@@ -81,13 +82,13 @@ impl Pipe {
                 0 => self.0 = None,
                 length => capture.push(&chunk[..length]),
             }
-            // A flood must not keep other sessions, or its own stop, waiting.
+            // Yield, so that a flood of output cannot starve other sessions or this command's own stop.
             tokio::task::yield_now().await;
         }
         Ok(())
     }
 
-    /// A busy host can spend the whole drain elsewhere, so what is in the pipe by now is read too.
+    /// Reads what is in the pipe right now. A busy host may have spent all of `DRAIN` on other tasks.
     async fn read_waiting(&mut self, capture: &mut Capture) -> io::Result<()> {
         let Some(pipe) = &mut self.0 else { return Ok(()) };
         let (waiting, mut rest) = (rustix::io::ioctl_fionread(&*pipe)?, Vec::new());
@@ -97,7 +98,7 @@ impl Pipe {
     }
 }
 
-/// A cancelled command that prints as it cleans up should not die of SIGPIPE halfway.
+/// Keeps reading, so that a cancelled command which prints while it cleans up does not die of SIGPIPE.
 impl Drop for Pipe {
     fn drop(&mut self) {
         if let (Some(mut pipe), Ok(runtime)) = (self.0.take(), Handle::try_current()) {

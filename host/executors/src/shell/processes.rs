@@ -1,4 +1,5 @@
-//! Finds the processes under a marker in `/proc`, and signals them without mistaking a reused pid.
+//! Finds the processes under a marker in `/proc`, and signals them without hitting another process that has
+//! reused a pid.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -11,11 +12,11 @@ use super::marker::Marker;
 
 /// `PF_FORKNOEXEC`, among a process's flags.
 const FORKED_WITHOUT_EXEC: u32 = 0x40;
-/// The place of `env_end` in `stat`, counted from the process's name.
+/// The position of `env_end` in `/proc/PID/stat`, counted from the process's name.
 const ENVIRONMENT_END: usize = 49;
 const MAX_EXEC_WAIT_MS: usize = 100;
 
-/// A pid is used again, but never with the same start time.
+/// A pid may be reused, but never with the same start time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct ProcessIdentity {
     pub pid: Pid,
@@ -34,12 +35,14 @@ pub(super) fn can_be_listed() -> bool {
     Path::new("/proc/self/stat").exists()
 }
 
-/// Follows the processes that carry a marker, and all that descend from them or share a session with them.
+/// Finds the processes that have a marker, and all that descend from them or share a Unix session with them.
 pub(super) struct ProcessFinder {
     marker: Marker,
-    /// Found before, and so ours even if what linked them to the marker has died since.
+    /// Processes from the last scan. They still count even if the parent that linked them to the marker has
+    /// died.
     known: HashSet<ProcessIdentity>,
-    /// Too old to descend from any of ours. On a busy machine, reading them again is nearly all of a scan.
+    /// Processes that are too old to descend from any that were found. Later scans skip them, since on a busy
+    /// machine they take nearly all the time.
     unrelated: HashSet<Pid>,
 }
 
@@ -48,21 +51,24 @@ impl ProcessFinder {
         Self { marker, known, unrelated: HashSet::new() }
     }
 
-    /// Those alive now. Oldest first: a script that is signalled after its child would go on to its next line.
+    /// The processes that are alive now, oldest first. The order matters: a script that is signalled after
+    /// its child would run its next line.
     pub fn find(&mut self) -> Vec<Process> {
         let had_some = !self.known.is_empty();
         let found = self.scan();
         if !found.is_empty() || !had_some {
             return found;
         }
-        // A scan misses a child that was forked behind it by a parent that then exited.
+        // Scan again, since a scan misses a child that was forked after the pids were listed, if its parent
+        // then exited.
         self.unrelated.clear();
         self.scan()
     }
 
     fn scan(&mut self) -> Vec<Process> {
         let (unrelated, unread): (HashSet<_>, _) = pids().partition(|pid| self.unrelated.contains(pid));
-        // Each command leads a session, so none is in the host's, nor in the kernel's, which has no id.
+        // Each command leads its own Unix session. So none is in the host's session, nor in the Linux
+        // kernel's, which has no id.
         let own_session = Process::read(getpid()).and_then(|host| host.session);
         let is_outside_host = |process: &Process| process.session.is_some() && process.session != own_session;
         let mut others: Vec<_> = unread.into_iter().filter_map(Process::read).collect();
@@ -96,7 +102,7 @@ fn pids() -> impl Iterator<Item = Pid> {
 }
 
 impl Process {
-    /// `None` if it has exited, whether or not it is reaped.
+    /// Returns `None` if the process has exited, whether or not it has been reaped.
     pub fn read(pid: Pid) -> Option<Self> {
         // The fields that matter are well within this, and `fs::read` would make several calls.
         let mut stat = [0; 1024];
@@ -120,10 +126,11 @@ impl Process {
         self.environment().is_some_and(|environment| marker.is_in(&environment)) && self.identity.is_alive()
     }
 
-    /// In the middle of an `exec` it reads as empty, and so does the field of `stat` that says where it ends.
+    /// During an `exec` the environment reads as empty, and `env_end` in `stat` is 0. This waits until that
+    /// is over.
     fn environment(&self) -> Option<Vec<u8>> {
         let read = |name| {
-            // With room for it in one read. An `exec` between two would cut it short.
+            // Allow for a single read, since an `exec` between two reads would cut the environment short.
             let mut bytes = Vec::with_capacity(64 << 10);
             File::open(format!("/proc/{}/{name}", self.identity.pid)).ok()?.read_to_end(&mut bytes).ok()?;
             Some(bytes)
@@ -146,7 +153,7 @@ impl Process {
     }
 }
 
-/// As a file keeps it.
+/// The form in which it is stored in a file.
 impl std::fmt::Display for ProcessIdentity {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", self.pid, self.started)
@@ -166,7 +173,7 @@ impl ProcessIdentity {
 
     /// Errors are dropped: the next scan shows whether the process is still there.
     pub fn signal(self, signal: Signal) {
-        // A pidfd that was opened before the check cannot come to mean another process after it.
+        // Open the pidfd before the check. It then refers to the checked process even if the pid is reused.
         #[cfg(target_os = "linux")]
         if let Ok(pidfd) = rustix::process::pidfd_open(self.pid, rustix::process::PidfdFlags::empty()) {
             if self.is_alive() {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::marker::Marker;
 use crate::locked::Locked;
 
-/// One that has not been used for this long is removed.
+/// A folder that has not been used for this long is removed.
 const MAX_IDLE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    /// Makes it if need be.
+    /// The session's folder, which is created if it is missing.
     pub fn of(session: &Marker) -> io::Result<Self> {
         static PRUNING: Once = Once::new();
         let make = |path: &Path| DirBuilder::new().recursive(true).mode(0o700).create(path);
@@ -46,12 +46,12 @@ impl Scratch {
         self.path.join(name)
     }
 
-    /// The folder that holds those of all sessions.
+    /// The folder that holds the scratch folders of all sessions.
     pub fn root(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// Held while the sandbox of the session is made or checked.
+    /// Hold this lock while setting up or checking the session's sandbox.
     pub fn lock(&self) -> io::Result<Locked> {
         let folder = File::open(&self.path)?;
         folder.lock().map(|()| Locked(folder))
@@ -72,7 +72,7 @@ fn named_root() -> PathBuf {
     std::env::temp_dir().join(format!("flatrun-{}", rustix::process::geteuid().as_raw()))
 }
 
-/// Another user could have made it first.
+/// Checks the owner and mode, since another user could have created the folder first.
 fn root() -> io::Result<PathBuf> {
     let root = named_root();
     let found = root.symlink_metadata()?;
@@ -86,7 +86,8 @@ fn all() -> impl Iterator<Item = Scratch> {
     root().and_then(fs::read_dir).into_iter().flatten().flatten().map(|entry| Scratch { path: entry.path() })
 }
 
-/// A sandbox that still has a job keeps a file in its folder fresh.
+/// Removes unused folders. A sandbox with a running job counts as used, since its holder keeps touching a
+/// file.
 fn prune() {
     let is_fresh = |path: PathBuf| {
         path.metadata()

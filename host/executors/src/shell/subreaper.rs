@@ -1,7 +1,8 @@
-//! Starts a command under a keeper: a small shell that leads its session and adopts its orphans.
+//! Starts a command under a subreaper: a small shell that leads the command's Unix session and adopts its
+//! orphans.
 //!
-//! A descendant can drop the marker, leave the session and lose its parent all at once. It is still
-//! below the keeper, which has the marker, so even a later host finds it.
+//! A descendant may drop the marker, leave the Unix session and lose its parent all at once. It is then still
+//! a child of the subreaper, which has the marker, so even a later host process finds it.
 
 use std::ffi::OsStr;
 use std::io;
@@ -22,10 +23,11 @@ use super::environment::Variables;
 use super::marker::{self, Marker};
 use super::processes::{self, Process, ProcessIdentity};
 
-/// Not a field of `Shell`, which is made anew when the config changes.
+/// This is a static because `Shell` is replaced whenever the config changes.
 static SUBREAPERS: Mutex<Vec<Subreaper>> = Mutex::new(Vec::new());
 
-/// One that this process started. Its marker cannot be read until its `exec` is complete, nor without `/proc`.
+/// A subreaper that this process started. It is remembered because its marker cannot be read until its `exec`
+/// completes, and not at all without `/proc`.
 #[derive(Clone, PartialEq)]
 pub(super) struct Subreaper {
     marker: Marker,
@@ -46,7 +48,7 @@ pub(super) struct Launch<'a> {
     pub confine: Option<Confine>,
 }
 
-/// Puts the calling process in the sandbox. It takes no lock and allocates nothing.
+/// Puts the calling process in the sandbox. It runs between fork and exec, so it must not lock or allocate.
 pub(super) type Confine = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
 
 pub(super) struct RunningCommand {
@@ -57,13 +59,13 @@ pub(super) struct RunningCommand {
 }
 
 pub(super) struct ExitReport {
-    /// It gives the exit code as a line, in one write.
+    /// The subreaper writes the command's exit code here as one line, in one write.
     pub report: Receiver,
     subreaper: JoinHandle<io::Result<ExitStatus>>,
 }
 
 impl ExitReport {
-    /// The command's exit code, once its shell has ended. It reads nothing unless it resolves.
+    /// Waits for the command's exit code. It is cancel-safe: it consumes nothing unless it resolves.
     pub async fn code(&mut self) -> io::Result<i32> {
         let mut line = [0; 16];
         let length = self.report.read(&mut line).await?;
@@ -75,12 +77,13 @@ impl ExitReport {
     }
 }
 
-/// Does not yield, so that a cancelled attempt has either no process or one that can be found.
+/// This is not async, so that a cancelled attempt has either no process or a registered one.
 pub(super) fn start(launch: Launch, marker: &Marker) -> io::Result<RunningCommand> {
     let Launch { script, wants_bash, cwd, variables, confine } = launch;
     let mut command = detached("/bin/sh");
     command.args(["-c", r#"eval "$FLATRUN_KEEPER""#, "flatrun-keeper"]).current_dir(cwd).envs(variables);
-    // As arguments, these would make the keeper match a `pgrep -f` that is meant for the command.
+    // Pass these in the environment. As arguments, they would make the subreaper match a `pgrep -f` that is
+    // meant for the command.
     command.env("FLATRUN_KEEPER", include_str!("subreaper.sh")).env("FLATRUN_COMMAND", script);
     command.env("FLATRUN_SHELL", if wants_bash { "bash" } else { "/bin/sh" });
     if let Some(confine) = confine {
@@ -102,7 +105,8 @@ pub(super) fn start(launch: Launch, marker: &Marker) -> io::Result<RunningComman
     })
 }
 
-/// Hands a pipe to a process that empties it, so that a background job can go on writing, after the host exits too.
+/// Starts a process that reads the pipe into `log`, or discards it. A background job can then go on writing
+/// even after the host exits.
 pub(super) fn drain(pipe: Receiver, log: Option<&Path>, marker: &Marker) -> io::Result<()> {
     let mut reader = detached("/bin/sh");
     match log {
@@ -124,12 +128,14 @@ fn connect(attach: impl FnOnce(OwnedFd)) -> io::Result<Receiver> {
     Ok(receiver)
 }
 
-/// In a session of its own, and so with no terminal, and with an empty environment.
+/// A command with an empty environment that runs as a subreaper in a new Unix session, and so has no
+/// terminal.
 pub(super) fn detached(program: impl AsRef<OsStr>) -> Command {
     let detach = || {
         setsid()?;
         flatrun_system::open_files::restore_limit();
-        // Survives `exec`. Any pid means "on". Where it is refused, the marker and session still serve.
+        // This setting survives `exec`, and any pid turns it on. If it is refused, the marker and the Unix
+        // session still find most descendants.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::set_child_subreaper(Some(Pid::INIT));
         Ok(())
@@ -144,7 +150,7 @@ pub(super) fn detached(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Keeps a keeper in `SUBREAPERS`.
+/// Keeps a subreaper in `SUBREAPERS` until it is dropped.
 struct Registration(Subreaper);
 
 impl Registration {
@@ -165,7 +171,8 @@ impl Registration {
         status
     }
 
-    /// The group's id is all there is to go by, and once the group is empty it may become another's.
+    /// Without `/proc`, only the group's id identifies these processes. It must be forgotten once the group
+    /// is empty, since it may then be reused.
     async fn until_group_is_empty(self) {
         while test_kill_process_group(self.0.group).is_ok() {
             tokio::time::sleep(Duration::from_millis(100)).await;

@@ -1,4 +1,4 @@
-//! Ends every process under a marker: SIGTERM at once, and SIGKILL after a grace.
+//! Ends every process under a marker: SIGTERM at once, and SIGKILL after a grace period.
 
 use std::collections::HashSet;
 use std::thread;
@@ -11,10 +11,10 @@ use super::processes::{self, Process, ProcessFinder, ProcessIdentity};
 use super::subreaper;
 
 const GRACE: Duration = Duration::from_secs(1);
-/// Another user's process, or one stuck in the kernel, must not hold a stop for ever.
+/// Another user's process, or one that is stuck in a system call, must not block a stop for ever.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
 
-/// Resolves once all are gone. With none, it costs one scan.
+/// Resolves once the processes are gone. If there are none, it costs one scan.
 pub(super) async fn end(marker: Marker) {
     let subreapers = subreaper::started_under(&marker);
     let task = tokio::task::spawn_blocking(move || {
@@ -46,21 +46,24 @@ fn end_processes(mut finder: ProcessFinder) -> usize {
     })
 }
 
-/// Sends each one SIGTERM, but spares what a signal handler starts, for as long as the handler runs.
+/// Sends SIGTERM to each process once. After the first round it spares the children of a running command,
+/// since a signal handler may have started them to clean up.
 fn send_sigterm(found: &[Process], signalled: &mut HashSet<(ProcessIdentity, bool)>) {
     let everyone = signalled.is_empty();
     let inner: HashSet<_> = with_found_parent(found).map(|process| Some(process.identity.pid)).collect();
     for process in found.iter().filter(|process| everyone || !inner.contains(&process.parent)) {
-        // Between fork and exec the parent's handler swallows the signal, so it is sent again after.
+        // A signal between fork and exec goes to the parent's handler and is lost, so it is sent again after
+        // the exec.
         if signalled.insert((process.identity, process.has_execed)) {
             process.identity.signal(Signal::TERM);
-            // One that is stopped would not act on it.
+            // A stopped process would not act on SIGTERM.
             process.identity.signal(Signal::CONT);
         }
     }
 }
 
-/// Keepers go last, and are frozen until then, so that they still adopt what is forked meanwhile.
+/// Subreapers are killed last, and are stopped until then, so that they still adopt anything that is forked
+/// meanwhile.
 fn kill(found: &[Process]) {
     let inner: HashSet<_> = with_found_parent(found).map(|process| process.identity).collect();
     for Process { identity, .. } in found {
@@ -72,13 +75,13 @@ fn kill(found: &[Process]) {
     }
 }
 
-/// Those whose parent was found too.
+/// The processes whose parent was found too.
 fn with_found_parent(found: &[Process]) -> impl Iterator<Item = &Process> {
     let pids: HashSet<_> = found.iter().map(|process| Some(process.identity.pid)).collect();
     found.iter().filter(move |process| pids.contains(&process.parent))
 }
 
-/// All that can be done without `/proc`. Returns how many are left.
+/// The fallback for systems without `/proc`. Returns how many groups are left.
 pub(super) fn end_groups(mut groups: Vec<Pid>) -> usize {
     let signal_all =
         |groups: &[Pid], signal| groups.iter().for_each(|&group| _ = kill_process_group(group, signal));
@@ -93,7 +96,7 @@ pub(super) fn end_groups(mut groups: Vec<Pid>) -> usize {
     })
 }
 
-/// Runs `round` until it finds none left, often at first, since most obey at once.
+/// Runs `round` until it reports no process left. It polls often at first, since most processes exit at once.
 fn poll_until_gone(mut round: impl FnMut(bool) -> usize) -> usize {
     let began = Instant::now();
     loop {

@@ -1,11 +1,11 @@
-//! `shell` as a model is told of it.
+//! The description of `shell` for a model, and the hints that are added to its results.
 
 use serde_json::json;
 
 use super::{Shell, ShellSeal};
 use crate::backend::ToolSpec;
 
-/// What commands print when the sandbox has stopped them, in lower case.
+/// What commands print when the sandbox has denied them something, in lower case.
 #[rustfmt::skip]
 const DENIAL_MESSAGES: &[&str] = &[
     "read-only file system", "permission denied", "resource busy", "network is unreachable", "could not resolve",
@@ -43,7 +43,7 @@ impl Shell {
     }
 }
 
-/// Git goes on, and exits with 0, when it cannot replace or remove a file in a checkout.
+/// Whether git failed to replace or remove a file in a checkout. It exits with 0 even then.
 pub(super) fn has_stale_files(seal: &ShellSeal) -> bool {
     let is_refusal = |line: &str| {
         ["error: unable to unlink", "warning: unable to unlink"].iter().any(|start| line.starts_with(start))
@@ -52,7 +52,7 @@ pub(super) fn has_stale_files(seal: &ShellSeal) -> bool {
     seal.stderr.lines().chain(seal.stdout.lines()).any(is_refusal)
 }
 
-/// For a confined command.
+/// A hint for the model, if the sandbox may be why a confined command failed.
 pub(super) fn note(seal: &ShellSeal) -> Option<&'static str> {
     if has_stale_files(seal) {
         return Some(

@@ -1,4 +1,4 @@
-//! Servers that die, hang or never start, and the end of those that do none of that.
+//! Servers that die, hang or never start, and how healthy servers are ended.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! Decides which thinking blocks go back.
+//! Decides which thinking blocks are sent back to the server.
 //!
 //! Claude signs a block together with all that precedes it: the system prompt, the tools and the
 //! messages. It refuses a request in which any of that has changed. So an utterance keeps a digest
@@ -13,14 +13,14 @@ use super::content::Content;
 use super::family::Family;
 use crate::model::lenient::text_of;
 
-/// Where an utterance's thinking blocks were written.
+/// The model and the conversation in which an utterance's thinking blocks were written.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Origin {
     model: String,
     digest: String,
 }
 
-/// A conversation so far, as it is sent.
+/// A running digest of the conversation as it is sent.
 #[derive(Default)]
 pub(super) struct Conversation {
     family: Family,
@@ -35,7 +35,7 @@ impl Conversation {
         Self { family, model: model.to_owned(), hash: Sha256::new() }
     }
 
-    /// `part` must hold no cache mark, since those may change freely.
+    /// `part` must hold no `cache_control`, since that may change without invalidating a signature.
     pub fn add(&mut self, part: &impl Serialize) {
         self.hash.update(Json::of(part).as_str());
     }

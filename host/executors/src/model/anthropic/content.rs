@@ -47,7 +47,7 @@ impl<'a> Content<'a> {
         Self::text(text).into_iter().chain(images).collect()
     }
 
-    /// A blank one would be refused.
+    /// Returns `None` for blank text, which the server would refuse.
     pub fn text(text: Cow<'a, str>) -> Option<Self> {
         (!text.trim().is_empty()).then_some(Self::Text { text })
     }

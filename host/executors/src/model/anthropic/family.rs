@@ -1,10 +1,11 @@
-//! Whose model answers in this format. The host and the model's name tell.
+//! Tells from the host and the model's name whether Claude or another maker's model answers in this format.
 
 use flatrun_config::is_under;
 
-/// Makers whose thinking is bound to nothing. Some refuse a call that comes back without it.
+/// Makers whose thinking is not tied to the conversation. Some refuse a tool call that is sent back without
+/// its thinking.
 const OTHER_MAKERS: [&str; 7] = ["deepseek", "kimi", "moonshot", "minimax", "glm", "mimo", "qwen"];
-/// They answer to Claude's names too.
+/// These hosts serve their own models under Claude's names too.
 const OTHER_HOSTS: [&str; 4] = ["deepseek.com", "moonshot.ai", "moonshot.cn", "kimi.com"];
 
 #[derive(Clone, Copy, Default, PartialEq)]

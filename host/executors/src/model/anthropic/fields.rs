@@ -11,12 +11,12 @@ const MIN_BUDGET: u64 = 1024;
 /// `may_budget` says whether the messages allow thinking of the type `enabled`.
 pub(super) fn fields(call: &Call<'_>, family: Family, may_budget: bool) -> Fields {
     let mut defaults = Fields::from([("max_tokens".to_owned(), Json::of(&call.max_tokens()))]);
-    // Nothing builds on a call with cells of its own, and writing to the cache costs extra.
+    // Do not cache a call with its own cells. No later call extends it, and writing to the cache costs extra.
     if !call.context.own_cells {
         // At the top level the mark follows the newest block, and no message has to change for it.
         defaults.insert("cache_control".to_owned(), json!({"type": "ephemeral"}).into());
     }
-    // This is what the model does anyway. It is said so that `display` can be.
+    // The model thinks adaptively by default. Saying so lets the request set `display`.
     if family == Family::Claude && call.config.name.as_deref().is_some_and(thinks_unasked) {
         defaults.insert("thinking".to_owned(), json!({"type": "adaptive"}).into());
     }

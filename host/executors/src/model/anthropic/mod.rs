@@ -24,7 +24,7 @@ use super::usage::ReportedUsage;
 
 #[derive(Default)]
 pub(super) struct Anthropic {
-    /// What the request held.
+    /// The digest of the request, which the answer's thinking is bound to.
     conversation: Conversation,
     /// Each with the `index` that its deltas name.
     blocks: Vec<(Option<u64>, Block)>,
@@ -52,10 +52,10 @@ enum Block {
 #[serde(rename_all = "snake_case")]
 enum Slot {
     Thinking(Value),
-    /// So many bytes of the utterance's text.
+    /// The next this many bytes of the utterance's text.
     Text(usize),
     Call,
-    /// It comes last. Data from 0.1.0 has none.
+    /// The last slot. Data from release 0.1.0 lacks it.
     Origin(Origin),
 }
 
@@ -98,7 +98,7 @@ impl WireFormat for Anthropic {
     }
 
     fn finish(mut self, endpoint: &Endpoint) -> Option<Completion> {
-        // Thinking that led to nothing was cut off, and a message cannot end with it.
+        // Drop thinking at the end of the answer. It was cut off, and a message cannot end with it.
         let said = self.blocks.iter().rposition(|(_, block)| block.says_something()).unwrap_or(0);
         let mut positions = 0..;
         self.blocks
@@ -112,7 +112,7 @@ impl WireFormat for Anthropic {
         };
         let mut completion =
             Completion { text: String::new(), calls: Vec::new(), opaque: None, finish: self.finish?, usage };
-        // The message as it came. Whatever differs when it goes back shows in the digest.
+        // Build the message as it came. If it differs when it is sent back, its digest will differ too.
         let (mut slots, mut message) = (Vec::new(), Vec::new());
         for (_, block) in self.blocks {
             match block {
@@ -139,7 +139,8 @@ impl WireFormat for Anthropic {
                     slots.push(Slot::Thinking(block.clone()));
                     message.push(Content::Thinking(block));
                 }
-                // It does not go back, so thinking that follows it cannot. No request has empty text.
+                // An unknown block is not sent back, so the thinking after it cannot be either. Empty text,
+                // which no request has, makes sure that the digests differ.
                 Block::Unknown => message.push(Content::Text { text: "".into() }),
             }
         }
@@ -154,7 +155,7 @@ impl WireFormat for Anthropic {
 impl Anthropic {
     fn start_block(&mut self, index: Option<u64>, block: &Value, call: &Call<'_>) -> Fallible<()> {
         check_room(&self.blocks)?;
-        // One model refused, and the server has another go on from its text.
+        // One model refused, and the server has another model continue from its text.
         if block["type"] == "fallback" {
             self.blocks.retain(|(_, block)| matches!(block, Block::Text(_)));
         }
@@ -164,7 +165,7 @@ impl Anthropic {
 
     fn read_delta(&mut self, index: Option<u64>, delta: &Value, call: &Call<'_>) {
         let kind = text_of(&delta["type"]);
-        // Gateways get `index` wrong, so it only chooses among the blocks that take such a delta.
+        // Gateways get `index` wrong, so it only chooses among the blocks that accept this kind of delta.
         let takers = self.blocks.iter_mut().filter(|(_, block)| block.takes(kind));
         match takers.max_by_key(|(at, _)| index.is_some() && *at == index) {
             Some((_, Block::Text(text))) => {

@@ -1,4 +1,5 @@
-//! Converts images off the async threads, and remembers the results, since each call sends them again.
+//! Converts images on blocking threads, and caches the results, since every model call sends the images
+//! again.
 
 use std::panic::catch_unwind;
 use std::sync::{Arc, LazyLock};
@@ -15,7 +16,7 @@ use crate::backend::BlobReader;
 const MAX_VERDICTS: usize = 16_384;
 const MAX_CONVERTED_BYTES: usize = 64 << 20;
 
-/// A digest, and what it was fitted to.
+/// An image's digest, and the limits that it was converted for.
 type Key = (String, Limits);
 
 static VERDICTS: LazyLock<Mutex<WeightedLru<Verdict>>> =
@@ -25,7 +26,8 @@ static CONVERTED: LazyLock<Mutex<WeightedLru<Arc<[u8]>>>> =
 /// Bounds the memory that decoded images take together.
 static DECODERS: Semaphore = Semaphore::const_new(2);
 
-/// One session's attachments, as one server takes them. Each method gives none for one that cannot be read.
+/// One session's attachments, converted for one server. Each method returns `None` if the attachment cannot
+/// be read.
 pub(super) struct Attachments {
     pub blob: BlobReader,
     pub limits: Limits,
@@ -48,7 +50,7 @@ impl Attachments {
     pub async fn converted(&self, digest: &str) -> Option<Arc<[u8]>> {
         let known = CONVERTED.lock().get(&self.key(digest));
         match known {
-            // All sessions share the cache, and each may have only its own attachments.
+            // Check that this session has the original, since all sessions share the cache.
             Some(file) => self.original(digest).await.and(Some(file)),
             None => self.convert(digest).await?.1,
         }
@@ -58,7 +60,7 @@ impl Attachments {
         let permit = DECODERS.acquire().await.ok()?;
         let (blob, key) = (Arc::clone(&self.blob), self.key(digest));
         let work = move || {
-            // A call that is stopped leaves this running, so the permit is held here.
+            // Hold the permit here, since this keeps running if the model call is stopped.
             let (_permit, bytes) = (permit, blob(&key.0)?);
             let (verdict, file) =
                 catch_unwind(|| convert(&bytes, &key.1)).unwrap_or_else(|_| (Err(DAMAGED.to_owned()), None));
@@ -76,7 +78,7 @@ impl Attachments {
     }
 }
 
-/// A map that forgets what was used longest ago, once its entries weigh more than it has room for.
+/// A cache that evicts its least recently used entries once their total weight passes a limit.
 struct WeightedLru<T> {
     /// Each value with its weight.
     entries: LruCache<Key, (T, usize)>,

@@ -1,4 +1,4 @@
-//! Judges one file by its bytes, and makes of it an image that is within a server's limits.
+//! Detects a file's format from its bytes, and converts it to an image within a server's limits.
 
 use std::io::Cursor;
 use std::sync::Arc;
@@ -37,7 +37,8 @@ pub(super) struct Fitted {
 
 pub(super) const DAMAGED: &str = "it is damaged or cut short";
 
-/// Also gives the new file, if the original cannot go as it is. The same bytes always give the same file.
+/// Also returns the converted file, if the original cannot be sent as it is. The same bytes always give the
+/// same file.
 pub(super) fn convert(bytes: &[u8], limits: &Limits) -> (Verdict, Option<Arc<[u8]>>) {
     let format = match image::guess_format(bytes) {
         Ok(format) if format.reading_enabled() => format,
@@ -139,7 +140,8 @@ fn scaled(pixels: &DynamicImage, (width, height): (u32, u32)) -> DynamicImage {
     }
 }
 
-/// As a PNG, which keeps text sharp, unless it was a JPEG or is too large so. None if neither has room.
+/// Encodes as PNG, which keeps text sharp, or as JPEG if the original was one or the PNG is too large.
+/// Returns `None` if neither fits.
 fn encode(
     pixels: &DynamicImage,
     was: ImageFormat,
@@ -159,7 +161,8 @@ fn encode(
     Ok((file.len() <= room).then_some((ImageFormat::Jpeg, file)))
 }
 
-/// A JPEG has no transparency, and what is transparent is mostly stored as black, like the text on it.
+/// Blends onto white for JPEG, which has no transparency. Transparent pixels are usually stored as black,
+/// which would hide black text.
 fn on_white(pixels: &DynamicImage) -> RgbImage {
     if !pixels.has_alpha() {
         return pixels.to_rgb8();

@@ -1,4 +1,4 @@
-//! What each server takes. Sizes are in bytes of the file, which base64 makes a third larger.
+//! Each server's limits on images. Sizes are in bytes of the file, which Base64 makes a third larger.
 
 use crate::model::server::Server;
 
@@ -11,7 +11,7 @@ pub(super) struct Limits {
     pub image_bytes: usize,
     /// Images in one request.
     pub count: usize,
-    /// Of all the images in one request. It leaves room for a full window of text.
+    /// The size of all the images in one request. It leaves room for a full window of text.
     pub total_bytes: usize,
 }
 
@@ -19,7 +19,8 @@ impl Limits {
     pub fn of(server: Server) -> Self {
         let anthropic = Self {
             shortest_side: 1,
-            // It takes 8,000 only until a request has 21 images, and an image must not change then.
+            // Anthropic accepts 8,000 pixels only up to 20 images in a request, and an image must not change
+            // when the 21st arrives.
             longest_side: 2000,
             takes_gif_and_webp: true,
             image_bytes: 3_750_000,
@@ -46,15 +47,16 @@ impl Limits {
         }
     }
 
-    /// Whether one request takes images of these sizes, with `1 / part` of its room.
+    /// Whether images of these sizes fit in `1 / part` of one request's limits.
     fn holds(&self, sizes: &[usize], part: usize) -> bool {
         sizes.len() <= self.count / part && sizes.iter().sum::<usize>() <= self.total_bytes / part
     }
 
-    /// How many of the oldest images are left out. Each of `groups` has the sizes of those that came together.
+    /// How many of the oldest images to leave out. Each of `groups` has the sizes of the images that arrived
+    /// together.
     ///
-    /// Leaving one out changes the start of the request, and so loses the prompt cache. So that this is
-    /// rare, older images go until half the room is free.
+    /// Leaving one out changes the start of the request, and so loses the prompt cache. To make that rare,
+    /// older images are left out until half of the room is free.
     pub fn left_out(&self, groups: &[Vec<usize>]) -> usize {
         let (mut sizes, mut first) = (Vec::new(), 0);
         for group in groups {

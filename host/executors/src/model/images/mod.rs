@@ -1,4 +1,4 @@
-//! Makes a context's images ones that the provider takes.
+//! Converts or leaves out a context's images, so that the provider accepts them.
 
 mod cache;
 mod convert;
@@ -22,8 +22,9 @@ use super::server::Server;
 const MISSING: &str = "its bytes cannot be read from the store";
 const TOO_MANY: &str = "one request cannot hold it and the newer images";
 
-/// Afterwards each attachment that `is_image` can be sent under its media type, with the bytes that
-/// `context.blob` gives at once. Any other image has become a line of text. The cells keep their number and order.
+/// Afterwards, each attachment that `is_image` can be sent under its media type, and `context.blob` returns
+/// its bytes without blocking. Every other image has become a line of text. The cells keep their number and
+/// order.
 pub(super) async fn fit(context: &mut ModelContext, config: &ModelConfig) {
     let Some(server) = Server::of(config) else { return };
     let store = Attachments { blob: Arc::clone(&context.blob), limits: Limits::of(server) };
@@ -49,7 +50,8 @@ async fn verdicts_on(cells: &[Cell], store: &Attachments) -> (Vec<Verdict>, usiz
             groups.push(mem::take(&mut group));
         }
         for attachment in cell.attachments() {
-            // Each capped result has one of these, and it is the host's own.
+            // A tool result that was cut has its full text attached by the host. That is never an image, so
+            // it is not read.
             let is_text = matches!(cell, Cell::ToolResult(_)) && attachment.media_type == "text/plain";
             let verdict = if is_text { None } else { store.verdict(&attachment.digest).await };
             let verdict = verdict.unwrap_or_else(|| Err(MISSING.to_owned()));
@@ -114,7 +116,7 @@ impl Writer<'_> {
     }
 }
 
-/// With the whole digest, by which the model can still hand the file to a tool.
+/// The line has the whole digest, so that the model can still pass the file to a tool.
 fn add_remark(content: &mut Content, attachment: &Attachment, remark: &str) {
     let Attachment { media_type, digest, .. } = attachment;
     add_line(&mut content.text, &format!("[attachment: {media_type}, digest {digest}; {remark}]"));

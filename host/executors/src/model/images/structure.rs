@@ -1,4 +1,4 @@
-//! What a file's own structure shows, and a lenient decoder passes over.
+//! Checks a file's structure for what a lenient decoder would ignore, such as animation or a missing end.
 
 use std::io::Cursor;
 
@@ -35,7 +35,7 @@ pub(super) fn read(bytes: &[u8], format: ImageFormat, limits: image::Limits) -> 
     })
 }
 
-/// Walks the chunks, and gives none unless each is whole up to the last.
+/// Walks the chunks, and returns `None` unless all are intact.
 fn png(bytes: &[u8]) -> Option<Structure> {
     let mut rest = bytes.get(8..)?;
     loop {
@@ -54,7 +54,7 @@ fn png(bytes: &[u8]) -> Option<Structure> {
     }
 }
 
-/// Walks the segments, and gives none unless it reaches the marker of the end.
+/// Walks the segments, and returns `None` unless it reaches the end marker.
 fn jpeg(bytes: &[u8]) -> Option<Structure> {
     let (mut rest, mut is_cmyk) = (bytes, false);
     loop {

@@ -1,7 +1,8 @@
 //! Puts streamed tool calls together.
 //!
-//! Servers leave out `index` and `id`, repeat them across calls, or change them within one.
-//! So they only say which call a fragment is nearest to; its name says whether it starts another.
+//! Servers leave out `index` and `id`, repeat them across calls, or change them within one. So they only pick
+//! the call that a fragment most likely belongs to, and the fragment's name decides whether it starts a new
+//! call.
 
 use std::borrow::Cow;
 
@@ -20,7 +21,8 @@ struct Partial {
     index: Option<u64>,
     call: RawCall,
     extra_content: Value,
-    /// Its header only repeated the one before, so it is a call only if arguments follow.
+    /// Its first fragment only repeated the previous call's name, so it counts as a call only if arguments
+    /// follow.
     doubtful: bool,
 }
 
@@ -54,7 +56,7 @@ impl Calls {
         Ok(())
     }
 
-    /// Takes in a call of a whole message, where each is a call of its own whatever its id.
+    /// Reads a call of a whole message. Each is a separate call, whatever its id.
     pub fn read_whole(&mut self, json: &Value) -> Fallible<()> {
         check_room(&self.0)?;
         let mut whole = Partial::default();
@@ -78,7 +80,7 @@ impl Calls {
             let same_id = !fragment.id.is_empty() && each.call.id == fragment.id;
             (same_id, fragment.index.is_some() && each.index == fragment.index)
         };
-        // Of equals, this gives the last.
+        // On a tie, `max_by_key` picks the last.
         (0..self.0.len()).max_by_key(|at| likeness(&self.0[*at]))
     }
 }

@@ -1,4 +1,4 @@
-//! Where the servers that imitate OpenAI differ in what they take. The host and the model's name tell.
+//! How the servers that imitate OpenAI differ in what they accept, going by the host and the model's name.
 
 use std::borrow::Cow;
 
@@ -12,7 +12,8 @@ const MISTRAL_MODELS: [&str; 7] =
     ["mistral", "mixtral", "codestral", "devstral", "magistral", "ministral", "pixtral"];
 const REASONING_HOSTS: [&str; 5] =
     ["deepseek.com", "moonshot.ai", "moonshot.cn", "kimi.com", "xiaomimimo.com"];
-/// As their makers name them. Others who serve them put the maker's name first, and some refuse the field.
+/// The names that the makers use. Other hosts of these models put the maker's name first, and some of them
+/// refuse `reasoning_content`.
 const REASONING_MODELS: [&str; 3] = ["deepseek-", "kimi-", "mimo-"];
 
 pub(super) struct Dialect {
@@ -32,7 +33,7 @@ pub(super) struct Dialect {
 /// The call ids that a server takes.
 #[derive(Clone, Copy)]
 pub(in crate::model) enum Ids {
-    /// So many bytes.
+    /// Any id of at most this many bytes.
     AtMost(usize),
     NineLettersOrDigits,
 }
@@ -40,7 +41,7 @@ pub(in crate::model) enum Ids {
 impl Dialect {
     pub fn of(host: &str, model: &str) -> Self {
         let model = model.to_lowercase();
-        // These rules are its tokenizer's, so they hold whoever serves the model.
+        // Mistral's rules come from its tokenizer, so they hold whoever serves the model.
         let mistral = is_under(host, "mistral.ai") || MISTRAL_MODELS.iter().any(|name| model.contains(name));
         let mistral_api =
             mistral && (is_under(host, "mistral.ai") || is_azure(host) || model.ends_with("-latest"));
@@ -80,7 +81,7 @@ impl Ids {
     }
 }
 
-/// Whether OpenAI's own code answers there.
+/// Whether the host runs OpenAI's own API.
 pub(in crate::model) fn is_openai(host: &str) -> bool {
     is_under(host, "openai.com") || is_azure(host)
 }

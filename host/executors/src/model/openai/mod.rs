@@ -86,7 +86,7 @@ impl WireFormat for OpenAi {
 }
 
 impl OpenAi {
-    /// Takes in all but the calls of a delta, or of a whole message.
+    /// Reads everything except the tool calls from a delta or a whole message.
     fn read_message(&mut self, message: &Value, call: &Call<'_>) {
         self.model.clone_from(&call.config.name);
         self.kept.read(message, call);

@@ -1,4 +1,4 @@
-//! The reasoning of a chat completion, in each of the forms that servers give it and want it back in.
+//! The reasoning of a chat completion, in each of the forms in which servers send it and want it back.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use crate::model::lenient::{items, text_of};
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct OpaqueData {
-    /// No other model is sent the rest. Data that was stored without it goes to any.
+    /// The data is sent back only to this model. Data that was stored without a model goes to any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     pub message: Reasoning,
@@ -21,7 +21,8 @@ pub(super) struct OpaqueData {
     /// The `extra_content` of each call, by position.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Value>,
-    /// All that the server has demanded in this session, so that no later request is refused for it.
+    /// Everything that the server has required in this session, so that no later request is refused for it
+    /// again.
     #[serde(skip_serializing_if = "Requirements::is_empty")]
     pub demands: Requirements,
 }
@@ -30,7 +31,7 @@ pub(super) struct OpaqueData {
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Reasoning {
-    /// An empty one must go back too.
+    /// This must be sent back even if it is empty.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning_content: Option<String>,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -49,12 +50,12 @@ impl OpaqueData {
         }
     }
 
-    /// All that was read, with the calls' `extras`. None if there is nothing to send back.
+    /// Everything that was read, with the calls' `extras`. Returns `None` if there is nothing to send back.
     pub fn finish(mut self, extras: Vec<Value>, model: Option<String>) -> Option<Self> {
         if !extras.iter().all(Value::is_null) {
             self.calls = extras;
         }
-        // Beside either of the others, `reasoning` only repeats it.
+        // If either of the other fields is present, `reasoning` only repeats it.
         let Reasoning { reasoning_content, reasoning, reasoning_details, .. } = &mut self.message;
         if !reasoning_details.is_empty() || reasoning_content.as_ref().is_some_and(|text| !text.is_empty()) {
             reasoning.clear();
@@ -62,7 +63,8 @@ impl OpaqueData {
         (self != Self::default()).then_some(Self { model, ..self })
     }
 
-    /// Each delta is a part of its own. They go back as one, up to the signature that covers them.
+    /// Each delta arrives as a separate part. They are sent back joined, up to the signature that covers
+    /// them.
     fn read_thinking(&mut self, part: &Value, call: &Call<'_>) {
         let pieces = items(&part["thinking"]).map(|piece| text_of(&piece["text"]));
         let text: String = pieces.chain(part["thinking"].as_str()).collect();
@@ -109,7 +111,8 @@ impl Reasoning {
     }
 }
 
-/// A signature covers a whole block, so its pieces must go back as one. It is also the block's end.
+/// Whether `piece` continues `block`. A signature covers a whole block and ends it, so the pieces must be
+/// sent back joined.
 fn continues(block: &Value, piece: &Value) -> bool {
     matches!(text_of(&piece["type"]), "reasoning.text" | "reasoning.summary")
         && block["type"] == piece["type"]

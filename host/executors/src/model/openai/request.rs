@@ -79,7 +79,7 @@ struct Function<'a> {
     parameters: Json,
 }
 
-/// Meets `demands`, and adds to them those that the model's last answer recorded.
+/// Builds a request that meets `demands`, after adding to them those that the model's last answer recorded.
 pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, demands: &mut Requirements) -> Json {
     let tools = call.tools.iter().map(|tool| Tool {
         function: Function {
@@ -122,7 +122,7 @@ fn fields(call: &Call<'_>, dialect: &Dialect) -> Fields {
     fields
 }
 
-/// What this model at this host asked to have back.
+/// The utterance's opaque data, if it came from this model at this host.
 fn kept_by(said: &AssistantTurn<'_>, call: &Call<'_>, endpoint: &Endpoint) -> Option<OpaqueData> {
     said.opaque::<OpaqueData>(&endpoint.source)
         .filter(|kept| kept.model.is_none() || kept.model == call.config.name)
@@ -136,7 +136,8 @@ fn messages<'a>(
 ) -> Vec<Message<'a>> {
     let mut messages: Vec<_> =
         call.system.as_deref().map(|content| Message::System { content }).into_iter().collect();
-    // A tool message holds only text, and nothing may come between two, so their images follow the last.
+    // A tool message holds only text, and nothing may come between two tool messages, so their images follow
+    // the last one.
     let mut pictures = Vec::new();
     let mut turns = turns.into_iter().peekable();
     while let Some(turn) = turns.next() {
@@ -169,7 +170,7 @@ fn messages<'a>(
     messages
 }
 
-/// Makes way for a user's message.
+/// Inserts an assistant's message if the server does not accept a user's message right after a tool's.
 fn acknowledge(messages: &mut Vec<Message<'_>>, dialect: &Dialect) {
     if !dialect.takes_user_after_tool && matches!(messages.last(), Some(Message::Tool { .. })) {
         let content = Some(Content::Text(ACKNOWLEDGEMENT.into()));

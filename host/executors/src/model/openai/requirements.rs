@@ -1,4 +1,5 @@
-//! Rules that a server states by refusing a request. An alias or a gateway hides them until then.
+//! Requirements that a server reveals only by refusing a request, because an alias or a gateway hides which
+//! model it is.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +21,7 @@ pub(super) enum Requirement {
     NoStreamOptions,
 }
 
-/// A refusal makes the first demand whose words it holds all of.
+/// A refusal states the first requirement whose words it all contains.
 const WORDS: [(&[&str], Requirement); 8] = [
     (&["reasoning_content", "passed back"], Requirement::Reasoning),
     (&["reasoning_content", "missing"], Requirement::Reasoning),

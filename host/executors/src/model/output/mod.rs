@@ -1,7 +1,7 @@
 //! `output_schema`: asks for a reply in JSON, and checks it.
 //!
-//! The schema is given in words. Providers' own formats each take a different subset of JSON Schema, and
-//! refuse the whole request for the rest.
+//! The schema goes into the prompt. Each provider's own structured output accepts a different subset of JSON
+//! Schema, and refuses the whole request for anything else.
 
 mod schema;
 
@@ -45,7 +45,8 @@ pub(super) fn check(completion: &Completion, call: &Call<'_>) -> Checked {
     })
 }
 
-/// Checks a finished reply that no provider gave. The error is a fault of the schema's.
+/// Checks a reply that did not come from a provider, such as one in a test case. An `Err` means that the
+/// schema is unusable.
 pub fn check_text(schema: &Json, text: &str) -> Result<Checked, String> {
     Ok(read(&Schema::new(schema)?, text).into())
 }
@@ -59,11 +60,11 @@ impl From<Result<Json, String>> for Checked {
     }
 }
 
-/// The value in `text` as the model wrote it, or why it is none that fits.
+/// The JSON value in `text`, exactly as the model wrote it, or why it does not fit the schema.
 fn read(schema: &Schema, text: &str) -> Result<Json, String> {
     let json = Json::parse(&mend_text(strip_code_block(text))).map_err(|error| format!("it is {error}"))?;
     let value: Value = json.read().map_err(|error| format!("it is not valid JSON: {error}"))?;
-    // Only the last of two equal keys was read, and whoever gets the reply might read the first.
+    // Refuse duplicate keys. Only the last was validated, and whoever gets the reply might read the first.
     if keys_written(json.as_str()) != keys_in(&value) {
         return Err("an object in it has the same key twice".to_owned());
     }

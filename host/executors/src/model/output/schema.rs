@@ -1,4 +1,5 @@
-//! Validates against a schema that a program gave, so that none can take the host's stack or memory.
+//! Validates against a program's schema, with bounds so that no schema can exhaust the host's stack or
+//! memory.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,12 +12,13 @@ const SCHEMA_BYTES: usize = 256 << 10;
 /// Errors that are listed for one reply, and the bytes kept of each one's place and message.
 const MAX_ERRORS: usize = 10;
 const ERROR_BYTES: usize = 300;
-/// By references, the validator may pass through every object of the schema at each level of the value.
+/// The stack for one schema object at one level of the value. Through references, the validator may visit
+/// every object at each level.
 const STACK_PER_PASS: usize = 8 << 10;
 const MIN_STACK: usize = 2 << 20;
-/// It is only address space until it is used.
+/// A stack costs only address space until it is used.
 const MAX_STACK: usize = 1 << 30;
-/// References that are followed to list errors. Under a recursive `anyOf` they double with each level.
+/// The most references to follow while listing errors. Under a recursive `anyOf` they double with each level.
 const MAX_REFERENCES: usize = 20_000;
 const MAY_FOLLOW: &str = "x-flatrun-may-follow";
 
@@ -43,7 +45,7 @@ impl Schema {
         })
     }
 
-    /// None if finding them would take too long.
+    /// Lists the errors, or returns `None` if that would take too long.
     fn errors(&self, value: &Value) -> Option<String> {
         let (mut schema, followed) = (self.0.clone(), Arc::new(AtomicUsize::new(0)));
         count_references(&mut schema);
@@ -96,7 +98,7 @@ fn count_references(schema: &mut Value) {
     }
 }
 
-/// A keyword that holds until it has been asked `MAX_REFERENCES` times.
+/// A keyword that passes until it has been evaluated `MAX_REFERENCES` times.
 struct MayFollow(Arc<AtomicUsize>);
 
 impl<'i> Keyword<'i> for MayFollow {

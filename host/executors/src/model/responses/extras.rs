@@ -1,7 +1,7 @@
 //! What a request asks for beside the answer, unless the server has refused it.
 //!
-//! Nothing tells ahead whether OpenAI has verified an organization, which it must for summaries, or
-//! whether a name of the user's choosing stands for a model that reasons.
+//! There is no way to know in advance whether OpenAI has verified the organization, which summaries require,
+//! or whether a custom model name stands for a model that reasons.
 
 use flatrun_kernel::attempt::Attempt;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ impl Extras {
         Self { encrypted_reasoning: may_reason, summaries: may_reason }
     }
 
-    /// These without the one that `refusal` speaks of, if it speaks of one.
+    /// These extras without the one that `refusal` mentions, if it mentions one.
     pub fn without(self, refusal: &Attempt) -> Option<Self> {
         let Attempt::Failed(failure) = refusal else { return None };
         let words = failure.message.to_lowercase();

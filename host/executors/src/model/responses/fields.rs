@@ -1,4 +1,4 @@
-//! The top-level fields of a Responses request: the host's own, and the options over them.
+//! The top-level fields of a Responses request: the host's defaults, overridden by the options.
 
 use flatrun_config::CHAT_ONLY_OPTIONS;
 use flatrun_kernel::json::Json;
@@ -64,7 +64,7 @@ fn limit(call: &Call<'_>) -> Option<Json> {
     Some(limit.read::<u64>().map_or(limit, |tokens| Json::of(&tokens.max(MIN_LIMIT))))
 }
 
-/// Rewrites the options of chat completions that have an equal here.
+/// Rewrites the Chat Completions options that have an equivalent here.
 fn translate(fields: &mut Fields) {
     if let Some(effort) = fields.remove("reasoning_effort") {
         nest(fields, "reasoning", "effort", effort);

@@ -16,7 +16,7 @@ pub(super) enum Kind {
 pub(super) struct Item {
     pub kind: Kind,
     index: Option<u64>,
-    /// As the server last gave it. An empty field does not replace a full one.
+    /// The item as the server last sent it. An empty field does not replace a full one.
     json: Value,
     /// The message, the readable reasoning or the arguments, so far.
     pub text: String,
@@ -101,7 +101,8 @@ impl Item {
         RawCall { id, name: text_of(&self.json["name"]).to_owned(), arguments }
     }
 
-    /// The item to send back. One that is only an id would be looked up, and the server stored nothing.
+    /// The reasoning item to send back, if it has content. The server would try to look up one with only an
+    /// id, and it has stored nothing.
     pub fn reasoning(&self) -> Option<Value> {
         let is_whole = self.done && (self.is_encrypted() || !is_empty(&self.json["content"]));
         let mut fields: Map<_, _> = self.json.as_object().filter(|_| is_whole)?.clone();

@@ -30,7 +30,7 @@ const BLANK_LINE: &str = "\n\n";
 
 #[derive(Default)]
 pub(super) struct Responses {
-    /// What the request asks for. None until it is written.
+    /// What the request asks for beside the answer. It is `None` until the request is built.
     extras: Option<Extras>,
     output: Output,
     end: Option<End>,
@@ -40,7 +40,7 @@ pub(super) struct Responses {
 struct End {
     finish: Finish,
     usage: ReportedUsage,
-    /// Without its slots.
+    /// Its `slots` are filled in by `finish`.
     kept: OpaqueData,
     /// The reply will be read as JSON, so remarks that come before it are no part of it.
     final_answer_only: bool,
@@ -49,9 +49,9 @@ struct End {
 /// This format's opaque data.
 #[derive(Default, Serialize, Deserialize)]
 struct OpaqueData {
-    /// See [`reader`].
+    /// The digest of the model that wrote the reasoning. Only that model can read it.
     reader: String,
-    /// What to ask for from now on, if the server refused the usual.
+    /// What to ask for from now on, if the server refused the usual extras.
     #[serde(skip_serializing_if = "Option::is_none")]
     extras: Option<Extras>,
     slots: Vec<Slot>,
@@ -69,7 +69,7 @@ enum Slot {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Text {
-    /// So many more bytes of the utterance's text.
+    /// The next this many bytes of the utterance's text.
     Bytes(usize),
     /// The same, after a [`BLANK_LINE`] that the model did not write.
     BytesAfterBlankLine(usize),
@@ -160,7 +160,7 @@ fn usual_extras(call: &Call<'_>) -> Extras {
     Extras::usual(call.config.name.as_deref().unwrap_or_default())
 }
 
-/// What this model's last answer said to ask for.
+/// The extras that this model's last answer recorded.
 fn last_extras(turns: &[Turn<'_>], source: &str, reader: &str) -> Option<Extras> {
     let mut kept = turns.iter().rev().filter_map(|turn| match turn {
         Turn::Assistant(said) => said.opaque::<OpaqueData>(source),

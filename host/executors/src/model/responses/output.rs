@@ -1,8 +1,8 @@
 //! Puts an answer's output items together.
 //!
-//! An item comes up to three times: in deltas, whole when it is done, and in the last event's list.
-//! Servers leave out any of these, and leave out or change ids and indexes, so those only say which
-//! item an event is nearest to.
+//! An item comes up to three times: in deltas, whole when it is done, and in the last event's list. Servers
+//! leave out any of these, and leave out or change ids and indexes. So those only pick the item that an event
+//! most likely belongs to.
 
 use serde_json::Value;
 
@@ -59,7 +59,7 @@ impl Output {
                 }
             }
             "function_call_arguments.done" => {
-                // With no id or index it might be any open call's, so it never replaces the deltas.
+                // Without an id or index this could belong to any open call, so it never replaces the deltas.
                 if let Some(at) = self.nearest(Kind::Call, event).filter(|at| self.items[*at].text.is_empty())
                 {
                     self.append(at, text_of(&event["arguments"]), call);
@@ -70,17 +70,17 @@ impl Output {
         Ok(())
     }
 
-    /// Takes in the list of all items. It may be empty though items were streamed.
+    /// Reads the final list of all items. It may be empty even though items were streamed.
     pub fn read_list(&mut self, list: &Value, call: &Call<'_>) -> Fallible<()> {
         let mut next = 0;
         for (json, kind) in items(list).filter_map(|json| Some((json, Kind::of(json)?))) {
             let unlisted = self.positions(|item| item.kind == kind && !item.listed);
-            // Of equals, this gives the first.
+            // On a tie, `min_by_key` picks the first.
             let at = match unlisted.min_by_key(|at| !self.items[*at].has_id_of(json)) {
                 Some(at) => at,
                 None => self.insert(next, kind, None)?,
             };
-            // The reasoning to send back is that of the event which said that it was done.
+            // Keep encrypted reasoning as its `done` event gave it, since that is the version to send back.
             if kind != Kind::Reasoning || !self.items[at].done || !self.items[at].is_encrypted() {
                 self.complete(at, json, call);
             }
@@ -137,7 +137,7 @@ impl Output {
         Ok(())
     }
 
-    /// The whole item counts for more than its deltas. What they did not show is shown now.
+    /// The whole item overrides its deltas. Any text that they lacked is shown now.
     fn complete(&mut self, at: usize, json: &Value, call: &Call<'_>) {
         let item = &mut self.items[at];
         item.update(json);
@@ -157,7 +157,7 @@ impl Output {
     fn append(&mut self, at: usize, text: &str, call: &Call<'_>) {
         let item = &self.items[at];
         let mut earlier = self.items[..at].iter().rev().filter(|each| each.kind == item.kind);
-        // The item whose text this one's first words come after.
+        // If this is the item's first text: the previous item of its kind that has text.
         let before = earlier.find(|each| !each.text.is_empty()).filter(|_| item.text.is_empty());
         match item.kind {
             _ if text.is_empty() => {}
@@ -178,7 +178,7 @@ impl Output {
         self.items[at].text.push_str(text);
     }
 
-    /// The item that a delta adds to. Some servers announce none.
+    /// The item that a delta adds to. It is created if the server did not announce it.
     fn target(&mut self, kind: Kind, event: &Value) -> Fallible<usize> {
         match self.nearest(kind, event) {
             Some(at) => Ok(at),
@@ -189,7 +189,7 @@ impl Output {
     fn nearest(&self, kind: Kind, event: &Value) -> Option<usize> {
         let (id, index) = (text_of(&event["item_id"]), event["output_index"].as_u64());
         let open = self.positions(|item| item.kind == kind && !item.done);
-        // Of equals, this gives the last.
+        // On a tie, `max_by_key` picks the last.
         open.max_by_key(|at| (self.items[*at].has_id(id), self.items[*at].is_at(index)))
     }
 

@@ -20,7 +20,7 @@ use crate::model::remote::Endpoint;
 
 const CALL_IDS: Ids = Ids::AtMost(64);
 
-/// The input comes last, so that all before its newest item is the same each time.
+/// The input comes last, so that successive requests share a prefix up to the newest item.
 #[derive(Serialize)]
 struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,7 +39,7 @@ struct Tool<'a> {
     name: Cow<'a, str>,
     description: &'a str,
     parameters: Json,
-    /// Left out, it means true: the server would make every optional argument a required one.
+    /// This defaults to true, with which the server makes every optional argument required.
     strict: bool,
 }
 
@@ -91,8 +91,8 @@ pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, turns: Vec<Turn<'_>>, e
     })
 }
 
-/// Requests with one key go to one cache. It is made from how the prompt starts, so a fork shares
-/// its parent's, and it tells the server nothing that the request does not.
+/// Requests with the same key go to the same cache. The key is a digest of the prompt's start, so a fork
+/// shares its parent's cache, and the key tells the server nothing new.
 fn cache_key(call: &Call<'_>, turns: &[Turn<'_>]) -> String {
     let first = if let Some(Turn::User(parts)) = turns.first() { &*parts.text } else { "" };
     let start = [call.system.as_deref().unwrap_or_default(), first].join(BLANK_LINE);
@@ -150,7 +150,8 @@ fn typed_parts(Parts { text, images }: &Parts<'_>) -> Vec<Value> {
     text.into_iter().chain(images).collect()
 }
 
-/// Lays the text and calls out in the order that they came. Reasoning and item ids go only `as_given`.
+/// Lays out the text and calls in the order that they came. Reasoning and item ids are sent only if
+/// `as_given`.
 fn assistant<'a>(said: AssistantTurn<'a>, slots: Vec<Slot>, as_given: bool) -> Vec<Item<'a>> {
     let (mut text, mut calls) = (&*said.text, said.calls.into_iter());
     let given = |id: String| if as_given { id } else { String::new() };
@@ -168,7 +169,7 @@ fn assistant<'a>(said: AssistantTurn<'a>, slots: Vec<Slot>, as_given: bool) -> V
     }
     items.extend(message("", None, text));
     items.extend(calls.map(|call| function_call(String::new(), call)));
-    // Reasoning that led to nothing was cut off, and the server refuses it.
+    // Drop reasoning at the end. It was cut off, and the server refuses it.
     while matches!(items.last(), Some(Item::Output(item)) if item["type"] == "reasoning") {
         items.pop();
     }

@@ -1,4 +1,4 @@
-//! A tool that a server would refuse is mended, or left out and named.
+//! A tool that a server would refuse is repaired, or left out and named.
 
 use super::images::accepted;
 use super::*;
@@ -34,7 +34,7 @@ fn fitted(config: &ModelConfig, tools: impl IntoIterator<Item = ToolSpec>) -> Mo
 }
 
 #[track_caller]
-fn mended(config: &ModelConfig, schema: &Value) -> Value {
+fn repaired(config: &ModelConfig, schema: &Value) -> Value {
     let context = fitted(config, [tool("t", schema)]);
     assert!(context.notices.is_empty() && context.instructions.is_empty(), "{schema}: {:?}", context.notices);
     context.tools[0].parameters.read().unwrap()
@@ -75,11 +75,11 @@ fn the_top_becomes_one_object_with_its_properties() {
         json!({"type": ["object", "null"], "properties": [], "required": null}),
         json!({"type": "OBJECT", "properties": null, "$schema": "http://json-schema.org/draft-04/schema#"}),
     ] {
-        assert_eq!(mended(&openai(), &schema), json!({"type": "object", "properties": {}}), "{schema}");
+        assert_eq!(repaired(&openai(), &schema), json!({"type": "object", "properties": {}}), "{schema}");
     }
     let (text, number) = (json!({"type": "string"}), json!({"type": "number"}));
     assert_eq!(
-        mended(&openai(), &json!({"type": "string", "properties": {"a": text}})),
+        repaired(&openai(), &json!({"type": "string", "properties": {"a": text}})),
         with_property(&text)
     );
 
@@ -94,15 +94,16 @@ fn the_top_becomes_one_object_with_its_properties() {
             "type": "object", "properties": {"by": by, "id": number, "url": text}, "required": ["by"],
             "$defs": {"id": by_id}, "description": also(branches),
         });
-        assert_eq!(mended(&anthropic(), &schema), expected);
+        assert_eq!(repaired(&anthropic(), &schema), expected);
     }
-    let both = mended(&openai(), &json!({"allOf": [by_id, {"properties": {"a": text}, "required": ["a"]}]}));
+    let both =
+        repaired(&openai(), &json!({"allOf": [by_id, {"properties": {"a": text}, "required": ["a"]}]}));
     assert_eq!((&both["required"], &both["properties"]["a"]), (&json!(["by", "id", "a"]), &text));
 
     let mut expected = by_id.clone();
     (expected["type"], expected["definitions"]) = (json!("object"), json!({"id": by_id}));
     assert_eq!(
-        mended(&openai(), &json!({"$ref": "#/definitions/id", "definitions": {"id": by_id}})),
+        repaired(&openai(), &json!({"$ref": "#/definitions/id", "definitions": {"id": by_id}})),
         expected
     );
 
@@ -110,7 +111,7 @@ fn the_top_becomes_one_object_with_its_properties() {
         [json!({"enum": [{}]}), json!({"not": {"required": ["a"]}}), json!({"allOf": [{"$ref": "#"}]})]
     {
         assert_eq!(
-            mended(&openai(), &rest),
+            repaired(&openai(), &rest),
             json!({"type": "object", "properties": {}, "description": also(rest)})
         );
     }
@@ -148,7 +149,7 @@ fn old_and_wrong_forms_are_rewritten_or_put_into_words() {
         described(json!({"pattern": "^[a-z+$"})),
         described(json!({"patternProperties": {"(?<=a)": {}}})),
     ] {
-        assert_eq!(mended(&openai(), &with_property(&given)), with_property(&expected), "{given}");
+        assert_eq!(repaired(&openai(), &with_property(&given)), with_property(&expected), "{given}");
     }
 }
 
@@ -158,10 +159,10 @@ fn a_reference_still_names_its_schema_after_that_has_moved() {
         {"properties": {"a": {"enum": [1, 2]}}},
         {"properties": {"b": {"$ref": "#/oneOf/0/properties/a"}}},
     ]});
-    let validator = jsonschema::validator_for(&mended(&openai(), &schema)).unwrap();
+    let validator = jsonschema::validator_for(&repaired(&openai(), &schema)).unwrap();
     assert!(validator.is_valid(&json!({"b": 2})) && !validator.is_valid(&json!({"b": 3})));
 
-    let tree = mended(&llama(), &with_property(&json!({"$ref": "#"})));
+    let tree = repaired(&llama(), &with_property(&json!({"$ref": "#"})));
     let validator = jsonschema::validator_for(&tree).unwrap();
     assert!(!tree.to_string().contains(r##""#""##), "{tree}");
     assert!(validator.is_valid(&json!({"a": {"a": {}}})) && !validator.is_valid(&json!({"a": {"a": 1}})));
@@ -176,8 +177,8 @@ fn what_only_some_servers_refuse_is_mended_only_for_them() {
         json!({"maximum": i64::MAX, "minimum": 1_u64 << 53}),
     ] {
         let schema = with_property(&keywords);
-        assert_eq!(mended(&openai(), &schema), schema);
-        assert_eq!(mended(&llama(), &schema), with_property(&json!({"description": also(keywords)})));
+        assert_eq!(repaired(&openai(), &schema), schema);
+        assert_eq!(repaired(&llama(), &schema), with_property(&json!({"description": also(keywords)})));
     }
 
     let schema = json!({
@@ -189,7 +190,7 @@ fn what_only_some_servers_refuse_is_mended_only_for_them() {
     });
     let gateway = ModelConfig { name: Some("anthropic/claude".to_owned()), ..llama() };
     assert_eq!(
-        [anthropic(), gateway, openai()].map(|it| mended(&it, &schema)),
+        [anthropic(), gateway, openai()].map(|it| repaired(&it, &schema)),
         [&expected, &expected, &schema].map(Value::clone)
     );
 

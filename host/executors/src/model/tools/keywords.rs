@@ -26,7 +26,7 @@ pub(super) fn repair(document: &Node, for_grammar: bool) -> Object {
     let mut repairer = Repairer { document, for_grammar, copies: Vec::new() };
     let mut root = repairer.schema(document.clone());
     let (mut definitions, mut done) = (root.members("$defs").to_vec(), 0);
-    // Mending one copy may call for more.
+    // Repairing one copy may add more.
     while let Some((name, target)) = repairer.copies.get(done).cloned() {
         definitions.push((name, Node::Object(repairer.schema(target.clone()))));
         done += 1;
@@ -40,7 +40,7 @@ pub(super) fn repair(document: &Node, for_grammar: bool) -> Object {
 struct Repairer<'a> {
     document: &'a Node,
     for_grammar: bool,
-    /// What a `$ref` names outside the definitions, with its new name among them.
+    /// The targets of references outside the definitions, each with the name that its copy gets in `$defs`.
     copies: Vec<(String, &'a Node)>,
 }
 
@@ -75,7 +75,7 @@ impl Repairer<'_> {
         *node = Node::Object(self.schema(mem::replace(node, Node::Null)));
     }
 
-    /// Mends a keyword's value, and says whether it can stay.
+    /// Repairs a keyword's value, and says whether the keyword can stay.
     fn keyword(&mut self, name: &str, value: &mut Node) -> bool {
         match (name, &mut *value) {
             ("type", _) => return repair_type(value),
@@ -104,7 +104,7 @@ impl Repairer<'_> {
         true
     }
 
-    /// For a keyword that holds no schema, or that should hold one and does not.
+    /// Whether a keyword can stay that holds no schema, or that should hold one but does not.
     fn is_valid(&self, name: &str, value: &Node) -> bool {
         // llama.cpp refuses the extremes of 64 bits, and hangs on a lower bound of 16 digits.
         let is_lower_bound = |bound: f64| !self.for_grammar || (-9e18..=1e12).contains(&bound);
@@ -130,7 +130,8 @@ impl Repairer<'_> {
             "dependentRequired" => {
                 value.object().is_some_and(|map| map.0.iter().all(|it| is_set_of_names(&it.1)))
             }
-            // A mended schema may no longer be of an older draft, but these three are widely sent and ignored.
+            // A repaired schema may no longer conform to an older draft, but these three values are widely
+            // sent and ignored.
             "$schema" => value
                 .text()
                 .is_some_and(|url| ["draft-07", "2019-09", "2020-12"].iter().any(|it| url.contains(it))),
@@ -142,7 +143,8 @@ impl Repairer<'_> {
         }
     }
 
-    /// Mending moves parts of a schema, so only its root and its definitions can be referred to in place.
+    /// Redirects a reference if necessary, and says whether it can stay. Repairs move parts of a schema, so
+    /// any target but the root or a definition is copied into `$defs`.
     fn reference(&mut self, reference: &mut String) -> bool {
         let follow = |node: &&Node| self.document.at(node.object()?.get("$ref")?.text()?);
         let mut chain = std::iter::successors(self.document.at(reference), follow);

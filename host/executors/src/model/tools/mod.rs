@@ -1,4 +1,4 @@
-//! Makes a context's tools ones that the provider takes.
+//! Repairs or leaves out a context's tools, so that the provider accepts them.
 
 mod keywords;
 mod node;
@@ -22,7 +22,7 @@ const MAX_TOOLS_AT_OPENAI: usize = 128;
 const DESCRIPTION_BYTES: usize = 16 << 10;
 const DESCRIPTION_BYTES_AT_AZURE: usize = 1024;
 const TOOL_BYTES: usize = 128 << 10;
-/// The host's own tools are offered however small the window is.
+/// Tools get at least this many bytes, so that the host's own are offered however small the window is.
 const MIN_ROOM: usize = 8 << 10;
 const SCHEMA_DEPTH: usize = 64;
 /// How many of the tools that are left out are named to the model, and to people for each reason.
@@ -42,7 +42,7 @@ enum Exclusion {
 
 /// Afterwards no two tools have the same name, and each schema can be sent as it is.
 ///
-/// Where not all can be offered, the earlier stay. Those that servers are asked for come last.
+/// If not all tools can be offered, the earlier ones stay. MCP servers' tools come last.
 pub(super) fn fit(context: &mut ModelContext, config: &ModelConfig) {
     // Of two tools with one name, the later stays.
     let mut names = HashSet::new();
@@ -71,9 +71,10 @@ pub(super) fn fit(context: &mut ModelContext, config: &ModelConfig) {
     }
 }
 
+/// Admits tools one at a time, within a server's limits on their number and size.
 struct ToolBudget {
     server: Server,
-    /// A gateway passes Anthropic's refusals on.
+    /// Whether Anthropic's rules apply. They do behind a gateway too, which passes its refusals on.
     is_claude: bool,
     most_tools: usize,
     tool_bytes: usize,
@@ -104,7 +105,7 @@ impl ToolBudget {
             return Err(Exclusion::NameTaken);
         }
         cut(&mut tool.description, DESCRIPTION_BYTES.min(self.tool_bytes / 2));
-        // Before mending too, which then costs little however many and large the tools are.
+        // Check the size before the repair too, so that many or large tools cannot make the repairs costly.
         self.check_size(tool)?;
         self.repair(tool)?;
         self.room -= self.check_size(tool)?;
@@ -120,7 +121,7 @@ impl ToolBudget {
         }
     }
 
-    /// A schema that needs no mending keeps its text.
+    /// A schema that needs no repair keeps its exact text.
     fn repair(&self, tool: &mut ToolSpec) -> Result<(), Exclusion> {
         let given = Node::read(&tool.parameters, SCHEMA_DEPTH).ok_or(Exclusion::TooLarge)?;
         if !matches!(given, Node::Object(_) | Node::Null | Node::Bool(true)) {

@@ -89,17 +89,17 @@ impl Object {
         self.0.iter_mut().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
-    /// The items of a member, if it is a list.
+    /// The items of the member `name`, if it is a list.
     pub fn list(&self, name: &str) -> &[Node] {
         if let Some(Node::List(list)) = self.get(name) { list } else { &[] }
     }
 
-    /// The members of a member, if it is an object.
+    /// The members of the member `name`, if it is an object.
     pub fn members(&self, name: &str) -> &[(String, Node)] {
         self.get(name).and_then(Node::object).map_or(&[], |object| &object.0)
     }
 
-    /// A member that is there keeps its place.
+    /// An existing member keeps its position.
     pub fn set(&mut self, name: &str, value: Node) {
         match self.get_mut(name) {
             Some(old) => *old = value,

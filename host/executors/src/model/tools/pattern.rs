@@ -10,7 +10,8 @@ static SYNTAX: LazyLock<Validator> = LazyLock::new(|| {
     options.build(&json!({"format": "regex"})).expect("this is a valid schema")
 });
 
-/// Whether the engines of JavaScript, Python and Rust all read it. Vendors check patterns with one of those.
+/// Whether the regex engines of JavaScript, Python and Rust all accept the pattern. Providers check patterns
+/// with one of those.
 pub(super) fn is_portable(pattern: &str) -> bool {
     let has_special_group = pattern.split("(?").skip(1).any(|group| !group.starts_with(':'));
     // To Python, `[\w-.]` is a range that starts at a class.

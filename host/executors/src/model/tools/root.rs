@@ -1,4 +1,4 @@
-//! Makes the top of a schema what servers insist on: one object with its properties listed.
+//! Rewrites the root of a schema into what servers insist on: one object with its properties listed.
 
 use super::node::{Node, Object};
 
@@ -7,10 +7,10 @@ const NOT_AT_THE_TOP: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "enum", "c
 const MAX_PARTS: usize = 256;
 const MAX_NAMES: usize = 4096;
 
-/// Its keywords have been mended. None if it is the schema of something other than an object.
+/// Call this after the keywords have been repaired. Returns `None` if the schema is not that of an object.
 pub(super) fn flatten(mut root: Object) -> Option<Object> {
     let document = Node::Object(root.clone());
-    // What the top refers to takes its place.
+    // Replace a `$ref` at the root with its target.
     for _ in 0..MAX_PARTS {
         let Some(reference) = root.remove("$ref") else { break };
         let target = document.at(reference.text()?)?.object()?;
@@ -44,7 +44,8 @@ fn may_be_an_object(schema: &Object) -> bool {
     schema.get("type").is_none_or(|name| *name == object || schema.list("type").contains(&object))
 }
 
-/// Anthropic refuses other names at the top. The model is told of them in words, so it can still give them.
+/// Moves root properties with names that Anthropic refuses into the description, so that the model can still
+/// give them.
 pub(super) fn describe_odd_names(root: &mut Object) {
     let is_plain = |name: &str| {
         (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
@@ -102,7 +103,7 @@ impl ShapeReader<'_> {
 }
 
 impl Shape {
-    /// Of two schemas for one property the first stays: the value must match it too.
+    /// If both have a schema for a property, the first is kept, since the value must match both anyway.
     fn add(&mut self, other: Self) {
         other
             .properties

@@ -1,4 +1,4 @@
-//! The sandbox's place on a system other than Linux, where there is none.
+//! Stands in for the sandbox on systems other than Linux, where there is none.
 
 use std::collections::BTreeMap;
 use std::path::Path;

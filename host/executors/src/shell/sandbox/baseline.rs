@@ -1,7 +1,8 @@
-//! Sets aside each protected path that a confined process has made.
+//! Sets aside, by renaming it, each protected path that a confined process has created.
 //!
-//! A mount guards only a name that exists, so a new one is found afterwards, by comparing with a baseline. The
-//! baseline is stored for as long as a process of the session may be running.
+//! A mount can protect only a name that exists. So new names are found afterwards, by comparing with a
+//! baseline from before the command. The baseline is stored for as long as a process of the session may be
+//! running.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -25,9 +26,10 @@ const AFTER_HEARTBEAT: i64 = 2;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Baseline {
     area: Area,
-    /// As text, since JSON has no place for a name that is not UTF-8.
+    /// The protected paths that existed before. They are kept as text, since JSON cannot hold a name that is
+    /// not UTF-8.
     known: BTreeSet<String>,
-    /// Paths that no command may make, though their names do not say so.
+    /// Paths that do not exist and that no command may create, although their names are ordinary.
     absent: Vec<PathBuf>,
 }
 
@@ -48,7 +50,9 @@ impl Baseline {
         }
     }
 
-    /// A job has no mount over what was made after it started, so a harmless part of that is judged again and again.
+    /// A running job has no mount over paths that were created after it started, so it could still change
+    /// them. Those that were harmless so far are therefore left out of `known`, and get checked again each
+    /// time.
     pub fn following_stored(mut self, scratch: &Scratch) -> Self {
         if let Some(stored) = Self::stored(scratch).filter(|_| holder::is_running(scratch)) {
             let check = HarmlessCheck { guard: &self.area.guard(), writable: &self.area.writable() };
@@ -57,10 +61,11 @@ impl Baseline {
         self
     }
 
-    /// It also lists, for the holder, what must be set aside though no host may be running.
+    /// Also tells the holder which paths to set aside, in case no host is running when they appear.
     pub fn store(&self, scratch: &Scratch) -> io::Result<()> {
         let (guard, folder) = (self.area.guard(), &self.area.folder);
-        // The holder is not confined, so it is given no path below an ordinary folder, which could become a link.
+        // The holder is not confined, so it gets only paths in pinned folders. Any other folder could be
+        // replaced with a link.
         let is_pinned =
             |path: &&PathBuf| path.parent().is_some_and(|it| it == folder || it == folder.join(".git"));
         let at_once = self.absent.iter().filter(is_pinned).cloned();
@@ -77,8 +82,9 @@ impl Baseline {
         serde_json::from_slice(&fs::read(scratch.join(FILE)).ok()?).ok()
     }
 
-    /// Gives a line for each, and for each that the holder has moved. What was changed after the Unix second
-    /// `until` is someone else's.
+    /// Sets aside the new protected paths. Returns a message for each, and for each that the holder has
+    /// moved. A path that changed after the Unix time `until` is left alone, since no confined process was
+    /// running then.
     pub fn set_aside_new(&self, scratch: &Scratch, until: Option<i64>) -> Vec<String> {
         let moved = match self.made(until, set_aside) {
             Ok(moved) => moved,
@@ -98,11 +104,12 @@ impl Baseline {
         };
         let (guard, writable) = (self.area.guard(), self.area.writable());
         let mut found = self.area.survey_writable(&guard)?;
-        // What is in a folder can be used though the folder cannot be listed.
+        // Make new unlistable folders listable, since the files in them could still be run.
         while found.unlisted.iter().filter(is_new).filter(|folder| make_accessible(folder)).count() > 0 {
             found = self.area.survey_writable(&guard)?;
         }
-        // What the config names was there before or is among the absent. So is what the file tools may write.
+        // Skip paths that are protected only because a config names them. Each either existed before, is in
+        // `absent`, or is one that the file tools may write.
         let is_named = |path: &PathBuf| found.named.contains(path) && !may_end_in(&name(path));
         let by_name = found
             .run_by_themselves
@@ -110,7 +117,8 @@ impl Baseline {
             .filter(|path| !is_named(path) && !self.area.of_plugins.contains(path));
         let made =
             by_name.chain(&self.absent).filter(|path| writable.iter().any(|root| path.starts_with(root)));
-        // Each is looked at only once those before it have been moved. With `HEAD` gone, `hooks` is a plain folder.
+        // These filters are lazy, so each path is checked after those before it have been moved. For example,
+        // `hooks` is an ordinary folder once `HEAD` is gone.
         let is_protected = |path: &&PathBuf| {
             self.absent.contains(path)
                 || path.is_symlink()
@@ -122,7 +130,7 @@ impl Baseline {
     }
 }
 
-/// For what the session's jobs have done since its last command.
+/// Sets aside what the session's background jobs have created since its last command.
 pub(super) fn set_aside_since_stored(scratch: &Scratch) -> Vec<String> {
     let until = scratch.join(holder::HEARTBEAT).metadata().map(|it| it.mtime() + AFTER_HEARTBEAT).ok();
     Baseline::stored(scratch)
@@ -131,7 +139,8 @@ pub(super) fn set_aside_since_stored(scratch: &Scratch) -> Vec<String> {
         .unwrap_or_default()
 }
 
-/// After a command that a person let run outside. Gives a line for each path that a job may have made instead.
+/// Accepts the new protected paths after a command that a person let run outside. Returns a warning for each
+/// one that a background job may have created instead.
 pub(super) fn accept_all(scratch: &Scratch) -> Vec<String> {
     let Some(old) = Baseline::stored(scratch).filter(|_| holder::is_running(scratch)) else {
         forget(scratch);
@@ -157,7 +166,7 @@ fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Says whether that changed anything.
+/// Gives the owner full access to a folder, and says whether that changed anything.
 fn make_accessible(folder: &Path) -> bool {
     let mode = folder
         .symlink_metadata()

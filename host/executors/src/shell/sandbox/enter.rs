@@ -1,5 +1,5 @@
-//! The system calls that put a process in the sandbox. They are made between fork and exec, so all that they
-//! need is ready beforehand.
+//! The system calls that put a process in the sandbox. They run between fork and exec, so everything that
+//! they need is prepared beforehand.
 
 #![allow(unsafe_code)]
 
@@ -18,9 +18,10 @@ use rustix::thread::{self, CapabilitiesSecureBits, CapabilitySet, CapabilitySets
 
 use super::holder::Namespaces;
 
-/// Only a number gets from the child to the host, so the step that failed is added to it in thousands.
+/// The child can report only an error number to the host, so the stage that failed is added to it, multiplied
+/// by this.
 const STAGE_FACTOR: i32 = 1000;
-/// Neither to be written, nor opened as a device.
+/// Mount attributes that forbid writing, opening devices and set-user-id programs.
 const RESTRICTED: u64 = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV | libc::MOUNT_ATTR_NOSUID;
 
 pub(super) struct MountOp {
@@ -28,29 +29,32 @@ pub(super) struct MountOp {
     pub action: MountAction,
 }
 
-/// What is done at a step's path. A link there is not followed. The first two pass over a path that has gone.
+/// What to do at an operation's path. A link there is not followed. The first two actions skip a path that no
+/// longer exists.
 pub(super) enum MountAction {
-    /// Shows this file or folder there, read-only. A device cannot be opened at all.
+    /// Mounts this file or folder there, read-only. A device that is mounted this way cannot be opened at
+    /// all.
     BindReadOnly(CString),
-    /// Shows an empty folder there, read-only.
+    /// Mounts an empty, read-only folder there.
     EmptyFolder,
-    /// Keeps hold of the mounts there as they are now, for a later `AttachTree`.
+    /// Clones the mounts at the path as they are now, for a later `AttachTree`.
     CloneTree {
         writable: bool,
         held: AtomicI32,
     },
-    /// Mounts what the step with this index took.
+    /// Mounts the tree that the operation with this index cloned.
     AttachTree(usize),
     /// Makes every mount read-only.
     AllReadOnly,
     /// Mounts a new file system of this kind, with these options.
     Mount(&'static CStr, &'static CStr),
-    /// These two leave what is there already.
+    /// `MakeFolder` and `MakeFile` leave an existing entry as it is.
     MakeFolder,
     MakeFile,
     Link(&'static CStr),
 }
 
+/// Everything that one command needs to enter the sandbox.
 pub(super) struct EntryPlan {
     namespaces: Namespaces,
     ops: Vec<MountOp>,
@@ -74,7 +78,7 @@ impl EntryPlan {
         for (index, op) in self.ops.iter().enumerate() {
             self.perform(op).map_err(failed(index + 3))?;
         }
-        // The folder that it was started in lies under the new mounts.
+        // Change folder again, since the new mounts cover the one that the process started in.
         rustix::process::chdir(&self.cwd).map_err(failed(2))?;
         give_up_privileges().map_err(failed(1))
     }
@@ -97,13 +101,13 @@ impl EntryPlan {
         // SAFETY: the table of descriptors is not among what is unshared.
         unsafe { thread::unshare_unsafe(UnshareFlags::NEWNS) }?;
         mount::mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-        // Only this process's children are among the session's processes, so one of them mounts their `/proc`.
-        // SAFETY: the child makes one system call and exits.
+        // Only the children of this process are in the session's PID namespace, so a child must mount its
+        // `/proc`.
         let child = match unsafe { libc::fork() } {
             0 => {
                 let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
                 let mounted = mount::mount(c"proc", c"/proc", c"proc", flags, None);
-                // SAFETY: it runs no handler of the host's.
+                // SAFETY: `_exit` runs none of the host's exit handlers.
                 unsafe { libc::_exit(mounted.map_or_else(Errno::raw_os_error, |()| 0)) }
             }
             ..0 => return Err(last_error()),
@@ -134,12 +138,13 @@ impl EntryPlan {
                 else {
                     return Err(Errno::INVAL);
                 };
-                // SAFETY: the earlier step has left it open, until exec.
+                // SAFETY: the `CloneTree` operation has left the descriptor open until exec.
                 return attach(unsafe { BorrowedFd::borrow_raw(held.load(Ordering::Relaxed)) });
             }
             MountAction::AllReadOnly => {
                 set_attributes(CWD, c"/", libc::AT_RECURSIVE, (RESTRICTED, 0))?;
-                // Root could change the kernel's settings there, even with no capability.
+                // Make `/proc` writable again, except for root, who could change kernel settings there even
+                // with no capability.
                 let open = if geteuid().is_root() { 0 } else { libc::MOUNT_ATTR_RDONLY };
                 return set_attributes(CWD, c"/proc", 0, (0, open));
             }
@@ -188,7 +193,8 @@ fn set_attributes(
     if done == 0 { Ok(()) } else { Err(last_error()) }
 }
 
-/// With these it could undo the mounts. Root would get them back at each exec.
+/// Drops all capabilities, with which the command could undo the mounts. The secure bits keep root from
+/// regaining them at each exec.
 fn give_up_privileges() -> Result<()> {
     thread::set_no_new_privs(true)?;
     thread::set_capabilities_secure_bits(

@@ -1,4 +1,4 @@
-//! Keeps git working in a tree that has hidden files. It would fail on each one that it tried to read.
+//! Keeps git working in a tree with hidden files. It would otherwise fail on each one that it tried to read.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
@@ -12,7 +12,7 @@ use std::process::{Command, Stdio};
 use super::super::scratch::Scratch;
 use crate::linked::{repository_top, resolved};
 
-/// The host's own `PATH` may have a folder that commands can write.
+/// Git is looked up here, since the host's own `PATH` may contain a folder that commands can write.
 const SYSTEM_PATH: &str = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin";
 const LINK: u32 = 0o120000;
 const SUBMODULE: u32 = 0o160000;
@@ -25,12 +25,12 @@ struct Tracked {
     path: PathBuf,
 }
 
-/// By the top of each repository whose index has been read.
+/// The submodules of each repository whose index has been read, by the top of its working tree.
 #[derive(Default)]
 pub(super) struct Submodules(HashMap<PathBuf, Vec<PathBuf>>);
 
 impl Submodules {
-    /// Those at or below `folder` of the repository around it, and their own in turn.
+    /// The submodules at or below `folder`, including nested ones.
     pub fn within(&mut self, folder: &Path) -> Vec<PathBuf> {
         let (mut found, mut to_visit) =
             (Vec::new(), Vec::from_iter(folder.parent().and_then(repository_top).map(Path::to_owned)));
@@ -50,8 +50,8 @@ impl Submodules {
     }
 }
 
-/// For each of `paths` that git tracks, or that holds what it tracks, a copy of what git has of it. Any command
-/// could get that from git.
+/// Copies what git's index holds for each of `paths`, to be mounted in place of the hidden file or folder.
+/// This reveals nothing, since any command could get the same from git.
 pub(super) fn tracked_copies(paths: &[&Path], scratch: &Scratch) -> io::Result<HashMap<PathBuf, PathBuf>> {
     let (mut by_top, mut copies) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
     for &path in paths {
@@ -71,7 +71,7 @@ pub(super) fn tracked_copies(paths: &[&Path], scratch: &Scratch) -> io::Result<H
             if within.is_empty() {
                 continue;
             }
-            // Named by its content, since a job that is running may have an earlier one.
+            // Name the copy by its content, since a running job may still have an earlier one mounted.
             let copy = scratch
                 .join(&format!("git-{:.32}", flatrun_kernel::digest(format!("{within:?}").as_bytes())));
             if copy.exists() || write_copy(top, path, &within, &copy)? {
@@ -82,7 +82,7 @@ pub(super) fn tracked_copies(paths: &[&Path], scratch: &Scratch) -> io::Result<H
     Ok(copies)
 }
 
-/// `false` if git lacks one of the objects.
+/// Returns `false` if git lacks one of the objects.
 fn write_copy(top: &Path, of: &Path, files: &[&Tracked], copy: &Path) -> io::Result<bool> {
     let staging = tempfile::tempdir_in(copy.parent().unwrap_or(copy))?;
     let root = staging.path().join("copy");
@@ -137,7 +137,7 @@ fn tracked(top: &Path, paths: &[&Path]) -> Vec<Tracked> {
     run(top, words).unwrap_or_default().split(|&byte| byte == 0).filter_map(entry).collect()
 }
 
-/// It runs outside the sandbox, so it may start no other program.
+/// Runs git outside the sandbox, with everything turned off that could make it start another program.
 fn run(top: &Path, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Option<Vec<u8>> {
     let mut git = Command::new("git");
     git.env_clear().envs(std::env::var_os("HOME").map(|home| ("HOME", home)));

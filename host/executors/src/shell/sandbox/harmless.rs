@@ -1,4 +1,5 @@
-//! Knows the parts of a new repository, worktree or submodule that have nothing to run.
+//! Recognizes the files of a new repository, worktree or submodule that cannot make git run anything, and so
+//! need not be set aside.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -9,7 +10,7 @@ use super::survey::reaches;
 use crate::guard::PathGuard;
 use crate::linked::{resolved, settings, text};
 
-/// What `git init`, `git clone`, editors and people commonly set. None of it is run.
+/// Settings that `git init`, `git clone`, editors and people commonly write. None names a program.
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.ignorecase",
@@ -47,7 +48,7 @@ impl HarmlessCheck<'_> {
         }
     }
 
-    /// Whether each survey finds the settings in a repository's own folder, and so judges and pins them.
+    /// Whether later surveys will find the settings in the git folder `own`, and so check and pin them.
     fn is_checked(&self, own: &Path) -> bool {
         self.writable.iter().any(|root| reaches(root, own))
             && self.guard.against_change(&own.join("config"), false).runs_by_itself
@@ -55,7 +56,8 @@ impl HarmlessCheck<'_> {
     }
 }
 
-/// What the file `.git` in `tree` names. `None` if a link that is made later could change that.
+/// The git folder that the file `.git` in `tree` points to. Returns `None` if a link created later could
+/// redirect it.
 fn own_folder(tree: &Path) -> Option<PathBuf> {
     let text = text(&tree.join(".git"))?;
     let named = Path::new(text.strip_prefix("gitdir: ")?.trim_end_matches('\n'));
@@ -68,12 +70,13 @@ fn own_folder(tree: &Path) -> Option<PathBuf> {
     Some(own).filter(|own| resolved(own) == *own && !named.to_string_lossy().contains(['\r', '\0']))
 }
 
-/// Each line that is not a bare header must be one plain setting, so that git reads what is read here.
+/// Whether the config has only harmless settings. Each line must be a bare header or one simple setting, so
+/// that git cannot parse it differently.
 fn is_plain_config(text: &str, own: &Path) -> bool {
     let is_header = |line: &&str| line.starts_with('[') && line.find(']') == Some(line.len() - 1);
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_header(line));
     let is_harmless = |(key, value): &(String, String)| match key.as_str() {
-        // A submodule names its files, which name it in turn.
+        // A submodule's config points to its working tree, which must point back to it.
         "core.worktree" => own_folder(&resolved(&own.join(value))).is_some_and(|it| it == own),
         key => SETTINGS.contains(&key),
     };

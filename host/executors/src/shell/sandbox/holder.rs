@@ -1,4 +1,5 @@
-//! The process whose namespaces a session's confined commands share. Any host on the machine can find it.
+//! The holder: a process that keeps alive the namespaces which a session's confined commands share. Any host
+//! process on the machine can find it.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -15,15 +16,17 @@ use super::super::marker;
 use super::super::processes::{Process, ProcessIdentity};
 use super::super::scratch::Scratch;
 
-/// A shell outside, its subshell inside, and that one's `sleep`.
+/// The holder's own processes: a shell outside the namespaces, its subshell inside them, and the subshell's
+/// `sleep`.
 pub(super) const PROCESSES: usize = 3;
-/// The file that it touches each second.
+/// The file that the holder touches each second.
 pub(super) const HEARTBEAT: &str = "alive";
 
-/// In the order in which they are joined.
+/// Open namespaces, in the order in which a command joins them.
 pub(super) type Namespaces = Vec<File>;
 
-/// The session's scratch folder must be locked. `marker_value` says whose the process is.
+/// The caller must hold the scratch folder's lock. `marker_value` is the value of the holder's marker
+/// variable.
 pub(super) fn find_or_start(
     scratch: &Scratch,
     has_network: bool,
@@ -35,7 +38,8 @@ pub(super) fn find_or_start(
         let files = kinds
             .map(|kind| File::open(format!("/proc/{}/ns/{kind}", holder.pid)))
             .collect::<io::Result<_>>()?;
-        // Its pid may have been another's by then. One that is about to leave is told to stay.
+        // Check after opening, since the pid may have been reused. The signal keeps a holder that was about
+        // to exit.
         (holder.is_alive() && keep_alive(holder))
             .then_some(files)
             .ok_or_else(|| io::Error::other("its holder has gone"))
@@ -56,7 +60,8 @@ pub(super) fn is_running(scratch: &Scratch) -> bool {
         .any(ProcessIdentity::is_alive)
 }
 
-/// Whether a command has left it a process. A search of the system misses one that keeps forking and exiting.
+/// Whether the holder has adopted a process from a command. A scan of `/proc` can miss one that keeps forking
+/// and exiting.
 pub(super) fn has_orphans(scratch: &Scratch, has_network: bool) -> bool {
     let children = |pid: Pid| {
         let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
@@ -68,18 +73,19 @@ pub(super) fn has_orphans(scratch: &Scratch, has_network: bool) -> bool {
     })
 }
 
-/// It sets these aside if they come to exist: the first within a second, and the second once its last process is gone.
+/// Tells the holder which paths to set aside if they appear: `at_once` within a second, and `at_end` when the
+/// session's last process has exited.
 pub(super) fn watch(scratch: &Scratch, at_once: Vec<PathBuf>, at_end: Vec<PathBuf>) -> io::Result<()> {
     for (file, paths) in [("at-once", at_once), ("at-end", at_end)] {
         let lines = paths.iter().filter_map(|path| path.to_str()).filter(|path| !path.contains('\n'));
-        // It must never read half of a line.
+        // Write and then rename, so that the holder never reads half of a line.
         fs::write(scratch.join("list"), lines.flat_map(|line| [line, "\n"]).collect::<String>())?;
         fs::rename(scratch.join("list"), scratch.join(file))?;
     }
     Ok(())
 }
 
-/// Each path that it has set aside since the last call, with its new one.
+/// The paths that the holder has set aside since the last call, each with its new name.
 pub(super) fn take_moved(scratch: &Scratch) -> Vec<(PathBuf, PathBuf)> {
     let taken = scratch.join("moved-taken");
     let text = fs::rename(scratch.join("moved"), &taken).and_then(|()| fs::read_to_string(taken));
@@ -87,14 +93,14 @@ pub(super) fn take_moved(scratch: &Scratch) -> Vec<(PathBuf, PathBuf)> {
     paths.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect()
 }
 
-/// For one that no command is using.
+/// Ends a holder that no command is using.
 pub(super) fn end(scratch: &Scratch) {
     if let Some(holder) = stored(scratch, false).filter(|holder| holder.is_alive()) {
         let _may_have_left = kill_process_group(holder.pid, Signal::TERM);
     }
 }
 
-/// No command is in its process group.
+/// Signals the holder's whole process group, which contains no command.
 fn keep_alive(holder: ProcessIdentity) -> bool {
     kill_process_group(holder.pid, Signal::USR1).is_ok()
 }
@@ -139,12 +145,13 @@ fn unshare_namespaces([users, groups]: &[String; 2], has_network: bool) -> io::R
     write(c"/proc/self/setgroups", "deny")?;
     write(c"/proc/self/uid_map", users)?;
     write(c"/proc/self/gid_map", groups)?;
-    // In a namespace of its own making, a command could rename the folder that a hidden file is in.
+    // Forbid nested user namespaces, in which a command could rename the folder that holds a hidden file.
     write(c"/proc/sys/user/max_user_namespaces", "0")?;
     if !has_network {
         raise_loopback()?;
     }
-    // It sees the files as the host does. With a capability that commands lack, it cannot be looked into by them.
+    // The holder sees files as the host does. Give it a capability that commands lack, so that they cannot
+    // inspect it.
     let mut sets = thread::capabilities(None)?;
     sets.inheritable = CapabilitySet::WAKE_ALARM;
     thread::set_capabilities(None, sets)?;

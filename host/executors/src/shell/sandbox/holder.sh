@@ -1,5 +1,5 @@
-# The subshell is the first process of the session's namespaces, so they end with it. It stays while any other
-# process is there, and touches a file in the folder "$1" to say so. USR1 says that a command is on its way in.
+# The subshell is PID 1 of the session's namespaces, so they end when it exits. It runs while any other process is in
+# them, and touches a file in the folder "$1" as a heartbeat. USR1 tells it to stay, since a command is about to enter.
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
 
 # Renames each path that exists among those in the list "$1/$2".

@@ -1,7 +1,8 @@
 //! Confines a command to its session's folder, with Linux's namespaces and no helper program.
 //!
-//! A session's commands share their users, processes, network and `/tmp`, which a *holder* keeps. Each command
-//! has a view of the files of its own, made as it starts from a *survey* of what is protected then.
+//! A session's commands share their user, process and network namespaces and their `/tmp`. A *holder* process
+//! keeps the namespaces alive. Each command has a mount namespace of its own, which is set up from a *survey*
+//! of the protected paths that exist when it starts.
 
 mod baseline;
 mod enter;
@@ -33,26 +34,28 @@ use crate::backend::AttemptContext;
 use crate::linked::resolved;
 use crate::off_limits::OffLimits;
 
-/// Tools that fail where they cannot write a cache, which is usually in the home folder.
+/// The cache variables of tools that fail if they cannot write to their cache, which is usually in the home
+/// folder.
 const CACHES: [&str; 5] =
     ["GOCACHE", "UV_CACHE_DIR", "CCACHE_DIR", "ZIG_GLOBAL_CACHE_DIR", "npm_config_cache"];
 
 pub struct Sandbox {
     config: SandboxConfig,
     off_limits: OffLimits,
-    /// What plugins are granted. A command that put a link in the place of one would widen that grant.
+    /// The paths that plugins are granted. A command that replaced one with a link would widen that grant.
     of_plugins: Vec<GrantPath>,
 }
 
-/// One command of a session that has a sandbox, whether it runs inside or outside.
+/// The sandbox's state for one command, which may run inside the sandbox or, with approval, outside it.
 pub(super) struct CommandRun {
     session: Marker,
     scratch: Scratch,
     has_network: bool,
     baseline: Baseline,
-    /// A command that runs outside has none.
+    /// `None` for a command that runs outside.
     entry_plan: Option<Arc<EntryPlan>>,
-    /// What the session's jobs had made since its last command, and is now set aside.
+    /// Messages about protected paths that background jobs created since the last command, and that are now
+    /// set aside.
     moved: Vec<String>,
 }
 
@@ -108,7 +111,7 @@ impl Sandbox {
             |grants: &[GrantPath]| grants.iter().map(|it| it.for_session(&folder)).collect::<Vec<PathBuf>>();
         let (read, write, of_plugins) =
             (paths(&self.config.read), paths(&self.config.write), paths(&self.of_plugins));
-        // An earlier command could have made the link.
+        // Refuse a grant that is a link out of the folder, since an earlier command could have created it.
         let leaves = |path: &&PathBuf| path.starts_with(&folder) && !resolved(path).starts_with(&folder);
         if let Some(link) = read.iter().chain(&write).find(leaves) {
             let why =
@@ -120,7 +123,8 @@ impl Sandbox {
 }
 
 impl CommandRun {
-    /// Also fits the variables to the sandbox, but for those that the config has `set`.
+    /// Returns what confines the command, unless it runs outside. Also adapts `variables` to the sandbox,
+    /// except for those that the config has `set`.
     pub fn confinement(
         &mut self,
         variables: &mut Variables,
@@ -131,7 +135,7 @@ impl CommandRun {
             Vec::from(CACHES.map(|name| (name.to_owned(), format!("/tmp/.cache/{}", name.to_lowercase()))));
         wanted.push(("TMPDIR".to_owned(), "/tmp".to_owned()));
         if !self.has_network {
-            // No proxy is in reach, and one that was named would be asked for localhost too.
+            // No proxy can be reached, and tools would send even requests for localhost to one that is named.
             variables.retain(|name, _| {
                 name.to_str().is_none_or(|name| set.contains_key(name) || !proxy::is_variable(name))
             });
@@ -148,12 +152,12 @@ impl CommandRun {
         Some(Box::new(move || entry_plan.enter()))
     }
 
-    /// For an error that came of starting the command.
+    /// Puts into words an error from starting the command.
     pub fn explain(&self, error: &io::Error) -> String {
         self.entry_plan.as_ref().map_or_else(|| error.to_string(), |entry_plan| entry_plan.explain(error))
     }
 
-    /// Once the command has returned.
+    /// Call this when the command has returned. It sets aside the protected paths that the command created.
     pub async fn finish(self, subreaper: Option<ProcessIdentity>) -> NewProtectedPaths {
         let finish = move || {
             let _locked = self.scratch.lock();
@@ -162,7 +166,8 @@ impl CommandRun {
                 findings.of_others.extend(baseline::accept_all(&self.scratch));
                 return findings;
             }
-            // Before the sweep, so that a process which ends meanwhile is still answered for.
+            // Look for remaining processes first. If one ends during the check, the baseline is still stored,
+            // and what it created is found later.
             let found = ProcessFinder::new(self.session, Default::default()).find();
             let has_more = holder::has_orphans(&self.scratch, self.has_network)
                 || found.iter().filter(|it| Some(it.identity) != subreaper).count() > holder::PROCESSES;
@@ -179,7 +184,7 @@ impl CommandRun {
     }
 }
 
-/// For a session some of whose processes have just been ended.
+/// Sets aside the protected paths that a session's processes created. Call this after ending some of them.
 pub(super) async fn clean_up(scratch: Scratch) {
     let set_aside_new = move || {
         let _locked = scratch.lock();
@@ -193,7 +198,7 @@ pub(super) async fn clean_up(scratch: Scratch) {
     drop(tokio::task::spawn_blocking(set_aside_new).await);
 }
 
-/// Confines a command that does nothing.
+/// Tests whether this system can confine a command, by running a trivial one.
 fn probe() -> io::Result<()> {
     use std::os::unix::process::CommandExt;
     let session = Marker::store(&flatrun_system::random::id()).session("");

@@ -12,18 +12,19 @@ use crate::guard::PathGuard;
 use crate::linked::resolved;
 
 const SYSTEM_SECRETS: &[&str] = &["/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private"];
-/// How far the search for other projects' secrets goes, from the home folder and from the one above the session's.
+/// These bound the search for other projects' secrets, which starts at the home folder and at the parent of
+/// the session's folder.
 const NEARBY_ENTRIES: usize = 10_000;
 const NEARBY_DEPTH: usize = 4;
 
 impl Area {
-    /// Of the writable folders and all around them.
+    /// Surveys the writable folders and their surroundings.
     pub fn survey(&self) -> io::Result<Survey> {
         let (guard, writable) = (self.guard(), self.writable());
         let mut found = self.survey_writable(&guard)?;
         let (home, above) =
             (std::env::home_dir().and_then(|home| home.canonicalize().ok()), self.folder.parent());
-        // The user's keys are all found, however much else there is.
+        // Search the home folder's dotfiles with no limit on entries, so that all the user's keys are found.
         home.iter().for_each(|home| found.hide_under(home, &guard, &writable, usize::MAX, leads_on));
         let is_plain = |name: &str| !name.starts_with('.') && !NOT_ENTERED.contains(&name);
         let is_system = |folder: &&Path| {
@@ -43,7 +44,7 @@ impl Area {
 }
 
 impl Survey {
-    /// Nearest first, so that the limit on entries costs only what is far away.
+    /// Searches breadth first, so that the limit on entries skips only what is far away.
     fn hide_under(
         &mut self,
         start: &Path,
@@ -78,7 +79,8 @@ impl Survey {
     }
 }
 
-/// A socket can be used on a read-only mount, and many give a way out: a container engine's, a terminal's, a host's.
+/// Lists the system's Unix sockets. A read-only mount does not block them, and many lead out of the sandbox,
+/// such as those of a container engine, a terminal or a flatrun host.
 fn sockets() -> Vec<PathBuf> {
     use std::os::unix::fs::FileTypeExt;
     let table = fs::read("/proc/net/unix").unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Finds the protected paths that exist now where a command may write.
+//! Finds the protected paths that exist in the folders where a command may write.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,16 +13,17 @@ use super::git;
 use crate::guard::PathGuard;
 use crate::linked::resolved;
 
-/// What tools fill with other people's files. They are large, and are removed and made again all the time.
+/// Folders of dependencies and build output. They are large, and tools remove and recreate them all the time.
 #[rustfmt::skip]
 pub(super) const NOT_ENTERED: &[&str] = &[
     "node_modules", "target", ".venv", "venv", "site-packages", "__pycache__", ".tox", ".gradle", ".next", ".cache",
 ];
-/// Of a repository's own folder.
+/// The same, inside `.git`.
 const NOT_ENTERED_IN_GIT: &[&str] = &["objects", "lfs", "rr-cache"];
 const MAX_ENTRIES: usize = 2_000_000;
 
-/// Where one command runs. All paths are absolute, and only `folder` is known to exist and to hold no link.
+/// The paths that matter to one command. All are absolute, but only `folder` is known to exist and to contain
+/// no link. It is stored as part of the baseline.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Area {
     pub folder: PathBuf,
@@ -35,7 +36,7 @@ pub(super) struct Area {
 /// In order of strictness.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Treatment {
-    /// It keeps its name. A repository's own folder and a link are treated so.
+    /// It cannot be moved or removed. This is for `.git` and for links.
     Pinned,
     ReadOnly,
     Hidden,
@@ -44,7 +45,7 @@ pub(super) enum Treatment {
 #[derive(Default)]
 pub(super) struct Survey {
     pub paths: BTreeMap<PathBuf, Treatment>,
-    /// Those of them that no command may make.
+    /// The found paths that git, an editor or a shell would run unasked. No command may create one.
     pub run_by_themselves: Vec<PathBuf>,
     /// Folders that could not be listed. They are hidden, since what they hold is not known.
     pub unlisted: Vec<PathBuf>,
@@ -53,7 +54,7 @@ pub(super) struct Survey {
 }
 
 impl Area {
-    /// With links followed. None is within another.
+    /// The writable folders, with links resolved. None is inside another.
     pub fn writable(&self) -> Vec<PathBuf> {
         let mut roots: Vec<_> = self.write.iter().filter_map(|path| path.canonicalize().ok()).collect();
         roots.push(self.folder.clone());
@@ -71,7 +72,8 @@ impl Area {
         let (mut found, mut left) = (Survey::default(), MAX_ENTRIES);
         let mut submodules = git::Submodules::default();
         let granted: Vec<_> = self.granted().collect();
-        // With each, whether it is a protected folder that is open for the sake of a grant within it.
+        // Each folder comes with whether it is protected, and is entered only because a path inside it is
+        // granted.
         let mut to_visit: Vec<_> =
             self.writable().into_iter().filter(|it| it.is_dir()).map(|root| (root, false)).collect();
         if to_visit.iter().any(|(root, _)| root.parent().is_none()) {
@@ -105,7 +107,8 @@ impl Area {
                 let is_entered = is_folder
                     && (!is_large || (name == ".cache" && Some(&folder) == std::env::home_dir().as_ref()));
                 if is_folder && !is_entered && !is_in_git {
-                    // Git runs in each submodule as it tells the status of the repository around it.
+                    // Check submodules even in a skipped folder, since `git status` in the outer repository
+                    // runs git in each of them.
                     for own in submodules.within(&entry.path()).into_iter().map(|tree| tree.join(".git")) {
                         let is_folder = own.symlink_metadata().is_ok_and(|it| it.is_dir());
                         found.judge(&own, guard, is_folder);
@@ -139,7 +142,7 @@ impl Area {
             found.add(resolved(path), Treatment::Hidden);
             found.named.push(resolved(path));
         }
-        // Each link on the way decides where a path leads.
+        // Pin every name on the way to these paths, since replacing one with a link would redirect the path.
         let ways = self.hosts_own.iter().chain(&self.of_plugins).chain(&self.read).chain(&self.write);
         for step in ways.flat_map(|path| path.ancestors()) {
             if let Some((folder, name)) = step.parent().zip(step.file_name()) {
@@ -155,7 +158,7 @@ impl Area {
 }
 
 impl Survey {
-    /// One that does not exist is passed over.
+    /// Records the stricter of this treatment and any earlier one. A path that does not exist is skipped.
     pub fn add(&mut self, path: PathBuf, treatment: Treatment) {
         if path.symlink_metadata().is_ok() {
             let known = self.paths.entry(path).or_insert(treatment);
@@ -163,13 +166,14 @@ impl Survey {
         }
     }
 
-    /// With `stays_open`, what it holds is judged in its place.
+    /// Records how to treat `path`, if it is protected. With `stays_open` it is only pinned, and the caller
+    /// checks its entries one by one.
     fn judge(&mut self, path: &Path, guard: &PathGuard, stays_open: bool) -> Option<Treatment> {
         let is_folder = path.symlink_metadata().map(|_| path.is_dir()).ok()?;
         let protection = Some(guard.against_change(path, is_folder)).filter(|it| it.is_any())?;
         let is_hidden = !guard.may_read(path, is_folder) && !is_plain_npm_config(path);
         self.run_by_themselves.extend(protection.runs_by_itself.then(|| path.to_owned()));
-        // Git must write it, and the settings beside it are read-only.
+        // Git must be able to write `HEAD`. That is safe, since the settings beside it are read-only.
         if path.ends_with(GIT_HEAD) && !is_hidden && !is_folder {
             return None;
         }
@@ -191,7 +195,7 @@ pub(super) fn reaches(root: &Path, folder: &Path) -> bool {
     folder.strip_prefix(root).is_ok_and(|way| !way.iter().any(|name| name.to_str().is_some_and(is_large)))
 }
 
-/// A project's own settings for npm, which its builds need.
+/// Whether this is an `.npmrc` with no credentials in it. Builds need such a file.
 pub(super) fn is_plain_npm_config(path: &Path) -> bool {
     let text = || crate::linked::text(path).map(|text| text.to_lowercase());
     path.ends_with(".npmrc")

@@ -1,4 +1,4 @@
-//! The mounts that make one command's view of the files, as a list of steps.
+//! Plans the mounts that give one command its view of the files.
 
 use std::collections::BTreeSet;
 use std::ffi::CStr;
@@ -31,7 +31,8 @@ const DEVICE_LINKS: [(&str, &CStr); 5] = [
 #[derive(Default)]
 struct MountOps {
     ops: Vec<MountOp>,
-    /// Where each thing that was taken goes, whether it is a folder, and the step that took it.
+    /// For each cloned tree: where to attach it, whether it is a folder, and the index of the operation that
+    /// cloned it.
     cloned: Vec<(PathBuf, bool, usize)>,
 }
 
@@ -42,7 +43,7 @@ pub(super) fn mount_ops(area: &Area, found: &Survey, scratch: &Scratch) -> io::R
         found.paths.iter().filter(|(_, it)| **it == Treatment::Hidden).map(|(path, _)| path.as_path());
     let copies = git::tracked_copies(&Vec::from_iter(hidden.filter(|path| path.starts_with(top))), scratch)?;
     let excludes = excludes(area, top, found);
-    // Named by its content, since a job that is running may have an earlier one.
+    // Name the file by its content, since a running job may still have an earlier one mounted.
     let excludes_file =
         scratch.join(&format!("excludes-{:.16}", flatrun_kernel::digest(excludes.as_bytes())));
     if !excludes_file.exists() {
@@ -76,8 +77,9 @@ pub(super) fn mount_ops(area: &Area, found: &Survey, scratch: &Scratch) -> io::R
     }
     writable.iter().try_for_each(|root| view.clone_tree(root, root, true))?;
 
-    // A name that has a mount anywhere cannot be moved or removed. These mounts go under the ones just taken,
-    // since a file cannot be renamed from one mount into another.
+    // Pin names by mounting something on them, since a mount point cannot be moved or removed. The cloned
+    // trees are attached on top and cover these mounts. Were they visible, files could not be renamed across
+    // them.
     let protected = found.paths.keys().map(PathBuf::as_path).chain([scratch.root()]);
     let is_inside = |path: &&Path| writable.iter().any(|root| path.starts_with(root) && path != root);
     let pinned: BTreeSet<_> = protected.flat_map(Path::ancestors).filter(is_inside).collect();
@@ -89,7 +91,7 @@ pub(super) fn mount_ops(area: &Area, found: &Survey, scratch: &Scratch) -> io::R
     Ok(view.ops)
 }
 
-/// The user's own excludes, and all that git would fail to read or to remove.
+/// A git excludes file: the user's own patterns, and every path that git would fail to read or remove.
 fn excludes(area: &Area, top: &Path, found: &Survey) -> String {
     let lines = found.paths.iter().filter_map(|(path, treatment)| {
         let pattern = git::pattern(top, path)?;
@@ -104,7 +106,8 @@ fn excludes(area: &Area, top: &Path, found: &Survey) -> String {
     own.into_iter().chain(lines).collect()
 }
 
-/// A command may have made `path` a link, so what has been opened is judged, and not the name.
+/// Reads a file unless the sandbox would hide it. It checks the opened file and not the name, since a command
+/// may have made `path` a link.
 fn read_if_visible(path: &Path, area: &Area, top: &Path, found: &Survey) -> Option<String> {
     let file = File::from(rustix::fs::open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()?);
     let real = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()?;
@@ -115,7 +118,7 @@ fn read_if_visible(path: &Path, area: &Area, top: &Path, found: &Survey) -> Opti
     (is_open && file.metadata().ok()?.is_file()).then(|| io::read_to_string(file).ok())?
 }
 
-/// What commands need of the folders that are covered.
+/// The paths inside `PRIVATE_FOLDERS` that commands still need to see.
 fn kept_visible(area: &Area, top: &Path) -> impl Iterator<Item = PathBuf> {
     let tools = std::env::var_os("PATH").unwrap_or_default();
     let tools = std::env::split_paths(&tools).flat_map(|path| {
@@ -136,7 +139,8 @@ impl MountOps {
         Ok(())
     }
 
-    /// A file cannot be opened. Were it shown empty, a command might copy or commit that.
+    /// A hidden file cannot be opened. If it appeared empty instead, a command might copy or commit the empty
+    /// file.
     fn hide(&mut self, path: &Path) -> io::Result<()> {
         let is_folder = path.symlink_metadata().is_ok_and(|it| it.is_dir());
         self.add(
@@ -167,7 +171,7 @@ impl MountOps {
         DEVICE_LINKS.into_iter().try_for_each(|(at, target)| self.add(at.as_ref(), MountAction::Link(target)))
     }
 
-    /// Outer ones first.
+    /// Attaches the cloned trees, outer ones first.
     fn attach_cloned(&mut self) -> io::Result<()> {
         let mut cloned = std::mem::take(&mut self.cloned);
         cloned.sort();
