@@ -45,7 +45,7 @@ fn answers(api: &str) -> BTreeMap<String, Answer> {
 }
 
 fn read_with_their_clients(cases: &[Value]) -> Vec<Value> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let output = Command::new(root.join(".toolchain/vendors/bin/python"))
         .arg("-B")
         .arg(root.join("tests/vendors/read_answers.py"))
