@@ -158,13 +158,16 @@ impl Builder {
         let (config, file) = self.read_config()?;
         let (folder, store) = flatrun_store::open(&config)?;
         let feeds = Arc::new(Feeds::default());
-        let journal = HostJournal::new(Arc::clone(&store), Arc::clone(&feeds));
+        let journal = HostJournal::new(Arc::clone(&store), {
+            let feeds = Arc::clone(&feeds);
+            move |seq| feeds.publish(flatrun_store::HOST, || flatrun_runtime::runtime::Live::Committed(seq))
+        });
         let (folders, mut agreement) = (flatrun_store::folders(&config)?, None);
-        if store.cluster().is_some() {
+        if let Some(cluster) = Arc::clone(&store).into_cluster() {
             // Several configs may share the folder.
             let named = std::path::absolute(file.as_deref().unwrap_or(&config.dir)).map_err(Error::config)?;
             let name = format!("seen-{:.16}", flatrun_kernel::digest(named.as_os_str().as_encoded_bytes()));
-            agreement = Some(Agreement::new(folders[0].join(name), self.is_for_one_command));
+            agreement = Some(Agreement::new(cluster, folders[0].join(name), self.is_for_one_command));
         } else {
             flatrun_runtime::history::undo_unfinished(&*store, &journal)?;
         }

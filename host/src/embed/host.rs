@@ -95,7 +95,7 @@ impl Host {
     /// The host's metrics, in Prometheus's text format.
     #[cfg(feature = "metrics")]
     pub async fn metrics(&self) -> Result<String> {
-        self.runtime().read(|runtime| runtime.telemetry.metrics().text(runtime)).await
+        self.runtime().read(|runtime| runtime.metrics_text()).await
     }
 
     pub(super) fn new(runtime: Arc<Runtime>) -> Self {

@@ -90,6 +90,11 @@ pub trait Store: Erase + Send + Sync {
         None
     }
 
+    /// As `cluster`, for a caller that keeps it.
+    fn into_cluster(self: Arc<Self>) -> Option<Arc<dyn Cluster>> {
+        None
+    }
+
     /// Called about once a second, so that the store can use idle time to speed up later syncs and openings.
     fn tidy(&self) -> Result<()> {
         Ok(())

@@ -82,7 +82,7 @@ impl Bench {
             (Config { reducer_sha256: None, ..config }, None),
             Arc::clone(&store),
             sandbox,
-            HostJournal::new(Arc::clone(&store), Arc::default()),
+            HostJournal::new(Arc::clone(&store), |_| ()),
             Processes::new(&flatrun_system::random::id(), scratch.path()),
             Vec::new(),
             None,

@@ -1,4 +1,4 @@
-//! Large components compile apart from the load that finds them, so that only those who need them wait.
+//! Compiles large components in the background, so that only the sessions that need them wait.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,15 +13,15 @@ pub(super) const LARGE: usize = 512 << 10;
 type Job<T> = Arc<OnceLock<Result<T, String>>>;
 
 pub(super) struct Compiles<T> {
-    /// Each with whether the load under way has asked for it.
+    /// Each job, and whether the current load has asked for it.
     jobs: Mutex<HashMap<String, (Job<T>, bool)>>,
-    /// Set as a compile ends, which calls for another load.
-    news: Arc<AtomicBool>,
+    /// Set when a compile ends.
+    needs_load: Arc<AtomicBool>,
 }
 
 impl<T: Clone + Send + Sync + 'static> Compiles<T> {
-    pub fn new(news: &Arc<AtomicBool>) -> Self {
-        Self { jobs: Mutex::default(), news: Arc::clone(news) }
+    pub fn new(needs_load: &Arc<AtomicBool>) -> Self {
+        Self { jobs: Mutex::default(), needs_load: Arc::clone(needs_load) }
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -29,22 +29,22 @@ impl<T: Clone + Send + Sync + 'static> Compiles<T> {
     }
 
     pub fn start(&self, key: &str, compile: impl FnOnce() -> Result<T, String> + Send + 'static) {
-        let (job, news) = (Job::default(), Arc::clone(&self.news));
+        let (job, needs_load) = (Job::default(), Arc::clone(&self.needs_load));
         self.jobs.lock().insert(key.to_owned(), (Arc::clone(&job), true));
         let task = move || {
             let compiled = catch_unwind(AssertUnwindSafe(compile));
             job.get_or_init(|| compiled.unwrap_or_else(|_| Err("the compiler panicked".to_owned())));
-            news.store(true, Ordering::Release);
+            needs_load.store(true, Ordering::Release);
         };
-        // wasmtime spreads a compile over the pool that it is called in. In the shared one, a small
-        // program would queue behind every function of this one.
+        // wasmtime spreads a compile over the pool that it is called in. In the global pool, a small
+        // program would queue behind every function of this large one.
         match rayon::ThreadPoolBuilder::new().thread_name(|_| "flatrun-compile".to_owned()).build() {
             Ok(pool) => pool.spawn(task),
             Err(_no_threads) => task(),
         }
     }
 
-    /// `None` while it is under way.
+    /// `None` while the compile is under way.
     pub fn result(&self, key: &str) -> Option<Result<T, String>> {
         let mut jobs = self.jobs.lock();
         let (job, is_wanted) = jobs.get_mut(key)?;
@@ -52,13 +52,13 @@ impl<T: Clone + Send + Sync + 'static> Compiles<T> {
         job.get().cloned()
     }
 
-    /// Ends a load, and forgets what it did not ask for.
-    pub fn sweep(&self) {
+    /// Called as a load ends. Forgets the jobs that the load did not ask for.
+    pub fn forget_unwanted(&self) {
         self.jobs.lock().retain(|_, (_, is_wanted)| std::mem::take(is_wanted));
     }
 }
 
-/// Tells the host's log that a wait begins.
+/// Logs that a long compile begins, so that the wait is explained.
 pub(super) fn announce(name: &str, bytes: usize) {
     let megabytes = bytes as f64 / 1e6;
     tracing::warn!("compiling `{name}` ({megabytes:.1} MB); later starts take it from the cache");

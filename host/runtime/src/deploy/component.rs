@@ -10,13 +10,13 @@ use flatrun_config::Source;
 use flatrun_kernel::limits::COMPONENT;
 use flatrun_sandbox::{Loaded, Sandbox};
 
-use super::writers::{UNFINISHED, Writers};
+use super::writers::{STILL_OPEN, Writers};
 
 pub struct Component {
     code: OnceLock<Result<Loaded, String>>,
     /// A built-in is known to load, so it is compiled only when it is first run.
     builtin: &'static [u8],
-    /// Whether its last run outlasted a worker's slice.
+    /// Whether its last run took longer than a run may take on a worker thread.
     pub slow: AtomicBool,
 }
 
@@ -42,9 +42,9 @@ impl Component {
 }
 
 /// As [`read_component`], but it refuses a file that is still being written.
-pub(super) fn read_finished(source: &Source, writers: &Writers) -> Result<Cow<'static, [u8]>, String> {
+pub(super) fn read_if_complete(source: &Source, writers: &Writers) -> Result<Cow<'static, [u8]>, String> {
     match source {
-        Source::File(path) => writers.whole(path, || read_component(source)).ok_or(UNFINISHED)?,
+        Source::File(path) => writers.read_if_complete(path, || read_component(source)).ok_or(STILL_OPEN)?,
         Source::Builtin(_) => read_component(source),
     }
 }

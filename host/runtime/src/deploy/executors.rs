@@ -1,8 +1,6 @@
 //! The executors of a config: the host's own with their defaults, and the embedder's.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flatrun_config::Config;
@@ -13,9 +11,9 @@ use flatrun_executors::off_limits::OffLimits;
 use flatrun_executors::shell::{Jobs, Sandbox, Shell};
 use flatrun_kernel::setup::executor::{ECHO, HTTP, IN_KERNEL, MODEL, SHELL, SHELL_JOBS};
 use flatrun_kernel::setup::{Approval, ExecutorRules, FileUse, by_name};
-use flatrun_store::Folder;
 
-const FLAG: &str = "processes";
+use super::Processes;
+
 const MINUTE_MS: u64 = 60_000;
 
 #[derive(Clone, Default)]
@@ -33,13 +31,15 @@ pub fn is_reserved(name: &str) -> bool {
     IN_KERNEL.contains(&name) || [ECHO, MODEL, SHELL, SHELL_JOBS, HTTP, "post", "transcript"].contains(&name)
 }
 
+/// `others` are the plugins, MCP servers and embedder's executors. Also returns why commands cannot be
+/// sandboxed, if the config asks for that and they cannot.
 pub(super) fn build(
     config: &Config,
     models: &Arc<Models>,
-    registered: &[Registered],
-    (processes, off_limits): (&Processes, &OffLimits),
-    problems: &mut Vec<String>,
-) -> BTreeMap<String, Entry> {
+    others: Vec<Registered>,
+    processes: &Processes,
+    off_limits: &OffLimits,
+) -> (BTreeMap<String, Entry>, Option<String>) {
     let repeatable = ExecutorRules { repeatable: true, ..ExecutorRules::default() };
     let bounded = |minutes, limit| ExecutorRules {
         timeout_ms: Some(minutes * MINUTE_MS),
@@ -48,8 +48,11 @@ pub(super) fn build(
     };
     let entry =
         |rules, backend: Arc<dyn ExecutorBackend>, tool| Entry { rules, backend: Some(backend), tool };
-    let sandbox = sandbox(config, off_limits, problems);
-    let (confined, lacks_sandbox) = (sandbox.is_some(), sandbox.is_none() && config.shell.sandbox.is_some());
+    let (sandbox, sandbox_problem) = match sandbox(config, off_limits) {
+        Ok(sandbox) => (sandbox, None),
+        Err(problem) => (None, Some(problem)),
+    };
+    let confined = sandbox.is_some();
     let shell = Shell::new(
         config.shell.clone(),
         config.secrets.clone(),
@@ -84,12 +87,12 @@ pub(super) fn build(
         .chain([ECHO])
         .map(|name| (name, Entry { rules: repeatable, ..Entry::default() }));
     let own = own.into_iter().chain(waiting).map(|(name, entry)| (name.to_owned(), entry));
-    let mut entries: BTreeMap<String, Entry> = own.chain(registered.iter().cloned()).collect();
-    // A family's key sorts before its members', so one that is singled out starts from the family's rules.
+    let mut entries: BTreeMap<String, Entry> = own.chain(others).collect();
+    // A family's key sorts before its members', so a member with its own table starts from the family's rules.
     for (name, set) in &config.executors {
         let Some(mut entry) = by_name(&entries, name).cloned() else { continue };
         entry.rules.approval = set.approval.unwrap_or(entry.rules.approval);
-        // A person who has said how an editor's tools are approved means all of them.
+        // An `approval` in the config covers all of an editor's tools, even those that change nothing.
         entry.rules.asks_itself &= set.approval.is_none() || entry.rules.files.is_some();
         entry.rules.timeout_ms = set.timeout_ms.or(entry.rules.timeout_ms);
         entry.rules.limit = set.limit.or(entry.rules.limit);
@@ -98,71 +101,18 @@ pub(super) fn build(
     let mut set = |name: &str, approval| entries.get_mut(name).map(|it| it.rules.approval = approval);
     match config.executors.get(SHELL).and_then(|set| set.approval) {
         Some(Approval::Deny) => set(SHELL_JOBS, Approval::Deny),
-        // That "allow" was given for confined commands.
-        Some(Approval::Allow) if lacks_sandbox => set(SHELL, Approval::Ask),
+        // The config allowed commands on the understanding that they are confined.
+        Some(Approval::Allow) if sandbox_problem.is_some() => set(SHELL, Approval::Ask),
         _ => None,
     };
-    entries
+    (entries, sandbox_problem)
 }
 
-fn sandbox(config: &Config, off_limits: &OffLimits, problems: &mut Vec<String>) -> Option<Sandbox> {
+fn sandbox(config: &Config, off_limits: &OffLimits) -> Result<Option<Sandbox>, String> {
+    let Some(rules) = config.shell.sandbox.clone() else { return Ok(None) };
     let of_plugins =
         config.plugins.values().flat_map(|plugin| &plugin.folders).map(|grant| grant.host.clone());
-    let sandbox = Sandbox::new(config.shell.sandbox.clone()?, off_limits.clone(), of_plugins.collect());
-    let tell = |why| {
-        problems.push(format!("commands cannot be sandboxed here, so each one asks for approval: {why}"))
-    };
-    sandbox.map_err(tell).ok()
-}
-
-/// Remembers, in a file, that this host has started processes. A host that finds the file knows
-/// that the last one was killed, and ends what it left. Others are spared a search of the system.
-#[derive(Clone)]
-pub struct Processes {
-    pub(super) store: String,
-    flag: PathBuf,
-}
-
-impl Processes {
-    pub fn new(store: &str, folder: &Path) -> Self {
-        Self { store: store.to_owned(), flag: folder.join(FLAG) }
-    }
-
-    /// For the folder of another host on this machine, which may have been killed.
-    pub async fn end_if_orphaned(folder: &Path) {
-        if let Some(Ok(held)) = folder.join(FLAG).exists().then(|| Folder::lock(folder)) {
-            Self::new(held.id(), folder).end_all().await;
-            held.unlock();
-        }
-    }
-
-    pub(super) fn on_spawn(&self) -> Arc<dyn Fn() + Send + Sync> {
-        let processes = self.clone();
-        Arc::new(move || processes.note_spawn())
-    }
-
-    fn note_spawn(&self) {
-        if let Err(error) = fs::write(&self.flag, "") {
-            tracing::warn!("cannot write {}, so processes may outlive a crash: {error}", self.flag.display());
-        }
-    }
-
-    pub fn were_started(&self) -> bool {
-        self.flag.exists()
-    }
-
-    pub async fn end_all(&self) {
-        Shell::end_all(&self.store).await;
-        self.forget();
-    }
-
-    /// For a session that has been deleted.
-    pub fn remove_files(&self, session: &str) {
-        Shell::forget(&self.store, session);
-    }
-
-    /// What runs on now was left by work that sealed. Only a stop of its session ends it.
-    pub fn forget(&self) {
-        let _missing_is_fine = fs::remove_file(&self.flag);
-    }
+    Sandbox::new(rules, off_limits.clone(), of_plugins.collect())
+        .map(Some)
+        .map_err(|why| format!("commands cannot be sandboxed here, so each one asks for approval: {why}"))
 }

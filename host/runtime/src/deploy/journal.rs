@@ -7,38 +7,38 @@ use flatrun_kernel::line::{self, Line};
 use flatrun_kernel::record::Record;
 use flatrun_kernel::state::Tables;
 use flatrun_store::{HOST, Head, Store, Write};
+use flatrun_system::now_ms;
 use parking_lot::Mutex;
-
-use crate::runtime::{Feeds, Live, now_ms};
 
 pub struct HostJournal {
     store: Arc<dyn Store>,
-    feeds: Arc<Feeds>,
+    on_commit: Box<dyn Fn(u64) + Send + Sync>,
     writing: Mutex<()>,
 }
 
 impl HostJournal {
-    pub fn new(store: Arc<dyn Store>, feeds: Arc<Feeds>) -> Self {
-        Self { store, feeds, writing: Mutex::new(()) }
+    /// `on_commit` is called after each commit, with the number of the newest durable record.
+    pub fn new(store: Arc<dyn Store>, on_commit: impl Fn(u64) + Send + Sync + 'static) -> Self {
+        Self { store, on_commit: Box::new(on_commit), writing: Mutex::new(()) }
     }
 
     pub fn append(&self, records: &[Record], tables: Tables) -> Result<()> {
         self.append_after(&[], records, tables)
     }
 
-    /// The lines of another store's `past` go first, and keep their times.
+    /// Appends `past`, the lines of another store's journal, with their own times, and then `records`.
     pub fn append_after(&self, past: &[Line], records: &[Record], tables: Tables) -> Result<()> {
         self.append_if(past, records, tables, || Ok(true)).map(drop)
     }
 
-    /// Hosts that share a store share this journal, so `holds` is asked afresh for each record
-    /// that another of them adds meanwhile. Says whether it held.
+    /// Appends only if `condition` is true, and returns whether it was. Hosts that share a store share
+    /// this journal, so `condition` is checked again whenever another host appends first.
     pub(super) fn append_if(
         &self,
         past: &[Line],
         records: &[Record],
         tables: Tables,
-        holds: impl Fn() -> Result<bool>,
+        condition: impl Fn() -> Result<bool>,
     ) -> Result<bool> {
         let count = (past.len() + records.len()) as u64;
         if count == 0 && tables == Tables::default() {
@@ -47,7 +47,7 @@ impl HostJournal {
         let (_writing, tables) = (self.writing.lock(), Arc::new(tables));
         loop {
             let after = self.store.head(HOST)?.map_or(0, |head| head.seq);
-            if !holds()? {
+            if !condition()? {
                 return Ok(false);
             }
             let head = Head { seq: after + count, at: now_ms(), ..Head::default() };
@@ -63,7 +63,7 @@ impl HostJournal {
                 Err(Error::Conflict(_)) => continue,
                 written => written?,
             }
-            self.feeds.publish(HOST, || Live::Committed(write.head.seq));
+            (self.on_commit)(write.head.seq);
             return Ok(true);
         }
     }

@@ -20,7 +20,7 @@ use flatrun_kernel::setup::{Approval, ExecutorRules, FileUse};
 use futures_util::future::BoxFuture;
 
 use super::compiles::{Compiles, LARGE, announce};
-use super::component::read_finished;
+use super::component::read_if_complete;
 use super::writers::Writers;
 use super::{Entry, Processes, Registered};
 
@@ -28,7 +28,7 @@ const PLUGIN_TIMEOUT_MS: u64 = 60_000;
 const MCP_TIMEOUT_MS: u64 = 600_000;
 const LIMIT: u32 = 16;
 
-/// What outlives each config: compiled code, and running servers.
+/// The plugins and MCP servers. Compiled plugins and running servers are kept from one config to the next.
 pub struct Toolboxes {
     #[cfg(feature = "plugins")]
     plugins: Arc<Plugins>,
@@ -37,38 +37,38 @@ pub struct Toolboxes {
     #[cfg(feature = "mcp")]
     pub servers: Arc<Servers>,
     /// The host's own files that no config names.
-    own: Vec<PathBuf>,
+    host_files: Vec<PathBuf>,
     pub off_limits: OffLimits,
 }
 
-/// Stands for a plugin that has never loaded.
-struct Broken(String);
+/// Fails every call to a plugin that has never loaded, with this reason.
+struct UnloadedPlugin(String);
 
 impl Toolboxes {
     pub(super) fn new(
         file: Option<&Path>,
         cache_dir: &Path,
         processes: &Processes,
-        news: &Arc<AtomicBool>,
+        needs_load: &Arc<AtomicBool>,
     ) -> Self {
         let binary = std::env::current_exe().ok();
-        let own = [file, Some(cache_dir), binary.as_deref()].into_iter().flatten();
+        let host_files = [file, Some(cache_dir), binary.as_deref()].into_iter().flatten();
         let off_limits = OffLimits::default();
         Self {
             #[cfg(feature = "plugins")]
             plugins: Arc::new(Plugins::new(cache_dir.to_owned()).keeping_out_of(off_limits.clone())),
             #[cfg(feature = "plugins")]
-            compiles: Compiles::new(news),
+            compiles: Compiles::new(needs_load),
             #[cfg(feature = "mcp")]
             servers: Arc::new(Servers::new(&processes.store, processes.on_spawn())),
-            own: own.filter_map(|path| path::absolute(path).ok()).collect(),
+            host_files: host_files.filter_map(|path| path::absolute(path).ok()).collect(),
             off_limits,
         }
     }
 
-    /// Keeps plugins and confined commands from the files of these configs: the newest, and the one that is in force.
-    pub(super) fn guard<'a>(&self, configs: impl Iterator<Item = &'a Config>) {
-        let mut paths = self.own.clone();
+    /// Puts the store, components and secret files of these configs off limits to plugins and confined commands.
+    pub(super) fn protect_files<'a>(&self, configs: impl Iterator<Item = &'a Config>) {
+        let mut paths = self.host_files.clone();
         for config in configs {
             paths.extend(flatrun_store::files(config));
             paths.extend(config.components().filter_map(|source| match source {
@@ -85,14 +85,14 @@ impl Toolboxes {
         self.off_limits.set(paths);
     }
 
-    /// A large plugin goes on compiling after this returns, and is named beside the entries. It starts no server.
+    /// Returns the entries, and the names of the large plugins that are still being compiled. It starts no server.
     pub(super) fn entries(
         &self,
         config: &Config,
         writers: &Writers,
         problems: &mut Vec<String>,
     ) -> (Vec<Registered>, Vec<String>) {
-        let (mut entries, mut to_come) = (Vec::new(), Vec::new());
+        let (mut entries, mut compiling) = (Vec::new(), Vec::new());
         for (name, table) in config.plugins.iter().filter(|(_, table)| table.component == Source::FILES) {
             entries.extend(self.file_tools(name, table, config));
         }
@@ -101,12 +101,12 @@ impl Toolboxes {
             self.plugins.retain(|name| config.plugins.contains_key(name));
             for (name, table) in config.plugins.iter().filter(|(_, table)| table.component != Source::FILES) {
                 let plugin = self.plugin(name, config, writers, problems).or_else(|| {
-                    to_come.push(name.clone());
+                    compiling.push(name.clone());
                     self.plugins.earlier(name, table, &config.secrets).map(Ok)
                 });
                 entries.extend(plugin_entries(name, table, plugin));
             }
-            self.compiles.sweep();
+            self.compiles.forget_unwanted();
         }
         #[cfg(feature = "mcp")]
         {
@@ -119,7 +119,7 @@ impl Toolboxes {
             (of_sessions.rules.approval, of_sessions.rules.asks_itself) = (Approval::Ask, true);
             entries.push(("mcp_*".to_owned(), of_sessions));
         }
-        (entries, to_come)
+        (entries, compiling)
     }
 
     fn file_tools(&self, name: &str, table: &PluginConfig, config: &Config) -> [Registered; TOOLS.len()] {
@@ -135,7 +135,7 @@ impl Toolboxes {
         })
     }
 
-    /// What has gone wrong since the config was loaded.
+    /// What has gone wrong with the MCP servers since the config was loaded.
     pub fn problems(&self, session: &str) -> Vec<String> {
         cfg_select! {
             feature = "mcp" => self.servers.problems(session),
@@ -158,10 +158,13 @@ impl Toolboxes {
         problems: &mut Vec<String>,
     ) -> Option<Result<Plugin, String>> {
         let (table, secrets) = (&config.plugins[name], &config.secrets);
-        let loaded = match read_finished(&table.component, writers) {
+        let loaded = match read_if_complete(&table.component, writers) {
             Ok(bytes) => {
-                let compiled =
-                    if bytes.len() > LARGE { self.compile_apart(name, &bytes, config)? } else { Ok(()) };
+                let compiled = if bytes.len() > LARGE {
+                    self.compile_in_background(name, &bytes, config)?
+                } else {
+                    Ok(())
+                };
                 compiled.and_then(|()| self.plugins.load(name, &bytes, table, secrets))
             }
             Err(why) => Err(why),
@@ -176,12 +179,12 @@ impl Toolboxes {
     }
 
     #[cfg(feature = "plugins")]
-    fn compile_apart(&self, name: &str, bytes: &[u8], config: &Config) -> Option<Result<(), String>> {
+    fn compile_in_background(&self, name: &str, bytes: &[u8], config: &Config) -> Option<Result<(), String>> {
         let (table, digest) = (config.plugins[name].clone(), flatrun_kernel::digest(bytes));
         if self.plugins.is_compiled(&digest, &table) {
             return Some(Ok(()));
         }
-        // The table too can keep it from loading.
+        // The plugin's table is part of the key, since a mistake in it also keeps the plugin from loading.
         let key = format!("{name} {digest} {table:?}");
         if !self.compiles.has(&key) {
             announce(name, bytes.len());
@@ -200,15 +203,15 @@ fn plugin_entries(
     table: &PluginConfig,
     plugin: Option<Result<Plugin, String>>,
 ) -> Vec<Registered> {
-    let stand_ins = |why, loading| {
-        let mut entry = entry(table.executor, PLUGIN_TIMEOUT_MS, Arc::new(Broken(why)));
+    let placeholders = |why, loading| {
+        let mut entry = entry(table.executor, PLUGIN_TIMEOUT_MS, Arc::new(UnloadedPlugin(why)));
         entry.rules.loading = loading;
         vec![(name.to_owned(), entry.clone()), (format!("{name}_*"), entry)]
     };
     let plugin = match plugin {
         Some(Ok(plugin)) => Arc::new(plugin),
-        Some(Err(why)) => return stand_ins(why, false),
-        None => return stand_ins(format!("the plugin `{name}` is still being compiled"), true),
+        Some(Err(why)) => return placeholders(why, false),
+        None => return placeholders(format!("the plugin `{name}` is still being compiled"), true),
     };
     let entries = plugin.tools.iter().map(|tool| {
         let mut entry = entry(table.executor, PLUGIN_TIMEOUT_MS, plugin.clone());
@@ -228,7 +231,7 @@ fn entry(set: ExecutorConfig, timeout_ms: u64, backend: Arc<dyn ExecutorBackend>
     Entry { rules, backend: Some(backend), ..Entry::default() }
 }
 
-impl ExecutorBackend for Broken {
+impl ExecutorBackend for UnloadedPlugin {
     fn run(&self, _: AttemptContext) -> BoxFuture<'_, Attempt> {
         Box::pin(async { Attempt::failed(kind::ERROR, &self.0) })
     }

@@ -12,65 +12,65 @@ use parking_lot::Mutex;
 #[cfg(target_os = "linux")]
 use self::inotify::Watch;
 
-/// Closing a watch takes the system milliseconds, which a brief command should not pay.
-const BRIEF: Duration = Duration::from_secs(1);
+/// Closing an inotify watch takes milliseconds, so a command that ends sooner than this never opens one.
+const WATCH_DELAY: Duration = Duration::from_secs(1);
 
-pub(super) const UNFINISHED: &str = "a writer still has it open";
+pub(super) const STILL_OPEN: &str = "a writer still has it open";
 
-pub(super) struct Writers(Mutex<Known>);
+pub(super) struct Writers(Mutex<WatchState>);
 
-struct Known {
-    /// When to begin watching, until that has been tried.
+struct WatchState {
+    /// When to begin watching. `None` once that has been tried.
     begins: Option<Instant>,
     watch: Option<Watch>,
     /// The files that the last load asked about.
     asked: BTreeSet<PathBuf>,
-    /// Those of them that it could not use.
-    held: BTreeSet<PathBuf>,
+    /// Those of them that it skipped because they were being written.
+    skipped: BTreeSet<PathBuf>,
 }
 
 impl Writers {
     pub fn new() -> Self {
-        let (watch, asked, held) = Default::default();
-        Self(Mutex::new(Known { begins: Some(Instant::now() + BRIEF), watch, asked, held }))
+        let (watch, asked, skipped) = Default::default();
+        Self(Mutex::new(WatchState { begins: Some(Instant::now() + WATCH_DELAY), watch, asked, skipped }))
     }
 
-    /// For a host that is meant to stay.
+    /// Skips `WATCH_DELAY`, for a host that is meant to keep running.
     pub fn begin_now(&self) {
         self.0.lock().begins.iter_mut().for_each(|begins| *begins = Instant::now());
     }
 
-    /// Called as a load begins.
-    pub fn forget(&self) {
-        let mut known = self.0.lock();
-        known.asked.clear();
-        known.held.clear();
+    /// Forgets the files of the last load.
+    pub fn begin_load(&self) {
+        let mut state = self.0.lock();
+        state.asked.clear();
+        state.skipped.clear();
     }
 
     /// What `read` gives, or `None` if that may be only part of the file.
-    pub fn whole<T>(&self, path: &Path, read: impl FnOnce() -> T) -> Option<T> {
-        let before = super::watch::stamp(path);
+    pub fn read_if_complete<T>(&self, path: &Path, read: impl FnOnce() -> T) -> Option<T> {
+        let before = super::stamps::stamp(path);
         let read = read();
-        let mut known = self.0.lock();
-        known.asked.insert(path.to_owned());
+        let mut state = self.0.lock();
+        state.asked.insert(path.to_owned());
         // A writer that finished during the read has closed the file by now, but has changed it too.
-        if known.watch().is_some_and(|watch| watch.is_open(path)) || super::watch::stamp(path) != before {
-            known.held.insert(path.to_owned());
+        if state.watch().is_some_and(|watch| watch.is_open(path)) || super::stamps::stamp(path) != before {
+            state.skipped.insert(path.to_owned());
             return None;
         }
         Some(read)
     }
 
-    /// Whether a file that the last load could not use has been closed. Closing changes no stamp.
+    /// Whether a file that the last load skipped has been closed since. A close does not change its stamp.
     pub fn have_finished(&self) -> bool {
-        let mut known = self.0.lock();
-        let held = Vec::from_iter(known.held.iter().cloned());
-        known.watch().is_some_and(|watch| held.iter().any(|path| !watch.is_open(path)))
+        let mut state = self.0.lock();
+        let skipped = Vec::from_iter(state.skipped.iter().cloned());
+        state.watch().is_some_and(|watch| skipped.iter().any(|path| !watch.is_open(path)))
     }
 }
 
-impl Known {
-    /// With all that has happened so far taken in.
+impl WatchState {
+    /// The watch, if it has begun, with all of its events read.
     fn watch(&mut self) -> Option<&mut Watch> {
         if self.begins.take_if(|begins| *begins <= Instant::now()).is_some() {
             self.watch = Watch::of(&self.asked);
@@ -115,8 +115,8 @@ mod tests {
         let writers = Writers::new();
         writers.begin_now();
         let is_whole = || {
-            writers.forget();
-            writers.whole(&link, || ()).is_some()
+            writers.begin_load();
+            writers.read_if_complete(&link, || ()).is_some()
         };
         assert!(is_whole());
         for (path, anew) in [(&file, false), (&other, false), (&file, true)] {
@@ -139,6 +139,9 @@ mod tests {
         fs::rename(&other, &file).unwrap();
         stalled.write_all(b"to a file that has been replaced").unwrap();
         assert!(is_whole());
-        assert_eq!(writers.whole(&link, || fs::write(&file, "changed during the read").unwrap()), None);
+        assert_eq!(
+            writers.read_if_complete(&link, || fs::write(&file, "changed during the read").unwrap()),
+            None
+        );
     }
 }

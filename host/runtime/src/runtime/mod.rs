@@ -293,6 +293,17 @@ impl Runtime {
         self.slots.len()
     }
 
+    /// The metrics in Prometheus's format. It blocks.
+    #[cfg(feature = "metrics")]
+    pub fn metrics_text(&self) -> Result<String> {
+        let figures = crate::telemetry::HostFigures {
+            setup: self.deployer.current().ok().map(|deployment| Arc::clone(&deployment.setup)),
+            sessions_in_memory: self.sessions_in_memory(),
+            config_problems: self.deployer.problems().len(),
+        };
+        self.telemetry.metrics().text(&*self.store, figures)
+    }
+
     fn post(&self, session: &str, mail: Mail) {
         self.slots.post(&self.queue, session, mail);
     }

@@ -86,7 +86,7 @@ impl Actor {
         for id in std::mem::take(&mut self.waiters.unchecked) {
             self.answer_if_over(runtime, id)?;
         }
-        if let Some(why) = self.deployment.dead_end().filter(|_| self.awaits_code) {
+        if let Some(why) = self.deployment.load_failure().filter(|_| self.awaits_code) {
             self.waiters.refuse(&Error::Config(format!("{why}; the session waits until that is mended")));
         }
         let Waiters { answers, folds, quiet, .. } = &mut self.waiters;

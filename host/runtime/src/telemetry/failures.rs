@@ -1,5 +1,5 @@
-//! Log lines for sessions that fail. A bad deploy fails many at once, so after the first of a kind
-//! and program the rest are counted, and one line stands for them.
+//! Log lines for sessions that fail. A bad deploy fails many at once, so only the first failure of each
+//! kind and program is logged at once. The rest are counted, and logged as one line.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 const REPORT_EVERY: Duration = Duration::from_secs(10);
 
-/// By kind and program. One is listed from its first failure until a report finds none since the last.
+/// The failures not yet logged, by kind and program. An entry is removed when a report finds it empty.
 #[derive(Clone, Default)]
 pub struct Failures(Arc<Mutex<BTreeMap<Key, Unreported>>>);
 
@@ -20,7 +20,7 @@ type Key = (&'static str, Option<String>);
 struct Unreported {
     kind: FailedKind,
     count: u64,
-    /// The newest.
+    /// The session that failed last.
     session: String,
 }
 

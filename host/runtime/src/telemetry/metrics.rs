@@ -1,4 +1,4 @@
-//! Prometheus metrics. Each label's values are the host's own words or names from the config.
+//! Prometheus metrics. A label's value is a fixed word or a name from the config, so the series are few.
 
 use std::time::{Duration, Instant};
 
@@ -17,13 +17,14 @@ use prometheus_client::registry::{Metric, Registry};
 
 use super::model_metrics::ModelMetrics;
 use super::spans::int;
-use super::{Meter, UNKNOWN};
-use crate::runtime::Runtime;
+use super::{HostFigures, Meter, UNKNOWN};
 
-/// In seconds, for runs and commits.
-const BRIEF: [f64; 11] = [0.000_025, 0.000_1, 0.000_25, 0.001, 0.002_5, 0.01, 0.025, 0.1, 0.25, 1.0, 10.0];
-/// In seconds, for turns and work.
-const LONG: [f64; 13] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 3600.0, 86_400.0];
+/// Histogram buckets in seconds, for runs and commits.
+const SHORT_BUCKETS: [f64; 11] =
+    [0.000_025, 0.000_1, 0.000_25, 0.001, 0.002_5, 0.01, 0.025, 0.1, 0.25, 1.0, 10.0];
+/// Histogram buckets in seconds, for turns and work.
+const LONG_BUCKETS: [f64; 13] =
+    [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 3600.0, 86_400.0];
 
 const STATES: [(SessionState, &str); 5] = [
     (SessionState::Idle, "idle"),
@@ -33,34 +34,35 @@ const STATES: [(SessionState, &str); 5] = [
     (SessionState::Paused, "paused"),
 ];
 const FAILED: [FailedKind; 3] = [FailedKind::NeedFix, FailedKind::Aborted, FailedKind::Rejected];
-const CENSUS_PAGE: usize = 4096;
-/// A count of the stored sessions stands for this many times as long as it took.
-const CENSUS_REST: u32 = 100;
+const HEADS_PER_PAGE: usize = 4096;
+/// A count of the stored sessions is reused for this many times as long as it took to make.
+const COUNT_REUSE_FACTOR: u32 = 100;
 
-/// A label with one of the host's words, and one with a name from the config.
-pub(super) type Word = [(&'static str, &'static str); 1];
-pub(super) type Name = [(&'static str, String); 1];
+/// A label whose value is a fixed word.
+pub(super) type FixedLabel = [(&'static str, &'static str); 1];
+/// A label whose value is a name from the config.
+pub(super) type NameLabel = [(&'static str, String); 1];
 
 pub(super) struct Metrics {
     registry: Registry,
     messages: Counter,
-    turns: Family<Word, Counter>,
+    turns: Family<FixedLabel, Counter>,
     turn_seconds: Histogram,
-    runs: Family<(Name, Word), Counter>,
-    run_seconds: Family<Name, Histogram>,
-    fuel: Family<Name, Counter>,
-    work: Family<(Name, Word), Counter>,
-    work_seconds: Family<Name, Histogram>,
+    runs: Family<(NameLabel, FixedLabel), Counter>,
+    run_seconds: Family<NameLabel, Histogram>,
+    fuel: Family<NameLabel, Counter>,
+    work: Family<(NameLabel, FixedLabel), Counter>,
+    work_seconds: Family<NameLabel, Histogram>,
     models: ModelMetrics,
-    questions: Family<Word, Counter>,
-    folds: Family<Word, Counter>,
-    failures: Family<(Word, Name), Counter>,
+    questions: Family<FixedLabel, Counter>,
+    folds: Family<FixedLabel, Counter>,
+    failures: Family<(FixedLabel, NameLabel), Counter>,
     commit_seconds: Histogram,
-    sessions: Family<Word, Gauge>,
-    failed: Family<Word, Gauge>,
-    awake: Gauge,
+    sessions: Family<FixedLabel, Gauge>,
+    failed: Family<FixedLabel, Gauge>,
+    in_memory: Gauge,
     problems: Gauge,
-    next_census: Mutex<Instant>,
+    next_count: Mutex<Instant>,
 }
 
 pub(super) fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -72,9 +74,9 @@ impl Default for Metrics {
     fn default() -> Self {
         let mut registry = Registry::with_prefix("flatrun");
         let to = &mut registry;
-        let brief: fn() -> Histogram = || Histogram::new(BRIEF);
-        let long: fn() -> Histogram = || Histogram::new(LONG);
-        let build = add(to, "build_info", "Always 1", Family::<Word, Gauge>::default());
+        let short: fn() -> Histogram = || Histogram::new(SHORT_BUCKETS);
+        let long: fn() -> Histogram = || Histogram::new(LONG_BUCKETS);
+        let build = add(to, "build_info", "Always 1", Family::<FixedLabel, Gauge>::default());
         build.get_or_create(&[("version", env!("CARGO_PKG_VERSION"))]).set(1);
         let metrics = Self {
             messages: add(to, "messages", "Messages admitted", Counter::default()),
@@ -85,7 +87,7 @@ impl Default for Metrics {
                 to,
                 "run_duration_seconds",
                 "Time in the sandbox",
-                Family::new_with_constructor(brief),
+                Family::new_with_constructor(short),
             ),
             fuel: add(to, "fuel", "Fuel spent", Family::default()),
             work: add(to, "work", "Seals, and attempts that ended without one", Family::default()),
@@ -99,20 +101,20 @@ impl Default for Metrics {
             questions: add(to, "questions", "Conditions raised and approvals asked for", Family::default()),
             folds: add(to, "folds", "Folds ended", Family::default()),
             failures: add(to, "failures", "Faults, Aborts and rejected messages", Family::default()),
-            commit_seconds: add(to, "commit_duration_seconds", "Time of one write to the store", brief()),
+            commit_seconds: add(to, "commit_duration_seconds", "Time of one write to the store", short()),
             sessions: add(to, "sessions", "Sessions in the store", Family::default()),
             failed: add(to, "sessions_failed", "Sessions that are failed now", Family::default()),
-            awake: add(to, "sessions_in_memory", "Sessions that are not asleep", Gauge::default()),
+            in_memory: add(to, "sessions_in_memory", "Sessions that are not asleep", Gauge::default()),
             problems: add(
                 to,
                 "config_problems",
                 "Reasons why the files on disk are not in force",
                 Gauge::default(),
             ),
-            next_census: Mutex::new(Instant::now()),
+            next_count: Mutex::new(Instant::now()),
             registry,
         };
-        // A rate misses the first step of a series that did not exist before it.
+        // Start each series at zero, since Prometheus's `rate` misses the increase that creates a series.
         for status in ["done", "aborted", "stopped"] {
             drop(metrics.turns.get_or_create(&[("status", status)]));
         }
@@ -127,7 +129,7 @@ impl Metrics {
     }
 
     /// Makes each series exist before its first failure, which an alert on its rate would otherwise miss.
-    fn expect_failures(&self, setup: &Setup) {
+    fn create_failure_series(&self, setup: &Setup) {
         self.count_failures(FailedKind::Rejected, None, 0);
         for program in setup.mappers.iter().chain(&setup.reducer) {
             self.count_failures(FailedKind::NeedFix, Some(&program.name), 0);
@@ -135,15 +137,15 @@ impl Metrics {
         }
     }
 
-    fn census(&self, store: &dyn Store) -> Result<()> {
-        let mut next = self.next_census.lock();
+    fn count_sessions(&self, store: &dyn Store) -> Result<()> {
+        let mut next = self.next_count.lock();
         let began = Instant::now();
         if began < *next {
             return Ok(());
         }
         let (mut counts, mut failed, mut after) = ([0; STATES.len()], [0; FAILED.len()], HOST.to_owned());
         loop {
-            let mut page = store.heads(&after, CENSUS_PAGE)?;
+            let mut page = store.heads(&after, HEADS_PER_PAGE)?;
             for (count, (state, _)) in counts.iter_mut().zip(STATES) {
                 *count += page.iter().filter(|(_, head)| head.state == state).count();
             }
@@ -160,14 +162,14 @@ impl Metrics {
         for (count, kind) in failed.into_iter().zip(FAILED) {
             self.failed.get_or_create(&[("kind", kind.name())]).set(int(count as u64));
         }
-        *next = began + began.elapsed() * CENSUS_REST;
+        *next = began + began.elapsed() * COUNT_REUSE_FACTOR;
         Ok(())
     }
 }
 
 impl Meter for Metrics {
     fn milestone(&self, milestone: &Milestone, setup: &Setup) {
-        let count = |family: &Family<Word, Counter>, label, word, by| {
+        let count = |family: &Family<FixedLabel, Counter>, label, word, by| {
             family.get_or_create(&[(label, word)]).inc_by(by);
         };
         match milestone {
@@ -208,11 +210,11 @@ impl Meter for Metrics {
         self.commit_seconds.observe(took.as_secs_f64());
     }
 
-    fn text(&self, runtime: &Runtime) -> Result<String> {
-        self.census(&*runtime.store)?;
-        runtime.deployer.current().iter().for_each(|deployment| self.expect_failures(&deployment.setup));
-        self.awake.set(int(runtime.sessions_in_memory() as u64));
-        self.problems.set(int(runtime.deployer.problems().len() as u64));
+    fn text(&self, store: &dyn Store, host: HostFigures) -> Result<String> {
+        self.count_sessions(store)?;
+        host.setup.iter().for_each(|setup| self.create_failure_series(setup));
+        self.in_memory.set(int(host.sessions_in_memory as u64));
+        self.problems.set(int(host.config_problems as u64));
         let mut text = String::new();
         prometheus_text::encode(&mut text, &self.registry).expect("a String takes any write");
         Ok(text)

@@ -20,6 +20,7 @@ use flatrun_kernel::program::Outcome;
 use flatrun_kernel::session::{Seat, Session};
 use flatrun_kernel::setup::{Setup, entry_for};
 use flatrun_sandbox::Ran;
+use flatrun_store::Store;
 use tracing::field::Empty;
 use tracing::{Span, debug, info, info_span};
 
@@ -27,21 +28,28 @@ pub use self::spans::Spans;
 use self::spans::{ChildWork, int};
 #[cfg(feature = "otlp")]
 pub use self::trace_ids::TraceIds;
-use crate::runtime::Runtime;
 
-/// Stands for an executor that does not exist, whose name may be anything that a model made up.
+/// Replaces the name of an executor that does not exist, since a model may have made that name up.
 const UNKNOWN: &str = "unknown";
 
-/// Counts what happens. A host has none until its metrics are wanted.
+/// Counts what happens. A host has no meter until its metrics are first asked for.
 pub trait Meter: Send + Sync {
     fn milestone(&self, milestone: &Milestone, setup: &Setup);
     fn run(&self, program: &str, outcome: &'static str, fuel: u64, took: Duration);
     fn commit(&self, took: Duration);
-    /// In Prometheus's format. It may read every session's head, so it is not for tokio's threads.
-    fn text(&self, runtime: &Runtime) -> Result<String>;
+    /// The metrics in Prometheus's format. It may read every session's head, so it must not run on tokio's threads.
+    fn text(&self, store: &dyn Store, host: HostFigures) -> Result<String>;
 }
 
-/// One host's.
+/// What the metrics report of a host at the moment when they are read.
+pub struct HostFigures {
+    /// `None` until a config has loaded.
+    pub setup: Option<Arc<Setup>>,
+    pub sessions_in_memory: usize,
+    pub config_problems: usize,
+}
+
+/// The telemetry of one host.
 #[derive(Default)]
 pub struct Telemetry {
     pub failures: failures::Failures,
@@ -70,7 +78,7 @@ impl Telemetry {
         spans.just_ended = None;
     }
 
-    /// As `observe`, and gives the span that the next runs belong in.
+    /// Calls `observe`, and returns the span that the next runs belong in.
     pub fn before_runs(&self, session: &mut Session, spans: &mut Spans) -> Span {
         self.observe(session, spans);
         spans.turn(session.state().open_turn(), session.state())
@@ -116,20 +124,21 @@ impl Telemetry {
         written
     }
 
-    /// They count from the first call.
+    /// The metrics start counting at the first call.
     #[cfg(feature = "metrics")]
     pub fn metrics(&self) -> &dyn Meter {
         &**self.meter.get_or_init(|| Box::new(metrics::Metrics::default()))
     }
 }
 
-/// `Instrument` would also enter the span to drop a cancelled attempt, and so end it after its turn.
+/// Polls `attempt` inside `span`. `tracing::Instrument` would also enter the span to drop a cancelled
+/// attempt, which would make the span end after its turn.
 pub fn within<F: Future + Unpin>(span: Span, mut attempt: F) -> impl Future<Output = F::Output> {
     std::future::poll_fn(move |cx| span.in_scope(|| Pin::new(&mut attempt).poll(cx)))
 }
 
-fn executor_name<'a>(setup: &Setup, written: &'a str) -> &'a str {
-    entry_for(&setup.executors, written).map_or(UNKNOWN, |_| written)
+fn executor_name<'a>(setup: &Setup, requested: &'a str) -> &'a str {
+    entry_for(&setup.executors, requested).map_or(UNKNOWN, |_| requested)
 }
 
 fn log(session: &str, milestone: &Milestone, setup: &Setup) {

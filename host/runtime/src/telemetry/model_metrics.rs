@@ -8,13 +8,13 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
-use super::metrics::{Name, Word, add};
+use super::metrics::{FixedLabel, NameLabel, add};
 
 pub(super) struct ModelMetrics {
-    tokens: Family<Word, Counter>,
-    usage: Family<(Name, Word), Counter>,
-    cost: Family<Name, Counter<f64, AtomicU64>>,
-    unpriced: Family<Name, Counter>,
+    tokens: Family<FixedLabel, Counter>,
+    usage: Family<(NameLabel, FixedLabel), Counter>,
+    cost: Family<NameLabel, Counter<f64, AtomicU64>>,
+    unpriced: Family<NameLabel, Counter>,
 }
 
 impl ModelMetrics {

@@ -1,5 +1,5 @@
-//! The spans of one session's turn and work. They end when it leaves memory, and a turn that goes
-//! on afterwards gets another.
+//! The spans of one session's turn and work. They end when the session leaves memory, and a turn that
+//! goes on afterwards gets a new span.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,16 +15,16 @@ use tracing::{Span, info_span};
 
 use super::executor_name;
 
-/// The spans of `session` work, by session and work, for the children's turns to go in.
+/// The spans of `session` work, by session and work id. Each is the parent span of a child's turns.
 pub(super) type ChildWork = Mutex<BTreeMap<(Arc<str>, u64), Span>>;
 
-/// The status of what is still open as its session leaves memory.
+/// The status of a span that is still open when its session leaves memory.
 const OPEN: &str = "open";
 
 pub struct Spans {
     session: Arc<str>,
     turn: Option<Span>,
-    /// Background work gets its place just after its turn has ended, and links to it.
+    /// The turn that has just ended. Background work can start right after its turn ends, and links to it.
     pub(super) just_ended: Option<Span>,
     work: BTreeMap<u64, Span>,
     child_work: Arc<ChildWork>,
@@ -74,7 +74,7 @@ impl Spans {
         }
     }
 
-    /// The span of the turn that is `open`.
+    /// The span of the open turn, whose number is `open`. It makes a new span for a resumed turn.
     pub(super) fn turn(&mut self, open: Option<u64>, state: &State) -> Span {
         if self.turn.is_none() {
             self.turn = open.map(|turn| self.open_turn(turn, true, state));
@@ -109,7 +109,7 @@ impl Spans {
     fn open_work(&mut self, info: &AttemptInfo, state: &State, setup: &Setup) -> Span {
         let turn = self.turn(info.turn, state);
         let span = info_span!(
-            // A span is not closed before those in it, and background work may outlast its turn by far.
+            // Background work gets no parent, since it would keep its turn's span open until it ends.
             parent: turn.id().filter(|_| !info.background),
             "work",
             session = &*self.session,
@@ -141,7 +141,7 @@ impl Drop for Spans {
 
 fn end(span: &Span, status: &str, failed: bool) {
     span.record("status", status).record("otel.status_code", failed.then_some("error"));
-    // OpenTelemetry takes a span's last exit for its end.
+    // Enter and exit the span, since OpenTelemetry takes the time of the last exit as its end.
     span.in_scope(|| ());
 }
 

@@ -1,5 +1,5 @@
-//! A turn's trace id follows from the turn. So all its spans are in one trace, however often it
-//! sleeps or its host restarts, with nothing kept in between.
+//! A turn's trace id is a hash of its session and number. So all of its spans are in one trace, however
+//! often the session sleeps or its host restarts, and no id needs to be stored.
 
 use std::cell::Cell;
 
@@ -11,7 +11,7 @@ use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 thread_local! {
-    /// The SDK tells a generator nothing of the span that it asks for.
+    /// Passes the id from `start` to the generator, since the SDK does not tell a generator which span it is for.
     static STARTING: Cell<Option<TraceId>> = const { Cell::new(None) };
 }
 
@@ -28,7 +28,7 @@ impl IdGenerator for TraceIds {
     }
 }
 
-/// Has the span take its ids now.
+/// Gives the span its turn's trace id. Asking for the context makes the SDK generate the ids at once.
 pub(super) fn start(span: &Span, state: &State, turn: u64) {
     if span.is_disabled() {
         return;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use flatrun_kernel::error::{Error, Result};
 
@@ -124,6 +125,10 @@ impl Store for Postgres {
     }
 
     fn cluster(&self) -> Option<&dyn Cluster> {
+        Some(self)
+    }
+
+    fn into_cluster(self: Arc<Self>) -> Option<Arc<dyn Cluster>> {
         Some(self)
     }
 

@@ -1,4 +1,4 @@
-//! Linux tells of each write to a file, and of each writer's closing it.
+//! Finds the files that are being written, from inotify's events for each write and each close.
 
 use std::collections::{BTreeSet, HashMap};
 use std::mem::MaybeUninit;
@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
 
-/// Setting a file's time, or truncating it by its path, looks like a write that no close follows.
+/// A file counts as closed this long after its last write. Setting a file's time, or truncating it by
+/// its path, looks like a write that no close follows.
 const LONGEST_STALL: Duration = Duration::from_secs(60);
 
 /// A watch descriptor, and a name if that watch is on a folder.
@@ -17,7 +18,7 @@ type Key = (i32, Vec<u8>);
 
 pub(super) struct Watch {
     events: OwnedFd,
-    /// The files that have been written to and not closed since, and when that was last.
+    /// The files that have been written to and not closed since, each with the time of its last write.
     open: HashMap<Key, Instant>,
 }
 
@@ -54,7 +55,8 @@ impl Watch {
             .any(|key| self.open.get(key).is_some_and(|last| last.elapsed() < LONGEST_STALL))
     }
 
-    /// The folder tells of a file that is made anew, and the file of writes through another link or mount.
+    /// Watches the folder, which reports a file that is created again, and the file itself, which reports
+    /// writes through another link or mount.
     fn follow(&self, path: &Path) -> Vec<Key> {
         let real = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
         let writes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;

@@ -1,4 +1,4 @@
-//! What a deployment takes along when it moves to another store.
+//! What an export and an import carry of the deployment: its adoptions, and the reducer's confirmation.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
@@ -9,7 +9,7 @@ use flatrun_kernel::line::Line;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::setup::REDUCER;
 
-use super::programs::Adopted;
+use super::adopted::Adopted;
 use super::{Deployer, programs_in_force, read_component};
 
 impl Deployer {
@@ -22,8 +22,8 @@ impl Deployer {
         })
     }
 
-    /// The adoptions that must follow another store's `past`, for the last adoption of each program
-    /// to be the one in force here.
+    /// The records to append after `past`, another store's journal, so that the last adoption of each
+    /// program is the one in force here.
     pub fn adoptions_after(&self, past: &[Line]) -> Result<Vec<Record>> {
         let in_force = programs_in_force(&*self.store)?;
         let theirs = past.iter().filter_map(|Line { record, .. }| match record {
@@ -42,8 +42,8 @@ impl Deployer {
         Ok(ours.collect())
     }
 
-    /// Takes another store's word for a reducer, if the config names it and nobody has decided on it here.
-    /// Sessions that wait for it learn of that at the next refresh.
+    /// Confirms a reducer that another store had confirmed, if the config names it and nobody has decided
+    /// on it here. Sessions that wait for it learn of that at the next refresh.
     pub fn inherit_confirmation(&self, digest: String, actor: String) -> Result<()> {
         self.refresh()?;
         let is_decided = Adopted::read(&*self.store)?.decided.is_some_and(|(decided, _)| decided == digest)
@@ -51,11 +51,11 @@ impl Deployer {
         if !is_decided && self.names_reducer(&digest) {
             self.decide_reducer(digest, true, actor)?;
         }
-        self.news.store(true, Ordering::Release);
+        self.needs_load.store(true, Ordering::Release);
         Ok(())
     }
 
-    /// It asks the file, since there is no deployment while some other program fails to load.
+    /// Reads the file and not the deployment, since there is no deployment while some other program fails to load.
     fn names_reducer(&self, digest: &str) -> bool {
         let config = self.config.lock();
         let bytes = config.reducer.as_ref().and_then(|reducer| read_component(&reducer.component).ok());

@@ -1,4 +1,4 @@
-//! Notices that a file has changed. Asking before a run has no race, where a notification would.
+//! Notices that a file has changed. A `stat` before each run cannot come too late, as a notification can.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -6,20 +6,21 @@ use std::path::{Path, PathBuf};
 
 use flatrun_config::{Config, Source};
 
+#[derive(Clone)]
 pub(super) struct Stamps(Vec<(PathBuf, Option<Stamp>)>);
 
-/// The inode, size and time of change. A build tool can set the time of modification, but not that.
+/// The inode, size and ctime. A build tool can set the mtime, but not the ctime.
 type Stamp = (u64, u64, i64, i64);
 
 impl Stamps {
-    pub fn of(file: Option<PathBuf>) -> Self {
+    pub fn of(file: Option<&Path>) -> Self {
         Self(file.into_iter().map(stamped).collect())
     }
 
     pub fn add_components(&mut self, config: &Config) {
         for source in config.components() {
             if let Source::File(path) = source {
-                self.0.push(stamped(path.clone()));
+                self.0.push(stamped(path));
             }
         }
     }
@@ -29,9 +30,8 @@ impl Stamps {
     }
 }
 
-fn stamped(path: PathBuf) -> (PathBuf, Option<Stamp>) {
-    let stamp = stamp(&path);
-    (path, stamp)
+fn stamped(path: &Path) -> (PathBuf, Option<Stamp>) {
+    (path.to_owned(), stamp(path))
 }
 
 pub(super) fn stamp(path: &Path) -> Option<Stamp> {

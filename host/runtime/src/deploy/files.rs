@@ -1,0 +1,77 @@
+//! Reads the config and its programs from disk.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::Path;
+
+use flatrun_config::{Config, ProgramConfig};
+use flatrun_kernel::setup::Program;
+
+use super::component::read_if_complete;
+use super::program_set::{ProgramSet, ProgramSource};
+use super::stamps::Stamps;
+use super::writers::{STILL_OPEN, Writers};
+
+/// What one load found on disk.
+pub(super) struct Files {
+    /// The last config that parsed.
+    pub config: Config,
+    /// Why `config` is not exactly what the config file says.
+    pub problems: Vec<String>,
+    pub programs: ProgramSet<ProgramSource>,
+    /// The programs' code, by digest. A built-in's is borrowed.
+    pub code: HashMap<String, Cow<'static, [u8]>>,
+    /// Whether the component that `flatrun build` makes is missing.
+    pub is_unbuilt: bool,
+    pub stamps: Stamps,
+}
+
+impl Files {
+    /// Replaces `config` with what `file` now says, if that parses, and reads its programs.
+    pub fn read(file: Option<&Path>, config: &mut Config, writers: &Writers) -> Self {
+        // Each file is stamped before it is read, so that a write during the load causes another load.
+        let mut stamps = Stamps::of(file);
+        writers.begin_load();
+        let problems = Vec::from_iter(file.and_then(|file| reread_config(file, config, writers)));
+        stamps.add_components(config);
+
+        let named = ProgramSet {
+            mappers: config.mappers.iter().collect(),
+            reducer: config.reducer.as_ref(),
+            reducer_sha256: config.reducer_sha256.clone(),
+            strategy: &config.compact.program,
+        };
+        let mut code = HashMap::new();
+        let programs = named.map(|&named| {
+            let ProgramConfig { name, component, topics, signals, allow, settings, fuel, memory_mb } =
+                named.clone();
+            let bytes = read_if_complete(&component, writers);
+            let digest = bytes.as_deref().map(flatrun_kernel::digest).unwrap_or_default();
+            let is_builtin = matches!(bytes, Ok(Cow::Borrowed(_)));
+            let read_error = bytes.map(|bytes| code.entry(digest.clone()).or_insert(bytes)).err();
+            let program = Program { name, digest, topics, signals, allow, settings, fuel, memory_mb };
+            ProgramSource { program, location: component.to_string(), is_builtin, read_error }
+        });
+        let is_unbuilt = config.build.as_ref().is_some_and(|build| !build.component.exists());
+        Self { config: config.clone(), problems, programs, code, is_unbuilt, stamps }
+    }
+}
+
+/// Returns a problem if some or all of the file cannot take effect.
+fn reread_config(file: &Path, config: &mut Config, writers: &Writers) -> Option<String> {
+    let read = match writers.read_if_complete(file, || Config::read(file)) {
+        Some(read) => read.map_err(|mistake| mistake.to_string()),
+        None => Err(format!("{}: {STILL_OPEN}", file.display())),
+    };
+    let newer = match read {
+        Ok(newer) => newer,
+        Err(mistake) => return Some(format!("{mistake}; the config before it stays in force")),
+    };
+    let (store, database, durability) = (config.store.clone(), config.database.clone(), config.durability);
+    let needs_restart = (&newer.store, &newer.database, newer.durability) != (&store, &database, durability);
+    newer.secrets.inherit(&config.secrets);
+    *config = Config { store, database, durability, ..newer };
+    needs_restart.then(|| {
+        "a change of `store`, `[postgres]` or `durability` takes effect when the host next starts".to_owned()
+    })
+}

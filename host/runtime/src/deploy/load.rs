@@ -1,0 +1,122 @@
+//! One load: gather the inputs, make the plan, store what it says, and swap in its snapshot.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use flatrun_config::Config;
+use flatrun_executors::model::Models;
+use flatrun_kernel::error::Result;
+use flatrun_sandbox::Sandbox;
+
+use super::adopted::Adopted;
+use super::compiles::{LARGE, announce};
+use super::deployment::Snapshot;
+use super::files::Files;
+use super::plan::{Code, Commit, Executors, NoPlan, Plan, Prepared, Stored, plan};
+use super::{Agreement, Component, Deployer, executors};
+
+impl Deployer {
+    /// Only a failure of the store is an error. Any other failure leaves a problem, and the old programs.
+    pub(super) fn load(&self, config: &mut Config) -> Result<()> {
+        self.needs_load.store(false, Ordering::Release);
+        let loaded = self.make_plan(config).and_then(|(plan, adopted)| self.apply(plan, &adopted));
+        loaded.inspect_err(|_| self.needs_load.store(true, Ordering::Release))
+    }
+
+    /// Also returns the row that the plan was made from.
+    fn make_plan(&self, config: &mut Config) -> Result<(Plan, Adopted)> {
+        let (old, agreement) = (self.snapshot(), self.agreement.as_ref());
+        // Read first, so that another host's change during this load causes another load.
+        let edition = agreement.map_or(0, Agreement::edition);
+        let files = Files::read(self.file.as_deref(), config, &self.writers);
+        let in_use = old.deployment.iter().chain(old.last_complete()).map(|old| &old.config);
+        self.toolboxes.protect_files(in_use.chain([&files.config]));
+        let stored = Stored {
+            adopted: Adopted::read(&*self.store)?,
+            published: agreement
+                .map(|agreement| agreement.read(&*self.store, &files.programs))
+                .transpose()?,
+            edition,
+        };
+        let mut prepared = Prepared::default();
+        let plan = loop {
+            match plan(&old, &files, &stored, &prepared) {
+                Ok(plan) => break plan,
+                Err(NoPlan::StoreDamaged(error)) => return Err(error),
+                Err(NoPlan::NeedsExecutors) => prepared.executors = Some(self.make_executors(&files.config)),
+                Err(NoPlan::NeedsPeers) => {
+                    prepared.has_peers = Some(agreement.map_or(Ok(false), Agreement::has_peers)?);
+                }
+                Err(NoPlan::NeedsCode { name, digest }) => {
+                    let code = if let Some(bytes) = files.code.get(&digest) {
+                        self.compile(&old, &name, &digest, bytes.clone())
+                    } else if let Some(bytes) = self.store.blob(&digest)? {
+                        prepared.blobs.insert(digest.clone(), bytes.clone());
+                        self.compile(&old, &name, &digest, Cow::Owned(bytes))
+                    } else {
+                        Code::Missing
+                    };
+                    prepared.code.insert(digest, code);
+                }
+            }
+        };
+        self.compiles.forget_unwanted();
+        Ok((plan, stored.adopted))
+    }
+
+    /// Compiles small code now, and starts large code in the background. A built-in's bytes are borrowed.
+    fn compile(&self, old: &Snapshot, name: &str, digest: &str, bytes: Cow<'static, [u8]>) -> Code {
+        let known = old.deployment.as_ref().and_then(|old| old.components.get(digest));
+        let compiled = match (known, bytes) {
+            (Some(known), _) => Ok(Arc::clone(known)),
+            (None, Cow::Borrowed(builtin)) => Ok(Arc::new(Component::builtin(builtin))),
+            (None, _) if self.compiles.has(digest) => match self.compiles.result(digest) {
+                Some(compiled) => compiled,
+                None => return Code::Compiling,
+            },
+            (None, bytes) if bytes.len() > LARGE && !self.sandbox.is_cached(digest) => {
+                if let Err(why) = Sandbox::check(&bytes) {
+                    return Code::Refused(why.to_string());
+                }
+                announce(name, bytes.len());
+                let sandbox = Arc::clone(&self.sandbox);
+                self.compiles.start(digest, move || Component::compile(&sandbox, &bytes).map(Arc::new));
+                return Code::Compiling;
+            }
+            (None, bytes) => Component::compile(&self.sandbox, &bytes).map(Arc::new),
+        };
+        compiled.map_or_else(Code::Refused, Code::Loaded)
+    }
+
+    fn make_executors(&self, config: &Config) -> Executors {
+        let mut plugin_problems = Vec::new();
+        let (mut others, compiling_plugins) =
+            self.toolboxes.entries(config, &self.writers, &mut plugin_problems);
+        others.extend_from_slice(&self.registered);
+        let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
+        let (entries, sandbox_problem) =
+            executors::build(config, &models, others, &self.processes, &self.toolboxes.off_limits);
+        Executors { entries, models, compiling_plugins, plugin_problems, sandbox_problem }
+    }
+
+    fn apply(&self, plan: Plan, adopted: &Adopted) -> Result<()> {
+        if let Some(Commit { records, tables }) = plan.publication {
+            self.journal.append(&records, tables)?;
+        }
+        if let Some((agreement, digest)) = self.agreement.as_ref().zip(plan.seen) {
+            agreement.set_seen(digest);
+        }
+        let Commit { records, tables } = plan.adoption;
+        if !adopted.commit_if_unchanged(&*self.store, &self.journal, &records, tables)? {
+            // Another host adopted something first, so plan again from that.
+            self.needs_load.store(true, Ordering::Release);
+        } else if let Some(agreement) = &self.agreement {
+            agreement.set_stored_problems(plan.stored_problems);
+        }
+        plan.warnings.iter().for_each(|problem| tracing::warn!("{problem}"));
+        // The old snapshot is dropped after the lock is released, since freeing code takes a while.
+        let _old = std::mem::replace(&mut *self.snapshot.write(), Arc::new(plan.snapshot));
+        Ok(())
+    }
+}

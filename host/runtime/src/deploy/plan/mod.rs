@@ -1,0 +1,242 @@
+//! Decides what a load puts in force and what it stores. Nothing here does I/O or takes a lock.
+//!
+//! Some inputs are costly, and a load should pay only for those that it uses. So [`plan`] stops at the
+//! first one that it lacks and names it. The caller adds it to [`Prepared`] and calls `plan` again.
+
+mod programs;
+mod publishing;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use flatrun_executors::model::Models;
+use flatrun_kernel::error::Error;
+use flatrun_kernel::record::Record;
+use flatrun_kernel::setup::{CompactRules, Program, Setup, grants, grants_any};
+use flatrun_kernel::state::Tables;
+
+use self::programs::Selected;
+use super::adopted::Adopted;
+use super::agreement::Published;
+use super::deployment::{PendingCode, Snapshot};
+use super::files::Files;
+use super::program_set::ProgramSource;
+use super::{Component, Deployment, Entry};
+
+/// What a load read from the store.
+pub(super) struct Stored {
+    pub adopted: Adopted,
+    /// Present if the store is shared.
+    pub published: Option<Published>,
+    pub edition: u64,
+}
+
+/// The costly inputs that [`plan`] has asked for so far.
+#[derive(Default)]
+pub(super) struct Prepared {
+    /// By digest.
+    pub code: HashMap<String, Code>,
+    /// The bytes of the code that came from the store and not from a file, by digest.
+    pub blobs: HashMap<String, Vec<u8>>,
+    pub has_peers: Option<bool>,
+    pub executors: Option<Executors>,
+}
+
+pub(super) enum Code {
+    Loaded(Arc<Component>),
+    /// It is being compiled in the background, and another load follows when that ends.
+    Compiling,
+    Refused(String),
+    /// Neither the files nor the store have it.
+    Missing,
+}
+
+pub(super) struct Executors {
+    pub entries: BTreeMap<String, Entry>,
+    pub models: Arc<Models>,
+    pub compiling_plugins: Vec<String>,
+    pub plugin_problems: Vec<String>,
+    /// Why commands cannot be sandboxed. This is about the machine and not the files, so it is not stored.
+    pub sandbox_problem: Option<String>,
+}
+
+/// Why there is no plan yet.
+#[derive(Debug)]
+pub(super) enum NoPlan {
+    NeedsCode { name: String, digest: String },
+    NeedsPeers,
+    NeedsExecutors,
+    StoreDamaged(Error),
+}
+
+/// What to store, in the order of the fields, and then what to put in force.
+pub(super) struct Plan {
+    /// Publishes this host's programs on a shared store.
+    pub publication: Option<Commit>,
+    /// The digest of the files, if the host should remember that they loaded.
+    pub seen: Option<String>,
+    /// To be stored only if no other host has changed `Stored::adopted` meanwhile.
+    pub adoption: Commit,
+    /// The problems that the store knows of once `adoption` is stored.
+    pub stored_problems: Vec<String>,
+    /// The problems to log.
+    pub warnings: Vec<String>,
+    pub snapshot: Snapshot,
+}
+
+pub(super) struct Commit {
+    pub records: Vec<Record>,
+    pub tables: Tables,
+}
+
+pub(super) fn plan(
+    old: &Snapshot,
+    files: &Files,
+    stored: &Stored,
+    prepared: &Prepared,
+) -> Result<Plan, NoPlan> {
+    let inputs = Inputs { files, stored, prepared };
+    let mut problems = files.problems.clone();
+    let choice = publishing::choose(inputs, &mut problems)?;
+    let selected = programs::select(inputs, &choice.wanted, &mut problems)?;
+    // Making executors replaces the plugins and MCP servers in use, so it waits until the programs can run.
+    let executors = selected.as_ref().map(|_| prepared.executors.as_ref().ok_or(NoPlan::NeedsExecutors));
+    let executors = executors.transpose()?;
+    problems.extend(executors.iter().flat_map(|executors| executors.plugin_problems.clone()));
+    if !problems.is_empty() && files.is_unbuilt {
+        problems.push("run `flatrun build` first".to_owned());
+    }
+    let adoption = programs::adoption(inputs, selected.as_ref(), &problems);
+    let stored_problems = problems.clone();
+    problems.extend(choice.warning);
+    problems.extend(executors.and_then(|executors| executors.sandbox_problem.clone()));
+
+    let fallback = old.last_complete().cloned();
+    let deployment = match selected.zip(executors) {
+        Some((selected, executors)) => Some(Arc::new(deployment(inputs, selected, executors, fallback))),
+        None => fallback.or_else(|| old.deployment.as_deref().map(|old| failed(old, &problems))),
+    };
+    // With no deployment, callers get the problems as an error. On a shared store, another host's
+    // change causes a load too, which is no reason to warn again.
+    let is_repeat = |problem: &String| stored.published.is_some() && old.problems.contains(problem);
+    let warnings = problems.iter().filter(|problem| deployment.is_some() && !is_repeat(problem));
+    Ok(Plan {
+        publication: choice.publishes.map(|published| publishing::publication(inputs, published)),
+        seen: choice.seen,
+        adoption,
+        stored_problems,
+        warnings: warnings.cloned().collect(),
+        snapshot: Snapshot {
+            deployment,
+            problems,
+            stamps: Some(files.stamps.clone()),
+            edition: stored.edition,
+        },
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Inputs<'a> {
+    files: &'a Files,
+    stored: &'a Stored,
+    prepared: &'a Prepared,
+}
+
+impl<'a> Inputs<'a> {
+    fn code(self, Program { name, digest, .. }: &Program) -> Result<&'a Code, NoPlan> {
+        let needed = || NoPlan::NeedsCode { name: name.clone(), digest: digest.clone() };
+        self.prepared.code.get(digest).ok_or_else(needed)
+    }
+
+    fn is_loaded(self, program: &Program) -> bool {
+        matches!(self.prepared.code.get(&program.digest), Some(Code::Loaded(_)))
+    }
+
+    /// Why the program cannot be used. One that is still being compiled has no problem yet.
+    fn problem(self, source: &ProgramSource) -> Result<Option<String>, NoPlan> {
+        let why = match &source.read_error {
+            Some(why) => why,
+            None => match self.code(&source.program)? {
+                Code::Loaded(_) | Code::Compiling => return Ok(None),
+                Code::Refused(why) => why,
+                Code::Missing => "it is missing",
+            },
+        };
+        Ok(Some(format!("cannot load `{}` from {}: {why}", source.program.name, source.location)))
+    }
+
+    /// The entry for `Tables::blobs` that stores the program's code.
+    fn blob(self, Program { digest, .. }: &Program) -> Option<(String, Vec<u8>)> {
+        let of_files = self.files.code.get(digest).map(|bytes| bytes.to_vec());
+        Some((digest.clone(), of_files.or_else(|| self.prepared.blobs.get(digest).cloned())?))
+    }
+}
+
+fn deployment(
+    inputs: Inputs,
+    selected: Selected,
+    executors: &Executors,
+    fallback: Option<Arc<Deployment>>,
+) -> Deployment {
+    let config = &inputs.files.config;
+    let pending = pending_code(inputs, &selected, &executors.compiling_plugins, fallback);
+    let setup = Setup {
+        mappers: selected.mappers,
+        reducer: selected.reducer,
+        unconfirmed_reducer: selected.unconfirmed_reducer,
+        strategy: selected.strategy,
+        compact: CompactRules {
+            trigger: config.compact.trigger,
+            keep_turns: config.compact.keep_turns,
+            keep_rounds: config.compact.keep_rounds,
+        },
+        delivery: config.delivery,
+        lane_depth: config.lane_depth,
+        restarts: config.restarts.clone(),
+        executors: executors.entries.iter().map(|(name, entry)| (name.clone(), entry.rules)).collect(),
+        windows: config.models.iter().map(|(name, model)| (name.clone(), model.context_window)).collect(),
+    };
+    let components = inputs.prepared.code.iter().filter_map(|(digest, code)| match code {
+        Code::Loaded(component) => Some((digest.clone(), Arc::clone(component))),
+        _ => None,
+    });
+    Deployment {
+        config: config.clone(),
+        setup: Arc::new(setup),
+        components: components.collect(),
+        executors: executors.entries.clone(),
+        models: Arc::clone(&executors.models),
+        pending,
+    }
+}
+
+/// `plugins` are those that are being compiled.
+fn pending_code(
+    inputs: Inputs,
+    selected: &Selected,
+    plugins: &[String],
+    fallback: Option<Arc<Deployment>>,
+) -> Option<PendingCode> {
+    let is_compiling = |program: &&Program| !inputs.is_loaded(program);
+    let awaits_plugin = |Program { allow, .. }: &Program| {
+        plugins.iter().any(|plugin| grants(allow, plugin) || grants_any(allow, &format!("{plugin}_")))
+    };
+    let name = |program: &Program| program.name.clone();
+    let waiting = selected.iter().filter(|program| is_compiling(program) || awaits_plugin(program)).map(name);
+    let compiling = Vec::from_iter(selected.iter().filter(is_compiling).map(name).chain(plugins.to_vec()));
+    (!compiling.is_empty()).then(|| PendingCode {
+        compiling,
+        waiting: waiting.collect(),
+        fallback,
+        failure: None,
+    })
+}
+
+/// `old`, which still waits for code, with the reason why that code will not come.
+fn failed(old: &Deployment, problems: &[String]) -> Arc<Deployment> {
+    let pending =
+        old.pending.clone().map(|pending| PendingCode { failure: Some(problems.join("; ")), ..pending });
+    Arc::new(Deployment { pending, ..old.clone() })
+}

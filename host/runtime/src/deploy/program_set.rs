@@ -1,0 +1,51 @@
+//! The programs that a config names, before any of them is compiled.
+
+use flatrun_kernel::setup::Program;
+use serde::{Deserialize, Serialize};
+
+/// The mappers, the reducer and the compact strategy. A shared store keeps a `ProgramSet<Program>` as JSON.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct ProgramSet<T> {
+    pub mappers: Vec<T>,
+    pub reducer: Option<T>,
+    /// The digest that the config pins the reducer to, which counts as confirming it.
+    pub reducer_sha256: Option<String>,
+    pub strategy: T,
+}
+
+/// A program, and where its code comes from.
+#[derive(Clone)]
+pub(super) struct ProgramSource {
+    /// Its digest is empty if the code could not be read.
+    pub program: Program,
+    /// The path or the built-in's name, as messages show it.
+    pub location: String,
+    pub is_builtin: bool,
+    pub read_error: Option<String>,
+}
+
+impl<T> ProgramSet<T> {
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.mappers.iter().chain(&self.reducer).chain([&self.strategy])
+    }
+
+    pub fn map<U>(&self, mut change: impl FnMut(&T) -> U) -> ProgramSet<U> {
+        ProgramSet {
+            mappers: self.mappers.iter().map(&mut change).collect(),
+            strategy: change(&self.strategy),
+            reducer: self.reducer.as_ref().map(change),
+            reducer_sha256: self.reducer_sha256.clone(),
+        }
+    }
+}
+
+impl ProgramSource {
+    pub fn in_store(program: &Program) -> Self {
+        Self {
+            program: program.clone(),
+            location: "the store".to_owned(),
+            is_builtin: false,
+            read_error: None,
+        }
+    }
+}
