@@ -5,27 +5,11 @@ use serde::{Deserialize, Serialize};
 use crate::json::{Json, present};
 use crate::program::Ending;
 use crate::record::Record;
-use crate::spending::{Cost, ModelUsage, Spending};
-
-/// What a session is doing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-#[cfg_attr(feature = "openapi", schema(as = State))]
-pub enum SessionState {
-    /// No turn is open.
-    #[default]
-    Idle,
-    /// It goes on by itself whenever a host drives it.
-    Running,
-    /// It waits for a message.
-    Waiting,
-    /// It waits for a settlement or an approval.
-    Blocked,
-    /// It spent its fuel or lane depth, and waits to be resumed.
-    Paused,
-}
+pub use crate::record::{
+    Abort, ChildReport, ControlOutcome, ControlStatus, Failed, FailedKind, Question, SessionState,
+};
+pub use crate::spending::Usage;
+use crate::spending::{Cost, ModelUsage};
 
 /// What became of a message, or why it cannot go further for now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,88 +60,6 @@ pub enum AnswerStatus {
     Paused,
 }
 
-/// One program's Abort.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Abort {
-    /// Its name in the config.
-    pub program: String,
-    /// The program's own words, or the host's.
-    pub reason: String,
-}
-
-/// The answer to a control, as the journal has it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct ControlOutcome {
-    /// Such as `stop` or `settle`.
-    pub method: String,
-    /// What came of it, such as `stopped` or `unknown-session`.
-    pub outcome: String,
-    /// Whether it took effect.
-    pub status: ControlStatus,
-    /// The front, and who used it.
-    pub actor: String,
-    /// The session that it named.
-    pub target: String,
-    /// Why it was rejected, or the reason that its sender gave.
-    #[cfg_attr(feature = "openapi", schema(required = true))]
-    pub reason: Option<String>,
-    /// The turn that was open, or the one that a retry opens.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub turn: Option<u64>,
-    /// The message, question or command that it was about.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub id: Option<String>,
-}
-
-/// Whether a control took effect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum ControlStatus {
-    /// It did.
-    Accepted,
-    /// It changed nothing.
-    Rejected,
-}
-
-/// An open obligation or approval, of a session or of one below it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Question {
-    /// What to answer it by.
-    pub id: String,
-    /// The session that asks.
-    pub session: String,
-    /// Its condition. An approval has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub condition: Option<String>,
-    /// The restarts that settle it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub restarts: Vec<String>,
-    /// What it is about. For an approval, `{"executor", "input", "always"?, "outside"?, "path"?, "diff"?}`.
-    pub meta: Json,
-}
-
-/// Tokens that models took in and gave out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Usage {
-    /// Cached ones included.
-    #[cfg_attr(feature = "openapi", schema(required = true))]
-    pub input_tokens: u64,
-    /// Reasoning included.
-    #[cfg_attr(feature = "openapi", schema(required = true))]
-    pub output_tokens: u64,
-}
-
 /// How a session's newest finished turn ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -170,46 +72,6 @@ pub struct LastTurn {
     pub reason: Option<String>,
     /// When it ended, in Unix milliseconds.
     pub at: u64,
-}
-
-/// A session's `need-fix`, or else the newest of its failures that nobody has retried.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Failed {
-    /// What went wrong.
-    pub kind: FailedKind,
-    /// The first line of why.
-    pub reason: String,
-    /// When, in Unix milliseconds.
-    pub at: u64,
-    /// How many failures the session has, this one included.
-    pub count: u64,
-}
-
-/// The ways in which a session fails.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum FailedKind {
-    /// A program faulted, and its event is held until the code changes.
-    NeedFix,
-    /// A program aborted in a turn, or faulted on a message.
-    Aborted,
-    /// No mapper took a message.
-    Rejected,
-}
-
-impl FailedKind {
-    /// As JSON spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::NeedFix => "need-fix",
-            Self::Aborted => "aborted",
-            Self::Rejected => "rejected",
-        }
-    }
 }
 
 /// A session in full.
@@ -306,17 +168,6 @@ pub struct PendingMessage {
     pub delivery: crate::program::Delivery,
 }
 
-/// What a child session tells the work that opened it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ChildReport {
-    pub state: SessionState,
-    pub questions: Vec<Question>,
-    /// All that it has spent so far.
-    pub usage: Usage,
-    #[serde(default, skip_serializing_if = "Spending::is_empty")]
-    pub by_model: Spending,
-}
-
 impl Answer {
     pub(crate) fn new(session: &str, turn: Option<u64>, status: AnswerStatus) -> Self {
         let session = session.to_owned();
@@ -352,24 +203,6 @@ impl From<Ending> for AnswerStatus {
             Ending::Done => Self::Done,
             Ending::Aborted => Self::Aborted,
             Ending::Stopped => Self::Stopped,
-        }
-    }
-}
-
-impl Usage {
-    pub(crate) fn tokens(self) -> u64 {
-        self.input_tokens.saturating_add(self.output_tokens)
-    }
-
-    pub(crate) fn add(&mut self, more: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-    }
-
-    pub(crate) fn since(self, earlier: Self) -> Self {
-        Self {
-            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
-            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
         }
     }
 }

@@ -7,8 +7,7 @@ use crate::cell::Attachment;
 use crate::condition::Restart;
 use crate::context::Trimmed;
 use crate::json::Json;
-use crate::report::Usage;
-use crate::spending::{Charge, Tokens};
+use crate::spending::{Charge, Tokens, Usage};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

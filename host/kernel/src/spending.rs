@@ -4,11 +4,23 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::Usage;
-
 /// The name for calls whose seal names no model, as none did in 0.1.
 pub const UNKNOWN_MODEL: &str = "unknown";
 const NANO: f64 = 1e9;
+
+/// Tokens that models took in and gave out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Cached ones included.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
+    pub input_tokens: u64,
+    /// Reasoning included.
+    #[cfg_attr(feature = "openapi", schema(required = true))]
+    pub output_tokens: u64,
+}
 
 /// The `usage` of a model's seal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +92,24 @@ struct Tally {
     /// The input and output of the calls that `nano_usd` is for.
     priced_tokens: u64,
     nano_usd: u64,
+}
+
+impl Usage {
+    pub(crate) fn tokens(self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    pub(crate) fn add(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+    }
+
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+        }
+    }
 }
 
 impl Charge {

@@ -1,8 +1,10 @@
 //! The journal's records. They are the store's format: fields may be added, and none may change.
 
 mod parts;
+mod reported;
 
 pub use parts::*;
+pub use reported::*;
 use serde::{Deserialize, Serialize};
 
 use crate::cell::{Attachment, Cell};
@@ -10,8 +12,7 @@ use crate::condition::{Class, Condition, Restart};
 use crate::context::{Cutoff, Trimmed};
 use crate::json::Json;
 use crate::program::{CompactReason, ContextNeed, Seal, is_default};
-use crate::report::{ChildReport, ControlOutcome, Failed, Usage};
-use crate::spending::Charge;
+use crate::spending::{Charge, Usage};
 
 /// What happened. An event, batch, piece of work, question or fold is known by the `seq` of the
 /// record that made it.

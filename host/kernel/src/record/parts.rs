@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Abort;
 use crate::cell::Attachment;
 use crate::json::{Json, present};
 use crate::program::{
     CompactReason, Continuation, Delivery, Ending, Event, Join, Outcome, Proposal, Sealed, Views, is_default,
 };
-use crate::report::Abort;
 use crate::retry_policy::RetryPolicy;
 
 /// What a run's record leaves unsaid. It stays the same if the config's default changes.
