@@ -1,4 +1,4 @@
-//! What an executor is, to the kernel, and how one attempt at its work can end.
+//! How one attempt at a piece of work can end.
 
 use crate::json::Json;
 use crate::program::Failure;
@@ -12,7 +12,7 @@ pub enum Attempt {
     Attached(Json, Vec<(String, Vec<u8>)>),
     /// Tried again if the work has `retries` left, unless the kind says that it would be no use.
     Failed(Failure),
-    /// A fault that passes, such as a rate limit. Tried again on the executor's own budget too.
+    /// A temporary failure, such as a rate limit. The executor's `transient_retries` apply to it too.
     Transient {
         failure: Failure,
         wait_ms: Option<u64>,
@@ -21,7 +21,7 @@ pub enum Attempt {
     NeedCredential {
         secret: String,
     },
-    /// It was told to ask before it changes anything, and would have. A change to a file has its path and diff.
+    /// The work is not approved and would change something. For a file, `change` has the path and the diff.
     NeedApproval {
         change: Option<(String, String)>,
     },

@@ -43,7 +43,7 @@ pub enum Restart {
     Reject,
     Answer,
     ManualResume,
-    /// The barrier's end. It is nobody's to pick.
+    /// The cancelled work has ended. Only the host uses this restart.
     Drained,
 }
 

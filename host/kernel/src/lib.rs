@@ -1,4 +1,4 @@
-//! The laws of the flatrun runtime as a state machine. It reads no clock and opens nothing.
+//! The rules of the flatrun runtime as a state machine. It reads no clock and does no I/O.
 //!
 //! This crate is a part of `flatrun`, and only what that crate re-exports is stable.
 

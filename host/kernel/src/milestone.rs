@@ -1,4 +1,4 @@
-//! What those who watch a host are told of a record. It holds no body, input, result or reason.
+//! What telemetry is told of a record. It holds no body, input, result or reason.
 
 use crate::attempt::kind;
 use crate::program::{Ending, Seal};
@@ -131,7 +131,7 @@ fn fault(cause: Deferral) -> Option<&'static str> {
     }
 }
 
-/// A tool can put any text in a failure's kind.
+/// Maps a failure's kind to one of the host's own, since a tool can put any text there.
 fn own_kind(given: &str) -> &'static str {
     use kind::{CONTEXT_OVERFLOW, DENIED, ERROR, INVALID_INPUT, NOT_ALLOWED, TIMEOUT, TOO_LARGE};
     let own = [TIMEOUT, DENIED, NOT_ALLOWED, INVALID_INPUT, CONTEXT_OVERFLOW, TOO_LARGE];

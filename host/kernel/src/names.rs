@@ -1,4 +1,4 @@
-//! Which names are good, and the names that the host makes.
+//! Checks names, and makes the ids of child sessions and of messages between sessions.
 
 use crate::limits::{NAME, SESSION_ID};
 
@@ -40,7 +40,7 @@ pub fn child_id(parent: &str, work: u64, attempt: u32) -> String {
     within(format!("{parent}{CHILD_MARK}{work}{again}"), SESSION_ID)
 }
 
-/// How the id of every session below `id` starts, and whether that of no other can.
+/// The prefix of the id of every descendant of `id`, and whether only descendants can have that prefix.
 pub fn descendants_start(id: &str) -> (String, bool) {
     let mut start = format!("{id}{CHILD_MARK}");
     let is_theirs_alone = start.len() + char::MAX_LEN_UTF8 <= SESSION_ID - DIGEST_TAIL;

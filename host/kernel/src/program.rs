@@ -1,4 +1,4 @@
-//! What crosses the sandbox wall: `wit/program.wit` in the host's own types.
+//! What a program is given and what it returns: `wit/program.wit` in the host's own types.
 
 use serde::{Deserialize, Serialize};
 
@@ -168,13 +168,13 @@ pub enum CompactReason {
 pub enum Outcome {
     Done(Vec<Effect>),
     Control(Control),
-    /// What the program meant.
+    /// The program chose to give up.
     Abort(String),
     /// A bug. It applies nothing and cancels nothing.
     Fault(String),
 }
 
-/// The world has no name for `need-fuel-pause`, so a guest's control never holds it.
+/// A condition that a program raises. The WIT has no `need-fuel-pause`, so a program cannot raise that one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Control {
     pub condition: Condition,
@@ -262,7 +262,7 @@ impl Ending {
 impl Delivery {
     const ALL: [Self; 3] = [Self::Queue, Self::Steer, Self::InterruptImmediate];
 
-    /// The one spelling.
+    /// Its name in the config and the API.
     pub fn name(self) -> &'static str {
         match self {
             Self::Steer => "steer",

@@ -1,4 +1,4 @@
-//! The paths that a grant of the folder around them does not open, known by their names alone.
+//! The paths that tools may not use even inside a granted folder. They are recognized by name alone.
 
 use std::collections::HashSet;
 use std::path::{Component, Path};

@@ -9,7 +9,7 @@ use crate::context::{Floors, zones};
 use crate::line::Line;
 use crate::program::{Call, Env, Outcome};
 use crate::record::{Record, Run, USUAL_MEMORY_MB};
-use crate::session::Plan;
+use crate::session::FoldPlan;
 use crate::setup::STRATEGY;
 use crate::state::{Misfit, State, Tables};
 
@@ -36,9 +36,9 @@ pub struct RecordedStep {
 pub struct Rewind {
     state: State,
     tables: Arc<Tables>,
-    /// The ids that the session has yet to take, at its forks.
+    /// The ids that the session will take at the forks that are still to be applied.
     ids: VecDeque<String>,
-    plan: Option<Plan>,
+    plan: Option<FoldPlan>,
     runs: Vec<Recorded>,
 }
 
@@ -51,7 +51,8 @@ impl Rewind {
         Self { state, tables: Arc::default(), ids, plan: None, runs: Vec::new() }
     }
 
-    /// The step that is whole, if `next` is the first record after it. Drop it before applying `next`.
+    /// The recorded step that has just ended, if `next` is the first record after it. Drop it before applying
+    /// `next`.
     pub fn step_before(&mut self, next: &Record) -> Option<RecordedStep> {
         if self.runs.is_empty() || matches!(next, Record::Run(_) | Record::ProgramAdopted { .. }) {
             return None;
@@ -74,7 +75,7 @@ impl Rewind {
         self.state.apply(line, tables)
     }
 
-    fn plan(&self, started: &Line, window: Option<u64>, floors: Option<(u32, u32)>) -> Option<Plan> {
+    fn plan(&self, started: &Line, window: Option<u64>, floors: Option<(u32, u32)>) -> Option<FoldPlan> {
         let (terms, cutoff, cells) =
             (&self.state.fold.as_ref()?.terms, self.state.cutoff(), &self.tables.cells);
         let pinned = cutoff.iter().flat_map(|cutoff| &cutoff.pinned);
@@ -84,7 +85,7 @@ impl Rewind {
         let live = self.state.transcript.trimmed(live);
         let (keep_turns, keep_rounds) = floors.unwrap_or((terms.keep_turns, terms.keep_rounds));
         let zones = zones(cutoff, &live, Floors { keep_turns, keep_rounds, window })?;
-        Some(Plan { zones, live, window, started: started.seq, started_at: started.at })
+        Some(FoldPlan { zones, live, window, started: started.seq, started_at: started.at })
     }
 
     fn note(&mut self, seq: u64, run: &Run) -> Option<()> {

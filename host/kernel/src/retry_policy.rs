@@ -44,11 +44,11 @@ struct Given {
 /// A result that is worth another attempt.
 pub(crate) struct Retryable {
     pub reason: String,
-    /// How long the server asked to be left alone.
+    /// How long the server asked the client to wait.
     pub wait_ms: Option<u64>,
 }
 
-/// What plain `retries` follows.
+/// The policy for work that sets only `retries`.
 impl Default for RetryPolicy {
     fn default() -> Self {
         let (statuses, exits) = (STATUSES.to_vec(), Vec::new());
@@ -111,7 +111,8 @@ impl RetryPolicy {
         (grown as u64).min(self.max_ms)
     }
 
-    /// `chance` is from 0 to 1. Jitter stays within `initial_ms` and `max_ms`, and above what the server `asked`.
+    /// `chance` is a random number from 0 to 1. The jittered wait stays within `initial_ms` and `max_ms`, and
+    /// is at least what the server `asked` for.
     pub(crate) fn wait(&self, failures: u32, asked: Option<u64>, chance: f64) -> u64 {
         let stretch = |ms: u64| ms.saturating_add((ms as f64 * JITTER * chance) as u64);
         let room = ((self.max_ms as f64 / (1.0 + JITTER)) as u64).max(self.initial_ms);

@@ -1,4 +1,4 @@
-//! The config in force, as far as the laws need it.
+//! The parts of the config in force that the kernel needs.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ pub const REDUCER: &str = "reducer";
 /// The name that the compact strategy runs under.
 pub const STRATEGY: &str = "compact";
 
-/// Names of executors that the laws speak of.
+/// The names of the executors that the kernel has rules for.
 pub mod executor {
     pub const ECHO: &str = "echo";
     pub const TIMER: &str = "timer";
@@ -72,12 +72,13 @@ pub struct ExecutorRules {
     pub approval: Approval,
     /// For `shell`: whether a command is held in the sandbox unless it asks to run outside.
     pub confined: bool,
-    /// Where approval is needed, it starts all the same and is told so. It then asks, if it would change anything.
+    /// Its work starts without approval, and is told that it has none. The executor then asks for approval if
+    /// the work would change anything.
     pub asks_itself: bool,
     pub files: Option<FileUse>,
     /// For work that names no time-out of its own.
     pub timeout_ms: Option<u64>,
-    /// How many may run at once on a host. For those in the kernel, in a session.
+    /// How many may run at once on a host. For an executor in the kernel, the limit is per session.
     pub limit: Option<u32>,
     /// Safe to run again after a crash.
     pub repeatable: bool,
@@ -85,7 +86,7 @@ pub struct ExecutorRules {
     pub loading: bool,
     /// Its results can be had again, so the squeeze zone drops them.
     pub regeneratable: bool,
-    /// Further attempts that a passing fault gets, whatever the work asks for.
+    /// How many more attempts a transient failure gets, whatever the work's own `retries` says.
     pub transient_retries: u32,
 }
 
@@ -94,7 +95,7 @@ pub struct ExecutorRules {
 pub enum FileUse {
     Reads,
     Changes,
-    /// Anything. It takes its place in the order only as a model's tool call.
+    /// It may do anything. It is ordered against other work only when it is a model's tool call.
     Commands,
     /// Not known. A model's call of any other tool is ordered against changes alone.
     Unknown,
@@ -128,7 +129,7 @@ impl Setup {
         self.window(model).or(self.window(None))
     }
 
-    /// Changes with all that could mend a fault of `program`'s.
+    /// A hash that changes with any code or setting that could fix a fault of `program`.
     pub fn fingerprint(&self, program: &str) -> String {
         let mappers = self.mappers.iter().filter(|mapper| program == REDUCER || mapper.name == program);
         let programs: Vec<_> = mappers.chain(&self.reducer).collect();

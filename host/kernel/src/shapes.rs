@@ -16,7 +16,7 @@ pub(crate) struct TimerInput {
     pub at: Option<Millis>,
 }
 
-/// Milliseconds as arithmetic gives them: a fraction rounds up, and less than none is none.
+/// Milliseconds from any JSON number. A fraction rounds up, and a negative number becomes 0.
 #[derive(Clone, Copy)]
 pub(crate) struct Millis(pub u64);
 
@@ -76,7 +76,7 @@ pub(crate) struct AskSeal {
     pub payload: Json,
 }
 
-/// The part of a model call's input that the laws turn on.
+/// The part of a model call's input that the kernel reads.
 #[derive(Default, Deserialize)]
 pub(crate) struct ModelInput {
     pub cells: Option<IgnoredAny>,

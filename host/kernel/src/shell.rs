@@ -75,7 +75,8 @@ fn command<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
             let words: Vec<_> = words.iter().map(Value::as_str).collect::<Option<_>>().ok_or_else(wrong)?;
             match words[..] {
                 [line] => Ok(line.to_owned()),
-                // Several command lines, or words and operators: the meaning is not plain.
+                // Refuse a list that may be several command lines, or that has operators, since it is
+                // ambiguous.
                 [program, ..] if is_plain(program) && !words.iter().any(|word| OPERATORS.contains(word)) => {
                     Ok(words.into_iter().map(quoted).collect::<Vec<_>>().join(" "))
                 }

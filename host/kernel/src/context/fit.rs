@@ -1,4 +1,4 @@
-//! Decides what gives way when a fold's floors would keep more than the window has room for.
+//! Decides what else to fold or cut when a fold's floors would keep more than the window has room for.
 
 use super::trim::largest_share;
 use super::{Cutoff, Floors, SMALLEST_CAP, StoredCell, Trim, project_with_indexes, zones};

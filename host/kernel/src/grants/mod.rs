@@ -31,7 +31,7 @@ pub fn for_work(executor: &str, input: &Json, has_sandbox: bool) -> Vec<String> 
 
 /// Whether `grants` let this work start with no question.
 pub fn cover(grants: &BTreeSet<String>, executor: &str, input: &Json, has_sandbox: bool) -> bool {
-    // For `shell`, such a grant is one that 0.1 stored. It was not given for leaving a sandbox.
+    // Only 0.1 stored a grant for all of `shell`, and that grant does not cover leaving a sandbox.
     if grants.contains(executor) && !(has_sandbox && asks_to_leave(input)) {
         return true;
     }
@@ -72,7 +72,7 @@ impl Command {
         let moves = parts.iter().any(|part| matches!(&*part.words[0], "cd" | "pushd" | "popd"));
         let ways = |Part { words, is_piped }: &Part| {
             let line = |words: &[String]| Vec::from_iter(words.iter().map(|word| quoted(word))).join(" ");
-            // With no question, a confined command can make any name a link to a secret.
+            // A confined command needs no approval, so it could have made any file name a link to a secret.
             let may_follow_link = has_sandbox && input.outside && prefix::prints_file(words);
             let length = prefix::length(words).filter(|_| !may_follow_link);
             let by_prefix = length.map(|length| format!("{SHELL}: {}", line(&words[..length])));

@@ -37,7 +37,7 @@ const RISKY_OPTIONS: &[&str] = &[
 /// These print from the files that they are given.
 const READERS: &[&str] = &["cat", "cut", "date", "grep", "head", "nl", "tail", "wc"];
 
-/// How many of its first words stand for all of its kind.
+/// How many of the command's first words a grant should remember. `None` if no prefix is safe.
 pub(super) fn length(words: &[String]) -> Option<usize> {
     let word = |at: usize| words.get(at).map_or("", String::as_str);
     let is_name = |at| {

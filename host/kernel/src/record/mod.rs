@@ -26,7 +26,7 @@ pub enum Record {
         salt: u64,
         actor: String,
     },
-    /// It had no key for its programs' randomness: it is a fork, or 0.1 opened it.
+    /// Gives a key for its programs' randomness to a session that had none: a fork, or one that 0.1 opened.
     SessionKeyed {
         key: String,
     },
@@ -38,7 +38,7 @@ pub enum Record {
     },
 
     MessageAdmitted(Admitted),
-    /// To the lane, or to the `inbox` work named.
+    /// The message goes to the lane, or to the `inbox` work that `work` names.
     MessageDelivered {
         id: String,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -53,7 +53,7 @@ pub enum Record {
         id: String,
         reason: String,
     },
-    /// A program faulted on this steer. It is over, and its turn goes on.
+    /// A program faulted on this steer. The message has failed, and its turn goes on.
     MessageFailed {
         id: String,
         reason: String,
@@ -105,7 +105,7 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         messages: Vec<String>,
     },
-    /// They are no longer listed, nor retried unless their turn is named.
+    /// The session's failures are no longer listed, nor retried unless their turn is named.
     FailuresDismissed {
         count: u64,
     },
@@ -113,7 +113,7 @@ pub enum Record {
         program: String,
         reason: String,
         ends_turn: bool,
-        /// It was a bug, so nothing is cancelled.
+        /// The program faulted, so nothing is cancelled.
         #[serde(default, skip_serializing_if = "is_default")]
         fault: bool,
         /// Work that is recorded as started in this same commit, and so never reaches its executor if it is cancelled.
@@ -175,7 +175,7 @@ pub enum Record {
     BatchJoined {
         batch: u64,
     },
-    /// It ends with no join.
+    /// The batch ends with no join.
     BatchClosed {
         batch: u64,
     },
@@ -194,7 +194,7 @@ pub enum Record {
         reason: String,
         until: Option<u64>,
     },
-    /// Its back-off is over.
+    /// The work's back-off is over.
     WorkDue {
         work: u64,
     },
@@ -206,10 +206,10 @@ pub enum Record {
         usage: Option<Usage>,
         #[serde(default, skip_serializing_if = "is_default")]
         charge: Option<Charge>,
-        /// The join's depth, where a cause from outside sets it.
+        /// The join's depth, if an input from outside the session sets it.
         #[serde(default, skip_serializing_if = "is_default")]
         depth: Option<u32>,
-        /// Those that the result names, which the session may now read.
+        /// The attachments that the result names, which the session may now read.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         attachments: Vec<Attachment>,
     },

@@ -10,7 +10,7 @@ use crate::program::{
 };
 use crate::retry_policy::RetryPolicy;
 
-/// What a run's record leaves unsaid. It stays the same if the config's default changes.
+/// The memory limit of a run whose record names none. It stays the same if the config's default changes.
 pub const USUAL_MEMORY_MB: u64 = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,7 +30,8 @@ pub struct Origin {
 pub struct Lineage {
     pub session: String,
     pub work: u64,
-    /// The `allow` of each program above. A child reaches only what all of them do.
+    /// The `allow` of the program that spawned each ancestor and this child. A child may use only what all of
+    /// them allow.
     pub allow: Vec<Vec<String>>,
     /// The approvals that the parent had remembered.
     pub approved: Vec<String>,
@@ -47,7 +48,8 @@ pub struct Admitted {
     pub delivery: Delivery,
     #[serde(default, skip_serializing_if = "is_default")]
     pub depth: u32,
-    /// Tells a repeat from another message with the same id. Sessions make their own ids, so theirs have none.
+    /// A hash of the content, to tell a repeat from another message with the same id. A message from a
+    /// session has none, since the host makes its id.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<u64>,
 }
@@ -70,7 +72,7 @@ pub struct Terminal {
     pub reason: Option<String>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub reply: Option<Json>,
-    /// Of programs that did not lead the turn.
+    /// The Aborts of programs that did not lead the turn.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub aborts: Vec<Abort>,
     /// The `seq` of the stop's `control-outcome`.
@@ -89,7 +91,7 @@ pub struct Run {
     pub event: u64,
     pub views: Views,
     pub fuel: u64,
-    /// Its limit, where that is not [`USUAL_MEMORY_MB`].
+    /// The run's memory limit, if that is not [`USUAL_MEMORY_MB`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_mb: Option<u64>,
     /// Whether it could read cells.
@@ -108,7 +110,7 @@ pub struct Run {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Aborted {
     pub turn: u64,
-    /// Whom it is for. With none, it is for every mapper that takes it.
+    /// The program that the event is for. With none, it is for every mapper that takes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
     pub event: Event,
@@ -189,7 +191,7 @@ pub struct ApprovalDetails {
 pub struct FileSeen {
     pub path: String,
     pub sha256: String,
-    /// Whether it knows because it wrote the file, and so need not wait to be shown it.
+    /// Whether the model wrote that content itself, and so need not be shown it first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub written: bool,
 }
@@ -202,7 +204,7 @@ pub struct FileChange {
     /// A new file has none.
     pub before: Option<String>,
     pub after: String,
-    /// There is none for a new file, nor where it would hold a secret.
+    /// What an undo needs. There is none for a new file, or if it would hold a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaced: Option<Replaced>,
     /// The folders that were made for it, outermost first.
@@ -256,7 +258,8 @@ pub enum Holder {
     Work(u64),
     /// A pause, or the barrier after a stop.
     Lane,
-    /// A program with a bug. `code` is the fingerprint of what ran; any other is worth a new try.
+    /// A program that faulted. `code` is the `Setup::fingerprint` that it ran under, and any other causes a
+    /// retry.
     Fault {
         program: String,
         code: String,

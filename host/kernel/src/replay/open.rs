@@ -52,7 +52,7 @@ enum Source {
 pub struct Ways {
     /// Each has one arrival, but for an `each` batch, whose joins come one after another.
     pub ways: Vec<Vec<Arrival>>,
-    /// Why there are more ways than these.
+    /// Why `ways` is incomplete, if it is.
     pub lacking: Option<String>,
 }
 
@@ -60,7 +60,7 @@ pub struct Ways {
 #[derive(Clone, Debug)]
 pub struct Arrival {
     pub event: Event,
-    /// How it comes about, and whose seals it borrows.
+    /// A description for people: how the event comes about, and which sessions its seals are borrowed from.
     pub words: String,
     /// Whether nothing in it is borrowed or supposed.
     pub is_known: bool,
@@ -87,7 +87,7 @@ pub fn subject(event: &Event) -> (&'static str, String) {
 }
 
 impl Open {
-    /// Whether its event exists already. Those run first, in the order given.
+    /// Whether its event exists already. Such events run first, in the order that `Rewind::open` gives.
     pub fn is_queued(&self) -> bool {
         matches!(self.source, Source::Queued { .. })
     }
@@ -101,7 +101,8 @@ impl Arrival {
 }
 
 impl Rewind {
-    /// As the records so far leave them: events that wait to run, then batches, then conditions.
+    /// The open continuations after the records so far: events that wait to run, then batches, then
+    /// conditions.
     pub fn open(&self) -> Vec<Open> {
         let state = &self.state;
         let in_turn = state.held.events().chain(&state.lane).map(|queued| (queued, false));

@@ -22,25 +22,25 @@ pub enum Next {
 
 impl Session {
     pub fn advance(&mut self) -> Next {
-        (self.live.rested, self.live.wants_model_place) = (false, false);
+        (self.volatile.rested, self.volatile.wants_model_place) = (false, false);
         loop {
             self.end_barrier();
-            if self.live.closing || self.live.unrecovered {
+            if self.volatile.closing || self.volatile.unrecovered {
                 return Next::Rest;
             }
-            self.move_work();
+            self.advance_work();
             if let Some(load) = self.next_load() {
                 return load;
             }
-            if self.live.running.is_some() {
+            if self.volatile.running.is_some() {
                 return Next::Rest;
             }
             let before = self.state.seq;
             match self.decide() {
                 Next::Rest if self.state.seq != before => {}
                 Next::Rest => {
-                    self.live.loaded.clear();
-                    self.live.rested = !self.live.deciding && !self.is_holding_back();
+                    self.volatile.loaded.clear();
+                    self.volatile.rested = !self.volatile.deciding && !self.is_holding_back();
                     return Next::Rest;
                 }
                 next => return next,
@@ -48,42 +48,44 @@ impl Session {
         }
     }
 
-    /// Does all that needs no program. Alarms come first, so a message that arrives after a
-    /// time-out loses to it, even if no host was there to ring it.
-    fn move_work(&mut self) {
-        // But a message whose body had to be loaded keeps its lead over alarms that were set since.
-        if std::mem::take(&mut self.live.awaits_body) && !self.state.questions.hold_lane() {
+    /// Does everything that needs no program to run. Alarms go first, so that a message which arrives after a
+    /// time-out loses to it, even if no host was running when the time-out was due.
+    fn advance_work(&mut self) {
+        // The exception: a message that only waited for its body to load goes before alarms that came due
+        // since.
+        if std::mem::take(&mut self.volatile.awaits_body) && !self.state.questions.hold_lane() {
             self.match_inbox();
-            if !self.live.unloaded.is_empty() {
+            if !self.volatile.unloaded.is_empty() {
                 return;
             }
         }
         loop {
             let before = self.state.seq;
-            self.ring_alarms();
+            self.fire_alarms();
             if !self.state.questions.hold_lane() {
-                self.press_interrupt();
+                self.continue_interrupt();
                 self.match_inbox();
                 if !self.has_retried_event() {
                     self.dispatch();
                 }
             }
-            if self.state.seq == before || !self.live.unloaded.is_empty() {
+            if self.state.seq == before || !self.volatile.unloaded.is_empty() {
                 return;
             }
         }
     }
 
-    /// No work starts until those have run. One may abort again, and would cancel what had started for good.
+    /// Whether an event that a retry brought back is still to run. No work starts until then, since the event
+    /// may abort again, and work that had started could not be restored a second time.
     fn has_retried_event(&self) -> bool {
         let last = self.state.turn.as_ref().and_then(|turn| turn.last_retried);
         let can_run = !self.state.questions.hold_events() && !self.state.waits_for_fold();
         last.zip(self.state.lane.front()).is_some_and(|(last, head)| head.id <= last && can_run)
     }
 
-    /// One move. `Rest` after a new record means: look again.
+    /// Takes one decision. If it returns `Rest` after writing a record, the caller must call it again.
     fn decide(&mut self) -> Next {
-        self.live.wants_model_place = false;
+        self.volatile.wants_model_place = false;
         if self.is_folding() {
             return self.strategy_step();
         }
@@ -91,10 +93,10 @@ impl Session {
             return Next::Rest;
         }
         if self.state.waits_for_fold() {
-            let settled = !self.state.work.answers_any_call() && !self.model_is_speaking();
+            let settled = !self.state.work.answers_any_call() && !self.has_running_call();
             return if settled { Next::Boundary } else { Next::Rest };
         }
-        if let Some(next) = self.attend_to_fixes() {
+        if let Some(next) = self.check_fixes() {
             return next;
         }
         if !self.state.lane.is_empty() {
@@ -109,16 +111,16 @@ impl Session {
         let quiet = !work.has_foreground() && !asking;
         let wants_model =
             work.transcript_calls().any(|call| matches!(call.phase, Phase::Ready | Phase::Backoff));
-        // Until all else is over, a program may yet answer a call by itself.
+        // Open tool calls are failed only once no other work is left, since a program may still answer them.
         if !asking && !work.has_tasks() && (quiet || wants_model) {
             self.close_calls("no program answered this call");
         }
-        let after_join = std::mem::take(&mut self.live.boundary);
-        if self.is_calm() {
+        let after_join = std::mem::take(&mut self.volatile.may_steer);
+        if self.is_between_rounds() {
             if (after_join || quiet || wants_model || self.state.inbox.has_interrupt())
                 && self.deliver_steer()
             {
-                self.live.boundary = true;
+                self.volatile.may_steer = true;
                 return Next::Rest;
             }
             if let Some(next) = self.model_boundary() {
@@ -133,7 +135,7 @@ impl Session {
 
     fn between_turns(&mut self) -> Next {
         self.end_turn(Ending::Done, None, None);
-        if self.is_calm() {
+        if self.is_between_rounds() {
             if let Some(next) = self.model_boundary() {
                 return next;
             }
@@ -141,23 +143,23 @@ impl Session {
                 return Next::Boundary;
             }
         }
-        if !self.live.holding {
+        if !self.volatile.holds_messages {
             self.open_turn();
         }
         Next::Rest
     }
 
     fn is_holding_back(&self) -> bool {
-        self.live.holding && (self.state.inbox.len() > 0 || !self.state.later.is_empty())
+        self.volatile.holds_messages && (self.state.inbox.len() > 0 || !self.state.later.is_empty())
     }
 
-    pub(super) fn model_is_speaking(&self) -> bool {
-        self.state.work.speaking().is_some()
+    pub(super) fn has_running_call(&self) -> bool {
+        self.state.work.running_call().is_some()
     }
 
     /// Whether the transcript is between rounds.
-    pub(super) fn is_calm(&self) -> bool {
-        self.state.transcript.unanswered.is_empty() && !self.model_is_speaking()
+    pub(super) fn is_between_rounds(&self) -> bool {
+        self.state.transcript.unanswered.is_empty() && !self.has_running_call()
     }
 
     fn finish_turn(&mut self) {
@@ -169,7 +171,8 @@ impl Session {
 
     /// Writes the turn's one terminal. `stop` is the control's `seq` and actor.
     pub(super) fn end_turn(&mut self, status: Ending, reason: Option<String>, stop: Option<(u64, String)>) {
-        // Only a terminal answers a message, so one that background work took, with no join to come, needs a turn.
+        // Only a terminal answers a message. So if background work took one and no join will follow, open a
+        // turn just to end it.
         if self.state.turn.is_none() && !self.state.inbox.answering.is_empty() {
             self.record(Record::TurnStarted { turn: self.state.turns + 1, lead: HOST.into(), event: None });
         }
@@ -187,8 +190,9 @@ impl Session {
             control,
             actor,
         }));
-        self.live.unrecorded = None;
-        // Once the work that opened a child is sealed, no stop could reach what the child left running.
+        self.volatile.unrecorded = None;
+        // A child ends what it left running as it answers its parent, since the parent's stops cannot reach
+        // it after that.
         if !had_answered && self.state.result.is_some() && status != Ending::Stopped {
             self.halt("its session has answered its parent");
         }

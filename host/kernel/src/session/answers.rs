@@ -56,7 +56,7 @@ impl Session {
         report.state = SessionState::Running;
         report.questions.retain(|asked| asked.id != below);
         self.record(Record::ChildReported { work: here, report });
-        self.live.unheard.insert(here);
+        self.volatile.unreported.insert(here);
         if let Some(id) = onward.command.question_mut() {
             *id = Some(below.to_owned());
         }

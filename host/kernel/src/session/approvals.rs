@@ -34,10 +34,10 @@ impl Session {
         !item.approved && (asks || self.leaves_sandbox(item)) && !self.is_granted(item)
     }
 
-    /// For an attempt that has ended by asking.
+    /// Called when an attempt has ended by asking for approval.
     pub(super) fn hold_for_approval(&mut self, work: u64, change: Option<(String, String)>) {
         self.defer(work, Deferral::Condition, "approval".to_owned(), None);
-        // An "always" may have come while the attempt was out.
+        // A person may have answered "always" to other work while this attempt ran.
         if self.state.work.item(work).is_some_and(|item| self.needs_approval(item)) {
             self.request_approval(work, change);
         }
@@ -45,7 +45,7 @@ impl Session {
 
     pub(super) fn approve(&mut self, id: u64, always: bool, actor: &str) {
         let work = self.decide_approval(id, true, always, actor);
-        self.live.ready.extend(work);
+        self.volatile.ready.extend(work);
         if !always {
             return;
         }
@@ -69,7 +69,7 @@ impl Session {
     ) -> Option<u64> {
         let asked = self.state.questions.get(id)?;
         let Holder::Work(work) = asked.holder else { return None };
-        // The person answers for what was shown, though the config may have changed since.
+        // Remember the grants that the person was shown, even if the config has changed since.
         let shown = asked.meta.read::<ApprovalDetails>().ok().map(|it| it.always).filter(|it| !it.is_empty());
         let grants = remember.then_some(shown.unwrap_or(self.grants_for(self.state.work.item(work)?)));
         let (id, actor) = (id.to_string(), actor.to_owned());
@@ -77,7 +77,7 @@ impl Session {
         Some(work)
     }
 
-    /// With no `grant`, all of them.
+    /// With no `grant`, it revokes every grant.
     pub(super) fn revoke(
         &mut self,
         request: &Request,

@@ -26,14 +26,14 @@ impl Session {
             }
             _ => {}
         }
-        self.live.speech.remove(&work);
+        self.volatile.streamed.remove(&work);
         if let Some(id) = question {
             self.record(Record::QuestionDropped { id: id.to_string(), reason: reason.to_owned() });
         }
     }
 
     pub(super) fn end(&mut self, scope: Scope) {
-        if self.live.draining.insert(scope) {
+        if self.volatile.draining.insert(scope) {
             self.actions.push(Action::End(scope));
         }
     }
@@ -58,9 +58,10 @@ impl Session {
         let waiting = self.state.held.events().chain(&self.state.lane).chain(later);
         let events: Vec<u64> = waiting.filter(|each| which(each)).map(|each| each.id).collect();
         if !events.is_empty() {
-            // An Abort by a person's word may come while a step is out, and the step may be on one of these.
+            // A person may cause an Abort while a step is running. If that step's event is dropped, discard
+            // the step.
             if self.state.lane.front().is_some_and(|head| events.contains(&head.id)) && !self.is_folding() {
-                self.live.running = None;
+                self.volatile.running = None;
             }
             self.record(Record::EventsDropped { events });
             self.drop_needless_fixes();
@@ -68,8 +69,13 @@ impl Session {
     }
 
     pub(super) fn drop_questions(&mut self, reason: &str, which: impl Fn(&Asked) -> bool) {
-        let ids: Vec<u64> =
-            self.state.questions.holds().filter(|(_, asked)| which(asked)).map(|(id, _)| id).collect();
+        let ids: Vec<u64> = self
+            .state
+            .questions
+            .not_about_work()
+            .filter(|(_, asked)| which(asked))
+            .map(|(id, _)| id)
+            .collect();
         for id in ids {
             self.record(Record::QuestionDropped { id: id.to_string(), reason: reason.to_owned() });
         }
@@ -92,7 +98,7 @@ impl Session {
         let ends_turn = self.state.turn.as_ref().is_some_and(|turn| turn.lead == program);
         self.record_abort(program, reason, ends_turn);
         let theirs = |terms: &BatchTerms| terms.program == program && !terms.background;
-        let speech = self.take_speech(|item| theirs(self.state.work.terms_of(item)), ends_turn);
+        let partial = self.streamed_text(|item| theirs(self.state.work.terms_of(item)), ends_turn);
         self.drop_batches("its program aborted", self.state.work.batches_where(false, theirs));
         self.drop_events(false, |queued| queued.program.as_deref() == Some(program));
         self.drop_questions(
@@ -102,10 +108,10 @@ impl Session {
         if ends_turn {
             self.close_calls("cancelled: the turn aborted");
         }
-        self.keep_speech(speech);
+        self.append_partial_answer(partial);
     }
 
-    /// An Abort for everyone: the reducer's, or the host's own.
+    /// Aborts the turn for all programs. The reducer and the host do this.
     pub(super) fn abort_turn(&mut self, by: &str, reason: String) {
         self.record_abort(by, reason, true);
         self.clear_turn("the turn aborted", false);
@@ -115,7 +121,7 @@ impl Session {
         if self.state.turn.is_some() {
             let reason = clip(reason);
             let undispatched =
-                self.live.undispatched.iter().copied().filter(|work| self.state.holds_work(*work));
+                self.volatile.undispatched.iter().copied().filter(|work| self.state.holds_work(*work));
             let (program, undispatched) = (program.to_owned(), undispatched.collect());
             self.record(Record::ProgramAborted { program, reason, ends_turn, fault: false, undispatched });
         }
@@ -123,10 +129,11 @@ impl Session {
 
     /// Leaves the turn with no work, event or obligation, and its transcript closed.
     pub(super) fn clear_turn(&mut self, reason: &str, background_too: bool) {
-        self.live.running = None;
-        let doomed = |terms: &BatchTerms| terms.program != STRATEGY && (background_too || !terms.background);
-        let speech = self.take_speech(|item| doomed(self.state.work.terms_of(item)), true);
-        self.drop_batches(reason, self.state.work.batches_where(background_too, doomed));
+        self.volatile.running = None;
+        let is_cancelled =
+            |terms: &BatchTerms| terms.program != STRATEGY && (background_too || !terms.background);
+        let partial = self.streamed_text(|item| is_cancelled(self.state.work.terms_of(item)), true);
+        self.drop_batches(reason, self.state.work.batches_where(background_too, is_cancelled));
         self.drop_questions(reason, |asked| match asked.holder {
             Holder::Lane => asked.condition == Some(Condition::NeedFuelPause),
             Holder::Reducer { blocks, .. } => blocks,
@@ -134,7 +141,7 @@ impl Session {
         });
         self.drop_events(background_too, |_| true);
         self.close_calls(&format!("cancelled: {reason}"));
-        self.keep_speech(speech);
+        self.append_partial_answer(partial);
     }
 
     /// Gives a failed result to each open tool call that no work will answer.
@@ -147,16 +154,17 @@ impl Session {
         }
     }
 
-    /// What the model has said in a call that is about to be cut short, or in one whose join will never run.
-    pub(super) fn take_speech(&self, cut: impl Fn(&Item) -> bool, unrecorded_too: bool) -> Option<String> {
-        let call = self.state.work.speaking().filter(|call| cut(call));
-        let streamed = call.and_then(|call| self.live.speech.get(&call.minted.work));
-        streamed.or(self.live.unrecorded.as_ref().filter(|_| unrecorded_too)).cloned()
+    /// The text that the model has streamed in a call that `cut` selects for cancelling. With
+    /// `unrecorded_too`, it falls back on the text of a sealed call whose join will never run.
+    pub(super) fn streamed_text(&self, cut: impl Fn(&Item) -> bool, unrecorded_too: bool) -> Option<String> {
+        let call = self.state.work.running_call().filter(|call| cut(call));
+        let streamed = call.and_then(|call| self.volatile.streamed.get(&call.minted.work));
+        streamed.or(self.volatile.unrecorded.as_ref().filter(|_| unrecorded_too)).cloned()
     }
 
-    pub(super) fn keep_speech(&mut self, speech: Option<String>) {
+    pub(super) fn append_partial_answer(&mut self, partial: Option<String>) {
         if let Some(text) =
-            speech.filter(|text| !text.trim().is_empty() && self.state.transcript.unanswered.is_empty())
+            partial.filter(|text| !text.trim().is_empty() && self.state.transcript.unanswered.is_empty())
         {
             self.append(Cell::Assistant(Utterance { text, ..Utterance::default() }));
         }
@@ -164,31 +172,33 @@ impl Session {
 
     /// Brings the boundary forward: cancels the model call and every tool that has not started.
     pub(super) fn interrupt(&mut self) {
-        self.cut_short(self.state.work.unstarted_tools().collect());
+        self.cancel_for_interrupt(self.state.work.unstarted_tools().collect());
     }
 
     /// While an interrupt waits for its boundary, the round under way starts no further tool.
-    pub(super) fn press_interrupt(&mut self) {
+    pub(super) fn continue_interrupt(&mut self) {
         if self.state.inbox.has_interrupt() {
             let tools =
                 self.state.transcript.unanswered.iter().filter_map(|call| self.state.work.answering(call));
-            self.cut_short(tools.filter(|item| item.is_unstarted()).map(|item| item.minted.work).collect());
+            self.cancel_for_interrupt(
+                tools.filter(|item| item.is_unstarted()).map(|item| item.minted.work).collect(),
+            );
         }
     }
 
-    fn cut_short(&mut self, mut work: Vec<u64>) {
+    fn cancel_for_interrupt(&mut self, mut work: Vec<u64>) {
         if !self.takes_steers() || self.is_folding() {
             return;
         }
         let table = &self.state.work;
         let foreground = |item: &Item| !table.terms_of(item).background;
-        let speech = self.take_speech(foreground, false);
-        work.extend(table.speaking().map(|call| call.minted.work));
+        let partial = self.streamed_text(foreground, false);
+        work.extend(table.running_call().map(|call| call.minted.work));
         work.retain(|work| table.item(*work).is_some_and(foreground));
         for work in work {
             self.end_attempt(work, "interrupted");
             self.seal(work, Seal::Cancelled("interrupted".into()), None);
         }
-        self.keep_speech(speech);
+        self.append_partial_answer(partial);
     }
 }

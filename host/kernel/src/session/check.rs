@@ -11,9 +11,9 @@ use crate::names::{CHILD_MARK, check_name, check_session};
 use crate::program::{Batch, Continuation, Control, Effect, Join, Work};
 use crate::setup::{self, Program};
 
-/// The little of the state that one effect can change for the next.
+/// The few parts of the state that an effect can change for the effects after it, as they would be by then.
 #[derive(Clone)]
-pub(super) struct Draft {
+pub(super) struct CheckState {
     calls: Vec<OpenCall>,
     posts: usize,
     backlog: usize,
@@ -29,7 +29,7 @@ struct OpenCall {
 type Checked = Result<(), String>;
 
 impl Session {
-    pub(super) fn draft(&self) -> Draft {
+    pub(super) fn check_state(&self) -> CheckState {
         let work = &self.state.work;
         let calls = self.state.transcript.unanswered.iter().map(|id| {
             let terms = work.answering(id).map(|item| work.terms_of(item));
@@ -37,7 +37,7 @@ impl Session {
             OpenCall { id: id.clone(), answered_by }
         });
         let backlog = work.len() + self.state.lane.len() + self.state.later.len() + self.state.held.len();
-        Draft { calls: calls.collect(), posts: self.state.outgoing, backlog }
+        CheckState { calls: calls.collect(), posts: self.state.outgoing, backlog }
     }
 
     /// Whether `program`, in this session, reaches an executor, `post` or `transcript`.
@@ -46,13 +46,18 @@ impl Session {
         above.chain([&program.allow]).all(|allow| setup::grants(allow, what))
     }
 
-    pub(super) fn check_series(&self, draft: &mut Draft, program: &Program, effects: &[Effect]) -> Checked {
-        effects.iter().enumerate().try_for_each(|(at, effect)| self.check_effect(draft, program, at, effect))
+    pub(super) fn check_series(
+        &self,
+        so_far: &mut CheckState,
+        program: &Program,
+        effects: &[Effect],
+    ) -> Checked {
+        effects.iter().enumerate().try_for_each(|(at, effect)| self.check_effect(so_far, program, at, effect))
     }
 
     pub(super) fn check_effect(
         &self,
-        draft: &mut Draft,
+        so_far: &mut CheckState,
         program: &Program,
         at: usize,
         effect: &Effect,
@@ -64,12 +69,12 @@ impl Session {
         };
         let (name, checked) = match effect {
             Effect::Spawn(batch) => {
-                let fits = check_batch(batch).and_then(|()| draft.grow(batch.work.len().max(1)));
-                ("spawn", fits.and_then(|()| draft.claim(program, batch, needs)))
+                let fits = check_batch(batch).and_then(|()| so_far.grow(batch.work.len().max(1)));
+                ("spawn", fits.and_then(|()| so_far.claim(program, batch, needs)))
             }
             Effect::Cancel(cancelled) => {
                 let batch = Some((program.name.clone(), Some(cancelled.clone())));
-                draft.calls.retain(|call| call.answered_by != batch);
+                so_far.calls.retain(|call| call.answered_by != batch);
                 ("cancel", Ok(()))
             }
             Effect::KvSet { key, value } => {
@@ -77,15 +82,15 @@ impl Session {
             }
             Effect::KvDelete(key) => ("kv-delete", check_key(key)),
             Effect::Post { session, topic, body } => {
-                draft.posts += 1;
-                ("post", needs("post").and_then(|()| self.check_post(draft, session, topic, body)))
+                so_far.posts += 1;
+                ("post", needs("post").and_then(|()| self.check_post(so_far, session, topic, body)))
             }
             Effect::Emit { name, payload } => {
                 let sound =
                     check_name("a signal's name", name).and_then(|()| check_value("the payload", payload));
-                ("emit", sound.and_then(|()| draft.grow(1)))
+                ("emit", sound.and_then(|()| so_far.grow(1)))
             }
-            Effect::Append(cell) => ("append", needs("transcript").and_then(|()| draft.append(cell))),
+            Effect::Append(cell) => ("append", needs("transcript").and_then(|()| so_far.append(cell))),
             Effect::NeedContext(need) => {
                 let focus = need.focus.as_ref().map_or(0, String::len);
                 ("need-context", needs("transcript").and_then(|()| check_size("the focus", focus)))
@@ -100,7 +105,7 @@ impl Session {
         checked.map_err(|why| format!("bad effect {at} ({name}): {why}"))
     }
 
-    fn check_post(&self, draft: &Draft, session: &str, topic: &str, body: &Json) -> Checked {
+    fn check_post(&self, so_far: &CheckState, session: &str, topic: &str, body: &Json) -> Checked {
         check_session(session)?;
         check_name("a topic", topic)?;
         // A child may write to itself and to its parent, which surely exist.
@@ -111,15 +116,16 @@ impl Session {
                 "`{session}` names a child session, which takes no posts but its own children's"
             ));
         }
-        if draft.posts > PENDING_POSTS {
+        if so_far.posts > PENDING_POSTS {
             return Err(format!("more than the limit of {PENDING_POSTS} posts wait to be taken"));
         }
         check_value("the body", body)
     }
 }
 
-impl Draft {
-    /// Width is not depth, so nothing else stops a program that doubles its events until memory runs out.
+impl CheckState {
+    /// Counts new work or events against `BACKLOG`. `lane_depth` limits only the length of a chain, so
+    /// nothing else stops a program that doubles its events until memory runs out.
     fn grow(&mut self, more: usize) -> Checked {
         self.backlog += more;
         (self.backlog <= BACKLOG)
@@ -131,7 +137,7 @@ impl Draft {
         for (id, work) in batch.work.iter().filter_map(|work| Some((work.call_id.as_ref()?, work))) {
             needs("transcript")?;
             if work.is_on_transcript() {
-                // It could start only once that call had its answer.
+                // Such a call would wait for the very tool call that it must answer.
                 return Err("a model call that answers a tool call needs `cells` of its own".into());
             }
             if batch.background {

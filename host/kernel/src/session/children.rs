@@ -12,16 +12,16 @@ use crate::setup::executor::SESSION;
 use crate::shapes::SessionInput;
 use crate::state::{Item, Outgoing, State};
 
-/// The most that goes to one target before it has answered.
+/// The most posts that are sent to one target before it confirms them.
 const POSTS_AT_ONCE: usize = 1000;
 /// Comes before a session's id, where it is a sender or an actor.
 pub(super) const SENDER_PREFIX: &str = "session:";
 
 impl Session {
     pub(super) fn send_outbox(&mut self) {
-        for target in std::mem::take(&mut self.live.unsent) {
+        for target in std::mem::take(&mut self.volatile.unsent) {
             if let Some(waiting) = self.state.outbox.get(&target)
-                && self.live.sending.insert(target.clone())
+                && self.volatile.sending.insert(target.clone())
             {
                 let items = waiting.iter().take(POSTS_AT_ONCE).cloned().collect();
                 self.actions.push(Action::Send { target, items });
@@ -44,7 +44,7 @@ impl Session {
                 Outgoing::Post { seq, mark, topic, body, depth } => {
                     let (id, sender) = (post_id(sender, seq, mark), actor.clone());
                     let stored = stored(&id)?;
-                    // A steer could pass the posts before it.
+                    // Posts are always queued, since a steer could overtake the posts before it.
                     let delivery = Some(Delivery::Queue.name().to_owned());
                     let message =
                         Incoming { id, sender, topic, body, attachments: Vec::new(), delivery, depth };
@@ -53,7 +53,8 @@ impl Session {
                     }
                 }
                 Outgoing::Stop { reason } => {
-                    // Its message may not have opened a turn yet, and a stop leaves pending messages alone.
+                    // If the parent's message is still pending, withdraw it, since a stop leaves pending
+                    // messages alone.
                     let command = match self.state.parents_message() {
                         None => continue,
                         Some(id) if self.state.inbox.is_pending(&id) => Command::Withdraw { id },
@@ -68,8 +69,8 @@ impl Session {
 
     /// `target` has durably taken the first `count` of what was sent to it.
     pub fn handle_taken(&mut self, target: &str, count: usize) {
-        self.live.unsent.insert(target.to_owned());
-        if self.live.sending.remove(target) && count > 0 {
+        self.volatile.unsent.insert(target.to_owned());
+        if self.volatile.sending.remove(target) && count > 0 {
             self.record(Record::PostsTaken { target: target.to_owned(), count });
         }
     }
@@ -109,15 +110,17 @@ impl Session {
         self.state.work.children().next().is_some()
     }
 
-    /// Has every child taken up. A child takes its message once, and reports afresh.
+    /// Sends every child its opening again, which loads it. A child takes the message only once, and reports
+    /// again.
     pub fn reopen_children(&mut self) {
-        self.live.unheard = self.state.work.children().map(|item| item.minted.work).collect();
+        self.volatile.unreported = self.state.work.children().map(|item| item.minted.work).collect();
         self.reopen_unheard_children();
     }
 
-    /// For when openings may have been lost. A child that has reported since needs none.
+    /// Sends the openings again after they may have been lost, but only to children that have not reported
+    /// since.
     pub fn reopen_unheard_children(&mut self) {
-        let children = self.live.unheard.iter().filter_map(|work| self.state.work.item(*work));
+        let children = self.volatile.unreported.iter().filter_map(|work| self.state.work.item(*work));
         let openings = children.filter_map(|item| self.child_opening(item, item.attempts).ok());
         self.actions.extend(openings.collect::<Vec<_>>());
     }
@@ -125,15 +128,17 @@ impl Session {
     pub(super) fn report_to_parent(&mut self) {
         let Some(parent) = &self.state.origin.parent else { return };
         let result = self.state.result.clone();
-        if result.is_some() && self.live.reported.as_ref().is_some_and(|(_, answered)| *answered) {
+        if result.is_some() && self.volatile.reported.as_ref().is_some_and(|(_, answered)| *answered) {
             return;
         }
         let report = self.state.child_report();
         let news = Some((report.clone(), result.is_some()));
-        if self.live.reported != news {
-            // Two that are on their way may pass each other, though nothing can undo an answer.
-            self.live.reports_overlap = self.live.reports_out > 0 && result.is_none();
-            (self.live.reported, self.live.reports_out) = (news, self.live.reports_out + 1);
+        if self.volatile.reported != news {
+            // Two reports in flight may arrive out of order. That does no harm if the later one has the final
+            // answer.
+            self.volatile.reports_overlap = self.volatile.reports_in_flight > 0 && result.is_none();
+            (self.volatile.reported, self.volatile.reports_in_flight) =
+                (news, self.volatile.reports_in_flight + 1);
             self.actions.push(Action::Report {
                 parent: parent.session.clone(),
                 work: parent.work,
@@ -143,11 +148,12 @@ impl Session {
         }
     }
 
-    /// The reply to [`Action::Report`]. Until the parent has stored one the child stays due, so the parent can sleep.
+    /// The reply to [`Action::Report`]. The child stays due until the parent has stored its report, so the
+    /// parent can sleep meanwhile.
     pub fn handle_reported(&mut self, is_stored: bool) {
-        self.live.reports_out = self.live.reports_out.saturating_sub(1);
-        if !is_stored || (self.live.reports_out == 0 && self.live.reports_overlap) {
-            self.live.reported = None;
+        self.volatile.reports_in_flight = self.volatile.reports_in_flight.saturating_sub(1);
+        if !is_stored || (self.volatile.reports_in_flight == 0 && self.volatile.reports_overlap) {
+            self.volatile.reported = None;
         }
     }
 
@@ -162,12 +168,13 @@ impl Session {
         let Some(item) = self.state.work.item(work).filter(|_| self.is_live_child(child, work)) else {
             return;
         };
-        self.live.unheard.remove(&work);
+        self.volatile.unreported.remove(&work);
         let known = item
             .child
             .clone()
             .unwrap_or(ChildReport { state: crate::report::SessionState::Running, ..ChildReport::default() });
-        // Reports may pass each other. Were the totals to go back, the next report would be counted twice.
+        // Reports may arrive out of order. Never lower the totals, or the next report would count some usage
+        // twice.
         report.usage.add(known.usage.since(report.usage));
         report.by_model.raise_to(&known.by_model);
         if known.usage != report.usage
@@ -184,7 +191,7 @@ impl Session {
             _ => "aborted",
         };
         let failure = Failure::new(kind, reason.unwrap_or_default());
-        // To try again would undo a person's stop.
+        // Only an abort is retried. Retrying a stopped child would undo a person's stop.
         if status == AnswerStatus::Aborted {
             self.fail(work, failure, 0, None)
         } else {

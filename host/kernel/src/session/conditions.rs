@@ -1,4 +1,4 @@
-//! Raising and settling conditions, each by the law of its class.
+//! Raises and settles conditions, each by the rules of its class.
 
 use serde_json::json;
 
@@ -18,7 +18,7 @@ pub(super) const HOST: &str = "host";
 const POLICY: &str = "policy";
 
 impl Session {
-    /// What the host may settle, with `handle_ready`, once it is there.
+    /// The conditions that wait for a secret or a model. The host settles each with `handle_ready`.
     pub fn awaited(&self) -> Vec<(u64, Condition, Awaited)> {
         let watched = self.state.questions.watched();
         watched
@@ -60,7 +60,7 @@ impl Session {
         }
         let restart =
             self.setup.restarts.get(condition).filter(|restart| condition.unattended().contains(restart));
-        // A `need-compact` is settled as it is disposed, since the policy cannot have one event fold twice.
+        // `control` settles a `need-compact` itself, so that the policy cannot make one event fold twice.
         let applies = *condition != Condition::NeedCompact && !matches!(holder, Holder::Reducer { .. });
         if let Some(&restart) = restart.filter(|_| applies) {
             self.settle(id, restart, Json::null(), POLICY);
@@ -73,7 +73,8 @@ impl Session {
         else {
             return;
         };
-        // Only a person is a cause from outside. A policy could answer a program for ever.
+        // Only a person's answer resets the lane's depth. Otherwise a policy and a program could loop for
+        // ever.
         let depth = match &holder {
             _ if actor != HOST && actor != POLICY => 0,
             Holder::Program { depth, .. } => *depth,
@@ -104,15 +105,15 @@ impl Session {
                     None,
                 );
             }
-            Holder::Work(work) => self.live.ready.push_back(work),
+            Holder::Work(work) => self.volatile.ready.push_back(work),
             Holder::Fault { program, .. } if restart == Restart::AbortTurn => {
                 self.give_up_fix(&program, &meta)
             }
             Holder::Reducer { digest, blocks } if actor != HOST => {
                 let confirmed = restart == Restart::Confirm;
-                self.live.deciding = confirmed || !blocks;
+                self.volatile.deciding = confirmed || !blocks;
                 self.actions.push(Action::DecideReducer { digest, confirmed, actor: actor.to_owned() });
-                if !self.live.deciding {
+                if !self.volatile.deciding {
                     self.abort_turn(HOST, "the reducer was rejected, and no event runs without it".into());
                 }
             }
@@ -125,7 +126,7 @@ impl Session {
         !faulted && self.setup.restarts.get(&Condition::NeedCompact) != Some(&Restart::AbortTurn)
     }
 
-    /// Disposes a program's Control. An error is the reason for which the program aborts.
+    /// Applies a program's Control. An error is the reason for which the program aborts.
     pub(super) fn control(
         &mut self,
         program: &Program,
@@ -151,22 +152,22 @@ impl Session {
             }
             Condition::NeedInterruptSettle => {
                 let owns = |name: &str| name != STRATEGY && (program.name == REDUCER || program.name == name);
-                let doomed = |terms: &BatchTerms| owns(&terms.program);
-                let speech = self.take_speech(|item| doomed(self.state.work.terms_of(item)), false);
-                self.drop_batches("interrupted", self.state.work.batches_where(true, doomed));
+                let is_cancelled = |terms: &BatchTerms| owns(&terms.program);
+                let partial = self.streamed_text(|item| is_cancelled(self.state.work.terms_of(item)), false);
+                self.drop_batches("interrupted", self.state.work.batches_where(true, is_cancelled));
                 self.drop_events(true, |queued| {
                     matches!(queued.event, Event::Joined(_)) && queued.program.as_deref().is_some_and(owns)
                 });
-                self.keep_speech(speech);
+                self.append_partial_answer(partial);
             }
             _ => {}
         }
         Ok(())
     }
 
-    /// Admits new events again, once all that was cancelled is gone.
+    /// Lets events run again, once everything that was cancelled has ended.
     pub(super) fn end_barrier(&mut self) {
-        while self.live.draining.is_empty()
+        while self.volatile.draining.is_empty()
             && let Some(id) = self.state.questions.holding(Condition::NeedInterruptSettle)
         {
             self.settle(id, Restart::Drained, Json::null(), HOST);
@@ -188,17 +189,17 @@ impl Session {
         let Some(digest) = self.setup.unconfirmed_reducer.clone() else { return false };
         let blocks = self.setup.reducer.is_none();
         let asked =
-            self.state.questions.gates().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { .. }));
-        if !asked && !self.live.deciding {
+            self.state.questions.blockers().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { .. }));
+        if !asked && !self.volatile.deciding {
             let question =
                 format!("Let the reducer with SHA-256 {digest} decide every verdict of this host?");
             let meta = Json::from(json!({ "question": question, "reducer": digest }));
             self.raise(Condition::NeedElicit, meta, Holder::Reducer { digest, blocks });
         }
-        blocks || self.live.deciding
+        blocks || self.volatile.deciding
     }
 
-    /// Brings open questions into line with the config in force.
+    /// Settles or drops the open questions that the config in force has made needless.
     pub(super) fn reconcile(&mut self) {
         let open: Vec<(u64, Holder)> =
             self.state.questions.iter().map(|(id, asked)| (id, asked.holder.clone())).collect();

@@ -14,7 +14,7 @@ pub struct Request {
     pub command: Command,
 }
 
-/// Where a question's `id` is left out, exactly one that fits must be open.
+/// If a question's `id` is left out, exactly one open question must fit the command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     /// With `hold`, no pending message starts after it.
@@ -53,7 +53,7 @@ pub enum Command {
     },
     Retry(Box<Retry>),
     Dismiss,
-    /// With no `grant`, all of them.
+    /// With no `grant`, it revokes every grant.
     Revoke {
         grant: Option<String>,
     },
@@ -67,7 +67,8 @@ pub enum Command {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Handled {
     pub outcome: ControlOutcome,
-    /// The child whose question it answers. That child's outcome is the one for the caller.
+    /// If the request answers a child's question: that child, and the request to send it. The caller should
+    /// then get the child's outcome.
     pub forward: Option<(String, Request)>,
 }
 
@@ -93,7 +94,8 @@ impl Command {
 }
 
 impl Request {
-    /// For a sender that cannot tell whether its request arrived, and must not have it applied twice.
+    /// Whether this request could have produced `outcome`. A sender that does not know if its request arrived
+    /// checks this, so that the request is not applied twice.
     pub fn may_have_made(&self, outcome: &ControlOutcome) -> bool {
         let is_about = |id: Option<&String>| id.is_none() || id == outcome.id.as_ref();
         let has_same_target = match &self.command {
@@ -108,7 +110,7 @@ impl Request {
         has_same_target && outcome.method == self.command.method() && outcome.actor == self.actor
     }
 
-    /// For a session that does not exist. It belongs in the host's own journal.
+    /// The outcome for a session that does not exist. It belongs in the host's own journal.
     pub fn unknown_session(&self, target: &str) -> ControlOutcome {
         let target = &target[..target.floor_char_boundary(2 * NAME)];
         let reason = Some(format!("there is no session `{target}`"));
@@ -132,8 +134,9 @@ impl Request {
 impl Session {
     /// The session must exist.
     pub fn handle_control(&mut self, request: &Request) -> Handled {
-        // A parent that passed this on has forgotten the child's questions, and needs them again.
-        self.live.reported = None;
+        // A parent that forwards a request drops the question from its copy of the child's report, so report
+        // again.
+        self.volatile.reported = None;
         let done = |outcome| Handled { outcome, forward: None };
         let handled = match &request.command {
             Command::Stop { turn, reason, hold } => {

@@ -26,7 +26,7 @@ impl Session {
         let batch = self.record(Record::BatchOpened(terms));
         let mut refused = Vec::new();
         for each in work {
-            // The check has refused a bad policy.
+            // `check_batch` has already refused a bad policy.
             let (retries, retry) = each.retrying().unwrap_or_default();
             let (work, transcript) = (self.next_seq(), each.is_on_transcript());
             let crate::program::Work { executor, input, call_id, timeout_ms, .. } = each;
@@ -50,7 +50,8 @@ impl Session {
         refused.into_iter().for_each(|(work, seal)| self.seal(work, seal, None));
     }
 
-    /// Gives the seal for work that `program` may not spawn. It is due once the whole batch is minted.
+    /// Records new work. If `program` may not spawn it, returns a seal, which the caller must apply after the
+    /// whole batch is minted.
     pub(super) fn mint(&mut self, program: &Program, minted: Minted) -> Option<Seal> {
         let refusal = (program.name != STRATEGY && !self.may(program, &minted.executor)).then(|| {
             Seal::failed(
@@ -58,7 +59,7 @@ impl Session {
                 format!("`{}` lacks `{}` in its `allow`", program.name, minted.executor),
             )
         });
-        self.live.ready.push_back(minted.work);
+        self.volatile.ready.push_back(minted.work);
         let work = self.record(Record::WorkMinted(minted));
         self.enter_order(work);
         refusal
@@ -67,28 +68,29 @@ impl Session {
     /// Starts all that can start, but for model calls on the transcript, which wait for a boundary.
     pub(super) fn dispatch(&mut self) {
         self.fill_places();
-        for batch in std::mem::take(&mut self.live.freed) {
+        for batch in std::mem::take(&mut self.volatile.freed) {
             self.unpark(batch);
         }
-        for (executor, mut parked) in std::mem::take(&mut self.live.parked_on_executor) {
+        for (executor, mut parked) in std::mem::take(&mut self.volatile.parked_on_executor) {
             while self.executor_has_room(&executor)
                 && let Some(work) = parked.pop_front()
             {
                 self.try_start(work);
             }
             if !parked.is_empty() {
-                requeue(self.live.parked_on_executor.entry(executor).or_default(), parked);
+                requeue(self.volatile.parked_on_executor.entry(executor).or_default(), parked);
             }
         }
-        while let Some(work) = self.live.ready.pop_front() {
+        while let Some(work) = self.volatile.ready.pop_front() {
             self.try_start(work);
         }
     }
 
-    /// Lets out as much as the batch has room for, oldest first. What then waits for its executor takes up
-    /// room among that executor's work, or the whole batch would go back and forth at each seal.
+    /// Tries to start as much parked work as the batch has room for, oldest first. Work that then waits for
+    /// its executor counts against that room, for that executor only. Otherwise every seal would unpark the
+    /// whole batch and park it again.
     fn unpark(&mut self, id: u64) {
-        let Some(parked) = self.live.parked_in_batch.remove(&id) else { return };
+        let Some(parked) = self.volatile.parked_in_batch.remove(&id) else { return };
         let mut queues: Vec<_> = parked.into_iter().map(|(executor, queue)| (executor, queue, 0)).collect();
         loop {
             let Some(batch) = self.state.work.batch(id) else { return };
@@ -96,28 +98,29 @@ impl Session {
                 .terms
                 .limit
                 .unwrap_or(u32::MAX)
-                .saturating_sub(batch.started + self.live.unplaced.in_batch(id));
+                .saturating_sub(batch.started + self.volatile.unplaced.in_batch(id));
             let open = queues.iter_mut().filter(|(_, queue, waiting)| *waiting < room && !queue.is_empty());
             let Some((_, queue, waiting)) = open.min_by_key(|(_, queue, _)| queue[0]) else { break };
             let Some(work) = queue.pop_front() else { break };
-            let unplaced = self.live.unplaced.in_batch(id);
+            let unplaced = self.volatile.unplaced.in_batch(id);
             self.try_start(work);
             let is_ready = self.state.work.item(work).is_some_and(|item| item.phase == Phase::Ready);
-            *waiting += u32::from(is_ready && self.live.unplaced.in_batch(id) == unplaced);
+            *waiting += u32::from(is_ready && self.volatile.unplaced.in_batch(id) == unplaced);
         }
         for (executor, queue, _) in queues.into_iter().filter(|(_, queue, _)| !queue.is_empty()) {
-            requeue(self.live.parked_in_batch.entry(id).or_default().entry(executor).or_default(), queue);
+            requeue(self.volatile.parked_in_batch.entry(id).or_default().entry(executor).or_default(), queue);
         }
     }
 
-    /// A new config may deny what is parked, or ask about it.
+    /// Sends all waiting work through the approval gate again, since a new config may deny it or ask about
+    /// it.
     pub(super) fn unpark_all(&mut self) {
-        let in_batches = std::mem::take(&mut self.live.parked_in_batch).into_values();
+        let in_batches = std::mem::take(&mut self.volatile.parked_in_batch).into_values();
         let in_batches = in_batches.flat_map(std::collections::BTreeMap::into_values);
-        let on_executors = std::mem::take(&mut self.live.parked_on_executor).into_values();
-        self.live.ready.extend(in_batches.chain(on_executors).flatten());
-        self.live.ready.extend(std::mem::take(&mut self.live.unplaced).into_work());
-        self.live.ready.make_contiguous().sort_unstable();
+        let on_executors = std::mem::take(&mut self.volatile.parked_on_executor).into_values();
+        self.volatile.ready.extend(in_batches.chain(on_executors).flatten());
+        self.volatile.ready.extend(std::mem::take(&mut self.volatile.unplaced).into_work());
+        self.volatile.ready.make_contiguous().sort_unstable();
     }
 
     fn try_start(&mut self, work: u64) {
@@ -128,13 +131,19 @@ impl Session {
         let (batch, executor) = (item.minted.batch, item.minted.executor.clone());
         if !self.passes_gate(work) || self.waits_in_order(work) {
         } else if !self.batch_has_room(batch) {
-            self.live.parked_in_batch.entry(batch).or_default().entry(executor).or_default().push_back(work);
+            self.volatile
+                .parked_in_batch
+                .entry(batch)
+                .or_default()
+                .entry(executor)
+                .or_default()
+                .push_back(work);
         } else if !self.executor_has_room(&executor) {
-            self.live.parked_on_executor.entry(executor).or_default().push_back(work);
+            self.volatile.parked_on_executor.entry(executor).or_default().push_back(work);
         } else if self.has_place(&executor) {
             self.start(work);
         } else if let Some(item) = self.state.work.item(work) {
-            self.live.unplaced.insert(&item.minted);
+            self.volatile.unplaced.insert(&item.minted);
         }
     }
 
@@ -143,7 +152,7 @@ impl Session {
     }
 
     fn batch_has_room(&self, batch: u64) -> bool {
-        let unplaced = self.live.unplaced.in_batch(batch);
+        let unplaced = self.volatile.unplaced.in_batch(batch);
         self.state
             .work
             .batch(batch)
@@ -153,7 +162,7 @@ impl Session {
     fn executor_has_room(&self, executor: &str) -> bool {
         let limit = self.setup.rules(executor).and_then(|rules| rules.limit);
         limit.is_none_or(|limit| {
-            self.state.work.started_by(executor) + self.live.unplaced.on_executor(executor) < limit
+            self.state.work.started_by(executor) + self.volatile.unplaced.on_executor(executor) < limit
         })
     }
 
@@ -195,7 +204,7 @@ impl Session {
                 self.check_listener(item, &topic)?;
                 self.record(started(timeout));
                 if self.is_folding() {
-                    self.live.topics.insert(topic);
+                    self.volatile.topics.insert(topic);
                 } else {
                     self.hand_to_listener(&topic);
                 }
@@ -209,8 +218,8 @@ impl Session {
                 let open = self.child_opening(item, attempt)?;
                 self.record(started(timeout));
                 self.actions.push(open);
-                self.live.unheard.insert(work);
-                self.live.undispatched.push(work);
+                self.volatile.unreported.insert(work);
+                self.volatile.undispatched.push(work);
             }
             _ => {
                 let program = self.state.work.terms_of(item).program.clone();
@@ -218,7 +227,7 @@ impl Session {
                 let must_ask = asks_itself && self.needs_approval(item);
                 self.record(started(timeout));
                 self.use_place(&executor);
-                self.live.undispatched.push(work);
+                self.volatile.undispatched.push(work);
                 let cells = transcript.then_some(self.state.transcript.cells);
                 let room = call_id.map(|_| result_cap(self.window(), self.state.transcript.round_width));
                 let dispatch = Dispatch { work, attempt, executor, input, program, cells, room, must_ask };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::check::{Draft, check_control};
+use super::check::{CheckState, check_control};
 use super::{Ran, Seat, Session, Step};
 use crate::condition::Condition;
 use crate::json::Json;
@@ -13,22 +13,28 @@ use crate::shapes::FaultMeta;
 use crate::state::State;
 
 /// One checked part of a verdict, under one program's name.
-type Deed = (Arc<Program>, Outcome);
+type VerdictPart = (Arc<Program>, Outcome);
 
 impl State {
-    /// What the host would dispose of these outcomes. A part that it refuses comes back as a fault. Nothing is recorded.
-    pub fn judge(&mut self, setup: &Arc<Setup>, proposals: Vec<Deed>, reduction: Option<Deed>) -> Vec<Deed> {
+    /// The verdict that the host would reach on these outcomes. A part that it refuses comes back as a fault.
+    /// Nothing is recorded.
+    pub fn judge(
+        &mut self,
+        setup: &Arc<Setup>,
+        proposals: Vec<VerdictPart>,
+        reduction: Option<VerdictPart>,
+    ) -> Vec<VerdictPart> {
         let session = Session::new(std::mem::take(self), Arc::clone(setup), 0);
-        let deeds = session.judge(proposals, reduction);
+        let parts = session.judge(proposals, reduction);
         *self = session.state;
-        deeds
+        parts
     }
 }
 
 impl Session {
     /// `runs` is what [`Step::run`] gave. A step that a stop overtook changes nothing.
     pub fn handle_step(&mut self, step: &Step, runs: Vec<Ran>) {
-        if self.live.running.take_if(|ticket| *ticket == step.ticket).is_none() {
+        if self.volatile.running.take_if(|ticket| *ticket == step.ticket).is_none() {
             return;
         }
         self.record_runs(step, &runs);
@@ -43,17 +49,17 @@ impl Session {
             return self.pause(&format!("`{}` spent its fuel of {}", seat.program.name, seat.fuel));
         }
         let outcomes: Vec<_> = runs.into_iter().filter_map(|ran| ran.outcome).collect();
-        let deeds = match (step.seats.get(outcomes.len().wrapping_sub(1)), outcomes.last()) {
+        let parts = match (step.seats.get(outcomes.len().wrapping_sub(1)), outcomes.last()) {
             (Some(seat), Some(fault @ Outcome::Fault(_))) if step.is_held_whole => {
                 vec![(Arc::clone(&seat.program), fault.clone())]
             }
             _ => self.verdict(step, outcomes),
         };
-        match deeds.iter().find(|(_, outcome)| step.is_held_whole && matches!(outcome, Outcome::Fault(_))) {
+        match parts.iter().find(|(_, outcome)| step.is_held_whole && matches!(outcome, Outcome::Fault(_))) {
             Some((program, Outcome::Fault(why))) => {
                 self.fault_on_head(&program.name, why.clone(), &step.setup)
             }
-            _ => self.dispose(step, deeds),
+            _ => self.dispose(step, parts),
         }
     }
 
@@ -89,26 +95,26 @@ impl Session {
         }
     }
 
-    fn verdict(&self, step: &Step, mut outcomes: Vec<Outcome>) -> Vec<Deed> {
+    fn verdict(&self, step: &Step, mut outcomes: Vec<Outcome>) -> Vec<VerdictPart> {
         let reduction =
             step.reducer.as_ref().and_then(|seat| Some((Arc::clone(&seat.program), outcomes.pop()?)));
         self.judge(step.seats.iter().map(|seat| Arc::clone(&seat.program)).zip(outcomes).collect(), reduction)
     }
 
-    fn judge(&self, proposals: Vec<Deed>, reduction: Option<Deed>) -> Vec<Deed> {
-        let (mut draft, proposals) = (self.draft(), proposals.into_iter());
+    fn judge(&self, proposals: Vec<VerdictPart>, reduction: Option<VerdictPart>) -> Vec<VerdictPart> {
+        let (mut so_far, proposals) = (self.check_state(), proposals.into_iter());
         match reduction {
-            None => proposals.map(|proposal| self.checked(&mut draft, proposal)).collect(),
+            None => proposals.map(|proposal| self.checked(&mut so_far, proposal)).collect(),
             Some((reducer, Outcome::Done(effects))) => self
-                .reduce(draft, &reducer, effects, proposals.map(Some).collect())
+                .reduce(so_far, &reducer, effects, proposals.map(Some).collect())
                 .unwrap_or_else(|why| vec![(reducer, Outcome::Fault(why))]),
-            Some(deed) => vec![self.checked(&mut draft, deed)],
+            Some(part) => vec![self.checked(&mut so_far, part)],
         }
     }
 
-    /// The deed as it stands, or the fault that a bad part makes of it.
-    fn checked(&self, draft: &mut Draft, (program, outcome): Deed) -> Deed {
-        let mut after = draft.clone();
+    /// The part unchanged if it passes the checks, and otherwise a fault of its program.
+    fn checked(&self, so_far: &mut CheckState, (program, outcome): VerdictPart) -> VerdictPart {
+        let mut after = so_far.clone();
         let checked = match &outcome {
             Outcome::Done(effects) => self.check_series(&mut after, &program, effects),
             Outcome::Control(control)
@@ -121,7 +127,7 @@ impl Session {
         };
         match checked {
             Ok(()) => {
-                *draft = after;
+                *so_far = after;
                 (program, outcome)
             }
             Err(why) => (program, Outcome::Fault(why)),
@@ -130,36 +136,36 @@ impl Session {
 
     fn reduce(
         &self,
-        mut draft: Draft,
+        mut so_far: CheckState,
         reducer: &Arc<Program>,
         effects: Vec<Effect>,
-        mut proposals: Vec<Option<Deed>>,
-    ) -> Result<Vec<Deed>, String> {
-        let (mut deeds, mut acting) = (Vec::new(), Arc::clone(reducer));
+        mut proposals: Vec<Option<VerdictPart>>,
+    ) -> Result<Vec<VerdictPart>, String> {
+        let (mut parts, mut acting) = (Vec::new(), Arc::clone(reducer));
         for (at, effect) in effects.into_iter().enumerate() {
             match effect {
                 Effect::Accept(index) => {
                     let proposal = proposals.get_mut(index as usize).and_then(Option::take).ok_or_else(|| {
                         format!("bad effect {at} (accept): there is no proposal {index}, or it is accepted already")
                     })?;
-                    deeds.push(self.checked(&mut draft, proposal));
+                    parts.push(self.checked(&mut so_far, proposal));
                 }
                 Effect::OnBehalfOf(name) => {
                     let unknown = || format!("bad effect {at} (on-behalf-of): there is no program `{name}`");
                     acting = Arc::clone(self.setup.program(&name).ok_or_else(unknown)?);
                 }
                 effect => {
-                    self.check_effect(&mut draft, &acting, at, &effect)?;
-                    deeds.push((Arc::clone(&acting), Outcome::Done(vec![effect])));
+                    self.check_effect(&mut so_far, &acting, at, &effect)?;
+                    parts.push((Arc::clone(&acting), Outcome::Done(vec![effect])));
                 }
             }
         }
-        Ok(deeds)
+        Ok(parts)
     }
 
-    fn dispose(&mut self, step: &Step, deeds: Vec<Deed>) {
+    fn dispose(&mut self, step: &Step, parts: Vec<VerdictPart>) {
         let Some(head) = self.state.lane.front() else { return };
-        let faults = deeds.iter().filter_map(|(program, outcome)| match outcome {
+        let faults = parts.iter().filter_map(|(program, outcome)| match outcome {
             Outcome::Fault(why) => Some(FaultMeta::new(&program.name, why.clone(), &head.event)),
             _ => None,
         });
@@ -172,8 +178,8 @@ impl Session {
         };
         let (depth, faulted) = (head.depth.saturating_add(1), head.faulted);
         let joined = matches!(head.event, Event::Joined(_) | Event::Settled(_));
-        self.live.boundary |= joined;
-        let folding = deeds.iter().filter(|(_, outcome)| {
+        self.volatile.may_steer |= joined;
+        let folding = parts.iter().filter(|(_, outcome)| {
             matches!(outcome, Outcome::Control(Control { condition: Condition::NeedCompact, .. }))
         });
         let again = if self.reenters(faulted) {
@@ -187,9 +193,9 @@ impl Session {
         }
         self.record(Record::EventDisposed { event: step.event, again });
 
-        // Aborts come last: closing the transcript would spoil what later deeds were checked against.
+        // Aborts come last, since they close open tool calls that later parts were checked against.
         let mut aborts = Vec::new();
-        for (program, outcome) in deeds {
+        for (program, outcome) in parts {
             match outcome {
                 Outcome::Done(effects) => {
                     effects.into_iter().for_each(|effect| self.apply(&program, effect, depth))
@@ -213,7 +219,7 @@ impl Session {
             }
         }
         if joined && self.state.lane.is_empty() {
-            self.live.unrecorded = None;
+            self.volatile.unrecorded = None;
         }
     }
 

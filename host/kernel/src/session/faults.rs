@@ -1,5 +1,5 @@
-//! What a bug does. It applies nothing and cancels nothing: a message fails alone, and any other
-//! event is held under `need-fix` until the program changes.
+//! Handles a program's fault, which is a bug. A fault applies nothing and cancels nothing. A message fails
+//! alone, and any other event is held under `need-fix` until the program changes.
 
 use super::{Next, Session};
 use crate::condition::Condition;
@@ -28,7 +28,8 @@ impl FaultMeta {
 }
 
 impl Session {
-    /// A child's first message is its parent's work. Nobody could send it again once the parent had a failed seal.
+    /// Whether a fault holds the event for a fix. A message fails instead, unless it is a child's first
+    /// message: nobody could send that again once the parent's work had failed.
     pub(super) fn is_kept_on_fault(&self, event: &Event) -> bool {
         match event {
             Event::Message(message) => self.state.parents_message().is_some_and(|id| id == message.id),
@@ -43,7 +44,8 @@ impl Session {
         }
     }
 
-    /// Nothing of the event at the head of the lane is applied. `ran` is the setup under which `program` faulted.
+    /// Holds the event at the head of the lane, with none of its effects applied. `ran` is the setup under
+    /// which `program` faulted.
     pub(super) fn fault_on_head(&mut self, program: &str, reason: String, ran: &Setup) {
         let Some(head) = self.state.lane.front() else { return };
         let meta = FaultMeta::new(program, reason, &head.event);
@@ -62,8 +64,9 @@ impl Session {
         }
     }
 
-    /// `Some` while no event can run for want of a fix, or once the events of a fixed program are back in the lane.
-    pub(super) fn attend_to_fixes(&mut self) -> Option<Next> {
+    /// Returns `Some` if every event waits for a fix, or if it has just put a fixed program's events back in
+    /// the lane.
+    pub(super) fn check_fixes(&mut self) -> Option<Next> {
         if self.state.questions.hold_events() {
             // The fix may be a reducer that is yet to be confirmed.
             self.awaits_reducer();
@@ -82,7 +85,7 @@ impl Session {
         self.abort(if is_shared { REDUCER } else { program }, reason);
     }
 
-    /// For when a cancel has dropped all the events that waited for a fix.
+    /// Drops each `need-fix` whose held events have all been cancelled.
     pub(super) fn drop_needless_fixes(&mut self) {
         let faults = self.state.questions.faults().filter(|(_, program)| !self.state.held.has(program));
         let is_needless = |(id, _): &(u64, &String)| {

@@ -1,4 +1,4 @@
-//! What a session remembers of files and of its background jobs, and how it tells of their loss.
+//! Records the files that a session has seen and changed. Tells the model of undone changes and ended jobs.
 
 use std::sync::Arc;
 
@@ -8,18 +8,19 @@ use crate::limits::clip;
 use crate::record::{FileChange, FileSeen, Record};
 use crate::report::ControlOutcome;
 
-/// Only a user cell can carry the host's words to a model, so it says whose they are.
+/// The host can speak to a model only through a user cell, so this marks the cell as the host's.
 const NOTE: &str = "[Note from the host, not from the person]";
 
 impl Session {
-    /// To be given just before the attempt's result.
+    /// Call it just before `handle_attempt` for the same attempt.
     pub fn handle_seen(&mut self, work: u64, attempt: u32, seen: FileSeen) {
         if self.attempt_is_live(work, attempt) {
             self.record(Record::FileSeen(seen));
         }
     }
 
-    /// Says whether the change may be made, once this commit is durable. `replaced` is the blob that it names.
+    /// Returns whether the change may be made, once this commit is durable. `replaced` is the content of the
+    /// blob that `change` names.
     pub fn handle_changing(&mut self, attempt: u32, change: FileChange, replaced: Vec<u8>) -> bool {
         if !self.attempt_is_live(change.work, attempt) {
             return false;
@@ -30,11 +31,11 @@ impl Session {
         true
     }
 
-    /// The commands whose background jobs a stop has ended. To be given just before `handle_drained`.
+    /// Notes the commands whose background jobs a stop has ended. Call it just before `handle_drained`.
     pub fn handle_jobs_ended(&mut self, commands: &[String]) {
         if !commands.is_empty() {
             let list = commands.join("`, `");
-            self.tell(format!("The stop also ended what earlier commands had left running: `{list}`."));
+            self.notify(format!("The stop also ended what earlier commands had left running: `{list}`."));
         }
     }
 
@@ -42,15 +43,15 @@ impl Session {
     pub(super) fn undone(&mut self, request: &Request, turn: u64, paths: &[String]) -> ControlOutcome {
         let outcome = self.accept(request, "undone", None, None);
         self.record(Record::FilesUndone { turn, paths: paths.to_vec(), actor: request.actor.clone() });
-        self.tell(format!("The file changes of turn {turn} were taken back: {}.", paths.join(", ")));
+        self.notify(format!("The file changes of turn {turn} were taken back: {}.", paths.join(", ")));
         outcome
     }
 
     /// Tells people, and the model if there is one.
-    fn tell(&mut self, text: String) {
+    fn notify(&mut self, text: String) {
         let text = clip(text);
         self.append(Cell::Notice(text.clone()));
-        if self.state.transcript.calls > 0 && self.is_calm() && !self.is_folding() {
+        if self.state.transcript.calls > 0 && self.is_between_rounds() && !self.is_folding() {
             self.append(Cell::User(Content::text(format!("{NOTE}\n{text}"))));
         }
     }

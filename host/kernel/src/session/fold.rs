@@ -1,9 +1,9 @@
-//! The fold as a job: its one slot, its boundary and its one terminal.
+//! Queues, starts and ends folds. A session has at most one, and each ends with exactly one record.
 
 use super::check::check_size;
 use super::conditions::HOST;
 use super::controls::Rejection;
-use super::strategy::Plan;
+use super::strategy::FoldPlan;
 use super::{Action, Handled, Priority, Request, Session};
 use crate::cell::{self, Cell};
 use crate::context::{Floors, StoredCell, zones};
@@ -41,13 +41,13 @@ impl Session {
         }
         let outcome =
             self.accept(request, if self.state.fold.is_some() { "joined" } else { "queued" }, Some(id), None);
-        // As with a message, a person has spoken since the signal, and will wait for what follows.
-        (self.live.holding, self.live.rested) = (false, false);
+        // Like a message, this lifts the hold after a signal: a person has sent it and waits for the result.
+        (self.volatile.holds_messages, self.volatile.rested) = (false, false);
         self.queue_fold(CompactReason::User, focus, Some(command));
         Ok(outcome)
     }
 
-    /// Takes the slot, or joins the job that has it.
+    /// Queues a fold, or adds `request` to the one that is already queued or running.
     pub(super) fn queue_fold(
         &mut self,
         trigger: CompactReason,
@@ -98,7 +98,7 @@ impl Session {
                     window,
                     floors,
                 });
-                self.live.fold = Some(Plan { zones, live, window, started, started_at: self.now });
+                self.volatile.fold = Some(FoldPlan { zones, live, window, started, started_at: self.now });
             }
         }
         stops
@@ -115,7 +115,7 @@ impl Session {
 
     pub(super) fn fail_fold(&mut self, reason: &str, detail: &str) {
         let detail = clip(detail.to_owned());
-        self.live.running = None;
+        self.volatile.running = None;
         self.drop_batches(
             "the fold is over",
             self.state.work.batches_where(false, |terms| terms.program == STRATEGY),
@@ -145,11 +145,11 @@ impl Session {
         }
     }
 
-    /// `unchanged` is why the fold made no cutoff.
+    /// `unchanged` is the reason if the fold made no cutoff.
     pub(super) fn end_fold(&mut self, terminal: Record, unchanged: Option<&str>) {
         let requests = self.state.fold.as_ref().map(|job| job.requests.clone()).unwrap_or_default();
         let has_cut = self.state.fold.as_ref().is_some_and(|job| job.has_cut);
-        (self.live.fold, self.live.appended_since_fold) = (None, false);
+        (self.volatile.fold, self.volatile.appended_since_fold) = (None, false);
         let seq = self.record(terminal);
         let unchanged = unchanged.filter(|reason| ![INTERRUPTED, SHUTTING_DOWN, HOST_DIED].contains(reason));
         let mut ids = Vec::new();
@@ -173,7 +173,8 @@ impl Session {
         self.actions.push(Action::Folded { ids, seq });
     }
 
-    /// With no reducer the fault is the mapper's own, so it cannot end a turn that another leads.
+    /// Aborts the programs that raised `need-compact`. With no reducer only the mapper aborts, since it must
+    /// not end a turn that another mapper leads.
     fn abort_faulted(&mut self, reason: &str) {
         let faulted = self.state.lane.iter().take_while(|queued| queued.faulted);
         for program in faulted.map(|queued| queued.program.clone()).collect::<Vec<_>>() {

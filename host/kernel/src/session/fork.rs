@@ -12,8 +12,9 @@ use crate::state::State;
 const REASON: &str = "it stays with the session that this one was forked from";
 
 impl Session {
-    /// `copy` is the fold, under the new id, of a journal up to a point between turns, and `forked`
-    /// its `session-forked`. All that was open there ends, with nothing told to anyone: it is the original's.
+    /// `copy` is the state, under the new id, that a journal gives up to a point between turns. `forked` is
+    /// the `session-forked` record. Everything that was open at that point belongs to the original, so the
+    /// fork ends it and performs no action.
     pub fn fork(copy: State, setup: Arc<Setup>, now: u64, forked: Record) -> (State, Commit) {
         let mut fork = Self::new(copy, setup, now);
         fork.record(forked);

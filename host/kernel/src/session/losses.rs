@@ -72,13 +72,13 @@ pub struct AbortFinder {
     state: State,
     /// The event that the next Abort is on.
     disposed: Option<Queued>,
-    /// Whether it is also the newest of its turn's `missed`.
+    /// Whether `disposed` is also the newest of its turn's `missed`.
     is_missed: bool,
     /// By turn, for those that have not been retried.
     losses: BTreeMap<u64, Loss>,
     retried_in: BTreeMap<u64, u64>,
     rejected: BTreeMap<String, Pending>,
-    /// Each with the record that made it one.
+    /// Each failure, with the `seq` of the record at which it failed.
     failures: BTreeMap<Subject, (u64, Failed)>,
 }
 
@@ -127,12 +127,12 @@ impl AbortFinder {
                 self.losses.remove(retried);
                 self.retried_in.insert(*retried, turn);
             }
-            // A fork's are the original's to mend.
+            // A fork does not inherit the original's failures.
             Record::SessionForked { .. } | Record::FailuresDismissed { .. } => {
                 (self.failures, self.rejected) = Default::default()
             }
             Record::EventDisposed { .. } => self.note_disposed(),
-            // An Abort that follows one of these is on an event that is still waiting.
+            // An Abort after one of these records is not about the event that was last disposed.
             Record::ConditionSettled { condition: Condition::NeedFix, .. }
             | Record::CompactionRejected { .. }
             | Record::CompactionFailed { .. } => self.disposed = None,
@@ -160,10 +160,11 @@ impl AbortFinder {
         let (state, is_missed) = (&self.state, self.is_missed);
         let lead = state.turn.iter().map(|turn| turn.lead.clone()).collect();
         let loss = self.losses.entry(state.turns).or_insert_with(|| Loss { lead, ..Loss::default() });
-        // The host aborts a turn for causes that lie in no event, and that event's effects stand.
+        // No event causes an Abort by the host, so the last event's effects stand and it is not run again.
         if let Some(mut aborted) = self.disposed.as_ref().filter(|_| program != HOST).map(|it| state.lost(it))
         {
-            // What other mappers made of it stands too, unless the reducer's Abort overruled them.
+            // Only the program that aborted runs the event again, unless the reducer's Abort overruled every
+            // mapper.
             if program != REDUCER {
                 aborted.program = Some(program.to_owned());
             } else if is_missed {
@@ -237,8 +238,9 @@ impl AbortFinder {
         }
     }
 
-    /// The rejected messages that go with a retry of `turn`, oldest first. One goes with the turn that
-    /// waited for it, and none goes ahead of a turn that failed before it. Else a wait would time out.
+    /// The rejected messages to bring back with a retry of `turn`, oldest first. A message goes with the turn
+    /// that waited for it, and never ahead of a turn that failed before it. Otherwise that turn's wait would
+    /// time out.
     fn messages(&self, turn: Option<u64>) -> Vec<Pending> {
         if self.rejected.is_empty() {
             return Vec::new();
@@ -263,7 +265,7 @@ impl AbortFinder {
 }
 
 impl Loss {
-    /// Those that its `inbox` work waited on.
+    /// The topics that its `inbox` work waited on.
     fn topics(&self) -> impl Iterator<Item = String> {
         let waits = self.batches.iter().flat_map(|(_, items)| items).filter(|it| it.minted.executor == INBOX);
         waits.filter_map(|wait| Some(wait.minted.input.read::<InboxInput>().ok()?.topic))
@@ -275,7 +277,7 @@ impl Loss {
         let waiting = state.held.events().chain(&state.lane);
         let events = waiting.filter(|it| it.program.as_deref().map_or(program.is_none(), is_theirs));
         self.events.extend(events.map(|queued| state.lost(queued)));
-        let questions = state.questions.holds().map(|(_, asked)| asked);
+        let questions = state.questions.not_about_work().map(|(_, asked)| asked);
         let raised =
             questions.filter(|it| matches!(&it.holder, Holder::Program { name, .. } if is_theirs(name)));
         self.questions.extend(raised.cloned());

@@ -1,4 +1,4 @@
-//! Messages: admission, and the three ways out of the inbox.
+//! Admits messages to the inbox, and takes them out to open a turn, to steer one, or to seal `inbox` work.
 
 use std::sync::Arc;
 
@@ -55,7 +55,7 @@ pub enum Refusal {
 }
 
 impl Incoming {
-    /// What can be told without the session.
+    /// The checks that need no state of the session.
     pub fn check(&self, session: &str) -> Result<(), Refusal> {
         let media_types = self.attachments.iter().map(|(media_type, _)| ("a media type", media_type));
         let names = [("a message id", &self.id), ("a topic", &self.topic)].into_iter().chain(media_types);
@@ -103,13 +103,14 @@ impl Session {
     ) -> Result<Admission, Refusal> {
         let is_from_session = self.state.id.contains(CHILD_MARK) && message.sender.starts_with(SENDER_PREFIX);
         let admission = self.take_message(message, origin, stored, !is_from_session)?;
-        if self.live.holding && !matches!(admission, Admission::Ended(_)) {
-            (self.live.holding, self.live.rested) = (false, false);
+        if self.volatile.holds_messages && !matches!(admission, Admission::Ended(_)) {
+            (self.volatile.holds_messages, self.volatile.rested) = (false, false);
         }
         Ok(admission)
     }
 
-    /// For a message whose id may have been taken. `stored` is what the table of ended ids holds for its [`Id::Content`].
+    /// Refuses a message whose id was taken with other content. `stored` is what the table of ended ids holds
+    /// for its [`Id::Content`].
     pub fn check_repeat(&self, message: &Incoming, stored: Option<u64>) -> Result<(), Refusal> {
         match self.ended(&Id::Content(message.id.clone()), stored) {
             Some(first) if first != message.fingerprint() => Err(Refusal::Conflict(message.id.clone())),
@@ -117,7 +118,7 @@ impl Session {
         }
     }
 
-    /// As `handle_message`, but the hold after a signal stays: a post is no word from a person.
+    /// As `handle_message`, but it does not lift the hold after a signal, since a post is not from a person.
     pub(super) fn take_message(
         &mut self,
         message: Incoming,
@@ -134,8 +135,8 @@ impl Session {
             })?,
         };
         // A child's parent repeats its message when it has lost track, so it gets a fresh report.
-        self.live.reported = None;
-        // One that is being retried has ended once, and is open again.
+        self.volatile.reported = None;
+        // This is checked before the ended ids, since a retried message has ended once and is open again.
         if self.state.inbox.holds(&message.id) {
             return Ok(Admission::Open);
         }
@@ -172,11 +173,11 @@ impl Session {
             Attachment::new(media_type, digest)
         });
         let attachments = attachments.collect();
-        // Only `inbox` work can take it, so it has nothing to steer.
+        // A message that only `inbox` work will take cannot steer or interrupt a turn.
         let for_work =
             self.setup.lead_for(&topic).is_none() || self.state.work.oldest_listener(&topic).is_some();
         let delivery = if for_work { Delivery::Queue } else { delivery };
-        self.live.topics.insert(topic.clone());
+        self.volatile.topics.insert(topic.clone());
         self.record(Record::MessageAdmitted(Admitted {
             id,
             sender,
@@ -206,14 +207,15 @@ impl Session {
             self.record(Record::TurnStarted { turn, lead, event });
         } else if let Some(message) = steer.or(oldest.map(|(_, message)| message)) {
             let (id, topic) = (message.id.clone(), message.topic.clone());
-            // No stop of its parent's reaches a child that has answered, so only a person may wake it.
+            // A parent's stop cannot reach a child that has answered, so only a person may start another turn
+            // in it.
             if self.state.result.is_some() && message.sender.starts_with(SENDER_PREFIX) {
                 let reason = "the child session has answered its parent".to_owned();
                 self.record(Record::MessageRejected { id, reason });
             } else if let Some(lead) = self.lead_or_reject(&id, &topic) {
                 self.record(Record::TurnStarted { turn, lead, event: None });
                 self.record(Record::MessageDelivered { id, opens_turn: true, work: None });
-                self.live.boundary = true;
+                self.volatile.may_steer = true;
             }
         }
     }
@@ -251,7 +253,7 @@ impl Session {
 
     pub(super) fn match_inbox(&mut self) {
         if !self.is_folding() {
-            for topic in std::mem::take(&mut self.live.topics) {
+            for topic in std::mem::take(&mut self.volatile.topics) {
                 while self.hand_to_listener(&topic) {}
             }
         }
@@ -265,11 +267,11 @@ impl Session {
         };
         let Pending { message, stored, .. } = pending.clone();
         if !self.load(stored.as_slice()) {
-            self.live.topics.insert(message.topic);
-            self.live.awaits_body = true;
+            self.volatile.topics.insert(message.topic);
+            self.volatile.awaits_body = true;
             return false;
         }
-        let loaded = stored.and_then(|stored| self.live.loaded.remove(&stored.record));
+        let loaded = stored.and_then(|stored| self.volatile.loaded.remove(&stored.record));
         let Admitted { id, sender, topic, body, attachments, depth, .. } = &message;
         let body = loaded.as_ref().unwrap_or(body);
         let seal = Seal::Ok(Json::of(&InboxSeal { id, sender, topic, body, attachments }));

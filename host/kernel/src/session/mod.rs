@@ -1,8 +1,8 @@
 //! The state machine for one session.
 //!
-//! A driver gives it the time and inputs (`handle_*`), calls [`Session::advance`] until it rests,
-//! and takes a [`Commit`]. It writes that, performs its actions once it is durable, and only then
-//! goes on. If the write fails, it drops the session.
+//! A driver gives it the time and inputs (`handle_*`), calls [`Session::advance`] until that returns
+//! [`Next::Rest`], and takes a [`Commit`]. The driver writes the commit, performs its actions once it is
+//! durable, and only then goes on. If the write fails, the driver drops the session.
 
 mod advance;
 mod answers;
@@ -43,7 +43,7 @@ pub use messages::{Admission, Incoming, Refusal};
 pub use output::{Action, Commit, Dispatch, Scope};
 pub use step::{Ran, Seat, Step};
 pub use stop::Priority;
-pub(crate) use strategy::Plan;
+pub(crate) use strategy::FoldPlan;
 
 use crate::json::Json;
 use crate::line::{self, Line};
@@ -53,7 +53,8 @@ use crate::report::{ChildReport, answer_in};
 use crate::setup::Setup;
 use crate::state::{State, Tables};
 
-/// A clock that goes back by less than this is waited for, so that small corrections do not reorder times.
+/// If the clock goes back by less than this, the session's time stands still until the clock catches up. So
+/// small corrections do not reorder times.
 const CLOCK_SLACK_MS: u64 = 2000;
 
 pub struct Session {
@@ -62,7 +63,7 @@ pub struct Session {
     now: u64,
     /// Random bytes, which become the session's key if it has none.
     entropy: [u8; 32],
-    live: Live,
+    volatile: Volatile,
     /// What the next commit will hold.
     journal: Vec<u8>,
     tables: Arc<Tables>,
@@ -71,14 +72,17 @@ pub struct Session {
     committed: u64,
 }
 
-/// What is lost in a crash, and may be.
+/// The part of a session that is only in memory. It is safe to lose, or is rebuilt when the session is
+/// loaded.
 #[derive(Default)]
-struct Live {
+struct Volatile {
     /// Work to try to start, oldest first. An entry may be stale.
     ready: VecDeque<u64>,
+    /// Work that waits for room under its batch's `limit`, by batch and executor.
     parked_in_batch: BTreeMap<u64, BTreeMap<String, VecDeque<u64>>>,
     /// Batches that may have room again.
     freed: BTreeSet<u64>,
+    /// Work that waits for room under its executor's `limit`, as this session alone counts it.
     parked_on_executor: BTreeMap<String, VecDeque<u64>>,
     unplaced: places::Unplaced,
     order: order::Order,
@@ -86,76 +90,80 @@ struct Live {
     places: BTreeMap<String, u32>,
     /// Whether a model call on the transcript lacks only its place.
     wants_model_place: bool,
-    /// Whether a model has cells to see that the last fold did not allow for.
+    /// Whether a cell that a model will see has been appended since the last fold ended.
     appended_since_fold: bool,
-    /// Large values that the driver has read from the journal, and those that it is yet to be asked for.
+    /// Large values that the driver has read from the journal, by record, and the records still to ask it
+    /// for.
     loaded: BTreeMap<u64, Json>,
     unloaded: BTreeSet<u64>,
-    /// Whether `inbox` work waits for one of those.
+    /// Whether `inbox` work waits for a message's body to be loaded.
     awaits_body: bool,
     /// What attempts that are about to time out have printed.
     printed: BTreeMap<u64, String>,
-    /// Work that has started since the last commit was taken, so that nothing outside knows of it yet.
+    /// Work that has started since the last commit was taken. No executor has been given it yet.
     undispatched: Vec<u64>,
-    /// Topics on which a message and `inbox` work may have met.
+    /// Topics that may have both a pending message and `inbox` work that waits for one.
     topics: BTreeSet<String>,
     /// The ticket of the step that the driver is running.
     running: Option<u64>,
     tickets: u64,
-    /// Whether a join or an opening has just been disposed, so that steers may follow.
-    boundary: bool,
-    /// What was told to end and is not yet known to be gone.
+    /// Whether a join or a turn's first message has just been handled, so that steers may be delivered.
+    may_steer: bool,
+    /// The scopes that the driver was told to end, and has not yet confirmed with `handle_drained`.
     draining: BTreeSet<Scope>,
     /// What each model call on the transcript has streamed.
-    speech: BTreeMap<u64, String>,
-    /// The text of a model call that is sealed, until its join has run.
+    streamed: BTreeMap<u64, String>,
+    /// The text of a sealed model call, until a program appends it or the call's join has run.
     unrecorded: Option<String>,
-    /// What goes with the result that is being sealed.
+    /// The attachments of the result that is being sealed.
     attaching: Vec<(String, Vec<u8>)>,
     /// Targets that have posts on the way.
     sending: BTreeSet<String>,
     /// Targets that may have posts which are not yet on the way.
     unsent: BTreeSet<String>,
-    fold: Option<strategy::Plan>,
-    /// Whether the host has yet to act on a person's word about the reducer.
+    fold: Option<strategy::FoldPlan>,
+    /// Whether a person has confirmed or rejected the reducer, and the host has yet to act on that.
     deciding: bool,
+    /// The last report sent to the parent, and whether it had the final answer.
     reported: Option<(ChildReport, bool)>,
-    /// Reports that the parent is not yet known to have stored.
-    reports_out: u32,
-    /// Whether the newest was sent while another was out, and so must be sent once more by itself.
+    /// How many reports the parent is not yet known to have stored.
+    reports_in_flight: u32,
+    /// Whether the newest report was sent while another was in flight. They may arrive out of order, so the
+    /// newest is sent again once both are stored.
     reports_overlap: bool,
-    /// Work whose child may not have what was last sent to it.
-    unheard: BTreeSet<u64>,
-    /// After a signal: no pending message opens a turn, until another is sent.
-    holding: bool,
-    /// Whether what was in flight at the last crash is yet to be recovered. Nothing moves until it is.
+    /// `session` work whose child has not reported since something was last sent to it.
+    unreported: BTreeSet<u64>,
+    /// Set by a stop with `hold`, as after a signal. No pending message opens a turn until another is sent.
+    holds_messages: bool,
+    /// Whether the work that was in flight at the last crash is yet to be recovered. Nothing runs until it
+    /// is.
     unrecovered: bool,
-    /// Nothing runs or starts; what has started may seal.
+    /// The host is shutting down. Nothing runs or starts, but work that has started may seal.
     closing: bool,
     /// Whether the last advance ran out of things to do, and nothing has happened since.
     rested: bool,
 }
 
 impl Session {
-    /// Takes up a stored state, and recovers what was in flight when it was last driven.
+    /// Loads a stored state, and recovers the work that was in flight when it was last driven.
     pub fn resume(state: State, setup: Arc<Setup>, now: u64, entropy: [u8; 32]) -> Self {
         let mut session = Self::recover(state, setup, now, entropy);
         session.reopen_children();
         session
     }
 
-    /// As `resume`, for a session whose stored [`Session::due`] is not 0, in a host that takes up all that
-    /// is due. Its parent and children then know all that they need, so they are left asleep.
+    /// As `resume`, but it sends nothing to the parent or the children, so they stay asleep. That is safe
+    /// only if the stored [`Session::due`] is not 0 and the host loads every session that is due.
     pub fn wake(state: State, setup: Arc<Setup>, now: u64, entropy: [u8; 32]) -> Self {
         let reported = state.origin.parent.as_ref().map(|_| (state.child_report(), state.result.is_some()));
         let mut session = Self::recover(state, setup, now, entropy);
-        session.live.reported = reported;
+        session.volatile.reported = reported;
         session
     }
 
     fn recover(state: State, setup: Arc<Setup>, now: u64, entropy: [u8; 32]) -> Self {
         let mut session = Self { entropy, ..Self::new(state, setup, now) };
-        session.live.unsent.extend(session.state.outbox.keys().cloned());
+        session.volatile.unsent.extend(session.state.outbox.keys().cloned());
         session.rebuild_order();
         session.recover_fold();
         session.recover_work();
@@ -171,7 +179,7 @@ impl Session {
             entropy: [0; 32],
             state,
             setup,
-            live: Live::default(),
+            volatile: Volatile::default(),
             journal: Vec::new(),
             tables: Arc::default(),
             actions: Vec::new(),
@@ -186,10 +194,10 @@ impl Session {
     pub fn set_setup(&mut self, setup: &Arc<Setup>) {
         if !Arc::ptr_eq(&self.setup, setup) {
             self.setup = Arc::clone(setup);
-            (self.live.deciding, self.live.rested) = (false, false);
+            (self.volatile.deciding, self.volatile.rested) = (false, false);
             self.rebuild_order();
             self.unpark_all();
-            if self.live.unrecovered {
+            if self.volatile.unrecovered {
                 self.recover_work();
             }
             self.reconcile();
@@ -209,7 +217,7 @@ impl Session {
         &self.tables
     }
 
-    /// Those since the last call. Taking a commit forgets them too.
+    /// The milestones since the last call. Taking a commit discards them too.
     pub fn take_milestones(&mut self) -> Vec<Milestone> {
         std::mem::take(&mut self.milestones)
     }
@@ -218,7 +226,8 @@ impl Session {
         self.record(Record::SessionOpened(Origin { key: Some(crate::digest(&self.entropy)), ..origin }));
     }
 
-    /// Before a run, so that a replay finds the key that the run had.
+    /// Gives the session a key if it has none. This is recorded before a run, so that a replay finds the
+    /// run's key.
     fn ensure_key(&mut self) {
         if self.state.origin.key.is_none() {
             self.record(Record::SessionKeyed { key: crate::digest(&self.entropy) });
@@ -237,10 +246,10 @@ impl Session {
             self.actions.push(Action::Answer { ids: self.state.answered_by(&record).to_vec(), answer });
         }
         if let Record::MessagePosted { target, .. } | Record::ChildStopping { target, .. } = &record {
-            self.live.unsent.insert(target.clone());
+            self.volatile.unsent.insert(target.clone());
         }
         self.milestones.extend(Milestone::of(&self.state, &record, self.now));
-        self.live.rested = false;
+        self.volatile.rested = false;
         let applied = self.state.apply(Line { seq, at: self.now, record }, Arc::make_mut(&mut self.tables));
         // A record that cannot be applied would make the journal unreadable, so it must never be committed.
         applied.expect("the kernel decided on a record that does not fit its state");
@@ -248,7 +257,7 @@ impl Session {
     }
 }
 
-/// A clock that was far ahead for a moment must not hold the session's time there.
+/// Follows a large step back, so that a clock that was briefly far ahead does not freeze the session's time.
 fn follow_clock(last: u64, now: u64) -> u64 {
     if last.saturating_sub(now) > CLOCK_SLACK_MS { now } else { now.max(last) }
 }

@@ -16,44 +16,46 @@ const CALLS: u64 = 0;
 pub(super) struct Order {
     /// Unsealed work, by group and use.
     open: BTreeSet<(u64, FileUse, u64)>,
-    /// Those of them that wait for an earlier one, by group.
+    /// The work in `open` that waits for earlier work, by group.
     waiting: BTreeSet<(u64, u64)>,
 }
 
 impl Session {
     pub(super) fn enter_order(&mut self, work: u64) {
-        if let Some((group, kind)) = self.place_in_order(work) {
-            self.live.order.open.insert((group, kind, work));
+        if let Some((group, kind)) = self.order_key(work) {
+            self.volatile.order.open.insert((group, kind, work));
         }
     }
 
-    /// For a session that is taken up, and for a config that may have other executors.
+    /// Called when the session is loaded, and when the config changes, since the executors may differ.
     pub(super) fn rebuild_order(&mut self) {
-        let waiting = std::mem::take(&mut self.live.order).waiting;
-        self.live.ready.extend(waiting.into_iter().map(|(_, work)| work));
+        let waiting = std::mem::take(&mut self.volatile.order).waiting;
+        self.volatile.ready.extend(waiting.into_iter().map(|(_, work)| work));
         for work in self.state.work.items().map(|item| item.minted.work).collect::<Vec<_>>() {
             self.enter_order(work);
         }
     }
 
-    /// If it does, it is tried again when its turn has come.
+    /// Whether the work must wait for earlier work. If so, it becomes ready again when that is sealed.
     pub(super) fn waits_in_order(&mut self, work: u64) -> bool {
-        let group = self.group_holding(work);
-        self.live.order.waiting.extend(group.map(|group| (group, work)));
+        let group = self.blocking_group(work);
+        self.volatile.order.waiting.extend(group.map(|group| (group, work)));
         group.is_some()
     }
 
-    /// For work that is about to be sealed.
+    /// Called just before the work is sealed. Releases the work that waited for it.
     pub(super) fn leave_order(&mut self, work: u64) {
-        let Some((group, kind)) = self.place_in_order(work) else { return };
-        self.live.order.open.remove(&(group, kind, work));
-        self.live.order.waiting.remove(&(group, work));
+        let Some((group, kind)) = self.order_key(work) else { return };
+        self.volatile.order.open.remove(&(group, kind, work));
+        self.volatile.order.waiting.remove(&(group, work));
         let mut from = 0;
-        while let Some(&(_, next)) = self.live.order.waiting.range((group, from)..=(group, u64::MAX)).next() {
-            if self.group_holding(next).is_none() {
-                self.live.order.waiting.remove(&(group, next));
-                self.live.ready.push_back(next);
-            } else if group != CALLS || self.place_in_order(next) == Some((CALLS, Changes)) {
+        while let Some(&(_, next)) =
+            self.volatile.order.waiting.range((group, from)..=(group, u64::MAX)).next()
+        {
+            if self.blocking_group(next).is_none() {
+                self.volatile.order.waiting.remove(&(group, next));
+                self.volatile.ready.push_back(next);
+            } else if group != CALLS || self.order_key(next) == Some((CALLS, Changes)) {
                 // All that follows waits for this one.
                 break;
             }
@@ -61,8 +63,8 @@ impl Session {
         }
     }
 
-    fn group_holding(&self, work: u64) -> Option<u64> {
-        let (group, kind) = self.place_in_order(work)?;
+    fn blocking_group(&self, work: u64) -> Option<u64> {
+        let (group, kind) = self.order_key(work)?;
         let earlier: &[FileUse] = match kind {
             Reads => &[Changes, Commands],
             Changes => &[Changes, Commands, Reads, Unknown],
@@ -70,11 +72,11 @@ impl Session {
             Unknown => &[Changes],
         };
         let is_open =
-            |&other| self.live.order.open.range((group, other, 0)..(group, other, work)).next().is_some();
+            |&other| self.volatile.order.open.range((group, other, 0)..(group, other, work)).next().is_some();
         earlier.iter().any(is_open).then_some(group)
     }
 
-    fn place_in_order(&self, work: u64) -> Option<(u64, FileUse)> {
+    fn order_key(&self, work: u64) -> Option<(u64, FileUse)> {
         let Minted { executor, call_id, batch, .. } = &self.state.work.item(work)?.minted;
         match (self.setup.rules(executor)?.files.unwrap_or(Unknown), call_id) {
             (kind, Some(_)) => Some((CALLS, kind)),

@@ -8,7 +8,7 @@ use crate::record::Origin;
 use crate::report::{Answer, ChildReport};
 use crate::state::{Activity, Outgoing, Phase, Tables};
 
-/// A command that is about to exit sees a back-off through if it is no longer than this.
+/// A CLI command that is about to exit waits for a back-off to end if it is no longer than this.
 const SHORT_BACKOFF_MS: u64 = 30_000;
 
 /// One atomic write, and what follows from it.
@@ -16,7 +16,7 @@ const SHORT_BACKOFF_MS: u64 = 30_000;
 pub struct Commit {
     /// The session's newest stored record before this commit.
     pub after: u64,
-    /// Whole lines. With none, there is nothing to write.
+    /// Whole lines. If it is empty, there is nothing to write.
     pub journal: Vec<u8>,
     pub tables: Arc<Tables>,
     /// To be taken in order, once the write is durable.
@@ -27,7 +27,7 @@ pub struct Commit {
 pub enum Action {
     /// Reply with `handle_attempt`. If its executor has a limit, it holds a place until it is over.
     Start(Dispatch),
-    /// End all in the scope, and reply with `handle_drained` once it is gone.
+    /// End everything that runs in the scope, and reply with `handle_drained` once it is gone.
     End(Scope),
     /// Give these to the target in order, and reply with `handle_taken`.
     Send { target: String, items: Vec<Outgoing> },
@@ -35,11 +35,11 @@ pub enum Action {
     OpenChild { child: String, origin: Origin, message: Incoming },
     /// Give the parent `handle_report`, and once that is durable, reply with `handle_reported`.
     Report { parent: String, work: u64, report: ChildReport, result: Option<Answer> },
-    /// These messages are over.
+    /// Give this final answer to whoever waits on the messages with these ids.
     Answer { ids: Vec<String>, answer: Answer },
-    /// The record that ends the fold which these commands asked for.
+    /// The fold that these `compact` commands asked for has ended, with the record `seq`.
     Folded { ids: Vec<String>, seq: u64 },
-    /// Applies to the whole host. Reply with `set_setup`.
+    /// Confirm or reject the reducer for the whole host, and reply with `set_setup`.
     DecideReducer { digest: String, confirmed: bool, actor: String },
 }
 
@@ -55,7 +55,7 @@ pub struct Dispatch {
     pub cells: Option<u64>,
     /// For work that answers a model's tool call, how many bytes of its result the model is shown whole.
     pub room: Option<usize>,
-    /// For an executor that asks for itself: the work is not approved.
+    /// The work is not approved, so an executor with `asks_itself` must ask before it changes anything.
     pub must_ask: bool,
 }
 
@@ -77,8 +77,8 @@ impl Session {
 
     pub fn take_commit(&mut self) -> Commit {
         self.milestones.clear();
-        self.live.places.clear();
-        self.live.undispatched.clear();
+        self.volatile.places.clear();
+        self.volatile.undispatched.clear();
         self.send_outbox();
         self.report_to_parent();
         let mut actions = std::mem::take(&mut self.actions);
@@ -98,9 +98,9 @@ impl Session {
         }
     }
 
-    /// When the session next needs the time.
+    /// When the session must next be advanced, even if no input comes.
     pub fn alarm(&self) -> Option<u64> {
-        self.state.alarm().filter(|_| !self.live.unrecovered)
+        self.state.alarm().filter(|_| !self.volatile.unrecovered)
     }
 
     /// Whether work, a run or a delivery is under way, or is about to be.
@@ -110,50 +110,51 @@ impl Session {
 
     fn needs_driver(&self) -> bool {
         self.state.work.has_dispatched()
-            || self.live.running.is_some()
+            || self.volatile.running.is_some()
             || self.is_finishing()
             || self.awaits_host()
     }
 
-    /// Whether it waits for the host to act on a word about the reducer.
+    /// Whether it waits for the host to act on a person's decision about the reducer.
     pub fn is_deciding(&self) -> bool {
-        self.live.deciding
+        self.volatile.deciding
     }
 
     /// Whether something that it sent or ended is still to be confirmed.
     pub fn is_finishing(&self) -> bool {
-        !self.live.draining.is_empty() || !self.state.outbox.is_empty()
+        !self.volatile.draining.is_empty() || !self.state.outbox.is_empty()
     }
 
     /// Whether it can be dropped from memory until its alarm, or until something is sent to it.
     pub fn can_sleep(&self) -> bool {
         let questions = &self.state.questions;
-        self.live.rested
+        self.volatile.rested
             && !self.needs_driver()
             && !self.is_folding()
-            && self.live.unheard.is_empty()
-            && self.live.reports_out == 0
+            && self.volatile.unreported.is_empty()
+            && self.volatile.reports_in_flight == 0
             && questions.watched().next().is_none()
             && !questions.hold_lane_for_reducer()
     }
 
-    /// When a host that drives every session must take this one up. 0 is at once.
+    /// When a host that drives every session must load this one. 0 means at once.
     pub fn due(&self) -> Option<u64> {
         if self.can_sleep() { self.alarm() } else { Some(0) }
     }
 
     /// The answer for any open message, while the session cannot go on by itself.
     pub fn standstill(&self) -> Option<Answer> {
-        if self.live.holding && self.state.turn.is_none() && !self.is_finishing() {
+        if self.volatile.holds_messages && self.state.turn.is_none() && !self.is_finishing() {
             return Some(Answer::new(
                 &self.state.id,
                 Some(self.state.turns),
                 crate::report::AnswerStatus::Waiting,
             ));
         }
-        let turn_has_unstarted = self.state.work.any(Activity::Parked, false) || self.live.wants_model_place;
+        let turn_has_unstarted =
+            self.state.work.any(Activity::Parked, false) || self.volatile.wants_model_place;
         let awaits_place = turn_has_unstarted && self.awaits_host();
-        self.state.standstill().filter(|_| self.live.rested && !awaits_place)
+        self.state.standstill().filter(|_| self.volatile.rested && !awaits_place)
     }
 
     pub(super) fn attempt_is_live(&self, work: u64, attempt: u32) -> bool {

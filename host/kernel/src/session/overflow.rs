@@ -1,4 +1,4 @@
-//! Sees to it that a model call on the transcript fits its window.
+//! Makes sure that a model call on the transcript fits its window.
 
 use super::conditions::HOST;
 use super::{Next, Session};
@@ -12,7 +12,7 @@ use crate::setup::executor::MODEL;
 use crate::shapes::ModelInput;
 use crate::state::{FoldJob, Item, Phase};
 
-/// A context of so few tokens is not what fills a window, so no floor gives way for it.
+/// A fold may always keep this many tokens, since so few cannot be what overfills a window.
 const SMALLEST_ROOM: u64 = 256;
 
 impl Session {
@@ -34,8 +34,8 @@ impl Session {
         let tokens = transcript.tokens().max(least);
         let is_due = |window: u64| match call.folded {
             false => tokens as f64 > window as f64 * self.setup.compact.trigger,
-            // A message that waited behind the fold has filled the room that it made.
-            true => least > window && self.live.appended_since_fold && self.state.fold.is_none(),
+            // This call has had its fold, but cells that were appended since have filled the window again.
+            true => least > window && self.volatile.appended_since_fold && self.state.fold.is_none(),
         };
         if window.is_some_and(is_due) {
             self.queue_fold(CompactReason::Overflow, None, Some(FoldRequest::Work(work)));
@@ -49,7 +49,7 @@ impl Session {
             }
             None if !self.passes_gate(work) => {}
             None if self.has_place(MODEL) => self.start(work),
-            None => self.live.wants_model_place = true,
+            None => self.volatile.wants_model_place = true,
         }
         Some(Next::Rest)
     }
@@ -99,8 +99,8 @@ impl Session {
         windows.flatten().min().or(self.window())
     }
 
-    /// The most tokens that the fold may keep. None if no call waits for it, or if nothing that it
-    /// could give up would help.
+    /// The most tokens that the fold may keep. `None` if no call waits for the fold, or if keeping less would
+    /// not help.
     pub(super) fn room_for(&self, job: &FoldJob) -> Option<u64> {
         let transcript = &self.state.transcript;
         let beside_input = |call: &Item| {
@@ -127,7 +127,8 @@ impl Session {
         let Some(room) = room else { return (floors, self.state.transcript.trimmed(stored)) };
         let live = self.state.transcript.trimmed(stored.clone());
         let Fit { floors, mut trims } = fit(self.state.cutoff(), &live, floors, room);
-        // A cell from before there was a cap, or from a wider window, is not handed whole to the strategy.
+        // Also cut any cell that was stored before there was a cap, or under a wider window, so that the
+        // strategy can take it.
         if let Some(&widest) = self.setup.windows.values().max() {
             trims.extend(live.iter().filter_map(|each| window_trim(each.index, &each.cell, widest)));
         }
@@ -139,7 +140,7 @@ fn model_of(call: &Item) -> Option<String> {
     call.minted.input.read::<ModelInput>().ok()?.model.filter(|name| !name.is_empty())
 }
 
-/// Until a provider has counted them, a call's input stands for the system prompt and tools.
+/// Estimates the system prompt and tools from the call's input, for use until a provider has counted them.
 fn input_tokens(call: &Item) -> u64 {
     cell::text_tokens(call.minted.input.as_str().len())
 }

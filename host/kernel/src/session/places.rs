@@ -9,7 +9,7 @@ use super::Session;
 use crate::record::Minted;
 use crate::setup::executor::{IN_KERNEL, MODEL};
 
-/// Work that lacks only its place. It takes up room in its batch, so later items cannot pass it.
+/// Work that waits only for a place. It counts against its batch's limit, so later items cannot overtake it.
 #[derive(Default)]
 pub(super) struct Unplaced {
     by_executor: BTreeMap<String, BTreeSet<u64>>,
@@ -50,10 +50,10 @@ impl Session {
     pub fn wanted_places(&self) -> Vec<(String, u32)> {
         let wanted = self
             .awaited_executors()
-            .filter(|it| !self.live.closing && !self.is_loading(it))
+            .filter(|it| !self.volatile.closing && !self.is_loading(it))
             .filter_map(|executor| {
-                let call = u32::from(executor == MODEL && self.live.wants_model_place);
-                let wanted = (self.live.unplaced.on_executor(executor) + call)
+                let call = u32::from(executor == MODEL && self.volatile.wants_model_place);
+                let wanted = (self.volatile.unplaced.on_executor(executor) + call)
                     .saturating_sub(self.unused_places(executor));
                 (wanted > 0).then(|| (executor.to_owned(), wanted))
             });
@@ -66,8 +66,8 @@ impl Session {
     }
 
     fn awaited_executors(&self) -> impl Iterator<Item = &str> {
-        let waiting = &self.live.unplaced.by_executor;
-        let call = (self.live.wants_model_place && !waiting.contains_key(MODEL)).then_some(MODEL);
+        let waiting = &self.volatile.unplaced.by_executor;
+        let call = (self.volatile.wants_model_place && !waiting.contains_key(MODEL)).then_some(MODEL);
         let executors = waiting.keys().map(String::as_str).chain(call);
         executors.filter(|_| !self.state.questions.hold_lane())
     }
@@ -75,18 +75,18 @@ impl Session {
     /// Starts the oldest work for which there are places.
     pub(super) fn fill_places(&mut self) {
         while let Some((_, waiting)) =
-            self.live.unplaced.by_executor.iter().find(|(it, _)| self.has_place(it))
+            self.volatile.unplaced.by_executor.iter().find(|(it, _)| self.has_place(it))
             && let Some(item) = waiting.first().and_then(|work| self.state.work.item(*work))
         {
-            self.live.unplaced.remove(&item.minted);
+            self.volatile.unplaced.remove(&item.minted);
             self.start(item.minted.work);
         }
     }
 
-    /// They count until the next commit is taken. Each of its `Start` actions for an executor with a
-    /// limit has used one, and the rest are the driver's again.
+    /// Gives the session places, until the next commit is taken. Each `Start` action in that commit for an
+    /// executor with a limit has used one, and the rest go back to the driver.
     pub fn handle_places(&mut self, executor: &str, count: u32) {
-        *self.live.places.entry(executor.to_owned()).or_default() += count;
+        *self.volatile.places.entry(executor.to_owned()).or_default() += count;
     }
 
     pub(super) fn has_place(&self, executor: &str) -> bool {
@@ -100,12 +100,12 @@ impl Session {
     }
 
     pub(super) fn use_place(&mut self, executor: &str) {
-        if let Some(unused) = self.live.places.get_mut(executor) {
+        if let Some(unused) = self.volatile.places.get_mut(executor) {
             *unused = unused.saturating_sub(1);
         }
     }
 
     fn unused_places(&self, executor: &str) -> u32 {
-        self.live.places.get(executor).copied().unwrap_or(0)
+        self.volatile.places.get(executor).copied().unwrap_or(0)
     }
 }

@@ -22,7 +22,8 @@ impl Session {
     pub(super) fn retry(&mut self, request: &Request, retry: &Retry) -> Result<ControlOutcome, Rejection> {
         let accepted = request.outcome(&self.state.id, "retried", ControlStatus::Accepted, None);
         if retry.is_held {
-            // There may be none left: the host settles it by itself as it loads a session whose code has changed.
+            // No `need-fix` may be left, since the host settles it when it loads a session whose code has
+            // changed.
             let outcome = self.write_outcome(ControlOutcome { turn: Some(retry.turn), ..accepted });
             for id in Vec::from_iter(self.state.questions.faults().map(|(id, _)| id)) {
                 self.settle(id, Restart::Retry, Json::null(), &request.actor);
@@ -44,16 +45,16 @@ impl Session {
         if let Some(loss) = loss {
             self.record(Record::TurnStarted { turn: retry.turns + 1, lead: loss.lead.clone(), event: None });
             self.restore(loss);
-            self.live.boundary = true;
+            self.volatile.may_steer = true;
         }
         for Pending { message, stored, .. } in retry.messages.iter().cloned() {
-            self.live.topics.insert(message.topic.clone());
+            self.volatile.topics.insert(message.topic.clone());
             let message = Admitted { delivery: Delivery::Queue, depth: 0, ..message };
             self.record(Record::MessageRetried { message, stored });
         }
         let (left, messages) = (retry.left.clone(), loss.map(|it| it.messages.clone()).unwrap_or_default());
         self.record(Record::FailuresRetried { turn: loss.map(|_| retry.turn), left, messages });
-        self.live.holding = false;
+        self.volatile.holds_messages = false;
         Ok(outcome)
     }
 
@@ -127,14 +128,15 @@ impl Session {
                 _ => {}
             }
             let refusal = self.mint(program, minted);
-            let seal = if self.comes_back(lost) { refusal } else { Some(Seal::Cancelled(LOST.to_owned())) };
+            let seal = if self.can_restore(lost) { refusal } else { Some(Seal::Cancelled(LOST.to_owned())) };
             seals.extend(seal.map(|seal| (work, seal)));
         }
         seals.into_iter().for_each(|(work, seal)| self.seal(work, seal, None));
     }
 
-    /// A tool call got its cancelled result at the Abort, and a child was stopped in whatever it had done.
-    fn comes_back(&self, LostWork { minted, was_running, .. }: &LostWork) -> bool {
+    /// Whether the lost work can run again. A tool call cannot, since the Abort gave it a cancelled result.
+    /// Nor can a child that had started, since it was stopped part of the way through.
+    fn can_restore(&self, LostWork { minted, was_running, .. }: &LostWork) -> bool {
         minted.call_id.is_none()
             && (!was_running || (minted.executor != SESSION && self.is_repeatable(minted)))
     }

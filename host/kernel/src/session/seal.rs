@@ -18,16 +18,17 @@ use crate::setup::executor::{HTTP, IN_KERNEL, MODEL};
 use crate::shapes::{Awaited, ModelSeal, Remarks, is_safe_request};
 use crate::state::{Item, Phase};
 
-/// A timer at least this long counts as a cause from outside, and so resets the lane's depth.
+/// A timer at least this long resets the lane's depth, as any input from outside the session does.
 const OUTSIDE_TIMER_MS: u64 = 1000;
 
 impl Session {
-    /// The first seal wins: word of an attempt that is over changes nothing.
+    /// Takes an attempt's result. The first seal wins, so the result of an attempt that is over changes
+    /// nothing.
     pub fn handle_attempt(&mut self, work: u64, attempt: u32, result: Attempt) {
         if !self.attempt_is_live(work, attempt) {
             return;
         }
-        self.live.speech.remove(&work);
+        self.volatile.streamed.remove(&work);
         if let Attempt::Ok(value) | Attempt::Attached(value, _) = &result
             && let Some(Retryable { reason, wait_ms }) = self.retryable(work, value)
         {
@@ -45,7 +46,7 @@ impl Session {
                         format!("the result is over the limit of {ATTACHMENTS} attachments or {VALUE} bytes");
                     return self.seal(work, Seal::failed(TOO_LARGE, why), None);
                 }
-                self.live.attaching = attachments;
+                self.volatile.attaching = attachments;
                 self.handle_attempt(work, attempt, Attempt::Ok(value));
             }
             Attempt::Failed(failure) => self.fail(work, failure, 0, None),
@@ -71,9 +72,13 @@ impl Session {
 
     /// Text that a model call on the transcript has streamed. It is kept if the call is cut short.
     pub fn handle_speech(&mut self, work: u64, attempt: u32, text: &str) {
-        if self.state.work.speaking().is_some_and(|call| (call.minted.work, call.attempts) == (work, attempt))
+        if self
+            .state
+            .work
+            .running_call()
+            .is_some_and(|call| (call.minted.work, call.attempts) == (work, attempt))
         {
-            self.live.speech.entry(work).or_default().push_str(text);
+            self.volatile.streamed.entry(work).or_default().push_str(text);
         }
     }
 
@@ -84,13 +89,13 @@ impl Session {
         due.map(|item| (item.minted.work, item.attempts)).collect()
     }
 
-    /// What one of those has printed. It comes with the failure.
+    /// What an `overdue` attempt has printed. It becomes part of the time-out's message.
     pub fn handle_output(&mut self, work: u64, text: String) {
-        self.live.printed.insert(work, text);
+        self.volatile.printed.insert(work, text);
     }
 
     pub fn handle_drained(&mut self, scope: Scope) {
-        self.live.rested &= !self.live.draining.remove(&scope);
+        self.volatile.rested &= !self.volatile.draining.remove(&scope);
     }
 
     fn hold(&mut self, work: u64, condition: Condition, awaited: &Awaited) {
@@ -104,7 +109,7 @@ impl Session {
         if item.minted.transcript && failure.kind == CONTEXT_OVERFLOW {
             return self.provider_overflow(work, failure.message);
         }
-        // A policy is the program's own word, so the executor's budget does not add to it.
+        // If the program set a retry policy, the executor's own retries do not add to it.
         let least_retries = if item.minted.retry.is_some() { 0 } else { least_retries };
         if failure.is_final() || item.failures >= item.minted.retries.max(least_retries) {
             return self.seal(work, Seal::Failed(failure), None);
@@ -112,7 +117,7 @@ impl Session {
         self.back_off(work, format!("{}: {}", failure.kind, failure.message), wait_ms);
     }
 
-    /// The last attempt's result is the seal, whatever it says.
+    /// Whether the result is worth another attempt. The last attempt's result never is, whatever it says.
     fn retryable(&self, work: u64, result: &Json) -> Option<Retryable> {
         let minted = &self.state.work.item(work).filter(|item| item.failures < item.minted.retries)?.minted;
         minted.retry.as_deref().unwrap_or(&RetryPolicy::default()).retryable(
@@ -122,24 +127,24 @@ impl Session {
         )
     }
 
-    /// `asked` is the wait that the other side wants.
+    /// `asked` is the wait that the server asked for.
     fn back_off(&mut self, work: u64, reason: String, asked: Option<u64>) {
         let Some(item) = self.state.work.item(work) else { return };
         let wait = match &item.minted.retry {
-            Some(policy) => policy.wait(item.failures, asked, self.state.chance()),
+            Some(policy) => policy.wait(item.failures, asked, self.state.random_fraction()),
             None => asked.unwrap_or_else(|| RetryPolicy::default().backoff(item.failures)),
         };
         self.defer(work, Deferral::Failure, reason, Some(self.now.saturating_add(wait)));
     }
 
     pub(super) fn defer(&mut self, work: u64, cause: Deferral, reason: String, until: Option<u64>) {
-        self.live.freed.extend(self.state.work.item(work).map(|item| item.minted.batch));
-        self.live.unheard.remove(&work);
+        self.volatile.freed.extend(self.state.work.item(work).map(|item| item.minted.batch));
+        self.volatile.unreported.remove(&work);
         self.record(Record::WorkDeferred { work, cause, reason, until });
-        self.live.ready.extend(until.is_none().then_some(work));
+        self.volatile.ready.extend(until.is_none().then_some(work));
     }
 
-    pub(super) fn ring_alarms(&mut self) {
+    pub(super) fn fire_alarms(&mut self) {
         while let Some((_, work)) = self.state.work.next_alarm().filter(|(at, _)| *at <= self.now)
             && let Some(item) = self.state.work.item(work)
             && let Some(alarm) = item.alarm
@@ -151,7 +156,7 @@ impl Session {
                 }
                 Alarm::Timeout(_) => {
                     self.end_attempt(work, "it timed out");
-                    let printed = self.live.printed.remove(&work).filter(|text| !text.trim().is_empty());
+                    let printed = self.volatile.printed.remove(&work).filter(|text| !text.trim().is_empty());
                     let printed =
                         printed.map(|text| format!("\nIt had printed:\n{text}")).unwrap_or_default();
                     self.fail(
@@ -163,27 +168,27 @@ impl Session {
                 }
                 Alarm::Retry(_) => {
                     self.record(Record::WorkDue { work });
-                    self.live.ready.push_back(work);
+                    self.volatile.ready.push_back(work);
                 }
             }
         }
     }
 
-    /// `depth` is the join's, where the seal has a cause from outside.
+    /// `depth` replaces the join's depth, if an input from outside the session caused the seal.
     pub(super) fn seal(&mut self, work: u64, seal: Seal, depth: Option<u32>) {
         if let Some(batch) = self.write_seal(work, seal, depth) {
             self.join_if_due(batch);
         }
     }
 
-    /// Seals with no thought of the join, and gives the batch.
+    /// Seals the work without joining its batch, and returns the batch.
     pub(super) fn write_seal(&mut self, work: u64, seal: Seal, depth: Option<u32>) -> Option<u64> {
         self.leave_order(work);
         let minted = &self.state.work.item(work)?.minted;
         let (batch, executor) = (minted.batch, minted.executor.clone());
-        self.live.unplaced.remove(minted);
-        self.live.freed.insert(batch);
-        self.live.unheard.remove(&work);
+        self.volatile.unplaced.remove(minted);
+        self.volatile.freed.insert(batch);
+        self.volatile.unreported.remove(&work);
         let completion = match &seal {
             Seal::Ok(value) if executor == MODEL => Some(value.read::<ModelSeal>().unwrap_or_default()),
             _ => None,
@@ -194,14 +199,14 @@ impl Session {
             _ => Remarks::default(),
         };
         if minted.transcript {
-            self.live.unrecorded = completion.filter(|it| !it.is_withdrawn()).map(|it| it.text);
+            self.volatile.unrecorded = completion.filter(|it| !it.is_withdrawn()).map(|it| it.text);
         }
         let (window, siblings) = (self.window(), self.state.transcript.round_width);
         let result = minted.call_id.as_ref().map(|call| result_cell(call, &seal, window, siblings));
         let (mut cell, whole) = result.unzip();
         let mut blobs = Vec::from_iter(whole.flatten().map(|(digest, text)| (digest, text.into_bytes())));
         let mut attachments = Vec::new();
-        for (media_type, bytes) in std::mem::take(&mut self.live.attaching) {
+        for (media_type, bytes) in std::mem::take(&mut self.volatile.attaching) {
             let attachment = Attachment::new(media_type, crate::digest(&bytes));
             // A program can reach only bytes whose digest it is told, in the result or in a cell.
             let is_named = matches!(&seal, Seal::Ok(value) if value.as_str().contains(&attachment.digest));
@@ -214,7 +219,7 @@ impl Session {
         Arc::make_mut(&mut self.tables).blobs.extend(blobs);
         self.record(Record::WorkSealed { work, executor, seal, usage, charge, depth, attachments });
         cell.into_iter().for_each(|cell| self.append(cell));
-        self.heed(remarks);
+        self.record_remarks(remarks);
         Some(batch)
     }
 
@@ -240,12 +245,13 @@ impl Session {
             || (executor == HTTP && is_safe_request(input))
     }
 
-    /// Work that had started when the last host let go of the session.
+    /// Recovers the work that had started when the last host let go of the session.
     pub(super) fn recover_work(&mut self) {
         // Whether it may run again is known only once its executor is loaded.
         let is_unknown = |item: &Item| item.phase == Phase::Started && self.is_loading(&item.minted.executor);
-        self.live.unrecovered = self.state.work.has_dispatched() && self.state.work.items().any(is_unknown);
-        if self.live.unrecovered {
+        self.volatile.unrecovered =
+            self.state.work.has_dispatched() && self.state.work.items().any(is_unknown);
+        if self.volatile.unrecovered {
             return;
         }
         let ids: Vec<u64> = self.state.work.items().map(|item| item.minted.work).collect();
@@ -254,7 +260,7 @@ impl Session {
             let executor = item.minted.executor.as_str();
             let reason = "the host died while it ran".to_owned();
             match item.phase {
-                Phase::Ready => self.live.ready.push_back(work),
+                Phase::Ready => self.volatile.ready.push_back(work),
                 Phase::Held | Phase::Backoff => {}
                 Phase::Started if IN_KERNEL.contains(&executor) => {}
                 Phase::Started if self.is_repeatable(&item.minted) => {
@@ -266,6 +272,6 @@ impl Session {
                 Phase::Started => self.seal(work, Seal::Abandoned, None),
             }
         }
-        self.live.topics.extend(self.state.work.topics().cloned());
+        self.volatile.topics.extend(self.state.work.topics().cloned());
     }
 }

@@ -19,15 +19,16 @@ pub struct Step {
     pub(super) ticket: u64,
     pub(super) event: u64,
     pub(super) seats: Vec<Seat>,
-    /// Its call has no proposals yet.
+    /// The reducer's run. `Step::run` fills in the proposals.
     pub(super) reducer: Option<Seat>,
-    /// The mappers that the event is for too, but whose earlier events are held.
+    /// Mappers that also take the event, but cannot run because their earlier events are held.
     pub(super) waiting: Vec<String>,
     /// Whether a fault holds the event for everyone, since it has one verdict.
     pub(super) is_held_whole: bool,
     pub(super) setup: Arc<Setup>,
 }
 
+/// One run of one program: its input, and what it may use.
 #[derive(Clone, Debug)]
 pub struct Seat {
     pub program: Arc<Program>,
@@ -45,7 +46,8 @@ pub struct Ran {
 }
 
 impl Step {
-    /// Calls `run` for each mapper and then the reducer, stopping at one that leaves the event where it is.
+    /// Calls `run` for each mapper and then the reducer. It stops early at a run that spends its fuel, or
+    /// whose fault holds the whole event.
     pub fn run<E>(&self, mut run: impl FnMut(&Seat) -> Result<Ran, E>) -> Result<Vec<Ran>, E> {
         let mut runs = Vec::with_capacity(self.seats.len());
         for seat in &self.seats {
@@ -82,12 +84,12 @@ impl Step {
 impl Session {
     /// Whether a step's result is still wanted. If not, its run can be ended.
     pub fn is_running(&self) -> bool {
-        self.live.running.is_some()
+        self.volatile.running.is_some()
     }
 
     /// Takes back a step that has not run. The next advance makes it anew, under the setup then in force.
     pub fn put_back(&mut self, step: &Step) {
-        self.live.running.take_if(|ticket| *ticket == step.ticket);
+        self.volatile.running.take_if(|ticket| *ticket == step.ticket);
     }
 
     pub(super) fn event_step(&mut self) -> Next {
@@ -118,14 +120,14 @@ impl Session {
             return self.next_load().unwrap_or(Next::Rest);
         }
         let Some(head) = self.state.lane.front() else { return Next::Rest };
-        let event = head.filled(&std::mem::take(&mut self.live.loaded)).expect("its values are loaded");
+        let event = head.filled(&std::mem::take(&mut self.volatile.loaded)).expect("its values are loaded");
         let seat = |program: &Arc<Program>, call| self.seat(program, call, head.id, head.at, head.fuel);
         let mappers = setup.mappers.iter().filter(|it| self.is_for(head, it) && !waiting.contains(&it.name));
         let seats = mappers.map(|mapper| seat(mapper, Call::Mapper(event.clone()))).collect();
         let is_held_whole = has_one_verdict && self.is_kept_on_fault(&event);
         let reducer =
             setup.reducer.as_ref().map(|it| seat(it, Call::Reducer { event, proposals: Vec::new() }));
-        let mut step = self.issue(head.id, seats);
+        let mut step = self.new_step(head.id, seats);
         (step.reducer, step.waiting, step.is_held_whole) = (reducer, waiting, is_held_whole);
         Next::Run(step)
     }
@@ -142,10 +144,10 @@ impl Session {
             }
     }
 
-    pub(super) fn issue(&mut self, event: u64, seats: Vec<Seat>) -> Box<Step> {
-        self.live.tickets += 1;
-        self.live.running = Some(self.live.tickets);
-        let (ticket, waiting, setup) = (self.live.tickets, Vec::new(), Arc::clone(&self.setup));
+    pub(super) fn new_step(&mut self, event: u64, seats: Vec<Seat>) -> Box<Step> {
+        self.volatile.tickets += 1;
+        self.volatile.running = Some(self.volatile.tickets);
+        let (ticket, waiting, setup) = (self.volatile.tickets, Vec::new(), Arc::clone(&self.setup));
         Box::new(Step { ticket, event, seats, reducer: None, waiting, is_held_whole: false, setup })
     }
 
@@ -190,7 +192,8 @@ fn cannot_run(queued: &Queued, setup: &Setup) -> Option<(String, String)> {
     let bytes: u64 = queued.stored.iter().map(|value| value.bytes as u64).sum();
     let why = match setup.program(name) {
         None => format!("the config no longer has the program `{name}`"),
-        // Said before they are loaded, which would cost the host that much.
+        // Checked before the results are loaded, since loading them would take that much of the host's
+        // memory.
         Some(program) if bytes >> 20 >= program.memory_mb && queued.label().is_some() => format!(
             "the join has {bytes} bytes of results, which do not fit the `memory_mb` of {}",
             program.memory_mb
@@ -201,7 +204,7 @@ fn cannot_run(queued: &Queued, setup: &Setup) -> Option<(String, String)> {
 }
 
 impl State {
-    /// What a run on the event with this id and time is told.
+    /// The input of a run on the event with this id and time.
     pub(crate) fn env(
         &self,
         program: &str,
@@ -227,13 +230,15 @@ impl State {
         Env { session: self.id.clone(), now_ms, seed, random_key, settings, views, call, extra: extra.into() }
     }
 
-    /// Tells what was made at the time `at` from what a deleted session of the same id made under
-    /// the same number. That session may have had the same salt, if this one is from an older export of it.
+    /// A number that tells what this session made at the time `at` from what a deleted session with the same
+    /// id made under the same `seq`. The salt alone would not do, since an import of an older export has the
+    /// same salt.
     pub(crate) fn mark(&self, at: u64) -> u64 {
         seed(self.origin.salt, at, "") >> 16
     }
 
-    /// Names open work in any store that it is moved to, together with the session's id.
+    /// A name for open work that, with the session's id, stays the same if the session moves to another
+    /// store.
     pub fn work_name(&self, work: u64) -> String {
         let item = self.work.item(work);
         let own = || format!("{work}.{:x}", self.mark(item.map_or(0, |item| item.minted_at)));
@@ -241,16 +246,16 @@ impl State {
     }
 
     /// A number from 0 to 1 that differs by session and by record.
-    pub(super) fn chance(&self) -> f64 {
+    pub(super) fn random_fraction(&self) -> f64 {
         (seed(self.origin.salt, self.seq, &self.id) >> 11) as f64 / (1_u64 << 53) as f64
     }
 }
 
 /// Seeds are not stored, so this is part of the journal's format.
 fn seed(salt: u64, event: u64, program: &str) -> u64 {
-    let stir = |state: u64, word: u64| {
+    let mix = |state: u64, word: u64| {
         let mixed = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         mixed ^ (mixed >> 31)
     };
-    program.bytes().map(u64::from).chain([event, 0]).fold(salt, stir)
+    program.bytes().map(u64::from).chain([event, 0]).fold(salt, mix)
 }

@@ -12,7 +12,7 @@ use crate::program::Ending;
 use crate::record::Holder;
 use crate::report::{ControlOutcome, ControlStatus, SessionState};
 
-/// A control that may pass ordinary input at a boundary.
+/// A control that may overtake ordinary input at a boundary.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Priority {
     Shutdown,
@@ -41,7 +41,7 @@ impl Session {
             open || self.state.work.len() > 0 || !self.state.later.is_empty() || self.state.fold.is_some();
         let control = self.next_seq();
         let outcome = self.accept(request, if had_work { "stopped" } else { "idle" }, None, reason.clone());
-        self.live.holding |= hold;
+        self.volatile.holds_messages |= hold;
         self.halt("the turn was stopped");
         let reason = reason.map_or_else(|| format!("stopped by {}", request.actor), clip);
         self.end_turn(Ending::Stopped, Some(reason), Some((control, request.actor.clone())));
@@ -55,7 +55,7 @@ impl Session {
         if self.state.reached_out {
             self.end(Scope::Session);
         }
-        if !self.live.draining.is_empty()
+        if !self.volatile.draining.is_empty()
             && self.state.questions.holding(Condition::NeedInterruptSettle).is_none()
         {
             self.raise(Condition::NeedInterruptSettle, Json::from(json!({ "reason": reason })), Holder::Lane);
@@ -64,7 +64,7 @@ impl Session {
 
     /// From now on nothing runs or starts. With `urgent`, a fold that is only queued is rejected too.
     pub fn handle_shutdown(&mut self, urgent: bool) {
-        (self.live.closing, self.live.running) = (true, None);
+        (self.volatile.closing, self.volatile.running) = (true, None);
         if urgent || self.is_folding() {
             self.give_up_fold(SHUTTING_DOWN);
         }
@@ -73,8 +73,9 @@ impl Session {
     /// Records that a host's shutdown left the session in mid-turn, if it did.
     pub fn handle_cut_short(&mut self, actor: &str, reason: &str) {
         // Messages that a signal's stop holds back have not begun, so they are not cut short.
-        let is_held = self.live.holding && self.state.turn.is_none();
-        let was_going = !self.live.rested && !is_held && self.state.session_state() == SessionState::Running;
+        let is_held = self.volatile.holds_messages && self.state.turn.is_none();
+        let was_going =
+            !self.volatile.rested && !is_held && self.state.session_state() == SessionState::Running;
         if self.state.seq > 0 && (self.is_busy() || was_going) {
             self.write_outcome(ControlOutcome {
                 method: "shutdown".into(),

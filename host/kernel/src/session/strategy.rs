@@ -12,7 +12,7 @@ use crate::setup::executor::MODEL;
 use crate::state::FoldJob;
 
 /// What a started fold works on. A crash loses it, and so fails the fold.
-pub(crate) struct Plan {
+pub(crate) struct FoldPlan {
     pub zones: Zones,
     pub live: Vec<StoredCell>,
     pub window: Option<u64>,
@@ -21,7 +21,7 @@ pub(crate) struct Plan {
     pub started_at: u64,
 }
 
-impl Plan {
+impl FoldPlan {
     /// The strategy's next call, and the number that its seed comes from.
     pub fn next_run(&self, job: &FoldJob, cutoff: Option<&Cutoff>) -> (Call, u64) {
         let tokens = cell::tokens(&self.zones.fold);
@@ -41,7 +41,7 @@ impl Plan {
 impl Session {
     pub(super) fn strategy_step(&mut self) -> Next {
         self.ensure_key();
-        let (Some(job), Some(plan)) = (&self.state.fold, &self.live.fold) else { return Next::Rest };
+        let (Some(job), Some(plan)) = (&self.state.fold, &self.volatile.fold) else { return Next::Rest };
         if self.committed < plan.started {
             return Next::Commit;
         }
@@ -50,7 +50,7 @@ impl Session {
         }
         let (call, event) = plan.next_run(job, self.state.cutoff());
         let seat = self.seat(&self.setup.strategy, call, event, plan.started_at, None);
-        Next::Run(self.issue(job.id, vec![seat]))
+        Next::Run(self.new_step(job.id, vec![seat]))
     }
 
     pub(super) fn dispose_strategy(&mut self, strategy: &Program, outcome: Option<Outcome>) {
@@ -85,7 +85,7 @@ impl Session {
     }
 
     fn commit_fold(&mut self, card: String) {
-        let (Some(job), Some(plan)) = (&self.state.fold, &self.live.fold) else { return };
+        let (Some(job), Some(plan)) = (&self.state.fold, &self.volatile.fold) else { return };
         let (size, folded) = (Cell::Card(card.clone()).tokens(), cell::tokens(&plan.zones.fold));
         if card.trim().is_empty() {
             return self.fail_fold("empty-card", "the card is empty");

@@ -12,11 +12,12 @@ const LEFT_OUT: &str = "The model refused to answer, so what led to that is left
 impl Session {
     pub(super) fn append(&mut self, cell: Cell) {
         if matches!(cell, Cell::Assistant(_)) {
-            self.live.unrecorded = None;
+            self.volatile.unrecorded = None;
         }
-        self.live.appended_since_fold |= !matches!(cell, Cell::Notice(_));
+        self.volatile.appended_since_fold |= !matches!(cell, Cell::Notice(_));
         let (index, siblings) = (self.state.transcript.cells, self.state.transcript.round_width);
-        // Any model may be the one that reads it. For a smaller one, it is cut further if that overflows.
+        // Any model may read the cell, so cap it for the widest window. It is cut further if a smaller one
+        // overflows.
         let widest = self.setup.windows.values().max();
         let caps = [
             result_trim(index, &cell, self.window(), siblings),
@@ -48,8 +49,9 @@ impl Session {
         live
     }
 
-    /// Keeps what a model call on the transcript has found out about its context.
-    pub(super) fn heed(&mut self, Remarks { trimmed, notices }: Remarks) {
+    /// Records what a model call on the transcript reports about its context: parts that were refused, and
+    /// notices.
+    pub(super) fn record_remarks(&mut self, Remarks { trimmed, notices }: Remarks) {
         for mut trimmed in trimmed {
             trimmed.cells.retain(|trim| trim.cell < self.state.transcript.cells);
             let is_for_all = trimmed.model.is_none();

@@ -12,18 +12,18 @@ impl Session {
             Record::WorkSealed { seal: Seal::Ok(value), .. } => value,
             _ => return Err(crate::state::Misfit(seq)),
         };
-        self.live.loaded.insert(seq, value);
+        self.volatile.loaded.insert(seq, value);
         Ok(())
     }
 
-    /// Whether they are all in `live.loaded`. If not, the next advance asks for the rest.
+    /// Returns whether all of `values` are loaded. If not, the next advance asks the driver for the rest.
     pub(super) fn load(&mut self, values: &[StoredValue]) -> bool {
         let mut has_all = true;
         for StoredValue { record, .. } in values {
             if let Some(value) = self.tables.values.get(record) {
-                self.live.loaded.insert(*record, value.clone());
-            } else if !self.live.loaded.contains_key(record) {
-                self.live.unloaded.insert(*record);
+                self.volatile.loaded.insert(*record, value.clone());
+            } else if !self.volatile.loaded.contains_key(record) {
+                self.volatile.unloaded.insert(*record);
                 has_all = false;
             }
         }
@@ -31,7 +31,7 @@ impl Session {
     }
 
     pub(super) fn next_load(&mut self) -> Option<Next> {
-        let records = Vec::from_iter(std::mem::take(&mut self.live.unloaded));
+        let records = Vec::from_iter(std::mem::take(&mut self.volatile.unloaded));
         (!records.is_empty()).then_some(Next::Load(records))
     }
 }

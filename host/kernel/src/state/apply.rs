@@ -55,7 +55,7 @@ impl State {
                 self.approved.extend(origin.parent.iter().flat_map(|parent| parent.approved.clone()));
                 self.origin = origin;
             }
-            // What the original has sent, started or been trusted with stays its own.
+            // A fork does not inherit the original's outbox, running processes, grants, key or failures.
             Record::SessionForked { salt, .. } => {
                 (self.origin.salt, self.outgoing, self.reached_out) = (salt, 0, false);
                 (self.outbox, self.approved, self.origin.key, self.unretried) = Default::default();

@@ -12,7 +12,7 @@ impl Counts {
         self.0.get(name).copied().unwrap_or(0)
     }
 
-    pub fn step(&mut self, name: &str, up: bool) {
+    pub fn adjust(&mut self, name: &str, up: bool) {
         match self.0.get_mut(name) {
             Some(count) if up => *count += 1,
             Some(1) => drop(self.0.remove(name)),

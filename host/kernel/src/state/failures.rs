@@ -10,7 +10,7 @@ use crate::record::Record;
 use crate::report::{Failed, FailedKind, LastTurn};
 use crate::shapes::FaultMeta;
 
-/// How the reason starts for which a message is rejected when nothing takes its topic.
+/// The start of the reason for rejecting a message whose topic nothing takes.
 pub(crate) const NO_MAPPER: &str = "no mapper takes the topic";
 /// Bytes of a reason that a list of sessions shows.
 const HEADLINE: usize = 300;

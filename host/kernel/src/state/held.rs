@@ -49,7 +49,7 @@ impl State {
             self.count_label(&copy, true);
             events.push(copy);
         } else {
-            // One record for them all, so that a fix which fails does not cost a record for each.
+            // Hold the program's next events too, so that a fix which fails does not cost a record for each.
             let behind = self.lane.iter().skip(1).take_while(|it| it.program.as_ref() == Some(&program));
             events.extend(self.lane.drain(..=behind.count()));
         }

@@ -13,7 +13,7 @@ pub(crate) struct Inbox {
     pending: BTreeMap<u64, Pending>,
     /// Delivered, and not yet answered.
     delivered: BTreeSet<String>,
-    /// Those of them that the next terminal answers.
+    /// The delivered messages that the next terminal answers.
     pub answering: Vec<String>,
     #[serde(skip)]
     index: Index,
@@ -81,14 +81,14 @@ impl Inbox {
         answered
     }
 
-    /// Has the next terminal answer a message that has had an answer before.
+    /// Makes the next terminal answer a message that has been answered before.
     pub fn reopen(&mut self, id: String) {
         if !self.is_pending(&id) && self.delivered.insert(id.clone()) {
             self.answering.push(id);
         }
     }
 
-    /// Ends one of them ahead of the terminal.
+    /// Ends one delivered message before the turn's terminal.
     pub fn answer_one(&mut self, id: &str) -> Option<()> {
         self.answering.remove(self.answering.iter().rposition(|each| each == id)?);
         self.delivered.remove(id).then_some(())

@@ -18,14 +18,14 @@ pub(crate) struct Item {
     pub alarm: Option<Alarm>,
     pub approved: bool,
     pub question: Option<u64>,
-    /// Whether that is an approval.
+    /// Whether `question` is an approval.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaits_approval: bool,
-    /// Whether a fold has been asked for on its account.
+    /// Whether this model call has asked for a fold.
     pub folded: bool,
     /// Whether the provider has refused it as too long.
     pub overflowed: bool,
-    /// How many more times it has since.
+    /// How many times the provider has refused it after the first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overflows_again: u32,
     pub child: Option<ChildReport>,
@@ -35,7 +35,7 @@ pub(crate) struct Item {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Phase {
     Ready,
-    /// By an approval or a condition.
+    /// It waits for an approval or a condition.
     Held,
     Backoff,
     Started,
@@ -44,7 +44,7 @@ pub(crate) enum Phase {
 /// What a piece of work means for its session's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Activity {
-    /// It waits for time.
+    /// A timer that has started.
     Passive,
     /// A model call that waits for a boundary, which other work may be holding up.
     Queued,

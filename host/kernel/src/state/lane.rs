@@ -43,7 +43,7 @@ impl Queued {
 }
 
 impl State {
-    /// The event that the newest record makes.
+    /// Makes an event whose id and time are those of the newest record.
     pub(super) fn event(&mut self, event: Event, depth: u32, program: Option<String>) -> Queued {
         let (id, at) = (self.seq, self.at);
         let (stored, answers) = Default::default();
@@ -94,7 +94,7 @@ impl State {
 
     pub(super) fn count_label(&mut self, queued: &Queued, enter: bool) {
         if let Some(label) = queued.label() {
-            self.join_labels.step(label, enter);
+            self.join_labels.adjust(label, enter);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A session's open state: the fold of its journal.
+//! A session's open state, which is the result of applying its journal's records in order.
 //!
 //! [`State::apply`] is the only way to change it, and decides nothing. So a checkpoint and the
 //! records after it always give the same state, whatever the config says by then.
@@ -41,7 +41,8 @@ use crate::record::{FoldRequest, Origin};
 use crate::report::{Abort, Answer, Failed, LastTurn, Usage};
 use crate::spending::{Cost, Spending};
 
-/// A checkpoint that lacks a field is passed over, so one that is added needs no default.
+/// A checkpoint that lacks a field is ignored and the journal is read instead, so a new field needs no
+/// default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct State {
     pub(crate) id: String,
@@ -61,7 +62,8 @@ pub struct State {
     /// Background joins, each of which will open a turn.
     pub(crate) later: VecDeque<Queued>,
     pub(crate) held: Held,
-    /// How many joins in those three have each label, so that a cancel seldom has to search them.
+    /// How many joins in `lane`, `later` and `held` have each label, so that a cancel seldom has to search
+    /// them.
     pub(crate) join_labels: Counts,
     pub(crate) inbox: Inbox,
     pub(crate) work: WorkTable,
@@ -91,10 +93,10 @@ pub(crate) struct Turn {
     pub reply: Option<Json>,
     /// Set once the turn is bound to end `aborted`. Other mappers' work may still be open.
     pub aborted: Option<String>,
-    /// Whether that was by an Abort, after which the lead runs no more in this turn.
+    /// Whether an Abort set `aborted`, and not a fault. After an Abort the lead runs no more in this turn.
     pub lead_gave_up: bool,
     pub aborts: Vec<Abort>,
-    /// The last of the events of an earlier turn that it runs again.
+    /// The id of the last event that a retry brought into this turn.
     pub last_retried: Option<u64>,
 }
 
@@ -165,7 +167,7 @@ impl State {
         self.work.item(work).is_some()
     }
 
-    /// When it next needs the time.
+    /// The time of its earliest alarm.
     pub fn alarm(&self) -> Option<u64> {
         self.work.next_alarm().map(|(at, _)| at)
     }

@@ -11,13 +11,13 @@ use crate::record::Holder;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Questions {
     open: BTreeMap<u64, Asked>,
-    /// The few that can stop the lane. Every step looks at them.
+    /// The few questions that can stop the lane. Every step looks at them.
     #[serde(skip)]
-    gates: BTreeSet<u64>,
-    /// Those that a program raised, or caused with a fault.
+    blockers: BTreeSet<u64>,
+    /// The questions that a program raised, or caused with a fault.
     #[serde(skip)]
     raised: BTreeSet<u64>,
-    /// Those that the host can settle by itself, once a secret or a model is there.
+    /// The questions that the host settles by itself, once a secret or a model is available.
     #[serde(skip)]
     watched: BTreeSet<u64>,
 }
@@ -36,12 +36,12 @@ impl Asked {
         self.condition.map_or(&[], |condition| Self::restarts_of(condition, &self.holder))
     }
 
-    pub fn is_gate(&self) -> bool {
+    pub fn is_blocker(&self) -> bool {
         matches!(self.holder, Holder::Lane | Holder::Reducer { .. } | Holder::Fault { .. })
             || self.condition == Some(Condition::NeedInterruptSettle)
     }
 
-    /// A reducer takes a yes or a no.
+    /// The question about a new reducer takes only a yes or a no.
     pub fn restarts_of(condition: Condition, holder: &Holder) -> &'static [Restart] {
         match holder {
             Holder::Reducer { .. } => &[Restart::Confirm, Restart::Reject],
@@ -58,7 +58,7 @@ impl Questions {
     }
 
     pub fn insert(&mut self, id: u64, asked: Asked) {
-        self.gates.extend(asked.is_gate().then_some(id));
+        self.blockers.extend(asked.is_blocker().then_some(id));
         self.raised
             .extend(matches!(asked.holder, Holder::Program { .. } | Holder::Fault { .. }).then_some(id));
         let watched = matches!(asked.condition, Some(Condition::NeedCredential | Condition::NeedAttach));
@@ -68,7 +68,7 @@ impl Questions {
 
     pub fn remove(&mut self, id: &str) -> Option<Asked> {
         let id = id.parse().ok()?;
-        self.gates.remove(&id);
+        self.blockers.remove(&id);
         self.raised.remove(&id);
         self.watched.remove(&id);
         self.open.remove(&id)
@@ -82,13 +82,13 @@ impl Questions {
         self.open.iter().map(|(&id, asked)| (id, asked))
     }
 
-    /// Those that are not about one piece of work.
-    pub fn holds(&self) -> impl Iterator<Item = (u64, &Asked)> {
-        self.gates.union(&self.raised).map(|id| (*id, &self.open[id]))
+    /// The questions that are not about one piece of work.
+    pub fn not_about_work(&self) -> impl Iterator<Item = (u64, &Asked)> {
+        self.blockers.union(&self.raised).map(|id| (*id, &self.open[id]))
     }
 
-    pub fn gates(&self) -> impl Iterator<Item = (u64, &Asked)> {
-        self.gates.iter().map(|id| (*id, &self.open[id]))
+    pub fn blockers(&self) -> impl Iterator<Item = (u64, &Asked)> {
+        self.blockers.iter().map(|id| (*id, &self.open[id]))
     }
 
     pub fn watched(&self) -> impl Iterator<Item = (u64, &Asked)> {
@@ -96,12 +96,12 @@ impl Questions {
     }
 
     pub fn holding(&self, condition: Condition) -> Option<u64> {
-        self.gates().find(|(_, asked)| asked.condition == Some(condition)).map(|(id, _)| id)
+        self.blockers().find(|(_, asked)| asked.condition == Some(condition)).map(|(id, _)| id)
     }
 
     /// Each `need-fix`, with its program.
     pub fn faults(&self) -> impl Iterator<Item = (u64, &String)> {
-        self.gates().filter_map(|(id, asked)| match &asked.holder {
+        self.blockers().filter_map(|(id, asked)| match &asked.holder {
             Holder::Fault { program, .. } => Some((id, program)),
             _ => None,
         })
@@ -109,19 +109,19 @@ impl Questions {
 
     /// Whether every event waits for a fix. Work goes on.
     pub fn hold_events(&self) -> bool {
-        self.gates().any(|(_, asked)| matches!(asked.holder, Holder::Fault { stops_lane: true, .. }))
+        self.blockers().any(|(_, asked)| matches!(asked.holder, Holder::Fault { stops_lane: true, .. }))
     }
 
     /// Whether no event may run, and no work may start.
     pub fn hold_lane(&self) -> bool {
-        self.gates().any(|(_, asked)| match asked.holder {
+        self.blockers().any(|(_, asked)| match asked.holder {
             Holder::Lane | Holder::Reducer { blocks: true, .. } => true,
             _ => asked.condition == Some(Condition::NeedInterruptSettle),
         })
     }
 
     pub fn hold_lane_for_reducer(&self) -> bool {
-        self.gates().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { blocks: true, .. }))
+        self.blockers().any(|(_, asked)| matches!(asked.holder, Holder::Reducer { blocks: true, .. }))
     }
 
     /// Whether a program waits for a settlement.

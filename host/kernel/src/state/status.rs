@@ -1,4 +1,4 @@
-//! The state as people are told it.
+//! Describes the state for people: the status, the open questions, and what a session waits for.
 
 use serde::Deserialize;
 
@@ -24,7 +24,7 @@ impl State {
             let has_event = !self.lane.is_empty() || self.fixed_program().is_some();
             has_event && !folding && !self.waits_for_fold() && !self.questions.hold_events()
         };
-        // Work that only the background can make room for is in whatever state that is.
+        // Foreground work that is parked behind background work takes the state of that background work.
         let behind = self.work.any(Activity::Parked, false)
             && !self.work.any(Activity::Passive, false)
             && !self.work.any(Activity::Busy, true);
@@ -54,9 +54,10 @@ impl State {
         self.fold.as_ref().is_some_and(|job| job.requests.contains(&crate::record::FoldRequest::Fault))
     }
 
-    /// Those that stop the lane, its other ones, then those of its children.
+    /// The questions that stop the lane, then the session's other questions, then those of its children.
     pub(crate) fn open_questions(&self) -> impl Iterator<Item = Question> {
-        let own = self.questions.gates().chain(self.questions.iter().filter(|(_, asked)| !asked.is_gate()));
+        let own =
+            self.questions.blockers().chain(self.questions.iter().filter(|(_, asked)| !asked.is_blocker()));
         own.map(|(id, asked)| self.shown(id, asked)).chain(self.work.asking_children().flat_map(asked_below))
     }
 
@@ -109,7 +110,7 @@ impl State {
         Some(answer)
     }
 
-    /// All but what only the config knows.
+    /// The status, with the fields that come from the config left empty.
     pub fn status(&self) -> Status {
         let open_work = self.work.items().map(|item| {
             let terms = self.work.terms_of(item);

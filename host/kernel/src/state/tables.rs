@@ -30,9 +30,9 @@ pub enum Id {
     Message(String),
     Compact(String),
     Turn(u64),
-    /// Its row holds the fingerprint of what this message said, in place of a record's number.
+    /// A message's content. The row holds its fingerprint, in place of a record's number.
     Content(String),
-    /// A file with one content, which the model knows since that record. For one that it wrote, the row holds 0.
+    /// One version of a file. The row holds the record at which the model saw it, or 0 if the model wrote it.
     File(String),
 }
 

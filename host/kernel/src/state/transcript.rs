@@ -1,4 +1,4 @@
-//! What the state knows of the transcript and its one fold slot. The cells are in the store.
+//! What the state knows of the transcript and of its fold, if one is queued. The cells are in the store.
 
 use std::collections::BTreeMap;
 
@@ -9,11 +9,12 @@ use crate::context::{Cutoff, StoredCell, Trim, Trimmed, apply_trims};
 use crate::program::{ContextNeed, Joined, is_default};
 use crate::record::{FoldRequest, FoldTerms};
 
-/// Why a fold ended with the host. What it was for then gets another.
+/// The reasons for a fold that ended because its host did. The call or event that needed it may ask for
+/// another.
 pub(crate) const SHUTTING_DOWN: &str = "shutting-down";
 pub(crate) const HOST_DIED: &str = "host-died";
 
-/// The most findings of what one model refuses that a session keeps. An older one is found again if need be.
+/// How many `refusals` a session keeps. An older one is found again if a model refuses the same thing.
 const REFUSALS: usize = 256;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,6 +26,7 @@ pub(crate) struct Transcript {
     pub overhead: u64,
     /// Model calls on the transcript that have completed.
     pub calls: u64,
+    /// The ids of the tool calls that have no result yet.
     pub unanswered: Vec<String>,
     /// Whether the next cell is the host's own result for the work just sealed.
     pub result_follows: bool,
@@ -40,7 +42,7 @@ pub(crate) struct Transcript {
     /// By index, for the cells that no fold has taken.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub trims: BTreeMap<u64, Trim>,
-    /// Those that hold for one model, oldest first.
+    /// The trims that apply to one model only, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub refusals: Vec<Trimmed>,
 }

@@ -24,13 +24,13 @@ pub(crate) struct OpenBatch {
     pub open: u32,
     pub ok: u32,
     pub started: u32,
-    /// Since the last join.
+    /// The seals since the last join.
     pub seals: Vec<Sealed>,
     /// The large results that `seals` lacks.
     pub stored: Vec<StoredValue>,
     /// In a restored batch, the index that each item had at first.
     indexes: Vec<u32>,
-    /// The next join's depth, where a cause from outside has set it.
+    /// The next join's depth, if an input from outside the session has set it.
     pub cause: Option<u32>,
     /// Messages that its `inbox` work took in the background.
     pub answers: Vec<String>,
@@ -54,7 +54,7 @@ impl OpenBatch {
 #[derive(Clone, Debug, Default)]
 struct Index {
     alarms: BTreeSet<(u64, u64)>,
-    /// Those of them that end a back-off.
+    /// The alarms that end a back-off.
     backoffs: BTreeSet<(u64, u64)>,
     /// Attempts that an executor outside the kernel has.
     dispatched: usize,
@@ -65,9 +65,9 @@ struct Index {
     asking: BTreeSet<u64>,
     /// Unsealed model calls on the transcript.
     transcript_calls: BTreeSet<u64>,
-    /// The one of them that has started.
-    speaking: BTreeSet<u64>,
-    /// Open work in the foreground, those calls aside.
+    /// The call in `transcript_calls` that has started.
+    running_call: BTreeSet<u64>,
+    /// How much work is open in the foreground, other than `transcript_calls`.
     tasks: usize,
     /// Tools in the foreground that have never started.
     unstarted: BTreeSet<u64>,
@@ -100,7 +100,7 @@ impl Index {
         set(&mut self.labelled, terms.after.as_ref().map(|after| (after.label.clone(), id)), enter);
     }
 
-    /// Counts `item` in, or out.
+    /// Adds `item` to the indexes if `enter` is true, and otherwise removes it.
     fn track(&mut self, item: &Item, terms: &BatchTerms, enter: bool) {
         let Minted { work, executor, call_id, transcript, .. } = &item.minted;
         let started = item.phase == Phase::Started;
@@ -113,7 +113,7 @@ impl Index {
         set(&mut self.listeners, item.topic().map(|topic| (topic, *work)), enter);
         set(&mut self.children, (started && executor == SESSION).then_some(*work), enter);
         set(&mut self.transcript_calls, transcript.then_some(*work), enter);
-        set(&mut self.speaking, (started && *transcript).then_some(*work), enter);
+        set(&mut self.running_call, (started && *transcript).then_some(*work), enter);
         let asks = item.child.as_ref().is_some_and(|child| !child.questions.is_empty());
         set(&mut self.asking, asks.then_some(*work), enter);
         if !terms.background && !transcript {
@@ -127,9 +127,9 @@ impl Index {
             None => {}
         }
         if started {
-            self.started.step(executor, enter);
+            self.started.adjust(executor, enter);
         }
-        self.open.step(&terms.program, enter);
+        self.open.adjust(&terms.program, enter);
         count(&mut self.activity[usize::from(terms.background)][item.activity() as usize], enter);
     }
 }
@@ -266,7 +266,7 @@ impl WorkTable {
         labelled.map(|(_, id)| *id).filter(|id| self.batches[id].terms.program == program).collect()
     }
 
-    /// The time, then the work.
+    /// The earliest alarm's time, and its work.
     pub fn next_alarm(&self) -> Option<(u64, u64)> {
         self.index.alarms.first().copied()
     }
@@ -304,8 +304,8 @@ impl WorkTable {
     }
 
     /// The model call on the transcript that has started. There is at most one.
-    pub fn speaking(&self) -> Option<&Item> {
-        self.item(*self.index.speaking.first()?)
+    pub fn running_call(&self) -> Option<&Item> {
+        self.item(*self.index.running_call.first()?)
     }
 
     pub fn transcript_calls(&self) -> impl Iterator<Item = &Item> {

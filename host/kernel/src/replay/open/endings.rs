@@ -17,27 +17,27 @@ use crate::shapes::{AskSeal, Millis, TimerInput};
 use crate::state::Item;
 
 #[derive(Clone, Debug)]
-pub(super) struct Ending {
+pub(super) struct WorkEnding {
     pub seal: Seal,
     /// When, where the clock decides it.
     pub at: Option<u64>,
     /// Whether the work is bound to get this seal, unless its batch joins first.
     pub is_known: bool,
-    /// It follows the work's name.
+    /// A description for people, which goes after the work's name.
     pub words: String,
     /// Digests that a borrowed seal brings.
     pub attached: Vec<String>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Endings {
+pub(super) struct WorkEndings {
     /// The likeliest first.
-    pub all: Vec<Ending>,
+    pub all: Vec<WorkEnding>,
     /// Whether it has no result to borrow.
     pub lacks_result: bool,
 }
 
-impl Ending {
+impl WorkEnding {
     fn supposed(seal: Seal, at: Option<u64>, words: &str) -> Self {
         Self { seal, at, is_known: false, words: words.to_owned(), attached: Vec::new() }
     }
@@ -56,10 +56,10 @@ impl Ending {
     }
 }
 
-impl Endings {
+impl WorkEndings {
     fn known(seal: Seal, at: Option<u64>, words: &str) -> Self {
         Self {
-            all: vec![Ending { is_known: true, ..Ending::supposed(seal, at, words) }],
+            all: vec![WorkEnding { is_known: true, ..WorkEnding::supposed(seal, at, words) }],
             lacks_result: false,
         }
     }
@@ -69,13 +69,13 @@ impl Endings {
         let [usual, other] = [Path::Usual, Path::Other].map(|path| lenders.lend(likeness, path));
         let other = other.filter(|other| usual.is_none_or(|usual| usual.seal != other.seal));
         let mut all: Vec<_> =
-            usual.into_iter().chain(other).map(|it| Ending::borrowed(it, likeness)).collect();
+            usual.into_iter().chain(other).map(|it| WorkEnding::borrowed(it, likeness)).collect();
         if likeness.executor == ASK {
             for (restart, words) in [(Restart::Confirm, "is confirmed"), (Restart::Reject, "is rejected")] {
                 let is_it = |value| restart_in(value).is_some_and(|(picked, _)| picked == restart);
                 if !all.iter().any(|ending| matches!(&ending.seal, Seal::Ok(value) if is_it(value))) {
                     let seal = Seal::Ok(Json::of(&AskSeal { restart, payload: Json::null() }));
-                    all.push(Ending::supposed(seal, None, words));
+                    all.push(WorkEnding::supposed(seal, None, words));
                 }
             }
         }
@@ -88,7 +88,7 @@ impl Rewind {
         self.state.work.open_in(batch).into_iter().filter_map(|work| self.state.work.item(work))
     }
 
-    /// Its place in its batch.
+    /// The item's index in its batch.
     pub(super) fn index(&self, item: &Item) -> u32 {
         let (batch, work) = (item.minted.batch, item.minted.work);
         self.state.work.batch(batch).map_or(0, |open| open.index_of(batch, work))
@@ -99,7 +99,7 @@ impl Rewind {
         Likeness::of_work(&terms.program, &terms.after.as_ref()?.label, &item.minted, self.index(item))
     }
 
-    pub(super) fn endings(&self, item: &Item, lenders: &Lenders, now: u64) -> Endings {
+    pub(super) fn endings(&self, item: &Item, lenders: &Lenders, now: u64) -> WorkEndings {
         let time_out = match item.alarm {
             Some(Alarm::Timeout(at)) => Some((at.max(now), at.saturating_sub(item.started_at))),
             Some(Alarm::Fire(_)) => None,
@@ -108,23 +108,29 @@ impl Rewind {
         let time_out =
             time_out.map(|(at, ms)| (Seal::failed(TIMEOUT, format!("no result within {ms} ms")), at));
         let mut endings = match (item.minted.executor.as_str(), self.likeness(item)) {
-            (ECHO, _) => return Endings::known(Seal::Ok(item.minted.input.clone()), None, "seals"),
+            (ECHO, _) => return WorkEndings::known(Seal::Ok(item.minted.input.clone()), None, "seals"),
             (TIMER, _) => match (due(item, now), time_out) {
                 (due, Some((seal, at))) if due.is_none_or(|due| at < due) => {
-                    return Endings::known(seal, Some(at), "times out");
+                    return WorkEndings::known(seal, Some(at), "times out");
                 }
-                (Some(due), _) => return Endings::known(Seal::Ok(Json::of(&due)), Some(due), "fires"),
-                (None, _) => return Endings { all: Vec::new(), lacks_result: true },
+                (Some(due), _) => return WorkEndings::known(Seal::Ok(Json::of(&due)), Some(due), "fires"),
+                (None, _) => return WorkEndings { all: Vec::new(), lacks_result: true },
             },
             (_, likeness) => {
-                let mut endings = likeness.map(|it| Endings::borrowed(&it, lenders)).unwrap_or_default();
-                endings.all.extend(time_out.map(|(seal, at)| Ending::supposed(seal, Some(at), "times out")));
+                let mut endings = likeness.map(|it| WorkEndings::borrowed(&it, lenders)).unwrap_or_default();
+                endings
+                    .all
+                    .extend(time_out.map(|(seal, at)| WorkEnding::supposed(seal, Some(at), "times out")));
                 endings
             }
         };
         let asked = item.question.and_then(|id| self.state.questions.get(id));
         if asked.is_some_and(|asked| asked.condition.is_none()) {
-            endings.all.push(Ending::supposed(Seal::failed(DENIED, "a person denied it"), None, "is denied"));
+            endings.all.push(WorkEnding::supposed(
+                Seal::failed(DENIED, "a person denied it"),
+                None,
+                "is denied",
+            ));
         }
         endings
     }

@@ -16,7 +16,7 @@ use crate::state::Tables;
 
 const USUAL_FUEL: u64 = 2_000_000_000;
 
-/// What no journal says of a run that is yet to come.
+/// The inputs of a future run that are not in the journal.
 #[derive(Clone, Copy, Debug)]
 pub struct Terms {
     pub now: u64,
@@ -31,7 +31,7 @@ pub struct Judged {
     pub outcome: Option<Outcome>,
 }
 
-/// A setup that seats these programs, by name. It is only good for runs: it has no executors.
+/// A setup with these programs, by name. It is only good for runs, since it has no executors.
 pub fn setup_of(mut programs: BTreeMap<String, Program>) -> Arc<Setup> {
     let reducer = programs.remove(REDUCER).map(Arc::new);
     let strategy = Arc::new(programs.remove(STRATEGY).unwrap_or_else(|| unconfigured(STRATEGY)));

@@ -1,4 +1,4 @@
-//! Seals of recorded work, kept to be lent to open work that is like it.
+//! Samples of recorded seals. A replay borrows one as the result of open work of the same kind.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -13,7 +13,7 @@ use crate::setup::executor::{ASK, ECHO, INBOX, SESSION, TIMER};
 
 /// Items from this position on count as alike: a batch so wide is one kind of work, many times.
 const LAST_POSITION: u32 = 15;
-/// What a store of samples holds at most. Those that are wanted already have as much again.
+/// The most bytes that `Samples` holds. Samples that are known to be wanted may use as much again.
 const ROOM: usize = 64 << 20;
 /// Topics may have an id in them, so they get a share of their own and cannot crowd the rest out.
 const TOPICS: usize = 4096;
@@ -30,7 +30,7 @@ pub struct Likeness {
     position: u32,
 }
 
-/// A likeness, or a part of one.
+/// A `WorkKind`, or a part of one for a looser match.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Key {
     continuation: Option<(String, String)>,
@@ -40,7 +40,7 @@ struct Key {
     path: Path,
 }
 
-/// A program takes these two differently, so one sample is kept of each.
+/// A program handles these two differently, so one sample is kept of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Path {
     /// Any result.
@@ -64,7 +64,7 @@ pub struct Samples {
     topics: usize,
 }
 
-/// Where a session borrows.
+/// The samples that one session's replay may borrow.
 pub struct Lenders<'a> {
     pub own: &'a Samples,
     pub others: &'a Samples,
@@ -86,7 +86,7 @@ impl Likeness {
         Some(Self { program, label, executor, topic, position: index.min(LAST_POSITION) })
     }
 
-    /// A `need-elicit` is lent what `ask` work would seal with. No other condition has a payload.
+    /// A `need-elicit` borrows the seals of `ask` work. No other condition has a payload.
     pub(super) fn of_question(condition: Condition, holder: &Holder) -> Option<Self> {
         let (program, label) =
             settles_for(condition, holder).filter(|_| condition == Condition::NeedElicit)?;
@@ -150,7 +150,7 @@ impl Samples {
         }
     }
 
-    /// Takes in what one more session has to lend.
+    /// Adds the samples of one more session.
     pub fn absorb(&mut self, more: Self, wanted: &BTreeSet<Likeness>) {
         let mut wanted_keys = None;
         for (key, sample) in more.kept {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::endings::{Ending, Endings};
+use super::endings::{WorkEnding, WorkEndings};
 use super::samples::{Lenders, Likeness, bytes_of, restart_in};
 use super::{Arrival, Terms, Ways};
 use crate::condition::{Condition, Restart};
@@ -17,15 +17,15 @@ use crate::state::{Asked, Item};
 
 /// Up to this many open items each get ways of their own. In a wider batch, one of each kind does.
 const NARROW: usize = 16;
-/// Items that the words for a join name.
+/// How many items a join's description names.
 const NAMED: usize = 3;
 
-struct Pending<'a> {
+struct OpenItem<'a> {
     item: &'a Item,
     index: u32,
     /// Its executor and topic.
     name: String,
-    endings: Rc<Endings>,
+    endings: Rc<WorkEndings>,
 }
 
 /// Seals in the order that they come: each an open item, and one of its endings.
@@ -35,12 +35,12 @@ type Order = Vec<(usize, usize)>;
 struct Remaining<'a> {
     rewind: &'a Rewind,
     terms: &'a Terms,
-    pending: Vec<Pending<'a>>,
+    pending: Vec<OpenItem<'a>>,
     /// The join as it stands, with the seals that it has already.
     joined: Joined,
 }
 
-impl Pending<'_> {
+impl OpenItem<'_> {
     /// When it seals, if it is a timer.
     fn due(&self) -> Option<u64> {
         self.endings.all.first().filter(|ending| ending.is_known)?.at
@@ -81,7 +81,7 @@ impl Rewind {
         Some(Ways { ways, lacking })
     }
 
-    fn pending(&self, batch: u64, lenders: &Lenders, now: u64) -> Vec<Pending<'_>> {
+    fn pending(&self, batch: u64, lenders: &Lenders, now: u64) -> Vec<OpenItem<'_>> {
         // A wide batch's items share their endings, which would otherwise be read once for each.
         let mut shared = BTreeMap::new();
         let pending = self.items(batch).map(|item| {
@@ -95,16 +95,16 @@ impl Rewind {
                 Some(likeness) => Rc::clone(shared.entry((likeness, terms)).or_insert_with(endings)),
                 None => endings(),
             };
-            Pending { item, index: self.index(item), name, endings }
+            OpenItem { item, index: self.index(item), name, endings }
         });
         let mut pending: Vec<_> = pending.collect();
-        pending.sort_by_key(Pending::due);
+        pending.sort_by_key(OpenItem::due);
         pending
     }
 }
 
 impl Remaining<'_> {
-    fn ending(&self, (at, ending): (usize, usize)) -> &Ending {
+    fn ending(&self, (at, ending): (usize, usize)) -> &WorkEnding {
         &self.pending[at].endings.all[ending]
     }
 
@@ -171,7 +171,7 @@ impl Remaining<'_> {
         let (mut joined, mut results) = (self.joined.clone(), Vec::new());
         for (at, seal) in order.iter().map(|step| (step.0, self.ending(*step).seal.clone())).chain(cancelled)
         {
-            let Pending { item, index, .. } = &self.pending[at];
+            let OpenItem { item, index, .. } = &self.pending[at];
             let siblings = self.rewind.state.transcript.round_width;
             let result = |call: &String| result_cell(call, &seal, self.terms.window, siblings).0;
             results.extend(item.minted.call_id.as_ref().map(result));
@@ -211,7 +211,7 @@ pub(super) fn ways_to_settle(asked: &Asked, lenders: &Lenders, now: u64) -> Opti
             restarts.iter().map(|it| way(*it, Json::null(), format!("`{condition}` is settled with `{it}`")));
         return Some(Ways { ways: ways.collect(), lacking: None });
     };
-    let Endings { all, lacks_result } = Endings::borrowed(&likeness, lenders);
+    let WorkEndings { all, lacks_result } = WorkEndings::borrowed(&likeness, lenders);
     let ways = all.into_iter().filter_map(|ending| {
         let Seal::Ok(value) = &ending.seal else { return None };
         let (restart, payload) = restart_in(value)?;
