@@ -1,7 +1,7 @@
 //! A session's open continuations, and the events that each may yet be run on.
 
+mod collector;
 mod endings;
-mod gatherer;
 mod runs;
 mod samples;
 #[cfg(test)]
@@ -10,9 +10,9 @@ mod ways;
 
 use std::collections::BTreeSet;
 
-pub use self::gatherer::Gatherer;
+pub use self::collector::SampleCollector;
 pub use self::runs::{Judged, Terms, setup_of, unconfigured};
-pub use self::samples::{Lenders, Likeness, Samples};
+pub use self::samples::{SampleSources, Samples, WorkKind};
 use super::Rewind;
 use crate::cell::Cell;
 use crate::condition::Condition;
@@ -147,13 +147,13 @@ impl Rewind {
     }
 
     /// The recorded work that `open` would borrow seals from.
-    pub fn wants(&self, open: &Open) -> BTreeSet<Likeness> {
+    pub fn wants(&self, open: &Open) -> BTreeSet<WorkKind> {
         match open.source {
-            Source::Batch { .. } => self.items(open.seq).filter_map(|item| self.likeness(item)).collect(),
+            Source::Batch { .. } => self.items(open.seq).filter_map(|item| self.work_kind(item)).collect(),
             Source::Condition => {
                 let asked = self.state.questions.get(open.seq);
                 asked
-                    .and_then(|asked| Likeness::of_question(asked.condition?, &asked.holder))
+                    .and_then(|asked| WorkKind::of_question(asked.condition?, &asked.holder))
                     .into_iter()
                     .collect()
             }
@@ -161,19 +161,19 @@ impl Rewind {
         }
     }
 
-    pub fn ways(&self, open: &Open, lenders: &Lenders, terms: &Terms) -> Ways {
+    pub fn ways(&self, open: &Open, sources: &SampleSources, terms: &Terms) -> Ways {
         let only = |event, at| Ways { ways: vec![vec![Arrival::known(event, at)]], lacking: None };
         let ways = match &open.source {
             Source::Queued { queued, .. } => {
                 queued.filled(&self.tables.values).map(|event| only(event, queued.at))
             }
             Source::Fold(joined) => Some(only(Event::Joined(joined.clone()), terms.now)),
-            Source::Batch { .. } => self.ways_to_join(open.seq, lenders, terms),
+            Source::Batch { .. } => self.ways_to_join(open.seq, sources, terms),
             Source::Condition => self
                 .state
                 .questions
                 .get(open.seq)
-                .and_then(|asked| ways::ways_to_settle(asked, lenders, terms.now)),
+                .and_then(|asked| ways::ways_to_settle(asked, sources, terms.now)),
         };
         ways.unwrap_or_else(|| Ways {
             ways: Vec::new(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::samples::{Lenders, Likeness, Path, Sample, restart_in};
+use super::samples::{Path, Sample, SampleSources, WorkKind, restart_in};
 use crate::attempt::kind::{DENIED, TIMEOUT};
 use crate::cell::Attachment;
 use crate::condition::Restart;
@@ -42,15 +42,15 @@ impl WorkEnding {
         Self { seal, at, is_known: false, words: words.to_owned(), attached: Vec::new() }
     }
 
-    fn borrowed(Sample { session, seal, .. }: &Sample, likeness: &Likeness) -> Self {
+    fn borrowed(Sample { session, seal, .. }: &Sample, work_kind: &WorkKind) -> Self {
         let verb = match seal {
-            Seal::Ok(_) if likeness.executor == ASK => "is answered",
+            Seal::Ok(_) if work_kind.executor == ASK => "is answered",
             Seal::Ok(_) => "seals",
             _ => "fails",
         };
         let words = format!("{verb} as it did in `{session}`");
         let Seal::Ok(value) = seal else { return Self::supposed(seal.clone(), None, &words) };
-        let topic = likeness.topic.as_deref().filter(|_| likeness.executor == INBOX);
+        let topic = work_kind.topic.as_deref().filter(|_| work_kind.executor == INBOX);
         let value = topic.and_then(|topic| on_topic(value, topic)).unwrap_or_else(|| value.clone());
         Self { attached: digests_in(&value), ..Self::supposed(Seal::Ok(value), None, &words) }
     }
@@ -65,12 +65,12 @@ impl WorkEndings {
     }
 
     /// What is borrowed, and for a question a plain yes and no.
-    pub fn borrowed(likeness: &Likeness, lenders: &Lenders) -> Self {
-        let [usual, other] = [Path::Usual, Path::Other].map(|path| lenders.lend(likeness, path));
+    pub fn borrowed(work_kind: &WorkKind, sources: &SampleSources) -> Self {
+        let [usual, other] = [Path::Usual, Path::Other].map(|path| sources.best_match(work_kind, path));
         let other = other.filter(|other| usual.is_none_or(|usual| usual.seal != other.seal));
         let mut all: Vec<_> =
-            usual.into_iter().chain(other).map(|it| WorkEnding::borrowed(it, likeness)).collect();
-        if likeness.executor == ASK {
+            usual.into_iter().chain(other).map(|it| WorkEnding::borrowed(it, work_kind)).collect();
+        if work_kind.executor == ASK {
             for (restart, words) in [(Restart::Confirm, "is confirmed"), (Restart::Reject, "is rejected")] {
                 let is_it = |value| restart_in(value).is_some_and(|(picked, _)| picked == restart);
                 if !all.iter().any(|ending| matches!(&ending.seal, Seal::Ok(value) if is_it(value))) {
@@ -94,12 +94,12 @@ impl Rewind {
         self.state.work.batch(batch).map_or(0, |open| open.index_of(batch, work))
     }
 
-    pub(super) fn likeness(&self, item: &Item) -> Option<Likeness> {
+    pub(super) fn work_kind(&self, item: &Item) -> Option<WorkKind> {
         let terms = self.state.work.terms_of(item);
-        Likeness::of_work(&terms.program, &terms.after.as_ref()?.label, &item.minted, self.index(item))
+        WorkKind::of_work(&terms.program, &terms.after.as_ref()?.label, &item.minted, self.index(item))
     }
 
-    pub(super) fn endings(&self, item: &Item, lenders: &Lenders, now: u64) -> WorkEndings {
+    pub(super) fn endings(&self, item: &Item, sources: &SampleSources, now: u64) -> WorkEndings {
         let time_out = match item.alarm {
             Some(Alarm::Timeout(at)) => Some((at.max(now), at.saturating_sub(item.started_at))),
             Some(Alarm::Fire(_)) => None,
@@ -107,7 +107,7 @@ impl Rewind {
         };
         let time_out =
             time_out.map(|(at, ms)| (Seal::failed(TIMEOUT, format!("no result within {ms} ms")), at));
-        let mut endings = match (item.minted.executor.as_str(), self.likeness(item)) {
+        let mut endings = match (item.minted.executor.as_str(), self.work_kind(item)) {
             (ECHO, _) => return WorkEndings::known(Seal::Ok(item.minted.input.clone()), None, "seals"),
             (TIMER, _) => match (due(item, now), time_out) {
                 (due, Some((seal, at))) if due.is_none_or(|due| at < due) => {
@@ -116,8 +116,8 @@ impl Rewind {
                 (Some(due), _) => return WorkEndings::known(Seal::Ok(Json::of(&due)), Some(due), "fires"),
                 (None, _) => return WorkEndings { all: Vec::new(), lacks_result: true },
             },
-            (_, likeness) => {
-                let mut endings = likeness.map(|it| WorkEndings::borrowed(&it, lenders)).unwrap_or_default();
+            (_, work_kind) => {
+                let mut endings = work_kind.map(|it| WorkEndings::borrowed(&it, sources)).unwrap_or_default();
                 endings
                     .all
                     .extend(time_out.map(|(seal, at)| WorkEnding::supposed(seal, Some(at), "times out")));

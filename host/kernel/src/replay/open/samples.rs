@@ -22,7 +22,7 @@ const ENTRY_BYTES: usize = 400;
 
 /// What makes two pieces of work, or two questions, alike.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Likeness {
+pub struct WorkKind {
     program: String,
     label: String,
     pub(super) executor: String,
@@ -65,12 +65,12 @@ pub struct Samples {
 }
 
 /// The samples that one session's replay may borrow.
-pub struct Lenders<'a> {
+pub struct SampleSources<'a> {
     pub own: &'a Samples,
     pub others: &'a Samples,
 }
 
-impl Likeness {
+impl WorkKind {
     /// None for work whose seal is known.
     pub(super) fn of_work(program: &str, label: &str, minted: &Minted, index: u32) -> Option<Self> {
         #[derive(Deserialize)]
@@ -140,18 +140,18 @@ pub(super) fn bytes_of(seal: &Seal) -> usize {
 
 impl Samples {
     /// Whether no further search could find a better sample.
-    pub fn has_best(&self, likeness: &Likeness) -> bool {
-        self.kept.get(&likeness.keys(Path::Usual)[0]).is_some_and(|sample| sample.is_handled)
+    pub fn has_best(&self, work_kind: &WorkKind) -> bool {
+        self.kept.get(&work_kind.keys(Path::Usual)[0]).is_some_and(|sample| sample.is_handled)
     }
 
-    pub(super) fn add(&mut self, likeness: &Likeness, session: &str, seal: &Seal, is_handled: bool) {
-        for key in likeness.paths(seal).iter().flat_map(|path| likeness.keys(*path)) {
+    pub(super) fn add(&mut self, work_kind: &WorkKind, session: &str, seal: &Seal, is_handled: bool) {
+        for key in work_kind.paths(seal).iter().flat_map(|path| work_kind.keys(*path)) {
             self.keep(key, Sample { session: session.to_owned(), seal: seal.clone(), is_handled }, false);
         }
     }
 
     /// Adds the samples of one more session.
-    pub fn absorb(&mut self, more: Self, wanted: &BTreeSet<Likeness>) {
+    pub fn absorb(&mut self, more: Self, wanted: &BTreeSet<WorkKind>) {
         let mut wanted_keys = None;
         for (key, sample) in more.kept {
             let is_wanted = self.is_full(&key)
@@ -190,10 +190,10 @@ impl Samples {
     }
 }
 
-impl Lenders<'_> {
+impl SampleSources<'_> {
     /// The closest match comes first, then one that was handled, then the session's own.
-    pub(super) fn lend(&self, likeness: &Likeness, path: Path) -> Option<&Sample> {
-        likeness.keys(path).iter().find_map(|key| {
+    pub(super) fn best_match(&self, work_kind: &WorkKind, path: Path) -> Option<&Sample> {
+        work_kind.keys(path).iter().find_map(|key| {
             let found = [self.own, self.others].into_iter().filter_map(|samples| samples.kept.get(key));
             found.min_by_key(|sample| !sample.is_handled)
         })

@@ -16,19 +16,19 @@ const TERMS: Terms = Terms { now: NOW, window: None };
 
 struct Journal {
     rewind: Rewind,
-    gatherer: Gatherer,
+    collector: SampleCollector,
 }
 
 impl Journal {
     fn new(session: &str) -> Self {
-        Self { rewind: Rewind::new(session, Vec::new()), gatherer: Gatherer::new(session) }
+        Self { rewind: Rewind::new(session, Vec::new()), collector: SampleCollector::new(session) }
     }
 
     fn add(&mut self, kind: &str, mut record: Value) -> u64 {
         let seq = self.rewind.state.seq() + 1;
         (record["seq"], record["at"], record["kind"]) = (seq.into(), 0.into(), kind.into());
         let line = line::read(&record.to_string()).unwrap();
-        self.gatherer.read(&line);
+        self.collector.read(&line);
         self.rewind.apply(line).unwrap();
         seq
     }
@@ -53,8 +53,12 @@ impl Journal {
     /// The ways of its last continuation.
     fn ways(self, others: Option<Self>) -> Ways {
         let (own, others) =
-            (self.gatherer.finish(), others.map(|it| it.gatherer.finish()).unwrap_or_default());
-        self.rewind.ways(&self.rewind.open().pop().unwrap(), &Lenders { own: &own, others: &others }, &TERMS)
+            (self.collector.finish(), others.map(|it| it.collector.finish()).unwrap_or_default());
+        self.rewind.ways(
+            &self.rewind.open().pop().unwrap(),
+            &SampleSources { own: &own, others: &others },
+            &TERMS,
+        )
     }
 }
 
@@ -202,7 +206,7 @@ fn a_join_sees_its_tool_results_and_may_append_after_them() {
     journal.spawn(json!("all"), &[("echo", json!("found"), json!({ "call_id": "c" }))]);
     let (mut rewind, none) = (journal.rewind, Samples::default());
     let open = rewind.open().remove(0);
-    let way = rewind.ways(&open, &Lenders { own: &none, others: &none }, &TERMS).ways.remove(0);
+    let way = rewind.ways(&open, &SampleSources { own: &none, others: &none }, &TERMS).ways.remove(0);
     let setup = setup_of(BTreeMap::from([("p".to_owned(), unconfigured("p"))]));
     let append: Effect = Json::from(json!({ "append": { "user": { "text": "go on" } } })).read().unwrap();
     let outcome = Some(Outcome::Done(vec![append]));
@@ -224,12 +228,12 @@ fn topics_with_ids_in_them_do_not_crowd_out_other_samples() {
     let wanted = journal.rewind.wants(&journal.rewind.open()[0]);
     for n in 0..3000 {
         let topic = format!("pay-{n}");
-        pool.absorb(lender(&[inbox(&topic)], &[json!({ "ok": n })]).gatherer.finish(), &wanted);
+        pool.absorb(lender(&[inbox(&topic)], &[json!({ "ok": n })]).collector.finish(), &wanted);
     }
     let last = lender(&[inbox("wanted"), work("http")], &[json!({ "ok": "a" }), json!({ "ok": "b" })]);
-    pool.absorb(last.gatherer.finish(), &wanted);
-    let lenders = Lenders { own: &Samples::default(), others: &pool };
-    let ways = journal.rewind.ways(&journal.rewind.open()[0], &lenders, &TERMS);
+    pool.absorb(last.collector.finish(), &wanted);
+    let sources = SampleSources { own: &Samples::default(), others: &pool };
+    let ways = journal.rewind.ways(&journal.rewind.open()[0], &sources, &TERMS);
     assert_eq!(seals(&ways), json!([[["a", "b"]]]));
     assert!(pool.len() < 5000, "{}", pool.len());
 }

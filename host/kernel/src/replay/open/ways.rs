@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::endings::{WorkEnding, WorkEndings};
-use super::samples::{Lenders, Likeness, bytes_of, restart_in};
+use super::samples::{SampleSources, WorkKind, bytes_of, restart_in};
 use super::{Arrival, Terms, Ways};
 use crate::condition::{Condition, Restart};
 use crate::context::result_cell;
@@ -48,7 +48,7 @@ impl OpenItem<'_> {
 }
 
 impl Rewind {
-    pub(super) fn ways_to_join(&self, id: u64, lenders: &Lenders, terms: &Terms) -> Option<Ways> {
+    pub(super) fn ways_to_join(&self, id: u64, sources: &SampleSources, terms: &Terms) -> Option<Ways> {
         let batch = self.state.work.batch(id)?;
         let joined = Joined {
             after: batch.terms.after.clone()?,
@@ -56,7 +56,7 @@ impl Rewind {
             remaining: 0,
         };
         let remaining =
-            Remaining { rewind: self, terms, pending: self.pending(id, lenders, terms.now), joined };
+            Remaining { rewind: self, terms, pending: self.pending(id, sources, terms.now), joined };
         let leaders = remaining.leaders();
         let unlent = remaining.pending.iter().find(|pending| pending.endings.lacks_result);
         let mut lacking = unlent.map(|it| format!("no result of {} was found to borrow", it.name));
@@ -81,18 +81,18 @@ impl Rewind {
         Some(Ways { ways, lacking })
     }
 
-    fn pending(&self, batch: u64, lenders: &Lenders, now: u64) -> Vec<OpenItem<'_>> {
+    fn pending(&self, batch: u64, sources: &SampleSources, now: u64) -> Vec<OpenItem<'_>> {
         // A wide batch's items share their endings, which would otherwise be read once for each.
         let mut shared = BTreeMap::new();
         let pending = self.items(batch).map(|item| {
-            let (likeness, endings) = (self.likeness(item), || Rc::new(self.endings(item, lenders, now)));
-            let name = match likeness.as_ref().and_then(|likeness| likeness.topic.as_ref()) {
+            let (work_kind, endings) = (self.work_kind(item), || Rc::new(self.endings(item, sources, now)));
+            let name = match work_kind.as_ref().and_then(|work_kind| work_kind.topic.as_ref()) {
                 Some(topic) => format!("`{}` on `{topic}`", item.minted.executor),
                 None => format!("`{}`", item.minted.executor),
             };
             let terms = (item.alarm.map(|alarm| alarm.at()), item.minted.timeout_ms, item.question.is_some());
-            let endings = match likeness {
-                Some(likeness) => Rc::clone(shared.entry((likeness, terms)).or_insert_with(endings)),
+            let endings = match work_kind {
+                Some(work_kind) => Rc::clone(shared.entry((work_kind, terms)).or_insert_with(endings)),
                 None => endings(),
             };
             OpenItem { item, index: self.index(item), name, endings }
@@ -196,7 +196,7 @@ impl Remaining<'_> {
     }
 }
 
-pub(super) fn ways_to_settle(asked: &Asked, lenders: &Lenders, now: u64) -> Option<Ways> {
+pub(super) fn ways_to_settle(asked: &Asked, sources: &SampleSources, now: u64) -> Option<Ways> {
     let (condition, Holder::Program { after, .. }) = (asked.condition?, &asked.holder) else { return None };
     let control = Control { condition, meta: asked.meta.clone(), after: after.clone() };
     let way = |restart: Restart, payload, words| {
@@ -204,14 +204,14 @@ pub(super) fn ways_to_settle(asked: &Asked, lenders: &Lenders, now: u64) -> Opti
         let is_known = restart == Restart::Drained;
         vec![Arrival { words, is_known, ..Arrival::known(Event::Settled(settlement), now) }]
     };
-    let Some(likeness) = Likeness::of_question(condition, &asked.holder) else {
+    let Some(work_kind) = WorkKind::of_question(condition, &asked.holder) else {
         let is_barrier = condition == Condition::NeedInterruptSettle;
         let restarts = if is_barrier { &[Restart::Drained] } else { asked.restarts() };
         let ways =
             restarts.iter().map(|it| way(*it, Json::null(), format!("`{condition}` is settled with `{it}`")));
         return Some(Ways { ways: ways.collect(), lacking: None });
     };
-    let WorkEndings { all, lacks_result } = WorkEndings::borrowed(&likeness, lenders);
+    let WorkEndings { all, lacks_result } = WorkEndings::borrowed(&work_kind, sources);
     let ways = all.into_iter().filter_map(|ending| {
         let Seal::Ok(value) = &ending.seal else { return None };
         let (restart, payload) = restart_in(value)?;

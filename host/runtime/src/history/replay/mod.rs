@@ -17,7 +17,7 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::replay::Rewind;
-use flatrun_kernel::replay::open::{Gatherer, Terms, setup_of, unconfigured};
+use flatrun_kernel::replay::open::{SampleCollector, Terms, setup_of, unconfigured};
 use flatrun_kernel::setup::{Program, Setup};
 
 use self::code::Code;
@@ -103,7 +103,7 @@ impl<'a> Replay<'a> {
             Ok(())
         })?;
         let mut rewind = Rewind::new(session, forked_from);
-        let mut gatherer = self.is_trial().then(|| Gatherer::new(session));
+        let mut collector = self.is_trial().then(|| SampleCollector::new(session));
         let mut window = None;
         task.each_line(session, end, |_, line| {
             if !self.is_trial() && self.found.changed > changed_before {
@@ -113,11 +113,11 @@ impl<'a> Replay<'a> {
                 window = step.runs.first().and_then(|run| run.env.views.context_window);
                 self.step(session, &mut rewind, step)?;
             }
-            gatherer.iter_mut().for_each(|gatherer| gatherer.read(&line));
+            collector.iter_mut().for_each(|collector| collector.read(&line));
             rewind.apply(line).map_err(|misfit| damaged(session, misfit))
         })?;
-        if let Some(gatherer) = gatherer {
-            self.try_open(session, rewind, gatherer.finish(), Terms { now: now_ms(), window })?;
+        if let Some(collector) = collector {
+            self.try_open(session, rewind, collector.finish(), Terms { now: now_ms(), window })?;
         }
         self.found.sessions += 1;
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use flatrun_kernel::error::Result;
 use flatrun_kernel::program::Outcome;
 use flatrun_kernel::replay::Rewind;
-use flatrun_kernel::replay::open::{Arrival, Judged, Lenders, Open, Samples, Terms, Ways};
+use flatrun_kernel::replay::open::{Arrival, Judged, Open, SampleSources, Samples, Terms, Ways};
 use flatrun_kernel::session::Seat;
 use flatrun_kernel::state::Tables;
 
@@ -40,9 +40,10 @@ impl Replay<'_> {
         for (at, open) in all.iter().enumerate() {
             self.task.go_on()?;
             let mut wants = present.rewind.wants(open);
-            wants.retain(|likeness| !own.has_best(likeness));
+            wants.retain(|work_kind| !own.has_best(work_kind));
             let others = self.search.find(self.task, wants)?;
-            let Ways { ways, lacking } = present.rewind.ways(open, &Lenders { own: &own, others }, &terms);
+            let Ways { ways, lacking } =
+                present.rewind.ways(open, &SampleSources { own: &own, others }, &terms);
             let mut kinds = Vec::new();
             for way in ways {
                 // An event that exists runs before all that follows it, which so sees what it wrote.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line;
-use flatrun_kernel::replay::open::{Gatherer, Likeness, Samples};
+use flatrun_kernel::replay::open::{SampleCollector, Samples, WorkKind};
 use flatrun_store::{HOST, Head};
 
 use crate::history::Task;
@@ -26,21 +26,21 @@ impl Default for Search {
 
 impl Search {
     /// What it has once `wanted` is all found, or no session is left.
-    pub fn find(&mut self, task: &Task, mut wanted: BTreeSet<Likeness>) -> Result<&Samples> {
+    pub fn find(&mut self, task: &Task, mut wanted: BTreeSet<WorkKind>) -> Result<&Samples> {
         loop {
-            wanted.retain(|likeness| !self.samples.has_best(likeness));
+            wanted.retain(|work_kind| !self.samples.has_best(work_kind));
             if wanted.is_empty() {
                 return Ok(&self.samples);
             }
             let Some((session, head)) = self.next_session(task)? else { return Ok(&self.samples) };
-            let mut gatherer = Gatherer::new(&session);
+            let mut collector = SampleCollector::new(&session);
             // A record that cannot be read is for that session's own replay to report.
             let read = task.each_text(&session, head.seq, |text| {
-                line::read(text).iter().for_each(|line| gatherer.read(line));
+                line::read(text).iter().for_each(|line| collector.read(line));
                 Ok(())
             });
             match read {
-                Ok(()) => self.samples.absorb(gatherer.finish(), &wanted),
+                Ok(()) => self.samples.absorb(collector.finish(), &wanted),
                 Err(Error::UnknownSession(_)) => {}
                 Err(error) => return Err(error),
             }

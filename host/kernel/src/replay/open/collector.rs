@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::samples::{Likeness, Samples};
+use super::samples::{Samples, WorkKind};
 use crate::json::Json;
 use crate::line::Line;
 use crate::program::{Outcome, Seal};
 use crate::record::{BatchTerms, Record, Run};
 use crate::shapes::AskSeal;
 
-type Seals = BTreeMap<Likeness, Seal>;
+type Seals = BTreeMap<WorkKind, Seal>;
 
 /// It keeps no state of the session, so it is cheap to run on many.
-pub struct Gatherer {
+pub struct SampleCollector {
     session: String,
     samples: Samples,
     /// The program and label of the newest batch, whose work is minted right after it.
@@ -20,14 +20,14 @@ pub struct Gatherer {
     /// If that batch is restored, the index that each of its items had.
     indexes: Vec<u32>,
     /// Open work, with its batch.
-    work: HashMap<u64, (u64, Likeness)>,
-    questions: HashMap<String, Likeness>,
+    work: HashMap<u64, (u64, WorkKind)>,
+    questions: HashMap<String, WorkKind>,
     /// By batch, then by event: seals that no run has taken yet.
     sealed: HashMap<u64, Seals>,
     joined: HashMap<u64, Seals>,
 }
 
-impl Gatherer {
+impl SampleCollector {
     pub fn new(session: &str) -> Self {
         let (samples, continuation, indexes, work, questions, sealed, joined) = Default::default();
         Self { session: session.to_owned(), samples, continuation, indexes, work, questions, sealed, joined }
@@ -40,14 +40,14 @@ impl Gatherer {
             Record::WorkMinted(minted) => {
                 let index = u32::try_from(minted.work.saturating_sub(minted.batch + 1)).unwrap_or(u32::MAX);
                 let index = self.indexes.get(index as usize).copied().unwrap_or(index);
-                let likeness = (self.continuation.as_ref())
-                    .and_then(|(program, label)| Likeness::of_work(program, label, minted, index));
-                self.work.extend(likeness.map(|likeness| (minted.work, (minted.batch, likeness))));
+                let work_kind = (self.continuation.as_ref())
+                    .and_then(|(program, label)| WorkKind::of_work(program, label, minted, index));
+                self.work.extend(work_kind.map(|work_kind| (minted.work, (minted.batch, work_kind))));
             }
             Record::WorkSealed { work, seal, .. } => {
-                if let Some((batch, likeness)) = self.work.remove(work) {
-                    self.keep(&likeness, seal, false);
-                    self.sealed.entry(batch).or_default().insert(likeness, seal.clone());
+                if let Some((batch, work_kind)) = self.work.remove(work) {
+                    self.keep(&work_kind, seal, false);
+                    self.sealed.entry(batch).or_default().insert(work_kind, seal.clone());
                 }
             }
             Record::BatchJoined { batch } => {
@@ -55,18 +55,18 @@ impl Gatherer {
             }
             Record::BatchClosed { batch } => drop(self.sealed.remove(batch)),
             Record::ConditionRaised { id, condition, holder, .. } => {
-                self.questions.extend(Likeness::of_question(*condition, holder).map(|it| (id.clone(), it)));
+                self.questions.extend(WorkKind::of_question(*condition, holder).map(|it| (id.clone(), it)));
             }
             Record::ConditionSettled { id, restart, payload, .. } => {
-                if let Some(likeness) = self.questions.remove(id) {
+                if let Some(work_kind) = self.questions.remove(id) {
                     let seal = Seal::Ok(Json::of(&AskSeal { restart: *restart, payload: payload.clone() }));
-                    self.keep(&likeness, &seal, false);
-                    self.joined.insert(*seq, Seals::from([(likeness, seal)]));
+                    self.keep(&work_kind, &seal, false);
+                    self.joined.insert(*seq, Seals::from([(work_kind, seal)]));
                 }
             }
             Record::Run(run) if is_handled(run) => {
-                for (likeness, seal) in self.joined.remove(&run.event).unwrap_or_default() {
-                    self.keep(&likeness, &seal, true);
+                for (work_kind, seal) in self.joined.remove(&run.event).unwrap_or_default() {
+                    self.keep(&work_kind, &seal, true);
                 }
             }
             _ => {}
@@ -82,8 +82,8 @@ impl Gatherer {
         self.indexes = indexes;
     }
 
-    fn keep(&mut self, likeness: &Likeness, seal: &Seal, is_handled: bool) {
-        self.samples.add(likeness, &self.session, seal, is_handled);
+    fn keep(&mut self, work_kind: &WorkKind, seal: &Seal, is_handled: bool) {
+        self.samples.add(work_kind, &self.session, seal, is_handled);
     }
 }
 
