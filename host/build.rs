@@ -1,4 +1,4 @@
-//! Lists the SDKs, templates and WIT that `flatrun new` carries.
+//! Lists the SDKs, templates and WIT that are bundled in the binary for `flatrun new`.
 //!
 //! `sdk/` and `wit` are links, which `cargo package` turns into copies. It drops any folder that holds a
 //! `Cargo.toml`, so a manifest in them is named `Cargo.toml.in`.
@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             r#"({file:?}, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/", {file:?}))),"#
         )?;
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("carried.rs"), format!("&[{table}]"))?)
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("bundled.rs"), format!("&[{table}]"))?)
 }
 
 fn list(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {

@@ -16,7 +16,7 @@ use super::problem::Problem;
 /// The header in which a client of the socket names its front, such as `cli`.
 pub(crate) const FRONT_HEADER: &str = "flatrun-front";
 
-/// Only the store's owner can reach the socket, and that is who runs the host.
+/// The user who runs the host. Nobody else can reach the socket.
 static OWNER: LazyLock<String> =
     LazyLock::new(|| whoami::username().unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string()));
 

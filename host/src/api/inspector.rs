@@ -1,4 +1,4 @@
-//! The inspector's files. They hold nothing of the host's, so they are open to all.
+//! The inspector's files. They hold no data of the host's, so they need no token.
 
 use axum::Router;
 use axum::extract::Path;

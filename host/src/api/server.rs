@@ -1,10 +1,10 @@
-//! Listeners, and their end.
+//! Starts and stops the listeners: the private socket, and TCP.
 
+mod capacity;
 mod connection;
-mod room;
-mod silence;
 #[cfg(test)]
 mod tests;
+mod timeouts;
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -23,17 +23,17 @@ use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use self::connection::Front;
-use self::room::Room;
+use self::capacity::Capacity;
+use self::connection::Acceptor;
 use super::{Problem, Token, router};
 
 const SOCKET: &str = "socket";
 /// The shortest that any system allows for a socket's path.
 const LONGEST_SOCKET_PATH: usize = 103;
-/// For answers that are on their way. A reader that takes longer is cut off.
+/// How long a closing server lets clients read the answers that are on their way.
 const FLUSH: Duration = Duration::from_millis(500);
 
-/// The path to a store's socket, however deep the store lies.
+/// The path to a store's socket. If that is too long for a socket, it goes through an open folder in `/proc`.
 pub(crate) struct SocketPath {
     pub path: PathBuf,
     _folder: Option<File>,
@@ -62,7 +62,7 @@ impl SocketPath {
 
 fn bind(store: &Path) -> io::Result<UnixListener> {
     let socket = SocketPath::of(store)?;
-    // One that a killed holder left is ours to replace, since we hold the lock.
+    // A killed host may have left its socket. This process holds the store's lock, so it may replace it.
     let _missing_is_fine = fs::remove_file(&socket.path);
     let listener = UnixListener::bind(&socket.path)?;
     fs::set_permissions(&socket.path, Permissions::from_mode(0o600))?;
@@ -71,10 +71,10 @@ fn bind(store: &Path) -> io::Result<UnixListener> {
 
 /// Answers every request with `why`, for a host that cannot start yet.
 pub(crate) async fn refuse_all(listener: &TcpListener, why: Error) -> io::Result<()> {
-    // A connection that was kept would go on being refused once the host has started.
+    // Close each connection, or a client that kept it would still be refused once the host has started.
     let refuse = async move || ([(header::CONNECTION, "close")], Problem::from(why));
-    let front = Front::new(Router::new().fallback(refuse), Arc::new(Room::new(open_file_limit())));
-    front.accept_all(|context| poll_tcp(listener, context)).await;
+    let acceptor = Acceptor::new(Router::new().fallback(refuse), Arc::new(Capacity::new(open_file_limit())));
+    acceptor.accept_all(|context| poll_tcp(listener, context)).await;
     Ok(())
 }
 
@@ -88,7 +88,7 @@ fn poll_tcp(listener: &TcpListener, context: &mut Context<'_>) -> Poll<io::Resul
 pub(crate) struct Server {
     host: Host,
     stop: CancellationToken,
-    room: Arc<Room>,
+    capacity: Arc<Capacity>,
     listeners: JoinSet<()>,
 }
 
@@ -99,11 +99,11 @@ impl Server {
         let store = host.folder();
         let listener = bind(store)
             .map_err(|error| Error::Store(format!("cannot make a socket in {}: {error}", store.display())))?;
-        let room = Arc::new(Room::new(open_file_limit()));
-        let mut server = Self { host, stop: CancellationToken::new(), room, listeners: JoinSet::new() };
+        let capacity = Arc::new(Capacity::new(open_file_limit()));
+        let mut server = Self { host, stop: CancellationToken::new(), capacity, listeners: JoinSet::new() };
         let accept =
             move |context: &mut Context<'_>| listener.poll_accept(context).map_ok(|(stream, _)| stream);
-        server.listeners.spawn(server.front(None).accept_all(accept));
+        server.listeners.spawn(server.acceptor(None).accept_all(accept));
         Ok(server)
     }
 
@@ -112,17 +112,17 @@ impl Server {
     }
 
     pub fn listen(&mut self, listener: TcpListener, token: Token) {
-        let front = self.front(Some(token));
-        self.listeners.spawn(front.accept_all(move |context| poll_tcp(&listener, context)));
+        let acceptor = self.acceptor(Some(token));
+        self.listeners.spawn(acceptor.accept_all(move |context| poll_tcp(&listener, context)));
     }
 
     /// Only the private socket has no token.
-    fn front(&self, token: Option<Token>) -> Front {
-        Front {
+    fn acceptor(&self, token: Option<Token>) -> Acceptor {
+        Acceptor {
             is_private: token.is_none(),
             stop: self.stop.clone(),
             host: Some(self.host.clone()),
-            ..Front::new(router(self.host.clone(), token), Arc::clone(&self.room))
+            ..Acceptor::new(router(self.host.clone(), token), Arc::clone(&self.capacity))
         }
     }
 

@@ -1,4 +1,4 @@
-//! An approval in words. The person answers for all of it, so nothing is left out.
+//! Describes an approval to a person. Nothing is left out, since they are responsible for all of it.
 
 use flatrun::Question;
 use flatrun::journal::{ApprovalMeta, SHELL, ShellInput};
@@ -17,7 +17,7 @@ pub(super) struct Approval {
 }
 
 impl Approval {
-    /// As it is put to whoever follows `session`.
+    /// The question as it is shown to someone who follows `session`.
     pub fn of(question: &Question, session: &str) -> Self {
         let ApprovalMeta { executor, input, always, outside, path, diff } =
             question.meta.read().unwrap_or_default();
@@ -44,7 +44,7 @@ impl Approval {
     }
 }
 
-/// To go before a question's words. It is empty unless a child asks.
+/// A prefix for a question that names the child session which asks. It is empty for `session` itself.
 pub(super) fn asker(question: &Question, session: &str) -> String {
     if question.session == session {
         String::new()
@@ -53,7 +53,7 @@ pub(super) fn asker(question: &Question, session: &str) -> String {
     }
 }
 
-/// Of a file tool's input, under any name that the tools take.
+/// The path in a file tool's input, under any of the keys that the tools accept.
 pub(super) fn path_in(input: &Value) -> Option<&str> {
     ["path", "file_path", "filePath", "file", "filename"].iter().find_map(|key| input[key].as_str())
 }

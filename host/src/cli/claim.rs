@@ -4,19 +4,19 @@
 use std::fs::{File, TryLockError};
 use std::path::Path;
 
-/// It stands until it is dropped, or its process dies.
+/// It lasts until it is dropped, or its process dies.
 pub(super) struct Claim {
     _folder: File,
 }
 
 impl Claim {
-    /// There is none while another process has one, or is looking for one.
-    pub fn stake(store: &Path) -> Option<Self> {
+    /// It fails while another process has a claim, or is checking for one.
+    pub fn make(store: &Path) -> Option<Self> {
         let folder = File::open(store).ok()?;
         folder.try_lock().ok().map(|()| Self { _folder: folder })
     }
 
-    pub fn stands(store: &Path) -> bool {
+    pub fn exists(store: &Path) -> bool {
         File::open(store)
             .is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }

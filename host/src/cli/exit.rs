@@ -1,4 +1,4 @@
-//! Exit codes, and how an error is told.
+//! Exit codes, and how an error is reported.
 
 use std::io;
 use std::process::ExitCode;
@@ -12,6 +12,7 @@ use crate::api::wire::Fault;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Exit {
     Done,
+    /// The session is waiting, blocked or paused.
     Held,
     Failed,
     Usage,

@@ -1,4 +1,4 @@
-//! A journal's events, across any change of holder.
+//! Follows a journal's events, and reconnects when the store's holder changes.
 
 use anyhow::{Result, bail};
 use eventsource_stream::Eventsource;
@@ -17,14 +17,15 @@ pub(crate) enum Event {
 }
 
 /// How far a journal has been read.
-struct Place {
+struct Position {
     seq: u64,
     /// The record there, once it has been seen.
     record: Option<String>,
 }
 
-impl Place {
-    /// A stream also ends when its session is deleted, and one made under the same id has another journal.
+impl Position {
+    /// Fails if the record at this position is gone or differs. Then the session was deleted, and perhaps
+    /// made again under the same id.
     async fn check(&mut self, link: &Link, session: &str) -> Result<()> {
         let Some(before) = self.seq.checked_sub(1) else { return Ok(()) };
         let page: Vec<Json> =
@@ -43,7 +44,7 @@ pub(super) fn follow<'a>(
     session: Option<&'a str>,
     after: u64,
 ) -> LocalBoxStream<'a, Result<Event>> {
-    let next = move |(mut stream, mut place): (Option<LocalBoxStream<'a, _>>, Place)| async move {
+    let next = move |(mut stream, mut position): (Option<LocalBoxStream<'a, _>>, Position)| async move {
         loop {
             let events = match &mut stream {
                 Some(events) => events,
@@ -52,10 +53,10 @@ pub(super) fn follow<'a>(
                         || Ok(Route::host("events")),
                         |id| Route::session(id).map(|route| route.then("events")),
                     )?;
-                    let opened = link.open(&route.with("after", Some(place.seq))).await?;
-                    // After it is open, so that a deletion either shows here or ends the stream.
+                    let opened = link.open(&route.with("after", Some(position.seq))).await?;
+                    // Check after opening, so that a deletion either shows here or ends the stream.
                     if let Some(session) = session {
-                        place.check(link, session).await?;
+                        position.check(link, session).await?;
                     }
                     stream.insert(opened.bytes_stream().eventsource().boxed_local())
                 }
@@ -63,25 +64,25 @@ pub(super) fn follow<'a>(
             match events.next().await {
                 Some(Ok(eventsource_stream::Event { event, data, .. })) if event == "record" => {
                     let record = Record::parse(data)?;
-                    let place = Place { seq: record.seq, record: Some(record.json.clone()) };
-                    return Ok(Some((Event::Record(record), (stream, place))));
+                    let position = Position { seq: record.seq, record: Some(record.json.clone()) };
+                    return Ok(Some((Event::Record(record), (stream, position))));
                 }
                 Some(Ok(eventsource_stream::Event { event, data, .. })) if event == "progress" => {
                     let Progress { work, text } = serde_json::from_str(&data)?;
-                    return Ok(Some((Event::Progress { work, text }, (stream, place))));
+                    return Ok(Some((Event::Progress { work, text }, (stream, position))));
                 }
                 Some(Ok(eventsource_stream::Event { event, data, .. })) if event == "reasoning" => {
                     let Progress { work, text } = serde_json::from_str(&data)?;
-                    return Ok(Some((Event::Reasoning { work, text }, (stream, place))));
+                    return Ok(Some((Event::Reasoning { work, text }, (stream, position))));
                 }
                 Some(Ok(_newer_kind)) => {}
                 Some(Err(_)) | None => {
-                    // A host that has failed ends each stream at once.
+                    // Pause before reconnecting, since a host that has failed ends each stream at once.
                     tokio::time::sleep(std::time::Duration::from_millis(20)).await;
                     stream = None;
                 }
             }
         }
     };
-    futures_util::stream::try_unfold((None, Place { seq: after, record: None }), next).boxed_local()
+    futures_util::stream::try_unfold((None, Position { seq: after, record: None }), next).boxed_local()
 }

@@ -1,4 +1,5 @@
-//! The way to whoever holds the store. If nobody does, or the holder goes, this process takes it.
+//! The client of the store's holder, which is the process that has locked the store and serves its socket.
+//! If there is no holder, or it exits, this process becomes the holder.
 
 use std::convert::Infallible;
 use std::os::unix::net::UnixStream;
@@ -18,7 +19,7 @@ use crate::api::wire::Fault;
 use crate::api::{FRONT_HEADER, Server, SocketPath, as_owner};
 
 const RETRY: Duration = Duration::from_millis(10);
-const LOOK_FOR_CLAIM: Duration = Duration::from_millis(100);
+const CLAIM_POLL: Duration = Duration::from_millis(100);
 /// How long a holder may go without serving its socket, as one does while it opens the store.
 const SILENT_HOLDER: Duration = Duration::from_secs(30);
 
@@ -106,10 +107,7 @@ impl Link {
 
     pub async fn put(&self, route: Route, body: &impl Serialize) -> Result<()> {
         let response = self.request(Method::PUT, &route, Payload::Json(&Json::of(body)), &mut false).await?;
-        if !response.status().is_success() {
-            bail!(response.json::<Fault>().await?);
-        }
-        Ok(())
+        successful(response).await.map(drop)
     }
 
     pub async fn control(
@@ -123,11 +121,7 @@ impl Link {
 
     /// A response whose body is still to be read.
     pub async fn open(&self, route: &Route) -> Result<Response> {
-        let response = self.request(Method::GET, route, Payload::None, &mut false).await?;
-        if !response.status().is_success() {
-            bail!(response.json::<Fault>().await?);
-        }
-        Ok(response)
+        successful(self.request(Method::GET, route, Payload::None, &mut false).await?).await
     }
 
     async fn call<T: DeserializeOwned>(&self, method: Method, route: &Route, body: Payload<'_>) -> Result<T> {
@@ -201,10 +195,10 @@ impl Link {
         }
     }
 
-    /// There is none before the store's folder exists.
+    /// A client for the holder's socket. There is none before the store's folder exists.
     async fn client(&self) -> Result<Option<reqwest::Client>> {
         let mut client = self.client.lock().await;
-        // On a shared store, a host of this process's own may have got another folder.
+        // On a shared store, this process's own host may have taken another folder than `self.store`.
         let own = async || self.host().await.map(|host| host.folder().to_owned());
         if client.is_none()
             && let Ok(socket) = SocketPath::of(&own().await.unwrap_or_else(|| self.store.clone()))
@@ -214,13 +208,13 @@ impl Link {
         Ok(client.as_ref().map(|(client, _)| client.clone()))
     }
 
-    /// Says whether it has only now become the holder.
+    /// Tries to become the holder. Returns true only if this call made it so.
     async fn take_store(&self) -> Result<bool, Error> {
         let mut server = self.server.lock().await;
         if let Some(server) = &*server {
             return server.host().health().map(|()| false);
         }
-        if Claim::stands(&self.store) {
+        if Claim::exists(&self.store) {
             return Ok(false);
         }
         *server = Some(Server::start(self.builder.clone().open_store().await?)?);
@@ -229,12 +223,12 @@ impl Link {
 
     /// Gives the store to a `serve` that asks for it, at a moment when no work is under way. The
     /// command goes on as its client. Ends only if the store fails.
-    pub async fn make_way(&self) -> Result<Infallible> {
+    pub async fn yield_to_serve(&self) -> Result<Infallible> {
         loop {
-            tokio::time::sleep(LOOK_FOR_CLAIM).await;
+            tokio::time::sleep(CLAIM_POLL).await;
             let mut server = self.server.lock().await;
             let Some(host) = server.as_ref().map(Server::host) else { continue };
-            if Claim::stands(&self.store) && !host.has_started_work() {
+            if Claim::exists(&self.store) && !host.has_started_work() {
                 host.drain().await;
                 if let Some(server) = server.take() {
                     server.close().await?;
@@ -273,4 +267,11 @@ impl Link {
             None => Ok(()),
         }
     }
+}
+
+async fn successful(response: Response) -> Result<Response> {
+    if !response.status().is_success() {
+        bail!(response.json::<Fault>().await?);
+    }
+    Ok(response)
 }

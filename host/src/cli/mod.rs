@@ -7,7 +7,6 @@ mod args;
 mod chat;
 mod claim;
 mod commands;
-mod examples;
 mod exit;
 pub(crate) mod follow;
 #[cfg(test)]
@@ -43,7 +42,7 @@ const SIGNAL_WAIT: Duration = Duration::from_secs(3);
 pub fn main() -> ExitCode {
     let Cli { config, json, logging, command } = Cli::read();
     let out = Output::new(json);
-    let _outlets = telemetry::start(logging);
+    let _flushes_spans = telemetry::start(logging);
     let builder = config.into_iter().fold(Host::builder(), Builder::config);
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(run(builder, command, out));
@@ -76,7 +75,7 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
         Command::Project(command) => project::run(builder, command, out).await,
         command => {
             let link = Link::new(builder)?;
-            // Read first, while a signal still simply ends the process.
+            // Read the input before signals are caught, so that Ctrl-C during a slow read just ends the process.
             let messages = if let Command::Send(args) = &command { send::prepare(args)? } else { Vec::new() };
             let mut signals = Signals::listen()?;
             let finished = async {
@@ -86,14 +85,14 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
             };
             let result = tokio::select! {
                 result = finished => result,
-                Err(error) = link.make_way() => Err(error),
+                Err(error) = link.yield_to_serve() => Err(error),
                 signal = signals.next() => {
-                    let patience = async |signals: &mut Signals| drop(tokio::time::timeout(SIGNAL_WAIT, signals.next()).await);
+                    let wait_or_second_signal = async |signals: &mut Signals| drop(tokio::time::timeout(SIGNAL_WAIT, signals.next()).await);
                     let stopped = tokio::select! {
                         stopped = controls::stop_on_signal(&link, signal.name, out) => Some(stopped),
-                        () = patience(&mut signals) => None,
+                        () = wait_or_second_signal(&mut signals) => None,
                     };
-                    link.cut_short(signal.name, async { if stopped.is_some() { patience(&mut signals).await } }).await;
+                    link.cut_short(signal.name, async { if stopped.is_some() { wait_or_second_signal(&mut signals).await } }).await;
                     if let Some(Err(error)) = stopped {
                         exit::report(&error, out);
                     }

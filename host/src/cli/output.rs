@@ -1,7 +1,7 @@
 //! Printing, for scripts or for people.
 
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use console::{measure_text_width, pad_str, style};
@@ -11,6 +11,17 @@ use serde::Serialize;
 
 /// A wait shorter than this shows no spinner.
 const QUIET_WAIT: Duration = Duration::from_millis(400);
+
+static LOGS_JSON: AtomicBool = AtomicBool::new(false);
+
+/// Whether each line on stderr must be JSON.
+pub(super) fn logs_json() -> bool {
+    LOGS_JSON.load(Ordering::Relaxed)
+}
+
+pub(super) fn set_logs_json(is_json: bool) {
+    LOGS_JSON.store(is_json, Ordering::Relaxed);
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Output {
@@ -33,9 +44,9 @@ impl Output {
         self.line(Json::of(value))
     }
 
-    /// To stderr, under a label such as `error`.
+    /// Prints to stderr, under a label such as `error`.
     pub fn complain(self, label: &str, text: &str) {
-        match (super::telemetry::logs_json(), label) {
+        match (logs_json(), label) {
             (true, "error") => return tracing::error!("{text}"),
             (true, "warning") => return tracing::warn!("{text}"),
             (true, _) => return tracing::warn!("{label}: {text}"),
@@ -46,9 +57,9 @@ impl Output {
         let _nowhere_to_tell = writeln!(io::stderr().lock(), "{label} {}", harmless(text));
     }
 
-    /// Progress, to stderr.
+    /// Prints progress to stderr.
     pub fn note(self, text: &str) {
-        if super::telemetry::logs_json() {
+        if logs_json() {
             return tracing::info!("{text}");
         }
         let _nowhere_to_tell = writeln!(io::stderr().lock(), "{}", style(one_line(text)).for_stderr().dim());
@@ -88,7 +99,7 @@ pub(super) async fn waiting<T>(what: &str, task: impl Future<Output = T>) -> T {
 
 static SPINNERS: AtomicUsize = AtomicUsize::new(0);
 
-/// Makes way for a line of the log. The spinner is drawn again below it.
+/// Clears the spinner before a line is logged. The spinner is drawn again below it.
 pub(super) fn clear_spinner() {
     if SPINNERS.load(Ordering::Relaxed) > 0 && console::Term::stderr().is_term() {
         let _only_for_looks = console::Term::stderr().clear_line();
@@ -120,7 +131,7 @@ impl Drop for Spinner {
     }
 }
 
-/// Text from programs, tools and models must not drive the terminal, nor turn a line around.
+/// Escapes what could control the terminal or reorder a line. Text from programs, tools and models needs it.
 pub(super) fn harmless(text: &str) -> String {
     escaped(&text.replace("\r\n", "\n"), |character| matches!(character, '\n' | '\t'))
 }
@@ -137,15 +148,17 @@ pub(super) fn brief(text: &str, most: usize) -> String {
     }
 }
 
-/// Whether a terminal may obey it, or reorder the line for it.
-pub(super) fn acts(character: char) -> bool {
+/// Whether it is a control character, or one that changes the direction of text.
+pub(super) fn is_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// The same value. JSON itself escapes only the controls below a space.
+/// As [`harmless`], for JSON text, whose value stays the same. JSON itself escapes only the controls below a space.
 pub(super) fn harmless_json(json: &str) -> String {
     let (mut shown, mut copied) = (String::with_capacity(json.len()), 0);
-    for (at, character) in json.char_indices().filter(|&(_, character)| character > '~' && acts(character)) {
+    for (at, character) in
+        json.char_indices().filter(|&(_, character)| character > '~' && is_control(character))
+    {
         shown.extend([&json[copied..at], &format!("\\u{:04x}", u32::from(character))]);
         copied = at + character.len_utf8();
     }
@@ -155,7 +168,7 @@ pub(super) fn harmless_json(json: &str) -> String {
 fn escaped(text: &str, allowed: impl Fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if acts(character) && !allowed(character) {
+        if is_control(character) && !allowed(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
@@ -169,7 +182,7 @@ pub(super) fn plain(value: &Json) -> String {
     harmless(&value.read::<String>().unwrap_or_else(|_| value.to_string()))
 }
 
-/// From the current folder, where it is below that.
+/// Relative to the working folder, if it is under it.
 pub(super) fn short_path(path: &str) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     std::path::Path::new(path)

@@ -24,7 +24,7 @@ impl Payload<'_> {
             Self::Json(json) => return Ok(json.to_string().into()),
             Self::File(file) => file.try_clone()?,
         };
-        // An earlier sending may still be reading, so the file's own position is not used.
+        // Read at explicit offsets, since an earlier request may still be reading the same file.
         let chunks = futures_util::stream::try_unfold((file, 0), async |(file, at)| {
             let mut chunk = vec![0; CHUNK];
             let read = file.read_at(&mut chunk, at)?;

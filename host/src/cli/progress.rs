@@ -8,7 +8,7 @@ use flatrun::Status;
 use super::link::{Link, Route};
 use super::output::Spinner;
 
-const LOOK_EVERY: Duration = Duration::from_millis(400);
+const POLL_EVERY: Duration = Duration::from_millis(400);
 
 /// Shows a spinner on a terminal while `task` is slow, and names any code that the host is compiling.
 pub(super) async fn awaiting<T>(
@@ -17,7 +17,7 @@ pub(super) async fn awaiting<T>(
     task: impl Future<Output = Result<T>>,
 ) -> Result<T> {
     let show = async {
-        tokio::time::sleep(LOOK_EVERY).await;
+        tokio::time::sleep(POLL_EVERY).await;
         let spinner = Spinner::start(session);
         while console::user_attended_stderr() {
             // Until its first message is stored, a session has no status.
@@ -26,7 +26,7 @@ pub(super) async fn awaiting<T>(
                 Ok(names) => spinner.say(&format!("compiling {}", names.join(", "))),
                 Err(_) => {}
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_EVERY).await;
         }
         spinner.say(session);
         std::future::pending().await

@@ -8,9 +8,9 @@ use tokio::time::{sleep, timeout};
 
 use super::exit::Exit;
 
-/// Longer than all the waits that follow a signal.
+/// The time that a command gets after a signal. It is longer than all its own waits together.
 const ORDERLY_EXIT: Duration = Duration::from_secs(15);
-/// For a command to end its processes, when it waits for nothing else.
+/// The time that it then gets, or gets after a second signal, to end its processes.
 const HURRIED_EXIT: Duration = Duration::from_secs(6);
 
 pub(super) struct Signals {
@@ -25,13 +25,14 @@ pub(super) struct Signal {
 }
 
 impl Signals {
-    /// From now on neither ends the process at once.
+    /// From now on neither signal ends the process at once.
     pub fn listen() -> io::Result<Self> {
         tokio::spawn(Self::new()?.exit_if_stuck());
         Self::new()
     }
 
-    /// A command that is blocked on a full stdout cannot act on a signal. The store is safe at any exit.
+    /// Ends the process if a signal has no effect, as when the command is blocked on a full stdout.
+    /// The store survives an exit at any moment.
     async fn exit_if_stuck(mut self) {
         let first = self.next().await;
         let _second_or_overdue = timeout(ORDERLY_EXIT, self.next()).await;

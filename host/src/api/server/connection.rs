@@ -1,4 +1,4 @@
-//! Accepts connections while there is room, and serves each until it ends or falls silent.
+//! Accepts connections up to the limit, and serves each until it ends or times out.
 
 use std::convert::Infallible;
 use std::future::poll_fn;
@@ -24,42 +24,49 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::room::Room;
-use super::silence::{TimedBody, TimedWrites};
+use super::capacity::Capacity;
+use super::timeouts::{TimedBody, TimedWrites};
 
-/// How long a client may send no request, or none of a body, and a follower may read nothing.
-const SILENCE: Duration = Duration::from_secs(30);
-/// The same, while others need what it holds.
-const SILENCE_IN_A_CROWD: Duration = Duration::from_secs(1);
-/// How many times as long another answer may go unread. Unlike a follower, its client cannot go on from there.
-const UNREAD_ANSWER: u32 = 20;
-/// For a request's head, and for what waits to be sent, beside the newest piece.
+/// How long a client may send nothing of a request, and how long a follower of events may read nothing.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The same, while other clients wait for a connection or for the memory that this one holds.
+const IDLE_TIMEOUT_WHEN_FULL: Duration = Duration::from_secs(1);
+/// Any other answer may go unread this many times as long, since its client cannot resume as a follower can.
+const UNREAD_ANSWER_FACTOR: u32 = 20;
+/// The most bytes of a request's head, and of unsent output apart from the newest chunk.
 const BUFFER: usize = 64 * 1024;
 const ACCEPT_AGAIN: Duration = Duration::from_millis(100);
 
 /// What the connections of one listener share.
-pub(super) struct Front {
+pub(super) struct Acceptor {
     pub router: Router,
-    pub room: Arc<Room>,
+    pub capacity: Arc<Capacity>,
     pub is_private: bool,
     pub stop: CancellationToken,
     /// There is none before the host has started.
     pub host: Option<Host>,
-    pub silence: Duration,
+    pub idle_timeout: Duration,
 }
 
 struct Connection {
-    front: Arc<Front>,
-    /// Without room, it gets one brief answer.
-    has_room: bool,
-    _place: OwnedSemaphorePermit,
-    /// Its place among the followers of events, once it is one.
+    acceptor: Arc<Acceptor>,
+    /// Whether it is within the limit. If not, it gets one answer and is closed.
+    is_admitted: bool,
+    _permit: OwnedSemaphorePermit,
+    /// It takes this permit when it starts to follow events.
     following: OnceLock<OwnedSemaphorePermit>,
 }
 
-impl Front {
-    pub fn new(router: Router, room: Arc<Room>) -> Self {
-        Self { router, room, is_private: false, stop: CancellationToken::new(), host: None, silence: SILENCE }
+impl Acceptor {
+    pub fn new(router: Router, capacity: Arc<Capacity>) -> Self {
+        Self {
+            router,
+            capacity,
+            is_private: false,
+            stop: CancellationToken::new(),
+            host: None,
+            idle_timeout: IDLE_TIMEOUT,
+        }
     }
 
     /// Ends once it is stopped and its connections have closed.
@@ -67,38 +74,43 @@ impl Front {
     where
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     {
-        let (front, connections) = (Arc::new(self), TaskTracker::new());
-        let refusals = Arc::new(Semaphore::new(front.room.refusals));
+        let (acceptor, connections) = (Arc::new(self), TaskTracker::new());
+        let refusals = Arc::new(Semaphore::new(acceptor.capacity.refusals));
         let accepting = async {
-            // Taken first, since a connection is an open file before it is known to have room.
+            // Take a permit before accepting, since even a connection that is then refused uses a file.
             while let Ok(refusal) = Arc::clone(&refusals).acquire_owned().await {
                 match poll_fn(&mut accept).await {
-                    Ok(stream) => drop(connections.spawn(front.admit(refusal).serve(stream))),
-                    Err(error) => front.cannot_accept(&error).await,
+                    Ok(stream) => drop(connections.spawn(acceptor.admit(refusal).serve(stream))),
+                    Err(error) => acceptor.cannot_accept(&error).await,
                 }
             }
         };
-        front.stop.run_until_cancelled(accepting).await;
+        acceptor.stop.run_until_cancelled(accepting).await;
         drop(accept);
         connections.close();
         connections.wait().await;
     }
 
     fn admit(self: &Arc<Self>, refusal: OwnedSemaphorePermit) -> Arc<Connection> {
-        let place = self.room.connections.take(self.is_private);
-        let (front, has_room) = (Arc::clone(self), place.is_some());
-        if !has_room {
-            self.room.crowded.notify_waiters();
+        let permit = self.capacity.connections.take(self.is_private);
+        let (acceptor, is_admitted) = (Arc::clone(self), permit.is_some());
+        if !is_admitted {
+            self.capacity.crowded.notify_waiters();
         }
-        Arc::new(Connection { front, has_room, _place: place.unwrap_or(refusal), following: OnceLock::new() })
+        Arc::new(Connection {
+            acceptor,
+            is_admitted,
+            _permit: permit.unwrap_or(refusal),
+            following: OnceLock::new(),
+        })
     }
 
     async fn cannot_accept(&self, error: &io::Error) {
         use io::ErrorKind::{ConnectionAborted, ConnectionReset};
         if !matches!(error.kind(), ConnectionAborted | ConnectionReset) {
             let why = open_file_shortage_in(error).unwrap_or_else(|| error.to_string());
-            self.room.warn(format_args!("new connections wait: {why}"));
-            self.room.crowded.notify_waiters();
+            self.capacity.warn(format_args!("new connections wait: {why}"));
+            self.capacity.crowded.notify_waiters();
             sleep(ACCEPT_AGAIN).await;
         }
     }
@@ -113,18 +125,18 @@ impl Connection {
         let mut serving = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
-                .header_read_timeout(self.silence())
-                .keep_alive(self.has_room)
+                .header_read_timeout(self.idle_timeout())
+                .keep_alive(self.is_admitted)
                 .max_buf_size(BUFFER)
                 .serve_connection(TokioIo::new(stream), answer)
         );
         let crowded = async {
-            sleep(SILENCE_IN_A_CROWD).await;
-            self.front.room.crowded.notified().await;
+            sleep(IDLE_TIMEOUT_WHEN_FULL).await;
+            self.acceptor.capacity.crowded.notified().await;
         };
         tokio::select! {
             _ended_or_broken = &mut serving => return,
-            () = self.front.stop.cancelled() => {}
+            () = self.acceptor.stop.cancelled() => {}
             () = crowded => {}
         }
         serving.as_mut().graceful_shutdown();
@@ -132,37 +144,40 @@ impl Connection {
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
-        let Front { router, room, is_private, .. } = &*self.front;
-        // A host that is only full is not down, and a stop may be what makes room.
+        let Acceptor { router, capacity, is_private, .. } = &*self.acceptor;
+        // Let two requests past the limit: health, as a full host is not down, and a stop, which may free connections.
         let path = request.uri().path();
-        if !(self.has_room || path == "/healthz" || (request.method() == "POST" && path.ends_with("/stop"))) {
-            return Ok(room.refuse(&room.connections).into_response());
+        if !(self.is_admitted
+            || path == "/healthz"
+            || (request.method() == "POST" && path.ends_with("/stop")))
+        {
+            return Ok(capacity.refuse(&capacity.connections).into_response());
         }
-        let request = request.map(|body| TimedBody::new(body, self.silence()));
+        let request = request.map(|body| TimedBody::new(body, self.idle_timeout()));
         let mut response = TowerToHyperService::new(router.clone()).call(request).await?;
         if response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "text/event-stream") {
-            match room.followers.take(*is_private) {
-                Some(place) => drop(self.following.set(place)),
-                None => response = room.refuse(&room.followers).into_response(),
+            match capacity.followers.take(*is_private) {
+                Some(permit) => drop(self.following.set(permit)),
+                None => response = capacity.refuse(&capacity.followers).into_response(),
             }
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         Ok(response)
     }
 
-    fn silence(&self) -> Duration {
-        if self.has_room { self.front.silence } else { SILENCE_IN_A_CROWD }
+    fn idle_timeout(&self) -> Duration {
+        if self.is_admitted { self.acceptor.idle_timeout } else { IDLE_TIMEOUT_WHEN_FULL }
     }
 
     /// Whether to keep a client that has read nothing for so long.
     fn may_wait(&self, unread: Duration) -> bool {
         match self.following.get() {
-            Some(_) if self.front.host.as_ref().is_some_and(Host::is_event_budget_spent) => {
-                unread < SILENCE_IN_A_CROWD
+            Some(_) if self.acceptor.host.as_ref().is_some_and(Host::is_event_budget_spent) => {
+                unread < IDLE_TIMEOUT_WHEN_FULL
             }
-            Some(_) => unread < self.silence(),
+            Some(_) => unread < self.idle_timeout(),
             // The operator may be piping an export into something slow.
-            None => self.front.is_private || unread < self.silence() * UNREAD_ANSWER,
+            None => self.acceptor.is_private || unread < self.idle_timeout() * UNREAD_ANSWER_FACTOR,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Connections on loopback, with less patience than a host has.
+//! Connections on loopback, with shorter time-outs than a host has.
 
 use std::net::SocketAddr;
 
@@ -10,25 +10,27 @@ use tokio::time::{sleep, timeout};
 
 use super::*;
 
-const SILENCE: Duration = Duration::from_millis(300);
+const IDLE_TIMEOUT: Duration = Duration::from_millis(300);
 /// Only a test that has hung waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const HUNG: Duration = Duration::from_secs(60);
 
 /// With room for 4 connections, of which 3 may follow.
-async fn serve(silence: Duration) -> (SocketAddr, Arc<Room>) {
+async fn serve(idle_timeout: Duration) -> (SocketAddr, Arc<Capacity>) {
     static NOISE: [u8; 1 << 16] = [b'x'; 1 << 16];
     let endless = || Body::from_stream(stream::repeat(Ok::<_, std::convert::Infallible>(&NOISE[..])));
     let router = Router::new()
         .route("/healthz", get(async || "healthy"))
         .route("/echo", post(async |body: Bytes| body))
-        .route("/slow", get(async || (sleep(SILENCE * 3).await, "worth the wait").1))
+        .route("/slow", get(async || (sleep(IDLE_TIMEOUT * 3).await, "worth the wait").1))
         .route("/never", get(std::future::pending::<()>))
         .route("/events", get(async move || ([(header::CONTENT_TYPE, "text/event-stream")], endless())));
-    let (listener, room) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(Room::new(0)));
-    let (address, front) =
-        (listener.local_addr().unwrap(), Front { silence, ..Front::new(router, room.clone()) });
-    tokio::spawn(front.accept_all(move |context| poll_tcp(&listener, context)));
-    (address, room)
+    let (listener, capacity) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(Capacity::new(0)));
+    let (address, acceptor) = (
+        listener.local_addr().unwrap(),
+        Acceptor { idle_timeout, ..Acceptor::new(router, capacity.clone()) },
+    );
+    tokio::spawn(acceptor.accept_all(move |context| poll_tcp(&listener, context)));
+    (address, capacity)
 }
 
 async fn send(address: SocketAddr, text: &str) -> TcpStream {
@@ -40,7 +42,7 @@ async fn send(address: SocketAddr, text: &str) -> TcpStream {
 /// All that the host sends before it closes the connection.
 async fn until_closed(mut stream: TcpStream) -> String {
     let mut text = String::new();
-    timeout(PATIENCE, stream.read_to_string(&mut text)).await.unwrap().unwrap();
+    timeout(HUNG, stream.read_to_string(&mut text)).await.unwrap().unwrap();
     text
 }
 
@@ -50,7 +52,7 @@ async fn until(done: impl Fn() -> bool) {
             sleep(Duration::from_millis(5)).await;
         }
     };
-    timeout(PATIENCE, polling).await.unwrap();
+    timeout(HUNG, polling).await.unwrap();
 }
 
 #[tokio::test]
@@ -63,7 +65,7 @@ async fn a_silent_client_is_cut_off_and_one_that_waits_for_its_answer_is_not() {
         ("GET /slow HTTP/1.1\r\n\r\n", "worth the wait"),
     ];
     let check = async |(request, last_words): (&str, &str)| {
-        let answer = until_closed(send(serve(SILENCE).await.0, request).await).await;
+        let answer = until_closed(send(serve(IDLE_TIMEOUT).await.0, request).await).await;
         assert!(
             answer.ends_with(last_words) && answer.is_empty() == last_words.is_empty(),
             "{request}: {answer}"
@@ -74,18 +76,18 @@ async fn a_silent_client_is_cut_off_and_one_that_waits_for_its_answer_is_not() {
 
 #[tokio::test]
 async fn a_follower_that_stops_reading_loses_its_place() {
-    let (address, room) = serve(SILENCE).await;
-    let _others = [room.followers.take(false).unwrap(), room.followers.take(false).unwrap()];
+    let (address, capacity) = serve(IDLE_TIMEOUT).await;
+    let _others = [capacity.followers.take(false).unwrap(), capacity.followers.take(false).unwrap()];
     let mut follower = send(address, "GET /events HTTP/1.1\r\n\r\n").await;
     let mut status = [0; 12];
     follower.read_exact(&mut status).await.unwrap();
     assert_eq!(&status, b"HTTP/1.1 200");
-    until(|| room.followers.take(false).is_some()).await;
+    until(|| capacity.followers.take(false).is_some()).await;
 }
 
 #[tokio::test]
 async fn a_full_host_says_so_stays_healthy_and_makes_room_from_idle_connections() {
-    let (address, room) = serve(PATIENCE * 2).await;
+    let (address, capacity) = serve(HUNG * 2).await;
     let mut held = Vec::new();
     for request in ["GET /never HTTP/1.1\r\n\r\n"; 3].into_iter().chain([""]) {
         held.push(send(address, request).await);
@@ -94,14 +96,14 @@ async fn a_full_host_says_so_stays_healthy_and_makes_room_from_idle_connections(
     let refusal = ask("/slow").await;
     assert!(refusal.contains(" 503 ") && refusal.contains("limit of 4 connections"), "{refusal}");
     assert!(ask("/healthz").await.ends_with("healthy"));
-    assert!(room.connections.take(true).is_some());
+    assert!(capacity.connections.take(true).is_some());
 
     let served = async {
         while !ask("/slow").await.ends_with("worth the wait") {
             sleep(Duration::from_millis(50)).await;
         }
     };
-    timeout(PATIENCE, served).await.unwrap();
+    timeout(HUNG, served).await.unwrap();
     assert_eq!(until_closed(held.pop().unwrap()).await, "");
     assert!(held.iter().all(|waiting| waiting.try_read(&mut [0]).is_err()));
 }

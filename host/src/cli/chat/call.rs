@@ -7,7 +7,7 @@ use flatrun::journal::{ASK, Minted, SHELL, Seal, ShellInput};
 use serde::Deserialize;
 
 use super::printed::Printed;
-use super::view::{BRIEF, aside};
+use super::text::{BRIEF, aside};
 use crate::cli::approval::path_in;
 use crate::cli::output::{brief, harmless};
 
@@ -23,7 +23,7 @@ pub(super) struct Call {
     is_question: bool,
     printed: Printed,
     has_printed: bool,
-    /// How many lines it has ended, and the last of those past the head.
+    /// How many lines it has printed. `tail` has the last of those that are not shown yet.
     lines: usize,
     tail: VecDeque<String>,
     diff: Option<String>,
@@ -66,7 +66,7 @@ impl Call {
         }
     }
 
-    /// Once, though work that asks for itself is started twice.
+    /// The title, the first time only. Work whose executor asks for approval itself is started twice.
     pub fn start(&mut self) -> Option<String> {
         (!std::mem::replace(&mut self.is_announced, true)).then(|| style(&self.title).cyan().to_string())
     }
@@ -124,7 +124,7 @@ impl Call {
         lines
     }
 
-    /// Gives those that belong to the head.
+    /// Returns the lines that are shown at once, and keeps the last of the others for the end.
     fn admit(&mut self, lines: Vec<String>) -> Vec<String> {
         let mut shown: Vec<_> = lines.iter().map(|line| format!("  {} {line}", style('|').dim())).collect();
         self.tail.extend(shown.split_off(HEAD.saturating_sub(self.lines).min(shown.len())));

@@ -72,7 +72,7 @@ pub(super) fn intent(line: &str, status: Option<&Status>) -> Intent {
         "" => Intent::Nothing,
         _ => Intent::Say { text: text.to_owned(), delivery },
     };
-    // A first word with a second slash is a path, or else `//` in place of one slash.
+    // A first word with a second slash is no command. It is a path, or `//`, which stands for one slash.
     let is_command =
         |rest: &&str| !is_pasted && !rest.split(' ').next().is_some_and(|word| word.contains('/'));
     let Some(command) = line.strip_prefix('/').filter(is_command) else {

@@ -1,13 +1,14 @@
 //! `flatrun chat`: a conversation that shows the session's events and takes input meanwhile.
 
 mod call;
-mod draft;
+mod editor;
 mod input;
 mod names;
 mod printed;
 mod reasoning;
 mod screen;
 mod terminal;
+mod text;
 mod view;
 
 use anyhow::Result;
@@ -19,7 +20,8 @@ use tokio::sync::mpsc;
 
 use self::input::{Intent, intent};
 use self::reasoning::Reasoning;
-use self::screen::{Key, Screen};
+use self::screen::Screen;
+use self::terminal::Key;
 use self::view::View;
 use super::commands::notices::until_drained;
 use super::commands::{grants, undo};
@@ -39,6 +41,7 @@ struct Chat<'a> {
     reasoning: Reasoning,
     /// As of the last record that could have changed it. A new session has none.
     status: Option<Status>,
+    /// The problems that have been shown.
     told: std::collections::HashSet<String>,
     /// Whether the last line that was not blank was refused.
     was_refused: bool,
@@ -54,7 +57,8 @@ pub(super) async fn run(link: &Link, named: Option<String>, out: Output) -> Resu
     let mut chat = Chat { link, session, screen, view, reasoning, status, told, was_refused };
     chat.introduce(last)?;
     link.set_running(session);
-    // The stream may be taking the store over, so it must go on while the conversation waits for the link.
+    // Poll the stream all the time. It may be taking over the store while holding the link's lock, and the
+    // conversation's own requests would then wait for ever.
     let (sender, events) = mpsc::channel(EVENTS_AHEAD);
     let pump = async move {
         while let Some(event) = followed.try_next().await? {
@@ -81,7 +85,7 @@ async fn converse(mut chat: Chat<'_>, mut events: mpsc::Receiver<Event>, out: Ou
             .as_ref()
             .is_none_or(|status| status.state != SessionState::Running && status.seq <= seen);
         if input_ended && at_rest {
-            return chat.take_leave();
+            return chat.finish();
         }
         tokio::select! {
             Some(event) = events.recv() => {
@@ -127,7 +131,7 @@ impl Chat<'_> {
     }
 
     /// A script that pipes its lines in must learn that the last of them failed, or is not finished.
-    fn take_leave(&mut self) -> Result<Exit> {
+    fn finish(&mut self) -> Result<Exit> {
         let command = format!("`flatrun chat {}`", shell_word(self.session));
         if self.screen.is_terminal() {
             if self.status.is_some() {
@@ -176,12 +180,13 @@ impl Chat<'_> {
             .is_some_and(|status| status.state != SessionState::Idle || !status.open_work.is_empty())
     }
 
-    /// A turn that is running would go on unseen, so it is stopped. A question can wait.
+    /// Stops a running turn, which would otherwise go on unseen. An open question stays open.
     async fn leave(&mut self) -> Result<bool> {
         if self.status.as_ref().is_some_and(|status| status.state == SessionState::Running) {
             self.control("stop", &wire::Stop { hold: true, ..Default::default() }).await?;
             until_drained(self.link, self.session).await;
-            // What the stop has ended is still to be shown. Messages that it holds back must not keep the person here.
+            // Read the status again, so that the stop's records are shown first. Count the session as idle,
+            // or the messages that the stop holds back would keep the chat from ending.
             self.status = status(self.link, self.session).await?;
             self.status.iter_mut().for_each(|status| status.state = SessionState::Idle);
         }
@@ -198,7 +203,7 @@ impl Chat<'_> {
         self.screen.print_reasoning(&self.reasoning.end())?;
         let lines = self.view.take(event, self.screen.width());
         self.screen.print(&lines)?;
-        // A status is from the end of a commit, so one serves for all the records up to it.
+        // A status reflects a whole commit, so it need not be read again for records up to its `seq`.
         if seq.is_some_and(|seq| self.status.as_ref().is_none_or(|status| status.seq < seq)) {
             self.status = status(self.link, self.session).await?;
         }

@@ -12,7 +12,7 @@ pub(super) fn fresh() -> String {
     format!("{STEM}-{}-{:.4}", jiff::Zoned::now().strftime("%Y%m%d"), flatrun::text::random_id())
 }
 
-/// The one that was used last.
+/// The unnamed conversation that was used last.
 pub(super) async fn last(link: &Link) -> Result<Option<String>> {
     let is_unnamed = |id: &str| {
         let rest = id.strip_prefix(STEM).filter(|rest| rest.is_empty() || rest.starts_with("-2"));

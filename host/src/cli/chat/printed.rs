@@ -3,7 +3,7 @@
 use console::{Color, Style};
 use vte::{Params, Parser, Perform};
 
-use crate::cli::output::acts;
+use crate::cli::output::is_control;
 
 /// Characters that are kept of a line.
 const WIDEST: usize = 500;
@@ -46,7 +46,7 @@ impl Printed {
 
 impl Perform for Line {
     fn print(&mut self, character: char) {
-        if acts(character) || self.column > WIDEST {
+        if is_control(character) || self.column > WIDEST {
             return;
         }
         self.cells.resize(self.cells.len().max(self.column + 1), (' ', Look::default()));

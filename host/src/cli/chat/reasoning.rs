@@ -2,7 +2,7 @@
 
 use console::style;
 
-use super::view::full_line;
+use super::text::full_line;
 use crate::cli::output::harmless;
 
 /// It tells reasoning from the reply where there is no colour.

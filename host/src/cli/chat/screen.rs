@@ -6,7 +6,7 @@ use anyhow::Result;
 use console::style;
 use tokio::io::{AsyncBufReadExt, BufReader, Split, Stdin};
 
-use super::terminal::{self, Terminal};
+use super::terminal::{self, Key, Terminal};
 use crate::cli::output::harmless;
 
 pub(super) enum Screen {
@@ -14,14 +14,8 @@ pub(super) enum Screen {
     Piped { lines: Split<BufReader<Stdin>>, silent: bool },
 }
 
-pub(super) enum Key {
-    Line(String),
-    Interrupt,
-    End,
-}
-
 impl Screen {
-    /// With `json`, stdout is not ours to write to.
+    /// With `json`, stdout carries only records, so the conversation is not printed.
     pub fn open(json: bool) -> Result<Self> {
         if json || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
             return Ok(Self::Piped { lines: BufReader::new(tokio::io::stdin()).split(b'\n'), silent: json });

@@ -1,4 +1,4 @@
-//! A terminal in raw mode: output above, and below it the line that is being streamed and the draft.
+//! A terminal in raw mode: output above, and below it the line that is being streamed and the message being typed.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -9,18 +9,23 @@ use crossterm::event::{
 use crossterm::{cursor, execute, queue, terminal};
 use futures_util::StreamExt;
 
-use super::draft::Draft;
-use super::screen::Key;
+use super::editor::Editor;
 
-/// Where a terminal does not mark a paste, an Enter that more follows this soon is a part of one.
+/// Some terminals do not mark a paste. So an Enter counts as pasted if another key follows this soon.
 const PASTE_GAP: Duration = Duration::from_millis(10);
+
+pub(super) enum Key {
+    Line(String),
+    Interrupt,
+    End,
+}
 
 pub(super) struct Terminal {
     events: EventStream,
-    draft: Draft,
+    editor: Editor,
     prompt: String,
     unfinished: String,
-    /// How many rows above the cursor the part that is drawn again starts.
+    /// How many of the rows that get redrawn lie above the cursor.
     above: u16,
     /// Whether the last key was an Enter that is yet to be acted on.
     entered: bool,
@@ -29,8 +34,9 @@ pub(super) struct Terminal {
 impl Terminal {
     pub fn open() -> io::Result<Self> {
         terminal::enable_raw_mode()?;
-        let (draft, prompt, unfinished) = Default::default();
-        let opened = Self { events: EventStream::new(), draft, prompt, unfinished, above: 0, entered: false };
+        let (editor, prompt, unfinished) = Default::default();
+        let opened =
+            Self { events: EventStream::new(), editor, prompt, unfinished, above: 0, entered: false };
         execute!(io::stdout(), EnableBracketedPaste).map(|()| opened)
     }
 
@@ -58,25 +64,25 @@ impl Terminal {
                 Some(_) => continue,
             };
             if std::mem::take(&mut self.entered) {
-                self.draft.insert("\n");
+                self.editor.insert("\n");
             }
             match key.map(|key| (key.code, key.modifiers, key)) {
-                Err(pasted) => self.draft.insert(&pasted),
+                Err(pasted) => self.editor.insert(&pasted),
                 Ok(
                     (KeyCode::Enter, KeyModifiers::NONE, _) | (KeyCode::Char('j'), KeyModifiers::CONTROL, _),
                 ) => self.entered = true,
-                Ok((KeyCode::Enter, ..)) => self.draft.insert("\n"),
+                Ok((KeyCode::Enter, ..)) => self.editor.insert("\n"),
                 Ok((KeyCode::Char('c'), KeyModifiers::CONTROL, _)) => {
-                    self.draft.take();
+                    self.editor.take();
                     return Ok(Key::Interrupt);
                 }
-                Ok((KeyCode::Char('d'), KeyModifiers::CONTROL, _)) if self.draft.text.is_empty() => {
+                Ok((KeyCode::Char('d'), KeyModifiers::CONTROL, _)) if self.editor.text.is_empty() => {
                     return Ok(Key::End);
                 }
                 Ok((KeyCode::Char('l'), KeyModifiers::CONTROL, _)) => {
                     execute!(io::stdout(), terminal::Clear(terminal::ClearType::All), cursor::MoveTo(0, 0))?;
                 }
-                Ok((.., key)) => self.draft.edit(key),
+                Ok((.., key)) => self.editor.edit(key),
             }
         }
     }
@@ -98,7 +104,7 @@ impl Terminal {
             write!(out, "{}\r\n", lines.join("\n").replace('\n', "\r\n"))?;
         }
         let (width, height) = size();
-        let (rows, (row, column)) = self.draft.rows(&self.prompt, width);
+        let (rows, (row, column)) = self.editor.rows(&self.prompt, width);
         // A row that has scrolled off could not be erased.
         let first = (row + 3).saturating_sub(height);
         let streamed = Some(self.unfinished.clone()).filter(|it| !it.is_empty());
@@ -124,9 +130,10 @@ impl Terminal {
     /// The message stays on the screen, below what had been streamed.
     fn submit(&mut self) -> io::Result<Key> {
         let streamed = Some(self.unfinished.clone()).filter(|it| !it.is_empty());
-        let lines: Vec<_> = streamed.into_iter().chain(self.draft.rows(&self.prompt, usize::MAX).0).collect();
-        let message = self.draft.take();
-        self.draft.remember(&message);
+        let lines: Vec<_> =
+            streamed.into_iter().chain(self.editor.rows(&self.prompt, usize::MAX).0).collect();
+        let message = self.editor.take();
+        self.editor.remember(&message);
         self.entered = false;
         self.print(&lines).map(|()| Key::Line(message))
     }

@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use console::{measure_text_width, style};
+use console::style;
 use flatrun::journal::{self, Cell, Deferral, Ending, Record, Terminal};
 use flatrun::{Json, SessionState, Status};
 
 use super::call::{Call, diff_lines};
 use super::input::{choices, open_question};
+use super::text::{aside, full_line};
 use crate::cli::approval::{Approval, asker};
 use crate::cli::commands::controls::describe_fold;
 use crate::cli::follow::Event;
-use crate::cli::output::{brief, harmless, one_line, plain};
+use crate::cli::output::{harmless, one_line, plain};
 
 const GAUGE_CELLS: u64 = 8;
-pub(super) const BRIEF: usize = 160;
 /// Cells that a returning person is shown.
 const RECAP: usize = 4;
 
@@ -56,7 +56,7 @@ impl View {
         match event {
             Event::Progress { work, text } => self.progress(work, &text, width),
             Event::Reasoning { .. } => Vec::new(),
-            // A record of a newer host's is left out.
+            // A record that this version cannot read comes from a newer host, and is left out.
             Event::Record(record) => {
                 journal::read(&record.json).map(|line| self.record(line.record)).unwrap_or_default()
             }
@@ -139,7 +139,7 @@ impl View {
             }
             Record::MessageRejected { reason, .. } => Some(aside(&reason)),
             Record::CompactionStarted { cells, .. } => Some(aside(&format!("folding {cells} cells"))),
-            // Its notice has told of it.
+            // A failed fold also adds a notice, which is shown already.
             Record::CompactionFailed { .. } => None,
             Record::TurnEnded(terminal) => self.terminal(terminal),
             record => describe_fold(&record).map(|text| aside(&text)),
@@ -174,22 +174,6 @@ impl View {
     }
 }
 
-/// Takes a line that has ended or has filled `width` off the front of `text`, at a space if there is one.
-pub(super) fn full_line(text: &mut String, width: usize) -> Option<String> {
-    let mut used = 0;
-    let (at, last) = text.char_indices().find(|&(_, character)| {
-        used += measure_text_width(character.encode_utf8(&mut [0; 4]));
-        character == '\n' || used >= width
-    })?;
-    let cut = if last == '\n' { Some(at) } else { text[..at].rfind(' ') };
-    let rest = text.split_off(cut.map_or(at + last.len_utf8(), |cut| cut + 1));
-    Some(std::mem::replace(text, rest).trim_end().to_owned())
-}
-
-pub(super) fn aside(text: &str) -> String {
-    style(brief(text, BRIEF)).dim().to_string()
-}
-
 pub(super) fn recap(cells: &[Json]) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     for cell in &cells[cells.len().saturating_sub(RECAP)..] {
@@ -219,15 +203,4 @@ pub(super) fn prompt(status: Option<&Status>) -> String {
         format!("{cost}{} ", if is_partial { " + unpriced" } else { "" })
     });
     format!("{}{}{mode}> ", gauge.unwrap_or_default(), cost.unwrap_or_default())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn streamed_text_breaks_at_line_ends_and_spaces() {
-        let mut text = "one\ntwo three four 漢字漢字漢字漢字 x".to_owned();
-        let lines: Vec<_> = std::iter::from_fn(|| super::full_line(&mut text, 12)).collect();
-        assert_eq!(lines, ["one", "two three", "four", "漢字漢字漢字"]);
-        assert_eq!(text, "漢字 x");
-    }
 }

@@ -35,7 +35,7 @@ fn explain(answer: &Answer) -> String {
         }
         None => return reason.to_owned(),
         Some(NEED_FIX) => {
-            return format!("{NEED_FIX}: {}\n{}", reason.trim_end(), way_on_from_need_fix(&answer.session));
+            return format!("{NEED_FIX}: {}\n{}", reason.trim_end(), need_fix_advice(&answer.session));
         }
         Some("approval") => format!("Answer with `flatrun approve {session}` or `flatrun deny {session}`."),
         Some("need-fuel-pause") => {
@@ -50,7 +50,7 @@ fn explain(answer: &Answer) -> String {
     format!("{}: {}\n{next}", answer.condition.as_deref().unwrap_or_default(), one_line(reason))
 }
 
-pub(super) fn way_on_from_need_fix(session: &str) -> String {
+pub(super) fn need_fix_advice(session: &str) -> String {
     let session = shell_word(session);
     format!(
         "Nothing is lost. Deploy a fix or roll back, and it goes on by itself under `flatrun serve`. \

@@ -33,8 +33,9 @@ pub(in crate::cli) async fn stop(link: &Link, session: &str, turn: Option<u64>, 
     Ok(exit)
 }
 
-/// The id to answer by. An answer is sent again if the holder dies, and one that named no question
-/// could then land on the next. Unless exactly one is `open`, the host says what is wrong.
+/// The id of the question to answer. It is looked up first because an answer is sent again if the holder
+/// dies, and one with no id could then answer the next question. Unless exactly one question is `open`,
+/// it returns `None`, and the host then says what is wrong.
 pub(in crate::cli) async fn question(
     link: &Link,
     asked: &Asked,
@@ -126,7 +127,7 @@ pub(in crate::cli) async fn compact(
     Ok(if matches!(record, Record::CompactionCommitted { .. }) { Exit::Done } else { Exit::Failed })
 }
 
-/// A fold's terminal in words.
+/// Describes the record that ends a fold.
 pub(in crate::cli) fn describe_fold(record: &Record) -> Option<String> {
     Some(match record {
         Record::CompactionCommitted { tokens_before, tokens_after, .. } => {

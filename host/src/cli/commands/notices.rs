@@ -9,7 +9,7 @@ use flatrun::{Json, Status};
 use crate::cli::link::{Link, Route};
 use crate::cli::output::Output;
 
-/// It gives up soon after the host would.
+/// Waits until a stop has ended the session's work, or a little longer than the host itself waits for that.
 pub(in crate::cli) async fn until_drained(link: &Link, session: &str) {
     const POLL: Duration = Duration::from_millis(20);
     let barrier = Condition::NeedInterruptSettle.name();
@@ -34,18 +34,18 @@ pub(in crate::cli) struct Notices<'a> {
 
 impl<'a> Notices<'a> {
     pub async fn from_now(link: &'a Link, session: &'a str) -> Result<Self> {
-        // A new session has no status, and the message itself meets any other failure.
+        // Ignore an error. A new session has no status, and any other error comes again when the message is sent.
         let after = link.get::<Status>(Route::session(session)?).await.map_or(0, |status| status.seq);
         Ok(Self { link, session, after })
     }
 
-    /// Waits until a stop has ended the session's processes, since only then does it tell which they were.
+    /// Waits until a stop has ended the session's processes, since only then is the notice that names them added.
     pub async fn print_after_stop(self, out: Output) {
         until_drained(self.link, self.session).await;
         self.print(out).await;
     }
 
-    /// To stderr. A failure here must not cost the caller its answer.
+    /// Prints them to stderr. A failure is only a warning, so that the caller still prints its answer.
     pub async fn print(self, out: Output) {
         if let Err(error) = self.try_print(out).await {
             out.complain("warning", &format!("cannot read the session's notices: {error}"));

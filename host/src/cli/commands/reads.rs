@@ -6,7 +6,7 @@ use flatrun::journal::Cell;
 use flatrun::text::shell_word;
 use flatrun::{Error, FailedKind, Json, KvEntry, Status};
 
-use super::answer::{NEED_FIX, way_on_from_need_fix};
+use super::answer::{NEED_FIX, need_fix_advice};
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, harmless, name, one_line, time};
@@ -55,7 +55,7 @@ pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> R
             "approve, deny".to_owned()
         };
         let about = question.summary().unwrap_or_else(|| question.meta.to_string());
-        // Its frames are shown above.
+        // `failures` has printed a fault's stack frames already, so show only the first line.
         let is_fault = question.condition.as_deref() == Some(NEED_FIX);
         let about = if is_fault { about.lines().next().unwrap_or_default().to_owned() } else { about };
         [question.id.clone(), question.condition.clone().unwrap_or_else(|| "approval".into()), answers, about]
@@ -81,17 +81,17 @@ pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> R
     Ok(Exit::Done)
 }
 
-/// How its last turn ended, what has failed, and the way on.
+/// How its last turn ended, what has failed, and what to do about it.
 fn failures(status: &Status, out: Output) -> std::io::Result<()> {
     if let Some(last) = &status.last_turn {
         let reason = last.reason.as_ref().map(|reason| format!(": {}", one_line(reason))).unwrap_or_default();
         out.line(format_args!("last turn {} at {}{reason}", name(&last.status), time(last.at)))?;
     }
-    // Those of its child sessions are among them.
+    // The obligations include those of child sessions.
     for held in status.obligations.iter().filter(|question| question.condition.as_deref() == Some(NEED_FIX)) {
         let reason = held.summary().unwrap_or_else(|| held.meta.to_string());
         out.line(format_args!("{} {}", style("need-fix:").red(), harmless(reason.trim_end())))?;
-        out.line(one_line(&way_on_from_need_fix(&held.session)))?;
+        out.line(one_line(&need_fix_advice(&held.session)))?;
     }
     if let Some(failed) = status.failed.as_ref().filter(|failed| failed.kind != FailedKind::NeedFix) {
         let (kind, at, session) = (failed.kind.name(), time(failed.at), shell_word(&status.session));

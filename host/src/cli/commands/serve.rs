@@ -28,14 +28,14 @@ pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: O
         None => None,
     };
     let mut server =
-        Server::start(waiting("waiting for the store", hold(builder, listener.as_ref())).await?)?;
+        Server::start(waiting("waiting for the store", wait_for_store(builder, listener.as_ref())).await?)?;
     let result = serve(&mut server, listener, out).await;
     let closed = server.close().await;
     result.and_then(|exit| Ok(closed.map(|()| exit)?))
 }
 
-async fn hold(builder: Builder, listener: Option<&TcpListener>) -> Result<Host> {
-    let away = match hold_folder(&builder).await {
+async fn wait_for_store(builder: Builder, listener: Option<&TcpListener>) -> Result<Host> {
+    let away = match take_store(&builder).await {
         Err(away @ Error::Unavailable(_)) => away,
         held => return Ok(held?),
     };
@@ -45,7 +45,7 @@ async fn hold(builder: Builder, listener: Option<&TcpListener>) -> Result<Host> 
     let back = async {
         loop {
             sleep(AWAIT_DATABASE).await;
-            match hold_folder(&builder).await {
+            match take_store(&builder).await {
                 Err(Error::Unavailable(_)) => {}
                 held => return held,
             }
@@ -57,13 +57,13 @@ async fn hold(builder: Builder, listener: Option<&TcpListener>) -> Result<Host> 
     }
 }
 
-async fn hold_folder(builder: &Builder) -> Result<Host, Error> {
+async fn take_store(builder: &Builder) -> Result<Host, Error> {
     let began = Instant::now();
     let mut claim = None;
     loop {
         match builder.clone().open_store().await {
             Err(Error::StoreBusy(store)) if began.elapsed() < TAKE_OVER => {
-                claim = claim.or_else(|| Claim::stake(&store));
+                claim = claim.or_else(|| Claim::make(&store));
                 sleep(Duration::from_millis(20)).await;
             }
             held => return held,
@@ -117,7 +117,7 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
     Ok(signal.exit)
 }
 
-/// A browser sends the fragment to no one. A token that the operator chose is never printed.
+/// The token goes in the URL's fragment, which a browser never sends. One that the operator chose is left out.
 fn inspector_link(mut address: SocketAddr, made_token: Option<&str>) -> String {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() {

@@ -16,7 +16,7 @@ pub(in crate::cli) async fn run(link: &Link, session: &str, turn: Option<u64>, o
 
 pub(in crate::cli) async fn undo(link: &Link, session: &str, turn: Option<u64>) -> Result<Undone> {
     let route = || Route::session(session).map(|route| route.then("undo"));
-    // A request is sent again if the holder dies, and one that named no turn would then undo a second.
+    // Look up the turn first. A request is sent again if the holder dies, and one with no turn would undo two.
     let plan: Undone = link.get(route()?.with("turn", turn)).await?;
     link.post(route()?, &wire::Undo { turn: Some(plan.turn) }).await
 }

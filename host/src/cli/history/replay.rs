@@ -21,14 +21,8 @@ const LINE_SHOWN: usize = 2000;
 const SESSIONS_SHOWN: usize = 10;
 const STRETCH_SHOWN: usize = 24;
 const CONTEXT_LINES: usize = 3;
-/// After this, a diff is still right and no longer the shortest.
+/// A diff that takes longer than this is still right, but may not be the shortest.
 const DIFF_TIME: std::time::Duration = std::time::Duration::from_secs(1);
-
-pub(super) fn parse_trial(text: &str) -> Result<(String, String), &'static str> {
-    let parts = text.split_once('=').filter(|(name, file)| !name.is_empty() && !file.is_empty());
-    let (name, file) = parts.ok_or("give a mapper's name, `reducer` or `compact`, then `=`, then a file")?;
-    Ok((name.to_owned(), file.to_owned()))
-}
 
 pub(super) async fn run(link: &Link, route: Route, with: Vec<(String, String)>, out: Output) -> Result<Exit> {
     let found: Replayed = waiting("replaying", link.post(route, &read_trials(with)?)).await?;
@@ -111,7 +105,7 @@ fn print_example(example: &Example, program: &str, out: Output) -> std::io::Resu
     if event.as_str() != "null" {
         out.line(style(format!("on {}", brief(event.as_str(), EVENT_SHOWN))).dim())?;
     }
-    // Where both fail alike, the frames are what there is to see.
+    // If both sides fail alike, a diff would be empty, so show the failure with its frames.
     let is_alone = before == after || before.as_str() == "null";
     let mut sides = [if is_alone { String::new() } else { outline(before) }, outline(after)];
     if sides[0] == sides[1] {
@@ -129,7 +123,7 @@ fn print_example(example: &Example, program: &str, out: Output) -> std::io::Resu
     Ok(())
 }
 
-/// A long stretch of lines that went, or came, is cut short.
+/// A long run of removed or added lines is cut short.
 fn print_lines<'a>(changes: impl Iterator<Item = Change<&'a str>>, out: Output) -> std::io::Result<()> {
     let (mut tag, mut stretch) = (ChangeTag::Equal, 0);
     for change in changes {

@@ -31,7 +31,7 @@ pub(super) async fn one(link: &Link, session: &str, turn: Option<u64>, out: Outp
         if last.as_ref() != Some(&answer) {
             exit = exit.max(answer::print(&answer, out)?);
         }
-        // The turn is done although the program that was retried has aborted again.
+        // A turn can be `done` although the retried program, which did not lead it, has aborted again.
         if !answer.aborts.is_empty() {
             exit = Exit::Failed;
         }

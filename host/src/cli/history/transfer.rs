@@ -13,24 +13,24 @@ use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::waiting;
 
-/// How often an export may break off although its host goes on.
+/// How often an export may break off while its host stays healthy, before the command gives up.
 const BREAKS: usize = 3;
 
 pub(super) async fn export(link: &Link, route: Route, output: Option<PathBuf>) -> Result<Exit> {
-    // Its checksum covers the bytes as they are, so the programs' text cannot be quoted.
+    // Escaping control characters for a terminal would break the export's checksum.
     if output.is_none() && io::stdout().is_terminal() {
         let why = "an export is not for a terminal; give `--output FILE`, or redirect it";
         return Err(Error::Invalid(why.to_owned()).into());
     }
-    // A rename would put a file in the place of a pipe or a device.
+    // Write to a temporary file and rename it, unless that would replace a pipe or a device.
     let is_a_file = |path: &&PathBuf| !path.metadata().is_ok_and(|found| !found.is_file());
     if let Some(output) = output.as_ref().filter(is_a_file) {
         let unwritten = format!("cannot write {}", output.display());
         let folder = output.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let mut draft = tempfile::NamedTempFile::new_in(folder).context(unwritten.clone())?;
-        waiting("exporting", download(link, &route, draft.as_file_mut(), &unwritten)).await?;
-        draft.as_file().sync_all().context(unwritten.clone())?;
-        draft.persist(output).context(unwritten)?;
+        let mut temporary = tempfile::NamedTempFile::new_in(folder).context(unwritten.clone())?;
+        waiting("exporting", download(link, &route, temporary.as_file_mut(), &unwritten)).await?;
+        temporary.as_file().sync_all().context(unwritten.clone())?;
+        temporary.persist(output).context(unwritten)?;
         File::open(folder)?.sync_all()?;
         return Ok(Exit::Done);
     }
@@ -39,8 +39,8 @@ pub(super) async fn export(link: &Link, route: Route, output: Option<PathBuf>) -
         "cannot keep the export in {} until it is whole; give `--output FILE`, or set TMPDIR",
         std::env::temp_dir().display()
     );
-    let mut draft = tempfile::tempfile().context(unkept.clone())?;
-    waiting("exporting", download(link, &route, &mut draft, &unkept)).await?;
+    let mut temporary = tempfile::tempfile().context(unkept.clone())?;
+    waiting("exporting", download(link, &route, &mut temporary, &unkept)).await?;
     tokio::task::spawn_blocking(move || {
         let mut out: Box<dyn Write> = match output {
             Some(path) => {
@@ -48,21 +48,21 @@ pub(super) async fn export(link: &Link, route: Route, output: Option<PathBuf>) -
             }
             None => Box::new(io::stdout()),
         };
-        draft.rewind().and_then(|()| io::copy(&mut draft, &mut out)).and_then(|_| out.flush())?;
+        temporary.rewind().and_then(|()| io::copy(&mut temporary, &mut out)).and_then(|_| out.flush())?;
         Ok(Exit::Done)
     })
     .await?
 }
 
-/// An export reads one snapshot, which ends with its host. So it starts over with the next.
-async fn download(link: &Link, route: &Route, draft: &mut File, unwritten: &str) -> Result<()> {
+/// Starts over if the holder changes, since an export reads one snapshot, which ends with its host.
+async fn download(link: &Link, route: &Route, temporary: &mut File, unwritten: &str) -> Result<()> {
     let mut breaks = 0;
     loop {
-        draft.set_len(0).and_then(|()| draft.rewind()).with_context(|| unwritten.to_owned())?;
+        temporary.set_len(0).and_then(|()| temporary.rewind()).with_context(|| unwritten.to_owned())?;
         let mut response = link.open(route).await?;
         let broken = loop {
             match response.chunk().await {
-                Ok(Some(chunk)) => draft.write_all(&chunk).with_context(|| unwritten.to_owned())?,
+                Ok(Some(chunk)) => temporary.write_all(&chunk).with_context(|| unwritten.to_owned())?,
                 Ok(None) => return Ok(()),
                 Err(broken) => break broken,
             }

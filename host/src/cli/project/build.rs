@@ -13,13 +13,13 @@ use indicatif::HumanBytes;
 use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
 
-use super::carried::{self, BUILD};
+use super::bundled::{self, BUILD};
 use super::sources::Sources;
 use super::{languages, shown};
 use crate::cli::exit::{self, Exit};
 use crate::cli::output::{Output, one_line, waiting};
 
-const LOOK_EVERY: Duration = Duration::from_millis(150);
+const POLL_EVERY: Duration = Duration::from_millis(150);
 
 pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
     let began = Instant::now();
@@ -63,7 +63,7 @@ pub(super) async fn watch(file: &Path, load: bool, out: Output) -> Result<Exit> 
         // An editor may save in several steps, so the files must first stand still.
         let mut changed = false;
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_EVERY).await;
             let now = Sources::of(project.dir());
             if now != sources {
                 (sources, changed) = (now, true);
@@ -79,7 +79,7 @@ pub(super) fn is_stale(project: &Project, table: &BuildConfig) -> bool {
     built.ok().is_none_or(|built| Sources::of(project.dir()).changed_since(built))
 }
 
-/// The component is replaced in one step, and only by one that loads.
+/// Replaces the component in one step. With `load`, only if the new one loads.
 pub(super) async fn build(
     project: &Project,
     table: &BuildConfig,
@@ -88,7 +88,7 @@ pub(super) async fn build(
 ) -> Result<Vec<u8>> {
     let _one_at_a_time = block_in_place(|| super::tools::lock(&project.dir().join(BUILD)))?;
     let began = SystemTime::now();
-    carried::write_sdk(project.dir(), table.language)?;
+    bundled::write_sdk(project.dir(), table.language)?;
     let made = block_in_place(|| languages::compile(project.dir(), table, out))?;
     let mut bytes = fs::read(&made).with_context(|| format!("cannot read {}", made.display()))?;
     if load {
@@ -104,7 +104,7 @@ pub(super) async fn build(
     Ok(bytes)
 }
 
-/// It is dated as the build began, so that an edit during the build leaves it stale.
+/// The file gets the time at which the build began, so that an edit during the build leaves it stale.
 fn replace(component: &Path, bytes: &[u8], began: SystemTime) -> std::io::Result<()> {
     let draft = component.with_extension("wasm.new");
     component.parent().map_or(Ok(()), fs::create_dir_all)?;

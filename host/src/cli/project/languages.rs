@@ -8,22 +8,22 @@ use anyhow::{Context, Result, anyhow, bail};
 use flatrun::project::{BuildConfig, Kind, Language};
 use serde::Deserialize;
 
-use super::carried::BUILD;
-use super::tools::{Needed, does_not_compile, fetched, passes, results};
+use super::bundled::BUILD;
+use super::tools::{Tool, does_not_compile, fetched, passes, results};
 use crate::cli::output::Output;
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const RUSTUP: &str =
     "Install Rust from https://rustup.rs, and run `rustup target add wasm32-unknown-unknown`";
-const CARGO: Needed = Needed { program: "cargo", install: RUSTUP };
-const RUSTC: Needed = Needed { program: "rustc", install: RUSTUP };
-const PYTHON: Needed = Needed {
+const CARGO: Tool = Tool { program: "cargo", install: RUSTUP };
+const RUSTC: Tool = Tool { program: "rustc", install: RUSTUP };
+const PYTHON: Tool = Tool {
     program: "python3",
     install: "Install Python 3.9 or later with venv and pip; on Debian, `apt install python3-venv`",
 };
 const NODEJS: &str = "Install Node.js 20 or later with npm, from https://nodejs.org";
-const NODE: Needed = Needed { program: "node", install: NODEJS };
-const NPM: Needed = Needed { program: "npm", install: NODEJS };
+const NODE: Tool = Tool { program: "node", install: NODEJS };
+const NPM: Tool = Tool { program: "npm", install: NODEJS };
 
 /// Gives the file that the compiler wrote.
 pub(super) fn compile(project: &Path, table: &BuildConfig, out: Output) -> Result<PathBuf> {
@@ -37,11 +37,11 @@ pub(super) fn compile(project: &Path, table: &BuildConfig, out: Output) -> Resul
     if !passes(command.current_dir(project))? {
         return Err(does_not_compile(compiler));
     }
-    Ok(draft(project))
+    Ok(output_file(project))
 }
 
-/// No project's name has a dot in it.
-fn draft(project: &Path) -> PathBuf {
+/// Where a compiler writes. The name cannot clash with a component's, as no project's name has a dot in it.
+fn output_file(project: &Path) -> PathBuf {
     project.join(BUILD).join("last.draft.wasm")
 }
 
@@ -90,7 +90,7 @@ fn python(project: &Path, world: &str, out: Output) -> Result<Command> {
     })?;
     out.note("Running componentize-py");
     let mut command = Command::new(tools.join("bin/python"));
-    command.arg(sdk(project, "build.py")).arg(world).arg(draft(project));
+    command.arg(sdk(project, "build.py")).arg(world).arg(output_file(project));
     Ok(command)
 }
 
@@ -104,7 +104,7 @@ fn js(project: &Path, world: &str, out: Output) -> Result<Command> {
         passes(NPM.command(tools).args(["install", "--ignore-scripts", "--no-audit", "--no-fund"]))
     })?;
     let mut command = NODE.command(project);
-    command.arg(sdk(project, "build.mjs")).arg(world).arg(draft(project)).arg(tools);
+    command.arg(sdk(project, "build.mjs")).arg(world).arg(output_file(project)).arg(tools);
     Ok(command)
 }
 
@@ -117,7 +117,7 @@ fn c(project: &Path) -> Result<Command> {
         bail!("there is no .c file in {}", project.join("src").display());
     }
     let mut command = c_compiler(project)?;
-    command.arg(format!("@{BUILD}/sdk/flags")).args(files).arg("-o").arg(draft(project));
+    command.arg(format!("@{BUILD}/sdk/flags")).args(files).arg("-o").arg(output_file(project));
     Ok(command)
 }
 
@@ -140,7 +140,11 @@ fn c_compiler(project: &Path) -> Result<Command> {
     let works = |(program, target): &(String, &str)| {
         let mut probe =
             command(program, &[target, "-mexec-model=reactor", "-include", "stdio.h", "-x", "c", "-", "-o"]);
-        probe.arg(draft(project)).stdin(Stdio::null()).output().is_ok_and(|probe| probe.status.success())
+        probe
+            .arg(output_file(project))
+            .stdin(Stdio::null())
+            .output()
+            .is_ok_and(|probe| probe.status.success())
     };
     let found = sdks.chain(systems.map(|clang| (clang, "--target=wasm32-wasi"))).find(works);
     found.map(|(program, target)| command(&program, &[target])).ok_or_else(|| {

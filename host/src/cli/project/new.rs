@@ -7,16 +7,16 @@ use flatrun::Error;
 use flatrun::project::{CONFIG_FILE, Kind, Language, Project};
 use serde_json::json;
 
-use super::carried::{self, BUILD};
+use super::bundled::{self, BUILD};
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line};
 
-/// With a plugin's tool after it, a name must still suit every model provider.
+/// A plugin's name is the prefix of its tools' names, whose length the model providers limit.
 const LONGEST_NAME: usize = 28;
 
 pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Result<Exit> {
-    if !carried::has_template(language, kind) {
-        let kinds = Kind::ALL.into_iter().filter(|kind| carried::has_template(language, *kind));
+    if !bundled::has_template(language, kind) {
+        let kinds = Kind::ALL.into_iter().filter(|kind| bundled::has_template(language, *kind));
         let kinds = kinds.map(Kind::name).collect::<Vec<_>>().join(", ");
         bail!(Error::Invalid(format!(
             "{} has no template for a {}; it has {kinds}",
@@ -25,11 +25,11 @@ pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Re
         )));
     }
     let mut name = name_for(dir);
-    let mut files = carried::template(language, kind, &name);
+    let mut files = bundled::template(language, kind, &name);
     // The config keeps some names for itself, such as `host` and `shell`.
     if Project::parse(&files[CONFIG_FILE], dir).is_err() {
         name.insert_str(0, "my-");
-        files = carried::template(language, kind, &name);
+        files = bundled::template(language, kind, &name);
     }
     let exists = |file: &str| dir.join(file).symlink_metadata().is_ok();
     if let Some(file) = files.keys().chain(&[BUILD]).find(|file| exists(file)) {
@@ -47,9 +47,9 @@ pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Re
     if !ignored.is_empty() && !exists(".gitignore") {
         files.insert(".gitignore", ignored.to_owned());
     }
-    files.iter().try_for_each(|(file, text)| carried::write(&dir.join(file), text.as_bytes()))?;
-    // An editor needs it before the first build.
-    carried::write_sdk(dir, language)?;
+    files.iter().try_for_each(|(file, text)| bundled::write(&dir.join(file), text.as_bytes()))?;
+    // Write the SDK now, so that an editor finds it before the first build.
+    bundled::write_sdk(dir, language)?;
 
     let written: Vec<_> = files.into_keys().collect();
     if out.json {

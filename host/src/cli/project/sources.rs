@@ -7,13 +7,14 @@ use std::time::SystemTime;
 
 use flatrun::project::{CASES_FOLDER, CONFIG_FILE};
 
-use super::carried::BUILD;
+use super::bundled::BUILD;
 
 const CODE: [&str; 11] = ["c", "cjs", "h", "js", "json", "mjs", "py", "rs", "toml", "ts", "wit"];
 const NOT_SOURCE: [&str; 5] = [BUILD, CASES_FOLDER, "node_modules", "target", "venv"];
 
-/// All of `src/`, and code elsewhere. A log that grows in the folder is no reason to build. Nor is the
-/// config: not every compiler repeats its bytes, so writing a reducer's `sha256` there would outdate it.
+/// All of `src/`, and files of code elsewhere, so that a log which grows in the folder causes no build.
+/// The config is left out too. Some compilers give other bytes each time, so a build after a reducer's
+/// `sha256` was written there would make that digest wrong.
 #[derive(Default, PartialEq)]
 pub(super) struct Sources(BTreeMap<PathBuf, SystemTime>);
 

@@ -8,19 +8,19 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::carried::BUILD;
-use super::relay::relay;
+use super::bundled::BUILD;
+use super::compiler_output::relay;
 use super::shown;
 use crate::cli::output::Output;
 
 /// A program that the user has to install.
-pub(super) struct Needed {
+pub(super) struct Tool {
     pub program: &'static str,
     /// A sentence that says how.
     pub install: &'static str,
 }
 
-impl Needed {
+impl Tool {
     pub fn command(&self, folder: &Path) -> Command {
         let mut command = Command::new(self.program);
         command.current_dir(folder);
@@ -43,7 +43,7 @@ impl Needed {
     }
 }
 
-/// All that it prints goes to stderr, since stdout is for results.
+/// Runs it, and says whether it succeeded. All that it prints goes to stderr, since stdout is for results.
 pub(super) fn passes(command: &mut Command) -> Result<bool> {
     let relayed = run(command, |stdout| {
         relay(stdout);
@@ -61,7 +61,7 @@ pub(super) fn results(command: &mut Command) -> Result<Option<Vec<u8>>> {
 }
 
 fn run<T>(command: &mut Command, read: impl FnOnce(ChildStdout) -> io::Result<T>) -> Result<Option<T>> {
-    // It sees only a pipe, and would go without colours.
+    // Cargo writes to a pipe here, so it would turn its colours off.
     if console::colors_enabled_stderr() && std::env::var_os("CARGO_TERM_COLOR").is_none() {
         command.env("CARGO_TERM_COLOR", "always");
     }

@@ -4,16 +4,13 @@
 mod otlp;
 
 use std::io::{self, IsTerminal};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, ValueEnum};
 use tracing::Metadata;
 use tracing_subscriber::filter::{LevelFilter, filter_fn};
 use tracing_subscriber::prelude::*;
 
-use super::output::{harmless, harmless_json};
-
-static LOGS_JSON: AtomicBool = AtomicBool::new(false);
+use super::output::{harmless, harmless_json, logs_json, set_logs_json};
 
 #[derive(Args)]
 pub(super) struct Logging {
@@ -42,12 +39,13 @@ enum Level {
 }
 
 /// Dropping it sends the last spans.
-pub(super) struct Outlets {
+pub(super) struct Guard {
     #[cfg(feature = "otlp")]
     _collector: Option<otlp::Collector>,
 }
 
-/// `tracing` lets some controls through, such as a carriage return. It writes each event whole.
+/// Escapes the control characters that `tracing` lets through, such as a carriage return.
+/// It relies on `tracing` writing each event in one call.
 struct HarmlessStderr;
 
 impl io::Write for HarmlessStderr {
@@ -66,15 +64,15 @@ impl io::Write for HarmlessStderr {
     }
 }
 
-/// To be called outside tokio.
-pub(super) fn start(Logging { log_format, log_level }: Logging) -> Outlets {
+/// Installs the global subscriber. Call it outside tokio, since the span exporter has a blocking client.
+pub(super) fn start(Logging { log_format, log_level }: Logging) -> Guard {
     let level = match log_level {
         Level::Error => LevelFilter::ERROR,
         Level::Warn => LevelFilter::WARN,
         Level::Info => LevelFilter::INFO,
         Level::Debug => LevelFilter::DEBUG,
     };
-    LOGS_JSON.store(log_format == Format::Json, Ordering::Relaxed);
+    set_logs_json(log_format == Format::Json);
     let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| {
         super::output::clear_spinner();
         HarmlessStderr
@@ -85,7 +83,7 @@ pub(super) fn start(Logging { log_format, log_level }: Logging) -> Outlets {
             lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed()
         }
     };
-    // With no span let through here, none is made unless there is a collector.
+    // This layer takes no spans, so none is even made unless there is a collector.
     let wanted = filter_fn(move |meta| meta.is_event() && is_ours(meta) && *meta.level() <= level);
     let subscriber =
         tracing_subscriber::registry().with(lines.with_filter(wanted.with_max_level_hint(level)));
@@ -99,21 +97,16 @@ pub(super) fn start(Logging { log_format, log_level }: Logging) -> Outlets {
             _ => subscriber.init(),
         }
         let found = found.inspect_err(|why| tracing::warn!("no spans are sent: {why}"));
-        Outlets { _collector: found.ok().flatten() }
+        Guard { _collector: found.ok().flatten() }
     }
     #[cfg(not(feature = "otlp"))]
     {
         subscriber.init();
-        Outlets {}
+        Guard {}
     }
 }
 
-/// Whether each line on stderr must be JSON.
-pub(super) fn logs_json() -> bool {
-    LOGS_JSON.load(Ordering::Relaxed)
-}
-
-/// Libraries log requests, with their headers and bodies.
+/// Only flatrun's own events are wanted, since libraries log requests with their headers and bodies.
 fn is_ours(meta: &Metadata<'_>) -> bool {
     meta.target().starts_with("flatrun")
 }

@@ -17,7 +17,7 @@ use tracing_subscriber::filter::{LevelFilter, filter_fn};
 use tracing_subscriber::registry::LookupSpan;
 
 /// How long an exit waits for the last spans to be taken.
-const LAST_CALL: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 const PROTOCOL: &str = "http/protobuf";
 
 pub(super) struct Collector {
@@ -74,8 +74,8 @@ impl Collector {
 
 impl Drop for Collector {
     fn drop(&mut self) {
-        if self.provider.shutdown_with_timeout(LAST_CALL).is_err() {
-            self.outage.note(Some(format!("it did not take them within {LAST_CALL:?} of the exit")));
+        if self.provider.shutdown_with_timeout(FLUSH_TIMEOUT).is_err() {
+            self.outage.note(Some(format!("it did not take them within {FLUSH_TIMEOUT:?} of the exit")));
         }
     }
 }

@@ -1,5 +1,9 @@
 //! The commands and their flags.
 
+mod examples;
+pub(super) mod history;
+pub(super) mod project;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -23,17 +27,18 @@ pub(super) struct Cli {
 }
 
 impl Cli {
+    /// The command, with examples in its help.
     pub fn described() -> clap::Command {
-        super::examples::added_to(Self::command())
+        examples::added_to(Self::command())
     }
 
-    /// From the process's arguments. Bad usage and `--help` end the process.
+    /// Parses the process's arguments. Bad usage and `--help` end the process.
     pub fn read() -> Self {
         Self::from_arg_matches(&Self::described().get_matches()).unwrap_or_else(|error| error.exit())
     }
 }
 
-pub(super) fn age(text: &str) -> Result<Duration, String> {
+fn age(text: &str) -> Result<Duration, String> {
     flatrun::text::parse_age(text).map_err(|why| format!("it {why}"))
 }
 
@@ -167,9 +172,9 @@ pub(super) enum Command {
         listen: Option<String>,
     },
     #[command(flatten)]
-    Project(super::project::Command),
+    Project(project::Command),
     #[command(flatten)]
-    History(super::history::Command),
+    History(history::Command),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
 }

@@ -10,16 +10,17 @@ use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep, sleep};
 
-const ASK_EVERY: Duration = Duration::from_millis(250);
+const CHECK_EVERY: Duration = Duration::from_millis(250);
 
-/// A request's body. It fails once it has been waited for in vain for too long.
+/// A request's body. Reading it fails if no data comes within `timeout`.
 pub(super) struct TimedBody {
     body: Incoming,
-    patience: Duration,
+    timeout: Duration,
     waiting: Option<Pin<Box<Sleep>>>,
 }
 
-/// A stream. While it takes no bytes, `may_wait` is asked now and then with how long that has been.
+/// A stream whose writes time out. While a write is blocked, `may_wait` is regularly given the time so far,
+/// and the write fails once it returns false.
 pub(super) struct TimedWrites<S, F> {
     stream: S,
     may_wait: F,
@@ -27,8 +28,8 @@ pub(super) struct TimedWrites<S, F> {
 }
 
 impl TimedBody {
-    pub fn new(body: Incoming, patience: Duration) -> Self {
-        Self { body, patience, waiting: None }
+    pub fn new(body: Incoming, timeout: Duration) -> Self {
+        Self { body, timeout, waiting: None }
     }
 }
 
@@ -40,13 +41,13 @@ impl Body for TimedBody {
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        let Self { body, patience, waiting } = self.get_mut();
+        let Self { body, timeout, waiting } = self.get_mut();
         if let Poll::Ready(frame) = Pin::new(body).poll_frame(context) {
             *waiting = None;
             return Poll::Ready(frame).map_err(Into::into);
         }
-        ready!(waiting.get_or_insert_with(|| Box::pin(sleep(*patience))).as_mut().poll(context));
-        Poll::Ready(Some(Err(format!("the client sent nothing for {patience:?}").into())))
+        ready!(waiting.get_or_insert_with(|| Box::pin(sleep(*timeout))).as_mut().poll(context));
+        Poll::Ready(Some(Err(format!("the client sent nothing for {timeout:?}").into())))
     }
 
     fn is_end_stream(&self) -> bool {
@@ -72,13 +73,14 @@ impl<S, F: Fn(Duration) -> bool> TimedWrites<S, F> {
             self.waiting = None;
             return written;
         }
-        let (since, pause) = self.waiting.get_or_insert_with(|| (Instant::now(), Box::pin(sleep(ASK_EVERY))));
+        let (since, pause) =
+            self.waiting.get_or_insert_with(|| (Instant::now(), Box::pin(sleep(CHECK_EVERY))));
         loop {
             ready!(pause.as_mut().poll(context));
             if !(self.may_wait)(since.elapsed()) {
                 return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
             }
-            pause.as_mut().reset(Instant::now() + ASK_EVERY);
+            pause.as_mut().reset(Instant::now() + CHECK_EVERY);
         }
     }
 }

@@ -11,7 +11,7 @@ use flatrun::project::{Kind, Language};
 pub(super) const BUILD: &str = "build";
 
 /// From `build.rs`.
-static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/carried.rs"));
+static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 /// By their paths in the folder.
 fn under(folder: &str) -> impl Iterator<Item = (&'static str, &'static [u8])> + use<> {

@@ -10,24 +10,24 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 use crate::api::Problem;
 
-/// The files of a host that does nothing, and some to spare.
-const AT_REST: u64 = 64;
-/// Whatever the limit on files, since each connection also takes memory.
+/// The files that an idle host has open, and some to spare.
+const RESERVED_FILES: u64 = 64;
+/// It holds however high the limit on files is, since each connection also takes memory.
 const MOST_CONNECTIONS: usize = 16_384;
 const WARN_EVERY: Duration = Duration::from_secs(10);
 
-pub(super) struct Room {
-    pub connections: Places,
-    /// Fewer, so that followers of events cannot keep other requests out.
-    pub followers: Places,
-    /// How many connections of each listener may be told at once that there is no room.
+pub(super) struct Capacity {
+    pub connections: Permits,
+    /// There are fewer of these than connections, so that followers of events cannot keep other requests out.
+    pub followers: Permits,
+    /// How many connections of each listener may be open at once just to be refused.
     pub refusals: usize,
     /// Tells connections that have nothing under way to close.
     pub crowded: Notify,
     warned: Mutex<Option<Instant>>,
 }
 
-pub(super) struct Places {
+pub(super) struct Permits {
     what: &'static str,
     size: usize,
     shared: Arc<Semaphore>,
@@ -35,32 +35,32 @@ pub(super) struct Places {
     private: Arc<Semaphore>,
 }
 
-impl Room {
+impl Capacity {
     pub fn new(open_files: u64) -> Self {
-        let usable = usize::try_from(open_files.saturating_sub(AT_REST)).unwrap_or(usize::MAX);
+        let usable = usize::try_from(open_files.saturating_sub(RESERVED_FILES)).unwrap_or(usize::MAX);
         let (shared, private) = ((usable / 2).clamp(4, MOST_CONNECTIONS), (usable / 16).clamp(4, 256));
         Self {
-            connections: Places::new("connections", shared, private),
-            followers: Places::new("followers of events", shared * 7 / 8, private / 2),
+            connections: Permits::new("connections", shared, private),
+            followers: Permits::new("followers of events", shared * 7 / 8, private / 2),
             refusals: (usable / 32).clamp(2, 64),
             crowded: Notify::new(),
             warned: Mutex::default(),
         }
     }
 
-    /// The answer for a client that got none of `places`.
-    pub fn refuse(&self, places: &Places) -> Problem {
+    /// The answer for a client that got none of `permits`.
+    pub fn refuse(&self, permits: &Permits) -> Problem {
         let remedy = match self.connections.size {
             MOST_CONNECTIONS => "",
             _ => ", or raise the host's limit on open files (`ulimit -n`, `LimitNOFILE`)",
         };
-        let Places { size, what, .. } = places;
+        let Permits { size, what, .. } = permits;
         let why = format!("the host has its limit of {size} {what}; try again later{remedy}");
         self.warn(format_args!("clients are being refused: {why}"));
         Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too-many-connections", why)
     }
 
-    /// Says nothing if it has warned lately.
+    /// Logs a warning, unless one was logged lately.
     pub fn warn(&self, trouble: std::fmt::Arguments<'_>) {
         let mut warned = self.warned.lock();
         if warned.is_none_or(|at| at.elapsed() >= WARN_EVERY) {
@@ -70,7 +70,7 @@ impl Room {
     }
 }
 
-impl Places {
+impl Permits {
     fn new(what: &'static str, size: usize, private: usize) -> Self {
         Self {
             what,
@@ -81,7 +81,7 @@ impl Places {
     }
 
     pub fn take(&self, is_private: bool) -> Option<OwnedSemaphorePermit> {
-        let take = |places: &Arc<Semaphore>| Arc::clone(places).try_acquire_owned().ok();
+        let take = |permits: &Arc<Semaphore>| Arc::clone(permits).try_acquire_owned().ok();
         take(&self.shared).or_else(|| is_private.then(|| take(&self.private))?)
     }
 }

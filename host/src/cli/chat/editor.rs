@@ -3,10 +3,10 @@
 use console::measure_text_width;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use crate::cli::output::acts;
+use crate::cli::output::is_control;
 
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct Editor {
     pub text: String,
     cursor: usize,
     /// Earlier messages, oldest first, and how far back the one in `text` is.
@@ -16,7 +16,7 @@ pub(super) struct Draft {
     set_aside: String,
 }
 
-impl Draft {
+impl Editor {
     pub fn insert(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         self.text.insert_str(self.cursor, &text);
@@ -78,7 +78,7 @@ impl Draft {
             let shown = match each {
                 '\n' => String::new(),
                 '\t' => "    ".to_owned(),
-                _ if acts(each) => each.escape_default().collect(),
+                _ if is_control(each) => each.escape_default().collect(),
                 _ => each.into(),
             };
             let size = measure_text_width(&shown);
@@ -118,19 +118,19 @@ mod tests {
 
     #[test]
     fn keys_edit_a_draft_of_several_lines() {
-        let mut draft = Draft::default();
-        draft.remember("earlier");
-        draft.insert("one\r\ntwo 漢字");
+        let mut editor = Editor::default();
+        editor.remember("earlier");
+        editor.insert("one\r\ntwo 漢字");
         let control = |letter| KeyEvent::new(KeyCode::Char(letter), KeyModifiers::CONTROL);
         for key in [KeyCode::Left.into(), KeyCode::Backspace.into(), control('w'), KeyCode::Char('é').into()]
         {
-            draft.edit(key);
+            editor.edit(key);
         }
-        assert_eq!(draft.rows("> ", 5), (["> on", "e", "é字"].map(String::from).into(), (2, 1)));
+        assert_eq!(editor.rows("> ", 5), (["> on", "e", "é字"].map(String::from).into(), (2, 1)));
         for (key, text) in [(KeyCode::Up, "one\né字"), (KeyCode::Up, "earlier"), (KeyCode::Down, "one\né字")]
         {
-            draft.edit(key.into());
-            assert_eq!(draft.text, text);
+            editor.edit(key.into());
+            assert_eq!(editor.text, text);
         }
     }
 }
