@@ -6,6 +6,7 @@ mod conditions;
 mod holders;
 mod http;
 mod messages;
+mod openapi;
 mod reloading;
 mod retries;
 mod secrets;
