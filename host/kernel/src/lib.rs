@@ -8,6 +8,7 @@ pub mod attempt;
 pub mod cell;
 pub mod condition;
 pub mod context;
+pub mod driver;
 pub mod error;
 pub mod grants;
 pub mod json;
@@ -16,7 +17,6 @@ pub mod limits;
 pub mod line;
 pub mod milestone;
 pub mod names;
-pub mod places;
 pub mod program;
 pub mod protected;
 pub mod record;
@@ -29,6 +29,7 @@ pub mod shapes;
 pub mod shell;
 pub mod spending;
 pub mod state;
+pub mod stored;
 
 /// The SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: &[u8]) -> String {

@@ -132,7 +132,7 @@ impl Builder {
             Processes::end_if_orphaned(folder).await;
         }
         if is_for_one_command {
-            runtime.track_reach();
+            runtime.track_recipients();
         }
         Ok(host)
     }
@@ -160,7 +160,7 @@ impl Builder {
         let feeds = Arc::new(Feeds::default());
         let journal = HostJournal::new(Arc::clone(&store), {
             let feeds = Arc::clone(&feeds);
-            move |seq| feeds.publish(flatrun_store::HOST, || flatrun_runtime::runtime::Live::Committed(seq))
+            move |seq| feeds.publish(flatrun_store::HOST, || flatrun_runtime::runtime::Update::Committed(seq))
         });
         let (folders, mut agreement) = (flatrun_store::folders(&config)?, None);
         if let Some(cluster) = Arc::clone(&store).into_cluster() {

@@ -99,7 +99,7 @@ impl Session {
         // A stop must not wait for a compiler.
         let fresh = !matches!(command, Command::Stop { .. } | Command::Withdraw { .. });
         let request = Request { actor: self.host.actor.clone(), command };
-        let _under_way = self.host.runtime().history.requests.begin()?;
+        let _under_way = self.host.runtime().requests.begin()?;
         self.ask(fresh, |reply| Mail::Control { request, reply }).await
     }
 }

@@ -192,7 +192,7 @@ impl Events {
                     Err(RecvError::Lagged(_)) => (self.live, self.known) = (self.live.resubscribe(), u64::MAX),
                     Err(RecvError::Closed) => return Err(Error::UnknownSession(self.session.clone())),
                 },
-                () = self.runtime.over.cancelled() => return Err(self.runtime.why_over()),
+                () = self.runtime.over().cancelled() => return Err(self.runtime.why_over()),
             }
         }
     }

@@ -17,12 +17,12 @@ const READ: usize = 256 * 1024;
 impl Host {
     /// As [`Session::replay`], for every session.
     pub async fn replay(&self, with: BTreeMap<String, Vec<u8>>) -> Result<Replayed> {
-        history::run(self.runtime(), |task| history::replay(task, None, with)).await
+        history::run(self.history_tasks(), |task| history::replay(task, None, with)).await
     }
 
     /// As [`Session::verify`], for every session.
     pub async fn verify(&self) -> Result<Verified> {
-        history::run(self.runtime(), |task| history::verify(task, None)).await
+        history::run(self.history_tasks(), |task| history::verify(task, None)).await
     }
 
     /// As [`Session::export`], for every session as it stood at one instant.
@@ -32,12 +32,12 @@ impl Host {
 
     /// As [`Host::export`], in chunks. The export is made no faster than it is read.
     pub fn export_stream(&self) -> impl Stream<Item = Result<Vec<u8>>> + Send + use<> {
-        chunks(Export::start(self.runtime(), None))
+        chunks(Export::start(self.history_tasks(), None))
     }
 
     /// Stores all the sessions of an export, or none, and says how many. None of them may exist.
     pub async fn import(&self, mut export: impl AsyncRead + Unpin) -> Result<usize> {
-        let (mut spool, mut chunk) = (Spool::new(self.runtime())?, vec![0; READ]);
+        let (mut spool, mut chunk) = (Spool::new(self.history_tasks())?, vec![0; READ]);
         loop {
             match export.read(&mut chunk).await {
                 Ok(0) => return spool.import(self.actor.clone()).await,
@@ -52,7 +52,7 @@ impl Host {
         &self,
         chunks: impl Stream<Item = Result<B, E>>,
     ) -> Result<usize, E> {
-        let (mut spool, mut chunks) = (Spool::new(self.runtime())?, pin!(chunks));
+        let (mut spool, mut chunks) = (Spool::new(self.history_tasks())?, pin!(chunks));
         while let Some(chunk) = chunks.try_next().await? {
             spool.write(chunk.as_ref()).await?;
         }
@@ -62,7 +62,7 @@ impl Host {
     /// Deletes the sessions that have nothing open and no record newer than `age`, and says how many.
     pub async fn prune(&self, age: Duration) -> Result<usize> {
         let actor = self.actor.clone();
-        history::change(self.runtime(), move |task| history::prune(task, age, &actor)).await
+        history::change(self.history_tasks(), move |task| history::prune(task, age, &actor)).await
     }
 
     /// As [`Host::prune`], with the config's `retention` as the age.
@@ -105,7 +105,7 @@ impl Session {
     /// As [`Session::fork`], at any point, and returns the fork's status. A host that is closing
     /// either refuses the call or finishes it, so a server's client never has to guess which.
     pub async fn fork_at(&self, id: &str, point: ForkPoint) -> Result<Status> {
-        let _under_way = self.host.runtime().history.requests.begin()?;
+        let _under_way = self.host.runtime().requests.begin()?;
         self.make_fork(id, point).await?.status().await
     }
 
@@ -117,7 +117,7 @@ impl Session {
     /// As [`Session::export`], in chunks. The export is made no faster than it is read.
     pub fn export_stream(&self) -> Result<impl Stream<Item = Result<Vec<u8>>> + Send + use<>> {
         self.check_id()?;
-        Ok(chunks(Export::start(self.host.runtime(), Some(self.id.clone()))))
+        Ok(chunks(Export::start(self.host.history_tasks(), Some(self.id.clone()))))
     }
 
     /// Stops it, and deletes it with its child sessions. Says how many sessions that is.
@@ -156,7 +156,7 @@ impl Session {
     ) -> Result<T> {
         self.check_id()?;
         let id = self.id.clone();
-        history::change(self.host.runtime(), move |task| work(task, &id)).await
+        history::change(self.host.history_tasks(), move |task| work(task, &id)).await
     }
 
     pub(super) async fn task<T: Send + 'static>(
@@ -165,7 +165,7 @@ impl Session {
     ) -> Result<T> {
         self.check_id()?;
         let id = self.id.clone();
-        history::run(self.host.runtime(), move |task| work(task, &id)).await
+        history::run(self.host.history_tasks(), move |task| work(task, &id)).await
     }
 }
 

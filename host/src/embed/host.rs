@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_runtime::deploy::Deployer;
+use flatrun_runtime::history::History;
 use flatrun_runtime::runtime::Runtime;
 use parking_lot::Mutex;
 
@@ -22,6 +23,7 @@ pub struct Host {
 
 pub(super) struct Shared {
     runtime: Arc<Runtime>,
+    history: Arc<History>,
     /// How many holds there are on each session's own MCP servers.
     #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
     pub mcp_holds: Mutex<HashMap<String, usize>>,
@@ -77,7 +79,7 @@ impl Host {
 
     /// Whether the store is a database, which other hosts may use too.
     pub fn is_shared(&self) -> bool {
-        self.runtime().store.cluster().is_some()
+        self.runtime().is_shared()
     }
 
     /// Has the host redact `secret` wherever it redacts the secrets of its config.
@@ -100,9 +102,17 @@ impl Host {
 
     pub(super) fn new(runtime: Arc<Runtime>) -> Self {
         Self {
-            shared: Arc::new(Shared { runtime, mcp_holds: Mutex::default() }),
+            shared: Arc::new(Shared {
+                history: History::new(&runtime),
+                runtime,
+                mcp_holds: Mutex::default(),
+            }),
             actor: "library".to_owned(),
         }
+    }
+
+    pub(super) fn history_tasks(&self) -> &Arc<History> {
+        &self.shared.history
     }
 
     pub(super) fn runtime(&self) -> &Arc<Runtime> {

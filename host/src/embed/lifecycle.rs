@@ -15,12 +15,13 @@ impl Host {
 
     /// Takes up every stored session that has work or a timer, from now on.
     pub async fn drive_all(&self) -> Result<()> {
+        flatrun_runtime::history::follow_retention(self.history_tasks());
         self.runtime().drive_all().await
     }
 
     /// Waits until the host has closed or failed, and returns why.
     pub async fn ended(&self) -> Error {
-        self.runtime().over.cancelled().await;
+        self.runtime().over().cancelled().await;
         self.runtime().why_over()
     }
 

@@ -5,7 +5,6 @@ use flatrun_kernel::names::{check_name, check_session};
 use flatrun_kernel::report::Answer;
 use flatrun_kernel::state::Id;
 use flatrun_runtime::runtime::{Mail, Reply};
-use tokio::sync::oneshot;
 
 use super::{Host, Message, Receipt};
 
@@ -57,9 +56,9 @@ impl Session {
 
     /// Sends a message and waits for its answer.
     pub async fn send(&self, message: Message) -> Result<Answer> {
-        let (reply, answer) = oneshot::channel();
+        let (reply, answer) = self.host.runtime().reply();
         self.admit(message, Some(reply)).await?;
-        answer.await.unwrap_or_else(|_| Err(self.host.runtime().why_over()))
+        answer.await
     }
 
     /// Sends a message, and returns once it is stored.
@@ -117,13 +116,17 @@ impl Session {
             )));
         }
         let attached = incoming.attachments.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
-        let _place = self.host.runtime().place_for(incoming.body.as_str().len() + attached).await;
+        let _permit = self.host.runtime().admit(incoming.body.as_str().len() + attached).await;
         self.host.runtime().health()?;
         self.ask(true, |admitted| Mail::Message { message: incoming, cwd, admitted, answer }).await
     }
 
     /// Sends mail to the session, and waits for the reply. With `fresh`, a changed config is taken up first, however long that takes.
-    pub(super) async fn ask<T>(&self, fresh: bool, mail: impl FnOnce(Reply<T>) -> Mail) -> Result<T> {
+    pub(super) async fn ask<T: Send + 'static>(
+        &self,
+        fresh: bool,
+        mail: impl FnOnce(Reply<T>) -> Mail,
+    ) -> Result<T> {
         self.check_id()?;
         self.host.runtime().reachable()?;
         self.host.deployed(fresh).await?;

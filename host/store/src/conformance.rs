@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use flatrun_kernel::error::Error;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::{KV_KEY, NAME, SESSION_ID};
+use flatrun_kernel::report::SessionState;
 use flatrun_kernel::state::Id;
 
 use super::*;
@@ -37,17 +39,17 @@ macro_rules! conformance {
 pub(super) use conformance;
 
 pub(super) struct Subject {
-    store: Box<dyn Store>,
+    store: Arc<dyn Store>,
     _place: Box<dyn Any>,
 }
 
 impl Subject {
     pub fn new(store: impl Store + 'static, place: impl Any) -> Self {
-        Self { store: Box::new(store), _place: Box::new(place) }
+        Self { store: Arc::new(store), _place: Box::new(place) }
     }
 
     fn holding(&self, sessions: &[String], task: impl FnOnce() -> Result<()>) -> Result<()> {
-        let Some(cluster) = self.cluster() else { return task() };
+        let Some(cluster) = Arc::clone(&self.store).into_cluster() else { return task() };
         sessions.iter().try_for_each(|session| cluster.claim(session).map(drop))?;
         task().and(cluster.release(sessions, false))
     }

@@ -28,15 +28,14 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use flatrun_kernel::driver::{Census, Claim, HostId, Leases, Parcel};
 use flatrun_kernel::error::Result;
-use flatrun_kernel::report::{Failed, FailedKind, LastTurn, SessionState};
-use flatrun_kernel::state::{State, Tables};
-use serde::{Deserialize, Serialize};
+use flatrun_kernel::state::Tables;
+pub use flatrun_kernel::stored::{Checkpoints, Due, Head, Write};
 
-pub use self::cluster::{Census, Claim, Cluster, HostId, Parcel, Wakeups};
+pub use self::cluster::{Cluster, Wakeups};
 pub use self::folder::Folder;
 use self::keys::Table;
-pub use self::load::Checkpoints;
 pub use self::local::Local;
 pub use self::open::{files, folders, folders_for_any_database, open};
 use self::rows::Row;
@@ -51,8 +50,6 @@ pub const CHANGING: &str = ".";
 /// are erased.
 pub const UNFINISHED: (&str, &str) = ("history", "unfinished");
 
-/// When a session must be taken up, and which.
-pub type Due = (u64, String);
 /// The time of a failure, and the id of its session.
 pub type FailedAt = (u64, String);
 
@@ -86,11 +83,6 @@ pub trait Store: Erase + Send + Sync {
     fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>>;
 
     /// Present if other hosts may share the store.
-    fn cluster(&self) -> Option<&dyn Cluster> {
-        None
-    }
-
-    /// As `cluster`, for a caller that keeps it.
     fn into_cluster(self: Arc<Self>) -> Option<Arc<dyn Cluster>> {
         None
     }
@@ -139,43 +131,6 @@ pub enum Reclaim {
     Eagerly,
 }
 
-/// What a list of sessions shows, and what fences a commit.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Head {
-    pub seq: u64,
-    pub at: u64,
-    pub state: SessionState,
-    pub turn: u64,
-    pub due: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub last_turn: Option<LastTurn>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub failed: Option<Failed>,
-}
-
-impl Head {
-    pub fn of(state: &State, due: Option<u64>) -> Self {
-        Self {
-            seq: state.seq(),
-            at: state.at(),
-            state: state.session_state(),
-            turn: state.turns(),
-            due,
-            last_turn: state.last_turn().cloned(),
-            failed: state.failed(),
-        }
-    }
-
-    pub fn failed_at(&self) -> Option<u64> {
-        self.failed.as_ref().map(|failed| failed.at)
-    }
-
-    /// Whether it waits on a `need-fix`.
-    pub fn is_held(&self) -> bool {
-        self.failed.as_ref().is_some_and(|failed| failed.kind == FailedKind::NeedFix)
-    }
-}
-
 /// All that is stored of a session but its journal and blobs, at one instant.
 #[derive(Default)]
 pub struct Dump {
@@ -190,24 +145,4 @@ pub struct Dump {
     pub unlisted_blob: Option<String>,
     pub checkpoint: Option<Vec<u8>>,
     pub tables: Tables,
-}
-
-/// One session's part of a commit.
-#[derive(Debug, Default)]
-pub struct Write {
-    pub session: String,
-    pub after: u64,
-    pub head: Head,
-    /// The lines of records `after + 1` to `head.seq`.
-    pub journal: Vec<u8>,
-    pub tables: Arc<Tables>,
-    pub checkpoint: Option<Vec<u8>>,
-}
-
-impl Write {
-    /// Its bytes, about.
-    pub fn size(&self) -> usize {
-        let blobs: usize = self.tables.blobs.values().map(Vec::len).sum();
-        self.journal.len() + blobs + self.checkpoint.as_ref().map_or(0, Vec::len)
-    }
 }

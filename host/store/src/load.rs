@@ -5,32 +5,9 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line::{self, Line};
 use flatrun_kernel::state::{State, Tables};
 
-use super::Store;
+use super::{Checkpoints, Store};
 
-/// Journal bytes that a load may have to fold, however small the state.
-const LEAST_TAIL: usize = 32 * 1024;
 const PAGE: usize = 1 << 20;
-
-/// Decides when a checkpoint pays. Each is written once the journal has grown by its size, so
-/// they cost no more than the journal does, and a load costs in step with the open state alone.
-#[derive(Default)]
-pub struct Checkpoints {
-    last: usize,
-    tail: usize,
-}
-
-impl Checkpoints {
-    /// `written` is the bytes of journal in this commit. `emptied` says that nothing is open any
-    /// more, so that a large checkpoint can give way to a small one.
-    pub fn take_if_due(&mut self, state: &State, written: usize, emptied: bool) -> Option<Vec<u8>> {
-        self.tail += written;
-        let due = self.tail > self.last.max(LEAST_TAIL)
-            || (emptied && self.last > 4 * LEAST_TAIL && self.tail > self.last / 16);
-        let checkpoint = due.then(|| state.checkpoint())?;
-        *self = Self { last: checkpoint.len(), tail: 0 };
-        Some(checkpoint)
-    }
-}
 
 impl dyn Store {
     /// A session that does not exist has a state with no records.

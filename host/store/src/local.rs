@@ -20,7 +20,7 @@ use parking_lot::{Mutex, RwLock};
 pub(super) use self::upgrade::FolderUpgrade;
 use super::engine::{Engine, cause, read_failed};
 use super::keys::{self, Table};
-use super::rows::{Row, decode};
+use super::rows::{Row, decode, each_row, journal_rows, refers_to};
 use super::{Due, Dump, FailedAt, HOST, Head, Snapshot, Store, Write};
 
 /// A close deletes a log over this size, which takes about as long as the next opening would need to read it.
@@ -100,7 +100,7 @@ fn stage(engine: &Engine, batch: &mut OwnedWriteBatch, write: &Write) -> Result<
         let why = format!("`{session}` is at record {}, and a commit expected {after}", old.seq);
         return Err(Error::Conflict(why));
     }
-    for (seq, row) in write.journal_rows() {
+    for (seq, row) in journal_rows(write) {
         batch.insert(&engine.journal, Table::Journal.key(session, &seq.to_be_bytes()), row);
     }
     let mut put = |key: Vec<u8>, value: Option<&[u8]>| match value {
@@ -109,7 +109,7 @@ fn stage(engine: &Engine, batch: &mut OwnedWriteBatch, write: &Write) -> Result<
     };
     put(Table::Head.key(session, &[]), Some(Json::of(head).as_str().as_bytes()));
     indexes::update(session, &old, head, &mut put);
-    write.each_row(|table, key, value| put(table.key(session, key), value));
+    each_row(write, |table, key, value| put(table.key(session, key), value));
     for digest in write.tables.attached.union(&write.tables.components) {
         put(indexes::user_key(digest, session), Some(&[]));
     }
@@ -128,7 +128,7 @@ impl Store for Local {
                 let key = Table::Blob.key(digest, &[]);
                 if !engine.journal.contains_key(&key).map_err(read_failed)? {
                     batch.insert(&engine.journal, key, &bytes[..]);
-                    if !writes.iter().any(|write| write.refers_to(digest)) {
+                    if !writes.iter().any(|write| refers_to(write, digest)) {
                         batch.insert(&engine.tables, Table::Loose.key(digest, &[]), []);
                     }
                 }

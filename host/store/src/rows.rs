@@ -19,52 +19,46 @@ const PAST_TEXT: &[u8] = &[0xff];
 /// A key within a session's table, and its value.
 pub(super) type Row = (Vec<u8>, Vec<u8>);
 
-impl Write {
-    /// Splits the journal lines into rows, each with the number of its last record.
-    pub(super) fn journal_rows(&self) -> impl Iterator<Item = (u64, &[u8])> {
-        let (mut rest, mut seq) = (&self.journal[..], self.after);
-        std::iter::from_fn(move || {
-            let ends = rest.iter().skip(JOURNAL_ROW).position(|&byte| byte == b'\n');
-            let (row, more) = rest.split_at(ends.map_or(rest.len(), |at| JOURNAL_ROW + at + 1));
-            seq = match more {
-                [] => self.head.seq,
-                _ => seq + row.iter().filter(|&&byte| byte == b'\n').count() as u64,
-            };
-            rest = more;
-            (!row.is_empty()).then_some((seq, row))
-        })
-    }
+/// Splits the journal lines into rows, each with the number of its last record.
+pub(super) fn journal_rows(write: &Write) -> impl Iterator<Item = (u64, &[u8])> {
+    let (mut rest, mut seq) = (&write.journal[..], write.after);
+    std::iter::from_fn(move || {
+        let ends = rest.iter().skip(JOURNAL_ROW).position(|&byte| byte == b'\n');
+        let (row, more) = rest.split_at(ends.map_or(rest.len(), |at| JOURNAL_ROW + at + 1));
+        seq = match more {
+            [] => write.head.seq,
+            _ => seq + row.iter().filter(|&&byte| byte == b'\n').count() as u64,
+        };
+        rest = more;
+        (!row.is_empty()).then_some((seq, row))
+    })
+}
 
-    pub(super) fn refers_to(&self, digest: &str) -> bool {
-        self.tables.attached.contains(digest) || self.tables.components.contains(digest)
-    }
+pub(super) fn refers_to(write: &Write, digest: &str) -> bool {
+    write.tables.attached.contains(digest) || write.tables.components.contains(digest)
+}
 
-    /// Calls `put` for each row of the [`Table::DERIVED`] tables. A value of `None` removes the row.
-    pub(super) fn each_row(&self, mut put: impl FnMut(Table, &[u8], Option<&[u8]>)) {
-        if let Some(checkpoint) = &self.checkpoint {
-            put(Table::Checkpoint, &[], Some(checkpoint));
+/// Calls `put` for each row of the [`Table::DERIVED`] tables. A value of `None` removes the row.
+pub(super) fn each_row(write: &Write, mut put: impl FnMut(Table, &[u8], Option<&[u8]>)) {
+    if let Some(checkpoint) = &write.checkpoint {
+        put(Table::Checkpoint, &[], Some(checkpoint));
+    }
+    for (program, entries) in &write.tables.kv {
+        for (key, value) in entries {
+            put(Table::Kv, &keys::kv(program, key), value.as_ref().map(|value| value.as_str().as_bytes()));
         }
-        for (program, entries) in &self.tables.kv {
-            for (key, value) in entries {
-                put(
-                    Table::Kv,
-                    &keys::kv(program, key),
-                    value.as_ref().map(|value| value.as_str().as_bytes()),
-                );
-            }
-        }
-        for cell in &self.tables.cells {
-            put(Table::Cell, &cell.index.to_be_bytes(), Some(Json::of(cell).as_str().as_bytes()));
-        }
-        for (id, seq) in &self.tables.ended {
-            put(Table::Ended, &keys::ended(id), Some(&seq.to_be_bytes()));
-        }
-        for digest in &self.tables.attached {
-            put(Table::Attached, digest.as_bytes(), Some(&[]));
-        }
-        for digest in &self.tables.components {
-            put(Table::Component, digest.as_bytes(), Some(&[]));
-        }
+    }
+    for cell in &write.tables.cells {
+        put(Table::Cell, &cell.index.to_be_bytes(), Some(Json::of(cell).as_str().as_bytes()));
+    }
+    for (id, seq) in &write.tables.ended {
+        put(Table::Ended, &keys::ended(id), Some(&seq.to_be_bytes()));
+    }
+    for digest in &write.tables.attached {
+        put(Table::Attached, digest.as_bytes(), Some(&[]));
+    }
+    for digest in &write.tables.components {
+        put(Table::Component, digest.as_bytes(), Some(&[]));
     }
 }
 

@@ -1,4 +1,4 @@
-//! The places that work needs under a host's limits. They are an input: see [`crate::places`].
+//! The places that work needs under a host's limits. They are an input: see [`crate::driver::Places`].
 //!
 //! After an advance that rests, a driver asks for [`Session::wanted_places`], gives those that it
 //! can at once, and advances again. So work that need not wait starts in the commit that minted it.

@@ -76,8 +76,11 @@ fn f4_shutdown_outranks_a_stop_and_both_outrank_the_fold() {
         ([vec![late; PRIORITY_CONTROLS], vec![stopping()]].concat(), "committed", PRIORITY_CONTROLS),
     ] {
         let mut host = talked("a", 6);
-        host.priority = priority;
-        host.control(compact("c"));
+        let Node { session, store } = host.node(S);
+        session.handle_control(&request(compact("c")));
+        assert!(matches!(session.advance(), Next::Boundary));
+        session.handle_boundary(&priority, store.tables.cells.clone());
+        host.run();
         is!((host.folds(), host.all("control-outcome", "").len() - 1), [[fold], controls]);
         assert_eq!(host.all("compaction-started", "").len(), usize::from(fold == "committed"));
     }

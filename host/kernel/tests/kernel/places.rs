@@ -1,18 +1,13 @@
 //! W3: work has started only once it holds its place.
 
-use flatrun_kernel::places::Places;
+use flatrun_kernel::driver::Limit;
 
 use crate::driver::*;
 
 fn full_host() -> Host {
     let mut host = Host::new(&["a"]);
-    host.executor("shell", |rules| rules.limit = Some(4)).places = 0;
+    host.executor("shell", |rules| rules.limit = Some(4)).occupy("shell");
     host
-}
-
-fn give_place(host: &mut Host) -> &mut Host {
-    host.places += 1;
-    host.run()
 }
 
 #[test]
@@ -21,7 +16,7 @@ fn w3_work_that_waits_has_no_time_out_counts_no_attempt_and_is_not_abandoned() {
     host.tell([spawn([Work { timeout_ms: Some(10), ..shell() }, inbox("never")])]).wait(1000).crash();
     is!((host.seals(), host.status().open_work[0].attempts), [[], 0]);
     assert!(host.session().standstill().is_none() && !host.session().can_sleep());
-    give_place(&mut host).wait(9);
+    host.free_place().wait(9);
     is!((host.started(), host.seals()), [["shell"], []]);
     is!(host.wait(1).seals(), ["timeout"]);
 }
@@ -57,14 +52,14 @@ fn work_that_waits_for_a_place_keeps_its_turn_in_its_batch() {
     let mut host = full_host();
     host.tell([Effect::Spawn(Batch { limit: Some(1), ..batch([shell(), echo()]) })]);
     is!((host.started(), host.session().wanted_places()), [[], [["shell", 1]]]);
-    is!(give_place(&mut host).finish(0).started(), ["shell", "echo"]);
+    is!(host.free_place().finish(0).started(), ["shell", "echo"]);
 }
 
 #[test]
 fn a_model_call_waits_for_its_place_and_cancelled_work_wants_none() {
     let mut host = full_host();
-    host.executor("model", |rules| rules.limit = Some(1)).tell([spawn([model()])]);
-    is!((host.started(), give_place(&mut host).started()), [[], ["model"]]);
+    host.executor("model", |rules| rules.limit = Some(1)).occupy("model").tell([spawn([model()])]);
+    is!((host.started(), host.free_place().started()), [[], ["model"]]);
     host.control(stop());
     is!(host.tell([spawn(vec![shell(); 9])]).session().wanted_places(), [["shell", 4]]);
     host.control(stop());
@@ -98,7 +93,7 @@ fn w3_a_crash_repeats_a_get_or_a_head_and_no_other_request() {
 
 #[test]
 fn sessions_that_wait_get_places_in_turn() {
-    let mut places = Places::new(2);
+    let mut places = Limit::new(2);
     assert_eq!(
         [places.ask(&"wide", 100), places.ask(&"a", 1), places.ask(&"gone", 1), places.ask(&"b", 2)],
         [2, 0, 0, 0]
@@ -112,7 +107,7 @@ fn sessions_that_wait_get_places_in_turn() {
     assert_eq!([(); 7].map(|()| next()), ["wide", "a", "b", "wide", "b", "wide", "wide"]);
     places.release();
     assert_eq!((places.ask(&"late", 1), places.hand_out(), places.hand_out()), (0, Some("wide"), None));
-    places.set_limit(3);
+    places.resize(3);
     assert_eq!(places.hand_out(), Some("late"));
 }
 

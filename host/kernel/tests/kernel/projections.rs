@@ -3,6 +3,8 @@
 use fastrand::Rng;
 use flatrun_kernel::context::unpaired;
 
+use flatrun_kernel::driver::Storage;
+
 use crate::driver::*;
 
 /// A text that no other cell has.
@@ -74,7 +76,7 @@ fn check_cutoff(host: &mut Host, before: &[Cell], rules: CompactRules, window: u
 /// Gives how its folds ended.
 fn converse(seed: u64) -> Vec<String> {
     let (mut host, mut rng) = (Host::new(&["a"]), Rng::with_seed(seed));
-    host.code("fails", |_| abort("no")).executor("read", |rules| rules.regeneratable = true);
+    host.code("fails", |_| abort("no")).executor("read", |rules| rules.regeneratable = true).tell([]);
     for step in 0..16 {
         let (before, stored, folds) = (host.context(), host.cells(), host.folds().len());
         if rng.u8(..5) < 3 {
@@ -93,9 +95,9 @@ fn converse(seed: u64) -> Vec<String> {
                 _ => assert_eq!(host.context(), before),
             }
         }
-        let (context, Node { session, store }) = (host.context(), &host.nodes[S]);
-        let live = store.live(session.state(), session.staged());
-        assert_eq!((unpaired(&context), &session.state().context(live)), (None, &context));
+        let (context, state) = (host.context(), host.nodes[S].session.state());
+        let live = host.nodes.live_cells(S, state.cutoff(), state.cells()).unwrap();
+        assert_eq!((unpaired(&context), &state.context(live)), (None, &context));
         assert_eq!(host.status().context_tokens, tokens(&context));
         assert!(host.cells().starts_with(&stored) && !host.terminals().contains(&json!("aborted")));
     }

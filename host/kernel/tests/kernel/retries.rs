@@ -182,8 +182,8 @@ fn a_rejected_message_goes_in_with_the_turn_that_waited_for_it() {
 #[test]
 fn a_retry_that_aborts_again_starts_none_of_the_work_that_it_brought_back() {
     let mut host = aborting_on("next");
-    host.executor("shell", |rules| rules.limit = Some(2)).places = 0;
-    host.tell([labelled("all", [shell(), shell()]), spawn([echo()])]).places = 9;
+    host.executor("shell", |rules| rules.limit = Some(2)).occupy("shell");
+    host.tell([labelled("all", [shell(), shell()]), spawn([echo()])]).free_place().free_place();
     host.retry(None);
     is!((host.all("work-started", "executor"), host.terminals()), [["echo"], ["aborted", "aborted"]]);
     is!(mend(&mut host).started(), ["echo", "shell", "shell"]);

@@ -261,9 +261,7 @@ fn r5_a_run_that_is_done_again_is_told_the_same() {
     let mut host = Host::new(&["a", "b"]);
     host.session().handle_message(message("m", "chat", json!(1)), Origin::default, None).unwrap();
     host.session().advance();
-    let commit = host.session().take_commit();
-    host.node(S).store.write(&commit);
-    host.dies_at = Some((0, false));
+    host.run().dies_at = Some((1, false));
     host.wait(50).crash();
     assert_eq!(host.runs[0].env, host.runs[2].env);
     assert_eq!(host.runs[0].env.now_ms, 1000);

@@ -153,8 +153,8 @@ fn w2_a_long_result_is_capped_and_the_whole_is_kept() {
     assert!(content.text.len() <= 2000 && content.text.contains(digest));
     assert!(content.text.starts_with("head") && content.text.ends_with("tail"));
     assert_eq!(store.tables.blobs[digest], whole.as_bytes());
-    let mut rebuilt = Tables::default();
-    store.refold(State::new(S), &mut rebuilt);
+    let (mut state, mut rebuilt) = (State::new(S), Tables::default());
+    store.lines.iter().for_each(|line| state.apply(line.clone(), &mut rebuilt).unwrap());
     assert!(store.tables.attached.contains(digest) && rebuilt.attached.contains(digest));
 }
 

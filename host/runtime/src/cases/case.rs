@@ -43,10 +43,10 @@ pub struct Case {
     /// By program. Each replaces the config's.
     pub(super) settings: BTreeMap<String, Json>,
     pub(super) start_ms: u64,
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<CaseStep>,
 }
 
-pub(super) struct Step {
+pub(super) struct CaseStep {
     pub line: usize,
     pub session: String,
     /// With none, the step only looks.
@@ -96,7 +96,7 @@ impl Case {
             if let Some(field) = root.get("step").filter(|field| field.is_table()) {
                 return Err(field.mistake("takes two pairs of brackets: [[step]]"));
             }
-            let steps = root.list("step", |field| Step::read(field, text, &programs, &config.dir))?;
+            let steps = root.list("step", |field| CaseStep::read(field, text, &programs, &config.dir))?;
             if steps.is_empty() {
                 return Err(Mistake { at: None, cause: "a case needs at least one [[step]]".to_owned() });
             }
@@ -111,7 +111,7 @@ impl Case {
     }
 }
 
-impl Step {
+impl CaseStep {
     fn read(field: &Field, text: &str, programs: &[&str], dir: &Path) -> Result<Self, Mistake> {
         let table = field.table()?;
         let mut named = ACTIONS.iter().filter_map(|(key, others)| Some((table.get(key)?, *others)));

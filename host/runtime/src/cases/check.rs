@@ -1,14 +1,19 @@
 //! Compares what a step did with what it expects.
 
+use std::sync::Arc;
+
 use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::cell::Cell;
+use flatrun_kernel::error::Result;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::report::{AnswerStatus, SessionState, answer_in};
+use flatrun_kernel::session::Session;
+use flatrun_store::Store;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::case::Step;
+use super::case::CaseStep;
 use super::trouble::{Kind, Trouble};
 use super::world::{Seen, World};
 
@@ -21,10 +26,20 @@ pub struct Difference {
 }
 
 /// For a step that fails, what differs and what went wrong.
-pub(super) fn compare(step: &Step, seen: &Seen, world: &mut World) -> Option<(Vec<Difference>, Vec<String>)> {
+pub(super) fn compare(
+    step: &CaseStep,
+    seen: &Seen,
+    world: &mut World,
+) -> Option<(Vec<Difference>, Vec<String>)> {
+    let (store, started) = (&world.bench.store, started_work(world));
     let (mut got, troubles) = match &seen.called {
         Some(attempt) => of_call(attempt),
-        None => of_session(step, seen, world),
+        None => match world.look_at(&step.session, |session| of_session(step, seen, started, session, store))
+        {
+            Ok(Ok(got)) => got,
+            Ok(Err(error)) => return Some((Vec::new(), vec![error.to_string()])),
+            Err(why) => return Some((Vec::new(), vec![why])),
+        },
     };
     let mut differences = Vec::new();
     for (what, expected) in &step.expected {
@@ -61,18 +76,26 @@ fn of_call(attempt: &Attempt) -> (Value, Vec<Trouble>) {
     }
 }
 
-fn of_session(step: &Step, seen: &Seen, world: &mut World) -> (Value, Vec<Trouble>) {
-    let records = || seen.records.iter().filter(|(id, _)| *id == step.session).map(|(_, record)| record);
-    let work: Vec<Value> = world
+fn started_work(world: &World) -> Value {
+    world
         .started
         .iter()
         .map(|(_, work)| json!({ "executor": work.executor, "input": plain(&work.input) }))
-        .collect();
-    let node = world.node(&step.session);
-    let state = node.session.state();
+        .collect()
+}
+
+fn of_session(
+    step: &CaseStep,
+    seen: &Seen,
+    work: Value,
+    session: &Session,
+    store: &Arc<dyn Store>,
+) -> Result<(Value, Vec<Trouble>)> {
+    let records = || seen.records.iter().filter(|(id, _)| *id == step.session).map(|(_, record)| record);
+    let state = session.state();
 
     let ended = records().rev().find_map(|record| answer_in(&step.session, record));
-    let held = node.session.standstill().filter(|_| state.session_state() != SessionState::Idle);
+    let held = session.standstill().filter(|_| state.session_state() != SessionState::Idle);
     let status = match (&ended, state.session_state()) {
         (Some(answer), now) if now == SessionState::Idle || answer.status == AnswerStatus::Rejected => {
             json!(answer.status)
@@ -89,15 +112,15 @@ fn of_session(step: &Step, seen: &Seen, world: &mut World) -> (Value, Vec<Troubl
     let reason = reason.chain(troubles.iter().map(|it| it.text.clone())).collect::<Vec<_>>().join("\n");
 
     let reply = ended.and_then(|answer| answer.reply).or(held.and_then(|answer| answer.reply));
-    let kv = node.tables.kv.get(&step.program).into_iter().flatten();
-    let kv: Value = kv.filter_map(|(key, value)| Some((key.clone(), plain(value.as_ref()?)))).collect();
+    let kv = store.scan(&step.session, &step.program, "", None, usize::MAX)?;
+    let kv: Value = kv.into_iter().map(|(key, value)| (key, plain(&value))).collect();
     let posts = records().filter_map(|record| match record {
         Record::MessagePosted { target, topic, body, .. } => {
             Some(json!({ "session": target, "topic": topic, "body": plain(body) }))
         }
         _ => None,
     });
-    let cells = state.context(node.live_cells());
+    let cells = state.context(store.live_cells(&step.session, state.cutoff(), state.cells())?);
     let card = cells.iter().find_map(|cell| if let Cell::Card(card) = cell { Some(card) } else { None });
     let got = json!({
         "status": status,
@@ -112,11 +135,11 @@ fn of_session(step: &Step, seen: &Seen, world: &mut World) -> (Value, Vec<Troubl
         "card": card,
         "log": seen.log,
     });
-    (got, troubles)
+    Ok((got, troubles))
 }
 
 /// Those of the step's session, and the faults of any other.
-fn troubles(step: &Step, seen: &Seen) -> Vec<Trouble> {
+fn troubles(step: &CaseStep, seen: &Seen) -> Vec<Trouble> {
     let of_record = |(session, record): &(String, Record)| match Trouble::of(record)? {
         own if *session == step.session => Some(own),
         other if other.is_fault() => {

@@ -1,4 +1,4 @@
-//! A program's test cases. They run on the real kernel and sandbox, with made-up seals and virtual time.
+//! A program's test cases. They run on the real driver and sandbox, with made-up seals and virtual time.
 
 mod case;
 mod check;
@@ -33,7 +33,7 @@ pub const FOLDER: &str = "cases";
 pub struct Bench {
     deployer: Deployer,
     deployment: Arc<Deployment>,
-    /// It holds no session: each case keeps its own in memory.
+    /// It holds the sessions of one case at a time.
     store: Arc<dyn Store>,
     /// How `shell` is approved, if the config has a sandbox.
     confined: Option<Approval>,
@@ -41,7 +41,7 @@ pub struct Bench {
 }
 
 /// The first step of a case that did not go as expected.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Failure {
     /// Counts from 1.
     pub step: usize,
@@ -113,11 +113,22 @@ impl Bench {
             (rules.confined, rules.approval) = (true, approval);
         }
         let mut world = World::new(self, Arc::new(setup), case.start_ms);
+        let result = Self::take_steps(&mut world, case).await;
+        let erased = self.store.erase(&Vec::from_iter(world.sessions.iter().cloned()));
+        result?;
+        erased.map_err(|error| Failure {
+            step: case.steps.len(),
+            troubles: vec![error.to_string()],
+            ..Failure::default()
+        })
+    }
+
+    async fn take_steps(world: &mut World<'_>, case: &Case) -> Result<(), Failure> {
         for (number, step) in (1..).zip(&case.steps) {
             let taken = world.take(step).await;
             let seen = std::mem::take(&mut world.seen);
             let (differences, troubles) = match taken {
-                Ok(()) => match check::compare(step, &seen, &mut world) {
+                Ok(()) => match check::compare(step, &seen, world) {
                     None => continue,
                     Some(wrong) => wrong,
                 },

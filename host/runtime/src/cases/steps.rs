@@ -1,16 +1,18 @@
 //! What each kind of step does.
 
 use std::collections::BTreeSet;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use flatrun_executors::backend::AttemptContext;
 use flatrun_kernel::attempt::{Attempt, kind};
+use flatrun_kernel::driver::{Clock, Mail, Reply};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::session::{Command, Dispatch, Incoming, Request};
 use flatrun_kernel::setup::by_name;
 use flatrun_kernel::setup::executor::MODEL;
 
-use super::case::{Action, Step};
+use super::case::{Action, CaseStep};
 use super::made_up;
 use super::world::World;
 
@@ -18,38 +20,50 @@ const ACTOR: &str = "test";
 
 impl World<'_> {
     /// Takes the step and all that follows from it. An error says why it cannot be taken.
-    pub async fn take(&mut self, step: &Step) -> Result<(), String> {
+    pub async fn take(&mut self, step: &CaseStep) -> Result<(), String> {
+        let seq = self.look_at(&step.session, |session| session.state().seq())?;
         // Unique in the session, and the same however the file is laid out.
-        let id = format!("test-{}", self.node(&step.session).session.state().seq());
+        let id = format!("test-{seq}");
         match &step.action {
             Some(Action::Send { body, topic, delivery }) => {
-                let (body, topic, delivery) = (body.clone(), topic.clone(), delivery.clone());
-                let message = Incoming {
-                    id,
-                    sender: ACTOR.into(),
-                    topic,
-                    body,
-                    attachments: Vec::new(),
-                    delivery,
-                    depth: 0,
+                let (body, topic, delivery, sender) =
+                    (body.clone(), topic.clone(), delivery.clone(), ACTOR.into());
+                let message =
+                    Incoming { id, sender, topic, body, attachments: Vec::new(), delivery, depth: 0 };
+                let cwd = Some(self.bench.deployment.config.dir.display().to_string());
+                self.ask(&step.session, |admitted| Mail::Message { message, cwd, admitted, answer: None })
+            }
+            Some(Action::Seal { executor, index, result }) => self.seal(executor, *index, result.clone()),
+            Some(Action::Wait { ms, until: None }) => self.wait(*ms),
+            Some(Action::Wait { ms, until: Some(executor) }) => self.wait_for(executor, *ms),
+            Some(Action::Control(_)) if seq == 0 => {
+                Err(format!("the session `{}` has had no message", step.session))
+            }
+            Some(Action::Control(command)) => {
+                let command = match command.clone() {
+                    Command::Compact { focus, stored, .. } => Command::Compact { id, focus, stored },
+                    command => command,
                 };
-                let origin = self.origin();
-                let session = &mut self.node(&step.session).session;
-                session.handle_message(message, || origin, None).map_err(|why| why.to_string())?;
+                let request = Request { actor: ACTOR.into(), command };
+                self.ask(&step.session, |reply| Mail::Control { request, reply })
             }
-            Some(Action::Seal { executor, index, result }) => self.seal(executor, *index, result.clone())?,
-            Some(Action::Wait { ms, until: None }) => self.wait(*ms)?,
-            Some(Action::Wait { ms, until: Some(executor) }) => self.wait_for(executor, *ms)?,
-            Some(Action::Control(Command::Compact { focus, .. })) => {
-                self.control(&step.session, Command::Compact { id, focus: focus.clone(), stored: None })?;
-            }
-            Some(Action::Control(command)) => self.control(&step.session, command.clone())?,
             Some(Action::Call { tool, input }) => {
                 self.seen.called = Some(self.call(&step.session, tool, input.clone()).await?);
+                Ok(())
             }
-            None => {}
+            None => Ok(()),
         }
-        self.settle()
+    }
+
+    /// Fails if the mail is refused.
+    fn ask<T: Send + 'static>(
+        &mut self,
+        session: &str,
+        mail: impl FnOnce(Reply<T>) -> Mail,
+    ) -> Result<(), String> {
+        let (sender, replies) = mpsc::channel();
+        self.post(session, mail(Reply::new(move |result| drop(sender.send(result)))))?;
+        replies.try_iter().flatten().try_for_each(|result| result.map(drop).map_err(|why| why.to_string()))
     }
 
     /// With jitter a case cannot know when a retry starts, and a longer wait could time the attempt out.
@@ -58,12 +72,12 @@ impl World<'_> {
             let started = world.started.iter().filter(|(_, work)| work.executor == executor);
             started.map(|(session, work)| (session.clone(), work.work, work.attempt)).collect()
         };
-        let (before, end) = (attempts(self), self.now.saturating_add(ms));
+        let (before, end) = (attempts(self), self.clock.now_ms().saturating_add(ms));
         while attempts(self).is_subset(&before) {
-            let Some(at) = self.next_alarm().filter(|at| *at <= end) else {
+            let Some(at) = self.driver.alarms.next().filter(|at| *at <= end) else {
                 return Err(format!("no `{executor}` work started within {ms} ms"));
             };
-            self.wait(at.saturating_sub(self.now))?;
+            self.wait(at.saturating_sub(self.clock.now_ms()))?;
         }
         Ok(())
     }
@@ -78,20 +92,7 @@ impl World<'_> {
         };
         let (session, Dispatch { work, attempt, input, .. }) = self.started.remove(at);
         let result = if executor == MODEL { made_up::with_output(result, &input) } else { result };
-        self.node(&session).session.handle_attempt(work, attempt, result);
-        Ok(())
-    }
-
-    fn control(&mut self, session: &str, command: Command) -> Result<(), String> {
-        let mut next = Some((session.to_owned(), Request { actor: ACTOR.into(), command }));
-        while let Some((id, request)) = next {
-            let session = &mut self.node(&id).session;
-            if session.state().seq() == 0 {
-                return Err(format!("the session `{id}` has had no message"));
-            }
-            next = session.handle_control(&request).forward;
-        }
-        Ok(())
+        self.post(&session, Mail::Attempted { work, attempt, result, seen: None })
     }
 
     /// The one thing that a case really carries out, and only within a plugin's grants.
@@ -112,9 +113,9 @@ impl World<'_> {
             return Err(format!("no plugin has the tool `{tool}`; the plugins' tools: {tools}"));
         };
         let job = AttemptContext::unwatched(session, tool, input, deployment.config.dir.clone());
-        let patience = rules.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
+        let timeout = rules.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
         let timed_out = |_| Attempt::failed(kind::TIMEOUT, "it passed its `timeout_ms`");
-        let attempt = tokio::time::timeout(patience, backend.run(job)).await.unwrap_or_else(timed_out);
+        let attempt = tokio::time::timeout(timeout, backend.run(job)).await.unwrap_or_else(timed_out);
         Ok(crate::runtime::redact(attempt, &deployment.config.secrets.redactor()))
     }
 }

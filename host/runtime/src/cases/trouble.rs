@@ -5,7 +5,7 @@ use flatrun_kernel::record::Record;
 use flatrun_kernel::report::ControlStatus;
 use serde_json::Value;
 
-use super::case::Step;
+use super::case::CaseStep;
 use super::check::plain;
 
 pub(super) struct Trouble {
@@ -70,7 +70,7 @@ impl Trouble {
         matches!(self.kind, Kind::Fault | Kind::NeedFix)
     }
 
-    pub fn is_expected_by(&self, step: &Step) -> bool {
+    pub fn is_expected_by(&self, step: &CaseStep) -> bool {
         step.expected.iter().any(|(what, expected)| match (what.as_str(), plain(expected)) {
             ("fault", expected) => self.is_fault() && expected != false,
             ("abort", expected) => self.kind == Kind::Abort && expected != false,
@@ -83,7 +83,7 @@ impl Trouble {
     }
 
     /// For the report of a step that failed.
-    pub fn explain(self, step: &Step) -> String {
+    pub fn explain(self, step: &CaseStep) -> String {
         if self.kind != Kind::NeedFix || self.is_expected_by(step) {
             return self.text;
         }

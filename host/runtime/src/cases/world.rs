@@ -1,46 +1,45 @@
-//! The sessions of one case, driven with no store, clock or executor.
+//! The sessions of one case, on the host's driver in virtual time. No executor runs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flatrun_kernel::attempt::Attempt;
-use flatrun_kernel::context::StoredCell;
+use flatrun_kernel::driver::{
+    Actor, Callback, Clock, Driver, Environment, Mail, Run, SingleHost, Storage, VirtualClock,
+};
+use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line;
-use flatrun_kernel::record::{Origin, Record};
-use flatrun_kernel::session::{Action, Dispatch, Next, Ran, Scope, Seat, Session};
+use flatrun_kernel::record::Record;
+use flatrun_kernel::session::{Action, Dispatch, Ran, Seat, Session, Step};
 use flatrun_kernel::setup::Setup;
-use flatrun_kernel::setup::executor::ECHO;
-use flatrun_kernel::state::{Id, State, Tables};
 use flatrun_sandbox::{self as sandbox, Bounds};
+use flatrun_store::Write;
 use sha2::{Digest, Sha256};
 
 use super::Bench;
-use crate::runtime::Reads;
+use crate::runtime::{Reads, StoreReads};
 
 /// `lane_depth` ends most loops. This ends one that a timer keeps going through a long wait.
 const MOST_RUNS: u32 = 100_000;
 
 pub(super) struct World<'a> {
     pub bench: &'a Bench,
+    pub driver: Arc<Driver<()>>,
+    pub clock: Arc<VirtualClock>,
     setup: Arc<Setup>,
-    pub now: u64,
-    nodes: BTreeMap<String, Node>,
-    /// Sessions that may have something to do.
-    stirred: BTreeSet<String>,
-    /// The records that hold large values, by session and number.
-    large: BTreeMap<(String, u64), Record>,
+    storage: StoreReads<'a>,
+    /// Those that have been loaded.
+    pub sessions: BTreeSet<String>,
     /// Attempts that wait for the case to seal them, oldest first, each with its session.
     pub started: Vec<(String, Dispatch)>,
+    /// By sender and target, the posts that have not been answered.
+    sending: BTreeSet<(String, String)>,
+    /// Why a session was given up.
+    error: Option<String>,
     pub seen: Seen,
 }
 
-pub(super) struct Node {
-    pub session: Session,
-    /// All that it has committed.
-    pub tables: Arc<Tables>,
-}
-
-/// What happened in one step.
+/// What happened in one step of the case.
 #[derive(Default)]
 pub(super) struct Seen {
     /// Each with its session.
@@ -52,154 +51,48 @@ pub(super) struct Seen {
 
 impl<'a> World<'a> {
     pub fn new(bench: &'a Bench, setup: Arc<Setup>, now: u64) -> Self {
-        let (nodes, stirred, large, started, seen) = Default::default();
-        Self { bench, setup, now, nodes, stirred, large, started, seen }
+        let clock = Arc::new(VirtualClock::default());
+        clock.set(now);
+        let (driver, storage) =
+            (Driver::new(clock.clone(), Arc::new(SingleHost::default())), StoreReads(&bench.store));
+        let (sessions, started, sending, error, seen) = Default::default();
+        Self { bench, driver, clock, setup, storage, sessions, started, sending, error, seen }
     }
 
-    pub fn node(&mut self, id: &str) -> &mut Node {
-        self.stirred.insert(id.to_owned());
-        let node = self.nodes.entry(id.to_owned()).or_insert_with(|| Node {
-            session: Session::resume(State::new(id), Arc::clone(&self.setup), self.now, key_of(id)),
-            tables: Arc::default(),
-        });
-        node.session.set_time(self.now);
-        node
+    /// Posts mail, and drives every session until none can go on by itself.
+    pub fn post(&mut self, session: &str, mail: Mail) -> Result<(), String> {
+        self.driver.post(session, mail);
+        Arc::clone(&self.driver).work_until_idle(self);
+        let full = self.sending.first().map(|(_, target)| format!("the inbox of `{target}` is full"));
+        self.error.take().or(full).map_or(Ok(()), Err)
     }
 
-    /// With no salt, a case has the same seeds each time.
-    pub fn origin(&self) -> Origin {
-        Origin { cwd: self.bench.deployment.config.dir.display().to_string(), ..Origin::default() }
-    }
-
-    /// When the next alarm of any session is due.
-    pub fn next_alarm(&self) -> Option<u64> {
-        self.nodes.values().filter_map(|node| node.session.alarm()).min()
+    /// The session is loaded for this if nothing has been sent to it yet.
+    pub fn look_at<T>(&mut self, id: &str, look: impl FnOnce(&Session) -> T) -> Result<T, String> {
+        self.post(id, Mail::Wake)?;
+        let seen = self.driver.scheduler.visit(id, |actor| look(&actor.session));
+        seen.ok_or_else(|| format!("the session `{id}` could not be loaded"))
     }
 
     /// Moves the clock on, from one alarm to the next.
     pub fn wait(&mut self, ms: u64) -> Result<(), String> {
-        let end = self.now.saturating_add(ms);
-        loop {
-            let alarms = self.nodes.iter().filter_map(|(id, node)| Some((node.session.alarm()?, id)));
-            let Some((at, id)) = alarms.min().filter(|(at, _)| *at <= end) else { break };
-            self.stirred.insert(id.clone());
-            self.now = self.now.max(at);
-            self.settle()?;
+        let end = self.clock.now_ms().saturating_add(ms);
+        while let Some((at, session)) = self.driver.alarms.next().zip(self.driver.alarms.pop_due(end)) {
+            self.clock.set(self.clock.now_ms().max(at));
+            self.post(&session, Mail::Wake)?;
         }
-        self.now = end;
+        self.clock.set(end);
         Ok(())
     }
 
-    /// Drives every session until none can go on by itself.
-    pub fn settle(&mut self) -> Result<(), String> {
-        while let Some(id) = self.stirred.first().cloned() {
-            let session = &mut self.node(&id).session;
-            let mut next = session.advance();
-            while matches!(next, Next::Rest) && !session.wanted_places().is_empty() {
-                session
-                    .wanted_places()
-                    .iter()
-                    .for_each(|(executor, count)| session.handle_places(executor, *count));
-                next = session.advance();
-            }
-            if matches!(next, Next::Rest) {
-                self.stirred.remove(&id);
-            }
-            self.commit(&id)?;
-            match next {
-                Next::Run(step) => {
-                    let runs = step.run(|seat| self.run(&id, seat))?;
-                    self.node(&id).session.handle_step(&step, runs);
-                }
-                Next::Boundary => {
-                    let node = self.node(&id);
-                    let live = node.live_cells();
-                    node.session.handle_boundary(&[], live);
-                }
-                Next::Load(records) => {
-                    for seq in records {
-                        let record = self.large[&(id.clone(), seq)].clone();
-                        self.node(&id).session.handle_loaded(seq, record).map_err(|why| why.to_string())?;
-                    }
-                }
-                Next::Commit | Next::Rest => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn commit(&mut self, id: &str) -> Result<(), String> {
-        let Some(node) = self.nodes.get_mut(id) else { return Ok(()) };
-        let commit = node.session.take_commit();
-        let (all, new) = (Arc::make_mut(&mut node.tables), Arc::unwrap_or_clone(commit.tables));
-        new.kv.into_iter().for_each(|(program, entries)| all.kv.entry(program).or_default().extend(entries));
-        all.cells.extend(new.cells);
-        all.ended.extend(new.ended);
-        all.blobs.extend(new.blobs);
-        for text in String::from_utf8_lossy(&commit.journal).lines() {
-            let line = line::read(text).map_err(|why| format!("a record cannot be read back: {why}"))?;
-            if new.values.contains_key(&line.seq) {
-                self.large.insert((id.to_owned(), line.seq), line.record.clone());
-            }
-            match line.record {
-                Record::Run(run) => self.seen.log.push_str(&run.log),
-                record => self.seen.records.push((id.to_owned(), record)),
-            }
-        }
-        commit.actions.into_iter().try_for_each(|action| self.perform(id, action))
-    }
-
-    fn perform(&mut self, id: &str, action: Action) -> Result<(), String> {
-        match action {
-            Action::Start(Dispatch { work, attempt, executor, input, .. }) if executor == ECHO => {
-                self.node(id).session.handle_attempt(work, attempt, Attempt::Ok(input));
-            }
-            Action::Start(dispatch) => self.started.push((id.to_owned(), dispatch)),
-            Action::End(scope) => {
-                self.started.retain(|(session, Dispatch { work, attempt, .. })| {
-                    session != id || scope != Scope::Attempt { work: *work, attempt: *attempt }
-                });
-                self.node(id).session.handle_drained(scope);
-            }
-            Action::Send { target, items } => {
-                let (origin, sent) = (self.origin(), items.len());
-                let Node { session, tables } = self.node(&target);
-                let stored =
-                    |message: &str| Ok::<_, String>(tables.ended.get(&Id::Message(message.into())).copied());
-                if session.handle_posts(id, items, || origin.clone(), stored)? < sent {
-                    return Err(format!("the inbox of `{target}` is full"));
-                }
-                self.node(id).session.handle_taken(&target, sent);
-            }
-            Action::OpenChild { child, origin, message } => {
-                let Node { session, tables } = self.node(&child);
-                let stored = tables.ended.get(&Id::Message(message.id.clone())).copied();
-                session.handle_message(message, || origin, stored).map_err(|why| why.to_string())?;
-            }
-            Action::Report { parent, work, report, result } => {
-                self.node(&parent).session.handle_report(id, work, report, result);
-                self.node(id).session.handle_reported(true);
-            }
-            Action::Answer { .. } | Action::Folded { .. } | Action::DecideReducer { .. } => {}
-        }
-        Ok(())
-    }
-
-    fn run(&mut self, id: &str, seat: &Seat) -> Result<Ran, String> {
+    fn run_program(&mut self, actor: &Actor<()>, seat: &Seat) -> Result<Ran, String> {
         self.seen.runs += 1;
         if self.seen.runs > MOST_RUNS {
             return Err(format!("the step passed the limit of {MOST_RUNS} runs"));
         }
         let Bench { deployer, deployment, store, .. } = self.bench;
         let code = deployment.components[&seat.program.digest].code(&deployer.sandbox)?;
-        let reads = Reads {
-            store: Arc::clone(store),
-            staged: Arc::clone(&self.node(id).tables),
-            session: id.into(),
-            program: Arc::clone(&seat.program),
-            cells: seat.env.views.cells,
-            may_read_cells: seat.reads_transcript,
-        };
+        let reads = Reads::of(store, actor.id(), actor.session.staged(), seat);
         let bounds =
             Bounds { fuel: seat.fuel, memory_mb: seat.program.memory_mb, slice: false, cancel: None };
         match deployer.sandbox.run(code, &seat.env, Arc::new(reads), &bounds) {
@@ -211,16 +104,96 @@ impl<'a> World<'a> {
     }
 }
 
-/// The same each time, as the seeds are.
-fn key_of(session: &str) -> [u8; 32] {
-    Sha256::digest(session).into()
+impl Drop for World<'_> {
+    /// The driver's parts hold each other until then.
+    fn drop(&mut self) {
+        self.driver.abort();
+        self.clock.take_delayed();
+    }
 }
 
-impl Node {
-    /// The pinned cells, and all from the squeeze zone on.
-    pub fn live_cells(&self) -> Vec<StoredCell> {
-        let cutoff = self.session.state().cutoff();
-        let is_live = |index| cutoff.is_none_or(|cut| index >= cut.squeeze || cut.pinned.contains(&index));
-        self.tables.cells.iter().filter(|cell| is_live(cell.index)).cloned().collect()
+impl Environment for World<'_> {
+    type Local = ();
+
+    fn storage(&self) -> &dyn Storage {
+        &self.storage
+    }
+
+    fn commit(&mut self, group: &[(Box<Actor<()>>, Write)]) -> Result<()> {
+        for (_, write) in group {
+            self.bench.store.commit(&[write])?;
+            for text in String::from_utf8_lossy(&write.journal).lines() {
+                match line::read(text).map_err(Error::damaged)?.record {
+                    Record::Run(run) => self.seen.log.push_str(&run.log),
+                    record => self.seen.records.push((write.session.clone(), record)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, session: &Arc<str>) -> Result<()> {
+        self.sessions.insert(session.to_string());
+        Ok(())
+    }
+
+    fn setup(&mut self, (): &mut ()) -> Result<Arc<Setup>> {
+        Ok(Arc::clone(&self.setup))
+    }
+
+    // Neither is random, so that a case has the same keys and seeds each time.
+    fn entropy(&mut self, session: &str) -> [u8; 32] {
+        Sha256::digest(session).into()
+    }
+
+    fn salt(&mut self) -> u64 {
+        0
+    }
+
+    fn run(&mut self, actor: &mut Actor<()>, step: Box<Step>) -> Result<Run> {
+        let runs = step.run(|seat| self.run_program(actor, seat)).map_err(Error::Invalid)?;
+        Ok(Run::Done(step, runs))
+    }
+
+    /// So that the work of each run starts, and its log is kept, before the next run.
+    fn must_yield(&mut self) -> bool {
+        true
+    }
+
+    fn start(&mut self, actor: &mut Actor<()>, dispatch: Dispatch) -> Result<Option<Attempt>> {
+        self.started.push((actor.id().to_string(), dispatch));
+        Ok(None)
+    }
+
+    fn end_attempt(&mut self, actor: &mut Actor<()>, work: u64, attempt: u32, then: Callback) {
+        self.started.retain(|(session, it)| (&**session, it.work, it.attempt) != (actor.id(), work, attempt));
+        then();
+    }
+
+    fn end_processes(&mut self, _: &Arc<str>, then: Box<dyn FnOnce(Vec<String>) + Send>) {
+        then(Vec::new());
+    }
+
+    fn gave_up(&mut self, _: &str, error: &Error, _: u64) {
+        self.error.get_or_insert_with(|| error.to_string());
+    }
+
+    fn host_failed(&mut self) {
+        self.error = Some(self.driver.why_unanswered().to_string());
+    }
+
+    fn deliver(&mut self, driver: &Arc<Driver<()>>, actor: &mut Actor<()>, mail: Mail) -> Result<()> {
+        if let Mail::Taken { target, .. } = &mail {
+            self.sending.remove(&(actor.id().to_string(), target.clone()));
+        }
+        actor.receive(driver, self, mail)
+    }
+
+    fn committed(&mut self, actor: &Actor<()>, actions: &[Action]) {
+        for action in actions {
+            if let Action::Send { target, .. } = action {
+                self.sending.insert((actor.id().to_string(), target.clone()));
+            }
+        }
     }
 }

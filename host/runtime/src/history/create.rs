@@ -5,7 +5,6 @@
 //! itself, as it removes the host that was making them.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
@@ -17,12 +16,12 @@ use flatrun_store::{Checkpoints, HOST, Head, Reclaim, Store, UNFINISHED, Write};
 
 use super::Task;
 use crate::deploy::{HostJournal, digests_in_force};
-use crate::runtime::{Fence, Live};
+use crate::runtime::{SessionLock, StoreReads, Update};
 
 /// Bytes of journal in one commit, about.
 const COMMIT: usize = 4 << 20;
-/// Sessions that are fenced with one call on the store.
-const FENCES: usize = 500;
+/// Sessions that are locked with one call on the store.
+const LOCKS_AT_ONCE: usize = 500;
 
 /// A session on its way into the store.
 pub(super) struct Draft {
@@ -117,10 +116,13 @@ impl Task {
     ) -> Result<()> {
         let runtime = &self.runtime;
         let (_changing, journal) = (self.changing()?, &runtime.deployer.journal);
-        let mut fences = Vec::new();
-        for some in sessions.chunks(FENCES) {
-            for (fence, session) in runtime.fence_new(some)?.into_iter().zip(some) {
-                fences.push(fence.map_or_else(|| self.fence_vacant(session), Ok)?);
+        let mut locks = Vec::new();
+        for some in sessions.chunks(LOCKS_AT_ONCE) {
+            for (lock, session) in SessionLock::take_new(&runtime.driver, &StoreReads(&runtime.store), some)?
+                .into_iter()
+                .zip(some)
+            {
+                locks.push(lock.map_or_else(|| self.lock_vacant(session), Ok)?);
             }
         }
         self.wrote(journal.append(&[], note(Some(sessions))))?;
@@ -138,18 +140,18 @@ impl Task {
             return self.reclaim(Reclaim::WhenItPays).and(Err(error));
         }
         self.wrote(journal.append_after(past, told, note(None)))?;
-        fences.iter_mut().for_each(Fence::forget);
+        locks.iter_mut().for_each(SessionLock::drop_actor);
         for (session, head) in &creation.finished {
-            runtime.feeds.publish(session, || Live::Committed(head.seq));
-            if head.due.is_some() && runtime.history.drives_all.load(Ordering::Acquire) {
-                runtime.take_up(session);
+            runtime.feeds.publish(session, || Update::Committed(head.seq));
+            if head.due.is_some() && runtime.driver.alarms.reads_store() {
+                runtime.driver.alarms.set(&Arc::from(session.as_str()), None, Some(0));
             }
         }
         Ok(())
     }
 
-    fn fence_vacant(&self, session: &str) -> Result<Fence> {
-        self.await_fence(session, || match self.store().head(session)? {
+    fn lock_vacant(&self, session: &str) -> Result<SessionLock> {
+        self.await_lock(session, || match self.store().head(session)? {
             Some(_) => Err(Error::Conflict(format!(
                 "there is a session `{session}` already, so nothing was stored; to replace it, delete it first"
             ))),

@@ -10,7 +10,7 @@ use flatrun_kernel::state::{State, Tables};
 use flatrun_store::Reclaim;
 
 use super::Task;
-use crate::runtime::{Fence, Mail};
+use crate::runtime::{Mail, SessionLock};
 
 /// How long a session has to stop, and to hand over the posts that it has sent.
 const STOPPING: Duration = Duration::from_secs(30);
@@ -20,7 +20,7 @@ const LONGEST_POLL: Duration = Duration::from_millis(500);
 /// A session that may be erased, and is kept so.
 pub(super) struct Doomed {
     pub session: String,
-    pub fence: Fence,
+    pub lock: SessionLock,
     pub has_reached_out: bool,
 }
 
@@ -31,8 +31,8 @@ pub fn delete(task: &Task, session: &str, actor: String) -> Result<usize> {
         let changing = task.changing()?;
         // In this order, a session that is being opened meanwhile does not seem to have lost its head.
         if !task.store().journal(session, 0, 0)?.is_empty() && task.store().head(session)?.is_none() {
-            let fence = task.await_fence(session, || Ok(()))?;
-            let remains = Doomed { session: session.to_owned(), fence, has_reached_out: false };
+            let lock = task.await_lock(session, || Ok(()))?;
+            let remains = Doomed { session: session.to_owned(), lock, has_reached_out: false };
             task.erase(vec![remains], Some(session), actor)?;
             return task.reclaim(Reclaim::WhenItPays).map(|()| 1);
         }
@@ -65,7 +65,7 @@ pub fn delete(task: &Task, session: &str, actor: String) -> Result<usize> {
             let command =
                 Command::Stop { turn: None, reason: Some("it is being deleted".into()), hold: true };
             let request = Request { actor: actor.clone(), command };
-            drop(task.runtime.asked(member, |reply| Mail::Control { request, reply }));
+            drop(task.runtime.ask(member, |reply| Mail::Control { request, reply }));
         }
         std::thread::sleep(poll);
         poll = (poll * 2).min(LONGEST_POLL);
@@ -85,7 +85,7 @@ impl Task {
         Ok(self.state(&parent.session)?.holds_work(parent.work).then_some(parent.session))
     }
 
-    /// Fences the session and all below it, if each is still and `may_go`.
+    /// Locks the session and all below it, if each is still and `may_go`.
     pub(super) fn doom(
         &self,
         session: &str,
@@ -93,18 +93,18 @@ impl Task {
     ) -> Result<Option<Vec<Doomed>>> {
         let mut doomed = Vec::new();
         for (session, _) in self.family(session)? {
-            let Some(fence) = self.runtime.fence(&session)? else { return Ok(None) };
+            let Some(lock) = self.try_lock(&session)? else { return Ok(None) };
             let state = self.state(&session);
             if !may_go(&state) {
                 return Ok(None);
             }
             doomed.push(Doomed {
                 session,
-                fence,
+                lock,
                 has_reached_out: state.is_ok_and(|state| state.has_reached_out()),
             });
         }
-        // One of them may have had a child before its fence stood.
+        // One of them may have had a child before it was locked.
         Ok((self.family(session)?.len() == doomed.len()).then_some(doomed))
     }
 
@@ -117,13 +117,13 @@ impl Task {
         let runtime = &self.runtime;
         // First, while no new session can have the id and processes of its own.
         for each in doomed.iter().filter(|each| each.has_reached_out) {
-            runtime.end_processes(&each.session);
+            runtime.tasks.block_on(runtime.end_processes(&each.session));
         }
         let sessions: Vec<String> = doomed.iter().map(|each| each.session.clone()).collect();
         self.wrote(self.store().erase(&sessions))?;
         for each in &mut doomed {
             runtime.deployer.processes.remove_files(&each.session);
-            each.fence.forget();
+            each.lock.drop_actor();
             runtime.feeds.end(&each.session);
             #[cfg(feature = "mcp")]
             if let Ok(deployment) = runtime.deployer.current() {

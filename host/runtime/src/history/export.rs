@@ -18,10 +18,10 @@ use futures_util::future::BoxFuture;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
+use super::History;
 use super::Task;
 use super::journal::{PAGE, damaged, read_line};
 use super::transfer::{BLOB_PART, FORMAT, Frame};
-use crate::runtime::Runtime;
 
 const CHUNK: usize = 256 * 1024;
 const CHUNKS_AHEAD: usize = 4;
@@ -57,11 +57,11 @@ struct Lines<'a> {
 
 impl Export {
     /// Of `session` and those below it, or of every session and the host.
-    pub fn start(runtime: &Arc<Runtime>, session: Option<String>) -> Self {
+    pub fn start(history: &Arc<History>, session: Option<String>) -> Self {
         let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
-        let task = super::run(runtime, move |task| {
+        let task = super::run(history, move |task| {
             // First, so that an export which waits for another holds up no deletion.
-            let _turn = task.store().cluster().map(|_| await_turn(task)).transpose()?;
+            let _turn = task.runtime.is_shared().then(|| await_turn(task)).transpose()?;
             // Journals only grow while nothing is erased, so the snapshot has all that the heads name.
             let changing = task.changing()?;
             let (heads, snapshot) =
@@ -82,7 +82,7 @@ impl Export {
 
 fn await_turn(task: &Task) -> Result<parking_lot::MutexGuard<'_, ()>> {
     loop {
-        if let Some(turn) = task.runtime.history.exporting.try_lock_for(LONGEST_POLL) {
+        if let Some(turn) = task.history.exporting.try_lock_for(LONGEST_POLL) {
             return Ok(turn);
         }
         task.go_on()?;

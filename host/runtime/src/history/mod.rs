@@ -12,7 +12,6 @@ mod journal;
 mod outline;
 mod reclaim;
 mod replay;
-mod requests;
 mod retention;
 mod transfer;
 mod undo;
@@ -37,45 +36,45 @@ pub use self::journal::find_aborts;
 pub use self::outline::outline;
 pub use self::replay::replay;
 pub use self::replay::{Continuations, Difference, Example, Finding, FindingKind, Replayed};
-pub use self::retention::{attend, prune};
+pub use self::retention::{follow_retention, prune};
 pub use self::transfer::{HEADER_BYTES, check_header};
 pub use self::undo::Undone;
 pub use self::undo::undo;
 pub use self::verify::verify;
 pub use self::verify::{Damage, Verified};
-use crate::runtime::{Fence, Runtime, now_ms};
+use crate::runtime::{Runtime, SessionLock, StoreReads, now_ms};
 
 /// Guests run on a task's own stack.
 const STACK: usize = 8 << 20;
-const FENCE_POLL: Duration = Duration::from_millis(2);
+const LOCK_POLL: Duration = Duration::from_millis(2);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
 
-/// What a host's tasks have in common.
-pub struct Shared {
+/// What one host's history tasks share.
+pub struct History {
+    runtime: Arc<Runtime>,
     /// Held by whoever makes or erases sessions or blobs.
     changing: Mutex<()>,
     /// A shared store has one connection to spare for snapshots.
     exporting: Mutex<()>,
-    pub requests: requests::Requests,
     swaps: Mutex<reclaim::Swaps>,
     opened_at: u64,
-    drives_all: AtomicBool,
 }
 
-impl Default for Shared {
-    fn default() -> Self {
-        let (changing, exporting, requests, swaps, drives_all) = Default::default();
-        Self { changing, exporting, requests, swaps, opened_at: now_ms(), drives_all }
+impl History {
+    pub fn new(runtime: &Arc<Runtime>) -> Arc<Self> {
+        let (changing, exporting, swaps) = Default::default();
+        Arc::new(Self { runtime: Arc::clone(runtime), changing, exporting, swaps, opened_at: now_ms() })
     }
 }
 
-/// The sole right, among all hosts, to make or erase sessions or blobs.
+/// While it is held, no other task on any host makes or erases sessions or blobs.
 struct Changing<'a> {
-    _among_hosts: Fence,
+    _among_hosts: SessionLock,
     _among_tasks: MutexGuard<'a, ()>,
 }
 
 pub struct Task {
+    history: Arc<History>,
     runtime: Arc<Runtime>,
     /// Set once nobody waits for the result.
     abandoned: Arc<AtomicBool>,
@@ -83,6 +82,7 @@ pub struct Task {
     is_waited_for: bool,
 }
 
+/// Dropping it marks its task as abandoned.
 struct Waiting(Arc<AtomicBool>);
 
 impl Drop for Waiting {
@@ -99,7 +99,7 @@ impl Task {
     fn go_on(&self) -> Result<()> {
         if self.abandoned.load(Ordering::Acquire) {
             Err(Error::Closing)
-        } else if self.is_waited_for && !self.runtime.over.is_cancelled() {
+        } else if self.is_waited_for && !self.runtime.over().is_cancelled() {
             self.runtime.reachable()
         } else {
             self.runtime.health()
@@ -107,18 +107,22 @@ impl Task {
     }
 
     fn changing(&self) -> Result<Changing<'_>> {
-        let _among_tasks = self.runtime.history.changing.lock();
-        Ok(Changing { _among_hosts: self.await_fence(CHANGING, || Ok(()))?, _among_tasks })
+        let _among_tasks = self.history.changing.lock();
+        Ok(Changing { _among_hosts: self.await_lock(CHANGING, || Ok(()))?, _among_tasks })
     }
 
-    /// It goes on trying for as long as `is_wanted` passes, which is asked last under the fence.
-    fn await_fence(&self, session: &str, is_wanted: impl Fn() -> Result<()>) -> Result<Fence> {
-        let mut poll = FENCE_POLL;
+    fn try_lock(&self, session: &str) -> Result<Option<SessionLock>> {
+        SessionLock::take(&self.runtime.driver, &StoreReads(&self.runtime.store), session)
+    }
+
+    /// Tries until it has the lock or `is_wanted` fails. That is asked once more with the lock held.
+    fn await_lock(&self, session: &str, is_wanted: impl Fn() -> Result<()>) -> Result<SessionLock> {
+        let mut poll = LOCK_POLL;
         loop {
-            let fence = self.runtime.fence(session)?;
+            let lock = self.try_lock(session)?;
             is_wanted()?;
-            if let Some(fence) = fence {
-                return Ok(fence);
+            if let Some(lock) = lock {
+                return Ok(lock);
             }
             self.go_on()?;
             thread::sleep(poll);
@@ -134,31 +138,33 @@ impl Task {
 
 /// Starts `work` at once. Dropping the future tells it to give up.
 pub fn run<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'static>(
-    runtime: &Arc<Runtime>,
+    history: &Arc<History>,
     work: F,
 ) -> impl Future<Output = Result<T>> + use<T, F> {
-    start(runtime, false, work)
+    start(history, false, work)
 }
 
 /// As [`run`], for work that makes or erases sessions. A host that is closing lets it finish.
 pub async fn change<T: Send + 'static>(
-    runtime: &Arc<Runtime>,
+    history: &Arc<History>,
     work: impl FnOnce(&Task) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let _under_way = runtime.history.requests.begin()?;
-    runtime.health()?;
-    start(runtime, true, work).await
+    let _under_way = history.runtime.requests.begin()?;
+    history.runtime.health()?;
+    start(history, true, work).await
 }
 
 fn start<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'static>(
-    runtime: &Arc<Runtime>,
+    history: &Arc<History>,
     is_waited_for: bool,
     work: F,
 ) -> impl Future<Output = Result<T>> + use<T, F> {
     let waiting = Waiting(Arc::default());
-    let task = Task { runtime: Arc::clone(runtime), abandoned: Arc::clone(&waiting.0), is_waited_for };
+    let (history, runtime) = (Arc::clone(history), &history.runtime);
+    let task =
+        Task { history, runtime: Arc::clone(runtime), abandoned: Arc::clone(&waiting.0), is_waited_for };
     let (reply, result) = oneshot::channel();
-    let over = runtime.over.clone();
+    let over = runtime.over().clone();
     let thread = thread::Builder::new().name("flatrun-history".into()).stack_size(STACK);
     let started = thread.spawn(move || drop(reply.send(task.runtime.reachable().and_then(|()| work(&task)))));
     async move {

@@ -30,13 +30,13 @@ impl Task {
     pub(super) fn reclaim(&self, when: Reclaim) -> Result<()> {
         let store = self.store();
         // Another host may have begun its run before this one opened.
-        let opened_at = store.cluster().map_or(self.runtime.history.opened_at, |_| 0);
+        let opened_at = if self.runtime.is_shared() { 0 } else { self.history.opened_at };
         let since = opened_at.max(now_ms().saturating_sub(SWAP_GRACE_MS));
         loop {
             let seq = store.head(HOST)?.map_or(0, |head| head.seq);
             let mut unused = self.wrote(store.unused_blobs(&digests_in_force(store)?))?;
             if !unused.is_empty() {
-                let mut swaps = self.runtime.history.swaps.lock();
+                let mut swaps = self.history.swaps.lock();
                 self.read_swaps(&mut swaps, seq)?;
                 unused.retain(|digest| swaps.replaced.get(digest).is_none_or(|&at| at < since));
             }

@@ -1,7 +1,6 @@
 //! Deleting sessions by age.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use flatrun_kernel::error::{Error, Result};
@@ -9,25 +8,25 @@ use flatrun_kernel::report::SessionState;
 use flatrun_kernel::state::State;
 use flatrun_store::{Head, Reclaim};
 
-use super::Task;
-use crate::runtime::{Runtime, now_ms};
+use super::{History, Task};
+use crate::runtime::now_ms;
 
 const ACTOR: &str = "retention";
 const LOOK_AT_CONFIG: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 /// For a host that drives every session: it follows the config's `retention` from now on.
-pub fn attend(runtime: &Arc<Runtime>) {
-    runtime.history.drives_all.store(true, Ordering::Release);
-    let host = Arc::clone(runtime);
-    runtime.spawn(async move {
+pub fn follow_retention(history: &Arc<History>) {
+    let (runtime, history) = (&history.runtime, Arc::clone(history));
+    runtime.tasks.spawn(async move {
         let mut pruned: Option<Instant> = None;
         loop {
-            let age = host.deployer.current().ok().and_then(|deployment| deployment.config.retention);
+            let age =
+                history.runtime.deployer.current().ok().and_then(|deployment| deployment.config.retention);
             if let Some(age) = age
                 && pruned.is_none_or(|at| at.elapsed() >= (age / 10).min(LONGEST_PAUSE))
             {
-                match super::run(&host, move |task| prune(task, age, ACTOR)).await {
+                match super::run(&history, move |task| prune(task, age, ACTOR)).await {
                     Ok(_) | Err(Error::Closing | Error::Unavailable(_)) => {}
                     Err(error) => tracing::warn!("cannot delete old sessions: {error}"),
                 }

@@ -69,7 +69,7 @@ pub fn undo(task: &Task, session: &str, turn: Option<u64>, actor: Option<String>
         let paths =
             changes.into_iter().map(|change| change.path).collect::<BTreeSet<_>>().into_iter().collect();
         let request = Request { actor, command: Command::Undone { turn: number, paths } };
-        runtime.wait_for(runtime.asked(session, |reply| Mail::Control { request, reply }))?;
+        runtime.wait_for(runtime.ask(session, |reply| Mail::Control { request, reply }))?;
     }
     Ok(undone)
 }

@@ -6,12 +6,11 @@ mod pages;
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, OnceLock, Weak};
 
+use flatrun_kernel::driver::{Placement, Update};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
 use self::pages::Pages;
-use super::cluster::Relay;
 
 const BACKLOG: usize = 1024;
 /// Bytes of progress that are kept for readers who are behind: of one session, and of all.
@@ -20,18 +19,7 @@ const ALL_UNREAD: usize = 64 << 20;
 /// What a session may keep even when all together are past their bound.
 const LEAST_UNREAD: usize = 16 * 1024;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Live {
-    /// The records up to this one are durable.
-    Committed(u64),
-    Progress {
-        work: u64,
-        text: Arc<str>,
-        is_reasoning: bool,
-    },
-}
-
-/// [`Live`] as a reader gets it. The text is gone if the reader was too far behind.
+/// An [`Update`] as a reader gets it. The text is gone if the reader was too far behind.
 #[derive(Clone)]
 pub enum News {
     Committed(u64),
@@ -42,8 +30,8 @@ pub enum News {
 pub struct Feeds {
     followed: Mutex<Followed>,
     pub pages: Pages,
-    /// Present if other hosts have news too, and want ours.
-    relay: OnceLock<Arc<Relay>>,
+    /// Carries updates to and from other hosts.
+    placement: OnceLock<Arc<dyn Placement>>,
 }
 
 #[derive(Default)]
@@ -76,27 +64,27 @@ impl Feed {
 }
 
 impl Feeds {
-    pub(super) fn share(&self, relay: Arc<Relay>) {
-        self.relay.get_or_init(|| relay);
+    pub(super) fn share(&self, placement: Arc<dyn Placement>) {
+        self.placement.get_or_init(|| placement);
     }
 
     pub fn subscribe(&self, session: &str) -> broadcast::Receiver<News> {
         let feeds = &mut self.followed.lock().feeds;
-        self.relay.get().into_iter().for_each(|relay| relay.follow(session));
+        self.placement.get().into_iter().for_each(|placement| placement.follow(session));
         feeds.entry(session.to_owned()).or_insert_with(Feed::new).sender.subscribe()
     }
 
-    pub fn publish(&self, session: &str, news: impl Fn() -> Live) {
+    pub fn publish(&self, session: &str, news: impl Fn() -> Update) {
         self.publish_here(session, &news);
-        self.relay.get().into_iter().for_each(|relay| relay.tell_followers(session, || Some(news())));
+        self.placement.get().into_iter().for_each(|placement| placement.publish(session, &|| Some(news())));
     }
 
-    pub(super) fn publish_here(&self, session: &str, news: impl FnOnce() -> Live) {
+    pub(super) fn publish_here(&self, session: &str, news: impl FnOnce() -> Update) {
         let Followed { feeds, bytes } = &mut *self.followed.lock();
         let Some(feed) = feeds.get_mut(session) else { return };
         match news() {
-            Live::Committed(seq) => drop(feed.sender.send(News::Committed(seq))),
-            Live::Progress { work, text, is_reasoning } => {
+            Update::Committed(seq) => drop(feed.sender.send(News::Committed(seq))),
+            Update::Progress { work, text, is_reasoning } => {
                 let text = Arc::new(text.to_string());
                 let _nobody_may_listen =
                     feed.sender.send(News::Progress { work, text: Arc::downgrade(&text), is_reasoning });
@@ -110,7 +98,7 @@ impl Feeds {
     /// The session is deleted.
     pub fn end(&self, session: &str) {
         self.end_here(session);
-        self.relay.get().into_iter().for_each(|relay| relay.tell_followers(session, || None));
+        self.placement.get().into_iter().for_each(|placement| placement.publish(session, &|| None));
     }
 
     /// Its readers find the channel closed, and the next sweep finds that it has none.
@@ -127,8 +115,8 @@ impl Feeds {
             .extract_if(|_, feed| feed.bytes == 0 && feed.sender.receiver_count() == 0)
             .map(|(id, _)| id)
             .collect();
-        if let Some(relay) = self.relay.get().filter(|_| !unread.is_empty()) {
-            relay.unfollow(unread);
+        if let Some(placement) = self.placement.get().filter(|_| !unread.is_empty()) {
+            placement.unfollow(unread);
         }
     }
 }
@@ -146,7 +134,7 @@ mod tests {
         for (count, session) in (1..).zip(&sessions) {
             let mut reader = feeds.subscribe(session);
             for _ in 0..20 {
-                feeds.publish(session, || Live::Progress {
+                feeds.publish(session, || Update::Progress {
                     work: 1,
                     text: Arc::clone(&text),
                     is_reasoning: false,

@@ -1,85 +1,70 @@
-//! Drives the kernel against the sandbox, the store and the executors.
+//! The kernel's driver on real threads, with the sandbox, the store and the executors.
 //!
-//! Each session in memory is an actor with a mailbox. A worker thread takes an actor through one
-//! pass: mail in, runs, one commit, and then the commit's actions. Tokio's threads only wait.
+//! Worker threads take sessions through their passes. Tokio's threads only wait.
 
-mod actions;
-mod actor;
 mod admission;
-mod advance;
-mod alarms;
 mod attempt;
 mod cluster;
-mod committer;
-mod discovery;
+mod duties;
 mod feeds;
-mod forward;
-mod give_up;
-mod held;
-mod housekeeping;
-mod mail;
-mod model_context;
-mod places;
-mod queue;
-mod reach;
+mod recipients;
+mod replies;
+mod requests;
 mod runs;
 mod shutdown;
-mod slots;
 mod snapshot;
-mod waiters;
-mod watcher;
-mod workspace;
+mod storage;
+mod tasks;
+mod watchers;
+mod worker;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::thread::{self, JoinHandle};
+use std::sync::Arc;
+use std::thread;
 
 use flatrun_config::DatabaseConfig;
+pub use flatrun_kernel::driver::{Cause, Mail, Reply, Update};
+use flatrun_kernel::driver::{Driver, Peers, Placement, SingleHost};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_store::{Folder, Store};
 pub use flatrun_system::now_ms;
-use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::SemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
+use self::admission::Admission;
 pub use self::attempt::redact;
-pub use self::feeds::{Feeds, Live, News};
-pub use self::mail::{Mail, Reply};
-pub use self::shutdown::Cause;
-pub use self::slots::Fence;
+pub use self::feeds::{Feeds, News};
+use self::recipients::Recipients;
+use self::requests::Requests;
+use self::runs::LongRuns;
 pub use self::snapshot::Reads;
+pub use self::storage::StoreReads;
+use self::tasks::Tasks;
+use self::watchers::Watchers;
+use self::worker::{Local, Workers};
 use crate::deploy::Deployer;
 use crate::telemetry::Telemetry;
+
+type Actor = flatrun_kernel::driver::Actor<Local>;
+type Mailbox = flatrun_kernel::driver::Mailbox<Local>;
+pub type SessionLock = flatrun_kernel::driver::SessionLock<Local>;
 
 /// Guests run on these threads' own stacks.
 const STACK: usize = 8 << 20;
 
+/// The parts of one host. Each part owns its state, and this only connects them.
 pub struct Runtime {
     pub store: Arc<dyn Store>,
-    pub deployer: Deployer,
+    pub deployer: Arc<Deployer>,
     pub feeds: Arc<Feeds>,
     pub telemetry: Telemetry,
-    pub history: crate::history::Shared,
-    /// Cancelled when the host has failed or closed. Every task of the host ends with it.
-    pub over: CancellationToken,
-    tokio: tokio::runtime::Handle,
-    slots: slots::Slots,
-    queue: queue::Queue,
-    committer: committer::Committer,
-    admission: admission::Admission,
-    alarms: alarms::Alarms,
-    places: Arc<places::HostPlaces>,
-    held: held::HeldSessions,
-    reach: reach::Reach,
-    relay: Arc<cluster::Relay>,
-    desk: cluster::Desk,
-    releases: cluster::Releases,
-    long_runs: runs::LongRuns,
-    watched: Arc<watcher::Watched>,
-    back_offs: give_up::BackOffs,
-    workers: Mutex<Vec<JoinHandle<()>>>,
-    closing: AtomicBool,
-    failure: OnceLock<Error>,
+    pub requests: Requests,
+    pub(crate) driver: Arc<Driver<Local>>,
+    pub(crate) tasks: Arc<Tasks>,
+    admission: Admission,
+    recipients: Recipients,
+    long_runs: LongRuns,
+    watchers: Arc<Watchers>,
+    workers: Workers,
     /// Dropped last, so that its lock outlasts the store.
     pub folder: Folder,
 }
@@ -91,18 +76,6 @@ pub fn run_slots(database: Option<&DatabaseConfig>) -> (usize, usize) {
     (cores + database.map_or(1, |database| database.connections.div_ceil(2)), (3 * cores).max(16))
 }
 
-/// Takes items from the front, until they come to `bytes` or more.
-fn take_up_to<T>(items: &mut Vec<T>, bytes: usize, size: impl Fn(&T) -> usize) -> Vec<T> {
-    let mut total = 0;
-    let count = items.iter().take_while(|item| {
-        let before = total;
-        total += size(item);
-        before < bytes
-    });
-    let rest = items.split_off(count.count());
-    std::mem::replace(items, rest)
-}
-
 impl Runtime {
     pub fn start(
         folder: Folder,
@@ -111,83 +84,90 @@ impl Runtime {
         feeds: Arc<Feeds>,
         (workers, long_runs): (usize, usize),
     ) -> Result<Arc<Self>> {
+        let (tasks, deployer) = (Arc::new(Tasks::on_current_runtime()), Arc::new(deployer));
+        let shared = Arc::clone(&store).into_cluster();
+        let shared = shared.map(|cluster| (Arc::new(Peers::new(cluster.clone(), tasks.clone())), cluster));
+        let placement: Arc<dyn Placement> = match &shared {
+            Some((peers, _)) => peers.clone(),
+            None => Arc::new(SingleHost::default()),
+        };
+        feeds.share(Arc::clone(&placement));
+        let driver = Driver::new(tasks.clone(), placement);
         let runtime = Arc::new(Self {
-            folder,
+            telemetry: Telemetry::default(),
+            requests: Requests::default(),
+            admission: Admission::new(Arc::clone(&driver)),
+            recipients: Recipients::default(),
+            long_runs: LongRuns::new(long_runs),
+            watchers: Watchers::new(Arc::clone(&tasks), Arc::clone(&deployer)),
+            workers: Workers::default(),
             store,
             deployer,
             feeds,
-            telemetry: Telemetry::default(),
-            history: Default::default(),
-            over: CancellationToken::new(),
-            tokio: tokio::runtime::Handle::current(),
-            slots: Default::default(),
-            queue: Default::default(),
-            committer: Default::default(),
-            admission: Default::default(),
-            alarms: Default::default(),
-            places: Default::default(),
-            held: Default::default(),
-            reach: Default::default(),
-            relay: Default::default(),
-            desk: Default::default(),
-            releases: Default::default(),
-            long_runs: runs::LongRuns::new(long_runs),
-            watched: Default::default(),
-            back_offs: Default::default(),
-            workers: Mutex::default(),
-            closing: AtomicBool::new(false),
-            failure: OnceLock::new(),
+            driver,
+            tasks,
+            folder,
         });
-        for _ in 0..workers {
-            let worker = Arc::clone(&runtime);
-            match thread::Builder::new()
-                .name("flatrun-worker".into())
-                .stack_size(STACK)
-                .spawn(move || worker.work())
-            {
-                Ok(thread) => runtime.workers.lock().push(thread),
-                Err(error) => {
-                    runtime.abort();
-                    return Err(Error::Store(format!("cannot start a worker thread: {error}")));
-                }
-            }
-        }
-        runtime.spawn(Arc::clone(&runtime).ring_alarms());
-        runtime.spawn(Arc::clone(&runtime).hand_out_places());
-        runtime.spawn(Arc::clone(&runtime).follow_config());
-        runtime.spawn(Arc::clone(&runtime).lull_sessions());
-        runtime.spawn(runtime.telemetry.failures.clone().report_regularly());
-        if runtime.store.cluster().is_some() {
-            runtime.join_cluster();
-        } else {
-            runtime.spawn(Arc::clone(&runtime).tidy_store());
+        runtime.workers.start(&runtime, workers).inspect_err(|_| runtime.abort())?;
+        duties::start(&runtime);
+        match shared {
+            Some((peers, cluster)) => cluster::join(&runtime, peers, cluster),
+            None => drop(runtime.tasks.spawn(duties::tidy_store(Arc::clone(&runtime)))),
         }
         Ok(runtime)
     }
 
-    /// Sends mail to a session, and waits for the reply.
-    pub async fn ask<T>(self: &Arc<Self>, session: &str, mail: impl FnOnce(Reply<T>) -> Mail) -> Result<T> {
-        self.asked(session, mail).await
+    /// From now on the host loads every stored session that has something due, now or later.
+    pub async fn drive_all(self: &Arc<Self>) -> Result<()> {
+        duties::start_reading_store(self).await
     }
 
-    /// As `ask`, but the mail is in the mailbox, in order, before this returns.
-    pub fn asked<T, F: FnOnce(Reply<T>) -> Mail>(
-        self: &Arc<Self>,
+    /// Cancelled when the host has failed or closed. Every task of the host ends with it.
+    pub fn over(&self) -> &CancellationToken {
+        &self.tasks.over
+    }
+
+    /// Posts mail to a session before it returns, and gives the reply to wait for.
+    pub fn ask<T: Send + 'static, F: FnOnce(Reply<T>) -> Mail>(
+        &self,
         session: &str,
         mail: F,
     ) -> impl Future<Output = Result<T>> + use<T, F> {
-        let (reply, answer) = oneshot::channel();
-        self.post(session, mail(reply));
-        let runtime = Arc::clone(self);
-        async move { answer.await.unwrap_or_else(|_| Err(runtime.why_over())) }
+        let (reply, answer) = self.reply();
+        self.driver.post(session, mail(reply));
+        answer
+    }
+
+    /// A reply to put in mail, and the future that gets it.
+    pub fn reply<T: Send + 'static>(&self) -> (Reply<T>, impl Future<Output = Result<T>> + use<T>) {
+        let ((reply, answer), driver) = (replies::channel(), Arc::clone(&self.driver));
+        (reply, async move { answer.await.unwrap_or_else(|| Err(driver.why_unanswered())) })
     }
 
     /// For a thread of the host's own, which may block.
-    pub fn wait_for<T>(&self, reply: impl Future<Output = Result<T>>) -> Result<T> {
-        self.tokio.block_on(self.over.run_until_cancelled(reply)).unwrap_or_else(|| Err(self.why_over()))
+    pub(crate) fn wait_for<T>(&self, reply: impl Future<Output = Result<T>>) -> Result<T> {
+        self.tasks.block_on(reply).unwrap_or_else(|| Err(self.why_over()))
     }
 
-    /// Takes up a changed config or component, and waits until that is done.
+    /// For the store's reads and the compiler, which would hold up tokio's threads.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(&Arc<Self>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let runtime = Arc::clone(self);
+        self.tasks.blocking(move || task(&runtime)).await
+    }
+
+    /// As `blocking`, but it fails at once while the database is away.
+    pub async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(&Arc<Self>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.reachable()?;
+        self.blocking(task).await
+    }
+
+    /// Loads a changed config or component, and waits until that is done.
     pub async fn refresh(self: &Arc<Self>) -> Result<()> {
         if self.deployer.is_stale() {
             self.read(|runtime| runtime.redeploy(Deployer::refresh)).await?;
@@ -197,100 +177,86 @@ impl Runtime {
 
     pub fn redeploy(&self, change: impl FnOnce(&Deployer) -> Result<()>) -> Result<()> {
         change(&self.deployer).inspect_err(|error| self.fail(error.clone()))?;
-        self.slots.tell_all(&self.queue, || Mail::Wake);
-        self.held.wake_all();
+        self.driver.setup_changed();
         Ok(())
     }
 
-    /// For the store's reads and the compiler, which would hold up tokio's threads.
-    pub async fn blocking<T: Send + 'static>(
-        self: &Arc<Self>,
-        task: impl FnOnce(&Arc<Self>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let runtime = Arc::clone(self);
-        match self.tokio.spawn_blocking(move || task(&runtime)).await {
-            Ok(result) => result,
-            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-            Err(_) => Err(Error::Closing),
-        }
+    /// Loads the programs that another host has published, if there are any. It blocks.
+    fn catch_up(&self) -> Result<()> {
+        if self.deployer.is_behind() { self.redeploy(Deployer::refresh) } else { Ok(()) }
     }
 
-    pub fn spawn(
-        &self,
-        task: impl Future<Output = ()> + Send + 'static,
-    ) -> tokio::task::JoinHandle<Option<()>> {
-        self.tokio.spawn(self.over.clone().run_until_cancelled_owned(task))
+    /// Ends what the session's work has left running, on every host. Gives the commands of the jobs among that.
+    pub(crate) async fn end_processes(&self, session: &str) -> Vec<String> {
+        cluster::end_processes(&self.deployer, &*self.driver.placement, session).await
     }
 
-    /// As `blocking`, for a caller who is better told at once that the database is away.
-    pub async fn read<T: Send + 'static>(
-        self: &Arc<Self>,
-        task: impl FnOnce(&Arc<Self>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.reachable()?;
-        self.blocking(task).await
+    /// Waits until a message of this size may be posted. The permit is to be held until it is stored.
+    pub async fn admit(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
+        self.admission.admit(bytes).await
     }
 
-    /// The store has failed, so nothing more is taken or acknowledged: for good, or in a cluster
-    /// until the host has joined again.
-    pub fn fail(&self, error: Error) {
-        if let Some(cluster) = self.store.cluster() {
-            // That one tells of a lease which is over already, and there may be a new one.
-            if !matches!(error, Error::Unavailable(_)) {
-                cluster.resign(&error);
+    pub fn is_overloaded(&self) -> bool {
+        self.admission.is_full()
+    }
+
+    /// Starts to keep what `quiesce` needs. A host that drives every session has no use for it.
+    pub fn track_recipients(&self) {
+        self.recipients.start_tracking();
+    }
+
+    /// Waits until nothing is under way in the session, or in any that it has set going.
+    pub async fn quiesce(&self, session: &str) -> Result<()> {
+        let wait = |session: String| async move {
+            match self.driver.scheduler.is_in_memory(&session) {
+                true => self.ask(&session, Mail::AwaitQuiet).await,
+                false => Ok(()),
             }
-            return;
+        };
+        self.recipients.wait_for_each(session, wait).await
+    }
+
+    /// A write has failed. That ends the host, or on a shared store its lease.
+    pub(crate) fn fail(&self, error: Error) {
+        if self.driver.fail(error) {
+            self.end_after_failure();
         }
-        if !self.over.is_cancelled() && self.failure.set(error).is_ok() {
-            tracing::error!("the host takes no more work: {}", self.why_over());
-        }
+    }
+
+    fn end_after_failure(&self) {
+        tracing::error!("the host takes no more work: {}", self.why_over());
         self.abort();
     }
 
-    /// Lets go of every session at once, as a crash would.
+    /// Drops every session at once, as a crash would.
     pub fn abort(&self) {
-        self.over.cancel();
+        self.driver.abort();
+        self.tasks.over.cancel();
         self.telemetry.failures.report();
-        self.store.cluster().into_iter().for_each(|cluster| cluster.retire());
-        self.queue.close();
-        self.slots.close();
-        self.relay.forget(&Error::Closing);
     }
 
     /// Why a caller was left without a reply.
     pub fn why_over(&self) -> Error {
-        match self.store.cluster().filter(|_| !self.over.is_cancelled()) {
-            Some(cluster) => cluster.lease().err().unwrap_or_else(|| {
-                Error::Unavailable("this host lost the session before it could answer".to_owned())
-            }),
-            None if self.health().is_ok() => {
-                Error::Store("the host could not drive the session, and its log says why".to_owned())
-            }
-            None => self.failure.get().cloned().unwrap_or(Error::Closing),
-        }
-    }
-
-    /// Fails once this host's claims may be another's.
-    fn lease(&self) -> Result<()> {
-        self.store.cluster().map_or(Ok(()), |cluster| cluster.lease())
+        self.driver.why_unanswered()
     }
 
     /// Fails while the database is away.
     pub fn reachable(&self) -> Result<()> {
-        self.store.cluster().map_or(Ok(()), |cluster| cluster.reachable())
+        self.driver.placement.reachable()
     }
 
-    /// Whether the host takes new work.
+    /// Fails unless the host takes new work.
     pub fn health(&self) -> Result<()> {
-        if self.over.is_cancelled() || self.closing.load(Ordering::Acquire) {
-            Err(self.failure.get().cloned().unwrap_or(Error::Closing))
-        } else {
-            self.reachable()
-        }
+        self.driver.health()
+    }
+
+    /// Whether other hosts may share the store.
+    pub fn is_shared(&self) -> bool {
+        self.driver.placement.is_shared()
     }
 
     pub fn sessions_in_memory(&self) -> usize {
-        self.slots.len()
+        self.driver.scheduler.sessions_in_memory()
     }
 
     /// The metrics in Prometheus's format. It blocks.
@@ -302,9 +268,5 @@ impl Runtime {
             config_problems: self.deployer.problems().len(),
         };
         self.telemetry.metrics().text(&*self.store, figures)
-    }
-
-    fn post(&self, session: &str, mail: Mail) {
-        self.slots.post(&self.queue, session, mail);
     }
 }

@@ -1,29 +1,32 @@
 //! Runs a session's steps in the sandbox.
 //!
-//! A step gets a few milliseconds and a little memory on the worker. One that needs more is given
-//! up, which is safe as runs are pure, and done again on a thread of its own. So a guest that spins
+//! A step gets a few milliseconds and a little memory on the worker. One that needs more is
+//! interrupted, which is safe as runs are pure, and done again on a thread of its own. So a guest that spins
 //! holds up no other session, nor the stop that is meant for it.
 
-mod apart;
+mod long;
 mod memory;
 mod threads;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
+use flatrun_kernel::driver::Run;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::program::Outcome;
 use flatrun_kernel::session::{Ran, Seat, Step};
 use flatrun_kernel::state::Tables;
 use flatrun_sandbox::{self as sandbox, Bounds, Supervisor};
 
-use self::apart::Try;
-pub(super) use self::apart::{LongRun, LongRuns};
-use super::Runtime;
-use super::actor::Actor;
-use super::advance::PASS;
+pub(super) use self::long::LongRuns;
+use self::long::Try;
 use super::snapshot::Reads;
+use super::{Actor, Runtime};
 use crate::deploy::Deployment;
+
+/// How long one pass may go on running steps before it commits and lets other sessions in.
+pub(super) const PASS: Duration = Duration::from_millis(2);
 
 /// All that a step's runs need, on any thread.
 struct Runner {
@@ -52,36 +55,33 @@ impl Supervisor for OnWorker {
     }
 }
 
-impl Actor {
-    pub(super) fn run(&mut self, runtime: &Arc<Runtime>, step: Box<Step>) -> Result<()> {
-        let runner = Runner {
-            runtime: Arc::clone(runtime),
-            deployment: Arc::clone(&self.deployment),
-            session: Arc::clone(&self.slot.id),
-            staged: Arc::clone(self.session.staged()),
-            turn: runtime.telemetry.before_runs(&mut self.session, &mut self.spans),
-        };
-        match step.run(|seat| runner.run(seat, None)) {
-            Ok(runs) => {
-                // So that the dispose can write to the staged tables without copying them.
-                drop(runner);
-                self.session.handle_step(&step, runs);
-            }
-            Err(Unfinished::Interrupted) => {
-                self.long_run = Some(runner.run_apart(step.into(), Arc::clone(&self.slot)))
-            }
-            Err(Unfinished::Failed(error)) => return Err(error),
+pub(super) fn run(runtime: &Arc<Runtime>, actor: &mut Actor, step: Box<Step>) -> Result<Run> {
+    let deployment = Arc::clone(&actor.local.deployment);
+    if step.programs().any(|program| deployment.lacks_code(program)) {
+        return Ok(Run::AwaitsCode(step, deployment.load_failure()));
+    }
+    let runner = Runner {
+        runtime: Arc::clone(runtime),
+        deployment,
+        session: Arc::clone(actor.id()),
+        staged: Arc::clone(actor.session.staged()),
+        turn: runtime.telemetry.before_runs(&mut actor.session, &mut actor.local.spans),
+    };
+    match step.run(|seat| runner.run(seat, None)) {
+        Ok(runs) => Ok(Run::Done(step, runs)),
+        Err(Unfinished::Interrupted) => {
+            Ok(Run::Elsewhere(Box::new(runner.run_long(step.into(), Arc::clone(&actor.mailbox)))))
         }
-        Ok(())
+        Err(Unfinished::Failed(error)) => Err(error),
     }
 }
 
 impl Runner {
-    /// Unless it is `apart`, the run has a worker's slice.
-    fn run(&self, seat: &Seat, apart: Option<&Arc<Try>>) -> Result<Ran, Unfinished> {
+    /// Without a `long` try, the run gets only a worker's slice of time and memory.
+    fn run(&self, seat: &Seat, long: Option<&Arc<Try>>) -> Result<Ran, Unfinished> {
         let (sandbox, component) =
             (&self.runtime.deployer.sandbox, &self.deployment.components[&seat.program.digest]);
-        if apart.is_none() && component.slow.load(Ordering::Relaxed) {
+        if long.is_none() && component.slow.load(Ordering::Relaxed) {
             return Err(Unfinished::Interrupted);
         }
         let code = match component.code(sandbox) {
@@ -90,28 +90,21 @@ impl Runner {
                 return Ok(Ran { outcome: Some(Outcome::Fault(why.clone())), fuel: 0, log: String::new() });
             }
         };
-        let reads = Reads {
-            store: Arc::clone(&self.runtime.store),
-            staged: Arc::clone(&self.staged),
-            session: Arc::clone(&self.session),
-            program: Arc::clone(&seat.program),
-            cells: seat.env.views.cells,
-            may_read_cells: seat.reads_transcript,
-        };
+        let reads = Reads::of(&self.runtime.store, &self.session, &self.staged, seat);
         let bounds = Bounds {
             fuel: seat.fuel,
             memory_mb: seat.program.memory_mb,
-            slice: apart.is_none(),
-            cancel: apart.map(|apart| Arc::clone(&apart.cancel)),
+            slice: long.is_none(),
+            cancel: long.map(|long| Arc::clone(&long.cancel)),
         };
-        let supervisor: Arc<dyn Supervisor> = match apart {
-            Some(apart) => apart.clone(),
+        let supervisor: Arc<dyn Supervisor> = match long {
+            Some(long) => long.clone(),
             None => Arc::new(OnWorker),
         };
-        let began = apart.map(|_| sandbox::thread_time());
+        let began = long.map(|_| sandbox::thread_time());
         let run = || sandbox.run_under(supervisor, code, &seat.env, Arc::new(reads), &bounds);
         let ran = self.runtime.telemetry.run(&self.turn, seat, run);
-        // It only spares the workers. A quick run that is sent apart by it still waits for no long one.
+        // The flag is only a hint that spares the workers. A quick run that it sends to a thread waits for no long one.
         match (began, &ran) {
             (None, sandbox::Ran::Interrupted) => component.slow.store(true, Ordering::Relaxed),
             (Some(began), sandbox::Ran::Finished { .. }) => {
@@ -123,9 +116,9 @@ impl Runner {
             sandbox::Ran::Finished { outcome, fuel, log } => Ok(Ran { outcome: Some(outcome), fuel, log }),
             sandbox::Ran::OutOfFuel { log } => Ok(Ran { outcome: None, fuel: seat.fuel, log }),
             sandbox::Ran::Interrupted => Err(Unfinished::Interrupted),
-            sandbox::Ran::StoreFailed(why) => {
-                Err(Unfinished::Failed(self.runtime.lease().err().unwrap_or(Error::Store(why))))
-            }
+            sandbox::Ran::StoreFailed(why) => Err(Unfinished::Failed(
+                self.runtime.driver.placement.lease().err().unwrap_or(Error::Store(why)),
+            )),
         }
     }
 }

@@ -1,106 +1,102 @@
 //! The ways in which a host ends.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::driver::{Cause, Mail};
+use flatrun_kernel::error::Result;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
-use super::actor::Actor;
-use super::{Mail, Runtime};
+use super::{Actor, Runtime};
 
 const FIRST_POLL: Duration = Duration::from_micros(200);
 const LONGEST_POLL: Duration = Duration::from_millis(20);
-/// For sessions to record that they were cut short. Only a stuck disk takes longer.
-const LAST_WORDS: Duration = Duration::from_secs(5);
-
-/// Who cut the host short, and why.
-#[derive(Clone)]
-pub struct Cause {
-    pub actor: String,
-    pub reason: String,
-}
+/// How long sessions get to record that they were cut short. Only a stuck disk takes longer.
+const RECORDING_WAIT: Duration = Duration::from_secs(5);
 
 impl Runtime {
     /// Whether some session is known to have an attempt under way.
     pub fn has_tasks(&self) -> bool {
-        !self.slots.find(|actor| actor.is_some_and(Actor::has_tasks)).is_empty()
+        !self.driver.scheduler.find(|actor| actor.is_some_and(Actor::has_tasks)).is_empty()
     }
 
     /// Lets started work seal, however long it takes, and starts nothing after it. Until then,
     /// sessions that had none go on, so that one slow command does not hold up every caller.
     pub async fn drain(&self) {
-        let mut poll = FIRST_POLL;
-        loop {
-            let busy = self.slots.find(|actor| actor.is_some_and(Actor::has_tasks));
-            if busy.is_empty() {
-                break;
-            }
-            busy.iter().for_each(|slot| slot.post(&self.queue, Mail::Shutdown { urgent: false }));
-            sleep(poll).await;
-            poll = (poll * 2).min(LONGEST_POLL);
-        }
+        poll_until(|| {
+            let busy = self.driver.scheduler.find(|actor| actor.is_some_and(Actor::has_tasks));
+            busy.iter().for_each(|mailbox| mailbox.post(Mail::Shutdown { urgent: false }));
+            busy.is_empty()
+        })
+        .await;
         self.wind_down(false).await;
-        self.history.requests.finish().await;
-        if !self.over.is_cancelled() {
+        self.requests.finish().await;
+        if !self.driver.is_over() {
             self.deployer.processes.forget();
         }
     }
 
-    /// Gives started work until `patience` resolves, records the cause in each session that it
+    /// Gives started work until `deadline` resolves, records the cause in each session that it
     /// cuts short, and ends those sessions' processes. The next host recovers what is unsealed.
-    pub async fn cut_short(&self, cause: Cause, patience: impl Future<Output = ()>) {
+    pub async fn cut_short(&self, cause: Cause, deadline: impl Future<Output = ()>) {
         tokio::select! {
             () = self.wind_down(true) => {}
-            () = patience => {}
+            () = deadline => {}
         }
-        self.slots.tell_all(&self.queue, || Mail::CutShort(cause.clone()));
-        let _recorded_or_stuck = timeout(LAST_WORDS, self.until(|actor| actor.is_some())).await;
-        let _answered_or_stuck = timeout(LAST_WORDS, self.history.requests.finish()).await;
-        let cut = self.slots.find(|actor| actor.is_none_or(Actor::has_tasks));
+        let scheduler = &self.driver.scheduler;
+        scheduler.post_to_all(|| Mail::CutShort(cause.clone()));
+        let all_parked = self.hand_over_until(|| scheduler.find(|actor| actor.is_none()).is_empty());
+        let _recorded_or_stuck = timeout(RECORDING_WAIT, all_parked).await;
+        let _answered_or_stuck = timeout(RECORDING_WAIT, self.requests.finish()).await;
+        let cut = scheduler.find(|actor| actor.is_none_or(Actor::has_tasks));
         // First, so that the deaths of the processes are not sealed as their results.
         self.abort();
         if let Ok(deployment) = self.deployer.current() {
-            join_all(cut.iter().map(|slot| deployment.end_session(&slot.id))).await;
+            join_all(cut.iter().map(|mailbox| deployment.end_session(&mailbox.id))).await;
         }
         self.deployer.processes.forget();
     }
 
     async fn wind_down(&self, urgent: bool) {
-        self.closing.store(true, Ordering::Release);
-        self.slots.tell_all(&self.queue, || Mail::Shutdown { urgent });
-        let is_shared = self.store.cluster().is_some();
-        self.until(|actor| !is_shared && actor.is_some_and(|actor| !actor.has_tasks())).await;
+        self.driver.begin_closing(urgent);
+        self.hand_over_until(|| self.driver.has_wound_down()).await;
     }
 
-    /// Waits until every session is `done`, or handed over. One that is not parked is `None`.
-    async fn until(&self, done: impl Fn(Option<&Actor>) -> bool) {
-        let mut poll = FIRST_POLL;
-        while !self.slots.find(|actor| !done(actor)).is_empty() {
-            self.hand_over();
-            sleep(poll).await;
-            poll = (poll * 2).min(LONGEST_POLL);
-        }
+    async fn hand_over_until(&self, is_done: impl Fn() -> bool) {
+        poll_until(|| {
+            let is_done = is_done();
+            if !is_done {
+                self.driver.hand_over();
+            }
+            is_done
+        })
+        .await;
     }
 
     /// Ends the workers, and lets another process have the store.
     pub async fn release(self: &Arc<Self>) -> Result<()> {
         self.abort();
         self.deployer.toolboxes.close().await;
-        if self.failure.get().is_some() && self.deployer.processes.were_started() {
+        if self.driver.placement.failure().is_some() && self.deployer.processes.were_started() {
             self.deployer.processes.end_all().await;
         }
         self.blocking(|runtime| {
-            let workers = std::mem::take(&mut *runtime.workers.lock());
-            workers.into_iter().for_each(|worker| drop(worker.join()));
-            // A worker may have passed mail on since the abort.
-            runtime.relay.forget(&Error::Closing);
+            runtime.workers.join();
+            // Again, since a worker may have routed mail to another host after the first.
+            runtime.driver.abort();
             runtime.store.close();
             runtime.folder.unlock();
-            runtime.failure.get().cloned().map_or(Ok(()), Err)
+            runtime.driver.placement.failure().map_or(Ok(()), Err)
         })
         .await
+    }
+}
+
+async fn poll_until(is_done: impl Fn() -> bool) {
+    let mut poll = FIRST_POLL;
+    while !is_done() {
+        sleep(poll).await;
+        poll = (poll * 2).min(LONGEST_POLL);
     }
 }

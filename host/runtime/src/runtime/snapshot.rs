@@ -8,6 +8,7 @@ use flatrun_kernel::cell::Cell;
 use flatrun_kernel::error::Result;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::KV_KEY;
+use flatrun_kernel::session::Seat;
 use flatrun_kernel::setup::Program;
 use flatrun_kernel::state::Tables;
 use flatrun_sandbox::Snapshot;
@@ -23,6 +24,19 @@ pub struct Reads {
     /// How many there were as the run began.
     pub cells: u64,
     pub may_read_cells: bool,
+}
+
+impl Reads {
+    pub fn of(store: &Arc<dyn Store>, session: &Arc<str>, staged: &Arc<Tables>, seat: &Seat) -> Self {
+        Self {
+            store: Arc::clone(store),
+            staged: Arc::clone(staged),
+            session: Arc::clone(session),
+            program: Arc::clone(&seat.program),
+            cells: seat.env.views.cells,
+            may_read_cells: seat.reads_transcript,
+        }
+    }
 }
 
 impl Snapshot for Reads {

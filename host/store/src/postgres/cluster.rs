@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::connect::Connector;
 use super::lease::Lease;
 use super::{Postgres, column, count, head, only};
-use crate::{Census, Claim, Cluster, Parcel, Wakeups};
+use crate::{Census, Claim, Cluster, Leases, Parcel, Wakeups};
 
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -37,7 +37,7 @@ impl Postgres {
     }
 }
 
-impl Cluster for Postgres {
+impl Leases for Postgres {
     fn claim(&self, session: &str) -> Result<Claim> {
         let sql = "SELECT *, (SELECT edition FROM flatrun.meta) FROM flatrun.claim($1, $2)";
         only(self.claims(sql, &session)?)
@@ -92,37 +92,12 @@ impl Cluster for Postgres {
         Ok(Census { peers: column(&row, "peers")?, departures: count(&row, "departures")? })
     }
 
-    fn newest(&self, sessions: &[String]) -> Result<Vec<(String, u64)>> {
-        if sessions.is_empty() {
-            return Ok(Vec::new());
-        }
-        let rows =
-            self.query("SELECT id, seq FROM flatrun.sessions WHERE id = ANY ($1) AND seq > 0", &[&sessions])?;
-        rows.iter().map(|row| Ok((column(row, "id")?, count(row, "seq")?))).collect()
-    }
-
-    fn edition(&self) -> u64 {
-        self.edition.load(Ordering::Acquire)
-    }
-
-    fn wakeups(&self) -> &Wakeups {
-        &self.wakeups
-    }
-
-    fn beat(&self) -> Duration {
-        self.current_lease().renewal_interval().min(MAX_POLL_INTERVAL)
-    }
-
     fn lease(&self) -> Result<()> {
         self.lease.read().check()
     }
 
     fn reachable(&self) -> Result<()> {
         self.current_lease().reachable().map_err(|why| self.rejoin_error.lock().clone().unwrap_or(why))
-    }
-
-    fn lapse(&self) -> CancellationToken {
-        self.current_lease().ended.clone()
     }
 
     fn resign(&self, why: &Error) {
@@ -143,5 +118,32 @@ impl Cluster for Postgres {
 
     fn retire(&self) {
         self.retired.cancel();
+    }
+}
+
+impl Cluster for Postgres {
+    fn newest(&self, sessions: &[String]) -> Result<Vec<(String, u64)>> {
+        if sessions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rows =
+            self.query("SELECT id, seq FROM flatrun.sessions WHERE id = ANY ($1) AND seq > 0", &[&sessions])?;
+        rows.iter().map(|row| Ok((column(row, "id")?, count(row, "seq")?))).collect()
+    }
+
+    fn edition(&self) -> u64 {
+        self.edition.load(Ordering::Acquire)
+    }
+
+    fn wakeups(&self) -> &Wakeups {
+        &self.wakeups
+    }
+
+    fn poll_interval(&self) -> Duration {
+        self.current_lease().renewal_interval().min(MAX_POLL_INTERVAL)
+    }
+
+    fn lease_ended(&self) -> CancellationToken {
+        self.current_lease().ended.clone()
     }
 }

@@ -7,6 +7,7 @@ use flatrun_kernel::json::Json;
 use serde::Serialize;
 
 use super::{Postgres, bigint, column, only};
+use crate::rows::{each_row, journal_rows, refers_to};
 use crate::upgrade::Upgrade;
 use crate::{DEPLOYED, HOST, Write};
 
@@ -50,12 +51,12 @@ fn columns<'a>(writes: impl Iterator<Item = &'a Write>) -> Result<(Heads<'a>, Li
         heads.failures.push(write.head.failed.as_ref().map(text));
         heads.failed_ats.push(write.head.failed_at().map(bigint));
         heads.helds.push(write.head.is_held());
-        for (seq, row) in write.journal_rows() {
+        for (seq, row) in journal_rows(write) {
             lines.sessions.push(&write.session);
             lines.seqs.push(bigint(seq));
             lines.texts.push(str::from_utf8(row).map_err(Error::damaged)?);
         }
-        write.each_row(|table, key, value| {
+        each_row(write, |table, key, value| {
             entries.sessions.push(&write.session);
             entries.kinds.push(table as i8);
             entries.keys.push(key.to_vec());
@@ -74,7 +75,7 @@ impl Postgres {
         let (heads, lines, entries) = columns(writes.iter().copied())?;
         // Sorted, so that two hosts which store the same blobs cannot deadlock.
         let blobs: BTreeMap<_, _> = writes.iter().flat_map(|write| &write.tables.blobs).collect();
-        let loose = blobs.keys().filter(|digest| !writes.iter().any(|write| write.refers_to(digest)));
+        let loose = blobs.keys().filter(|digest| !writes.iter().any(|write| refers_to(write, digest)));
         let loose = Vec::from_iter(loose.map(|&digest| digest.as_bytes()));
         let (digests, contents): (Vec<_>, Vec<_>) =
             blobs.into_iter().map(|(digest, bytes)| (digest.as_bytes(), bytes)).unzip();

@@ -31,7 +31,7 @@ pub use self::address::Address;
 use self::connect::Connector;
 use self::io::Io;
 use self::lease::{Lease, Params};
-use super::{Cluster, Head, Store, Wakeups, upgrade};
+use super::{Head, Leases, Store, Wakeups, upgrade};
 
 pub struct Postgres {
     config: DatabaseConfig,

@@ -9,7 +9,7 @@ use flatrun_kernel::error::{Error, Result};
 use super::{Postgres, bigint, column, count, head, only, snapshot};
 use crate::keys::{Table, text};
 use crate::rows::Row;
-use crate::{Cluster, Due, Dump, Erase, FailedAt, Head, Snapshot, Store, Write};
+use crate::{Cluster, Due, Dump, Erase, FailedAt, Head, Leases, Snapshot, Store, Write};
 
 impl Store for Postgres {
     fn commit(&self, writes: &[&Write]) -> Result<()> {
@@ -122,10 +122,6 @@ impl Store for Postgres {
 
     fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>> {
         Ok(Box::new(snapshot::Transaction::begin(self)?))
-    }
-
-    fn cluster(&self) -> Option<&dyn Cluster> {
-        Some(self)
     }
 
     fn into_cluster(self: Arc<Self>) -> Option<Arc<dyn Cluster>> {

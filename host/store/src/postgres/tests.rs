@@ -9,7 +9,7 @@ use super::schema::{FORMAT, STEPS, migrate_through};
 use super::*;
 use crate::conformance::{Subject, conformance, write};
 use crate::postgres_server::Postgres as Server;
-use crate::{CHANGING, Claim, Due, Erase, HOST, Store, UNFINISHED, Write};
+use crate::{CHANGING, Claim, Cluster, Due, Erase, HOST, Store, UNFINISHED, Write};
 
 conformance!(|| {
     let server = Server::start();
@@ -57,7 +57,7 @@ fn a_host_that_has_lost_its_claim_writes_nothing() {
     assert!(owns(&new, "s"));
     // The record is the expected one, so only the claim can stop it.
     assert!(matches!(old.commit(&[&one("s", 1)]), Err(Error::Unavailable(_))));
-    assert!(old.lapse().is_cancelled() && old.claim("other").is_err());
+    assert!(old.lease_ended().is_cancelled() && old.claim("other").is_err());
 
     old.rejoin().unwrap();
     old.erase(&["s".to_owned()]).unwrap();

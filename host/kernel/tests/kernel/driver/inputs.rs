@@ -42,16 +42,14 @@ impl Host {
     }
 
     /// Gives the outcome's name.
-    pub fn control(&mut self, mut command: Command) -> String {
-        if let Command::Compact { id, stored, .. } = &mut command {
-            *stored = self.nodes[S].store.ended(Id::Compact(id.clone()));
+    pub fn control(&mut self, command: Command) -> String {
+        if let Command::Settle { secrets, .. } = &command {
+            self.secrets.clone_from(secrets);
         }
-        let mut handled = self.session().handle_control(&request(command));
-        while let Some((child, request)) = handled.forward {
-            handled = self.node(&child).session.handle_control(&request);
-        }
-        self.run();
-        handled.outcome.outcome
+        let (tell, told) = std::sync::mpsc::channel();
+        let reply = Reply::new(move |outcome| drop(tell.send(outcome)));
+        self.post(S, Mail::Control { request: request(command), reply });
+        told.try_recv().unwrap().map_or_else(|| "no reply".into(), |outcome| outcome.unwrap().outcome)
     }
 
     /// Asserts that the control is rejected as `outcome`, and leaves nothing but its record.
@@ -77,8 +75,7 @@ impl Host {
     /// Ends the dispatch with this number, counted over all sessions.
     pub fn end(&mut self, dispatch: usize, result: Attempt) -> &mut Self {
         let (id, Dispatch { work, attempt, .. }) = self.dispatches().swap_remove(dispatch);
-        self.node(&id).session.handle_attempt(work, attempt, result);
-        self.run()
+        self.post(&id, Mail::Attempted { work, attempt, result, seen: None })
     }
 
     pub fn finish(&mut self, dispatch: usize) -> &mut Self {
@@ -105,9 +102,6 @@ impl Host {
 
     /// All that was told to end is now gone.
     pub fn drain(&mut self) -> &mut Self {
-        for (id, scope) in self.ends() {
-            self.node(&id).session.handle_drained(scope);
-        }
-        self.run()
+        self.drive(|host| host.lingering.drain(..).for_each(|then| then()))
     }
 }

@@ -1,7 +1,10 @@
-//! What people, executors, the config and the clock do to a host.
+//! What people, executors, the config and the clock do to the hosts.
 
-use super::host::World;
+use fastrand::Rng;
+use flatrun_kernel::driver::{Awaited, Cause, Leases};
+
 use super::outcomes::{CALLS, ROOTS, TOPICS, bag};
+use super::world::World;
 use crate::driver::*;
 use crate::mutate::pick;
 
@@ -9,7 +12,7 @@ const DAY: i64 = 86_400_000;
 
 impl World {
     pub fn suffer(&mut self) {
-        let troubles = bag(&mut self.rng, &[10, 2, 1, 8, 2, 3, 3, 2, 1, 3]);
+        let troubles = bag(&mut self.rng, &[10, 2, 1, 8, 2, 3, 3, 2, 1, 3, 1]);
         let roots = &ROOTS[..self.rng.usize(1..=3)];
         // Most faults show within a few turns, and some only in a session with a past.
         let steps = match self.rng.u32(..400) {
@@ -19,12 +22,13 @@ impl World {
         };
         for step in 0..steps {
             self.tally.count("step");
+            let host = self.rng.usize(..self.hosts.len());
             match self.rng.u8(..20) {
-                0..=9 => self.drive_one(),
-                10 | 11 => self.receive(),
-                12..=14 => self.end_attempt(),
-                15 if self.hand_out_place() => {}
-                15 => self.drain_one(),
+                0..=7 => self.work_on_any_host(),
+                8..=10 => _ = self.do_duties(host, 2),
+                11 if self.hosts[host].driver.is_closing() => self.shut_down(host),
+                11 | 12 => _ = self.finish_long_step() | self.make_delayed_call(),
+                13..=15 => self.end_attempt(),
                 _ => {
                     let root = pick(&mut self.rng, roots);
                     let trouble = pick(&mut self.rng, &troubles);
@@ -35,44 +39,41 @@ impl World {
         }
     }
 
-    fn drive_one(&mut self) {
-        if let Some(id) = self.rng.choice(self.wanting()) {
-            self.drive(&id);
-        }
+    fn work_on_any_host(&mut self) {
+        let (first, count) = (self.rng.usize(..self.hosts.len()), self.hosts.len());
+        (first..first + count).any(|host| self.work(host % count));
     }
 
-    pub fn drain_one(&mut self) {
-        if !self.draining.is_empty() {
-            let (id, scope) = self.draining.swap_remove(self.rng.usize(..self.draining.len()));
-            self.wake(&id).0.handle_drained(scope);
-        }
+    pub fn control(&mut self, id: &str, command: Command) {
+        let mail = self.callers.control(id, command);
+        self.post(id, mail);
     }
 
     /// Ids are few in each `era`, so that many come twice.
     fn trouble(&mut self, trouble: usize, root: &str, number: u32, era: u32) {
-        let known = self.members.iter().filter(|(_, member)| member.folded.seq() > 0);
+        let known = self.disk.members.iter().filter(|(_, member)| member.applied.seq() > 0);
         let known = self.rng.choice(known.map(|(id, _)| id).collect::<Vec<_>>()).cloned();
         let name = format!("m{}", number + 50 * era);
         match (trouble, known) {
             (1, Some(id)) => {
                 self.tally.count("stop");
-                let turn = self.rng.bool().then(|| self.members[&id].folded.turns() + self.rng.u64(..2));
+                let turn =
+                    self.rng.bool().then(|| self.disk.members[&id].applied.turns() + self.rng.u64(..2));
                 self.control(&id, Command::Stop { turn, reason: None, hold: number < 8 && id == root });
             }
             (2, Some(id)) => {
-                let pending = self.members[&id].folded.status().pending;
+                let pending = self.members()[&id].applied.status().pending;
                 let message = self.rng.choice(pending).map_or("none".into(), |message| message.id);
                 self.control(&id, Command::Withdraw { id: message });
             }
             (3, Some(id)) => {
-                let status = self.members[&id].folded.status();
+                let status = self.members()[&id].applied.status();
                 if let Some(question) = self.rng.choice([status.obligations, status.approvals].concat()) {
                     self.answer(&id, question);
                 }
             }
             (4, Some(id)) => {
-                let stored = self.members[&id].store.ended(Id::Compact(name.clone()));
-                self.control(&id, Command::Compact { id: name, focus: None, stored });
+                self.control(&id, Command::Compact { id: name, focus: None, stored: None });
             }
             (5, _) => {
                 self.tally.count("swap");
@@ -81,40 +82,45 @@ impl World {
             (6, _) => {
                 let jump = pick(&mut self.rng, &[10, 10, 50, 50, 300, 5000, 5000, -400, -400, DAY, -DAY]);
                 self.tally.count(if jump > 0 { "clock jump" } else { "clock jump back" });
-                self.now = self.now.saturating_add_signed(jump);
+                self.clock.set(self.now().saturating_add_signed(jump));
             }
             (7, Some(id)) => {
-                let (session, _) = self.wake(&id);
-                session.awaited().into_iter().for_each(|(question, ..)| session.handle_ready(question));
+                let awaited = pick(
+                    &mut self.rng,
+                    &[Awaited::Secret(Some("key".into())), Awaited::Model(String::new())],
+                );
+                self.post(&id, Mail::Ready { awaited, is_there: true });
             }
-            (8, _) if number < 20 => self.shut_down(),
+            (8, _) if number < 20 => self.shut_down(number as usize % self.hosts.len()),
+            (10, _) if number < 30 => self.lose_host(number as usize % self.hosts.len()),
             (9, Some(id)) if number < 6 => self.control(&id, Command::Dismiss),
             (8 | 9, Some(id)) => self.retry(&id),
-            _ => {
-                let topic = pick(&mut self.rng, &TOPICS);
-                self.send(root, name, topic);
-            }
+            _ => self.send(root, name, None),
         }
     }
 
-    pub fn send(&mut self, session: &str, id: String, topic: &str) {
+    pub fn send(&mut self, session: &str, id: String, topic: Option<&str>) {
         let delivery =
             pick(&mut self.rng, &[None, Some("queue"), Some("steer"), Some("interrupt_immediate")]);
-        let body = json!("word ".repeat(if self.rng.u8(..16) == 0 { 1000 } else { self.rng.usize(..30) }));
+        // A repeated id mostly comes with the same content, and is otherwise refused.
+        let content = &mut Rng::with_seed(
+            id.bytes().fold(self.rng.u64(..8) / 7, |sum, byte| sum * 31 + u64::from(byte)),
+        );
+        let topic = topic.unwrap_or_else(|| pick(content, &TOPICS));
+        let body = json!("word ".repeat(if content.u8(..16) == 0 { 1000 } else { content.usize(..30) }));
         let attachments =
-            vec![("text/plain".into(), vec![self.rng.u8(..)]); usize::from(self.rng.u8(..10) == 0)];
+            vec![("text/plain".into(), vec![content.u8(..)]); usize::from(content.u8(..10) == 0)];
         let message =
             Incoming { delivery: delivery.map(Into::into), attachments, ..message(&id, topic, body) };
-        let (woken, store) = self.wake(session);
-        let stored = store.ended(Id::Message(id.clone()));
-        let admission = woken.handle_message(message, Origin::default, stored).unwrap();
-        self.tally.count(match (admission, delivery) {
-            (Admission::New, Some("steer")) => "steer",
-            (Admission::New, Some("interrupt_immediate")) => "interrupt",
-            (Admission::New, _) => "message",
-            _ => "repeated message",
+        let is_new = self.members().get(session).is_none_or(|member| !member.audit.has_admitted(&id));
+        self.tally.count(match delivery {
+            _ if !is_new => "repeated message",
+            Some("steer") => "steer",
+            Some("interrupt_immediate") => "interrupt",
+            _ => "message",
         });
-        self.member(session).unacknowledged.push(id);
+        let mail = self.callers.message(session, message, self.rng.u8(..4) == 0);
+        self.post(session, mail);
     }
 
     pub fn answer(&mut self, session: &str, question: Question) {
@@ -135,9 +141,9 @@ impl World {
     /// Word of an attempt may come after it was told to end, and may come twice.
     pub fn end_attempt(&mut self) {
         let Some(at) = self.rng.choice(0..self.attempts.len()) else { return };
-        let (id, Dispatch { work, attempt, executor, .. }) = self.attempts[at].clone();
+        let (mailbox, Dispatch { work, attempt, executor, .. }) = self.attempts[at].clone();
         if !self.whims.calm && self.rng.u8(..4) == 0 {
-            return self.wake(&id).0.handle_speech(work, attempt, "so far ");
+            return mailbox.post(Mail::Speech { work, attempt, text: "so far ".into() });
         }
         if self.rng.u8(..8) > 0 {
             self.attempts.swap_remove(at);
@@ -167,30 +173,39 @@ impl World {
             6 => Attempt::Attached(Json::null(), vec![("image/png".into(), vec![self.rng.u8(..)])]),
             _ => Attempt::Ok("x".repeat(pick(&mut self.rng, &[1, 100, 100, 700, 5000])).as_str().into()),
         };
-        let is_late = self.members[&id].audit.is_over(work, attempt);
-        let (session, _) = self.wake(&id);
-        let seq = session.state().seq();
-        session.handle_attempt(work, attempt, result);
-        if is_late {
-            assert_eq!(session.state().seq(), seq, "a late seal changes nothing");
-            self.tally.count("late seal");
-        }
+        let mail = Mail::Attempted { work, attempt, result, seen: None };
+        if mailbox.is_closed() { self.post(&mailbox.id, mail) } else { mailbox.post(mail) }
     }
 
     /// Started work gets a while to seal, and then another host takes over.
-    fn shut_down(&mut self) {
+    pub fn shut_down(&mut self, host: usize) {
         self.tally.count("shutdown");
-        self.closing = true;
-        let awake = self.members.iter().filter(|(_, member)| member.session.is_some());
-        let awake: Vec<String> = awake.map(|(id, _)| id.clone()).collect();
+        let driver = Arc::clone(&self.hosts[host].driver);
+        driver.begin_closing(self.rng.bool());
         for _ in 0..self.rng.u8(..6) {
             self.end_attempt();
-            self.drive_one();
+            self.work(host);
+            driver.hand_over();
+            self.do_duties(host, 2);
         }
-        for id in awake {
-            self.wake(&id).0.handle_cut_short("signal", "SIGTERM");
-            self.commit(&id);
+        driver
+            .scheduler
+            .post_to_all(|| Mail::CutShort(Cause { actor: "signal".into(), reason: "SIGTERM".into() }));
+        while self.rng.u8(..8) > 0 && self.work(host) {}
+        self.crash(host);
+    }
+
+    /// Its process dies, or it is cut off until its lease has run out.
+    fn lose_host(&mut self, host: usize) {
+        match self.hosts[host].shared.as_ref().filter(|_| self.rng.bool()) {
+            Some((_, lease)) => {
+                self.tally.count("lapsed lease");
+                lease.retire();
+            }
+            None => {
+                self.tally.count("crash between writes");
+                self.crash(host);
+            }
         }
-        self.crash();
     }
 }

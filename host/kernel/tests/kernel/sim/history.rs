@@ -3,17 +3,18 @@
 use flatrun_kernel::context::unpaired;
 use flatrun_kernel::replay::Rewind;
 
-use super::host::World;
+use super::world::World;
 use super::{each_seed, live};
 use crate::driver::*;
 
 impl World {
     pub fn retry(&mut self, id: &str) {
-        let member = &self.members[id];
-        let turn = self.rng.bool().then(|| self.rng.u64(..=member.folded.turns() + 1));
+        let member = &self.disk.members[id];
+        let turn = self.rng.bool().then(|| self.rng.u64(..=member.applied.turns() + 1));
         let finder = if self.rng.bool() { AbortFinder::new(turn) } else { AbortFinder::oldest(0, u64::MAX) };
         self.tally.count("retry");
-        self.control(id, member.store.find(finder));
+        let command = member.store.find(finder);
+        self.control(id, command);
     }
 }
 
@@ -22,7 +23,7 @@ fn a_journal_gives_back_all_that_each_run_was_given() {
     let mut calls = BTreeSet::new();
     let seeds = each_seed(0..80, |seed| {
         let world = live(seed, false);
-        for (id, member) in &world.members {
+        for (id, member) in world.members() {
             let (mut rewind, mut ran) = (Rewind::new(id, Vec::new()), world.whims.runs.iter());
             let mut unreplayed =
                 member.store.lines.iter().filter(|it| matches!(it.record, Record::Run(_))).count();
@@ -54,7 +55,7 @@ fn a_journal_gives_back_all_that_each_run_was_given() {
 fn a_fork_between_any_turns_has_nothing_open_and_starts_nothing() {
     let restless = each_seed(0..80, |seed| {
         let (world, mut restless) = (live(seed, false), 0);
-        for (id, member) in world.members.iter().filter(|(id, _)| !id.contains('~')) {
+        for (id, member) in world.members().iter().filter(|(id, _)| !id.contains('~')) {
             let (mut copy, mut tables) = (State::new("fork"), Tables::default());
             for line in &member.store.lines {
                 copy.apply(line.clone(), &mut tables).unwrap();

@@ -1,39 +1,47 @@
 //! Liveness: once trouble ceases, and all that sessions say they wait for comes, each gets idle.
 
-use super::host::{Member, World};
+use super::world::{Member, World};
 use crate::driver::*;
 
 const ROUNDS: usize = 20_000;
 
 impl World {
     pub fn quiesce(&mut self) {
-        (self.whims.calm, self.crashes) = (true, 0);
+        (self.whims.calm, self.faults) = (true, 0);
+        for host in 0..self.hosts.len() {
+            if self.hosts[host].driver.is_closing() {
+                self.shut_down(host);
+            }
+        }
+        self.clock.set(self.now().max(self.last_back_off));
         self.settle_down();
         self.check_orphans();
-        self.members.values().for_each(|member| member.audit.joins.check_fixes(&self.setup));
+        self.members().values().for_each(|member| member.audit.joins.check_fixes(&self.setup));
         // Then what has failed is retried, and must come to rest too.
         for era in 0..3 {
             if !self.grant_wishes(era * ROUNDS) {
                 return;
             }
             let failed =
-                self.members.iter().filter(|(_, member)| era < 2 && member.folded.failed().is_some());
+                self.members().iter().filter(|(_, member)| era < 2 && member.applied.failed().is_some());
             for id in Vec::from_iter(failed.map(|(id, _)| id.clone())) {
                 self.retry(&id);
             }
             self.settle_down();
         }
-        for (id, member) in &self.members {
+        for (id, member) in self.members() {
             assert_eq!(
-                member.folded.session_state(),
+                member.applied.session_state(),
                 SessionState::Idle,
                 "{id}: {:?}",
-                member.folded.status()
+                member.applied.status()
             );
-            assert_eq!(member.session.as_ref().map_or(member.due, Session::due), None, "{id} is still due");
+            assert_eq!(member.store.head.as_ref().and_then(|head| head.due), None, "{id} is still due");
             member.audit.finish();
         }
         assert!(self.posts.values().all(VecDeque::is_empty), "every post arrives");
+        assert_eq!(self.callers.waiting, 0, "every caller gets a reply");
+        assert!(self.hosts.iter().all(|host| host.driver.places.taken() == 0), "every place comes back");
     }
 
     /// Says whether they came to an end.
@@ -41,7 +49,7 @@ impl World {
         for round in first..first + ROUNDS {
             self.check_standstills();
             // A program may ask for billions of retries, and then it gets them.
-            let mut work = self.members.values().flat_map(|member| member.audit.work.values());
+            let mut work = self.members().values().flat_map(|member| member.audit.work.values());
             if work.any(|work| (100..work.minted.retries).contains(&work.attempts)) {
                 return false;
             }
@@ -55,44 +63,49 @@ impl World {
 
     /// Does all that needs no person, no executor and no time.
     fn settle_down(&mut self) {
+        let mut quiet_rounds = 0;
         for _ in 0..10_000 {
-            self.hand_out_place();
-            let wanting = self.wanting();
-            if wanting.is_empty() && self.wires.is_empty() && self.draining.is_empty() {
+            let (passes, mut moved) = (self.passes, self.finish_long_step() | self.make_delayed_call());
+            for host in 0..self.hosts.len() {
+                moved |= self.do_duties(host, 1);
+                while self.work(host) {}
+            }
+            let has_unsent =
+                self.hosts.iter().flat_map(|host| &host.shared).any(|(peers, _)| peers.has_unsent());
+            // What one host does in a round, another may notice only in the next.
+            quiet_rounds = if moved || has_unsent || self.passes > passes { 0 } else { quiet_rounds + 1 };
+            if quiet_rounds == self.hosts.len().min(2) {
                 return;
             }
-            wanting.iter().for_each(|id| self.drive(id));
-            self.receive();
-            self.drain_one();
         }
-        panic!("the sessions never rest: {:?}", self.wanting());
+        panic!("the sessions never rest");
     }
 
     fn is_awaited(&self, child: &Member) -> bool {
-        child.folded.origin().parent.as_ref().is_some_and(|parent| {
-            let work = self.members[&parent.session].audit.work.get(&parent.work);
+        child.applied.origin().parent.as_ref().is_some_and(|parent| {
+            let work = self.members()[&parent.session].audit.work.get(&parent.work);
             work.is_some_and(|work| work.running)
         })
     }
 
     /// Nothing goes on in a child whose work is over, but for a fold or a retry that a person asks of it.
     fn check_orphans(&self) {
-        for (id, member) in &self.members {
+        for (id, member) in self.members() {
             let retried =
                 || member.store.lines.iter().any(|it| matches!(it.record, Record::FailuresRetried { .. }));
-            let wanted = member.folded.origin().parent.is_none() || self.is_awaited(member) || retried();
+            let wanted = member.applied.origin().parent.is_none() || self.is_awaited(member) || retried();
             let is_quiet = member.audit.work.is_empty() || member.audit.is_folding();
-            assert!(wanted || (is_quiet && member.folded.open_turn().is_none()), "{id} is an orphan");
+            assert!(wanted || (is_quiet && member.applied.open_turn().is_none()), "{id} is an orphan");
         }
     }
 
     /// Whoever waits on a session is told why it stands still, unless it will go on by itself.
     fn check_standstills(&self) {
         let goes_on = !self.attempts.is_empty() || self.next_alarm().is_some();
-        for (id, member) in &self.members {
-            let Some(session) = &member.session else { continue };
-            match session.standstill() {
-                None => assert!(goes_on, "{id} says that it runs: {:?}", member.folded.status()),
+        for (id, member) in self.members() {
+            let Some(standstill) = self.look_at(id, Session::standstill) else { continue };
+            match standstill {
+                None => assert!(goes_on, "{id} says that it runs: {:?}", member.applied.status()),
                 Some(Answer { status: AnswerStatus::Waiting, .. }) => {}
                 Some(answer) => assert!(answer.condition.is_some(), "{id}: {answer:?}"),
             }
@@ -100,9 +113,10 @@ impl World {
     }
 
     fn next_alarm(&self) -> Option<u64> {
-        self.members
-            .values()
-            .filter_map(|member| member.session.as_ref().map_or(member.due, Session::alarm))
+        let stored = |member: &Member| member.store.head.as_ref()?.due;
+        self.members()
+            .iter()
+            .filter_map(|(id, it)| self.look_at(id, Session::alarm).unwrap_or_else(|| stored(it)))
             .min()
     }
 
@@ -113,16 +127,16 @@ impl World {
             return true;
         }
         if let Some(at) = self.next_alarm() {
-            self.now = self.now.max(at);
+            self.clock.set(self.now().max(at));
             return true;
         }
-        for id in self.members.keys().cloned().collect::<Vec<_>>() {
-            let member = &self.members[&id];
-            let Status { obligations, approvals, state, .. } = member.folded.status();
+        for id in self.members().keys().cloned().collect::<Vec<_>>() {
+            let member = &self.members()[&id];
+            let Status { obligations, approvals, state, .. } = member.applied.status();
             let listens =
                 member.audit.work.values().find(|work| work.running && work.minted.executor == "inbox");
-            let holds_back = state == SessionState::Running
-                && member.session.as_ref().is_some_and(|session| session.standstill().is_some());
+            let holds_back =
+                state == SessionState::Running && self.look_at(&id, Session::standstill).flatten().is_some();
             if let Some(question) =
                 obligations.into_iter().chain(approvals).next().filter(|_| !self.is_awaited(member))
             {
@@ -131,9 +145,9 @@ impl World {
                 listens.filter(|_| matches!(state, SessionState::Waiting | SessionState::Idle))
             {
                 let topic = work.minted.input.read::<Value>().unwrap()["topic"].take();
-                self.send(&id, format!("wish{round}"), topic.as_str().unwrap());
+                self.send(&id, format!("wish{round}"), topic.as_str());
             } else if holds_back {
-                self.send(&id, format!("wish{round}"), "chat");
+                self.send(&id, format!("wish{round}"), Some("chat"));
             } else {
                 continue;
             }

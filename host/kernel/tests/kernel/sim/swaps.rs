@@ -2,8 +2,8 @@
 
 use flatrun_kernel::setup::FileUse;
 
-use super::host::World;
 use super::outcomes::BROKEN;
+use super::world::World;
 use crate::driver::*;
 use crate::mutate::pick;
 
@@ -92,6 +92,6 @@ impl World {
         let mut setup = Setup::clone(&self.setup);
         change(&mut setup);
         self.setup = Arc::new(setup);
-        self.members.values_mut().for_each(|member| member.stirred = true);
+        self.hosts.iter().for_each(|host| host.driver.setup_changed());
     }
 }

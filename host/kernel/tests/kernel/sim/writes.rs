@@ -1,31 +1,57 @@
-//! The disk, and the laws that each commit is held to as it lands there.
+//! The laws that each commit is held to as it lands on the disk.
 
 use flatrun_kernel::line::Line;
+use flatrun_kernel::stored::Write;
 
-use super::host::World;
+use super::environment::Actor;
+use super::world::World;
 use crate::driver::*;
 
 impl World {
-    pub fn write(&mut self, id: &str, commit: &Commit) {
+    pub fn write(&mut self, actor: &Actor, commit: &Write) {
         self.tally.count("commit");
-        let member = self.members.get_mut(id).unwrap();
+        let (id, session) = (&*commit.session, &actor.session);
+        if let Some((shared, (_, lease))) =
+            self.disk.shared.as_ref().zip(self.hosts[self.current].shared.as_ref())
+        {
+            assert_eq!(shared.lock().owner(id), Some(lease.id()), "a host commits only what it has claimed");
+            shared.lock().heads.insert(id.into(), commit.head.clone());
+        }
+        let member = self.disk.members.get_mut(id).unwrap();
         member.store.write(commit);
+        for &(first, written) in &actor.local {
+            let Record::ControlOutcome(outcome) = &member.store.lines[first as usize - 1].record else {
+                panic!("a control writes its outcome first")
+            };
+            assert!(
+                written == 1 || (written > 1 && outcome.status == ControlStatus::Accepted),
+                "{outcome:?}"
+            );
+        }
         let lines = &member.store.lines[commit.after as usize..];
         let (mut tables, mut reloaded) = (Tables::default(), false);
         for line in lines {
-            member.audit.record(line, commit.after, &Arc::clone(member.setup_at(line.seq)));
-            member.folded.apply(line.clone(), &mut tables).unwrap();
+            member.audit.record(line, commit.after, session.setup());
+            member.applied.apply(line.clone(), &mut tables).unwrap();
             if self.rng.u8(..64) == 0 {
                 self.tally.count("checkpoint");
-                member.checkpoint = member.folded.checkpoint();
-                (member.folded, reloaded) = (State::from_checkpoint(&member.checkpoint).unwrap(), true);
+                let checkpoint = member.store.checkpoint.insert(member.applied.checkpoint());
+                (member.applied, reloaded) = (State::from_checkpoint(checkpoint).unwrap(), true);
             }
             match &line.record {
+                Record::ControlOutcome(outcome)
+                    if outcome.status == ControlStatus::Accepted && outcome.actor.starts_with("person") =>
+                {
+                    assert!(
+                        member.audit.controls.insert(outcome.actor.clone()),
+                        "a control is accepted once"
+                    );
+                }
                 Record::MessagePosted { target, body, .. } => {
                     self.posts.entry((id.into(), target.clone())).or_default().push_back(body.clone());
                 }
                 Record::MessageAdmitted(message)
-                    if line.seq > 2 || member.folded.origin().parent.is_none() =>
+                    if line.seq > 2 || member.applied.origin().parent.is_none() =>
                 {
                     if let Some(sender) = message.sender.strip_prefix("session:") {
                         let next =
@@ -36,27 +62,25 @@ impl World {
                 _ => {}
             }
         }
-        let session = member.session.as_ref().unwrap();
-        let (state, folded) = (session.state(), &member.folded);
-        member.due = session.due();
+        let (state, applied) = (session.state(), &member.applied);
         member.audit.committed(state, &member.store);
 
         let outline = |state: &State| (state.seq(), state.open_turn(), state.cells(), state.session_state());
-        assert_eq!(outline(state), outline(folded), "the state is the journal's fold");
+        assert_eq!(outline(state), outline(applied), "the state follows from the journal");
         // Writing both out costs as much as all else in a commit.
         if reloaded || self.rng.u8(..self.scrutiny) == 0 {
             self.tally.count("whole comparison");
-            assert!(state.checkpoint() == folded.checkpoint(), "the state is the journal's fold");
-            assert_eq!(state.status(), folded.status());
+            assert!(state.checkpoint() == applied.checkpoint(), "the state follows from the journal");
+            assert_eq!(state.status(), applied.status());
         }
         tables.blobs.clone_from(&commit.tables.blobs);
-        assert_eq!(tables, *commit.tables, "the tables are the journal's fold");
+        assert_eq!(tables, *commit.tables, "the tables follow from the journal");
         assert!(tables.attached.iter().all(|digest| member.store.tables.blobs.contains_key(digest)));
         check_rows(lines, &tables);
     }
 }
 
-/// The kernel made both the tables and their fold, so a fault in `apply` would be in both. This knows
+/// The kernel made the tables both times, so a fault in `apply` would be in both. This knows
 /// only what the records say.
 fn check_rows(lines: &[Line], tables: &Tables) {
     let (mut kv, mut cells) = (BTreeMap::new(), Vec::new());
@@ -71,7 +95,7 @@ fn check_rows(lines: &[Line], tables: &Tables) {
     let rows = tables.kv.iter().flat_map(|(program, entries)| {
         entries.iter().map(move |(key, value)| ((program, key), value.as_ref()))
     });
-    assert!(rows.eq(kv), "the tables are the journal's fold");
+    assert!(rows.eq(kv), "the tables follow from the journal");
     let stored = tables.cells.iter().map(|stored| (stored.index, &stored.cell));
-    assert!(stored.eq(cells), "the tables are the journal's fold");
+    assert!(stored.eq(cells), "the tables follow from the journal");
 }

@@ -19,14 +19,14 @@ use tokio::io::AsyncWriteExt;
 
 use self::moving::HostPart;
 use self::reader::{Part, Reader};
+use super::History;
 use super::create::{Creation, Draft};
 use super::{HEADER_BYTES, Task, check_header};
 use crate::deploy::Deployer;
-use crate::runtime::Runtime;
 
 /// An export on its way in.
 pub struct Spool {
-    runtime: Arc<Runtime>,
+    history: Arc<History>,
     file: tokio::fs::File,
     start: Vec<u8>,
 }
@@ -36,10 +36,11 @@ fn unspooled(error: io::Error) -> Error {
 }
 
 impl Spool {
-    pub fn new(runtime: &Arc<Runtime>) -> Result<Self> {
+    pub fn new(history: &Arc<History>) -> Result<Self> {
+        let runtime = &history.runtime;
         runtime.health()?;
         let file = tempfile::tempfile_in(runtime.folder.path()).map_err(unspooled)?.into();
-        Ok(Self { runtime: Arc::clone(runtime), file, start: Vec::new() })
+        Ok(Self { history: Arc::clone(history), file, start: Vec::new() })
     }
 
     /// What is not an export is refused at once.
@@ -58,11 +59,11 @@ impl Spool {
         check_header(&self.start)?;
         self.file.flush().await.map_err(unspooled)?;
         let file = self.file.into_std().await;
-        let _under_way = self.runtime.history.requests.begin()?;
+        let _under_way = self.history.runtime.requests.begin()?;
         let (sessions, has_reducer) =
-            super::change(&self.runtime, move |task| take_in(task, &file, actor)).await?;
+            super::change(&self.history, move |task| take_in(task, &file, actor)).await?;
         if has_reducer {
-            self.runtime.refresh().await?;
+            self.history.runtime.refresh().await?;
         }
         Ok(sessions)
     }

@@ -1,4 +1,4 @@
-//! One attempt's way to what its session remembers of files.
+//! Lets one attempt read and add to what its session remembers of files.
 
 use std::sync::Arc;
 
@@ -7,14 +7,12 @@ use flatrun_kernel::record::{FileChange, FileSeen};
 use flatrun_kernel::state::Id;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
 
-use crate::runtime::slots::Slot;
-use crate::runtime::{Mail, Runtime};
+use crate::runtime::{Mail, Mailbox, Runtime};
 
 pub(super) struct StoredFiles {
     pub runtime: Arc<Runtime>,
-    pub slot: Arc<Slot>,
+    pub mailbox: Arc<Mailbox>,
     pub work: u64,
     pub attempt: u32,
     /// It goes to the session with the result.
@@ -23,10 +21,10 @@ pub(super) struct StoredFiles {
 
 impl FileLog for StoredFiles {
     fn was_seen(&self, path: &str, sha256: &str) -> BoxFuture<'_, Result<bool, String>> {
-        let (session, id) = (Arc::clone(&self.slot.id), Id::file(path, sha256));
+        let (session, id) = (Arc::clone(&self.mailbox.id), Id::file(path, sha256));
         Box::pin(async move {
             let since = self.runtime.blocking(move |runtime| runtime.store.ended(&session, &id)).await;
-            // A read in the same answer is recorded after this work was, and the model had not been shown it.
+            // A read that was recorded after this work does not count, since the model had not yet been shown it.
             Ok(since.map_err(|error| error.to_string())?.is_some_and(|record| record < self.work))
         })
     }
@@ -36,13 +34,13 @@ impl FileLog for StoredFiles {
     }
 
     fn keep(&self, change: FileChange, replaced: Vec<u8>) -> BoxFuture<'_, Result<(), String>> {
-        let (kept, answer) = oneshot::channel();
-        self.slot.post(&self.runtime.queue, Mail::Changing { attempt: self.attempt, change, replaced, kept });
+        let (kept, answer) = self.runtime.reply();
+        self.mailbox.post(Mail::Changing { attempt: self.attempt, change, replaced, kept });
         Box::pin(async {
             match answer.await {
-                Ok(Ok(true)) => Ok(()),
-                Ok(Ok(false)) => Err("the work was cancelled".to_owned()),
-                _ => Err(self.runtime.why_over().to_string()),
+                Ok(true) => Ok(()),
+                Ok(false) => Err("the work was cancelled".to_owned()),
+                Err(why) => Err(why.to_string()),
             }
         })
     }

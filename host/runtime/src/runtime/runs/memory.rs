@@ -1,6 +1,6 @@
 //! The memory that large runs share, which is `total_memory_mb`.
 //!
-//! No run waits while it holds any. One that cannot grow is given up, and waits with nothing for a
+//! No run waits while it holds any. One that cannot grow is interrupted, frees its memory and waits for a
 //! share that is larger. Shares go to the oldest first, and a run may not grow past an older one that waits.
 
 use std::collections::BTreeMap;

@@ -1,8 +1,8 @@
-//! Places for runs on threads of their own, shared so that a short run never waits for a long one.
+//! Slots for runs on threads of their own, shared so that a short run never waits for a long one.
 //!
-//! Nobody knows how long a run will take. So the places are in classes, each for runs up to some
-//! length, and every run starts in the first. One that outlasts its class moves to a free place of a
-//! later one. With none free it goes on where it is, and is given up only if another run waits there.
+//! Nobody knows how long a run will take. So the slots are in classes, each for runs up to some
+//! length, and every run starts in the first. One that outlasts its class moves to a free slot of a
+//! later one. With none free it goes on where it is, and is interrupted only if another run waits there.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,12 +23,12 @@ pub(super) struct Threads(Mutex<[Class; CLASSES]>);
 struct Class {
     free: usize,
     /// By ticket.
-    waiting: BTreeMap<u64, oneshot::Sender<Place>>,
+    waiting: BTreeMap<u64, oneshot::Sender<ThreadSlot>>,
     newest_is_next: bool,
 }
 
-/// Dropping it frees the place.
-pub(super) struct Place {
+/// Dropping it frees the slot.
+pub(super) struct ThreadSlot {
     threads: Arc<Threads>,
     class: usize,
 }
@@ -46,7 +46,7 @@ impl Class {
     }
 
     /// The newest and the oldest take turns: one that comes after a burst need not wait it out, and none starves.
-    fn next(&mut self) -> Option<oneshot::Sender<Place>> {
+    fn next(&mut self) -> Option<oneshot::Sender<ThreadSlot>> {
         let is_newest = self.newest_is_next;
         let pop = || if is_newest { self.waiting.pop_last() } else { self.waiting.pop_first() };
         let (_, next) = std::iter::from_fn(pop).find(|(_, waiter)| !waiter.is_closed())?;
@@ -56,26 +56,26 @@ impl Class {
 }
 
 impl Threads {
-    /// Most places that are not for brief runs are in the last class, where the least work is given up.
-    pub fn new(places: usize, cores: usize) -> Self {
+    /// Most slots that are not for brief runs are in the last class, where the least work is interrupted.
+    pub fn new(slots: usize, cores: usize) -> Self {
         let (brief, middle) = (cores.max(2), (cores / 2).max(2));
-        let sizes = [brief, middle, middle, places.saturating_sub(brief + 2 * middle).max(1)];
+        let sizes = [brief, middle, middle, slots.saturating_sub(brief + 2 * middle).max(1)];
         Self(Mutex::new(sizes.map(|free| Class { free, ..Class::default() })))
     }
 
-    /// Waits for a place for a run that is known to take at least `time`.
+    /// Waits for a slot for a run that is known to take at least `time`.
     pub fn enter(
         self: &Arc<Self>,
         ticket: u64,
         time: Duration,
-    ) -> impl Future<Output = Option<Place>> + use<> {
-        let ((waiter, place), mut classes) = (oneshot::channel(), self.0.lock());
+    ) -> impl Future<Output = Option<ThreadSlot>> + use<> {
+        let ((waiter, slot), mut classes) = (oneshot::channel(), self.0.lock());
         classes[class_for(time)].waiting.insert(ticket, waiter);
         self.hand_out(classes);
-        async { place.await.ok() }
+        async { slot.await.ok() }
     }
 
-    /// A free place goes to a run of its own class, or else of an earlier one.
+    /// A free slot goes to a run of its own class, or else of an earlier one.
     fn hand_out(self: &Arc<Self>, mut classes: MutexGuard<'_, [Class; CLASSES]>) {
         let mut given = Vec::new();
         for class in 0..CLASSES {
@@ -83,16 +83,16 @@ impl Threads {
                 && let Some(waiter) = classes[..=class].iter_mut().rev().find_map(Class::next)
             {
                 classes[class].free -= 1;
-                given.push((waiter, Place { threads: Arc::clone(self), class }));
+                given.push((waiter, ThreadSlot { threads: Arc::clone(self), class }));
             }
         }
-        // A place that is not taken is freed, which needs the lock.
+        // A slot that is not taken is freed, which needs the lock.
         drop(classes);
-        given.into_iter().for_each(|(waiter, place)| drop(waiter.send(place)));
+        given.into_iter().for_each(|(waiter, slot)| drop(waiter.send(slot)));
     }
 }
 
-impl Place {
+impl ThreadSlot {
     /// Whether a run that has had `time` may go on. One that `is_overdue` makes way even in the last class.
     pub fn keep(&mut self, time: Duration, is_overdue: bool) -> bool {
         let needed = class_for(time);
@@ -112,7 +112,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for ThreadSlot {
     fn drop(&mut self) {
         let mut classes = self.threads.0.lock();
         classes[self.class].free += 1;
@@ -129,20 +129,20 @@ mod tests {
     const NEW: Duration = Duration::ZERO;
     const ENDLESS: Duration = Duration::MAX;
 
-    /// With every place taken by a new run, in order of class.
-    fn full() -> (Arc<Threads>, Vec<Place>) {
+    /// With every slot taken by a new run, in order of class.
+    fn full() -> (Arc<Threads>, Vec<ThreadSlot>) {
         let threads = Arc::new(Threads::new(16, 2));
-        let places =
+        let slots =
             (0..16).map(|ticket| threads.enter(ticket, NEW).now_or_never().flatten().unwrap()).collect();
-        (threads, places)
+        (threads, slots)
     }
 
     #[test]
-    fn a_run_is_given_up_only_for_one_that_waits_for_its_class() {
-        let (threads, mut places) = full();
-        assert!(places.iter_mut().all(|place| place.keep(ENDLESS, true)));
+    fn a_run_is_interrupted_only_for_one_that_waits_for_its_class() {
+        let (threads, mut slots) = full();
+        assert!(slots.iter_mut().all(|slot| slot.keep(ENDLESS, true)));
         let mut kept = |time, is_overdue| {
-            places.iter_mut().filter_map(|it| it.keep(time, is_overdue).then_some(())).count()
+            slots.iter_mut().filter_map(|it| it.keep(time, is_overdue).then_some(())).count()
         };
         let cancelled = threads.enter(16, NEW);
         assert_eq!([kept(NEW, false), kept(BRIEF, false), kept(ENDLESS, true)], [16, 14, 14]);
@@ -153,10 +153,10 @@ mod tests {
     }
 
     #[test]
-    fn a_run_that_outlasts_its_class_moves_on_and_leaves_its_place_to_brief_ones() {
-        let (threads, mut places) = full();
-        places.pop();
-        assert!(places[0].keep(BRIEF, false));
+    fn a_run_that_outlasts_its_class_moves_on_and_leaves_its_slot_to_brief_ones() {
+        let (threads, mut slots) = full();
+        slots.pop();
+        assert!(slots[0].keep(BRIEF, false));
         let long = threads.enter(16, BRIEF);
         assert_eq!(threads.enter(17, NEW).now_or_never().flatten().unwrap().class, 0);
         assert!(long.now_or_never().is_none());
@@ -164,14 +164,14 @@ mod tests {
 
     #[test]
     fn the_oldest_and_the_newest_take_turns() {
-        let (threads, mut places) = full();
+        let (threads, mut slots) = full();
         let mut waiting = Vec::from_iter((16..22).map(|ticket| (ticket, threads.enter(ticket, NEW).boxed())));
-        let (mut place, mut order) = (Some(places.remove(0)), Vec::new());
-        while place.take().is_some() {
+        let (mut slot, mut order) = (Some(slots.remove(0)), Vec::new());
+        while slot.take().is_some() {
             waiting.retain_mut(|(ticket, entering)| {
                 let Some(given) = entering.now_or_never() else { return true };
                 order.push(*ticket);
-                place = given;
+                slot = given;
                 false
             });
         }

@@ -33,6 +33,8 @@ pub struct Audit {
     /// Tool calls with no result yet.
     pub calls: Vec<String>,
     pub answered: BTreeSet<Id>,
+    /// The actor of each control.
+    pub controls: BTreeSet<String>,
     /// Messages that a retry has taken in again, and that so have ended before.
     retried: BTreeSet<String>,
     /// The events that are messages.

@@ -1,0 +1,215 @@
+//! One session in memory, and one pass over it.
+
+mod actions;
+mod advance;
+mod forwards;
+mod places;
+mod receive;
+mod waiters;
+mod watches;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use self::forwards::Forwards;
+use self::places::SessionPlaces;
+use self::waiters::Waiters;
+pub use self::watches::Awaited;
+use self::watches::Watches;
+use super::{Callback, Driver, Environment, Mailbox, Reply, Storage};
+use crate::error::{Error, Result};
+use crate::report::SessionState;
+use crate::session::{Action, Session};
+use crate::state::State;
+use crate::stored::{Checkpoints, Head, Write};
+
+pub struct Actor<L> {
+    pub mailbox: Arc<Mailbox<L>>,
+    pub session: Session,
+    pub local: L,
+    waiters: Waiters,
+    forwards: Forwards,
+    places: SessionPlaces,
+    watches: Watches,
+    /// The attempts under way, by work and attempt.
+    attempts: BTreeSet<(u64, u32)>,
+    /// How many scopes are being ended.
+    ending: usize,
+    /// Dropping it cancels the step that runs elsewhere.
+    running: Option<Box<dyn Send>>,
+    progress: Progress,
+    /// The actions of the commit under way.
+    committing: Option<Vec<Action>>,
+    /// The replies that wait for that commit.
+    deferred: Vec<Callback>,
+    checkpoints: Checkpoints,
+    stored: Head,
+    /// The time of its alarm in [`super::Alarms`].
+    alarm: Option<u64>,
+    /// Whether it has had no pass since the last eviction round.
+    is_idle: bool,
+}
+
+/// Why the last pass ended.
+enum Progress {
+    Rested,
+    /// It has more to do once its commit is durable.
+    Unfinished,
+    /// See [`super::Run::AwaitsCode`].
+    AwaitsCode(Option<String>),
+}
+
+impl<L> Actor<L> {
+    pub fn id(&self) -> &Arc<str> {
+        &self.mailbox.id
+    }
+
+    /// Whether an attempt, or the ending of one, is under way.
+    pub fn has_tasks(&self) -> bool {
+        !self.attempts.is_empty() || self.ending > 0
+    }
+
+    pub fn holds_place(&self, work: u64, attempt: u32) -> bool {
+        self.places.is_held_by(work, attempt)
+    }
+
+    pub(super) fn is_unfinished(&self) -> bool {
+        matches!(self.progress, Progress::Unfinished)
+    }
+
+    pub(super) fn refuse_waiters(&mut self, error: &Error) {
+        self.waiters.refuse(error);
+    }
+
+    /// Its alarm, if the store has the same one.
+    pub(super) fn stored_alarm(&self) -> Option<u64> {
+        self.alarm.filter(|_| self.alarm == self.stored.due)
+    }
+
+    /// It is false on the first call after a pass. A host that does not read stored alarms keeps
+    /// parents in memory, since it would have to wake their children at each load.
+    pub(super) fn is_evictable(&mut self, host_reads_store: bool) -> bool {
+        std::mem::replace(&mut self.is_idle, true)
+            && self.session.can_sleep()
+            && (host_reads_store || !self.session.has_children())
+            && !self.has_tasks()
+            && self.waiters.are_abandoned()
+    }
+
+    /// Sends the reply once this pass is durable.
+    fn reply<T: Send + 'static>(&mut self, reply: Reply<T>, value: T) {
+        self.deferred.push(Box::new(move || reply.send(Ok(value))));
+    }
+}
+
+impl<L: Send + 'static> Actor<L> {
+    pub(super) fn load(
+        driver: &Driver<L>,
+        env: &mut impl Environment<Local = L>,
+        mailbox: Arc<Mailbox<L>>,
+        stored: Option<Head>,
+    ) -> Result<Box<Self>> {
+        let mut local = env.open(&mailbox.id)?;
+        let setup = env.setup(&mut local)?;
+        let (state, checkpoints) = match stored {
+            Some(_) => env.storage().load(&mailbox.id)?,
+            None => (State::new(&mailbox.id), Checkpoints::default()),
+        };
+        let had_slept =
+            driver.alarms.reads_store() && stored.as_ref().is_some_and(|head| head.due != Some(0));
+        let start = if had_slept { Session::wake } else { Session::resume };
+        let mut session = start(state, setup, driver.clock.now_ms(), env.entropy(&mailbox.id));
+        if driver.is_closing() {
+            session.handle_shutdown(false);
+        }
+        // The alarm that it had when it was evicted may still be set.
+        driver.alarms.set(&mailbox.id, session.alarm(), None);
+        Ok(Box::new(Self {
+            mailbox,
+            session,
+            local,
+            waiters: Waiters::default(),
+            forwards: Forwards::default(),
+            places: SessionPlaces::default(),
+            watches: Watches::default(),
+            attempts: BTreeSet::new(),
+            ending: 0,
+            running: None,
+            progress: Progress::Rested,
+            committing: None,
+            deferred: Vec::new(),
+            checkpoints,
+            stored: stored.unwrap_or_default(),
+            alarm: None,
+            is_idle: false,
+        }))
+    }
+
+    /// Takes the actions of the last commit, then the mail, and advances. It gives what must be committed.
+    pub(super) fn pass(
+        &mut self,
+        driver: &Arc<Driver<L>>,
+        env: &mut impl Environment<Local = L>,
+    ) -> Result<Option<Write>> {
+        self.is_idle = false;
+        // Before anything is started or answered, since the session may be another host's by now.
+        driver.placement.lease()?;
+        self.after_commit(driver, env)?;
+        let mail = self.mailbox.take_mail();
+        // After the mail is taken, so that each message meets a config at least as new as its sender saw.
+        let setup = env.setup(&mut self.local)?;
+        self.session.set_time(driver.clock.now_ms());
+        self.session.set_setup(&setup);
+        for mail in mail {
+            env.deliver(driver, self, mail)?;
+        }
+        self.progress = self.advance(driver, env)?;
+        self.watches.update(&self.session, |awaited, is_urgent| env.watch(&self.mailbox, awaited, is_urgent));
+        env.passed(self);
+
+        let commit = self.session.take_commit();
+        self.places.assign(&commit.actions);
+        self.committing = Some(commit.actions);
+        let state = self.session.state();
+        let head = Head::of(state, self.session.due());
+        // Skip the commit if only the wake-up time changed while the session is busy. A stale wake-up
+        // just causes one extra load.
+        if commit.journal.is_empty() && (head.seq == 0 || head.due == self.stored.due || head.due == Some(0))
+        {
+            self.after_commit(driver, env)?;
+            return Ok(None);
+        }
+        self.stored = head.clone();
+        let is_idle = head.state == SessionState::Idle;
+        let checkpoint = self.checkpoints.take_if_due(state, commit.journal.len(), is_idle);
+        let (session, after) = (self.id().to_string(), commit.after);
+        Ok(Some(Write { session, after, head, journal: commit.journal, tables: commit.tables, checkpoint }))
+    }
+
+    fn after_commit(&mut self, driver: &Arc<Driver<L>>, env: &mut impl Environment<Local = L>) -> Result<()> {
+        let Some(actions) = self.committing.take() else { return Ok(()) };
+        env.committed(self, &actions);
+        actions.into_iter().try_for_each(|action| self.perform(driver, env, action))?;
+        self.deferred.drain(..).for_each(|reply| reply());
+        self.answer_waiters(env.storage())?;
+        let alarm = self.session.alarm();
+        if alarm != self.alarm {
+            driver.alarms.set(&self.mailbox.id, std::mem::replace(&mut self.alarm, alarm), alarm);
+        }
+        Ok(())
+    }
+
+    fn answer_waiters(&mut self, storage: &dyn Storage) -> Result<()> {
+        self.waiters.answer_those_over(self.session.state(), storage)?;
+        match &self.progress {
+            Progress::Rested if !self.watches.await_first_look() => {
+                self.waiters.answer_at_rest(&self.session)
+            }
+            Progress::AwaitsCode(Some(why)) => {
+                self.waiters.refuse(&Error::Config(format!("{why}; the session waits until that is mended")));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

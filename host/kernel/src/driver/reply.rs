@@ -1,0 +1,51 @@
+//! The way back to whoever sent a piece of mail.
+
+use std::sync::{Arc, Weak};
+
+use crate::error::Result;
+
+/// Calls its function exactly once: with the result, or with `None` if it is dropped unanswered.
+///
+/// A reply may be dropped under any of the driver's locks, so on `None` the function must not post mail.
+pub struct Reply<T> {
+    tell: Option<Box<dyn FnOnce(Option<Result<T>>) + Send>>,
+    interest: Option<Weak<()>>,
+}
+
+/// Held by a caller for as long as it wants its reply. A wait that nobody wants keeps no session in memory.
+pub struct Interest {
+    _alive: Arc<()>,
+}
+
+impl<T> Reply<T> {
+    pub fn new(tell: impl FnOnce(Option<Result<T>>) + Send + 'static) -> Self {
+        Self { tell: Some(Box::new(tell)), interest: None }
+    }
+
+    /// For a caller that may go away.
+    pub fn with_interest(tell: impl FnOnce(Option<Result<T>>) + Send + 'static) -> (Self, Interest) {
+        let alive = Arc::new(());
+        (
+            Self { tell: Some(Box::new(tell)), interest: Some(Arc::downgrade(&alive)) },
+            Interest { _alive: alive },
+        )
+    }
+
+    pub fn send(mut self, result: Result<T>) {
+        if let Some(tell) = self.tell.take() {
+            tell(Some(result));
+        }
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.interest.as_ref().is_some_and(|interest| interest.strong_count() == 0)
+    }
+}
+
+impl<T> Drop for Reply<T> {
+    fn drop(&mut self) {
+        if let Some(tell) = self.tell.take() {
+            tell(None);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Describes the session's folder in a model's prompt, if the call asks for that and its program can work there.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use flatrun_config::Source;
+use flatrun_executors::backend::AttemptContext;
+use flatrun_executors::linked::resolved;
+use flatrun_executors::workspace::{Description, Workspace};
+use flatrun_kernel::cell::bytes_for;
+use flatrun_kernel::session::Dispatch;
+use flatrun_kernel::setup::Approval;
+use flatrun_kernel::setup::executor::SHELL;
+use serde::Deserialize;
+use tokio::sync::OnceCell;
+
+use crate::deploy::Deployer;
+use crate::runtime::Actor;
+
+/// Read once in a turn, so that the model's own edits do not change the start of its prompt.
+pub(in crate::runtime) type Described = Arc<OnceCell<Description>>;
+
+pub(super) struct WorkspacePrompt {
+    /// The program's own words on how to work there.
+    guidance: String,
+    workspace: Workspace,
+    described: Described,
+}
+
+impl WorkspacePrompt {
+    pub fn of(deployer: &Deployer, actor: &mut Actor, dispatch: &Dispatch, folder: &Path) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Asked {
+            workspace: String,
+        }
+        let Asked { workspace: guidance } = dispatch.cells.and_then(|_| dispatch.input.read().ok())?;
+        let (setup, config) = (actor.session.setup(), &actor.local.deployment.config);
+        let program = setup.program(&dispatch.program)?;
+        let may = |name: &str| {
+            actor.session.may(program, name)
+                && setup.rules(name).is_some_and(|it| it.approval != Approval::Deny)
+        };
+        let reads_folder = config.plugins.iter().any(|(name, table)| {
+            table.component == Source::FILES
+                && may(&format!("{name}_read"))
+                && table
+                    .granted_paths(folder)
+                    .iter()
+                    .any(|(granted, _)| resolved(folder).starts_with(resolved(granted)))
+        });
+        if !may(SHELL) && !reads_folder {
+            return None;
+        }
+        let workspace = Workspace {
+            folder: folder.to_owned(),
+            has_shell: may(SHELL),
+            room: setup
+                .window_or_default(actor.session.state().model())
+                .map_or(usize::MAX, |window| bytes_for(window / 8)),
+            off_limits: deployer.toolboxes.off_limits.clone(),
+            redactor: config.secrets.redactor_in(&actor.mailbox.id),
+        };
+        let turn = actor.session.state().turns();
+        actor.local.described.take_if(|(of, _)| *of != turn);
+        let described =
+            Arc::clone(&actor.local.described.get_or_insert_with(|| (turn, Described::default())).1);
+        Some(Self { guidance, workspace, described })
+    }
+
+    pub async fn add_to(self, job: &mut AttemptContext) {
+        let read =
+            || async { tokio::task::spawn_blocking(|| self.workspace.describe()).await.unwrap_or_default() };
+        let Description { paragraphs, notices } = self.described.get_or_init(read).await.clone();
+        if let Some(context) = &mut job.context {
+            context.instructions.extend([self.guidance].into_iter().chain(paragraphs));
+            context.notices.extend(notices);
+        }
+    }
+}

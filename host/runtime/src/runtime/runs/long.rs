@@ -1,0 +1,185 @@
+//! A step on a thread of its own. A try is interrupted when other steps need its thread or its memory.
+//! The next try first waits for as much of each as that one was seen to need.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use flatrun_kernel::driver::panicked;
+use flatrun_kernel::error::Result;
+use flatrun_kernel::session::{Ran, Step};
+use flatrun_sandbox::{Supervisor, thread_time};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::memory::{Memory, Share};
+use super::threads::{self, ThreadSlot, Threads};
+use super::{Runner, Unfinished};
+use crate::runtime::{Mail, Mailbox, STACK};
+
+/// Runs that are not brief yield to those that are, and to the workers, which take the stops.
+#[cfg(target_os = "linux")]
+const NICENESS: i32 = 10;
+/// The processor time after which a first try makes way for any step that waits for what it holds.
+/// It doubles with each such try, so that a step which can finish does.
+const YIELD_AFTER: Duration = Duration::from_secs(8);
+/// A try that was refused memory is likely to have wanted more yet.
+const HEADROOM: u64 = 4;
+const AWAIT_THREAD: Duration = Duration::from_millis(100);
+
+/// What the host's long runs share.
+pub(in crate::runtime) struct LongRuns {
+    threads: Arc<Threads>,
+    memory: Arc<Memory>,
+    tickets: AtomicU64,
+    lacks_threads: AtomicBool,
+    compiling: tokio::sync::Mutex<()>,
+}
+
+/// Dropping it cancels the step.
+pub(super) struct LongRun {
+    cancel: Arc<AtomicBool>,
+    _task: AbortOnDropHandle<Option<()>>,
+}
+
+/// What the tries so far have shown.
+#[derive(Clone, Copy)]
+struct Needs {
+    /// Lower for a step that came earlier.
+    ticket: u64,
+    time: Duration,
+    bytes: u64,
+    yield_after: Duration,
+}
+
+/// One try, on a new thread.
+pub(super) struct Try {
+    pub cancel: Arc<AtomicBool>,
+    /// The most that a program of the step may hold.
+    most_bytes: u64,
+    held: Mutex<Held>,
+}
+
+struct Held {
+    slot: ThreadSlot,
+    share: Share,
+    needs: Needs,
+    is_brief: bool,
+}
+
+impl LongRuns {
+    pub fn new(threads: usize) -> Self {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let (memory, tickets, lacks_threads, compiling) = Default::default();
+        Self { threads: Arc::new(Threads::new(threads, cores)), memory, tickets, lacks_threads, compiling }
+    }
+
+    fn ticket(&self) -> u64 {
+        self.tickets.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+impl Drop for LongRun {
+    fn drop(&mut self) {
+        self.cancel.store(true, Ordering::Release);
+    }
+}
+
+impl Supervisor for Try {
+    fn may_go_on(&self) -> bool {
+        let (Held { slot, share, needs, is_brief }, time) = (&mut *self.held.lock(), thread_time());
+        needs.time = needs.time.max(time);
+        let is_overdue = time >= needs.yield_after;
+        if !slot.keep(time, is_overdue) || (is_overdue && share.is_waited_for()) {
+            return false;
+        }
+        if time >= threads::BRIEF && std::mem::take(is_brief) {
+            #[cfg(target_os = "linux")]
+            let _only_a_hint = rustix::process::nice(NICENESS);
+        }
+        true
+    }
+
+    fn may_hold(&self, bytes: u64) -> bool {
+        let Held { share, needs, .. } = &mut *self.held.lock();
+        let may = share.grow_to(bytes);
+        needs.bytes = if may { share.bytes() } else { bytes.saturating_mul(HEADROOM).min(self.most_bytes) };
+        may
+    }
+}
+
+impl Runner {
+    pub(super) fn run_long(self, step: Arc<Step>, mailbox: Arc<Mailbox>) -> LongRun {
+        let (runtime, cancel) = (Arc::clone(&self.runtime), Arc::<AtomicBool>::default());
+        let cancelled = Arc::clone(&cancel);
+        let task = runtime.tasks.spawn(async move {
+            let runs = Arc::new(self).try_until_done(&step, &cancelled).await;
+            if let Some(runs) = runs.filter(|_| !cancelled.load(Ordering::Acquire)) {
+                // To this mailbox and not by the session's id, since a session that is loaded again reuses its tickets.
+                mailbox.post(Mail::Ran { step, runs });
+            }
+        });
+        LongRun { cancel, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// A built-in is compiled for its first run. Steps that waited for that on their threads could take every slot.
+    async fn compile(&self, step: &Step) {
+        let components = step.programs().map(|program| &self.deployment.components[&program.digest]);
+        for component in Vec::from_iter(components.filter(|it| !it.is_compiled()).cloned()) {
+            let _one_at_a_time = self.runtime.long_runs.compiling.lock().await;
+            let sandbox = Arc::clone(&self.runtime.deployer.sandbox);
+            let _the_run_will_tell =
+                tokio::task::spawn_blocking(move || component.code(&sandbox).is_ok()).await;
+        }
+    }
+
+    /// Gives nothing once it is cancelled.
+    async fn try_until_done(
+        self: Arc<Self>,
+        step: &Arc<Step>,
+        cancel: &Arc<AtomicBool>,
+    ) -> Option<Result<Vec<Ran>>> {
+        self.compile(step).await;
+        let shared = &self.runtime.long_runs;
+        let total = self.deployment.config.total_memory_mb.saturating_mul(1 << 20);
+        let most_bytes = step.programs().map(|program| program.memory_mb).max().unwrap_or(0);
+        let most_bytes = most_bytes.saturating_mul(1 << 20);
+        let mut needs =
+            Needs { ticket: shared.ticket(), time: Duration::ZERO, bytes: 0, yield_after: YIELD_AFTER };
+        while !cancel.load(Ordering::Acquire) {
+            // No step waits for memory while it has a slot, so the two waits cannot deadlock.
+            let share = shared.memory.reserve(needs.ticket, needs.bytes, total).await?;
+            let slot = shared.threads.enter(needs.ticket, needs.time).await?;
+            let held = Mutex::new(Held { slot, share, needs, is_brief: true });
+            let this_try = Arc::new(Try { cancel: Arc::clone(cancel), most_bytes, held });
+            let (runner, step, (tell, told)) = (Arc::clone(&self), Arc::clone(step), oneshot::channel());
+            let started =
+                thread::Builder::new().name("flatrun-run".into()).stack_size(STACK).spawn(move || {
+                    let runs = step.run(|seat| runner.run(seat, Some(&this_try)));
+                    let needs = this_try.held.lock().needs;
+                    drop((runner, this_try));
+                    let _may_be_cancelled = tell.send((runs, needs));
+                });
+            let lacked_threads = shared.lacks_threads.swap(started.is_err(), Ordering::Relaxed);
+            if let Err(error) = started {
+                if !lacked_threads {
+                    tracing::warn!("long runs wait, since the system gives no thread for one: {error}");
+                }
+                tokio::time::sleep(AWAIT_THREAD).await;
+                continue;
+            }
+            needs = match told.await {
+                Ok((Ok(runs), _)) => return Some(Ok(runs)),
+                Ok((Err(Unfinished::Failed(error)), _)) => return Some(Err(error)),
+                Ok((Err(Unfinished::Interrupted), needs)) => needs,
+                Err(_) => return Some(Err(panicked())),
+            };
+            if needs.time >= needs.yield_after {
+                (needs.ticket, needs.yield_after) = (shared.ticket(), needs.time * 2);
+            }
+        }
+        None
+    }
+}

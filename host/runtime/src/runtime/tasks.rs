@@ -1,0 +1,69 @@
+//! The host's tasks on tokio, and the real clock that the driver is given.
+
+use std::time::Duration;
+
+use flatrun_kernel::driver::{Callback, Clock, Duty};
+use flatrun_kernel::error::{Error, Result};
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) struct Tasks {
+    tokio: Handle,
+    /// Every task ends with it.
+    pub over: CancellationToken,
+    duties: [Notify; Duty::COUNT],
+}
+
+impl Tasks {
+    pub fn on_current_runtime() -> Self {
+        Self { tokio: Handle::current(), over: CancellationToken::new(), duties: Default::default() }
+    }
+
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> JoinHandle<Option<()>> {
+        self.tokio.spawn(self.over.clone().run_until_cancelled_owned(task))
+    }
+
+    /// Starts `task` at once, on a thread that may block.
+    pub fn blocking<T: Send + 'static, F: FnOnce() -> Result<T> + Send + 'static>(
+        &self,
+        task: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
+        let started = self.tokio.spawn_blocking(task);
+        async {
+            match started.await {
+                Ok(result) => result,
+                Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                Err(_) => Err(Error::Closing),
+            }
+        }
+    }
+
+    /// Gives `None` if the host is over first.
+    pub fn block_on<T>(&self, task: impl Future<Output = T>) -> Option<T> {
+        self.tokio.block_on(self.over.run_until_cancelled(task))
+    }
+
+    /// Notified when the driver asks for the duty.
+    pub fn asked_for(&self, duty: Duty) -> &Notify {
+        &self.duties[duty as usize]
+    }
+}
+
+impl Clock for Tasks {
+    fn now_ms(&self) -> u64 {
+        flatrun_system::now_ms()
+    }
+
+    fn after(&self, ms: u64, then: Callback) {
+        self.spawn(async move {
+            tokio::time::sleep(Duration::from_millis(ms)).await;
+            then();
+        });
+    }
+
+    fn wake(&self, duty: Duty) {
+        self.asked_for(duty).notify_one();
+    }
+}

@@ -1,0 +1,112 @@
+//! Looks for the secrets and models that sessions wait for. Each has one task, however many sessions wait.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flatrun_kernel::driver::{Awaited, Mail};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use super::{Mailbox, Tasks};
+use crate::deploy::Deployer;
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Sessions that are loaded within this time share their first look.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) struct Watchers {
+    tasks: Arc<Tasks>,
+    deployer: Arc<Deployer>,
+    /// An entry lasts as long as its task.
+    watched: Mutex<HashMap<Awaited, Waiting>>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    /// By a number that is never used twice.
+    sessions: HashMap<u64, Arc<Mailbox>>,
+    count: u64,
+    /// Those that are told of the next look, whatever it finds.
+    urgent: Vec<Arc<Mailbox>>,
+    look_now: Arc<Notify>,
+}
+
+/// Dropping it takes the session off the list.
+pub(super) struct Watch {
+    watchers: Arc<Watchers>,
+    awaited: Awaited,
+    number: u64,
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if let Some(waiting) = self.watchers.watched.lock().get_mut(&self.awaited) {
+            waiting.sessions.remove(&self.number);
+        }
+    }
+}
+
+impl Watchers {
+    pub fn new(tasks: Arc<Tasks>, deployer: Arc<Deployer>) -> Arc<Self> {
+        Arc::new(Self { tasks, deployer, watched: Mutex::default() })
+    }
+
+    pub fn watch(self: &Arc<Self>, mailbox: &Arc<Mailbox>, awaited: &Awaited, is_urgent: bool) -> Watch {
+        let mut watched = self.watched.lock();
+        let is_new = !watched.contains_key(awaited);
+        let waiting = watched.entry(awaited.clone()).or_default();
+        waiting.count += 1;
+        waiting.sessions.insert(waiting.count, Arc::clone(mailbox));
+        if is_urgent {
+            waiting.urgent.push(Arc::clone(mailbox));
+            waiting.look_now.notify_one();
+        }
+        if is_new {
+            self.tasks.spawn(Arc::clone(self).look_for(awaited.clone(), Arc::clone(&waiting.look_now)));
+        }
+        Watch { watchers: Arc::clone(self), awaited: awaited.clone(), number: waiting.count }
+    }
+
+    /// Ends when no session waits for it any more.
+    async fn look_for(self: Arc<Self>, awaited: Awaited, look_now: Arc<Notify>) {
+        loop {
+            let _either_way_look = timeout(LOOK_EVERY - SHORTEST_PAUSE, look_now.notified()).await;
+            // A session that comes during a look waits for the next, since this one may be out of date.
+            let Some((newest, urgent)) = self.begin_look(&awaited) else { return };
+            let is_there = self.is_there(&awaited).await;
+            for mailbox in if is_there { self.sessions_up_to(&awaited, newest) } else { urgent } {
+                mailbox.post(Mail::Ready { awaited: awaited.clone(), is_there });
+            }
+            sleep(SHORTEST_PAUSE).await;
+        }
+    }
+
+    async fn is_there(&self, awaited: &Awaited) -> bool {
+        let Ok(deployment) = self.deployer.current() else { return false };
+        match awaited {
+            Awaited::Secret(name) => {
+                name.as_ref().is_some_and(|it| deployment.config.secrets.get(it).is_some())
+            }
+            Awaited::Model(name) => deployment.models.is_ready(Some(name)).await,
+        }
+    }
+
+    /// Gives the newest session's number, and the urgent sessions. If no session waits, it removes the entry.
+    fn begin_look(&self, awaited: &Awaited) -> Option<(u64, Vec<Arc<Mailbox>>)> {
+        let mut watched = self.watched.lock();
+        let waiting = watched.get_mut(awaited)?;
+        if waiting.sessions.is_empty() {
+            watched.remove(awaited);
+            return None;
+        }
+        Some((waiting.count, std::mem::take(&mut waiting.urgent)))
+    }
+
+    fn sessions_up_to(&self, awaited: &Awaited, newest: u64) -> Vec<Arc<Mailbox>> {
+        let watched = self.watched.lock();
+        let sessions = watched.get(awaited).into_iter().flat_map(|waiting| &waiting.sessions);
+        sessions.filter(|(number, _)| **number <= newest).map(|(_, mailbox)| Arc::clone(mailbox)).collect()
+    }
+}

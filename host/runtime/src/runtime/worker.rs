@@ -1,0 +1,192 @@
+//! The worker threads, each of which is an environment for the driver.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::driver::{Awaited, Callback, Driver, Environment, Mail, Run, Storage, Update};
+use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::record::Record;
+use flatrun_kernel::report::ControlOutcome;
+use flatrun_kernel::session::{Action, Dispatch, Next, Step};
+use flatrun_kernel::setup::Setup;
+use flatrun_kernel::state::Tables;
+use flatrun_store::Write;
+use parking_lot::Mutex;
+
+use super::attempt::{self, Described, Running};
+use super::{Actor, Mailbox, Runtime, STACK, StoreReads, runs};
+use crate::deploy::Deployment;
+use crate::telemetry::Spans;
+
+/// What the runtime keeps for one session in memory.
+pub struct Local {
+    /// The one in force when the pass began.
+    pub(super) deployment: Arc<Deployment>,
+    pub(super) spans: Spans,
+    /// By work and attempt.
+    pub(super) attempts: HashMap<(u64, u32), Running>,
+    /// What the model was told of its folder, and in which turn.
+    pub(super) described: Option<(u64, Described)>,
+}
+
+#[derive(Default)]
+pub(super) struct Workers(Mutex<Vec<JoinHandle<()>>>);
+
+impl Workers {
+    pub fn start(&self, runtime: &Arc<Runtime>, count: usize) -> Result<()> {
+        for _ in 0..count {
+            let (builder, runtime) =
+                (thread::Builder::new().name("flatrun-worker".into()), Arc::clone(runtime));
+            let thread = builder.stack_size(STACK).spawn(move || work(&runtime));
+            let thread =
+                thread.map_err(|error| Error::Store(format!("cannot start a worker thread: {error}")))?;
+            self.0.lock().push(thread);
+        }
+        Ok(())
+    }
+
+    /// They end once the driver is aborted.
+    pub fn join(&self) {
+        let threads = std::mem::take(&mut *self.0.lock());
+        threads.into_iter().for_each(|thread| drop(thread.join()));
+    }
+}
+
+fn work(runtime: &Arc<Runtime>) {
+    let mut unfinished = None;
+    while let Some(task) = runtime.driver.scheduler.queue.next(unfinished) {
+        let mut worker = Worker { runtime, storage: StoreReads(&runtime.store), began_advancing: None };
+        unfinished = runtime.driver.work(&mut worker, task);
+    }
+}
+
+/// A worker thread during one task.
+struct Worker<'a> {
+    runtime: &'a Arc<Runtime>,
+    storage: StoreReads<'a>,
+    began_advancing: Option<Instant>,
+}
+
+impl Environment for Worker<'_> {
+    type Local = Local;
+
+    fn storage(&self) -> &dyn Storage {
+        &self.storage
+    }
+
+    fn commit(&mut self, group: &[(Box<Actor>, Write)]) -> Result<()> {
+        let writes = Vec::from_iter(group.iter().map(|(_, write)| write));
+        self.runtime.telemetry.commit(|| self.runtime.store.commit(&writes))
+    }
+
+    fn open(&mut self, session: &Arc<str>) -> Result<Local> {
+        // The session's last host may have run it on newer programs.
+        self.runtime.catch_up()?;
+        let (deployment, spans) = (self.runtime.deployer.current()?, self.runtime.telemetry.spans(session));
+        Ok(Local { deployment, spans, attempts: HashMap::new(), described: None })
+    }
+
+    fn setup(&mut self, local: &mut Local) -> Result<Arc<Setup>> {
+        local.deployment = self.runtime.deployer.current()?;
+        Ok(Arc::clone(&local.deployment.setup))
+    }
+
+    fn entropy(&mut self, _: &str) -> [u8; 32] {
+        flatrun_system::random::key()
+    }
+
+    fn salt(&mut self) -> u64 {
+        flatrun_system::random::number()
+    }
+
+    fn run(&mut self, actor: &mut Actor, step: Box<Step>) -> Result<Run> {
+        runs::run(self.runtime, actor, step)
+    }
+
+    fn must_yield(&mut self) -> bool {
+        self.began_advancing.is_some_and(|began| began.elapsed() > runs::PASS)
+    }
+
+    fn start(&mut self, actor: &mut Actor, dispatch: Dispatch) -> Result<Option<Attempt>> {
+        attempt::start(self.runtime, actor, dispatch)
+    }
+
+    fn end_attempt(&mut self, actor: &mut Actor, work: u64, attempt: u32, then: Callback) {
+        let (running, session) = (actor.local.attempts.remove(&(work, attempt)), Arc::clone(actor.id()));
+        self.runtime.tasks.spawn(async move {
+            if let Some(running) = running {
+                running.end(&session, work, attempt).await;
+            }
+            then();
+        });
+    }
+
+    fn end_processes(&mut self, session: &Arc<str>, then: Box<dyn FnOnce(Vec<String>) + Send>) {
+        let (runtime, session) = (Arc::clone(self.runtime), Arc::clone(session));
+        self.runtime.tasks.spawn(async move { then(runtime.end_processes(&session).await) });
+    }
+
+    fn output(&self, local: &Local, work: u64, attempt: u32) -> Option<String> {
+        local.attempts.get(&(work, attempt)).map(Running::output)
+    }
+
+    fn secrets(&self, local: &Local) -> Vec<String> {
+        let secrets = &local.deployment.config.secrets;
+        secrets
+            .references()
+            .map(|(name, _)| name.to_owned())
+            .filter(|name| secrets.get(name).is_some())
+            .collect()
+    }
+
+    fn watch(&mut self, mailbox: &Arc<Mailbox>, awaited: &Awaited, is_urgent: bool) -> Option<Box<dyn Send>> {
+        Some(Box::new(self.runtime.watchers.watch(mailbox, awaited, is_urgent)))
+    }
+
+    fn decide_reducer(&mut self, digest: String, confirmed: bool, actor: String) {
+        let runtime = Arc::clone(self.runtime);
+        let decide = move || runtime.redeploy(|deployer| deployer.decide_reducer(digest, confirmed, actor));
+        let _goes_on_unawaited = self.runtime.tasks.blocking(decide);
+    }
+
+    fn record_stray_control(&mut self, outcome: &ControlOutcome) -> Result<()> {
+        self.runtime.deployer.journal.append(&[Record::ControlOutcome(outcome.clone())], Tables::default())
+    }
+
+    fn gave_up(&mut self, session: &str, error: &Error, retry_in_ms: u64) {
+        tracing::error!(retry_in_ms, "cannot drive the session `{session}`: {error}");
+    }
+
+    fn host_failed(&mut self) {
+        self.runtime.end_after_failure();
+    }
+
+    fn deliver(&mut self, driver: &Arc<Driver<Local>>, actor: &mut Actor, mail: Mail) -> Result<()> {
+        if let Mail::Attempted { work, attempt, .. } = mail {
+            actor.local.attempts.remove(&(work, attempt));
+        }
+        actor.receive(driver, self, mail)
+    }
+
+    fn advanced(&mut self, _: &Actor, _: &Next) {
+        self.began_advancing.get_or_insert_with(Instant::now);
+    }
+
+    fn passed(&mut self, actor: &mut Actor) {
+        self.runtime.telemetry.observe(&mut actor.session, &mut actor.local.spans);
+    }
+
+    fn committed(&mut self, actor: &Actor, actions: &[Action]) {
+        self.runtime.feeds.publish(actor.id(), || Update::Committed(actor.session.state().seq()));
+        for action in actions {
+            if let Action::Send { target: recipient, .. } | Action::OpenChild { child: recipient, .. } =
+                action
+            {
+                self.runtime.recipients.note(actor.id(), recipient);
+            }
+        }
+    }
+}
