@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line::Header;
-use flatrun_runtime::runtime::{News, Runtime};
+use flatrun_runtime::runtime::{FeedUpdate, Runtime};
 use flatrun_store::HOST;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::broadcast::Receiver;
@@ -79,7 +79,7 @@ pub enum Event {
 pub struct Events {
     runtime: Arc<Runtime>,
     session: String,
-    live: Receiver<News>,
+    live: Receiver<FeedUpdate>,
     read: VecDeque<Record>,
     /// The last record that was returned.
     given: u64,
@@ -181,8 +181,8 @@ impl Events {
             tokio::select! {
                 biased;
                 news = self.live.recv() => match news {
-                    Ok(News::Committed(seq)) => self.known = self.known.max(seq),
-                    Ok(News::Progress { work, text, is_reasoning }) => {
+                    Ok(FeedUpdate::Committed(seq)) => self.known = self.known.max(seq),
+                    Ok(FeedUpdate::Progress { work, text, is_reasoning }) => {
                         match text.upgrade().map(|text| text.to_string()) {
                             Some(text) if is_reasoning => return Ok(Event::Reasoning { work, text }),
                             Some(text) => return Ok(Event::Progress { work, text }),

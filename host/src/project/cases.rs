@@ -11,7 +11,7 @@ use super::{CaseFailure, Project};
 pub struct Case(cases::Case);
 
 /// A project's programs, loaded to run cases on the real sandbox in virtual time.
-pub struct CaseRunner(cases::Bench);
+pub struct CaseRunner(cases::CaseHost);
 
 impl Project {
     /// Every case file in the project's folder of cases, in order.
@@ -29,7 +29,7 @@ impl CaseRunner {
     /// Loads the programs. It blocks while they compile, which may take seconds.
     pub fn new(project: Project) -> Result<Self> {
         let sandbox = project.sandbox()?;
-        cases::Bench::new(project.config, sandbox).map(Self)
+        cases::CaseHost::new(project.config, sandbox).map(Self)
     }
 
     /// Runs the case's steps, up to the first that fails.

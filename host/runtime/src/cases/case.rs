@@ -1,4 +1,4 @@
-//! A case's file.
+//! Reads a case from its TOML file.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,14 +11,14 @@ use flatrun_kernel::program::Delivery;
 use flatrun_kernel::session::Command;
 use serde_json::json;
 
-use super::made_up;
+use super::mock;
 
 /// The start of 2025.
 const START_MS: u64 = 1_735_689_600_000;
-/// Far enough for any case, and far from an overflow.
+/// The largest time or wait: enough for any case, and too small to overflow.
 const LATEST_MS: u64 = 1 << 48;
 const SESSION: &str = "test";
-/// `{ "$json" = "null" }` stands for what TOML cannot write.
+/// The key for raw JSON that TOML cannot express, as in `{ "$json" = "null" }`.
 const RAW: &str = "$json";
 
 /// The key that names each action, and the keys that go with it.
@@ -33,14 +33,14 @@ const ACTIONS: [(&str, &[&str]); 9] = [
     ("compact", &["focus"]),
     ("call", &["input"]),
 ];
-const OF_A_SESSION: [&str; 12] =
+const SESSION_EXPECTATIONS: [&str; 12] =
     ["status", "reply", "reason", "abort", "fault", "kv", "program", "work", "posts", "cells", "card", "log"];
-const OF_A_CALL: [&str; 3] = ["result", "failure", "reason"];
+const CALL_EXPECTATIONS: [&str; 3] = ["result", "failure", "reason"];
 const STATUSES: [&str; 9] =
     ["done", "aborted", "stopped", "rejected", "idle", "running", "waiting", "blocked", "paused"];
 
 pub struct Case {
-    /// By program. Each replaces the config's.
+    /// Settings by program name, which replace those in the config.
     pub(super) settings: BTreeMap<String, Json>,
     pub(super) start_ms: u64,
     pub(super) steps: Vec<CaseStep>,
@@ -49,11 +49,11 @@ pub struct Case {
 pub(super) struct CaseStep {
     pub line: usize,
     pub session: String,
-    /// With none, the step only looks.
+    /// A step without an action only checks its expectations.
     pub action: Option<Action>,
-    /// By the name of what is looked at, in the file's order.
+    /// The keys of `expect` with their values, in the file's order.
     pub expected: Vec<(String, Json)>,
-    /// Whose KV is meant.
+    /// The program whose KV `expect.kv` refers to.
     pub program: String,
 }
 
@@ -123,14 +123,18 @@ impl CaseStep {
             Some((action, others)) => [&[action.key], others].concat(),
             None => ACTIONS.iter().map(|(key, _)| *key).collect(),
         };
-        if let Some(stray) = table.fields.iter().find(|field| OF_A_SESSION.contains(&field.key)) {
+        if let Some(stray) = table.fields.iter().find(|field| SESSION_EXPECTATIONS.contains(&field.key)) {
             return Err(stray.mistake(format_args!("is something to expect: write `expect.{}`", stray.key)));
         }
         table.only(&[&own[..], &["session", "expect"]].concat())?;
         let action = first.map(|(action, _)| Action::read(action, &table, dir)).transpose()?;
 
         let expect = table.table("expect")?;
-        expect.only(if matches!(action, Some(Action::Call { .. })) { &OF_A_CALL } else { &OF_A_SESSION })?;
+        expect.only(if matches!(action, Some(Action::Call { .. })) {
+            &CALL_EXPECTATIONS
+        } else {
+            &SESSION_EXPECTATIONS
+        })?;
         if action.is_none() && expect.fields.is_empty() {
             return Err(field.mistake("neither does nor expects anything"));
         }
@@ -181,7 +185,7 @@ impl Action {
             "seal" => Self::Seal {
                 executor: field.short_name()?,
                 index: step.optional("index", |field| field.integer(0..=usize::MAX))?.unwrap_or(0),
-                result: made_up::attempt(field, step, dir)?,
+                result: mock::attempt(field, step, dir)?,
             },
             "wait_ms" => Self::Wait {
                 ms: field.integer(0..=LATEST_MS)?,

@@ -25,13 +25,13 @@ pub struct Difference {
     pub got: Value,
 }
 
-/// For a step that fails, what differs and what went wrong.
+/// Returns `None` if the step passes, and otherwise its differences and troubles.
 pub(super) fn compare(
     step: &CaseStep,
     seen: &Seen,
     world: &mut World,
 ) -> Option<(Vec<Difference>, Vec<String>)> {
-    let (store, started) = (&world.bench.store, started_work(world));
+    let (store, started) = (&world.host.store, started_work(world));
     let (mut got, troubles) = match &seen.called {
         Some(attempt) => of_call(attempt),
         None => match world.look_at(&step.session, |session| of_session(step, seen, started, session, store))
@@ -43,9 +43,9 @@ pub(super) fn compare(
     };
     let mut differences = Vec::new();
     for (what, expected) in &step.expected {
-        let (expected, mut got) = (plain(expected), got[what].take());
+        let (expected, mut got) = (normalized(expected), got[what].take());
         if what == "work" {
-            name_only_where_asked(&mut got, &expected);
+            shorten_work(&mut got, &expected);
         }
         let holds = match (what.as_str(), expected.as_str(), got.as_str()) {
             ("reason" | "abort" | "fault" | "log", Some(part), Some(whole)) => whole.contains(part),
@@ -63,7 +63,9 @@ pub(super) fn compare(
 fn of_call(attempt: &Attempt) -> (Value, Vec<Trouble>) {
     let trouble = |text| vec![Trouble::other(text)];
     match attempt {
-        Attempt::Ok(value) | Attempt::Attached(value, _) => (json!({ "result": plain(value) }), Vec::new()),
+        Attempt::Ok(value) | Attempt::Attached(value, _) => {
+            (json!({ "result": normalized(value) }), Vec::new())
+        }
         Attempt::Failed(failure) | Attempt::Transient { failure, .. } => (
             json!({ "failure": failure.kind, "reason": failure.message }),
             trouble(format!("the call failed ({}): {}", failure.kind, failure.message)),
@@ -80,7 +82,7 @@ fn started_work(world: &World) -> Value {
     world
         .started
         .iter()
-        .map(|(_, work)| json!({ "executor": work.executor, "input": plain(&work.input) }))
+        .map(|(_, work)| json!({ "executor": work.executor, "input": normalized(&work.input) }))
         .collect()
 }
 
@@ -108,15 +110,15 @@ fn of_session(
         Trouble::other(format!("the session is paused: {}", held.reason.as_deref().unwrap_or_default()))
     }));
     let reasons = held.iter().chain(&ended).filter_map(|answer| answer.reason.clone());
-    let reason = reasons.filter(|reason| !troubles.iter().any(|told| told.text.contains(reason)));
+    let reason = reasons.filter(|reason| !troubles.iter().any(|trouble| trouble.text.contains(reason)));
     let reason = reason.chain(troubles.iter().map(|it| it.text.clone())).collect::<Vec<_>>().join("\n");
 
     let reply = ended.and_then(|answer| answer.reply).or(held.and_then(|answer| answer.reply));
     let kv = store.scan(&step.session, &step.program, "", None, usize::MAX)?;
-    let kv: Value = kv.into_iter().map(|(key, value)| (key, plain(&value))).collect();
+    let kv: Value = kv.into_iter().map(|(key, value)| (key, normalized(&value))).collect();
     let posts = records().filter_map(|record| match record {
         Record::MessagePosted { target, topic, body, .. } => {
-            Some(json!({ "session": target, "topic": topic, "body": plain(body) }))
+            Some(json!({ "session": target, "topic": topic, "body": normalized(body) }))
         }
         _ => None,
     });
@@ -124,21 +126,21 @@ fn of_session(
     let card = cells.iter().find_map(|cell| if let Cell::Card(card) = cell { Some(card) } else { None });
     let got = json!({
         "status": status,
-        "reply": reply.as_ref().map(plain),
+        "reply": reply.as_ref().map(normalized),
         "reason": reason,
-        "abort": told(&troubles, |it| it.kind == Kind::Abort),
-        "fault": told(&troubles, Trouble::is_fault),
+        "abort": texts_or_false(&troubles, |it| it.kind == Kind::Abort),
+        "fault": texts_or_false(&troubles, Trouble::is_fault),
         "kv": kv,
         "work": work,
         "posts": posts.collect::<Value>(),
-        "cells": plain(&Json::of(&cells)),
+        "cells": normalized(&Json::of(&cells)),
         "card": card,
         "log": seen.log,
     });
     Ok((got, troubles))
 }
 
-/// Those of the step's session, and the faults of any other.
+/// The troubles of the step's session, and the faults of any other session.
 fn troubles(step: &CaseStep, seen: &Seen) -> Vec<Trouble> {
     let of_record = |(session, record): &(String, Record)| match Trouble::of(record)? {
         own if *session == step.session => Some(own),
@@ -151,13 +153,13 @@ fn troubles(step: &CaseStep, seen: &Seen) -> Vec<Trouble> {
 }
 
 /// The texts of the troubles of one sort, or `false` for none.
-fn told(troubles: &[Trouble], is_wanted: impl Fn(&Trouble) -> bool) -> Value {
+fn texts_or_false(troubles: &[Trouble], is_wanted: impl Fn(&Trouble) -> bool) -> Value {
     let texts: Vec<&str> = troubles.iter().filter(|it| is_wanted(it)).map(|it| it.text.as_str()).collect();
     if texts.is_empty() { false.into() } else { texts.join("\n").into() }
 }
 
-/// A piece of work may be expected by its executor alone.
-fn name_only_where_asked(work: &mut Value, expected: &Value) {
+/// Reduces each work item to its executor's name, except where the case expects a whole table.
+fn shorten_work(work: &mut Value, expected: &Value) {
     for (index, item) in work.as_array_mut().into_iter().flatten().enumerate() {
         if !expected[index].is_object() {
             *item = item["executor"].take();
@@ -165,15 +167,15 @@ fn name_only_where_asked(work: &mut Value, expected: &Value) {
     }
 }
 
-/// A form in which neither the order of keys nor `2` against `2.0` makes a difference.
-pub(super) fn plain(json: &Json) -> Value {
-    fn level(value: &mut Value) {
+/// Sorts keys and turns `2.0` into `2`, so that neither affects a comparison.
+pub(super) fn normalized(json: &Json) -> Value {
+    fn normalize(value: &mut Value) {
         const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
         match value {
-            Value::Array(items) => items.iter_mut().for_each(level),
+            Value::Array(items) => items.iter_mut().for_each(normalize),
             Value::Object(members) => {
                 members.sort_keys();
-                members.values_mut().for_each(level);
+                members.values_mut().for_each(normalize);
             }
             _ => {
                 let whole =
@@ -183,6 +185,6 @@ pub(super) fn plain(json: &Json) -> Value {
         }
     }
     let mut value = json.read().unwrap_or_else(|_| Value::from(json.as_str()));
-    level(&mut value);
+    normalize(&mut value);
     value
 }

@@ -2,7 +2,7 @@
 
 mod case;
 mod check;
-mod made_up;
+mod mock;
 mod steps;
 mod trouble;
 mod world;
@@ -26,14 +26,14 @@ use self::check::Difference;
 use self::world::World;
 use crate::deploy::{Deployer, Deployment, HostJournal, Processes};
 
-/// Beside the config.
+/// The folder of cases, beside the config file.
 pub const FOLDER: &str = "cases";
 
-/// A config's programs, loaded as a host would load them, over a store of their own.
-pub struct Bench {
+/// A config's programs, loaded as a real host would load them, with a temporary store.
+pub struct CaseHost {
     deployer: Deployer,
     deployment: Arc<Deployment>,
-    /// It holds the sessions of one case at a time.
+    /// Holds the sessions of one case at a time.
     store: Arc<dyn Store>,
     /// How `shell` is approved, if the config has a sandbox.
     confined: Option<Approval>,
@@ -47,7 +47,7 @@ pub struct Failure {
     pub step: usize,
     pub line: usize,
     pub differences: Vec<Difference>,
-    /// Aborts, faults and refusals, in the program's words or the host's.
+    /// The messages of aborts, faults and refusals, from the program or from the host.
     pub troubles: Vec<String>,
     pub log: String,
 }
@@ -69,10 +69,11 @@ pub fn find(dir: &Path) -> Vec<PathBuf> {
     files
 }
 
-impl Bench {
-    /// It may compile for seconds.
+impl CaseHost {
+    /// Blocks while the programs compile, which may take seconds.
     pub fn new(mut config: Config, sandbox: Sandbox) -> Result<Self> {
-        // No command is run, so a case gives the same result on a system that could not confine one.
+        // A case runs no command, so drop the shell's sandbox. The case then gives the same result on a
+        // system that cannot confine commands.
         let approval = config.executors.get(SHELL).and_then(|set| set.approval).unwrap_or(Approval::Allow);
         let confined = config.shell.sandbox.take().map(|_| approval);
         let scratch =
@@ -93,7 +94,7 @@ impl Bench {
         if !deployer.problems().is_empty() {
             return Err(Error::Config(deployer.problems().join("; ")));
         }
-        // A reducer is tested in order to be confirmed.
+        // Confirm the reducer here, since users test a reducer before they confirm it.
         if let Some(digest) = deployer.current()?.setup.unconfirmed_reducer.clone() {
             deployer.decide_reducer(digest, true, "test".to_owned())?;
         }
@@ -107,7 +108,7 @@ impl Bench {
                 Arc::make_mut(program).settings = settings.clone();
             }
         }
-        // No executor is there to ask for itself.
+        // No executor runs in a case, so the kernel must do all the asking for approval.
         setup.executors.values_mut().for_each(|rules| rules.asks_itself = false);
         if let Some((rules, approval)) = setup.executors.get_mut(SHELL).zip(self.confined) {
             (rules.confined, rules.approval) = (true, approval);

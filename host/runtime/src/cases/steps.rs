@@ -13,16 +13,16 @@ use flatrun_kernel::setup::by_name;
 use flatrun_kernel::setup::executor::MODEL;
 
 use super::case::{Action, CaseStep};
-use super::made_up;
+use super::mock;
 use super::world::World;
 
 const ACTOR: &str = "test";
 
 impl World<'_> {
-    /// Takes the step and all that follows from it. An error says why it cannot be taken.
+    /// Performs the step and all that follows from it. An error says why the step cannot be performed.
     pub async fn take(&mut self, step: &CaseStep) -> Result<(), String> {
         let seq = self.look_at(&step.session, |session| session.state().seq())?;
-        // Unique in the session, and the same however the file is laid out.
+        // This id is unique in the session, and does not depend on the layout of the case's file.
         let id = format!("test-{seq}");
         match &step.action {
             Some(Action::Send { body, topic, delivery }) => {
@@ -30,7 +30,7 @@ impl World<'_> {
                     (body.clone(), topic.clone(), delivery.clone(), ACTOR.into());
                 let message =
                     Incoming { id, sender, topic, body, attachments: Vec::new(), delivery, depth: 0 };
-                let cwd = Some(self.bench.deployment.config.dir.display().to_string());
+                let cwd = Some(self.host.deployment.config.dir.display().to_string());
                 self.ask(&step.session, |admitted| Mail::Message { message, cwd, admitted, answer: None })
             }
             Some(Action::Seal { executor, index, result }) => self.seal(executor, *index, result.clone()),
@@ -66,7 +66,8 @@ impl World<'_> {
         replies.try_iter().flatten().try_for_each(|result| result.map(drop).map_err(|why| why.to_string()))
     }
 
-    /// With jitter a case cannot know when a retry starts, and a longer wait could time the attempt out.
+    /// Waits until a new attempt of `executor` starts. A fixed wait would not do: jitter hides when a retry
+    /// starts, and waiting too long could time the attempt out.
     fn wait_for(&mut self, executor: &str, ms: u64) -> Result<(), String> {
         let attempts = |world: &Self| -> BTreeSet<_> {
             let started = world.started.iter().filter(|(_, work)| work.executor == executor);
@@ -91,13 +92,13 @@ impl World<'_> {
             ));
         };
         let (session, Dispatch { work, attempt, input, .. }) = self.started.remove(at);
-        let result = if executor == MODEL { made_up::with_output(result, &input) } else { result };
+        let result = if executor == MODEL { mock::with_output(result, &input) } else { result };
         self.post(&session, Mail::Attempted { work, attempt, result, seen: None })
     }
 
-    /// The one thing that a case really carries out, and only within a plugin's grants.
+    /// Calls a plugin's tool, within the plugin's grants. This is the only work that a case really executes.
     async fn call(&self, session: &str, tool: &str, input: Json) -> Result<Attempt, String> {
-        let deployment = &self.bench.deployment;
+        let deployment = &self.host.deployment;
         let of_a_plugin = |name: &&String| {
             deployment
                 .config
@@ -112,10 +113,10 @@ impl World<'_> {
             let tools = if tools.is_empty() { "none".to_owned() } else { tools.join(", ") };
             return Err(format!("no plugin has the tool `{tool}`; the plugins' tools: {tools}"));
         };
-        let job = AttemptContext::unwatched(session, tool, input, deployment.config.dir.clone());
+        let cx = AttemptContext::unwatched(session, tool, input, deployment.config.dir.clone());
         let timeout = rules.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
         let timed_out = |_| Attempt::failed(kind::TIMEOUT, "it passed its `timeout_ms`");
-        let attempt = tokio::time::timeout(timeout, backend.run(job)).await.unwrap_or_else(timed_out);
+        let attempt = tokio::time::timeout(timeout, backend.run(cx)).await.unwrap_or_else(timed_out);
         Ok(crate::runtime::redact(attempt, &deployment.config.secrets.redactor()))
     }
 }

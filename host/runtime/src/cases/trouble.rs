@@ -1,4 +1,4 @@
-//! What fails a step that does not say that it expects it.
+//! Aborts, faults and refusals, which fail a step unless the step expects them.
 
 use flatrun_kernel::condition::Condition;
 use flatrun_kernel::record::Record;
@@ -6,7 +6,7 @@ use flatrun_kernel::report::ControlStatus;
 use serde_json::Value;
 
 use super::case::CaseStep;
-use super::check::plain;
+use super::check::normalized;
 
 pub(super) struct Trouble {
     pub kind: Kind,
@@ -16,7 +16,7 @@ pub(super) struct Trouble {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Abort,
-    /// On a message or in a fold.
+    /// A fault on a message or in a fold.
     Fault,
     /// A fault whose event is held.
     NeedFix,
@@ -38,7 +38,7 @@ impl Trouble {
                 (Kind::Abort, format!("`{program}` aborted: {reason}"))
             }
             Record::ConditionRaised { condition: Condition::NeedFix, meta, .. } => {
-                let meta = plain(meta);
+                let meta = normalized(meta);
                 let [program, reason] =
                     ["program", "reason"].map(|key| meta[key].as_str().unwrap_or_default());
                 (Kind::NeedFix, format!("`{program}` faulted: {reason}"))
@@ -71,10 +71,11 @@ impl Trouble {
     }
 
     pub fn is_expected_by(&self, step: &CaseStep) -> bool {
-        step.expected.iter().any(|(what, expected)| match (what.as_str(), plain(expected)) {
+        step.expected.iter().any(|(what, expected)| match (what.as_str(), normalized(expected)) {
             ("fault", expected) => self.is_fault() && expected != false,
             ("abort", expected) => self.kind == Kind::Abort && expected != false,
-            // What is said of another trouble must not hide a bug.
+            // A `reason` excuses a fault only if it matches, so that expecting some other trouble cannot hide
+            // a bug.
             ("reason", Value::String(part)) if self.is_fault() => self.text.contains(&part),
             ("status", status) if self.is_fault() => self.kind == Kind::Fault && status == "aborted",
             ("status", status) => ["aborted", "rejected", "paused"].iter().any(|it| status == *it),
@@ -82,7 +83,7 @@ impl Trouble {
         })
     }
 
-    /// For the report of a step that failed.
+    /// The text for the report of a failed step.
     pub fn explain(self, step: &CaseStep) -> String {
         if self.kind != Kind::NeedFix || self.is_expected_by(step) {
             return self.text;

@@ -16,14 +16,14 @@ use flatrun_sandbox::{self as sandbox, Bounds};
 use flatrun_store::Write;
 use sha2::{Digest, Sha256};
 
-use super::Bench;
+use super::CaseHost;
 use crate::runtime::{Reads, StoreReads};
 
 /// `lane_depth` ends most loops. This ends one that a timer keeps going through a long wait.
 const MOST_RUNS: u32 = 100_000;
 
 pub(super) struct World<'a> {
-    pub bench: &'a Bench,
+    pub host: &'a CaseHost,
     pub driver: Arc<Driver<()>>,
     pub clock: Arc<VirtualClock>,
     setup: Arc<Setup>,
@@ -50,13 +50,13 @@ pub(super) struct Seen {
 }
 
 impl<'a> World<'a> {
-    pub fn new(bench: &'a Bench, setup: Arc<Setup>, now: u64) -> Self {
+    pub fn new(host: &'a CaseHost, setup: Arc<Setup>, now: u64) -> Self {
         let clock = Arc::new(VirtualClock::default());
         clock.set(now);
         let (driver, storage) =
-            (Driver::new(clock.clone(), Arc::new(SingleHost::default())), StoreReads(&bench.store));
+            (Driver::new(clock.clone(), Arc::new(SingleHost::default())), StoreReads(&host.store));
         let (sessions, started, sending, error, seen) = Default::default();
-        Self { bench, driver, clock, setup, storage, sessions, started, sending, error, seen }
+        Self { host, driver, clock, setup, storage, sessions, started, sending, error, seen }
     }
 
     /// Posts mail, and drives every session until none can go on by itself.
@@ -90,7 +90,7 @@ impl<'a> World<'a> {
         if self.seen.runs > MOST_RUNS {
             return Err(format!("the step passed the limit of {MOST_RUNS} runs"));
         }
-        let Bench { deployer, deployment, store, .. } = self.bench;
+        let CaseHost { deployer, deployment, store, .. } = self.host;
         let code = deployment.components[&seat.program.digest].code(&deployer.sandbox)?;
         let reads = Reads::of(store, actor.id(), actor.session.staged(), seat);
         let bounds =
@@ -121,7 +121,7 @@ impl Environment for World<'_> {
 
     fn commit(&mut self, group: &[(Box<Actor<()>>, Write)]) -> Result<()> {
         for (_, write) in group {
-            self.bench.store.commit(&[write])?;
+            self.host.store.commit(&[write])?;
             for text in String::from_utf8_lossy(&write.journal).lines() {
                 match line::read(text).map_err(Error::damaged)?.record {
                     Record::Run(run) => self.seen.log.push_str(&run.log),

@@ -1,8 +1,8 @@
-//! Makes sessions from records that exist already, all of them or none.
+//! Creates sessions from existing records. Either all of the sessions are created, or none.
 //!
-//! They may be too large for one commit. So their ids are first noted in the host's own KV, and
-//! whoever finds that note, after a failure or a crash, erases them. A shared store does that
-//! itself, as it removes the host that was making them.
+//! The records may be too large for one commit, so the session ids are first written to a marker in the
+//! host's KV. After a failure or a crash, the sessions in that marker are erased. A shared store erases them
+//! itself when it removes the host that was creating them.
 
 use std::sync::Arc;
 
@@ -18,13 +18,13 @@ use super::Task;
 use crate::deploy::{HostJournal, digests_in_force};
 use crate::runtime::{SessionLock, StoreReads, Update};
 
-/// Bytes of journal in one commit, about.
-const COMMIT: usize = 4 << 20;
-/// Sessions that are locked with one call on the store.
+/// The approximate size of one commit.
+const COMMIT_BYTES: usize = 4 << 20;
+/// How many sessions one call to the store locks.
 const LOCKS_AT_ONCE: usize = 500;
 
-/// A session on its way into the store.
-pub(super) struct Draft {
+/// A session that is being created, with the records that have not been written yet.
+pub(super) struct NewSession {
     pub state: State,
     written: u64,
     journal: Vec<u8>,
@@ -39,7 +39,7 @@ pub(super) struct Creation<'a> {
     finished: Vec<(String, Head)>,
 }
 
-impl Draft {
+impl NewSession {
     pub fn new(session: &str) -> Self {
         Self { state: State::new(session), written: 0, journal: Vec::new(), tables: Tables::default() }
     }
@@ -49,7 +49,7 @@ impl Draft {
         self.state.apply(line, &mut self.tables)
     }
 
-    /// Goes on from a draft that has been written, with what the kernel added to it.
+    /// Continues a session whose earlier records are written, with the `commit` that the kernel added.
     pub fn continued(state: State, commit: Commit) -> Self {
         let tables = Arc::unwrap_or_clone(commit.tables);
         Self { state, written: commit.after, journal: commit.journal, tables }
@@ -59,7 +59,7 @@ impl Draft {
         let state = &self.state;
         let due = (is_last && !state.is_at_rest()).then_some(0);
         let head = Head::of(state, due);
-        let unsaved = if self.written == 0 { self.journal.len() } else { COMMIT };
+        let unsaved = if self.written == 0 { self.journal.len() } else { COMMIT_BYTES };
         Write {
             session: state.id().to_owned(),
             after: std::mem::replace(&mut self.written, head.seq),
@@ -72,60 +72,61 @@ impl Draft {
 }
 
 impl Creation<'_> {
-    pub fn write_if_large(&mut self, draft: &mut Draft) -> Result<()> {
-        if draft.journal.len() > COMMIT { self.write(draft) } else { Ok(()) }
+    pub fn write_if_large(&mut self, new_session: &mut NewSession) -> Result<()> {
+        if new_session.journal.len() > COMMIT_BYTES { self.write(new_session) } else { Ok(()) }
     }
 
-    pub fn write(&mut self, draft: &mut Draft) -> Result<()> {
-        self.writes.push(draft.take_write(false));
+    pub fn write(&mut self, new_session: &mut NewSession) -> Result<()> {
+        self.writes.push(new_session.take_write(false));
         self.commit()
     }
 
     /// Small sessions share a commit.
-    pub fn finish(&mut self, mut draft: Draft) -> Result<()> {
-        self.bytes += draft.journal.len();
-        let write = draft.take_write(true);
+    pub fn finish(&mut self, mut new_session: NewSession) -> Result<()> {
+        self.bytes += new_session.journal.len();
+        let write = new_session.take_write(true);
         self.finished.push((write.session.clone(), write.head.clone()));
         self.writes.push(write);
-        if self.bytes > COMMIT { self.commit() } else { Ok(()) }
+        if self.bytes > COMMIT_BYTES { self.commit() } else { Ok(()) }
     }
 
     pub fn blob(&mut self, digest: String, bytes: Vec<u8>) -> Result<()> {
         self.bytes += bytes.len();
         self.blobs.blobs.insert(digest, bytes);
-        if self.bytes > COMMIT { self.commit() } else { Ok(()) }
+        if self.bytes > COMMIT_BYTES { self.commit() } else { Ok(()) }
     }
 
     fn commit(&mut self) -> Result<()> {
         let (task, writes) = (self.task, std::mem::take(&mut self.writes));
-        task.go_on()?;
+        task.check_active()?;
         self.bytes = 0;
-        task.wrote(task.runtime.deployer.journal.append(&[], std::mem::take(&mut self.blobs)))?;
-        task.wrote(task.store().commit(&Vec::from_iter(&writes)))
+        task.check_write(task.runtime.deployer.journal.append(&[], std::mem::take(&mut self.blobs)))?;
+        task.check_write(task.store().commit(&Vec::from_iter(&writes)))
     }
 }
 
 impl Task {
-    /// `fill` makes the `sessions`. Once it has, `past` and `told` go into the host's own journal.
+    /// Calls `fill` to write the `sessions`. If that succeeds, appends `past` (lines from another host's
+    /// journal) and `records` to this host's journal.
     pub(super) fn create(
         &self,
         sessions: &[String],
         past: &[Line],
-        told: &[Record],
+        records: &[Record],
         fill: impl FnOnce(&mut Creation) -> Result<()>,
     ) -> Result<()> {
         let runtime = &self.runtime;
-        let (_changing, journal) = (self.changing()?, &runtime.deployer.journal);
+        let (_changing, journal) = (self.lock_changes()?, &runtime.deployer.journal);
         let mut locks = Vec::new();
-        for some in sessions.chunks(LOCKS_AT_ONCE) {
-            for (lock, session) in SessionLock::take_new(&runtime.driver, &StoreReads(&runtime.store), some)?
+        for chunk in sessions.chunks(LOCKS_AT_ONCE) {
+            for (lock, session) in SessionLock::take_new(&runtime.driver, &StoreReads(&runtime.store), chunk)?
                 .into_iter()
-                .zip(some)
+                .zip(chunk)
             {
                 locks.push(lock.map_or_else(|| self.lock_vacant(session), Ok)?);
             }
         }
-        self.wrote(journal.append(&[], note(Some(sessions))))?;
+        self.check_write(journal.append(&[], unfinished_marker(Some(sessions))))?;
         let mut creation = Creation {
             task: self,
             writes: Vec::new(),
@@ -136,10 +137,12 @@ impl Task {
         let filled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| fill(&mut creation)));
         let filled = filled.unwrap_or_else(|_| Err(Error::Store("a fault in flatrun ended the task".into())));
         if let Err(error) = filled.and_then(|()| creation.commit()) {
-            self.wrote(self.store().erase(sessions).and_then(|()| journal.append(&[], note(None))))?;
+            self.check_write(
+                self.store().erase(sessions).and_then(|()| journal.append(&[], unfinished_marker(None))),
+            )?;
             return self.reclaim(Reclaim::WhenItPays).and(Err(error));
         }
-        self.wrote(journal.append_after(past, told, note(None)))?;
+        self.check_write(journal.append_after(past, records, unfinished_marker(None)))?;
         locks.iter_mut().for_each(SessionLock::drop_actor);
         for (session, head) in &creation.finished {
             runtime.feeds.publish(session, || Update::Committed(head.seq));
@@ -160,17 +163,18 @@ impl Task {
     }
 }
 
-/// Erases all that a fork or an import of the last host began and did not finish. Nothing may be running.
+/// Erases the sessions of a fork or an import that the previous host left unfinished. Call this before any
+/// session or task runs.
 pub fn undo_unfinished(store: &dyn Store, journal: &HostJournal) -> Result<()> {
     let Some(sessions) = store.get(HOST, UNFINISHED.0, UNFINISHED.1)? else { return Ok(()) };
     store.erase(&sessions.read::<Vec<String>>().map_err(Error::damaged)?)?;
     let unused = store.unused_blobs(&digests_in_force(store)?)?;
     store.erase_blobs(&unused, store.head(HOST)?.map_or(0, |head| head.seq))?;
-    journal.append(&[], note(None))?;
+    journal.append(&[], unfinished_marker(None))?;
     store.reclaim(Reclaim::WhenItPays)
 }
 
-fn note(sessions: Option<&[String]>) -> Tables {
+fn unfinished_marker(sessions: Option<&[String]>) -> Tables {
     let mut tables = Tables::default();
     tables.kv.entry(UNFINISHED.0.into()).or_default().insert(UNFINISHED.1.into(), sessions.map(Json::of));
     tables

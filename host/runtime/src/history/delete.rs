@@ -13,27 +13,28 @@ use super::Task;
 use crate::runtime::{Mail, SessionLock};
 
 /// How long a session has to stop, and to hand over the posts that it has sent.
-const STOPPING: Duration = Duration::from_secs(30);
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_POLL: Duration = Duration::from_millis(2);
 const LONGEST_POLL: Duration = Duration::from_millis(500);
 
-/// A session that may be erased, and is kept so.
-pub(super) struct Doomed {
+/// A session that may be erased. The lock keeps it from running again.
+pub(super) struct LockedSession {
     pub session: String,
     pub lock: SessionLock,
     pub has_reached_out: bool,
 }
 
-/// Stops the session and those below it, erases them, and says how many they were.
+/// Stops and erases the session and its descendants. Returns how many sessions were erased.
 pub fn delete(task: &Task, session: &str, actor: String) -> Result<usize> {
     let (began, mut poll) = (Instant::now(), FIRST_POLL);
     loop {
-        let changing = task.changing()?;
-        // In this order, a session that is being opened meanwhile does not seem to have lost its head.
+        let changing = task.lock_changes()?;
+        // Read the journal before the head, or a session that is just being opened could seem to have lost
+        // its head.
         if !task.store().journal(session, 0, 0)?.is_empty() && task.store().head(session)?.is_none() {
             let lock = task.await_lock(session, || Ok(()))?;
-            let remains = Doomed { session: session.to_owned(), lock, has_reached_out: false };
-            task.erase(vec![remains], Some(session), actor)?;
+            let headless = LockedSession { session: session.to_owned(), lock, has_reached_out: false };
+            task.erase(vec![headless], Some(session), actor)?;
             return task.reclaim(Reclaim::WhenItPays).map(|()| 1);
         }
         let family = task.family(session)?;
@@ -42,21 +43,22 @@ pub fn delete(task: &Task, session: &str, actor: String) -> Result<usize> {
                 "`{parent}` waits for its child `{session}`; stop or delete `{parent}` first"
             )));
         }
-        // One that cannot be read cannot run either, and deleting it is the way to be rid of it.
+        // An unreadable session counts as halted: it cannot run, and deletion is the only way to get rid of
+        // it.
         let is_halted = |state: &Result<State>| state.as_ref().map_or(true, State::is_halted);
-        if let Some(doomed) = task.doom(session, is_halted)? {
-            let sessions = task.erase(doomed, Some(session), actor)?;
+        if let Some(locked) = task.lock_family(session, is_halted)? {
+            let sessions = task.erase(locked, Some(session), actor)?;
             return task.reclaim(Reclaim::WhenItPays).map(|()| sessions);
         }
         drop(changing);
-        if began.elapsed() > STOPPING {
+        if began.elapsed() > STOP_TIMEOUT {
             return Err(Error::Conflict(format!(
                 "`{session}` was stopped and not deleted: it is still being sent messages, or has posts that a full inbox has yet to take"
             )));
         }
         let members = family.iter().map(|(member, _)| member);
         let running: BTreeSet<&String> = members.filter(|member| !is_halted(&task.state(member))).collect();
-        // Parents first: one that saw its child stop would run its join, and go on with the turn.
+        // Stop parents first. A parent that saw its child stop would run its join and continue its turn.
         let is_below_another = |member: &str| {
             task.parent(member).ok().flatten().is_some_and(|parent| running.contains(&parent.session))
         };
@@ -69,8 +71,8 @@ pub fn delete(task: &Task, session: &str, actor: String) -> Result<usize> {
         }
         std::thread::sleep(poll);
         poll = (poll * 2).min(LONGEST_POLL);
-        // A host that is closing may not stop it, and the next one will.
-        task.go_on().and(task.runtime.health())?;
+        // Give up if this host is closing, since it may never stop the session. The next host will.
+        task.check_active().and(task.runtime.health())?;
     }
 }
 
@@ -79,49 +81,50 @@ impl Task {
         self.store().load(session).map(|(state, _)| state)
     }
 
-    /// A parent opens its child again if that is gone before their work is sealed.
+    /// Returns the parent if it still waits for this child. Such a parent would reopen a deleted child, since
+    /// the child's work is not sealed.
     pub(super) fn waiting_parent(&self, session: &str) -> Result<Option<String>> {
         let Some(parent) = self.parent(session)? else { return Ok(None) };
         Ok(self.state(&parent.session)?.holds_work(parent.work).then_some(parent.session))
     }
 
-    /// Locks the session and all below it, if each is still and `may_go`.
-    pub(super) fn doom(
+    /// Locks the session and its descendants. Returns `None` if any of them is busy or fails `may_erase`.
+    pub(super) fn lock_family(
         &self,
         session: &str,
-        may_go: impl Fn(&Result<State>) -> bool,
-    ) -> Result<Option<Vec<Doomed>>> {
-        let mut doomed = Vec::new();
+        may_erase: impl Fn(&Result<State>) -> bool,
+    ) -> Result<Option<Vec<LockedSession>>> {
+        let mut locked = Vec::new();
         for (session, _) in self.family(session)? {
             let Some(lock) = self.try_lock(&session)? else { return Ok(None) };
             let state = self.state(&session);
-            if !may_go(&state) {
+            if !may_erase(&state) {
                 return Ok(None);
             }
-            doomed.push(Doomed {
+            locked.push(LockedSession {
                 session,
                 lock,
                 has_reached_out: state.is_ok_and(|state| state.has_reached_out()),
             });
         }
-        // One of them may have had a child before it was locked.
-        Ok((self.family(session)?.len() == doomed.len()).then_some(doomed))
+        // A member may have opened a new child before it was locked.
+        Ok((self.family(session)?.len() == locked.len()).then_some(locked))
     }
 
     pub(super) fn erase(
         &self,
-        mut doomed: Vec<Doomed>,
+        mut locked: Vec<LockedSession>,
         target: Option<&str>,
         actor: String,
     ) -> Result<usize> {
         let runtime = &self.runtime;
-        // First, while no new session can have the id and processes of its own.
-        for each in doomed.iter().filter(|each| each.has_reached_out) {
+        // End processes before erasing, while no new session can reuse the id and start its own processes.
+        for each in locked.iter().filter(|each| each.has_reached_out) {
             runtime.tasks.block_on(runtime.end_processes(&each.session));
         }
-        let sessions: Vec<String> = doomed.iter().map(|each| each.session.clone()).collect();
-        self.wrote(self.store().erase(&sessions))?;
-        for each in &mut doomed {
+        let sessions: Vec<String> = locked.iter().map(|each| each.session.clone()).collect();
+        self.check_write(self.store().erase(&sessions))?;
+        for each in &mut locked {
             runtime.deployer.processes.remove_files(&each.session);
             each.lock.drop_actor();
             runtime.feeds.end(&each.session);
@@ -135,8 +138,9 @@ impl Task {
                 deployment.config.secrets.forget(&each.session);
             }
         }
-        let told =
+        let record =
             Record::SessionsDeleted { target: target.map(str::to_owned), sessions: sessions.len(), actor };
-        self.wrote(runtime.deployer.journal.append(&[told], Tables::default())).map(|()| sessions.len())
+        self.check_write(runtime.deployer.journal.append(&[record], Tables::default()))
+            .map(|()| sessions.len())
     }
 }

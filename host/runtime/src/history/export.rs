@@ -1,6 +1,7 @@
-//! Writes sessions as JSON Lines. It reads only journals and blobs, from which all else follows.
+//! Writes sessions as JSON Lines. Only journals and blobs are exported, since every other table can be
+//! rebuilt from them.
 //!
-//! It reads them from one snapshot, so sessions may be deleted meanwhile.
+//! The export reads from one snapshot of the store, so it is safe to delete sessions meanwhile.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -27,16 +28,17 @@ const CHUNK: usize = 256 * 1024;
 const CHUNKS_AHEAD: usize = 4;
 const FIRST_POLL: Duration = Duration::from_millis(1);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
-/// While a snapshot is open the store keeps every row that is replaced, so a reader cannot stall for ever.
-const STALLED: Duration = Duration::from_secs(600);
+/// How long the reader may stall. The store keeps every replaced row while a snapshot is open, so the export
+/// cannot wait for ever.
+const STALL_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// An export on its way out. It is written no faster than it is read.
+/// An export in progress. It is written no faster than it is read.
 pub struct Export {
     chunks: mpsc::Receiver<Vec<u8>>,
     task: Option<BoxFuture<'static, Result<()>>>,
 }
 
-/// How far each journal is written.
+/// The last record to export from each journal.
 struct Heads {
     /// Present when the whole store is exported.
     host: Option<HostHead>,
@@ -56,14 +58,14 @@ struct Lines<'a> {
 }
 
 impl Export {
-    /// Of `session` and those below it, or of every session and the host.
+    /// Exports `session` and its descendants or, with `None`, every session and the host's journal.
     pub fn start(history: &Arc<History>, session: Option<String>) -> Self {
         let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
         let task = super::run(history, move |task| {
-            // First, so that an export which waits for another holds up no deletion.
-            let _turn = task.runtime.is_shared().then(|| await_turn(task)).transpose()?;
-            // Journals only grow while nothing is erased, so the snapshot has all that the heads name.
-            let changing = task.changing()?;
+            // Take this lock first, so that an export that waits for another export does not block deletions.
+            let _exporting = task.runtime.is_shared().then(|| lock_exports(task)).transpose()?;
+            // Under this lock journals only grow, so the snapshot has every record that the heads refer to.
+            let changing = task.lock_changes()?;
             let (heads, snapshot) =
                 (heads_at_one_instant(task, session.as_deref())?, task.store().snapshot()?);
             drop(changing);
@@ -80,21 +82,23 @@ impl Export {
     }
 }
 
-fn await_turn(task: &Task) -> Result<parking_lot::MutexGuard<'_, ()>> {
+fn lock_exports(task: &Task) -> Result<parking_lot::MutexGuard<'_, ()>> {
     loop {
-        if let Some(turn) = task.history.exporting.try_lock_for(LONGEST_POLL) {
-            return Ok(turn);
+        if let Some(guard) = task.history.exporting.try_lock_for(LONGEST_POLL) {
+            return Ok(guard);
         }
-        task.go_on()?;
+        task.check_active()?;
     }
 }
 
-/// Otherwise a post could have left its sender's journal and not yet be in its target's.
+/// Reads all heads at one instant. Otherwise a post could have left its sender's journal and not yet be in
+/// its target's.
 fn heads_at_one_instant(task: &Task, session: Option<&str>) -> Result<Heads> {
     if let Some(session) = session {
         return Ok(Heads { host: None, sessions: family_heads(task, session)? });
     }
-    // In this order, the host's journal tells of all the code that the sessions have run, and of the reducer.
+    // Read the host's head last, so that its journal covers the reducer and all code that the sessions have
+    // run.
     let sessions = task.store().heads(HOST, usize::MAX)?;
     let reducer = task.runtime.deployer.confirmed_reducer()?;
     let seq = task.store().head(HOST)?.map_or(0, |head| head.seq);
@@ -139,7 +143,7 @@ fn write(snapshot: &dyn Snapshot, heads: &Heads, mut lines: Lines) -> Result<()>
 }
 
 impl Lines<'_> {
-    /// Writes records 1 to `end`, each once `check` has passed it.
+    /// Writes records 1 to `end`, calling `check` on each record first.
     fn journal(
         &mut self,
         snapshot: &dyn Snapshot,
@@ -189,16 +193,16 @@ impl Lines<'_> {
 
     fn flush(&mut self) -> Result<()> {
         let began = Instant::now();
-        self.task.go_on()?;
+        self.task.check_active()?;
         while self.chunks.capacity() == 0 {
-            if began.elapsed() > STALLED {
-                let minutes = STALLED.as_secs() / 60;
+            if began.elapsed() > STALL_TIMEOUT {
+                let minutes = STALL_TIMEOUT.as_secs() / 60;
                 return Err(Error::Invalid(format!(
                     "the export's reader took nothing for {minutes} minutes"
                 )));
             }
             std::thread::sleep((began.elapsed() / 8).clamp(FIRST_POLL, LONGEST_POLL));
-            self.task.go_on()?;
+            self.task.check_active()?;
         }
         self.chunks.try_send(std::mem::take(&mut self.chunk)).map_err(|_reader_is_gone| Error::Closing)
     }

@@ -1,4 +1,4 @@
-//! Which sessions a task is about.
+//! Lists the sessions that a task covers: all of them, or one session and its descendants.
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::names::descendants_start;
@@ -11,7 +11,7 @@ const FIRST_PAGE: usize = 2;
 pub(super) const PAGE: usize = 1000;
 
 impl Task {
-    /// Calls `visit` for `session`, or for every session but those that are deleted meanwhile.
+    /// Calls `visit` for `session` or, with `None`, for every session that is not deleted meanwhile.
     pub(super) fn each_session(
         &self,
         session: Option<&str>,
@@ -31,7 +31,7 @@ impl Task {
     pub(super) fn each_page(&self, mut visit: impl FnMut(&[(String, Head)]) -> Result<()>) -> Result<()> {
         let mut after = HOST.to_owned();
         loop {
-            self.go_on()?;
+            self.check_active()?;
             let mut page = self.store().heads(&after, PAGE)?;
             visit(&page)?;
             let Some((last, _)) = page.pop() else { return Ok(()) };
@@ -39,11 +39,12 @@ impl Task {
         }
     }
 
-    /// The session, then all below it.
+    /// The session, followed by all its descendants.
     pub(super) fn family(&self, session: &str) -> Result<Vec<(String, Head)>> {
         let mut family = vec![(session.to_owned(), self.head(session)?)];
         let (start, is_theirs_alone) = descendants_start(session);
-        // Read afresh each time, so that they are all of one instant.
+        // Reread from the start with a larger limit instead of paging, so that all heads are from one
+        // instant.
         let mut limit = FIRST_PAGE;
         let below = loop {
             let mut heads = self.store().heads(&start, limit)?;
@@ -71,7 +72,8 @@ impl Task {
         })
     }
 
-    /// A child is nothing without its parent: its grants, and the work that it answers, are there.
+    /// Fails for a child session. A child cannot stand alone, since its parent holds its grants and the work
+    /// that it answers.
     pub(super) fn refuse_child(&self, session: &str, verb: &str) -> Result<()> {
         self.parent(session)?.map_or(Ok(()), |parent| {
             Err(Error::Conflict(format!(

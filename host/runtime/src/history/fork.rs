@@ -1,4 +1,4 @@
-//! A new session from another's journal up to the end of a turn.
+//! Creates a session from a copy of another session's journal, up to the end of a turn.
 
 use std::sync::Arc;
 
@@ -9,18 +9,18 @@ use flatrun_kernel::session::Session;
 use flatrun_kernel::state::Id;
 
 use super::Task;
-use super::create::Draft;
+use super::create::NewSession;
 use super::journal::damaged;
 use crate::runtime::now_ms;
 
 /// Where in a session's history a fork is made.
 #[derive(Clone, Copy)]
 pub enum ForkPoint {
-    /// As the session stands, or if a turn is open, at the end of the one before.
+    /// At the session's last record or, if a turn is open, at the end of the previous turn.
     Latest,
     /// At the end of this turn.
     Turn(u64),
-    /// The `seq` of a `turn-ended`.
+    /// At the `turn-ended` record with this `seq`.
     Record(u64),
 }
 
@@ -30,10 +30,11 @@ pub fn fork(task: &Task, from: &str, new: &str, point: ForkPoint, actor: String)
         return Err(Error::Invalid(format!("`{CHILD_MARK}` in a session id is kept for child sessions")));
     }
     let setup = Arc::clone(&task.runtime.deployer.current()?.setup);
-    // Only under the lock that `create` takes is the original safe from deletion, so it is asked twice.
+    // Check the fork point now, and again inside `create`, since only the lock that `create` takes keeps the
+    // original from being deleted.
     last_record(task, from, point)?;
     task.create(&[new.to_owned()], &[], &[], |creation| {
-        let mut copy = Draft::new(new);
+        let mut copy = NewSession::new(new);
         task.each_line(from, last_record(task, from, point)?, |text, line| {
             copy.push(text, line).map_err(|misfit| damaged(from, misfit))?;
             creation.write_if_large(&mut copy)
@@ -42,7 +43,7 @@ pub fn fork(task: &Task, from: &str, new: &str, point: ForkPoint, actor: String)
         let forked =
             Record::SessionForked { from: from.to_owned(), salt: flatrun_system::random::number(), actor };
         let (state, commit) = Session::fork(copy.state, setup, now_ms(), forked);
-        creation.finish(Draft::continued(state, commit))
+        creation.finish(NewSession::continued(state, commit))
     })
 }
 

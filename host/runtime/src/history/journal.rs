@@ -22,7 +22,8 @@ impl Task {
         self.store().head(session)?.ok_or_else(|| Error::UnknownSession(session.to_owned()))
     }
 
-    /// Gives `take` the text of records 1 to `end`. A session that is deleted meanwhile is unknown.
+    /// Calls `take` with the text of records 1 to `end`. Fails with `UnknownSession` if the session is
+    /// deleted meanwhile.
     pub(super) fn each_text(
         &self,
         session: &str,
@@ -31,9 +32,10 @@ impl Task {
     ) -> Result<()> {
         let (mut seq, mut opening) = (0, None);
         while seq < end {
-            self.go_on()?;
+            self.check_active()?;
             let page = self.store().journal(session, seq, PAGE)?;
-            // Its first record has its salt, which tells it from one that was made under its id since.
+            // The first record holds the session's salt, so it differs if the session has been deleted and
+            // its id reused.
             let is_same = match &opening {
                 Some(opening) => self.store().journal(session, 0, 0)?.first() == Some(opening),
                 None => true,
@@ -67,11 +69,11 @@ impl Task {
     }
 }
 
-/// Has `finder` read the records that it has not read yet.
+/// Feeds `finder` the records that it has not read yet.
 pub fn find_aborts(task: &Task, session: &str, mut finder: AbortFinder) -> Result<AbortFinder> {
     let end = task.store().head(session)?.map_or(0, |head| head.seq);
     while finder.seq() < end {
-        task.go_on()?;
+        task.check_active()?;
         let page = task.store().journal(session, finder.seq(), PAGE)?;
         if page.is_empty() {
             task.head(session)?;

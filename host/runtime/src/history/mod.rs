@@ -1,6 +1,6 @@
-//! What is done with stored sessions as wholes: replaying, checking, copying and removing them.
+//! Operations on whole stored sessions: replaying, checking, copying and removing them.
 //!
-//! All of it blocks, so each task has a thread of its own, and the host goes on meanwhile.
+//! These operations block, so each task gets its own thread while the host keeps running.
 
 mod create;
 mod delete;
@@ -44,7 +44,7 @@ pub use self::verify::verify;
 pub use self::verify::{Damage, Verified};
 use crate::runtime::{Runtime, SessionLock, StoreReads, now_ms};
 
-/// Guests run on a task's own stack.
+/// A replay runs guests on the task's stack, so the stack must be large.
 const STACK: usize = 8 << 20;
 const LOCK_POLL: Duration = Duration::from_millis(2);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
@@ -52,9 +52,9 @@ const LONGEST_POLL: Duration = Duration::from_millis(100);
 /// What one host's history tasks share.
 pub struct History {
     runtime: Arc<Runtime>,
-    /// Held by whoever makes or erases sessions or blobs.
+    /// Held while a task creates or erases sessions or blobs.
     changing: Mutex<()>,
-    /// A shared store has one connection to spare for snapshots.
+    /// Allows one export at a time, since a shared store has only one spare connection for snapshots.
     exporting: Mutex<()>,
     swaps: Mutex<reclaim::Swaps>,
     opened_at: u64,
@@ -67,8 +67,8 @@ impl History {
     }
 }
 
-/// While it is held, no other task on any host makes or erases sessions or blobs.
-struct Changing<'a> {
+/// While this lock is held, no other task on any host creates or erases sessions or blobs.
+struct ChangeLock<'a> {
     _among_hosts: SessionLock,
     _among_tasks: MutexGuard<'a, ()>,
 }
@@ -78,14 +78,13 @@ pub struct Task {
     runtime: Arc<Runtime>,
     /// Set once nobody waits for the result.
     abandoned: Arc<AtomicBool>,
-    /// Whether a host that is closing lets it finish.
-    is_waited_for: bool,
+    /// Whether a closing host lets this task finish.
+    finishes_on_close: bool,
 }
 
-/// Dropping it marks its task as abandoned.
-struct Waiting(Arc<AtomicBool>);
+struct AbandonOnDrop(Arc<AtomicBool>);
 
-impl Drop for Waiting {
+impl Drop for AbandonOnDrop {
     fn drop(&mut self) {
         self.0.store(true, Ordering::Release);
     }
@@ -96,47 +95,47 @@ impl Task {
         &*self.runtime.store
     }
 
-    fn go_on(&self) -> Result<()> {
+    fn check_active(&self) -> Result<()> {
         if self.abandoned.load(Ordering::Acquire) {
             Err(Error::Closing)
-        } else if self.is_waited_for && !self.runtime.over().is_cancelled() {
+        } else if self.finishes_on_close && !self.runtime.over().is_cancelled() {
             self.runtime.reachable()
         } else {
             self.runtime.health()
         }
     }
 
-    fn changing(&self) -> Result<Changing<'_>> {
+    fn lock_changes(&self) -> Result<ChangeLock<'_>> {
         let _among_tasks = self.history.changing.lock();
-        Ok(Changing { _among_hosts: self.await_lock(CHANGING, || Ok(()))?, _among_tasks })
+        Ok(ChangeLock { _among_hosts: self.await_lock(CHANGING, || Ok(()))?, _among_tasks })
     }
 
     fn try_lock(&self, session: &str) -> Result<Option<SessionLock>> {
         SessionLock::take(&self.runtime.driver, &StoreReads(&self.runtime.store), session)
     }
 
-    /// Tries until it has the lock or `is_wanted` fails. That is asked once more with the lock held.
-    fn await_lock(&self, session: &str, is_wanted: impl Fn() -> Result<()>) -> Result<SessionLock> {
+    /// Polls until the session is locked or `check` fails. `check` also runs once with the lock held.
+    fn await_lock(&self, session: &str, check: impl Fn() -> Result<()>) -> Result<SessionLock> {
         let mut poll = LOCK_POLL;
         loop {
             let lock = self.try_lock(session)?;
-            is_wanted()?;
+            check()?;
             if let Some(lock) = lock {
                 return Ok(lock);
             }
-            self.go_on()?;
+            self.check_active()?;
             thread::sleep(poll);
             poll = (poll * 2).min(LONGEST_POLL);
         }
     }
 
-    /// A write that fails ends the host, whoever made it.
-    fn wrote<T>(&self, written: Result<T>) -> Result<T> {
+    /// A failed write stops the host, even when a history task made the write.
+    fn check_write<T>(&self, written: Result<T>) -> Result<T> {
         written.inspect_err(|error| self.runtime.fail(error.clone()))
     }
 }
 
-/// Starts `work` at once. Dropping the future tells it to give up.
+/// Starts `work` at once. Dropping the future tells the task to give up.
 pub fn run<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'static>(
     history: &Arc<History>,
     work: F,
@@ -144,7 +143,7 @@ pub fn run<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'static>(
     start(history, false, work)
 }
 
-/// As [`run`], for work that makes or erases sessions. A host that is closing lets it finish.
+/// Like [`run`], for work that creates or erases sessions. A closing host lets such work finish.
 pub async fn change<T: Send + 'static>(
     history: &Arc<History>,
     work: impl FnOnce(&Task) -> Result<T> + Send + 'static,
@@ -156,19 +155,19 @@ pub async fn change<T: Send + 'static>(
 
 fn start<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'static>(
     history: &Arc<History>,
-    is_waited_for: bool,
+    finishes_on_close: bool,
     work: F,
 ) -> impl Future<Output = Result<T>> + use<T, F> {
-    let waiting = Waiting(Arc::default());
+    let guard = AbandonOnDrop(Arc::default());
     let (history, runtime) = (Arc::clone(history), &history.runtime);
     let task =
-        Task { history, runtime: Arc::clone(runtime), abandoned: Arc::clone(&waiting.0), is_waited_for };
+        Task { history, runtime: Arc::clone(runtime), abandoned: Arc::clone(&guard.0), finishes_on_close };
     let (reply, result) = oneshot::channel();
     let over = runtime.over().clone();
     let thread = thread::Builder::new().name("flatrun-history".into()).stack_size(STACK);
     let started = thread.spawn(move || drop(reply.send(task.runtime.reachable().and_then(|()| work(&task)))));
     async move {
-        let _waiting = waiting;
+        let _guard = guard;
         started.map_err(|error| Error::Store(format!("cannot start a thread: {error}")))?;
         tokio::select! {
             biased;

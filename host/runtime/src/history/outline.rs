@@ -1,14 +1,14 @@
-//! JSON as indented lines, to be compared and to be read in a diff.
+//! Prints JSON as indented lines that are easy to compare and to read in a diff.
 //!
-//! Keys are sorted and strings are spelled one way, since languages differ in both. Numbers keep
-//! every digit. A text of several lines, such as a card, gets a line for each.
+//! Keys are sorted and strings are escaped in one way, since guest languages differ in both. Numbers keep
+//! every digit. A multi-line string, such as a card, is printed line by line.
 
 use std::collections::BTreeMap;
 
 use flatrun_kernel::json::Json;
 use serde_json::value::RawValue;
 
-/// A dash would read as part of the diff.
+/// Marks an array item. A dash would look like a removed line in a diff.
 const ITEM: &str = "*";
 
 pub fn outline(value: &Json) -> String {

@@ -11,11 +11,12 @@ use super::Task;
 use crate::deploy::digests_in_force;
 use crate::runtime::now_ms;
 
-/// A run that began before a swap is recorded after it, so the old code stays for this long.
+/// How long replaced code is kept. A run that began before a swap may be recorded after the swap, and then
+/// refers to the old code.
 const SWAP_GRACE_MS: u64 = 3_600_000;
 const PAGE: usize = 1 << 20;
 
-/// What the host's own journal says of swaps. It is kept, since each deletion makes that journal longer.
+/// The program swaps in the host's journal. They are cached, since each deletion makes that journal longer.
 #[derive(Default)]
 pub(super) struct Swaps {
     /// The last record that was read.
@@ -26,28 +27,28 @@ pub(super) struct Swaps {
 }
 
 impl Task {
-    /// Erases the blobs that nothing refers to, and gives the disk back.
+    /// Erases the blobs that nothing refers to, and frees their disk space.
     pub(super) fn reclaim(&self, when: Reclaim) -> Result<()> {
         let store = self.store();
-        // Another host may have begun its run before this one opened.
+        // With a shared store, another host may have begun a run before this host opened.
         let opened_at = if self.runtime.is_shared() { 0 } else { self.history.opened_at };
         let since = opened_at.max(now_ms().saturating_sub(SWAP_GRACE_MS));
         loop {
             let seq = store.head(HOST)?.map_or(0, |head| head.seq);
-            let mut unused = self.wrote(store.unused_blobs(&digests_in_force(store)?))?;
+            let mut unused = self.check_write(store.unused_blobs(&digests_in_force(store)?))?;
             if !unused.is_empty() {
                 let mut swaps = self.history.swaps.lock();
                 self.read_swaps(&mut swaps, seq)?;
                 unused.retain(|digest| swaps.replaced.get(digest).is_none_or(|&at| at < since));
             }
-            if self.wrote(store.erase_blobs(&unused, seq))? {
-                return self.wrote(store.reclaim(when));
+            if self.check_write(store.erase_blobs(&unused, seq))? {
+                return self.check_write(store.reclaim(when));
             }
         }
     }
 
     fn read_swaps(&self, swaps: &mut Swaps, end: u64) -> Result<()> {
-        // Then the database was restored from a backup.
+        // The journal only gets shorter when the database is restored from a backup.
         if swaps.seq > end {
             *swaps = Swaps::default();
         }

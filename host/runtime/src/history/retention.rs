@@ -12,10 +12,10 @@ use super::{History, Task};
 use crate::runtime::now_ms;
 
 const ACTOR: &str = "retention";
-const LOOK_AT_CONFIG: Duration = Duration::from_secs(1);
+const CONFIG_POLL: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
-/// For a host that drives every session: it follows the config's `retention` from now on.
+/// Starts deleting old sessions by the config's `retention`. Meant for a host that drives every session.
 pub fn follow_retention(history: &Arc<History>) {
     let (runtime, history) = (&history.runtime, Arc::clone(history));
     runtime.tasks.spawn(async move {
@@ -32,32 +32,34 @@ pub fn follow_retention(history: &Arc<History>) {
                 }
                 pruned = Some(Instant::now());
             }
-            tokio::time::sleep(LOOK_AT_CONFIG).await;
+            tokio::time::sleep(CONFIG_POLL).await;
         }
     });
 }
 
-/// Deletes each session that is at rest and has had no record for `age`, if all below it are so too.
+/// Deletes each session that is at rest and has had no record for `age`, if the same is true of all its
+/// descendants.
 pub fn prune(task: &Task, age: Duration, actor: &str) -> Result<usize> {
     let before = now_ms().saturating_sub(u64::try_from(age.as_millis()).unwrap_or(u64::MAX));
     let seems_old = |head: &Head| head.at <= before && head.state == SessionState::Idle;
     let is_old = |state: &Result<State>| state.as_ref().is_ok_and(|it| it.at() <= before && it.is_at_rest());
     let mut deleted = 0;
     task.each_page(|page| {
-        let (_changing, mut doomed) = (task.changing()?, Vec::new());
+        let (_changing, mut locked) = (task.lock_changes()?, Vec::new());
         for (session, _) in page.iter().filter(|(_, head)| seems_old(head)) {
-            // One that cannot be read, or has gone with its parent, must not spare all the rest.
+            // Skip a session that is unreadable or was deleted with its parent, so that the rest are still
+            // pruned.
             if let Ok(None) = task.waiting_parent(session)
-                && let Ok(Some(family)) = task.doom(session, is_old)
+                && let Ok(Some(family)) = task.lock_family(session, is_old)
             {
-                doomed.extend(family);
+                locked.extend(family);
             }
         }
-        if !doomed.is_empty() {
-            deleted += task.erase(doomed, None, actor.to_owned())?;
+        if !locked.is_empty() {
+            deleted += task.erase(locked, None, actor.to_owned())?;
         }
         Ok(())
     })?;
-    let _changing = task.changing()?;
+    let _changing = task.lock_changes()?;
     task.reclaim(Reclaim::Eagerly).map(|()| deleted)
 }

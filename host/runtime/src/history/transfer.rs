@@ -3,11 +3,11 @@
 use flatrun_kernel::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-/// The version that this build writes, and the newest that it reads.
+/// The format version that this build writes, and the newest that it reads.
 pub(super) const FORMAT: u32 = 2;
 /// How much of a file's start is enough to tell whether it is an export.
 pub const HEADER_BYTES: usize = 4096;
-/// Bytes of a blob on one line.
+/// The most bytes of a blob that one line holds.
 pub(super) const BLOB_PART: usize = 768 * 1024;
 
 #[derive(Serialize, Deserialize)]
@@ -16,21 +16,21 @@ pub(super) enum Frame {
     FlatrunExport {
         format: u32,
     },
-    /// The records of the host's own journal follow. `reducer` is the digest of the confirmed one.
+    /// The records of the host's own journal follow. `reducer` is the digest of the confirmed reducer.
     Host {
         reducer: Option<String>,
     },
-    /// Its records follow.
+    /// The session's records follow.
     Session {
         session: String,
     },
-    /// A part of a component or an attachment, in base64. The parts of one are on adjacent lines.
+    /// A part of a component or an attachment, in base64. The parts of a blob are on adjacent lines.
     Blob {
         digest: String,
         data: String,
         last: bool,
     },
-    /// `sha256` is that of all the lines before it.
+    /// `sha256` is the checksum of all earlier lines.
     End {
         sha256: String,
     },

@@ -1,4 +1,4 @@
-//! Takes back the file changes of one turn, with those of the child sessions that it opened.
+//! Undoes the file changes of one turn, including those of the child sessions that the turn opened.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -21,13 +21,13 @@ use crate::runtime::Mail;
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Undone {
-    /// The turn whose changes they are.
+    /// The turn that made the changes.
     pub turn: u64,
     /// The files that have their earlier content again.
     pub restored: Vec<String>,
-    /// The files that the turn had made.
+    /// The files that the turn had created.
     pub removed: Vec<String>,
-    /// How often the turn used each executor, such as `shell`, whose changes no undo takes back.
+    /// How often the turn used each executor, such as `shell`, whose changes cannot be undone.
     pub not_covered: BTreeMap<String, u64>,
 }
 
@@ -40,7 +40,8 @@ struct Turn {
     is_undone: bool,
 }
 
-/// With no `turn`, the newest whose changes stand. With no `actor`, it only says what it would do.
+/// Without a `turn`, undoes the newest turn that has changes left to undo. Without an `actor`, only reports
+/// what would be undone.
 pub fn undo(task: &Task, session: &str, turn: Option<u64>, actor: Option<String>) -> Result<Undone> {
     task.head(session)?;
     task.refuse_child(session, "undo")?;
@@ -55,9 +56,9 @@ pub fn undo(task: &Task, session: &str, turn: Option<u64>, actor: Option<String>
     changes.sort_by_key(|(at, _)| *at);
     let changes: Vec<_> = changes.into_iter().rev().map(|(_, change)| change).collect();
     let cwd = runtime.deployer.session_folder(&state.origin().cwd);
-    let place = (&deployment.config, &runtime.deployer.toolboxes.off_limits, cwd.as_path());
+    let scope = (&deployment.config, &runtime.deployer.toolboxes.off_limits, cwd.as_path());
     let refused = |why| Error::Conflict(format!("turn {number} is not undone: {why}"));
-    let plan = Reversals::plan(place, &changes, |digest| task.store().blob(digest).ok().flatten())
+    let plan = Reversals::plan(scope, &changes, |digest| task.store().blob(digest).ok().flatten())
         .map_err(refused)?;
     let paths = |exists: bool| {
         plan.files.iter().filter(|it| it.then.is_some() == exists).map(|it| it.path.clone()).collect()
@@ -65,7 +66,7 @@ pub fn undo(task: &Task, session: &str, turn: Option<u64>, actor: Option<String>
     let undone = Undone { turn: number, restored: paths(true), removed: paths(false), not_covered: others };
     if let Some(actor) = actor {
         plan.carry_out().map_err(refused)?;
-        // Those that an earlier try had put back are told of too.
+        // The record also lists the files that an earlier try at this undo had restored.
         let paths =
             changes.into_iter().map(|change| change.path).collect::<BTreeSet<_>>().into_iter().collect();
         let request = Request { actor, command: Command::Undone { turn: number, paths } };
@@ -84,7 +85,7 @@ fn find(task: &Task, session: &str, wanted: Option<u64>, setup: &Setup) -> Resul
             return Err(Error::Conflict(format!("turn {number} is undone already")));
         }
         while let Some(child) = turn.children.pop() {
-            // One that was cancelled at once was never opened.
+            // A child that was cancelled at once was never opened, and has no journal.
             let below = task.store().head(&child)?.map(|_| turns(task, &child, setup)).transpose()?;
             for Turn { changes, children, others, .. } in below.unwrap_or_default().into_values() {
                 turn.changes.extend(changes);
@@ -104,10 +105,11 @@ fn find(task: &Task, session: &str, wanted: Option<u64>, setup: &Setup) -> Resul
     Err(Error::NotFound(format!("{which} changes by the file tools to take back{but}")))
 }
 
-/// Background work counts for the turn that began last. A fork's count from the fork on.
+/// Collects the changes of each turn. Background work counts for the turn that began last. In a fork, only
+/// changes after the fork point count.
 fn turns(task: &Task, session: &str, setup: &Setup) -> Result<BTreeMap<u64, Turn>> {
     let (mut turns, mut number) = (BTreeMap::<u64, Turn>::new(), 0);
-    // For each attempt that is under way, the turn that has its change.
+    // For each work item with a running attempt, the turn under which its change is listed.
     let mut changing = HashMap::new();
     task.each_line(session, task.head(session)?.seq, |_, line| {
         match line.record {
@@ -134,7 +136,7 @@ fn turns(task: &Task, session: &str, setup: &Setup) -> Result<BTreeMap<u64, Turn
                     last.map(|at| turn.changes.remove(at));
                 }
             }
-            // Whether it was made is not known, and the file's digest will tell.
+            // The change may or may not have been made. Keep it listed; the file's digest will tell.
             Record::WorkDeferred { work, cause: Deferral::Failure | Deferral::Crash, .. } => {
                 _ = changing.remove(&work)
             }
@@ -145,7 +147,7 @@ fn turns(task: &Task, session: &str, setup: &Setup) -> Result<BTreeMap<u64, Turn
     Ok(turns)
 }
 
-/// In some way that the store does not keep.
+/// Whether the executor may change files without recording the change in the store.
 fn may_change_files(executor: &str, setup: &Setup) -> bool {
     let is_kept = setup.rules(executor).is_some_and(|rules| {
         rules.regeneratable || rules.files == Some(flatrun_kernel::setup::FileUse::Changes)

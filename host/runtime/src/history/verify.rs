@@ -18,18 +18,18 @@ use super::journal::damaged;
 pub struct Verified {
     /// How many sessions were checked.
     pub sessions: u64,
-    /// How many records they have.
+    /// How many records those sessions have.
     pub records: u64,
     /// The first fault in each table of each session. A sound store has none.
     pub damage: Vec<Damage>,
 }
 
-/// A table that is not what its journal makes.
+/// A stored table that differs from the table rebuilt from the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Damage {
-    /// Whose it is. The host's own journal has the empty id.
+    /// The session that the table belongs to. The host's own journal has the empty id.
     pub session: String,
     /// Such as `kv`, `cells` or `journal`.
     pub table: String,
@@ -60,11 +60,11 @@ pub fn verify(task: &Task, session: Option<&str>) -> Result<Verified> {
 }
 
 impl Check<'_> {
-    /// No list of sessions has these.
+    /// Reports the sessions that have a journal but no head, and so appear in no list of sessions.
     fn find_headless(&mut self) -> Result<()> {
         let mut after = HOST.to_owned();
         loop {
-            self.task.go_on()?;
+            self.task.check_active()?;
             let mut page = self.task.store().journaled(&after, PAGE)?;
             for (session, _) in page.iter().filter(|(_, has_head)| !has_head) {
                 self.report(session, "head", "it is missing, so the session can only be deleted".into());
@@ -79,11 +79,11 @@ impl Check<'_> {
             return Ok(());
         };
         let mut dump = dump.ok_or_else(|| Error::UnknownSession(session.to_owned()))?;
-        // A load passes over a checkpoint that it cannot read, so only one that it would trust can do harm.
+        // Loading a session ignores an unreadable checkpoint, so only a readable checkpoint can do harm.
         let mut checkpoint = dump.checkpoint.take().and_then(|bytes| State::from_checkpoint(&bytes).ok());
         let Dump { head, is_listed_as_due, tables: stored, .. } = &dump;
         let (mut state, mut rebuilt) = (State::new(session), Tables::default());
-        let folded = self.task.each_line(session, head.seq, |_, line| {
+        let applied = self.task.each_line(session, head.seq, |_, line| {
             state.apply(line, &mut rebuilt).map_err(|misfit| damaged(session, misfit))?;
             rebuilt.values.clear();
             checkpoint
@@ -91,12 +91,12 @@ impl Check<'_> {
             Ok(())
         });
         self.found.records += state.seq();
-        if self.readable(session, "journal", folded)?.is_none() {
+        if self.readable(session, "journal", applied)?.is_none() {
             return Ok(());
         }
         let blob = self.first_bad_blob(rebuilt.attached.iter().chain(&rebuilt.components))?;
         if blob.is_some() {
-            // Its blobs go with it, if it was deleted meanwhile.
+            // A blob may be missing because the session was deleted meanwhile, which is not damage.
             self.task.head(session)?;
         }
         let listed = Head::of(&state, head.due);
@@ -140,7 +140,7 @@ impl Check<'_> {
         Ok(None)
     }
 
-    /// What cannot be read is damage, and no reason to leave the rest unchecked.
+    /// Reports a failed read as damage, so that the check can continue with the rest.
     fn readable<T>(&mut self, session: &str, table: &str, read: Result<T>) -> Result<Option<T>> {
         match read {
             Err(Error::Store(why)) => {

@@ -1,5 +1,5 @@
-//! Tells those who follow a session that there is news. A reader that falls behind holds nothing
-//! back: it loses progress, and reads the records from the store.
+//! Sends a session's updates to its readers. A slow reader never blocks the session: it loses progress text,
+//! and reads the records from the store.
 
 mod pages;
 
@@ -10,18 +10,18 @@ use flatrun_kernel::driver::{Placement, Update};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-use self::pages::Pages;
+use self::pages::PageBudget;
 
 const BACKLOG: usize = 1024;
-/// Bytes of progress that are kept for readers who are behind: of one session, and of all.
+/// The most bytes of progress that are kept for slow readers: per session, and over all sessions.
 const UNREAD: usize = 1 << 20;
 const ALL_UNREAD: usize = 64 << 20;
-/// What a session may keep even when all together are past their bound.
+/// The bytes that each session may keep even when the total is over `ALL_UNREAD`.
 const LEAST_UNREAD: usize = 16 * 1024;
 
 /// An [`Update`] as a reader gets it. The text is gone if the reader was too far behind.
 #[derive(Clone)]
-pub enum News {
+pub enum FeedUpdate {
     Committed(u64),
     Progress { work: u64, text: Weak<String>, is_reasoning: bool },
 }
@@ -29,7 +29,7 @@ pub enum News {
 #[derive(Default)]
 pub struct Feeds {
     followed: Mutex<Followed>,
-    pub pages: Pages,
+    pub pages: PageBudget,
     /// Carries updates to and from other hosts.
     placement: OnceLock<Arc<dyn Placement>>,
 }
@@ -37,13 +37,13 @@ pub struct Feeds {
 #[derive(Default)]
 struct Followed {
     feeds: HashMap<String, Feed>,
-    /// The sum of the feeds'.
+    /// The sum of `bytes` over all feeds.
     bytes: usize,
 }
 
 struct Feed {
-    sender: broadcast::Sender<News>,
-    /// The newest progress, which a reader may have yet to take.
+    sender: broadcast::Sender<FeedUpdate>,
+    /// The newest progress texts, which some reader may not have read yet.
     texts: VecDeque<Arc<String>>,
     bytes: usize,
 }
@@ -53,7 +53,8 @@ impl Feed {
         Self { sender: broadcast::Sender::new(BACKLOG), texts: VecDeque::new(), bytes: 0 }
     }
 
-    /// Drops what has been read, and the oldest of the rest past `most` bytes. Gives the bytes dropped.
+    /// Drops the texts that have been read, and then the oldest until `most` bytes remain. Returns the number
+    /// of bytes dropped.
     fn trim(&mut self, most: usize) -> usize {
         let (before, unread) = (self.bytes, self.sender.len());
         while self.texts.len() > unread || (self.bytes > most && self.texts.len() > 1) {
@@ -68,26 +69,29 @@ impl Feeds {
         self.placement.get_or_init(|| placement);
     }
 
-    pub fn subscribe(&self, session: &str) -> broadcast::Receiver<News> {
+    pub fn subscribe(&self, session: &str) -> broadcast::Receiver<FeedUpdate> {
         let feeds = &mut self.followed.lock().feeds;
         self.placement.get().into_iter().for_each(|placement| placement.follow(session));
         feeds.entry(session.to_owned()).or_insert_with(Feed::new).sender.subscribe()
     }
 
-    pub fn publish(&self, session: &str, news: impl Fn() -> Update) {
-        self.publish_here(session, &news);
-        self.placement.get().into_iter().for_each(|placement| placement.publish(session, &|| Some(news())));
+    pub fn publish(&self, session: &str, update: impl Fn() -> Update) {
+        self.publish_here(session, &update);
+        self.placement.get().into_iter().for_each(|placement| placement.publish(session, &|| Some(update())));
     }
 
-    pub(super) fn publish_here(&self, session: &str, news: impl FnOnce() -> Update) {
+    pub(super) fn publish_here(&self, session: &str, update: impl FnOnce() -> Update) {
         let Followed { feeds, bytes } = &mut *self.followed.lock();
         let Some(feed) = feeds.get_mut(session) else { return };
-        match news() {
-            Update::Committed(seq) => drop(feed.sender.send(News::Committed(seq))),
+        match update() {
+            Update::Committed(seq) => drop(feed.sender.send(FeedUpdate::Committed(seq))),
             Update::Progress { work, text, is_reasoning } => {
                 let text = Arc::new(text.to_string());
-                let _nobody_may_listen =
-                    feed.sender.send(News::Progress { work, text: Arc::downgrade(&text), is_reasoning });
+                let _nobody_may_listen = feed.sender.send(FeedUpdate::Progress {
+                    work,
+                    text: Arc::downgrade(&text),
+                    is_reasoning,
+                });
                 (feed.bytes, *bytes) = (feed.bytes + text.len(), *bytes + text.len());
                 feed.texts.push_back(text);
                 *bytes -= feed.trim(if *bytes > ALL_UNREAD { LEAST_UNREAD } else { UNREAD });
@@ -95,13 +99,14 @@ impl Feeds {
         }
     }
 
-    /// The session is deleted.
+    /// Ends the feed of a deleted session, on every host.
     pub fn end(&self, session: &str) {
         self.end_here(session);
         self.placement.get().into_iter().for_each(|placement| placement.publish(session, &|| None));
     }
 
-    /// Its readers find the channel closed, and the next sweep finds that it has none.
+    /// Replacing the sender closes the readers' channel. The next sweep then removes the feed, which has no
+    /// readers.
     pub(super) fn end_here(&self, session: &str) {
         if let Some(feed) = self.followed.lock().feeds.get_mut(session) {
             feed.sender = broadcast::Sender::new(BACKLOG);
@@ -140,7 +145,7 @@ mod tests {
                     is_reasoning: false,
                 });
                 assert!(
-                    matches!(reader.try_recv(), Ok(News::Progress { text, .. }) if text.strong_count() == 1)
+                    matches!(reader.try_recv(), Ok(FeedUpdate::Progress { text, .. }) if text.strong_count() == 1)
                 );
             }
             assert!(feeds.followed.lock().bytes <= (count * UNREAD).min(ALL_UNREAD + count * PIECE));

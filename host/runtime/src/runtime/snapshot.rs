@@ -1,4 +1,4 @@
-//! What a run reads: the store, under the writes that its session has yet to commit.
+//! What a run reads: the store, overlaid with its session's uncommitted writes.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -21,7 +21,7 @@ pub struct Reads {
     pub staged: Arc<Tables>,
     pub session: Arc<str>,
     pub program: Arc<Program>,
-    /// How many there were as the run began.
+    /// How many cells the session had when the run began.
     pub cells: u64,
     pub may_read_cells: bool,
 }
@@ -52,7 +52,8 @@ impl Snapshot for Reads {
         if prefix.len() > KV_KEY {
             return Ok(Vec::new());
         }
-        // No key is longer, so the rest cannot change where a scan starts.
+        // No key is longer than `KV_KEY`, so cutting `after` just past that length does not change where the
+        // scan starts.
         let after = after.map(|after| &after[..after.ceil_char_boundary(KV_KEY + 1)]);
         let start = after.filter(|after| *after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);
         let staged = self.staged.kv.get(&self.program.name).into_iter();
@@ -95,7 +96,7 @@ impl Snapshot for Reads {
     }
 }
 
-/// The bytes with this digest, if they are the session's own.
+/// The blob with this digest, if it is attached to the session.
 pub(super) fn attachment(store: &dyn Store, session: &str, digest: &str) -> Result<Option<Vec<u8>>> {
     if digest.len() == DIGEST_LENGTH && store.is_attached(session, digest)? {
         store.blob(digest)

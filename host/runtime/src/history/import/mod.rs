@@ -1,6 +1,6 @@
-//! Takes an export in. It is put in a nameless file and checked to its end before any of it is stored.
+//! Imports an export. The whole export is saved to a temporary file and checked before any of it is stored.
 
-mod moving;
+mod host_part;
 mod reader;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,21 +17,21 @@ use flatrun_kernel::state::{Id, State, Tables};
 use flatrun_store::HOST;
 use tokio::io::AsyncWriteExt;
 
-use self::moving::HostPart;
+use self::host_part::HostPart;
 use self::reader::{Part, Reader};
 use super::History;
-use super::create::{Creation, Draft};
+use super::create::{Creation, NewSession};
 use super::{HEADER_BYTES, Task, check_header};
 use crate::deploy::Deployer;
 
-/// An export on its way in.
+/// Holds an incoming export in a temporary file.
 pub struct Spool {
     history: Arc<History>,
     file: tokio::fs::File,
     start: Vec<u8>,
 }
 
-fn unspooled(error: io::Error) -> Error {
+fn spool_error(error: io::Error) -> Error {
     Error::Store(format!("cannot keep the export in the store's folder while it is checked: {error}"))
 }
 
@@ -39,11 +39,11 @@ impl Spool {
     pub fn new(history: &Arc<History>) -> Result<Self> {
         let runtime = &history.runtime;
         runtime.health()?;
-        let file = tempfile::tempfile_in(runtime.folder.path()).map_err(unspooled)?.into();
+        let file = tempfile::tempfile_in(runtime.folder.path()).map_err(spool_error)?.into();
         Ok(Self { history: Arc::clone(history), file, start: Vec::new() })
     }
 
-    /// What is not an export is refused at once.
+    /// Fails as soon as the header shows that the input is not an export.
     pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
         if self.start.len() < HEADER_BYTES {
             self.start.extend(bytes.iter().take(HEADER_BYTES - self.start.len()));
@@ -51,17 +51,17 @@ impl Spool {
                 check_header(&self.start)?;
             }
         }
-        self.file.write_all(bytes).await.map_err(unspooled)
+        self.file.write_all(bytes).await.map_err(spool_error)
     }
 
-    /// Says how many sessions it stored.
+    /// Returns how many sessions were stored.
     pub async fn import(mut self, actor: String) -> Result<usize> {
         check_header(&self.start)?;
-        self.file.flush().await.map_err(unspooled)?;
+        self.file.flush().await.map_err(spool_error)?;
         let file = self.file.into_std().await;
         let _under_way = self.history.runtime.requests.begin()?;
         let (sessions, has_reducer) =
-            super::change(&self.history, move |task| take_in(task, &file, actor)).await?;
+            super::change(&self.history, move |task| import_file(task, &file, actor)).await?;
         if has_reducer {
             self.history.runtime.refresh().await?;
         }
@@ -69,36 +69,37 @@ impl Spool {
     }
 }
 
-/// Says how many sessions it stored, and whether a confirmation came with them.
-fn take_in(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
+/// Returns how many sessions were stored, and whether a reducer's confirmation came with them.
+fn import_file(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
     let (sessions, host) = check(task, &mut read(file)?)?;
     let (reducer, past) = match host {
         Some(mut host) if task.store().heads(HOST, 1)?.is_empty() => {
-            let news = (host.reducer.take(), host.into_news(task)?);
-            // Or the programs of the config would be told as removed, since none is in force yet.
-            task.runtime.redeploy(Deployer::refresh).map(|()| news)?
+            let inherited = (host.reducer.take(), host.into_new_lines(task)?);
+            // Load the config's programs first. With none in force yet, they would be recorded as removed.
+            task.runtime.redeploy(Deployer::refresh).map(|()| inherited)?
         }
         _ => (None, Vec::new()),
     };
-    let mut told = task.runtime.deployer.adoptions_after(&past)?;
-    told.push(Record::SessionsImported { sessions: sessions.len(), actor: actor.clone() });
-    task.create(&sessions, &past, &told, |creation| fill(creation, &mut read(file)?))?;
-    // Last, so that an import that fails confirms nothing.
+    let mut records = task.runtime.deployer.adoptions_after(&past)?;
+    records.push(Record::SessionsImported { sessions: sessions.len(), actor: actor.clone() });
+    task.create(&sessions, &past, &records, |creation| fill(creation, &mut read(file)?))?;
+    // Confirm the reducer last, so that a failed import confirms nothing.
     let Some(digest) = reducer else { return Ok((sessions.len(), false)) };
-    task.wrote(task.runtime.deployer.inherit_confirmation(digest, actor)).map(|()| (sessions.len(), true))
+    task.check_write(task.runtime.deployer.inherit_confirmation(digest, actor))
+        .map(|()| (sessions.len(), true))
 }
 
 fn read(mut file: &File) -> Result<Reader<BufReader<&File>>> {
-    file.rewind().map_err(unspooled)?;
+    file.rewind().map_err(spool_error)?;
     Ok(Reader::new(BufReader::new(file)))
 }
 
-/// Gives the ids of its sessions, and what it has of the host.
+/// Checks the whole export. Returns its session ids, and its host part if it has one.
 fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<String>, Option<HostPart>)> {
-    let (mut parents, mut needed, mut brought) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
+    let (mut parents, mut needed, mut included) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
     let (mut state, mut sessions, mut host) = (State::default(), Vec::new(), None);
     while let Some(part) = reader.next()? {
-        task.go_on()?;
+        task.check_active()?;
         match part {
             Part::Host(reducer) => host = Some(HostPart::new(reducer)),
             Part::Record(_, line) if let (Some(host), []) = (&mut host, &sessions[..]) => {
@@ -111,19 +112,19 @@ fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<Stri
             }
             Part::Record(_, line) => {
                 let mut tables = Tables::default();
-                fit(&mut state, *line, &mut tables).map_err(|why| reader.damaged(why))?;
+                apply_untrusted(&mut state, *line, &mut tables).map_err(|why| reader.damaged(why))?;
                 needed.extend(tables.components.into_iter().chain(tables.attached));
                 let parent = || state.origin().parent.as_ref().map(|parent| parent.session.clone());
                 if state.seq() == 1 && parents.insert(state.id().to_owned(), parent()).is_some() {
                     return Err(reader.damaged(format_args!("`{}` is there twice", state.id())));
                 }
             }
-            Part::Blob(digest, _) => drop(brought.insert(digest)),
+            Part::Blob(digest, _) => drop(included.insert(digest)),
         }
     }
     let empty = sessions.iter().find(|session| !parents.contains_key(*session));
     let orphaned = parents.values().flatten().find(|parent| !parents.contains_key(*parent));
-    match (empty.or(orphaned), needed.difference(&brought).next()) {
+    match (empty.or(orphaned), needed.difference(&included).next()) {
         (Some(session), _) => Err(reader.damaged(format_args!("it lacks the records of `{session}`"))),
         (_, Some(digest)) => Err(reader.damaged(format_args!("it lacks the blob {digest}"))),
         _ if sessions.len() > parents.len() => Err(reader.damaged("a session is there twice")),
@@ -131,8 +132,8 @@ fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<Stri
     }
 }
 
-/// Applies a record that no host need have written, if it is one that a host could have.
-fn fit(state: &mut State, line: Line, tables: &mut Tables) -> Result<(), String> {
+/// Applies a record from an untrusted source. Fails if no host could have written the record.
+fn apply_untrusted(state: &mut State, line: Line, tables: &mut Tables) -> Result<(), String> {
     let is_in_place = match &line.record {
         Record::SessionOpened(origin) => {
             let is_child_of =
@@ -161,17 +162,17 @@ fn fit(state: &mut State, line: Line, tables: &mut Tables) -> Result<(), String>
 }
 
 fn fill(creation: &mut Creation, reader: &mut Reader<BufReader<&File>>) -> Result<()> {
-    let mut open: Option<Draft> = None;
+    let mut open: Option<NewSession> = None;
     while let Some(part) = reader.next()? {
         match (part, &mut open) {
-            // What comes before the first session is the host's.
+            // Records before the first session belong to the host's journal.
             (Part::Host(_), _) | (Part::Record(..), None) => {}
             (Part::Session(session), open) => {
-                open.replace(Draft::new(&session)).map(|done| creation.finish(done)).transpose()?;
+                open.replace(NewSession::new(&session)).map(|done| creation.finish(done)).transpose()?;
             }
-            (Part::Record(text, line), Some(draft)) => {
-                draft.push(text.as_str(), *line).map_err(|misfit| reader.damaged(misfit))?;
-                creation.write_if_large(draft)?;
+            (Part::Record(text, line), Some(new_session)) => {
+                new_session.push(text.as_str(), *line).map_err(|misfit| reader.damaged(misfit))?;
+                creation.write_if_large(new_session)?;
             }
             (Part::Blob(digest, bytes), _) => creation.blob(digest, bytes)?,
         }

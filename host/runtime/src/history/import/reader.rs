@@ -1,4 +1,4 @@
-//! An export's lines as its parts.
+//! Parses an export's lines into journals, records and blobs.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -14,13 +14,13 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use super::unspooled;
+use super::spool_error;
 use crate::history::transfer::Frame;
 
 const LONGEST_LINE: u64 = 1 << 30;
 
 pub(super) enum Part {
-    /// With the digest of its confirmed reducer.
+    /// The start of the host's journal, with the digest of the confirmed reducer.
     Host(Option<String>),
     Session(String),
     Record(String, Box<Line>),
@@ -31,7 +31,7 @@ pub(super) struct Reader<R> {
     input: R,
     number: u64,
     hash: Sha256,
-    /// Whether a journal has begun, be it the host's or a session's.
+    /// Whether any journal, the host's or a session's, has begun.
     has_journal: bool,
 }
 
@@ -46,7 +46,7 @@ impl<R: BufRead> Reader<R> {
         Self { input, number: 0, hash: Sha256::new(), has_journal: false }
     }
 
-    /// There is none after an end that vouches for all before it.
+    /// Returns `None` only after an `end` line whose checksum matches all earlier lines.
     pub fn next(&mut self) -> Result<Option<Part>> {
         let mut blob = Vec::new();
         loop {
@@ -124,12 +124,13 @@ impl<R: BufRead> Reader<R> {
         Error::Invalid(format!("nothing was imported; at line {} of the export, {why}", self.number))
     }
 
-    /// The next line that is not blank, with no padding, mark, CR or broken text.
+    /// The next line that is not blank. Padding, a byte order mark and a CR are removed, and invalid text is
+    /// repaired.
     fn line(&mut self) -> Result<Option<String>> {
         loop {
             let mut bytes = Vec::new();
             let read =
-                self.input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).map_err(unspooled)?;
+                self.input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).map_err(spool_error)?;
             if read == 0 {
                 return Ok(None);
             }
@@ -141,7 +142,8 @@ impl<R: BufRead> Reader<R> {
             match serde_json::from_slice::<&RawValue>(text) {
                 _ if text.is_empty() => {}
                 Ok(json) => {
-                    // The checksum is of the line as it was written.
+                    // Hash the line before its text is repaired, since the checksum covers the line as it was
+                    // exported.
                     let json = unpadded(json.get());
                     self.hash.update(&*json);
                     self.hash.update("\n");

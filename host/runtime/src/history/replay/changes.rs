@@ -1,4 +1,4 @@
-//! Says how two outcomes differ. An outcome of `None` is a run that spent its fuel.
+//! Describes how two outcomes differ. An outcome of `None` stands for a run that spent its fuel.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,11 +11,11 @@ use crate::history::outline;
 
 /// What comes before each frame of a backtrace.
 const FRAME: &str = "\n  at ";
-const HEADLINE_BYTES: usize = 300;
-/// Changes that the words for one run name.
-const NAMED: usize = 4;
+const SUMMARY_BYTES: usize = 300;
+/// The most changes that the description of one run lists.
+const MOST_CHANGES: usize = 4;
 
-pub(super) fn spelled(outcome: &Option<Outcome>) -> Json {
+pub(super) fn outcome_json(outcome: &Option<Outcome>) -> Json {
     outcome.as_ref().map_or_else(|| "out-of-fuel".into(), Json::of)
 }
 
@@ -23,19 +23,21 @@ fn without_frames(reason: &str) -> &str {
     reason.split(FRAME).next().unwrap_or_default()
 }
 
-/// Whether they differ only as two builds do that mean the same. An SDK of 0.1 gives an Abort for an
-/// exception. Going back to one is a difference, since its Abort cancels work.
+/// Whether the outcomes are equal apart from backtraces and JSON formatting.
+///
+/// A 0.1 SDK reports an exception as an Abort, so a change from Abort to Fault is no difference. The reverse
+/// is a difference, since an Abort cancels work.
 pub(super) fn means_the_same(before: &Option<Outcome>, after: &Option<Outcome>) -> bool {
     use Outcome::{Abort, Fault};
     match (before, after) {
         (Some(Abort(then)), Some(Abort(now) | Fault(now))) | (Some(Fault(then)), Some(Fault(now))) => {
             without_frames(then) == without_frames(now)
         }
-        _ => before == after || outline(&spelled(before)) == outline(&spelled(after)),
+        _ => before == after || outline(&outcome_json(before)) == outline(&outcome_json(after)),
     }
 }
 
-/// An Abort has frames only where an SDK of 0.1 made it of a bug.
+/// An Abort has a backtrace only if a 0.1 SDK used it to report a bug.
 fn is_bug(outcome: &Outcome) -> bool {
     match outcome {
         Outcome::Fault(_) => true,
@@ -55,55 +57,55 @@ pub(super) fn fails_as_before(before: &Option<Outcome>, after: &Option<Outcome>)
 }
 
 /// Why a run failed, on one line.
-pub(super) fn headline(outcome: &Option<Outcome>) -> String {
+pub(super) fn failure_summary(outcome: &Option<Outcome>) -> String {
     let Some(Outcome::Abort(reason) | Outcome::Fault(reason)) = outcome else {
         return "it spends its fuel".to_owned();
     };
     let reason = without_frames(reason).trim_end();
-    let cut = reason.floor_char_boundary(HEADLINE_BYTES);
+    let cut = reason.floor_char_boundary(SUMMARY_BYTES);
     reason[..cut].replace('\n', " ") + if cut < reason.len() { "…" } else { "" }
 }
 
-/// The kind of a difference, and what it is. With no `before`, no code in force takes the event.
+/// The kind of a difference, and its description. `before` is `None` if no code in force takes the event.
 pub(super) fn change(before: Option<&Option<Outcome>>, after: &Option<Outcome>) -> (FindingKind, String) {
     use FindingKind::{Abort, Changed, Fault, Mended, OutOfFuel};
     match (before, after) {
         (Some(before), _) if fails_as_before(before, after) => {
-            (Changed, format!("it fails in other words: {}", headline(after)))
+            (Changed, format!("it fails in other words: {}", failure_summary(after)))
         }
-        (_, None) => (OutOfFuel, headline(after)),
-        (_, Some(Outcome::Fault(_))) => (Fault, headline(after)),
+        (_, None) => (OutOfFuel, failure_summary(after)),
+        (_, Some(Outcome::Fault(_))) => (Fault, failure_summary(after)),
         (Some(Some(Outcome::Abort(_))), Some(now @ Outcome::Abort(_))) if !is_bug(now) => {
-            (Changed, format!("it aborts in other words: {}", headline(after)))
+            (Changed, format!("it aborts in other words: {}", failure_summary(after)))
         }
-        (_, Some(Outcome::Abort(_))) => (Abort, headline(after)),
+        (_, Some(Outcome::Abort(_))) => (Abort, failure_summary(after)),
         (None, _) => (Mended, "no code in force takes it".to_owned()),
         (Some(Some(then)), Some(now)) if !is_bug(then) => (Changed, changed_parts(then, now)),
-        (Some(before), _) => (Mended, headline(before)),
+        (Some(before), _) => (Mended, failure_summary(before)),
     }
 }
 
 fn changed_parts(before: &Outcome, after: &Outcome) -> String {
     let ((order_before, before), (order_after, after)) = (parts(before), parts(after));
     let names = BTreeSet::from_iter(before.keys().chain(after.keys()));
-    let told = names.into_iter().filter_map(|name| match (before.get(name), after.get(name)) {
+    let changes = names.into_iter().filter_map(|name| match (before.get(name), after.get(name)) {
         (None, _) => Some(format!("{name} is new")),
         (_, None) => Some(format!("{name} is gone")),
         (before, after) => (before != after).then(|| format!("{name} differs")),
     });
-    let mut told: Vec<String> = told.collect();
-    if told.len() > NAMED {
-        told.truncate(NAMED);
-        told.push("and more".to_owned());
+    let mut changes: Vec<String> = changes.collect();
+    if changes.len() > MOST_CHANGES {
+        changes.truncate(MOST_CHANGES);
+        changes.push("and more".to_owned());
     }
-    match (told.is_empty(), order_before == order_after) {
-        (false, _) => told.join(", "),
+    match (changes.is_empty(), order_before == order_after) {
+        (false, _) => changes.join(", "),
         (true, false) => "the order of the effects differs".to_owned(),
         (true, true) => "the spelling of the JSON differs".to_owned(),
     }
 }
 
-/// The names of an outcome's parts in order, and under each name the parts that have it.
+/// The names of an outcome's parts in order, and the outlines of those parts grouped by name.
 fn parts(outcome: &Outcome) -> (Vec<String>, BTreeMap<String, Vec<String>>) {
     let named = match outcome {
         Outcome::Done(effects) => effects.iter().map(|effect| (name(effect), Json::of(effect))).collect(),
@@ -146,7 +148,7 @@ mod tests {
         Json::from(value).read().unwrap()
     }
 
-    fn told(before: Value, after: Value) -> (FindingKind, String) {
+    fn change_of(before: Value, after: Value) -> (FindingKind, String) {
         change(Some(&outcome(before)), &outcome(after))
     }
 
@@ -154,7 +156,7 @@ mod tests {
     fn a_change_is_named_by_its_effects_and_their_keys() {
         let set = |key, value| json!({ "kv-set": { "key": key, "value": value } });
         let (reply, cancel) = (json!({ "reply": 1 }), json!({ "cancel": "late" }));
-        let words = |before, after| told(json!({ "done": before }), json!({ "done": after })).1;
+        let words = |before, after| change_of(json!({ "done": before }), json!({ "done": after })).1;
         assert_eq!(
             words(
                 json!([set("item:17", 1), set("n", 1), reply]),
@@ -185,7 +187,7 @@ mod tests {
             (&spent, &done, Mended),
             (&meant, &done, Changed),
         ] {
-            assert_eq!(told(before.clone(), after.clone()).0, kind, "{before} to {after}");
+            assert_eq!(change_of(before.clone(), after.clone()).0, kind, "{before} to {after}");
         }
         let (old_sdk, new_sdk) = (outcome(thrown), outcome(json!({ "fault": "boom\n  at other" })));
         assert!(means_the_same(&old_sdk, &new_sdk) && !means_the_same(&new_sdk, &old_sdk));

@@ -7,25 +7,25 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::program::{Env, Outcome};
 use flatrun_sandbox::{Bounds, Loaded, Ran};
 
-use super::past::Past;
+use super::past::PastSnapshot;
 use crate::history::Task;
 use crate::history::journal::damaged;
 
-/// Stored components that are kept compiled at a time.
+/// The most stored components that are kept compiled at a time.
 const LOADED: usize = 16;
 
 pub(super) struct Code<'a> {
     task: &'a Task,
-    /// Both by digest.
+    /// Both maps are keyed by digest.
     on_trial: HashMap<String, Loaded>,
     stored: HashMap<String, Loaded>,
 }
 
-/// All that one run takes.
+/// The inputs and limits of one run.
 pub(super) struct Run<'a> {
     pub digest: &'a str,
     pub env: &'a Env,
-    pub past: Past,
+    pub past: PastSnapshot,
     pub fuel: u64,
     pub memory_mb: u64,
 }
@@ -35,7 +35,7 @@ impl<'a> Code<'a> {
         Self { task, on_trial: HashMap::new(), stored: HashMap::new() }
     }
 
-    /// Loads the code that is to be tried as `name`, and gives its digest.
+    /// Loads the code to be tried as the program `name`, and returns its digest.
     pub fn add(&mut self, name: &str, bytes: &[u8]) -> Result<String> {
         let loaded = self.task.runtime.deployer.sandbox.load(bytes);
         let code = loaded
@@ -45,7 +45,7 @@ impl<'a> Code<'a> {
         Ok(digest)
     }
 
-    /// None if it spent its fuel.
+    /// Returns `None` if the run spent its fuel.
     pub fn run(
         &mut self,
         session: &str,

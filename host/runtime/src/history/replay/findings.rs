@@ -6,18 +6,19 @@ use std::collections::{BTreeMap, HashMap};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::program::{Event, Outcome};
 
-use super::changes::spelled;
+use super::changes::outcome_json;
 use super::{Example, Finding, FindingKind};
 
-/// Groups of one kind, among recorded runs and again among open continuations. The rest share one more.
+/// The most groups for each kind of finding, counted separately for recorded runs and for open continuations.
+/// Further findings share one overflow group.
 const GROUPS: usize = 100;
 const SESSIONS: usize = 1000;
-/// What the examples may take in all. After that, only small values are kept.
+/// The total size of all examples. Past this size, only small values are kept.
 const EXAMPLE_BYTES: usize = 16 << 20;
 const SMALL_BYTES: usize = 4096;
 
-/// A recorded run, or an open continuation.
-pub(super) struct Place<'a> {
+/// Where something was found: a recorded run, or an open continuation.
+pub(super) struct Location<'a> {
     pub session: &'a str,
     pub seq: u64,
     pub is_open: bool,
@@ -26,8 +27,8 @@ pub(super) struct Place<'a> {
     pub label: &'a str,
 }
 
-/// What an example is made of, if one is needed.
-pub(super) struct Case<'a> {
+/// The data for a finding's example. It is used only for the first member of a group.
+pub(super) struct ExampleSource<'a> {
     pub turn: u64,
     pub event: Option<&'a Event>,
     pub way: Option<&'a str>,
@@ -40,13 +41,14 @@ struct Key {
     kind: FindingKind,
     is_recorded: bool,
     program: String,
-    /// The kind of event, and the patterns of its label and of what was found. None for all the rest.
+    /// The kind of event, and the patterns of the label and of the description. `None` for the overflow
+    /// group.
     detail: Option<(&'static str, String, String)>,
 }
 
 struct Group {
     finding: Finding,
-    /// The session and `seq` of its newest member.
+    /// The session and `seq` of the group's newest member.
     newest: (String, u64),
 }
 
@@ -58,32 +60,38 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    /// One place counts once in a group, in however many ways it was tried.
-    pub fn add(&mut self, place: &Place, (kind, what): (FindingKind, String), case: Option<&Case>) {
-        let detail = Some((place.on, pattern(place.label), pattern(&what)));
-        let mut key = Key { kind, is_recorded: !place.is_open, program: place.program.to_owned(), detail };
-        let count = self.counts.entry((kind, place.is_open)).or_default();
+    /// A location counts once in a group, even if it was tried in several ways.
+    pub fn add(
+        &mut self,
+        location: &Location,
+        (kind, what): (FindingKind, String),
+        source: Option<&ExampleSource>,
+    ) {
+        let detail = Some((location.on, pattern(location.label), pattern(&what)));
+        let mut key =
+            Key { kind, is_recorded: !location.is_open, program: location.program.to_owned(), detail };
+        let count = self.counts.entry((kind, location.is_open)).or_default();
         if !self.groups.contains_key(&key) {
             *count += 1;
             key.detail.take_if(|_| *count > GROUPS);
         }
         if !self.groups.contains_key(&key) {
-            let finding = self.first(place, (kind, &what), case);
+            let finding = self.new_finding(location, (kind, &what), source);
             self.groups.insert(key.clone(), Group { finding, newest: Default::default() });
         }
         let Some(Group { finding, newest }) = self.groups.get_mut(&key) else { return };
-        if (newest.0.as_str(), newest.1) == (place.session, place.seq) {
+        if (newest.0.as_str(), newest.1) == (location.session, location.seq) {
             return;
         }
         finding.count += 1;
-        if newest.0 != place.session {
+        if newest.0 != location.session {
             finding.session_count += 1;
-            finding.sessions.extend((finding.sessions.len() < SESSIONS).then(|| place.session.to_owned()));
+            finding.sessions.extend((finding.sessions.len() < SESSIONS).then(|| location.session.to_owned()));
         }
-        *newest = (place.session.to_owned(), place.seq);
+        *newest = (location.session.to_owned(), location.seq);
         match key.detail {
             Some((_, label, words)) => {
-                if finding.label != place.label {
+                if finding.label != location.label {
                     finding.label = label;
                 }
                 if finding.what != what {
@@ -97,22 +105,27 @@ impl Findings {
         }
     }
 
-    fn first(&mut self, place: &Place, (kind, what): (FindingKind, &str), case: Option<&Case>) -> Finding {
-        let example = case.map(|case| Example {
-            session: place.session.to_owned(),
-            seq: place.seq,
-            turn: case.turn,
-            way: case.way.map(str::to_owned),
-            after: self.fit(spelled(case.after)),
-            before: self.fit(case.before.map(spelled).unwrap_or_default()),
-            event: self.fit(Json::of(&case.event)),
+    fn new_finding(
+        &mut self,
+        location: &Location,
+        (kind, what): (FindingKind, &str),
+        source: Option<&ExampleSource>,
+    ) -> Finding {
+        let example = source.map(|source| Example {
+            session: location.session.to_owned(),
+            seq: location.seq,
+            turn: source.turn,
+            way: source.way.map(str::to_owned),
+            after: self.within_budget(outcome_json(source.after)),
+            before: self.within_budget(source.before.map(outcome_json).unwrap_or_default()),
+            event: self.within_budget(Json::of(&source.event)),
         });
         Finding {
             kind,
-            open: place.is_open,
-            program: place.program.to_owned(),
-            on: place.on.to_owned(),
-            label: place.label.to_owned(),
+            open: location.is_open,
+            program: location.program.to_owned(),
+            on: location.on.to_owned(),
+            label: location.label.to_owned(),
             what: what.to_owned(),
             count: 0,
             session_count: 0,
@@ -121,7 +134,7 @@ impl Findings {
         }
     }
 
-    fn fit(&mut self, value: Json) -> Json {
+    fn within_budget(&mut self, value: Json) -> Json {
         let bytes = value.as_str().len();
         if bytes > SMALL_BYTES && self.example_bytes + bytes > EXAMPLE_BYTES {
             return format!("{bytes} bytes are left out").as_str().into();
@@ -130,7 +143,7 @@ impl Findings {
         value
     }
 
-    /// The worst kind first. Within it, what is open, and then the larger groups.
+    /// Sorts the worst kind first. Within a kind, open continuations come first, and then larger groups.
     pub fn finish(self) -> Vec<Finding> {
         let mut groups = Vec::from_iter(self.groups);
         groups.sort_by_key(|(key, it)| {
@@ -159,24 +172,24 @@ mod tests {
     use super::*;
 
     fn add(findings: &mut Findings, (session, seq): (&str, u64), label: &str, kind: FindingKind, what: &str) {
-        let place = Place { session, seq, is_open: true, program: "p", on: "join", label };
-        findings.add(&place, (kind, what.to_owned()), None);
+        let location = Location { session, seq, is_open: true, program: "p", on: "join", label };
+        findings.add(&location, (kind, what.to_owned()), None);
     }
 
     #[test]
-    fn numbers_and_ids_do_not_split_a_group_and_a_place_counts_once() {
+    fn numbers_and_ids_do_not_split_a_group_and_a_location_counts_once() {
         assert_eq!(pattern("é order-17 step2 u64 9f3a-x100 face"), "é order-# step2 u64 #-# face");
         let mut findings = Findings::default();
         add(&mut findings, ("a", 1), "step1", FindingKind::Changed, "reply differs");
-        for (place, label) in
+        for (location, label) in
             [(("a", 2), "due-1"), (("a", 2), "due-1"), (("a", 3), "due-2"), (("b", 3), "due-3")]
         {
-            add(&mut findings, place, label, FindingKind::Fault, "no item 7");
+            add(&mut findings, location, label, FindingKind::Fault, "no item 7");
         }
         let found = findings.finish();
-        let told: Vec<_> =
+        let groups: Vec<_> =
             found.iter().map(|it| (&*it.label, &*it.what, it.count, it.session_count)).collect();
-        assert_eq!(told, [("due-#", "no item 7", 3, 2), ("step1", "reply differs", 1, 1)]);
+        assert_eq!(groups, [("due-#", "no item 7", 3, 2), ("step1", "reply differs", 1, 1)]);
     }
 
     #[test]

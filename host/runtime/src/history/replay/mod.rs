@@ -1,5 +1,5 @@
-//! Runs recorded runs again, and new code on what is still open. Outcomes are compared and never
-//! disposed, so nothing comes of them.
+//! Repeats recorded runs, and tries new code on open continuations. Outcomes are only compared, never
+//! applied, so a replay has no effects.
 
 mod changes;
 mod code;
@@ -23,7 +23,7 @@ use flatrun_kernel::setup::{Program, Setup};
 use self::code::Code;
 use self::findings::Findings;
 pub use self::report::{Continuations, Difference, Example, Finding, FindingKind, Replayed};
-use self::search::Search;
+use self::search::SampleSearch;
 use super::Task;
 use super::journal::damaged;
 use crate::deploy::programs_in_force;
@@ -35,10 +35,10 @@ struct Replay<'a> {
     /// The digests of the programs on trial, by name.
     with: BTreeMap<String, String>,
     in_force: BTreeMap<String, Program>,
-    /// The programs as they are, and as they would be after the swap.
+    /// The programs in force, and the programs as they would be after the swap.
     before: Arc<Setup>,
     after: Arc<Setup>,
-    search: Search,
+    search: SampleSearch,
     /// The programs that have a recorded run.
     seen: BTreeSet<String>,
     found: Replayed,
@@ -76,7 +76,7 @@ impl<'a> Replay<'a> {
             code,
             before: setup_of(in_force.clone()),
             after: setup_of(swapped),
-            search: Search::default(),
+            search: SampleSearch::default(),
             seen: BTreeSet::new(),
             found: Replayed { open: (!with.is_empty()).then(Continuations::default), ..Replayed::default() },
             findings: Findings::default(),

@@ -1,4 +1,4 @@
-//! Runs a session's open continuations on the new code, and on the code in force to compare.
+//! Runs a session's open continuations on both the new code and the code in force, and compares the outcomes.
 
 use std::sync::Arc;
 
@@ -9,20 +9,21 @@ use flatrun_kernel::replay::open::{Arrival, Judged, Open, SampleSources, Samples
 use flatrun_kernel::session::Seat;
 use flatrun_kernel::state::Tables;
 
-use super::changes::{change, fails_as_before, headline, means_the_same};
+use super::changes::{change, fails_as_before, failure_summary, means_the_same};
 use super::code::Run;
-use super::findings::{Case, Place};
-use super::past::Past;
+use super::findings::{ExampleSource, Location};
+use super::past::PastSnapshot;
 use super::{FindingKind, Replay};
 
-/// One session, as its journal leaves it.
-struct Present<'a> {
+/// A session after its last record.
+struct ReplayedSession<'a> {
     session: &'a str,
     rewind: Rewind,
     terms: Terms,
 }
 
-/// What the code in force may read, and what the new code may. Each sees its own writes alone.
+/// The tables that the code in force reads, and those that the new code reads. Each side sees only its own
+/// writes.
 type Sides = [Arc<Tables>; 2];
 
 impl Replay<'_> {
@@ -36,24 +37,24 @@ impl Replay<'_> {
         let mut all = rewind.open();
         all.retain(|open| open.programs(&self.after).iter().any(|it| self.with.contains_key(&it.name)));
         let mut sides = [rewind.tables(), rewind.tables()];
-        let mut present = Present { session, rewind, terms };
+        let mut current = ReplayedSession { session, rewind, terms };
         for (at, open) in all.iter().enumerate() {
-            self.task.go_on()?;
-            let mut wants = present.rewind.wants(open);
+            self.task.check_active()?;
+            let mut wants = current.rewind.wants(open);
             wants.retain(|work_kind| !own.has_best(work_kind));
             let others = self.search.find(self.task, wants)?;
             let Ways { ways, lacking } =
-                present.rewind.ways(open, &SampleSources { own: &own, others }, &terms);
+                current.rewind.ways(open, &SampleSources { own: &own, others }, &terms);
             let mut kinds = Vec::new();
             for way in ways {
-                // An event that exists runs before all that follows it, which so sees what it wrote.
+                // A queued event runs before the later continuations, so they must see its writes.
                 let is_followed = open.is_queued() && at + 1 < all.len();
                 let sides = if is_followed { &mut sides } else { &mut sides.clone() };
-                self.try_way(&mut present, (open, &way), (sides, is_followed), &mut kinds)?;
+                self.try_way(&mut current, (open, &way), (sides, is_followed), &mut kinds)?;
             }
             if let Some(why) = lacking {
                 let program = open.program.as_deref().unwrap_or_default();
-                self.findings.add(&place(session, open, program), (FindingKind::Untried, why), None);
+                self.findings.add(&location(session, open, program), (FindingKind::Untried, why), None);
                 kinds.push(FindingKind::Untried);
             }
             let count = self.found.open.get_or_insert_default();
@@ -64,28 +65,28 @@ impl Replay<'_> {
         Ok(())
     }
 
-    /// Adds the kinds of what it finds to `kinds`.
+    /// Runs the events of one way in order, and adds the kind of each finding to `kinds`.
     fn try_way(
         &mut self,
-        present: &mut Present,
+        current: &mut ReplayedSession,
         (open, way): (&Open, &[Arrival]),
         (sides, is_followed): (&mut Sides, bool),
         kinds: &mut Vec<FindingKind>,
     ) -> Result<()> {
         for (at, arrival) in way.iter().enumerate() {
             let is_followed = is_followed || at + 1 < way.len();
-            let [before, after] = self.run_both(present, (open, arrival), (sides, is_followed))?;
+            let [before, after] = self.run_both(current, (open, arrival), (sides, is_followed))?;
             for Judged { program, outcome: after } in &after {
                 let before = before.iter().find(|run| run.program == *program).map(|run| &run.outcome);
                 let Some(found) = finding(before, after, (open, arrival)) else { continue };
                 if !kinds.contains(&found.0) {
                     kinds.push(found.0);
                 }
-                let (turn, way) = (present.rewind.turn(), Some(arrival.words.as_str()));
-                let case = Case { turn, event: Some(&arrival.event), way, before, after };
-                self.findings.add(&place(present.session, open, program), found, Some(&case));
+                let (turn, way) = (current.rewind.turn(), Some(arrival.words.as_str()));
+                let source = ExampleSource { turn, event: Some(&arrival.event), way, before, after };
+                self.findings.add(&location(current.session, open, program), found, Some(&source));
             }
-            // The joins behind one that is held would wait.
+            // A join that faults or spends its fuel is held, so the later joins would not run.
             if after.iter().any(|run| matches!(run.outcome, None | Some(Outcome::Fault(_)))) {
                 break;
             }
@@ -95,13 +96,13 @@ impl Replay<'_> {
 
     fn run_both(
         &mut self,
-        Present { session, rewind, terms }: &mut Present,
+        ReplayedSession { session, rewind, terms }: &mut ReplayedSession,
         (open, arrival): (&Open, &Arrival),
         ([before, after], is_followed): (&mut Sides, bool),
     ) -> Result<[Vec<Judged>; 2]> {
         let (code, store) = (&mut self.code, &self.task.runtime.store);
         let mut run = |Seat { program, env, fuel, reads_transcript }: &Seat, tables: &Arc<Tables>| {
-            let past = Past {
+            let past = PastSnapshot {
                 store: Arc::clone(store),
                 tables: Arc::clone(tables),
                 program: program.name.clone(),
@@ -120,11 +121,11 @@ impl Replay<'_> {
     }
 }
 
-fn place<'a>(session: &'a str, open: &'a Open, program: &'a str) -> Place<'a> {
-    Place { session, seq: open.seq, is_open: true, program, on: open.subject.0, label: &open.subject.1 }
+fn location<'a>(session: &'a str, open: &'a Open, program: &'a str) -> Location<'a> {
+    Location { session, seq: open.seq, is_open: true, program, on: open.subject.0, label: &open.subject.1 }
 }
 
-/// `before` is missing where no code in force would be run.
+/// `before` is `None` if no code in force would run on the event.
 fn finding(
     before: Option<&Option<Outcome>>,
     after: &Option<Outcome>,
@@ -132,11 +133,13 @@ fn finding(
 ) -> Option<(FindingKind, String)> {
     match before {
         Some(before) if fails_as_before(before, after) => Some(match arrival.is_known {
-            true => (FindingKind::Unmended, headline(after)),
-            // The seal may not fit, so this says nothing of the new code.
-            false => {
-                (FindingKind::Untried, format!("the code in force fails on it too: {}", headline(after)))
-            }
+            true => (FindingKind::Unmended, failure_summary(after)),
+            // The borrowed or made-up seal may be wrong for this work, so the failure says nothing about the
+            // new code.
+            false => (
+                FindingKind::Untried,
+                format!("the code in force fails on it too: {}", failure_summary(after)),
+            ),
         }),
         Some(before) => (!means_the_same(before, after)).then(|| change(Some(before), after)),
         None => {

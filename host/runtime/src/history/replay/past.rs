@@ -1,4 +1,4 @@
-//! What a run can read: the tables as the records before it made them.
+//! What a replayed run reads: the tables rebuilt from the records before that run.
 
 use std::ops::Bound;
 use std::sync::Arc;
@@ -9,17 +9,17 @@ use flatrun_kernel::state::Tables;
 use flatrun_sandbox::Snapshot;
 use flatrun_store::Store;
 
-pub(super) struct Past {
-    /// For the bytes of attachments, which never change.
+pub(super) struct PastSnapshot {
+    /// Used only to read attachments, whose bytes never change.
     pub store: Arc<dyn Store>,
     pub tables: Arc<Tables>,
     pub program: String,
     pub may_read_cells: bool,
-    /// Digests that came with seals from another session.
+    /// The digests of attachments that came with seals borrowed from another session.
     pub borrowed: Vec<String>,
 }
 
-impl Snapshot for Past {
+impl Snapshot for PastSnapshot {
     fn get(&self, key: &str) -> Result<Option<Json>, String> {
         Ok(self.tables.kv.get(&self.program).and_then(|kv| kv.get(key)?.clone()))
     }

@@ -1,4 +1,4 @@
-//! Runs one recorded step again, and reports the runs that end otherwise.
+//! Runs one recorded step again, and reports the runs whose outcomes differ.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,22 +11,22 @@ use flatrun_kernel::replay::{Recorded, RecordedStep, Rewind};
 use flatrun_kernel::setup::REDUCER;
 use flatrun_kernel::state::Tables;
 
-use super::changes::{change, means_the_same, spelled};
+use super::changes::{change, means_the_same, outcome_json};
 use super::code::Run;
-use super::findings::{Case, Place};
-use super::past::Past;
+use super::findings::{ExampleSource, Location};
+use super::past::PastSnapshot;
 use super::{Difference, FindingKind, Replay};
 
 const SHOWN: usize = 1000;
 const SHOWN_BYTES: usize = 16 << 20;
-/// Fuel is no part of what repeats, so a run that finished gets room to spare.
+/// Fuel use may vary between runs, so a run that finished gets this much extra fuel when it is replayed.
 const SPARE_FUEL: u64 = 100_000_000;
 
 impl Replay<'_> {
     pub(super) fn step(&mut self, session: &str, rewind: &mut Rewind, step: RecordedStep) -> Result<()> {
         let RecordedStep { mut runs, tables } = step;
         let mut changed = BTreeMap::<String, Option<Outcome>>::new();
-        let (mut reached, mut is_swaps_doing) = (0, !self.is_trial());
+        let (mut reached, mut is_due_to_swap) = (0, !self.is_trial());
         for run in &mut runs {
             self.seen.insert(run.program.clone());
             if !propose(rewind, &mut run.env.call, &changed) {
@@ -44,8 +44,8 @@ impl Replay<'_> {
             if repeats(run, &outcome) || (self.is_trial() && means_the_same(&run.outcome, &outcome)) {
                 continue;
             }
-            if self.with.contains_key(&run.program) && !is_swaps_doing {
-                is_swaps_doing = match self.in_force.get(&run.program).map(|it| it.digest.clone()) {
+            if self.with.contains_key(&run.program) && !is_due_to_swap {
+                is_due_to_swap = match self.in_force.get(&run.program).map(|it| it.digest.clone()) {
                     Some(today) if today != run.digest => {
                         !means_the_same(&self.run_again(session, run, &today, &tables)?, &outcome)
                     }
@@ -58,7 +58,7 @@ impl Replay<'_> {
             }
         }
         if !changed.is_empty() {
-            self.report(session, rewind, &runs[..reached], &changed, is_swaps_doing);
+            self.report(session, rewind, &runs[..reached], &changed, is_due_to_swap);
         }
         Ok(())
     }
@@ -72,11 +72,11 @@ impl Replay<'_> {
     ) -> Result<Option<Outcome>> {
         let spare = if run.outcome.is_some() { run.fuel.saturating_add(SPARE_FUEL) } else { 0 };
         let (mut fuel, mut memory_mb) = (run.fuel.saturating_add(spare), run.memory_mb);
-        // A run that is not the recorded one gets the limits that it would have today.
+        // When new code is on trial, a run gets the limits that it would have today.
         if let Some(today) = self.in_force.get(&run.program).filter(|_| self.is_trial()) {
             (fuel, memory_mb) = (today.fuel.max(run.fuel), today.memory_mb);
         }
-        let past = Past {
+        let past = PastSnapshot {
             store: Arc::clone(&self.task.runtime.store),
             tables: Arc::clone(tables),
             program: run.program.clone(),
@@ -92,7 +92,7 @@ impl Replay<'_> {
         rewind: &mut Rewind,
         runs: &[Recorded],
         changed: &BTreeMap<String, Option<Outcome>>,
-        is_swaps_doing: bool,
+        is_due_to_swap: bool,
     ) {
         let mut judged = |changed: &BTreeMap<String, Option<Outcome>>| {
             let outcome = |run: &Recorded| changed.get(&run.program).unwrap_or(&run.outcome).clone();
@@ -113,15 +113,15 @@ impl Replay<'_> {
                 Call::Compact(_) => None,
             };
             let (on, label) = event.map_or(("fold", String::new()), subject);
-            let place =
-                Place { session, seq: run.seq, is_open: false, program: &run.program, on, label: &label };
+            let location =
+                Location { session, seq: run.seq, is_open: false, program: &run.program, on, label: &label };
             let (before, after) = (Some(&before.outcome), &after.outcome);
-            let case = Case { turn: run.env.views.turn, event, way: None, before, after };
+            let source = ExampleSource { turn: run.env.views.turn, event, way: None, before, after };
             let (kind, what) = change(before, after);
             self.findings.add(
-                &place,
-                (if is_swaps_doing { kind } else { FindingKind::InForce }, what),
-                Some(&case),
+                &location,
+                (if is_due_to_swap { kind } else { FindingKind::InForce }, what),
+                Some(&source),
             );
             self.list(session, run, event, replayed);
         }
@@ -132,7 +132,8 @@ impl Replay<'_> {
         if self.found.differences.len() >= SHOWN || self.shown_bytes > SHOWN_BYTES {
             return;
         }
-        let (event, recorded, replayed) = (Json::of(&event), spelled(&run.outcome), spelled(outcome));
+        let (event, recorded, replayed) =
+            (Json::of(&event), outcome_json(&run.outcome), outcome_json(outcome));
         self.shown_bytes +=
             [&event, &recorded, &replayed].iter().map(|json| json.as_str().len()).sum::<usize>();
         let (session, program, turn) = (session.to_owned(), run.program.clone(), run.env.views.turn);
@@ -148,7 +149,7 @@ impl Replay<'_> {
     }
 }
 
-/// Puts the changed proposals into a reducer's call. False if the reducer would not have run.
+/// Puts the changed proposals into a reducer's call. Returns false if the reducer would not have run.
 fn propose(rewind: &Rewind, call: &mut Call, changed: &BTreeMap<String, Option<Outcome>>) -> bool {
     let Call::Reducer { event, proposals } = call else { return true };
     for proposal in proposals {
@@ -162,7 +163,8 @@ fn propose(rewind: &Rewind, call: &mut Call, changed: &BTreeMap<String, Option<O
     true
 }
 
-/// Version 0.1, whose runs have no key, recorded a fault as an Abort.
+/// Whether `outcome` matches the recorded one. Version 0.1, whose runs have no random key, recorded a fault
+/// as an Abort.
 fn repeats(run: &Recorded, outcome: &Option<Outcome>) -> bool {
     match (&run.outcome, outcome) {
         (Some(Outcome::Abort(then)), Some(Outcome::Fault(now))) => {

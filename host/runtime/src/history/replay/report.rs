@@ -11,16 +11,16 @@ pub struct Replayed {
     /// All that was found, in groups, the worst first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
-    /// How the open continuations fared. They are tried only on new code.
+    /// The results for open continuations, which are tried only on new code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub open: Option<Continuations>,
     /// How many sessions were read.
     pub sessions: u64,
     /// How many recorded runs were run again.
     pub runs: u64,
-    /// How many of them ended otherwise.
+    /// How many of those runs had a different outcome.
     pub changed: u64,
-    /// The first of those: up to 1,000, and about 16 MiB.
+    /// The first runs that had a different outcome: up to 1,000, and about 16 MiB.
     pub differences: Vec<Difference>,
 }
 
@@ -31,15 +31,15 @@ pub struct Replayed {
 pub struct Difference {
     /// The session's id.
     pub session: String,
-    /// Its `run` record.
+    /// The `seq` of the `run` record.
     pub seq: u64,
     /// The turn that was open, or the last one.
     pub turn: u64,
     /// The mapper's name, `reducer` or `compact`.
     pub program: String,
-    /// What it was run on. A strategy has `null`.
+    /// The event that the program ran on, or `null` for a strategy.
     pub event: Json,
-    /// The outcome as the journal spells it, or `"out-of-fuel"`.
+    /// The outcome as the journal has it, or `"out-of-fuel"`.
     pub recorded: Json,
     /// The outcome now.
     pub replayed: Json,
@@ -50,7 +50,7 @@ pub struct Difference {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Continuations {
-    /// How many there are.
+    /// How many open continuations there are.
     pub found: u64,
     /// How many would fault, spend their fuel, or newly abort.
     pub failing: u64,
@@ -65,25 +65,26 @@ pub struct Continuations {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Finding {
-    /// What it means for a swap.
+    /// What the finding means for a swap.
     pub kind: FindingKind,
     /// Whether these are open continuations, and not recorded runs.
     pub open: bool,
     /// The mapper's name, `reducer` or `compact`.
     pub program: String,
-    /// `message`, `join`, `settlement`, `signal` or `fold`. The group that takes all past the 100th of a kind has none.
+    /// `message`, `join`, `settlement`, `signal` or `fold`. Empty for the group that collects everything past
+    /// the first 100 groups of a kind.
     pub on: String,
     /// The continuation's label, the message's topic or the signal's name.
     pub label: String,
-    /// The reason of a failure, the effects that changed, or why it was not tried.
+    /// The reason for a failure, the effects that changed, or why the continuation was not tried.
     pub what: String,
-    /// How many runs or continuations it has.
+    /// How many runs or continuations the group has.
     pub count: u64,
-    /// How many sessions those are in.
+    /// How many sessions have such a run or continuation.
     pub session_count: u64,
-    /// The first 1,000 of them.
+    /// The ids of the first 1,000 of those sessions.
     pub sessions: Vec<String>,
-    /// The first that was found. There is none where nothing could be run.
+    /// The first member that was found. It is absent if nothing could be run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub example: Option<Example>,
 }
@@ -94,21 +95,21 @@ pub struct Finding {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FindingKind {
-    /// It faults where the old code did not.
+    /// The new code faults where the old code did not.
     Fault,
-    /// It spends its fuel where the old code did not.
+    /// The new code spends its fuel where the old code did not.
     OutOfFuel,
-    /// It aborts where the old code did not.
+    /// The new code aborts where the old code did not.
     Abort,
-    /// It fails on an event that is known to come, and so does the code in force.
+    /// Both the new code and the code in force fail on an event that is known to come.
     Unmended,
-    /// It runs where the old code faults or spends its fuel.
+    /// The new code runs where the old code faults or spends its fuel.
     Mended,
-    /// It does something else.
+    /// The new code has a different outcome.
     Changed,
     /// A way in which a continuation can end could not be tried.
     Untried,
-    /// It differs from a run of earlier code, just as the code in force does.
+    /// The new code differs from a run of earlier code, just as the code in force does.
     InForce,
 }
 
@@ -126,7 +127,7 @@ pub struct Example {
     /// For an open continuation, how its event was made, and from which session a seal was borrowed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub way: Option<String>,
-    /// What it was run on. A strategy's recorded run has `null`.
+    /// The event that the program ran on, or `null` for a strategy's recorded run.
     pub event: Json,
     /// The recorded outcome, or that of the code in force. It is `null` where there is no such code.
     pub before: Json,
@@ -135,7 +136,7 @@ pub struct Example {
 }
 
 impl Replayed {
-    /// Whether the new code changes nothing but for the better. With no new code, whether no run differs.
+    /// Whether every change that the new code makes is harmless. With no new code, whether no run differs.
     pub fn is_clean(&self) -> bool {
         let is_harmless = |it: &Finding| {
             matches!(it.kind, FindingKind::Mended | FindingKind::Untried | FindingKind::InForce)

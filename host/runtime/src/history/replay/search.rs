@@ -1,4 +1,4 @@
-//! Looks through the store's sessions for seals to borrow.
+//! Searches other sessions for recorded seals with which to try an open continuation.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -10,22 +10,23 @@ use flatrun_store::{HOST, Head};
 use crate::history::Task;
 use crate::history::family::PAGE;
 
-/// It reads only as far as it must, and keeps what it passes. So a replay reads no journal for it twice.
-pub(super) struct Search {
+/// The search reads only as many sessions as it needs and keeps the samples that it meets, so it reads no
+/// journal twice.
+pub(super) struct SampleSearch {
     samples: Samples,
     page: VecDeque<(String, Head)>,
-    /// The id that the next page follows. None after the last.
+    /// The session id after which the next page starts, or `None` after the last page.
     after: Option<String>,
 }
 
-impl Default for Search {
+impl Default for SampleSearch {
     fn default() -> Self {
         Self { samples: Samples::default(), page: VecDeque::new(), after: Some(HOST.to_owned()) }
     }
 }
 
-impl Search {
-    /// What it has once `wanted` is all found, or no session is left.
+impl SampleSearch {
+    /// Searches until all of `wanted` is found or no session is left. Returns all samples found so far.
     pub fn find(&mut self, task: &Task, mut wanted: BTreeSet<WorkKind>) -> Result<&Samples> {
         loop {
             wanted.retain(|work_kind| !self.samples.has_best(work_kind));
@@ -34,7 +35,7 @@ impl Search {
             }
             let Some((session, head)) = self.next_session(task)? else { return Ok(&self.samples) };
             let mut collector = SampleCollector::new(&session);
-            // A record that cannot be read is for that session's own replay to report.
+            // Skip unreadable records. The replay of that session reports them.
             let read = task.each_text(&session, head.seq, |text| {
                 line::read(text).iter().for_each(|line| collector.read(line));
                 Ok(())

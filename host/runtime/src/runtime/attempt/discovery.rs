@@ -1,4 +1,5 @@
-//! Adds to a model call the tools that only their servers can name, and what those servers say of them.
+//! Adds to a model call the tools that are known only by asking their servers, and those servers'
+//! instructions.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,12 +17,13 @@ const MOST_NOTICES: usize = 16;
 
 pub(super) struct Discovery {
     deployment: Arc<Deployment>,
-    /// The program's `allow`, and that of each program above it.
+    /// The `allow` list of the program, and that of each of its ancestors.
     allow: Vec<Vec<String>>,
 }
 
 impl Discovery {
-    /// Only a call on the transcript is offered the host's tools.
+    /// Returns `None` unless the model call uses the transcript, since only such a call is offered the host's
+    /// tools.
     pub fn of(actor: &Actor, dispatch: &Dispatch) -> Option<Self> {
         let program = dispatch.cells.and(actor.session.setup().program(&dispatch.program))?;
         let above = actor.session.state().origin().parent.iter().flat_map(|parent| &parent.allow);
@@ -29,8 +31,8 @@ impl Discovery {
         Some(Self { deployment: Arc::clone(&actor.local.deployment), allow })
     }
 
-    /// It asks, and so starts, only the servers whose tools the program could use.
-    pub async fn add_tools(self, job: &mut AttemptContext) {
+    /// Asking a server starts it, so this asks only the servers whose tools the program could use.
+    pub async fn add_tools(self, cx: &mut AttemptContext) {
         let is_usable = |name: &str| {
             self.deployment.setup.rules(name).is_some_and(|rules| rules.approval != Approval::Deny)
         };
@@ -43,27 +45,29 @@ impl Discovery {
                 .as_ref()
                 .filter(|_| has_usable && self.allow.iter().all(|allow| grants_any(allow, prefix)))
         });
-        let offers = join_all(families.map(|family| family.discover(job))).await;
-        let Some(context) = &mut job.context else { return };
+        let servers = join_all(families.map(|family| family.discover(cx))).await;
+        let Some(context) = &mut cx.context else { return };
         let may_use = |name: &str| is_usable(name) && self.allow.iter().all(|allow| grants(allow, name));
-        let is_in_reach =
-            |offer: &ServerTools| self.allow.iter().all(|allow| grants_any(allow, &offer.prefix));
+        let is_granted =
+            |server: &ServerTools| self.allow.iter().all(|allow| grants_any(allow, &server.prefix));
         let taken: HashSet<_> = context.tools.iter().map(|tool| tool.name.clone()).collect();
-        for mut offer in offers.into_iter().flatten().filter(is_in_reach) {
-            offer.tools.retain(|tool| !taken.contains(&tool.name) && may_use(&tool.name));
-            if !offer.tools.is_empty() {
-                context.instructions.extend(offer.instructions);
+        for mut server in servers.into_iter().flatten().filter(is_granted) {
+            server.tools.retain(|tool| !taken.contains(&tool.name) && may_use(&tool.name));
+            if !server.tools.is_empty() {
+                context.instructions.extend(server.instructions);
             }
-            context.tools.extend(offer.tools);
-            let left_out = offer.left_out.iter().filter(|(name, _)| may_use(name));
-            offer.notices.extend(left_out.map(|(name, why)| format!("the tool `{name}` is left out: {why}")));
-            if let more @ 1.. = offer.notices.len().saturating_sub(MOST_NOTICES) {
-                offer.notices.truncate(MOST_NOTICES);
-                offer
+            context.tools.extend(server.tools);
+            let left_out = server.left_out.iter().filter(|(name, _)| may_use(name));
+            server
+                .notices
+                .extend(left_out.map(|(name, why)| format!("the tool `{name}` is left out: {why}")));
+            if let more @ 1.. = server.notices.len().saturating_sub(MOST_NOTICES) {
+                server.notices.truncate(MOST_NOTICES);
+                server
                     .notices
-                    .push(format!("there are {more} more faults among the tools `{}*`", offer.prefix));
+                    .push(format!("there are {more} more faults among the tools `{}*`", server.prefix));
             }
-            context.notices.extend(offer.notices);
+            context.notices.extend(server.notices);
         }
     }
 }

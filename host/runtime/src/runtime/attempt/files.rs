@@ -1,4 +1,4 @@
-//! Lets one attempt read and add to what its session remembers of files.
+//! Lets one attempt read and add to its session's record of the files that were read and changed.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ pub(super) struct StoredFiles {
     pub mailbox: Arc<Mailbox>,
     pub work: u64,
     pub attempt: u32,
-    /// It goes to the session with the result.
+    /// The file that the attempt has read, which is sent to the session with the attempt's result.
     pub seen: Mutex<Option<FileSeen>>,
 }
 
@@ -24,7 +24,8 @@ impl FileLog for StoredFiles {
         let (session, id) = (Arc::clone(&self.mailbox.id), Id::file(path, sha256));
         Box::pin(async move {
             let since = self.runtime.blocking(move |runtime| runtime.store.ended(&session, &id)).await;
-            // A read that was recorded after this work does not count, since the model had not yet been shown it.
+            // A read that was recorded after this work was requested does not count, since the model had not
+            // yet seen that read's result.
             Ok(since.map_err(|error| error.to_string())?.is_some_and(|record| record < self.work))
         })
     }

@@ -17,7 +17,7 @@ use crate::runtime::snapshot::attachment;
 
 /// The part of a model call's input that the host fills in.
 #[derive(Deserialize)]
-struct Offered {
+struct ModelInput {
     #[serde(default)]
     tools: Vec<OwnTool>,
     cells: Option<Vec<Cell>>,
@@ -39,7 +39,7 @@ pub(super) fn model_context(
     actor: &Actor,
     dispatch: &Dispatch,
 ) -> Result<Result<ModelContext, String>> {
-    let Offered { tools: own_tools, cells: own_cells } = match dispatch.input.read() {
+    let ModelInput { tools: own_tools, cells: own_cells } = match dispatch.input.read() {
         Ok(offered) => offered,
         Err(why) => return Ok(Err(why.to_string())),
     };

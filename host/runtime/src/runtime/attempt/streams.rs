@@ -1,22 +1,22 @@
-//! What an attempt shows while it runs: its progress and a model's reasoning, each redacted by itself.
+//! Streams a running attempt's progress and a model's reasoning. Each stream is redacted separately.
 
 use flatrun_config::secrets::{RedactStream, Redactor};
 use parking_lot::Mutex;
 
 pub(super) struct Streams {
     redactor: Redactor,
-    /// None once the attempt is over.
+    /// `None` once the attempt is over.
     open: Mutex<Option<Open>>,
     show: Box<dyn Fn(Piece) + Send + Sync>,
 }
 
 struct Open {
     progress: RedactStream,
-    /// None while the model is not reasoning.
+    /// `None` while the model is not reasoning.
     reasoning: Option<RedactStream>,
 }
 
-/// Redacted, and never empty.
+/// A piece of redacted text, never empty.
 pub(super) struct Piece {
     pub text: String,
     pub is_reasoning: bool,
@@ -30,7 +30,8 @@ impl Streams {
 
     pub fn progress(&self, text: &str) {
         if let Some(open) = &mut *self.open.lock() {
-            // Or the end of the reasoning, held back in case it began a secret, would come after the reply.
+            // Flush the reasoning first. Its end is held back in case it begins a secret, and would otherwise
+            // appear after the reply.
             self.end_reasoning(open);
             self.show(open.progress.push(text), false);
         }
@@ -42,7 +43,7 @@ impl Streams {
         }
     }
 
-    /// Shows what was held back. Nothing is shown after it.
+    /// Shows the text that redaction held back. Later text is ignored.
     pub fn finish(&self) {
         let Some(mut open) = self.open.lock().take() else { return };
         self.end_reasoning(&mut open);

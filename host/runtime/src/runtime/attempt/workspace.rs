@@ -17,11 +17,12 @@ use tokio::sync::OnceCell;
 use crate::deploy::Deployer;
 use crate::runtime::Actor;
 
-/// Read once in a turn, so that the model's own edits do not change the start of its prompt.
+/// The folder is described once per turn, so that the model's own edits do not change the start of its
+/// prompt.
 pub(in crate::runtime) type Described = Arc<OnceCell<Description>>;
 
 pub(super) struct WorkspacePrompt {
-    /// The program's own words on how to work there.
+    /// The program's instructions for working in the folder.
     guidance: String,
     workspace: Workspace,
     described: Described,
@@ -67,11 +68,11 @@ impl WorkspacePrompt {
         Some(Self { guidance, workspace, described })
     }
 
-    pub async fn add_to(self, job: &mut AttemptContext) {
+    pub async fn add_to(self, cx: &mut AttemptContext) {
         let read =
             || async { tokio::task::spawn_blocking(|| self.workspace.describe()).await.unwrap_or_default() };
         let Description { paragraphs, notices } = self.described.get_or_init(read).await.clone();
-        if let Some(context) = &mut job.context {
+        if let Some(context) = &mut cx.context {
             context.instructions.extend([self.guidance].into_iter().chain(paragraphs));
             context.notices.extend(notices);
         }

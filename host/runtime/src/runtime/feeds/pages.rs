@@ -1,29 +1,31 @@
-//! The memory that followers over HTTP share for large records, which a client may be slow to take.
+//! Limits the memory that HTTP followers hold in large pages of records, since a client may be slow to read
+//! them.
 
 use std::sync::Arc;
 
 use flatrun_kernel::error::Result;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// A page of no more bytes is not counted, and waits for no large one.
+/// A page up to this size is not counted, and never waits behind a large page.
 const SMALL: usize = 64 * 1024;
 const TOTAL: usize = 64 << 20;
-/// A page's size is known only once it is read, so few are read at a time.
+/// The most pages that are read at a time. It is low because a page's size is known only after the read.
 const READS: usize = 8;
 
-pub struct Pages {
+pub struct PageBudget {
     bytes: Arc<Semaphore>,
     reads: Semaphore,
 }
 
-impl Default for Pages {
+impl Default for PageBudget {
     fn default() -> Self {
         Self { bytes: Arc::new(Semaphore::new(TOTAL)), reads: Semaphore::new(READS) }
     }
 }
 
-impl Pages {
-    /// Reads a page, and gives it with the room that it takes. It holds no page while it waits for room.
+impl PageBudget {
+    /// Reads a page, and returns it with a permit for its memory. If it must wait for memory, it drops the
+    /// page and reads it again afterwards.
     pub async fn read<T, F: Future<Output = Result<T>>>(
         &self,
         read: impl Fn() -> F,
@@ -42,7 +44,7 @@ impl Pages {
         Ok((read().await?, room))
     }
 
-    /// It is whenever a follower waits, since the first to wait takes all that is free.
+    /// True whenever a follower is waiting, since the first waiter takes all free permits.
     pub fn is_full(&self) -> bool {
         self.bytes.available_permits() == 0
     }

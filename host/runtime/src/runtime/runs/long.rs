@@ -1,5 +1,5 @@
-//! A step on a thread of its own. A try is interrupted when other steps need its thread or its memory.
-//! The next try first waits for as much of each as that one was seen to need.
+//! Runs a step on its own thread. A try is interrupted when other steps need its thread or its memory.
+//! The next try first waits for a thread slot and a memory share that cover what the last try used.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -19,36 +19,38 @@ use super::threads::{self, ThreadSlot, Threads};
 use super::{Runner, Unfinished};
 use crate::runtime::{Mail, Mailbox, STACK};
 
-/// Runs that are not brief yield to those that are, and to the workers, which take the stops.
+/// Lowers the priority of a run that is no longer brief, below that of brief runs and of the workers, which
+/// handle stops.
 #[cfg(target_os = "linux")]
 const NICENESS: i32 = 10;
-/// The processor time after which a first try makes way for any step that waits for what it holds.
-/// It doubles with each such try, so that a step which can finish does.
+/// After this much processor time, a first try is interrupted if another step waits for its slot or memory.
+/// The time doubles after each such interruption, so that a step which can finish eventually does.
 const YIELD_AFTER: Duration = Duration::from_secs(8);
-/// A try that was refused memory is likely to have wanted more yet.
+/// After a try is refused memory, the next reserves this multiple of the refused size, since the run would
+/// probably have grown further.
 const HEADROOM: u64 = 4;
-const AWAIT_THREAD: Duration = Duration::from_millis(100);
+const SPAWN_RETRY: Duration = Duration::from_millis(100);
 
 /// What the host's long runs share.
 pub(in crate::runtime) struct LongRuns {
     threads: Arc<Threads>,
     memory: Arc<Memory>,
-    tickets: AtomicU64,
+    positions: AtomicU64,
     lacks_threads: AtomicBool,
     compiling: tokio::sync::Mutex<()>,
 }
 
-/// Dropping it cancels the step.
+/// A step that is running or waiting for a thread. Dropping this handle cancels the step.
 pub(super) struct LongRun {
     cancel: Arc<AtomicBool>,
     _task: AbortOnDropHandle<Option<()>>,
 }
 
-/// What the tries so far have shown.
+/// What the step needs, as measured by its tries so far.
 #[derive(Clone, Copy)]
 struct Needs {
-    /// Lower for a step that came earlier.
-    ticket: u64,
+    /// The step's position in the queues for memory and threads. Lower is earlier.
+    position: u64,
     time: Duration,
     bytes: u64,
     yield_after: Duration,
@@ -57,7 +59,7 @@ struct Needs {
 /// One try, on a new thread.
 pub(super) struct Try {
     pub cancel: Arc<AtomicBool>,
-    /// The most that a program of the step may hold.
+    /// The largest memory limit among the step's programs.
     most_bytes: u64,
     held: Mutex<Held>,
 }
@@ -72,12 +74,12 @@ struct Held {
 impl LongRuns {
     pub fn new(threads: usize) -> Self {
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        let (memory, tickets, lacks_threads, compiling) = Default::default();
-        Self { threads: Arc::new(Threads::new(threads, cores)), memory, tickets, lacks_threads, compiling }
+        let (memory, positions, lacks_threads, compiling) = Default::default();
+        Self { threads: Arc::new(Threads::new(threads, cores)), memory, positions, lacks_threads, compiling }
     }
 
-    fn ticket(&self) -> u64 {
-        self.tickets.fetch_add(1, Ordering::Relaxed)
+    fn next_position(&self) -> u64 {
+        self.positions.fetch_add(1, Ordering::Relaxed)
     }
 }
 
@@ -117,25 +119,27 @@ impl Runner {
         let task = runtime.tasks.spawn(async move {
             let runs = Arc::new(self).try_until_done(&step, &cancelled).await;
             if let Some(runs) = runs.filter(|_| !cancelled.load(Ordering::Acquire)) {
-                // To this mailbox and not by the session's id, since a session that is loaded again reuses its tickets.
+                // Post to this mailbox, not to the session's id. A reloaded session reuses step tickets, and
+                // could take this result for that of a new step.
                 mailbox.post(Mail::Ran { step, runs });
             }
         });
         LongRun { cancel, _task: AbortOnDropHandle::new(task) }
     }
 
-    /// A built-in is compiled for its first run. Steps that waited for that on their threads could take every slot.
+    /// A built-in program is compiled before its first run. Compile it before taking a thread slot, or steps
+    /// that wait for the compiler could fill every slot.
     async fn compile(&self, step: &Step) {
         let components = step.programs().map(|program| &self.deployment.components[&program.digest]);
         for component in Vec::from_iter(components.filter(|it| !it.is_compiled()).cloned()) {
             let _one_at_a_time = self.runtime.long_runs.compiling.lock().await;
             let sandbox = Arc::clone(&self.runtime.deployer.sandbox);
-            let _the_run_will_tell =
+            let _reported_by_the_run =
                 tokio::task::spawn_blocking(move || component.code(&sandbox).is_ok()).await;
         }
     }
 
-    /// Gives nothing once it is cancelled.
+    /// Returns `None` if the step is cancelled.
     async fn try_until_done(
         self: Arc<Self>,
         step: &Arc<Step>,
@@ -146,38 +150,43 @@ impl Runner {
         let total = self.deployment.config.total_memory_mb.saturating_mul(1 << 20);
         let most_bytes = step.programs().map(|program| program.memory_mb).max().unwrap_or(0);
         let most_bytes = most_bytes.saturating_mul(1 << 20);
-        let mut needs =
-            Needs { ticket: shared.ticket(), time: Duration::ZERO, bytes: 0, yield_after: YIELD_AFTER };
+        let mut needs = Needs {
+            position: shared.next_position(),
+            time: Duration::ZERO,
+            bytes: 0,
+            yield_after: YIELD_AFTER,
+        };
         while !cancel.load(Ordering::Acquire) {
             // No step waits for memory while it has a slot, so the two waits cannot deadlock.
-            let share = shared.memory.reserve(needs.ticket, needs.bytes, total).await?;
-            let slot = shared.threads.enter(needs.ticket, needs.time).await?;
+            let share = shared.memory.reserve(needs.position, needs.bytes, total).await?;
+            let slot = shared.threads.enter(needs.position, needs.time).await?;
             let held = Mutex::new(Held { slot, share, needs, is_brief: true });
             let this_try = Arc::new(Try { cancel: Arc::clone(cancel), most_bytes, held });
-            let (runner, step, (tell, told)) = (Arc::clone(&self), Arc::clone(step), oneshot::channel());
+            let (runner, step, (sender, receiver)) =
+                (Arc::clone(&self), Arc::clone(step), oneshot::channel());
             let started =
                 thread::Builder::new().name("flatrun-run".into()).stack_size(STACK).spawn(move || {
                     let runs = step.run(|seat| runner.run(seat, Some(&this_try)));
                     let needs = this_try.held.lock().needs;
                     drop((runner, this_try));
-                    let _may_be_cancelled = tell.send((runs, needs));
+                    let _may_be_cancelled = sender.send((runs, needs));
                 });
             let lacked_threads = shared.lacks_threads.swap(started.is_err(), Ordering::Relaxed);
             if let Err(error) = started {
                 if !lacked_threads {
                     tracing::warn!("long runs wait, since the system gives no thread for one: {error}");
                 }
-                tokio::time::sleep(AWAIT_THREAD).await;
+                tokio::time::sleep(SPAWN_RETRY).await;
                 continue;
             }
-            needs = match told.await {
+            needs = match receiver.await {
                 Ok((Ok(runs), _)) => return Some(Ok(runs)),
                 Ok((Err(Unfinished::Failed(error)), _)) => return Some(Err(error)),
                 Ok((Err(Unfinished::Interrupted), needs)) => needs,
                 Err(_) => return Some(Err(panicked())),
             };
             if needs.time >= needs.yield_after {
-                (needs.ticket, needs.yield_after) = (shared.ticket(), needs.time * 2);
+                (needs.position, needs.yield_after) = (shared.next_position(), needs.time * 2);
             }
         }
         None

@@ -1,7 +1,7 @@
-//! The memory that large runs share, which is `total_memory_mb`.
+//! Divides `total_memory_mb` among large runs.
 //!
-//! No run waits while it holds any. One that cannot grow is interrupted, frees its memory and waits for a
-//! share that is larger. Shares go to the oldest first, and a run may not grow past an older one that waits.
+//! A run never waits while it holds memory. A run that cannot grow is interrupted, frees its memory and waits
+//! for a larger share. Shares go to the oldest run first, and a run may not grow while an older run waits.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
-/// A run that holds no more is not counted, and never waits for memory. An interpreter fits.
+/// A run that holds at most this much is not counted, and never waits for memory. An interpreter fits in
+/// this.
 pub(super) const SMALL: u64 = 32 << 20;
 
 #[derive(Default)]
@@ -19,24 +20,24 @@ pub(super) struct Memory(Mutex<Shares>);
 struct Shares {
     total: u64,
     held: u64,
-    /// By ticket, with the bytes that each wants.
+    /// The waiting runs by queue position, with the bytes that each wants.
     waiting: BTreeMap<u64, (u64, oneshot::Sender<Share>)>,
 }
 
-/// Dropping it frees the bytes.
+/// The memory reserved for one run. Dropping the share frees the memory.
 pub(super) struct Share {
     memory: Arc<Memory>,
-    ticket: u64,
+    position: u64,
     bytes: u64,
 }
 
 impl Shares {
-    /// The ticket and the bytes of the oldest that waits.
+    /// The queue position of the oldest waiting run, and the bytes that it wants.
     fn first(&mut self) -> Option<(u64, u64)> {
         while let Some(cancelled) = self.waiting.first_entry().filter(|first| first.get().1.is_closed()) {
             cancelled.remove();
         }
-        self.waiting.first_key_value().map(|(ticket, (bytes, _))| (*ticket, *bytes))
+        self.waiting.first_key_value().map(|(position, (bytes, _))| (*position, *bytes))
     }
 
     /// A run that is alone always fits, so that only its own limit can fail it.
@@ -46,18 +47,18 @@ impl Shares {
 }
 
 impl Memory {
-    /// Waits for a share of `bytes`. `total` is that of the config now.
+    /// Waits for a share of `bytes`. `total` is the limit in the current config.
     pub fn reserve(
         self: &Arc<Self>,
-        ticket: u64,
+        position: u64,
         bytes: u64,
         total: u64,
     ) -> impl Future<Output = Option<Share>> + use<> {
         let ((waiter, share), mut shares) = (oneshot::channel(), self.0.lock());
         shares.total = total;
-        let small = (bytes <= SMALL).then(|| Share { memory: Arc::clone(self), ticket, bytes: 0 });
+        let small = (bytes <= SMALL).then(|| Share { memory: Arc::clone(self), position, bytes: 0 });
         if small.is_none() {
-            shares.waiting.insert(ticket, (bytes, waiter));
+            shares.waiting.insert(position, (bytes, waiter));
         }
         self.hand_out(shares);
         async { if small.is_some() { small } else { share.await.ok() } }
@@ -66,12 +67,12 @@ impl Memory {
     fn hand_out(self: &Arc<Self>, mut shares: MutexGuard<'_, Shares>) {
         let mut given = Vec::new();
         while shares.first().is_some_and(|(_, bytes)| shares.fits(shares.held, bytes))
-            && let Some((ticket, (bytes, waiter))) = shares.waiting.pop_first()
+            && let Some((position, (bytes, waiter))) = shares.waiting.pop_first()
         {
             shares.held += bytes;
-            given.push((waiter, Share { memory: Arc::clone(self), ticket, bytes }));
+            given.push((waiter, Share { memory: Arc::clone(self), position, bytes }));
         }
-        // A share that is not taken is freed, which needs the lock.
+        // Unlock before sending: if a waiter is gone, its share is dropped here, and that takes the lock.
         drop(shares);
         given.into_iter().for_each(|(waiter, share)| drop(waiter.send(share)));
     }
@@ -82,21 +83,22 @@ impl Share {
         self.bytes
     }
 
-    /// Says whether the run may hold `bytes`.
+    /// Grows the share to `bytes` if that is allowed, and returns whether it was.
     pub fn grow_to(&mut self, bytes: u64) -> bool {
         if bytes <= self.bytes.max(SMALL) {
             return true;
         }
         let mut shares = self.memory.0.lock();
         let others = shares.held - self.bytes;
-        let may = shares.fits(others, bytes) && shares.first().is_none_or(|(oldest, _)| self.ticket < oldest);
+        let may =
+            shares.fits(others, bytes) && shares.first().is_none_or(|(oldest, _)| self.position < oldest);
         if may {
             (shares.held, self.bytes) = (others + bytes, bytes);
         }
         may
     }
 
-    /// Whether it holds what another run waits for.
+    /// Whether this share holds memory while another run waits for memory.
     pub fn is_waited_for(&self) -> bool {
         self.bytes > 0 && self.memory.0.lock().first().is_some()
     }
@@ -121,8 +123,8 @@ mod tests {
     const MIB: u64 = 1 << 20;
     const TOTAL: u64 = 300 * MIB;
 
-    fn at_once(memory: &Arc<Memory>, ticket: u64, mib: u64) -> Share {
-        memory.reserve(ticket, mib * MIB, TOTAL).now_or_never().flatten().unwrap()
+    fn at_once(memory: &Arc<Memory>, position: u64, mib: u64) -> Share {
+        memory.reserve(position, mib * MIB, TOTAL).now_or_never().flatten().unwrap()
     }
 
     #[test]

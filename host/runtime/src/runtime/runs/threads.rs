@@ -1,8 +1,8 @@
-//! Slots for runs on threads of their own, shared so that a short run never waits for a long one.
+//! Limits the runs that have their own threads, in such a way that a short run never waits for a long one.
 //!
-//! Nobody knows how long a run will take. So the slots are in classes, each for runs up to some
-//! length, and every run starts in the first. One that outlasts its class moves to a free slot of a
-//! later one. With none free it goes on where it is, and is interrupted only if another run waits there.
+//! A run's length is not known in advance. So the thread slots are divided into classes by processor time,
+//! and every run starts in the first class. A run that outlasts its class moves to a free slot in a later
+//! class. If no such slot is free, the run keeps its slot until another run waits for that class.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 
 /// Enough for a trivial run of an interpreter.
 pub(super) const BRIEF: Duration = Duration::from_millis(10);
-/// The processor time that each class is for. The last class has no limit.
+/// The limit on processor time for each class. The last class has no limit.
 const LIMITS: [Duration; 3] = [BRIEF, Duration::from_millis(200), Duration::from_secs(2)];
 const CLASSES: usize = LIMITS.len() + 1;
 
@@ -22,12 +22,12 @@ pub(super) struct Threads(Mutex<[Class; CLASSES]>);
 #[derive(Default)]
 struct Class {
     free: usize,
-    /// By ticket.
+    /// The waiting runs by queue position.
     waiting: BTreeMap<u64, oneshot::Sender<ThreadSlot>>,
     newest_is_next: bool,
 }
 
-/// Dropping it frees the slot.
+/// The right to run on one thread. Dropping this value frees the slot.
 pub(super) struct ThreadSlot {
     threads: Arc<Threads>,
     class: usize,
@@ -45,7 +45,8 @@ impl Class {
         !self.waiting.is_empty()
     }
 
-    /// The newest and the oldest take turns: one that comes after a burst need not wait it out, and none starves.
+    /// Alternates between the oldest and the newest waiter, so that no run starves, and a run that arrives
+    /// after a burst need not wait for the whole burst.
     fn next(&mut self) -> Option<oneshot::Sender<ThreadSlot>> {
         let is_newest = self.newest_is_next;
         let pop = || if is_newest { self.waiting.pop_last() } else { self.waiting.pop_first() };
@@ -56,7 +57,7 @@ impl Class {
 }
 
 impl Threads {
-    /// Most slots that are not for brief runs are in the last class, where the least work is interrupted.
+    /// The last class gets all remaining slots, since runs there are interrupted least.
     pub fn new(slots: usize, cores: usize) -> Self {
         let (brief, middle) = (cores.max(2), (cores / 2).max(2));
         let sizes = [brief, middle, middle, slots.saturating_sub(brief + 2 * middle).max(1)];
@@ -66,16 +67,16 @@ impl Threads {
     /// Waits for a slot for a run that is known to take at least `time`.
     pub fn enter(
         self: &Arc<Self>,
-        ticket: u64,
+        position: u64,
         time: Duration,
     ) -> impl Future<Output = Option<ThreadSlot>> + use<> {
         let ((waiter, slot), mut classes) = (oneshot::channel(), self.0.lock());
-        classes[class_for(time)].waiting.insert(ticket, waiter);
+        classes[class_for(time)].waiting.insert(position, waiter);
         self.hand_out(classes);
         async { slot.await.ok() }
     }
 
-    /// A free slot goes to a run of its own class, or else of an earlier one.
+    /// A free slot goes to a run that waits for its class, or else to a run that waits for an earlier class.
     fn hand_out(self: &Arc<Self>, mut classes: MutexGuard<'_, [Class; CLASSES]>) {
         let mut given = Vec::new();
         for class in 0..CLASSES {
@@ -86,14 +87,15 @@ impl Threads {
                 given.push((waiter, ThreadSlot { threads: Arc::clone(self), class }));
             }
         }
-        // A slot that is not taken is freed, which needs the lock.
+        // Unlock before sending: if a waiter is gone, its slot is dropped here, and that takes the lock.
         drop(classes);
         given.into_iter().for_each(|(waiter, slot)| drop(waiter.send(slot)));
     }
 }
 
 impl ThreadSlot {
-    /// Whether a run that has had `time` may go on. One that `is_overdue` makes way even in the last class.
+    /// Whether a run that has used `time` may continue. A run that `is_overdue` yields to waiting runs even
+    /// in the last class.
     pub fn keep(&mut self, time: Duration, is_overdue: bool) -> bool {
         let needed = class_for(time);
         if needed <= self.class && !is_overdue {
@@ -129,11 +131,11 @@ mod tests {
     const NEW: Duration = Duration::ZERO;
     const ENDLESS: Duration = Duration::MAX;
 
-    /// With every slot taken by a new run, in order of class.
+    /// Fills every slot with a new run. The slots are returned in order of class.
     fn full() -> (Arc<Threads>, Vec<ThreadSlot>) {
         let threads = Arc::new(Threads::new(16, 2));
         let slots =
-            (0..16).map(|ticket| threads.enter(ticket, NEW).now_or_never().flatten().unwrap()).collect();
+            (0..16).map(|position| threads.enter(position, NEW).now_or_never().flatten().unwrap()).collect();
         (threads, slots)
     }
 
@@ -165,12 +167,13 @@ mod tests {
     #[test]
     fn the_oldest_and_the_newest_take_turns() {
         let (threads, mut slots) = full();
-        let mut waiting = Vec::from_iter((16..22).map(|ticket| (ticket, threads.enter(ticket, NEW).boxed())));
+        let mut waiting =
+            Vec::from_iter((16..22).map(|position| (position, threads.enter(position, NEW).boxed())));
         let (mut slot, mut order) = (Some(slots.remove(0)), Vec::new());
         while slot.take().is_some() {
-            waiting.retain_mut(|(ticket, entering)| {
+            waiting.retain_mut(|(position, entering)| {
                 let Some(given) = entering.now_or_never() else { return true };
-                order.push(*ticket);
+                order.push(*position);
                 slot = given;
                 false
             });

@@ -1,4 +1,5 @@
-//! The part of a whole store's export that is of no session. Only a store without sessions takes it.
+//! The part of a whole-store export that belongs to no session. It is imported only into a store that has no
+//! sessions.
 
 use std::collections::HashMap;
 
@@ -22,7 +23,7 @@ impl HostPart {
     }
 
     pub fn push(&mut self, line: Line) -> Result<(), String> {
-        let is_a_hosts = matches!(
+        let is_host_record = matches!(
             line.record,
             Record::ProgramAdopted { .. }
                 | Record::LoadFailed { .. }
@@ -32,23 +33,24 @@ impl HostPart {
                 | Record::SessionsDeleted { .. }
                 | Record::ControlOutcome(_)
         );
-        if !is_a_hosts || line.seq != self.lines.len() as u64 + 1 {
+        if !is_host_record || line.seq != self.lines.len() as u64 + 1 {
             return Err(format!("record {} of the host's own journal is out of place", line.seq));
         }
         self.lines.push(line);
         Ok(())
     }
 
-    /// Leaves out those that the store has, as when the deployment has been here before. Only `seq` changes in a move.
-    pub fn into_news(mut self, task: &Task) -> Result<Vec<Line>> {
+    /// Returns the lines that this store lacks. The store has some already if the deployment has been here
+    /// before. An import changes only a line's `seq`, so lines are matched by time and record.
+    pub fn into_new_lines(mut self, task: &Task) -> Result<Vec<Line>> {
         let identity = |line: &Line| (line.at, Json::of(&line.record).as_str().to_owned());
-        let mut held = HashMap::<_, usize>::new();
+        let mut stored = HashMap::<_, usize>::new();
         task.each_line(HOST, task.store().head(HOST)?.map_or(0, |head| head.seq), |_, line| {
-            *held.entry(identity(&line)).or_default() += 1;
+            *stored.entry(identity(&line)).or_default() += 1;
             Ok(())
         })?;
         self.lines.retain(|line| {
-            held.get_mut(&identity(line)).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
+            stored.get_mut(&identity(line)).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
         });
         Ok(self.lines)
     }

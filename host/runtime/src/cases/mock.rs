@@ -1,4 +1,4 @@
-//! The result that a `seal` step makes up.
+//! Builds the mock result that a `seal` step gives to an attempt.
 
 use std::fs;
 use std::path::Path;
@@ -11,7 +11,7 @@ use flatrun_kernel::setup::executor::{HTTP, MODEL};
 use serde_json::{Value, json};
 
 use super::case::value;
-use super::check::plain;
+use super::check::normalized;
 
 /// `dir` is the project's folder.
 pub(super) fn attempt(seal: &Field, step: &Table, dir: &Path) -> Result<Attempt, Mistake> {
@@ -34,7 +34,7 @@ pub(super) fn attempt(seal: &Field, step: &Table, dir: &Path) -> Result<Attempt,
     }
 }
 
-/// A model's seal, with the fields that the case leaves out.
+/// A model's seal, with defaults for the fields that the case leaves out.
 fn completion(ok: &Field) -> Result<Json, Mistake> {
     let given = ok.table()?;
     given.only(&["text", "calls", "opaque", "finish", "refusal", "model", "usage", "cost_usd"])?;
@@ -42,7 +42,7 @@ fn completion(ok: &Field) -> Result<Json, Mistake> {
     let usage = json!({ "input_tokens": 0, "output_tokens": 0, "cached_tokens": 0 });
     let mut whole = json!({ "text": "", "calls": [], "finish": finish, "usage": usage });
     for field in &given.fields {
-        match (field.key, plain(&value(field)?)) {
+        match (field.key, normalized(&value(field)?)) {
             ("usage", Value::Object(counts)) => {
                 counts.into_iter().for_each(|(key, count)| whole["usage"][key] = count)
             }
@@ -52,15 +52,16 @@ fn completion(ok: &Field) -> Result<Json, Mistake> {
     Ok(whole.into())
 }
 
-/// `attempt` as the `model` executor would have ended it, if the work's `input` has an `output_schema`.
+/// If the work's `input` has an `output_schema`, checks `attempt` against it as the `model` executor would.
 pub(super) fn with_output(attempt: Attempt, input: &Json) -> Attempt {
     let Attempt::Ok(seal) = &attempt else { return attempt };
-    let Some(schema) = plain(input).get("output_schema").filter(|schema| !schema.is_null()).cloned() else {
+    let Some(schema) = normalized(input).get("output_schema").filter(|schema| !schema.is_null()).cloned()
+    else {
         return attempt;
     };
-    let mut seal = plain(seal);
+    let mut seal = normalized(seal);
     let checked = match output::check_text(&schema.into(), seal["text"].as_str().unwrap_or_default()) {
-        Ok(checked) => plain(&Json::of(&checked)),
+        Ok(checked) => normalized(&Json::of(&checked)),
         Err(why) => return Attempt::failed(kind::INVALID_INPUT, why),
     };
     match seal["finish"].as_str().unwrap_or_default() {
@@ -85,7 +86,7 @@ fn response(ok: &Field, attachment: &Table, dir: &Path) -> Result<Attempt, Mista
         "attachment": { "media_type": media_type, "digest": digest, "bytes": bytes.len() },
     });
     for field in &ok.table()?.fields {
-        whole[field.key] = plain(&value(field)?);
+        whole[field.key] = normalized(&value(field)?);
     }
     Ok(Attempt::Attached(whole.into(), vec![(media_type.to_owned(), bytes)]))
 }
