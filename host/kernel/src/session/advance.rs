@@ -76,7 +76,7 @@ impl Session {
     }
 
     /// Whether an event that a retry brought back is still to run. No work starts until then, since the event
-    /// may abort again, and work that had started could not be restored a second time.
+    /// may abort again, and cancelled work that had started can be restored only if it is safe to repeat.
     fn has_retried_event(&self) -> bool {
         let last = self.state.turn.as_ref().and_then(|turn| turn.last_retried);
         let can_run = !self.state.questions.hold_events() && !self.state.waits_for_fold();
