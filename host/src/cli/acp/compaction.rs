@@ -1,9 +1,9 @@
-//! Folds as a client shows them.
+//! Reports folds to the client.
 
 use flatrun_kernel::record::Record;
 use serde_json::{Value, json};
 
-/// The update for a record that starts or ends a fold.
+/// The update for a record that starts or ends a fold. The schema crate has no type for it.
 pub(super) fn update(record: Record) -> Option<Value> {
     let (job, mut update) = match record {
         Record::CompactionStarted { job, .. } => (job, json!({ "status": "in_progress" })),
@@ -19,5 +19,6 @@ pub(super) fn update(record: Record) -> Option<Value> {
         _ => return None,
     };
     update["compactionId"] = job.to_string().into();
+    update["sessionUpdate"] = "compaction_update".into();
     Some(update)
 }

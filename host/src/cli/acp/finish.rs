@@ -1,8 +1,9 @@
-//! How a model call finished, as a prompt's stop reason.
+//! Maps the way that a model call finished to a prompt's stop reason.
 
+use agent_client_protocol_schema::StopReason;
 use serde::Deserialize;
 
-/// The fields of a model's seal that say so.
+/// The fields of a model call's seal that say how it finished.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Finish {
@@ -11,11 +12,11 @@ pub(super) struct Finish {
 }
 
 impl Finish {
-    /// There is none for an answer that is whole.
-    pub fn stop_reason(&self) -> Option<&'static str> {
+    /// Returns `None` for a complete answer.
+    pub fn stop_reason(&self) -> Option<StopReason> {
         match self.finish.as_str() {
-            "length" => Some("max_tokens"),
-            "refusal" => Some("refusal"),
+            "length" => Some(StopReason::MaxTokens),
+            "refusal" => Some(StopReason::Refusal),
             _ => None,
         }
     }

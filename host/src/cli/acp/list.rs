@@ -1,13 +1,12 @@
 //! `session/list`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use agent_client_protocol_schema::{ListSessionsRequest, ListSessionsResponse, SessionInfo};
 use anyhow::Result;
 use flatrun_kernel::line;
 use flatrun_kernel::names::CHILD_MARK;
 use flatrun_kernel::record::Record;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::updates::text_of;
 use crate::cli::link::{Link, Route};
@@ -17,36 +16,29 @@ use crate::{Json, Summary};
 const PAGE: usize = 50;
 const TITLE: usize = 80;
 
-#[derive(Deserialize)]
-pub(super) struct Query {
-    cwd: Option<PathBuf>,
-    cursor: Option<String>,
-}
-
-pub(super) async fn page(link: &Link, Query { cwd, mut cursor }: Query) -> Result<Value> {
+pub(super) async fn page(link: &Link, request: ListSessionsRequest) -> Result<ListSessionsResponse> {
+    let ListSessionsRequest { cwd, mut cursor, .. } = request;
     let mut sessions = Vec::new();
     loop {
         let summaries: Vec<Summary> =
             link.get(Route::host("sessions").with("after", cursor.as_ref())).await?;
         if summaries.is_empty() {
-            return Ok(json!({ "sessions": sessions }));
+            return Ok(ListSessionsResponse::new(sessions));
         }
         for Summary { session, cwd: folder, at, .. } in summaries {
             if !session.contains(CHILD_MARK) && cwd.as_deref().is_none_or(|cwd| cwd == Path::new(&folder)) {
                 if sessions.len() == PAGE {
-                    return Ok(json!({ "sessions": sessions, "nextCursor": cursor }));
+                    return Ok(ListSessionsResponse::new(sessions).next_cursor(cursor));
                 }
                 let title = title(link, &session).await?;
-                sessions.push(
-                    json!({ "sessionId": session, "cwd": folder, "title": title, "updatedAt": time(at) }),
-                );
+                sessions.push(SessionInfo::new(session.clone(), folder).title(title).updated_at(time(at)));
             }
             cursor = Some(session);
         }
     }
 }
 
-/// The start of its first message.
+/// The start of the session's first message.
 async fn title(link: &Link, session: &str) -> Result<Option<String>> {
     let records: Vec<Json> = link.get(Route::session(session)?.then("log")).await?;
     Ok(records.iter().find_map(|record| match line::read(record.as_str()).ok()?.record {

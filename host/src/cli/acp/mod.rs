@@ -3,6 +3,7 @@
 mod compaction;
 mod finish;
 mod list;
+mod open_session;
 mod params;
 mod prompts;
 mod questions;
@@ -10,21 +11,25 @@ mod rpc;
 mod tools;
 mod updates;
 mod usage;
-mod window;
 
 use std::collections::HashMap;
 
+use agent_client_protocol_schema::{
+    AgentCapabilities, CancelNotification, CancelRequestNotification, CloseSessionRequest, Implementation,
+    InitializeResponse, McpCapabilities, Meta, NewSessionResponse, PromptCapabilities, ProtocolVersion,
+    RequestId, SessionCapabilities, SessionCloseCapabilities, SessionListCapabilities,
+};
 use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use self::params::{Abilities, Initialize, OfRequest, OfSession, Open, Prompt, Workspace};
-use self::rpc::{Failure, Frame, Id, Peer, params};
-use self::window::{Order, Window};
+use self::open_session::{Command, OpenSession};
+use self::params::{ClientSupport, Initialize, Load, Open, Prompt, Workspace};
+use self::rpc::{Failure, Frame, Peer, params};
 use super::SIGNAL_WAIT;
 use super::exit::Exit;
 use super::link::Link;
@@ -32,15 +37,13 @@ use super::signals::Signals;
 use crate::api::wire;
 use crate::{Builder, ControlStatus, Json};
 
-const PROTOCOL_VERSION: u16 = 1;
-
-/// Hands each frame to whatever deals with it, and never waits.
+/// Routes each frame to the task that handles it, and never waits.
 struct Agent<'a> {
     link: &'a Link,
     peer: Peer,
-    /// Known from `initialize` on.
-    abilities: Option<Abilities>,
-    windows: HashMap<String, mpsc::UnboundedSender<Order>>,
+    /// `None` until `initialize`.
+    support: Option<ClientSupport>,
+    open_sessions: HashMap<String, mpsc::UnboundedSender<Command>>,
     tasks: FuturesUnordered<LocalBoxFuture<'a, ()>>,
 }
 
@@ -50,7 +53,7 @@ pub(super) async fn run(builder: Builder) -> Result<Exit> {
     let (peer, mut written) = Peer::on_stdout();
     let mut frames = rpc::from_stdin();
     let mut agent =
-        Agent { link: &link, peer, abilities: None, windows: HashMap::new(), tasks: Default::default() };
+        Agent { link: &link, peer, support: None, open_sessions: HashMap::new(), tasks: Default::default() };
     let mut signal = loop {
         tokio::select! {
             frame = frames.recv() => match frame {
@@ -62,7 +65,7 @@ pub(super) async fn run(builder: Builder) -> Result<Exit> {
             signal = signals.next() => break Some(signal),
         }
     };
-    agent.tell_all(|| Order::Leave(signal.map(|signal| signal.name)));
+    agent.send_to_all(|| Command::Leave(signal.map(|signal| signal.name)));
     if signal.is_none() {
         signal = tokio::select! {
             () = async { agent.tasks.by_ref().collect::<()>().await; link.drain().await } => None,
@@ -70,15 +73,15 @@ pub(super) async fn run(builder: Builder) -> Result<Exit> {
         };
     }
     if let Some(signal) = signal {
-        let mut patience = async || timeout(SIGNAL_WAIT, signals.next()).await;
+        let mut second_signal = async || timeout(SIGNAL_WAIT, signals.next()).await;
         let has_left = tokio::select! {
             () = agent.tasks.by_ref().collect::<()>() => true,
-            _ = patience() => false,
+            _ = second_signal() => false,
         };
         agent.tasks.clear();
         link.cut_short(signal.name, async {
             if has_left {
-                drop(patience().await)
+                drop(second_signal().await)
             }
         })
         .await;
@@ -94,11 +97,13 @@ pub(super) async fn run(builder: Builder) -> Result<Exit> {
 impl Agent<'_> {
     fn take(&mut self, frame: Frame) {
         match frame {
-            Frame::Malformed { id, failure } => self.peer.respond(&id, Err(failure)),
-            Frame::Response { id, result } => self.tell_all(|| Order::Response(id.clone(), result.clone())),
+            Frame::Malformed { id, failure } => self.peer.fail(&id, failure),
+            Frame::Response { id, result } => {
+                self.send_to_all(|| Command::Response(id.clone(), result.clone()))
+            }
             Frame::Call { id: Some(id), method, params } => {
                 if let Err(failure) = self.request(id.clone(), &method, &params) {
-                    self.peer.respond(&id, Err(failure));
+                    self.peer.fail(&id, failure);
                 }
             }
             Frame::Call { id: None, method, params } => {
@@ -109,45 +114,44 @@ impl Agent<'_> {
         }
     }
 
-    fn request(&mut self, id: Id, method: &str, given: &Json) -> Result<(), Failure> {
-        let abilities =
-            self.abilities.ok_or_else(|| Failure::invalid_request("`initialize` must come first"));
+    fn request(&mut self, id: RequestId, method: &str, given: &Json) -> Result<(), Failure> {
+        let support = self.support.ok_or_else(|| Failure::invalid_request("`initialize` must come first"));
         match method {
             "initialize" => {
                 let client: Initialize = params(given)?;
                 self.link.set_front(client.front());
-                self.abilities = Some(client.abilities());
-                self.peer.respond(&id, Ok(introduction()));
+                self.support = Some(client.support());
+                self.peer.respond(&id, Ok(initialize_response()));
             }
             "session/new" => {
                 let session = flatrun_system::random::id();
-                self.open(&session, None, abilities?, params::<Open>(given)?.workspace()?);
-                self.peer.respond(&id, Ok(json!({ "sessionId": session })));
+                self.open(&session, None, support?, params::<Open>(given)?.workspace()?);
+                self.peer.respond(&id, Ok(NewSessionResponse::new(session)));
             }
             "session/load" => {
-                let (abilities, OfSession { session_id }) = (abilities?, params(given)?);
+                let (support, Load { session_id }) = (support?, params(given)?);
                 let workspace = params::<Open>(given)?.workspace()?;
                 if self.is_open(&session_id) {
-                    self.tell(&session_id, Order::Reload(id, workspace))?;
+                    self.send_to(&session_id, Command::Reload(id, workspace))?;
                 } else {
-                    self.open(&session_id, Some(id), abilities, workspace);
+                    self.open(&session_id, Some(id), support, workspace);
                 }
             }
             "session/close" => {
-                let OfSession { session_id } = abilities.and(params(given))?;
-                self.tell(&session_id, Order::Close(id))?;
-                self.windows.remove(&session_id);
+                let close: CloseSessionRequest = support.and(params(given))?;
+                self.send_to(&close.session_id.0, Command::Close(id))?;
+                self.open_sessions.remove(&*close.session_id.0);
             }
             "session/list" => {
-                let (link, peer, query) = (self.link, self.peer.clone(), abilities.and(params(given))?);
+                let (link, peer, query) = (self.link, self.peer.clone(), support.and(params(given))?);
                 let listed =
                     async move { peer.respond(&id, list::page(link, query).await.map_err(Into::into)) };
                 self.tasks.push(listed.boxed_local());
             }
             "session/prompt" | "_session/steering" => {
-                let prompt: Prompt = abilities.and(params(given))?;
-                let order = if method == "session/prompt" { Order::Prompt } else { Order::Steer };
-                self.tell(&prompt.session_id.clone(), order(id, prompt))?;
+                let prompt: Prompt = support.and(params(given))?;
+                let command = if method == "session/prompt" { Command::Prompt } else { Command::Steer };
+                self.send_to(&prompt.session_id.clone(), command(id, prompt))?;
             }
             _ => return Err(Failure::no_method(method)),
         }
@@ -157,9 +161,10 @@ impl Agent<'_> {
     fn notification(&mut self, method: &str, given: &Json) -> Result<(), Failure> {
         match method {
             "session/cancel" => {
-                let (link, OfSession { session_id }) = (self.link, params(given)?);
-                if self.tell(&session_id, Order::Cancel).is_err() {
-                    // The host is the one to judge it, and to record that.
+                let (link, session_id) = (self.link, params::<CancelNotification>(given)?.session_id.0);
+                if self.send_to(&session_id, Command::Cancel).is_err() {
+                    // The session is not open here. Pass the stop on anyway, so that the host decides on it
+                    // and records that.
                     let stopped = async move {
                         if let Err(error) = stop(link, &session_id, &wire::Stop::default()).await {
                             tracing::warn!("session/cancel: {error}");
@@ -169,39 +174,40 @@ impl Agent<'_> {
                 }
             }
             "$/cancel_request" => {
-                let OfRequest { request_id } = params(given)?;
-                self.tell_all(|| Order::Retract(request_id.clone()));
+                let CancelRequestNotification { request_id, .. } = params(given)?;
+                self.send_to_all(|| Command::CancelRequest(request_id.clone()));
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn open(&mut self, session: &str, load: Option<Id>, abilities: Abilities, workspace: Workspace) {
-        let (orders, mailbox) = mpsc::unbounded_channel();
-        self.windows.retain(|_, window| !window.is_closed());
-        self.windows.insert(session.to_owned(), orders);
-        let window = Window::new(self.link, &self.peer, session, abilities, workspace);
-        self.tasks.push(window.run(load, mailbox).boxed_local());
+    fn open(&mut self, session: &str, load: Option<RequestId>, support: ClientSupport, workspace: Workspace) {
+        let (commands, mailbox) = mpsc::unbounded_channel();
+        self.open_sessions.retain(|_, open_session| !open_session.is_closed());
+        self.open_sessions.insert(session.to_owned(), commands);
+        let open_session = OpenSession::new(self.link, &self.peer, session, support, workspace);
+        self.tasks.push(open_session.run(load, mailbox).boxed_local());
     }
 
     fn is_open(&self, session: &str) -> bool {
-        self.windows.get(session).is_some_and(|window| !window.is_closed())
+        self.open_sessions.get(session).is_some_and(|open_session| !open_session.is_closed())
     }
 
-    fn tell(&self, session: &str, order: Order) -> Result<(), Failure> {
-        self.windows
+    fn send_to(&self, session: &str, command: Command) -> Result<(), Failure> {
+        self.open_sessions
             .get(session)
-            .and_then(|window| window.send(order).ok())
+            .and_then(|open_session| open_session.send(command).ok())
             .ok_or_else(|| Failure::not_open(session))
     }
 
-    fn tell_all(&self, order: impl Fn() -> Order) {
-        self.windows.values().for_each(|window| drop(window.send(order())));
+    fn send_to_all(&self, command: impl Fn() -> Command) {
+        self.open_sessions.values().for_each(|open_session| drop(open_session.send(command())));
     }
 }
 
-/// Says whether it was accepted. A notification has no response, so a rejection goes to stderr.
+/// Stops the turn, and says whether the host accepted that. A rejection goes to stderr, since a notification
+/// has no response.
 async fn stop(link: &Link, session: &str, body: &wire::Stop) -> Result<bool> {
     let outcome = link.control(session, "stop", body).await?;
     let accepted = outcome.status == ControlStatus::Accepted;
@@ -211,17 +217,17 @@ async fn stop(link: &Link, session: &str, body: &wire::Stop) -> Result<bool> {
     Ok(accepted)
 }
 
-fn introduction() -> Value {
-    json!({
-        "protocolVersion": PROTOCOL_VERSION,
-        "agentInfo": { "name": "flatrun", "version": env!("CARGO_PKG_VERSION") },
-        "agentCapabilities": {
-            "loadSession": true,
-            "promptCapabilities": { "image": true, "embeddedContext": true },
-            "mcpCapabilities": { "http": true },
-            "sessionCapabilities": { "list": {}, "close": {} },
-        },
-        "authMethods": [],
-        "_meta": { "steering": { "supported": true } },
-    })
+fn initialize_response() -> InitializeResponse {
+    let sessions = SessionCapabilities::new()
+        .list(SessionListCapabilities::new())
+        .close(SessionCloseCapabilities::new());
+    let capabilities = AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
+        .mcp_capabilities(McpCapabilities::new().http(true))
+        .session_capabilities(sessions);
+    InitializeResponse::new(ProtocolVersion::V1)
+        .agent_info(Implementation::new("flatrun", env!("CARGO_PKG_VERSION")))
+        .agent_capabilities(capabilities)
+        .meta(Meta::from_iter([("steering".to_owned(), json!({ "supported": true }))]))
 }

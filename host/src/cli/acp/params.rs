@@ -1,7 +1,10 @@
-//! What a client sends, and the same in the host's terms.
+//! The params of a client's requests, and their conversion to the host's terms.
+//!
+//! The schema crate's types are not used for these requests. They lack `delivery` and the session
+//! capabilities, require lists that we let clients omit, and report a wrong MCP server or resource only as
+//! "did not match any variant".
 
-use std::collections::BTreeMap;
-
+use agent_client_protocol_schema::{EnvVariable, HttpHeader, ImageContent, ResourceLink, TextContent};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -9,14 +12,14 @@ use super::rpc::Failure;
 use crate::Delivery;
 use crate::api::wire;
 
-/// Characters of a client's name that go into its actor.
-const CLIENT_NAME: usize = 64;
+/// How many characters of a client's name go into the actor that the journal records.
+const MAX_CLIENT_NAME: usize = 64;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Initialize {
     #[serde(rename = "protocolVersion")]
-    _any_gets_ours: u16,
+    _client_version: u16,
     #[serde(default)]
     client_capabilities: Value,
     client_info: Option<Named>,
@@ -27,9 +30,9 @@ struct Named {
     name: String,
 }
 
-/// What the client has said that it can show.
+/// The optional parts of the protocol that the client has said it supports.
 #[derive(Clone, Copy)]
-pub(super) struct Abilities {
+pub(super) struct ClientSupport {
     pub forms: bool,
     pub compaction: bool,
     pub notices: bool,
@@ -37,14 +40,8 @@ pub(super) struct Abilities {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct OfSession {
+pub(super) struct Load {
     pub session_id: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct OfRequest {
-    pub request_id: Value,
 }
 
 #[derive(Deserialize)]
@@ -65,18 +62,12 @@ struct McpServer {
     #[serde(default)]
     args: Vec<String>,
     #[serde(default)]
-    env: Vec<Pair>,
+    env: Vec<EnvVariable>,
     #[serde(default)]
-    headers: Vec<Pair>,
+    headers: Vec<HttpHeader>,
 }
 
-#[derive(Deserialize)]
-struct Pair {
-    name: String,
-    value: String,
-}
-
-/// What a client brings to a session.
+/// The folder and the MCP servers that a client gives to a session.
 #[derive(Default)]
 pub(super) struct Workspace {
     pub cwd: String,
@@ -95,11 +86,11 @@ pub(super) struct Prompt {
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(tag = "type", rename_all = "snake_case")]
 enum Block {
-    Text { text: String },
-    Image { data: String, mime_type: String },
-    ResourceLink { name: String, uri: String },
+    Text(TextContent),
+    Image(ImageContent),
+    ResourceLink(ResourceLink),
     Resource { resource: Resource },
 }
 
@@ -113,9 +104,9 @@ struct Resource {
 }
 
 impl Initialize {
-    pub fn abilities(&self) -> Abilities {
+    pub fn support(&self) -> ClientSupport {
         let has = |path| self.client_capabilities.pointer(path).is_some_and(Value::is_object);
-        Abilities {
+        ClientSupport {
             forms: has("/elicitation/form"),
             compaction: has("/session/compaction"),
             notices: has("/session/notices"),
@@ -124,7 +115,7 @@ impl Initialize {
 
     pub fn front(&self) -> String {
         let name = self.client_info.as_ref().map(|client| one_word(&client.name));
-        name.map_or_else(|| "acp".to_owned(), |name| format!("acp/{name:.CLIENT_NAME$}"))
+        name.map_or_else(|| "acp".to_owned(), |name| format!("acp/{name:.MAX_CLIENT_NAME$}"))
     }
 }
 
@@ -140,16 +131,16 @@ impl Open {
 
 impl McpServer {
     fn for_host(self) -> Result<Value, Failure> {
-        let table =
-            |pairs: Vec<Pair>| BTreeMap::from_iter(pairs.into_iter().map(|pair| (pair.name, pair.value)));
         let name = one_word(&self.name);
         match (self.transport.as_deref(), self.command, self.url) {
             (None | Some("stdio"), Some(command), _) => {
                 let command = [vec![command], self.args].concat();
-                Ok(json!({ "name": name, "command": command, "env": table(self.env) }))
+                let env = Value::from_iter(self.env.into_iter().map(|it| (it.name, it.value)));
+                Ok(json!({ "name": name, "command": command, "env": env }))
             }
             (Some("http"), _, Some(url)) => {
-                Ok(json!({ "name": name, "url": url, "headers": table(self.headers) }))
+                let headers = Value::from_iter(self.headers.into_iter().map(|it| (it.name, it.value)));
+                Ok(json!({ "name": name, "url": url, "headers": headers }))
             }
             _ => Err(Failure::invalid_params(format!(
                 "the MCP server `{name}` needs a `command`, or the type `http` and a `url`"
@@ -159,7 +150,7 @@ impl McpServer {
 }
 
 impl Prompt {
-    /// Whether a steer is to be turned down where it would have to open a turn.
+    /// Whether the client wants a steer to be refused rather than start a turn.
     pub fn needs_running_turn(&self) -> bool {
         self.meta["steering"]["idleBehavior"] == "promptRequired"
     }
@@ -171,19 +162,21 @@ impl Prompt {
                 let why = format!("`{given}` is not offered over ACP; use `steer` or `queue`");
                 return Err(Failure::invalid_params(why));
             }
-            // The host refuses a wrong one, and knows the mode in force.
+            // Let the host refuse an unknown value, since its error can name the mode in force.
             given => Some(given.as_str().map_or_else(|| given.to_string(), str::to_owned)),
         };
         let (mut parts, mut attachments) = (Vec::new(), Vec::new());
         for block in self.prompt {
             match block {
-                Block::Text { text } => parts.push(text),
-                Block::Image { data, mime_type } => {
+                Block::Text(TextContent { text, .. }) => parts.push(text),
+                Block::Image(ImageContent { data, mime_type, .. }) => {
                     attachments.push(wire::Attachment { media_type: mime_type, data })
                 }
-                Block::ResourceLink { name, uri } => parts.push(format!("[{name}]({uri})")),
+                Block::ResourceLink(ResourceLink { name, uri, .. }) => parts.push(format!("[{name}]({uri})")),
                 Block::Resource { resource: Resource { uri, text, blob, mime_type } } => {
-                    parts.push(text.map_or_else(|| uri.clone(), |text| format!("{uri}\n{}", fenced(&text))));
+                    parts.push(
+                        text.map_or_else(|| uri.clone(), |text| format!("{uri}\n{}", code_block(&text))),
+                    );
                     let media_type = mime_type.unwrap_or_else(|| "application/octet-stream".to_owned());
                     attachments.extend(blob.map(|data| wire::Attachment { media_type, data }));
                 }
@@ -195,13 +188,13 @@ impl Prompt {
 }
 
 /// A Markdown code block that nothing in `text` can close.
-pub(super) fn fenced(text: &str) -> String {
+pub(super) fn code_block(text: &str) -> String {
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
+    let ticks = "`".repeat(longest.max(2) + 1);
+    format!("{ticks}\n{}\n{ticks}", text.strip_suffix('\n').unwrap_or(text))
 }
 
-/// Fit for a header, and for a tool's name, in which `_` ends the server's part.
+/// Makes a name safe for an HTTP header, and for a tool's name, in which `_` ends the server's part.
 fn one_word(name: &str) -> String {
     name.replace(|character: char| !character.is_ascii_alphanumeric(), "-")
 }

@@ -1,33 +1,31 @@
 //! The messages that this client has sent, and the requests that wait on them.
 
+use agent_client_protocol_schema::{PromptResponse, RequestId, StopReason};
 use flatrun_kernel::program::Ending;
 use flatrun_kernel::record::Terminal;
-use serde_json::json;
 
 use super::finish::Finish;
-use super::rpc::{Failure, Id, Peer, Reply};
+use super::rpc::{Failure, Peer};
 
 pub(super) struct Prompts {
     peer: Peer,
     /// Oldest first.
-    pub open: Vec<Sent>,
+    pub open: Vec<SentMessage>,
 }
 
 #[derive(Default)]
-pub(super) struct Sent {
+pub(super) struct SentMessage {
     pub message: String,
-    /// A steer from `_session/steering` has none, until it keeps earlier prompts open.
-    pub requests: Vec<Id>,
+    /// The `session/prompt` requests to answer when its turn ends. A message from `_session/steering` has
+    /// none, unless it takes over those of earlier prompts.
+    pub requests: Vec<RequestId>,
     pub is_bare_steer: bool,
-    /// The turn that it has reached.
+    /// The turn that it was delivered to.
     pub turn: Option<u64>,
     pub cancelled: bool,
-    /// It was too late to withdraw it, and its turn is not yet known.
+    /// Stop its turn as soon as that is known. This is for a cancelled message that could no longer be
+    /// withdrawn.
     pub stop_on_delivery: bool,
-}
-
-pub(super) fn ended(reason: &str) -> Reply {
-    Ok(json!({ "stopReason": reason }))
 }
 
 impl Prompts {
@@ -35,34 +33,37 @@ impl Prompts {
         Self { peer, open: Vec::new() }
     }
 
-    pub fn find(&mut self, message: &str) -> Option<&mut Sent> {
+    pub fn find(&mut self, message: &str) -> Option<&mut SentMessage> {
         self.open.iter_mut().find(|sent| sent.message == message)
     }
 
-    /// `finish` is that of the turn's last model call. A program may abort on it, and that is no internal error.
+    /// `finish` is that of the turn's last model call. If a program aborts because of it, the client gets the
+    /// stop reason and not an internal error.
     pub fn turn_ended(&mut self, terminal: &Terminal, finish: &Finish) {
         let reply = match (terminal.status, finish.stop_reason()) {
-            (Ending::Stopped, _) => ended("cancelled"),
-            (_, Some(reason)) => ended(reason),
-            (Ending::Done, None) => ended("end_turn"),
+            (Ending::Stopped, _) => Ok(StopReason::Cancelled),
+            (_, Some(reason)) => Ok(reason),
+            (Ending::Done, None) => Ok(StopReason::EndTurn),
             (Ending::Aborted, None) => {
                 Err(Failure::internal(terminal.reason.as_deref().unwrap_or("aborted")))
             }
         };
-        // A steer that came too late opens the next turn, and the client was told that it joined this one.
+        // A steer that came too late starts the next turn, but the client was told that it joined this one.
+        // So keep this turn's prompts open until the next turn ends.
         let late = self.open.iter().position(|sent| sent.is_bare_steer && sent.turn.is_none());
         if let Some(late) = late.filter(|_| terminal.status == Ending::Done) {
             let done = self.open.iter_mut().filter(|sent| sent.turn.is_some() && !sent.cancelled);
-            let kept: Vec<Id> = done.flat_map(|sent| std::mem::take(&mut sent.requests)).collect();
+            let kept: Vec<RequestId> = done.flat_map(|sent| std::mem::take(&mut sent.requests)).collect();
             self.open[late].requests.extend(kept);
         }
         self.end(|sent| sent.turn.is_some(), &reply);
     }
 
-    pub fn end(&mut self, which: impl Fn(&Sent) -> bool, reply: &Reply) {
+    pub fn end(&mut self, which: impl Fn(&SentMessage) -> bool, reply: &Result<StopReason, Failure>) {
         for sent in self.open.extract_if(.., |sent| which(sent)) {
             for request in &sent.requests {
-                self.peer.respond(request, if sent.cancelled { ended("cancelled") } else { reply.clone() });
+                let reply = if sent.cancelled { Ok(StopReason::Cancelled) } else { reply.clone() };
+                self.peer.respond(request, reply.map(PromptResponse::new));
             }
         }
     }

@@ -1,16 +1,19 @@
-//! A session's questions as requests to the client, and its responses as controls.
+//! Turns a session's questions into requests to the client, and the client's responses into controls.
 
+use agent_client_protocol_schema::{
+    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionResponse, ToolCall,
+};
 use flatrun_kernel::json::mend_text;
 use flatrun_kernel::shapes::ApprovalMeta;
 use serde_json::{Value, json};
 
 use super::tools;
-use crate::Question;
 use crate::cli::approval::{Approval, asker};
+use crate::{Json, Question};
 
-/// The one field of a form that stands for the whole answer.
+/// The name of a form's only field, when that field holds the whole answer.
 const FIELD: &str = "answer";
-/// An option that is no restart.
+/// The id of the option that stops the turn. Every other option of a condition is a restart.
 const STOP: &str = "stop";
 
 pub(super) enum Verdict {
@@ -19,7 +22,7 @@ pub(super) enum Verdict {
     Stop,
 }
 
-/// Whether it wants words or data, and not just a choice of restart.
+/// Whether the question wants text or data, and not just a choice of restart.
 pub(super) fn is_open_ended(question: &Question) -> bool {
     offers(question, "answer") && meta(question)["reducer"].is_null()
 }
@@ -31,40 +34,42 @@ pub(super) fn wording(question: &Question, session: &str) -> String {
 }
 
 /// The call that a permission request is about.
-pub(super) fn subject(question: &Question, session: &str, id: &str) -> Value {
+pub(super) fn subject(question: &Question, session: &str, id: &str) -> ToolCall {
     if question.condition.is_some() {
-        return json!({ "toolCallId": id, "title": wording(question, session), "kind": "other", "status": "pending" });
+        return ToolCall::new(id.to_owned(), wording(question, session));
     }
     let ApprovalMeta { executor, input, outside, diff, path, .. } = question.meta.read().unwrap_or_default();
-    // A title may be cut, and a person who approves answers for the whole input.
+    // The content shows the diff or the whole input, since the title may be cut and an approval covers all of
+    // it.
     let mut call = tools::describe(id, &executor, &input);
-    let place = if outside { "Outside the sandbox: " } else { "" };
-    call["title"] =
-        format!("{}{place}{}", asker(question, session), call["title"].as_str().unwrap_or_default()).into();
-    call["content"] = match diff.zip(path) {
+    let prefix = if outside { "Outside the sandbox: " } else { "" };
+    call.title = format!("{}{prefix}{}", asker(question, session), call.title);
+    call.content = match diff.zip(path) {
         Some((diff, path)) => tools::diff(&path, &diff),
-        None => tools::content(&crate::cli::output::one_line(input.as_str())),
+        None => vec![tools::content(&crate::cli::output::one_line(input.as_str()))],
     };
     call
 }
 
-pub(super) fn options(question: &Question) -> Vec<Value> {
-    let option = |id: &str, name: &str, kind: &str| json!({ "optionId": id, "name": name, "kind": kind });
+pub(super) fn options(question: &Question) -> Vec<PermissionOption> {
+    use PermissionOptionKind::{AllowAlways, AllowOnce, RejectOnce};
+
+    let option = |id: &str, name: &str, kind| PermissionOption::new(id.to_owned(), name, kind);
     if question.condition.is_none() {
         let always = Approval::of(question, "").always;
         let always =
-            always.map(|grants| option("always", &format!("Allow {grants} for the session"), "allow_always"));
-        let once = option("allow", "Allow", "allow_once");
-        return [once].into_iter().chain(always).chain([option("deny", "Deny", "reject_once")]).collect();
+            always.map(|grants| option("always", &format!("Allow {grants} for the session"), AllowAlways));
+        let once = option("allow", "Allow", AllowOnce);
+        return [once].into_iter().chain(always).chain([option("deny", "Deny", RejectOnce)]).collect();
     }
     let restarts = question.restarts.iter().filter(|restart| *restart != "answer").map(|restart| {
         let refuses = restart == "reject" || restart.starts_with("abort");
-        option(restart, restart, if refuses { "reject_once" } else { "allow_once" })
+        option(restart, restart, if refuses { RejectOnce } else { AllowOnce })
     });
-    restarts.chain([option(STOP, "stop the turn", "reject_once")]).collect()
+    restarts.chain([option(STOP, "stop the turn", RejectOnce)]).collect()
 }
 
-/// A form holds only flat fields, so any other answer is typed as JSON.
+/// The form's schema. A form can have only flat fields, so any other answer is typed as JSON in one field.
 pub(super) fn form(question: &Question) -> Value {
     let schema = schema(question);
     if is_form(&schema) {
@@ -78,10 +83,12 @@ pub(super) fn form(question: &Question) -> Value {
     json!({ "type": "object", "properties": { FIELD: field }, "required": [FIELD] })
 }
 
-/// There is none for a response that the request did not offer.
-pub(super) fn verdict(question: &Question, response: &Value) -> Option<Verdict> {
+/// Returns `None` for a response that the request did not offer.
+pub(super) fn verdict(question: &Question, response: &Json) -> Option<Verdict> {
     let id = &question.id;
     if is_open_ended(question) {
+        // The fields may hold any JSON, since the host checks them against the question's schema.
+        let response: Value = response.read().ok()?;
         let content = &response["content"];
         return Some(match response["action"].as_str()? {
             "accept" if is_form(&schema(question)) => answer(question, content.clone()),
@@ -96,11 +103,12 @@ pub(super) fn verdict(question: &Question, response: &Value) -> Option<Verdict> 
             _ => return None,
         });
     }
-    let outcome = &response["outcome"];
-    if outcome["outcome"] == "cancelled" {
-        return Some(Verdict::Stop);
-    }
-    Some(match (outcome["optionId"].as_str()?, &question.condition) {
+    let option = match response.read::<RequestPermissionResponse>().ok()?.outcome {
+        RequestPermissionOutcome::Selected(selected) => selected.option_id.0,
+        RequestPermissionOutcome::Cancelled => return Some(Verdict::Stop),
+        _ => return None,
+    };
+    Some(match (&*option, &question.condition) {
         ("allow", None) => Verdict::Control("approve", json!({ "id": id })),
         ("always", None) => Verdict::Control("approve", json!({ "id": id, "always": true })),
         ("deny", None) => Verdict::Control("deny", json!({ "id": id })),
@@ -112,7 +120,7 @@ pub(super) fn verdict(question: &Question, response: &Value) -> Option<Verdict> 
     })
 }
 
-/// An answer in a person's typing, which is JSON where the schema wants something other than text.
+/// An answer that a person typed. It is parsed as JSON if the schema wants something other than text.
 pub(super) fn typed(question: &Question, text: &str) -> Verdict {
     let schema = schema(question);
     let data = (!schema.is_null() && schema["type"] != "string")

@@ -3,6 +3,10 @@
 use std::collections::HashMap;
 use std::io::{self, BufRead, Read, Write};
 
+use agent_client_protocol_schema::{
+    self as acp, ErrorCode, JsonRpcMessage, Notification, Request, RequestId, Response,
+};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -11,69 +15,58 @@ use crate::api::BODY_LIMIT;
 use crate::api::wire::Fault;
 use crate::{Error, Json};
 
-const PARSE_ERROR: i32 = -32700;
-const INVALID_REQUEST: i32 = -32600;
-const METHOD_NOT_FOUND: i32 = -32601;
-const INVALID_PARAMS: i32 = -32602;
-const INTERNAL_ERROR: i32 = -32603;
-const NOT_FOUND: i32 = -32002;
-
-/// A request's id: a string, an integer or null.
-pub(super) type Id = Value;
-pub(super) type Reply = Result<Value, Failure>;
-
 pub(super) enum Frame {
-    /// Without an id it is a notification.
+    /// A request, or a notification if it has no id.
     Call {
-        id: Option<Id>,
+        id: Option<RequestId>,
         method: String,
         params: Json,
     },
-    /// An error has no result.
+    /// `result` is `None` for an error.
     Response {
-        id: Id,
+        id: RequestId,
         result: Option<Json>,
     },
     Malformed {
-        id: Id,
+        id: RequestId,
         failure: Failure,
     },
 }
 
 #[derive(Clone)]
 pub(super) struct Failure {
-    code: i32,
+    code: ErrorCode,
     pub message: String,
 }
 
-/// The way to the client. Sending never waits.
+/// Sends frames to the client, without ever waiting.
 #[derive(Clone)]
 pub(super) struct Peer(mpsc::UnboundedSender<Value>);
 
 impl Failure {
     pub fn invalid_request(message: impl ToString) -> Self {
-        Self { code: INVALID_REQUEST, message: message.to_string() }
+        Self { code: ErrorCode::InvalidRequest, message: message.to_string() }
     }
 
     pub fn invalid_params(message: impl ToString) -> Self {
-        Self { code: INVALID_PARAMS, message: message.to_string() }
+        Self { code: ErrorCode::InvalidParams, message: message.to_string() }
     }
 
     pub fn internal(message: impl ToString) -> Self {
-        Self { code: INTERNAL_ERROR, message: message.to_string() }
+        Self { code: ErrorCode::InternalError, message: message.to_string() }
     }
 
     pub fn no_method(method: &str) -> Self {
-        Self { code: METHOD_NOT_FOUND, message: format!("there is no method `{method}`") }
+        Self { code: ErrorCode::MethodNotFound, message: format!("there is no method `{method}`") }
     }
 
     pub fn not_open(session: &str) -> Self {
         let message = format!("the session `{session}` is not open; use session/new or session/load");
-        Self { code: NOT_FOUND, message }
+        Self { code: ErrorCode::ResourceNotFound, message }
     }
 
     pub fn is_not_found(&self) -> bool {
-        self.code == NOT_FOUND
+        self.code == ErrorCode::ResourceNotFound
     }
 }
 
@@ -81,9 +74,11 @@ impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         let own = error.downcast_ref::<Error>().map(|error| crate::api::classify(error).1);
         let code = match error.downcast_ref::<Fault>().map(|fault| fault.error.as_str()).or(own) {
-            Some("unknown-session") => NOT_FOUND,
-            Some("invalid" | "malformed" | "too-large" | "unknown-delivery" | "conflict") => INVALID_PARAMS,
-            _ => INTERNAL_ERROR,
+            Some("unknown-session") => ErrorCode::ResourceNotFound,
+            Some("invalid" | "malformed" | "too-large" | "unknown-delivery" | "conflict") => {
+                ErrorCode::InvalidParams
+            }
+            _ => ErrorCode::InternalError,
         };
         Self { code, message: format!("{error:#}") }
     }
@@ -109,26 +104,25 @@ impl Peer {
         (Self(frames), written)
     }
 
-    pub fn respond(&self, id: &Id, reply: Reply) {
-        self.send(match reply {
-            Ok(result) => json!({ "id": id, "result": result }),
-            Err(Failure { code, message }) => {
-                json!({ "id": id, "error": { "code": code, "message": message } })
-            }
-        });
+    pub fn respond(&self, id: &RequestId, reply: Result<impl Serialize, Failure>) {
+        let reply = reply.map_err(|Failure { code, message }| acp::Error::new(code.into(), message));
+        self.send(Response::new(id.clone(), reply));
     }
 
-    pub fn request(&self, id: &str, method: &str, params: Value) {
-        self.send(json!({ "id": id, "method": method, "params": params }));
+    pub fn fail(&self, id: &RequestId, failure: Failure) {
+        self.respond(id, Err::<(), _>(failure));
     }
 
-    pub fn notify(&self, method: &str, params: Value) {
-        self.send(json!({ "method": method, "params": params }));
+    pub fn request(&self, id: RequestId, method: &str, params: impl Serialize) {
+        self.send(Request { id, method: method.into(), params: Some(params) });
     }
 
-    fn send(&self, mut frame: Value) {
-        frame["jsonrpc"] = "2.0".into();
-        let _the_client_may_be_gone = self.0.send(frame);
+    pub fn notify(&self, method: &str, params: impl Serialize) {
+        self.send(Notification { method: method.into(), params: Some(params) });
+    }
+
+    fn send(&self, message: impl Serialize) {
+        let _the_client_may_be_gone = self.0.send(json!(JsonRpcMessage::wrap(message)));
     }
 }
 
@@ -145,8 +139,8 @@ pub(super) fn from_stdin() -> mpsc::Receiver<Frame> {
             let too_long = line.len() > BODY_LIMIT && !line.ends_with(b"\n");
             let frame = match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii() {
                 _ if too_long => malformed(
-                    Id::Null,
-                    INVALID_REQUEST,
+                    RequestId::Null,
+                    ErrorCode::InvalidRequest,
                     format!("a frame is over the limit of {BODY_LIMIT} bytes"),
                 ),
                 [] => continue,
@@ -161,19 +155,20 @@ pub(super) fn from_stdin() -> mpsc::Receiver<Frame> {
 }
 
 fn parse(line: &[u8]) -> Frame {
-    let invalid =
-        |id: Option<Id>, why: &str| malformed(id.unwrap_or_default(), INVALID_REQUEST, why.to_owned());
+    let invalid = |id: Option<RequestId>, why: &str| {
+        malformed(id.unwrap_or(RequestId::Null), ErrorCode::InvalidRequest, why.to_owned())
+    };
     let mut fields: HashMap<String, Json> = match serde_json::from_slice(line) {
         Ok(fields) => fields,
         Err(why) if why.is_data() => {
             return invalid(None, &format!("a frame must be one JSON object: {why}"));
         }
-        Err(why) => return malformed(Id::Null, PARSE_ERROR, format!("not valid JSON: {why}")),
+        Err(why) => {
+            return malformed(RequestId::Null, ErrorCode::ParseError, format!("not valid JSON: {why}"));
+        }
     };
-    let id = match fields.get("id").map(Json::read::<Id>) {
-        None => None,
-        Some(Ok(id)) if id.is_string() || id.is_i64() || id.is_null() => Some(id),
-        Some(_) => return invalid(None, "an id must be a string or an integer"),
+    let Ok(id) = fields.get("id").map(Json::read::<RequestId>).transpose() else {
+        return invalid(None, "an id must be a string or an integer");
     };
     let text = |name: &str| fields.get(name).and_then(|field| field.read::<String>().ok());
     if text("jsonrpc").as_deref() != Some("2.0") {
@@ -190,6 +185,6 @@ fn parse(line: &[u8]) -> Frame {
     }
 }
 
-fn malformed(id: Id, code: i32, message: String) -> Frame {
+fn malformed(id: RequestId, code: ErrorCode, message: String) -> Frame {
     Frame::Malformed { id, failure: Failure { code, message } }
 }

@@ -1,35 +1,36 @@
 //! Tool calls as a client shows them.
 
-use serde_json::{Value, json};
+use agent_client_protocol_schema::{Diff, ToolCall, ToolCallContent, ToolKind};
+use serde_json::Value;
 
-use super::params::fenced;
+use super::params::code_block;
 use crate::Json;
 use crate::cli::output::brief;
 
 const TITLE: usize = 200;
 
-/// The fields that announce a call.
-pub(super) fn describe(id: &str, name: &str, input: &Json) -> Value {
+/// The tool call that announces this work to the client.
+pub(super) fn describe(id: &str, name: &str, input: &Json) -> ToolCall {
     let kind = match name {
-        "shell" => "execute",
-        "http" => "fetch",
-        "recall" => "read",
+        "shell" => ToolKind::Execute,
+        "http" => ToolKind::Fetch,
+        "recall" => ToolKind::Read,
         _ => match name.rsplit('_').next() {
-            Some("read" | "list") => "read",
-            Some("write" | "edit") => "edit",
-            Some("search" | "glob") => "search",
-            _ => "other",
+            Some("read" | "list") => ToolKind::Read,
+            Some("write" | "edit") => ToolKind::Edit,
+            Some("search" | "glob") => ToolKind::Search,
+            _ => ToolKind::Other,
         },
     };
     let raw = input.read::<Value>().unwrap_or_default();
     let subject = ["command", "url", "pattern", "question", "task"].iter().find_map(|key| raw[key].as_str());
     let subject = subject.or_else(|| crate::cli::approval::path_in(&raw));
     let title = subject.map_or_else(|| name.to_owned(), |subject| format!("{name}: {subject}"));
-    json!({ "toolCallId": id, "title": brief(&title, TITLE), "kind": kind, "status": "pending", "rawInput": raw })
+    ToolCall::new(id.to_owned(), brief(&title, TITLE)).kind(kind).raw_input(raw)
 }
 
-/// A unified diff as one piece of content for each of its hunks. What is no hunk is given as text.
-pub(super) fn diff(path: &str, unified: &str) -> Value {
+/// Converts a unified diff to one piece of content for each hunk. Lines outside any hunk are given as text.
+pub(super) fn diff(path: &str, unified: &str) -> Vec<ToolCallContent> {
     let (mut hunks, mut remarks) = (Vec::<(Option<String>, String)>::new(), String::new());
     for line in unified.split_inclusive('\n') {
         match (line.split_at_checked(1), hunks.last_mut()) {
@@ -43,13 +44,11 @@ pub(super) fn diff(path: &str, unified: &str) -> Value {
             _ => remarks.push_str(line),
         }
     }
-    let hunks = hunks
-        .into_iter()
-        .map(|(old, new)| json!({ "type": "diff", "path": path, "oldText": old, "newText": new }));
-    hunks.chain((!remarks.is_empty()).then(|| content(&remarks)[0].take())).collect()
+    let hunks = hunks.into_iter().map(|(old, new)| Diff::new(path, new).old_text(old).into());
+    hunks.chain((!remarks.is_empty()).then(|| content(&remarks))).collect()
 }
 
-/// Clients draw text as Markdown, which a tool's output is not.
-pub(super) fn content(text: &str) -> Value {
-    json!([{ "type": "content", "content": { "type": "text", "text": fenced(text) } }])
+/// Puts a tool's output in a code block, since clients render text as Markdown.
+pub(super) fn content(text: &str) -> ToolCallContent {
+    code_block(text).into()
 }

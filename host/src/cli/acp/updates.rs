@@ -2,69 +2,76 @@
 
 use std::collections::HashMap;
 
+use agent_client_protocol_schema::{
+    ContentChunk, MessageId, SessionUpdate, ToolCallContent, ToolCallStatus, ToolCallUpdate,
+    ToolCallUpdateFields,
+};
 use flatrun_kernel::cell::{Cell, Utterance};
 use flatrun_kernel::limits::TOOL_RESULT;
 use flatrun_kernel::program::{Ending, Seal};
 use flatrun_kernel::record::{Admitted, Deferral, Minted, Record};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use super::finish::Finish;
-use super::params::Abilities;
+use super::params::ClientSupport;
 use super::rpc::Peer;
 use super::usage::Usage;
 use super::{compaction, tools};
 use crate::{Json, Status};
 
-/// Work of these is a program's own business, unless it answers a tool call.
-const UNSHOWN: [&str; 4] = ["model", "echo", "timer", "inbox"];
-/// Bytes of a tool's live output that are shown. Each update repeats all before it.
-const LIVE_OUTPUT: usize = 8 * 1024;
+/// Work of these executors is not shown, unless it answers a tool call.
+const HIDDEN_EXECUTORS: [&str; 4] = ["model", "echo", "timer", "inbox"];
+/// How much of a running tool's output is shown. It is small because each update repeats all the earlier
+/// output.
+const MAX_PROGRESS_BYTES: usize = 8 * 1024;
 
 pub(super) struct Updates {
     peer: Peer,
     session: String,
-    abilities: Abilities,
-    /// Messages of others that have yet to be delivered.
+    support: ClientSupport,
+    /// Messages from other senders that have not been delivered yet.
     inbox: HashMap<String, Admitted>,
-    /// The client's id for each open tool call. A provider's own may come again in a later round.
+    /// The client's id for each open tool call, by the provider's id. A provider may reuse its ids in a later
+    /// round.
     calls: HashMap<String, String>,
-    work: HashMap<u64, Shown>,
-    /// The work that each open approval holds.
+    work: HashMap<u64, ShownWork>,
+    /// The work that each open approval is holding back.
     approvals: HashMap<String, u64>,
-    /// What each open call has changed, by the client's id.
-    diffs: HashMap<String, Value>,
+    /// The diff of each open tool call, by the client's id.
+    diffs: HashMap<String, Vec<ToolCallContent>>,
     /// The id and text of the message being streamed.
     streamed: Option<(String, String)>,
     /// The id of the reasoning being streamed.
     thought: Option<String>,
     /// What the agent said last, so that a reply which repeats it is not shown twice.
     said: String,
-    /// The last notice of the turn that it got as a message.
+    /// The turn's last notice, if the client got it as a message.
     noticed: String,
     lead: String,
     reply: Option<Json>,
-    /// As last sent.
+    /// The usage that was last sent.
     usage: Option<Usage>,
     /// How the turn's last model call finished.
     pub finish: Finish,
-    /// The explanation of its refusal, until that has been shown.
+    /// The explanation of that call's refusal, until it has been shown.
     refusal: Option<String>,
 }
 
-enum Shown {
-    Speech,
+enum ShownWork {
+    ModelCall,
     Tool { id: String, output: String, answers_call: bool },
 }
 
 impl Updates {
-    pub fn new(peer: Peer, session: &str, abilities: Abilities) -> Self {
+    pub fn new(peer: Peer, session: &str, support: ClientSupport) -> Self {
         let (inbox, calls, work, approvals, streamed, said, lead, reply, usage, finish) = Default::default();
         let (thought, noticed, refusal, diffs) = Default::default();
         let session = session.to_owned();
         Self {
             peer,
             session,
-            abilities,
+            support,
             inbox,
             calls,
             work,
@@ -85,34 +92,34 @@ impl Updates {
     /// The tool call that an approval holds back.
     pub fn call_awaiting(&self, approval: &str) -> Option<&str> {
         match self.work.get(self.approvals.get(approval)?)? {
-            Shown::Tool { id, .. } => Some(id),
-            Shown::Speech => None,
+            ShownWork::Tool { id, .. } => Some(id),
+            ShownWork::ModelCall => None,
         }
     }
 
     pub fn progress(&mut self, work: u64, text: &str) {
         match self.work.get_mut(&work) {
-            Some(Shown::Speech) => {
+            Some(ShownWork::ModelCall) => {
                 let (id, streamed) =
                     self.streamed.get_or_insert_with(|| (flatrun_system::random::id(), String::new()));
                 streamed.push_str(text);
                 let id = id.clone();
                 self.thought = None;
-                self.chunk("agent_message_chunk", &id, text);
+                self.chunk(SessionUpdate::AgentMessageChunk, &id, text);
             }
-            Some(Shown::Tool { id, output, .. }) if output.len() < LIVE_OUTPUT => {
-                output.push_str(&text[..text.ceil_char_boundary(LIVE_OUTPUT - output.len())]);
-                let update = json!({ "toolCallId": id, "content": tools::content(output) });
-                self.send("tool_call_update", update);
+            Some(ShownWork::Tool { id, output, .. }) if output.len() < MAX_PROGRESS_BYTES => {
+                output.push_str(&text[..text.ceil_char_boundary(MAX_PROGRESS_BYTES - output.len())]);
+                let (id, content) = (id.clone(), vec![tools::content(output)]);
+                self.update_call(&id, ToolCallUpdateFields::new().content(content));
             }
             _ => {}
         }
     }
 
     pub fn reasoning(&mut self, work: u64, text: &str) {
-        if let Some(Shown::Speech) = self.work.get(&work) {
+        if let Some(ShownWork::ModelCall) = self.work.get(&work) {
             let id = self.thought.get_or_insert_with(flatrun_system::random::id).clone();
-            self.chunk("agent_thought_chunk", &id, text);
+            self.chunk(SessionUpdate::AgentThoughtChunk, &id, text);
         }
     }
 
@@ -131,7 +138,8 @@ impl Updates {
             }
             Record::Replied { program, reply } if program == self.lead => self.reply = Some(reply),
             Record::TurnEnded(terminal) => {
-                // The prompt then ends with no error to carry the reason.
+                // The prompt will end with a stop reason and not an error, so show the abort's reason as a
+                // notice.
                 if terminal.status == Ending::Aborted && self.finish.stop_reason().is_some() {
                     terminal.reason.iter().for_each(|reason| self.turn_notice(reason));
                 }
@@ -144,9 +152,9 @@ impl Updates {
             Record::CellAppended { index, cell } => self.cell(index, cell),
             Record::WorkMinted(minted) => self.mint(minted),
             Record::WorkStarted { work, .. } => match self.work.get(&work) {
-                Some(Shown::Speech) => (self.streamed, self.thought) = (None, None),
-                Some(Shown::Tool { id, .. }) => {
-                    self.send("tool_call_update", json!({ "toolCallId": id, "status": "in_progress" }));
+                Some(ShownWork::ModelCall) => (self.streamed, self.thought) = (None, None),
+                Some(ShownWork::Tool { id, .. }) => {
+                    self.update_call(id, ToolCallUpdateFields::new().status(ToolCallStatus::InProgress));
                 }
                 None => {}
             },
@@ -155,7 +163,7 @@ impl Updates {
             }
             Record::WorkSealed { work, seal, .. } => self.seal(work, seal),
             Record::FileChanging(change) => {
-                if let Some(Shown::Tool { id, .. }) = self.work.get(&change.work) {
+                if let Some(ShownWork::Tool { id, .. }) = self.work.get(&change.work) {
                     self.diffs.insert(id.clone(), tools::diff(&change.path, &change.diff));
                 }
             }
@@ -165,10 +173,8 @@ impl Updates {
             Record::ApprovalDecided { id, .. } | Record::QuestionDropped { id, .. } => {
                 self.approvals.remove(&id);
             }
-            record if self.abilities.compaction => {
-                compaction::update(record)
-                    .into_iter()
-                    .for_each(|update| self.send("compaction_update", update));
+            record if self.support.compaction => {
+                compaction::update(record).into_iter().for_each(|update| self.send(update));
             }
             Record::CompactionCommitted { tokens_before, tokens_after, .. } => {
                 self.notice(&format!("Folded the context from {tokens_before} to {tokens_after} tokens."));
@@ -179,7 +185,7 @@ impl Updates {
 
     pub fn usage(&mut self, status: &Status) {
         let Some(usage) = Usage::of(status).filter(|usage| self.usage != Some(*usage)) else { return };
-        self.send("usage_update", usage.update());
+        self.send(usage.update());
         let was_partial = self.usage.replace(usage).is_some_and(Usage::cost_is_partial);
         // The protocol cannot mark a cost as partial, so that is said in words, once.
         if usage.cost_is_partial() && !was_partial {
@@ -187,7 +193,7 @@ impl Updates {
         }
     }
 
-    /// The program's reply and a refusal's explanation, each unless the client has seen it.
+    /// Shows the program's reply and a refusal's explanation, unless the client has seen them already.
     pub fn show_reply(&mut self) {
         let streamed = self.streamed.as_ref().map_or("", |(_, streamed)| streamed.trim());
         let reply = self.reply.take().map(|reply| text_of(&reply)).unwrap_or_default();
@@ -208,58 +214,63 @@ impl Updates {
     }
 
     pub fn say(&self, text: &str) {
-        self.chunk("agent_message_chunk", &flatrun_system::random::id(), text);
+        self.chunk(SessionUpdate::AgentMessageChunk, &flatrun_system::random::id(), text);
     }
 
     pub fn notice(&self, text: &str) {
-        if self.abilities.notices {
-            self.send("notice", json!({ "severity": "info", "title": text }));
+        if self.support.notices {
+            self.send(json!({ "sessionUpdate": "notice", "severity": "info", "title": text }));
         } else {
             self.say(&format!("\n\n{text}\n\n"));
         }
     }
 
-    pub fn send(&self, kind: &str, mut update: Value) {
-        update["sessionUpdate"] = kind.into();
+    pub fn update_call(&self, id: &str, fields: ToolCallUpdateFields) {
+        self.send(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.to_owned(), fields)));
+    }
+
+    /// `update` is a [`SessionUpdate`], or the JSON of one that the schema crate lacks.
+    pub fn send(&self, update: impl Serialize) {
         self.peer.notify("session/update", json!({ "sessionId": self.session, "update": update }));
     }
 
-    /// One that the client gets as a message counts as said, so that a reply which repeats it is left out.
+    /// Shows a notice. If the client gets it as a message, it is remembered, so that a reply which repeats it
+    /// is left out.
     fn turn_notice(&mut self, text: &str) {
         self.notice(text);
-        if !self.abilities.notices {
+        if !self.support.notices {
             text.clone_into(&mut self.noticed);
         }
     }
 
-    fn chunk(&self, kind: &str, message: &str, text: &str) {
+    fn chunk(&self, kind: fn(ContentChunk) -> SessionUpdate, message: &str, text: &str) {
         if !text.is_empty() {
-            self.send(kind, json!({ "messageId": message, "content": { "type": "text", "text": text } }));
+            self.send(kind(ContentChunk::new(text.into()).message_id(MessageId::new(message))));
         }
     }
 
     fn deliver(&mut self, id: &str) {
         let Some(message) = self.inbox.remove(id) else { return };
-        self.chunk("user_message_chunk", id, &text_of(&message.body));
+        self.chunk(SessionUpdate::UserMessageChunk, id, &text_of(&message.body));
         for attachment in message.attachments {
-            self.chunk("user_message_chunk", id, &format!("\n[{}]", attachment.media_type));
+            self.chunk(SessionUpdate::UserMessageChunk, id, &format!("\n[{}]", attachment.media_type));
         }
     }
 
     fn cell(&mut self, index: u64, cell: Cell) {
         match cell {
             Cell::Assistant(Utterance { text, calls, .. }) => {
-                // Progress may be missed, and the cell is the truth.
+                // Send whatever of the cell's text was not streamed, since progress can be missed.
                 let streamed = self.streamed.take();
                 match streamed.as_ref().and_then(|(id, start)| Some((id, text.strip_prefix(start.as_str())?)))
                 {
-                    Some((id, rest)) => self.chunk("agent_message_chunk", id, rest),
+                    Some((id, rest)) => self.chunk(SessionUpdate::AgentMessageChunk, id, rest),
                     None => self.say(&text),
                 }
                 self.said = text;
                 for (position, call) in calls.into_iter().enumerate() {
                     let id = format!("call-{index}-{position}");
-                    self.send("tool_call", tools::describe(&id, &call.name, &call.arguments));
+                    self.send(SessionUpdate::ToolCall(tools::describe(&id, &call.name, &call.arguments)));
                     self.calls.insert(call.id, id);
                 }
             }
@@ -274,14 +285,14 @@ impl Updates {
     }
 
     fn mint(&mut self, minted: Minted) {
-        let tool = |id, answers_call| Shown::Tool { id, output: String::new(), answers_call };
+        let tool = |id, answers_call| ShownWork::Tool { id, output: String::new(), answers_call };
         let shown = match minted.call_id.and_then(|call| self.calls.get(&call)) {
             Some(id) => tool(id.clone(), true),
-            None if minted.transcript => Shown::Speech,
-            None if UNSHOWN.contains(&minted.executor.as_str()) => return,
+            None if minted.transcript => ShownWork::ModelCall,
+            None if HIDDEN_EXECUTORS.contains(&minted.executor.as_str()) => return,
             None => {
                 let id = format!("work-{}", minted.work);
-                self.send("tool_call", tools::describe(&id, &minted.executor, &minted.input));
+                self.send(SessionUpdate::ToolCall(tools::describe(&id, &minted.executor, &minted.input)));
                 tool(id, false)
             }
         };
@@ -290,14 +301,14 @@ impl Updates {
 
     fn seal(&mut self, work: u64, seal: Seal) {
         match (self.work.remove(&work), seal) {
-            (Some(Shown::Speech), seal) => {
+            (Some(ShownWork::ModelCall), seal) => {
                 self.finish = match seal {
                     Seal::Ok(answer) => answer.read().unwrap_or_default(),
                     _ => Finish::default(),
                 };
                 self.refusal = self.finish.refusal();
             }
-            (Some(Shown::Tool { id, answers_call: false, .. }), seal) => match seal {
+            (Some(ShownWork::Tool { id, answers_call: false, .. }), seal) => match seal {
                 Seal::Ok(value) => self.end_call(&id, false, &text_of(&value)),
                 Seal::Failed(failure) => self.end_call(&id, true, &failure.message),
                 Seal::Cancelled(reason) => self.end_call(&id, true, &reason),
@@ -308,11 +319,11 @@ impl Updates {
     }
 
     fn end_call(&mut self, id: &str, failed: bool, text: &str) {
-        let status = if failed { "failed" } else { "completed" };
+        let status = if failed { ToolCallStatus::Failed } else { ToolCallStatus::Completed };
         let diff = self.diffs.remove(id).filter(|_| !failed);
         let content =
-            diff.unwrap_or_else(|| tools::content(&text[..text.floor_char_boundary(2 * TOOL_RESULT)]));
-        self.send("tool_call_update", json!({ "toolCallId": id, "status": status, "content": content }));
+            diff.unwrap_or_else(|| vec![tools::content(&text[..text.floor_char_boundary(2 * TOOL_RESULT)])]);
+        self.update_call(id, ToolCallUpdateFields::new().status(status).content(content));
     }
 }
 

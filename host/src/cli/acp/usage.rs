@@ -1,5 +1,6 @@
 //! The context's size and the session's cost, as a client shows them.
 
+use agent_client_protocol_schema::{SessionUpdate, UsageUpdate};
 use serde_json::{Value, json};
 
 use crate::{Cost, Status};
@@ -12,13 +13,14 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    /// There is none without a default model, since the protocol needs a window.
+    /// Returns `None` if there is no default model, since the protocol requires the window's size.
     pub fn of(status: &Status) -> Option<Self> {
         Some(Self { used: status.context_tokens, size: status.context_window?, cost: status.cost })
     }
 
     pub fn update(self) -> Value {
-        let mut update = json!({ "used": self.used, "size": self.size });
+        let mut update = json!(SessionUpdate::UsageUpdate(UsageUpdate::new(self.used, self.size)));
+        // The schema crate's `Cost` has no `_meta`.
         if let Some(cost) = self.cost {
             let meta = json!({ "unpriced_tokens": cost.unpriced_tokens });
             update["cost"] = json!({ "amount": cost.usd, "currency": "USD", "_meta": meta });

@@ -1,33 +1,34 @@
 //! What the client asks of an open session.
 
+use agent_client_protocol_schema::{CloseSessionResponse, LoadSessionResponse, RequestId, StopReason};
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Window;
+use super::OpenSession;
 use crate::api::wire;
 use crate::cli::acp::params::{Prompt, Workspace};
-use crate::cli::acp::prompts::{Sent, ended};
-use crate::cli::acp::rpc::{Failure, Id, Reply};
+use crate::cli::acp::prompts::SentMessage;
+use crate::cli::acp::rpc::Failure;
 use crate::cli::acp::stop;
 use crate::cli::link::Route;
 use crate::{ControlStatus, Delivery, Json, Receipt, SessionState};
 
-pub(in crate::cli::acp) enum Order {
-    Reload(Id, Workspace),
-    Prompt(Id, Prompt),
-    Steer(Id, Prompt),
+pub(in crate::cli::acp) enum Command {
+    Reload(RequestId, Workspace),
+    Prompt(RequestId, Prompt),
+    Steer(RequestId, Prompt),
     Cancel,
-    Close(Id),
+    Close(RequestId),
     /// `$/cancel_request`, which may be about another session's request.
-    Retract(Id),
+    CancelRequest(RequestId),
     /// A response, which may be to another session's question.
-    Response(Id, Option<Json>),
-    /// The process ends, after the signal named or because the client has gone.
+    Response(RequestId, Option<Json>),
+    /// The process is exiting, because of this signal or else because the client has gone.
     Leave(Option<&'static str>),
 }
 
-impl Order {
-    pub fn request(&self) -> Option<&Id> {
+impl Command {
+    pub fn request(&self) -> Option<&RequestId> {
         match self {
             Self::Reload(id, _) | Self::Prompt(id, _) | Self::Steer(id, _) | Self::Close(id) => Some(id),
             _ => None,
@@ -35,44 +36,44 @@ impl Order {
     }
 }
 
-impl Window<'_> {
-    pub(super) async fn obey(&mut self, order: Order) -> Result<()> {
-        match order {
-            Order::Reload(id, workspace) => {
+impl OpenSession<'_> {
+    pub(super) async fn handle(&mut self, command: Command) -> Result<()> {
+        match command {
+            Command::Reload(id, workspace) => {
                 self.workspace = workspace;
                 self.retract_questions(|_| true);
                 let replayed = self.replay(self.seen).await.map_err(Failure::from);
-                self.peer.respond(&id, replayed.clone().map(|()| json!({})));
+                self.peer.respond(&id, replayed.clone().map(|()| LoadSessionResponse::new()));
                 replayed.map_err(|failure| anyhow::anyhow!(failure.message))?;
-                self.take_stock();
+                self.sync_with_status();
             }
-            Order::Prompt(id, prompt) => match self.prompt(prompt).await {
-                Ok(sent) => self.prompts.open.push(Sent { requests: vec![id], ..sent }),
-                Err(failure) => self.peer.respond(&id, Err(failure)),
+            Command::Prompt(id, prompt) => match self.prompt(prompt).await {
+                Ok(sent) => self.prompts.open.push(SentMessage { requests: vec![id], ..sent }),
+                Err(failure) => self.peer.fail(&id, failure),
             },
-            Order::Steer(id, prompt) => {
+            Command::Steer(id, prompt) => {
                 let reply = self.steer(prompt).await;
                 self.peer.respond(&id, reply);
             }
-            Order::Cancel => self.cancel().await?,
-            Order::Close(id) => self.close(&id).await?,
-            Order::Retract(id) => self.retract(&id).await?,
-            Order::Response(id, result) => self.take_response(&id, result).await?,
-            Order::Leave(signal) => self.leave(signal).await?,
+            Command::Cancel => self.cancel().await?,
+            Command::Close(id) => self.close(&id).await?,
+            Command::CancelRequest(id) => self.cancel_request(&id).await?,
+            Command::Response(id, result) => self.take_response(&id, result).await?,
+            Command::Leave(signal) => self.leave(signal).await?,
         }
         Ok(())
     }
 
-    async fn prompt(&mut self, prompt: Prompt) -> Result<Sent, Failure> {
+    async fn prompt(&mut self, prompt: Prompt) -> Result<SentMessage, Failure> {
         let message = prompt.message()?;
         self.give_servers().await?;
         if self.answer_by_typing(&message.body).await? {
-            return Ok(Sent { turn: Some(self.turn), ..Sent::default() });
+            return Ok(SentMessage { turn: Some(self.turn), ..SentMessage::default() });
         }
         Ok(self.submit(message).await?)
     }
 
-    async fn steer(&mut self, prompt: Prompt) -> Reply {
+    async fn steer(&mut self, prompt: Prompt) -> Result<Value, Failure> {
         let under_way = !self.prompts.open.is_empty()
             || self.status.as_ref().is_some_and(|status| status.state == SessionState::Running);
         if !under_way && prompt.needs_running_turn() {
@@ -81,11 +82,11 @@ impl Window<'_> {
         let message = wire::Send { delivery: Some(Delivery::Steer.name().to_owned()), ..prompt.message()? };
         self.give_servers().await?;
         let sent = self.submit(message).await?;
-        self.prompts.open.push(Sent { is_bare_steer: true, ..sent });
+        self.prompts.open.push(SentMessage { is_bare_steer: true, ..sent });
         Ok(json!({ "outcome": if under_way { "injected" } else { "startedNewTurn" } }))
     }
 
-    async fn submit(&self, message: wire::Send) -> Result<Sent> {
+    async fn submit(&self, message: wire::Send) -> Result<SentMessage> {
         let message = wire::Send {
             id: Some(flatrun_system::random::id()),
             cwd: Some(self.workspace.cwd.clone()),
@@ -93,10 +94,11 @@ impl Window<'_> {
         };
         let receipt: Receipt =
             self.link.post(Route::session(&self.session)?.then("messages"), &message).await?;
-        Ok(Sent { message: receipt.id, ..Sent::default() })
+        Ok(SentMessage { message: receipt.id, ..SentMessage::default() })
     }
 
-    /// To the client its oldest prompt is the one that runs, also while that is still in the inbox.
+    /// The client sees its oldest prompt as the running one, even while it is still in the inbox, so that one
+    /// is cancelled.
     async fn cancel(&mut self) -> Result<()> {
         if let Some(oldest) = self.prompts.open.iter_mut().find(|sent| !sent.requests.is_empty()) {
             oldest.cancelled = true;
@@ -111,7 +113,7 @@ impl Window<'_> {
         self.stop(None).await
     }
 
-    async fn retract(&mut self, request: &Id) -> Result<()> {
+    async fn cancel_request(&mut self, request: &RequestId) -> Result<()> {
         let Some(sent) = self.prompts.open.iter_mut().find(|sent| sent.requests.contains(request)) else {
             return Ok(());
         };
@@ -135,16 +137,19 @@ impl Window<'_> {
     }
 
     /// The session stays in the store, and may be loaded again.
-    pub(super) async fn close(&mut self, request: &Id) -> Result<()> {
+    pub(super) async fn close(&mut self, request: &RequestId) -> Result<()> {
         let stopped = self.stop_all().await;
         let ended_servers = self.end_servers().await;
         self.retract_questions(|_| true);
-        self.prompts.end(|_| true, &ended("cancelled"));
-        self.peer.respond(request, stopped.and(ended_servers).map(|()| json!({})).map_err(Failure::from));
+        self.prompts.end(|_| true, &Ok(StopReason::Cancelled));
+        self.peer.respond(
+            request,
+            stopped.and(ended_servers).map(|()| CloseSessionResponse::new()).map_err(Failure::from),
+        );
         Ok(())
     }
 
-    /// This client's pending prompts go first, since a stop would let the next of them start.
+    /// Withdraws this client's pending prompts before the stop, which would otherwise let the next one start.
     async fn stop_all(&mut self) -> Result<()> {
         let Some(status) = self.read_status().await? else { return Ok(()) };
         for pending in status.pending {
@@ -155,7 +160,8 @@ impl Window<'_> {
         self.stop(None).await
     }
 
-    /// What this client set going would go on unseen, so it ends. A question can wait for the next one.
+    /// Ends the work that this client started, which would otherwise continue unseen. A turn that waits on a
+    /// question can stay open for the next client.
     pub(super) async fn leave(&mut self, signal: Option<&str>) -> Result<()> {
         if self.prompts.open.is_empty() {
             return Ok(());
@@ -169,7 +175,7 @@ impl Window<'_> {
         if has_turn && (signal.is_some() || status.state == SessionState::Running) {
             let reason =
                 signal.map_or_else(|| "the client has gone".to_owned(), |name| format!("stopped by {name}"));
-            // A hold would leave another editor's prompt waiting for good.
+            // Do not hold the session if another editor has a prompt pending, which would then wait for ever.
             let others_wait = status
                 .pending
                 .iter()
@@ -177,7 +183,7 @@ impl Window<'_> {
             let hold = signal.is_some() && !others_wait;
             stop(self.link, &self.session, &wire::Stop { turn: None, reason: Some(reason), hold }).await?;
         }
-        self.prompts.end(|_| true, &ended("cancelled"));
+        self.prompts.end(|_| true, &Ok(StopReason::Cancelled));
         Ok(())
     }
 }

@@ -1,10 +1,12 @@
-//! One session as one client has it open. It takes the client's orders and the journal's events in turn.
+//! A session that the client has open. One task handles the client's commands and the journal's events, one
+//! at a time.
 
 mod asking;
-mod orders;
+mod commands;
 
 use std::collections::HashMap;
 
+use agent_client_protocol_schema::{LoadSessionResponse, RequestId, StopReason};
 use anyhow::Result;
 use flatrun_kernel::line;
 use flatrun_kernel::record::Record;
@@ -12,11 +14,11 @@ use futures_util::StreamExt;
 use serde_json::json;
 use tokio::sync::{mpsc, watch};
 
-use self::asking::Asked;
-pub(super) use self::orders::Order;
-use super::params::{Abilities, Workspace};
-use super::prompts::{Prompts, Sent, ended};
-use super::rpc::{Failure, Id, Peer};
+use self::asking::AskedQuestion;
+pub(super) use self::commands::Command;
+use super::params::{ClientSupport, Workspace};
+use super::prompts::{Prompts, SentMessage};
+use super::rpc::{Failure, Peer};
 use super::updates::Updates;
 use crate::cli::follow::follow;
 use crate::cli::link::{Link, Route};
@@ -24,43 +26,43 @@ use crate::{Event, Json, SessionState, Status};
 
 const EVENTS_AHEAD: usize = 64;
 
-pub(super) struct Window<'a> {
+pub(super) struct OpenSession<'a> {
     link: &'a Link,
     peer: Peer,
     session: String,
-    abilities: Abilities,
+    support: ClientSupport,
     workspace: Workspace,
     /// While this response is open, the host keeps the client's MCP servers.
     hold: Option<reqwest::Response>,
     updates: Updates,
     prompts: Prompts,
     /// By the question's id.
-    asked: HashMap<String, Asked>,
-    /// The newest record that the client has been told of, and the turn that it is in.
+    asked: HashMap<String, AskedQuestion>,
+    /// The newest record that the client has been told of, and that record's turn.
     seen: u64,
     turn: u64,
-    /// A session has none before its first message.
+    /// `None` until the session has its first message.
     status: Option<Status>,
-    /// The message or turn to wait on in the host, as a query.
+    /// The message or turn to wait for in the host, as a query parameter.
     awaited: watch::Sender<(&'static str, String)>,
 }
 
-impl<'a> Window<'a> {
+impl<'a> OpenSession<'a> {
     pub fn new(
         link: &'a Link,
         peer: &Peer,
         session: &str,
-        abilities: Abilities,
+        support: ClientSupport,
         workspace: Workspace,
     ) -> Self {
         Self {
             link,
             peer: peer.clone(),
             session: session.to_owned(),
-            abilities,
+            support,
             workspace,
             hold: None,
-            updates: Updates::new(peer.clone(), session, abilities),
+            updates: Updates::new(peer.clone(), session, support),
             prompts: Prompts::new(peer.clone()),
             asked: HashMap::new(),
             seen: 0,
@@ -70,39 +72,40 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// `load` is the request that wants the session's history, where it is not new.
-    pub async fn run(mut self, load: Option<Id>, mut orders: mpsc::UnboundedReceiver<Order>) {
-        let Err(failure) = self.serve(load, &mut orders).await else { return };
+    /// `load` is the `session/load` request, for a session that is not new.
+    pub async fn run(mut self, load: Option<RequestId>, mut commands: mpsc::UnboundedReceiver<Command>) {
+        let Err(failure) = self.serve(load, &mut commands).await else { return };
         tracing::warn!("session `{}`: {}", self.session, failure.message);
         self.prompts.end(|_| true, &Err(failure.clone()));
-        orders.close();
-        while let Some(order) = orders.recv().await {
-            order.request().into_iter().for_each(|id| self.peer.respond(id, Err(failure.clone())));
+        commands.close();
+        while let Some(command) = commands.recv().await {
+            command.request().into_iter().for_each(|id| self.peer.fail(id, failure.clone()));
         }
     }
 
     async fn serve(
         &mut self,
-        load: Option<Id>,
-        orders: &mut mpsc::UnboundedReceiver<Order>,
+        load: Option<RequestId>,
+        commands: &mut mpsc::UnboundedReceiver<Command>,
     ) -> Result<(), Failure> {
         if let Some(request) = load {
             let replayed = self.replay(u64::MAX).await.map_err(Failure::from);
-            self.peer.respond(&request, replayed.clone().map(|()| json!({})));
+            self.peer.respond(&request, replayed.clone().map(|()| LoadSessionResponse::new()));
             replayed?;
         }
         let (link, session, after) = (self.link, self.session.clone(), self.seen);
         let (feed, mut events) = mpsc::channel(EVENTS_AHEAD);
         let mut awaited = self.awaited.subscribe();
-        // These three run side by side: one that was left unpolled could hold the link's locks.
+        // Poll these three futures together, since one that was left unpolled could hold the link's locks.
         let feeding = async {
             let mut stream = follow(link, Some(&session), after);
             while let Some(event) = stream.next().await {
-                let _the_window_outlives_it = feed.send(event).await;
+                let _the_receiver_outlives_it = feed.send(event).await;
             }
             std::future::pending().await
         };
-        // A new holder of the store drives only the sessions that someone waits on.
+        // Keep a request waiting on the session, since a process that takes over the store runs only the
+        // sessions that someone waits on.
         let driving = async {
             while awaited.changed().await.is_ok() {
                 let (what, id) = awaited.borrow_and_update().clone();
@@ -112,14 +115,14 @@ impl<'a> Window<'a> {
             Ok(())
         };
         let working = async {
-            self.take_stock();
+            self.sync_with_status();
             loop {
                 tokio::select! {
                     biased;
-                    order = orders.recv() => match order {
-                        Some(Order::Leave(signal)) => return self.leave(signal).await,
-                        Some(Order::Close(request)) => return self.close(&request).await,
-                        Some(order) => self.obey(order).await?,
+                    command = commands.recv() => match command {
+                        Some(Command::Leave(signal)) => return self.leave(signal).await,
+                        Some(Command::Close(request)) => return self.close(&request).await,
+                        Some(command) => self.handle(command).await?,
                         None => return Ok(()),
                     },
                     Some(event) = events.recv() => self.take(event?).await?,
@@ -135,9 +138,9 @@ impl<'a> Window<'a> {
         Ok(served?)
     }
 
-    /// Tells the client the journal from its start, up to record `last`.
+    /// Replays the journal to the client, from its start up to record `last`.
     async fn replay(&mut self, last: u64) -> Result<()> {
-        self.updates = Updates::new(self.peer.clone(), &self.session, self.abilities);
+        self.updates = Updates::new(self.peer.clone(), &self.session, self.support);
         let mut after = 0;
         while after < last {
             let route = Route::session(&self.session)?.then("log").with("after", Some(after));
@@ -174,21 +177,21 @@ impl<'a> Window<'a> {
             Event::Record(record) => record,
         };
         self.seen = record.seq;
-        // A status is from the end of a commit, so one serves for all the records up to it.
+        // A status is that at the end of a commit, so one read serves for all the records up to there.
         if self.status.as_ref().is_none_or(|status| status.seq < record.seq) {
             self.status = self.read_status().await?;
         }
-        // A record of a newer host's is left out.
+        // Skip a record that only a newer release can read.
         if let Ok(line) = line::read(&record.json) {
             self.take_record(line.record).await?;
         }
-        self.take_stock();
+        self.sync_with_status();
         Ok(())
     }
 
     async fn take_record(&mut self, record: Record) -> Result<()> {
         match &record {
-            // The client has shown its own.
+            // The client has already shown its own messages.
             Record::MessageAdmitted(message) if self.prompts.find(&message.id).is_some() => return Ok(()),
             Record::TurnStarted { turn, .. } => self.turn = *turn,
             Record::MessageDelivered { id, .. } => {
@@ -200,7 +203,7 @@ impl<'a> Window<'a> {
                 }
             }
             Record::MessageWithdrawn { id } => {
-                self.prompts.end(|sent| sent.message == *id, &ended("cancelled"))
+                self.prompts.end(|sent| sent.message == *id, &Ok(StopReason::Cancelled))
             }
             Record::MessageRejected { id, reason } => {
                 self.prompts.end(|sent| sent.message == *id, &Err(Failure::internal(reason)));
@@ -217,26 +220,27 @@ impl<'a> Window<'a> {
         Ok(())
     }
 
-    /// Acts on the session's state, once the client has been told all that led to it.
-    fn take_stock(&mut self) {
+    /// Acts on the session's status, once the client has been told of every record that led to it.
+    fn sync_with_status(&mut self) {
         let Some(status) = self.status.clone().filter(|status| status.seq == self.seen) else { return };
         self.updates.usage(&status);
         self.ask(&status);
         match (status.state, self.prompts.open.first()) {
             (SessionState::Running, sent) => {
                 let awaited = match sent {
-                    Some(Sent { turn: None, message, .. }) => ("message", message.clone()),
+                    Some(SentMessage { turn: None, message, .. }) => ("message", message.clone()),
                     _ => ("turn", self.turn.to_string()),
                 };
                 self.awaited.send_replace(awaited);
             }
-            // Only another prompt can move it on, and a client sends none while one is open.
+            // End the open prompts. Only another prompt can move the session on, and a client sends none
+            // while one is open.
             (state, _)
                 if matches!(state, SessionState::Waiting | SessionState::Idle) || self.awaits_typing() =>
             {
                 self.updates.show_reply();
-                let reason = self.updates.finish.stop_reason().unwrap_or("end_turn");
-                self.prompts.end(|sent| sent.turn.is_some(), &ended(reason));
+                let reason = self.updates.finish.stop_reason().unwrap_or(StopReason::EndTurn);
+                self.prompts.end(|sent| sent.turn.is_some(), &Ok(reason));
             }
             _ => {}
         }
@@ -250,19 +254,20 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// The holder keeps them in memory alone, and it may have changed.
+    /// Gives the client's MCP servers to the host again. The process that holds the store keeps them only in
+    /// memory, and may have been replaced.
     async fn give_servers(&mut self) -> Result<()> {
         if self.workspace.servers.is_empty() {
             self.hold = None;
             return Ok(());
         }
         let route = Route::session(&self.session)?.then("mcp");
-        // The new hold is taken before the old is dropped, or the servers would end in between.
+        // Open the new hold before dropping the old one, or the servers would end in between.
         self.hold = Some(self.link.open(&route).await?);
         self.link.put(route, &json!({ "servers": self.workspace.servers })).await
     }
 
-    /// Returns once they have ended, which dropping the hold would not wait for.
+    /// Ends the client's MCP servers and waits for that, which dropping the hold would not do.
     async fn end_servers(&mut self) -> Result<()> {
         let Some(_hold) = self.hold.take() else { return Ok(()) };
         self.link.put(Route::session(&self.session)?.then("mcp"), &json!({ "servers": [] })).await

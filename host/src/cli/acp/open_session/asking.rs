@@ -1,80 +1,93 @@
-//! Keeps the questions before the client the same as those that are open in the session.
+//! Keeps the questions that the client shows in step with those that are open in the session.
 
+use agent_client_protocol_schema::{
+    CancelRequestNotification, RequestId, RequestPermissionRequest, SessionUpdate, ToolCallStatus,
+    ToolCallUpdateFields,
+};
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::Window;
+use super::OpenSession;
 use crate::cli::acp::questions::{self, Verdict};
-use crate::cli::acp::rpc::Id;
 use crate::cli::acp::updates::text_of;
 use crate::{ControlStatus, Json, Question, Status};
 
-pub(super) struct Asked {
+pub(super) struct AskedQuestion {
     question: Question,
     turn: u64,
     stage: Stage,
     /// A tool call that was announced only to carry the question.
-    stand_in: Option<String>,
+    placeholder_call: Option<String>,
 }
 
 #[derive(PartialEq)]
 enum Stage {
-    /// The id of the request that is out.
-    Requested(String),
+    /// The id of the request that the client has yet to answer.
+    Requested(RequestId),
     /// The client has no forms, so its next prompt is the answer.
     Typing,
     Answered,
 }
 
-impl Window<'_> {
+impl OpenSession<'_> {
     pub(super) fn ask(&mut self, status: &Status) {
         let answerable = status.obligations.iter().filter(|question| !question.restarts.is_empty());
         let open: Vec<&Question> = status.approvals.iter().chain(answerable).collect();
         self.retract_questions(|id| open.iter().all(|question| question.id != id));
         for question in open {
-            // Typed answers go one at a time, or nobody could tell which is meant.
+            // Ask for only one typed answer at a time, or it would be unclear which question a prompt
+            // answers.
             let must_wait = self.awaits_typing() && questions::is_open_ended(question);
             if !self.asked.contains_key(&question.id) && !must_wait {
-                self.put(question.clone());
+                self.ask_one(question.clone());
             }
         }
     }
 
-    fn put(&mut self, question: Question) {
-        let (request, mut stand_in) = (flatrun_system::random::id(), None);
+    fn ask_one(&mut self, question: Question) {
+        let (request, mut placeholder_call) = (flatrun_system::random::id(), None);
         let stage = if !questions::is_open_ended(&question) {
             let known = self.updates.call_awaiting(&question.id);
             let call = questions::subject(&question, &self.session, known.unwrap_or(&request));
             if known.is_none() {
-                self.updates.send("tool_call", call.clone());
-                stand_in = Some(request.clone());
+                self.updates.send(SessionUpdate::ToolCall(call.clone()));
+                placeholder_call = Some(request.clone());
             }
-            let params = json!({ "sessionId": self.session, "toolCall": call, "options": questions::options(&question) });
-            self.peer.request(&request, "session/request_permission", params);
-            Stage::Requested(request)
-        } else if self.abilities.forms {
+            let params = RequestPermissionRequest::new(
+                self.session.clone(),
+                call.into(),
+                questions::options(&question),
+            );
+            self.peer.request(request.clone().into(), "session/request_permission", params);
+            Stage::Requested(request.into())
+        } else if self.support.forms {
+            // The schema crate's form would drop the keywords of the question's schema that it does not know.
             let params = json!({
                 "sessionId": self.session,
                 "mode": "form",
                 "message": questions::wording(&question, &self.session),
                 "requestedSchema": questions::form(&question),
             });
-            self.peer.request(&request, "elicitation/create", params);
-            Stage::Requested(request)
+            self.peer.request(request.clone().into(), "elicitation/create", params);
+            Stage::Requested(request.into())
         } else {
             self.updates.say(&questions::wording(&question, &self.session));
             Stage::Typing
         };
-        self.asked.insert(question.id.clone(), Asked { question, turn: self.turn, stage, stand_in });
+        self.asked.insert(
+            question.id.clone(),
+            AskedQuestion { question, turn: self.turn, stage, placeholder_call },
+        );
     }
 
     pub(super) fn retract_questions(&mut self, which: impl Fn(&str) -> bool) {
         for (_, asked) in self.asked.extract_if(|id, _| which(id)) {
             if let Stage::Requested(request) = asked.stage {
-                self.peer.notify("$/cancel_request", json!({ "requestId": request }));
+                self.peer.notify("$/cancel_request", CancelRequestNotification::new(request));
             }
-            if let Some(call) = asked.stand_in {
-                self.updates.send("tool_call_update", json!({ "toolCallId": call, "status": "completed" }));
+            if let Some(call) = asked.placeholder_call {
+                self.updates
+                    .update_call(&call, ToolCallUpdateFields::new().status(ToolCallStatus::Completed));
             }
         }
     }
@@ -83,7 +96,8 @@ impl Window<'_> {
         self.asked.values().any(|asked| asked.stage == Stage::Typing)
     }
 
-    /// Says whether a question took the text.
+    /// Uses a prompt's text as the answer to a question that is waiting for one, and says whether it was
+    /// accepted.
     pub(super) async fn answer_by_typing(&mut self, body: &Json) -> Result<bool> {
         let Some(asked) = self.asked.values_mut().find(|asked| asked.stage == Stage::Typing) else {
             return Ok(false);
@@ -99,13 +113,13 @@ impl Window<'_> {
         Ok(outcome.status == ControlStatus::Accepted)
     }
 
-    pub(super) async fn take_response(&mut self, request: &Id, result: Option<Json>) -> Result<()> {
-        let is_it = |asked: &&mut Asked| matches!(&asked.stage, Stage::Requested(id) if request == id);
+    pub(super) async fn take_response(&mut self, request: &RequestId, result: Option<Json>) -> Result<()> {
+        let is_it =
+            |asked: &&mut AskedQuestion| matches!(&asked.stage, Stage::Requested(id) if request == id);
         let Some(asked) = self.asked.values_mut().find(is_it) else { return Ok(()) };
         asked.stage = Stage::Answered;
         let (question, turn) = (asked.question.clone(), asked.turn);
-        let response = result.and_then(|result| result.read::<Value>().ok());
-        match response.and_then(|response| questions::verdict(&question, &response)) {
+        match result.and_then(|response| questions::verdict(&question, &response)) {
             Some(Verdict::Stop) => self.stop(Some(turn)).await?,
             Some(Verdict::Control(method, body)) => {
                 if let Err(error) = self.give_servers().await {
