@@ -14,7 +14,7 @@ test: guests test-tools test-deps-acp check-builtins test-guests vendor-sdks
 
 # The quick tests and the host's lints. .config/nextest.toml says which tests those are.
 check: lint-host
-	FLATRUN_SEEDS=0..40 scripts/nextest --profile quick --lib --test kernel
+	FLATRUN_SEEDS=0..40 scripts/nextest --profile quick --lib --bins --test kernel
 
 # The git-stats pipeline on this repository's own history, in a fresh store.
 demo: export FLATRUN_CONFIG := guests/git-stats/flatrun.toml
