@@ -258,11 +258,11 @@ impl Drop for Postgres {
     }
 }
 
-/// A temporary folder. Its janitor, a shell, waits for our end of a pipe to close, which even `kill -9` does, and
+/// A temporary folder. The shell in `cleaner` waits for our end of a pipe to close, which even `kill -9` does, and
 /// then ends the folder's server and removes it.
 struct Folder {
     path: PathBuf,
-    janitor: Child,
+    cleaner: Child,
 }
 
 impl Folder {
@@ -271,12 +271,12 @@ impl Folder {
         if geteuid().is_root() {
             std::os::unix::fs::chown(&path, Some(NOBODY), Some(NOBODY)).expect("root can give it away");
         }
-        let mut janitor = unprivileged("sh", &path);
-        janitor.args(["-c", r#"read -r _; "$0" stop -D data -m immediate; rm -rf "$1""#]);
-        janitor.arg(BINARIES.join("pg_ctl")).arg(&path);
+        let mut cleaner = unprivileged("sh", &path);
+        cleaner.args(["-c", r#"read -r _; "$0" stop -D data -m immediate; rm -rf "$1""#]);
+        cleaner.arg(BINARIES.join("pg_ctl")).arg(&path);
         // A group of its own spares it the Ctrl-C that ends a test run.
-        janitor.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Self { janitor: janitor.spawn().expect("sh runs"), path }
+        cleaner.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Self { cleaner: cleaner.spawn().expect("sh runs"), path }
     }
 
     fn command(&self, program: impl AsRef<Path>) -> Command {
@@ -287,7 +287,7 @@ impl Folder {
 impl Drop for Folder {
     fn drop(&mut self) {
         // Waiting closes the pipe first.
-        let _reaped = self.janitor.wait();
+        let _reaped = self.cleaner.wait();
     }
 }
 

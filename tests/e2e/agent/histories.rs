@@ -172,7 +172,7 @@ async fn converse(project: &Project, host: &Host, seed: u64) {
 
 #[test]
 fn f13_a_plain_message_gets_its_answer_after_any_history() {
-    // A host of this process compiles into its store's folder, so it is lent the tests' cache.
+    // An embedded host keeps its compile cache in its store's folder, so that is linked to the tests' cache.
     let project = agent(&Provider::start(|_| Answer::text("Fine.")), "openai", SUMMARIZE);
     project.run(&["sessions"]).exits(0);
     std::fs::create_dir_all(project.path(".flatrun")).unwrap();

@@ -59,7 +59,7 @@ fn an_edit_holds_for_every_host_whether_its_own_runs_or_not() {
     await_edition(&[&other, &edited], 2);
     assert!(warns(&other));
 
-    // Back to what the store has had before, which a new host could not do.
+    // An edit can go back to an edition that the store has had before. A new host with those files could not.
     let folder = edited.shut_down();
     folder.configure(&config(&cluster, 1));
     let edited = Host::start(folder);
@@ -140,7 +140,7 @@ fn a_file_that_does_not_load_is_noted_once_each_time_that_it_breaks() {
         assert_eq!(failures(), expected);
     }
 
-    // Each load of one host brings a load of the others.
+    // Whenever one host loads its files, the others load theirs again too.
     let hosts = ["lost", "missing"].map(|file| Host::start(Project::new(&broken(file))));
     let _sound = start(&cluster, 2);
     await_edition(&[&hosts[0], &hosts[1]], 2);

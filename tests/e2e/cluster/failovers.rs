@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// Its command runs, and the database has that much for good.
+/// Starts a command in the session `s`, and waits until the database has its start on disk.
 fn begin(cluster: &Cluster, host: &Host) -> Gate {
     let gate = Gate::new();
     host.submit("s", json!([gate.step(0)]));
@@ -11,14 +11,14 @@ fn begin(cluster: &Cluster, host: &Host) -> Gate {
     gate
 }
 
-/// The host has then forgotten the session.
+/// Lets the command end, and waits until the host has released the session.
 fn finish(cluster: &Cluster, host: &Host, gate: &Gate) {
     gate.open();
     assert_eq!(seal(&host.await_record("s", "turn-ended", 1))["ok"]["stdout"], "through\n");
     cluster.await_unclaimed("s");
 }
 
-/// By the database, the host still has the session and its command runs.
+/// For when the database says that the host still owns the session and that its command still runs.
 #[track_caller]
 fn assert_recovered(cluster: &Cluster, host: &Host) {
     let state = || cluster.database.sql("select state from flatrun.sessions where id = 's'");
@@ -65,7 +65,7 @@ fn a_fail_over_is_noticed_on_a_server_that_does_not_show_its_log() {
     fail_over_to_a_standby_that_is_behind(cluster, "app");
 }
 
-/// Whether this crash loses a commit is up to the server, so no host may go by what it remembers.
+/// Whether this crash loses a commit is up to the server, so no host may trust the state that it has in memory.
 #[test]
 fn a_crash_ends_the_lease_of_a_host_that_does_not_wait_for_the_disk_and_a_restart_does_not() {
     let mut cluster = Cluster::new(LONG_LEASE);

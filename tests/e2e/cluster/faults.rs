@@ -14,7 +14,7 @@ use crate::support::Client;
 
 /// After this long with no answer, a sender gives its message to another host.
 const SENDERS_PATIENCE: Duration = Duration::from_secs(2);
-/// Each check reads the whole store, so a new one is begun this often.
+/// Each check reads the whole store, so a new store is begun after this many rounds.
 const ROUNDS_ON_A_STORE: usize = 5;
 
 #[derive(Default)]
@@ -77,7 +77,7 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// Senders no longer choose it, but some are in the middle of a request to it.
+    /// Signals a random host. Senders no longer choose that host, but some are in the middle of a request to it.
     fn strike(&mut self, signal: Signal) -> Host {
         let victim = self.hosts.swap_remove(fastrand::usize(..self.hosts.len()));
         victim.process.signal(signal);

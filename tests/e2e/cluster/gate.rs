@@ -32,7 +32,7 @@ impl Gate {
         format!("sh '{}'", self.0.path("gate").display())
     }
 
-    /// A step that runs it, and replies with its join.
+    /// A step that runs the command, and replies with its join.
     pub fn step(&self, retries: u32) -> Value {
         let mut step = self.then(json!(["reply-event"]));
         step["spawn"]["work"][0]["retries"] = retries.into();
@@ -55,7 +55,7 @@ impl Gate {
         fs::read_to_string(self.0.path("attempts")).unwrap_or_default().lines().filter_map(attempt).collect()
     }
 
-    /// Waits for it to begin. The first is 1.
+    /// Waits for an attempt to begin. They are numbered from 1.
     #[track_caller]
     pub fn attempt(&self, number: usize) -> Attempt {
         until("an attempt at the command", || self.attempts().into_iter().nth(number - 1))
@@ -63,7 +63,7 @@ impl Gate {
 }
 
 impl Attempt {
-    /// A zombie is not.
+    /// A zombie counts as dead.
     pub fn is_alive(&self) -> bool {
         fs::read(format!("/proc/{}/cmdline", self.pid)).is_ok_and(|command| command.ends_with(b"/gate\0"))
     }

@@ -8,7 +8,7 @@ fn export(project: &Project) -> String {
     project.run(&["export"]).exits(0).stdout
 }
 
-/// Without the host's own journal, which an import adds to, and so without the checksum.
+/// The export's lines without the host's own journal, which an import adds to, and without the checksum.
 fn sessions_in(export: &str) -> Vec<&str> {
     let sessions = export.lines().skip_while(|line| !line.starts_with(r#"{"kind":"session""#));
     sessions.take_while(|line| !line.starts_with(r#"{"kind":"end""#)).collect()

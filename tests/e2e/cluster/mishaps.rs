@@ -62,7 +62,7 @@ fn closing_an_embedded_host_answers_those_who_wait_on_another() {
     runtime.block_on(async {
         let host = flatrun::Host::builder().config(folder.path("flatrun.toml")).open().await.unwrap();
         let session = host.session("s");
-        // Mail keeps its order, so the wait is with the owner once the message is.
+        // Mail keeps its order, so once the owner has this message it also has the request to wait for the turn.
         let closed = async {
             session.submit(flatrun::Message::new(json!({}))).await.unwrap();
             host.close().await
@@ -102,11 +102,11 @@ fn v7_a_granted_folder_gives_up_neither_the_url_nor_its_certificates() {
 
 #[test]
 fn a_control_whose_host_goes_before_it_replies_is_applied_once() {
-    // The owner never sees the first, and never answers the second.
+    // When the request is lost, the owner never sees it. When the reply is lost, the asker is never answered.
     for lost in ["Ask", "Reply"] {
         let cluster = Cluster::new(LONG_LEASE);
         let [owner, other] = cluster.hosts(["owner", "other"]);
-        // A timer that is never far off keeps it with its owner.
+        // A timer that is always about to ring keeps the owner from releasing the session.
         owner.submit("s", json!([{ "again": { "executor": "timer", "input": { "ms": 50 } } }]));
         cluster.database.sql(&format!(
             r#"create table lost ();

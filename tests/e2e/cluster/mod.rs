@@ -28,9 +28,9 @@ use self::postgres::Postgres;
 use self::relay::Relay;
 use crate::support::{Project, assert_says, seal, spawn, until};
 
-/// It outlasts the test, so nothing that the test sees can be the work of a lapse.
+/// This lease outlasts the test, so nothing that the test sees can be caused by its lapsing.
 const LONG_LEASE: &str = "600s";
-/// For a test that waits for a lapse. A busy machine may cause another.
+/// For a test that waits for a lease to lapse. On a busy machine, other hosts' leases may lapse too.
 const SHORT_LEASE: &str = "3s";
 const PAST_THE_SHORT_LEASE: Duration = Duration::from_secs(4);
 
@@ -44,8 +44,8 @@ impl Cluster {
         Self { database: Postgres::start(), lease }
     }
 
-    /// `store` is that key's value. The commands that a host runs have its `name` in `$HOST`. The puppet's
-    /// table comes last.
+    /// `store` is the value of the config's `store` key. The commands that the host runs have `name` in
+    /// `$HOST`. The puppet's table comes last, so that a test can append keys to it.
     fn config(&self, name: &str, store: &str) -> String {
         format!(
             "store = {store}\nserve.grace = '5s'\n[postgres]\nlease = '{}'\n[shell]\napproval = 'allow'\nenv.HOST = '{name}'\n\
@@ -66,7 +66,7 @@ impl Cluster {
         Project::new(&self.config(name, &format!("'{url}'")))
     }
 
-    /// Each has a folder of its own.
+    /// Each host has a folder of its own.
     fn hosts<const N: usize>(&self, names: [&str; N]) -> [Host; N] {
         names.map(|name| Host::start(self.folder(name)))
     }

@@ -6,14 +6,14 @@ use std::process::{Child, Command, Stdio};
 use super::*;
 
 struct Pooler {
-    keeper: Child,
+    supervisor: Child,
     url: String,
 }
 
 impl Pooler {
     fn start(database: &Postgres, settings: &str) -> Self {
         let (folder, port) = (Project::empty(), postgres::free_port());
-        // It refuses to run as root.
+        // PgBouncer refuses to run as root.
         let user = if rustix::process::geteuid().is_root() { "user = nobody" } else { "" };
         let config = format!(
             "[databases]\npostgres = host=127.0.0.1 port={} user=tester password={}\n[pgbouncer]\n\
@@ -25,10 +25,10 @@ impl Pooler {
         folder.write("pgbouncer.ini", config);
         // The pipe closes when the test ends, however it does.
         let script = r#"PATH=$PATH:/usr/sbin; pgbouncer --quiet "$0" & read -r _; kill -KILL $!"#;
-        let mut keeper = Command::new("sh");
-        keeper.args(["-c", script]).arg(folder.path("pgbouncer.ini")).stdin(Stdio::piped());
+        let mut supervisor = Command::new("sh");
+        supervisor.args(["-c", script]).arg(folder.path("pgbouncer.ini")).stdin(Stdio::piped());
         let url = database.url().replace(&format!(":{}/", database.port()), &format!(":{port}/"));
-        let pooler = Self { keeper: keeper.spawn().unwrap(), url };
+        let pooler = Self { supervisor: supervisor.spawn().unwrap(), url };
         until("PgBouncer, which `make postgres` installs", || TcpStream::connect(("127.0.0.1", port)).ok());
         pooler
     }
@@ -36,7 +36,7 @@ impl Pooler {
 
 impl Drop for Pooler {
     fn drop(&mut self) {
-        let _reaped = self.keeper.wait();
+        let _reaped = self.supervisor.wait();
     }
 }
 

@@ -14,7 +14,7 @@ const NOTIFICATION: u8 = b'A';
 
 /// Dropping it closes its connections, and loses what it was holding back.
 pub struct Relay {
-    /// The database's, by way of the relay.
+    /// Reaches the database through the relay.
     pub url: String,
     port: u16,
     state: Arc<State>,
@@ -77,7 +77,7 @@ impl Drop for Relay {
 
 type Pass = fn(&State, &mut dyn Read) -> io::Result<Vec<u8>>;
 
-/// `next` reads a piece, and gives what of it goes on.
+/// `next` reads a piece, and returns the part of it that is to be forwarded.
 fn pump(state: &Arc<State>, from: &TcpStream, to: &TcpStream, next: Pass) {
     let (state, mut from, mut to) =
         (state.clone(), BufReader::new(from.try_clone().unwrap()), to.try_clone().unwrap());

@@ -54,7 +54,7 @@ fn messages_attachments_and_refusals_pass_through_another_host() {
     let cluster = Cluster::new(LONG_LEASE);
     let [a, b] = cluster.hosts(["a", "b"]);
     let _held = a.hold("s");
-    // Both are far more than a notification holds.
+    // The reply and the attachment are each far larger than a PostgreSQL notification can be.
     let text = "é\0".repeat(100_000);
     assert!(b.tell("s", json!([{ "reply": text }]))["reply"] == text);
     b.project.write("picture.png", &text);
@@ -164,7 +164,7 @@ fn reasoning_reaches_a_stream_on_another_host_as_reasoning() {
     let [a, b] = ["a", "b"].map(|name| {
         let model = "[model]\nprovider = 'script'\nfile = 'script.jsonl'";
         let project = Project::new(&(cluster.config(name, &cluster.store()) + model));
-        // It goes on until the other host has asked for the session's news.
+        // The reasoning is long enough to still be streaming when the other host starts to follow the session.
         project.write(
             "script.jsonl",
             json!({ "reasoning": "hm ".repeat(10_000), "delay_ms": 20, "summary": true }).to_string(),

@@ -78,7 +78,7 @@ fn an_upgrade_shuts_older_hosts_out_and_is_finished_by_others_after_a_kill() {
 
     let others = [(); 3].map(|()| project.start(&["sessions"]));
     assert_eq!(others.map(|other| other.wait().exits(0).lines().len()), [303; 3]);
-    // While the killed one's lease stands, no command would publish its programs.
+    // While the killed host's lease stands, a command would not publish its own programs.
     sql("update flatrun.hosts set expires = now()");
     upgrades::assert_upgraded(&project);
     upgrades::assert_goes_on(&project);

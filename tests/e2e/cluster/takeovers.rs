@@ -75,7 +75,7 @@ fn a_thawed_host_writes_nothing_ends_its_command_and_joins_again() {
     first.submit("finished", json!([finished.step(0)]));
     let commands = [running.attempt(1), finished.attempt(1)];
     first.process.signal(Signal::STOP);
-    // So that it wakes with a result in hand.
+    // One command ends while its host is frozen, so that the host has a result to commit when it thaws.
     finished.open();
     commands[1].await_death();
 

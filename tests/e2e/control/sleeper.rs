@@ -10,7 +10,7 @@ use crate::support::{Project, until};
 pub struct Sleeper(i32);
 
 impl Sleeper {
-    /// Starts one that leaves its process group, loses its parent and keeps the pipes open.
+    /// A command that starts a sleeper, which leaves its process group, loses its parent and keeps the pipes open.
     pub fn command(name: &str) -> String {
         format!("(setsid sh -c 'echo $$ > {name}.pid; exec sleep 300' &)")
     }
@@ -23,7 +23,7 @@ impl Sleeper {
         sleeper
     }
 
-    /// A zombie is not.
+    /// A zombie counts as dead.
     pub fn is_alive(&self) -> bool {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.0));
         stat.is_ok_and(|stat| stat.contains("(sleep) ") && !stat.contains("(sleep) Z"))

@@ -15,7 +15,7 @@ fn a_session_that_is_made_again_shares_nothing_with_the_deleted_one() {
     let body = json!({ "do": [{ "incr": "n" }, post("other", json!([])), note_key, below] }).to_string();
     let send = || project.run(&["send", "s", "--data", &body, "--id", "same"]).exits(0).line();
 
-    // The last life is restored from the first one's start, so it has that one's salt too.
+    // The third session is imported from an early export of the first, so the two have the same salt.
     project.tell("s", json!([])).exits(0);
     project.run(&["export", "s", "-o", "s.jsonl"]).exits(0);
     for life in 1..=3 {

@@ -50,7 +50,7 @@ fn a_small_delete_rewrites_nothing_and_many_give_their_disk_back() {
     let project = Project::new(PUPPET);
     project.write("large.bin", noise(1, 4 << 20));
     project.run(&["send", "large", "see", "--attach", "large.bin"]).exits(0);
-    // Its file, once the holder has closed. A rewrite would replace it.
+    // The file that holds the attachment, now that the command has closed the store. A rewrite would replace it.
     let tables = fs::read_dir(project.path(".flatrun/data/keyspaces/1/tables")).unwrap();
     let large = tables.map(|file| file.unwrap().path()).max_by_key(|path| bytes_on_disk(path)).unwrap();
     assert!(bytes_on_disk(&large) > 3 * MIB);

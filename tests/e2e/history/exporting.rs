@@ -22,7 +22,7 @@ pub fn fill(project: &Project) -> String {
 pub fn check_an_export_outlasts_deletions(api: &Client, project: &Project) {
     let whole = fill(project);
     let (status, export) = api.open("GET /v1/export", &[], "");
-    // Where it waits for the first, it must hold up no deletion.
+    // A second export may have to wait for the first, and must hold up no deletion meanwhile.
     let second = api.clone();
     let second =
         std::thread::spawn(move || std::io::read_to_string(second.open("GET /v1/export", &[], "").1));

@@ -75,7 +75,7 @@ fn a_confirmation_serves_only_for_the_reducer_that_the_config_names() {
         let to = Project::puppet(reducer);
         import(&to, &whole).exits(0);
         to.tell("s", json!([])).exits(if reducer.is_empty() { 0 } else { 3 });
-        // Nor is it kept for later.
+        // The confirmation is not kept for a later config either.
         to.configure(&format!("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\n{BUDGET}"));
         to.tell("new", json!([])).exits(3);
     }
@@ -143,7 +143,7 @@ fn the_code_in_force_outlives_the_adoptions_that_a_move_brings() {
     to.write("p.wasm", fs::read(guest("steps")).unwrap());
     drop(to.serve(&[]));
     import(&to, export(&deployment(), &[])).exits(0);
-    // In a later process, which spares no code for having been replaced lately.
+    // A new process does the delete, since a running host keeps code that it has only just replaced.
     to.run(&["delete", "s"]).exits(0);
     let stored = ["steps", "puppet", "budget"].map(|name| {
         let key = format!("b{}\0", sha256(fs::read(guest(name)).unwrap()));

@@ -15,7 +15,7 @@ pub(super) fn import(project: &Project, export: impl AsRef<[u8]>) -> Ran {
     project.run(&["import", "in.jsonl"])
 }
 
-/// With the checksum that its lines now have.
+/// An export of these lines, with a new checksum that fits them.
 fn resealed(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let lines = lines.into_iter().map(|line| format!("{}\n", line.as_ref()));
     let body: String = lines.filter(|line| !line.starts_with(r#"{"kind":"end""#)).collect();

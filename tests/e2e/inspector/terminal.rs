@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Ran, Running, spawn, until};
 
-/// It would clear the screen, set the title, overwrite the line, switch the character set and turn the line around.
+/// Printed raw, this clears the screen, sets the title, overwrites the line, switches the character set and
+/// reverses the direction of the text.
 const TEXT: &str = "MARK\u{1b}[2J\u{1b}]0;title\u{7}\u{9b}2J\rover\u{8}\u{e}\u{7f}\u{202e}\u{2066}END";
-/// What an id can hold of that.
+/// The part of [`TEXT`] that is allowed in an id.
 const ID: &str = "MARK\u{202e}";
 const FAILING_CASE: &str = r#"[[step]]
 send.do = [{ print = "MARK\u001b[2J\r" }, { reply = "MARK\u001b[2J\u009b\r\n\u202e" }]

@@ -45,7 +45,7 @@ impl Collector {
         Self { url, taken, _server: server }
     }
 
-    /// What has a host send its spans here without delay.
+    /// The variables that make a host send its spans here without delay.
     pub fn env(&self) -> [(&str, &str); 2] {
         [("OTEL_EXPORTER_OTLP_ENDPOINT", &self.url), ("OTEL_BSP_SCHEDULE_DELAY", "20")]
     }
@@ -54,7 +54,7 @@ impl Collector {
         self.taken.lock().iter().map(|(headers, _)| headers.clone()).collect()
     }
 
-    /// Those with this name, in the order that they began.
+    /// The spans with this name, in the order in which they began.
     pub fn spans(&self, name: &str) -> Vec<Span> {
         let mut spans = Vec::new();
         for (_, body) in self.taken.lock().iter() {

@@ -11,7 +11,8 @@ use tracing_subscriber::registry::LookupSpan;
 use super::*;
 use crate::support::spawn;
 
-/// The names of each `lookup` span and those around it. Under `cargo test`, other tests' hosts share the subscriber.
+/// The names of each `lookup` span and those around it.
+/// Under `cargo test`, other tests' hosts share the subscriber.
 static NESTS: Mutex<Vec<Vec<&str>>> = Mutex::new(Vec::new());
 
 struct Nests;

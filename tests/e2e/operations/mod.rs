@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Running, until};
 
-/// In bodies, inputs, results, reasons and secrets, and so in no span, metric or log line.
+/// Tests put this in bodies, inputs, results, reasons and secrets. It must reach no span, metric or log line.
 const PRIVATE: &str = "for-your-eyes-only";
 
 /// With `--json`.

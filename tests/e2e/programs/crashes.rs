@@ -9,7 +9,8 @@ use crate::support::{child, seal, spawn};
 fn despite_kills(project: &Project, args: &[&str], mut after_kill: impl FnMut(Ran)) -> Ran {
     // So that the first commit is the command's own.
     project.run(&["adopt"]).exits(0);
-    // Twice at each count. At one it is exact, whichever threads commit: the message, then its first run.
+    // Each count is used twice. strace counts per thread, so only a count of 1 is exact: it stops the first
+    // run after the message's commit, and the second after the commit of the program's first run.
     for commits in (2..200).map(|n| n / 2) {
         match project.start_to_die_after(commits, args).wait() {
             killed @ Ran { code: None, .. } => after_kill(killed),

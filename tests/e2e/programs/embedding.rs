@@ -31,7 +31,7 @@ impl Executor for Remote {
     }
 }
 
-/// A host of this process compiles into its store's folder, so it is lent the tests' cache.
+/// An embedded host keeps its compile cache in its store's folder, so that is linked to the tests' cache.
 fn project() -> Project {
     let project = Project::puppet("");
     project.tell("warm", json!([])).exits(0);

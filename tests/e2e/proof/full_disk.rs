@@ -9,15 +9,15 @@ use super::*;
 
 const KIB: u64 = 1024;
 
-/// A tmpfs in a namespace, which needs no root. It lasts while its keeper's stdin is open.
+/// A tmpfs in a namespace, which needs no root. It lasts while the stdin of `mounter` is open.
 struct Disk {
-    keeper: Child,
+    mounter: Child,
     path: PathBuf,
 }
 
 impl Disk {
     fn mount(at: &Path) -> Self {
-        let mut keeper = Command::new("unshare")
+        let mut mounter = Command::new("unshare")
             .args(["--map-root-user", "--mount", "sh", "-c"])
             .arg("mount -t tmpfs -o size=32m tmpfs \"$0\" && echo && exec cat")
             .arg(at)
@@ -25,8 +25,8 @@ impl Disk {
             .stdout(Stdio::piped())
             .spawn()
             .expect("this test needs `unshare`, from util-linux");
-        let mounted = keeper.stdout.as_mut().unwrap().read_exact(&mut [0]);
-        let disk = Self { path: format!("/proc/{}/root{}", keeper.id(), at.display()).into(), keeper };
+        let mounted = mounter.stdout.as_mut().unwrap().read_exact(&mut [0]);
+        let disk = Self { path: format!("/proc/{}/root{}", mounter.id(), at.display()).into(), mounter };
         mounted.expect("this test needs user namespaces: `unshare --map-root-user --mount true` must work");
         disk
     }
@@ -45,7 +45,7 @@ impl Disk {
 
 impl Drop for Disk {
     fn drop(&mut self) {
-        let _reaped = self.keeper.wait();
+        let _reaped = self.mounter.wait();
     }
 }
 

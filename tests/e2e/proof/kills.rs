@@ -10,7 +10,7 @@ use rustix::process::Signal;
 use super::load::{Acknowledged, SESSIONS, check_messages, check_that_each_counts_once, message};
 use super::*;
 
-/// Each check reads the whole store, so a new one is begun this often.
+/// Each check reads the whole store, so a new store is begun after this many rounds.
 const ROUNDS_ON_A_STORE: usize = 5;
 
 struct Trial {
@@ -25,7 +25,7 @@ fn kill(process: Running) {
 }
 
 impl Trial {
-    /// While it makes, recovers, tidies or closes the store.
+    /// The kill comes while the host makes, recovers, tidies or closes the store.
     fn kill_a_host_that_starts_or_ends(&mut self) {
         let host = if self.rng.bool() {
             self.project.start(&["serve"])

@@ -4,7 +4,7 @@ use super::*;
 use crate::support::spawn;
 
 const MIB: usize = 1 << 20;
-/// On all private writable memory, touched or not, with each thread's stack and each guest's.
+/// The cap covers all private writable memory, touched or not, with each thread's stack and each guest's.
 const CAP_MIB: usize = 1024;
 
 struct Capped {
@@ -43,7 +43,7 @@ impl Capped {
     }
 }
 
-/// After all that it has refused, it still works.
+/// Checks that the host still works after all that it has refused.
 impl Drop for Capped {
     fn drop(&mut self) {
         assert!(std::thread::panicking() || self.tell("after", json!([{ "reply": 1 }]))["reply"] == 1);

@@ -11,7 +11,7 @@ fn jobs(action: &str, job: &Value) -> Value {
     call("shell_jobs", json!({ "action": action, "job": job }))
 }
 
-/// Those that run in the repository.
+/// Counts the processes whose working folder is the repository.
 fn processes(repo: &Repository) -> usize {
     let folder = repo.path(".").canonicalize().unwrap();
     let all = fs::read_dir("/proc").unwrap().flatten();
@@ -23,7 +23,7 @@ fn a_later_command_calls_a_dev_server_which_can_be_listed_read_and_ended() {
     let repo = Repository::new();
     let started = repo.value(call("shell", json!({ "command": SERVER, "background": true })));
     assert!(started["exit"].is_null(), "{started}");
-    // Each of these is another host.
+    // Each of the calls below runs in a new host.
     assert_eq!(repo.works(FETCH), "b'one\\n'\n");
     let listed = repo.value(jobs("list", &Value::Null));
     assert_eq!(listed["jobs"], json!([{ "job": started["job"], "command": SERVER, "running": true }]));

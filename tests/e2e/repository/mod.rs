@@ -157,7 +157,7 @@ impl Repository {
     }
 }
 
-/// It ends the session's jobs, and removes its temporary folder.
+/// Deleting the session ends its jobs, and removes its temporary folder.
 impl Drop for Repository {
     fn drop(&mut self) {
         self.run(&["delete", "s"]);

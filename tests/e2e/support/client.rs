@@ -24,7 +24,7 @@ impl Client {
         Self::Socket(project.path(".flatrun/socket"))
     }
 
-    /// `ready` is the line that `serve` printed. This one does not send the token.
+    /// `ready` is the line that `serve` printed. This client does not send the token.
     pub fn tcp(ready: &Value) -> Self {
         Self::Tcp { address: address(ready), token: None }
     }
@@ -67,7 +67,7 @@ impl Client {
         Some((head.split(' ').nth(1)?.parse().ok()?, serde_json::from_str(body).ok()?))
     }
 
-    /// A session that does not exist has none.
+    /// All of the session's records. A session that does not exist has none.
     #[track_caller]
     pub fn journal(&self, session: &str) -> Vec<Value> {
         let mut records = Vec::new();

@@ -17,7 +17,7 @@ pub struct Running {
 
 #[derive(Debug)]
 pub struct Ran {
-    /// None after a signal that it did not handle.
+    /// `None` if a signal killed the process.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,

@@ -59,7 +59,7 @@ impl Project {
         command
     }
 
-    /// As the last arguments of `wrapper`.
+    /// A command that runs `wrapper`, with flatrun and `args` as its last arguments.
     pub fn command_under(&self, wrapper: &[&str], args: &[&str]) -> Command {
         let flatrun = self.command(args);
         let mut command = Command::new(wrapper[0]);
@@ -75,7 +75,7 @@ impl Project {
     }
 
     /// As [`Self::start`], but it gets SIGKILL once one of its threads has written `commits` commits to fjall.
-    /// A kill from the test itself would lose the race on a fast disk.
+    /// strace sends it, since a kill from the test itself would come too late on a fast disk.
     pub fn start_to_die_after(&self, commits: usize, args: &[&str]) -> Running {
         let kill = format!("inject=fdatasync:signal=KILL:when={commits}");
         let killer = strace(&["-e", "trace=fdatasync", "-e", &kill, "-o", "/dev/null"]);

@@ -24,7 +24,7 @@ fn a_change_waits_for_all_before_it_and_reads_run_together_also_after_a_crash() 
     is!(host.started(), ["read", "read", "shell"]);
     is!(host.finish(0).started().len(), 3);
     is!(host.finish(1).started()[3..], ["http"]);
-    // The one that had started is repeated.
+    // The work that had started is repeated.
     is!(host.crash().started()[4..], ["http"]);
     is!(host.finish(4).started()[5..], ["http"]);
     is!(host.finish(5).started()[6..], ["read", "read"]);

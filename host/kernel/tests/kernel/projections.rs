@@ -61,7 +61,7 @@ fn check_cutoff(host: &mut Host, before: &[Cell], rules: CompactRules, window: u
     let prompts = before.iter().filter(|cell| matches!(cell, Cell::User(_)));
     assert!(prompts.clone().all(|prompt| context.contains(prompt) != fold.contains(prompt)));
 
-    // Of the newest turns, what earlier folds had left.
+    // The cells that earlier folds had left, among which are the newest turns.
     let live = stored.iter().filter(|each| {
         !matches!(each.cell, Cell::Notice(_))
             && (each.index >= cutoff.squeeze || context.contains(&each.cell) || fold.contains(&each.cell))
@@ -73,7 +73,7 @@ fn check_cutoff(host: &mut Host, before: &[Cell], rules: CompactRules, window: u
     assert!(newest.iter().filter(verbatim).all(|cell| context.contains(cell)));
 }
 
-/// Gives how its folds ended.
+/// Plays a random conversation, and returns how each of its folds ended.
 fn converse(seed: u64) -> Vec<String> {
     let (mut host, mut rng) = (Host::new(&["a"]), Rng::with_seed(seed));
     host.code("fails", |_| abort("no")).executor("read", |rules| rules.regeneratable = true).tell([]);
@@ -86,7 +86,7 @@ fn converse(seed: u64) -> Vec<String> {
             let rules = CompactRules { trigger: 0.9, keep_turns: rng.u32(..4), keep_rounds: rng.u32(..4) };
             let window = rng.u64(100..4000);
             host.configure(|setup| setup.compact = rules).window(window);
-            // Beside so wide a window no cell is cut, which has tests of its own.
+            // With so wide a window in the config, no cell is cut. Cuts have tests of their own.
             host.configure(|setup| setup.windows.extend([("wide".into(), 100_000)]));
             host.strategy(if rng.u8(..4) == 0 { "fails" } else { "compact" })
                 .control(compact(&step.to_string()));

@@ -112,7 +112,7 @@ fn f13_what_a_seal_says_was_refused_is_left_out_from_then_on() {
     is!(host.all("context-trimmed", "cells")[0], [{"cell": 2, "refused": true}]);
     assert_eq!(json!(host.session().state().refusals()), json!([for_one]));
 
-    // Nor is a strategy given it, since it would hand it to the same provider.
+    // A strategy is not given the refused cell either, since it would send it to the same provider.
     for _ in 0..5 {
         host.say("more").utter("yes", &[]);
     }
