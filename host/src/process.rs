@@ -1,5 +1,6 @@
 //! Settings of the whole process, which the host leaves to the program that embeds it.
 
+/// An OpenTelemetry id generator that puts all the spans of a turn in one trace, across restarts.
 #[cfg(feature = "otlp")]
 pub use flatrun_runtime::telemetry::TraceIds;
 pub use flatrun_system::install_tls;

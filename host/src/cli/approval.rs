@@ -30,7 +30,7 @@ impl Approval {
                 let reason = reason.map(|why| format!(" (its reason: {why})")).unwrap_or_default();
                 (format!("run a command{place}{cwd}{reason}"), harmless(&command))
             }
-            (_, Some(diff)) => (format!("change {}", short_path(&path.unwrap_or_default())), harmless(&diff)),
+            (_, Some(diff)) => (format!("change {}", short_path(path.unwrap_or_default())), harmless(&diff)),
             _ => (format!("call {executor}"), one_line(input.as_str())),
         };
         let place = if outside { ", outside the sandbox" } else { "" };

@@ -1,6 +1,7 @@
 //! Printing, for scripts or for people.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -183,11 +184,9 @@ pub(super) fn plain(value: &Json) -> String {
 }
 
 /// Relative to the working folder, if it is under it.
-pub(super) fn short_path(path: &str) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    std::path::Path::new(path)
-        .strip_prefix(here)
-        .map_or_else(|_| path.to_owned(), |it| it.display().to_string())
+pub(super) fn short_path(path: impl AsRef<Path>) -> String {
+    let (path, here) = (path.as_ref(), std::env::current_dir().unwrap_or_default());
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
 }
 
 pub(super) fn time(unix_ms: u64) -> String {

@@ -74,13 +74,14 @@ impl Builder {
 impl Project {
     /// Compiles what `build` has made into the host's cache, so that the host need not wait for it later.
     /// Returns the reason if the host would refuse it.
+    #[cfg_attr(not(feature = "plugins"), expect(unused_variables))]
     pub fn precompile(&self, build: &BuildConfig, bytes: &[u8]) -> Result<Option<String>> {
         let sandbox = self.sandbox()?;
-        Ok(match build.kind {
-            #[cfg(feature = "plugins")]
-            super::Kind::Plugin => plugins::precompile(&self.config, build, bytes, &sandbox.cache_dir).err(),
-            _ => sandbox.load(bytes).err().map(|why| why.to_string()),
-        })
+        #[cfg(feature = "plugins")]
+        if build.kind == super::Kind::Plugin {
+            return Ok(plugins::precompile(&self.config, build, bytes, &sandbox.cache_dir).err());
+        }
+        Ok(sandbox.load(bytes).err().map(|why| why.to_string()))
     }
 }
 

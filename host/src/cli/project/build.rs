@@ -14,10 +14,10 @@ use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
 
 use super::bundled::{self, BUILD};
+use super::languages;
 use super::sources::Sources;
-use super::{languages, shown};
 use crate::cli::exit::{self, Exit};
-use crate::cli::output::{Output, one_line, waiting};
+use crate::cli::output::{Output, one_line, short_path, waiting};
 
 const POLL_EVERY: Duration = Duration::from_millis(150);
 
@@ -25,7 +25,7 @@ pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
     let began = Instant::now();
     let (project, table) = read(file)?;
     let bytes = build(&project, &table, load, out).await?;
-    let (component, sha256) = (shown(&table.component), sha256(&bytes));
+    let (component, sha256) = (short_path(&table.component), sha256(&bytes));
     if out.json {
         out.value(&json!({ "component": table.component.to_string_lossy(), "sha256": sha256, "bytes": bytes.len() }))?;
         return Ok(Exit::Done);
@@ -44,7 +44,10 @@ pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
 fn read(file: &Path) -> Result<(Project, BuildConfig), Error> {
     let project = Project::read(file)?;
     let table = project.build().cloned().ok_or_else(|| {
-        Error::Config(format!("{} has no [build] table; `flatrun new` makes a folder with one", shown(file)))
+        Error::Config(format!(
+            "{} has no [build] table; `flatrun new` makes a folder with one",
+            short_path(file)
+        ))
     })?;
     Ok((project, table))
 }
@@ -100,7 +103,7 @@ pub(super) async fn build(
         bytes = waiting("compiling it for this machine", loading).await??;
     }
     replace(&table.component, &bytes, began)
-        .with_context(|| format!("cannot write {}", shown(&table.component)))?;
+        .with_context(|| format!("cannot write {}", short_path(&table.component)))?;
     Ok(bytes)
 }
 

@@ -39,9 +39,3 @@ pub(super) async fn run(builder: Builder, command: Command, out: Output) -> Resu
 fn config_file(builder: &Builder, dir: Option<&Path>) -> Result<PathBuf, Error> {
     Project::find(dir.map(|dir| dir.join(CONFIG_FILE)).as_deref().or(builder.config_file()))
 }
-
-/// Relative to the working folder, if it is under it.
-fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
-}

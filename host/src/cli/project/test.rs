@@ -9,9 +9,9 @@ use flatrun::project::{CASES_FOLDER, CaseFailure, CaseRunner, Project};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
-use super::{build, shown};
+use super::build;
 use crate::cli::exit::Exit;
-use crate::cli::output::{Output, brief, harmless, one_line, waiting};
+use crate::cli::output::{Output, brief, harmless, one_line, short_path, waiting};
 
 /// Unchanged lines around each change in a diff.
 const CONTEXT: usize = 3;
@@ -23,7 +23,7 @@ pub(super) async fn run(file: &Path, mut files: Vec<PathBuf>, build: bool, out: 
         files = project.case_files();
     }
     if files.is_empty() {
-        let folder = shown(&project.dir().join(CASES_FOLDER));
+        let folder = short_path(project.dir().join(CASES_FOLDER));
         bail!(Error::Invalid(format!("there is no case to run: {folder} holds no .toml file")));
     }
     let cases = files.iter().map(|file| project.read_case(file)).collect::<Result<Vec<_>, _>>()?;
@@ -33,7 +33,7 @@ pub(super) async fn run(file: &Path, mut files: Vec<PathBuf>, build: bool, out: 
         }
         // Otherwise the cases would pass on other code than what was just built.
         if !project.uses(&table.component) {
-            let built = shown(&table.component);
+            let built = short_path(&table.component);
             bail!(Error::Config(format!(
                 "no `component` in the config is {built}, so no case would test it; name it, or pass --no-build"
             )));
@@ -44,7 +44,7 @@ pub(super) async fn run(file: &Path, mut files: Vec<PathBuf>, build: bool, out: 
 
     let mut failed = 0;
     for (file, case) in files.iter().zip(&cases) {
-        let (file, failure) = (shown(file), runner.run(case).await.err());
+        let (file, failure) = (short_path(file), runner.run(case).await.err());
         failed += usize::from(failure.is_some());
         match (out.json, failure) {
             (true, None) => out.value(&json!({ "case": file, "ok": true }))?,

@@ -10,8 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::bundled::BUILD;
 use super::compiler_output::relay;
-use super::shown;
-use crate::cli::output::Output;
+use crate::cli::output::{Output, short_path};
 
 /// A program that the user has to install.
 pub(super) struct Tool {
@@ -101,7 +100,7 @@ pub(super) fn fetched(
     if fs::read(&marker).is_ok_and(|was| was == place.as_os_str().as_encoded_bytes()) {
         return Ok(folder);
     }
-    out.note(&format!("Fetching {tool} into {}", shown(&tools)));
+    out.note(&format!("Fetching {tool} into {}", short_path(&tools)));
     if folder.exists() {
         fs::remove_dir_all(&folder).with_context(|| format!("cannot clear {}", folder.display()))?;
     }
