@@ -4,14 +4,13 @@ use std::path::Path;
 
 use agent_client_protocol_schema::{ListSessionsRequest, ListSessionsResponse, SessionInfo};
 use anyhow::Result;
-use flatrun_kernel::line;
-use flatrun_kernel::names::CHILD_MARK;
-use flatrun_kernel::record::Record;
+use flatrun::journal::{self, Record};
+use flatrun::text::CHILD_MARK;
+use flatrun::{Json, Summary};
 
 use super::updates::text_of;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{brief, time};
-use crate::{Json, Summary};
 
 const PAGE: usize = 50;
 const TITLE: usize = 80;
@@ -41,7 +40,7 @@ pub(super) async fn page(link: &Link, request: ListSessionsRequest) -> Result<Li
 /// The start of the session's first message.
 async fn title(link: &Link, session: &str) -> Result<Option<String>> {
     let records: Vec<Json> = link.get(Route::session(session)?.then("log")).await?;
-    Ok(records.iter().find_map(|record| match line::read(record.as_str()).ok()?.record {
+    Ok(records.iter().find_map(|record| match journal::read(record.as_str()).ok()?.record {
         Record::MessageAdmitted(message) => Some(brief(text_of(&message.body).trim().lines().next()?, TITLE)),
         _ => None,
     }))

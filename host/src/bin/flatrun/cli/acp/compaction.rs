@@ -1,6 +1,6 @@
 //! Reports folds to the client.
 
-use flatrun_kernel::record::Record;
+use flatrun::journal::Record;
 use serde_json::{Value, json};
 
 /// The update for a record that starts or ends a fold. The schema crate has no type for it.

@@ -1,10 +1,10 @@
 //! Tool calls as a client shows them.
 
 use agent_client_protocol_schema::{Diff, ToolCall, ToolCallContent, ToolKind};
+use flatrun::Json;
 use serde_json::Value;
 
 use super::params::code_block;
-use crate::Json;
 use crate::cli::output::brief;
 
 const TITLE: usize = 200;

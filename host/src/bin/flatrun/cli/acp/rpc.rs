@@ -6,6 +6,7 @@ use std::io::{self, BufRead, Read, Write};
 use agent_client_protocol_schema::{
     self as acp, ErrorCode, JsonRpcMessage, Notification, Request, RequestId, Response,
 };
+use flatrun::{Error, Json};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -13,7 +14,6 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::api::BODY_LIMIT;
 use crate::api::wire::Fault;
-use crate::{Error, Json};
 
 pub(super) enum Frame {
     /// A request, or a notification if it has no id.

@@ -5,11 +5,11 @@
 //! "did not match any variant".
 
 use agent_client_protocol_schema::{EnvVariable, HttpHeader, ImageContent, ResourceLink, TextContent};
+use flatrun::Delivery;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::rpc::Failure;
-use crate::Delivery;
 use crate::api::wire;
 
 /// How many characters of a client's name go into the actor that the journal records.

@@ -5,12 +5,12 @@ use agent_client_protocol_schema::{
     ToolCallUpdateFields,
 };
 use anyhow::Result;
+use flatrun::{ControlStatus, Json, Question, Status};
 use serde_json::json;
 
 use super::OpenSession;
 use crate::cli::acp::questions::{self, Verdict};
 use crate::cli::acp::updates::text_of;
-use crate::{ControlStatus, Json, Question, Status};
 
 pub(super) struct AskedQuestion {
     question: Question,
@@ -45,7 +45,7 @@ impl OpenSession<'_> {
     }
 
     fn ask_one(&mut self, question: Question) {
-        let (request, mut placeholder_call) = (flatrun_system::random::id(), None);
+        let (request, mut placeholder_call) = (flatrun::text::random_id(), None);
         let stage = if !questions::is_open_ended(&question) {
             let known = self.updates.call_awaiting(&question.id);
             let call = questions::subject(&question, &self.session, known.unwrap_or(&request));

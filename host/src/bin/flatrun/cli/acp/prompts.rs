@@ -1,8 +1,7 @@
 //! The messages that this client has sent, and the requests that wait on them.
 
 use agent_client_protocol_schema::{PromptResponse, RequestId, StopReason};
-use flatrun_kernel::program::Ending;
-use flatrun_kernel::record::Terminal;
+use flatrun::journal::{Ending, Terminal};
 
 use super::finish::Finish;
 use super::rpc::{Failure, Peer};

@@ -20,6 +20,7 @@ use agent_client_protocol_schema::{
     RequestId, SessionCapabilities, SessionCloseCapabilities, SessionListCapabilities,
 };
 use anyhow::Result;
+use flatrun::{Builder, ControlStatus, Json};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -35,7 +36,6 @@ use super::exit::Exit;
 use super::link::Link;
 use super::signals::Signals;
 use crate::api::wire;
-use crate::{Builder, ControlStatus, Json};
 
 /// Routes each frame to the task that handles it, and never waits.
 struct Agent<'a> {
@@ -124,7 +124,7 @@ impl Agent<'_> {
                 self.peer.respond(&id, Ok(initialize_response()));
             }
             "session/new" => {
-                let session = flatrun_system::random::id();
+                let session = flatrun::text::random_id();
                 self.open(&session, None, support?, params::<Open>(given)?.workspace()?);
                 self.peer.respond(&id, Ok(NewSessionResponse::new(session)));
             }

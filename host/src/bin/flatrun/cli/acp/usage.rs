@@ -1,9 +1,8 @@
 //! The context's size and the session's cost, as a client shows them.
 
 use agent_client_protocol_schema::{SessionUpdate, UsageUpdate};
+use flatrun::{Cost, Status};
 use serde_json::{Value, json};
-
-use crate::{Cost, Status};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Usage {

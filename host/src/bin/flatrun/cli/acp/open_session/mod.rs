@@ -8,8 +8,8 @@ use std::collections::HashMap;
 
 use agent_client_protocol_schema::{LoadSessionResponse, RequestId, StopReason};
 use anyhow::Result;
-use flatrun_kernel::line;
-use flatrun_kernel::record::Record;
+use flatrun::journal::{self, Record};
+use flatrun::{Json, SessionState, Status};
 use futures_util::StreamExt;
 use serde_json::json;
 use tokio::sync::{mpsc, watch};
@@ -20,9 +20,8 @@ use super::params::{ClientSupport, Workspace};
 use super::prompts::{Prompts, SentMessage};
 use super::rpc::{Failure, Peer};
 use super::updates::Updates;
-use crate::cli::follow::follow;
+use crate::cli::follow::{Event, follow};
 use crate::cli::link::{Link, Route};
-use crate::{Event, Json, SessionState, Status};
 
 const EVENTS_AHEAD: usize = 64;
 
@@ -150,7 +149,7 @@ impl<'a> OpenSession<'a> {
             }
             for record in page.iter().take(usize::try_from(last - after).unwrap_or(usize::MAX)) {
                 after += 1;
-                let Ok(line) = line::read(record.as_str()) else { continue };
+                let Ok(line) = journal::read(record.as_str()) else { continue };
                 if let Record::TurnStarted { turn, .. } = line.record {
                     self.turn = turn;
                 }
@@ -182,7 +181,7 @@ impl<'a> OpenSession<'a> {
             self.status = self.read_status().await?;
         }
         // Skip a record that only a newer release can read.
-        if let Ok(line) = line::read(&record.json) {
+        if let Ok(line) = journal::read(&record.json) {
             self.take_record(line.record).await?;
         }
         self.sync_with_status();

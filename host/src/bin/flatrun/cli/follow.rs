@@ -10,7 +10,7 @@ use super::link::{Link, Route};
 use crate::api::wire::Progress;
 
 /// A [`flatrun::Event`], as a client reads it from the HTTP API.
-pub(crate) enum Event {
+pub(super) enum Event {
     Record(Record),
     Progress { work: u64, text: String },
     Reasoning { work: u64, text: String },

@@ -8,7 +8,7 @@ mod chat;
 mod claim;
 mod commands;
 mod exit;
-pub(crate) mod follow;
+mod follow;
 #[cfg(test)]
 mod fuzz;
 mod history;

@@ -6,10 +6,9 @@ use agent_client_protocol_schema::{
     ContentChunk, MessageId, SessionUpdate, ToolCallContent, ToolCallStatus, ToolCallUpdate,
     ToolCallUpdateFields,
 };
-use flatrun_kernel::cell::{Cell, Utterance};
-use flatrun_kernel::limits::TOOL_RESULT;
-use flatrun_kernel::program::{Ending, Seal};
-use flatrun_kernel::record::{Admitted, Deferral, Minted, Record};
+use flatrun::journal::{Admitted, Cell, Deferral, Ending, Minted, Record, Seal, Utterance};
+use flatrun::limits::TOOL_RESULT;
+use flatrun::{Json, Status};
 use serde::Serialize;
 use serde_json::json;
 
@@ -18,7 +17,6 @@ use super::params::ClientSupport;
 use super::rpc::Peer;
 use super::usage::Usage;
 use super::{compaction, tools};
-use crate::{Json, Status};
 
 /// Work of these executors is not shown, unless it answers a tool call.
 const HIDDEN_EXECUTORS: [&str; 4] = ["model", "echo", "timer", "inbox"];
@@ -101,7 +99,7 @@ impl Updates {
         match self.work.get_mut(&work) {
             Some(ShownWork::ModelCall) => {
                 let (id, streamed) =
-                    self.streamed.get_or_insert_with(|| (flatrun_system::random::id(), String::new()));
+                    self.streamed.get_or_insert_with(|| (flatrun::text::random_id(), String::new()));
                 streamed.push_str(text);
                 let id = id.clone();
                 self.thought = None;
@@ -118,7 +116,7 @@ impl Updates {
 
     pub fn reasoning(&mut self, work: u64, text: &str) {
         if let Some(ShownWork::ModelCall) = self.work.get(&work) {
-            let id = self.thought.get_or_insert_with(flatrun_system::random::id).clone();
+            let id = self.thought.get_or_insert_with(flatrun::text::random_id).clone();
             self.chunk(SessionUpdate::AgentThoughtChunk, &id, text);
         }
     }
@@ -214,7 +212,7 @@ impl Updates {
     }
 
     pub fn say(&self, text: &str) {
-        self.chunk(SessionUpdate::AgentMessageChunk, &flatrun_system::random::id(), text);
+        self.chunk(SessionUpdate::AgentMessageChunk, &flatrun::text::random_id(), text);
     }
 
     pub fn notice(&self, text: &str) {

@@ -3,13 +3,13 @@
 use agent_client_protocol_schema::{
     PermissionOption, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionResponse, ToolCall,
 };
-use flatrun_kernel::json::mend_text;
-use flatrun_kernel::shapes::ApprovalMeta;
+use flatrun::journal::ApprovalMeta;
+use flatrun::text::mend_json;
+use flatrun::{Json, Question};
 use serde_json::{Value, json};
 
 use super::tools;
 use crate::cli::approval::{Approval, asker};
-use crate::{Json, Question};
 
 /// The name of a form's only field, when that field holds the whole answer.
 const FIELD: &str = "answer";
@@ -124,7 +124,7 @@ pub(super) fn verdict(question: &Question, response: &Json) -> Option<Verdict> {
 pub(super) fn typed(question: &Question, text: &str) -> Verdict {
     let schema = schema(question);
     let data = (!schema.is_null() && schema["type"] != "string")
-        .then(|| serde_json::from_str(&mend_text(text)).ok());
+        .then(|| serde_json::from_str(&mend_json(text)).ok());
     answer(question, data.flatten().unwrap_or_else(|| text.into()))
 }
 

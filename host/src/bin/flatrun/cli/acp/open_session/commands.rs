@@ -2,6 +2,7 @@
 
 use agent_client_protocol_schema::{CloseSessionResponse, LoadSessionResponse, RequestId, StopReason};
 use anyhow::Result;
+use flatrun::{ControlStatus, Delivery, Json, Receipt, SessionState};
 use serde_json::{Value, json};
 
 use super::OpenSession;
@@ -11,7 +12,6 @@ use crate::cli::acp::prompts::SentMessage;
 use crate::cli::acp::rpc::Failure;
 use crate::cli::acp::stop;
 use crate::cli::link::Route;
-use crate::{ControlStatus, Delivery, Json, Receipt, SessionState};
 
 pub(in crate::cli::acp) enum Command {
     Reload(RequestId, Workspace),
@@ -88,7 +88,7 @@ impl OpenSession<'_> {
 
     async fn submit(&self, message: wire::Send) -> Result<SentMessage> {
         let message = wire::Send {
-            id: Some(flatrun_system::random::id()),
+            id: Some(flatrun::text::random_id()),
             cwd: Some(self.workspace.cwd.clone()),
             ..message
         };

@@ -1,0 +1,37 @@
+//! The `flatrun` command and its HTTP API. They use only what the `flatrun` library exports.
+
+mod api;
+mod cli;
+#[cfg(test)]
+#[path = "../../../../tests/support/mutate.rs"]
+mod mutate;
+
+// Sessions move between threads, and the system's allocator is slow to free what another thread took.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::PathBuf;
+
+    /// The compiler keeps the library's private items from the binary, but lets it use the library's dependencies.
+    #[test]
+    fn the_binary_names_no_crate_that_lies_below_the_library() {
+        let inner_crate = ["flatrun", "_"].concat();
+        let mut paths = vec![PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/src/bin/flatrun"))];
+        while let Some(path) = paths.pop() {
+            if path.is_dir() {
+                paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            } else if path.extension().is_some_and(|extension| extension == "rs") {
+                let source = fs::read_to_string(&path).unwrap();
+                let found = source.lines().find(|line| line.contains(&inner_crate));
+                assert_eq!(found, None, "{} must use the `flatrun` library alone", path.display());
+            }
+        }
+    }
+}
