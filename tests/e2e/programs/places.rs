@@ -64,25 +64,6 @@ fn w3_commands_that_wait_for_a_place_all_run_once_after_a_restart_or_a_kill() {
 }
 
 #[test]
-fn w3_no_time_out_runs_while_work_waits_and_a_wide_batch_starves_nobody() {
-    let project = closed_project("limit = 1");
-    let _host = project.serve(&[]);
-    let item = json!({ "executor": "shell", "input": { "command": COMMAND } });
-    submit(&project, "wide", json!({ "spawn": { "work": vec![&item; 20], "join": "all" } }));
-    until("the first", || (ran(&project).len() == 1).then_some(()));
-    let mut hasty = item.clone();
-    hasty["timeout_ms"] = 3000.into();
-    submit(&project, "small", json!({ "spawn": { "work": [hasty], "join": "all" } }));
-    std::thread::sleep(std::time::Duration::from_millis(3100));
-    assert_eq!(project.status("small")["open_work"][0]["attempts"], 0);
-
-    open(&project);
-    await_idle(&project);
-    assert_eq!(ran(&project)[..3], ["wide", "small", "wide"]);
-    assert_eq!(project.records("small", "work-sealed")[0]["seal"]["ok"]["exit"], 0);
-}
-
-#[test]
 fn a_stop_frees_its_places_and_a_higher_limit_is_used_at_once() {
     let project = closed_project("limit = 1");
     let _host = project.serve(&[]);

@@ -22,6 +22,25 @@ fn w3_work_that_waits_has_no_time_out_counts_no_attempt_and_is_not_abandoned() {
 }
 
 #[test]
+fn w3_no_time_out_runs_while_work_waits_and_a_wide_batch_starves_nobody() {
+    let mut host = Host::new(&["a"]);
+    host.executor("shell", |rules| rules.limit = Some(1));
+    host.tell([post("wide", json!({ "a": done([spawn(vec![shell(); 20])]) }))]);
+    host.tell([spawn([Work { timeout_ms: Some(3000), ..shell() }])]).wait(3100);
+    is!((host.started().len(), host.status().open_work[0].attempts), [1, 0]);
+
+    (0..21).for_each(|dispatch| _ = host.finish(dispatch));
+    is!(
+        Vec::from_iter(host.dispatches().into_iter().take(3).map(|(session, _)| session)),
+        ["wide", S, "wide"]
+    );
+    is!(
+        (host.seals(), host.state(), host.all_in("wide", "turn-ended", "status")),
+        [["ok"], "idle", ["done"]]
+    );
+}
+
+#[test]
 fn w3_a_session_that_waits_for_a_place_as_its_host_shuts_down_stays_due() {
     let mut host = full_host();
     let session = host.tell([spawn([shell()])]).session();
