@@ -25,7 +25,7 @@ pub trait ExecutorBackend: Send + Sync {
 
     /// Lists, in a stable order, the tools that are known only at run time, such as an MCP server's
     /// `github_*`. `cx` is the model call that is about to be offered them.
-    fn discover<'a>(&'a self, _job: &'a AttemptContext) -> BoxFuture<'a, Vec<ServerTools>> {
+    fn discover<'a>(&'a self, _cx: &'a AttemptContext) -> BoxFuture<'a, Vec<ServerTools>> {
         Box::pin(async { Vec::new() })
     }
 

@@ -18,7 +18,8 @@ const PAGE: usize = 1024;
 
 pub struct Alarms {
     clock: Arc<dyn Clock>,
-    /// Whether each reading starts from the earliest time. Another host may release a session that is long due.
+    /// Whether each reading starts again from the earliest time. That is needed on a shared store, where
+    /// another host may release a session whose time has already been read past.
     rereads: bool,
     near: Mutex<Near>,
 }

@@ -26,9 +26,9 @@ struct BackOff {
 }
 
 impl BackOffs {
-    /// When to load the session again, and whether that wait begins now. A failure during a wait, which
-    /// only a caller can cause, does not lengthen it.
-    pub fn next_try(&self, session: &Arc<str>, now: u64) -> (u64, bool) {
+    /// When to load the session again. A failure during a wait, which only a caller can cause, does not
+    /// lengthen it.
+    pub fn next_try(&self, session: &Arc<str>, now: u64) -> u64 {
         let Recent { sessions, kept } = &mut *self.0.lock();
         let is_recent = |last: &BackOff| now < last.until + LONGEST_WAIT_MS;
         if sessions.len() > 2 * *kept {
@@ -38,13 +38,13 @@ impl BackOffs {
         let wait_ms = match sessions.get_mut(session).filter(|last| is_recent(last)) {
             Some(last) if now < last.until => {
                 last.was_tried = false;
-                return (last.until, false);
+                return last.until;
             }
             Some(last) => (last.wait_ms * 2).min(LONGEST_WAIT_MS),
             None => FIRST_WAIT_MS,
         };
         sessions.insert(Arc::clone(session), BackOff { wait_ms, until: now + wait_ms, was_tried: false });
-        (now + wait_ms, true)
+        now + wait_ms
     }
 
     pub fn is_waiting(&self, session: &str, now: u64) -> bool {
@@ -64,13 +64,13 @@ mod tests {
     fn the_wait_doubles_up_to_its_limit_and_is_forgotten_in_time() {
         let (back_offs, session, mut now) = (BackOffs::default(), Arc::from("s"), 0);
         for seconds in [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300] {
-            let (next_try, _) = back_offs.next_try(&session, now);
+            let next_try = back_offs.next_try(&session, now);
             assert_eq!(next_try - now, seconds * 1000);
-            assert_eq!(back_offs.next_try(&session, now + 500), (next_try, false));
+            assert_eq!(back_offs.next_try(&session, now + 500), next_try);
             now = next_try;
         }
         now += LONGEST_WAIT_MS;
-        assert_eq!(back_offs.next_try(&session, now), (now + FIRST_WAIT_MS, true));
+        assert_eq!(back_offs.next_try(&session, now), now + FIRST_WAIT_MS);
         for n in 1..100 {
             back_offs.next_try(&n.to_string().into(), now + n * 2 * LONGEST_WAIT_MS);
         }

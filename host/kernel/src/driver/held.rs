@@ -13,7 +13,8 @@ pub struct HeldSessions {
     clock: Arc<dyn Clock>,
     /// Whether they have been woken under the programs in force.
     are_woken: AtomicBool,
-    /// The other hosts at that time. If one goes, it may have had a held session and never seen those programs.
+    /// The other hosts when the held sessions were last woken. If one of them goes, all are woken again,
+    /// since it may have had a held session and never loaded the new programs.
     peers: Mutex<Vec<HostId>>,
 }
 

@@ -27,8 +27,11 @@ mod run_queue;
 mod scheduler;
 mod work;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
 
 pub use self::actor::{Actor, Awaited};
 pub use self::alarms::{Alarms, LONGEST_SLEEP_MS};
@@ -59,6 +62,8 @@ pub struct Driver<L> {
     clock: Arc<dyn Clock>,
     committer: Committer<L>,
     back_offs: BackOffs,
+    /// The sessions for which a call of `reopen_children` is waiting.
+    lost_openings: Mutex<BTreeSet<Arc<str>>>,
     is_closing: AtomicBool,
     is_over: AtomicBool,
 }
@@ -74,6 +79,7 @@ impl<L: Send + 'static> Driver<L> {
             clock,
             committer: Committer::default(),
             back_offs: BackOffs::default(),
+            lost_openings: Mutex::default(),
             is_closing: AtomicBool::new(false),
             is_over: AtomicBool::new(false),
         })
@@ -105,7 +111,7 @@ impl<L: Send + 'static> Driver<L> {
         gave_any
     }
 
-    /// Drops the sessions that have had no pass since the last call, and need none until their alarm.
+    /// Drops the sessions that have had no pass since the last call, and have nothing to do before their alarm.
     pub fn evict_idle(self: &Arc<Self>) {
         let reads_store = self.alarms.reads_store();
         for actor in self.scheduler.take_parked(|actor| actor.is_evictable(reads_store)) {
@@ -119,11 +125,15 @@ impl<L: Send + 'static> Driver<L> {
     /// Ends the claim on a session that has no actor any more. Its mail waits until then, so that
     /// the release cannot undo a later claim.
     fn release(self: &Arc<Self>, mailbox: Arc<Mailbox<L>>) {
-        let (driver, session) = (Arc::clone(self), Arc::clone(&mailbox.id));
-        self.placement.release(session, Box::new(move || driver.scheduler.vacate(&mailbox)));
+        // Weak, since the driver owns the placement that keeps this callback.
+        let (driver, session) = (Arc::downgrade(self), Arc::clone(&mailbox.id));
+        let vacate =
+            move || driver.upgrade().into_iter().for_each(|driver| driver.scheduler.vacate(&mailbox));
+        self.placement.release(session, Box::new(vacate));
     }
 
-    /// A host has gone. Its sessions need a new one, and the mail that it held is lost.
+    /// A host has gone. Its due and held sessions must be loaded by another, and the openings of children
+    /// that were on their way to it must be sent again.
     fn note_departure(&self) {
         self.clock.wake(Duty::ReadAlarms);
         self.clock.wake(Duty::WakeHeld);

@@ -41,6 +41,9 @@ pub trait Placement: Send + Sync {
         unreachable!("every claim of a single host is its own");
     }
 
+    /// Has the parents on other hosts open again the children that have not reported.
+    fn announce_lost_mail(&self) {}
+
     /// The other hosts, as the store has them now.
     fn peers(&self) -> Result<Vec<HostId>> {
         Ok(Vec::new())

@@ -4,12 +4,16 @@ use std::sync::{Arc, Weak};
 
 use crate::error::Result;
 
+type Tell<T> = Box<dyn FnOnce(Option<Result<T>>) + Send>;
+
 /// Calls its function exactly once: with the result, or with `None` if it is dropped unanswered.
 ///
 /// A reply may be dropped under any of the driver's locks, so on `None` the function must not post mail.
 pub struct Reply<T> {
-    tell: Option<Box<dyn FnOnce(Option<Result<T>>) + Send>>,
+    tell: Option<Tell<T>>,
     interest: Option<Weak<()>>,
+    /// Whether it goes to another host.
+    pub(super) is_for_peer: bool,
 }
 
 /// Held by a caller for as long as it wants its reply. A wait that nobody wants keeps no session in memory.
@@ -19,14 +23,14 @@ pub struct Interest {
 
 impl<T> Reply<T> {
     pub fn new(tell: impl FnOnce(Option<Result<T>>) + Send + 'static) -> Self {
-        Self { tell: Some(Box::new(tell)), interest: None }
+        Self { tell: Some(Box::new(tell)), interest: None, is_for_peer: false }
     }
 
     /// For a caller that may go away.
     pub fn with_interest(tell: impl FnOnce(Option<Result<T>>) + Send + 'static) -> (Self, Interest) {
         let alive = Arc::new(());
         (
-            Self { tell: Some(Box::new(tell)), interest: Some(Arc::downgrade(&alive)) },
+            Self { tell: Some(Box::new(tell)), interest: Some(Arc::downgrade(&alive)), is_for_peer: false },
             Interest { _alive: alive },
         )
     }

@@ -68,6 +68,8 @@ impl<L> Mailbox<L> {
 /// Ordered, so that a simulation goes the same way each time.
 type Mailboxes<L> = BTreeMap<Arc<str>, Arc<Mailbox<L>>>;
 
+type Withheld<L> = (Arc<Mailbox<L>>, Option<Box<Actor<L>>>);
+
 pub struct Scheduler<L> {
     pub queue: Arc<RunQueue<L>>,
     /// `None` once the host is over.
@@ -138,7 +140,7 @@ impl<L> Scheduler<L> {
 
     /// Keeps workers from a session: it takes out the actor, or makes an empty mailbox that nothing will load.
     /// It fails if the session is in a pass, has an attempt under way or is withheld already.
-    pub(super) fn withhold(&self, session: &str) -> Option<(Arc<Mailbox<L>>, Option<Box<Actor<L>>>)> {
+    pub(super) fn withhold(&self, session: &str) -> Option<Withheld<L>> {
         let mut mailboxes = self.mailboxes.lock();
         let mailboxes = mailboxes.as_mut()?;
         let Some(mailbox) = mailboxes.get(session) else {

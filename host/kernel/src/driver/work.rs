@@ -50,7 +50,7 @@ impl<L: Send + 'static> Driver<L> {
         mailbox: Arc<Mailbox<L>>,
     ) -> Result<Option<Box<Actor<L>>>> {
         if self.back_offs.is_waiting(&mailbox.id, self.clock.now_ms()) {
-            // Only a caller cuts the wait short. On a shared store, the session's alarm rings each second.
+            // Alarms must not cut the wait short, since a shared store lists the session as due each second.
             mailbox.take_first(usize::MAX, |mail| matches!(mail, Mail::Wake));
             if self.scheduler.remove_if_empty(&mailbox) {
                 return Ok(None);
@@ -126,11 +126,17 @@ impl<L: Send + 'static> Driver<L> {
         }
         mailbox.take_mail().into_iter().for_each(|mail| mail.refuse(error));
         let now = self.clock.now_ms();
-        let (next_try, is_new_wait) = self.back_offs.next_try(&mailbox.id, now);
+        let next_try = self.back_offs.next_try(&mailbox.id, now);
         // A child that is given up before its first commit loses its opening, which only its parent can send again.
-        if is_new_wait && !matches!(env.storage().head(&mailbox.id), Ok(Some(_))) {
-            let driver = Arc::clone(self);
-            self.clock.after(next_try - now, Box::new(move || driver.reopen_children()));
+        let is_stored = matches!(env.storage().head(&mailbox.id), Ok(Some(_)));
+        if !is_stored && self.lost_openings.lock().insert(Arc::clone(&mailbox.id)) {
+            let (driver, session) = (Arc::clone(self), Arc::clone(&mailbox.id));
+            let reopen = move || {
+                driver.lost_openings.lock().remove(&session);
+                driver.reopen_children();
+                driver.placement.announce_lost_mail();
+            };
+            self.clock.after(next_try - now, Box::new(reopen));
         }
         env.gave_up(&mailbox.id, error, next_try - now);
         let (driver, released) = (Arc::clone(self), Arc::clone(mailbox));
@@ -140,7 +146,8 @@ impl<L: Send + 'static> Driver<L> {
             }
             driver.release(released);
         };
-        // Nothing will seal the work of its processes. They are ended first, so that no new one is ended with them.
+        // Nothing will seal the work of its processes. They are ended before the release, so that the next
+        // actor's processes are not ended with them.
         if was_loaded { env.end_processes(&mailbox.id, Box::new(release)) } else { release(Vec::new()) }
     }
 }

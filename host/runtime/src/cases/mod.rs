@@ -7,6 +7,7 @@ mod steps;
 mod trouble;
 mod world;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use flatrun_sandbox::Sandbox;
 use flatrun_store::{Local, Store};
 use serde::Serialize;
 use tempfile::TempDir;
+use tokio::sync::Mutex;
 
 pub use self::case::Case;
 use self::check::Difference;
@@ -33,8 +35,9 @@ pub const FOLDER: &str = "cases";
 pub struct CaseHost {
     deployer: Deployer,
     deployment: Arc<Deployment>,
-    /// Holds the sessions of one case at a time.
     store: Arc<dyn Store>,
+    /// The sessions that the last case left in the store. A case holds the lock while it runs.
+    stored: Mutex<BTreeSet<String>>,
     /// How `shell` is approved, if the config has a sandbox.
     confined: Option<Approval>,
     _scratch: TempDir,
@@ -98,7 +101,14 @@ impl CaseHost {
         if let Some(digest) = deployer.current()?.setup.unconfirmed_reducer.clone() {
             deployer.decide_reducer(digest, true, "test".to_owned())?;
         }
-        Ok(Self { deployment: deployer.current()?, deployer, store, confined, _scratch: scratch })
+        Ok(Self {
+            deployment: deployer.current()?,
+            deployer,
+            store,
+            stored: Mutex::default(),
+            confined,
+            _scratch: scratch,
+        })
     }
 
     pub async fn run(&self, case: &Case) -> Result<(), Failure> {
@@ -113,18 +123,13 @@ impl CaseHost {
         if let Some((rules, approval)) = setup.executors.get_mut(SHELL).zip(self.confined) {
             (rules.confined, rules.approval) = (true, approval);
         }
-        let mut world = World::new(self, Arc::new(setup), case.start_ms);
-        let result = Self::take_steps(&mut world, case).await;
-        let erased = self.store.erase(&Vec::from_iter(world.sessions.iter().cloned()));
-        result?;
-        erased.map_err(|error| Failure {
-            step: case.steps.len(),
-            troubles: vec![error.to_string()],
-            ..Failure::default()
-        })
-    }
-
-    async fn take_steps(world: &mut World<'_>, case: &Case) -> Result<(), Failure> {
+        let mut stored = self.stored.lock().await;
+        let failed = |error: Error| Failure { troubles: vec![error.to_string()], ..Failure::default() };
+        if !stored.is_empty() {
+            self.store.erase(&Vec::from_iter(stored.iter().cloned())).map_err(failed)?;
+            stored.clear();
+        }
+        let world = &mut World::new(self, &mut stored, Arc::new(setup), case.start_ms);
         for (number, step) in (1..).zip(&case.steps) {
             let taken = world.take(step).await;
             let seen = std::mem::take(&mut world.seen);

@@ -29,7 +29,7 @@ pub(super) struct World<'a> {
     setup: Arc<Setup>,
     storage: StoreReads<'a>,
     /// Those that have been loaded.
-    pub sessions: BTreeSet<String>,
+    sessions: &'a mut BTreeSet<String>,
     /// Attempts that wait for the case to seal them, oldest first, each with its session.
     pub started: Vec<(String, Dispatch)>,
     /// By sender and target, the posts that have not been answered.
@@ -50,12 +50,12 @@ pub(super) struct Seen {
 }
 
 impl<'a> World<'a> {
-    pub fn new(host: &'a CaseHost, setup: Arc<Setup>, now: u64) -> Self {
+    pub fn new(host: &'a CaseHost, sessions: &'a mut BTreeSet<String>, setup: Arc<Setup>, now: u64) -> Self {
         let clock = Arc::new(VirtualClock::default());
         clock.set(now);
         let (driver, storage) =
             (Driver::new(clock.clone(), Arc::new(SingleHost::default())), StoreReads(&host.store));
-        let (sessions, started, sending, error, seen) = Default::default();
+        let (started, sending, error, seen) = Default::default();
         Self { host, driver, clock, setup, storage, sessions, started, sending, error, seen }
     }
 

@@ -93,7 +93,7 @@ pub(super) fn start(
         seen: Default::default(),
     };
     let files = Arc::new(files);
-    let mut job = AttemptContext {
+    let mut cx = AttemptContext {
         session: session.to_string(),
         executor: dispatch.executor,
         work,
@@ -115,13 +115,13 @@ pub(super) fn start(
     let (executor, span) = (Arc::clone(&backend), actor.local.spans.work(work));
     let task = runtime.tasks.spawn(async move {
         if let Some(workspace) = workspace {
-            workspace.add_to(&mut job).await;
+            workspace.add_to(&mut cx).await;
         }
         if let Some(discovery) = discovery {
-            discovery.add_tools(&mut job).await;
+            discovery.add_tools(&mut cx).await;
         }
-        let printed = job.printed.clone();
-        let result = AssertUnwindSafe(within(span, executor.run(job))).catch_unwind().await;
+        let printed = cx.printed.clone();
+        let result = AssertUnwindSafe(within(span, executor.run(cx))).catch_unwind().await;
         let result =
             result.unwrap_or_else(|_| Attempt::failed(kind::ERROR, printed.after("the executor panicked")));
         streams.finish();

@@ -116,8 +116,7 @@ impl Member {
 
     /// Says how many there were.
     fn take_messages(&self) -> Result<usize> {
-        let (Runtime { driver, feeds, tasks, deployer, .. }, messages) =
-            (&*self.runtime, self.peers.receive()?);
+        let (Runtime { driver, feeds, tasks, .. }, messages) = (&*self.runtime, self.peers.receive()?);
         let count = messages.len();
         for (from, message) in messages {
             if message.may_start_a_run() {
@@ -129,8 +128,10 @@ impl Member {
                 }
                 Some(PeerRequest::Publish { session, update: None }) => feeds.end_here(&session),
                 Some(PeerRequest::EndProcesses { session, reply }) => {
-                    let deployer = Arc::clone(deployer);
-                    tasks.spawn(async move { reply.send(Ok(end_processes_here(&deployer, &session).await)) });
+                    let runtime = Arc::clone(&self.runtime);
+                    tasks.spawn(async move {
+                        reply.send(Ok(end_processes_here(&runtime.deployer, &session).await))
+                    });
                 }
                 None => {}
             }

@@ -54,7 +54,7 @@ const STACK: usize = 8 << 20;
 /// The parts of one host. Each part owns its state, and this only connects them.
 pub struct Runtime {
     pub store: Arc<dyn Store>,
-    pub deployer: Arc<Deployer>,
+    pub deployer: Deployer,
     pub feeds: Arc<Feeds>,
     pub telemetry: Telemetry,
     pub requests: Requests,
@@ -84,7 +84,7 @@ impl Runtime {
         feeds: Arc<Feeds>,
         (workers, long_runs): (usize, usize),
     ) -> Result<Arc<Self>> {
-        let (tasks, deployer) = (Arc::new(Tasks::on_current_runtime()), Arc::new(deployer));
+        let tasks = Arc::new(Tasks::on_current_runtime());
         let shared = Arc::clone(&store).into_cluster();
         let shared = shared.map(|cluster| (Arc::new(Peers::new(cluster.clone(), tasks.clone())), cluster));
         let placement: Arc<dyn Placement> = match &shared {
@@ -99,7 +99,7 @@ impl Runtime {
             admission: Admission::new(Arc::clone(&driver)),
             recipients: Recipients::default(),
             long_runs: LongRuns::new(long_runs),
-            watchers: Watchers::new(Arc::clone(&tasks), Arc::clone(&deployer)),
+            watchers: Arc::default(),
             workers: Workers::default(),
             store,
             deployer,

@@ -9,16 +9,15 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::{Mailbox, Tasks};
+use super::{Mailbox, Runtime};
 use crate::deploy::Deployer;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// Sessions that are loaded within this time share their first look.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
+#[derive(Default)]
 pub(super) struct Watchers {
-    tasks: Arc<Tasks>,
-    deployer: Arc<Deployer>,
     /// An entry lasts as long as its task.
     watched: Mutex<HashMap<Awaited, Waiting>>,
 }
@@ -49,11 +48,13 @@ impl Drop for Watch {
 }
 
 impl Watchers {
-    pub fn new(tasks: Arc<Tasks>, deployer: Arc<Deployer>) -> Arc<Self> {
-        Arc::new(Self { tasks, deployer, watched: Mutex::default() })
-    }
-
-    pub fn watch(self: &Arc<Self>, mailbox: &Arc<Mailbox>, awaited: &Awaited, is_urgent: bool) -> Watch {
+    pub fn watch(
+        self: &Arc<Self>,
+        runtime: &Arc<Runtime>,
+        mailbox: &Arc<Mailbox>,
+        awaited: &Awaited,
+        is_urgent: bool,
+    ) -> Watch {
         let mut watched = self.watched.lock();
         let is_new = !watched.contains_key(awaited);
         let waiting = watched.entry(awaited.clone()).or_default();
@@ -64,32 +65,26 @@ impl Watchers {
             waiting.look_now.notify_one();
         }
         if is_new {
-            self.tasks.spawn(Arc::clone(self).look_for(awaited.clone(), Arc::clone(&waiting.look_now)));
+            runtime.tasks.spawn(Arc::clone(self).look_for(
+                Arc::clone(runtime),
+                awaited.clone(),
+                Arc::clone(&waiting.look_now),
+            ));
         }
         Watch { watchers: Arc::clone(self), awaited: awaited.clone(), number: waiting.count }
     }
 
     /// Ends when no session waits for it any more.
-    async fn look_for(self: Arc<Self>, awaited: Awaited, look_now: Arc<Notify>) {
+    async fn look_for(self: Arc<Self>, runtime: Arc<Runtime>, awaited: Awaited, look_now: Arc<Notify>) {
         loop {
             let _either_way_look = timeout(LOOK_EVERY - SHORTEST_PAUSE, look_now.notified()).await;
             // A session that comes during a look waits for the next, since this one may be out of date.
             let Some((newest, urgent)) = self.begin_look(&awaited) else { return };
-            let is_there = self.is_there(&awaited).await;
+            let is_there = is_there(&runtime.deployer, &awaited).await;
             for mailbox in if is_there { self.sessions_up_to(&awaited, newest) } else { urgent } {
                 mailbox.post(Mail::Ready { awaited: awaited.clone(), is_there });
             }
             sleep(SHORTEST_PAUSE).await;
-        }
-    }
-
-    async fn is_there(&self, awaited: &Awaited) -> bool {
-        let Ok(deployment) = self.deployer.current() else { return false };
-        match awaited {
-            Awaited::Secret(name) => {
-                name.as_ref().is_some_and(|it| deployment.config.secrets.get(it).is_some())
-            }
-            Awaited::Model(name) => deployment.models.is_ready(Some(name)).await,
         }
     }
 
@@ -108,5 +103,13 @@ impl Watchers {
         let watched = self.watched.lock();
         let sessions = watched.get(awaited).into_iter().flat_map(|waiting| &waiting.sessions);
         sessions.filter(|(number, _)| **number <= newest).map(|(_, mailbox)| Arc::clone(mailbox)).collect()
+    }
+}
+
+async fn is_there(deployer: &Deployer, awaited: &Awaited) -> bool {
+    let Ok(deployment) = deployer.current() else { return false };
+    match awaited {
+        Awaited::Secret(name) => name.as_ref().is_some_and(|it| deployment.config.secrets.get(it).is_some()),
+        Awaited::Model(name) => deployment.models.is_ready(Some(name)).await,
     }
 }

@@ -143,7 +143,7 @@ impl Environment for Worker<'_> {
     }
 
     fn watch(&mut self, mailbox: &Arc<Mailbox>, awaited: &Awaited, is_urgent: bool) -> Option<Box<dyn Send>> {
-        Some(Box::new(self.runtime.watchers.watch(mailbox, awaited, is_urgent)))
+        Some(Box::new(self.runtime.watchers.watch(self.runtime, mailbox, awaited, is_urgent)))
     }
 
     fn decide_reducer(&mut self, digest: String, confirmed: bool, actor: String) {

@@ -53,8 +53,8 @@ impl<L: Send + 'static> Actor<L> {
         Ok(())
     }
 
-    /// A reply that comes back to this actor as mail. `mail` is given no value after a failure, and must
-    /// then name a wait before the mail is posted.
+    /// A reply that comes back to this actor as mail. `mail` makes that mail, and says how long to wait before
+    /// posting it. After a failure there must be a wait, since a dropped [`Reply`] may not post at once.
     fn reply_by_mail<T: 'static>(
         &self,
         driver: &Driver<L>,

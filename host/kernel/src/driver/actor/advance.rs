@@ -24,7 +24,7 @@ impl<L: Send + 'static> Actor<L> {
             }
         }
         loop {
-            // Also before the session rests, or work would wait for as long as events keep coming.
+            // Places are asked for before every step, or work would wait for as long as events keep coming.
             self.places.ask(&driver.places, &self.mailbox.id, &mut self.session);
             if !self.session.is_running() {
                 self.running = None;

@@ -86,7 +86,7 @@ impl<L> Actor<L> {
         self.alarm.filter(|_| self.alarm == self.stored.due)
     }
 
-    /// It is false on the first call after a pass. A host that does not read stored alarms keeps
+    /// Marks the actor as idle, and says whether it was idle already and can sleep. A host that does not read stored alarms keeps
     /// parents in memory, since it would have to wake their children at each load.
     pub(super) fn is_evictable(&mut self, host_reads_store: bool) -> bool {
         std::mem::replace(&mut self.is_idle, true)

@@ -76,7 +76,7 @@ impl<L: Send + 'static> Actor<L> {
 
             Mail::Place(place) => self.places.give(&mut self.session, place),
             Mail::ReopenChildren if driver.alarms.reads_store() => self.session.reopen_unheard_children(),
-            // There may be no host left that would load the children by their stored alarms.
+            // This host reads no stored alarms and may be the last one, so it must load every child itself.
             Mail::ReopenChildren => self.session.reopen_children(),
             // The alarm is set again after this pass. One that has rung is gone, even if the clock then goes back.
             Mail::Wake => driver.alarms.set(&self.mailbox.id, self.alarm.take(), None),

@@ -11,6 +11,7 @@ mod replies;
 mod requests;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -33,6 +34,8 @@ pub struct Peers {
     following: Following,
     /// The sessions whose claims are yet to be released, each with what to call afterwards.
     releases: Mutex<Vec<(Arc<str>, Callback)>>,
+    /// Whether the next release must count as a departure.
+    has_lost_mail: AtomicBool,
     /// [`Census::departures`] at the last census under this lease.
     departures: Mutex<Option<u64>>,
 }
@@ -53,6 +56,7 @@ impl Peers {
             replies: PendingReplies::new(Arc::clone(&outbox), Arc::clone(&leases)),
             following: Following::new(Arc::clone(&outbox)),
             releases: Mutex::default(),
+            has_lost_mail: AtomicBool::new(false),
             departures: Mutex::default(),
             leases,
             clock,
@@ -76,7 +80,7 @@ impl Peers {
         self.leases.receive()?.into_iter().map(read).collect()
     }
 
-    /// What is for a session is posted as any mail is, so it goes on to a third host if the session has moved.
+    /// What is for a session is posted as any mail is, so it is routed again if the session has moved.
     pub fn take<L: Send + 'static>(
         &self,
         driver: &Driver<L>,
@@ -137,13 +141,13 @@ impl Peers {
     pub fn release_claims<L: Send + 'static>(&self, driver: &Driver<L>) -> bool {
         let releases = std::mem::take(&mut *self.releases.lock());
         let sessions = Vec::from_iter(releases.iter().map(|(session, _)| session.to_string()));
-        if !sessions.is_empty()
-            && let Err(error) = self.leases.release(&sessions, driver.is_closing())
-        {
+        let has_lost_mail = self.has_lost_mail.swap(false, Ordering::AcqRel);
+        let has_any = has_lost_mail || !sessions.is_empty();
+        if has_any && let Err(error) = self.leases.release(&sessions, has_lost_mail || driver.is_closing()) {
             self.fail(error);
         }
         releases.into_iter().for_each(|(_, then)| then());
-        !sessions.is_empty()
+        has_any
     }
 
     /// The lease is over, and with it all that was asked and promised under it.
@@ -176,6 +180,11 @@ impl Placement for Peers {
 
     fn route(&self, host: HostId, session: &str, seq: u64, mail: Mail) {
         self.requests.route(host, session, seq, mail);
+    }
+
+    fn announce_lost_mail(&self) {
+        self.has_lost_mail.store(true, Ordering::Release);
+        self.clock.wake(Duty::ReleaseClaims);
     }
 
     fn peers(&self) -> Result<Vec<HostId>> {
@@ -227,7 +236,8 @@ impl Placement for Peers {
     }
 
     fn close(&self) {
-        // First, so that no peer is told of a failure: only the journal can say what the last commit held.
+        // First, so that no peer is told that its request failed. The last commit may hold it, and the peer
+        // will look in the journal once this host has gone.
         self.replies.close();
         self.leases.retire();
         self.forget(&Error::Closing);

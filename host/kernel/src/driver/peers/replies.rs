@@ -62,7 +62,7 @@ impl PendingReplies {
     /// A reply that goes to the host that asked, unless it has been cancelled by then.
     fn reply<T: 'static>(self: &Arc<Self>, asker: Asker, wrap: fn(T) -> PeerReply) -> Reply<T> {
         let this = Arc::clone(self);
-        let (reply, interest) = Reply::with_interest(move |result| {
+        let (mut reply, interest) = Reply::with_interest(move |result| {
             let result = result.unwrap_or_else(|| Err(lost_session(&*this.leases)));
             // Locked until it is in the outbox, so that it cannot be sent under a later lease.
             let mut pending = this.pending.lock();
@@ -72,6 +72,7 @@ impl PendingReplies {
             }
         });
         self.pending.lock().as_mut().map(|pending| pending.insert(asker, interest));
+        reply.is_for_peer = true;
         reply
     }
 

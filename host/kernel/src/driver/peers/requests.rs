@@ -63,6 +63,9 @@ impl PendingRequests {
                 Ok(()) => Call::Message { message: Packed::new(message.clone()), cwd: cwd.clone() },
                 Err(refusal) => return mail.refuse(&Error::refused(refusal)),
             },
+            // The host that asked must route it. If this one passed it on and then went, the asker would send
+            // it again while the first was still on its way.
+            Mail::Control { reply, .. } if reply.is_for_peer => return reply.send(Err(Error::Closing)),
             Mail::Control { ref request, .. } => Call::Control(request.clone()),
             Mail::Await { ref id, .. } => Call::Await(id.clone()),
             Mail::AwaitFold { ref id, .. } => Call::AwaitFold(id.clone()),
@@ -91,7 +94,7 @@ impl PendingRequests {
             (Caller::EndProcesses(_), _) => return,
         };
         match (mail, reply) {
-            // That host has handed the session over.
+            // That host does not have the session any more.
             (mail, PeerReply::Failed(Error::Closing)) => driver.post(&session, mail),
             (mail, PeerReply::Failed(error)) => mail.refuse(&error),
             (Mail::Message { message, admitted, answer, .. }, PeerReply::Whether(is_new)) => {

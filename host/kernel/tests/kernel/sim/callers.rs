@@ -1,20 +1,23 @@
 //! People who send messages and controls, and what they may be told.
 
-use flatrun_kernel::error::Result;
+use flatrun_kernel::error::{Error, Result};
 use parking_lot::Mutex;
 
+use super::disk::FAULT;
 use super::world::Member;
 use crate::driver::*;
 
 /// A check of one reply against the session as it is stored.
-type Check = Box<dyn FnOnce(&Member) + Send>;
+type Check = Box<dyn FnOnce(Option<&Member>) + Send>;
 
 #[derive(Default)]
 pub struct Callers {
-    /// Each with its session. There is no check for a refusal, or for a reply that was dropped.
-    replies: Arc<Mutex<Vec<(String, Option<Check>)>>>,
+    /// Each with its session.
+    replies: Arc<Mutex<Vec<(String, Check)>>>,
     pub waiting: usize,
     controls: usize,
+    /// Once it is set, no request that is sent may fail.
+    pub is_calm: bool,
 }
 
 impl Callers {
@@ -24,11 +27,21 @@ impl Callers {
         check: impl FnOnce(T, &Member) + Send + 'static,
     ) -> Reply<T> {
         self.waiting += 1;
-        let (replies, session) = (Arc::clone(&self.replies), session.to_owned());
+        let (replies, session, is_calm) = (Arc::clone(&self.replies), session.to_owned(), self.is_calm);
         Reply::new(move |result: Option<Result<T>>| {
-            let check =
-                result.and_then(Result::ok).map(|value| Box::new(|it: &Member| check(value, it)) as Check);
-            replies.lock().push((session, check));
+            let check = move |member: Option<&Member>| match result {
+                Some(Ok(value)) => check(value, member.unwrap()),
+                Some(Err(error)) => {
+                    let is_expected =
+                        matches!(error, Error::Closing | Error::Unavailable(_) | Error::Conflict(_));
+                    assert!(
+                        !is_calm && (is_expected || error.to_string() == FAULT),
+                        "a sound request is taken: {error}"
+                    );
+                }
+                None => assert!(!is_calm, "every caller gets a reply"),
+            };
+            replies.lock().push((session, Box::new(check)));
         })
     }
 
@@ -73,7 +86,7 @@ impl Callers {
     pub fn check_replies(&mut self, members: &BTreeMap<String, Member>) {
         for (session, check) in std::mem::take(&mut *self.replies.lock()) {
             self.waiting -= 1;
-            check.into_iter().for_each(|check| check(&members[&session]));
+            check(members.get(&session));
         }
     }
 }

@@ -85,11 +85,12 @@ impl World {
                 self.clock.set(self.now().saturating_add_signed(jump));
             }
             (7, Some(id)) => {
-                let awaited = pick(
-                    &mut self.rng,
-                    &[Awaited::Secret(Some("key".into())), Awaited::Model(String::new())],
-                );
-                self.post(&id, Mail::Ready { awaited, is_there: true });
+                let mailboxes = self.hosts.iter().flat_map(|host| host.driver.scheduler.find(|_| true));
+                for mailbox in mailboxes.filter(|mailbox| *mailbox.id == id) {
+                    for awaited in [Awaited::Secret(Some("key".into())), Awaited::Model(String::new())] {
+                        mailbox.post(Mail::Ready { awaited, is_there: true });
+                    }
+                }
             }
             (8, _) if number < 20 => self.shut_down(number as usize % self.hosts.len()),
             (10, _) if number < 30 => self.lose_host(number as usize % self.hosts.len()),
@@ -173,6 +174,7 @@ impl World {
             6 => Attempt::Attached(Json::null(), vec![("image/png".into(), vec![self.rng.u8(..)])]),
             _ => Attempt::Ok("x".repeat(pick(&mut self.rng, &[1, 100, 100, 700, 5000])).as_str().into()),
         };
+        self.note_end(&mailbox.id, work, attempt);
         let mail = Mail::Attempted { work, attempt, result, seen: None };
         if mailbox.is_closed() { self.post(&mailbox.id, mail) } else { mailbox.post(mail) }
     }

@@ -94,11 +94,19 @@ impl Environment for World {
     }
 
     fn start(&mut self, actor: &mut Actor, dispatch: Dispatch) -> Result<Option<Attempt>> {
+        self.running.retain(|(_, mailbox, _)| !mailbox.is_closed());
+        let others = self
+            .running
+            .iter()
+            .filter(|(host, _, it)| *host == self.current && it.executor == dispatch.executor);
+        assert!((others.count() as u32) < self.fixed_limit.unwrap_or(u32::MAX), "a host keeps to each limit");
+        self.running.push((self.current, Arc::clone(&actor.mailbox), dispatch.clone()));
         self.attempts.push((Arc::clone(&actor.mailbox), dispatch));
         Ok(None)
     }
 
-    fn end_attempt(&mut self, _: &mut Actor, _: u64, _: u32, then: Callback) {
+    fn end_attempt(&mut self, actor: &mut Actor, work: u64, attempt: u32, then: Callback) {
+        self.note_end(actor.id(), work, attempt);
         self.delayed.push(then);
     }
 
@@ -121,10 +129,12 @@ impl Environment for World {
     fn gave_up(&mut self, session: &str, error: &Error, retry_in_ms: u64) {
         assert_eq!(error.to_string(), FAULT, "`{session}` was given up for a cause that was not simulated");
         self.tally.count("give-up");
+        self.running.retain(|(_, mailbox, _)| *mailbox.id != *session);
         self.last_back_off = self.last_back_off.max(self.now() + retry_in_ms);
     }
 
     fn deliver(&mut self, driver: &Arc<Driver<Controls>>, actor: &mut Actor, mail: Mail) -> Result<()> {
+        let is_look = matches!(mail, Mail::Ready { .. });
         let changes_nothing = match &mail {
             Mail::Attempted { work, attempt, .. }
                 if self.members()[&**actor.id()].audit.is_over(*work, *attempt) =>
@@ -145,6 +155,9 @@ impl Environment for World {
         actor.receive(driver, self, mail)?;
         let written = actor.session.state().seq() - before;
         changes_nothing.into_iter().for_each(|law| assert_eq!(written, 0, "{law}"));
+        if is_look && written > 0 {
+            self.tally.count("secret or model arrived");
+        }
         actor.local.extend(is_control.then_some((before + 1, written)));
         Ok(())
     }

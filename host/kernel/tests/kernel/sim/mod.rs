@@ -51,8 +51,8 @@ fn cover(usual: u64, wild: bool) {
     coverage.print();
     if coverage.seeds >= usual {
         assert!(coverage.records.len() >= 49, "some kind of record was never written");
-        // Of 26. An overtaken run is rare enough to be missed by chance.
-        assert!(coverage.events.len() >= 25, "some kind of trouble never came");
+        // Of 32. An overtaken run is rare enough to be missed by chance.
+        assert!(coverage.events.len() >= 31, "some kind of trouble never came");
     }
 }
 

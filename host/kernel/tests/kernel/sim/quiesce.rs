@@ -7,7 +7,7 @@ const ROUNDS: usize = 20_000;
 
 impl World {
     pub fn quiesce(&mut self) {
-        (self.whims.calm, self.faults) = (true, 0);
+        (self.whims.calm, self.callers.is_calm, self.faults) = (true, true, 0);
         for host in 0..self.hosts.len() {
             if self.hosts[host].driver.is_closing() {
                 self.shut_down(host);

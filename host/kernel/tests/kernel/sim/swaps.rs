@@ -86,6 +86,12 @@ impl World {
                 }
             }
         });
+        if let limit @ Some(_) = self.fixed_limit {
+            let limited = ["shell", "read", "http", "model"];
+            self.configure(|setup| {
+                limited.iter().for_each(|name| setup.executors.get_mut(*name).unwrap().limit = limit)
+            });
+        }
     }
 
     pub fn configure(&mut self, change: impl FnOnce(&mut Setup)) {

@@ -24,6 +24,10 @@ pub struct World {
     pub disk: Disk,
     pub callers: Callers,
     pub attempts: Vec<(Arc<Mailbox<Controls>>, Dispatch)>,
+    /// In some seeds every executor has this limit, and it never changes.
+    pub fixed_limit: Option<u32>,
+    /// The attempts that have neither given a result nor been told to end, each with its host.
+    pub running: Vec<(usize, Arc<Mailbox<Controls>>, Dispatch)>,
     pub long_steps: Vec<LongStep>,
     /// What waits for processes to end, or for time to pass.
     pub delayed: Vec<Callback>,
@@ -81,6 +85,8 @@ impl World {
             disk: Disk::new(hosts > 1),
             callers: Callers::default(),
             attempts: Vec::new(),
+            fixed_limit: rng.choice([None, None, Some(1), Some(2)]).unwrap(),
+            running: Vec::new(),
             long_steps: Vec::new(),
             delayed: Vec::new(),
             posts: BTreeMap::new(),
@@ -112,6 +118,11 @@ impl World {
     /// Gives nothing unless the session is in some host's memory, with nothing to do.
     pub fn look_at<T>(&self, id: &str, look: impl Fn(&Session) -> T) -> Option<T> {
         self.hosts.iter().find_map(|host| host.driver.scheduler.visit(id, |actor| look(&actor.session)))
+    }
+
+    pub fn note_end(&mut self, session: &str, work: u64, attempt: u32) {
+        self.running
+            .retain(|(_, mailbox, it)| (&*mailbox.id, it.work, it.attempt) != (session, work, attempt));
     }
 
     /// Through any host.
