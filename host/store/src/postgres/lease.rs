@@ -128,7 +128,7 @@ impl Lease {
         }
     }
 
-    /// Gives up every claim. If the database cannot be reported, they last until the lease runs out.
+    /// Gives up every claim. If the database cannot be told, they last until the lease runs out.
     pub async fn leave(&self) {
         let quietly = !self.has_claimed.load(Ordering::Relaxed);
         // A new connection, since the pool's may be busy with statements that were cut off.
