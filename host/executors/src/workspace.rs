@@ -58,7 +58,7 @@ impl Workspace {
             named.display(),
             std::env::consts::OS,
             std::env::consts::ARCH,
-            jiff::Zoned::now().strftime("%A, %Y-%m-%d"),
+            jiff::ZonedDateTime::now().strftime("%A, %Y-%m-%d"),
         ));
         let guard = PathGuard::new([(top.to_owned(), false)]);
         let read = |path: &Path| self.read(path, top, &guard);

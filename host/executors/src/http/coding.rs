@@ -45,7 +45,7 @@ impl Coding {
             Self::Deflate if has_zlib_header(bytes) => Box::new(ZlibDecoder::new(bytes)),
             // The standard wants the header, and some servers leave it out.
             Self::Deflate => Box::new(DeflateDecoder::new(bytes)),
-            Self::Brotli => Box::new(brotli::Decompressor::new(bytes, 1 << 16)),
+            Self::Brotli => Box::new(brotli_decompressor::Decompressor::new(bytes, 1 << 16)),
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(bytes)?),
         };
         let mut plain = Vec::new();

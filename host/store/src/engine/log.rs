@@ -110,7 +110,11 @@ impl Reader {
                     sum.update(&row);
                     link = row.strip_prefix(LINK_KEY).and_then(Link::from_bytes).or(link);
                 }
-                (key, value) => self.add_to(&mut sum, u64::from(key) + u64::from(value))?,
+                (key, value) => {
+                    let length = u64::from(key) + u64::from(value);
+                    expect(io::copy(&mut self.file.by_ref().take(length), &mut sum)? == length)?;
+                    self.at += length;
+                }
             }
         }
         let end: [u8; 13] = self.bytes()?;
@@ -124,19 +128,6 @@ impl Reader {
         let mut bytes = [0; N];
         self.at += N as u64;
         self.file.read_exact(&mut bytes).map(|()| bytes)
-    }
-
-    fn add_to(&mut self, sum: &mut Xxh3Default, mut count: u64) -> io::Result<()> {
-        self.at += count;
-        while count > 0 {
-            let buffer = self.file.fill_buf()?;
-            let taken = count.min(buffer.len() as u64) as usize;
-            expect(taken > 0)?;
-            sum.update(&buffer[..taken]);
-            self.file.consume(taken);
-            count -= taken as u64;
-        }
-        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ use crate::cli::link::{Link, Route};
 const STEM: &str = "chat";
 
 pub(super) fn fresh() -> String {
-    format!("{STEM}-{}-{:.4}", jiff::Zoned::now().strftime("%Y%m%d"), flatrun::text::random_id())
+    format!("{STEM}-{}-{:.4}", jiff::ZonedDateTime::now().strftime("%Y%m%d"), flatrun::text::random_id())
 }
 
 /// The unnamed conversation that was used last.
