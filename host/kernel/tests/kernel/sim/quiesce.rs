@@ -33,10 +33,14 @@ impl World {
             assert_eq!(
                 member.applied.session_state(),
                 SessionState::Idle,
-                "{id}: {:?}",
+                "every session comes to rest, but {id} is {:?}",
                 member.applied.status()
             );
-            assert_eq!(member.store.head.as_ref().and_then(|head| head.due), None, "{id} is still due");
+            assert_eq!(
+                member.store.head.as_ref().and_then(|head| head.due),
+                None,
+                "every session comes to rest, but {id} is still due"
+            );
             member.audit.finish();
         }
         assert!(self.posts.values().all(VecDeque::is_empty), "every post arrives");
