@@ -20,10 +20,15 @@ pub fn fill(
     for piece in rest.split(OPENING) {
         let (name, after) = piece.split_once("}}").ok_or_else(|| invalid("`{{secret:` lacks its `}}`"))?;
         permit(name)?;
-        filled += &secrets.get(name).ok_or_else(|| Attempt::NeedCredential { secret: name.to_owned() })?;
+        filled += &secret(secrets, name)?;
         filled += after;
     }
     Ok(Some(filled))
+}
+
+/// The secret's value. Without one, the attempt ends and asks for it.
+pub fn secret(secrets: &Secrets, name: &str) -> Fallible<String> {
+    secrets.get(name).ok_or_else(|| Attempt::NeedCredential { secret: name.to_owned() })
 }
 
 pub fn not_granted(name: &str) -> Attempt {

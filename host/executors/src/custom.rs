@@ -129,11 +129,8 @@ impl ExecutorOptions {
 
     #[doc(hidden)]
     pub fn tool_named(&self, name: &str) -> Option<ToolSpec> {
-        self.tool.clone().map(|(description, parameters)| ToolSpec {
-            name: name.to_owned(),
-            description,
-            parameters,
-        })
+        let (description, parameters) = self.tool.clone()?;
+        Some(ToolSpec { name: name.to_owned(), description, parameters })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reads an executor's input, and makes the failures that may quote it.
+//! Reads an executor's input, and makes its failures.
 
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::json::Json;
@@ -22,6 +22,11 @@ pub fn is_object(json: &Json) -> bool {
 /// The message may quote the input, which can be long, so only its start is kept.
 pub fn invalid(message: impl Into<String>) -> Attempt {
     failed_within(1024, kind::INVALID_INPUT, message.into())
+}
+
+/// A failure of the general kind, `error`.
+pub fn failed(message: impl Into<String>) -> Attempt {
+    Attempt::failed(kind::ERROR, message)
 }
 
 /// A failure whose message a plugin or an MCP server wrote, and which may therefore be of any length.

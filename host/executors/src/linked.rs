@@ -22,8 +22,8 @@ pub fn linked(folder: &Path) -> Vec<(PathBuf, Protection)> {
     links_in(&folder, &folder, &mut found, &mut { MAX_ENTRIES });
     let by_git = folder.ancestors().find_map(run_by_git).unwrap_or_default();
     for path in by_git {
-        links_among_hooks(&path, &mut found);
-        found.push((resolved(&path), RUNS_BY_ITSELF));
+        let links = entries(&path).map(|entry| entry.path()).filter(|hook| hook.is_symlink());
+        found.extend(links.chain([path]).map(|path| (resolved(&path), RUNS_BY_ITSELF)));
     }
     // A hooks path of "." must not make the whole folder read-only.
     found.retain(|(path, _)| !folder.starts_with(path));
@@ -33,16 +33,15 @@ pub fn linked(folder: &Path) -> Vec<(PathBuf, Protection)> {
 /// The links in `folder` whose names are the first part of a protected path, such as `.claude`, each with its
 /// target.
 pub fn leading_links(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
-    let entries = fs::read_dir(resolved(folder)).into_iter().flatten().flatten();
     let is_leading = |name: &str| name.starts_with('.') && name != ".git" && leads_on(name);
-    entries
+    entries(&resolved(folder))
         .filter(|it| it.file_name().to_str().is_some_and(is_leading) && it.path().is_symlink())
         .map(|entry| (entry.path(), resolved(&entry.path())))
         .collect()
 }
 
 fn links_in(at: &Path, top: &Path, found: &mut Vec<(PathBuf, Protection)>, left: &mut usize) {
-    for entry in fs::read_dir(at).into_iter().flatten().flatten() {
+    for entry in entries(at) {
         let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
         // Skip `.git`, since `run_by_git` finds what it runs.
         if kind.is_file() || entry.file_name() == ".git" {
@@ -58,9 +57,9 @@ fn links_in(at: &Path, top: &Path, found: &mut Vec<(PathBuf, Protection)>, left:
     }
 }
 
-fn links_among_hooks(hooks: &Path, found: &mut Vec<(PathBuf, Protection)>) {
-    let entries = fs::read_dir(hooks).into_iter().flatten().flatten().map(|entry| entry.path());
-    found.extend(entries.filter(|path| path.is_symlink()).map(|path| (resolved(&path), RUNS_BY_ITSELF)));
+/// The entries of `folder` that can be read. It has none if it cannot be listed.
+pub fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 /// The top of the working tree that holds `folder`.
@@ -114,10 +113,8 @@ pub fn settings(config: &str) -> Vec<(String, String)> {
             Some(quoted) => quoted.split('"').next(),
             None => value.split(['#', ';']).next().map(str::trim),
         };
-        let value = value.filter(|value| !value.is_empty());
-        found.extend(
-            value.map(|value| (format!("{section}.{}", key.trim()).to_lowercase(), value.to_owned())),
-        );
+        let Some(value) = value.filter(|value| !value.is_empty()) else { continue };
+        found.push((format!("{section}.{}", key.trim()).to_lowercase(), value.to_owned()));
     }
     found
 }

@@ -179,9 +179,8 @@ impl PathRules<'_> {
         let is_folder = kind == Some(FileType::Directory);
         match purpose {
             Purpose::Stat => Ok(()),
-            Purpose::Read => {
-                self.guard.may_read(path, is_folder).then_some(()).ok_or(PathError::HoldsSecrets)
-            }
+            Purpose::Read if self.guard.may_read(path, is_folder) => Ok(()),
+            Purpose::Read => Err(PathError::HoldsSecrets),
             _ => match self.guard.against_change(path, is_folder) {
                 found if found.runs_by_itself => Err(PathError::RunsByItself),
                 found if found.holds_secrets && kind.is_some() && purpose != Purpose::UndoCreate => {

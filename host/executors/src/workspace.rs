@@ -8,7 +8,7 @@ use yaml_rust2::YamlLoader;
 use yaml_rust2::scanner::{Scanner, Token, TokenType};
 
 use super::guard::PathGuard;
-use super::linked::repository_top;
+use super::linked::{entries, repository_top};
 use super::off_limits::OffLimits;
 
 const INSTRUCTIONS: &str = "AGENTS.md";
@@ -63,11 +63,8 @@ impl Workspace {
         let guard = PathGuard::new([(top.to_owned(), false)]);
         let read = |path: &Path| self.read(path, top, &guard);
         self.add_instructions(&folders, &read, &mut out);
-        self.add_skills(
-            if self.has_shell { &folders } else { &folders[folders.len() - 1..] },
-            &read,
-            &mut out,
-        );
+        let reachable = if self.has_shell { &folders } else { &folders[folders.len() - 1..] };
+        self.add_skills(reachable, &read, &mut out);
         out
     }
 
@@ -77,19 +74,16 @@ impl Workspace {
         let Ok(real) = path.canonicalize() else { return Ok(None) };
         let left_out =
             |why: &dyn std::fmt::Display| format!("The model is not told of {}: {why}.", path.display());
-        if !real.starts_with(top)
-            || !guard.may_read(&real, false)
-            || self.off_limits.deny_list().denies_path(&real)
-        {
+        let is_open = real.starts_with(top) && guard.may_read(&real, false);
+        if !is_open || self.off_limits.deny_list().denies_path(&real) {
             return Err(left_out(&"it leads to a protected file, or out of the repository"));
         }
         if !real.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES) {
             return Err(left_out(&"it is not a file of at most 1 MiB"));
         }
         let bytes = std::fs::read(&real).map_err(|why| left_out(&why))?;
-        Ok(Some(
-            self.redactor.text(&encoding_rs::UTF_8.decode(&bytes).0).replace("\r\n", "\n").trim().to_owned(),
-        ))
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        Ok(Some(self.redactor.text(&text).replace("\r\n", "\n").trim().to_owned()))
     }
 
     fn add_instructions(&self, folders: &[&Path], read: &ReadFile, out: &mut Description) {
@@ -99,50 +93,39 @@ impl Workspace {
             let found = read(&path).unwrap_or_else(|why| out.leave_out(why));
             let Some(mut text) = found.filter(|text| !text.is_empty()) else { continue };
             if text.len() > room {
-                text.replace_range(
-                    text.floor_char_boundary(room)..,
-                    "\n[… cut here; read the file for the rest …]",
-                );
-                out.notices.push(format!(
-                    "The model's prompt has only the first {room} bytes of {}.",
-                    path.display()
-                ));
+                text.truncate(text.floor_char_boundary(room));
+                text += "\n[… cut here; read the file for the rest …]";
+                let notice =
+                    format!("The model's prompt has only the first {room} bytes of {}.", path.display());
+                out.notices.push(notice);
             }
             room = room.saturating_sub(text.len());
             texts.push(format!("The repository's instructions, from {}:\n\n{text}", path.display()));
         }
         out.paragraphs.extend(texts.into_iter().rev());
         let mut walk = ignore::WalkBuilder::new(&self.folder);
-        let entries = walk.require_git(false).sort_by_file_name(Ord::cmp).build().take(MAX_ENTRIES).flatten();
-        let below = entries
-            .filter(|it| it.depth() > 1 && it.file_name() == INSTRUCTIONS)
-            .take(MAX_NESTED_INSTRUCTIONS);
-        let below: Vec<_> = below.map(|it| format!("\n- {}", self.shown(it.path()))).collect();
+        let found = walk.require_git(false).sort_by_file_name(Ord::cmp).build().take(MAX_ENTRIES).flatten();
+        let below = found.filter(|it| it.depth() > 1 && it.file_name() == INSTRUCTIONS);
+        let below = below.take(MAX_NESTED_INSTRUCTIONS).map(|it| format!("\n- {}", self.shown(it.path())));
+        let below: String = below.collect();
         if !below.is_empty() {
             let lead = "These have instructions for their own folders, which win over those further up. Read one \
                         before you change a file below it:";
-            out.paragraphs.push(format!("{lead}{}", below.concat()));
+            out.paragraphs.push(format!("{lead}{below}"));
         }
     }
 
     fn add_skills(&self, folders: &[&Path], read: &ReadFile, out: &mut Description) {
         let (mut skills, mut room) = (std::collections::BTreeMap::new(), self.room);
         for folder in folders.iter().rev().flat_map(|folder| SKILL_FOLDERS.map(|name| folder.join(name))) {
-            let mut files: Vec<_> = folder
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|it| it.path().join("SKILL.md"))
-                .collect();
+            let mut files: Vec<_> = entries(&folder).map(|it| it.path().join("SKILL.md")).collect();
             files.sort();
             for file in files {
                 let Some(text) = read(&file).unwrap_or_else(|why| out.leave_out(why)) else { continue };
                 let left_out = |why| format!("The model is not told of {}: {why}.", file.display());
                 let Some((name, description)) = front_matter(&text, &file) else {
-                    out.notices.push(left_out(
-                        "it must start with YAML between lines of `---`, which has a `description`",
-                    ));
+                    let why = "it must start with YAML between lines of `---`, which has a `description`";
+                    out.notices.push(left_out(why));
                     continue;
                 };
                 // The file tools do not reach above the working folder.
@@ -188,13 +171,8 @@ fn front_matter(text: &str, file: &Path) -> Option<(String, String)> {
         // YAML.
         let as_line = || yaml.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
         let value = parsed.as_ref().map_or_else(as_line, |parsed| parsed[key].as_str())?;
-        Some(
-            Vec::from_iter(value.split_whitespace())
-                .join(" ")
-                .chars()
-                .take(DESCRIPTION_CHARS)
-                .collect::<String>(),
-        )
+        let line = Vec::from_iter(value.split_whitespace()).join(" ");
+        Some(format!("{line:.DESCRIPTION_CHARS$}"))
     };
     let of_folder = || Some(file.parent()?.file_name()?.to_string_lossy().into_owned());
     Some((field("name").or_else(of_folder)?, field("description").filter(|it| !it.is_empty())?))

@@ -37,10 +37,8 @@ fn abort_or_fault(text: &str) -> Outcome {
 }
 
 pub(super) fn too_large() -> String {
-    format!(
-        "the program handed over too much at once: the limit on an outcome is {} MiB",
-        limits::OUTCOME >> 20
-    )
+    let limit = limits::OUTCOME >> 20;
+    format!("the program handed over too much at once: the limit on an outcome is {limit} MiB")
 }
 
 /// Counts text as UTF-8. wasmtime counts it in the guest's encoding, which can be half the size.

@@ -150,7 +150,7 @@ fn proposal(proposal: &Proposal) -> wit::Proposal {
     wit::Proposal { program: proposal.program.clone(), outcome: outcome(&proposal.outcome) }
 }
 
-pub(super) fn outcome(outcome: &Outcome) -> wit::Outcome {
+fn outcome(outcome: &Outcome) -> wit::Outcome {
     match outcome {
         Outcome::Done(effects) => wit::Outcome::Done(effects.iter().map(effect).collect()),
         Outcome::Control(raised) => wit::Outcome::Control(control(raised)),

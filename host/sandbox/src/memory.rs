@@ -60,9 +60,8 @@ impl ResourceLimiter for MemoryLimiter {
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         if desired > TABLE_ELEMENTS {
-            return Err(fault(format!(
-                "the program passed the limit of {TABLE_ELEMENTS} elements in a table"
-            )));
+            let why = format!("the program passed the limit of {TABLE_ELEMENTS} elements in a table");
+            return Err(fault(why));
         }
         self.grow(desired.saturating_sub(current) as u64 * ELEMENT_BYTES, desired, maximum)
     }

@@ -9,32 +9,26 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 pub(super) enum Generator {
     Keyed(ChaCha20Rng),
     /// Only for the replay of a run that was recorded with no key. Its output predicts the rest.
-    Seeded(SplitMix64),
+    SplitMix64(u64),
 }
 
 impl Generator {
     pub fn new(env: &Env) -> Self {
         match env.random_key {
             Some(key) => Self::Keyed(ChaCha20Rng::from_seed(key)),
-            None => Self::Seeded(SplitMix64(env.seed)),
+            None => Self::SplitMix64(env.seed),
         }
     }
 
     pub fn next(&mut self) -> u64 {
         match self {
             Self::Keyed(generator) => generator.next_u64(),
-            Self::Seeded(generator) => generator.next(),
+            Self::SplitMix64(state) => {
+                *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+                let mixed = (*state ^ (*state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+                let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+                mixed ^ (mixed >> 31)
+            }
         }
-    }
-}
-
-pub(super) struct SplitMix64(u64);
-
-impl SplitMix64 {
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
     }
 }

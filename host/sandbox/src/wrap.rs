@@ -51,12 +51,10 @@ pub(super) fn into_component(module: &[u8]) -> Result<Vec<u8>, LoadError> {
                     let import = import?;
                     // Refuse older WASIs and wasm-bindgen's glue, which no world describes.
                     let module = import.module;
+                    let is_glue = module == "env" || module.starts_with("__wbindgen");
                     if module == PREVIEW_1 {
                         needs_adapter = true;
-                    } else if module == "env"
-                        || module.starts_with("wasi_")
-                        || module.starts_with("__wbindgen")
-                    {
+                    } else if is_glue || module.starts_with("wasi_") {
                         foreign.push(format!("{module}::{}", import.name));
                     }
                 }

@@ -10,6 +10,7 @@ use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::json::Json;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 pub use self::model_context::{BlobReader, ModelContext};
 use super::file_log::{FileLog, Unstored};
@@ -124,6 +125,18 @@ pub struct ToolSpec {
     pub description: String,
     /// A JSON Schema for the arguments.
     pub parameters: Json,
+}
+
+impl ToolSpec {
+    /// A tool whose arguments are an object with these properties and no others.
+    pub(crate) fn new(name: &str, description: &str, properties: Value, required: &[&str]) -> Self {
+        let schema = json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
+        Self { name: name.to_owned(), description: description.to_owned(), parameters: schema.into() }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.name.len() + self.description.len() + self.parameters.as_str().len()
+    }
 }
 
 /// The tools and instructions that one MCP server adds to a model call.

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::digest;
-use flatrun_kernel::record::{FileChange, Replaced};
+use flatrun_kernel::record::{FileChange, FileSeen, Replaced};
 use tokio::sync::RwLock;
 
 use super::disk::{self, Lock, MAX_FILE_BYTES};
 use super::grants::{path_failure, refused};
 use super::text::{self, FileEncoding, Text};
 use super::{Call, Fallible, Tool, blocking, diff, input};
-use crate::input::object;
+use crate::input::{failed, object};
 use crate::resolve::{Purpose, Resolved};
 
 /// The most bytes of diff in the record of a change, and in a request for approval.
@@ -45,8 +45,9 @@ pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>
     let own = Arc::clone(&call);
     let mut plan = blocking(move || plan(&own, &request)).await?;
     let FileChange { path, before, after, .. } = plan.record.clone();
+    let is_call = call.cx.is_tool_call();
     let is_known = match &before {
-        Some(before) if call.cx.is_tool_call() => call.was_seen(&path, before).await?,
+        Some(before) if is_call => call.cx.files.was_seen(&path, before).await.map_err(failed)?,
         _ => true,
     };
     if before.as_ref() == Some(&after) {
@@ -57,7 +58,7 @@ pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>
             "the file exists, and you have not read it as it now is. Read it, and write it in a later answer";
         return Err(path_failure(&plan.shown, why));
     }
-    if before.is_some() && plan.record.replaced.is_none() && call.cx.is_tool_call() {
+    if before.is_some() && plan.record.replaced.is_none() && is_call {
         let why = "this would replace a secret, which you are shown as [redacted]; edit the text on either side of it";
         return Err(path_failure(&plan.shown, why));
     }
@@ -75,8 +76,8 @@ pub(super) async fn change(call: Arc<Call>, tool: Tool, writing: &Arc<RwLock<()>
         Ok(plan.result)
     });
     let result = result.await?;
-    if call.cx.is_tool_call() && is_known {
-        call.note_seen(path, after, true);
+    if is_call && is_known {
+        call.cx.files.note_seen(FileSeen { path, sha256: after, written: true });
     }
     Ok(result)
 }
@@ -103,32 +104,23 @@ fn plan(call: &Call, request: &Request) -> Fallible<Plan> {
         Request::Edit(edit) => edited(edit, before.as_deref()).map_err(|why| path_failure(shown, why))?,
     };
     if after.len() as u64 > MAX_FILE_BYTES {
-        return Err(path_failure(
-            shown,
-            format_args!("it would be over the limit of {} MiB", MAX_FILE_BYTES >> 20),
-        ));
+        let why = format!("it would be over the limit of {} MiB", MAX_FILE_BYTES >> 20);
+        return Err(path_failure(shown, why));
     }
     let old = before.as_deref().unwrap_or_default();
     let part = diff::replaced(old, &after);
     let is_kept = before.is_some() && !diff::touches_secret(old, &part, &call.redactor);
     let replaced = if is_kept { old[part.clone()].to_vec() } else { Vec::new() };
+    let (head, tail) = (part.start, old.len() - part.end);
+    let max_diff = if call.cx.must_ask { MAX_APPROVAL_DIFF } else { MAX_STORED_DIFF };
     let record = FileChange {
         work: call.cx.work,
         path: found.path().to_string_lossy().into_owned(),
         before: before.as_deref().map(digest),
         after: digest(&after),
-        replaced: is_kept.then(|| Replaced {
-            head: part.start,
-            blob: digest(&replaced),
-            tail: old.len() - part.end,
-        }),
+        replaced: is_kept.then(|| Replaced { head, blob: digest(&replaced), tail }),
         new_folders: new_folders.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
-        diff: diff::shown(
-            old,
-            &after,
-            &call.redactor,
-            if call.cx.must_ask { MAX_APPROVAL_DIFF } else { MAX_STORED_DIFF },
-        ),
+        diff: diff::shown(old, &after, &call.redactor, max_diff),
     };
     Ok(Plan { shown: shown.clone(), found, before, after, record, replaced, result, _lock: lock })
 }
@@ -147,12 +139,8 @@ fn written(
         Some(old) if is_from_model => (old.form, old.with_file_line_ends(content)),
         _ => (FileEncoding::PLAIN, content.clone()),
     };
-    let (bytes, how) = match form.encode(&content) {
-        Some(bytes) => (bytes, ""),
-        None => {
-            (content.into_bytes(), " It is now UTF-8, since its old encoding lacks some of the characters.")
-        }
-    };
+    let converted = " It is now UTF-8, since its old encoding lacks some of the characters.";
+    let (bytes, how) = form.encode(&content).map_or_else(|| (content.into_bytes(), converted), |it| (it, ""));
     let result = format!("Wrote {} bytes to {path}.{how}", bytes.len());
     Ok((bytes, result))
 }

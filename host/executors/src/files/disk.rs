@@ -100,11 +100,8 @@ pub(super) fn replace(found: &Resolved, before: Option<&[u8]>, after: Option<&[u
     // Opened for writing, so that a read-only file is refused.
     let old = before.map(|_| folder.open_file(name, OFlags::RDWR)).transpose()?;
     let has_links = old.as_ref().map(File::metadata).transpose()?.is_some_and(|it| it.nlink() > 1);
-    let replacement = if has_links {
-        Err(ErrorKind::PermissionDenied.into())
-    } else {
-        Replacement::new(folder, old.as_ref())
-    };
+    let denied = Err(ErrorKind::PermissionDenied.into());
+    let replacement = if has_links { denied } else { Replacement::new(folder, old.as_ref()) };
     match (replacement, old.zip(before)) {
         (Ok(mut replacement), _) => {
             replacement.file.write_all(after)?;

@@ -10,7 +10,7 @@ use super::grants::{path_failure, refused};
 use super::text::Text;
 use super::walk::{Excluding, Skipped, Visited, Walk};
 use super::{Call, Fallible, disk, input};
-use crate::input::{invalid, object};
+use crate::input::{failed, invalid, object};
 use crate::resolve::{Purpose, Resolved};
 
 const MAX_NAMES: usize = 1000;
@@ -60,9 +60,8 @@ pub(super) fn list(call: &Call) -> Fallible<String> {
     let (path, mut lines) = (path.unwrap_or_default(), Lines::new(call, MAX_NAMES, call.cx.is_tool_call()));
     let start = call.grants.find(&path, Purpose::Read)?;
     let depth = depth.unwrap_or(1).max(1) as usize;
-    let (flow, skipped) = walk(call, &start, &path, (depth, Excluding::ByName), |each, _| {
-        lines.push(each.shown.to_owned(), true)
-    })?;
+    let visit = |each: &Visited, _: &mut Skipped| lines.push(each.shown.to_owned(), true);
+    let (flow, skipped) = walk(call, &start, &path, (depth, Excluding::ByName), visit)?;
     Ok(lines.finish(flow, &skipped, "The folder is empty."))
 }
 
@@ -109,10 +108,8 @@ pub(super) fn search(call: &Call) -> Fallible<String> {
         })?
     } else {
         let bytes = disk::read(&start.folder, &start.name).map_err(|error| refused(path, error))?;
-        (
-            scan(path, &Text::of(&bytes).ok_or_else(|| path_failure(path, "it is not text"))?),
-            Skipped::default(),
-        )
+        let text = Text::of(&bytes).ok_or_else(|| path_failure(path, "it is not text"))?;
+        (scan(path, &text), Skipped::default())
     };
     let nothing = if input.text.is_some() { "No line holds that text." } else { "No line matches." };
     Ok(lines.finish(flow, &skipped, nothing))
@@ -122,7 +119,7 @@ fn expression(input: &input::Search) -> Fallible<Regex> {
     let pattern = match (&input.pattern, &input.text) {
         (Some(pattern), None) => pattern.clone(),
         (None, Some(text)) if !text.contains('\n') => regex::escape(text),
-        (None, Some(_)) => return Err(super::failed("`text` must be a part of one line")),
+        (None, Some(_)) => return Err(failed("`text` must be a part of one line")),
         _ => return Err(invalid("give one of `pattern` and `text`")),
     };
     let built =
@@ -169,10 +166,8 @@ fn hits(text: &str, wanted: &Regex, context: usize, shown: &str, out: &mut Lines
             let [lead, tail] =
                 [from > 0, to < line.len() && out.notes.is_some()].map(|cut| if cut { "…" } else { "" });
             let mark = if found.is_some() { ':' } else { '-' };
-            out.push(
-                format!("{shown}{mark}{}{mark}{lead}{}{tail}", at + 1, &line[from..to]),
-                found.is_some(),
-            )?;
+            let entry = format!("{shown}{mark}{}{mark}{lead}{}{tail}", at + 1, &line[from..to]);
+            out.push(entry, found.is_some())?;
         }
     }
     Continue(())
@@ -205,10 +200,8 @@ impl NameFilter {
         } else {
             format!("**/{pattern}")
         };
-        let glob = GlobBuilder::new(&pattern)
-            .literal_separator(true)
-            .build()
-            .map_err(|why| invalid(why.to_string()))?;
+        let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
+        let glob = glob.map_err(|why| invalid(why.to_string()))?;
         Ok(Self { glob: glob.compile_matcher(), start: start.path() })
     }
 

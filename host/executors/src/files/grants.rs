@@ -8,6 +8,7 @@ use flatrun_kernel::attempt::Attempt;
 
 use super::Fallible;
 use crate::guard::PathGuard;
+use crate::input::failed;
 use crate::off_limits::{DenyList, OffLimits};
 use crate::resolve::{Folder, PathError, PathRules, Purpose, Resolved};
 
@@ -66,13 +67,11 @@ impl Grants {
         };
         self.deny_list.check_grant(&root.host)?;
         if !root.writable && !matches!(purpose, Purpose::Stat | Purpose::Read) {
-            return Err(path_failure(
-                path,
-                "the grants do not allow this: its folder is granted for reading alone",
-            ));
+            let why = "the grants do not allow this: its folder is granted for reading alone";
+            return Err(path_failure(path, why));
         }
         let folder = Folder::open(&root.host).map_err(|error| {
-            super::failed(format!("cannot open the granted folder {}: {error}", root.host.display()))
+            failed(format!("cannot open the granted folder {}: {error}", root.host.display()))
         })?;
         let within = format!("./{}", within.display());
         self.rules().resolve(&folder, &within, true, purpose).map_err(|why| refused(path, why))
@@ -81,7 +80,7 @@ impl Grants {
 
 /// A failure whose message starts with the path. A very long path is cut.
 pub(super) fn path_failure(path: &str, why: impl std::fmt::Display) -> Attempt {
-    super::failed(format!("{path:.1000}: {why}"))
+    failed(format!("{path:.1000}: {why}"))
 }
 
 pub(super) fn refused(path: &str, why: impl Into<PathError>) -> Attempt {

@@ -32,21 +32,11 @@ pub(super) struct Write {
 pub(super) struct Edit {
     #[serde(alias = "file_path", alias = "filePath", alias = "file", alias = "filename")]
     pub path: String,
-    #[serde(
-        alias = "old_string",
-        alias = "old_str",
-        alias = "old_text",
-        alias = "oldString",
-        alias = "oldText"
-    )]
+    #[serde(alias = "old_string", alias = "old_str", alias = "old_text")]
+    #[serde(alias = "oldString", alias = "oldText")]
     pub old: String,
-    #[serde(
-        alias = "new_string",
-        alias = "new_str",
-        alias = "new_text",
-        alias = "newString",
-        alias = "newText"
-    )]
+    #[serde(alias = "new_string", alias = "new_str", alias = "new_text")]
+    #[serde(alias = "newString", alias = "newText")]
     pub new: String,
     #[serde(default, alias = "replace_all", alias = "replaceAll", deserialize_with = "flag")]
     pub all: bool,
@@ -73,13 +63,8 @@ pub(super) struct Search {
     #[serde(alias = "include", alias = "file_pattern")]
     pub glob: Option<String>,
     pub suffix: Option<String>,
-    #[serde(
-        default,
-        alias = "case_insensitive",
-        alias = "ignoreCase",
-        alias = "-i",
-        deserialize_with = "flag"
-    )]
+    #[serde(alias = "case_insensitive", alias = "ignoreCase", alias = "-i")]
+    #[serde(default, deserialize_with = "flag")]
     pub ignore_case: bool,
     #[serde(default, alias = "-C", deserialize_with = "number")]
     pub context: Option<u64>,

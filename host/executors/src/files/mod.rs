@@ -10,8 +10,7 @@ mod find;
 mod grants;
 mod input;
 mod read;
-#[cfg(test)]
-#[cfg(feature = "plugins")]
+#[cfg(all(test, feature = "plugins"))]
 mod tests;
 mod text;
 mod tools;
@@ -22,8 +21,8 @@ use std::sync::Arc;
 
 use flatrun_config::PluginConfig;
 use flatrun_config::secrets::{Redactor, Secrets};
-use flatrun_kernel::attempt::{Attempt, kind};
-use flatrun_kernel::record::FileSeen;
+use flatrun_kernel::attempt::Attempt;
+
 use futures_util::future::BoxFuture;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
@@ -33,6 +32,7 @@ pub use self::tools::TOOLS;
 use self::tools::Tool;
 pub use self::undo::Reversals;
 use super::backend::{AttemptContext, ExecutorBackend, Fallible};
+use super::input::failed;
 use super::off_limits::OffLimits;
 
 /// One `[plugin.NAME]` whose component is `builtin:files`.
@@ -76,16 +76,6 @@ impl Files {
     }
 }
 
-impl Call {
-    async fn was_seen(&self, path: &str, sha256: &str) -> Fallible<bool> {
-        self.cx.files.was_seen(path, sha256).await.map_err(failed)
-    }
-
-    fn note_seen(&self, path: String, sha256: String, written: bool) {
-        self.cx.files.note_seen(FileSeen { path, sha256, written });
-    }
-}
-
 impl ExecutorBackend for Files {
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
         Box::pin(async { self.call(cx).await.unwrap_or_else(|early| early) })
@@ -96,10 +86,6 @@ impl ExecutorBackend for Files {
         const MAX_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
         Box::pin(async { drop(tokio::time::timeout(MAX_WAIT, self.writing.write()).await) })
     }
-}
-
-fn failed(why: impl Into<String>) -> Attempt {
-    Attempt::failed(kind::ERROR, why)
 }
 
 /// Runs `task` on a thread that may block on the disk.

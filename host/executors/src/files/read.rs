@@ -5,11 +5,12 @@ use std::sync::Arc;
 use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::digest;
 use flatrun_kernel::limits::VALUE;
+use flatrun_kernel::record::FileSeen;
 
 use super::grants::{path_failure, refused};
 use super::text::Text;
 use super::{Call, Fallible, blocking, disk, input};
-use crate::input::object;
+use crate::input::{failed, object};
 use crate::resolve::Purpose;
 
 const PAGE_LINES: usize = 2000;
@@ -28,8 +29,8 @@ pub(super) async fn read(call: Arc<Call>) -> Fallible<Attempt> {
         Ok((result, found.path().to_string_lossy().into_owned(), sha256))
     })
     .await?;
-    if call.cx.is_tool_call() && !call.was_seen(&path, &sha256).await? {
-        call.note_seen(path, sha256, false);
+    if call.cx.is_tool_call() && !call.cx.files.was_seen(&path, &sha256).await.map_err(failed)? {
+        call.cx.files.note_seen(FileSeen { path, sha256, written: false });
     }
     Ok(result)
 }

@@ -58,10 +58,8 @@ impl Text {
         let Some((old, new)) =
             whole.or_else(|| Some((self.with_mixed_ends(old)?.to_owned(), self.with_file_line_ends(new))))
         else {
-            return Err(format!(
-                "`old` does not occur{}; read the file and give its text exactly",
-                self.nearest(old)
-            ));
+            let hint = self.nearest(old);
+            return Err(format!("`old` does not occur{hint}; read the file and give its text exactly"));
         };
         match self.content.matches(&old).count() {
             count if count > 1 && !all => {

@@ -93,8 +93,6 @@ impl Tool {
                 &["pattern"],
             ),
         };
-        let parameters = json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
-        let name = format!("{table}_{}", self.name());
-        ToolSpec { name, description: description.to_owned(), parameters: parameters.into() }
+        ToolSpec::new(&format!("{table}_{}", self.name()), description, properties, required)
     }
 }

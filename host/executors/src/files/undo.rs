@@ -12,7 +12,7 @@ use rustix::fs::{AtFlags, unlinkat};
 
 use super::Fallible;
 use super::disk::{self, Lock};
-use super::grants::{Grants, refused};
+use super::grants::{Grants, path_failure, refused};
 use crate::off_limits::OffLimits;
 use crate::resolve::Purpose;
 
@@ -91,13 +91,11 @@ impl Reversals {
     }
 
     fn find(&self, path: &str, purpose: Purpose) -> Fallible<crate::resolve::Resolved> {
-        let none = Err(super::grants::path_failure(path, "the config no longer grants it to the file tools"));
+        let none = Err(path_failure(path, "the config no longer grants it to the file tools"));
         let found =
             self.tables.iter().map(|table| table.find(path, purpose)).reduce(Result::or).unwrap_or(none)?;
         // If a link has replaced the file, the path now leads to some other file.
-        (found.path() == Path::new(path))
-            .then_some(found)
-            .ok_or_else(|| super::grants::path_failure(path, CHANGED))
+        (found.path() == Path::new(path)).then_some(found).ok_or_else(|| path_failure(path, CHANGED))
     }
 }
 

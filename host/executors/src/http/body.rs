@@ -9,10 +9,10 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use serde::Deserialize;
 
 use super::charset::{encode, header_text};
-use super::error;
+
 use super::media::{BYTES, Media};
 use crate::backend::{AttemptContext, Fallible};
-use crate::input::invalid;
+use crate::input::{failed, invalid};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
@@ -63,7 +63,7 @@ impl Body {
     ) -> Fallible<Self> {
         let (read, wanted) = (Arc::clone(&cx.attachments), digest.clone());
         let read = tokio::task::spawn_blocking(move || read(&wanted)).await.map_err(|why| why.to_string());
-        let bytes = read.flatten().map_err(|why| error(format!("cannot read the attachment: {why}")))?;
+        let bytes = read.flatten().map_err(|why| failed(format!("cannot read the attachment: {why}")))?;
         let bytes = bytes
             .ok_or_else(|| invalid(format!("this session has no attachment with the digest {digest:?}")))?;
         Ok(Self { bytes, media_type: Some(media_type) })

@@ -22,11 +22,8 @@ pub(super) fn in_markup(bytes: &[u8]) -> Option<&'static Encoding> {
     let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)]).to_ascii_lowercase();
     let label = start.split('<').find_map(|tag| {
         let tag = tag.split('>').next()?;
-        let key = if tag.starts_with("?xml") {
-            "encoding"
-        } else {
-            tag.starts_with("meta").then_some("charset")?
-        };
+        let in_meta = tag.starts_with("meta").then_some("charset");
+        let key = if tag.starts_with("?xml") { "encoding" } else { in_meta? };
         let value = tag.split_once(key)?.1.trim_start().strip_prefix('=')?;
         value.trim_start_matches([' ', '"', '\'']).split([' ', '"', '\'', ';', '/']).next()
     });

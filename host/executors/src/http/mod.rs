@@ -13,7 +13,7 @@ mod tests;
 use flatrun_config::secrets::Secrets;
 use flatrun_config::{HttpConfig, host_and_port};
 use flatrun_kernel::attempt::{Attempt, kind};
-use flatrun_kernel::json::Json;
+
 use futures_util::future::BoxFuture;
 use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
 use reqwest::header::LOCATION;
@@ -23,6 +23,7 @@ use serde_json::json;
 use self::request::Request;
 use super::backend::{AttemptContext, ExecutorBackend, Fallible, ToolSpec};
 use super::credentials::not_granted;
+use super::input::failed;
 use super::web::{self, LazyClient};
 
 const MAX_REDIRECTS: usize = 10;
@@ -40,29 +41,21 @@ impl Http {
     }
 
     pub fn tool() -> ToolSpec {
-        ToolSpec {
-            name: "http".to_owned(),
-            description: "Sends an HTTP request to a granted host. Returns its status, headers and body. \
-                          A body that is not text comes as an `attachment`, which a later request can send on."
-                .to_owned(),
-            parameters: Json::from(json!({
+        let description = "Sends an HTTP request to a granted host. Returns its status, headers and body. \
+                           A body that is not text comes as an `attachment`, which a later request can send on.";
+        let properties = json!({
+            "url": { "type": "string", "description": "An http or https URL." },
+            "method": { "type": "string", "description": "GET if left out." },
+            "headers": { "type": "object", "additionalProperties": { "type": "string" } },
+            "body": { "type": "string" },
+            "attachment": {
                 "type": "object",
-                "properties": {
-                    "url": { "type": "string", "description": "An http or https URL." },
-                    "method": { "type": "string", "description": "GET if left out." },
-                    "headers": { "type": "object", "additionalProperties": { "type": "string" } },
-                    "body": { "type": "string" },
-                    "attachment": {
-                        "type": "object",
-                        "description": "Sent in place of `body`.",
-                        "properties": { "media_type": { "type": "string" }, "digest": { "type": "string" } },
-                        "required": ["media_type", "digest"],
-                    },
-                },
-                "required": ["url"],
-                "additionalProperties": false,
-            })),
-        }
+                "description": "Sent in place of `body`.",
+                "properties": { "media_type": { "type": "string" }, "digest": { "type": "string" } },
+                "required": ["media_type", "digest"],
+            },
+        });
+        ToolSpec::new("http", description, properties, &["url"])
     }
 
     async fn fetch(&self, cx: AttemptContext) -> Fallible<Attempt> {
@@ -75,17 +68,12 @@ impl Http {
             self.check_binding(name, &url, "")
         })?;
         for _ in 0..=MAX_REDIRECTS {
-            let client = self.client.for_url(&request.url).await.map_err(error)?;
+            let client = self.client.for_url(&request.url).await.map_err(failed)?;
             let response =
                 request.send(client).await.map_err(|cause| connection_failed(&request.url, cause, &cx))?;
             let Some(next) = redirect_target(&response) else {
-                return response::seal(
-                    response,
-                    &cx,
-                    self.secrets.redactor_in(&cx.session),
-                    !sent.is_empty(),
-                )
-                .await;
+                let redactor = self.secrets.redactor_in(&cx.session);
+                return response::seal(response, &cx, redactor, !sent.is_empty()).await;
             };
             self.check_grant(&next, REDIRECTED)?;
             // Headers with a secret stay behind, but the server may have copied one into the URL.
@@ -95,7 +83,7 @@ impl Http {
             sent.iter().filter(is_in_url).try_for_each(|name| self.check_binding(name, &next, REDIRECTED))?;
             request.redirect(response.status(), next);
         }
-        Err(error(format!("more than {MAX_REDIRECTS} redirects")))
+        Err(failed(format!("more than {MAX_REDIRECTS} redirects")))
     }
 
     fn check_grant(&self, url: &Url, preamble: &str) -> Fallible<()> {
@@ -141,9 +129,5 @@ fn redirect_target(response: &Response) -> Option<Url> {
 }
 
 fn connection_failed(url: &Url, cause: reqwest::Error, cx: &AttemptContext) -> Attempt {
-    error(cx.printed.after(&format!("{}: {}", host_and_port(url), web::explain(cause))))
-}
-
-fn error(message: String) -> Attempt {
-    Attempt::failed(kind::ERROR, message)
+    failed(cx.printed.after(&format!("{}: {}", host_and_port(url), web::explain(cause))))
 }

@@ -14,11 +14,12 @@ use serde::Serialize;
 
 use super::charset::header_text;
 use super::coding::{self, Coding};
+use super::connection_failed;
 use super::media::{Media, is_plain};
 use super::progress::BodyProgress;
-use super::{connection_failed, error};
 use crate::backend::{AttemptContext, Fallible};
 use crate::capture::{Capture, MAX_KEPT_BYTES};
+use crate::input::failed;
 
 #[derive(Serialize)]
 struct HttpSeal {
@@ -83,7 +84,7 @@ pub(super) async fn seal(
     }
     // Decompressing, redacting and hashing megabytes on this thread would hold up other sessions.
     let sealed = tokio::task::spawn_blocking(move || received.seal(sent_secret)).await;
-    sealed.map_err(|why| error(format!("cannot read the response: {why}")))?
+    sealed.map_err(|why| failed(format!("cannot read the response: {why}")))?
 }
 
 impl Received {
@@ -143,14 +144,13 @@ impl Received {
             // Some servers name a charset, or `none`, as the coding of plain text.
             None => {
                 let is_mislabelled = coding::applied(&self.headers).is_none();
-                return Ok(
-                    self.body.is_empty() || is_mislabelled && str::from_utf8(&self.body).is_ok_and(is_plain)
-                );
+                let is_text = is_mislabelled && str::from_utf8(&self.body).is_ok_and(is_plain);
+                return Ok(self.body.is_empty() || is_text);
             }
         };
         for coding in codings.iter().rev() {
             self.body = coding.undo(&self.body).map_err(|why| {
-                error(format!("the response (status {}) does not decompress: {why}", self.status.as_u16()))
+                failed(format!("the response (status {}) does not decompress: {why}", self.status.as_u16()))
             })?;
             if self.body.len() > VALUE {
                 return Err(too_large(self.status));

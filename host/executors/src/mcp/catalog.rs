@@ -23,6 +23,9 @@ const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 10_000;
 const MAX_INSTRUCTIONS_BYTES: usize = 8 * 1024;
 
+/// Where the next page starts, if there is one.
+type Cursor = Option<String>;
+
 pub(super) struct Catalog {
     /// The server's own name for each tool, and its spec. They are sorted by executor name, so that the
     /// server cannot change their order.
@@ -94,11 +97,7 @@ impl Listing<'_> {
     }
 
     /// Adds one page, and returns the cursor of the next.
-    async fn add_page(
-        &self,
-        catalog: &mut Catalog,
-        cursor: Option<String>,
-    ) -> Result<Option<String>, String> {
+    async fn add_page(&self, catalog: &mut Catalog, cursor: Option<String>) -> Result<Cursor, String> {
         let is_first = cursor.is_none();
         let result = match timeout_at(self.deadline, self.connection.page(cursor)).await {
             Ok(Ok(result)) => result,

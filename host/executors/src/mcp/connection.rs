@@ -155,7 +155,7 @@ impl Connection {
             let _closed_or_cut_off = service.close_with_timeout(CLOSE_TIMEOUT).await;
         }
         if let Some(process) = &self.process {
-            process.end().await;
+            process.daemon.end().await;
         }
     }
 
@@ -261,9 +261,7 @@ impl ClientHandler for ProgressListener {
     }
 
     fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(
-            ClientCapabilities::default(),
-            Implementation::new("flatrun", env!("CARGO_PKG_VERSION")),
-        )
+        let client = Implementation::new("flatrun", env!("CARGO_PKG_VERSION"));
+        ClientConfig::new(ClientCapabilities::default(), client)
     }
 }

@@ -18,9 +18,8 @@ mod typed;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use flatrun_config::Config;
-use flatrun_config::secrets::lineage;
-use flatrun_config::{ServerConfig, secrets::Secrets};
+use flatrun_config::secrets::{Secrets, lineage};
+use flatrun_config::{Config, ServerConfig};
 use flatrun_kernel::attempt::Attempt;
 use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;

@@ -40,6 +40,7 @@ pub(super) struct HttpClient {
 }
 
 /// Parses a stream's lines into events, and passes the messages in them through the [`MessageReader`].
+#[derive(Default)]
 struct EventParser {
     reader: MessageReader,
     /// The request whose response this is.
@@ -132,9 +133,7 @@ impl HttpClient {
             true => body(response).await.map_err(|error| host_error(explain(error)))?,
             false => timeout(ERROR_BODY_TIMEOUT, body(response))
                 .await
-                .ok()
-                .and_then(Result::ok)
-                .unwrap_or_default(),
+                .map_or(Vec::new(), Result::unwrap_or_default),
         };
         let found = self.reader.read(&body).into_iter().find_map(|message| match message {
             Incoming::Answer(id, outcome) => Some(for_request(asked, id, outcome)),
@@ -154,15 +153,7 @@ impl HttpClient {
     }
 
     fn events(&self, response: Response, asked: Option<RequestId>, is_resumed: bool) -> BoxedSseResponse {
-        let (reader, resume_point) = (self.reader.clone(), Event::default());
-        let events = EventParser {
-            reader,
-            asked,
-            is_resumed,
-            lines: Lines::default(),
-            data: Vec::new(),
-            resume_point,
-        };
+        let events = EventParser { reader: self.reader.clone(), asked, is_resumed, ..EventParser::default() };
         // A clean end completes the last event. A broken connection does not.
         let chunks = response.bytes_stream().map(Result::ok).chain(stream::iter([Some("\n\n".into())]));
         let batches = chunks.scan(events, |events, chunk| ready(chunk.map(|chunk| events.push(&chunk))));
@@ -179,12 +170,8 @@ impl EventParser {
                 self.data.extend_from_slice(value);
                 // Keep the data over the limit if the line was cut, so that the reader reports it as too
                 // large.
-                let length = if line.len() > MAX_MESSAGE_BYTES {
-                    MAX_MESSAGE_BYTES + 1
-                } else {
-                    self.data.len().min(MAX_MESSAGE_BYTES + 1)
-                };
-                self.data.resize(length, b' ');
+                let length = if line.len() > MAX_MESSAGE_BYTES { line.len() } else { self.data.len() };
+                self.data.resize(length.min(MAX_MESSAGE_BYTES + 1), b' ');
             } else if let Some(value) = line.strip_prefix(b"id:") {
                 self.resume_point.id = serde_json::to_string(&(&self.asked, text(value))).ok();
             } else if let Some(value) = line.strip_prefix(b"retry:") {
@@ -237,10 +224,8 @@ fn advice(response: &Response) -> String {
         status if status.is_redirection() => {
             // The query may hold a credential.
             let target = header(response, LOCATION.as_str()).and_then(|url| url.split('?').next());
-            format!(
-                " (flatrun follows no redirect; set `url` to {:.200})",
-                target.unwrap_or("the new address")
-            )
+            let target = target.unwrap_or("the new address");
+            format!(" (flatrun follows no redirect; set `url` to {target:.200})")
         }
         _ => String::new(),
     }

@@ -124,16 +124,14 @@ impl Server {
     }
 
     pub fn failed(&self, what: &str, why: &str) -> Attempt {
-        tool_failure(
-            kind::ERROR,
-            format!("the MCP server `{}` {what}: {}", self.name, self.redactor().text(why)),
-        )
+        let why = self.redactor().text(why).into_owned();
+        tool_failure(kind::ERROR, format!("the MCP server `{}` {what}: {why}", self.name))
     }
 
     /// Starts the server if necessary, and lists its tools again unless the last list `suffices`.
     async fn ready(&self, cwd: &Path, suffices: impl Fn(&Connection, &Catalog) -> bool) -> Fallible<Ready> {
-        let (connection, deadline) =
-            self.connect(cwd).await.inspect_err(|attempt| self.note_failure(attempt))?;
+        let note_failure = |attempt: &Attempt| self.note_failure(attempt);
+        let (connection, deadline) = self.connect(cwd).await.inspect_err(note_failure)?;
         let last = || connection.catalog.lock().clone().filter(|catalog| suffices(&connection, catalog));
         if let Some(catalog) = last() {
             return Ok((connection, catalog));
@@ -141,9 +139,7 @@ impl Server {
         let in_turn = timeout_at(deadline, connection.listing.lock()).await;
         let catalog = match last() {
             Some(catalog) => catalog,
-            None => {
-                self.list(&connection, deadline).await.inspect_err(|attempt| self.note_failure(attempt))?
-            }
+            None => self.list(&connection, deadline).await.inspect_err(note_failure)?,
         };
         drop(in_turn);
         Ok((connection, catalog))
@@ -202,15 +198,11 @@ impl Server {
                 !is_schema_old && catalog.tools.contains_key(&cx.executor)
             };
             let (connection, catalog) = self.ready(&cx.cwd, has_tool).await?;
-            if let Some(why) =
-                catalog.left_out.get(&cx.executor).filter(|_| !catalog.tools.contains_key(&cx.executor))
-            {
-                return Err(tool_failure(
-                    kind::NOT_ALLOWED,
-                    format!("the tool `{}` is left out: {why}", cx.executor),
-                ));
-            }
-            let (tool, _) = catalog.tools.get(&cx.executor).ok_or_else(|| no_such_tool(cx))?;
+            let Some((tool, _)) = catalog.tools.get(&cx.executor) else {
+                let why = catalog.left_out.get(&cx.executor).ok_or_else(|| no_such_tool(cx))?;
+                let message = format!("the tool `{}` is left out: {why}", cx.executor);
+                return Err(tool_failure(kind::NOT_ALLOWED, message));
+            };
             if cx.must_ask && !catalog.read_only.contains(&cx.executor) {
                 return Ok(Attempt::NeedApproval { change: None });
             }
@@ -237,10 +229,8 @@ impl Server {
     /// The refresh that is running, or else a new one. Returns `None` during `RETRY_AFTER`.
     fn refresh(&self, cwd: &Path) -> Option<Refresh> {
         let mut refresh = self.refresh.lock();
-        if let Some(running) =
-            refresh.as_ref().filter(|refresh| refresh.done.clone().now_or_never().is_none())
-        {
-            return Some(running.clone());
+        if refresh.as_ref().is_some_and(|refresh| refresh.done.clone().now_or_never().is_none()) {
+            return refresh.clone();
         }
         let failed_at = self.failure.lock().as_ref().map(|(at, _)| *at);
         if failed_at.is_some_and(|at| at.elapsed() < RETRY_AFTER) {
@@ -263,9 +253,8 @@ impl Server {
     fn server_tools(&self) -> ServerTools {
         let mut offered = ServerTools { prefix: format!("{}_", self.name), ..ServerTools::default() };
         let Some(catalog) = self.catalog.lock().clone() else {
-            offered.notices.extend(
-                self.problem().map(|why| format!("the tools `{}_*` are left out, since {why}", self.name)),
-            );
+            let notice = |why| format!("the tools `{}_*` are left out, since {why}", self.name);
+            offered.notices.extend(self.problem().map(notice));
             return offered;
         };
         offered.tools.extend(catalog.tools.values().map(|(_, spec)| spec.clone()));

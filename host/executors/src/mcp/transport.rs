@@ -49,7 +49,7 @@ pub(super) struct Process {
     /// These resolve to its exit status in words, and to the head and tail of its stderr.
     exit: Shared<BoxFuture<'static, String>>,
     stderr: Shared<BoxFuture<'static, String>>,
-    daemon: Daemon,
+    pub daemon: Daemon,
 }
 
 pub(super) async fn open(
@@ -91,11 +91,8 @@ async fn start(
     let started = server.shared.daemons.start(command, dir.to_owned(), variables);
     let (mut child, daemon) =
         started.map_err(|error| failed(&format!("cannot run `{}`: {error}", command[0])))?;
-    let (Some(stdin), Some(stdout), Some(stderr)) =
-        (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        return Err(failed("it has no pipes"));
-    };
+    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+    let ((stdin, stdout), stderr) = pipes.ok_or_else(|| failed("it has no pipes"))?;
     let capture = Capture::new(STDERR_BYTES, &server.redactor(), Arc::new(|_| {}));
     let process = Process {
         exit: in_background(async move {
@@ -104,13 +101,8 @@ async fn start(
         stderr: in_background(read_all(stderr, capture)),
         daemon,
     };
-    match serve_client_with_lifecycle(
-        ProgressListener::default(),
-        Pipes::new(stdin, stdout, reader.clone()),
-        lifecycle,
-    )
-    .await
-    {
+    let pipes = Pipes::new(stdin, stdout, reader.clone());
+    match serve_client_with_lifecycle(ProgressListener::default(), pipes, lifecycle).await {
         Ok(service) => Ok((service, Some(process))),
         Err(error) => Err(failed(&explain(describe(&error), Some(&process)).await)),
     }
@@ -130,12 +122,11 @@ async fn connect_http(
         let text = fill(template, &server.secrets, |name| {
             is_granted(name).then_some(()).ok_or_else(|| not_granted(name))
         })?;
-        let header = name
-            .parse::<HeaderName>()
-            .ok()
-            .zip(HeaderValue::from_bytes(text.as_ref().unwrap_or(template).as_bytes()).ok());
-        filled
-            .extend([header.ok_or_else(|| failed(&format!("the header {name:?} cannot be sent as it is")))?]);
+        let value = HeaderValue::from_bytes(text.as_ref().unwrap_or(template).as_bytes());
+        let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), value) else {
+            return Err(failed(&format!("the header {name:?} cannot be sent as it is")));
+        };
+        filled.insert(name, value);
     }
     // The URL may hold a credential, and the server's errors may quote it.
     recognize::in_url(&server.name, url.as_str()).iter().for_each(|private| server.hide(private));
@@ -181,10 +172,6 @@ pub(super) async fn explain(error: String, process: Option<&Process>) -> String 
 impl Process {
     pub fn has_exited(&self) -> bool {
         self.exit.clone().now_or_never().is_some()
-    }
-
-    pub async fn end(&self) {
-        self.daemon.end().await;
     }
 
     /// Resolves shortly after the process exits, which leaves time to read a last answer.

@@ -76,10 +76,10 @@ struct SealedCall<'a> {
 impl Completion {
     pub fn seal(&self, call: &Call<'_>) -> Fallible<Json> {
         self.check_window(call)?;
-        let mut ids = Ids::new(call);
+        let mut ids = HashSet::new();
         let calls = self.calls.iter().enumerate();
-        let calls = calls
-            .map(|(at, completion)| completion.seal(ids.claim(&completion.id), self.why_not_run(at), call));
+        let calls =
+            calls.map(|(at, raw)| raw.seal(claim_id(&raw.id, &mut ids, call), self.why_not_run(at), call));
         let seal = Json::of(&ModelSeal {
             text: &self.text,
             calls: calls.collect(),
@@ -124,9 +124,7 @@ impl Completion {
             Finish::Length | Finish::WindowFull => (position + 1 == self.calls.len())
                 .then(|| "the answer was cut off before the arguments were complete".to_owned()),
             Finish::Refusal(_) => Some("the answer ended in a refusal, so its calls are not run".to_owned()),
-            Finish::Other(reason) => {
-                Some(format!("the answer ended with {reason:?}, so its calls are not run"))
-            }
+            Finish::Other(why) => Some(format!("the answer ended with {why:?}, so its calls are not run")),
         }
     }
 
@@ -172,35 +170,21 @@ fn no_arguments() -> Json {
     Json::of(&Fields::new())
 }
 
-/// Hands out call ids that nothing else in the context has.
-struct Ids<'a> {
-    key: &'a str,
-    cells: &'a [Cell],
-    given: HashSet<String>,
-}
-
-impl<'a> Ids<'a> {
-    fn new(call: &Call<'a>) -> Self {
-        Self { key: &call.cx.key, cells: &call.context.cells, given: HashSet::new() }
-    }
-
-    fn claim(&mut self, wanted: &str) -> String {
-        let mut id = wanted.to_owned();
-        while !self.is_free(&id) {
-            id = stand_in_id(&format!("{} {} {id}", self.key, self.given.len()));
-        }
-        self.given.insert(id.clone());
-        id
-    }
-
-    fn is_free(&self, id: &str) -> bool {
-        // Check the text too, since a call that a fold has shortened remains as a line of text with its id.
-        let holds = |cell: &Cell| match cell {
+/// Returns `wanted`, or a stand-in if that is invalid or is in `given` or the context, and adds it to `given`.
+fn claim_id(wanted: &str, given: &mut HashSet<String>, call: &Call<'_>) -> String {
+    // Check the text too, since a call that a fold has shortened remains as a line of text with its id.
+    let is_in_context = |id: &str| {
+        call.context.cells.iter().any(|cell| match cell {
             Cell::Assistant(said) => said.calls.iter().any(|call| call.id == id) || said.text.contains(id),
             _ => false,
-        };
-        check_name("an id", id).is_ok() && !self.given.contains(id) && !self.cells.iter().any(holds)
+        })
+    };
+    let mut id = wanted.to_owned();
+    while check_name("an id", &id).is_err() || given.contains(&id) || is_in_context(&id) {
+        id = stand_in_id(&format!("{} {} {id}", call.cx.key, given.len()));
     }
+    given.insert(id.clone());
+    id
 }
 
 /// Fails if `pieces` has no room for another.

@@ -66,7 +66,7 @@ pub(super) struct Call<'a> {
     pub system: Option<String>,
     pub output_schema: Option<&'a Json>,
     /// No two have the same name.
-    pub tools: Vec<&'a ToolSpec>,
+    pub tools: &'a [ToolSpec],
     /// The config's options, overridden by the input's.
     pub options: Fields,
     /// The lowered `max_tokens`, if the server refused a higher one.
@@ -92,7 +92,7 @@ impl<'a> Call<'a> {
             model: model.filter(|name| !name.is_empty()),
             system: (!paragraphs.is_empty()).then(|| paragraphs.join("\n\n")),
             output_schema: input.output_schema.as_ref(),
-            tools: context.tools.iter().collect(),
+            tools: &context.tools,
             options,
             lowered_max_tokens: Mutex::default(),
         })
@@ -158,9 +158,8 @@ impl<'a> Call<'a> {
 
     /// The size of the prompt: the cells by the kernel's estimator, and the rest at the same rate.
     pub fn estimated_tokens(&self) -> u64 {
-        let size =
-            |tool: &&ToolSpec| tool.name.len() + tool.description.len() + tool.parameters.as_str().len();
-        let fixed = self.system.as_ref().map_or(0, String::len) + self.tools.iter().map(size).sum::<usize>();
+        let tools: usize = self.tools.iter().map(ToolSpec::bytes).sum();
+        let fixed = self.system.as_ref().map_or(0, String::len) + tools;
         cell::tokens(&self.context.cells) + tokens_in(fixed)
     }
 
@@ -185,10 +184,8 @@ fn read_options(options: &Json, whose: &str) -> Fallible<Fields> {
     let options: Option<Fields> =
         options.read().map_err(|_| invalid(format!("{whose} `options` must be an object")))?;
     let options = options.unwrap_or_default();
-    match RESERVED_OPTIONS.into_iter().find(|name| options.contains_key(*name)) {
-        Some(name) => {
-            Err(invalid(format!("{whose} `options` cannot set `{name}`: the host writes that field")))
-        }
-        None => Ok(options),
-    }
+    let Some(name) = RESERVED_OPTIONS.into_iter().find(|name| options.contains_key(*name)) else {
+        return Ok(options);
+    };
+    Err(invalid(format!("{whose} `options` cannot set `{name}`: the host writes that field")))
 }

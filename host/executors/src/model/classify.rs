@@ -108,14 +108,8 @@ impl ErrorClassifier<'_> {
 
     /// The error's words count for more than its status, which servers choose freely. Only a fault in the
     /// request's content may be `invalid-input`, because that starts the search for parts to leave out.
-    fn classify(
-        &self,
-        status: u16,
-        error_body: &ErrorBody,
-        message: String,
-        wait: Option<Duration>,
-    ) -> Attempt {
-        let says = |phrases| error_body.says(phrases);
+    fn classify(&self, status: u16, body: &ErrorBody, message: String, wait: Option<Duration>) -> Attempt {
+        let says = |phrases| body.says(phrases);
         let advised = |kind, advice: &str| Attempt::failed(kind, format!("{message} ({advice})"));
         let is_missing = matches!(status, 404 | 410);
         // A rate limit also speaks of tokens. It is an overflow only if this one request can never pass.
@@ -132,7 +126,7 @@ impl ErrorClassifier<'_> {
         let api = self.config.provider;
         match status {
             _ if status == 402 || says(error_body::OUT_OF_QUOTA) => Cause::OutOfQuota.failure(&message),
-            _ if says(error_body::POLICY) => Cause::Policy.failure(&error_body.message),
+            _ if says(error_body::POLICY) => Cause::Policy.failure(&body.message),
             _ if says(error_body::BARRED) => advised(kind::DENIED, &self.key_hint()),
             _ if overflows => Attempt::failed(kind::CONTEXT_OVERFLOW, message),
             400 | 404 if api == Provider::OpenAi && says(error_body::USE_RESPONSES) => {
@@ -153,8 +147,10 @@ impl ErrorClassifier<'_> {
             408 | 409 | 429 | 500.. => match wait {
                 Some(wait) if wait > MAX_WAIT => {
                     let (asked, cap) = (wait.as_secs(), MAX_WAIT.as_secs());
-                    let why = format!("it asks for a wait of {asked} s, and the limit is {cap} s");
-                    Attempt::failed(kind::ERROR, format!("{message} ({why})"))
+                    advised(
+                        kind::ERROR,
+                        &format!("it asks for a wait of {asked} s, and the limit is {cap} s"),
+                    )
                 }
                 _ => Attempt::Transient {
                     failure: Failure::new(kind::ERROR, message),

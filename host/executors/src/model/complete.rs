@@ -25,22 +25,16 @@ const SHORT_ANSWER: u64 = 256;
 /// One model, and the attempt that is calling it.
 #[derive(Clone, Copy)]
 pub(super) struct Completer<'a> {
-    remote: &'a ModelClient,
-    cx: &'a AttemptContext,
-    input: &'a Input,
-    model: Option<&'a str>,
+    pub remote: &'a ModelClient,
+    pub cx: &'a AttemptContext,
+    pub input: &'a Input,
+    /// The name of `config`; none for the default.
+    pub model: Option<&'a str>,
     pub config: &'a ModelConfig,
 }
 
-/// `model` is the name of `config`; none for the default.
-pub(super) async fn complete(
-    remote: &ModelClient,
-    cx: &AttemptContext,
-    input: &Input,
-    model: Option<&str>,
-    config: &ModelConfig,
-) -> Fallible<Json> {
-    let completer = Completer { remote, cx, input, model, config };
+pub(super) async fn complete(completer: Completer<'_>) -> Fallible<Json> {
+    let Completer { cx, input, config, .. } = completer;
     let given = cx.context.as_ref().ok_or_else(|| invalid("`model` work came with no context"))?;
     let mut context = given.clone();
     images::fit(&mut context, config).await;

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::call::{Call, Input};
 use super::classify::{is_unavailable, transient};
-use super::complete::{complete, with_notices};
+use super::complete::{Completer, complete, with_notices};
 use super::{Fallible, Models};
 use crate::backend::AttemptContext;
 
@@ -31,9 +31,10 @@ impl Models {
             input.model.clone_from(&context.session_model);
         }
         let asked = input.model.as_deref().unwrap_or_default();
-        let first = self.config(asked)?;
+        let (remote, first) = (&self.remote, self.config(asked)?);
         if first.fallback.is_empty() {
-            return complete(&self.remote, &cx, &input, input.model.as_deref(), first).await;
+            let model = input.model.as_deref();
+            return complete(Completer { remote, cx: &cx, input: &input, model, config: first }).await;
         }
         let (show, mut failures) = (Arc::clone(&cx.progress), Failures::default());
         for (position, name) in names(asked, first).enumerate() {
@@ -56,7 +57,7 @@ impl Models {
                 live.iter().for_each(|show| show(piece));
             });
             let model = Some(name).filter(|name| !name.is_empty());
-            let result = complete(&self.remote, &cx, &input, model, config).await;
+            let result = complete(Completer { remote, cx: &cx, input: &input, model, config }).await;
             let text = text.lock();
             match result {
                 Ok(seal) => {

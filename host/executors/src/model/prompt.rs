@@ -114,17 +114,12 @@ impl<'a> Writer<'a> {
     }
 
     fn assistant(&mut self, utterance: &'a Utterance) -> Option<Turn<'a>> {
-        let mut said = AssistantTurn {
-            text: unless_blank(&utterance.text),
-            calls: Vec::new(),
-            opaque: utterance.opaque.as_ref(),
-        };
+        let (text, opaque) = (unless_blank(&utterance.text), utterance.opaque.as_ref());
+        let mut said = AssistantTurn { text, calls: Vec::new(), opaque };
         for call in &utterance.calls {
             if self.calls_as_text() {
-                add_line(
-                    said.text.to_mut(),
-                    &format!("[call {}: {} {}]", call.id, call.name, call.arguments),
-                );
+                let line = format!("[call {}: {} {}]", call.id, call.name, call.arguments);
+                add_line(said.text.to_mut(), &line);
                 said.opaque = None;
             } else {
                 said.calls.push(self.wire_call(call));

@@ -72,11 +72,9 @@ impl RefusalSearch<'_> {
         }
         // No cell is at fault if the model refuses the system prompt or a tool.
         let bare = ModelContext { cells: Vec::new(), ..self.context.clone() };
+        let why = "the model refused to answer";
         let is_found = matches!(self.passes(&bare).await, Ok(true))
-            && matches!(
-                self.omit_cells(&mut omissions, new.start, "the model refused to answer").await,
-                Ok(true)
-            );
+            && matches!(self.omit_cells(&mut omissions, new.start, why).await, Ok(true));
         if is_found { omissions } else { Omissions::default() }
     }
 
@@ -92,9 +90,8 @@ impl RefusalSearch<'_> {
             }
             let Some(at) = self.first_refused(0..bare.tools.len(), None, with_first).await? else { break };
             let tool = bare.tools.remove(at);
-            omissions
-                .notices
-                .push(format!("The tool `{}` is left out, because it was refused: {why}", tool.name));
+            let notice = format!("The tool `{}` is left out, because it was refused: {why}", tool.name);
+            omissions.notices.push(notice);
             omissions.tools.push(tool.name);
         }
         Ok(true)

@@ -1,5 +1,6 @@
 //! Sends a request to a model server and collects its answer, in any of the wire formats.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -19,7 +20,8 @@ use super::incoming::{self, BodyEnd};
 use super::lenient::text_of;
 use super::usage::ReportedUsage;
 use super::{Fallible, invalid, offered};
-use crate::credentials::fill;
+use crate::credentials::{self, fill};
+use crate::input::failed;
 use crate::web::LazyClient;
 
 const ERROR_BYTES: usize = 64 << 10;
@@ -65,18 +67,29 @@ pub(super) trait WireFormat: Default + Send {
     fn finish(self, endpoint: &Endpoint) -> Option<Completion>;
 }
 
-/// A request body. The messages come last, so that successive requests share a prefix up to the newest
-/// message.
 #[derive(Serialize)]
-pub(super) struct Body<'a, Tool, Message> {
+struct Body<'a, Tool, Message> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub model: Option<&'a str>,
-    pub stream: bool,
+    model: Option<&'a str>,
+    stream: bool,
     #[serde(flatten)]
-    pub fields: Fields,
+    fields: Fields,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tools: Vec<Tool>,
-    pub messages: Vec<Message>,
+    tools: Vec<Tool>,
+    #[serde(flatten)]
+    messages: BTreeMap<&'a str, Vec<Message>>,
+}
+
+/// A request's body. The messages go under `key`. They come last, so that successive requests
+/// share a prefix up to the newest message.
+pub(super) fn request_body(
+    call: &Call<'_>,
+    fields: Fields,
+    tools: Vec<impl Serialize>,
+    (key, messages): (&str, Vec<impl Serialize>),
+) -> Json {
+    let model = call.config.name.as_deref();
+    Json::of(&Body { model, stream: true, fields, tools, messages: [(key, messages)].into() })
 }
 
 pub(super) struct Endpoint {
@@ -104,13 +117,9 @@ impl Endpoint {
         url
     }
 
-    fn classifier<'a>(
-        &self,
-        config: &'a ModelConfig,
-        model: Option<&'a str>,
-        silence: Duration,
-    ) -> ErrorClassifier<'a> {
-        ErrorClassifier { origin: self.base.origin().ascii_serialization(), model, config, silence }
+    fn classifier<'a>(&self, call: &Call<'a>, silence: Duration) -> ErrorClassifier<'a> {
+        let origin = self.base.origin().ascii_serialization();
+        ErrorClassifier { origin, model: call.model, config: call.config, silence }
     }
 }
 
@@ -133,7 +142,7 @@ impl ModelClient {
     ) -> Fallible<(Response, Endpoint, ErrorClassifier<'a>)> {
         let endpoint = Endpoint::new::<W>(call.config)?;
         W::check(call, &endpoint)?;
-        let classifier = endpoint.classifier(call.config, call.model, self.silence);
+        let classifier = endpoint.classifier(call, self.silence);
         loop {
             let url = endpoint.url::<W>(W::COMPLETION_PATH);
             let request = self.request(Method::POST, url, self.signed_headers::<W>(call.config)?).await?;
@@ -230,14 +239,13 @@ impl ModelClient {
         let request =
             self.request(Method::GET, url, self.signed_headers::<W>(call.config).ok()?).await.ok()?;
         let mut response = request.timeout(PROBE_TIMEOUT).send().await.ok()?;
-        let list =
-            start_of(&mut response, &endpoint.classifier(call.config, call.model, PROBE_TIMEOUT), LIST_BYTES)
-                .await;
+        let classifier = endpoint.classifier(call, PROBE_TIMEOUT);
+        let list = start_of(&mut response, &classifier, LIST_BYTES).await;
         offered::advice(&list, call.config.name.as_deref()?)
     }
 
     async fn request(&self, method: Method, url: Url, headers: HeaderMap) -> Fallible<RequestBuilder> {
-        let client = self.client.for_url(&url).await.map_err(|why| Attempt::failed(kind::ERROR, why))?;
+        let client = self.client.for_url(&url).await.map_err(failed)?;
         // llama.cpp closes a connection unannounced after a stream, which fails a request that reuses
         // it just then. Without TLS, a new connection costs next to nothing.
         let is_single_use = url.scheme() == "http";
@@ -263,13 +271,9 @@ impl ModelClient {
     fn signed_headers<W: WireFormat>(&self, config: &ModelConfig) -> Fallible<HeaderMap> {
         let mut headers = self.headers::<W>(config)?;
         if let Some(secret) = &config.api_key {
-            let key =
-                self.secrets.get(secret).ok_or_else(|| Attempt::NeedCredential { secret: secret.clone() })?;
-            let (header, scheme) = W::KEY_HEADER;
-            headers.insert(
-                header,
-                sensitive(&format!("{scheme}{}", key.trim()), &format!("the secret `{secret}`"))?,
-            );
+            let (key, (header, scheme)) = (credentials::secret(&self.secrets, secret)?, W::KEY_HEADER);
+            let value = sensitive(&format!("{scheme}{}", key.trim()), &format!("the secret `{secret}`"))?;
+            headers.insert(header, value);
         }
         Ok(headers)
     }
@@ -277,12 +281,8 @@ impl ModelClient {
 
 /// A header value that is kept out of logs. `what` names it in the error.
 fn sensitive(value: &str, what: &str) -> Fallible<HeaderValue> {
-    let mut value = HeaderValue::from_str(value.trim()).map_err(|_| {
-        Attempt::failed(
-            kind::DENIED,
-            format!("{what} cannot be sent: it holds a line break or control character"),
-        )
-    })?;
+    let why = format!("{what} cannot be sent: it holds a line break or control character");
+    let mut value = HeaderValue::from_str(value.trim()).map_err(|_| Attempt::failed(kind::DENIED, why))?;
     value.set_sensitive(true);
     Ok(value)
 }

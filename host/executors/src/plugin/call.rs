@@ -22,11 +22,11 @@ use super::PluginSetup;
 use super::bindings::{Failure, Output, Request, Tool};
 use super::code::World;
 use super::guest::MAX_HANDLES;
-use super::output::{Stderr, Stdout, TooMuchOutput, tail};
+use super::output::{Stream, TooMuchOutput, Written, tail};
 use super::web::HttpAccess;
 use crate::backend::{AttemptContext, Fallible};
 use crate::guard::PathGuard;
-use crate::input::tool_failure;
+use crate::input::{failed, tool_failure};
 
 /// How long a plugin may take to list its tools. Loading the config waits for that.
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -62,12 +62,8 @@ impl RunningCalls {
             ended.map(|ended| done.send(ended.unwrap_or_else(|early| early)))
         });
         match started {
-            Ok(_) => {
-                result.await.unwrap_or_else(|_| Attempt::failed(kind::ERROR, "the plugin's thread panicked"))
-            }
-            Err(error) => {
-                Attempt::failed(kind::ERROR, format!("cannot start a thread for the plugin: {error}"))
-            }
+            Ok(_) => result.await.unwrap_or_else(|_| failed("the plugin's thread panicked")),
+            Err(error) => failed(format!("cannot start a thread for the plugin: {error}")),
         }
     }
 
@@ -112,12 +108,8 @@ pub(super) fn describe(setup: &Arc<PluginSetup>) -> Result<Vec<Tool>, String> {
     let asking = async move {
         let World::Tools(code) = &setup.code.world else { return Ok(Vec::new()) };
         let tools = async {
-            let mut store = setup.store(
-                WasiCtxBuilder::new(),
-                HttpAccess::default(),
-                Stderr::default(),
-                PathGuard::default(),
-            )?;
+            let (wasi, web) = (WasiCtxBuilder::new(), HttpAccess::default());
+            let mut store = setup.store(wasi, web, Written::default(), PathGuard::default())?;
             code.instantiate_async(&mut store).await?.call_tools(&mut store).await
         };
         tools.await.map_err(|error| format!("asked for its tools, {}", cause(&setup, &error)))
@@ -133,36 +125,38 @@ async fn call(setup: &PluginSetup, cx: AttemptContext) -> Fallible<Attempt> {
     let mut wasi = setup.grants(&cx)?;
     let guard = PathGuard::new(setup.config.granted_paths(&cx.cwd));
     let redactor = setup.secrets.redactor_in(&cx.session);
-    let (stderr, stdout) = (Stderr::new(&cx, &redactor), Stdout::new(&cx, &redactor));
+    let written = Written::new(&cx, &redactor);
+    // Gives `None` for a command, whose result is its stdout.
     let ran = async {
         match &setup.code.world {
             World::Command(code) => {
-                wasi.stdin(MemoryInputPipe::new(format!("{}\n", cx.input))).stdout(stdout.clone());
-                let mut store = setup.store(wasi, setup.web(), stderr.clone(), guard)?;
+                wasi.stdin(MemoryInputPipe::new(format!("{}\n", cx.input)));
+                wasi.stdout(Stream::Stdout(written.clone()));
+                let mut store = setup.store(wasi, setup.web(), written.clone(), guard)?;
                 let ran = code.instantiate_async(&mut store).await?.wasi_cli_run().call_run(&mut store).await;
                 match ran.and_then(|status| status.map_err(|()| I32Exit(1).into())) {
                     Err(error) if !matches!(error.downcast_ref(), Some(I32Exit(0))) => Err(error),
-                    _ => Ok(printed(&stdout.take())),
+                    _ => Ok(None),
                 }
             }
             World::Tools(code) => {
-                wasi.stdout(stderr.clone());
-                let mut store = setup.store(wasi, setup.web(), stderr.clone(), guard)?;
+                wasi.stdout(Stream::Stderr(written.clone()));
+                let mut store = setup.store(wasi, setup.web(), written.clone(), guard)?;
                 let tool =
                     cx.executor.strip_prefix(&format!("{}_", setup.name)).unwrap_or_default().to_owned();
                 let (input, extra) = (cx.input.to_string(), "{}".to_owned());
                 let request = Request { tool, input, session: cx.session, idempotency_key: cx.key, extra };
-                code.instantiate_async(&mut store).await?.call_call(&mut store, &request).await.map(returned)
+                code.instantiate_async(&mut store).await?.call_call(&mut store, &request).await.map(Some)
             }
         }
     };
-    let (ran, stderr) = (ran.await, stderr.finish());
-    ran.map_err(|error| {
+    let (ran, (stdout, stderr)) = (ran.await, written.finish());
+    ran.map(|result| result.map_or_else(|| printed(&stdout), returned)).map_err(|error| {
         let (kind, cause) = match error.is::<TooMuchOutput>() {
             true => (kind::TOO_LARGE, TooMuchOutput.to_string()),
             false => (kind::ERROR, cause(setup, &error)),
         };
-        let stdout = redactor.text(&String::from_utf8_lossy(&stdout.take())).into_owned();
+        let stdout = redactor.text(&String::from_utf8_lossy(&stdout)).into_owned();
         let parts = [&cause, &stderr, tail(&stdout)];
         Attempt::failed(kind, Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n"))
     })

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::limits;
 use flatrun_sandbox::MemoryLimiter;
 use wasmtime::Store;
@@ -13,10 +12,11 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::PluginSetup;
 use super::bindings::flatrun::plugin::{host, types};
-use super::output::Stderr;
+use super::output::{Stream, Written};
 use super::web::HttpAccess;
 use crate::backend::{AttemptContext, Fallible};
 use crate::guard::PathGuard;
+use crate::input::failed;
 use crate::off_limits::OffLimits;
 use crate::shell::environment::secret_variables;
 
@@ -33,7 +33,7 @@ pub(super) struct Guest {
     http: WasiHttpCtx,
     web: HttpAccess,
     memory: MemoryLimiter,
-    stderr: Stderr,
+    written: Written,
     pub off_limits: OffLimits,
     pub guard: Arc<PathGuard>,
 }
@@ -54,10 +54,7 @@ impl PluginSetup {
             deny_list.check_grant(&host)?;
             let access = if grant.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             wasi.preopened_dir(&host, guest.to_string_lossy(), access).map_err(|error| {
-                Attempt::failed(
-                    kind::ERROR,
-                    format!("cannot open the granted folder {}: {error:#}", host.display()),
-                )
+                failed(format!("cannot open the granted folder {}: {error:#}", host.display()))
             })?;
         }
         if let Some(first) = folders.first() {
@@ -70,7 +67,7 @@ impl PluginSetup {
         &self,
         mut wasi: WasiCtxBuilder,
         web: HttpAccess,
-        stderr: Stderr,
+        written: Written,
         guard: PathGuard,
     ) -> wasmtime::Result<Store<Guest>> {
         // Sockets would bypass the `hosts` grant.
@@ -78,17 +75,9 @@ impl PluginSetup {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let (memory, off_limits) = (MemoryLimiter::new(self.config.memory_mb), self.off_limits.clone());
-        let wasi = wasi.stderr(stderr.clone()).build();
-        let guest = Guest {
-            wasi,
-            table,
-            http: WasiHttpCtx::new(),
-            web,
-            memory,
-            stderr,
-            off_limits,
-            guard: Arc::new(guard),
-        };
+        let wasi = wasi.stderr(Stream::Stderr(written.clone())).build();
+        let (http, guard) = (WasiHttpCtx::new(), Arc::new(guard));
+        let guest = Guest { wasi, table, http, web, memory, written, off_limits, guard };
         let mut store = Store::new(&self.code.engine, guest);
         store.limiter(|guest| &mut guest.memory);
         store.set_fuel(self.config.fuel)?;
@@ -120,6 +109,6 @@ impl types::Host for Guest {}
 
 impl host::Host for Guest {
     fn progress(&mut self, text: String) {
-        self.stderr.show(&text);
+        self.written.show(&text);
     }
 }

@@ -83,11 +83,6 @@ impl Plugins {
         Self { off_limits, ..self }
     }
 
-    #[cfg(test)]
-    pub fn keep_out_of(&self, paths: Vec<PathBuf>) {
-        self.off_limits.set(paths);
-    }
-
     /// This may block for seconds while it compiles.
     pub fn load(
         &self,
@@ -152,17 +147,12 @@ impl PluginSetup {
         let PluginConfig { description, schema, regeneratable, .. } = self.config.clone();
         if let World::Command(_) = self.code.world {
             let parameters = schema.unwrap_or_else(|| json!({ "type": "object" }).into());
-            let spec = ToolSpec {
-                name: self.name.clone(),
-                description: description.unwrap_or_default(),
-                parameters,
-            };
+            let (name, description) = (self.name.clone(), description.unwrap_or_default());
+            let spec = ToolSpec { name, description, parameters };
             return Ok(vec![PluginTool { spec, regeneratable: regeneratable.unwrap_or_default() }]);
         }
         if description.is_some() || schema.is_some() {
-            return Err(
-                "it describes its own tools, so `description` and `schema` must be left out".to_owned()
-            );
+            return Err("it describes its own tools, so `description` and `schema` must be left out".into());
         }
         let described = call::describe(self)?;
         if !(1..=MAX_TOOLS).contains(&described.len()) {

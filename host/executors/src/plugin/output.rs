@@ -1,9 +1,9 @@
 //! A plugin's stdout and stderr, in bounded memory.
 
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::{io, mem};
 
 use bytes::Bytes;
 use flatrun_config::secrets::Redactor;
@@ -23,75 +23,59 @@ const TAIL_BYTES: usize = 4096;
 #[error("the plugin's output is over the limit of {} MiB", VALUE >> 20)]
 pub(super) struct TooMuchOutput;
 
-/// A WASI output stream that passes each write straight to a shared sink, so that none is lost when the guest
-/// exits.
-#[derive(Default)]
-pub(super) struct SharedSink<S>(Arc<Mutex<S>>);
+/// What one call of a plugin has written. Clones share it, and the default discards it.
+#[derive(Clone, Default)]
+pub(super) struct Written(Arc<Mutex<Option<Captures>>>);
 
-/// A command's stdout, which is its result.
-pub(super) type Stdout = SharedSink<StdoutBuffer>;
-/// Stderr and the plugin's reports of progress, which are both shown as they come.
-pub(super) type Stderr = SharedSink<Option<StderrCaptures>>;
-
-pub(super) struct StdoutBuffer {
-    bytes: Vec<u8>,
-    /// Keeps the output for the failure's message, in case the call times out.
+struct Captures {
+    /// A command's stdout, which is its result.
+    stdout: Vec<u8>,
+    /// Keeps stdout for the failure's message, in case the call times out.
     printed: Capture,
-}
-
-pub(super) struct StderrCaptures {
+    /// Stderr and the plugin's reports of progress are both shown as they come.
     stderr: Capture,
     progress: Capture,
 }
 
-pub(super) trait Sink: Send + 'static {
-    fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput>;
+/// A WASI output stream that passes each write straight on, so that none is lost when the guest exits.
+#[derive(Clone)]
+pub(super) enum Stream {
+    Stdout(Written),
+    Stderr(Written),
 }
 
-impl Sink for StdoutBuffer {
-    fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
-        if self.bytes.len() + bytes.len() > VALUE {
-            return Err(TooMuchOutput);
-        }
-        self.bytes.extend_from_slice(bytes);
-        self.printed.push(bytes);
-        Ok(())
-    }
-}
-
-impl Sink for Option<StderrCaptures> {
-    fn accept(&mut self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
-        self.iter_mut().for_each(|captures| captures.stderr.push(bytes));
-        Ok(())
-    }
-}
-
-impl Stdout {
+impl Written {
     pub fn new(cx: &AttemptContext, redactor: &Redactor) -> Self {
         let printed = Capture::of(cx, 0, redactor).unshown();
-        Self(Arc::new(Mutex::new(StdoutBuffer { bytes: Vec::new(), printed })))
-    }
-
-    pub fn take(&self) -> Vec<u8> {
-        mem::take(&mut self.0.lock().bytes)
-    }
-}
-
-impl Stderr {
-    pub fn new(cx: &AttemptContext, redactor: &Redactor) -> Self {
-        let capture = || Capture::of(cx, MAX_KEPT_BYTES / 2, redactor);
-        Self(Arc::new(Mutex::new(Some(StderrCaptures { stderr: capture(), progress: capture() }))))
+        let [stderr, progress] = [(); 2].map(|()| Capture::of(cx, MAX_KEPT_BYTES / 2, redactor));
+        Self(Arc::new(Mutex::new(Some(Captures { stdout: Vec::new(), printed, stderr, progress }))))
     }
 
     pub fn show(&self, text: &str) {
         self.0.lock().iter_mut().for_each(|captures| captures.progress.push(text.as_bytes()));
     }
 
-    /// Flushes both streams, and returns the end of stderr.
-    pub fn finish(&self) -> String {
-        let Some(StderrCaptures { stderr, progress }) = self.0.lock().take() else { return String::new() };
-        progress.finish();
-        tail(&stderr.finish().text).to_owned()
+    /// Flushes what is shown, and returns stdout and the end of stderr.
+    pub fn finish(&self) -> (Vec<u8>, String) {
+        let Some(captures) = self.0.lock().take() else { return Default::default() };
+        captures.progress.finish();
+        (captures.stdout, tail(&captures.stderr.finish().text).to_owned())
+    }
+}
+
+impl Stream {
+    fn accept(&self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
+        let (Self::Stdout(written) | Self::Stderr(written)) = self;
+        let Some(captures) = &mut *written.0.lock() else { return Ok(()) };
+        match self {
+            Self::Stderr(_) => captures.stderr.push(bytes),
+            Self::Stdout(_) if captures.stdout.len() + bytes.len() > VALUE => return Err(TooMuchOutput),
+            Self::Stdout(_) => {
+                captures.stdout.extend_from_slice(bytes);
+                captures.printed.push(bytes);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -99,19 +83,13 @@ pub(super) fn tail(text: &str) -> &str {
     text[text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES))..].trim()
 }
 
-impl<S> Clone for SharedSink<S> {
-    fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
-    }
-}
-
-impl<S> IsTerminal for SharedSink<S> {
+impl IsTerminal for Stream {
     fn is_terminal(&self) -> bool {
         false
     }
 }
 
-impl<S: Sink> StdoutStream for SharedSink<S> {
+impl StdoutStream for Stream {
     fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
         Box::new(self.clone())
     }
@@ -122,13 +100,13 @@ impl<S: Sink> StdoutStream for SharedSink<S> {
 }
 
 #[wasmtime_wasi::async_trait]
-impl<S: Sink> Pollable for SharedSink<S> {
+impl Pollable for Stream {
     async fn ready(&mut self) {}
 }
 
-impl<S: Sink> OutputStream for SharedSink<S> {
+impl OutputStream for Stream {
     fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
-        self.0.lock().accept(&bytes).map_err(|error| StreamError::Trap(error.into()))
+        self.accept(&bytes).map_err(|error| StreamError::Trap(error.into()))
     }
 
     fn flush(&mut self) -> Result<(), StreamError> {
@@ -140,9 +118,9 @@ impl<S: Sink> OutputStream for SharedSink<S> {
     }
 }
 
-impl<S: Sink> AsyncWrite for SharedSink<S> {
+impl AsyncWrite for Stream {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Poll::Ready(self.0.lock().accept(bytes).map(|()| bytes.len()).map_err(io::Error::other))
+        Poll::Ready(self.accept(bytes).map(|()| bytes.len()).map_err(io::Error::other))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -56,18 +56,11 @@ impl Rewrite {
 
     fn grow(&self, code: &mut InstructionSink, current: u32) {
         let requested = current + 1;
-        code.global_set(requested)
-            .global_get(requested)
-            .i32_const(self.max_pages as i32)
-            .global_get(current)
-            .i32_sub();
-        code.i32_le_u().if_(BlockType::Result(ValType::I32));
-        code.global_get(current)
-            .global_get(current)
-            .global_get(requested)
-            .i32_add()
-            .global_set(current)
-            .else_();
+        code.global_set(requested);
+        // If the request fits in the pages that are left, count it and give the old size.
+        code.global_get(requested).i32_const(self.max_pages as i32).global_get(current).i32_sub().i32_le_u();
+        code.if_(BlockType::Result(ValType::I32)).global_get(current);
+        code.global_get(current).global_get(requested).i32_add().global_set(current).else_();
         if self.is_own_maximum {
             code.i32_const(-1).end();
         } else {

@@ -2,7 +2,7 @@
 
 use flatrun_config::PluginConfig;
 use serde::Serialize;
-use wasmparser::{Parser, Payload};
+use wasmparser::{Import, Parser, Payload};
 
 use super::Plugin;
 use super::code::{PLUGIN_WORLD, World, own_sections};
@@ -75,16 +75,15 @@ fn needs(config: &PluginConfig, imports: &[String]) -> Vec<Need> {
 
 /// The imported interfaces. Preview 1 has no interfaces, so its functions are listed.
 fn imports(bytes: &[u8]) -> Vec<String> {
+    let name_of = |import: Import| match import.module {
+        interface if interface.contains(':') => interface.to_owned(),
+        module => format!("{module}::{}", import.name),
+    };
     let mut names = Vec::new();
     for payload in own_sections(bytes) {
         match payload {
             Payload::ImportSection(section) => {
-                names.extend(section.into_imports().map_while(Result::ok).map(
-                    |import| match import.module {
-                        interface if interface.contains(':') => interface.to_owned(),
-                        module => format!("{module}::{}", import.name),
-                    },
-                ));
+                names.extend(section.into_imports().map_while(Result::ok).map(name_of));
             }
             Payload::ComponentImportSection(section) => {
                 let imports = section.into_iter().map_while(Result::ok).map(|import| import.name.name);

@@ -6,9 +6,9 @@ use std::ffi::OsString;
 
 use flatrun_config::ShellConfig;
 use flatrun_config::secrets::{SecretRef, Secrets, proxy};
-use flatrun_kernel::attempt::Attempt;
 
 use crate::backend::{AttemptContext, Fallible};
+use crate::credentials;
 
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR"];
 
@@ -76,7 +76,7 @@ fn is_inherited(name: &str) -> bool {
 /// secret's name in capitals.
 pub fn secret_variables(names: &[String], secrets: &Secrets) -> Fallible<Vec<(String, String)>> {
     let variable = |secret: &String| {
-        let value = secrets.get(secret).ok_or_else(|| Attempt::NeedCredential { secret: secret.clone() })?;
+        let value = credentials::secret(secrets, secret)?;
         match secrets.reference(secret) {
             Some(SecretRef::Env(name)) => Ok((name.clone(), value)),
             _ => Ok((secret.to_uppercase().replace(['-', '.'], "_"), value)),

@@ -23,6 +23,7 @@ use super::scratch::Scratch;
 use super::{end, subreaper};
 use crate::backend::{AttemptContext, ExecutorBackend, Fallible, ToolSpec};
 use crate::input::{invalid, object};
+use crate::linked::entries;
 
 const COMMAND_BYTES: usize = 200;
 /// The bytes of each stream that a program gets.
@@ -81,29 +82,18 @@ impl Jobs {
     pub fn tool() -> ToolSpec {
         let description = "Lists the jobs that `shell` has left running, reads the end of what one has printed \
                            since its command returned, or ends one.";
-        let parameters = json!({
-            "type": "object",
-            "properties": {
-                "action": { "type": "string", "enum": ["list", "read", "end"] },
-                "job": { "type": "integer" },
-                "wait_ms": { "type": "integer", "description": "With `read`: first wait up to this long for the job to finish." },
-            },
-            "required": ["action"],
-            "additionalProperties": false,
+        let properties = json!({
+            "action": { "type": "string", "enum": ["list", "read", "end"] },
+            "job": { "type": "integer" },
+            "wait_ms": { "type": "integer", "description": "With `read`: first wait up to this long for the job to finish." },
         });
-        ToolSpec {
-            name: SHELL_JOBS.to_owned(),
-            description: description.to_owned(),
-            parameters: parameters.into(),
-        }
+        ToolSpec::new(SHELL_JOBS, description, properties, &["action"])
     }
 
     async fn execute(&self, cx: AttemptContext) -> Fallible<Value> {
         let (input, session) = (object::<Input>(&cx.input)?, self.store.session(&cx.session));
-        let (action, known) = (
-            input.action.unwrap_or(if input.job.is_some() { Action::Read } else { Action::List }),
-            known(&session),
-        );
+        let action = input.action.unwrap_or(if input.job.is_some() { Action::Read } else { Action::List });
+        let known = known(&session);
         if action == Action::List {
             let (mut listed, mut ended) = (Vec::new(), 0);
             for (work, folder) in known.iter().rev() {
@@ -157,8 +147,7 @@ impl ExecutorBackend for Jobs {
 
 /// The session's recorded jobs, oldest first, each with its folder.
 fn known(session: &Marker) -> Vec<(u64, PathBuf)> {
-    let entries = Scratch::existing(session).and_then(|scratch| fs::read_dir(scratch.join("jobs")).ok());
-    let entries = entries.into_iter().flatten().flatten();
+    let entries = Scratch::existing(session).into_iter().flat_map(|scratch| entries(&scratch.join("jobs")));
     let mut known: Vec<_> =
         entries.filter_map(|it| Some((it.file_name().to_str()?.parse().ok()?, it.path()))).collect();
     known.sort();

@@ -36,7 +36,7 @@ use self::scratch::Scratch;
 use self::subreaper::Launch;
 use super::backend::{AttemptContext, ExecutorBackend, Fallible};
 use super::capture::{Capture, MAX_KEPT_BYTES};
-use super::input::invalid;
+use super::input::{failed, invalid};
 
 pub struct Shell {
     config: ShellConfig,
@@ -110,15 +110,14 @@ impl Shell {
         variables.insert(marker::VARIABLE.into(), self.store.with_outer(&marker).into());
         let redactor = self.secrets.redactor_in(&cx.session);
         let capture = || Capture::of(&cx, MAX_KEPT_BYTES / 2, &redactor);
-        let failed = |why: String| Attempt::failed(kind::ERROR, why);
 
         (self.on_spawn)();
         let mut run = match &self.sandbox {
             Some(sandbox) => {
                 let run = Arc::clone(sandbox).begin(&self.store, &cx, &cwd, input.outside).await;
-                Some(run.map_err(|why| {
-                    failed(format!("the command was not run, as it cannot be confined: {why}"))
-                })?)
+                let why_not =
+                    |why| failed(format!("the command was not run, as it cannot be confined: {why}"));
+                Some(run.map_err(why_not)?)
             }
             None => None,
         };
@@ -126,15 +125,13 @@ impl Shell {
         let is_confined = confine.is_some();
         let launch =
             Launch { script: &input.command, wants_bash: cx.is_tool_call(), cwd: &cwd, variables, confine };
-        let running = subreaper::start(launch, &marker).map_err(|error| match error.kind() {
-            ErrorKind::ArgumentListTooLong => Attempt::failed(
-                kind::TOO_LARGE,
-                "the command is longer than the system's limit on an argument",
-            ),
-            _ => failed(format!(
-                "cannot start the shell: {}",
-                run.as_ref().map_or(error.to_string(), |it| it.explain(&error))
-            )),
+        let running = subreaper::start(launch, &marker).map_err(|error| {
+            if error.kind() == ErrorKind::ArgumentListTooLong {
+                let why = "the command is longer than the system's limit on an argument";
+                return Attempt::failed(kind::TOO_LARGE, why);
+            }
+            let why = run.as_ref().map_or(error.to_string(), |it| it.explain(&error));
+            failed(format!("cannot start the shell: {why}"))
         })?;
         let subreaper = running.subreaper;
         let collected = output::collect(running, [capture(), capture()], input.background).await;

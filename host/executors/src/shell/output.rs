@@ -62,9 +62,8 @@ impl OpenPipes {
     /// Hands each pipe to a process that logs it. Without a `logs` folder, the output is discarded.
     pub fn hand_over(self, logs: Option<&Path>, marker: &Marker) {
         for (name, mut pipe) in self.0 {
-            let log = logs.map(|logs| logs.join(name));
-            if let Some(Err(error)) = pipe.0.take().map(|pipe| subreaper::drain(pipe, log.as_deref(), marker))
-            {
+            let (Some(pipe), log) = (pipe.0.take(), logs.map(|logs| logs.join(name))) else { continue };
+            if let Err(error) = subreaper::drain(pipe, log.as_deref(), marker) {
                 tracing::warn!("a background job loses its output pipe, since no reader started: {error}");
             }
         }

@@ -2,13 +2,14 @@
 //! reused a pid.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use rustix::process::{Pid, Signal, getpid, kill_process};
 
 use super::marker::Marker;
+use crate::linked::entries;
 
 /// `PF_FORKNOEXEC`, among a process's flags.
 const FORKED_WITHOUT_EXEC: u32 = 0x40;
@@ -97,8 +98,7 @@ impl ProcessFinder {
 }
 
 fn pids() -> impl Iterator<Item = Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+    entries("/proc".as_ref()).filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
 }
 
 impl Process {

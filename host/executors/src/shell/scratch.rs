@@ -5,9 +5,10 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::marker::Marker;
+use crate::linked::entries;
 use crate::locked::Locked;
 
 /// A folder that has not been used for this long is removed.
@@ -27,7 +28,7 @@ impl Scratch {
         let root = root()?;
         let scratch = Self { path: root.join(name(session)) };
         make(&scratch.path)?;
-        File::open(&scratch.path)?.set_modified(std::time::SystemTime::now())?;
+        File::open(&scratch.path)?.set_modified(SystemTime::now())?;
         PRUNING.call_once(|| drop(std::thread::Builder::new().name("flatrun-prune".into()).spawn(prune)));
         Ok(scratch)
     }
@@ -89,14 +90,8 @@ fn all() -> impl Iterator<Item = Scratch> {
 /// Removes unused folders. A sandbox with a running job counts as used, since its holder keeps touching a
 /// file.
 fn prune() {
-    let is_fresh = |path: PathBuf| {
-        path.metadata()
-            .and_then(|it| it.modified())
-            .is_ok_and(|time| time.elapsed().unwrap_or_default() < MAX_IDLE)
-    };
-    let is_used = |scratch: &Scratch| {
-        let inside = fs::read_dir(&scratch.path).into_iter().flatten().flatten().map(|entry| entry.path());
-        inside.chain([scratch.path.clone()]).any(is_fresh)
-    };
+    let is_recent = |time: SystemTime| time.elapsed().unwrap_or_default() < MAX_IDLE;
+    let is_fresh = |path: PathBuf| path.metadata().and_then(|it| it.modified()).is_ok_and(is_recent);
+    let is_used = |it: &Scratch| entries(&it.path).map(|it| it.path()).chain([it.path.clone()]).any(is_fresh);
     all().filter(|scratch| !is_used(scratch)).for_each(|scratch| scratch.remove());
 }

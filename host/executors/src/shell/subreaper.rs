@@ -98,11 +98,8 @@ pub(super) fn start(launch: Launch, marker: &Marker) -> io::Result<RunningComman
     let child = command.spawn()?;
     let registration = Registration::new(&child, marker)?;
     let subreaper = registration.0.identity;
-    Ok(RunningCommand {
-        pipes,
-        subreaper,
-        exit: ExitReport { report, subreaper: tokio::spawn(registration.until_gone(child)) },
-    })
+    let exit = ExitReport { report, subreaper: tokio::spawn(registration.until_gone(child)) };
+    Ok(RunningCommand { pipes, subreaper, exit })
 }
 
 /// Starts a process that reads the pipe into `log`, or discards it. A background job can then go on writing

@@ -19,10 +19,8 @@ pub(super) async fn end(marker: Marker) {
     let subreapers = subreaper::started_under(&marker);
     let task = tokio::task::spawn_blocking(move || {
         if processes::can_be_listed() {
-            end_processes(ProcessFinder::new(
-                marker,
-                subreapers.iter().filter_map(|subreaper| subreaper.identity).collect(),
-            ))
+            let known = subreapers.iter().filter_map(|subreaper| subreaper.identity).collect();
+            end_processes(ProcessFinder::new(marker, known))
         } else {
             end_groups(subreapers.iter().map(|subreaper| subreaper.group).collect())
         }
@@ -67,11 +65,8 @@ fn send_sigterm(found: &[Process], signalled: &mut HashSet<(ProcessIdentity, boo
 fn kill(found: &[Process]) {
     let inner: HashSet<_> = with_found_parent(found).map(|process| process.identity).collect();
     for Process { identity, .. } in found {
-        identity.signal(if inner.is_empty() || inner.contains(identity) {
-            Signal::KILL
-        } else {
-            Signal::STOP
-        });
+        let is_due = inner.is_empty() || inner.contains(identity);
+        identity.signal(if is_due { Signal::KILL } else { Signal::STOP });
     }
 }
 

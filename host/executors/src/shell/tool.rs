@@ -38,8 +38,7 @@ impl Shell {
             properties["outside"] = json!({ "type": "boolean", "description": "Run it outside the sandbox. The person is asked first, so set it only for a command that needs it." });
             properties["reason"] = json!({ "type": "string", "description": "With `outside`: why, in a sentence for the person." });
         }
-        let parameters = json!({ "type": "object", "properties": properties, "required": ["command"], "additionalProperties": false });
-        ToolSpec { name: "shell".to_owned(), description, parameters: parameters.into() }
+        ToolSpec::new("shell", &description, properties, &["command"])
     }
 }
 

@@ -66,13 +66,8 @@ pub(super) fn streams(io: &mut Interface<'_>) -> Result<()> {
 
 pub(super) fn poll(io: &mut Interface<'_>) -> Result<()> {
     func(io, "[method]pollable.ready", |_, (pollable,): (Handle,)| Ok((pollable.rep() == READY,)))?;
-    func(
-        io,
-        "[method]pollable.block",
-        |_, (pollable,): (Handle,)| {
-            if pollable.rep() == READY { Ok(()) } else { Err(would_wait()) }
-        },
-    )?;
+    let block = |pollable: Handle| if pollable.rep() == READY { Ok(()) } else { Err(would_wait()) };
+    func(io, "[method]pollable.block", move |_, (pollable,)| block(pollable))?;
     func(io, "poll", |context, (pollables,): (Vec<Handle>,)| {
         charge_fuel(context, super::CALL_FUEL * pollables.len() as u64)?;
         let ready = (0_u32..).zip(&pollables).filter(|(_, pollable)| pollable.rep() == READY);

@@ -128,11 +128,8 @@ impl WireFormat for Anthropic {
                         call.arguments = whole;
                     }
                     let (id, name) = (call.id.clone().into(), call.name.clone().into());
-                    message.push(Content::ToolUse {
-                        id,
-                        name,
-                        input: call.read_arguments().unwrap_or_default(),
-                    });
+                    let input = call.read_arguments().unwrap_or_default();
+                    message.push(Content::ToolUse { id, name, input });
                     completion.calls.push(call);
                 }
                 Block::Thinking(block) => {

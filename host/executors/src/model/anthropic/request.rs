@@ -11,8 +11,8 @@ use super::content::Content;
 use super::family::Family;
 use super::fields::fields;
 use crate::model::call::Call;
-use crate::model::prompt::{self, AssistantTurn, Turn, plain_name};
-use crate::model::remote::{Body, Endpoint};
+use crate::model::prompt::{self, AssistantTurn, Turn, WireCall, plain_name};
+use crate::model::remote::{Endpoint, request_body};
 
 #[derive(Serialize)]
 struct Message<'a> {
@@ -31,8 +31,8 @@ struct Tool<'a> {
 
 /// The body, and the conversation that the answer's thinking will be bound to.
 pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint) -> (Json, Conversation) {
-    let model = call.config.name.as_deref();
-    let family = Family::of(endpoint.host(), model.unwrap_or_default());
+    let model = call.config.name.as_deref().unwrap_or_default();
+    let family = Family::of(endpoint.host(), model);
     let tools = call.tools.iter().map(|tool| Tool {
         name: plain_name(&tool.name),
         description: &tool.description,
@@ -40,27 +40,23 @@ pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint) -> (Json, Conversation)
         cache_control: None,
     });
     let mut tools: Vec<_> = tools.collect();
-    let mut conversation = Conversation::new(family, model.unwrap_or_default());
+    let mut conversation = Conversation::new(family, model);
     conversation.add(&(&call.system, call.options.get("system"), &tools));
-    let messages = messages(call, endpoint, &mut conversation);
+    let messages = messages(call, &endpoint.source, &mut conversation);
     let fields = fields(call, family, !loop_lacks_thinking(&messages));
     // With no system prompt to carry it, the mark that outlasts a fold goes on the tools.
     if let Some(last) = tools.last_mut().filter(|_| !fields.contains_key("system")) {
         last.cache_control = fields.get("cache_control").cloned();
     }
-    (Json::of(&Body { model, stream: true, fields, tools, messages }), conversation)
+    (request_body(call, fields, tools, ("messages", messages)), conversation)
 }
 
-fn messages<'a>(
-    call: &'a Call<'a>,
-    endpoint: &Endpoint,
-    conversation: &mut Conversation,
-) -> Vec<Message<'a>> {
+fn messages<'a>(call: &'a Call<'a>, source: &str, conversation: &mut Conversation) -> Vec<Message<'a>> {
     let mut messages: Vec<Message<'a>> = Vec::new();
     for turn in prompt::turns(call, true) {
         let (role, content) = match turn {
             Turn::User(parts) => ("user", Content::of(parts)),
-            Turn::Assistant(said) => ("assistant", assistant(said, endpoint, conversation)),
+            Turn::Assistant(said) => ("assistant", assistant(said, source, conversation)),
             Turn::Result { id, parts, failed } => {
                 let content = Content::of(parts);
                 ("user", vec![Content::ToolResult { tool_use_id: id, is_error: failed, content }])
@@ -76,17 +72,10 @@ fn messages<'a>(
 }
 
 /// Lays the text and calls out among the thinking blocks, in the order that they came.
-fn assistant<'a>(
-    said: AssistantTurn<'a>,
-    endpoint: &Endpoint,
-    conversation: &Conversation,
-) -> Vec<Content<'a>> {
-    let slots: Vec<Slot> = said.opaque(&endpoint.source).unwrap_or_default();
-    let mut calls = said.calls.into_iter().map(|call| Content::ToolUse {
-        id: call.id,
-        name: call.name,
-        input: call.arguments,
-    });
+fn assistant<'a>(said: AssistantTurn<'a>, source: &str, conversation: &Conversation) -> Vec<Content<'a>> {
+    let slots: Vec<Slot> = said.opaque(source).unwrap_or_default();
+    let tool_use = |WireCall { id, name, arguments }| Content::ToolUse { id, name, input: arguments };
+    let mut calls = said.calls.into_iter().map(tool_use);
     let (mut blocks, mut origin) = (Vec::new(), None);
     let mut text = &*said.text;
     for slot in slots {

@@ -107,11 +107,8 @@ impl Picture {
             if let Some((format, file)) = encode(&pixels, self.format, limits.image_bytes)? {
                 if new != old {
                     let (width, height) = if pixels.dimensions() == new { old } else { (old.1, old.0) };
-                    remarks.push(format!(
-                        "scaled from {width}x{height} to {}x{}",
-                        pixels.width(),
-                        pixels.height()
-                    ));
+                    let (new_width, new_height) = pixels.dimensions();
+                    remarks.push(format!("scaled from {width}x{height} to {new_width}x{new_height}"));
                 }
                 let media_type = format.to_mime_type();
                 let fitted = Fitted { media_type, size: file.len(), is_converted: true, remarks };

@@ -4,8 +4,6 @@
 //! the call that a fragment most likely belongs to, and the fragment's name decides whether it starts a new
 //! call.
 
-use std::borrow::Cow;
-
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -16,6 +14,7 @@ use crate::model::lenient::{arguments_of, text_of};
 #[derive(Default)]
 pub(super) struct Calls(Vec<Partial>);
 
+/// One fragment of a call, or the fragments so far.
 #[derive(Default)]
 struct Partial {
     index: Option<u64>,
@@ -26,13 +25,6 @@ struct Partial {
     doubtful: bool,
 }
 
-struct Fragment<'a> {
-    index: Option<u64>,
-    id: &'a str,
-    name: &'a str,
-    arguments: Cow<'a, str>,
-}
-
 enum Relation {
     Continues,
     StartsAnother,
@@ -41,7 +33,7 @@ enum Relation {
 
 impl Calls {
     pub fn read(&mut self, json: &Value) -> Fallible<()> {
-        let fragment = Fragment::read(json);
+        let fragment = Partial::read(json);
         let position = match self.nearest(&fragment).map(|at| (at, self.0[at].relation(&fragment))) {
             Some((at, Relation::Continues)) => at,
             None if fragment.is_empty() => return Ok(()),
@@ -52,16 +44,14 @@ impl Calls {
                 self.0.len() - 1
             }
         };
-        self.0[position].add(&fragment, &json["extra_content"]);
+        self.0[position].add(fragment);
         Ok(())
     }
 
     /// Reads a call of a whole message. Each is a separate call, whatever its id.
     pub fn read_whole(&mut self, json: &Value) -> Fallible<()> {
         check_room(&self.0)?;
-        let mut whole = Partial::default();
-        whole.add(&Fragment::read(json), &json["extra_content"]);
-        self.0.push(whole);
+        self.0.push(Partial { index: None, ..Partial::read(json) });
         Ok(())
     }
 
@@ -75,9 +65,9 @@ impl Calls {
         real.map(|each| (each.call, each.extra_content)).unzip()
     }
 
-    fn nearest(&self, fragment: &Fragment<'_>) -> Option<usize> {
+    fn nearest(&self, fragment: &Partial) -> Option<usize> {
         let likeness = |each: &Partial| {
-            let same_id = !fragment.id.is_empty() && each.call.id == fragment.id;
+            let same_id = !fragment.call.id.is_empty() && each.call.id == fragment.call.id;
             (same_id, fragment.index.is_some() && each.index == fragment.index)
         };
         // On a tie, `max_by_key` picks the last.
@@ -86,8 +76,23 @@ impl Calls {
 }
 
 impl Partial {
-    fn relation(&self, fragment: &Fragment<'_>) -> Relation {
-        let new_index = fragment.index.is_some() && self.index.is_some() && fragment.index != self.index;
+    fn read(json: &Value) -> Self {
+        let (id, name) = (text_of(&json["id"]).to_owned(), text_of(&json["function"]["name"]).to_owned());
+        let call = RawCall { id, name, arguments: arguments_of(&json["function"]["arguments"]).into_owned() };
+        Self {
+            index: json["index"].as_u64(),
+            call,
+            extra_content: json["extra_content"].clone(),
+            doubtful: false,
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.call.id.is_empty() && self.call.name.is_empty() && self.call.arguments.is_empty()
+    }
+
+    fn relation(&self, Self { index, call: fragment, .. }: &Self) -> Relation {
+        let new_index = index.is_some() && self.index.is_some() && *index != self.index;
         let new_id = !fragment.id.is_empty() && !self.call.id.is_empty() && fragment.id != self.call.id;
         let named = !fragment.name.is_empty();
         if new_index && (named || (new_id && fragment.arguments.is_empty())) {
@@ -97,7 +102,7 @@ impl Partial {
             return Relation::Continues;
         }
         if fragment.name != self.call.name {
-            let rest_of_name = fragment.index.is_some()
+            let rest_of_name = index.is_some()
                 && fragment.id.is_empty()
                 && !self.call.id.is_empty()
                 && self.call.arguments.is_empty();
@@ -119,28 +124,16 @@ impl Partial {
         arguments.ends_with('}') && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
     }
 
-    fn add(&mut self, fragment: &Fragment<'_>, extra_content: &Value) {
+    fn add(&mut self, Self { call: fragment, extra_content, .. }: Self) {
         if self.call.id.is_empty() {
-            self.call.id.push_str(fragment.id);
+            self.call.id = fragment.id;
         }
         if self.call.name != fragment.name {
-            self.call.name.push_str(fragment.name);
+            self.call.name.push_str(&fragment.name);
         }
         self.call.arguments.push_str(&fragment.arguments);
         if !extra_content.is_null() {
-            self.extra_content = extra_content.clone();
+            self.extra_content = extra_content;
         }
-    }
-}
-
-impl<'a> Fragment<'a> {
-    fn read(json: &'a Value) -> Self {
-        let arguments = arguments_of(&json["function"]["arguments"]);
-        let name = text_of(&json["function"]["name"]);
-        Self { index: json["index"].as_u64(), id: text_of(&json["id"]), name, arguments }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.id.is_empty() && self.name.is_empty() && self.arguments.is_empty()
     }
 }

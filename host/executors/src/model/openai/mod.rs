@@ -3,7 +3,7 @@
 mod calls;
 pub(super) mod dialect;
 mod reasoning;
-mod request;
+pub(super) mod request;
 mod requirements;
 
 use std::ops::ControlFlow;

@@ -12,7 +12,7 @@ use super::reasoning::{OpaqueData, Reasoning};
 use super::requirements::Requirements;
 use crate::model::call::{Call, Fields};
 use crate::model::prompt::{self, AssistantTurn, Image, Parts, Turn, plain_name};
-use crate::model::remote::{Body, Endpoint};
+use crate::model::remote::{Endpoint, request_body};
 
 /// Stands in for the assistant where a user's message may not follow a tool's.
 const ACKNOWLEDGEMENT: &str = "Noted.";
@@ -46,7 +46,7 @@ enum Message<'a> {
 /// Servers without vision often take only a string.
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Content<'a> {
+pub(in crate::model) enum Content<'a> {
     Text(Cow<'a, str>),
     Parts(Vec<Value>),
 }
@@ -96,13 +96,8 @@ pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, demands: &mut Requireme
     demands.extend(last.into_iter().flat_map(|kept| kept.demands));
     let mut dialect = Dialect::of(endpoint.host(), call.config.name.as_deref().unwrap_or_default());
     demands.iter().for_each(|requirement| requirement.apply(&mut dialect));
-    Json::of(&Body {
-        model: call.config.name.as_deref(),
-        stream: true,
-        fields: fields(call, &dialect),
-        tools: tools.collect(),
-        messages: messages(call, endpoint, turns, dialect),
-    })
+    let fields = fields(call, &dialect);
+    request_body(call, fields, tools.collect(), ("messages", messages(call, endpoint, turns, dialect)))
 }
 
 fn fields(call: &Call<'_>, dialect: &Dialect) -> Fields {
@@ -173,12 +168,8 @@ fn messages<'a>(
 /// Inserts an assistant's message if the server does not accept a user's message right after a tool's.
 fn acknowledge(messages: &mut Vec<Message<'_>>, dialect: &Dialect) {
     if !dialect.takes_user_after_tool && matches!(messages.last(), Some(Message::Tool { .. })) {
-        let content = Some(Content::Text(ACKNOWLEDGEMENT.into()));
-        messages.push(Message::Assistant {
-            content,
-            reasoning: Reasoning::default(),
-            tool_calls: Vec::new(),
-        });
+        let (content, reasoning) = (Some(Content::Text(ACKNOWLEDGEMENT.into())), Reasoning::default());
+        messages.push(Message::Assistant { content, reasoning, tool_calls: Vec::new() });
     }
 }
 

@@ -11,27 +11,15 @@ use serde_json::{Value, json};
 use super::extras::Extras;
 use super::fields::fields;
 use super::{BLANK_LINE, OpaqueData, Slot, Text};
-use crate::model::call::{Call, Fields};
+use crate::model::call::Call;
 use crate::model::lenient::text_of;
 use crate::model::omissions::model_digest;
 use crate::model::openai::dialect::Ids;
+use crate::model::openai::request::Content;
 use crate::model::prompt::{AssistantTurn, Image, Parts, Turn, WireCall, plain_name};
-use crate::model::remote::Endpoint;
+use crate::model::remote::{Endpoint, request_body};
 
 const CALL_IDS: Ids = Ids::AtMost(64);
-
-/// The input comes last, so that successive requests share a prefix up to the newest item.
-#[derive(Serialize)]
-struct Body<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model: Option<&'a str>,
-    stream: bool,
-    #[serde(flatten)]
-    fields: Fields,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
-    input: Vec<Item<'a>>,
-}
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
@@ -67,14 +55,6 @@ enum Item<'a> {
     Output(Value),
 }
 
-/// Servers without vision often take only a string.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Content<'a> {
-    Text(Cow<'a, str>),
-    Parts(Vec<Value>),
-}
-
 pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, turns: Vec<Turn<'_>>, extras: Extras) -> Json {
     let tools = call.tools.iter().map(|tool| Tool {
         name: plain_name(&tool.name),
@@ -82,13 +62,9 @@ pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, turns: Vec<Turn<'_>>, e
         parameters: tool.parameters.clone(),
         strict: false,
     });
-    Json::of(&Body {
-        model: call.config.name.as_deref(),
-        stream: true,
-        fields: fields(call, extras, &cache_key(call, &turns)),
-        tools: tools.collect(),
-        input: input(turns, &endpoint.source, &model_digest(call.config)),
-    })
+    let fields = fields(call, extras, &cache_key(call, &turns));
+    let input = input(turns, &endpoint.source, &model_digest(call.config));
+    request_body(call, fields, tools.collect(), ("input", input))
 }
 
 /// Requests with the same key go to the same cache. The key is a digest of the prompt's start, so a fork
@@ -112,7 +88,8 @@ fn input<'a>(turns: Vec<Turn<'a>>, source: &str, reader: &str) -> Vec<Item<'a>> 
                     && kept
                         .slots
                         .iter()
-                        .all(|slot| slot.id().is_empty() || item_ids.insert(slot.id().to_owned()));
+                        .map(Slot::id)
+                        .all(|id| id.is_empty() || item_ids.insert(id.to_owned()));
                 input.extend(assistant(said, kept.slots, as_given));
             }
             Turn::Result { id, mut parts, failed } => {

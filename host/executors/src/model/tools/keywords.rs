@@ -192,13 +192,10 @@ fn update_old_forms(schema: &mut Object) {
     if let Some(Node::Bool(_)) = schema.get("required") {
         schema.remove("required");
     }
-    let mut required = Vec::new();
-    if let Some(Node::Object(properties)) = schema.get_mut("properties") {
-        let is_required =
-            |schema: &Node| schema.object().and_then(|it| it.get("required")) == Some(&Node::Bool(true));
-        required
-            .extend(properties.0.iter().filter(|it| is_required(&it.1)).map(|it| Node::Text(it.0.clone())));
-    }
+    let is_required =
+        |schema: &Node| schema.object().and_then(|it| it.get("required")) == Some(&Node::Bool(true));
+    let marked = schema.members("properties").iter().filter(|(_, property)| is_required(property));
+    let mut required = Vec::from_iter(marked.map(|(name, _)| Node::Text(name.clone())));
     if let Some(name @ Node::Text(_)) = schema.get("required") {
         required.push(name.clone());
     }

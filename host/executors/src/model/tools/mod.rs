@@ -65,9 +65,8 @@ pub(super) fn fit(context: &mut ModelContext, config: &ModelConfig) {
     }
     if !left_out.is_empty() {
         let names = list(&Vec::from_iter(left_out.into_values().flatten()), NAMES_FOR_THE_MODEL);
-        context
-            .instructions
-            .push(format!("These tools could not be offered to you, so you cannot call them: {names}."));
+        let line = format!("These tools could not be offered to you, so you cannot call them: {names}.");
+        context.instructions.push(line);
     }
 }
 
@@ -114,7 +113,7 @@ impl ToolBudget {
     }
 
     fn check_size(&self, tool: &ToolSpec) -> Result<usize, Exclusion> {
-        match tool.name.len() + tool.description.len() + tool.parameters.as_str().len() {
+        match tool.bytes() {
             size if size > self.tool_bytes => Err(Exclusion::TooLarge),
             size if size > self.room => Err(Exclusion::NoRoom),
             size => Ok(size),

@@ -105,11 +105,9 @@ impl ShapeReader<'_> {
 impl Shape {
     /// If both have a schema for a property, the first is kept, since the value must match both anyway.
     fn add(&mut self, other: Self) {
-        other
-            .properties
-            .0
-            .into_iter()
-            .for_each(|(name, schema)| self.properties.set_if_missing(&name, schema));
+        for (name, schema) in other.properties.0 {
+            self.properties.set_if_missing(&name, schema);
+        }
         for name in other.required {
             if !self.required.contains(&name) {
                 self.required.push(name);

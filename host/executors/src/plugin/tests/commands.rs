@@ -23,7 +23,7 @@ async fn a_c_command_runs_as_a_module_and_as_a_component() {
         rig.put("in/a", "plain text\n");
         rig.put("in/own", "the host's");
         rig.put("out/b", "");
-        rig.plugins.keep_out_of(vec![rig.path("in/own")]);
+        rig.plugins.off_limits.set(vec![rig.path("in/own")]);
         let run = |words| rig.call("p", json!(words));
         assert_eq!(ok(run("cat /in/a").await), "plain text\n");
         assert_eq!(ok(run("count /in").await), json!({ "entries": 2 }));

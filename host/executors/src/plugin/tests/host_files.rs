@@ -6,7 +6,7 @@ const DENIED: &str = "access";
 
 fn guarding(paths: &[&str]) -> Rig {
     let rig = Rig::new(PROBE, ALL);
-    rig.plugins.keep_out_of(paths.iter().map(|path| rig.path(path)).collect());
+    rig.plugins.off_limits.set(paths.iter().map(|path| rig.path(path)).collect());
     rig.put("free", "free");
     rig
 }
@@ -48,7 +48,7 @@ async fn v7_a_folder_is_out_of_reach_with_all_that_it_holds() {
         .await;
     for granted in ["store", "store/data", "inner"] {
         let rig_within = Rig::new(PROBE, "read = { '/' = '{cwd}' }");
-        rig_within.plugins.keep_out_of(vec![rig.path("store")]);
+        rig_within.plugins.off_limits.set(vec![rig.path("store")]);
         let cx = AttemptContext {
             cwd: rig.path(granted),
             ..rig.cx("p_try", json!({ "do": ["read", "journal"] }))

@@ -111,10 +111,8 @@ impl Baseline {
         // Skip paths that are protected only because a config names them. Each either existed before, is in
         // `absent`, or is one that the file tools may write.
         let is_named = |path: &PathBuf| found.named.contains(path) && !may_end_in(&name(path));
-        let by_name = found
-            .run_by_themselves
-            .iter()
-            .filter(|path| !is_named(path) && !self.area.of_plugins.contains(path));
+        let is_granted = |path: &PathBuf| self.area.of_plugins.contains(path);
+        let by_name = found.run_by_themselves.iter().filter(|path| !is_named(path) && !is_granted(path));
         let made =
             by_name.chain(&self.absent).filter(|path| writable.iter().any(|root| path.starts_with(root)));
         // These filters are lazy, so each path is checked after those before it have been moved. For example,
@@ -135,8 +133,7 @@ pub(super) fn set_aside_since_stored(scratch: &Scratch) -> Vec<String> {
     let until = scratch.join(holder::HEARTBEAT).metadata().map(|it| it.mtime() + AFTER_HEARTBEAT).ok();
     Baseline::stored(scratch)
         .zip(until)
-        .map(|(it, until)| it.set_aside_new(scratch, Some(until)))
-        .unwrap_or_default()
+        .map_or(Vec::new(), |(it, until)| it.set_aside_new(scratch, Some(until)))
 }
 
 /// Accepts the new protected paths after a command that a person let run outside. Returns a warning for each
@@ -168,12 +165,9 @@ fn name(path: &Path) -> String {
 
 /// Gives the owner full access to a folder, and says whether that changed anything.
 fn make_accessible(folder: &Path) -> bool {
-    let mode = folder
-        .symlink_metadata()
-        .ok()
-        .filter(|it| it.is_dir() && it.mode() & 0o700 != 0o700)
-        .map(|it| it.mode());
-    mode.is_some_and(|mode| fs::set_permissions(folder, fs::Permissions::from_mode(mode | 0o700)).is_ok())
+    let Ok(found) = folder.symlink_metadata() else { return false };
+    let opened = fs::Permissions::from_mode(found.mode() | 0o700);
+    found.is_dir() && found.mode() & 0o700 != 0o700 && fs::set_permissions(folder, opened).is_ok()
 }
 
 fn set_aside(path: &Path) -> Moved {

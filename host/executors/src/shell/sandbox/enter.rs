@@ -113,9 +113,8 @@ impl EntryPlan {
             ..0 => return Err(last_error()),
             child => Pid::from_raw(child),
         };
-        match rustix::io::retry_on_intr(|| waitpid(child, WaitOptions::empty()))?
-            .and_then(|(_, it)| it.exit_status())
-        {
+        let ended = rustix::io::retry_on_intr(|| waitpid(child, WaitOptions::empty()))?;
+        match ended.and_then(|(_, it)| it.exit_status()) {
             Some(0) => Ok(()),
             code => Err(code.map_or(Errno::CHILD, Errno::from_raw_os_error)),
         }
@@ -172,23 +171,12 @@ fn copy_mounts(path: &CStr, writable: bool) -> Result<OwnedFd> {
     Ok(tree)
 }
 
-fn set_attributes(
-    at: BorrowedFd,
-    path: &CStr,
-    flags: libc::c_int,
-    (attr_set, attr_clr): (u64, u64),
-) -> Result<()> {
-    let attributes = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
+fn set_attributes(at: BorrowedFd, path: &CStr, flags: libc::c_int, (set, clear): (u64, u64)) -> Result<()> {
+    let attributes = libc::mount_attr { attr_set: set, attr_clr: clear, propagation: 0, userns_fd: 0 };
+    let (at, size) = (at.as_raw_fd(), size_of_val(&attributes));
     // SAFETY: the path and the attributes outlive the call, and the size is theirs.
     let done = unsafe {
-        libc::syscall(
-            libc::SYS_mount_setattr,
-            at.as_raw_fd(),
-            path.as_ptr(),
-            flags,
-            &raw const attributes,
-            size_of_val(&attributes),
-        )
+        libc::syscall(libc::SYS_mount_setattr, at, path.as_ptr(), flags, &raw const attributes, size)
     };
     if done == 0 { Ok(()) } else { Err(last_error()) }
 }
@@ -197,9 +185,8 @@ fn set_attributes(
 /// regaining them at each exec.
 fn give_up_privileges() -> Result<()> {
     thread::set_no_new_privs(true)?;
-    thread::set_capabilities_secure_bits(
-        CapabilitiesSecureBits::NO_ROOT | CapabilitiesSecureBits::NO_ROOT_LOCKED,
-    )?;
+    let no_root = CapabilitiesSecureBits::NO_ROOT | CapabilitiesSecureBits::NO_ROOT_LOCKED;
+    thread::set_capabilities_secure_bits(no_root)?;
     let none = CapabilitySet::empty();
     thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
 }

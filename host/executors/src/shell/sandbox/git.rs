@@ -36,11 +36,9 @@ impl Submodules {
             (Vec::new(), Vec::from_iter(folder.parent().and_then(repository_top).map(Path::to_owned)));
         while let Some(top) = to_visit.pop() {
             let all = self.0.entry(top).or_insert_with_key(|top| {
-                let entries =
-                    tracked(top, &[]).into_iter().filter(|it| it.mode == SUBMODULE).map(|it| it.path);
-                entries
-                    .filter(|tree| tree != top && resolved(tree) == *tree && tree.join(".git").exists())
-                    .collect()
+                let trees = tracked(top, &[]).into_iter().filter(|it| it.mode == SUBMODULE).map(|it| it.path);
+                let is_there = |tree: &PathBuf| resolved(tree) == *tree && tree.join(".git").exists();
+                trees.filter(|tree| tree != top && is_there(tree)).collect()
             });
             let inner = all.iter().filter(|tree| tree.starts_with(folder));
             found.extend(inner.clone().cloned());
@@ -55,10 +53,8 @@ impl Submodules {
 pub(super) fn tracked_copies(paths: &[&Path], scratch: &Scratch) -> io::Result<HashMap<PathBuf, PathBuf>> {
     let (mut by_top, mut copies) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
     for &path in paths {
-        path.parent()
-            .and_then(repository_top)
-            .into_iter()
-            .for_each(|top| by_top.entry(top).or_default().push(path));
+        let Some(top) = path.parent().and_then(repository_top) else { continue };
+        by_top.entry(top).or_default().push(path);
     }
     for (top, paths) in by_top {
         let all = tracked(top, &paths);

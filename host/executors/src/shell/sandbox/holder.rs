@@ -39,10 +39,9 @@ pub(super) fn find_or_start(
             .map(|kind| File::open(format!("/proc/{}/ns/{kind}", holder.pid)))
             .collect::<io::Result<_>>()?;
         // Check after opening, since the pid may have been reused. The signal keeps a holder that was about
-        // to exit.
-        (holder.is_alive() && keep_alive(holder))
-            .then_some(files)
-            .ok_or_else(|| io::Error::other("its holder has gone"))
+        // to exit. It goes to the holder's whole process group, which contains no command.
+        let is_kept = holder.is_alive() && kill_process_group(holder.pid, Signal::USR1).is_ok();
+        is_kept.then_some(files).ok_or_else(|| io::Error::other("its holder has gone"))
     };
     if let Some(Ok(namespaces)) = stored(scratch, has_network).map(open) {
         return Ok(namespaces);
@@ -54,10 +53,7 @@ pub(super) fn find_or_start(
 }
 
 pub(super) fn is_running(scratch: &Scratch) -> bool {
-    [false, true]
-        .into_iter()
-        .filter_map(|has_network| stored(scratch, has_network))
-        .any(ProcessIdentity::is_alive)
+    [false, true].iter().any(|&has_network| stored(scratch, has_network).is_some_and(|it| it.is_alive()))
 }
 
 /// Whether the holder has adopted a process from a command. A scan of `/proc` can miss one that keeps forking
@@ -100,11 +96,6 @@ pub(super) fn end(scratch: &Scratch) {
     }
 }
 
-/// Signals the holder's whole process group, which contains no command.
-fn keep_alive(holder: ProcessIdentity) -> bool {
-    kill_process_group(holder.pid, Signal::USR1).is_ok()
-}
-
 fn file_name(has_network: bool) -> &'static str {
     if has_network { "holder-with-network" } else { "holder" }
 }
@@ -137,10 +128,8 @@ fn unshare_namespaces([users, groups]: &[String; 2], has_network: bool) -> io::R
         thread::unshare_unsafe(UnshareFlags::NEWUSER | UnshareFlags::NEWPID | UnshareFlags::NEWIPC | network)
     }?;
     let write = |path, text: &str| {
-        rustix::io::write(
-            rustix::fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,
-            text.as_bytes(),
-        )
+        let file = rustix::fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
+        rustix::io::write(file, text.as_bytes())
     };
     write(c"/proc/self/setgroups", "deny")?;
     write(c"/proc/self/uid_map", users)?;

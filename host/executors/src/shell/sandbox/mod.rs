@@ -99,10 +99,8 @@ impl Sandbox {
             }
             io::Result::Ok(CommandRun { session, scratch, has_network, baseline, entry_plan, moved })
         };
-        tokio::task::spawn_blocking(begin)
-            .await
-            .map_err(|why| why.to_string())?
-            .map_err(|why| why.to_string())
+        let begun = tokio::task::spawn_blocking(begin).await.map_err(|why| why.to_string())?;
+        begun.map_err(|why| why.to_string())
     }
 
     fn area(&self, folder: &Path) -> io::Result<Area> {
@@ -188,9 +186,8 @@ impl CommandRun {
 pub(super) async fn clean_up(scratch: Scratch) {
     let set_aside_new = move || {
         let _locked = scratch.lock();
-        baseline::set_aside_since_stored(&scratch)
-            .iter()
-            .for_each(|moved| tracing::warn!("{}", moved.trim_end()));
+        let moved = baseline::set_aside_since_stored(&scratch);
+        moved.iter().for_each(|line| tracing::warn!("{}", line.trim_end()));
         if !holder::is_running(&scratch) {
             baseline::forget(&scratch);
         }

@@ -9,7 +9,7 @@ use flatrun_kernel::protected::{leads_on, may_end_in};
 
 use super::survey::{Area, NOT_ENTERED, Survey, Treatment, is_plain_npm_config};
 use crate::guard::PathGuard;
-use crate::linked::resolved;
+use crate::linked::{entries, resolved};
 
 const SYSTEM_SECRETS: &[&str] = &["/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private"];
 /// These bound the search for other projects' secrets, which starts at the home folder and at the parent of
@@ -55,7 +55,7 @@ impl Survey {
     ) {
         let (mut to_visit, mut seen) = (VecDeque::from([(start.to_owned(), 1, false)]), 0);
         while let Some((folder, depth, is_partly_granted)) = to_visit.pop_front().filter(|_| seen < most) {
-            for entry in fs::read_dir(&folder).into_iter().flatten().flatten().take(most - seen) {
+            for entry in entries(&folder).take(most - seen) {
                 seen += 1;
                 let (path, name) = (entry.path(), entry.file_name());
                 let name = name.to_string_lossy();

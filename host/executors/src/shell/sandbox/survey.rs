@@ -77,9 +77,8 @@ impl Area {
         let mut to_visit: Vec<_> =
             self.writable().into_iter().filter(|it| it.is_dir()).map(|root| (root, false)).collect();
         if to_visit.iter().any(|(root, _)| root.parent().is_none()) {
-            return Err(io::Error::other(
-                "the whole of / would be writable; start the session in another folder",
-            ));
+            let why = "the whole of / would be writable; start the session in another folder";
+            return Err(io::Error::other(why));
         }
         while let Some((folder, is_partly_granted)) = to_visit.pop() {
             let listed = access(&folder, Access::EXEC_OK)
@@ -99,9 +98,8 @@ impl Area {
                 left = left.checked_sub(1).ok_or_else(|| {
                     io::Error::other(format!("the session's folder has over {MAX_ENTRIES} files to check"))
                 })?;
-                let (name, is_folder) =
-                    (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-                let name = name.to_string_lossy();
+                let (name, kind) = (entry.file_name(), entry.file_type().ok());
+                let (name, is_folder) = (name.to_string_lossy(), kind.is_some_and(|kind| kind.is_dir()));
                 let is_large =
                     NOT_ENTERED.contains(&&*name) || (is_in_git && NOT_ENTERED_IN_GIT.contains(&&*name));
                 let is_entered = is_folder
@@ -115,10 +113,8 @@ impl Area {
                         to_visit.extend(is_folder.then_some((own, false)));
                     }
                 }
-                if entry.file_type().is_ok_and(|kind| kind.is_symlink())
-                    && leads_to_what_runs(&name)
-                    && !entry.path().is_file()
-                {
+                let is_link = kind.is_some_and(|kind| kind.is_symlink());
+                if is_link && leads_to_what_runs(&name) && !entry.path().is_file() {
                     found.run_by_themselves.push(entry.path());
                     found.add(entry.path(), Treatment::Pinned);
                 }

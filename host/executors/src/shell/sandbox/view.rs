@@ -142,15 +142,10 @@ impl MountOps {
     /// A hidden file cannot be opened. If it appeared empty instead, a command might copy or commit the empty
     /// file.
     fn hide(&mut self, path: &Path) -> io::Result<()> {
-        let is_folder = path.symlink_metadata().is_ok_and(|it| it.is_dir());
-        self.add(
-            path,
-            if is_folder {
-                MountAction::EmptyFolder
-            } else {
-                MountAction::BindReadOnly(c_path(NULL.as_ref())?)
-            },
-        )
+        if path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            return self.add(path, MountAction::EmptyFolder);
+        }
+        self.add(path, MountAction::BindReadOnly(c_path(NULL.as_ref())?))
     }
 
     fn clone_tree(&mut self, from: &Path, to: &Path, writable: bool) -> io::Result<()> {
