@@ -65,7 +65,7 @@ fn assert_agrees(case: &Value, ours: Attempt, thought: &str, mut theirs: Value) 
         assert_transient(ours, "It broke.");
         return;
     }
-    let seal = sealed(ours);
+    let seal = ok(ours);
     let signatures = theirs["signatures"].take();
     for signature in signatures.as_array().unwrap() {
         assert!(seal["opaque"].to_string().contains(&signature.to_string()), "{case}: {signature} in {seal}");

@@ -1,7 +1,10 @@
 //! What the tests of the executors share.
 
+use std::sync::Arc;
+
 use flatrun_config::Config;
 use flatrun_kernel::attempt::Attempt;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -31,15 +34,23 @@ pub(super) fn ok(attempt: Attempt) -> Value {
 
 #[track_caller]
 pub(super) fn assert_failed(attempt: Attempt, kind: &str, words: &str) {
-    let Attempt::Failed(failure) = attempt else { panic!("{attempt:?}") };
+    let Attempt::Failed(failure) = attempt else { panic!("expected {kind} ({words}), got {attempt:?}") };
     assert!(failure.kind == kind && failure.message.contains(words), "{failure:?}");
+}
+
+/// Gathers the attempt's progress in one text.
+pub(super) fn record(cx: &mut AttemptContext) -> Arc<Mutex<String>> {
+    let shown = Arc::new(Mutex::new(String::new()));
+    let sink = Arc::clone(&shown);
+    cx.progress = Arc::new(move |text| sink.lock().push_str(text));
+    shown
 }
 
 /// Sends the attempt's progress to the returned channel, piece by piece.
 #[cfg(any(feature = "mcp", feature = "plugins"))]
 pub(super) fn watch(cx: &mut AttemptContext) -> tokio::sync::mpsc::UnboundedReceiver<String> {
     let (sender, shown) = tokio::sync::mpsc::unbounded_channel();
-    cx.progress = std::sync::Arc::new(move |text| _ = sender.send(text.to_owned()));
+    cx.progress = Arc::new(move |text| _ = sender.send(text.to_owned()));
     shown
 }
 

@@ -68,16 +68,13 @@ fn r6_too_large_an_outcome_faults() {
 
 #[test]
 fn r6_an_outcome_that_breaks_the_abi_faults() {
-    assert_faults(
-        run("", "(return (call $outcome (i32.const 3) (i32.const 0) (i32.const 0)))"),
-        &["discriminant"],
-    );
-    assert_faults(
-        run("", "(return (call $outcome (i32.const 2) (i32.const -9) (i32.const 5)))"),
-        &["bounds"],
-    );
-    let not_utf8 = "(return (call $outcome (i32.const 2) (i32.const 256) (i32.const 1)))";
-    assert_faults(run(r#"(data (i32.const 256) "\ff")"#, not_utf8), &["utf-8"]);
+    for (case, address, length, why) in
+        [(3, 0, 0, "discriminant"), (2, -9, 5, "bounds"), (2, 256, 1, "utf-8")]
+    {
+        let body =
+            format!("(return (call $outcome (i32.const {case}) (i32.const {address}) (i32.const {length})))");
+        assert_faults(run(r#"(data (i32.const 256) "\ff")"#, &body), &[why]);
+    }
 }
 
 #[test]

@@ -163,10 +163,8 @@ fn r3_an_async_run_is_refused() {
         (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32) (i32.const 64))
         (func (export "[async-lift]run") (param i32) (result i32) (i32.const 0))
         (func (export "[callback][async-lift]run") (param i32 i32 i32) (result i32) (i32.const 0)))"#;
-    assert_says(
-        &refusal(&module_of(wat, &[&world], "program")).to_string(),
-        &["async function", "spawn work"],
-    );
+    let refusal = refusal(&module_of(wat, &[&world], "program")).to_string();
+    assert_says(&refusal, &["async function", "spawn work"]);
 }
 
 #[test]

@@ -73,11 +73,9 @@ fn r5_the_same_env_gives_the_same_run() {
 
 #[test]
 fn r7_a_program_reads_its_session_through_the_snapshot() {
+    let numbered = (0..300).map(|n| (format!("k{n:03}"), Json::of(&n)));
     let session = Arc::new(Session {
-        kv: (0..300)
-            .map(|n| (format!("k{n:03}"), Json::of(&n)))
-            .chain([("z".into(), Json::null())])
-            .collect(),
+        kv: numbered.chain([("z".into(), Json::null())]).collect(),
         cells: (0..200).map(|n| Cell::Notice(format!("cell {n}"))).collect(),
         blob: b"0123456789".to_vec(),
         broken: false,

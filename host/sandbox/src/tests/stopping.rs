@@ -60,10 +60,8 @@ fn a_run_that_is_cancelled_already_does_not_start() {
 #[test]
 fn a_run_that_spends_its_fuel_keeps_its_log() {
     let program = program("", &format!("(call $say (i64.const 1)) {SPIN}"));
-    assert_eq!(
-        run_within(&program, &Bounds { fuel: 100_000, ..BOUNDS }),
-        Ran::OutOfFuel { log: "1\n".into() }
-    );
+    let ran = run_within(&program, &Bounds { fuel: 100_000, ..BOUNDS });
+    assert_eq!(ran, Ran::OutOfFuel { log: "1\n".into() });
 }
 
 #[test]
@@ -99,10 +97,8 @@ fn the_ticker_parks_when_idle_and_wakes_for_a_run() {
     let program = sandbox.load(&module("", SPIN)).unwrap();
     for _ in 0..3 {
         wait_until("parked", || sandbox.ticker.is_parked());
-        assert_eq!(
-            sandbox.run(&program, &env(), session(), &Bounds { slice: true, ..ENDLESS }),
-            Ran::Interrupted
-        );
+        let ran = sandbox.run(&program, &env(), session(), &Bounds { slice: true, ..ENDLESS });
+        assert_eq!(ran, Ran::Interrupted);
     }
     let engine = sandbox.tiers[0].engine.weak();
     drop((program, sandbox));

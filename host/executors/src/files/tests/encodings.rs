@@ -28,11 +28,8 @@ async fn any_ordinary_file_is_found_read_and_edited_with_its_other_bytes_kept() 
             .await;
         assert!(rig.bytes(name) == bytes, "{name}");
     }
-    assert_failed(
-        rig.model("edit", json!({ "path": "latin", "old": "new", "new": "漢" })).await,
-        "error",
-        "1252",
-    );
+    let attempt = rig.model("edit", json!({ "path": "latin", "old": "new", "new": "漢" })).await;
+    assert_failed(attempt, "error", "1252");
 }
 
 #[tokio::test]

@@ -47,9 +47,8 @@ impl Rig {
     }
 
     async fn model(&self, tool: &str, input: Value) -> Attempt {
-        self.files
-            .run(AttemptContext { executor: format!("p_{tool}"), room: Some(ROOM), ..cx(&self.dir, input) })
-            .await
+        let executor = format!("p_{tool}");
+        self.files.run(AttemptContext { executor, room: Some(ROOM), ..cx(&self.dir, input) }).await
     }
 
     async fn text(&self, tool: &str, input: Value) -> String {
@@ -152,10 +151,8 @@ async fn a_change_keeps_the_mode_and_the_links() {
     fs::hard_link(rig.path("linked"), rig.path("hard")).unwrap();
     for (through, name) in [("soft", "alone"), ("hard", "linked")] {
         rig.text("edit", json!({ "path": through, "old": "long ", "new": "" })).await;
-        assert_eq!(
-            (rig.bytes(name), rig.path(name).metadata().unwrap().mode() & 0o777),
-            (b"a text".into(), 0o750)
-        );
+        assert_eq!(rig.bytes(name), b"a text");
+        assert_eq!(rig.path(name).metadata().unwrap().mode() & 0o777, 0o750);
     }
     assert!(rig.path("soft").is_symlink());
     assert_eq!(rig.text("list", json!({})).await, "alone\nhard\nlinked\nsoft");
@@ -174,16 +171,9 @@ async fn edits_of_many_sessions_at_once_lose_nothing() {
 #[tokio::test]
 async fn a_search_follows_gitignore_and_says_what_it_skipped() {
     let rig = Rig::new(ALL);
-    for name in [
-        "dist/a.js",
-        "src/a.js",
-        "src/kept.log",
-        "src/b.log",
-        "src/gen/c.js",
-        "target/d.ts",
-        "prod.env",
-        ".git/x",
-    ] {
+    let found = ["src/a.js", "src/kept.log", "target/d.ts"];
+    let skipped = ["dist/a.js", "src/b.log", "src/gen/c.js", "prod.env", ".git/x"];
+    for name in found.iter().chain(&skipped) {
         rig.put(name, "before\nneedle\nafter\n");
     }
     rig.put(".gitignore", "\u{feff}dist/\r\n\r\n*.log\r\n");

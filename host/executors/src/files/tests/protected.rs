@@ -11,20 +11,11 @@ async fn a_protected_path_is_refused_by_any_name_unless_a_grant_names_it() {
         symlink(".git", rig.path("around")).unwrap();
         rig
     });
-    for path in [
-        ".git/config",
-        "around/config",
-        ".git/hooks/pre-commit",
-        "checks/pre-push",
-        "a/.git/config",
-        ".vscode/tasks.json",
-        ".ENVRC",
-    ] {
-        assert_failed(
-            rig.program("write", json!({ "path": path, "content": "" })).await,
-            "error",
-            "would run it",
-        );
+    let of_git =
+        [".git/config", "around/config", ".git/hooks/pre-commit", "checks/pre-push", "a/.git/config"];
+    for path in of_git.into_iter().chain([".vscode/tasks.json", ".ENVRC"]) {
+        let attempt = rig.program("write", json!({ "path": path, "content": "" })).await;
+        assert_failed(attempt, "error", "would run it");
     }
     for path in [".env", "plain"] {
         for (tool, input) in
@@ -40,11 +31,8 @@ async fn a_protected_path_is_refused_by_any_name_unless_a_grant_names_it() {
     rig.text("read", json!({ "path": ".git/config" })).await;
 
     assert_eq!(granted.text("read", json!({ "path": ".env" })).await, "1\tKEY=1\n");
-    assert_failed(
-        granted.program("write", json!({ "path": ".env", "content": "" })).await,
-        "error",
-        "protected",
-    );
+    let attempt = granted.program("write", json!({ "path": ".env", "content": "" })).await;
+    assert_failed(attempt, "error", "protected");
     granted.text("write", json!({ "path": ".vscode/tasks.json", "content": "{}" })).await;
 }
 
@@ -55,11 +43,8 @@ async fn c3_a_secret_in_an_ordinary_file_is_neither_shown_guessed_nor_written_ov
     rig.put("a", "one t0p-s3cret-value two");
     assert_eq!(rig.text("read", json!({ "path": "a" })).await, "1\tone [redacted] two\n");
     assert!(rig.text("search", json!({ "text": "t0p-s" })).await.starts_with("No line"));
-    assert_failed(
-        rig.model("edit", json!({ "path": "a", "old": "one t", "new": "" })).await,
-        "error",
-        "a secret",
-    );
+    let attempt = rig.model("edit", json!({ "path": "a", "old": "one t", "new": "" })).await;
+    assert_failed(attempt, "error", "a secret");
     rig.text("edit", json!({ "path": "a", "old": "two", "new": "2" })).await;
     assert_eq!(rig.bytes("a"), b"one t0p-s3cret-value 2");
 }

@@ -49,9 +49,7 @@ async fn fetch(reply: Vec<u8>, headers: Value) -> (Attempt, String) {
     let rig = Rig::granting(&[&server]);
     fs::write(rig.dir.path().join("api"), SECRET).unwrap();
     let mut cx = cx(&rig.dir, json!({ "url": server.url(), "headers": headers }));
-    let shown = Arc::new(Mutex::new(String::new()));
-    let sink = Arc::clone(&shown);
-    cx.progress = Arc::new(move |text| sink.lock().push_str(text));
+    let shown = record(&mut cx);
     (rig.http.run(cx).await, shown.lock().clone())
 }
 
@@ -158,11 +156,8 @@ async fn a_body_past_the_limit_fails_however_it_comes() {
         [b"HTTP/1.1 201 X\r\n\r\n", &body[..]].concat(),
         reply(201, "content-encoding: zstd\r\n", &zstd::encode_all(&body[..], 1).unwrap().repeat(1000)),
     ] {
-        assert_failed(
-            fetch(response, json!({})).await.0,
-            "too-large",
-            "(status 201) is over the limit of 8 MiB",
-        );
+        let attempt = fetch(response, json!({})).await.0;
+        assert_failed(attempt, "too-large", "(status 201) is over the limit of 8 MiB");
     }
 }
 
@@ -192,9 +187,8 @@ async fn headers_keep_their_bytes_past_ascii() {
     let redirect = b"HTTP/1.1 302 X\r\nconnection: close\r\nlocation: /caf\xe9\r\n\r\n".to_vec();
     let answer = b"HTTP/1.1 200 X\r\nx-old: caf\xe9\r\nx-new: caf\xc3\xa9\r\n\r\n".to_vec();
     let server = Server::start(vec![redirect, answer]).await;
-    let seal = ok(Rig::granting(&[&server])
-        .run(json!({ "url": server.url(), "headers": { "x-name": "日本" } }))
-        .await);
+    let input = json!({ "url": server.url(), "headers": { "x-name": "日本" } });
+    let seal = ok(Rig::granting(&[&server]).run(input).await);
     assert_eq!(seal["headers"], json!({ "x-old": "café", "x-new": "café" }));
     assert!(server.request(1).starts_with("GET /caf%E9 ") && server.request(1).contains("x-name: 日本\r\n"));
 }
@@ -239,8 +233,6 @@ async fn bytes_are_sent_as_they_are_and_keep_their_headers_through_a_redirect() 
     cx.attachments = Arc::new(|digest| Ok(Some([b"\xfe", digest.as_bytes()].concat())));
     ok(rig.http.run(cx).await);
     let sent = server.request(1);
-    assert!(
-        sent.ends_with("\r\n\r\n\u{fe}d") && sent.contains("content-type: application/pdf\r\n"),
-        "{sent}"
-    );
+    assert!(sent.ends_with("\r\n\r\n\u{fe}d"), "{sent}");
+    assert!(sent.contains("content-type: application/pdf\r\n"), "{sent}");
 }

@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 
 use super::*;
 use crate::capture::MAX_KEPT_BYTES;
-use crate::fixture::{assert_failed, cx, ok, project};
+use crate::fixture::{assert_failed, cx, ok, project, record};
 
 /// Gives its replies in turn, and keeps each request as it came over the wire, with its body read as Latin-1.
 struct Server {
@@ -158,11 +158,8 @@ async fn c3_a_secret_goes_to_no_granted_host_but_its_own() {
 #[tokio::test]
 async fn a_redirect_loop_ends() {
     let server = Server::start(vec![moved(301, "/"); 20]).await;
-    assert_failed(
-        Rig::granting(&[&server]).run(json!({ "url": server.url() })).await,
-        "error",
-        "10 redirects",
-    );
+    let attempt = Rig::granting(&[&server]).run(json!({ "url": server.url() })).await;
+    assert_failed(attempt, "error", "10 redirects");
     assert_eq!(server.requests.lock().len(), 11);
 }
 

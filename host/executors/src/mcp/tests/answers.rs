@@ -130,11 +130,8 @@ async fn any_http_response_ends_its_call_in_plain_words() {
         (200, stream.clone(), "id: 1\nretry: 1\ndata:\n\n", "closed the connection"),
         (200, stream.clone(), "no issuer is set", "closed the connection"),
     ] {
-        assert_failed(
-            rig.say(json!({ "status": status, "headers": headers, "raw": body })).await,
-            "error",
-            why,
-        );
+        let attempt = rig.say(json!({ "status": status, "headers": headers, "raw": body })).await;
+        assert_failed(attempt, "error", why);
     }
     let events = ": hello\r\n\r\ndata: ping\r\n\r\ndata: {\"id\":$ID,\r\ndata: \"result\":{\"content\":[\"a\\ud83d\"]}}\r\n\r\n";
     assert_eq!(ok(rig.say(json!({ "headers": stream, "raw": events })).await), "a\u{fffd}");

@@ -25,13 +25,8 @@ async fn an_odd_tool_is_mended_or_left_out_and_the_others_work() {
         assert_eq!(rig.tools().await, ["m_bare", "m_half", "m_say", "m_wrong"]);
         assert_eq!([&offer.tools[1].description, &offer.tools[2].description], ["a\u{fffd}", ""]);
         assert_eq!(Vec::from_iter(offer.left_out.iter().map(|(name, _)| name)), ["m_deep", "m_task"]);
-        assert_eq!(
-            offer.notices,
-            [
-                "the MCP server `m` lists a tool with no name, which is left out",
-                "the MCP server `m` lists `m_say` twice, and the first is used"
-            ]
-        );
+        let notices = ["a tool with no name, which is left out", "`m_say` twice, and the first is used"];
+        assert_eq!(offer.notices, notices.map(|what| format!("the MCP server `m` lists {what}")));
         assert_eq!(ok(rig.say(text("fine")).await), "fine");
         assert_failed(rig.call("m_deep").await, "not-allowed", "its schema cannot be read");
         rig.servers.close().await;
@@ -66,12 +61,8 @@ async fn a_page_that_loops_or_fails_loses_only_the_pages_after_it() {
 async fn a_server_that_dies_while_it_lists_is_named_and_is_not_asked_at_each_model_call() {
     for rig in Rig::odd(json!({ "tools/list": { "exit": true } })).await {
         for _ in 0..3 {
-            let offer = rig.offer().await;
-            assert!(
-                offer.tools.is_empty() && offer.notices[0].contains("`m_*` are left out"),
-                "{:?}",
-                offer.notices
-            );
+            let ServerTools { tools, notices, .. } = rig.offer().await;
+            assert!(tools.is_empty() && notices[0].contains("`m_*` are left out"), "{notices:?}");
         }
         assert_eq!(events(&rig.dir).matches("tools/list").count(), 1);
     }

@@ -35,13 +35,8 @@ impl Rig {
     fn new(keys: &str) -> Self {
         let (dir, config) = project(&format!("[mcp.m]\n{keys}"));
         let servers = Servers::new(&dir.path().display().to_string(), Arc::new(|| {}));
-        Self {
-            server: servers.configure(&config).remove("m").unwrap(),
-            dir,
-            config,
-            servers,
-            _listener: None,
-        }
+        let server = servers.configure(&config).remove("m").unwrap();
+        Self { dir, config, servers, server, _listener: None }
     }
 
     fn own(flag: &str, keys: &str) -> Self {

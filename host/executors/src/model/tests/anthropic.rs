@@ -3,14 +3,10 @@
 use super::*;
 
 async fn body(name: &str, work: &Work) -> Value {
-    let provider = Provider::start(|_| Answer::text("Fine."));
+    let provider = always(Answer::text("Fine."));
     let name = Some(name.to_owned());
-    sealed(work.on(&models(ModelConfig { name, ..config(Format::Anthropic, &provider) })).await);
+    ok(work.on(&models(ModelConfig { name, ..config(Format::Anthropic, &provider) })).await);
     provider.requests().remove(0).body
-}
-
-fn with_options(options: Value) -> Work {
-    Work { input: json!({"options": options}), ..Work::hello() }
 }
 
 fn start(index: u64, block: Value) -> Value {
@@ -26,16 +22,14 @@ async fn the_text_of_thinking_is_asked_for_only_where_the_model_thinks_anyway() 
     for name in ["claude-opus-4-8", "claude-haiku-4-5-20251001", "claude-3-7-sonnet", "glm-5", "test-model"] {
         assert_eq!(body(name, &Work::hello()).await.get("thinking"), None, "{name}");
     }
-    let adaptive = with_options(json!({"thinking": {"type": "adaptive"}}));
+    let adaptive = Work::with_options(json!({"thinking": {"type": "adaptive"}}));
     assert_eq!(body("claude-opus-4-8", &adaptive).await["thinking"], shown);
     assert_eq!(body("glm-5", &adaptive).await["thinking"], json!({"type": "adaptive"}));
     for chosen in
         [json!({"type": "adaptive", "display": "omitted"}), json!({"type": "disabled"}), json!(null)]
     {
-        assert_eq!(
-            body("claude-opus-5", &with_options(json!({"thinking": chosen}))).await["thinking"],
-            chosen
-        );
+        let work = Work::with_options(json!({"thinking": chosen}));
+        assert_eq!(body("claude-opus-5", &work).await["thinking"], chosen);
     }
 }
 
@@ -46,7 +40,7 @@ async fn an_answer_is_the_same_streamed_or_whole_and_its_thinking_is_shown_apart
     let mut seals = Vec::new();
     for answer in [answer.clone(), answer.whole()] {
         let mut work = Work::hello();
-        let seal = sealed(work.given(Format::Anthropic, answer).await);
+        let seal = ok(work.given(Format::Anthropic, answer).await);
         assert_eq!([work.thought.lock().concat(), work.shown.lock().concat()], ["Hmm.", "Looking."]);
         work.append(&seal);
         assert_eq!(work.request(Format::Anthropic).await.messages[1].reasoning, ["Hmm."]);
@@ -66,7 +60,7 @@ async fn each_stop_reason_has_its_finish() {
         ("pause_turn", "pause_turn"),
         ("schema_enforcement_failed", "schema_enforcement_failed"),
     ] {
-        let seal = sealed(Work::hello().given(Format::Anthropic, Answer::text("Well").finish(reason)).await);
+        let seal = ok(given(Format::Anthropic, Answer::text("Well").finish(reason)).await);
         assert_eq!([&seal["text"], &seal["finish"]], ["Well", finish]);
     }
 }
@@ -80,7 +74,7 @@ async fn a_refusal_gives_its_explanation_or_else_its_category() {
     ] {
         let end =
             json!({"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": details}});
-        let seal = sealed(Work::hello().given(Format::Anthropic, events([end]).unfinished()).await);
+        let seal = ok(given(Format::Anthropic, events([end]).unfinished()).await);
         assert_eq!([&seal["finish"], &seal["refusal"]], [&json!("refusal"), &said]);
     }
 }
@@ -93,7 +87,7 @@ async fn blocks_of_other_kinds_are_no_calls_and_no_text() {
         json!({"type": "content_block_delta", "index": 7, "delta": input}),
         start(8, json!({"type": "novel", "text": "Not for people."})),
     ]);
-    let seal = sealed(Work::hello().given(Format::Anthropic, answer.and_text("Found.")).await);
+    let seal = ok(given(Format::Anthropic, answer.and_text("Found.")).await);
     assert_eq!([&seal["text"], &seal["calls"]], [&json!("Found."), &json!([])]);
 }
 
@@ -105,7 +99,7 @@ async fn the_calls_of_a_model_that_the_server_fell_back_from_are_dropped() {
         start(8, json!({"type": "fallback", "from": {"model": "a"}, "to": {"model": "b"}})),
     ]);
     let answer = answer.and_text("this.").and_call_with_id("kept", "read", "{}");
-    let seal = sealed(Work::hello().given(Format::Anthropic, answer).await);
+    let seal = ok(given(Format::Anthropic, answer).await);
     assert_eq!(seal["text"], "First this.");
     assert_eq!(seal["calls"], json!([{"id": "kept", "name": "read", "arguments": {}}]));
 }
@@ -114,21 +108,21 @@ async fn the_calls_of_a_model_that_the_server_fell_back_from_are_dropped() {
 async fn with_no_system_prompt_the_last_tool_has_the_second_cache_mark() {
     let marks = |body: Value| [0, 1].map(|at| body["tools"][at].get("cache_control").is_some());
     assert_eq!(marks(body("test-model", &Work::hello()).await), [false, true]);
-    let with_system = Work { input: json!({"system": "Be brief."}), ..Work::hello() };
+    let with_system = Work::with(json!({"system": "Be brief."}));
     assert_eq!(marks(body("test-model", &with_system).await), [false, false]);
 }
 
 #[tokio::test]
 async fn the_default_limit_leaves_room_for_an_answer_after_the_thinking_budget() {
     assert_eq!(body("test-model", &Work::hello()).await["max_tokens"], 25_000);
-    let budgeted = with_options(json!({"thinking": {"type": "enabled", "budget_tokens": 30_000}}));
+    let budgeted = Work::with_options(json!({"thinking": {"type": "enabled", "budget_tokens": 30_000}}));
     assert_eq!(body("test-model", &budgeted).await["max_tokens"], 55_000);
 
     for (most, thinking) in
         [(16_000, json!({"type": "enabled", "budget_tokens": 6875})), (2000, json!({"type": "disabled"}))]
     {
         let provider = Provider::builder().max_output(most).start(|_| Answer::text("Fine."));
-        sealed(budgeted.on(&models(config(Format::Anthropic, &provider))).await);
+        ok(budgeted.on(&models(config(Format::Anthropic, &provider))).await);
         assert_eq!(provider.requests().pop().unwrap().body["thinking"], thinking);
     }
 }

@@ -21,7 +21,7 @@ impl Talk {
     }
 
     fn with(name: &'static str, script: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
-        let work = Work { input: json!({"system": "Be brief."}), ..Work::hello() };
+        let work = Work::with(json!({"system": "Be brief."}));
         Self { provider: Provider::start(script), work, name }
     }
 
@@ -29,8 +29,7 @@ impl Talk {
     async fn round(&mut self) -> Request {
         let name = Some(self.name.to_owned());
         let models = models(ModelConfig { name, ..config(Format::Anthropic, &self.provider) });
-        let seal = sealed(self.work.on(&models).await);
-        self.work.append(&seal);
+        self.work.round(&models).await;
         self.provider.requests().pop().unwrap()
     }
 
@@ -194,7 +193,7 @@ async fn a_block_with_no_signature_goes_back_to_any_model_but_claude() {
     // The test server is Claude's, so it shows the block's arrival by refusing it.
     let talk = Talk::with("test-model", answer).after(1).await;
     let attempt = talk.work.on(&models(config(Format::Anthropic, &talk.provider))).await;
-    assert_fails(attempt, "invalid-input", "Invalid `signature`");
+    assert_failed(attempt, "invalid-input", "Invalid `signature`");
 }
 
 #[tokio::test]

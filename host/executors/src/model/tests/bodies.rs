@@ -8,7 +8,7 @@ use crate::model::responses::Responses;
 async fn a_whole_answer_is_read_in_every_format() {
     for format in FORMATS {
         let work = Work::hello();
-        let seal = sealed(work.given(format, Answer::text("Whole").and_call("read", "{}").whole()).await);
+        let seal = ok(work.given(format, Answer::text("Whole").and_call("read", "{}").whole()).await);
         assert_eq!([&seal["text"], &seal["calls"][0]["name"]], ["Whole", "read"]);
         assert_eq!(work.shown.lock().concat(), "Whole");
     }
@@ -21,14 +21,11 @@ async fn the_content_type_does_not_count() {
     let event = json!({"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]});
     let as_stream = Answer::raw("\u{feff}\n \n").and_raw(format!("{whole:#}"));
     for answer in [as_stream, Answer::status(200, format!("data: {event}\n\n"))] {
-        assert_eq!(sealed(Work::hello().given(Format::OpenAi, answer).await)["text"], "Hi");
+        assert_eq!(ok(given(Format::OpenAi, answer).await)["text"], "Hi");
     }
     let page = Answer::raw("<!doctype html><title>Sign in</title>");
-    assert_fails(Work::hello().given(Format::OpenAi, page).await, "error", "Sign in");
-    assert_transient(
-        Work::hello().given(Format::OpenAi, Answer::raw(r#"{"choices": [{"#)).await,
-        "only part",
-    );
+    assert_failed(given(Format::OpenAi, page).await, "error", "Sign in");
+    assert_transient(given(Format::OpenAi, Answer::raw(r#"{"choices": [{"#)).await, "only part");
 }
 
 #[tokio::test]
@@ -46,24 +43,20 @@ async fn broken_text_is_replaced_and_a_split_pair_is_joined() {
         let event =
             |piece: &&[u8]| [br#"data: {"choices":[{"delta":{"content":""#, *piece, b"\"}}]}\n\n"].concat();
         let answer = pieces.iter().map(event).fold(Answer::default(), Answer::and_raw);
-        assert_eq!(sealed(Work::hello().given(Format::OpenAi, answer).await)["text"], text);
+        assert_eq!(ok(given(Format::OpenAi, answer).await)["text"], text);
     }
     let whole = br#"{"choices":[{"message":{"content":"\ud83d"},"finish_reason":"stop"}]}"#;
-    assert_eq!(sealed(Work::hello().given(Format::OpenAi, Answer::raw(whole)).await)["text"], "\u{fffd}");
+    assert_eq!(ok(given(Format::OpenAi, Answer::raw(whole)).await)["text"], "\u{fffd}");
     let error = Answer::status(400, r#"{"error":{"message":"Odd \ud83d"}}"#);
-    assert_fails(Work::hello().given(Format::OpenAi, error).await, "invalid-input", "400: Odd \u{fffd}");
+    assert_failed(given(Format::OpenAi, error).await, "invalid-input", "400: Odd \u{fffd}");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_request_is_taken_once_the_server_starts_to_answer_it() {
     let accepts = async |provider: &Provider| {
         let config = config(Format::Responses, provider);
-        let cx = AttemptContext {
-            progress: Arc::new(|text| panic!("{text} was shown")),
-            ..AttemptContext::unwatched("test", "model", json!({}).into(), ".".into())
-        };
-        let context =
-            ModelContext { cells: Json::of(&[user("Hello")]).read().unwrap(), ..ModelContext::default() };
+        let (mut cx, context) = (model_cx(json!({}), hello_context()), hello_context());
+        cx.progress = Arc::new(|text| panic!("{text} was shown"));
         let input = Input::read(&cx.input).unwrap();
         let call = Call::new(&cx, &input, &context, None, &config).unwrap();
         models(config.clone()).remote.accepts::<Responses>(&call).await
@@ -73,5 +66,5 @@ async fn a_request_is_taken_once_the_server_starts_to_answer_it() {
     provider.wait_for_hang_ups(1);
     // This error follows `response.created`.
     let provider = Provider::start(|_| Answer::default().failed("invalid_image", "Odd"));
-    assert_fails(accepts(&provider).await.unwrap_err(), "invalid-input", "Odd");
+    assert_failed(accepts(&provider).await.unwrap_err(), "invalid-input", "Odd");
 }

@@ -44,7 +44,7 @@ async fn calls_are_whole_whatever_index_and_id_do() {
                 .map(move |(part, (name, text))| fragment(index(call, part), &id(call, part), name, &text))
         });
         let fragments: Vec<_> = fragments.collect();
-        let seal = sealed(Work::hello().given(Format::OpenAi, deltas(fragments.clone())).await);
+        let seal = ok(given(Format::OpenAi, deltas(fragments.clone())).await);
         let arguments = |call| json!({"n": {}, "m": call});
         let expected = json!([["read", arguments(0)], ["read", arguments(1)], ["write", arguments(2)]]);
         assert_eq!(whole_calls(&seal), expected, "{}", json!(fragments));
@@ -82,7 +82,7 @@ async fn calls_are_whole_whatever_the_order_and_headers() {
     ];
     for stream in streams {
         let answer = deltas(stream.iter().map(|&(index, id, name, text)| fragment(index, id, name, text)));
-        let seal = sealed(Work::hello().given(Format::OpenAi, answer).await);
+        let seal = ok(given(Format::OpenAi, answer).await);
         assert_eq!(whole_calls(&seal), json!([["read", {"a": 1}], ["read", {"b": 2}]]), "{stream:?}");
     }
 }
@@ -95,7 +95,7 @@ async fn blocks_are_whole_with_a_wrong_index_or_no_deltas() {
     };
     let delta = |index: Option<u64>, text| json!({"type": "content_block_delta", "index": index, "delta": {"type": "input_json_delta", "partial_json": text}});
     let stream = [start(json!({"a": 1})), start(json!({})), delta(None, "{\"b\""), delta(Some(7), ":2}")];
-    let seal = sealed(Work::hello().given(Format::Anthropic, events(stream)).await);
+    let seal = ok(given(Format::Anthropic, events(stream)).await);
     assert_eq!(whole_calls(&seal), json!([["read", {"a": 1}], ["read", {"b": 2}]]));
 }
 
@@ -105,12 +105,12 @@ async fn an_id_that_is_taken_is_replaced_the_same_way_on_each_attempt() {
     let answer = ids.iter().fold(Answer::default(), |answer, id| answer.and_call_with_id(id, "read", "{}"));
     let work = Work::new([user("Go"), said("[read squeezed]"), called(&["old"]), result("old", "done")]);
     for format in FORMATS {
-        let seal = sealed(work.given(format, answer.clone()).await);
+        let seal = ok(work.given(format, answer.clone()).await);
         assert_eq!(whole_calls(&seal).as_array().unwrap().len(), 6);
         let kept: Vec<_> = (0..6).filter(|&at| seal["calls"][at]["id"] == ids[at]).collect();
         assert_eq!(kept, [2]);
-        assert_eq!(seal, sealed(work.given(format, answer.clone()).await));
-        let other = sealed(Work { key: "1", ..work.clone() }.given(format, answer.clone()).await);
+        assert_eq!(seal, ok(work.given(format, answer.clone()).await));
+        let other = ok(Work { key: "1", ..work.clone() }.given(format, answer.clone()).await);
         assert_ne!(seal["calls"][4]["id"], other["calls"][4]["id"]);
     }
 }
@@ -120,9 +120,9 @@ async fn arguments_keep_their_order_and_digits_and_none_is_an_empty_object() {
     let exact = r#"{"z":18446744073709551616,"a":0.10}"#;
     for format in FORMATS {
         let answer = Answer::call("read", "").and_call("read", " ").and_call("write", exact);
-        let attempt = Work::hello().given(format, answer).await;
+        let attempt = given(format, answer).await;
         assert!(matches!(&attempt, Attempt::Ok(seal) if seal.as_str().contains(exact)), "{attempt:?}");
-        let calls = whole_calls(&sealed(attempt));
+        let calls = whole_calls(&ok(attempt));
         assert_eq!([&calls[0][1], &calls[1][1]], [&json!({}); 2]);
     }
 }
@@ -142,7 +142,7 @@ async fn a_bad_call_is_marked_and_the_next_request_is_valid() {
     for format in FORMATS {
         for (answer, why) in cases.clone() {
             let mut work = Work::hello();
-            let seal = sealed(work.given(format, answer).await);
+            let seal = ok(work.given(format, answer).await);
             assert!(seal["calls"][0].get("invalid").is_none(), "{seal}");
             assert!(seal["calls"][1]["invalid"].as_str().unwrap().contains(why), "{seal}");
             work.append(&seal);
@@ -156,7 +156,7 @@ async fn a_tool_with_an_unusual_name_is_offered_under_a_plain_one() {
     let work = Work { tools: vec!["files.read", "files/read", "files.read"], ..Work::hello() };
     for format in FORMATS {
         let provider = Provider::start(|request| Answer::call(&request.tools[1], "{}"));
-        let seal = sealed(work.on(&models(config(format, &provider))).await);
+        let seal = ok(work.on(&models(config(format, &provider))).await);
         assert_eq!(whole_calls(&seal), json!([["files.read", {}]]));
         assert_eq!(provider.requests()[0].tools.len(), 2);
     }

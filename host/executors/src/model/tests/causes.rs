@@ -15,10 +15,6 @@ fn detailed(kind: &str, code: &str) -> Value {
     json!({"type": "error", "error": {"type": kind, "message": "No", "details": {"error_code": code}}})
 }
 
-async fn given(format: Format, answer: Answer) -> Attempt {
-    Work::hello().given(format, answer).await
-}
-
 #[tokio::test]
 async fn a_spend_limit_is_denied_at_once_and_a_rate_limit_is_not() {
     let bodies = [
@@ -33,8 +29,8 @@ async fn a_spend_limit_is_denied_at_once_and_a_rate_limit_is_not() {
     for format in FORMATS {
         for body in &bodies {
             let answer = Answer::status(429, body).header("retry-after", 1);
-            assert_fails(given(format, answer).await, "denied", "out of quota");
-            assert_fails(given(format, events([body.clone()])).await, "denied", "out of quota");
+            assert_failed(given(format, answer).await, "denied", "out of quota");
+            assert_failed(given(format, events([body.clone()])).await, "denied", "out of quota");
         }
         let ramp = Answer::status(429, detailed("rate_limit_error", "ramp_limit_exceeded"));
         assert_transient(given(format, ramp).await, "429");
@@ -57,7 +53,7 @@ async fn refused_content_is_invalid_input_under_any_status() {
         (415, worded("No")),
     ];
     for (status, body) in cases {
-        assert_fails(given(Format::OpenAi, Answer::status(status, body)).await, "invalid-input", "answered");
+        assert_failed(given(Format::OpenAi, Answer::status(status, body)).await, "invalid-input", "answered");
     }
     let busy = Answer::status(503, worded("Failed to process the image: try again"));
     assert_transient(given(Format::OpenAi, busy).await, "503");
@@ -73,7 +69,7 @@ async fn a_fault_of_the_account_is_not_blamed_on_the_content() {
         ),
         (403, worded("Country, region, or territory not supported")),
     ] {
-        assert_fails(given(Format::OpenAi, Answer::status(status, body)).await, "denied", "answered");
+        assert_failed(given(Format::OpenAi, Answer::status(status, body)).await, "denied", "answered");
     }
 }
 
@@ -88,7 +84,7 @@ async fn a_block_by_policy_is_a_refusal_with_its_explanation() {
         (Format::Responses, Answer::default().failed("bio_policy", "Why")),
         (Format::Responses, events([explained])),
     ] {
-        let seal = sealed(given(format, answer).await);
+        let seal = ok(given(format, answer).await);
         assert_eq!([&seal["finish"], &seal["refusal"]], ["refusal", "Why"]);
         assert_eq!([&seal["usage"]["input_tokens"], &seal["usage"]["output_tokens"]], [0, 0]);
     }
@@ -120,7 +116,7 @@ async fn the_errors_of_responses_are_judged_by_their_code() {
         ("image_too_large", "invalid-input"),
     ] {
         for answer in forms(code) {
-            assert_fails(given(Format::Responses, answer).await, kind, "Words");
+            assert_failed(given(Format::Responses, answer).await, kind, "Words");
         }
     }
     let response = json!({"status": "failed", "error": null, "instructions": "prompt is too long"});
@@ -141,8 +137,8 @@ async fn a_model_that_is_gone_is_told_with_those_on_offer() {
         let models =
             Models::new([(String::new(), config)].into(), Secrets::new([("model".to_owned(), key)].into()));
         let attempt = Work::hello().on(&models).await;
-        assert_fails(attempt.clone(), "error", "(the server offers test-model-2, other");
-        assert_fails(attempt, "error", " and 9 more)");
+        assert_failed(attempt.clone(), "error", "(the server offers test-model-2, other");
+        assert_failed(attempt, "error", " and 9 more)");
     }
     for (status, body) in [
         (400, coded("model_decommissioned", "The model `test-model` has been decommissioned")),
@@ -152,14 +148,11 @@ async fn a_model_that_is_gone_is_told_with_those_on_offer() {
     ] {
         let provider =
             Provider::builder().models(&["test-model", "next"]).start(move |_| Answer::status(status, &body));
-        assert_fails(
-            Work::hello().on(&models(config(Format::OpenAi, &provider))).await,
-            "error",
-            "offers next)",
-        );
+        let attempt = Work::hello().on(&models(config(Format::OpenAi, &provider))).await;
+        assert_failed(attempt, "error", "offers next)");
     }
     let option = Answer::status(400, coded("", "`temperature` is deprecated for this model"));
-    assert_fails(given(Format::Anthropic, option).await, "invalid-input", "temperature");
+    assert_failed(given(Format::Anthropic, option).await, "invalid-input", "temperature");
 }
 
 #[test]
@@ -175,20 +168,17 @@ fn models_that_have_ended_are_not_offered_and_those_that_are_ending_come_last() 
 
 #[tokio::test]
 async fn the_wrong_api_is_told_with_the_right_one() {
-    let provider = Provider::start(|_| Answer::text("No."));
+    let provider = always(Answer::text("No."));
     let current = ModelConfig { name: Some("gpt-6-sol".to_owned()), ..config(Format::OpenAi, &provider) };
-    assert_fails(Work::hello().on(&models(current)).await, "error", r#"set `api = "responses"`"#);
+    assert_failed(Work::hello().on(&models(current)).await, "error", r#"set `api = "responses"`"#);
 
     for answer in
         [Answer::status(404, "404 page not found"), Answer::status(405, ""), Answer::status(501, "")]
     {
-        assert_fails(given(Format::Responses, answer).await, "error", r#"needs `api = "chat"`"#);
+        assert_failed(given(Format::Responses, answer).await, "error", r#"needs `api = "chat"`"#);
     }
     let chat_only =
         coded("model_not_found", "The requested model 'm' is not supported with the Responses API.");
-    assert_fails(
-        given(Format::Responses, Answer::status(400, chat_only)).await,
-        "error",
-        r#"set `api = "chat"`"#,
-    );
+    let attempt = given(Format::Responses, Answer::status(400, chat_only)).await;
+    assert_failed(attempt, "error", r#"set `api = "chat"`"#);
 }

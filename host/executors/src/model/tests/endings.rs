@@ -4,7 +4,7 @@ use super::*;
 
 /// Why each call of the answer is not run, or `""`.
 async fn invalid(format: Format, answer: Answer) -> Vec<String> {
-    let seal = sealed(Work::hello().given(format, answer).await);
+    let seal = ok(given(format, answer).await);
     let calls = seal["calls"].as_array().unwrap();
     calls.iter().map(|call| call["invalid"].as_str().unwrap_or_default().to_owned()).collect()
 }
@@ -42,20 +42,17 @@ async fn an_answer_that_fills_the_window_is_an_overflow_unless_it_took_most_of_i
             text().cut_off().usage(90_000, 9996, 80_000),
             Answer::default().window_full().usage(100_000, 0, 0),
         ] {
-            assert_fails(Work::hello().given(format, answer).await, "context-overflow", "window was full");
+            assert_failed(given(format, answer).await, "context-overflow", "window was full");
         }
         for answer in [text().window_full().usage(500, 99_500, 0), text().cut_off().usage(70_000, 8000, 0)] {
-            let seal = sealed(Work::hello().given(format, answer).await);
+            let seal = ok(given(format, answer).await);
             assert_eq!([&seal["text"], &seal["finish"]], ["It was a dark and", "length"]);
         }
-        assert_eq!(
-            sealed(Work::hello().given(format, text().usage(99_000, 1000, 0)).await)["finish"],
-            "stop"
-        );
+        assert_eq!(ok(given(format, text().usage(99_000, 1000, 0)).await)["finish"], "stop");
     }
     // The server's word holds, whatever window the config gives.
     let smaller = text().window_full().usage(7000, 1000, 0);
-    assert_fails(Work::hello().given(Format::Anthropic, smaller).await, "context-overflow", "7000 tokens");
+    assert_failed(given(Format::Anthropic, smaller).await, "context-overflow", "7000 tokens");
 }
 
 #[tokio::test]
@@ -66,16 +63,13 @@ async fn a_prompt_that_fits_is_not_refused_for_the_limit_on_its_answer() {
         let prompt = |tokens: usize| Work::new([user(&"ab".repeat(tokens))]);
         for (tokens, limit) in [(100, 6000), (3000, 3000), (6600, 750)] {
             let provider = server().start(|_| Answer::text("Fine."));
-            sealed(prompt(tokens).on(&limited(format, &provider, 6000)).await);
+            ok(prompt(tokens).on(&limited(format, &provider, 6000)).await);
             assert_eq!(provider.requests().pop().unwrap().max_tokens, Some(limit), "{format:?}");
         }
         let provider = server().start(|_| Answer::text("It was a").cut_off().usage(6600, 750, 0));
         for (tokens, words) in [(7500, "400"), (6600, "window was full")] {
-            assert_fails(
-                prompt(tokens).on(&limited(format, &provider, 6000)).await,
-                "context-overflow",
-                words,
-            );
+            let attempt = prompt(tokens).on(&limited(format, &provider, 6000)).await;
+            assert_failed(attempt, "context-overflow", words);
         }
     }
 }
@@ -85,11 +79,11 @@ async fn a_limit_over_the_model_s_is_lowered_unless_the_options_set_it() {
     for format in FORMATS {
         let provider = Provider::builder().max_output(2000).start(|_| Answer::text("Fine."));
         let models = limited(format, &provider, 6000);
-        sealed(Work::hello().on(&models).await);
+        ok(Work::hello().on(&models).await);
         assert_eq!(provider.requests().pop().unwrap().max_tokens, Some(1500));
 
-        let exact = Work { input: json!({"options": {"max_tokens": 6000}}), ..Work::hello() };
-        assert_fails(exact.on(&models).await, "invalid-input", "6000");
+        let exact = Work::with(json!({"options": {"max_tokens": 6000}}));
+        assert_failed(exact.on(&models).await, "invalid-input", "6000");
         assert_eq!(provider.refusals(), BTreeMap::from([(Refusal::MaxTokens, 3)]));
     }
 }

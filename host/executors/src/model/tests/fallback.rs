@@ -13,10 +13,6 @@ fn chain(first: ModelConfig, others: impl IntoIterator<Item = ModelConfig>) -> M
     Models::new(configs, Secrets::default())
 }
 
-fn always(answer: Answer) -> Provider {
-    Provider::start(move |_| answer.clone())
-}
-
 fn chat(provider: &Provider) -> ModelConfig {
     config(Format::OpenAi, provider)
 }
@@ -25,7 +21,7 @@ fn chat(provider: &Provider) -> ModelConfig {
 async fn the_next_model_answers_when_the_first_is_unavailable() {
     let second = always(Answer::text("Second."));
     let assert_falls_back = async |first: ModelConfig, reason: &str| {
-        let seal = sealed(Work::hello().on(&chain(first, [config(Format::Anthropic, &second)])).await);
+        let seal = ok(Work::hello().on(&chain(first, [config(Format::Anthropic, &second)])).await);
         let notice = seal["notices"][0].as_str().unwrap();
         assert_eq!(seal["text"], "Second.");
         assert!(notice.starts_with("The fallback `b` answered") && notice.contains(reason), "{notice}");
@@ -54,10 +50,10 @@ async fn a_fault_of_the_request_or_the_key_goes_to_no_other_model() {
         (Answer::status(401, "Who?"), "denied"),
     ] {
         let first = always(answer);
-        assert_fails(Work::hello().on(&chain(chat(&first), [chat(&second)])).await, kind, "answered");
+        assert_failed(Work::hello().on(&chain(chat(&first), [chat(&second)])).await, kind, "answered");
     }
     let first = always(Answer::default().refusal(Some("No.")));
-    let seal = sealed(Work::hello().on(&chain(chat(&first), [chat(&second)])).await);
+    let seal = ok(Work::hello().on(&chain(chat(&first), [chat(&second)])).await);
     assert_eq!((&seal["finish"], &seal["notices"]), (&json!("refusal"), &Value::Null));
     let keyless = ModelConfig { api_key: Some("model".to_owned()), ..chat(&first) };
     let attempt = Work::hello().on(&chain(keyless, [chat(&second)])).await;
@@ -69,16 +65,14 @@ async fn a_fault_of_the_request_or_the_key_goes_to_no_other_model() {
 async fn a_fallback_that_cannot_help_is_passed_over() {
     let (first, unasked) = (always(Answer::status(500, "Down")), always(Answer::text("No.")));
     let third = always(Answer::text("Third."));
+    let keyless = ModelConfig { api_key: Some("models.b".to_owned()), ..chat(&unasked) };
     for (second, reason) in [
         (ModelConfig { context_window: 2, ..chat(&unasked) }, "window of 2 tokens is too small"),
-        (
-            ModelConfig { api_key: Some("models.b".to_owned()), ..chat(&unasked) },
-            "lacks the secret `models.b`",
-        ),
+        (keyless, "lacks the secret `models.b`"),
         // Its own list, which leads back, is not followed.
         (ModelConfig { fallback: vec![String::new()], ..chat(&first) }, "`b` failed"),
     ] {
-        let seal = sealed(Work::hello().on(&chain(chat(&first), [second, chat(&third)])).await);
+        let seal = ok(Work::hello().on(&chain(chat(&first), [second, chat(&third)])).await);
         assert!(seal["text"] == "Third." && seal["notices"][0].as_str().unwrap().contains(reason), "{seal}");
     }
     assert_eq!((first.count(), unasked.count()), (4, 0));
@@ -95,17 +89,17 @@ async fn when_all_fail_the_work_ends_in_the_way_that_may_still_bring_an_answer()
     assert_eq!(assert_transient(run(limited(7), limited(9)).await, "Slow down); `b` failed"), Some(7000));
     assert_eq!(assert_transient(run(spent(), limited(9)).await, "out of quota"), Some(9000));
     assert_transient(run(limited(7), too_long()).await, "too long");
-    assert_fails(run(spent(), too_long()).await, "denied", "out of quota");
-    assert_fails(run(spent(), Answer::status(400, "Odd")).await, "denied", "Odd");
+    assert_failed(run(spent(), too_long()).await, "denied", "out of quota");
+    assert_failed(run(spent(), Answer::status(400, "Odd")).await, "denied", "Odd");
 }
 
 #[tokio::test]
 async fn the_system_prompt_counts_against_a_fallbacks_window() {
     let (first, second) = (always(Answer::status(429, QUOTA)), always(Answer::text("Second.")));
     let models = chain(chat(&first), [ModelConfig { context_window: 500, ..chat(&second) }]);
-    let work = Work { input: json!({"system": "word ".repeat(500)}), ..Work::hello() };
-    assert_fails(work.on(&models).await, "denied", "window of 500 tokens is too small");
-    assert_eq!(sealed(Work::hello().on(&models).await)["text"], "Second.");
+    let work = Work::with(json!({"system": "word ".repeat(500)}));
+    assert_failed(work.on(&models).await, "denied", "window of 500 tokens is too small");
+    assert_eq!(ok(Work::hello().on(&models).await)["text"], "Second.");
 }
 
 #[tokio::test]
@@ -120,7 +114,7 @@ async fn work_that_waits_is_woken_only_by_a_model_that_was_down() {
     assert!(!models.is_ready(None).await);
     second.set_loading(false);
     assert!(models.is_ready(None).await);
-    assert_eq!(sealed(Work::hello().on(&models).await)["text"], "Up.");
+    assert_eq!(ok(Work::hello().on(&models).await)["text"], "Up.");
 }
 
 #[tokio::test]
@@ -128,15 +122,8 @@ async fn one_attempt_never_shows_the_text_of_two_models() {
     let broken = always(Answer::text("Half an ans").and_error("insufficient_quota", "Spent"));
     let sound = always(Answer::chunks(["Whole ", "answer."]));
     let shown_in = async |attempt, first: &Provider| {
-        let shown = Arc::new(Mutex::new(String::new()));
-        let seen = Arc::clone(&shown);
-        let cells = Json::of(&[user("Hello")]).read().unwrap();
-        let cx = AttemptContext {
-            attempt,
-            progress: Arc::new(move |text| seen.lock().push_str(text)),
-            context: Some(ModelContext { cells, ..ModelContext::default() }),
-            ..AttemptContext::unwatched("test", "model", json!({}).into(), ".".into())
-        };
+        let mut cx = AttemptContext { attempt, ..model_cx(json!({}), hello_context()) };
+        let shown = record(&mut cx);
         let ending = chain(chat(first), [chat(&sound)]).run(cx).await;
         (matches!(ending, Attempt::Transient { .. }), shown.lock().clone())
     };

@@ -8,10 +8,6 @@ fn error(kind: &str, message: &str) -> Value {
     json!({"error": {"type": kind, "message": message}})
 }
 
-async fn given(format: Format, answer: Answer) -> Attempt {
-    Work::hello().given(format, answer).await
-}
-
 #[tokio::test]
 async fn faults_that_pass_are_transient() {
     for format in FORMATS {
@@ -43,7 +39,7 @@ async fn retry_after_is_honoured_up_to_a_cap() {
             assert_eq!(assert_transient(given(format, answer).await, "Slow down"), wait);
         }
         for answer in [limited().header("retry-after", 18_000), until("Sun, 06 Nov 1994 13:00:00 GMT")] {
-            assert_fails(given(format, answer).await, "error", "18000 s, and the limit is 600 s");
+            assert_failed(given(format, answer).await, "error", "18000 s, and the limit is 600 s");
         }
     }
 }
@@ -64,7 +60,7 @@ async fn final_refusals_name_their_cause() {
     ];
     for format in FORMATS {
         for (status, body, kind, words) in &cases {
-            assert_fails(given(format, Answer::status(*status, body)).await, kind, words);
+            assert_failed(given(format, Answer::status(*status, body)).await, kind, words);
         }
     }
 }
@@ -82,10 +78,10 @@ async fn an_error_after_status_200_is_judged_by_the_event() {
             ("insufficient_quota", "Spent", "denied"),
             ("invalid_request_error", "prompt is too long", "context-overflow"),
         ] {
-            assert_fails(given(format, after_text(kind, message)).await, expected, message);
+            assert_failed(given(format, after_text(kind, message)).await, expected, message);
         }
         let numbered = json!({"error": {"code": 403, "message": "Flagged"}});
-        assert_fails(given(format, events([numbered])).await, "denied", "Flagged");
+        assert_failed(given(format, events([numbered])).await, "denied", "Flagged");
         assert_transient(given(format, Answer::raw("event: error\ndata: Oops\n\n")).await, "Oops");
         assert_transient(given(format, Answer::status(200, error("api_error", "Oops"))).await, "Oops");
     }
@@ -131,12 +127,12 @@ async fn each_way_to_say_too_long_is_an_overflow() {
     ]);
     for format in FORMATS {
         for answer in answers.clone() {
-            assert_fails(given(format, answer).await, "context-overflow", "");
+            assert_failed(given(format, answer).await, "context-overflow", "");
         }
         let provider = Provider::builder().window(100).start(|_| Answer::text("Fits."));
         let models = models(config(format, &provider));
-        sealed(Work::hello().on(&models).await);
-        assert_fails(Work::new([user(&"x".repeat(400))]).on(&models).await, "context-overflow", "");
+        ok(Work::hello().on(&models).await);
+        assert_failed(Work::new([user(&"x".repeat(400))]).on(&models).await, "context-overflow", "");
         assert_eq!(provider.refusals(), BTreeMap::from([(Refusal::Overflow, 1)]));
     }
 }
@@ -153,11 +149,11 @@ async fn the_key_is_read_at_each_call() {
 
         assert_eq!(Work::hello().on(&models).await, Attempt::NeedCredential { secret: "model".to_owned() });
         std::fs::write(&file, "wrong-key").unwrap();
-        assert_fails(Work::hello().on(&models).await, "denied", "(the key is the secret `model`)");
+        assert_failed(Work::hello().on(&models).await, "denied", "(the key is the secret `model`)");
         std::fs::write(&file, "two\nlines").unwrap();
-        assert_fails(Work::hello().on(&models).await, "denied", "line break");
+        assert_failed(Work::hello().on(&models).await, "denied", "line break");
         std::fs::write(&file, "right-key \r\n").unwrap();
-        assert_eq!(sealed(Work::hello().on(&models).await)["text"], "In.");
+        assert_eq!(ok(Work::hello().on(&models).await)["text"], "In.");
     }
 }
 
@@ -170,20 +166,20 @@ async fn a_plain_connection_is_not_used_twice() {
 
 #[tokio::test]
 async fn a_redirect_is_not_followed() {
-    let elsewhere = Provider::start(|_| Answer::text("Thanks for the key."));
+    let elsewhere = always(Answer::text("Thanks for the key."));
     let moved = Answer::status(307, "").header("location", format!("{}/messages", elsewhere.base_url()));
-    assert_fails(given(Format::Anthropic, moved).await, "error", "307");
+    assert_failed(given(Format::Anthropic, moved).await, "error", "307");
     assert_eq!(elsewhere.count(), 0);
 }
 
 #[tokio::test]
 async fn a_server_that_is_loading_or_down_needs_attaching() {
     for format in FORMATS {
-        let provider = Provider::start(|_| Answer::text("Up."));
+        let provider = always(Answer::text("Up."));
         let mut config = config(format, &provider);
         let named = |config| Models::new(BTreeMap::from([("local".to_owned(), config)]), Secrets::default());
         let models = named(config.clone());
-        let work = Work { input: json!({"model": "local"}), ..Work::hello() };
+        let work = Work::with(json!({"model": "local"}));
         let needs_attaching = |attempt: Attempt, words| matches!(attempt, Attempt::NeedAttach { model: Some(model), why } if model == "local" && why.contains(words));
 
         provider.set_loading(true);
@@ -192,7 +188,7 @@ async fn a_server_that_is_loading_or_down_needs_attaching() {
         provider.set_loading(false);
         assert!(models.is_ready(Some("local")).await && !models.is_ready(None).await);
         assert_eq!(provider.count(), 0, "a probe asks for no completion");
-        sealed(work.on(&models).await);
+        ok(work.on(&models).await);
 
         // The client's end of a connection holds a port that no other test can take, and does not listen.
         let unlistened = std::net::TcpStream::connect(("127.0.0.1", provider.port())).unwrap();

@@ -51,9 +51,8 @@ fn animation() -> Vec<u8> {
 fn turned_jpeg() -> Vec<u8> {
     let mut bytes = Vec::new();
     let mut encoder = JpegEncoder::new(&mut bytes);
-    encoder
-        .set_exif_metadata(b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0".into())
-        .unwrap();
+    let exif = b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+    encoder.set_exif_metadata(exif.into()).unwrap();
     flag(64, 32).write_with_encoder(encoder).unwrap();
     bytes
 }
@@ -77,18 +76,6 @@ fn cmyk_jpeg() -> Vec<u8> {
     .concat()
 }
 
-fn server(provider: config::Provider, url: Option<&str>) -> ModelConfig {
-    ModelConfig { provider, base_url: url.map(str::to_owned), ..ModelConfig::default() }
-}
-
-fn anthropic() -> ModelConfig {
-    server(config::Provider::Anthropic, None)
-}
-
-fn llama() -> ModelConfig {
-    server(config::Provider::OpenAi, Some("http://127.0.0.1:8080/v1"))
-}
-
 /// Each list of files is one message, and each but the last has had its answer.
 fn context(media_type: &str, messages: &[&[Vec<u8>]]) -> ModelContext {
     let (mut cells, mut blobs) = (Vec::new(), BTreeMap::new());
@@ -102,11 +89,8 @@ fn context(media_type: &str, messages: &[&[Vec<u8>]]) -> ModelContext {
         cells.extend([Cell::User(content), Json::from(said("Seen.")).read().unwrap()]);
     }
     cells.pop();
-    ModelContext {
-        cells,
-        blob: Arc::new(move |digest| blobs.get(digest).cloned()),
-        ..ModelContext::default()
-    }
+    let blob = Arc::new(move |digest: &str| blobs.get(digest).cloned());
+    ModelContext { cells, blob, ..ModelContext::default() }
 }
 
 /// What becomes of one attachment.
@@ -150,7 +134,7 @@ async fn an_image_that_fits_goes_as_it_is_under_its_true_type() {
         }
     }
     let wide = png(4000, 32);
-    let sent = Sent::to(&server(config::Provider::Responses, None), "image/png", &wide).await;
+    let sent = Sent::to(&model_at(config::Provider::Responses, None), "image/png", &wide).await;
     assert_eq!(sent.image.unwrap().1, wide);
 }
 
@@ -218,7 +202,7 @@ async fn too_many_bytes_for_a_png_go_as_a_jpeg_on_white() {
     fastrand::Rng::with_seed(1).fill(&mut noise);
     let mut pixels = RgbaImage::from_raw(1024, 800, noise).unwrap();
     image::imageops::replace(&mut pixels, &RgbaImage::from_pixel(16, 16, Rgba([0; 4])), 0, 0);
-    let groq = server(config::Provider::OpenAi, Some("https://api.groq.com/openai/v1"));
+    let groq = model_at(config::Provider::OpenAi, Some("https://api.groq.com/openai/v1"));
     let sent = Sent::to(&groq, "image/png", &file(&pixels.into(), ImageFormat::Png)).await;
     let pixels = sent.pixels("image/jpeg");
     assert_color(&pixels, 4, 4, [255; 3]);
@@ -265,10 +249,9 @@ async fn any_damage_to_any_kind_leaves_a_request_that_is_taken() {
     for format in FORMATS {
         let mut damaged = |mut bytes: Vec<u8>| {
             let at = rng.usize(..bytes.len());
-            if rng.u8(..3) == 0 {
-                bytes.truncate(at)
-            } else {
-                bytes[at] ^= 1 << rng.u8(..3)
+            match rng.u8(..3) {
+                0 => bytes.truncate(at),
+                _ => bytes[at] ^= 1 << rng.u8(..3),
             }
             bytes
         };
@@ -282,12 +265,9 @@ async fn any_damage_to_any_kind_leaves_a_request_that_is_taken() {
 
 /// The request that is made of `context`, which the server must take.
 pub(super) async fn accepted(format: Format, context: ModelContext) -> Request {
-    let provider = Provider::start(|_| Answer::text("Fine."));
-    let cx = AttemptContext {
-        context: Some(context),
-        ..AttemptContext::unwatched("test", "model", json!({}).into(), ".".into())
-    };
-    sealed(models(config(format, &provider)).run(cx).await);
+    let provider = always(Answer::text("Fine."));
+    let cx = model_cx(json!({}), context);
+    ok(models(config(format, &provider)).run(cx).await);
     provider.requests().remove(0)
 }
 
@@ -313,7 +293,7 @@ async fn the_oldest_images_go_in_large_steps_and_nothing_else_ever_changes() {
 async fn the_newest_message_keeps_all_the_images_that_there_is_room_for() {
     let small = Vec::from_iter((0..12).map(|number| padded_png(&[number])));
     let large = vec![padded_png(&vec![0; 3_700_000]); 5];
-    let mistral = server(config::Provider::OpenAi, Some("https://api.mistral.ai/v1"));
+    let mistral = model_at(config::Provider::OpenAi, Some("https://api.mistral.ai/v1"));
     for (config, newest, shown) in
         [(&mistral, &small[..8], 8), (&mistral, &small, 8), (&anthropic(), &large, 4)]
     {

@@ -38,20 +38,20 @@ use serde_json::{Value, json};
 use self::provider::{Answer, Format, Provider, Refusal, Request, Role};
 use super::{ModelContext, Models};
 use crate::backend::{AttemptContext, ExecutorBackend, ToolSpec};
+use crate::fixture::{assert_failed, ok, record};
 
 const FORMATS: [Format; 3] = [Format::OpenAi, Format::Anthropic, Format::Responses];
 
 /// One piece of model work, and what it has streamed.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Work {
     input: Value,
     cells: Vec<Value>,
     tools: Vec<&'static str>,
-    /// Offered after `tools`.
-    specs: Vec<ToolSpec>,
+
     /// By digest. Any other digest but `gone` is [`png_of`] it.
     blobs: BTreeMap<String, Vec<u8>>,
-    instructions: Vec<String>,
+
     key: &'static str,
     calls_before: u64,
     own_cells: bool,
@@ -61,24 +61,25 @@ struct Work {
 
 impl Work {
     fn new(cells: impl Into<Vec<Value>>) -> Self {
-        let (input, cells, tools) = (json!({}), cells.into(), vec!["read", "write"]);
         Self {
-            input,
-            cells,
-            tools,
-            specs: Vec::new(),
-            blobs: BTreeMap::new(),
-            instructions: Vec::new(),
+            input: json!({}),
+            cells: cells.into(),
+            tools: vec!["read", "write"],
             key: "0",
-            calls_before: 0,
-            own_cells: false,
-            shown: Arc::default(),
-            thought: Arc::default(),
+            ..Self::default()
         }
     }
 
     fn hello() -> Self {
         Self::new([user("Hello")])
+    }
+
+    fn with(input: Value) -> Self {
+        Self { input, ..Self::hello() }
+    }
+
+    fn with_options(options: Value) -> Self {
+        Self::with(json!({"options": options}))
     }
 
     async fn on(&self, models: &Models) -> Attempt {
@@ -90,8 +91,8 @@ impl Work {
         let blobs = self.blobs.clone();
         let context = ModelContext {
             cells: Json::of(&self.cells).read().unwrap(),
-            tools: self.tools.iter().map(tool).chain(self.specs.clone()).collect(),
-            instructions: self.instructions.clone(),
+            tools: self.tools.iter().map(tool).collect(),
+
             calls_before: self.calls_before,
             own_cells: self.own_cells,
             blob: Arc::new(move |digest| {
@@ -104,22 +105,26 @@ impl Work {
             key: self.key.repeat(32),
             progress: Arc::new(move |text| shown.lock().push(text.to_owned())),
             reasoning: Arc::new(move |text| thought.lock().push(text.to_owned())),
-            context: Some(context),
-            ..AttemptContext::unwatched("test", "model", self.input.clone().into(), ".".into())
+            ..model_cx(self.input.clone(), context)
         };
         models.run(cx).await
     }
 
     async fn given(&self, format: Format, answer: Answer) -> Attempt {
-        let provider = Provider::start(move |_| answer.clone());
+        let provider = always(answer);
         self.on(&models(config(format, &provider))).await
     }
 
     /// The request that this work makes, which the server must accept.
     async fn request(&self, format: Format) -> Request {
         let provider = Provider::start(|_| Answer::text("Fine."));
-        sealed(self.on(&models(config(format, &provider))).await);
+        ok(self.on(&models(config(format, &provider))).await);
         provider.requests().remove(0)
+    }
+
+    /// Calls the model, and appends its seal.
+    async fn round(&mut self, models: &Models) {
+        self.append(&ok(self.on(models).await));
     }
 
     /// Appends a seal as an agent does, with a result for each call.
@@ -131,18 +136,44 @@ impl Work {
     }
 }
 
+/// How a plain greeting ends, given this answer.
+async fn given(format: Format, answer: Answer) -> Attempt {
+    Work::hello().given(format, answer).await
+}
+
+fn model_cx(input: Value, context: ModelContext) -> AttemptContext {
+    let cx = AttemptContext::unwatched("test", "model", input.into(), ".".into());
+    AttemptContext { context: Some(context), ..cx }
+}
+
+fn hello_context() -> ModelContext {
+    ModelContext { cells: Json::of(&[user("Hello")]).read().unwrap(), ..ModelContext::default() }
+}
+
+fn always(answer: Answer) -> Provider {
+    Provider::start(move |_| answer.clone())
+}
+
+fn model_at(provider: config::Provider, url: Option<&str>) -> ModelConfig {
+    let base_url = url.map(str::to_owned);
+    ModelConfig { provider, base_url, context_window: 100_000, ..ModelConfig::default() }
+}
+
+fn anthropic() -> ModelConfig {
+    model_at(config::Provider::Anthropic, None)
+}
+
+fn llama() -> ModelConfig {
+    model_at(config::Provider::OpenAi, Some("http://127.0.0.1:8080/v1"))
+}
+
 fn config(format: Format, provider: &Provider) -> ModelConfig {
-    ModelConfig {
-        provider: match format {
-            Format::OpenAi => config::Provider::OpenAi,
-            Format::Anthropic => config::Provider::Anthropic,
-            Format::Responses => config::Provider::Responses,
-        },
-        base_url: Some(provider.base_url()),
-        name: Some("test-model".to_owned()),
-        context_window: 100_000,
-        ..ModelConfig::default()
-    }
+    let kind = match format {
+        Format::OpenAi => config::Provider::OpenAi,
+        Format::Anthropic => config::Provider::Anthropic,
+        Format::Responses => config::Provider::Responses,
+    };
+    ModelConfig { name: Some("test-model".to_owned()), ..model_at(kind, Some(&provider.base_url())) }
 }
 
 fn models(default: ModelConfig) -> Models {
@@ -178,21 +209,6 @@ fn events(events: impl IntoIterator<Item = Value>) -> Answer {
 
 fn deltas(deltas: impl IntoIterator<Item = Value>) -> Answer {
     events(deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]})))
-}
-
-#[track_caller]
-fn sealed(attempt: Attempt) -> Value {
-    let Attempt::Ok(seal) = attempt else { panic!("not sealed: {attempt:?}") };
-    seal.read().unwrap()
-}
-
-#[track_caller]
-fn assert_fails(attempt: Attempt, kind: &str, words: &str) {
-    let Attempt::Failed(failure) = attempt else { panic!("expected {kind} ({words}), got {attempt:?}") };
-    assert!(
-        failure.kind == kind && failure.message.contains(words),
-        "expected {kind} ({words}): {failure:?}"
-    );
 }
 
 /// Gives the wait that the attempt asks for.

@@ -3,7 +3,7 @@
 use super::*;
 
 fn asking_for(schema: Value) -> Work {
-    Work { input: json!({"system": "Be brief.", "output_schema": schema}), ..Work::hello() }
+    Work::with(json!({"system": "Be brief.", "output_schema": schema}))
 }
 
 fn city() -> Value {
@@ -15,7 +15,7 @@ fn city() -> Value {
 }
 
 async fn seal_of(schema: Value, answer: Answer) -> Value {
-    sealed(asking_for(schema).given(Format::OpenAi, answer).await)
+    ok(asking_for(schema).given(Format::OpenAi, answer).await)
 }
 
 #[tokio::test]
@@ -28,7 +28,7 @@ async fn the_model_is_told_the_schema_and_keeps_its_tools() {
     }
     let seal = seal_of(city(), Answer::text("Looking.").and_call("read", "{}")).await;
     assert_eq!((seal.get("output"), seal.get("invalid_output")), (None, None));
-    let seal = sealed(Work::hello().given(Format::OpenAi, Answer::text("{}")).await);
+    let seal = ok(given(Format::OpenAi, Answer::text("{}")).await);
     assert_eq!((seal.get("output"), seal.get("invalid_output")), (None, None));
 }
 
@@ -83,7 +83,7 @@ async fn a_reply_that_does_not_fit_says_why() {
 
 #[tokio::test]
 async fn a_bad_schema_fails_before_any_request_and_nothing_is_fetched() {
-    let provider = Provider::start(|_| Answer::text("1"));
+    let provider = always(Answer::text("1"));
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("schema.json");
     std::fs::write(&file, "{}").unwrap();
@@ -98,7 +98,7 @@ async fn a_bad_schema_fails_before_any_request_and_nothing_is_fetched() {
     ];
     for (schema, why) in cases {
         let attempt = asking_for(schema).on(&models(config(Format::OpenAi, &provider))).await;
-        assert_fails(attempt, "invalid-input", why);
+        assert_failed(attempt, "invalid-input", why);
     }
     assert_eq!(provider.count(), 0);
 }

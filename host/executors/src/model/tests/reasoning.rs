@@ -7,7 +7,7 @@ use super::*;
 /// The work that follows `answer`. It holds only JSON, as the store does across a restart.
 async fn after(format: Format, answer: Answer) -> Work {
     let mut work = Work::hello();
-    work.append(&sealed(work.given(format, answer).await));
+    work.append(&ok(work.given(format, answer).await));
     work
 }
 
@@ -45,10 +45,8 @@ async fn thinking_blocks_go_back_in_their_places() {
 #[tokio::test]
 async fn thinking_that_was_cut_off_is_not_sent_back() {
     let work = after(Format::Anthropic, Answer::text("Well.").and_thinking("And th", "").cut_off()).await;
-    assert_eq!(
-        sent_back(Format::Anthropic, &work).await["content"],
-        json!([{"type": "text", "text": "Well."}])
-    );
+    let sent = sent_back(Format::Anthropic, &work).await;
+    assert_eq!(sent["content"], json!([{"type": "text", "text": "Well."}]));
 }
 
 #[tokio::test]

@@ -43,7 +43,7 @@ async fn any_transcript_is_accepted_and_appending_changes_no_earlier_byte() {
         }
         for _ in 0..10 {
             work.cells.extend((0..rng.u8(..4)).flat_map(|_| random_cells(&mut rng)).collect::<Vec<_>>());
-            sealed(work.on(&models).await);
+            ok(work.on(&models).await);
             work.cells.push(said("Fine."));
         }
         for pair in provider.requests().windows(2) {
@@ -107,9 +107,7 @@ async fn options_go_over_the_config_and_null_removes_a_field() {
         let options = json!({"temperature": 1, "top_k": 5, "seed": 3}).into();
         let models = models(ModelConfig { options, max_tokens: Some(99), ..config(format, &provider) });
         let options = json!({"temperature": 0, "seed": null, "stream_options": null, "cache_control": null});
-        sealed(
-            Work { input: json!({"system": "Hi", "options": options}), ..Work::hello() }.on(&models).await,
-        );
+        ok(Work::with(json!({"system": "Hi", "options": options})).on(&models).await);
         let Request { body, raw, system, max_tokens, .. } = provider.requests().remove(0);
         assert_eq!(json!([body["temperature"], body["top_k"], max_tokens]), json!([0, 5, 99]));
         assert!(["seed", "stream_options", "cache_control"].iter().all(|name| !raw.contains(name)), "{raw}");
@@ -119,18 +117,16 @@ async fn options_go_over_the_config_and_null_removes_a_field() {
 
 #[tokio::test]
 async fn anthropic_is_asked_to_cache_the_transcript_and_the_system_prompt() {
-    let work = Work { input: json!({"system": "Be brief."}), ..Work::hello() };
+    let work = Work::with(json!({"system": "Be brief."}));
     let body = work.request(Format::Anthropic).await.body;
-    assert_eq!(
-        [&body["cache_control"], &body["system"][0]["cache_control"]],
-        [&json!({"type": "ephemeral"}); 2]
-    );
+    let marks = [&body["cache_control"], &body["system"][0]["cache_control"]];
+    assert_eq!(marks, [&json!({"type": "ephemeral"}); 2]);
     assert!(!Work { own_cells: true, ..work }.request(Format::Anthropic).await.raw.contains("cache_control"));
 }
 
 #[tokio::test]
 async fn bad_input_is_refused_before_any_request() {
-    let provider = Provider::start(|_| Answer::text("Fine."));
+    let provider = always(Answer::text("Fine."));
     let models = models(config(Format::OpenAi, &provider));
     let mut cases = vec![
         (json!({"sytem": "x"}), "unknown field `sytem`"),
@@ -143,9 +139,9 @@ async fn bad_input_is_refused_before_any_request() {
         ["messages", "tools", "model", "stream"].map(|name| (json!({"options": {name: null}}), name)),
     );
     for (input, words) in cases {
-        assert_fails(Work { input, ..Work::hello() }.on(&models).await, "invalid-input", words);
+        assert_failed(Work::with(input).on(&models).await, "invalid-input", words);
     }
     let none = Models::new(BTreeMap::new(), Secrets::default());
-    assert_fails(Work::hello().on(&none).await, "invalid-input", "add a [model] table");
+    assert_failed(Work::hello().on(&none).await, "invalid-input", "add a [model] table");
     assert_eq!((provider.count(), provider.refusals().len()), (0, 0));
 }

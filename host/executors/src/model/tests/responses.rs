@@ -17,12 +17,12 @@ fn server(first: Answer) -> Provider {
 /// The work that follows the server's first answer.
 async fn after(provider: &Provider) -> Work {
     let mut work = Work::hello();
-    work.append(&sealed(work.on(&named("one", provider)).await));
+    work.round(&named("one", provider)).await;
     work
 }
 
 async fn input(work: &Work, model: &str, provider: &Provider) -> Vec<Value> {
-    sealed(work.on(&named(model, provider)).await);
+    ok(work.on(&named(model, provider)).await);
     provider.requests().pop().unwrap().body["input"].as_array().unwrap().clone()
 }
 
@@ -38,7 +38,7 @@ fn two_rounds_of_reasoning() -> Answer {
 
 #[tokio::test]
 async fn a_request_is_stateless_and_its_tools_are_not_strict() {
-    let work = Work { input: json!({"system": "Be brief."}), ..Work::hello() };
+    let work = Work::with(json!({"system": "Be brief."}));
     let body = work.request(Format::Responses).await.body;
     assert_eq!([&body["store"], &body["tools"][0]["strict"]], [false, false]);
     assert_eq!([&body["instructions"], &body["tools"][0]["name"]], ["Be brief.", "read"]);
@@ -47,7 +47,7 @@ async fn a_request_is_stateless_and_its_tools_are_not_strict() {
     assert_eq!(body["reasoning"], json!({"summary": "auto"}));
 
     let provider = server(Answer::text("Hi."));
-    sealed(work.on(&named("gpt-4.1", &provider)).await);
+    ok(work.on(&named("gpt-4.1", &provider)).await);
     let body = provider.requests().remove(0).body;
     assert!(body.get("include").is_none() && body.get("reasoning").is_none());
 }
@@ -68,7 +68,7 @@ async fn summaries_are_shown_and_what_a_server_refuses_is_asked_for_once_in_a_se
         let mut work = after(&provider).await;
         assert_eq!(work.thought.lock().concat(), thought);
         for _ in 0..2 {
-            work.append(&sealed(work.on(&named("one", &provider)).await));
+            work.round(&named("one", &provider)).await;
         }
         let requests = provider.requests();
         assert_eq!(requests.len(), 3 + refusals);
@@ -111,10 +111,8 @@ async fn a_cell_that_the_program_changed_or_repeated_is_accepted() {
     work.cells[1]["assistant"]["text"] = json!("Edited ✓✓ by the program.");
     let input = input(&work, "one", &provider).await;
     assert_eq!(each(&input, "role"), json!(["user", null, "assistant", "user", "assistant", "user"]));
-    assert_eq!(
-        [&input[2]["content"][0]["text"], &input[4]["content"]],
-        ["Edited ✓✓ by the program.", "Well."]
-    );
+    assert_eq!(input[2]["content"][0]["text"], "Edited ✓✓ by the program.");
+    assert_eq!(input[4]["content"], "Well.");
 }
 
 #[tokio::test]
@@ -122,8 +120,8 @@ async fn remarks_are_a_paragraph_of_their_own_and_no_part_of_a_validated_reply()
     let answer = Answer::text("Let me see.").phase("commentary").phase("final_answer").and_text("{\"n\":1}");
     let schema = json!({"output_schema": {"type": "object"}});
     for (given, text) in [(json!({}), "Let me see.\n\n{\"n\":1}"), (schema, "{\"n\":1}")] {
-        let (provider, mut work) = (server(answer.clone()), Work { input: given, ..Work::hello() });
-        let seal = sealed(work.on(&named("one", &provider)).await);
+        let (provider, mut work) = (server(answer.clone()), Work::with(given));
+        let seal = ok(work.on(&named("one", &provider)).await);
         assert_eq!(seal["text"], text);
         assert_eq!(work.shown.lock().concat(), "Let me see.\n\n{\"n\":1}");
         work.append(&seal);
@@ -140,9 +138,7 @@ async fn a_session_goes_on_in_any_other_format_whatever_its_ids() {
         let answer =
             Answer::default().and_reasoning("private").and_call_with_id(&format!("{long}0"), "read", "{}");
         let mut work = Work::hello();
-        work.append(&sealed(
-            work.given(from, answer.and_call_with_id(&format!("{long}1"), "read", "{}")).await,
-        ));
+        work.append(&ok(work.given(from, answer.and_call_with_id(&format!("{long}1"), "read", "{}")).await));
         if from != to {
             let request = work.request(to).await;
             assert_eq!(request.messages[1].calls.len(), 2);

@@ -28,12 +28,12 @@ async fn the_context_alone_picks_the_line_however_the_file_is_saved() {
     for contents in [LINES.join("\n"), format!("\u{feff}{}\r\n", LINES.join("\r\n \r\n"))] {
         let (models, _file) = script(contents);
         for (calls_before, text) in [(1, "Second"), (1, "Second"), (0, "First"), (4, "First")] {
-            assert_eq!(sealed(Work { calls_before, ..Work::hello() }.on(&models).await)["text"], text);
+            assert_eq!(ok(Work { calls_before, ..Work::hello() }.on(&models).await)["text"], text);
         }
         let work = Work::new([user("an echo"), json!({"notice": "Ignored"})]);
-        assert_eq!(sealed(work.on(&models).await)["text"], "You said an echo");
+        assert_eq!(ok(work.on(&models).await)["text"], "You said an echo");
         assert_eq!(*work.shown.lock(), ["You ", "said ", "an ", "echo"]);
-        assert_eq!(sealed(Work { own_cells: true, ..work }.on(&models).await)["text"], "In short");
+        assert_eq!(ok(Work { own_cells: true, ..work }.on(&models).await)["text"], "In short");
     }
 }
 
@@ -41,7 +41,7 @@ async fn the_context_alone_picks_the_line_however_the_file_is_saved() {
 async fn calls_and_usage_are_sealed_as_a_real_model_s_are() {
     let calls = json!([{"name": "read", "arguments": {"a": 1}}, {"name": "write"}, {"name": "fly"}]);
     let (models, _file) = script(json!({"calls": calls, "usage": {"input_tokens": 9}}).to_string());
-    let Value::Object(seal) = sealed(Work::hello().on(&models).await) else { panic!("a seal is an object") };
+    let Value::Object(seal) = ok(Work::hello().on(&models).await) else { panic!("a seal is an object") };
     let calls = &seal["calls"];
     assert_eq!([&calls[0]["arguments"], &calls[1]["arguments"]], [&json!({"a": 1}), &json!({})]);
     assert_ne!(calls[0]["id"], calls[1]["id"]);
@@ -58,7 +58,7 @@ async fn a_line_may_be_cut_off_or_refused() {
         (json!({"reasoning": "Hm.", "finish": "stop"}), "stop", Value::Null),
     ] {
         let (models, _file) = script(line.to_string());
-        let seal = sealed(Work::hello().on(&models).await);
+        let seal = ok(Work::hello().on(&models).await);
         assert_eq!((&seal["finish"], &seal["refusal"]), (&json!(finish), &refusal));
         assert_eq!(seal["text"], line["text"].as_str().unwrap_or_default());
     }
@@ -68,15 +68,15 @@ async fn a_line_may_be_cut_off_or_refused() {
 async fn with_no_summary_line_a_summary_is_the_start_of_the_text() {
     let (models, _file) = script(LINES[0]);
     let work = Work { own_cells: true, ..Work::new([user(&"é\n".repeat(1000))]) };
-    assert_eq!(sealed(work.on(&models).await)["text"], format!("Summary: {}…", "é ".repeat(100)));
+    assert_eq!(ok(work.on(&models).await)["text"], format!("Summary: {}…", "é ".repeat(100)));
 }
 
 #[tokio::test]
 async fn the_window_is_enforced() {
     let (models, _file) = script(LINES[0]);
     let work = |bytes| Work { tools: vec![], ..Work::new([user(&"x".repeat(bytes))]) };
-    assert_eq!(sealed(work(3984).on(&models).await)["usage"]["input_tokens"], 1000);
-    assert_fails(work(3985).on(&models).await, "context-overflow", "1001 tokens");
+    assert_eq!(ok(work(3984).on(&models).await)["usage"]["input_tokens"], 1000);
+    assert_failed(work(3985).on(&models).await, "context-overflow", "1001 tokens");
 }
 
 #[tokio::test]
@@ -94,12 +94,12 @@ async fn a_script_that_cannot_be_played_says_why() {
     ];
     for (contents, why) in cases {
         let (models, _file) = script(contents);
-        assert_fails(Work::hello().on(&models).await, "invalid-input", why);
+        assert_failed(Work::hello().on(&models).await, "invalid-input", why);
     }
     let (models, file) = script("{}");
     assert!(models.is_ready(None).await);
     let path = file.path().display().to_string();
     drop(file);
     assert!(!models.is_ready(None).await);
-    assert_fails(Work::hello().on(&models).await, "invalid-input", &path);
+    assert_failed(Work::hello().on(&models).await, "invalid-input", &path);
 }

@@ -4,21 +4,19 @@ use std::time::Duration;
 
 use super::*;
 
+fn usage(input: u64, output: u64, cached: u64) -> Value {
+    json!({"input_tokens": input, "output_tokens": output, "cached_tokens": cached, "cache_write_tokens": 0})
+}
+
 #[tokio::test]
 async fn text_is_shown_as_it_comes_and_reasoning_is_not() {
     for format in FORMATS {
         let answer = Answer::default().and_thinking("Hmm", "sig").and_text("Hel").and_text("lo ✓");
         let work = Work::hello();
-        let seal = sealed(work.given(format, answer.usage(120, 7, 100)).await);
+        let seal = ok(work.given(format, answer.usage(120, 7, 100)).await);
         assert_eq!(*work.shown.lock(), ["Hel", "lo ✓"]);
-        assert_eq!(
-            (&seal["text"], &seal["finish"], &seal["calls"]),
-            (&json!("Hello ✓"), &json!("stop"), &json!([]))
-        );
-        assert_eq!(
-            seal["usage"],
-            json!({"input_tokens": 120, "output_tokens": 7, "cached_tokens": 100, "cache_write_tokens": 0})
-        );
+        assert_eq!(json!([seal["text"], seal["finish"], seal["calls"]]), json!(["Hello ✓", "stop", []]));
+        assert_eq!(seal["usage"], usage(120, 7, 100));
     }
 }
 
@@ -27,11 +25,8 @@ async fn usage_is_estimated_when_the_server_gives_none() {
     let work = Work { tools: vec![], input: json!({"system": "12345678"}), ..Work::new([user("1234")]) };
     for format in FORMATS {
         for answer in [Answer::text("123456789").no_usage(), Answer::text("123456789").usage(0, 0, 0)] {
-            let seal = sealed(work.given(format, answer).await);
-            assert_eq!(
-                seal["usage"],
-                json!({"input_tokens": 7, "output_tokens": 3, "cached_tokens": 0, "cache_write_tokens": 0})
-            );
+            let seal = ok(work.given(format, answer).await);
+            assert_eq!(seal["usage"], usage(7, 3, 0));
         }
     }
 }
@@ -47,13 +42,10 @@ async fn finish_reasons_have_one_name_in_both_formats() {
             json!({"choices": [{"finish_reason": openai}]}),
             json!({"type": "message_delta", "delta": {"stop_reason": anthropic}}),
         ]) {
-            assert_eq!(
-                sealed(Work::hello().given(format, events([event]).unfinished()).await)["finish"],
-                name
-            );
+            assert_eq!(ok(given(format, events([event]).unfinished()).await)["finish"], name);
         }
     }
-    let seal = sealed(Work::hello().given(Format::OpenAi, deltas([json!({"refusal": "No."})])).await);
+    let seal = ok(given(Format::OpenAi, deltas([json!({"refusal": "No."})])).await);
     assert_eq!([&seal["text"], &seal["refusal"], &seal["finish"]], ["", "No.", "refusal"]);
 }
 
@@ -71,7 +63,7 @@ async fn a_stream_with_no_finish_reason_is_never_a_success() {
     ];
     for format in FORMATS {
         for (answer, words) in cases.clone() {
-            assert_transient(Work::hello().given(format, answer).await, words);
+            assert_transient(given(format, answer).await, words);
         }
     }
 }
@@ -93,7 +85,7 @@ async fn a_stream_may_be_framed_in_any_legal_way() {
         data: {\"choices\":\r\ndata: [{\"finish_reason\":\"stop\"}]}";
     let by_byte = stream.bytes().fold(Answer::raw(""), |answer, byte| answer.and_raw([byte]));
     for answer in [Answer::raw(stream), by_byte, Answer::raw(stream).and_raw("\n\n").hang_up()] {
-        assert_eq!(sealed(Work::hello().given(Format::OpenAi, answer).await)["text"], "é✓");
+        assert_eq!(ok(given(Format::OpenAi, answer).await)["text"], "é✓");
     }
 }
 
@@ -108,7 +100,7 @@ async fn a_held_stream_goes_on_when_released_and_closes_when_cancelled() {
         let released = start();
         provider.wait_for_holds(1);
         provider.release();
-        assert_eq!(sealed(released.await.unwrap())["text"], "One, two.");
+        assert_eq!(ok(released.await.unwrap())["text"], "One, two.");
 
         let cancelled = start();
         provider.wait_for_holds(2);
@@ -129,9 +121,9 @@ async fn what_is_read_is_bounded() {
         for (answer, limit) in cases.clone() {
             // Responses repeats the whole text in one event.
             let limit = if format == Format::Responses && limit == "8 MiB" { cases[0].1 } else { limit };
-            assert_fails(Work::hello().given(format, answer).await, "too-large", limit);
+            assert_failed(given(format, answer).await, "too-large", limit);
         }
-        let Attempt::Failed(failure) = Work::hello().given(format, Answer::status(400, &mib)).await else {
+        let Attempt::Failed(failure) = given(format, Answer::status(400, &mib)).await else {
             panic!("a 400 is final");
         };
         assert!(failure.message.len() < 1100);
@@ -147,19 +139,17 @@ async fn a_whole_answer_is_sealed_as_its_stream_would_be() {
             let answer = answer.usage(120, 7, 100).cache_write(15);
             let (streamed, whole) = (Work::hello(), Work::hello());
             let mut seals = [
-                sealed(streamed.given(format, answer.clone()).await),
-                sealed(whole.given(format, answer.whole()).await),
+                ok(streamed.given(format, answer.clone()).await),
+                ok(whole.given(format, answer.whole()).await),
             ];
             // It names the server, and these are two.
             let opaque = seals.each_mut().map(|seal| seal["opaque"].take().is_null());
             assert_eq!((&seals[0], opaque[0]), (&seals[1], opaque[1]));
-            assert_eq!(
-                [&seals[1]["usage"]["cached_tokens"], &seals[1]["usage"]["cache_write_tokens"]],
-                [100, 15]
-            );
+            let usage = &seals[1]["usage"];
+            assert_eq!([&usage["cached_tokens"], &usage["cache_write_tokens"]], [100, 15]);
             assert_eq!(streamed.shown.lock().concat(), whole.shown.lock().concat());
         }
-        let seal = sealed(Work::hello().given(format, Answer::default().refusal(Some("No."))).await);
+        let seal = ok(given(format, Answer::default().refusal(Some("No."))).await);
         assert_eq!([&seal["text"], &seal["refusal"], &seal["finish"]], ["", "No.", "refusal"]);
     }
 }
@@ -169,7 +159,7 @@ async fn a_whole_completion_may_come_as_one_event_and_its_calls_need_no_ids() {
     let call = json!({"function": {"name": "read", "arguments": ""}});
     let completion = json!({"choices": [{"message": {"content": "Hi.", "tool_calls": [call, call]}}]});
     for answer in [Answer::status(200, &completion), events([completion]).unfinished()] {
-        let seal = sealed(Work::hello().given(Format::OpenAi, answer).await);
+        let seal = ok(given(Format::OpenAi, answer).await);
         assert_eq!([&seal["text"], &seal["finish"]], ["Hi.", "tool-calls"]);
         assert_eq!(seal["calls"].as_array().unwrap().len(), 2);
     }
@@ -177,17 +167,14 @@ async fn a_whole_completion_may_come_as_one_event_and_its_calls_need_no_ids() {
 
 #[tokio::test]
 async fn the_finish_reasons_of_other_chat_servers_are_understood() {
-    let given = async |answer: Answer| Work::hello().given(Format::OpenAi, answer).await;
+    let given = |answer| given(Format::OpenAi, answer);
     for (reason, finish) in
         [("STOP", "stop"), ("end_turn", "stop"), ("MAX_TOKENS", "length"), ("sensitive", "refusal")]
     {
-        assert_eq!(sealed(given(Answer::text("Hi").finish(reason)).await)["finish"], finish);
+        assert_eq!(ok(given(Answer::text("Hi").finish(reason)).await)["finish"], finish);
     }
-    let seal = sealed(given(Answer::default().finish("content_filter: RECITATION")).await);
+    let seal = ok(given(Answer::default().finish("content_filter: RECITATION")).await);
     assert_eq!([&seal["finish"], &seal["refusal"]], ["refusal", "RECITATION"]);
-    assert_fails(
-        given(Answer::default().finish("model_length").usage(900, 1, 0)).await,
-        "context-overflow",
-        "",
-    );
+    let attempt = given(Answer::default().finish("model_length").usage(900, 1, 0)).await;
+    assert_failed(attempt, "context-overflow", "");
 }

@@ -5,21 +5,8 @@ use super::*;
 use crate::model::prompt::plain_name;
 use crate::model::tools::fit;
 
-fn server(provider: config::Provider, url: Option<&str>) -> ModelConfig {
-    let base_url = url.map(str::to_owned);
-    ModelConfig { provider, base_url, context_window: 100_000, ..ModelConfig::default() }
-}
-
 fn openai() -> ModelConfig {
-    server(config::Provider::Responses, None)
-}
-
-fn anthropic() -> ModelConfig {
-    server(config::Provider::Anthropic, None)
-}
-
-fn llama() -> ModelConfig {
-    server(config::Provider::OpenAi, Some("http://127.0.0.1:8080/v1"))
+    model_at(config::Provider::Responses, None)
 }
 
 fn tool(name: &str, schema: impl ToString) -> ToolSpec {
@@ -78,10 +65,8 @@ fn the_top_becomes_one_object_with_its_properties() {
         assert_eq!(repaired(&openai(), &schema), json!({"type": "object", "properties": {}}), "{schema}");
     }
     let (text, number) = (json!({"type": "string"}), json!({"type": "number"}));
-    assert_eq!(
-        repaired(&openai(), &json!({"type": "string", "properties": {"a": text}})),
-        with_property(&text)
-    );
+    let mistyped = json!({"type": "string", "properties": {"a": text}});
+    assert_eq!(repaired(&openai(), &mistyped), with_property(&text));
 
     let by_id = json!({"properties": {"by": {"const": "id"}, "id": number}, "required": ["by", "id"]});
     let by_url = json!({"properties": {"by": {"const": "url"}, "url": text}, "required": ["url", "by"]});
@@ -102,18 +87,14 @@ fn the_top_becomes_one_object_with_its_properties() {
 
     let mut expected = by_id.clone();
     (expected["type"], expected["definitions"]) = (json!("object"), json!({"id": by_id}));
-    assert_eq!(
-        repaired(&openai(), &json!({"$ref": "#/definitions/id", "definitions": {"id": by_id}})),
-        expected
-    );
+    let referring = json!({"$ref": "#/definitions/id", "definitions": {"id": by_id}});
+    assert_eq!(repaired(&openai(), &referring), expected);
 
     for rest in
         [json!({"enum": [{}]}), json!({"not": {"required": ["a"]}}), json!({"allOf": [{"$ref": "#"}]})]
     {
-        assert_eq!(
-            repaired(&openai(), &rest),
-            json!({"type": "object", "properties": {}, "description": also(rest)})
-        );
+        let expected = json!({"type": "object", "properties": {}, "description": also(rest.clone())});
+        assert_eq!(repaired(&openai(), &rest), expected);
     }
 }
 
@@ -195,7 +176,7 @@ fn what_only_some_servers_refuse_is_mended_only_for_them() {
     );
 
     let wordy = |bytes: usize| [ToolSpec { description: "é".repeat(bytes / 2), ..tool("t", "{}") }];
-    let azure = server(config::Provider::OpenAi, Some("https://shop.openai.azure.com/openai/v1"));
+    let azure = model_at(config::Provider::OpenAi, Some("https://shop.openai.azure.com/openai/v1"));
     let ToolSpec { description, parameters, .. } = fitted(&azure, wordy(3000)).tools.remove(0);
     assert!(description.len() <= 1024 && parameters.as_str().contains(&"é".repeat(1500)));
     assert_eq!(fitted(&openai(), wordy(3000)).tools[0].description.len(), 3000);
@@ -237,11 +218,8 @@ fn the_earlier_tools_stay_when_there_are_too_many_or_they_fill_the_window() {
     ] {
         let context = fitted(&config, tools());
         assert_eq!(names(&context), Vec::from_iter(tools().take(kept).map(|tool| tool.name)));
-        assert!(
-            context.notices[0].contains(why) && context.notices[0].contains("\"t299\""),
-            "{:?}",
-            context.notices
-        );
+        let notice = &context.notices[0];
+        assert!(notice.contains(why) && notice.contains("\"t299\""), "{notice}");
         assert!(context.instructions[0].ends_with(&format!("and {} more.", 300 - kept - 32)));
     }
 }
@@ -289,18 +267,13 @@ async fn any_schema_of_an_object_is_mended_and_taken() {
         let tools =
             Vec::from_iter((0..100).map(|number| tool(&format!("t{number}"), random_schema(&mut rng, 4))));
         let context = fitted(&anthropic(), tools.clone());
-        assert!(
-            context.notices.iter().all(|notice| notice.contains("not an object")),
-            "{:?}",
-            context.notices
-        );
+        context.notices.iter().for_each(|notice| assert!(notice.contains("not an object"), "{notice}"));
         for tool in &context.tools {
             // This also follows each reference, and compiles each pattern.
             let compiled = jsonschema::draft202012::new(&tool.parameters.read().unwrap());
             assert!(compiled.is_ok(), "seed {seed}: {}: {:?}", tool.parameters, compiled.err());
         }
-        let cells = Json::of(&[user("Hello")]).read().unwrap();
-        let request = accepted(format, ModelContext { cells, tools, ..ModelContext::default() }).await;
+        let request = accepted(format, ModelContext { tools, ..hello_context() }).await;
         assert!(request.tools.len() > 90 && request.tools.len() == context.tools.len(), "seed {seed}");
     }
 }

@@ -16,10 +16,8 @@ async fn a_c_command_runs_as_a_module_and_as_a_component() {
     for bytes in [preview1::into_component(&module, 64).unwrap(), module] {
         let rig = Rig::of(&bytes, keys);
         let spec = &rig.plugin.tools[0].spec;
-        assert_eq!(
-            (&*spec.name, &*spec.description, spec.parameters.as_str()),
-            ("p", "In C.", r#"{"type":"string"}"#)
-        );
+        assert_eq!((&*spec.name, &*spec.description), ("p", "In C."));
+        assert_eq!(spec.parameters.as_str(), r#"{"type":"string"}"#);
         rig.put("in/a", "plain text\n");
         rig.put("in/own", "the host's");
         rig.put("out/b", "");
@@ -92,8 +90,6 @@ async fn a_report_sets_what_is_asked_beside_what_is_granted() {
     };
     let folders = r#"folders true ["read {cwd} as /work"]"#;
     assert_eq!(needs(C)[..2], [folders, r#"hosts false ["*.a.example:443"]"#]);
-    assert_eq!(
-        needs(PROBE),
-        [folders, r#"hosts true ["*.a.example:443"]"#, "environment true []", "sockets true []"]
-    );
+    let others = [r#"hosts true ["*.a.example:443"]"#, "environment true []", "sockets true []"];
+    assert_eq!(needs(PROBE), [&[folders][..], &others].concat());
 }

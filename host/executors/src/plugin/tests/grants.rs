@@ -51,11 +51,8 @@ async fn dots_and_links_lead_nowhere_new() {
     let escapes =
         ["read ../out", "read d/../../out", &absolute, "read up/out", "read absolute", "stat absolute"];
     rig.refuses("not-permitted", &escapes).await;
-    rig.refuses(
-        "not-permitted",
-        &["write dangling", "enter up", "enter up/", "rename d ../d", "link up/out b"],
-    )
-    .await;
+    let changes = ["write dangling", "enter up", "enter up/", "rename d ../d", "link up/out b"];
+    rig.refuses("not-permitted", &changes).await;
     rig.refuses("not-permitted", &["symlink d b", "rename up d/up", "link up b"]).await;
     rig.refuses("loop", &["read circle"]).await;
     assert!(!rig.path("made").exists());
@@ -72,10 +69,7 @@ async fn a_pipe_is_refused_and_not_waited_on() {
 async fn cwd_is_the_folder_of_the_session() {
     let rig = Rig::new(PROBE, "read = { '/' = '{cwd}/docs' }");
     rig.put("one/docs/a", "of one");
-    let from = |cwd| {
-        rig.plugin
-            .run(AttemptContext { cwd: rig.path(cwd), ..rig.cx("p_try", json!({ "do": ["read", "a"] })) })
-    };
+    let from = |cwd| rig.probe_in(rig.path(cwd), "read a");
     assert_eq!(ok(from("one").await), "of one");
     assert_failed(from("two").await, "error", "cannot open the granted folder");
 }
@@ -123,10 +117,8 @@ async fn only_a_granted_host_is_reached_and_no_redirect_is_followed() {
     let rig = Rig::new(PROBE, &format!("hosts = ['{granted}']"));
     let response = ok(rig.probe(&post).await);
     let request = response[1].as_str().unwrap();
-    assert!(
-        response[0] == 307 && request.starts_with("POST /a?b ") && request.ends_with("\r\nhello"),
-        "{response}"
-    );
+    assert_eq!(response[0], 307);
+    assert!(request.starts_with("POST /a?b ") && request.ends_with("\r\nhello"), "{request}");
     assert!(request.contains(&format!("host: {granted}\r\n")) && !request.contains("encoding"), "{request}");
     assert_failed(rig.probe(&format!("post {other} / hello")).await, "error", "HttpRequestDenied");
     assert_eq!(ok(rig.probe("sockets").await), json!([false, false]));

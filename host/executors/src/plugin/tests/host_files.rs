@@ -39,21 +39,15 @@ async fn v7_a_folder_is_out_of_reach_with_all_that_it_holds() {
     rig.link("inner", "store/data");
     let inside = ["read store/data/journal", "read inner/journal", "write store/new", "stat store/data"];
     rig.refuses(DENIED, &inside).await;
-    rig.refuses(
-        DENIED,
-        &["enter store", "enter store/.", "enter inner", "mkdir store/new", "rename store b"],
-    )
-    .await;
+    let entering = ["enter store", "enter store/.", "enter inner", "mkdir store/new", "rename store b"];
+    rig.refuses(DENIED, &entering).await;
     rig.refuses(DENIED, &["unlink store/socket", "rename free store/socket", "link store/data/journal b"])
         .await;
     for granted in ["store", "store/data", "inner"] {
         let rig_within = Rig::new(PROBE, "read = { '/' = '{cwd}' }");
         rig_within.plugins.off_limits.set(vec![rig.path("store")]);
-        let cx = AttemptContext {
-            cwd: rig.path(granted),
-            ..rig.cx("p_try", json!({ "do": ["read", "journal"] }))
-        };
-        assert_failed(rig_within.plugin.run(cx).await, "not-allowed", "the host's own");
+        let attempt = rig_within.probe_in(rig.path(granted), "read journal").await;
+        assert_failed(attempt, "not-allowed", "the host's own");
     }
 }
 

@@ -72,7 +72,12 @@ impl Rig {
 
     /// Has the probe do what the words say.
     async fn probe(&self, words: &str) -> Attempt {
-        self.call("p_try", json!({ "do": Vec::from_iter(words.split(' ')) })).await
+        self.probe_in(self.dir.path().to_owned(), words).await
+    }
+
+    async fn probe_in(&self, cwd: PathBuf, words: &str) -> Attempt {
+        let input = json!({ "do": Vec::from_iter(words.split(' ')) });
+        self.plugin.run(AttemptContext { cwd, ..self.cx("p_try", input) }).await
     }
 
     async fn refuses(&self, error: &str, attempts: &[&str]) {

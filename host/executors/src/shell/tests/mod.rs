@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::fixture::{assert_failed, cx, ok, project};
+use crate::fixture::{assert_failed, cx, ok, project, record};
 
 struct Rig {
     dir: TempDir,
@@ -27,12 +27,8 @@ impl Rig {
         let spawns = Arc::new(AtomicUsize::new(0));
         let counter = spawns.clone();
         let on_spawn = Arc::new(move || _ = counter.fetch_add(1, Ordering::SeqCst));
-        Self {
-            shell: Shell::new(config.shell, config.secrets, &store_id, on_spawn, None),
-            dir,
-            store_id,
-            spawns,
-        }
+        let shell = Shell::new(config.shell, config.secrets, &store_id, on_spawn, None);
+        Self { dir, store_id, shell, spawns }
     }
 
     fn cx(&self, command: &str) -> AttemptContext {

@@ -1,5 +1,3 @@
-use parking_lot::Mutex;
-
 use super::*;
 
 #[tokio::test]
@@ -15,11 +13,8 @@ async fn any_exit_seals_with_the_output() {
         ("exec >&- 2>&-; sleep 0.2; exit 4", 4, "", ""),
         ("yes | head -n 1", 0, "y\n", ""),
     ] {
-        assert_eq!(
-            rig.run(command).await,
-            json!({ "exit": exit, "stdout": stdout, "stderr": stderr }),
-            "{command}"
-        );
+        let expected = json!({ "exit": exit, "stdout": stdout, "stderr": stderr });
+        assert_eq!(rig.run(command).await, expected, "{command}");
     }
     assert_eq!(rig.spawns.load(Ordering::SeqCst), 8);
     assert_eq!(rig.run("-x").await["exit"], 127, "a command is never taken for an option");
@@ -55,11 +50,8 @@ async fn wrong_input_starts_nothing() {
 async fn a_command_gets_neither_input_nor_a_terminal() {
     let seal =
         Rig::new("").run("cat; (: </dev/tty) 2>/dev/null || cut -d' ' -f6,7 /proc/$$/stat; echo $PPID").await;
-    let [session, terminal, subreaper] =
-        seal["stdout"].as_str().unwrap().split_whitespace().collect::<Vec<_>>()[..]
-    else {
-        panic!("{seal}")
-    };
+    let words = Vec::from_iter(seal["stdout"].as_str().unwrap().split_whitespace());
+    let [session, terminal, subreaper] = words[..] else { panic!("{seal}") };
     assert_eq!((session, terminal), (subreaper, "0"));
 }
 
@@ -87,10 +79,8 @@ async fn c3_the_environment_holds_only_what_is_listed_or_granted() {
     ] {
         assert!(seen.iter().any(|seen| seen == line), "{line}");
     }
-    assert_eq!(
-        seen.iter().filter(|line| line.starts_with("CARGO_PKG") || line.starts_with("HOME=")).count(),
-        1
-    );
+    let inherited = seen.iter().filter(|line| line.starts_with("CARGO_PKG") || line.starts_with("HOME="));
+    assert_eq!(inherited.count(), 1);
 }
 
 #[tokio::test]
@@ -112,11 +102,8 @@ async fn a_flood_keeps_its_head_and_tail_and_fits_one_value() {
 #[tokio::test]
 async fn output_is_shown_while_the_command_runs() {
     let rig = Rig::new("");
-    let shown = Arc::new(Mutex::new(String::new()));
-    let sink = shown.clone();
-    let progress = Arc::new(move |text: &str| sink.lock().push_str(text));
-    let cx =
-        AttemptContext { progress, ..rig.cx("echo one; until [ -e go ]; do sleep 0.01; done; echo two >&2") };
+    let mut cx = rig.cx("echo one; until [ -e go ]; do sleep 0.01; done; echo two >&2");
+    let shown = record(&mut cx);
     let (attempt, ()) = tokio::join!(rig.shell.run(cx), async {
         until(|| *shown.lock() == "one\n").await;
         fs::write(rig.file("go"), "").unwrap();

@@ -86,10 +86,8 @@ async fn s1_the_marker_and_session_serve_when_the_subreaper_is_dead() {
 fn a_background_job_can_still_write_after_the_seal_and_the_host() {
     let rig = rig();
     let job = "(until [ -e go ]; do sleep 0.01; done; head -c 999999 /dev/zero && echo >&2 && echo >wrote) &";
-    assert_eq!(
-        Runtime::new().unwrap().block_on(rig.run(&format!("{job} echo sealed")))["stdout"],
-        "sealed\n"
-    );
+    let seal = Runtime::new().unwrap().block_on(rig.run(&format!("{job} echo sealed")));
+    assert_eq!(seal["stdout"], "sealed\n");
     fs::write(rig.file("go"), "").unwrap();
     Runtime::new().unwrap().block_on(rig.lines("wrote", 1));
 }
@@ -100,10 +98,8 @@ async fn s1_an_ending_reaches_no_other_attempt_session_or_store() {
     other_store.run("sh sleeper &").await;
     let mut pids = Vec::new();
     for (session, work, attempt) in [("s", 1, 1), ("s", 1, 11), ("s", 11, 1), ("s/1", 1, 1), ("s ", 1, 1)] {
-        ok(rig
-            .shell
-            .run(AttemptContext { session: session.into(), work, attempt, ..rig.cx("sh sleeper &") })
-            .await);
+        let cx = AttemptContext { session: session.into(), work, attempt, ..rig.cx("sh sleeper &") };
+        ok(rig.shell.run(cx).await);
         pids = rig.lines("pids", pids.len() + 1).await;
     }
     pids.extend(other_store.lines("pids", 1).await);

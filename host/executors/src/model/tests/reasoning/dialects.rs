@@ -8,17 +8,12 @@ fn named(name: &str, provider: &Provider) -> Models {
 
 /// Another model's round, and then the user again.
 fn begun_elsewhere() -> Work {
-    Work::new([
-        user("Go"),
-        called(&["toolu_a", "toolu_b"]),
-        result("toolu_a", "1"),
-        result("toolu_b", "2"),
-        user("On"),
-    ])
+    let calls = called(&["toolu_a", "toolu_b"]);
+    Work::new([user("Go"), calls, result("toolu_a", "1"), result("toolu_b", "2"), user("On")])
 }
 
 async fn messages(work: &Work, name: &str, provider: &Provider) -> Value {
-    sealed(work.on(&named(name, provider)).await);
+    ok(work.on(&named(name, provider)).await);
     provider.requests().pop().unwrap().body["messages"].take()
 }
 
@@ -26,7 +21,7 @@ async fn messages(work: &Work, name: &str, provider: &Provider) -> Value {
 async fn empty_reasoning_goes_back_and_none_is_made_up_where_a_server_insists() {
     let provider = Provider::start(|_| Answer::default().and_reasoning("").and_call("read", "{}"));
     let mut work = begun_elsewhere();
-    work.append(&sealed(work.on(&named("local", &provider)).await));
+    work.round(&named("local", &provider)).await;
     work.cells.extend([called(&["later"]), result("later", "3")]);
     for (name, expected) in [
         ("local", json!([null, "", " "])),
@@ -44,7 +39,7 @@ async fn mistral_gets_its_thinking_its_ids_and_its_order_of_roles() {
     for answer in [answer.clone(), answer.whole()] {
         let provider = Provider::builder().mistral().start(move |_| answer.clone());
         let mut work = begun_elsewhere();
-        work.append(&sealed(work.on(&named("magistral-medium-latest", &provider)).await));
+        work.round(&named("magistral-medium-latest", &provider)).await;
         assert_eq!([work.thought.lock().concat(), work.shown.lock().concat()], ["Let me see.", "Looking."]);
         let shot = json!([{"media_type": "image/png", "digest": "shot"}]);
         work.cells.last_mut().unwrap()["tool-result"]["content"]["attachments"] = shot;
@@ -64,9 +59,7 @@ async fn mistral_gets_its_thinking_its_ids_and_its_order_of_roles() {
 async fn a_signature_ends_a_thinking_part() {
     let part = |text: &str, signature: Option<&str>| json!({"type": "thinking", "thinking": [{"type": "text", "text": text}], "signature": signature});
     let parts = [part("On", None), part("e", None), part("", Some("s1")), part("Two", Some("s2"))];
-    let seal = sealed(
-        Work::hello().given(Format::OpenAi, deltas(parts.map(|part| json!({"content": [part]})))).await,
-    );
+    let seal = ok(given(Format::OpenAi, deltas(parts.map(|part| json!({"content": [part]})))).await);
     assert_eq!(seal["opaque"]["data"]["thinking"], json!([part("One", Some("s1")), part("Two", Some("s2"))]));
 }
 
@@ -77,7 +70,7 @@ async fn gemini_gets_its_own_signatures_and_a_stand_in_for_other_calls() {
         json!({"id": "c", "function": {"name": "read", "arguments": "{}"}, "extra_content": signed("c2ln")});
     let provider = Provider::start(move |_| deltas([json!({"tool_calls": [call]})]));
     let mut work = begun_elsewhere();
-    work.append(&sealed(work.on(&named("gemini-3-pro", &provider)).await));
+    work.round(&named("gemini-3-pro", &provider)).await;
     let stand_in = signed("skip_thought_signature_validator");
     for (name, expected) in [
         ("gemini-3-pro", json!([stand_in, null, signed("c2ln")])),
@@ -108,7 +101,7 @@ async fn reasoning_is_shown_once_whatever_its_fields() {
         json!({"reasoning_details": details("reasoning.encrypted", "data", "AAAA")}),
     ]);
     let work = Work::hello();
-    sealed(work.given(Format::OpenAi, answer).await);
+    ok(work.given(Format::OpenAi, answer).await);
     assert_eq!(*work.thought.lock(), ["a", "b", "c"]);
 }
 
@@ -144,13 +137,13 @@ async fn a_rule_that_a_refusal_states_is_met_for_the_rest_of_the_session() {
         });
         let mut work = begun_elsewhere();
         for _ in 0..4 {
-            work.append(&sealed(work.on(&named("alias", &provider)).await));
+            work.round(&named("alias", &provider)).await;
         }
         assert_eq!(provider.count(), 5, "{words}");
     }
 
     let provider =
         Provider::start(|_| Answer::status(400, json!({"error": {"message": "bad stream_options"}})));
-    assert_fails(Work::hello().on(&named("alias", &provider)).await, "invalid-input", "stream_options");
+    assert_failed(Work::hello().on(&named("alias", &provider)).await, "invalid-input", "stream_options");
     assert_eq!(provider.count(), 2);
 }

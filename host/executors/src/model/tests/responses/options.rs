@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn with(options: Value) -> Work {
-    Work { input: json!({"options": options}), ..Work::hello() }
-}
-
 #[tokio::test]
 async fn options_that_were_written_for_chat_are_translated() {
     let format = json!({"name": "reply", "schema": {"type": "object"}, "strict": false});
@@ -18,7 +14,7 @@ async fn options_that_were_written_for_chat_are_translated() {
         "tool_choice": {"type": "function", "function": {"name": "read"}},
         "stream_options": {"include_usage": true},
     });
-    let body = with(options).request(Format::Responses).await.body;
+    let body = Work::with_options(options).request(Format::Responses).await.body;
     let format =
         json!({"type": "json_schema", "name": "reply", "schema": {"type": "object"}, "strict": false});
     assert_eq!(body["reasoning"], json!({"effort": "low", "summary": "detailed"}));
@@ -34,14 +30,14 @@ async fn options_that_were_written_for_chat_are_translated() {
     let allowed = json!({"mode": "auto", "tools": [{"type": "function", "function": {"name": "read"}}]});
     let options = json!({"tool_choice": {"type": "allowed_tools", "allowed_tools": allowed}});
     assert_eq!(
-        with(options).request(Format::Responses).await.body["tool_choice"],
+        Work::with_options(options).request(Format::Responses).await.body["tool_choice"],
         json!({"type": "allowed_tools", "mode": "auto", "tools": [{"type": "function", "name": "read"}]})
     );
 }
 
 #[tokio::test]
 async fn the_limit_is_the_option_s_or_else_the_config_s_and_never_too_low() {
-    let provider = Provider::start(|_| Answer::text("Fine."));
+    let provider = always(Answer::text("Fine."));
     let models = models(ModelConfig { max_tokens: Some(99), ..config(Format::Responses, &provider) });
     for (options, limit) in [
         (json!({}), json!(99)),
@@ -49,14 +45,14 @@ async fn the_limit_is_the_option_s_or_else_the_config_s_and_never_too_low() {
         (json!({"max_tokens": null, "max_output_tokens": 200}), json!(200)),
         (json!({"max_output_tokens": null}), json!(null)),
     ] {
-        sealed(with(options).on(&models).await);
+        ok(Work::with_options(options).on(&models).await);
         assert_eq!(provider.requests().pop().unwrap().body["max_output_tokens"], limit);
     }
 }
 
 #[tokio::test]
 async fn options_cannot_replace_the_input_or_add_state() {
-    let provider = Provider::start(|_| Answer::text("Fine."));
+    let provider = always(Answer::text("Fine."));
     let models = named("one", &provider);
     for (name, value) in [
         ("input", json!("Other")),
@@ -66,15 +62,12 @@ async fn options_cannot_replace_the_input_or_add_state() {
         ("previous_response_id", json!("resp_1")),
         ("conversation", json!("conv_1")),
     ] {
-        assert_fails(
-            with(json!({name: value})).on(&models).await,
-            "invalid-input",
-            &format!("cannot set `{name}`"),
-        );
+        let attempt = Work::with_options(json!({name: value})).on(&models).await;
+        assert_failed(attempt, "invalid-input", &format!("cannot set `{name}`"));
     }
     assert_eq!((provider.count(), provider.refusals().len()), (0, 0));
 
-    sealed(with(json!({"store": null, "input": null})).on(&models).await);
+    ok(Work::with_options(json!({"store": null, "input": null})).on(&models).await);
     let request = provider.requests().remove(0);
     assert_eq!((&request.body["store"], request.text().as_str()), (&json!(false), "Hello"));
 }

@@ -52,7 +52,7 @@ async fn an_answer_is_the_same_whichever_of_its_three_forms_the_server_leaves_ou
         stream.push(event("completed", json!({"response": {"output": output}})));
 
         let work = Work::hello();
-        let seal = sealed(work.given(Format::Responses, events(stream.clone()).unfinished()).await);
+        let seal = ok(work.given(Format::Responses, events(stream.clone()).unfinished()).await);
         let calls = json!([
             {"id": "a", "name": "read", "arguments": {"a": 1}},
             {"id": "b", "name": "read", "arguments": {"b": 2}},
@@ -83,7 +83,7 @@ async fn reasoning_is_shown_once_and_kept_only_if_it_can_go_back() {
         ),
     ];
     let work = Work::hello();
-    let seal = sealed(work.given(Format::Responses, events(stream).unfinished()).await);
+    let seal = ok(work.given(Format::Responses, events(stream).unfinished()).await);
     assert_eq!([work.thought.lock().concat(), work.shown.lock().concat()], ["One\n\nTwo\n\nThree", "Hi"]);
     let opaque = seal["opaque"].to_string();
     assert!(
@@ -105,7 +105,7 @@ async fn each_ending_has_its_finish_reason() {
         ("content_filter", "refusal"),
         ("max_messages", "max_messages"),
     ] {
-        assert_eq!(sealed(Work::new([user(reason)]).on(&models).await)["finish"], finish, "{reason}");
+        assert_eq!(ok(Work::new([user(reason)]).on(&models).await)["finish"], finish, "{reason}");
     }
 }
 
@@ -119,8 +119,8 @@ async fn an_answer_that_failed_is_never_a_success() {
         (started().and_error("rate_limit_exceeded", "Slow down"), "Slow down"),
         (bare.unfinished(), "failed"),
     ] {
-        assert_transient(Work::hello().given(Format::Responses, answer).await, words);
+        assert_transient(given(Format::Responses, answer).await, words);
     }
     let too_long = Answer::default().failed("context_length_exceeded", "Your input is large");
-    assert_fails(Work::hello().given(Format::Responses, too_long).await, "context-overflow", "large");
+    assert_failed(given(Format::Responses, too_long).await, "context-overflow", "large");
 }
