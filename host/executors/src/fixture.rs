@@ -38,6 +38,16 @@ pub(super) fn assert_failed(attempt: Attempt, kind: &str, words: &str) {
     assert!(failure.kind == kind && failure.message.contains(words), "{failure:?}");
 }
 
+pub(super) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    for _ in 0..6000 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
+    panic!("it never came to hold");
+}
+
 /// Gathers the attempt's progress in one text.
 pub(super) fn record(cx: &mut AttemptContext) -> Arc<Mutex<String>> {
     let shown = Arc::new(Mutex::new(String::new()));

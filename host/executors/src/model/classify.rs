@@ -147,10 +147,8 @@ impl ErrorClassifier<'_> {
             408 | 409 | 429 | 500.. => match wait {
                 Some(wait) if wait > MAX_WAIT => {
                     let (asked, cap) = (wait.as_secs(), MAX_WAIT.as_secs());
-                    advised(
-                        kind::ERROR,
-                        &format!("it asks for a wait of {asked} s, and the limit is {cap} s"),
-                    )
+                    let why = format!("it asks for a wait of {asked} s, and the limit is {cap} s");
+                    advised(kind::ERROR, &why)
                 }
                 _ => Attempt::Transient {
                     failure: Failure::new(kind::ERROR, message),

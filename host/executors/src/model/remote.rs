@@ -64,7 +64,7 @@ pub(super) trait WireFormat: Default + Send {
         Ok(())
     }
     /// The answer, if the stream gave a finish reason.
-    fn finish(self, endpoint: &Endpoint) -> Option<Completion>;
+    fn finish(self, call: &Call<'_>, endpoint: &Endpoint) -> Option<Completion>;
 }
 
 #[derive(Serialize)]
@@ -190,7 +190,7 @@ impl ModelClient {
             wire.read_whole(answer, call)?;
         }
         // After the finish reason, a broken connection loses at most the usage, so the answer still counts.
-        wire.finish(&endpoint).ok_or_else(|| match ending {
+        wire.finish(call, &endpoint).ok_or_else(|| match ending {
             BodyEnd::Closed => {
                 transient(format!("{} ended its answer with no finish reason", classifier.origin))
             }

@@ -16,7 +16,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::*;
-use crate::fixture::{assert_failed, cx, made, ok, project, watch};
+use crate::fixture::{assert_failed, cx, eventually, made, ok, project, watch};
 
 const OWN: &str = "tests/support/mcp-server.cjs";
 const ODD: &str = "tests/mcp/odd-server.js";
@@ -121,14 +121,4 @@ fn events(dir: &TempDir) -> String {
 fn is_running(pid: &Value) -> bool {
     let listed = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.as_str().unwrap()]).output();
     listed.unwrap().stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
-}
-
-async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
-    for _ in 0..3000 {
-        if holds().await {
-            return;
-        }
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-    panic!("it never came to hold");
 }

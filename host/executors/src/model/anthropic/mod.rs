@@ -29,11 +29,8 @@ pub(super) struct Anthropic {
     /// Each with the `index` that its deltas name.
     blocks: Vec<(Option<u64>, Block)>,
     finish: Option<Finish>,
-    /// Input that was neither read from the cache nor written to it.
-    fresh_tokens: Option<u64>,
-    cache_written_tokens: Option<u64>,
-    cache_read_tokens: Option<u64>,
-    output_tokens: Option<u64>,
+    /// As this format counts: `input_tokens` leaves out what was read from the cache or written to it.
+    usage: ReportedUsage,
 }
 
 enum Block {
@@ -97,19 +94,15 @@ impl WireFormat for Anthropic {
         Ok(())
     }
 
-    fn finish(mut self, endpoint: &Endpoint) -> Option<Completion> {
+    fn finish(mut self, _: &Call<'_>, endpoint: &Endpoint) -> Option<Completion> {
         // Drop thinking at the end of the answer. It was cut off, and a message cannot end with it.
         let said = self.blocks.iter().rposition(|(_, block)| block.says_something()).unwrap_or(0);
         let mut positions = 0..;
         self.blocks
             .retain(|(_, block)| positions.next() < Some(said) || !matches!(block, Block::Thinking(_)));
-        let inputs = [self.fresh_tokens, self.cache_written_tokens, self.cache_read_tokens];
-        let usage = ReportedUsage {
-            input_tokens: inputs.into_iter().flatten().reduce(u64::saturating_add),
-            output_tokens: self.output_tokens,
-            cached_tokens: self.cache_read_tokens,
-            cache_write_tokens: self.cache_written_tokens,
-        };
+        let inputs = [self.usage.input_tokens, self.usage.cache_write_tokens, self.usage.cached_tokens];
+        let input_tokens = inputs.into_iter().flatten().reduce(u64::saturating_add);
+        let usage = ReportedUsage { input_tokens, ..self.usage };
         let mut completion =
             Completion { text: String::new(), calls: Vec::new(), opaque: None, finish: self.finish?, usage };
         // Build the message as it came. If it differs when it is sent back, its digest will differ too.
@@ -187,7 +180,7 @@ impl Anthropic {
 
     fn read_end(&mut self, end: &Value, usage: &Value) {
         self.read_input_usage(usage);
-        self.output_tokens = count_of(&usage["output_tokens"]).or(self.output_tokens);
+        self.usage.output_tokens = count_of(&usage["output_tokens"]).or(self.usage.output_tokens);
         self.finish = Some(match text_of(&end["stop_reason"]) {
             "" => return,
             "end_turn" | "stop_sequence" | "tool_use" => Finish::Complete,
@@ -207,9 +200,9 @@ impl Anthropic {
     /// The counts are totals so far, and an event may leave any of them out.
     fn read_input_usage(&mut self, usage: &Value) {
         for (total, name) in [
-            (&mut self.fresh_tokens, "input_tokens"),
-            (&mut self.cache_written_tokens, "cache_creation_input_tokens"),
-            (&mut self.cache_read_tokens, "cache_read_input_tokens"),
+            (&mut self.usage.input_tokens, "input_tokens"),
+            (&mut self.usage.cache_write_tokens, "cache_creation_input_tokens"),
+            (&mut self.usage.cached_tokens, "cache_read_input_tokens"),
         ] {
             *total = count_of(&usage[name]).or(*total);
         }

@@ -29,7 +29,7 @@ pub(super) struct OpenAi {
     text: String,
     calls: Calls,
     kept: OpaqueData,
-    model: Option<String>,
+
     refusal: String,
     finish: Option<Finish>,
     usage: ReportedUsage,
@@ -75,11 +75,11 @@ impl WireFormat for OpenAi {
         self.read_finish(text_of(&choice["finish_reason"]))
     }
 
-    fn finish(self, endpoint: &Endpoint) -> Option<Completion> {
+    fn finish(self, call: &Call<'_>, endpoint: &Endpoint) -> Option<Completion> {
         let finish = self.finish?;
         let finish = if self.refusal.is_empty() { finish } else { Finish::Refusal(self.refusal) };
         let (calls, extras) = self.calls.finish();
-        let kept = self.kept.finish(extras, self.model);
+        let kept = self.kept.finish(extras, call.config.name.clone());
         let opaque = kept.map(|data| Json::of(&Opaque { source: endpoint.source.clone(), data }));
         Some(Completion { text: self.text, calls, opaque, finish, usage: self.usage })
     }
@@ -88,7 +88,6 @@ impl WireFormat for OpenAi {
 impl OpenAi {
     /// Reads everything except the tool calls from a delta or a whole message.
     fn read_message(&mut self, message: &Value, call: &Call<'_>) {
-        self.model.clone_from(&call.config.name);
         self.kept.read(message, call);
         self.refusal.push_str(text_of(&message["refusal"]));
         // Some servers send a list of typed parts in place of a string.

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::dialect::Dialect;
 use super::reasoning::{OpaqueData, Reasoning};
 use super::requirements::Requirements;
+use crate::backend::ToolSpec;
 use crate::model::call::{Call, Fields};
 use crate::model::prompt::{self, AssistantTurn, Image, Parts, Turn, plain_name};
 use crate::model::remote::{Endpoint, request_body};
@@ -73,21 +74,21 @@ struct Tool<'a> {
 }
 
 #[derive(Serialize)]
-struct Function<'a> {
+pub(in crate::model) struct Function<'a> {
     name: Cow<'a, str>,
     description: &'a str,
-    parameters: Json,
+    parameters: &'a Json,
+}
+
+impl<'a> Function<'a> {
+    pub fn of(tool: &'a ToolSpec) -> Self {
+        Self { name: plain_name(&tool.name), description: &tool.description, parameters: &tool.parameters }
+    }
 }
 
 /// Builds a request that meets `demands`, after adding to them those that the model's last answer recorded.
 pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, demands: &mut Requirements) -> Json {
-    let tools = call.tools.iter().map(|tool| Tool {
-        function: Function {
-            name: plain_name(&tool.name),
-            description: &tool.description,
-            parameters: tool.parameters.clone(),
-        },
-    });
+    let tools = call.tools.iter().map(|tool| Tool { function: Function::of(tool) });
     let turns = prompt::turns(call, false);
     let last = turns.iter().rev().find_map(|turn| match turn {
         Turn::Assistant(said) => kept_by(said, call, endpoint),

@@ -33,17 +33,8 @@ pub(super) struct Responses {
     /// What the request asks for beside the answer. It is `None` until the request is built.
     extras: Option<Extras>,
     output: Output,
-    end: Option<End>,
-}
-
-/// What is known once the last event is in.
-struct End {
-    finish: Finish,
-    usage: ReportedUsage,
-    /// Its `slots` are filled in by `finish`.
-    kept: OpaqueData,
-    /// The reply will be read as JSON, so remarks that come before it are no part of it.
-    final_answer_only: bool,
+    /// Set by the last event.
+    end: Option<(Finish, ReportedUsage)>,
 }
 
 /// This format's opaque data.
@@ -115,12 +106,14 @@ impl WireFormat for Responses {
         if answer["output"].is_array() { self.read_end(answer, "completed", call) } else { Ok(()) }
     }
 
-    fn finish(self, endpoint: &Endpoint) -> Option<Completion> {
-        let End { finish, usage, kept, final_answer_only } = self.end?;
-        let answer = self.output.finish(final_answer_only);
+    fn finish(self, call: &Call<'_>, endpoint: &Endpoint) -> Option<Completion> {
+        let (finish, usage) = self.end?;
+        // If the reply will be read as JSON, remarks that come before it are no part of it.
+        let answer = self.output.finish(call.output_schema.is_some());
         let worth_keeping =
             |slot: &Slot| matches!(slot, Slot::Reasoning(_) | Slot::Message { phase: Some(_), .. });
-        let data = OpaqueData { slots: answer.slots, ..kept };
+        let extras = self.extras.filter(|extras| *extras != usual_extras(call));
+        let data = OpaqueData { reader: model_digest(call.config), extras, slots: answer.slots };
         let opaque = (data.extras.is_some() || data.slots.iter().any(worth_keeping))
             .then(|| Json::of(&Opaque { source: endpoint.source.clone(), data }));
         let finish = answer.refusal.map_or(finish, Finish::Refusal);
@@ -149,9 +142,7 @@ impl Responses {
             _ => Finish::Complete,
         };
         self.output.read_list(&response["output"], call)?;
-        let extras = self.extras.filter(|extras| *extras != usual_extras(call));
-        let kept = OpaqueData { reader: model_digest(call.config), extras, slots: Vec::new() };
-        self.end = Some(End { finish, usage, kept, final_answer_only: call.output_schema.is_some() });
+        self.end = Some((finish, usage));
         Ok(())
     }
 }

@@ -15,8 +15,8 @@ use crate::model::call::Call;
 use crate::model::lenient::text_of;
 use crate::model::omissions::model_digest;
 use crate::model::openai::dialect::Ids;
-use crate::model::openai::request::Content;
-use crate::model::prompt::{AssistantTurn, Image, Parts, Turn, WireCall, plain_name};
+use crate::model::openai::request::{Content, Function};
+use crate::model::prompt::{AssistantTurn, Image, Parts, Turn, WireCall};
 use crate::model::remote::{Endpoint, request_body};
 
 const CALL_IDS: Ids = Ids::AtMost(64);
@@ -24,9 +24,8 @@ const CALL_IDS: Ids = Ids::AtMost(64);
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Tool<'a> {
-    name: Cow<'a, str>,
-    description: &'a str,
-    parameters: Json,
+    #[serde(flatten)]
+    function: Function<'a>,
     /// This defaults to true, with which the server makes every optional argument required.
     strict: bool,
 }
@@ -56,12 +55,7 @@ enum Item<'a> {
 }
 
 pub(super) fn body(call: &Call<'_>, endpoint: &Endpoint, turns: Vec<Turn<'_>>, extras: Extras) -> Json {
-    let tools = call.tools.iter().map(|tool| Tool {
-        name: plain_name(&tool.name),
-        description: &tool.description,
-        parameters: tool.parameters.clone(),
-        strict: false,
-    });
+    let tools = call.tools.iter().map(|tool| Tool { function: Function::of(tool), strict: false });
     let fields = fields(call, extras, &cache_key(call, &turns));
     let input = input(turns, &endpoint.source, &model_digest(call.config));
     request_body(call, fields, tools.collect(), ("input", input))

@@ -256,19 +256,11 @@ async fn any_damage_to_any_kind_leaves_a_request_that_is_taken() {
             bytes
         };
         let files = Vec::from_iter(good.iter().cycle().take(48).cloned().map(&mut damaged));
-        let request = accepted(format, context("image/png", &[&files])).await;
+        let request = accepted(format, model_cx(json!({}), context("image/png", &[&files]))).await;
         let message = &request.messages[0];
         assert_eq!(message.images.len() + message.text.matches("not shown").count(), files.len());
         assert!((5..44).contains(&message.images.len()), "{}", message.text);
     }
-}
-
-/// The request that is made of `context`, which the server must take.
-pub(super) async fn accepted(format: Format, context: ModelContext) -> Request {
-    let provider = always(Answer::text("Fine."));
-    let cx = model_cx(json!({}), context);
-    ok(models(config(format, &provider)).run(cx).await);
-    provider.requests().remove(0)
 }
 
 #[tokio::test]

@@ -83,6 +83,10 @@ impl Work {
     }
 
     async fn on(&self, models: &Models) -> Attempt {
+        models.run(self.cx()).await
+    }
+
+    fn cx(&self) -> AttemptContext {
         let tool = |name: &&str| ToolSpec {
             name: (*name).to_owned(),
             description: String::new(),
@@ -101,13 +105,12 @@ impl Work {
             ..ModelContext::default()
         };
         let (shown, thought) = (self.shown.clone(), self.thought.clone());
-        let cx = AttemptContext {
+        AttemptContext {
             key: self.key.repeat(32),
             progress: Arc::new(move |text| shown.lock().push(text.to_owned())),
             reasoning: Arc::new(move |text| thought.lock().push(text.to_owned())),
             ..model_cx(self.input.clone(), context)
-        };
-        models.run(cx).await
+        }
     }
 
     async fn given(&self, format: Format, answer: Answer) -> Attempt {
@@ -115,11 +118,8 @@ impl Work {
         self.on(&models(config(format, &provider))).await
     }
 
-    /// The request that this work makes, which the server must accept.
     async fn request(&self, format: Format) -> Request {
-        let provider = Provider::start(|_| Answer::text("Fine."));
-        ok(self.on(&models(config(format, &provider))).await);
-        provider.requests().remove(0)
+        accepted(format, self.cx()).await
     }
 
     /// Calls the model, and appends its seal.
@@ -139,6 +139,13 @@ impl Work {
 /// How a plain greeting ends, given this answer.
 async fn given(format: Format, answer: Answer) -> Attempt {
     Work::hello().given(format, answer).await
+}
+
+/// The request that this attempt makes, which the server must accept.
+async fn accepted(format: Format, cx: AttemptContext) -> Request {
+    let provider = always(Answer::text("Fine."));
+    ok(models(config(format, &provider)).run(cx).await);
+    provider.requests().remove(0)
 }
 
 fn model_cx(input: Value, context: ModelContext) -> AttemptContext {

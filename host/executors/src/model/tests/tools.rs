@@ -1,6 +1,5 @@
 //! A tool that a server would refuse is repaired, or left out and named.
 
-use super::images::accepted;
 use super::*;
 use crate::model::prompt::plain_name;
 use crate::model::tools::fit;
@@ -273,7 +272,7 @@ async fn any_schema_of_an_object_is_mended_and_taken() {
             let compiled = jsonschema::draft202012::new(&tool.parameters.read().unwrap());
             assert!(compiled.is_ok(), "seed {seed}: {}: {:?}", tool.parameters, compiled.err());
         }
-        let request = accepted(format, ModelContext { tools, ..hello_context() }).await;
+        let request = accepted(format, model_cx(json!({}), ModelContext { tools, ..hello_context() })).await;
         assert!(request.tools.len() > 90 && request.tools.len() == context.tools.len(), "seed {seed}");
     }
 }

@@ -5,13 +5,12 @@ mod stopping;
 
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::fixture::{assert_failed, cx, ok, project, record};
+use crate::fixture::{assert_failed, cx, eventually, ok, project, record};
 
 struct Rig {
     dir: TempDir,
@@ -46,7 +45,7 @@ impl Rig {
     /// The lines of a file, once it has this many.
     async fn lines(&self, name: &str, count: usize) -> Vec<String> {
         let read = || fs::read_to_string(self.file(name)).unwrap_or_default();
-        until(|| read().matches('\n').count() >= count).await;
+        eventually(async || read().matches('\n').count() >= count).await;
         read().lines().map(str::to_owned).collect()
     }
 }
@@ -57,13 +56,4 @@ impl Drop for Rig {
         let runtime = || tokio::runtime::Builder::new_current_thread().build().unwrap();
         std::thread::scope(|scope| _ = scope.spawn(|| runtime().block_on(Shell::end_all(&self.store_id))));
     }
-}
-
-async fn until(mut holds: impl FnMut() -> bool) {
-    let polling = async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), polling).await.expect("it never came to hold");
 }

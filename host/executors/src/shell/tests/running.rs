@@ -105,7 +105,7 @@ async fn output_is_shown_while_the_command_runs() {
     let mut cx = rig.cx("echo one; until [ -e go ]; do sleep 0.01; done; echo two >&2");
     let shown = record(&mut cx);
     let (attempt, ()) = tokio::join!(rig.shell.run(cx), async {
-        until(|| *shown.lock() == "one\n").await;
+        eventually(async || *shown.lock() == "one\n").await;
         fs::write(rig.file("go"), "").unwrap();
     });
     assert_eq!((&ok(attempt)["exit"], shown.lock().as_str()), (&json!(0), "one\ntwo\n"));
@@ -121,7 +121,9 @@ async fn a_background_job_that_never_stops_writing_does_not_hold_the_seal() {
 async fn a_finished_command_leaves_no_process() {
     let rig = Rig::new("");
     rig.run("(sleep 0.2 &)").await;
-    until(|| processes::ProcessFinder::new(rig.shell.store.clone(), Default::default()).find().is_empty())
-        .await;
-    until(|| subreaper::started_under(&rig.shell.store).is_empty()).await;
+    eventually(async || {
+        processes::ProcessFinder::new(rig.shell.store.clone(), Default::default()).find().is_empty()
+    })
+    .await;
+    eventually(async || subreaper::started_under(&rig.shell.store).is_empty()).await;
 }

@@ -66,7 +66,7 @@ fn s1_an_orphan_is_found_though_its_shell_exits_after_the_host() {
     fs::write(rig.file("go"), "").unwrap();
     Runtime::new().unwrap().block_on(async {
         let pids = rig.lines("pids", 2).await;
-        until(|| !is_alive(&shell)).await;
+        eventually(async || !is_alive(&shell)).await;
         rig.shell.end_session("s").await;
         assert!(!is_alive(&pids[1]));
     });

@@ -86,10 +86,8 @@ async fn reasoning_is_shown_once_and_kept_only_if_it_can_go_back() {
     let seal = ok(work.given(Format::Responses, events(stream).unfinished()).await);
     assert_eq!([work.thought.lock().concat(), work.shown.lock().concat()], ["One\n\nTwo\n\nThree", "Hi"]);
     let opaque = seal["opaque"].to_string();
-    assert!(
-        !opaque.contains("rs_1") && opaque.contains("Three") && opaque.contains("\"summary\":[]"),
-        "{opaque}"
-    );
+    assert!(!opaque.contains("rs_1"), "{opaque}");
+    assert!(opaque.contains("Three") && opaque.contains("\"summary\":[]"), "{opaque}");
 }
 
 #[tokio::test]
