@@ -91,10 +91,8 @@ impl Session {
             &command
             && reason.len() > VALUE
         {
-            return Err(Error::TooLarge(format!(
-                "a reason of {} bytes is over the limit of {VALUE}",
-                reason.len()
-            )));
+            let bytes = reason.len();
+            return Err(Error::TooLarge(format!("a reason of {bytes} bytes is over the limit of {VALUE}")));
         }
         // A stop must not wait for a compiler.
         let fresh = !matches!(command, Command::Stop { .. } | Command::Withdraw { .. });

@@ -27,9 +27,8 @@ impl Session {
         let (mut grants, mut ahead) = (Vec::new(), vec![self.stored_status().await?]);
         while let Some(status) = ahead.pop() {
             ahead.extend(self.working_children(&status).await?);
-            grants.extend(
-                status.approved.into_iter().map(|grant| Grant { session: status.session.clone(), grant }),
-            );
+            let session = status.session;
+            grants.extend(status.approved.into_iter().map(|grant| Grant { session: session.clone(), grant }));
         }
         Ok(grants)
     }
@@ -56,7 +55,7 @@ impl Session {
         Ok(outcome)
     }
 
-    async fn stored_status(&self) -> Result<Status> {
+    pub(super) async fn stored_status(&self) -> Result<Status> {
         self.read(|store, id| Ok(store.load(id)?.0.status())).await
     }
 

@@ -101,14 +101,8 @@ impl Host {
     }
 
     pub(super) fn new(runtime: Arc<Runtime>) -> Self {
-        Self {
-            shared: Arc::new(Shared {
-                history: History::new(&runtime),
-                runtime,
-                mcp_holds: Mutex::default(),
-            }),
-            actor: "library".to_owned(),
-        }
+        let shared = Shared { history: History::new(&runtime), runtime, mcp_holds: Mutex::default() };
+        Self { shared: Arc::new(shared), actor: "library".to_owned() }
     }
 
     pub(super) fn history_tasks(&self) -> &Arc<History> {

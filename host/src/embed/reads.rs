@@ -25,17 +25,14 @@ pub struct KvEntry {
 impl Session {
     /// Its state, open work, questions and pending messages.
     pub async fn status(&self) -> Result<Status> {
-        let mut status = self.read(|store, id| Ok(store.load(id)?.0.status())).await?;
+        let mut status = self.stored_status().await?;
         let runtime = self.host.runtime();
         runtime.refresh().await?;
         status.problems = runtime.deployer.problems();
         status.compiling = runtime.deployer.compiling();
         status.problems.extend(runtime.deployer.toolboxes.problems(&self.id));
-        status.context_window = runtime
-            .deployer
-            .current()
-            .ok()
-            .and_then(|deployment| deployment.setup.window_or_default(status.model.as_deref()));
+        let deployment = runtime.deployer.current().ok();
+        status.context_window = deployment.and_then(|it| it.setup.window_or_default(status.model.as_deref()));
         Ok(status)
     }
 
@@ -68,11 +65,8 @@ impl Session {
                     }
                     None => store.scan(id, &program, "", None, usize::MAX)?,
                 };
-                entries.extend(found.into_iter().map(|(key, value)| KvEntry {
-                    program: program.clone(),
-                    key,
-                    value,
-                }));
+                let entry = |(key, value)| KvEntry { program: program.clone(), key, value };
+                entries.extend(found.into_iter().map(entry));
             }
             Ok(entries)
         })

@@ -14,8 +14,7 @@ use flatrun_store::Head;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
-use super::lists::time_before;
-use super::{Host, Session};
+use super::{Host, Session, time_before};
 use crate::limits::RETRIED_AT_ONCE;
 
 /// How long a turn that is at work is waited for.
@@ -156,19 +155,15 @@ impl Session {
                     } else if outcome.outcome != "busy" {
                         // New code runs a held event by itself, as soon as the session is loaded.
                         if self.head().await?.failed.as_ref() == Some(&failed) {
-                            break (
-                                RetriedStatus::Failed,
-                                Some(format!("{}: {}", failed.kind.name(), failed.reason)),
-                            );
+                            let why = format!("{}: {}", failed.kind.name(), failed.reason);
+                            break (RetriedStatus::Failed, Some(why));
                         }
                     } else if busy == TRIES_WHILE_BUSY
                         || waited.is_some_and(|it| matches!(it, Waited::Asleep | Waited::AtWork))
                     {
-                        let left = format!("turn {turn} is still open, so retry again when it is over");
-                        break (
-                            RetriedStatus::Busy,
-                            Some(format!("{left}; failures left: {}", failed.count)),
-                        );
+                        let advice = format!("turn {turn} is still open, so retry again when it is over");
+                        let why = format!("{advice}; failures left: {}", failed.count);
+                        break (RetriedStatus::Busy, Some(why));
                     } else {
                         (busy, waited) = (busy + 1, Some(self.wait_a_while(Some(turn), None).await?));
                     }

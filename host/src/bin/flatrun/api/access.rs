@@ -1,6 +1,5 @@
 //! Who may call, and the name under which the journal knows them.
 
-use std::convert::Infallible;
 use std::sync::{Arc, LazyLock};
 
 use axum::extract::{FromRequestParts, Path, Request, State};
@@ -40,7 +39,8 @@ impl Token {
     }
 }
 
-/// Checks the token, if the listener has one. Then it gives the request a [`Host`] that acts as the caller.
+/// Checks the token, if the listener has one. Then it gives the request an extension, which is a
+/// [`Host`] that acts as the caller.
 pub(super) async fn authenticate(
     State((host, token)): State<(Host, Option<Token>)>,
     mut request: Request,
@@ -54,27 +54,13 @@ pub(super) async fn authenticate(
             host.acting_through("http", "token")
         }
         Some(_) => {
-            let problem = Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "unauthorized",
-                "send the host's token as `Authorization: Bearer`",
-            );
+            let why = "send the host's token as `Authorization: Bearer`";
+            let problem = Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", why);
             return ([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response();
         }
     };
     request.extensions_mut().insert(host);
     next.run(request).await
-}
-
-/// The host, acting as the caller.
-pub(super) struct Caller(pub Host);
-
-impl<S: Sync> FromRequestParts<S> for Caller {
-    type Rejection = Infallible;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        Ok(Self(parts.extensions.remove().expect("`authenticate` runs before the handler")))
-    }
 }
 
 /// The session that the path names, acting as the caller.
@@ -87,7 +73,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
         let Path(id) = Path::<String>::from_request_parts(parts, state)
             .await
             .map_err(|rejection| Problem::malformed(rejection.body_text()))?;
-        let Ok(Caller(host)) = Caller::from_request_parts(parts, state).await;
-        Ok(Self(host.session(id)))
+        let caller: &Host = parts.extensions.get().expect("`authenticate` runs before the handler");
+        Ok(Self(caller.session(id)))
     }
 }

@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use axum::extract::{Request, State};
+use axum::extract::{Extension, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use flatrun::ForkPoint;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use flatrun::limits::COMPONENT;
 use flatrun::text::parse_age;
-use flatrun::{Error, Host, Replayed, Retried, Status, Undone, Verified};
+use flatrun::{Error, ForkPoint, Host, Replayed, Retried, Status, Undone, Verified};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::access::{Caller, Named};
+use super::access::Named;
 use super::extract::{Body, Query, object};
 use super::openapi::ExportResponse;
 use super::problem::{Problem, Reply};
@@ -140,7 +138,7 @@ fn log_break(error: &Error) {
     post, path = "/v1/import", request_body(content = String, content_type = "application/jsonl"),
     responses((status = 200, body = Count, description = "How many were stored.")),
 )]
-async fn import(Caller(host): Caller, body: axum::body::Body) -> Reply<Count> {
+async fn import(Extension(host): Extension<Host>, body: axum::body::Body) -> Reply<Count> {
     let chunks =
         body.into_data_stream().map_err(|why| Problem::malformed(format!("the export broke off: {why}")));
     Ok(axum::Json(Count { sessions: host.import_stream(chunks).await? }))
@@ -179,7 +177,7 @@ async fn retry_all(Named(session): Named, Body(body): Body<RetryAll>) -> Reply<R
     responses((status = 200, body = Vec<Retried>,
         description = "What came of each session. Some may not be mended.")),
 )]
-async fn retry_host(Caller(host): Caller, Body(body): Body<RetryHost>) -> Reply<Vec<Retried>> {
+async fn retry_host(Extension(host): Extension<Host>, Body(body): Body<RetryHost>) -> Reply<Vec<Retried>> {
     Ok(axum::Json(host.retry_from(Since::time(body.since)?).await?))
 }
 
@@ -197,11 +195,10 @@ async fn delete(Named(session): Named) -> Reply<Count> {
     post, path = "/v1/prune", request_body = Prune,
     responses((status = 200, body = Count, description = "How many were deleted.")),
 )]
-async fn prune(Caller(host): Caller, Body(body): Body<Prune>) -> Reply<Count> {
+async fn prune(Extension(host): Extension<Host>, Body(body): Body<Prune>) -> Reply<Count> {
+    let bad_age = |why| Error::Invalid(format!("the age {why}"));
     let sessions = match body.older_than {
-        Some(age) => {
-            host.prune(parse_age(&age).map_err(|why| Error::Invalid(format!("the age {why}")))?).await?
-        }
+        Some(age) => host.prune(parse_age(&age).map_err(bad_age)?).await?,
         None => host.prune_expired().await?,
     };
     Ok(axum::Json(Count { sessions }))

@@ -4,6 +4,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use flatrun::{Error, Host};
+use prometheus_client::encoding::prometheus_text;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -32,10 +33,7 @@ struct Done {
     responses((status = 200, body = String, description = "Prometheus's text format, 0.0.4.")),
 )]
 async fn metrics(State(host): State<Host>) -> Result<impl IntoResponse, Problem> {
-    Ok((
-        [(header::CONTENT_TYPE, prometheus_client::encoding::prometheus_text::CONTENT_TYPE)],
-        host.metrics().await?,
-    ))
+    Ok(([(header::CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], host.metrics().await?))
 }
 
 /// Put the programs of this host's config in force on every host that shares the store

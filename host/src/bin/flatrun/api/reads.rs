@@ -227,11 +227,8 @@ fn stream(events: Events) -> Response {
     let stream = futures_util::stream::unfold(events.with_shared_budget(), async |mut events| {
         let event = loop {
             let (name, progress) = match events.next().await.ok()? {
-                Event::Record(record) => {
-                    break Ok(sse::Event::default()
-                        .event("record")
-                        .id(record.seq.to_string())
-                        .data(record.json));
+                Event::Record(Record { seq, json, .. }) => {
+                    break Ok(sse::Event::default().event("record").id(seq.to_string()).data(json));
                 }
                 Event::Progress { work, text, .. } => ("progress", Progress { work, text }),
                 Event::Reasoning { work, text, .. } => ("reasoning", Progress { work, text }),
@@ -246,9 +243,9 @@ fn stream(events: Events) -> Response {
 
 fn records(page: Vec<Record>) -> Response {
     let lines: Vec<String> = page.into_iter().map(|record| record.json).collect();
-    json_text(format!("[{}]", lines.join(","))).into_response()
+    json_text(format!("[{}]", lines.join(",")))
 }
 
-pub(super) fn json_text(json: String) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/json")], json)
+pub(super) fn json_text(json: String) -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], json).into_response()
 }

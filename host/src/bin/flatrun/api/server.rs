@@ -46,10 +46,8 @@ impl SocketPath {
             return Ok(Self { path, _folder: None });
         }
         let folder = File::open(store)?;
-        Ok(Self {
-            path: format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()).into(),
-            _folder: Some(folder),
-        })
+        let path = format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()).into();
+        Ok(Self { path, _folder: Some(folder) })
     }
 
     /// A client for the socket. It works only while this value lives.

@@ -35,12 +35,8 @@ impl Approval {
         };
         let place = if outside { ", outside the sandbox" } else { "" };
         let always = (!always.is_empty()).then(|| one_line(&format!("`{}`{place}", always.join("`, `"))));
-        Self {
-            title: one_line(&format!("{}May it {what}?", asker(question, session))),
-            body,
-            is_diff,
-            always,
-        }
+        let title = one_line(&format!("{}May it {what}?", asker(question, session)));
+        Self { title, body, is_diff, always }
     }
 }
 

@@ -47,16 +47,21 @@ impl From<AnswerStatus> for Exit {
     }
 }
 
+/// The name that callers match on, whether the error is this process's own or the holder's.
+pub(super) fn error_name(error: &anyhow::Error) -> &str {
+    match (error.downcast_ref::<Fault>(), error.downcast_ref::<Error>()) {
+        (Some(fault), _) => &fault.error,
+        (_, Some(error)) => crate::api::classify(error).1,
+        _ => "error",
+    }
+}
+
 pub(super) fn report(error: &anyhow::Error, out: Output) -> Exit {
     const SIGPIPE: u8 = 13;
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return Exit::Signal(SIGPIPE);
     }
-    let name = match (error.downcast_ref::<Fault>(), error.downcast_ref::<Error>()) {
-        (Some(fault), _) => fault.error.as_str(),
-        (_, Some(error)) => crate::api::classify(error).1,
-        _ => "error",
-    };
+    let name = error_name(error);
     let fault = Fault { error: name.to_owned(), message: format!("{error:#}") };
     out.complain("error", &fault.message);
     if out.json {

@@ -12,8 +12,8 @@ use crate::api::wire::Progress;
 /// A [`flatrun::Event`], as a client reads it from the HTTP API.
 pub(super) enum Event {
     Record(Record),
-    Progress { work: u64, text: String },
-    Reasoning { work: u64, text: String },
+    Progress(Progress),
+    Reasoning(Progress),
 }
 
 /// How far a journal has been read.
@@ -28,9 +28,7 @@ impl Position {
     /// made again under the same id.
     async fn check(&mut self, link: &Link, session: &str) -> Result<()> {
         let Some(before) = self.seq.checked_sub(1) else { return Ok(()) };
-        let page: Vec<Json> =
-            link.get(Route::session(session)?.then("log").with("after", Some(before))).await?;
-        match page.first().map(Json::as_str) {
+        match link.log(session, before).await?.first().map(Json::as_str) {
             Some(found) if self.record.get_or_insert_with(|| found.to_owned()) == found => Ok(()),
             _ => bail!(Error::UnknownSession(session.to_owned())),
         }
@@ -49,11 +47,8 @@ pub(super) fn follow<'a>(
             let events = match &mut stream {
                 Some(events) => events,
                 None => {
-                    let route = session.map_or_else(
-                        || Ok(Route::host("events")),
-                        |id| Route::session(id).map(|route| route.then("events")),
-                    )?;
-                    let opened = link.open(&route.with("after", Some(position.seq))).await?;
+                    let route = Route::of(session, "events")?.with("after", Some(position.seq));
+                    let opened = link.open(&route).await?;
                     // Check after opening, so that a deletion either shows here or ends the stream.
                     if let Some(session) = session {
                         position.check(link, session).await?;
@@ -61,27 +56,23 @@ pub(super) fn follow<'a>(
                     stream.insert(opened.bytes_stream().eventsource().boxed_local())
                 }
             };
-            match events.next().await {
-                Some(Ok(eventsource_stream::Event { event, data, .. })) if event == "record" => {
-                    let record = Record::parse(data)?;
-                    let position = Position { seq: record.seq, record: Some(record.json.clone()) };
-                    return Ok(Some((Event::Record(record), (stream, position))));
+            let Some(Ok(sent)) = events.next().await else {
+                // Pause before reconnecting, since a host that has failed ends each stream at once.
+                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+                stream = None;
+                continue;
+            };
+            let event = match sent.event.as_str() {
+                "record" => {
+                    let record = Record::parse(sent.data)?;
+                    position = Position { seq: record.seq, record: Some(record.json.clone()) };
+                    Event::Record(record)
                 }
-                Some(Ok(eventsource_stream::Event { event, data, .. })) if event == "progress" => {
-                    let Progress { work, text } = serde_json::from_str(&data)?;
-                    return Ok(Some((Event::Progress { work, text }, (stream, position))));
-                }
-                Some(Ok(eventsource_stream::Event { event, data, .. })) if event == "reasoning" => {
-                    let Progress { work, text } = serde_json::from_str(&data)?;
-                    return Ok(Some((Event::Reasoning { work, text }, (stream, position))));
-                }
-                Some(Ok(_newer_kind)) => {}
-                Some(Err(_)) | None => {
-                    // Pause before reconnecting, since a host that has failed ends each stream at once.
-                    tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-                    stream = None;
-                }
-            }
+                "progress" => Event::Progress(serde_json::from_str(&sent.data)?),
+                "reasoning" => Event::Reasoning(serde_json::from_str(&sent.data)?),
+                _newer_kind => continue,
+            };
+            return Ok(Some((event, (stream, position))));
         }
     };
     futures_util::stream::try_unfold((None, Position { seq: after, record: None }), next).boxed_local()

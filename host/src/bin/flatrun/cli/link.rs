@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use flatrun::{Builder, ControlOutcome, Error, Json};
+use flatrun::{Builder, ControlOutcome, Error, Json, Receipt, Status};
 use reqwest::{Method, Response, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 
 use super::claim::Claim;
 use super::payload::Payload;
-use crate::api::wire::Fault;
+use crate::api::wire::{self, Fault};
 use crate::api::{FRONT_HEADER, Server, SocketPath, as_owner};
 
 const RETRY: Duration = Duration::from_millis(10);
@@ -47,6 +47,11 @@ impl Route {
     pub fn session(id: &str) -> Result<Self> {
         flatrun::text::check_session_id(id).map_err(Error::Invalid)?;
         Ok(Self::host("sessions").then(id))
+    }
+
+    /// The route `name` of one session, or else of the whole host.
+    pub fn of(session: Option<&str>, name: &str) -> Result<Self> {
+        session.map_or_else(|| Ok(Self::host(name)), |id| Ok(Self::session(id)?.then(name)))
     }
 
     pub fn then(mut self, segment: &str) -> Self {
@@ -117,6 +122,20 @@ impl Link {
         body: &impl Serialize,
     ) -> Result<ControlOutcome> {
         self.post(Route::session(session)?.then(method), body).await
+    }
+
+    pub async fn status(&self, session: &str) -> Result<Status> {
+        self.get(Route::session(session)?).await
+    }
+
+    /// A page of the session's journal.
+    pub async fn log(&self, session: &str, after: u64) -> Result<Vec<Json>> {
+        self.get(Route::session(session)?.then("log").with("after", Some(after))).await
+    }
+
+    /// Returns once the message is stored.
+    pub async fn submit(&self, session: &str, message: &wire::Send) -> Result<Receipt> {
+        self.post(Route::session(session)?.then("messages"), message).await
     }
 
     /// A response whose body is still to be read.

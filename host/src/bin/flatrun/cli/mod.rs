@@ -41,7 +41,7 @@ const SIGNAL_WAIT: Duration = Duration::from_secs(3);
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
     let Cli { config, json, logging, command } = Cli::read();
-    let out = Output::new(json);
+    let out = Output { json };
     let _flushes_spans = telemetry::start(logging);
     let builder = config.into_iter().fold(Host::builder(), Builder::config);
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
@@ -65,11 +65,7 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::described(), "flatrun", &mut script);
             let script = String::from_utf8(script)?;
-            if out.json {
-                out.value(&serde_json::json!({ "script": script }))?
-            } else {
-                out.line(script.trim_end())?
-            }
+            out.either(&serde_json::json!({ "script": script }), script.trim_end())?;
             Ok(Exit::Done)
         }
         Command::Project(command) => project::run(builder, command, out).await,
@@ -87,12 +83,11 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
                 result = finished => result,
                 Err(error) = link.yield_to_serve() => Err(error),
                 signal = signals.next() => {
-                    let wait_or_second_signal = async |signals: &mut Signals| drop(tokio::time::timeout(SIGNAL_WAIT, signals.next()).await);
                     let stopped = tokio::select! {
                         stopped = controls::stop_on_signal(&link, signal.name, out) => Some(stopped),
-                        () = wait_or_second_signal(&mut signals) => None,
+                        () = signals.wait(SIGNAL_WAIT) => None,
                     };
-                    link.cut_short(signal.name, async { if stopped.is_some() { wait_or_second_signal(&mut signals).await } }).await;
+                    link.cut_short(signal.name, async { if stopped.is_some() { signals.wait(SIGNAL_WAIT).await } }).await;
                     if let Some(Err(error)) = stopped {
                         exit::report(&error, out);
                     }

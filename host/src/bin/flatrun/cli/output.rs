@@ -30,10 +30,6 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
-        Self { json }
-    }
-
     pub fn line(self, text: impl std::fmt::Display) -> io::Result<()> {
         if self.json {
             return writeln!(io::stdout().lock(), "{}", harmless_json(&text.to_string()));
@@ -43,6 +39,11 @@ impl Output {
 
     pub fn value(self, value: &impl Serialize) -> io::Result<()> {
         self.line(Json::of(value))
+    }
+
+    /// Prints `value` for a script, or else `text` for a person.
+    pub fn either(self, value: &impl Serialize, text: impl std::fmt::Display) -> io::Result<()> {
+        if self.json { self.value(value) } else { self.line(text) }
     }
 
     /// Prints to stderr, under a label such as `error`.
@@ -157,9 +158,8 @@ pub(super) fn is_control(character: char) -> bool {
 /// As [`harmless`], for JSON text, whose value stays the same. JSON itself escapes only the controls below a space.
 pub(super) fn harmless_json(json: &str) -> String {
     let (mut shown, mut copied) = (String::with_capacity(json.len()), 0);
-    for (at, character) in
-        json.char_indices().filter(|&(_, character)| character > '~' && is_control(character))
-    {
+    let controls = json.char_indices().filter(|&(_, character)| character > '~' && is_control(character));
+    for (at, character) in controls {
         shown.extend([&json[copied..at], &format!("\\u{:04x}", u32::from(character))]);
         copied = at + character.len_utf8();
     }
@@ -179,8 +179,12 @@ fn escaped(text: &str, allowed: impl Fn(char) -> bool) -> String {
 }
 
 /// A string as its text, and any other value as JSON.
+pub(super) fn text_of(value: &Json) -> String {
+    value.read().unwrap_or_else(|_| value.to_string())
+}
+
 pub(super) fn plain(value: &Json) -> String {
-    harmless(&value.read::<String>().unwrap_or_else(|_| value.to_string()))
+    harmless(&text_of(value))
 }
 
 /// Relative to the working folder, if it is under it.
@@ -192,6 +196,10 @@ pub(super) fn short_path(path: impl AsRef<Path>) -> String {
 pub(super) fn time(unix_ms: u64) -> String {
     let time = i64::try_from(unix_ms).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
     time.map_or_else(|| "never".to_owned(), |time| format!("{time:.3}"))
+}
+
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A unit variant's name, as JSON spells it.

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use flatrun::Status;
 
-use super::link::{Link, Route};
+use super::link::Link;
 use super::output::Spinner;
 
 const POLL_EVERY: Duration = Duration::from_millis(400);
@@ -21,7 +20,7 @@ pub(super) async fn awaiting<T>(
         let spinner = Spinner::start(session);
         while console::user_attended_stderr() {
             // Until its first message is stored, a session has no status.
-            match link.get::<Status>(Route::session(session)?).await.map(|status| status.compiling) {
+            match link.status(session).await.map(|status| status.compiling) {
                 Ok(names) if names.is_empty() => break,
                 Ok(names) => spinner.say(&format!("compiling {}", names.join(", "))),
                 Err(_) => {}

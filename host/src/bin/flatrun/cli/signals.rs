@@ -35,7 +35,7 @@ impl Signals {
     /// The store survives an exit at any moment.
     async fn exit_if_stuck(mut self) {
         let first = self.next().await;
-        let _second_or_overdue = timeout(ORDERLY_EXIT, self.next()).await;
+        self.wait(ORDERLY_EXIT).await;
         sleep(HURRIED_EXIT).await;
         std::process::exit(first.exit.code().into());
     }
@@ -45,6 +45,11 @@ impl Signals {
             interrupt: unix::signal(SignalKind::interrupt())?,
             terminate: unix::signal(SignalKind::terminate())?,
         })
+    }
+
+    /// Waits until `longest` has passed, or another signal comes.
+    pub async fn wait(&mut self, longest: Duration) {
+        let _signal_or_overdue = timeout(longest, self.next()).await;
     }
 
     pub async fn next(&mut self) -> Signal {

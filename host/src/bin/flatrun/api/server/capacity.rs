@@ -72,12 +72,8 @@ impl Capacity {
 
 impl Permits {
     fn new(what: &'static str, size: usize, private: usize) -> Self {
-        Self {
-            what,
-            size,
-            shared: Arc::new(Semaphore::new(size)),
-            private: Arc::new(Semaphore::new(private)),
-        }
+        let [shared, private] = [size, private].map(|permits| Arc::new(Semaphore::new(permits)));
+        Self { what, size, shared, private }
     }
 
     pub fn take(&self, is_private: bool) -> Option<OwnedSemaphorePermit> {

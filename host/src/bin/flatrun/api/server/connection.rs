@@ -97,12 +97,8 @@ impl Acceptor {
         if !is_admitted {
             self.capacity.crowded.notify_waiters();
         }
-        Arc::new(Connection {
-            acceptor,
-            is_admitted,
-            _permit: permit.unwrap_or(refusal),
-            following: OnceLock::new(),
-        })
+        let _permit = permit.unwrap_or(refusal);
+        Arc::new(Connection { acceptor, is_admitted, _permit, following: OnceLock::new() })
     }
 
     async fn cannot_accept(&self, error: &io::Error) {
@@ -147,10 +143,8 @@ impl Connection {
         let Acceptor { router, capacity, is_private, .. } = &*self.acceptor;
         // Let two requests past the limit: health, as a full host is not down, and a stop, which may free connections.
         let path = request.uri().path();
-        if !(self.is_admitted
-            || path == "/healthz"
-            || (request.method() == "POST" && path.ends_with("/stop")))
-        {
+        let is_exempt = path == "/healthz" || (request.method() == "POST" && path.ends_with("/stop"));
+        if !self.is_admitted && !is_exempt {
             return Ok(capacity.refuse(&capacity.connections).into_response());
         }
         let request = request.map(|body| TimedBody::new(body, self.idle_timeout()));

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use flatrun::Error;
 use flatrun::text::parse_age;
-use flatrun::time_before;
+use flatrun::{Error, time_before};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

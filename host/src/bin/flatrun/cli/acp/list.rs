@@ -4,13 +4,12 @@ use std::path::Path;
 
 use agent_client_protocol_schema::{ListSessionsRequest, ListSessionsResponse, SessionInfo};
 use anyhow::Result;
+use flatrun::Summary;
 use flatrun::journal::{self, Record};
 use flatrun::text::CHILD_MARK;
-use flatrun::{Json, Summary};
 
-use super::updates::text_of;
 use crate::cli::link::{Link, Route};
-use crate::cli::output::{brief, time};
+use crate::cli::output::{brief, text_of, time};
 
 const PAGE: usize = 50;
 const TITLE: usize = 80;
@@ -39,9 +38,12 @@ pub(super) async fn page(link: &Link, request: ListSessionsRequest) -> Result<Li
 
 /// The start of the session's first message.
 async fn title(link: &Link, session: &str) -> Result<Option<String>> {
-    let records: Vec<Json> = link.get(Route::session(session)?.then("log")).await?;
-    Ok(records.iter().find_map(|record| match journal::read(record.as_str()).ok()?.record {
-        Record::MessageAdmitted(message) => Some(brief(text_of(&message.body).trim().lines().next()?, TITLE)),
-        _ => None,
+    Ok(link.log(session, 0).await?.iter().find_map(|record| {
+        match journal::read(record.as_str()).ok()?.record {
+            Record::MessageAdmitted(message) => {
+                Some(brief(text_of(&message.body).trim().lines().next()?, TITLE))
+            }
+            _ => None,
+        }
     }))
 }

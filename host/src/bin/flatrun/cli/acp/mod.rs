@@ -73,15 +73,14 @@ pub(super) async fn run(builder: Builder) -> Result<Exit> {
         };
     }
     if let Some(signal) = signal {
-        let mut second_signal = async || timeout(SIGNAL_WAIT, signals.next()).await;
         let has_left = tokio::select! {
             () = agent.tasks.by_ref().collect::<()>() => true,
-            _ = second_signal() => false,
+            () = signals.wait(SIGNAL_WAIT) => false,
         };
         agent.tasks.clear();
         link.cut_short(signal.name, async {
             if has_left {
-                drop(second_signal().await)
+                signals.wait(SIGNAL_WAIT).await
             }
         })
         .await;

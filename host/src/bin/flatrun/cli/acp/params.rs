@@ -174,9 +174,8 @@ impl Prompt {
                 }
                 Block::ResourceLink(ResourceLink { name, uri, .. }) => parts.push(format!("[{name}]({uri})")),
                 Block::Resource { resource: Resource { uri, text, blob, mime_type } } => {
-                    parts.push(
-                        text.map_or_else(|| uri.clone(), |text| format!("{uri}\n{}", code_block(&text))),
-                    );
+                    let block = text.map(|text| format!("\n{}", code_block(&text))).unwrap_or_default();
+                    parts.push(uri + &block);
                     let media_type = mime_type.unwrap_or_else(|| "application/octet-stream".to_owned());
                     attachments.extend(blob.map(|data| wire::Attachment { media_type, data }));
                 }

@@ -6,14 +6,14 @@ use std::io::{self, BufRead, Read, Write};
 use agent_client_protocol_schema::{
     self as acp, ErrorCode, JsonRpcMessage, Notification, Request, RequestId, Response,
 };
-use flatrun::{Error, Json};
+use flatrun::Json;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::api::BODY_LIMIT;
-use crate::api::wire::Fault;
+use crate::cli::exit::error_name;
 
 pub(super) enum Frame {
     /// A request, or a notification if it has no id.
@@ -72,10 +72,9 @@ impl Failure {
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        let own = error.downcast_ref::<Error>().map(|error| crate::api::classify(error).1);
-        let code = match error.downcast_ref::<Fault>().map(|fault| fault.error.as_str()).or(own) {
-            Some("unknown-session") => ErrorCode::ResourceNotFound,
-            Some("invalid" | "malformed" | "too-large" | "unknown-delivery" | "conflict") => {
+        let code = match error_name(&error) {
+            "unknown-session" => ErrorCode::ResourceNotFound,
+            "invalid" | "malformed" | "too-large" | "unknown-delivery" | "conflict" => {
                 ErrorCode::InvalidParams
             }
             _ => ErrorCode::InternalError,
@@ -138,11 +137,7 @@ pub(super) fn from_stdin() -> mpsc::Receiver<Frame> {
             };
             let too_long = line.len() > BODY_LIMIT && !line.ends_with(b"\n");
             let frame = match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii() {
-                _ if too_long => malformed(
-                    RequestId::Null,
-                    ErrorCode::InvalidRequest,
-                    format!("a frame is over the limit of {BODY_LIMIT} bytes"),
-                ),
+                _ if too_long => invalid(None, &format!("a frame is over the limit of {BODY_LIMIT} bytes")),
                 [] => continue,
                 text => parse(text),
             };
@@ -155,16 +150,14 @@ pub(super) fn from_stdin() -> mpsc::Receiver<Frame> {
 }
 
 fn parse(line: &[u8]) -> Frame {
-    let invalid = |id: Option<RequestId>, why: &str| {
-        malformed(id.unwrap_or(RequestId::Null), ErrorCode::InvalidRequest, why.to_owned())
-    };
     let mut fields: HashMap<String, Json> = match serde_json::from_slice(line) {
         Ok(fields) => fields,
         Err(why) if why.is_data() => {
             return invalid(None, &format!("a frame must be one JSON object: {why}"));
         }
         Err(why) => {
-            return malformed(RequestId::Null, ErrorCode::ParseError, format!("not valid JSON: {why}"));
+            let failure = Failure { code: ErrorCode::ParseError, message: format!("not valid JSON: {why}") };
+            return Frame::Malformed { id: RequestId::Null, failure };
         }
     };
     let Ok(id) = fields.get("id").map(Json::read::<RequestId>).transpose() else {
@@ -185,6 +178,6 @@ fn parse(line: &[u8]) -> Frame {
     }
 }
 
-fn malformed(id: RequestId, code: ErrorCode, message: String) -> Frame {
-    Frame::Malformed { id, failure: Failure { code, message } }
+fn invalid(id: Option<RequestId>, why: &str) -> Frame {
+    Frame::Malformed { id: id.unwrap_or(RequestId::Null), failure: Failure::invalid_request(why) }
 }

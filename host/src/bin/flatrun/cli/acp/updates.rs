@@ -17,6 +17,7 @@ use super::params::ClientSupport;
 use super::rpc::Peer;
 use super::usage::Usage;
 use super::{compaction, tools};
+use crate::cli::output::text_of;
 
 /// Work of these executors is not shown, unless it answers a tool call.
 const HIDDEN_EXECUTORS: [&str; 4] = ["model", "echo", "timer", "inbox"];
@@ -198,15 +199,10 @@ impl Updates {
         if !self.said.trim().ends_with(reply.trim()) && streamed != reply.trim() && self.noticed != reply {
             self.say(&reply);
         }
+        let shown = [reply.as_str(), &self.said, &self.noticed, streamed];
         match self.refusal.take().as_deref().map(str::trim) {
             Some("") if reply.trim().is_empty() => self.say("The model refused to answer."),
-            Some(why)
-                if ![reply.as_str(), &self.said, &self.noticed, streamed]
-                    .iter()
-                    .any(|seen| seen.contains(why)) =>
-            {
-                self.say(why)
-            }
+            Some(why) if !shown.iter().any(|text| text.contains(why)) => self.say(why),
             _ => {}
         }
     }
@@ -323,9 +319,4 @@ impl Updates {
             diff.unwrap_or_else(|| vec![tools::content(&text[..text.floor_char_boundary(2 * TOOL_RESULT)])]);
         self.update_call(id, ToolCallUpdateFields::new().status(status).content(content));
     }
-}
-
-/// A string as it is, and any other value as JSON.
-pub(super) fn text_of(value: &Json) -> String {
-    value.read().unwrap_or_else(|_| value.to_string())
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::printed::Printed;
 use super::text::{BRIEF, aside};
 use crate::cli::approval::path_in;
-use crate::cli::output::{brief, harmless};
+use crate::cli::output::{brief, harmless, text_of};
 
 /// Lines of output that are shown as they come, and at the end. A failure is usually told last.
 const HEAD: usize = 12;
@@ -17,6 +17,7 @@ const TAIL: usize = 12;
 /// Lines that are shown of a change which has been made.
 const DIFF_LINES: usize = 60;
 
+#[derive(Default)]
 pub(super) struct Call {
     title: String,
     is_shell: bool,
@@ -51,19 +52,7 @@ impl Call {
             (_, Some(path)) => format!("> {executor} {path}"),
             _ => format!("> {executor} {input}"),
         };
-        let (printed, has_printed, lines, tail, diff, was_asked, is_announced) = Default::default();
-        Self {
-            title: brief(&title, BRIEF),
-            is_shell,
-            is_question: executor == ASK,
-            printed,
-            has_printed,
-            lines,
-            tail,
-            diff,
-            was_asked,
-            is_announced,
-        }
+        Self { title: brief(&title, BRIEF), is_shell, is_question: executor == ASK, ..Self::default() }
     }
 
     /// The title, the first time only. Work whose executor asks for approval itself is started twice.
@@ -97,20 +86,16 @@ impl Call {
         lines.extend(self.tail);
         match (seal, of_shell, self.diff) {
             (_, Some(ShellSeal { exit, job, .. }), _) => {
-                lines.extend(
-                    exit.filter(|exit| *exit != 0)
-                        .map(|exit| style(format!("  exit {exit}")).red().to_string()),
-                );
+                let failure = exit.filter(|exit| *exit != 0);
+                lines.extend(failure.map(|exit| style(format!("  exit {exit}")).red().to_string()));
                 lines.extend(job.map(|job| aside(&format!("  it goes on as job {job}"))));
             }
             (Seal::Ok(_), _, Some(diff)) if !self.was_asked => lines.extend(diff_lines(&diff, DIFF_LINES)),
             (Seal::Ok(value), ..) if self.lines == 0 && !self.is_question => {
-                let text = value.read::<String>().unwrap_or_else(|_| value.to_string());
-                let count = text.lines().count();
-                lines.push(aside(&if count > 1 {
-                    format!("  {count} lines")
-                } else {
-                    format!("  {}", text.trim_end().replace('\t', " "))
+                let text = text_of(&value);
+                lines.push(aside(&match text.lines().count() {
+                    0 | 1 => format!("  {}", text.trim_end().replace('\t', " ")),
+                    count => format!("  {count} lines"),
                 }));
             }
             (Seal::Ok(_), ..) => {}

@@ -14,7 +14,7 @@ mod view;
 use anyhow::Result;
 use flatrun::journal::Ending;
 use flatrun::text::{random_id, shell_word};
-use flatrun::{ControlStatus, Delivery, Error, Grant, Json, Receipt, SessionState, Status};
+use flatrun::{ControlStatus, Delivery, Error, Grant, Json, SessionState, Status};
 use futures_util::TryStreamExt;
 use tokio::sync::mpsc;
 
@@ -29,7 +29,7 @@ use super::exit::Exit;
 use super::follow::{Event, follow};
 use super::link::{Link, Route};
 use super::output::Output;
-use crate::api::wire::{self, Fault};
+use crate::api::wire::{self, Fault, Progress};
 
 const EVENTS_AHEAD: usize = 256;
 
@@ -80,10 +80,8 @@ async fn converse(mut chat: Chat<'_>, mut events: mpsc::Receiver<Event>, out: Ou
         let reasoning = chat.reasoning.unfinished();
         let unfinished = reasoning.as_deref().unwrap_or(chat.view.unfinished());
         chat.screen.set_prompt(&view::prompt(chat.status.as_ref()), unfinished)?;
-        let at_rest = chat
-            .status
-            .as_ref()
-            .is_none_or(|status| status.state != SessionState::Running && status.seq <= seen);
+        let status = chat.status.as_ref();
+        let at_rest = status.is_none_or(|status| status.state != SessionState::Running && status.seq <= seen);
         if input_ended && at_rest {
             return chat.finish();
         }
@@ -113,7 +111,7 @@ async fn converse(mut chat: Chat<'_>, mut events: mpsc::Receiver<Event>, out: Ou
 }
 
 async fn status(link: &Link, session: &str) -> Result<Option<Status>> {
-    match link.get(Route::session(session)?).await {
+    match link.status(session).await {
         Err(error) if error.downcast_ref::<Fault>().is_some_and(|fault| fault.error == "unknown-session") => {
             Ok(None)
         }
@@ -197,8 +195,8 @@ impl Chat<'_> {
         let seq = match &event {
             Event::Record(record) if out.json => out.line(&record.json).map(|()| Some(record.seq))?,
             Event::Record(record) => Some(record.seq),
-            Event::Progress { .. } => None,
-            Event::Reasoning { work, text } => return self.show_reasoning(*work, text),
+            Event::Progress(_) => None,
+            Event::Reasoning(Progress { work, text }) => return self.show_reasoning(*work, text),
         };
         self.screen.print_reasoning(&self.reasoning.end())?;
         let lines = self.view.take(event, self.screen.width());
@@ -234,10 +232,10 @@ impl Chat<'_> {
             Intent::Say { text, delivery } => self.say(&text, delivery).await,
             Intent::Stop => self.stop().await,
             Intent::Compact(focus) => self.control("compact", &wire::Compact { focus, id: None }).await,
-            Intent::Undo(turn) => match undo::undo(self.link, self.session, turn).await {
-                Ok(undone) => self.screen.note(&undo::describe(&undone)),
-                Err(error) => Err(error),
-            },
+            Intent::Undo(turn) => {
+                let undone = undo::undo(self.link, self.session, turn).await;
+                undone.and_then(|undone| self.screen.note(&undo::describe(&undone)))
+            }
             Intent::Grants => self.list_grants().await,
             Intent::Revoke(grant) => match self.control("revoke", &wire::Revoke { grant }).await {
                 Ok(()) => self.list_grants().await,
@@ -284,7 +282,7 @@ impl Chat<'_> {
             cwd: Some(std::env::current_dir()?.display().to_string()),
             ..Default::default()
         };
-        self.link.post::<Receipt>(Route::session(self.session)?.then("messages"), &message).await.map(drop)
+        self.link.submit(self.session, &message).await.map(drop)
     }
 
     async fn control(&mut self, method: &str, body: &impl serde::Serialize) -> Result<()> {

@@ -88,11 +88,9 @@ impl Perform for Line {
                         39 => self.look.colour = None,
                         38 | 48 => {
                             // One number from a palette, or three for red, green and blue.
-                            let colour = if numbers.next() == Some(5) {
-                                numbers.next()
-                            } else {
-                                numbers.nth(2).and(None)
-                            };
+                            let is_from_palette = numbers.next() == Some(5);
+                            let colour =
+                                if is_from_palette { numbers.next() } else { numbers.nth(2).and(None) };
                             self.look.colour =
                                 if number == 38 { colour.map(|it| it as u8) } else { self.look.colour };
                         }

@@ -44,12 +44,8 @@ impl Terminal {
     pub async fn next(&mut self) -> io::Result<Key> {
         loop {
             // A burst of keys is drawn once, when it is over.
-            let event = match tokio::time::timeout(
-                if self.entered { PASTE_GAP } else { Duration::ZERO },
-                self.events.next(),
-            )
-            .await
-            {
+            let gap = if self.entered { PASTE_GAP } else { Duration::ZERO };
+            let event = match tokio::time::timeout(gap, self.events.next()).await {
                 Ok(event) => event,
                 Err(_) if self.entered => return self.submit(),
                 Err(_) => {

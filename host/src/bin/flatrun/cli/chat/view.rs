@@ -10,6 +10,7 @@ use flatrun::{Json, SessionState, Status};
 use super::call::{Call, diff_lines};
 use super::input::{choices, open_question};
 use super::text::{aside, full_line};
+use crate::api::wire::Progress;
 use crate::cli::approval::{Approval, asker};
 use crate::cli::commands::controls::describe_fold;
 use crate::cli::follow::Event;
@@ -54,8 +55,8 @@ impl View {
 
     pub fn take(&mut self, event: Event, width: usize) -> Vec<String> {
         match event {
-            Event::Progress { work, text } => self.progress(work, &text, width),
-            Event::Reasoning { .. } => Vec::new(),
+            Event::Progress(Progress { work, text }) => self.progress(work, &text, width),
+            Event::Reasoning(_) => Vec::new(),
             // A record that this version cannot read comes from a newer host, and is left out.
             Event::Record(record) => {
                 journal::read(&record.json).map(|line| self.record(line.record)).unwrap_or_default()
@@ -101,9 +102,8 @@ impl View {
         let line = match record {
             Record::WorkMinted(minted) => {
                 let tool = minted.call_id.is_some().then(|| Shown::Tool(Box::new(Call::new(&minted))));
-                self.work.extend(
-                    tool.or(minted.transcript.then_some(Shown::Speech)).map(|shown| (minted.work, shown)),
-                );
+                let shown = tool.or(minted.transcript.then_some(Shown::Speech));
+                self.work.extend(shown.map(|shown| (minted.work, shown)));
                 None
             }
             Record::WorkStarted { work, .. } => match self.work.get_mut(&work) {

@@ -36,11 +36,7 @@ pub(in crate::cli) fn run(builder: &Builder, path: &Path, out: Output) -> Result
                 (value, describe_plugin(&file, table.as_deref(), &report))
             }
         };
-        if out.json {
-            out.value(&value)?;
-        } else {
-            lines.iter().try_for_each(|line| out.line(one_line(line)))?;
-        }
+        out.either(&value, Vec::from_iter(lines.iter().map(|line| one_line(line))).join("\n"))?;
     }
     Ok(Exit::Done)
 }

@@ -44,7 +44,7 @@ pub(in crate::cli) async fn question(
     if asked.id.is_some() {
         return asked.id.clone();
     }
-    let status = link.get(Route::session(&asked.session).ok()?).await.ok()?;
+    let status = link.status(&asked.session).await.ok()?;
     let [only] = <[Question; 1]>::try_from(open(status)).ok()?;
     Some(only.id)
 }
@@ -60,13 +60,11 @@ pub(in crate::cli) async fn answer(
     let outcome = link.control(session, method, body).await?;
     if outcome.status == ControlStatus::Accepted {
         link.set_running(session);
-    }
-    match outcome.turn {
-        Some(turn) if outcome.status == ControlStatus::Accepted => {
-            wait_for_turn(link, session, turn, out).await
+        if let Some(turn) = outcome.turn {
+            return wait_for_turn(link, session, turn, out).await;
         }
-        _ => print(&outcome, out),
     }
+    print(&outcome, out)
 }
 
 /// Sends one stop to the session that the command is running, if there is one. A command whose message
@@ -75,14 +73,12 @@ pub(in crate::cli) async fn stop_on_signal(link: &Link, signal: &str, out: Outpu
     let Some(session) = link.running() else { return Ok(Exit::Done) };
     let awaited = link.awaited.lock().clone();
     if let Some(id) = awaited
-        && let Ok(status) = link.get::<Status>(Route::session(&session)?).await
+        && let Ok(status) = link.status(&session).await
         && status.pending.iter().any(|message| message.id == id)
     {
         let words = format!("{} {}", shell_word(&session), shell_word(&id));
-        out.complain(
-            "waiting",
-            &format!("the message is stored and will be run; `flatrun withdraw {words}` takes it back"),
-        );
+        let told = format!("the message is stored and will be run; `flatrun withdraw {words}` takes it back");
+        out.complain("waiting", &told);
         return Ok(Exit::Held);
     }
     let stop = wire::Stop { turn: None, reason: Some(format!("stopped by {signal}")), hold: true };
@@ -154,20 +150,14 @@ pub(in crate::cli) fn print(outcome: &ControlOutcome, out: Output) -> Result<Exi
         out.line(one_line(&format!("{target}{turn}: {what}")))?;
     }
     if !accepted {
-        out.complain(
-            "error",
-            &format!("{method} rejected ({what}): {}", reason.as_deref().unwrap_or_default()),
-        );
+        let reason = reason.as_deref().unwrap_or_default();
+        out.complain("error", &format!("{method} rejected ({what}): {reason}"));
     }
     Ok(if accepted { Exit::Done } else { Exit::Failed })
 }
 
 pub(in crate::cli) async fn adopt(link: &Link, out: Output) -> Result<Exit> {
     let adopted: serde_json::Value = link.post(Route::host("adopt"), &serde_json::json!({})).await?;
-    if out.json {
-        out.value(&adopted)?
-    } else {
-        out.line("This config's programs are in force.")?
-    }
+    out.either(&adopted, "This config's programs are in force.")?;
     Ok(Exit::Done)
 }

@@ -1,7 +1,7 @@
 //! `flatrun grants`.
 
 use anyhow::Result;
-use flatrun::{Grant, Status};
+use flatrun::Grant;
 
 use crate::cli::approval::Approval;
 use crate::cli::exit::Exit;
@@ -20,8 +20,7 @@ pub(in crate::cli) async fn run(link: &Link, session: &str, out: Output) -> Resu
 
 /// Says what "always" grants, as an answer to the open approval `id`.
 pub(in crate::cli) async fn announce(link: &Link, session: &str, id: Option<&str>, out: Output) {
-    let Ok(route) = Route::session(session) else { return };
-    let open = link.get::<Status>(route).await.map(|status| status.approvals).unwrap_or_default();
+    let open = link.status(session).await.map(|status| status.approvals).unwrap_or_default();
     let question = open.iter().find(|question| Some(&*question.id) == id);
     if let Some(grants) = question.and_then(|question| Approval::of(question, session).always) {
         out.complain("granting", &grants);

@@ -41,15 +41,10 @@ pub(in crate::cli) fn run(
     for warning in warnings {
         out.complain("warning", &warning);
     }
-    if out.json {
-        out.value(&json!({ "written": written }))?;
-    } else {
-        let first = key_variable.map_or_else(|| "Try".to_owned(), |key| format!("Set {key}, then try"));
-        out.line(one_line(&format!(
-            "Wrote {}. {first} `flatrun chat`, or `flatrun send first hello`.",
-            written.join(" and ")
-        )))?;
-    }
+    let first = key_variable.map_or_else(|| "Try".to_owned(), |key| format!("Set {key}, then try"));
+    let files = written.join(" and ");
+    let told = format!("Wrote {files}. {first} `flatrun chat`, or `flatrun send first hello`.");
+    out.either(&json!({ "written": written }), one_line(&told))?;
     Ok(Exit::Done)
 }
 

@@ -5,6 +5,7 @@ use console::style;
 use flatrun::{Json, Record};
 use futures_util::TryStreamExt;
 
+use crate::api::wire::Progress;
 use crate::cli::exit::Exit;
 use crate::cli::follow::{Event, follow};
 use crate::cli::link::{Link, Route};
@@ -24,16 +25,14 @@ pub(in crate::cli) async fn run(
         while let Some(event) = events.try_next().await? {
             match event {
                 Event::Record(record) => print(&record, out)?,
-                Event::Progress { work, text } => print_live(work, '|', &text, out)?,
-                Event::Reasoning { work, text } => print_live(work, '~', &text, out)?,
+                Event::Progress(progress) => print_live(progress, '|', out)?,
+                Event::Reasoning(progress) => print_live(progress, '~', out)?,
             }
         }
     }
     let mut after = 0;
     loop {
-        let route = session
-            .map_or_else(|| Ok(Route::host("log")), |id| Route::session(id).map(|route| route.then("log")))?;
-        let page: Vec<Json> = link.get(route.with("after", Some(after))).await?;
+        let page: Vec<Json> = link.get(Route::of(session, "log")?.with("after", Some(after))).await?;
         if page.is_empty() {
             return Ok(Exit::Done);
         }
@@ -45,11 +44,11 @@ pub(in crate::cli) async fn run(
     }
 }
 
-fn print_live(work: u64, mark: char, text: &str, out: Output) -> std::io::Result<()> {
+fn print_live(Progress { work, text }: Progress, mark: char, out: Output) -> std::io::Result<()> {
     if out.json {
         return Ok(());
     }
-    harmless(text).lines().try_for_each(|line| out.line(style(format!("{work:>6}{mark} {line}")).dim()))
+    harmless(&text).lines().try_for_each(|line| out.line(style(format!("{work:>6}{mark} {line}")).dim()))
 }
 
 fn print(record: &Record, out: Output) -> std::io::Result<()> {

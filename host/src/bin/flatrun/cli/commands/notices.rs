@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use flatrun::Status;
 use flatrun::journal::{self, Cell, Condition, Record};
-use flatrun::{Json, Status};
 
 use crate::cli::link::{Link, Route};
 use crate::cli::output::Output;
@@ -17,10 +17,9 @@ pub(in crate::cli) async fn until_drained(link: &Link, session: &str) {
         status.obligations.iter().any(|it| it.condition.as_deref() == Some(barrier) && it.session == session)
     };
     let drained = async {
-        while link.get(Route::session(session)?).await.is_ok_and(is_draining) {
+        while link.status(session).await.is_ok_and(is_draining) {
             tokio::time::sleep(POLL).await;
         }
-        anyhow::Ok(())
     };
     drop(tokio::time::timeout(Duration::from_secs(8), drained).await);
 }
@@ -53,11 +52,10 @@ impl<'a> Notices<'a> {
     }
 
     async fn try_print(mut self, out: Output) -> Result<()> {
-        let status: Status = self.link.get(Route::session(self.session)?).await?;
+        let status = self.link.status(self.session).await?;
         // A session with no conversation may have a long journal, which is not worth reading for this.
         while status.context_tokens > 0 && self.after < status.seq {
-            let route = Route::session(self.session)?.then("log").with("after", Some(self.after));
-            let page: Vec<Json> = self.link.get(route).await?;
+            let page = self.link.log(self.session, self.after).await?;
             if page.is_empty() {
                 break;
             }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use console::style;
 use flatrun::journal::Cell;
 use flatrun::text::shell_word;
-use flatrun::{Error, FailedKind, Json, KvEntry, Status};
+use flatrun::{FailedKind, Json, KvEntry, Status};
 
 use super::answer::{NEED_FIX, need_fix_advice};
 use crate::cli::exit::Exit;
@@ -15,17 +15,13 @@ use crate::cli::output::{Output, harmless, name, one_line, time};
 const MOST_ROWS: usize = 20;
 
 pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> Result<Exit> {
-    let status: Status = link.get(Route::session(session)?).await?;
+    let status = link.status(session).await?;
     if out.json {
         out.value(&status)?;
         return Ok(Exit::Done);
     }
-    out.line(format_args!(
-        "{}: {}, turn {}",
-        style(one_line(session)).bold(),
-        name(&status.state),
-        status.turn
-    ))?;
+    let (title, state) = (style(one_line(session)).bold(), name(&status.state));
+    out.line(format_args!("{title}: {state}, turn {}", status.turn))?;
     failures(&status, out)?;
     for (program, digest) in &status.programs {
         out.line(format_args!("program {program} at {digest:.12}"))?;
@@ -33,10 +29,8 @@ pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> R
     if status.context_tokens > 0 {
         let window = status.context_window.map(|window| format!(" of {window}")).unwrap_or_default();
         let (input, output) = (status.usage.input_tokens, status.usage.output_tokens);
-        out.line(format_args!(
-            "context {}{window} tokens; spent {input} in, {output} out",
-            status.context_tokens
-        ))?;
+        let used = status.context_tokens;
+        out.line(format_args!("context {used}{window} tokens; spent {input} in, {output} out"))?;
     }
     super::usage::lines(&status).iter().try_for_each(|line| out.line(line))?;
     if !status.approved.is_empty() {
@@ -49,28 +43,21 @@ pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> R
         out.line(format_args!("{} {}", style("problem:").yellow(), harmless(problem)))?;
     }
     let questions = status.obligations.iter().chain(&status.approvals).map(|question| {
-        let answers = if question.condition.is_some() {
-            question.restarts.join(", ")
-        } else {
-            "approve, deny".to_owned()
+        let (kind, answers) = match &question.condition {
+            Some(condition) => (condition.clone(), question.restarts.join(", ")),
+            None => ("approval".to_owned(), "approve, deny".to_owned()),
         };
         let about = question.summary().unwrap_or_else(|| question.meta.to_string());
         // `failures` has printed a fault's stack frames already, so show only the first line.
         let is_fault = question.condition.as_deref() == Some(NEED_FIX);
         let about = if is_fault { about.lines().next().unwrap_or_default().to_owned() } else { about };
-        [question.id.clone(), question.condition.clone().unwrap_or_else(|| "approval".into()), answers, about]
+        [question.id.clone(), kind, answers, about]
     });
     section(out, ["QUESTION", "KIND", "ANSWERS", "ABOUT"], questions.collect())?;
     let work = status.open_work.into_iter().map(|work| {
         let phase = if work.background { work.phase + ", background" } else { work.phase };
-        [
-            work.work.to_string(),
-            work.program,
-            work.executor,
-            phase,
-            work.attempts.to_string(),
-            work.due.map(time).unwrap_or_default(),
-        ]
+        let due = work.due.map(time).unwrap_or_default();
+        [work.work.to_string(), work.program, work.executor, phase, work.attempts.to_string(), due]
     });
     section(out, ["WORK", "PROGRAM", "EXECUTOR", "PHASE", "ATTEMPTS", "DUE"], work.collect())?;
     let pending = status
@@ -124,27 +111,21 @@ fn section<const N: usize>(out: Output, header: [&str; N], rows: Vec<[String; N]
 pub(in crate::cli) async fn kv(link: &Link, session: &str, key: Option<&str>, out: Output) -> Result<Exit> {
     let entries: Vec<KvEntry> = link.get(Route::session(session)?.then("kv").with("key", key)).await?;
     if let Some(key) = key.filter(|_| entries.is_empty()) {
-        out.complain(
-            "error",
-            &Error::NotFound(format!("no program of the session has the key `{key}`")).to_string(),
-        );
+        out.complain("error", &format!("no program of the session has the key `{key}`"));
         return Ok(Exit::Failed);
     }
     if out.json {
         entries.iter().try_for_each(|entry| out.value(entry))?;
     } else {
-        out.table(
-            ["PROGRAM", "KEY", "VALUE"],
-            entries.into_iter().map(|entry| [entry.program, entry.key, entry.value.to_string()]),
-        )?;
+        let rows = entries.into_iter().map(|entry| [entry.program, entry.key, entry.value.to_string()]);
+        out.table(["PROGRAM", "KEY", "VALUE"], rows)?;
     }
     Ok(Exit::Done)
 }
 
 pub(in crate::cli) async fn transcript(link: &Link, session: &str, full: bool, out: Output) -> Result<Exit> {
-    for cell in
-        link.get::<Vec<Json>>(Route::session(session)?.then("transcript").with("full", Some(full))).await?
-    {
+    let route = Route::session(session)?.then("transcript").with("full", Some(full));
+    for cell in link.get::<Vec<Json>>(route).await? {
         out.line(if out.json { cell.to_string() } else { describe(&cell.read()?) + "\n" })?;
     }
     Ok(Exit::Done)
@@ -155,12 +136,8 @@ fn describe(cell: &Cell) -> String {
         Cell::User(content) => (style("user".to_owned()).cyan(), &content.text),
         Cell::Assistant(said) => (style("assistant".to_owned()).green(), &said.text),
         Cell::ToolResult(result) => {
-            let label = format!(
-                "{} of {}",
-                if result.failed { "failure" } else { "result" },
-                one_line(&result.call_id)
-            );
-            (style(label).magenta(), &result.content.text)
+            let kind = if result.failed { "failure" } else { "result" };
+            (style(format!("{kind} of {}", one_line(&result.call_id))).magenta(), &result.content.text)
         }
         Cell::Card(text) => (style("card".to_owned()).yellow(), text),
         Cell::Notice(text) => (style("notice".to_owned()).dim(), text),
@@ -168,16 +145,12 @@ fn describe(cell: &Cell) -> String {
     let mut lines = vec![label.bold().to_string()];
     lines.extend(harmless(text).lines().map(|line| format!("  {line}")));
     if let Cell::Assistant(said) = cell {
-        lines.extend(
-            said.calls
-                .iter()
-                .map(|call| one_line(&format!("  call {}: {} {}", call.id, call.name, call.arguments))),
-        );
+        for call in &said.calls {
+            lines.push(one_line(&format!("  call {}: {} {}", call.id, call.name, call.arguments)));
+        }
     }
-    lines.extend(
-        cell.attachments()
-            .iter()
-            .map(|each| one_line(&format!("  attachment {} {}", each.media_type, each.digest))),
-    );
+    for each in cell.attachments() {
+        lines.push(one_line(&format!("  attachment {} {}", each.media_type, each.digest)));
+    }
     lines.join("\n")
 }

@@ -57,10 +57,8 @@ fn attachments(paths: &[std::path::PathBuf]) -> Result<Vec<wire::Attachment>, Er
             .and_then(|file| file.take(room as u64 + 1).read_to_end(&mut bytes))
             .map_err(|why| unreadable(path, &why))?;
         let too_large = || {
-            Error::TooLarge(format!(
-                "with {}, the attachments are over the limit of {VALUE} bytes",
-                path.display()
-            ))
+            let path = path.display();
+            Error::TooLarge(format!("with {path}, the attachments are over the limit of {VALUE} bytes"))
         };
         room = room.checked_sub(bytes.len()).ok_or_else(too_large)?;
         let media_type = mime_guess::from_path(path).first_or_octet_stream().to_string();
@@ -102,12 +100,8 @@ pub(in crate::cli) async fn run(
                 notices.print(out).await;
             }
             let exit = answer::print(&answer, out)?;
-            if let Some(id) = link
-                .awaited
-                .lock()
-                .as_ref()
-                .filter(|_| !out.json && answer.condition.as_deref() == Some(answer::NEED_FIX))
-            {
+            let needs_fix = answer.condition.as_deref() == Some(answer::NEED_FIX);
+            if let Some(id) = link.awaited.lock().as_ref().filter(|_| needs_fix && !out.json) {
                 out.note(&format!("The message is stored as `{id}`, so do not send it again."));
             }
             return Ok(exit);

@@ -8,7 +8,7 @@ use flatrun::{Builder, Error, Host};
 use futures_util::future::OptionFuture;
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::api::{Server, Token, as_owner, refuse_all};
 use crate::cli::claim::Claim;
@@ -79,11 +79,10 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
     let (mut address, mut made_token) = (None, None);
     if let Some(listener) = listener {
         address = Some(listener.local_addr()?);
-        let given = std::env::var("FLATRUN_TOKEN")
-            .ok()
-            .map(|token| token.trim().to_owned())
-            .filter(|token| !token.is_empty());
-        let token = given.unwrap_or_else(|| made_token.insert(flatrun::text::random_id()).clone());
+        let mut token = std::env::var("FLATRUN_TOKEN").unwrap_or_default().trim().to_owned();
+        if token.is_empty() {
+            token = made_token.insert(flatrun::text::random_id()).clone();
+        }
         host.hide_secret(&token)?;
         server.listen(listener, Token::new(&token));
     }
@@ -94,10 +93,8 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
     if out.json {
         out.value(&json!({ "store": store, "url": url, "token": made_token, "inspector": inspector }))?;
     } else {
-        out.line(one_line(&format!(
-            "Serving {store}{}",
-            url.map(|url| format!(" at {url}")).unwrap_or_default()
-        )))?;
+        let at = url.map(|url| format!(" at {url}")).unwrap_or_default();
+        out.line(one_line(&format!("Serving {store}{at}")))?;
         made_token.iter().try_for_each(|token| out.line(format_args!("Token: {token}")))?;
         let hint = "add `--listen 127.0.0.1:7070` to serve it";
         out.line(format_args!("Inspector: {}", inspector.as_deref().unwrap_or(hint)))?;
@@ -110,9 +107,7 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
     };
     let grace = host.shutdown_grace()?;
     tracing::info!(signal = signal.name, grace_s = grace.as_secs(), "stopping");
-    as_owner(&host, "serve")
-        .cut_short(signal.name, async { drop(timeout(grace, signals.next()).await) })
-        .await;
+    as_owner(&host, "serve").cut_short(signal.name, signals.wait(grace)).await;
     host.end_processes().await;
     Ok(signal.exit)
 }
@@ -120,11 +115,8 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
 /// The token goes in the URL's fragment, which a browser never sends. One that the operator chose is left out.
 fn inspector_link(mut address: SocketAddr, made_token: Option<&str>) -> String {
     if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            Ipv4Addr::LOCALHOST.into()
-        } else {
-            Ipv6Addr::LOCALHOST.into()
-        });
+        let local = if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() };
+        address.set_ip(local);
     }
     format!("http://{address}/{}", made_token.map(|token| format!("#token={token}")).unwrap_or_default())
 }

@@ -6,11 +6,11 @@ use flatrun::Undone;
 use crate::api::wire;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
-use crate::cli::output::{Output, one_line, short_path};
+use crate::cli::output::{Output, counted, one_line, short_path};
 
 pub(in crate::cli) async fn run(link: &Link, session: &str, turn: Option<u64>, out: Output) -> Result<Exit> {
     let undone = undo(link, session, turn).await?;
-    if out.json { out.value(&undone) } else { out.line(describe(&undone)) }?;
+    out.either(&undone, describe(&undone))?;
     Ok(Exit::Done)
 }
 
@@ -26,10 +26,7 @@ pub(in crate::cli) fn describe(Undone { turn, restored, removed, not_covered, ..
     lines.extend(restored.iter().map(|path| format!("restored {}", short_path(path))));
     lines.extend(removed.iter().map(|path| format!("removed  {}", short_path(path))));
     lines.extend(not_covered.iter().map(|(executor, count)| {
-        format!(
-            "Not taken back: whatever its {count} call{} of `{executor}` changed.",
-            if *count == 1 { "" } else { "s" }
-        )
+        format!("Not taken back: whatever its {} of `{executor}` changed.", counted(*count, "call"))
     }));
     Vec::from_iter(lines.iter().map(|line| one_line(line))).join("\n")
 }

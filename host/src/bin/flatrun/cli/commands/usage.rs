@@ -19,10 +19,6 @@ fn line(model: &str, usage: &ModelUsage) -> String {
         some => format!(" ({some})"),
     };
     let cost = usage.cost.map_or_else(|| "no price".to_owned(), |cost| cost.to_string());
-    format!(
-        "model {}: {} in{in_cache}, {} out; {cost}",
-        one_line(model),
-        usage.input_tokens,
-        usage.output_tokens
-    )
+    let (input, output) = (usage.input_tokens, usage.output_tokens);
+    format!("model {}: {input} in{in_cache}, {output} out; {cost}", one_line(model))
 }

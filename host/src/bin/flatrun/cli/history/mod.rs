@@ -10,10 +10,11 @@ use flatrun::{Status, Verified};
 use super::args::history::Command;
 use super::exit::Exit;
 use super::link::{Link, Route};
-use super::output::{Output, one_line, waiting};
+use super::output::{Output, counted, one_line, waiting};
 use crate::api::wire::history::{Count, Fork, Prune};
 
 pub(super) async fn run(link: &Link, command: Command, out: Output) -> Result<Exit> {
+    let route = |session: Option<String>, name| Route::of(session.as_deref(), name);
     match command {
         Command::Replay { session, with } => replay::run(link, route(session, "replay")?, with, out).await,
         Command::Fork { session, new, turn, at } => {
@@ -38,18 +39,9 @@ pub(super) async fn run(link: &Link, command: Command, out: Output) -> Result<Ex
     }
 }
 
-/// The route `name` of one session, or of the whole host.
-fn route(session: Option<String>, name: &str) -> Result<Route> {
-    session.map_or_else(|| Ok(Route::host(name)), |id| Ok(Route::session(&id)?.then(name)))
-}
-
 fn tell(value: &impl serde::Serialize, words: &str, out: Output) -> Result<Exit> {
-    if out.json { out.value(value) } else { out.line(one_line(words)) }?;
+    out.either(value, one_line(words))?;
     Ok(Exit::Done)
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 async fn count(verb: &str, call: impl Future<Output = Result<Count>>, out: Output) -> Result<Exit> {
@@ -68,9 +60,7 @@ async fn verify(link: &Link, route: Route, out: Output) -> Result<Exit> {
         out.table(["SESSION", "TABLE", "DAMAGE"], rows)?;
     }
     tell(&found, &format!("{checked}: {}", counted(found.damage.len() as u64, "damaged table")), out)?;
-    out.complain(
-        "error",
-        "where the journal and blobs are whole, `export`, `delete` and `import` rebuild the rest",
-    );
+    let advice = "where the journal and blobs are whole, `export`, `delete` and `import` rebuild the rest";
+    out.complain("error", advice);
     Ok(Exit::Failed)
 }

@@ -1,20 +1,19 @@
 //! `flatrun replay`.
 
 use anyhow::Result;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use console::{Color, style};
 use flatrun::project::read_program;
 use flatrun::text::outline;
 use flatrun::{Error, Example, Finding, FindingKind, Replayed};
 use similar::{Change, ChangeTag, TextDiff};
 
-use super::{counted, tell};
+use super::tell;
 use crate::api::REPLAY_LIMIT;
 use crate::api::wire::history::Replay;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
-use crate::cli::output::{Output, brief, one_line, waiting};
+use crate::cli::output::{Output, brief, counted, one_line, waiting};
 
 const EVENT_SHOWN: usize = 200;
 const LINE_SHOWN: usize = 2000;

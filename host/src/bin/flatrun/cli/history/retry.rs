@@ -5,16 +5,15 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use flatrun::limits::RETRIED_AT_ONCE;
 use flatrun::text::shell_word;
-use flatrun::{Answer, ControlStatus, FailedKind, Retried, RetriedStatus, Status};
+use flatrun::{Answer, ControlStatus, FailedKind, Retried, RetriedStatus};
 use futures_util::StreamExt;
 
-use super::counted;
 use crate::api::wire::history::{RetryAll, Since};
 use crate::api::wire::{Fault, Retry};
 use crate::cli::commands::{answer, controls, sessions};
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
-use crate::cli::output::{Output, name, one_line, waiting};
+use crate::cli::output::{Output, counted, name, one_line, waiting};
 
 /// Retries once, and waits as `send` does.
 pub(super) async fn one(link: &Link, session: &str, turn: Option<u64>, out: Output) -> Result<Exit> {
@@ -40,7 +39,7 @@ pub(super) async fn one(link: &Link, session: &str, turn: Option<u64>, out: Outp
     if last.is_none() {
         controls::print(&outcome, out)?;
     }
-    let status: Status = link.get(Route::session(session)?).await?;
+    let status = link.status(session).await?;
     let is_told = |kind| exit == Exit::Failed || (exit == Exit::Held && kind == FailedKind::NeedFix);
     let Some(failed) = status.failed.filter(|failed| !is_told(failed.kind)) else { return Ok(exit) };
     let message = format!(
@@ -67,7 +66,7 @@ pub(super) async fn all(
 ) -> Result<Exit> {
     let since = Since::fixed(since);
     let failed: Vec<(String, u64)> = match session {
-        Some(id) => vec![(id.clone(), link.get::<Status>(Route::session(&id)?).await?.seq)],
+        Some(id) => vec![(id.clone(), link.status(&id).await?.seq)],
         None => {
             sessions::read_failed(link, since).await?.into_iter().map(|it| (it.session, it.seq)).collect()
         }

@@ -62,10 +62,9 @@ pub(super) fn write_sdk(project: &Path, language: Language) -> Result<()> {
 fn standing_alone(manifest: &[u8]) -> Result<String> {
     let mut manifest: toml::Table = toml::from_slice(manifest)?;
     manifest.remove("lints");
-    manifest
-        .get_mut("package")
-        .and_then(toml::Value::as_table_mut)
-        .map(|package| package.remove("workspace"));
+    if let Some(toml::Value::Table(package)) = manifest.get_mut("package") {
+        package.remove("workspace");
+    }
     Ok(manifest.to_string())
 }
 

@@ -140,11 +140,8 @@ fn c_compiler(project: &Path) -> Result<Command> {
     let works = |(program, target): &(String, &str)| {
         let mut probe =
             command(program, &[target, "-mexec-model=reactor", "-include", "stdio.h", "-x", "c", "-", "-o"]);
-        probe
-            .arg(output_file(project))
-            .stdin(Stdio::null())
-            .output()
-            .is_ok_and(|probe| probe.status.success())
+        probe.arg(output_file(project)).stdin(Stdio::null());
+        probe.output().is_ok_and(|probe| probe.status.success())
     };
     let found = sdks.chain(systems.map(|clang| (clang, "--target=wasm32-wasi"))).find(works);
     found.map(|(program, target)| command(&program, &[target])).ok_or_else(|| {

@@ -18,11 +18,8 @@ pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Re
     if !bundled::has_template(language, kind) {
         let kinds = Kind::ALL.into_iter().filter(|kind| bundled::has_template(language, *kind));
         let kinds = kinds.map(Kind::name).collect::<Vec<_>>().join(", ");
-        bail!(Error::Invalid(format!(
-            "{} has no template for a {}; it has {kinds}",
-            language.name(),
-            kind.name()
-        )));
+        let (language, kind) = (language.name(), kind.name());
+        bail!(Error::Invalid(format!("{language} has no template for a {kind}; it has {kinds}")));
     }
     let mut name = name_for(dir);
     let mut files = bundled::template(language, kind, &name);
@@ -33,10 +30,8 @@ pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Re
     }
     let exists = |file: &str| dir.join(file).symlink_metadata().is_ok();
     if let Some(file) = files.keys().chain(&[BUILD]).find(|file| exists(file)) {
-        bail!(
-            "{} exists already, so nothing was written; name a new or empty folder",
-            dir.join(file).display()
-        );
+        let file = dir.join(file);
+        bail!("{} exists already, so nothing was written; name a new or empty folder", file.display());
     }
     let ignored = match language {
         Language::Rust => "/target\n",

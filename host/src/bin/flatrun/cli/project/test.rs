@@ -63,12 +63,8 @@ fn explain(file: &str, CaseFailure { step, line, differences, troubles, log }: &
     let mut lines = vec![format!("{}  {}:{line}, step {step}", style("FAILED").red().bold(), one_line(file))];
     let indented = |text: &str| harmless(text).lines().map(|line| format!("    {line}")).collect::<Vec<_>>();
     for difference in differences {
-        lines.push(format!(
-            "  {} ({}, {}):",
-            difference.what,
-            style("- expected").red(),
-            style("+ got").green()
-        ));
+        let (expected, got) = (style("- expected").red(), style("+ got").green());
+        lines.push(format!("  {} ({expected}, {got}):", difference.what));
         lines.extend(diff(&difference.expected, &difference.got));
     }
     for (heading, text) in [("what went wrong", &troubles.join("\n")), ("the step's log", log)] {

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::OpenSession;
 use crate::cli::acp::questions::{self, Verdict};
-use crate::cli::acp::updates::text_of;
+use crate::cli::output::text_of;
 
 pub(super) struct AskedQuestion {
     question: Question,
@@ -53,11 +53,8 @@ impl OpenSession<'_> {
                 self.updates.send(SessionUpdate::ToolCall(call.clone()));
                 placeholder_call = Some(request.clone());
             }
-            let params = RequestPermissionRequest::new(
-                self.session.clone(),
-                call.into(),
-                questions::options(&question),
-            );
+            let options = questions::options(&question);
+            let params = RequestPermissionRequest::new(self.session.clone(), call.into(), options);
             self.peer.request(request.clone().into(), "session/request_permission", params);
             Stage::Requested(request.into())
         } else if self.support.forms {
@@ -74,10 +71,8 @@ impl OpenSession<'_> {
             self.updates.say(&questions::wording(&question, &self.session));
             Stage::Typing
         };
-        self.asked.insert(
-            question.id.clone(),
-            AskedQuestion { question, turn: self.turn, stage, placeholder_call },
-        );
+        let asked = AskedQuestion { question, turn: self.turn, stage, placeholder_call };
+        self.asked.insert(asked.question.id.clone(), asked);
     }
 
     pub(super) fn retract_questions(&mut self, which: impl Fn(&str) -> bool) {

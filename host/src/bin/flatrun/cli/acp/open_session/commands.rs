@@ -2,7 +2,7 @@
 
 use agent_client_protocol_schema::{CloseSessionResponse, LoadSessionResponse, RequestId, StopReason};
 use anyhow::Result;
-use flatrun::{ControlStatus, Delivery, Json, Receipt, SessionState};
+use flatrun::{ControlStatus, Delivery, Json, SessionState};
 use serde_json::{Value, json};
 
 use super::OpenSession;
@@ -11,7 +11,6 @@ use crate::cli::acp::params::{Prompt, Workspace};
 use crate::cli::acp::prompts::SentMessage;
 use crate::cli::acp::rpc::Failure;
 use crate::cli::acp::stop;
-use crate::cli::link::Route;
 
 pub(in crate::cli::acp) enum Command {
     Reload(RequestId, Workspace),
@@ -87,13 +86,8 @@ impl OpenSession<'_> {
     }
 
     async fn submit(&self, message: wire::Send) -> Result<SentMessage> {
-        let message = wire::Send {
-            id: Some(flatrun::text::random_id()),
-            cwd: Some(self.workspace.cwd.clone()),
-            ..message
-        };
-        let receipt: Receipt =
-            self.link.post(Route::session(&self.session)?.then("messages"), &message).await?;
+        let (id, cwd) = (Some(flatrun::text::random_id()), Some(self.workspace.cwd.clone()));
+        let receipt = self.link.submit(&self.session, &wire::Send { id, cwd, ..message }).await?;
         Ok(SentMessage { message: receipt.id, ..SentMessage::default() })
     }
 
@@ -142,10 +136,8 @@ impl OpenSession<'_> {
         let ended_servers = self.end_servers().await;
         self.retract_questions(|_| true);
         self.prompts.end(|_| true, &Ok(StopReason::Cancelled));
-        self.peer.respond(
-            request,
-            stopped.and(ended_servers).map(|()| CloseSessionResponse::new()).map_err(Failure::from),
-        );
+        let closed = stopped.and(ended_servers).map_err(Failure::from);
+        self.peer.respond(request, closed.map(|()| CloseSessionResponse::new()));
         Ok(())
     }
 

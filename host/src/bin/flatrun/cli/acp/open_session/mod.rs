@@ -20,6 +20,7 @@ use super::params::{ClientSupport, Workspace};
 use super::prompts::{Prompts, SentMessage};
 use super::rpc::{Failure, Peer};
 use super::updates::Updates;
+use crate::api::wire::Progress;
 use crate::cli::follow::{Event, follow};
 use crate::cli::link::{Link, Route};
 
@@ -142,8 +143,7 @@ impl<'a> OpenSession<'a> {
         self.updates = Updates::new(self.peer.clone(), &self.session, self.support);
         let mut after = 0;
         while after < last {
-            let route = Route::session(&self.session)?.then("log").with("after", Some(after));
-            let page: Vec<Json> = self.link.get(route).await?;
+            let page = self.link.log(&self.session, after).await?;
             if page.is_empty() {
                 break;
             }
@@ -164,17 +164,15 @@ impl<'a> OpenSession<'a> {
     }
 
     async fn take(&mut self, event: Event) -> Result<()> {
-        let record = match event {
-            Event::Progress { work, text } => {
-                self.updates.progress(work, &text);
-                return Ok(());
-            }
-            Event::Reasoning { work, text } => {
-                self.updates.reasoning(work, &text);
-                return Ok(());
-            }
-            Event::Record(record) => record,
-        };
+        match event {
+            Event::Progress(Progress { work, text }) => self.updates.progress(work, &text),
+            Event::Reasoning(Progress { work, text }) => self.updates.reasoning(work, &text),
+            Event::Record(record) => self.take_line(record).await?,
+        }
+        Ok(())
+    }
+
+    async fn take_line(&mut self, record: flatrun::Record) -> Result<()> {
         self.seen = record.seq;
         // A status is that at the end of a commit, so one read serves for all the records up to there.
         if self.status.as_ref().is_none_or(|status| status.seq < record.seq) {
@@ -246,7 +244,7 @@ impl<'a> OpenSession<'a> {
     }
 
     async fn read_status(&self) -> Result<Option<Status>> {
-        match self.link.get(Route::session(&self.session)?).await.map_err(Failure::from) {
+        match self.link.status(&self.session).await.map_err(Failure::from) {
             Ok(status) => Ok(Some(status)),
             Err(failure) if failure.is_not_found() => Ok(None),
             Err(failure) => anyhow::bail!(failure.message),
