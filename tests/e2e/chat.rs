@@ -1,19 +1,15 @@
 //! `flatrun chat`, with its input piped.
 
-use std::fs::File;
-
-use crate::support::{Project, Ran, Running};
+use crate::support::*;
 
 fn chat(project: &Project, input: &str) -> Ran {
-    project.write("input", input);
-    Running::start(project.command(&["chat", "c"]), File::open(project.path("input")).unwrap()).wait()
+    project.start_with_input(&["chat", "c"], input).wait()
 }
 
 fn agent() -> Project {
     let project = Project::empty();
     project.run(&["init"]).exits(0);
-    let config = std::fs::read_to_string(project.path("flatrun.toml")).unwrap();
-    project.write("flatrun.toml", config.replace("[shell]", "[shell]\napproval = 'ask'"));
+    project.reconfigure("[shell]", "[shell]\napproval = 'ask'");
     project
 }
 
@@ -28,9 +24,7 @@ fn a_conversation_shows_text_tools_approvals_and_folds_in_order() {
         "The command gave",
         "folding",
     ];
-    shown.iter().fold(ran.stdout.as_str(), |rest, next| {
-        rest.split_once(next).unwrap_or_else(|| panic!("no {next} in {ran:#?}")).1
-    });
+    assert_says_in_order(&ran.stdout, &shown);
     assert_eq!(ran.stdout.matches("you said: again").count(), 1, "{ran:#?}");
 }
 

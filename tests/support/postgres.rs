@@ -118,15 +118,8 @@ impl Postgres {
     pub fn standby(&self) -> Self {
         let mut standby = Self { server: None, port: free_port(), folder: Folder::new() };
         let mut copy = standby.folder.command(BINARIES.join("pg_basebackup"));
-        run(copy.args([
-            "-D",
-            "data",
-            "--write-recovery-conf",
-            "--checkpoint=fast",
-            "--no-sync",
-            "-d",
-            &self.url(),
-        ]));
+        copy.args(["-D", "data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]);
+        run(copy.arg("-d").arg(self.url()));
         standby.resume();
         standby
     }
@@ -204,16 +197,8 @@ impl Postgres {
         run(self.certify(role).args(signed));
         if is_from_request {
             let openssl = || self.folder.command("openssl");
-            run(openssl().args([
-                "req",
-                "-new",
-                "-key",
-                &key,
-                "-subj",
-                &format!("/CN={role}"),
-                "-out",
-                "csr",
-            ]));
+            let subject = format!("/CN={role}");
+            run(openssl().args(["req", "-new", "-key", &key, "-subj", &subject, "-out", "csr"]));
             run(openssl().args(["x509", "-req", "-in", "csr", "-out", &certificate]).args(signed));
         }
         [certificate, key]
@@ -221,11 +206,8 @@ impl Postgres {
     }
 
     fn admit_by(&self, method: &str) {
-        fs::write(
-            self.folder.path.join("data/pg_hba.conf"),
-            format!("hostssl all all 127.0.0.1/32 {method}\n"),
-        )
-        .expect("the folder is ours");
+        let rule = format!("hostssl all all 127.0.0.1/32 {method}\n");
+        fs::write(self.folder.path.join("data/pg_hba.conf"), rule).expect("the folder is ours");
     }
 
     /// The PEM file of a new certificate authority.

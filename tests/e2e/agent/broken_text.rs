@@ -1,14 +1,9 @@
 //! Half of a surrogate pair becomes U+FFFD wherever it comes from, and NUL is kept.
 
-use std::fs::File;
 use std::io::Write;
 
-use serde_json::{Value, json};
-
-use super::{FORMATS, agent, assert_sound, model, results, say, shell, transcript};
+use super::*;
 use crate::history::tamper;
-use crate::provider::{Answer, Provider};
-use crate::support::{Client, PATIENCE, Project, Running, assert_says, until};
 
 /// As JSON spells it.
 const BROKEN: &str = r#""a\ud83d \ude00\ud83d\ude00\u0000z""#;
@@ -18,25 +13,19 @@ fn echo() -> Provider {
     model(|request| Answer::text(&request.last().text))
 }
 
-#[track_caller]
-fn piped(project: &Project, args: &[&str], input: impl AsRef<[u8]>) -> Vec<Value> {
-    project.write("input", input);
-    Running::start(project.command(args), File::open(project.path("input")).unwrap()).wait().exits(0).lines()
-}
-
 #[test]
 fn in_a_message_from_the_command_line() {
     let provider = echo();
     let project = agent(&provider, "anthropic", "");
     project.write("broken.jsonl", BROKEN);
     for source in [["--data", BROKEN], ["--file", "broken.jsonl"]] {
-        assert_eq!(project.run(&[&["send", "s"], &source[..]].concat()).exits(0).line()["reply"], MENDED);
+        assert_eq!(project.run(&[&["send", "s"], &source[..]].concat()).reply(), MENDED);
     }
     project.write("latin-1.jsonl", b"\"caf\xe9\"");
     assert_says(&project.run(&["send", "s", "--file", "latin-1.jsonl"]).exits(2).stdout, &["not UTF-8"]);
 
-    piped(&project, &["--json", "chat", "s"], b"caf\xe9\0\n");
-    assert_eq!(provider.requests().pop().unwrap().last().text, "caf\u{fffd}\0");
+    project.start_with_input(&["--json", "chat", "s"], b"caf\xe9\0\n").wait().exits(0).lines();
+    assert_eq!(provider.last_request().last().text, "caf\u{fffd}\0");
     assert_sound(&provider);
 }
 
@@ -66,12 +55,12 @@ fn in_a_prompt_from_an_editor() {
         let frame = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
         writeln!(editor, "{}", frame.to_string().replace("\"$BROKEN\"", BROKEN)).unwrap();
         let is_answer = |line: &str| serde_json::from_str::<Value>(line).is_ok_and(|it| it["id"] == id);
-        until(method, || acp.stdout().lines().any(is_answer).then_some(()));
+        wait_until(method, || acp.stdout().lines().any(is_answer));
     };
     call(1, "initialize", json!({ "protocolVersion": 1 }));
     call(2, "session/load", json!({ "sessionId": "s", "cwd": project.path(""), "mcpServers": [] }));
     call(3, "session/prompt", json!({ "sessionId": "s", "prompt": [{ "type": "text", "text": "$BROKEN" }] }));
-    assert_eq!(provider.requests().pop().unwrap().last().text, MENDED);
+    assert_eq!(provider.last_request().last().text, MENDED);
 }
 
 #[test]
@@ -84,7 +73,7 @@ fn in_a_models_arguments_and_a_commands_output() {
         });
         let project = agent(&provider, format, "");
         assert_eq!([say(&project, "Go."), say(&project, "Again.")], ["Fine."; 2]);
-        let last = provider.requests().pop().unwrap();
+        let last = provider.last_request();
         let stdout = |result: &str| serde_json::from_str::<Value>(result).unwrap()["stdout"].take();
         let printed = Vec::from_iter(results(&last).into_iter().map(stdout));
         for text in ["a\u{fffd}\n", "b\u{fffd}\u{fffd}\u{fffd}\u{fffd}\0c"] {
@@ -109,14 +98,12 @@ fn in_a_models_stream() {
 #[test]
 fn in_a_programs_value() {
     let steps = json!([{ "reply-raw": format!("{{{BROKEN}: {BROKEN}}}") }]);
-    assert_eq!(Project::puppet("").tell("s", steps).exits(0).line()["reply"], json!({ MENDED: MENDED }));
+    assert_eq!(Project::puppet("").tell("s", steps).reply(), json!({ MENDED: MENDED }));
 }
 
 #[cfg(feature = "plugins")]
 #[test]
 fn in_a_plugins_output() {
-    use crate::support::{seal, spawn};
-
     let project = Project::puppet("[plugin.print]\ncomponent = 'print.wasm'");
     let output = [b"[", BROKEN.as_bytes(), b", \"\xff\"]"].concat();
     let data = String::from_iter(output.iter().map(|byte| format!("\\{byte:02x}")));
@@ -156,9 +143,8 @@ fn in_what_the_first_version_stored_and_exported() {
         assert_ne!(changed, 0, "{keyspace}");
     }
     let lines = broken(&export[..=export.trim_end().rfind('\n').unwrap()]);
-    let end = json!({ "kind": "end", "sha256": flatrun_kernel::digest(lines.as_bytes()) });
-    imported.write("export.jsonl", format!("{lines}{end}\n"));
-    imported.run(&["import", "export.jsonl"]).exits(0);
+    let end = json!({ "kind": "end", "sha256": sha256(&lines) });
+    imported.import(format!("{lines}{end}\n")).exits(0);
 
     for project in [stored, imported] {
         assert_eq!(transcript(&project, &[]), cells);

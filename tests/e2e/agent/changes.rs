@@ -1,10 +1,6 @@
 //! Folds, forks and changes of prompt, tools or model in mid-session.
 
-use serde_json::json;
-
-use super::{FORMATS, SUMMARIZE, SYSTEM, WINDOW, chat, config, is_summary, model, say, shell};
-use crate::provider::{Answer, Provider, Request, Role};
-use crate::support::Project;
+use super::*;
 
 /// Reasons before each answer. It runs a message that starts with `$`, and asks about one with `?`.
 fn thinker(request: &Request) -> Answer {
@@ -44,10 +40,8 @@ fn a_fold_or_a_new_prompt_or_tool_list_costs_only_the_thinking_that_is_bound_to_
     for format in FORMATS {
         let provider = Provider::start(thinker);
         let first = roomy(&provider, format, SUMMARIZE);
-        let project = Project::new(&first);
-        let _host = project.serve(&[]);
-        project.write("turns.jsonl", format!("\"{}\"\n", "word ".repeat(80)).repeat(5));
-        project.run(&["send", "s", "--file", "turns.jsonl"]).exits(0);
+        let (project, _host) = Project::new(&first).served();
+        project.send_lines("s", format!("\"{}\"\n", "word ".repeat(80)).repeat(5)).exits(0);
         let [_, before] = turn(&project, &provider);
         let [same, _] = turn(&project, &provider);
         assert!(same.extends(&before));
@@ -77,8 +71,8 @@ fn a_fork_keeps_the_reasoning_and_the_cache_of_its_parent() {
         let [_, shared] = turn(&project, &provider);
         turn(&project, &provider);
         project.run(&["fork", "s", "f", "--turn", "1"]).exits(0);
-        assert_eq!(project.run(&["send", "f", "Another way."]).exits(0).line()["reply"], "Fine.");
-        let forked = provider.requests().pop().unwrap();
+        assert_eq!(project.run(&["send", "f", "Another way."]).reply(), "Fine.");
+        let forked = provider.last_request();
         assert!(forked.extends(&shared) && provider.complaints().is_empty(), "{}", forked.raw);
         assert_eq!(forked.messages.iter().filter(|message| !message.reasoning.is_empty()).count(), 2);
     }
@@ -112,7 +106,7 @@ fn a_session_moves_between_any_two_providers_with_a_call_open() {
         project.run(&["settle", "s", "confirm"]).exits(3);
         let provider = &providers[at].2;
         assert!(provider.complaints().is_empty(), "{:?}", provider.complaints());
-        let sent = provider.requests().pop().unwrap();
+        let sent = provider.last_request();
         assert_eq!(sent.messages.iter().flat_map(|message| &message.calls).count(), before + 1);
     }
     let to_claude = providers[0].2.requests();
@@ -127,7 +121,7 @@ fn a_loop_with_a_thinking_budget_goes_on_after_its_prompt_changes() {
     let project = Project::new(&roomy(&provider, "anthropic", budget));
     project.run(&["send", "s", "? Sure?"]).exits(3);
     project.configure(&roomy(&provider, "anthropic", budget).replace(SYSTEM, "Be kind."));
-    assert_eq!(project.run(&["settle", "s", "confirm"]).exits(0).line()["reply"], "Fine.");
+    assert_eq!(project.run(&["settle", "s", "confirm"]).reply(), "Fine.");
     turn(&project, &provider);
     let requests = provider.requests();
     let types: Vec<_> = requests.iter().map(|request| &request.body["thinking"]["type"]).collect();
@@ -155,10 +149,10 @@ fn an_answer_that_runs_into_the_end_of_the_window_is_asked_for_again_after_a_fol
             _ => Answer::text("Fine."),
         });
         let project = Project::new(&config(&provider, format, SUMMARIZE));
-        chat(&project);
+        project.send_six_turns();
         assert!(project.records("s", "compaction-committed").is_empty());
         assert_eq!(say(&project, "And now?"), "Fine.");
         assert_eq!(project.records("s", "compaction-committed").len(), 1);
-        assert!(!project.path("ran").exists() && !provider.requests().pop().unwrap().raw.contains("Half"));
+        assert!(!project.path("ran").exists() && !provider.last_request().raw.contains("Half"));
     }
 }

@@ -1,7 +1,6 @@
 //! Models that stand in for another, and the headers and keys that each is sent.
 
 use super::*;
-use crate::support::assert_says;
 
 #[test]
 fn a_fallback_takes_over_in_mid_session_and_people_are_told() {

@@ -1,10 +1,6 @@
 //! `compact`, `transcript` and the strategies.
 
-use serde_json::json;
-
-use super::{SUMMARIZE, SYSTEM, agent, assert_sound, chat, config, is_summary, model, say, transcript};
-use crate::provider::{Answer, Provider, Refusal, Request};
-use crate::support::Project;
+use super::*;
 
 fn agreeable(request: &Request) -> Answer {
     Answer::text(if is_summary(request) { "A summary." } else { "Fine." })
@@ -13,11 +9,10 @@ fn agreeable(request: &Request) -> Answer {
 #[test]
 fn f12_keep_first_is_the_default_and_repointing_changes_the_next_fold_of_a_live_session() {
     let provider = model(agreeable);
-    let project = agent(&provider, "openai", "");
-    let _host = project.serve(&[]);
+    let (project, _host) = agent(&provider, "openai", "").served();
     say(&project, "The first words.");
     assert_eq!(project.run(&["compact", "s"]).exits(1).line()["reason"], "keep-all");
-    chat(&project);
+    project.send_six_turns();
     let stored = transcript(&project, &["--full"]);
 
     assert_eq!(project.run(&["compact", "s", "--id", "one"]).exits(0).line()["kind"], "compaction-committed");
@@ -29,33 +24,26 @@ fn f12_keep_first_is_the_default_and_repointing_changes_the_next_fold_of_a_live_
     assert_eq!(transcript(&project, &["--full"]), stored);
 
     project.configure(&config(&provider, "openai", SUMMARIZE));
-    chat(&project);
+    project.send_six_turns();
     project.run(&["compact", "s", "--focus", "the numbers"]).exits(0);
     assert_eq!(transcript(&project, &[])[0], json!({ "card": "A summary." }));
-    let asked = provider.requests().pop().unwrap();
+    let asked = provider.last_request();
     assert!(asked.system.contains("the numbers") && asked.text().contains("The first words."), "{asked:#?}");
 }
 
 #[test]
 fn f9_summarize_splits_what_is_over_the_window_and_merges_the_notes() {
+    let is_turn = |word: &&str| word.starts_with('#');
     // Each note names the turns that it was shown, so the card shows what got through.
-    let provider = model(|request| match is_summary(request) {
-        true => Answer::text(
-            request
-                .text()
-                .split_whitespace()
-                .filter(|word| word.starts_with('#'))
-                .collect::<Vec<_>>()
-                .join(" "),
-        ),
+    let provider = model(move |request| match is_summary(request) {
+        true => Answer::text(Vec::from_iter(request.text().split_whitespace().filter(is_turn)).join(" ")),
         false => Answer::text("Fine."),
     });
     let roomy = Provider::start(agreeable);
     let project = Project::new(&config(&roomy, "anthropic", "").replace("= 4000", "= 100000"));
     let turns = (1..=16)
         .map(|turn| format!("\"turn #{turn} {}\"\n", "word ".repeat(if turn > 12 { 1 } else { 600 })));
-    project.write("turns.jsonl", turns.collect::<String>());
-    project.run(&["send", "s", "--file", "turns.jsonl"]).exits(0);
+    project.send_lines("s", turns.collect::<String>()).exits(0);
 
     project.configure(&config(&provider, "anthropic", SUMMARIZE));
     assert_eq!(say(&project, "And now?"), "Fine.");
@@ -69,7 +57,7 @@ fn f9_summarize_splits_what_is_over_the_window_and_merges_the_notes() {
 fn f1_a_providers_overflow_earns_a_fold_and_another_try() {
     let provider = Provider::builder().window(1900).start(agreeable);
     let project = agent(&provider, "anthropic", SUMMARIZE);
-    (0..3).for_each(|_| chat(&project));
+    (0..3).for_each(|_| project.send_six_turns());
     let folds = project.records("s", "compaction-committed");
     assert!(!folds.is_empty() && folds.iter().all(|fold| fold["trigger"] == "overflow"), "{folds:?}");
     let refused = provider.refused(Refusal::Overflow);
@@ -77,7 +65,7 @@ fn f1_a_providers_overflow_earns_a_fold_and_another_try() {
 
     // This message alone is too long for the provider, though not by the config's window.
     assert_eq!(say(&project, &"long ".repeat(1500)), "Fine.");
-    assert!(provider.requests().pop().unwrap().last().text.contains("cut from 7500 bytes"));
+    assert!(provider.last_request().last().text.contains("cut from 7500 bytes"));
     assert_sound(&provider);
 }
 
@@ -100,14 +88,14 @@ fn f10_a_failed_fold_leaves_a_notice_that_no_model_is_sent() {
         false => Answer::text("Fine."),
     });
     let project = agent(&provider, "openai", SUMMARIZE);
-    chat(&project);
-    let (seen, before) = (transcript(&project, &[]), provider.requests().pop().unwrap());
+    project.send_six_turns();
+    let (seen, before) = (transcript(&project, &[]), provider.last_request());
     assert_eq!(project.run(&["compact", "s"]).exits(1).line()["kind"], "compaction-failed");
     assert_eq!(transcript(&project, &[]), seen);
     assert!(
         transcript(&project, &["--full"])[seen.len()]["notice"].as_str().unwrap().contains("No summaries")
     );
     say(&project, "Still there?");
-    let after = provider.requests().pop().unwrap();
+    let after = provider.last_request();
     assert!(after.extends(&before) && !after.raw.contains("No summaries"));
 }

@@ -6,11 +6,9 @@ use std::time::Duration;
 use fastrand::Rng;
 use flatrun::{Host, Json, Message, Session};
 use image::ImageFormat;
-use serde_json::json;
 
-use super::{FORMATS, SUMMARIZE, agent, config, is_summary};
-use crate::provider::{Answer, Provider, Request, Role, picture};
-use crate::support::Project;
+use super::*;
+use crate::provider::picture;
 
 const STEPS: usize = 14;
 const PLAIN: &str = "Are you there?";
@@ -172,12 +170,10 @@ async fn converse(project: &Project, host: &Host, seed: u64) {
 
 #[test]
 fn f13_a_plain_message_gets_its_answer_after_any_history() {
-    // An embedded host keeps its compile cache in its store's folder, so that is linked to the tests' cache.
     let project = agent(&Provider::start(|_| Answer::text("Fine.")), "openai", SUMMARIZE);
     project.run(&["sessions"]).exits(0);
     std::fs::create_dir_all(project.path(".flatrun")).unwrap();
-    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/compiled");
-    std::os::unix::fs::symlink(cache, project.path(".flatrun/cache")).unwrap();
+    project.link_cache();
 
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let host = Host::builder().config(project.path("flatrun.toml")).open().await.unwrap();

@@ -2,9 +2,8 @@
 
 use image::ImageFormat;
 
-use super::{FORMATS, assert_sound, config, say, transcript};
-use crate::provider::{Answer, Provider, picture};
-use crate::support::{Project, assert_says};
+use super::*;
+use crate::provider::picture;
 
 #[test]
 fn f13_odd_images_are_fitted_or_named_and_a_later_host_sends_the_same_bytes() {
@@ -24,7 +23,7 @@ fn f13_odd_images_are_fitted_or_named_and_a_later_host_sends_the_same_bytes() {
             project.write(name, bytes);
             args.extend(["--attach", name]);
         }
-        assert_eq!(project.run(&args).exits(0).line()["reply"], "Seen.");
+        assert_eq!(project.run(&args).reply(), "Seen.");
         assert_eq!(say(&project, "And now?"), "Seen.");
         assert_sound(&provider);
 
@@ -40,9 +39,6 @@ fn f13_odd_images_are_fitted_or_named_and_a_later_host_sends_the_same_bytes() {
         let cells = transcript(&project, &["--full"]);
         let told = cells.iter().filter(|cell| cell.to_string().contains("is not shown to the model"));
         assert_eq!(told.count(), 2, "{cells:?}");
-        assert_says(
-            &cells[0],
-            &files.each_ref().map(|it| flatrun_kernel::digest(&it.1)).each_ref().map(String::as_str),
-        );
+        assert_says(&cells[0], &files.each_ref().map(|it| sha256(&it.1)).each_ref().map(String::as_str));
     }
 }

@@ -1,9 +1,6 @@
 //! The models that `init` writes.
 
-use std::fs;
-
 use super::*;
-use crate::support::{Ran, assert_says};
 
 fn init(flags: &[&str]) -> (Project, Ran) {
     let project = Project::empty();
@@ -12,7 +9,7 @@ fn init(flags: &[&str]) -> (Project, Ran) {
 }
 
 fn model_table(project: &Project) -> toml::Value {
-    fs::read_to_string(project.path("flatrun.toml")).unwrap().parse::<toml::Table>().unwrap()["model"].clone()
+    project.read("flatrun.toml").parse::<toml::Table>().unwrap()["model"].clone()
 }
 
 #[test]

@@ -2,11 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde_json::{Value, json};
-
-use super::{SUMMARIZE, agent, chat, is_summary, model, say, transcript};
-use crate::provider::{Answer, Provider};
-use crate::support::{Client, Project, Running};
+use super::*;
 
 /// A session whose first fold waits on the model, with the `compact` that holds the store.
 fn folding() -> (Provider, Project, Running) {
@@ -17,7 +13,7 @@ fn folding() -> (Provider, Project, Running) {
         false => Answer::text("Fine."),
     });
     let project = agent(&provider, "openai", SUMMARIZE);
-    chat(&project);
+    project.send_six_turns();
     let compact = project.start(&["compact", "s"]);
     provider.wait_for_holds(1);
     (provider, project, compact)
@@ -45,7 +41,7 @@ fn f2_messages_are_held_during_a_fold_and_then_delivered_in_order() {
 
     say(&project, "four");
     assert_eq!(folds(&project), json!([["started", null], ["committed", null]]));
-    let last = provider.requests().pop().unwrap().text();
+    let last = provider.last_request().text();
     assert!(
         last.contains("]\nA summary.\n") && last.ends_with("one\n\ntwo\nFine.\nthree\nFine.\nfour"),
         "{last}"
@@ -69,7 +65,7 @@ fn f5_a_crash_during_a_fold_leaves_one_terminal_and_an_unfrozen_inbox() {
     drop(compact);
 
     say(&project, "after");
-    let last = provider.requests().pop().unwrap().text();
+    let last = provider.last_request().text();
     assert!(last.starts_with("turn 1 ") && last.ends_with("held\nFine.\nafter"), "{last}");
     project.run(&["compact", "s"]).exits(0);
     assert_eq!(
@@ -84,7 +80,7 @@ fn s5_a_fold_is_waited_for_after_a_signal_has_stopped_the_session() {
     provider.release();
     first.wait().exits(0);
     let _host = project.serve(&[]);
-    chat(&project);
+    project.send_six_turns();
     let as_a_signal_does = Client::local(&project).post("/v1/sessions/s/stop", r#"{"hold": true}"#);
     assert_eq!(as_a_signal_does.0, 200);
     assert_eq!(project.run(&["compact", "s"]).exits(0).line()["kind"], "compaction-committed");

@@ -2,11 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use serde_json::json;
-
-use super::{FORMATS, SUMMARIZE, SYSTEM, WINDOW, agent, assert_sound, config, is_summary, model, say, shell};
-use crate::provider::{Answer, Provider};
-use crate::support::{Project, until};
+use super::*;
 
 #[test]
 fn f8_one_turn_folds_inside_itself_and_keeps_its_task_and_every_pair() {
@@ -22,7 +18,7 @@ fn f8_one_turn_folds_inside_itself_and_keeps_its_task_and_every_pair() {
         let project = agent(&provider, format, strategy);
         // The result that this stop makes up must stay with its call through every cut.
         let first = project.start(&["send", "s", "Do task X."]);
-        until("the first call", || (provider.count() > 0).then_some(()));
+        wait_until("the first call", || provider.count() > 0);
         project.await_record("s", "work-started", 2);
         project.run(&["stop", "s"]).exits(0);
         first.wait().exits(1);
@@ -59,9 +55,9 @@ fn two_thousand_rounds_pass_through_a_small_window_with_no_refusal() {
     let sender = project.start(&["send", "s", &"Read this again. ".repeat(30)]);
     // In stages, so that only a stall runs out of patience.
     for calls in (0..ROUNDS).step_by(100) {
-        until("more rounds", || (provider.count() > calls || !sender.stdout().is_empty()).then_some(()));
+        wait_until("more rounds", || provider.count() > calls || !sender.stdout().is_empty());
     }
-    assert_eq!(sender.wait().exits(0).line()["reply"], format!("{ROUNDS} rounds."));
+    assert_eq!(sender.wait().reply(), format!("{ROUNDS} rounds."));
     assert!(provider.refusals().is_empty(), "{:?}", provider.refusals());
     let summaries = provider.count() - ROUNDS - 1;
     assert!((50..ROUNDS / 4).contains(&summaries), "{summaries}");

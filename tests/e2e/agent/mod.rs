@@ -22,7 +22,7 @@ mod usage;
 use serde_json::{Value, json};
 
 use crate::provider::{Answer, Provider, Refusal, Request, Role};
-use crate::support::Project;
+use crate::support::*;
 
 const FORMATS: [&str; 3] = ["openai", "anthropic", "responses"];
 const SYSTEM: &str = "You are under test.";
@@ -66,15 +66,7 @@ fn results(request: &Request) -> Vec<&str> {
 /// Sends to the session `s`, and gives the reply of a turn that is done.
 #[track_caller]
 fn say(project: &Project, text: &str) -> Value {
-    project.run(&["send", "s", text]).exits(0).line()["reply"].take()
-}
-
-/// Six turns of about a hundred tokens, which start `turn 1` to `turn 6`.
-#[track_caller]
-fn chat(project: &Project) {
-    let turns = (1..=6).map(|turn| format!("\"turn {turn} {}\"\n", "word ".repeat(80)));
-    project.write("turns.jsonl", turns.collect::<String>());
-    project.run(&["send", "s", "--file", "turns.jsonl"]).exits(0);
+    project.run(&["send", "s", text]).reply()
 }
 
 #[track_caller]

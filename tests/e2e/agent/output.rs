@@ -1,10 +1,6 @@
 //! Replies that must fit a schema.
 
-use serde_json::json;
-
-use super::{FORMATS, assert_sound, config, model, say, shell};
-use crate::provider::{Answer, Provider, Role};
-use crate::support::{Project, assert_says};
+use super::*;
 
 const SCHEMA: &str = "{ type = 'object', required = ['count'], properties.count.type = 'integer' }";
 

@@ -1,10 +1,9 @@
 //! What reaches a provider, and what follows its faults.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
 
-use super::{FORMATS, agent, model, results, say, shell, transcript};
-use crate::provider::{Answer, Provider, picture};
+use super::*;
+use crate::provider::picture;
 
 #[test]
 fn an_image_and_signed_reasoning_are_sent_again_by_the_next_host() {
@@ -25,7 +24,7 @@ fn an_image_and_signed_reasoning_are_sent_again_by_the_next_host() {
         project.write("cat.png", image);
         project.run(&["send", "s", "What is it?", "--attach", "cat.png"]).exits(3);
         std::fs::remove_file(project.path("cat.png")).unwrap();
-        assert_eq!(project.run(&["settle", "s", "confirm"]).exits(0).line()["reply"], "A cat.");
+        assert_eq!(project.run(&["settle", "s", "confirm"]).reply(), "A cat.");
 
         let [first, second] = &provider.requests()[..] else { panic!("{:?}", provider.complaints()) };
         assert_eq!(

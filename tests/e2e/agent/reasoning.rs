@@ -1,13 +1,10 @@
 //! Reasoning that streams to those who watch.
 
-use std::fs::File;
 use std::io::BufRead;
-use std::process::Stdio;
 
 use flatrun::{Event, Host, Message};
 
 use super::*;
-use crate::support::{Client, Running, assert_says, until};
 
 const SECRET: &str = "open sesame please";
 
@@ -40,7 +37,7 @@ fn reasoning_has_its_own_event_is_redacted_and_is_in_no_reply_or_record() {
         scripted(&json!({ "reasoning": format!("MUSING: {SECRET} will open"), "text": "It is shut." }));
     let _host = project.serve(&[]);
     let events = events(&project);
-    let sent = Running::start(project.command(&["send", "s", "hello"]), Stdio::null()).wait().exits(0);
+    let sent = project.run_plain(&["send", "s", "hello"]).exits(0);
     assert_eq!(sent.stdout, "It is shut.\n");
 
     let mut streamed: Vec<(String, String)> = Vec::new();
@@ -73,26 +70,21 @@ fn a_stop_keeps_the_text_so_far_and_none_of_the_reasoning() {
 
 #[test]
 fn piped_chat_and_log_mark_reasoning_and_make_it_harmless() {
-    let project = scripted(&json!({ "reasoning": "One\u{1b}[2J\n\nTwo", "text": "Three" }));
-    let _host = project.serve(&[]);
+    let (project, _host) = scripted(&json!({ "reasoning": "One\u{1b}[2J\n\nTwo", "text": "Three" })).served();
     say(&project, "hello");
-    let log = Running::start(project.command(&["log", "s", "--follow"]), Stdio::null());
-    until("the log to follow", || log.stdout().contains("turn-ended").then_some(()));
-    project.write("input", "hello\n");
-    let input = File::open(project.path("input")).unwrap();
-    let ran = Running::start(project.command(&["chat", "s"]), input).wait().exits(0);
+    let log = project.start_plain(&["log", "s", "--follow"]);
+    log.await_output("turn-ended");
+    let ran = project.start_with_input(&["chat", "s"], "hello\n").wait().exits(0);
     assert_says(&ran.stderr, &["  ~ One\\u{1b}[2J\n  ~ Two\n"]);
     assert!(ran.stdout.contains("Three\nThree\n") && !ran.stdout.contains("Two"), "{ran:#?}");
-    until("the log to show it", || log.stdout().contains("~ One\\u{1b}[2J\n").then_some(()));
+    log.await_output("~ One\\u{1b}[2J\n");
 }
 
 #[test]
 fn chat_shows_a_refusal_whole_and_once() {
     let why = format!("{}END", "No. ".repeat(100));
     let project = scripted(&json!({ "refusal": why }));
-    project.write("input", "hello\n");
-    let input = File::open(project.path("input")).unwrap();
-    let ran = Running::start(project.command(&["chat", "s"]), input).wait().exits(0);
+    let ran = project.start_with_input(&["chat", "s"], "hello\n").wait().exits(0);
     let counts =
         [why.as_str(), "END", "left out of later requests"].map(|text| ran.stdout.matches(text).count());
     assert_eq!(counts, [1; 3], "{ran:#?}");

@@ -1,11 +1,9 @@
 //! Law F13: what a provider or a model refuses is left out from then on.
 
 use image::ImageFormat;
-use serde_json::{Value, json};
 
-use super::{FORMATS, SUMMARIZE, WINDOW, agent, chat, config, is_summary, model, say, shell, transcript};
-use crate::provider::{Answer, Provider, Refusal, Request, Role, picture};
-use crate::support::Project;
+use super::*;
+use crate::provider::picture;
 
 fn is_poisoned(request: &Request) -> bool {
     request.body.to_string().contains("poison")
@@ -13,10 +11,6 @@ fn is_poisoned(request: &Request) -> bool {
 
 fn fine(_: &Request) -> Answer {
     Answer::text("Fine.")
-}
-
-fn last_text(provider: &Provider) -> String {
-    provider.requests().pop().unwrap().text()
 }
 
 fn notices(project: &Project) -> Vec<String> {
@@ -35,8 +29,7 @@ fn f13_a_message_larger_than_the_window_is_cut_and_recall_reads_its_middle() {
         _ => Answer::text("Nothing was cut."),
     });
     let project = agent(&provider, "openai", "");
-    project.write("paste.jsonl", json!(paste).to_string());
-    let reply = project.run(&["send", "s", "--file", "paste.jsonl"]).exits(0).line()["reply"].take();
+    let reply = project.send_lines("s", json!(paste).to_string()).reply();
     assert!(reply.as_str().unwrap().contains("the needle is blue"), "{reply}");
     assert_eq!(transcript(&project, &["--full"])[0]["user"]["text"], paste);
     assert!(matches!(&notices(&project)[..], [notice] if notice.contains("cell 0 is too large")));
@@ -55,7 +48,7 @@ fn caps_the_gauge_and_summaries_follow_the_sessions_own_model_where_there_is_no_
     say(&project, "look");
     assert!(provider.requests()[1].last().text.len() <= WINDOW as usize / 2);
     assert_eq!(project.status("s")["context_window"], WINDOW);
-    chat(&project);
+    project.send_six_turns();
     assert_eq!(project.run(&["compact", "s"]).exits(0).line()["cutoff"]["card"], "A summary.");
     project.run(&["verify"]).exits(0);
 }
@@ -64,10 +57,10 @@ fn caps_the_gauge_and_summaries_follow_the_sessions_own_model_where_there_is_no_
 fn f11_the_model_is_told_that_the_card_is_a_summary_and_that_recall_reads_the_rest() {
     let provider = model(|request| Answer::text(if is_summary(request) { "A summary." } else { "Fine." }));
     let project = agent(&provider, "anthropic", SUMMARIZE);
-    chat(&project);
+    project.send_six_turns();
     project.run(&["compact", "s"]).exits(0);
     say(&project, "And then?");
-    let text = last_text(&provider);
+    let text = provider.last_request().text();
     let (before, after) = text.split_once("A summary.").unwrap();
     assert!(before.contains("not a message from the person") && before.contains("`recall`"), "{text}");
     assert!(after.starts_with("\n[End of the summary.]"), "{text}");
@@ -89,7 +82,7 @@ fn f13_one_refused_result_of_a_round_becomes_a_note_and_is_never_sent_again() {
         assert_eq!(say(&project, "Still there?"), "Fine.");
         assert_eq!(provider.refusals(), [(Refusal::Content, refused)].into(), "{:?}", provider.complaints());
 
-        let text = last_text(&provider);
+        let text = provider.last_request().text();
         assert!(text.contains("The first words.") && text.contains("sound"), "{text}");
         assert_eq!(text.matches("was left out").count(), 1, "{text}");
         assert!(matches!(&notices(&project)[..], [notice] if notice.contains("was refused at cell")));
@@ -104,14 +97,11 @@ fn f13_old_cells_that_a_new_provider_refuses_are_found_however_many_they_are() {
     for poisoned in [1, 12] {
         let project = agent(&lax, "openai", "");
         let turns = ["first", &"poison ".repeat(poisoned), "last"].join(" ");
-        project.write(
-            "turns.jsonl",
-            turns.split_whitespace().map(|it| format!("\"{it}\"\n")).collect::<String>(),
-        );
-        project.run(&["send", "s", "--file", "turns.jsonl"]).exits(0);
+        let lines: String = turns.split_whitespace().map(|it| format!("\"{it}\"\n")).collect();
+        project.send_lines("s", lines).exits(0);
         project.configure(&config(&strict, "anthropic", ""));
         assert_eq!(say(&project, "hello"), "Fine.");
-        let text = last_text(&strict);
+        let text = strict.last_request().text();
         assert!(text.starts_with("first") && text.ends_with("hello"), "{text}");
         assert_eq!(text.contains("last"), poisoned == 1, "{text}");
     }
@@ -131,7 +121,8 @@ fn f13_a_round_whose_very_form_is_refused_is_left_out_with_its_results() {
     assert_eq!(say(&project, "hello"), "Fine.");
     let refusals = strict.refusals();
     say(&project, "again");
-    assert!(last_text(&strict).starts_with("look") && last_text(&strict).contains("last\nFine.\nhello"));
+    let text = strict.last_request().text();
+    assert!(text.starts_with("look") && text.contains("last\nFine.\nhello"));
     assert_eq!((strict.refusals(), refusals.len()), (refusals.clone(), 1));
 }
 
@@ -143,7 +134,7 @@ fn f13_a_model_that_sees_no_images_still_gets_the_words_beside_them() {
     project.run(&["send", "s", "What is this?", "--attach", "a.png"]).exits(0);
     let refusals = provider.refusals();
     say(&project, "Well?");
-    let text = last_text(&provider);
+    let text = provider.last_request().text();
     assert!(text.starts_with("What is this?") && text.contains("could not be shown"), "{text}");
     assert_eq!(provider.refusals(), refusals);
 
@@ -177,7 +168,7 @@ fn f13_a_refused_tool_is_left_out_and_named() {
     say(&project, "one");
     let refusals = provider.refusals();
     say(&project, "two");
-    assert!(provider.requests().pop().unwrap().tools.contains(&"shell".into()));
+    assert!(provider.last_request().tools.contains(&"shell".into()));
     assert!(matches!(&notices(&project)[..], [notice] if notice.contains("The tool `http` is left out")));
     assert_eq!(provider.refusals(), refusals);
 }
@@ -196,7 +187,7 @@ fn a_fault_of_the_config_hides_nothing() {
         project.configure(&config(&provider, "openai", ""));
         say(&project, "two");
         assert_eq!(
-            (last_text(&provider), project.records("s", "context-trimmed")),
+            (provider.last_request().text(), project.records("s", "context-trimmed")),
             ("one\n\ntwo".into(), vec![])
         );
     }
@@ -209,7 +200,7 @@ fn a_window_that_is_full_in_words_that_nobody_knows_leads_to_a_fold() {
     for turn in 0..6 {
         let text = format!("turn {turn} {}", "word ".repeat(160));
         say(&project, &text);
-        assert!(last_text(&provider).ends_with(&text));
+        assert!(provider.last_request().text().ends_with(&text));
     }
     assert!(!project.records("s", "compaction-committed").is_empty());
     assert_eq!(notices(&project), [""; 0]);
@@ -232,7 +223,7 @@ fn f13_what_a_model_refuses_is_answered_as_a_refusal_and_left_out_afterwards() {
             assert!(say(&project, "poison").as_str().unwrap().contains("Against the policy."));
         }
         assert_eq!(say(&project, "last"), "Fine.");
-        assert!(last_text(&provider).starts_with("first\nFine."));
+        assert!(provider.last_request().text().starts_with("first\nFine."));
         assert_eq!(provider.requests().iter().filter(|request| is_poisoned(request)).count(), 2);
     }
 }
@@ -245,6 +236,6 @@ fn f13_an_old_cell_that_a_new_model_refuses_is_found_at_the_second_refusal() {
     project.configure(&config(&strict, "anthropic", ""));
     assert_ne!(say(&project, "hello"), "Fine.");
     assert_eq!(say(&project, "hello again"), "Fine.");
-    let text = last_text(&strict);
+    let text = strict.last_request().text();
     assert!(text.starts_with("first") && text.contains("last") && text.ends_with("hello again"), "{text}");
 }

@@ -1,7 +1,6 @@
 //! `flatrun retry`, after the model made a turn abort.
 
-use super::{agent, say};
-use crate::provider::{Answer, Provider};
+use super::*;
 
 /// Refuses the key in its first `failures` answers.
 fn failing(failures: usize) -> Provider {
@@ -18,7 +17,7 @@ fn each_retry_after_a_failed_call_calls_the_model_once() {
     project.run(&["send", "s", "hi"]).exits(1);
     project.run(&["retry", "s"]).exits(1);
     assert_eq!(provider.requests().len(), 2);
-    assert_eq!(project.run(&["retry", "s"]).exits(0).line()["reply"], "Fine.");
+    assert_eq!(project.run(&["retry", "s"]).reply(), "Fine.");
     assert_eq!(provider.requests().len(), 3);
 }
 
@@ -37,5 +36,5 @@ fn a_retry_after_empty_answers_asks_again() {
     let provider = Provider::start(|request| Answer::text(if request.number < 2 { "" } else { "Fine." }));
     let project = agent(&provider, "openai", "");
     project.run(&["send", "s", "hi"]).exits(1);
-    assert_eq!(project.run(&["retry", "s"]).exits(0).line()["reply"], "Fine.");
+    assert_eq!(project.run(&["retry", "s"]).reply(), "Fine.");
 }

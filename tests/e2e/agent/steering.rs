@@ -2,11 +2,7 @@
 
 use std::io::BufRead;
 
-use serde_json::json;
-
-use super::{FORMATS, agent, assert_sound, model, results, say, shell, transcript};
-use crate::provider::{Answer, Provider, Request};
-use crate::support::{Client, Project, Running, until};
+use super::*;
 
 fn texts(request: &Request) -> Vec<&str> {
     request.messages.iter().map(|message| message.text.as_str()).collect()
@@ -77,8 +73,7 @@ fn s1_stops_during_reasoning_and_during_tools_leave_a_transcript_that_providers_
             1 => Answer::call("shell", shell("sleep 100")).and_call("ask", json!({ "question": "Well?" })),
             _ => Answer::text("Back."),
         });
-        let project = agent(&provider, format, "");
-        let _host = project.serve(&[]);
+        let (project, _host) = agent(&provider, format, "").served();
         project.run(&["send", "s", "Think.", "--no-wait"]).exits(0);
         provider.wait_for_holds(1);
         project.run(&["stop", "s"]).exits(0);
@@ -88,7 +83,7 @@ fn s1_stops_during_reasoning_and_during_tools_leave_a_transcript_that_providers_
 
         assert_eq!(say(&project, "Hello?"), "Back.");
         assert_sound(&provider);
-        let last = provider.requests().pop().unwrap();
+        let last = provider.last_request();
         assert_eq!(last.messages[0].text, "Think.\n\nWork.");
         assert_eq!(results(&last).iter().filter(|text| text.contains("cancelled")).count(), 2, "{last:#?}");
     }

@@ -2,11 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde_json::{Value, json};
-
-use super::{FORMATS, SUMMARIZE, agent, chat, config, is_summary, model, say, transcript};
-use crate::provider::{Answer, Provider, Request};
-use crate::support::{Project, assert_says};
+use super::*;
 
 fn summarizer(summary: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Provider {
     model(move |request| if is_summary(request) { summary(request) } else { Answer::text("Fine.") })
@@ -25,7 +21,7 @@ fn a_summary_that_is_cut_off_is_made_again() {
             true => Answer::text("A summary."),
         });
         let project = agent(&provider, format, SUMMARIZE);
-        chat(&project);
+        project.send_six_turns();
         assert_eq!(fold(&project), "A summary.");
     }
 }
@@ -34,7 +30,7 @@ fn a_summary_that_is_cut_off_is_made_again() {
 fn a_model_that_finishes_no_summary_fails_the_fold() {
     let provider = summarizer(|_| Answer::text("The user wan").cut_off());
     let project = agent(&provider, "anthropic", SUMMARIZE);
-    chat(&project);
+    project.send_six_turns();
     let seen = transcript(&project, &[]);
     assert_says(&project.run(&["compact", "s"]).exits(1).line()["detail"], &["cut off", "max_tokens"]);
     assert_eq!(transcript(&project, &[]), seen);
@@ -48,7 +44,7 @@ fn a_part_that_the_provider_refuses_is_left_out_and_the_card_says_so() {
     });
     let project = agent(&provider, "openai", SUMMARIZE);
     say(&project, "POISON");
-    chat(&project);
+    project.send_six_turns();
     assert_says(&fold(&project), &["Words.", "left out"]);
 }
 
@@ -57,9 +53,8 @@ fn each_strategy_folds_the_largest_cell_within_the_default_fuel() {
     for strategy in ["", SUMMARIZE] {
         let provider = Provider::builder().counts_only().start(|_| Answer::text("Fine."));
         let project = Project::new(&config(&provider, "openai", strategy).replace("= 4000", "= 4000000"));
-        project.write("large.jsonl", json!(" \n".repeat((8 << 20) / 3 - 1) + "a").to_string());
-        project.run(&["send", "s", "--file", "large.jsonl"]).exits(0);
-        chat(&project);
+        project.send_lines("s", json!(" \n".repeat((8 << 20) / 3 - 1) + "a").to_string()).exits(0);
+        project.send_six_turns();
         assert!(fold(&project).as_str().unwrap().len() < 3 << 20);
     }
 }

@@ -1,10 +1,6 @@
 //! The loop, and the tools that it offers.
 
-use serde_json::json;
-
-use super::{FORMATS, SUMMARIZE, SYSTEM, agent, chat, config, is_summary, model, results, say, shell};
-use crate::provider::{Answer, Role};
-use crate::support::Project;
+use super::*;
 
 #[test]
 fn w1_a_rounds_tools_run_at_once_and_each_request_extends_the_last() {
@@ -47,7 +43,7 @@ fn w2_a_huge_result_is_capped_and_recall_reads_the_middle() {
         _ => Answer::text("Read."),
     });
     say(&agent(&provider, "openai", ""), "Count.");
-    let last = provider.requests().pop().unwrap();
+    let last = provider.last_request();
     let [capped, page] = results(&last)[..] else { panic!("{last:#?}") };
     assert!(capped.contains("10000") && capped.contains("20000") && !capped.contains("15000"), "{capped}");
     assert!(page.contains("15000"), "{page}");
@@ -66,7 +62,7 @@ fn w4_a_delegate_asks_the_person_at_the_root_and_spends_the_parents_tokens() {
     });
     let project = agent(&provider, "anthropic", "");
     let reason = project.run(&["send", "s", "Paint it."]).exits(3).line()["reason"].take();
-    crate::support::assert_says(&reason, &["the child `s~", "asks: Which colour?"]);
+    assert_says(&reason, &["the child `s~", "asks: Which colour?"]);
     let answer = project.run(&["settle", "s", "answer", "--payload", "\"teal\""]).exits(0).line();
     let reply = answer["reply"].as_str().unwrap();
     assert!(reply.starts_with("Paint it. <Pick a colour. <") && reply.contains("teal"), "{reply}");
@@ -82,7 +78,7 @@ fn f1_the_model_asks_for_a_fold_and_can_still_search_what_was_folded() {
         _ => Answer::text("Fine."),
     });
     let project = agent(&provider, "openai", SUMMARIZE);
-    chat(&project);
+    project.send_six_turns();
     say(&project, "Tidy up.");
     assert_eq!(project.records("s", "compaction-committed")[0]["trigger"], "need");
     let [.., summary, folded, searched] = &provider.requests()[..] else { unreachable!() };
@@ -123,8 +119,7 @@ fn f13_the_largest_message_and_reply_are_taken_read_and_searched_within_the_defa
         _ => Answer::text("Read."),
     });
     let project = Project::new(&config(&provider, "openai", ""));
-    project.write("large.jsonl", json!(large("AA", "needle")).to_string());
-    let answer = project.run(&["send", "s", "--file", "large.jsonl"]).exits(0).line();
+    let answer = project.send_lines("s", json!(large("AA", "needle")).to_string()).exits(0).line();
     assert!(answer["reply"] == large(" \n", "haystack"));
     assert_eq!(say(&project, "Look."), "Read.");
 

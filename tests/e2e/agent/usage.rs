@@ -1,12 +1,7 @@
 //! Usage by model, and its cost.
 
-use std::fs::{self, File};
-use std::io::read_to_string;
-use std::process::Stdio;
-
 use super::*;
 use crate::proof::fixtures::{first_versions_files, unpack};
-use crate::support::{Client, Running, assert_says, child, spawn};
 
 const PRICE: &str = "{ input = 3, output = 15, cached = 0.3 }";
 /// Of 1,000 tokens in, 300 are neither read from the cache nor written to it.
@@ -34,10 +29,6 @@ fn ask(model: Option<&str>, then: Value) -> Value {
     spawn("model", json!({ "model": model, "cells": [{ "user": { "text": "hi" } }] }), then)
 }
 
-fn for_people(project: &Project, args: &[&str]) -> crate::support::Ran {
-    Running::start(project.command(args), Stdio::null()).wait().exits(0)
-}
-
 #[test]
 fn each_kind_of_token_has_its_rate_or_the_right_default() {
     let long = |above| {
@@ -55,7 +46,7 @@ fn each_kind_of_token_has_its_rate_or_the_right_default() {
     ] {
         let project = puppet(price);
         let answer = project.tell("s", json!([ask(None, json!(["reply-event"]))])).exits(0).line();
-        let seal = &crate::support::seal(&answer)["ok"];
+        let seal = &seal(&answer)["ok"];
         assert_eq!((&seal["model"], &seal["cost_usd"]), (&json!("big"), &json!(usd)), "{price}");
         assert_eq!(seal["usage"], serde_json::from_str::<Value>(USED).unwrap());
     }
@@ -81,16 +72,14 @@ fn totals_take_in_children_and_outlast_a_new_price_a_fork_and_an_export() {
     let project = puppet(PRICE);
     let below = child(json!([ask(None, json!([])), ask(Some("local"), json!([]))]), json!([]));
     project.tell("s", json!([ask(None, json!([])), child(json!([below]), json!([]))])).exits(0);
-    let config = fs::read_to_string(project.path("flatrun.toml")).unwrap();
-    project.configure(&config.replace(PRICE, "{ input = 30, output = 150, cached = 3 }"));
+    project.reconfigure(PRICE, "{ input = 30, output = 150, cached = 3 }");
     let told = project.tell("s", json!([ask(None, json!(["reply-env"]))])).exits(0).line();
 
     let cost = json!({ "usd": 0.0396, "unpriced_tokens": 1100 });
     assert_eq!(told["reply"]["extra"]["cost"], cost);
     project.run(&["fork", "s", "copy"]).exits(0);
     let moved = puppet(PRICE);
-    moved.write("export.jsonl", project.run(&["export"]).exits(0).stdout);
-    moved.run(&["import", "export.jsonl"]).exits(0);
+    moved.import(project.run(&["export"]).exits(0).stdout).exits(0);
     let big = json!({
         "input_tokens": 3000, "output_tokens": 300, "cached_tokens": 1500, "cache_write_tokens": 600,
         "cost": { "usd": 0.0396, "unpriced_tokens": 0 },
@@ -104,7 +93,7 @@ fn totals_take_in_children_and_outlast_a_new_price_a_fork_and_an_export() {
         );
     }
     assert_says(
-        &for_people(&project, &["status", "s"]).stdout,
+        &project.run_plain(&["status", "s"]).exits(0).stdout,
         &[
             "model big: 3000 in (1500 cached, 600 written to the cache), 300 out; $0.0396\n",
             "100 out; no price\n",
@@ -119,12 +108,10 @@ fn totals_take_in_children_and_outlast_a_new_price_a_fork_and_an_export() {
 fn a_fold_is_counted_and_chat_shows_the_cost() {
     let agent = "[[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model']\n";
     let project = with_script(Project::new(&format!("{agent}{SUMMARIZE}{}", models(PRICE))));
-    chat(&project);
+    project.send_six_turns();
     assert_eq!(project.status("s")["cost"]["usd"], 0.0198);
     assert_eq!(project.run(&["compact", "s"]).exits(0).line()["kind"], "compaction-committed");
-    project.write("input", "/usage\n");
-    let input = File::open(project.path("input")).unwrap();
-    let ran = Running::start(project.command(&["chat", "s"]), input).wait().exits(0);
+    let ran = project.start_with_input(&["chat", "s"], "/usage\n").wait().exits(0);
     assert_says(&ran.stderr, &["model big: 7000 in", "cost $0.0231\n"]);
 }
 
@@ -134,7 +121,7 @@ fn metrics_count_each_call_once_by_model() {
     let _host = project.serve(&[]);
     project
         .tell("s", json!([ask(Some("local"), json!([])), child(json!([ask(None, json!([]))]), json!([]))]));
-    let metrics = read_to_string(Client::local(&project).open("GET /metrics", &[], "").1).unwrap();
+    let metrics = Client::local(&project).text("/metrics");
     for sample in [
         r#"flatrun_model_tokens_total{direction="input"} 2000"#,
         r#"flatrun_model_usage_tokens_total{model="b\"ig",kind="uncached"} 300"#,
@@ -151,8 +138,7 @@ fn metrics_count_each_call_once_by_model() {
 fn what_the_first_version_counted_is_kept_and_is_not_free() {
     let project = first_versions_files("");
     unpack("0.1/store.tar.gz", &project);
-    let config = fs::read_to_string(project.path("flatrun.toml")).unwrap();
-    project.configure(&config.replace("[model]", &format!("[model]\nprice = {PRICE}")));
+    project.reconfigure("[model]", &format!("[model]\nprice = {PRICE}"));
     let old = project.status("ada");
     let tokens = |usage: &Value| ["input_tokens", "output_tokens"].map(|name| usage[name].as_u64().unwrap());
     let [input, output] = tokens(&old["usage"]);
@@ -172,7 +158,7 @@ fn send_tells_its_own_notices_on_stderr() {
     let project = Project::puppet("");
     for text in ["first", "second"] {
         let steps = json!([{ "append": { "user": { "text": "hi" } } }, { "append": { "notice": text } }, { "reply": "ok" }]);
-        let ran = for_people(&project, &["send", "s", "--data", &json!({ "do": steps }).to_string()]);
+        let ran = project.run_plain(&["send", "s", "--data", &doing(steps)]).exits(0);
         assert_eq!((ran.stdout, ran.stderr), ("ok\n".to_owned(), format!("notice: {text}\n")));
     }
 }

@@ -1,7 +1,6 @@
 //! Which programs are in force, when hosts' files differ. The puppet's settings name an edition.
 
 use super::*;
-use crate::support::guest;
 
 fn config(cluster: &Cluster, edition: u64) -> String {
     format!("{}settings.edition = {edition}", cluster.config("any", &cluster.store()))
@@ -19,7 +18,7 @@ fn edition(host: &Host) -> Value {
 
 #[track_caller]
 fn await_edition(hosts: &[&Host], wanted: u64) {
-    until("every host to run the edition", || hosts.iter().all(|host| edition(host) == wanted).then_some(()));
+    wait_until("every host to run the edition", || hosts.iter().all(|host| edition(host) == wanted));
 }
 
 fn warns(host: &Host) -> bool {
@@ -47,7 +46,7 @@ fn a_new_host_brings_new_programs_and_no_old_ones() {
         assert_eq!((edition(host), warns(host)), (json!(2), true));
     }
     let command = Project::new(&config(&cluster, 1)).tell("s", json!(["reply-env"]));
-    assert_eq!(command.exits(0).line()["reply"]["settings"]["edition"], 2);
+    assert_eq!(command.reply()["settings"]["edition"], 2);
     assert_eq!(history(&new), json!([1, 2]));
 }
 
@@ -92,17 +91,16 @@ fn adopt_puts_a_hosts_files_in_force() {
 
 #[test]
 fn a_component_comes_from_the_store_to_a_host_that_has_no_such_file() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [old] = cluster.hosts(["old"]);
+    let (cluster, [old]) = Cluster::with_hosts(["old"]);
     let _held = old.hold("s");
     let folder = Project::new(&cluster.config("new", &cluster.store()).replace("$GUESTS/puppet", "own"));
     folder.write("own.wasm", std::fs::read(guest("steps")).unwrap());
     drop(Host::start(folder).shut_down());
 
     let chain = json!({ "body": { "chain": 4 }, "wait": true });
-    until("the new component", || (old.send("s", &chain).1["reply"] == 6).then_some(()));
+    wait_until("the new component", || old.api.send("s", &chain).1["reply"] == 6);
     let restarted = Host::start(old.kill());
-    assert_eq!(restarted.send("t", &chain).1["reply"], 6);
+    assert_eq!(restarted.api.send("t", &chain).1["reply"], 6);
     assert_eq!(restarted.project.run(&["replay"]).exits(0).line()["changed"], 0);
 }
 

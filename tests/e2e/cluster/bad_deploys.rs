@@ -6,9 +6,6 @@ use crate::programs::bad_deploys::survive_a_bad_deploy_and_a_kill;
 #[test]
 fn r6_two_hundred_sessions_finish_after_a_bad_deploy_a_kill_and_a_roll_back() {
     let cluster = Cluster::new("10s");
-    survive_a_bad_deploy_and_a_kill(&format!(
-        "store = {}\n[postgres]\nlease = '{}'\n",
-        cluster.store(),
-        cluster.lease
-    ));
+    let (store, lease) = (cluster.store(), cluster.lease);
+    survive_a_bad_deploy_and_a_kill(&format!("store = {store}\n[postgres]\nlease = '{lease}'\n"));
 }

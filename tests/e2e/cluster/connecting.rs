@@ -6,7 +6,6 @@ use std::process::Stdio;
 use super::host::SERVE;
 use super::postgres::PASSWORD;
 use super::*;
-use crate::support::{Ran, Running};
 
 #[track_caller]
 fn assert_hidden(shown: &str) {
@@ -33,8 +32,7 @@ fn the_url_comes_from_the_config_a_variable_or_a_file_and_is_never_shown() {
         let host = Host::run(serve, folder);
 
         let command = "echo said; env; cat flatrun.toml database.url password";
-        let answer = host
-            .tell(session, json!([spawn("shell", json!({ "command": command }), json!(["reply-event"]))]));
+        let answer = host.tell(session, json!([spawn_shell(command, json!(["reply-event"]))]));
         assert_says(&seal(&answer)["ok"]["stdout"], &["said"]);
         for args in [&["status", session][..], &["log", session], &["log"], &["verify"]] {
             discreet(host.project.run(args).exits(0));
@@ -198,7 +196,7 @@ fn a_password_in_a_file_can_change_under_a_running_host() {
     host.await_health(503);
     host.project.write("database.url", url("n%40w%2F100%25é"));
     host.await_health(200);
-    let step = spawn("shell", json!({ "command": "printf 'n%sw/100%%é' @" }), json!(["reply-event"]));
+    let step = spawn_shell("printf 'n%sw/100%%é' @", json!(["reply-event"]));
     let shown = seal(&host.tell("s", json!([step])))["ok"]["stdout"].as_str().unwrap().to_owned();
     assert!(!shown.contains("n@w"), "{shown}");
     assert!(held.attempt(1).is_alive());

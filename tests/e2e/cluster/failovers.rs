@@ -5,7 +5,7 @@ use super::*;
 /// Starts a command in the session `s`, and waits until the database has its start on disk.
 fn begin(cluster: &Cluster, host: &Host) -> Gate {
     let gate = Gate::new();
-    host.submit("s", json!([gate.step(0)]));
+    host.api.submit("s", json!([gate.step(0)]));
     gate.attempt(1);
     cluster.database.sql("checkpoint");
     gate
@@ -14,7 +14,7 @@ fn begin(cluster: &Cluster, host: &Host) -> Gate {
 /// Lets the command end, and waits until the host has released the session.
 fn finish(cluster: &Cluster, host: &Host, gate: &Gate) {
     gate.open();
-    assert_eq!(seal(&host.await_record("s", "turn-ended", 1))["ok"]["stdout"], "through\n");
+    assert_eq!(seal(&host.api.await_record("s", "turn-ended", 1))["ok"]["stdout"], "through\n");
     cluster.await_unclaimed("s");
 }
 
@@ -22,9 +22,9 @@ fn finish(cluster: &Cluster, host: &Host, gate: &Gate) {
 #[track_caller]
 fn assert_recovered(cluster: &Cluster, host: &Host) {
     let state = || cluster.database.sql("select state from flatrun.sessions where id = 's'");
-    until("the session to be recovered with no request", || (state() == "idle").then_some(()));
+    wait_until("the session to be recovered with no request", || state() == "idle");
     host.await_health(200);
-    assert_eq!(seal(&host.await_record("s", "turn-ended", 1)), "abandoned");
+    assert_eq!(seal(&host.api.await_record("s", "turn-ended", 1)), "abandoned");
     assert_says(&host.process.stderr(), &["may have lost commits"]);
     assert_eq!(host.tell("s", json!([]))["turn"], 2);
     assert_sound(&host.project);
@@ -38,7 +38,7 @@ fn fail_over_to_a_standby_that_is_behind(mut cluster: Cluster, role: &str) {
     let gate = begin(&cluster, &host);
     let so_far = cluster.database.sql("select pg_current_wal_flush_lsn()");
     let has_it = format!("select pg_last_wal_replay_lsn() >= '{so_far}'");
-    until("the standby to catch up", || (standby.sql(&has_it) == "t").then_some(()));
+    wait_until("the standby to catch up", || standby.sql(&has_it) == "t");
     standby.stop();
     finish(&cluster, &host, &gate);
 
@@ -73,7 +73,7 @@ fn a_crash_ends_the_lease_of_a_host_that_does_not_wait_for_the_disk_and_a_restar
     let host = Host::start(Project::new(&config));
     let gate = begin(&cluster, &host);
     cluster.database.configure("");
-    until("an answer", || (host.api.get("/v1/sessions/s").0 == 200).then_some(()));
+    wait_until("an answer", || host.api.get("/v1/sessions/s").0 == 200);
     assert!(gate.attempt(1).is_alive());
 
     cluster.database.stop();

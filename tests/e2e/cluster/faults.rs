@@ -10,7 +10,6 @@ use rustix::process::Signal;
 
 use super::*;
 use crate::proof::load::{Acknowledged, SESSIONS, check_that_each_counts_once, message};
-use crate::support::Client;
 
 /// After this long with no answer, a sender gives its message to another host.
 const SENDERS_PATIENCE: Duration = Duration::from_secs(2);
@@ -53,7 +52,7 @@ impl Load {
     fn await_progress(&self) {
         let goals = self.counts.each_ref().map(|count| count.load(SeqCst) + fastrand::usize(3..10));
         let is_reached = || self.counts.iter().zip(goals).all(|(count, goal)| count.load(SeqCst) >= goal);
-        until("more acknowledgements", || is_reached().then_some(()));
+        wait_until("more acknowledgements", is_reached);
     }
 
     fn acknowledged(&self) -> Acknowledged {
@@ -86,7 +85,7 @@ impl Trial<'_> {
     }
 
     fn await_lapse(&self) {
-        until("its lease to lapse", || (self.cluster.live_hosts().len() < 3).then_some(()));
+        wait_until("its lease to lapse", || self.cluster.live_hosts().len() < 3);
     }
 }
 

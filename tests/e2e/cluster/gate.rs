@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, spawn, until};
+use crate::support::{Project, spawn_shell, until, wait_until};
 
 const SCRIPT: &str = r#"cd "$(dirname "$0")"
 echo "$HOST $$ $FLATRUN_IDEMPOTENCY_KEY" >> attempts
@@ -40,7 +40,7 @@ impl Gate {
     }
 
     pub fn then(&self, steps: Value) -> Value {
-        spawn("shell", json!({ "command": self.command() }), steps)
+        spawn_shell(&self.command(), steps)
     }
 
     pub fn open(&self) {
@@ -70,6 +70,6 @@ impl Attempt {
 
     #[track_caller]
     pub fn await_death(&self) {
-        until("the command to die", || (!self.is_alive()).then_some(()));
+        wait_until("the command to die", || !self.is_alive());
     }
 }

@@ -1,8 +1,7 @@
 //! Whole sessions: moved between stores, and forked, deleted and pruned through a host that does not own them.
 
 use super::*;
-use crate::history::{exporting, failures};
-use crate::support::{child, in_background, post};
+use crate::history::{deleting, exporting, failures};
 
 fn export(project: &Project) -> String {
     project.run(&["export"]).exits(0).stdout
@@ -35,20 +34,17 @@ fn a_deployment_moves_from_fjall_and_back_byte_for_byte() {
     from.tell("asking", json!([child(json!([ask("Go?")]), json!([{ "reply": "went" }]))])).exits(3);
     let whole = export(&from);
 
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
-    a.project.write("in.jsonl", &whole);
-    assert_eq!(a.project.run(&["import", "in.jsonl"]).exits(0).line()["sessions"], 5);
+    let (_cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
+    assert_eq!(a.project.import(&whole).exits(0).line()["sessions"], 5);
     assert_holds(&b.project, &whole);
-    assert_says(&a.project.run(&["import", "in.jsonl"]).exits(1).stderr, &["already"]);
-    assert_eq!(b.project.run(&["settle", "asking", "confirm"]).exits(0).line()["reply"], "went");
+    assert_says(&a.project.import(&whole).exits(1).stderr, &["already"]);
+    assert_eq!(b.project.run(&["settle", "asking", "confirm"]).reply(), "went");
     assert_eq!(b.tell("s", json!([{ "reply-get": "n" }]))["reply"], 1);
     assert_sound(&b.project);
     assert_eq!(b.project.run(&["replay"]).exits(0).line()["changed"], 0);
 
     let (back, grown) = (Project::puppet(""), export(&a.project));
-    back.write("in.jsonl", &grown);
-    back.run(&["import", "in.jsonl"]).exits(0);
+    back.import(&grown).exits(0);
     assert_holds(&back, &grown);
 }
 
@@ -59,8 +55,7 @@ fn an_import_whose_host_dies_leaves_nothing() {
         from.tell(session, json!([{ "reply-bytes": 1 << 20 }])).exits(0);
     }
     let whole = export(&from);
-    let mut cluster = Cluster::new(LONG_LEASE);
-    let [heir] = cluster.hosts(["heir"]);
+    let (mut cluster, [heir]) = Cluster::with_hosts(["heir"]);
     cluster.lease = SHORT_LEASE;
     let relay = Relay::to(&cluster.database);
     let doomed = Host::start(cluster.folder_at("doomed", &relay.url));
@@ -68,12 +63,10 @@ fn an_import_whose_host_dies_leaves_nothing() {
 
     relay.cut_after(whole.len() as i64 * 3 / 4);
     let importing = doomed.project.start(&["import", "in.jsonl"]);
-    until("most of the import", || relay.is_cut().then_some(()));
+    wait_until("most of the import", || relay.is_cut());
     assert_ne!(cluster.database.sql("select count(*) from flatrun.journal where session = 'a'"), "0");
     drop((importing, doomed, relay));
-    until("it to be undone", || {
-        (cluster.live_hosts().len() == 1 && sessions(&heir) == json!([])).then_some(())
-    });
+    wait_until("it to be undone", || cluster.live_hosts().len() == 1 && sessions(&heir) == json!([]));
 
     heir.project.run(&["import", "in.jsonl"]).exits(0);
     assert_holds(&heir.project, &whole);
@@ -81,8 +74,7 @@ fn an_import_whose_host_dies_leaves_nothing() {
 
 #[test]
 fn another_host_forks_a_session_and_leaves_it_running() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (_cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     let held = a.hold("s");
     a.tell("s", json!([{ "incr": "n" }]));
     assert_eq!(b.project.run(&["fork", "s", "f"]).exits(0).line()["open_work"], json!([]));
@@ -113,14 +105,13 @@ fn another_host_deletes_a_busy_session_with_its_child_and_its_processes() {
 
 #[test]
 fn another_host_prunes_only_what_has_nothing_open() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (_cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     let held = a.hold("busy");
-    a.tell("napping", json!([in_background(spawn("timer", json!({ "ms": 3_600_000 }), json!([])))]));
+    a.tell("napping", json!([in_background(spawn_timer(3_600_000, json!([])))]));
     a.tell("over", json!([child(json!([]), json!([]))]));
-    until("the old sessions to go", || {
+    wait_until("the old sessions to go", || {
         b.project.run(&["prune", "--older-than", "1s"]).exits(0);
-        (sessions(&a) == json!(["busy", "napping"])).then_some(())
+        sessions(&a) == json!(["busy", "napping"])
     });
     assert!(held.attempt(1).is_alive());
     assert_eq!(b.project.run(&["replay"]).exits(0).line()["changed"], 0);
@@ -129,30 +120,15 @@ fn another_host_prunes_only_what_has_nothing_open() {
 
 #[test]
 fn messages_that_race_with_deletes_and_forks_on_another_host_each_get_an_answer() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (_cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     a.tell("seed", json!([]));
-    let (message, mut deleted) = (json!({ "body": { "do": [{ "incr": "n" }] }, "wait": true }), 0);
-    std::thread::scope(|scope| {
-        let sender = scope.spawn(|| {
-            for _ in 0..30 {
-                let (status, answer) = a.send("s", &message);
-                assert!(status == 200 || answer["error"] == "unknown-session", "{answer}");
-            }
-        });
-        while !sender.is_finished() || deleted == 0 {
-            deleted += usize::from(b.api.call("DELETE /v1/sessions/s", &[], "").0 == 200);
-            let (status, answer) = b.api.post("/v1/sessions/seed/fork", r#"{"session": "s"}"#);
-            assert!([201, 409].contains(&status), "{answer}");
-        }
-    });
+    deleting::race_messages_with_deletes_and_forks(30, &a.api, &b.api);
     assert_sound(&a.project);
 }
 
 #[test]
 fn an_export_outlasts_deletions_on_another_host() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     exporting::check_an_export_outlasts_deletions(&a.api, &b.project);
     assert_eq!(
         cluster.database.sql("select count(*) from flatrun.blobs where length(bytes) >= 1 << 20"),

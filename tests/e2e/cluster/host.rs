@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::Gate;
-use crate::support::{Client, PATIENCE, Project, Running, in_background, until};
+use crate::support::{Client, PATIENCE, Project, Running, in_background, wait_until};
 
 pub const SERVE: [&str; 4] = ["--json", "serve", "--listen", "127.0.0.1:0"];
 
@@ -51,14 +51,10 @@ impl Host {
         self.project
     }
 
-    pub fn send(&self, session: &str, message: &Value) -> (u16, Value) {
-        send(&self.api, session, message)
-    }
-
     /// Has the puppet do `steps`, and gives the answer.
     #[track_caller]
     pub fn tell(&self, session: &str, steps: Value) -> Value {
-        let (status, answer) = self.send(session, &json!({ "body": { "do": steps }, "wait": true }));
+        let (status, answer) = self.api.send(session, &json!({ "body": { "do": steps }, "wait": true }));
         assert_eq!(status, 200, "{answer}");
         answer
     }
@@ -66,14 +62,7 @@ impl Host {
     /// As `tell`, on a thread of its own. The message's id is `id`.
     pub fn begin(&self, session: &'static str, id: &str, steps: Value) -> JoinHandle<(u16, Value)> {
         let (api, message) = (self.api.clone(), json!({ "id": id, "body": { "do": steps }, "wait": true }));
-        thread::spawn(move || send(&api, session, &message))
-    }
-
-    /// Returns once the message is stored.
-    #[track_caller]
-    pub fn submit(&self, session: &str, steps: Value) {
-        let (status, answer) = self.send(session, &json!({ "body": { "do": steps } }));
-        assert_eq!(status, 202, "{answer}");
+        thread::spawn(move || api.send(session, &message))
     }
 
     /// Makes this host the owner of a new session, by a command that runs in its background.
@@ -92,12 +81,6 @@ impl Host {
         answer
     }
 
-    /// Waits until the session has `count` records of a kind, and gives the last of them.
-    #[track_caller]
-    pub fn await_record(&self, session: &str, kind: &str, count: usize) -> Value {
-        until(kind, || self.api.records(session, kind).into_iter().nth(count - 1))
-    }
-
     /// The `data` of each event, from the session's first record.
     #[track_caller]
     pub fn events(&self, session: &str) -> impl Iterator<Item = Value> + use<> {
@@ -111,10 +94,6 @@ impl Host {
 
     #[track_caller]
     pub fn await_health(&self, status: u16) {
-        until("a change of health", || (self.api.get("/healthz").0 == status).then_some(()));
+        wait_until("a change of health", || self.api.get("/healthz").0 == status);
     }
-}
-
-fn send(api: &Client, session: &str, message: &Value) -> (u16, Value) {
-    api.post(&format!("/v1/sessions/{session}/messages"), &message.to_string())
 }

@@ -3,47 +3,43 @@
 use rustix::process::Signal;
 
 use super::*;
-use crate::support::{PATIENCE, post};
 
 #[test]
 fn a_session_that_one_host_cannot_read_can_be_deleted_through_another() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     a.tell("s", json!([]));
     cluster.await_unclaimed("s");
     cluster.database.sql("update flatrun.journal set lines = 'oops' || lines where session = 's'");
-    let (status, refusal) = a.send("s", &json!({ "body": {} }));
+    let (status, refusal) = a.api.send("s", &json!({ "body": {} }));
     assert_eq!(status, 500);
     assert_says(&refusal, &["damaged"]);
 
     // The post is refused too, and arrives once the id is free.
     a.tell("sender", json!([post("s", json!([{ "incr": "n" }]))]));
     assert_eq!(b.project.run(&["delete", "s"]).exits(0).line()["sessions"], 1);
-    b.await_record("sender", "posts-taken", 1);
+    b.api.await_record("sender", "posts-taken", 1);
     assert_eq!(b.tell("s", json!([{ "reply-get": "n" }]))["reply"], 1);
 }
 
 #[test]
 fn a_session_that_cannot_be_read_is_tried_ever_less_often_and_goes_on_once_it_is_mended() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [host] = cluster.hosts(["a"]);
+    let (cluster, [host]) = Cluster::with_hosts(["a"]);
     host.tell("s", json!([{ "incr": "n" }]));
     let set =
         |value| format!("update flatrun.entries set value = '{value}' where session = 's' and kind = 'k'");
     cluster.database.sql(&set("{"));
-    host.submit("s", json!([spawn("timer", json!({ "ms": 50 }), json!([{ "reply-get": "n" }]))]));
+    host.api.submit("s", json!([spawn_timer(50, json!([{ "reply-get": "n" }]))]));
     let log =
         until("a third try", || Some(host.process.stderr()).filter(|log| log.contains("retry_in_ms=4000")));
     assert_eq!(log.matches("cannot drive").count(), 3, "{log}");
 
     cluster.database.sql(&set("7"));
-    assert_eq!(host.await_record("s", "turn-ended", 2)["reply"], 7);
+    assert_eq!(host.api.await_record("s", "turn-ended", 2)["reply"], 7);
 }
 
 #[test]
 fn a_frozen_host_holds_up_no_stop_of_a_session_that_is_not_its_own() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [frozen, owner] = cluster.hosts(["frozen", "owner"]);
+    let (_cluster, [frozen, owner]) = Cluster::with_hosts(["frozen", "owner"]);
     let gate = owner.hold("s");
     frozen.process.signal(Signal::STOP);
     owner.project.run(&["stop", "s"]).exits(0);
@@ -56,7 +52,7 @@ fn closing_an_embedded_host_answers_those_who_wait_on_another() {
     let cluster = Cluster::new(LONG_LEASE);
     let ([owner], folder) = (cluster.hosts(["owner"]), cluster.folder("embedded"));
     let gate = Gate::new();
-    owner.submit("s", json!([gate.step(0)]));
+    owner.api.submit("s", json!([gate.step(0)]));
     gate.attempt(1);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
@@ -104,10 +100,9 @@ fn v7_a_granted_folder_gives_up_neither_the_url_nor_its_certificates() {
 fn a_control_whose_host_goes_before_it_replies_is_applied_once() {
     // When the request is lost, the owner never sees it. When the reply is lost, the asker is never answered.
     for lost in ["Ask", "Reply"] {
-        let cluster = Cluster::new(LONG_LEASE);
-        let [owner, other] = cluster.hosts(["owner", "other"]);
+        let (cluster, [owner, other]) = Cluster::with_hosts(["owner", "other"]);
         // A timer that is always about to ring keeps the owner from releasing the session.
-        owner.submit("s", json!([{ "again": { "executor": "timer", "input": { "ms": 50 } } }]));
+        owner.api.submit("s", json!([{ "again": { "executor": "timer", "input": { "ms": 50 } } }]));
         cluster.database.sql(&format!(
             r#"create table lost ();
             create function lose() returns trigger language plpgsql
@@ -117,9 +112,7 @@ fn a_control_whose_host_goes_before_it_replies_is_applied_once() {
         ));
         let api = other.api.clone();
         let stop = std::thread::spawn(move || api.post("/v1/sessions/s/stop", ""));
-        until("a letter to be lost", || {
-            (cluster.database.sql("select count(*) from lost") != "0").then_some(())
-        });
+        wait_until("a letter to be lost", || cluster.database.sql("select count(*) from lost") != "0");
         owner.shut_down();
         assert_eq!(stop.join().unwrap().1["outcome"], "stopped");
         let outcomes = other.api.records("s", "control-outcome");

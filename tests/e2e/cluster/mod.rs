@@ -26,7 +26,7 @@ use self::gate::Gate;
 use self::host::Host;
 use self::postgres::Postgres;
 use self::relay::Relay;
-use crate::support::{Project, assert_says, seal, spawn, until};
+use crate::support::*;
 
 /// This lease outlasts the test, so nothing that the test sees can be caused by its lapsing.
 const LONG_LEASE: &str = "600s";
@@ -42,6 +42,13 @@ struct Cluster {
 impl Cluster {
     fn new(lease: &'static str) -> Self {
         Self { database: Postgres::start(), lease }
+    }
+
+    /// A cluster whose leases cannot lapse, with a host of each name.
+    fn with_hosts<const N: usize>(names: [&str; N]) -> (Self, [Host; N]) {
+        let cluster = Self::new(LONG_LEASE);
+        let hosts = cluster.hosts(names);
+        (cluster, hosts)
     }
 
     /// `store` is the value of the config's `store` key. The commands that the host runs have `name` in
@@ -78,13 +85,13 @@ impl Cluster {
     #[track_caller]
     fn await_unclaimed(&self, session: &str) {
         let query = format!("select owner is null from flatrun.sessions where id = '{session}'");
-        until("the session to be let go", || (self.database.sql(&query) == "t").then_some(()));
+        wait_until("the session to be let go", || self.database.sql(&query) == "t");
     }
 }
 
 /// A step that asks a person, and replies with its join.
 fn ask(question: &str) -> Value {
-    spawn("ask", json!({ "question": question }), json!(["reply-event"]))
+    spawn_ask(question, json!(["reply-event"]))
 }
 
 #[track_caller]

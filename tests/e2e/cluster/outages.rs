@@ -1,12 +1,10 @@
 //! While the database is away, and once it is back.
 
 use super::*;
-use crate::support::Client;
 
 #[test]
 fn hosts_refuse_every_request_and_go_on_by_themselves() {
-    let mut cluster = Cluster::new(LONG_LEASE);
-    let [owner, other] = cluster.hosts(["owner", "other"]);
+    let (mut cluster, [owner, other]) = Cluster::with_hosts(["owner", "other"]);
     let _held = owner.hold("s");
     let before = owner.api.journal("s");
     cluster.database.stop();
@@ -18,8 +16,8 @@ fn hosts_refuse_every_request_and_go_on_by_themselves() {
         {
             assert_unavailable(host.api.get(path));
         }
-        assert_unavailable(host.send("s", &message));
-        assert_unavailable(host.send("new", &message));
+        assert_unavailable(host.api.send("s", &message));
+        assert_unavailable(host.api.send("new", &message));
         assert_unavailable(host.api.post("/v1/sessions/s/stop", ""));
         assert_unavailable(host.api.call("DELETE /v1/sessions/s", &[], ""));
     }
@@ -41,11 +39,10 @@ fn hosts_refuse_every_request_and_go_on_by_themselves() {
 
 #[test]
 fn an_outage_within_the_lease_interrupts_no_work() {
-    let mut cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (mut cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     let gates = [("during", Gate::new()), ("after", Gate::new())];
     let commands = gates.each_ref().map(|(session, gate)| {
-        a.submit(session, json!([gate.step(0)]));
+        a.api.submit(session, json!([gate.step(0)]));
         gate.attempt(1)
     });
     cluster.database.stop();
@@ -56,7 +53,7 @@ fn an_outage_within_the_lease_interrupts_no_work() {
     [&a, &b].iter().for_each(|host| host.await_health(200));
     gates[1].1.open();
     for (session, _) in &gates {
-        assert_eq!(seal(&b.await_record(session, "turn-ended", 1))["ok"]["stdout"], "through\n");
+        assert_eq!(seal(&b.api.await_record(session, "turn-ended", 1))["ok"]["stdout"], "through\n");
     }
 }
 
@@ -72,21 +69,20 @@ fn w3_an_outage_past_the_lease_is_as_a_crash() {
 
     cluster.database.resume();
     host.await_health(200);
-    assert_eq!(seal(&host.await_record("s", "turn-ended", 1)), "abandoned");
+    assert_eq!(seal(&host.api.await_record("s", "turn-ended", 1)), "abandoned");
     assert_eq!(gate.attempts().len(), 1);
 }
 
 #[test]
 fn connections_that_the_server_ends_are_made_again() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     let held = a.hold("s");
     cluster.database.sql(
         "select pg_terminate_backend(pid) from pg_stat_activity \
          where backend_type = 'client backend' and pid <> pg_backend_pid()",
     );
     let message = json!({ "id": "m", "body": { "do": [] }, "wait": true });
-    let answer = until("an answer", || Some(b.send("s", &message)).filter(|(status, _)| *status != 503));
+    let answer = until("an answer", || Some(b.api.send("s", &message)).filter(|(status, _)| *status != 503));
     assert_eq!((answer.0, &answer.1["turn"]), (200, &json!(2)), "{answer:?}");
     assert!(held.attempt(1).is_alive());
 }
@@ -98,7 +94,7 @@ fn a_serve_that_starts_in_an_outage_waits_for_its_end() {
     cluster.database.stop();
     let address = format!("127.0.0.1:{}", postgres::free_port());
     let host = folder.start(&["serve", "--listen", &address]);
-    until("it to say that it waits", || (!host.stderr().is_empty()).then_some(()));
+    wait_until("it to say that it waits", || !host.stderr().is_empty());
     assert_unavailable(Client::tcp(&json!({ "url": address })).get("/healthz"));
     assert_eq!(host.stdout(), "");
     cluster.database.resume();
@@ -107,8 +103,7 @@ fn a_serve_that_starts_in_an_outage_waits_for_its_end() {
 
 #[test]
 fn sigterm_ends_a_host_and_its_commands_in_an_outage() {
-    let mut cluster = Cluster::new(LONG_LEASE);
-    let [host] = cluster.hosts(["a"]);
+    let (mut cluster, [host]) = Cluster::with_hosts(["a"]);
     let held = host.hold("s");
     cluster.database.stop();
     host.await_health(503);
@@ -125,7 +120,7 @@ fn a_host_goes_on_to_the_next_server_when_the_first_hangs() {
     host.tell("s", json!([{ "incr": "n" }]));
     relay.cut_after(0);
     let message = json!({ "id": "m", "wait": true, "body": { "do": [{ "incr": "n" }] } });
-    until("an answer", || (host.send("s", &message).0 == 200).then_some(()));
+    wait_until("an answer", || host.api.send("s", &message).0 == 200);
     assert_eq!(host.tell("s", json!([{ "reply-get": "n" }]))["reply"], 2);
     assert_sound(&cluster.folder_at("b", &url));
 }

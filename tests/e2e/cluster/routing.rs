@@ -1,34 +1,31 @@
 //! Any host takes any request, whoever owns the session.
 
 use super::*;
-use crate::support::{child, in_background, post};
 
 /// Has the session's owner say its name.
 fn owner_of(session: &str, asked: &Host) -> Value {
-    let step = spawn("shell", json!({ "command": "printf $HOST" }), json!(["reply-event"]));
+    let step = spawn_shell("printf $HOST", json!(["reply-event"]));
     seal(&asked.tell(session, json!([step])))["ok"]["stdout"].clone()
 }
 
 #[test]
 fn a_session_stays_with_its_running_work_and_is_let_go_when_it_only_waits() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     let _held = a.hold("busy");
-    a.tell("waits", json!([in_background(spawn("timer", json!({ "ms": 3_600_000 }), json!([])))]));
+    a.tell("waits", json!([in_background(spawn_timer(3_600_000, json!([])))]));
     cluster.await_unclaimed("waits");
     assert_eq!([owner_of("busy", &b), owner_of("waits", &b)], ["a", "b"]);
 }
 
 #[test]
 fn a_timer_rings_once_though_every_host_sees_it_come_due() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, _b, c] = cluster.hosts(["a", "b", "c"]);
+    let (_cluster, [a, _b, c]) = Cluster::with_hosts(["a", "b", "c"]);
     let sessions = ["t1", "t2", "t3", "t4"];
     for session in sessions {
-        a.submit(session, json!([spawn("timer", json!({ "ms": 4000 }), json!([{ "incr": "n" }]))]));
+        a.api.submit(session, json!([spawn_timer(4000, json!([{ "incr": "n" }]))]));
     }
     for session in sessions {
-        c.await_record(session, "turn-ended", 1);
+        c.api.await_record(session, "turn-ended", 1);
         assert_eq!(c.tell(session, json!([{ "reply-get": "n" }]))["reply"], 1);
     }
 }
@@ -51,8 +48,7 @@ fn hosts_that_are_asked_at_once_about_a_new_session_agree_on_one_history() {
 
 #[test]
 fn messages_attachments_and_refusals_pass_through_another_host() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (_cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     let _held = a.hold("s");
     // The reply and the attachment are each far larger than a PostgreSQL notification can be.
     let text = "é\0".repeat(100_000);
@@ -60,7 +56,7 @@ fn messages_attachments_and_refusals_pass_through_another_host() {
     b.project.write("picture.png", &text);
     let sent =
         b.project.run(&["send", "s", "--data", r#"{"do": ["reply-event"]}"#, "--attach", "picture.png"]);
-    let message = &sent.exits(0).line()["reply"]["message"];
+    let message = &sent.reply()["message"];
     assert_eq!(message["attachments"][0]["media_type"], "image/png");
     assert_says(&message["sender"], &["cli:"]);
 
@@ -80,7 +76,7 @@ fn s1_a_withdrawal_and_a_stop_reach_the_owner() {
     let caller = a.begin("s", "m", json!([gate.step(0)]));
     let command = gate.attempt(1);
     let queued = b.begin("s", "queued", json!([]));
-    b.await_record("s", "message-admitted", 2);
+    b.api.await_record("s", "message-admitted", 2);
 
     c.project.run(&["withdraw", "s", "queued"]).exits(0);
     assert_eq!(queued.join().unwrap().1["status"], "rejected");
@@ -97,7 +93,7 @@ fn s1_a_stop_ends_what_the_session_left_running_on_an_earlier_host() {
     let gates = [Gate::new(), Gate::new()];
     for (session, gate) in ["s", "other"].into_iter().zip(&gates) {
         let command = format!("{} >/dev/null 2>&1 &", gate.command());
-        a.tell(session, json!([spawn("shell", json!({ "command": command }), json!([]))]));
+        a.tell(session, json!([spawn_shell(&command, json!([]))]));
     }
     let [left, spared] = gates.each_ref().map(|gate| gate.attempt(1));
     cluster.await_unclaimed("s");
@@ -119,7 +115,7 @@ fn approvals_settlements_and_retries_reach_the_owner() {
     a.api.post("/v1/sessions/s/approve", "");
     assert_eq!(gate.attempt(1).host, "a");
 
-    let step = json!([spawn("shell", json!({ "command": "printf $HOST" }), json!(["reply-event"]))]);
+    let step = json!([spawn_shell("printf $HOST", json!(["reply-event"]))]);
     assert_eq!(b.tell("s", step.clone())["condition"], "approval");
     assert_eq!(seal(&b.project.run(&["deny", "s"]).exits(0).line())["failed"]["kind"], "denied");
     b.tell("s", step);
@@ -132,18 +128,17 @@ fn approvals_settlements_and_retries_reach_the_owner() {
 
     let aborted = b.tell("s", json!([{ "abort": "no" }]))["turn"].as_u64().unwrap();
     assert_eq!(b.project.run(&["retry", "s"]).exits(1).line()["turn"], aborted + 1);
-    assert_eq!(b.project.run(&["compact", "s"]).line(), b.await_record("s", "compaction-rejected", 1));
+    assert_eq!(b.project.run(&["compact", "s"]).line(), b.api.await_record("s", "compaction-rejected", 1));
 }
 
 #[test]
 fn a_stream_on_another_host_has_every_record_and_the_live_output() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (_cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     let _held = a.hold("s");
     let mut events = b.events("s");
     // Progress is not stored, so the command goes on printing until the stream has shown some.
     let chatty = "while [ -e flatrun.toml ]; do echo live on $HOST; sleep 0.1; done";
-    a.submit("s", json!([spawn("shell", json!({ "command": chatty }), json!([]))]));
+    a.api.submit("s", json!([spawn_shell(chatty, json!([]))]));
     let mut records = Vec::new();
     let progress = events.find(|event| {
         records.extend(event["seq"].is_u64().then(|| event.clone()));
@@ -152,7 +147,7 @@ fn a_stream_on_another_host_has_every_record_and_the_live_output() {
     assert_says(&progress.unwrap()["text"], &["live on a"]);
 
     a.project.run(&["stop", "s"]).exits(0);
-    a.await_record("s", "turn-ended", 2);
+    a.api.await_record("s", "turn-ended", 2);
     let journal = a.api.journal("s");
     records.extend(events.filter(|event| event["seq"].is_u64()).take(journal.len() - records.len()));
     assert_eq!(records, journal);
@@ -165,15 +160,13 @@ fn reasoning_reaches_a_stream_on_another_host_as_reasoning() {
         let model = "[model]\nprovider = 'script'\nfile = 'script.jsonl'";
         let project = Project::new(&(cluster.config(name, &cluster.store()) + model));
         // The reasoning is long enough to still be streaming when the other host starts to follow the session.
-        project.write(
-            "script.jsonl",
-            json!({ "reasoning": "hm ".repeat(10_000), "delay_ms": 20, "summary": true }).to_string(),
-        );
+        let line = json!({ "reasoning": "hm ".repeat(10_000), "delay_ms": 20, "summary": true });
+        project.write("script.jsonl", line.to_string());
         Host::start(project)
     });
     let _held = a.hold("s");
     let (_, stream) = b.api.open("GET /v1/sessions/s/events", &[], "");
-    a.submit("s", json!([spawn("model", json!({ "cells": [{ "user": { "text": "hi" } }] }), json!([]))]));
+    a.api.submit("s", json!([spawn("model", json!({ "cells": [{ "user": { "text": "hi" } }] }), json!([]))]));
     let mut lines = std::io::BufRead::lines(stream).map(Result::unwrap);
     let live = lines.find(|line| line.starts_with("event: ") && line != "event: record");
     assert_eq!(live.unwrap(), "event: reasoning");
@@ -182,12 +175,11 @@ fn reasoning_reaches_a_stream_on_another_host_as_reasoning() {
 
 #[test]
 fn w5_posts_cross_hosts_once_and_in_order_both_ways() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [a, b] = cluster.hosts(["a", "b"]);
+    let (_cluster, [a, b]) = Cluster::with_hosts(["a", "b"]);
     let _held = [a.hold("here"), b.hold("there")];
     let there_and_back = |n| post("there", json!([post("here", json!([{ "reply": n }]))]));
     a.tell("here", (0..50).map(there_and_back).collect());
-    b.await_record("here", "turn-ended", 52);
+    b.api.await_record("here", "turn-ended", 52);
     let turns = b.api.records("here", "turn-ended");
     assert_eq!(
         Value::from_iter(turns[2..].iter().map(|turn| turn["reply"].clone())),
@@ -199,7 +191,7 @@ fn w5_posts_cross_hosts_once_and_in_order_both_ways() {
 /// child's id, and the commands that keep it and its parent where they are.
 fn family(cluster: &Cluster, a: &Host, b: &Host, steps: Value) -> (String, Gate, Gate) {
     let (below, above) = (Gate::new(), Gate::new());
-    let moves = spawn("ask", json!({ "question": "Move?" }), json!([below.then(steps)]));
+    let moves = spawn_ask("Move?", json!([below.then(steps)]));
     let steps = json!([in_background(above.step(0)), child(json!([moves]), json!(["reply-event"]))]);
     assert_eq!(a.tell("s", steps)["status"], "blocked");
     let id = a.project.run(&["sessions"]).lines()[1]["session"].as_str().unwrap().to_owned();
@@ -214,12 +206,12 @@ fn family(cluster: &Cluster, a: &Host, b: &Host, steps: Value) -> (String, Gate,
 fn w4_a_childs_question_is_answered_at_its_root_on_another_host() {
     let cluster = Cluster::new(LONG_LEASE);
     let ([a, b, c], held) = (cluster.hosts(["a", "b", "c"]), Gate::new());
-    let asks = spawn("ask", json!({ "question": "Go?" }), json!([{ "reply": "went" }]));
+    let asks = spawn_ask("Go?", json!([{ "reply": "went" }]));
     let (_, below, _above) = family(&cluster, &a, &b, json!([in_background(held.step(0)), asks]));
     below.open();
     let command = held.attempt(1);
     assert_eq!(command.host, "b");
-    until("the question", || (c.status("s")["obligations"][0]["meta"]["question"] == "Go?").then_some(()));
+    wait_until("the question", || c.status("s")["obligations"][0]["meta"]["question"] == "Go?");
     assert_eq!(seal(&c.project.run(&["settle", "s", "confirm"]).exits(0).line())["ok"], "went");
     command.await_death();
 }
@@ -231,18 +223,17 @@ fn w4_a_stop_reaches_a_child_on_another_host() {
     let (child, below, _above) = family(&cluster, &a, &b, json!([]));
     a.project.run(&["stop", "s"]).exits(0);
     below.attempt(1).await_death();
-    assert_eq!(a.await_record(&child, "turn-ended", 1)["status"], "stopped");
+    assert_eq!(a.api.await_record(&child, "turn-ended", 1)["status"], "stopped");
 }
 
 #[test]
 fn w4_a_parent_hears_from_a_child_whose_host_has_died() {
-    let mut cluster = Cluster::new(LONG_LEASE);
-    let [a] = cluster.hosts(["a"]);
+    let (mut cluster, [a]) = Cluster::with_hosts(["a"]);
     cluster.lease = SHORT_LEASE;
     let [b] = cluster.hosts(["b"]);
     let _family = family(&cluster, &a, &b, json!(["reply-event"]));
     b.kill();
-    let answer = a.await_record("s", "turn-ended", 1);
+    let answer = a.api.await_record("s", "turn-ended", 1);
     assert_eq!(seal(&answer)["ok"]["joined"]["seals"][0]["seal"], "abandoned");
 }
 
@@ -256,7 +247,7 @@ fn polling_carries_everything_when_notifications_are_lost() {
     let events = b.events("s");
     assert_eq!(owner_of("s", &b), "a");
     a.tell("s", json!([post("there", json!([{ "reply": "posted" }]))]));
-    assert_eq!(a.await_record("there", "turn-ended", 2)["reply"], "posted");
+    assert_eq!(a.api.await_record("there", "turn-ended", 2)["reply"], "posted");
     b.project.run(&["stop", "s"]).exits(0);
     held.attempt(1).await_death();
 
@@ -270,13 +261,13 @@ fn a_command_with_no_serve_in_its_folder_is_a_host_for_a_moment() {
     let cluster = Cluster::new(LONG_LEASE);
     let ([a], folder) = (cluster.hosts(["a"]), cluster.folder("command"));
     let _held = a.hold("held");
-    let step = json!([spawn("shell", json!({ "command": "printf $HOST" }), json!(["reply-event"]))]);
+    let step = json!([spawn_shell("printf $HOST", json!(["reply-event"]))]);
     for (session, owner) in [("held", "a"), ("free", "command")] {
         assert_eq!(seal(&folder.tell(session, step.clone()).exits(0).line())["ok"]["stdout"], owner);
     }
     assert_eq!((cluster.live_hosts().len(), owner_of("free", &a)), (1, json!("a")));
 
-    let nap = json!({ "do": [spawn("timer", json!({ "ms": 500 }), json!([{ "reply": "rested" }]))] });
+    let nap = json!({ "do": [spawn_timer(500, json!([{ "reply": "rested" }]))] });
     folder.run(&["send", "left", "--data", &nap.to_string(), "--no-wait"]).exits(0);
-    assert_eq!(a.await_record("left", "turn-ended", 1)["reply"], "rested");
+    assert_eq!(a.api.await_record("left", "turn-ended", 1)["reply"], "rested");
 }

@@ -1,12 +1,9 @@
 //! What a host makes of the database that it is given.
 
-use std::process::Stdio;
-
 use super::host::SERVE;
 use super::*;
 use crate::history::upgrades;
 use crate::proof::fixtures::{assert_goes_on, first_versions_files, unzipped};
-use crate::support::{Client, Running};
 
 const TABLES: &str = "select table_schema, table_name from information_schema.tables \
                       where table_schema not in ('pg_catalog', 'information_schema') order by 1, 2";
@@ -16,16 +13,12 @@ fn hosts_that_start_at_once_on_an_empty_database_make_one_store() {
     let cluster = Cluster::new(LONG_LEASE);
     cluster.database.sql("create table public.sessions (theirs int)");
     let folders = ["a", "b", "c"].map(|name| cluster.folder(name));
-    let start = |folder: &Project| Running::start(folder.command(&SERVE), Stdio::null());
-    let hosts: Vec<_> = folders.iter().chain(&folders).map(start).collect();
+    let hosts: Vec<_> = folders.iter().chain(&folders).map(|folder| folder.start_plain(&SERVE)).collect();
     for (number, host) in hosts.iter().enumerate() {
         let ready = host.ready();
         assert_eq!(ready["store"], "postgres");
-        let message = json!({ "body": { "do": [] }, "wait": true }).to_string();
-        assert_eq!(
-            Client::authorized(&ready).post("/v1/sessions/s/messages", &message).1["turn"],
-            number + 1
-        );
+        let message = json!({ "body": { "do": [] }, "wait": true });
+        assert_eq!(Client::authorized(&ready).send("s", &message).1["turn"], number + 1);
     }
     assert_eq!(cluster.live_hosts().len(), hosts.len());
     assert_eq!(cluster.database.sql("select count(*) from flatrun.meta"), "1");
@@ -63,9 +56,7 @@ fn an_upgrade_shuts_older_hosts_out_and_is_finished_by_others_after_a_kill() {
         create trigger hang before update on flatrun.sessions for each row when (old.id = 'twice') execute function hang()");
     let first = project.start(&["sessions"]);
     let hanging = "from pg_stat_activity where wait_event = 'PgSleep'";
-    until("its last page", || {
-        (cluster.database.sql(&format!("select count(*) {hanging}")) == "1").then_some(())
-    });
+    wait_until("its last page", || cluster.database.sql(&format!("select count(*) {hanging}")) == "1");
     drop(first);
     cluster.database.sql(&format!("select pg_terminate_backend(pid) {hanging}; drop function hang cascade"));
     assert_eq!(sql("select format, upgraded from flatrun.meta"), "2|paid-254");
@@ -145,8 +136,7 @@ fn a_role_that_owns_only_the_schema_is_enough() {
 
 #[test]
 fn ids_and_keys_are_in_the_order_of_their_bytes_whatever_the_collation() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [host] = cluster.hosts(["a"]);
+    let (_cluster, [host]) = Cluster::with_hosts(["a"]);
     let names = ["%", "'; --", "B", "\\x00", "_", "a", "a b", "é"];
     let sets = names.iter().rev().map(|key| json!({ "kv-set": { "key": key, "value": 1 } }));
     let steps = Value::from_iter(sets);
@@ -166,9 +156,9 @@ fn a_running_host_writes_no_more_once_a_newer_one_has_migrated_the_store() {
     let held = host.hold("s");
     cluster.database.sql("update flatrun.meta set format = format + 1");
     held.attempt(1).await_death();
-    until("it to ask for an upgrade", || host.process.stderr().contains("use a newer flatrun").then_some(()));
+    wait_until("it to ask for an upgrade", || host.process.stderr().contains("use a newer flatrun"));
     assert_eq!(host.api.get("/healthz").0, 503);
-    assert_unavailable(host.send("s", &json!({ "body": null })));
+    assert_unavailable(host.api.send("s", &json!({ "body": null })));
 }
 
 #[test]
@@ -185,5 +175,5 @@ fn a_sessions_row_is_not_deleted_by_hand_and_one_that_is_lost_is_reported() {
     assert_eq!((&damage[0]["session"], &damage[0]["table"]), (&json!("s"), &json!("head")));
     folder.run(&["delete", "s"]).exits(0);
     assert_sound(&folder);
-    assert_eq!(folder.tell("s", json!([{ "reply-get": "n" }])).exits(0).line()["reply"], Value::Null);
+    assert_eq!(folder.tell("s", json!([{ "reply-get": "n" }])).reply(), Value::Null);
 }

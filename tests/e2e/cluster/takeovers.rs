@@ -4,7 +4,6 @@ use rustix::process::Signal;
 
 use super::host::SERVE;
 use super::*;
-use crate::support::{Client, child, in_background};
 
 /// The host that is to lapse has a short lease, and the one that takes over cannot lapse.
 fn pair() -> (Cluster, Project, Host) {
@@ -19,9 +18,9 @@ fn pair() -> (Cluster, Project, Host) {
 fn w3_a_dead_hosts_work_is_abandoned_or_tried_again_under_its_key_with_no_request() {
     let (cluster, folder, heir) = pair();
     let (first, once, again) = (Host::start(folder), Gate::new(), Gate::new());
-    let quick = spawn("shell", json!({ "command": "true" }), json!([again.step(1)]));
-    first.submit("once", json!([once.step(0)]));
-    first.submit("again", json!([quick]));
+    let quick = spawn_shell("true", json!([again.step(1)]));
+    first.api.submit("once", json!([once.step(0)]));
+    first.api.submit("again", json!([quick]));
     let before = [once.attempt(1), again.attempt(1)];
     first.kill();
 
@@ -29,8 +28,8 @@ fn w3_a_dead_hosts_work_is_abandoned_or_tried_again_under_its_key_with_no_reques
     assert_eq!([&before[1].host, &after.host], ["first", "heir"]);
     assert_eq!(after.key, before[1].key);
     again.open();
-    assert_eq!(seal(&heir.await_record("again", "turn-ended", 1))["ok"]["stdout"], "through\n");
-    assert_eq!(seal(&heir.await_record("once", "turn-ended", 1)), "abandoned");
+    assert_eq!(seal(&heir.api.await_record("again", "turn-ended", 1))["ok"]["stdout"], "through\n");
+    assert_eq!(seal(&heir.api.await_record("once", "turn-ended", 1)), "abandoned");
     let started = heir.api.records("again", "work-started");
     assert_eq!(Vec::from_iter(started.iter().map(|each| &each["attempt"])), [1, 1, 2]);
     assert_eq!((once.attempts().len(), cluster.live_hosts().len()), (1, 1));
@@ -59,11 +58,11 @@ fn a_dead_hosts_timers_ring_and_its_parents_find_their_children() {
     let (_cluster, folder, heir) = pair();
     let first = Host::start(folder);
     let gate = Gate::new();
-    let nap = spawn("timer", json!({ "ms": 1500 }), json!([{ "reply": "rested" }]));
-    first.submit("s", json!([child(json!([gate.then(json!([nap]))]), json!(["reply-event"]))]));
+    let nap = spawn_timer(1500, json!([{ "reply": "rested" }]));
+    first.api.submit("s", json!([child(json!([gate.then(json!([nap]))]), json!(["reply-event"]))]));
     gate.attempt(1);
     first.kill();
-    assert_eq!(seal(&heir.await_record("s", "turn-ended", 1))["ok"], "rested");
+    assert_eq!(seal(&heir.api.await_record("s", "turn-ended", 1))["ok"], "rested");
     assert_eq!(heir.project.run(&["sessions"]).exits(0).lines().len(), 2);
 }
 
@@ -72,7 +71,7 @@ fn a_thawed_host_writes_nothing_ends_its_command_and_joins_again() {
     let (_cluster, folder, heir) = pair();
     let (first, running, finished) = (Host::start(folder), Gate::new(), Gate::new());
     let caller = first.begin("running", "m", json!([running.step(0)]));
-    first.submit("finished", json!([finished.step(0)]));
+    first.api.submit("finished", json!([finished.step(0)]));
     let commands = [running.attempt(1), finished.attempt(1)];
     first.process.signal(Signal::STOP);
     // One command ends while its host is frozen, so that the host has a result to commit when it thaws.
@@ -81,7 +80,7 @@ fn a_thawed_host_writes_nothing_ends_its_command_and_joins_again() {
 
     let sessions = ["running", "finished"];
     for session in sessions {
-        assert_eq!(seal(&heir.await_record(session, "turn-ended", 1)), "abandoned");
+        assert_eq!(seal(&heir.api.await_record(session, "turn-ended", 1)), "abandoned");
     }
     let journals = sessions.map(|session| heir.api.journal(session));
     assert!(commands[0].is_alive());
@@ -107,7 +106,7 @@ fn a_host_that_is_cut_off_ends_its_command_with_no_word_from_the_database() {
     command.await_death();
     assert_unavailable(caller.join().unwrap());
     first.await_health(503);
-    assert_eq!(seal(&heir.await_record("s", "turn-ended", 1)), "abandoned");
+    assert_eq!(seal(&heir.api.await_record("s", "turn-ended", 1)), "abandoned");
     let journal = heir.api.journal("s");
     relay.mend();
     first.await_health(200);
@@ -123,10 +122,10 @@ fn a_host_that_is_cut_off_in_mid_commit_holds_up_no_other() {
     relay.cut_after(100_000);
     let steps = json!([{ "incr": "n" }, { "reply-bytes": 500_000 }]);
     let caller = first.begin("s", "m", steps.clone());
-    until("the cut", || relay.is_cut().then_some(()));
+    wait_until("the cut", || relay.is_cut());
 
     let again = json!({ "id": "m", "body": { "do": steps }, "wait": true });
-    assert_eq!(heir.send("s", &again).0, 200);
+    assert_eq!(heir.api.send("s", &again).0, 200);
     assert_unavailable(caller.join().unwrap());
     relay.mend();
     first.await_health(200);
@@ -149,7 +148,7 @@ fn c1_a_fuel_stop_stays_when_its_session_moves() {
     let runs = first.api.records("s", "run");
     first.kill();
 
-    assert_eq!(heir.await_record("s", "work-sealed", 1)["seal"], "abandoned");
+    assert_eq!(heir.api.await_record("s", "work-sealed", 1)["seal"], "abandoned");
     assert_eq!(heir.tell("s", json!([]))["status"], "paused");
     assert_eq!(heir.api.records("s", "run"), runs);
     heir.project.run(&["resume", "s", "--fuel", "2000000000"]).exits(0);
@@ -169,16 +168,14 @@ fn a_host_that_shuts_down_hands_over_with_no_wait_for_its_lease() {
     assert_eq!((&*before.host, &*after.host, &after.key), ("first", "heir", &before.key));
     assert_eq!(cluster.live_hosts().len(), 1);
     gate.open();
-    assert_eq!(heir.await_record("s", "work-sealed", 1)["seal"]["ok"]["exit"], 0);
+    assert_eq!(heir.api.await_record("s", "work-sealed", 1)["seal"]["ok"]["exit"], 0);
 }
 
 #[test]
 fn a_host_that_starts_ends_what_a_dead_one_left_in_its_folder_and_spares_a_live_ones() {
-    let cluster = Cluster::new(LONG_LEASE);
-    let [dead] = cluster.hosts(["a"]);
+    let (_cluster, [dead]) = Cluster::with_hosts(["a"]);
     let ((_live, ready), gate) = (dead.project.serve(&SERVE[2..]), Gate::new());
-    let message = json!({ "body": { "do": [gate.step(0)] } }).to_string();
-    assert_eq!(Client::authorized(&ready).post("/v1/sessions/spared/messages", &message).0, 202);
+    Client::authorized(&ready).submit("spared", json!([gate.step(0)]));
     let held = dead.hold("left");
     let (spared, left) = (gate.attempt(1), held.attempt(1));
     let folder = dead.kill();

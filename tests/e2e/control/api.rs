@@ -4,16 +4,13 @@ use std::io::BufRead;
 use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Signal;
-use serde_json::{Value, json};
 
-use super::{TRUSTING, journal, shell, work};
-use crate::support::{Client, Project};
+use super::*;
 
 /// The `data` of each event.
 fn events(stream: impl BufRead) -> impl Iterator<Item = Value> {
-    stream
-        .lines()
-        .filter_map(|line| Some(serde_json::from_str(line.unwrap().strip_prefix("data:")?).unwrap()))
+    let lines = stream.lines().map(Result::unwrap);
+    lines.filter_map(|line| Some(serde_json::from_str(line.strip_prefix("data:")?).unwrap()))
 }
 
 #[test]
@@ -60,8 +57,7 @@ fn the_store_and_its_socket_are_for_their_owner_alone() {
 
 #[test]
 fn events_resume_by_sequence_number_and_carry_live_output() {
-    let project = Project::puppet(TRUSTING);
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet(TRUSTING).served();
     let api = Client::local(&project);
     project.tell("s", json!([])).exits(0);
     let by_query = api.open("GET /v1/sessions/s/events?after=2", &[], "").1;
@@ -76,18 +72,13 @@ fn events_resume_by_sequence_number_and_carry_live_output() {
         by_query.take(journal.len() - 2).partition(|event| event.get("seq").is_some());
     assert_eq!(records, journal[3..]);
     assert_eq!(progress[0]["text"], "live\n");
-    assert!(
-        by_header
-            .filter(|event| event.get("seq").is_some())
-            .take(journal.len() - 5)
-            .eq(journal[5..].to_vec())
-    );
+    let records = by_header.filter(|event| event.get("seq").is_some());
+    assert!(records.take(journal.len() - 5).eq(journal[5..].to_vec()));
 }
 
 #[test]
 fn a_reader_that_never_reads_holds_back_neither_a_session_nor_the_exit() {
-    let project = Project::puppet(TRUSTING);
-    let (host, _) = project.serve(&[]);
+    let (project, host) = Project::puppet(TRUSTING).served();
     let api = Client::local(&project);
     let [_never, late] = [(); 2].map(|()| api.open("GET /v1/sessions/s/events", &[], "").1);
     // Far more than a socket's buffers hold.
@@ -102,8 +93,7 @@ fn a_reader_that_never_reads_holds_back_neither_a_session_nor_the_exit() {
 
 #[test]
 fn a_wrong_request_gets_a_typed_answer_and_changes_nothing() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     let api = Client::local(&project);
     let ask = json!([work(json!({ "executor": "ask", "input": { "question": "Well?" } }))]);
     project.tell("s", ask.clone()).exits(3);

@@ -1,10 +1,7 @@
 //! Conditions, questions and approvals. With no `serve`, every command is a host of its own, so
 //! each answer here comes after a restart.
 
-use serde_json::{Value, json};
-
-use super::{GATE, Sleeper, TRUSTING, begin, seal, shell, work};
-use crate::support::{Project, spawn};
+use super::*;
 
 fn raise(condition: &str, meta: Value) -> Value {
     let after = json!({ "label": "settled", "captured": ["reply-event"] });
@@ -73,7 +70,7 @@ fn w6_shell_asks_by_default_and_a_grant_is_remembered_by_its_session_alone() {
 fn w4_a_grandchilds_question_and_approval_are_answered_at_the_root() {
     let project = Project::puppet("");
     let child = |step| work(json!({ "executor": "session", "input": { "body": { "do": [step] } } }));
-    let asking = spawn("ask", json!({ "question": "Deep?" }), json!([shell("echo deep")]));
+    let asking = spawn_ask("Deep?", json!([shell("echo deep")]));
     // Each answer races with the reports that the children send as they are loaded again.
     for root in ["a", "b", "c", "d"] {
         assert_eq!(

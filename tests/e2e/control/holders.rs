@@ -7,20 +7,16 @@ use std::path::PathBuf;
 use std::{fs, thread};
 
 use rustix::process::Signal;
-use serde_json::json;
 
-use super::{GATE, TRUSTING, await_file, begin, journal, seal, shell};
-use crate::support::{Client, Project, spawn, until};
+use super::*;
 
 #[test]
 fn commands_that_start_at_one_moment_on_a_new_store_all_work() {
     let project = Project::puppet(TRUSTING);
-    let steps =
-        json!([{ "incr": "n" }, spawn("shell", json!({ "command": "true" }), json!([{ "reply-get": "n" }]))]);
+    let steps = json!([{ "incr": "n" }, spawn_shell("true", json!([{ "reply-get": "n" }]))]);
     let senders: Vec<_> = (0..10).map(|_| begin(&project, "s", steps.clone(), &[])).collect();
     let readers: Vec<_> = (0..4).map(|_| project.start(&["sessions"])).collect();
-    let mut counts: Vec<_> =
-        senders.into_iter().map(|it| it.wait().exits(0).line()["reply"].as_u64()).collect();
+    let mut counts: Vec<_> = senders.into_iter().map(|it| it.wait().reply().as_u64()).collect();
     readers.into_iter().for_each(|reader| drop(reader.wait().exits(0)));
     counts.sort_unstable();
     assert_eq!(counts, (1..=10).map(Some).collect::<Vec<_>>());
@@ -52,13 +48,13 @@ fn commands_that_must_not_be_done_twice_each_say_what_happened_as_holders_come_a
 fn a_holder_that_is_done_first_lets_anothers_work_seal_and_hands_over() {
     let project = Project::puppet(TRUSTING);
     let holder = begin(&project, "first", json!([shell(GATE)]), &[]);
-    await_file(&project, "began");
+    project.await_file("began");
     let second = json!({ "command": GATE.replace("began", "second").replace("go ", "on ") });
     let client = begin(&project, "second", json!([spawn("shell", second, json!([shell("echo more")]))]), &[]);
-    await_file(&project, "second");
+    project.await_file("second");
 
     project.write("go", "");
-    until("the holder's answer", || holder.stdout().contains("done").then_some(()));
+    holder.await_output("done");
     assert_eq!(project.status("second")["state"], "running");
     project.write("on", "");
     holder.wait().exits(0);
@@ -68,16 +64,15 @@ fn a_holder_that_is_done_first_lets_anothers_work_seal_and_hands_over() {
 
 #[test]
 fn a_sender_and_a_follower_outlive_a_holder_that_is_killed() {
-    let project = Project::puppet(TRUSTING);
-    let (host, _) = project.serve(&[]);
+    let (project, host) = Project::puppet(TRUSTING).served();
     let follower = project.start(&["log", "s", "--follow"]);
     let sender = begin(&project, "s", json!([shell(GATE)]), &[]);
-    await_file(&project, "began");
-    until("the follower", || follower.stdout().contains("work-started").then_some(()));
+    project.await_file("began");
+    follower.await_output("work-started");
     drop(host);
 
     assert_eq!(seal(&sender.wait().exits(0).line()), "abandoned");
-    until("the follower", || follower.stdout().contains("turn-ended").then_some(()));
+    follower.await_output("turn-ended");
     follower.signal(Signal::INT);
     assert_eq!(follower.wait().exits(130).lines(), journal(&project, "s"));
     assert_eq!(project.records("s", "message-admitted").len(), 1);
@@ -88,21 +83,18 @@ fn serve_takes_the_store_from_a_follower_which_goes_on() {
     let project = Project::puppet("");
     project.tell("s", json!([])).exits(0);
     let follower = project.start(&["log", "s", "--follow"]);
-    until("the follower", || follower.stdout().contains("turn-ended").then_some(()));
+    follower.await_output("turn-ended");
     let _host = project.serve(&[]);
     project.tell("s", json!([{ "reply": "served" }])).exits(0);
-    until("the follower", || follower.stdout().contains("served").then_some(()));
+    follower.await_output("served");
     follower.signal(Signal::INT);
     follower.wait().exits(130);
 }
 
 #[test]
 fn w6_an_approval_whose_answer_is_lost_does_not_approve_the_next_command() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
-    project
-        .tell("s", json!([spawn("shell", json!({ "command": "true" }), json!([shell("touch unseen")]))]))
-        .exits(3);
+    let (project, _host) = Project::puppet("").served();
+    project.tell("s", json!([spawn_shell("true", json!([shell("touch unseen")]))])).exits(3);
     let (socket, real) = (project.path(".flatrun/socket"), project.path(".flatrun/real"));
     fs::rename(&socket, &real).unwrap();
     let relay = UnixListener::bind(socket).unwrap();
@@ -126,9 +118,7 @@ fn lose_the_first_approval(mut caller: &UnixStream, real: PathBuf) -> io::Result
     loop {
         let length = host.read(&mut buffer)?;
         if String::from_utf8_lossy(&buffer[..length]).contains(r#""outcome":"approved""#) {
-            until("the session to rest", || {
-                (api.get("/v1/sessions/s").1["state"] != "running").then_some(())
-            });
+            wait_until("the session to rest", || api.get("/v1/sessions/s").1["state"] != "running");
             return caller.shutdown(Shutdown::Both);
         }
         if length == 0 {

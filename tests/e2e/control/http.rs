@@ -1,10 +1,24 @@
 //! The `http` executor, against servers of the test's own.
 
-use serde_json::json;
-
-use super::{seal, work};
+use super::*;
 use crate::provider::{Answer, Provider};
-use crate::support::Project;
+
+/// It may send the secret `key` to `server`.
+fn granting(server: &Provider) -> Project {
+    let http = format!("[http]\nhosts = ['127.0.0.1:{}']\nsecrets = ['key']", server.port());
+    let project = Project::puppet(&format!("[secrets]\nkey = {{ file = 'key' }}\n{http}"));
+    project.write("key", "open-sesame\n");
+    project
+}
+
+fn request_to(server: &Provider) -> Value {
+    json!({
+        "url": server.base_url() + "/chat/completions",
+        "method": "POST",
+        "headers": { "Authorization": "Bearer {{secret:key}}" },
+        "body": { "model": "m", "stream": true, "messages": [{ "role": "user", "content": "hi" }] },
+    })
+}
 
 #[test]
 fn http_sends_a_secret_by_name_retries_a_broken_answer_and_reaches_granted_hosts_only() {
@@ -13,22 +27,10 @@ fn http_sends_a_secret_by_name_retries_a_broken_answer_and_reaches_granted_hosts
         _ => Answer::status(418, format!("you sent {}", request.headers["authorization"])),
     });
     let other = Provider::start(|_| Answer::text("unreachable"));
-    let project = Project::puppet(&format!(
-        "[secrets]\nkey = {{ file = 'key' }}\n[http]\nhosts = ['127.0.0.1:{}']\nsecrets = ['key']",
-        granted.port()
-    ));
-    project.write("key", "open-sesame\n");
+    let project = granting(&granted);
     let post = |server: &Provider| {
-        let input = json!({
-            "url": server.base_url() + "/chat/completions",
-            "method": "POST",
-            "headers": { "Authorization": "Bearer {{secret:key}}" },
-            "body": { "model": "m", "stream": true, "messages": [{ "role": "user", "content": "hi" }] },
-        });
-        project
-            .tell("s", json!([work(json!({ "executor": "http", "input": input, "retries": 1 }))]))
-            .exits(0)
-            .line()
+        let item = json!({ "executor": "http", "input": request_to(server), "retries": 1 });
+        project.tell("s", json!([work(item)])).exits(0).line()
     };
 
     let answer = post(&granted);
@@ -45,25 +47,10 @@ fn http_sends_a_secret_by_name_retries_a_broken_answer_and_reaches_granted_hosts
 #[test]
 fn c3_a_secret_for_this_machine_is_not_shown_to_a_proxy() {
     let [server, proxy] = [(); 2].map(|()| Provider::start(|_| Answer::status(418, "here")));
-    let project = Project::puppet(&format!(
-        "[secrets]\nkey = {{ file = 'key' }}\n[http]\nhosts = ['127.0.0.1:{}']\nsecrets = ['key']",
-        server.port()
-    ));
-    project.write("key", "open-sesame\n");
-    let input = json!({
-        "url": server.base_url() + "/chat/completions",
-        "method": "POST",
-        "headers": { "Authorization": "Bearer {{secret:key}}" },
-        "body": { "model": "m", "stream": true, "messages": [{ "role": "user", "content": "hi" }] },
-    });
-    let steps = json!({ "do": [work(json!({ "executor": "http", "input": input }))] }).to_string();
+    let project = granting(&server);
+    let steps = doing(json!([work(json!({ "executor": "http", "input": request_to(&server) }))]));
     let mut send = project.command(&["send", "s", "--data", &steps]);
-    assert!(
-        send.env("HTTP_PROXY", format!("http://127.0.0.1:{}", proxy.port()))
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    send.env("HTTP_PROXY", format!("http://127.0.0.1:{}", proxy.port()));
+    assert!(send.output().unwrap().status.success());
     assert_eq!((server.count(), proxy.count()), (1, 0));
 }

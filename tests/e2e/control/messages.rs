@@ -1,8 +1,6 @@
 //! The commands and flags for messages that arrive during a turn.
 
-use serde_json::json;
-
-use crate::support::{Project, spawn};
+use super::*;
 
 #[test]
 fn s4_withdraw_and_stop_hit_only_the_message_or_the_turn_that_they_name() {

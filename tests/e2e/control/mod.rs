@@ -12,21 +12,19 @@ mod retries;
 mod secrets;
 mod shell;
 mod signals;
-mod site;
 mod sleeper;
 mod stopping;
 
 use serde_json::{Value, json};
 
-use self::site::{Site, reply};
 use self::sleeper::Sleeper;
-use crate::support::{Project, Running, seal, spawn};
+use crate::support::*;
 
 const TRUSTING: &str = "[shell]\napproval = 'allow'\n";
 
 /// A step that runs a command, and replies with its join.
 fn shell(command: &str) -> Value {
-    spawn("shell", json!({ "command": command }), json!(["reply-event"]))
+    spawn_shell(command, json!(["reply-event"]))
 }
 
 /// A step that spawns this one item, and replies with its join.
@@ -43,13 +41,9 @@ fn sealed(project: &Project, session: &str, item: Value) -> Value {
 /// A command that makes the file `began`, then runs until the test makes the file `go`, or ends.
 const GATE: &str = "touch began; while [ -e flatrun.toml ] && [ ! -e go ]; do sleep 0.05; done";
 
-fn await_file(project: &Project, name: &str) {
-    crate::support::until(name, || project.path(name).exists().then_some(()));
-}
-
 /// A `send` of the puppet's steps, still running.
 fn begin(project: &Project, session: &str, steps: Value, flags: &[&str]) -> Running {
-    project.start(&[&["send", session, "--data", &json!({ "do": steps }).to_string()], flags].concat())
+    project.start(&[&["send", session, "--data", &doing(steps)], flags].concat())
 }
 
 /// Returns once the message is stored.

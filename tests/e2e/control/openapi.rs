@@ -1,12 +1,8 @@
 //! The OpenAPI document, held against what the host really takes and answers.
 
 use std::collections::BTreeSet;
-use std::io::Read;
 
-use serde_json::{Value, json};
-
-use super::{shell, work};
-use crate::support::{Client, Project};
+use super::*;
 
 #[track_caller]
 fn assert_fits(document: &Value, described: &Value, value: &Value, request: &str) {
@@ -20,8 +16,7 @@ fn assert_fits(document: &Value, described: &Value, value: &Value, request: &str
 
 #[test]
 fn every_operation_takes_and_answers_what_the_document_says() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     let api = Client::local(&project);
     let document = api.get("/v1/openapi.json").1;
     let ask = work(json!({ "executor": "ask", "input": { "question": "Well?" } }));
@@ -91,15 +86,13 @@ fn every_operation_takes_and_answers_what_the_document_says() {
         }
 
         let line = format!("{method} {}", target.replace('S', "/v1/sessions/s"));
-        let (status, mut answer) = api.open(&line, &[&format!("Content-Length: {}", body.len())], body);
+        let (status, answer) = api.open(&line, &[&format!("Content-Length: {}", body.len())], body);
         assert_eq!(status, expected, "{request}");
         let keys = [status.to_string(), format!("{}XX", status / 100), "default".to_owned()];
         let response = keys.iter().find_map(|key| operation["responses"].get(key)).unwrap();
         // The other answers are plain text, or streams that may have no end.
         if response["content"].get("application/json").is_some() {
-            let mut text = String::new();
-            answer.read_to_string(&mut text).unwrap();
-            assert_fits(&document, response, &serde_json::from_str(&text).unwrap(), request);
+            assert_fits(&document, response, &serde_json::from_reader(answer).unwrap(), request);
         }
     }
     let methods = document["paths"].as_object().unwrap().values().flat_map(|path| path.as_object().unwrap());

@@ -3,9 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use serde_json::json;
-
-use crate::support::{Project, assert_says, guest, until};
+use super::*;
 
 const FIRST: &str = "[[mapper]]\nname = 'first'\ncomponent = 'p.wasm'\ntopics = ['other']\n";
 const SECOND: &str = "[[mapper]]\nname = 'second'\ncomponent = 'p.wasm'\ntopics = ['chat']\n";
@@ -19,9 +17,8 @@ fn project() -> Project {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_config_that_is_written_in_place_is_taken_up_only_once_it_is_closed() {
-    let project = project();
-    let _host = project.serve(&[]);
-    let settings = || project.tell("s", json!(["reply-env"])).exits(0).line()["reply"]["settings"].take();
+    let (project, _host) = project().served();
+    let settings = || project.tell("s", json!(["reply-env"])).reply()["settings"].take();
     let mut writer = File::create(project.path("flatrun.toml")).unwrap();
     writer.write_all(FIRST.as_bytes()).unwrap();
     assert_eq!(settings(), json!({}));
@@ -30,21 +27,20 @@ fn a_config_that_is_written_in_place_is_taken_up_only_once_it_is_closed() {
     writer.write_all(format!("{SECOND}settings.new = true").as_bytes()).unwrap();
     assert_eq!(settings(), json!({}));
     drop(writer);
-    until("the new config", || (settings() == json!({ "new": true })).then_some(()));
+    wait_until("the new config", || settings() == json!({ "new": true }));
     assert_eq!(project.status("s")["problems"], json!([]));
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_component_that_is_written_in_place_is_taken_up_only_once_it_is_closed() {
-    let project = project();
-    let _host = project.serve(&[]);
+    let (project, _host) = project().served();
     let mut writer = File::create(project.path("p.wasm")).unwrap();
     writer.write_all(&fs::read(guest("steps")).unwrap()).unwrap();
-    assert_eq!(project.tell("s", json!([{ "reply": "old" }])).exits(0).line()["reply"], "old");
+    assert_eq!(project.tell("s", json!([{ "reply": "old" }])).reply(), "old");
     drop(writer);
-    until("the new code", || (project.status("s")["problems"] == json!([])).then_some(()));
-    assert_eq!(project.run(&["send", "s", "--data", r#"{"chain": 4}"#]).exits(0).line()["reply"], 6);
+    wait_until("the new code", || project.status("s")["problems"] == json!([]));
+    assert_eq!(project.run(&["send", "s", "--data", r#"{"chain": 4}"#]).reply(), 6);
 }
 
 #[test]
@@ -53,7 +49,7 @@ fn v6_a_host_starts_on_the_stored_code_of_a_broken_component_but_not_on_a_broken
     project.tell("s", json!([])).exits(0);
     project.write("p.wasm", "not a component");
     let host = project.serve(&[]);
-    assert_eq!(project.tell("s", json!([{ "reply": "old" }])).exits(0).line()["reply"], "old");
+    assert_eq!(project.tell("s", json!([{ "reply": "old" }])).reply(), "old");
     drop(host);
 
     project.configure(&format!("{FIRST}{SECOND}topcs = []"));

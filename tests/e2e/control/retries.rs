@@ -1,9 +1,6 @@
 //! Retry policies, and which requests are sent again after a crash.
 
-use serde_json::{Value, json};
-
-use super::{Site, TRUSTING, reply, seal, sealed, submit, work};
-use crate::support::Project;
+use super::*;
 
 /// The milliseconds from the start of each attempt to that of the next, on the host's clock.
 fn gaps(project: &Project) -> Vec<u64> {
@@ -19,7 +16,7 @@ fn with_policy(mut item: Value, policy: Value) -> Value {
 
 #[test]
 fn plain_retries_send_again_after_a_503_once_its_retry_after_has_passed() {
-    let site = Site::start(vec![reply(503, "retry-after: 1\r\n", b"busy"), reply(200, "", b"done")]);
+    let site = Site::start(vec![response(503, "retry-after: 1\r\n", b"busy"), response(200, "", b"done")]);
     let project = Project::puppet(&site.grant());
     let mut item = site.item("POST");
     item["retries"] = json!(3);
@@ -39,7 +36,8 @@ fn a_policy_tries_its_own_exits_again_and_no_others() {
 
 #[test]
 fn w3_after_a_crash_a_get_is_sent_again_and_a_post_is_abandoned() {
-    let site = Site::start(vec![Vec::new(), Vec::new(), reply(200, "", b"again"), reply(200, "", b"twice")]);
+    let site =
+        Site::start(vec![Vec::new(), Vec::new(), response(200, "", b"again"), response(200, "", b"twice")]);
     let project = Project::puppet(&site.grant());
     let doomed = project.serve(&[]);
     submit(&project, "reads", json!([work(site.item("get"))]), &[]);

@@ -2,13 +2,10 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Stdio;
 
 use rustix::process::Signal;
-use serde_json::json;
 
-use super::{seal, shell};
-use crate::support::{Project, Running, until};
+use super::*;
 
 const GRANTED: &str = "gK7vQ2xR9mZ4wT1c";
 const WITHHELD: &str = "wH3nB8yL5pD0sJ6f";
@@ -29,16 +26,13 @@ fn c3_a_secret_reaches_only_where_it_is_granted_and_is_stored_nowhere() {
          [shell]\napproval = 'allow'\nsecrets = ['granted']",
     );
     project.write(".env", format!("KEY={WITHHELD}\nOTHER={PLAIN}\n"));
-    let mut serve = project.command(&["--json", "serve"]);
-    serve.envs([("GRANTED", GRANTED), ("WITHHELD", WITHHELD)]);
-    let host = Running::start(serve, Stdio::null());
-    until("the host to be ready", || host.stdout().contains('\n').then_some(()));
-    let follower = Running::start(project.command(&["log", "s", "--follow"]), Stdio::null());
+    let (host, _) = project.serve_with(&[], &[("GRANTED", GRANTED), ("WITHHELD", WITHHELD)]);
+    let follower = project.start_plain(&["log", "s", "--follow"]);
     project.tell("s", json!([])).exits(0);
-    until("the follower", || follower.stdout().contains("turn-ended").then_some(()));
+    follower.await_output("turn-ended");
 
     let answer = project.tell("s", json!([shell("env > seen; cat seen .env; cat .env >&2")])).exits(0).line();
-    let seen = fs::read_to_string(project.path("seen")).unwrap();
+    let seen = project.read("seen");
     assert!(seen.contains(&format!("GRANTED={GRANTED}")) && !seen.contains("WITHHELD"), "{seen}");
     assert!(seal(&answer)["ok"]["stdout"].as_str().unwrap().contains("GRANTED=[redacted]"), "{answer}");
     assert_eq!(seal(&answer)["ok"]["stderr"], format!("KEY=[redacted]\nOTHER={PLAIN}\n"));

@@ -2,10 +2,7 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
-
-use super::{GATE, Sleeper, TRUSTING, begin, seal, sealed, shell, work};
-use crate::support::{Project, assert_says, until};
+use super::*;
 
 fn lines(project: &Project, file: &str) -> Vec<String> {
     fs::read_to_string(project.path(file)).unwrap_or_default().lines().map(str::to_owned).collect()
@@ -57,7 +54,7 @@ fn w3_attempts_are_counted_across_crashes_under_one_key() {
     let send = || begin(&project, "s", json!([work(stubborn.clone())]), &["--id", "once"]);
     for tries in 1..=3 {
         let _killed_when_dropped = send();
-        until("the next attempt", || (lines(&project, "tries").len() == tries).then_some(()));
+        wait_until("the next attempt", || lines(&project, "tries").len() == tries);
     }
     assert_eq!(seal(&send().wait().exits(0).line()), "abandoned");
     let attempts: Vec<_> =
@@ -81,7 +78,7 @@ fn w3_after_a_crash_sealed_work_stands_and_the_rest_is_abandoned_and_dead() {
     drop(doomed);
     assert!(sleeper.is_alive());
 
-    let seals = send().wait().exits(0).line()["reply"]["joined"]["seals"].take();
+    let seals = send().wait().reply()["joined"]["seals"].take();
     assert_eq!((&seals[0]["seal"]["ok"]["exit"], &seals[1]["seal"]), (&json!(0), &json!("abandoned")));
     assert_eq!(lines(&project, "ran").len(), 2);
     assert!(!sleeper.is_alive());

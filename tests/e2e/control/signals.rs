@@ -4,10 +4,8 @@ use std::io::Read;
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
 
-use super::{GATE, Sleeper, TRUSTING, await_file, begin, seal, shell, submit};
-use crate::support::{Client, Project, until};
+use super::*;
 
 #[test]
 fn s5_a_signal_is_one_stop_and_no_pending_message_starts_after_it() {
@@ -37,13 +35,12 @@ fn s5_a_signal_is_one_stop_and_no_pending_message_starts_after_it() {
 
 #[test]
 fn s5_a_signal_to_a_send_that_is_still_queued_stops_nobodys_turn() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
-    submit(&project, "s", json!([crate::support::spawn("timer", json!({ "ms": 600_000 }), json!([]))]), &[]);
+    let (project, _host) = Project::puppet("").served();
+    submit(&project, "s", json!([spawn_timer(600_000, json!([]))]), &[]);
     let queued = begin(&project, "s", json!([]), &["--id", "mine"]);
     project.await_record("s", "message-admitted", 2);
     queued.signal(Signal::TERM);
-    crate::support::assert_says(&queued.wait().exits(143).stderr, &["flatrun withdraw s mine"]);
+    assert_says(&queued.wait().exits(143).stderr, &["flatrun withdraw s mine"]);
     let status = project.status("s");
     assert_eq!(
         (&status["open_work"][0]["executor"], &status["pending"][0]["id"]),
@@ -53,10 +50,9 @@ fn s5_a_signal_to_a_send_that_is_still_queued_stops_nobodys_turn() {
 
 #[test]
 fn s5_the_wait_is_bounded_when_the_holder_does_not_answer() {
-    let project = Project::puppet(TRUSTING);
-    let (host, _) = project.serve(&[]);
+    let (project, host) = Project::puppet(TRUSTING).served();
     let sender = begin(&project, "s", json!([shell(GATE)]), &[]);
-    await_file(&project, "began");
+    project.await_file("began");
     host.signal(Signal::STOP);
     sender.signal(Signal::TERM);
     sender.wait().exits(143);
@@ -64,16 +60,15 @@ fn s5_the_wait_is_bounded_when_the_holder_does_not_answer() {
 
 #[test]
 fn s5_serve_lets_work_seal_and_a_second_signal_cuts_the_rest_short() {
-    let project = Project::puppet(TRUSTING);
-    let (host, _) = project.serve(&[]);
+    let (project, host) = Project::puppet(TRUSTING).served();
     submit(&project, "quick", json!([shell(GATE)]), &[]);
     submit(&project, "slow", json!([shell(&format!("{}; sleep 100", Sleeper::command("it")))]), &[]);
     let sleeper = Sleeper::find(&project, "it");
-    await_file(&project, "began");
+    project.await_file("began");
 
     let api = Client::local(&project);
     host.signal(Signal::TERM);
-    until("the host to close", || (api.get("/healthz").0 == 503).then_some(()));
+    wait_until("the host to close", || api.get("/healthz").0 == 503);
     assert_eq!(api.post("/v1/sessions/late/messages", r#"{"body": 1}"#).1["error"], "closing");
     project.write("go", "");
     project.await_record("quick", "work-sealed", 1);
@@ -90,12 +85,10 @@ fn s5_serve_lets_work_seal_and_a_second_signal_cuts_the_rest_short() {
 
 #[test]
 fn s5_serve_cuts_work_short_once_the_grace_of_its_config_has_passed() {
-    let project = Project::puppet(&format!("{TRUSTING}[serve]\ngrace = '1d'"));
-    let (host, _) = project.serve(&[]);
-    project
-        .configure(&std::fs::read_to_string(project.path("flatrun.toml")).unwrap().replace("'1d'", "'1s'"));
+    let (project, host) = Project::puppet(&format!("{TRUSTING}[serve]\ngrace = '1d'")).served();
+    project.reconfigure("'1d'", "'1s'");
     submit(&project, "s", json!([shell(GATE)]), &[]);
-    await_file(&project, "began");
+    project.await_file("began");
     host.signal(Signal::TERM);
     host.wait().exits(143);
     assert_eq!(project.records("s", "control-outcome")[0]["outcome"], "cut-short");

@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Project, until};
+use crate::support::{Project, wait_until};
 
 /// It is killed when dropped, so a failing test leaves nothing behind.
 pub struct Sleeper(i32);
@@ -17,9 +17,8 @@ impl Sleeper {
 
     #[track_caller]
     pub fn find(project: &Project, name: &str) -> Self {
-        let file = project.path(&format!("{name}.pid"));
-        let sleeper = Self(until(name, || fs::read_to_string(&file).ok()?.trim().parse().ok()));
-        until("the sleeper to sleep", || sleeper.is_alive().then_some(()));
+        let sleeper = Self(project.await_pid(&format!("{name}.pid")));
+        wait_until("the sleeper to sleep", || sleeper.is_alive());
         sleeper
     }
 
@@ -31,7 +30,7 @@ impl Sleeper {
 
     #[track_caller]
     pub fn await_death(&self) {
-        until("the sleeper to die", || (!self.is_alive()).then_some(()));
+        wait_until("the sleeper to die", || !self.is_alive());
     }
 }
 

@@ -2,15 +2,11 @@
 
 use std::process::{Command, Stdio};
 
-use serde_json::{Value, json};
-
-use super::{GATE, Sleeper, TRUSTING, await_file, begin, journal, seal, shell, submit};
-use crate::support::{Project, Running, guest, spawn, until};
+use super::*;
 
 #[test]
 fn s1_no_run_or_dispatch_follows_a_stop_in_mid_loop() {
-    let project = Project::puppet("[limits]\nlane_depth = 1_000_000_000");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("[limits]\nlane_depth = 1_000_000_000").served();
     let sender = begin(&project, "s", json!([{ "incr": "laps" }, { "again": { "executor": "echo" } }]), &[]);
     let laps = || project.run(&["kv", "s", "laps"]).lines().first()?["value"].as_u64();
     until("some laps", || laps().filter(|laps| *laps > 5));
@@ -19,7 +15,7 @@ fn s1_no_run_or_dispatch_follows_a_stop_in_mid_loop() {
     let laps_at_stop = laps();
     assert_eq!(sender.wait().exits(1).line()["status"], "stopped");
     // A loop that was still going would have its share of these passes.
-    project.tell("other", json!([spawn("timer", json!({ "ms": 200 }), json!([]))])).exits(0);
+    project.tell("other", json!([spawn_timer(200, json!([]))])).exits(0);
 
     let journal = journal(&project, "s");
     let stop = journal.iter().position(|record| record["kind"] == "control-outcome").unwrap();
@@ -36,8 +32,7 @@ fn s1_no_run_or_dispatch_follows_a_stop_in_mid_loop() {
 
 #[test]
 fn s1_a_stop_ends_spinning_guests_and_applies_nothing_of_their_runs() {
-    let project = Project::puppet("fuel = 1_000_000_000_000_000");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("fuel = 1_000_000_000_000_000").served();
     let sessions = ["a", "b", "c", "d"];
     let senders = sessions.map(|session| begin(&project, session, json!([{ "incr": "n" }, "spin"]), &[]));
     sessions.iter().for_each(|session| drop(project.await_record(session, "turn-started", 1)));
@@ -46,14 +41,14 @@ fn s1_a_stop_ends_spinning_guests_and_applies_nothing_of_their_runs() {
         project.run(&["stop", session]).exits(0);
         assert_eq!(sender.wait().exits(1).line()["status"], "stopped");
     }
-    assert_eq!(project.tell("a", json!([{ "reply-get": "n" }])).exits(0).line()["reply"], Value::Null);
+    assert_eq!(project.tell("a", json!([{ "reply-get": "n" }])).reply(), Value::Null);
 }
 
 #[test]
 fn s2_a_stop_for_an_unknown_session_is_recorded_and_touches_nothing() {
     let project = Project::puppet(TRUSTING);
     let sender = begin(&project, "live", json!([shell(GATE)]), &[]);
-    await_file(&project, "began");
+    project.await_file("began");
 
     let refused = project.run(&["stop", "liv"]).exits(1);
     assert_eq!([&refused.line()["status"], &refused.line()["outcome"]], ["rejected", "unknown-session"]);
@@ -69,8 +64,7 @@ fn s2_a_stop_for_an_unknown_session_is_recorded_and_touches_nothing() {
 
 #[test]
 fn s1_processes_are_kept_under_the_very_id_that_a_stop_names() {
-    let project = Project::puppet(TRUSTING);
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet(TRUSTING).served();
     // Each could pass for another by a prefix, a change of case or a careless encoding.
     let ids = ["job", "job/1", "job%2F1", "JOB", "job é?#"];
     let mut sleepers = Vec::new();
@@ -92,8 +86,7 @@ fn s1_processes_are_kept_under_the_very_id_that_a_stop_names() {
 
 #[test]
 fn w4_a_stop_reaches_background_work_and_child_sessions() {
-    let project = Project::puppet(TRUSTING);
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet(TRUSTING).served();
     let busy = |name| json!({ "command": format!("trap '' TERM; {}; {GATE}", Sleeper::command(name)) });
     let background =
         json!({ "work": [{ "executor": "shell", "input": busy("own") }], "join": "all", "background": true });

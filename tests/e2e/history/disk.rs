@@ -23,14 +23,12 @@ pub(super) fn size(project: &Project) -> u64 {
 fn fill(project: &Project, session: &str, seed: u64) {
     project.write("large.bin", noise(seed, 4 << 20));
     project.run(&["send", session, "see", "--attach", "large.bin"]).exits(0);
-    project.write("large.jsonl", json!(noise(seed + 100, 2 << 20)).to_string());
-    project.run(&["send", session, "--file", "large.jsonl"]).exits(0);
+    project.send_lines(session, json!(noise(seed + 100, 2 << 20)).to_string()).exits(0);
 }
 
 #[test]
 fn a_delete_frees_its_journal_and_the_blobs_that_nothing_else_has() {
-    let project = Project::new(PUPPET);
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::new(PUPPET).served();
     fill(&project, "a", 1);
     fill(&project, "b", 2);
     project.run(&["fork", "b", "b2", "--turn", "1"]).exits(0);
@@ -58,8 +56,8 @@ fn a_small_delete_rewrites_nothing_and_many_give_their_disk_back() {
     let _host = project.serve(&[]);
     let api = Client::local(&project);
     for number in 0..20 {
-        let body = json!({ "body": noise(number, 50_000), "wait": true }).to_string();
-        assert_eq!(api.post(&format!("/v1/sessions/s{number}/messages"), &body).0, 200);
+        let message = json!({ "body": noise(number, 50_000), "wait": true });
+        assert_eq!(api.send(&format!("s{number}"), &message).0, 200);
     }
     let (full, delete) =
         (size(&project), |number| api.call(&format!("DELETE /v1/sessions/s{number}"), &[], "").0);
@@ -91,12 +89,11 @@ fn old_code_stays_for_as_long_as_a_session_has_run_it() {
 
 #[test]
 fn retention_is_off_until_it_is_set_and_spares_what_is_open() {
-    let project = Project::new(PUPPET);
-    let (host, _) = project.serve(&[]);
+    let (project, host) = Project::new(PUPPET).served();
     fill(&project, "old", 1);
     project.tell("old", json!([child(json!([]), json!([]))])).exits(0);
-    project.tell("timed", json!([in_background(spawn("timer", json!({ "ms": HOUR }), json!([])))])).exits(0);
-    let asks = json!([spawn("ask", json!({ "question": "Go?" }), json!([]))]);
+    project.tell("timed", json!([in_background(spawn_timer(HOUR, json!([])))])).exits(0);
+    let asks = json!([spawn_ask("Go?", json!([]))]);
     project.tell("asking", json!([child(asks, json!([]))])).exits(3);
     assert_says(&project.run(&["prune"]).exits(2).stderr, &["no `retention`"]);
     assert_says(&project.run(&["prune", "--older-than", "30"]).exits(2).stderr, &["such as \"30d\""]);
@@ -104,13 +101,13 @@ fn retention_is_off_until_it_is_set_and_spares_what_is_open() {
     assert!(sessions(&project).len() == 5 && size(&project) > 6 * MIB);
 
     project.configure(&format!("retention = '1s'\n{PUPPET}"));
-    until("the disk to be freed", || (sessions(&project).len() == 3 && size(&project) < MIB).then_some(()));
+    wait_until("the disk to be freed", || sessions(&project).len() == 3 && size(&project) < MIB);
     assert!(sessions(&project).iter().all(|session| !session.starts_with("old")));
     project.run(&["settle", "asking", "confirm"]).exits(0);
     drop(host);
-    until("a command to prune the rest", || {
+    wait_until("a command to prune the rest", || {
         project.run(&["prune"]).exits(0);
-        (sessions(&project) == ["timed"]).then_some(())
+        sessions(&project) == ["timed"]
     });
     assert_sound(&project);
 

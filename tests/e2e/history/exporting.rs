@@ -7,7 +7,6 @@ use std::process::Stdio;
 use rustix::process::Signal;
 
 use super::*;
-use crate::support::Running;
 
 /// Its export is far more than a socket holds, and `z` and its attachment come last.
 pub fn fill(project: &Project) -> String {
@@ -24,30 +23,28 @@ pub fn check_an_export_outlasts_deletions(api: &Client, project: &Project) {
     let (status, export) = api.open("GET /v1/export", &[], "");
     // A second export may have to wait for the first, and must hold up no deletion meanwhile.
     let second = api.clone();
-    let second =
-        std::thread::spawn(move || std::io::read_to_string(second.open("GET /v1/export", &[], "").1));
+    let second = std::thread::spawn(move || second.text("/v1/export"));
     project.run(&["delete", "z"]).exits(0);
     project.tell("z", json!([])).exits(0);
-    until("a prune to take the rest", || {
+    wait_until("a prune to take the rest", || {
         project.run(&["prune", "--older-than", "1s"]).exits(0);
-        sessions(project).is_empty().then_some(())
+        sessions(project).is_empty()
     });
     assert!(status == 200 && std::io::read_to_string(export).unwrap() == whole);
-    assert!(second.join().unwrap().unwrap().lines().last().unwrap().contains(r#""kind":"end""#));
+    assert!(second.join().unwrap().lines().last().unwrap().contains(r#""kind":"end""#));
 }
 
 #[test]
 fn an_export_outlasts_deletions_and_their_disk_comes_back_after_it() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     check_an_export_outlasts_deletions(&Client::local(&project), &project);
-    until("the disk to be freed", || (disk::size(&project) < 1 << 20).then_some(()));
+    wait_until("the disk to be freed", || disk::size(&project) < 1 << 20);
 }
 
 /// A command that holds the store until it is ended.
 fn follower(project: &Project) -> Running {
     let follower = project.start(&["log", "z", "--follow"]);
-    until("the follower", || follower.stdout().contains("turn-ended").then_some(()));
+    follower.await_output("turn-ended");
     follower
 }
 
@@ -87,6 +84,6 @@ fn an_export_finishes_when_its_holder_exits() {
         holder.wait();
         export.signal(Signal::CONT);
         export.wait().exits(0);
-        assert!(fs::read_to_string(project.path("out/all.jsonl")).unwrap() == whole);
+        assert!(project.read("out/all.jsonl") == whole);
     }
 }

@@ -1,14 +1,12 @@
 //! Finding failures, and retrying them all. Each `check_` takes a project whose config ends with the puppet's table.
 
-use std::fs;
-
 use super::*;
 
 const BROKEN: &str = "topics = ['chat']\nsettings.broken = true\n";
 
 /// Breaks the program, and gives the config that mends it.
 fn break_it(project: &Project) -> String {
-    let sound = fs::read_to_string(project.path("flatrun.toml")).unwrap();
+    let sound = project.read("flatrun.toml");
     project.configure(&format!("{sound}{BROKEN}"));
     sound
 }
@@ -41,19 +39,20 @@ pub fn check_failures_are_listed_and_mended(project: &Project) {
     let body = json!({ "do": [spawn("echo", json!(1), bug())] }).to_string();
     let way_on =
         ["need-fix", "a bug", "Deploy a fix", "flatrun retry held", "flatrun settle held abort-turn"];
-    assert_says(&plainly(project, &["send", "held", "--data", &body]).exits(3).stderr, &way_on);
+    assert_says(&project.run_plain(&["send", "held", "--data", &body]).exits(3).stderr, &way_on);
 
     let all = json!([["held", "need-fix", 1], ["rejected", "rejected", 1], ["twice", "aborted", 2]]);
     assert_eq!(failed(project, &["--since", "1h"]), all);
-    assert_says(&plainly(project, &["status", "held"]).exits(0).stdout, &way_on);
-    let status = plainly(project, &["status", "twice"]).exits(0).stdout;
+    assert_says(&project.run_plain(&["status", "held"]).exits(0).stdout, &way_on);
+    let status = project.run_plain(&["status", "twice"]).exits(0).stdout;
     assert_says(&status, &["last turn done", "failed: aborted", "a bug", "flatrun retry twice --all"]);
-    let table = plainly(project, &["sessions"]).exits(0).stdout;
+    let table = project.run_plain(&["sessions"]).exits(0).stdout;
     let row = |id: &str| table.lines().find(|row| row.starts_with(id)).unwrap();
     assert!(row("healthy").ends_with("done"), "{table}");
     assert_says(&row("twice"), &["idle", "aborted: ", "a bug"]);
     assert_says(&row("held"), &["blocked", "need-fix: "]);
-    assert_says(&plainly(project, &["sessions", "--failed"]).exits(0).stdout, &["REASON", "no mapper takes"]);
+    let failed_table = project.run_plain(&["sessions", "--failed"]).exits(0).stdout;
+    assert_says(&failed_table, &["REASON", "no mapper takes"]);
 
     let each = |status| json!([["held", status], ["rejected", status], ["twice", status]]);
     assert_eq!(retry_all(project, &[], 1), each("failed"));
@@ -84,7 +83,7 @@ fn a_retry_that_mends_only_a_part_is_no_success() {
     let lines = project.run(&["retry", "s"]).exits(1).lines();
     assert_eq!((&lines[0]["status"], &lines[1]["error"]), (&json!("done"), &json!("not-mended")));
     assert_says(&project.run(&["retry", "s", "--turn", "1"]).exits(0).stderr, &["still has 1 failure"]);
-    assert_eq!(plainly(&project, &["retry", "s", "--all"]).exits(0).stdout, "s: mended\n");
+    assert_eq!(project.run_plain(&["retry", "s", "--all"]).exits(0).stdout, "s: mended\n");
     assert_eq!(kv(&project, "s", "n"), json!([3]));
     assert_eq!(project.run(&["retry", "held"]).exits(0).line()["status"], "done");
 }
@@ -93,8 +92,7 @@ fn a_retry_that_mends_only_a_part_is_no_success() {
 fn a_session_that_a_childs_bug_or_an_old_one_still_holds_is_not_mended() {
     let project = Project::puppet("");
     let mended = break_it(&project);
-    let opens_a_buggy_child =
-        json!([bug()[0], crate::support::child(json!([{ "fault": "another" }]), json!([]))]);
+    let opens_a_buggy_child = json!([bug()[0], child(json!([{ "fault": "another" }]), json!([]))]);
     project.tell("s", opens_a_buggy_child).exits(1);
     project.configure(&mended);
     let retried = project.run(&["retry", "--all"]).exits(1).lines().remove(0);
@@ -128,7 +126,7 @@ fn a_retried_message_answers_anew_and_a_dismissed_failure_is_left_alone() {
 
 #[test]
 fn after_an_incident_a_replay_passes_the_code_that_is_in_force() {
-    let project = Project::new("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/steps.wasm'");
+    let project = Project::of("steps", "");
     project.run(&["send", "s", "--data", r#"{"chain": 1}"#]).exits(0);
     let with = format!("p={}", guest("puppet").display());
     project.run(&["replay", "--with", &with]).exits(1);
@@ -142,7 +140,7 @@ fn after_an_incident_a_replay_passes_the_code_that_is_in_force() {
 fn a_timer_that_comes_back_is_not_waited_for() {
     let project = Project::puppet("");
     let sound = break_it(&project);
-    let naps = json!([{ "fault-if-broken": "a bug" }, spawn("timer", json!({ "ms": HOUR }), json!([]))]);
+    let naps = json!([{ "fault-if-broken": "a bug" }, spawn_timer(HOUR, json!([]))]);
     for session in ["once", "twice", "twice"] {
         project.tell(session, naps.clone()).exits(1);
     }
@@ -182,8 +180,7 @@ fn the_api_pages_failures_and_retries_those_since_a_time() {
 
 #[test]
 fn a_message_id_again_with_other_content_is_a_conflict_in_every_front() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     project.run(&["send", "s", "first", "--id", "m-2"]).exits(0);
     project.run(&["send", "s", "first", "--id", "m-2"]).exits(0);
     for flags in [&[][..], &["--no-wait"]] {

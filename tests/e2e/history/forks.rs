@@ -34,19 +34,18 @@ fn a_fork_has_the_kv_and_cells_of_its_turn_and_goes_its_own_way() {
 
 #[test]
 fn open_work_children_posts_and_approvals_stay_with_the_original() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
-    project.tell("s", json!([spawn("shell", json!({ "command": "true" }), json!([]))])).exits(3);
+    let (project, _host) = Project::puppet("").served();
+    project.tell("s", json!([spawn_shell("true", json!([]))])).exits(3);
     project.run(&["approve", "s", "--always"]).exits(0);
     let waits = json!([spawn("inbox", json!({ "topic": "never" }), json!([]))]);
-    let timer = spawn("timer", json!({ "ms": HOUR }), json!([]));
+    let timer = spawn_timer(HOUR, json!([]));
     let steps = [
         in_background(child(waits, json!([]))),
         in_background(timer),
         post("other", json!([{ "incr": "n" }])),
     ];
     project.tell("s", json!(steps)).exits(0);
-    until("the child", || (sessions(&project).len() == 3).then_some(()));
+    wait_until("the child", || sessions(&project).len() == 3);
 
     let fork = project.run(&["fork", "s", "f", "--turn", "2"]).exits(0).line();
     assert_eq!(json!([fork["state"], fork["open_work"], fork["approved"]]), json!(["idle", [], []]));
@@ -69,7 +68,7 @@ fn a_fork_of_a_folded_conversation_sees_the_same_context() {
     let context = |session| project.run(&["transcript", session]).exits(0).lines();
     assert!(context("f")[0]["card"].is_string());
     assert_eq!(context("f"), context("s"));
-    assert_eq!(reply(project.run(&["send", "f", "and now?"])), "Fine.");
+    assert_eq!(project.run(&["send", "f", "and now?"]).reply(), "Fine.");
 }
 
 #[test]
@@ -104,6 +103,6 @@ fn a_fork_that_cannot_be_made_says_why_and_makes_nothing() {
         assert_says(&project.run(&[&["fork"], args].concat()).exits(code).stderr, &[words]);
     }
     assert_eq!(sessions(&project), ["open", "s"]);
-    assert_eq!(plainly(&project, &["fork", "s", "f"]).stdout, "f: forked from s after turn 1\n");
+    assert_eq!(project.run_plain(&["fork", "s", "f"]).stdout, "f: forked from s after turn 1\n");
     assert_eq!(project.run(&["kv", "f"]).exits(0).stdout, "");
 }

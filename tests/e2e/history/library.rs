@@ -11,8 +11,7 @@ use super::*;
 async fn an_embedder_has_all_of_it() {
     let project = Project::puppet("");
     project.tell("s", json!([{ "incr": "n" }])).exits(0);
-    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/compiled");
-    std::os::unix::fs::symlink(cache, project.path(".flatrun/cache")).unwrap();
+    project.link_cache();
     let host = Host::builder().config(project.path("flatrun.toml")).open().await.unwrap();
 
     let fork = host.session("s").fork("f", Some(1)).await.unwrap();

@@ -1,6 +1,6 @@
 //! What is done with stored sessions: replay, fork, retry, export, import, delete, retention and verify.
 
-mod deleting;
+pub mod deleting;
 mod disk;
 pub mod exporting;
 pub mod failures;
@@ -15,9 +15,8 @@ pub mod upgrades;
 mod verifying;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::support::{Client, Project, Ran, assert_says, child, guest, in_background, post, spawn, until};
+use crate::support::*;
 
 const AGENT: &str = "[[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model']\n\
                      [model]\nprovider = 'script'\nfile = 'script.jsonl'\n";
@@ -27,15 +26,8 @@ const HOUR: u64 = 3_600_000;
 fn chatted(more: &str) -> Project {
     let project = Project::new(&format!("{AGENT}{more}"));
     project.write("script.jsonl", "{\"text\": \"Fine.\"}\n".repeat(20));
-    let turns = (1..=6).map(|turn| format!("\"turn {turn} {}\"\n", "word ".repeat(80)));
-    project.write("turns.jsonl", turns.collect::<String>());
-    project.run(&["send", "s", "--file", "turns.jsonl"]).exits(0);
+    project.send_six_turns();
     project
-}
-
-#[track_caller]
-fn reply(ran: Ran) -> Value {
-    ran.exits(0).line()["reply"].take()
 }
 
 /// The values that the session's programs have under `key`.
@@ -50,22 +42,6 @@ fn sessions(project: &Project) -> Vec<String> {
 
 fn log(project: &Project, session: &str) -> String {
     project.run(&["log", session]).exits(0).stdout
-}
-
-fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    format!("{:x}", Sha256::digest(bytes))
-}
-
-/// Letters that do not compress.
-fn noise(seed: u64, bytes: usize) -> String {
-    let mut rng = fastrand::Rng::with_seed(seed);
-    (0..bytes).map(|_| rng.alphanumeric()).collect()
-}
-
-/// What a person sees.
-#[track_caller]
-fn plainly(project: &Project, args: &[&str]) -> Ran {
-    crate::support::Running::start(project.command(args), std::process::Stdio::null()).wait()
 }
 
 /// The store's own files, opened behind the back of a host that is not running.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::transfers::{export, import, sessions_only};
+use super::transfers::{export, sessions_only};
 use super::*;
 
 const BUDGET: &str = "[reducer]\ncomponent = '$GUESTS/budget.wasm'\nsettings = { work = 9 }\n";
@@ -41,12 +41,12 @@ fn the_hosts_journal_and_the_confirmation_move_and_move_again() {
         let to = Project::puppet(BUDGET);
         let host = is_served.then(|| to.serve(&[]));
         let (own, history) = (host_journal(&to), host_journal(&from));
-        import(&to, export(&from, &[])).exits(0);
+        to.import(export(&from, &[])).exits(0);
         let journal = host_journal(&to);
         assert!(journal.starts_with(&own) && journal.windows(history.len()).any(|part| part == history));
         assert!(!journal.iter().any(|record| record["program"] == "p" && record["digest"].is_null()));
         for session in ["s", "new"] {
-            assert_eq!(reply(to.tell(session, json!([{ "reply": "unasked" }]))), "unasked");
+            assert_eq!(to.tell(session, json!([{ "reply": "unasked" }])).reply(), "unasked");
             assert_eq!(to.records(session, "run").pop().unwrap()["program"], "reducer");
         }
         assert_sound(&to);
@@ -58,11 +58,10 @@ fn the_hosts_journal_and_the_confirmation_move_and_move_again() {
 #[test]
 fn open_work_goes_on_under_the_reducer_in_a_host_that_is_running() {
     let from = deployment();
-    let timer = json!({ "do": [spawn("timer", json!({ "ms": 1000 }), json!([{ "reply": "rang" }]))] });
+    let timer = json!({ "do": [spawn_timer(1000, json!([{ "reply": "rang" }]))] });
     from.run(&["send", "waiting", "--data", &timer.to_string(), "--no-wait"]).exits(0);
-    let to = Project::puppet(BUDGET);
-    let _host = to.serve(&[]);
-    import(&to, export(&from, &[])).exits(0);
+    let (to, _host) = Project::puppet(BUDGET).served();
+    to.import(export(&from, &[])).exits(0);
     assert_eq!(to.await_record("waiting", "turn-ended", 1)["reply"], "rang");
     assert_eq!(to.status("waiting")["obligations"], json!([]));
 }
@@ -73,7 +72,7 @@ fn a_confirmation_serves_only_for_the_reducer_that_the_config_names() {
     let pinned_otherwise = format!("{BUDGET}sha256 = '{}'", "0".repeat(64));
     for reducer in ["", "[reducer]\ncomponent = '$GUESTS/puppet.wasm'", &pinned_otherwise] {
         let to = Project::puppet(reducer);
-        import(&to, &whole).exits(0);
+        to.import(&whole).exits(0);
         to.tell("s", json!([])).exits(if reducer.is_empty() { 0 } else { 3 });
         // The confirmation is not kept for a later config either.
         to.configure(&format!("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\n{BUDGET}"));
@@ -85,7 +84,7 @@ fn a_confirmation_serves_only_for_the_reducer_that_the_config_names() {
 fn a_reducer_that_nobody_confirmed_is_asked_about_after_a_move() {
     let (from, to) = (Project::puppet(BUDGET), Project::puppet(BUDGET));
     from.tell("s", json!([])).exits(3);
-    import(&to, export(&from, &[])).exits(0);
+    to.import(export(&from, &[])).exits(0);
     to.tell("new", json!([])).exits(3);
 }
 
@@ -100,7 +99,7 @@ fn only_sessions_come_to_a_store_that_has_some_or_from_an_export_with_no_host() 
             to.tell("resident", json!([])).exits(3);
         }
         let own = host_journal(&to).len();
-        import(&to, export).exits(0);
+        to.import(export).exits(0);
         assert_eq!(kinds(&host_journal(&to)[own..]), ["sessions-imported"]);
         to.tell("s", json!([])).exits(3);
     }
@@ -109,7 +108,7 @@ fn only_sessions_come_to_a_store_that_has_some_or_from_an_export_with_no_host() 
 #[test]
 fn a_move_that_is_refused_brings_neither_history_nor_confirmation() {
     let (whole, to) = (export(&deployment(), &[]), Project::puppet(BUDGET));
-    import(&to, &whole[..whole.len() - 9]).exits(2);
+    to.import(&whole[..whole.len() - 9]).exits(2);
     assert_eq!(host_journal(&to), [] as [Value; 0]);
     to.tell("s", json!([])).exits(3);
 }
@@ -120,17 +119,17 @@ fn a_store_that_takes_its_own_export_back_has_its_history_once() {
     let whole = export(&project, &[]);
     project.run(&["delete", "s"]).exits(0);
     let own = host_journal(&project).len();
-    import(&project, whole).exits(0);
+    project.import(whole).exits(0);
     assert_eq!(kinds(&host_journal(&project)[own..]), ["sessions-imported"]);
 }
 
 #[test]
 fn a_deployment_that_comes_back_brings_only_what_happened_while_it_was_away() {
     let (home, away) = (deployment(), Project::puppet(BUDGET));
-    import(&away, export(&home, &[])).exits(0);
+    away.import(export(&home, &[])).exits(0);
     home.run(&["delete", "s"]).exits(0);
     away.run(&["stop", "nobody"]).exits(1);
-    import(&home, export(&away, &[])).exits(0);
+    home.import(export(&away, &[])).exits(0);
     let journal = host_journal(&home);
     for record in host_journal(&away) {
         assert_eq!(journal.iter().filter(|held| **held == record).count(), 1, "{record}");
@@ -142,7 +141,7 @@ fn the_code_in_force_outlives_the_adoptions_that_a_move_brings() {
     let to = Project::new("[[mapper]]\nname = 'p'\ncomponent = 'p.wasm'");
     to.write("p.wasm", fs::read(guest("steps")).unwrap());
     drop(to.serve(&[]));
-    import(&to, export(&deployment(), &[])).exits(0);
+    to.import(export(&deployment(), &[])).exits(0);
     // A new process does the delete, since a running host keeps code that it has only just replaced.
     to.run(&["delete", "s"]).exits(0);
     let stored = ["steps", "puppet", "budget"].map(|name| {
@@ -151,6 +150,6 @@ fn the_code_in_force_outlives_the_adoptions_that_a_move_brings() {
     });
     assert_eq!(stored, [true, false, false]);
     fs::remove_file(to.path("p.wasm")).unwrap();
-    assert_eq!(reply(to.run(&["send", "new", "--data", r#"{"chain": 3}"#])), 3);
+    assert_eq!(to.run(&["send", "new", "--data", r#"{"chain": 3}"#]).reply(), 3);
     assert_sound(&to);
 }

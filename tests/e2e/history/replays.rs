@@ -13,7 +13,7 @@ fn trial(name: &str, file: &str) -> String {
 #[test]
 fn every_run_repeats_with_what_it_saw_then_and_touches_nothing() {
     let project = Project::puppet("settings = { era = 1 }\n[shell]\napproval = 'allow'");
-    let shell = spawn("shell", json!({ "command": "echo ran >> effects" }), json!(["reply-event"]));
+    let shell = spawn_shell("echo ran >> effects", json!(["reply-event"]));
     let cell = json!({ "append": { "user": { "text": "said" } } });
     project.tell("s", json!([{ "incr": "n" }, "reply-env", cell, shell, post("other", json!([]))])).exits(0);
     project.tell("s", json!([{ "incr": "n" }, { "incr": "m" }, "reply-cells", cell])).exits(0);
@@ -24,7 +24,7 @@ fn every_run_repeats_with_what_it_saw_then_and_touches_nothing() {
     project.configure(
         "[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\nmemory_mb = 8\nfuel = 50000000",
     );
-    assert_eq!(reply(project.tell("s", json!([{ "reply-get": "n" }, "reply-cells"]))), json!([]));
+    assert_eq!(project.tell("s", json!([{ "reply-get": "n" }, "reply-cells"])).reply(), json!([]));
     project.tell("s", json!([{ "hoard": 16 }])).exits(1);
     project.tell("s", json!(["spin"])).exits(3);
     project.configure("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/steps.wasm'");
@@ -33,9 +33,9 @@ fn every_run_repeats_with_what_it_saw_then_and_touches_nothing() {
     let before = stored();
     let found = project.run(&["replay", "s"]).exits(0).line();
     assert_eq!(found, json!({ "sessions": 1, "runs": 8, "changed": 0, "differences": [] }));
-    assert_eq!(plainly(&project, &["replay"]).stdout, "replayed 9 runs of 2 sessions: no difference\n");
+    assert_eq!(project.run_plain(&["replay"]).stdout, "replayed 9 runs of 2 sessions: no difference\n");
     assert_eq!(stored(), before);
-    assert_eq!(std::fs::read_to_string(project.path("effects")).unwrap(), "ran\n");
+    assert_eq!(project.read("effects"), "ran\n");
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_replay_ends_at_the_first_run_that_differs() {
     let found = project.run(&["replay", "s"]).exits(1).line();
     assert_eq!((&found["runs"], &found["changed"]), (&json!(2), &json!(1)));
     assert_eq!(found["differences"][0]["seq"], project.records("s", "run")[1]["seq"]);
-    let shown = plainly(&project, &["replay", "s"]).exits(1).stdout;
+    let shown = project.run_plain(&["replay", "s"]).exits(1).stdout;
     assert_says(
         &shown,
         &["s, turn 2, record ", "\n        key: \"n\"\n-       value: 20\n+       value: 2\n"],
@@ -60,8 +60,7 @@ fn a_replay_ends_at_the_first_run_that_differs() {
 
 #[test]
 fn a_new_mapper_is_tried_on_every_session_while_a_host_runs() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     project.tell("a", json!([{ "reply": "\u{1b}[2J" }])).exits(0);
     project.tell("b", json!([])).exits(0);
     let same = project.run(&["replay", "--with", &trial("p", "puppet")]).exits(0).line();
@@ -71,10 +70,10 @@ fn a_new_mapper_is_tried_on_every_session_while_a_host_runs() {
     assert_eq!((&found["sessions"], &found["changed"]), (&json!(2), &json!(2)));
     assert_eq!(found["differences"][1]["recorded"], json!({ "done": [] }));
     assert!(found["differences"][1]["replayed"]["fault"].is_string(), "{found}");
-    let shown = plainly(&project, &["replay", "a", "--with", &trial("p", "steps")]).exits(1).stdout;
+    let shown = project.run_plain(&["replay", "a", "--with", &trial("p", "steps")]).exits(1).stdout;
     assert_says(&shown, &["- done:\n", "+ fault:", "replayed 1 run of 1 session: 1 difference"]);
     assert!(!shown.contains('\u{1b}'));
-    assert_eq!(reply(project.tell("a", json!([{ "reply": "still the puppet" }]))), "still the puppet");
+    assert_eq!(project.tell("a", json!([{ "reply": "still the puppet" }])).reply(), "still the puppet");
 }
 
 #[test]
@@ -105,11 +104,11 @@ fn a_new_strategy_shows_which_cards_it_would_have_changed() {
     );
     project.run(&["compact", "s"]).exits(0);
     project.configure(&format!("{AGENT}[compact]\ncomponent = 'builtin:summarize'"));
-    project.run(&["send", "s", "--file", "turns.jsonl"]).exits(0);
+    project.send_six_turns();
     project.run(&["compact", "s"]).exits(0);
     assert_sound(&project);
 
-    let shown = plainly(&project, &["replay", "s", "--with", "compact=builtin:keep-first"]).exits(1).stdout;
+    let shown = project.run_plain(&["replay", "s", "--with", "compact=builtin:keep-first"]).exits(1).stdout;
     assert_says(&shown, &[": compact\n", "-       | one\n-       | two\n", "turn 1 word"]);
 }
 

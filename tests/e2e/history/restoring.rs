@@ -4,7 +4,6 @@ use std::path::Path;
 use std::process::Stdio;
 
 use super::*;
-use crate::support::Running;
 
 const MANUAL: &str = include_str!("../../../docs/operations.md");
 
@@ -26,7 +25,8 @@ fn check_restore(back_up: &str, restore: &str) {
     let project = Project::puppet("");
     let set = |value| project.tell("s", json!([{ "kv-set": { "key": "n", "value": value } }])).exits(0);
     // It replies with the count before its own.
-    let count = || reply(project.tell("s", json!([{ "incr": "n" }, { "reply-get": "n" }]))).as_u64().unwrap();
+    let count =
+        || project.tell("s", json!([{ "incr": "n" }, { "reply-get": "n" }])).reply().as_u64().unwrap();
     set(5);
     shell(&project, back_up).wait().exits(0);
     set(100);

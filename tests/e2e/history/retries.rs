@@ -12,7 +12,7 @@ fn rejection(project: &Project, args: &[&str]) -> Value {
 
 #[test]
 fn a_message_that_the_old_code_aborted_on_is_taken_by_the_new() {
-    let project = Project::new("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/steps.wasm'");
+    let project = Project::of("steps", "");
     project.tell("s", json!([{ "incr": "n" }, { "reply": "fixed" }])).exits(1);
     assert_eq!(project.run(&["retry", "s"]).exits(1).line()["status"], "aborted");
     project.configure(&mapper("p", ""));

@@ -1,18 +1,9 @@
 //! `export` and `import`.
 
-use std::fs::{self, File};
-
 use super::*;
-use crate::support::Running;
 
 pub(super) fn export(project: &Project, args: &[&str]) -> String {
     project.run(&[&["export"], args].concat()).exits(0).stdout
-}
-
-#[track_caller]
-pub(super) fn import(project: &Project, export: impl AsRef<[u8]>) -> Ran {
-    project.write("in.jsonl", export);
-    project.run(&["import", "in.jsonl"])
 }
 
 /// An export of these lines, with a new checksum that fits them.
@@ -44,14 +35,13 @@ fn source() -> Project {
 fn an_export_is_whole_and_comes_back_byte_for_byte() {
     let from = source();
     let whole = export(&from, &[]);
-    let to = Project::new("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/steps.wasm'");
-    let _host = to.serve(&[]);
-    assert_eq!(import(&to, &whole).exits(0).line(), json!({ "sessions": 3 }));
+    let (to, _host) = Project::of("steps", "").served();
+    assert_eq!(to.import(&whole).exits(0).line(), json!({ "sessions": 3 }));
     assert!(sessions_only(&export(&to, &[])) == sessions_only(&whole) && sessions(&to) == sessions(&from));
     assert_eq!((log(&to, "s"), kv(&to, "s", "n")), (log(&from, "s"), json!([1])));
     // This store has never been told where the puppet is.
     assert_sound(&to);
-    assert_eq!(reply(to.run(&["send", "s", "--data", r#"{"chain": 3}"#])), 3);
+    assert_eq!(to.run(&["send", "s", "--data", r#"{"chain": 3}"#]).reply(), 3);
     assert_eq!(to.run(&["log"]).lines().pop().unwrap()["kind"], "sessions-imported");
 }
 
@@ -59,32 +49,31 @@ fn an_export_is_whole_and_comes_back_byte_for_byte() {
 fn one_session_comes_with_its_children_from_a_pipe_or_as_windows_saves_it() {
     let from = source();
     from.run(&["export", "s", "--output", "s.jsonl"]).exits(0);
-    let clean = fs::read_to_string(from.path("s.jsonl")).unwrap();
+    let clean = from.read("s.jsonl");
     let child = &sessions(&from)[1];
     assert_says(&from.run(&["export", child]).exits(1).stderr, &["export `s` instead"]);
 
     let to = Project::puppet("");
-    let piped = Running::start(to.command(&["import", "-"]), File::open(from.path("s.jsonl")).unwrap());
+    let piped = to.start_with_input(&["import", "-"], &clean);
     assert_eq!(piped.wait().exits(0).stdout, "imported 2 sessions\n");
     to.run(&["delete", "s"]).exits(0);
-    import(&to, format!("\u{feff}\r\n{}", clean.trim_end().replace('\n', " \r\n\r\n"))).exits(0);
+    to.import(format!("\u{feff}\r\n{}", clean.trim_end().replace('\n', " \r\n\r\n"))).exits(0);
     assert!(export(&to, &["s"]) == clean);
 }
 
 #[test]
 fn open_work_goes_on_in_the_host_that_imports_it() {
     let from = Project::puppet("");
-    let asks = json!([spawn("ask", json!({ "question": "Go?" }), json!([{ "reply": "went" }]))]);
+    let asks = json!([spawn_ask("Go?", json!([{ "reply": "went" }]))]);
     from.tell("asking", json!([child(asks, json!(["reply-event"]))])).exits(3);
     let ticks =
         json!({ "do": [{ "incr": "n" }, { "again": { "executor": "timer", "input": { "ms": 50 } } }] });
     from.run(&["send", "ticking", "--data", &ticks.to_string(), "--no-wait"]).exits(0);
 
-    let to = Project::puppet("");
-    let _host = to.serve(&[]);
-    import(&to, export(&from, &[])).exits(0);
+    let (to, _host) = Project::puppet("").served();
+    to.import(export(&from, &[])).exits(0);
     to.await_record("ticking", "work-sealed", from.records("ticking", "work-sealed").len() + 2);
-    assert_eq!(reply(to.run(&["settle", "asking", "confirm"]))["joined"]["seals"][0]["seal"]["ok"], "went");
+    assert_eq!(to.run(&["settle", "asking", "confirm"]).reply()["joined"]["seals"][0]["seal"]["ok"], "went");
 }
 
 #[test]
@@ -124,14 +113,14 @@ fn a_bad_export_says_what_to_do_and_leaves_nothing_behind() {
     let host = to.serve(&[]);
     let before = to.run(&["log"]).stdout;
     for (export, words) in cases {
-        assert_says(&import(&to, export).exits(2).stderr, &words);
+        assert_says(&to.import(export).exits(2).stderr, &words);
     }
     let (status, refusal) = Client::local(&to).post("/v1/import", "{}");
     assert_eq!((status, &refusal["error"]), (400, &json!("invalid")));
     assert_says(&to.run(&["import", "absent.jsonl"]).exits(2).stderr, &["cannot read absent.jsonl"]);
 
     to.tell("t", json!([])).exits(0);
-    assert_says(&import(&to, &whole).exits(1).stderr, &["a session `t` already", "delete it first"]);
+    assert_says(&to.import(&whole).exits(1).stderr, &["a session `t` already", "delete it first"]);
     assert_eq!((sessions(&to), to.run(&["log"]).stdout), (vec!["t".to_owned()], before));
     drop(host);
     let attachment = format!("b{}\0", sha256(noise(1, 1 << 20)));

@@ -37,9 +37,9 @@ pub fn assert_goes_on(project: &Project) {
     let again = project.run(&["send", "paid-299", "--topic", "order", "--id", "first", "--data", water]);
     assert_eq!(again.exits(0).line()["turn"], 1);
 
-    let config = fs::read_to_string(project.path("flatrun.toml")).unwrap();
+    let config = project.read("flatrun.toml");
     project.configure(&config.replace(r#""payment""#, r#""payment", "gift""#));
-    assert_eq!(reply(project.run(&["retry", "rejected"]))["status"], "paid");
+    assert_eq!(project.run(&["retry", "rejected"]).reply()["status"], "paid");
 
     // The old code is out of force, and stays only because the upgrade has noted who ran it.
     project.configure(&config.replace("order.wasm", "$GUESTS/puppet.wasm"));
@@ -54,7 +54,7 @@ fn an_upgrade_that_is_killed_at_any_commit_is_finished_by_the_next_host() {
     for commits in 1.. {
         let project = files("");
         unpack("0.1-failures/store.tar.gz", &project);
-        let marker = || fs::read_to_string(project.path(".flatrun/format")).unwrap();
+        let marker = || project.read(".flatrun/format");
         let upgraded = marker().replace("store 1", "store 2");
         let ran = project.start_to_die_after(commits, &["sessions"]).wait();
         unfinished += usize::from(marker().contains("upgraded through \"paid-"));

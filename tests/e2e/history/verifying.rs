@@ -12,11 +12,11 @@ fn each_damaged_table_is_named_and_an_export_mends_them() {
     let project = Project::puppet("");
     project.write("note.txt", "attached");
     let cell = json!({ "append": { "user": { "text": "said" } } });
-    let timer = in_background(spawn("timer", json!({ "ms": HOUR }), json!([])));
+    let timer = in_background(spawn_timer(HOUR, json!([])));
     let body = json!({ "do": [{ "incr": "n" }, cell, timer, { "reply-bytes": 40_000 }] }).to_string();
     project.run(&["send", "s", "--data", &body, "--attach", "note.txt"]).exits(0);
     project.tell("sound", json!([{ "incr": "n" }])).exits(0);
-    assert_says(&plainly(&project, &["verify"]).exits(0).stdout, &["2 sessions with", "every table matches"]);
+    assert_says(&project.run_plain(&["verify"]).exits(0).stdout, &["2 sessions with", "every table matches"]);
 
     tamper(&project, "tables", |tables| {
         let first = |prefix: &[u8]| tables.prefix(prefix).next().unwrap().into_inner().unwrap();
@@ -35,7 +35,7 @@ fn each_damaged_table_is_named_and_an_export_mends_them() {
     let tables = ["head", "due", "checkpoint", "kv", "cells", "ended", "attached", "components"];
     assert_eq!(damage(&project), json!(tables.map(|table| ["s", table])));
     assert_says(
-        &plainly(&project, &["verify", "s"]).exits(1).stdout,
+        &project.run_plain(&["verify", "s"]).exits(1).stdout,
         &["the key `stray` of `p` is not in the journal"],
     );
     project.run(&["verify", "sound"]).exits(0);
@@ -104,19 +104,18 @@ fn a_journal_that_has_lost_its_head_is_reported_and_can_be_deleted() {
     assert_eq!(damage(&project), json!([["lost", "head"]]));
     project.run(&["delete", "lost"]).exits(0);
     assert_sound(&project);
-    assert_eq!(reply(project.tell("lost", json!([{ "reply-get": "n" }]))), Value::Null);
+    assert_eq!(project.tell("lost", json!([{ "reply-get": "n" }])).reply(), Value::Null);
 }
 
 #[test]
 fn a_session_that_is_being_written_is_found_sound() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     let tick = json!({ "do": [{ "incr": "n" }, { "again": { "executor": "timer", "input": { "ms": 5 } } }] });
     project.run(&["send", "s", "--data", &tick.to_string(), "--no-wait"]).exits(0);
     let mut records = std::collections::BTreeSet::new();
-    until("five checks at different records", || {
+    wait_until("five checks at different records", || {
         records.insert(project.run(&["verify"]).exits(0).line()["records"].as_u64());
-        (records.len() == 5).then_some(())
+        records.len() == 5
     });
     project.run(&["replay"]).exits(0);
 }

@@ -3,7 +3,9 @@
 mod routes;
 mod terminal;
 
-use crate::support::scenarios;
+use serde_json::{Value, json};
+
+use crate::support::*;
 
 // In headless Chromium. The scenarios are in `tests/inspector`.
 scenarios! {

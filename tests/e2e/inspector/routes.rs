@@ -1,8 +1,6 @@
 //! What the page asks of the host.
 
-use serde_json::{Value, json};
-
-use crate::support::{Client, Project, spawn};
+use super::*;
 
 #[test]
 fn the_pages_files_need_no_token_and_nothing_else_is_open() {
@@ -18,18 +16,17 @@ fn the_pages_files_need_no_token_and_nothing_else_is_open() {
 
 #[test]
 fn sessions_are_found_by_state_and_id_past_any_number_of_others() {
-    let project = Project::puppet("");
-    let (_host, _) = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     let post = |number| json!({ "post": { "session": format!("a{number}"), "topic": "chat", "body": {} } });
     project.tell("poster", (0..1100).map(post).collect()).exits(0);
-    project.tell("y", json!([spawn("ask", json!({ "question": "Well?" }), json!([]))])).exits(3);
+    project.tell("y", json!([spawn_ask("Well?", json!([]))])).exits(3);
     project.tell("z", json!([spawn("inbox", json!({ "topic": "t" }), json!([]))])).exits(3);
     let client = Client::local(&project);
     let ids = |query: &str| -> Vec<Value> {
         let (_, page) = client.get(&format!("/v1/sessions?{query}"));
         page.as_array().unwrap().iter().map(|each| each["session"].clone()).collect()
     };
-    crate::support::until("the posts", || (ids("contains=a1").len() == 211).then_some(()));
+    wait_until("the posts", || ids("contains=a1").len() == 211);
     assert_eq!(ids("state=waiting,blocked"), ["y", "z"]);
     assert_eq!(ids("state=waiting,blocked&limit=1"), ["y"]);
     assert_eq!(ids("state=waiting,blocked&after=y"), ["z"]);

@@ -1,12 +1,10 @@
 //! No command lets text from a program, tool or model drive the terminal, with `--json` or without.
 
-use std::fs::File;
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
-use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, Running, spawn, until};
+use super::*;
 
 /// Printed raw, this clears the screen, sets the title, overwrites the line, switches the character set and
 /// reverses the direction of the text.
@@ -30,11 +28,7 @@ fn assert_quoted(ran: &Ran) {
 }
 
 fn start(project: &Project, mode: &[&str], args: &[&str]) -> Running {
-    Running::start(project.command(&[mode, args].concat()), Stdio::null())
-}
-
-fn doing(steps: Value) -> String {
-    json!({ "do": steps }).to_string()
+    project.start_plain(&[mode, args].concat())
 }
 
 #[test]
@@ -50,8 +44,8 @@ fn what_a_program_says_is_quoted_by_every_command() {
         { "append": { "notice": TEXT } },
         { "reply": TEXT },
     ]));
-    let asks = doing(json!([spawn("ask", json!({ "question": TEXT }), reply.clone())]));
-    let runs = doing(json!([spawn("shell", json!({ "command": format!(": '{TEXT}'") }), reply.clone())]));
+    let asks = doing(json!([spawn_ask(TEXT, reply.clone())]));
+    let runs = doing(json!([spawn_shell(&format!(": '{TEXT}'"), reply.clone())]));
     let burns = doing(json!([{ "burn": 30_000_000 }, { "reply": TEXT }]));
     let (aborts, panics) = (doing(json!([{ "abort": TEXT }])), doing(json!([{ "panic": TEXT }])));
     let commands: &[&[&str]] = &[
@@ -109,17 +103,14 @@ fn what_a_model_tool_or_strategy_says_is_quoted_as_it_streams() {
         let _host = project.serve(&[]);
         start(&project, &[], &["send", "s", "hello"]).wait().exits(0);
         let log = start(&project, mode, &["log", "s", "--follow"]);
-        let logged = |text: &str| until(text, || log.stdout().contains(text).then_some(()));
-        logged("turn-ended");
+        log.await_output("turn-ended");
 
-        project.write("input", "go on\ny\n");
-        let input = File::open(project.path("input")).unwrap();
-        let chat = Running::start(project.command(&[mode, &["chat", "s"]].concat()), input);
-        logged("approval-decided");
+        let chat = project.start_with_input(&[mode, &["chat", "s"]].concat(), "go on\ny\n");
+        log.await_output("approval-decided");
         project.write("seen", "");
         assert_quoted(&chat.wait());
         assert_quoted(&start(&project, mode, &["compact", "s"]).wait());
-        logged("compaction-failed");
+        log.await_output("compaction-failed");
         log.signal(Signal::TERM);
         assert_quoted(&log.wait());
     }

@@ -1,7 +1,6 @@
 //! Every event, effect, outcome and read of a mapper.
 
 use super::*;
-use crate::support::until;
 
 in_every_language!(
     a_message_and_the_env_arrive_whole,
@@ -23,7 +22,7 @@ fn a_message_and_the_env_arrive_whole(language: &str) {
     assert_eq!(told, message);
     for delivery in ["steer", "interrupt_immediate"] {
         let sent = served.project.run(&["send", "s", "hi", "--topic", "echo", "--delivery", delivery]);
-        assert_eq!(sent.exits(0).line()["reply"]["delivery"], delivery);
+        assert_eq!(sent.reply()["delivery"], delivery);
     }
 
     let env = served.reply(TEXT, "env", &json!(null));
@@ -86,7 +85,7 @@ fn every_seal_reaches_its_continuation(language: &str) {
 
     let command = "touch started; sleep 600";
     served.project.run(&["send", "crash", command, "--topic", "shell", "--no-wait"]).exits(0);
-    until("the command", || served.project.path("started").exists().then_some(()));
+    served.project.await_file("started");
     drop(served.host);
     served.host = served.project.serve(&[]).0;
     let joined = served.project.await_record("crash", "replied", 1);

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Project, Ran, Running, assert_says, once_per_run};
+use crate::support::*;
 
 const LANGUAGES: [&str; 4] = ["rust", "python", "js", "c"];
 const TEXT: &str = "żółć 世界 🦀";
@@ -78,12 +78,12 @@ impl Served {
     fn send_file(&self, session: &str, topic: &str, body: &Value) -> Value {
         self.project.write("file.png", [0, 1, 2, 3, 4]);
         let args = ["send", session, "--topic", topic, "--data", &body.to_string(), "--attach", "file.png"];
-        self.project.run(&args).exits(0).line()["reply"].take()
+        self.project.run(&args).reply()
     }
 
     #[track_caller]
     fn reply(&self, session: &str, topic: &str, body: &Value) -> Value {
-        self.send(session, topic, body).exits(0).line()["reply"].take()
+        self.send(session, topic, body).reply()
     }
 
     /// The reason of the `abort` or `fault` that a message on this topic ends in, in a session of that name.

@@ -1,7 +1,5 @@
 //! Reducers and compact strategies.
 
-use sha2::{Digest, Sha256};
-
 use super::*;
 
 in_every_language!(a_reducer_accepts_and_rewrites, a_strategy_takes_over_from_the_builtin_in_a_live_session);
@@ -9,8 +7,7 @@ in_every_language!(a_reducer_accepts_and_rewrites, a_strategy_takes_over_from_th
 /// The Rust program is the mapper.
 fn reduced_by(language: &str, settings: &str) -> String {
     let path = component(language);
-    let digest = Sha256::digest(std::fs::read(&path).unwrap());
-    let digest: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+    let digest = sha256(std::fs::read(&path).unwrap());
     let reducer = format!("[reducer]\ncomponent = '{path}'\nsha256 = '{digest}'\nsettings = {settings}");
     mapper("rust", &format!("allow = ['post', 'transcript']\n{reducer}"))
 }

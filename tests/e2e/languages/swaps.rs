@@ -4,7 +4,7 @@ use super::*;
 
 fn post(client: &Client, session: &str, topic: &str) -> Value {
     let message = json!({ "topic": topic, "body": session, "wait": true });
-    let (status, answer) = client.post(&format!("/v1/sessions/{session}/messages"), &message.to_string());
+    let (status, answer) = client.send(session, &message);
     assert_eq!(status, 200, "{answer}");
     answer
 }

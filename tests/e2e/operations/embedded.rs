@@ -9,7 +9,6 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::*;
-use crate::support::spawn;
 
 /// The names of each `lookup` span and those around it.
 /// Under `cargo test`, other tests' hosts share the subscriber.

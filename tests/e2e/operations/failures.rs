@@ -5,7 +5,6 @@ use rustix::process::Signal;
 use super::logs::{JSON, lines};
 use super::metrics::{assert_reads, scrape};
 use super::*;
-use crate::support::{Client, assert_says, spawn};
 
 #[test]
 fn failures_are_counted_and_the_log_has_the_first_at_once_and_the_rest_in_one_line() {
@@ -19,7 +18,7 @@ fn failures_are_counted_and_the_log_has_the_first_at_once_and_the_rest_in_one_li
     let count = |lines: &[Value]| lines.iter().map(|line| line["count"].as_u64().unwrap()).sum::<u64>();
     let send = |session: &str, mut message: Value| {
         message["wait"] = true.into();
-        client.post(&format!("/v1/sessions/{session}/messages"), &message.to_string());
+        client.send(session, &message);
     };
 
     let faulty = json!({ "body": { "do": [spawn("echo", json!(0), json!([{ "panic": PRIVATE }]))] } });

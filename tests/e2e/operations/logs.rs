@@ -3,7 +3,6 @@
 use rustix::process::Signal;
 
 use super::*;
-use crate::support::spawn;
 
 pub const JSON: (&str, &str) = ("FLATRUN_LOG_FORMAT", "json");
 
@@ -46,16 +45,17 @@ fn a_host_logs_json_lines_with_fields_and_no_bodies() {
 
 #[test]
 fn the_error_that_ends_a_command_is_json_too() {
-    let stderr = start(&Project::new("[[maper]]"), &[JSON], &["serve"]).wait().exits(2).stderr;
+    let stderr = Project::new("[[maper]]").start_with(&["serve"], &[JSON]).wait().exits(2).stderr;
     let [line] = lines(&stderr).try_into().unwrap();
     assert!(line["level"] == "ERROR" && line["message"].as_str().unwrap().contains("maper"), "{line}");
 }
 
 #[test]
 fn a_turn_is_logged_only_when_asked_and_a_flag_beats_the_variable() {
-    let (project, body) = (Project::puppet(""), script(json!([])));
-    let send =
-        |env, flags: &[&str]| start(&project, env, &[&["send", "s", "--data", &body], flags].concat()).wait();
+    let (project, body) = (Project::puppet(""), doing(json!([])));
+    let send = |env, flags: &[&str]| {
+        project.start_with(&[&["send", "s", "--data", &body], flags].concat(), env).wait()
+    };
     assert_eq!(send(&[], &[]).exits(0).stderr, "");
     let stderr = send(&[JSON], &["--log-level", "info", "--log-format", "text"]).exits(0).stderr;
     assert!(stderr.starts_with(r#" INFO turn ended session="s" turn=2 status="done""#), "{stderr}");

@@ -5,7 +5,6 @@ use std::io::read_to_string;
 
 use super::*;
 use crate::provider::{Answer, Provider};
-use crate::support::{Client, spawn};
 
 /// Each series, by its name without `flatrun_` and with its labels.
 pub fn scrape(client: &Client, headers: &[&str]) -> BTreeMap<String, f64> {
@@ -26,14 +25,13 @@ pub fn assert_reads(metrics: &BTreeMap<String, f64>, wanted: &[(&str, u64)]) {
 
 #[test]
 fn metrics_agree_with_the_journals_and_name_no_session() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     let client = Client::local(&project);
     let sessions = ["done", "aborted", "blocked"].map(|name| format!("{PRIVATE}-{name}"));
-    let steps = [spawn("timer", json!({ "ms": 30 }), json!([])), spawn(PRIVATE, json!(0), json!([]))];
+    let steps = [spawn_timer(30, json!([])), spawn(PRIVATE, json!(0), json!([]))];
     project.tell(&sessions[0], json!(steps)).exits(0);
     project.tell(&sessions[1], json!([{ "abort": PRIVATE }])).exits(1);
-    project.tell(&sessions[2], json!([spawn("shell", json!({ "command": "true" }), json!([]))])).exits(3);
+    project.tell(&sessions[2], json!([spawn_shell("true", json!([]))])).exits(3);
 
     let metrics =
         until("all to be asleep", || Some(scrape(&client, &[])).filter(|it| it["sessions_in_memory"] == 0.0));
@@ -67,7 +65,7 @@ fn metrics_agree_with_the_journals_and_name_no_session() {
     assert!((took - (at("turn-ended") - at("turn-started"))).abs() < 0.000_5, "{took}");
 
     project.configure("not a config");
-    until("the broken config to show", || (scrape(&client, &[])["config_problems"] == 1.0).then_some(()));
+    wait_until("the broken config to show", || scrape(&client, &[])["config_problems"] == 1.0);
 }
 
 #[test]
@@ -81,8 +79,7 @@ fn tokens_and_folds_are_counted_and_tcp_needs_the_token() {
     let (_host, ready) = project.serve(&["--listen", "127.0.0.1:0"]);
     let client = Client::tcp(&ready);
     assert_eq!(client.get("/metrics").0, 401);
-    project.write("turns.jsonl", "\"hello\"\n".repeat(4));
-    project.run(&["send", "s", "--file", "turns.jsonl"]).exits(0);
+    project.send_lines("s", "\"hello\"\n".repeat(4)).exits(0);
     project.run(&["compact", "s"]).exits(0);
 
     let token = format!("Authorization: Bearer {}", ready["token"].as_str().unwrap());

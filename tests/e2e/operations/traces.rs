@@ -7,7 +7,6 @@ use rustix::process::Signal;
 use super::collector::Collector;
 use super::*;
 use crate::provider::{Answer, Provider};
-use crate::support::spawn;
 
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 /// A command that runs until it is ended, or the test is over.
@@ -111,9 +110,7 @@ fn a_turn_ends_its_span_as_it_falls_asleep_and_goes_on_in_the_same_trace_on_anot
 fn background_work_links_to_its_turn_and_does_not_hold_the_span_back() {
     let (project, collector) = (Project::puppet("[shell]\napproval = 'allow'"), Collector::start());
     let _host = serve(&project, &collector.env());
-    let mut step = spawn("shell", json!({ "command": LINGER }), json!([]));
-    step["spawn"]["background"] = true.into();
-    project.tell("s", json!([step])).exits(0);
+    project.tell("s", json!([in_background(spawn_shell(LINGER, json!([])))])).exits(0);
     let [turn] = collector.expect("turn");
 
     project.run(&["stop", "s"]).exits(0);
@@ -127,9 +124,9 @@ fn background_work_links_to_its_turn_and_does_not_hold_the_span_back() {
 fn work_that_a_stop_or_a_crash_ends_lies_in_its_turn() {
     let (project, collector) = (Project::puppet("[shell]\napproval = 'allow'"), Collector::start());
     let begin = |mark: &str| {
-        let step = spawn("shell", json!({ "command": format!("touch {mark}; {LINGER}") }), json!([]));
-        project.run(&["send", "s", "--data", &script(json!([step])), "--no-wait"]).exits(0);
-        until(mark, || project.path(mark).exists().then_some(()));
+        let step = spawn_shell(&format!("touch {mark}; {LINGER}"), json!([]));
+        project.run(&["send", "s", "--data", &doing(json!([step])), "--no-wait"]).exits(0);
+        project.await_file(mark);
     };
     let host = serve(&project, &collector.env());
     begin("first");
@@ -151,11 +148,11 @@ fn work_that_a_stop_or_a_crash_ends_lies_in_its_turn() {
 #[test]
 fn each_attempt_has_a_span_and_a_command_sends_them_before_it_exits() {
     let (project, collector) = (Project::puppet("[shell]\napproval = 'allow'"), Collector::start());
-    let mut step = spawn("shell", json!({ "command": "sleep 600" }), json!([]));
+    let mut step = spawn_shell("sleep 600", json!([]));
     step["spawn"]["work"][0]["timeout_ms"] = 50.into();
     step["spawn"]["work"][0]["retries"] = 1.into();
     let env = [collector.env()[0], ("OTEL_BSP_SCHEDULE_DELAY", "600000"), ("OTEL_SERVICE_NAME", "shop")];
-    start(&project, &env, &["send", "s", "--data", &script(json!([step]))]).wait().exits(0);
+    project.start_with(&["send", "s", "--data", &doing(json!([step]))], &env).wait().exits(0);
 
     let [first, second] = collector.expect("work");
     first.assert_has(json!({ "attempt": 1, "status": "deferred" }));
@@ -175,7 +172,7 @@ fn a_collector_that_never_answers_holds_up_no_turn_and_no_exit() {
         ("OTEL_BSP_MAX_QUEUE_SIZE", "4"),
     ];
     let host = serve(&project, &env);
-    project.write("many.jsonl", format!("{}\n", script(json!([]))).repeat(50));
+    project.write("many.jsonl", format!("{}\n", doing(json!([]))).repeat(50));
     assert_eq!(project.run(&["send", "s", "--file", "many.jsonl"]).exits(0).lines().len(), 50);
     host.signal(Signal::TERM);
     let stderr = host.wait().exits(143).stderr;
@@ -193,8 +190,8 @@ fn settings_that_turn_spans_off_or_are_wrong_leave_the_command_working() {
         (("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"), Some("must be `http/protobuf`")),
         ((ENDPOINT, "not a url"), Some(ENDPOINT)),
     ] {
-        let args = ["send", "s", "--data", &script(json!([]))];
-        let stderr = start(&project, &[collector.env()[0], setting], &args).wait().exits(0).stderr;
+        let args = ["send", "s", "--data", &doing(json!([]))];
+        let stderr = project.start_with(&args, &[collector.env()[0], setting]).wait().exits(0).stderr;
         assert!(
             warning.map_or(stderr.is_empty(), |warning| stderr.contains(warning)),
             "{setting:?}: {stderr}"

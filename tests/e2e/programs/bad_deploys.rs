@@ -1,7 +1,6 @@
 //! A bad deploy holds work, and all of it goes on once the deploy is mended.
 
 use super::*;
-use crate::support::{Client, child, in_background, spawn, until};
 
 const SESSIONS: usize = 200;
 
@@ -11,13 +10,12 @@ fn table(guest: &str) -> String {
 }
 
 fn submit(api: &Client, session: &str, topic: &str, body: Value) {
-    let message = json!({ "topic": topic, "body": body, "wait": false }).to_string();
-    assert_eq!(api.post(&format!("/v1/sessions/{session}/messages"), &message).0, 202);
+    assert_eq!(api.send(session, &json!({ "topic": topic, "body": body, "wait": false })).0, 202);
 }
 
 fn each_status(api: &Client, what: &str, is_there: impl Fn(&Value) -> bool) {
     for n in 0..SESSIONS {
-        until(what, || is_there(&api.get(&format!("/v1/sessions/s{n}")).1).then_some(()));
+        wait_until(what, || is_there(&api.get(&format!("/v1/sessions/s{n}")).1));
     }
 }
 
@@ -30,14 +28,13 @@ pub fn survive_a_bad_deploy_and_a_kill(store: &str) {
     };
     let (host, api) = start();
     let count = json!({ "incr": "total" });
-    let timer = |ms: u64, then: Value| spawn("timer", json!({ "ms": ms }), then);
     let wait = json!({ "executor": "inbox", "input": { "topic": "paid" } });
-    let after = json!({ "label": "paid", "captured": [count, timer(100, json!([count]))] });
+    let after = json!({ "label": "paid", "captured": [count, spawn_timer(100, json!([count]))] });
     let steps = json!([
         { "spawn": { "work": [wait, wait, wait], "join": "each", "after": after } },
-        timer(10_000, json!([count])),
-        in_background(timer(10_000, json!([count]))),
-        child(json!([timer(10_000, json!([count, { "reply": 1 }]))]), json!([count])),
+        spawn_timer(10_000, json!([count])),
+        in_background(spawn_timer(10_000, json!([count]))),
+        child(json!([spawn_timer(10_000, json!([count, { "reply": 1 }]))]), json!([count])),
     ]);
     (0..SESSIONS).for_each(|n| submit(&api, &format!("s{n}"), "chat", json!({ "do": steps })));
     each_status(&api, "the work", |status| status["turn"] != 0);
@@ -74,40 +71,32 @@ fn r6_two_hundred_sessions_finish_after_a_bad_deploy_a_kill_and_a_roll_back() {
 
 #[test]
 fn r6_sessions_that_sleep_on_a_fault_tick_again_once_it_is_fixed() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     let api = Client::local(&project);
     let tick = (0..3).fold(json!([]), |then, _| {
         let then = [
             &[json!({ "fault-if-broken": "a bug" }), json!({ "incr": "ticks" })],
             &then.as_array().unwrap()[..],
         ];
-        json!([in_background(spawn("timer", json!({ "ms": 10 }), then.concat().into()))])
+        json!([in_background(spawn_timer(10, then.concat().into()))])
     });
-    let config = std::fs::read_to_string(project.path("flatrun.toml")).unwrap();
+    let config = project.read("flatrun.toml");
     project.configure(&format!("{config}settings.broken = true"));
     (0..20).for_each(|n| submit(&api, &format!("s{n}"), "chat", json!({ "do": tick })));
-    until("every fault", || (project.run(&["sessions", "--failed"]).lines().len() == 20).then_some(()));
+    wait_until("every fault", || project.run(&["sessions", "--failed"]).lines().len() == 20);
     await_all_asleep(&api);
 
     project.configure(&config);
-    (0..20).for_each(|n| until("the ticks", || (kv(&project, &format!("s{n}"), "ticks") == 3).then_some(())));
+    (0..20).for_each(|n| wait_until("the ticks", || kv(&project, &format!("s{n}"), "ticks") == 3));
 }
 
 #[test]
 fn parents_sleep_while_their_children_do_and_get_their_answers_after_a_kill() {
-    let project = Project::new(&table("puppet"));
-    let (host, _) = project.serve(&[]);
+    let (project, host) = Project::new(&table("puppet")).served();
     let api = Client::local(&project);
     let waits = json!([spawn("inbox", json!({ "topic": "go" }), json!([{ "reply": 7 }]))]);
-    (0..20).for_each(|n| {
-        submit(
-            &api,
-            &format!("s{n}"),
-            "chat",
-            json!({ "do": [child(waits.clone(), json!([{ "incr": "n" }]))] }),
-        )
-    });
+    let steps = json!([child(waits, json!([{ "incr": "n" }]))]);
+    (0..20).for_each(|n| submit(&api, &format!("s{n}"), "chat", json!({ "do": steps })));
     await_all_asleep(&api);
     drop(host);
 
@@ -117,19 +106,15 @@ fn parents_sleep_while_their_children_do_and_get_their_answers_after_a_kill() {
         Vec::from_iter(sessions.iter().filter_map(|it| it["session"].as_str()).filter(|id| id.contains('~')));
     assert_eq!((children.len(), in_memory(&api)), (20, 0));
     children.iter().for_each(|child| submit(&api, child, "go", json!(0)));
-    (0..20).for_each(|n| until("the answer", || (kv(&project, &format!("s{n}"), "n") == 1).then_some(())));
+    (0..20).for_each(|n| wait_until("the answer", || kv(&project, &format!("s{n}"), "n") == 1));
 }
 
 fn in_memory(api: &Client) -> usize {
-    let metrics = std::io::read_to_string(api.open("GET /metrics", &[], "").1).unwrap();
-    metrics
-        .lines()
-        .find_map(|line| line.strip_prefix("flatrun_sessions_in_memory "))
-        .unwrap()
-        .parse()
-        .unwrap()
+    let metrics = api.text("/metrics");
+    let count = metrics.lines().find_map(|line| line.strip_prefix("flatrun_sessions_in_memory "));
+    count.unwrap().parse().unwrap()
 }
 
 fn await_all_asleep(api: &Client) {
-    until("every session to sleep", || (in_memory(api) == 0).then_some(()));
+    wait_until("every session to sleep", || in_memory(api) == 0);
 }

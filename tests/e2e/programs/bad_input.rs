@@ -35,7 +35,7 @@ fn a_wrong_config_is_refused_with_its_line_and_makes_no_store() {
         ("allow = 'shell'", &["line 4", "allow"]),
         ("settings = {", &["line 4"]),
     ] {
-        let project = project_of("steps", more);
+        let project = Project::of("steps", more);
         assert_says(&project.run(&["send", "s", "hi"]).exits(2).stderr, words);
         assert!(!project.path(".flatrun").exists());
     }
@@ -43,7 +43,7 @@ fn a_wrong_config_is_refused_with_its_line_and_makes_no_store() {
 
 #[test]
 fn a_broken_line_is_named_and_no_line_is_sent() {
-    let project = project_of("steps", "");
+    let project = Project::of("steps", "");
     project.write("in.jsonl", "{\"chain\":1}\n\n{\"chain\":\n{\"chain\":2}\n");
     assert_says(&project.run(&["send", "s", "--file", "in.jsonl"]).exits(2).stderr, &["in.jsonl, line 3"]);
     assert!(project.run(&["sessions"]).exits(0).lines().is_empty());

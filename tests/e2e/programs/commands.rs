@@ -1,20 +1,16 @@
 //! The everyday commands: what they print, and how they exit.
 
-use std::fs::{self, File};
-use std::process::Stdio;
-
 use super::*;
-use crate::support::{Running, spawn};
 
 #[test]
 fn init_writes_a_config_that_works_and_overwrites_nothing() {
     let project = Project::empty();
     project.run(&["sessions"]).exits(2);
     project.run(&["init"]).exits(0);
-    assert_says(&reply(project.run(&["send", "s", "hello"])), &["you said: hello"]);
+    assert_says(&project.run(&["send", "s", "hello"]).reply(), &["you said: hello"]);
     project.write("flatrun.toml", "# mine");
     assert_says(&project.run(&["init"]).exits(1).stderr, &["exists already"]);
-    assert_eq!(fs::read_to_string(project.path("flatrun.toml")).unwrap(), "# mine");
+    assert_eq!(project.read("flatrun.toml"), "# mine");
 }
 
 #[test]
@@ -37,7 +33,7 @@ fn reads_say_the_same_whoever_holds_the_store() {
 
     let _host = project.serve(&[]);
     assert_eq!(read(), alone);
-    let table = Running::start(project.command(&["sessions"]), Stdio::null()).wait().exits(0);
+    let table = project.run_plain(&["sessions"]).exits(0);
     assert_says(&table.stdout, &["SESSION", "waiting"]);
 }
 
@@ -59,8 +55,8 @@ fn the_exit_code_says_how_it_went() {
     ] {
         project.run(args).exits(code);
     }
-    project.write("in.jsonl", json_lines([json!({ "do": [{ "abort": "no" }] }), json!({ "do": [] })]));
-    let answers = project.run(&["send", "s", "--file", "in.jsonl"]).exits(1).lines();
+    let lines = json_lines([json!({ "do": [{ "abort": "no" }] }), json!({ "do": [] })]);
+    let answers = project.send_lines("s", lines).exits(1).lines();
     assert_eq!(column(&answers, "/status"), json!(["aborted", "done"]));
 }
 
@@ -75,15 +71,14 @@ fn an_id_is_taken_once_and_answered_the_same() {
             receipt(duplicate)
         );
     }
-    assert_eq!(reply(send(&project, "s", body.clone(), &[])), 2);
+    assert_eq!(send(&project, "s", body.clone(), &[]).reply(), 2);
     let again = send(&project, "s", body, &["--id", "m"]).exits(0).line();
     assert_eq!(again, json!({ "session": "s", "turn": 1, "status": "done", "reply": 1 }));
 }
 
 #[test]
 fn an_odd_id_names_its_own_session() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     let longest = "x".repeat(256);
     let mut ids =
         ["a/b", "a%2Fb", "../up", "/", " a b ", "100%", "%2e%2e", "a?b=c&d#e", "a\\b+c", "żółć 茶", &longest];
@@ -99,10 +94,9 @@ fn an_odd_id_names_its_own_session() {
 
 #[test]
 fn messages_can_come_from_stdin() {
-    let project = project_of("steps", "");
-    project.write("in.jsonl", json_lines([json!({ "chain": 3 }), json!({ "fanout": 4 })]));
-    let command = project.command(&["send", "s", "--file", "-", "--json"]);
-    let ran = Running::start(command, File::open(project.path("in.jsonl")).unwrap()).wait().exits(0);
+    let project = Project::of("steps", "");
+    let lines = json_lines([json!({ "chain": 3 }), json!({ "fanout": 4 })]);
+    let ran = project.start_with_input(&["send", "s", "--file", "-", "--json"], lines).wait().exits(0);
     assert_eq!(column(&ran.lines(), "/reply"), json!([3, 6]));
 }
 

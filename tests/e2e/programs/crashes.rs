@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::support::{child, seal, spawn};
 
 /// Runs a command again and again, killed ever later, until it ends by itself. Gives that last run.
 fn despite_kills(project: &Project, args: &[&str], mut after_kill: impl FnMut(Ran)) -> Ran {
@@ -22,13 +21,13 @@ fn despite_kills(project: &Project, args: &[&str], mut after_kill: impl FnMut(Ra
 
 /// Sends `request` for `items` pieces of work.
 fn survives(request: &str, items: usize) {
-    let (project, body) = (project_of("steps", ""), json!({ request: items }).to_string());
+    let (project, body) = (Project::of("steps", ""), json!({ request: items }).to_string());
     let mut kills_amid_work = 0;
     let last = despite_kills(&project, &["send", "s", "--data", &body, "--id", "m"], |_| {
         kills_amid_work += usize::from(project.status("s")["open_work"] != json!([]));
     });
     assert_ne!(kills_amid_work, 0);
-    assert_eq!(reply(last), (0..items).sum::<usize>());
+    assert_eq!(last.reply(), (0..items).sum::<usize>());
 
     let journal = project.run(&["log", "s"]).lines();
     assert_eq!(column(&journal, "/seq"), Value::from_iter(1..=journal.len()));

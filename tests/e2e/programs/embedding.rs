@@ -7,7 +7,6 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
 use super::*;
-use crate::support::spawn;
 
 /// An attempt, handed to the test to finish. Dropping `finish` makes the executor panic.
 struct Attempt {
@@ -31,12 +30,10 @@ impl Executor for Remote {
     }
 }
 
-/// An embedded host keeps its compile cache in its store's folder, so that is linked to the tests' cache.
 fn project() -> Project {
     let project = Project::puppet("");
     project.tell("warm", json!([])).exits(0);
-    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/compiled");
-    std::os::unix::fs::symlink(cache, project.path(".flatrun/cache")).unwrap();
+    project.link_cache();
     project
 }
 

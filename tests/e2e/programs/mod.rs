@@ -16,32 +16,20 @@ mod swaps;
 mod work;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::support::{Project, Ran, assert_says, guest, post};
-
-/// One mapper, `p`, which is the guest named. `more` follows its table.
-fn project_of(guest: &str, more: &str) -> Project {
-    Project::new(&format!("[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/{guest}.wasm'\n{more}"))
-}
+use crate::support::*;
 
 fn bytes_of(name: &str) -> Vec<u8> {
     std::fs::read(guest(name)).unwrap()
 }
 
 fn digest_of(name: &str) -> String {
-    Sha256::digest(bytes_of(name)).iter().map(|byte| format!("{byte:02x}")).collect()
+    sha256(bytes_of(name))
 }
 
 #[track_caller]
 fn send(project: &Project, session: &str, body: Value, flags: &[&str]) -> Ran {
     project.run(&[&["send", session, "--data", &body.to_string()], flags].concat())
-}
-
-/// The reply of a command that must be done.
-#[track_caller]
-fn reply(ran: Ran) -> Value {
-    ran.exits(0).line()["reply"].take()
 }
 
 /// The one value that the session has under `key`, or null.

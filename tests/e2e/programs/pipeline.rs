@@ -46,18 +46,16 @@ fn commit_history(project: &Project) -> BTreeMap<String, [u64; 4]> {
         touched.into_iter().for_each(|key| totals.entry(key).or_default()[0] += 1);
         output(project, "git", &["add", "."]);
         let name = format!("user.name={author}");
-        output(
-            project,
-            "git",
-            &["-c", &name, "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "Change"],
-        );
+        let commit =
+            ["-c", &name, "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "Change"];
+        output(project, "git", &commit);
     }
     totals
 }
 
 #[test]
 fn the_pipeline_totals_a_history_and_counts_each_commit_once() {
-    let project = project_of("git_stats", "allow = ['session']");
+    let project = Project::of("git_stats", "allow = ['session']");
     let totals = commit_history(&project);
     let lines = output(&project, concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/git-log-lines"), &[]);
     project.write("log.jsonl", lines);
@@ -69,5 +67,5 @@ fn the_pipeline_totals_a_history_and_counts_each_commit_once() {
         let expected = json!({ "commits": commits, "files": files, "added": added, "removed": removed });
         assert_eq!(kv(&project, "history", &key), expected, "{key}");
     }
-    assert_says(&reply(project.run(&["send", "history", "report"])), &["Zoë", "docs", "Rust"]);
+    assert_says(&project.run(&["send", "history", "report"]).reply(), &["Zoë", "docs", "Rust"]);
 }

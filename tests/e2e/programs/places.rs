@@ -3,7 +3,6 @@
 use rustix::process::Signal;
 
 use super::*;
-use crate::support::{Client, spawn, until};
 
 /// Each command notes its session, and then waits for as long as there is a file `closed`.
 const COMMAND: &str = "echo $FLATRUN_SESSION >> ran; while [ -e closed ]; do sleep 0.02; done";
@@ -14,9 +13,8 @@ fn closed_project(shell: &str) -> Project {
     project
 }
 
-fn submit(project: &Project, session: &str, step: Value) {
-    let message = json!({ "body": { "do": [step] }, "wait": false }).to_string();
-    assert_eq!(Client::local(project).post(&format!("/v1/sessions/{session}/messages"), &message).0, 202);
+fn submit(project: &Project, session: &str) {
+    Client::local(project).submit(session, json!([spawn_shell(COMMAND, json!([]))]));
 }
 
 fn ran(project: &Project) -> Vec<String> {
@@ -28,21 +26,16 @@ fn open(project: &Project) {
 }
 
 fn await_idle(project: &Project) {
-    until("the end", || {
-        project.run(&["sessions"]).lines().iter().all(|it| it["state"] == "idle").then_some(())
-    });
+    wait_until("the end", || project.run(&["sessions"]).lines().iter().all(|it| it["state"] == "idle"));
 }
 
 #[test]
 fn w3_commands_that_wait_for_a_place_all_run_once_after_a_restart_or_a_kill() {
     for (signal, abandoned) in [(Signal::TERM, 0), (Signal::KILL, 4)] {
-        let project = closed_project("limit = 4");
-        let (host, _) = project.serve(&[]);
+        let (project, host) = closed_project("limit = 4").served();
         let sessions = Vec::from_iter((10..50).map(|n| format!("s{n}")));
-        sessions
-            .iter()
-            .for_each(|it| submit(&project, it, spawn("shell", json!({ "command": COMMAND }), json!([]))));
-        until("the first four", || (ran(&project).len() == 4).then_some(()));
+        sessions.iter().for_each(|it| submit(&project, it));
+        wait_until("the first four", || ran(&project).len() == 4);
         host.signal(signal);
         if signal == Signal::TERM {
             open(&project);
@@ -65,19 +58,16 @@ fn w3_commands_that_wait_for_a_place_all_run_once_after_a_restart_or_a_kill() {
 
 #[test]
 fn a_stop_frees_its_places_and_a_higher_limit_is_used_at_once() {
-    let project = closed_project("limit = 1");
-    let _host = project.serve(&[]);
+    let (project, _host) = closed_project("limit = 1").served();
     for session in ["a", "b", "c", "d"] {
-        submit(&project, session, spawn("shell", json!({ "command": COMMAND }), json!([])));
-        until("its work", || {
-            (project.status(session)["open_work"] != json!([]) && !ran(&project).is_empty()).then_some(())
+        submit(&project, session);
+        wait_until("its work", || {
+            project.status(session)["open_work"] != json!([]) && !ran(&project).is_empty()
         });
     }
     ["b", "a"].into_iter().for_each(|session| drop(project.run(&["stop", session]).exits(0)));
-    until("the next", || (ran(&project) == ["a", "c"]).then_some(()));
-    project.configure(
-        &std::fs::read_to_string(project.path("flatrun.toml")).unwrap().replace("limit = 1", "limit = 2"),
-    );
-    until("the last", || (ran(&project) == ["a", "c", "d"]).then_some(()));
+    wait_until("the next", || ran(&project) == ["a", "c"]);
+    project.reconfigure("limit = 1", "limit = 2");
+    wait_until("the last", || ran(&project) == ["a", "c", "d"]);
     open(&project);
 }

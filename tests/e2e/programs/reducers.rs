@@ -1,7 +1,6 @@
 //! A reducer decides only once it is confirmed.
 
 use super::*;
-use crate::support::spawn;
 
 const MAPPER: &str = "[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\n";
 
@@ -25,7 +24,7 @@ fn last_reducer_to_run(project: &Project, session: &str) -> Value {
 #[test]
 fn v5_a_reducer_that_is_confirmed_by_its_digest_keeps_a_budget() {
     let project = Project::new(&budget(1));
-    assert_eq!(reply(project.tell("s", one_echo())), "echoed");
+    assert_eq!(project.tell("s", one_echo()).reply(), "echoed");
     assert_says(&project.tell("s", one_echo()).exits(1).line()["reason"], &["work budget is spent"]);
     assert_eq!(kv(&project, "s", "n"), 1);
     let verdict = project.records("s", "run").pop().unwrap();
@@ -42,8 +41,8 @@ fn v2_events_wait_for_a_first_reducer_until_a_person_confirms_it() {
     assert_says(&project.status("s")["problems"], &[&digest_of("puppet"), "sha256"]);
     assert!(project.records("s", "run").is_empty());
 
-    assert_eq!(reply(project.run(&["settle", "s", "confirm"])), "echoed");
-    assert_eq!(reply(project.tell("another", one_echo())), "echoed");
+    assert_eq!(project.run(&["settle", "s", "confirm"]).reply(), "echoed");
+    assert_eq!(project.tell("another", one_echo()).reply(), "echoed");
     assert_eq!(column(&host_records(&project, "reducer-decided"), "/digest"), json!([digest_of("puppet")]));
 }
 
@@ -57,7 +56,7 @@ fn v2_the_old_reducer_goes_on_until_the_new_one_is_confirmed() {
     assert_eq!(project.status("s")["obligations"][0]["meta"]["reducer"], digest_of("puppet"));
 
     project.run(&["settle", "s", "confirm"]).exits(0);
-    assert_eq!(reply(project.tell("s", one_echo())), "echoed");
+    assert_eq!(project.tell("s", one_echo()).reply(), "echoed");
     assert_eq!(last_reducer_to_run(&project, "s"), digest_of("puppet"));
 }
 
@@ -73,7 +72,7 @@ fn v2_a_rejected_reducer_never_runs_and_a_removal_is_journaled() {
     assert_eq!(project.status("s")["obligations"], json!([]));
 
     project.configure(MAPPER);
-    assert_eq!(reply(project.tell("s", one_echo())), "echoed");
+    assert_eq!(project.tell("s", one_echo()).reply(), "echoed");
     for mut adoptions in [host_records(&project, "program-adopted"), project.records("s", "program-adopted")]
     {
         adoptions.retain(|record| record["program"] == "reducer");

@@ -1,24 +1,21 @@
 //! What one run may do and see, and what stops it.
 
 use super::*;
-use crate::support::spawn;
 
 #[test]
 fn r2_nothing_in_guest_memory_reaches_the_next_run() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
-    assert_eq!(reply(project.tell("a", json!(["reply-static", "reply-static"]))), 2);
+    let (project, _host) = Project::puppet("").served();
+    assert_eq!(project.tell("a", json!(["reply-static", "reply-static"])).reply(), 2);
     assert_eq!(
-        reply(project.tell("a", json!(["reply-static", spawn("echo", json!(0), json!(["reply-static"]))]))),
+        project.tell("a", json!(["reply-static", spawn("echo", json!(0), json!(["reply-static"]))])).reply(),
         1
     );
-    assert_eq!(reply(project.tell("b", json!(["reply-static"]))), 1);
+    assert_eq!(project.tell("b", json!(["reply-static"])).reply(), 1);
 }
 
 #[test]
 fn r6_a_guest_that_misbehaves_aborts_alone_and_nothing_of_it_is_applied() {
-    let project = Project::puppet("");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("").served();
     for (fault, words) in [
         (json!({ "panic": "out of tea" }), &["out of tea"][..]),
         (json!({ "hoard": 300 }), &["memory_mb = 256"]),
@@ -30,17 +27,16 @@ fn r6_a_guest_that_misbehaves_aborts_alone_and_nothing_of_it_is_applied() {
         assert_eq!(answer["status"], "aborted");
         assert_says(&answer["reason"], words);
     }
-    assert_eq!(reply(project.tell("s", json!([{ "reply-get": "n" }]))), Value::Null);
+    assert_eq!(project.tell("s", json!([{ "reply-get": "n" }])).reply(), Value::Null);
 }
 
 #[test]
 fn r6_a_guest_that_loops_holds_up_no_other_session() {
-    let project = Project::puppet("fuel = 1_000_000_000_000_000");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("fuel = 1_000_000_000_000_000").served();
     for session in ["a", "b", "c", "d"] {
         send(&project, session, json!({ "do": ["spin"] }), &["--no-wait"]).exits(0);
     }
-    assert_eq!(reply(project.tell("other", json!([{ "reply": 1 }]))), 1);
+    assert_eq!(project.tell("other", json!([{ "reply": 1 }])).reply(), 1);
     assert_eq!(project.status("a")["state"], "running");
 }
 
@@ -59,10 +55,10 @@ fn r7_a_run_reads_stored_and_staged_kv_as_one() {
     steps.extend([set("k/200", 7), set("k/250", 250), at_once(json!([{ "reply-scan": "k/" }]))]);
     let entry = |n| json!({ "key": format!("k/{n:03}"), "value": if n == 200 { 7 } else { n } });
     let expected: Value = (120..=250).map(entry).collect();
-    assert_eq!(reply(project.tell("s", steps.into())), expected);
-    assert_eq!(reply(project.tell("s", json!([{ "reply-scan": "k/" }]))), expected);
-    assert_eq!(reply(project.tell("s", json!([set("l", 9), at_once(json!([{ "reply-get": "l" }]))]))), 9);
-    assert_eq!(reply(project.tell("another", json!([{ "reply-scan": "" }]))), json!([]));
+    assert_eq!(project.tell("s", steps.into()).reply(), expected);
+    assert_eq!(project.tell("s", json!([{ "reply-scan": "k/" }])).reply(), expected);
+    assert_eq!(project.tell("s", json!([set("l", 9), at_once(json!([{ "reply-get": "l" }]))])).reply(), 9);
+    assert_eq!(project.tell("another", json!([{ "reply-scan": "" }])).reply(), json!([]));
 }
 
 #[test]
@@ -72,8 +68,8 @@ fn r7_only_a_program_with_the_grant_reads_the_transcript() {
     );
     let cell = json!({ "user": { "text": "private" } });
     project.tell("s", json!([{ "append": cell }])).exits(0);
-    assert_eq!(reply(project.tell("s", json!(["reply-cells"]))), json!([cell]));
-    assert_eq!(reply(send(&project, "s", json!({ "do": ["reply-cells"] }), &["--topic", "q"])), json!([]));
+    assert_eq!(project.tell("s", json!(["reply-cells"])).reply(), json!([cell]));
+    assert_eq!(send(&project, "s", json!({ "do": ["reply-cells"] }), &["--topic", "q"]).reply(), json!([]));
 }
 
 #[test]
@@ -88,7 +84,7 @@ fn c1_spent_fuel_pauses_the_session_until_a_person_resumes_it() {
     assert_eq!((project.records("s", "run").len(), kv(&project, "s", "n")), (1, Value::Null));
 
     assert_eq!(project.run(&["resume", "s"]).exits(3).line()["status"], "paused");
-    assert_eq!(reply(project.run(&["resume", "s", "--fuel", "1000000000"])), "through");
+    assert_eq!(project.run(&["resume", "s", "--fuel", "1000000000"]).reply(), "through");
     project.await_record("s", "turn-ended", 2);
     assert_eq!(kv(&project, "s", "n"), 2);
 }

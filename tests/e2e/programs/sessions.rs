@@ -1,13 +1,12 @@
 //! Sessions that set others going.
 
 use super::*;
-use crate::support::{child, spawn, until};
 
 #[test]
 fn w4_a_child_seals_its_work_with_its_reply_or_its_abort() {
     let project = Project::puppet("");
     let seal = |steps| {
-        reply(project.tell("s", json!([child(steps, json!(["reply-event"]))])))["joined"]["seals"][0]["seal"]
+        project.tell("s", json!([child(steps, json!(["reply-event"]))])).reply()["joined"]["seals"][0]["seal"]
             .take()
     };
     assert_eq!(
@@ -24,12 +23,12 @@ fn w4_a_child_seals_its_work_with_its_reply_or_its_abort() {
 #[test]
 fn w4_a_childs_question_is_answered_at_the_root_by_a_later_host() {
     let project = Project::puppet("");
-    let asks = json!([spawn("ask", json!({ "question": "Go?" }), json!([{ "reply": "went" }]))]);
+    let asks = json!([spawn_ask("Go?", json!([{ "reply": "went" }]))]);
     assert_eq!(
         project.tell("s", json!([child(asks, json!(["reply-event"]))])).exits(3).line()["status"],
         "blocked"
     );
-    let joined = reply(project.run(&["settle", "s", "confirm"]));
+    let joined = project.run(&["settle", "s", "confirm"]).reply();
     assert_eq!(joined["joined"]["seals"][0]["seal"]["ok"], "went");
 }
 
@@ -52,9 +51,10 @@ fn w5_a_command_sees_through_posts_that_come_back() {
 #[test]
 fn w5_a_command_sees_through_a_post_whose_sender_has_gone_to_sleep() {
     let project = Project::puppet("[shell]\napproval = 'allow'");
-    let run = |command: &str, then| spawn("shell", json!({ "command": command }), then);
-    let last = json!([run("sleep 3.5", json!([run("true", json!([{ "incr": "done" }]))]))]);
-    project.tell("a", json!([post("b", json!([post("c", last)])), run("sleep 3", json!([]))])).exits(0);
+    let last = json!([spawn_shell("sleep 3.5", json!([spawn_shell("true", json!([{ "incr": "done" }]))]))]);
+    project
+        .tell("a", json!([post("b", json!([post("c", last)])), spawn_shell("sleep 3", json!([]))]))
+        .exits(0);
     assert_eq!(kv(&project, "c", "done"), 1);
 }
 
@@ -65,9 +65,9 @@ fn a_command_drives_only_the_session_that_it_was_asked_about() {
     send(&project, "ticking", json!({ "do": [tick] }), &["--no-wait"]).exits(0);
     let left = project.status("ticking");
     assert_eq!(left["state"], "running");
-    project.tell("other", json!([spawn("timer", json!({ "ms": 300 }), json!([]))])).exits(0);
+    project.tell("other", json!([spawn_timer(300, json!([]))])).exits(0);
     assert_eq!(project.status("ticking"), left);
 
     let _host = project.serve(&[]);
-    until("serve to take it up", || (project.status("ticking")["seq"] != left["seq"]).then_some(()));
+    wait_until("serve to take it up", || project.status("ticking")["seq"] != left["seq"]);
 }

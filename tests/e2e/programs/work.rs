@@ -1,7 +1,6 @@
 //! Timers and waits that outlast a host, or a session's time in memory.
 
 use super::*;
-use crate::support::{spawn, until};
 
 fn place(project: &Project, timeout_ms: u64) {
     let order = json!({ "item": "tea", "price": 450, "timeout_ms": timeout_ms });
@@ -14,11 +13,11 @@ fn pay(project: &Project, amount: u64) -> Ran {
 
 #[test]
 fn w7_an_order_is_paid_in_parts_with_a_new_host_for_each() {
-    let project = project_of("order", "");
+    let project = Project::of("order", "");
     place(&project, 3_600_000);
     pay(&project, 400).exits(3);
     assert_eq!(
-        reply(pay(&project, 50)),
+        pay(&project, 50).reply(),
         json!({ "status": "paid", "item": "tea", "price": 450, "paid": 450 })
     );
     assert_eq!(project.status("o")["open_work"], json!([]));
@@ -26,10 +25,10 @@ fn w7_an_order_is_paid_in_parts_with_a_new_host_for_each() {
 
 #[test]
 fn w7_an_order_that_expired_with_no_host_running_takes_no_late_payment() {
-    let project = project_of("order", "");
+    let project = Project::of("order", "");
     place(&project, 3000);
     let deadline = now_ms() + 3000;
-    until("the deadline", || (now_ms() > deadline).then_some(()));
+    wait_until("the deadline", || now_ms() > deadline);
     assert_says(&pay(&project, 450).exits(1).line()["reason"], &["no order is waiting"]);
     assert_eq!(kv(&project, "o", "order")["status"], "expired");
 }
@@ -37,7 +36,7 @@ fn w7_an_order_that_expired_with_no_host_running_takes_no_late_payment() {
 #[test]
 fn a_session_that_sleeps_under_serve_wakes_on_its_timer() {
     let project = Project::puppet("");
-    let nap = json!({ "do": [spawn("timer", json!({ "ms": 4000 }), json!([{ "incr": "woke" }]))] });
+    let nap = json!({ "do": [spawn_timer(4000, json!([{ "incr": "woke" }]))] });
     send(&project, "before", nap.clone(), &["--no-wait"]).exits(0);
     let _host = project.serve(&[]);
     // A session with no mail for two seconds leaves memory, and reading its log does not load it.

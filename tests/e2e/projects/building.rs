@@ -78,8 +78,7 @@ fn test_builds_what_has_changed() {
     let differences = &shop.run(&["test"]).exits(1).lines()[0]["failure"]["differences"];
     assert_eq!(*differences, json!([{ "what": "reply", "expected": 2, "got": -2 }]));
 
-    let elsewhere =
-        format!("name = \"demo\"\ncomponent = '{}'\n#", crate::support::guest("puppet").display());
+    let elsewhere = format!("name = \"demo\"\ncomponent = '{}'\n#", guest("puppet").display());
     shop.edit("flatrun.toml", "name = \"demo\"\n", &elsewhere);
     assert_says(&shop.run(&["test"]).exits(2).stderr, &["no case would test it"]);
 }

@@ -3,7 +3,6 @@
 use wit_component::ComponentEncoder;
 
 use super::*;
-use crate::support::guest;
 
 const CONFIG: &str = "[[mapper]]\nname = 'quick'\ncomponent = '$GUESTS/steps.wasm'\ntopics = ['quick']\n\
                       [[mapper]]\nname = 'p'\ncomponent = 'p.wasm'\ntopics = ['chat']\nallow = ['big_*']\n";
@@ -31,11 +30,11 @@ fn slow_and_wrong() -> Vec<u8> {
 }
 
 /// With a cache of its own, which starts empty.
-fn serve(project: &Project) -> Running {
+pub(crate) fn serve(project: &Project) -> Running {
     let mut command = project.command(&["serve", "--json"]);
     command.env_remove("FLATRUN_CACHE");
     let host = Running::start(command, Stdio::null());
-    until("the host to be ready", || host.stdout().contains("store").then_some(()));
+    host.ready();
     host
 }
 
@@ -43,7 +42,7 @@ fn serve(project: &Project) -> Running {
 #[track_caller]
 fn others_go_on(project: &Project, compiling: Value) {
     let sum = project.run(&["send", "other", "--topic", "quick", "--data", r#"{"chain": 3}"#]);
-    assert_eq!(sum.exits(0).line()["reply"], 3);
+    assert_eq!(sum.reply(), 3);
     assert_eq!(project.status("other")["compiling"], compiling);
 }
 
@@ -54,7 +53,7 @@ fn a_first_start_serves_others_while_it_compiles_and_the_next_has_the_cache() {
     let host = serve(&project);
     let waiting = project.start(&["send", "s", "--data", r#"{"chain": 4}"#]);
     others_go_on(&project, json!(["p"]));
-    assert_eq!(waiting.wait().exits(0).line()["reply"], 6);
+    assert_eq!(waiting.wait().reply(), 6);
     host.signal(rustix::process::Signal::TERM);
     assert_says(&host.wait().stderr, &["compiling `p`"]);
 
@@ -72,7 +71,7 @@ fn a_swap_waits_for_the_new_code_or_falls_back_on_the_old_and_can_be_stopped() {
     project.run(&["send", "stopped", "hello", "--no-wait"]).exits(0);
     project.run(&["stop", "stopped"]).exits(0);
     others_go_on(&project, json!(["p"]));
-    assert_eq!(project.tell("s", json!([{ "reply": "old" }])).exits(0).line()["reply"], "old");
+    assert_eq!(project.tell("s", json!([{ "reply": "old" }])).reply(), "old");
     assert_says(
         &project.status("s")["problems"].to_string(),
         &["its `run` is not", "the one before it goes on"],
@@ -81,9 +80,9 @@ fn a_swap_waits_for_the_new_code_or_falls_back_on_the_old_and_can_be_stopped() {
 
     let new = slow("steps");
     project.write("p.wasm", &new);
-    assert_eq!(project.run(&["send", "s", "--data", r#"{"chain": 4}"#]).exits(0).line()["reply"], 6);
+    assert_eq!(project.run(&["send", "s", "--data", r#"{"chain": 4}"#]).reply(), 6);
     let adopted = project.run(&["log"]).lines().into_iter().filter(|record| record["program"] == "p");
-    let digests = [&fs::read(guest("puppet")).unwrap(), &new].map(|bytes| flatrun_kernel::digest(bytes));
+    let digests = [&fs::read(guest("puppet")).unwrap(), &new].map(sha256);
     assert_eq!(adopted.map(|record| record["digest"].clone()).collect::<Vec<_>>(), digests);
 }
 
@@ -108,8 +107,6 @@ fn a_new_plugin_holds_only_the_programs_that_may_use_it() {
     let _host = serve(&project);
     project.configure(&format!("{CONFIG}[plugin.big]\ncomponent = 'big.wasm'\nread = {{ '/' = '.' }}"));
     others_go_on(&project, json!(["big"]));
-    project
-        .tell("s", json!([crate::support::spawn("big_try", json!({ "do": ["count"] }), json!([]))]))
-        .exits(0);
+    project.tell("s", json!([spawn("big_try", json!({ "do": ["count"] }), json!([]))])).exits(0);
     assert_eq!(project.records("s", "work-sealed")[0]["seal"]["ok"], 1);
 }

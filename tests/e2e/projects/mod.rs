@@ -13,7 +13,7 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, Running, assert_says, lock, until};
+use crate::support::*;
 
 /// A folder from `flatrun new`, in which commands have the compilers and their registries.
 struct Workshop {
@@ -52,8 +52,7 @@ impl Workshop {
 
     #[track_caller]
     fn add(&self, number: i64) -> Value {
-        self.run(&["send", "s", "--data", &json!({ "add": number }).to_string()]).exits(0).line()["reply"]
-            .take()
+        self.run(&["send", "s", "--data", &json!({ "add": number }).to_string()]).reply()
     }
 
     #[track_caller]

@@ -31,7 +31,7 @@ fn new_overwrites_nothing() {
     fs::rename(project.path("src/lib.rs"), project.path("src/old.rs")).unwrap();
     project.run(&["new", "rust", "."]).exits(0);
     for file in ["src/old.rs", ".gitignore"] {
-        assert_eq!(fs::read_to_string(project.path(file)).unwrap(), "mine");
+        assert_eq!(project.read(file), "mine");
     }
 }
 

@@ -6,7 +6,7 @@ fn works(language: &str, kind: &str) {
     let shop = Workshop::new(language, kind);
     let built = shop.run(&["build"]).exits(0).line();
     let bytes = fs::read(shop.project.path("demo/build/demo.wasm")).unwrap();
-    assert_eq!(built["sha256"], flatrun_kernel::digest(&bytes));
+    assert_eq!(built["sha256"], sha256(&bytes));
     assert_eq!(shop.run(&["test"]).exits(0).lines()[0]["ok"], true);
 
     let say = |text| shop.run(&["send", "s", text]);
@@ -14,7 +14,7 @@ fn works(language: &str, kind: &str) {
         "mapper" => assert_eq!([shop.add(2), shop.add(3)], [2, 5]),
         "reducer" => {
             say("hello").exits(3);
-            assert_eq!(shop.run(&["settle", "s", "confirm"]).exits(0).line()["reply"], "You said: hello");
+            assert_eq!(shop.run(&["settle", "s", "confirm"]).reply(), "You said: hello");
         }
         "compact" => {
             say("hello").exits(0);
@@ -22,10 +22,7 @@ fn works(language: &str, kind: &str) {
             shop.run(&["compact", "s"]).exits(0);
             assert_eq!(shop.run(&["transcript", "s"]).lines()[0]["card"], "hello");
         }
-        _ => assert_says(
-            &say("hello").exits(0).line()["reply"].as_str().unwrap().replace(' ', ""),
-            &[r#"{"words":3}"#],
-        ),
+        _ => assert_says(&say("hello").reply().as_str().unwrap().replace(' ', ""), &[r#"{"words":3}"#]),
     }
 }
 

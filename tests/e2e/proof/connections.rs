@@ -5,13 +5,12 @@ use std::io::BufRead;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use super::*;
-use crate::support::{assert_says, seal, spawn};
 
 const FOLLOW: &str = "GET /v1/sessions/s/events";
 const SHELL: &str = "[shell]\napproval = 'allow'";
 
 fn limit_of_commands(project: &Project) -> Value {
-    let steps = json!([spawn("shell", json!({ "command": "ulimit -Sn" }), json!(["reply-event"]))]);
+    let steps = json!([spawn_shell("ulimit -Sn", json!(["reply-event"]))]);
     seal(&project.tell("s", steps).exits(0).line())["ok"]["stdout"].clone()
 }
 
@@ -51,7 +50,7 @@ fn under_a_low_hard_limit_followers_are_refused_and_all_else_goes_on() {
     assert_eq!(limit_of_commands(&project), "128\n");
     assert_eq!(tcp.get("/v1/sessions/s").0, 200);
     followers.into_iter().flatten().for_each(|follower| await_line(follower, "turn-ended"));
-    until("room for a follower", || (tcp.open(FOLLOW, &[], "").0 == 200).then_some(()));
+    wait_until("room for a follower", || tcp.open(FOLLOW, &[], "").0 == 200);
 }
 
 #[test]
@@ -64,7 +63,7 @@ fn a_true_shortage_of_files_is_named_and_outlasted() {
     };
     set_limit(3);
     let waiting = project.start(&["sessions"]);
-    until("a warning", || host.host.stderr().contains("its limit of 3 open files").then_some(()));
+    wait_until("a warning", || host.host.stderr().contains("its limit of 3 open files"));
     set_limit(256);
     waiting.wait().exits(0);
     project.tell("s", json!([{ "incr": "n" }])).exits(0);

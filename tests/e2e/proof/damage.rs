@@ -6,8 +6,7 @@ use super::*;
 
 #[test]
 fn every_command_refuses_a_damaged_store_and_it_works_again_once_restored() {
-    let project = Project::puppet("");
-    let host = project.serve(&[]);
+    let (project, host) = Project::puppet("").served();
     for reply in ["first", "second", "third"] {
         project.tell("s", json!([{ "incr": "n" }, { "reply": reply }])).exits(0);
     }

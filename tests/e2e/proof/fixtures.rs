@@ -52,14 +52,9 @@ fn send(project: &Project, session: &str, topic: &str, id: &str, body: Value) ->
 pub fn assert_goes_on(project: Project) {
     verify(&project);
     assert_replays(&project);
-    let states: Vec<_> = project
-        .run(&["sessions"])
-        .lines()
-        .iter()
-        .map(|each| json!([each["session"], each["state"]]))
-        .collect();
+    let sessions = project.run(&["sessions"]).lines();
     assert_eq!(
-        json!(states),
+        Value::from_iter(sessions.iter().map(|each| json!([each["session"], each["state"]]))),
         json!([["ada", "blocked"], ["late", "waiting"], ["open", "waiting"], ["paid", "idle"]])
     );
 
@@ -90,8 +85,7 @@ fn the_first_versions_store_opens_verifies_replays_and_goes_on() {
 #[test]
 fn the_first_versions_export_is_imported_and_goes_on() {
     let project = first_versions_files("");
-    project.write("export.jsonl", unzipped("0.1/export.jsonl.gz"));
-    project.run(&["import", "export.jsonl"]).exits(0);
+    project.import(unzipped("0.1/export.jsonl.gz")).exits(0);
     assert_goes_on(project);
 }
 

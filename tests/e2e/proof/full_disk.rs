@@ -66,12 +66,12 @@ fn assert_blames_the_disk(stderr: &str) {
 
 #[test]
 fn a_host_that_fills_the_disk_says_so_and_the_next_goes_on_once_there_is_room() {
-    let ((project, disk), mut rng) = (on_a_small_disk(), fastrand::Rng::with_seed(1));
+    let (project, disk) = on_a_small_disk();
     let (store, mut sent) = (disk.path.join("store"), 0);
-    let large = noise(&mut rng, 100_000);
+    let large = noise(1, 100_000);
     // An id always has the same body, since a write that failed may have landed.
     let message = |id: u64| {
-        let noise = noise(&mut fastrand::Rng::with_seed(id), 20_000);
+        let noise = noise(id, 20_000);
         json!({ "id": id.to_string(), "body": { "do": [{ "incr": "n" }], "noise": noise } })
     };
     for room in [0, 60 * KIB, 900 * KIB] {

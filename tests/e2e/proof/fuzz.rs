@@ -1,16 +1,10 @@
 //! Mutated requests and frames. Nothing here is granted a command, a file or the network.
 
-use std::fs::File;
-
 use super::*;
 use crate::mutate::{self, fuzz, pick};
-use crate::support::spawn;
 
 fn confined() -> Project {
-    Project::new(
-        "[[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\n\
-         allow = ['echo', 'timer', 'inbox', 'ask', 'session', 'post', 'transcript']",
-    )
+    Project::of("puppet", "allow = ['echo', 'timer', 'inbox', 'ask', 'session', 'post', 'transcript']")
 }
 
 /// The puppet returns what its script says, so a mutated one is an arbitrary outcome from a real guest.
@@ -19,13 +13,13 @@ fn scripts() -> Vec<Value> {
     let work = json!({ "executor": "echo", "input": 1, "call_id": "x", "timeout_ms": 50, "retries": 1 });
     vec![
         json!([{ "kv-set": { "key": "k", "value": [1] } }, { "kv-delete": "k" }, { "reply": 1 }]),
-        json!([spawn("timer", json!({ "ms": 1 }), json!([{ "emit": { "name": "e", "payload": 1 } }]))]),
+        json!([spawn_timer(1, json!([{ "emit": { "name": "e", "payload": 1 } }]))]),
         json!([spawn(
             "session",
             json!({ "body": { "do": [{ "reply": 2 }] } }),
             json!([{ "cancel": "ask" }])
         )]),
-        json!([spawn("ask", json!({ "question": "?" }), json!([{ "abort": "no" }]))]),
+        json!([spawn_ask("?", json!([{ "abort": "no" }]))]),
         json!([{ "post": { "session": "s0", "topic": "t", "body": 1 } }, { "need-context": { "keep_turns": 1 } }]),
         json!([{ "control": { "condition": "need-elicit", "meta": {} } }]),
         json!([
@@ -101,10 +95,8 @@ fn any_frames_get_frames_back_and_the_agent_goes_on() {
             mutate::json(rng, good)
         }));
         frames.push(br#"{"jsonrpc":"2.0","id":"last","method":"none"}"#.into());
-        project.write("frames", frames.join(&b'\n'));
         mutate::naming("FLATRUN_FUZZ", seed, || {
-            let input = File::open(project.path("frames")).unwrap();
-            let answers = Running::start(project.command(&["acp"]), input).wait().exits(0).lines();
+            let answers = project.start_with_input(&["acp"], frames.join(&b'\n')).wait().exits(0).lines();
             assert!(answers.iter().all(|frame| frame["jsonrpc"] == "2.0"));
             assert!(answers.iter().any(|frame| frame["id"] == "last" && frame["error"]["code"] == -32601));
         });
@@ -131,7 +123,7 @@ fn an_export_with_a_wrong_line_and_a_right_checksum_is_refused_or_imports_soundl
             _ => lines[at] = &wrong,
         }
         let body = lines.join("\n") + "\n";
-        let end = json!({ "kind": "end", "sha256": flatrun_kernel::digest(body.as_bytes()) });
+        let end = json!({ "kind": "end", "sha256": sha256(&body) });
         let answer = try_post(&to.path(".flatrun"), "/v1/import", format!("{body}{end}\n").as_bytes());
         let (status, answer) = answer.expect("the host answers");
         assert!(status == 200 || (400..500).contains(&status), "{status} {answer}");

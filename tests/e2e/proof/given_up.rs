@@ -4,7 +4,6 @@ use rustix::process::{Pid, test_kill_process};
 
 use super::*;
 use crate::history::tamper;
-use crate::support::{assert_says, child, in_background, spawn};
 
 /// The puppet's key `n` in the session `s` cannot be read.
 fn damaged() -> Project {
@@ -19,20 +18,19 @@ fn a_read_error_in_a_long_run_ends_its_sessions_processes_and_is_tried_again_lat
     let project = damaged();
     let ((host, _), client) = (project.serve(&[]), Client::local(&project));
     let command = json!({ "command": "echo $$ > command.pid; exec sleep 120" });
-    begin(&client, "s", &json!([in_background(spawn("shell", command, json!([])))]));
-    let command = Pid::from_raw(pid_in(&project, "command.pid")).unwrap();
+    client.submit("s", json!([in_background(spawn("shell", command, json!([])))]));
+    let command = Pid::from_raw(project.await_pid("command.pid")).unwrap();
 
-    begin(&client, "s", &json!([{ "burn": 30_000_000 }, { "incr": "n" }]));
+    client.submit("s", json!([{ "burn": 30_000_000 }, { "incr": "n" }]));
     until("the command to be ended", || test_kill_process(command).err());
-    until("a second try", || host.stderr().contains("retry_in_ms=2000").then_some(()));
+    wait_until("a second try", || host.stderr().contains("retry_in_ms=2000"));
     assert_says(&host.stderr(), &["cannot drive the session `s`", "damaged", "retry_in_ms=1000"]);
     project.tell("other", json!([{ "incr": "n" }])).exits(0);
 }
 
 #[test]
 fn the_sender_of_a_message_that_cannot_be_run_is_not_told_that_the_host_is_closing() {
-    let project = damaged();
-    let _host = project.serve(&[]);
+    let (project, _host) = damaged().served();
     assert_eq!(project.tell("s", json!([{ "incr": "n" }])).exits(1).line()["error"], "store");
 }
 
@@ -43,7 +41,7 @@ fn a_child_that_is_given_up_before_its_first_commit_is_opened_again() {
         (0..20).for_each(|work| tables.insert(format!("kparent~{work}\0p\0n"), "{").unwrap())
     });
     let (host, _) = project.serve(&[]);
-    begin(&Client::local(&project), "parent", &json!([child(json!([{ "incr": "n" }]), json!([]))]));
-    until("a second try", || host.stderr().contains("retry_in_ms=2000").then_some(()));
+    Client::local(&project).submit("parent", json!([child(json!([{ "incr": "n" }]), json!([]))]));
+    wait_until("a second try", || host.stderr().contains("retry_in_ms=2000"));
     assert_says(&host.stderr(), &["cannot drive the session `parent~"]);
 }

@@ -53,7 +53,7 @@ impl Trial {
                 });
             }
             let enough = self.rng.usize(1..40);
-            until("some acknowledgements", || (count.load(Relaxed) >= enough).then_some(()));
+            wait_until("some acknowledgements", || count.load(Relaxed) >= enough);
             kill(host);
         });
     }

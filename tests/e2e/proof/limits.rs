@@ -1,7 +1,6 @@
 //! Each limit of `docs/limits.md`, passed on a host whose memory is capped.
 
 use super::*;
-use crate::support::spawn;
 
 const MIB: usize = 1 << 20;
 /// The cap covers all private writable memory, touched or not, with each thread's stack and each guest's.
@@ -25,11 +24,8 @@ impl Capped {
              allow = ['*']\nfuel = 100_000_000_000\n{more}"
         ));
         let cap = format!("ulimit -d {} && exec \"$@\"", mib * 1024);
-        Self {
-            _host: serve_under(&project, &["sh", "-c", &cap, "sh"]),
-            client: Client::local(&project),
-            project,
-        }
+        let _host = serve_under(&project, &["sh", "-c", &cap, "sh"]);
+        Self { _host, client: Client::local(&project), project }
     }
 
     fn post(&self, path: &str, body: impl ToString) -> (u16, Value) {
@@ -125,11 +121,11 @@ fn an_outcome_past_a_limit_is_a_fault() {
 #[test]
 fn a_full_inbox_refuses_a_message() {
     let host = Capped::new("");
-    host.tell("s", json!([spawn("ask", json!({ "question": "?" }), json!([]))]));
+    host.tell("s", json!([spawn_ask("?", json!([]))]));
     let post = json!({ "post": { "session": "s", "topic": "chat", "body": 1 } });
     host.tell("t", json!([{ "repeat": [10_001, [post]] }]));
     let pending = || host.client.get("/v1/sessions/s").1["pending"].as_array().unwrap().len();
-    until("the inbox to fill", || (pending() >= 10_000).then_some(()));
+    wait_until("the inbox to fill", || pending() >= 10_000);
     let (status, refusal) = host.post("s/messages", json!({ "body": 1 }));
     assert_names(&refusal, 10_000);
     assert_eq!((status, pending()), (429, 10_000));

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::*;
-use crate::support::{post, spawn};
 
 pub const SESSIONS: [&str; 4] = ["a", "b", "c", "d"];
 
@@ -23,7 +22,7 @@ pub fn message(rng: &mut Rng, session: &str, id: &str) -> Value {
     let steps = json!([{ "incr": "n" }, spawn(executor, input, json!([{ "incr": "joins" }, report]))]);
     // A large one takes several writes, so that a kill can fall between them.
     let size = if rng.u8(..16) == 0 { 200_000 } else { 10 };
-    json!({ "id": id, "wait": rng.u8(..4) == 0, "body": { "do": steps, "noise": noise(rng, size) } })
+    json!({ "id": id, "wait": rng.u8(..4) == 0, "body": { "do": steps, "noise": noise(rng.u64(..), size) } })
 }
 
 /// Gives the ids that each session took, in order.
@@ -43,7 +42,7 @@ pub fn check_messages(client: &Client, acknowledged: &Acknowledged) -> Vec<Vec<S
 pub fn check_that_each_counts_once(project: &Project, client: &Client, acknowledged: &Acknowledged) {
     let taken = check_messages(client, acknowledged);
     let total = taken.iter().map(Vec::len).sum::<usize>() as u64;
-    until("every post to arrive", || (counter(project, "sum", "n") >= total).then_some(()));
+    wait_until("every post to arrive", || counter(project, "sum", "n") >= total);
     let reports = client.records("sum", "turn-ended");
     for (session, ids) in SESSIONS.into_iter().zip(taken) {
         assert_eq!(["n", "joins"].map(|key| counter(project, session, key)), [ids.len() as u64; 2]);

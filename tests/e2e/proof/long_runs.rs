@@ -1,7 +1,6 @@
 //! Runs that compete for threads and memory.
 
 use super::*;
-use crate::support::post;
 
 const ENDLESS_FUEL: &str = "[limits]\nfuel = 1_000_000_000_000_000";
 /// Rounds of the puppet's loop that take about a millisecond.
@@ -37,10 +36,7 @@ fn more_spinning_guests_than_threads_starve_no_run() {
     let threads = (3 * std::thread::available_parallelism().unwrap().get()).max(16);
     crowd(&project, &client, threads + 2, &json!(["spin"]));
     for burn in [4 * MS, 30 * MS] {
-        assert_eq!(
-            project.tell("s", json!([{ "burn": burn }, { "reply": burn }])).exits(0).line()["reply"],
-            burn
-        );
+        assert_eq!(project.tell("s", json!([{ "burn": burn }, { "reply": burn }])).reply(), burn);
     }
 }
 
@@ -51,7 +47,7 @@ fn guests_together_stay_within_total_memory_and_none_fails_for_it() {
     let steps = json!([{ "hoard": 200 }, { "burn": 10 * MS }, { "incr": "n" }]);
     let grown = host.growth(|| {
         for session in crowd(&project, &client, 8, &steps) {
-            assert_eq!(first_ending(&client, &session)["status"], "done");
+            assert_eq!(client.await_record(&session, "turn-ended", 1)["status"], "done");
             assert_eq!(client.records(&session, "run").len(), 1);
         }
     });
@@ -64,12 +60,12 @@ fn a_small_run_does_not_wait_for_memory_and_a_large_one_gets_it_when_it_is_free(
     let project = Project::puppet(&format!("{ENDLESS_FUEL}\nmemory_mb = 64\ntotal_memory_mb = 64"));
     let (_host, client) = (project.serve(&[]), Client::local(&project));
     for session in ["holder", "stopped"] {
-        begin(&client, session, &json!([{ "hoard": 40 }, "spin"]));
+        client.submit(session, json!([{ "hoard": 40 }, "spin"]));
     }
-    begin(&client, "large", &json!([{ "hoard": 40 }]));
+    client.submit("large", json!([{ "hoard": 40 }]));
     project.tell("small", json!([{ "hoard": 16 }, { "burn": 20 * MS }])).exits(0);
     for session in ["stopped", "holder"] {
         project.run(&["stop", session]).exits(0);
     }
-    assert_eq!(first_ending(&client, "large")["status"], "done");
+    assert_eq!(client.await_record("large", "turn-ended", 1)["status"], "done");
 }

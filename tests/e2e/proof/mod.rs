@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, PATIENCE, Project, Running, until};
+use crate::support::*;
 
 /// The status and the body, unless the host went away first.
 fn try_post(store: &Path, path: &str, body: &[u8]) -> Option<(u16, Value)> {
@@ -54,7 +54,7 @@ impl Watched {
         let host =
             Running::start(project.command_under(&["sh", "-ec", &script, "sh"], &serve), Stdio::null());
         let ready = host.ready();
-        Self { host, ready, pid: pid_in(project, "host.pid") }
+        Self { host, ready, pid: project.await_pid("host.pid") }
     }
 
     /// The most that its resident memory grew by during `task`, in MiB.
@@ -70,28 +70,6 @@ impl Watched {
         task();
         peak().saturating_sub(before)
     }
-}
-
-fn pid_in(project: &Project, file: &str) -> i32 {
-    until(file, || std::fs::read_to_string(project.path(file)).ok()?.trim().parse().ok())
-}
-
-/// Has the puppet start on `steps`.
-#[track_caller]
-fn begin(client: &Client, session: &str, steps: &Value) {
-    let message = json!({ "body": { "do": steps }, "wait": false }).to_string();
-    assert_eq!(client.post(&format!("/v1/sessions/{session}/messages"), &message).0, 202);
-}
-
-/// Waits until the session's first turn has ended, and gives that record.
-#[track_caller]
-fn first_ending(client: &Client, session: &str) -> Value {
-    until(session, || client.records(session, "turn-ended").into_iter().next())
-}
-
-/// Text that does not compress.
-fn noise(rng: &mut fastrand::Rng, bytes: usize) -> String {
-    (0..bytes).map(|_| rng.alphanumeric()).collect()
 }
 
 /// The puppet's counter `key` in a session.

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::{fs, thread};
 
 use super::*;
-use crate::support::strace;
 
 const SENDERS: usize = 4;
 const EACH: usize = 10;

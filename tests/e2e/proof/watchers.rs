@@ -11,7 +11,7 @@ fn wait_for(client: &Client, condition: &str, meta: &Value) -> Vec<String> {
     let after = json!({ "label": "settled", "captured": [{ "reply": "there" }] });
     let steps = json!([{ "control": { "condition": condition, "meta": meta, "after": after } }]);
     let sessions = Vec::from_iter((0..SESSIONS).map(|n| format!("{condition}-{n}")));
-    sessions.iter().for_each(|session| begin(client, session, &steps));
+    sessions.iter().for_each(|session| client.submit(session, steps.clone()));
     for session in &sessions {
         until("it to wait", || client.records(session, "condition-raised").pop());
     }
@@ -43,12 +43,12 @@ fn one_probe_frees_all_that_wait_for_a_model_and_none_that_wait_for_a_key() {
         answer(until("a probe", || server.accept().ok()).0, status);
     }
     for session in for_model {
-        assert_eq!(first_ending(&client, &session)["reply"], "there");
+        assert_eq!(client.await_record(&session, "turn-ended", 1)["reply"], "there");
     }
     assert!(for_key.iter().all(|session| client.records(session, "condition-settled").is_empty()));
 
     project.write("key", "at last");
     for session in for_key {
-        assert_eq!(first_ending(&client, &session)["reply"], "there");
+        assert_eq!(client.await_record(&session, "turn-ended", 1)["reply"], "there");
     }
 }

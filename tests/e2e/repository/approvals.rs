@@ -1,5 +1,4 @@
 use super::*;
-use crate::support::assert_says;
 
 fn unconfined() -> Repository {
     let repo = Repository::new();
@@ -33,7 +32,7 @@ fn always_allows_a_prefix_until_it_is_revoked() {
         &repo.chat(&["s"], "n\n/grants\n/revoke\n").exits(0).stderr,
         &["shell: ls", "Nothing is granted"],
     );
-    assert_eq!(repo.text("a.txt"), "one\n");
+    assert_eq!(repo.read("a.txt"), "one\n");
 }
 
 #[test]
@@ -68,9 +67,9 @@ fn an_edit_that_needs_approval_is_shown_as_a_diff_before_it_is_made() {
     repo.attempt(&calls).exits(3);
     let shown = repo.chat(&["s"], "y\n").exits(3).stdout;
     assert_says(&shown, &["May it change a.txt?", "-one\n  +two", "-two\n  +three"]);
-    assert_eq!(repo.text("a.txt"), "two\n");
+    assert_eq!(repo.read("a.txt"), "two\n");
     repo.chat(&["s"], "n\nn\n").exits(0);
-    assert!(repo.text("a.txt") == "two\n" && !repo.path("new").exists());
+    assert!(repo.read("a.txt") == "two\n" && !repo.path("new").exists());
 }
 
 #[test]

@@ -1,7 +1,6 @@
 use std::io::Write;
 
 use super::*;
-use crate::support::{assert_says, until};
 
 #[test]
 fn a_scripted_model_fixes_a_failing_test_with_no_question_asked() {
@@ -77,7 +76,7 @@ fn lines_that_are_pasted_into_a_terminal_are_one_message() {
     script.env_clear().envs(repo.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
     let (keys, mut typing) = std::io::pipe().unwrap();
     let terminal = Running::start(script, keys);
-    until("the prompt", || terminal.stdout().contains("\x1b[?2004h").then_some(()));
+    terminal.await_output("\x1b[?2004h");
     typing.write_all(b"see:\x1b[200~ one\r/two\r  three\x1b[201~\r").unwrap();
     repo.await_record("s", "turn-ended", 1);
     typing.write_all(b"\x04").unwrap();

@@ -1,5 +1,4 @@
 use super::*;
-use crate::support::assert_says;
 
 #[test]
 fn two_hundred_answers_of_four_parallel_edits_all_land_in_order() {
@@ -14,11 +13,11 @@ fn two_hundred_answers_of_four_parallel_edits_all_land_in_order() {
     repo.script(&Vec::from_iter(answers.chain([json!({ "text": "done" })])));
     repo.run(&["send", "s", "edit"]).exits(0);
     assert_eq!(
-        repo.text("a.txt"),
+        repo.read("a.txt"),
         (0..800).map(|number| format!("{number}\n")).collect::<String>() + "<800>"
     );
     repo.run(&["undo", "s"]).exits(0);
-    assert_eq!(repo.text("a.txt"), "<0>");
+    assert_eq!(repo.read("a.txt"), "<0>");
 }
 
 #[test]
@@ -37,7 +36,7 @@ fn two_hosts_that_edit_one_file_lose_nothing() {
     sending.into_iter().for_each(|send| drop(send.wait().exits(0)));
     for name in ["x", "y"] {
         let landed = Vec::from_iter(
-            one.text("a.txt").lines().filter_map(|line| line.strip_prefix(name)?.parse::<u32>().ok()),
+            one.read("a.txt").lines().filter_map(|line| line.strip_prefix(name)?.parse::<u32>().ok()),
         );
         assert_eq!(landed, Vec::from_iter(0..60));
     }
@@ -54,7 +53,7 @@ fn the_reads_and_commands_of_an_answer_see_the_edits_before_them_and_none_after(
     ];
     let results = repo.calls(&calls);
     assert_says(&results[1], &[r#""stdout":"two\n""#]);
-    assert_eq!((&*results[2], &*repo.text("a.txt")), ("1\ttwo\n", "three\n"));
+    assert_eq!((&*results[2], &*repo.read("a.txt")), ("1\ttwo\n", "three\n"));
 }
 
 #[test]
@@ -69,14 +68,14 @@ fn a_model_overwrites_only_a_file_that_it_has_seen_as_it_now_is() {
     refused(&[write("notes", "x")]);
     repo.one(read("notes"));
     repo.calls(&[write("notes", "a\n"), edit("notes", "a", "b"), write("notes", "c\nd\n")]);
-    assert_eq!(repo.text("notes"), "\u{feff}c\r\nd\r\n");
+    assert_eq!(repo.read("notes"), "\u{feff}c\r\nd\r\n");
     repo.run(&["verify"]).exits(0);
 }
 
 #[test]
 fn the_file_tools_plant_no_command_and_send_no_secret() {
     let repo = Repository::new();
-    let config = repo.text(".git/config");
+    let config = repo.read(".git/config");
     let results = repo.calls(&[
         edit(".git/config", "[core]", "[core]\nfsmonitor = touch planted"),
         write(".git/hooks/pre-commit", "touch planted"),
@@ -84,7 +83,7 @@ fn the_file_tools_plant_no_command_and_send_no_secret() {
         call("files_search", json!({ "pattern": "^API_KEY", "include_ignored": true })),
     ]);
     results.iter().for_each(|result| assert_says(result, &["protected"]));
-    assert_eq!(repo.text(".git/config"), config);
+    assert_eq!(repo.read(".git/config"), config);
     assert!(!repo.run(&["log", "s"]).stdout.contains(SECRET));
 }
 

@@ -1,7 +1,6 @@
 //! Git in the sandbox, where some of a repository's files are hidden or read-only.
 
 use super::*;
-use crate::support::assert_says;
 
 #[test]
 fn it_commits_and_cleans_only_what_it_would_outside() {

@@ -1,7 +1,6 @@
 use rustix::process::Signal;
 
 use super::*;
-use crate::support::{assert_says, until};
 
 const SERVER: &str = "python3 -u -m http.server --bind 127.0.0.1 8000";
 const FETCH: &str = "until python3 -c \"import urllib.request as web; print(web.urlopen('http://127.0.0.1:8000/a.txt').read())\" \
@@ -27,7 +26,7 @@ fn a_later_command_calls_a_dev_server_which_can_be_listed_read_and_ended() {
     assert_eq!(repo.works(FETCH), "b'one\\n'\n");
     let listed = repo.value(jobs("list", &Value::Null));
     assert_eq!(listed["jobs"], json!([{ "job": started["job"], "command": SERVER, "running": true }]));
-    until("its log", || repo.one(jobs("read", &started["job"])).contains("GET /a.txt").then_some(()));
+    wait_until("its log", || repo.one(jobs("read", &started["job"])).contains("GET /a.txt"));
     assert_eq!(repo.value(jobs("end", &started["job"]))["running"], false);
     assert_eq!(processes(&repo), 0);
 
@@ -54,7 +53,7 @@ fn s1_ctrl_c_ends_all_in_the_sandbox_and_both_the_person_and_the_model_are_told(
     repo.works(&format!("{SERVER} >log 2>&1 & (setsid env -i sleep 300 >/dev/null 2>&1 &)"));
     repo.script(&[json!({ "calls": [shell("touch started; sleep 300")] })]);
     let sending = Running::start(repo.command(&["send", "s", "wait"]), Stdio::null());
-    until("the command", || repo.path("started").exists().then_some(()));
+    repo.await_file("started");
     sending.signal(Signal::INT);
     assert_says(&sending.wait().exits(130).stderr, &["The stop also ended", SERVER]);
     assert_eq!(processes(&repo), 0);

@@ -1,5 +1,4 @@
 use super::*;
-use crate::support::assert_says;
 
 fn model_calls(repo: &Repository) -> usize {
     repo.records("s", "work-sealed").iter().filter(|sealed| sealed["executor"] == "model").count()
@@ -18,10 +17,7 @@ fn an_agent_that_repeats_a_failing_call_stops_and_asks() {
     assert_eq!(model_calls(&repo), 8);
     assert_says(&repo.run(&["settle", "s", "reject"]).exits(1).line()["reason"], &["told not to go on"]);
     repo.run(&["retry", "s"]).exits(3);
-    assert_eq!(
-        repo.run(&["settle", "s", "answer", "--payload", r#""a hint""#]).exits(0).line()["reply"],
-        "thanks"
-    );
+    assert_eq!(repo.run(&["settle", "s", "answer", "--payload", r#""a hint""#]).reply(), "thanks");
 }
 
 #[test]

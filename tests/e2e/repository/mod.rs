@@ -18,7 +18,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Project, Ran, Running};
+use crate::support::*;
 
 const SECRET: &str = "sk-never-to-be-seen";
 /// The message to which the script answers with calls.
@@ -56,30 +56,14 @@ impl Repository {
     #[track_caller]
     fn sh(&self, script: &str) -> String {
         let mut shell = Command::new("timeout");
-        let ran = shell
-            .args(["120", "sh", "-c", script])
-            .current_dir(self.path("."))
-            .env("HOME", self.home.path())
-            .output()
-            .unwrap();
+        shell.args(["120", "sh", "-c", script]).current_dir(self.path("."));
+        let ran = shell.env("HOME", self.home.path()).output().unwrap();
         assert!(ran.status.success(), "{ran:?}");
         String::from_utf8(ran.stdout).unwrap()
     }
 
-    #[track_caller]
-    fn reconfigure(&self, old: &str, new: &str) {
-        let config = self.text("flatrun.toml");
-        assert!(config.contains(old));
-        self.write("flatrun.toml", config.replacen(old, new, 1));
-    }
-
     fn set(&self, settings: &str) {
         self.reconfigure("name = \"agent\"", &format!("name = \"agent\"\nsettings = {{ {settings} }}"));
-    }
-
-    #[track_caller]
-    fn text(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
     }
 
     fn script(&self, lines: &[Value]) {

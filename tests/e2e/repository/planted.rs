@@ -1,7 +1,6 @@
 //! Protected paths that are made while a sandboxed process runs.
 
 use super::*;
-use crate::support::assert_says;
 
 /// Leaves a job that runs `then` once the file `go` exists.
 fn leave_job(repo: &Repository, then: &str) {

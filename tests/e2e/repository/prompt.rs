@@ -1,6 +1,5 @@
 use super::*;
 use crate::provider::{Answer, Provider, Role};
-use crate::support::assert_says;
 
 /// The system prompt of each request, for a turn in `folder` whose first answer edits the instructions.
 fn prompts(repo: &Repository, folder: &str) -> (Vec<String>, Ran) {
@@ -9,7 +8,7 @@ fn prompts(repo: &Repository, folder: &str) -> (Vec<String>, Ran) {
             Role::Tool => Answer::text("done"),
             _ => Answer::call("files_edit", json!({ "path": "AGENTS.md", "old": "inner", "new": "edited" })),
         });
-    let (config, url) = (repo.text("flatrun.toml"), provider.base_url());
+    let (config, url) = (repo.read("flatrun.toml"), provider.base_url());
     let model = format!("[model]\nprovider = 'openai'\nname = 'mock'\nbase_url = '{url}'\n");
     repo.write("flatrun.toml", config.split("[model]").next().unwrap().to_owned() + &model);
     let mut send = repo.command(&["send", "s", "hello"]);
@@ -48,12 +47,10 @@ fn the_model_is_told_where_it_is_in_words_that_stay_the_same_through_a_turn() {
         "SKILL.md): Stays small.",
         "ship/SKILL.md, to be read with `shell`): Cuts a release.",
     ];
-    parts.iter().fold(prompts[0].as_str(), |rest, part| {
-        rest.split_once(part).unwrap_or_else(|| panic!("no {part} in {}", prompts[0])).1
-    });
+    assert_says_in_order(&prompts[0], &parts);
     assert!(!prompts[0].contains("Its body") && !prompts[0].contains(SECRET));
     assert_eq!(
-        (prompts.len(), &prompts[1], &*repo.text("app/AGENTS.md")),
+        (prompts.len(), &prompts[1], &*repo.read("app/AGENTS.md")),
         (2, &prompts[0], "The edited rule.")
     );
     assert_says(

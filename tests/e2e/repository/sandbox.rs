@@ -2,7 +2,6 @@ use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 
 use super::*;
-use crate::support::assert_says;
 
 /// Whoever runs the tests, these are a user with no privileges, and root.
 const USERS: [&[&str]; 2] =

@@ -1,5 +1,4 @@
 use super::*;
-use crate::support::assert_says;
 
 #[test]
 fn undo_takes_back_a_turn_at_a_time_and_says_what_it_does_not_cover() {
@@ -16,14 +15,14 @@ fn undo_takes_back_a_turn_at_a_time_and_says_what_it_does_not_cover() {
     repo.works("true");
 
     assert_eq!(repo.run(&["undo", "s"]).exits(0).line()["turn"], 3);
-    assert_eq!(repo.text("a.txt"), "two\n");
+    assert_eq!(repo.read("a.txt"), "two\n");
     let told = repo.run_plain(&["undo", "s"]).exits(0).stdout;
     assert_says(
         &told,
         &["turn 2", "restored untracked", "removed  new/deep/b", "Not taken back", "1 call of `shell`"],
     );
     assert_eq!(
-        (fs::read(repo.path("untracked")).unwrap(), repo.text("a.txt")),
+        (fs::read(repo.path("untracked")).unwrap(), repo.read("a.txt")),
         (b"caf\xe9\r\n".into(), "one\n".into())
     );
     assert!(!repo.path("new").exists() && repo.path("made").exists());
@@ -41,10 +40,10 @@ fn undo_touches_nothing_if_one_file_has_changed_since() {
     repo.calls(&[edit("a.txt", "one", "two"), write("b.txt", "b")]);
     repo.write("b.txt", "the person's");
     assert_says(&repo.run(&["undo", "s"]).exits(1).stderr, &["b.txt: it has changed since"]);
-    assert_eq!([repo.text("a.txt"), repo.text("b.txt")], ["two\n", "the person's"]);
+    assert_eq!([repo.read("a.txt"), repo.read("b.txt")], ["two\n", "the person's"]);
     repo.write("b.txt", "b");
     repo.run(&["undo", "s"]).exits(0);
-    assert_eq!(repo.text("a.txt"), "one\n");
+    assert_eq!(repo.read("a.txt"), "one\n");
 }
 
 #[test]
@@ -81,7 +80,7 @@ fn undo_waits_for_no_open_turn() {
     assert_says(&repo.run(&["undo", "s"]).exits(1).stderr, &["still open"]);
     repo.run(&["stop", "s"]).exits(0);
     assert_says(&repo.chat(&["s"], "/undo\n").exits(0).stderr, &["restored a.txt"]);
-    assert_eq!(repo.text("a.txt"), "one\n");
+    assert_eq!(repo.read("a.txt"), "one\n");
 }
 
 #[test]
@@ -90,5 +89,5 @@ fn undo_removes_a_new_file_of_any_name_and_passes_over_one_that_is_back_already(
     let scratch = [write("try.py", "1"), edit("try.py", "1", "2"), shell("rm try.py")];
     repo.calls(&[&scratch[..], &[write("web/.env", "A=1"), edit("a.txt", "one", "two")]].concat());
     repo.run(&["undo", "s"]).exits(0);
-    assert!(!repo.path("web").exists() && repo.text("a.txt") == "one\n");
+    assert!(!repo.path("web").exists() && repo.read("a.txt") == "one\n");
 }

@@ -6,9 +6,9 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{PATIENCE, Project};
+use super::{PATIENCE, Project, until};
 
 #[derive(Clone, PartialEq)]
 pub enum Client {
@@ -39,6 +39,21 @@ impl Client {
 
     pub fn post(&self, path: &str, body: &str) -> (u16, Value) {
         self.call(&format!("POST {path}"), &[&format!("Content-Length: {}", body.len())], body)
+    }
+
+    pub fn text(&self, path: &str) -> String {
+        io::read_to_string(self.open(&format!("GET {path}"), &[], "").1).unwrap()
+    }
+
+    pub fn send(&self, session: &str, message: &Value) -> (u16, Value) {
+        self.post(&format!("/v1/sessions/{session}/messages"), &message.to_string())
+    }
+
+    /// Has the puppet start on `steps`, and returns once the message is stored.
+    #[track_caller]
+    pub fn submit(&self, session: &str, steps: Value) {
+        let (status, answer) = self.send(session, &json!({ "body": { "do": steps } }));
+        assert_eq!(status, 202, "{answer}");
     }
 
     pub fn call(&self, request: &str, headers: &[&str], body: &str) -> (u16, Value) {
@@ -84,6 +99,12 @@ impl Client {
     #[track_caller]
     pub fn records(&self, session: &str, kind: &str) -> Vec<Value> {
         self.journal(session).into_iter().filter(|record| record["kind"] == kind).collect()
+    }
+
+    /// Waits until the session has `count` records of a kind, and gives the last of them.
+    #[track_caller]
+    pub fn await_record(&self, session: &str, kind: &str, count: usize) -> Value {
+        until(kind, || self.records(session, kind).into_iter().nth(count - 1))
     }
 
     fn head(&self, request: &str, headers: &[&str]) -> String {

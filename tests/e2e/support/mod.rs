@@ -5,6 +5,7 @@ mod node;
 mod process;
 mod project;
 mod puppet;
+mod site;
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -12,12 +13,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use sha2::{Digest, Sha256};
+
 pub use client::Client;
 pub use node::drive;
 pub(crate) use node::scenarios;
 pub use process::{Ran, Running};
 pub use project::Project;
-pub use puppet::{child, in_background, post, seal, spawn};
+pub use puppet::{child, doing, in_background, post, seal, spawn, spawn_ask, spawn_shell, spawn_timer};
+pub use site::{Site, response};
 
 /// Only a test that has hung waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -68,7 +72,30 @@ pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 }
 
 #[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    until(what, || holds().then_some(()));
+}
+
+#[track_caller]
 pub fn assert_says(text: &impl ToString, words: &[&str]) {
     let text = text.to_string();
     assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} are in: {text}");
+}
+
+#[track_caller]
+pub fn assert_says_in_order(text: &str, parts: &[&str]) {
+    let mut rest = text;
+    for part in parts {
+        (_, rest) = rest.split_once(part).unwrap_or_else(|| panic!("no {part} in {text}"));
+    }
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+/// Letters that do not compress.
+pub fn noise(seed: u64, bytes: usize) -> String {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..bytes).map(|_| rng.alphanumeric()).collect()
 }

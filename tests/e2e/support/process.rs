@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::until;
+use super::{until, wait_until};
 
 /// It is killed when dropped, so a failing test leaves nothing behind.
 pub struct Running {
@@ -52,6 +52,11 @@ impl Running {
         ready
     }
 
+    #[track_caller]
+    pub fn await_output(&self, text: &str) {
+        wait_until(text, || self.stdout().contains(text));
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
@@ -75,6 +80,12 @@ impl Ran {
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{self:#?}");
         self
+    }
+
+    /// The reply of a turn that must be done.
+    #[track_caller]
+    pub fn reply(self) -> Value {
+        self.exits(0).line()["reply"].take()
     }
 
     /// Fails unless all of stdout is JSON Lines.

@@ -2,10 +2,27 @@
 
 use serde_json::{Value, json};
 
+/// The body of a message that has the puppet do `steps`.
+pub fn doing(steps: Value) -> String {
+    json!({ "do": steps }).to_string()
+}
+
 /// Spawns one piece of work, and runs `then` on its join.
 pub fn spawn(executor: &str, input: Value, then: Value) -> Value {
     let work = json!({ "executor": executor, "input": input });
     json!({ "spawn": { "work": [work], "join": "all", "after": { "label": executor, "captured": then } } })
+}
+
+pub fn spawn_shell(command: &str, then: Value) -> Value {
+    spawn("shell", json!({ "command": command }), then)
+}
+
+pub fn spawn_timer(ms: u64, then: Value) -> Value {
+    spawn("timer", json!({ "ms": ms }), then)
+}
+
+pub fn spawn_ask(question: &str, then: Value) -> Value {
+    spawn("ask", json!({ "question": question }), then)
 }
 
 /// Posts `steps` to another session's puppet.

@@ -1,10 +1,7 @@
 //! A host that starts with a large plugin which it has yet to compile.
 
-use std::process::Stdio;
-
 use super::*;
-use crate::projects::compiling::slow;
-use crate::support::Running;
+use crate::projects::compiling::{serve, slow};
 
 const CONFIG: &str = "[[mapper]]\nname = 'quick'\ncomponent = '$GUESTS/steps.wasm'\ntopics = ['quick']\n\
                       [[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\ntopics = ['chat']\nallow = ['big_*']\n\
@@ -21,13 +18,9 @@ fn other_programs_go_on_and_the_plugins_own_work_is_neither_abandoned_nor_timed(
 
     project.write("big.wasm", slow("probe"));
     project.configure(&format!("{CONFIG}component = 'big.wasm'\ntimeout_ms = 1000"));
-    // With a cache of its own, which starts empty.
-    let mut command = project.command(&["serve", "--json"]);
-    command.env_remove("FLATRUN_CACHE");
-    let host = Running::start(command, Stdio::null());
-    host.ready();
+    let _host = serve(&project);
     let sum = project.run(&["send", "other", "--topic", "quick", "--data", r#"{"chain": 3}"#]);
-    assert_eq!(sum.exits(0).line()["reply"], 3);
+    assert_eq!(sum.reply(), 3);
     assert_eq!(project.records("s", "work-started").len(), 1);
     assert_eq!(project.status("other")["compiling"], json!(["big"]));
 

@@ -1,12 +1,11 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use rustix::process::Signal;
 
 use super::*;
-use crate::support::Running;
 
 const OWN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/support/mcp-server.cjs");
 const ODD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/mcp/odd-server.js");
@@ -65,14 +64,14 @@ fn a_server_starts_only_when_needed_and_does_not_outlive_the_host() {
         assert!(is_running(&pid));
         host.signal(signal);
         host.wait();
-        until("the server to end", || (!is_running(&pid)).then_some(()));
+        wait_until("the server to end", || !is_running(&pid));
     }
 }
 
 #[test]
 fn a_server_that_hangs_times_out_and_is_started_again() {
-    let project = Project::puppet(&format!("{}[executor.own_hang]\ntimeout_ms = 1000", own_server()));
-    let _host = project.serve(&[]);
+    let (project, _host) =
+        Project::puppet(&format!("{}[executor.own_hang]\ntimeout_ms = 1000", own_server())).served();
     let first = seal(&project, "s", "own_pid", json!({}));
     assert_fails(seal(&project, "s", "own_hang", json!({})), "timeout");
     let second = seal(&project, "s", "own_pid", json!({}));
@@ -82,18 +81,12 @@ fn a_server_that_hangs_times_out_and_is_started_again() {
 #[test]
 fn a_session_is_given_servers_over_the_socket_alone() {
     let project = Project::puppet("[executor.'mcp_*']\napproval = 'allow'");
-    let mut serve = project.command(&["--json", "serve", "--listen", "127.0.0.1:0"]);
-    serve.env("FLATRUN_TOKEN", "sesame");
-    let host = Running::start(serve, Stdio::null());
-    let ready =
-        until("the host to be ready", || serde_json::from_str::<Value>(&host.stdout()).ok()).to_string();
-    let port: String =
-        ready.split_once("127.0.0.1:").unwrap().1.chars().take_while(char::is_ascii_digit).collect();
+    let (_host, ready) = project.serve_with(&["--listen", "127.0.0.1:0"], &[("FLATRUN_TOKEN", "sesame")]);
+    let address = ready["url"].as_str().unwrap().trim_start_matches("http://");
     let socket = || UnixStream::connect(project.path(".flatrun/socket")).unwrap();
     let servers = json!([{ "name": "own", "command": ["node", OWN], "env": { "API_TOKEN": "hunter2" } }]);
 
-    let over_tcp =
-        put_servers(TcpStream::connect(format!("127.0.0.1:{port}")).unwrap(), "s", servers.clone());
+    let over_tcp = put_servers(TcpStream::connect(address).unwrap(), "s", servers.clone());
     assert!(over_tcp.contains("no-route"), "{over_tcp}");
     assert!(put_servers(socket(), "s", json!([{ "name": "own" }])).contains("needs either"));
     assert!(put_servers(socket(), "s", servers).contains("200 OK"));
@@ -106,7 +99,7 @@ fn a_session_is_given_servers_over_the_socket_alone() {
     let pid = project.await_record(&child, "work-sealed", 1)["seal"].take();
     assert!(is_running(&pid));
     assert!(put_servers(socket(), "s", json!([])).contains("200 OK"));
-    until("the server to end", || (!is_running(&pid)).then_some(()));
+    wait_until("the server to end", || !is_running(&pid));
 }
 
 #[test]
@@ -134,7 +127,7 @@ fn a_program_gets_the_instructions_and_notices_of_only_the_tools_that_it_may_use
         transcript.contains("the tools `c_*` are left out") && !transcript.contains("b_slow"),
         "{transcript}"
     );
-    assert!(fs::read_to_string(project.path("events")).unwrap().contains(r#""flatrun/session":"s""#));
+    assert!(project.read("events").contains(r#""flatrun/session":"s""#));
 }
 
 #[test]
@@ -173,11 +166,9 @@ fn c3_a_password_that_is_an_ordinary_word_is_redacted_only_in_its_url() {
 #[test]
 fn c3_a_server_and_the_shell_inherit_the_proxy_whose_password_is_redacted() {
     let project = Project::puppet(&format!("{}[shell]\napproval = 'allow'", own_server()));
-    let mut serve = project.command(&["--json", "serve"]);
-    serve.env("https_proxy", "http://ada:hunter2@proxy.invalid:3128").env("NO_PROXY", "example.com");
-    serve.env("REQUESTS_CA_BUNDLE", "ca.pem");
-    let host = Running::start(serve, Stdio::null());
-    host.ready();
+    let proxy = ("https_proxy", "http://ada:hunter2@proxy.invalid:3128");
+    let _host =
+        project.serve_with(&[], &[proxy, ("NO_PROXY", "example.com"), ("REQUESTS_CA_BUNDLE", "ca.pem")]);
     let env = seal(&project, "s", "own_env", json!({}))["ok"].take();
     assert_eq!(env["https_proxy"], "http://ada:[redacted]@proxy.invalid:3128");
     assert!(env["NO_PROXY"] == "example.com" && env["REQUESTS_CA_BUNDLE"] == "ca.pem");

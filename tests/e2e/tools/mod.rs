@@ -9,7 +9,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::provider::{Answer, Provider};
-use crate::support::{Project, guest, spawn, until};
+use crate::support::*;
 
 /// Has the puppet spawn one piece of work, and gives its seal.
 #[track_caller]

@@ -11,24 +11,14 @@ fn the_config_of_init_is_a_coding_agent() {
         ("files_edit", json!({ "path": "src/a.txt", "old": "helo", "new": "hello" })),
         ("files_search", json!({ "text": "hello", "path": "src" })),
     ]);
-    let config = fs::read_to_string(project.path("flatrun.toml")).unwrap();
+    let config = project.read("flatrun.toml");
     project.configure(&format!("{}\n{model}", config.split_once("\n[model]").unwrap().0));
-    assert_eq!(project.run(&["send", "s", "go"]).exits(0).line()["reply"], "done");
+    assert_eq!(project.run(&["send", "s", "go"]).reply(), "done");
     let last = provider.requests().pop().unwrap();
     assert_eq!(last.last().text, "src/a.txt:1:hello");
-    assert_eq!(
-        last.tools[..8],
-        [
-            "files_edit",
-            "files_glob",
-            "files_list",
-            "files_read",
-            "files_search",
-            "files_write",
-            "shell",
-            "shell_jobs"
-        ]
-    );
+    let file_tools = ["files_edit", "files_glob", "files_list", "files_read", "files_search", "files_write"];
+    assert_eq!(last.tools[..6], file_tools);
+    assert_eq!(last.tools[6..8], ["shell", "shell_jobs"]);
 }
 
 #[test]
@@ -55,8 +45,7 @@ fn v7_a_granted_folder_does_not_give_up_the_hosts_files() {
 
 #[test]
 fn v6_a_plugin_that_does_not_load_fails_only_its_own_work_until_it_is_mended() {
-    let project = Project::puppet("[plugin.probe]\ncomponent = 'probe.wasm'");
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet("[plugin.probe]\ncomponent = 'probe.wasm'").served();
     let count = || seal(&project, "s", "probe_try", json!({ "do": ["count"] }));
     assert_fails(count(), "cannot load the plugin `probe`");
     assert_eq!(seal(&project, "s", "echo", json!(5)), json!({ "ok": 5 }));
@@ -72,8 +61,7 @@ fn v6_a_plugin_that_does_not_load_fails_only_its_own_work_until_it_is_mended() {
 
 #[test]
 fn s1_a_stop_or_a_time_out_ends_a_plugin() {
-    let project = Project::puppet(&format!("{PROBE}\nfuel = 9_000_000_000_000_000_000"));
-    let _host = project.serve(&[]);
+    let (project, _host) = Project::puppet(&format!("{PROBE}\nfuel = 9_000_000_000_000_000_000")).served();
     for verb in ["spin", "sleep"] {
         let steps = json!({ "do": [spawn("probe_try", json!({ "do": [verb] }), json!([]))] });
         let sending = project.start(&["send", verb, "--data", &steps.to_string()]);
@@ -81,12 +69,9 @@ fn s1_a_stop_or_a_time_out_ends_a_plugin() {
         project.run(&["stop", verb]).exits(0);
         assert_eq!(sending.wait().exits(1).line()["status"], "stopped");
     }
-    project.configure(&format!(
-        "{}\ntimeout_ms = 50",
-        fs::read_to_string(project.path("flatrun.toml")).unwrap()
-    ));
+    project.configure(&(project.read("flatrun.toml") + "\ntimeout_ms = 50"));
     assert_fails(seal(&project, "s", "probe_try", json!({ "do": ["sleep"] })), "timeout");
-    project.configure(&fs::read_to_string(project.path("flatrun.toml")).unwrap().replace("= 50", "= 1000"));
+    project.reconfigure("= 50", "= 1000");
     assert_fails(seal(&project, "s", "probe_try", json!({ "do": ["sleep"] })), "started");
 }
 

@@ -76,6 +76,10 @@ impl Provider {
         self.server.state().requests.clone()
     }
 
+    pub fn last_request(&self) -> Request {
+        self.requests().pop().unwrap()
+    }
+
     /// How many requests reached the script.
     pub fn count(&self) -> usize {
         self.server.state().accepted
@@ -118,11 +122,7 @@ impl Provider {
     fn wait(&self, what: &str, is_over: impl Fn(&State) -> bool) {
         let start = Instant::now();
         while !is_over(&self.server.state()) {
-            assert!(
-                start.elapsed() < PATIENCE,
-                "gave up waiting for {what}; refusals: {:?}",
-                self.complaints()
-            );
+            assert!(start.elapsed() < PATIENCE, "gave up on {what}; refusals: {:?}", self.complaints());
             thread::sleep(TICK);
         }
     }

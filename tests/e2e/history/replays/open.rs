@@ -164,7 +164,7 @@ fn a_program_that_the_config_has_lost_is_tried_on_what_it_left_open() {
 fn a_new_strategy_is_tried_on_the_fold_that_waits_for_its_model() {
     let project = chatted("[compact]\ncomponent = 'builtin:summarize'");
     project.run(&["compact", "s"]).exits(0);
-    project.run(&["send", "s", "--file", "turns.jsonl"]).exits(0);
+    project.send_six_turns();
     project.configure(&format!("{AGENT}approval = 'ask'\n[compact]\ncomponent = 'builtin:summarize'"));
     let _host = project.serve(&[]);
     let _folding = project.start(&["compact", "s"]);
@@ -198,8 +198,7 @@ fn the_reducer_is_run_on_the_new_proposal_and_a_new_reducer_on_every_continuatio
 #[test]
 fn todays_builds_are_tried_on_what_the_first_version_left_open() {
     let project = crate::proof::fixtures::first_versions_files("");
-    project.write("export.jsonl", crate::proof::fixtures::unzipped("0.1/export.jsonl.gz"));
-    project.run(&["import", "export.jsonl"]).exits(0);
+    project.import(crate::proof::fixtures::unzipped("0.1/export.jsonl.gz")).exits(0);
     let args = ["replay", "--with", &trial("order", "order"), "--with", "agent=builtin:agent"];
     let found = project.run(&args).exits(0).line();
     assert_eq!(found["open"], json!({ "found": 3, "failing": 0, "untried": 1 }));

@@ -5,8 +5,7 @@ use super::*;
 
 #[test]
 fn code_that_throws_on_a_continuation_that_has_never_run_is_named_with_its_sessions() {
-    let project = project("");
-    let _host = project.serve(&[]);
+    let (project, _host) = project("").served();
     for session in ["a", "b"] {
         project.tell(session, json!([later("renew", breaks("no plan\u{1b}[2J"))])).exits(0);
     }
@@ -19,7 +18,7 @@ fn code_that_throws_on_a_continuation_that_has_never_run_is_named_with_its_sessi
         (&found["changed"], &found["open"]),
         (&json!(0), &json!({ "found": 3, "failing": 2, "untried": 0 }))
     );
-    let shown = plainly(&project, &["replay", "--with", WITH]).exits(1).stdout;
+    let shown = project.run_plain(&["replay", "--with", WITH]).exits(1).stdout;
     assert!(shown.starts_with("new fault: `p` on the join `renew`: no plan\\u{1b}[2J\n"), "{shown}");
     assert_says(
         &shown,
@@ -27,15 +26,14 @@ fn code_that_throws_on_a_continuation_that_has_never_run_is_named_with_its_sessi
     );
     assert!(!shown.contains('\u{1b}') && !shown.contains("no difference"), "{shown}");
 
-    let shown = plainly(&project, &["replay", "c", "--with", WITH]).exits(0).stdout;
+    let shown = project.run_plain(&["replay", "c", "--with", WITH]).exits(0).stdout;
     assert_eq!(shown, "replayed 1 run of 1 session: no difference; 1 open continuation: none would fail\n");
     assert_eq!(log(&project, "a"), before);
 }
 
 #[test]
 fn the_report_has_faults_then_aborts_then_changes_by_kind_then_what_was_not_tried() {
-    let project = project("");
-    let _host = project.serve(&[]);
+    let (project, _host) = project("").served();
     project
         .tell("a", json!([in_background(batch("news", json!("all"), &[wait("news")], json!([])))]))
         .exits(0);
@@ -48,7 +46,7 @@ fn the_report_has_faults_then_aborts_then_changes_by_kind_then_what_was_not_trie
     project.tell("v", edited(json!([post("no~such", json!([]))]), json!([]))).exits(0);
     project.tell("w", json!([later("due", breaks("boom"))])).exits(0);
 
-    let shown = plainly(&project, &["replay", "--with", WITH]).exits(1).stdout;
+    let shown = project.run_plain(&["replay", "--with", WITH]).exits(1).stdout;
     let titles: Vec<_> = shown.split("\n\n").map(|part| part.lines().next().unwrap()).collect();
     let starts = [
         "new fault: `p` on the join `due`: boom",

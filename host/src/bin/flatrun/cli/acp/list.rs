@@ -38,12 +38,9 @@ pub(super) async fn page(link: &Link, request: ListSessionsRequest) -> Result<Li
 
 /// The start of the session's first message.
 async fn title(link: &Link, session: &str) -> Result<Option<String>> {
-    Ok(link.log(session, 0).await?.iter().find_map(|record| {
-        match journal::read(record.as_str()).ok()?.record {
-            Record::MessageAdmitted(message) => {
-                Some(brief(text_of(&message.body).trim().lines().next()?, TITLE))
-            }
-            _ => None,
-        }
+    let records = link.log(session, 0).await?;
+    Ok(records.iter().find_map(|record| match journal::read(record.as_str()).ok()?.record {
+        Record::MessageAdmitted(message) => Some(brief(text_of(&message.body).trim().lines().next()?, TITLE)),
+        _ => None,
     }))
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::until;
+use super::wait_until;
 
 pub struct Site {
     address: SocketAddr,
@@ -45,6 +45,10 @@ impl Site {
         format!("[http]\nhosts = ['{}']\n", self.address)
     }
 
+    pub fn host(&self) -> String {
+        self.address.to_string()
+    }
+
     pub fn url(&self) -> String {
         format!("http://{}/", self.address)
     }
@@ -60,12 +64,12 @@ impl Site {
 
     #[track_caller]
     pub fn await_requests(&self, count: usize) {
-        until("a request", || (self.requests().len() >= count).then_some(()));
+        wait_until("a request", || self.requests().len() >= count);
     }
 }
 
 /// Each line of `headers` ends in CRLF.
-pub fn reply(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
+pub fn response(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
     let length = body.len();
     let head =
         format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n");
