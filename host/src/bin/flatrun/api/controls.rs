@@ -1,7 +1,7 @@
 //! Routes for controls. Each answers with the `control-outcome`, whatever its status.
 
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use flatrun::{ControlOutcome, ControlStatus, Host};
 use serde::Deserialize;
 use utoipa::IntoParams;

@@ -1,7 +1,6 @@
 //! Exit codes, and how an error is reported.
 
 use std::io;
-use std::process::ExitCode;
 
 use flatrun::{AnswerStatus, Error};
 
@@ -28,12 +27,6 @@ impl Exit {
             Self::Held => 3,
             Self::Signal(number) => 128 + number,
         }
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(exit.code())
     }
 }
 

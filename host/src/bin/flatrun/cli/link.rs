@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
 use super::claim::Claim;
+use super::exit::error_name;
 use super::payload::Payload;
 use crate::api::wire::{self, Fault};
 use crate::api::{FRONT_HEADER, Server, SocketPath, as_owner};
@@ -126,6 +127,14 @@ impl Link {
 
     pub async fn status(&self, session: &str) -> Result<Status> {
         self.get(Route::session(session)?).await
+    }
+
+    /// There is none for a session that has had no message.
+    pub async fn status_if_any(&self, session: &str) -> Result<Option<Status>> {
+        match self.status(session).await {
+            Err(error) if error_name(&error) == "unknown-session" => Ok(None),
+            status => status.map(Some),
+        }
     }
 
     /// A page of the session's journal.

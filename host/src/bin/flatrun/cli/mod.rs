@@ -50,7 +50,7 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
-    result.unwrap_or_else(|error| exit::report(&error, out)).into()
+    result.unwrap_or_else(|error| exit::report(&error, out)).code().into()
 }
 
 async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {

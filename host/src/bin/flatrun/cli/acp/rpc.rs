@@ -64,10 +64,6 @@ impl Failure {
         let message = format!("the session `{session}` is not open; use session/new or session/load");
         Self { code: ErrorCode::ResourceNotFound, message }
     }
-
-    pub fn is_not_found(&self) -> bool {
-        self.code == ErrorCode::ResourceNotFound
-    }
 }
 
 impl From<anyhow::Error> for Failure {

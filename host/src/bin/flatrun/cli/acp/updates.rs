@@ -39,6 +39,16 @@ pub(super) struct Updates {
     approvals: HashMap<String, u64>,
     /// The diff of each open tool call, by the client's id.
     diffs: HashMap<String, Vec<ToolCallContent>>,
+    speech: Speech,
+    /// The usage that was last sent.
+    usage: Option<Usage>,
+    /// How the turn's last model call finished.
+    pub finish: Finish,
+}
+
+/// What the agent is saying, and has said.
+#[derive(Default)]
+struct Speech {
     /// The id and text of the message being streamed.
     streamed: Option<(String, String)>,
     /// The id of the reasoning being streamed.
@@ -49,11 +59,7 @@ pub(super) struct Updates {
     noticed: String,
     lead: String,
     reply: Option<Json>,
-    /// The usage that was last sent.
-    usage: Option<Usage>,
-    /// How the turn's last model call finished.
-    pub finish: Finish,
-    /// The explanation of that call's refusal, until it has been shown.
+    /// The explanation of the last model call's refusal, until it has been shown.
     refusal: Option<String>,
 }
 
@@ -64,28 +70,9 @@ enum ShownWork {
 
 impl Updates {
     pub fn new(peer: Peer, session: &str, support: ClientSupport) -> Self {
-        let (inbox, calls, work, approvals, streamed, said, lead, reply, usage, finish) = Default::default();
-        let (thought, noticed, refusal, diffs) = Default::default();
+        let (inbox, calls, work, approvals, diffs, speech, usage, finish) = Default::default();
         let session = session.to_owned();
-        Self {
-            peer,
-            session,
-            support,
-            inbox,
-            calls,
-            work,
-            approvals,
-            diffs,
-            streamed,
-            thought,
-            said,
-            noticed,
-            lead,
-            reply,
-            usage,
-            finish,
-            refusal,
-        }
+        Self { peer, session, support, inbox, calls, work, approvals, diffs, speech, usage, finish }
     }
 
     /// The tool call that an approval holds back.
@@ -100,10 +87,10 @@ impl Updates {
         match self.work.get_mut(&work) {
             Some(ShownWork::ModelCall) => {
                 let (id, streamed) =
-                    self.streamed.get_or_insert_with(|| (flatrun::text::random_id(), String::new()));
+                    self.speech.streamed.get_or_insert_with(|| (flatrun::text::random_id(), String::new()));
                 streamed.push_str(text);
                 let id = id.clone();
-                self.thought = None;
+                self.speech.thought = None;
                 self.chunk(SessionUpdate::AgentMessageChunk, &id, text);
             }
             Some(ShownWork::Tool { id, output, .. }) if output.len() < MAX_PROGRESS_BYTES => {
@@ -117,7 +104,7 @@ impl Updates {
 
     pub fn reasoning(&mut self, work: u64, text: &str) {
         if let Some(ShownWork::ModelCall) = self.work.get(&work) {
-            let id = self.thought.get_or_insert_with(flatrun::text::random_id).clone();
+            let id = self.speech.thought.get_or_insert_with(flatrun::text::random_id).clone();
             self.chunk(SessionUpdate::AgentThoughtChunk, &id, text);
         }
     }
@@ -129,13 +116,15 @@ impl Updates {
                 drop(self.inbox.remove(&id))
             }
             Record::MessageDelivered { id, .. } => {
-                (self.finish, self.noticed) = Default::default();
+                (self.finish, self.speech.noticed) = Default::default();
                 self.deliver(&id);
             }
             Record::TurnStarted { lead, .. } => {
-                (self.lead, self.said, self.finish) = (lead, "".into(), Finish::default())
+                (self.speech.lead, self.speech.said, self.finish) = (lead, "".into(), Finish::default())
             }
-            Record::Replied { program, reply } if program == self.lead => self.reply = Some(reply),
+            Record::Replied { program, reply } if program == self.speech.lead => {
+                self.speech.reply = Some(reply)
+            }
             Record::TurnEnded(terminal) => {
                 // The prompt will end with a stop reason and not an error, so show the abort's reason as a
                 // notice.
@@ -143,7 +132,7 @@ impl Updates {
                     terminal.reason.iter().for_each(|reason| self.turn_notice(reason));
                 }
                 self.show_reply();
-                self.streamed = None;
+                self.speech.streamed = None;
                 for abort in terminal.aborts {
                     self.notice(&format!("`{}` aborted: {}", abort.program, abort.reason));
                 }
@@ -151,7 +140,7 @@ impl Updates {
             Record::CellAppended { index, cell } => self.cell(index, cell),
             Record::WorkMinted(minted) => self.mint(minted),
             Record::WorkStarted { work, .. } => match self.work.get(&work) {
-                Some(ShownWork::ModelCall) => (self.streamed, self.thought) = (None, None),
+                Some(ShownWork::ModelCall) => (self.speech.streamed, self.speech.thought) = (None, None),
                 Some(ShownWork::Tool { id, .. }) => {
                     self.update_call(id, ToolCallUpdateFields::new().status(ToolCallStatus::InProgress));
                 }
@@ -194,13 +183,15 @@ impl Updates {
 
     /// Shows the program's reply and a refusal's explanation, unless the client has seen them already.
     pub fn show_reply(&mut self) {
-        let streamed = self.streamed.as_ref().map_or("", |(_, streamed)| streamed.trim());
-        let reply = self.reply.take().map(|reply| text_of(&reply)).unwrap_or_default();
-        if !self.said.trim().ends_with(reply.trim()) && streamed != reply.trim() && self.noticed != reply {
+        let reply = self.speech.reply.take().map(|reply| text_of(&reply)).unwrap_or_default();
+        let refusal = self.speech.refusal.take();
+        let Speech { streamed, said, noticed, .. } = &self.speech;
+        let streamed = streamed.as_ref().map_or("", |(_, streamed)| streamed.trim());
+        if !said.trim().ends_with(reply.trim()) && streamed != reply.trim() && *noticed != reply {
             self.say(&reply);
         }
-        let shown = [reply.as_str(), &self.said, &self.noticed, streamed];
-        match self.refusal.take().as_deref().map(str::trim) {
+        let shown = [reply.as_str(), said, noticed, streamed];
+        match refusal.as_deref().map(str::trim) {
             Some("") if reply.trim().is_empty() => self.say("The model refused to answer."),
             Some(why) if !shown.iter().any(|text| text.contains(why)) => self.say(why),
             _ => {}
@@ -233,7 +224,7 @@ impl Updates {
     fn turn_notice(&mut self, text: &str) {
         self.notice(text);
         if !self.support.notices {
-            text.clone_into(&mut self.noticed);
+            text.clone_into(&mut self.speech.noticed);
         }
     }
 
@@ -255,13 +246,13 @@ impl Updates {
         match cell {
             Cell::Assistant(Utterance { text, calls, .. }) => {
                 // Send whatever of the cell's text was not streamed, since progress can be missed.
-                let streamed = self.streamed.take();
+                let streamed = self.speech.streamed.take();
                 match streamed.as_ref().and_then(|(id, start)| Some((id, text.strip_prefix(start.as_str())?)))
                 {
                     Some((id, rest)) => self.chunk(SessionUpdate::AgentMessageChunk, id, rest),
                     None => self.say(&text),
                 }
-                self.said = text;
+                self.speech.said = text;
                 for (position, call) in calls.into_iter().enumerate() {
                     let id = format!("call-{index}-{position}");
                     self.send(SessionUpdate::ToolCall(tools::describe(&id, &call.name, &call.arguments)));
@@ -300,7 +291,7 @@ impl Updates {
                     Seal::Ok(answer) => answer.read().unwrap_or_default(),
                     _ => Finish::default(),
                 };
-                self.refusal = self.finish.refusal();
+                self.speech.refusal = self.finish.refusal();
             }
             (Some(ShownWork::Tool { id, answers_call: false, .. }), seal) => match seal {
                 Seal::Ok(value) => self.end_call(&id, false, &text_of(&value)),

@@ -27,7 +27,7 @@ pub(super) struct Call {
     /// How many lines it has printed. `tail` has the last of those that are not shown yet.
     lines: usize,
     tail: VecDeque<String>,
-    diff: Option<String>,
+    pub diff: Option<String>,
     /// Whether a question has shown its diff.
     pub was_asked: bool,
     is_announced: bool,
@@ -64,10 +64,6 @@ impl Call {
         self.has_printed = true;
         let lines = self.printed.push(text);
         self.admit(lines)
-    }
-
-    pub fn changing(&mut self, diff: String) {
-        self.diff = Some(diff);
     }
 
     pub fn end(mut self, seal: Seal) -> Vec<String> {

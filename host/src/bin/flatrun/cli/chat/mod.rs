@@ -50,7 +50,7 @@ struct Chat<'a> {
 pub(super) async fn run(link: &Link, named: Option<String>, out: Output) -> Result<Exit> {
     let last = if named.is_none() { names::last(link).await? } else { None };
     let session = &named.unwrap_or_else(names::fresh);
-    let status = status(link, session).await?;
+    let status = link.status_if_any(session).await?;
     let mut followed = follow(link, Some(session), status.as_ref().map_or(0, |status| status.seq));
     let (view, reasoning, told, was_refused) = Default::default();
     let screen = Screen::open(out.json)?;
@@ -107,15 +107,6 @@ async fn converse(mut chat: Chat<'_>, mut events: mpsc::Receiver<Event>, out: Ou
                 Key::End => input_ended = chat.leave().await?,
             },
         }
-    }
-}
-
-async fn status(link: &Link, session: &str) -> Result<Option<Status>> {
-    match link.status(session).await {
-        Err(error) if error.downcast_ref::<Fault>().is_some_and(|fault| fault.error == "unknown-session") => {
-            Ok(None)
-        }
-        status => status.map(Some),
     }
 }
 
@@ -185,7 +176,7 @@ impl Chat<'_> {
             until_drained(self.link, self.session).await;
             // Read the status again, so that the stop's records are shown first. Count the session as idle,
             // or the messages that the stop holds back would keep the chat from ending.
-            self.status = status(self.link, self.session).await?;
+            self.status = self.link.status_if_any(self.session).await?;
             self.status.iter_mut().for_each(|status| status.state = SessionState::Idle);
         }
         Ok(true)
@@ -203,7 +194,7 @@ impl Chat<'_> {
         self.screen.print(&lines)?;
         // A status reflects a whole commit, so it need not be read again for records up to its `seq`.
         if seq.is_some_and(|seq| self.status.as_ref().is_none_or(|status| status.seq < seq)) {
-            self.status = status(self.link, self.session).await?;
+            self.status = self.link.status_if_any(self.session).await?;
         }
         if seq == self.status.as_ref().map(|status| status.seq) {
             self.screen.print(&self.view.questions(self.status.as_ref()))?;
@@ -250,7 +241,7 @@ impl Chat<'_> {
             Err(error) if error.is::<Fault>() || error.is::<Error>() => self.refuse(&error.to_string())?,
             acted => acted?,
         }
-        self.status = status(self.link, self.session).await?;
+        self.status = self.link.status_if_any(self.session).await?;
         Ok(())
     }
 

@@ -119,7 +119,7 @@ impl View {
             }
             Record::FileChanging(change) => {
                 if let Some(Shown::Tool(call)) = self.work.get_mut(&change.work) {
-                    call.changing(change.diff);
+                    call.diff = Some(change.diff);
                 }
                 None
             }

@@ -244,11 +244,8 @@ impl<'a> OpenSession<'a> {
     }
 
     async fn read_status(&self) -> Result<Option<Status>> {
-        match self.link.status(&self.session).await.map_err(Failure::from) {
-            Ok(status) => Ok(Some(status)),
-            Err(failure) if failure.is_not_found() => Ok(None),
-            Err(failure) => anyhow::bail!(failure.message),
-        }
+        // Keep only the words, so that the client is told of an internal error and not of a fault in its request.
+        self.link.status_if_any(&self.session).await.map_err(|error| anyhow::anyhow!("{error:#}"))
     }
 
     /// Gives the client's MCP servers to the host again. The process that holds the store keeps them only in
