@@ -28,6 +28,7 @@ const LOG_AT_CLOSE: u64 = 512 * 1024;
 /// A log over this size is replaced when the store is idle.
 const LOG_WHEN_IDLE: u64 = 4 << 20;
 
+#[derive(Default)]
 pub struct Local {
     /// `None` once the store is closed.
     engine: RwLock<Option<Engine>>,
@@ -46,14 +47,7 @@ pub struct Local {
 
 impl Local {
     pub fn open(folder: &Path, durability: Durability) -> Result<Self> {
-        Ok(Self {
-            engine: RwLock::new(Some(Engine::open(folder, durability)?)),
-            written: AtomicBool::new(false),
-            maintenance: Mutex::new(()),
-            snapshots: AtomicUsize::new(0),
-            rewrite_pending: AtomicBool::new(false),
-            garbage_count: Mutex::new(()),
-        })
+        Ok(Self { engine: RwLock::new(Some(Engine::open(folder, durability)?)), ..Self::default() })
     }
 
     /// Moves all that is in fjall's log into its sorted files, and starts a new log. After an error

@@ -4,7 +4,6 @@
 //! rebuilt a page at a time, and a host that is killed meanwhile leaves the rest to the next. No host
 //! runs a session until all are done.
 
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -80,12 +79,7 @@ fn rebuild(store: &dyn Store, session: &str) -> Result<Option<Write>> {
             bytes += text.len();
         }
     }
-    Ok(Some(Write {
-        session: session.to_owned(),
-        after: stored.seq,
-        head: Head::of(&state, stored.due),
-        journal: Vec::new(),
-        tables: Arc::default(),
-        checkpoint: Checkpoints::default().take_if_due(&state, bytes, false),
-    }))
+    let (session, head) = (session.to_owned(), Head::of(&state, stored.due));
+    let checkpoint = Checkpoints::default().take_if_due(&state, bytes, false);
+    Ok(Some(Write { session, after: stored.seq, head, checkpoint, ..Write::default() }))
 }

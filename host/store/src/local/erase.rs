@@ -102,10 +102,9 @@ impl Local {
     /// snapshot is open.
     pub(super) fn rewrite(&self) -> Result<()> {
         let is_pending = self.rewrite_pending.swap(false, Ordering::Relaxed);
-        let when = if is_pending { Reclaim::Eagerly } else { Reclaim::WhenItPays };
         let rewritten = self.with(|engine| {
             let garbage = garbage_bytes(engine)?;
-            if garbage == 0 || !is_worth_rewriting(engine, garbage, when) {
+            if garbage == 0 || !is_worth_rewriting(engine.disk_bytes(), garbage, is_pending) {
                 return Ok(false);
             }
             // A rewrite opens files, and a failure to do so would end the host.
@@ -127,19 +126,14 @@ impl Local {
         count: impl Fn(u64) -> u64,
     ) -> Result<()> {
         let _garbage_count = self.garbage_count.lock();
-        batch.insert(
-            &engine.tables,
-            Table::Garbage.key(HOST, &[]),
-            count(garbage_bytes(engine)?).to_be_bytes(),
-        );
+        let bytes = count(garbage_bytes(engine)?);
+        batch.insert(&engine.tables, Table::Garbage.key(HOST, &[]), bytes.to_be_bytes());
         engine.commit(batch)
     }
 }
 
-fn is_worth_rewriting(engine: &Engine, garbage: u64, when: Reclaim) -> bool {
-    let size = engine.disk_bytes();
-    (garbage >= MIN_GARBAGE && garbage >= size / GARBAGE_SHARE)
-        || (when == Reclaim::Eagerly && size <= SMALL_STORE)
+fn is_worth_rewriting(size: u64, garbage: u64, is_eager: bool) -> bool {
+    (garbage >= MIN_GARBAGE && garbage >= size / GARBAGE_SHARE) || (is_eager && size <= SMALL_STORE)
 }
 
 fn garbage_bytes(engine: &Engine) -> Result<u64> {

@@ -50,13 +50,8 @@ impl Leases for Postgres {
     }
 
     fn release(&self, sessions: &[String], urgently: bool) -> Result<()> {
-        self.call_as_host(
-            &self.current_lease(),
-            "SELECT flatrun.release($1, $2, $3)",
-            &[&sessions, &urgently],
-            0,
-        )
-        .map(drop)
+        let sql = "SELECT flatrun.release($1, $2, $3)";
+        self.call_as_host(&self.current_lease(), sql, &[&sessions, &urgently], 0).map(drop)
     }
 
     fn send(&self, parcels: &[Parcel]) -> Result<()> {
@@ -84,10 +79,11 @@ impl Leases for Postgres {
 
     fn census(&self) -> Result<Census> {
         let lease = self.current_lease();
-        self.query_as_host(&lease, "SELECT flatrun.check_lease($1), flatrun.remove_hosts(NULL, false)", &[])?;
+        let query = |sql| self.io.wait(lease.query(sql, &[&lease.host]));
+        query("SELECT flatrun.check_lease($1), flatrun.remove_hosts(NULL, false)")?;
         let sql = "SELECT edition, departures, ARRAY(SELECT id FROM flatrun.hosts WHERE id <> $1) AS peers
             FROM flatrun.meta";
-        let row = only(self.query_as_host(&lease, sql, &[])?)?;
+        let row = only(query(sql)?)?;
         self.note_edition(&row)?;
         Ok(Census { peers: column(&row, "peers")?, departures: count(&row, "departures")? })
     }

@@ -6,7 +6,7 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use serde::Serialize;
 
-use super::{Postgres, bigint, column, only};
+use super::{Params, Postgres, bigint, column, only};
 use crate::rows::{each_row, journal_rows, refers_to};
 use crate::upgrade::Upgrade;
 use crate::{DEPLOYED, HOST, Write};
@@ -83,37 +83,33 @@ impl Postgres {
             writes.iter().any(|write| write.session == HOST && write.tables.kv.contains_key(DEPLOYED));
         let each =
             |number: fn(&Write) -> u64| Vec::from_iter(writes.iter().map(|write| bigint(number(write))));
-        self.call_as_host(
-            &self.current_lease(),
-            COMMIT,
-            &[
-                &flatrun_system::random::number().cast_signed(),
-                &is_new_edition,
-                &heads.sessions,
-                &each(|write| write.after),
-                &each(|write| write.head.seq),
-                &each(|write| write.head.at),
-                &heads.states,
-                &each(|write| write.head.turn),
-                &Vec::from_iter(writes.iter().map(|write| write.head.due.map(bigint))),
-                &heads.last_turns,
-                &heads.failures,
-                &heads.failed_ats,
-                &heads.helds,
-                &lines.sessions,
-                &lines.seqs,
-                &lines.texts,
-                &entries.sessions,
-                &entries.kinds,
-                &entries.keys,
-                &entries.values,
-                &digests,
-                &contents,
-                &loose,
-            ],
-            writes.iter().map(|write| write.size()).sum(),
-        )
-        .map(drop)
+        let params: Params = &[
+            &flatrun_system::random::number().cast_signed(),
+            &is_new_edition,
+            &heads.sessions,
+            &each(|write| write.after),
+            &each(|write| write.head.seq),
+            &each(|write| write.head.at),
+            &heads.states,
+            &each(|write| write.head.turn),
+            &Vec::from_iter(writes.iter().map(|write| write.head.due.map(bigint))),
+            &heads.last_turns,
+            &heads.failures,
+            &heads.failed_ats,
+            &heads.helds,
+            &lines.sessions,
+            &lines.seqs,
+            &lines.texts,
+            &entries.sessions,
+            &entries.kinds,
+            &entries.keys,
+            &entries.values,
+            &digests,
+            &contents,
+            &loose,
+        ];
+        let bytes = writes.iter().map(|write| write.size()).sum();
+        self.call_as_host(&self.current_lease(), COMMIT, params, bytes).map(drop)
     }
 }
 
@@ -124,24 +120,20 @@ impl Upgrade for Postgres {
 
     fn advance(&self, from: &str, to: Option<&str>, writes: &[Write]) -> Result<()> {
         let (heads, _, entries) = columns(writes.iter())?;
-        self.query_as_host(
-            &self.current_lease(),
-            UPGRADE,
-            &[
-                &from,
-                &to,
-                &heads.sessions,
-                &heads.states,
-                &heads.last_turns,
-                &heads.failures,
-                &heads.failed_ats,
-                &heads.helds,
-                &entries.sessions,
-                &entries.kinds,
-                &entries.keys,
-                &entries.values,
-            ],
-        )
-        .map(drop)
+        let params: Params = &[
+            &from,
+            &to,
+            &heads.sessions,
+            &heads.states,
+            &heads.last_turns,
+            &heads.failures,
+            &heads.failed_ats,
+            &heads.helds,
+            &entries.sessions,
+            &entries.kinds,
+            &entries.keys,
+            &entries.values,
+        ];
+        self.query_as_host(UPGRADE, params).map(drop)
     }
 }

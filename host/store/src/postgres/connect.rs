@@ -30,6 +30,9 @@ const NO_SYNC: &str = "SET synchronous_commit = off";
 /// How long a server has before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
 
+/// A new connection, with the task that drives it and wakes the host for each notification on it.
+pub(super) type Opened = Result<(Client, JoinHandle<()>), tokio_postgres::Error>;
+
 #[derive(Clone)]
 pub(super) struct Connector {
     pub config: DatabaseConfig,
@@ -62,19 +65,15 @@ impl Connector {
         format!("{EVERYONE} {}", self.host)
     }
 
-    /// Also returns the task that drives the connection, and wakes the host for each notification on it.
-    pub async fn open(&self) -> Result<(Client, JoinHandle<()>), tokio_postgres::Error> {
+    pub async fn open(&self) -> Opened {
         let servers = Address::read(&self.config).map_or_else(|_| self.known.clone(), |now| now.servers);
         let (count, first) = (servers.len(), self.primary.borrow().0);
         let in_turn = servers.into_iter().enumerate().cycle().skip(first).take(count);
         let tries = in_turn.zip(0..).map(|((number, mut server), turn)| {
             Box::pin(async move {
                 tokio::time::sleep(HEAD_START * turn).await;
-                server
-                    .application_name(self.name())
-                    .connect(self.tls.clone())
-                    .await
-                    .map(|made| (number, made))
+                let made = server.application_name(self.name()).connect(self.tls.clone()).await;
+                made.map(|made| (number, made))
             })
         });
         let (number, (client, mut connection)) = select_ok(tries).await?.0;
@@ -97,7 +96,7 @@ impl Connector {
     }
 
     /// As `open`, for a host that has joined. Its lease is fenced if the server may have lost commits since.
-    pub async fn reopen(&self) -> Result<(Client, JoinHandle<()>), tokio_postgres::Error> {
+    pub async fn reopen(&self) -> Opened {
         let (client, task) = self.open().await?;
         client.batch_execute(&format!("SELECT flatrun.check_era({})", self.host)).await?;
         Ok((client, task))
@@ -105,10 +104,7 @@ impl Connector {
 }
 
 impl deadpool_postgres::Connect for Connector {
-    fn connect(
-        &self,
-        _: &tokio_postgres::Config,
-    ) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), tokio_postgres::Error>> {
+    fn connect(&self, _: &tokio_postgres::Config) -> BoxFuture<'_, Opened> {
         Box::pin(self.reopen())
     }
 }

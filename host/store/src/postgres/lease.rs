@@ -61,8 +61,8 @@ impl Lease {
         ended: CancellationToken,
     ) -> Result<Arc<Self>, DbError> {
         let (host, duration) = (connector.host, connector.config.lease);
-        let mut connection = RenewalConnection::open(&connector).await?;
-        schema::migrate(&mut connection.client).await?;
+        let mut connection = RenewalConnection::listen(&connector, connector.open()).await?;
+        schema::migrate(&mut connection.client, schema::STEPS).await?;
         let name = format!("{} {}", whoami::hostname().unwrap_or_default(), std::process::id());
         let join = async {
             connection.client.execute("SELECT flatrun.remove_hosts($1, false)", &[&earlier]).await?;

@@ -69,7 +69,8 @@ impl Postgres {
     }
 
     /// Sends a statement that may take long, with this host's id as its first parameter.
-    fn query_as_host(&self, lease: &Lease, sql: &str, params: Params) -> Result<Vec<Row>> {
+    fn query_as_host(&self, sql: &str, params: Params) -> Result<Vec<Row>> {
+        let lease = self.current_lease();
         self.io.wait(lease.query(sql, &[&[&lease.host as _], params].concat()))
     }
 

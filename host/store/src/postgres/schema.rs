@@ -10,13 +10,9 @@ pub(super) const STEPS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")
 /// The format that this build writes, and the newest that it reads.
 pub(super) const FORMAT: i32 = STEPS.len() as i32;
 
-pub(super) async fn migrate(client: &mut Client) -> Result<(), DbError> {
-    migrate_through(client, STEPS).await
-}
-
 /// Applies the missing steps in one transaction, one host at a time. A schema that is refused is left
 /// untouched.
-pub(super) async fn migrate_through(client: &mut Client, steps: &[&str]) -> Result<(), DbError> {
+pub(super) async fn migrate(client: &mut Client, steps: &[&str]) -> Result<(), DbError> {
     if format(client, steps.len()).await? == steps.len() {
         return Ok(());
     }

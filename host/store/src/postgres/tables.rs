@@ -69,10 +69,8 @@ impl Store for Postgres {
 
     fn row(&self, table: Table, session: &str, key: &[u8]) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT value FROM flatrun.entries WHERE session = $1 AND kind = $2 AND key = $3";
-        self.query(sql, &[&session, &(table as i8), &key])?
-            .first()
-            .map(|row| column(row, "value"))
-            .transpose()
+        let rows = self.query(sql, &[&session, &(table as i8), &key])?;
+        rows.first().map(|row| column(row, "value")).transpose()
     }
 
     fn rows(&self, table: Table, session: &str, keys: Range<&[u8]>, limit: usize) -> Result<Vec<Row>> {
@@ -141,16 +139,12 @@ fn is_listed_in_time(row: &tokio_postgres::Row, head: &Head) -> Result<bool> {
 impl Erase for Postgres {
     fn erase(&self, sessions: &[String]) -> Result<()> {
         let sql = "SELECT flatrun.check_lease($1), flatrun.erase($1, $2)";
-        self.query_as_host(&self.current_lease(), sql, &[&sessions]).map(drop)
+        self.query_as_host(sql, &[&sessions]).map(drop)
     }
 
     fn unused_blobs(&self, spared: &BTreeSet<String>) -> Result<BTreeSet<String>> {
         let sql = "SELECT flatrun.check_lease($1), flatrun.unused_blobs($2) AS digest";
-        let rows = self.query_as_host(
-            &self.current_lease(),
-            sql,
-            &[&Vec::from_iter(spared.iter().map(String::as_bytes))],
-        )?;
+        let rows = self.query_as_host(sql, &[&Vec::from_iter(spared.iter().map(String::as_bytes))])?;
         rows.iter().map(|row| column(row, "digest").map(text)).collect()
     }
 
@@ -160,9 +154,6 @@ impl Erase for Postgres {
         }
         let digests = Vec::from_iter(digests.iter().map(String::as_bytes));
         let sql = "SELECT flatrun.check_lease($1), flatrun.erase_blobs($2, $3) AS done";
-        column(
-            &only(self.query_as_host(&self.current_lease(), sql, &[&digests, &bigint(host_seq)])?)?,
-            "done",
-        )
+        column(&only(self.query_as_host(sql, &[&digests, &bigint(host_seq)])?)?, "done")
     }
 }

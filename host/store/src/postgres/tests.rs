@@ -5,7 +5,7 @@ use std::time::Duration;
 use flatrun_config::Config;
 use flatrun_kernel::json::Json;
 
-use super::schema::{FORMAT, STEPS, migrate_through};
+use super::schema::{self, FORMAT, STEPS};
 use super::*;
 use crate::conformance::{Subject, conformance, write};
 use crate::postgres_server::Postgres as Server;
@@ -134,7 +134,7 @@ fn a_later_format_is_reached_once_however_many_migrate_and_older_hosts_are_shut_
     // It would fail if it ran twice.
     let steps = [STEPS, &["ALTER TABLE flatrun.sessions ADD COLUMN later integer"]].concat();
     let connector = Connector::new(&config(&server), Durability::Sync, &Arc::default()).unwrap();
-    let migrate = async |steps: &[&str]| migrate_through(&mut connector.open().await.unwrap().0, steps).await;
+    let migrate = async |steps: &[&str]| schema::migrate(&mut connector.open().await.unwrap().0, steps).await;
 
     let broken = old.io.wait(migrate(&[&steps[..], &["SELECT nonsense"]].concat()));
     assert!(broken.is_err());

@@ -62,10 +62,8 @@ pub(super) fn connector(
         Verifier { check, roots: store, pinned, algorithms: provider.signature_verification_algorithms };
     let config =
         ClientConfig::builder_with_provider(Arc::clone(provider)).with_protocol_versions(&handshake.versions);
-    let config = config
-        .map_err(|why| why.to_string())?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
+    let config = config.map_err(|why| why.to_string())?;
+    let config = config.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let mut config = match identity {
         Some(files) => {
             config.with_client_cert_resolver(Arc::new(Identity::new(files, Arc::clone(provider))?))

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use flatrun_kernel::error::Error;
-use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_postgres::Client;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{CONNECT_TIMEOUT, Connector, DbError, Lease, RETRY, schema};
-use crate::postgres::connect::EVERYONE;
+use crate::postgres::connect::{EVERYONE, Opened};
 
 /// Renews the lease and listens for notifications. It is outside the pool, so no slow statement delays it.
 pub(super) struct RenewalConnection {
@@ -19,21 +18,15 @@ pub(super) struct RenewalConnection {
 }
 
 impl RenewalConnection {
-    pub async fn open(connector: &Connector) -> Result<Self, DbError> {
-        Self::listen(connector, connector.open()).await
-    }
-
-    async fn listen(
+    pub async fn listen(
         connector: &Connector,
-        connection: impl Future<Output = Result<(Client, JoinHandle<()>), tokio_postgres::Error>>,
+        connection: impl Future<Output = Opened>,
     ) -> Result<Self, DbError> {
         let listen = async {
             let (client, driver) = connection.await?;
             let connection = Self { client, driver: AbortOnDropHandle::new(driver) };
-            connection
-                .client
-                .batch_execute(&format!("LISTEN {EVERYONE}; LISTEN \"{}\"", connector.name()))
-                .await?;
+            let sql = format!("LISTEN {EVERYONE}; LISTEN \"{}\"", connector.name());
+            connection.client.batch_execute(&sql).await?;
             Ok(connection)
         };
         timeout(CONNECT_TIMEOUT, listen).await.map_err(|_| DbError::no_answer())?
@@ -91,13 +84,8 @@ impl Lease {
         };
         let renew = "UPDATE flatrun.hosts SET expires = clock_timestamp() + make_interval(secs => $2)
             WHERE id = $1 AND (SELECT format FROM flatrun.meta) = $3";
-        let asked = Instant::now();
-        if connection
-            .client
-            .execute(renew, &[&self.host, &self.duration().as_secs_f64(), &schema::FORMAT])
-            .await?
-            == 0
-        {
+        let (asked, seconds) = (Instant::now(), self.duration().as_secs_f64());
+        if connection.client.execute(renew, &[&self.host, &seconds, &schema::FORMAT]).await? == 0 {
             return Err(DbError::Fenced("its lease was not renewed".into()));
         }
         *self.expires.lock() = asked + self.duration();
