@@ -63,10 +63,8 @@ impl Milestone {
         let ended = |work, status, error, usage, charge| {
             let item = state.work.item(work)?;
             let took_ms = (item.phase == Phase::Started).then(|| now.saturating_sub(item.started_at));
-            Some(Self::WorkEnded(
-                AttemptInfo::of(state, work)?,
-                AttemptResult { status, error, took_ms, usage, charge },
-            ))
+            let result = AttemptResult { status, error, took_ms, usage, charge };
+            Some(Self::WorkEnded(AttemptInfo::of(state, work)?, result))
         };
         Some(match record {
             Record::MessageAdmitted(_) => Self::MessageAdmitted,

@@ -80,13 +80,9 @@ impl Protection {
         let is_for_tests = names.iter().skip(granted).any(|name| KEYS_FOR_TESTS.contains(&name.as_str()));
         let is_key = names.len() > granted && KEYS.iter().any(|pattern| matches(pattern, last));
         let without_sample = &names[..names.len() - usize::from(is_sample)];
-        Self {
-            runs_by_itself,
-            holds_secrets: HOLD_SECRETS
-                .iter()
-                .any(|pattern| is_secret(pattern, without_sample, granted, is_sample))
-                || (is_key && !is_for_tests && !is_sample),
-        }
+        let is_listed =
+            HOLD_SECRETS.iter().any(|pattern| is_secret(pattern, without_sample, granted, is_sample));
+        Self { runs_by_itself, holds_secrets: is_listed || (is_key && !is_for_tests && !is_sample) }
     }
 
     /// Whether anything is kept from tools.

@@ -62,6 +62,7 @@ pub struct Program {
 
 #[derive(Clone, Copy, Debug)]
 pub struct CompactRules {
+    /// The share of the context window at which a fold is due.
     pub trigger: f64,
     pub keep_turns: u32,
     pub keep_rounds: u32,
@@ -111,6 +112,11 @@ pub enum Approval {
 }
 
 impl Setup {
+    /// The mappers, the reducer and the strategy.
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.mappers.iter().chain(&self.reducer).chain([&self.strategy]).map(Arc::as_ref)
+    }
+
     /// The mapper or reducer with this name.
     pub fn program(&self, name: &str) -> Option<&Arc<Program>> {
         self.mappers.iter().chain(&self.reducer).find(|program| program.name == name)

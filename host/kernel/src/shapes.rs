@@ -70,7 +70,7 @@ pub(crate) struct AskInput {
     pub schema: Option<Json>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct AskSeal {
     pub restart: Restart,
     pub payload: Json,
@@ -106,6 +106,15 @@ impl ModelSeal {
     pub fn is_withdrawn(&self) -> bool {
         matches!(self.finish.as_str(), "refusal" | "schema_enforcement_failed")
     }
+
+    pub fn usage(&self) -> Usage {
+        Usage { input_tokens: self.usage.input_tokens, output_tokens: self.usage.output_tokens }
+    }
+
+    pub fn charge(&self) -> Charge {
+        let model = self.model.as_deref().unwrap_or(crate::spending::UNKNOWN_MODEL);
+        Charge::new(model.to_owned(), self.usage, self.cost_usd)
+    }
 }
 
 /// What a model call's seal says of the context that it was given.
@@ -118,17 +127,6 @@ pub struct Remarks {
     /// For people.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<String>,
-}
-
-impl ModelSeal {
-    pub fn usage(&self) -> Usage {
-        Usage { input_tokens: self.usage.input_tokens, output_tokens: self.usage.output_tokens }
-    }
-
-    pub fn charge(&self) -> Charge {
-        let model = self.model.as_deref().unwrap_or(crate::spending::UNKNOWN_MODEL);
-        Charge::new(model.to_owned(), self.usage, self.cost_usd)
-    }
 }
 
 /// The `meta` of an approval. The last four are those of [`crate::record::ApprovalDetails`].

@@ -115,12 +115,8 @@ impl Usage {
 impl Charge {
     pub(crate) fn new(model: String, tokens: Tokens, usd: Option<f64>) -> Self {
         let Tokens { cached_tokens, cache_write_tokens, .. } = tokens;
-        Self {
-            model,
-            cached_tokens,
-            cache_write_tokens,
-            nano_usd: usd.map(|usd| (usd * NANO).round() as u64),
-        }
+        let nano_usd = usd.map(|usd| (usd * NANO).round() as u64);
+        Self { model, cached_tokens, cache_write_tokens, nano_usd }
     }
 
     pub fn usd(&self) -> Option<f64> {

@@ -57,10 +57,8 @@ pub fn zones(last: Option<&Cutoff>, live: &[StoredCell], floors: Floors) -> Opti
         fold.insert(0, Cell::Card(last.card.clone()));
     }
     let index = |at: usize| cells.get(at).map_or(end, |each| each.index).max(contiguous_from);
-    Some(Zones {
-        fold,
-        cutoff: Cutoff { pinned, squeeze: index(squeeze), keep: index(keep), ..Cutoff::default() },
-    })
+    let cutoff = Cutoff { pinned, squeeze: index(squeeze), keep: index(keep), ..Cutoff::default() };
+    Some(Zones { fold, cutoff })
 }
 
 /// Where each round starts, counting in the user cells of its turn that lead up to it.

@@ -147,7 +147,7 @@ pub struct BatchTerms {
     pub depth: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Minted {
     pub work: u64,
     pub batch: u64,

@@ -126,12 +126,8 @@ impl Rewind {
         });
         let conditions = state.questions.iter().filter_map(|(seq, asked)| {
             let (program, label) = settles_for(asked.condition?, &asked.holder)?;
-            Some(Open {
-                seq,
-                program: Some(program),
-                subject: ("settlement", label),
-                source: Source::Condition,
-            })
+            let subject = ("settlement", label);
+            Some(Open { seq, program: Some(program), subject, source: Source::Condition })
         });
         queued.chain(fold).chain(batches).chain(conditions).collect()
     }
@@ -152,10 +148,7 @@ impl Rewind {
             Source::Batch { .. } => self.items(open.seq).filter_map(|item| self.work_kind(item)).collect(),
             Source::Condition => {
                 let asked = self.state.questions.get(open.seq);
-                asked
-                    .and_then(|asked| WorkKind::of_question(asked.condition?, &asked.holder))
-                    .into_iter()
-                    .collect()
+                BTreeSet::from_iter(asked.and_then(|it| WorkKind::of_question(it.condition?, &it.holder)))
             }
             Source::Queued { .. } | Source::Fold(_) => BTreeSet::new(),
         }
@@ -169,16 +162,12 @@ impl Rewind {
             }
             Source::Fold(joined) => Some(only(Event::Joined(joined.clone()), terms.now)),
             Source::Batch { .. } => self.ways_to_join(open.seq, sources, terms),
-            Source::Condition => self
-                .state
-                .questions
-                .get(open.seq)
-                .and_then(|asked| ways::ways_to_settle(asked, sources, terms.now)),
+            Source::Condition => {
+                let asked = self.state.questions.get(open.seq);
+                asked.and_then(|asked| ways::ways_to_settle(asked, sources, terms.now))
+            }
         };
-        ways.unwrap_or_else(|| Ways {
-            ways: Vec::new(),
-            lacking: Some("its records are not whole".to_owned()),
-        })
+        ways.unwrap_or_else(|| Ways { ways: Vec::new(), lacking: Some("its records are not whole".into()) })
     }
 }
 

@@ -181,15 +181,8 @@ impl Session {
         let (control, actor) = stop.unzip();
         let reply = turn.reply.clone().filter(|_| status == Ending::Done);
         let aborts = turn.aborts.clone();
-        self.record(Record::TurnEnded(Terminal {
-            turn: self.state.turns,
-            status,
-            reason,
-            reply,
-            aborts,
-            control,
-            actor,
-        }));
+        let terminal = Terminal { turn: self.state.turns, status, reason, reply, aborts, control, actor };
+        self.record(Record::TurnEnded(terminal));
         self.volatile.unrecorded = None;
         // A child ends what it left running as it answers its parent, since the parent's stops cannot reach
         // it after that.

@@ -66,11 +66,8 @@ impl Session {
     fn question_for(&self, command: &Command, id: Option<String>) -> Result<Question, Rejection> {
         let method = command.method();
         if let Some(id) = id {
-            let unknown = (
-                "unknown-question",
-                format!("nothing with the id `{id}` waits for `{method}`; it may be answered already"),
-            );
-            return self.state.question(&id).filter(|question| command.fits(question)).ok_or(unknown);
+            let why = format!("nothing with the id `{id}` waits for `{method}`; it may be answered already");
+            return self.state.question(&id).filter(|it| command.fits(it)).ok_or(("unknown-question", why));
         }
         let fitting = || self.state.open_questions().filter(|question| command.fits(question));
         let mut first: Vec<Question> = fitting().take(20).collect();
@@ -85,10 +82,8 @@ impl Session {
             1 => Ok(first.remove(0)),
             _ => {
                 let ids: Vec<&str> = first.iter().map(|question| question.id.as_str()).collect();
-                Err((
-                    "ambiguous",
-                    format!("more than one is open, so name one by its id: {}", ids.join(", ")),
-                ))
+                let why = format!("more than one is open, so name one by its id: {}", ids.join(", "));
+                Err(("ambiguous", why))
             }
         }
     }
@@ -118,11 +113,8 @@ impl Session {
             Command::Approve { always, .. } => self.approve(id, *always, actor),
             _ => {
                 if let Some(work) = self.decide_approval(id, false, false, actor) {
-                    let why = reason.map_or_else(
-                        || "a person denied it".into(),
-                        |why| format!("a person denied it: {why}"),
-                    );
-                    self.seal(work, Seal::failed(DENIED, why), None);
+                    let why = reason.map(|why| format!(": {why}")).unwrap_or_default();
+                    self.seal(work, Seal::failed(DENIED, format!("a person denied it{why}")), None);
                 }
             }
         }
@@ -136,10 +128,8 @@ fn check_answer(command: &Command, question: &Question) -> Result<(), Rejection>
         Command::Settle { restart, .. } if !question.restarts.contains(restart) => {
             let (condition, restarts) =
                 (question.condition.as_deref().unwrap_or_default(), question.restarts.join("`, `"));
-            Err((
-                "unknown-restart",
-                format!("`{restart}` is not a restart of this {condition}; it takes `{restarts}`"),
-            ))
+            let why = format!("`{restart}` is not a restart of this {condition}; it takes `{restarts}`");
+            Err(("unknown-restart", why))
         }
         Command::Settle { payload, .. } if payload.as_str().len() > VALUE || json::too_deep(payload) => {
             Err(("invalid", format!("the payload is over the limit of {VALUE} bytes or {JSON_DEPTH} levels")))

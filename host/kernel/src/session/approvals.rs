@@ -102,13 +102,8 @@ impl Session {
         let details =
             ApprovalDetails { always: self.grants_for(item), outside: self.leaves_sandbox(item), path, diff };
         let (executor, input) = (item.minted.executor.clone(), item.minted.input.clone());
-        self.record(Record::ApprovalRequested {
-            id: self.next_seq().to_string(),
-            work,
-            executor,
-            input,
-            details,
-        });
+        let id = self.next_seq().to_string();
+        self.record(Record::ApprovalRequested { id, work, executor, input, details });
     }
 
     fn has_sandbox(&self, item: &Item) -> bool {

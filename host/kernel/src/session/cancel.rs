@@ -28,7 +28,7 @@ impl Session {
         }
         self.volatile.streamed.remove(&work);
         if let Some(id) = question {
-            self.record(Record::QuestionDropped { id: id.to_string(), reason: reason.to_owned() });
+            self.drop_question(id, reason);
         }
     }
 
@@ -69,16 +69,14 @@ impl Session {
     }
 
     pub(super) fn drop_questions(&mut self, reason: &str, which: impl Fn(&Asked) -> bool) {
-        let ids: Vec<u64> = self
-            .state
-            .questions
-            .not_about_work()
-            .filter(|(_, asked)| which(asked))
-            .map(|(id, _)| id)
-            .collect();
-        for id in ids {
-            self.record(Record::QuestionDropped { id: id.to_string(), reason: reason.to_owned() });
+        let questions = self.state.questions.not_about_work().filter(|(_, asked)| which(asked));
+        for id in Vec::from_iter(questions.map(|(id, _)| id)) {
+            self.drop_question(id, reason);
         }
+    }
+
+    pub(super) fn drop_question(&mut self, id: u64, reason: &str) {
+        self.record(Record::QuestionDropped { id: id.to_string(), reason: reason.to_owned() });
     }
 
     /// A join that is queued already is dropped too, or a cancel could lose a race with it.
@@ -180,9 +178,8 @@ impl Session {
         if self.state.inbox.has_interrupt() {
             let tools =
                 self.state.transcript.unanswered.iter().filter_map(|call| self.state.work.answering(call));
-            self.cancel_for_interrupt(
-                tools.filter(|item| item.is_unstarted()).map(|item| item.minted.work).collect(),
-            );
+            let unstarted = tools.filter(|item| item.is_unstarted());
+            self.cancel_for_interrupt(unstarted.map(|item| item.minted.work).collect());
         }
     }
 

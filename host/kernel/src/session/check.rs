@@ -63,9 +63,7 @@ impl Session {
         effect: &Effect,
     ) -> Checked {
         let needs = |grant: &str| {
-            self.may(program, grant)
-                .then_some(())
-                .ok_or_else(|| format!("`{}` lacks `{grant}` in its `allow`", program.name))
+            ensure(self.may(program, grant), || format!("`{}` lacks `{grant}` in its `allow`", program.name))
         };
         let (name, checked) = match effect {
             Effect::Spawn(batch) => {
@@ -111,14 +109,12 @@ impl Session {
         // A child may write to itself and to its parent, which surely exist.
         let known = session == self.state.id
             || self.state.origin.parent.as_ref().is_some_and(|up| up.session == session);
-        if session.contains(CHILD_MARK) && !known {
-            return Err(format!(
-                "`{session}` names a child session, which takes no posts but its own children's"
-            ));
-        }
-        if so_far.posts > PENDING_POSTS {
-            return Err(format!("more than the limit of {PENDING_POSTS} posts wait to be taken"));
-        }
+        ensure(known || !session.contains(CHILD_MARK), || {
+            format!("`{session}` names a child session, which takes no posts but its own children's")
+        })?;
+        ensure(so_far.posts <= PENDING_POSTS, || {
+            format!("more than the limit of {PENDING_POSTS} posts wait to be taken")
+        })?;
         check_value("the body", body)
     }
 }
@@ -128,9 +124,9 @@ impl CheckState {
     /// nothing else stops a program that doubles its events until memory runs out.
     fn grow(&mut self, more: usize) -> Checked {
         self.backlog += more;
-        (self.backlog <= BACKLOG)
-            .then_some(())
-            .ok_or_else(|| format!("open work and waiting events would pass the limit of {BACKLOG}"))
+        ensure(self.backlog <= BACKLOG, || {
+            format!("open work and waiting events would pass the limit of {BACKLOG}")
+        })
     }
 
     fn claim(&mut self, program: &Program, batch: &Batch, needs: impl Fn(&str) -> Checked) -> Checked {
@@ -140,9 +136,7 @@ impl CheckState {
                 // Such a call would wait for the very tool call that it must answer.
                 return Err("a model call that answers a tool call needs `cells` of its own".into());
             }
-            if batch.background {
-                return Err("background work cannot answer a tool call".into());
-            }
+            ensure(!batch.background, || "background work cannot answer a tool call".into())?;
             let at = self.unclaimed(id)?;
             self.calls[at].answered_by = Some((program.name.clone(), label(batch.after.as_ref())));
         }
@@ -177,9 +171,7 @@ impl CheckState {
                 let mut ids = BTreeSet::new();
                 for call in &said.calls {
                     check_name("a tool call's id", &call.id)?;
-                    if !ids.insert(&call.id) {
-                        return Err(format!("two tool calls have the id `{}`", call.id));
-                    }
+                    ensure(ids.insert(&call.id), || format!("two tool calls have the id `{}`", call.id))?;
                     self.calls.push(OpenCall { id: call.id.clone(), answered_by: None });
                 }
             }
@@ -190,17 +182,13 @@ impl CheckState {
 
 pub(super) fn check_batch(batch: &Batch) -> Checked {
     let size = batch.work.len();
-    if size > BATCH_ITEMS {
-        return Err(format!("a batch of {size} items is over the limit of {BATCH_ITEMS}"));
-    }
+    ensure(size <= BATCH_ITEMS, || format!("a batch of {size} items is over the limit of {BATCH_ITEMS}"))?;
     if let Join::First(wanted) = batch.join
         && !(1..=size).contains(&(wanted as usize))
     {
         return Err(format!("a batch of {size} items cannot join on its first {wanted}"));
     }
-    if batch.limit == Some(0) {
-        return Err("a `limit` of 0 would start nothing".into());
-    }
+    ensure(batch.limit != Some(0), || "a `limit` of 0 would start nothing".into())?;
     check_continuation(batch.after.as_ref())?;
     batch.work.iter().try_for_each(check_work)
 }
@@ -228,9 +216,7 @@ fn check_continuation(after: Option<&Continuation>) -> Checked {
 }
 
 fn check_key(key: &str) -> Checked {
-    (key.len() <= KV_KEY)
-        .then_some(())
-        .ok_or_else(|| format!("a key of {} bytes is over the limit of {KV_KEY}", key.len()))
+    ensure(key.len() <= KV_KEY, || format!("a key of {} bytes is over the limit of {KV_KEY}", key.len()))
 }
 
 fn check_value(what: &str, value: &Json) -> Checked {
@@ -238,9 +224,11 @@ fn check_value(what: &str, value: &Json) -> Checked {
 }
 
 pub(super) fn check_size(what: &str, bytes: usize) -> Checked {
-    (bytes <= VALUE)
-        .then_some(())
-        .ok_or_else(|| format!("{what} has {bytes} bytes, over the limit of {VALUE}"))
+    ensure(bytes <= VALUE, || format!("{what} has {bytes} bytes, over the limit of {VALUE}"))
+}
+
+fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Checked {
+    if holds { Ok(()) } else { Err(complaint()) }
 }
 
 fn label(after: Option<&Continuation>) -> Option<String> {

@@ -7,7 +7,7 @@ use crate::limits::{CHILD_DEPTH, CHILD_QUESTIONS};
 use crate::names::{DEFAULT_TOPIC, child_id, opening_id, post_id};
 use crate::program::{Delivery, Failure, Seal};
 use crate::record::{Lineage, Origin, Record};
-use crate::report::{Answer, AnswerStatus, ChildReport};
+use crate::report::{Answer, AnswerStatus, ChildReport, Question, SessionState};
 use crate::setup::executor::SESSION;
 use crate::shapes::SessionInput;
 use crate::state::{Item, Outgoing, State};
@@ -81,14 +81,11 @@ impl Session {
         let mut allow =
             self.state.origin.parent.as_ref().map(|parent| parent.allow.clone()).unwrap_or_default();
         if allow.len() >= CHILD_DEPTH {
-            return Err(Failure::new(
-                NOT_ALLOWED,
-                format!("child sessions are at the limit of {CHILD_DEPTH} deep"),
-            ));
+            let why = format!("child sessions are at the limit of {CHILD_DEPTH} deep");
+            return Err(Failure::new(NOT_ALLOWED, why));
         }
-        allow.push(
-            self.setup.program(&terms.program).map(|program| program.allow.clone()).unwrap_or_default(),
-        );
+        let program = self.setup.program(&terms.program);
+        allow.push(program.map(|program| program.allow.clone()).unwrap_or_default());
         let approved = self.state.approved.iter().cloned().collect();
         let parent = Some(Lineage { session: self.state.id.clone(), work, allow, approved });
         let origin = Origin { cwd: self.state.origin.cwd.clone(), parent, ..Origin::default() };
@@ -139,12 +136,8 @@ impl Session {
             self.volatile.reports_overlap = self.volatile.reports_in_flight > 0 && result.is_none();
             (self.volatile.reported, self.volatile.reports_in_flight) =
                 (news, self.volatile.reports_in_flight + 1);
-            self.actions.push(Action::Report {
-                parent: parent.session.clone(),
-                work: parent.work,
-                report,
-                result,
-            });
+            let (parent, work) = (parent.session.clone(), parent.work);
+            self.actions.push(Action::Report { parent, work, report, result });
         }
     }
 
@@ -169,10 +162,8 @@ impl Session {
             return;
         };
         self.volatile.unreported.remove(&work);
-        let known = item
-            .child
-            .clone()
-            .unwrap_or(ChildReport { state: crate::report::SessionState::Running, ..ChildReport::default() });
+        let running = ChildReport { state: SessionState::Running, ..ChildReport::default() };
+        let known = item.child.clone().unwrap_or(running);
         // Reports may arrive out of order. Never lower the totals, or the next report would count some usage
         // twice.
         report.usage.add(known.usage.since(report.usage));
@@ -202,15 +193,9 @@ impl Session {
 
 impl State {
     pub(super) fn child_report(&self) -> ChildReport {
-        let questions = self
-            .open_questions()
-            .filter(|question| question.condition.is_none() || !question.restarts.is_empty());
-        let questions = questions.take(CHILD_QUESTIONS).collect();
-        ChildReport {
-            state: self.session_state(),
-            questions,
-            usage: self.usage,
-            by_model: self.by_model.clone(),
-        }
+        let is_answerable = |it: &Question| it.condition.is_none() || !it.restarts.is_empty();
+        let questions = self.open_questions().filter(is_answerable).take(CHILD_QUESTIONS).collect();
+        let (state, by_model) = (self.session_state(), self.by_model.clone());
+        ChildReport { state, questions, usage: self.usage, by_model }
     }
 }

@@ -37,15 +37,8 @@ impl Session {
 
     pub(super) fn raise(&mut self, condition: Condition, meta: Json, holder: Holder) -> u64 {
         let restarts = Asked::restarts_of(condition, &holder).to_vec();
-        let id = self.next_seq();
-        self.record(Record::ConditionRaised {
-            id: id.to_string(),
-            condition,
-            class: condition.class(),
-            restarts,
-            meta,
-            holder,
-        });
+        let (id, class) = (self.next_seq(), condition.class());
+        self.record(Record::ConditionRaised { id: id.to_string(), condition, class, restarts, meta, holder });
         self.apply_policy(id);
         id
     }
@@ -99,11 +92,8 @@ impl Session {
                 self.seal(work, Seal::Ok(Json::of(&AskSeal { restart, payload })), None);
             }
             Holder::Work(work) if restart == Restart::Abort => {
-                self.seal(
-                    work,
-                    Seal::failed(condition.name(), format!("{actor} settled it with `abort`")),
-                    None,
-                );
+                let why = format!("{actor} settled it with `abort`");
+                self.seal(work, Seal::failed(condition.name(), why), None);
             }
             Holder::Work(work) => self.volatile.ready.push_back(work),
             Holder::Fault { program, .. } if restart == Restart::AbortTurn => {
@@ -175,11 +165,9 @@ impl Session {
     }
 
     pub(super) fn recover_barrier(&mut self) {
-        let barrier = self.state.questions.holding(Condition::NeedInterruptSettle);
-        if barrier
-            .and_then(|id| self.state.questions.get(id))
-            .is_some_and(|asked| asked.holder == Holder::Lane)
-        {
+        let questions = &self.state.questions;
+        let barrier = questions.holding(Condition::NeedInterruptSettle).and_then(|id| questions.get(id));
+        if barrier.is_some_and(|asked| asked.holder == Holder::Lane) {
             self.end(Scope::Session);
         }
     }
@@ -212,8 +200,7 @@ impl Session {
             if in_force == Some(&digest) {
                 self.settle(id, Restart::Confirm, Json::null(), HOST);
             } else if self.setup.unconfirmed_reducer != Some(digest) || blocks != in_force.is_none() {
-                let reason = "that reducer no longer waits to be confirmed".to_owned();
-                self.record(Record::QuestionDropped { id: id.to_string(), reason });
+                self.drop_question(id, "that reducer no longer waits to be confirmed");
             }
         }
     }

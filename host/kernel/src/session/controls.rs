@@ -153,12 +153,8 @@ impl Session {
             _ => self.answer(request),
         };
         handled.unwrap_or_else(|(outcome, reason)| {
-            done(self.write_outcome(request.outcome(
-                &self.state.id,
-                outcome,
-                ControlStatus::Rejected,
-                Some(reason),
-            )))
+            let outcome = request.outcome(&self.state.id, outcome, ControlStatus::Rejected, Some(reason));
+            done(self.write_outcome(outcome))
         })
     }
 

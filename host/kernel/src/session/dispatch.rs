@@ -53,12 +53,9 @@ impl Session {
     /// Records new work. If `program` may not spawn it, returns a seal, which the caller must apply after the
     /// whole batch is minted.
     pub(super) fn mint(&mut self, program: &Program, minted: Minted) -> Option<Seal> {
-        let refusal = (program.name != STRATEGY && !self.may(program, &minted.executor)).then(|| {
-            Seal::failed(
-                NOT_ALLOWED,
-                format!("`{}` lacks `{}` in its `allow`", program.name, minted.executor),
-            )
-        });
+        let (name, executor) = (&program.name, &minted.executor);
+        let refusal = (name != STRATEGY && !self.may(program, executor))
+            .then(|| Seal::failed(NOT_ALLOWED, format!("`{name}` lacks `{executor}` in its `allow`")));
         self.volatile.ready.push_back(minted.work);
         let work = self.record(Record::WorkMinted(minted));
         self.enter_order(work);
@@ -94,11 +91,8 @@ impl Session {
         let mut queues: Vec<_> = parked.into_iter().map(|(executor, queue)| (executor, queue, 0)).collect();
         loop {
             let Some(batch) = self.state.work.batch(id) else { return };
-            let room = batch
-                .terms
-                .limit
-                .unwrap_or(u32::MAX)
-                .saturating_sub(batch.started + self.volatile.unplaced.in_batch(id));
+            let taken = batch.started + self.volatile.unplaced.in_batch(id);
+            let room = batch.terms.limit.unwrap_or(u32::MAX).saturating_sub(taken);
             let open = queues.iter_mut().filter(|(_, queue, waiting)| *waiting < room && !queue.is_empty());
             let Some((_, queue, waiting)) = open.min_by_key(|(_, queue, _)| queue[0]) else { break };
             let Some(work) = queue.pop_front() else { break };
@@ -131,13 +125,8 @@ impl Session {
         let (batch, executor) = (item.minted.batch, item.minted.executor.clone());
         if !self.passes_gate(work) || self.waits_in_order(work) {
         } else if !self.batch_has_room(batch) {
-            self.volatile
-                .parked_in_batch
-                .entry(batch)
-                .or_default()
-                .entry(executor)
-                .or_default()
-                .push_back(work);
+            let parked = self.volatile.parked_in_batch.entry(batch).or_default();
+            parked.entry(executor).or_default().push_back(work);
         } else if !self.executor_has_room(&executor) {
             self.volatile.parked_on_executor.entry(executor).or_default().push_back(work);
         } else if self.has_place(&executor) {
@@ -152,11 +141,8 @@ impl Session {
     }
 
     fn batch_has_room(&self, batch: u64) -> bool {
-        let unplaced = self.volatile.unplaced.in_batch(batch);
-        self.state
-            .work
-            .batch(batch)
-            .is_some_and(|it| it.terms.limit.is_none_or(|limit| it.started + unplaced < limit))
+        let (unplaced, batch) = (self.volatile.unplaced.in_batch(batch), self.state.work.batch(batch));
+        batch.is_some_and(|it| it.terms.limit.is_none_or(|limit| it.started + unplaced < limit))
     }
 
     fn executor_has_room(&self, executor: &str) -> bool {
@@ -194,9 +180,8 @@ impl Session {
                     TimerInput { ms: None, at: Some(Millis(at)) } => at,
                     _ => return Err(Failure::new(INVALID_INPUT, "`timer` takes one of `ms` and `at`")),
                 };
-                self.record(started(
-                    timeout.filter(|timeout| timeout.at() < fire).or(Some(Alarm::Fire(fire))),
-                ));
+                let earlier = timeout.filter(|timeout| timeout.at() < fire);
+                self.record(started(earlier.or(Some(Alarm::Fire(fire)))));
             }
             INBOX => {
                 let InboxInput { topic } = read_input(INBOX, &input)?;
@@ -245,10 +230,8 @@ impl Session {
         if own || self.setup.lead_for(topic).is_none() {
             return Ok(());
         }
-        Err(Failure::new(
-            NOT_ALLOWED,
-            format!("`{program}` lacks `{topic}` in its `topics`, and another mapper takes it"),
-        ))
+        let why = format!("`{program}` lacks `{topic}` in its `topics`, and another mapper takes it");
+        Err(Failure::new(NOT_ALLOWED, why))
     }
 }
 

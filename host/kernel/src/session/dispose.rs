@@ -39,10 +39,8 @@ impl Session {
         }
         self.record_runs(step, &runs);
         if matches!(step.seats.first(), Some(Seat { env, .. }) if matches!(env.call, Call::Compact(_))) {
-            return self.dispose_strategy(
-                &step.seats[0].program,
-                runs.into_iter().next().and_then(|ran| ran.outcome),
-            );
+            let outcome = runs.into_iter().next().and_then(|ran| ran.outcome);
+            return self.dispose_strategy(&step.seats[0].program, outcome);
         }
         let mut seats = step.seats.iter().chain(&step.reducer).zip(&runs);
         if let Some((seat, _)) = seats.find(|(_, ran)| ran.outcome.is_none()) {
@@ -66,11 +64,8 @@ impl Session {
     fn record_runs(&mut self, step: &Step, runs: &[Ran]) {
         if self.setup.reducer.is_none() && step.reducer.is_none() && self.state.adopted.contains_key(REDUCER)
         {
-            self.record(Record::ProgramAdopted {
-                program: REDUCER.into(),
-                digest: None,
-                settings: Json::null(),
-            });
+            let program = REDUCER.into();
+            self.record(Record::ProgramAdopted { program, digest: None, settings: Json::null() });
         }
         let reduced = runs.len() > step.seats.len();
         for (at, (seat, ran)) in step.seats.iter().chain(&step.reducer).zip(runs).enumerate() {
@@ -201,9 +196,8 @@ impl Session {
                     effects.into_iter().for_each(|effect| self.apply(&program, effect, depth))
                 }
                 Outcome::Control(control) => {
-                    aborts.extend(
-                        self.control(&program, control, depth, faulted).err().map(|why| (program, why)),
-                    );
+                    let refusal = self.control(&program, control, depth, faulted).err();
+                    aborts.extend(refusal.map(|why| (program, why)));
                 }
                 Outcome::Abort(reason) => aborts.push((program, reason)),
                 Outcome::Fault(_) => {}

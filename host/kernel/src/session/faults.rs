@@ -18,12 +18,8 @@ impl FaultMeta {
             Event::Settled(settled) => ("settled", settled.control.after.as_ref().map(|after| &after.label)),
             Event::Signal(signal) => ("signal", Some(&signal.name)),
         };
-        Self {
-            program: program.to_owned(),
-            reason: clip(reason),
-            event: event.to_owned(),
-            label: label.cloned(),
-        }
+        let (program, event) = (program.to_owned(), event.to_owned());
+        Self { program, reason: clip(reason), event, label: label.cloned() }
     }
 }
 
@@ -89,16 +85,11 @@ impl Session {
     pub(super) fn drop_needless_fixes(&mut self) {
         let faults = self.state.questions.faults().filter(|(_, program)| !self.state.held.has(program));
         let is_needless = |(id, _): &(u64, &String)| {
-            !matches!(
-                self.state.questions.get(*id).map(|it| &it.holder),
-                Some(Holder::Fault { stops_lane: true, .. })
-            )
+            let holder = self.state.questions.get(*id).map(|it| &it.holder);
+            !matches!(holder, Some(Holder::Fault { stops_lane: true, .. }))
         };
         for id in faults.filter(is_needless).map(|(id, _)| id).collect::<Vec<_>>() {
-            self.record(Record::QuestionDropped {
-                id: id.to_string(),
-                reason: "its event was cancelled".into(),
-            });
+            self.drop_question(id, "its event was cancelled");
         }
     }
 
@@ -109,13 +100,9 @@ impl Session {
         let answers =
             program == REDUCER || self.setup.lead_for(&message.topic).is_some_and(|it| it.name == program);
         let (program, reason, undispatched) = (program.to_owned(), clip(reason), Vec::new());
-        self.record(Record::ProgramAborted {
-            program,
-            reason: reason.clone(),
-            ends_turn,
-            fault: true,
-            undispatched,
-        });
+        let aborted =
+            Record::ProgramAborted { program, reason: reason.clone(), ends_turn, fault: true, undispatched };
+        self.record(aborted);
         if is_steer && answers {
             self.record(Record::MessageFailed { id: message.id.clone(), reason });
         }

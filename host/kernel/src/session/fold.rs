@@ -60,12 +60,8 @@ impl Session {
                 let (need, rules) = (&self.state.transcript.need, self.setup.compact);
                 let keep_turns = need.keep_turns.unwrap_or(rules.keep_turns);
                 let focus = focus.or_else(|| need.focus.clone());
-                self.record(Record::CompactionQueued(FoldTerms {
-                    trigger,
-                    keep_turns,
-                    keep_rounds: rules.keep_rounds,
-                    focus,
-                }))
+                let terms = FoldTerms { trigger, keep_turns, keep_rounds: rules.keep_rounds, focus };
+                self.record(Record::CompactionQueued(terms))
             }
         };
         if let Some(request) = request {
@@ -90,14 +86,8 @@ impl Session {
             Some(zones) => {
                 let (cells, tokens) = (zones.fold.len(), cell::tokens(&zones.fold));
                 let floors = (floors != asked).then_some((floors.keep_turns, floors.keep_rounds));
-                let started = self.record(Record::CompactionStarted {
-                    job: id,
-                    trigger,
-                    cells,
-                    tokens,
-                    window,
-                    floors,
-                });
+                let record = Record::CompactionStarted { job: id, trigger, cells, tokens, window, floors };
+                let started = self.record(record);
                 self.volatile.fold = Some(FoldPlan { zones, live, window, started, started_at: self.now });
             }
         }
@@ -106,27 +96,21 @@ impl Session {
 
     fn reject_fold(&mut self, reason: &str) {
         if let Some(job) = &self.state.fold {
-            self.end_fold(
-                Record::CompactionRejected { job: job.id, trigger: job.terms.trigger, reason: reason.into() },
-                Some(reason),
-            );
+            let (job, trigger) = (job.id, job.terms.trigger);
+            self.end_fold(Record::CompactionRejected { job, trigger, reason: reason.into() }, Some(reason));
         }
     }
 
     pub(super) fn fail_fold(&mut self, reason: &str, detail: &str) {
         let detail = clip(detail.to_owned());
         self.volatile.running = None;
-        self.drop_batches(
-            "the fold is over",
-            self.state.work.batches_where(false, |terms| terms.program == STRATEGY),
-        );
+        let batches = self.state.work.batches_where(false, |terms| terms.program == STRATEGY);
+        self.drop_batches("the fold is over", batches);
         self.append(Cell::Notice(format!("The fold failed ({reason}): {detail}")));
         if let Some(job) = &self.state.fold {
             let (job, trigger) = (job.id, job.terms.trigger);
-            self.end_fold(
-                Record::CompactionFailed { job, trigger, reason: reason.into(), detail },
-                Some(reason),
-            );
+            let terminal = Record::CompactionFailed { job, trigger, reason: reason.into(), detail };
+            self.end_fold(terminal, Some(reason));
         }
     }
 
@@ -159,10 +143,8 @@ impl Session {
                 (FoldRequest::Work(work), Some(reason))
                     if !has_cut && self.state.work.item(work).is_some_and(|item| item.overflowed) =>
                 {
-                    self.overflow(
-                        work,
-                        &format!("the provider refused the context, and the fold ended as {reason}"),
-                    );
+                    let why = format!("the provider refused the context, and the fold ended as {reason}");
+                    self.overflow(work, &why);
                 }
                 (FoldRequest::Fault, Some(reason)) => {
                     self.abort_faulted(&format!("need-compact: the fold ended as {reason}"))

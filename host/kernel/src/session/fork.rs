@@ -19,7 +19,7 @@ impl Session {
         let mut fork = Self::new(copy, setup, now);
         fork.record(forked);
         for id in fork.state.questions.iter().map(|(id, _)| id).collect::<Vec<_>>() {
-            fork.record(Record::QuestionDropped { id: id.to_string(), reason: REASON.to_owned() });
+            fork.drop_question(id, REASON);
         }
         for batch in fork.state.work.batches_where(true, |_| true) {
             for work in fork.state.work.open_in(batch) {

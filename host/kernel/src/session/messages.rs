@@ -13,7 +13,7 @@ use crate::names::{CHILD_MARK, check_name, check_session};
 use crate::program::{Delivery, Seal};
 use crate::record::{Admitted, Origin, Record};
 use crate::shapes::InboxSeal;
-use crate::state::{Id, NO_MAPPER, Pending};
+use crate::state::{Id, NO_MAPPER, Pending, Queued};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incoming {
@@ -178,16 +178,8 @@ impl Session {
             self.setup.lead_for(&topic).is_none() || self.state.work.oldest_listener(&topic).is_some();
         let delivery = if for_work { Delivery::Queue } else { delivery };
         self.volatile.topics.insert(topic.clone());
-        self.record(Record::MessageAdmitted(Admitted {
-            id,
-            sender,
-            topic,
-            body,
-            attachments,
-            delivery,
-            depth,
-            fingerprint,
-        }));
+        let admitted = Admitted { id, sender, topic, body, attachments, delivery, depth, fingerprint };
+        self.record(Record::MessageAdmitted(admitted));
         if delivery == Delivery::InterruptImmediate {
             self.interrupt();
         }
@@ -197,12 +189,8 @@ impl Session {
     pub(super) fn open_turn(&mut self) {
         let turn = self.state.turns + 1;
         let (steer, oldest) = (self.state.inbox.oldest_steer(), self.state.inbox.iter().next());
-        let join = self
-            .state
-            .later
-            .front()
-            .filter(|join| steer.is_none() && oldest.is_none_or(|(seq, _)| join.id < seq));
-        if let Some(join) = join {
+        let is_first = |join: &&Queued| steer.is_none() && oldest.is_none_or(|(seq, _)| join.id < seq);
+        if let Some(join) = self.state.later.front().filter(is_first) {
             let (lead, event) = (join.program.clone().unwrap_or_default(), Some(join.id));
             self.record(Record::TurnStarted { turn, lead, event });
         } else if let Some(message) = steer.or(oldest.map(|(_, message)| message)) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Incoming, Session};
 use crate::json::Json;
 use crate::record::Origin;
-use crate::report::{Answer, ChildReport};
+use crate::report::{Answer, AnswerStatus, ChildReport};
 use crate::state::{Activity, Outgoing, Phase, Tables};
 
 /// A CLI command that is about to exit waits for a back-off to end if it is no longer than this.
@@ -145,11 +145,7 @@ impl Session {
     /// The answer for any open message, while the session cannot go on by itself.
     pub fn standstill(&self) -> Option<Answer> {
         if self.volatile.holds_messages && self.state.turn.is_none() && !self.is_finishing() {
-            return Some(Answer::new(
-                &self.state.id,
-                Some(self.state.turns),
-                crate::report::AnswerStatus::Waiting,
-            ));
+            return Some(Answer::new(&self.state.id, Some(self.state.turns), AnswerStatus::Waiting));
         }
         let turn_has_unstarted =
             self.state.work.any(Activity::Parked, false) || self.volatile.wants_model_place;
@@ -158,9 +154,7 @@ impl Session {
     }
 
     pub(super) fn attempt_is_live(&self, work: u64, attempt: u32) -> bool {
-        self.state
-            .work
-            .item(work)
-            .is_some_and(|item| item.phase == Phase::Started && item.attempts == attempt)
+        let item = self.state.work.item(work);
+        item.is_some_and(|item| item.phase == Phase::Started && item.attempts == attempt)
     }
 }

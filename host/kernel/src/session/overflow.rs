@@ -18,11 +18,8 @@ const SMALLEST_ROOM: u64 = 256;
 impl Session {
     /// Just before a model call on the transcript: folds if one is due, and only then starts it.
     pub(super) fn model_boundary(&mut self) -> Option<Next> {
-        let call = self
-            .state
-            .work
-            .transcript_calls()
-            .find(|call| call.phase == Phase::Ready && self.has_room(call))?;
+        let can_start = |call: &&Item| call.phase == Phase::Ready && self.has_room(call);
+        let call = self.state.work.transcript_calls().find(can_start)?;
         let (work, window) = (call.minted.work, self.window_of(call));
         let model = model_of(call);
         if window.is_some() && model != self.state.transcript.model {

@@ -48,15 +48,13 @@ impl Unplaced {
 impl Session {
     /// For each executor, how many more places its work could start with now.
     pub fn wanted_places(&self) -> Vec<(String, u32)> {
-        let wanted = self
-            .awaited_executors()
-            .filter(|it| !self.volatile.closing && !self.is_loading(it))
-            .filter_map(|executor| {
-                let call = u32::from(executor == MODEL && self.volatile.wants_model_place);
-                let wanted = (self.volatile.unplaced.on_executor(executor) + call)
-                    .saturating_sub(self.unused_places(executor));
-                (wanted > 0).then(|| (executor.to_owned(), wanted))
-            });
+        let executors = self.awaited_executors().filter(|it| !self.volatile.closing && !self.is_loading(it));
+        let wanted = executors.filter_map(|executor| {
+            let call = u32::from(executor == MODEL && self.volatile.wants_model_place);
+            let waiting = self.volatile.unplaced.on_executor(executor) + call;
+            let wanted = waiting.saturating_sub(self.unused_places(executor));
+            (wanted > 0).then(|| (executor.to_owned(), wanted))
+        });
         wanted.collect()
     }
 

@@ -9,8 +9,7 @@ use crate::cell::{Attachment, Cell};
 use crate::condition::Condition;
 use crate::context::result_cell;
 use crate::json::Json;
-use crate::limits::clip;
-use crate::limits::{ATTACHMENTS, VALUE};
+use crate::limits::{ATTACHMENTS, VALUE, clip};
 use crate::program::{Failure, Join, Seal};
 use crate::record::{Alarm, Deferral, Holder, Minted, Record};
 use crate::retry_policy::{RetryPolicy, Retryable};
@@ -57,11 +56,8 @@ impl Session {
             }
             Attempt::NeedCredential { secret } => {
                 let reason = Some(format!("the secret `{secret}` is not set"));
-                self.hold(
-                    work,
-                    Condition::NeedCredential,
-                    &Awaited { secret: Some(secret), model: None, reason },
-                );
+                let awaited = Awaited { secret: Some(secret), model: None, reason };
+                self.hold(work, Condition::NeedCredential, &awaited);
             }
             Attempt::NeedApproval { change } => self.hold_for_approval(work, change),
             Attempt::NeedAttach { model, why } => {
@@ -72,12 +68,8 @@ impl Session {
 
     /// Text that a model call on the transcript has streamed. It is kept if the call is cut short.
     pub fn handle_speech(&mut self, work: u64, attempt: u32, text: &str) {
-        if self
-            .state
-            .work
-            .running_call()
-            .is_some_and(|call| (call.minted.work, call.attempts) == (work, attempt))
-        {
+        let call = self.state.work.running_call();
+        if call.is_some_and(|call| (call.minted.work, call.attempts) == (work, attempt)) {
             self.volatile.streamed.entry(work).or_default().push_str(text);
         }
     }
@@ -120,11 +112,8 @@ impl Session {
     /// Whether the result is worth another attempt. The last attempt's result never is, whatever it says.
     fn retryable(&self, work: u64, result: &Json) -> Option<Retryable> {
         let minted = &self.state.work.item(work).filter(|item| item.failures < item.minted.retries)?.minted;
-        minted.retry.as_deref().unwrap_or(&RetryPolicy::default()).retryable(
-            &minted.executor,
-            result,
-            self.now,
-        )
+        let usual = RetryPolicy::default();
+        minted.retry.as_deref().unwrap_or(&usual).retryable(&minted.executor, result, self.now)
     }
 
     /// `asked` is the wait that the server asked for.
@@ -159,12 +148,8 @@ impl Session {
                     let printed = self.volatile.printed.remove(&work).filter(|text| !text.trim().is_empty());
                     let printed =
                         printed.map(|text| format!("\nIt had printed:\n{text}")).unwrap_or_default();
-                    self.fail(
-                        work,
-                        Failure::new(TIMEOUT, format!("no result within {waited} ms{printed}")),
-                        0,
-                        None,
-                    );
+                    let why = format!("no result within {waited} ms{printed}");
+                    self.fail(work, Failure::new(TIMEOUT, why), 0, None);
                 }
                 Alarm::Retry(_) => {
                     self.record(Record::WorkDue { work });

@@ -72,12 +72,10 @@ impl Step {
     }
 
     pub(super) fn proposals(&self, runs: &[Ran]) -> Vec<Proposal> {
-        let proposed = self.seats.iter().zip(runs);
-        proposed
-            .filter_map(|(seat, ran)| {
-                Some(Proposal { program: seat.program.name.clone(), outcome: ran.outcome.clone()? })
-            })
-            .collect()
+        let proposal = |(seat, ran): (&Seat, &Ran)| {
+            Some(Proposal { program: seat.program.name.clone(), outcome: ran.outcome.clone()? })
+        };
+        self.seats.iter().zip(runs).filter_map(proposal).collect()
     }
 }
 
@@ -159,24 +157,14 @@ impl Session {
         at: u64,
         fuel: Option<u64>,
     ) -> Seat {
-        let state = &self.state;
-        let views = Views {
-            turn: state.turns,
-            last_terminal: state.last_terminal,
-            open_work: state.work.open_of(&program.name),
-            cells: state.transcript.cells,
-            context_tokens: state.transcript.tokens(),
-            context_window: match call {
-                // A strategy sizes its own calls by it, and those go to the default model if there is one.
-                Call::Compact(_) => self.setup.window(None).or(self.window()),
-                _ => self.window(),
-            },
-            input_tokens: state.usage.input_tokens,
-            output_tokens: state.usage.output_tokens,
-            cost: state.cost(),
+        let window = match call {
+            // A strategy sizes its own calls by it, and those go to the default model if there is one.
+            Call::Compact(_) => self.setup.window(None).or(self.window()),
+            _ => self.window(),
         };
+        let views = self.state.views(&program.name, window);
         let reads_transcript = matches!(call, Call::Compact(_)) || self.may(program, "transcript");
-        let env = state.env(&program.name, program.settings.clone(), views, call, (event, at));
+        let env = self.state.env(&program.name, program.settings.clone(), views, call, (event, at));
         Seat { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
     }
 
@@ -204,6 +192,20 @@ fn cannot_run(queued: &Queued, setup: &Setup) -> Option<(String, String)> {
 }
 
 impl State {
+    pub(crate) fn views(&self, program: &str, context_window: Option<u64>) -> Views {
+        Views {
+            turn: self.turns,
+            last_terminal: self.last_terminal,
+            open_work: self.work.open_of(program),
+            cells: self.transcript.cells,
+            context_tokens: self.transcript.tokens(),
+            context_window,
+            input_tokens: self.usage.input_tokens,
+            output_tokens: self.usage.output_tokens,
+            cost: self.cost(),
+        }
+    }
+
     /// The input of a run on the event with this id and time.
     pub(crate) fn env(
         &self,
@@ -221,11 +223,8 @@ impl State {
         // session which is restored from a backup does not hand out the same tokens again.
         let random_key = self.origin.key.as_ref().map(|key| {
             let numbers = [event.to_be_bytes(), now_ms.to_be_bytes()];
-            Sha256::new_with_prefix(key)
-                .chain_update(numbers.as_flattened())
-                .chain_update(program)
-                .finalize()
-                .into()
+            let hash = Sha256::new_with_prefix(key).chain_update(numbers.as_flattened());
+            hash.chain_update(program).finalize().into()
         });
         Env { session: self.id.clone(), now_ms, seed, random_key, settings, views, call, extra: extra.into() }
     }

@@ -68,10 +68,8 @@ impl Session {
             (None, _) => self.fail_fold("empty-card", "the strategy returned no card"),
             (Some(Effect::Card(card)), true) => self.commit_fold(card),
             (Some(Effect::Spawn(_)), true) if runs >= FOLD_RUNS => {
-                self.fail_fold(
-                    "too-many-runs",
-                    &format!("the strategy gave no card within the limit of {FOLD_RUNS} runs"),
-                );
+                let why = format!("the strategy gave no card within the limit of {FOLD_RUNS} runs");
+                self.fail_fold("too-many-runs", &why);
             }
             (Some(Effect::Spawn(batch)), true) => {
                 match check_batch(&batch).and_then(|()| check_strategy_batch(&batch)) {
@@ -101,13 +99,8 @@ impl Session {
         let arrived_since =
             tokens_before.saturating_sub(cell::tokens(&project(self.state.cutoff(), &plan.live)));
         let tokens_after = cell::tokens(&project(Some(&cutoff), &plan.live)) + arrived_since;
-        let terminal = Record::CompactionCommitted {
-            job: job.id,
-            trigger: job.terms.trigger,
-            cutoff,
-            tokens_before,
-            tokens_after,
-        };
+        let (job, trigger) = (job.id, job.terms.trigger);
+        let terminal = Record::CompactionCommitted { job, trigger, cutoff, tokens_before, tokens_after };
         self.end_fold(terminal, None);
     }
 }

@@ -256,15 +256,9 @@ impl State {
             Record::QuestionDropped { id, .. } => drop(self.release(&id)?),
 
             Record::CompactionQueued(terms) => {
-                self.fold = Some(FoldJob {
-                    id: seq,
-                    terms,
-                    requests: Vec::new(),
-                    started: false,
-                    runs: 0,
-                    joined: None,
-                    has_cut: false,
-                });
+                let (id, requests, joined) = (seq, Vec::new(), None);
+                self.fold =
+                    Some(FoldJob { id, terms, requests, started: false, runs: 0, joined, has_cut: false });
             }
             Record::CompactionRequested { request, .. } => {
                 if let FoldRequest::Work(work) = request {

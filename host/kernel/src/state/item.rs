@@ -7,7 +7,7 @@ use crate::record::{Alarm, Minted};
 use crate::report::{ChildReport, SessionState};
 use crate::setup::executor::{ASK, INBOX, TIMER};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Item {
     pub minted: Minted,
     pub minted_at: u64,
@@ -31,9 +31,10 @@ pub(crate) struct Item {
     pub child: Option<ChildReport>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Phase {
+    #[default]
     Ready,
     /// It waits for an approval or a condition.
     Held,

@@ -70,13 +70,8 @@ impl State {
 
     pub(super) fn drop_events(&mut self, events: Vec<u64>) {
         let mut events = BTreeSet::from_iter(events);
-        let mut dropped: Vec<_> = self
-            .lane
-            .iter()
-            .chain(self.held.events())
-            .filter(|each| events.contains(&each.id))
-            .cloned()
-            .collect();
+        let waiting = self.lane.iter().chain(self.held.events());
+        let mut dropped = Vec::from_iter(waiting.filter(|each| events.contains(&each.id)).cloned());
         self.held.retain(|each| !events.contains(&each.id));
         self.lane.retain(|each| !events.contains(&each.id));
         for each in &dropped {

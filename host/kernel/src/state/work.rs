@@ -172,22 +172,7 @@ impl WorkTable {
     pub fn mint(&mut self, seq: u64, minted_at: u64, minted: Minted) -> Option<()> {
         let size = self.batches.get(&minted.batch)?.terms.size;
         (minted.work == seq && seq - minted.batch <= u64::from(size)).then_some(())?;
-        let item = Item {
-            minted,
-            minted_at,
-            phase: Phase::Ready,
-            attempts: 0,
-            failures: 0,
-            started_at: 0,
-            alarm: None,
-            approved: false,
-            question: None,
-            awaits_approval: false,
-            folded: false,
-            overflowed: false,
-            overflows_again: 0,
-            child: None,
-        };
+        let item = Item { minted, minted_at, ..Item::default() };
         self.index.track(&item, &self.batches.get(&item.minted.batch)?.terms, true);
         self.items.insert(item.minted.work, item);
         Some(())

@@ -58,10 +58,8 @@ impl WorkEnding {
 
 impl WorkEndings {
     fn known(seal: Seal, at: Option<u64>, words: &str) -> Self {
-        Self {
-            all: vec![WorkEnding { is_known: true, ..WorkEnding::supposed(seal, at, words) }],
-            lacks_result: false,
-        }
+        let ending = WorkEnding { is_known: true, ..WorkEnding::supposed(seal, at, words) };
+        Self { all: vec![ending], lacks_result: false }
     }
 
     /// What is borrowed, and for a question a plain yes and no.
@@ -118,19 +116,15 @@ impl Rewind {
             },
             (_, work_kind) => {
                 let mut endings = work_kind.map(|it| WorkEndings::borrowed(&it, sources)).unwrap_or_default();
-                endings
-                    .all
-                    .extend(time_out.map(|(seal, at)| WorkEnding::supposed(seal, Some(at), "times out")));
+                let time_out = time_out.map(|(seal, at)| WorkEnding::supposed(seal, Some(at), "times out"));
+                endings.all.extend(time_out);
                 endings
             }
         };
         let asked = item.question.and_then(|id| self.state.questions.get(id));
         if asked.is_some_and(|asked| asked.condition.is_none()) {
-            endings.all.push(WorkEnding::supposed(
-                Seal::failed(DENIED, "a person denied it"),
-                None,
-                "is denied",
-            ));
+            let denied = Seal::failed(DENIED, "a person denied it");
+            endings.all.push(WorkEnding::supposed(denied, None, "is denied"));
         }
         endings
     }

@@ -170,18 +170,13 @@ impl Rewind {
         tables: &Tables,
         terms: &Terms,
     ) -> Views {
-        let state = &self.state;
+        let views = self.state.views(&program.name, terms.window);
         let sealed = if open.program.as_ref() == Some(&program.name) { arrival.sealed } else { 0 };
         Views {
-            turn: state.turns + u64::from(opens_turn(open)),
-            last_terminal: state.last_terminal,
-            open_work: state.work.open_of(&program.name).saturating_sub(sealed),
+            turn: views.turn + u64::from(opens_turn(open)),
+            open_work: views.open_work.saturating_sub(sealed),
             cells: tables.cells.len() as u64,
-            context_tokens: state.transcript.tokens(),
-            context_window: terms.window,
-            input_tokens: state.usage.input_tokens,
-            output_tokens: state.usage.output_tokens,
-            cost: state.cost(),
+            ..views
         }
     }
 

@@ -10,6 +10,7 @@ use crate::json::Json;
 use crate::program::Seal;
 use crate::record::{Holder, Minted};
 use crate::setup::executor::{ASK, ECHO, INBOX, SESSION, TIMER};
+use crate::shapes::AskSeal;
 
 /// Items from this position on count as alike: a batch so wide is one kind of work, many times.
 const LAST_POSITION: u32 = 15;
@@ -122,12 +123,7 @@ impl WorkKind {
 
 /// The restart and payload in the seal of `ask` work.
 pub(super) fn restart_in(seal: &Json) -> Option<(Restart, Json)> {
-    #[derive(Deserialize)]
-    struct Answered {
-        restart: Restart,
-        payload: Json,
-    }
-    seal.read::<Answered>().ok().map(|answered| (answered.restart, answered.payload))
+    seal.read().ok().map(|AskSeal { restart, payload }| (restart, payload))
 }
 
 pub(super) fn bytes_of(seal: &Seal) -> usize {
