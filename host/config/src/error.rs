@@ -51,9 +51,7 @@ pub(super) fn line_at(text: &str, at: usize) -> usize {
 
 impl From<toml::de::Error> for Mistake {
     fn from(error: toml::de::Error) -> Self {
-        Self {
-            at: error.span().map(|span| span.start),
-            cause: format!("not valid TOML: {}", error.message()),
-        }
+        let cause = format!("not valid TOML: {}", error.message());
+        Self { at: error.span().map(|span| span.start), cause }
     }
 }

@@ -75,8 +75,8 @@ impl ExecutorConfig {
         let approvals = [("allow", Approval::Allow), ("ask", Approval::Ask), ("deny", Approval::Deny)];
         Ok(Self {
             approval: table.optional("approval", |field| field.choice(&approvals))?,
-            timeout_ms: table.optional("timeout_ms", |field| field.integer(1..=i64::MAX.unsigned_abs()))?,
-            limit: table.optional("limit", |field| field.integer(1..=1_000_000))?,
+            timeout_ms: table.integer("timeout_ms", 1..=i64::MAX.unsigned_abs())?,
+            limit: table.integer("limit", 1..=1_000_000)?,
         })
     }
 }
@@ -122,9 +122,7 @@ pub(super) fn variables(table: &Table) -> Result<BTreeMap<String, String>, Mista
         }
         if field.is_table() {
             let owner = &table.name;
-            return Err(
-                field.mistake(format_args!("must be a string; a secret is granted in `{owner}.secrets`"))
-            );
+            return Err(field.mistake(format!("must be a string; a secret is granted in `{owner}.secrets`")));
         }
         Ok((field.key.to_owned(), field.text()?.to_owned()))
     };

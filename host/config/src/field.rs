@@ -112,6 +112,15 @@ impl<'a> Field<'a> {
         })
     }
 
+    /// Refuses a `name` in this field's value unless it is `known`. `place` says where such names are declared.
+    pub(super) fn known(&self, name: &'a str, known: &[&str], place: &str) -> Result<&'a str, Mistake> {
+        if known.contains(&name) {
+            return Ok(name);
+        }
+        let (name, advice) = (mention(name), advice(name, known));
+        Err(self.mistake(format_args!("names {name}, which is not {place}; {advice}")))
+    }
+
     pub fn list<T>(&self, mut read: impl FnMut(&Self) -> Result<T, Mistake>) -> Result<Vec<T>, Mistake> {
         let items = self.value.as_array().ok_or_else(|| self.wrong_type("an array"))?;
         let read_item = |item: &'a toml::Spanned<DeValue<'a>>| {
@@ -157,12 +166,8 @@ impl<'a> Field<'a> {
 impl<'a> Table<'a> {
     /// Refuses the first key that is not `known`.
     pub fn only(&self, known: &[&str]) -> Result<(), Mistake> {
-        match self.fields.iter().find(|field| !known.contains(&field.key)) {
-            Some(field) => {
-                Err(field.mistake(format_args!("is an unknown key; {}", advice(field.key, known))))
-            }
-            None => Ok(()),
-        }
+        let Some(field) = self.fields.iter().find(|field| !known.contains(&field.key)) else { return Ok(()) };
+        Err(field.mistake(format_args!("is an unknown key; {}", advice(field.key, known))))
     }
 
     pub fn get(&self, key: &str) -> Option<&Field<'a>> {
@@ -179,6 +184,13 @@ impl<'a> Table<'a> {
         read: impl FnOnce(&Field<'a>) -> Result<T, Mistake>,
     ) -> Result<Option<T>, Mistake> {
         self.get(key).map(read).transpose()
+    }
+
+    pub fn integer<T>(&self, key: &str, range: RangeInclusive<T>) -> Result<Option<T>, Mistake>
+    where
+        T: TryFrom<i128> + PartialOrd + Display,
+    {
+        self.optional(key, |field| field.integer(range))
     }
 
     /// The array under `key`, which is empty if left out.

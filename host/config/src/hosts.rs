@@ -39,13 +39,7 @@ impl HostPattern {
 
     pub fn covers(&self, url: &Url) -> bool {
         let Some(host) = host_of(url) else { return false };
-        let port_fits = self.port.is_none() || self.port == url.port_or_known_default();
-        port_fits
-            && match &self.hosts {
-                Hosts::Any => true,
-                Hosts::Exactly(name) => host == name,
-                Hosts::EndingIn(suffix) => host.ends_with(suffix),
-            }
+        self.includes(&Self { hosts: Hosts::Exactly(host.to_owned()), port: url.port_or_known_default() })
     }
 
     /// Whether this pattern covers every host and port that `other` covers.

@@ -153,14 +153,17 @@ impl Config {
         Self::parse_file(text, &dir.join(FILE_NAME))
     }
 
-    /// Where the bytes of each program and plugin come from.
-    pub fn components(&self) -> impl Iterator<Item = &Source> {
-        self.programs()
-            .map(|program| &program.component)
-            .chain(self.plugins.values().map(|plugin| &plugin.component))
+    /// The file of each program and plugin that is not built in.
+    pub fn component_files(&self) -> impl Iterator<Item = &Path> {
+        let plugins = self.plugins.values().map(|plugin| &plugin.component);
+        self.programs().map(|program| &program.component).chain(plugins).filter_map(|source| match source {
+            Source::File(path) => Some(path.as_path()),
+            Source::Builtin(_) => None,
+        })
     }
 
-    fn programs(&self) -> impl Iterator<Item = &ProgramConfig> {
+    /// The mappers, the reducer and the strategy.
+    pub fn programs(&self) -> impl Iterator<Item = &ProgramConfig> {
         self.mappers.iter().chain(&self.reducer).chain([&self.compact.program])
     }
 

@@ -12,6 +12,8 @@ use super::hosts::{HostPattern, host_and_port};
 use super::secret_tables;
 use crate::secrets::Secrets;
 
+const KEYS: &[&str] = &["command", "env", "url", "headers", "secrets", "startup_ms"];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct McpConfig {
     pub server: ServerConfig,
@@ -55,10 +57,8 @@ impl Endpoint {
 pub(super) fn read(root: &Table, secrets: &Secrets) -> Result<BTreeMap<String, McpConfig>, Mistake> {
     let server = |field: &Field| {
         let table = field.table()?;
-        table.only(
-            &[&["command", "env", "url", "headers", "secrets", "startup_ms"], EXECUTOR_KEYS].concat(),
-        )?;
-        let startup = table.optional("startup_ms", |field| field.integer(1..=3_600_000))?;
+        table.only(&[KEYS, EXECUTOR_KEYS].concat())?;
+        let startup = table.integer("startup_ms", 1..=3_600_000)?;
         let server = ServerConfig {
             endpoint: endpoint(field, &table)?,
             secrets: secret_tables::grants(&table, secrets)?,

@@ -10,7 +10,6 @@ use super::error::Mistake;
 use super::field::{Field, Table};
 use super::hosts::host_and_port;
 use super::secret_tables;
-use super::spelling::{advice, mention};
 use crate::secrets::SecretRef;
 
 /// The host writes these headers, and relies on their values.
@@ -21,24 +20,18 @@ const FOR_KEYS: [&str; 5] =
     ["api-key", "authorization", "proxy-authorization", "x-api-key", "x-goog-api-key"];
 const OPENING: &str = "{{secret:";
 
-/// Where the headers of one model go.
-pub(super) struct Recipient<'a> {
-    /// The name of the model's table.
-    pub table: &'a str,
-    pub url: &'a Url,
-}
-
 /// Returns each header's value, with `{{secret:NAME}}` in place of a secret. If a header names a variable
 /// or a file directly, that becomes a new secret in `references`.
 pub(super) fn read(
     root: &Table,
-    headers: &Table,
-    recipient: &Recipient<'_>,
+    model: &Table,
+    model_name: &str,
+    url: &Url,
     dir: &Path,
     references: &mut BTreeMap<String, SecretRef>,
 ) -> Result<BTreeMap<String, String>, Mistake> {
     let mut values = BTreeMap::new();
-    for field in &headers.fields {
+    for field in &model.table("headers")?.fields {
         let name = HeaderName::from_bytes(field.key.as_bytes())
             .map_err(|_| field.mistake("is not a name that a header can have"))?
             .to_string();
@@ -47,11 +40,11 @@ pub(super) fn read(
         }
         let value =
             if field.is_table() || (FOR_KEYS.contains(&name.as_str()) && !field.text()?.contains(OPENING)) {
-                let secret = format!("{}.headers.{name}", recipient.table);
+                let secret = format!("{model_name}.headers.{name}");
                 references.insert(secret.clone(), secret_tables::reference(field, dir)?);
                 [OPENING, &secret, "}}"].concat()
             } else {
-                template(root, field, recipient.url)?
+                template(root, field, url)?
             };
         if values.insert(name, value).is_some() {
             return Err(field.mistake("is given twice: the case of a header's name does not count"));
@@ -70,10 +63,7 @@ fn template(root: &Table, field: &Field, url: &Url) -> Result<String, Mistake> {
     for piece in text.split(OPENING).skip(1) {
         let (name, _) =
             piece.split_once("}}").ok_or_else(|| field.mistake("has a `{{secret:` with no `}}`"))?;
-        if !known.contains(&name) {
-            let (name, advice) = (mention(name), advice(name, &known));
-            return Err(field.mistake(format_args!("names {name}, which is not in [secrets]; {advice}")));
-        }
+        field.known(name, &known, "in [secrets]")?;
         if bound.get(name).is_some_and(|hosts| !hosts.iter().any(|host| host.may_receive_secret(url))) {
             let address = host_and_port(url);
             return Err(field.mistake(format_args!(

@@ -10,26 +10,15 @@ use super::error::Mistake;
 use super::executors::EXECUTOR_KEYS;
 use super::field::{Field, IDENTIFIER, Table, is_identifier};
 use super::hosts::is_under;
-use super::model_headers::{self, Recipient};
 use super::price::Price;
-use super::secret_tables;
-use super::spelling::{advice, mention};
 use super::vendors::Vendor;
+use super::{model_headers, secret_tables};
 use crate::secrets::SecretRef;
 
+#[rustfmt::skip]
 const KEYS: &[&str] = &[
-    "provider",
-    "api",
-    "base_url",
-    "name",
-    "api_key",
-    "context_window",
-    "max_tokens",
-    "options",
-    "headers",
-    "price",
-    "fallback",
-    "file",
+    "provider", "api", "base_url", "name", "api_key", "context_window", "max_tokens", "options", "headers",
+    "price", "fallback", "file",
 ];
 
 /// Fields of a Chat Completions request that have no counterpart in Responses.
@@ -123,13 +112,6 @@ const ANTHROPIC: VendorServer = VendorServer {
     vendor: Vendor::anthropic,
 };
 
-impl VendorServer {
-    /// A region's server, such as `eu.api.openai.com`, counts too.
-    fn serves(&self, url: &Url) -> bool {
-        url.host_str().is_some_and(|host| is_under(host, self.host))
-    }
-}
-
 /// `own_name` is the model's name under `[models]`.
 fn model(
     root: &Table,
@@ -171,8 +153,7 @@ fn model(
     if let Some(vendor_server) = vendor_server
         && let Some(url) = base_url.or_else(|| Url::parse(&format!("https://{}", vendor_server.host)).ok())
     {
-        let recipient = Recipient { table: &secret, url: &url };
-        config.headers = model_headers::read(root, &table.table("headers")?, &recipient, dir, references)?;
+        config.headers = model_headers::read(root, table, &secret, &url, dir, references)?;
         match (config.headers.contains_key(vendor_server.key_header), table.get("api_key")) {
             (true, Some(field)) => {
                 let header = vendor_server.key_header;
@@ -184,11 +165,9 @@ fn model(
             }
             _ => {}
         }
-        let (vendor, name, is_vendors) = (
-            (vendor_server.vendor)(),
-            config.name.as_deref().unwrap_or_default(),
-            vendor_server.serves(&url),
-        );
+        let (vendor, name) = ((vendor_server.vendor)(), config.name.as_deref().unwrap_or_default());
+        // A region's server, such as `eu.api.openai.com`, counts too.
+        let is_vendors = url.host_str().is_some_and(|host| is_under(host, vendor_server.host));
         if is_vendors {
             config.context_window =
                 window.or_else(|| vendor.figure(name, |model| model.window)).unwrap_or(USUAL_WINDOW);
@@ -222,16 +201,12 @@ fn api(table: &Table, is_at_openai: bool) -> Result<Provider, Mistake> {
 fn fallback(root: &Table, table: &Table, own_name: Option<&str>) -> Result<Vec<String>, Mistake> {
     let known: Vec<_> = root.table("models")?.fields.iter().map(|model| model.key).collect();
     let mut earlier = Vec::new();
-    table.list("fallback", |field| match field.text()? {
+    table.list("fallback", |field| match field.known(field.text()?, &known, "under [models]")? {
         name if Some(name) == own_name => Err(field.mistake("names this model itself")),
         name if earlier.contains(&name) => Err(field.mistake(format_args!("names `{name}` twice"))),
-        name if known.contains(&name) => {
+        name => {
             earlier.push(name);
             Ok(name.to_owned())
-        }
-        name => {
-            let (name, advice) = (mention(name), advice(name, &known));
-            Err(field.mistake(format_args!("names {name}, which is not under [models]; {advice}")))
         }
     })
 }

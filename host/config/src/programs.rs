@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use flatrun_kernel::json::Json;
+use flatrun_kernel::setup::CompactRules;
 
 use super::error::Mistake;
 use super::field::{Field, IDENTIFIER, Table, is_identifier};
@@ -55,13 +56,10 @@ impl fmt::Display for Source {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct CompactConfig {
     pub program: ProgramConfig,
-    /// The share of the context window at which a fold is due.
-    pub trigger: f64,
-    pub keep_turns: u32,
-    pub keep_rounds: u32,
+    pub rules: CompactRules,
 }
 
 pub(super) struct Limits {
@@ -82,16 +80,12 @@ impl Limits {
 
     pub fn overridden_by(&self, table: &Table) -> Result<Self, Mistake> {
         Ok(Self {
-            fuel: table.optional("fuel", |field| field.integer(1..=u64::MAX))?.unwrap_or(self.fuel),
-            memory_mb: table
-                .optional("memory_mb", |field| field.integer(1..=4096))?
-                .unwrap_or(self.memory_mb),
+            fuel: table.integer("fuel", 1..=u64::MAX)?.unwrap_or(self.fuel),
+            memory_mb: table.integer("memory_mb", 1..=4096)?.unwrap_or(self.memory_mb),
             total_memory_mb: table
-                .optional("total_memory_mb", |field| field.integer(1..=u32::MAX.into()))?
+                .integer("total_memory_mb", 1..=u32::MAX.into())?
                 .unwrap_or(self.total_memory_mb),
-            lane_depth: table
-                .optional("lane_depth", |field| field.integer(1..=u32::MAX))?
-                .unwrap_or(self.lane_depth),
+            lane_depth: table.integer("lane_depth", 1..=u32::MAX)?.unwrap_or(self.lane_depth),
         })
     }
 }
@@ -138,12 +132,12 @@ pub(super) fn compact(table: &Table, limits: &Limits, dir: &Path) -> Result<Comp
         share if share > 0.0 && share <= 1.0 => Ok(share),
         _ => Err(field.mistake("is a share of the context window: above 0, and at most 1")),
     })?;
-    Ok(CompactConfig {
-        program: ProgramConfig { allow: vec!["model".to_owned()], ..strategy },
+    let rules = CompactRules {
         trigger: trigger.unwrap_or(0.9),
-        keep_turns: table.optional("keep_turns", |field| field.integer(0..=u32::MAX))?.unwrap_or(1),
-        keep_rounds: table.optional("keep_rounds", |field| field.integer(0..=u32::MAX))?.unwrap_or(2),
-    })
+        keep_turns: table.integer("keep_turns", 0..=u32::MAX)?.unwrap_or(1),
+        keep_rounds: table.integer("keep_rounds", 0..=u32::MAX)?.unwrap_or(2),
+    };
+    Ok(CompactConfig { program: ProgramConfig { allow: vec!["model".to_owned()], ..strategy }, rules })
 }
 
 fn program(name: &str, component: Source, table: &Table, limits: &Limits) -> Result<ProgramConfig, Mistake> {

@@ -6,7 +6,6 @@ use std::path::Path;
 use super::error::Mistake;
 use super::field::{Field, IDENTIFIER, Table, is_identifier, is_variable};
 use super::hosts::{self, HostPattern};
-use super::spelling::{advice, mention};
 use crate::secrets::{SecretRef, Secrets};
 
 /// The name of the secret that holds the database's URL.
@@ -30,9 +29,7 @@ pub(super) fn reference(field: &Field, dir: &Path) -> Result<SecretRef, Mistake>
 /// Reads where a secret is kept. The table may have `other_keys` too.
 fn reference_with(field: &Field, other_keys: &[&str], dir: &Path) -> Result<SecretRef, Mistake> {
     if !field.is_table() {
-        return Err(
-            field.mistake(format_args!("must say where the secret is kept, and not hold it: {FORMS}"))
-        );
+        return Err(field.mistake(format!("must say where the secret is kept, and not hold it: {FORMS}")));
     }
     let table = field.table()?;
     table.only(&[&["env", "file"], other_keys].concat())?;
@@ -49,14 +46,7 @@ fn reference_with(field: &Field, other_keys: &[&str], dir: &Path) -> Result<Secr
 /// The names in an executor's `secrets`.
 pub(super) fn grants(table: &Table, secrets: &Secrets) -> Result<Vec<String>, Mistake> {
     let known: Vec<_> = secrets.references().map(|(name, _)| name).collect();
-    table.list("secrets", |field| match field.text()? {
-        name if known.contains(&name) => Ok(name.to_owned()),
-        name => Err(field.mistake(format_args!(
-            "names {}, which is not in [secrets]; {}",
-            mention(name),
-            advice(name, &known)
-        ))),
-    })
+    table.list("secrets", |field| field.known(field.text()?, &known, "in [secrets]").map(str::to_owned))
 }
 
 /// The `hosts` of the secrets that have any, by name.

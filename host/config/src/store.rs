@@ -100,7 +100,7 @@ pub(super) fn read(
         Ok(lease) if lease <= LONGEST_LEASE => Ok(lease),
         _ => Err(field.mistake("must be a time from \"1s\" to \"1h\"")),
     })?;
-    let connections = table.optional("connections", |field| field.integer(2..=256))?;
+    let connections = table.integer("connections", 2..=256)?;
     let database = DatabaseConfig {
         url,
         dir: dir.to_owned(),

@@ -86,9 +86,9 @@ fn one_mapper_is_enough() {
     assert_eq!(mapper.component, Source::File("/project/a.wasm".into()));
     assert_eq!((mapper.fuel, mapper.memory_mb, config.lane_depth), (2_000_000_000, 256, 10_000));
     assert_eq!((&mapper.topics, mapper.settings.as_str()), (&None, "{}"));
-    let compact = &config.compact;
-    assert_eq!(compact.program.component, Source::Builtin("keep-first"));
-    assert_eq!((compact.trigger, compact.keep_turns, compact.keep_rounds), (0.9, 1, 2));
+    let CompactConfig { program, rules } = &config.compact;
+    assert_eq!(program.component, Source::Builtin("keep-first"));
+    assert_eq!((rules.trigger, rules.keep_turns, rules.keep_rounds), (0.9, 1, 2));
     assert!(config.reducer.is_none() && config.models.is_empty() && config.http.hosts.is_empty());
 }
 
@@ -108,7 +108,8 @@ fn programs_get_their_own_keys_over_the_limits() {
     assert_eq!((reducer.name.as_str(), reducer.allow), ("reducer", vec!["post".to_owned()]));
     assert_eq!(config.reducer_sha256, Some("abcdef0123456789".repeat(4)));
     assert_eq!((config.compact.program.name.as_str(), config.compact.program.fuel), ("compact", 1000));
-    assert_eq!((config.compact.trigger, config.compact.keep_rounds, config.lane_depth), (1.0, 5, 9));
+    let rules = config.compact.rules;
+    assert_eq!((rules.trigger, rules.keep_rounds, config.lane_depth), (1.0, 5, 9));
 }
 
 #[test]

@@ -8,8 +8,8 @@ mod check;
 
 use std::path::{Path, PathBuf};
 
+use flatrun_config::Config;
 pub use flatrun_config::{BuildConfig, FILE_NAME as CONFIG_FILE, Kind, Language, Vendor};
-use flatrun_config::{Config, Source};
 #[cfg(feature = "plugins")]
 pub use flatrun_executors::plugin::Report as PluginReport;
 use flatrun_kernel::error::{Error, Result};
@@ -60,10 +60,7 @@ impl Project {
     /// Whether some `component` in the config is this file, or a copy of it.
     pub fn uses(&self, component: &Path) -> bool {
         let bytes = std::fs::read(component).ok();
-        self.config.components().any(|source| match source {
-            Source::File(file) => file == component || std::fs::read(file).ok() == bytes,
-            Source::Builtin(_) => false,
-        })
+        self.config.component_files().any(|file| file == component || std::fs::read(file).ok() == bytes)
     }
 
     /// A sandbox with the code cache that this config's host uses.

@@ -63,10 +63,7 @@ type BySession = Arc<Mutex<HashMap<String, Redactor>>>;
 impl Secrets {
     pub fn new(references: BTreeMap<String, SecretRef>) -> Self {
         let mut seen = Redactor::default();
-        if let Ok(token) = env::var(TOKEN_VARIABLE) {
-            seen.learn(&token);
-        }
-        proxy::secrets().for_each(|secret| seen.learn(&secret));
+        env::var(TOKEN_VARIABLE).into_iter().chain(proxy::secrets()).for_each(|secret| seen.learn(&secret));
         Self(Arc::new(Shared { references, seen: Mutex::new(seen), by_session: Mutex::default() }))
     }
 

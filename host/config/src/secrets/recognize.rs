@@ -128,10 +128,8 @@ fn words(name: &str) -> Vec<String> {
     let words =
         name.as_bytes().chunk_by(|one, next| !(one.is_ascii_lowercase() && next.is_ascii_uppercase()));
     let words = words.flat_map(|part| part.split(|byte| !byte.is_ascii_alphanumeric()));
-    words
-        .filter(|word| !word.is_empty())
-        .map(|word| String::from_utf8_lossy(word).to_ascii_uppercase())
-        .collect()
+    let words = words.filter(|word| !word.is_empty());
+    words.map(|word| String::from_utf8_lossy(word).to_ascii_uppercase()).collect()
 }
 
 #[cfg(test)]

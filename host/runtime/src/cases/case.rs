@@ -83,8 +83,7 @@ pub(super) enum Action {
 
 impl Case {
     pub fn read(file: &Path, config: &Config) -> Result<Self, ConfigError> {
-        let programs = config.mappers.iter().chain(&config.reducer).chain([&config.compact.program]);
-        let programs: Vec<&str> = programs.map(|program| program.name.as_str()).collect();
+        let programs: Vec<&str> = config.programs().map(|program| program.name.as_str()).collect();
         config::read_document(file, |root, text| {
             root.only(&["settings", "start_ms", "step"])?;
             let settings = root.table("settings")?;
@@ -102,9 +101,7 @@ impl Case {
             }
             Ok(Self {
                 settings: settings.collect::<Result<_, Mistake>>()?,
-                start_ms: root
-                    .optional("start_ms", |field| field.integer(0..=LATEST_MS))?
-                    .unwrap_or(START_MS),
+                start_ms: root.integer("start_ms", 0..=LATEST_MS)?.unwrap_or(START_MS),
                 steps,
             })
         })
@@ -130,11 +127,8 @@ impl CaseStep {
         let action = first.map(|(action, _)| Action::read(action, &table, dir)).transpose()?;
 
         let expect = table.table("expect")?;
-        expect.only(if matches!(action, Some(Action::Call { .. })) {
-            &CALL_EXPECTATIONS
-        } else {
-            &SESSION_EXPECTATIONS
-        })?;
+        let is_call = matches!(action, Some(Action::Call { .. }));
+        expect.only(if is_call { &CALL_EXPECTATIONS } else { &SESSION_EXPECTATIONS })?;
         if action.is_none() && expect.fields.is_empty() {
             return Err(field.mistake("neither does nor expects anything"));
         }
@@ -184,7 +178,7 @@ impl Action {
             },
             "seal" => Self::Seal {
                 executor: field.short_name()?,
-                index: step.optional("index", |field| field.integer(0..=usize::MAX))?.unwrap_or(0),
+                index: step.integer("index", 0..=usize::MAX)?.unwrap_or(0),
                 result: mock::attempt(field, step, dir)?,
             },
             "wait_ms" => Self::Wait {

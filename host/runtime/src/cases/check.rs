@@ -79,11 +79,8 @@ fn of_call(attempt: &Attempt) -> (Value, Vec<Trouble>) {
 }
 
 fn started_work(world: &World) -> Value {
-    world
-        .started
-        .iter()
-        .map(|(_, work)| json!({ "executor": work.executor, "input": normalized(&work.input) }))
-        .collect()
+    let started = world.started.iter();
+    started.map(|(_, work)| json!({ "executor": work.executor, "input": normalized(&work.input) })).collect()
 }
 
 fn of_session(

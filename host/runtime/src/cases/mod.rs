@@ -101,14 +101,8 @@ impl CaseHost {
         if let Some(digest) = deployer.current()?.setup.unconfirmed_reducer.clone() {
             deployer.decide_reducer(digest, true, "test".to_owned())?;
         }
-        Ok(Self {
-            deployment: deployer.current()?,
-            deployer,
-            store,
-            stored: Mutex::default(),
-            confined,
-            _scratch: scratch,
-        })
+        let deployment = deployer.current()?;
+        Ok(Self { deployment, deployer, store, stored: Mutex::default(), confined, _scratch: scratch })
     }
 
     pub async fn run(&self, case: &Case) -> Result<(), Failure> {

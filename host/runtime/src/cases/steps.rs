@@ -100,11 +100,8 @@ impl World<'_> {
     async fn call(&self, session: &str, tool: &str, input: Json) -> Result<Attempt, String> {
         let deployment = &self.host.deployment;
         let of_a_plugin = |name: &&String| {
-            deployment
-                .config
-                .plugins
-                .keys()
-                .any(|plugin| format!("{name}_").starts_with(&format!("{plugin}_")))
+            let mut plugins = deployment.config.plugins.keys();
+            plugins.any(|plugin| format!("{name}_").starts_with(&format!("{plugin}_")))
         };
         let tools: Vec<&str> = deployment.executors.keys().filter(of_a_plugin).map(String::as_str).collect();
         let entry = by_name(&deployment.executors, tool).filter(|_| tools.contains(&tool));

@@ -29,21 +29,19 @@ pub(super) struct Adopted {
 
 impl Adopted {
     pub fn read(store: &dyn Store) -> Result<Self> {
-        store
-            .get(HOST, DEPLOYED, KEY)?
-            .map_or(Ok(Self::default()), |json| json.read().map_err(Error::damaged))
+        let row = store.get(HOST, DEPLOYED, KEY)?;
+        row.map_or(Ok(Self::default()), |json| json.read().map_err(Error::damaged))
     }
 
     /// Stores `records` and `tables`, unless another host has changed the row since `self` was read.
     /// Returns whether it stored them.
     pub fn commit_if_unchanged(
         &self,
-        store: &dyn Store,
         journal: &HostJournal,
         records: &[Record],
         tables: Tables,
     ) -> Result<bool> {
-        journal.append_if(&[], records, tables, || Ok(Self::read(store)? == *self))
+        journal.append_if(&[], records, tables, |store| Ok(Self::read(store)? == *self))
     }
 
     /// The write that stores `self` as the row.

@@ -1,8 +1,7 @@
 //! A component's bytes, and the code compiled from them.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::Read;
+use std::fs;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
@@ -51,14 +50,7 @@ pub(super) fn read_if_complete(source: &Source, writers: &Writers) -> Result<Cow
 
 pub fn read_component(source: &Source) -> Result<Cow<'static, [u8]>, String> {
     let path = match source {
-        Source::Builtin("agent") => return Ok(Cow::Borrowed(include_bytes!("../../builtin/agent.wasm"))),
-        Source::Builtin("keep-first") => {
-            return Ok(Cow::Borrowed(include_bytes!("../../builtin/keep-first.wasm")));
-        }
-        Source::Builtin("summarize") => {
-            return Ok(Cow::Borrowed(include_bytes!("../../builtin/summarize.wasm")));
-        }
-        Source::Builtin(name) => return Err(format!("there is no built-in `{name}`")),
+        Source::Builtin(name) => return builtin(name).map(Cow::Borrowed),
         Source::File(path) => path,
     };
     // Opening a pipe would wait for a writer.
@@ -69,7 +61,14 @@ pub fn read_component(source: &Source) -> Result<Cow<'static, [u8]>, String> {
     if found.len() > COMPONENT as u64 {
         return Err(format!("it has {} bytes, over the limit of {COMPONENT} for a component", found.len()));
     }
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(|error| error.to_string())?;
-    Ok(Cow::Owned(bytes))
+    fs::read(path).map(Cow::Owned).map_err(|error| error.to_string())
+}
+
+fn builtin(name: &str) -> Result<&'static [u8], String> {
+    match name {
+        "agent" => Ok(include_bytes!("../../builtin/agent.wasm")),
+        "keep-first" => Ok(include_bytes!("../../builtin/keep-first.wasm")),
+        "summarize" => Ok(include_bytes!("../../builtin/summarize.wasm")),
+        _ => Err(format!("there is no built-in `{name}`")),
+    }
 }

@@ -12,7 +12,7 @@ use flatrun_executors::shell::{Jobs, Sandbox, Shell};
 use flatrun_kernel::setup::executor::{ECHO, HTTP, IN_KERNEL, MODEL, SHELL, SHELL_JOBS};
 use flatrun_kernel::setup::{Approval, ExecutorRules, FileUse, by_name};
 
-use super::Processes;
+use super::Deployer;
 
 const MINUTE_MS: u64 = 60_000;
 
@@ -26,20 +26,26 @@ pub struct Entry {
 
 pub type Registered = (String, Entry);
 
+pub(super) struct Executors {
+    pub entries: BTreeMap<String, Entry>,
+    pub models: Arc<Models>,
+    pub compiling_plugins: Vec<String>,
+    pub plugin_problems: Vec<String>,
+    /// Why commands cannot be sandboxed. This is about the machine and not the files, so it is not stored.
+    pub sandbox_problem: Option<String>,
+}
+
 /// Whether the host has a use of its own for this name in an `allow` list.
 pub fn is_reserved(name: &str) -> bool {
     IN_KERNEL.contains(&name) || [ECHO, MODEL, SHELL, SHELL_JOBS, HTTP, "post", "transcript"].contains(&name)
 }
 
-/// `others` are the plugins, MCP servers and embedder's executors. Also returns why commands cannot be
-/// sandboxed, if the config asks for that and they cannot.
-pub(super) fn build(
-    config: &Config,
-    models: &Arc<Models>,
-    others: Vec<Registered>,
-    processes: &Processes,
-    off_limits: &OffLimits,
-) -> (BTreeMap<String, Entry>, Option<String>) {
+/// Replaces the plugins and MCP servers in use with those of `config`.
+pub(super) fn build(deployer: &Deployer, config: &Config) -> Executors {
+    let Deployer { toolboxes, writers, registered, processes, .. } = deployer;
+    let mut plugin_problems = Vec::new();
+    let (tools, compiling_plugins) = toolboxes.entries(config, writers, &mut plugin_problems);
+    let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
     let repeatable = ExecutorRules { repeatable: true, ..ExecutorRules::default() };
     let bounded = |minutes, limit| ExecutorRules {
         timeout_ms: Some(minutes * MINUTE_MS),
@@ -48,46 +54,31 @@ pub(super) fn build(
     };
     let entry =
         |rules, backend: Arc<dyn ExecutorBackend>, tool| Entry { rules, backend: Some(backend), tool };
-    let (sandbox, sandbox_problem) = match sandbox(config, off_limits) {
+    let (sandbox, sandbox_problem) = match sandbox(config, &toolboxes.off_limits) {
         Ok(sandbox) => (sandbox, None),
         Err(problem) => (None, Some(problem)),
     };
     let confined = sandbox.is_some();
-    let shell = Shell::new(
-        config.shell.clone(),
-        config.secrets.clone(),
-        &processes.store,
-        processes.on_spawn(),
-        sandbox,
-    );
+    let secrets = config.secrets.clone();
+    let shell = Shell::new(config.shell.clone(), secrets, &processes.store, processes.on_spawn(), sandbox);
     let approval = if confined { Approval::Allow } else { Approval::Ask };
     let shell_rules = ExecutorRules { approval, confined, files: Some(FileUse::Commands), ..bounded(10, 16) };
     let (shell_tool, jobs) = (shell.tool(), shell.jobs());
     let http = Http::new(config.http.clone(), config.secrets.clone());
     // With no host granted, a model could only be refused.
     let http_tool = (!config.http.hosts.is_empty()).then(Http::tool);
+    let jobs_rules = ExecutorRules { repeatable: true, ..bounded(10, 64) };
+    let model_rules = ExecutorRules { repeatable: true, transient_retries: 5, ..bounded(10, 64) };
     let own = [
         (SHELL, entry(shell_rules, Arc::new(shell), Some(shell_tool))),
-        (
-            SHELL_JOBS,
-            entry(ExecutorRules { repeatable: true, ..bounded(10, 64) }, Arc::new(jobs), Some(Jobs::tool())),
-        ),
+        (SHELL_JOBS, entry(jobs_rules, Arc::new(jobs), Some(Jobs::tool()))),
         (HTTP, entry(bounded(1, 64), Arc::new(http), http_tool)),
-        (
-            MODEL,
-            entry(
-                ExecutorRules { repeatable: true, transient_retries: 5, ..bounded(10, 64) },
-                models.clone(),
-                None,
-            ),
-        ),
+        (MODEL, entry(model_rules, models.clone(), None)),
     ];
-    let waiting = IN_KERNEL
-        .into_iter()
-        .chain([ECHO])
-        .map(|name| (name, Entry { rules: repeatable, ..Entry::default() }));
+    let waiting = IN_KERNEL.into_iter().chain([ECHO]);
+    let waiting = waiting.map(|name| (name, Entry { rules: repeatable, ..Entry::default() }));
     let own = own.into_iter().chain(waiting).map(|(name, entry)| (name.to_owned(), entry));
-    let mut entries: BTreeMap<String, Entry> = own.chain(others).collect();
+    let mut entries: BTreeMap<String, Entry> = own.chain(tools).chain(registered.iter().cloned()).collect();
     // A family's key sorts before its members', so a member with its own table starts from the family's rules.
     for (name, set) in &config.executors {
         let Some(mut entry) = by_name(&entries, name).cloned() else { continue };
@@ -105,7 +96,7 @@ pub(super) fn build(
         Some(Approval::Allow) if sandbox_problem.is_some() => set(SHELL, Approval::Ask),
         _ => None,
     };
-    (entries, sandbox_problem)
+    Executors { entries, models, compiling_plugins, plugin_problems, sandbox_problem }
 }
 
 fn sandbox(config: &Config, off_limits: &OffLimits) -> Result<Option<Sandbox>, String> {

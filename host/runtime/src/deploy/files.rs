@@ -30,10 +30,11 @@ impl Files {
     /// Replaces `config` with what `file` now says, if that parses, and reads its programs.
     pub fn read(file: Option<&Path>, config: &mut Config, writers: &Writers) -> Self {
         // Each file is stamped before it is read, so that a write during the load causes another load.
-        let mut stamps = Stamps::of(file);
+        let mut stamps = Stamps::default();
+        stamps.add(file);
         writers.begin_load();
         let problems = Vec::from_iter(file.and_then(|file| reread_config(file, config, writers)));
-        stamps.add_components(config);
+        stamps.add(config.component_files());
 
         let named = ProgramSet {
             mappers: config.mappers.iter().collect(),

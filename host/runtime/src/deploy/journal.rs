@@ -28,7 +28,7 @@ impl HostJournal {
 
     /// Appends `past`, the lines of another store's journal, with their own times, and then `records`.
     pub fn append_after(&self, past: &[Line], records: &[Record], tables: Tables) -> Result<()> {
-        self.append_if(past, records, tables, || Ok(true)).map(drop)
+        self.append_if(past, records, tables, |_| Ok(true)).map(drop)
     }
 
     /// Appends only if `condition` is true, and returns whether it was. Hosts that share a store share
@@ -38,7 +38,7 @@ impl HostJournal {
         past: &[Line],
         records: &[Record],
         tables: Tables,
-        condition: impl Fn() -> Result<bool>,
+        condition: impl Fn(&dyn Store) -> Result<bool>,
     ) -> Result<bool> {
         let count = (past.len() + records.len()) as u64;
         if count == 0 && tables == Tables::default() {
@@ -47,7 +47,7 @@ impl HostJournal {
         let (_writing, tables) = (self.writing.lock(), Arc::new(tables));
         loop {
             let after = self.store.head(HOST)?.map_or(0, |head| head.seq);
-            if !condition()? {
+            if !condition(&*self.store)? {
                 return Ok(false);
             }
             let head = Head { seq: after + count, at: now_ms(), ..Head::default() };

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use flatrun_config::Config;
-use flatrun_executors::model::Models;
 use flatrun_kernel::error::Result;
 use flatrun_sandbox::Sandbox;
 
@@ -13,7 +12,7 @@ use super::adopted::Adopted;
 use super::compiles::{LARGE, announce};
 use super::deployment::Snapshot;
 use super::files::Files;
-use super::plan::{Code, Commit, Executors, NoPlan, Plan, Prepared, Stored, plan};
+use super::plan::{Code, Commit, Inputs, NoPlan, Plan, Prepared, plan};
 use super::{Agreement, Component, Deployer, executors};
 
 impl Deployer {
@@ -32,19 +31,18 @@ impl Deployer {
         let files = Files::read(self.file.as_deref(), config, &self.writers);
         let in_use = old.deployment.iter().chain(old.last_complete()).map(|old| &old.config);
         self.toolboxes.protect_files(in_use.chain([&files.config]));
-        let stored = Stored {
-            adopted: Adopted::read(&*self.store)?,
-            published: agreement
-                .map(|agreement| agreement.read(&*self.store, &files.programs))
-                .transpose()?,
-            edition,
-        };
-        let mut prepared = Prepared::default();
+        let adopted = Adopted::read(&*self.store)?;
+        let published = agreement.map(|it| it.read(&*self.store, &files.programs)).transpose()?;
+        let mut inputs = Inputs { files, adopted, published, edition, prepared: Prepared::default() };
         let plan = loop {
-            match plan(&old, &files, &stored, &prepared) {
+            let planned = plan(&old, &inputs);
+            let Inputs { files, prepared, .. } = &mut inputs;
+            match planned {
                 Ok(plan) => break plan,
                 Err(NoPlan::StoreDamaged(error)) => return Err(error),
-                Err(NoPlan::NeedsExecutors) => prepared.executors = Some(self.make_executors(&files.config)),
+                Err(NoPlan::NeedsExecutors) => {
+                    prepared.executors = Some(executors::build(self, &files.config))
+                }
                 Err(NoPlan::NeedsPeers) => {
                     prepared.has_peers = Some(agreement.map_or(Ok(false), Agreement::has_peers)?);
                 }
@@ -62,7 +60,7 @@ impl Deployer {
             }
         };
         self.compiles.forget_unwanted();
-        Ok((plan, stored.adopted))
+        Ok((plan, inputs.adopted))
     }
 
     /// Compiles small code now, and starts large code in the background. A built-in's bytes are borrowed.
@@ -89,17 +87,6 @@ impl Deployer {
         compiled.map_or_else(Code::Refused, Code::Loaded)
     }
 
-    fn make_executors(&self, config: &Config) -> Executors {
-        let mut plugin_problems = Vec::new();
-        let (mut others, compiling_plugins) =
-            self.toolboxes.entries(config, &self.writers, &mut plugin_problems);
-        others.extend_from_slice(&self.registered);
-        let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
-        let (entries, sandbox_problem) =
-            executors::build(config, &models, others, &self.processes, &self.toolboxes.off_limits);
-        Executors { entries, models, compiling_plugins, plugin_problems, sandbox_problem }
-    }
-
     fn apply(&self, plan: Plan, adopted: &Adopted) -> Result<()> {
         if let Some(Commit { records, tables }) = plan.publication {
             self.journal.append(&records, tables)?;
@@ -108,7 +95,7 @@ impl Deployer {
             agreement.set_seen(digest);
         }
         let Commit { records, tables } = plan.adoption;
-        if !adopted.commit_if_unchanged(&*self.store, &self.journal, &records, tables)? {
+        if !adopted.commit_if_unchanged(&self.journal, &records, tables)? {
             // Another host adopted something first, so plan again from that.
             self.needs_load.store(true, Ordering::Release);
         } else if let Some(agreement) = &self.agreement {

@@ -161,7 +161,7 @@ impl Deployer {
         loop {
             let before = Adopted::read(&*self.store)?;
             let after = Adopted { decided: Some((digest.clone(), confirmed)), ..before.clone() };
-            if before.commit_if_unchanged(&*self.store, &self.journal, &record, after.tables())? {
+            if before.commit_if_unchanged(&self.journal, &record, after.tables())? {
                 return self.load(&mut config);
             }
         }

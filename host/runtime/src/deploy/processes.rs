@@ -12,7 +12,6 @@ const FLAG: &str = "processes";
 /// Remembers, in a file, that this host has started processes. A host that finds the file at its start
 /// knows that the host before it was killed, and ends the processes that were left. A host that finds no
 /// file need not search the system for them.
-#[derive(Clone)]
 pub struct Processes {
     pub(super) store: String,
     flag: PathBuf,
@@ -32,14 +31,12 @@ impl Processes {
     }
 
     pub(super) fn on_spawn(&self) -> Arc<dyn Fn() + Send + Sync> {
-        let processes = self.clone();
-        Arc::new(move || processes.note_spawn())
-    }
-
-    fn note_spawn(&self) {
-        if let Err(error) = fs::write(&self.flag, "") {
-            tracing::warn!("cannot write {}, so processes may outlive a crash: {error}", self.flag.display());
-        }
+        let flag = self.flag.clone();
+        Arc::new(move || {
+            if let Err(error) = fs::write(&flag, "") {
+                tracing::warn!("cannot write {}, so processes may outlive a crash: {error}", flag.display());
+            }
+        })
     }
 
     pub fn were_started(&self) -> bool {

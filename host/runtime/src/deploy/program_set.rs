@@ -41,11 +41,7 @@ impl<T> ProgramSet<T> {
 
 impl ProgramSource {
     pub fn in_store(program: &Program) -> Self {
-        Self {
-            program: program.clone(),
-            location: "the store".to_owned(),
-            is_builtin: false,
-            read_error: None,
-        }
+        let location = "the store".to_owned();
+        Self { program: program.clone(), location, is_builtin: false, read_error: None }
     }
 }

@@ -4,34 +4,20 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use flatrun_config::{Config, Source};
-
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Stamps(Vec<(PathBuf, Option<Stamp>)>);
 
 /// The inode, size and ctime. A build tool can set the mtime, but not the ctime.
 type Stamp = (u64, u64, i64, i64);
 
 impl Stamps {
-    pub fn of(file: Option<&Path>) -> Self {
-        Self(file.into_iter().map(stamped).collect())
-    }
-
-    pub fn add_components(&mut self, config: &Config) {
-        for source in config.components() {
-            if let Source::File(path) = source {
-                self.0.push(stamped(path));
-            }
-        }
+    pub fn add<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>) {
+        self.0.extend(paths.into_iter().map(|path| (path.to_owned(), stamp(path))));
     }
 
     pub fn changed(&self) -> bool {
         self.0.iter().any(|(path, known)| stamp(path) != *known)
     }
-}
-
-fn stamped(path: &Path) -> (PathBuf, Option<Stamp>) {
-    (path.to_owned(), stamp(path))
 }
 
 pub(super) fn stamp(path: &Path) -> Option<Stamp> {

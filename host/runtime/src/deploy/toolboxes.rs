@@ -71,10 +71,7 @@ impl Toolboxes {
         let mut paths = self.host_files.clone();
         for config in configs {
             paths.extend(flatrun_store::files(config));
-            paths.extend(config.components().filter_map(|source| match source {
-                Source::File(path) => Some(path.clone()),
-                Source::Builtin(_) => None,
-            }));
+            paths.extend(config.component_files().map(Path::to_owned));
             paths.extend(config.secrets.references().filter_map(|(_, reference)| match reference {
                 SecretRef::File(path) => Some(path.clone()),
                 SecretRef::Env(_) => None,

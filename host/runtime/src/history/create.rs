@@ -119,27 +119,19 @@ impl Task {
         let (_changing, journal) = (self.lock_changes()?, &runtime.deployer.journal);
         let mut locks = Vec::new();
         for chunk in sessions.chunks(LOCKS_AT_ONCE) {
-            for (lock, session) in SessionLock::take_new(&runtime.driver, &StoreReads(&runtime.store), chunk)?
-                .into_iter()
-                .zip(chunk)
-            {
+            let taken = SessionLock::take_new(&runtime.driver, &StoreReads(&runtime.store), chunk)?;
+            for (lock, session) in taken.into_iter().zip(chunk) {
                 locks.push(lock.map_or_else(|| self.lock_vacant(session), Ok)?);
             }
         }
         self.check_write(journal.append(&[], unfinished_marker(Some(sessions))))?;
-        let mut creation = Creation {
-            task: self,
-            writes: Vec::new(),
-            blobs: Tables::default(),
-            bytes: 0,
-            finished: Vec::new(),
-        };
+        let (writes, blobs, finished) = Default::default();
+        let mut creation = Creation { task: self, writes, blobs, bytes: 0, finished };
         let filled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| fill(&mut creation)));
         let filled = filled.unwrap_or_else(|_| Err(Error::Store("a fault in flatrun ended the task".into())));
         if let Err(error) = filled.and_then(|()| creation.commit()) {
-            self.check_write(
-                self.store().erase(sessions).and_then(|()| journal.append(&[], unfinished_marker(None))),
-            )?;
+            let erased = self.store().erase(sessions);
+            self.check_write(erased.and_then(|()| journal.append(&[], unfinished_marker(None))))?;
             return self.reclaim(Reclaim::WhenItPays).and(Err(error));
         }
         self.check_write(journal.append_after(past, records, unfinished_marker(None)))?;

@@ -101,11 +101,8 @@ impl Task {
             if !may_erase(&state) {
                 return Ok(None);
             }
-            locked.push(LockedSession {
-                session,
-                lock,
-                has_reached_out: state.is_ok_and(|state| state.has_reached_out()),
-            });
+            let has_reached_out = state.is_ok_and(|state| state.has_reached_out());
+            locked.push(LockedSession { session, lock, has_reached_out });
         }
         // A member may have opened a new child before it was locked.
         Ok((self.family(session)?.len() == locked.len()).then_some(locked))
@@ -130,12 +127,9 @@ impl Task {
             runtime.feeds.end(&each.session);
             #[cfg(feature = "mcp")]
             if let Ok(deployment) = runtime.deployer.current() {
-                runtime.deployer.toolboxes.servers.give(
-                    &each.session,
-                    &Default::default(),
-                    &deployment.config.secrets,
-                );
-                deployment.config.secrets.forget(&each.session);
+                let secrets = &deployment.config.secrets;
+                runtime.deployer.toolboxes.servers.give(&each.session, &Default::default(), secrets);
+                secrets.forget(&each.session);
             }
         }
         let record =

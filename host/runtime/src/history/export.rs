@@ -19,10 +19,9 @@ use futures_util::future::BoxFuture;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
-use super::History;
-use super::Task;
-use super::journal::{PAGE, damaged, read_line};
+use super::journal::{PAGE, damaged, missing, read_line};
 use super::transfer::{BLOB_PART, FORMAT, Frame};
+use super::{History, Task};
 
 const CHUNK: usize = 256 * 1024;
 const CHUNKS_AHEAD: usize = 4;
@@ -40,14 +39,9 @@ pub struct Export {
 
 /// The last record to export from each journal.
 struct Heads {
-    /// Present when the whole store is exported.
-    host: Option<HostHead>,
+    /// When the whole store is exported: the host's last record, and the reducer that it has confirmed.
+    host: Option<(u64, Option<String>)>,
     sessions: Vec<(String, Head)>,
-}
-
-struct HostHead {
-    seq: u64,
-    reducer: Option<String>,
 }
 
 struct Lines<'a> {
@@ -102,7 +96,7 @@ fn heads_at_one_instant(task: &Task, session: Option<&str>) -> Result<Heads> {
     let sessions = task.store().heads(HOST, usize::MAX)?;
     let reducer = task.runtime.deployer.confirmed_reducer()?;
     let seq = task.store().head(HOST)?.map_or(0, |head| head.seq);
-    Ok(Heads { host: Some(HostHead { seq, reducer }), sessions })
+    Ok(Heads { host: Some((seq, reducer)), sessions })
 }
 
 fn family_heads(task: &Task, session: &str) -> Result<Vec<(String, Head)>> {
@@ -119,7 +113,7 @@ fn family_heads(task: &Task, session: &str) -> Result<Vec<(String, Head)>> {
 
 fn write(snapshot: &dyn Snapshot, heads: &Heads, mut lines: Lines) -> Result<()> {
     lines.frame(&Frame::FlatrunExport { format: FORMAT })?;
-    if let Some(HostHead { seq, reducer }) = &heads.host {
+    if let Some((seq, reducer)) = &heads.host {
         lines.frame(&Frame::Host { reducer: reducer.clone() })?;
         lines.journal(snapshot, HOST, *seq, |_| Ok(()))?;
     }
@@ -155,7 +149,7 @@ impl Lines<'_> {
         while seq < end {
             let page = snapshot.journal(session, seq, PAGE)?;
             if page.is_empty() {
-                return Err(damaged(session, format_args!("record {} is missing", seq + 1)));
+                return Err(missing(session, seq + 1));
             }
             for (text, _) in page.iter().zip(seq..end) {
                 seq += 1;
@@ -197,9 +191,8 @@ impl Lines<'_> {
         while self.chunks.capacity() == 0 {
             if began.elapsed() > STALL_TIMEOUT {
                 let minutes = STALL_TIMEOUT.as_secs() / 60;
-                return Err(Error::Invalid(format!(
-                    "the export's reader took nothing for {minutes} minutes"
-                )));
+                let why = format!("the export's reader took nothing for {minutes} minutes");
+                return Err(Error::Invalid(why));
             }
             std::thread::sleep((began.elapsed() / 8).clamp(FIRST_POLL, LONGEST_POLL));
             self.task.check_active()?;

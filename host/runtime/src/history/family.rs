@@ -75,12 +75,8 @@ impl Task {
     /// Fails for a child session. A child cannot stand alone, since its parent holds its grants and the work
     /// that it answers.
     pub(super) fn refuse_child(&self, session: &str, verb: &str) -> Result<()> {
-        self.parent(session)?.map_or(Ok(()), |parent| {
-            Err(Error::Conflict(format!(
-                "`{session}` is a child session; {verb} `{}` instead",
-                parent.session
-            )))
-        })
+        let Some(Lineage { session: parent, .. }) = self.parent(session)? else { return Ok(()) };
+        Err(Error::Conflict(format!("`{session}` is a child session; {verb} `{parent}` instead")))
     }
 
     fn descends(&self, session: &str, from: &str) -> Result<bool> {

@@ -13,6 +13,10 @@ pub(super) fn damaged(session: &str, cause: impl std::fmt::Display) -> Error {
     Error::damaged(format_args!("in `{session}`, {cause}"))
 }
 
+pub(super) fn missing(session: &str, seq: u64) -> Error {
+    damaged(session, format_args!("record {seq} is missing"))
+}
+
 pub(super) fn read_line(session: &str, seq: u64, text: &str) -> Result<Line> {
     line::read(text).map_err(|why| damaged(session, format_args!("record {seq} cannot be read: {why}")))
 }
@@ -43,9 +47,7 @@ impl Task {
             if !is_same || (page.is_empty() && self.head(session)?.seq < end) {
                 return Err(Error::UnknownSession(session.to_owned()));
             }
-            let first = page
-                .first()
-                .ok_or_else(|| damaged(session, format_args!("record {} is missing", seq + 1)))?;
+            let first = page.first().ok_or_else(|| missing(session, seq + 1))?;
             opening.get_or_insert_with(|| first.clone());
             for (text, _) in page.iter().zip(seq..end) {
                 take(text)?;
@@ -77,7 +79,7 @@ pub fn find_aborts(task: &Task, session: &str, mut finder: AbortFinder) -> Resul
         let page = task.store().journal(session, finder.seq(), PAGE)?;
         if page.is_empty() {
             task.head(session)?;
-            return Err(damaged(session, format_args!("record {} is missing", finder.seq() + 1)));
+            return Err(missing(session, finder.seq() + 1));
         }
         for text in page {
             let line = line::read(&text).map_err(|why| damaged(session, why))?;

@@ -34,15 +34,12 @@ pub use self::fork::{ForkPoint, fork};
 pub use self::import::Spool;
 pub use self::journal::find_aborts;
 pub use self::outline::outline;
-pub use self::replay::replay;
-pub use self::replay::{Continuations, Difference, Example, Finding, FindingKind, Replayed};
+pub use self::replay::{Continuations, Difference, Example, Finding, FindingKind, Replayed, replay};
 pub use self::retention::{follow_retention, prune};
 pub use self::transfer::{HEADER_BYTES, check_header};
-pub use self::undo::Undone;
-pub use self::undo::undo;
-pub use self::verify::verify;
-pub use self::verify::{Damage, Verified};
-use crate::runtime::{Runtime, SessionLock, StoreReads, now_ms};
+pub use self::undo::{Undone, undo};
+pub use self::verify::{Damage, Verified, verify};
+use crate::runtime::{CancelOnDrop, Runtime, SessionLock, StoreReads, now_ms};
 
 /// A replay runs guests on the task's stack, so the stack must be large.
 const STACK: usize = 8 << 20;
@@ -80,14 +77,6 @@ pub struct Task {
     abandoned: Arc<AtomicBool>,
     /// Whether a closing host lets this task finish.
     finishes_on_close: bool,
-}
-
-struct AbandonOnDrop(Arc<AtomicBool>);
-
-impl Drop for AbandonOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Release);
-    }
 }
 
 impl Task {
@@ -158,7 +147,7 @@ fn start<T: Send + 'static, F: FnOnce(&Task) -> Result<T> + Send + 'static>(
     finishes_on_close: bool,
     work: F,
 ) -> impl Future<Output = Result<T>> + use<T, F> {
-    let guard = AbandonOnDrop(Arc::default());
+    let guard = CancelOnDrop::default();
     let (history, runtime) = (Arc::clone(history), &history.runtime);
     let task =
         Task { history, runtime: Arc::clone(runtime), abandoned: Arc::clone(&guard.0), finishes_on_close };

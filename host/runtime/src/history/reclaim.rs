@@ -8,13 +8,13 @@ use flatrun_kernel::record::Record;
 use flatrun_store::{HOST, Reclaim};
 
 use super::Task;
+use super::journal::PAGE;
 use crate::deploy::digests_in_force;
 use crate::runtime::now_ms;
 
 /// How long replaced code is kept. A run that began before a swap may be recorded after the swap, and then
 /// refers to the old code.
 const SWAP_GRACE_MS: u64 = 3_600_000;
-const PAGE: usize = 1 << 20;
 
 /// The program swaps in the host's journal. They are cached, since each deletion makes that journal longer.
 #[derive(Default)]
@@ -55,10 +55,7 @@ impl Task {
         while swaps.seq < end {
             let page = self.store().journal(HOST, swaps.seq, PAGE)?;
             if page.is_empty() {
-                return Err(Error::damaged(format_args!(
-                    "the host's journal lacks record {}",
-                    swaps.seq + 1
-                )));
+                return Err(Error::damaged(format!("the host's journal lacks record {}", swaps.seq + 1)));
             }
             for text in &page {
                 let line = line::read(text).map_err(Error::damaged)?;

@@ -102,19 +102,14 @@ impl Check<'_> {
         let listed = Head::of(&state, head.due);
         let unlisted = |is_unlisted: bool| is_unlisted.then(|| "the index lacks the session".to_owned());
         let is_late = state.alarm().is_some_and(|alarm| head.due.is_none_or(|due| due > alarm));
+        let oversleeps = is_late || *is_listed_as_due != head.due.is_some();
+        let checkpoint = checkpoint.map(|saved| format!("it is not the state after record {}", saved.seq()));
         let faults = [
             ("head", (listed != *head).then(|| format!("it has {head:?}, and the journal makes {listed:?}"))),
-            (
-                "due",
-                (is_late || *is_listed_as_due != head.due.is_some())
-                    .then(|| "it would not wake in time".into()),
-            ),
+            ("due", oversleeps.then(|| "it would not wake in time".into())),
             ("failed", unlisted(head.failed.is_some() && !dump.is_listed_as_failed)),
             ("held", unlisted(head.is_held() && !dump.is_listed_as_held)),
-            (
-                "checkpoint",
-                checkpoint.map(|saved| format!("it is not the state after record {}", saved.seq())),
-            ),
+            ("checkpoint", checkpoint),
             ("blobs", blob),
             ("blob-users", dump.unlisted_blob.as_ref().map(|digest| format!("{digest} lacks the session"))),
         ];

@@ -26,7 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::discovery::Discovery;
 use self::files::StoredFiles;
 use self::model_context::model_context;
-use self::streams::{Piece, Streams};
+use self::streams::Streams;
 pub(super) use self::workspace::Described;
 use self::workspace::WorkspacePrompt;
 use super::snapshot::attachment;
@@ -62,10 +62,8 @@ pub(super) fn start(
     let Dispatch { work, attempt, .. } = dispatch;
     let entry = by_name(&actor.local.deployment.executors, &dispatch.executor);
     let Some(backend) = entry.and_then(|entry| entry.backend.clone()) else {
-        return Ok(Some(Attempt::failed(
-            kind::NOT_ALLOWED,
-            format!("there is no executor `{}`", dispatch.executor),
-        )));
+        let why = format!("there is no executor `{}`", dispatch.executor);
+        return Ok(Some(Attempt::failed(kind::NOT_ALLOWED, why)));
     };
     let context = (dispatch.executor == MODEL).then(|| model_context(&runtime.store, actor, &dispatch));
     let context = match context.transpose()?.transpose() {
@@ -85,14 +83,13 @@ pub(super) fn start(
     let discovery = Discovery::of(actor, &dispatch);
     let cwd = runtime.deployer.session_folder(&actor.session.state().origin().cwd);
     let workspace = WorkspacePrompt::of(&runtime.deployer, actor, &dispatch, &cwd);
-    let files = StoredFiles {
+    let files = Arc::new(StoredFiles {
         runtime: Arc::clone(runtime),
         mailbox: Arc::clone(&mailbox),
         work,
         attempt,
         seen: Default::default(),
-    };
-    let files = Arc::new(files);
+    });
     let mut cx = AttemptContext {
         session: session.to_string(),
         executor: dispatch.executor,
@@ -128,10 +125,8 @@ pub(super) fn start(
         let (result, seen) = (redact(result, &secrets.redactor_in(&mailbox.id)), files.seen.lock().take());
         mailbox.post(Mail::Attempted { work, attempt, result, seen });
     });
-    actor
-        .local
-        .attempts
-        .insert((work, attempt), Running { task: AbortOnDropHandle::new(task), backend, printed });
+    let running = Running { task: AbortOnDropHandle::new(task), backend, printed };
+    actor.local.attempts.insert((work, attempt), running);
     Ok(None)
 }
 
@@ -139,7 +134,7 @@ pub(super) fn start(
 fn streams(runtime: &Runtime, actor: &Actor, dispatch: &Dispatch) -> Arc<Streams> {
     let (feeds, mailbox) = (Arc::clone(&runtime.feeds), Arc::clone(&actor.mailbox));
     let (work, attempt, is_on_transcript) = (dispatch.work, dispatch.attempt, dispatch.cells.is_some());
-    let show = move |Piece { text, is_reasoning }| {
+    let show = move |text: String, is_reasoning: bool| {
         feeds.publish(&mailbox.id, || Update::Progress { work, text: text.as_str().into(), is_reasoning });
         // The kernel keeps it in case the call is cut short.
         if is_on_transcript && !is_reasoning {

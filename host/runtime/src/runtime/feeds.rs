@@ -87,11 +87,8 @@ impl Feeds {
             Update::Committed(seq) => drop(feed.sender.send(FeedUpdate::Committed(seq))),
             Update::Progress { work, text, is_reasoning } => {
                 let text = Arc::new(text.to_string());
-                let _nobody_may_listen = feed.sender.send(FeedUpdate::Progress {
-                    work,
-                    text: Arc::downgrade(&text),
-                    is_reasoning,
-                });
+                let progress = FeedUpdate::Progress { work, text: Arc::downgrade(&text), is_reasoning };
+                let _nobody_may_listen = feed.sender.send(progress);
                 (feed.bytes, *bytes) = (feed.bytes + text.len(), *bytes + text.len());
                 feed.texts.push_back(text);
                 *bytes -= feed.trim(if *bytes > ALL_UNREAD { LEAST_UNREAD } else { UNREAD });
@@ -116,10 +113,8 @@ impl Feeds {
     pub(super) fn sweep(&self) {
         let Followed { feeds, bytes } = &mut *self.followed.lock();
         feeds.values_mut().filter(|feed| feed.bytes > 0).for_each(|feed| *bytes -= feed.trim(UNREAD));
-        let unread: Vec<_> = feeds
-            .extract_if(|_, feed| feed.bytes == 0 && feed.sender.receiver_count() == 0)
-            .map(|(id, _)| id)
-            .collect();
+        let unread = feeds.extract_if(|_, feed| feed.bytes == 0 && feed.sender.receiver_count() == 0);
+        let unread = Vec::from_iter(unread.map(|(id, _)| id));
         if let Some(placement) = self.placement.get().filter(|_| !unread.is_empty()) {
             placement.unfollow(unread);
         }

@@ -38,6 +38,7 @@ use self::requests::Requests;
 use self::runs::LongRuns;
 pub use self::snapshot::Reads;
 pub use self::storage::StoreReads;
+pub(crate) use self::tasks::CancelOnDrop;
 use self::tasks::Tasks;
 use self::watchers::Watchers;
 use self::worker::{Local, Workers};

@@ -70,7 +70,7 @@ pub(super) fn run(runtime: &Arc<Runtime>, actor: &mut Actor, step: Box<Step>) ->
     match step.run(|seat| runner.run(seat, None)) {
         Ok(runs) => Ok(Run::Done(step, runs)),
         Err(Unfinished::Interrupted) => {
-            Ok(Run::Elsewhere(Box::new(runner.run_long(step.into(), Arc::clone(&actor.mailbox)))))
+            Ok(Run::Elsewhere(runner.run_long(step.into(), Arc::clone(&actor.mailbox))))
         }
         Err(Unfinished::Failed(error)) => Err(error),
     }

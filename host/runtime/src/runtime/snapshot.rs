@@ -87,12 +87,11 @@ impl Snapshot for Reads {
                 usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..)).unwrap_or_default();
             rest[..rest.len().min(length as usize)].to_vec()
         };
-        match self.staged.blobs.get(digest) {
-            Some(bytes) => Ok(Some(part(bytes))),
-            None => Ok(attachment(&*self.store, &self.session, digest)
-                .map_err(|error| error.to_string())?
-                .map(|bytes| part(&bytes))),
+        if let Some(bytes) = self.staged.blobs.get(digest) {
+            return Ok(Some(part(bytes)));
         }
+        let stored = attachment(&*self.store, &self.session, digest).map_err(|error| error.to_string())?;
+        Ok(stored.as_deref().map(part))
     }
 }
 

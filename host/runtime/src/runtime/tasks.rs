@@ -1,5 +1,7 @@
 //! The host's tasks on tokio, and the real clock that the driver is given.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use flatrun_kernel::driver::{Callback, Clock, Duty};
@@ -14,6 +16,16 @@ pub(crate) struct Tasks {
     /// Every task ends with it.
     pub over: CancellationToken,
     duties: [Notify; Duty::COUNT],
+}
+
+/// Sets its flag when it is dropped, which tells work on another thread to give up.
+#[derive(Default)]
+pub(crate) struct CancelOnDrop(pub Arc<AtomicBool>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Release);
+    }
 }
 
 impl Tasks {

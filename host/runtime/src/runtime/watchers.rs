@@ -65,11 +65,8 @@ impl Watchers {
             waiting.look_now.notify_one();
         }
         if is_new {
-            runtime.tasks.spawn(Arc::clone(self).look_for(
-                Arc::clone(runtime),
-                awaited.clone(),
-                Arc::clone(&waiting.look_now),
-            ));
+            let look_now = Arc::clone(&waiting.look_now);
+            runtime.tasks.spawn(Arc::clone(self).look_for(Arc::clone(runtime), awaited.clone(), look_now));
         }
         Watch { watchers: Arc::clone(self), awaited: awaited.clone(), number: waiting.count }
     }

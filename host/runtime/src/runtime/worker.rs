@@ -135,11 +135,8 @@ impl Environment for Worker<'_> {
 
     fn secrets(&self, local: &Local) -> Vec<String> {
         let secrets = &local.deployment.config.secrets;
-        secrets
-            .references()
-            .map(|(name, _)| name.to_owned())
-            .filter(|name| secrets.get(name).is_some())
-            .collect()
+        let names = secrets.references().map(|(name, _)| name.to_owned());
+        names.filter(|name| secrets.get(name).is_some()).collect()
     }
 
     fn watch(&mut self, mailbox: &Arc<Mailbox>, awaited: &Awaited, is_urgent: bool) -> Option<Box<dyn Send>> {

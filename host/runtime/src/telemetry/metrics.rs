@@ -1,11 +1,13 @@
 //! Prometheus metrics. A label's value is a fixed word or a name from the config, so the series are few.
 
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use flatrun_kernel::error::Result;
 use flatrun_kernel::milestone::Milestone;
-use flatrun_kernel::report::{FailedKind, SessionState};
+use flatrun_kernel::report::{FailedKind, SessionState, Usage};
 use flatrun_kernel::setup::{Setup, entry_for};
+use flatrun_kernel::spending::Charge;
 use flatrun_store::{HOST, Store};
 use parking_lot::Mutex;
 use prometheus_client::encoding::prometheus_text;
@@ -15,7 +17,6 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
-use super::model_metrics::ModelMetrics;
 use super::spans::int;
 use super::{HostFigures, Meter, UNKNOWN};
 
@@ -39,9 +40,9 @@ const HEADS_PER_PAGE: usize = 4096;
 const COUNT_REUSE_FACTOR: u32 = 100;
 
 /// A label whose value is a fixed word.
-pub(super) type FixedLabel = [(&'static str, &'static str); 1];
+type FixedLabel = [(&'static str, &'static str); 1];
 /// A label whose value is a name from the config.
-pub(super) type NameLabel = [(&'static str, String); 1];
+type NameLabel = [(&'static str, String); 1];
 
 pub(super) struct Metrics {
     registry: Registry,
@@ -53,7 +54,10 @@ pub(super) struct Metrics {
     fuel: Family<NameLabel, Counter>,
     work: Family<(NameLabel, FixedLabel), Counter>,
     work_seconds: Family<NameLabel, Histogram>,
-    models: ModelMetrics,
+    tokens: Family<FixedLabel, Counter>,
+    usage: Family<(NameLabel, FixedLabel), Counter>,
+    cost: Family<NameLabel, Counter<f64, AtomicU64>>,
+    unpriced: Family<NameLabel, Counter>,
     questions: Family<FixedLabel, Counter>,
     folds: Family<FixedLabel, Counter>,
     failures: Family<(FixedLabel, NameLabel), Counter>,
@@ -65,7 +69,7 @@ pub(super) struct Metrics {
     next_count: Mutex<Instant>,
 }
 
-pub(super) fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
     registry.register(name, help, metric.clone());
     metric
 }
@@ -76,6 +80,7 @@ impl Default for Metrics {
         let to = &mut registry;
         let short: fn() -> Histogram = || Histogram::new(SHORT_BUCKETS);
         let long: fn() -> Histogram = || Histogram::new(LONG_BUCKETS);
+        let by_name = Family::new_with_constructor;
         let build = add(to, "build_info", "Always 1", Family::<FixedLabel, Gauge>::default());
         build.get_or_create(&[("version", env!("CARGO_PKG_VERSION"))]).set(1);
         let metrics = Self {
@@ -83,21 +88,14 @@ impl Default for Metrics {
             turns: add(to, "turns", "Turns ended", Family::default()),
             turn_seconds: add(to, "turn_duration_seconds", "From a turn's start to its end", long()),
             runs: add(to, "runs", "Runs of a program", Family::default()),
-            run_seconds: add(
-                to,
-                "run_duration_seconds",
-                "Time in the sandbox",
-                Family::new_with_constructor(short),
-            ),
+            run_seconds: add(to, "run_duration_seconds", "Time in the sandbox", by_name(short)),
             fuel: add(to, "fuel", "Fuel spent", Family::default()),
             work: add(to, "work", "Seals, and attempts that ended without one", Family::default()),
-            work_seconds: add(
-                to,
-                "work_duration_seconds",
-                "Time of one attempt",
-                Family::new_with_constructor(long),
-            ),
-            models: ModelMetrics::new(to),
+            work_seconds: add(to, "work_duration_seconds", "Time of one attempt", by_name(long)),
+            tokens: add(to, "model_tokens", "Tokens that models reported", Family::default()),
+            usage: add(to, "model_usage_tokens", "Tokens by model and kind", Family::default()),
+            cost: add(to, "model_cost_usd", "US dollars for the calls that had a price", Family::default()),
+            unpriced: add(to, "model_unpriced_tokens", "Tokens that the cost leaves out", Family::default()),
             questions: add(to, "questions", "Conditions raised and approvals asked for", Family::default()),
             folds: add(to, "folds", "Folds ended", Family::default()),
             failures: add(to, "failures", "Faults, Aborts and rejected messages", Family::default()),
@@ -123,6 +121,29 @@ impl Default for Metrics {
 }
 
 impl Metrics {
+    fn count_model_call(&self, usage: Usage, charge: &Charge) {
+        for (direction, count) in [("input", usage.input_tokens), ("output", usage.output_tokens)] {
+            self.tokens.get_or_create(&[("direction", direction)]).inc_by(count);
+        }
+        let model = [("model", charge.model.clone())];
+        // The kinds do not overlap, so that a sum over them is right.
+        let in_cache = charge.cached_tokens.saturating_add(charge.cache_write_tokens);
+        for (kind, count) in [
+            ("uncached", usage.input_tokens.saturating_sub(in_cache)),
+            ("cached", charge.cached_tokens),
+            ("cache-write", charge.cache_write_tokens),
+            ("output", usage.output_tokens),
+        ] {
+            self.usage.get_or_create(&(model.clone(), [("kind", kind)])).inc_by(count);
+        }
+        if let Some(usd) = charge.usd() {
+            self.cost.get_or_create(&model).inc_by(usd);
+        } else {
+            let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+            self.unpriced.get_or_create(&model).inc_by(tokens);
+        }
+    }
+
     fn count_failures(&self, kind: FailedKind, program: Option<&str>, by: u64) {
         let labels = ([("kind", kind.name())], [("program", program.unwrap_or_default().to_owned())]);
         self.failures.get_or_create(&labels).inc_by(by);
@@ -189,7 +210,7 @@ impl Meter for Metrics {
                     self.work_seconds.get_or_create(&labels.0).observe(seconds(took_ms));
                 }
                 if let Some((usage, charge)) = result.usage.zip(result.charge.as_ref()) {
-                    self.models.count(usage, charge);
+                    self.count_model_call(usage, charge);
                 }
             }
             Milestone::Asked(condition) => count(&self.questions, "condition", condition, 1),

@@ -4,8 +4,6 @@
 mod failures;
 #[cfg(feature = "metrics")]
 mod metrics;
-#[cfg(feature = "metrics")]
-mod model_metrics;
 mod spans;
 #[cfg(feature = "otlp")]
 mod trace_ids;

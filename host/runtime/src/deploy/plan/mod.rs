@@ -8,29 +8,30 @@ mod publishing;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use flatrun_executors::model::Models;
 use flatrun_kernel::error::Error;
 use flatrun_kernel::record::Record;
-use flatrun_kernel::setup::{CompactRules, Program, Setup, grants, grants_any};
+use flatrun_kernel::setup::{Program, Setup, grants, grants_any};
 use flatrun_kernel::state::Tables;
 
-use self::programs::Selected;
 use super::adopted::Adopted;
 use super::agreement::Published;
 use super::deployment::{PendingCode, Snapshot};
+use super::executors::Executors;
 use super::files::Files;
 use super::program_set::ProgramSource;
-use super::{Component, Deployment, Entry};
+use super::{Component, Deployment};
 
-/// What a load read from the store.
-pub(super) struct Stored {
+/// What a load read from the files and the store.
+pub(super) struct Inputs {
+    pub files: Files,
     pub adopted: Adopted,
     /// Present if the store is shared.
     pub published: Option<Published>,
     pub edition: u64,
+    pub prepared: Prepared,
 }
 
 /// The costly inputs that [`plan`] has asked for so far.
@@ -53,15 +54,6 @@ pub(super) enum Code {
     Missing,
 }
 
-pub(super) struct Executors {
-    pub entries: BTreeMap<String, Entry>,
-    pub models: Arc<Models>,
-    pub compiling_plugins: Vec<String>,
-    pub plugin_problems: Vec<String>,
-    /// Why commands cannot be sandboxed. This is about the machine and not the files, so it is not stored.
-    pub sandbox_problem: Option<String>,
-}
-
 /// Why there is no plan yet.
 #[derive(Debug)]
 pub(super) enum NoPlan {
@@ -77,7 +69,7 @@ pub(super) struct Plan {
     pub publication: Option<Commit>,
     /// The digest of the files, if the host should remember that they loaded.
     pub seen: Option<String>,
-    /// To be stored only if no other host has changed `Stored::adopted` meanwhile.
+    /// To be stored only if no other host has changed `Inputs::adopted` meanwhile.
     pub adoption: Commit,
     /// The problems that the store knows of once `adoption` is stored.
     pub stored_problems: Vec<String>,
@@ -91,13 +83,8 @@ pub(super) struct Commit {
     pub tables: Tables,
 }
 
-pub(super) fn plan(
-    old: &Snapshot,
-    files: &Files,
-    stored: &Stored,
-    prepared: &Prepared,
-) -> Result<Plan, NoPlan> {
-    let inputs = Inputs { files, stored, prepared };
+pub(super) fn plan(old: &Snapshot, inputs: &Inputs) -> Result<Plan, NoPlan> {
+    let Inputs { files, published, prepared, .. } = inputs;
     let mut problems = files.problems.clone();
     let choice = publishing::choose(inputs, &mut problems)?;
     let selected = programs::select(inputs, &choice.wanted, &mut problems)?;
@@ -120,42 +107,31 @@ pub(super) fn plan(
     };
     // With no deployment, callers get the problems as an error. On a shared store, another host's
     // change causes a load too, which is no reason to warn again.
-    let is_repeat = |problem: &String| stored.published.is_some() && old.problems.contains(problem);
+    let is_repeat = |problem: &String| published.is_some() && old.problems.contains(problem);
     let warnings = problems.iter().filter(|problem| deployment.is_some() && !is_repeat(problem));
+    let (warnings, stamps) = (warnings.cloned().collect(), Some(files.stamps.clone()));
     Ok(Plan {
         publication: choice.publishes.map(|published| publishing::publication(inputs, published)),
         seen: choice.seen,
         adoption,
         stored_problems,
-        warnings: warnings.cloned().collect(),
-        snapshot: Snapshot {
-            deployment,
-            problems,
-            stamps: Some(files.stamps.clone()),
-            edition: stored.edition,
-        },
+        warnings,
+        snapshot: Snapshot { deployment, problems, stamps, edition: inputs.edition },
     })
 }
 
-#[derive(Clone, Copy)]
-struct Inputs<'a> {
-    files: &'a Files,
-    stored: &'a Stored,
-    prepared: &'a Prepared,
-}
-
-impl<'a> Inputs<'a> {
-    fn code(self, Program { name, digest, .. }: &Program) -> Result<&'a Code, NoPlan> {
+impl Inputs {
+    fn code(&self, Program { name, digest, .. }: &Program) -> Result<&Code, NoPlan> {
         let needed = || NoPlan::NeedsCode { name: name.clone(), digest: digest.clone() };
         self.prepared.code.get(digest).ok_or_else(needed)
     }
 
-    fn is_loaded(self, program: &Program) -> bool {
+    fn is_loaded(&self, program: &Program) -> bool {
         matches!(self.prepared.code.get(&program.digest), Some(Code::Loaded(_)))
     }
 
     /// Why the program cannot be used. One that is still being compiled has no problem yet.
-    fn problem(self, source: &ProgramSource) -> Result<Option<String>, NoPlan> {
+    fn problem(&self, source: &ProgramSource) -> Result<Option<String>, NoPlan> {
         let why = match &source.read_error {
             Some(why) => why,
             None => match self.code(&source.program)? {
@@ -168,42 +144,26 @@ impl<'a> Inputs<'a> {
     }
 
     /// The entry for `Tables::blobs` that stores the program's code.
-    fn blob(self, Program { digest, .. }: &Program) -> Option<(String, Vec<u8>)> {
+    fn blob(&self, Program { digest, .. }: &Program) -> Option<(String, Vec<u8>)> {
         let of_files = self.files.code.get(digest).map(|bytes| bytes.to_vec());
         Some((digest.clone(), of_files.or_else(|| self.prepared.blobs.get(digest).cloned())?))
     }
 }
 
 fn deployment(
-    inputs: Inputs,
-    selected: Selected,
+    inputs: &Inputs,
+    mut setup: Setup,
     executors: &Executors,
     fallback: Option<Arc<Deployment>>,
 ) -> Deployment {
-    let config = &inputs.files.config;
-    let pending = pending_code(inputs, &selected, &executors.compiling_plugins, fallback);
-    let setup = Setup {
-        mappers: selected.mappers,
-        reducer: selected.reducer,
-        unconfirmed_reducer: selected.unconfirmed_reducer,
-        strategy: selected.strategy,
-        compact: CompactRules {
-            trigger: config.compact.trigger,
-            keep_turns: config.compact.keep_turns,
-            keep_rounds: config.compact.keep_rounds,
-        },
-        delivery: config.delivery,
-        lane_depth: config.lane_depth,
-        restarts: config.restarts.clone(),
-        executors: executors.entries.iter().map(|(name, entry)| (name.clone(), entry.rules)).collect(),
-        windows: config.models.iter().map(|(name, model)| (name.clone(), model.context_window)).collect(),
-    };
+    let pending = pending_code(inputs, &setup, &executors.compiling_plugins, fallback);
+    setup.executors = executors.entries.iter().map(|(name, entry)| (name.clone(), entry.rules)).collect();
     let components = inputs.prepared.code.iter().filter_map(|(digest, code)| match code {
         Code::Loaded(component) => Some((digest.clone(), Arc::clone(component))),
         _ => None,
     });
     Deployment {
-        config: config.clone(),
+        config: inputs.files.config.clone(),
         setup: Arc::new(setup),
         components: components.collect(),
         executors: executors.entries.clone(),
@@ -214,8 +174,8 @@ fn deployment(
 
 /// `plugins` are those that are being compiled.
 fn pending_code(
-    inputs: Inputs,
-    selected: &Selected,
+    inputs: &Inputs,
+    setup: &Setup,
     plugins: &[String],
     fallback: Option<Arc<Deployment>>,
 ) -> Option<PendingCode> {
@@ -224,14 +184,11 @@ fn pending_code(
         plugins.iter().any(|plugin| grants(allow, plugin) || grants_any(allow, &format!("{plugin}_")))
     };
     let name = |program: &Program| program.name.clone();
-    let waiting = selected.iter().filter(|program| is_compiling(program) || awaits_plugin(program)).map(name);
-    let compiling = Vec::from_iter(selected.iter().filter(is_compiling).map(name).chain(plugins.to_vec()));
-    (!compiling.is_empty()).then(|| PendingCode {
-        compiling,
-        waiting: waiting.collect(),
-        fallback,
-        failure: None,
-    })
+    let waiting =
+        setup.programs().filter(|program| is_compiling(program) || awaits_plugin(program)).map(name);
+    let compiling = Vec::from_iter(setup.programs().filter(is_compiling).map(name).chain(plugins.to_vec()));
+    let waiting = waiting.collect();
+    (!compiling.is_empty()).then_some(PendingCode { compiling, waiting, fallback, failure: None })
 }
 
 /// `old`, which still waits for code, with the reason why that code will not come.

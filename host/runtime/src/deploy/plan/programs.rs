@@ -5,42 +5,27 @@ use std::sync::Arc;
 use flatrun_kernel::error::Error;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::record::Record;
-use flatrun_kernel::setup::{Program, REDUCER};
+use flatrun_kernel::setup::{Program, REDUCER, Setup};
 use flatrun_kernel::state::Tables;
 
 use super::{Code, Commit, Inputs, NoPlan};
 use crate::deploy::program_set::{ProgramSet, ProgramSource};
 
-/// The programs that go into force. The code of each is loaded or being compiled.
-pub(super) struct Selected {
-    pub mappers: Vec<Arc<Program>>,
-    pub reducer: Option<Arc<Program>>,
-    pub unconfirmed_reducer: Option<String>,
-    pub strategy: Arc<Program>,
-}
-
-impl Selected {
-    pub fn iter(&self) -> impl Iterator<Item = &Program> {
-        self.mappers.iter().chain(&self.reducer).chain([&self.strategy]).map(Arc::as_ref)
-    }
-}
-
+/// The setup that goes into force, with no executors yet. The code of each program is loaded or being compiled.
+///
 /// `None` if some program has neither code that loads nor any adopted code to fall back on.
 pub(super) fn select(
-    inputs: Inputs,
+    inputs: &Inputs,
     wanted: &ProgramSet<ProgramSource>,
     problems: &mut Vec<String>,
-) -> Result<Option<Selected>, NoPlan> {
+) -> Result<Option<Setup>, NoPlan> {
     let mut pick = |source: &ProgramSource| {
         let Some(problem) = inputs.problem(source)? else {
             return Ok(Some(Arc::new(source.program.clone())));
         };
         let earlier = last_adopted(inputs, &source.program.name)?;
-        problems.push(if earlier.is_some() {
-            format!("{problem}; the one before it goes on")
-        } else {
-            problem
-        });
+        let then = if earlier.is_some() { "; the one before it goes on" } else { "" };
+        problems.push(format!("{problem}{then}"));
         Ok(earlier)
     };
     let mappers = wanted.mappers.iter().map(&mut pick).collect::<Result<Vec<_>, _>>()?;
@@ -51,9 +36,21 @@ pub(super) fn select(
     else {
         return Ok(None);
     };
-    let mut selected = Selected { mappers, reducer: reducer.flatten(), unconfirmed_reducer: None, strategy };
+    let config = &inputs.files.config;
+    let mut selected = Setup {
+        mappers,
+        reducer: reducer.flatten(),
+        unconfirmed_reducer: None,
+        strategy,
+        compact: config.compact.rules,
+        delivery: config.delivery,
+        lane_depth: config.lane_depth,
+        restarts: config.restarts.clone(),
+        executors: Default::default(),
+        windows: config.models.iter().map(|(name, model)| (name.clone(), model.context_window)).collect(),
+    };
 
-    let (adopted, pinned) = (&inputs.stored.adopted, wanted.reducer_sha256.as_ref());
+    let (adopted, pinned) = (&inputs.adopted, wanted.reducer_sha256.as_ref());
     let is_confirmed = |digest: &String| {
         pinned == Some(digest)
             || adopted.programs.get(REDUCER).is_some_and(|reducer| reducer.digest == *digest)
@@ -71,8 +68,8 @@ pub(super) fn select(
     Ok(Some(selected))
 }
 
-fn last_adopted(inputs: Inputs, name: &str) -> Result<Option<Arc<Program>>, NoPlan> {
-    let Some(program) = inputs.stored.adopted.programs.get(name) else { return Ok(None) };
+fn last_adopted(inputs: &Inputs, name: &str) -> Result<Option<Arc<Program>>, NoPlan> {
+    let Some(program) = inputs.adopted.programs.get(name) else { return Ok(None) };
     let error = match inputs.code(program)? {
         Code::Loaded(_) | Code::Compiling => return Ok(Some(Arc::new(program.clone()))),
         Code::Refused(why) => Error::Store(format!("the stored code of `{name}` does not load: {why}")),
@@ -82,18 +79,18 @@ fn last_adopted(inputs: Inputs, name: &str) -> Result<Option<Arc<Program>>, NoPl
 }
 
 /// The records and rows that tell the store of new problems, and of programs that have changed.
-pub(super) fn adoption(inputs: Inputs, selected: Option<&Selected>, problems: &[String]) -> Commit {
-    let before = &inputs.stored.adopted;
+pub(super) fn adoption(inputs: &Inputs, selected: Option<&Setup>, problems: &[String]) -> Commit {
+    let before = &inputs.adopted;
     let mut after = before.clone();
     // Hosts that share a store each have their own problems. If each wrote them at every load, each
     // write would cause a load on the others, for ever.
-    let own_before = inputs.stored.published.as_ref().and_then(|it| it.host.stored_problems.as_deref());
+    let own_before = inputs.published.as_ref().and_then(|it| it.host.stored_problems.as_deref());
     if own_before != Some(problems) {
         after.problems = problems.to_vec();
     }
     if let Some(selected) = selected {
         // Code is adopted only once it is known to load.
-        let adopted = selected.iter().filter_map(|program| {
+        let adopted = selected.programs().filter_map(|program| {
             if inputs.is_loaded(program) { Some(program) } else { before.programs.get(&program.name) }
         });
         after.programs = adopted.map(|program| (program.name.clone(), program.clone())).collect();

@@ -24,10 +24,10 @@ pub(super) struct Choice<'a> {
     pub warning: Option<String>,
 }
 
-pub(super) fn choose<'a>(inputs: Inputs<'a>, problems: &mut Vec<String>) -> Result<Choice<'a>, NoPlan> {
+pub(super) fn choose<'a>(inputs: &'a Inputs, problems: &mut Vec<String>) -> Result<Choice<'a>, NoPlan> {
     let files = &inputs.files.programs;
     let only_files = || Choice { wanted: files.clone(), publishes: None, seen: None, warning: None };
-    let Some(published) = &inputs.stored.published else { return Ok(only_files()) };
+    let Some(published) = &inputs.published else { return Ok(only_files()) };
     let (host, own) = (&published.host, files.map(|source| source.program.clone()));
 
     let has_update =
@@ -68,7 +68,7 @@ fn has_changed(published: &Published) -> bool {
 }
 
 /// The record and rows that publish this host's files.
-pub(super) fn publication(inputs: Inputs, published: &Published) -> Commit {
+pub(super) fn publication(inputs: &Inputs, published: &Published) -> Commit {
     let own = inputs.files.programs.map(|source| source.program.clone());
     let mut tables = published.digests.rows(&own);
     tables.blobs.extend(own.iter().filter_map(|program| inputs.blob(program)));

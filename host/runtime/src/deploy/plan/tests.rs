@@ -1,7 +1,9 @@
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use flatrun_config::Config;
+use flatrun_executors::model::Models;
 use flatrun_kernel::setup::REDUCER;
 use flatrun_store::DEPLOYED;
 
@@ -26,18 +28,20 @@ fn files(mapper: &str, reducer: Option<&str>) -> Files {
     files
 }
 
-/// A local store that has adopted the programs of these files.
-fn adopted(files: Option<Files>) -> Stored {
-    let sources = files.iter().flat_map(|files| files.programs.iter());
+/// These files, on a local store that has adopted the programs of the files `before`.
+fn inputs(files: Files, before: Option<Files>) -> Inputs {
+    let sources = before.iter().flat_map(|files| files.programs.iter());
     let programs = sources.map(|source| (source.program.name.clone(), source.program.clone())).collect();
-    Stored { adopted: Adopted { programs, ..Adopted::default() }, published: None, edition: 0 }
+    let adopted = Adopted { programs, ..Adopted::default() };
+    Inputs { files, adopted, published: None, edition: 0, prepared: Prepared::default() }
 }
 
 /// Gives `plan` each input that it asks for.
-fn run(old: &Snapshot, files: &Files, stored: &Stored) -> Result<Plan, Error> {
-    let mut prepared = Prepared::default();
+fn run(old: &Snapshot, mut inputs: Inputs) -> Result<Plan, Error> {
     loop {
-        match plan(old, files, stored, &prepared) {
+        let planned = plan(old, &inputs);
+        let Inputs { files, prepared, .. } = &mut inputs;
+        match planned {
             Ok(plan) => return Ok(plan),
             Err(NoPlan::StoreDamaged(error)) => return Err(error),
             Err(NoPlan::NeedsPeers) => prepared.has_peers = Some(true),
@@ -77,8 +81,8 @@ fn a_program_gets_its_new_code_if_that_loads_and_otherwise_its_adopted_code() {
         (Some("v1"), "bad", Some("v1"), vec![format!("{refused}; the one before it goes on")]),
         (None, "bad", None, vec![refused.to_owned()]),
     ] {
-        let stored = adopted(before.map(|digest| files(digest, None)));
-        let plan = run(&Snapshot::default(), &files(wanted, None), &stored).unwrap();
+        let before = before.map(|digest| files(digest, None));
+        let plan = run(&Snapshot::default(), inputs(files(wanted, None), before)).unwrap();
         let written = plan.adoption.records.iter().map(|record| match record {
             Record::ProgramAdopted { program, digest: Some(digest), .. } => format!("{program}: {digest}"),
             Record::LoadFailed { reason } => reason.clone(),
@@ -87,7 +91,7 @@ fn a_program_gets_its_new_code_if_that_loads_and_otherwise_its_adopted_code() {
         assert_eq!((mapper_in_force(&plan.snapshot), Vec::from_iter(written)), (in_force, records));
         assert_eq!(plan.adoption.tables.blobs.contains_key(wanted), wanted == "v2");
     }
-    let error = run(&Snapshot::default(), &files("bad", None), &adopted(Some(files("lost", None))));
+    let error = run(&Snapshot::default(), inputs(files("bad", None), Some(files("lost", None))));
     assert!(error.is_err_and(|error| error.to_string().contains("it lacks the code of `a`")));
 }
 
@@ -102,10 +106,10 @@ fn a_new_reducer_runs_only_once_it_is_confirmed_or_pinned() {
         (Some("old"), None, Some("new"), Some("new"), false),
         (Some("old"), None, Some("other"), Some("old"), true),
     ] {
-        let (mut wanted, mut stored) = (files("v1", Some("new")), adopted(Some(files("v1", before))));
-        wanted.programs.reducer_sha256 = pinned.map(str::to_owned);
-        stored.adopted.decided = decided.map(|confirmed| ("new".to_owned(), confirmed));
-        let deployment = run(&Snapshot::default(), &wanted, &stored).unwrap().snapshot.deployment.unwrap();
+        let mut inputs = inputs(files("v1", Some("new")), Some(files("v1", before)));
+        inputs.files.programs.reducer_sha256 = pinned.map(str::to_owned);
+        inputs.adopted.decided = decided.map(|confirmed| ("new".to_owned(), confirmed));
+        let deployment = run(&Snapshot::default(), inputs).unwrap().snapshot.deployment.unwrap();
         let Setup { reducer, unconfirmed_reducer, .. } = &*deployment.setup;
         let found = (reducer.as_ref().map(|reducer| &*reducer.digest), unconfirmed_reducer.is_some());
         assert_eq!(found, (in_force, asks), "{before:?} {decided:?} {pinned:?}");
@@ -119,7 +123,7 @@ fn a_failed_compile_brings_back_the_last_complete_deployment_or_says_why_there_i
         (&["slow", "bad"], "slow", Some("cannot load `a` from a file: no")),
         (&["slow", "bad", "v1"], "v1", None),
     ] {
-        let load = |old, digest: &&str| run(&old, &files(digest, None), &adopted(None)).unwrap().snapshot;
+        let load = |old, digest: &&str| run(&old, inputs(files(digest, None), None)).unwrap().snapshot;
         let last = loads.iter().fold(Snapshot::default(), load);
         assert_eq!(mapper_in_force(&last), Some(in_force));
         assert_eq!(last.deployment.unwrap().load_failure().as_deref(), failure);
@@ -141,8 +145,8 @@ impl SharedStore {
         let rows = self.rows.kv.entry(DEPLOYED.to_owned()).or_default();
         let host = HostState { seen: self.seen.get(name).cloned(), ..host };
         let published = Published::read(&files.programs, host, |key| Ok(rows.get(key).cloned().flatten()));
-        let stored = Stored { published: Some(published.unwrap()), ..adopted(None) };
-        let plan = run(&Snapshot::default(), &files, &stored).unwrap();
+        let inputs = Inputs { published: Some(published.unwrap()), ..inputs(files, None) };
+        let plan = run(&Snapshot::default(), inputs).unwrap();
         self.seen.extend(plan.seen.map(|digest| (name, digest)));
         plan.publication.map(|commit| rows.extend(commit.tables.kv[DEPLOYED].clone())).is_some()
     }

@@ -50,9 +50,8 @@ impl Watch {
 
     /// It also watches the file from now on.
     pub fn is_open(&mut self, path: &Path) -> bool {
-        self.follow(path)
-            .iter()
-            .any(|key| self.open.get(key).is_some_and(|last| last.elapsed() < LONGEST_STALL))
+        let keys = self.follow(path);
+        keys.iter().any(|key| self.open.get(key).is_some_and(|last| last.elapsed() < LONGEST_STALL))
     }
 
     /// Watches the folder, which reports a file that is created again, and the file itself, which reports
@@ -62,10 +61,8 @@ impl Watch {
         let writes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
         let replacements = WatchFlags::MOVE | WatchFlags::DELETE | WatchFlags::EXCL_UNLINK;
         let folder = real.parent().zip(real.file_name()).and_then(|(folder, name)| {
-            Some((
-                inotify::add_watch(&self.events, folder, writes | replacements).ok()?,
-                name.as_bytes().to_vec(),
-            ))
+            let watch = inotify::add_watch(&self.events, folder, writes | replacements).ok()?;
+            Some((watch, name.as_bytes().to_vec()))
         });
         let file = inotify::add_watch(&self.events, &real, writes).ok().map(|watch| (watch, Vec::new()));
         folder.into_iter().chain(file).collect()

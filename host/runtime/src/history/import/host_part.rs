@@ -14,14 +14,10 @@ use crate::history::Task;
 /// What the exporting host had in its own journal, and the reducer that was confirmed there.
 pub(super) struct HostPart {
     pub reducer: Option<String>,
-    lines: Vec<Line>,
+    pub lines: Vec<Line>,
 }
 
 impl HostPart {
-    pub fn new(reducer: Option<String>) -> Self {
-        Self { reducer, lines: Vec::new() }
-    }
-
     pub fn push(&mut self, line: Line) -> Result<(), String> {
         let is_host_record = matches!(
             line.record,

@@ -19,9 +19,8 @@ use tokio::io::AsyncWriteExt;
 
 use self::host_part::HostPart;
 use self::reader::{Part, Reader};
-use super::History;
 use super::create::{Creation, NewSession};
-use super::{HEADER_BYTES, Task, check_header};
+use super::{HEADER_BYTES, History, Task, check_header};
 use crate::deploy::Deployer;
 
 /// Holds an incoming export in a temporary file.
@@ -101,7 +100,7 @@ fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<Stri
     while let Some(part) = reader.next()? {
         task.check_active()?;
         match part {
-            Part::Host(reducer) => host = Some(HostPart::new(reducer)),
+            Part::Host(reducer) => host = Some(HostPart { reducer, lines: Vec::new() }),
             Part::Record(_, line) if let (Some(host), []) = (&mut host, &sessions[..]) => {
                 host.push(*line).map_err(|why| reader.damaged(why))?;
             }
@@ -138,11 +137,8 @@ fn apply_untrusted(state: &mut State, line: Line, tables: &mut Tables) -> Result
         Record::SessionOpened(origin) => {
             let is_child_of =
                 |parent: &str| parent != state.id() && state.id().starts_with(&descendants_start(parent).0);
-            let has_fitting_id = origin
-                .parent
-                .as_ref()
-                .map_or(!state.id().contains(CHILD_MARK), |up| is_child_of(&up.session));
-            line.seq == 1 && has_fitting_id
+            let parent = origin.parent.as_ref();
+            line.seq == 1 && parent.map_or(!state.id().contains(CHILD_MARK), |up| is_child_of(&up.session))
         }
         _ => line.seq > 1,
     };

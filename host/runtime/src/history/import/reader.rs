@@ -59,15 +59,12 @@ impl<R: BufRead> Reader<R> {
                 let line = line::read(text).map_err(|why| self.unreadable(&why))?;
                 return Ok(Some(Part::Record(json, Box::new(line))));
             }
-            match serde_json::from_str(text)
-                .map_err(|_| self.damaged("the line is malformed or out of place"))?
-            {
+            let frame = serde_json::from_str(text);
+            match frame.map_err(|_| self.damaged("the line is malformed or out of place"))? {
                 Frame::Blob { digest, data, last } => {
                     BASE64_STANDARD.decode_vec(data, &mut blob).map_err(|why| self.damaged(why))?;
                     if blob.len() > COMPONENT {
-                        return Err(
-                            self.damaged(format_args!("a blob is over the limit of {COMPONENT} bytes"))
-                        );
+                        return Err(self.damaged(format!("a blob is over the limit of {COMPONENT} bytes")));
                     } else if last && flatrun_kernel::digest(&blob) != digest {
                         return Err(self.damaged("a blob's bytes do not match its digest"));
                     } else if last {

@@ -29,18 +29,14 @@ impl Snapshot for PastSnapshot {
         let Some(kv) = self.tables.kv.get(&self.program) else { return Ok(Vec::new()) };
         let entries =
             kv.range::<str, _>((start, Bound::Unbounded)).take_while(|(key, _)| key.starts_with(prefix));
-        Ok(entries
-            .filter_map(|(key, value)| Some((key.clone(), value.clone()?)))
-            .take(limit as usize)
-            .collect())
+        let entries = entries.filter_map(|(key, value)| Some((key.clone(), value.clone()?)));
+        Ok(entries.take(limit as usize).collect())
     }
 
     fn cells(&self, start: u64, limit: u32) -> Result<Vec<Cell>, String> {
         let cells = self.tables.cells.iter().skip(usize::try_from(start).unwrap_or(usize::MAX));
-        Ok(cells
-            .take(if self.may_read_cells { limit as usize } else { 0 })
-            .map(|each| each.cell.clone())
-            .collect())
+        let limit = if self.may_read_cells { limit as usize } else { 0 };
+        Ok(cells.take(limit).map(|each| each.cell.clone()).collect())
     }
 
     fn blob(&self, digest: &str, offset: u64, length: u32) -> Result<Option<Vec<u8>>, String> {

@@ -96,10 +96,8 @@ impl Replay<'_> {
     ) {
         let mut judged = |changed: &BTreeMap<String, Option<Outcome>>| {
             let outcome = |run: &Recorded| changed.get(&run.program).unwrap_or(&run.outcome).clone();
-            let mut judged: Vec<_> = runs
-                .iter()
-                .map(|run| Judged { program: run.program.clone(), outcome: outcome(run) })
-                .collect();
+            let judged = |run: &Recorded| Judged { program: run.program.clone(), outcome: outcome(run) };
+            let mut judged = Vec::from_iter(runs.iter().map(judged));
             if self.is_trial() {
                 rewind.judge(&self.after, &mut judged);
             }
@@ -118,11 +116,8 @@ impl Replay<'_> {
             let (before, after) = (Some(&before.outcome), &after.outcome);
             let source = ExampleSource { turn: run.env.views.turn, event, way: None, before, after };
             let (kind, what) = change(before, after);
-            self.findings.add(
-                &location,
-                (if is_due_to_swap { kind } else { FindingKind::InForce }, what),
-                Some(&source),
-            );
+            let kind = if is_due_to_swap { kind } else { FindingKind::InForce };
+            self.findings.add(&location, (kind, what), Some(&source));
             self.list(session, run, event, replayed);
         }
     }
@@ -137,15 +132,8 @@ impl Replay<'_> {
         self.shown_bytes +=
             [&event, &recorded, &replayed].iter().map(|json| json.as_str().len()).sum::<usize>();
         let (session, program, turn) = (session.to_owned(), run.program.clone(), run.env.views.turn);
-        self.found.differences.push(Difference {
-            session,
-            seq: run.seq,
-            turn,
-            program,
-            event,
-            recorded,
-            replayed,
-        });
+        let difference = Difference { session, seq: run.seq, turn, program, event, recorded, replayed };
+        self.found.differences.push(difference);
     }
 }
 

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use flatrun_executors::backend::{AttemptContext, ServerTools};
+use flatrun_executors::backend::AttemptContext;
 use flatrun_kernel::session::Dispatch;
 use flatrun_kernel::setup::{Approval, grants, grants_any};
 use futures_util::future::join_all;
@@ -36,36 +36,29 @@ impl Discovery {
         let is_usable = |name: &str| {
             self.deployment.setup.rules(name).is_some_and(|rules| rules.approval != Approval::Deny)
         };
+        let is_granted = |prefix: &str| self.allow.iter().all(|allow| grants_any(allow, prefix));
         let families = self.deployment.executors.iter().filter_map(|(family, entry)| {
             let prefix = family.strip_suffix('*')?;
             let has_usable =
                 self.deployment.executors.keys().any(|name| name.starts_with(prefix) && is_usable(name));
-            entry
-                .backend
-                .as_ref()
-                .filter(|_| has_usable && self.allow.iter().all(|allow| grants_any(allow, prefix)))
+            entry.backend.as_ref().filter(|_| has_usable && is_granted(prefix))
         });
         let servers = join_all(families.map(|family| family.discover(cx))).await;
         let Some(context) = &mut cx.context else { return };
         let may_use = |name: &str| is_usable(name) && self.allow.iter().all(|allow| grants(allow, name));
-        let is_granted =
-            |server: &ServerTools| self.allow.iter().all(|allow| grants_any(allow, &server.prefix));
         let taken: HashSet<_> = context.tools.iter().map(|tool| tool.name.clone()).collect();
-        for mut server in servers.into_iter().flatten().filter(is_granted) {
+        for mut server in servers.into_iter().flatten().filter(|server| is_granted(&server.prefix)) {
             server.tools.retain(|tool| !taken.contains(&tool.name) && may_use(&tool.name));
             if !server.tools.is_empty() {
                 context.instructions.extend(server.instructions);
             }
             context.tools.extend(server.tools);
             let left_out = server.left_out.iter().filter(|(name, _)| may_use(name));
-            server
-                .notices
-                .extend(left_out.map(|(name, why)| format!("the tool `{name}` is left out: {why}")));
-            if let more @ 1.. = server.notices.len().saturating_sub(MOST_NOTICES) {
-                server.notices.truncate(MOST_NOTICES);
-                server
-                    .notices
-                    .push(format!("there are {more} more faults among the tools `{}*`", server.prefix));
+            let notices = &mut server.notices;
+            notices.extend(left_out.map(|(name, why)| format!("the tool `{name}` is left out: {why}")));
+            if let more @ 1.. = notices.len().saturating_sub(MOST_NOTICES) {
+                notices.truncate(MOST_NOTICES);
+                notices.push(format!("there are {more} more faults among the tools `{}*`", server.prefix));
             }
             context.notices.extend(server.notices);
         }

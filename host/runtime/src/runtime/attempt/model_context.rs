@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use flatrun_executors::backend::ModelContext;
-use flatrun_executors::backend::ToolSpec;
+use flatrun_executors::backend::{ModelContext, ToolSpec};
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::context::unpaired;
 use flatrun_kernel::error::Result;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::session::Dispatch;
+use flatrun_kernel::setup::Approval;
 use flatrun_store::Store;
 use serde::Deserialize;
 
@@ -66,18 +66,11 @@ pub(super) fn model_context(
             )
         }));
         (indexes, cells) = state.context_with_indexes(live).into_iter().unzip();
-        let usable = actor
-            .local
-            .deployment
-            .executors
-            .values()
-            .filter(|entry| entry.rules.approval != flatrun_kernel::setup::Approval::Deny);
-        let offered = usable.filter_map(|entry| entry.tool.as_ref());
-        tools.extend(
-            offered
-                .filter(|tool| may(&tool.name) && own_tools.iter().all(|own| own.name != tool.name))
-                .cloned(),
-        );
+        let entries = actor.local.deployment.executors.values();
+        let usable = entries.filter(|entry| entry.rules.approval != Approval::Deny);
+        let is_offered =
+            |tool: &&ToolSpec| may(&tool.name) && own_tools.iter().all(|own| own.name != tool.name);
+        tools.extend(usable.filter_map(|entry| entry.tool.as_ref()).filter(is_offered).cloned());
     }
     if let Some(id) = unpaired(&cells) {
         return Ok(Err(format!("the tool call `{id}` and its result are not paired")));

@@ -7,7 +7,7 @@ pub(super) struct Streams {
     redactor: Redactor,
     /// `None` once the attempt is over.
     open: Mutex<Option<Open>>,
-    show: Box<dyn Fn(Piece) + Send + Sync>,
+    show: Box<dyn Fn(String, bool) + Send + Sync>,
 }
 
 struct Open {
@@ -16,14 +16,9 @@ struct Open {
     reasoning: Option<RedactStream>,
 }
 
-/// A piece of redacted text, never empty.
-pub(super) struct Piece {
-    pub text: String,
-    pub is_reasoning: bool,
-}
-
 impl Streams {
-    pub fn new(redactor: Redactor, show: impl Fn(Piece) + Send + Sync + 'static) -> Self {
+    /// `show` is given each piece of redacted text, which is never empty, and whether that is reasoning.
+    pub fn new(redactor: Redactor, show: impl Fn(String, bool) + Send + Sync + 'static) -> Self {
         let open = Mutex::new(Some(Open { progress: redactor.stream(), reasoning: None }));
         Self { redactor, open, show: Box::new(show) }
     }
@@ -58,7 +53,7 @@ impl Streams {
 
     fn show(&self, text: String, is_reasoning: bool) {
         if !text.is_empty() {
-            (self.show)(Piece { text, is_reasoning });
+            (self.show)(text, is_reasoning);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Describes the session's folder in a model's prompt, if the call asks for that and its program can work there.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flatrun_config::Source;
@@ -41,23 +41,20 @@ impl WorkspacePrompt {
             actor.session.may(program, name)
                 && setup.rules(name).is_some_and(|it| it.approval != Approval::Deny)
         };
+        let has_folder = |(granted, _): &(PathBuf, bool)| resolved(folder).starts_with(resolved(granted));
         let reads_folder = config.plugins.iter().any(|(name, table)| {
             table.component == Source::FILES
                 && may(&format!("{name}_read"))
-                && table
-                    .granted_paths(folder)
-                    .iter()
-                    .any(|(granted, _)| resolved(folder).starts_with(resolved(granted)))
+                && table.granted_paths(folder).iter().any(has_folder)
         });
         if !may(SHELL) && !reads_folder {
             return None;
         }
+        let window = setup.window_or_default(actor.session.state().model());
         let workspace = Workspace {
             folder: folder.to_owned(),
             has_shell: may(SHELL),
-            room: setup
-                .window_or_default(actor.session.state().model())
-                .map_or(usize::MAX, |window| bytes_for(window / 8)),
+            room: window.map_or(usize::MAX, |window| bytes_for(window / 8)),
             off_limits: deployer.toolboxes.off_limits.clone(),
             redactor: config.secrets.redactor_in(&actor.mailbox.id),
         };

@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::memory::{Memory, Share};
 use super::threads::{self, ThreadSlot, Threads};
 use super::{Runner, Unfinished};
-use crate::runtime::{Mail, Mailbox, STACK};
+use crate::runtime::{CancelOnDrop, Mail, Mailbox, STACK};
 
 /// Lowers the priority of a run that is no longer brief, below that of brief runs and of the workers, which
 /// handle stops.
@@ -38,12 +38,6 @@ pub(in crate::runtime) struct LongRuns {
     positions: AtomicU64,
     lacks_threads: AtomicBool,
     compiling: tokio::sync::Mutex<()>,
-}
-
-/// A step that is running or waiting for a thread. Dropping this handle cancels the step.
-pub(super) struct LongRun {
-    cancel: Arc<AtomicBool>,
-    _task: AbortOnDropHandle<Option<()>>,
 }
 
 /// What the step needs, as measured by its tries so far.
@@ -83,12 +77,6 @@ impl LongRuns {
     }
 }
 
-impl Drop for LongRun {
-    fn drop(&mut self) {
-        self.cancel.store(true, Ordering::Release);
-    }
-}
-
 impl Supervisor for Try {
     fn may_go_on(&self) -> bool {
         let (Held { slot, share, needs, is_brief }, time) = (&mut *self.held.lock(), thread_time());
@@ -113,9 +101,10 @@ impl Supervisor for Try {
 }
 
 impl Runner {
-    pub(super) fn run_long(self, step: Arc<Step>, mailbox: Arc<Mailbox>) -> LongRun {
-        let (runtime, cancel) = (Arc::clone(&self.runtime), Arc::<AtomicBool>::default());
-        let cancelled = Arc::clone(&cancel);
+    /// Dropping the result cancels the step.
+    pub(super) fn run_long(self, step: Arc<Step>, mailbox: Arc<Mailbox>) -> Box<dyn Send> {
+        let (runtime, cancel) = (Arc::clone(&self.runtime), CancelOnDrop::default());
+        let cancelled = Arc::clone(&cancel.0);
         let task = runtime.tasks.spawn(async move {
             let runs = Arc::new(self).try_until_done(&step, &cancelled).await;
             if let Some(runs) = runs.filter(|_| !cancelled.load(Ordering::Acquire)) {
@@ -124,7 +113,7 @@ impl Runner {
                 mailbox.post(Mail::Ran { step, runs });
             }
         });
-        LongRun { cancel, _task: AbortOnDropHandle::new(task) }
+        Box::new((cancel, AbortOnDropHandle::new(task)))
     }
 
     /// A built-in program is compiled before its first run. Compile it before taking a thread slot, or steps
@@ -150,12 +139,8 @@ impl Runner {
         let total = self.deployment.config.total_memory_mb.saturating_mul(1 << 20);
         let most_bytes = step.programs().map(|program| program.memory_mb).max().unwrap_or(0);
         let most_bytes = most_bytes.saturating_mul(1 << 20);
-        let mut needs = Needs {
-            position: shared.next_position(),
-            time: Duration::ZERO,
-            bytes: 0,
-            yield_after: YIELD_AFTER,
-        };
+        let position = shared.next_position();
+        let mut needs = Needs { position, time: Duration::ZERO, bytes: 0, yield_after: YIELD_AFTER };
         while !cancel.load(Ordering::Acquire) {
             // No step waits for memory while it has a slot, so the two waits cannot deadlock.
             let share = shared.memory.reserve(needs.position, needs.bytes, total).await?;
