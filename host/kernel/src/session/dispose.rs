@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::check::{CheckState, check_control};
-use super::{Ran, Seat, Session, Step};
+use super::{Ran, RunInput, Session, Step};
 use crate::condition::Condition;
 use crate::json::Json;
 use crate::program::{Call, CompactReason, Control, Effect, Event, Outcome};
@@ -38,18 +38,18 @@ impl Session {
             return;
         }
         self.record_runs(step, &runs);
-        if matches!(step.seats.first(), Some(Seat { env, .. }) if matches!(env.call, Call::Compact(_))) {
+        if matches!(step.inputs.first(), Some(RunInput { env, .. }) if matches!(env.call, Call::Compact(_))) {
             let outcome = runs.into_iter().next().and_then(|ran| ran.outcome);
-            return self.dispose_strategy(&step.seats[0].program, outcome);
+            return self.dispose_strategy(&step.inputs[0].program, outcome);
         }
-        let mut seats = step.seats.iter().chain(&step.reducer).zip(&runs);
-        if let Some((seat, _)) = seats.find(|(_, ran)| ran.outcome.is_none()) {
-            return self.pause(&format!("`{}` spent its fuel of {}", seat.program.name, seat.fuel));
+        let mut inputs = step.inputs.iter().chain(&step.reducer).zip(&runs);
+        if let Some((input, _)) = inputs.find(|(_, ran)| ran.outcome.is_none()) {
+            return self.pause(&format!("`{}` spent its fuel of {}", input.program.name, input.fuel));
         }
         let outcomes: Vec<_> = runs.into_iter().filter_map(|ran| ran.outcome).collect();
-        let parts = match (step.seats.get(outcomes.len().wrapping_sub(1)), outcomes.last()) {
-            (Some(seat), Some(fault @ Outcome::Fault(_))) if step.is_held_whole => {
-                vec![(Arc::clone(&seat.program), fault.clone())]
+        let parts = match (step.inputs.get(outcomes.len().wrapping_sub(1)), outcomes.last()) {
+            (Some(input), Some(fault @ Outcome::Fault(_))) if step.is_held_whole => {
+                vec![(Arc::clone(&input.program), fault.clone())]
             }
             _ => self.verdict(step, outcomes),
         };
@@ -67,22 +67,22 @@ impl Session {
             let program = REDUCER.into();
             self.record(Record::ProgramAdopted { program, digest: None, settings: Json::null() });
         }
-        let reduced = runs.len() > step.seats.len();
-        for (at, (seat, ran)) in step.seats.iter().chain(&step.reducer).zip(runs).enumerate() {
-            let Program { name, digest, settings, .. } = &*seat.program;
+        let reduced = runs.len() > step.inputs.len();
+        for (at, (input, ran)) in step.inputs.iter().chain(&step.reducer).zip(runs).enumerate() {
+            let Program { name, digest, settings, .. } = &*input.program;
             if self.state.adopted.get(name).is_none_or(|known| (&known.0, &known.1) != (digest, settings)) {
                 let (program, digest, settings) = (name.clone(), Some(digest.clone()), settings.clone());
                 self.record(Record::ProgramAdopted { program, digest, settings });
             }
-            let is_reducer = at == step.seats.len();
+            let is_reducer = at == step.inputs.len();
             self.record(Record::Run(Run {
                 program: name.clone(),
                 digest: digest.clone(),
                 event: step.event,
-                views: seat.env.views.clone(),
+                views: input.env.views.clone(),
                 fuel: ran.fuel,
-                memory_mb: Some(seat.program.memory_mb).filter(|limit| *limit != USUAL_MEMORY_MB),
-                transcript: seat.reads_transcript,
+                memory_mb: Some(input.program.memory_mb).filter(|limit| *limit != USUAL_MEMORY_MB),
+                transcript: input.reads_transcript,
                 log: ran.log.clone(),
                 proposals: is_reducer.then(|| step.proposals(runs)),
                 outcome: ran.outcome.clone().filter(|_| is_reducer || !reduced),
@@ -92,8 +92,11 @@ impl Session {
 
     fn verdict(&self, step: &Step, mut outcomes: Vec<Outcome>) -> Vec<VerdictPart> {
         let reduction =
-            step.reducer.as_ref().and_then(|seat| Some((Arc::clone(&seat.program), outcomes.pop()?)));
-        self.judge(step.seats.iter().map(|seat| Arc::clone(&seat.program)).zip(outcomes).collect(), reduction)
+            step.reducer.as_ref().and_then(|input| Some((Arc::clone(&input.program), outcomes.pop()?)));
+        self.judge(
+            step.inputs.iter().map(|input| Arc::clone(&input.program)).zip(outcomes).collect(),
+            reduction,
+        )
     }
 
     fn judge(&self, proposals: Vec<VerdictPart>, reduction: Option<VerdictPart>) -> Vec<VerdictPart> {

@@ -41,7 +41,7 @@ pub use controls::{Command, Handled, Request};
 pub use losses::{AbortFinder, Retry};
 pub use messages::{Admission, Incoming, Refusal};
 pub use output::{Action, Commit, Dispatch, Scope};
-pub use step::{Ran, Seat, Step};
+pub use step::{Ran, RunInput, Step};
 pub use stop::Priority;
 pub(crate) use strategy::FoldPlan;
 

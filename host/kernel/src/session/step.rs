@@ -18,9 +18,9 @@ use crate::state::{Queued, State};
 pub struct Step {
     pub(super) ticket: u64,
     pub(super) event: u64,
-    pub(super) seats: Vec<Seat>,
+    pub(super) inputs: Vec<RunInput>,
     /// The reducer's run. `Step::run` fills in the proposals.
-    pub(super) reducer: Option<Seat>,
+    pub(super) reducer: Option<RunInput>,
     /// Mappers that also take the event, but cannot run because their earlier events are held.
     pub(super) waiting: Vec<String>,
     /// Whether a fault holds the event for everyone, since it has one verdict.
@@ -30,7 +30,7 @@ pub struct Step {
 
 /// One run of one program: its input, and what it may use.
 #[derive(Clone, Debug)]
-pub struct Seat {
+pub struct RunInput {
     pub program: Arc<Program>,
     pub env: Env,
     pub fuel: u64,
@@ -48,34 +48,34 @@ pub struct Ran {
 impl Step {
     /// Calls `run` for each mapper and then the reducer. It stops early at a run that spends its fuel, or
     /// whose fault holds the whole event.
-    pub fn run<E>(&self, mut run: impl FnMut(&Seat) -> Result<Ran, E>) -> Result<Vec<Ran>, E> {
-        let mut runs = Vec::with_capacity(self.seats.len());
-        for seat in &self.seats {
-            runs.push(run(seat)?);
+    pub fn run<E>(&self, mut run: impl FnMut(&RunInput) -> Result<Ran, E>) -> Result<Vec<Ran>, E> {
+        let mut runs = Vec::with_capacity(self.inputs.len());
+        for input in &self.inputs {
+            runs.push(run(input)?);
             match runs.last().and_then(|ran| ran.outcome.as_ref()) {
                 None => return Ok(runs),
                 Some(Outcome::Fault(_)) if self.is_held_whole => return Ok(runs),
                 Some(_) => {}
             }
         }
-        if let Some(mut seat) = self.reducer.clone() {
-            if let Call::Reducer { proposals, .. } = &mut seat.env.call {
+        if let Some(mut input) = self.reducer.clone() {
+            if let Call::Reducer { proposals, .. } = &mut input.env.call {
                 *proposals = self.proposals(&runs);
             }
-            runs.push(run(&seat)?);
+            runs.push(run(&input)?);
         }
         Ok(runs)
     }
 
     pub fn programs(&self) -> impl Iterator<Item = &Program> {
-        self.seats.iter().chain(&self.reducer).map(|seat| &*seat.program)
+        self.inputs.iter().chain(&self.reducer).map(|input| &*input.program)
     }
 
     pub(super) fn proposals(&self, runs: &[Ran]) -> Vec<Proposal> {
-        let proposal = |(seat, ran): (&Seat, &Ran)| {
-            Some(Proposal { program: seat.program.name.clone(), outcome: ran.outcome.clone()? })
+        let proposal = |(input, ran): (&RunInput, &Ran)| {
+            Some(Proposal { program: input.program.name.clone(), outcome: ran.outcome.clone()? })
         };
-        self.seats.iter().zip(runs).filter_map(proposal).collect()
+        self.inputs.iter().zip(runs).filter_map(proposal).collect()
     }
 }
 
@@ -119,13 +119,14 @@ impl Session {
         }
         let Some(head) = self.state.lane.front() else { return Next::Rest };
         let event = head.filled(&std::mem::take(&mut self.volatile.loaded)).expect("its values are loaded");
-        let seat = |program: &Arc<Program>, call| self.seat(program, call, head.id, head.at, head.fuel);
+        let input_for =
+            |program: &Arc<Program>, call| self.run_input(program, call, head.id, head.at, head.fuel);
         let mappers = setup.mappers.iter().filter(|it| self.is_for(head, it) && !waiting.contains(&it.name));
-        let seats = mappers.map(|mapper| seat(mapper, Call::Mapper(event.clone()))).collect();
+        let inputs = mappers.map(|mapper| input_for(mapper, Call::Mapper(event.clone()))).collect();
         let is_held_whole = has_one_verdict && self.is_kept_on_fault(&event);
         let reducer =
-            setup.reducer.as_ref().map(|it| seat(it, Call::Reducer { event, proposals: Vec::new() }));
-        let mut step = self.new_step(head.id, seats);
+            setup.reducer.as_ref().map(|it| input_for(it, Call::Reducer { event, proposals: Vec::new() }));
+        let mut step = self.new_step(head.id, inputs);
         (step.reducer, step.waiting, step.is_held_whole) = (reducer, waiting, is_held_whole);
         Next::Run(step)
     }
@@ -142,21 +143,21 @@ impl Session {
             }
     }
 
-    pub(super) fn new_step(&mut self, event: u64, seats: Vec<Seat>) -> Box<Step> {
+    pub(super) fn new_step(&mut self, event: u64, inputs: Vec<RunInput>) -> Box<Step> {
         self.volatile.tickets += 1;
         self.volatile.running = Some(self.volatile.tickets);
         let (ticket, waiting, setup) = (self.volatile.tickets, Vec::new(), Arc::clone(&self.setup));
-        Box::new(Step { ticket, event, seats, reducer: None, waiting, is_held_whole: false, setup })
+        Box::new(Step { ticket, event, inputs, reducer: None, waiting, is_held_whole: false, setup })
     }
 
-    pub(super) fn seat(
+    pub(super) fn run_input(
         &self,
         program: &Arc<Program>,
         call: Call,
         event: u64,
         at: u64,
         fuel: Option<u64>,
-    ) -> Seat {
+    ) -> RunInput {
         let window = match call {
             // A strategy sizes its own calls by it, and those go to the default model if there is one.
             Call::Compact(_) => self.setup.window(None).or(self.window()),
@@ -165,7 +166,7 @@ impl Session {
         let views = self.state.views(&program.name, window);
         let reads_transcript = matches!(call, Call::Compact(_)) || self.may(program, "transcript");
         let env = self.state.env(&program.name, program.settings.clone(), views, call, (event, at));
-        Seat { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
+        RunInput { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
     }
 
     /// Stops the lane, with the event still at its head.

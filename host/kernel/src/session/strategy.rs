@@ -49,8 +49,8 @@ impl Session {
             return Next::Rest;
         }
         let (call, event) = plan.next_run(job, self.state.cutoff());
-        let seat = self.seat(&self.setup.strategy, call, event, plan.started_at, None);
-        Next::Run(self.new_step(job.id, vec![seat]))
+        let input = self.run_input(&self.setup.strategy, call, event, plan.started_at, None);
+        Next::Run(self.new_step(job.id, vec![input]))
     }
 
     pub(super) fn dispose_strategy(&mut self, strategy: &Program, outcome: Option<Outcome>) {

@@ -179,7 +179,7 @@ fn f9_a_stop_or_a_shutdown_fails_a_fold_under_way() {
 fn faulting(at: &str, tokens: u64) -> Host {
     let mut host = talked("a", 6);
     host.configure(|setup| setup.mappers.push(program("b"))).runs.clear();
-    host.code(at, move |seat| match seat.env.views.context_tokens > tokens {
+    host.code(at, move |input| match input.env.views.context_tokens > tokens {
         true => raise(Condition::NeedCompact, json!({})),
         false => done([reply("fits")]),
     });

@@ -47,8 +47,8 @@ fn w4_cancelling_a_node_cancels_all_below_it() {
 fn w4_a_child_starts_nothing_once_its_work_is_sealed() {
     for waits in [background([timer(5)]), spawn([timer(5)])] {
         let mut host = Host::new(&["a"]);
-        host.code("a", move |seat| match &*seat.env.session {
-            S => puppet(seat),
+        host.code("a", move |input| match &*input.env.session {
+            S => puppet(input),
             own => done([post(own, json!(1)), waits.clone()]),
         });
         host.tell([spawn([child(done([]))])]).control(stop());

@@ -63,7 +63,7 @@ fn each_condition_lists_its_own_restarts_and_takes_no_other() {
     }
 
     let mut host = Host::new(&["a"]);
-    host.code("a", |seat| (seat.fuel > 100).then(|| done([reply("cooled")]))).say("hot").crash();
+    host.code("a", |input| (input.fuel > 100).then(|| done([reply("cooled")]))).say("hot").crash();
     is!((host.state(), &host.status().obligations[0].condition), ["paused", "need-fuel-pause"]);
     host.rejects(settle("confirm"), "unknown-restart").control(Command::Resume { id: None, fuel: Some(101) });
     is!(host.all("turn-ended", "reply"), ["cooled"]);
@@ -103,7 +103,7 @@ fn a_policy_picks_only_what_needs_no_person() {
 #[test]
 fn c1_spent_fuel_applies_nothing_and_only_a_person_resumes() {
     let mut host = Host::new(&["a", "b"]);
-    host.code("b", |seat| (seat.fuel > 100).then(|| done([])));
+    host.code("b", |input| (input.fuel > 100).then(|| done([])));
     host.configure(|setup| setup.restarts = [(Condition::NeedFuelPause, Restart::ManualResume)].into());
     host.tell([set("k", 1)]).crash().wait(1_000_000).say("later");
     is!((host.state(), host.kv(), host.runs.len()), ["paused", {}, 2]);
@@ -166,8 +166,8 @@ fn c1_depth_pauses_a_chain_until_a_person_resumes_it_and_width_does_not() {
         .tell([spawn_then(vec![echo(); 100], done([reply("wide")]))]);
     is!((host.all("turn-ended", "reply"), host.joins()[0].len()), [["wide"], 100]);
 
-    host.code("a", |seat| {
-        let step = match &seat.env.call {
+    host.code("a", |input| {
+        let step = match &input.env.call {
             Call::Mapper(Event::Joined(joined)) => joined.after.label.parse().unwrap(),
             _ => 0,
         };

@@ -143,7 +143,7 @@ fn a_stop_ends_a_held_turn() {
 #[test]
 fn a_childs_fault_on_its_parents_message_is_held_too() {
     let mut host = Host::new(&["a"]);
-    host.code("a", |seat| if seat.env.session == S { puppet(seat) } else { fault("a bug") });
+    host.code("a", |input| if input.env.session == S { puppet(input) } else { fault("a bug") });
     host.tell([spawn([child(done([reply("hi")]))])]);
     is!((host.state(), &host.status().obligations[0].condition), ["blocked", "need-fix"]);
     host.mapper(0, |a| a.digest = "mended".into());
@@ -154,7 +154,7 @@ fn a_childs_fault_on_its_parents_message_is_held_too() {
 fn r4_each_run_has_a_key_that_a_second_try_repeats_and_a_session_of_0_1_gets_one() {
     let mut host = held(&["a", "b"]);
     host.crash().break_mapper(0, false);
-    let keys = Vec::from_iter(host.runs.iter().map(|seat| seat.env.random_key.unwrap()));
+    let keys = Vec::from_iter(host.runs.iter().map(|input| input.env.random_key.unwrap()));
     assert!(BTreeSet::from_iter(&keys).len() == 3 && keys[2] == keys[3]);
 
     let mut old = Host::new(&["a"]);

@@ -139,7 +139,7 @@ fn a_full_inbox_refuses_a_message_and_makes_a_post_wait() {
 #[test]
 fn children_go_16_deep_and_their_ids_stay_within_the_limit() {
     let (mut host, root) = (Host::new(&["a"]), "x".repeat(SESSION_ID));
-    host.code("a", |seat| match seat.env.call {
+    host.code("a", |input| match input.env.call {
         Call::Mapper(Event::Message(_)) => done([spawn([child(done([]))])]),
         _ => done([]),
     });

@@ -57,7 +57,8 @@ fn w3_a_chained_step_with_a_free_place_is_one_commit() {
     let session = host.session();
     session.handle_attempt(work, attempt, Attempt::Ok(Json::null()));
     let Next::Run(step) = session.advance() else { panic!() };
-    let runs = step.run(|seat| Ok::<_, ()>(Ran { outcome: Some(puppet(seat)), fuel: 1, log: String::new() }));
+    let runs =
+        step.run(|input| Ok::<_, ()>(Ran { outcome: Some(puppet(input)), fuel: 1, log: String::new() }));
     session.handle_step(&step, runs.unwrap());
     assert!(matches!(session.advance(), Next::Rest));
     is!(session.wanted_places(), [["shell", 1]]);

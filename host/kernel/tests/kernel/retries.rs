@@ -5,9 +5,9 @@ use crate::driver::*;
 /// `a` aborts on the joins with this label, until [`mend`].
 fn aborting_on(label: &'static str) -> Host {
     let mut host = Host::new(&["a"]);
-    host.code("a", move |seat| match &seat.env.call {
+    host.code("a", move |input| match &input.env.call {
         Call::Mapper(Event::Joined(joined)) if joined.after.label == label => abort("no"),
-        _ => puppet(seat),
+        _ => puppet(input),
     });
     host
 }
@@ -96,9 +96,9 @@ fn v4_a_question_comes_back_and_a_message_that_missed_its_wait_is_taken() {
 #[test]
 fn v4_a_reducers_abort_gives_back_everyones_work() {
     let mut host = Host::new(&["a", "b"]);
-    host.code(REDUCER, |seat| match &seat.env.call {
+    host.code(REDUCER, |input| match &input.env.call {
         Call::Reducer { event: Event::Joined(_), .. } => abort("over budget"),
-        _ => puppet(seat),
+        _ => puppet(input),
     });
     host.configure(|setup| setup.reducer = Some(program(REDUCER)));
     host.send(json!({ "a": done([spawn([echo()])]), "b": done([spawn([timer(10)])]) }))

@@ -10,7 +10,7 @@ use flatrun_kernel::driver::{
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line;
 use flatrun_kernel::record::Record;
-use flatrun_kernel::session::{Action, Dispatch, Ran, Seat, Session, Step};
+use flatrun_kernel::session::{Action, Dispatch, Ran, RunInput, Session, Step};
 use flatrun_kernel::setup::Setup;
 use flatrun_sandbox::{self as sandbox, Bounds};
 use flatrun_store::Write;
@@ -85,19 +85,19 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn run_program(&mut self, actor: &Actor<()>, seat: &Seat) -> Result<Ran, String> {
+    fn run_program(&mut self, actor: &Actor<()>, input: &RunInput) -> Result<Ran, String> {
         self.seen.runs += 1;
         if self.seen.runs > MOST_RUNS {
             return Err(format!("the step passed the limit of {MOST_RUNS} runs"));
         }
         let CaseHost { deployer, deployment, store, .. } = self.host;
-        let code = deployment.components[&seat.program.digest].code(&deployer.sandbox)?;
-        let reads = Reads::of(store, actor.id(), actor.session.staged(), seat);
+        let code = deployment.components[&input.program.digest].code(&deployer.sandbox)?;
+        let reads = Reads::of(store, actor.id(), actor.session.staged(), input);
         let bounds =
-            Bounds { fuel: seat.fuel, memory_mb: seat.program.memory_mb, slice: false, cancel: None };
-        match deployer.sandbox.run(code, &seat.env, Arc::new(reads), &bounds) {
+            Bounds { fuel: input.fuel, memory_mb: input.program.memory_mb, slice: false, cancel: None };
+        match deployer.sandbox.run(code, &input.env, Arc::new(reads), &bounds) {
             sandbox::Ran::Finished { outcome, fuel, log } => Ok(Ran { outcome: Some(outcome), fuel, log }),
-            sandbox::Ran::OutOfFuel { log } => Ok(Ran { outcome: None, fuel: seat.fuel, log }),
+            sandbox::Ran::OutOfFuel { log } => Ok(Ran { outcome: None, fuel: input.fuel, log }),
             sandbox::Ran::Interrupted => Err("the run was interrupted".to_owned()),
             sandbox::Ran::StoreFailed(why) => Err(why),
         }
@@ -151,7 +151,7 @@ impl Environment for World<'_> {
     }
 
     fn run(&mut self, actor: &mut Actor<()>, step: Box<Step>) -> Result<Run> {
-        let runs = step.run(|seat| self.run_program(actor, seat)).map_err(Error::Invalid)?;
+        let runs = step.run(|input| self.run_program(actor, input)).map_err(Error::Invalid)?;
         Ok(Run::Done(step, runs))
     }
 

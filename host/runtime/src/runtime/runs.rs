@@ -15,7 +15,7 @@ use std::time::Duration;
 use flatrun_kernel::driver::Run;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::program::Outcome;
-use flatrun_kernel::session::{Ran, Seat, Step};
+use flatrun_kernel::session::{Ran, RunInput, Step};
 use flatrun_kernel::state::Tables;
 use flatrun_sandbox::{self as sandbox, Bounds, Supervisor};
 
@@ -67,7 +67,7 @@ pub(super) fn run(runtime: &Arc<Runtime>, actor: &mut Actor, step: Box<Step>) ->
         staged: Arc::clone(actor.session.staged()),
         turn: runtime.telemetry.before_runs(&mut actor.session, &mut actor.local.spans),
     };
-    match step.run(|seat| runner.run(seat, None)) {
+    match step.run(|input| runner.run(input, None)) {
         Ok(runs) => Ok(Run::Done(step, runs)),
         Err(Unfinished::Interrupted) => {
             Ok(Run::Elsewhere(runner.run_long(step.into(), Arc::clone(&actor.mailbox))))
@@ -78,9 +78,9 @@ pub(super) fn run(runtime: &Arc<Runtime>, actor: &mut Actor, step: Box<Step>) ->
 
 impl Runner {
     /// Without a `long` try, the run gets only a worker's slice of time and memory.
-    fn run(&self, seat: &Seat, long: Option<&Arc<Try>>) -> Result<Ran, Unfinished> {
+    fn run(&self, input: &RunInput, long: Option<&Arc<Try>>) -> Result<Ran, Unfinished> {
         let (sandbox, component) =
-            (&self.runtime.deployer.sandbox, &self.deployment.components[&seat.program.digest]);
+            (&self.runtime.deployer.sandbox, &self.deployment.components[&input.program.digest]);
         if long.is_none() && component.slow.load(Ordering::Relaxed) {
             return Err(Unfinished::Interrupted);
         }
@@ -90,10 +90,10 @@ impl Runner {
                 return Ok(Ran { outcome: Some(Outcome::Fault(why.clone())), fuel: 0, log: String::new() });
             }
         };
-        let reads = Reads::of(&self.runtime.store, &self.session, &self.staged, seat);
+        let reads = Reads::of(&self.runtime.store, &self.session, &self.staged, input);
         let bounds = Bounds {
-            fuel: seat.fuel,
-            memory_mb: seat.program.memory_mb,
+            fuel: input.fuel,
+            memory_mb: input.program.memory_mb,
             slice: long.is_none(),
             cancel: long.map(|long| Arc::clone(&long.cancel)),
         };
@@ -102,8 +102,8 @@ impl Runner {
             None => Arc::new(OnWorker),
         };
         let began = long.map(|_| sandbox::thread_time());
-        let run = || sandbox.run_under(supervisor, code, &seat.env, Arc::new(reads), &bounds);
-        let ran = self.runtime.telemetry.run(&self.turn, seat, run);
+        let run = || sandbox.run_under(supervisor, code, &input.env, Arc::new(reads), &bounds);
+        let ran = self.runtime.telemetry.run(&self.turn, input, run);
         // The flag is only a hint that spares the workers. A quick run that it sends to a thread waits for no long one.
         match (began, &ran) {
             (None, sandbox::Ran::Interrupted) => component.slow.store(true, Ordering::Relaxed),
@@ -114,7 +114,7 @@ impl Runner {
         }
         match ran {
             sandbox::Ran::Finished { outcome, fuel, log } => Ok(Ran { outcome: Some(outcome), fuel, log }),
-            sandbox::Ran::OutOfFuel { log } => Ok(Ran { outcome: None, fuel: seat.fuel, log }),
+            sandbox::Ran::OutOfFuel { log } => Ok(Ran { outcome: None, fuel: input.fuel, log }),
             sandbox::Ran::Interrupted => Err(Unfinished::Interrupted),
             sandbox::Ran::StoreFailed(why) => Err(Unfinished::Failed(
                 self.runtime.driver.placement.lease().err().unwrap_or(Error::Store(why)),

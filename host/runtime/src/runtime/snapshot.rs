@@ -8,7 +8,7 @@ use flatrun_kernel::cell::Cell;
 use flatrun_kernel::error::Result;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::KV_KEY;
-use flatrun_kernel::session::Seat;
+use flatrun_kernel::session::RunInput;
 use flatrun_kernel::setup::Program;
 use flatrun_kernel::state::Tables;
 use flatrun_sandbox::Snapshot;
@@ -27,14 +27,14 @@ pub struct Reads {
 }
 
 impl Reads {
-    pub fn of(store: &Arc<dyn Store>, session: &Arc<str>, staged: &Arc<Tables>, seat: &Seat) -> Self {
+    pub fn of(store: &Arc<dyn Store>, session: &Arc<str>, staged: &Arc<Tables>, input: &RunInput) -> Self {
         Self {
             store: Arc::clone(store),
             staged: Arc::clone(staged),
             session: Arc::clone(session),
-            program: Arc::clone(&seat.program),
-            cells: seat.env.views.cells,
-            may_read_cells: seat.reads_transcript,
+            program: Arc::clone(&input.program),
+            cells: input.env.views.cells,
+            may_read_cells: input.reads_transcript,
         }
     }
 }

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use flatrun_kernel::error::Result;
 use flatrun_kernel::milestone::Milestone;
 use flatrun_kernel::program::Outcome;
-use flatrun_kernel::session::{Seat, Session};
+use flatrun_kernel::session::{RunInput, Session};
 use flatrun_kernel::setup::{Setup, entry_for};
 use flatrun_sandbox::Ran;
 use flatrun_store::Store;
@@ -82,13 +82,13 @@ impl Telemetry {
         spans.turn(session.state().open_turn(), session.state())
     }
 
-    pub fn run(&self, turn: &Span, seat: &Seat, run: impl FnOnce() -> Ran) -> Ran {
+    pub fn run(&self, turn: &Span, input: &RunInput, run: impl FnOnce() -> Ran) -> Ran {
         let span = info_span!(
             parent: turn,
             "run",
-            session = seat.env.session,
-            program = seat.program.name,
-            digest = seat.program.digest,
+            session = input.env.session,
+            program = input.program.name,
+            digest = input.program.digest,
             outcome = Empty,
             fuel = Empty,
             otel.status_code = Empty,
@@ -100,7 +100,7 @@ impl Telemetry {
             Ran::Finished { outcome: Outcome::Control(_), fuel, .. } => ("control", *fuel),
             Ran::Finished { outcome: Outcome::Abort(_), fuel, .. } => ("abort", *fuel),
             Ran::Finished { outcome: Outcome::Fault(_), fuel, .. } => ("fault", *fuel),
-            Ran::OutOfFuel { .. } => ("out-of-fuel", seat.fuel),
+            Ran::OutOfFuel { .. } => ("out-of-fuel", input.fuel),
             Ran::Interrupted | Ran::StoreFailed(_) => ("interrupted", 0),
         };
         if !span.is_disabled() {
@@ -108,7 +108,7 @@ impl Telemetry {
             span.record("outcome", outcome).record("fuel", int(fuel)).record("otel.status_code", failed);
         }
         if let Some((meter, began)) = metered {
-            meter.run(&seat.program.name, outcome, fuel, began.elapsed());
+            meter.run(&input.program.name, outcome, fuel, began.elapsed());
         }
         ran
     }

@@ -10,7 +10,7 @@ use crate::json::Json;
 use crate::program::{Call, Effect, Event, Fold, Outcome, Proposal, Views};
 use crate::record::USUAL_MEMORY_MB;
 use crate::replay::Rewind;
-use crate::session::Seat;
+use crate::session::RunInput;
 use crate::setup::{self, CompactRules, Program, REDUCER, STRATEGY, Setup};
 use crate::state::Tables;
 
@@ -98,14 +98,14 @@ impl Rewind {
         (setup, terms): (&Arc<Setup>, &Terms),
         (open, arrival): (&Open, &Arrival),
         (tables, is_followed): (&mut Arc<Tables>, bool),
-        mut run: impl FnMut(&Seat, &Arc<Tables>) -> Result<Option<Outcome>, E>,
+        mut run: impl FnMut(&RunInput, &Arc<Tables>) -> Result<Option<Outcome>, E>,
     ) -> Result<Vec<Judged>, E> {
         arrival.results.iter().for_each(|cell| self.append(tables, cell.clone()));
         let mut runs = Vec::<Judged>::new();
         for program in open.programs(setup) {
             let Some(call) = self.call(program, arrival, &runs) else { break };
             let views = self.views(program, (open, arrival), tables, terms);
-            let outcome = run(&self.seat(program, (open, arrival), call, views), tables)?;
+            let outcome = run(&self.run_input(program, (open, arrival), call, views), tables)?;
             runs.push(Judged { program: program.name.clone(), outcome });
         }
         // The check of a series must not find a tool call open that has its result by then.
@@ -122,8 +122,9 @@ impl Rewind {
 
     /// Makes a fault of each outcome that the host would refuse now, and gives the verdict.
     pub fn judge(&mut self, setup: &Arc<Setup>, runs: &mut [Judged]) -> Vec<(Arc<Program>, Outcome)> {
-        let seated = |run: &Judged| Some((Arc::clone(setup.program(&run.program)?), run.outcome.clone()?));
-        let Some(mut proposals) = runs.iter().map(seated).collect::<Option<Vec<_>>>() else {
+        let with_program =
+            |run: &Judged| Some((Arc::clone(setup.program(&run.program)?), run.outcome.clone()?));
+        let Some(mut proposals) = runs.iter().map(with_program).collect::<Option<Vec<_>>>() else {
             return Vec::new();
         };
         let reduction = proposals.pop_if(|(program, _)| program.name == REDUCER);
@@ -180,13 +181,13 @@ impl Rewind {
         }
     }
 
-    fn seat(
+    fn run_input(
         &self,
         program: &Arc<Program>,
         (open, arrival): (&Open, &Arrival),
         call: Call,
         views: Views,
-    ) -> Seat {
+    ) -> RunInput {
         let state = &self.state;
         let (event, fuel) = match &open.source {
             Source::Queued { queued, .. } => (queued.id, queued.fuel),
@@ -199,7 +200,7 @@ impl Rewind {
         let last = state.adopted.get(&program.name).filter(|_| program.settings.as_str() == "null");
         let settings = last.map_or(&program.settings, |(_, settings)| settings).clone();
         let env = state.env(&program.name, settings, views, call, (event, arrival.at));
-        Seat { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
+        RunInput { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
     }
 
     /// The tool calls that are still open when it runs.

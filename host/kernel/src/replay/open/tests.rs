@@ -210,9 +210,9 @@ fn a_join_sees_its_tool_results_and_may_append_after_them() {
     let setup = setup_of(BTreeMap::from([("p".to_owned(), unconfigured("p"))]));
     let append: Effect = Json::from(json!({ "append": { "user": { "text": "go on" } } })).read().unwrap();
     let outcome = Some(Outcome::Done(vec![append]));
-    let run = |seat: &crate::session::Seat, tables: &Arc<crate::state::Tables>| {
+    let run = |input: &crate::session::RunInput, tables: &Arc<crate::state::Tables>| {
         assert!(Json::of(&tables.cells[1].cell).as_str().contains("found"));
-        assert_eq!((seat.env.views.cells, seat.env.views.open_work), (2, 0));
+        assert_eq!((input.env.views.cells, input.env.views.open_work), (2, 0));
         Ok::<_, Infallible>(outcome.clone())
     };
     let mut tables = rewind.tables();

@@ -9,7 +9,7 @@ use flatrun_kernel::stored::Write;
 use super::*;
 
 /// With no outcome, the run spent its fuel.
-type Code = Box<dyn Fn(&Seat) -> Option<Outcome>>;
+type Code = Box<dyn Fn(&RunInput) -> Option<Outcome>>;
 
 pub struct Node {
     /// It is lent to the driver while that runs.
@@ -32,7 +32,7 @@ pub struct Host {
     /// By digest. Any other program is a puppet.
     code: BTreeMap<String, Code>,
     pub nodes: Stores<Node>,
-    pub runs: Vec<Seat>,
+    pub runs: Vec<RunInput>,
     /// Of each commit that held any, the kinds of its records.
     pub commits: Vec<Vec<String>>,
     pub actions: Vec<(String, Action)>,
@@ -79,9 +79,9 @@ impl Host {
     pub fn code<T: Into<Option<Outcome>>>(
         &mut self,
         digest: &str,
-        code: impl Fn(&Seat) -> T + 'static,
+        code: impl Fn(&RunInput) -> T + 'static,
     ) -> &mut Self {
-        self.code.insert(digest.into(), Box::new(move |seat| code(seat).into()));
+        self.code.insert(digest.into(), Box::new(move |input| code(input).into()));
         self
     }
 
@@ -245,10 +245,10 @@ impl Environment for Host {
     }
 
     fn run(&mut self, _: &mut Actor<()>, step: Box<Step>) -> Result<Run> {
-        let runs = step.run(|seat| {
-            self.runs.push(seat.clone());
-            let code = self.code.get(&seat.program.digest);
-            let outcome = code.map_or_else(|| Some(puppet(seat)), |code| code(seat));
+        let runs = step.run(|input| {
+            self.runs.push(input.clone());
+            let code = self.code.get(&input.program.digest);
+            let outcome = code.map_or_else(|| Some(puppet(input)), |code| code(input));
             Ok::<_, Error>(Ran { outcome, fuel: 1, log: String::new() })
         })?;
         Ok(Run::Done(step, runs))

@@ -126,11 +126,11 @@ impl Host {
             },
             Call::Compact(_) => "fold".into(),
         };
-        self.runs.iter().map(|seat| format!("{}:{}", seat.program.digest, on(&seat.env.call))).collect()
+        self.runs.iter().map(|input| format!("{}:{}", input.program.digest, on(&input.env.call))).collect()
     }
 
     pub fn events(&self) -> Vec<Event> {
-        let events = self.runs.iter().filter_map(|seat| match &seat.env.call {
+        let events = self.runs.iter().filter_map(|input| match &input.env.call {
             Call::Mapper(event) => Some(event.clone()),
             _ => None,
         });
@@ -150,7 +150,7 @@ impl Host {
 
     /// What the strategy was last given.
     pub fn fold(&self) -> &Fold {
-        let mut folds = self.runs.iter().filter_map(|seat| match &seat.env.call {
+        let mut folds = self.runs.iter().filter_map(|input| match &input.env.call {
             Call::Compact(fold) => Some(fold),
             _ => None,
         });

@@ -42,7 +42,7 @@ impl Pair {
     pub fn new() -> Self {
         let scripts: [Rc<RefCell<Script>>; 2] = Default::default();
         let (mut host, script) = (Host::new(&[NAME]), Rc::clone(&scripts[0]));
-        host.configure(|setup| setup.lane_depth = u32::MAX).code(NAME, move |seat| match &seat.env {
+        host.configure(|setup| setup.lane_depth = u32::MAX).code(NAME, move |input| match &input.env {
             Env { session, call: Call::Mapper(event), views, .. } if session == S => {
                 script.borrow_mut().run(in_sdk_form(event), views.turn, views.open_work, views.cells)
             }

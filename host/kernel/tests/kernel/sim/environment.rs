@@ -85,7 +85,7 @@ impl Environment for World {
             return Ok(Run::Elsewhere(Box::new(wanted)));
         }
         let calls = &self.disk.members[&**actor.id()].audit.calls;
-        let runs = step.run(|seat| Ok::<_, Error>(self.whims.run(seat, calls)))?;
+        let runs = step.run(|input| Ok::<_, Error>(self.whims.run(input, calls)))?;
         Ok(Run::Done(step, runs))
     }
 

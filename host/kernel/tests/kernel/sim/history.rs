@@ -29,9 +29,9 @@ fn a_journal_gives_back_all_that_each_run_was_given() {
                 member.store.lines.iter().filter(|it| matches!(it.record, Record::Run(_))).count();
             for line in &member.store.lines {
                 for run in rewind.step_before(&line.record).into_iter().flat_map(|step| step.runs) {
-                    let is_it = |(seat, outcome): &(Seat, Option<Outcome>)| {
-                        let limits = (seat.reads_transcript, seat.program.memory_mb);
-                        (&seat.env, outcome, limits)
+                    let is_it = |(input, outcome): &(RunInput, Option<Outcome>)| {
+                        let limits = (input.reads_transcript, input.program.memory_mb);
+                        (&input.env, outcome, limits)
                             == (&run.env, &run.outcome, (run.reads_transcript, run.memory_mb))
                     };
                     assert!(ran.any(is_it), "nothing ran as {run:#?}");

@@ -25,7 +25,7 @@ pub struct Whims {
     /// From now on programs start nothing.
     pub calm: bool,
     /// Every run, those that no journal has included.
-    pub runs: Vec<(Seat, Option<Outcome>)>,
+    pub runs: Vec<(RunInput, Option<Outcome>)>,
     /// What each run's key was given for.
     keys: BTreeMap<[u8; 32], (String, u64)>,
     /// Whether outcomes and models' answers are mutated, to extremes that no sound program would give.
@@ -57,33 +57,33 @@ impl Whims {
     }
 
     /// `open` is the tool calls that were unanswered at the last commit.
-    pub fn run(&mut self, seat: &Seat, open: &[String]) -> Ran {
-        let run = (seat.env.session.clone(), seat.env.seed);
+    pub fn run(&mut self, input: &RunInput, open: &[String]) -> Ran {
+        let run = (input.env.session.clone(), input.env.seed);
         let first = self
             .keys
-            .entry(seat.env.random_key.expect("each run has a key of its own"))
+            .entry(input.env.random_key.expect("each run has a key of its own"))
             .or_insert(run.clone());
         assert_eq!(*first, run, "each run has a key of its own");
-        let outcome = match &seat.env.call {
-            _ if self.calm => Some(puppet(seat)),
+        let outcome = match &input.env.call {
+            _ if self.calm => Some(puppet(input)),
             Call::Mapper(event) | Call::Reducer { event, .. }
-                if seat.program.digest == format!("{}{BROKEN}", seat.program.name)
+                if input.program.digest == format!("{}{BROKEN}", input.program.name)
                     && !matches!(event, Event::Message(_)) =>
             {
                 Some(fault("a bad deploy"))
             }
             Call::Compact(_) => self.strategy(),
-            Call::Reducer { .. } if self.rng.u8(..4) > 0 => Some(puppet(seat)),
+            Call::Reducer { .. } if self.rng.u8(..4) > 0 => Some(puppet(input)),
             Call::Reducer { proposals, .. } if self.rng.bool() => {
-                Some(self.verdict(seat, proposals.len(), open))
+                Some(self.verdict(input, proposals.len(), open))
             }
-            Call::Mapper(_) if seat.program.name == "a" && self.rng.u8(..10) < self.agentic => {
-                Some(agent(seat))
+            Call::Mapper(_) if input.program.name == "a" && self.rng.u8(..10) < self.agentic => {
+                Some(agent(input))
             }
-            _ => self.outcome(seat, open),
+            _ => self.outcome(input, open),
         };
         let outcome = outcome.map(|outcome| self.bend(outcome));
-        self.runs.push((seat.clone(), outcome.clone()));
+        self.runs.push((input.clone(), outcome.clone()));
         Ran { outcome, fuel: 1, log: String::new() }
     }
 
@@ -111,19 +111,19 @@ impl Whims {
         })
     }
 
-    fn verdict(&mut self, seat: &Seat, proposals: usize, open: &[String]) -> Outcome {
+    fn verdict(&mut self, input: &RunInput, proposals: usize, open: &[String]) -> Outcome {
         let mut effects: Vec<_> =
             (0..proposals as u32).filter(|_| self.rng.u8(..4) > 0).map(Effect::Accept).collect();
         effects.push(Effect::OnBehalfOf(pick(&mut self.rng, &["a", "b", "weak", REDUCER]).into()));
-        effects.extend(self.effects(seat, open));
+        effects.extend(self.effects(input, open));
         self.rng.shuffle(&mut effects);
         done(effects)
     }
 
-    fn outcome(&mut self, seat: &Seat, open: &[String]) -> Option<Outcome> {
+    fn outcome(&mut self, input: &RunInput, open: &[String]) -> Option<Outcome> {
         use Condition::*;
         Some(match pick(&mut self.rng, &self.outcomes) {
-            0 => done((0..self.rng.u8(..4)).flat_map(|_| self.effects(seat, open))),
+            0 => done((0..self.rng.u8(..4)).flat_map(|_| self.effects(input, open))),
             1 => Outcome::Control(Control {
                 condition: pick(
                     &mut self.rng,
@@ -146,8 +146,8 @@ impl Whims {
         "word ".repeat(self.rng.usize(1..40))
     }
 
-    fn effects(&mut self, seat: &Seat, open: &[String]) -> Vec<Effect> {
-        let own = &*seat.env.session;
+    fn effects(&mut self, input: &RunInput, open: &[String]) -> Vec<Effect> {
+        let own = &*input.env.session;
         vec![match pick(&mut self.rng, &self.effects) {
             0 => {
                 let work: Vec<_> = (0..self.rng.u8(..4)).map(|_| self.work()).collect();

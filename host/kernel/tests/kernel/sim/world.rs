@@ -136,7 +136,7 @@ impl World {
         let unrun = Vec::from_iter(self.long_steps.iter_mut().filter(|long| !long.has_run));
         let Some(long) = self.rng.choice(unrun) else { return false };
         let calls = &self.disk.members[&*long.mailbox.id].audit.calls;
-        let runs = long.step.run(|seat| Ok(self.whims.run(seat, calls)));
+        let runs = long.step.run(|input| Ok(self.whims.run(input, calls)));
         long.has_run = true;
         long.mailbox.post(Mail::Ran { step: Arc::clone(&long.step), runs });
         true

@@ -6,7 +6,7 @@ use flatrun_kernel::error::Result;
 use flatrun_kernel::program::Outcome;
 use flatrun_kernel::replay::Rewind;
 use flatrun_kernel::replay::open::{Arrival, Judged, Open, SampleSources, Samples, Terms, Ways};
-use flatrun_kernel::session::Seat;
+use flatrun_kernel::session::RunInput;
 use flatrun_kernel::state::Tables;
 
 use super::changes::{change, fails_as_before, failure_summary, means_the_same};
@@ -101,7 +101,7 @@ impl Replay<'_> {
         ([before, after], is_followed): (&mut Sides, bool),
     ) -> Result<[Vec<Judged>; 2]> {
         let (code, store) = (&mut self.code, &self.task.runtime.store);
-        let mut run = |Seat { program, env, fuel, reads_transcript }: &Seat, tables: &Arc<Tables>| {
+        let mut run = |RunInput { program, env, fuel, reads_transcript }: &RunInput, tables: &Arc<Tables>| {
             let past = PastSnapshot {
                 store: Arc::clone(store),
                 tables: Arc::clone(tables),

@@ -151,7 +151,7 @@ impl Runner {
                 (Arc::clone(&self), Arc::clone(step), oneshot::channel());
             let started =
                 thread::Builder::new().name("flatrun-run".into()).stack_size(STACK).spawn(move || {
-                    let runs = step.run(|seat| runner.run(seat, Some(&this_try)));
+                    let runs = step.run(|input| runner.run(input, Some(&this_try)));
                     let needs = this_try.held.lock().needs;
                     drop((runner, this_try));
                     let _may_be_cancelled = sender.send((runs, needs));

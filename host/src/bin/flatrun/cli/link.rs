@@ -13,9 +13,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
-use super::claim::Claim;
 use super::exit::error_name;
 use super::payload::Payload;
+use super::store_request::StoreRequest;
 use crate::api::wire::{self, Fault};
 use crate::api::{FRONT_HEADER, Server, SocketPath, as_owner};
 
@@ -242,7 +242,7 @@ impl Link {
         if let Some(server) = &*server {
             return server.host().health().map(|()| false);
         }
-        if Claim::exists(&self.store) {
+        if StoreRequest::exists(&self.store) {
             return Ok(false);
         }
         *server = Some(Server::start(self.builder.clone().open_store().await?)?);
@@ -256,7 +256,7 @@ impl Link {
             tokio::time::sleep(CLAIM_POLL).await;
             let mut server = self.server.lock().await;
             let Some(host) = server.as_ref().map(Server::host) else { continue };
-            if Claim::exists(&self.store) && !host.has_started_work() {
+            if StoreRequest::exists(&self.store) && !host.has_started_work() {
                 host.drain().await;
                 if let Some(server) = server.take() {
                     server.close().await?;

@@ -5,7 +5,6 @@ mod acp;
 mod approval;
 mod args;
 mod chat;
-mod claim;
 mod commands;
 mod exit;
 mod follow;
@@ -19,6 +18,7 @@ mod payload;
 mod progress;
 mod project;
 mod signals;
+mod store_request;
 mod telemetry;
 
 use std::process::ExitCode;

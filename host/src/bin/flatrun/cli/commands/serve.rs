@@ -11,10 +11,10 @@ use tokio::net::TcpListener;
 use tokio::time::sleep;
 
 use crate::api::{Server, Token, as_owner, refuse_all};
-use crate::cli::claim::Claim;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line, waiting};
 use crate::cli::signals::Signals;
+use crate::cli::store_request::StoreRequest;
 
 /// How long another command may keep the store from a host that is starting.
 const TAKE_OVER: Duration = Duration::from_secs(5);
@@ -59,11 +59,11 @@ async fn wait_for_store(builder: Builder, listener: Option<&TcpListener>) -> Res
 
 async fn take_store(builder: &Builder) -> Result<Host, Error> {
     let began = Instant::now();
-    let mut claim = None;
+    let mut request = None;
     loop {
         match builder.clone().open_store().await {
             Err(Error::StoreBusy(store)) if began.elapsed() < TAKE_OVER => {
-                claim = claim.or_else(|| Claim::make(&store));
+                request = request.or_else(|| StoreRequest::make(&store));
                 sleep(Duration::from_millis(20)).await;
             }
             held => return held,

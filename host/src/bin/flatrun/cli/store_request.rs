@@ -5,12 +5,12 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 
 /// It lasts until it is dropped, or its process dies.
-pub(super) struct Claim {
+pub(super) struct StoreRequest {
     _folder: File,
 }
 
-impl Claim {
-    /// It fails while another process has a claim, or is checking for one.
+impl StoreRequest {
+    /// It fails while another process has made a request, or is checking for one.
     pub fn make(store: &Path) -> Option<Self> {
         let folder = File::open(store).ok()?;
         folder.try_lock().ok().map(|()| Self { _folder: folder })
