@@ -10,7 +10,8 @@ mod find;
 mod grants;
 mod input;
 mod read;
-#[cfg(all(test, feature = "plugins"))]
+#[cfg(test)]
+#[cfg(feature = "plugins")]
 mod tests;
 mod text;
 mod tools;
