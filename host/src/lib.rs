@@ -48,7 +48,6 @@ pub mod process;
 pub mod project;
 pub mod text;
 
-pub use flatrun_executors::custom::{Executor, ExecutorOptions, Failure, Work};
 pub use flatrun_kernel::error::Error;
 pub use flatrun_kernel::json::{Json, JsonError};
 pub use flatrun_kernel::program::Delivery;
@@ -65,8 +64,9 @@ pub use flatrun_runtime::history::{
 pub use flatrun_sandbox::bench_floor;
 
 pub use self::embed::{
-    Builder, Event, Events, Grant, Host, KvEntry, Message, Receipt, Record, Retried, RetriedStatus, Session,
-    SessionList, Summary, check_export, is_upgrading, time_before,
+    Builder, Event, Events, Executor, ExecutorOptions, Failure, Grant, Host, KvEntry, Message, Receipt,
+    Record, Retried, RetriedStatus, Session, SessionList, Summary, Work, check_export, is_upgrading,
+    time_before,
 };
 #[cfg(feature = "mcp")]
 pub use self::embed::{McpHold, McpServer};

@@ -10,7 +10,6 @@
 pub mod backend;
 mod capture;
 mod credentials;
-pub mod custom;
 pub mod file_log;
 #[cfg_attr(not(feature = "plugins"), allow(dead_code))]
 pub mod files;

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flatrun_config::Config;
-use flatrun_executors::custom::{Custom, Executor};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::names::check_name;
-use flatrun_runtime::deploy::{Agreement, Deployer, Entry, HostJournal, Processes, Registered, is_reserved};
+use flatrun_runtime::deploy::{Agreement, Deployer, HostJournal, Processes, Registered, is_reserved};
 use flatrun_runtime::runtime::{Feeds, Runtime, run_slots};
 use flatrun_sandbox::Sandbox;
 
 use super::Host;
+use super::executor::{self, Executor};
 
 /// Says how to open a [`Host`].
 ///
@@ -71,10 +71,7 @@ impl Builder {
 
     /// Lets programs whose `allow` has `name` spawn work for `executor`.
     pub fn executor(mut self, name: &str, executor: impl Executor) -> Self {
-        let options = executor.options();
-        let backend = Some(Arc::new(Custom(executor)) as _);
-        let entry = Entry { rules: options.rules, backend, tool: options.tool_named(name) };
-        self.executors.push((name.to_owned(), entry));
+        self.executors.push((name.to_owned(), executor::entry(name, executor)));
         self
     }
 

@@ -3,6 +3,7 @@
 mod builder;
 mod controls;
 mod events;
+mod executor;
 mod folders;
 mod grants;
 mod history;
@@ -19,6 +20,7 @@ mod session;
 pub use self::builder::Builder;
 pub(crate) use self::builder::sandbox;
 pub use self::events::{Event, Events, Record};
+pub use self::executor::{Executor, ExecutorOptions, Failure, Work};
 pub use self::folders::is_upgrading;
 pub use self::grants::Grant;
 pub use self::history::check_export;

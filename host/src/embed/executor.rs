@@ -1,16 +1,16 @@
 //! Executors that an embedder registers.
 
-use std::future::Future;
+use std::sync::Arc;
 use std::time::Duration;
 
+use flatrun_executors::backend::{AttemptContext, ExecutorBackend, ToolSpec};
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::setup::{Approval, ExecutorRules};
+use flatrun_runtime::deploy::Entry;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use super::backend::{AttemptContext, ExecutorBackend, ToolSpec};
 
 /// Carries out work that programs spawn under the name that it is registered with.
 ///
@@ -84,10 +84,8 @@ pub trait Executor: Send + Sync + 'static {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ExecutorOptions {
-    #[doc(hidden)]
-    pub rules: ExecutorRules,
-    #[doc(hidden)]
-    pub tool: Option<(String, Json)>,
+    rules: ExecutorRules,
+    tool: Option<(String, Json)>,
 }
 
 impl ExecutorOptions {
@@ -125,12 +123,6 @@ impl ExecutorOptions {
     pub fn tool(mut self, description: impl Into<String>, parameters: impl Into<Json>) -> Self {
         self.tool = Some((description.into(), parameters.into()));
         self
-    }
-
-    #[doc(hidden)]
-    pub fn tool_named(&self, name: &str) -> Option<ToolSpec> {
-        let (description, parameters) = self.tool.clone()?;
-        Some(ToolSpec { name: name.to_owned(), description, parameters })
     }
 }
 
@@ -191,7 +183,14 @@ impl<E: std::error::Error> From<E> for Failure {
 }
 
 /// Adapts an embedder's [`Executor`] to the runtime's trait.
-pub struct Custom<E>(pub E);
+struct Custom<E>(E);
+
+pub(super) fn entry(name: &str, executor: impl Executor) -> Entry {
+    let ExecutorOptions { rules, tool } = executor.options();
+    let tool =
+        tool.map(|(description, parameters)| ToolSpec { name: name.to_owned(), description, parameters });
+    Entry { rules, backend: Some(Arc::new(Custom(executor))), tool }
+}
 
 impl<E: Executor> ExecutorBackend for Custom<E> {
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
