@@ -307,6 +307,7 @@ fn a_wrong_plugin_or_server_is_refused_with_its_cause() {
     for (tables, cause) in [
         ("[plugin.a]", "needs `component`"),
         ("[plugin.shell]", "reserved"),
+        ("[plugin.shell_jobs]", "reserved"),
         ("[mcp.mcp_a]", "reserved"),
         ("[mcp.'a b']", "needs a name of"),
         ("[plugin.a]\n[mcp.a_b]", "taken for those of `a`"),

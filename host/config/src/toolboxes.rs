@@ -1,14 +1,12 @@
 //! The names of plugins and MCP servers. Each owns the executors whose names start with its own and `_`.
 
-use flatrun_kernel::setup::executor::{ECHO, IN_KERNEL, MODEL};
+use flatrun_kernel::setup::executor::is_reserved;
 
 use super::error::Mistake;
 use super::field::{Table, is_identifier};
 
 /// Half of the length that model providers allow for a tool's name.
 const LONGEST: usize = 32;
-/// `mcp` starts the names of the tools that a session's own servers have.
-const RESERVED: [&str; 7] = [ECHO, MODEL, "shell", "http", "post", "transcript", "mcp"];
 
 /// Why `name` cannot be used along with the names in `taken`, worded to follow the name.
 pub fn toolbox_name_problem(name: &str, taken: &[&str]) -> Option<String> {
@@ -28,7 +26,8 @@ pub(super) fn check(root: &Table) -> Result<(), Mistake> {
             if !is_built {
                 return Err(field.mistake("needs a cargo feature that this build of flatrun lacks"));
             }
-            if RESERVED.contains(&name) || IN_KERNEL.contains(&name) || name.starts_with("mcp_") {
+            // `mcp` starts the names of the tools that a session's own servers have.
+            if is_reserved(name) || name == "mcp" || name.starts_with("mcp_") {
                 return Err(field.mistake("has a name that is reserved"));
             }
             if let Some(problem) = toolbox_name_problem(name, &taken) {

@@ -14,7 +14,7 @@ pub const REDUCER: &str = "reducer";
 /// The name that the compact strategy runs under.
 pub const STRATEGY: &str = "compact";
 
-/// The names of the executors that the kernel has rules for.
+/// The names of the built-in executors.
 pub mod executor {
     pub const ECHO: &str = "echo";
     pub const TIMER: &str = "timer";
@@ -28,6 +28,12 @@ pub mod executor {
 
     /// These only wait, so the kernel carries them out itself.
     pub const IN_KERNEL: [&str; 4] = [TIMER, INBOX, ASK, SESSION];
+
+    /// Whether the host has a use of its own for this name in an `allow` list, so that nothing else may take it.
+    pub fn is_reserved(name: &str) -> bool {
+        IN_KERNEL.contains(&name)
+            || [ECHO, MODEL, SHELL, SHELL_JOBS, HTTP, "post", "transcript"].contains(&name)
+    }
 }
 
 #[derive(Clone, Debug)]

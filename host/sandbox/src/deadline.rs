@@ -9,7 +9,7 @@ use wasmtime::{Result, Trap};
 
 use super::Bounds;
 
-/// A run's slice of processor time. Its end is noticed at the next tick, so it lasts a little longer.
+/// A run's slice of processor time. Its end is noticed at wasmtime's next epoch tick, so it lasts a little longer.
 const SLICE: Duration = Duration::from_millis(2);
 
 #[derive(Clone)]

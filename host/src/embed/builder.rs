@@ -6,7 +6,8 @@ use std::sync::Arc;
 use flatrun_config::Config;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::names::check_name;
-use flatrun_runtime::deploy::{Agreement, Deployer, HostJournal, Processes, Registered, is_reserved};
+use flatrun_kernel::setup::executor::is_reserved;
+use flatrun_runtime::deploy::{Agreement, Deployer, HostJournal, Processes, Registered};
 use flatrun_runtime::runtime::{Feeds, Runtime, run_slots};
 use flatrun_sandbox::Sandbox;
 

@@ -1,4 +1,4 @@
-//! The steps by which a host starts and ends. `Builder::open` and [`Host::close`] take the usual ones.
+//! The steps by which a host starts and ends. `Builder::open` and [`Host::close`] call these in the usual order.
 
 use std::time::Duration;
 

@@ -76,7 +76,7 @@ impl Session {
         let running = &runtime.deployer.toolboxes.servers;
         match servers.is_empty() {
             true => running.end_own(&self.id).await,
-            false => running.give(&self.id, &servers, &secrets),
+            false => running.replace_own(&self.id, &servers, &secrets),
         }
         Ok(servers.into_keys().collect())
     }
@@ -97,7 +97,7 @@ impl Drop for McpHold {
         if *count == 0 {
             counts.remove(id);
             // Keep the lock meanwhile, or this could end servers that a new holder has just set.
-            host.runtime().deployer.toolboxes.servers.give(id, &BTreeMap::new(), &Secrets::default());
+            host.runtime().deployer.toolboxes.servers.replace_own(id, &BTreeMap::new(), &Secrets::default());
         }
     }
 }

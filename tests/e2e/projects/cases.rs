@@ -151,6 +151,8 @@ fn what_a_step_does_not_expect_fails_it() {
         (&limited, "send.chain = 50", "the session is paused"),
         (STEPS, "seal = 'http'\nok = 1", "no `http` work"),
         (STEPS, "send.chain = 1\n[[step]]\nsettle = 'confirm'", "`settle` was rejected"),
+        (STEPS, "send.chain = 1\n[[step]]\nsettle = 'confirm'\nid = '7.9'", "the id `7.9`"),
+        (STEPS, "send.chain = 1\n[[step]]\napprove = true\nid = '7.9'", "the id `7.9`"),
         (STEPS, "stop = true", "has had no message"),
         (STEPS, "call = 'shell'\ninput.command = 'true'", "no plugin has the tool `shell`"),
     ] {

@@ -64,7 +64,7 @@ impl Servers {
     }
 
     /// Replaces the session's own servers, as `configure` does for the configured ones.
-    pub fn give(&self, session: &str, servers: &BTreeMap<String, ServerConfig>, secrets: &Secrets) {
+    pub fn replace_own(&self, session: &str, servers: &BTreeMap<String, ServerConfig>, secrets: &Secrets) {
         let mut of_sessions = self.of_sessions.lock();
         let old = of_sessions.remove(session).unwrap_or_default();
         let servers = servers.iter().map(|(name, config)| {

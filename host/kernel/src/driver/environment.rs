@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Actor, Awaited, Callback, Driver, Mail, Mailbox};
+use super::{Actor, Callback, Driver, Mail, Mailbox, Resource};
 use crate::attempt::Attempt;
 use crate::context::{Cutoff, StoredCell};
 use crate::error::{Error, Result};
@@ -78,7 +78,7 @@ pub trait Environment: Sized {
     fn watch(
         &mut self,
         _: &Arc<Mailbox<Self::Local>>,
-        _: &Awaited,
+        _: &Resource,
         _is_urgent: bool,
     ) -> Option<Box<dyn Send>> {
         None

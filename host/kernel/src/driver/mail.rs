@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Awaited, Callback, Place, Reply};
+use super::{Callback, Place, Reply, Resource};
 use crate::attempt::Attempt;
 use crate::error::{Error, Result};
 use crate::record::{FileChange, FileSeen, Origin};
@@ -85,7 +85,7 @@ pub enum Mail {
         stored: Reply<()>,
     },
     /// It is called once the mail before it has been taken, or routed to another host.
-    Then(Callback),
+    Callback(Callback),
 
     // Results of what this actor started.
     /// The target has stored the first `count` of the posts that were sent to it.
@@ -126,7 +126,7 @@ pub enum Mail {
     Drained(Scope),
     /// What a look for a secret or a model found.
     Ready {
-        awaited: Awaited,
+        resource: Resource,
         is_there: bool,
     },
 
@@ -153,7 +153,7 @@ impl Mail {
             Self::AwaitFold { reply, .. } => reply.send(Err(error)),
             Self::AwaitQuiet(reply) | Self::Report { stored: reply, .. } => reply.send(Err(error)),
             Self::Posts { taken, .. } => taken.send(Err(error)),
-            Self::Then(next) => next(),
+            Self::Callback(next) => next(),
             _ => {}
         }
     }
@@ -171,7 +171,7 @@ impl Mail {
                 | Posts { .. }
                 | Open { .. }
                 | Report { .. }
-                | Then(_)
+                | Callback(_)
                 | Wake
         )
     }

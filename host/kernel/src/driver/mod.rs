@@ -33,7 +33,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-pub use self::actor::{Actor, Awaited};
+pub use self::actor::{Actor, Resource};
 pub use self::alarms::{Alarms, LONGEST_SLEEP_MS};
 use self::back_offs::BackOffs;
 pub use self::clock::{Callback, Clock, Duty, VirtualClock};

@@ -26,8 +26,8 @@ const ACTIONS: [(&str, &[&str]); 9] = [
     ("send", &["topic", "delivery"]),
     ("seal", &["index", "ok", "failed", "attachment"]),
     ("wait_ms", &["until"]),
-    ("settle", &["payload"]),
-    ("approve", &[]),
+    ("settle", &["payload", "id"]),
+    ("approve", &["id"]),
     ("resume", &[]),
     ("stop", &[]),
     ("compact", &["focus"]),
@@ -189,13 +189,15 @@ impl Action {
                 Self::Call { tool: field.short_name()?, input: json("input")?.unwrap_or(json!({}).into()) }
             }
             "settle" => Self::Control(Command::Settle {
-                id: None,
+                id: text("id")?,
                 restart: field.short_name()?,
                 payload: json("payload")?.unwrap_or_default(),
                 secrets: Vec::new(),
             }),
-            "approve" if field.boolean()? => Self::Control(Command::Approve { id: None, always: false }),
-            "approve" => Self::Control(Command::Deny { id: None, reason: None }),
+            "approve" if field.boolean()? => {
+                Self::Control(Command::Approve { id: text("id")?, always: false })
+            }
+            "approve" => Self::Control(Command::Deny { id: text("id")?, reason: None }),
             _ if !field.boolean()? => return Err(field.mistake("can only be true")),
             "resume" => Self::Control(Command::Resume { id: None, fuel: None }),
             "stop" => Self::Control(Command::Stop { turn: None, reason: None, hold: false }),

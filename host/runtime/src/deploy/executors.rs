@@ -35,11 +35,6 @@ pub(super) struct Executors {
     pub sandbox_problem: Option<String>,
 }
 
-/// Whether the host has a use of its own for this name in an `allow` list.
-pub fn is_reserved(name: &str) -> bool {
-    IN_KERNEL.contains(&name) || [ECHO, MODEL, SHELL, SHELL_JOBS, HTTP, "post", "transcript"].contains(&name)
-}
-
 /// Replaces the plugins and MCP servers in use with those of `config`.
 pub(super) fn build(deployer: &Deployer, config: &Config) -> Executors {
     let Deployer { toolboxes, writers, registered, processes, .. } = deployer;

@@ -38,7 +38,7 @@ use self::compiles::Compiles;
 pub use self::component::{Component, read_component};
 pub use self::deployment::Deployment;
 use self::deployment::Snapshot;
-pub use self::executors::{Entry, Registered, is_reserved};
+pub use self::executors::{Entry, Registered};
 pub use self::journal::HostJournal;
 pub use self::processes::Processes;
 use self::stamps::Stamps;

@@ -128,7 +128,7 @@ impl Task {
             #[cfg(feature = "mcp")]
             if let Ok(deployment) = runtime.deployer.current() {
                 let secrets = &deployment.config.secrets;
-                runtime.deployer.toolboxes.servers.give(&each.session, &Default::default(), secrets);
+                runtime.deployer.toolboxes.servers.replace_own(&each.session, &Default::default(), secrets);
                 secrets.forget(&each.session);
             }
         }

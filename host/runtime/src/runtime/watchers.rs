@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flatrun_kernel::driver::{Awaited, Mail};
+use flatrun_kernel::driver::{Mail, Resource};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
@@ -19,7 +19,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub(super) struct Watchers {
     /// An entry lasts as long as its task.
-    watched: Mutex<HashMap<Awaited, Waiting>>,
+    watched: Mutex<HashMap<Resource, Waiting>>,
 }
 
 #[derive(Default)]
@@ -35,13 +35,13 @@ struct Waiting {
 /// Dropping it takes the session off the list.
 pub(super) struct Watch {
     watchers: Arc<Watchers>,
-    awaited: Awaited,
+    resource: Resource,
     number: u64,
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if let Some(waiting) = self.watchers.watched.lock().get_mut(&self.awaited) {
+        if let Some(waiting) = self.watchers.watched.lock().get_mut(&self.resource) {
             waiting.sessions.remove(&self.number);
         }
     }
@@ -52,12 +52,12 @@ impl Watchers {
         self: &Arc<Self>,
         runtime: &Arc<Runtime>,
         mailbox: &Arc<Mailbox>,
-        awaited: &Awaited,
+        resource: &Resource,
         is_urgent: bool,
     ) -> Watch {
         let mut watched = self.watched.lock();
-        let is_new = !watched.contains_key(awaited);
-        let waiting = watched.entry(awaited.clone()).or_default();
+        let is_new = !watched.contains_key(resource);
+        let waiting = watched.entry(resource.clone()).or_default();
         waiting.count += 1;
         waiting.sessions.insert(waiting.count, Arc::clone(mailbox));
         if is_urgent {
@@ -66,47 +66,47 @@ impl Watchers {
         }
         if is_new {
             let look_now = Arc::clone(&waiting.look_now);
-            runtime.tasks.spawn(Arc::clone(self).look_for(Arc::clone(runtime), awaited.clone(), look_now));
+            runtime.tasks.spawn(Arc::clone(self).look_for(Arc::clone(runtime), resource.clone(), look_now));
         }
-        Watch { watchers: Arc::clone(self), awaited: awaited.clone(), number: waiting.count }
+        Watch { watchers: Arc::clone(self), resource: resource.clone(), number: waiting.count }
     }
 
     /// Ends when no session waits for it any more.
-    async fn look_for(self: Arc<Self>, runtime: Arc<Runtime>, awaited: Awaited, look_now: Arc<Notify>) {
+    async fn look_for(self: Arc<Self>, runtime: Arc<Runtime>, resource: Resource, look_now: Arc<Notify>) {
         loop {
             let _either_way_look = timeout(LOOK_EVERY - SHORTEST_PAUSE, look_now.notified()).await;
             // A session that comes during a look waits for the next, since this one may be out of date.
-            let Some((newest, urgent)) = self.begin_look(&awaited) else { return };
-            let is_there = is_there(&runtime.deployer, &awaited).await;
-            for mailbox in if is_there { self.sessions_up_to(&awaited, newest) } else { urgent } {
-                mailbox.post(Mail::Ready { awaited: awaited.clone(), is_there });
+            let Some((newest, urgent)) = self.begin_look(&resource) else { return };
+            let is_there = is_there(&runtime.deployer, &resource).await;
+            for mailbox in if is_there { self.sessions_up_to(&resource, newest) } else { urgent } {
+                mailbox.post(Mail::Ready { resource: resource.clone(), is_there });
             }
             sleep(SHORTEST_PAUSE).await;
         }
     }
 
     /// Gives the newest session's number, and the urgent sessions. If no session waits, it removes the entry.
-    fn begin_look(&self, awaited: &Awaited) -> Option<(u64, Vec<Arc<Mailbox>>)> {
+    fn begin_look(&self, resource: &Resource) -> Option<(u64, Vec<Arc<Mailbox>>)> {
         let mut watched = self.watched.lock();
-        let waiting = watched.get_mut(awaited)?;
+        let waiting = watched.get_mut(resource)?;
         if waiting.sessions.is_empty() {
-            watched.remove(awaited);
+            watched.remove(resource);
             return None;
         }
         Some((waiting.count, std::mem::take(&mut waiting.urgent)))
     }
 
-    fn sessions_up_to(&self, awaited: &Awaited, newest: u64) -> Vec<Arc<Mailbox>> {
+    fn sessions_up_to(&self, resource: &Resource, newest: u64) -> Vec<Arc<Mailbox>> {
         let watched = self.watched.lock();
-        let sessions = watched.get(awaited).into_iter().flat_map(|waiting| &waiting.sessions);
+        let sessions = watched.get(resource).into_iter().flat_map(|waiting| &waiting.sessions);
         sessions.filter(|(number, _)| **number <= newest).map(|(_, mailbox)| Arc::clone(mailbox)).collect()
     }
 }
 
-async fn is_there(deployer: &Deployer, awaited: &Awaited) -> bool {
+async fn is_there(deployer: &Deployer, resource: &Resource) -> bool {
     let Ok(deployment) = deployer.current() else { return false };
-    match awaited {
-        Awaited::Secret(name) => name.as_ref().is_some_and(|it| deployment.config.secrets.get(it).is_some()),
-        Awaited::Model(name) => deployment.models.is_ready(Some(name)).await,
+    match resource {
+        Resource::Secret(name) => name.as_ref().is_some_and(|it| deployment.config.secrets.get(it).is_some()),
+        Resource::Model(name) => deployment.models.is_ready(Some(name)).await,
     }
 }

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use flatrun_kernel::attempt::Attempt;
-use flatrun_kernel::driver::{Awaited, Callback, Driver, Environment, Mail, Run, Storage, Update};
+use flatrun_kernel::driver::{Callback, Driver, Environment, Mail, Resource, Run, Storage, Update};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::record::Record;
 use flatrun_kernel::report::ControlOutcome;
@@ -139,8 +139,13 @@ impl Environment for Worker<'_> {
         names.filter(|name| secrets.get(name).is_some()).collect()
     }
 
-    fn watch(&mut self, mailbox: &Arc<Mailbox>, awaited: &Awaited, is_urgent: bool) -> Option<Box<dyn Send>> {
-        Some(Box::new(self.runtime.watchers.watch(self.runtime, mailbox, awaited, is_urgent)))
+    fn watch(
+        &mut self,
+        mailbox: &Arc<Mailbox>,
+        resource: &Resource,
+        is_urgent: bool,
+    ) -> Option<Box<dyn Send>> {
+        Some(Box::new(self.runtime.watchers.watch(self.runtime, mailbox, resource, is_urgent)))
     }
 
     fn decide_reducer(&mut self, digest: String, confirmed: bool, actor: String) {

@@ -21,7 +21,7 @@ mod tests {
 
     /// The compiler keeps the library's private items from the binary, but lets it use the library's dependencies.
     #[test]
-    fn the_binary_names_no_crate_that_lies_below_the_library() {
+    fn the_binary_names_no_inner_crate() {
         let inner_crate = ["flatrun", "_"].concat();
         let mut paths = vec![PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/src/bin/flatrun"))];
         while let Some(path) = paths.pop() {

@@ -103,15 +103,15 @@ async fn a_sessions_servers_serve_it_and_its_children_alone() {
     let rig = Rig::own("", "");
     let given = BTreeMap::from([("own".to_owned(), rig.config.mcp["m"].server.clone())]);
     let cx = |session: &str| AttemptContext { session: session.into(), ..rig.cx("mcp_own_pid", json!({})) };
-    rig.servers.give("s", &given, &rig.config.secrets);
+    rig.servers.replace_own("s", &given, &rig.config.secrets);
     let pid = ok(rig.servers.run(cx("s")).await);
     assert_eq!(rig.servers.discover(&cx("s~4")).await[0].tools.len(), 10);
     assert!(rig.servers.discover(&cx("s2")).await.is_empty());
     assert_failed(rig.servers.run(cx("s2")).await, "not-allowed", "no executor");
 
-    rig.servers.give("s", &given, &rig.config.secrets);
+    rig.servers.replace_own("s", &given, &rig.config.secrets);
     assert_eq!(ok(rig.servers.run(cx("s~4~9")).await), pid);
-    rig.servers.give("s", &BTreeMap::new(), &rig.config.secrets);
+    rig.servers.replace_own("s", &BTreeMap::new(), &rig.config.secrets);
     assert_failed(rig.servers.run(cx("s")).await, "not-allowed", "no executor");
     eventually(async || !is_running(&pid)).await;
 }
@@ -120,7 +120,7 @@ async fn a_sessions_servers_serve_it_and_its_children_alone() {
 async fn ending_a_sessions_servers_does_not_wait_for_their_calls() {
     let rig = Rig::own("", "");
     let given = BTreeMap::from([("own".to_owned(), rig.config.mcp["m"].server.clone())]);
-    rig.servers.give("s", &given, &rig.config.secrets);
+    rig.servers.replace_own("s", &given, &rig.config.secrets);
     let pid = ok(rig.servers.run(rig.cx("mcp_own_pid", json!({}))).await);
     let mut cx = rig.cx("mcp_own_wait", json!({}));
     let mut shown = watch(&mut cx);

@@ -14,7 +14,7 @@ const MAX_ERRORS: usize = 10;
 const ERROR_BYTES: usize = 300;
 /// The stack for one schema object at one level of the value. Through references, the validator may visit
 /// every object at each level.
-const STACK_PER_PASS: usize = 8 << 10;
+const STACK_PER_OBJECT: usize = 8 << 10;
 const MIN_STACK: usize = 2 << 20;
 /// A stack costs only address space until it is used.
 const MAX_STACK: usize = 1 << 30;
@@ -63,7 +63,7 @@ impl Schema {
         levels: usize,
         task: impl FnOnce() -> Result<(), String> + Send,
     ) -> Result<(), String> {
-        let bytes = (objects_in(&self.0) * levels).saturating_mul(STACK_PER_PASS);
+        let bytes = (objects_in(&self.0) * levels).saturating_mul(STACK_PER_OBJECT);
         if bytes > MAX_STACK {
             return Err("it is nested too deep to be checked against so large a schema".to_owned());
         }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use self::forwards::Forwards;
 use self::places::SessionPlaces;
 use self::waiters::Waiters;
-pub use self::watches::Awaited;
+pub use self::watches::Resource;
 use self::watches::Watches;
 use super::{Callback, Driver, Environment, Mailbox, Reply, Storage};
 use crate::error::{Error, Result};
@@ -164,7 +164,8 @@ impl<L: Send + 'static> Actor<L> {
             env.deliver(driver, self, mail)?;
         }
         self.progress = self.advance(driver, env)?;
-        self.watches.update(&self.session, |awaited, is_urgent| env.watch(&self.mailbox, awaited, is_urgent));
+        self.watches
+            .update(&self.session, |resource, is_urgent| env.watch(&self.mailbox, resource, is_urgent));
         env.passed(self);
 
         let commit = self.session.take_commit();

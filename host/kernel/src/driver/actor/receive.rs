@@ -43,13 +43,13 @@ impl<L: Send + 'static> Actor<L> {
             }
             Mail::Open { origin, message } => drop(self.admit(env, message, origin)?),
             Mail::Report { report, stored } => self.take_report(report, stored),
-            Mail::Then(next) => next(),
+            Mail::Callback(next) => next(),
 
             Mail::Taken { target, count } => self.session.handle_taken(&target, count),
             Mail::Reported(is_stored) => self.session.handle_reported(is_stored),
             Mail::Forwarded(child) => match self.forwards.end(&child) {
                 Some(Some((report, stored))) => self.take_report(report, stored),
-                // The child may never have had the answer, and its question is no longer shown here.
+                // No report came, so the answer may be lost. The child must report its questions again.
                 Some(None) => self.session.reopen_unheard_children(),
                 None => {}
             },
@@ -70,15 +70,15 @@ impl<L: Send + 'static> Actor<L> {
                 self.ending = self.ending.saturating_sub(1);
                 self.session.handle_drained(scope);
             }
-            Mail::Ready { awaited, is_there } => {
-                self.watches.take_look(&mut self.session, &awaited, is_there)
+            Mail::Ready { resource, is_there } => {
+                self.watches.take_look(&mut self.session, &resource, is_there)
             }
 
             Mail::Place(place) => self.places.give(&mut self.session, place),
             Mail::ReopenChildren if driver.alarms.reads_store() => self.session.reopen_unheard_children(),
-            // This host reads no stored alarms and may be the last one, so it must load every child itself.
+            // This host reads no stored alarms, and no other host may be left to load the children.
             Mail::ReopenChildren => self.session.reopen_children(),
-            // The alarm is set again after this pass. One that has rung is gone, even if the clock then goes back.
+            // Forgets the alarm, which may have rung, so that it is set again after this pass.
             Mail::Wake => driver.alarms.set(&self.mailbox.id, self.alarm.take(), None),
             Mail::Shutdown { urgent } => self.session.handle_shutdown(urgent),
             Mail::CutShort(cause) => self.session.handle_cut_short(&cause.actor, &cause.reason),
@@ -101,7 +101,7 @@ impl<L: Send + 'static> Actor<L> {
         self.session.handle_message(message, || Origin { salt, ..origin }, stored).map_err(Error::refused)
     }
 
-    /// Only a session's first message needs one, and it may cost a system call.
+    /// A salt makes a new session's seeds its own. It may cost a system call, so no other session gets one.
     fn salt_if_new(&self, env: &mut impl Environment<Local = L>) -> u64 {
         if self.session.state().seq() == 0 { env.salt() } else { 0 }
     }
@@ -137,30 +137,30 @@ impl<L: Send + 'static> Actor<L> {
             (Some((child, request)), _) => self.forward(driver, child, request, outcome, reply),
             // A parent on another host must get this commit's report before it gets the reply.
             (None, Some(parent)) => self.deferred.push(Box::new(move || {
-                driver.post(&parent, Mail::Then(Box::new(|| reply.send(Ok(outcome)))));
+                driver.post(&parent, Mail::Callback(Box::new(|| reply.send(Ok(outcome)))));
             })),
             (None, None) => self.reply(reply, outcome),
         }
         Ok(())
     }
 
-    /// Passes an answer down to the child that asked. `above` is the outcome that this session has recorded.
+    /// Passes an answer down to the child that asked. `in_parent` is the outcome that this session has recorded.
     fn forward(
         &mut self,
         driver: Arc<Driver<L>>,
         child: String,
         request: Request,
-        above: ControlOutcome,
+        in_parent: ControlOutcome,
         caller: Reply<ControlOutcome>,
     ) {
         self.forwards.begin(&child);
         let mailbox = Arc::clone(&self.mailbox);
         self.deferred.push(Box::new(move || {
             let (clock, done) = (Arc::clone(&driver.clock), Mail::Forwarded(child.clone()));
-            let reply = Reply::new(move |below| match below {
-                Some(below) => {
+            let reply = Reply::new(move |in_child| match in_child {
+                Some(in_child) => {
                     mailbox.post(done);
-                    caller.send(below.map(|below| outcome_for_caller(above, below)));
+                    caller.send(in_child.map(|in_child| outcome_for_caller(in_parent, in_child)));
                 }
                 None => clock.after(0, Box::new(move || mailbox.post(done))),
             });
@@ -182,9 +182,9 @@ impl<L: Send + 'static> Actor<L> {
 }
 
 /// What came of a control in a child, with the turn and id that the caller knows.
-fn outcome_for_caller(above: ControlOutcome, below: ControlOutcome) -> ControlOutcome {
-    match below.status {
-        ControlStatus::Rejected => below,
-        _ => ControlOutcome { outcome: below.outcome, reason: below.reason, ..above },
+fn outcome_for_caller(in_parent: ControlOutcome, in_child: ControlOutcome) -> ControlOutcome {
+    match in_child.status {
+        ControlStatus::Rejected => in_child,
+        _ => ControlOutcome { outcome: in_child.outcome, reason: in_child.reason, ..in_parent },
     }
 }

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use crate::condition::Condition;
 use crate::session::Session;
 
-/// By its name in the config. The default model's name is empty.
+/// Something that a session waits for, by its name in the config. The default model's name is empty.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Awaited {
+pub enum Resource {
     Secret(Option<String>),
     Model(String),
 }
@@ -16,7 +16,7 @@ pub enum Awaited {
 #[derive(Default)]
 pub(super) struct Watches {
     has_begun: bool,
-    watches: BTreeMap<Awaited, Watch>,
+    watches: BTreeMap<Resource, Watch>,
 }
 
 struct Watch {
@@ -37,33 +37,34 @@ impl Watches {
     pub fn update(
         &mut self,
         session: &Session,
-        mut watch: impl FnMut(&Awaited, bool) -> Option<Box<dyn Send>>,
+        mut watch: impl FnMut(&Resource, bool) -> Option<Box<dyn Send>>,
     ) {
-        let mut wanted = BTreeMap::<Awaited, Vec<u64>>::new();
+        let mut wanted = BTreeMap::<Resource, Vec<u64>>::new();
         for (question, condition, meta) in session.awaited() {
-            let awaited = match condition {
-                Condition::NeedCredential => Awaited::Secret(meta.secret),
-                _ => Awaited::Model(meta.model.unwrap_or_default()),
+            let resource = match condition {
+                Condition::NeedCredential => Resource::Secret(meta.secret),
+                Condition::NeedAttach => Resource::Model(meta.model.unwrap_or_default()),
+                other => unreachable!("the host does not settle {other:?} by itself"),
             };
-            wanted.entry(awaited).or_default().push(question);
+            wanted.entry(resource).or_default().push(question);
         }
         let is_first = !std::mem::replace(&mut self.has_begun, true);
-        self.watches.retain(|awaited, _| wanted.contains_key(awaited));
-        for (awaited, questions) in wanted {
-            let begin = |awaited: &Awaited| {
-                let looking = watch(awaited, is_first);
+        self.watches.retain(|resource, _| wanted.contains_key(resource));
+        for (resource, questions) in wanted {
+            let begin = |resource: &Resource| {
+                let looking = watch(resource, is_first);
                 Watch {
                     awaits_first_look: is_first && looking.is_some(),
                     _looking: looking,
                     questions: Vec::new(),
                 }
             };
-            self.watches.entry(awaited).or_insert_with_key(begin).questions = questions;
+            self.watches.entry(resource).or_insert_with_key(begin).questions = questions;
         }
     }
 
-    pub fn take_look(&mut self, session: &mut Session, awaited: &Awaited, is_there: bool) {
-        let Some(watch) = self.watches.get_mut(awaited) else { return };
+    pub fn take_look(&mut self, session: &mut Session, resource: &Resource, is_there: bool) {
+        let Some(watch) = self.watches.get_mut(resource) else { return };
         watch.awaits_first_look = false;
         if is_there {
             watch.questions.drain(..).for_each(|question| session.handle_ready(question));

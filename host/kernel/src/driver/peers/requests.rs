@@ -80,7 +80,7 @@ impl PendingRequests {
             Mail::Report { ref report, .. } => Call::Report(report.clone()),
             // The session has nothing under way on this host.
             Mail::AwaitQuiet(reply) => return reply.send(Ok(())),
-            Mail::Then(next) => return next(),
+            Mail::Callback(next) => return next(),
             _ => return,
         };
         self.ask(host, session, call, Caller::Mail { mail, seq });

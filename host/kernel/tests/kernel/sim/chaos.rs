@@ -1,7 +1,7 @@
 //! What people, executors, the config and the clock do to the hosts.
 
 use fastrand::Rng;
-use flatrun_kernel::driver::{Awaited, Cause, Leases};
+use flatrun_kernel::driver::{Cause, Leases, Resource};
 
 use super::outcomes::{CALLS, ROOTS, TOPICS, bag};
 use super::world::World;
@@ -87,8 +87,8 @@ impl World {
             (7, Some(id)) => {
                 let mailboxes = self.hosts.iter().flat_map(|host| host.driver.scheduler.find(|_| true));
                 for mailbox in mailboxes.filter(|mailbox| *mailbox.id == id) {
-                    for awaited in [Awaited::Secret(Some("key".into())), Awaited::Model(String::new())] {
-                        mailbox.post(Mail::Ready { awaited, is_there: true });
+                    for resource in [Resource::Secret(Some("key".into())), Resource::Model(String::new())] {
+                        mailbox.post(Mail::Ready { resource, is_there: true });
                     }
                 }
             }

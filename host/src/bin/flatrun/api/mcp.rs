@@ -42,7 +42,7 @@ struct McpNames {
     responses((status = 200, body = McpNames,
         description = "The names of the servers that it now has. None has been started.")),
 )]
-async fn give(Named(session): Named, Body(given): Body<McpServers>) -> Reply<McpNames> {
+async fn replace_own(Named(session): Named, Body(given): Body<McpServers>) -> Reply<McpNames> {
     let servers = session.set_mcp_servers(given.servers).await?;
     Ok(axum::Json(McpNames { servers, session: session.id().to_owned() }))
 }

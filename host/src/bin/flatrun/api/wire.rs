@@ -77,7 +77,7 @@ pub(crate) struct Resume {
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Approve {
-    /// Also all later work of its executor in this session.
+    /// Also gives the session the grants that the question's `meta.always` lists.
     pub always: bool,
     /// The question. It may be left out when only one fits.
     pub id: Option<String>,
