@@ -2,32 +2,20 @@
 
 use axum::http::StatusCode;
 use axum::response::Response;
-use flatrun::{ControlOutcome, ControlStatus, Host};
+use flatrun::{ControlOutcome, ControlStatus};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::access::Named;
 use super::extract::{Body, Query};
 use super::openapi::{self, ControlResponses};
 use super::problem::Problem;
 use super::reads::json_text;
+use super::route::{Route, routes};
 use super::wire::{Approve, Compact, Deny, Dismiss, Resume, Retry, Revoke, Settle, Stop, Withdraw};
 
-pub(super) fn routes() -> OpenApiRouter<Host> {
-    OpenApiRouter::default()
-        .routes(routes!(stop))
-        .routes(routes!(withdraw))
-        .routes(routes!(dismiss))
-        .routes(routes!(settle))
-        .routes(routes!(resume))
-        .routes(routes!(approve))
-        .routes(routes!(deny))
-        .routes(routes!(revoke))
-        .routes(routes!(compact))
-        .routes(routes!(retry))
-        .routes(routes!(fold))
+pub(super) fn routes() -> Vec<Route> {
+    routes![stop, withdraw, dismiss, settle, resume, approve, deny, revoke, compact, retry, fold]
 }
 
 type Outcome = Result<(StatusCode, axum::Json<ControlOutcome>), Problem>;

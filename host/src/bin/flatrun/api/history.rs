@@ -10,34 +10,23 @@ use flatrun::limits::COMPONENT;
 use flatrun::text::parse_age;
 use flatrun::{Error, ForkPoint, Host, Replayed, Retried, Status, Undone, Verified};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::access::Named;
 use super::extract::{Body, Query, object};
 use super::openapi::ExportResponse;
 use super::problem::{Problem, Reply};
+use super::route::{Route, routes};
 use super::wire::Undo;
 use super::wire::history::{Count, Fork, Prune, Replay, RetryAll, RetryHost, Since};
 
 /// Enough for a component at its limit, in base64.
 pub(crate) const REPLAY_LIMIT: usize = COMPONENT / 2 * 3;
 
-pub(super) fn routes() -> OpenApiRouter<Host> {
-    OpenApiRouter::default()
-        .routes(routes!(plan_undo, undo))
-        .routes(routes!(replay_all))
-        .routes(routes!(replay))
-        .routes(routes!(verify_all))
-        .routes(routes!(verify))
-        .routes(routes!(export_all))
-        .routes(routes!(export))
-        .routes(routes!(import))
-        .routes(routes!(fork))
-        .routes(routes!(retry_all))
-        .routes(routes!(retry_host))
-        .routes(routes!(delete))
-        .routes(routes!(prune))
+pub(super) fn routes() -> Vec<Route> {
+    routes![
+        plan_undo, undo, replay_all, replay, verify_all, verify, export_all, export, import, fork, retry_all,
+        retry_host, delete, prune
+    ]
 }
 
 /// What an undo would do now

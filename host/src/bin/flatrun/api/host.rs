@@ -7,19 +7,18 @@ use flatrun::{Error, Host};
 use prometheus_client::encoding::prometheus_text;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::problem::{Problem, Reply};
+use super::route::{Route, routes};
 use super::wire::Fault;
 
-pub(super) fn routes() -> OpenApiRouter<Host> {
-    OpenApiRouter::default().routes(routes!(metrics)).routes(routes!(adopt))
+pub(super) fn routes() -> Vec<Route> {
+    routes![metrics, adopt]
 }
 
 /// The routes that need no token.
-pub(super) fn open_routes() -> OpenApiRouter<Host> {
-    OpenApiRouter::default().routes(routes!(health))
+pub(super) fn open_routes() -> Vec<Route> {
+    routes![health]
 }
 
 #[derive(Serialize, ToSchema)]

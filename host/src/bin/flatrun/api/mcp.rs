@@ -9,15 +9,14 @@ use flatrun::{Host, McpServer};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::access::Named;
 use super::extract::Body;
 use super::problem::Reply;
+use super::route::{Route, routes};
 
-pub(super) fn routes() -> OpenApiRouter<Host> {
-    OpenApiRouter::default().routes(routes!(hold, give))
+pub(super) fn routes() -> Vec<Route> {
+    routes![hold, give]
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -42,7 +41,7 @@ struct McpNames {
     responses((status = 200, body = McpNames,
         description = "The names of the servers that it now has. None has been started.")),
 )]
-async fn replace_own(Named(session): Named, Body(given): Body<McpServers>) -> Reply<McpNames> {
+async fn give(Named(session): Named, Body(given): Body<McpServers>) -> Reply<McpNames> {
     let servers = session.set_mcp_servers(given.servers).await?;
     Ok(axum::Json(McpNames { servers, session: session.id().to_owned() }))
 }

@@ -9,16 +9,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flatrun::{Answer, Host, Message, Receipt};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::access::Named;
 use super::extract::{Body, Query};
 use super::problem::{Problem, Reply};
+use super::route::{Route, routes};
 use super::wire;
 
-pub(super) fn routes() -> OpenApiRouter<Host> {
-    OpenApiRouter::default().routes(routes!(send)).routes(routes!(answer))
+pub(super) fn routes() -> Vec<Route> {
+    routes![send, answer]
 }
 
 /// Turns a message away, before its body is read, while too many wait to be stored.

@@ -12,28 +12,17 @@ use flatrun::{
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use utoipa::IntoParams;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::access::Named;
 use super::extract::Query;
 use super::openapi::{self, EventsResponse, LastEventId};
 use super::problem::{Problem, Reply};
+use super::route::{Route, routes};
 use super::wire::Progress;
 use super::wire::history::Since;
 
-pub(super) fn routes() -> OpenApiRouter<Host> {
-    OpenApiRouter::default()
-        .routes(routes!(sessions))
-        .routes(routes!(children))
-        .routes(routes!(status))
-        .routes(routes!(grants))
-        .routes(routes!(kv))
-        .routes(routes!(transcript))
-        .routes(routes!(log))
-        .routes(routes!(host_log))
-        .routes(routes!(events))
-        .routes(routes!(host_events))
+pub(super) fn routes() -> Vec<Route> {
+    routes![sessions, children, status, grants, kv, transcript, log, host_log, events, host_events]
 }
 
 #[derive(Deserialize, IntoParams)]
