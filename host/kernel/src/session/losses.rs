@@ -32,6 +32,8 @@ pub struct Retry {
     /// The session's turns and its newest record, as the journal was read.
     pub(super) turns: u64,
     pub(super) seq: u64,
+    /// Whether a turn was open then. A later Abort in it would be missing from `loss`.
+    pub(super) was_in_turn: bool,
 }
 
 /// What one turn's Aborts took.
@@ -208,6 +210,7 @@ impl AbortFinder {
             left: newest.map(|(_, newest)| Failed { count: left.len() as u64, ..newest.clone() }),
             turns: state.turns,
             seq: state.seq,
+            was_in_turn: state.turn.is_some(),
         }
     }
 

@@ -76,7 +76,7 @@ impl Session {
         if let Some(later) = retry.retried_in {
             return Err(("duplicate", format!("turn {turn} has been retried already, as turn {later}")));
         }
-        if self.state.turn.is_some() || self.state.turns != *turns || self.is_folding() {
+        if retry.was_in_turn || self.state.turn.is_some() || self.state.turns != *turns || self.is_folding() {
             return Err(("busy", "a turn or a fold is under way; retry when it is over".to_owned()));
         }
         let loss =

@@ -31,6 +31,15 @@ fn v4_a_timer_comes_back_with_its_time_and_a_wait_with_its_time_out() {
 }
 
 #[test]
+fn v4_a_retry_that_read_only_part_of_a_turn_is_refused() {
+    let mut host = Host::new(&["a", "b"]);
+    host.send(json!({ "a": done([spawn([shell()])]), "b": abort("no") }));
+    let early = host.nodes[S].store.find(AbortFinder::new(Some(1)));
+    host.control(stop());
+    is!(host.rejects(early, "busy").retry(Some(1)), "retried");
+}
+
+#[test]
 fn v4_each_of_ten_is_seen_once_with_its_own_index() {
     for limit in [None, Some(1), Some(3)] {
         let mut host = aborting_on("next");
