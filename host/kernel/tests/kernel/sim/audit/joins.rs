@@ -128,6 +128,8 @@ impl Audit {
             }
             // A child ends all that it started once it has answered.
             Record::TurnEnded(_) if !self.above.is_empty() => joins.cause = Cause::Wanted,
+            // The step starts over after a pause, perhaps with other mappers.
+            Record::ConditionRaised { condition: Condition::NeedFuelPause, .. } => joins.step.1.clear(),
             Record::ConditionRaised { condition: Condition::NeedInterruptSettle, .. } => {
                 joins.cause = Cause::Wanted
             }
