@@ -17,6 +17,8 @@ use crate::state::{Id, Outgoing};
 pub struct Report {
     pub child: String,
     pub work: u64,
+    /// The child's newest record when it reported.
+    pub seq: u64,
     pub report: ChildReport,
     pub result: Option<Answer>,
 }

@@ -114,6 +114,15 @@ impl Session {
         self.reopen_unheard_children();
     }
 
+    /// As `reopen_children`, for one child.
+    pub fn reopen_child(&mut self, child: &str, work: u64) {
+        let Some(item) = self.state.work.item(work).filter(|_| self.is_live_child(child, work)) else {
+            return;
+        };
+        self.actions.extend(self.child_opening(item, item.attempts).ok());
+        self.volatile.unreported.insert(work);
+    }
+
     /// Sends the openings again after they may have been lost, but only to children that have not reported
     /// since.
     pub fn reopen_unheard_children(&mut self) {

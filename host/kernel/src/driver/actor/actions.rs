@@ -41,7 +41,8 @@ impl<L: Send + 'static> Actor<L> {
                 let stored = self.reply_by_mail(driver, |stored: Option<()>| {
                     (Mail::Reported(stored.is_some()), stored.is_none().then_some(FAULT_WAIT_MS))
                 });
-                let report = Report { child: self.id().to_string(), work, report, result };
+                let (child, seq) = (self.id().to_string(), self.stored.seq);
+                let report = Report { child, work, seq, report, result };
                 driver.post(&parent, Mail::Report { report, stored });
             }
             Action::Answer { ids, answer } => self.waiters.answer(ids, &answer),

@@ -5,6 +5,7 @@ mod advance;
 mod forwards;
 mod places;
 mod receive;
+mod report_order;
 mod waiters;
 mod watches;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use self::forwards::Forwards;
 use self::places::SessionPlaces;
+use self::report_order::ReportOrder;
 use self::waiters::Waiters;
 pub use self::watches::Resource;
 use self::watches::Watches;
@@ -29,6 +31,7 @@ pub struct Actor<L> {
     pub local: L,
     waiters: Waiters,
     forwards: Forwards,
+    report_order: ReportOrder,
     places: SessionPlaces,
     watches: Watches,
     /// The attempts under way, by work and attempt.
@@ -125,6 +128,7 @@ impl<L: Send + 'static> Actor<L> {
         // The alarm that it had when it was evicted may still be set.
         driver.alarms.set(&mailbox.id, session.alarm(), None);
         Ok(Box::new(Self {
+            report_order: ReportOrder::new(session.state().seq()),
             mailbox,
             session,
             local,
@@ -166,6 +170,7 @@ impl<L: Send + 'static> Actor<L> {
         self.progress = self.advance(driver, env)?;
         self.watches
             .update(&self.session, |resource, is_urgent| env.watch(&self.mailbox, resource, is_urgent));
+        self.report_order.prune(&self.session);
         env.passed(self);
 
         let commit = self.session.take_commit();

@@ -42,7 +42,12 @@ impl<L: Send + 'static> Actor<L> {
                 self.reply(taken, count);
             }
             Mail::Open { origin, message } => drop(self.admit(env, message, origin)?),
-            Mail::Report { report, stored } => self.take_report(report, stored),
+            Mail::Report { report, stored } => {
+                // On one host, reports arrive in order.
+                let is_stale = driver.placement.is_shared()
+                    && self.report_order.is_stale(&report, &mut self.session, env.storage())?;
+                if is_stale { self.reply(stored, ()) } else { self.take_report(report, stored) }
+            }
             Mail::Callback(next) => next(),
 
             Mail::Taken { target, count } => self.session.handle_taken(&target, count),
