@@ -10,6 +10,7 @@ mod disk;
 mod environment;
 mod history;
 mod hosts;
+mod moves;
 mod outcomes;
 mod quiesce;
 mod swaps;

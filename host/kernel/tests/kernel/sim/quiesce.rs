@@ -66,7 +66,7 @@ impl World {
     }
 
     /// Does all that needs no person, no executor and no time.
-    fn settle_down(&mut self) {
+    pub fn settle_down(&mut self) {
         let mut quiet_rounds = 0;
         for _ in 0..10_000 {
             let (passes, mut moved) = (self.passes, self.finish_long_step() | self.make_delayed_call());

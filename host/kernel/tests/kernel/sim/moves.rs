@@ -1,0 +1,99 @@
+//! Sessions that move between hosts, in orders that random seeds reach only rarely.
+
+use flatrun_kernel::driver::{Peers, Report};
+
+use super::disk::Disk;
+use super::hosts::SimHost;
+use super::world::World;
+use crate::driver::*;
+
+/// Three hosts with no faults. The first is sent a message on which the puppet returns `outcome`.
+fn started(outcome: Outcome) -> World {
+    let mut world = World::new(0);
+    (world.disk, world.setup) = (Disk::new(true), Arc::new(setup(&["a"])));
+    (world.whims.calm, world.faults, world.fixed_limit) = (true, 0, None);
+    world.hosts = (0..3).map(|_| SimHost::start(&world.clock, &world.disk)).collect();
+    let mail = world.callers.message(S, message("m", "chat", json!({ "a": outcome })), false);
+    world.hosts[0].driver.post(S, mail);
+    world
+}
+
+impl World {
+    fn peers(&self, host: usize) -> Arc<Peers> {
+        Arc::clone(&self.hosts[host].shared.as_ref().unwrap().0)
+    }
+
+    /// Takes the host's messages, does its tasks, and sends what they wrote.
+    fn run_host(&mut self, host: usize) {
+        let peers = self.peers(host);
+        while let Some((from, message)) = peers.receive().unwrap().pop() {
+            peers.take(&self.hosts[host].driver, from, message);
+        }
+        while self.work(host) || self.finish_long_step() {}
+        peers.send().unwrap();
+    }
+
+    fn evict(&mut self, host: usize) {
+        (0..2).for_each(|_| self.hosts[host].driver.evict_idle());
+        self.peers(host).release_claims(&self.hosts[host].driver);
+    }
+
+    fn first_work(&self) -> Option<u64> {
+        self.members().get(S)?.applied.status().open_work.first().map(|open| open.work)
+    }
+}
+
+#[test]
+fn a_control_is_applied_once_when_its_session_moves_and_the_old_host_dies() {
+    let mut world = started(done([]));
+    world.run_host(0);
+    let stop = world.callers.control(S, stop());
+    world.hosts[1].driver.post(S, stop);
+    world.run_host(1);
+    world.evict(0);
+    world.hosts[2].driver.post(S, Mail::Wake);
+    world.run_host(2);
+    world.run_host(0);
+    world.crash(0);
+    world.peers(1).take_census(&world.hosts[1].driver, &world.disk).unwrap();
+    world.settle_down();
+    assert_eq!(world.members()[S].store.text.matches(r#""method":"stop""#).count(), 1);
+}
+
+#[test]
+fn a_child_that_is_given_up_on_another_host_is_opened_again() {
+    let mut world = started(done([spawn([child(done([]))])]));
+    (0..3).for_each(|host| world.peers(host).take_census(&world.hosts[host].driver, &world.disk).unwrap());
+    while !world.members().get(S).is_some_and(|it| it.store.text.contains("work-started")) {
+        assert!(world.work(0) || world.finish_long_step());
+    }
+    let child = format!("{S}~{}", world.first_work().unwrap());
+    world.hosts[1].driver.post(&child, Mail::Wake);
+    world.run_host(1);
+    world.run_host(0);
+    world.faults = 1000;
+    world.run_host(1);
+    world.faults = 0;
+    assert!(world.last_back_off > 0 && world.members()[&child].store.lines.is_empty());
+    world.settle_down();
+    assert_eq!(world.members()[S].applied.session_state(), SessionState::Idle);
+}
+
+#[test]
+fn a_childs_old_report_does_not_hide_its_question() {
+    for is_parent_evicted in [false, true] {
+        let ask = work("ask", json!({ "question": "sure?" }));
+        let mut world = started(done([spawn([child(done([spawn([ask])]))])]));
+        world.run_host(0);
+        if is_parent_evicted {
+            world.evict(0);
+            assert!(world.look_at(S, |_| ()).is_none());
+        }
+        let work = world.first_work().unwrap();
+        let running = ChildReport { state: SessionState::Running, ..ChildReport::default() };
+        let report = Report { child: format!("{S}~{work}"), work, seq: 1, report: running, result: None };
+        world.post(S, Mail::Report { report, stored: Reply::new(drop) });
+        world.settle_down();
+        assert_eq!(world.members()[S].applied.status().obligations.len(), 1);
+    }
+}
