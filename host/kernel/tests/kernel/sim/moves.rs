@@ -60,8 +60,8 @@ fn a_control_is_applied_once_when_its_session_moves_and_the_old_host_dies() {
     assert_eq!(world.members()[S].store.text.matches(r#""method":"stop""#).count(), 1);
 }
 
-#[test]
-fn a_child_that_is_given_up_on_another_host_is_opened_again() {
+/// The parent is on the first host, and has sent its child's opening to the second, which has yet to take it.
+fn with_an_opening_under_way() -> (World, String) {
     let mut world = started(done([spawn([child(done([]))])]));
     (0..3).for_each(|host| world.peers(host).take_census(&world.hosts[host].driver, &world.disk).unwrap());
     while !world.members().get(S).is_some_and(|it| it.store.text.contains("work-started")) {
@@ -71,10 +71,24 @@ fn a_child_that_is_given_up_on_another_host_is_opened_again() {
     world.hosts[1].driver.post(&child, Mail::Wake);
     world.run_host(1);
     world.run_host(0);
+    (world, child)
+}
+
+#[test]
+fn a_child_that_is_given_up_on_another_host_is_opened_again() {
+    let (mut world, child) = with_an_opening_under_way();
     world.faults = 1000;
     world.run_host(1);
     world.faults = 0;
     assert!(world.last_back_off > 0 && world.members()[&child].store.lines.is_empty());
+    world.settle_down();
+    assert_eq!(world.members()[S].applied.session_state(), SessionState::Idle);
+}
+
+#[test]
+fn a_child_whose_opening_is_lost_with_a_host_is_opened_again() {
+    let (mut world, _) = with_an_opening_under_way();
+    world.crash(1);
     world.settle_down();
     assert_eq!(world.members()[S].applied.session_state(), SessionState::Idle);
 }
