@@ -227,6 +227,17 @@ fn w4_a_stop_reaches_a_child_on_another_host() {
 }
 
 #[test]
+fn s1_a_stop_is_answered_only_once_a_child_whose_host_has_died_is_stopped() {
+    let (mut cluster, [a]) = Cluster::with_hosts(["a"]);
+    cluster.lease = SHORT_LEASE;
+    let [b] = cluster.hosts(["b"]);
+    let (child, ..) = &family(&cluster, &a, &b, json!([]));
+    b.kill();
+    assert_eq!(a.api.post("/v1/sessions/s/stop", "{}").0, 200);
+    assert_eq!(a.status(child)["state"], "idle");
+}
+
+#[test]
 fn w4_a_parent_hears_from_a_child_whose_host_has_died() {
     let (mut cluster, [a]) = Cluster::with_hosts(["a"]);
     cluster.lease = SHORT_LEASE;

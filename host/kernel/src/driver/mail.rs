@@ -68,6 +68,8 @@ pub enum Mail {
     },
     /// Waits until nothing is under way.
     AwaitQuiet(Reply<()>),
+    /// Waits until the children that are being stopped, and all below them, have stored their stops.
+    AwaitChildStops(Reply<()>),
 
     // From other sessions.
     /// `taken` learns how many of the items the inbox had room for.
@@ -153,7 +155,8 @@ impl Mail {
             Self::Control { reply, .. } => reply.send(Err(error)),
             Self::Await { reply, .. } => reply.send(Err(error)),
             Self::AwaitFold { reply, .. } => reply.send(Err(error)),
-            Self::AwaitQuiet(reply) | Self::Report { stored: reply, .. } => reply.send(Err(error)),
+            Self::AwaitQuiet(reply) | Self::AwaitChildStops(reply) => reply.send(Err(error)),
+            Self::Report { stored, .. } => stored.send(Err(error)),
             Self::Posts { taken, .. } => taken.send(Err(error)),
             Self::Callback(next) => next(),
             _ => {}
@@ -170,6 +173,7 @@ impl Mail {
                 | Await { .. }
                 | AwaitFold { .. }
                 | AwaitQuiet(_)
+                | AwaitChildStops(_)
                 | Posts { .. }
                 | Open { .. }
                 | Report { .. }

@@ -46,6 +46,17 @@ impl<T> Reply<T> {
     }
 }
 
+impl<T: Send + 'static> Reply<T> {
+    /// A reply that sends `value` on this one if it succeeds, and otherwise passes its failure on.
+    pub(super) fn sending(self, value: T) -> Reply<()> {
+        Reply::new(move |result| {
+            if let Some(result) = result {
+                self.send(result.map(|()| value));
+            }
+        })
+    }
+}
+
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
         if let Some(tell) = self.tell.take() {

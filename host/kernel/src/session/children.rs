@@ -200,7 +200,22 @@ impl Session {
     }
 }
 
+impl Outgoing {
+    pub(crate) fn is_stop(&self) -> bool {
+        matches!(self, Self::Stop { .. })
+    }
+}
+
 impl State {
+    /// Whether the child has yet to confirm a stop that was sent to it.
+    pub(crate) fn is_stopping_child(&self, child: &str) -> bool {
+        self.outbox.get(child).is_some_and(|waiting| waiting.iter().any(Outgoing::is_stop))
+    }
+
+    pub(crate) fn stopping_children(&self) -> Vec<String> {
+        self.outbox.keys().filter(|target| self.is_stopping_child(target)).cloned().collect()
+    }
+
     pub(super) fn child_report(&self) -> ChildReport {
         let is_answerable = |it: &Question| it.condition.is_none() || !it.restarts.is_empty();
         let questions = self.open_questions().filter(is_answerable).take(CHILD_QUESTIONS).collect();

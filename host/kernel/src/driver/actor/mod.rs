@@ -207,6 +207,7 @@ impl<L: Send + 'static> Actor<L> {
 
     fn answer_waiters(&mut self, storage: &dyn Storage) -> Result<()> {
         self.waiters.answer_those_over(self.session.state(), storage)?;
+        self.waiters.answer_child_stops(self.session.state());
         match &self.progress {
             Progress::Rested if !self.watches.await_first_look() => {
                 self.waiters.answer_at_rest(&self.session)

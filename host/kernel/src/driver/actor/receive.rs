@@ -9,7 +9,7 @@ use crate::limits::NAME;
 use crate::record::Origin;
 use crate::report::{ControlOutcome, ControlStatus};
 use crate::session::{Admission, Command, Handled, Incoming, Request};
-use crate::state::Id;
+use crate::state::{Id, Outgoing};
 
 impl<L: Send + 'static> Actor<L> {
     pub fn receive(
@@ -33,13 +33,20 @@ impl<L: Send + 'static> Actor<L> {
             Mail::Await { id, reply } => self.waiters.add(id, reply),
             Mail::AwaitFold { id, reply } => self.waiters.add_fold(id, reply),
             Mail::AwaitQuiet(reply) => self.waiters.add_quiet(reply),
+            Mail::AwaitChildStops(reply) => self.waiters.add_child_stops(self.session.state(), reply),
 
             Mail::Posts { sender, cwd, items, taken } => {
                 let salt = self.salt_if_new(env);
                 let origin = || Origin { cwd: cwd.clone(), salt, ..Origin::default() };
                 let stored = |id: &str| env.storage().ended(&self.mailbox.id, &Id::Message(id.to_owned()));
+                let has_stop = items.iter().any(Outgoing::is_stop);
                 let count = self.session.handle_posts(&sender, items, origin, stored)?;
-                self.reply(taken, count);
+                if has_stop {
+                    // A stop is confirmed only once it has reached all below this session too.
+                    self.waiters.add_child_stops(self.session.state(), taken.sending(count));
+                } else {
+                    self.reply(taken, count);
+                }
             }
             Mail::Open { origin, message } => drop(self.admit(env, message, origin)?),
             Mail::Report { report, stored } => {
@@ -50,7 +57,12 @@ impl<L: Send + 'static> Actor<L> {
             }
             Mail::Callback(next) => next(),
 
-            Mail::Taken { target, count } => self.session.handle_taken(&target, count),
+            Mail::Taken { target, count } => {
+                if count == 0 {
+                    self.waiters.refuse_child_stops(&target);
+                }
+                self.session.handle_taken(&target, count);
+            }
             Mail::Reported(is_stored) => self.session.handle_reported(is_stored),
             Mail::Forwarded(child) => match self.forwards.end(&child) {
                 Some(Some((report, stored))) => self.take_report(report, stored),

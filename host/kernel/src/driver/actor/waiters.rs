@@ -18,6 +18,8 @@ pub(super) struct Waiters {
     answers: BTreeMap<Id, Vec<Reply<Answer>>>,
     folds: BTreeMap<String, Vec<Reply<Option<u64>>>>,
     quiet: Vec<Reply<()>>,
+    /// Each with the children that may have yet to confirm a stop.
+    child_stops: Vec<(Vec<String>, Reply<()>)>,
     /// The waits since the last commit, for what may have ended long ago.
     unchecked: Vec<Id>,
     /// How many waits may be added before the next pruning.
@@ -40,6 +42,28 @@ impl Waiters {
     pub fn add_quiet(&mut self, reply: Reply<()>) {
         self.prune_if_due();
         self.quiet.push(reply);
+    }
+
+    pub fn add_child_stops(&mut self, state: &State, reply: Reply<()>) {
+        self.child_stops.push((state.stopping_children(), reply));
+    }
+
+    /// The child took nothing of what was sent to it, and may not for a long time.
+    pub fn refuse_child_stops(&mut self, child: &str) {
+        for (_, reply) in
+            self.child_stops.extract_if(.., |(children, _)| children.iter().any(|it| it == child))
+        {
+            reply.send(Err(Error::Unavailable(format!("`{child}` has not confirmed it"))));
+        }
+    }
+
+    /// The state must be durable.
+    pub fn answer_child_stops(&mut self, state: &State) {
+        let confirmed = self.child_stops.extract_if(.., |(children, _)| {
+            while children.pop_if(|child| !state.is_stopping_child(child)).is_some() {}
+            children.is_empty()
+        });
+        confirmed.for_each(|(_, reply)| reply.send(Ok(())));
     }
 
     /// Forgets callers that have gone. It runs each time the waits have doubled, so its cost for each is constant.
@@ -68,10 +92,11 @@ impl Waiters {
     }
 
     pub fn refuse(&mut self, error: &Error) {
-        let Self { answers, folds, quiet, .. } = std::mem::take(self);
+        let Self { answers, folds, quiet, child_stops, .. } = std::mem::take(self);
         tell(answers.into_values(), &Err(error.clone()));
         tell(folds.into_values(), &Err(error.clone()));
         tell([quiet], &Err(error.clone()));
+        child_stops.into_iter().for_each(|(_, reply)| reply.send(Err(error.clone())));
     }
 
     pub fn are_abandoned(&self) -> bool {

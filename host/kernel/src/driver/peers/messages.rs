@@ -65,6 +65,7 @@ pub enum Call {
     Control(Request),
     Await(Id),
     AwaitFold(String),
+    AwaitChildStops,
     Posts { sender: String, cwd: String, items: Vec<Outgoing> },
     Report(Report),
 

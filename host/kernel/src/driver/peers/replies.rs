@@ -42,6 +42,7 @@ impl PendingReplies {
             Call::Control(request) => Mail::Control { request, reply: self.reply(asker, PeerReply::Outcome) },
             Call::Await(id) => Mail::Await { id, reply: self.reply(asker, PeerReply::Answer) },
             Call::AwaitFold(id) => Mail::AwaitFold { id, reply: self.reply(asker, PeerReply::Folded) },
+            Call::AwaitChildStops => Mail::AwaitChildStops(self.reply(asker, |()| PeerReply::Whether(true))),
             Call::Posts { sender, cwd, items } => {
                 Mail::Posts { sender: sender.into(), cwd, items, taken: self.reply(asker, PeerReply::Taken) }
             }

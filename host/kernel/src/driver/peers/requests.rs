@@ -69,6 +69,7 @@ impl PendingRequests {
             Mail::Control { ref request, .. } => Call::Control(request.clone()),
             Mail::Await { ref id, .. } => Call::Await(id.clone()),
             Mail::AwaitFold { ref id, .. } => Call::AwaitFold(id.clone()),
+            Mail::AwaitChildStops(_) => Call::AwaitChildStops,
             Mail::Posts { ref sender, ref cwd, ref items, .. } => {
                 Call::Posts { sender: sender.to_string(), cwd: cwd.clone(), items: items.clone() }
             }
@@ -107,7 +108,9 @@ impl PendingRequests {
             (Mail::Await { reply, .. }, PeerReply::Answer(answer)) => reply.send(Ok(answer)),
             (Mail::AwaitFold { reply, .. }, PeerReply::Folded(seq)) => reply.send(Ok(seq)),
             (Mail::Posts { taken, .. }, PeerReply::Taken(count)) => taken.send(Ok(count)),
-            (Mail::Report { stored, .. }, PeerReply::Whether(_)) => stored.send(Ok(())),
+            (Mail::Report { stored: reply, .. } | Mail::AwaitChildStops(reply), PeerReply::Whether(_)) => {
+                reply.send(Ok(()))
+            }
             (mail, _) => mail.refuse(&Error::damaged("another host's reply does not fit")),
         }
     }

@@ -1,6 +1,9 @@
 //! Sessions that move between hosts, in orders that random seeds reach only rarely.
 
+use std::sync::mpsc::{Receiver, channel};
+
 use flatrun_kernel::driver::{Peers, Report};
+use flatrun_kernel::error::Result;
 
 use super::disk::Disk;
 use super::hosts::SimHost;
@@ -110,4 +113,49 @@ fn a_childs_old_report_does_not_hide_its_question() {
         world.settle_down();
         assert_eq!(world.members()[S].applied.status().obligations.len(), 1);
     }
+}
+
+/// A stopped session with its child, and a grandchild that the second host has and is yet to hear of the stop.
+/// The receiver gets the reply to a wait for the stops, which was asked of the third host.
+fn stopped_above_a_grandchild() -> (World, String, Receiver<Option<Result<()>>>) {
+    let ask = work("ask", json!({ "question": "sure?" }));
+    let mut world = started(done([spawn([child(done([spawn([child(done([spawn([ask])]))])]))])]));
+    world.run_host(0);
+    let grandchild = world.members().keys().max_by_key(|id| id.len()).unwrap().clone();
+    assert_eq!(grandchild.matches('~').count(), 2);
+    world.evict(0);
+    world.hosts[1].driver.post(&grandchild, Mail::Wake);
+    world.run_host(1);
+    let stop = world.callers.control(S, stop());
+    world.hosts[0].driver.post(S, stop);
+    world.run_host(0);
+    let (tell, told) = channel();
+    world.hosts[2].driver.post(S, Mail::AwaitChildStops(Reply::new(move |it| _ = tell.send(it))));
+    [2, 0, 2].into_iter().for_each(|host| world.run_host(host));
+    assert!(told.try_recv().is_err());
+    (world, grandchild, told)
+}
+
+#[test]
+fn a_stop_is_confirmed_once_a_grandchild_has_it_whichever_host_dies() {
+    for dead in [None, Some(0), Some(1)] {
+        let (mut world, grandchild, told) = stopped_above_a_grandchild();
+        dead.into_iter().for_each(|host| world.crash(host));
+        world.settle_down();
+        assert!(matches!(told.try_recv(), Ok(Some(Ok(())))));
+        assert!(world.members()[&grandchild].store.text.contains(r#""method":"stop""#));
+    }
+}
+
+#[test]
+fn a_stop_that_a_grandchild_cannot_take_fails_its_caller_and_is_sent_again() {
+    let (mut world, grandchild, told) = stopped_above_a_grandchild();
+    world.evict(1);
+    world.faults = 1000;
+    world.run_host(1);
+    world.faults = 0;
+    world.settle_down();
+    let error = told.try_recv().unwrap().unwrap().unwrap_err();
+    assert!(error.to_string().contains("has not confirmed it"), "{error}");
+    assert!(world.members()[&grandchild].store.text.contains(r#""method":"stop""#));
 }
