@@ -4,7 +4,7 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::VALUE;
 use flatrun_kernel::names::check_name;
-use flatrun_kernel::report::{ControlOutcome, ControlStatus};
+use flatrun_kernel::report::ControlOutcome;
 use flatrun_kernel::session::{Command, Request};
 use flatrun_runtime::runtime::Mail;
 
@@ -97,17 +97,8 @@ impl Session {
         }
         // A stop must not wait for a compiler.
         let fresh = !matches!(command, Command::Stop { .. } | Command::Withdraw { .. });
-        let is_stop = matches!(command, Command::Stop { .. });
         let request = Request { actor: self.host.actor.clone(), command };
         let _under_way = self.host.runtime().requests.begin()?;
-        let outcome = self.ask(fresh, |reply| Mail::Control { request, reply }).await?;
-        // A wait of its own, since that can be sent again when a host goes, and a control cannot.
-        if is_stop && outcome.status == ControlStatus::Accepted {
-            // Never `Closing`, on which a caller would stop the session again.
-            self.host.runtime().ask(&self.id, Mail::AwaitChildStops).await.map_err(|why| {
-                Error::Unavailable(format!("the stop is stored, and has yet to reach every child: {why}"))
-            })?;
-        }
-        Ok(outcome)
+        self.ask(fresh, |reply| Mail::Control { request, reply }).await
     }
 }

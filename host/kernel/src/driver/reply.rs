@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 type Tell<T> = Box<dyn FnOnce(Option<Result<T>>) + Send>;
 
@@ -47,11 +47,13 @@ impl<T> Reply<T> {
 }
 
 impl<T: Send + 'static> Reply<T> {
-    /// A reply that sends `value` on this one if it succeeds, and otherwise passes its failure on.
-    pub(super) fn sending(self, value: T) -> Reply<()> {
+    /// The reply for a wait on children's stops, after which this one is sent `value`.
+    pub(super) fn after_child_stops(self, value: T) -> Reply<()> {
+        // Never `Closing`, on which a caller would stop the session again.
+        let unsure = |why| Error::Unavailable(format!("the stop may not have reached every child: {why}"));
         Reply::new(move |result| {
             if let Some(result) = result {
-                self.send(result.map(|()| value));
+                self.send(result.map(|()| value).map_err(unsure));
             }
         })
     }

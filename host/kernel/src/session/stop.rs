@@ -19,6 +19,12 @@ pub enum Priority {
     Stop(Request),
 }
 
+impl ControlOutcome {
+    pub(crate) fn is_accepted_stop(&self) -> bool {
+        self.method == "stop" && self.status == ControlStatus::Accepted
+    }
+}
+
 impl Session {
     pub(super) fn stop(
         &mut self,

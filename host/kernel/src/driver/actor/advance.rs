@@ -100,7 +100,7 @@ impl<L: Send + 'static> Actor<L> {
         let mut live = storage.live_cells(self.id(), state.cutoff(), stored)?;
         live.extend(staged.iter().cloned());
         for (reply, handled) in replies.into_iter().zip(self.session.handle_boundary(&controls, live)) {
-            self.reply(reply, handled.outcome);
+            self.reply_to_stop(reply, handled.outcome);
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ pub use self::watches::Resource;
 use self::watches::Watches;
 use super::{Callback, Driver, Environment, Mailbox, Reply, Storage};
 use crate::error::{Error, Result};
-use crate::report::SessionState;
+use crate::report::{ControlOutcome, SessionState};
 use crate::session::{Action, Session};
 use crate::state::State;
 use crate::stored::{Checkpoints, Head, Write};
@@ -102,6 +102,19 @@ impl<L> Actor<L> {
     /// Sends the reply once this pass is durable.
     fn reply<T: Send + 'static>(&mut self, reply: Reply<T>, value: T) {
         self.deferred.push(Box::new(move || reply.send(Ok(value))));
+    }
+
+    fn is_stopping_children(&self, outcome: &ControlOutcome) -> bool {
+        outcome.is_accepted_stop() && !self.session.state().stopping_children().is_empty()
+    }
+
+    /// Sends the reply once this pass is durable, and no child of the stopped session can start work any more.
+    fn reply_to_stop(&mut self, reply: Reply<ControlOutcome>, outcome: ControlOutcome) {
+        if self.is_stopping_children(&outcome) {
+            self.waiters.add_child_stops(self.session.state(), reply.after_child_stops(outcome));
+        } else {
+            self.reply(reply, outcome);
+        }
     }
 }
 

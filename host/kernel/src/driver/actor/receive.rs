@@ -43,7 +43,7 @@ impl<L: Send + 'static> Actor<L> {
                 let count = self.session.handle_posts(&sender, items, origin, stored)?;
                 if has_stop {
                     // A stop is confirmed only once it has reached all below this session too.
-                    self.waiters.add_child_stops(self.session.state(), taken.sending(count));
+                    self.waiters.add_child_stops(self.session.state(), taken.after_child_stops(count));
                 } else {
                     self.reply(taken, count);
                 }
@@ -152,6 +152,7 @@ impl<L: Send + 'static> Actor<L> {
         let driver = Arc::clone(driver);
         match (forward, parent.map(|parent| parent.session.clone())) {
             (Some((child, request)), _) => self.forward(driver, child, request, outcome, reply),
+            _ if self.is_stopping_children(&outcome) => self.reply_to_stop(reply, outcome),
             // A parent on another host must get this commit's report before it gets the reply.
             (None, Some(parent)) => self.deferred.push(Box::new(move || {
                 driver.post(&parent, Mail::Callback(Box::new(|| reply.send(Ok(outcome)))));

@@ -132,6 +132,9 @@ impl PendingRequests {
             match mail {
                 Mail::Control { request, reply } => {
                     match outcome_since(storage, &session, seq, &request).transpose() {
+                        Some(Ok(outcome)) if outcome.is_accepted_stop() => {
+                            driver.post(&session, Mail::AwaitChildStops(reply.after_child_stops(outcome)));
+                        }
                         Some(outcome) => reply.send(outcome),
                         None => driver.post(&session, Mail::Control { request, reply }),
                     }

@@ -82,10 +82,6 @@ impl Callers {
         Mail::Control { request, reply }
     }
 
-    pub fn await_child_stops(&mut self, session: &str) -> Mail {
-        Mail::AwaitChildStops(self.reply(session, |(), _| ()))
-    }
-
     /// Called before each commit too, so that a reply which did not wait for its commit is caught.
     pub fn check_replies(&mut self, members: &BTreeMap<String, Member>) {
         for (session, check) in std::mem::take(&mut *self.replies.lock()) {

@@ -60,8 +60,6 @@ impl World {
                 let turn =
                     self.rng.bool().then(|| self.disk.members[&id].applied.turns() + self.rng.u64(..2));
                 self.control(&id, Command::Stop { turn, reason: None, hold: number < 8 && id == root });
-                let wait = self.callers.await_child_stops(&id);
-                self.post(&id, wait);
             }
             (2, Some(id)) => {
                 let pending = self.members()[&id].applied.status().pending;

@@ -116,8 +116,8 @@ fn a_childs_old_report_does_not_hide_its_question() {
 }
 
 /// A stopped session with its child, and a grandchild that the second host has and is yet to hear of the stop.
-/// The receiver gets the reply to a wait for the stops, which was asked of the third host.
-fn stopped_above_a_grandchild() -> (World, String, Receiver<Option<Result<()>>>) {
+/// The receiver gets the reply to the stop, which was sent to the third host.
+fn stopped_above_a_grandchild() -> (World, String, Receiver<Option<Result<ControlOutcome>>>) {
     let ask = work("ask", json!({ "question": "sure?" }));
     let mut world = started(done([spawn([child(done([spawn([child(done([spawn([ask])]))])]))])]));
     world.run_host(0);
@@ -126,11 +126,11 @@ fn stopped_above_a_grandchild() -> (World, String, Receiver<Option<Result<()>>>)
     world.evict(0);
     world.hosts[1].driver.post(&grandchild, Mail::Wake);
     world.run_host(1);
-    let stop = world.callers.control(S, stop());
-    world.hosts[0].driver.post(S, stop);
+    world.hosts[0].driver.post(S, Mail::Wake);
     world.run_host(0);
     let (tell, told) = channel();
-    world.hosts[2].driver.post(S, Mail::AwaitChildStops(Reply::new(move |it| _ = tell.send(it))));
+    let reply = Reply::new(move |it| _ = tell.send(it));
+    world.hosts[2].driver.post(S, Mail::Control { request: request(stop()), reply });
     [2, 0, 2].into_iter().for_each(|host| world.run_host(host));
     assert!(told.try_recv().is_err());
     (world, grandchild, told)
@@ -141,8 +141,10 @@ fn a_stop_is_confirmed_once_a_grandchild_has_it_whichever_host_dies() {
     for dead in [None, Some(0), Some(1)] {
         let (mut world, grandchild, told) = stopped_above_a_grandchild();
         dead.into_iter().for_each(|host| world.crash(host));
+        world.peers(2).take_census(&world.hosts[2].driver, &world.disk).unwrap();
+        assert!(told.try_recv().is_err());
         world.settle_down();
-        assert!(matches!(told.try_recv(), Ok(Some(Ok(())))));
+        assert_eq!(told.try_recv().unwrap().unwrap().unwrap().outcome, "stopped");
         assert!(world.members()[&grandchild].store.text.contains(r#""method":"stop""#));
     }
 }
