@@ -1,0 +1,1 @@
+//! Makes programs from source files.
