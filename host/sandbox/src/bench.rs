@@ -4,14 +4,12 @@ use std::hint::black_box;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flatrun_kernel::cell::Cell;
-use flatrun_kernel::json::Json;
 use flatrun_kernel::program::{Env, Outcome};
 use wasmtime::component::Component;
 use wasmtime::{Config, Store};
 
 use super::deadline::Deadline;
-use super::guest::Guest;
+use super::guest::{EmptySession, Guest};
 use super::{Bounds, Ran, Sandbox, Snapshot, engine, link, lower, wrap};
 
 /// The two loops take turns, so that a busy machine slows both alike.
@@ -25,7 +23,7 @@ const ROUNDS: u32 = 20;
 /// # Panics
 /// If the program does not load, aborts or faults.
 pub fn bench_floor(bytes: &[u8], env: &Env, runs: u32) -> (Duration, Duration) {
-    let snapshot: Arc<dyn Snapshot> = Arc::new(Empty);
+    let snapshot: Arc<dyn Snapshot> = Arc::new(EmptySession);
     let bounds = Bounds { fuel: 2_000_000_000, memory_mb: 256, slice: true, cancel: Some(Arc::default()) };
 
     let cache = tempfile::tempdir().expect("a temporary directory");
@@ -69,24 +67,4 @@ fn time(runs: u32, run: impl Fn()) -> Duration {
 fn median(mut times: Vec<Duration>) -> Duration {
     times.sort();
     times[times.len() / 2]
-}
-
-struct Empty;
-
-impl Snapshot for Empty {
-    fn get(&self, _: &str) -> Result<Option<Json>, String> {
-        Ok(None)
-    }
-
-    fn scan(&self, _: &str, _: Option<&str>, _: u32) -> Result<Vec<(String, Json)>, String> {
-        Ok(Vec::new())
-    }
-
-    fn cells(&self, _: u64, _: u32) -> Result<Vec<Cell>, String> {
-        Ok(Vec::new())
-    }
-
-    fn blob(&self, _: &str, _: u64, _: u32) -> Result<Option<Vec<u8>>, String> {
-        Ok(None)
-    }
 }

@@ -12,7 +12,7 @@ use super::Bounds;
 /// A run's slice of processor time. Its end is noticed at wasmtime's next epoch tick, so it lasts a little longer.
 const SLICE: Duration = Duration::from_millis(2);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Deadline {
     /// In [`thread_time`].
     slice_end: Option<Duration>,
@@ -22,6 +22,10 @@ pub(super) struct Deadline {
 impl Deadline {
     pub fn from_now(bounds: &Bounds) -> Self {
         Self { slice_end: bounds.slice.then(|| thread_time() + SLICE), cancel: bounds.cancel.clone() }
+    }
+
+    pub fn has_slice(&self) -> bool {
+        self.slice_end.is_some()
     }
 
     pub fn is_cancelled(&self) -> bool {

@@ -50,6 +50,8 @@ pub enum LoadError {
     Imports(Vec<String>),
     #[error("one of its imports does not match the host's definition: {0}")]
     WrongImport(String),
+    #[error("{0}")]
+    Script(String),
 }
 
 /// The names come from the file, so neither their number nor their characters can be trusted.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use flatrun_kernel::cell::Cell;
+use flatrun_kernel::json::Json;
 use flatrun_kernel::program::Env;
 use wasmtime::{Result, StoreContextMut, Trap};
 
@@ -32,6 +34,33 @@ impl Guest {
     pub fn new(env: &Env, snapshot: Arc<dyn Snapshot>, memory_mb: u64, deadline: Deadline) -> Self {
         let wasi = WasiState { now_ms: env.now_ms, random: Generator::new(env), handles: 0 };
         Self { snapshot, memory: MemoryLimiter::new(memory_mb), log: Log::default(), wasi, deadline }
+    }
+
+    /// The same on every host and at any time.
+    pub fn outside_a_session(now_ms: u64, memory_mb: u64) -> Self {
+        let wasi = WasiState { now_ms, random: Generator::fixed(), handles: 0 };
+        let (snapshot, memory) = (Arc::new(EmptySession), MemoryLimiter::new(memory_mb));
+        Self { snapshot, memory, log: Log::default(), wasi, deadline: Deadline::default() }
+    }
+}
+
+pub(super) struct EmptySession;
+
+impl Snapshot for EmptySession {
+    fn get(&self, _: &str) -> Result<Option<Json>, String> {
+        Ok(None)
+    }
+
+    fn scan(&self, _: &str, _: Option<&str>, _: u32) -> Result<Vec<(String, Json)>, String> {
+        Ok(Vec::new())
+    }
+
+    fn cells(&self, _: u64, _: u32) -> Result<Vec<Cell>, String> {
+        Ok(Vec::new())
+    }
+
+    fn blob(&self, _: &str, _: u64, _: u32) -> Result<Option<Vec<u8>>, String> {
+        Ok(None)
     }
 }
 

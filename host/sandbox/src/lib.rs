@@ -22,6 +22,7 @@ mod mutate;
 mod random;
 mod reads;
 mod run;
+pub mod script;
 #[cfg(test)]
 mod tests;
 mod ticker;
@@ -44,7 +45,8 @@ pub use self::bench::bench_floor;
 pub use self::cache::Cache;
 pub use self::deadline::thread_time;
 pub use self::error::LoadError;
-use self::guest::Guest;
+use self::run::Linked;
+use self::script::Interpreters;
 use self::ticker::Ticker;
 use self::world::{PACKAGE, VERSION};
 pub use self::{engine::on_demand, memory::MemoryLimiter, wrap::is_core_module};
@@ -60,6 +62,7 @@ pub struct Sandbox {
     tiers: Vec<Tier>,
     ticker: Ticker,
     pub cache_dir: PathBuf,
+    pub interpreters: Arc<Interpreters>,
 }
 
 struct Tier {
@@ -76,7 +79,7 @@ pub struct Loaded {
     pub wrapped: bool,
     pub imports: Vec<String>,
     pub world: String,
-    linked: bindings::ProgramPre<Guest>,
+    linked: Linked,
 }
 
 /// A session as it stood when the run began. An error means that the store failed.
@@ -130,20 +133,31 @@ pub enum Ran {
 impl Sandbox {
     /// `slots` is the most runs that are in flight at once; any more wait for a slot.
     pub fn new(cache_dir: PathBuf, slots: u32) -> Result<Self, String> {
+        Self::sharing(cache_dir, None, slots)
+    }
+
+    /// As `new`, but what does not depend on the project is kept in `shared_dir`, if that can be made.
+    pub fn sharing(cache_dir: PathBuf, shared_dir: Option<PathBuf>, slots: u32) -> Result<Self, String> {
         let pooled = engine::pooled(engine::config(), slots)
             .inspect_err(|error| tracing::debug!("no instance pool, so runs are slower: {error:#}"));
-        let on_demand = engine::on_demand().map_err(|error| format!("cannot start wasmtime: {error:#}"))?;
+        let failed = |error| format!("cannot start wasmtime: {error:#}");
+        let on_demand = engine::on_demand().map_err(failed)?;
+        let unpooled = if pooled.is_ok() { Engine::new(&engine::config()) } else { engine::on_demand() };
+        let interpreters = Arc::new(Interpreters::new(unpooled.map_err(failed)?, &cache_dir, shared_dir));
         let engines: Vec<Engine> = pooled.into_iter().chain([on_demand]).collect();
         let ticker = Ticker::start(engines.clone())
             .map_err(|error| format!("cannot start the sandbox's timer thread: {error}"))?;
         let tier = |engine| Tier { cache: Cache::new(&cache_dir, &engine), engine };
-        Ok(Self { tiers: engines.into_iter().map(tier).collect(), ticker, cache_dir })
+        Ok(Self { tiers: engines.into_iter().map(tier).collect(), ticker, cache_dir, interpreters })
     }
 
-    /// Checks, compiles and links a component or a core module. It may block for seconds.
+    /// Checks, compiles and links a component, a core module or a script. It may block for seconds.
     pub fn load(&self, bytes: &[u8]) -> Result<Loaded, LoadError> {
         let wrapped = wrap::is_core_module(bytes)?;
         let digest = flatrun_kernel::digest(bytes);
+        if script::Manifest::of(bytes).is_some() {
+            return self.load_script(bytes, digest).map_err(LoadError::Script);
+        }
         if let Some(component) = self.tiers.iter().find_map(|tier| tier.cache.get(&tier.engine, &digest)) {
             return Loaded::new(&component, digest, wrapped);
         }
@@ -158,13 +172,16 @@ impl Sandbox {
 
     /// Makes the checks of `load` that need no compile.
     pub fn check(bytes: &[u8]) -> Result<(), LoadError> {
+        if script::Manifest::of(bytes).is_some() {
+            return Ok(());
+        }
         let encoded = wrap::is_core_module(bytes)?.then(|| wrap::into_component(bytes)).transpose()?;
         flat::check(encoded.as_deref().unwrap_or(bytes))
     }
 
     /// Whether `load` can expect to skip compiling the file with this digest.
     pub fn is_cached(&self, digest: &str) -> bool {
-        self.tiers.iter().any(|tier| tier.cache.has(digest))
+        self.tiers.iter().any(|tier| tier.cache.has(digest)) || self.interpreters.is_prepared(digest)
     }
 
     /// Runs a fresh instance on this thread, whose stack must hold 2 MiB or more.
@@ -186,6 +203,16 @@ impl Sandbox {
         run::run(&program.linked, env, snapshot, bounds, Some(supervisor))
     }
 
+    fn load_script(&self, bytes: &[u8], digest: String) -> Result<Loaded, String> {
+        let script = self.interpreters.prepare(bytes)?;
+        if !script.is_program() {
+            return Err("it has a plugin's tools, and no mapper, reducer or strategy".to_owned());
+        }
+        let linked = script::Linked::new(&script, &self.tiers[0].engine).map_err(|error| format!("{error:#}"))?;
+        let (imports, world) = (link::imports(linked.pre.component()), format!("{PACKAGE}@{VERSION}"));
+        Ok(Loaded { digest, wrapped: false, imports, world, linked: Linked::Script(linked) })
+    }
+
     fn compile(&self, bytes: &[u8]) -> Result<(&Tier, Component), LoadError> {
         let mut refusal = String::new();
         for tier in &self.tiers {
@@ -200,7 +227,7 @@ impl Sandbox {
 
 impl Loaded {
     fn new(component: &Component, digest: String, wrapped: bool) -> Result<Self, LoadError> {
-        let linked = link::link(component)?;
+        let linked = Linked::Component(link::link(component)?);
         // Otherwise the first run would spend its slice on building the image.
         if let Err(error) = component.initialize_copy_on_write_image() {
             tracing::debug!("cannot prepare the memory image of {digest}: {error:#}");

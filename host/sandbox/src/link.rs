@@ -22,7 +22,7 @@ pub(super) fn imports(component: &Component) -> Vec<String> {
 }
 
 /// Each component has a linker of its own, which defines the WASI versions that the component asks for.
-fn linker_for(component: &Component) -> wasmtime::Result<Linker<Guest>> {
+pub(super) fn linker_for(component: &Component) -> wasmtime::Result<Linker<Guest>> {
     let engine = component.engine();
     let mut linker = Linker::new(engine);
     linker.allow_shadowing(true);

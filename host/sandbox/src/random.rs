@@ -20,6 +20,11 @@ impl Generator {
         }
     }
 
+    /// For what runs outside any session. Its numbers are no secret.
+    pub fn fixed() -> Self {
+        Self::Keyed(ChaCha20Rng::from_seed([0; 32]))
+    }
+
     pub fn next(&mut self) -> u64 {
         match self {
             Self::Keyed(generator) => generator.next_u64(),

@@ -1,5 +1,6 @@
 //! The `snapshot` interface, through which a program reads its session.
 
+use flatrun_kernel::cell::Cell;
 use wasmtime::Result;
 use wasmtime::component::LinkerInstance;
 
@@ -15,34 +16,49 @@ const ITEM_FUEL: u64 = 100;
 const PAGE: u32 = 64;
 
 pub(super) fn define(snapshot: &mut LinkerInstance<'_, Guest>) -> Result<()> {
-    snapshot.func_wrap("get", |mut context, (key,): (String,)| {
-        let value =
-            read(&mut context, key.len(), |snapshot| snapshot.get(&key))?.map(|json| lower::json(&json));
-        charge_fuel(&mut context, value.as_ref().map_or(0, String::len) as u64)?;
-        Ok((value,))
-    })?;
+    snapshot.func_wrap("get", |mut context, (key,): (String,)| Ok((get(&mut context, &key)?,)))?;
     snapshot.func_wrap("scan", |mut context, (prefix, after, limit): (String, Option<String>, u32)| {
-        charge_fuel(&mut context, (prefix.len() + after.as_ref().map_or(0, String::len)) as u64)?;
-        let size = |entry: &wit::Entry| entry.key.len() + entry.value.len();
-        let entries = read_pages(&mut context, limit, size, |snapshot, found, most| {
-            let after = found.last().map(|entry| entry.key.as_str()).or(after.as_deref());
-            let page = snapshot.scan(&prefix, after, most)?.into_iter();
-            Ok(page.map(|(key, value)| wit::Entry { key, value: lower::json(&value) }).collect())
-        })?;
-        Ok((entries,))
+        Ok((scan(&mut context, &prefix, after.as_deref(), limit)?,))
     })?;
     snapshot.func_wrap("cells", |mut context, (start, limit): (u64, u32)| {
-        let size = |cell: &flatrun_kernel::cell::Cell| cell.bytes();
-        let cells = read_pages(&mut context, limit, size, |snapshot, found, most| {
-            snapshot.cells(start.saturating_add(found.len() as u64), most)
-        })?;
-        Ok((lower::cells(&cells),))
+        Ok((lower::cells(&cells(&mut context, start, limit)?),))
     })?;
     snapshot.func_wrap("blob", |mut context, (digest, offset, length): (String, u64, u32)| {
-        let part = read(&mut context, digest.len(), |snapshot| snapshot.blob(&digest, offset, length))?;
-        charge_fuel(&mut context, part.as_ref().map_or(0, Vec::len) as u64)?;
-        Ok((part,))
+        Ok((blob(&mut context, &digest, offset, length)?,))
     })
+}
+
+pub(super) fn get(context: &mut Context<'_>, key: &str) -> Result<Option<String>> {
+    let value = read(context, key.len(), |snapshot| snapshot.get(key))?.map(|json| lower::json(&json));
+    charge_fuel(context, value.as_ref().map_or(0, String::len) as u64)?;
+    Ok(value)
+}
+
+pub(super) fn scan(
+    context: &mut Context<'_>,
+    prefix: &str,
+    after: Option<&str>,
+    limit: u32,
+) -> Result<Vec<wit::Entry>> {
+    charge_fuel(context, (prefix.len() + after.map_or(0, str::len)) as u64)?;
+    let size = |entry: &wit::Entry| entry.key.len() + entry.value.len();
+    read_pages(context, limit, size, |snapshot, found, most| {
+        let after = found.last().map(|entry| entry.key.as_str()).or(after);
+        let page = snapshot.scan(prefix, after, most)?.into_iter();
+        Ok(page.map(|(key, value)| wit::Entry { key, value: lower::json(&value) }).collect())
+    })
+}
+
+pub(super) fn cells(context: &mut Context<'_>, start: u64, limit: u32) -> Result<Vec<Cell>> {
+    read_pages(context, limit, Cell::bytes, |snapshot, found, most| {
+        snapshot.cells(start.saturating_add(found.len() as u64), most)
+    })
+}
+
+pub(super) fn blob(context: &mut Context<'_>, digest: &str, offset: u64, length: u32) -> Result<Option<Vec<u8>>> {
+    let part = read(context, digest.len(), |snapshot| snapshot.blob(digest, offset, length))?;
+    charge_fuel(context, part.as_ref().map_or(0, Vec::len) as u64)?;
+    Ok(part)
 }
 
 fn read<T>(

@@ -6,40 +6,67 @@ use std::sync::Arc;
 use flatrun_kernel::limits;
 use flatrun_kernel::program::{Env, Outcome};
 use wasmtime::{
-    Error, FrameInfo, PoolConcurrencyLimitError, Result, Store, Trap, UpdateDeadline, WasmBacktrace,
+    Engine, Error, FrameInfo, PoolConcurrencyLimitError, Result, Store, Trap, UpdateDeadline, WasmBacktrace,
 };
 
 use super::bindings::ProgramPre;
 use super::deadline::Deadline;
 use super::guest::Guest;
 use super::halt::Halt;
-use super::{Bounds, Ran, Snapshot, Supervisor, lift, lower, ticker, wit};
+use super::{Bounds, Ran, Snapshot, Supervisor, lift, lower, script, ticker};
 
 const FRAMES: usize = 16;
 
+/// A program that needs only a store to run.
+#[derive(Clone)]
+pub(super) enum Linked {
+    Component(ProgramPre<Guest>),
+    Script(script::Linked),
+}
+
 pub(super) fn run(
-    program: &ProgramPre<Guest>,
+    program: &Linked,
     env: &Env,
     snapshot: Arc<dyn Snapshot>,
     bounds: &Bounds,
     supervisor: Option<Arc<dyn Supervisor>>,
 ) -> Ran {
-    let argument = lower::env(env);
+    match program {
+        Linked::Component(program) => {
+            let argument = lower::env(env);
+            let call = |store: &mut Store<Guest>| {
+                program.instantiate(&mut *store)?.call_run(store, &argument).map(lift::outcome)
+            };
+            run_with(program.engine(), call, env, snapshot, bounds, supervisor)
+        }
+        Linked::Script(script) => {
+            let argument = script::Linked::argument(env);
+            run_with(script.pre.engine(), |store| script.run(store, &argument), env, snapshot, bounds, supervisor)
+        }
+    }
+}
+
+fn run_with(
+    engine: &Engine,
+    call: impl Fn(&mut Store<Guest>) -> Result<Outcome>,
+    env: &Env,
+    snapshot: Arc<dyn Snapshot>,
+    bounds: &Bounds,
+    supervisor: Option<Arc<dyn Supervisor>>,
+) -> Ran {
     let deadline = Deadline::from_now(bounds);
     if deadline.is_cancelled() {
         return Ran::Interrupted;
     }
     loop {
         let guest = Guest::new(env, Arc::clone(&snapshot), bounds.memory_mb, deadline.clone());
-        let mut store = Store::new(program.engine(), guest);
+        let mut store = Store::new(engine, guest);
         store.data_mut().memory.supervisor.clone_from(&supervisor);
-        let returned = call(program, &mut store, &argument, bounds.fuel);
+        let returned = bound(&mut store, bounds.fuel).and_then(|()| call(&mut store));
         let fuel = bounds.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
         let guest = store.into_data();
         match returned {
-            Ok(outcome) => {
-                return Ran::Finished { outcome: lift::outcome(outcome), fuel, log: guest.log.into_text() };
-            }
+            Ok(outcome) => return Ran::Finished { outcome, fuel, log: guest.log.into_text() },
             // A full pool is not the program's doing, so it must not become its fault.
             Err(error) if error.is::<PoolConcurrencyLimitError>() => match deadline.check() {
                 Ok(()) if !bounds.slice => std::thread::sleep(ticker::TICK),
@@ -50,12 +77,7 @@ pub(super) fn run(
     }
 }
 
-fn call(
-    program: &ProgramPre<Guest>,
-    store: &mut Store<Guest>,
-    env: &wit::Env,
-    fuel: u64,
-) -> Result<wit::Outcome> {
+fn bound(store: &mut Store<Guest>, fuel: u64) -> Result<()> {
     store.limiter(|guest| &mut guest.memory);
     store.set_fuel(fuel)?;
     store.set_hostcall_fuel(limits::OUTCOME);
@@ -67,10 +89,10 @@ fn call(
         }
         context.data().deadline.check().map(|()| UpdateDeadline::Continue(1))
     });
-    program.instantiate(&mut *store)?.call_run(store, env)
+    Ok(())
 }
 
-fn from_error(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
+pub(super) fn from_error(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
     let mut reason = match (error.downcast_ref::<Halt>(), error.downcast_ref::<Trap>()) {
         (Some(Halt::StoreFailed(why)), _) => return Ran::StoreFailed(why.clone()),
         (Some(Halt::Fault(why)), _) => why.clone(),
@@ -104,6 +126,10 @@ fn write_backtrace(text: &mut String, backtrace: &WasmBacktrace) {
     let names: Vec<String> = backtrace.frames().iter().map(name).collect();
     // The frames that carry out a Rust panic say nothing about its cause.
     let first = names.iter().position(|name| name.ends_with("::panic_fmt")).map_or(0, |last| last + 1);
+    // An interpreter has no names, and its functions are not the author's.
+    if backtrace.frames().iter().all(|frame| frame.module().imports().any(|it| it.module() == script::IMAGE)) {
+        return;
+    }
     for name in names.iter().skip(first).take(FRAMES) {
         let _ = write!(text, "\n  at {name:.200}");
     }

@@ -1,12 +1,11 @@
-"""From our types to the world's.
+"""From our types to the host's JSON text.
 
-The bindings trap on a value of the wrong type, and name no line. So each value is checked here, where an
-exception still has the author's frames.
+Each effect is checked and written as it is asked for. So an exception has the author's frames, and a later change
+to a value does not reach the effect.
 """
 
 from collections.abc import Iterable
-
-from flatrun_program_wit.imports import types as wit
+from json.encoder import encode_basestring
 
 from .. import _cells, effect
 from .._continuation import Continuation
@@ -14,128 +13,131 @@ from .._json import dumps
 from .._numbers import count
 from .._outcomes import Control
 from .._work import First, Join, Work
-from . import whole
-from .lift import CONDITIONS
 
-# The world has no case for a fault, so the host takes an `abort` that starts with this for one.
-_FAULT_MARK = "\0fault:"
-# Goes before a reason that could be taken for a mark.
-_ABORT_MARK = "\0abort:"
+
+def checked_text(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"`{name}` must be a string, not {value!r:.60}")
+    return value
 
 
 def text(value: object, name: str) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"`{name}` must be a string, not {value!r:.60}")
-    return whole(value)
+    return encode_basestring(checked_text(value, name))
 
 
-def optional_text(value: object, name: str) -> str | None:
-    return None if value is None else text(value, name)
+def optional_text(value: object, name: str) -> str:
+    return "null" if value is None else text(value, name)
 
 
-def abort(reason: str) -> wit.Outcome:
-    return wit.Outcome_Abort(whole(_ABORT_MARK + reason if reason.startswith("\0") else reason))
+def control(it: Control) -> str:
+    members = _object(condition=text(it.condition, "condition"), meta=dumps(it.meta), after=_after(it.after))
+    return _case("control", members)
 
 
-def fault(reason: str) -> wit.Outcome:
-    return wit.Outcome_Abort(whole(_FAULT_MARK + reason))
-
-
-def control(it: Control) -> wit.Control:
-    return wit.Control(wit.Condition(CONDITIONS.index(it.condition)), _json(it.meta), _continuation(it.after))
-
-
-def change(change: effect.Effect) -> wit.Effect:
+def change(change: effect.Effect) -> str:
     match change:
         case effect.Spawn(work, join, after, limit, background):
-            items, limit = list(map(_work, work)), _optional_count(limit, "limit")
-            return wit.Effect_Spawn(
-                wit.Batch(items, _join(join), _continuation(after), limit, bool(background))
+            batch = _object(
+                work=_array(map(_work, work)),
+                join=_join(join),
+                after=_after(after),
+                limit=_optional_count(limit, "limit"),
+                background="true" if background else None,
             )
+            return _case("spawn", batch)
         case effect.Cancel(label):
-            return wit.Effect_Cancel(text(label, "label"))
+            return _case("cancel", text(label, "label"))
         case effect.Set(key, value):
-            return wit.Effect_KvSet(wit.Entry(text(key, "key"), _json(value)))
+            return _case("kv-set", _object(key=text(key, "key"), value=dumps(value)))
         case effect.Delete(key):
-            return wit.Effect_KvDelete(text(key, "key"))
+            return _case("kv-delete", text(key, "key"))
         case effect.Post(session, topic, body):
-            return wit.Effect_Post(wit.Post(text(session, "session"), text(topic, "topic"), _json(body)))
+            post = _object(session=text(session, "session"), topic=text(topic, "topic"), body=dumps(body))
+            return _case("post", post)
         case effect.Emit(name, payload):
-            return wit.Effect_Emit(wit.Emission(text(name, "name"), _json(payload)))
+            return _case("emit", _object(name=text(name, "name"), payload=dumps(payload)))
         case effect.Append(cell):
-            return wit.Effect_Append(_cell(cell))
+            return _case("append", _cell(cell))
         case effect.NeedContext(keep_turns, focus):
-            need = wit.ContextNeed(_optional_count(keep_turns, "keep_turns"), optional_text(focus, "focus"))
-            return wit.Effect_NeedContext(need)
+            need = _object(keep_turns=_optional_count(keep_turns, "keep_turns"), focus=optional_text(focus, "focus"))
+            return _case("need-context", need)
         case effect.Reply(value):
-            return wit.Effect_Reply(_json(value))
+            return _case("reply", dumps(value))
         case effect.Card(card):
-            return wit.Effect_Card(text(card, "text"))
+            return _case("card", text(card, "text"))
         case effect.Accept(index):
-            return wit.Effect_Accept(count(index, "index"))
+            return _case("accept", str(count(index, "index")))
         case effect.OnBehalfOf(program):
-            return wit.Effect_OnBehalfOf(text(program, "program"))
+            return _case("on-behalf-of", text(program, "program"))
     raise TypeError(f"{change!r:.60} is not an effect")
 
 
-def _json(value: object) -> str:
-    return text(dumps(value), "value")
+def _case(name: str, value: str) -> str:
+    return f'{{"{name}":{value}}}'
 
 
-def _optional_count(value: object, name: str) -> int | None:
-    return None if value is None else count(value, name)
+def _object(**members: str | None) -> str:
+    return "{" + ",".join([f'"{name}":{value}' for name, value in members.items() if value is not None]) + "}"
 
 
-def _continuation(it: Continuation | None) -> wit.Continuation | None:
-    return wit.Continuation(text(it.label, "label"), _json(it.captured)) if it else None
+def _array(items: Iterable[str]) -> str:
+    return f"[{','.join(items)}]"
 
 
-def _work(it: Work) -> wit.Work:
+def _optional_count(value: object, name: str) -> str | None:
+    return None if value is None else str(count(value, name))
+
+
+def _after(it: Continuation | None) -> str | None:
+    return _object(label=text(it.label, "label"), captured=dumps(it.captured)) if it else None
+
+
+def _work(it: Work) -> str:
     if not isinstance(it, Work):
         raise TypeError(f"{it!r:.60} is not Work")
-    return wit.Work(
-        text(it.executor, "executor"),
-        _json(it.input),
-        optional_text(it.call_id, "call_id"),
-        it.timeout_ms,
-        it.retries,
-        None if it.extra is None else _json(it.extra),
+    return _object(
+        executor=text(it.executor, "executor"),
+        input=dumps(it.input),
+        call_id=None if it.call_id is None else text(it.call_id, "call_id"),
+        timeout_ms=None if it.timeout_ms is None else str(it.timeout_ms),
+        retries=str(it.retries) if it.retries else None,
+        extra=None if it.extra is None else dumps(it.extra),
     )
 
 
-def _join(join: Join) -> wit.Join:
+def _join(join: Join) -> str:
     match join:
-        case "all":
-            return wit.Join_All()
-        case "each":
-            return wit.Join_Each()
+        case "all" | "each":
+            return f'"{join}"'
         case First(needed):
-            return wit.Join_First(count(needed, "count"))
+            return _case("first", str(count(needed, "count")))
     raise ValueError(f'`join` must be "all", "each" or First(n), not {join!r:.60}')
 
 
-def _cell(cell: _cells.Cell) -> wit.Cell:
+def _cell(cell: _cells.Cell) -> str:
     match cell:
         case _cells.User(said, attachments):
-            return wit.Cell_User(_content(said, attachments))
+            return _case("user", _content(said, attachments))
         case _cells.Assistant(said, calls, opaque):
-            asked = [
-                wit.ToolCall(text(it.id, "id"), text(it.name, "name"), _json(it.arguments)) for it in calls
-            ]
-            kept = None if opaque is None else _json(opaque)
-            return wit.Cell_Assistant(wit.Utterance(text(said, "text"), asked, kept))
+            asked = (
+                _object(id=text(it.id, "id"), name=text(it.name, "name"), arguments=dumps(it.arguments))
+                for it in calls
+            )
+            kept = None if opaque is None else dumps(opaque)
+            return _case("assistant", _object(text=text(said, "text"), calls=_array(asked), opaque=kept))
         case _cells.ToolResult(call_id, said, attachments, failed):
-            result = wit.ToolResult(text(call_id, "call_id"), _content(said, attachments), bool(failed))
-            return wit.Cell_ToolResult(result)
+            content, flag = _content(said, attachments), "true" if failed else "false"
+            return _case("tool-result", _object(call_id=text(call_id, "call_id"), content=content, failed=flag))
         case _cells.Card(said):
-            return wit.Cell_Card(text(said, "text"))
+            return _case("card", text(said, "text"))
         case _cells.Notice(said):
-            return wit.Cell_Notice(text(said, "text"))
+            return _case("notice", text(said, "text"))
     raise TypeError(f"{cell!r:.60} is not a cell")
 
 
-def _content(said: str, attachments: Iterable[_cells.Attachment]) -> wit.Content:
-    files = [
-        wit.Attachment(text(it.media_type, "media_type"), text(it.digest, "digest")) for it in attachments
-    ]
-    return wit.Content(text(said, "text"), files)
+def _content(said: str, attachments: Iterable[_cells.Attachment]) -> str:
+    files = (
+        _object(media_type=text(it.media_type, "media_type"), digest=text(it.digest, "digest"))
+        for it in attachments
+    )
+    return _object(text=text(said, "text"), attachments=_array(files))

@@ -1,71 +1,75 @@
-"""What the componentizer builds for the world `program`. Each run starts from this module's end state."""
+"""One run of a program. Each starts from the state that the top level left."""
 
-import importlib
 import random
+from typing import Any
 
-from flatrun_program_wit.imports import snapshot
-from flatrun_program_wit.imports import types as wit
+from _flatrun import ask
 
 from .._cells import Cell
 from .._context import Context
-from .._json import Misfit, loads
+from .._json import Misfit, dumps, loads
 from .._numbers import count
 from .._outcomes import Abort, Control
 from .._seats import Program
 from ..effect import Effect
-from . import describe, lift, lower
-
-importlib.import_module("main")
-_PROGRAM = Program()
+from . import lift, lower
+from .errors import describe, whole
 
 
 class _Host:
     def __init__(self) -> None:
-        self.effects: list[wit.Effect] = []
+        self.effects: list[str] = []
 
     def get(self, key: str) -> str | None:
-        return snapshot.get(lower.text(key, "key"))
+        found = ask("get", whole(lower.checked_text(key, "key")))
+        return None if found is None else found.decode()
 
     def scan(self, prefix: str, after: str | None, limit: int) -> list[tuple[str, str]]:
-        page = snapshot.scan(lower.text(prefix, "prefix"), lower.optional_text(after, "after"), limit)
-        return [(entry.key, entry.value) for entry in page]
+        bounds = f"{lower.text(prefix, 'prefix')},{lower.optional_text(after, 'after')}"
+        return [(key, value) for key, value in _ask_for_json("scan", f"[{bounds},{limit}]")]
 
     def cells(self, start: int, limit: int) -> list[Cell]:
-        return list(map(lift.cell, snapshot.cells(count(start, "start", 64), count(limit, "end"))))
+        span = f"[{count(start, 'start', 64)},{count(limit, 'end')}]"
+        return list(map(lift.cell, _ask_for_json("cells", span)))
 
     def blob(self, digest: str, offset: int, length: int) -> bytes | None:
-        span = count(offset, "offset", 64), count(length, "length")
-        return snapshot.blob(lower.text(digest, "digest"), *span)
+        span = f"{count(offset, 'offset', 64)},{count(length, 'length')}"
+        return ask("blob", whole(f"[{lower.text(digest, 'digest')},{span}]"))
 
     def push(self, change: Effect) -> None:
         self.effects.append(lower.change(change))
 
 
-class FlatrunProgramWit:
-    def run(self, env: wit.Env) -> wit.Outcome:
-        try:
-            return _run(env)
-        except Abort as abort:
-            return lower.abort(str(abort))
-        except Misfit as misfit:
-            return lower.fault(str(misfit))
-        except BaseException as error:
-            return lower.fault(describe(error))
+def _ask_for_json(name: str, argument: str) -> Any:
+    return loads((ask(name, whole(argument)) or b"[]").decode())
 
 
-def _run(env: wit.Env) -> wit.Outcome:
-    # The generator's state is the build's until it is seeded.
-    random.seed(env.seed)
-    host, name = _Host(), loads(env.extra).get("program", "")
-    cx = Context(env.session, name, env.now_ms, env.seed, lift.views(env.views), env.settings, host)
+def run(program: Program, env: str) -> str:
     try:
-        match env.call:
-            case wit.Call_Mapper(event):
-                _PROGRAM.run("mapper", cx, lift.event(event))
-            case wit.Call_Reducer(wit.Reduction(event, proposals)):
-                _PROGRAM.run("reducer", cx, lift.event(event), list(map(lift.proposal, proposals)))
-            case wit.Call_Compact(fold):
-                _PROGRAM.run("compact strategy", cx, lift.fold(fold))
+        return whole(_outcome(program, loads(env)))
+    except Abort as abort:
+        return whole(dumps({"abort": str(abort)}))
+    except Misfit as misfit:
+        return whole(dumps({"fault": str(misfit)}))
+    except BaseException as error:
+        return dumps({"fault": describe(error)})
+
+
+def _outcome(program: Program, env: dict[str, Any]) -> str:
+    host, seed, extra = _Host(), int(env["seed"]), env["extra"]
+    # The generator's state is the image's until it is seeded.
+    random.seed(seed)
+    views = lift.views(env["views"], extra.get("cost"))
+    cx = Context(env["session"], extra.get("program", ""), env["now_ms"], seed, views, env["settings"], host)
+    [(seat, given)] = env["call"].items()
+    try:
+        if seat == "mapper":
+            program.run("mapper", cx, lift.event(given))
+        elif seat == "reducer":
+            proposals = list(map(lift.proposal, given["proposals"]))
+            program.run("reducer", cx, lift.event(given["event"]), proposals)
+        else:
+            program.run("compact strategy", cx, lift.fold(given))
     except Control as control:
-        return wit.Outcome_Control(lower.control(control))
-    return wit.Outcome_Done(host.effects)
+        return lower.control(control)
+    return f'{{"done":[{",".join(host.effects)}]}}'

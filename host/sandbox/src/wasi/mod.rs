@@ -9,6 +9,7 @@ use wasmtime::component::types::{ComponentInstance, ComponentItem};
 use wasmtime::component::{ComponentNamedList, Lift, LinkerInstance, Lower, Resource, ResourceType};
 use wasmtime::{Engine, Result};
 
+pub(super) use self::random::bytes as random_bytes;
 use super::guest::{Context, Guest, WasiState, charge_fuel};
 use super::halt::fault;
 use super::world::version_numbers;

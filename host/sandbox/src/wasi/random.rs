@@ -23,7 +23,7 @@ fn word(context: &mut Context<'_>) -> u64 {
     context.data_mut().wasi.random.next()
 }
 
-fn bytes(context: &mut Context<'_>, length: u64) -> Result<Vec<u8>> {
+pub(crate) fn bytes(context: &mut Context<'_>, length: u64) -> Result<Vec<u8>> {
     context.data().memory.check_fits(length)?;
     charge_fuel(context, length)?;
     let mut bytes = vec![0; usize::try_from(length)?];

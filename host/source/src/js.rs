@@ -1,0 +1,89 @@
+//! JavaScript's runtime, and the files of a JavaScript or TypeScript program. The bundler runs in the sandbox.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use flatrun_sandbox::script::{Archive, Interpreters};
+use include_dir::{Dir, include_dir};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::disk::{Disk, Kind};
+use crate::members::{Members, files_of};
+
+static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/js/src");
+const BOOT: &[u8] = include_bytes!("../sdk/js/runtime/boot.js");
+const INTERPRETER: &[u8] = include_bytes!("../builtin/js/interpreter.wasm.zst");
+const ICU: &[u8] = include_bytes!("../builtin/js/icu.tar.zst");
+pub(crate) const BUNDLER: &[u8] = include_bytes!("../builtin/js/bundler.wasm.zst");
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Bundled {
+    Ok { entry: String, files: BTreeMap<String, String> },
+    Error(String),
+}
+
+/// All that the runtime is made from.
+pub(crate) fn inputs() -> Vec<&'static [u8]> {
+    files_of(&SDK).into_values().chain([BOOT, INTERPRETER, ICU, BUNDLER]).collect()
+}
+
+pub(crate) fn runtime(interpreters: &Interpreters) -> Result<Members, String> {
+    let (_, sdk) = bundle(interpreters, "/sdk/src/wall/boot.ts", "/sdk", |name, path| {
+        let inner = Path::new(path).strip_prefix("/sdk/src").ok();
+        let file = inner.and_then(|path| SDK.get_file(path));
+        let is_folder = Path::new("/sdk/src").starts_with(path) || inner.is_some_and(|it| SDK.get_dir(it).is_some());
+        match name {
+            "stat" if is_folder => Some(b"folder".to_vec()),
+            "stat" => file.map(|_| b"file".to_vec()),
+            "read" => file.map(|file| file.contents().to_vec()),
+            _ => None,
+        }
+    })?;
+    let own = [("boot.js", BOOT), ("interpreter.wasm.zst", INTERPRETER), ("icu.tar.zst", ICU)];
+    let own = own.map(|(name, bytes)| (name.to_owned(), bytes.to_vec()));
+    Ok(sdk.into_iter().map(|(name, bytes)| (format!("sdk/{name}"), bytes)).chain(own).collect())
+}
+
+/// Gives the name of the entry, and the files. Names are relative to `root`.
+pub(crate) fn gather(
+    interpreters: &Interpreters,
+    disk: &Arc<Disk>,
+    entry: &Path,
+    root: &Path,
+) -> Result<(String, Members), String> {
+    let (entry, root) = entry.to_str().zip(root.to_str()).ok_or("its path is not UTF-8")?;
+    let (disk, failure) = (Arc::clone(disk), Arc::new(parking_lot::Mutex::new(None)));
+    let failed = Arc::clone(&failure);
+    let bundled = bundle(interpreters, entry, root, move |name, path| match (name, Path::new(path)) {
+        ("stat", path) if disk.link(path).is_some() => Some(b"link".to_vec()),
+        ("stat", path) => disk.kind(path).map(|kind| if kind == Kind::File { "file" } else { "folder" }.into()),
+        ("link", path) => disk.link(path).map(|target| target.into_os_string().into_encoded_bytes()),
+        ("read", path) if disk.kind(path) == Some(Kind::File) => {
+            disk.read(path).map_err(|why| failed.lock().get_or_insert(why).clone()).ok()
+        }
+        _ => None,
+    });
+    // The bundler would take a file that cannot be read for one that is missing, and may go on without it.
+    failure.lock().take().map_or(bundled, Err)
+}
+
+fn bundle(
+    interpreters: &Interpreters,
+    entry: &str,
+    root: &str,
+    answer: impl Fn(&str, &str) -> Option<Vec<u8>> + Send + Sync + 'static,
+) -> Result<(String, Members), String> {
+    let bundler = interpreters.add(Archive::pack([("interpreter.wasm.zst", BUNDLER)]).into())?;
+    if !bundler.is_compiled() {
+        tracing::warn!("compiling the tools for JavaScript; later starts on this machine take them from the cache");
+    }
+    let said = bundler.call_tool(("bundle", &json!({ "entry": entry, "root": root }).to_string()), answer);
+    let said = said.map_err(|why| format!("it cannot be parsed, as when it is nested too deep: {why}"))?;
+    match serde_json::from_str(&said).map_err(|error| format!("the bundler's answer cannot be read: {error}"))? {
+        Bundled::Ok { entry, files } => Ok((entry, files.into_iter().map(|(name, text)| (name, text.into())).collect())),
+        Bundled::Error(why) => Err(why),
+    }
+}

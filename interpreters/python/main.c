@@ -1,0 +1,140 @@
+// Starts CPython, and hands each of the host's calls to the SDK.
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "glue.h"
+
+// CPython comes with no headers, so these are declared here. They are in its stable ABI, but for PyInitConfig.
+typedef struct PyObject PyObject;
+typedef struct PyInitConfig PyInitConfig;
+typedef struct {
+    const char *name;
+    PyObject *(*function)(PyObject *, PyObject *);
+    int flags;
+    const char *doc;
+} PyMethodDef;
+enum { METH_VARARGS = 1, METH_NOARGS = 4 };
+
+PyInitConfig *PyInitConfig_Create(void);
+int PyInitConfig_SetInt(PyInitConfig *, const char *, int64_t);
+int PyInitConfig_SetStr(PyInitConfig *, const char *, const char *);
+int PyInitConfig_SetStrList(PyInitConfig *, const char *, size_t, char *const *);
+int PyInitConfig_GetError(PyInitConfig *, const char **);
+int Py_InitializeFromInitConfig(PyInitConfig *);
+PyObject *PyImport_AddModule(const char *);
+PyObject *PyImport_ImportModule(const char *);
+int PyModule_AddFunctions(PyObject *, PyMethodDef *);
+PyObject *PyObject_GetAttrString(PyObject *, const char *);
+PyObject *PyObject_CallFunction(PyObject *, const char *, ...);
+PyObject *PyObject_Repr(PyObject *);
+PyObject *Py_BuildValue(const char *, ...);
+PyObject *PyErr_GetRaisedException(void);
+int PyArg_ParseTuple(PyObject *, const char *, ...);
+const char *PyUnicode_AsUTF8AndSize(PyObject *, ptrdiff_t *);
+PyObject *PyList_New(ptrdiff_t);
+int PyList_Append(PyObject *, PyObject *);
+void PyErr_Print(void);
+
+char **__wasilibc_get_environ(void);
+void __wasilibc_deinitialize_environ(void);
+void __wasilibc_reset_preopens(void);
+
+__attribute__((import_module("flatrun:script/host@0.1.0"), import_name("ask"))) void host_ask(
+    const char *, size_t, const char *, size_t, Answer *);
+
+typedef struct {
+    const char *bytes;
+    ptrdiff_t length;
+} Text;
+
+bool is_loading = true;
+static PyObject *handler;
+
+Answer ask(const char *name, const char *argument, size_t length) {
+    Answer answer;
+    host_ask(name, strlen(name), argument, length, &answer);
+    return answer;
+}
+
+void release(Answer answer) {
+    // An empty list was never allocated.
+    if (answer.is_some && answer.length > 0) free(answer.bytes);
+}
+
+static PyObject *python_ask(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *name;
+    Text argument;
+    if (!PyArg_ParseTuple(arguments, "ss#", &name, &argument.bytes, &argument.length)) return NULL;
+    Answer answer = ask(name, argument.bytes, argument.length);
+    PyObject *bytes = answer.is_some ? Py_BuildValue("y#", answer.bytes, answer.length) : Py_BuildValue("");
+    release(answer);
+    return bytes;
+}
+
+// `os.environ` is filled as Python starts, which is before any plugin has its grants.
+static PyObject *python_environ(PyObject *module, PyObject *nothing) {
+    (void)module, (void)nothing;
+    PyObject *variables = PyList_New(0);
+    for (char **each = __wasilibc_get_environ(); each && *each; each++) {
+        PyList_Append(variables, Py_BuildValue("y", *each));
+    }
+    return variables;
+}
+
+static PyMethodDef methods[] = {
+    {"ask", python_ask, METH_VARARGS, NULL},
+    {"environ", python_environ, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+// Gives an error, or "".
+static const char *boot(void) {
+    char *path[] = {"/runtime/lib", "/runtime/sdk"};
+    PyInitConfig *config = PyInitConfig_Create();
+    const char *error = "";
+    PyInitConfig_SetInt(config, "utf8_mode", 1);
+    PyInitConfig_SetInt(config, "site_import", 0);
+    PyInitConfig_SetInt(config, "write_bytecode", 0);
+    PyInitConfig_SetInt(config, "buffered_stdio", 0);
+    PyInitConfig_SetStr(config, "home", "/runtime");
+    PyInitConfig_SetStr(config, "stdlib_dir", "/runtime/lib");
+    PyInitConfig_SetStrList(config, "module_search_paths", 2, path);
+    if (Py_InitializeFromInitConfig(config) < 0) {
+        PyInitConfig_GetError(config, &error);
+        return error ? error : "Python ended as it started";
+    }
+    PyModule_AddFunctions(PyImport_AddModule("_flatrun"), methods);
+    PyObject *wall = PyImport_ImportModule("flatrun_guest._wall.boot");
+    handler = wall ? PyObject_GetAttrString(wall, "call") : NULL;
+    return handler ? "" : PyUnicode_AsUTF8AndSize(PyObject_Repr(PyErr_GetRaisedException()), NULL);
+}
+
+static bool is(Text text, const char *word) {
+    return (size_t)text.length == strlen(word) && memcmp(text.bytes, word, text.length) == 0;
+}
+
+EXPORT("call") Text *call(const char *name, ptrdiff_t name_length, const char *argument, ptrdiff_t length) {
+    static Text result;
+    Text called = {name, name_length};
+    if (is(called, "boot")) {
+        result.bytes = boot();
+        result.length = strlen(result.bytes);
+        return &result;
+    }
+    PyObject *returned = PyObject_CallFunction(handler, "s#s#", name, name_length, argument, length);
+    if (!returned || !(result.bytes = PyUnicode_AsUTF8AndSize(returned, &result.length))) {
+        is_loading = false;
+        PyErr_Print();
+        abort();
+    }
+    if (is(called, "load")) {
+        // libc has seen no folders and no variables, and a plugin will have both.
+        __wasilibc_reset_preopens();
+        __wasilibc_deinitialize_environ();
+        is_loading = false;
+    }
+    return &result;
+}
