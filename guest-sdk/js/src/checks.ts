@@ -25,3 +25,7 @@ export function timeMs(value: number | bigint | Date, name: string): bigint {
   if (Number.isNaN(value.getTime())) throw wrong(name, "a valid date", value);
   return durationMs(value.getTime(), name);
 }
+
+export function refusePromise(result: unknown, name: string): void {
+  if (result instanceof Promise) throw new TypeError(`\`${name}\` must run to its end: it cannot be async`);
+}

@@ -28,7 +28,16 @@ export interface Views {
 
 /** The other side of the sandbox wall. Values cross it as JSON text. */
 export interface Host {
-  env: { session: string; name: string; nowMs: number; seed: bigint; views: Views; settings: string };
+  env: {
+    session: string;
+    name: string;
+    nowMs: number;
+    seed: bigint;
+    views: Views;
+    settings: string;
+    /** The host's further facts, parsed and otherwise as it wrote them. */
+    extra: { program?: string; cost?: { usd?: number; unpriced_tokens?: number } | null };
+  };
   get(key: string): string | undefined;
   scan(prefix: string, after: string | undefined, limit: number): { key: string; value: string }[];
   cells(start: number, limit: number): Cell[];

@@ -24,10 +24,6 @@ export function show(value: unknown): string {
   }
 }
 
-export function refusePromise(result: unknown, name: string): void {
-  if (result instanceof Promise) throw new TypeError(`\`${name}\` must run to its end: it cannot be async`);
-}
-
 function frames(error: Error): string {
   // The build lists where each line of the bundle came from, with no place for the SDK's own.
   const places = Reflect.get(globalThis, Symbol.for("flatrun.places")) as string[];

@@ -1,8 +1,9 @@
 // The exports of the world `plugin`.
 
+import { refusePromise } from "../checks.ts";
 import { parse, stringify } from "../json.ts";
 import { InvalidInput, Output, type Tool } from "../plugin.ts";
-import { describe, refusePromise } from "./errors.ts";
+import { describe } from "./errors.ts";
 import { enterRun } from "./globals.ts";
 import { text } from "./lower.ts";
 

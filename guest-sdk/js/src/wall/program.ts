@@ -3,27 +3,16 @@
 import * as snapshot from "flatrun:program/snapshot@0.1.0";
 
 import { Context, type Host } from "../context.ts";
-import type { Mapper, Reducer, Strategy } from "../index.ts";
 import { parse } from "../json.ts";
 import { Abort, Control } from "../outcomes.ts";
-import { describe, refusePromise } from "./errors.ts";
+import { type Call, dispatch, seatsOf, WrongSeat } from "../seats.ts";
+import { describe } from "./errors.ts";
 import { enterRun } from "./globals.ts";
 import * as lift from "./lift.ts";
 import * as lower from "./lower.ts";
 import type * as wit from "./wit.ts";
 
-interface Main {
-  mapper?: Mapper;
-  reducer?: Reducer;
-  strategy?: Strategy;
-}
-
-const SEATS = { mapper: "mapper", reducer: "reducer", strategy: "compact strategy" } as const;
-
-/** No line of the author's is to blame, so it has no frames. */
-class WrongSeat extends Error {}
-
-export function exported(main: Main): { run(env: wit.Env): wit.Outcome } {
+export function exported(main: object): { run(env: wit.Env): wit.Outcome } {
   if (seatsOf(main).length === 0) {
     throw new TypeError("src/main exports no function named `mapper`, `reducer` or `strategy`");
   }
@@ -40,15 +29,10 @@ export function exported(main: Main): { run(env: wit.Env): wit.Outcome } {
   };
 }
 
-function seatsOf(main: Main): string[] {
-  const seats = Object.entries(SEATS).filter(([name]) => typeof main[name as keyof Main] === "function");
-  return seats.map(([, seat]) => seat);
-}
-
-function outcome(main: Main, env: wit.Env): wit.Outcome {
+function outcome(main: object, env: wit.Env): wit.Outcome {
   const effects: wit.Effect[] = [];
   try {
-    call(main, new Context(host(env, effects)), env.call);
+    dispatch(main, new Context(host(env, effects)), call(env.call));
     return { tag: "done", val: effects };
   } catch (thrown) {
     if (thrown instanceof Control) return { tag: "control", val: lower.control(thrown) };
@@ -56,23 +40,19 @@ function outcome(main: Main, env: wit.Env): wit.Outcome {
   }
 }
 
-function call(main: Main, cx: Context, { tag, val }: wit.Env["call"]): void {
-  const name = tag === "compact" ? "strategy" : tag;
-  if (tag === "mapper" && main.mapper) return refusePromise(main.mapper(cx, lift.event(val)), name);
-  if (tag === "compact" && main.strategy) return refusePromise(main.strategy(cx, lift.fold(val)), name);
-  if (tag === "reducer" && main.reducer) {
-    return refusePromise(main.reducer(cx, lift.event(val.event), val.proposals.map(lift.proposal)), name);
-  }
-  const writtenAs = seatsOf(main).join(" and a ");
-  throw new WrongSeat(`this program is a ${writtenAs}, but the config runs it as a ${SEATS[name]}`);
+function call({ tag, val }: wit.Env["call"]): Call {
+  if (tag === "mapper") return { seat: tag, event: lift.event(val) };
+  if (tag === "compact") return { seat: "strategy", fold: lift.fold(val) };
+  return { seat: tag, event: lift.event(val.event), proposals: val.proposals.map(lift.proposal) };
 }
 
 function host(env: wit.Env, effects: wit.Effect[]): Host {
-  const { program: name = "" } = parse(env.extra) as { program?: string };
+  const extra = parse(env.extra) as Host["env"]["extra"];
+  const name = extra.program ?? "";
   const { session, seed, settings } = env;
   const { optional, text, u32, u64 } = lower;
   return {
-    env: { session, name, nowMs: Number(env.nowMs), seed, views: lift.views(env.views), settings },
+    env: { session, name, nowMs: Number(env.nowMs), seed, views: lift.views(env.views), settings, extra },
     get: (key) => snapshot.get(text(key, "key")) ?? undefined,
     scan: (prefix, after, limit) =>
       snapshot.scan(text(prefix, "prefix"), optional(after, "after", text), limit),
