@@ -164,7 +164,8 @@ def act(cx: Context, message: Message) -> None:
             cx.reply(message)
         case "env":
             told = {"session": cx.session, "name": cx.name, "now_ms": cx.now_ms, "seed": cx.seed}
-            cx.reply({**told, "settings": cx.settings(), "views": cx.views})
+            views = {name: value for name, value in vars(cx.views).items() if name != "cost"}
+            cx.reply({**told, "settings": cx.settings(), "views": views})
         case "broken-text":
             half = "a\ud83db\udc00\ud83d"
             cx.append(User(half))

@@ -7,7 +7,7 @@ import { ask, bytesOf, child, echo, http, inbox, model, shell, timer } from "fla
 
 declare function setTimeout(callback: () => void, ms: number): void;
 
-type Resume = { label: "Resume"; captured: { note: string; count: bigint } };
+type Resume = { label: "Resume"; captured: { note: string; count: number | bigint } };
 type Next =
   | { label: "Bare"; captured?: null }
   | Resume
@@ -116,7 +116,7 @@ function act(cx: Context<Next>, message: Message): void {
     case "overlay":
       for (const key of ["k/🦀", "k/\uff01", "k/298", "k/2985", "k/100", "l"]) cx.set(key, key);
       cx.delete("k/299");
-      return cx.reply([[...cx.scan("k/", "k/296")], cx.get("k/298"), cx.get("k/299")]);
+      return cx.reply([[...cx.scan("k/", "k/296")], cx.get("k/298"), cx.get("k/299") ?? null]);
     case "abort":
       cx.set("dropped", true);
       throw new Abort(TEXT);

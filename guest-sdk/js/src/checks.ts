@@ -1,12 +1,12 @@
 // Checks of what a program passes, whose errors name the field.
 
-import { stringify } from "./json.ts";
+import { preview } from "./json.ts";
 
 const MOST_MS = 2n ** 64n - 1n;
 
 export function wrong(name: string, wanted: string, value: unknown): TypeError {
   const isPlain = value === undefined || typeof value === "number" || value instanceof Date;
-  const found = isPlain ? String(value) : stringify(value);
+  const found = isPlain ? String(value) : preview(value);
   return new TypeError(`\`${name}\` must be ${wanted}, not ${found.slice(0, 60)}`);
 }
 
@@ -28,4 +28,10 @@ export function timeMs(value: number | bigint | Date, name: string): bigint {
 
 export function refusePromise(result: unknown, name: string): void {
   if (result instanceof Promise) throw new TypeError(`\`${name}\` must run to its end: it cannot be async`);
+}
+
+export function refuseSuspending(run: unknown, what: string): void {
+  if (typeof run !== "function") throw new TypeError(`${what} must be a function, not ${preview(run)}`);
+  if (Symbol.toStringTag in run)
+    throw new TypeError(`${what} must run to its end: it cannot be async or yield`);
 }

@@ -1,8 +1,12 @@
 // What a run can read, and the effects that it asks for.
 
 import type { Cell } from "./cells.ts";
-import { parse, stringify } from "./json.ts";
-import type { Continuation, Effect, Join, Work } from "./outcomes.ts";
+import { wrong } from "./checks.ts";
+import type { Fold } from "./events.ts";
+import { parse, type Stored, stringify } from "./json.ts";
+import { continuationOf, type Next, type NextAll, stepOf } from "./next.ts";
+import { checkCell, checkEffect, checkOptions, checkWork } from "./options.ts";
+import { type Continuation, type Effect, type Join, Race, type ResultOf, type Work } from "./outcomes.ts";
 import { utf8 } from "./utf8.ts";
 
 const ENTRIES_PER_PAGE = 128;
@@ -45,10 +49,20 @@ export interface Host {
   push(effect: Effect): void;
 }
 
-export interface SpawnOptions<K> {
-  /** The program runs again at the join, with this. Without it no join follows. */
+/** What a session's model calls have cost, with its folds and child sessions. */
+export interface Cost {
+  usd: number;
+  /** The tokens of calls that had no price, which `usd` leaves out. */
+  unpricedTokens: number;
+}
+
+/** What this run's step is told beside its arguments. It starts empty, as each run has a fresh instance. */
+export const serving: { index?: number; remaining?: number; fold?: Fold } = {};
+
+export interface SpawnOptions<K, J = Join> {
+  /** The step that runs at the join, called with its captured values. Without it no join follows. */
   then?: K;
-  join?: Join;
+  join?: J;
   /** At most this many items run at once. */
   limit?: number;
   /** Lets the turn end meanwhile. The join opens a new one. */
@@ -79,19 +93,40 @@ export class Context<K extends Continuation = Continuation> {
     this.#host = host;
   }
 
+  /** The session's cost so far, once some model call has had a price. */
+  get cost(): Cost | undefined {
+    const { cost } = this.#host.env.extra;
+    return cost ? { usd: cost.usd ?? 0, unpricedTokens: cost.unpriced_tokens ?? 0 } : undefined;
+  }
+
+  /** In a step that takes one result: the place of that work in its batch. */
+  get index(): number {
+    return present(serving.index, "`cx.index` is only for a step that takes one result of work");
+  }
+
+  /** In a step: how many of the batch's items are still open. */
+  get remaining(): number {
+    return present(serving.remaining, "`cx.remaining` is only for a step that follows work");
+  }
+
+  /** In a strategy's step: the fold that it serves. */
+  get fold(): Fold {
+    return present(serving.fold, "`cx.fold` is only for a strategy");
+  }
+
   /** This program's `settings` table from the config. */
   settings<T = Record<string, unknown>>(): T {
     return parse(this.#host.env.settings) as T;
   }
 
   /** The value under `key` in this program's KV, with this run's own writes. */
-  get<T = unknown>(key: string): T | undefined {
+  get<T = unknown>(key: string): Stored<T> | undefined {
     const text = this.#writes.has(key) ? this.#writes.get(key) : this.#host.get(key);
-    return text === undefined ? undefined : (parse(text) as T);
+    return text === undefined ? undefined : (parse(text) as Stored<T>);
   }
 
   /** The entries under `prefix` that sort after `after`, in key order, fetched as they are needed. */
-  *scan<T = unknown>(prefix = "", after?: string): Generator<[key: string, value: T], undefined> {
+  *scan<T = unknown>(prefix = "", after?: string): Generator<[key: string, value: Stored<T>], undefined> {
     const writes = new Map(this.#writes);
     const written = [...writes]
       .filter(([key]) => key.startsWith(prefix) && (after === undefined || compare(key, after) > 0))
@@ -99,11 +134,11 @@ export class Context<K extends Continuation = Continuation> {
       .sort((a, b) => compare(b.key, a.key));
     for (const stored of this.#stored(prefix, after)) {
       for (let next; (next = written.at(-1)) && compare(next.key, stored.key) < 0; written.pop()) {
-        yield [next.key, parse(next.value) as T];
+        yield [next.key, parse(next.value) as Stored<T>];
       }
-      if (!writes.has(stored.key)) yield [stored.key, parse(stored.value) as T];
+      if (!writes.has(stored.key)) yield [stored.key, parse(stored.value) as Stored<T>];
     }
-    for (const { key, value } of written.reverse()) yield [key, parse(value) as T];
+    for (const { key, value } of written.reverse()) yield [key, parse(value) as Stored<T>];
   }
 
   /** The transcript as it was stored when the run began, folded cells included. */
@@ -146,14 +181,39 @@ export class Context<K extends Continuation = Continuation> {
   }
 
   /** Starts one piece of work, or several at once. */
-  spawn(work: Work | Iterable<Work>, options: SpawnOptions<K> = {}): void {
-    const { then, join = "all", limit, background = false } = options;
-    const items = Symbol.iterator in work ? [...work] : [work];
-    this.#push({ type: "spawn", work: items, join, after: then, limit, background });
+  spawn<W extends Work>(work: W | Race<W>, options: SpawnOptions<Next<NoInfer<ResultOf<W>>>, never>): void;
+  spawn<W extends Work>(
+    work: Iterable<W>,
+    options: SpawnOptions<Next<NoInfer<ResultOf<W>>>> & { join: "each" | { first: 1 } },
+  ): void;
+  spawn<W extends readonly Work[] | []>(
+    work: W,
+    options: SpawnOptions<NextAll<NoInfer<{ -readonly [I in keyof W]: ResultOf<W[I]> }>>, "all">,
+  ): void;
+  spawn<W extends Work>(
+    work: Iterable<W>,
+    // eslint-disable-next-line @typescript-eslint/unified-signatures -- Apart, each gives a shorter error.
+    options: SpawnOptions<NextAll<NoInfer<ResultOf<W>[]>>, "all" | { first: number }>,
+  ): void;
+  spawn(work: Work | Race | Iterable<Work>, options?: SpawnOptions<K>): void;
+  spawn(work: Work | Race | Iterable<Work>, options: SpawnOptions<object> = {}): void {
+    checkOptions("spawn", options, ["then", "join", "limit", "background"]);
+    if (typeof work !== "object" || work === null) throw wrong("work", "work, or a list of it", work);
+    if (work instanceof Race && options.join) throw new TypeError("a race takes no `join`");
+    const { then, join = work instanceof Race ? { first: 1 } : "all", limit, background = false } = options;
+    if (typeof join === "object") checkOptions("join", join, ["first"]);
+    else if (join !== "all" && join !== "each") throw wrong("join", '"all", "each" or { first: n }', join);
+    const isList = Symbol.iterator in work;
+    const items = isList ? [...work] : work instanceof Race ? work.racing : [work];
+    items.forEach(checkWork);
+    const after = continuationOf(then, isList ? join : undefined);
+    this.#push({ type: "spawn", work: items, join, after, limit, background });
   }
 
-  /** Cancels this program's open batches whose continuation has this label. No join follows. */
-  cancel(label: K["label"]): void {
+  /** Cancels this program's open batches that lead to this step or label. No join follows. */
+  cancel(step: K["label"] | ((...captured: never) => Next<never> | NextAll<never>)): void {
+    const label = typeof step === "string" ? step : stepOf.get(step)?.label;
+    if (label === undefined) throw wrong("step", "a step or a label", step);
     this.#push({ type: "cancel", label });
   }
 
@@ -169,12 +229,14 @@ export class Context<K extends Continuation = Continuation> {
 
   /** Adds a cell to the transcript. Needs `model` or `transcript` in `allow`. */
   append(cell: Cell): void {
+    checkCell(cell);
     this.#push({ type: "append", cell });
   }
 
   /** Asks for a fold at the next safe boundary. */
-  needContext({ keepTurns, focus }: { keepTurns?: number; focus?: string } = {}): void {
-    this.#push({ type: "need-context", keepTurns, focus });
+  needContext(options: { keepTurns?: number; focus?: string } = {}): void {
+    checkOptions("needContext", options, ["keepTurns", "focus"]);
+    this.#push({ type: "need-context", keepTurns: options.keepTurns, focus: options.focus });
   }
 
   /** Strategies only: the text that replaces the fold's cells. */
@@ -190,6 +252,7 @@ export class Context<K extends Continuation = Continuation> {
   /** Reducers only: applies `effects` as that program's, under its grants. */
   onBehalfOf(program: string, effects: Iterable<Effect>): void {
     const changes: Effect[] = [{ type: "on-behalf-of", program }, ...effects];
+    changes.forEach(checkEffect);
     this.#onBehalf = true;
     for (const change of changes) this.#host.push(change);
   }
@@ -206,6 +269,11 @@ export class Context<K extends Continuation = Continuation> {
       yield* page;
     }
   }
+}
+
+function present<T>(value: T | undefined, otherwise: string): T {
+  if (value === undefined) throw new TypeError(otherwise);
+  return value;
 }
 
 /** The store orders keys by their UTF-8, and `<` by their UTF-16. */

@@ -91,16 +91,34 @@ export interface Fold<K = Continuation> {
   joined?: Joined<K>;
 }
 
+/** Why a step has no result. */
+export interface Failure {
+  /** That of a failed seal, or `cancelled` or `abandoned`. */
+  kind: string;
+  message: string;
+  /** The item's place in its batch. */
+  index: number;
+  /** All those of the join, with the results of any items that ended ok. */
+  seals: Seal[];
+}
+
+type NotOk = Exclude<Seal, { type: "ok" }>;
+
+const ABANDONED = "the work was abandoned when the host died";
+
 /** The seal's result, or an abort that says how the work ended instead. */
 export function valueOf<T = unknown>(seal: Seal): T {
-  switch (seal.type) {
-    case "ok":
-      return seal.result as T;
-    case "failed":
-      throw new Abort(`the work failed (${seal.kind}): ${seal.message}`);
-    case "cancelled":
-      throw new Abort(`the work was cancelled: ${seal.reason}`);
-    case "abandoned":
-      throw new Abort("the work was abandoned when the host died");
-  }
+  if (seal.type === "ok") return seal.result as T;
+  throw abortFor(seal);
+}
+
+export function abortFor(seal: NotOk): Abort {
+  if (seal.type === "failed") return new Abort(`the work failed (${seal.kind}): ${seal.message}`);
+  return new Abort(seal.type === "cancelled" ? `the work was cancelled: ${seal.reason}` : ABANDONED);
+}
+
+export function failureOf(seal: NotOk, seals: Seal[]): Failure {
+  if (seal.type === "failed") return { kind: seal.kind, message: seal.message, index: seal.index, seals };
+  const message = seal.type === "cancelled" ? seal.reason : ABANDONED;
+  return { kind: seal.type, message, index: seal.index, seals };
 }

@@ -4,11 +4,13 @@
 
 import type { Attachment, Cell, ToolCall } from "./cells.ts";
 import { durationMs, timeMs } from "./checks.ts";
-import { contentInput, type HttpContent } from "./http.ts";
-import type { Work } from "./outcomes.ts";
+import { contentInput, type HttpContent, type HttpResponse } from "./http.ts";
+import type { Stored } from "./json.ts";
+import { checkCell, checkOptions, TERMS } from "./options.ts";
+import { type Answer, Race, type Unchecked, type Work } from "./outcomes.ts";
 
 export { bytesOf } from "./http.ts";
-export type { HttpResponse } from "./http.ts";
+export type { Answer, HttpResponse };
 
 type Terms = Pick<Work, "callId" | "timeoutMs" | "retries" | "retry">;
 
@@ -19,12 +21,6 @@ export interface Received<M = unknown> {
   id: string;
   sender: string;
   attachments: { media_type: string; digest: string }[];
-}
-
-/** What the person said to `ask`. */
-export interface Answer<T = unknown> {
-  restart: "confirm" | "reject" | "answer";
-  payload: T;
 }
 
 /** How a command ended. `exit` is 128 + n after signal n. */
@@ -63,8 +59,14 @@ export interface Completion<T = unknown> {
   cost_usd?: number;
 }
 
+/** The step takes the winner's result, and `cx.index` is its place. The rest are cancelled. */
+export function race<W extends Work[]>(...items: W): Race<W[number]> {
+  return new Race(items);
+}
+
 /** Seals with `value`. */
-export function echo(value: unknown, terms: Terms = {}): Work {
+export function echo<T>(value: T, terms: Terms = {}): Work<Stored<T>> {
+  checkOptions("echo", terms, TERMS);
   return work("echo", value, terms);
 }
 
@@ -72,38 +74,42 @@ export function echo(value: unknown, terms: Terms = {}): Work {
 export function timer(
   when: { ms: number | bigint } | { at: number | bigint | Date },
   terms: Terms = {},
-): Work {
-  const { ms, at, ...unknown } = when as { ms?: number | bigint; at?: number | bigint | Date };
-  if (Object.keys(unknown).length === 0) {
-    if (ms !== undefined && at === undefined)
-      return work("timer", { ms: plain(durationMs(ms, "ms")) }, terms);
-    if (at !== undefined && ms === undefined) return work("timer", { at: plain(timeMs(at, "at")) }, terms);
-  }
+): Work<number> {
+  checkOptions("timer", when, ["ms", "at"]);
+  checkOptions("timer", terms, TERMS);
+  const { ms, at } = when as { ms?: number | bigint; at?: number | bigint | Date };
+  if (ms !== undefined && at === undefined) return work("timer", { ms: plain(durationMs(ms, "ms")) }, terms);
+  if (at !== undefined && ms === undefined) return work("timer", { at: plain(timeMs(at, "at")) }, terms);
   throw new TypeError("a timer takes either `{ ms }` or `{ at }`");
 }
 
 /** Takes the oldest message on `topic`, and seals with it as `Received`. */
-export function inbox(topic: string, terms: Terms = {}): Work {
+export function inbox(topic: string, terms: Terms = {}): Work<Received<Unchecked>> {
+  checkOptions("inbox", terms, TERMS);
   return work("inbox", { topic }, terms);
 }
 
 /** Sends `body` to a new child session, and seals with its reply. */
-export function child(body: unknown, options: Terms & { topic?: string } = {}): Work {
+export function child(body: unknown, options: Terms & { topic?: string } = {}): Work<Unchecked> {
+  checkOptions("child", options, ["topic", ...TERMS]);
   return work("session", { body: body ?? null, topic: options.topic }, options);
 }
 
 /** Puts a question to a person, and seals with an `Answer`. */
-export function ask(question: string, options: Terms & { schema?: unknown } = {}): Work {
+export function ask(question: string, options: Terms & { schema?: unknown } = {}): Work<Answer<Unchecked>> {
+  checkOptions("ask", options, ["schema", ...TERMS]);
   return work("ask", { question, schema: options.schema }, options);
 }
 
 /** Runs a command, and seals with a `ShellOutput` whatever its exit code. */
-export function shell(command: string, options: Terms & { cwd?: string } = {}): Work {
+export function shell(command: string, options: Terms & { cwd?: string } = {}): Work<ShellOutput> {
+  checkOptions("shell", options, ["cwd", ...TERMS]);
   return work("shell", { command, cwd: options.cwd }, options);
 }
 
 /** Sends a request, and seals with an `HttpResponse` whatever its status. */
-export function http(method: string, url: string, options: Terms & HttpContent = {}): Work {
+export function http(method: string, url: string, options: Terms & HttpContent = {}): Work<HttpResponse> {
+  checkOptions("http", options, ["headers", "body", "attachment", "bodyOf", ...TERMS]);
   return work("http", { method, url, ...contentInput(options) }, options);
 }
 
@@ -119,8 +125,20 @@ export function model(
     /** How to work in the session's folder. The host adds it to the prompt, with what it finds there. */
     workspace?: string;
   } = {},
-): Work {
+): Work<Completion<Unchecked>> {
+  checkOptions("model", call, [
+    "system",
+    "tools",
+    "cells",
+    "model",
+    "options",
+    "outputSchema",
+    "workspace",
+    ...TERMS,
+  ]);
   const { system, tools, cells, model, options, outputSchema, workspace } = call;
+  for (const tool of tools ?? []) checkOptions("Tool", tool, ["name", "description", "parameters", "needs"]);
+  cells?.forEach(checkCell);
   const input = { system, tools, cells: cells?.map(cellJson), model, options, output_schema: outputSchema };
   return work("model", { ...input, workspace }, call);
 }
@@ -130,7 +148,7 @@ export function cellOf({ text, calls, opaque }: Completion): Cell {
   return { type: "assistant", text, calls: calls.map(callJson), opaque };
 }
 
-function work(executor: string, input: unknown, { callId, timeoutMs, retries, retry }: Terms): Work {
+function work<R>(executor: string, input: unknown, { callId, timeoutMs, retries, retry }: Terms): Work<R> {
   return { executor, input, callId, timeoutMs, retries, retry };
 }
 

@@ -1,4 +1,6 @@
-// JSON in which an integer keeps every digit: one that a number cannot hold is a bigint.
+// JSON in which an integer keeps every digit, and a value with no faithful form is an error.
+
+import { whyChanged, whyLost } from "./losses.ts";
 
 declare global {
   interface JSON {
@@ -6,13 +8,52 @@ declare global {
   }
 }
 
+/** What a value is once it has been written as JSON and read back. A `Date`, for one, is then a string. */
+export type Stored<T> = unknown extends T
+  ? T
+  : T extends string | number | boolean | null | undefined
+    ? T
+    : T extends bigint
+      ? number | bigint
+      : T extends { toJSON(): infer Json }
+        ? Stored<Json>
+        : T extends ReadonlyMap<unknown, infer Value>
+          ? Record<string, Stored<Value>>
+          : T extends ReadonlySet<infer Item>
+            ? Stored<Item>[]
+            : T extends symbol | ((...values: never) => unknown)
+              ? undefined
+              : { [Key in keyof T]: Stored<T[Key]> };
+
+/** Says what is wrong with a value that `holder` has, if anything is. `json` is what its `toJSON` gave. */
+type Check = (json: unknown, holder: Record<string, unknown>, key: string) => string | undefined;
+
+/** An integer that a number cannot hold is a bigint. */
 export function parse(text: string): unknown {
   return /\d{16}/.test(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
 }
 
-/** `undefined` is written as null. */
+/** `undefined` is written as null, or as a member of an object is left out. */
 export function stringify(value: unknown): string {
-  return JSON.stringify(value, plain) ?? "null";
+  return write(value, "", whyLost);
+}
+
+/** As `stringify`, for a value that must be read back with the types that it has now. */
+export function stringifyExactly(value: unknown, name: string): string {
+  return write(value, name, (json, holder, key) => whyLost(json, holder, key) ?? whyChanged(holder[key]));
+}
+
+/** Any value, for people. It never throws. */
+export function preview(value: unknown): string {
+  const shown = (_: string, inner: unknown) => {
+    const isText = inner instanceof Error || inner instanceof RegExp || typeof inner === "symbol";
+    return isText || (typeof inner === "number" && !Number.isFinite(inner)) ? String(inner) : plain(inner);
+  };
+  try {
+    return JSON.stringify(value, shown) ?? (typeof value === "function" ? "a function" : "undefined");
+  } catch {
+    return "[an object with no JSON form]";
+  }
 }
 
 function keepDigits(_: string, value: unknown, context?: { source?: string }): unknown {
@@ -20,7 +61,38 @@ function keepDigits(_: string, value: unknown, context?: { source?: string }): u
   return source !== undefined && /^-?\d+$/.test(source) ? BigInt(source) : value;
 }
 
-function plain(_: string, value: unknown): unknown {
+function write(value: unknown, name: string, check: Check): string {
+  const isExact = check !== whyLost;
+  let isFaithful = true;
+  const text = JSON.stringify(value, function (this: Record<string, unknown>, key, json: unknown) {
+    // Most values are of these types, and each call that they are spared saves fuel.
+    if (!isExact && typeof json === "string") return json.toWellFormed();
+    if (!isExact && (Number.isFinite(json) || typeof json === "boolean")) return json;
+    if (check(json, this, key) === undefined) return plain(json);
+    isFaithful = false;
+    return undefined;
+  });
+  return isFaithful ? (text ?? "null") : refuse(value, name, check);
+}
+
+/** Goes through the value again, to find the path that the first pass did not keep. */
+function refuse(value: unknown, name: string, check: Check): never {
+  const paths = new Map<unknown, string>();
+  JSON.stringify(value, function (this: Record<string, unknown>, key, json: unknown) {
+    const above = paths.get(this);
+    const path = above === undefined ? name : above + (Array.isArray(this) ? `[${key}]` : `.${key}`);
+    const why = check(json, this, key);
+    if (why === undefined) {
+      const written = plain(json);
+      paths.set(written, path);
+      return written;
+    }
+    throw new TypeError(`cannot write ${path ? `\`${path.replace(/^\./, "")}\`` : "the value"}: ${why}`);
+  });
+  throw new TypeError("cannot write a value that changes as it is read");
+}
+
+function plain(value: unknown): unknown {
   if (typeof value === "bigint") return JSON.rawJSON(value.toString());
   // Half of a surrogate pair, as `slice` can leave, is no text to another language.
   if (typeof value === "string") return value.toWellFormed();

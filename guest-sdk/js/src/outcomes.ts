@@ -1,18 +1,25 @@
 // What a run asks for, and how it ends.
 
 import type { Cell } from "./cells.ts";
+import { continuationOf, type Next } from "./next.ts";
+import { checkOptions } from "./options.ts";
 
-/**
- * What runs next, and what that needs. A Rust enum's variant and a Python dataclass have the same form:
- * the name, and an object of the fields, or null for none.
- */
+/** What someone else sends. Only the step that takes it says what type it has, and no run checks that. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+export type Unchecked = any;
+
+declare const RESULT: unique symbol;
+
+/** A step as it is stored: its label, and an object of the captured values or null for none. */
 export interface Continuation {
   label: string;
   captured?: unknown;
 }
 
 /** A durable request to one executor. `flatrun-guest/executor` makes those for the host's own. */
-export interface Work {
+export interface Work<R = unknown> {
+  /** Only in the type: what the work seals with. */
+  readonly [RESULT]?: R;
   executor: string;
   input: unknown;
   /** The tool call that this answers. The host appends the seal as its result. */
@@ -22,6 +29,18 @@ export interface Work {
   retry?: Retry;
   /** An object of further options, in the host's own form. In a proposal, the retry policy is here. */
   extra?: unknown;
+}
+
+/** What this work seals with. */
+export type ResultOf<W> = W extends Work<infer R> ? (typeof RESULT extends keyof W ? R : Unchecked) : never;
+
+/** Work that joins on the first item to end ok. `race` makes one. */
+export class Race<W extends Work = Work> {
+  readonly racing: W[];
+
+  constructor(racing: W[]) {
+    this.racing = racing;
+  }
 }
 
 /**
@@ -72,6 +91,12 @@ export const CONDITIONS = [
 /** What a program can stop for. */
 export type Condition = (typeof CONDITIONS)[number];
 
+/** How a question or a condition was settled. A question's `restart` is `confirm`, `reject` or `answer`. */
+export interface Answer<T = unknown> {
+  restart: "confirm" | "reject" | "answer" | "resolved" | "attached" | "drained" | "abort";
+  payload: T;
+}
+
 /** How a run ended. */
 export type Outcome =
   | { type: "done"; effects: Effect[] }
@@ -98,14 +123,19 @@ export class Control extends Error {
   readonly meta: unknown;
   readonly after: Continuation | undefined;
 
-  /** `meta` is shown to whoever settles it, and `then` comes back with the settlement. */
-  constructor(condition: Condition, meta: unknown = {}, { then }: { then?: Continuation } = {}) {
+  /** `meta` is shown to whoever settles it, and the step in `then` takes the `Answer`. */
+  constructor(
+    condition: Condition,
+    meta: unknown = {},
+    options: { then?: Next<Answer<Unchecked>> | Continuation } = {},
+  ) {
     super(`raised ${condition}`);
     if (!CONDITIONS.includes(condition)) {
       throw new TypeError(`\`condition\` must be one of ${CONDITIONS.join(", ")}, not ${condition}`);
     }
+    checkOptions("Control", options, ["then"]);
     this.condition = condition;
     this.meta = meta;
-    this.after = then;
+    this.after = continuationOf(options.then);
   }
 }

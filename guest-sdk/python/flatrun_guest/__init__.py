@@ -1,18 +1,19 @@
 """Write flatrun mappers, reducers and compact strategies in Python.
 
-A program is a function. It is told of one `Event`, asks for effects on a `Context`, and returns. To wait
-for something it spawns `Work`, and names what comes next with an instance of a dataclass.
+A program is a set of functions. A handler takes a message, asks for effects on a `Context`, and returns.
+To wait for something it spawns `Work`, and names the step that takes the result.
 """
 
 from . import effect, executor
 from ._cells import Assistant, Attachment, Card, Cell, Notice, ToolCall, ToolResult, User
-from ._context import Context, Views
+from ._context import Context, Cost, Views
 from ._continuation import Continuation
 from ._events import (
     Abandoned,
     Cancelled,
     Event,
     Failed,
+    Failure,
     Fold,
     Joined,
     Message,
@@ -21,14 +22,18 @@ from ._events import (
     Settled,
     Signal,
 )
+from ._handlers import on_message, on_signal
 from ._json import parse
-from ._outcomes import Abort, Control, Done, Proposal
+from ._next import Next, NextAll
+from ._outcomes import Abort, Answer, Control, Done, Proposal
 from ._seats import mapper, reducer, strategy
-from ._work import First, Retry, Work
+from ._steps import Step, step
+from ._work import First, Race, Retry, Work
 
 __all__ = [
     "Abandoned",
     "Abort",
+    "Answer",
     "Assistant",
     "Attachment",
     "Cancelled",
@@ -37,20 +42,26 @@ __all__ = [
     "Context",
     "Continuation",
     "Control",
+    "Cost",
     "Done",
     "Event",
     "Failed",
+    "Failure",
     "First",
     "Fold",
     "Joined",
     "Message",
+    "Next",
+    "NextAll",
     "Notice",
     "Ok",
     "Proposal",
+    "Race",
     "Retry",
     "Seal",
     "Settled",
     "Signal",
+    "Step",
     "ToolCall",
     "ToolResult",
     "User",
@@ -59,7 +70,10 @@ __all__ = [
     "effect",
     "executor",
     "mapper",
+    "on_message",
+    "on_signal",
     "parse",
     "reducer",
+    "step",
     "strategy",
 ]

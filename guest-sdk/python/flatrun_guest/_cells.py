@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._json import Variant, dumps, given, misfit
+from ._json import Variant, dumps, expected, given
 
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_CELL = 4
@@ -88,11 +88,11 @@ class ToolResult(_Cell, tag="tool-result"):
         return {self._tag: {"call_id": self.call_id, "content": content, "failed": self.failed}}
 
     @classmethod
-    def _from_json(cls, data: Any, path: str) -> object:
-        match super()._from_json(data, path):
+    def _from_json(cls, data: Any) -> object:
+        match super()._from_json(data):
             case {"content": dict(content), **rest}:
                 return {**rest, **content}
-        raise misfit(data, "a tool's result", path)
+        raise expected("a tool's result", data)
 
 
 @dataclass(frozen=True)

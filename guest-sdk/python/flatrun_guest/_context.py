@@ -8,16 +8,26 @@ from typing import Any, Protocol
 
 from . import effect
 from ._cells import Attachment, Cell
-from ._continuation import Continuation
-from ._json import dumps, loads, read
+from ._events import Fold
+from ._json import dumps_to_keep, kept, loads, read
+from ._next import Labelled
+from ._spawning import Spawning
 from ._types import ANY, T
-from ._work import Join, Work
 
 _ENTRIES_PER_PAGE = 128
 _CELLS_PER_PAGE = 32
 _LONGEST_READ = (1 << 32) - 1
 # The name that the host gives every reducer.
 _REDUCER = "reducer"
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a session's model calls have cost, with its folds and child sessions."""
+
+    usd: float = 0.0
+    unpriced_tokens: int = 0
+    """The tokens of calls that had no price, which `usd` leaves out."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,7 @@ class Views:
     input_tokens: int
     """Spent by this session, its folds and its child sessions."""
     output_tokens: int
+    cost: Cost | None = None
 
 
 class Host(Protocol):
@@ -48,7 +59,7 @@ class Host(Protocol):
 
 
 @dataclass(eq=False)
-class Context:
+class Context(Spawning):
     """One run's view of its session. Effects are applied in order, and only if the function returns."""
 
     session: str
@@ -65,6 +76,29 @@ class Context:
     def __post_init__(self) -> None:
         self._writes: dict[str, str | None] = {}
         self._on_behalf = False
+        self._index: int | None = None
+        self._remaining: int | None = None
+        self._fold: Fold | None = None
+
+    @property
+    def cost(self) -> Cost | None:
+        """The session's cost so far, once some model call has had a price."""
+        return self.views.cost
+
+    @property
+    def index(self) -> int:
+        """In a step that takes one result: the place of that work in its batch."""
+        return _present(self._index, "`cx.index` is only for a step that takes one result of work")
+
+    @property
+    def remaining(self) -> int:
+        """In a step: how many of the batch's items are still open."""
+        return _present(self._remaining, "`cx.remaining` is only for a step that follows work")
+
+    @property
+    def fold(self) -> Fold:
+        """In a strategy's step: the fold that it serves."""
+        return _present(self._fold, "`cx.fold` is only for a strategy")
 
     def settings(self, kind: type[T] = ANY) -> T:
         """This program's `settings` table from the config."""
@@ -112,33 +146,21 @@ class Context:
 
     def set(self, key: str, value: object) -> None:
         """Writes to this program's KV."""
-        self._push(effect.Set(key, value))
-        self._writes[key] = dumps(value)
+        text = dumps_to_keep(value)
+        self._push(effect.Set(key, kept(value, text)))
+        self._writes[key] = text
 
     def delete(self, key: str) -> None:
         """Removes a key from this program's KV."""
         self._push(effect.Delete(key))
         self._writes[key] = None
 
-    def spawn(
-        self,
-        work: Work | Iterable[Work],
-        *,
-        then: object = None,
-        join: Join = "all",
-        limit: int | None = None,
-        background: bool = False,
-    ) -> None:
-        """Starts work. At the join the program runs again with `then`, an instance of a dataclass.
-
-        `limit` caps how many items run at once. With `background`, the turn may end meanwhile.
-        """
-        items = [work] if isinstance(work, Work) else list(work)
-        self._push(effect.Spawn(items, join, Continuation._of(then), limit, background))
-
-    def cancel(self, then: type | str) -> None:
-        """Cancels this program's open batches whose continuation has this class or label. No join follows."""
-        self._push(effect.Cancel(then.__name__ if isinstance(then, type) else then))
+    def cancel(self, then: Labelled | type | str) -> None:
+        """Cancels this program's open batches that lead to this step, class or label. No join follows."""
+        label = (
+            then.label if isinstance(then, Labelled) else then.__name__ if isinstance(then, type) else then
+        )
+        self._push(effect.Cancel(label))
 
     def post(self, session: str, topic: str, body: object) -> None:
         """Sends a message to another session, exactly once. Needs `post` in `allow`."""
@@ -181,6 +203,12 @@ class Context:
         while page := self._host.scan(prefix, after, _ENTRIES_PER_PAGE):
             after = page[-1][0]
             yield from page
+
+
+def _present(value: T | None, otherwise: str) -> T:
+    if value is None:
+        raise LookupError(otherwise)
+    return value
 
 
 def _entry(key: str, text: str, kind: type[T]) -> T:

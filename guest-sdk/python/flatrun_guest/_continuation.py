@@ -1,16 +1,15 @@
 """What runs next, as a value."""
 
-import dataclasses
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Any, cast
 
-from ._json import Misfit, Shaped, misfit, own_fields, read
+from ._json import Misfit, Shaped, expected, read
 from ._types import T, choices, class_of
 
 
 @dataclass(frozen=True)
 class Continuation(Shaped):
-    """A continuation with no type: a dataclass's name and its fields, which are None if it has none.
+    """A continuation with no type: a label, and an object of the captured values or None for none.
 
     A variant of a Rust enum has the same form, so either language takes up the other's work.
     """
@@ -30,20 +29,12 @@ class Continuation(Shaped):
         names = ", ".join(f"`{class_of(choice).__name__}`" for choice in known)
         raise Misfit(f"cannot read the continuation `{self.label}`: expected one of {names}")
 
-    @classmethod
-    def _of(cls, then: object) -> Self | None:
-        if then is None or isinstance(then, cls):
-            return then
-        if not dataclasses.is_dataclass(type(then)):
-            raise TypeError(f"`then` must be an instance of a dataclass, not {then!r}")
-        return cls(type(then).__name__, own_fields(then) or None)
-
     def _to_json(self) -> object:
         return {self.label: self.captured}
 
     @classmethod
-    def _from_json(cls, data: Any, path: str) -> object:
+    def _from_json(cls, data: Any) -> object:
         if not isinstance(data, dict) or len(data) != 1:
-            raise misfit(data, "a continuation", path)
+            raise expected("a continuation", data)
         [(label, captured)] = data.items()
         return {"label": label, "captured": captured}

@@ -15,6 +15,8 @@ K = TypeVar("K", default=Continuation)
 Delivery = Literal["steer", "interrupt_immediate", "queue"]
 Reason = Literal["overflow", "need", "user"]
 
+_ABANDONED = "the work was abandoned when the host died"
+
 
 @dataclass(frozen=True)
 class _Seal:
@@ -23,14 +25,17 @@ class _Seal:
 
     def value(self, kind: type[T] = ANY) -> T:
         """The result, or an Abort that says how the work ended instead."""
+        if isinstance(self, Ok):
+            return read(self.result, kind, "the work's result")
+        raise self._abort()
+
+    def _abort(self) -> Abort:
         match self:
-            case Ok(result):
-                return read(result, kind, "the work's result")
             case Failed(failure, message):
-                raise Abort(f"the work failed ({failure}): {message}")
+                return Abort(f"the work failed ({failure}): {message}")
             case Cancelled(reason):
-                raise Abort(f"the work was cancelled: {reason}")
-        raise Abort("the work was abandoned when the host died")
+                return Abort(f"the work was cancelled: {reason}")
+        return Abort(_ABANDONED)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,27 @@ class Abandoned(_Seal):
 
 
 Seal = Ok | Failed | Cancelled | Abandoned
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a step has no result. `kind` is that of a `Failed` seal, or `cancelled` or `abandoned`."""
+
+    kind: str
+    message: str
+    index: int
+    """The item's place in its batch."""
+    seals: list[Seal]
+    """All those of the join, with the results of any items that ended ok."""
+
+    @staticmethod
+    def _of(seal: Seal, seals: list[Seal]) -> "Failure":
+        match seal:
+            case Failed(kind, message):
+                return Failure(kind, message, seal.index, seals)
+            case Cancelled(reason):
+                return Failure("cancelled", reason, seal.index, seals)
+        return Failure("abandoned", _ABANDONED, seal.index, seals)
 
 
 @dataclass(frozen=True)
@@ -112,15 +138,15 @@ class Settled(Generic[K]):
 
 
 @dataclass(frozen=True)
-class Signal:
+class Signal(Generic[M]):
     """This program emitted a signal, or another emitted one that this one hears."""
 
     name: str
-    payload: Any
+    payload: M
     source: str
 
 
-Event = Message[M] | Joined[K] | Settled[K] | Signal
+Event = Message[M] | Joined[K] | Settled[K] | Signal[Any]
 """Why a program runs. `M` is the type of its messages' bodies, and `K` the union of its continuations."""
 
 

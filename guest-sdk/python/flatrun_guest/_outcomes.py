@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Generic, Literal, get_args
 
 from ._continuation import Continuation
 from ._json import Variant
+from ._next import Dataclass, Next, continuation_of
+from ._types import T
 from .effect import Effect
 
 Condition = Literal["need-compact", "need-credential", "need-attach", "need-elicit", "need-interrupt-settle"]
@@ -18,23 +20,31 @@ class Done(Variant, tag="done", bare="effects"):
     effects: Sequence[Effect]
 
 
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    """How a question or a condition was settled. A question's `restart` is confirm, reject or answer."""
+
+    restart: str
+    payload: T = None  # type: ignore[assignment]
+
+
 @dataclass(eq=False)
 class Control(Variant, Exception, tag="control"):
     """Raise it to end the run with a condition, in place of its effects.
 
-    `meta` is shown to whoever settles it, and `then` comes back with the settlement.
+    `meta` is shown to whoever settles it, and the step in `then` takes the `Answer`.
     """
 
     condition: Condition
     meta: Any = field(default_factory=dict)
-    then: InitVar[object] = None
+    then: InitVar[Next[Answer] | Dataclass | None] = None
     after: Continuation | None = field(default=None, kw_only=True)
 
     def __post_init__(self, then: object) -> None:
         if self.condition not in get_args(Condition):
             known = ", ".join(get_args(Condition))
             raise ValueError(f"`condition` must be one of {known}, not {self.condition!r:.60}")
-        self.after = Continuation._of(then) or self.after
+        self.after = continuation_of(then) or self.after
 
 
 @dataclass(eq=False)

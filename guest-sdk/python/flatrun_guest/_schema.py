@@ -1,9 +1,21 @@
 """The JSON Schema of a type that `parse` can read."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
-from ._types import choices, class_of, fields, is_record, members
+from ._text_forms import text_form
+from ._types import (
+    MAPPINGS,
+    MODEL_ROOT,
+    SEQUENCES,
+    choices,
+    class_of,
+    fields,
+    is_named_tuple,
+    is_record,
+    key_and_value,
+    members,
+    scalar_base,
+)
 
 _NAMES = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
 
@@ -19,19 +31,25 @@ def _schema_of_one(kind: Any, within: tuple[Any, ...]) -> dict[str, Any]:
     if base is Any or base is object or kind in within:
         return {}
     within = (*within, kind)
-    if base in _NAMES:
-        return {"type": _NAMES[base]}
     if allowed := members(kind):
         return {"enum": allowed}
     if is_record(kind):
         properties = {field.name: schema(field.kind, within) for field in fields(kind)}
+        if MODEL_ROOT in properties:
+            return properties[MODEL_ROOT]
         required = [field.name for field in fields(kind) if field.required]
         return {"type": "object", "properties": properties, "required": required}
+    if scalar := scalar_base(base):
+        return {"type": _NAMES[scalar]}
+    if isinstance(base, type) and (form := text_form(base)):
+        return {"type": "string", **form.schema}
+    if is_named_tuple(kind):
+        base, arguments = tuple, tuple(field.kind for field in fields(kind))
     if base is tuple and arguments and arguments[-1] is not ...:
         items = [schema(argument, within) for argument in arguments]
         return {"type": "array", "prefixItems": items, "minItems": len(items), "maxItems": len(items)}
-    if base in (list, Sequence, tuple, set, frozenset):
+    if base in SEQUENCES:
         return {"type": "array", "items": schema(arguments[0] if arguments else Any, within)}
-    if base in (dict, Mapping):
-        return {"type": "object", "additionalProperties": schema(arguments[1] if arguments else Any, within)}
+    if base in MAPPINGS:
+        return {"type": "object", "additionalProperties": schema(key_and_value(kind)[1], within)}
     raise TypeError(f"JSON cannot be read as {kind}")

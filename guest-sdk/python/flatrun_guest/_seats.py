@@ -1,17 +1,21 @@
 """An author's functions, in the seats that they were written for."""
 
-import inspect
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from ._context import Context
-from ._events import Event, Fold, Joined, Message, Settled
+from ._decode import decoder
+from ._events import Event, Fold, Joined, Message, Settled, Signal
+from ._functions import Function, end_loading, listed, parameters, refuse_suspending
+from ._handlers import messages, signals
 from ._json import Misfit, read
 from ._outcomes import Proposal
-from ._types import choices, class_of, prepare
+from ._steps import steps
+from ._types import choices, class_of, is_record
 
-Function = Callable[..., Any]
 Mapper = TypeVar("Mapper", bound=Callable[[Context, Any], None])
 Reducer = TypeVar("Reducer", bound=Callable[[Context, Any, list[Proposal]], None])
 
@@ -19,7 +23,7 @@ _functions: dict[str, Function] = {}
 
 
 def mapper(run: Mapper) -> Mapper:
-    """Exports `run(cx, event)` as a mapper. Bodies and continuations are read by `event`'s annotation."""
+    """Exports `run(cx, event)` for what no handler or step takes. It is read by `event`'s annotation."""
     _take("mapper", run)
     return run
 
@@ -36,12 +40,6 @@ def strategy(compact: Mapper) -> Mapper:
     return compact
 
 
-def refuse_suspending(function: Function) -> None:
-    checks = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
-    if any(check(function) for check in checks):
-        raise TypeError(f"`{function.__name__}` must run to its end: it cannot be async or yield")
-
-
 def _take(seat: str, function: Function) -> None:
     refuse_suspending(function)
     if seat in _functions:
@@ -53,34 +51,95 @@ class Program:
     """The exported functions. It is made after the author's module has run, so every annotation resolves."""
 
     def __init__(self) -> None:
-        if not _functions:
-            raise TypeError("src/main.py has no function under @mapper, @reducer or @strategy")
-        self._seats = {seat: (function, _arguments(function)) for seat, function in _functions.items()}
+        handlers = [*messages.by_name.values(), *signals.by_name.values()]
+        self._seats = list(_functions)
+        if "mapper" not in _functions and (handlers or (steps and not _functions)):
+            self._seats.insert(0, "mapper")
+        if not self._seats:
+            raise TypeError("the program has no function under @on_message, @mapper, @reducer or @strategy")
+        self._single = {seat: (function, _arguments(function)) for seat, function in _functions.items()}
+        for handler in handlers:
+            handler.prepare()
+        for step in steps.values():
+            step._prepare()
+        functions = [*_functions.values(), *(it.function for it in handlers)]
+        _prepare_records({it.__module__ for it in functions + [step.function for step in steps.values()]})
+        end_loading()
 
     def run(self, seat: str, cx: Context, event: Event | Fold, *rest: object) -> None:
         if seat not in self._seats:
             written_as = " and a ".join(self._seats)
             raise Misfit(f"this program is a {written_as}, but the config runs it as a {seat}")
-        function, arguments = self._seats[seat]
+        if isinstance(event, Fold):
+            cx._fold = event
+        # A join that comes to a reducer with proposals is a mapper's, whatever its label.
+        if not any(rest) and _to_step(cx, event.joined if isinstance(event, Fold) else event):
+            return
+        if seat == "mapper" and _to_handler(cx, event):
+            return
+        if seat not in self._single:
+            return _refuse(cx, event)
+        function, arguments = self._single[seat]
         if arguments and type(event) not in arguments:
             raise Misfit(f"`{function.__name__}` takes no {type(event).__name__}, by its annotation")
         function(cx, _typed(event, arguments.get(type(event), Any)), *rest)
 
 
+def _to_step(cx: Context, event: Event | None) -> bool:
+    if isinstance(event, Joined | Settled) and event.after and (step := steps.get(event.after.label)):
+        step._run(cx, event, event.after.captured)
+        return True
+    return False
+
+
+def _to_handler(cx: Context, event: Event | Fold) -> bool:
+    if isinstance(event, Message) and (handler := messages.find(event.topic)):
+        handler.run(cx, event, f"the message on topic `{event.topic}`")
+    elif isinstance(event, Signal) and (handler := signals.find(event.name)):
+        handler.run(cx, event, f"the signal `{event.name}`")
+    else:
+        return False
+    return True
+
+
+def _refuse(cx: Context, event: Event | Fold) -> None:
+    """A program hears each signal that it emits, and each settlement, whether or not it asked to."""
+    match event:
+        case Message(topic=topic):
+            raise Misfit(
+                f"no handler takes the topic `{topic}`: this program takes {listed(messages.names())}"
+            )
+        case Signal(name, source=source) if source != cx.name:
+            raise Misfit(
+                f"no handler takes the signal `{name}`: this program takes {listed(signals.names())}"
+            )
+        case Joined(after) | Settled(after) if after is not None:
+            raise Misfit(f"no step has the label `{after.label}`: this program has {listed(list(steps))}")
+
+
+def _prepare_records(modules: set[str]) -> None:
+    """Builds the decoders that `cx.get` and the like may need, so that no run has to."""
+    for module in sorted(modules & sys.modules.keys()):
+        for value in list(vars(sys.modules[module]).values()):
+            if isinstance(value, type) and is_record(value):
+                # One whose annotations cannot be read is an error only in a run that reads it.
+                with suppress(Exception):
+                    decoder(value)
+
+
 def _arguments(function: Function) -> dict[type, Any]:
     """Each kind of event that the second parameter admits, with its type argument. Empty if it admits all."""
-    names = list(inspect.signature(function).parameters)
-    if len(names) < 2:
-        raise TypeError(f"`{function.__name__}` must take the context, and then the event or fold")
-    kinds = choices(get_type_hints(function).get(names[1], Any))
+    name = parameters(function, "the event or fold")[0].name
+    kinds = choices(get_type_hints(function).get(name, Any))
     if Any in kinds or object in kinds:
         return {}
     arguments: dict[type, Any] = {}
     for kind in kinds:
         [argument] = get_args(kind) or [Any]
-        prepare(argument, set())
         base = class_of(kind)
         arguments[base] = arguments[base] | argument if base in arguments else argument
+    for argument in arguments.values():
+        decoder(argument)
     return arguments
 
 

@@ -2,18 +2,33 @@
 
 import dataclasses
 import typing
+from collections import Counter, OrderedDict, abc, deque
 from enum import EnumType
-from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, TypeAliasType, TypeVar, Union, get_args, get_origin
 
 T = TypeVar("T", default=Any)
 ANY: Any = Any
+
+# Each container that an annotation may name, with the class that is made for it.
+SEQUENCES: dict[Any, Any] = {
+    **{kind: kind for kind in (list, tuple, set, frozenset, deque)},
+    **dict.fromkeys((abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable), list),
+    **dict.fromkeys((abc.Set, abc.MutableSet), set),
+}
+MAPPINGS: dict[Any, Any] = {
+    **{kind: kind for kind in (dict, OrderedDict, Counter)},
+    **dict.fromkeys((abc.Mapping, abc.MutableMapping), dict),
+}
+# The one field of a pydantic model that stands for a bare value.
+MODEL_ROOT = "__root__"
 
 
 class Field(NamedTuple):
     name: str
     kind: Any
     required: bool
+    init: bool = True
+    """Whether the constructor takes it."""
 
 
 def resolve(kind: Any) -> Any:
@@ -51,32 +66,56 @@ def members(kind: Any) -> list[Any]:
     return list(kind) if isinstance(kind, EnumType) else []
 
 
+def scalar_base(kind: Any) -> type | None:
+    """The type of JSON's own that `kind` is, or is derived from."""
+    bases = (type(None), bool, int, float, str) if isinstance(kind, type) else ()
+    return next((base for base in bases if issubclass(kind, base)), None)
+
+
+def key_and_value(mapping: Any) -> tuple[Any, ...]:
+    if class_of(mapping) is Counter:
+        return (*(get_args(mapping) or [str]), int)
+    return get_args(mapping) or (str, Any)
+
+
+def is_model(kind: Any) -> bool:
+    """Whether it is a model of pydantic 1. Later versions have native code, and cannot be loaded."""
+    return isinstance(kind, type) and hasattr(kind, "__config__") and hasattr(kind, "__fields__")
+
+
+def is_named_tuple(kind: Any) -> bool:
+    base = class_of(kind)
+    return isinstance(base, type) and issubclass(base, tuple) and hasattr(base, "_fields")
+
+
 def is_record(kind: Any) -> bool:
-    return dataclasses.is_dataclass(class_of(kind)) or typing.is_typeddict(class_of(kind))
+    return dataclasses.is_dataclass(class_of(kind)) or typing.is_typeddict(class_of(kind)) or is_model(kind)
 
 
-@cache
 def fields(kind: Any) -> list[Field]:
-    """Those of a dataclass or a TypedDict."""
+    """Those of a record or a named tuple."""
     record = class_of(kind)
+    if is_model(record):
+        return [Field(it.alias, _model_type(it), bool(it.required)) for it in record.__fields__.values()]
     if dataclasses.is_dataclass(record):
-        required = {
-            field.name: field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
-            for field in dataclasses.fields(record)
-            if field.init
-        }
+        found = [(it.name, it.init and _has_no_default(it), it.init) for it in dataclasses.fields(record)]
+    elif is_named_tuple(record):
+        found = [(name, name not in record._field_defaults, True) for name in record._fields]
     else:
-        required = {name: name in record.__required_keys__ for name in record.__annotations__}
+        found = [(name, name in record.__required_keys__, True) for name in record.__annotations__]
     hints, variables = typing.get_type_hints(record), getattr(record, "__parameters__", ())
-    return [Field(name, _filled(hints[name], variables, get_args(kind)), required[name]) for name in required]
+    return [
+        Field(name, _filled(hints.get(name, Any), variables, get_args(kind)), required, init)
+        for name, required, init in found
+    ]
 
 
-def prepare(kind: Any, seen: set[Any]) -> None:
-    """Reads every annotation within `kind` as the program is built, so that no run has to."""
-    for choice in set(choices(kind)) - seen:
-        seen.add(choice)
-        for inner in [field.kind for field in fields(choice)] if is_record(choice) else get_args(choice):
-            prepare(inner, seen)
+def _has_no_default(field: dataclasses.Field[Any]) -> bool:
+    return field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
+
+
+def _model_type(field: Any) -> Any:
+    return field.outer_type_ | None if field.allow_none else field.outer_type_
 
 
 def _filled(kind: Any, variables: tuple[Any, ...], arguments: tuple[Any, ...]) -> Any:

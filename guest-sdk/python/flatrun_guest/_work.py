@@ -2,10 +2,16 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar, overload
 
 from ._json import Variant, given
 from ._numbers import Duration, count, duration_ms, finite
+
+R_co = TypeVar("R_co", covariant=True, default=Any)
+A = TypeVar("A")
+B = TypeVar("B")
+C = TypeVar("C")
+D = TypeVar("D")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +46,8 @@ class Retry:
 
 
 @dataclass(frozen=True, init=False)
-class Work:
-    """A durable request to one executor. `flatrun_guest.executor` makes those for the host's own."""
+class Work(Generic[R_co]):
+    """A durable request to one executor, with its result's type. `flatrun_guest.executor` has the host's."""
 
     executor: str
     input: Any
@@ -87,3 +93,23 @@ class First(Variant, tag="first", bare="count"):
 
 
 Join = Literal["all", "each"] | First
+
+
+@dataclass(frozen=True)
+class Race(Generic[R_co]):
+    """Work that joins on the first item to end ok."""
+
+    items: tuple[Work[R_co], ...]
+
+
+@overload
+def race(a: Work[A], b: Work[B], /) -> Race[A | B]: ...
+@overload
+def race(a: Work[A], b: Work[B], c: Work[C], /) -> Race[A | B | C]: ...
+@overload
+def race(a: Work[A], b: Work[B], c: Work[C], d: Work[D], /) -> Race[A | B | C | D]: ...
+@overload
+def race(a: Work[A], b: Work[A], c: Work[A], d: Work[A], e: Work[A], /, *more: Work[A]) -> Race[A]: ...
+def race(*items: Work) -> Race:
+    """The step takes the winner's result, and `cx.index` is its place. The rest are cancelled."""
+    return Race(items)

@@ -1,7 +1,4 @@
-"""Work for the host's own executors, and the types of their results.
-
-Read a result with `seal.value(kind)` or `joined.value(kind)`.
-"""
+"""Work for the host's own executors, and the types of their results."""
 
 import binascii
 import builtins
@@ -14,7 +11,8 @@ from ._context import Context
 from ._events import M
 from ._json import given, own_fields
 from ._numbers import Duration, Time, duration_ms, time_ms
-from ._work import Retry, Work
+from ._outcomes import Answer
+from ._work import A, Retry, Work, race
 
 __all__ = [
     "Answer",
@@ -32,6 +30,7 @@ __all__ = [
     "http",
     "inbox",
     "model",
+    "race",
     "shell",
     "timer",
 ]
@@ -53,14 +52,6 @@ class Received(Generic[M]):
     id: str
     sender: str
     attachments: Sequence[Attachment] = ()
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What the person said to `ask`. `restart` is `confirm`, `reject` or `answer`."""
-
-    restart: str
-    payload: Any = None
 
 
 @dataclass(frozen=True)
@@ -147,12 +138,12 @@ class Completion:
         )
 
 
-def echo(value: object, **terms: Unpack[_Terms]) -> Work:
+def echo(value: A, **terms: Unpack[_Terms]) -> Work[A]:
     """Seals with `value`."""
     return Work("echo", value, **terms)
 
 
-def timer(*, ms: Duration | None = None, at: Time | None = None, **terms: Unpack[_Terms]) -> Work:
+def timer(*, ms: Duration | None = None, at: Time | None = None, **terms: Unpack[_Terms]) -> Work[int]:
     """Waits for `ms`, or until `at`, and seals with the time when it fired, in Unix milliseconds."""
     if (ms is None) == (at is None):
         raise TypeError("a timer takes either `ms` or `at`")
@@ -160,7 +151,7 @@ def timer(*, ms: Duration | None = None, at: Time | None = None, **terms: Unpack
     return Work("timer", when, **terms)
 
 
-def inbox(topic: str, **terms: Unpack[_Terms]) -> Work:
+def inbox(topic: str, **terms: Unpack[_Terms]) -> Work[Received]:
     """Takes the oldest message on `topic`, and seals with it as `Received`."""
     return Work("inbox", {"topic": topic}, **terms)
 
@@ -170,12 +161,12 @@ def child(body: object, *, topic: str | None = None, **terms: Unpack[_Terms]) ->
     return Work("session", {"body": body, **given(topic=topic)}, **terms)
 
 
-def ask(question: str, *, schema: object = None, **terms: Unpack[_Terms]) -> Work:
+def ask(question: str, *, schema: object = None, **terms: Unpack[_Terms]) -> Work[Answer]:
     """Puts a question to a person, and seals with an `Answer`."""
     return Work("ask", given(question=question, schema=schema), **terms)
 
 
-def shell(command: str, *, cwd: str | None = None, **terms: Unpack[_Terms]) -> Work:
+def shell(command: str, *, cwd: str | None = None, **terms: Unpack[_Terms]) -> Work[ShellOutput]:
     """Runs a command, and seals with a `ShellOutput` whatever its exit code."""
     return Work("shell", given(command=command, cwd=cwd), **terms)
 
@@ -189,7 +180,7 @@ def http(
     attachment: Attachment | None = None,
     body_of: HttpResponse | None = None,
     **terms: Unpack[_Terms],
-) -> Work:
+) -> Work[HttpResponse]:
     """Sends a request, and seals with an `HttpResponse`. It takes at most one of these:
 
     - `body`: a string or bytes go as they are, and anything else as JSON.
@@ -229,7 +220,7 @@ def model(
     output_schema: object = None,
     workspace: str | None = None,
     **terms: Unpack[_Terms],
-) -> Work:
+) -> Work[Completion]:
     """Calls a model on the transcript, or on `cells`, and seals with a `Completion`."""
     offered = [given(**own_fields(tool)) for tool in tools] or None
     sent = None if cells is None else list(cells)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ._seats import refuse_suspending
+from ._functions import refuse_suspending
 
 __all__ = ["InvalidInput", "Output", "Request", "tool"]
 

@@ -1,6 +1,6 @@
 // What was thrown, as text.
 
-import { stringify } from "../json.ts";
+import { preview } from "../json.ts";
 
 const FRAMES = 16;
 const CAUSES = 8;
@@ -17,11 +17,7 @@ export function describe(thrown: unknown): string {
 /** Any value, for people. */
 export function show(value: unknown): string {
   if (typeof value !== "object" || value instanceof Error) return String(value);
-  try {
-    return stringify(value);
-  } catch {
-    return "[an object with no JSON form]";
-  }
+  return preview(value);
 }
 
 function frames(error: Error): string {

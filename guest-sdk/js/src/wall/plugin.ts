@@ -2,6 +2,7 @@
 
 import { refusePromise } from "../checks.ts";
 import { parse, stringify } from "../json.ts";
+import { checkTool } from "../options.ts";
 import { InvalidInput, Output, type Tool } from "../plugin.ts";
 import { describe } from "./errors.ts";
 import { enterRun } from "./globals.ts";
@@ -15,6 +16,7 @@ interface Request {
 }
 
 export function exported({ tools = {} }: { tools?: Record<string, Tool> }) {
+  for (const [name, tool] of Object.entries(tools)) checkTool(name, tool);
   const described = Object.entries(tools).map(([name, tool]) => ({
     name,
     description: text(tool.description, "description"),

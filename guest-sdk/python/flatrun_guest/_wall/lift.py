@@ -5,9 +5,9 @@ from typing import Any, get_args
 from flatrun_program_wit.imports import types as wit
 
 from .. import _cells, _events, effect
-from .._context import Views
+from .._context import Cost, Views
 from .._continuation import Continuation
-from .._json import loads
+from .._json import loads, parse
 from .._outcomes import Abort, Condition, Control, Done, Outcome, Proposal
 from .._work import First, Join, Work
 
@@ -17,8 +17,8 @@ _DELIVERIES: tuple[_events.Delivery, ...] = get_args(_events.Delivery)
 _REASONS: tuple[_events.Reason, ...] = get_args(_events.Reason)
 
 
-def views(it: wit.Views) -> Views:
-    return Views(**vars(it))
+def views(it: wit.Views, cost: object) -> Views:
+    return Views(**vars(it), cost=None if cost is None else parse(cost, Cost))
 
 
 def event(event: wit.Event) -> _events.Event:

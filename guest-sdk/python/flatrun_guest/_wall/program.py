@@ -56,8 +56,9 @@ class FlatrunProgramWit:
 def _run(env: wit.Env) -> wit.Outcome:
     # The generator's state is the build's until it is seeded.
     random.seed(env.seed)
-    host, name = _Host(), loads(env.extra).get("program", "")
-    cx = Context(env.session, name, env.now_ms, env.seed, lift.views(env.views), env.settings, host)
+    host, extra = _Host(), loads(env.extra)
+    views = lift.views(env.views, extra.get("cost"))
+    cx = Context(env.session, extra.get("program", ""), env.now_ms, env.seed, views, env.settings, host)
     try:
         match env.call:
             case wit.Call_Mapper(event):

@@ -1,0 +1,270 @@
+"""From plain JSON data to typed values. Each type's decoder is built once."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum, Flag
+from typing import Any, get_args
+
+from ._encode import Shaped, dumps
+from ._misfit import Mismatch, Reason, expected
+from ._text_forms import DECIMAL, TextForm, text_form
+from ._types import (
+    MAPPINGS,
+    MODEL_ROOT,
+    SEQUENCES,
+    choices,
+    class_of,
+    fields,
+    is_model,
+    is_named_tuple,
+    is_record,
+    key_and_value,
+    members,
+    scalar_base,
+)
+
+Decoder = Callable[[Any], Any]
+
+_SCALARS = {type(None): "null", bool: "true or false", int: "an integer", float: "a number", str: "a string"}
+# From here on, a float stands for more than one integer.
+_EXACT = 1 << 53
+# A float keeps this many decimal digits, whatever they are.
+_SURE_DIGITS = 15
+
+_decoders: dict[object, Decoder] = {}
+
+
+def decoder(kind: Any) -> Decoder:
+    """It raises a Mismatch for data that does not fit."""
+    # Unions with the same members are equal, though their order matters here.
+    key = kind if isinstance(kind, type) else (kind, repr(kind))
+    try:
+        return _decoders[key]
+    except KeyError:
+        pass
+    except TypeError:
+        # The metadata of an `Annotated` need not be hashable.
+        return _union(choices(kind))
+    # A type that holds itself finds this while its decoder is built.
+    _decoders[key] = lambda data: decoder(kind)(data)
+    try:
+        built = _decoders[key] = _union(choices(kind))
+    except BaseException:
+        del _decoders[key]
+        raise
+    return built
+
+
+def _union(kinds: list[Any]) -> Decoder:
+    if len(kinds) == 1:
+        return _one(kinds[0])
+    decoders = [decoder(kind) for kind in kinds]
+    as_it_is = {kind for kind in (type(None), bool, int, float) if kind in kinds}
+
+    def decode(data: Any) -> Any:
+        if type(data) in as_it_is:
+            return data
+        reasons: list[Reason] = []
+        for choice in decoders:
+            try:
+                return choice(data)
+            except Mismatch as why:
+                reasons += why.reasons
+        raise Mismatch(*reasons)
+
+    return decode
+
+
+def _one(kind: Any) -> Decoder:
+    base = class_of(kind)
+    if base is Any or base is object:
+        return lambda data: data
+    if allowed := members(kind):
+        return _member(base, allowed)
+    if is_model(kind):
+        return _model(kind)
+    if is_record(kind):
+        return _record(kind)
+    if is_named_tuple(kind):
+        return _named_tuple(kind)
+    if scalar := scalar_base(base):
+        return _scalar(base, scalar)
+    if isinstance(base, type) and (form := text_form(base)):
+        return _text(base, form)
+    if base in SEQUENCES:
+        return _items(base, get_args(kind) or (Any, ...))
+    if base in MAPPINGS:
+        return _entries(MAPPINGS[base], *map(decoder, key_and_value(kind)))
+
+    def refuse(_: Any) -> Any:
+        raise TypeError(f"JSON cannot be read as {kind}")
+
+    return refuse
+
+
+def _scalar(kind: Any, base: type) -> Decoder:
+    def decode(data: Any) -> Any:
+        found = type(data)
+        if found is kind:
+            return data
+        # Arithmetic turns an integer into a float unasked, and nothing checks a dataclass as it is written.
+        is_whole = base is int and found is float and data.is_integer() and abs(data) < _EXACT
+        if found is base or is_whole or (base is float and found is int):
+            return kind(data)
+        raise expected(_SCALARS[base], data)
+
+    return decode
+
+
+def _text(kind: type, form: TextForm) -> Decoder:
+    def decode(data: Any) -> Any:
+        text = data
+        if form is DECIMAL and type(data) in (int, float):
+            if type(data) is float and float(f"{data:.{_SURE_DIGITS}g}") != data:
+                raise expected(f"a string for a decimal number of over {_SURE_DIGITS} digits", data)
+            text = repr(data)
+        if isinstance(text, str):
+            with suppress(ValueError, ArithmeticError, LookupError):
+                return form.read(kind, text)
+        raise expected(form.wanted, data)
+
+    return decode
+
+
+def _member(kind: Any, allowed: list[Any]) -> Decoder:
+    def decode(data: Any) -> Any:
+        for member in allowed:
+            value = member.value if isinstance(member, Enum) else member
+            if type(value) not in _SCALARS:
+                value = json.loads(dumps(value))
+            if type(value) is type(data) and value == data:
+                return member
+        if isinstance(kind, type) and issubclass(kind, Flag) and type(data) is int:
+            with suppress(ValueError):
+                return kind(data)
+        raise expected(f"one of {dumps(allowed)}", data)
+
+    return decode
+
+
+def named_values(wanted: list[tuple[str, Any, bool]]) -> Decoder:
+    """Reads an object's members into a dict. Each is given as `(name, type, required)`."""
+    plan = [(name, decoder(kind), required, type(None) in choices(kind)) for name, kind, required in wanted]
+
+    def decode(data: Any) -> dict[str, Any]:
+        if not isinstance(data, dict):
+            raise expected("an object", data)
+        values = {}
+        for name, inner, required, admits_none in plan:
+            if name in data:
+                try:
+                    values[name] = inner(data[name])
+                except Mismatch as why:
+                    raise why.within(f".{name}") from None
+            elif required and admits_none:
+                values[name] = None
+            elif required:
+                raise Mismatch(Reason(f"missing field `{name}`"))
+        return values
+
+    return decode
+
+
+def _record(kind: Any) -> Decoder:
+    record, read = class_of(kind), named_values([field[:3] for field in fields(kind)])
+    reshape = record._from_json if issubclass(record, Shaped) else None
+    set_later = [field.name for field in fields(kind) if not field.init]
+    if not reshape and not set_later:
+        return lambda data: record(**read(data))
+
+    def decode(data: Any) -> Any:
+        values = read(reshape(data) if reshape else data)
+        later = {name: values.pop(name) for name in set_later if name in values}
+        made = record(**values)
+        for name, value in later.items():
+            object.__setattr__(made, name, value)
+        return made
+
+    return decode
+
+
+def _model(model: Any) -> Decoder:
+    plan = {field.name: decoder(field.kind) for field in fields(model)}
+
+    def convert(name: str, data: Any) -> Any:
+        # The model has the last word, so what does not fit here is left to its own rules.
+        with suppress(Mismatch, TypeError):
+            return plan[name](data) if name in plan else data
+        return data
+
+    def decode(data: Any) -> Any:
+        members = {MODEL_ROOT: data} if MODEL_ROOT in plan else data
+        if not isinstance(members, dict):
+            raise expected("an object", data)
+        try:
+            return model(**{name: convert(name, inner) for name, inner in members.items()})
+        except ValueError as why:
+            raise Mismatch(Reason(" ".join(str(why).split()))) from None
+
+    return decode
+
+
+def _named_tuple(kind: Any) -> Decoder:
+    names = [field.name for field in fields(kind)]
+    record, read = class_of(kind), named_values([field[:3] for field in fields(kind)])
+
+    def decode(data: Any) -> Any:
+        if isinstance(data, list) and len(data) <= len(names):
+            data = dict(zip(names, data, strict=False))
+        if not isinstance(data, dict):
+            raise expected(f"an array of {len(names)}", data)
+        return record(**read(data))
+
+    return decode
+
+
+def _items(base: Any, kinds: tuple[Any, ...]) -> Decoder:
+    is_fixed = base is tuple and kinds[-1] is not ...
+    decoders, make = list(map(decoder, kinds if is_fixed else kinds[:1])), SEQUENCES[base]
+
+    def decode(data: Any) -> Any:
+        if not isinstance(data, list):
+            raise expected("an array", data)
+        if is_fixed and len(data) != len(decoders):
+            raise expected(f"an array of {len(decoders)}", data)
+        items = []
+        try:
+            for inner, item in zip(decoders if is_fixed else decoders * len(data), data, strict=True):
+                items.append(inner(item))
+        except Mismatch as why:
+            raise why.within(f"[{len(items)}]") from None
+        return make(items)
+
+    return decode
+
+
+def _entries(make: Any, keys: Decoder, values: Decoder) -> Decoder:
+    def key_of(text: str) -> Any:
+        try:
+            return keys(text)
+        except Mismatch:
+            # JSON writes a number or a boolean that is a key as a string.
+            with suppress(ValueError, Mismatch):
+                return keys(int(text) if text.removeprefix("-").isdecimal() else json.loads(text))
+            raise
+
+    def decode(data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise expected("an object", data)
+        entries = {}
+        for text, value in data.items():
+            if (key := key_of(text)) in entries:
+                raise expected("keys that differ once they are read", text)
+            try:
+                entries[key] = values(value)
+            except Mismatch as why:
+                raise why.within(f".{text}") from None
+        return make(entries)
+
+    return decode
