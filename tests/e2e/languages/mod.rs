@@ -7,10 +7,13 @@ mod mappers;
 mod randomness;
 mod runs;
 mod seats;
+mod step_mistakes;
+mod steps;
 mod swaps;
 mod times;
+mod values;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -45,6 +48,20 @@ fn component(language: &str) -> String {
         assert!(checked.status.success(), "{checked:?}");
     });
     path
+}
+
+fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned()
+}
+
+/// The name of the entry file, in a language that needs no build.
+fn entry(language: &str) -> &'static str {
+    if language == "python" { "main.py" } else { "main.ts" }
+}
+
+/// The path of that file in a folder of the repository.
+fn source(folder: &str, language: &str) -> String {
+    repository().join(folder).join(entry(language)).to_str().unwrap().to_owned()
 }
 
 /// The table of one mapper, `p`. `more` follows it.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flatrun_guest import Context, Event, Message, mapper
+from flatrun_guest import Context, on_message
 
 
 @dataclass
@@ -10,9 +10,8 @@ class Add:
     add: int
 
 
-@mapper
-def run(cx: Context, event: Event[Add]) -> None:
-    if isinstance(event, Message):
-        total = (cx.get("total", int) or 0) + event.body.add
-        cx.set("total", total)
-        cx.reply(total)
+@on_message
+def add(cx: Context, body: Add) -> None:
+    total = (cx.get("total", int) or 0) + body.add
+    cx.set("total", total)
+    cx.reply(total)

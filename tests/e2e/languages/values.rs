@@ -1,0 +1,147 @@
+//! No value is lost in silence on its way into JSON, on the programs in `tests/conformance/values`.
+
+use super::*;
+
+fn served(language: &str, more: &str) -> Served {
+    let program = source("tests/conformance/values", language);
+    let project = Project::new(&format!("[[mapper]]\nname = 'p'\ncomponent = '{program}'\n{more}"));
+    let answer = json!({ "text": "Fine.", "usage": { "input_tokens": 1_000_000, "output_tokens": 0 } });
+    project.write("script.jsonl", answer.to_string());
+    Served::of(project)
+}
+
+fn everything() -> Value {
+    json!({
+        "aware": "2027-03-01T09:30:00.000001+05:30", "naive": "2027-03-01T09:30:00", "day": "2027-03-01",
+        "clock": "23:59:01", "spans": ["P1DT2H3M4.5S", "-PT0.000001S", "PT0S", "PT10S"],
+        "id": "12345678-1234-5678-1234-567812345678", "price": "19.90", "share": "2/3", "data": "AP8=",
+        "path": "a/b.txt", "address": "192.0.2.1", "point": [1, "2027-03-02"], "access": 3, "queue": [2, 1],
+        "counts": { "red": 2 }, "by_day": { "2027-03-03": 0.5 }, "by_number": { "1.5": true }, "visits": 4,
+    })
+}
+
+fn everything_with(key: &str, value: Value) -> Value {
+    let mut all = everything();
+    all[key] = value;
+    all
+}
+
+#[test]
+fn python_values_make_a_round_trip_through_a_message_kv_and_a_step() {
+    let served = served("python", "");
+    let later = json!(["2027-03-02T11:33:04.500001+05:30", "59.70", 2, "date"]);
+    let back = json!({ "same": true, "value": everything_with("visits", json!(5)), "later": later });
+    assert_eq!(served.reply("s", "round", &everything()), back);
+    assert_eq!(served.reply("s", "round", &everything_with("price", json!(0.1)))["later"][1], "0.3");
+
+    for (key, value, wanted) in [
+        ("aware", json!("2027-03-01"), "an ISO 8601 date and time at `aware`"),
+        ("aware", json!("2027-03-01T00:00:00Z[No/Where]"), "an ISO 8601 date and time at `aware`"),
+        ("spans", json!(["P1M"]), "an ISO 8601 duration such as \"P1DT12H\" at `spans[0]`"),
+        ("price", json!("much"), "a decimal number at `price`"),
+        ("price", json!(0.123_456_789_012_345_6), "a string for a decimal number of over 15 digits"),
+        ("data", json!("not base64"), "bytes in base64 at `data`"),
+        (
+            "by_number",
+            json!({ "1": true, "1.0": false }),
+            "keys that differ once they are read at `by_number`",
+        ),
+    ] {
+        assert_says(&served.fault("round", &everything_with(key, value)), &[wanted]);
+    }
+}
+
+#[test]
+fn python_keeps_the_zone_of_a_time_that_it_stores() {
+    let served = served("python", "");
+    // The clocks go forward in the night between.
+    let days = json!(["2027-03-27T12:00:00+01:00", "2027-03-28T12:00:00+02:00"]);
+    assert_eq!(served.reply("s", "zone", &json!("2027-03-27T11:00:00Z")), json!([days, days]));
+    assert_eq!(served.project.records("s", "kv-set")[0]["value"], "2027-03-27T12:00:00+01:00[Europe/Berlin]");
+    // They go back, and this is the second time that it is half past two.
+    assert_eq!(served.reply("s", "zone", &json!("2027-10-31T01:30:00Z"))[0][0], "2027-10-31T02:30:00+01:00");
+}
+
+#[test]
+fn python_names_the_path_of_what_it_cannot_write() {
+    let served = served("python", "");
+    for (what, words) in [
+        ("nan", "cannot write nan at `outer[1]`"),
+        ("collision", "the key 1 at `outer[1]`"),
+        ("mixed", "the key 1 at `outer[1]`"),
+        ("none", "the key None at `outer[1]`"),
+        ("tuple", "the key (1, 2) at `outer[1]`"),
+        ("function", "the function at `outer[1]`"),
+        ("generator", "the generator at `outer[1]`"),
+        ("clock", "the time at `outer[1]`"),
+    ] {
+        assert_says(&served.fault("lose", &json!(what)), &[words, "main.py:"]);
+    }
+    assert_says(&served.fault("capture", &json!(7)), &["`next_day`", "at `local`, found 7", "main.py:"]);
+}
+
+#[test]
+fn javascript_names_the_path_of_what_it_cannot_write() {
+    let served = served("js", "");
+    for (what, words) in [
+        ("nan", "NaN"),
+        ("infinity", "-Infinity"),
+        ("undefined", "undefined"),
+        ("function", "a function"),
+        ("symbol", "a symbol"),
+        ("error", "RangeError"),
+        ("regexp", "RegExp"),
+        ("bytes", "Uint8Array"),
+        ("buffer", "ArrayBuffer"),
+        ("invalid-date", "an invalid Date"),
+        ("object-key", "neither a string nor an integer"),
+        ("collision", "two keys"),
+        ("private", "Money"),
+        ("weak", "WeakMap"),
+        ("iterator", "Iterator"),
+        ("promise", "Promise"),
+    ] {
+        assert_says(&served.fault("write", &json!(what)), &["cannot write `outer[1]`", words, "main.ts:"]);
+    }
+    assert_says(&served.fault("write", &json!("in-map")), &["`outer[1].inner[0]`"]);
+}
+
+#[test]
+fn javascript_captures_only_what_comes_back_as_it_was() {
+    let served = served("js", "");
+    for (what, written) in [
+        ("date", json!("1970-01-01T00:00:00.000Z")),
+        ("map", json!({ "1": u64::MAX })),
+        ("set", json!(["a", "b"])),
+        ("instance", json!({ "x": 1 })),
+        ("to-json", json!("EUR 0.05")),
+        ("large", json!(1_152_921_504_606_847_000_u64)),
+    ] {
+        assert_eq!(served.reply("s", "write", &json!(what))["outer"][1], written);
+        assert_says(
+            &served.fault("capture", &json!(what)),
+            &["`captured.value`", "would come back", "main.ts:"],
+        );
+    }
+    assert_eq!(served.reply("s", "capture", &json!("absent")), json!({}));
+}
+
+#[test]
+fn javascript_names_each_misspelt_option() {
+    let served = served("js", "");
+    let builders = ["echo", "timer", "inbox", "child", "ask", "shell", "http", "model"];
+    let others = ["spawn", "join", "Work", "retry", "needContext", "notice", "delete", "Control", "Tool"];
+    for owner in builders.into_iter().chain(others) {
+        let words = format!("`{owner}` has no `typo`: it takes ");
+        assert_says(&served.fault("misspell", &json!(owner)), &[&words, "main.ts:"]);
+    }
+}
+
+#[test]
+fn a_program_reads_its_cost() {
+    let model = "allow = ['model']\n[model]\nprovider = 'script'\nfile = 'script.jsonl'\n\
+                 price = { input = 2.5, output = 1.0 }";
+    for language in ["python", "js"] {
+        assert_eq!(served(language, model).reply("s", "cost", &json!(null)), json!([true, [2.5, 0]]));
+    }
+}
