@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_type_hints, overload
 
+from ._changes import first_change
 from ._context import Context
 from ._continuation import Continuation
 from ._decode import decoder, named_values
@@ -50,9 +51,11 @@ class Step(Labelled, Generic[N_co, P]):
         captured = loads(dumps_to_keep(bound.arguments))
         # A value that will not fit fails here, at its own line, and not days later at the join.
         try:
-            decoded(captured, self._read_captured, f"the captured values of `{name}`")
+            back = decoded(captured, self._read_captured, f"the captured values of `{name}`")
         except Misfit as why:
             raise TypeError(str(why)) from None
+        if change := first_change(bound.arguments, back):
+            raise TypeError(f"by the annotations of `{name}`, {change}")
         kind: Any = Next if self._join is None else NextAll
         made: N_co = kind(name, Continuation(self.label, captured or None), self._join)
         return made

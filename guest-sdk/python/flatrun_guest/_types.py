@@ -4,6 +4,7 @@ import dataclasses
 import typing
 from collections import Counter, OrderedDict, abc, deque
 from enum import EnumType
+from types import GenericAlias
 from typing import Annotated, Any, Literal, NamedTuple, TypeAliasType, TypeVar, Union, get_args, get_origin
 
 T = TypeVar("T", default=Any)
@@ -96,7 +97,9 @@ def fields(kind: Any) -> list[Field]:
     """Those of a record or a named tuple."""
     record = class_of(kind)
     if is_model(record):
-        return [Field(it.alias, _model_type(it), bool(it.required)) for it in record.__fields__.values()]
+        hints = typing.get_type_hints(record)
+        known = record.__fields__.values()
+        return [Field(it.alias, _model_type(it, hints), bool(it.required)) for it in known]
     if dataclasses.is_dataclass(record):
         found = [(it.name, it.init and _has_no_default(it), it.init) for it in dataclasses.fields(record)]
     elif is_named_tuple(record):
@@ -114,8 +117,12 @@ def _has_no_default(field: dataclasses.Field[Any]) -> bool:
     return field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
 
 
-def _model_type(field: Any) -> Any:
-    return field.outer_type_ | None if field.allow_none else field.outer_type_
+def _model_type(field: Any, hints: dict[str, Any]) -> Any:
+    kind = hints.get(field.name, field.outer_type_)
+    # `conlist` and `conset` make a class of their own.
+    if hasattr(kind, "item_type"):
+        kind = GenericAlias(list, kind.item_type)
+    return kind | None if field.allow_none else kind
 
 
 def _filled(kind: Any, variables: tuple[Any, ...], arguments: tuple[Any, ...]) -> Any:

@@ -55,6 +55,16 @@ class Everything:
 
 
 @dataclass
+class Shape:
+    pass
+
+
+@dataclass
+class Square(Shape):
+    side: int
+
+
+@dataclass
 class Booking:
     at: datetime
     length: timedelta
@@ -107,6 +117,18 @@ def lose(cx: Context, what: str) -> None:
 @on_message("capture")
 def capture(cx: Context, value: Any) -> None:
     cx.spawn(echo(None), then=next_day(value))
+
+
+@on_message("change")
+def change(cx: Context, what: str) -> None:
+    changed: dict[str, object] = {"date": [date.min], "key": {1: 2}, "subclass": Square(1), "same": (1, 2)}
+    value = changed[what]
+    cx.spawn(echo(None), then=shaped(value) if isinstance(value, Shape) else shaped(Shape(), value))
+
+
+@step
+def shaped(cx: Context, _: None, shape: Shape, anything: Any = None) -> None:
+    cx.reply(anything)
 
 
 @on_message("cost")

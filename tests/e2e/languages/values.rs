@@ -77,7 +77,20 @@ fn python_names_the_path_of_what_it_cannot_write() {
     ] {
         assert_says(&served.fault("lose", &json!(what)), &[words, "main.py:"]);
     }
+}
+
+#[test]
+fn python_captures_only_what_comes_back_as_it_was() {
+    let served = served("python", "");
     assert_says(&served.fault("capture", &json!(7)), &["`next_day`", "at `local`, found 7", "main.py:"]);
+    for (what, words) in [
+        ("date", "the date at `anything[0]` would come back as str"),
+        ("key", "the key 1 at `anything` would not come back"),
+        ("subclass", "the Square at `shape` would come back as Shape"),
+    ] {
+        assert_says(&served.fault("change", &json!(what)), &[words, "main.py:"]);
+    }
+    assert_eq!(served.reply("s", "change", &json!("same")), json!([1, 2]));
 }
 
 #[test]
