@@ -1,6 +1,6 @@
 // What was thrown, as text.
 
-import { stringify } from "../json.ts";
+import { preview } from "../json.ts";
 
 const FRAMES = 16;
 const CAUSES = 8;
@@ -17,15 +17,7 @@ export function describe(thrown: unknown): string {
 /** Any value, for people. */
 export function show(value: unknown): string {
   if (typeof value !== "object" || value instanceof Error) return String(value);
-  try {
-    return stringify(value);
-  } catch {
-    return "[an object with no JSON form]";
-  }
-}
-
-export function refusePromise(result: unknown, name: string): void {
-  if (result instanceof Promise) throw new TypeError(`\`${name}\` must run to its end: it cannot be async`);
+  return preview(value);
 }
 
 function frames(error: Error): string {
