@@ -48,9 +48,11 @@ test-tools:
 
 builtins:
 	scripts/builtins build
+	scripts/js-runtime build
 
 check-builtins:
 	scripts/builtins check
+	scripts/js-runtime check
 
 test-guests:
 	$(GUEST_CARGO) test --locked

@@ -1,9 +1,10 @@
 // What was thrown, as text.
 
-import { stringify } from "../json.ts";
+import { inspect } from "../web/inspect.ts";
+import { frames } from "./frames.ts";
 
-const FRAMES = 16;
 const CAUSES = 8;
+const OVERFLOW = "RangeError: Maximum call stack size exceeded";
 
 /** An error with its causes, and then the author's frames, innermost first. */
 export function describe(thrown: unknown): string {
@@ -11,27 +12,15 @@ export function describe(thrown: unknown): string {
   for (let last = thrown; last instanceof Error && last.cause !== undefined && causes.length < CAUSES;) {
     causes.push((last = last.cause));
   }
-  return (causes.map(show).join(": ") + (thrown instanceof Error ? frames(thrown) : "")).toWellFormed();
-}
-
-/** Any value, for people. */
-export function show(value: unknown): string {
-  if (typeof value !== "object" || value instanceof Error) return String(value);
   try {
-    return stringify(value);
+    const place = causes.reduce((found, it) => found || (it instanceof Error ? frames(it) : ""), "");
+    return `${causes.map(show).join(": ")}${place}`.toWellFormed();
   } catch {
-    return "[an object with no JSON form]";
+    return "the program threw a value that cannot be shown";
   }
 }
 
-function frames(error: Error): string {
-  // The build lists where each line of the bundle came from, with no place for the SDK's own.
-  const places = Reflect.get(globalThis, Symbol.for("flatrun.places")) as string[];
-  return [...String(error.stack).matchAll(/at (.*?) \(.*?:(\d+):\d+\)/g)]
-    .flatMap(([, name, line]) => {
-      const place = places[Number(line) - 1];
-      return place ? [`\n  at ${name} (${place})`] : [];
-    })
-    .slice(0, FRAMES)
-    .join("");
+function show(value: unknown): string {
+  const text = typeof value === "string" || value instanceof Error ? String(value) : inspect(value);
+  return text === OVERFLOW ? `the program overflowed its stack: ${text}` : text;
 }

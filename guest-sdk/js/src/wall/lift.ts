@@ -1,156 +1,120 @@
-// From the world's types to ours.
+// From the host's forms to ours.
 
-import type { Cell } from "../cells.ts";
+import type { Attachment, Cell } from "../cells.ts";
 import type { Views } from "../context.ts";
 import { type Event, type Fold, Joined, type Seal } from "../events.ts";
-import { parse } from "../json.ts";
-import type { Continuation, Effect, Outcome, Proposal, Work } from "../outcomes.ts";
-import type * as wit from "./wit.ts";
+import type { Effect, Outcome, Proposal, Work } from "../outcomes.ts";
+import type { Call } from "../seats.ts";
+import type * as wire from "./wire.ts";
 
-export function views(it: wit.Views): Views {
+export function views(it: wire.Views): Views {
   return {
-    turn: Number(it.turn),
-    lastTerminal: it.lastTerminal ?? undefined,
-    openWork: it.openWork,
-    cells: Number(it.cells),
-    contextTokens: Number(it.contextTokens),
-    contextWindow: optional(it.contextWindow, Number),
-    inputTokens: Number(it.inputTokens),
-    outputTokens: Number(it.outputTokens),
+    turn: Number(it.turn ?? 0),
+    lastTerminal: it.last_terminal,
+    openWork: it.open_work ?? 0,
+    cells: Number(it.cells ?? 0),
+    contextTokens: Number(it.context_tokens ?? 0),
+    contextWindow: it.context_window == null ? undefined : Number(it.context_window),
+    inputTokens: Number(it.input_tokens ?? 0),
+    outputTokens: Number(it.output_tokens ?? 0),
   };
 }
 
-export function event({ tag: type, val }: wit.Event): Event {
-  switch (type) {
-    case "message": {
-      const delivery = val.delivery === "interrupt-immediate" ? "interrupt_immediate" : val.delivery;
-      return { type, ...val, body: parse(val.body), delivery };
-    }
-    case "joined":
-      return joined(val);
-    case "settled":
-      return { type, ...control(val.control), restart: val.restart, payload: parse(val.payload) };
-    case "signal":
-      return { type, ...val, payload: parse(val.payload) };
-  }
+export function call(it: wire.Env["call"]): Call {
+  if ("mapper" in it) return { seat: "mapper", event: event(it.mapper) };
+  if ("compact" in it) return { seat: "strategy", fold: fold(it.compact) };
+  return { seat: "reducer", event: event(it.reducer.event), proposals: it.reducer.proposals.map(proposal) };
 }
 
-export function fold(it: wit.Fold): Fold {
+export function cell(it: wire.Cell): Cell {
+  if ("user" in it) return { type: "user", ...content(it.user) };
+  if ("card" in it) return { type: "card", text: it.card };
+  if ("notice" in it) return { type: "notice", text: it.notice };
+  if ("assistant" in it) {
+    const { text, calls = [], opaque } = it.assistant;
+    return { type: "assistant", text, calls, opaque };
+  }
+  const result = it["tool-result"];
+  return { type: "tool-result", callId: result.call_id, ...content(result.content), failed: !!result.failed };
+}
+
+function content(it: wire.Content) {
+  return { text: it.text, attachments: attachments(it.attachments) };
+}
+
+function attachments(all: wire.Attachment[] | undefined): Attachment[] {
+  return all ? all.map((it) => ({ mediaType: it.media_type, digest: it.digest })) : [];
+}
+
+function event(it: wire.Event): Event {
+  if ("message" in it) {
+    const { id, sender, topic, body, attachments: files, delivery, opens_turn: opensTurn = false } = it.message;
+    return { type: "message", id, sender, topic, body, attachments: attachments(files), delivery, opensTurn };
+  }
+  if ("joined" in it) return joined(it.joined);
+  if ("signal" in it) return { type: "signal", ...it.signal };
+  const { restart, payload } = it.settled;
+  return { type: "settled", ...control(it.settled.control), restart, payload };
+}
+
+function fold(it: wire.Fold): Fold {
   return {
     reason: it.reason,
     cells: it.cells.map(cell),
     full: it.full.map(cell),
     focus: it.focus ?? undefined,
     tokens: Number(it.tokens),
-    targetTokens: Number(it.targetTokens),
-    joined: optional(it.joined, joined),
+    targetTokens: Number(it.target_tokens),
+    joined: it.joined ? joined(it.joined) : undefined,
   };
 }
 
-export function proposal(it: wit.Proposal): Proposal {
+function proposal(it: wire.Proposal): Proposal {
   const ended = outcome(it.outcome);
   return { program: it.program, outcome: ended, effects: ended.type === "done" ? ended.effects : [] };
 }
 
-export function cell({ tag: type, val }: wit.Cell): Cell {
-  switch (type) {
-    case "user":
-      return { type, ...val };
-    case "assistant": {
-      const calls = val.calls.map((call) => ({ ...call, arguments: parse(call.arguments) }));
-      return { type, text: val.text, calls, opaque: optional(val.opaque, parse) };
-    }
-    case "tool-result":
-      return { type, callId: val.callId, ...val.content, failed: val.failed };
-    default:
-      return { type, text: val };
-  }
+function control({ condition, meta, after }: wire.Control) {
+  return { condition, meta, after };
 }
 
-function optional<A, B>(value: A | null, convert: (value: A) => B): B | undefined {
-  return value === null ? undefined : convert(value);
-}
-
-function continuation(it: wit.Continuation): Continuation {
-  return { label: it.label, captured: parse(it.captured) };
-}
-
-function control(it: wit.Control) {
-  return { condition: it.condition, meta: parse(it.meta), after: optional(it.after, continuation) };
-}
-
-function joined(it: wit.Joined): Joined {
+function joined(it: wire.Joined): Joined {
   const seals = it.seals.map((sealed) => seal(sealed.seal, sealed.index));
-  return new Joined(continuation(it.after), seals, it.remaining);
+  return new Joined(it.after, seals, it.remaining);
 }
 
-function seal({ tag: type, val }: wit.Seal, index: number): Seal {
-  switch (type) {
-    case "ok":
-      return { type, index, result: parse(val) };
-    case "failed":
-      return { type, index, ...val };
-    case "cancelled":
-      return { type, index, reason: val };
-    case "abandoned":
-      return { type, index };
+function seal(it: wire.Seal, index: number): Seal {
+  if (it === "abandoned") return { type: it, index };
+  if ("ok" in it) return { type: "ok", index, result: it.ok };
+  if ("failed" in it) return { type: "failed", index, ...it.failed };
+  return { type: "cancelled", index, reason: it.cancelled };
+}
+
+function outcome(it: wire.Proposal["outcome"]): Outcome {
+  if ("done" in it) return { type: "done", effects: it.done.map(effect) };
+  if ("control" in it) return { type: "control", ...control(it.control) };
+  return { type: "abort", reason: "abort" in it ? it.abort : it.fault };
+}
+
+function effect(it: wire.Effect): Effect {
+  if ("spawn" in it) {
+    const { join, after, limit, background = false } = it.spawn;
+    return { type: "spawn", work: it.spawn.work.map(work), join, after, limit, background };
   }
+  if ("cancel" in it) return { type: "cancel", label: it.cancel };
+  if ("kv-set" in it) return { type: "set", ...it["kv-set"] };
+  if ("kv-delete" in it) return { type: "delete", key: it["kv-delete"] };
+  if ("post" in it) return { type: "post", ...it.post };
+  if ("emit" in it) return { type: "emit", ...it.emit };
+  if ("append" in it) return { type: "append", cell: cell(it.append) };
+  if ("reply" in it) return { type: "reply", value: it.reply };
+  if ("card" in it) return { type: "card", text: it.card };
+  if ("accept" in it) return { type: "accept", index: it.accept };
+  if ("on-behalf-of" in it) return { type: "on-behalf-of", program: it["on-behalf-of"] };
+  return { type: "need-context", keepTurns: it["need-context"].keep_turns, focus: it["need-context"].focus };
 }
 
-function outcome({ tag: type, val }: wit.Outcome): Outcome {
-  switch (type) {
-    case "done":
-      return { type, effects: val.map(effect) };
-    case "control":
-      return { type, ...control(val) };
-    case "abort":
-      return { type, reason: val };
-  }
-}
-
-function effect({ tag: type, val }: wit.Effect): Effect {
-  switch (type) {
-    case "spawn":
-      return {
-        type,
-        work: val.work.map(work),
-        join: val.join.tag === "first" ? { first: val.join.val } : val.join.tag,
-        after: optional(val.after, continuation),
-        limit: val.limit ?? undefined,
-        background: val.background,
-      };
-    case "cancel":
-      return { type, label: val };
-    case "kv-set":
-      return { type: "set", key: val.key, value: parse(val.value) };
-    case "kv-delete":
-      return { type: "delete", key: val };
-    case "post":
-      return { type, ...val, body: parse(val.body) };
-    case "emit":
-      return { type, name: val.name, payload: parse(val.payload) };
-    case "append":
-      return { type, cell: cell(val) };
-    case "need-context":
-      return { type, keepTurns: val.keepTurns ?? undefined, focus: val.focus ?? undefined };
-    case "reply":
-      return { type, value: parse(val) };
-    case "card":
-      return { type, text: val };
-    case "accept":
-      return { type, index: val };
-    case "on-behalf-of":
-      return { type, program: val };
-  }
-}
-
-function work(it: wit.Work): Work {
-  return {
-    executor: it.executor,
-    input: parse(it.input),
-    callId: it.callId ?? undefined,
-    timeoutMs: optional(it.timeoutMs, (ms) => (ms > Number.MAX_SAFE_INTEGER ? ms : Number(ms))),
-    retries: it.retries,
-    extra: optional(it.extra, parse),
-  };
+function work(it: wire.Work): Work {
+  const { executor, input, call_id: callId, timeout_ms: timeoutMs, retries = 0, extra } = it;
+  return { executor, input, callId, timeoutMs, retries, extra };
 }

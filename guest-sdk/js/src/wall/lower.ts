@@ -1,22 +1,20 @@
-// From our types to the world's.
+// From our types to the host's forms, as JSON text.
 //
-// The bindings trap on a value of the wrong type, and name no line. So each value is checked here, where an
-// error still has the author's frames.
+// Each value is checked and written as its effect is asked for. An error then has the author's frames, and a
+// later change to the value changes nothing.
 
 import type { Attachment, Cell } from "../cells.ts";
 import { durationMs, wrong } from "../checks.ts";
 import { stringify } from "../json.ts";
 import type { Continuation, Control, Effect, Join, Retry, Work } from "../outcomes.ts";
-import type * as wit from "./wit.ts";
-
-/** The world has no case for a fault, so the host takes an `abort` that starts with this for one. */
-const FAULT_MARK = "\0fault:";
-/** Goes before a reason that could be taken for a mark. */
-const ABORT_MARK = "\0abort:";
 
 export function text(value: string, name: string): string {
   if (typeof value !== "string") throw wrong(name, "a string", value);
   return value.toWellFormed();
+}
+
+export function quoted(value: string, name: string): string {
+  return JSON.stringify(text(value, name));
 }
 
 export function u64(value: number | bigint, name: string, bits = 64): bigint {
@@ -31,82 +29,84 @@ export function u32(value: number, name: string): number {
   return Number(u64(value, name, 32));
 }
 
-export function optional<A, B>(value: A | undefined, name: string, lower: (value: A, name: string) => B) {
-  return value == null ? null : lower(value, name);
+function optional<A, B>(value: A | undefined, name: string, lower: (value: A, name: string) => B) {
+  return value == null ? undefined : lower(value, name);
 }
 
-export function abort(reason: string): wit.Outcome {
-  return { tag: "abort", val: ((reason.startsWith("\0") ? ABORT_MARK : "") + reason).toWellFormed() };
+/** An object, from the JSON of each member. One that is `undefined` is left out. */
+export function object(members: Record<string, string | number | bigint | boolean | undefined>): string {
+  let json = "";
+  for (const name of Object.keys(members)) {
+    if (members[name] !== undefined) json += `${json && ","}"${name}":${members[name]}`;
+  }
+  return `{${json}}`;
 }
 
-export function fault(reason: string): wit.Outcome {
-  return { tag: "abort", val: (FAULT_MARK + reason).toWellFormed() };
+export function list<T>(items: T[], lower: (item: T) => string): string {
+  return `[${Array.from(items, (item) => lower(item)).join()}]`;
 }
 
-export function control(it: Control): wit.Control {
-  return {
-    condition: it.condition,
-    meta: stringify(it.meta),
-    after: optional(it.after, "then", continuation),
-  };
+export function control(it: Control): string {
+  const [condition, meta] = [quoted(it.condition, "condition"), stringify(it.meta)];
+  return object({ control: object({ condition, meta, after: optional(it.after, "then", continuation) }) });
 }
 
-export function effect(it: Effect): wit.Effect {
+export function effect(it: Effect): string {
   switch (it.type) {
     case "spawn": {
       const [after, limit] = [optional(it.after, "then", continuation), optional(it.limit, "limit", u32)];
-      const val = { work: it.work.map(work), join: join(it.join), after, limit, background: !!it.background };
-      return { tag: it.type, val };
+      const batch = { work: list(it.work, work), join: join(it.join), after, limit, background: !!it.background };
+      return object({ spawn: object(batch) });
     }
     case "cancel":
-      return { tag: it.type, val: text(it.label, "label") };
+      return object({ cancel: quoted(it.label, "label") });
     case "set":
-      return { tag: "kv-set", val: { key: text(it.key, "key"), value: stringify(it.value) } };
+      return object({ "kv-set": object({ key: quoted(it.key, "key"), value: stringify(it.value) }) });
     case "delete":
-      return { tag: "kv-delete", val: text(it.key, "key") };
+      return object({ "kv-delete": quoted(it.key, "key") });
     case "post": {
-      const [session, topic] = [text(it.session, "session"), text(it.topic, "topic")];
-      return { tag: it.type, val: { session, topic, body: stringify(it.body) } };
+      const [session, topic] = [quoted(it.session, "session"), quoted(it.topic, "topic")];
+      return object({ post: object({ session, topic, body: stringify(it.body) }) });
     }
     case "emit":
-      return { tag: it.type, val: { name: text(it.name, "name"), payload: stringify(it.payload) } };
+      return object({ emit: object({ name: quoted(it.name, "name"), payload: stringify(it.payload) }) });
     case "append":
-      return { tag: it.type, val: cell(it.cell) };
+      return object({ append: cell(it.cell) });
     case "need-context": {
-      const keepTurns = optional(it.keepTurns, "keepTurns", u32);
-      return { tag: it.type, val: { keepTurns, focus: optional(it.focus, "focus", text) } };
+      const turns = optional(it.keepTurns, "keepTurns", u32);
+      return object({ [it.type]: object({ keep_turns: turns, focus: optional(it.focus, "focus", quoted) }) });
     }
     case "reply":
-      return { tag: it.type, val: stringify(it.value) };
+      return object({ reply: stringify(it.value) });
     case "card":
-      return { tag: it.type, val: text(it.text, "text") };
+      return object({ card: quoted(it.text, "text") });
     case "accept":
-      return { tag: it.type, val: u32(it.index, "index") };
+      return object({ accept: u32(it.index, "index") });
     case "on-behalf-of":
-      return { tag: it.type, val: text(it.program, "program") };
+      return object({ [it.type]: quoted(it.program, "program") });
     default:
       throw wrong("effect", "an effect", it);
   }
 }
 
-function continuation(it: Continuation, name: string): wit.Continuation {
+function continuation(it: Continuation, name: string): string {
   // A field beside `captured` would be lost without a word.
   if (typeof it !== "object" || Object.keys(it).some((key) => key !== "label" && key !== "captured")) {
     throw wrong(name, "{ label, captured }", it);
   }
-  return { label: text(it.label, "label"), captured: stringify(it.captured) };
+  return object({ label: quoted(it.label, "label"), captured: stringify(it.captured) });
 }
 
-function work(it: Work): wit.Work {
+function work(it: Work): string {
   const extra = it.retry == null ? it.extra : { ...(it.extra as object), retry: retry(it.retry) };
-  return {
-    executor: text(it.executor, "executor"),
+  return object({
+    executor: quoted(it.executor, "executor"),
     input: stringify(it.input),
-    callId: optional(it.callId, "callId", text),
-    timeoutMs: optional(it.timeoutMs, "timeoutMs", durationMs),
-    retries: u32(it.retries ?? 0, "retries"),
-    extra: optional(extra, "extra", stringify),
-  };
+    call_id: optional(it.callId, "callId", quoted),
+    timeout_ms: optional(it.timeoutMs, "timeoutMs", durationMs),
+    retries: optional(it.retries, "retries", u32),
+    extra: extra == null ? undefined : stringify(extra),
+  });
 }
 
 function retry(it: Retry): unknown {
@@ -119,12 +119,12 @@ function retry(it: Retry): unknown {
   }
   if (factor != null && !Number.isFinite(factor)) throw wrong("factor", "a finite number", factor);
   return {
-    attempts: optional(attempts, "attempts", u32) ?? undefined,
-    initial_ms: optional(initialMs, "initialMs", durationMs) ?? undefined,
-    max_ms: optional(maxMs, "maxMs", durationMs) ?? undefined,
+    attempts: optional(attempts, "attempts", u32),
+    initial_ms: optional(initialMs, "initialMs", durationMs),
+    max_ms: optional(maxMs, "maxMs", durationMs),
     factor: factor ?? undefined,
-    statuses: optional(statuses, "statuses", codes) ?? undefined,
-    exits: optional(exits, "exits", codes) ?? undefined,
+    statuses: optional(statuses, "statuses", codes),
+    exits: optional(exits, "exits", codes),
   };
 }
 
@@ -133,42 +133,38 @@ function codes(it: Iterable<number>, name: string): bigint[] {
   return Array.from(it, (code) => u64(code, name, 16));
 }
 
-function join(it: Join): wit.Join {
-  if (it === "all" || it === "each") return { tag: it };
+function join(it: Join): string {
+  if (it === "all" || it === "each") return `"${it}"`;
   if (typeof it !== "object") throw wrong("join", '"all", "each" or { first: n }', it);
-  return { tag: "first", val: u32(it.first, "first") };
+  return object({ first: u32(it.first, "first") });
 }
 
-function cell(it: Cell): wit.Cell {
+function cell(it: Cell): string {
   switch (it.type) {
     case "user":
-      return { tag: it.type, val: content(it) };
+      return object({ user: content(it) });
     case "assistant": {
-      const calls = (it.calls ?? []).map((call) => ({
-        id: text(call.id, "id"),
-        name: text(call.name, "name"),
-        arguments: stringify(call.arguments),
-      }));
-      const opaque = optional(it.opaque, "opaque", stringify);
-      return { tag: it.type, val: { text: text(it.text, "text"), calls, opaque } };
+      const calls = list(it.calls ?? [], ({ id, name, arguments: given }) =>
+        object({ id: quoted(id, "id"), name: quoted(name, "name"), arguments: stringify(given) }),
+      );
+      const opaque = it.opaque == null ? undefined : stringify(it.opaque);
+      return object({ assistant: object({ text: quoted(it.text, "text"), calls, opaque }) });
     }
-    case "tool-result":
-      return {
-        tag: it.type,
-        val: { callId: text(it.callId, "callId"), content: content(it), failed: !!it.failed },
-      };
+    case "tool-result": {
+      const result = { call_id: quoted(it.callId, "callId"), content: content(it), failed: !!it.failed };
+      return object({ [it.type]: object(result) });
+    }
     case "card":
     case "notice":
-      return { tag: it.type, val: text(it.text, "text") };
+      return object({ [it.type]: quoted(it.text, "text") });
     default:
       throw wrong("cell", "a cell", it);
   }
 }
 
-function content(it: { text: string; attachments?: Attachment[] }): wit.Content {
-  const attachments = (it.attachments ?? []).map((file) => ({
-    mediaType: text(file.mediaType, "mediaType"),
-    digest: text(file.digest, "digest"),
-  }));
-  return { text: text(it.text, "text"), attachments };
+function content(it: { text: string; attachments?: Attachment[] }): string {
+  const attachments = list(it.attachments ?? [], (file) =>
+    object({ media_type: quoted(file.mediaType, "mediaType"), digest: quoted(file.digest, "digest") }),
+  );
+  return object({ text: quoted(it.text, "text"), attachments });
 }

@@ -1,53 +1,54 @@
-// The exports of the world `plugin`.
+// A plugin's tools, and one call of one.
 
 import { refusePromise } from "../checks.ts";
-import { parse, stringify } from "../json.ts";
+import { stringify } from "../json.ts";
 import { InvalidInput, Output, type Tool } from "../plugin.ts";
 import { describe } from "./errors.ts";
-import { enterRun } from "./globals.ts";
-import { text } from "./lower.ts";
+import { finishJobs } from "./jobs.ts";
+import { list, object, quoted } from "./lower.ts";
+import { read } from "./wire.ts";
+
+export type Tools = Record<string, Tool>;
 
 interface Request {
   tool: string;
-  input: string;
+  input: unknown;
   session: string;
-  idempotencyKey: string;
+  idempotency_key: string;
 }
 
-export function exported({ tools = {} }: { tools?: Record<string, Tool> }) {
-  const described = Object.entries(tools).map(([name, tool]) => ({
-    name,
-    description: text(tool.description, "description"),
-    parameters: stringify(tool.parameters),
-    regeneratable: !!tool.regeneratable,
-    extra: "{}",
-  }));
-  if (described.length === 0) throw new TypeError("src/main exports no `tools`");
-  return {
-    tools: () => described,
-    call(request: Request) {
-      enterRun();
-      try {
-        return call(tools, request);
-      } catch (thrown) {
-        // The componentizer takes what is thrown as the failure.
-        if (thrown instanceof InvalidInput)
-          throw { tag: "invalid-input", val: thrown.message.toWellFormed() };
-        throw { tag: "error", val: describe(thrown) };
-      }
-    },
-  };
+export function describeTools(tools: Tools): string {
+  return list(Object.entries(tools), ([name, tool]) => {
+    if (typeof tool?.call !== "function") throw new TypeError(`the tool \`${name}\` has no function \`call\``);
+    return object({
+      name: quoted(name, "name"),
+      description: quoted(tool.description, "description"),
+      parameters: stringify(tool.parameters),
+      regeneratable: !!tool.regeneratable,
+    });
+  });
 }
 
-function call(tools: Record<string, Tool>, { tool, input, session, idempotencyKey }: Request) {
-  const result = tools[tool]?.call(parse(input), { session, idempotencyKey });
-  refusePromise(result, tool);
+export function callTool(tools: Tools, request: string): string {
+  try {
+    return object({ ok: call(tools, read(request)) });
+  } catch (thrown) {
+    if (thrown instanceof InvalidInput) return object({ "invalid-input": quoted(thrown.message, "message") });
+    return JSON.stringify({ error: describe(thrown) });
+  }
+}
+
+function call(tools: Tools, { tool: name, input, session, idempotency_key: idempotencyKey }: Request): string {
+  const tool = Object.hasOwn(tools, name) ? tools[name] : undefined;
+  if (!tool) throw new InvalidInput(`there is no tool \`${name}\``);
+  const result = tool.call(input, { session, idempotencyKey });
+  refusePromise(result, name);
+  finishJobs();
   const { value, attachments } = result instanceof Output ? result : new Output(result, []);
-  return {
+  return object({
     value: stringify(value),
-    attachments: attachments.map((it) => ({
-      mediaType: text(it.mediaType, "mediaType"),
-      bytes: Uint8Array.from(it.bytes),
-    })),
-  };
+    attachments: list(attachments, ({ mediaType, bytes }) =>
+      object({ media_type: quoted(mediaType, "mediaType"), base64: `"${new Uint8Array(bytes).toBase64()}"` }),
+    ),
+  });
 }

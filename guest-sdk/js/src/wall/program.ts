@@ -1,64 +1,72 @@
-// The export of the world `program`.
-
-import * as snapshot from "flatrun:program/snapshot@0.1.0";
+// One run of a program.
 
 import { Context, type Host } from "../context.ts";
-import { parse } from "../json.ts";
+import { stringify } from "../json.ts";
 import { Abort, Control } from "../outcomes.ts";
-import { type Call, dispatch, seatsOf, WrongSeat } from "../seats.ts";
+import { dispatch, WrongSeat } from "../seats.ts";
 import { describe } from "./errors.ts";
-import { enterRun } from "./globals.ts";
+import { finishJobs } from "./jobs.ts";
 import * as lift from "./lift.ts";
 import * as lower from "./lower.ts";
-import type * as wit from "./wit.ts";
+import { quoted, text, u32, u64 } from "./lower.ts";
+import { natives } from "./natives.ts";
+import { seedRandom } from "./random.ts";
+import * as wire from "./wire.ts";
 
-export function exported(main: object): { run(env: wit.Env): wit.Outcome } {
-  if (seatsOf(main).length === 0) {
-    throw new TypeError("src/main exports no function named `mapper`, `reducer` or `strategy`");
+export function run(main: object, env: string): string {
+  try {
+    return outcome(main, wire.read(env));
+  } catch (thrown) {
+    if (thrown instanceof Abort) return lower.object({ abort: quoted(String(thrown.message), "reason") });
+    return JSON.stringify({ fault: thrown instanceof WrongSeat ? thrown.message : describe(thrown) });
   }
-  return {
-    run(env) {
-      enterRun(env.seed);
-      try {
-        return outcome(main, env);
-      } catch (thrown) {
-        if (thrown instanceof Abort) return lower.abort(String(thrown.message));
-        return lower.fault(thrown instanceof WrongSeat ? thrown.message : describe(thrown));
-      }
-    },
-  };
 }
 
-function outcome(main: object, env: wit.Env): wit.Outcome {
-  const effects: wit.Effect[] = [];
+function outcome(main: object, env: wire.Env): string {
+  const effects: string[] = [];
+  const seed = BigInt(env.seed);
+  seedRandom(seed);
   try {
-    dispatch(main, new Context(host(env, effects)), call(env.call));
-    return { tag: "done", val: effects };
+    dispatch(main, new Context(host(env, seed, effects)), lift.call(env.call));
+    finishJobs();
+    return `{"done":[${effects.join()}]}`;
   } catch (thrown) {
-    if (thrown instanceof Control) return { tag: "control", val: lower.control(thrown) };
+    if (thrown instanceof Control) return lower.control(thrown);
     throw thrown;
   }
 }
 
-function call({ tag, val }: wit.Env["call"]): Call {
-  if (tag === "mapper") return { seat: tag, event: lift.event(val) };
-  if (tag === "compact") return { seat: "strategy", fold: lift.fold(val) };
-  return { seat: tag, event: lift.event(val.event), proposals: val.proposals.map(lift.proposal) };
+function host({ session, now_ms, settings, views, extra }: wire.Env, seed: bigint, effects: string[]): Host {
+  const env = {
+    session,
+    name: extra.program ?? "",
+    nowMs: Number(now_ms),
+    seed,
+    views: lift.views(views),
+    extra,
+    get settings() {
+      return stringify(settings);
+    },
+  };
+  return { env, get, scan, cells, blob, push: (effect) => effects.push(lower.effect(effect)) };
 }
 
-function host(env: wit.Env, effects: wit.Effect[]): Host {
-  const extra = parse(env.extra) as Host["env"]["extra"];
-  const name = extra.program ?? "";
-  const { session, seed, settings } = env;
-  const { optional, text, u32, u64 } = lower;
-  return {
-    env: { session, name, nowMs: Number(env.nowMs), seed, views: lift.views(env.views), settings, extra },
-    get: (key) => snapshot.get(text(key, "key")) ?? undefined,
-    scan: (prefix, after, limit) =>
-      snapshot.scan(text(prefix, "prefix"), optional(after, "after", text), limit),
-    cells: (start, limit) => snapshot.cells(u64(start, "start"), u32(limit, "end")).map(lift.cell),
-    blob: (digest, offset, length) =>
-      snapshot.blob(text(digest, "digest"), u64(offset, "offset"), u32(length, "length")) ?? undefined,
-    push: (effect) => effects.push(lower.effect(effect)),
-  };
+function get(key: string): string | undefined {
+  return natives.askText("get", text(key, "key"));
+}
+
+function scan(prefix: string, after: string | undefined, limit: number): ReturnType<Host["scan"]> {
+  const range = [quoted(prefix, "prefix"), after == null ? "null" : quoted(after, "after"), limit];
+  const page = JSON.parse(natives.askText("scan", `[${range}]`) ?? "[]") as [string, string][];
+  return page.map(([key, value]) => ({ key, value }));
+}
+
+function cells(start: number, limit: number): ReturnType<Host["cells"]> {
+  const page = natives.askText("cells", `[${u64(start, "start")},${u32(limit, "end")}]`);
+  return wire.read<wire.Cell[]>(page ?? "[]").map(lift.cell);
+}
+
+function blob(digest: string, offset: number, length: number): Uint8Array | undefined {
+  const range = [quoted(digest, "digest"), u64(offset, "offset"), u32(length, "length")];
+  return natives.askBytes("blob", `[${range}]`);
 }

@@ -1,0 +1,66 @@
+// The SDK's entry: it sets up the globals, and answers the host's calls.
+
+import * as executor from "../executor.ts";
+import * as index from "../index.ts";
+import * as plugin from "../plugin.ts";
+import { seatsOf } from "../seats.ts";
+import { installWeb, nodeModules } from "../web/index.ts";
+import { describe } from "./errors.ts";
+import { type File, useFiles } from "./frames.ts";
+import { finishJobs } from "./jobs.ts";
+import { natives } from "./natives.ts";
+import { callTool, describeTools, type Tools } from "./plugin.ts";
+import { run } from "./program.ts";
+import { atTopLevel } from "./top-level.ts";
+
+/** What runtime/boot.js lends to the SDK. */
+export interface Loader {
+  /** The modules that a program can import without a file, by specifier. */
+  provided: Map<string, object>;
+  files: ReadonlyMap<string, File>;
+  /** Runs the program's top level. */
+  load(manifest: string): { name: string; main: object };
+}
+
+/** The engine throws past this much of its own stack, so that the host's stack does not run out first. */
+const STACK_BYTES = 400 * 1024;
+/** A collection writes to every page of the snapshot, so a run makes none until it has grown this much. */
+const BYTES_BEFORE_COLLECTION = 8 * 1024 * 1024;
+
+export function start(loader: Loader): (name: string, argument: string) => string {
+  natives.limitStack(STACK_BYTES);
+  useFiles(loader.files);
+  installWeb();
+  const sdk = { "flatrun-guest": index, "flatrun-guest/executor": executor, "flatrun-guest/plugin": plugin };
+  for (const [name, module] of Object.entries({ ...sdk, ...nodeModules })) loader.provided.set(name, module);
+  natives.collectAfter(BYTES_BEFORE_COLLECTION);
+
+  let main: { tools?: Tools } = {};
+  let tools = "[]";
+
+  function load(manifest: string): { program: boolean; plugin: boolean } {
+    const loaded = loader.load(manifest);
+    finishJobs();
+    main = loaded.main;
+    const program = seatsOf(main).length > 0;
+    // A program may have a list of a model's tools by that name.
+    const plugin = Object.values(main.tools ?? {}).some((tool) => !program || typeof tool?.call === "function");
+    if (plugin) tools = describeTools(main.tools ?? {});
+    if (program || plugin) return { program, plugin };
+    throw new TypeError(`${loaded.name} exports no \`mapper\`, \`reducer\`, \`strategy\` or \`tools\``);
+  }
+
+  return (name, argument) => {
+    if (name === "run") return run(main, argument);
+    if (name === "call") return callTool(main.tools ?? {}, argument);
+    if (name === "tools") return tools;
+    try {
+      if (name !== "load") throw new Error(`the JavaScript runtime has no call \`${name}\``);
+      return JSON.stringify({ ok: atTopLevel(() => load((JSON.parse(argument) as { entry: string }).entry)) });
+    } catch (thrown) {
+      return JSON.stringify({ error: describe(thrown) });
+    } finally {
+      natives.collectAfter(BYTES_BEFORE_COLLECTION);
+    }
+  };
+}

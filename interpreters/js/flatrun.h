@@ -1,0 +1,33 @@
+// What the interpreter's files share. guest-sdk/js/src/wall/natives.ts describes each native function.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "quickjs.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+    uint8_t *start;
+    size_t length;
+} Bytes;
+
+#define NATIVE(name) static JSValue name(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv)
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+// Asks the host. Returns false if it has no answer. Otherwise the caller frees `answer->start`.
+bool flatrun_ask(const char *name, const char *argument, size_t length, Bytes *answer);
+
+// Each adds its functions to the object that boot.js is given.
+void flatrun_add_engine(JSContext *ctx, JSValue natives);
+void flatrun_add_host(JSContext *ctx, JSValue natives);
+void flatrun_add_modules(JSContext *ctx, JSValue natives);
+void flatrun_add_web(JSContext *ctx, JSValue natives);
+
+#ifdef __cplusplus
+}
+#endif
