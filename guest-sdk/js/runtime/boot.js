@@ -92,7 +92,9 @@
   /** @param {Module} module */
   function compile(module) {
     const head = "(function (exports, require, module, __filename, __dirname) {";
-    module.compiled ??= /** @type {Function} */ (natives.runScript(module.id, `${head}${read(module.path)}\n})`));
+    module.compiled ??= /** @type {Function} */ (
+      natives.runScript(module.id, `${head}${read(module.path)}\n})`)
+    );
     return module.compiled;
   }
 
@@ -119,10 +121,14 @@
 
   /** @type {(module: Module, mayAwait: boolean) => object} */
   function namespaceOf(module, mayAwait) {
-    const [promise, { namespace }] = natives.runModule("flatrun:import", `export * as namespace from ${JSON.stringify(module.id)}`);
+    const [promise, { namespace }] = natives.runModule(
+      "flatrun:import",
+      `export * as namespace from ${JSON.stringify(module.id)}`,
+    );
     promise.catch(() => {});
     if (mayAwait) natives.runJobs();
-    if (!natives.isFulfilled(promise)) throw new Error(`${module.name} waits at its top level, but nothing can wait`);
+    if (!natives.isFulfilled(promise))
+      throw new Error(`${module.name} waits at its top level, but nothing can wait`);
     return /** @type {object} */ (namespace);
   }
 
@@ -167,8 +173,10 @@
   function bridge(names, open) {
     const id = `flatrun:bridge/${bridges.size}`;
     const lines = names.map((name, index) => {
+      // The bundler has made each `import *` of this module an import of the name "(all)".
+      if (name === "*") return 'export { all as "(all)" };';
       const quoted = JSON.stringify(name);
-      return `const v${index} = ${name === "*" ? "all" : `all[${quoted}]`}; export { v${index} as ${quoted} };`;
+      return `const v${index} = all[${quoted}]; export { v${index} as ${quoted} };`;
     });
     const head = `import { loader } from "flatrun:loader"; const all = loader.open("${id}");`;
     bridges.set(id, { source: head + lines.join(""), open });
@@ -191,7 +199,9 @@
 
   natives.setModuleHooks(resolve, (id) => bridges.get(id)?.source ?? read(modules.get(id)?.path ?? id));
   const [, { loader }] = natives.runModule("flatrun:loader", "export const loader = {};");
-  Object.assign(/** @type {object} */ (loader), { open: (/** @type {string} */ id) => bridges.get(id)?.open() });
+  Object.assign(/** @type {object} */ (loader), {
+    open: (/** @type {string} */ id) => bridges.get(id)?.open(),
+  });
 
   Reflect.set(globalThis, "flatrunNatives", natives);
   const sdk = namespaceOf(readBundle("/runtime/sdk/", "modules.json", "flatrun:"), true);

@@ -119,8 +119,8 @@ fn has_export(target: &Target, name: &str, modules: &[Module], seen: &mut BTreeS
 /// A CommonJS file's names are not known until it has run, so its namespace is imported as one value.
 fn namespace_as_name(binding: &Binding) -> Option<String> {
     match (&*binding.name, &binding.local, binding.exports.first()) {
-        ("*", Some(local), _) => Some(format!("{{ \"*\" as {local} }}")),
-        ("*", None, Some((exported, _))) => Some(format!("export {{ \"*\" as {} }}", to_json(exported))),
+        ("*", Some(local), _) => Some(format!("{{ \"(all)\" as {local} }}")),
+        ("*", None, Some((exported, _))) => Some(format!("export {{ \"(all)\" as {} }}", to_json(exported))),
         _ => None,
     }
 }

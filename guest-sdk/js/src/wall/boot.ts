@@ -44,7 +44,9 @@ export function start(loader: Loader): (name: string, argument: string) => strin
     main = loaded.main;
     const program = seatsOf(main).length > 0;
     // A program may have a list of a model's tools by that name.
-    const plugin = Object.values(main.tools ?? {}).some((tool) => !program || typeof tool?.call === "function");
+    const plugin = Object.values(main.tools ?? {}).some(
+      (tool) => !program || typeof tool?.call === "function",
+    );
     if (plugin) tools = describeTools(main.tools ?? {});
     if (program || plugin) return { program, plugin };
     throw new TypeError(`${loaded.name} exports no \`mapper\`, \`reducer\`, \`strategy\` or \`tools\``);
@@ -56,7 +58,9 @@ export function start(loader: Loader): (name: string, argument: string) => strin
     if (name === "tools") return tools;
     try {
       if (name !== "load") throw new Error(`the JavaScript runtime has no call \`${name}\``);
-      return JSON.stringify({ ok: atTopLevel(() => load((JSON.parse(argument) as { entry: string }).entry)) });
+      return JSON.stringify({
+        ok: atTopLevel(() => load((JSON.parse(argument) as { entry: string }).entry)),
+      });
     } catch (thrown) {
       return JSON.stringify({ error: describe(thrown) });
     } finally {

@@ -1,6 +1,6 @@
 // What was thrown, as text.
 
-import { inspect } from "../web/inspect.ts";
+import { preview } from "../json.ts";
 import { frames } from "./frames.ts";
 
 const CAUSES = 8;
@@ -21,6 +21,6 @@ export function describe(thrown: unknown): string {
 }
 
 function show(value: unknown): string {
-  const text = typeof value === "string" || value instanceof Error ? String(value) : inspect(value);
+  const text = typeof value !== "object" || value instanceof Error ? String(value) : preview(value);
   return text === OVERFLOW ? `the program overflowed its stack: ${text}` : text;
 }

@@ -48,7 +48,15 @@ function attachments(all: wire.Attachment[] | undefined): Attachment[] {
 
 function event(it: wire.Event): Event {
   if ("message" in it) {
-    const { id, sender, topic, body, attachments: files, delivery, opens_turn: opensTurn = false } = it.message;
+    const {
+      id,
+      sender,
+      topic,
+      body,
+      attachments: files,
+      delivery,
+      opens_turn: opensTurn = false,
+    } = it.message;
     return { type: "message", id, sender, topic, body, attachments: attachments(files), delivery, opensTurn };
   }
   if ("joined" in it) return joined(it.joined);

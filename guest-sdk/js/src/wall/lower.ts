@@ -55,7 +55,13 @@ export function effect(it: Effect): string {
   switch (it.type) {
     case "spawn": {
       const [after, limit] = [optional(it.after, "then", continuation), optional(it.limit, "limit", u32)];
-      const batch = { work: list(it.work, work), join: join(it.join), after, limit, background: !!it.background };
+      const batch = {
+        work: list(it.work, work),
+        join: join(it.join),
+        after,
+        limit,
+        background: !!it.background,
+      };
       return object({ spawn: object(batch) });
     }
     case "cancel":
@@ -110,13 +116,7 @@ function work(it: Work): string {
 }
 
 function retry(it: Retry): unknown {
-  if (typeof it !== "object") throw wrong("retry", "an object", it);
-  const { attempts, initialMs, maxMs, factor, statuses, exits, ...unknown } = it;
-  for (const key of Object.keys(unknown)) {
-    throw new TypeError(
-      `\`retry\` has no \`${key}\`: it takes attempts, initialMs, maxMs, factor, statuses and exits`,
-    );
-  }
+  const { attempts, initialMs, maxMs, factor, statuses, exits } = it;
   if (factor != null && !Number.isFinite(factor)) throw wrong("factor", "a finite number", factor);
   return {
     attempts: optional(attempts, "attempts", u32),

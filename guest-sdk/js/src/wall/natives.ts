@@ -9,7 +9,10 @@ export interface Natives {
   /** Whether JSON has 16 digits in a row outside its strings. */
   hasLongNumber(json: string): boolean;
 
-  setModuleHooks(resolve: (importer: string, specifier: string) => string, source: (id: string) => string): void;
+  setModuleHooks(
+    resolve: (importer: string, specifier: string) => string,
+    source: (id: string) => string,
+  ): void;
   runScript(id: string, source: string): unknown;
   runModule(id: string, source: string): [ended: Promise<void>, Namespace];
 

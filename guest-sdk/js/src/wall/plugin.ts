@@ -2,6 +2,7 @@
 
 import { refusePromise } from "../checks.ts";
 import { stringify } from "../json.ts";
+import { checkTool } from "../options.ts";
 import { InvalidInput, Output, type Tool } from "../plugin.ts";
 import { describe } from "./errors.ts";
 import { finishJobs } from "./jobs.ts";
@@ -19,7 +20,7 @@ interface Request {
 
 export function describeTools(tools: Tools): string {
   return list(Object.entries(tools), ([name, tool]) => {
-    if (typeof tool?.call !== "function") throw new TypeError(`the tool \`${name}\` has no function \`call\``);
+    checkTool(name, tool);
     return object({
       name: quoted(name, "name"),
       description: quoted(tool.description, "description"),
@@ -38,7 +39,10 @@ export function callTool(tools: Tools, request: string): string {
   }
 }
 
-function call(tools: Tools, { tool: name, input, session, idempotency_key: idempotencyKey }: Request): string {
+function call(
+  tools: Tools,
+  { tool: name, input, session, idempotency_key: idempotencyKey }: Request,
+): string {
   const tool = Object.hasOwn(tools, name) ? tools[name] : undefined;
   if (!tool) throw new InvalidInput(`there is no tool \`${name}\``);
   const result = tool.call(input, { session, idempotencyKey });

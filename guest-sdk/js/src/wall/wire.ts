@@ -1,5 +1,6 @@
 // What the host sends, as JSON. These are the forms of host/kernel/src/program.rs, which leave out defaults.
 
+import type { Host } from "../context.ts";
 import type { Message as OurMessage, Fold as OurFold } from "../events.ts";
 import { parse } from "../json.ts";
 import type { Condition, Continuation, Join } from "../outcomes.ts";
@@ -18,7 +19,7 @@ export interface Env {
   seed: string;
   settings: unknown;
   views: Views;
-  extra: { program?: string };
+  extra: Host["env"]["extra"];
   call: { mapper: Event } | { reducer: { event: Event; proposals: Proposal[] } } | { compact: Fold };
 }
 
@@ -51,10 +52,7 @@ export interface Joined {
 }
 
 export type Seal =
-  | { ok: unknown }
-  | { failed: { kind: string; message: string } }
-  | { cancelled: string }
-  | "abandoned";
+  { ok: unknown } | { failed: { kind: string; message: string } } | { cancelled: string } | "abandoned";
 
 export interface Fold {
   reason: OurFold["reason"];
@@ -102,7 +100,13 @@ export interface Work {
 
 export type Cell =
   | { user: Content }
-  | { assistant: { text: string; calls?: { id: string; name: string; arguments: unknown }[]; opaque?: unknown } }
+  | {
+      assistant: {
+        text: string;
+        calls?: { id: string; name: string; arguments: unknown }[];
+        opaque?: unknown;
+      };
+    }
   | { "tool-result": { call_id: string; content: Content; failed?: boolean } }
   | { card: string }
   | { notice: string };

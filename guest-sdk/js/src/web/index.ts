@@ -20,7 +20,10 @@ function randomUUID(): string {
   // Byte 6 has the version, and byte 8 the variant.
   const marked = (byte: number, at: number) =>
     at === 6 ? 0x40 | (byte & 0x0f) : at === 8 ? 0x80 | (byte & 0x3f) : byte;
-  return secretBytes(16).map(marked).toHex().replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+  return secretBytes(16)
+    .map(marked)
+    .toHex()
+    .replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
 
 function wait(): never {

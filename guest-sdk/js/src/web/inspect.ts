@@ -1,10 +1,5 @@
-import { stringify } from "../json.ts";
+import { preview } from "../json.ts";
 
 export function inspect(value: unknown): string {
-  if (typeof value !== "object" || value instanceof Error) return String(value);
-  try {
-    return stringify(value);
-  } catch {
-    return "[an object with no JSON form]";
-  }
+  return typeof value !== "object" || value instanceof Error ? String(value) : preview(value);
 }
