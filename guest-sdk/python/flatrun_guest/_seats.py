@@ -47,6 +47,10 @@ def _take(seat: str, function: Function) -> None:
     _functions[seat] = function
 
 
+def has_functions() -> bool:
+    return bool(_functions or steps or messages.by_name or signals.by_name)
+
+
 class Program:
     """The exported functions. It is made after the author's module has run, so every annotation resolves."""
 
@@ -55,8 +59,6 @@ class Program:
         self._seats = list(_functions)
         if "mapper" not in _functions and (handlers or (steps and not _functions)):
             self._seats.insert(0, "mapper")
-        if not self._seats:
-            raise TypeError("the program has no function under @on_message, @mapper, @reducer or @strategy")
         self._single = {seat: (function, _arguments(function)) for seat, function in _functions.items()}
         for handler in handlers:
             handler.prepare()

@@ -16,7 +16,7 @@ static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/js/src");
 const BOOT: &[u8] = include_bytes!("../sdk/js/runtime/boot.js");
 const INTERPRETER: &[u8] = include_bytes!("../builtin/js/interpreter.wasm.zst");
 const ICU: &[u8] = include_bytes!("../builtin/js/icu.tar.zst");
-pub(crate) const BUNDLER: &[u8] = include_bytes!("../builtin/js/bundler.wasm.zst");
+const BUNDLER: &[u8] = include_bytes!("../builtin/js/bundler.wasm.zst");
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -77,8 +77,8 @@ fn bundle(
     answer: impl Fn(&str, &str) -> Option<Vec<u8>> + Send + Sync + 'static,
 ) -> Result<(String, Members), String> {
     let bundler = interpreters.add(Archive::pack([("interpreter.wasm.zst", BUNDLER)]).into())?;
-    if !bundler.is_compiled() {
-        tracing::warn!("compiling the tools for JavaScript; later starts on this machine take them from the cache");
+    if !interpreters.has_compiled(&bundler.digest) {
+        tracing::warn!("compiling the tools for JavaScript; this machine does that only once");
     }
     let said = bundler.call_tool(("bundle", &json!({ "entry": entry, "root": root }).to_string()), answer);
     let said = said.map_err(|why| format!("it cannot be parsed, as when it is nested too deep: {why}"))?;

@@ -188,13 +188,16 @@ impl Builder {
     }
 }
 
-/// Compiled code is kept in `FLATRUN_CACHE`, or else under `folder`.
+/// Compiled code is kept in `FLATRUN_CACHE`. Without that, interpreters are kept in the user's cache folder, and
+/// all else under `folder`.
 pub(crate) fn sandbox(folder: &Path) -> Result<Sandbox> {
     sandbox_with(folder, run_slots(None))
 }
 
 fn sandbox_with(folder: &Path, (workers, long_runs): (usize, usize)) -> Result<Sandbox> {
-    let cache = std::env::var_os("FLATRUN_CACHE").filter(|dir| !dir.is_empty());
-    Sandbox::new(cache.map_or_else(|| folder.join("cache"), PathBuf::from), (workers + long_runs) as u32)
-        .map_err(Error::Config)
+    let named = |variable| std::env::var_os(variable).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    let users = named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")));
+    let users = users.filter(|dir| dir.is_absolute()).map(|dir| dir.join("flatrun"));
+    let (cache, shared) = named("FLATRUN_CACHE").map_or((folder.join("cache"), users), |cache| (cache, None));
+    Sandbox::sharing(cache, shared, (workers + long_runs) as u32).map_err(Error::Config)
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 use flatrun_config::{BuildConfig, Source};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_runtime::deploy::read_component;
+use flatrun_sandbox::Sandbox;
+use flatrun_source::is_source;
 
 use super::Project;
 use crate::embed::{Builder, sandbox};
@@ -38,10 +40,26 @@ pub enum Checked {
 }
 
 /// The bytes of a program, named as a config names it: by its path, or as `builtin:NAME`.
+///
+/// A source file gives a component that loads on any host.
 pub fn read_program(name: &str) -> Result<Cow<'static, [u8]>> {
     let builtin = BUILTIN_PROGRAMS.into_iter().find(|builtin| name.strip_prefix("builtin:") == Some(builtin));
-    read_component(&builtin.map_or_else(|| Source::File(name.into()), Source::Builtin))
-        .map_err(|why| Error::Invalid(format!("cannot read {name}: {why}")))
+    let read = if is_source(name.as_ref()) {
+        let scratch = tempfile::tempdir().map_err(|error| Error::Store(format!("cannot make a folder: {error}")))?;
+        let made = flatrun_source::make(&sandbox(scratch.path())?.interpreters, name.as_ref(), None);
+        made.script.map(|script| script.standing_alone().into())
+    } else {
+        read_component(&builtin.map_or_else(|| Source::File(name.into()), Source::Builtin))
+    };
+    read.map_err(|why| Error::Invalid(format!("cannot read {name}: {why}")))
+}
+
+/// The bytes that a host would load for this file.
+fn read_code(sandbox: &Sandbox, file: &Path) -> Result<Cow<'static, [u8]>, String> {
+    if is_source(file) {
+        return flatrun_source::make(&sandbox.interpreters, file, None).script.map(|script| script.bytes.into());
+    }
+    read_component(&Source::File(file.to_owned()))
 }
 
 impl Builder {
@@ -53,13 +71,12 @@ impl Builder {
         let sandbox = sandbox(scratch)?;
         #[cfg(feature = "plugins")]
         if file.as_os_str() == Source::FILES.to_string().as_str() {
-            return plugins::check(self, &Source::FILES, &[], &sandbox.cache_dir);
+            return plugins::check(self, &Source::FILES, &[], &sandbox);
         }
-        let source = Source::File(file.to_owned());
-        let bytes = read_component(&source);
+        let bytes = read_code(&sandbox, file);
         #[cfg(feature = "plugins")]
-        if let Some(bytes) = bytes.as_ref().ok().filter(|bytes| flatrun_executors::plugin::is_plugin(bytes)) {
-            return plugins::check(self, &source, bytes, &sandbox.cache_dir);
+        if let Some(bytes) = bytes.as_ref().ok().filter(|bytes| plugins::is_plugin(bytes, &sandbox)) {
+            return plugins::check(self, &Source::File(file.to_owned()), bytes, &sandbox);
         }
         let loaded = bytes.and_then(|bytes| sandbox.load(&bytes).map_err(|why| why.to_string()));
         Ok(vec![loaded.map_or_else(Checked::Refused, |program| Checked::Program {
@@ -72,6 +89,18 @@ impl Builder {
 }
 
 impl Project {
+    /// The component that `entry`, a source file of this project, gives. It loads on any host.
+    pub fn bundle(&self, entry: &Path) -> Result<Result<Vec<u8>, String>> {
+        let made = flatrun_source::make(&self.sandbox()?.interpreters, entry, Some(self.dir()));
+        Ok(made.script.map(|script| script.standing_alone()))
+    }
+
+    /// The digest of the config's reducer, if its file can be read.
+    pub fn reducer_digest(&self) -> Option<String> {
+        let Source::File(file) = &self.config.reducer.as_ref()?.component else { return None };
+        read_code(&self.sandbox().ok()?, file).ok().map(|bytes| flatrun_kernel::digest(&bytes))
+    }
+
     /// Compiles what `build` has made into the host's cache, so that the host need not wait for it later.
     /// Returns the reason if the host would refuse it.
     #[cfg_attr(not(feature = "plugins"), expect(unused_variables))]
@@ -79,7 +108,7 @@ impl Project {
         let sandbox = self.sandbox()?;
         #[cfg(feature = "plugins")]
         if build.kind == super::Kind::Plugin {
-            return Ok(plugins::precompile(&self.config, build, bytes, &sandbox.cache_dir).err());
+            return Ok(plugins::precompile(&self.config, build, bytes, &sandbox).err());
         }
         Ok(sandbox.load(bytes).err().map(|why| why.to_string()))
     }
@@ -91,12 +120,18 @@ mod plugins {
     use flatrun_config::{Config, PluginConfig};
     use flatrun_executors::plugin::{Plugins, Report};
 
-    use super::{BuildConfig, Builder, Checked, Path, Result, Source};
+    use super::{BuildConfig, Builder, Checked, Result, Sandbox, Source};
 
     /// Stands for a plugin's name where no table gives it one.
     const UNNAMED: &str = "NAME";
 
-    pub fn check(builder: &Builder, source: &Source, bytes: &[u8], cache: &Path) -> Result<Vec<Checked>> {
+    /// A script that is a program too is checked as a program.
+    pub fn is_plugin(bytes: &[u8], sandbox: &Sandbox) -> bool {
+        flatrun_executors::plugin::is_plugin(bytes)
+            || sandbox.interpreters.prepare(bytes).is_ok_and(|script| !script.is_program())
+    }
+
+    pub fn check(builder: &Builder, source: &Source, bytes: &[u8], sandbox: &Sandbox) -> Result<Vec<Checked>> {
         let has_config = builder.config_file().is_some() || Config::find(None).is_ok();
         let config = has_config.then(|| builder.read_config()).transpose()?;
         let mut tables: Vec<_> = (config.iter().flat_map(|(config, _)| &config.plugins))
@@ -105,7 +140,7 @@ mod plugins {
             .collect();
         let bare = PluginConfig::granted_nothing(source.clone());
         tables.extend(tables.is_empty().then_some((None, &bare)));
-        let (plugins, mut checked) = (Plugins::new(cache.to_owned()), Vec::new());
+        let (plugins, mut checked) = (Plugins::beside(sandbox), Vec::new());
         for (name, table) in tables {
             let own_name = name.map_or(UNNAMED, String::as_str);
             let report = match *source == Source::FILES {
@@ -128,13 +163,13 @@ mod plugins {
         config: &Config,
         build: &BuildConfig,
         bytes: &[u8],
-        cache: &Path,
+        sandbox: &Sandbox,
     ) -> Result<(), String> {
         let source = Source::File(build.component.clone());
         let bare = PluginConfig::granted_nothing(source.clone());
         let named = config.plugins.iter().find(|(_, table)| table.component == source);
         let (name, table) = named.map_or((UNNAMED, &bare), |(name, table)| (name, table));
-        Plugins::new(cache.to_owned()).load(name, bytes, table, &Secrets::default()).map(drop)
+        Plugins::beside(sandbox).load(name, bytes, table, &Secrets::default()).map(drop)
     }
 
     fn is_same(one: &Source, other: &Source) -> bool {

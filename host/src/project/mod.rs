@@ -60,7 +60,8 @@ impl Project {
     /// Whether some `component` in the config is this file, or a copy of it.
     pub fn uses(&self, component: &Path) -> bool {
         let bytes = std::fs::read(component).ok();
-        self.config.component_files().any(|file| file == component || std::fs::read(file).ok() == bytes)
+        let is_copy = |file| bytes.is_some() && std::fs::read(file).ok() == bytes;
+        self.config.component_files().any(|file| file == component || is_copy(file))
     }
 
     /// A sandbox with the code cache that this config's host uses.

@@ -5,6 +5,8 @@
 pub mod open_files;
 pub mod random;
 
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 /// The wall clock, in milliseconds since 1970.
@@ -16,4 +18,11 @@ pub fn now_ms() -> u64 {
 pub fn install_tls() {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the build small")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// A file's inode, size and ctime. A build tool can set the mtime, but not the ctime.
+pub type Stamp = (u64, u64, i64, i64);
+
+pub fn stamp(path: &Path) -> Option<Stamp> {
+    path.metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
 }

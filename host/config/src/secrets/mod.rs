@@ -77,6 +77,14 @@ impl Secrets {
         self.0.references.iter().map(|(name, reference)| (name.as_str(), reference))
     }
 
+    /// The files that hold values.
+    pub fn files(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.references().filter_map(|(_, reference)| match reference {
+            SecretRef::File(path) => Some(path.as_path()),
+            SecretRef::Env(_) => None,
+        })
+    }
+
     /// Reads the value now, so that a secret can appear or change while the host runs.
     pub fn get(&self, name: &str) -> Option<String> {
         let value = self.reference(name)?.read()?;

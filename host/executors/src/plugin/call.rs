@@ -106,11 +106,14 @@ pub(super) fn describe(setup: &Arc<PluginSetup>) -> Result<Vec<Tool>, String> {
     let tokio = Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
     let (cancel, (done, result)) = (cancel_on_drop.cancel.clone(), std::sync::mpsc::channel());
     let asking = async move {
-        let World::Tools(code) = &setup.code.world else { return Ok(Vec::new()) };
         let tools = async {
             let (wasi, web) = (WasiCtxBuilder::new(), HttpAccess::default());
             let mut store = setup.store(wasi, web, Written::default(), PathGuard::default())?;
-            code.instantiate_async(&mut store).await?.call_tools(&mut store).await
+            match &setup.code.world {
+                World::Command(_) => Ok(Vec::new()),
+                World::Tools(code) => code.instantiate_async(&mut store).await?.call_tools(&mut store).await,
+                World::Script(script) => script.tools(&mut store).await,
+            }
         };
         tools.await.map_err(|error| format!("asked for its tools, {}", cause(&setup, &error)))
     };
@@ -142,11 +145,13 @@ async fn call(setup: &PluginSetup, cx: AttemptContext) -> Fallible<Attempt> {
             World::Tools(code) => {
                 wasi.stdout(Stream::Stderr(written.clone()));
                 let mut store = setup.store(wasi, setup.web(), written.clone(), guard)?;
-                let tool =
-                    cx.executor.strip_prefix(&format!("{}_", setup.name)).unwrap_or_default().to_owned();
-                let (input, extra) = (cx.input.to_string(), "{}".to_owned());
-                let request = Request { tool, input, session: cx.session, idempotency_key: cx.key, extra };
-                code.instantiate_async(&mut store).await?.call_call(&mut store, &request).await.map(Some)
+                let plugin = code.instantiate_async(&mut store).await?;
+                plugin.call_call(&mut store, &request(setup, cx)).await.map(Some)
+            }
+            World::Script(script) => {
+                wasi.stdout(Stream::Stderr(written.clone()));
+                let mut store = setup.store(wasi, setup.web(), written.clone(), guard)?;
+                script.call(&mut store, &request(setup, cx)).await.map(Some)
             }
         }
     };
@@ -160,6 +165,12 @@ async fn call(setup: &PluginSetup, cx: AttemptContext) -> Fallible<Attempt> {
         let parts = [&cause, &stderr, tail(&stdout)];
         Attempt::failed(kind, Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n"))
     })
+}
+
+fn request(setup: &PluginSetup, cx: AttemptContext) -> Request {
+    let tool = cx.executor.strip_prefix(&format!("{}_", setup.name)).unwrap_or_default().to_owned();
+    let (input, extra) = (cx.input.to_string(), "{}".to_owned());
+    Request { tool, input, session: cx.session, idempotency_key: cx.key, extra }
 }
 
 /// Seals a command's stdout as a JSON value if it parses, so that a program can read it, and otherwise as a

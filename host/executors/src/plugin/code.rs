@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use flatrun_sandbox::script::Interpreters;
 use flatrun_sandbox::{Cache, is_core_module, on_demand};
 use wasmparser::{Parser, Payload};
 use wasmtime::Engine;
@@ -11,6 +12,7 @@ use wit_component::ComponentEncoder;
 
 use super::bindings::{self, PluginPre};
 use super::guest::Guest;
+use super::script::Script;
 use super::{files, preview1};
 
 pub(super) const PLUGIN_WORLD: &str = "flatrun:plugin@0.1.0";
@@ -36,6 +38,8 @@ pub(super) enum World {
     Command(CommandPre<Guest>),
     /// A component of flatrun's plugin world, which describes its own tools.
     Tools(PluginPre<Guest>),
+    /// A source file, which describes its own tools too.
+    Script(Script),
 }
 
 impl Compiler {
@@ -88,6 +92,12 @@ impl Compiler {
 }
 
 impl Code {
+    pub fn of_script(interpreters: &Interpreters, bytes: &[u8], digest: String) -> Result<Self, String> {
+        let engine = interpreters.engine.clone();
+        let linker = linker(&engine).map_err(|error| format!("{error:#}"))?;
+        Ok(Self { digest, memory_mb: None, engine, world: World::Script(Script::load(interpreters, linker, bytes)?) })
+    }
+
     pub fn fits(&self, digest: &str, memory_mb: u64) -> bool {
         self.digest == digest && self.memory_mb.is_none_or(|own| own == memory_mb)
     }

@@ -93,6 +93,13 @@ impl PluginSetup {
     }
 }
 
+impl Guest {
+    /// As if it were written to stderr.
+    pub fn log(&self, text: &str) {
+        let _never_too_much = Stream::Stderr(self.written.clone()).accept(text.as_bytes());
+    }
+}
+
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }

@@ -7,6 +7,7 @@ mod guest;
 mod output;
 mod preview1;
 mod report;
+mod script;
 #[cfg(test)]
 mod tests;
 mod web;
@@ -19,6 +20,8 @@ use flatrun_config::PluginConfig;
 use flatrun_config::secrets::Secrets;
 use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::json::Json;
+use flatrun_sandbox::Sandbox;
+use flatrun_sandbox::script::{Interpreters, Manifest};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -41,6 +44,7 @@ mod bindings {
 /// The state that all of a host's plugins share. It is kept when the config changes.
 pub struct Plugins {
     cache_dir: PathBuf,
+    interpreters: Arc<Interpreters>,
     /// Created at first use, so that a host with no plugins does not pay for a second wasmtime engine.
     compiler: OnceLock<Result<Compiler, String>>,
     /// The code that each plugin was last loaded with, by name.
@@ -73,9 +77,11 @@ struct PluginSetup {
 }
 
 impl Plugins {
-    pub fn new(cache_dir: PathBuf) -> Self {
+    /// They share the cache and the interpreters of `sandbox`.
+    pub fn beside(sandbox: &Sandbox) -> Self {
+        let (cache_dir, interpreters) = (sandbox.cache_dir.clone(), Arc::clone(&sandbox.interpreters));
         let (compiler, loaded, off_limits, calls, client) = Default::default();
-        Self { cache_dir, compiler, loaded, off_limits, calls, client }
+        Self { cache_dir, interpreters, compiler, loaded, off_limits, calls, client }
     }
 
     /// Denies these paths to every plugin. A later change to them applies to running calls too.
@@ -95,6 +101,7 @@ impl Plugins {
         let known = self.loaded.lock().values().find(|code| code.fits(&digest, config.memory_mb)).cloned();
         let code = match known {
             Some(code) => code,
+            None if Manifest::of(bytes).is_some() => Arc::new(Code::of_script(&self.interpreters, bytes, digest)?),
             None => Arc::new(self.compiler()?.compile(bytes, digest, config.memory_mb)?),
         };
         self.plugin(name, code, config, secrets)
@@ -103,7 +110,7 @@ impl Plugins {
     /// Whether `load` would have nothing to compile.
     pub fn is_compiled(&self, digest: &str, config: &PluginConfig) -> bool {
         let is_loaded = self.loaded.lock().values().any(|code| code.fits(digest, config.memory_mb));
-        is_loaded || self.compiler().is_ok_and(|compiler| compiler.is_cached(digest, config.memory_mb))
+        is_loaded || self.interpreters.is_prepared(digest) || self.compiler().is_ok_and(|compiler| compiler.is_cached(digest, config.memory_mb))
     }
 
     /// Loads the code that `name` last had, with the grants that it has now.

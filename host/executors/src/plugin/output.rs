@@ -64,7 +64,7 @@ impl Written {
 }
 
 impl Stream {
-    fn accept(&self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
+    pub fn accept(&self, bytes: &[u8]) -> Result<(), TooMuchOutput> {
         let (Self::Stdout(written) | Self::Stderr(written)) = self;
         let Some(captures) = &mut *written.0.lock() else { return Ok(()) };
         match self {

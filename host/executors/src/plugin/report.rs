@@ -37,9 +37,10 @@ pub struct Need {
 impl Report {
     /// `bytes` are those that `plugin` was loaded from.
     pub fn new(plugin: &Plugin, bytes: &[u8]) -> Self {
-        let (code, imports) = (&plugin.setup.code, imports(bytes));
+        let code = &plugin.setup.code;
+        let imports = if let World::Script(script) = &code.world { script.imports() } else { imports(bytes) };
         Self {
-            world: if matches!(code.world, World::Tools(_)) { PLUGIN_WORLD } else { "wasi:cli/command" },
+            world: if matches!(code.world, World::Command(_)) { "wasi:cli/command" } else { PLUGIN_WORLD },
             sha256: Some(code.digest.clone()),
             wrapped: Parser::is_core_wasm(bytes),
             tools: plugin.tools.iter().map(|tool| tool.spec.name.clone()).collect(),

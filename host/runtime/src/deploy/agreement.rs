@@ -118,11 +118,12 @@ fn parse_programs(row: Option<Json>) -> Result<Option<ProgramSet<Program>>> {
 }
 
 /// The code that is adopted, and that which is only published, such as a reducer that waits to be confirmed.
+/// Every stored runtime counts too.
 pub fn digests_in_force(store: &dyn Store) -> Result<BTreeSet<String>> {
     let adopted = programs_in_force(store)?;
     let published = parse_programs(store.get(HOST, DEPLOYED, PUBLISHED)?)?;
     let programs = adopted.values().chain(published.iter().flat_map(ProgramSet::iter));
-    Ok(programs.map(|program| program.digest.clone()).collect())
+    Ok(programs.map(|program| program.digest.clone()).chain(super::scripts::kept_runtimes(store)?).collect())
 }
 
 impl Agreement {

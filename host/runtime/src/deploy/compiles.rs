@@ -4,11 +4,15 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
+use flatrun_sandbox::script::{Interpreters, Manifest};
 use parking_lot::Mutex;
 
 /// A smaller file compiles in a few tenths of a second.
-pub(super) const LARGE: usize = 512 << 10;
+const LARGE: usize = 512 << 10;
+/// A script whose top level takes longer goes on in the background.
+const USUAL_TOP_LEVEL: Duration = Duration::from_millis(500);
 
 type Job<T> = Arc<OnceLock<Result<T, String>>>;
 
@@ -52,14 +56,37 @@ impl<T: Clone + Send + Sync + 'static> Compiles<T> {
         job.get().cloned()
     }
 
+    /// As `result`, once the compile has ended or `patience` has passed.
+    pub fn wait(&self, key: &str, patience: Duration) -> Option<Result<T, String>> {
+        let began = Instant::now();
+        while self.result(key).is_none() && began.elapsed() < patience {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        self.result(key)
+    }
+
     /// Called as a load ends. Forgets the jobs that the load did not ask for.
     pub fn forget_unwanted(&self) {
         self.jobs.lock().retain(|_, (_, is_wanted)| std::mem::take(is_wanted));
     }
 }
 
-/// Logs that a long compile begins, so that the wait is explained.
-pub(super) fn announce(name: &str, bytes: usize) {
-    let megabytes = bytes as f64 / 1e6;
-    tracing::warn!("compiling `{name}` ({megabytes:.1} MB); later starts take it from the cache");
+/// Whether loading it may take long, if it is not in the cache. Nobody knows how long a script's top level takes.
+pub(super) fn is_slow(code: &[u8]) -> bool {
+    code.len() > LARGE || Manifest::of(code).is_some()
+}
+
+/// Logs a long compile as it begins, so that the wait is explained. Returns how long the load should wait for it.
+pub(super) fn announce(name: &str, code: &[u8], interpreters: &Interpreters, is_first_load: bool) -> Duration {
+    match Manifest::of(code) {
+        Some(script) if interpreters.has_compiled(&script.runtime) => {
+            return if is_first_load { Duration::MAX } else { USUAL_TOP_LEVEL };
+        }
+        Some(_) => tracing::warn!("compiling the interpreter of `{name}`; this machine does that only once"),
+        None => {
+            let megabytes = code.len() as f64 / 1e6;
+            tracing::warn!("compiling `{name}` ({megabytes:.1} MB); later starts take it from the cache");
+        }
+    }
+    Duration::ZERO
 }

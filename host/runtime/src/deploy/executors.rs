@@ -13,6 +13,7 @@ use flatrun_kernel::setup::executor::{ECHO, HTTP, IN_KERNEL, MODEL, SHELL, SHELL
 use flatrun_kernel::setup::{Approval, ExecutorRules, FileUse, by_name};
 
 use super::Deployer;
+use super::scripts::Scripts;
 
 const MINUTE_MS: u64 = 60_000;
 
@@ -36,10 +37,10 @@ pub(super) struct Executors {
 }
 
 /// Replaces the plugins and MCP servers in use with those of `config`.
-pub(super) fn build(deployer: &Deployer, config: &Config) -> Executors {
+pub(super) fn build(deployer: &Deployer, config: &Config, scripts: &Scripts) -> Executors {
     let Deployer { toolboxes, writers, registered, processes, .. } = deployer;
     let mut plugin_problems = Vec::new();
-    let (tools, compiling_plugins) = toolboxes.entries(config, writers, &mut plugin_problems);
+    let (tools, compiling_plugins) = toolboxes.entries(config, &|source| scripts.read(source, writers), &mut plugin_problems);
     let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
     let repeatable = ExecutorRules { repeatable: true, ..ExecutorRules::default() };
     let bounded = |minutes, limit| ExecutorRules {

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use flatrun_config::{Config, ProgramConfig};
 use flatrun_kernel::setup::Program;
+use flatrun_sandbox::script::Interpreters;
 
-use super::component::read_if_complete;
 use super::program_set::{ProgramSet, ProgramSource};
+use super::scripts::Scripts;
 use super::stamps::Stamps;
 use super::writers::{STILL_OPEN, Writers};
 
@@ -21,20 +22,23 @@ pub(super) struct Files {
     pub programs: ProgramSet<ProgramSource>,
     /// The programs' code, by digest. A built-in's is borrowed.
     pub code: HashMap<String, Cow<'static, [u8]>>,
-    /// Whether the component that `flatrun build` makes is missing.
+    pub scripts: Scripts,
+    /// Whether the config names the component that `flatrun build` makes, and that is missing.
     pub is_unbuilt: bool,
     pub stamps: Stamps,
 }
 
 impl Files {
     /// Replaces `config` with what `file` now says, if that parses, and reads its programs.
-    pub fn read(file: Option<&Path>, config: &mut Config, writers: &Writers) -> Self {
+    pub fn read(file: Option<&Path>, config: &mut Config, writers: &Writers, interpreters: &Interpreters) -> Self {
         // Each file is stamped before it is read, so that a write during the load causes another load.
         let mut stamps = Stamps::default();
         stamps.add(file);
         writers.begin_load();
         let problems = Vec::from_iter(file.and_then(|file| reread_config(file, config, writers)));
         stamps.add(config.component_files());
+        let scripts = Scripts::make(config, interpreters, writers);
+        scripts.sources().for_each(|sources| stamps.extend(sources.watched()));
 
         let named = ProgramSet {
             mappers: config.mappers.iter().collect(),
@@ -46,15 +50,17 @@ impl Files {
         let programs = named.map(|&named| {
             let ProgramConfig { name, component, topics, signals, allow, settings, fuel, memory_mb } =
                 named.clone();
-            let bytes = read_if_complete(&component, writers);
+            let bytes = scripts.read(&component, writers);
             let digest = bytes.as_deref().map(flatrun_kernel::digest).unwrap_or_default();
             let is_builtin = matches!(bytes, Ok(Cow::Borrowed(_)));
             let read_error = bytes.map(|bytes| code.entry(digest.clone()).or_insert(bytes)).err();
             let program = Program { name, digest, topics, signals, allow, settings, fuel, memory_mb };
             ProgramSource { program, location: component.to_string(), is_builtin, read_error }
         });
-        let is_unbuilt = config.build.as_ref().is_some_and(|build| !build.component.exists());
-        Self { config: config.clone(), problems, programs, code, is_unbuilt, stamps }
+        let is_unbuilt = config.build.as_ref().is_some_and(|build| {
+            !build.component.exists() && config.component_files().any(|file| file == build.component)
+        });
+        Self { config: config.clone(), problems, programs, code, scripts, is_unbuilt, stamps }
     }
 }
 

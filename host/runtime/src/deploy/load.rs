@@ -9,11 +9,11 @@ use flatrun_kernel::error::Result;
 use flatrun_sandbox::Sandbox;
 
 use super::adopted::Adopted;
-use super::compiles::{LARGE, announce};
+use super::compiles::{announce, is_slow};
 use super::deployment::Snapshot;
 use super::files::Files;
 use super::plan::{Code, Commit, Inputs, NoPlan, Plan, Prepared, plan};
-use super::{Agreement, Component, Deployer, executors};
+use super::{Agreement, Component, Deployer, executors, stored_code};
 
 impl Deployer {
     /// Only a failure of the store is an error. Any other failure leaves a problem, and the old programs.
@@ -28,9 +28,10 @@ impl Deployer {
         let (old, agreement) = (self.snapshot(), self.agreement.as_ref());
         // Read first, so that another host's change during this load causes another load.
         let edition = agreement.map_or(0, Agreement::edition);
-        let files = Files::read(self.file.as_deref(), config, &self.writers);
+        let files = Files::read(self.file.as_deref(), config, &self.writers, &self.sandbox.interpreters);
         let in_use = old.deployment.iter().chain(old.last_complete()).map(|old| &old.config);
-        self.toolboxes.protect_files(in_use.chain([&files.config]));
+        let all_loaded = old.problems.is_empty() && old.pending().is_none();
+        self.toolboxes.protect_files(in_use.chain([&files.config]), &files.scripts, all_loaded);
         let adopted = Adopted::read(&*self.store)?;
         let published = agreement.map(|it| it.read(&*self.store, &files.programs)).transpose()?;
         let mut inputs = Inputs { files, adopted, published, edition, prepared: Prepared::default() };
@@ -41,7 +42,7 @@ impl Deployer {
                 Ok(plan) => break plan,
                 Err(NoPlan::StoreDamaged(error)) => return Err(error),
                 Err(NoPlan::NeedsExecutors) => {
-                    prepared.executors = Some(executors::build(self, &files.config))
+                    prepared.executors = Some(executors::build(self, &files.config, &files.scripts))
                 }
                 Err(NoPlan::NeedsPeers) => {
                     prepared.has_peers = Some(agreement.map_or(Ok(false), Agreement::has_peers)?);
@@ -49,7 +50,7 @@ impl Deployer {
                 Err(NoPlan::NeedsCode { name, digest }) => {
                     let code = if let Some(bytes) = files.code.get(&digest) {
                         self.compile(&old, &name, &digest, bytes.clone())
-                    } else if let Some(bytes) = self.store.blob(&digest)? {
+                    } else if let Some(bytes) = stored_code(&*self.store, &self.sandbox.interpreters, &digest)? {
                         prepared.blobs.insert(digest.clone(), bytes.clone());
                         self.compile(&old, &name, &digest, Cow::Owned(bytes))
                     } else {
@@ -73,14 +74,15 @@ impl Deployer {
                 Some(compiled) => compiled,
                 None => return Code::Compiling,
             },
-            (None, bytes) if bytes.len() > LARGE && !self.sandbox.is_cached(digest) => {
+            (None, bytes) if is_slow(&bytes) && !self.sandbox.is_cached(digest) => {
                 if let Err(why) = Sandbox::check(&bytes) {
                     return Code::Refused(why.to_string());
                 }
-                announce(name, bytes.len());
+                let patience = announce(name, &bytes, &self.sandbox.interpreters, old.deployment.is_none());
                 let sandbox = Arc::clone(&self.sandbox);
                 self.compiles.start(digest, move || Component::compile(&sandbox, &bytes).map(Arc::new));
-                return Code::Compiling;
+                let Some(compiled) = self.compiles.wait(digest, patience) else { return Code::Compiling };
+                compiled
             }
             (None, bytes) => Component::compile(&self.sandbox, &bytes).map(Arc::new),
         };

@@ -15,6 +15,7 @@ mod load;
 mod plan;
 mod processes;
 mod program_set;
+mod scripts;
 mod stamps;
 mod toolboxes;
 mod transfer;
@@ -41,6 +42,7 @@ use self::deployment::Snapshot;
 pub use self::executors::{Entry, Registered};
 pub use self::journal::HostJournal;
 pub use self::processes::Processes;
+pub use self::scripts::{keep_runtime, stored_code};
 use self::stamps::Stamps;
 use self::toolboxes::Toolboxes;
 use self::writers::Writers;
@@ -79,7 +81,7 @@ impl Deployer {
     ) -> Self {
         let needs_load = Arc::default();
         Self {
-            toolboxes: Toolboxes::new(file.as_deref(), &sandbox.cache_dir, &processes, &needs_load),
+            toolboxes: Toolboxes::new(file.as_deref(), &sandbox, &processes, &needs_load),
             compiles: Compiles::new(&needs_load),
             needs_load,
             file,

@@ -2,11 +2,12 @@
 
 #![cfg_attr(not(all(feature = "mcp", feature = "plugins")), allow(unused, clippy::ptr_arg))]
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use flatrun_config::secrets::SecretRef;
 use flatrun_config::{Config, ExecutorConfig, PluginConfig, Source};
 use flatrun_executors::backend::{AttemptContext, ExecutorBackend};
 use flatrun_executors::files::{Files, TOOLS};
@@ -17,11 +18,13 @@ use flatrun_executors::off_limits::OffLimits;
 use flatrun_executors::plugin::{Plugin, Plugins};
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::setup::{Approval, ExecutorRules, FileUse};
+use flatrun_sandbox::Sandbox;
+use flatrun_sandbox::script::Interpreters;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 
-use super::compiles::{Compiles, LARGE, announce};
-use super::component::read_if_complete;
-use super::writers::Writers;
+use super::compiles::{Compiles, announce, is_slow};
+use super::scripts::Scripts;
 use super::{Entry, Processes, Registered};
 
 const PLUGIN_TIMEOUT_MS: u64 = 60_000;
@@ -34,12 +37,18 @@ pub struct Toolboxes {
     plugins: Arc<Plugins>,
     #[cfg(feature = "plugins")]
     compiles: Compiles<()>,
+    interpreters: Arc<Interpreters>,
     #[cfg(feature = "mcp")]
     pub servers: Arc<Servers>,
     /// The host's own files that no config names.
     host_files: Vec<PathBuf>,
+    /// The sources of the scripts that may be in force, and those that the last load found.
+    sources: Mutex<[BTreeSet<PathBuf>; 2]>,
     pub off_limits: OffLimits,
 }
+
+/// Gives the bytes of a plugin.
+type Read<'a> = &'a dyn Fn(&Source) -> Result<Cow<'static, [u8]>, String>;
 
 /// Fails every call to a plugin that has never loaded, with this reason.
 struct UnloadedPlugin(String);
@@ -47,35 +56,47 @@ struct UnloadedPlugin(String);
 impl Toolboxes {
     pub(super) fn new(
         file: Option<&Path>,
-        cache_dir: &Path,
+        sandbox: &Sandbox,
         processes: &Processes,
         needs_load: &Arc<AtomicBool>,
     ) -> Self {
         let binary = std::env::current_exe().ok();
-        let host_files = [file, Some(cache_dir), binary.as_deref()].into_iter().flatten();
+        let host_files = [file, binary.as_deref()].into_iter().flatten().chain(sandbox.interpreters.dirs());
         let off_limits = OffLimits::default();
         Self {
             #[cfg(feature = "plugins")]
-            plugins: Arc::new(Plugins::new(cache_dir.to_owned()).keeping_out_of(off_limits.clone())),
+            plugins: Arc::new(Plugins::beside(sandbox).keeping_out_of(off_limits.clone())),
             #[cfg(feature = "plugins")]
             compiles: Compiles::new(needs_load),
             #[cfg(feature = "mcp")]
             servers: Arc::new(Servers::new(&processes.store, processes.on_spawn())),
             host_files: host_files.filter_map(|path| path::absolute(path).ok()).collect(),
+            interpreters: Arc::clone(&sandbox.interpreters),
+            sources: Mutex::default(),
             off_limits,
         }
     }
 
     /// Puts the store, components and secret files of these configs off limits to plugins and confined commands.
-    pub(super) fn protect_files<'a>(&self, configs: impl Iterator<Item = &'a Config>) {
-        let mut paths = self.host_files.clone();
+    ///
+    /// The sources of earlier scripts stay off limits until a load has put all of their successors in force.
+    pub(super) fn protect_files<'a>(
+        &self,
+        configs: impl Iterator<Item = &'a Config>,
+        scripts: &Scripts,
+        last_load_is_in_force: bool,
+    ) {
+        let [earlier, last] = &mut *self.sources.lock();
+        if last_load_is_in_force {
+            earlier.clear();
+        }
+        earlier.append(last);
+        last.extend(scripts.sources().flat_map(|sources| sources.protected()).map(Path::to_owned));
+        let mut paths = Vec::from_iter(self.host_files.iter().chain(&*earlier).chain(&*last).cloned());
         for config in configs {
             paths.extend(flatrun_store::files(config));
             paths.extend(config.component_files().map(Path::to_owned));
-            paths.extend(config.secrets.references().filter_map(|(_, reference)| match reference {
-                SecretRef::File(path) => Some(path.clone()),
-                SecretRef::Env(_) => None,
-            }));
+            paths.extend(config.secrets.files().map(Path::to_owned));
         }
         paths.sort();
         paths.dedup();
@@ -86,7 +107,7 @@ impl Toolboxes {
     pub(super) fn entries(
         &self,
         config: &Config,
-        writers: &Writers,
+        read: Read,
         problems: &mut Vec<String>,
     ) -> (Vec<Registered>, Vec<String>) {
         let (mut entries, mut compiling) = (Vec::new(), Vec::new());
@@ -97,7 +118,7 @@ impl Toolboxes {
         {
             self.plugins.retain(|name| config.plugins.contains_key(name));
             for (name, table) in config.plugins.iter().filter(|(_, table)| table.component != Source::FILES) {
-                let plugin = self.plugin(name, config, writers, problems).or_else(|| {
+                let plugin = self.plugin(name, config, read, problems).or_else(|| {
                     compiling.push(name.clone());
                     self.plugins.earlier(name, table, &config.secrets).map(Ok)
                 });
@@ -151,13 +172,13 @@ impl Toolboxes {
         &self,
         name: &str,
         config: &Config,
-        writers: &Writers,
+        read: Read,
         problems: &mut Vec<String>,
     ) -> Option<Result<Plugin, String>> {
         let (table, secrets) = (&config.plugins[name], &config.secrets);
-        let loaded = match read_if_complete(&table.component, writers) {
+        let loaded = match read(&table.component) {
             Ok(bytes) => {
-                let compiled = if bytes.len() > LARGE {
+                let compiled = if is_slow(&bytes) {
                     self.compile_in_background(name, &bytes, config)?
                 } else {
                     Ok(())
@@ -183,13 +204,14 @@ impl Toolboxes {
         }
         // The plugin's table is part of the key, since a mistake in it also keeps the plugin from loading.
         let key = format!("{name} {digest} {table:?}");
-        if !self.compiles.has(&key) {
-            announce(name, bytes.len());
-            let (plugins, secrets) = (Arc::clone(&self.plugins), config.secrets.clone());
-            let (name, bytes) = (name.to_owned(), bytes.to_vec());
-            self.compiles.start(&key, move || plugins.load(&name, &bytes, &table, &secrets).map(drop));
+        if self.compiles.has(&key) {
+            return self.compiles.result(&key);
         }
-        self.compiles.result(&key)
+        let patience = announce(name, bytes, &self.interpreters, false);
+        let (plugins, secrets) = (Arc::clone(&self.plugins), config.secrets.clone());
+        let (name, bytes) = (name.to_owned(), bytes.to_vec());
+        self.compiles.start(&key, move || plugins.load(&name, &bytes, &table, &secrets).map(drop));
+        self.compiles.wait(&key, patience)
     }
 }
 

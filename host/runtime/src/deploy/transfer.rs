@@ -10,7 +10,8 @@ use flatrun_kernel::record::Record;
 use flatrun_kernel::setup::REDUCER;
 
 use super::adopted::Adopted;
-use super::{Deployer, programs_in_force, read_component};
+use super::scripts::Scripts;
+use super::{Deployer, programs_in_force};
 
 impl Deployer {
     /// The digest of the reducer that would run with no question asked.
@@ -58,7 +59,8 @@ impl Deployer {
     /// Reads the file and not the deployment, since there is no deployment while some other program fails to load.
     fn names_reducer(&self, digest: &str) -> bool {
         let config = self.config.lock();
-        let bytes = config.reducer.as_ref().and_then(|reducer| read_component(&reducer.component).ok());
+        let scripts = Scripts::make(&config, &self.sandbox.interpreters, &self.writers);
+        let bytes = config.reducer.as_ref().and_then(|it| scripts.read(&it.component, &self.writers).ok());
         bytes.is_some_and(|bytes| flatrun_kernel::digest(&bytes) == digest)
             && config.reducer_sha256.as_ref().is_none_or(|pinned| pinned == digest)
     }

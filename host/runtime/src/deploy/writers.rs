@@ -49,12 +49,12 @@ impl Writers {
 
     /// What `read` gives, or `None` if that may be only part of the file.
     pub fn read_if_complete<T>(&self, path: &Path, read: impl FnOnce() -> T) -> Option<T> {
-        let before = super::stamps::stamp(path);
+        let before = flatrun_system::stamp(path);
         let read = read();
         let mut state = self.0.lock();
         state.asked.insert(path.to_owned());
         // A writer that finished during the read has closed the file by now, but has changed it too.
-        if state.watch().is_some_and(|watch| watch.is_open(path)) || super::stamps::stamp(path) != before {
+        if state.watch().is_some_and(|watch| watch.is_open(path)) || flatrun_system::stamp(path) != before {
             state.skipped.insert(path.to_owned());
             return None;
         }

@@ -12,10 +12,11 @@ use flatrun_kernel::line::Line;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::session::Commit;
 use flatrun_kernel::state::{Misfit, State, Tables};
+use flatrun_sandbox::script::runtime_needed;
 use flatrun_store::{Checkpoints, HOST, Head, Reclaim, Store, UNFINISHED, Write};
 
 use super::Task;
-use crate::deploy::{HostJournal, digests_in_force};
+use crate::deploy::{HostJournal, digests_in_force, keep_runtime};
 use crate::runtime::{SessionLock, StoreReads, Update};
 
 /// The approximate size of one commit.
@@ -92,6 +93,7 @@ impl Creation<'_> {
 
     pub fn blob(&mut self, digest: String, bytes: Vec<u8>) -> Result<()> {
         self.bytes += bytes.len();
+        runtime_needed(&bytes).inspect(|runtime| keep_runtime(runtime, &mut self.blobs));
         self.blobs.blobs.insert(digest, bytes);
         if self.bytes > COMMIT_BYTES { self.commit() } else { Ok(()) }
     }

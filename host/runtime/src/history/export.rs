@@ -13,6 +13,7 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::line::Line;
 use flatrun_kernel::state::{State, Tables};
+use flatrun_sandbox::script::runtime_needed;
 use flatrun_store::{HOST, Head, Snapshot};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -120,16 +121,21 @@ fn write(snapshot: &dyn Snapshot, heads: &Heads, mut lines: Lines) -> Result<()>
     let mut written = BTreeSet::new();
     for (session, head) in &heads.sessions {
         lines.frame(&Frame::Session { session: session.clone() })?;
-        let (mut state, mut digests) = (State::new(session), BTreeSet::new());
+        let (mut state, mut digests, mut code) = (State::new(session), BTreeSet::new(), BTreeSet::new());
         lines.journal(snapshot, session, head.seq, |line| {
             let mut tables = Tables::default();
             state.apply(line, &mut tables).map_err(|misfit| damaged(session, misfit))?;
+            code.extend(tables.components.iter().cloned());
             digests.extend(tables.components.into_iter().chain(tables.attached));
             Ok(())
         })?;
-        for digest in digests.into_iter().filter(|digest| written.insert(digest.clone())) {
-            let missing = || damaged(session, format_args!("the blob {digest} is missing"));
-            lines.blob(&digest, &snapshot.blob(&digest)?.ok_or_else(missing)?)?;
+        while let Some(digest) = digests.pop_first() {
+            if written.insert(digest.clone()) {
+                let missing = || damaged(session, format_args!("the blob {digest} is missing"));
+                let bytes = snapshot.blob(&digest)?.ok_or_else(missing)?;
+                digests.extend(runtime_needed(&bytes).filter(|_| code.contains(&digest)));
+                lines.blob(&digest, &bytes)?;
+            }
         }
     }
     lines.frame(&Frame::End { sha256: format!("{:x}", lines.hash.clone().finalize()) })?;

@@ -123,7 +123,11 @@ impl Check<'_> {
         for digest in digests {
             if !self.blobs.contains_key(digest) {
                 let fault = match self.task.store().blob(digest)? {
-                    Some(bytes) => (flatrun_kernel::digest(&bytes) != *digest).then_some("has other bytes"),
+                    Some(bytes) if flatrun_kernel::digest(&bytes) != *digest => Some("has other bytes"),
+                    Some(bytes) => {
+                        let runtime = flatrun_sandbox::script::runtime_needed(&bytes);
+                        self.first_bad_blob(runtime.as_slice().iter())?.map(|_| "lacks a whole runtime")
+                    }
                     None => Some("is missing"),
                 };
                 self.blobs.insert(digest.clone(), fault);

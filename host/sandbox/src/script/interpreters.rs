@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 use wasmtime::{Engine, Module, Result, bail, format_err};
 
+use super::runtime::booted_key;
 use super::{Archive, CARRIED, Files, Manifest, Prepared, Runtime, image};
 use crate::cache::Cache;
 
@@ -64,7 +65,7 @@ impl Interpreters {
     pub fn add(&self, bytes: Arc<[u8]>) -> Result<Arc<Runtime>, String> {
         let digest = flatrun_kernel::digest(&bytes);
         let archive = Archive::read(bytes).map_err(|why| format!("its runtime is damaged: {why}"))?;
-        let cache = Cache::new(&self.shared_dir().join("interpreters"), &self.engine);
+        let cache = self.runtime_cache();
         let new = || Arc::new(Runtime::new(digest.clone(), archive, self.engine.clone(), cache));
         Ok(Arc::clone(self.runtimes.lock().entry(digest.clone()).or_insert_with(new)))
     }
@@ -87,6 +88,15 @@ impl Interpreters {
         self.runtimes.lock().get(digest).cloned()
     }
 
+    /// Whether this machine has compiled the runtime with this digest, and started it.
+    pub fn has_compiled(&self, runtime: &str) -> bool {
+        self.runtime_cache().has(&booted_key(runtime))
+    }
+
+    fn runtime_cache(&self) -> Cache {
+        Cache::new(&self.shared_dir().join("interpreters"), &self.engine)
+    }
+
     /// Whether the script with this digest has its image in the cache.
     pub fn is_prepared(&self, digest: &str) -> bool {
         self.images.has(&image_key(digest))
@@ -99,8 +109,8 @@ impl Interpreters {
         if let Some(runtime) = archive.file(CARRIED) {
             self.add(runtime.into())?;
         }
-        let runtime = self.get(&manifest.runtime).filter(|runtime| runtime.digest == manifest.runtime);
-        let runtime = runtime.ok_or_else(|| format!("its runtime ({:.64}) is missing", manifest.runtime))?;
+        let runtime = self.get(&manifest.runtime);
+        let runtime = runtime.ok_or_else(|| format!("its runtime ({}) is missing", manifest.runtime))?;
         let files = Arc::new(Files { runtime, script: Some(archive), gives_bytecode: true });
         let key = image_key(&flatrun_kernel::digest(script));
         let image = self.images.get_or_make(&self.engine, &key, || run_top_level(&files, &manifest.entry));

@@ -49,6 +49,11 @@ pub(super) struct Preparing {
     instance: Instance,
 }
 
+/// The key in the cache of the image that `boot` leaves.
+pub(super) fn booted_key(runtime: &str) -> String {
+    format!("{runtime}-booted")
+}
+
 impl Runtime {
     pub(super) fn new(digest: String, archive: Archive, engine: Engine, cache: Cache) -> Self {
         Self { digest, archive, engine, cache, code: Mutex::default(), booted: Mutex::default() }
@@ -62,11 +67,6 @@ impl Runtime {
         &self.archive
     }
 
-    /// Whether this machine has compiled the interpreter and run its `boot`.
-    pub fn is_compiled(&self) -> bool {
-        self.cache.has(&self.booted_key())
-    }
-
     /// Calls a tool that has an interpreter's interface and no `boot`, in a fresh instance.
     pub fn call_tool(
         self: &Arc<Self>,
@@ -74,7 +74,7 @@ impl Runtime {
         answer: impl Fn(&str, &str) -> Option<Vec<u8>> + Send + Sync + 'static,
     ) -> Result<String, String> {
         let called = || {
-            let first = self.cache.get_or_make(&self.engine, &self.booted_key(), || self.first_image())?;
+            let first = self.cache.get_or_make(&self.engine, &booted_key(&self.digest), || self.first_image())?;
             let mut tool = self.start(&first, move |_, name, argument| Ok(answer(name, argument)))?;
             tool.memory()?;
             tool.call(name, argument)
@@ -108,13 +108,9 @@ impl Runtime {
         };
         let image = match &mut *self.booted.lock() {
             Some(image) => image.clone(),
-            none => none.insert(self.cache.get_or_make(&self.engine, &self.booted_key(), boot)?).clone(),
+            none => none.insert(self.cache.get_or_make(&self.engine, &booted_key(&self.digest), boot)?).clone(),
         };
         self.start_with(&image, files)
-    }
-
-    fn booted_key(&self) -> String {
-        format!("{}-booted", self.digest)
     }
 
     fn module(&self) -> Result<Vec<u8>> {

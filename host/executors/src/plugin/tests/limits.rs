@@ -43,7 +43,7 @@ async fn s1_a_cancelled_call_ends_whether_it_computes_or_waits() {
 #[tokio::test]
 async fn a_file_that_does_not_load_says_why_and_leaves_the_earlier_code() {
     let (dir, config) = project("[plugin.p]\ncomponent = 'p.wasm'");
-    let plugins = Plugins::new(dir.path().to_owned());
+    let plugins = plugins_in(dir.path().to_owned());
     let load = |bytes: &[u8]| plugins.load("p", bytes, &config.plugins["p"], &config.secrets);
     let refusal = |wat: &str| load(&wat::parse_str(wat).unwrap()).err().unwrap();
     assert!(load(b"#!/bin/sh").err().unwrap().contains("not a WebAssembly file"));

@@ -19,7 +19,7 @@ const ALL: &str = "write = { '/' = '.' }";
 
 /// Its cache is beside the test binary, so that the tests' processes share what any of them has compiled.
 static COMPILED: LazyLock<Plugins> =
-    LazyLock::new(|| Plugins::new(std::env::current_exe().unwrap().with_file_name("compiled")));
+    LazyLock::new(|| plugins_in(std::env::current_exe().unwrap().with_file_name("compiled")));
 
 struct Rig {
     dir: TempDir,
@@ -41,7 +41,7 @@ impl Rig {
             let _compiling = ONE_AT_A_TIME.lock();
             COMPILED.load(&digest[..16], bytes, table, &config.secrets).unwrap().setup.code.clone()
         };
-        let plugins = Plugins::new(dir.path().join("cache"));
+        let plugins = plugins_in(dir.path().join("cache"));
         Self { plugin: plugins.plugin("p", code, table, &config.secrets).unwrap(), plugins, dir }
     }
 
@@ -86,4 +86,8 @@ impl Rig {
             assert_eq!(attempt, Attempt::failed("error", error), "{words}");
         }
     }
+}
+
+fn plugins_in(cache: std::path::PathBuf) -> Plugins {
+    Plugins::beside(&flatrun_sandbox::Sandbox::new(cache, 1).unwrap())
 }

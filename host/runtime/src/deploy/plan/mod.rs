@@ -143,10 +143,13 @@ impl Inputs {
         Ok(Some(format!("cannot load `{}` from {}: {why}", source.program.name, source.location)))
     }
 
-    /// The entry for `Tables::blobs` that stores the program's code.
-    fn blob(&self, Program { digest, .. }: &Program) -> Option<(String, Vec<u8>)> {
+    /// Adds the program's code to `tables`.
+    fn store_code(&self, Program { digest, .. }: &Program, tables: &mut Tables) {
         let of_files = self.files.code.get(digest).map(|bytes| bytes.to_vec());
-        Some((digest.clone(), of_files.or_else(|| self.prepared.blobs.get(digest).cloned())?))
+        if let Some(code) = of_files.or_else(|| self.prepared.blobs.get(digest).cloned()) {
+            self.files.scripts.store_runtime(&code, tables);
+            tables.blobs.insert(digest.clone(), code);
+        }
     }
 }
 

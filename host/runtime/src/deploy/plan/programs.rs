@@ -112,7 +112,7 @@ pub(super) fn adoption(inputs: &Inputs, selected: Option<&Setup>, problems: &[St
                 digest: Some(digest.clone()),
                 settings: settings.clone(),
             });
-            tables.blobs.extend(inputs.blob(program));
+            inputs.store_code(program, &mut tables);
         }
     }
     for name in before.programs.keys().filter(|name| !after.programs.contains_key(*name)) {

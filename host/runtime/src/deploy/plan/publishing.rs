@@ -71,7 +71,7 @@ fn has_changed(published: &Published) -> bool {
 pub(super) fn publication(inputs: &Inputs, published: &Published) -> Commit {
     let own = inputs.files.programs.map(|source| source.program.clone());
     let mut tables = published.digests.rows(&own);
-    tables.blobs.extend(own.iter().filter_map(|program| inputs.blob(program)));
+    own.iter().for_each(|program| inputs.store_code(program, &mut tables));
     let programs = own.iter().map(|program| (program.name.clone(), program.digest.clone())).collect();
     Commit { records: vec![Record::ProgramsPublished { programs }], tables }
 }

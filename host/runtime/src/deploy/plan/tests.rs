@@ -16,7 +16,8 @@ use crate::deploy::writers::Writers;
 fn files(mapper: &str, reducer: Option<&str>) -> Files {
     let mut config =
         Config::parse("[[mapper]]\nname = 'a'\ncomponent = 'builtin:agent'", Path::new("/")).unwrap();
-    let mut files = Files::read(None, &mut config, &Writers::new());
+    let sandbox = flatrun_sandbox::Sandbox::new("/dev/null/cache".into(), 1).unwrap();
+    let mut files = Files::read(None, &mut config, &Writers::new(), &sandbox.interpreters);
     let template = files.programs.strategy.program.clone();
     let mut source = |name: &str, digest: &str| {
         files.code.insert(digest.to_owned(), Cow::Owned(digest.into()));

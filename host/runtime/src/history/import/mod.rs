@@ -14,6 +14,7 @@ use flatrun_kernel::line::Line;
 use flatrun_kernel::names::{CHILD_MARK, check_name, check_session, descendants_start};
 use flatrun_kernel::record::Record;
 use flatrun_kernel::state::{Id, State, Tables};
+use flatrun_sandbox::script::runtime_needed;
 use flatrun_store::HOST;
 use tokio::io::AsyncWriteExt;
 
@@ -96,6 +97,7 @@ fn read(mut file: &File) -> Result<Reader<BufReader<&File>>> {
 /// Checks the whole export. Returns its session ids, and its host part if it has one.
 fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<String>, Option<HostPart>)> {
     let (mut parents, mut needed, mut included) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
+    let mut code = BTreeSet::new();
     let (mut state, mut sessions, mut host) = (State::default(), Vec::new(), None);
     while let Some(part) = reader.next()? {
         task.check_active()?;
@@ -112,13 +114,17 @@ fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<Stri
             Part::Record(_, line) => {
                 let mut tables = Tables::default();
                 apply_untrusted(&mut state, *line, &mut tables).map_err(|why| reader.damaged(why))?;
+                code.extend(tables.components.iter().cloned());
                 needed.extend(tables.components.into_iter().chain(tables.attached));
                 let parent = || state.origin().parent.as_ref().map(|parent| parent.session.clone());
                 if state.seq() == 1 && parents.insert(state.id().to_owned(), parent()).is_some() {
                     return Err(reader.damaged(format_args!("`{}` is there twice", state.id())));
                 }
             }
-            Part::Blob(digest, _) => drop(included.insert(digest)),
+            Part::Blob(digest, bytes) => {
+                needed.extend(runtime_needed(&bytes).filter(|_| code.contains(&digest)));
+                included.insert(digest);
+            }
         }
     }
     let empty = sessions.iter().find(|session| !parents.contains_key(*session));

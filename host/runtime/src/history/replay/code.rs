@@ -8,6 +8,7 @@ use flatrun_kernel::program::{Env, Outcome};
 use flatrun_sandbox::{Bounds, Loaded, Ran};
 
 use super::past::PastSnapshot;
+use crate::deploy::stored_code;
 use crate::history::Task;
 use crate::history::journal::damaged;
 
@@ -65,7 +66,7 @@ impl<'a> Code<'a> {
         if let Some(code) = self.on_trial.get(digest).or_else(|| self.stored.get(digest)) {
             return Ok(code.clone());
         }
-        let Some(bytes) = self.task.store().blob(digest)? else {
+        let Some(bytes) = stored_code(self.task.store(), &self.task.runtime.deployer.sandbox.interpreters, digest)? else {
             self.task.head(session)?;
             return Err(damaged(session, format_args!("the code of `{program}` ({digest}) is missing")));
         };

@@ -24,7 +24,7 @@ const POLL_EVERY: Duration = Duration::from_millis(150);
 pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
     let began = Instant::now();
     let (project, table) = read(file)?;
-    let bytes = build(&project, &table, load, out).await?;
+    let bytes = build(&project, &table, load).await?;
     let (component, sha256) = (short_path(&table.component), sha256(&bytes));
     if out.json {
         out.value(&json!({ "component": table.component.to_string_lossy(), "sha256": sha256, "bytes": bytes.len() }))?;
@@ -32,7 +32,9 @@ pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
     }
     let (size, seconds) = (HumanBytes(bytes.len() as u64), began.elapsed().as_secs_f32());
     out.line(one_line(&format!("Built {component} ({size}) in {seconds:.1} s")))?;
-    if table.kind == Kind::Reducer && project.reducer_sha256() != Some(&sha256) {
+    // The config may name the source, whose digest is not the built file's.
+    let reducer = (table.kind == Kind::Reducer).then(|| block_in_place(|| project.reducer_digest())).flatten();
+    if let Some(sha256) = reducer.filter(|digest| project.reducer_sha256() != Some(digest)) {
         out.line(
             "Confirm it with `flatrun settle SESSION confirm` when a session asks, or under [reducer] with",
         )?;
@@ -87,17 +89,15 @@ pub(super) async fn build(
     project: &Project,
     table: &BuildConfig,
     load: bool,
-    out: Output,
 ) -> Result<Vec<u8>> {
     let _one_at_a_time = block_in_place(|| super::tools::lock(&project.dir().join(BUILD)))?;
     let began = SystemTime::now();
     bundled::write_sdk(project.dir(), table.language)?;
-    let made = block_in_place(|| languages::compile(project.dir(), table, out))?;
-    let mut bytes = fs::read(&made).with_context(|| format!("cannot read {}", made.display()))?;
+    let mut bytes = block_in_place(|| languages::compile(project, table))?;
     if load {
         let (project, table) = (project.clone(), table.clone());
         let loading = spawn_blocking(move || match project.precompile(&table, &bytes)? {
-            Some(why) => bail!("it compiles, but the host would refuse it as a {}: {why}", table.kind.name()),
+            Some(why) => bail!("the host would refuse it as a {}: {why}", table.kind.name()),
             None => Ok(bytes),
         });
         bytes = waiting("compiling it for this machine", loading).await??;

@@ -26,16 +26,19 @@ pub(super) fn has_template(language: Language, kind: Kind) -> bool {
     under(&format!("sdk/{}/templates/{}", language.name(), kind.name())).next().is_some()
 }
 
-/// The files of a new project, by path.
-pub(super) fn template(language: Language, kind: Kind, name: &str) -> BTreeMap<&'static str, String> {
+/// The files of a new project, by path. With an `entry`, its config runs that file and not what is built.
+pub(super) fn template(language: Language, kind: Kind, name: &str, entry: Option<&str>) -> BTreeMap<&'static str, String> {
+    let component = entry.unwrap_or("build/{{name}}.wasm");
     let (language, kind) = (language.name(), kind.name());
     let layers = [
         format!("sdk/templates/{kind}"),
         format!("sdk/{language}/templates/common"),
         format!("sdk/{language}/templates/{kind}"),
     ];
-    let filled =
-        |bytes| String::from_utf8_lossy(bytes).replace("{{name}}", name).replace("{{language}}", language);
+    let filled = |bytes| {
+        let text = String::from_utf8_lossy(bytes).replace("{{component}}", component);
+        text.replace("{{name}}", name).replace("{{language}}", language)
+    };
     layers.iter().flat_map(|layer| under(layer)).map(|(path, bytes)| (path, filled(bytes))).collect()
 }
 

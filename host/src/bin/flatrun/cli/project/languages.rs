@@ -1,57 +1,57 @@
-//! How each language becomes a WebAssembly file. The SDKs hold the componentizers' flags and versions.
+//! How each language becomes a WebAssembly file.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
-use flatrun::project::{BuildConfig, Kind, Language};
+use flatrun::project::{BuildConfig, Language, Project};
 use serde::Deserialize;
 
 use super::bundled::BUILD;
-use super::tools::{Tool, does_not_compile, fetched, passes, results};
-use crate::cli::output::Output;
+use super::tools::{Tool, does_not_compile, passes, results};
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const RUSTUP: &str =
     "Install Rust from https://rustup.rs, and run `rustup target add wasm32-unknown-unknown`";
 const CARGO: Tool = Tool { program: "cargo", install: RUSTUP };
 const RUSTC: Tool = Tool { program: "rustc", install: RUSTUP };
-const PYTHON: Tool = Tool {
-    program: "python3",
-    install: "Install Python 3.9 or later with venv and pip; on Debian, `apt install python3-venv`",
-};
-const NODEJS: &str = "Install Node.js 20 or later with npm, from https://nodejs.org";
-const NODE: Tool = Tool { program: "node", install: NODEJS };
-const NPM: Tool = Tool { program: "npm", install: NODEJS };
 
-/// Gives the file that the compiler wrote.
-pub(super) fn compile(project: &Path, table: &BuildConfig, out: Output) -> Result<PathBuf> {
-    let world = if table.kind == Kind::Plugin { "plugin" } else { "program" };
-    let (compiler, mut command) = match table.language {
-        Language::Rust => return rust(project),
-        Language::Python => ("Python", python(project, world, out)?),
-        Language::Js => ("the JavaScript build", js(project, world, out)?),
-        Language::C => ("clang", c(project)?),
-    };
-    if !passes(command.current_dir(project))? {
-        return Err(does_not_compile(compiler));
+/// The file that a project in this language starts at, if the host can run it with no build.
+pub(super) fn entry(project: &Path, language: Language) -> Option<&'static str> {
+    match language {
+        Language::Python => Some("src/main.py"),
+        Language::Js if !project.join("src/main.ts").exists() && project.join("src/main.js").exists() => {
+            Some("src/main.js")
+        }
+        Language::Js => Some("src/main.ts"),
+        _ => None,
     }
-    Ok(output_file(project))
+}
+
+pub(super) fn compile(project: &Project, table: &BuildConfig) -> Result<Vec<u8>> {
+    let dir = project.dir();
+    let made = match table.language {
+        Language::Python | Language::Js => return script(project, entry(dir, table.language).unwrap_or_default()),
+        Language::Rust => rust(dir)?,
+        Language::C if passes(c(dir)?.current_dir(dir))? => output_file(dir),
+        Language::C => return Err(does_not_compile("clang")),
+    };
+    fs::read(&made).with_context(|| format!("cannot read {}", made.display()))
+}
+
+fn script(project: &Project, entry: &str) -> Result<Vec<u8>> {
+    let file = project.dir().join(entry);
+    if !file.exists() {
+        bail!("there is no {entry}");
+    }
+    project.bundle(&file)?.map_err(|why| anyhow!("{why}
+The build failed, so the component is unchanged"))
 }
 
 /// Where a compiler writes. The name cannot clash with a component's, as no project's name has a dot in it.
 fn output_file(project: &Path) -> PathBuf {
     project.join(BUILD).join("last.draft.wasm")
-}
-
-fn sdk(project: &Path, file: &str) -> PathBuf {
-    project.join(BUILD).join("sdk").join(file)
-}
-
-/// A name for the tools that this file of the SDK pins, which changes with the pins.
-fn pinned(language: &str, pins: &Path) -> Result<String> {
-    Ok(format!("{language}-{:.8}", flatrun::text::sha256(&fs::read(pins)?)))
 }
 
 fn rust(project: &Path) -> Result<PathBuf> {
@@ -77,35 +77,6 @@ fn rust(project: &Path) -> Result<PathBuf> {
     files
         .rfind(|file| file.extension().is_some_and(|it| it == "wasm"))
         .context("cargo made no .wasm file. Put `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")
-}
-
-fn python(project: &Path, world: &str, out: Output) -> Result<Command> {
-    let pins = sdk(project, "requirements.txt");
-    let fit = "import sys, ensurepip, venv; sys.exit(sys.version_info < (3, 9))";
-    PYTHON.ask(project, &["-c", fit])?.ok_or_else(|| PYTHON.lacks("is too old, or has no venv"))?;
-    let tools = fetched(project, &pinned("python", &pins)?, "componentize-py", out, |tools| {
-        let pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r"];
-        Ok(passes(PYTHON.command(project).args(["-m", "venv"]).arg(tools))?
-            && passes(Command::new(tools.join("bin/python")).args(pip).arg(&pins))?)
-    })?;
-    out.note("Running componentize-py");
-    let mut command = Command::new(tools.join("bin/python"));
-    command.arg(sdk(project, "build.py")).arg(world).arg(output_file(project));
-    Ok(command)
-}
-
-fn js(project: &Path, world: &str, out: Output) -> Result<Command> {
-    let pins = sdk(project, "package.json");
-    let fit = "process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)";
-    NODE.ask(project, &["-e", fit])?.ok_or_else(|| NODE.lacks("is too old"))?;
-    let tools = fetched(project, &pinned("js", &pins)?, "componentize-qjs and esbuild", out, |tools| {
-        NPM.ask(project, &["--version"])?;
-        fs::copy(&pins, tools.join("package.json"))?;
-        passes(NPM.command(tools).args(["install", "--ignore-scripts", "--no-audit", "--no-fund"]))
-    })?;
-    let mut command = NODE.command(project);
-    command.arg(sdk(project, "build.mjs")).arg(world).arg(output_file(project)).arg(tools);
-    Ok(command)
 }
 
 fn c(project: &Path) -> Result<Command> {

@@ -8,6 +8,7 @@ use flatrun::project::{CONFIG_FILE, Kind, Language, Project};
 use serde_json::json;
 
 use super::bundled::{self, BUILD};
+use super::languages;
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line};
 
@@ -21,12 +22,12 @@ pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Re
         let (language, kind) = (language.name(), kind.name());
         bail!(Error::Invalid(format!("{language} has no template for a {kind}; it has {kinds}")));
     }
-    let mut name = name_for(dir);
-    let mut files = bundled::template(language, kind, &name);
+    let (mut name, entry) = (name_for(dir), languages::entry(dir, language));
+    let mut files = bundled::template(language, kind, &name, entry);
     // The config keeps some names for itself, such as `host` and `shell`.
     if Project::parse(&files[CONFIG_FILE], dir).is_err() {
         name.insert_str(0, "my-");
-        files = bundled::template(language, kind, &name);
+        files = bundled::template(language, kind, &name, entry);
     }
     let exists = |file: &str| dir.join(file).symlink_metadata().is_ok();
     if let Some(file) = files.keys().chain(&[BUILD]).find(|file| exists(file)) {
@@ -51,7 +52,7 @@ pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Re
         out.value(&json!({ "dir": dir.to_string_lossy(), "name": name, "written": written }))?;
     } else {
         out.line(one_line(&format!("Wrote {} in {}. There, try:", written.join(", "), dir.display())))?;
-        let mut steps = ["build"].iter().chain(first_steps(kind)).chain(&["test"]);
+        let mut steps = entry.is_none().then_some(&"build").into_iter().chain(first_steps(kind)).chain(&["test"]);
         steps.try_for_each(|step| out.line(format_args!("  flatrun {step}")))?;
     }
     Ok(Exit::Done)

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use console::style;
 use flatrun::Error;
-use flatrun::project::{CASES_FOLDER, CaseFailure, CaseRunner, Project};
+use flatrun::project::{BuildConfig, CASES_FOLDER, CaseFailure, CaseRunner, Project};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
-use super::build;
+use super::{build, languages};
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, brief, harmless, one_line, short_path, waiting};
 
@@ -27,9 +27,13 @@ pub(super) async fn run(file: &Path, mut files: Vec<PathBuf>, build: bool, out: 
         bail!(Error::Invalid(format!("there is no case to run: {folder} holds no .toml file")));
     }
     let cases = files.iter().map(|file| project.read_case(file)).collect::<Result<Vec<_>, _>>()?;
-    if let Some(table) = project.build().filter(|_| build) {
+    let runs_the_source = |table: &BuildConfig| {
+        let entry = languages::entry(project.dir(), table.language);
+        entry.is_some_and(|entry| project.uses(&project.dir().join(entry))) && !project.uses(&table.component)
+    };
+    if let Some(table) = project.build().filter(|table| build && !runs_the_source(table)) {
         if build::is_stale(&project, table) {
-            build::build(&project, table, true, out).await?;
+            build::build(&project, table, true).await?;
         }
         // Otherwise the cases would pass on other code than what was just built.
         if !project.uses(&table.component) {

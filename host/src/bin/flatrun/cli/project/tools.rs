@@ -1,16 +1,14 @@
-//! Finding, fetching and running other people's compilers.
+//! Finding and running other people's compilers.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::path::{self, Path, PathBuf};
+use std::path::Path;
 use std::process::{ChildStdout, Command, Stdio};
 use std::thread;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 
-use super::bundled::BUILD;
 use super::compiler_output::relay;
-use crate::cli::output::{Output, short_path};
 
 /// A program that the user has to install.
 pub(super) struct Tool {
@@ -81,35 +79,6 @@ pub(super) fn does_not_compile(compiler: &str) -> anyhow::Error {
     anyhow!(
         "the build failed. Mend what {compiler} reports above, and build again; the component is unchanged"
     )
-}
-
-/// The folder of a tool, which `fetch` fills if that has never been done to the end.
-pub(super) fn fetched(
-    project: &Path,
-    name: &str,
-    tool: &str,
-    out: Output,
-    fetch: impl FnOnce(&Path) -> Result<bool>,
-) -> Result<PathBuf> {
-    let shared = std::env::var_os("FLATRUN_TOOLS").filter(|folder| !folder.is_empty());
-    let tools = shared.map_or_else(|| Ok(project.join(BUILD).join("tools")), path::absolute)?;
-    let _one_at_a_time = lock(&tools)?;
-    let folder = tools.join(name);
-    // Installers write absolute paths into what they install, so a folder that has moved is no use.
-    let (marker, place) = (folder.join("fetched"), folder.canonicalize().unwrap_or_default());
-    if fs::read(&marker).is_ok_and(|was| was == place.as_os_str().as_encoded_bytes()) {
-        return Ok(folder);
-    }
-    out.note(&format!("Fetching {tool} into {}", short_path(&tools)));
-    if folder.exists() {
-        fs::remove_dir_all(&folder).with_context(|| format!("cannot clear {}", folder.display()))?;
-    }
-    fs::create_dir(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    if !fetch(&folder)? {
-        bail!("cannot fetch {tool}, for the reason above. The first build needs the package registry");
-    }
-    fs::write(marker, folder.canonicalize()?.as_os_str().as_encoded_bytes())?;
-    Ok(folder)
 }
 
 /// Makes the folder, and waits until no other build is at work in it.
