@@ -143,3 +143,20 @@ fn a_single_function_gets_what_no_handler_or_step_takes() {
         assert_eq!(served.reply("s", "other", &json!(null)), json!(["mapper", "message"]));
     }
 }
+
+#[test]
+fn a_reducer_runs_a_step_for_its_own_work_alone() {
+    for (language, text) in [("python", PYTHON), ("js", JS)] {
+        let (project, entry) = (project(language, text, ""), entry(language));
+        let digest = project.run(&["check", entry]).exits(0).line()["sha256"].take();
+        let reducer = format!("[reducer]\ncomponent = '{entry}'\nsha256 = {digest}");
+        project.configure(&(project.read("flatrun.toml") + &reducer));
+        let served = Served::of(project);
+        served.reply("s", "reducer", &json!(null));
+        // The mapper's join has the same label, and is only put to the reducer.
+        served.reply("s", "own", &json!("kept"));
+        let sets = served.project.records("s", "kv-set");
+        let sets: Vec<_> = sets.iter().map(|set| json!([set["program"], set["value"]])).collect();
+        assert_eq!(sets, [json!(["reducer", 2]), json!(["p", 1])]);
+    }
+}

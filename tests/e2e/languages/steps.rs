@@ -88,7 +88,8 @@ fn a_step_takes_a_settlement_and_can_be_cancelled(language: &str) {
 
     served.send("t", "wait", &json!(3_600_000)).exits(3);
     // The turn is done only if the race is no longer open.
-    let cancel = served.project.run(&["send", "t", "now", "--topic", "cancel", "--delivery", "steer"]);
+    let cancel =
+        served.project.run(&["send", "t", "now", "--topic", "cancel", "--delivery", "interrupt_immediate"]);
     assert_eq!(cancel.reply(), "cancelled");
 }
 

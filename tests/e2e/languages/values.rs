@@ -158,3 +158,36 @@ fn a_program_reads_its_cost() {
         assert_eq!(served(language, model).reply("s", "cost", &json!(null)), json!([true, [2.5, 0]]));
     }
 }
+
+#[cfg(feature = "plugins")]
+#[test]
+fn a_python_tool_describes_and_reads_those_types() {
+    use crate::provider::{Answer, Provider};
+
+    let booking = json!({
+        "at": "2027-03-01T09:30:00Z", "length": "PT90M", "price": "1.50", "scan": "", "point": [1, "2027-03-02"],
+        "id": "12345678-1234-5678-1234-567812345678",
+    });
+    let provider = Provider::start(move |request| match request.number {
+        0 => Answer::call("x_end", booking.clone()),
+        _ => Answer::text(&request.last().text),
+    });
+    let project = Project::new(&format!(
+        "[[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model', 'x_*']\n\
+         [plugin.x]\ncomponent = '{}'\n\
+         [model]\nprovider = 'openai'\nname = 'mock'\ncontext_window = 100000\nbase_url = '{}'",
+        source("tests/conformance/values", "python"),
+        provider.base_url()
+    ));
+    assert_says(&project.run(&["send", "s", "When?"]).reply(), &["2027-03-01T11:00:00+00:00"]);
+
+    let tools = provider.last_request().body["tools"].take();
+    let tool = tools.as_array().unwrap().iter().find(|tool| tool["function"]["name"] == "x_end").unwrap();
+    let properties = &tool["function"]["parameters"]["properties"];
+    for (name, format) in [("at", "date-time"), ("length", "duration"), ("id", "uuid")] {
+        assert_eq!(properties[name], json!({ "type": "string", "format": format }));
+    }
+    assert_eq!(properties["scan"], json!({ "type": "string", "contentEncoding": "base64" }));
+    assert_eq!(properties["price"]["type"], "string");
+    assert_eq!(properties["point"]["prefixItems"][1]["format"], "date");
+}
