@@ -142,6 +142,8 @@ fn run<G: AsRef<[Option<u32>]>>(
                 set(globals, global_index as usize, pop()?);
                 continue;
             }
+            // It clears the variables that have no data, and a new memory is clear already.
+            Operator::MemoryFill { .. } if matches!((pop()?, pop()?, pop()?), (_, 0, _)) => continue,
             Operator::End => break,
             other => return Err(format!("{other:?} where only addresses are added up").into()),
         };
