@@ -49,10 +49,12 @@ test-tools:
 builtins:
 	scripts/builtins build
 	scripts/js-runtime build
+	scripts/python-glue build
 
 check-builtins:
 	scripts/builtins check
 	scripts/js-runtime check
+	scripts/python-glue check
 
 test-guests:
 	$(GUEST_CARGO) test --locked

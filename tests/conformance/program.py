@@ -283,10 +283,6 @@ def misuse(cx: Any, what: Any) -> None:
             cx.reply(cycle)
         case "recursion":
             misuse(cx, what)
-        case "import":
-            __import__("difflib")
-        case "date":
-            cx.reply(datetime.strptime("29 Feb 2024", "%d %b %Y").isoformat())
 
 
 def effects(cx: Context, message: Message) -> None:

@@ -21,6 +21,7 @@ mod proof;
 mod provider;
 #[cfg(feature = "plugins")]
 mod repository;
+mod sources;
 mod support;
 #[cfg(all(feature = "mcp", feature = "plugins"))]
 mod tools;

@@ -208,7 +208,8 @@ impl Sandbox {
         if !script.is_program() {
             return Err("it has a plugin's tools, and no mapper, reducer or strategy".to_owned());
         }
-        let linked = script::Linked::new(&script, &self.tiers[0].engine).map_err(|error| format!("{error:#}"))?;
+        let linked =
+            script::Linked::new(&script, &self.tiers[0].engine).map_err(|error| format!("{error:#}"))?;
         let (imports, world) = (link::imports(linked.pre.component()), format!("{PACKAGE}@{VERSION}"));
         Ok(Loaded { digest, wrapped: false, imports, world, linked: Linked::Script(linked) })
     }

@@ -55,7 +55,12 @@ pub(super) fn cells(context: &mut Context<'_>, start: u64, limit: u32) -> Result
     })
 }
 
-pub(super) fn blob(context: &mut Context<'_>, digest: &str, offset: u64, length: u32) -> Result<Option<Vec<u8>>> {
+pub(super) fn blob(
+    context: &mut Context<'_>,
+    digest: &str,
+    offset: u64,
+    length: u32,
+) -> Result<Option<Vec<u8>>> {
     let part = read(context, digest.len(), |snapshot| snapshot.blob(digest, offset, length))?;
     charge_fuel(context, part.as_ref().map_or(0, Vec::len) as u64)?;
     Ok(part)

@@ -41,7 +41,14 @@ pub(super) fn run(
         }
         Linked::Script(script) => {
             let argument = script::Linked::argument(env);
-            run_with(script.pre.engine(), |store| script.run(store, &argument), env, snapshot, bounds, supervisor)
+            run_with(
+                script.pre.engine(),
+                |store| script.run(store, &argument),
+                env,
+                snapshot,
+                bounds,
+                supervisor,
+            )
         }
     }
 }
@@ -127,7 +134,8 @@ fn write_backtrace(text: &mut String, backtrace: &WasmBacktrace) {
     // The frames that carry out a Rust panic say nothing about its cause.
     let first = names.iter().position(|name| name.ends_with("::panic_fmt")).map_or(0, |last| last + 1);
     // An interpreter has no names, and its functions are not the author's.
-    if backtrace.frames().iter().all(|frame| frame.module().imports().any(|it| it.module() == script::IMAGE)) {
+    if backtrace.frames().iter().all(|frame| frame.module().imports().any(|it| it.module() == script::IMAGE))
+    {
         return;
     }
     for name in names.iter().skip(first).take(FRAMES) {

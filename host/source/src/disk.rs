@@ -31,6 +31,8 @@ pub struct Sources {
     stamps: BTreeMap<PathBuf, Option<Stamp>>,
     protected: BTreeSet<PathBuf>,
     read: BTreeSet<PathBuf>,
+    /// The missing paths that the program needs. Any other would only take the place of one that it has.
+    awaited: BTreeSet<PathBuf>,
 }
 
 impl Sources {
@@ -39,9 +41,13 @@ impl Sources {
     }
 
     /// Few enough to check before each run: of a package, only what changes whenever it is installed.
+    ///
+    /// A file that would take another's place is left out. A sandboxed command can make one, which is removed
+    /// only when the command ends, and it must not become the program in the meantime.
     pub fn watched(&self) -> impl Iterator<Item = (&Path, Option<Stamp>)> {
         let is_watched = |path: &Path, exists: bool| match package_of(path) {
-            Some(package) => package == path || (exists && path.ends_with("package.json")),
+            _ if !exists => self.awaited.contains(path),
+            Some(package) => package == path || path.ends_with("package.json"),
             None => true,
         };
         let stamps = self.stamps.iter().map(|(path, stamp)| (path.as_path(), *stamp));
@@ -50,7 +56,8 @@ impl Sources {
 
     /// The files and folders through which the program could be changed. They need not exist.
     pub fn protected(&self) -> impl Iterator<Item = &Path> {
-        let is_covered = |path: &&PathBuf| path.ancestors().skip(1).any(|above| self.protected.contains(above));
+        let is_covered =
+            |path: &&PathBuf| path.ancestors().skip(1).any(|above| self.protected.contains(above));
         self.protected.iter().filter(move |path| !is_covered(path)).map(PathBuf::as_path)
     }
 
@@ -77,7 +84,8 @@ impl Disk {
     /// keep its stamp.
     pub fn settled_sources(&self) -> Option<Sources> {
         let settled = (flatrun_system::now_ms() / 1000) as i64 - 2;
-        Some(self.sources()).filter(|sources| sources.stamps.values().flatten().all(|stamp| stamp.2 < settled))
+        Some(self.sources())
+            .filter(|sources| sources.stamps.values().flatten().all(|stamp| stamp.2 < settled))
     }
 
     pub fn add(&self, more: Sources) {
@@ -85,6 +93,14 @@ impl Disk {
         sources.stamps.extend(more.stamps);
         sources.protected.extend(more.protected);
         sources.read.extend(more.read);
+        sources.awaited.extend(more.awaited);
+    }
+
+    /// Has the program made again if one of the missing paths that `is_needed` comes to exist.
+    pub fn await_missing(&self, is_needed: impl Fn(&Path) -> bool) {
+        let (sources, _) = &mut *self.0.lock();
+        let missing = sources.stamps.iter().filter(|(path, stamp)| stamp.is_none() && is_needed(path));
+        sources.awaited.extend(missing.map(|(path, _)| path.clone()));
     }
 
     /// It follows links. A folder is not noted, since what matters is in it.
@@ -104,7 +120,11 @@ impl Disk {
     pub fn link(&self, path: &Path) -> Option<PathBuf> {
         let target = fs::read_link(path).ok()?;
         // A name in a folder protects the way to that folder, and leaves the rest of it open.
-        let through = if path.is_dir() && package_of(path).is_none() { path.join(".flatrun-source") } else { path.into() };
+        let through = if path.is_dir() && package_of(path).is_none() {
+            path.join(".flatrun-source")
+        } else {
+            path.into()
+        };
         self.0.lock().0.protected.insert(package_of(path).unwrap_or(through));
         Some(target)
     }
@@ -120,7 +140,11 @@ impl Disk {
         let (sources, bytes) = &mut *self.0.lock();
         *bytes += found.len();
         if *bytes > MOST_BYTES {
-            return Err(format!("with {} its files pass the limit of {} MiB", path.display(), MOST_BYTES >> 20));
+            return Err(format!(
+                "with {} its files pass the limit of {} MiB",
+                path.display(),
+                MOST_BYTES >> 20
+            ));
         }
         sources.read.extend(package_of(path).is_none().then(|| path.to_owned()));
         fs::read(path).map_err(failed)
@@ -135,7 +159,8 @@ impl Disk {
     pub fn list_without_protecting(&self, folder: &Path) -> Result<Vec<OsString>, String> {
         self.note(folder, false);
         let names = fs::read_dir(folder).and_then(|entries| entries.map(|it| Ok(it?.file_name())).collect());
-        let names: BTreeSet<_> = names.map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
+        let names: BTreeSet<_> =
+            names.map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
         Ok(Vec::from_iter(names))
     }
 

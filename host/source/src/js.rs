@@ -34,7 +34,8 @@ pub(crate) fn runtime(interpreters: &Interpreters) -> Result<Members, String> {
     let (_, sdk) = bundle(interpreters, "/sdk/src/wall/boot.ts", "/sdk", |name, path| {
         let inner = Path::new(path).strip_prefix("/sdk/src").ok();
         let file = inner.and_then(|path| SDK.get_file(path));
-        let is_folder = Path::new("/sdk/src").starts_with(path) || inner.is_some_and(|it| SDK.get_dir(it).is_some());
+        let is_folder =
+            Path::new("/sdk/src").starts_with(path) || inner.is_some_and(|it| SDK.get_dir(it).is_some());
         match name {
             "stat" if is_folder => Some(b"folder".to_vec()),
             "stat" => file.map(|_| b"file".to_vec()),
@@ -59,7 +60,9 @@ pub(crate) fn gather(
     let failed = Arc::clone(&failure);
     let bundled = bundle(interpreters, entry, root, move |name, path| match (name, Path::new(path)) {
         ("stat", path) if disk.link(path).is_some() => Some(b"link".to_vec()),
-        ("stat", path) => disk.kind(path).map(|kind| if kind == Kind::File { "file" } else { "folder" }.into()),
+        ("stat", path) => {
+            disk.kind(path).map(|kind| if kind == Kind::File { "file" } else { "folder" }.into())
+        }
         ("link", path) => disk.link(path).map(|target| target.into_os_string().into_encoded_bytes()),
         ("read", path) if disk.kind(path) == Some(Kind::File) => {
             disk.read(path).map_err(|why| failed.lock().get_or_insert(why).clone()).ok()
@@ -82,8 +85,12 @@ fn bundle(
     }
     let said = bundler.call_tool(("bundle", &json!({ "entry": entry, "root": root }).to_string()), answer);
     let said = said.map_err(|why| format!("it cannot be parsed, as when it is nested too deep: {why}"))?;
-    match serde_json::from_str(&said).map_err(|error| format!("the bundler's answer cannot be read: {error}"))? {
-        Bundled::Ok { entry, files } => Ok((entry, files.into_iter().map(|(name, text)| (name, text.into())).collect())),
+    match serde_json::from_str(&said)
+        .map_err(|error| format!("the bundler's answer cannot be read: {error}"))?
+    {
+        Bundled::Ok { entry, files } => {
+            Ok((entry, files.into_iter().map(|(name, text)| (name, text.into())).collect()))
+        }
         Bundled::Error(why) => Err(why),
     }
 }

@@ -69,7 +69,8 @@ pub fn make(interpreters: &Interpreters, entry: &Path, project: Option<&Path>) -
         }
         Ok(Script { bytes, runtime })
     };
-    Made { script: made(), sources: disk.sources() }
+    let script = made().inspect_err(|_| disk.await_missing(|_| true));
+    Made { script, sources: disk.sources() }
 }
 
 /// An entry of the cache, unless one of its sources has changed.
@@ -92,9 +93,11 @@ fn pack(
     let (entry, files) = match language {
         Language::Js => js::gather(interpreters, disk, entry, root)?,
         Language::Python => {
-            let from_root = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+            let from_root =
+                |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
             let files = python::gather(disk, entry, project.is_some(), runtime.archive())?.into_iter();
-            let named = |name: String| if name.starts_with('.') { name } else { from_root(&folder.join(name)) };
+            let named =
+                |name: String| if name.starts_with('.') { name } else { from_root(&folder.join(name)) };
             (from_root(entry), files.map(|(name, bytes)| (named(name), bytes)).collect())
         }
     };

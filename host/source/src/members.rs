@@ -15,7 +15,9 @@ pub(crate) fn borrowed(members: &Members) -> impl Iterator<Item = (&str, &[u8])>
 pub(crate) fn files_of(folder: &'static Dir) -> BTreeMap<&'static str, &'static [u8]> {
     let of_entry = |entry: &'static DirEntry| match entry {
         DirEntry::Dir(inner) => files_of(inner),
-        DirEntry::File(file) => file.path().to_str().map(|path| (path, file.contents())).into_iter().collect(),
+        DirEntry::File(file) => {
+            file.path().to_str().map(|path| (path, file.contents())).into_iter().collect()
+        }
     };
     folder.entries().iter().flat_map(of_entry).collect()
 }

@@ -45,7 +45,8 @@ pub enum Checked {
 pub fn read_program(name: &str) -> Result<Cow<'static, [u8]>> {
     let builtin = BUILTIN_PROGRAMS.into_iter().find(|builtin| name.strip_prefix("builtin:") == Some(builtin));
     let read = if is_source(name.as_ref()) {
-        let scratch = tempfile::tempdir().map_err(|error| Error::Store(format!("cannot make a folder: {error}")))?;
+        let scratch =
+            tempfile::tempdir().map_err(|error| Error::Store(format!("cannot make a folder: {error}")))?;
         let made = flatrun_source::make(&sandbox(scratch.path())?.interpreters, name.as_ref(), None);
         made.script.map(|script| script.standing_alone().into())
     } else {
@@ -57,7 +58,9 @@ pub fn read_program(name: &str) -> Result<Cow<'static, [u8]>> {
 /// The bytes that a host would load for this file.
 fn read_code(sandbox: &Sandbox, file: &Path) -> Result<Cow<'static, [u8]>, String> {
     if is_source(file) {
-        return flatrun_source::make(&sandbox.interpreters, file, None).script.map(|script| script.bytes.into());
+        return flatrun_source::make(&sandbox.interpreters, file, None)
+            .script
+            .map(|script| script.bytes.into());
     }
     read_component(&Source::File(file.to_owned()))
 }
@@ -131,7 +134,12 @@ mod plugins {
             || sandbox.interpreters.prepare(bytes).is_ok_and(|script| !script.is_program())
     }
 
-    pub fn check(builder: &Builder, source: &Source, bytes: &[u8], sandbox: &Sandbox) -> Result<Vec<Checked>> {
+    pub fn check(
+        builder: &Builder,
+        source: &Source,
+        bytes: &[u8],
+        sandbox: &Sandbox,
+    ) -> Result<Vec<Checked>> {
         let has_config = builder.config_file().is_some() || Config::find(None).is_ok();
         let config = has_config.then(|| builder.read_config()).transpose()?;
         let mut tables: Vec<_> = (config.iter().flat_map(|(config, _)| &config.plugins))

@@ -16,6 +16,7 @@ mod postgres;
 mod relay;
 mod routing;
 mod schema;
+mod scripts;
 mod takeovers;
 
 use std::time::Duration;

@@ -74,13 +74,6 @@ fn a_wrong_argument_faults_with_its_name_and_line() {
 }
 
 #[test]
-fn python_has_only_the_modules_that_the_build_imported() {
-    let served = Served::new(&mapper("python", ""));
-    assert_says(&served.fault("misuse", &json!("import")), &["'difflib'", "top of a file"]);
-    assert_eq!(served.reply("s", "misuse", &json!("date")), "2024-02-29T00:00:00");
-}
-
-#[test]
 fn javascript_refuses_a_promise_and_mends_half_a_character() {
     let served = Served::new(&mapper("js", ""));
     assert_says(&served.fault("promise", &json!(null)), &["`mapper`", "cannot be async"]);

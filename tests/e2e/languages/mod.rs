@@ -4,6 +4,7 @@ mod faults;
 mod http;
 mod interpreters;
 mod mappers;
+mod packages_python;
 mod randomness;
 mod runs;
 mod seats;

@@ -24,10 +24,6 @@ fn a_missing_toolchain_is_told_with_what_to_install() {
     assert_says(&build_with("rust", &[]), &["`cargo` is not on the PATH", "https://rustup.rs"]);
     let no_target = build_with("rust", &[("cargo", "true"), ("rustc", "echo /nowhere")]);
     assert_says(&no_target, &["rustup target add wasm32-unknown-unknown"]);
-    assert_says(&build_with("python", &[]), &["`python3` is not on the PATH", "apt install python3-venv"]);
-    assert_says(&build_with("js", &[("node", "exit 1")]), &["`node` is too old", "Node.js 20"]);
-    let offline = build_with("js", &[("node", "true"), ("npm", "[ $1 = --version ]")]);
-    assert_says(&offline, &["cannot fetch componentize-qjs", "registry"]);
     if !Path::new("/opt/wasi-sdk").exists() {
         assert_says(&build_with("c", &[("clang", "exit 1")]), &["WASI_SDK_PATH", "apt install clang-16"]);
     }
@@ -40,7 +36,13 @@ fn what_a_compiler_prints_keeps_its_colours_and_cannot_drive_the_terminal() {
     let fails = |stream| format!("[ $1 = --version ] && exit; {prints} >&{stream}; exit 1");
     assert_says(&build_with("rust", &[("cargo", &fails(2)), ("rustc", "echo /")]), &[shown, "build again"]);
     for stream in [1, 2] {
-        assert_says(&build_with("js", &[("node", "true"), ("npm", &fails(stream))]), &[shown]);
+        assert_says(
+            &build_with(
+                "c",
+                &[("clang", &format!("[ $2 = -mexec-model=reactor ] && exit; {}", fails(stream)))],
+            ),
+            &[shown],
+        );
     }
 }
 

@@ -36,7 +36,6 @@ impl Workshop {
         let mut command = self.project.command(args);
         command.current_dir(self.project.path("demo"));
         command.envs(env::vars().filter(|(name, _)| !name.starts_with("FLATRUN_"))).env("PATH", path);
-        command.env("FLATRUN_TOOLS", toolchain.join("componentizers"));
         command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("templates"));
         command
     }

@@ -95,7 +95,12 @@ impl Code {
     pub fn of_script(interpreters: &Interpreters, bytes: &[u8], digest: String) -> Result<Self, String> {
         let engine = interpreters.engine.clone();
         let linker = linker(&engine).map_err(|error| format!("{error:#}"))?;
-        Ok(Self { digest, memory_mb: None, engine, world: World::Script(Script::load(interpreters, linker, bytes)?) })
+        Ok(Self {
+            digest,
+            memory_mb: None,
+            engine,
+            world: World::Script(Script::load(interpreters, linker, bytes)?),
+        })
     }
 
     pub fn fits(&self, digest: &str, memory_mb: u64) -> bool {

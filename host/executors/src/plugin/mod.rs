@@ -101,7 +101,9 @@ impl Plugins {
         let known = self.loaded.lock().values().find(|code| code.fits(&digest, config.memory_mb)).cloned();
         let code = match known {
             Some(code) => code,
-            None if Manifest::of(bytes).is_some() => Arc::new(Code::of_script(&self.interpreters, bytes, digest)?),
+            None if Manifest::of(bytes).is_some() => {
+                Arc::new(Code::of_script(&self.interpreters, bytes, digest)?)
+            }
             None => Arc::new(self.compiler()?.compile(bytes, digest, config.memory_mb)?),
         };
         self.plugin(name, code, config, secrets)
@@ -110,7 +112,9 @@ impl Plugins {
     /// Whether `load` would have nothing to compile.
     pub fn is_compiled(&self, digest: &str, config: &PluginConfig) -> bool {
         let is_loaded = self.loaded.lock().values().any(|code| code.fits(digest, config.memory_mb));
-        is_loaded || self.interpreters.is_prepared(digest) || self.compiler().is_ok_and(|compiler| compiler.is_cached(digest, config.memory_mb))
+        is_loaded
+            || self.interpreters.is_prepared(digest)
+            || self.compiler().is_ok_and(|compiler| compiler.is_cached(digest, config.memory_mb))
     }
 
     /// Loads the code that `name` last had, with the grants that it has now.

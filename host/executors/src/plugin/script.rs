@@ -68,12 +68,19 @@ impl Script {
     /// The interfaces that its interpreter imports.
     pub fn imports(&self) -> Vec<String> {
         let ty = self.0.component().component_type();
-        ty.imports(self.0.engine()).map(|(name, _)| name.to_owned()).filter(|name| name.contains(':')).collect()
+        ty.imports(self.0.engine())
+            .map(|(name, _)| name.to_owned())
+            .filter(|name| name.contains(':'))
+            .collect()
     }
 
     pub async fn tools(&self, store: &mut Store<Guest>) -> Result<Vec<Tool>> {
-        let tool = |Described { name, description, parameters, regeneratable }| {
-            Tool { name, description, parameters: parameters.get().to_owned(), regeneratable, extra: "{}".into() }
+        let tool = |Described { name, description, parameters, regeneratable }| Tool {
+            name,
+            description,
+            parameters: parameters.get().to_owned(),
+            regeneratable,
+            extra: "{}".into(),
         };
         Ok(self.ask::<Vec<Described>>(store, "tools", "").await?.into_iter().map(tool).collect())
     }
@@ -81,7 +88,8 @@ impl Script {
     pub async fn call(&self, store: &mut Store<Guest>, request: &Request) -> Result<Result<Output, Failure>> {
         let [tool, session, key] = [&request.tool, &request.session, &request.idempotency_key].map(Json::of);
         let input = &request.input;
-        let request = format!(r#"{{"tool":{tool},"input":{input},"session":{session},"idempotency_key":{key}}}"#);
+        let request =
+            format!(r#"{{"tool":{tool},"input":{input},"session":{session},"idempotency_key":{key}}}"#);
         Ok(match self.ask(store, "call", &request).await? {
             Returned::Ok { value, attachments } => {
                 let decode = |Encoded { media_type, base64 }| {
@@ -95,7 +103,12 @@ impl Script {
         })
     }
 
-    async fn ask<T: DeserializeOwned>(&self, store: &mut Store<Guest>, name: &str, argument: &str) -> Result<T> {
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        store: &mut Store<Guest>,
+        name: &str,
+        argument: &str,
+    ) -> Result<T> {
         let instance = self.0.instantiate_async(&mut *store).await?;
         let call = instance.get_typed_func::<(&str, &str), (String,)>(&mut *store, "call")?;
         let (said,) = call.call_async(store, (name, argument)).await?;
@@ -104,6 +117,9 @@ impl Script {
 }
 
 fn random_bytes(length: usize) -> Result<Vec<u8>> {
-    wasmtime::ensure!(length <= MOST_RANDOM_BYTES, "it asked for over {MOST_RANDOM_BYTES} random bytes at once");
+    wasmtime::ensure!(
+        length <= MOST_RANDOM_BYTES,
+        "it asked for over {MOST_RANDOM_BYTES} random bytes at once"
+    );
     Ok(std::iter::repeat_with(flatrun_system::random::key).flatten().take(length).collect())
 }

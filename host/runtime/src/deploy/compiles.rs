@@ -77,7 +77,12 @@ pub(super) fn is_slow(code: &[u8]) -> bool {
 }
 
 /// Logs a long compile as it begins, so that the wait is explained. Returns how long the load should wait for it.
-pub(super) fn announce(name: &str, code: &[u8], interpreters: &Interpreters, is_first_load: bool) -> Duration {
+pub(super) fn announce(
+    name: &str,
+    code: &[u8],
+    interpreters: &Interpreters,
+    is_first_load: bool,
+) -> Duration {
     match Manifest::of(code) {
         Some(script) if interpreters.has_compiled(&script.runtime) => {
             return if is_first_load { Duration::MAX } else { USUAL_TOP_LEVEL };

@@ -40,7 +40,8 @@ pub(super) struct Executors {
 pub(super) fn build(deployer: &Deployer, config: &Config, scripts: &Scripts) -> Executors {
     let Deployer { toolboxes, writers, registered, processes, .. } = deployer;
     let mut plugin_problems = Vec::new();
-    let (tools, compiling_plugins) = toolboxes.entries(config, &|source| scripts.read(source, writers), &mut plugin_problems);
+    let (tools, compiling_plugins) =
+        toolboxes.entries(config, &|source| scripts.read(source, writers), &mut plugin_problems);
     let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
     let repeatable = ExecutorRules { repeatable: true, ..ExecutorRules::default() };
     let bounded = |minutes, limit| ExecutorRules {

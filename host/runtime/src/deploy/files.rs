@@ -30,7 +30,12 @@ pub(super) struct Files {
 
 impl Files {
     /// Replaces `config` with what `file` now says, if that parses, and reads its programs.
-    pub fn read(file: Option<&Path>, config: &mut Config, writers: &Writers, interpreters: &Interpreters) -> Self {
+    pub fn read(
+        file: Option<&Path>,
+        config: &mut Config,
+        writers: &Writers,
+        interpreters: &Interpreters,
+    ) -> Self {
         // Each file is stamped before it is read, so that a write during the load causes another load.
         let mut stamps = Stamps::default();
         stamps.add(file);

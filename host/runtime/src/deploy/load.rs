@@ -50,7 +50,9 @@ impl Deployer {
                 Err(NoPlan::NeedsCode { name, digest }) => {
                     let code = if let Some(bytes) = files.code.get(&digest) {
                         self.compile(&old, &name, &digest, bytes.clone())
-                    } else if let Some(bytes) = stored_code(&*self.store, &self.sandbox.interpreters, &digest)? {
+                    } else if let Some(bytes) =
+                        stored_code(&*self.store, &self.sandbox.interpreters, &digest)?
+                    {
                         prepared.blobs.insert(digest.clone(), bytes.clone());
                         self.compile(&old, &name, &digest, Cow::Owned(bytes))
                     } else {

@@ -25,7 +25,8 @@ pub(super) struct Scripts(HashMap<PathBuf, Made>);
 
 impl Scripts {
     pub fn make(config: &Config, interpreters: &Interpreters, writers: &Writers) -> Self {
-        let entries = BTreeSet::from_iter(config.component_files().filter(|it| flatrun_source::is_source(it)));
+        let entries =
+            BTreeSet::from_iter(config.component_files().filter(|it| flatrun_source::is_source(it)));
         let make = |entry: &Path| {
             let Made { script, sources } = flatrun_source::make(interpreters, entry, None);
             let script = check_complete(&sources, writers).and(check_no_secret(&sources, config)).and(script);
@@ -68,16 +69,23 @@ fn check_complete(sources: &Sources, writers: &Writers) -> Result<(), String> {
 fn check_no_secret(sources: &Sources, config: &Config) -> Result<(), String> {
     let private = config.secrets.files().map(Path::to_owned).chain(flatrun_store::files(config));
     let private = Vec::from_iter(private.filter_map(|path| path.canonicalize().ok()));
-    let is_private = |file: &&Path| file.canonicalize().is_ok_and(|it| private.iter().any(|of| it.starts_with(of)));
+    let is_private =
+        |file: &&Path| file.canonicalize().is_ok_and(|it| private.iter().any(|of| it.starts_with(of)));
     match sources.own_files().find(is_private) {
-        Some(file) => Err(format!("{} is a secret or a part of the store, so no program may hold it", file.display())),
+        Some(file) => {
+            Err(format!("{} is a secret or a part of the store, so no program may hold it", file.display()))
+        }
         None => Ok(()),
     }
 }
 
 /// Spares a runtime when blobs are erased. No session names one, and it holds nothing of any session's.
 pub fn keep_runtime(digest: &str, tables: &mut Tables) {
-    tables.kv.entry(DEPLOYED.into()).or_default().insert(format!("{RUNTIME_ROW}{digest}"), Some(Json::null()));
+    tables
+        .kv
+        .entry(DEPLOYED.into())
+        .or_default()
+        .insert(format!("{RUNTIME_ROW}{digest}"), Some(Json::null()));
 }
 
 pub(super) fn kept_runtimes(store: &dyn Store) -> Result<impl Iterator<Item = String>> {

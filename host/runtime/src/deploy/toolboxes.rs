@@ -178,11 +178,8 @@ impl Toolboxes {
         let (table, secrets) = (&config.plugins[name], &config.secrets);
         let loaded = match read(&table.component) {
             Ok(bytes) => {
-                let compiled = if is_slow(&bytes) {
-                    self.compile_in_background(name, &bytes, config)?
-                } else {
-                    Ok(())
-                };
+                let compiled =
+                    if is_slow(&bytes) { self.compile_in_background(name, &bytes, config)? } else { Ok(()) };
                 compiled.and_then(|()| self.plugins.load(name, &bytes, table, secrets))
             }
             Err(why) => Err(why),

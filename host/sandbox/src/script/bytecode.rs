@@ -25,14 +25,17 @@ impl Files {
         let compile = || runtime.booted(&alone)?.call("compile", path);
         let hex = std::thread::scope(|scope| scope.spawn(compile).join());
         // The instance that asked then compiles the file itself, and so reports the error with its frames.
-        let Some(bytecode) = hex.ok().and_then(Result::ok).as_deref().and_then(from_hex) else { return Ok(None) };
+        let Some(bytecode) = hex.ok().and_then(Result::ok).as_deref().and_then(from_hex) else {
+            return Ok(None);
+        };
         runtime.cache.within("bytecode").put_bytes(&key, &bytecode);
         Ok(Some(bytecode))
     }
 
     /// Whether `bytecode` would return at once.
     pub(super) fn has_bytecode(&self, path: &str) -> bool {
-        self.file(path).is_none_or(|source| self.runtime.cache.within("bytecode").has(&self.key(path, source)))
+        self.file(path)
+            .is_none_or(|source| self.runtime.cache.within("bytecode").has(&self.key(path, source)))
     }
 
     fn key(&self, path: &str, source: &[u8]) -> String {

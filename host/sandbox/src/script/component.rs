@@ -63,7 +63,8 @@ pub(super) fn first_memory(module: &[u8]) -> Result<Vec<u8>> {
                     let Operator::I32Const { value } = offset_expr.get_operators_reader().read()? else {
                         bail!("data at an offset that is not constant");
                     };
-                    let place = memory.get_mut(value as usize..).and_then(|it| it.get_mut(..segment.data.len()));
+                    let place =
+                        memory.get_mut(value as usize..).and_then(|it| it.get_mut(..segment.data.len()));
                     place.ok_or_else(|| format_err!("data out of bounds"))?.copy_from_slice(segment.data);
                 }
             }
@@ -170,7 +171,11 @@ impl ReencodeComponent for AfterImage {
         Ok(())
     }
 
-    fn parse_component_custom_section(&mut self, _: &mut Component, _: wasmparser::CustomSectionReader) -> Done {
+    fn parse_component_custom_section(
+        &mut self,
+        _: &mut Component,
+        _: wasmparser::CustomSectionReader,
+    ) -> Done {
         Ok(())
     }
 

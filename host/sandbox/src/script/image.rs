@@ -12,7 +12,8 @@ pub(super) const PLUGIN: &str = "plugin";
 
 pub(super) fn compile(engine: &Engine, memory: &[u8], roles: &[&str]) -> Result<Module> {
     let pages = (memory.len() / PAGE) as u64;
-    let ty = MemoryType { minimum: pages, maximum: None, memory64: false, shared: false, page_size_log2: None };
+    let ty =
+        MemoryType { minimum: pages, maximum: None, memory64: false, shared: false, page_size_log2: None };
     let mut exports = ExportSection::new();
     for name in roles.iter().chain(&[MEMORY]) {
         exports.export(name, ExportKind::Memory, 0);

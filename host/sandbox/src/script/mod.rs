@@ -55,8 +55,10 @@ impl Manifest {
     /// `None` if `bytes` are not a script.
     pub fn of(bytes: &[u8]) -> Option<Self> {
         let (name, manifest) = archive::members(bytes)?.next()?.ok()?;
-        let manifest: Self = serde_json::from_slice(bytes.get(manifest).filter(|_| name == MANIFEST)?).ok()?;
-        let is_digest = manifest.runtime.len() == 64 && manifest.runtime.bytes().all(|it| it.is_ascii_hexdigit());
+        let manifest: Self =
+            serde_json::from_slice(bytes.get(manifest).filter(|_| name == MANIFEST)?).ok()?;
+        let is_digest =
+            manifest.runtime.len() == 64 && manifest.runtime.bytes().all(|it| it.is_ascii_hexdigit());
         is_digest.then_some(manifest)
     }
 

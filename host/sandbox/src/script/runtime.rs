@@ -74,7 +74,8 @@ impl Runtime {
         answer: impl Fn(&str, &str) -> Option<Vec<u8>> + Send + Sync + 'static,
     ) -> Result<String, String> {
         let called = || {
-            let first = self.cache.get_or_make(&self.engine, &booted_key(&self.digest), || self.first_image())?;
+            let first =
+                self.cache.get_or_make(&self.engine, &booted_key(&self.digest), || self.first_image())?;
             let mut tool = self.start(&first, move |_, name, argument| Ok(answer(name, argument)))?;
             tool.memory()?;
             tool.call(name, argument)
@@ -108,7 +109,9 @@ impl Runtime {
         };
         let image = match &mut *self.booted.lock() {
             Some(image) => image.clone(),
-            none => none.insert(self.cache.get_or_make(&self.engine, &booted_key(&self.digest), boot)?).clone(),
+            none => {
+                none.insert(self.cache.get_or_make(&self.engine, &booted_key(&self.digest), boot)?).clone()
+            }
         };
         self.start_with(&image, files)
     }
@@ -155,7 +158,10 @@ impl Preparing {
             Ok((result,)) => return Ok(result),
             Err(error) => error,
         };
-        ensure!(error.downcast_ref() != Some(&Trap::OutOfFuel), "it spent all of the {FUEL} fuel that a load has");
+        ensure!(
+            error.downcast_ref() != Some(&Trap::OutOfFuel),
+            "it spent all of the {FUEL} fuel that a load has"
+        );
         let guest = std::mem::replace(self.store.data_mut(), Guest::outside_a_session(0, 0));
         Err(match run::from_error(&error, guest, 0) {
             Ran::Finished { outcome: Outcome::Fault(why), .. } => format_err!("{why}"),
@@ -171,7 +177,8 @@ impl Preparing {
     }
 
     fn memory(&mut self) -> Result<Vec<u8>> {
-        let read = self.instance.get_typed_func::<(), (Vec<u8>,)>(&mut self.store, component::MEMORY_BYTES)?;
+        let read =
+            self.instance.get_typed_func::<(), (Vec<u8>,)>(&mut self.store, component::MEMORY_BYTES)?;
         Ok(read.call(&mut self.store, ())?.0)
     }
 }

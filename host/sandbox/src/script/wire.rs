@@ -60,10 +60,11 @@ enum WireCall<'a> {
 impl Linked {
     pub fn new(script: &Prepared, engine: &Engine) -> Result<Self> {
         let ((code, image), files) = (script.for_engine(engine)?, Arc::clone(&script.files));
-        let pre = super::link(link::linker_for(&code)?, (&code, &image), move |mut context, name, argument| {
-            let answer = answer(&mut context, &files, name, argument)?;
-            charge_fuel(&mut context, ASK_FUEL).map(|()| answer)
-        })?;
+        let pre =
+            super::link(link::linker_for(&code)?, (&code, &image), move |mut context, name, argument| {
+                let answer = answer(&mut context, &files, name, argument)?;
+                charge_fuel(&mut context, ASK_FUEL).map(|()| answer)
+            })?;
         // Otherwise the first run would spend its slice on this.
         image.initialize_copy_on_write_image()?;
         let call = code.get_export_index(None, "call").ok_or_else(|| format_err!("it has no `call`"))?;
@@ -110,7 +111,9 @@ impl Linked {
 /// The world `program` has no case for a fault, so every reducer sees one as an Abort.
 fn as_in_the_world(proposal: &Proposal) -> Proposal {
     match &proposal.outcome {
-        Outcome::Fault(why) => Proposal { program: proposal.program.clone(), outcome: Outcome::Abort(why.clone()) },
+        Outcome::Fault(why) => {
+            Proposal { program: proposal.program.clone(), outcome: Outcome::Abort(why.clone()) }
+        }
         _ => proposal.clone(),
     }
 }

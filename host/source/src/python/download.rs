@@ -27,7 +27,9 @@ fn get() -> Result<Vec<u8>, String> {
     let named = std::env::var(VARIABLE).ok().filter(|place| !place.is_empty());
     let place = named.unwrap_or_else(|| format!("{FOLDER_URL}/{NAME}"));
     let found = if place.starts_with("https://") || place.starts_with("http://") {
-        tracing::warn!("fetching Python's runtime (5.5 MB) from {place}; later starts take it from the cache");
+        tracing::warn!(
+            "fetching Python's runtime (5.5 MB) from {place}; later starts take it from the cache"
+        );
         // On a thread of its own, since the caller may be one of tokio's.
         let fetched = std::thread::scope(|scope| scope.spawn(|| fetch(&place)).join());
         fetched.unwrap_or_else(|_| Err("the download panicked".to_owned()))

@@ -34,7 +34,8 @@ pub(super) fn data_files(source: &[u8]) -> BTreeSet<String> {
     static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(\w+)\s*(?::[^=]*)?="));
     let (mut roots, mut paths) = (BTreeSet::from([&b"__file__"[..]]), BTreeSet::new());
     for line in source.split(|byte| *byte == b'\n') {
-        if !line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').any(|word| roots.contains(word)) {
+        if !line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').any(|word| roots.contains(word))
+        {
             continue;
         }
         let strings = STRING.captures_iter(line).filter_map(|found| found.get(1).or(found.get(2)));

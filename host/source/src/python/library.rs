@@ -73,8 +73,12 @@ impl<'a> Library<'a> {
     fn add(&mut self, payload: Payload<'a>) -> Result<()> {
         match payload {
             Payload::TypeSection(types) => self.types = Some(types),
-            Payload::ImportSection(all) => self.imports = all.into_imports().collect::<wasmparser::Result<_>>()?,
-            Payload::FunctionSection(all) => self.functions = all.into_iter().collect::<wasmparser::Result<_>>()?,
+            Payload::ImportSection(all) => {
+                self.imports = all.into_imports().collect::<wasmparser::Result<_>>()?
+            }
+            Payload::FunctionSection(all) => {
+                self.functions = all.into_iter().collect::<wasmparser::Result<_>>()?
+            }
             Payload::CodeSectionEntry(body) => self.bodies.push(body),
             Payload::StartSection { func, .. } => self.start = Some(func),
             Payload::GlobalSection(globals) => {
@@ -120,7 +124,8 @@ impl<'a> Library<'a> {
 }
 
 pub(super) fn evaluate(expression: &ConstExpr, globals: &[Option<u32>]) -> Result<u32> {
-    Ok(run(expression.get_operators_reader(), &mut { globals }, |_, _, _| ())?.ok_or("an empty expression")?)
+    Ok(run(expression.get_operators_reader(), &mut { globals }, |_, _, _| ())?
+        .ok_or("an empty expression")?)
 }
 
 /// Runs code that only adds addresses up, and gives what it leaves.
@@ -134,9 +139,12 @@ fn run<G: AsRef<[Option<u32>]>>(
         let mut pop = || stack.pop().ok_or("an operand is missing");
         let value = match operator? {
             Operator::I32Const { value } => value as u32,
-            Operator::GlobalGet { global_index } => {
-                globals.as_ref().get(global_index as usize).copied().flatten().ok_or("a global is no constant")?
-            }
+            Operator::GlobalGet { global_index } => globals
+                .as_ref()
+                .get(global_index as usize)
+                .copied()
+                .flatten()
+                .ok_or("a global is no constant")?,
             Operator::I32Add => pop()?.wrapping_add(pop()?),
             Operator::GlobalSet { global_index } => {
                 set(globals, global_index as usize, pop()?);

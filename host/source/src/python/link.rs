@@ -9,8 +9,8 @@ use std::convert::Infallible;
 use wasm_encoder::reencode::{self, Reencode, RoundtripReencoder};
 use wasm_encoder::{
     CodeSection, ConstExpr, DataSection, ElementSection, Elements, EntityType, ExportKind, ExportSection,
-    Function, FunctionSection, GlobalSection, GlobalType, ImportSection, Instruction, MemorySection, MemoryType,
-    Module, RefType, TableSection, TableType, TypeSection, ValType,
+    Function, FunctionSection, GlobalSection, GlobalType, ImportSection, Instruction, MemorySection,
+    MemoryType, Module, RefType, TableSection, TableType, TypeSection, ValType,
 };
 use wasmparser::{ExternalKind, Import, Operator, TypeRef};
 
@@ -69,7 +69,8 @@ pub(super) fn link(libraries: &[Library], exports: &[&str]) -> Result<Vec<u8>> {
             linker.pointers.entry(moved[at].functions[*function as usize]).or_insert(place);
         }
     }
-    let (mut functions, mut code, mut data) = (FunctionSection::new(), CodeSection::new(), DataSection::new());
+    let (mut functions, mut code, mut data) =
+        (FunctionSection::new(), CodeSection::new(), DataSection::new());
     for (at, (library, moved)) in libraries.iter().zip(&mut moved).enumerate() {
         moved.globals = linker.globals_of(at)?;
         for (ty, body) in library.functions.iter().zip(&library.bodies) {
@@ -92,14 +93,28 @@ pub(super) fn link(libraries: &[Library], exports: &[&str]) -> Result<Vec<u8>> {
     code.function(&initialize(libraries, &moved));
 
     let mut exported = ExportSection::new();
-    exported.export("memory", ExportKind::Memory, 0).export("_initialize", ExportKind::Func, linker.next_function);
+    exported.export("memory", ExportKind::Memory, 0).export(
+        "_initialize",
+        ExportKind::Func,
+        linker.next_function,
+    );
     for name in exports {
-        exported.export(name, ExportKind::Func, linker.function(name).ok_or(format!("nothing has `{name}`"))?);
+        exported.export(
+            name,
+            ExportKind::Func,
+            linker.function(name).ok_or(format!("nothing has `{name}`"))?,
+        );
     }
     let (size, pages) = (linker.table.len() as u64 + 1, u64::from(linker.heap.1 / PAGE));
-    let table =
-        TableType { element_type: RefType::FUNCREF, table64: false, minimum: size, maximum: Some(size), shared: false };
-    let memory = MemoryType { minimum: pages, maximum: None, memory64: false, shared: false, page_size_log2: None };
+    let table = TableType {
+        element_type: RefType::FUNCREF,
+        table64: false,
+        minimum: size,
+        maximum: Some(size),
+        shared: false,
+    };
+    let memory =
+        MemoryType { minimum: pages, maximum: None, memory64: false, shared: false, page_size_log2: None };
     let stack_pointer = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
     let elements = Elements::Functions(linker.table.into());
     let mut module = Module::new();
@@ -129,14 +144,19 @@ fn initialize(libraries: &[Library], moved: &[Moved]) -> Function {
 }
 
 impl<'a> Linker<'a> {
-    fn lay_out(libraries: &'a [Library<'a>], types: &mut TypeSection, outer: &mut ImportSection) -> Result<Self> {
+    fn lay_out(
+        libraries: &'a [Library<'a>],
+        types: &mut TypeSection,
+        outer: &mut ImportSection,
+    ) -> Result<Self> {
         let (mut bases, mut imports) = (Vec::new(), HashMap::new());
         let mut next = Base { memory: STACK, table: 1, ..Base::default() };
         for library in libraries {
             next.memory = next.memory.next_multiple_of(library.memory_alignment);
             next.ty = types.len();
             bases.push(next);
-            RoundtripReencoder.parse_type_section(types, library.types.clone().ok_or("a library has no types")?)?;
+            RoundtripReencoder
+                .parse_type_section(types, library.types.clone().ok_or("a library has no types")?)?;
             for Import { module, name, ty } in &library.imports {
                 if let (TypeRef::Func(ty), true) = (ty, *module != "env" && !module.starts_with(LEFT_OUT)) {
                     let add = || outer.import(module, name, EntityType::Function(next.ty + ty)).len() - 1;
@@ -213,7 +233,12 @@ impl<'a> Linker<'a> {
             "__stack_high" => STACK,
             "__heap_base" => self.heap.0,
             "__heap_end" => self.heap.1,
-            _ => self.libraries.iter().zip(&self.bases).find_map(of_library).ok_or(format!("nothing has `{name}`"))?,
+            _ => self
+                .libraries
+                .iter()
+                .zip(&self.bases)
+                .find_map(of_library)
+                .ok_or(format!("nothing has `{name}`"))?,
         })
     }
 

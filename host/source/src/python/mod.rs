@@ -64,7 +64,8 @@ fn add_interpreter(members: &mut Members, packed: &[Vec<u8>]) -> library::Result
     members.insert("interpreter.wasm.zst".to_owned(), zstd::encode_all(&*linked, 3)?);
 
     let extensions = libraries[0].export_names().filter_map(|name| name.strip_prefix("PyInit_"));
-    let modules = BTreeSet::from_iter(extensions.chain(["__main__", "builtins", "marshal", "sys", "_warnings"]));
+    let modules =
+        BTreeSet::from_iter(extensions.chain(["__main__", "builtins", "marshal", "sys", "_warnings"]));
     members.insert(BUILT_IN.to_owned(), Vec::from_iter(modules).join("\n").into_bytes());
     Ok(())
 }

@@ -30,7 +30,11 @@ impl<'a> Packages<'a> {
             let version = names_in(&venv.join("lib")).into_iter().rfind(|name| name.starts_with("python"))?;
             Some(venv.join("lib").join(version).join("site-packages"))
         });
-        Self { disk, names: found.as_deref().map(names_in).unwrap_or_default(), folder: found.unwrap_or_default() }
+        Self {
+            disk,
+            names: found.as_deref().map(names_in).unwrap_or_default(),
+            folder: found.unwrap_or_default(),
+        }
     }
 
     pub fn has(&self, module: &str) -> bool {
@@ -38,7 +42,11 @@ impl<'a> Packages<'a> {
     }
 
     /// The `wanted` modules, all that they import, and the metadata of the distributions that they are from.
-    pub fn gather(&self, wanted: BTreeSet<String>, is_standard: impl Fn(&str) -> bool) -> Result<Members, String> {
+    pub fn gather(
+        &self,
+        wanted: BTreeSet<String>,
+        is_standard: impl Fn(&str) -> bool,
+    ) -> Result<Members, String> {
         let (mut members, mut unread) = (Members::new(), Vec::from_iter(wanted.iter().cloned()));
         let mut seen = wanted;
         while let Some(module) = unread.pop() {
@@ -51,8 +59,10 @@ impl<'a> Packages<'a> {
         }
         for distribution in self.names.iter().filter(|name| name.ends_with(".dist-info")) {
             // It is not taken itself, since it names the paths of this machine's commands.
-            let record = std::fs::read_to_string(self.folder.join(distribution).join("RECORD")).unwrap_or_default();
-            if record.lines().filter_map(|line| line.split(',').next()).any(|file| members.contains_key(file)) {
+            let record =
+                std::fs::read_to_string(self.folder.join(distribution).join("RECORD")).unwrap_or_default();
+            if record.lines().filter_map(|line| line.split(',').next()).any(|file| members.contains_key(file))
+            {
                 for file in ["METADATA", "entry_points.txt"] {
                     add_tree(self.disk, &self.folder, &Path::new(distribution).join(file), &mut members)?;
                 }
@@ -65,7 +75,9 @@ impl<'a> Packages<'a> {
     fn files_of(&self, module: &str) -> impl Iterator<Item = &String> {
         self.names.iter().filter(move |name| {
             let ending = name.strip_prefix(module);
-            ending.is_some_and(|it| it.is_empty() || it == ".py" || (it.starts_with('.') && it.ends_with(".so")))
+            ending.is_some_and(|it| {
+                it.is_empty() || it == ".py" || (it.starts_with('.') && it.ends_with(".so"))
+            })
         })
     }
 }

@@ -17,7 +17,12 @@ pub(super) fn is_left_out(name: &OsStr) -> bool {
 /// Adds the file or folder at `path` in `root`, if there is one. Gives the names of the Python files that are new.
 ///
 /// A native module cannot be loaded, so an empty `NAME.native` stands for it.
-pub(super) fn add_tree(disk: &Disk, root: &Path, path: &Path, members: &mut Members) -> Result<Vec<String>, String> {
+pub(super) fn add_tree(
+    disk: &Disk,
+    root: &Path,
+    path: &Path,
+    members: &mut Members,
+) -> Result<Vec<String>, String> {
     let (whole, name) = (root.join(path), path.to_string_lossy().into_owned());
     match disk.kind(&whole) {
         Some(Kind::Folder) if path.iter().count() > DEEPEST => Err(format!("{name} is a loop of links")),

@@ -66,7 +66,9 @@ impl<'a> Code<'a> {
         if let Some(code) = self.on_trial.get(digest).or_else(|| self.stored.get(digest)) {
             return Ok(code.clone());
         }
-        let Some(bytes) = stored_code(self.task.store(), &self.task.runtime.deployer.sandbox.interpreters, digest)? else {
+        let Some(bytes) =
+            stored_code(self.task.store(), &self.task.runtime.deployer.sandbox.interpreters, digest)?
+        else {
             self.task.head(session)?;
             return Err(damaged(session, format_args!("the code of `{program}` ({digest}) is missing")));
         };

@@ -33,7 +33,8 @@ pub(super) async fn run(file: &Path, load: bool, out: Output) -> Result<Exit> {
     let (size, seconds) = (HumanBytes(bytes.len() as u64), began.elapsed().as_secs_f32());
     out.line(one_line(&format!("Built {component} ({size}) in {seconds:.1} s")))?;
     // The config may name the source, whose digest is not the built file's.
-    let reducer = (table.kind == Kind::Reducer).then(|| block_in_place(|| project.reducer_digest())).flatten();
+    let reducer =
+        (table.kind == Kind::Reducer).then(|| block_in_place(|| project.reducer_digest())).flatten();
     if let Some(sha256) = reducer.filter(|digest| project.reducer_sha256() != Some(digest)) {
         out.line(
             "Confirm it with `flatrun settle SESSION confirm` when a session asks, or under [reducer] with",
@@ -85,11 +86,7 @@ pub(super) fn is_stale(project: &Project, table: &BuildConfig) -> bool {
 }
 
 /// Replaces the component in one step. With `load`, only if the new one loads.
-pub(super) async fn build(
-    project: &Project,
-    table: &BuildConfig,
-    load: bool,
-) -> Result<Vec<u8>> {
+pub(super) async fn build(project: &Project, table: &BuildConfig, load: bool) -> Result<Vec<u8>> {
     let _one_at_a_time = block_in_place(|| super::tools::lock(&project.dir().join(BUILD)))?;
     let began = SystemTime::now();
     bundled::write_sdk(project.dir(), table.language)?;

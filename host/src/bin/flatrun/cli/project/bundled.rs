@@ -27,7 +27,12 @@ pub(super) fn has_template(language: Language, kind: Kind) -> bool {
 }
 
 /// The files of a new project, by path. With an `entry`, its config runs that file and not what is built.
-pub(super) fn template(language: Language, kind: Kind, name: &str, entry: Option<&str>) -> BTreeMap<&'static str, String> {
+pub(super) fn template(
+    language: Language,
+    kind: Kind,
+    name: &str,
+    entry: Option<&str>,
+) -> BTreeMap<&'static str, String> {
     let component = entry.unwrap_or("build/{{name}}.wasm");
     let (language, kind) = (language.name(), kind.name());
     let layers = [

@@ -32,7 +32,9 @@ pub(super) fn entry(project: &Path, language: Language) -> Option<&'static str> 
 pub(super) fn compile(project: &Project, table: &BuildConfig) -> Result<Vec<u8>> {
     let dir = project.dir();
     let made = match table.language {
-        Language::Python | Language::Js => return script(project, entry(dir, table.language).unwrap_or_default()),
+        Language::Python | Language::Js => {
+            return script(project, entry(dir, table.language).unwrap_or_default());
+        }
         Language::Rust => rust(dir)?,
         Language::C if passes(c(dir)?.current_dir(dir))? => output_file(dir),
         Language::C => return Err(does_not_compile("clang")),
@@ -45,8 +47,12 @@ fn script(project: &Project, entry: &str) -> Result<Vec<u8>> {
     if !file.exists() {
         bail!("there is no {entry}");
     }
-    project.bundle(&file)?.map_err(|why| anyhow!("{why}
-The build failed, so the component is unchanged"))
+    project.bundle(&file)?.map_err(|why| {
+        anyhow!(
+            "{why}
+The build failed, so the component is unchanged"
+        )
+    })
 }
 
 /// Where a compiler writes. The name cannot clash with a component's, as no project's name has a dot in it.

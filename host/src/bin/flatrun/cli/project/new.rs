@@ -52,7 +52,8 @@ pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Re
         out.value(&json!({ "dir": dir.to_string_lossy(), "name": name, "written": written }))?;
     } else {
         out.line(one_line(&format!("Wrote {} in {}. There, try:", written.join(", "), dir.display())))?;
-        let mut steps = entry.is_none().then_some(&"build").into_iter().chain(first_steps(kind)).chain(&["test"]);
+        let mut steps =
+            entry.is_none().then_some(&"build").into_iter().chain(first_steps(kind)).chain(&["test"]);
         steps.try_for_each(|step| out.line(format_args!("  flatrun {step}")))?;
     }
     Ok(Exit::Done)

@@ -1,0 +1,13 @@
+# Other people's packages, which the tests run inside programs.
+.PHONY: test-deps-python-packages
+
+PYTHON_PACKAGES := tests/packages/python
+
+test: test-deps-python-packages
+
+test-deps-python-packages: $(PYTHON_PACKAGES)/.venv/requirements.txt
+
+$(PYTHON_PACKAGES)/.venv/requirements.txt: $(PYTHON_PACKAGES)/requirements.txt
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	cp $< $@
