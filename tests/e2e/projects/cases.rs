@@ -164,6 +164,23 @@ fn what_a_step_does_not_expect_fails_it() {
 }
 
 #[test]
+fn a_step_that_looks_at_a_session_that_never_exists_fails() {
+    let send = "[[step]]\nsession = 'ada'\nsend.chain = 1\n";
+    for (step, session) in [
+        ("session = 'adda'\nexpect = { status = 'idle', kv = {} }", "adda"),
+        ("session = 'adda'\nexpect.reply = 1", "adda"),
+        ("session = 'adda'\nwait_ms = 1", "adda"),
+        ("expect.posts = []", "test"),
+    ] {
+        let failure = failure(Project::new(STEPS), &format!("{send}[[step]]\n{step}"));
+        let said = format!("there is no session `{session}`; the case's sessions: ada");
+        assert_eq!((&failure["step"], &failure["troubles"]), (&json!(2), &json!([said])));
+    }
+    let before = "[[step]]\nsession = 'ada'\nexpect.kv = {}\n";
+    passes(Project::new(STEPS), &format!("{before}{send}[[step]]\nwait_ms = 1\nexpect.work = []"));
+}
+
+#[test]
 fn a_failure_shows_its_line_and_a_diff_and_other_cases_still_run() {
     let case = "[[step]]\nsend = { item = \"t\\u001bea\", price = 5 }\n\n[[step]]\nsend.amount = 5\ntopic = 'payment'\n\
                 expect.reply = { status = 'paid', item = 'tea', price = 5, paid = 5 }\n";

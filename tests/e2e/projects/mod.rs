@@ -4,6 +4,7 @@ mod building;
 mod cases;
 pub(crate) mod compiling;
 mod failing;
+mod partial;
 mod scaffolding;
 mod templates;
 

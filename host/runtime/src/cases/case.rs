@@ -12,6 +12,7 @@ use flatrun_kernel::session::Command;
 use serde_json::json;
 
 use super::mock;
+use super::pattern::Pattern;
 
 /// The start of 2025.
 const START_MS: u64 = 1_735_689_600_000;
@@ -19,7 +20,7 @@ const START_MS: u64 = 1_735_689_600_000;
 const LATEST_MS: u64 = 1 << 48;
 const SESSION: &str = "test";
 /// The key for raw JSON that TOML cannot express, as in `{ "$json" = "null" }`.
-const RAW: &str = "$json";
+pub(super) const RAW: &str = "$json";
 
 /// The key that names each action, and the keys that go with it.
 const ACTIONS: [(&str, &[&str]); 9] = [
@@ -49,10 +50,12 @@ pub struct Case {
 pub(super) struct CaseStep {
     pub line: usize,
     pub session: String,
+    /// Whether the step says which session it means.
+    pub names_session: bool,
     /// A step without an action only checks its expectations.
     pub action: Option<Action>,
     /// The keys of `expect` with their values, in the file's order.
-    pub expected: Vec<(String, Json)>,
+    pub expected: Vec<(String, Pattern)>,
     /// The program whose KV `expect.kv` refers to.
     pub program: String,
 }
@@ -136,7 +139,10 @@ impl CaseStep {
             field.choice(&names.iter().map(|name| (*name, *name)).collect::<Vec<_>>()).map(str::to_owned)
         };
         let expected = expect.fields.iter().filter(|field| field.key != "program").map(|field| {
+            let mut pattern = Pattern::read(field)?;
             match field.key {
+                "card" if matches!(pattern, Pattern::HasText(_) | Pattern::Exists(_)) => {}
+                "work" | "posts" | "cells" if matches!(pattern, Pattern::HasItems(_)) => {}
                 "status" => drop(among(field, &STATUSES)?),
                 "reason" | "log" | "card" | "failure" => drop(field.text()?),
                 "abort" | "fault" if field.text().is_err() && field.boolean().is_err() => {
@@ -146,7 +152,10 @@ impl CaseStep {
                 "work" | "posts" | "cells" => drop(field.list(|_| Ok(()))?),
                 _ => {}
             }
-            Ok((field.key.to_owned(), value(field)?))
+            if field.key == "work" {
+                pattern.expand_executor_names();
+            }
+            Ok((field.key.to_owned(), pattern))
         });
         let session = table.optional("session", |field| {
             let id = field.text()?;
@@ -155,6 +164,7 @@ impl CaseStep {
         Ok(Self {
             line: field.line(text),
             session: session.unwrap_or(SESSION).to_owned(),
+            names_session: session.is_some(),
             action,
             expected: expected.collect::<Result<_, Mistake>>()?,
             program: expect

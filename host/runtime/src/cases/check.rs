@@ -10,20 +10,13 @@ use flatrun_kernel::record::Record;
 use flatrun_kernel::report::{AnswerStatus, SessionState, answer_in};
 use flatrun_kernel::session::Session;
 use flatrun_store::Store;
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::case::CaseStep;
+use super::matching::{self, Difference};
+use super::pattern::Pattern;
 use super::trouble::{Kind, Trouble};
 use super::world::{Seen, World};
-
-#[derive(Serialize)]
-pub struct Difference {
-    /// A key of `expect`.
-    pub what: String,
-    pub expected: Value,
-    pub got: Value,
-}
 
 /// Returns `None` if the step passes, and otherwise its differences and troubles.
 pub(super) fn compare(
@@ -42,19 +35,19 @@ pub(super) fn compare(
         },
     };
     let mut differences = Vec::new();
-    for (what, expected) in &step.expected {
-        let (expected, mut got) = (normalized(expected), got[what].take());
-        if what == "work" {
-            shorten_work(&mut got, &expected);
+    for (what, pattern) in &step.expected {
+        let mut got = got.as_object_mut().and_then(|got| got.remove(what));
+        if let (Pattern::Exact(expected), Some(got)) = (pattern, &mut got) {
+            match (what.as_str(), expected.as_str(), got.as_str()) {
+                ("work", ..) => shorten_work(got, expected),
+                ("reason" | "abort" | "fault" | "log", Some(part), Some(whole)) if whole.contains(part) => {
+                    continue;
+                }
+                ("abort" | "fault", None, Some(_)) if *expected == true => continue,
+                _ => {}
+            }
         }
-        let holds = match (what.as_str(), expected.as_str(), got.as_str()) {
-            ("reason" | "abort" | "fault" | "log", Some(part), Some(whole)) => whole.contains(part),
-            ("abort" | "fault", None, Some(_)) => expected == true,
-            _ => expected == got,
-        };
-        if !holds {
-            differences.push(Difference { what: what.clone(), expected, got });
-        }
+        differences.extend(matching::differences(what, pattern, got.as_ref()));
     }
     let passes = differences.is_empty() && troubles.iter().all(|trouble| trouble.is_expected_by(step));
     (!passes).then(|| (differences, troubles.into_iter().map(|trouble| trouble.explain(step)).collect()))
@@ -121,9 +114,8 @@ fn of_session(
     });
     let cells = state.context(store.live_cells(&step.session, state.cutoff(), state.cells())?);
     let card = cells.iter().find_map(|cell| if let Cell::Card(card) = cell { Some(card) } else { None });
-    let got = json!({
+    let mut got = json!({
         "status": status,
-        "reply": reply.as_ref().map(normalized),
         "reason": reason,
         "abort": texts_or_false(&troubles, |it| it.kind == Kind::Abort),
         "fault": texts_or_false(&troubles, Trouble::is_fault),
@@ -131,9 +123,14 @@ fn of_session(
         "work": work,
         "posts": posts.collect::<Value>(),
         "cells": normalized(&Json::of(&cells)),
-        "card": card,
         "log": seen.log,
     });
+    if let Some(reply) = &reply {
+        got["reply"] = normalized(reply);
+    }
+    if let Some(card) = card {
+        got["card"] = json!(card);
+    }
     Ok((got, troubles))
 }
 

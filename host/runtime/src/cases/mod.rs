@@ -2,7 +2,10 @@
 
 mod case;
 mod check;
+mod matching;
 mod mock;
+mod pattern;
+mod sessions;
 mod steps;
 mod trouble;
 mod world;
@@ -24,7 +27,7 @@ use tempfile::TempDir;
 use tokio::sync::Mutex;
 
 pub use self::case::Case;
-use self::check::Difference;
+use self::matching::Difference;
 use self::world::World;
 use crate::deploy::{Deployer, Deployment, HostJournal, Processes};
 
@@ -130,11 +133,25 @@ impl CaseHost {
             let (differences, troubles) = match taken {
                 Ok(()) => match check::compare(step, &seen, world) {
                     None => continue,
-                    Some(wrong) => wrong,
+                    Some((differences, mut troubles)) => {
+                        troubles.extend(sessions::unknown(step, world));
+                        (differences, troubles)
+                    }
                 },
                 Err(why) => (Vec::new(), vec![why]),
             };
             return Err(Failure { step: number, line: step.line, differences, troubles, log: seen.log });
+        }
+        // Only now, since a step may check that a session has had nothing yet.
+        for (number, step) in (1..).zip(&case.steps) {
+            if let Some(why) = sessions::unknown(step, world) {
+                return Err(Failure {
+                    step: number,
+                    line: step.line,
+                    troubles: vec![why],
+                    ..Failure::default()
+                });
+            }
         }
         Ok(())
     }

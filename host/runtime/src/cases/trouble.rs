@@ -71,7 +71,7 @@ impl Trouble {
     }
 
     pub fn is_expected_by(&self, step: &CaseStep) -> bool {
-        step.expected.iter().any(|(what, expected)| match (what.as_str(), normalized(expected)) {
+        step.expected.iter().any(|(what, expected)| match (what.as_str(), expected.shown()) {
             ("fault", expected) => self.is_fault() && expected != false,
             ("abort", expected) => self.kind == Kind::Abort && expected != false,
             // A `reason` excuses a fault only if it matches, so that expecting some other trouble cannot hide

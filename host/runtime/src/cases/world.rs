@@ -30,6 +30,8 @@ pub(super) struct World<'a> {
     storage: StoreReads<'a>,
     /// Those that have been loaded.
     sessions: &'a mut BTreeSet<String>,
+    /// Those that have a journal.
+    pub recorded: BTreeSet<String>,
     /// Attempts that wait for the case to seal them, oldest first, each with its session.
     pub started: Vec<(String, Dispatch)>,
     /// By sender and target, the posts that have not been answered.
@@ -55,8 +57,8 @@ impl<'a> World<'a> {
         clock.set(now);
         let (driver, storage) =
             (Driver::new(clock.clone(), Arc::new(SingleHost::default())), StoreReads(&host.store));
-        let (started, sending, error, seen) = Default::default();
-        Self { host, driver, clock, setup, storage, sessions, started, sending, error, seen }
+        let (recorded, started, sending, error, seen) = Default::default();
+        Self { host, driver, clock, setup, storage, sessions, recorded, started, sending, error, seen }
     }
 
     /// Posts mail, and drives every session until none can go on by itself.
@@ -123,6 +125,7 @@ impl Environment for World<'_> {
         for (_, write) in group {
             self.host.store.commit(&[write])?;
             for text in String::from_utf8_lossy(&write.journal).lines() {
+                self.recorded.insert(write.session.clone());
                 match line::read(text).map_err(Error::damaged)?.record {
                     Record::Run(run) => self.seen.log.push_str(&run.log),
                     record => self.seen.records.push((write.session.clone(), record)),
