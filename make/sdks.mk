@@ -1,12 +1,16 @@
-.PHONY: conformance lint-sdks c-bindings
+.PHONY: conformance jco lint-sdks c-bindings
 
-test: conformance
+test: conformance jco
 lint: lint-sdks
 
 # One program in each language, built as a user would. `guests` and `test-tools` get the Rust and C compilers.
 conformance: guests test-tools
 	cargo build --locked
 	scripts/conformance
+
+# A program that is built with a stock toolchain, and no SDK of ours.
+jco:
+	scripts/jco
 
 lint-sdks: conformance
 	scripts/c-bindings check

@@ -2,7 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails, WasmFeatures};
+use wasmtime::{
+    Collector, Config, Enabled, Engine, OperatorCost, PoolingAllocationConfig, WasmBacktraceDetails,
+    WasmFeatures,
+};
 
 use super::memory::TABLE_ELEMENTS;
 
@@ -13,11 +16,15 @@ const MEMORIES: u32 = 2;
 const TABLES: u32 = 4;
 const CORE_INSTANCES: u32 = 256;
 
+/// The host unwinds the stack for a throw, so it costs what a WASI call does.
+const THROW_FUEL: u8 = 100;
+
 /// Makes runs metered and interruptible, and gives them the same results on every machine.
 pub(super) fn config() -> Config {
     let mut config = Config::new();
     config
         .consume_fuel(true)
+        .operator_cost(OperatorCost { Throw: THROW_FUEL, ThrowRef: THROW_FUEL, ..OperatorCost::new() })
         .epoch_interruption(true)
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true)
@@ -25,13 +32,14 @@ pub(super) fn config() -> Config {
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(NonZeroUsize::new(32))
         .generate_address_map(false)
-        // An embedder's own use of wasmtime can turn these on by default.
+        // An embedder's own use of wasmtime can change the defaults of these.
+        .collector(Collector::Copying)
         .concurrency_support(false)
-        .wasm_features(WasmFeatures::THREADS | WasmFeatures::GC_TYPES | WasmFeatures::EXCEPTIONS, false);
+        .wasm_features(WasmFeatures::THREADS, false);
     config
 }
 
-/// Fails where the address space cannot be reserved: about 8 GiB a slot.
+/// Fails where the address space cannot be reserved: about 12 GiB a slot.
 pub(super) fn pooled(mut config: Config, slots: u32) -> wasmtime::Result<Engine> {
     let slots = slots.max(1);
     // With Linux's pagemap scan, only dirty pages are reset after a run. Without it, all resident memory is.
@@ -42,7 +50,9 @@ pub(super) fn pooled(mut config: Config, slots: u32) -> wasmtime::Result<Engine>
         .total_core_instances(slots.saturating_mul(CORE_INSTANCES))
         .max_memories_per_module(MEMORIES)
         .max_memories_per_component(MEMORIES)
-        .total_memories(slots.saturating_mul(MEMORIES))
+        // The heap for garbage-collected objects and exceptions takes one more memory.
+        .total_memories(slots.saturating_mul(MEMORIES + 1))
+        .total_gc_heaps(slots)
         .max_tables_per_module(TABLES)
         .max_tables_per_component(TABLES)
         .total_tables(slots.saturating_mul(TABLES))

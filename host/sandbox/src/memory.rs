@@ -1,11 +1,13 @@
-//! One budget for all of an instance's memories and tables.
+//! One budget for all of an instance's memories and tables, and its heap of garbage-collected objects.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use wasmtime::{Error, ResourceLimiter, Result, Trap};
+use wasmtime::{Error, GcHeapOutOfMemory, ResourceLimiter, Result, Trap};
 
 use super::Supervisor;
-use super::halt::fault;
+use super::deadline::thread_time;
+use super::halt::{Halt, fault};
 
 /// The most elements that one table may hold, whether or not its instance is pooled.
 pub(super) const TABLE_ELEMENTS: usize = 1 << 20;
@@ -14,16 +16,26 @@ pub(super) const TABLE_ELEMENTS: usize = 1 << 20;
 const ELEMENT_BYTES: u64 = 8;
 const MAX_MB: u64 = 4096;
 
+/// The processor time of a run that has a garbage-collected heap: so much at least, and more for each unit of
+/// its fuel. Ordinary code takes about a nanosecond for a unit.
+const LEAST_TIME: Duration = Duration::from_secs(1);
+const NANOS_PER_FUEL: u64 = 50;
+
 /// Growth past the limit traps. If the guest saw it fail, its outcome could depend on the host's limit.
 pub struct MemoryLimiter {
     limit_mb: u64,
     used: u64,
+    /// Whether the supervisor has refused a growth. wasmtime drops the limiter's errors when it grows the
+    /// garbage-collected heap, so the run may have gone on.
+    refused: bool,
+    /// When the garbage-collected heap was made, in [`thread_time`].
+    heap_made: Option<Duration>,
     pub(super) supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 impl MemoryLimiter {
     pub fn new(limit_mb: u64) -> Self {
-        Self { limit_mb: limit_mb.min(MAX_MB), used: 0, supervisor: None }
+        Self { limit_mb: limit_mb.min(MAX_MB), used: 0, refused: false, heap_made: None, supervisor: None }
     }
 
     /// Refuses a size that the guest could never hold, before the host builds it.
@@ -31,18 +43,46 @@ impl MemoryLimiter {
         if bytes <= self.limit_mb << 20 {
             return Ok(());
         }
-        Err(fault(format!("the program passed its memory limit (memory_mb = {})", self.limit_mb)))
+        Err(self.passed().into())
+    }
+
+    /// wasmtime charges no fuel for a collection, and a heap that is almost full is collected at almost every
+    /// allocation. So time stands in for that fuel. It can only pause a run, and never changes an outcome.
+    pub(super) fn check_may_go_on(&self, fuel: u64) -> Result<()> {
+        self.check_not_refused()?;
+        let allowed = LEAST_TIME + Duration::from_nanos(fuel.saturating_mul(NANOS_PER_FUEL));
+        match self.heap_made {
+            Some(made) if thread_time() > made + allowed => Err(Trap::OutOfFuel.into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_not_refused(&self) -> Result<()> {
+        if self.refused { Err(Trap::Interrupt.into()) } else { Ok(()) }
+    }
+
+    /// Restores the errors that wasmtime dropped, so that a busy host never changes a run's outcome.
+    pub(super) fn check_ended<T>(&self, returned: Result<T>) -> Result<T> {
+        self.check_not_refused()?;
+        returned.map_err(|error| match error.is::<GcHeapOutOfMemory<()>>() {
+            true => error.context(self.passed()),
+            false => error,
+        })
+    }
+
+    fn passed(&self) -> Halt {
+        Halt::Fault(format!("the program passed its memory limit (memory_mb = {})", self.limit_mb))
     }
 
     fn grow(&mut self, bytes: u64, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        self.check_not_refused()?;
         let used = self.used.saturating_add(bytes);
         self.check_fits(used)?;
         // The module's own maximum is the same everywhere, so the guest may see that refusal.
         let allowed = maximum.is_none_or(|maximum| desired <= maximum);
         if allowed {
-            if self.supervisor.as_ref().is_some_and(|supervisor| !supervisor.may_hold(used)) {
-                return Err(Trap::Interrupt.into());
-            }
+            self.refused = self.supervisor.as_ref().is_some_and(|supervisor| !supervisor.may_hold(used));
+            self.check_not_refused()?;
             self.used = used;
         }
         Ok(allowed)
@@ -55,6 +95,10 @@ impl MemoryLimiter {
 
 impl ResourceLimiter for MemoryLimiter {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        // wasmtime does not say which memory it asks for. The heap is the one that starts empty.
+        if desired == 0 {
+            self.heap_made.get_or_insert_with(thread_time);
+        }
         self.grow(desired.saturating_sub(current) as u64, desired, maximum)
     }
 

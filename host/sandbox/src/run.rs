@@ -34,6 +34,7 @@ pub(super) fn run(
         let mut store = Store::new(program.engine(), guest);
         store.data_mut().memory.supervisor.clone_from(&supervisor);
         let returned = call(program, &mut store, &argument, bounds.fuel);
+        let returned = store.data().memory.check_ended(returned);
         let fuel = bounds.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
         let guest = store.into_data();
         match returned {
@@ -65,6 +66,7 @@ fn call(
         if supervisor.as_ref().is_some_and(|supervisor| !supervisor.may_go_on()) {
             return Err(Trap::Interrupt.into());
         }
+        context.data().memory.check_may_go_on(fuel)?;
         context.data().deadline.check().map(|()| UpdateDeadline::Continue(1))
     });
     program.instantiate(&mut *store)?.call_run(store, env)

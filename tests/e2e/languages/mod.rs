@@ -3,6 +3,7 @@
 mod faults;
 mod http;
 mod interpreters;
+mod jco;
 mod mappers;
 mod randomness;
 mod runs;

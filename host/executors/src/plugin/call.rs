@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::ResourceTableError;
-use wasmtime::{Engine, Error, Trap};
+use wasmtime::{Engine, Error, GcHeapOutOfMemory, Trap};
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
@@ -188,6 +188,9 @@ fn cause(setup: &PluginSetup, error: &Error) -> String {
         }
         (.., Some(ResourceTableError::Full)) => {
             format!("the plugin passed the limit of {MAX_HANDLES} open handles")
+        }
+        _ if error.is::<GcHeapOutOfMemory<()>>() => {
+            format!("the plugin passed its memory limit (memory_mb = {})", setup.config.memory_mb)
         }
         _ => format!("the plugin failed: {}", error.root_cause()),
     }

@@ -15,12 +15,16 @@ use wasm_encoder::{
     BlockType, CodeSection, ConstExpr, GlobalSection, GlobalType, InstructionSink, MemoryType, Module,
     SectionId, ValType,
 };
-use wasmparser::{FunctionBody, GlobalSectionReader, Operator, Parser};
+use wasmparser::{
+    CompositeInnerType, FunctionBody, GlobalSectionReader, Operator, Parser, Payload, RecGroup,
+};
 use wit_component::ComponentEncoder;
+
+use super::code::own_sections;
 
 const PAGES_IN_A_MIB: u64 = 16;
 const ALL_PAGES: u64 = 1 << 16;
-/// The part of the memory limit that is left for the adapter and the tables.
+/// The part of the memory limit that is left for the adapter, the tables and exceptions.
 const SPARE_PAGES: u64 = 16;
 
 type Done = Result<(), Error<Infallible>>;
@@ -38,12 +42,23 @@ struct Rewrite {
 }
 
 pub(super) fn into_component(module: &[u8], memory_mb: u64) -> Result<Vec<u8>, String> {
-    let max_pages = (memory_mb * PAGES_IN_A_MIB).saturating_sub(SPARE_PAGES);
+    // The memory counts at its full size from the start, so the heap for objects needs a part set aside.
+    let pages = memory_mb * PAGES_IN_A_MIB / if has_object_types(module) { 2 } else { 1 };
+    let max_pages = pages.saturating_sub(SPARE_PAGES);
     let mut rewritten = Module::new();
     let mut rewrite = Rewrite { max_pages, is_own_maximum: false, initial: 0, globals: None };
     rewrite.parse_core_module(&mut rewritten, Parser::new(0), module).map_err(|error| error.to_string())?;
     let encoder = ComponentEncoder::default().module(rewritten.as_slice());
     encoder.and_then(|encoder| encoder.adapter(NAME, ADAPTER)?.encode()).map_err(|error| format!("{error:#}"))
+}
+
+/// Whether the module declares a garbage-collected struct or array.
+fn has_object_types(module: &[u8]) -> bool {
+    own_sections(module).any(|section| {
+        let Payload::TypeSection(groups) = section else { return false };
+        let mut types = groups.into_iter().map_while(Result::ok).flat_map(RecGroup::into_types);
+        types.any(|ty| !matches!(ty.composite_type.inner, CompositeInnerType::Func(_)))
+    })
 }
 
 impl Rewrite {

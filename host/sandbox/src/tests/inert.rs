@@ -78,6 +78,11 @@ fn r4_exit_and_unknown_functions_fault() {
 }
 
 #[test]
+fn r4_a_call_of_wasi_http_names_the_http_executor() {
+    assert_faults(run("", "(drop (call $headers))"), &["wasi:http/types@0.2.3", "spawn `http` work"]);
+}
+
+#[test]
 fn r4_a_long_log_keeps_its_head_and_tail() {
     let body = "(loop $again (call $say32 (local.get $n))
                   (br_if $again (i32.ne (i32.const 20000) (local.tee $n (i32.add (local.get $n) (i32.const 1))))))";

@@ -119,7 +119,7 @@ fn another_version_of_our_world_is_refused_with_both_versions() {
 fn r3_an_unknown_import_is_refused_by_name() {
     for name in [
         "acme:db/query@1.0.0",
-        "wasi:http/outgoing-handler@0.2.0",
+        "wasi:http/handler@0.3.0",
         "wasi:clocks/monotonic-clock@0.3.0",
         "wasi:cli/stdout@0.2.0-rc-2023-11-10",
         "wasi:cli/stdout",

@@ -1,8 +1,10 @@
 //! The rules of a run, tried on real components.
 
 mod caching;
+mod exceptions;
 mod faults;
 mod fuzz;
+mod gc;
 mod guests;
 mod inert;
 mod loading;
@@ -43,6 +45,23 @@ fn module(items: &str, body: &str) -> Vec<u8> {
 
 fn program(items: &str, body: &str) -> Loaded {
     SANDBOX.load(&module(items, body)).unwrap()
+}
+
+/// The program on the pooled engine, and on the engine that has no pool.
+fn on_both_engines(items: &str, body: &str) -> [Loaded; 2] {
+    let bytes = wrap::into_component(&module(items, body)).unwrap();
+    [0, 1].map(|tier| {
+        let component = Component::from_binary(&SANDBOX.tiers[tier].engine, &bytes).unwrap();
+        Loaded::new(&component, String::new(), true).unwrap()
+    })
+}
+
+/// A run, which must be the same on both engines to the last unit of fuel.
+#[track_caller]
+fn run_on_both(items: &str, body: &str, bounds: &Bounds) -> Ran {
+    let [pooled, on_demand] = on_both_engines(items, body).map(|program| run_within(&program, bounds));
+    assert_eq!(pooled, on_demand);
+    pooled
 }
 
 fn json(text: &str) -> Json {

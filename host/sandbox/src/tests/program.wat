@@ -17,6 +17,7 @@
   (import "wasi:clocks/monotonic-clock@0.2.3" "subscribe-duration" (func $after (param i64) (result i32)))
   (import "wasi:clocks/wall-clock@0.2.3" "now" (func $wall (param i32)))
   (import "wasi:filesystem/preopens@0.2.6" "get-directories" (func $directories (param i32)))
+  (import "wasi:http/types@0.2.3" "[constructor]fields" (func $headers (result i32)))
   (import "wasi:io/poll@0.2.3" "poll" (func $poll (param i32 i32 i32)))
   (import "wasi:io/poll@0.2.3" "[method]pollable.block" (func $block (param i32)))
   (import "wasi:io/poll@0.2.3" "[method]pollable.ready" (func $ready (param i32) (result i32)))

@@ -53,6 +53,8 @@ pub(super) fn interface(import: &str) -> Option<Define> {
         | "sockets/network"
         | "sockets/tcp"
         | "sockets/udp" => |_| Ok(()),
+        // Language runtimes import these for a `fetch` that a program need never call.
+        "http/types" | "http/outgoing-handler" => |_| Ok(()),
         _ => return None,
     })
 }
@@ -65,6 +67,7 @@ pub(super) fn stub(
     wanted: &ComponentInstance,
     engine: &Engine,
 ) -> Result<()> {
+    let work = if import.starts_with("wasi:http/") { "`http` work" } else { "work" };
     for (name, export) in wanted.exports(engine) {
         match export.ty {
             ComponentItem::Resource(_) => {
@@ -76,7 +79,7 @@ pub(super) fn stub(
             }
             ComponentItem::ComponentFunc(_) => {
                 let why = format!(
-                    "the program called `{name}` of {import}, which is inert here: spawn work instead"
+                    "the program called `{name}` of {import}, which is inert here: spawn {work} instead"
                 );
                 interface.func_new(name, move |_, _, _, _| Err(fault(&why)))?;
             }
