@@ -3,6 +3,7 @@
 #![allow(missing_docs, reason = "not a public API; what `flatrun` re-exports is documented")]
 
 mod age;
+mod arguments;
 mod build;
 mod error;
 mod executors;
@@ -41,6 +42,7 @@ use flatrun_kernel::program::Delivery;
 use toml::de::{DeTable, DeValue};
 
 pub use self::age::parse_age;
+pub use self::arguments::{Argument, ValueArgument};
 pub use self::build::{BuildConfig, Kind, Language};
 pub use self::error::{ConfigError, Mistake};
 pub use self::executors::{ExecutorConfig, HttpConfig, SandboxConfig, ShellConfig};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::protected::Protection;
 
+use super::arguments::{self, Argument};
 use super::error::Mistake;
 use super::executors::{self, EXECUTOR_KEYS, ExecutorConfig};
 use super::field::{Field, Table};
@@ -32,7 +33,7 @@ pub struct PluginConfig {
     pub secrets: Vec<String>,
     /// `args`, `description` and `schema` are for a plugin that is a WASI command, which cannot
     /// describe itself.
-    pub args: Vec<String>,
+    pub args: Vec<Argument>,
     pub description: Option<String>,
     pub schema: Option<Json>,
     /// If this is not set, each tool's own description decides.
@@ -96,15 +97,16 @@ pub(super) fn read(
         let table = field.table()?;
         table.only(&[KEYS, EXECUTOR_KEYS].concat())?;
         let Limits { fuel, memory_mb, .. } = limits.overridden_by(&table)?;
+        let schema = table.optional("schema", |field| field.table()?.json())?;
         let config = PluginConfig {
             component: programs::source(table.required("component")?, &[("builtin:files", "files")], dir)?,
             folders: folders(&table, dir)?,
             hosts: hosts::read(&table)?,
             env: executors::variables(&table)?,
             secrets: secret_tables::grants(&table, secrets)?,
-            args: table.list("args", |field| field.text().map(str::to_owned))?,
+            args: arguments::read(&table, schema.as_ref())?,
             description: table.optional("description", |field| field.text().map(str::to_owned))?,
-            schema: table.optional("schema", |field| field.table()?.json())?,
+            schema,
             regeneratable: table.optional("regeneratable", Field::boolean)?,
             fuel,
             memory_mb,

@@ -10,10 +10,10 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::PluginSetup;
 use super::bindings::flatrun::plugin::{host, types};
 use super::output::{Stream, Written};
 use super::web::HttpAccess;
+use super::{PluginSetup, arguments};
 use crate::backend::{AttemptContext, Fallible};
 use crate::guard::PathGuard;
 use crate::input::failed;
@@ -43,7 +43,9 @@ impl PluginSetup {
     pub(super) fn grants(&self, cx: &AttemptContext) -> Fallible<WasiCtxBuilder> {
         let mut wasi = WasiCtxBuilder::new();
         // Blocking is fine, since the call has a thread to itself.
-        wasi.allow_blocking_current_thread(true).arg(&self.name).args(&self.config.args);
+        wasi.allow_blocking_current_thread(true)
+            .arg(&self.name)
+            .args(&arguments::for_call(&self.config, &cx.input)?);
         let mut variables = self.config.env.clone();
         variables.extend(secret_variables(&self.config.secrets, &self.secrets)?);
         wasi.envs(&Vec::from_iter(variables));

@@ -1,5 +1,6 @@
 //! Runs WASI components as executors. Each can reach only what its `[plugin.NAME]` table grants.
 
+mod arguments;
 mod call;
 mod code;
 mod files;
@@ -21,7 +22,6 @@ use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::json::Json;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use serde_json::json;
 
 use self::call::RunningCalls;
 pub use self::code::is_plugin;
@@ -146,13 +146,16 @@ impl PluginSetup {
     fn tools(self: &Arc<Self>) -> Result<Vec<PluginTool>, String> {
         let PluginConfig { description, schema, regeneratable, .. } = self.config.clone();
         if let World::Command(_) = self.code.world {
-            let parameters = schema.unwrap_or_else(|| json!({ "type": "object" }).into());
+            let parameters = arguments::schema(&self.config)?;
             let (name, description) = (self.name.clone(), description.unwrap_or_default());
             let spec = ToolSpec { name, description, parameters };
             return Ok(vec![PluginTool { spec, regeneratable: regeneratable.unwrap_or_default() }]);
         }
         if description.is_some() || schema.is_some() {
             return Err("it describes its own tools, so `description` and `schema` must be left out".into());
+        }
+        if arguments::takes_input(&self.config) {
+            return Err("it is given each call's input whole, so `args` can hold only strings".into());
         }
         let described = call::describe(self)?;
         if !(1..=MAX_TOOLS).contains(&described.len()) {

@@ -20,7 +20,7 @@ pub struct Checked {
     #[serde(skip_serializing_if = "Option::is_none")]
     output: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    invalid_output: Option<String>,
+    pub(crate) invalid_output: Option<String>,
 }
 
 pub(super) fn instruct(context: &mut ModelContext, input: &Input) -> Fallible<()> {

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const C: &str = ".toolchain/tools/c.wasm";
+pub const C: &str = ".toolchain/tools/c.wasm";
 const GO: &str = ".toolchain/tools/go.wasm";
 
 /// It does nothing, and so imports nothing.
@@ -92,4 +92,35 @@ async fn a_report_sets_what_is_asked_beside_what_is_granted() {
     assert_eq!(needs(C)[..2], [folders, r#"hosts false ["*.a.example:443"]"#]);
     let others = [r#"hosts true ["*.a.example:443"]"#, "environment true []", "sockets true []"];
     assert_eq!(needs(PROBE), [&[folders][..], &others].concat());
+}
+
+#[tokio::test]
+async fn a_command_may_use_exceptions_and_objects_within_its_memory_limit() {
+    let call = async |items: &str, body: &str| {
+        let wat = format!(
+            r#"(module (memory (export "memory") 1) (tag $oops) {items}
+                 (func (export "_start") (local $n i32) {body}))"#
+        );
+        Rig::of(&wat::parse_str(wat).unwrap(), "memory_mb = 32").call("p", json!({})).await
+    };
+    let repeat = |times: u32, body: &str| {
+        let count = "(local.tee $n (i32.add (local.get $n) (i32.const 1)))";
+        format!("(loop $again {body} (br_if $again (i32.ne (i32.const {times}) {count})))")
+    };
+    let catch = "(block $caught (try_table (catch $oops $caught) (throw $oops)) unreachable)";
+    assert_eq!(ok(call("", &repeat(50_000, catch)).await), "");
+    assert_failed(call("", "(throw $oops)").await, "error", "exception");
+
+    let list = "(type $node (struct (field (ref null $node))))
+                (global $kept (mut (ref null $node)) (ref.null $node))";
+    let keep = "(global.set $kept (struct.new $node (global.get $kept)))";
+    assert_eq!(ok(call(list, &repeat(200_000, keep)).await), "");
+    assert_failed(call(list, &repeat(2_000_000, keep)).await, "error", "memory limit (memory_mb = 32)");
+}
+
+#[tokio::test]
+async fn a_file_that_is_open_for_appending_can_be_read_from_its_start() {
+    let rig = Rig::new(C, ALL);
+    rig.put("log", "old ");
+    assert_eq!(ok(rig.call("p", json!("append /log")).await), "old new");
 }

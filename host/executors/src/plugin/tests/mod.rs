@@ -1,5 +1,6 @@
 //! Real plugins on real folders: a probe on our world, and stock commands.
 
+mod arguments;
 mod commands;
 mod grants;
 mod host_files;
@@ -8,7 +9,7 @@ mod limits;
 use std::fs;
 use std::sync::LazyLock;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
