@@ -1,6 +1,7 @@
 //! Plugins and MCP servers, through the whole host. Run `make test-tools` first.
 
 mod compiling;
+mod file_positions;
 mod mcp;
 mod plugins;
 
