@@ -70,6 +70,7 @@ fn run_with(
         let mut store = Store::new(engine, guest);
         store.data_mut().memory.supervisor.clone_from(&supervisor);
         let returned = bound(&mut store, bounds.fuel).and_then(|()| call(&mut store));
+        let returned = store.data().memory.check_ended(returned);
         let fuel = bounds.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
         let guest = store.into_data();
         match returned {
@@ -94,6 +95,7 @@ fn bound(store: &mut Store<Guest>, fuel: u64) -> Result<()> {
         if supervisor.as_ref().is_some_and(|supervisor| !supervisor.may_go_on()) {
             return Err(Trap::Interrupt.into());
         }
+        context.data().memory.check_may_go_on(fuel)?;
         context.data().deadline.check().map(|()| UpdateDeadline::Continue(1))
     });
     Ok(())

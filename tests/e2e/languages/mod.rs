@@ -3,6 +3,7 @@
 mod faults;
 mod http;
 mod interpreters;
+mod jco;
 mod mappers;
 mod packages_python;
 mod randomness;
