@@ -53,7 +53,7 @@ fn javascript_refuses_a_mistake_as_it_loads() {
     }
     let tools = "onMessage(() => {});\n\
                  export const tools = { t: { description: '', parameters: {}, regenerable: true, call() {} } };";
-    let ran = project("js", tools, "[plugin.x]\ncomponent = 'main.ts'").run(&["check"]);
+    let ran = project("js", tools, "[plugin.x]\ncomponent = 'main.ts'").run(&["check", "main.ts"]);
     assert_says(&format!("{}{}", ran.stdout, ran.stderr), &["`tools.t` has no `regenerable`"]);
 }
 
