@@ -3,7 +3,7 @@
 import type { Cell } from "./cells.ts";
 import { wrong } from "./checks.ts";
 import type { Fold } from "./events.ts";
-import { parse, type Stored, stringify } from "./json.ts";
+import { parse, type Stored, stringify, Written } from "./json.ts";
 import { continuationOf, type Next, type NextAll, stepOf } from "./next.ts";
 import { checkCell, checkEffect, checkOptions, checkWork } from "./options.ts";
 import { type Continuation, type Effect, type Join, Race, type ResultOf, type Work } from "./outcomes.ts";
@@ -170,8 +170,9 @@ export class Context<K extends Continuation = Continuation> {
 
   /** Writes to this program's KV. */
   set(key: string, value: unknown): void {
-    this.#push({ type: "set", key, value });
-    this.#writes.set(key, stringify(value));
+    const text = stringify(value);
+    this.#push({ type: "set", key, value: new Written(text) });
+    this.#writes.set(key, text);
   }
 
   /** Removes a key from this program's KV. */

@@ -28,6 +28,15 @@ export type Stored<T> = unknown extends T
 /** Says what is wrong with a value that `holder` has, if anything is. `json` is what its `toJSON` gave. */
 type Check = (json: unknown, holder: Record<string, unknown>, key: string) => string | undefined;
 
+/** A value that has been written already, and that `stringify` passes on as it is. */
+export class Written {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
 /** An integer that a number cannot hold is a bigint. */
 export function parse(text: string): unknown {
   return /\d{16}/.test(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
@@ -35,7 +44,7 @@ export function parse(text: string): unknown {
 
 /** `undefined` is written as null, or as a member of an object is left out. */
 export function stringify(value: unknown): string {
-  return write(value, "", whyLost);
+  return value instanceof Written ? value.text : write(value, "", whyLost);
 }
 
 /** As `stringify`, for a value that must be read back with the types that it has now. */

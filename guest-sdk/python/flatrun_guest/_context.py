@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from . import effect
 from ._cells import Attachment, Cell
 from ._events import Fold
-from ._json import dumps_to_keep, kept, loads, read
+from ._json import Written, dumps_to_keep, loads, read
 from ._next import Labelled
 from ._spawning import Spawning
 from ._types import ANY, T
@@ -147,7 +147,7 @@ class Context(Spawning):
     def set(self, key: str, value: object) -> None:
         """Writes to this program's KV."""
         text = dumps_to_keep(value)
-        self._push(effect.Set(key, kept(value, text)))
+        self._push(effect.Set(key, Written(text)))
         self._writes[key] = text
 
     def delete(self, key: str) -> None:

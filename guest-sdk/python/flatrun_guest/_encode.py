@@ -32,6 +32,16 @@ class Shaped:
         raise NotImplementedError
 
 
+class Written(Shaped):
+    """A value that has been written already, and that `dumps` passes on as it is."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def _to_json(self) -> object:
+        return json.loads(self.text)
+
+
 def own_fields(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
@@ -74,6 +84,8 @@ def _writer(plain: Plain) -> Callable[[object], str]:
     ).encode
 
     def write(value: object) -> str:
+        if isinstance(value, Written):
+            return value.text
         # The encoder alone is many times faster, and is right about most values.
         try:
             text = encode(value)

@@ -37,7 +37,7 @@ def parameters(function: Function, second: str) -> list[inspect.Parameter]:
 def place(function: Function) -> str:
     """For an error that is found after the function's module has run, and so has none of its frames."""
     code = getattr(inspect.unwrap(function), "__code__", None)
-    where = f" ({code.co_filename.rpartition('/')[2]}:{code.co_firstlineno})" if code else ""
+    where = f" ({code.co_filename.removeprefix('/program/')}:{code.co_firstlineno})" if code else ""
     return f"`{function.__name__}`{where}"
 
 

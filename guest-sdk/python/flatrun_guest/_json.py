@@ -4,7 +4,7 @@ import json
 from typing import Any, ClassVar, cast
 
 from ._decode import Decoder, decoder
-from ._encode import Shaped, dumps, dumps_to_keep, own_fields
+from ._encode import Shaped, Written, dumps, dumps_to_keep, own_fields
 from ._misfit import Misfit, Mismatch, expected
 from ._types import T
 
@@ -12,12 +12,12 @@ __all__ = [
     "Misfit",
     "Shaped",
     "Variant",
+    "Written",
     "decoded",
     "dumps",
     "dumps_to_keep",
     "expected",
     "given",
-    "kept",
     "loads",
     "own_fields",
     "parse",
@@ -50,11 +50,6 @@ class Variant(Shaped):
 def given(**values: object) -> dict[str, object]:
     """An object without the members that are None."""
     return {name: value for name, value in values.items() if value is not None}
-
-
-def kept(value: object, text: str) -> object:
-    """What `dumps` writes as `text`, which is `dumps_to_keep(value)`. They differ only by zones' names."""
-    return loads(text) if ']"' in text else value
 
 
 def parse(data: object, kind: type[T]) -> T:

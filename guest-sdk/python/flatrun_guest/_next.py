@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from ._continuation import Continuation
-from ._json import Shaped, dumps_to_keep, kept, own_fields
+from ._json import Shaped, Written, dumps_to_keep, own_fields
 from ._work import First, Join
 
 R_contra = TypeVar("R_contra", contravariant=True, default=Any)
@@ -46,8 +46,7 @@ def continuation_of(then: object, join: Join | None = None) -> Continuation | No
         raise TypeError(f"`then` must be a call of the step `{then.label}` with its captured values, if any")
     if not hasattr(type(then), "__dataclass_fields__"):
         raise TypeError(f"`then` must be a call of a @step or an instance of a dataclass, not {then!r:.60}")
-    captured = own_fields(then) or None
-    return Continuation(type(then).__name__, kept(captured, dumps_to_keep(captured)))
+    return Continuation(type(then).__name__, Written(dumps_to_keep(own_fields(then) or None)))
 
 
 def _check_join(then: _Next, join: Join | None) -> None:
