@@ -1,5 +1,8 @@
 // Natives for what the language hides: promise jobs, the stack, the collector and an object's class.
 
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "flatrun.h"
 
 static JSValue rejection_hook;
@@ -54,6 +57,23 @@ NATIVE(collect_after) {
     return JS_UNDEFINED;
 }
 
+// Takes every gap that the heap has, for good. What is allocated next then lies together, on few pages.
+NATIVE(fill_gaps) {
+    char *end = sbrk(0);
+    for (size_t size = 1 << 16; size >= 8; size /= 2) {
+        char *volatile block;
+        while ((block = malloc(size)) && block < end) continue;
+        free(block);
+    }
+    // The engine keeps its small blocks apart, by size.
+    for (size_t size = 8; size <= 512; size += 8) {
+        char *block;
+        while ((block = js_malloc(ctx, size)) && block < end) continue;
+        js_free(ctx, block);
+    }
+    return JS_UNDEFINED;
+}
+
 NATIVE(class_of) {
     if (JS_IsProxy(argv[0])) return JS_NewString(ctx, "Proxy");
     JSAtom atom = JS_GetClassName(JS_GetRuntime(ctx), JS_GetClassID(argv[0]));
@@ -66,6 +86,7 @@ static const JSCFunctionListEntry functions[] = {
     JS_CFUNC_DEF("callerFile", 1, caller_file),
     JS_CFUNC_DEF("classOf", 1, class_of),
     JS_CFUNC_DEF("collectAfter", 1, collect_after),
+    JS_CFUNC_DEF("fillGaps", 0, fill_gaps),
     JS_CFUNC_DEF("isFulfilled", 1, is_fulfilled),
     JS_CFUNC_DEF("limitStack", 1, limit_stack),
     JS_CFUNC_DEF("onRejection", 1, on_rejection),

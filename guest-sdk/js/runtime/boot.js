@@ -79,7 +79,7 @@
     if (link.runtime === undefined && link.missing === undefined) return {};
     const found = provided.get(link.runtime ?? "");
     if (found) return found;
-    const known = [...provided.keys()].join(", ");
+    const known = [...provided.keys()].filter((name) => !name.includes("/helpers/")).join(", ");
     const why = link.missing ?? `"${link.runtime}" is not supported. The built-in modules are ${known}`;
     throw Object.assign(new Error(where(importer, link) + why), { code: "MODULE_NOT_FOUND" });
   }

@@ -1,7 +1,10 @@
 //! The host's disk. The host watches every path that is asked about, so this asks about few.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use oxc_resolver::{FileMetadata, FileSystem, ResolveError};
 
@@ -12,10 +15,16 @@ const MOST_LINKS: usize = 40;
 #[derive(Clone)]
 pub struct Disk {
     /// It and the folders above it are taken to be real folders, unasked.
-    pub root: PathBuf,
+    root: PathBuf,
+    /// What each path was found to be, if it exists.
+    kinds: Arc<Mutex<HashMap<OsString, Option<FileMetadata>>>>,
 }
 
 impl Disk {
+    pub fn under(root: &Path) -> Self {
+        Self { root: root.to_owned(), kinds: Arc::default() }
+    }
+
     pub fn is_file(&self, path: &Path) -> bool {
         self.metadata(path).is_ok_and(FileMetadata::is_file)
     }
@@ -78,7 +87,7 @@ fn link_target(link: &Path) -> io::Result<PathBuf> {
 
 impl FileSystem for Disk {
     fn new() -> Self {
-        Self { root: PathBuf::from("/") }
+        Self::under(Path::new("/"))
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
@@ -97,8 +106,13 @@ impl FileSystem for Disk {
     }
 
     fn symlink_metadata(&self, path: &Path) -> io::Result<FileMetadata> {
-        let kind = if self.root.starts_with(path) { b"folder".to_vec() } else { ask("stat", path)? };
-        Ok(FileMetadata::new(kind == b"file", kind == b"folder", kind == b"link"))
+        let mut kinds = self.kinds.lock().expect("there is one thread");
+        let found = kinds.entry(path.into()).or_insert_with(|| {
+            let kind =
+                if self.root.starts_with(path) { b"folder".to_vec() } else { ask("stat", path).ok()? };
+            Some(FileMetadata::new(kind == b"file", kind == b"folder", kind == b"link"))
+        });
+        found.ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
     fn read_link(&self, path: &Path) -> Result<PathBuf, ResolveError> {

@@ -1,6 +1,6 @@
 //! Follows the imports from the entry to every file of the program.
 
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -31,17 +31,17 @@ type Key = (PathBuf, bool);
 
 struct Files {
     resolver: Resolver,
-    sources: BTreeMap<Key, Rc<Source>>,
-    needs_node: BTreeMap<PathBuf, bool>,
+    sources: HashMap<Key, Rc<Source>>,
+    needs_node: HashMap<PathBuf, bool>,
 }
 
 /// The entry comes first.
 pub fn modules(entry: &Path, root: &Path) -> Result<Vec<Module>, String> {
-    let disk = Disk { root: root.to_owned() };
+    let disk = Disk::under(root);
     let entry = disk.real(entry, root).map_err(|_| format!("cannot find {}", disk.name(entry)))?;
     let mut files =
-        Files { resolver: Resolver::new(disk), sources: BTreeMap::new(), needs_node: BTreeMap::new() };
-    let mut indexes = BTreeMap::from([((entry.clone(), false), 0)]);
+        Files { resolver: Resolver::new(disk), sources: HashMap::new(), needs_node: HashMap::new() };
+    let mut indexes = HashMap::from([((entry.clone(), false), 0)]);
     let mut queue = vec![((entry, false), false)];
     let mut modules = Vec::new();
     while let Some((key, is_browser)) = queue.get(modules.len()).cloned() {
@@ -119,14 +119,15 @@ impl Files {
         if let Some(&known) = self.needs_node.get(entry) {
             return known;
         }
-        let (mut reached, mut next, mut needs) = (vec![entry.to_owned()], 0, false);
-        while let Some(path) = reached.get(next).filter(|_| !needs).cloned() {
-            next += 1;
+        let (mut waiting, mut reached, mut needs) = (vec![entry.to_owned()], HashSet::new(), false);
+        while !needs && let Some(path) = waiting.pop() {
             let Ok(source) = self.source(&(path.clone(), false)) else { continue };
             for request in source.scan.requests.iter().filter(|request| !request.as_text) {
                 match self.resolve(&path, request, false) {
                     Found::Runtime(name) => needs |= name.starts_with("node:"),
-                    Found::File(file) if is_inside(request) && !reached.contains(&file) => reached.push(file),
+                    Found::File(file) if is_inside(request) && reached.insert(file.clone()) => {
+                        waiting.push(file)
+                    }
                     _ => {}
                 }
             }

@@ -1,9 +1,13 @@
 //! Where a specifier leads.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use oxc_resolver::{FileSystem, ResolveError, ResolveOptions, ResolverGeneric, TsconfigDiscovery};
-use serde_json::Value;
+use oxc_resolver::{
+    FileSystem, ResolveContext, ResolveError, ResolveOptions, ResolverGeneric, TsConfig, TsconfigDiscovery,
+};
+use serde::Deserialize;
 
 use crate::disk::{Disk, folder_of, is_in_package, join};
 
@@ -37,7 +41,10 @@ pub struct Resolver {
     pub disk: Disk,
     /// By `is_browser`, and then `is_require`.
     packages: [[ResolverGeneric<Disk>; 2]; 2],
-    tsconfig: ResolverGeneric<Disk>,
+    /// Follows the `paths` of a tsconfig.json, and does not look in node_modules.
+    aliases: ResolverGeneric<Disk>,
+    /// By the path of a package.json.
+    is_type_module: HashMap<PathBuf, bool>,
 }
 
 impl Resolver {
@@ -47,13 +54,13 @@ impl Resolver {
             modules: Vec::new(),
             ..options(Conditions { is_require: false, is_browser: false })
         };
-        let tsconfig = ResolverGeneric::new_with_file_system(disk.clone(), with_paths);
+        let aliases = ResolverGeneric::new_with_file_system(disk.clone(), with_paths);
         let plain = ResolverGeneric::new_with_file_system(disk.clone(), ResolveOptions::default());
         let packages = [false, true].map(|is_browser| {
             [false, true]
                 .map(|is_require| plain.clone_with_options(options(Conditions { is_require, is_browser })))
         });
-        Self { disk, packages, tsconfig }
+        Self { disk, packages, aliases, is_type_module: HashMap::new() }
     }
 
     pub fn resolve(&self, importer: &Path, specifier: &str, conditions: Conditions) -> Found {
@@ -78,15 +85,28 @@ impl Resolver {
     }
 
     /// Whether the package.json that is nearest to `file` has `"type": "module"`.
-    pub fn is_type_module(&self, file: &Path) -> bool {
-        let nearest = file.ancestors().skip(1).find_map(|it| self.disk.read(&it.join("package.json")).ok());
-        let package = nearest.and_then(|text| serde_json::from_slice::<Value>(&text).ok());
-        package.is_some_and(|package| package["type"] == "module")
+    pub fn is_type_module(&mut self, file: &Path) -> bool {
+        #[derive(Deserialize)]
+        struct Package {
+            r#type: String,
+        }
+        let mut manifests = file.ancestors().skip(1).map(|folder| folder.join("package.json"));
+        let Some(nearest) = manifests.find(|it| self.disk.is_file(it)) else { return false };
+        *self.is_type_module.entry(nearest).or_insert_with_key(|path| {
+            let text = self.disk.read(path).unwrap_or_default();
+            serde_json::from_slice::<Package>(&text).is_ok_and(|package| package.r#type == "module")
+        })
     }
 
     pub fn has_experimental_decorators(&self, file: &Path) -> bool {
-        let tsconfig = self.tsconfig.find_tsconfig(file).ok().flatten();
-        tsconfig.is_some_and(|it| it.compiler_options.experimental_decorators == Some(true))
+        self.tsconfig_of(file).is_some_and(|it| it.compiler_options.experimental_decorators == Some(true))
+    }
+
+    /// oxc_resolver's own search finds nothing, since no path counts as absolute on this target.
+    fn tsconfig_of(&self, file: &Path) -> Option<Arc<TsConfig>> {
+        let names = ["tsconfig.json", "jsconfig.json"];
+        let mut paths = file.ancestors().skip(1).flat_map(|folder| names.map(|name| folder.join(name)));
+        self.aliases.resolve_tsconfig(paths.find(|it| self.disk.is_file(it))?).ok()
     }
 
     fn path(
@@ -104,8 +124,10 @@ impl Resolver {
                 return found.ok_or_else(|| ResolveError::NotFound(specifier.to_owned()));
             }
         } else if !is_in_package(importer)
-            && !specifier.starts_with(['#', '.'])
-            && let Ok(found) = self.tsconfig.resolve_file(importer, specifier)
+            && !is_path(specifier)
+            && let Some(tsconfig) = self.tsconfig_of(importer)
+            && let context = &mut ResolveContext::default()
+            && let Ok(found) = self.aliases.resolve_with_context(folder, specifier, Some(&tsconfig), context)
         {
             return Ok(found.into_path_buf());
         }

@@ -5,6 +5,7 @@ import * as index from "../index.ts";
 import * as plugin from "../plugin.ts";
 import { seatsOf } from "../seats.ts";
 import { installWeb, nodeModules } from "../web/index.ts";
+import { decoratorModules } from "./decorators.ts";
 import { describe } from "./errors.ts";
 import { type File, useFiles } from "./frames.ts";
 import { finishJobs } from "./jobs.ts";
@@ -32,7 +33,7 @@ export function start(loader: Loader): (name: string, argument: string) => strin
   useFiles(loader.files);
   installWeb();
   const sdk = { "flatrun-guest": index, "flatrun-guest/executor": executor, "flatrun-guest/plugin": plugin };
-  for (const [name, module] of Object.entries({ ...sdk, ...nodeModules })) loader.provided.set(name, module);
+  for (const [name, module] of Object.entries({ ...sdk, ...nodeModules, ...decoratorModules })) loader.provided.set(name, module);
   natives.collectAfter(BYTES_BEFORE_COLLECTION);
 
   let main: { tools?: Tools } = {};
@@ -65,6 +66,7 @@ export function start(loader: Loader): (name: string, argument: string) => strin
       return JSON.stringify({ error: describe(thrown) });
     } finally {
       natives.collectAfter(BYTES_BEFORE_COLLECTION);
+      natives.fillGaps();
     }
   };
 }

@@ -22,6 +22,8 @@ export interface Natives {
   classOf(object: object): string;
   /** Collects cycles now, and not again until the heap has grown by `bytes`. */
   collectAfter(bytes: number): void;
+  /** Uses up the heap's gaps, so that a run allocates on few pages. */
+  fillGaps(): void;
   /** Throws the reason if the promise was rejected. */
   isFulfilled(promise: Promise<unknown>): boolean;
   limitStack(bytes: number): void;
