@@ -4,6 +4,8 @@ mod faults;
 mod http;
 mod interpreters;
 mod mappers;
+mod modules_js;
+mod packages_js;
 mod randomness;
 mod runs;
 mod seats;

@@ -39,11 +39,17 @@ fn typescript_is_stripped_and_its_imports_are_followed() {
     let project = project(&[
         ("main.ts", main),
         ("lib/index.ts", index),
-        ("lib/types.ts", "export type Name = 1; export type Other = 2; export const enum Size { Small, Big }"),
+        (
+            "lib/types.ts",
+            "export type Name = 1; export type Other = 2; export const enum Size { Small, Big }",
+        ),
         ("lib/box.ts", boxed),
         ("data.json", r#"{ "n": 7 }"#),
         ("prompt.md", TEXT),
-        ("tsconfig.json", r#"{ "compilerOptions": { "experimentalDecorators": true, "paths": { "@/*": ["./lib/*"] } } }"#),
+        (
+            "tsconfig.json",
+            r#"{ "compilerOptions": { "experimentalDecorators": true, "paths": { "@/*": ["./lib/*"] } } }"#,
+        ),
     ]);
     assert_eq!(reply(&project), json!([["Size", "Units"], 100, 1, 6, { "n": 7 }, 7, TEXT]));
 }
@@ -64,7 +70,10 @@ fn commonjs_and_es_modules_load_each_other_in_order() {
         ("main.ts", main),
         ("first.mjs", "globalThis.order = '1'; export const n = 5;"),
         ("plain.cjs", plain),
-        ("compiled.cjs", "Object.defineProperty(exports, '__esModule', { value: true }); exports.default = 3;"),
+        (
+            "compiled.cjs",
+            "Object.defineProperty(exports, '__esModule', { value: true }); exports.default = 3;",
+        ),
         ("node.mjs", "export { default as asNode } from './compiled.cjs'; export * from './more.cjs';"),
         ("more.cjs", "module.exports = { ['passed' + 'On']: 4 };"),
     ]);
@@ -109,7 +118,8 @@ fn an_error_at_the_top_level_names_its_file_and_line() {
         ("Math.random();", "`Math.random()`: call it in a function"),
         ("crypto.randomUUID();", "`crypto`: call it in a function"),
     ] {
-        let project = project(&[("main.ts", &format!("type A = 1;\n\n{line}\nexport function mapper() {{}}"))]);
+        let project =
+            project(&[("main.ts", &format!("type A = 1;\n\n{line}\nexport function mapper() {{}}"))]);
         assert_says(&project.start(&["check"]).wait().exits(2).stderr, &["main.ts:3", words]);
     }
 }

@@ -33,7 +33,8 @@ export function start(loader: Loader): (name: string, argument: string) => strin
   useFiles(loader.files);
   installWeb();
   const sdk = { "flatrun-guest": index, "flatrun-guest/executor": executor, "flatrun-guest/plugin": plugin };
-  for (const [name, module] of Object.entries({ ...sdk, ...nodeModules, ...decoratorModules })) loader.provided.set(name, module);
+  for (const [name, module] of Object.entries({ ...sdk, ...nodeModules, ...decoratorModules }))
+    loader.provided.set(name, module);
   natives.collectAfter(BYTES_BEFORE_COLLECTION);
 
   let main: { tools?: Tools } = {};

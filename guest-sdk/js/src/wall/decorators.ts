@@ -1,9 +1,18 @@
 // What the bundler's output imports for TypeScript's `experimentalDecorators`.
 
-type Decorator = (target: object, key?: PropertyKey, more?: PropertyDescriptor | number) => object | undefined;
+type Decorator = (
+  target: object,
+  key?: PropertyKey,
+  more?: PropertyDescriptor | number,
+) => object | undefined;
 
 /** A class has no `key`. A field's `descriptor` is undefined, and a method's is null. */
-function decorate(all: Decorator[], target: object, key?: PropertyKey, descriptor?: null): object | undefined {
+function decorate(
+  all: Decorator[],
+  target: object,
+  key?: PropertyKey,
+  descriptor?: null,
+): object | undefined {
   const inOrder = all.toReversed();
   if (key === undefined) return inOrder.reduce((made, decorator) => decorator(made) ?? made, target);
   let made = descriptor === null ? Object.getOwnPropertyDescriptor(target, key) : undefined;
