@@ -23,7 +23,10 @@ export interface Loader {
   load(manifest: string): { name: string; main: object };
 }
 
-/** The engine throws past this much of its own stack, so that the host's stack does not run out first. */
+/**
+ * The engine throws past this much of its own stack, which is about 1,200 calls and nearly all of the host's.
+ * A recursion through native code ends the host's stack first, and that fault has no frames.
+ */
 const STACK_BYTES = 400 * 1024;
 /** A collection writes to every page of the snapshot, so a run makes none until it has grown this much. */
 const BYTES_BEFORE_COLLECTION = 8 * 1024 * 1024;
