@@ -6,6 +6,8 @@ mod interpreters;
 mod jco;
 mod mappers;
 mod packages_python;
+mod modules_js;
+mod packages_js;
 mod randomness;
 mod runs;
 mod seats;
