@@ -24,7 +24,7 @@ demo: guests
 	scripts/git-log-lines | $(FLATRUN) send history --file - > /dev/null
 	$(FLATRUN) send history report
 
-bench: guests
+bench: guests test-deps-packages-js test-deps-packages-python
 	cargo bench --locked --features bench --bench costs
 
 lint: lint-host lint-guests lint-acp lint-tools

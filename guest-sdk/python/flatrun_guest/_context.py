@@ -70,7 +70,7 @@ class Context(Spawning):
     seed: int
     """What `random` follows from. For tokens use `secrets`, which does not."""
     views: Views
-    _settings: str
+    _settings: object
     _host: Host
 
     def __post_init__(self) -> None:
@@ -102,7 +102,7 @@ class Context(Spawning):
 
     def settings(self, kind: type[T] = ANY) -> T:
         """This program's `settings` table from the config."""
-        return read(loads(self._settings), kind, "the program's settings")
+        return read(loads(dumps(self._settings)), kind, "the program's settings")
 
     def get(self, key: str, kind: type[T] = ANY) -> T | None:
         """The value under `key` in this program's KV, with this run's own writes."""

@@ -7,6 +7,7 @@ mod agent;
 #[cfg(feature = "postgres")]
 mod cluster;
 mod crowding;
+mod edits;
 mod growth;
 #[path = "../../../tests/support/provider/mod.rs"]
 mod provider;
@@ -36,6 +37,9 @@ async fn main() {
     }
     if wanted("agent") {
         agent::measure().await;
+    }
+    if wanted("edits") {
+        edits::measure().await;
     }
     if wanted("age") {
         age::measure().await;

@@ -41,7 +41,14 @@ pub fn spawn(work: Vec<Value>, join: &str, then: Value) -> Value {
 impl Served {
     /// Returns once it has answered a message.
     pub async fn start(dir: &Path) -> Self {
-        let mut child = flatrun(dir).arg("serve").spawn().unwrap();
+        let served = Self::start_as(&mut flatrun(dir));
+        served.tell("first", json!([])).await;
+        served
+    }
+
+    /// Returns once it listens. Its mapper need not be the puppet.
+    pub fn start_as(flatrun: &mut Command) -> Self {
+        let mut child = flatrun.arg("serve").spawn().unwrap();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
         #[allow(deprecated, reason = "the client wants some provider, though it speaks no TLS")]
         let _first_one_holds = rustls::crypto::ring::default_provider().install_default();
@@ -50,9 +57,7 @@ impl Served {
         let own = std::fs::read_dir(store.join("hosts")).into_iter().flatten().flatten().next();
         let socket = own.map_or(store, |folder| folder.path()).join("socket");
         let client = Client::builder().tls_certs_only([]).no_proxy().unix_socket(socket);
-        let served = Self { child, client: client.build().unwrap() };
-        served.tell("first", json!([])).await;
-        served
+        Self { child, client: client.build().unwrap() }
     }
 
     /// Has the puppet do `steps`, waits, and gives the reply.

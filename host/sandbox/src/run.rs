@@ -24,6 +24,15 @@ pub(super) enum Linked {
     Script(script::Linked),
 }
 
+impl Linked {
+    pub fn engine(&self) -> &Engine {
+        match self {
+            Self::Component(program) => program.engine(),
+            Self::Script(script) => script.pre.engine(),
+        }
+    }
+}
+
 pub(super) fn run(
     program: &Linked,
     env: &Env,
@@ -31,18 +40,19 @@ pub(super) fn run(
     bounds: &Bounds,
     supervisor: Option<Arc<dyn Supervisor>>,
 ) -> Ran {
+    let engine = program.engine();
     match program {
         Linked::Component(program) => {
             let argument = lower::env(env);
             let call = |store: &mut Store<Guest>| {
                 program.instantiate(&mut *store)?.call_run(store, &argument).map(lift::outcome)
             };
-            run_with(program.engine(), call, env, snapshot, bounds, supervisor)
+            run_with(engine, call, env, snapshot, bounds, supervisor)
         }
         Linked::Script(script) => {
             let argument = script::Linked::argument(env);
             run_with(
-                script.pre.engine(),
+                engine,
                 |store| script.run(store, &argument),
                 env,
                 snapshot,

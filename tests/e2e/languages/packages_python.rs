@@ -1,4 +1,4 @@
-//! Popular Python packages, inside a program. Run `make test-deps-python-packages` first.
+//! Popular Python packages, inside a program. Run `make test-deps-packages-python` first.
 
 use std::process::Command;
 
@@ -9,7 +9,7 @@ fn python_packages_give_what_they_give_in_cpython() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/packages/python");
     let native =
         Command::new(folder.join(".venv/bin/python")).args(["-B", "checks.py"]).current_dir(&folder).output();
-    let native = native.expect("run `make test-deps-python-packages` first");
+    let native = native.expect("run `make test-deps-packages-python` first");
     assert!(native.status.success(), "{native:?}");
     let wanted: serde_json::Map<String, Value> = serde_json::from_slice(&native.stdout).unwrap();
     assert!(wanted.len() > 10 && !wanted.values().any(Value::is_null), "{wanted:?}");

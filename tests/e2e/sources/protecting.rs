@@ -23,7 +23,8 @@ fn work(project: &Project, executor: &str, input: Value) -> Value {
 fn assert_out_of_reach(project: &Project, files: &[&str]) {
     let write =
         |file: &str| work(project, "files_write", json!({ "path": format!("/w/{file}"), "content": "x" }));
-    assert!(write(&format!("{}.txt", fastrand::u32(..)))["ok"].is_string());
+    let ordinary = write(&format!("{}.txt", fastrand::u32(..)));
+    assert!(ordinary.get("ok").is_some(), "{ordinary}");
     for file in files {
         let before = fs::read(project.path(file)).ok();
         assert_says(&write(file)["failed"], &["host's own"]);

@@ -44,7 +44,7 @@ fn the_store_and_an_export_have_all_that_a_replay_needs(language: &Language) {
     for project in [&project, &elsewhere] {
         // A deletion erases every blob that nothing needs.
         project.tell("other", json!([])).exits(0);
-        project.run(&["delete", "other", "--yes"]).exits(0);
+        project.run(&["delete", "other"]).exits(0);
         let replayed = project.run(&["replay", "s"]).exits(0).line();
         assert_eq!((&replayed["runs"], &replayed["changed"]), (&json!(4), &json!(0)));
         assert_eq!(project.run(&["verify"]).exits(0).line()["damage"], json!([]));

@@ -32,6 +32,9 @@ pub(crate) fn gather(
         add_tree(disk, folder, if whole_folder { "".as_ref() } else { name.as_ref() }, &mut own)?;
     let (mut seen, mut wanted) = (BTreeSet::new(), BTreeSet::new());
     while let Some(file) = unread.pop() {
+        if own[&file].contains(&0) {
+            return Err(format!("{file} is not UTF-8: save it as that, and not as UTF-16"));
+        }
         let (modules, data) = (imports::modules(&own[&file]), imports::data_files(&own[&file]));
         for path in data.iter().map(|data| Path::new(&file).with_file_name(data)) {
             if path.components().all(|part| matches!(part, Component::Normal(name) if !is_left_out(name))) {

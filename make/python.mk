@@ -1,11 +1,11 @@
 # Other people's packages, which the tests run inside programs.
-.PHONY: test-deps-python-packages
+.PHONY: test-deps-packages-python
 
 PYTHON_PACKAGES := tests/packages/python
 
-test: test-deps-python-packages
+test: test-deps-packages-python
 
-test-deps-python-packages: $(PYTHON_PACKAGES)/.venv/requirements.txt
+test-deps-packages-python: $(PYTHON_PACKAGES)/.venv/requirements.txt
 
 $(PYTHON_PACKAGES)/.venv/requirements.txt: $(PYTHON_PACKAGES)/requirements.txt
 	python3 -m venv --clear $(@D)
