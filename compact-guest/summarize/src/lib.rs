@@ -9,10 +9,9 @@ mod prompt;
 mod reply;
 mod text;
 
-use flatrun_guest::{BYTES_PER_TOKEN, Batch, Cell, Context, Fold, Joined, Result, abort, cut_middle};
+use flatrun_guest::{BYTES_PER_TOKEN, Cell, Context, Fold, Result, Seals, abort, all, cut_middle, step};
 use level::{Level, Part, Source};
 use prompt::Prompt;
-use serde::{Deserialize, Serialize};
 
 /// Model calls that run at once.
 const PARALLEL_CALLS: u32 = 4;
@@ -22,24 +21,23 @@ const MAX_RUNS: u32 = 16;
 const SMALLEST_TARGET: u64 = 64;
 const LEFT_OUT: &str = "[A part of the conversation is left out: the model would not summarize it.]";
 
-#[derive(Serialize, Deserialize)]
-enum Next {
-    Summarized(Level),
+fn compact(cx: &mut Context, fold: Fold) -> Result {
+    let prompt = Prompt::new(cx, &fold)?;
+    let text = text::render(&fold.cells, prompt.window_bytes);
+    let level = Level::first(&text, prompt.room(), bytes(fold.target_tokens.min(fold.tokens / 2)));
+    ask(cx, &prompt, &text, level);
+    Ok(())
 }
 
-fn compact(cx: &mut Context, mut fold: Fold<Next>) -> Result {
+#[step(label = "Summarized", transparent)]
+fn summarized(cx: &mut Context, seals: Seals, mut level: Level) -> Result {
+    let fold = cx.fold()?;
     let prompt = Prompt::new(cx, &fold)?;
-    let Some(Joined { after: Next::Summarized(mut level), seals, .. }) = fold.joined.take() else {
-        let text = text::render(&fold.cells, prompt.window_bytes);
-        let level = Level::first(&text, prompt.room(), bytes(fold.target_tokens.min(fold.tokens / 2)));
-        ask(cx, &prompt, &text, level);
-        return Ok(());
-    };
     let text = match &level.source {
         Source::Fold => text::render(&fold.cells, prompt.window_bytes),
         Source::Notes(text) | Source::LongSummary(text) => text.clone(),
     };
-    let setback = level.take_seals(&text, &seals)?;
+    let setback = level.take_seals(&text, &seals.items)?;
     let is_last_run = level.runs >= MAX_RUNS;
     let Some(notes) = level.finished_notes() else {
         match level.source {
@@ -75,7 +73,7 @@ fn ask(cx: &mut Context, prompt: &Prompt, text: &str, level: Level) {
     });
     // The probe is last, so that it also meets a fault that begins while the batch runs.
     let calls = calls.chain(level.has_probe.then(|| prompt.probe()));
-    cx.spawn(Batch::all(calls).limit(PARALLEL_CALLS).then(Next::Summarized(level)));
+    cx.spawn(all(calls).limit(PARALLEL_CALLS).then(summarized { level }));
 }
 
 /// What follows the summary on the card. No model writes it, so none can drop it.
@@ -83,11 +81,11 @@ fn footer(level: &Level) -> String {
     if level.has_left_out { format!("\n\n{LEFT_OUT}") } else { String::new() }
 }
 
-fn fits(fold: &Fold<Next>, level: &Level, summary: &str) -> bool {
+fn fits(fold: &Fold, level: &Level, summary: &str) -> bool {
     Cell::Card(format!("{summary}{}", footer(level))).tokens() <= fold.target_tokens
 }
 
-fn commit(cx: &mut Context, fold: &Fold<Next>, level: &Level, summary: &str) {
+fn commit(cx: &mut Context, fold: &Fold, level: &Level, summary: &str) {
     let footer = footer(level);
     let room = match fold.target_tokens {
         ..SMALLEST_TARGET => usize::MAX,
@@ -100,7 +98,7 @@ fn bytes(tokens: u64) -> usize {
     usize::try_from(tokens.saturating_mul(BYTES_PER_TOKEN)).unwrap_or(usize::MAX)
 }
 
-flatrun_guest::strategy!(compact);
+flatrun_guest::strategy!(compact, [summarized]);
 
 #[cfg(test)]
 mod tests;

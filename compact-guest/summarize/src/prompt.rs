@@ -4,8 +4,8 @@ use flatrun_guest::executor::Model;
 use flatrun_guest::{Cell, Context, Fold, Result, cut_middle};
 use serde::Deserialize;
 
+use crate::bytes;
 use crate::level::{Level, Source};
-use crate::{Next, bytes};
 
 const DEFAULT_PROMPT: &str = "You write the summary that replaces the older part of a conversation between a \
     user and an assistant. The assistant will carry on from it alone. Keep what the user wants and has ruled out, \
@@ -38,7 +38,7 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    pub fn new(cx: &Context, fold: &Fold<Next>) -> Result<Self> {
+    pub fn new(cx: &Context, fold: &Fold) -> Result<Self> {
         let Settings { model, prompt } = cx.settings()?;
         let window_bytes = bytes(cx.views().context_window.unwrap_or(DEFAULT_WINDOW));
         let mut system = prompt.unwrap_or_else(|| DEFAULT_PROMPT.to_owned());

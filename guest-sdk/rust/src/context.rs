@@ -1,13 +1,14 @@
 //! What a run can read, and the effects that it asks for.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::{self, Snapshot, Writes};
-use crate::{Attachment, Batch, Cell, ContextNeed, Control, Effect, Error, Json, Result, fault};
+use crate::{Attachment, Batch, Cell, ContextNeed, Control, Effect, Error, Fold, Json, Result, fault};
 
 /// One run's view of its session. Effects are collected in order, and applied only if it returns `Ok`.
 pub struct Context {
@@ -17,6 +18,8 @@ pub struct Context {
     effects: Vec<Effect>,
     /// Whether the last effect was another program's.
     on_behalf: bool,
+    /// Set for a strategy's step.
+    pub(crate) fold: Option<Arc<Fold>>,
 }
 
 pub(crate) struct Env {
@@ -64,7 +67,7 @@ pub struct Cost {
 /// Reads.
 impl Context {
     pub(crate) fn new(env: Env, snapshot: Snapshot) -> Self {
-        Self { env, snapshot, writes: Writes::new(), effects: Vec::new(), on_behalf: false }
+        Self { env, snapshot, writes: Writes::new(), effects: Vec::new(), on_behalf: false, fold: None }
     }
 
     /// The session's id.
@@ -121,6 +124,11 @@ impl Context {
     /// The host's totals for the session.
     pub fn views(&self) -> &Views {
         &self.env.views
+    }
+
+    /// A strategy's steps only: the fold that the strategy was given.
+    pub fn fold(&self) -> Result<Arc<Fold>> {
+        self.fold.clone().ok_or_else(|| Error::fault("only a step of a compact strategy can read the fold"))
     }
 
     /// This program's `settings` table from the config.
@@ -193,7 +201,8 @@ impl Context {
         self.push(Effect::Spawn(batch));
     }
 
-    /// Cancels this program's open batches whose continuation is the variant `label`. No join follows.
+    /// Cancels this program's open batches that have this label, which is `name::LABEL` for a step and the
+    /// variant's name for an enum. No join follows.
     pub fn cancel(&mut self, label: impl Into<String>) {
         self.push(Effect::Cancel(label.into()));
     }

@@ -7,15 +7,15 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Error, Json, Result};
 
-/// A value of some enum, untyped: the variant's name and its fields.
+/// What the host stores of a step, or of a value of some enum.
 ///
-/// Its serde form is that of the enum value, so it can stand wherever one can.
+/// Its serde form is that of an enum value, so it can stand wherever one can.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Continuation {
-    /// The variant's name, which [`Context::cancel`](crate::Context::cancel) takes.
+    /// The step's label or the variant's name, which [`Context::cancel`](crate::Context::cancel) takes.
     pub label: String,
-    /// The variant's fields; `null` if it has none.
+    /// The step's captured values or the variant's fields; `null` if there are none.
     pub captured: Json,
 }
 

@@ -123,26 +123,20 @@ pub struct Settlement<K = Continuation> {
 /// What [`Context::emit`](crate::Context::emit) sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Signal {
+pub struct Signal<P = Json> {
     /// The program that emitted it.
     pub source: String,
     /// Its name.
     pub name: String,
     /// Its data.
-    pub payload: Json,
+    pub payload: P,
 }
 
 impl Event {
     /// Gives the body and the continuation their types. A reducer does this for the events that are its own.
     pub fn parse<M: DeserializeOwned, K: DeserializeOwned>(self) -> Result<Event<M, K>> {
         Ok(match self {
-            Self::Message(Message { id, sender, topic, body, attachments, delivery, opens_turn }) => {
-                let body = match body.parse() {
-                    Ok(body) => body,
-                    Err(why) => fault!("cannot read the message on topic `{topic}`: {why}"),
-                };
-                Event::Message(Message { id, sender, topic, body, attachments, delivery, opens_turn })
-            }
+            Self::Message(message) => Event::Message(message.parse()?),
             Self::Joined(joined) => Event::Joined(joined.parse()?),
             Self::Settled(Settlement { condition, meta, after, restart, payload }) => {
                 let after = after.map(|after| after.parse()).transpose()?;
@@ -164,6 +158,26 @@ impl Message {
             attachments: Vec::new(),
             delivery: Delivery::Queue,
             opens_turn: true,
+        }
+    }
+
+    /// Gives the body its type. A body that is no `M` is a fault.
+    pub fn parse<M: DeserializeOwned>(self) -> Result<Message<M>> {
+        let Self { id, sender, topic, body, attachments, delivery, opens_turn } = self;
+        match body.parse() {
+            Ok(body) => Ok(Message { id, sender, topic, body, attachments, delivery, opens_turn }),
+            Err(why) => fault!("cannot read the message on topic `{topic}`: {why}"),
+        }
+    }
+}
+
+impl Signal {
+    /// Gives the payload its type. A payload that is no `P` is a fault.
+    pub fn parse<P: DeserializeOwned>(self) -> Result<Signal<P>> {
+        let Self { source, name, payload } = self;
+        match payload.parse() {
+            Ok(payload) => Ok(Signal { source, name, payload }),
+            Err(why) => fault!("cannot read the signal `{name}`: {why}"),
         }
     }
 }

@@ -1,10 +1,14 @@
 //! The macros that export a program, and those used inside one.
 
-/// Exports `fn(&mut Context, Event<M, K>) -> Result` as a mapper.
+/// Exports a mapper: a list of its handlers and steps, as in `mapper!([place, charged])`, or a single
+/// `fn(&mut Context, Event<M, K>) -> Result`.
 ///
 /// Also defines `program()`, for [`testing::Session::new`](crate::testing::Session::new).
 #[macro_export]
 macro_rules! mapper {
+    ([$($function:path),* $(,)?]) => {
+        $crate::__export!($crate::Program::__mapper($crate::__list!(new, $($function),*)));
+    };
     ($run:path) => {
         $crate::__export!($crate::Program::mapper($run));
     };
@@ -12,9 +16,13 @@ macro_rules! mapper {
 
 /// Exports `fn(&mut Context, Event, Vec<Proposal>) -> Result` as a reducer.
 ///
-/// Also defines `program()`, for tests.
+/// A list of steps, as in `reducer!(run, [approved])`, takes its own joins and settlements. Also defines
+/// `program()`, for tests.
 #[macro_export]
 macro_rules! reducer {
+    ($run:path, [$($step:path),* $(,)?]) => {
+        $crate::__export!($crate::Program::reducer($run).__with_steps($crate::__list!(steps, $($step),*)));
+    };
     ($run:path) => {
         $crate::__export!($crate::Program::reducer($run));
     };
@@ -23,15 +31,35 @@ macro_rules! reducer {
 /// Exports `fn(&mut Context, Fold<K>) -> Result` as a compact strategy.
 ///
 /// A second function, as in `strategy!(compact, forced_compact)`, takes the folds that a person asks
-/// for. Also defines `program()`, for tests.
+/// for. A list of steps comes last, as in `strategy!(compact, [written])`, and takes the joins. Also
+/// defines `program()`, for tests.
 #[macro_export]
 macro_rules! strategy {
+    ($compact:path, [$($step:path),* $(,)?]) => {
+        $crate::strategy!($compact, $compact, [$($step),*]);
+    };
+    ($compact:path, $forced_compact:path, [$($step:path),* $(,)?]) => {
+        $crate::__export!(
+            $crate::Program::strategy::<$crate::Continuation, $crate::Continuation>($compact, $forced_compact)
+                .__with_steps($crate::__list!(steps, $($step),*))
+        );
+    };
     ($compact:path) => {
         $crate::strategy!($compact, $compact);
     };
     ($compact:path, $forced_compact:path) => {
         $crate::__export!($crate::Program::strategy($compact, $forced_compact));
     };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __list {
+    ($constructor:ident, $($function:path),*) => {{
+        const __LISTED: $crate::__private::Handlers =
+            $crate::__private::Handlers::$constructor(&[$(<$function>::__HANDLER),*]);
+        __LISTED
+    }};
 }
 
 #[doc(hidden)]

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::steps::Next;
 use crate::{Batch, Cell, Continuation, Json};
 
 /// How a run ended.
@@ -123,9 +124,10 @@ impl Control {
         Self { condition, meta: Json::new(meta), after: None }
     }
 
-    /// Hands this value of the program's enum back with the settlement.
+    /// Names what follows the settlement: a step that takes an [`Answer`](crate::executor::Answer) or the
+    /// whole [`Settlement`](crate::Settlement), or a value of the program's enum.
     #[track_caller]
-    pub fn then(self, next: impl Serialize) -> Self {
-        Self { after: Some(Continuation::new(next)), ..self }
+    pub fn then<How>(self, next: impl Next<Self, How>) -> Self {
+        Self { after: Some(next.stored()), ..self }
     }
 }

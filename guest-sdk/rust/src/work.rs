@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::steps::Next;
 use crate::{Continuation, Json, Retry, time};
 
 /// A durable request to one executor. Each input in [`executor`](crate::executor) converts into one.
@@ -72,7 +73,8 @@ impl Work {
     }
 }
 
-/// Work that runs at the same time, and what follows it.
+/// Work that runs at the same time, and what follows it. Its own constructors give no result type, as
+/// [`all`](crate::all) and its kin do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use = "a batch does nothing until it is spawned"]
@@ -124,10 +126,11 @@ impl Batch {
         Self { join: Join::First(n), ..Self::all(work) }
     }
 
-    /// Runs the program again at the join, with this value of its enum. Without it no join follows.
+    /// Runs the program again at the join, with a step that takes [`Seals`](crate::Seals) or a value of
+    /// the program's enum. Without it no join follows.
     #[track_caller]
-    pub fn then(self, next: impl Serialize) -> Self {
-        Self { after: Some(Continuation::new(next)), ..self }
+    pub fn then<How>(self, next: impl Next<Self, How>) -> Self {
+        Self { after: Some(next.stored()), ..self }
     }
 
     /// Runs at most this many items at once.

@@ -1,13 +1,13 @@
 //! What follows each way in which the model's answer can end.
 
 use flatrun_guest::executor::Completion;
-use flatrun_guest::{Batch, Cell, Context, Result, Seal, abort};
+use flatrun_guest::{Cell, Context, Failed, Result, Seal, Seals, abort, all, step};
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;
 use crate::settings::Settings;
 use crate::watch::Watch;
-use crate::{Next, child, think, tools};
+use crate::{child, think, tools};
 
 /// Further calls in a row after answers of which nothing could be used.
 const MOST_REPEATS: u32 = 1;
@@ -45,7 +45,11 @@ impl Tries {
 }
 
 /// Aborts with the cause. A retry makes the call again, unless a later turn has answered in its place.
-pub fn fail(cx: &mut Context, seal: &Seal, tries: Tries) -> Result {
+fn fail(cx: &mut Context, Failed { seal, .. }: Failed, tries: Tries) -> Result {
+    // A message interrupted the call. It reaches us before the next one starts.
+    if let Seal::Cancelled(_) = seal {
+        return think(cx, Tries::default());
+    }
     if !tries.is_retried(cx) {
         abort!("the model call {seal}");
     }
@@ -59,11 +63,12 @@ pub fn fail(cx: &mut Context, seal: &Seal, tries: Tries) -> Result {
     think(cx, Tries::default())
 }
 
-pub fn act(cx: &mut Context, completion: &Completion, tries: Tries) -> Result {
+#[step(label = "model", failed = fail, transparent)]
+pub fn act(cx: &mut Context, completion: Completion, tries: Tries) -> Result {
     let tries = if tries.is_retried(cx) { Tries::default() } else { tries };
     let is_empty = completion.calls.is_empty() && completion.text.trim().is_empty();
     match completion.finish.as_str() {
-        "refusal" => report_refusal(cx, completion),
+        "refusal" => report_refusal(cx, &completion),
         // The provider says to discard such an answer.
         "schema_enforcement_failed" => {
             repeat(cx, tries, "the provider twice found that the model's answer did not fit its schema")
@@ -88,8 +93,8 @@ pub fn act(cx: &mut Context, completion: &Completion, tries: Tries) -> Result {
         other if is_empty => {
             repeat(cx, tries, &format!("the model gave an empty reply twice (finish: {other})"))
         }
-        _ if completion.calls.is_empty() => reply(cx, completion, tries),
-        _ => run_tools(cx, completion, tries),
+        _ if completion.calls.is_empty() => reply(cx, &completion, tries),
+        _ => run_tools(cx, &completion, tries),
     }
 }
 
@@ -178,8 +183,15 @@ fn run_tools(cx: &mut Context, completion: &Completion, tries: Tries) -> Result 
         watch: tries.watch.calling(cx, calls, &work),
         ..Tries::default()
     };
-    cx.spawn(Batch::all(work).then(Next::Tools(Some(tries))));
+    cx.spawn(all(work).then(tools_ended { tries: Some(tries) }));
     Ok(())
+}
+
+/// The host has made each tool's seal a result cell, failures included. A round that 0.1 stored has no count.
+#[step(label = "tools", transparent)]
+pub fn tools_ended(cx: &mut Context, seals: Seals, tries: Option<Tries>) -> Result {
+    let tries = tries.unwrap_or_default();
+    think(cx, Tries { watch: tries.watch.answered(cx, &seals.items), ..tries })
 }
 
 /// Only a user cell can carry this, so it says whose words they are.

@@ -11,52 +11,16 @@ mod tools;
 mod watch;
 
 use flatrun_guest::executor::Model;
-use flatrun_guest::{Batch, Cell, Content, Context, Event, Json, Message, Result, Seal, abort, log};
-use serde::{Deserialize, Serialize};
+use flatrun_guest::{Cell, Content, Context, Json, Message, Result, abort, log, on_message, on_signal};
+use serde::Deserialize;
 
 use crate::answer::Tries;
 use crate::settings::Settings;
-use crate::watch::Doubt;
 
 /// The system prompt of an agent that has a folder to work in, and no `system` of its own.
 const CODING: &str = include_str!("coding.txt");
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Next {
-    Model(Tries),
-    /// A round that 0.1 stored has no count.
-    Tools(Option<Tries>),
-    /// The person is about to be asked whether to go on.
-    Ask(Doubt),
-    /// With the turn that asked.
-    Asked((Doubt, u64)),
-}
-
-fn run(cx: &mut Context, event: Event<Json, Next>) -> Result {
-    match event {
-        Event::Message(message) => listen(cx, message),
-        Event::Joined(joined) => match (joined.after, joined.seals.first().map(|sealed| &sealed.seal)) {
-            (Next::Model(tries), Some(Seal::Ok(completion))) => answer::act(cx, &completion.parse()?, tries),
-            // A message interrupted the call. It reaches us before the next one starts.
-            (Next::Model(_), Some(Seal::Cancelled(_)) | None) => think(cx, Tries::default()),
-            (Next::Model(tries), Some(seal)) => answer::fail(cx, seal, tries),
-            // The host has made each tool's seal a result cell, failures included.
-            (Next::Tools(tries), _) => {
-                let mut tries = tries.unwrap_or_default();
-                tries.watch = tries.watch.answered(cx, &joined.seals);
-                think(cx, tries)
-            }
-            (Next::Ask(doubt) | Next::Asked((doubt, _)), _) => watch::ask(cx, doubt),
-        },
-        Event::Settled(settled) => match settled.after {
-            Some(Next::Asked(asked)) => watch::settled(cx, &settled.restart, &settled.payload, asked),
-            _ => Ok(()),
-        },
-        _ => Ok(()),
-    }
-}
-
+#[on_message]
 fn listen(cx: &mut Context, message: Message) -> Result {
     let text = child::take_task(cx, &message.body).unwrap_or_else(|| text_of(&message.body));
     if text.trim().is_empty() && message.attachments.is_empty() {
@@ -71,6 +35,10 @@ fn listen(cx: &mut Context, message: Message) -> Result {
     // So will the call that follows an open question.
     if cx.views().open_work > 0 || watch::is_asking(cx)? { Ok(()) } else { think(cx, Tries::default()) }
 }
+
+/// A config may have it hear signals. It has no use for them.
+#[on_signal]
+fn ignore(_: &mut Context, _: Json) {}
 
 fn text_of(body: &Json) -> String {
     #[derive(Deserialize)]
@@ -103,12 +71,11 @@ fn think(cx: &mut Context, tries: Tries) -> Result {
     call.model = settings.model;
     call.options = settings.options;
     call.output_schema = settings.output_schema;
-    let tries = tries.in_this_turn(cx);
-    cx.spawn(Batch::one(call).then(Next::Model(tries)));
+    cx.spawn(call.then(answer::act { tries: tries.in_this_turn(cx) }));
     Ok(())
 }
 
-flatrun_guest::mapper!(run);
+flatrun_guest::mapper!([listen, ignore, answer::act, answer::tools_ended, watch::ask, watch::settled]);
 
 #[cfg(test)]
 mod tests;

@@ -2,15 +2,15 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use flatrun_guest::executor::Call;
+use flatrun_guest::executor::{Answer, Call};
 use flatrun_guest::{
-    Batch, Cell, Condition, Context, Control, Json, Result, Seal, Sealed, Work, abort, json,
+    Cell, Condition, Context, Control, Result, Seal, Sealed, Seals, Work, abort, all, json, step,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::answer::Tries;
 use crate::settings::Settings;
-use crate::{Next, text_of, think};
+use crate::{text_of, think};
 
 /// The most rounds in a loop that is noticed, such as an edit, a test and the edit's reverse.
 const LONGEST_LOOP: usize = 3;
@@ -146,23 +146,24 @@ fn over_budget(cx: &Context, settings: &Settings) -> Result<Option<(String, Allo
 /// A Control has no effects, so this run's are stored first, and the question follows from a join of nothing.
 pub fn pause(cx: &mut Context, doubt: Doubt) {
     cx.set(ASKING, cx.views().turn);
-    cx.spawn(Batch::all(Vec::<Work>::new()).then(Next::Ask(doubt)));
+    cx.spawn(all(Vec::<Work>::new()).then(ask { doubt }));
 }
 
 pub fn is_asking(cx: &Context) -> Result<bool> {
     Ok(cx.get(ASKING)? == Some(cx.views().turn))
 }
 
-pub fn ask(cx: &Context, doubt: Doubt) -> Result {
+#[step(transparent)]
+pub fn ask(cx: &mut Context, _: Seals, doubt: Doubt) -> Result {
     let question = format!("{}. Should it go on?", doubt.reason);
-    cx.raise(
-        Control::new(Condition::NeedElicit, json!({ "question": question }))
-            .then(Next::Asked((doubt, cx.views().turn))),
-    )
+    let control = Control::new(Condition::NeedElicit, json!({ "question": question }));
+    cx.raise(control.then(settled { asked: (doubt, cx.views().turn) }))
 }
 
 /// A retry brings back a refusal in a new turn, and is itself the person's word to go on.
-pub fn settled(cx: &mut Context, restart: &str, payload: &Json, (doubt, turn): (Doubt, u64)) -> Result {
+#[step(label = "asked", transparent)]
+pub fn settled(cx: &mut Context, Answer { restart, payload, .. }: Answer, asked: (Doubt, u64)) -> Result {
+    let (doubt, turn) = asked;
     if restart == "reject" && turn == cx.views().turn {
         abort!("{}, and was told not to go on", doubt.reason);
     }
@@ -170,8 +171,8 @@ pub fn settled(cx: &mut Context, restart: &str, payload: &Json, (doubt, turn): (
     if let Some(allowed) = doubt.allows {
         cx.set(ALLOWED, allowed);
     }
-    if restart == "answer" && !text_of(payload).trim().is_empty() {
-        cx.append(Cell::user(text_of(payload)));
+    if restart == "answer" && !text_of(&payload).trim().is_empty() {
+        cx.append(Cell::user(text_of(&payload)));
     }
     think(cx, Tries::default())
 }

@@ -11,10 +11,10 @@ mod totals;
 use std::collections::BTreeMap;
 
 use flatrun_guest::executor::Child;
-use flatrun_guest::{Batch, Context, Event, Json, Message, Result, fault, json};
+use flatrun_guest::{Context, Json, Result, all, fault, json, on_message, step};
 use measure::{File, Measures};
 use report::Report;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 const MEASURE: &str = "measure";
 /// Child sessions that run at once for one commit.
@@ -27,34 +27,8 @@ struct Commit {
     files: Vec<File>,
 }
 
-#[derive(Serialize, Deserialize)]
-enum Next {
-    Tally { commit: String, author: String, areas: Vec<String> },
-}
-
-fn run(cx: &mut Context, event: Event<Json, Next>) -> Result {
-    match event {
-        Event::Message(message) => receive(cx, &message)?,
-        Event::Joined(joined) => {
-            let measures: Vec<Measures> = joined.values()?;
-            let Next::Tally { commit, author, areas } = joined.after;
-            // A steer can start the same commit twice.
-            let counted = !totals::has(cx, &commit)?;
-            if counted {
-                totals::add(cx, &commit, &author, areas.into_iter().zip(measures))?;
-            }
-            cx.reply(json!({"commit": commit, "counted": counted}));
-        }
-        _ => {}
-    }
-    Ok(())
-}
-
-fn receive(cx: &mut Context, Message { topic, body, .. }: &Message) -> Result {
-    if topic == MEASURE {
-        cx.reply(measure::by_language(&body.parse::<Vec<File>>()?));
-        return Ok(());
-    }
+#[on_message]
+fn receive(cx: &mut Context, body: Json) -> Result {
     match body.parse::<String>().as_deref() {
         Ok("report") => cx.reply(Report::read(cx)?.to_string()),
         Ok("totals") => cx.reply(Report::read(cx)?),
@@ -76,12 +50,35 @@ fn fan_out(cx: &mut Context, Commit { commit, author, files }: Commit) -> Result
     for file in files {
         areas.entry(file.area().to_owned()).or_default().push(file);
     }
-    let batch = Batch::all(areas.values().map(|files| Child::new(files).topic(MEASURE))).limit(CHILDREN);
-    cx.spawn(batch.then(Next::Tally { commit, author, areas: areas.into_keys().collect() }));
+    let children = all(areas.values().map(|files| Child::new(files).topic(MEASURE))).limit(CHILDREN);
+    cx.spawn(children.then(tally { commit, author, areas: areas.into_keys().collect() }));
     Ok(())
 }
 
-flatrun_guest::mapper!(run);
+/// This runs in a child session.
+#[on_message(MEASURE)]
+fn measure_area(cx: &mut Context, files: Vec<File>) {
+    cx.reply(measure::by_language(&files));
+}
+
+#[step(label = "Tally")]
+fn tally(
+    cx: &mut Context,
+    measures: Vec<Measures>,
+    commit: String,
+    author: String,
+    areas: Vec<String>,
+) -> Result {
+    // A steer can start the same commit twice.
+    let counted = !totals::has(cx, &commit)?;
+    if counted {
+        totals::add(cx, &commit, &author, areas.into_iter().zip(measures))?;
+    }
+    cx.reply(json!({"commit": commit, "counted": counted}));
+    Ok(())
+}
+
+flatrun_guest::mapper!([receive, measure_area, tally]);
 
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@
 //! once or in parts. While it waits, the session costs no memory and outlasts any restart.
 
 use flatrun_guest::executor::{Inbox, Received, Timer};
-use flatrun_guest::{Batch, Context, Event, Joined, Json, Message, Result, Seal, Work, abort, log};
+use flatrun_guest::{Context, Message, Result, Winner, abort, log, on_message, race, step};
 use serde::{Deserialize, Serialize};
 
 const PAYMENT: &str = "payment";
@@ -39,20 +39,8 @@ enum Status {
     Expired,
 }
 
-#[derive(Serialize, Deserialize)]
-enum Next {
-    PaidOrExpired { order: Order, deadline: u64 },
-}
-
-fn run(cx: &mut Context, event: Event<Json, Next>) -> Result {
-    match event {
-        Event::Message(message) => place(cx, &message),
-        Event::Joined(joined) => take_payment(cx, joined),
-        _ => Ok(()),
-    }
-}
-
-fn place(cx: &mut Context, message: &Message) -> Result {
+#[on_message]
+fn place(cx: &mut Context, message: Message) -> Result {
     if !message.opens_turn {
         // An abort would cancel the wait that is under way.
         log!("ignored a message: this session's order is still waiting");
@@ -72,22 +60,20 @@ fn wait(cx: &mut Context, order: Order, deadline: u64) {
         return close(cx, Order { status: Status::Paid, ..order });
     }
     cx.set("order", &order);
-    let race: [Work; 2] = [Inbox::new(PAYMENT).into(), Timer::At(deadline).into()];
-    cx.spawn(Batch::first(1, race).then(Next::PaidOrExpired { order, deadline }));
+    cx.spawn(race(Inbox::new(PAYMENT), Timer::At(deadline)).then(paid_or_expired { order, deadline }));
 }
 
-fn take_payment(cx: &mut Context, joined: Joined<Next>) -> Result {
-    let Next::PaidOrExpired { mut order, deadline } = joined.after;
-    let Seal::Ok(message) = &joined.seals[0].seal else {
-        close(cx, Order { status: Status::Expired, ..order });
-        return Ok(());
+#[step(label = "PaidOrExpired")]
+fn paid_or_expired(cx: &mut Context, winner: Winner<Received>, mut order: Order, deadline: u64) {
+    let Winner::First(message) = winner else {
+        return close(cx, Order { status: Status::Expired, ..order });
     };
-    match message.parse::<Received<Payment>>() {
-        Ok(payment) => order.paid = order.paid.saturating_add(payment.body.amount),
+    // As a `Received<Payment>`, a body of another shape would be a fault that holds the order.
+    match message.body.parse() {
+        Ok(Payment { amount }) => order.paid = order.paid.saturating_add(amount),
         Err(why) => log!("ignored a payment: {why}"),
     }
     wait(cx, order, deadline);
-    Ok(())
 }
 
 fn close(cx: &mut Context, order: Order) {
@@ -95,7 +81,7 @@ fn close(cx: &mut Context, order: Order) {
     cx.reply(&order);
 }
 
-flatrun_guest::mapper!(run);
+flatrun_guest::mapper!([place, paid_or_expired]);
 
 #[cfg(test)]
 mod tests;

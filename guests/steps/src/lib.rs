@@ -2,8 +2,8 @@
 //! `echo` executor: one after another, or all at once.
 
 use flatrun_guest::executor::Echo;
-use flatrun_guest::{Batch, Context, Event, Result, fault};
-use serde::{Deserialize, Serialize};
+use flatrun_guest::{Context, Result, all, fault, on_message, step};
+use serde::Deserialize;
 
 /// The host's limit on a batch.
 const MAX_FANOUT: u64 = 100_000;
@@ -15,42 +15,35 @@ enum Request {
     Fanout(u64),
 }
 
-#[derive(Serialize, Deserialize)]
-enum Next {
-    Step { n: u64, sum: u64 },
-    Sum,
-}
-
-fn run(cx: &mut Context, event: Event<Request, Next>) -> Result {
-    match event {
-        Event::Message(message) => match message.body {
-            Request::Chain(n) => step(cx, 0, n, 0),
-            Request::Fanout(n) if n > MAX_FANOUT => {
-                fault!("a batch holds at most {MAX_FANOUT} items, not {n}")
-            }
-            Request::Fanout(n) => cx.spawn(Batch::all((0..n).map(Echo)).then(Next::Sum)),
-        },
-        Event::Joined(joined) => match joined.after {
-            Next::Step { n, sum } => {
-                let i: u64 = joined.value()?;
-                step(cx, i + 1, n, sum + i);
-            }
-            Next::Sum => cx.reply(joined.values::<u64>()?.iter().sum::<u64>()),
-        },
-        _ => {}
+#[on_message]
+fn start(cx: &mut Context, request: Request) -> Result {
+    match request {
+        Request::Chain(n) => chain(cx, 0, n, 0),
+        Request::Fanout(n) if n > MAX_FANOUT => fault!("a batch holds at most {MAX_FANOUT} items, not {n}"),
+        Request::Fanout(n) => cx.spawn(all((0..n).map(Echo)).then(add_all {})),
     }
     Ok(())
 }
 
-fn step(cx: &mut Context, i: u64, n: u64, sum: u64) {
+fn chain(cx: &mut Context, i: u64, n: u64, sum: u64) {
     if i < n {
-        cx.spawn(Batch::one(Echo(i)).then(Next::Step { n, sum }));
+        cx.spawn(Echo(i).then(add_one { n, sum }));
     } else {
         cx.reply(sum);
     }
 }
 
-flatrun_guest::mapper!(run);
+#[step(label = "Step")]
+fn add_one(cx: &mut Context, i: u64, n: u64, sum: u64) {
+    chain(cx, i + 1, n, sum + i);
+}
+
+#[step(label = "Sum")]
+fn add_all(cx: &mut Context, numbers: Vec<u64>) {
+    cx.reply(numbers.iter().sum::<u64>());
+}
+
+flatrun_guest::mapper!([start, add_one, add_all]);
 
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,6 @@
 //! The inputs and results of the host's own executors.
 //!
-//! Each input converts into [`Work`]. Read a result with [`Seal::value`](crate::Seal::value) or
-//! [`Joined::value`](crate::Joined::value).
+//! Each input converts into [`Work`], and its `then` names the step that receives the result.
 
 mod http;
 mod model;

@@ -75,7 +75,7 @@ impl Session {
         }
     }
 
-    pub(super) fn run(&mut self, call: Call) {
+    pub(crate) fn run(&mut self, call: Call) {
         let name = match self.seat {
             Seat::Mapper => "test",
             Seat::Reducer => REDUCER,

@@ -1,4 +1,5 @@
 mod faults;
+mod steps;
 mod work;
 
 use std::collections::BTreeMap;

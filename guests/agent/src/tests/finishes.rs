@@ -96,10 +96,3 @@ fn no_finish_makes_an_endless_loop() {
         assert!(made == calls && reason.contains(cause), "{made}: {reason}");
     }
 }
-
-#[test]
-fn continuations_that_the_first_release_stored_are_read() {
-    for stored in [r#"{"tools":null}"#, r#"{"model":{"retry":true}}"#] {
-        serde_json::from_str::<crate::Next>(stored).unwrap();
-    }
-}

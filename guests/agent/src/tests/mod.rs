@@ -1,6 +1,7 @@
 mod finishes;
 mod output;
 mod recall;
+mod stored;
 mod turns;
 mod watch;
 

@@ -50,7 +50,9 @@ pub(super) fn write_sdk(project: &Path, language: Language) -> Result<()> {
     }
     for (path, bytes) in under(&format!("sdk/{}", language.name())) {
         match path {
-            "Cargo.toml" => write(&build.join("sdk").join(path), standing_alone(bytes)?.as_bytes())?,
+            "Cargo.toml" | "macros/Cargo.toml" => {
+                write(&build.join("sdk").join(path), standing_alone(bytes)?.as_bytes())?;
+            }
             _ if path.starts_with("templates/") => {}
             _ => write(&build.join("sdk").join(path), bytes)?,
         }
@@ -58,7 +60,7 @@ pub(super) fn write_sdk(project: &Path, language: Language) -> Result<()> {
     Ok(())
 }
 
-/// The Rust SDK's manifest, without its ties to the workspace that it is developed in.
+/// A manifest of the Rust SDK, without its ties to the workspace that it is developed in.
 fn standing_alone(manifest: &[u8]) -> Result<String> {
     let mut manifest: toml::Table = toml::from_slice(manifest)?;
     manifest.remove("lints");
