@@ -73,8 +73,8 @@ impl Work {
     }
 }
 
-/// Work that runs at the same time, and what follows it. Its own constructors give no result type, as
-/// [`all`](crate::all) and its kin do.
+/// Work that runs at the same time, and what follows it. Its own constructors give no result type;
+/// for one, use [`all`](crate::all) and the functions beside it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use = "a batch does nothing until it is spawned"]

@@ -12,6 +12,7 @@ use crate::{Control, Seals, Settlement, Work};
 #[diagnostic::on_unimplemented(
     message = "the step takes a result of type `{T}`, which `{Self}` does not give",
     label = "this step does not fit the work",
+    note = "after `all` a step takes `Vec<T>`, after `both` `(A, B)`, and after `race` `Winner<A, B>`",
     note = "`Work::from(input)` has no result type, and fits a step that takes any"
 )]
 pub trait Gives<T> {}

@@ -20,10 +20,6 @@ pub use take::{FromSeal, Several, Takes};
 use crate::{Continuation, Result};
 
 /// A step with its captured values. [`#[step]`](macro@crate::step) implements it.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a step with its captured values",
-    note = "mark the function with `#[step]`, and name it with braces: `name {{ value }}`, or `name {{}}`"
-)]
 pub trait Step {
     /// The type of its result parameter.
     type Takes;
@@ -33,6 +29,10 @@ pub trait Step {
 }
 
 /// A step that takes what the work `W` gives. The compiler infers `How`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a step with its captured values",
+    note = "mark the function with `#[step]`, and name it with braces: `name {{ value }}`, or `name {{}}`"
+)]
 pub trait Follows<W, How>: Step {}
 
 impl<S: Step, W, How> Follows<W, How> for S
