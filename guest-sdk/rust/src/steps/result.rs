@@ -52,20 +52,14 @@ pub struct Seals {
 }
 
 impl Failed {
-    pub(crate) fn of(seal: &Seal, index: usize, remaining: usize) -> Option<Self> {
+    pub(crate) fn new(seal: &Seal, index: usize, remaining: usize) -> Self {
         let (kind, message) = match seal {
-            Seal::Ok(_) => return None,
+            Seal::Ok(_) => unreachable!("work that is ok has not failed"),
             Seal::Failed(failure) => (&*failure.kind, &*failure.message),
             Seal::Cancelled(why) => ("cancelled", &**why),
             Seal::Abandoned => ("abandoned", "the host died while it ran"),
         };
-        Some(Self {
-            kind: kind.to_owned(),
-            message: message.to_owned(),
-            index,
-            remaining,
-            seal: seal.clone(),
-        })
+        Self { kind: kind.to_owned(), message: message.to_owned(), index, remaining, seal: seal.clone() }
     }
 }
 

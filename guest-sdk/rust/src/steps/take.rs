@@ -27,16 +27,18 @@ pub trait FromSeal<How>: Sized {
     type Value;
 
     #[doc(hidden)]
-    fn from_seal(sealed: Sealed, remaining: usize) -> Taken<Self>;
+    fn from_seal(sealed: &Sealed, remaining: usize) -> Taken<Self>;
 }
 
 impl<T: DeserializeOwned> FromSeal<()> for T {
     type Value = T;
 
-    fn from_seal(Sealed { index, seal }: Sealed, remaining: usize) -> Taken<Self> {
-        match Failed::of(&seal, index as usize, remaining) {
-            Some(failed) => Err(NotTaken::Failed(failed)),
-            None => seal.value().map_err(NotTaken::Fault),
+    fn from_seal(Sealed { index, seal }: &Sealed, remaining: usize) -> Taken<Self> {
+        match seal {
+            Seal::Ok(value) => {
+                value.parse().map_err(|why| misfit(format!("cannot read the work's result: {why}")))
+            }
+            seal => Err(NotTaken::Failed(Failed::new(seal, *index as usize, remaining))),
         }
     }
 }
@@ -44,7 +46,7 @@ impl<T: DeserializeOwned> FromSeal<()> for T {
 impl<T: DeserializeOwned> FromSeal<Failed> for Result<T, Failed> {
     type Value = T;
 
-    fn from_seal(sealed: Sealed, remaining: usize) -> Taken<Self> {
+    fn from_seal(sealed: &Sealed, remaining: usize) -> Taken<Self> {
         match T::from_seal(sealed, remaining) {
             Err(NotTaken::Failed(failed)) => Ok(Err(failed)),
             other => other.map(Ok),
@@ -73,7 +75,7 @@ impl<T: FromSeal<How>, How> Takes<One<How>> for T {
     type Shape = One<T::Value>;
 
     fn take(Seals { items, remaining }: Seals) -> Taken<Self> {
-        T::from_seal(winner(items)?, remaining)
+        T::from_seal(&winner(items)?, remaining)
     }
 }
 
@@ -82,7 +84,7 @@ impl<T: FromSeal<How>, How> Takes<Item<How>> for Item<T> {
 
     fn take(Seals { items, remaining }: Seals) -> Taken<Self> {
         let sealed = winner(items)?;
-        Ok(Item { index: sealed.index as usize, remaining, value: T::from_seal(sealed, remaining)? })
+        Ok(Item { index: sealed.index as usize, remaining, value: T::from_seal(&sealed, remaining)? })
     }
 }
 
@@ -90,7 +92,11 @@ impl<T: FromSeal<How>, How> Takes<List<How>> for Several<Vec<T>> {
     type Shape = List<T::Value>;
 
     fn take(Seals { items, remaining }: Seals) -> Taken<Self> {
-        items.into_iter().map(|sealed| T::from_seal(sealed, remaining)).collect::<Taken<_>>().map(Several)
+        let mut results = Vec::with_capacity(items.len());
+        for sealed in &items {
+            results.push(T::from_seal(sealed, remaining)?);
+        }
+        Ok(Several(results))
     }
 }
 
@@ -102,7 +108,7 @@ impl<T: DeserializeOwned, const N: usize> Takes<Quorum<(), N>> for Several<[T; N
         if used.len() < N {
             used = Vec::from_iter(cause(others));
         }
-        let results: Vec<T> = used.into_iter().map(|it| T::from_seal(it, remaining)).collect::<Taken<_>>()?;
+        let results: Vec<T> = used.iter().map(|it| T::from_seal(it, remaining)).collect::<Taken<_>>()?;
         let misfit = |_| misfit(format!("the step takes {N} results, and the join has another number"));
         results.try_into().map(Several).map_err(misfit)
     }
@@ -113,7 +119,7 @@ impl<A: FromSeal<HowA>, B: FromSeal<HowB>, HowA, HowB> Takes<Pair<HowA, HowB>> f
 
     fn take(Seals { items, remaining }: Seals) -> Taken<Self> {
         let [a, b] = two(items)?;
-        Ok(Several((A::from_seal(a, remaining)?, B::from_seal(b, remaining)?)))
+        Ok(Several((A::from_seal(&a, remaining)?, B::from_seal(&b, remaining)?)))
     }
 }
 
@@ -122,8 +128,8 @@ impl<A: DeserializeOwned, B: DeserializeOwned> Takes<Race<(), ()>> for Winner<A,
 
     fn take(Seals { items, remaining }: Seals) -> Taken<Self> {
         match winner(two(items)?.into())? {
-            sealed if sealed.index == 0 => A::from_seal(sealed, remaining).map(Winner::First),
-            sealed => B::from_seal(sealed, remaining).map(Winner::Second),
+            sealed if sealed.index == 0 => A::from_seal(&sealed, remaining).map(Winner::First),
+            sealed => B::from_seal(&sealed, remaining).map(Winner::Second),
         }
     }
 }
