@@ -25,6 +25,7 @@ bool flatrun_ask(const char *name, const char *argument, size_t length, Bytes *a
 // Each adds its functions to the object that boot.js is given.
 void flatrun_add_engine(JSContext *ctx, JSValue natives);
 void flatrun_add_host(JSContext *ctx, JSValue natives);
+void flatrun_add_intl(JSContext *ctx, JSValue natives);
 void flatrun_add_modules(JSContext *ctx, JSValue natives);
 void flatrun_add_web(JSContext *ctx, JSValue natives);
 

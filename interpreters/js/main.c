@@ -28,6 +28,7 @@ static JSValue new_natives(void) {
     JSValue natives = JS_NewObject(ctx);
     flatrun_add_engine(ctx, natives);
     flatrun_add_host(ctx, natives);
+    flatrun_add_intl(ctx, natives);
     flatrun_add_modules(ctx, natives);
     flatrun_add_web(ctx, natives);
     return natives;

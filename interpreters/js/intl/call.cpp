@@ -98,7 +98,7 @@ template <JSValue (*native)(Call &)> static JSValue run(JSContext *ctx, JSValueC
     return JS_ThrowRangeError(ctx, "Intl cannot do this: %s", u_errorName(call.status));
 }
 
-extern "C" void flatrun_add_intl(JSContext *ctx, JSValue natives) {
+void flatrun_add_intl(JSContext *ctx, JSValue natives) {
     // Neither reads any data. Without them ICU would look for the machine's locale and zone.
     UErrorCode status = U_ZERO_ERROR;
     Locale::setDefault(Locale("en", "US"), status);

@@ -60,11 +60,11 @@ struct Call {
 
 // Each native is declared with its name and its number of arguments.
 #define INTL_NATIVES(X)                                                                                      \
-    X(canonicalLocale, 1) X(likelyLocale, 2) X(localeIds, 1) X(hasLocaleId, 2) X(calendars, 2)               \
+    X(canonicalLocale, 1) X(likelyLocale, 2) X(hasKey, 4) X(hasOwnData, 2) X(keys, 4) X(calendars, 2)               \
     X(collations, 1) X(numberingSystem, 1) X(isNumberingSystem, 1) X(numberingSystems, 0) X(week, 1)         \
     X(isRightToLeft, 1) X(zone, 1) X(zones, 2) X(hourCycle, 1) X(bestPattern, 2) X(skeletonOf, 1)            \
     X(dateFormatOfPattern, 2) X(dateFormatOfStyles, 3) X(patternOf, 1) X(setZone, 3) X(formatDate, 3)        \
-    X(dateRangeFormat, 2) X(formatDateRange, 4) X(currencyDigits, 1) X(numberFormat, 2) X(formatNumber, 3)   \
+    X(dateRangeFormat, 2) X(formatDateRange, 4) X(currencies, 0) X(currencyDigits, 1) X(numberFormat, 2) X(formatNumber, 3)   \
     X(numberRangeFormat, 2) X(formatNumberRange, 4) X(pluralRules, 2) X(pluralCategories, 1)                 \
     X(selectPlural, 3) X(selectPluralRange, 4) X(relativeFormat, 2) X(formatRelative, 5) X(listFormat, 3)    \
     X(formatList, 3) X(collator, 1) X(collatorAttribute, 3) X(compare, 3) X(changeCase, 3)

@@ -18,7 +18,7 @@ JSValue native::zone(Call &call) {
 }
 
 JSValue native::zones(Call &call) {
-    USystemTimeZoneType type = call.flag(0) ? UCAL_ZONE_TYPE_ANY : UCAL_ZONE_TYPE_CANONICAL_LOCATION;
+    auto type = static_cast<USystemTimeZoneType>(call.integer(0));
     std::string region = call.utf8(1);
     const char *only = region.empty() ? nullptr : region.c_str();
     return call.give(TimeZone::createTimeZoneIDEnumeration(type, only, nullptr, call.status));

@@ -25,34 +25,39 @@ JSValue native::likelyLocale(Call &call) {
     return call.give(locale);
 }
 
-static const char *const index_tables[] = {"InstalledLocales", "AliasLocales"};
-
-static LocalUResourceBundlePointer index_table(const std::string &package, const char *name, UErrorCode &status) {
-    UResourceBundle *index = ures_openDirect(package.empty() ? nullptr : package.c_str(), "res_index", &status);
-    return LocalUResourceBundlePointer(ures_getByKey(index, name, index, &status));
+// The table that the first three arguments name: a folder, a file and a key in that file.
+static LocalUResourceBundlePointer table(Call &call) {
+    std::string folder = call.utf8(0), package = "ICUDATA-" + folder;
+    const char *path = folder.empty() ? nullptr : package.c_str();
+    LocalUResourceBundlePointer file(ures_openDirect(path, call.utf8(1).c_str(), &call.status));
+    const std::string key = call.utf8(2);
+    return LocalUResourceBundlePointer(ures_getByKey(file.getAlias(), key.c_str(), nullptr, &call.status));
 }
 
-JSValue native::hasLocaleId(Call &call) {
-    for (const char *name : index_tables) {
-        auto table = index_table(call.utf8(1), name, call.status);
-        UErrorCode found = call.status;
-        ures_getByKey(table.getAlias(), call.utf8(0).c_str(), table.getAlias(), &found);
-        if (U_SUCCESS(found)) return JS_TRUE;
-    }
-    return JS_FALSE;
+JSValue native::hasKey(Call &call) {
+    UErrorCode found = U_ZERO_ERROR;
+    ures_close(ures_getByKey(table(call).getAlias(), call.utf8(3).c_str(), nullptr, &found));
+    return JS_NewBool(call.ctx, U_SUCCESS(found));
 }
 
-JSValue native::localeIds(Call &call) {
-    std::string prefix = call.utf8(0);
-    JSValue ids = JS_NewArray(call.ctx);
-    auto table = index_table("", index_tables[0], call.status);
-    LocalUResourceBundlePointer entry;
-    while (!call.failed() && ures_hasNext(table.getAlias())) {
-        entry.adoptInstead(ures_getNextResource(table.getAlias(), entry.orphan(), &call.status));
-        const char *id = ures_getKey(entry.getAlias());
-        if (id && std::string_view(id).substr(0, prefix.size()) == prefix) call.push(ids, call.give(id));
+JSValue native::hasOwnData(Call &call) {
+    // A warning says that the locale, or the key, was found only in a parent.
+    UErrorCode found = U_ZERO_ERROR;
+    LocalUResourceBundlePointer file(ures_open(nullptr, call.utf8(0).c_str(), &found));
+    if (found == U_ZERO_ERROR) ures_close(ures_getByKey(file.getAlias(), call.utf8(1).c_str(), nullptr, &found));
+    return JS_NewBool(call.ctx, found == U_ZERO_ERROR);
+}
+
+JSValue native::keys(Call &call) {
+    LocalUResourceBundlePointer entries = table(call), entry;
+    std::string prefix = call.utf8(3);
+    JSValue keys = JS_NewArray(call.ctx);
+    while (!call.failed() && ures_hasNext(entries.getAlias())) {
+        entry.adoptInstead(ures_getNextResource(entries.getAlias(), entry.orphan(), &call.status));
+        const char *key = ures_getKey(entry.getAlias());
+        if (key && std::string_view(key).substr(0, prefix.size()) == prefix) call.push(keys, call.give(key));
     }
-    return ids;
+    return keys;
 }
 
 JSValue native::calendars(Call &call) {

@@ -5,6 +5,7 @@ import * as index from "../index.ts";
 import * as plugin from "../plugin.ts";
 import { seatsOf } from "../seats.ts";
 import { installWeb, nodeModules } from "../web/index.ts";
+import { installIntl } from "../web/intl/index.ts";
 import { describe } from "./errors.ts";
 import { type File, useFiles } from "./frames.ts";
 import { finishJobs } from "./jobs.ts";
@@ -31,6 +32,7 @@ export function start(loader: Loader): (name: string, argument: string) => strin
   natives.limitStack(STACK_BYTES);
   useFiles(loader.files);
   installWeb();
+  installIntl();
   const sdk = { "flatrun-guest": index, "flatrun-guest/executor": executor, "flatrun-guest/plugin": plugin };
   for (const [name, module] of Object.entries({ ...sdk, ...nodeModules })) loader.provided.set(name, module);
   natives.collectAfter(BYTES_BEFORE_COLLECTION);

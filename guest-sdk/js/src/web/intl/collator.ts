@@ -3,7 +3,7 @@
 import { cache } from "./cache.ts";
 import { type Held, icu } from "./icu.ts";
 import { collationsOf } from "./locale.ts";
-import { canonicalLocales, checkMatcher, hasCollation, resolveLocale, supportedLocales } from "./negotiation.ts";
+import { canonicalLocales, checkMatcher, resolveLocale, supportedLocales } from "./negotiation.ts";
 import { type Options, choice, coerceOptions, flag, keysOf, keyword } from "./options.ts";
 import { baseName, parse, withKeywords } from "./tags.ts";
 
@@ -30,12 +30,12 @@ export function collatorSettings(locales: unknown, given: unknown): CollatorSett
   checkMatcher(options);
   const { locale, values } = resolveLocale(
     requested,
+    "collations",
     [
       ["co", keyword(options, "collation"), (name, base) => collationsOf(base).includes(name)],
       ["kn", flag(options, "numeric")?.toString(), (value) => value === "true" || value === "false"],
       ["kf", choice(options, "caseFirst", keysOf(CASES)), (value) => Object.hasOwn(CASES, value)],
     ],
-    hasCollation,
   );
   const sensitivity = choice(options, "sensitivity", keysOf(STRENGTHS)) ?? "variant";
   const ignorePunctuation = flag(options, "ignorePunctuation");
@@ -64,7 +64,7 @@ export class Collator {
   }
 
   static supportedLocalesOf(locales: unknown, options?: unknown): string[] {
-    return supportedLocales(locales, options, hasCollation);
+    return supportedLocales(locales, options, "collations");
   }
 
   get compare(): (a: unknown, b: unknown) => number {

@@ -7,6 +7,7 @@ import {
 import { type Held, icu } from "./icu.ts";
 import { type Resolved, canonicalLocales, checkMatcher, resolveLocale } from "./negotiation.ts";
 import { choice, coerceOptions, flag, keyword, text } from "./options.ts";
+import { parse } from "./tags.ts";
 import { type Zone, zoneNamed } from "./zones.ts";
 
 export interface DateSettings extends Resolved {
@@ -33,11 +34,11 @@ function isCalendar(name: string): boolean {
   return icu.calendars("und", false).includes(name);
 }
 
-function hourCycleOf({ dataLocale, values }: Resolved, hour12: boolean | undefined): HourCycle {
-  const usual = (values.get("hc") as HourCycle | undefined) ?? defaultHourCycle(dataLocale);
-  if (hour12 === undefined || hour12 === (usual === "h11" || usual === "h12")) return usual;
+function hourCycleOf(resolved: Resolved, option: HourCycle | undefined, hour12: boolean | undefined): HourCycle {
+  const { dataLocale, values } = resolved;
+  if (hour12 === undefined) return option ?? (values.get("hc") as HourCycle | undefined) ?? defaultHourCycle(dataLocale);
   // Only Japan counts twelve hours from 0.
-  return !hour12 ? "h23" : /-JP\b/.test(dataLocale) ? "h11" : "h12";
+  return !hour12 ? "h23" : parse(icu.likelyLocale(dataLocale, true)).region === "JP" ? "h11" : "h12";
 }
 
 function checkStyles(styles: Record<Half, Style | undefined>, components: Components, wanted: Half[]): void {
@@ -59,9 +60,10 @@ export function dateSettings(locales: unknown, given: unknown, wanted: Half[], d
   const numberingSystem = keyword(options, "numberingSystem");
   const hour12 = flag(options, "hour12");
   const cycle = choice(options, "hourCycle", HOUR_CYCLES);
-  const resolved = resolveLocale(requested, [
+  const resolved = resolveLocale(requested, "calendar", [
     ["ca", calendar && (CALENDAR_ALIASES.get(calendar) ?? calendar), isCalendar],
-    ["hc", hour12 === undefined ? cycle : null, (value) => HOUR_CYCLES.includes(value as HourCycle)],
+    // ICU would pick other patterns than it does for Node if it were told of the option.
+    ["hc", undefined, (value) => HOUR_CYCLES.includes(value as HourCycle)],
     ["nu", numberingSystem, icu.isNumberingSystem],
   ]);
   const zone = zoneNamed(text(options, "timeZone"));
@@ -74,8 +76,10 @@ export function dateSettings(locales: unknown, given: unknown, wanted: Half[], d
   else if (!wanted.some((half) => NAMES[half].some((name) => name in components))) {
     for (const half of defaults) for (const name of DEFAULTS[half]) components[name] = "numeric";
   }
-  const hourCycle = timeStyle || components.hour ? hourCycleOf(resolved, hour12) : undefined;
-  const { dataLocale } = resolved;
+  const hourCycle = timeStyle || components.hour ? hourCycleOf(resolved, cycle, hour12) : undefined;
+  const { dataLocale, values } = resolved;
+  const isOverridden = values.has("hc") && (hour12 ?? cycle) !== undefined && values.get("hc") !== hourCycle;
+  const locale = isOverridden ? resolved.locale.replace(/-hc-h\d\d/, "").replace(/-u$/, "") : resolved.locale;
   const skeleton = skeletonOf(components);
   const made = formats(`${dataLocale} ${zone.id} ${skeleton} ${dateStyle} ${timeStyle} ${hourCycle}`, () => {
     const format = skeleton
@@ -83,5 +87,5 @@ export function dateSettings(locales: unknown, given: unknown, wanted: Half[], d
       : formatOfStyles(dataLocale, dateStyle, timeStyle, hourCycle);
     return { format, calendar: icu.setZone(format, dataLocale, zone.id) };
   });
-  return { ...resolved, ...made, zone, hourCycle, dateStyle, timeStyle };
+  return { ...resolved, ...made, locale, zone, hourCycle, dateStyle, timeStyle };
 }

@@ -51,7 +51,7 @@ export class DateTimeFormat {
   }
 
   static supportedLocalesOf(locales: unknown, options?: unknown): string[] {
-    return supportedLocales(locales, options);
+    return supportedLocales(locales, options, "calendar");
   }
 
   get format(): (date?: unknown) => string {

@@ -17,9 +17,11 @@ type Result<WithFields extends boolean> = WithFields extends true ? Fields : str
 interface Icu {
   canonicalLocale(locale: string): string;
   likelyLocale(locale: string, maximize: boolean): string;
-  /** An id is a locale as ICU names its files, such as `de_CH`. */
-  localeIds(prefix: string): string[];
-  hasLocaleId(id: string, data: "" | "ICUDATA-coll"): boolean;
+  /** These two look into a table in one of ICU's files. */
+  hasKey(folder: string, file: string, table: string, key: string): boolean;
+  keys(folder: string, file: string, table: string, prefix: string): string[];
+  /** Whether a locale's own file has the key. The id is the file's name, such as `de_CH`. */
+  hasOwnData(id: string, key: string): boolean;
   calendars(locale: string, onlyCommon: boolean): string[];
   collations(locale: string | undefined): string[];
   numberingSystem(locale: string): string;
@@ -31,7 +33,8 @@ interface Icu {
 
   /** The canonical name of the zone with exactly this name. */
   zone(name: string): string | undefined;
-  zones(withAliases: boolean, region: string): string[];
+  /** USystemTimeZoneType: every name, the canonical ones, or those of them that are places. */
+  zones(type: 0 | 1 | 2, region: string): string[];
   /** UDateFormatHourCycle */
   hourCycle(locale: string): 0 | 1 | 2 | 3;
   /** A skeleton names the fields that are wanted, and a pattern lays them out. */
@@ -47,6 +50,8 @@ interface Icu {
   dateRangeFormat(locale: string, skeleton: string): Held<"dates">;
   formatDateRange(format: Held<"dates">, zoneOf: Held<"date">, start: number, end: number): Fields;
 
+  /** Those in common use today. */
+  currencies(): string[];
   currencyDigits(code: string): number;
   numberFormat(locale: string, skeleton: string): Held<"number">;
   formatNumber<F extends boolean>(format: Held<"number">, amount: Amount, fields: F): Result<F>;
@@ -77,4 +82,4 @@ interface Icu {
   changeCase(locale: string, text: string, upper: boolean): string;
 }
 
-export const icu = natives.icu as Icu;
+export const icu = (natives as unknown as { icu: Icu }).icu;

@@ -15,12 +15,18 @@ import { RelativeTimeFormat } from "./relative-time-format.ts";
 
 type Class = new (...given: never[]) => object;
 
+/** The list that V8 makes from ICU's. */
+function currencies(): string[] {
+  const codes = new Set([...icu.currencies(), "SVC", "XDR", "XSU", "ZWL"]);
+  return [...codes].filter((code) => code !== "VEF" && icu.hasKey("curr", "en", "Currencies", code));
+}
+
 const VALUES = {
   calendar: () => icu.calendars("und", false),
   collation: () => collationsOf(undefined),
-  currency: () => icu.currencies(),
+  currency: currencies,
   numberingSystem: () => icu.numberingSystems().filter(icu.isNumberingSystem),
-  timeZone: () => icu.zones(false, ""),
+  timeZone: () => icu.zones(2, ""),
   unit: () => [...UNITS],
 };
 

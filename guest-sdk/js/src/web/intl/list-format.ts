@@ -25,7 +25,7 @@ export class ListFormat {
     const requested = canonicalLocales(locales);
     const options = objectOptions(given);
     checkMatcher(options);
-    const { locale } = resolveLocale(requested, []);
+    const { locale } = resolveLocale(requested, "listPattern");
     const type = choice(options, "type", TYPES) ?? "conjunction";
     const style = choice(options, "style", STYLES) ?? "long";
     this.#options = { locale, type, style };
@@ -33,7 +33,7 @@ export class ListFormat {
   }
 
   static supportedLocalesOf(locales: unknown, options?: unknown): string[] {
-    return supportedLocales(locales, options);
+    return supportedLocales(locales, options, "listPattern");
   }
 
   format(list: unknown): string {

@@ -134,7 +134,7 @@ export class Locale {
   }
 
   getTimeZones(): string[] | undefined {
-    return this.region === undefined ? undefined : icu.zones(false, this.region).sort();
+    return this.region === undefined ? undefined : icu.zones(1, this.region).sort();
   }
 
   getWeekInfo(): { firstDay: number; weekend: number[]; minimalDays: number } {

@@ -20,25 +20,32 @@ export function canonicalLocales(locales: unknown): string[] {
   return [...tags];
 }
 
-export type HasData = (base: string) => boolean;
+/** The key that ICU has one class's data under. */
+export type Data = "calendar" | "collations" | "listPattern" | "NumberElements" | "plurals";
 
-const found = cache<boolean>();
+/** The id that ICU lists a locale under, which may have a script between the language and the region. */
+function listed(folder: string, subtags: string[]): string | undefined {
+  const id = subtags.join("_");
+  if (icu.hasKey(folder, "res_index", "InstalledLocales", id)) return id;
+  if (subtags.length !== 2) return undefined;
+  const others = icu.keys(folder, "res_index", "InstalledLocales", `${subtags[0]}_`);
+  return others.find((other) => other.split("_")[2] === subtags[1]);
+}
 
-export const hasFormats: HasData = (base) =>
-  found(base, () => {
-    if (icu.hasLocaleId(base.replaceAll("-", "_"), "")) return true;
-    // ICU may know a language and a region only with a script between them.
-    const [language, region, more] = base.split("-");
-    return !more && icu.localeIds(`${language}_`).some((id) => id.split("_")[2] === (region ?? ""));
-  });
-
-export const hasCollation: HasData = (base) =>
-  hasFormats(base) && icu.hasLocaleId(base.split("-")[0] as string, "ICUDATA-coll");
+function hasData(subtags: string[], data: Data): boolean {
+  if (data === "plurals") return icu.hasKey("", data, "locales", subtags.join("_"));
+  if (data === "collations") return listed("coll", subtags) !== undefined;
+  const alias = subtags.join("_");
+  const id = icu.hasKey("", "res_index", "AliasLocales", alias) ? alias : listed("", subtags);
+  // Bokmål has all its data from Norwegian.
+  const own = (id === "nb" ? "no" : id)?.split("_") ?? [];
+  return own.some((_, last) => icu.hasOwnData(own.slice(0, last + 1).join("_"), data));
+}
 
 /** The longest start of the tag that there is data for. */
-function available(tag: string, hasData: HasData): string | undefined {
+function available(tag: string, data: Data): string | undefined {
   const subtags = baseName(parse(tag)).split("-");
-  for (; subtags.length > 0; subtags.pop()) if (hasData(subtags.join("-"))) return subtags.join("-");
+  for (; subtags.length > 0; subtags.pop()) if (hasData(subtags, data)) return subtags.join("-");
   return undefined;
 }
 
@@ -47,14 +54,17 @@ export function checkMatcher(options: Options): void {
   choice(options, "localeMatcher", ["lookup", "best fit"]);
 }
 
-export function supportedLocales(locales: unknown, options: unknown, hasData: HasData = hasFormats): string[] {
+export function supportedLocales(locales: unknown, options: unknown, data: Data): string[] {
   const requested = canonicalLocales(locales);
   checkMatcher(coerceOptions(options));
-  return requested.filter((tag) => available(tag, hasData));
+  return requested.filter((tag) => available(tag, data));
 }
 
-/** A key that a tag may have after `-u`, and the option that overrides it. Null only cancels the tag's value. */
-type Key = [key: string, option: string | null | undefined, isKnown: (value: string, base: string) => boolean];
+/** A key that a tag may have after `-u`, and the option that overrides it. */
+type Key = [key: string, option: string | undefined, isKnown: (value: string, base: string) => boolean];
+
+/** A canonical tag has the variant POSIX as a keyword. */
+const POSIX: Key = ["va", undefined, (value) => value === "posix"];
 
 export interface Resolved {
   /** What `resolvedOptions` reports. */
@@ -66,20 +76,19 @@ export interface Resolved {
 
 const matches = cache<[base: string, keywords: Map<string, string>]>();
 
-function match(requested: string[], hasData: HasData): [string, Map<string, string>] {
+function match(requested: string[], data: Data): [string, Map<string, string>] {
   for (const tag of requested) {
-    const base = available(tag, hasData);
+    const base = available(tag, data);
     if (base) return [base, parse(tag).keywords];
   }
   return [DEFAULT_LOCALE, new Map()];
 }
 
-export function resolveLocale(requested: string[], keys: Key[], hasData: HasData = hasFormats): Resolved {
-  const [base, keywords] = matches(`${hasData === hasFormats} ${requested}`, () => match(requested, hasData));
+export function resolveLocale(requested: string[], data: Data, keys: Key[] = []): Resolved {
+  const [base, keywords] = matches(`${data} ${requested}`, () => match(requested, data));
   const kept = new Map<string, string>();
   const values = new Map<string, string>();
-  for (const [key, option, isKnown] of keys) {
-    if (option === null) continue;
+  for (const [key, option, isKnown] of [...keys, POSIX]) {
     const inTag = keywords.get(key);
     const value = [option, inTag].find((each) => each !== undefined && isKnown(each, base));
     if (value === undefined) continue;

@@ -36,7 +36,7 @@ export class NumberFormat {
   }
 
   static supportedLocalesOf(locales: unknown, options?: unknown): string[] {
-    return supportedLocales(locales, options);
+    return supportedLocales(locales, options, "NumberElements");
   }
 
   get format(): (value?: unknown) => string {

@@ -80,7 +80,7 @@ export function numberSettings(locales: unknown, given: unknown): NumberSettings
   const requested = canonicalLocales(locales);
   const options = coerceOptions(given);
   checkMatcher(options);
-  const { locale, dataLocale } = resolveLocale(requested, [
+  const { locale, dataLocale } = resolveLocale(requested, "NumberElements", [
     ["nu", keyword(options, "numberingSystem"), icu.isNumberingSystem],
   ]);
   const [style, styleWords] = readStyle(options);

@@ -2,7 +2,7 @@
 
 import { type Digits, readDigits } from "./digits.ts";
 import { type Held, icu } from "./icu.ts";
-import { canonicalLocales, checkMatcher, hasPlurals, resolveLocale, supportedLocales } from "./negotiation.ts";
+import { canonicalLocales, checkMatcher, resolveLocale, supportedLocales } from "./negotiation.ts";
 import { type Options, choice, coerceOptions, defined } from "./options.ts";
 
 const CATEGORIES = ["zero", "one", "two", "few", "many", "other"];
@@ -22,13 +22,13 @@ export class PluralRules {
     this.#type = choice(options, "type", ["cardinal", "ordinal"]) ?? "cardinal";
     choice(options, "notation", ["standard"]);
     this.#digits = readDigits(options, [0, 3], false);
-    this.#locale = resolveLocale(requested, [], hasPlurals).locale;
+    this.#locale = resolveLocale(requested, "plurals").locale;
     this.#rules = icu.pluralRules(this.#locale, this.#type === "ordinal");
     this.#format = icu.numberFormat(this.#locale, this.#digits.skeleton);
   }
 
   static supportedLocalesOf(locales: unknown, options?: unknown): string[] {
-    return supportedLocales(locales, options, hasPlurals);
+    return supportedLocales(locales, options, "plurals");
   }
 
   select(value: unknown): string {

@@ -26,14 +26,14 @@ export class RelativeTimeFormat {
     const requested = canonicalLocales(locales);
     const options = coerceOptions(given);
     checkMatcher(options);
-    this.#resolved = resolveLocale(requested, [["nu", keyword(options, "numberingSystem"), icu.isNumberingSystem]]);
+    this.#resolved = resolveLocale(requested, "calendar", [["nu", keyword(options, "numberingSystem"), icu.isNumberingSystem]]);
     this.#style = choice(options, "style", STYLES) ?? "long";
     this.#numeric = choice(options, "numeric", ["always", "auto"]) ?? "always";
     this.#format = icu.relativeFormat(this.#resolved.dataLocale, STYLES.indexOf(this.#style));
   }
 
   static supportedLocalesOf(locales: unknown, options?: unknown): string[] {
-    return supportedLocales(locales, options);
+    return supportedLocales(locales, options, "calendar");
   }
 
   format(value: unknown, unit: unknown): string {

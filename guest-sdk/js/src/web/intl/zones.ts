@@ -21,7 +21,7 @@ function find(given: string): Zone {
   }
   const lower = given.toLowerCase();
   const isPlain = /^[\w/+-]+$/.test(given);
-  const id = !isPlain || icu.zone(given) ? given : icu.zones(true, "").find((id) => id.toLowerCase() === lower);
+  const id = !isPlain || icu.zone(given) ? given : icu.zones(0, "").find((id) => id.toLowerCase() === lower);
   const name = isPlain && id && icu.zone(id);
   if (!name || name === "Etc/Unknown") throw new RangeError(`${JSON.stringify(given)} is not a known time zone`);
   return { id, name: name === "Etc/UTC" || name === "Etc/GMT" ? "UTC" : name };
