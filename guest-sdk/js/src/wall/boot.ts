@@ -5,7 +5,7 @@ import * as index from "../index.ts";
 import * as plugin from "../plugin.ts";
 import { seatsOf } from "../seats.ts";
 import { installWeb, nodeModules } from "../web/index.ts";
-import { installIntl } from "../web/intl/index.ts";
+import { decoratorModules } from "./decorators.ts";
 import { describe } from "./errors.ts";
 import { type File, useFiles } from "./frames.ts";
 import { finishJobs } from "./jobs.ts";
@@ -23,7 +23,10 @@ export interface Loader {
   load(manifest: string): { name: string; main: object };
 }
 
-/** The engine throws past this much of its own stack, so that the host's stack does not run out first. */
+/**
+ * The engine throws past this much of its own stack, which is about 1,200 calls and nearly all of the host's.
+ * A recursion through native code ends the host's stack first, and that fault has no frames.
+ */
 const STACK_BYTES = 400 * 1024;
 /** A collection writes to every page of the snapshot, so a run makes none until it has grown this much. */
 const BYTES_BEFORE_COLLECTION = 8 * 1024 * 1024;
@@ -32,9 +35,9 @@ export function start(loader: Loader): (name: string, argument: string) => strin
   natives.limitStack(STACK_BYTES);
   useFiles(loader.files);
   installWeb();
-  installIntl();
   const sdk = { "flatrun-guest": index, "flatrun-guest/executor": executor, "flatrun-guest/plugin": plugin };
-  for (const [name, module] of Object.entries({ ...sdk, ...nodeModules })) loader.provided.set(name, module);
+  for (const [name, module] of Object.entries({ ...sdk, ...nodeModules, ...decoratorModules }))
+    loader.provided.set(name, module);
   natives.collectAfter(BYTES_BEFORE_COLLECTION);
 
   let main: { tools?: Tools } = {};
@@ -67,6 +70,7 @@ export function start(loader: Loader): (name: string, argument: string) => strin
       return JSON.stringify({ error: describe(thrown) });
     } finally {
       natives.collectAfter(BYTES_BEFORE_COLLECTION);
+      natives.fillGaps();
     }
   };
 }
