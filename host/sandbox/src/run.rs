@@ -41,7 +41,14 @@ pub(super) fn run(
         }
         Linked::Script(script) => {
             let argument = script::Linked::argument(env);
-            run_with(script.pre.engine(), |store| script.run(store, &argument), env, snapshot, bounds, supervisor)
+            run_with(
+                script.pre.engine(),
+                |store| script.run(store, &argument),
+                env,
+                snapshot,
+                bounds,
+                supervisor,
+            )
         }
     }
 }
@@ -63,6 +70,7 @@ fn run_with(
         let mut store = Store::new(engine, guest);
         store.data_mut().memory.supervisor.clone_from(&supervisor);
         let returned = bound(&mut store, bounds.fuel).and_then(|()| call(&mut store));
+        let returned = store.data().memory.check_ended(returned);
         let fuel = bounds.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
         let guest = store.into_data();
         match returned {
@@ -87,6 +95,7 @@ fn bound(store: &mut Store<Guest>, fuel: u64) -> Result<()> {
         if supervisor.as_ref().is_some_and(|supervisor| !supervisor.may_go_on()) {
             return Err(Trap::Interrupt.into());
         }
+        context.data().memory.check_may_go_on(fuel)?;
         context.data().deadline.check().map(|()| UpdateDeadline::Continue(1))
     });
     Ok(())
@@ -127,7 +136,8 @@ fn write_backtrace(text: &mut String, backtrace: &WasmBacktrace) {
     // The frames that carry out a Rust panic say nothing about its cause.
     let first = names.iter().position(|name| name.ends_with("::panic_fmt")).map_or(0, |last| last + 1);
     // An interpreter has no names, and its functions are not the author's.
-    if backtrace.frames().iter().all(|frame| frame.module().imports().any(|it| it.module() == script::IMAGE)) {
+    if backtrace.frames().iter().all(|frame| frame.module().imports().any(|it| it.module() == script::IMAGE))
+    {
         return;
     }
     for name in names.iter().skip(first).take(FRAMES) {

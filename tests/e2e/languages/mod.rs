@@ -3,7 +3,9 @@
 mod faults;
 mod http;
 mod interpreters;
+mod jco;
 mod mappers;
+mod packages_python;
 mod modules_js;
 mod packages_js;
 mod randomness;

@@ -1,5 +1,6 @@
 //! Runs WASI components as executors. Each can reach only what its `[plugin.NAME]` table grants.
 
+mod arguments;
 mod call;
 mod code;
 mod files;
@@ -24,7 +25,6 @@ use flatrun_sandbox::Sandbox;
 use flatrun_sandbox::script::{Interpreters, Manifest};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use serde_json::json;
 
 use self::call::RunningCalls;
 pub use self::code::is_plugin;
@@ -101,7 +101,9 @@ impl Plugins {
         let known = self.loaded.lock().values().find(|code| code.fits(&digest, config.memory_mb)).cloned();
         let code = match known {
             Some(code) => code,
-            None if Manifest::of(bytes).is_some() => Arc::new(Code::of_script(&self.interpreters, bytes, digest)?),
+            None if Manifest::of(bytes).is_some() => {
+                Arc::new(Code::of_script(&self.interpreters, bytes, digest)?)
+            }
             None => Arc::new(self.compiler()?.compile(bytes, digest, config.memory_mb)?),
         };
         self.plugin(name, code, config, secrets)
@@ -110,7 +112,9 @@ impl Plugins {
     /// Whether `load` would have nothing to compile.
     pub fn is_compiled(&self, digest: &str, config: &PluginConfig) -> bool {
         let is_loaded = self.loaded.lock().values().any(|code| code.fits(digest, config.memory_mb));
-        is_loaded || self.interpreters.is_prepared(digest) || self.compiler().is_ok_and(|compiler| compiler.is_cached(digest, config.memory_mb))
+        is_loaded
+            || self.interpreters.is_prepared(digest)
+            || self.compiler().is_ok_and(|compiler| compiler.is_cached(digest, config.memory_mb))
     }
 
     /// Loads the code that `name` last had, with the grants that it has now.
@@ -153,13 +157,16 @@ impl PluginSetup {
     fn tools(self: &Arc<Self>) -> Result<Vec<PluginTool>, String> {
         let PluginConfig { description, schema, regeneratable, .. } = self.config.clone();
         if let World::Command(_) = self.code.world {
-            let parameters = schema.unwrap_or_else(|| json!({ "type": "object" }).into());
+            let parameters = arguments::schema(&self.config)?;
             let (name, description) = (self.name.clone(), description.unwrap_or_default());
             let spec = ToolSpec { name, description, parameters };
             return Ok(vec![PluginTool { spec, regeneratable: regeneratable.unwrap_or_default() }]);
         }
         if description.is_some() || schema.is_some() {
             return Err("it describes its own tools, so `description` and `schema` must be left out".into());
+        }
+        if arguments::takes_input(&self.config) {
+            return Err("it is given each call's input whole, so `args` can hold only strings".into());
         }
         let described = call::describe(self)?;
         if !(1..=MAX_TOOLS).contains(&described.len()) {
