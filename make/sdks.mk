@@ -1,16 +1,20 @@
-.PHONY: conformance lint-sdks c-bindings
+.PHONY: conformance lint-sdks c-bindings go-worlds
 
 test: conformance
 lint: lint-sdks
 
-# One program in each language, built as a user would. `guests` and `test-tools` get the Rust and C compilers.
+# One program in each language, built as a user would. `guests` and `test-tools` get the compilers.
 conformance: guests test-tools
 	cargo build --locked
 	scripts/conformance
 
 lint-sdks: conformance
 	scripts/c-bindings check
+	scripts/go-worlds check
 	scripts/lint-sdks
 
 c-bindings:
 	scripts/c-bindings build
+
+go-worlds:
+	scripts/go-worlds build

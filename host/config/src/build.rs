@@ -19,6 +19,7 @@ pub enum Language {
     Python,
     Js,
     C,
+    Go,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +37,7 @@ pub enum Kind {
 }
 
 impl Language {
-    const ALL: [Self; 4] = [Self::Rust, Self::Python, Self::Js, Self::C];
+    const ALL: [Self; 5] = [Self::Rust, Self::Python, Self::Js, Self::C, Self::Go];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -44,6 +45,7 @@ impl Language {
             Self::Python => "python",
             Self::Js => "js",
             Self::C => "c",
+            Self::Go => "go",
         }
     }
 }

@@ -24,6 +24,7 @@ fn a_bug_is_a_fault_with_its_message_and_place(language: &str) {
         "rust" => "src/lib.rs:",
         "python" => "at act (src/main.py:",
         "js" => "at act (src/main.ts:",
+        "go" => "at main.act (src/main.go:",
         _ => "at flatrun_run",
     };
     assert_says(&served.fault("throw", &json!(null)), &[TEXT, place]);

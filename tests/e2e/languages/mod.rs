@@ -1,6 +1,7 @@
 //! One suite for the SDKs of every language, on the programs in `tests/conformance`. Run `make conformance` first.
 
 mod faults;
+mod go;
 mod http;
 mod interpreters;
 mod mappers;
@@ -19,7 +20,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const LANGUAGES: [&str; 4] = ["rust", "python", "js", "c"];
+const LANGUAGES: [&str; 5] = ["rust", "python", "js", "c", "go"];
 const TEXT: &str = "żółć 世界 🦀";
 
 /// Makes a test for each language of each function named.
@@ -34,6 +35,8 @@ macro_rules! in_every_language {
             fn js() { super::$check("js") }
             #[test]
             fn c() { super::$check("c") }
+            #[test]
+            fn go() { super::$check("go") }
         }
     )+};
 }

@@ -40,8 +40,8 @@ fn a_reducer_accepts_and_rewrites(language: &str) {
 }
 
 #[test]
-fn rust_and_python_keep_proposals_in_the_same_form() {
-    let [rust, python] = ["rust", "python"].map(|language| {
+fn rust_python_and_go_keep_proposals_in_the_same_form() {
+    let [rust, python, go] = ["rust", "python", "go"].map(|language| {
         let served = Served::new(&reduced_by(language, "{ rewrite = true }"));
         served.send_file("s", "effects", &awkward());
         served.send("t", "raise", &json!({ "condition": 3, "meta": awkward() })).exits(0);
@@ -50,6 +50,7 @@ fn rust_and_python_keep_proposals_in_the_same_form() {
     });
     assert_eq!(rust[0][0]["outcome"]["done"][0], json!({ "set": { "key": TEXT, "value": awkward() } }));
     assert_eq!(python, rust);
+    assert_eq!(go, rust);
 }
 
 fn a_strategy_takes_over_from_the_builtin_in_a_live_session(language: &str) {

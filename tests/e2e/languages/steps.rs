@@ -3,7 +3,7 @@
 use super::*;
 
 /// The languages that have steps.
-const STEPPED: [&str; 2] = ["python", "js"];
+const STEPPED: [&str; 3] = ["python", "js", "go"];
 
 macro_rules! with_steps {
     ($($check:ident),+ $(,)?) => {$(
@@ -12,6 +12,8 @@ macro_rules! with_steps {
             fn python() { super::$check("python") }
             #[test]
             fn js() { super::$check("js") }
+            #[test]
+            fn go() { super::$check("go") }
         }
     )+};
 }
@@ -27,7 +29,7 @@ with_steps!(
 );
 
 fn program(language: &str) -> String {
-    source("tests/conformance/steps", language)
+    if language == "go" { component("go-steps") } else { source("tests/conformance/steps", language) }
 }
 
 fn stepped(language: &str) -> String {
@@ -112,9 +114,13 @@ fn an_unknown_label_is_held_until_a_step_has_it(language: &str) {
     served.send("s", "renamed", &json!(null)).exits(3);
     assert_eq!(stored(&served, "s"), [json!({ "label": "Resume", "captured": captured() })]);
 
-    let (entry, text) = (entry(language), std::fs::read_to_string(program(language)).unwrap());
-    served.project.write(entry, text.replace("(label=\"Resume\")", "").replace("\"Resume\", ", ""));
-    served.project.reconfigure(&program(language), entry);
+    if language == "go" {
+        served.project.reconfigure(&program(language), &component("go-relabelled"));
+    } else {
+        let (entry, text) = (entry(language), std::fs::read_to_string(program(language)).unwrap());
+        served.project.write(entry, text.replace("(label=\"Resume\")", "").replace("\"Resume\", ", ""));
+        served.project.reconfigure(&program(language), entry);
+    }
     assert_eq!(served.send("s", "go", &json!("kept")).exits(3).line()["status"], "blocked");
     let reason = &served.project.records("s", "condition-raised")[0]["meta"]["reason"];
     assert_says(reason, &["no step has the label `Resume`", "`added`, `finished`", "`resumed`"]);
@@ -174,7 +180,7 @@ fn steps_and_a_single_function_take_up_the_work_of_each_other() {
 #[test]
 fn the_billing_example_passes_its_cases_in_each_language() {
     let folder = repository().join("examples/billing");
-    for language in STEPPED {
+    for language in ["python", "js"] {
         let config = std::fs::read_to_string(folder.join("flatrun.toml")).unwrap();
         let project = Project::new(&config);
         project.reconfigure("= \"main.py\"", &format!("= '{}'", source("examples/billing", language)));

@@ -31,6 +31,7 @@ fn nan_is_a_fault_that_names_the_field(language: &str) {
     let served = Served::new(&mapper(language, ""));
     let fields: &[&str] = match language {
         "rust" => &["factor"],
+        "go" => &["Factor"],
         "js" => &["ms", "at", "timeoutMs", "initialMs", "maxMs", "factor"],
         _ => &["ms", "at", "timeout_ms", "initial_ms", "max_ms", "factor"],
     };

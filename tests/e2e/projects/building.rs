@@ -28,6 +28,7 @@ fn a_missing_toolchain_is_told_with_what_to_install() {
     assert_says(&build_with("js", &[("node", "exit 1")]), &["`node` is too old", "Node.js 20"]);
     let offline = build_with("js", &[("node", "true"), ("npm", "[ $1 = --version ]")]);
     assert_says(&offline, &["cannot fetch componentize-qjs", "registry"]);
+    assert_says(&build_with("go", &[]), &["`go` is not on the PATH", "https://go.dev/dl"]);
     if !Path::new("/opt/wasi-sdk").exists() {
         assert_says(&build_with("c", &[("clang", "exit 1")]), &["WASI_SDK_PATH", "apt install clang-16"]);
     }

@@ -32,7 +32,7 @@ impl Workshop {
 
     fn command(&self, args: &[&str]) -> Command {
         let toolchain = Path::new(env!("CARGO_MANIFEST_DIR")).join("../.toolchain");
-        let path = format!("{}:{}", toolchain.join("rust/bin").display(), env::var("PATH").unwrap());
+        let path = format!("{0}/rust/bin:{0}/go/bin:{1}", toolchain.display(), env::var("PATH").unwrap());
         let mut command = self.project.command(args);
         command.current_dir(self.project.path("demo"));
         command.envs(env::vars().filter(|(name, _)| !name.starts_with("FLATRUN_"))).env("PATH", path);

@@ -42,4 +42,5 @@ templates! {
     python: mapper reducer compact plugin;
     js: mapper reducer compact plugin;
     c: mapper reducer compact;
+    go: mapper reducer compact plugin;
 }

@@ -33,6 +33,7 @@ pub(super) fn compile(project: &Path, table: &BuildConfig, out: Output) -> Resul
         Language::Python => ("Python", python(project, world, out)?),
         Language::Js => ("the JavaScript build", js(project, world, out)?),
         Language::C => ("clang", c(project)?),
+        Language::Go => return super::go::compile(project, world),
     };
     if !passes(command.current_dir(project))? {
         return Err(does_not_compile(compiler));

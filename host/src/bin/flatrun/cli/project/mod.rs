@@ -3,6 +3,7 @@
 mod build;
 mod bundled;
 mod compiler_output;
+mod go;
 mod languages;
 mod new;
 mod sources;

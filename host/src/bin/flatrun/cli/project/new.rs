@@ -37,7 +37,7 @@ pub(super) fn run(language: Language, kind: Kind, dir: &Path, out: Output) -> Re
         Language::Rust => "/target\n",
         Language::Python => "/.venv\n__pycache__\n",
         Language::Js => "/node_modules\n",
-        Language::C => "",
+        Language::C | Language::Go => "",
     };
     if !ignored.is_empty() && !exists(".gitignore") {
         files.insert(".gitignore", ignored.to_owned());

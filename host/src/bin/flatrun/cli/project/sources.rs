@@ -9,7 +9,8 @@ use flatrun::project::{CASES_FOLDER, CONFIG_FILE};
 
 use super::bundled::BUILD;
 
-const CODE: [&str; 11] = ["c", "cjs", "h", "js", "json", "mjs", "py", "rs", "toml", "ts", "wit"];
+const CODE: [&str; 14] =
+    ["c", "cjs", "go", "h", "js", "json", "mjs", "mod", "py", "rs", "sum", "toml", "ts", "wit"];
 const NOT_SOURCE: [&str; 5] = [BUILD, CASES_FOLDER, "node_modules", "target", "venv"];
 
 /// All of `src/`, and files of code elsewhere, so that a log which grows in the folder causes no build.

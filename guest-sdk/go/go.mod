@@ -1,0 +1,3 @@
+module flatrun
+
+go 1.26.0
