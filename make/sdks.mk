@@ -1,9 +1,9 @@
-.PHONY: conformance jco lint-sdks c-bindings
+.PHONY: conformance jco lint-sdks c-bindings go-worlds
 
 test: conformance jco
 lint: lint-sdks
 
-# One program in each language, built as a user would. `guests` and `test-tools` get the Rust and C compilers.
+# One program in each language, built as a user would. `guests` and `test-tools` get the compilers.
 conformance: guests test-tools
 	cargo build --locked
 	scripts/conformance
@@ -14,7 +14,11 @@ jco:
 
 lint-sdks: conformance
 	scripts/c-bindings check
+	scripts/go-worlds check
 	scripts/lint-sdks
 
 c-bindings:
 	scripts/c-bindings build
+
+go-worlds:
+	scripts/go-worlds build
