@@ -49,6 +49,14 @@ typedef struct {
     ptrdiff_t length;
 } Text;
 
+typedef struct {
+    Text *items;
+    size_t length;
+} Texts;
+
+__attribute__((import_module("wasi:cli/environment@0.2.0"), import_name("get-arguments"))) void get_arguments(
+    Texts *);
+
 bool is_loading = true;
 static PyObject *handler;
 
@@ -74,7 +82,7 @@ static PyObject *python_ask(PyObject *module, PyObject *arguments) {
     return bytes;
 }
 
-// `os.environ` is filled as Python starts, which is before any plugin has its grants.
+// `os.environ` and `sys.argv` are filled as Python starts, which is before any plugin has its grants.
 static PyObject *python_environ(PyObject *module, PyObject *nothing) {
     (void)module, (void)nothing;
     PyObject *variables = PyList_New(0);
@@ -84,7 +92,19 @@ static PyObject *python_environ(PyObject *module, PyObject *nothing) {
     return variables;
 }
 
+static PyObject *python_arguments(PyObject *module, PyObject *nothing) {
+    (void)module, (void)nothing;
+    PyObject *list = PyList_New(0);
+    Texts arguments;
+    get_arguments(&arguments);
+    for (size_t at = 0; at < arguments.length; at++) {
+        PyList_Append(list, Py_BuildValue("s#", arguments.items[at].bytes, arguments.items[at].length));
+    }
+    return list;
+}
+
 static PyMethodDef methods[] = {
+    {"arguments", python_arguments, METH_NOARGS, NULL},
     {"ask", python_ask, METH_VARARGS, NULL},
     {"environ", python_environ, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from . import effect
 from ._cells import Attachment, Cell
 from ._events import Fold
-from ._json import Written, dumps_to_keep, loads, read
+from ._json import Written, dumps, dumps_to_keep, loads, read
 from ._next import Labelled
 from ._spawning import Spawning
 from ._types import ANY, T

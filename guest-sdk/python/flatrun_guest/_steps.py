@@ -102,6 +102,9 @@ class Step(Labelled, Generic[N_co, P]):
         result: object
         if isinstance(event, Settled):
             result = {"restart": event.restart, "payload": event.payload}
+        elif self._join is None and not event.seals:
+            # An empty list with the join `each` has no item to run for.
+            return
         else:
             good = [seal for seal in event.seals if isinstance(seal, Ok)]
             bad = self._at_fault(event.seals, len(good))

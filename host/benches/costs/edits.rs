@@ -50,7 +50,8 @@ pub async fn measure() {
         for (kind, source) in [("alone", alone), ("with packages", source)] {
             let save = |word: &str| fs::write(dir.path().join(entry), source.replace("WORD", word)).unwrap();
             let label = |how| format!("{language}, {kind}, {how}");
-            time(&label("`send`"), save, async |word| assert_eq!(run(&["send", "s", "?"]).trim(), word)).await;
+            time(&label("`send`"), save, async |word| assert_eq!(run(&["send", "s", "?"]).trim(), word))
+                .await;
 
             let served = Served::start_as(flatrun(dir.path()).env("FLATRUN_CACHE", cache.path()));
             let message = json!({ "body": "?", "wait": true });

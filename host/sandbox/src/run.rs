@@ -51,14 +51,7 @@ pub(super) fn run(
         }
         Linked::Script(script) => {
             let argument = script::Linked::argument(env);
-            run_with(
-                engine,
-                |store| script.run(store, &argument),
-                env,
-                snapshot,
-                bounds,
-                supervisor,
-            )
+            run_with(engine, |store| script.run(store, &argument), env, snapshot, bounds, supervisor)
         }
     }
 }

@@ -30,7 +30,8 @@ pub struct Sources {
     /// Each as it was just before it was read.
     stamps: BTreeMap<PathBuf, Option<Stamp>>,
     protected: BTreeSet<PathBuf>,
-    read: BTreeSet<PathBuf>,
+    /// The author's own files, with the digest of each.
+    read: BTreeMap<PathBuf, String>,
     /// The missing paths that the program needs. Any other would only take the place of one that it has.
     awaited: BTreeSet<PathBuf>,
 }
@@ -63,7 +64,12 @@ impl Sources {
 
     /// The files that were read, but for those of installed packages.
     pub fn own_files(&self) -> impl Iterator<Item = &Path> {
-        self.read.iter().map(PathBuf::as_path)
+        self.read.keys().map(PathBuf::as_path)
+    }
+
+    /// Covers the bytes of the author's own files alone, so it is the same in every build of flatrun.
+    pub fn digest(&self) -> String {
+        flatrun_kernel::digest(String::from_iter(BTreeSet::from_iter(self.read.values().cloned())).as_bytes())
     }
 }
 
@@ -146,8 +152,9 @@ impl Disk {
                 MOST_BYTES >> 20
             ));
         }
-        sources.read.extend(package_of(path).is_none().then(|| path.to_owned()));
-        fs::read(path).map_err(failed)
+        let read = fs::read(path).map_err(failed)?;
+        sources.read.extend(package_of(path).is_none().then(|| (path.into(), flatrun_kernel::digest(&read))));
+        Ok(read)
     }
 
     /// The names in a folder, in order. All of it then counts as the program's.

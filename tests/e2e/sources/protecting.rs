@@ -6,7 +6,7 @@ use super::*;
 fn granting_everything(language: &Language) -> Project {
     let project = language.project();
     project.configure(&format!(
-        "[plugin.files]\ncomponent = 'builtin:files'\nwrite = {{ '.' = '/w' }}\napproval = 'allow'\n\
+        "[plugin.files]\ncomponent = 'builtin:files'\nwrite = {{ '/w' = '.' }}\napproval = 'allow'\n\
          [shell]\nsandbox = 'workspace'\n\
          [[mapper]]\nname = 'q'\ncomponent = '$GUESTS/puppet.wasm'\nallow = ['*']\ntopics = ['do']\n{}topics = ['chat']",
         language.table()

@@ -81,3 +81,17 @@ fn the_top_level_has_no_time_and_no_secret() {
     }
     assert_eq!(word("import logging, multiprocessing.process\nword = 'packages may'", &[]), "packages may");
 }
+
+#[cfg(feature = "plugins")]
+#[test]
+fn a_plugin_has_what_its_table_grants() {
+    let project = PYTHON.project();
+    let body = "import os, sys; print('hi'); return [os.environ['A'], sys.argv, open('/in/x').read()]";
+    write_all(&project, &[("main.py", &PYTHON.plugin.replace("return given.word", body)), ("data/x", "y")]);
+    project.configure(
+        "[plugin.my]\ncomponent = 'main.py'\nenv.A = 'b'\nargs = ['c']\nread = { '/in' = 'data' }\n\
+         [[mapper]]\nname = 'p'\ncomponent = '$GUESTS/puppet.wasm'\nallow = ['*']",
+    );
+    let answer = project.tell("s", json!([spawn("my_word", json!({}), json!(["reply-event"]))])).line();
+    assert_eq!(*seal(&answer), json!({ "ok": ["b", ["my", "c"], "y"] }));
+}

@@ -4,10 +4,11 @@ import binascii
 import inspect
 import os
 import random
+import sys
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
-from _flatrun import environ
+from _flatrun import arguments, environ
 
 from .._json import Misfit, dumps, loads, parse
 from .._schema import schema
@@ -62,6 +63,7 @@ def call(argument: str) -> str:
     # The generator's state is the image's until it is seeded.
     random.seed()
     os.environ.update(os.fsdecode(variable).partition("=")[::2] for variable in environ())
+    sys.argv = arguments()
     request = loads(argument)
     try:
         return whole(dumps({"ok": _prepared[request["tool"]].call(request)}))

@@ -57,17 +57,17 @@ pub(super) struct Published {
 
 /// Two digests of one set of programs.
 pub(super) struct Digests {
-    /// Covers each built-in's name and not its code, so it is the same in every build of flatrun.
+    /// Covers each built-in's name and each script's sources, so it is the same in every build of flatrun.
     pub files: String,
-    /// Covers the built-ins' code too.
+    /// Covers the built-ins' code and the scripts' runtimes and packages too.
     build: String,
 }
 
 impl Digests {
     fn of(sources: &ProgramSet<ProgramSource>) -> Self {
-        let digest = |builtins_by_name: bool| {
-            let programs = sources.map(|ProgramSource { program, location, is_builtin, .. }| {
-                let digest = if builtins_by_name && *is_builtin { location } else { &program.digest };
+        let digest = |is_lasting: bool| {
+            let programs = sources.map(|ProgramSource { program, lasting_name, .. }| {
+                let digest = lasting_name.as_ref().filter(|_| is_lasting).unwrap_or(&program.digest);
                 Program { digest: digest.clone(), ..program.clone() }
             });
             flatrun_kernel::digest(Json::of(&programs).as_str().as_bytes())

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
 
-use flatrun_config::{Config, ProgramConfig};
+use flatrun_config::{Config, ProgramConfig, Source};
 use flatrun_kernel::setup::Program;
 use flatrun_sandbox::script::Interpreters;
 
@@ -57,10 +57,13 @@ impl Files {
                 named.clone();
             let bytes = scripts.read(&component, writers);
             let digest = bytes.as_deref().map(flatrun_kernel::digest).unwrap_or_default();
-            let is_builtin = matches!(bytes, Ok(Cow::Borrowed(_)));
+            let lasting_name = match &component {
+                Source::Builtin(_) => Some(component.to_string()),
+                Source::File(path) => scripts.sources_digest(path),
+            };
             let read_error = bytes.map(|bytes| code.entry(digest.clone()).or_insert(bytes)).err();
             let program = Program { name, digest, topics, signals, allow, settings, fuel, memory_mb };
-            ProgramSource { program, location: component.to_string(), is_builtin, read_error }
+            ProgramSource { program, location: component.to_string(), lasting_name, read_error }
         });
         let is_unbuilt = config.build.as_ref().is_some_and(|build| {
             !build.component.exists() && config.component_files().any(|file| file == build.component)

@@ -20,7 +20,8 @@ pub(super) struct ProgramSource {
     pub program: Program,
     /// The path or the built-in's name, as messages show it.
     pub location: String,
-    pub is_builtin: bool,
+    /// Stands for the digest where that changes with the build of flatrun, as a built-in's and a script's do.
+    pub lasting_name: Option<String>,
     pub read_error: Option<String>,
 }
 
@@ -42,6 +43,6 @@ impl<T> ProgramSet<T> {
 impl ProgramSource {
     pub fn in_store(program: &Program) -> Self {
         let location = "the store".to_owned();
-        Self { program: program.clone(), location, is_builtin: false, read_error: None }
+        Self { program: program.clone(), location, lasting_name: None, read_error: None }
     }
 }

@@ -39,6 +39,10 @@ impl Scripts {
         self.0.values().map(|made| &made.sources)
     }
 
+    pub fn sources_digest(&self, entry: &Path) -> Option<String> {
+        self.0.get(entry).map(|made| made.sources.digest())
+    }
+
     /// The bytes of a program or a plugin, whether its file is a source file or WebAssembly.
     pub fn read(&self, source: &Source, writers: &Writers) -> Result<Cow<'static, [u8]>, String> {
         match source {

@@ -22,7 +22,7 @@ fn files(mapper: &str, reducer: Option<&str>) -> Files {
     let mut source = |name: &str, digest: &str| {
         files.code.insert(digest.to_owned(), Cow::Owned(digest.into()));
         let program = Program { name: name.to_owned(), digest: digest.to_owned(), ..template.clone() };
-        ProgramSource { program, location: "a file".to_owned(), is_builtin: false, read_error: None }
+        ProgramSource { program, location: "a file".to_owned(), lasting_name: None, read_error: None }
     };
     files.programs.mappers = vec![source("a", mapper)];
     files.programs.reducer = reducer.map(|digest| source(REDUCER, digest));

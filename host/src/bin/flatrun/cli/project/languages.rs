@@ -36,7 +36,9 @@ pub(super) fn compile(project: &Project, table: &BuildConfig) -> Result<Vec<u8>>
             return script(project, entry(dir, table.language).unwrap_or_default());
         }
         Language::Rust => rust(dir)?,
-        Language::Go => super::go::compile(dir, if table.kind == Kind::Plugin { "plugin" } else { "program" })?,
+        Language::Go => {
+            super::go::compile(dir, if table.kind == Kind::Plugin { "plugin" } else { "program" })?
+        }
         Language::C if passes(c(dir)?.current_dir(dir))? => output_file(dir),
         Language::C => return Err(does_not_compile("clang")),
     };
@@ -48,11 +50,7 @@ fn script(project: &Project, entry: &str) -> Result<Vec<u8>> {
     if !file.exists() {
         bail!("there is no {entry}");
     }
-    project.bundle(&file)?.map_err(|why| {
-        anyhow!(
-            "{why}\nThe build failed, so the component is unchanged"
-        )
-    })
+    project.bundle(&file)?.map_err(|why| anyhow!("{why}\nThe build failed, so the component is unchanged"))
 }
 
 /// Where a compiler writes. The name cannot clash with a component's, as no project's name has a dot in it.
