@@ -90,7 +90,8 @@ static void release(JSRuntime *, JSValueConst owner) {
     delete static_cast<Held *>(JS_GetOpaque(owner, held_class));
 }
 
-template <JSValue (*native)(Call &)> static JSValue run(JSContext *ctx, JSValueConst, int, JSValueConst *argv) {
+template <JSValue (*native)(Call &)>
+static JSValue run(JSContext *ctx, JSValueConst, int, JSValueConst *argv) {
     Call call{ctx, argv};
     JSValue result = native(call);
     if (!call.failed()) return result;

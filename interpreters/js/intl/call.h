@@ -37,7 +37,9 @@ struct Call {
 
     JSValue give(const char *text) { return JS_NewString(ctx, text ? text : ""); }
     JSValue give(const icu::UnicodeString &text);
-    JSValue give(const icu::Locale &locale) { return give(locale.toLanguageTag<std::string>(status).c_str()); }
+    JSValue give(const icu::Locale &locale) {
+        return give(locale.toLanguageTag<std::string>(status).c_str());
+    }
     // Takes `names`. With a `key`, each is turned into the form that a language tag has for that key.
     JSValue give(icu::StringEnumeration *names, const char *key = nullptr);
     // The text, or with `fields` an array of the text and then each field's four numbers.
@@ -60,14 +62,15 @@ struct Call {
 
 // Each native is declared with its name and its number of arguments.
 #define INTL_NATIVES(X)                                                                                      \
-    X(canonicalLocale, 1) X(likelyLocale, 2) X(hasKey, 4) X(hasOwnData, 2) X(keys, 4) X(calendars, 2)               \
+    X(canonicalLocale, 1) X(likelyLocale, 2) X(hasKey, 4) X(hasOwnData, 2) X(keys, 4) X(calendars, 2)        \
     X(collations, 1) X(numberingSystem, 1) X(isNumberingSystem, 1) X(numberingSystems, 0) X(week, 1)         \
     X(isRightToLeft, 1) X(zone, 1) X(zones, 2) X(hourCycle, 1) X(bestPattern, 2) X(skeletonOf, 1)            \
     X(dateFormatOfPattern, 2) X(dateFormatOfStyles, 3) X(patternOf, 1) X(setZone, 3) X(formatDate, 3)        \
-    X(dateRangeFormat, 2) X(formatDateRange, 4) X(currencies, 0) X(currencyDigits, 1) X(numberFormat, 2) X(formatNumber, 3)   \
-    X(numberRangeFormat, 2) X(formatNumberRange, 4) X(pluralRules, 2) X(pluralCategories, 1)                 \
-    X(selectPlural, 3) X(selectPluralRange, 4) X(relativeFormat, 2) X(formatRelative, 5) X(listFormat, 3)    \
-    X(formatList, 3) X(collator, 1) X(collatorAttribute, 3) X(compare, 3) X(changeCase, 3)
+    X(dateRangeFormat, 2) X(formatDateRange, 4) X(currencies, 0) X(currencyDigits, 1) X(numberFormat, 2)     \
+    X(formatNumber, 3) X(numberRangeFormat, 2) X(formatNumberRange, 4) X(pluralRules, 2)                     \
+    X(pluralCategories, 1) X(selectPlural, 3) X(selectPluralRange, 4) X(relativeFormat, 2)                   \
+    X(formatRelative, 5) X(listFormat, 3) X(formatList, 3) X(collator, 1) X(collatorAttribute, 3)            \
+    X(compare, 3) X(changeCase, 3)
 
 #define DECLARE(name, length) JSValue name(Call &call);
 namespace native {

@@ -30,7 +30,8 @@ static DateTimePatternGenerator *generator(Call &call) {
     static Locale *kept_for;
     Locale locale = call.locale(0);
     if (kept && *kept_for == locale) return kept;
-    LocalPointer<DateTimePatternGenerator> made(DateTimePatternGenerator::createInstance(locale, call.status));
+    LocalPointer<DateTimePatternGenerator> made(
+        DateTimePatternGenerator::createInstance(locale, call.status));
     if (call.failed()) return nullptr;
     delete kept;
     delete kept_for;
@@ -70,7 +71,8 @@ JSValue native::patternOf(Call &call) {
 }
 
 JSValue native::setZone(Call &call) {
-    Calendar *calendar = Calendar::createInstance(TimeZone::createTimeZone(call.text(2)), call.locale(1), call.status);
+    Calendar *calendar =
+        Calendar::createInstance(TimeZone::createTimeZone(call.text(2)), call.locale(1), call.status);
     if (call.failed()) return JS_UNDEFINED;
     std::string_view type = calendar->getType();
     if (type == "gregorian" || type == "iso8601") {

@@ -44,7 +44,8 @@ JSValue native::hasOwnData(Call &call) {
     // A warning says that the locale, or the key, was found only in a parent.
     UErrorCode found = U_ZERO_ERROR;
     LocalUResourceBundlePointer file(ures_open(nullptr, call.utf8(0).c_str(), &found));
-    if (found == U_ZERO_ERROR) ures_close(ures_getByKey(file.getAlias(), call.utf8(1).c_str(), nullptr, &found));
+    if (found == U_ZERO_ERROR)
+        ures_close(ures_getByKey(file.getAlias(), call.utf8(1).c_str(), nullptr, &found));
     return JS_NewBool(call.ctx, found == U_ZERO_ERROR);
 }
 
@@ -62,14 +63,16 @@ JSValue native::keys(Call &call) {
 
 JSValue native::calendars(Call &call) {
     Locale locale = call.locale(0);
-    return call.give(Calendar::getKeywordValuesForLocale("calendar", locale, call.flag(1), call.status), "ca");
+    return call.give(Calendar::getKeywordValuesForLocale("calendar", locale, call.flag(1), call.status),
+                     "ca");
 }
 
 JSValue native::collations(Call &call) {
     if (JS_IsUndefined(call.arguments[0])) {
         return call.give(Collator::getKeywordValues("collation", call.status), "co");
     }
-    return call.give(Collator::getKeywordValuesForLocale("collation", call.locale(0), false, call.status), "co");
+    return call.give(Collator::getKeywordValuesForLocale("collation", call.locale(0), false, call.status),
+                     "co");
 }
 
 JSValue native::numberingSystem(Call &call) {

@@ -13,9 +13,11 @@ using namespace icu;
 using namespace icu::number;
 
 JSValue native::currencies(Call &call) {
-    LocalUEnumerationPointer codes(ucurr_openISOCurrencies(UCURR_COMMON | UCURR_NON_DEPRECATED, &call.status));
+    LocalUEnumerationPointer codes(
+        ucurr_openISOCurrencies(UCURR_COMMON | UCURR_NON_DEPRECATED, &call.status));
     JSValue array = JS_NewArray(call.ctx);
-    while (const char *code = uenum_next(codes.getAlias(), nullptr, &call.status)) call.push(array, call.give(code));
+    while (const char *code = uenum_next(codes.getAlias(), nullptr, &call.status))
+        call.push(array, call.give(code));
     return array;
 }
 

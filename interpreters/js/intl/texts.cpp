@@ -27,7 +27,9 @@ JSValue native::formatList(Call &call) {
     return call.give(formatted, call.flag(2));
 }
 
-JSValue native::collator(Call &call) { return call.hold(Collator::createInstance(call.locale(0), call.status)); }
+JSValue native::collator(Call &call) {
+    return call.hold(Collator::createInstance(call.locale(0), call.status));
+}
 
 JSValue native::collatorAttribute(Call &call) {
     Collator &collator = call.held<Collator>(0);

@@ -4,6 +4,7 @@ mod faults;
 mod http;
 mod interpreters;
 mod jco;
+mod intl;
 mod mappers;
 mod packages_python;
 mod modules_js;

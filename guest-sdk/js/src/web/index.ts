@@ -7,6 +7,7 @@ import { structuredClone, uncloneable } from "./clone.ts";
 import { console } from "./console.ts";
 import { crypto } from "./crypto.ts";
 import { TextDecoder, TextEncoder } from "./encoding.ts";
+import { installIntl } from "./intl/index.ts";
 import * as nodeCrypto from "./node-crypto.ts";
 import { process } from "./process.ts";
 import { URLSearchParams } from "./search-params.ts";
@@ -37,4 +38,5 @@ export function installWeb(): void {
     structuredClone,
   });
   Object.assign(globalThis, { global: globalThis, self: globalThis });
+  installIntl();
 }

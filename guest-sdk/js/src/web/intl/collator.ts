@@ -28,15 +28,11 @@ export function collatorSettings(locales: unknown, given: unknown): CollatorSett
   const options = coerceOptions(given);
   const usage = choice(options, "usage", ["sort", "search"]) ?? "sort";
   checkMatcher(options);
-  const { locale, values } = resolveLocale(
-    requested,
-    "collations",
-    [
-      ["co", keyword(options, "collation"), (name, base) => collationsOf(base).includes(name)],
-      ["kn", flag(options, "numeric")?.toString(), (value) => value === "true" || value === "false"],
-      ["kf", choice(options, "caseFirst", keysOf(CASES)), (value) => Object.hasOwn(CASES, value)],
-    ],
-  );
+  const { locale, values } = resolveLocale(requested, "collations", [
+    ["co", keyword(options, "collation"), (name, base) => collationsOf(base).includes(name)],
+    ["kn", flag(options, "numeric")?.toString(), (value) => value === "true" || value === "false"],
+    ["kf", choice(options, "caseFirst", keysOf(CASES)), (value) => Object.hasOwn(CASES, value)],
+  ]);
   const sensitivity = choice(options, "sensitivity", keysOf(STRENGTHS)) ?? "variant";
   const ignorePunctuation = flag(options, "ignorePunctuation");
   const collation = (usage === "sort" && values.get("co")) || "default";

@@ -80,13 +80,19 @@ export function defaultHourCycle(locale: string): HourCycle {
   return hourCycles(locale, () => HOUR_CYCLES[icu.hourCycle(locale)]);
 }
 
-export function formatOfSkeleton(locale: string, skeleton: string, cycle: HourCycle | undefined): Held<"date"> {
+export function formatOfSkeleton(
+  locale: string,
+  skeleton: string,
+  cycle: HourCycle | undefined,
+): Held<"date"> {
   if (!cycle) return icu.dateFormatOfPattern(locale, icu.bestPattern(locale, skeleton));
   const hour = HOUR_LETTERS[cycle];
   // The locale's pattern may count hours in another way, and may have nothing between the day and the hour.
   const pattern = icu
     .bestPattern(locale, skeleton.replaceAll("j", hour))
-    .replace(/'[^']*'|(d?)[hHkK]/g, (all, day?: string) => (day === undefined ? all : day ? `d ${hour}` : hour));
+    .replace(/'[^']*'|(d?)[hHkK]/g, (all, day?: string) =>
+      day === undefined ? all : day ? `d ${hour}` : hour,
+    );
   return icu.dateFormatOfPattern(locale, pattern);
 }
 
@@ -99,6 +105,9 @@ export function formatOfStyles(
   const format = icu.dateFormatOfStyles(locale, STYLES.indexOf(date as Style), STYLES.indexOf(time as Style));
   const pattern = icu.patternOf(format);
   if (!cycle || fieldsIn(pattern).includes(HOUR_LETTERS[cycle])) return format;
-  const skeleton = icu.skeletonOf(pattern).replace(/[abB]/g, "").replace(/[hHkK]/g, "j");
+  const skeleton = icu
+    .skeletonOf(pattern)
+    .replace(/[abB]/g, "")
+    .replace(/[hHkK]/g, "j");
   return formatOfSkeleton(locale, skeleton, cycle);
 }

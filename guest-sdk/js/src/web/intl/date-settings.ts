@@ -2,7 +2,16 @@
 
 import { cache } from "./cache.ts";
 import {
-  type Components, HOUR_CYCLES, type HourCycle, STYLES, type Style, defaultHourCycle, formatOfSkeleton, formatOfStyles, readComponents, skeletonOf,
+  type Components,
+  HOUR_CYCLES,
+  type HourCycle,
+  STYLES,
+  type Style,
+  defaultHourCycle,
+  formatOfSkeleton,
+  formatOfStyles,
+  readComponents,
+  skeletonOf,
 } from "./date-patterns.ts";
 import { type Held, icu } from "./icu.ts";
 import { type Resolved, canonicalLocales, checkMatcher, resolveLocale } from "./negotiation.ts";
@@ -34,9 +43,14 @@ function isCalendar(name: string): boolean {
   return icu.calendars("und", false).includes(name);
 }
 
-function hourCycleOf(resolved: Resolved, option: HourCycle | undefined, hour12: boolean | undefined): HourCycle {
+function hourCycleOf(
+  resolved: Resolved,
+  option: HourCycle | undefined,
+  hour12: boolean | undefined,
+): HourCycle {
   const { dataLocale, values } = resolved;
-  if (hour12 === undefined) return option ?? (values.get("hc") as HourCycle | undefined) ?? defaultHourCycle(dataLocale);
+  if (hour12 === undefined)
+    return option ?? (values.get("hc") as HourCycle | undefined) ?? defaultHourCycle(dataLocale);
   // Only Japan counts twelve hours from 0.
   return !hour12 ? "h23" : parse(icu.likelyLocale(dataLocale, true)).region === "JP" ? "h11" : "h12";
 }
@@ -52,7 +66,12 @@ function checkStyles(styles: Record<Half, Style | undefined>, components: Compon
 const formats = cache<{ format: Held<"date">; calendar: string }>();
 
 /** If the options ask for no field of the `wanted` halves, the usual fields of `defaults` are added. */
-export function dateSettings(locales: unknown, given: unknown, wanted: Half[], defaults: Half[]): DateSettings {
+export function dateSettings(
+  locales: unknown,
+  given: unknown,
+  wanted: Half[],
+  defaults: Half[],
+): DateSettings {
   const requested = canonicalLocales(locales);
   const options = coerceOptions(given);
   checkMatcher(options);

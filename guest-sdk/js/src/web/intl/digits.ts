@@ -30,7 +30,8 @@ function fractionRange(given: [unknown, unknown], [usualLeast, usualMost]: Range
   const least = integer("minimumFractionDigits", given[0], 0, 100);
   const most = integer("maximumFractionDigits", given[1], 0, 100) ?? Math.max(usualMost, least ?? 0);
   if (least === undefined) return [Math.min(usualLeast, most), most];
-  if (least > most) throw new RangeError("`maximumFractionDigits` must not be less than `minimumFractionDigits`");
+  if (least > most)
+    throw new RangeError("`maximumFractionDigits` must not be less than `minimumFractionDigits`");
   return [least, most];
 }
 
@@ -39,15 +40,24 @@ function significantRange(given: [unknown, unknown]): Range {
   return [least, integer("maximumSignificantDigits", given[1], least, 21) ?? 21];
 }
 
-function incrementWord(increment: number, fraction: Range | undefined, significant: Range | undefined): string {
-  if (!fraction || significant) throw new TypeError("`roundingIncrement` cannot be used with significant digits");
+function incrementWord(
+  increment: number,
+  fraction: Range | undefined,
+  significant: Range | undefined,
+): string {
+  if (!fraction || significant)
+    throw new TypeError("`roundingIncrement` cannot be used with significant digits");
   const [least, most] = fraction;
   if (least !== most) throw new RangeError("`roundingIncrement` needs a fixed number of fraction digits");
   const digits = `${increment}`.padStart(most + 1, "0");
   return `precision-increment/${most ? `${digits.slice(0, -most)}.${digits.slice(-most)}` : digits}`;
 }
 
-function precisionWord(fraction: Range | undefined, significant: Range | undefined, priority: string): string {
+function precisionWord(
+  fraction: Range | undefined,
+  significant: Range | undefined,
+  priority: string,
+): string {
   const places = fraction && `.${"0".repeat(fraction[0]).padEnd(fraction[1], "#")}`;
   const figures = significant && "@".repeat(significant[0]).padEnd(significant[1], "#");
   if (places && figures) return `${places}/${figures}${priority === "morePrecision" ? "r" : "s"}`;
@@ -64,7 +74,8 @@ export function readDigits(options: Options, usual: Range, isCompact: boolean): 
     throw new RangeError(`\`roundingIncrement\` must be one of ${INCREMENTS.join(", ")}`);
   }
   const roundingMode = choice(options, "roundingMode", keysOf(MODES)) ?? "halfExpand";
-  let roundingPriority = choice(options, "roundingPriority", ["auto", "morePrecision", "lessPrecision"]) ?? "auto";
+  let roundingPriority =
+    choice(options, "roundingPriority", ["auto", "morePrecision", "lessPrecision"]) ?? "auto";
   const trailingZeroDisplay = choice(options, "trailingZeroDisplay", ["auto", "stripIfInteger"]) ?? "auto";
 
   const hasPlaces = places[0] !== undefined || places[1] !== undefined;

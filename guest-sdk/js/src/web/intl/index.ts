@@ -1,5 +1,6 @@
 // Intl, as ECMA-402 defines it. ICU does the work, and reads none of its data until a program uses it.
 
+import { uncloneable } from "../clone.ts";
 import { Collator } from "./collator.ts";
 import { DateTimeFormat } from "./date-time-format.ts";
 import { icu } from "./icu.ts";
@@ -61,7 +62,10 @@ export function installIntl(): void {
     PluralRules,
     RelativeTimeFormat,
   };
-  for (const [name, { prototype }] of Object.entries(classes)) tag(prototype, `Intl.${name}`);
+  for (const [name, { prototype }] of Object.entries(classes)) {
+    tag(prototype, `Intl.${name}`);
+    uncloneable.add(prototype);
+  }
 
   const Intl = {};
   tag(Intl, "Intl");

@@ -3,7 +3,17 @@
 import { HOUR_CYCLES, defaultHourCycle } from "./date-patterns.ts";
 import { icu } from "./icu.ts";
 import { type Options, choice, coerceOptions, flag, keyword, matching, text } from "./options.ts";
-import { LANGUAGE, REGION, SCRIPT, type Tag, VARIANT, baseName, canonical, parse, withKeywords } from "./tags.ts";
+import {
+  LANGUAGE,
+  REGION,
+  SCRIPT,
+  type Tag,
+  VARIANT,
+  baseName,
+  canonical,
+  parse,
+  withKeywords,
+} from "./tags.ts";
 
 const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
@@ -44,7 +54,8 @@ export class Locale {
   readonly #tag: Tag;
 
   constructor(tag: unknown, options?: unknown) {
-    if (typeof tag !== "string" && Object(tag) !== tag) throw new TypeError("a locale must be a string or an object");
+    if (typeof tag !== "string" && Object(tag) !== tag)
+      throw new TypeError("a locale must be a string or an object");
     this.#text = withOptions(`${tag}`, coerceOptions(options));
     this.#tag = parse(this.#text);
   }
@@ -147,5 +158,9 @@ export class Locale {
 // Node also has each of these methods as a property, such as `weekInfo`.
 for (const [method, { value }] of Object.entries(Object.getOwnPropertyDescriptors(Locale.prototype))) {
   const name = /^get(.)(.*)/.exec(method);
-  if (name) Object.defineProperty(Locale.prototype, `${name[1]?.toLowerCase()}${name[2]}`, { get: value, configurable: true });
+  if (name)
+    Object.defineProperty(Locale.prototype, `${name[1]?.toLowerCase()}${name[2]}`, {
+      get: value,
+      configurable: true,
+    });
 }

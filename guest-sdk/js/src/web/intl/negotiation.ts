@@ -14,7 +14,8 @@ export function canonicalLocales(locales: unknown): string[] {
   if (locales === null) throw new TypeError("the locales must not be null");
   const tags = new Set<string>();
   Array.prototype.forEach.call(locales, (tag: unknown) => {
-    if (typeof tag !== "string" && Object(tag) !== tag) throw new TypeError("a locale must be a string or an object");
+    if (typeof tag !== "string" && Object(tag) !== tag)
+      throw new TypeError("a locale must be a string or an object");
     tags.add(canonical(`${tag}`));
   });
   return [...tags];

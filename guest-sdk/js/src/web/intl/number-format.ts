@@ -7,7 +7,8 @@ import { type Options, defined } from "./options.ts";
 import { NUMBER, type Part, toParts, withSources } from "./parts.ts";
 
 /** The type of part for each member of UNumberFormatFields. */
-export const NUMBER_PARTS = `integer fraction decimal exponentSeparator exponentMinusSign exponentInteger group
+export const NUMBER_PARTS =
+  `integer fraction decimal exponentSeparator exponentMinusSign exponentInteger group
   currency percentSign unknown minusSign unit compact approximatelySign`.split(/\s+/);
 
 /** A bigint or a string keeps all its digits. */

@@ -15,7 +15,13 @@ export const UNITS = `acre bit byte celsius centimeter day degree fahrenheit flu
 const CURRENCY_WIDTHS = { code: "iso-code", symbol: "short", narrowSymbol: "narrow", name: "full-name" };
 const UNIT_WIDTHS = { short: "short", narrow: "narrow", long: "full-name" };
 const GROUPINGS = { min2: "min2", auto: "auto", always: "on-aligned" };
-const SIGNS = { auto: "auto", never: "never", always: "always", exceptZero: "except-zero", negative: "negative" };
+const SIGNS = {
+  auto: "auto",
+  never: "never",
+  always: "always",
+  exceptZero: "except-zero",
+  negative: "negative",
+};
 
 export interface NumberSettings {
   locale: string;
@@ -48,7 +54,8 @@ function readStyle(options: Options): [Options, string] {
     const words = `currency/${currency} unit-width-${CURRENCY_WIDTHS[currencyDisplay]}`;
     return [{ style, currency, currencyDisplay, currencySign }, words];
   }
-  if (style === "unit") return [{ style, unit, unitDisplay }, `unit/${unit} unit-width-${UNIT_WIDTHS[unitDisplay]}`];
+  if (style === "unit")
+    return [{ style, unit, unitDisplay }, `unit/${unit} unit-width-${UNIT_WIDTHS[unitDisplay]}`];
   return [{ style }, style === "percent" ? "percent scale/100" : ""];
 }
 
@@ -99,6 +106,11 @@ export function numberSettings(locales: unknown, given: unknown): NumberSettings
     signWord(signDisplay, style.currencySign === "accounting"),
   ].join(" ");
   const format = formats(`${dataLocale} ${skeleton}`, () => icu.numberFormat(dataLocale, skeleton));
-  const display = { useGrouping, notation, compactDisplay: isCompact ? compactDisplay : undefined, signDisplay };
+  const display = {
+    useGrouping,
+    notation,
+    compactDisplay: isCompact ? compactDisplay : undefined,
+    signDisplay,
+  };
   return { locale, dataLocale, skeleton, format, style, digits, display };
 }

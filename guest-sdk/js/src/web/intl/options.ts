@@ -11,7 +11,8 @@ export function coerceOptions(options: unknown): Options {
 }
 
 export function objectOptions(options: unknown): Options {
-  if (options !== undefined && Object(options) !== options) throw new TypeError("the options must be an object");
+  if (options !== undefined && Object(options) !== options)
+    throw new TypeError("the options must be an object");
   return coerceOptions(options);
 }
 
@@ -30,7 +31,11 @@ export function oneOf<const T extends string>(name: string, value: string, allow
   throw new RangeError(`\`${name}\` must be one of ${allowed.join(", ")}, not ${JSON.stringify(value)}`);
 }
 
-export function choice<const T extends string>(options: Options, name: string, allowed: readonly T[]): T | undefined {
+export function choice<const T extends string>(
+  options: Options,
+  name: string,
+  allowed: readonly T[],
+): T | undefined {
   const value = text(options, name);
   return value === undefined ? undefined : oneOf(name, value, allowed);
 }

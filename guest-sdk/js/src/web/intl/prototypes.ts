@@ -14,8 +14,11 @@ type Read<T> = (locales: unknown, options: unknown) => T;
 function cached<T>(read: Read<T>): Read<T> {
   const kept = cache<T>();
   return (locales, options) => {
-    const isPlain = options === undefined && (locales === undefined || (typeof locales === "string" && locales));
-    return isPlain ? kept((locales as string | undefined) ?? "", () => read(locales, undefined)) : read(locales, options);
+    const isPlain =
+      options === undefined && (locales === undefined || (typeof locales === "string" && locales));
+    return isPlain
+      ? kept((locales as string | undefined) ?? "", () => read(locales, undefined))
+      : read(locales, options);
   };
 }
 

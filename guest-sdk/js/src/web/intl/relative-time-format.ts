@@ -1,7 +1,13 @@
 // Intl.RelativeTimeFormat
 
 import { type Held, icu } from "./icu.ts";
-import { type Resolved, canonicalLocales, checkMatcher, resolveLocale, supportedLocales } from "./negotiation.ts";
+import {
+  type Resolved,
+  canonicalLocales,
+  checkMatcher,
+  resolveLocale,
+  supportedLocales,
+} from "./negotiation.ts";
 import { NUMBER_PARTS } from "./number-format.ts";
 import { type Options, choice, coerceOptions, keyword, oneOf } from "./options.ts";
 import { NUMBER, type Part, toParts } from "./parts.ts";
@@ -26,7 +32,9 @@ export class RelativeTimeFormat {
     const requested = canonicalLocales(locales);
     const options = coerceOptions(given);
     checkMatcher(options);
-    this.#resolved = resolveLocale(requested, "calendar", [["nu", keyword(options, "numberingSystem"), icu.isNumberingSystem]]);
+    this.#resolved = resolveLocale(requested, "calendar", [
+      ["nu", keyword(options, "numberingSystem"), icu.isNumberingSystem],
+    ]);
     this.#style = choice(options, "style", STYLES) ?? "long";
     this.#numeric = choice(options, "numeric", ["always", "auto"]) ?? "always";
     this.#format = icu.relativeFormat(this.#resolved.dataLocale, STYLES.indexOf(this.#style));
@@ -49,6 +57,11 @@ export class RelativeTimeFormat {
 
   resolvedOptions(): Options {
     const { locale, dataLocale } = this.#resolved;
-    return { locale, style: this.#style, numeric: this.#numeric, numberingSystem: icu.numberingSystem(dataLocale) };
+    return {
+      locale,
+      style: this.#style,
+      numeric: this.#numeric,
+      numberingSystem: icu.numberingSystem(dataLocale),
+    };
   }
 }

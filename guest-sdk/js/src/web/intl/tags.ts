@@ -62,7 +62,9 @@ export function baseName({ language, script, region, variants }: Tag): string {
 
 export function withKeywords(base: string, keywords: Map<string, string>): string {
   if (keywords.size === 0) return base;
-  const pairs = [...keywords].map(([key, value]) => (!key ? value : value === "true" ? key : `${key}-${value}`));
+  const pairs = [...keywords].map(([key, value]) =>
+    !key ? value : value === "true" ? key : `${key}-${value}`,
+  );
   const attributes = keywords.has("") ? pairs.splice(0, 1) : [];
   return [base, "u", ...attributes, ...pairs.sort()].join("-");
 }

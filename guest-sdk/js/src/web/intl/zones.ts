@@ -23,7 +23,8 @@ function find(given: string): Zone {
   const isPlain = /^[\w/+-]+$/.test(given);
   const id = !isPlain || icu.zone(given) ? given : icu.zones(0, "").find((id) => id.toLowerCase() === lower);
   const name = isPlain && id && icu.zone(id);
-  if (!name || name === "Etc/Unknown") throw new RangeError(`${JSON.stringify(given)} is not a known time zone`);
+  if (!name || name === "Etc/Unknown")
+    throw new RangeError(`${JSON.stringify(given)} is not a known time zone`);
   return { id, name: name === "Etc/UTC" || name === "Etc/GMT" ? "UTC" : name };
 }
 
