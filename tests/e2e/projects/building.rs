@@ -24,6 +24,7 @@ fn a_missing_toolchain_is_told_with_what_to_install() {
     assert_says(&build_with("rust", &[]), &["`cargo` is not on the PATH", "https://rustup.rs"]);
     let no_target = build_with("rust", &[("cargo", "true"), ("rustc", "echo /nowhere")]);
     assert_says(&no_target, &["rustup target add wasm32-unknown-unknown"]);
+    assert_says(&build_with("go", &[]), &["`go` is not on the PATH", "https://go.dev/dl"]);
     if !Path::new("/opt/wasi-sdk").exists() {
         assert_says(&build_with("c", &[("clang", "exit 1")]), &["WASI_SDK_PATH", "apt install clang-16"]);
     }

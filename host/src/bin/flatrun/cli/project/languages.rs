@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
-use flatrun::project::{BuildConfig, Language, Project};
+use flatrun::project::{BuildConfig, Kind, Language, Project};
 use serde::Deserialize;
 
 use super::bundled::BUILD;
@@ -36,6 +36,7 @@ pub(super) fn compile(project: &Project, table: &BuildConfig) -> Result<Vec<u8>>
             return script(project, entry(dir, table.language).unwrap_or_default());
         }
         Language::Rust => rust(dir)?,
+        Language::Go => super::go::compile(dir, if table.kind == Kind::Plugin { "plugin" } else { "program" })?,
         Language::C if passes(c(dir)?.current_dir(dir))? => output_file(dir),
         Language::C => return Err(does_not_compile("clang")),
     };
@@ -49,8 +50,7 @@ fn script(project: &Project, entry: &str) -> Result<Vec<u8>> {
     }
     project.bundle(&file)?.map_err(|why| {
         anyhow!(
-            "{why}
-The build failed, so the component is unchanged"
+            "{why}\nThe build failed, so the component is unchanged"
         )
     })
 }
