@@ -120,7 +120,7 @@ fn an_error_at_the_top_level_names_its_file_and_line() {
     ] {
         let project =
             project(&[("main.ts", &format!("type A = 1;\n\n{line}\nexport function mapper() {{}}"))]);
-        assert_says(&project.start(&["check"]).wait().exits(2).stderr, &["main.ts:3", words]);
+        assert_says(&project.run(&["check", "main.ts"]).exits(1).line()["reason"], &["main.ts:3", words]);
     }
 }
 
