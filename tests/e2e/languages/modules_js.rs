@@ -120,7 +120,8 @@ fn an_error_at_the_top_level_names_its_file_and_line() {
     ] {
         let project =
             project(&[("main.ts", &format!("type A = 1;\n\n{line}\nexport function mapper() {{}}"))]);
-        assert_says(&project.run(&["check", "main.ts"]).exits(1).line()["reason"], &["main.ts:3", words]);
+        let refused = project.run(&["check", "main.ts"]).exits(1).line();
+        assert_says(&refused["reason"].as_str().unwrap(), &["main.ts:3", words]);
     }
 }
 
