@@ -12,5 +12,6 @@ lint-interpreters:
 	set -e; for crate in js bundler; do \
 		manifest="$(CURDIR)/interpreters/$$crate/Cargo.toml"; \
 		$(GUEST_CARGO) fmt --all --check --manifest-path "$$manifest"; \
-		$(GUEST_CARGO) clippy --locked --target $(WASM) --target-dir target --manifest-path "$$manifest" -- -D warnings; \
+		$(GUEST_CARGO) clippy --locked --target $(WASM) --target-dir target \
+			--manifest-path "$$manifest" -- -D warnings; \
 	done

@@ -66,7 +66,8 @@ NATIVE(decode) {
     if (state.length != DECODER_SIZE) return JS_ThrowTypeError(ctx, "not a decoder");
     out.length = flatrun_decoded_length(state.start, input.length);
     if (!(out.start = js_mallocz(ctx, out.length ? out.length : 1))) return JS_EXCEPTION;
-    bool is_valid = flatrun_decode(state.start, &input, JS_ToBool(ctx, argv[2]), JS_ToBool(ctx, argv[3]), &out);
+    bool is_last = JS_ToBool(ctx, argv[2]), is_fatal = JS_ToBool(ctx, argv[3]);
+    bool is_valid = flatrun_decode(state.start, &input, is_last, is_fatal, &out);
     JSValue text = is_valid ? JS_NewStringLen(ctx, (char *)out.start, out.length) : JS_UNDEFINED;
     js_free(ctx, out.start);
     return text;

@@ -22,7 +22,7 @@ pub struct Module {
     pub source: Rc<Source>,
     /// One for each of the source's requests.
     pub targets: Vec<Target>,
-    /// As in Node.js, its default import of a CommonJS file is all of `module.exports`, whatever `__esModule` says.
+    /// As in Node.js, its default import of a CommonJS file is always all of `module.exports`.
     pub imports_as_node: bool,
 }
 
@@ -107,7 +107,7 @@ impl Files {
         let conditions = Conditions { is_require: request.how == How::Require, is_browser };
         match self.resolver.resolve(importer, &request.specifier, conditions) {
             Found::File(file) if !request.as_text && !is_importable(&file) => Found::Missing(format!(
-                "\"{}\" is not JavaScript, TypeScript or JSON: for its text, import it `with {{ type: \"text\" }}`",
+                "\"{}\" is not code or JSON: for its text, import it `with {{ type: \"text\" }}`",
                 request.specifier
             )),
             found => found,

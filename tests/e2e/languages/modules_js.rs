@@ -34,7 +34,8 @@ fn typescript_is_stripped_and_its_imports_are_followed() {
         export { Name, Size } from './types';
         export { Other };
         export namespace Units { export const cm = 100; }";
-    let boxed = "const twice = (_: object, __: string, { value }: any) => ({ value() { return 2 * value.call(this) } });
+    let boxed = "const twice = (_: object, __: string, { value }: any) =>
+            ({ value() { return 2 * value.call(this) } });
         export class Box { constructor(private n: number) {} @twice side() { return this.n; } }";
     let project = project(&[
         ("main.ts", main),
@@ -62,7 +63,8 @@ fn commonjs_and_es_modules_load_each_other_in_order() {
         import compiled from './compiled.cjs';
         import { asNode, passedOn } from './node.mjs';
         export const mapper = (cx) =>
-            cx.reply([order, Object.keys(all), compiled, asNode, passedOn, plain.lazy(), require('./first.mjs').n]);";
+            cx.reply([order, Object.keys(all), compiled, asNode, passedOn, plain.lazy(),
+                require('./first.mjs').n]);";
     let plain = "exports.order = globalThis.order + 2;
         exports.lazy = () => { try { require('absent'); } catch (error) { return error.code; } };
         return;";
