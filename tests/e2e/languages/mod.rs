@@ -5,6 +5,7 @@ mod go;
 mod http;
 mod interpreters;
 mod jco;
+mod intl;
 mod mappers;
 mod modules_js;
 mod packages_js;

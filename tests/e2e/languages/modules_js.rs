@@ -34,7 +34,8 @@ fn typescript_is_stripped_and_its_imports_are_followed() {
         export { Name, Size } from './types';
         export { Other };
         export namespace Units { export const cm = 100; }";
-    let boxed = "const twice = (_: object, __: string, { value }: any) => ({ value() { return 2 * value.call(this) } });
+    let boxed = "const twice = (_: object, __: string, { value }: any) =>
+            ({ value() { return 2 * value.call(this) } });
         export class Box { constructor(private n: number) {} @twice side() { return this.n; } }";
     let project = project(&[
         ("main.ts", main),
@@ -62,7 +63,8 @@ fn commonjs_and_es_modules_load_each_other_in_order() {
         import compiled from './compiled.cjs';
         import { asNode, passedOn } from './node.mjs';
         export const mapper = (cx) =>
-            cx.reply([order, Object.keys(all), compiled, asNode, passedOn, plain.lazy(), require('./first.mjs').n]);";
+            cx.reply([order, Object.keys(all), compiled, asNode, passedOn, plain.lazy(),
+                require('./first.mjs').n]);";
     let plain = "exports.order = globalThis.order + 2;
         exports.lazy = () => { try { require('absent'); } catch (error) { return error.code; } };
         return;";
@@ -120,7 +122,8 @@ fn an_error_at_the_top_level_names_its_file_and_line() {
     ] {
         let project =
             project(&[("main.ts", &format!("type A = 1;\n\n{line}\nexport function mapper() {{}}"))]);
-        assert_says(&project.start(&["check"]).wait().exits(2).stderr, &["main.ts:3", words]);
+        let refused = project.run(&["check", "main.ts"]).exits(1).line();
+        assert_says(&refused["reason"].as_str().unwrap(), &["main.ts:3", words]);
     }
 }
 
