@@ -107,10 +107,12 @@ func (results *Results[R]) read(from Joined) (err error) {
 	return nil
 }
 
+var errEmptyBatch = errors.New("the batch was empty")
+
 // read takes the only item or the winner of a race, or else the item that says why there is no winner.
 func (item *Item[R]) read(from Joined) (err error) {
 	if len(from.Seals) == 0 {
-		return errors.New("the batch was empty")
+		return errEmptyBatch
 	}
 	telling := from.Seals[0]
 	for _, sealed := range from.Seals[1:] {

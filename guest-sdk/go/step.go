@@ -83,6 +83,10 @@ func runJoin[R any](cx *Context, listed *step, joined Joined) error {
 	if err == nil {
 		return restored.(Step[R]).Run(cx, result)
 	}
+	// An empty list with the join Each has no item to run for.
+	if errors.Is(err, errEmptyBatch) {
+		return nil
+	}
 	if failure, isFailure := errors.AsType[*WorkError](err); isFailure {
 		if handler, isHandler := restored.(FailureHandler); isHandler {
 			failure.Remaining = joined.Remaining

@@ -50,6 +50,8 @@ export class Definition implements Labelled {
     if (event.type === "settled") {
       return this.#call(this.#run, cx, { restart: event.restart, payload: event.payload }, captured);
     }
+    // An empty list with the join `each` has no item to run for.
+    if (!this.join && event.seals.length === 0) return;
     const good = event.seals.filter((seal) => seal.type === "ok");
     const bad = this.#atFault(event.seals, good.length);
     serving.remaining = event.remaining;
