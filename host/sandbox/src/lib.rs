@@ -6,6 +6,7 @@
 mod bench;
 mod cache;
 mod deadline;
+mod ending;
 mod engine;
 mod error;
 mod flat;

@@ -3,6 +3,9 @@
 pub(super) const PACKAGE: &str = "flatrun:program";
 pub(super) const VERSION: &str = "0.1.0";
 
+/// The name under which an interpreter imports its image.
+pub(super) const IMAGE: &str = "image";
+
 /// If `name` is an interface of [`PACKAGE`], the interface's own name and its version.
 pub(super) fn our_interface(name: &str) -> Option<(&str, &str)> {
     let interface = name.strip_prefix(PACKAGE)?.strip_prefix('/')?;

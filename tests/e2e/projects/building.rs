@@ -116,3 +116,13 @@ fn the_walk_through_in_the_manual_works() {
     shop.project.write("demo/cases/forgets.toml", block("```toml\n"));
     assert_eq!(finish(shop.command(&["test"])).exits(0).stdout, block("```console\n$ flatrun test\n"));
 }
+
+#[test]
+fn a_file_that_an_older_sdk_left_is_removed() {
+    let shop = Workshop::new("go", "mapper");
+    shop.project.write("demo/build/sdk/older.go", "package flatrun\nfunc Abort() {}\nvar x = missing\n");
+    shop.run(&["build"]).exits(0);
+    shop.project
+        .write("demo/cases/zero.toml", "start_ms = 0\n[[step]]\nsend = { add = 2 }\nexpect.reply = 2");
+    shop.run(&["test"]).exits(0);
+}

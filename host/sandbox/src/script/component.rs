@@ -14,9 +14,8 @@ use wasmtime::{Result, bail, format_err};
 use wit_component::{ComponentEncoder, StringEncoding};
 
 use super::image::{MEMORY, PAGE};
+use crate::world::IMAGE;
 
-/// The name under which the component imports its image.
-pub(crate) const IMAGE: &str = "image";
 pub(super) const MEMORY_BYTES: &str = "memory-bytes";
 /// Where `memory-bytes` writes its result. No interpreter uses these eight bytes.
 const RESULT_AT: usize = 8;

@@ -20,11 +20,11 @@ use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Engine, Module, Result, StoreContextMut};
 
 pub use self::archive::Archive;
-pub(super) use self::component::IMAGE;
 pub use self::interpreters::Interpreters;
 pub use self::runtime::{Files, Runtime};
 pub(super) use self::wire::Linked;
 use crate::cache::Cache;
+use crate::world::IMAGE;
 
 /// The one interface that every interpreter imports.
 pub const INTERFACE: &str = "flatrun:script/host@0.1.0";

@@ -12,7 +12,7 @@ use super::archive::{self, Archive};
 use super::{component, image};
 use crate::cache::Cache;
 use crate::guest::{Context, Guest};
-use crate::{Ran, link, run};
+use crate::{Ran, ending, link};
 
 const INTERPRETER: &str = "interpreter.wasm.zst";
 
@@ -163,7 +163,7 @@ impl Preparing {
             "it spent all of the {FUEL} fuel that a load has"
         );
         let guest = std::mem::replace(self.store.data_mut(), Guest::outside_a_session(0, 0));
-        Err(match run::from_error(&error, guest, 0) {
+        Err(match ending::from_error(&error, guest, 0) {
             Ran::Finished { outcome: Outcome::Fault(why), .. } => format_err!("{why}"),
             _ => error,
         })

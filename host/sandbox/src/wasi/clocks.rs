@@ -51,7 +51,8 @@ pub(super) fn timezone(zone: &mut Interface<'_>) -> Result<()> {
 }
 
 fn now_ns(context: &Context<'_>) -> u64 {
-    context.data().wasi.now_ms.saturating_mul(NANOS_PER_MS)
+    // Go does not start if this clock reads 0.
+    context.data().wasi.now_ms.saturating_mul(NANOS_PER_MS).max(1)
 }
 
 fn datetime(ms: u64) -> Datetime {

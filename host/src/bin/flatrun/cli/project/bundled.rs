@@ -1,8 +1,8 @@
 //! The templates, SDKs and WIT inside the binary.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flatrun::project::{Kind, Language};
@@ -63,6 +63,21 @@ pub(super) fn write_sdk(project: &Path, language: Language) -> Result<()> {
             }
             _ if path.starts_with("templates/") => {}
             _ => write(&build.join("sdk").join(path), bytes)?,
+        }
+    }
+    let files =
+        under(&format!("sdk/{}", language.name())).filter(|(path, _)| !path.starts_with("templates/"));
+    remove_others_beside(&files.map(|(path, _)| build.join("sdk").join(path)).collect())
+}
+
+/// Removes the sources that an older SDK left beside `files`, since Go compiles every file of a folder.
+fn remove_others_beside(files: &BTreeSet<PathBuf>) -> Result<()> {
+    let kinds = BTreeSet::from_iter(files.iter().filter_map(|file| file.parent().zip(file.extension())));
+    for (folder, extension) in kinds {
+        for other in fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
+            if other.extension() == Some(extension) && !files.contains(&other) {
+                fs::remove_file(&other).with_context(|| format!("cannot remove {}", other.display()))?;
+            }
         }
     }
     Ok(())
