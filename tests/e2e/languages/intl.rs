@@ -36,6 +36,14 @@ fn a_format_made_at_the_top_level_works_in_every_run() {
     assert_eq!(served.reply("s", "kept", &json!({ "ms": 0 })), "1. Januar 1970");
 }
 
+#[test]
+fn a_run_does_not_pay_for_the_tables_that_icu_builds_at_its_first_use() {
+    let project = Project::new("[[mapper]]\nname = 'p'\ncomponent = 'main.js'\nfuel = 30_000_000\n");
+    let call = "new Date(event.body).toLocaleString('de-DE', { timeZone: 'Europe/Berlin' })";
+    project.write("main.js", format!("export const mapper = (cx, event) => cx.reply({call});"));
+    assert_eq!(Served::of(project).reply("s", "date", &json!(NEW_YEARS_EVE)), "1.1.2024, 00:30:00");
+}
+
 /// Node 20 gives "24:30", "0:30 am", an error and "AM 12:30". Later releases give these.
 #[test]
 fn intl_follows_the_standard_where_node_20_does_not() {

@@ -5,6 +5,7 @@ import * as index from "../index.ts";
 import * as plugin from "../plugin.ts";
 import { seatsOf } from "../seats.ts";
 import { installWeb, nodeModules } from "../web/index.ts";
+import { prepareIntl } from "../web/intl/prepare.ts";
 import { decoratorModules } from "./decorators.ts";
 import { describe } from "./errors.ts";
 import { type File, useFiles } from "./frames.ts";
@@ -47,6 +48,8 @@ export function start(loader: Loader): (name: string, argument: string) => strin
     const loaded = loader.load(manifest);
     finishJobs();
     main = loaded.main;
+    const own = loader.files.values().filter(({ path }) => path.startsWith("/program/"));
+    prepareIntl(own.map(({ path }) => natives.askText("read", path) ?? ""));
     const program = seatsOf(main).length > 0;
     // A program may have a list of a model's tools by that name.
     const plugin = Object.values(main.tools ?? {}).some(

@@ -1,6 +1,8 @@
 // An error's frames, with the lines of the author's own text.
 
 export interface File {
+  /** Where the host has its text. */
+  path: string;
   /** `line:column:original` wherever the original line changes. A file that was not changed has none. */
   lines?: string;
 }

@@ -8,17 +8,16 @@ import { icu } from "./icu.ts";
 import { canonicalLocales } from "./negotiation.ts";
 import { numberSettings } from "./number-settings.ts";
 
-type Read<T> = (locales: unknown, options: unknown) => T;
+type Read<T> = (locales: unknown, options?: unknown) => T;
 
 /** Options may change between calls, or have getters, so only a call with none can skip the reading. */
 function cached<T>(read: Read<T>): Read<T> {
   const kept = cache<T>();
+  let usual: T | undefined;
   return (locales, options) => {
-    const isPlain =
-      options === undefined && (locales === undefined || (typeof locales === "string" && locales));
-    return isPlain
-      ? kept((locales as string | undefined) ?? "", () => read(locales, undefined))
-      : read(locales, options);
+    if (options === undefined && locales === undefined) return (usual ??= read(locales, options));
+    if (options === undefined && typeof locales === "string") return kept(locales, read);
+    return read(locales, options);
   };
 }
 
