@@ -1,5 +1,5 @@
-// ICU builds some tables at its first use, which takes about 180 million instructions. Each run would pay that
-// again, so they are built while a program loads, if its text suggests that it will need them.
+// ICU builds some tables at its first use, which takes about 180 million instructions. Each run would pay
+// that again, so they are built while a program loads, if its text suggests that it will need them.
 
 import { icu } from "./icu.ts";
 
