@@ -30,8 +30,12 @@ func main() {
 		flatrun.OnTopic("misuse", misuse),
 		flatrun.OnTopic("kept", kept),
 		flatrun.OnTopic("fit", fit),
+		flatrun.OnTopic("garbage", garbage),
+		flatrun.OnTopic("race", race),
+		flatrun.OnStep[Won](),
 		flatrun.OnEvent(other),
 	)
+	flatrun.Reducer(hold, flatrun.OnStep[Held]())
 }
 
 func value(number int) string {
@@ -59,7 +63,9 @@ func collect(cx *Context, _ Message) error {
 					right[reader]++
 				}
 				number++
-				runtime.Gosched()
+				if number%10 == 0 {
+					runtime.GC()
+				}
 			}
 		})
 	}
@@ -67,6 +73,17 @@ func collect(cx *Context, _ Message) error {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	cx.Reply(map[string]any{"right": right, "collections": stats.NumGC})
+	return nil
+}
+
+// garbage makes more than the memory limit, while a timer is set.
+func garbage(cx *Context, _ Message) error {
+	defer time.AfterFunc(time.Hour, func() {}).Stop()
+	var newest [16][]byte
+	for number := range 5000 {
+		newest[number%len(newest)] = make([]byte, 64<<10)
+	}
+	cx.Reply(len(newest[0]))
 	return nil
 }
 
@@ -172,6 +189,34 @@ func fit(cx *Context, message flatrun.Message[string]) error {
 		flatrun.CutMiddle(message.Body, 1000), flatrun.CutMiddle(message.Body, 8), flatrun.CutMiddle("", 8),
 		(&flatrun.Fold{Tokens: 100, TargetTokens: 19}).Fit(message.Body),
 	})
+	return nil
+}
+
+// race has work for each executor that the body names.
+func race(cx *Context, message flatrun.Message[[]string]) error {
+	work := func(executor string) flatrun.Work[int] { return flatrun.NewWork[int](executor, 7) }
+	cx.Spawn(flatrun.Race(flatrun.Map(message.Body, work)...).Then(Won{}))
+	return nil
+}
+
+type Won struct{}
+
+func (Won) Run(cx *Context, winner flatrun.Item[int]) error {
+	cx.Reply(winner)
+	return nil
+}
+
+// hold applies the proposals once a person has answered.
+func hold(cx *Context, _ flatrun.Event, proposals []flatrun.Proposal) error {
+	return cx.Raise(flatrun.NeedElicit, nil, Held{proposals})
+}
+
+type Held struct{ Proposals []flatrun.Proposal }
+
+func (step Held) Run(cx *Context, _ flatrun.Settlement) error {
+	for _, proposal := range step.Proposals {
+		cx.OnBehalfOf(proposal.Program, proposal.Outcome.Done...)
+	}
 	return nil
 }
 

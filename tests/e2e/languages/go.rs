@@ -28,6 +28,28 @@ fn goroutines_run_and_one_that_is_left_is_dropped() {
 }
 
 #[test]
+fn garbage_is_collected_though_the_clock_stands_still() {
+    assert_eq!(served().reply("s", "garbage", &json!(null)), 64 << 10);
+}
+
+#[test]
+fn a_race_passes_over_failures_until_none_is_left() {
+    let served = served();
+    let winner = json!({ "Value": 7, "Index": 1, "Remaining": 0 });
+    assert_eq!(served.reply("s", "race", &json!(["unknown", "echo"])), winner);
+    assert_says(&served.reason("abort", "race", &json!(["unknown", "other"])), &["the work failed"]);
+}
+
+#[test]
+fn a_reducer_keeps_proposals_in_a_step_of_its_own() {
+    let path = component("go-runtime");
+    let digest = sha256(std::fs::read(&path).unwrap());
+    let served = Served::new(&mapper("go", &format!("[reducer]\ncomponent = '{path}'\nsha256 = '{digest}'")));
+    served.send("s", "next", &json!({ "n": 1 })).exits(3);
+    assert_eq!(served.project.run(&["settle", "s", "confirm"]).reply(), 2);
+}
+
+#[test]
 fn time_zones_are_built_in() {
     // The clocks go forward in the night between.
     let days = json!(["2027-03-27T12:00:00+01:00", "2027-03-28T12:00:00+02:00", "2027-03-27T11:00:00Z"]);
@@ -83,9 +105,11 @@ fn one_function_takes_the_events_that_no_handler_does() {
 }
 
 #[test]
-fn a_plugin_describes_its_tools_and_uses_its_grants() {
+fn a_plugin_checks_its_input_and_uses_its_grants() {
     let plugin = component("go-plugin");
-    let project = Project::new(&format!("[plugin.g]\ncomponent = '{plugin}'\nwrite = {{ '/d' = 'data' }}"));
+    let table = format!("[plugin.g]\ncomponent = '{plugin}'\nwrite = {{ '/d' = 'data' }}");
+    let project = Project::new(&mapper("go", &table));
+    std::fs::create_dir(project.path("data")).unwrap();
     project.write("data/from", "12345");
     let case = r#"
         [[step]]
@@ -120,4 +144,41 @@ fn a_plugin_describes_its_tools_and_uses_its_grants() {
     project.write("case.toml", case);
     project.run(&["test", "--case", "case.toml"]).exits(0);
     assert_eq!(project.read("data/to"), "12345");
+}
+
+#[test]
+fn a_model_is_shown_the_schema_of_a_tools_struct() {
+    let site = Site::start(vec![response(400, "", b""); 4]);
+    let project = Project::new(&format!(
+        "[plugin.g]\ncomponent = '{}'\n\
+         [[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model', 'g_query']\n\
+         [model]\nprovider = 'openai'\nname = 'local'\nbase_url = 'http://{}/v1'",
+        component("go-plugin"),
+        site.host()
+    ));
+    project.run(&["send", "s", "hi"]).exits(1);
+    // The host also asks the server about itself.
+    let calls = site.requests().into_iter().filter(|it| it.head.starts_with("POST /v1/chat/completions"));
+    let request: Value = serde_json::from_slice(&Vec::from_iter(calls)[0].body).unwrap();
+    let mut tools = request["tools"]
+        .as_array()
+        .unwrap_or_else(|| panic!("{request}"))
+        .iter()
+        .map(|tool| &tool["function"]);
+    let tool = tools.find(|tool| tool["name"] == "g_query").unwrap();
+    let part = json!({
+        "type": "object", "properties": { "IsFirst": { "type": "boolean" }, "next": {} },
+        "required": ["IsFirst"],
+    });
+    let properties = json!({
+        "page": { "type": "integer" },
+        "text": { "type": "string", "description": "What to look for." },
+        "since": { "type": "string", "format": "date-time" },
+        "weights": { "type": "object", "additionalProperties": { "type": "number" } },
+        "data": { "type": "string", "contentEncoding": "base64" },
+        "parts": { "type": "array", "items": part },
+    });
+    assert_eq!(tool["description"], "Gives back its input.");
+    let schema = json!({ "type": "object", "properties": properties, "required": ["text", "page"] });
+    assert_eq!(tool["parameters"], schema);
 }
