@@ -1,7 +1,7 @@
 //! JavaScript's runtime, and the files of a JavaScript or TypeScript program. The bundler runs in the sandbox.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flatrun_sandbox::script::{Archive, Interpreters};
@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::disk::{Disk, Kind};
 use crate::members::{Members, files_of};
+use crate::sources::{Sources, package_of};
 
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/js/src");
 const BOOT: &[u8] = include_bytes!("../sdk/js/runtime/boot.js");
@@ -71,6 +72,23 @@ pub(crate) fn gather(
     });
     // The bundler would take a file that cannot be read for one that is missing, and may go on without it.
     failure.lock().take().map_or(bundled, Err)
+}
+
+/// Awaits the paths that were tried for a `require` or an `import()` which found nothing, and so fails in a run.
+pub(crate) fn await_unresolved(sources: &mut Sources) {
+    let name_of = |path: &Path| match package_of(path) {
+        Some(package) => package.iter().skip_while(|name| *name != "node_modules").collect(),
+        None => path.with_file_name(path.file_prefix().unwrap_or_default()),
+    };
+    let found = sources.stamps.iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path);
+    let found = found.chain(sources.links.keys()).flat_map(|path| path.ancestors().take(2).map(name_of));
+    let found: BTreeSet<PathBuf> = found.collect();
+    let has_packages = found.iter().any(|name| name.starts_with("node_modules"));
+    sources.await_missing(|path| match path.file_name() {
+        Some(name) if name == "node_modules" => !has_packages,
+        Some(name) if name == "package.json" || name == "tsconfig.json" => false,
+        _ => !found.contains(&name_of(path)),
+    });
 }
 
 fn bundle(

@@ -9,15 +9,17 @@ mod js;
 mod members;
 mod python;
 mod runtimes;
+mod sources;
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flatrun_sandbox::script::{Interpreters, Manifest, Runtime};
 
 use self::disk::Disk;
-pub use self::disk::Sources;
 use self::runtimes::Language;
+pub use self::sources::Sources;
 
 /// What came of one attempt to make a script.
 pub struct Made {
@@ -47,30 +49,48 @@ pub fn is_source(path: &Path) -> bool {
 ///
 /// With a `project`, files are named from that folder, and a Python script has all the files beside its entry.
 pub fn make(interpreters: &Interpreters, entry: &Path, project: Option<&Path>) -> Made {
-    let disk = Arc::<Disk>::default();
-    let made = || {
-        let language = Language::of(entry).ok_or("it is not a source file")?;
-        let entry = std::path::absolute(entry).map_err(|error| error.to_string())?;
-        disk.kind(&entry);
-        let entry = entry.canonicalize().map_err(|error| error.to_string())?;
-        if !entry.is_file() {
-            return Err("it is not a file".to_owned());
-        }
-        let runtime = runtimes::get(interpreters, language)?;
-        let cache = interpreters.project_cache("scripts");
-        let key = flatrun_kernel::digest(format!("{entry:?} {project:?} {}", runtime.digest).as_bytes());
-        if let Some((sources, bytes)) = cache.get_bytes(&key).and_then(read_cached) {
-            disk.add(sources);
-            return Ok(Script { bytes, runtime });
-        }
-        let bytes = pack(interpreters, &disk, (language, &runtime), &entry, project)?;
-        if let Some(sources) = disk.settled_sources().and_then(|sources| serde_json::to_vec(&sources).ok()) {
-            cache.put_bytes(&key, &[&sources[..], b"\n", &bytes].concat());
-        }
-        Ok(Script { bytes, runtime })
-    };
-    let script = made().inspect_err(|_| disk.await_missing(|_| true));
-    Made { script, sources: disk.sources() }
+    let (disk, cache) = (Arc::<Disk>::default(), interpreters.project_cache("scripts"));
+    let entry = std::path::absolute(entry).unwrap_or_default();
+    let script = make_or_find(interpreters, &disk, &entry, project);
+    let mut sources = std::mem::take(&mut *disk.sources.lock());
+    // A mistake can hide the rest of the files, which the program will have again once it is mended.
+    let key = flatrun_kernel::digest(format!("protected {entry:?} {project:?}").as_bytes());
+    let earlier: BTreeSet<PathBuf> =
+        cache.get_bytes(&key).and_then(|kept| serde_json::from_slice(&kept).ok()).unwrap_or_default();
+    if script.is_err() {
+        sources.protected.extend(earlier);
+        sources.await_missing(|_| true);
+    } else if sources.protected != earlier {
+        cache.put_bytes(&key, &serde_json::to_vec(&sources.protected).unwrap_or_default());
+    }
+    Made { script, sources }
+}
+
+fn make_or_find(
+    interpreters: &Interpreters,
+    disk: &Arc<Disk>,
+    named: &Path,
+    project: Option<&Path>,
+) -> Result<Script, String> {
+    let language = Language::of(named).ok_or("it is not a source file")?;
+    disk.kind(named);
+    let entry = named.canonicalize().map_err(|error| error.to_string())?;
+    if !entry.is_file() {
+        return Err("it is not a file".to_owned());
+    }
+    let (runtime, cache) = (runtimes::get(interpreters, language)?, interpreters.project_cache("scripts"));
+    let key = format!("{named:?} {entry:?} {project:?} {} {}", runtime.digest, runtimes::THIS_CODE);
+    let key = flatrun_kernel::digest(key.as_bytes());
+    if let Some((sources, bytes)) = cache.get_bytes(&key).and_then(read_cached) {
+        *disk.sources.lock() = sources;
+        return Ok(Script { bytes, runtime });
+    }
+    let bytes = pack(interpreters, disk, (language, &runtime), &entry, project)?;
+    let sources = disk.sources.lock();
+    if let Some(sources) = serde_json::to_vec(&*sources).ok().filter(|_| sources.are_settled()) {
+        cache.put_bytes(&key, &[&sources[..], b"\n", &bytes].concat());
+    }
+    Ok(Script { bytes, runtime })
 }
 
 /// An entry of the cache, unless one of its sources has changed.
@@ -91,7 +111,11 @@ fn pack(
     let project = project.and_then(|project| project.canonicalize().ok()).filter(|it| entry.starts_with(it));
     let root = project.as_deref().unwrap_or(folder);
     let (entry, files) = match language {
-        Language::Js => js::gather(interpreters, disk, entry, root)?,
+        Language::Js => {
+            let gathered = js::gather(interpreters, disk, entry, root)?;
+            js::await_unresolved(&mut disk.sources.lock());
+            gathered
+        }
         Language::Python => {
             let from_root =
                 |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();

@@ -1,11 +1,11 @@
 //! Loads a component as a host would, to learn what it is or why it is refused.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flatrun_config::{BuildConfig, Source};
 use flatrun_kernel::error::{Error, Result};
-use flatrun_runtime::deploy::read_component;
+use flatrun_runtime::deploy::{check_no_secret, read_component};
 use flatrun_sandbox::Sandbox;
 use flatrun_source::is_source;
 
@@ -26,6 +26,8 @@ pub enum Checked {
         wrapped: bool,
         /// The interfaces that it imports.
         imports: Vec<String>,
+        /// If it is a source file, all the files that it holds but for those of installed packages.
+        sources: Vec<PathBuf>,
     },
     /// It is a plugin.
     #[cfg(feature = "plugins")]
@@ -55,14 +57,13 @@ pub fn read_program(name: &str) -> Result<Cow<'static, [u8]>> {
     read.map_err(|why| Error::Invalid(format!("cannot read {name}: {why}")))
 }
 
-/// The bytes that a host would load for this file.
-fn read_code(sandbox: &Sandbox, file: &Path) -> Result<Cow<'static, [u8]>, String> {
-    if is_source(file) {
-        return flatrun_source::make(&sandbox.interpreters, file, None)
-            .script
-            .map(|script| script.bytes.into());
+/// The bytes that a host would load for this file, and the author's files that they were made from.
+fn read_code(sandbox: &Sandbox, file: &Path) -> (Result<Cow<'static, [u8]>, String>, Vec<PathBuf>) {
+    if !is_source(file) {
+        return (read_component(&Source::File(file.to_owned())), Vec::new());
     }
-    read_component(&Source::File(file.to_owned()))
+    let made = flatrun_source::make(&sandbox.interpreters, file, None);
+    (made.script.map(|script| script.bytes.into()), made.sources.own_files().map(Path::to_owned).collect())
 }
 
 impl Builder {
@@ -76,7 +77,7 @@ impl Builder {
         if file.as_os_str() == Source::FILES.to_string().as_str() {
             return plugins::check(self, &Source::FILES, &[], &sandbox);
         }
-        let bytes = read_code(&sandbox, file);
+        let (bytes, sources) = read_code(&sandbox, file);
         #[cfg(feature = "plugins")]
         if let Some(bytes) = bytes.as_ref().ok().filter(|bytes| plugins::is_plugin(bytes, &sandbox)) {
             return plugins::check(self, &Source::File(file.to_owned()), bytes, &sandbox);
@@ -87,6 +88,7 @@ impl Builder {
             sha256: program.digest,
             wrapped: program.wrapped,
             imports: program.imports,
+            sources,
         })])
     }
 }
@@ -95,13 +97,15 @@ impl Project {
     /// The component that `entry`, a source file of this project, gives. It loads on any host.
     pub fn bundle(&self, entry: &Path) -> Result<Result<Vec<u8>, String>> {
         let made = flatrun_source::make(&self.sandbox()?.interpreters, entry, Some(self.dir()));
-        Ok(made.script.map(|script| script.standing_alone()))
+        Ok(check_no_secret(&made.sources, &self.config)
+            .and(made.script)
+            .map(|script| script.standing_alone()))
     }
 
     /// The digest of the config's reducer, if its file can be read.
     pub fn reducer_digest(&self) -> Option<String> {
         let Source::File(file) = &self.config.reducer.as_ref()?.component else { return None };
-        read_code(&self.sandbox().ok()?, file).ok().map(|bytes| flatrun_kernel::digest(&bytes))
+        read_code(&self.sandbox().ok()?, file).0.ok().map(|bytes| flatrun_kernel::digest(&bytes))
     }
 
     /// Compiles what `build` has made into the host's cache, so that the host need not wait for it later.

@@ -1,6 +1,7 @@
 // Natives for time zones and dates.
 
 #include "call.h"
+#include "zone-rules.h"
 
 #include "unicode/dtitvfmt.h"
 #include "unicode/dtptngen.h"
@@ -87,7 +88,9 @@ JSValue native::formatDate(Call &call) {
     UnicodeString text;
     FieldPositionIterator fields;
     bool has_fields = call.flag(2);
-    call.held<SimpleDateFormat>(0).format(call.number(1), text, has_fields ? &fields : nullptr, call.status);
+    SimpleDateFormat &format = call.held<SimpleDateFormat>(0);
+    LocalPointer<Calendar> calendar(calendar_at(*format.getCalendar(), call.number(1), call.status));
+    format.format(*calendar, text, has_fields ? &fields : nullptr, call.status);
     if (!has_fields) return call.give(text);
     JSValue array = JS_NewArray(call.ctx);
     call.push(array, call.give(text));
@@ -103,9 +106,19 @@ JSValue native::dateRangeFormat(Call &call) {
 
 JSValue native::formatDateRange(Call &call) {
     const Calendar *calendar = call.held<SimpleDateFormat>(1).getCalendar();
-    LocalPointer<Calendar> start(calendar->clone(), call.status), end(calendar->clone(), call.status);
+    LocalPointer<Calendar> start(calendar_at(*calendar, call.number(2), call.status));
+    LocalPointer<Calendar> end(calendar_at(*calendar, call.number(3), call.status));
     if (call.failed()) return JS_UNDEFINED;
-    start->setTime(call.number(2), call.status);
-    end->setTime(call.number(3), call.status);
+    if (start->getTimeZone() != end->getTimeZone()) {
+        // ICU takes only two ends in one zone. If their offsets are the same, the unnamed one suits both.
+        bool is_start_named = start->getTimeZone() == calendar->getTimeZone();
+        const auto offset = [&](Calendar &it) {
+            return it.get(UCAL_ZONE_OFFSET, call.status) + it.get(UCAL_DST_OFFSET, call.status);
+        };
+        if (offset(*start) != offset(*end)) {
+            return JS_ThrowRangeError(call.ctx, "this range spans a recent change to its zone: format each end");
+        }
+        (is_start_named ? start : end)->setTimeZone((is_start_named ? end : start)->getTimeZone());
+    }
     return call.give(call.held<DateIntervalFormat>(0).formatToValue(*start, *end, call.status), true);
 }

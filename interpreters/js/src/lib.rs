@@ -1,8 +1,10 @@
-//! Hashes and text decoders, in the C calling convention. web.c gives them to JavaScript.
+//! Hashes, text decoders and zone rules, in the C calling convention.
 #![no_std]
 
+mod allocator;
 mod decoding;
 mod hashes;
+mod zones;
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
@@ -18,7 +20,7 @@ pub struct Bytes {
 
 impl Bytes {
     fn get(&self) -> &[u8] {
-        // SAFETY: web.c makes these only of live buffers, and no JavaScript runs while they are lent.
+        // SAFETY: the C code makes these only of live buffers, and no JavaScript runs while they are lent.
         if self.length == 0 { &[] } else { unsafe { core::slice::from_raw_parts(self.start, self.length) } }
     }
 }

@@ -234,7 +234,8 @@ fn s1_a_stop_is_answered_only_once_a_child_whose_host_has_died_is_stopped() {
     let (child, ..) = &family(&cluster, &a, &b, json!([]));
     b.kill();
     assert_eq!(a.api.post("/v1/sessions/s/stop", "{}").0, 200);
-    assert_eq!(a.status(child)["state"], "idle");
+    // The child may not be idle yet, since it looks for processes to end once its turn has.
+    assert_eq!(a.status(child)["last_turn"]["status"], "stopped");
 }
 
 #[test]

@@ -59,3 +59,14 @@ fn intl_follows_the_standard_where_node_20_does_not() {
         assert_eq!(served.reply("s", "date", &call), expected);
     }
 }
+
+/// British Columbia has stayed on summer time since 2026, which ICU's own rules do not know.
+#[test]
+fn a_zone_follows_the_newest_rules() {
+    let served = served();
+    for (zone, expected) in [("America/Vancouver", "05:00 GMT-7"), ("America/Los_Angeles", "04:00 PST")] {
+        let options = json!({ "timeZone": zone, "hourCycle": "h23", "hour": "2-digit", "minute": "2-digit", "timeZoneName": "short" });
+        let call = json!({ "ms": 1_800_014_400_000_u64, "locale": "en-US", "options": options });
+        assert_eq!(served.reply("s", "date", &call), expected);
+    }
+}

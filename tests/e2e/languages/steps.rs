@@ -127,7 +127,7 @@ fn an_unknown_label_is_held_until_a_step_has_it(language: &str) {
     if language == "go" {
         served.project.reconfigure(&program(language), &component("go-relabelled"));
     } else if language == "rust" {
-        served.project.configure(&Project::of("steps", "").read("flatrun.toml"));
+        served.project.configure(&Project::of("order", "").read("flatrun.toml"));
     } else {
         let (entry, text) = (entry(language), std::fs::read_to_string(program(language)).unwrap());
         served.project.write(entry, text.replace("(label=\"Resume\")", "").replace("\"Resume\", ", ""));
@@ -135,9 +135,9 @@ fn an_unknown_label_is_held_until_a_step_has_it(language: &str) {
     }
     assert_eq!(served.send("s", "go", &json!("kept")).exits(3).line()["status"], "blocked");
     let reason = &served.project.records("s", "condition-raised")[0]["meta"]["reason"];
-    assert_says(reason, &["no step has the label `Resume`"]);
-    if language != "rust" {
-        assert_says(reason, &["`added`, `finished`", "`resumed`"]);
+    match language {
+        "rust" => assert_says(reason, &["`Resume`", "expected one of `PaidOrExpired`"]),
+        _ => assert_says(reason, &["no step has the label `Resume`", "`added`, `finished`", "`resumed`"]),
     }
 
     served.project.configure(&stepped(language));

@@ -15,8 +15,11 @@ fn hand_over(project: &Project, swap: impl FnOnce()) {
     let _host = project.serve(&[]);
     let order = json!({ "status": "waiting", "item": "tea", "price": 5, "paid": 0 });
     let after = json!({ "label": "PaidOrExpired", "captured": { "order": order, "deadline": 0 } });
-    let work = json!([{ "executor": "inbox", "input": { "topic": "payment" } }]);
-    project.tell("s", json!([{ "spawn": { "work": work, "join": "all", "after": after } }])).exits(3);
+    let timer = json!({ "executor": "timer", "input": { "ms": 3_600_000 } });
+    let work = json!([{ "executor": "inbox", "input": { "topic": "payment" } }, timer]);
+    project
+        .tell("s", json!([{ "spawn": { "work": work, "join": { "first": 1 }, "after": after } }]))
+        .exits(3);
     swap();
     assert_eq!(send(project, "s", json!({ "amount": 5 }), &["--topic", "payment"]).reply()["status"], "paid");
     let digests = json!([digest_of("puppet"), digest_of("order")]);

@@ -55,7 +55,12 @@ fn a_difference_has_its_path_and_nothing_that_was_left_open() {
         ("reply.'$has'.note = 'paid'", "reply.note", json!("paid"), json!("paid in full")),
         ("reply.'$has'.note.'$has' = 'due'", "reply.note", json!({ "$has": "due" }), json!("paid in full")),
         ("reply.'$has'.id.'$has' = '7'", "reply.id", json!({ "$has": "7" }), json!(7)),
-        ("reply.'$has'.gone.'$json' = 'null'", "reply", json!({ "gone": null }), json!({})),
+        (
+            "reply.'$has'.by.'$has'.gone = 1",
+            "reply.by",
+            json!({ "gone": 1 }),
+            json!({ "name": "…", "age": "…" }),
+        ),
         ("reply.'$has'.id.'$exists' = false", "reply", json!({}), json!({ "id": 7 })),
         ("reply.'$has'.lines = [{ a = 1 }, { a = 3 }]", "reply.lines[1].a", json!(3), json!(2)),
         (

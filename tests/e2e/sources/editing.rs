@@ -149,3 +149,25 @@ fn text_that_is_nested_without_end_is_refused() {
     project.write("word.ts", format!("export const word = {};", "[".repeat(1 << 20)));
     assert_says(&project.run(&["send", "s", "what?"]).exits(2).stderr, &["main.ts", "nested too deep"]);
 }
+
+#[test]
+fn a_link_that_is_pointed_elsewhere_is_followed() {
+    let project = TYPESCRIPT.project();
+    let _host = project.serve(&[]);
+    for word in ["two", "six"] {
+        project.write(&format!("{word}.ts"), TYPESCRIPT.saying(word));
+        fs::remove_file(project.path("word.ts")).unwrap();
+        std::os::unix::fs::symlink(format!("{word}.ts"), project.path("word.ts")).unwrap();
+        assert_eq!(ask(&project), word);
+    }
+}
+
+#[test]
+fn a_file_that_a_require_lacked_is_used_once_it_exists() {
+    let project = TYPESCRIPT.project();
+    project.write("main.ts", "export const mapper = (cx) => cx.reply(require('./late').word);");
+    let _host = project.serve(&[]);
+    project.run(&["send", "s", "what?"]).exits(1);
+    project.write("late.js", "exports.word = 'late';");
+    assert_eq!(ask(&project), "late");
+}

@@ -27,7 +27,7 @@ fn assert_out_of_reach(project: &Project, files: &[&str]) {
     assert!(ordinary.get("ok").is_some(), "{ordinary}");
     for file in files {
         let before = fs::read(project.path(file)).ok();
-        assert_says(&write(file)["failed"], &["host's own"]);
+        assert_says(&write(file)["failed"], &["flatrun's own files"]);
         let ran = work(project, "shell", json!({ "command": format!("cat {file}; echo x > {file}") }));
         assert_eq!(ran["ok"]["stdout"].as_str().unwrap_or_default(), "", "{ran}");
         assert_eq!(fs::read(project.path(file)).ok(), before, "{file}");
@@ -46,7 +46,7 @@ fn typescript_sources_and_what_would_replace_them_are_out_of_reach() {
             ("node_modules/words/package.json", "{}"),
         ],
     );
-    let _host = project.serve(&[]);
+    let host = project.serve(&[]);
     let packages = ["node_modules/words/index.js", "node_modules/words/package.json"];
     assert_out_of_reach(
         &project,
@@ -55,6 +55,8 @@ fn typescript_sources_and_what_would_replace_them_are_out_of_reach() {
 
     // The code in force came from these, though the broken entry no longer leads to them.
     project.write("main.ts", ") (");
+    assert_out_of_reach(&project, &["word.ts"]);
+    drop(host);
     assert_out_of_reach(&project, &["word.ts"]);
     assert_eq!(ask(&project), "one");
 }
@@ -66,6 +68,10 @@ fn python_sources_and_what_would_replace_them_are_out_of_reach() {
     write_all(&project, &[("word.py", "from words import word"), (package, "word = 'one'")]);
     let _host = project.serve(&[]);
     assert_out_of_reach(&project, &["main.py", "word.py", "json.py", "words.py", package]);
+    assert_out_of_reach(
+        &project,
+        &[".venv/lib/python9/site-packages/words.py", &package.replace("words/__init__", "extra")],
+    );
 
     // The sandbox removes such a file only as the command ends.
     let command =
@@ -92,4 +98,15 @@ fn a_secrets_file_never_becomes_part_of_a_program() {
         ],
     );
     assert_says(&project.run(&["send", "s", "what?"]).exits(2).stderr, &["key.json is a secret"]);
+}
+
+#[test]
+fn a_build_holds_no_secrets_file() {
+    let project = PYTHON.project();
+    project.configure(&format!(
+        "secrets.key.file = 'src/token.txt'\nbuild = {{ language = 'python', component = 'p.wasm' }}\n{}",
+        PYTHON.table()
+    ));
+    write_all(&project, &[("src/main.py", PYTHON.source), ("src/token.txt", "sk-never-to-be-seen")]);
+    assert_says(&project.run(&["build"]).exits(1).stderr, &["token.txt is a secret"]);
 }

@@ -32,7 +32,7 @@ const ZONES = [
   "Australia/Lord_Howe",
   "Pacific/Apia",
   "Pacific/Kiritimati",
-  "Africa/Casablanca",
+  "Europe/Dublin",
   "Etc/GMT+12",
   "europe/paris",
   "US/Pacific",

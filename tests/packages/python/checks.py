@@ -113,7 +113,9 @@ def with_beautifulsoup():
 @check
 def with_pyparsing():
     levels = [("*", 2, pyparsing.OpAssoc.LEFT), ("+", 2, pyparsing.OpAssoc.LEFT)]
-    return pyparsing.infix_notation(pyparsing.common.number, levels).parse_string("1 + 2 * (3 + 4.5)").as_list()
+    return (
+        pyparsing.infix_notation(pyparsing.common.number, levels).parse_string("1 + 2 * (3 + 4.5)").as_list()
+    )
 
 
 @check
@@ -139,6 +141,7 @@ def with_the_standard_library():
         "привет".encode(mail.get_content_charset()).hex(),
         datetime(2026, 10, 25, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Berlin")).isoformat(),
         sqlite3.connect(":memory:").execute("select 6 * 7").fetchone(),
+        datetime(2027, 3, 5, 14, 7).strftime("%b %-d, %l:%M %P|%k|%-l|%^a %#p|%_m %e %05d %10A|%Z|%Ey|%%|%Q"),
         tree.fromstring("<a><b c='d'/></a>")[0].attrib,
     ]
 

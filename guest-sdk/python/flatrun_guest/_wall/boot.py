@@ -9,7 +9,7 @@ import sys
 from .._json import dumps, loads
 from .._seats import Program, has_functions
 from ..plugin import _tools
-from . import imports, plugin, program, top_level
+from . import imports, own_files, plugin, program, top_level
 from .errors import describe
 
 # The standard library imports these on first use, which would then be in every run.
@@ -47,9 +47,10 @@ def _load(entry: str) -> dict[str, bool]:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     sys.modules[name] = importlib.util.module_from_spec(spec)
+    own_files.guard(os.path.dirname(path))
     top_level.begin()
     spec.loader.exec_module(sys.modules[name])
-    top_level.end()
+    top_level.end(is_plugin=bool(_tools))
     if not has_functions() and not _tools:
         raise TypeError(f"{entry} has no function under @on_message, @mapper, @reducer, @strategy or @tool()")
     _program = Program() if has_functions() else None

@@ -28,10 +28,10 @@ def _message(error: BaseException) -> str:
     match error:
         case SyntaxError(filename=str(path), msg=message, lineno=line, text=quoted):
             return f"{message} ({shown(path)}:{line})" + (f"\n    {quoted.strip():.200}" if quoted else "")
-        case FileNotFoundError(filename=str(path)) if path.startswith("/program/"):
-            return f"{shown(path)} is not among the program's files: put it in a package, or name it with `__file__`"
         case ModuleNotFoundError(name=str()) if str(error).startswith("No module named"):
-            return f"{error} (it must be beside the program or in `.venv`, and be named in an import statement)"
+            return (
+                f"{error} (it must be beside the program or in `.venv`, and be named in an import statement)"
+            )
     return str(error)
 
 

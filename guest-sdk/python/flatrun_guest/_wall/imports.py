@@ -51,7 +51,7 @@ class _NativeModules:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> None:
         marker = f"{name.rpartition('.')[2]}.native"
-        if any(os.path.exists(f"{folder}/{marker}") for folder in path or sys.path):
+        if any(ask("size", f"{folder}/{marker}") is not None for folder in path or sys.path):
             package = name.partition(".")[0]
             advice = _IN_PLACE_OF.get(package, "a package in pure Python")
             raise ModuleNotFoundError(

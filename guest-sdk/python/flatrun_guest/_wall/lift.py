@@ -31,7 +31,9 @@ def event(event: Object) -> _events.Event:
     match kind:
         case "message":
             files, opens = _attachments(it), it.get("opens_turn", False)
-            return _events.Message(it["body"], it["topic"], it["id"], it["sender"], files, it["delivery"], opens)
+            return _events.Message(
+                it["body"], it["topic"], it["id"], it["sender"], files, it["delivery"], opens
+            )
         case "joined":
             return _joined(it)
         case "settled":
@@ -56,7 +58,9 @@ def cell(cell: Object) -> _cells.Cell:
         case "user":
             return _cells.User(it["text"], _attachments(it))
         case "assistant":
-            calls = [_cells.ToolCall(call["id"], call["name"], call["arguments"]) for call in it.get("calls", ())]
+            calls = [
+                _cells.ToolCall(call["id"], call["name"], call["arguments"]) for call in it.get("calls", ())
+            ]
             return _cells.Assistant(it["text"], calls, it.get("opaque"))
         case "tool-result":
             content = it["content"]

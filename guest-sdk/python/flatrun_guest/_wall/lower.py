@@ -1,7 +1,7 @@
 """From our types to the host's JSON text.
 
-Each effect is checked and written as it is asked for. So an exception has the author's frames, and a later change
-to a value does not reach the effect.
+Each effect is checked and written as it is asked for. So an exception has the author's frames, and a later
+change to a value does not reach the effect.
 """
 
 from collections.abc import Iterable
@@ -59,7 +59,9 @@ def change(change: effect.Effect) -> str:
         case effect.Append(cell):
             return _case("append", _cell(cell))
         case effect.NeedContext(keep_turns, focus):
-            need = _object(keep_turns=_optional_count(keep_turns, "keep_turns"), focus=optional_text(focus, "focus"))
+            need = _object(
+                keep_turns=_optional_count(keep_turns, "keep_turns"), focus=optional_text(focus, "focus")
+            )
             return _case("need-context", need)
         case effect.Reply(value):
             return _case("reply", dumps(value))
@@ -127,7 +129,9 @@ def _cell(cell: _cells.Cell) -> str:
             return _case("assistant", _object(text=text(said, "text"), calls=_array(asked), opaque=kept))
         case _cells.ToolResult(call_id, said, attachments, failed):
             content, flag = _content(said, attachments), "true" if failed else "false"
-            return _case("tool-result", _object(call_id=text(call_id, "call_id"), content=content, failed=flag))
+            return _case(
+                "tool-result", _object(call_id=text(call_id, "call_id"), content=content, failed=flag)
+            )
         case _cells.Card(said):
             return _case("card", text(said, "text"))
         case _cells.Notice(said):

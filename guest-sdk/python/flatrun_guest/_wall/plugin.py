@@ -1,9 +1,10 @@
 """A plugin's tools, as the host lists and calls them."""
 
 import binascii
+import gc
 import inspect
+import io
 import os
-import random
 import sys
 from collections.abc import Callable
 from typing import Any, get_type_hints
@@ -14,7 +15,9 @@ from .._json import Misfit, dumps, loads, parse
 from .._schema import schema
 from .._types import is_record
 from ..plugin import InvalidInput, Output, Request, _tools
+from . import own_files
 from .errors import describe, whole
+from .top_level import seed_generators
 
 
 class _Tool:
@@ -39,13 +42,30 @@ class _Tool:
         except Misfit as why:
             raise InvalidInput(str(why)) from None
         more = [Request(request["session"], request["idempotency_key"])] if self.takes_request else []
-        result = self.function(given, *more)
+        try:
+            result = self.function(given, *more)
+        finally:
+            _close_files()
         output = result if isinstance(result, Output) else Output(result)
         attachments = [
-            {"media_type": str(media_type), "base64": binascii.b2a_base64(bytes(data), newline=False).decode()}
+            {
+                "media_type": str(media_type),
+                "base64": binascii.b2a_base64(bytes(data), newline=False).decode(),
+            }
             for media_type, data in output.attachments
         ]
         return {"value": output.value, "attachments": attachments}
+
+
+def _close_files() -> None:
+    """The instance is dropped with no exit, at which Python would write what its open files still hold."""
+    # The newest come first, since they may write to older ones. What the top level made is not listed.
+    for made in reversed(gc.get_objects()):
+        is_open = (
+            isinstance(made, io.IOBase) and not isinstance(made, io.StringIO | io.BytesIO) and not made.closed
+        )
+        if is_open and made.writable():
+            made.close()
 
 
 _prepared: dict[str, _Tool] = {}
@@ -60,8 +80,8 @@ def described() -> str:
 
 
 def call(argument: str) -> str:
-    # The generator's state is the image's until it is seeded.
-    random.seed()
+    seed_generators(None)
+    own_files.grant()
     os.environ.update(os.fsdecode(variable).partition("=")[::2] for variable in environ())
     sys.argv = arguments()
     request = loads(argument)

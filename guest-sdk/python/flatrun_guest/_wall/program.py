@@ -1,6 +1,5 @@
 """One run of a program. Each starts from the state that the top level left."""
 
-import random
 from typing import Any
 
 from _flatrun import ask
@@ -14,6 +13,7 @@ from .._seats import Program
 from ..effect import Effect
 from . import lift, lower
 from .errors import describe, whole
+from .top_level import seed_generators
 
 
 class _Host:
@@ -57,8 +57,7 @@ def run(program: Program, env: str) -> str:
 
 def _outcome(program: Program, env: dict[str, Any]) -> str:
     host, seed, extra = _Host(), int(env["seed"]), env["extra"]
-    # The generator's state is the image's until it is seeded.
-    random.seed(seed)
+    seed_generators(seed)
     views = lift.views(env["views"], extra.get("cost"))
     cx = Context(env["session"], extra.get("program", ""), env["now_ms"], seed, views, env["settings"], host)
     [(seat, given)] = env["call"].items()

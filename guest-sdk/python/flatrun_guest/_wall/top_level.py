@@ -1,4 +1,4 @@
-"""Refuses the author's top level the time and secret randomness. It runs once for all runs, and has neither."""
+"""Keeps the top level, which runs once for all runs, from taking a value that each run should have anew."""
 
 import datetime
 import inspect
@@ -7,6 +7,10 @@ import random
 import sys
 import time
 from types import CodeType
+from typing import Any
+
+from .errors import shown
+from .frames import calling_author, is_authors, is_in_authors_top_level
 
 _TOOL = 4
 _CLOCKS = [
@@ -19,46 +23,77 @@ _CLOCKS = [
 ]
 
 _is_running = False
-_urandom = os.urandom
+_urandom, _seed, _get_variable = os.urandom, random.Random.seed, type(os.environ).__getitem__
+
+# The generators that were given no seed, by their ids.
+_unseeded: dict[int, random.Random] = {}
+# Where the author's code read a variable of the environment.
+_variable_reads: list[str] = []
 
 
 def begin() -> None:
     global _is_running
     _is_running = True
-    os.urandom = vars(random)["_urandom"] = _guarded_urandom
+    _patch(_guarded_urandom, _noted_seed, _noted_get_variable)
     sys.monitoring.use_tool_id(_TOOL, "flatrun")
     sys.monitoring.register_callback(_TOOL, sys.monitoring.events.CALL, _refuse_clock)
 
 
-def end() -> None:
+def end(*, is_plugin: bool) -> None:
     global _is_running
     _is_running = False
-    os.urandom = vars(random)["_urandom"] = _urandom
+    _patch(_urandom, _seed, _get_variable)
+    # A program never has any variable, so what its top level read is true.
+    if is_plugin and _variable_reads:
+        raise RuntimeError(
+            f"a plugin has its variables only in a call, so read them there ({_variable_reads[0]})"
+        )
+
+
+def seed_generators(seed: int | None) -> None:
+    """Without this, each run would draw the same numbers from the state that the top level left."""
+    random.seed(seed)
+    for number, generator in enumerate(_unseeded.values()):
+        _seed(generator, None if seed is None else seed + ((number + 1) << 64))
 
 
 def watch(code: CodeType) -> None:
     """Watches the calls of one of the author's modules, and of its class bodies. Functions are left alone."""
-    if _is_running and _is_authors(code) and not code.co_flags & inspect.CO_OPTIMIZED:
+    if _is_running and is_authors(code) and not code.co_flags & inspect.CO_OPTIMIZED:
         sys.monitoring.set_local_events(_TOOL, code, sys.monitoring.events.CALL)
         for inner in code.co_consts:
             if isinstance(inner, CodeType):
                 watch(inner)
 
 
-def _is_authors(code: CodeType) -> bool:
-    return code.co_filename.startswith("/program/") and not code.co_filename.startswith("/program/.packages/")
+def _patch(urandom: Any, seed: Any, get_variable: Any) -> None:
+    os.urandom = vars(random)["_urandom"] = urandom
+    setattr(random.Random, "seed", seed)  # noqa: B010
+    setattr(type(os.environ), "__getitem__", get_variable)  # noqa: B010
 
 
 def _refuse_clock(code: CodeType, offset: int, called: object, first: object) -> None:
     if inspect.isbuiltin(called) and called in _CLOCKS:
-        raise RuntimeError(f"the top level has no time, as it runs only once: call `{called.__name__}` in a function")
+        raise RuntimeError(
+            f"the top level has no time, as it runs only once: call `{called.__name__}` in a function"
+        )
 
 
 def _guarded_urandom(size: int, /) -> bytes:
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name != "<module>":
-        frame = frame.f_back
     # A package may draw for its own ends as it is imported.
-    if _is_running and frame and _is_authors(frame.f_code):
+    if _is_running and is_in_authors_top_level():
         raise RuntimeError("every run would share the secret that the top level draws: draw it in a function")
     return _urandom(size)
+
+
+def _noted_seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+    _unseeded.pop(id(generator), None)
+    if a is None and _is_running:
+        _unseeded[id(generator)] = generator
+    _seed(generator, a, version)
+
+
+def _noted_get_variable(environment: Any, name: str) -> str:
+    if frame := calling_author():
+        _variable_reads.append(f"{shown(frame.f_code.co_filename)}:{frame.f_lineno}")
+    return _get_variable(environment, name)

@@ -61,8 +61,14 @@ fn of_table(
             (_, got) => within.extend(differences(&format!("{what}.{}", shown_key(key)), pattern, got)),
         }
     }
-    let others = got.iter().filter(|(key, _)| !partial && !members.contains_key(*key));
-    unwanted.extend(others.map(|(key, value)| (key.clone(), value.clone())));
+    for (key, value) in got.iter().filter(|(key, _)| !members.contains_key(*key)) {
+        if !partial {
+            unwanted.insert(key.clone(), value.clone());
+        } else if !missing.is_empty() {
+            // A key that is missing is often one of these, misspelt.
+            unwanted.insert(key.clone(), "…".into());
+        }
+    }
     if !missing.is_empty() || !unwanted.is_empty() {
         within
             .insert(0, Difference { what: what.to_owned(), expected: missing.into(), got: unwanted.into() });
@@ -100,8 +106,11 @@ fn assign(pattern: usize, fits: &[Vec<usize>], owners: &mut [Option<usize>], tri
     false
 }
 
-/// `got` without the keys that `pattern` leaves open.
+/// `got` without the keys that `pattern` leaves open. A part that fits is shown as its pattern, so as no change.
 fn trimmed(pattern: Option<&Pattern>, got: &Value) -> Value {
+    if let Some(fitting) = pattern.filter(|pattern| differences("", pattern, Some(got)).is_empty()) {
+        return fitting.shown();
+    }
     let (Some(Pattern::Table { members, partial }), Value::Object(got)) = (pattern, got) else {
         return got.clone();
     };

@@ -59,7 +59,7 @@ pub(super) struct Published {
 pub(super) struct Digests {
     /// Covers each built-in's name and each script's sources, so it is the same in every build of flatrun.
     pub files: String,
-    /// Covers the built-ins' code and the scripts' runtimes and packages too.
+    /// Covers the built-ins' code and the scripts' runtimes too.
     build: String,
 }
 

@@ -13,6 +13,8 @@ use parking_lot::Mutex;
 const LARGE: usize = 512 << 10;
 /// A script whose top level takes longer goes on in the background.
 const USUAL_TOP_LEVEL: Duration = Duration::from_millis(500);
+/// A command that starts a host of its own may end soon after, and should first learn of a mistake.
+const TOP_LEVEL_AT_START: Duration = Duration::from_secs(2);
 
 type Job<T> = Arc<OnceLock<Result<T, String>>>;
 
@@ -85,7 +87,7 @@ pub(super) fn announce(
 ) -> Duration {
     match Manifest::of(code) {
         Some(script) if interpreters.has_compiled(&script.runtime) => {
-            return if is_first_load { Duration::MAX } else { USUAL_TOP_LEVEL };
+            return if is_first_load { TOP_LEVEL_AT_START } else { USUAL_TOP_LEVEL };
         }
         Some(_) => tracing::warn!("compiling the interpreter of `{name}`; this machine does that only once"),
         None => {

@@ -43,7 +43,7 @@ impl Files {
         let problems = Vec::from_iter(file.and_then(|file| reread_config(file, config, writers)));
         stamps.add(config.component_files());
         let scripts = Scripts::make(config, interpreters, writers);
-        scripts.sources().for_each(|sources| stamps.extend(sources.watched()));
+        scripts.sources().for_each(|sources| stamps.add_sources(sources));
 
         let named = ProgramSet {
             mappers: config.mappers.iter().collect(),

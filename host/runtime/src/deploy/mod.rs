@@ -42,7 +42,7 @@ use self::deployment::Snapshot;
 pub use self::executors::{Entry, Registered};
 pub use self::journal::HostJournal;
 pub use self::processes::Processes;
-pub use self::scripts::{keep_runtime, stored_code};
+pub use self::scripts::{check_no_secret, keep_runtime, stored_code};
 use self::stamps::Stamps;
 use self::toolboxes::Toolboxes;
 use self::writers::Writers;

@@ -70,7 +70,7 @@ fn check_complete(sources: &Sources, writers: &Writers) -> Result<(), String> {
 }
 
 /// A script is stored, and its program can read all of it.
-fn check_no_secret(sources: &Sources, config: &Config) -> Result<(), String> {
+pub fn check_no_secret(sources: &Sources, config: &Config) -> Result<(), String> {
     let private = config.secrets.files().map(Path::to_owned).chain(flatrun_store::files(config));
     let private = Vec::from_iter(private.filter_map(|path| path.canonicalize().ok()));
     let is_private =

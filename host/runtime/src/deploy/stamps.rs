@@ -2,22 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
+use flatrun_source::Sources;
 use flatrun_system::{Stamp, stamp};
 
 #[derive(Clone, Default)]
-pub(super) struct Stamps(Vec<(PathBuf, Option<Stamp>)>);
+pub(super) struct Stamps {
+    files: Vec<(PathBuf, Option<Stamp>)>,
+    /// Each with its target.
+    links: Vec<(PathBuf, PathBuf)>,
+}
 
 impl Stamps {
     pub fn add<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>) {
-        self.0.extend(paths.into_iter().map(|path| (path.to_owned(), stamp(path))));
+        self.files.extend(paths.into_iter().map(|path| (path.to_owned(), stamp(path))));
     }
 
-    /// Adds stamps that were taken earlier.
-    pub fn extend<'a>(&mut self, stamps: impl IntoIterator<Item = (&'a Path, Option<Stamp>)>) {
-        self.0.extend(stamps.into_iter().map(|(path, stamp)| (path.to_owned(), stamp)));
+    /// As they were when their script was made.
+    pub fn add_sources(&mut self, sources: &Sources) {
+        self.files.extend(sources.watched().map(|(path, stamp)| (path.to_owned(), stamp)));
+        self.links.extend(sources.links());
     }
 
     pub fn changed(&self) -> bool {
-        self.0.iter().any(|(path, known)| stamp(path) != *known)
+        self.files.iter().any(|(path, known)| stamp(path) != *known)
+            || self.links.iter().any(|(link, target)| link.read_link().ok().as_ref() != Some(target))
     }
 }

@@ -9,7 +9,7 @@ use flatrun_sandbox::Cache;
 
 const NAME: &str = "componentize-py-0.25.1.crate";
 const FOLDER_URL: &str = "https://static.crates.io/crates/componentize-py";
-pub(super) const SHA256: &str = "addb8010b8a05a736a7efaee36975e616bdc4762c458a3ad553405354b90ed47";
+const SHA256: &str = "addb8010b8a05a736a7efaee36975e616bdc4762c458a3ad553405354b90ed47";
 /// Names a copy of the crate, as a path or a URL.
 const VARIABLE: &str = "FLATRUN_PYTHON_RUNTIME";
 const LONGEST_STALL: Duration = Duration::from_secs(20);

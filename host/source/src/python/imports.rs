@@ -1,6 +1,7 @@
 //! What a Python file may import or read, judged from its text. It errs towards finding too much.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -27,10 +28,14 @@ pub(super) fn modules(source: &[u8]) -> BTreeSet<String> {
     names
 }
 
-/// The paths that `source` may build from `__file__`: the strings on each line that has it, or has a name that
-/// was assigned on such a line.
-pub(super) fn data_files(source: &[u8]) -> BTreeSet<String> {
-    static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"\\]+)"|'([^'\\]+)'"#));
+/// The paths that `source` may build from `__file__`, each as far as it is written out. They are the strings on
+/// each line that has `__file__`, or has a name that was assigned from it with no string.
+pub(super) fn data_files(source: &[u8]) -> BTreeSet<PathBuf> {
+    static STRINGS: LazyLock<Regex> = LazyLock::new(|| {
+        let string = r#"[fr]?(?:"[^"\\]*"|'[^'\\]*')"#;
+        pattern(&format!(r"{string}(?:\s*[/,]\s*{string})*"))
+    });
+    static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"]*"|'[^']*'"#));
     static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(\w+)\s*(?::[^=]*)?="));
     let (mut roots, mut paths) = (BTreeSet::from([&b"__file__"[..]]), BTreeSet::new());
     for line in source.split(|byte| *byte == b'\n') {
@@ -38,13 +43,17 @@ pub(super) fn data_files(source: &[u8]) -> BTreeSet<String> {
         {
             continue;
         }
-        let strings = STRING.captures_iter(line).filter_map(|found| found.get(1).or(found.get(2)));
-        let strings = Vec::from_iter(strings.map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned()));
-        if strings.is_empty() {
+        if !STRINGS.is_match(line) {
             roots.extend(ASSIGNED.captures(line).and_then(|found| found.get(1)).map(|name| name.as_bytes()));
         }
-        paths.extend(strings);
+        for run in STRINGS.find_iter(line) {
+            let strings = STRING.find_iter(run.as_bytes()).map(|it| &it.as_bytes()[1..it.len() - 1]);
+            let joined = String::from_utf8_lossy(&Vec::from_iter(strings).join(&b'/')).into_owned();
+            let names = joined.split('/').filter(|name| !["", "."].contains(name));
+            paths.insert(names.take_while(|name| !name.contains(['{', '*', '?', '[', '%'])).collect());
+        }
     }
+    paths.remove(&PathBuf::new());
     paths
 }
 
@@ -62,7 +71,7 @@ mod tests {
     #[test]
     fn only_paths_that_start_from_the_file_are_data() {
         let source = "HERE = Path(__file__).parent\nA = (HERE / 'a.json').read_text()\nopen('b')\nprint(A, 'c')\n\
-            join(dirname(__file__), \"d/e\")";
-        assert_eq!(Vec::from_iter(data_files(source.as_bytes())), ["a.json", "d/e"]);
+            join(dirname(__file__), \"d\", 'e')\nHERE / 'f' / f'{g}.txt'\nHERE.glob('*.h')";
+        assert_eq!(Vec::from_iter(data_files(source.as_bytes())), ["a.json", "d/e", "f"].map(PathBuf::from));
     }
 }

@@ -22,12 +22,14 @@ impl<'a> Packages<'a> {
     /// Those of the nearest `.venv` in or above `folder`. There may be none.
     pub fn near(disk: &'a Disk, folder: &Path) -> Self {
         let names_in = |folder: &Path| {
-            let names = disk.list_without_protecting(folder).unwrap_or_default();
+            let names = disk.list(folder).unwrap_or_default();
             Vec::from_iter(names.into_iter().filter_map(|name| name.into_string().ok()))
         };
         let mut venvs = folder.ancestors().map(|above| above.join(".venv"));
         let found = venvs.find(|venv| disk.kind(venv) == Some(Kind::Folder)).and_then(|venv| {
-            let version = names_in(&venv.join("lib")).into_iter().rfind(|name| name.starts_with("python"))?;
+            let versions = names_in(&venv.join("lib")).into_iter().filter(|name| name.starts_with("python"));
+            // An environment that was made again has a folder for each version, and 3.12 is after 3.9.
+            let version = versions.max_by_key(|name| name.len())?;
             Some(venv.join("lib").join(version).join("site-packages"))
         });
         Self {

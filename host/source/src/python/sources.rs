@@ -1,15 +1,29 @@
 //! Gathers the files of a Python program: its entry, and all that it imports.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use flatrun_sandbox::script::Archive;
 
 use super::packages::Packages;
 use super::tree::{add_tree, is_left_out};
 use super::{BUILT_IN, imports};
-use crate::disk::Disk;
+use crate::disk::{Disk, Kind};
 use crate::members::Members;
+
+/// The member that lists each path beside the entry that was taken whole or found missing, one on each line. The
+/// SDK refuses to say whether any other exists.
+const LOOKED_AT: &str = ".looked-at";
+
+/// The author's own files.
+struct Own<'a> {
+    disk: &'a Disk,
+    folder: &'a Path,
+    members: Members,
+    looked_at: BTreeSet<String>,
+    /// The Python files whose imports are yet to be followed.
+    unread: Vec<String>,
+}
 
 /// With `whole_folder`, every file beside `entry` is taken, whether or not anything imports it.
 pub(crate) fn gather(
@@ -27,49 +41,80 @@ pub(crate) fn gather(
             || runtime.list(&format!("lib/{name}")).is_some()
     };
 
-    let mut own = Members::new();
-    let mut unread =
-        add_tree(disk, folder, if whole_folder { "".as_ref() } else { name.as_ref() }, &mut own)?;
+    let mut own =
+        Own { disk, folder, members: Members::new(), looked_at: BTreeSet::new(), unread: Vec::new() };
+    own.add(if whole_folder { "".as_ref() } else { name })?;
     let (mut seen, mut wanted) = (BTreeSet::new(), BTreeSet::new());
-    while let Some(file) = unread.pop() {
-        if own[&file].contains(&0) {
+    while let Some(file) = own.unread.pop() {
+        let source = &own.members[&file];
+        if source.contains(&0) {
             return Err(format!("{file} is not UTF-8: save it as that, and not as UTF-16"));
         }
-        let (modules, data) = (imports::modules(&own[&file]), imports::data_files(&own[&file]));
-        for path in data.iter().map(|data| Path::new(&file).with_file_name(data)) {
-            if path.components().all(|part| matches!(part, Component::Normal(name) if !is_left_out(name))) {
-                add_tree(disk, folder, &path, &mut own)?;
-                disk.await_missing(|missing| missing == folder.join(&path));
-            }
-        }
+        let (modules, data) = (imports::modules(source), imports::data_files(source));
+        data.iter().try_for_each(|data| own.add_data(&Path::new(&file).with_file_name(data)))?;
         for name in
             modules.into_iter().filter(|name| !built_in.contains(&**name) && seen.insert(name.clone()))
         {
-            let module = format!("{name}.py");
-            // A folder with no `__init__.py` is a package only if no other module has its name.
-            if disk.exists(&folder.join(&name).join("__init__.py")) {
-                unread.extend(add_tree(disk, folder, name.as_ref(), &mut own)?);
-            } else if disk.exists(&folder.join(&module)) {
-                unread.extend(add_tree(disk, folder, module.as_ref(), &mut own)?);
-            } else if !is_standard(&name) {
+            if !own.add_module(&name)? && !is_standard(&name) {
                 wanted.insert(name);
             }
         }
-        if unread.is_empty() && !wanted.is_empty() {
+        if own.unread.is_empty() && !wanted.is_empty() {
             let packages = Packages::near(disk, folder);
-            let (installed, others) = wanted.into_iter().partition(|name| packages.has(name));
-            wanted = installed;
-            for name in BTreeSet::<String>::into_iter(others) {
-                unread.extend(add_tree(disk, folder, name.as_ref(), &mut own)?);
-                let (package, module) = (folder.join(&name), folder.join(format!("{name}.py")));
-                disk.await_missing(|path| {
-                    path.starts_with(&package) || path == module || path.ends_with(".venv")
-                });
+            for name in wanted.extract_if(.., |name| !packages.has(name)) {
+                own.add_last_resort(&name)?;
             }
         }
     }
+    let Own { mut members, looked_at, .. } = own;
     if !wanted.is_empty() {
-        own.extend(Packages::near(disk, folder).gather(wanted, is_standard)?);
+        members.extend(Packages::near(disk, folder).gather(wanted, is_standard)?);
     }
-    Ok(own)
+    members.insert(LOOKED_AT.to_owned(), Vec::from_iter(looked_at).join("\n").into_bytes());
+    Ok(members)
+}
+
+impl Own<'_> {
+    fn add(&mut self, path: impl AsRef<Path>) -> Result<(), String> {
+        self.looked_at.insert(path.as_ref().to_string_lossy().into_owned());
+        self.unread.extend(add_tree(self.disk, self.folder, path.as_ref(), &mut self.members)?);
+        Ok(())
+    }
+
+    /// Adds the package or the module of this name. Returns whether there is one.
+    fn add_module(&mut self, name: &str) -> Result<bool, String> {
+        let module = format!("{name}.py");
+        if self.disk.exists(&self.folder.join(name).join("__init__.py")) {
+            self.add(name).map(|()| true)
+        } else if self.disk.exists(&self.folder.join(&module)) {
+            self.add(module).map(|()| true)
+        } else {
+            Ok(false)
+        }
+    }
+
+    /// A folder with no `__init__.py` is a package only if no other module has its name.
+    fn add_last_resort(&mut self, name: &str) -> Result<(), String> {
+        self.add(name)?;
+        let (package, module) = (self.folder.join(name), self.folder.join(format!("{name}.py")));
+        let is_needed = |path: &Path| path.starts_with(&package) || path == module || path.ends_with(".venv");
+        self.disk.sources.lock().await_missing(is_needed);
+        Ok(())
+    }
+
+    fn add_data(&mut self, path: &Path) -> Result<(), String> {
+        // It ends at the first name that is no folder, since a string after a file's name is some other argument.
+        let mut named = PathBuf::new();
+        for part in path.components() {
+            match part {
+                Component::Normal(name) if !is_left_out(name) => named.push(name),
+                _ => return Ok(()),
+            }
+            if self.disk.kind(&self.folder.join(&named)) != Some(Kind::Folder) {
+                break;
+            }
+        }
+        self.disk.sources.lock().await_missing(|missing| missing == self.folder.join(&named));
+        self.add(named)
+    }
 }

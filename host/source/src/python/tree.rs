@@ -3,8 +3,11 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use flatrun_kernel::protected::Protection;
+
 use crate::disk::{Disk, Kind};
 use crate::members::Members;
+use crate::sources::package_of;
 
 /// Deeper than any package, so only a link to a folder above it comes this far.
 const DEEPEST: usize = 32;
@@ -12,6 +15,12 @@ const DEEPEST: usize = 32;
 pub(super) fn is_left_out(name: &OsStr) -> bool {
     let name = name.as_encoded_bytes();
     name.starts_with(b".") || name.ends_with(b"~") || name == b"__pycache__"
+}
+
+/// Such a file is taken only if the program names it, and never with its folder.
+fn may_hold_secrets(path: &Path) -> bool {
+    path.extension().is_none_or(|it| it != "py")
+        && Protection::of(&Path::new("/").join(path), "/".as_ref()).holds_secrets
 }
 
 /// Adds the file or folder at `path` in `root`, if there is one. Gives the names of the Python files that are new.
@@ -29,6 +38,9 @@ pub(super) fn add_tree(
         Some(Kind::Folder) => {
             let mut added = Vec::new();
             for inner in disk.list(&whole)?.iter().filter(|inner| !is_left_out(inner)) {
+                if package_of(&whole).is_none() && may_hold_secrets(&path.join(inner)) {
+                    continue;
+                }
                 added.extend(add_tree(disk, root, &path.join(inner), members)?);
             }
             Ok(added)

@@ -8,7 +8,7 @@ use flatrun::project::Checked;
 use serde_json::json;
 
 use crate::cli::exit::Exit;
-use crate::cli::output::{Output, one_line};
+use crate::cli::output::{Output, one_line, short_path};
 
 pub(in crate::cli) fn run(builder: &Builder, path: &Path, out: Output) -> Result<Exit> {
     // No store is opened, so a check works anywhere and beside any host.
@@ -17,15 +17,22 @@ pub(in crate::cli) fn run(builder: &Builder, path: &Path, out: Output) -> Result
     for checked in builder.check_component(path, scratch.path())? {
         let (value, lines) = match checked {
             Checked::Refused(reason) => return refuse(&file, &reason, out),
-            Checked::Program { world, sha256, wrapped, imports } => {
-                let form = if wrapped { "a core module, which the host wraps" } else { "a component" };
+            Checked::Program { world, sha256, wrapped, imports, sources } => {
+                let form = match (wrapped, sources.is_empty()) {
+                    (true, _) => "a core module, which the host wraps",
+                    (_, true) => "a component",
+                    (_, false) => "a source file",
+                };
                 let mut lines = vec![
                     format!("{file} is a flat program of {world} ({form})"),
                     format!("sha256  {sha256}"),
                 ];
-                lines.extend(imports.iter().map(|import| format!("imports {import}")));
+                lines.extend(sources.iter().map(|source| format!("holds   {}", short_path(source))));
+                // A source file's imports are its interpreter's, which its author does not choose.
+                lines.extend(imports.iter().filter(|_| sources.is_empty()).map(|it| format!("imports {it}")));
+                let sources = Vec::from_iter(sources.iter().map(|source| source.to_string_lossy()));
                 (
-                    json!({ "file": file, "ok": true, "world": world, "sha256": sha256, "wrapped": wrapped, "imports": imports }),
+                    json!({ "file": file, "ok": true, "world": world, "sha256": sha256, "wrapped": wrapped, "imports": imports, "sources": sources }),
                     lines,
                 )
             }
