@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::case::CaseStep;
 use super::matching::{self, Difference};
+use super::normal::normalized;
 use super::pattern::Pattern;
 use super::trouble::{Kind, Trouble};
 use super::world::{Seen, World};
@@ -159,26 +160,4 @@ fn shorten_work(work: &mut Value, expected: &Value) {
             *item = item["executor"].take();
         }
     }
-}
-
-/// Sorts keys and turns `2.0` into `2`, so that neither affects a comparison.
-pub(super) fn normalized(json: &Json) -> Value {
-    fn normalize(value: &mut Value) {
-        const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-        match value {
-            Value::Array(items) => items.iter_mut().for_each(normalize),
-            Value::Object(members) => {
-                members.sort_keys();
-                members.values_mut().for_each(normalize);
-            }
-            _ => {
-                let whole =
-                    value.as_f64().filter(|it| value.is_f64() && it.fract() == 0.0 && it.abs() < EXACT);
-                whole.into_iter().for_each(|whole| *value = (whole as i64).into());
-            }
-        }
-    }
-    let mut value = json.read().unwrap_or_else(|_| Value::from(json.as_str()));
-    normalize(&mut value);
-    value
 }

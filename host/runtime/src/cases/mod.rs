@@ -4,6 +4,7 @@ mod case;
 mod check;
 mod matching;
 mod mock;
+mod normal;
 mod pattern;
 mod sessions;
 mod steps;

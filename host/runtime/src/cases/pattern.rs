@@ -6,7 +6,7 @@ use flatrun_config::{Field, Mistake};
 use serde_json::{Value, json};
 
 use super::case::{RAW, value};
-use super::check::normalized;
+use super::normal::normalized;
 
 const HAS: &str = "$has";
 const EXISTS: &str = "$exists";
