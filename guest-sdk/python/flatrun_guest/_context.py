@@ -9,7 +9,8 @@ from typing import Any, Protocol
 from . import effect
 from ._cells import Attachment, Cell
 from ._events import Fold
-from ._json import Written, dumps, dumps_to_keep, loads, read
+from ._json import Source, Written, dumps, loads, read
+from ._keeping import dumps_kept
 from ._next import Labelled
 from ._spawning import Spawning
 from ._types import ANY, T
@@ -146,7 +147,7 @@ class Context(Spawning):
 
     def set(self, key: str, value: object) -> None:
         """Writes to this program's KV."""
-        text = dumps_to_keep(value)
+        text = dumps_kept(value)
         self._push(effect.Set(key, Written(text)))
         self._writes[key] = text
 
@@ -213,4 +214,4 @@ def _present(value: T | None, otherwise: str) -> T:
 
 def _entry(key: str, text: str, kind: type[T]) -> T:
     data: Any = loads(text)
-    return read(data, kind, f"the value under the key `{key}`")
+    return read(data, kind, f"the value under the key `{key}`", Source.KEPT)

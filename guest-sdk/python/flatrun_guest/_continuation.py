@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, cast
 
-from ._json import Misfit, Shaped, expected, read
+from ._json import Misfit, Shaped, Source, expected, read
 from ._types import T, choices, class_of
 
 
@@ -23,7 +23,7 @@ class Continuation(Shaped):
         for choice in known:
             if getattr(class_of(choice), "__name__", None) == self.label:
                 captured = {} if self.captured is None else self.captured
-                return cast(T, read(captured, choice, f"the continuation `{self.label}`"))
+                return cast(T, read(captured, choice, f"the continuation `{self.label}`", Source.KEPT))
         if Continuation in known or Any in known:
             return cast(T, self)
         names = ", ".join(f"`{class_of(choice).__name__}`" for choice in known)

@@ -1,13 +1,14 @@
 """From plain JSON data to typed values. Each type's decoder is built once."""
 
 import json
-from collections.abc import Callable
+import math
 from contextlib import suppress
-from enum import Enum, Flag
+from enum import Enum, Flag, IntEnum, auto
 from typing import Any, get_args
 
 from ._encode import Shaped, dumps
-from ._misfit import Mismatch, Reason, expected
+from ._misfit import Ambiguous, Mismatch, Reason, expected
+from ._restoring import restored_model, restored_record
 from ._text_forms import DECIMAL, TextForm, text_form
 from ._types import (
     MAPPINGS,
@@ -21,10 +22,12 @@ from ._types import (
     is_record,
     key_and_value,
     members,
+    runs_own_code,
     scalar_base,
 )
+from ._unions import Decoder, first_that_fits, one_that_wrote
 
-Decoder = Callable[[Any], Any]
+__all__ = ["Decoder", "Source", "decoder", "named_values"]
 
 _SCALARS = {type(None): "null", bool: "true or false", int: "an integer", float: "a number", str: "a string"}
 # From here on, a float stands for more than one integer.
@@ -35,67 +38,67 @@ _SURE_DIGITS = 15
 _decoders: dict[object, Decoder] = {}
 
 
-def decoder(kind: Any) -> Decoder:
+class Source(IntEnum):
+    """Where data comes from."""
+
+    OUTSIDE = auto()
+    """A body, a result or a setting. Constructors have the last word."""
+    KEPT = auto()
+    """KV, or a dataclass given as `then`. It may have been stored as plain data, so constructors run."""
+    CAPTURED = auto()
+    """A step's values, which were checked against these types as they were stored."""
+
+
+def decoder(kind: Any, source: Source = Source.OUTSIDE) -> Decoder:
     """It raises a Mismatch for data that does not fit."""
     # Unions with the same members are equal, though their order matters here.
-    key = kind if isinstance(kind, type) else (kind, repr(kind))
+    key = (kind, source) if isinstance(kind, type) else (kind, source, repr(kind))
     try:
         return _decoders[key]
     except KeyError:
         pass
     except TypeError:
         # The metadata of an `Annotated` need not be hashable.
-        return _union(choices(kind))
+        return _union(choices(kind), source)
     # A type that holds itself finds this while its decoder is built.
-    _decoders[key] = lambda data: decoder(kind)(data)
+    _decoders[key] = lambda data: decoder(kind, source)(data)
     try:
-        built = _decoders[key] = _union(choices(kind))
+        built = _decoders[key] = _union(choices(kind), source)
     except BaseException:
         del _decoders[key]
         raise
     return built
 
 
-def _union(kinds: list[Any]) -> Decoder:
+def _union(kinds: list[Any], source: Source) -> Decoder:
     if len(kinds) == 1:
-        return _one(kinds[0])
-    decoders = [decoder(kind) for kind in kinds]
-    as_it_is = {kind for kind in (type(None), bool, int, float) if kind in kinds}
-
-    def decode(data: Any) -> Any:
-        if type(data) in as_it_is:
-            return data
-        reasons: list[Reason] = []
-        for choice in decoders:
-            try:
-                return choice(data)
-            except Mismatch as why:
-                reasons += why.reasons
-        raise Mismatch(*reasons)
-
-    return decode
+        return _one(kinds[0], source)
+    decoders = [decoder(kind, source) for kind in kinds]
+    if source is Source.OUTSIDE:
+        return first_that_fits(kinds, decoders)
+    return one_that_wrote(kinds, decoders, must_be_sure=source is Source.KEPT)
 
 
-def _one(kind: Any) -> Decoder:
+def _one(kind: Any, source: Source) -> Decoder:
     base = class_of(kind)
     if base is Any or base is object:
         return lambda data: data
     if allowed := members(kind):
         return _member(base, allowed)
     if is_model(kind):
-        return _model(kind)
+        return _model(kind, source)
     if is_record(kind):
-        return _record(kind)
+        return _record(kind, source)
     if is_named_tuple(kind):
-        return _named_tuple(kind)
+        return _named_tuple(kind, source)
     if scalar := scalar_base(base):
         return _scalar(base, scalar)
     if isinstance(base, type) and (form := text_form(base)):
         return _text(base, form)
     if base in SEQUENCES:
-        return _items(base, get_args(kind) or (Any, ...))
+        return _items(base, get_args(kind) or (Any, ...), source)
     if base in MAPPINGS:
-        return _entries(MAPPINGS[base], *map(decoder, key_and_value(kind)))
+        return _entries(MAPPINGS[base], *(decoder(it, source) for it in key_and_value(kind)))
 
     def refuse(_: Any) -> Any:
         raise TypeError(f"JSON cannot be read as {kind}")
@@ -148,9 +151,12 @@ def _member(kind: Any, allowed: list[Any]) -> Decoder:
     return decode
 
 
-def named_values(wanted: list[tuple[str, Any, bool]]) -> Decoder:
+def named_values(wanted: list[tuple[str, Any, bool]], source: Source) -> Decoder:
     """Reads an object's members into a dict. Each is given as `(name, type, required)`."""
-    plan = [(name, decoder(kind), required, type(None) in choices(kind)) for name, kind, required in wanted]
+    plan = [
+        (name, decoder(kind, source), required, type(None) in choices(kind))
+        for name, kind, required in wanted
+    ]
 
     def decode(data: Any) -> dict[str, Any]:
         if not isinstance(data, dict):
@@ -171,10 +177,15 @@ def named_values(wanted: list[tuple[str, Any, bool]]) -> Decoder:
     return decode
 
 
-def _record(kind: Any) -> Decoder:
-    record, read = class_of(kind), named_values([field[:3] for field in fields(kind)])
+def _record(kind: Any, source: Source) -> Decoder:
+    record, read = class_of(kind), named_values([field[:3] for field in fields(kind)], source)
     reshape = record._from_json if issubclass(record, Shaped) else None
     set_later = [field.name for field in fields(kind) if not field.init]
+    if source is Source.CAPTURED and not reshape and runs_own_code(record):
+        return lambda data: restored_record(record, read(data))
+    if source is Source.OUTSIDE and set_later and runs_own_code(record):
+        # A sender must not overrule what the constructor works out.
+        read, set_later = named_values([field[:3] for field in fields(kind) if field.init], source), []
     if not reshape and not set_later:
         return lambda data: record(**read(data))
 
@@ -189,30 +200,39 @@ def _record(kind: Any) -> Decoder:
     return decode
 
 
-def _model(model: Any) -> Decoder:
-    plan = {field.name: decoder(field.kind) for field in fields(model)}
+def _model(model: Any, source: Source) -> Decoder:
+    plan = {field.name: decoder(field.kind, source) for field in fields(model)}
+    required = [field.name for field in fields(model) if field.required]
 
     def convert(name: str, data: Any) -> Any:
-        # The model has the last word, so what does not fit here is left to its own rules.
-        with suppress(Mismatch, TypeError):
+        try:
             return plan[name](data) if name in plan else data
-        return data
+        except Ambiguous as why:
+            raise why.within(f".{name}") from None
+        except (Mismatch, TypeError):
+            # What does not fit here is left to the model's own rules.
+            return data
 
     def decode(data: Any) -> Any:
         members = {MODEL_ROOT: data} if MODEL_ROOT in plan else data
         if not isinstance(members, dict):
             raise expected("an object", data)
+        values = {name: convert(name, inner) for name, inner in members.items()}
+        if source is Source.CAPTURED:
+            if missing := [name for name in required if name not in values]:
+                raise Mismatch(Reason(f"missing field `{missing[0]}`"))
+            return restored_model(model, values)
         try:
-            return model(**{name: convert(name, inner) for name, inner in members.items()})
+            return model(**values)
         except ValueError as why:
             raise Mismatch(Reason(" ".join(str(why).split()))) from None
 
     return decode
 
 
-def _named_tuple(kind: Any) -> Decoder:
+def _named_tuple(kind: Any, source: Source) -> Decoder:
     names = [field.name for field in fields(kind)]
-    record, read = class_of(kind), named_values([field[:3] for field in fields(kind)])
+    record, read = class_of(kind), named_values([field[:3] for field in fields(kind)], source)
 
     def decode(data: Any) -> Any:
         if isinstance(data, list) and len(data) <= len(names):
@@ -224,9 +244,9 @@ def _named_tuple(kind: Any) -> Decoder:
     return decode
 
 
-def _items(base: Any, kinds: tuple[Any, ...]) -> Decoder:
+def _items(base: Any, kinds: tuple[Any, ...], source: Source) -> Decoder:
     is_fixed = base is tuple and kinds[-1] is not ...
-    decoders, make = list(map(decoder, kinds if is_fixed else kinds[:1])), SEQUENCES[base]
+    decoders, make = [decoder(it, source) for it in (kinds if is_fixed else kinds[:1])], SEQUENCES[base]
 
     def decode(data: Any) -> Any:
         if not isinstance(data, list):
@@ -251,7 +271,9 @@ def _entries(make: Any, keys: Decoder, values: Decoder) -> Decoder:
         except Mismatch:
             # JSON writes a number or a boolean that is a key as a string.
             with suppress(ValueError, Mismatch):
-                return keys(int(text) if text.removeprefix("-").isdecimal() else json.loads(text))
+                key = int(text) if text.removeprefix("-").isdecimal() else json.loads(text)
+                if type(key) is not float or math.isfinite(key):
+                    return keys(key)
             raise
 
     def decode(data: Any) -> Any:

@@ -74,11 +74,13 @@ def _plain(value: Any) -> object:
     raise TypeError("JSON has no form for it")
 
 
-def _plain_with_zone(value: Any) -> object:
+def plain_to_keep(value: Any) -> object:
+    if isinstance(value, deque) and value.maxlen is not None:
+        raise ValueError("its `maxlen` would not come back, so store it as a list")
     return with_zone(value) if isinstance(value, datetime) else _plain(value)
 
 
-def _writer(plain: Plain) -> Callable[[object], str]:
+def writer(plain: Plain) -> Callable[[object], str]:
     encode = json.JSONEncoder(
         ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=plain
     ).encode
@@ -141,6 +143,6 @@ def _keys(entries: dict[Any, Any], plain: Plain, path: str) -> list[str]:
     return list(written)
 
 
-dumps = _writer(_plain)
-dumps_to_keep = _writer(_plain_with_zone)
+dumps = writer(_plain)
+dumps_to_keep = writer(plain_to_keep)
 """For what the program itself reads back. Other systems' parsers refuse a zone's name after a time."""

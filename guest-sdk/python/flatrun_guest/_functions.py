@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from ._misfit import Misfit
+
 Function = Callable[..., Any]
 
 _is_loaded = False
@@ -24,6 +26,17 @@ def refuse_suspending(function: Function) -> None:
     checks = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
     if any(check(function) for check in checks):
         raise TypeError(f"`{function.__name__}` must run to its end: it cannot be async or yield")
+
+
+def call(function: Function, /, *args: object, **kwargs: object) -> None:
+    """Runs a handler or a step. Nothing takes its result, so one is a mistake."""
+    if (result := function(*args, **kwargs)) is not None:
+        advice = (
+            "raise it"
+            if isinstance(result, Exception)
+            else "use `cx.reply` to answer, or `cx.spawn` to start work"
+        )
+        raise Misfit(f"{place(function)} returned {type(result).__name__}, and must return None: {advice}")
 
 
 def parameters(function: Function, second: str) -> list[inspect.Parameter]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args, get_type_hints, overload
 from ._context import Context
 from ._decode import decoder
 from ._events import Message, Signal
-from ._functions import Function, parameters, place, refuse_late, refuse_suspending
+from ._functions import Function, call, parameters, place, refuse_late, refuse_suspending
 from ._json import decoded
 from ._types import class_of, resolve
 
@@ -29,7 +29,7 @@ class Handler:
 
     def run(self, cx: Context, event: Message | Signal, what: str) -> None:
         value = decoded(getattr(event, self._member), self._read, what)
-        self.function(cx, replace(event, **{self._member: value}) if self._takes_event else value)
+        call(self.function, cx, replace(event, **{self._member: value}) if self._takes_event else value)
 
 
 class Handlers:

@@ -3,7 +3,7 @@
 import json
 from typing import Any, ClassVar, cast
 
-from ._decode import Decoder, decoder
+from ._decode import Decoder, Source, decoder
 from ._encode import Shaped, Written, dumps, dumps_to_keep, own_fields
 from ._misfit import Misfit, Mismatch, expected
 from ._types import T
@@ -11,6 +11,7 @@ from ._types import T
 __all__ = [
     "Misfit",
     "Shaped",
+    "Source",
     "Variant",
     "Written",
     "decoded",
@@ -60,9 +61,9 @@ def parse(data: object, kind: type[T]) -> T:
         raise Misfit(str(why)) from None
 
 
-def read(data: object, kind: type[T], what: str) -> T:
+def read(data: object, kind: type[T], what: str, source: Source = Source.OUTSIDE) -> T:
     """As `parse`, with an error that names the value."""
-    return cast(T, decoded(data, decoder(kind), what))
+    return cast(T, decoded(data, decoder(kind, source), what))
 
 
 def decoded(data: object, decode: Decoder, what: str) -> Any:

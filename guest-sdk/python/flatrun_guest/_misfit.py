@@ -42,5 +42,9 @@ class Mismatch(Exception):
         return "; or ".join(dict.fromkeys(map(str, self.reasons)))
 
 
+class Ambiguous(Mismatch):
+    """The data fits two members of a union equally well. No other member is tried."""
+
+
 def expected(wanted: str, data: object) -> Mismatch:
     return Mismatch(Reason(f"expected {wanted}", data))

@@ -3,7 +3,8 @@
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from ._continuation import Continuation
-from ._json import Shaped, Written, dumps_to_keep, own_fields
+from ._json import Shaped, Written
+from ._keeping import dumps_kept
 from ._work import First, Join
 
 R_contra = TypeVar("R_contra", contravariant=True, default=Any)
@@ -46,7 +47,8 @@ def continuation_of(then: object, join: Join | None = None) -> Continuation | No
         raise TypeError(f"`then` must be a call of the step `{then.label}` with its captured values, if any")
     if not hasattr(type(then), "__dataclass_fields__"):
         raise TypeError(f"`then` must be a call of a @step or an instance of a dataclass, not {then!r:.60}")
-    return Continuation(type(then).__name__, Written(dumps_to_keep(own_fields(then) or None)))
+    text = dumps_kept(then)
+    return Continuation(type(then).__name__, Written("null" if text == "{}" else text))
 
 
 def _check_join(then: _Next, join: Join | None) -> None:

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from ._context import Context
-from ._decode import decoder
+from ._decode import Source, decoder
 from ._events import Event, Fold, Joined, Message, Settled, Signal
 from ._functions import Function, end_loading, listed, parameters, refuse_suspending
 from ._handlers import messages, signals
 from ._json import Misfit, read
+from ._keeping import may_change
 from ._outcomes import Proposal
 from ._steps import steps
 from ._types import choices, class_of, is_record
@@ -127,6 +128,8 @@ def _prepare_records(modules: set[str]) -> None:
                 # One whose annotations cannot be read is an error only in a run that reads it.
                 with suppress(Exception):
                     decoder(value)
+                    decoder(value, Source.KEPT)
+                    may_change(value)
 
 
 def _arguments(function: Function) -> dict[type, Any]:
@@ -142,6 +145,7 @@ def _arguments(function: Function) -> dict[type, Any]:
         arguments[base] = arguments[base] | argument if base in arguments else argument
     for argument in arguments.values():
         decoder(argument)
+        decoder(argument, Source.KEPT)
     return arguments
 
 

@@ -7,9 +7,9 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_type_hints
 from ._changes import first_change
 from ._context import Context
 from ._continuation import Continuation
-from ._decode import decoder, named_values
+from ._decode import Source, decoder, named_values
 from ._events import Cancelled, Failure, Joined, Ok, Seal, Settled
-from ._functions import Function, parameters, place, refuse_late, refuse_suspending
+from ._functions import Function, call, parameters, place, refuse_late, refuse_suspending
 from ._json import Misfit, decoded, dumps_to_keep, loads
 from ._next import Labelled, Next, NextAll
 from ._numbers import count
@@ -54,7 +54,7 @@ class Step(Labelled, Generic[N_co, P]):
             back = decoded(captured, self._read_captured, f"the captured values of `{name}`")
         except Misfit as why:
             raise TypeError(str(why)) from None
-        if change := first_change(bound.arguments, back):
+        if change := first_change(dict(bound.arguments), back):
             raise TypeError(f"by the annotations of `{name}`, {change}")
         kind: Any = Next if self._join is None else NextAll
         made: N_co = kind(name, Continuation(self.label, captured or None), self._join)
@@ -92,7 +92,7 @@ class Step(Labelled, Generic[N_co, P]):
         self._defaults = {it.name: it.default for it in captures if it.default is not it.empty}
         self._read_result = decoder(hints.get(result.name, Any))
         self._read_captured = named_values(
-            [(it.name, hints[it.name], it.default is it.empty) for it in captures]
+            [(it.name, hints[it.name], it.default is it.empty) for it in captures], Source.CAPTURED
         )
         self._is_prepared = True
 
@@ -113,14 +113,14 @@ class Step(Labelled, Generic[N_co, P]):
                 cx._index = bad.index
                 if not self._failed:
                     raise bad._abort()
-                self._failed(cx, Failure._of(bad, event.seals), **self._defaults | values)
+                call(self._failed, cx, Failure._of(bad, event.seals), **self._defaults | values)
                 return
             if self._join is None:
                 cx._index, result = good[0].index, good[0].result
             else:
                 result = [seal.result for seal in good]
         what = f"the result for `{self.function.__name__}`"
-        self.function(cx, decoded(result, self._read_result, what), **values)
+        call(self.function, cx, decoded(result, self._read_result, what), **values)
 
     def _at_fault(self, seals: list[Seal], good: int) -> Seal | None:
         """The seal that keeps the step from running."""

@@ -1,6 +1,7 @@
 """The standard library's types that JSON holds as strings."""
 
 import binascii
+import math
 import re
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
@@ -80,6 +81,25 @@ def _write_zone(zone: Any) -> str:
     return str(zone.key)
 
 
+def _finite(number: Any) -> Any:
+    is_finite = (
+        math.isfinite(number.real) and math.isfinite(number.imag)
+        if isinstance(number, complex)
+        else number.is_finite()
+    )
+    if not is_finite:
+        raise ValueError(f"{number} is not a finite number")
+    return number
+
+
+def _read_number(kind: Any, text: str) -> Any:
+    return _finite(kind(text))
+
+
+def _write_number(number: Any) -> str:
+    return str(_finite(number))
+
+
 def _read_iso(kind: Any, text: str) -> Any:
     return kind.fromisoformat(text)
 
@@ -94,12 +114,16 @@ _BYTES = TextForm(
     lambda value: binascii.b2a_base64(value, newline=False).decode(),
     lambda kind, text: kind(binascii.a2b_base64(text, strict_mode=True)),
 )
-DECIMAL = TextForm("a decimal number", {"description": "A decimal number, such as 19.99"})
+DECIMAL = TextForm(
+    "a decimal number", {"description": "A decimal number, such as 19.99"}, _write_number, _read_number
+)
 _NETWORK = TextForm("an IP network", {"description": "An IP address and a prefix, such as 192.0.2.0/24"})
 _FORMS = {
     "builtins.bytearray": _BYTES,
     "builtins.bytes": _BYTES,
-    "builtins.complex": TextForm("a complex number", {"description": "A complex number, such as 1+2j"}),
+    "builtins.complex": TextForm(
+        "a complex number", {"description": "A complex number, such as 1+2j"}, _write_number, _read_number
+    ),
     "builtins.memoryview": _BYTES,
     "datetime.date": TextForm("an ISO 8601 date", {"format": "date"}, _write_iso, _read_iso),
     "datetime.datetime": TextForm(

@@ -1,6 +1,7 @@
 """What the SDK reads from type annotations."""
 
 import dataclasses
+import inspect
 import typing
 from collections import Counter, OrderedDict, abc, deque
 from enum import EnumType
@@ -93,6 +94,22 @@ def is_record(kind: Any) -> bool:
     return dataclasses.is_dataclass(class_of(kind)) or typing.is_typeddict(class_of(kind)) or is_model(kind)
 
 
+def runs_own_code(record: type) -> bool:
+    """Whether making a dataclass or a model may do more than store its arguments."""
+    if not dataclasses.is_dataclass(record):
+        return is_model(record)
+    # The methods that `dataclass` writes come from no file.
+    codes = (
+        getattr(getattr(record, name), "__code__", None) for name in ("__new__", "__init__", "__setattr__")
+    )
+    defaults = (inspect.getattr_static(record, it.name, None) for it in dataclasses.fields(record))
+    return (
+        hasattr(record, "__post_init__")
+        or any(code and code.co_filename != "<string>" for code in codes)
+        or any(inspect.isdatadescriptor(it) and not inspect.ismemberdescriptor(it) for it in defaults)
+    )
+
+
 def fields(kind: Any) -> list[Field]:
     """Those of a record or a named tuple."""
     record = class_of(kind)
@@ -122,7 +139,15 @@ def _model_type(field: Any, hints: dict[str, Any]) -> Any:
     # `conlist` and `conset` make a class of their own.
     if hasattr(kind, "item_type"):
         kind = GenericAlias(list, kind.item_type)
+    # So do `conint` and its kin, whose values are of the plain type that the class is derived from.
+    elif isinstance(kind, type):
+        kind = next((it.__base__ for it in kind.__mro__ if _is_constrained(it)), kind)
     return kind | None if field.allow_none else kind
+
+
+def _is_constrained(kind: type) -> bool:
+    is_named_so = kind.__module__.startswith("pydantic.") and kind.__name__.startswith("Constrained")
+    return is_named_so and not kind.__bases__[0].__module__.startswith("pydantic.")
 
 
 def _filled(kind: Any, variables: tuple[Any, ...], arguments: tuple[Any, ...]) -> Any:

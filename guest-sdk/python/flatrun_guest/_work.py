@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, Literal, TypeVar, overload
 
+from ._copying import copied
 from ._json import Variant, given
 from ._numbers import Duration, count, duration_ms, finite
 
@@ -51,6 +52,7 @@ class Work(Generic[R_co]):
 
     executor: str
     input: Any
+    """A copy of what was given, as it was then."""
     _: KW_ONLY
     call_id: str | None = None
     """The tool call that this answers. The host appends the seal as its result."""
@@ -77,11 +79,11 @@ class Work(Generic[R_co]):
         # The fields hold plain JSON data, so that work can be kept in KV or a continuation.
         vars(self).update(
             executor=executor,
-            input=input,
+            input=copied(input),
             call_id=call_id,
             timeout_ms=None if timeout_ms is None else duration_ms(timeout_ms, "timeout_ms"),
             retries=count(retries, "retries"),
-            extra=extra,
+            extra=copied(extra),
         )
 
 

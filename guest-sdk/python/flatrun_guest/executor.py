@@ -8,8 +8,10 @@ from typing import Any, Generic, TypedDict, Unpack
 
 from ._cells import Assistant, Attachment, Cell, ToolCall
 from ._context import Context
+from ._copying import is_built_in
 from ._events import M
 from ._json import given, own_fields
+from ._keeping import dumps_echoed
 from ._numbers import Duration, Time, duration_ms, time_ms
 from ._outcomes import Answer
 from ._work import A, Retry, Work, race
@@ -140,6 +142,9 @@ class Completion:
 
 def echo(value: A, **terms: Unpack[_Terms]) -> Work[A]:
     """Seals with `value`."""
+    if not is_built_in(value):
+        # For its checks alone: an object that would come back changed is a fault here.
+        dumps_echoed(value)
     return Work("echo", value, **terms)
 
 

@@ -1,20 +1,22 @@
 """Values on their way into JSON and back, in Python. It is a mapper and a plugin."""
 
 import math
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from enum import Enum, Flag
+from enum import Enum, Flag, StrEnum
 from fractions import Fraction
 from ipaddress import IPv4Address
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from flatrun_guest import Context, on_message, step
-from flatrun_guest.executor import echo, model
+from flatrun_guest import Context, Event, Joined, mapper, on_message, step
+from flatrun_guest.executor import echo, http, model
 from flatrun_guest.plugin import tool
 
 
@@ -103,6 +105,8 @@ def next_day(cx: Context, _: None, local: datetime) -> None:
 def lose(cx: Context, what: str) -> None:
     lossy: dict[str, object] = {
         "nan": math.nan,
+        "decimal": Decimal("Infinity"),
+        "complex": complex(0, math.nan),
         "collision": {1: "a", "1": "b"},
         "mixed": {1: "a", "total": "b"},
         "none": {None: 1},
@@ -121,7 +125,16 @@ def capture(cx: Context, value: Any) -> None:
 
 @on_message("change")
 def change(cx: Context, what: str) -> None:
-    changed: dict[str, object] = {"date": [date.min], "key": {1: 2}, "subclass": Square(1), "same": (1, 2)}
+    changed: dict[str, object] = {
+        "date": [date.min],
+        "key": {1: 2},
+        "subclass": Square(1),
+        "tuple": (1, 2),
+        "defaultdict": {"inner": defaultdict(list)},
+        "enum": [StrEnum("Size", "small")("small")],
+        "maxlen": deque([1], maxlen=2),
+        "same": [1, 2],
+    }
     value = changed[what]
     cx.spawn(echo(None), then=shaped(value) if isinstance(value, Shape) else shaped(Shape(), value))
 
@@ -129,6 +142,131 @@ def change(cx: Context, what: str) -> None:
 @step
 def shaped(cx: Context, _: None, shape: Shape, anything: Any = None) -> None:
     cx.reply(anything)
+
+
+@dataclass
+class Price:
+    cents: int
+    notes: list[str] = field(default_factory=list)
+    doubled: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        if self.cents < 0:
+            raise ValueError("a price is never negative")
+        self.cents *= 100
+        self.notes.append("converted")
+        self.doubled = self.cents * 2
+
+
+@dataclass
+class Name:
+    text: str
+
+    def __post_init__(self) -> None:
+        self.text = self.text.lower()
+        self.initial = self.text[0]
+
+
+@on_message("convert")
+def convert(cx: Context, price: Price) -> None:
+    refund = Price(1)
+    refund.cents = -5
+    cx.spawn(echo(None), then=converted([price, refund], Name("Ann")))
+
+
+@step
+def converted(cx: Context, _: None, prices: list[Price], name: Name) -> None:
+    cx.set("made", name)
+    cx.set("plain", {"text": "Bob"})
+    cx.reply([prices, name.initial, cx.get("made", Name), cx.get("plain", Name)])
+
+
+@dataclass
+class Charge:
+    amount: Decimal
+
+
+@dataclass
+class Refund:
+    amount: Decimal
+
+
+@dataclass
+class Transfer:
+    amount: Decimal
+    to: str
+
+
+@dataclass
+class Ledger:
+    entries: list[Charge | Refund]
+
+
+@on_message("store")
+def store(cx: Context, what: str) -> None:
+    renamed = Name("a")
+    renamed.nickname = "b"  # type: ignore[attr-defined]
+    ways: dict[str, Callable[[], object]] = {
+        "kv": lambda: cx.set("k", {"inner": [Price(1)]}),
+        "then": lambda: cx.spawn(echo(None), then=Price(1)),
+        "echo": lambda: echo(Price(1)),
+        "maxlen": lambda: cx.set("k", deque([1], maxlen=2)),
+        "field": lambda: cx.set("k", Ledger([Refund(Decimal(5))])),
+        "text": lambda: chosen(["7"], Charge(Decimal(5))),
+        "member": lambda: chosen([], Refund(Decimal(5))),
+        "attribute": lambda: converted([], renamed),
+    }
+    ways[what]()
+
+
+@on_message("choose")
+def choose(cx: Context, _: None) -> None:
+    cx.spawn(echo(None), then=chosen(["007", Decimal(7), Colour.RED], Transfer(Decimal(5), "ann")))
+
+
+@step
+def chosen(
+    cx: Context, _: None, codes: list[Decimal | Colour | str], entry: Charge | Refund | Transfer
+) -> None:
+    cx.reply([[type(it).__name__, it] for it in (*codes, entry)])
+
+
+@on_message("read")
+def read(cx: Context, what: str) -> None:
+    stored: dict[str, tuple[object, Any]] = {
+        "wider": (Transfer(Decimal(5), "ann"), Charge | Transfer),
+        "fallback": (Charge(Decimal(5)), Charge | dict[str, str]),
+        "padded": ("007", Decimal | str),
+        "records": (Refund(Decimal(5)), Charge | Refund),
+        "strings": ("7", Decimal | str),
+    }
+    cx.set("k", stored[what][0])
+    cx.reply(type(cx.get("k", stored[what][1])).__name__)
+
+
+@dataclass
+class Pages:
+    inputs: list[Any]
+
+
+@on_message("pages")
+def pages(cx: Context, _: None) -> None:
+    query, square, headers = {"pages": [0]}, Square(0), {"page": ""}
+    work, requests = list[Any](), []
+    for page in (1, 2):
+        query["pages"][0], square.side, headers["page"] = page, page, str(page)
+        work += [echo(query), echo(square)]
+        requests.append(
+            http("POST", "http://flatrun.invalid/", body=query, headers=MappingProxyType(headers))
+        )
+    work[0].input["edited"] = work[1].input.side
+    cx.spawn(work, then=Pages([[it.input["body"], it.input["headers"]] for it in requests]))
+
+
+@mapper
+def run(cx: Context, event: Event[Any, Pages]) -> None:
+    if isinstance(event, Joined):
+        cx.reply([event.values(), event.after.inputs])
 
 
 @on_message("cost")

@@ -134,6 +134,35 @@ fn a_step_that_does_not_fit_its_batch_is_a_fault_where_it_is_spawned() {
     }
 }
 
+const RETURNING: &str = r#"
+@on_message("value")
+def value(cx, _): return {"total": 5}
+@on_message("work")
+def work(cx, _): return echo(1)
+@on_message("abort")
+def abort(cx, _): return Abort("no")
+@on_message("start")
+def start(cx, executor): cx.spawn(Work(executor, 0), then=ended())
+@step
+def ended(cx, result): return result
+@ended.failed
+def failed(cx, failure): return False
+"#;
+
+#[test]
+fn a_python_handler_or_step_that_returns_a_result_is_a_fault() {
+    let served = Served::of(project("python", RETURNING, ""));
+    let said = |topic| served.fault(topic, &json!(null));
+    assert_says(&said("value"), &["`value` (main.py:5) returned dict", "`cx.reply`"]);
+    assert_says(&said("work"), &["returned Work", "`cx.spawn`"]);
+    assert_says(&said("abort"), &["returned Abort", "raise it"]);
+    for (executor, words) in [("echo", "returned int"), ("unknown", "returned bool")] {
+        let project = project("python", RETURNING, "");
+        project.run(&["send", "s", executor, "--topic", "start"]);
+        assert_says(&json!(project.records("s", "run")).to_string(), &[words]);
+    }
+}
+
 #[test]
 fn a_single_function_gets_what_no_handler_or_step_takes() {
     for (language, text) in [("python", PYTHON), ("js", JS)] {

@@ -38,6 +38,9 @@ fn python_values_make_a_round_trip_through_a_message_kv_and_a_step() {
         ("aware", json!("2027-03-01"), "an ISO 8601 date and time at `aware`"),
         ("aware", json!("2027-03-01T00:00:00Z[No/Where]"), "an ISO 8601 date and time at `aware`"),
         ("spans", json!(["P1M"]), "an ISO 8601 duration such as \"P1DT12H\" at `spans[0]`"),
+        ("price", json!("NaN"), "a decimal number at `price`"),
+        ("price", json!("-Infinity"), "a decimal number at `price`"),
+        ("by_number", json!({ "NaN": true }), "a number at `by_number`"),
         ("price", json!("much"), "a decimal number at `price`"),
         ("price", json!(0.123_456_789_012_345_6), "a string for a decimal number of over 15 digits"),
         ("data", json!("not base64"), "bytes in base64 at `data`"),
@@ -67,6 +70,8 @@ fn python_names_the_path_of_what_it_cannot_write() {
     let served = served("python", "");
     for (what, words) in [
         ("nan", "cannot write nan at `outer[1]`"),
+        ("decimal", "the Decimal at `outer[1]`: Infinity is not a finite number"),
+        ("complex", "the complex at `outer[1]`"),
         ("collision", "the key 1 at `outer[1]`"),
         ("mixed", "the key 1 at `outer[1]`"),
         ("none", "the key None at `outer[1]`"),
@@ -87,10 +92,66 @@ fn python_captures_only_what_comes_back_as_it_was() {
         ("date", "the date at `anything[0]` would come back as str"),
         ("key", "the key 1 at `anything` would not come back"),
         ("subclass", "the Square at `shape` would come back as Shape"),
+        ("tuple", "the tuple at `anything` would come back as list"),
+        ("defaultdict", "the defaultdict at `anything.inner` would come back as dict"),
+        ("enum", "the Size at `anything[0]` would come back as str"),
+        ("maxlen", "the deque at `anything`: its `maxlen` would not come back"),
     ] {
         assert_says(&served.fault("change", &json!(what)), &[words, "main.py:"]);
     }
     assert_eq!(served.reply("s", "change", &json!("same")), json!([1, 2]));
+}
+
+#[test]
+fn python_converts_a_body_once_and_a_captured_value_never() {
+    let served = served("python", "");
+    let prices = [(300, 600), (-5, 200)]
+        .map(|(cents, doubled)| json!({ "cents": cents, "notes": ["converted"], "doubled": doubled }));
+    assert_eq!(
+        served.reply("s", "convert", &json!({ "cents": 3, "doubled": 1 })),
+        json!([prices, "a", { "text": "ann" }, { "text": "bob" }])
+    );
+    assert_says(&served.fault("convert", &json!({ "cents": -1 })), &["never negative"]);
+}
+
+#[test]
+fn python_refuses_to_store_what_would_come_back_changed() {
+    let served = served("python", "");
+    for (what, words) in [
+        ("kv", "the Price at `inner[0]`: it is built again when it is read"),
+        ("then", "`cents` would go from 100 to 10000"),
+        ("echo", "`cents` would go from 100 to 10000"),
+        ("maxlen", "its `maxlen` would not come back"),
+        ("field", "nothing in JSON tells `Charge` from `Refund` at `entries[0]`"),
+        ("text", "the str at `codes[0]` would come back as Decimal"),
+        ("member", "the Refund at `entry` would come back as Charge"),
+        ("attribute", "`nickname` is not a field of the Name at `name`"),
+    ] {
+        assert_says(&served.fault("store", &json!(what)), &[words, "main.py:"]);
+    }
+}
+
+#[test]
+fn python_reads_a_stored_union_as_the_member_that_was_stored() {
+    let served = served("python", "");
+    let transfer = json!({ "amount": "5", "to": "ann" });
+    assert_eq!(
+        served.reply("s", "choose", &json!(null)),
+        json!([["str", "007"], ["Decimal", "7"], ["Colour", "red"], ["Transfer", transfer]])
+    );
+    for (what, class) in [("wider", "Transfer"), ("fallback", "Charge"), ("padded", "str")] {
+        assert_eq!(served.reply("s", "read", &json!(what)), class);
+    }
+    for (what, words) in [("records", "`Charge` from `Refund`"), ("strings", "`Decimal` from `str`")] {
+        assert_says(&served.fault("read", &json!(what)), &["the key `k`", words]);
+    }
+}
+
+#[test]
+fn python_work_has_its_input_as_it_was_when_the_work_was_made() {
+    let results = json!([{ "pages": [1], "edited": 1 }, { "side": 1 }, { "pages": [2] }, { "side": 2 }]);
+    let requests = json!([[{ "pages": [1] }, { "page": "1" }], [{ "pages": [2] }, { "page": "2" }]]);
+    assert_eq!(served("python", "").reply("s", "pages", &json!(null)), json!([results, requests]));
 }
 
 #[test]

@@ -1,0 +1,85 @@
+"""Writes values that will be read back through their constructors, and refuses those that would change."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import cache
+from json import loads
+from typing import Any, get_args
+
+from ._decode import Source, decoder
+from ._encode import Shaped, dumps_to_keep, plain_to_keep, writer
+from ._misfit import Ambiguous, Mismatch
+from ._types import choices, class_of, fields, is_model, is_named_tuple, is_record, runs_own_code
+from ._unions import alike
+
+_ADVICE = "Convert values before they reach the constructor, or store plain data"
+
+
+@cache
+def may_change(kind: type) -> bool:
+    """Only such a class is read back as it is stored, since that takes several times the fuel."""
+    if not is_record(kind) or issubclass(kind, Shaped):
+        return False
+    try:
+        decoder(kind, Source.KEPT)
+    except Exception:
+        # Its annotations cannot be read, so it only ever comes back as plain data.
+        return False
+    return runs_own_code(kind) or any(_has_alike(field.kind, []) for field in fields(kind))
+
+
+def _has_alike(kind: Any, seen: list[Any]) -> bool:
+    """A dataclass or a model within it is left to its own check."""
+    if kind in seen:
+        return False
+    seen.append(kind)
+    kinds = choices(kind)
+    inner: list[Any] = []
+    for it in kinds:
+        if not dataclasses.is_dataclass(class_of(it)) and not is_model(it):
+            inner += (
+                [field.kind for field in fields(it)] if is_record(it) or is_named_tuple(it) else get_args(it)
+            )
+    return bool(alike(kinds)) or any(_has_alike(it, seen) for it in inner)
+
+
+def _check(value: object, source: Source) -> None:
+    kind: type = type(value)
+    try:
+        text = dumps_to_keep(value)
+    except (TypeError, ValueError):
+        # The writer comes to the same error, and knows its whole path.
+        return
+    try:
+        back = dumps_to_keep(decoder(kind, source)(loads(text)))
+    except Ambiguous as why:
+        raise ValueError(str(why)) from None
+    except Exception as why:
+        # A field may hold what its annotation does not admit. That matters only to one who reads it by that.
+        if isinstance(why, Mismatch) and not is_model(kind):
+            return
+        raise ValueError(f"its constructor would refuse it when it is read ({why}). {_ADVICE}") from None
+    if back != text and (change := _difference(loads(text), loads(back))):
+        raise ValueError(f"it is built again when it is read, and {change}. {_ADVICE}")
+
+
+def _difference(given: Any, back: Any) -> str | None:
+    if isinstance(given, dict) and isinstance(back, dict):
+        for name, inner in given.items():
+            if inner != back.get(name):
+                return f"`{name}` would go from {inner!r:.60} to {back.get(name)!r:.60}"
+    return None if given == back else f"would go from {given!r:.60} to {back!r:.60}"
+
+
+def _checking_writer(source: Source) -> Callable[[object], str]:
+    def plain(value: object) -> object:
+        kind: type = type(value)
+        if may_change(kind):
+            _check(value, source)
+        return plain_to_keep(value)
+
+    return writer(plain)
+
+
+dumps_kept = _checking_writer(Source.KEPT)
+dumps_echoed = _checking_writer(Source.OUTSIDE)
