@@ -1,11 +1,15 @@
 """`Context.spawn`, whose overloads match each kind of batch with the steps that can take its results."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, TypedDict, Unpack, overload
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Never, TypedDict, Unpack, overload
 
 from . import effect
 from ._next import Dataclass, Next, NextAll, continuation_of
 from ._work import A, B, C, D, First, Join, Race, Work
+
+# No step is one. mypy infers an argument that may be a function last, so it takes the result's type from the
+# work alone. Its error then names the type that the step should take, and is not "Cannot infer value of A".
+_Deferred = Callable[[A], Never]
 
 
 class _Terms(TypedDict, total=False):
@@ -18,26 +22,32 @@ class Spawning:
         raise NotImplementedError
 
     @overload
-    def spawn(self, work: Work[A] | Race[A], *, then: Next[A], **terms: Unpack[_Terms]) -> None: ...
+    def spawn(
+        self, work: Work[A] | Race[A], *, then: Next[A] | _Deferred[A], **terms: Unpack[_Terms]
+    ) -> None: ...
     @overload
     def spawn(
         self,
         work: Iterable[Work[A]],
         *,
-        then: Next[A],
+        then: Next[A] | _Deferred[A],
         join: Literal["each"] | First,
         **terms: Unpack[_Terms],
     ) -> None: ...
     @overload
     def spawn(
-        self, work: tuple[Work[A], Work[B]], *, then: NextAll[tuple[A, B]], **terms: Unpack[_Terms]
+        self,
+        work: tuple[Work[A], Work[B]],
+        *,
+        then: NextAll[tuple[A, B]] | _Deferred[tuple[A, B]],
+        **terms: Unpack[_Terms],
     ) -> None: ...
     @overload
     def spawn(
         self,
         work: tuple[Work[A], Work[B], Work[C]],
         *,
-        then: NextAll[tuple[A, B, C]],
+        then: NextAll[tuple[A, B, C]] | _Deferred[tuple[A, B, C]],
         **terms: Unpack[_Terms],
     ) -> None: ...
     @overload
@@ -45,7 +55,7 @@ class Spawning:
         self,
         work: tuple[Work[A], Work[B], Work[C], Work[D]],
         *,
-        then: NextAll[tuple[A, B, C, D]],
+        then: NextAll[tuple[A, B, C, D]] | _Deferred[tuple[A, B, C, D]],
         **terms: Unpack[_Terms],
     ) -> None: ...
     @overload
@@ -53,7 +63,7 @@ class Spawning:
         self,
         work: Iterable[Work[A]],
         *,
-        then: NextAll[list[A]],
+        then: NextAll[list[A]] | _Deferred[list[A]],
         join: Literal["all"] | First = "all",
         **terms: Unpack[_Terms],
     ) -> None: ...

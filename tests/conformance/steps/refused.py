@@ -41,14 +41,14 @@ def accepted(cx: Context) -> None:
 
 
 def wrong_results(cx: Context) -> None:
-    cx.spawn(shell("true"), then=fetched("a"))  # type: ignore
-    cx.spawn(echo("text"), then=woken())  # type: ignore
+    cx.spawn(shell("true"), then=fetched("a"))  # type: ignore[arg-type]
+    cx.spawn(echo("text"), then=woken())  # type: ignore[arg-type]
     cx.spawn([GET, GET], then=fetched("a"))  # type: ignore
     cx.spawn(GET, then=all_fetched())  # type: ignore
     cx.spawn([GET], then=all_fetched(), join="each")  # type: ignore
-    cx.spawn([shell("true")], then=all_fetched())  # type: ignore
-    cx.spawn((timer(ms=1), GET), then=both())  # type: ignore
-    cx.spawn(race(inbox("go"), timer(ms=1)), then=taken())  # type: ignore
+    cx.spawn([shell("true")], then=all_fetched())  # type: ignore[arg-type]
+    cx.spawn((timer(ms=1), GET), then=both())  # type: ignore[arg-type]
+    cx.spawn(race(inbox("go"), timer(ms=1)), then=taken())  # type: ignore[arg-type]
     raise Control("need-elicit", then=fetched("a"))  # type: ignore
 
 

@@ -29,6 +29,10 @@ class Colour(Enum):
     RED = "red"
 
 
+class Size(StrEnum):
+    SMALL = "small"
+
+
 class Access(Flag):
     READ = 1
     WRITE = 2
@@ -131,7 +135,7 @@ def change(cx: Context, what: str) -> None:
         "subclass": Square(1),
         "tuple": (1, 2),
         "defaultdict": {"inner": defaultdict(list)},
-        "enum": [StrEnum("Size", "small")("small")],
+        "enum": [Size.SMALL],
         "maxlen": deque([1], maxlen=2),
         "same": [1, 2],
     }

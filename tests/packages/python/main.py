@@ -6,7 +6,6 @@ from decimal import Decimal
 import pydantic
 from checks import CHECKS
 from dateutil import tz
-
 from flatrun_guest import Context, on_message, step
 from flatrun_guest.executor import echo
 
