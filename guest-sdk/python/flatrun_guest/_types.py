@@ -46,6 +46,8 @@ def resolve(kind: Any) -> Any:
         return resolve(kind.__supertype__)
     if origin is Annotated:
         return resolve(get_args(kind)[0])
+    if isinstance(kind, type):
+        return next((it.__base__ for it in kind.__mro__ if _is_constraint(it)), kind)
     return type(None) if kind is None else kind
 
 
@@ -139,15 +141,18 @@ def _model_type(field: Any, hints: dict[str, Any]) -> Any:
     # `conlist` and `conset` make a class of their own.
     if hasattr(kind, "item_type"):
         kind = GenericAlias(list, kind.item_type)
-    # So do `conint` and its kin, whose values are of the plain type that the class is derived from.
-    elif isinstance(kind, type):
-        kind = next((it.__base__ for it in kind.__mro__ if _is_constrained(it)), kind)
     return kind | None if field.allow_none else kind
 
 
-def _is_constrained(kind: type) -> bool:
-    is_named_so = kind.__module__.startswith("pydantic.") and kind.__name__.startswith("Constrained")
-    return is_named_so and not kind.__bases__[0].__module__.startswith("pydantic.")
+def _is_constraint(kind: type) -> bool:
+    """Whether it is pydantic's, and only limits the values of its base, as `conint` and `UUID4` do."""
+    is_named_so = kind.__name__.startswith(("Constrained", "UUID", "FilePath", "DirectoryPath"))
+    is_container = issubclass(kind, list | set | frozenset)
+    return is_named_so and not is_container and _is_pydantic(kind) and not _is_pydantic(kind.__bases__[0])
+
+
+def _is_pydantic(kind: type) -> bool:
+    return kind.__module__.startswith("pydantic.")
 
 
 def _filled(kind: Any, variables: tuple[Any, ...], arguments: tuple[Any, ...]) -> Any:

@@ -34,6 +34,7 @@ fn python_packages_have_their_values_validated_as_bodies_and_kept_as_captured_va
     let order = |name: &str, price: i32| {
         json!({
             "customer": { "name": name, "credit": "1.50" }, "due": "2027-03-01T09:30:00+01:00",
+            "coupons": ["12345678-1234-4678-9234-567812345678"],
             "lines": [{ "price": price, "link": "https://shop.example/a" }],
         })
     };

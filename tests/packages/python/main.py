@@ -27,6 +27,7 @@ class Customer(pydantic.BaseModel):
 class Order(pydantic.BaseModel):
     customer: Customer
     lines: list[Line]
+    coupons: list[pydantic.UUID4]
     due: datetime
 
 
