@@ -11,7 +11,7 @@ use flatrun_kernel::setup::executor::{HTTP, MODEL};
 use serde_json::{Value, json};
 
 use super::case::value;
-use super::check::normalized;
+use super::normal::normalized;
 
 /// `dir` is the project's folder.
 pub(super) fn attempt(seal: &Field, step: &Table, dir: &Path) -> Result<Attempt, Mistake> {
