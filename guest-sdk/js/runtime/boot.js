@@ -210,8 +210,9 @@
   return /** @type {typeof import("../src/wall/boot.ts")} */ (sdk).start({
     provided,
     files: modules,
-    load(manifest) {
+    load(manifest, prepare) {
       const entry = readBundle("/program/", manifest, "");
+      prepare();
       const main = entry.kind === "module" ? namespaceOf(entry, true) : Object(exportsOf(entry));
       // Otherwise each run would compile a file that is required inside a function.
       for (const module of entry.bundle) if (module.kind === "commonjs") compile(module);

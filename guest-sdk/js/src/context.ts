@@ -7,6 +7,7 @@ import { parse, type Stored, stringify, Written } from "./json.ts";
 import { continuationOf, type Next, type NextAll, stepOf } from "./next.ts";
 import { checkCell, checkEffect, checkOptions, checkWork } from "./options.ts";
 import { type Continuation, type Effect, type Join, Race, type ResultOf, type Work } from "./outcomes.ts";
+import { spawned } from "./returns.ts";
 import { utf8 } from "./utf8.ts";
 
 const ENTRIES_PER_PAGE = 128;
@@ -147,7 +148,7 @@ export class Context<K extends Continuation = Continuation> {
       const page = this.#host.cells(start, Math.min(end - start, CELLS_PER_PAGE));
       if (page.length === 0) return;
       start += page.length;
-      yield* page;
+      for (const cell of page) yield cell;
     }
   }
 
@@ -163,7 +164,7 @@ export class Context<K extends Continuation = Continuation> {
     return found;
   }
 
-  /** Sets the turn's result. */
+  /** Sets the turn's result. A later call replaces it. */
   reply(value: unknown): void {
     this.#push({ type: "reply", value });
   }
@@ -208,6 +209,7 @@ export class Context<K extends Continuation = Continuation> {
     const items = isList ? [...work] : work instanceof Race ? work.racing : [work];
     items.forEach(checkWork);
     const after = continuationOf(then, isList ? join : undefined);
+    spawned.push(items, then);
     this.#push({ type: "spawn", work: items, join, after, limit, background });
   }
 

@@ -8,11 +8,10 @@ import { contentInput, type HttpContent, type HttpResponse } from "./http.ts";
 import type { Stored } from "./json.ts";
 import { checkCell, checkOptions, TERMS } from "./options.ts";
 import { type Answer, Race, type Unchecked, type Work } from "./outcomes.ts";
+import { type Terms, work } from "./work.ts";
 
 export { bytesOf } from "./http.ts";
 export type { Answer, HttpResponse };
-
-type Terms = Pick<Work, "callId" | "timeoutMs" | "retries" | "retry">;
 
 /** The message that `inbox` took. */
 export interface Received<M = unknown> {
@@ -146,10 +145,6 @@ export function model(
 /** The cell to append for a model's reply. */
 export function cellOf({ text, calls, opaque }: Completion): Cell {
   return { type: "assistant", text, calls: calls.map(callJson), opaque };
-}
-
-function work<R>(executor: string, input: unknown, { callId, timeoutMs, retries, retry }: Terms): Work<R> {
-  return { executor, input, callId, timeoutMs, retries, retry };
 }
 
 /** As JSON would be read. */

@@ -2,10 +2,12 @@
 
 import type { Attachment } from "./cells.ts";
 import type { Context } from "./context.ts";
+import { copy } from "./json.ts";
 import { utf8Bytes } from "./utf8.ts";
 
 /** Bytes turned into text in one call, whose arguments must fit on the stack. */
 const STRIDE = 8192;
+const FORM = "application/x-www-form-urlencoded;charset=UTF-8";
 
 export interface HttpResponse {
   status: number;
@@ -20,7 +22,7 @@ export interface HttpResponse {
 /** A request has at most one of `body`, `attachment` and `bodyOf`. */
 export interface HttpContent {
   headers?: Record<string, string>;
-  /** A string, an `ArrayBuffer` or a view of one goes as it is, and anything else as JSON. */
+  /** Text and bytes go as they are, `URLSearchParams` as a form, and the rest as JSON. */
   body?: unknown;
   /** One of the session's own. Its bytes do not pass through the program. */
   attachment?: Attachment | { media_type: string; digest: string };
@@ -44,6 +46,9 @@ export function contentInput({ headers, body, attachment, bodyOf }: HttpContent)
     return { headers, attachment: { media_type: mediaType, digest: stored.digest } };
   }
   if (bodyOf) return { headers: withTypeOf(bodyOf, headers), body: bodyOf.body };
+  if (Object.prototype.toString.call(body) === "[object URLSearchParams]") {
+    return { headers: withType(FORM, headers), body: String(body) };
+  }
   if (body instanceof ArrayBuffer) return { headers, body_base64: base64(new Uint8Array(body)) };
   if (!ArrayBuffer.isView(body)) return { headers, body };
   return { headers, body_base64: base64(new Uint8Array(body.buffer, body.byteOffset, body.byteLength)) };
@@ -51,11 +56,15 @@ export function contentInput({ headers, body, attachment, bodyOf }: HttpContent)
 
 function withTypeOf(response: HttpResponse, headers: HttpContent["headers"]): HttpContent["headers"] {
   const mediaType = response.headers["content-type"]?.split(";")[0]?.trim();
-  const isTyped = Object.keys(headers ?? {}).some((name) => name.toLowerCase() === "content-type");
   // Whatever its charset was, the text is now UTF-8.
-  return mediaType === undefined || isTyped
-    ? headers
-    : { ...headers, "content-type": `${mediaType}; charset=utf-8` };
+  return mediaType === undefined ? headers : withType(`${mediaType}; charset=utf-8`, headers);
+}
+
+/** A type that the headers give already stays. */
+function withType(type: string, headers: HttpContent["headers"]): HttpContent["headers"] {
+  const written = copy(headers ?? {}) as Record<string, string>;
+  const isTyped = Object.keys(written).some((name) => name.toLowerCase() === "content-type");
+  return isTyped ? written : { ...written, "content-type": type };
 }
 
 function base64(bytes: Uint8Array): string {

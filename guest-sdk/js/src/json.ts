@@ -1,6 +1,7 @@
 // JSON in which an integer keeps every digit, and a value with no faithful form is an error.
 
-import { whyChanged, whyLost } from "./losses.ts";
+import { isPlainData, whyChanged, whyLost } from "./losses.ts";
+import { natives } from "./wall/natives.ts";
 
 declare global {
   interface JSON {
@@ -39,12 +40,17 @@ export class Written {
 
 /** An integer that a number cannot hold is a bigint. */
 export function parse(text: string): unknown {
-  return /\d{16}/.test(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
+  return natives.hasLongNumber(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
 }
 
 /** `undefined` is written as null, or as a member of an object is left out. */
 export function stringify(value: unknown): string {
   return value instanceof Written ? value.text : write(value, "", whyLost);
+}
+
+/** The value as it will be read back. */
+export function copy(value: unknown): unknown {
+  return parse(stringify(value));
 }
 
 /** As `stringify`, for a value that must be read back with the types that it has now. */
@@ -72,6 +78,12 @@ function keepDigits(_: string, value: unknown, context?: { source?: string }): u
 
 function write(value: unknown, name: string, check: Check): string {
   const isExact = check !== whyLost;
+  // The engine is several times as fast with no function to call for each value.
+  if (isPlainData([value], !isExact)) {
+    const text = JSON.stringify(value);
+    // Only half of a surrogate pair is written with such an escape.
+    if (!text.includes("\\ud")) return text;
+  }
   let isFaithful = true;
   const text = JSON.stringify(value, function (this: Record<string, unknown>, key, json: unknown) {
     // Most values are of these types, and each call that they are spared saves fuel.

@@ -1,6 +1,7 @@
 // What a run asks for, and how it ends.
 
 import type { Cell } from "./cells.ts";
+import { copy } from "./json.ts";
 import { continuationOf, type Next } from "./next.ts";
 import { checkOptions } from "./options.ts";
 
@@ -135,7 +136,8 @@ export class Control extends Error {
     }
     checkOptions("Control", options, ["then"]);
     this.condition = condition;
-    this.meta = meta;
-    this.after = continuationOf(options.then);
+    this.meta = copy(meta);
+    const after = continuationOf(options.then);
+    this.after = after?.captured ? { ...after, captured: copy(after.captured) } : after;
   }
 }

@@ -1,12 +1,13 @@
 // Which of a program's functions a run calls.
 
-import { refusePromise, refuseSuspending } from "./checks.ts";
+import { refuseSuspending } from "./checks.ts";
 import { type Context, serving } from "./context.ts";
 import type { Event, Fold } from "./events.ts";
 import { messages, signals } from "./handlers.ts";
 import { endLoading } from "./loading.ts";
 import { stepOf } from "./next.ts";
 import type { Proposal } from "./outcomes.ts";
+import { checkReturned } from "./returns.ts";
 import { type Definition, definitions } from "./steps.ts";
 
 /** The seat that the config runs the program in, with what that seat is told. */
@@ -45,14 +46,14 @@ export function dispatch(main: object, cx: Context, call: Call): void {
   const run = single[call.seat];
   if (call.seat === "strategy") {
     serving.fold = call.fold;
-    if (!toStep(steps, cx, call.fold.joined)) refusePromise(run?.(cx, call.fold), call.seat);
+    if (!toStep(steps, cx, call.fold.joined)) checkReturned(run?.(cx, call.fold), call.seat);
   } else if (call.seat === "reducer") {
     // A join that comes with proposals is a mapper's, whatever its label.
     if (call.proposals.length > 0 || !toStep(steps, cx, call.event)) {
-      refusePromise(run?.(cx, call.event, call.proposals), call.seat);
+      checkReturned(run?.(cx, call.event, call.proposals), call.seat);
     }
   } else if (!toStep(steps, cx, call.event) && !toHandler(cx, call.event)) {
-    if (run) refusePromise(run(cx, call.event), call.seat);
+    if (run) checkReturned(run(cx, call.event), call.seat);
     else refuse(steps, cx, call.event);
   }
 }
@@ -102,12 +103,12 @@ function toStep(steps: Program["steps"], cx: Context, event: Event | undefined):
 function toHandler(cx: Context, event: Event): boolean {
   if (event.type === "message") {
     const run = messages.get(event.topic) ?? messages.get(undefined);
-    refusePromise(run?.(cx, event.body, event), event.topic);
+    checkReturned(run?.(cx, event.body, event), event.topic);
     return run !== undefined;
   }
   if (event.type !== "signal") return false;
   const run = signals.get(event.name) ?? signals.get(undefined);
-  refusePromise(run?.(cx, event.payload, event), event.name);
+  checkReturned(run?.(cx, event.payload, event), event.name);
   return run !== undefined;
 }
 

@@ -1,11 +1,12 @@
 // Steps: the named functions that take the results of work.
 
-import { refusePromise, refuseSuspending, wrong } from "./checks.ts";
+import { refuseSuspending, wrong } from "./checks.ts";
 import { type Context, serving } from "./context.ts";
 import { abortFor, type Failure, failureOf, type Joined, type Seal, type Settled } from "./events.ts";
 import { parse, type Stored, stringifyExactly } from "./json.ts";
 import { refuseLate } from "./loading.ts";
 import { type Labelled, type Next, type NextAll, StepCall, stepOf } from "./next.ts";
+import { checkReturned } from "./returns.ts";
 
 /** Call it with its captured values, and give that to `then`. */
 export interface Step<N, C> {
@@ -64,7 +65,7 @@ export class Definition implements Labelled {
   }
 
   #call(run: Untyped, cx: Context, result: unknown, captured: unknown): void {
-    refusePromise(run(cx, result, captured), this.label ?? "");
+    checkReturned(run(cx, result, captured), this.label ?? "");
   }
 
   /** The seal that keeps the step from running. */

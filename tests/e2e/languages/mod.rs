@@ -18,6 +18,7 @@ mod steps;
 mod swaps;
 mod times;
 mod values;
+mod work_js;
 
 use std::path::{Path, PathBuf};
 

@@ -128,6 +128,27 @@ fn an_error_at_the_top_level_names_its_file_and_line() {
 }
 
 #[test]
+fn a_file_with_no_handler_is_told_how_to_make_one() {
+    let refused = project(&[("main.ts", "export const a = 1;")]).run(&["check", "main.ts"]).exits(1).line();
+    assert_says(&refused["reason"].as_str().unwrap(), &["main.ts has no handler", "`onMessage`"]);
+}
+
+#[test]
+fn a_stack_has_its_error_and_the_lines_as_they_were_written() {
+    let main = "type A = {\n  a: 1;\n};\n\nfunction make(): Error {\n  return new Error('boom');\n}
+        export function mapper(cx) { cx.reply(make().stack); }";
+    let stack = "Error: boom\n    at make (main.ts:6)\n    at mapper (main.ts:8)";
+    assert_eq!(reply(&project(&[("main.ts", main)])), stack);
+}
+
+#[test]
+fn the_last_match_is_refused_to_a_program_that_does_not_name_it() {
+    let main = "const R = RegExp; export function mapper(cx) { cx.reply(/(a)/.test('a') && R.$1); }";
+    let served = Served::of(project(&[("main.ts", main)]));
+    assert_says(&served.fault("go", &json!(null)), &["`$1` can be read only", "main.ts:1"]);
+}
+
+#[test]
 fn promise_jobs_end_with_their_run_and_nothing_waits() {
     let main = "export function mapper(cx, { topic }) {
         if (topic === 'job') import('./late').then(({ late }) => cx.reply(late));

@@ -32,3 +32,8 @@ fn popular_packages_give_what_node_gives() {
 fn the_globals_give_what_node_gives() {
     assert_same_as_node("globals", 13);
 }
+
+#[test]
+fn dates_matches_and_stacks_are_as_in_node() {
+    assert_same_as_node("engine", 6);
+}

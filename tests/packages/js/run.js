@@ -1,8 +1,9 @@
 import * as checks from "./checks.js";
+import * as engine from "./engine.js";
 import * as globals from "./globals.js";
 
 /** @type {Record<string, Record<string, () => unknown>>} */
-export const sets = { checks, globals };
+export const sets = { checks, engine, globals };
 
 /**
  * The result of the check `SET.NAME`, as plain JSON.

@@ -1,5 +1,8 @@
 // The SDK's entry: it sets up the globals, and answers the host's calls.
 
+import { installDate } from "../engine/date.ts";
+import { installLastMatch, prepareLastMatch } from "../engine/last-match.ts";
+import { installStack } from "../engine/stack.ts";
 import * as executor from "../executor.ts";
 import * as index from "../index.ts";
 import * as plugin from "../plugin.ts";
@@ -20,8 +23,8 @@ export interface Loader {
   /** The modules that a program can import without a file, by specifier. */
   provided: Map<string, object>;
   files: ReadonlyMap<string, File>;
-  /** Runs the program's top level. */
-  load(manifest: string): { name: string; main: object };
+  /** Runs the program's top level. It first calls `prepare`, once `files` has the program's. */
+  load(manifest: string, prepare: () => void): { name: string; main: object };
 }
 
 /**
@@ -35,6 +38,9 @@ const BYTES_BEFORE_COLLECTION = 8 * 1024 * 1024;
 export function start(loader: Loader): (name: string, argument: string) => string {
   natives.limitStack(STACK_BYTES);
   useFiles(loader.files);
+  installDate();
+  installLastMatch();
+  installStack();
   installWeb();
   const sdk = { "flatrun-guest": index, "flatrun-guest/executor": executor, "flatrun-guest/plugin": plugin };
   for (const [name, module] of Object.entries({ ...sdk, ...nodeModules, ...decoratorModules }))
@@ -45,11 +51,15 @@ export function start(loader: Loader): (name: string, argument: string) => strin
   let tools = "[]";
 
   function load(manifest: string): { program: boolean; plugin: boolean } {
-    const loaded = loader.load(manifest);
+    const sources = () =>
+      loader.files
+        .values()
+        .filter(({ path }) => path.startsWith("/program/"))
+        .map(({ path }) => natives.askText("read", path) ?? "");
+    const loaded = loader.load(manifest, () => prepareLastMatch(sources()));
     finishJobs();
     main = loaded.main;
-    const own = loader.files.values().filter(({ path }) => path.startsWith("/program/"));
-    prepareIntl(own.map(({ path }) => natives.askText("read", path) ?? ""));
+    prepareIntl(sources());
     const program = seatsOf(main).length > 0;
     // A program may have a list of a model's tools by that name.
     const plugin = Object.values(main.tools ?? {}).some(
@@ -57,7 +67,10 @@ export function start(loader: Loader): (name: string, argument: string) => strin
     );
     if (plugin) tools = describeTools(main.tools ?? {});
     if (program || plugin) return { program, plugin };
-    throw new TypeError(`${loaded.name} exports no \`mapper\`, \`reducer\`, \`strategy\` or \`tools\``);
+    throw new TypeError(
+      `${loaded.name} has no handler: make one with \`onMessage\` or \`onSignal\`, ` +
+        "or export a `mapper`, `reducer`, `strategy` or `tools`",
+    );
   }
 
   return (name, argument) => {

@@ -10,6 +10,11 @@ export interface File {
 const FRAMES = 16;
 const FRAME = /^ +at (?:(.*?) \()?(.*):(\d+):(\d+)\)?$/gm;
 
+const readStack = Object.getOwnPropertyDescriptor(Error.prototype, "stack")?.get as () => unknown;
+
+/** The engine's frames for each object that was given to `Error.captureStackTrace`. */
+export const captured = new WeakMap<object, unknown>();
+
 let files: ReadonlyMap<string, File> = new Map();
 
 export function useFiles(all: ReadonlyMap<string, File>): void {
@@ -23,16 +28,34 @@ export function isProgramFile(id: string): boolean {
   return files.has(id) && !id.startsWith("flatrun:");
 }
 
+/** The engine's own text of the frames, in which lines are those of the code that it was given. */
+export function engineStack(error: object): unknown {
+  return captured.has(error) ? captured.get(error) : readStack.call(error);
+}
+
 /** Each on a line of its own, innermost first. */
 export function frames(error: Error): string {
-  return [...String(error.stack).matchAll(FRAME)]
-    .filter(([, , id = ""]) => isProgramFile(id))
-    .slice(0, FRAMES)
-    .map(([, name, id = "", line, column]) => {
-      const place = `${id}:${originalLine(files.get(id)?.lines, Number(line), Number(column))}`;
-      return name ? `\n  at ${name} (${place})` : `\n  at ${place}`;
-    })
+  return programFrames(String(engineStack(error) ?? error.stack))
+    .map(({ name, file, line }) => (name ? `\n  at ${name} (${file}:${line})` : `\n  at ${file}:${line}`))
     .join("");
+}
+
+/** A frame has no `column` in a file that was changed, as by stripping its types. */
+export function programFrames(
+  stack: string,
+): { name?: string; file: string; line: number; column?: string }[] {
+  return [...stack.matchAll(FRAME)]
+    .filter(([, , file = ""]) => isProgramFile(file))
+    .slice(0, FRAMES)
+    .map(([, name, file = "", line, column]) => {
+      const lines = files.get(file)?.lines;
+      return {
+        name,
+        file,
+        line: originalLine(lines, Number(line), Number(column)),
+        column: lines ? undefined : column,
+      };
+    });
 }
 
 function originalLine(lines: string | undefined, line: number, column: number): number {

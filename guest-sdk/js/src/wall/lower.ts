@@ -7,6 +7,7 @@ import type { Attachment, Cell } from "../cells.ts";
 import { durationMs, wrong } from "../checks.ts";
 import { stringify } from "../json.ts";
 import type { Continuation, Control, Effect, Join, Retry, Work } from "../outcomes.ts";
+import { inputJson } from "../work.ts";
 
 export function text(value: string, name: string): string {
   if (typeof value !== "string") throw wrong(name, "a string", value);
@@ -107,7 +108,7 @@ function work(it: Work): string {
   const extra = it.retry == null ? it.extra : { ...(it.extra as object), retry: retry(it.retry) };
   return object({
     executor: quoted(it.executor, "executor"),
-    input: stringify(it.input),
+    input: inputJson(it),
     call_id: optional(it.callId, "callId", quoted),
     timeout_ms: optional(it.timeoutMs, "timeoutMs", durationMs),
     retries: optional(it.retries, "retries", u32),

@@ -1,10 +1,12 @@
 // The functions that the interpreter has in C. Their source is in interpreters/js.
 
 type Namespace = Record<string, unknown>;
+/** `Uint8Array<ArrayBuffer>`, in a form that TypeScript before 5.7 reads too. */
+type Bytes = ReturnType<typeof Uint8Array.of>;
 
 export interface Natives {
   /** Asks the host. `undefined` means that it has no answer. */
-  askBytes(name: string, argument: string): Uint8Array<ArrayBuffer> | undefined;
+  askBytes(name: string, argument: string): Bytes | undefined;
   askText(name: string, argument: string): string | undefined;
   /** Whether JSON has 16 digits in a row outside its strings. */
   hasLongNumber(json: string): boolean;
@@ -33,9 +35,9 @@ export interface Natives {
   runJobs(): void;
 
   /** An HMAC if there is a key. `undefined` means that the name is unknown. */
-  hash(name: string, data: Uint8Array, key?: Uint8Array): Uint8Array<ArrayBuffer> | undefined;
+  hash(name: string, data: Uint8Array, key?: Uint8Array): Bytes | undefined;
   /** The UTF-8 of well-formed text. */
-  encode(text: string): Uint8Array<ArrayBuffer>;
+  encode(text: string): Bytes;
   /** `undefined` means that the label is unknown. */
   newDecoder(label: string, keepsBom: boolean): [state: Uint8Array, encoding: string] | undefined;
   /** `undefined` means that the input is bad. A state is spent after that, and after its last input. */

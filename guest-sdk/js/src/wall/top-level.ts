@@ -19,18 +19,6 @@ export function refuseAtTopLevel(call: string): void {
 
 export function atTopLevel<T>(load: () => T): T {
   const { now } = Date;
-  const traps: ProxyHandler<DateConstructor> = {
-    apply(date) {
-      refuseAtTopLevel("Date()");
-      return date();
-    },
-    construct(date, values, target) {
-      if (values.length === 0) refuseAtTopLevel("new Date()");
-      return Reflect.construct(date, values, target) as Date;
-    },
-  };
-  // A package may keep `Date`, so the proxy stays for good. Only its traps go.
-  globalThis.Date = Date.prototype.constructor = new Proxy(Date, traps);
   const guardedNow = (Date.now = () => {
     refuseAtTopLevel("Date.now()");
     return now();
@@ -41,7 +29,5 @@ export function atTopLevel<T>(load: () => T): T {
   } finally {
     isLoading = false;
     if (Date.now === guardedNow) Date.now = now;
-    delete traps.apply;
-    delete traps.construct;
   }
 }
