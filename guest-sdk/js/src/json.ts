@@ -1,6 +1,6 @@
 // JSON in which an integer keeps every digit, and a value with no faithful form is an error.
 
-import { isPlainData, whyChanged, whyLost } from "./losses.ts";
+import { whyChanged, whyLost } from "./losses.ts";
 import { natives } from "./wall/natives.ts";
 
 declare global {
@@ -25,6 +25,9 @@ export type Stored<T> = unknown extends T
             : T extends symbol | ((...values: never) => unknown)
               ? undefined
               : { [Key in keyof T]: Stored<T[Key]> };
+
+const { getPrototypeOf, prototype: OBJECT } = Object;
+const { prototype: ARRAY } = Array;
 
 /** Says what is wrong with a value that `holder` has, if anything is. `json` is what its `toJSON` gave. */
 type Check = (json: unknown, holder: Record<string, unknown>, key: string) => string | undefined;
@@ -78,17 +81,21 @@ function keepDigits(_: string, value: unknown, context?: { source?: string }): u
 
 function write(value: unknown, name: string, check: Check): string {
   const isExact = check !== whyLost;
-  // The engine is several times as fast with no function to call for each value.
-  if (isPlainData([value], !isExact)) {
-    const text = JSON.stringify(value);
-    // Only half of a surrogate pair is written with such an escape.
-    if (!text.includes("\\ud")) return text;
-  }
   let isFaithful = true;
   const text = JSON.stringify(value, function (this: Record<string, unknown>, key, json: unknown) {
     // Most values are of these types, and each call that they are spared saves fuel.
-    if (!isExact && typeof json === "string") return json.toWellFormed();
-    if (!isExact && (Number.isFinite(json) || typeof json === "boolean")) return json;
+    if (!isExact) {
+      if (typeof json === "number") {
+        if (json - json === 0) return json;
+      } else if (typeof json === "string") {
+        return json.toWellFormed();
+      } else if (json === true || json === false) {
+        return json;
+      } else if (json) {
+        const prototype: unknown = getPrototypeOf(json);
+        if (prototype === OBJECT || prototype === ARRAY) return json;
+      }
+    }
     if (check(json, this, key) === undefined) return plain(json);
     isFaithful = false;
     return undefined;

@@ -3,39 +3,7 @@
 /** A private field, as a class's source shows it. A private method holds no state. */
 const PRIVATE_FIELD = /\bthis\.#[\w$]+(?![\w$(])/;
 
-/** What is deeper may be a cycle. */
-const PLAIN_DEPTH = 64;
-
 const privateClasses = new WeakMap<object, boolean>();
-const { getPrototypeOf, values, prototype: OBJECT } = Object;
-const { isArray } = Array;
-
-/** Whether the engine writes all these items faithfully, with no help. It is written for little fuel. */
-export function isPlainData(items: unknown[], takesDates: boolean, depth = 0, areMembers = false): boolean {
-  for (let at = items.length; at-- > 0;) {
-    const item = items[at];
-    const type = typeof item;
-    if (type === "string") continue;
-    if (type === "number") {
-      if ((item as number) < 2 ** 53 && (item as number) > -(2 ** 53)) continue;
-      return false;
-    }
-    if (type === "boolean" || item === null || (areMembers && item === undefined)) continue;
-    if (type !== "object" || depth === PLAIN_DEPTH) return false;
-    if ((item as { toJSON?: unknown }).toJSON !== undefined) {
-      const isDate = item instanceof Date && item.toJSON === Date.prototype.toJSON;
-      if (!takesDates || !isDate || Number.isNaN(item.getTime())) return false;
-    } else if (isArray(item)) {
-      if (!isPlainData(item, takesDates, depth + 1, false)) return false;
-    } else if (
-      getPrototypeOf(item) !== OBJECT ||
-      !isPlainData(values(item as object), takesDates, depth + 1, true)
-    ) {
-      return false;
-    }
-  }
-  return true;
-}
 
 /** Why JSON has no faithful form for `holder[key]`, if it has none. `json` is what its `toJSON` gave. */
 export function whyLost(json: unknown, holder: Record<string, unknown>, key: string): string | undefined {

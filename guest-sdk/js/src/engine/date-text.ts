@@ -7,6 +7,17 @@ const ISO_ZONE = String.raw`(?:[Zz]|([+-])([01]\d|2[0-3]):?([0-5]\d))?`;
 const ISO = new RegExp(`${ISO_DAY}(?:${ISO_TIME}${ISO_ZONE})?$`);
 /** A text in another form may still start with a year, and a month and day after it. */
 const ISO_START = new RegExp(String.raw`${ISO_DAY}(?!\d)`);
+/** The forms of JSON, SQL, HTTP and mail, with each field in range. The engine reads them right, for less fuel. */
+const COMMON = (() => {
+  const [day, hour] = [String.raw`(?:0[1-9]|[12]\d|3[01])`, String.raw`(?:[01]\d|2[0-3])`];
+  const clock = String.raw`${hour}:[0-5]\d:[0-5]\d`;
+  const time = String.raw`[T ]${clock}(?:\.\d{1,9})?(?:Z|[+-]${hour}:[0-5]\d)?`;
+  const iso = String.raw`[12]\d\d\d-(?:0[1-9]|1[0-2])-${day}(?:${time})?`;
+  const month = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)";
+  const mail = String.raw`(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun), ${day} ${month} [12]\d\d\d ${clock}`;
+  return new RegExp(String.raw`^(?:${iso}|${mail} (?:GMT|[+-]${hour}[0-5]\d))$`);
+})();
+const parseNatively = Date.parse;
 /** A number, a word, or any one character. */
 const TOKEN = /\d+|[^\0-@\s]+|[^]/g;
 
@@ -34,6 +45,7 @@ const LATEST_MS = 8.64e15;
 
 /** NaN if the text names no time. */
 export function parseDate(text: string): number {
+  if (COMMON.test(text)) return parseNatively(text);
   const iso = ISO.exec(text);
   if (!iso) return new LooseDate(text).time();
   const east = iso[8] ? +`${iso[8]}1` * (+(iso[9] ?? 0) * 60 + +(iso[10] ?? 0)) : 0;

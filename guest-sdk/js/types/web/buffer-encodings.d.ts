@@ -1,15 +1,15 @@
 interface Codec {
-  toBytes(text: string): Uint8Array;
+  toBytes(text: string): ReturnType<typeof Uint8Array.of>;
   toText(bytes: Uint8Array): string;
 }
 /** It takes both alphabets, passes over other characters, and stops at the padding. */
-declare function fromBase64(text: string): Uint8Array;
+declare function fromBase64(text: string): ReturnType<typeof Uint8Array.of>;
 /** It stops at the first pair that is not hex. */
-declare function fromHex(text: string): Uint8Array;
+declare function fromHex(text: string): ReturnType<typeof Uint8Array.of>;
 declare const CODECS: {
   ascii: {
     toText: (bytes: Uint8Array) => string;
-    toBytes(text: string): Uint8Array;
+    toBytes(text: string): ReturnType<typeof Uint8Array.of>;
   };
   base64: {
     toBytes: typeof fromBase64;

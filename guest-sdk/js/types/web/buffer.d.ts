@@ -3,7 +3,11 @@ import { type NumberMethods } from "./buffer-numbers.ts";
 import { type BufferSource } from "./bytes.ts";
 type Value = string | number | Uint8Array;
 /** Uint8Array's type, without the members whose types Buffer changes. */
-declare const Base: new (source: unknown, offset?: number, length?: number) => Uint8Array & NumberMethods;
+declare const Base: new (
+  source: unknown,
+  offset?: number,
+  length?: number,
+) => ReturnType<typeof Uint8Array.of> & NumberMethods;
 export declare class Buffer extends Base {
   /** The methods that it inherits call this too, with Uint8Array's arguments. */
   constructor(source: unknown, offsetOrEncoding?: number | Encoding, length?: number);

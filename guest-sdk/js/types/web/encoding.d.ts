@@ -1,7 +1,7 @@
 import { type BufferSource } from "./bytes.ts";
 export declare class TextEncoder {
   get encoding(): string;
-  encode(text?: string): Uint8Array;
+  encode(text?: string): ReturnType<typeof Uint8Array.of>;
   /** Writes as many whole characters as fit. */
   encodeInto(
     text: string,
