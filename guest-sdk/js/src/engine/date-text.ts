@@ -7,7 +7,7 @@ const ISO_ZONE = String.raw`(?:[Zz]|([+-])([01]\d|2[0-3]):?([0-5]\d))?`;
 const ISO = new RegExp(`${ISO_DAY}(?:${ISO_TIME}${ISO_ZONE})?$`);
 /** A text in another form may still start with a year, and a month and day after it. */
 const ISO_START = new RegExp(String.raw`${ISO_DAY}(?!\d)`);
-/** The forms of JSON, SQL, HTTP and mail, with each field in range. The engine reads them right, for less fuel. */
+/** The forms of JSON, SQL, HTTP and mail, with each field in range. The engine reads these for less fuel. */
 const COMMON = (() => {
   const [day, hour] = [String.raw`(?:0[1-9]|[12]\d|3[01])`, String.raw`(?:[01]\d|2[0-3])`];
   const clock = String.raw`${hour}:[0-5]\d:[0-5]\d`;
@@ -45,7 +45,8 @@ const LATEST_MS = 8.64e15;
 
 /** NaN if the text names no time. */
 export function parseDate(text: string): number {
-  if (COMMON.test(text)) return parseNatively(text);
+  // With a space for the T, the engine would take a negative offset for the time of day.
+  if (COMMON.test(text)) return parseNatively(text[10] === " " ? text.replace(" ", "T") : text);
   const iso = ISO.exec(text);
   if (!iso) return new LooseDate(text).time();
   const east = iso[8] ? +`${iso[8]}1` * (+(iso[9] ?? 0) * 60 + +(iso[10] ?? 0)) : 0;
