@@ -23,7 +23,7 @@ function whyUnused(item: unknown): string | undefined {
   if (item instanceof Abort || item instanceof Control)
     return "an Abort or a Control, which does nothing: throw it";
   if (item instanceof StepCall) {
-    return `a call of the step \`${item.step.label}\`, which does not run it: pass it to \`cx.spawn\` as \`then\``;
+    return `a call of \`${item.step.label}\`, which does not run it: pass it to \`cx.spawn\` as \`then\``;
   }
   const isWork = "input" in item && typeof Reflect.get(item, "executor") === "string";
   return isWork ? "work, which does not start it: pass it to `cx.spawn`" : undefined;
