@@ -1,5 +1,6 @@
 //! Builds the mock result that a `seal` step gives to an attempt.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -8,10 +9,16 @@ use flatrun_executors::model::output;
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::setup::executor::{HTTP, MODEL};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::case::value;
-use super::normal::normalized;
+
+/// An object whose values stay JSON text, so that no number in them is rounded.
+type Members = BTreeMap<String, Json>;
+
+fn members(object: impl Into<Json>) -> Members {
+    object.into().read().unwrap_or_default()
+}
 
 /// `dir` is the project's folder.
 pub(super) fn attempt(seal: &Field, step: &Table, dir: &Path) -> Result<Attempt, Mistake> {
@@ -39,39 +46,45 @@ fn completion(ok: &Field) -> Result<Json, Mistake> {
     let given = ok.table()?;
     given.only(&["text", "calls", "opaque", "finish", "refusal", "model", "usage", "cost_usd"])?;
     let finish = if given.get("calls").is_some() { "tool-calls" } else { "stop" };
-    let usage = json!({ "input_tokens": 0, "output_tokens": 0, "cached_tokens": 0 });
-    let mut whole = json!({ "text": "", "calls": [], "finish": finish, "usage": usage });
+    let mut whole = members(json!({ "text": "", "calls": [], "finish": finish }));
+    let mut usage = members(json!({ "input_tokens": 0, "output_tokens": 0, "cached_tokens": 0 }));
     for field in &given.fields {
-        match (field.key, normalized(&value(field)?)) {
-            ("usage", Value::Object(counts)) => {
-                counts.into_iter().for_each(|(key, count)| whole["usage"][key] = count)
-            }
-            (key, value) => whole[key] = value,
+        match field.key {
+            "usage" => usage.extend(written(&field.table()?)?),
+            key => drop(whole.insert(key.into(), value(field)?)),
         }
     }
-    Ok(whole.into())
+    whole.insert("usage".into(), Json::of(&usage));
+    Ok(Json::of(&whole))
+}
+
+fn written(table: &Table) -> Result<Members, Mistake> {
+    table.fields.iter().map(|field| Ok((field.key.into(), value(field)?))).collect()
 }
 
 /// If the work's `input` has an `output_schema`, checks `attempt` against it as the `model` executor would.
 pub(super) fn with_output(attempt: Attempt, input: &Json) -> Attempt {
     let Attempt::Ok(seal) = &attempt else { return attempt };
-    let Some(schema) = normalized(input).get("output_schema").filter(|schema| !schema.is_null()).cloned()
+    let Some(schema) =
+        members(input.clone()).remove("output_schema").filter(|schema| *schema != Json::null())
     else {
         return attempt;
     };
-    let mut seal = normalized(seal);
-    let checked = match output::check_text(&schema.into(), seal["text"].as_str().unwrap_or_default()) {
-        Ok(checked) => normalized(&Json::of(&checked)),
+    let mut seal = members(seal.clone());
+    let text = |key| seal.get(key).and_then(|json| json.read::<String>().ok()).unwrap_or_default();
+    let checked = match output::check_text(&schema, &text("text")) {
+        Ok(checked) => members(Json::of(&checked)),
         Err(why) => return Attempt::failed(kind::INVALID_INPUT, why),
     };
-    match seal["finish"].as_str().unwrap_or_default() {
+    match text("finish").as_str() {
         "tool-calls" => {}
-        "stop" => {
-            checked.as_object().into_iter().flatten().for_each(|(key, value)| seal[key] = value.clone())
+        "stop" => seal.extend(checked),
+        finish => {
+            let why = format!("the model did not finish it (finish: {finish})");
+            seal.insert("invalid_output".into(), Json::of(&why));
         }
-        finish => seal["invalid_output"] = format!("the model did not finish it (finish: {finish})").into(),
     }
-    Attempt::Ok(seal.into())
+    Attempt::Ok(Json::of(&seal))
 }
 
 /// An `http` seal whose body is a file of the project.
@@ -81,12 +94,10 @@ fn response(ok: &Field, attachment: &Table, dir: &Path) -> Result<Attempt, Mista
     let bytes =
         fs::read(file.path(dir)?).map_err(|why| file.mistake(format_args!("cannot be read: {why}")))?;
     let digest = flatrun_kernel::digest(&bytes);
-    let mut whole = json!({
+    let mut whole = members(json!({
         "status": 200, "headers": { "content-type": media_type }, "body": "",
         "attachment": { "media_type": media_type, "digest": digest, "bytes": bytes.len() },
-    });
-    for field in &ok.table()?.fields {
-        whole[field.key] = normalized(&value(field)?);
-    }
-    Ok(Attempt::Attached(whole.into(), vec![(media_type.to_owned(), bytes)]))
+    }));
+    whole.extend(written(&ok.table()?)?);
+    Ok(Attempt::Attached(Json::of(&whole), vec![(media_type.to_owned(), bytes)]))
 }
