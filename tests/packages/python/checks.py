@@ -1,4 +1,7 @@
-"""Each check gives a JSON value, which must be the same in a program as in CPython. `python checks.py` prints them."""
+"""Each check gives a JSON value, which must be the same in a program as in CPython.
+
+`python checks.py` prints them.
+"""
 
 import json
 from collections.abc import Callable
