@@ -10,12 +10,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::disk::{Disk, Kind};
+use crate::icu;
 use crate::members::{Members, files_of};
 
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/js/src");
 const BOOT: &[u8] = include_bytes!("../sdk/js/runtime/boot.js");
 const INTERPRETER: &[u8] = include_bytes!("../builtin/js/interpreter.wasm.zst");
-const ICU: &[u8] = include_bytes!("../builtin/js/icu.tar.zst");
 const BUNDLER: &[u8] = include_bytes!("../builtin/js/bundler.wasm.zst");
 
 #[derive(Deserialize)]
@@ -27,7 +27,7 @@ enum Bundled {
 
 /// All that the runtime is made from.
 pub(crate) fn inputs() -> Vec<&'static [u8]> {
-    files_of(&SDK).into_values().chain([BOOT, INTERPRETER, ICU, BUNDLER]).collect()
+    files_of(&SDK).into_values().chain([BOOT, INTERPRETER, BUNDLER]).chain(icu::fingerprint()).collect()
 }
 
 pub(crate) fn runtime(interpreters: &Interpreters) -> Result<Members, String> {
@@ -43,7 +43,8 @@ pub(crate) fn runtime(interpreters: &Interpreters) -> Result<Members, String> {
             _ => None,
         }
     })?;
-    let own = [("boot.js", BOOT), ("interpreter.wasm.zst", INTERPRETER), ("icu.tar.zst", ICU)];
+    let icu = icu::pack().map_err(|error| format!("ICU's data cannot be packed: {error}"))?;
+    let own = [("boot.js", BOOT), ("interpreter.wasm.zst", INTERPRETER), ("icu.tar.zst", &icu)];
     let own = own.map(|(name, bytes)| (name.to_owned(), bytes.to_vec()));
     Ok(sdk.into_iter().map(|(name, bytes)| (format!("sdk/{name}"), bytes)).chain(own).collect())
 }

@@ -5,6 +5,7 @@
 #![allow(missing_docs, reason = "not a public API")]
 
 mod disk;
+mod icu;
 mod js;
 mod members;
 mod python;

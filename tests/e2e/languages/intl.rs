@@ -30,6 +30,18 @@ fn intl_gives_what_node_gives() {
 }
 
 #[test]
+fn a_call_that_needs_data_which_is_left_out_throws() {
+    let reply = served().reply("s", "refusals", &json!(null));
+    assert_eq!(reply["supported"], json!(["de-AT", "nb"]));
+    let errors = reply["errors"].as_object().unwrap();
+    assert!(!errors.is_empty());
+    for (word, error) in errors {
+        let error = error.as_str().unwrap();
+        assert!(error.starts_with("RangeError: Intl has no data") && error.contains(word), "{word}: {error}");
+    }
+}
+
+#[test]
 fn a_format_made_at_the_top_level_works_in_every_run() {
     let served = served();
     assert_eq!(served.reply("s", "kept", &json!({ "ms": NEW_YEARS_EVE })), "1. Januar 2024");

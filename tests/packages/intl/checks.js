@@ -32,7 +32,7 @@ const ZONES = [
   "Australia/Lord_Howe",
   "Pacific/Apia",
   "Pacific/Kiritimati",
-  "Africa/Casablanca",
+  "Africa/Cairo",
   "Etc/GMT+12",
   "europe/paris",
   "US/Pacific",
@@ -139,7 +139,7 @@ const ONCE = [
       NEW_YEARS_EVE.toLocaleDateString("en", { calendar, dateStyle: "long" }),
     ),
   () =>
-    ["he-u-ca-hebrew", "ja-u-ca-japanese", "zh-u-ca-chinese", "en-u-nu-deva"].map((l) =>
+    ["ja-u-ca-japanese", "zh-u-ca-chinese", "en-u-nu-deva"].map((l) =>
       new Date("2019-06-01").toLocaleDateString(l, { dateStyle: "long" }),
     ),
   () =>

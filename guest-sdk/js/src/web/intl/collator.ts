@@ -2,6 +2,7 @@
 
 import { cache } from "./cache.ts";
 import { type Held, icu } from "./icu.ts";
+import { checkCollation } from "./lacking.ts";
 import { collationsOf } from "./locale.ts";
 import { canonicalLocales, checkMatcher, resolveLocale, supportedLocales } from "./negotiation.ts";
 import { type Options, choice, coerceOptions, flag, keysOf, keyword } from "./options.ts";
@@ -21,6 +22,11 @@ export interface CollatorSettings {
   collation: string;
 }
 
+function isCollation(name: string, locale: string): boolean {
+  checkCollation(name);
+  return collationsOf(locale).includes(name);
+}
+
 const collators = cache<Held<"collator">>();
 
 export function collatorSettings(locales: unknown, given: unknown): CollatorSettings {
@@ -29,7 +35,7 @@ export function collatorSettings(locales: unknown, given: unknown): CollatorSett
   const usage = choice(options, "usage", ["sort", "search"]) ?? "sort";
   checkMatcher(options);
   const { locale, values } = resolveLocale(requested, "collations", [
-    ["co", keyword(options, "collation"), (name, base) => collationsOf(base).includes(name)],
+    ["co", keyword(options, "collation"), isCollation],
     ["kn", flag(options, "numeric")?.toString(), (value) => value === "true" || value === "false"],
     ["kf", choice(options, "caseFirst", keysOf(CASES)), (value) => Object.hasOwn(CASES, value)],
   ]);

@@ -14,6 +14,7 @@ import {
   skeletonOf,
 } from "./date-patterns.ts";
 import { type Held, icu } from "./icu.ts";
+import { checkCalendar } from "./lacking.ts";
 import { type Resolved, canonicalLocales, checkMatcher, resolveLocale } from "./negotiation.ts";
 import { choice, coerceOptions, flag, keyword, text } from "./options.ts";
 import { parse } from "./tags.ts";
@@ -23,6 +24,7 @@ export interface DateSettings extends Resolved {
   format: Held<"date">;
   calendar: string;
   zone: Zone;
+  hasGenericName: boolean;
   /** Undefined if no hour is shown. */
   hourCycle: HourCycle | undefined;
   dateStyle: Style | undefined;
@@ -97,6 +99,7 @@ export function dateSettings(
   }
   const hourCycle = timeStyle || components.hour ? hourCycleOf(resolved, cycle, hour12) : undefined;
   const { dataLocale, values } = resolved;
+  checkCalendar(resolved.locale, values.get("ca"));
   const isOverridden = values.has("hc") && (hour12 ?? cycle) !== undefined && values.get("hc") !== hourCycle;
   const locale = isOverridden ? resolved.locale.replace(/-hc-h\d\d/, "").replace(/-u$/, "") : resolved.locale;
   const skeleton = skeletonOf(components);
@@ -106,5 +109,6 @@ export function dateSettings(
       : formatOfStyles(dataLocale, dateStyle, timeStyle, hourCycle);
     return { format, calendar: icu.setZone(format, dataLocale, zone.id) };
   });
-  return { ...resolved, ...made, locale, zone, hourCycle, dateStyle, timeStyle };
+  const hasGenericName = skeleton.includes("v");
+  return { ...resolved, ...made, locale, zone, hasGenericName, hourCycle, dateStyle, timeStyle };
 }

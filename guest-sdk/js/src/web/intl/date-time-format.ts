@@ -3,6 +3,7 @@
 import { componentsOf } from "./date-patterns.ts";
 import { type DateSettings, dateSettings } from "./date-settings.ts";
 import { type Fields, type Held, icu } from "./icu.ts";
+import { checkGenericName, checkZoneRules } from "./lacking.ts";
 import { supportedLocales } from "./negotiation.ts";
 import { type Options, defined } from "./options.ts";
 import { DATE, type Part, hasSpans, toParts, withSources } from "./parts.ts";
@@ -36,9 +37,15 @@ function timeOf(date: unknown): number {
   throw new RangeError("Invalid time value");
 }
 
+function checkDate({ format, zone, hasGenericName }: DateSettings, ms: number): number {
+  checkZoneRules(zone.name, ms);
+  if (hasGenericName) checkGenericName(zone.name, icu.formatDate(format, ms, false));
+  return ms;
+}
+
 /** As V8 does, this has a plain space before AM and PM, while parts and ranges keep ICU's narrow one. */
-export function formatDate({ format }: DateSettings, ms: number): string {
-  return icu.formatDate(format, ms, false).replaceAll("\u202f", " ");
+export function formatDate(settings: DateSettings, ms: number): string {
+  return icu.formatDate(settings.format, checkDate(settings, ms), false).replaceAll("\u202f", " ");
 }
 
 export class DateTimeFormat {
@@ -59,7 +66,7 @@ export class DateTimeFormat {
   }
 
   formatToParts(date: unknown): Part[] {
-    return dateParts(icu.formatDate(this.#settings.format, timeOf(date), true));
+    return dateParts(icu.formatDate(this.#settings.format, checkDate(this.#settings, timeOf(date)), true));
   }
 
   formatRange(start: unknown, end: unknown): string {
@@ -79,7 +86,8 @@ export class DateTimeFormat {
       withKeywords(baseName(parse(dataLocale)), hourCycle ? new Map(values).set("hc", hourCycle) : values),
       icu.skeletonOf(icu.patternOf(format)),
     );
-    return icu.formatDateRange(this.#ranges, format, timeOf(start), timeOf(end));
+    const checked = (date: unknown): number => checkDate(this.#settings, timeOf(date));
+    return icu.formatDateRange(this.#ranges, format, checked(start), checked(end));
   }
 
   resolvedOptions(): Options {

@@ -19,7 +19,7 @@ type Class = new (...given: never[]) => object;
 /** The list that V8 makes from ICU's. */
 function currencies(): string[] {
   const codes = new Set([...icu.currencies(), "SVC", "XDR", "XSU", "ZWL"]);
-  return [...codes].filter((code) => code !== "VEF" && icu.hasKey("curr", "en", "Currencies", code));
+  return [...codes].filter((code) => code !== "VEF");
 }
 
 const VALUES = {

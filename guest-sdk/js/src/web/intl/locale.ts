@@ -2,6 +2,7 @@
 
 import { HOUR_CYCLES, defaultHourCycle } from "./date-patterns.ts";
 import { icu } from "./icu.ts";
+import { checkLanguage } from "./lacking.ts";
 import { type Options, choice, coerceOptions, flag, keyword, matching, text } from "./options.ts";
 import {
   LANGUAGE,
@@ -46,7 +47,7 @@ function withOptions(given: string, options: Options): string {
 }
 
 export function collationsOf(locale: string | undefined): string[] {
-  return icu.collations(locale).filter((name) => name !== "standard" && name !== "search");
+  return icu.collations(locale).filter((name) => !["standard", "search", "unihan"].includes(name));
 }
 
 export class Locale {
@@ -129,6 +130,7 @@ export class Locale {
   }
 
   getCollations(): string[] {
+    if (!this.collation) checkLanguage(this.#text);
     return this.collation ? [this.collation] : collationsOf(this.#text).sort();
   }
 
@@ -137,6 +139,7 @@ export class Locale {
   }
 
   getNumberingSystems(): string[] {
+    if (!this.numberingSystem) checkLanguage(this.#text);
     return [this.numberingSystem ?? icu.numberingSystem(this.#text)];
   }
 

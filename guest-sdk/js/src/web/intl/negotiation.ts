@@ -2,6 +2,7 @@
 
 import { cache } from "./cache.ts";
 import { icu } from "./icu.ts";
+import { checkLanguage, lacksLanguage } from "./lacking.ts";
 import { Locale } from "./locale.ts";
 import { type Options, choice, coerceOptions } from "./options.ts";
 import { baseName, canonical, parse, withKeywords } from "./tags.ts";
@@ -58,7 +59,7 @@ export function checkMatcher(options: Options): void {
 export function supportedLocales(locales: unknown, options: unknown, data: Data): string[] {
   const requested = canonicalLocales(locales);
   checkMatcher(coerceOptions(options));
-  return requested.filter((tag) => available(tag, data));
+  return requested.filter((tag) => (data === "plurals" || !lacksLanguage(tag)) && available(tag, data));
 }
 
 /** A key that a tag may have after `-u`, and the option that overrides it. */
@@ -79,6 +80,7 @@ const matches = cache<[base: string, keywords: Map<string, string>]>();
 
 function match(requested: string[], data: Data): [string, Map<string, string>] {
   for (const tag of requested) {
+    if (data !== "plurals") checkLanguage(tag);
     const base = available(tag, data);
     if (base) return [base, parse(tag).keywords];
   }

@@ -3,6 +3,7 @@
 import { cache } from "./cache.ts";
 import { type Digits, NOTATIONS, readDigits } from "./digits.ts";
 import { type Held, icu } from "./icu.ts";
+import { checkCurrency } from "./lacking.ts";
 import { canonicalLocales, checkMatcher, resolveLocale } from "./negotiation.ts";
 import { type Options, choice, coerceOptions, keysOf, keyword, matching, oneOf, text } from "./options.ts";
 
@@ -41,7 +42,7 @@ function readUnit(options: Options): string | undefined {
 }
 
 /** Returns the options that count for the style, and their words. */
-function readStyle(options: Options): [Options, string] {
+function readStyle(options: Options, locale: string): [Options, string] {
   const style = choice(options, "style", ["decimal", "percent", "currency", "unit"]) ?? "decimal";
   const currency = matching(options, "currency", /^[a-z]{3}$/i)?.toUpperCase();
   if (style === "currency" && !currency) throw new TypeError("the style `currency` needs a `currency`");
@@ -51,6 +52,7 @@ function readStyle(options: Options): [Options, string] {
   if (style === "unit" && !unit) throw new TypeError("the style `unit` needs a `unit`");
   const unitDisplay = choice(options, "unitDisplay", keysOf(UNIT_WIDTHS)) ?? "short";
   if (style === "currency") {
+    checkCurrency(locale, currency as string, currencyDisplay);
     const words = `currency/${currency} unit-width-${CURRENCY_WIDTHS[currencyDisplay]}`;
     return [{ style, currency, currencyDisplay, currencySign }, words];
   }
@@ -68,7 +70,8 @@ function readGrouping(options: Options, usual: "min2" | "auto"): keyof typeof GR
 
 function usualFraction({ style, currency }: Options, notation: string): [number, number] {
   if (style !== "currency" || notation !== "standard") return [0, style === "percent" ? 0 : 3];
-  const digits = icu.currencyDigits(currency as string);
+  // The data gives the dinar no decimals. ISO 4217 and later releases give it two.
+  const digits = currency === "RSD" ? 2 : icu.currencyDigits(currency as string);
   return [digits, digits];
 }
 
@@ -90,7 +93,7 @@ export function numberSettings(locales: unknown, given: unknown): NumberSettings
   const { locale, dataLocale } = resolveLocale(requested, "NumberElements", [
     ["nu", keyword(options, "numberingSystem"), icu.isNumberingSystem],
   ]);
-  const [style, styleWords] = readStyle(options);
+  const [style, styleWords] = readStyle(options, locale);
   const notation = choice(options, "notation", NOTATIONS) ?? "standard";
   const isCompact = notation === "compact";
   const digits = readDigits(options, usualFraction(style, notation), isCompact);
