@@ -1,6 +1,7 @@
 // JSON in which an integer keeps every digit, and a value with no faithful form is an error.
 
 import { whyChanged, whyLost } from "./losses.ts";
+import { natives } from "./wall/natives.ts";
 
 declare global {
   interface JSON {
@@ -25,6 +26,9 @@ export type Stored<T> = unknown extends T
               ? undefined
               : { [Key in keyof T]: Stored<T[Key]> };
 
+const { getPrototypeOf, prototype: OBJECT } = Object;
+const { prototype: ARRAY } = Array;
+
 /** Says what is wrong with a value that `holder` has, if anything is. `json` is what its `toJSON` gave. */
 type Check = (json: unknown, holder: Record<string, unknown>, key: string) => string | undefined;
 
@@ -39,12 +43,17 @@ export class Written {
 
 /** An integer that a number cannot hold is a bigint. */
 export function parse(text: string): unknown {
-  return /\d{16}/.test(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
+  return natives.hasLongNumber(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
 }
 
 /** `undefined` is written as null, or as a member of an object is left out. */
 export function stringify(value: unknown): string {
   return value instanceof Written ? value.text : write(value, "", whyLost);
+}
+
+/** The value as it will be read back. */
+export function copy(value: unknown): unknown {
+  return parse(stringify(value));
 }
 
 /** As `stringify`, for a value that must be read back with the types that it has now. */
@@ -75,8 +84,18 @@ function write(value: unknown, name: string, check: Check): string {
   let isFaithful = true;
   const text = JSON.stringify(value, function (this: Record<string, unknown>, key, json: unknown) {
     // Most values are of these types, and each call that they are spared saves fuel.
-    if (!isExact && typeof json === "string") return json.toWellFormed();
-    if (!isExact && (Number.isFinite(json) || typeof json === "boolean")) return json;
+    if (!isExact) {
+      if (typeof json === "number") {
+        if (json - json === 0) return json;
+      } else if (typeof json === "string") {
+        return json.toWellFormed();
+      } else if (json === true || json === false) {
+        return json;
+      } else if (json) {
+        const prototype: unknown = getPrototypeOf(json);
+        if (prototype === OBJECT || prototype === ARRAY) return json;
+      }
+    }
     if (check(json, this, key) === undefined) return plain(json);
     isFaithful = false;
     return undefined;

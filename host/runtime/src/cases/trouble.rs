@@ -6,7 +6,7 @@ use flatrun_kernel::report::ControlStatus;
 use serde_json::Value;
 
 use super::case::CaseStep;
-use super::check::normalized;
+use super::normal::normalized;
 
 pub(super) struct Trouble {
     pub kind: Kind,

@@ -3,7 +3,7 @@
 import { componentsOf } from "./date-patterns.ts";
 import { type DateSettings, dateSettings } from "./date-settings.ts";
 import { type Fields, type Held, icu } from "./icu.ts";
-import { checkGenericName, checkZoneRules } from "./lacking.ts";
+import { checkGenericName, checkRange } from "./lacking.ts";
 import { supportedLocales } from "./negotiation.ts";
 import { type Options, defined } from "./options.ts";
 import { DATE, type Part, hasSpans, toParts, withSources } from "./parts.ts";
@@ -37,9 +37,8 @@ function timeOf(date: unknown): number {
   throw new RangeError("Invalid time value");
 }
 
-function checkDate({ format, zone, hasGenericName }: DateSettings, ms: number): number {
-  checkZoneRules(zone.name, ms);
-  if (hasGenericName) checkGenericName(zone.name, icu.formatDate(format, ms, false));
+function checkDate({ locale, format, zone, hasGenericName }: DateSettings, ms: number): number {
+  if (hasGenericName) checkGenericName(locale, zone.name, icu.formatDate(format, ms, false));
   return ms;
 }
 
@@ -87,7 +86,9 @@ export class DateTimeFormat {
       icu.skeletonOf(icu.patternOf(format)),
     );
     const checked = (date: unknown): number => checkDate(this.#settings, timeOf(date));
-    return icu.formatDateRange(this.#ranges, format, checked(start), checked(end));
+    const range = icu.formatDateRange(this.#ranges, format, checked(start), checked(end));
+    checkRange(dataLocale, range[0]);
+    return range;
   }
 
   resolvedOptions(): Options {

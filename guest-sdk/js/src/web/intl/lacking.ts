@@ -70,35 +70,29 @@ export function checkCalendar(locale: string, calendar: string | undefined): voi
   }
 }
 
-/** The day from which a zone's rules have changed since release 2025c, which the data has. */
-const OUTDATED = new Map([
-  ["Africa/Casablanca", "2026-09-18"],
-  ["Africa/El_Aaiun", "2026-09-18"],
-  ["America/Edmonton", "2026-11-01"],
-  ["America/Havana", "2026-11-01"],
-  ["America/Inuvik", "2026-11-01"],
-  ["America/Vancouver", "2026-11-01"],
-  ["America/Winnipeg", "2026-11-01"],
-]);
-
-/** Since 2022 Moldova's clocks change an hour later than the data says, on the last Sunday of these months. */
-function isMoldovasChange(date: Date): boolean {
-  const isDay = [2, 9].includes(date.getUTCMonth()) && date.getUTCDate() >= 25 && date.getUTCDay() === 0;
-  return isDay && date.getUTCHours() === 0 && date.getUTCFullYear() >= 2022;
-}
-
-export function checkZoneRules(zone: string, ms: number): void {
-  const since = OUTDATED.get(zone);
-  if (since && ms >= Date.parse(since)) refuse(`"${zone}" from ${since}`, "an offset, such as -07:00");
-  if (zone === "Europe/Chisinau" && isMoldovasChange(new Date(ms))) {
-    refuse(`"${zone}" in the hour before its clocks change`, "Europe/Bucharest");
+/** The data's German range from one era to another has its weekday twice. */
+export function checkRange(locale: string, text: string): void {
+  if (languageOf(locale) === "de" && /–\s(\S+) \1,/.test(text)) {
+    refuse(`a range of two eras with weekdays in "${locale}"`, "`format` for each end");
   }
 }
 
+/** The cities that English does not write as their zones do. */
+const RESPELLED = `Aqtau Araguaina Asmera Asuncion Bahia_Banderas Belem Beulah Bogota Busingen Calcutta Canary
+  Cancun Casey Center Chagos Chatham Chisinau Christmas Ciudad_Juarez Cocos Comoro Coral_Harbour Cordoba
+  Cuiaba Curacao DumontDUrville Easter Eirunepe El_Aaiun Enderbury Faeroe Galapagos Godthab Hovd Katmandu
+  Kerguelen Kiev Knox Kwajalein Lome Lord_Howe Lower_Princes Macau Maceio Macquarie Mahe Marengo Marquesas
+  Mawson Mazatlan McMurdo Merida Mexico_City Midway Miquelon Monticello Ndjamena New_Salem Norfolk Noronha
+  Noumea Palmer Petersburg Pitcairn Ponape Qostanay Qyzylorda Rangoon Reunion Rio_Gallegos Rothera Saigon
+  Santarem Sao_Paulo Sao_Tome Scoresbysund St_Barthelemy St_Helena St_Johns St_Kitts St_Lucia St_Thomas
+  St_Vincent Syowa Tell_City Tirane Troll Truk Tucuman Urumqi Vevay Vincennes Vostok Wake Wallis
+  Winamac`.split(/\s+/);
+
 /** The names of cities are left out, so ICU would take one from the zone's own name, in any language. */
-export function checkGenericName(zone: string, text: string): void {
-  const city = zone.slice(zone.lastIndexOf("/") + 1).replaceAll("_", " ");
-  if (zone.includes("/") && text.replace("Juárez", "Juarez").includes(city)) {
-    refuse(`the generic name of "${zone}"`, 'the `timeZoneName` "long" or "short"');
+export function checkGenericName(locale: string, zone: string, text: string): void {
+  const city = zone.slice(zone.lastIndexOf("/") + 1);
+  if (city === zone || (languageOf(locale) === "en" && !RESPELLED.includes(city))) return;
+  if (text.replace("Juárez", "Juarez").includes(city.replaceAll("_", " "))) {
+    refuse(`the generic name of "${zone}" in "${locale}"`, 'the `timeZoneName` "long" or "short"');
   }
 }
