@@ -82,3 +82,11 @@ fn a_zone_follows_the_newest_rules() {
         assert_eq!(served.reply("s", "date", &call), expected);
     }
 }
+
+/// ICU's own rules have Moldova's clocks change at midnight in UTC, which has been an hour early since 2022.
+#[test]
+fn the_newest_rules_reach_back_to_2022() {
+    let options = json!({ "timeZone": "Europe/Chisinau", "timeStyle": "short" });
+    let call = json!({ "ms": 1_711_845_000_000_u64, "locale": "de", "options": options });
+    assert_eq!(served().reply("s", "date", &call), "02:30");
+}
