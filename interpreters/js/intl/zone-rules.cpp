@@ -12,8 +12,8 @@ using namespace icu;
 extern "C" void *flatrun_zone_rules(const Bytes *file);
 extern "C" bool flatrun_zone_offset(void *rules, double at, int32_t *offset);
 
-// The start of 2025. Before it the two sets of rules differ only in how they treat the distant past.
-static const UDate EARLIEST_CHANGE = 1735689600000.0;
+// The start of 2022. Before it the two sets of rules differ only in how they treat the distant past.
+static const UDate EARLIEST_CHANGE = 1640995200000.0;
 
 static void *rules_of(const TimeZone &zone) {
     static std::map<std::string, void *> known;

@@ -30,6 +30,18 @@ fn intl_gives_what_node_gives() {
 }
 
 #[test]
+fn a_call_that_needs_data_which_is_left_out_throws() {
+    let reply = served().reply("s", "refusals", &json!(null));
+    assert_eq!(reply["supported"], json!(["de-AT", "nb"]));
+    let errors = reply["errors"].as_object().unwrap();
+    assert!(!errors.is_empty());
+    for (word, error) in errors {
+        let error = error.as_str().unwrap();
+        assert!(error.starts_with("RangeError: Intl has no data") && error.contains(word), "{word}: {error}");
+    }
+}
+
+#[test]
 fn a_format_made_at_the_top_level_works_in_every_run() {
     let served = served();
     assert_eq!(served.reply("s", "kept", &json!({ "ms": NEW_YEARS_EVE })), "1. Januar 2024");
@@ -69,4 +81,12 @@ fn a_zone_follows_the_newest_rules() {
         let call = json!({ "ms": 1_800_014_400_000_u64, "locale": "en-US", "options": options });
         assert_eq!(served.reply("s", "date", &call), expected);
     }
+}
+
+/// ICU's own rules have Moldova's clocks change at midnight in UTC, which has been an hour early since 2022.
+#[test]
+fn the_newest_rules_reach_back_to_2022() {
+    let options = json!({ "timeZone": "Europe/Chisinau", "timeStyle": "short" });
+    let call = json!({ "ms": 1_711_845_000_000_u64, "locale": "de", "options": options });
+    assert_eq!(served().reply("s", "date", &call), "02:30");
 }
