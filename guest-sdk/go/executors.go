@@ -2,6 +2,7 @@ package flatrun
 
 import (
 	"encoding/json"
+	"errors"
 	"strconv"
 	"time"
 )
@@ -29,8 +30,12 @@ func timer(key string, ms uint64) Work[Fired] {
 	return Work[Fired]{RawWork{Executor: "timer", Input: JSON(input)}}
 }
 
-// MarshalJSON gives Unix milliseconds, as the timer does.
+// MarshalJSON gives Unix milliseconds, as the timer does. It refuses a time that those cannot hold.
 func (fired Fired) MarshalJSON() ([]byte, error) {
+	zone := fired.Location()
+	if fired.Nanosecond()%int(time.Millisecond) != 0 || zone != time.UTC && zone != time.Local {
+		return nil, errors.New("it holds only whole milliseconds in UTC, so use a time.Time")
+	}
 	return strconv.AppendInt(nil, fired.UnixMilli(), 10), nil
 }
 

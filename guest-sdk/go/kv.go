@@ -49,7 +49,7 @@ func ScanAfter[T any](cx *Context, prefix, after string) iter.Seq2[Entry[T], err
 
 // Set writes to this program's KV.
 func (cx *Context) Set(key string, value any) {
-	text := Encode(value)
+	text := encodeStored(value)
 	cx.write(key, text)
 	cx.push(Effect{Set: &Entry[JSON]{key, text}})
 }

@@ -116,7 +116,7 @@ func capture(step any) JSON {
 	if withoutPointer(reflect.TypeOf(step)).Size() == 0 {
 		return JSON(values.Null)
 	}
-	return Encode(step)
+	return encodeStored(step)
 }
 
 func withoutPointer(kind reflect.Type) reflect.Type {

@@ -1,29 +1,24 @@
-// Package values converts between Go values and JSON as encoding/json does, but loses nothing in silence.
+// Package values converts between Go values and JSON by the tags and methods that encoding/json knows, but
+// loses nothing in silence. It walks the values itself, since that package has no hook for its rules.
 package values
 
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"reflect"
 )
 
 // Null is the JSON text of no value.
 const Null = "null"
 
-// Encode gives the JSON of a value. It is an error for an unexported field to hold anything.
+// Encode gives the JSON of a value. It is an error for a field that JSON leaves out to hold anything.
 func Encode(value any) (json.RawMessage, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return nil, err
-	}
-	// This comes second, since the encoder refuses a value that holds itself.
-	if err := findLoss(reflect.ValueOf(value)); err != nil {
-		return nil, err
-	}
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), nil
+	return (&writer{}).whole(value)
+}
+
+// EncodeStored is [Encode] for a value that a program will read back. A time keeps the name of its zone.
+func EncodeStored(value any) (json.RawMessage, error) {
+	return (&writer{keepsZones: true}).whole(value)
 }
 
 // Decode reads JSON as a T. A number in an `any` is a json.Number, so that it keeps all its digits.
@@ -37,23 +32,11 @@ func Decode[T any](text json.RawMessage) (T, error) {
 	return value, err
 }
 
-// DecodeInto is [Decode] for a pointer.
+// DecodeInto is [Decode] for a pointer to a zero value.
 func DecodeInto(text json.RawMessage, pointer any) error {
-	if kind := reflect.TypeOf(pointer).Elem(); string(text) == Null && !takesNull(kind) {
-		return fmt.Errorf("json: cannot unmarshal null into Go value of type %v", kind)
+	if !json.Valid(text) {
+		// This says what is wrong with it.
+		return json.Unmarshal(text, new(any))
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(pointer)
-}
-
-// takesNull says whether null is a value of the type. encoding/json would take it for any type's zero.
-func takesNull(kind reflect.Type) bool {
-	switch kind.Kind() {
-	case reflect.Pointer, reflect.Interface, reflect.Slice, reflect.Map:
-		return true
-	case reflect.Struct:
-		return kind.NumField() == 0 || reflect.PointerTo(kind).Implements(reflect.TypeFor[json.Unmarshaler]())
-	}
-	return false
+	return (&cursor{text: text}).read(reflect.ValueOf(pointer).Elem())
 }
