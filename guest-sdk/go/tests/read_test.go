@@ -28,6 +28,8 @@ func TestWhatDoesNotFitIsAnError(t *testing.T) {
 	wantMisfit[[2]int](t, `[1,2,3]`, "length 3 does not fit [2]int")
 	wantMisfit[[][2]int](t, `[[1,2],[1]]`, "at `1`: an array of length 1")
 	wantMisfit[[]int8](t, `[128]`, "of type int8")
+	wantMisfit[[]float32](t, `[1e39]`, "of type float32")
+	wantMisfit[[]uint](t, `[-1]`, "of type uint")
 	wantMisfit[[]int](t, `[1.5]`, "of type int")
 	wantMisfit[[]int](t, `{}`, "of type []int")
 	wantMisfit[Charge](t, `[]`, "of type tests.Charge")

@@ -1,7 +1,6 @@
 package values
 
 import (
-	"bytes"
 	"encoding"
 	"encoding/json"
 	"fmt"
@@ -45,27 +44,7 @@ func (in *cursor) read(value reflect.Value) error {
 	case first == '{' && kind.Kind() == reflect.Struct:
 		return in.readStruct(value)
 	}
-	return readPlain(in.take(), value)
-}
-
-// readPlain leaves all but the commonest values to encoding/json, which also refuses what does not fit.
-func readPlain(text []byte, value reflect.Value) error {
-	if text[0] == '"' && value.Kind() == reflect.String && value.Type() != reflect.TypeFor[json.Number]() {
-		value.SetString(unquote(text))
-		return nil
-	}
-	if value.CanInt() {
-		if number, err := strconv.ParseInt(string(text), 10, 64); err == nil && !value.OverflowInt(number) {
-			value.SetInt(number)
-			return nil
-		}
-	}
-	if value.Kind() != reflect.Interface {
-		return json.Unmarshal(text, value.Addr().Interface())
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(value.Addr().Interface())
+	return readScalar(in.take(), value)
 }
 
 func (in *cursor) readList(value reflect.Value) error {
@@ -118,11 +97,7 @@ func readKey(name string, key reflect.Value) error {
 	}
 	if key.Kind() == reflect.String {
 		key.SetString(name)
-	} else if n, err := strconv.ParseInt(name, 10, 64); err == nil && key.CanInt() && !key.OverflowInt(n) {
-		key.SetInt(n)
-	} else if n, err := strconv.ParseUint(name, 10, 64); err == nil && key.CanUint() && !key.OverflowUint(n) {
-		key.SetUint(n)
-	} else {
+	} else if !setInteger(name, key) {
 		return fmt.Errorf("the key does not fit %v", key.Type())
 	}
 	return nil

@@ -61,38 +61,10 @@ func (out *writer) write(value reflect.Value, depth int) error {
 		out.WriteString(`"` + base64.StdEncoding.EncodeToString(value.Bytes()) + `"`)
 	case kind.Kind() == reflect.Slice, kind.Kind() == reflect.Array:
 		return out.writeList(value, depth+1)
-	case kind.Kind() == reflect.String && kind != reflect.TypeFor[json.Number]():
-		return out.writeString(value.String())
-	case kind.Kind() == reflect.Bool:
-		out.WriteString(strconv.FormatBool(value.Bool()))
-	case value.CanInt():
-		out.Write(strconv.AppendInt(out.AvailableBuffer(), value.Int(), 10))
 	default:
-		return out.writeScalar(value.Interface())
+		return out.writeScalar(value)
 	}
 	return nil
-}
-
-// writeScalar leaves a value to encoding/json, which also refuses what has no JSON.
-func (out *writer) writeScalar(value any) error {
-	encoder := json.NewEncoder(&out.Buffer)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	out.Truncate(out.Len() - len("\n"))
-	return nil
-}
-
-func (out *writer) writeString(text string) error {
-	for at := range len(text) {
-		if letter := text[at]; letter < ' ' || letter == '"' || letter == '\\' || letter >= utf8.RuneSelf {
-			return out.writeScalar(text)
-		}
-	}
-	out.WriteByte('"')
-	out.WriteString(text)
-	return out.WriteByte('"')
 }
 
 func (out *writer) writeList(value reflect.Value, depth int) error {
