@@ -81,8 +81,8 @@ impl Handlers {
             _ => None,
         });
         let Some(run) = pick(handlers.clone(), &message.topic) else {
-            let topics = expected(handlers.filter_map(|(topic, _)| topic), "handlers of messages");
-            fault!("no handler takes the topic `{}`: {topics}", message.topic);
+            let topics = listed(handlers.filter_map(|(topic, _)| topic));
+            fault!("no handler takes the topic `{}`: this program takes {topics}", message.topic);
         };
         run(cx, message)
     }
@@ -97,8 +97,8 @@ impl Handlers {
             Some(run) => run(cx, signal),
             None if signal.source == cx.name() => Ok(()),
             None => {
-                let names = expected(handlers.filter_map(|(name, _)| name), "handlers of signals");
-                fault!("no handler takes the signal `{}`: {names}", signal.name)
+                let names = listed(handlers.filter_map(|(name, _)| name));
+                fault!("no handler takes the signal `{}`: this program takes {names}", signal.name)
             }
         }
     }
@@ -109,7 +109,7 @@ impl Handlers {
             _ => None,
         });
         let Some(run) = run else {
-            fault!("cannot read the continuation `{}`: {}", after.label, expected(self.labels(), "steps"));
+            fault!("no step has the label `{}`: this program has {}", after.label, listed(self.labels()));
         };
         run(cx, after, seals)
     }
@@ -179,10 +179,7 @@ fn pick<F>(handlers: impl Iterator<Item = (Option<&'static str>, F)> + Clone, ke
     find(Some(key)).or_else(|| find(None)).map(|(_, run)| run)
 }
 
-fn expected(names: impl Iterator<Item = &'static str>, what: &str) -> String {
+fn listed(names: impl Iterator<Item = &'static str>) -> String {
     let names: Vec<String> = names.map(|name| format!("`{name}`")).collect();
-    match names.is_empty() {
-        true => format!("the program has no {what}"),
-        false => format!("expected one of {}", names.join(", ")),
-    }
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }

@@ -127,9 +127,12 @@ impl<A: DeserializeOwned, B: DeserializeOwned> Takes<Race<(), ()>> for Winner<A,
     type Shape = Race<A, B>;
 
     fn take(Seals { items, remaining }: Seals) -> Taken<Self> {
-        match winner(two(items)?.into())? {
-            sealed if sealed.index == 0 => A::from_seal(&sealed, remaining).map(Winner::First),
-            sealed => B::from_seal(&sealed, remaining).map(Winner::Second),
+        // There may be one item, from code that did not yet race it with a second.
+        let sealed = winner(items)?;
+        match sealed.index {
+            0 => A::from_seal(&sealed, remaining).map(Winner::First),
+            1 => B::from_seal(&sealed, remaining).map(Winner::Second),
+            index => Err(misfit(format!("the step follows two items, and the join has one at {index}"))),
         }
     }
 }

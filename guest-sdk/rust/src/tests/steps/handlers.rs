@@ -56,7 +56,7 @@ fn a_handler_for_one_name_goes_before_the_one_for_any() {
 #[test]
 fn a_message_that_no_handler_can_take_is_a_fault() {
     let session = &mut Session::new(program());
-    let expected = "no handler takes the topic `chat`: expected one of `double`, `relay`";
+    let expected = "no handler takes the topic `chat`: this program takes `double`, `relay`";
     assert_eq!(session.send(1).fault_reason(), expected);
     assert!(
         on(session, "double", "x").fault_reason().starts_with("cannot read the message on topic `double`")
@@ -72,5 +72,5 @@ fn only_the_programs_own_signals_need_no_handler() {
     let session = &mut Session::new(program());
     let signal = Signal { source: "another".into(), name: "pong".into(), payload: Json::default() };
     session.run(crate::program::Call::Mapper(Event::Signal(signal)));
-    assert_eq!(session.fault_reason(), "no handler takes the signal `pong`: expected one of `ping`");
+    assert_eq!(session.fault_reason(), "no handler takes the signal `pong`: this program takes `ping`");
 }

@@ -177,3 +177,12 @@ fn a_join_of_another_shape_is_held_and_loses_no_result() {
     assert_eq!(fault(Continuation::new("pair")), "the step follows two items, and the join has 3");
     assert!(fault(Continuation::new("quorum")).starts_with("the step takes 2 results"));
 }
+
+#[test]
+fn a_race_takes_over_a_wait_that_had_no_timer_but_no_third_item() {
+    let mut session = swapped(Batch::one(Inbox::new("go")).then("raced"), program());
+    assert_eq!(reply(on(&mut session, "go", "now")), r#""now""#);
+    let mut session = swapped(Batch::first(1, [1, 2, 3].map(Echo)).then("raced"), program());
+    let reason = "the step follows two items, and the join has one at 2";
+    assert_eq!(session.seal(2, Seal::ok(3)).fault_reason(), reason);
+}

@@ -89,7 +89,7 @@ fn a_step_may_gain_optional_values_and_drop_any() {
 #[test]
 fn what_no_step_can_read_is_held_with_the_reason() {
     let unknown =
-        "cannot read the continuation `Gone`: expected one of `Bare`, `Named`, `Tuple`, `loop`, `shadows`";
+        "no step has the label `Gone`: this program has `Bare`, `Named`, `Tuple`, `loop`, `shadows`";
     for (next, reason) in [
         (json!("Gone"), unknown),
         (json!({"Named": {"type": "x"}}), "cannot read the continuation `Named`: missing field `count`"),
