@@ -136,7 +136,7 @@ fn an_unknown_label_is_held_until_a_step_has_it(language: &str) {
     assert_eq!(served.send("s", "go", &json!("kept")).exits(3).line()["status"], "blocked");
     let reason = &served.project.records("s", "condition-raised")[0]["meta"]["reason"];
     match language {
-        "rust" => assert_says(reason, &["`Resume`", "expected one of `PaidOrExpired`"]),
+        "rust" => assert_says(reason, &["no step has the label `Resume`", "`PaidOrExpired`"]),
         _ => assert_says(reason, &["no step has the label `Resume`", "`added`, `finished`", "`resumed`"]),
     }
 
