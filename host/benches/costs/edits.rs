@@ -12,12 +12,14 @@ use crate::{percentile, scratch};
 const SAVES: usize = 9;
 
 /// The language, its entry, the folder of its packages, and a program that imports them and replies with `WORD`.
+/// TypeScript drops an import that nothing uses, so they are used. The lines after the empty comment stand alone.
 const LANGUAGES: [[&str; 4]; 2] = [
     [
         "js",
         "src/main.ts",
         "js/node_modules",
         "import { z } from 'zod';\nimport { DateTime } from 'luxon';\n\
+         Object.assign(globalThis, { z, DateTime });\n\
          //\nexport const mapper = (cx: { reply(word: string): void }) => cx.reply('WORD');",
     ],
     [
