@@ -61,11 +61,11 @@ fn hosts_share_sessions_and_outlast_a_crash_through_a_pooler_in_session_mode() {
 #[test]
 fn a_pooler_in_transaction_mode_is_named_as_the_cause() {
     let cluster = Cluster::new(LONG_LEASE);
-    // With one connection to share, the second command is sure to meet what the first has left on it.
+    // With one connection to share, a command meets what the last one left, unless the pooler replaced it.
     let pooler = Pooler::start(&cluster.database, "pool_mode = transaction\ndefault_pool_size = 1");
     let folder = cluster.folder_at("a", &pooler.url);
-    folder.run(&["sessions"]);
-    let refusal = folder.run(&["sessions"]).exits(1).line();
+    let refused = until("a refusal", || Some(folder.run(&["sessions"])).filter(|ran| ran.code != Some(0)));
+    let refusal = refused.exits(1).line();
     assert_eq!(refusal["error"], "store");
     assert_says(&refusal["message"], &["session mode"]);
 }
