@@ -2,7 +2,7 @@ GUEST_CARGO := scripts/guest-cargo
 WASM := wasm32-unknown-unknown
 FLATRUN := $(or $(CARGO_TARGET_DIR),target)/debug/flatrun
 
-.PHONY: test check demo bench lint lint-host
+.PHONY: test check demo bench bench-steps lint lint-host
 
 # The MCP suite comes last, so that a machine with too old a Node.js for it still runs all the rest.
 test: guests test-tools test-deps-acp check-builtins test-guests vendor-sdks
@@ -26,6 +26,11 @@ demo: guests
 
 bench: guests test-deps-packages-js test-deps-packages-python
 	cargo bench --locked --features bench --bench costs
+
+# The workloads by which docs/performance.md compares flatrun with other engines.
+bench-steps: guests
+	cargo build --locked --release
+	scripts/bench-steps $(or $(CARGO_TARGET_DIR),target)/release/flatrun
 
 lint: lint-host lint-guests lint-acp lint-tools
 	cargo clippy --locked -p flatrun --no-default-features -- -D warnings

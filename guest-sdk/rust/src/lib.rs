@@ -39,6 +39,8 @@
 //!
 //! Build it as a `cdylib` for `wasm32-unknown-unknown`, and test it natively with [`testing`].
 
+#[cfg(any(test, all(feature = "allocator", target_family = "wasm", not(target_feature = "atomics"))))]
+mod allocator;
 mod cell;
 mod context;
 mod continuation;

@@ -15,6 +15,7 @@ mod served;
 mod sleepers;
 mod steps;
 mod stops;
+mod streams;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -37,6 +38,9 @@ async fn main() {
     }
     if wanted("agent") {
         agent::measure().await;
+    }
+    if wanted("streams") {
+        streams::measure().await;
     }
     if wanted("edits") {
         edits::measure().await;

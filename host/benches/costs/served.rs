@@ -3,8 +3,9 @@
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
-use reqwest::{Client, StatusCode};
+use reqwest::{Client, Response, StatusCode};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -87,6 +88,19 @@ impl Served {
         let request = self.client.post(format!("http://flatrun/v1/sessions/{session}/{route}"));
         let response = request.json(body).send().await.unwrap();
         (response.status(), response.json().await.unwrap())
+    }
+
+    /// The session's stream of events.
+    pub async fn follow(&self, session: &str) -> Response {
+        let request = self.client.get(format!("http://flatrun/v1/sessions/{session}/events"));
+        request.send().await.and_then(Response::error_for_status).unwrap()
+    }
+
+    pub fn processor_time(&self) -> Duration {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
+        // `utime` and `stime`, which count hundredths of a second.
+        let times = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
     }
 
     /// Returns once it has exited.

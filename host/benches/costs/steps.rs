@@ -1,9 +1,13 @@
-//! A run beside a bare wasmtime loop, a chained step beside a bare fjall sync, and throughput.
+//! A run beside a bare wasmtime loop, a chained step beside a bare sync, throughput, and bytes for a step.
 
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fjall::{Database, KeyspaceCreateOptions, PersistMode};
-use flatrun::{Host, Json, Message};
+use flatrun::{Executor, Failure, Host, Json, Message, Work};
 use flatrun_kernel::program::{self, Call, Delivery, Env, Event, Views};
 use futures_util::future::join_all;
 use serde_json::json;
@@ -13,43 +17,73 @@ use crate::{guest, percentile, scratch};
 const STEPS: u32 = 1000;
 const ROUNDS: usize = 9;
 const CLIENTS: u32 = 64;
+/// What fjall's log adds to a batch of one row, whose key has 12 bytes.
+const FRAMING: usize = 59;
+
+/// An executor that does nothing, and takes the path of any other.
+struct Same;
+
+impl Executor for Same {
+    type Input = u64;
+    type Output = u64;
+
+    async fn run(&self, input: u64, _: &Work) -> Result<u64, Failure> {
+        Ok(input)
+    }
+}
 
 pub async fn measure() {
-    let (bare_run, run) = flatrun::bench_floor(&std::fs::read(guest("steps")).unwrap(), &env(), 20_000);
+    let (bare_run, run) = flatrun::bench_floor(&fs::read(guest("steps")).unwrap(), &env(), 20_000);
     println!(
         "run            {run:.1?}, {:.2}x a bare wasmtime loop's {bare_run:.1?}",
         run.div_duration_f64(bare_run)
     );
+    let (logged, stored) = bytes_of_a_step().await;
+    println!("bytes          {logged} written to the log and {stored} stored, for a step");
 
-    let dir = scratch();
-    let config = format!("[[mapper]]\nname = 'steps'\ncomponent = '{}'", guest("steps").display());
-    let host = Host::builder().config_text(config, dir.path()).open().await.unwrap();
-    let bare = Database::builder(dir.path().join("bare")).open().unwrap();
-    // In turns, so that a slow spell of the disk falls on both.
-    let (mut syncs, mut chains, mut fanouts, mut crowds) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let dirs = [(); 3].map(|()| scratch());
+    fs::write(dirs[2].path().join("key"), "a secret in a file").unwrap();
+    let host = open(dirs[0].path(), "").await;
+    let through_executor = open(dirs[1].path(), "settings.executor = 'same'").await;
+    let with_secret = open(dirs[2].path(), "settings.executor = 'same'\n[secrets]\nkey.file = 'key'").await;
+    let bare = Database::builder(dirs[0].path().join("bare")).open().unwrap();
+    // In turns, so that a slow spell of the disk falls on all.
+    let mut samples = [const { Vec::new() }; 7];
     for round in 0..ROUNDS {
-        syncs.push(bare_sync(&bare, round));
-        chains.push(sum(&host, format!("chain-{round}"), "chain", STEPS).await / STEPS);
-        fanouts.push(sum(&host, format!("fanout-{round}"), "fanout", STEPS).await / STEPS);
-        let client = async |client: u32| {
-            for session in 0..8 {
-                sum(&host, format!("crowd-{round}-{client}-{session}"), "chain", 10).await;
-            }
-        };
-        let began = Instant::now();
-        join_all((0..CLIENTS).map(client)).await;
-        crowds.push(began.elapsed() / (CLIENTS * 8 * 10));
+        let times = [
+            file_sync(dirs[0].path(), logged),
+            fjall_sync(&bare, round, logged),
+            sum(&host, format!("chain-{round}"), "chain", STEPS).await / STEPS,
+            sum(&through_executor, format!("chain-{round}"), "chain", STEPS).await / STEPS,
+            sum(&with_secret, format!("chain-{round}"), "chain", STEPS).await / STEPS,
+            sum(&host, format!("fanout-{round}"), "fanout", STEPS).await / STEPS,
+            crowd(&host, round).await,
+        ];
+        samples.iter_mut().zip(times).for_each(|(samples, time)| samples.push(time));
     }
-    host.close().await.unwrap();
-    let [sync, step, item, shared] =
-        [syncs, chains, fanouts, crowds].map(|mut samples| percentile(&mut samples, 50));
-    let (of_sync, of_both) = (step.div_duration_f64(sync), step.div_duration_f64(sync + bare_run));
-    println!(
-        "chained step   {step:.1?}, {of_sync:.2}x a bare fjall sync's {sync:.1?}, {of_both:.2}x a sync and a run"
-    );
+    for host in [host, through_executor, with_secret] {
+        host.close().await.unwrap();
+    }
+    let [file, fjall, step, real, secret, item, shared] = samples.map(|mut it| percentile(&mut it, 50));
+    println!("chained step   {step:.1?}");
+    for (name, sync) in [("a file's sync", file), ("fjall's sync", fjall)] {
+        println!("  {:.2}x a run and {name} of {sync:.1?}", step.div_duration_f64(sync + bare_run));
+    }
+    for (name, each) in [("an Executor", real), ("an Executor, with a secret in a file", secret)] {
+        println!("  {:.2}x that through {name}", each.div_duration_f64(step));
+    }
     for (name, each) in [("chain", step), ("fanout", item), ("sessions", shared)] {
         println!("{name:<14} {:.0} steps/s", 1.0 / each.as_secs_f64());
     }
+}
+
+async fn open(dir: &Path, more: &str) -> Host {
+    let program = guest("steps");
+    let config = format!(
+        "[[mapper]]\nname = 'steps'\ncomponent = '{}'\nallow = ['echo', 'same']\n{more}",
+        program.display()
+    );
+    Host::builder().config_text(config, dir).executor("same", Same).open().await.unwrap()
 }
 
 async fn sum(host: &Host, session: String, shape: &str, steps: u32) -> Duration {
@@ -59,14 +93,56 @@ async fn sum(host: &Host, session: String, shape: &str, steps: u32) -> Duration 
     began.elapsed()
 }
 
-/// One batch of two small inserts, synced as the store syncs.
-fn bare_sync(db: &Database, round: usize) -> Duration {
-    let keyspace = db.keyspace("bare", KeyspaceCreateOptions::default).unwrap();
+/// The time for a step, when each client runs 8 sessions of 10.
+async fn crowd(host: &Host, round: usize) -> Duration {
+    let client = async |client: u32| {
+        for session in 0..8 {
+            sum(host, format!("crowd-{round}-{client}-{session}"), "chain", 10).await;
+        }
+    };
+    let began = Instant::now();
+    join_all((0..CLIENTS).map(client)).await;
+    began.elapsed() / (CLIENTS * 8 * 10)
+}
+
+/// In the log, and in the closed store. The sessions' ids have 32 characters, and the program's bytes count too.
+async fn bytes_of_a_step() -> (usize, u64) {
+    const SESSIONS: u32 = 20;
+    let dir = scratch();
+    let (host, data) = (open(dir.path(), "").await, dir.path().join(".flatrun/data"));
+    for session in 0..SESSIONS {
+        sum(&host, format!("{session:032}"), "chain", STEPS).await;
+    }
+    let logged = fs::read(data.join("0.jnl")).unwrap().iter().rposition(|&byte| byte != 0).unwrap();
+    host.close().await.unwrap();
+    (logged / (SESSIONS * STEPS) as usize, bytes_on_disk(&data) / u64::from(SESSIONS * STEPS))
+}
+
+fn bytes_on_disk(path: &Path) -> u64 {
+    let inside = fs::read_dir(path).into_iter().flatten().map(|entry| bytes_on_disk(&entry.unwrap().path()));
+    inside.sum::<u64>() + path.metadata().unwrap().blocks() * 512
+}
+
+/// A write and a sync, in blocks that the file has already.
+fn file_sync(dir: &Path, bytes: usize) -> Duration {
+    let (mut file, commit) = (File::create(dir.join("file")).unwrap(), vec![7; bytes]);
+    (0..bytes as u64 * u64::from(STEPS))
+        .step_by(4096)
+        .for_each(|at| file.write_all_at(&[0; 4096], at).unwrap());
+    file.sync_all().unwrap();
+    let began = Instant::now();
+    (0..STEPS).for_each(|_| file.write_all(&commit).and_then(|()| file.sync_data()).unwrap());
+    began.elapsed() / STEPS
+}
+
+/// A batch of one row, synced as the store syncs.
+fn fjall_sync(db: &Database, round: usize, bytes: usize) -> Duration {
+    let (keyspace, row) =
+        (db.keyspace("bare", KeyspaceCreateOptions::default).unwrap(), vec![7; bytes - FRAMING]);
     let began = Instant::now();
     for step in 0..STEPS {
         let mut batch = db.batch().durability(Some(PersistMode::SyncData));
-        batch.insert(&keyspace, format!("{round}-{step}"), [7; 100]);
-        batch.insert(&keyspace, "head", step.to_be_bytes());
+        batch.insert(&keyspace, format!("{round:06}{step:06}"), &row[..]);
         batch.commit().unwrap();
     }
     began.elapsed() / STEPS

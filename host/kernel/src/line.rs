@@ -3,8 +3,6 @@
 //! Serde's own internal tagging buffers values, which would reorder keys and round numbers in the
 //! JSON that programs gave us. So records are tagged externally, and the tag is moved here.
 
-use std::io::Write;
-
 use serde::Deserialize;
 
 use crate::record::Record;
@@ -26,7 +24,11 @@ pub struct Header<'a> {
 
 /// Appends the record and a newline to `out`.
 pub fn write(out: &mut Vec<u8>, seq: u64, at: u64, record: &Record) {
-    write!(out, r#"{{"seq":{seq},"at":{at},"kind""#).expect("a Vec takes any write");
+    for (name, number) in [(r#"{"seq":"#, seq), (r#","at":"#, at)] {
+        out.extend(name.as_bytes());
+        serde_json::to_writer(&mut *out, &number).expect("a Vec takes any write");
+    }
+    out.extend(br#","kind""#);
     let tagged = out.len();
     serde_json::to_writer(&mut *out, record).expect("records are JSON");
     // `{"name":{fields}}` becomes `:"name",fields}`.

@@ -1,6 +1,6 @@
 //! What a store keeps of a session besides its journal and tables, and what one commit gives it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,8 @@ pub struct Write {
     pub journal: Vec<u8>,
     pub tables: Arc<Tables>,
     pub checkpoint: Option<Vec<u8>>,
+    /// `journal` in the store's own form, once the store has made that: rows, each with its last record's number.
+    pub packed: OnceLock<Vec<(u64, Vec<u8>)>>,
 }
 
 impl Write {

@@ -5,19 +5,19 @@ use std::fmt::Write;
 use flatrun_kernel::program::Outcome;
 use wasmtime::{Error, FrameInfo, Trap, WasmBacktrace};
 
-use super::guest::Guest;
 use super::halt::Halt;
+use super::log::Log;
 use super::world::IMAGE;
 use super::{Ran, lift};
 
 const FRAMES: usize = 16;
 
-pub(super) fn from_error(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
+pub(super) fn from_error(error: &Error, mut log: Log, fuel: u64) -> Ran {
     let mut reason = match (error.downcast_ref::<Halt>(), error.downcast_ref::<Trap>()) {
         (Some(Halt::StoreFailed(why)), _) => return Ran::StoreFailed(why.clone()),
         (Some(Halt::Fault(why)), _) => why.clone(),
         (_, Some(Trap::Interrupt)) => return Ran::Interrupted,
-        (_, Some(Trap::OutOfFuel)) => return Ran::OutOfFuel { log: guest.log.into_text() },
+        (_, Some(Trap::OutOfFuel)) => return Ran::OutOfFuel { log: log.into_text() },
         (_, Some(Trap::StackOverflow)) => "the program overflowed its stack".to_owned(),
         (_, Some(trap)) => {
             format!("the program trapped ({})", trap.to_string().trim_start_matches("wasm trap: "))
@@ -28,14 +28,14 @@ pub(super) fn from_error(error: &Error, mut guest: Guest, fuel: u64) -> Ran {
             cause => format!("the program failed ({cause})"),
         },
     };
-    let stderr_tail = guest.log.stderr_tail();
+    let stderr_tail = log.stderr_tail();
     if !stderr_tail.is_empty() {
         let _ = write!(reason, ": {stderr_tail}");
     }
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
         write_backtrace(&mut reason, backtrace);
     }
-    Ran::Finished { outcome: Outcome::Fault(reason), fuel, log: guest.log.into_text() }
+    Ran::Finished { outcome: Outcome::Fault(reason), fuel, log: log.into_text() }
 }
 
 fn write_backtrace(text: &mut String, backtrace: &WasmBacktrace) {

@@ -21,6 +21,7 @@ pub(super) struct Guest {
     pub log: Log,
     pub wasi: WasiState,
     pub deadline: Deadline,
+    pub has_called_host: bool,
 }
 
 pub(super) struct WasiState {
@@ -33,14 +34,28 @@ pub(super) struct WasiState {
 impl Guest {
     pub fn new(env: &Env, snapshot: Arc<dyn Snapshot>, memory_mb: u64, deadline: Deadline) -> Self {
         let wasi = WasiState { now_ms: env.now_ms, random: Generator::new(env), handles: 0 };
-        Self { snapshot, memory: MemoryLimiter::new(memory_mb), log: Log::default(), wasi, deadline }
+        let memory = MemoryLimiter::new(memory_mb);
+        Self { snapshot, memory, log: Log::default(), wasi, deadline, has_called_host: false }
     }
 
     /// The same on every host and at any time.
     pub fn outside_a_session(now_ms: u64, memory_mb: u64) -> Self {
         let wasi = WasiState { now_ms, random: Generator::fixed(), handles: 0 };
         let (snapshot, memory) = (Arc::new(EmptySession), MemoryLimiter::new(memory_mb));
-        Self { snapshot, memory, log: Log::default(), wasi, deadline: Deadline::default() }
+        Self {
+            snapshot,
+            memory,
+            log: Log::default(),
+            wasi,
+            deadline: Deadline::default(),
+            has_called_host: false,
+        }
+    }
+
+    /// Gives the log, and lets go of the session, which the instance may outlast.
+    pub fn end_run(&mut self) -> Log {
+        (self.snapshot, self.memory.supervisor) = (Arc::new(EmptySession), None);
+        std::mem::take(&mut self.log)
     }
 }
 
@@ -64,7 +79,9 @@ impl Snapshot for EmptySession {
     }
 }
 
-/// Charges for the host's time, so that fuel also bounds a loop of host calls.
+/// Charges for the host's time, so that fuel also bounds a loop of host calls. Every host call that
+/// returns has called this.
 pub(super) fn charge_fuel(context: &mut Context<'_>, fuel: u64) -> Result<()> {
+    context.data_mut().has_called_host = true;
     context.set_fuel(context.get_fuel()?.checked_sub(fuel).ok_or(Trap::OutOfFuel)?)
 }

@@ -12,6 +12,7 @@ mod error;
 mod flat;
 mod guest;
 mod halt;
+mod instance;
 mod lift;
 mod link;
 mod log;
@@ -24,6 +25,7 @@ mod random;
 mod reads;
 mod run;
 pub mod script;
+mod spares;
 #[cfg(test)]
 mod tests;
 mod ticker;
@@ -46,8 +48,10 @@ pub use self::bench::bench_floor;
 pub use self::cache::Cache;
 pub use self::deadline::thread_time;
 pub use self::error::LoadError;
-use self::run::Linked;
+use self::instance::{Code, Linked};
 use self::script::Interpreters;
+pub use self::spares::SPARE_SLOTS;
+use self::spares::Spares;
 use self::ticker::Ticker;
 use self::world::{PACKAGE, VERSION};
 pub use self::{engine::on_demand, memory::MemoryLimiter, wrap::is_core_module};
@@ -62,6 +66,7 @@ pub struct Sandbox {
     /// Fastest first. A component runs on the first engine whose limits it fits.
     tiers: Vec<Tier>,
     ticker: Ticker,
+    spares: Spares,
     pub cache_dir: PathBuf,
     pub interpreters: Arc<Interpreters>,
 }
@@ -80,7 +85,7 @@ pub struct Loaded {
     pub wrapped: bool,
     pub imports: Vec<String>,
     pub world: String,
-    linked: Linked,
+    linked: Arc<Linked>,
 }
 
 /// A session as it stood when the run began. An error means that the store failed.
@@ -100,6 +105,10 @@ pub trait Supervisor: Send + Sync {
     fn may_go_on(&self) -> bool;
     /// Asked before the instance's memories and tables grow to this many bytes in all.
     fn may_hold(&self, bytes: u64) -> bool;
+    /// Whether the host has nothing else to do, so that another thread may make the program's next instance.
+    fn is_alone(&self) -> bool {
+        false
+    }
 }
 
 /// What one run may spend.
@@ -132,7 +141,8 @@ pub enum Ran {
 }
 
 impl Sandbox {
-    /// `slots` is the most runs that are in flight at once; any more wait for a slot.
+    /// `slots` is the most runs that are in flight at once; any more wait for a slot. Runs whose
+    /// supervisor [is alone](Supervisor::is_alone) need [`SPARE_SLOTS`] more.
     pub fn new(cache_dir: PathBuf, slots: u32) -> Result<Self, String> {
         Self::sharing(cache_dir, None, slots)
     }
@@ -148,8 +158,10 @@ impl Sandbox {
         let engines: Vec<Engine> = pooled.into_iter().chain([on_demand]).collect();
         let ticker = Ticker::start(engines.clone())
             .map_err(|error| format!("cannot start the sandbox's timer thread: {error}"))?;
+        let spares = Spares::start()
+            .map_err(|error| format!("cannot start the sandbox's thread for instances: {error}"))?;
         let tier = |engine| Tier { cache: Cache::new(&cache_dir, &engine), engine };
-        Ok(Self { tiers: engines.into_iter().map(tier).collect(), ticker, cache_dir, interpreters })
+        Ok(Self { tiers: engines.into_iter().map(tier).collect(), ticker, spares, cache_dir, interpreters })
     }
 
     /// Checks, compiles and links a component, a core module or a script. It may block for seconds.
@@ -188,7 +200,7 @@ impl Sandbox {
     /// Runs a fresh instance on this thread, whose stack must hold 2 MiB or more.
     pub fn run(&self, program: &Loaded, env: &Env, snapshot: Arc<dyn Snapshot>, bounds: &Bounds) -> Ran {
         let _ticking = self.ticker.keep_ticking();
-        run::run(&program.linked, env, snapshot, bounds, None)
+        run::run(&program.linked, &self.spares, env, snapshot, bounds, None)
     }
 
     /// As `run`, for as long as `supervisor` lets it.
@@ -201,7 +213,7 @@ impl Sandbox {
         bounds: &Bounds,
     ) -> Ran {
         let _ticking = self.ticker.keep_ticking();
-        run::run(&program.linked, env, snapshot, bounds, Some(supervisor))
+        run::run(&program.linked, &self.spares, env, snapshot, bounds, Some(supervisor))
     }
 
     fn load_script(&self, bytes: &[u8], digest: String) -> Result<Loaded, String> {
@@ -212,7 +224,13 @@ impl Sandbox {
         let linked =
             script::Linked::new(&script, &self.tiers[0].engine).map_err(|error| format!("{error:#}"))?;
         let (imports, world) = (link::imports(linked.pre.component()), format!("{PACKAGE}@{VERSION}"));
-        Ok(Loaded { digest, wrapped: false, imports, world, linked: Linked::Script(linked) })
+        Ok(Loaded {
+            digest,
+            wrapped: false,
+            imports,
+            world,
+            linked: Arc::new(Linked::new(Code::Script(linked))),
+        })
     }
 
     fn compile(&self, bytes: &[u8]) -> Result<(&Tier, Component), LoadError> {
@@ -229,7 +247,7 @@ impl Sandbox {
 
 impl Loaded {
     fn new(component: &Component, digest: String, wrapped: bool) -> Result<Self, LoadError> {
-        let linked = Linked::Component(link::link(component)?);
+        let linked = Arc::new(Linked::new(Code::Component(link::link(component)?)));
         // Otherwise the first run would spend its slice on building the image.
         if let Err(error) = component.initialize_copy_on_write_image() {
             tracing::debug!("cannot prepare the memory image of {digest}: {error:#}");

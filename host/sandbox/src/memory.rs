@@ -38,6 +38,22 @@ impl MemoryLimiter {
         Self { limit_mb: limit_mb.min(MAX_MB), used: 0, refused: false, heap_made: None, supervisor: None }
     }
 
+    pub(super) fn used(&self) -> u64 {
+        self.used
+    }
+
+    pub(super) fn has_heap(&self) -> bool {
+        self.heap_made.is_some()
+    }
+
+    /// Counts what an instance was given under `earlier`, if that fits, and says whether it did.
+    pub(super) fn take_over(&mut self, earlier: &Self) -> bool {
+        let fits = self.check_fits(earlier.used).is_ok()
+            && self.supervisor.as_ref().is_none_or(|supervisor| supervisor.may_hold(earlier.used));
+        self.used = if fits { earlier.used } else { 0 };
+        fits
+    }
+
     /// Refuses a size that the guest could never hold, before the host builds it.
     pub fn check_fits(&self, bytes: u64) -> Result<()> {
         if bytes <= self.limit_mb << 20 {

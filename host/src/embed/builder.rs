@@ -199,5 +199,6 @@ fn sandbox_with(folder: &Path, (workers, long_runs): (usize, usize)) -> Result<S
     let users = named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")));
     let users = users.filter(|dir| dir.is_absolute()).map(|dir| dir.join("flatrun"));
     let (cache, shared) = named("FLATRUN_CACHE").map_or((folder.join("cache"), users), |cache| (cache, None));
-    Sandbox::sharing(cache, shared, (workers + long_runs) as u32).map_err(Error::Config)
+    Sandbox::sharing(cache, shared, (workers + long_runs) as u32 + flatrun_sandbox::SPARE_SLOTS)
+        .map_err(Error::Config)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flatrun_executors::backend::{AttemptContext, ExecutorBackend, ToolSpec};
+use flatrun_executors::backend::{AttemptContext, ExecutorBackend, Quickness, ToolSpec};
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::setup::{Approval, ExecutorRules};
@@ -183,18 +183,18 @@ impl<E: std::error::Error> From<E> for Failure {
 }
 
 /// Adapts an embedder's [`Executor`] to the runtime's trait.
-struct Custom<E>(E);
+struct Custom<E>(E, Quickness);
 
 pub(super) fn entry(name: &str, executor: impl Executor) -> Entry {
     let ExecutorOptions { rules, tool } = executor.options();
     let tool =
         tool.map(|(description, parameters)| ToolSpec { name: name.to_owned(), description, parameters });
-    Entry { rules, backend: Some(Arc::new(Custom(executor))), tool }
+    Entry { rules, backend: Some(Arc::new(Custom(executor, Quickness::default()))), tool }
 }
 
 impl<E: Executor> ExecutorBackend for Custom<E> {
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt> {
-        Box::pin(async move {
+        let attempt = Box::pin(async move {
             let input = match cx.input.read() {
                 Ok(input) => input,
                 Err(why) => return Attempt::failed(kind::INVALID_INPUT, format!("wrong input: {why}")),
@@ -203,6 +203,11 @@ impl<E: Executor> ExecutorBackend for Custom<E> {
                 Ok(output) => Attempt::Ok(output),
                 Err(Failure(failure)) => Attempt::Failed(failure),
             }
-        })
+        });
+        Box::pin(self.1.watch(attempt))
+    }
+
+    fn is_quick(&self) -> bool {
+        self.1.is_quick()
     }
 }

@@ -79,7 +79,7 @@ pub(super) fn write(session: &str, after: u64, lines: &[String], kv: &[(&str, &s
         head: Head { seq: after + lines.len() as u64, ..Head::default() },
         journal: lines.iter().flat_map(|line| format!("{line}\n").into_bytes()).collect(),
         tables: Arc::new(tables),
-        checkpoint: None,
+        ..Write::default()
     }
 }
 

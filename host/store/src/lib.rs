@@ -36,7 +36,7 @@ pub use flatrun_kernel::stored::{Checkpoints, Due, Head, Write};
 pub use self::cluster::{Cluster, Wakeups};
 pub use self::folder::Folder;
 use self::keys::Table;
-pub use self::local::Local;
+pub use self::local::{Local, unpack_head, unpack_lines};
 pub use self::open::{files, folders, folders_for_any_database, open};
 use self::rows::Row;
 
@@ -58,6 +58,8 @@ pub trait Store: Erase + Send + Sync {
     /// Makes all of `writes` durable with one sync, or none of them. It fails with a conflict if a session's
     /// newest record is not its write's `after`. In a cluster, this host must have claimed each session.
     fn commit(&self, writes: &[&Write]) -> Result<()>;
+    /// Does the part of a commit that needs no lock, so that it can go on while another commit is synced.
+    fn prepare(&self, _write: &Write) {}
 
     fn head(&self, session: &str) -> Result<Option<Head>>;
     /// The heads of the sessions whose ids follow `after`, in order of id.

@@ -2,6 +2,7 @@
 
 mod erase;
 mod indexes;
+mod packing;
 mod snapshot;
 mod upgrade;
 
@@ -13,14 +14,15 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use fjall::{OwnedWriteBatch, Readable};
 use flatrun_config::Durability;
 use flatrun_kernel::error::{Error, Result};
-use flatrun_kernel::json::Json;
 use flatrun_system::open_files;
 use parking_lot::{Mutex, RwLock};
 
+use self::packing::{pack_head, pack_lines};
+pub use self::packing::{unpack_head, unpack_lines};
 pub(super) use self::upgrade::FolderUpgrade;
 use super::engine::{Engine, cause, read_failed};
 use super::keys::{self, Table};
-use super::rows::{Row, decode, each_row, journal_rows, refers_to};
+use super::rows::{Row, each_row, journal_rows, refers_to};
 use super::{Due, Dump, FailedAt, HOST, Head, Snapshot, Store, Write};
 
 /// A close deletes a log over this size, which takes about as long as the next opening would need to read it.
@@ -83,7 +85,12 @@ impl Local {
 }
 
 fn read_head(engine: &Engine, session: &str) -> Result<Option<Head>> {
-    engine.tables.get(Table::Head.key(session, &[])).map_err(read_failed)?.map(|row| decode(&row)).transpose()
+    let row = engine.tables.get(Table::Head.key(session, &[])).map_err(read_failed)?;
+    row.map(|row| unpack_head(&row)).transpose()
+}
+
+fn packed_rows(write: &Write) -> &[(u64, Vec<u8>)] {
+    write.packed.get_or_init(|| journal_rows(write).map(|(seq, lines)| (seq, pack_lines(lines))).collect())
 }
 
 /// Adds the rows of `write` to `batch`, but for its blobs.
@@ -94,14 +101,14 @@ fn stage(engine: &Engine, batch: &mut OwnedWriteBatch, write: &Write) -> Result<
         let why = format!("`{session}` is at record {}, and a commit expected {after}", old.seq);
         return Err(Error::Conflict(why));
     }
-    for (seq, row) in journal_rows(write) {
-        batch.insert(&engine.journal, Table::Journal.key(session, &seq.to_be_bytes()), row);
+    for (seq, row) in packed_rows(write) {
+        batch.insert(&engine.journal, Table::Journal.key(session, &seq.to_be_bytes()), &row[..]);
     }
     let mut put = |key: Vec<u8>, value: Option<&[u8]>| match value {
         Some(value) => batch.insert(&engine.tables, key, value),
         None => batch.remove(&engine.tables, key),
     };
-    put(Table::Head.key(session, &[]), Some(Json::of(head).as_str().as_bytes()));
+    put(Table::Head.key(session, &[]), Some(&pack_head(head)));
     indexes::update(session, &old, head, &mut put);
     each_row(write, |table, key, value| put(table.key(session, key), value));
     for digest in write.tables.attached.union(&write.tables.components) {
@@ -131,13 +138,17 @@ impl Store for Local {
         })
     }
 
+    fn prepare(&self, write: &Write) {
+        packed_rows(write);
+    }
+
     fn head(&self, session: &str) -> Result<Option<Head>> {
-        self.row(Table::Head, session, &[])?.map(|row| decode(&row)).transpose()
+        self.row(Table::Head, session, &[])?.map(|row| unpack_head(&row)).transpose()
     }
 
     fn heads(&self, after: &str, limit: usize) -> Result<Vec<(String, Head)>> {
         let range = (Bound::Excluded(Table::Head.key(after, &[])), Bound::Excluded(Table::Head.table_end()));
-        self.range(range, limit, |key, head| Ok((keys::session(key), decode(head)?)))
+        self.range(range, limit, |key, head| Ok((keys::session(key), unpack_head(head)?)))
     }
 
     fn journaled(&self, after: &str, limit: usize) -> Result<Vec<(String, bool)>> {
@@ -199,7 +210,7 @@ impl Store for Local {
             let snapshot = engine.snapshot();
             let get = |key: Vec<u8>| snapshot.get(&engine.tables, key).map_err(read_failed);
             let Some(head) = get(Table::Head.key(session, &[]))? else { return Ok(None) };
-            let head: Head = decode(&head)?;
+            let head: Head = unpack_head(&head)?;
             let has = |key: Option<Vec<u8>>| key.map_or(Ok(false), |key| get(key).map(|row| row.is_some()));
             let mut dump = Dump {
                 is_listed_as_due: has(head.due.map(|at| Table::Due.timed_key(at, session)))?,

@@ -13,6 +13,19 @@ use super::{Dump, Store, Write};
 
 /// Lines share a row up to this size, so that a commit needs few inserts and one record is cheap to read.
 const JOURNAL_ROW: usize = 32 * 1024;
+const LONG_LINE: usize = 1024;
+/// The kinds of record that hold a value from a run's outcome.
+const EFFECTS: [&str; 9] = [
+    "batch-opened",
+    "cell-appended",
+    "condition-raised",
+    "kv-set",
+    "message-posted",
+    "replied",
+    "signal-emitted",
+    "turn-ended",
+    "work-minted",
+];
 /// Sorts after any text, since UTF-8 never holds this byte.
 const PAST_TEXT: &[u8] = &[0xff];
 
@@ -23,15 +36,33 @@ pub(super) type Row = (Vec<u8>, Vec<u8>);
 pub(super) fn journal_rows(write: &Write) -> impl Iterator<Item = (u64, &[u8])> {
     let (mut rest, mut seq) = (&write.journal[..], write.after);
     std::iter::from_fn(move || {
-        let ends = rest.iter().skip(JOURNAL_ROW).position(|&byte| byte == b'\n');
-        let (row, more) = rest.split_at(ends.map_or(rest.len(), |at| JOURNAL_ROW + at + 1));
-        seq = match more {
-            [] => write.head.seq,
-            _ => seq + row.iter().filter(|&&byte| byte == b'\n').count() as u64,
-        };
-        rest = more;
+        let (lines, length) = if rest.len() > JOURNAL_ROW { first_row(rest) } else { (0, rest.len()) };
+        let row = rest.split_off(..length)?;
+        seq = if rest.is_empty() { write.head.seq } else { seq + lines };
         (!row.is_empty()).then_some((seq, row))
     })
+}
+
+/// How many lines the first row has, and its length. A long line that repeats a value of the outcome before
+/// it stays in that row however full it is, so that compression stores the value once.
+fn first_row(journal: &[u8]) -> (u64, usize) {
+    let (mut lines, mut length, mut in_short_lines) = (0, 0, 0);
+    for end in memchr::memchr_iter(b'\n', journal) {
+        let line = &journal[length..=end];
+        let is_long = line.len() > LONG_LINE;
+        if in_short_lines > JOURNAL_ROW || (is_long && length > JOURNAL_ROW && !repeats_an_outcome(line)) {
+            return (lines, length);
+        }
+        (lines, length) = (lines + 1, end + 1);
+        in_short_lines += if is_long { 0 } else { line.len() };
+    }
+    (lines, journal.len())
+}
+
+fn repeats_an_outcome(line: &[u8]) -> bool {
+    // A line starts with `{"seq":1,"at":2,"kind":"`.
+    let kind = line.split(|&byte| byte == b'"').nth(7);
+    EFFECTS.iter().any(|effect| Some(effect.as_bytes()) == kind)
 }
 
 pub(super) fn refers_to(write: &Write, digest: &str) -> bool {
@@ -149,4 +180,28 @@ impl dyn Store + '_ {
 
 pub(super) fn decode<T: DeserializeOwned>(row: &[u8]) -> Result<T> {
     serde_json::from_slice(row).map_err(Error::damaged)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::conformance::write;
+
+    /// The number of each row's last record, for lines of these kinds and lengths.
+    fn ends(lines: &[(&str, usize)]) -> Vec<u64> {
+        let line =
+            |&(kind, length)| format!(r#"{{"seq":1,"at":2,"kind":"{kind}","x":"{}"}}"#, "x".repeat(length));
+        let write = write("s", 0, &Vec::from_iter(lines.iter().map(line)), &[]);
+        assert_eq!(Vec::from_iter(journal_rows(&write).map(|(_, row)| row)).concat(), write.journal);
+        journal_rows(&write).map(|(seq, _)| seq).collect()
+    }
+
+    #[test]
+    fn a_run_and_its_long_effects_share_a_row_and_other_long_lines_do_not() {
+        let (sealed, run) = (("work-sealed", 40_000), ("run", 90_000));
+        let effects =
+            [("event-disposed", 1), ("kv-set", 40_000), ("replied", 40_000), ("turn-ended", 40_000)];
+        assert_eq!(ends(&[&[sealed, sealed, run][..], &effects, &[run]].concat()), [1, 2, 7, 8]);
+        assert_eq!(ends(&[("work-minted", 900); 80]), [35, 70, 80]);
+    }
 }

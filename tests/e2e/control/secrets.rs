@@ -42,6 +42,11 @@ fn c3_a_secret_reaches_only_where_it_is_granted_and_is_stored_nowhere() {
     host.signal(Signal::TERM);
     let told = [live, host.wait().stderr, project.run(&["log", "s"]).stdout, project.run(&["log"]).stdout];
     let store = project.path(".flatrun");
+    // Journals are compressed, so they are searched apart.
+    let journals = crate::history::tamper(&project, "journal", |rows| {
+        Vec::from_iter(rows.prefix("j").flat_map(|row| row.value().unwrap().to_vec()))
+    });
+    project.write(".flatrun/journals", journals);
     assert!(holds(&store, PLAIN), "the search cannot see into the store");
     for secret in [GRANTED, WITHHELD] {
         assert!(!holds(&store, secret) && !told.concat().contains(secret), "{secret} got out");

@@ -1,4 +1,4 @@
-//! Retention, and the disk that it and `delete` give back.
+//! The disk that a step takes, retention, and the disk that it and `delete` give back.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -24,6 +24,35 @@ fn fill(project: &Project, session: &str, seed: u64) {
     project.write("large.bin", noise(seed, 4 << 20));
     project.run(&["send", session, "see", "--attach", "large.bin"]).exits(0);
     project.send_lines(session, json!(noise(seed + 100, 2 << 20)).to_string()).exits(0);
+}
+
+fn journal_bytes(project: &Project) -> usize {
+    let db = fjall::Database::builder(project.path(".flatrun/data")).open().unwrap();
+    let rows = db.keyspace("journal", Default::default).unwrap();
+    rows.prefix("j").map(|row| row.into_inner().unwrap()).map(|(key, row)| key.len() + row.len()).sum()
+}
+
+#[test]
+fn a_step_stores_under_400_bytes() {
+    let project = Project::new(&PUPPET.replace("puppet", "steps"));
+    project.run(&["send", &"s".repeat(32), "--data", r#"{"chain": 1000}"#]).exits(0);
+    assert!(journal_bytes(&project) < 400 * 1000, "{}", journal_bytes(&project));
+    assert_sound(&project);
+}
+
+#[test]
+fn a_value_that_a_message_a_run_and_its_effects_all_hold_is_stored_once_or_twice() {
+    for size in [3_000, 50_000, 900_000] {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let (project, value) =
+            (Project::new(PUPPET), String::from_iter((0..size).map(|_| rng.alphanumeric())));
+        let steps = json!({ "do": [{ "kv-set": { "key": "key", "value": value } }, { "reply": value }] });
+        project.send_lines("s", steps.to_string()).exits(0);
+        assert_eq!(project.run(&["log", "s"]).exits(0).stdout.matches(&value).count(), 7);
+        // Once for the message, and once for the run and all that follows from it.
+        assert!(journal_bytes(&project) < 2 * size, "{} for {size}", journal_bytes(&project));
+        assert_sound(&project);
+    }
 }
 
 #[test]

@@ -50,7 +50,19 @@ pub fn tamper<T>(project: &Project, keyspace: &str, change: impl FnOnce(&fjall::
     // fjall numbers new writes above the stored rows only if it finds a log. The first opening makes one.
     drop(open());
     let db = open();
-    let changed = change(&db.keyspace(keyspace, Default::default).unwrap());
+    let rows = db.keyspace(keyspace, Default::default).unwrap();
+    // The store also reads journals and heads as plain JSON, which a test can search and edit.
+    for (key, row) in rows.iter().map(|row| row.into_inner().unwrap()) {
+        match key[0] {
+            b'j' => rows.insert(key, &*flatrun_store::unpack_lines(&row).unwrap()).unwrap(),
+            b'h' => {
+                let head = flatrun_store::unpack_head(&row).map(|head| serde_json::to_vec(&head).unwrap());
+                head.into_iter().for_each(|head| rows.insert(key.clone(), head).unwrap());
+            }
+            _ => {}
+        }
+    }
+    let changed = change(&rows);
     db.persist(fjall::PersistMode::SyncAll).unwrap();
     changed
 }

@@ -1,5 +1,7 @@
 //! The library, with an executor of the embedder's own.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use flatrun::{AnswerStatus, Error, Event, Executor, Failure, Host, Message, Work};
@@ -158,6 +160,81 @@ fn close_lets_started_work_seal_and_frees_the_store() {
 
         let host = rival.open().await.unwrap();
         assert_eq!(seal(&host, "s", "m").await, json!({ "ok": 7 }));
+        host.close().await.unwrap();
+    });
+}
+
+/// Answers at once, but for the inputs that are multiples of 100, which each do something else.
+struct MostlyQuick {
+    on_workers: Arc<AtomicU32>,
+}
+
+impl Executor for MostlyQuick {
+    type Input = u32;
+    type Output = Value;
+
+    async fn run(&self, input: u32, _: &Work) -> Result<Value, Failure> {
+        let is_on_a_worker = std::thread::current().name() == Some("flatrun-worker");
+        self.on_workers.fetch_add(is_on_a_worker.into(), Ordering::Relaxed);
+        match input {
+            100 => tokio::time::sleep(Duration::from_millis(5)).await,
+            200 => tokio::spawn(async {}).await.unwrap(),
+            300 => tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(async {})),
+            400 => tokio::task::yield_now().await,
+            500 => panic!("as the test asks"),
+            600 => return Ok(json!("the key is s3cret-value")),
+            _ => {}
+        }
+        Ok(json!(input))
+    }
+}
+
+#[test]
+fn a_quick_executor_begins_on_the_worker_and_may_still_wait_panic_or_meet_a_secret() {
+    within_patience(async {
+        let project = Project::puppet("[secrets]\nkey = { file = 'key' }");
+        project.write("key", "s3cret-value");
+        let on_workers = Arc::<AtomicU32>::default();
+        let builder = Host::builder().config(project.path("flatrun.toml"));
+        let host =
+            builder.executor("remote", MostlyQuick { on_workers: on_workers.clone() }).open().await.unwrap();
+        for input in (1..=600).filter(|input| input % 100 == 0 || input % 100 > 80) {
+            let id = input.to_string();
+            host.session("s").send(job(&id, json!(input), 0)).await.unwrap();
+            let seal = seal(&host, "s", &id).await;
+            match input {
+                500 => assert_eq!(seal["failed"]["message"], "the executor panicked"),
+                600 => assert_eq!(seal["ok"], "the key is [redacted]"),
+                _ => assert_eq!(seal["ok"], input),
+            }
+        }
+        assert!(on_workers.load(Ordering::Relaxed) > 0);
+        host.close().await.unwrap();
+    });
+}
+
+struct Blocking;
+
+impl Executor for Blocking {
+    type Input = u32;
+    type Output = Option<String>;
+
+    async fn run(&self, _: u32, _: &Work) -> Result<Option<String>, Failure> {
+        std::thread::sleep(Duration::from_millis(1));
+        Ok(std::thread::current().name().map(str::to_owned))
+    }
+}
+
+#[test]
+fn an_executor_that_blocks_never_runs_on_a_worker() {
+    within_patience(async {
+        let project = project();
+        let builder = Host::builder().config(project.path("flatrun.toml"));
+        let host = builder.executor("remote", Blocking).open().await.unwrap();
+        for id in (0..20).map(|number| number.to_string()) {
+            host.session("s").send(job(&id, json!(0), 0)).await.unwrap();
+            assert!(seal(&host, "s", &id).await["ok"].as_str().unwrap().starts_with("tokio"));
+        }
         host.close().await.unwrap();
     });
 }

@@ -42,10 +42,10 @@ fn synced_first((ids, trace): (Vec<String>, String)) -> usize {
         let (thread, call) = line.split_once(' ').map(|(thread, call)| (thread, call.trim())).unwrap();
         if call.contains("HTTP/1.0 20") {
             let id = ids.iter().find(|id| call.contains(*id)).unwrap();
-            // An answer needs the end of its turn, which holds the id as its reply.
-            let record = if call.contains("HTTP/1.0 200") { "turn-ended" } else { "message-admitted" };
-            let mut records = log[..synced].split("\\n");
-            count += usize::from(records.any(|text| text.contains(record) && text.contains(id)));
+            // Records are compressed, but the same batch has a key with the id: `m` as the message is answered,
+            // and `f` as it is admitted.
+            let kind = if call.contains("HTTP/1.0 200") { 'm' } else { 'f' };
+            count += usize::from(log[..synced].contains(&format!("\\0{kind}{id}")));
         }
         if !call.starts_with("<...") {
             begun.insert(thread, (call, log.len()));

@@ -1,6 +1,7 @@
 //! What the runtime asks of every executor that works outside the kernel.
 
 mod model_context;
+mod quickness;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::model_context::{BlobReader, ModelContext};
+pub use self::quickness::Quickness;
 use super::file_log::{FileLog, Unstored};
 use super::printed::Printed;
 
@@ -23,6 +25,11 @@ pub type Fallible<T> = Result<T, Attempt>;
 pub trait ExecutorBackend: Send + Sync {
     /// Dropping the future cancels the attempt, and the runtime then calls `end_attempt`.
     fn run(&self, cx: AttemptContext) -> BoxFuture<'_, Attempt>;
+
+    /// Whether its attempts are likely to end at their first poll, within microseconds.
+    fn is_quick(&self) -> bool {
+        false
+    }
 
     /// Lists, in a stable order, the tools that are known only at run time, such as an MCP server's
     /// `github_*`. `cx` is the model call that is about to be offered them.

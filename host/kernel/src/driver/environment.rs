@@ -44,6 +44,14 @@ pub trait Environment: Sized {
     /// Makes all of the writes durable, or none of them. An error fails the host.
     fn commit(&mut self, group: &[(Box<Actor<Self::Local>>, Write)]) -> Result<()>;
 
+    /// Told of a write before it waits for its commit.
+    fn prepare(&mut self, _: &Write) {}
+    /// Whether writes should wait for more to share their sync, given that `queued` other sessions are ready
+    /// for a pass. There is at least one.
+    fn puts_off_commit(&mut self, _queued: usize) -> bool {
+        false
+    }
+
     /// Called as a session is loaded, once this host has its claim.
     fn open(&mut self, session: &Arc<str>) -> Result<Self::Local>;
     /// The setup in force now, which the session keeps for one pass.

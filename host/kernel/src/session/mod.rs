@@ -57,6 +57,9 @@ use crate::state::{State, Tables};
 /// small corrections do not reorder times.
 const CLOCK_SLACK_MS: u64 = 2000;
 
+/// Room for the journal of a step, so that it is not moved as it grows.
+const USUAL_COMMIT: usize = 2048;
+
 pub struct Session {
     state: State,
     setup: Arc<Setup>,
@@ -241,6 +244,9 @@ impl Session {
 
     fn record(&mut self, record: Record) -> u64 {
         let seq = self.next_seq();
+        if self.journal.is_empty() {
+            self.journal.reserve(USUAL_COMMIT);
+        }
         line::write(&mut self.journal, seq, self.now, &record);
         if let Some(answer) = answer_in(&self.state.id, &record) {
             self.actions.push(Action::Answer { ids: self.state.answered_by(&record).to_vec(), answer });

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Next, Session};
@@ -43,6 +44,13 @@ pub struct Ran {
     pub outcome: Option<Outcome>,
     pub fuel: u64,
     pub log: String,
+}
+
+#[derive(Serialize)]
+struct Extra<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost: Option<Value>,
+    program: &'a str,
 }
 
 impl Step {
@@ -216,10 +224,8 @@ impl State {
         call: Call,
         (event, now_ms): (u64, u64),
     ) -> Env {
-        let (seed, mut extra) = (seed(self.origin.salt, event, program), json!({ "program": program }));
-        if let Some(cost) = views.cost {
-            extra["cost"] = json!(cost);
-        }
+        let seed = seed(self.origin.salt, event, program);
+        let extra = Json::of(&Extra { cost: views.cost.map(|cost| json!(cost)), program });
         // Run keys are not stored, so this is part of the journal's format. The time is in it so that a
         // session which is restored from a backup does not hand out the same tokens again.
         let random_key = self.origin.key.as_ref().map(|key| {
@@ -227,7 +233,7 @@ impl State {
             let hash = Sha256::new_with_prefix(key).chain_update(numbers.as_flattened());
             hash.chain_update(program).finalize().into()
         });
-        Env { session: self.id.clone(), now_ms, seed, random_key, settings, views, call, extra: extra.into() }
+        Env { session: self.id.clone(), now_ms, seed, random_key, settings, views, call, extra }
     }
 
     /// A number that tells what this session made at the time `at` from what a deleted session with the same

@@ -58,7 +58,7 @@ impl HostJournal {
                 line::write(&mut journal, seq, at, record);
             }
             let tables = Arc::clone(&tables);
-            let write = Write { session: HOST.into(), after, head, journal, tables, checkpoint: None };
+            let write = Write { session: HOST.into(), after, head, journal, tables, ..Write::default() };
             match self.store.commit(&[&write]) {
                 Err(Error::Conflict(_)) => continue,
                 written => written?,

@@ -68,6 +68,7 @@ impl NewSession {
             journal: std::mem::take(&mut self.journal),
             tables: Arc::new(std::mem::take(&mut self.tables)),
             checkpoint: is_last.then(|| Checkpoints::default().take_if_due(state, unsaved, false)).flatten(),
+            ..Write::default()
         }
     }
 }

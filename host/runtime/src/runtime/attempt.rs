@@ -53,11 +53,13 @@ impl Running {
     }
 }
 
-/// Gives the result of an attempt that cannot start.
+/// Gives the result of an attempt that cannot start. If the worker `has_time`, the attempt
+/// of a quick executor begins on it, and becomes a task only if it has to wait.
 pub(super) fn start(
     runtime: &Arc<Runtime>,
     actor: &mut Actor,
     dispatch: Dispatch,
+    has_time: bool,
 ) -> Result<Option<Attempt>> {
     let Dispatch { work, attempt, .. } = dispatch;
     let entry = by_name(&actor.local.deployment.executors, &dispatch.executor);
@@ -74,9 +76,10 @@ pub(super) fn start(
     };
 
     let (mailbox, secrets) = (Arc::clone(&actor.mailbox), actor.local.deployment.config.secrets.clone());
-    let streams = streams(runtime, actor, &dispatch);
+    let redactor = secrets.redactor_in(&mailbox.id);
+    let printed = Printed::new(&redactor);
+    let streams = streams(runtime, actor, &dispatch, redactor);
     let (for_progress, for_reasoning) = (Arc::clone(&streams), Arc::clone(&streams));
-    let printed = Printed::new(&secrets.redactor_in(&mailbox.id));
     let (store, session) = (Arc::clone(&runtime.store), Arc::clone(&mailbox.id));
     let key =
         flatrun_kernel::digest(format!("{session}\0{}", actor.session.state().work_name(work)).as_bytes());
@@ -110,7 +113,7 @@ pub(super) fn start(
         context,
     };
     let (executor, span) = (Arc::clone(&backend), actor.local.spans.work(work));
-    let task = runtime.tasks.spawn(async move {
+    let mut task = Box::pin(async move {
         if let Some(workspace) = workspace {
             workspace.add_to(&mut cx).await;
         }
@@ -122,16 +125,20 @@ pub(super) fn start(
         let result =
             result.unwrap_or_else(|_| Attempt::failed(kind::ERROR, printed.after("the executor panicked")));
         streams.finish();
+        // The secrets are read again, since the attempt may have met a value that is newer than its start.
         let (result, seen) = (redact(result, &secrets.redactor_in(&mailbox.id)), files.seen.lock().take());
         mailbox.post(Mail::Attempted { work, attempt, result, seen });
     });
-    let running = Running { task: AbortOnDropHandle::new(task), backend, printed };
+    if has_time && backend.is_quick() && runtime.tasks.poll_here(task.as_mut()).is_ready() {
+        return Ok(None);
+    }
+    let running = Running { task: AbortOnDropHandle::new(runtime.tasks.spawn(task)), backend, printed };
     actor.local.attempts.insert((work, attempt), running);
     Ok(None)
 }
 
 /// Where the attempt's progress goes: to those who follow the session, and a model's speech to the kernel too.
-fn streams(runtime: &Runtime, actor: &Actor, dispatch: &Dispatch) -> Arc<Streams> {
+fn streams(runtime: &Runtime, actor: &Actor, dispatch: &Dispatch, redactor: Redactor) -> Arc<Streams> {
     let (feeds, mailbox) = (Arc::clone(&runtime.feeds), Arc::clone(&actor.mailbox));
     let (work, attempt, is_on_transcript) = (dispatch.work, dispatch.attempt, dispatch.cells.is_some());
     let show = move |text: String, is_reasoning: bool| {
@@ -141,7 +148,7 @@ fn streams(runtime: &Runtime, actor: &Actor, dispatch: &Dispatch) -> Arc<Streams
             mailbox.post(Mail::Speech { work, attempt, text });
         }
     };
-    Arc::new(Streams::new(actor.local.deployment.config.secrets.redactor_in(actor.id()), show))
+    Arc::new(Streams::new(redactor, show))
 }
 
 pub fn redact(mut result: Attempt, redactor: &Redactor) -> Attempt {

@@ -43,7 +43,9 @@ enum Unfinished {
 }
 
 /// A worker runs only what is small, and so never asks for a share of the host's memory.
-struct OnWorker;
+struct OnWorker {
+    is_alone: bool,
+}
 
 impl Supervisor for OnWorker {
     fn may_go_on(&self) -> bool {
@@ -52,6 +54,10 @@ impl Supervisor for OnWorker {
 
     fn may_hold(&self, bytes: u64) -> bool {
         bytes <= memory::SMALL
+    }
+
+    fn is_alone(&self) -> bool {
+        self.is_alone
     }
 }
 
@@ -99,7 +105,7 @@ impl Runner {
         };
         let supervisor: Arc<dyn Supervisor> = match long {
             Some(long) => long.clone(),
-            None => Arc::new(OnWorker),
+            None => Arc::new(OnWorker { is_alone: self.runtime.workers.busy() == 1 }),
         };
         let began = long.map(|_| sandbox::thread_time());
         let run = || sandbox.run_under(supervisor, code, &input.env, Arc::new(reads), &bounds);

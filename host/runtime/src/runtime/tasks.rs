@@ -1,7 +1,9 @@
 //! The host's tasks on tokio, and the real clock that the driver is given.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use flatrun_kernel::driver::{Callback, Clock, Duty};
@@ -35,6 +37,12 @@ impl Tasks {
 
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> JoinHandle<Option<()>> {
         self.tokio.spawn(self.over.clone().run_until_cancelled_owned(task))
+    }
+
+    /// Polls `task` once on this thread. If it is not done, it must be spawned, since nothing will wake it.
+    pub fn poll_here(&self, task: Pin<&mut impl Future<Output = ()>>) -> Poll<()> {
+        let _within_tokio = self.tokio.enter();
+        task.poll(&mut Context::from_waker(Waker::noop()))
     }
 
     /// Starts `task` at once, on a thread that may block.

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::driver::{Callback, Driver, Environment, Mail, Resource, Run, Storage, Update};
@@ -21,6 +22,10 @@ use super::{Actor, Mailbox, Runtime, STACK, StoreReads, runs};
 use crate::deploy::Deployment;
 use crate::telemetry::Spans;
 
+/// While this many sessions wait for a worker, commits are spaced out, since each takes processor time from them.
+const CROWD: usize = 8;
+const BETWEEN_COMMITS: Duration = Duration::from_millis(1);
+
 /// What the runtime keeps for one session in memory.
 pub struct Local {
     /// The one in force when the pass began.
@@ -33,7 +38,11 @@ pub struct Local {
 }
 
 #[derive(Default)]
-pub(super) struct Workers(Mutex<Vec<JoinHandle<()>>>);
+pub(super) struct Workers {
+    threads: Mutex<Vec<JoinHandle<()>>>,
+    busy: AtomicUsize,
+    last_commit: Mutex<Option<Instant>>,
+}
 
 impl Workers {
     pub fn start(&self, runtime: &Arc<Runtime>, count: usize) -> Result<()> {
@@ -43,14 +52,19 @@ impl Workers {
             let thread = builder.stack_size(STACK).spawn(move || work(&runtime));
             let thread =
                 thread.map_err(|error| Error::Store(format!("cannot start a worker thread: {error}")))?;
-            self.0.lock().push(thread);
+            self.threads.lock().push(thread);
         }
         Ok(())
     }
 
+    /// How many are doing a task.
+    pub fn busy(&self) -> usize {
+        self.busy.load(Ordering::Relaxed)
+    }
+
     /// They end once the driver is aborted.
     pub fn join(&self) {
-        let threads = std::mem::take(&mut *self.0.lock());
+        let threads = std::mem::take(&mut *self.threads.lock());
         threads.into_iter().for_each(|thread| drop(thread.join()));
     }
 }
@@ -58,8 +72,11 @@ impl Workers {
 fn work(runtime: &Arc<Runtime>) {
     let mut unfinished = None;
     while let Some(task) = runtime.driver.scheduler.queue.next(unfinished) {
-        let mut worker = Worker { runtime, storage: StoreReads(&runtime.store), began_advancing: None };
+        let storage = StoreReads(&runtime.store);
+        let mut worker = Worker { runtime, storage, began_starting: None, began_advancing: None };
+        runtime.workers.busy.fetch_add(1, Ordering::Relaxed);
         unfinished = runtime.driver.work(&mut worker, task);
+        runtime.workers.busy.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
@@ -67,6 +84,7 @@ fn work(runtime: &Arc<Runtime>) {
 struct Worker<'a> {
     runtime: &'a Arc<Runtime>,
     storage: StoreReads<'a>,
+    began_starting: Option<Instant>,
     began_advancing: Option<Instant>,
 }
 
@@ -79,7 +97,17 @@ impl Environment for Worker<'_> {
 
     fn commit(&mut self, group: &[(Box<Actor>, Write)]) -> Result<()> {
         let writes = Vec::from_iter(group.iter().map(|(_, write)| write));
+        *self.runtime.workers.last_commit.lock() = Some(Instant::now());
         self.runtime.telemetry.commit(|| self.runtime.store.commit(&writes))
+    }
+
+    fn prepare(&mut self, write: &Write) {
+        self.runtime.store.prepare(write);
+    }
+
+    fn puts_off_commit(&mut self, queued: usize) -> bool {
+        queued >= CROWD
+            && self.runtime.workers.last_commit.lock().is_some_and(|at| at.elapsed() < BETWEEN_COMMITS)
     }
 
     fn open(&mut self, session: &Arc<str>) -> Result<Local> {
@@ -111,7 +139,8 @@ impl Environment for Worker<'_> {
     }
 
     fn start(&mut self, actor: &mut Actor, dispatch: Dispatch) -> Result<Option<Attempt>> {
-        attempt::start(self.runtime, actor, dispatch)
+        let has_time = self.began_starting.get_or_insert_with(Instant::now).elapsed() < runs::PASS;
+        attempt::start(self.runtime, actor, dispatch, has_time)
     }
 
     fn end_attempt(&mut self, actor: &mut Actor, work: u64, attempt: u32, then: Callback) {

@@ -22,7 +22,7 @@ use wasmtime::{Engine, Module, Result, StoreContextMut};
 pub use self::archive::Archive;
 pub use self::interpreters::Interpreters;
 pub use self::runtime::{Files, Runtime};
-pub(super) use self::wire::Linked;
+pub(super) use self::wire::{Linked, run};
 use crate::cache::Cache;
 use crate::world::IMAGE;
 

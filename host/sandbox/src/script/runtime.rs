@@ -162,8 +162,7 @@ impl Preparing {
             error.downcast_ref() != Some(&Trap::OutOfFuel),
             "it spent all of the {FUEL} fuel that a load has"
         );
-        let guest = std::mem::replace(self.store.data_mut(), Guest::outside_a_session(0, 0));
-        Err(match ending::from_error(&error, guest, 0) {
+        Err(match ending::from_error(&error, self.store.data_mut().end_run(), 0) {
             Ran::Finished { outcome: Outcome::Fault(why), .. } => format_err!("{why}"),
             _ => error,
         })

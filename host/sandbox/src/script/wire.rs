@@ -8,7 +8,7 @@ use flatrun_kernel::json::{Json, mend_text};
 use flatrun_kernel::program::{Call, CompactReason, Env, Event, Joined, Outcome, Proposal, Views};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use wasmtime::component::{ComponentExportIndex, InstancePre};
+use wasmtime::component::{ComponentExportIndex, Instance, InstancePre};
 use wasmtime::{Engine, Result, Store, Trap, format_err};
 
 use super::{Files, Prepared};
@@ -20,10 +20,9 @@ use crate::{link, reads, wasi};
 const ASK_FUEL: u64 = 100;
 
 /// A script that is ready to run.
-#[derive(Clone)]
 pub(crate) struct Linked {
     pub pre: InstancePre<Guest>,
-    call: ComponentExportIndex,
+    pub call: ComponentExportIndex,
 }
 
 #[derive(Serialize)]
@@ -70,42 +69,46 @@ impl Linked {
         let call = code.get_export_index(None, "call").ok_or_else(|| format_err!("it has no `call`"))?;
         Ok(Self { pre, call })
     }
+}
 
-    pub fn argument(env: &Env) -> String {
-        let call = match &env.call {
-            Call::Mapper(event) => WireCall::Mapper(event),
-            Call::Reducer { event, proposals } => {
-                WireCall::Reducer { event, proposals: proposals.iter().map(as_in_the_world).collect() }
-            }
-            Call::Compact(fold) => WireCall::Compact {
-                reason: fold.reason,
-                cells: &fold.cells,
-                full: &fold.full,
-                focus: fold.focus.as_deref(),
-                tokens: fold.tokens,
-                target_tokens: fold.target_tokens,
-                joined: fold.joined.as_ref(),
-            },
-        };
-        let Env { session, now_ms, seed, settings, views, extra, .. } = env;
-        let env = WireEnv { session, now_ms: *now_ms, seed: seed.to_string(), settings, views, extra, call };
-        serde_json::to_string(&env).expect("the host's types are JSON")
-    }
+fn argument(env: &Env) -> String {
+    let call = match &env.call {
+        Call::Mapper(event) => WireCall::Mapper(event),
+        Call::Reducer { event, proposals } => {
+            WireCall::Reducer { event, proposals: proposals.iter().map(as_in_the_world).collect() }
+        }
+        Call::Compact(fold) => WireCall::Compact {
+            reason: fold.reason,
+            cells: &fold.cells,
+            full: &fold.full,
+            focus: fold.focus.as_deref(),
+            tokens: fold.tokens,
+            target_tokens: fold.target_tokens,
+            joined: fold.joined.as_ref(),
+        },
+    };
+    let Env { session, now_ms, seed, settings, views, extra, .. } = env;
+    let env = WireEnv { session, now_ms: *now_ms, seed: seed.to_string(), settings, views, extra, call };
+    serde_json::to_string(&env).expect("the host's types are JSON")
+}
 
-    pub fn run(&self, store: &mut Store<Guest>, argument: &str) -> Result<Outcome> {
-        let instance = self.pre.instantiate(&mut *store)?;
-        let call = instance.get_typed_func::<(&str, &str), (String,)>(&mut *store, self.call)?;
-        let (said,) = call.call(store, ("run", argument))?;
-        Ok(match serde_json::from_str(&mend_text(&said)) {
-            Ok(Outcome::Control(control))
-                if matches!(control.condition, Condition::NeedFuelPause | Condition::NeedFix) =>
-            {
-                Outcome::Fault(format!("only the host raises `{}`", control.condition))
-            }
-            Ok(outcome) => outcome,
-            Err(error) => Outcome::Fault(format!("the program's outcome cannot be read: {error}")),
-        })
-    }
+pub(crate) fn run(
+    store: &mut Store<Guest>,
+    instance: Instance,
+    call: ComponentExportIndex,
+    env: &Env,
+) -> Result<Outcome> {
+    let call = instance.get_typed_func::<(&str, &str), (String,)>(&mut *store, call)?;
+    let (said,) = call.call(store, ("run", &argument(env)))?;
+    Ok(match serde_json::from_str(&mend_text(&said)) {
+        Ok(Outcome::Control(control))
+            if matches!(control.condition, Condition::NeedFuelPause | Condition::NeedFix) =>
+        {
+            Outcome::Fault(format!("only the host raises `{}`", control.condition))
+        }
+        Ok(outcome) => outcome,
+        Err(error) => Outcome::Fault(format!("the program's outcome cannot be read: {error}")),
+    })
 }
 
 /// The world `program` has no case for a fault, so every reducer sees one as an Abort.

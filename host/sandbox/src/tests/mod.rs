@@ -9,6 +9,7 @@ mod guests;
 mod inert;
 mod loading;
 mod running;
+mod spares;
 mod stopping;
 
 use std::collections::BTreeMap;

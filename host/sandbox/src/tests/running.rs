@@ -6,14 +6,14 @@ use super::*;
 const SAY_COUNT: &str = "(call $say32 (i32.load (i32.const 4)))";
 
 /// Leaves a mark in a global, in its data, in a grown page and in its table, after saying what it finds there.
-const MARKS: &str = r#"(global $runs (mut i32) (i32.const 0)) (data (i32.const 256) "\05")
+pub(super) const MARKS: &str = r#"(global $runs (mut i32) (i32.const 0)) (data (i32.const 256) "\05")
                        (table $marks 1 funcref) (elem declare func $say)"#;
-const MARK: &str = "(call $say32 (global.get $runs)) (global.set $runs (i32.const 1))
+pub(super) const MARK: &str = "(call $say32 (global.get $runs)) (global.set $runs (i32.const 1))
     (call $say32 (i32.load (i32.const 256))) (i32.store (i32.const 256) (i32.const 1))
     (call $say32 (memory.grow (i32.const 400)))
     (call $say32 (i32.load (i32.const 0x1800000))) (i32.store (i32.const 0x1800000) (i32.const 1))
     (call $say32 (ref.is_null (table.get $marks (i32.const 0)))) (table.set $marks (i32.const 0) (ref.func $say))";
-const UNMARKED: [u64; 5] = [0, 5, 1, 0, 1];
+pub(super) const UNMARKED: [u64; 5] = [0, 5, 1, 0, 1];
 
 #[test]
 fn r2_nothing_reaches_the_next_run() {

@@ -25,7 +25,7 @@ fn session() -> Arc<Session> {
     Arc::new(Session { kv, blob: vec![0; 10_000], ..Session::default() })
 }
 
-fn wait_until(what: &str, done: impl Fn() -> bool) {
+pub(super) fn wait_until(what: &str, done: impl Fn() -> bool) {
     let start = Instant::now();
     while !done() {
         assert!(start.elapsed() < Duration::from_secs(60), "never {what}");

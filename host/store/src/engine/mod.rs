@@ -1,10 +1,11 @@
 //! The fjall database of a store in a folder. No other module uses fjall's undocumented calls, lsm-tree,
 //! or the layout and formats of their files.
 //!
-//! Three things need them, since fjall has no documented call for any:
+//! Four things need them, since fjall has no documented call for any:
 //!
 //! - Starting a new write-ahead log. fjall keeps a log until it holds 64 MB, reads all of it at each
 //!   opening, and syncs a reopened one at about twice the cost of a new one.
+//! - Making small commits cheaper to sync ([`zeros`]).
 //! - Giving back the disk of erased rows.
 //! - Refusing a damaged store. fjall would take the damage for a crash, and drop the data ([`check`]).
 //!
@@ -19,10 +20,12 @@ mod log;
 #[cfg(test)]
 mod tests;
 mod trees;
+mod zeros;
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -56,6 +59,8 @@ pub(super) struct Engine {
     folder: PathBuf,
     mode: PersistMode,
     newest_commit: Mutex<u64>,
+    /// Since it was opened.
+    commits: AtomicU64,
     /// `None` if commits are not synced, since it is then no damage if a power cut loses some.
     mark: Option<File>,
 }
@@ -92,7 +97,8 @@ impl Engine {
             db.supervisor.snapshot_tracker.set(db.supervisor.seqno.get());
         }
         let (folder, newest_commit) = (folder.to_owned(), Mutex::new(newest_commit));
-        Ok(Self { db, journal, tables, has_reopened_log, folder, mode, newest_commit, mark: None })
+        let commits = AtomicU64::new(0);
+        Ok(Self { db, journal, tables, has_reopened_log, folder, mode, newest_commit, commits, mark: None })
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -113,6 +119,11 @@ impl Engine {
         *newest = link.number;
         // The mark is not synced, and may fail: an old mark only leaves the newest commits unchecked.
         let _may_fail = self.mark.as_ref().map(|mark| chain::write_mark(mark, link.number));
+        let commits = self.commits.fetch_add(1, Ordering::Relaxed) + 1;
+        if self.mark.is_some() && commits.is_multiple_of(zeros::EVERY) {
+            // Under the lock, so that no commit can reach a hole between its discovery and its zeros.
+            let _only_for_speed = zeros::write_ahead(&self.folder.join(DATA));
+        }
         Ok(())
     }
 

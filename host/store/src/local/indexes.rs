@@ -3,10 +3,10 @@
 use fjall::Readable;
 use flatrun_kernel::error::Result;
 
+use super::packing::unpack_head;
 use super::read_head;
 use crate::engine::{Engine, read_failed};
 use crate::keys::{self, Table};
-use crate::rows::decode;
 use crate::{FailedAt, HOST, Head};
 
 /// Calls `put` for each index row that changes between the two heads. A value of `None` removes the row.
@@ -90,5 +90,5 @@ pub(super) fn is_used(engine: &Engine, digest: &str) -> Result<bool> {
 
 fn head_in(engine: &Engine, snapshot: &fjall::Snapshot, session: &str) -> Result<Option<Head>> {
     let row = snapshot.get(&engine.tables, Table::Head.key(session, &[])).map_err(read_failed)?;
-    row.map(|row| decode(&row)).transpose()
+    row.map(|row| unpack_head(&row)).transpose()
 }

@@ -7,6 +7,7 @@ use fjall::Readable;
 use flatrun_kernel::error::Result;
 
 use super::Local;
+use super::packing::unpack_lines;
 use crate::Snapshot;
 use crate::engine::{Engine, read_failed};
 use crate::keys::{Table, number};
@@ -57,6 +58,7 @@ pub(super) fn journal(
     let (mut lines, mut read) = (Vec::new(), 0);
     for row in snapshot.range(&engine.journal, range) {
         let (key, row) = row.into_inner().map_err(read_failed)?;
+        let row = unpack_lines(&row)?;
         lines.extend(last_lines(&row, number(&key[key.len() - 8..])? - after)?);
         read += row.len();
         if read >= bytes {

@@ -10,7 +10,7 @@ mod waiters;
 mod watches;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use self::forwards::Forwards;
 use self::places::SessionPlaces;
@@ -202,7 +202,8 @@ impl<L: Send + 'static> Actor<L> {
         let is_idle = head.state == SessionState::Idle;
         let checkpoint = self.checkpoints.take_if_due(state, commit.journal.len(), is_idle);
         let (session, after) = (self.id().to_string(), commit.after);
-        Ok(Some(Write { session, after, head, journal: commit.journal, tables: commit.tables, checkpoint }))
+        let (journal, tables) = (commit.journal, commit.tables);
+        Ok(Some(Write { session, after, head, journal, tables, checkpoint, packed: OnceLock::new() }))
     }
 
     fn after_commit(&mut self, driver: &Arc<Driver<L>>, env: &mut impl Environment<Local = L>) -> Result<()> {
