@@ -1,9 +1,12 @@
-// Natives for what the language hides: promise jobs, the stack, the collector and an object's class.
+// Natives for what the language hides: promise jobs, the stack, the heap, and an object's class and shape.
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "flatrun.h"
+
+// A run can allocate this much before its memory has to grow.
+#define SPARE_BYTES (128 * 1024)
 
 static JSValue rejection_hook;
 
@@ -65,12 +68,33 @@ NATIVE(fill_gaps) {
         while ((block = malloc(size)) && block < end) continue;
         free(block);
     }
-    // The engine keeps its small blocks apart, by size.
+    // The engine keeps its small blocks in arenas, by size, and frees an arena that becomes empty. So the
+    // last block is kept too, or each run would make that arena again.
     for (size_t size = 8; size <= 512; size += 8) {
         char *block;
         while ((block = js_malloc(ctx, size)) && block < end) continue;
-        js_free(ctx, block);
     }
+    char *volatile spare = malloc(SPARE_BYTES);
+    free(spare);
+    return JS_UNDEFINED;
+}
+
+// An object passes through one shape for each key that it is given. This keeps an object of each.
+NATIVE(keep_shapes) {
+    JSPropertyEnum *keys;
+    uint32_t count;
+    if (JS_GetOwnPropertyNames(ctx, &keys, &count, argv[0], JS_GPN_STRING_MASK | JS_GPN_PRIVATE_MASK)) {
+        return JS_EXCEPTION;
+    }
+    JSValue prototype = JS_GetPrototype(ctx, argv[0]);
+    for (uint32_t length = 0; length <= count; length++) {
+        JSValue kept = JS_NewObjectProto(ctx, prototype);
+        for (uint32_t at = 0; at < length; at++) {
+            JS_DefinePropertyValue(ctx, kept, keys[at].atom, JS_UNDEFINED, JS_PROP_C_W_E);
+        }
+    }
+    JS_FreeValue(ctx, prototype);
+    JS_FreePropertyEnum(ctx, keys, count);
     return JS_UNDEFINED;
 }
 
@@ -88,6 +112,7 @@ static const JSCFunctionListEntry functions[] = {
     JS_CFUNC_DEF("collectAfter", 1, collect_after),
     JS_CFUNC_DEF("fillGaps", 0, fill_gaps),
     JS_CFUNC_DEF("isFulfilled", 1, is_fulfilled),
+    JS_CFUNC_DEF("keepShapes", 1, keep_shapes),
     JS_CFUNC_DEF("limitStack", 1, limit_stack),
     JS_CFUNC_DEF("onRejection", 1, on_rejection),
     JS_CFUNC_DEF("runJobs", 0, run_jobs),

@@ -36,24 +36,9 @@ static JSValue ask(JSContext *ctx, JSValueConst self, int argc, JSValueConst *ar
     return result;
 }
 
-// A regular expression would take many times the fuel, and would match the digits in strings too.
-NATIVE(has_long_number) {
-    size_t length, digits = 0;
-    const char *json = JS_ToCStringLen(ctx, &length, argv[0]);
-    if (!json) return JS_EXCEPTION;
-    for (size_t at = 0; at < length && digits < 16; at++) {
-        digits = json[at] >= '0' && json[at] <= '9' ? digits + 1 : 0;
-        if (json[at] != '"') continue;
-        while (++at < length && json[at] != '"') at += json[at] == '\\';
-    }
-    JS_FreeCString(ctx, json);
-    return JS_NewBool(ctx, digits == 16);
-}
-
 static const JSCFunctionListEntry functions[] = {
     JS_CFUNC_MAGIC_DEF("askBytes", 2, ask, false),
     JS_CFUNC_MAGIC_DEF("askText", 2, ask, true),
-    JS_CFUNC_DEF("hasLongNumber", 1, has_long_number),
 };
 
 void flatrun_add_host(JSContext *ctx, JSValue natives) {

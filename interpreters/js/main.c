@@ -29,7 +29,10 @@ static JSValue new_natives(void) {
     flatrun_add_engine(ctx, natives);
     flatrun_add_host(ctx, natives);
     flatrun_add_intl(ctx, natives);
+    flatrun_add_json_read(ctx, natives);
+    flatrun_add_json_write(ctx, natives);
     flatrun_add_modules(ctx, natives);
+    flatrun_add_options(ctx, natives);
     flatrun_add_web(ctx, natives);
     return natives;
 }

@@ -3,9 +3,9 @@
 import type { Cell } from "./cells.ts";
 import { wrong } from "./checks.ts";
 import type { Fold } from "./events.ts";
-import { parse, type Stored, stringify, Written } from "./json.ts";
+import { copy, parse, type Stored, stringify, Written } from "./json.ts";
 import { continuationOf, type Next, type NextAll, stepOf } from "./next.ts";
-import { checkCell, checkEffect, checkOptions, checkWork } from "./options.ts";
+import { checkCell, checkEffect, checkOptions, checkWork, NONE } from "./options.ts";
 import { type Continuation, type Effect, type Join, Race, type ResultOf, type Work } from "./outcomes.ts";
 import { spawned } from "./returns.ts";
 import { utf8 } from "./utf8.ts";
@@ -15,6 +15,7 @@ const CELLS_PER_PAGE = 32;
 const LONGEST_READ = 2 ** 32 - 1;
 /** The name that the host gives every reducer. */
 const REDUCER = "reducer";
+const SPAWN_OPTIONS = ["then", "join", "limit", "background"];
 
 /** Running totals that the host keeps for the session. */
 export interface Views {
@@ -31,18 +32,19 @@ export interface Views {
   outputTokens: number;
 }
 
+/** What the host says of a run, parsed and otherwise as it wrote it. */
+export interface Facts {
+  session: string;
+  now_ms: number | bigint;
+  seed: string;
+  settings: unknown;
+  extra: { program?: string; cost?: { usd?: number; unpriced_tokens?: number } | null };
+}
+
 /** The other side of the sandbox wall. Values cross it as JSON text. */
 export interface Host {
-  env: {
-    session: string;
-    name: string;
-    nowMs: number;
-    seed: bigint;
-    views: Views;
-    settings: string;
-    /** The host's further facts, parsed and otherwise as it wrote them. */
-    extra: { program?: string; cost?: { usd?: number; unpriced_tokens?: number } | null };
-  };
+  env: Facts;
+  views(): Views;
   get(key: string): string | undefined;
   scan(prefix: string, after: string | undefined, limit: number): { key: string; value: string }[];
   cells(start: number, limit: number): Cell[];
@@ -77,21 +79,27 @@ export class Context<K extends Continuation = Continuation> {
   readonly name: string;
   /** When the event was admitted. `Date.now()` gives the same for the whole run. */
   readonly nowMs: number;
-  /** What `Math.random()` follows from. For tokens use `crypto`, which does not. */
-  readonly seed: bigint;
-  readonly views: Views;
   readonly #host: Host;
+  #views: Views | undefined;
   /** A key that was deleted maps to `undefined`. */
-  readonly #writes = new Map<string, string | undefined>();
+  #writes: Map<string, string | undefined> | undefined;
   #onBehalf = false;
 
   constructor(host: Host) {
-    this.session = host.env.session;
-    this.name = host.env.name;
-    this.nowMs = host.env.nowMs;
-    this.seed = host.env.seed;
-    this.views = host.env.views;
+    const { env } = host;
+    this.session = env.session;
+    this.name = env.extra.program ?? "";
+    this.nowMs = Number(env.now_ms);
     this.#host = host;
+  }
+
+  /** What `Math.random()` follows from. For tokens use `crypto`, which does not. */
+  get seed(): bigint {
+    return BigInt(this.#host.env.seed);
+  }
+
+  get views(): Views {
+    return (this.#views ??= this.#host.views());
   }
 
   /** The session's cost so far, once some model call has had a price. */
@@ -117,12 +125,12 @@ export class Context<K extends Continuation = Continuation> {
 
   /** This program's `settings` table from the config. */
   settings<T = Record<string, unknown>>(): T {
-    return parse(this.#host.env.settings) as T;
+    return copy(this.#host.env.settings) as T;
   }
 
   /** The value under `key` in this program's KV, with this run's own writes. */
   get<T = unknown>(key: string): Stored<T> | undefined {
-    const text = this.#writes.has(key) ? this.#writes.get(key) : this.#host.get(key);
+    const text = this.#writes?.has(key) ? this.#writes.get(key) : this.#host.get(key);
     return text === undefined ? undefined : (parse(text) as Stored<T>);
   }
 
@@ -173,13 +181,13 @@ export class Context<K extends Continuation = Continuation> {
   set(key: string, value: unknown): void {
     const text = stringify(value);
     this.#push({ type: "set", key, value: new Written(text) });
-    this.#writes.set(key, text);
+    (this.#writes ??= new Map()).set(key, text);
   }
 
   /** Removes a key from this program's KV. */
   delete(key: string): void {
     this.#push({ type: "delete", key });
-    this.#writes.set(key, undefined);
+    (this.#writes ??= new Map()).set(key, undefined);
   }
 
   /** Starts one piece of work, or several at once. */
@@ -198,15 +206,16 @@ export class Context<K extends Continuation = Continuation> {
     options: SpawnOptions<NextAll<NoInfer<ResultOf<W>[]>>, "all" | { first: number }>,
   ): void;
   spawn(work: Work | Race | Iterable<Work>, options?: SpawnOptions<K>): void;
-  spawn(work: Work | Race | Iterable<Work>, options: SpawnOptions<object> = {}): void {
-    checkOptions("spawn", options, ["then", "join", "limit", "background"]);
+  spawn(work: Work | Race | Iterable<Work>, options: SpawnOptions<object> = NONE): void {
+    checkOptions("spawn", options, SPAWN_OPTIONS);
     if (typeof work !== "object" || work === null) throw wrong("work", "work, or a list of it", work);
-    if (work instanceof Race && options.join) throw new TypeError("a race takes no `join`");
-    const { then, join = work instanceof Race ? { first: 1 } : "all", limit, background = false } = options;
+    const isRace = work instanceof Race;
+    if (isRace && options.join) throw new TypeError("a race takes no `join`");
+    const { then, join = isRace ? { first: 1 } : "all", limit, background = false } = options;
     if (typeof join === "object") checkOptions("join", join, ["first"]);
     else if (join !== "all" && join !== "each") throw wrong("join", '"all", "each" or { first: n }', join);
     const isList = Symbol.iterator in work;
-    const items = isList ? [...work] : work instanceof Race ? work.racing : [work];
+    const items = isList ? [...work] : isRace ? work.racing : [work];
     items.forEach(checkWork);
     const after = continuationOf(then, isList ? join : undefined);
     spawned.push(items, then);

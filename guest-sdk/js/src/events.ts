@@ -45,14 +45,14 @@ export class Joined<K = Continuation> {
 
   /** The result of the only item, or of a race's winner. It aborts if no item is ok. */
   value<T = unknown>(): T {
-    const seal = this.seals.find((it) => it.type === "ok") ?? this.seals[0];
+    const seal = this.seals.find(isOk) ?? this.seals[0];
     if (!seal) throw new RangeError("the batch was empty");
     return valueOf<T>(seal);
   }
 
   /** Every item's result. It aborts at the first that is not ok. */
   values<T = unknown>(): T[] {
-    return this.seals.map((seal) => valueOf<T>(seal));
+    return this.seals.map(valueOf<T>);
   }
 }
 
@@ -110,6 +110,10 @@ const ABANDONED = "the work was abandoned when the host died";
 export function valueOf<T = unknown>(seal: Seal): T {
   if (seal.type === "ok") return seal.result as T;
   throw abortFor(seal);
+}
+
+export function isOk(seal: Seal): seal is Seal & { type: "ok" } {
+  return seal.type === "ok";
 }
 
 export function abortFor(seal: NotOk): Abort {

@@ -6,7 +6,7 @@ import type { Attachment, Cell, ToolCall } from "./cells.ts";
 import { durationMs, timeMs } from "./checks.ts";
 import { contentInput, type HttpContent, type HttpResponse } from "./http.ts";
 import type { Stored } from "./json.ts";
-import { checkCell, checkOptions, TERMS } from "./options.ts";
+import { checkCell, checkOptions, NONE, TERMS } from "./options.ts";
 import { type Answer, Race, type Unchecked, type Work } from "./outcomes.ts";
 import { type Terms, work } from "./work.ts";
 
@@ -64,7 +64,7 @@ export function race<W extends Work[]>(...items: W): Race<W[number]> {
 }
 
 /** Seals with `value`. */
-export function echo<T>(value: T, terms: Terms = {}): Work<Stored<T>> {
+export function echo<T>(value: T, terms: Terms = NONE): Work<Stored<T>> {
   checkOptions("echo", terms, TERMS);
   return work("echo", value, terms);
 }
@@ -72,7 +72,7 @@ export function echo<T>(value: T, terms: Terms = {}): Work<Stored<T>> {
 /** Waits for `ms`, or until `at`, and seals with the time when it fired. Times are in Unix milliseconds. */
 export function timer(
   when: { ms: number | bigint } | { at: number | bigint | Date },
-  terms: Terms = {},
+  terms: Terms = NONE,
 ): Work<number> {
   checkOptions("timer", when, ["ms", "at"]);
   checkOptions("timer", terms, TERMS);
@@ -83,31 +83,31 @@ export function timer(
 }
 
 /** Takes the oldest message on `topic`, and seals with it as `Received`. */
-export function inbox(topic: string, terms: Terms = {}): Work<Received<Unchecked>> {
+export function inbox(topic: string, terms: Terms = NONE): Work<Received<Unchecked>> {
   checkOptions("inbox", terms, TERMS);
   return work("inbox", { topic }, terms);
 }
 
 /** Sends `body` to a new child session, and seals with its reply. */
-export function child(body: unknown, options: Terms & { topic?: string } = {}): Work<Unchecked> {
+export function child(body: unknown, options: Terms & { topic?: string } = NONE): Work<Unchecked> {
   checkOptions("child", options, ["topic", ...TERMS]);
   return work("session", { body: body ?? null, topic: options.topic }, options);
 }
 
 /** Puts a question to a person, and seals with an `Answer`. */
-export function ask(question: string, options: Terms & { schema?: unknown } = {}): Work<Answer<Unchecked>> {
+export function ask(question: string, options: Terms & { schema?: unknown } = NONE): Work<Answer<Unchecked>> {
   checkOptions("ask", options, ["schema", ...TERMS]);
   return work("ask", { question, schema: options.schema }, options);
 }
 
 /** Runs a command, and seals with a `ShellOutput` whatever its exit code. */
-export function shell(command: string, options: Terms & { cwd?: string } = {}): Work<ShellOutput> {
+export function shell(command: string, options: Terms & { cwd?: string } = NONE): Work<ShellOutput> {
   checkOptions("shell", options, ["cwd", ...TERMS]);
   return work("shell", { command, cwd: options.cwd }, options);
 }
 
 /** Sends a request, and seals with an `HttpResponse` whatever its status. */
-export function http(method: string, url: string, options: Terms & HttpContent = {}): Work<HttpResponse> {
+export function http(method: string, url: string, options: Terms & HttpContent = NONE): Work<HttpResponse> {
   checkOptions("http", options, ["headers", "body", "attachment", "bodyOf", ...TERMS]);
   return work("http", { method, url, ...contentInput(options) }, options);
 }
@@ -123,7 +123,7 @@ export function model(
     outputSchema?: object | boolean;
     /** How to work in the session's folder. The host adds it to the prompt, with what it finds there. */
     workspace?: string;
-  } = {},
+  } = NONE,
 ): Work<Completion<Unchecked>> {
   checkOptions("model", call, [
     "system",

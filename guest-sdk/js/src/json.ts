@@ -1,4 +1,6 @@
 // JSON in which an integer keeps every digit, and a value with no faithful form is an error.
+//
+// The interpreter reads and writes plain data itself. The code here takes whatever that leaves.
 
 import { whyChanged, whyLost } from "./losses.ts";
 import { natives } from "./wall/natives.ts";
@@ -26,6 +28,7 @@ export type Stored<T> = unknown extends T
               ? undefined
               : { [Key in keyof T]: Stored<T[Key]> };
 
+const { readJson, writeJson } = natives;
 const { getPrototypeOf, prototype: OBJECT } = Object;
 const { prototype: ARRAY } = Array;
 
@@ -43,12 +46,14 @@ export class Written {
 
 /** An integer that a number cannot hold is a bigint. */
 export function parse(text: string): unknown {
+  const value = readJson(text);
+  if (value !== undefined) return value;
   return natives.hasLongNumber(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
 }
 
 /** `undefined` is written as null, or as a member of an object is left out. */
 export function stringify(value: unknown): string {
-  return value instanceof Written ? value.text : write(value, "", whyLost);
+  return writeJson(value) ?? (value instanceof Written ? value.text : write(value, "", whyLost));
 }
 
 /** The value as it will be read back. */
@@ -58,7 +63,7 @@ export function copy(value: unknown): unknown {
 
 /** As `stringify`, for a value that must be read back with the types that it has now. */
 export function stringifyExactly(value: unknown, name: string): string {
-  return write(value, name, (json, holder, key) => whyLost(json, holder, key) ?? whyChanged(holder[key]));
+  return writeJson(value) ?? write(value, name, whyLostOrChanged);
 }
 
 /** Any value, for people. It never throws. */
@@ -72,6 +77,10 @@ export function preview(value: unknown): string {
   } catch {
     return "[an object with no JSON form]";
   }
+}
+
+function whyLostOrChanged(json: unknown, holder: Record<string, unknown>, key: string): string | undefined {
+  return whyLost(json, holder, key) ?? whyChanged(holder[key]);
 }
 
 function keepDigits(_: string, value: unknown, context?: { source?: string }): unknown {

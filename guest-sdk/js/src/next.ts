@@ -1,5 +1,6 @@
 // A step with its captured values, as `then` takes it.
 
+import { parse, Written } from "./json.ts";
 import type { Continuation, Join } from "./outcomes.ts";
 
 /** What a step is known by. An exported step gets its label once the whole module has run. */
@@ -24,15 +25,16 @@ export interface NextAll<R> {
 /** The object behind `Next` and `NextAll`. */
 export class StepCall {
   readonly step: Labelled;
-  readonly captured: unknown;
+  /** As JSON. */
+  readonly captured: string;
 
-  constructor(step: Labelled, captured: unknown) {
+  constructor(step: Labelled, captured: string) {
     this.step = step;
     this.captured = captured;
   }
 
   toJSON(): Continuation {
-    return { label: this.step.label ?? "", captured: this.captured };
+    return { label: this.step.label ?? "", captured: parse(this.captured) };
   }
 }
 
@@ -49,12 +51,17 @@ export function continuationOf(then: object | undefined, join?: Join): Continuat
   }
   if (!(then instanceof StepCall)) return then as Continuation | undefined;
   // A join does not say what its rule was, so the step reads it by the rule that it was declared with.
-  const [given, taken] = [maker(join), maker(then.step.join)];
-  if (given !== taken && !(taken === "step(…)" && given === maker({ first: 1 }))) {
+  if (!fits(join, then.step.join)) {
+    const given = maker(join);
     const gives = given === "step(…)" ? "one result" : "a list of results";
     throw new TypeError(`\`${then.step.label}\` would be given ${gives}, so it must be made with ${given}`);
   }
-  return then.toJSON();
+  return { label: then.step.label ?? "", captured: new Written(then.captured) };
+}
+
+function fits(given: Join | undefined, taken: Labelled["join"]): boolean {
+  if (given === taken || maker(given) === maker(taken)) return true;
+  return taken === undefined && maker(given) === maker({ first: 1 });
 }
 
 function maker(join: Join | undefined): string {

@@ -3,8 +3,11 @@
 import type { Cell } from "./cells.ts";
 import { wrong } from "./checks.ts";
 import type { Effect, Work } from "./outcomes.ts";
+import { natives } from "./wall/natives.ts";
 
 export const TERMS = ["callId", "timeoutMs", "retries", "retry"];
+/** What stands for options that were left out. It needs no check. */
+export const NONE = Object.freeze({});
 
 const WORK = ["executor", "input", ...TERMS, "extra"];
 const RETRY = ["attempts", "initialMs", "maxMs", "factor", "statuses", "exits"];
@@ -32,13 +35,12 @@ const EFFECTS = {
 
 /** `owner` is what an error calls the object, or the function that takes it. */
 export function checkOptions(owner: string, options: object, known: readonly string[]): void {
+  if (options === NONE) return;
   if (typeof options !== "object" || options === null) {
     throw new TypeError(`\`${owner}\` takes its options as an object, with ${inWords(known)}`);
   }
-  for (const key of Object.keys(options)) {
-    if (!known.includes(key))
-      throw new TypeError(`\`${owner}\` has no \`${key}\`: it takes ${inWords(known)}`);
-  }
+  const key = natives.unknownKey(options, known);
+  if (key !== undefined) throw new TypeError(`\`${owner}\` has no \`${key}\`: it takes ${inWords(known)}`);
 }
 
 export function checkWork(work: Work): void {

@@ -2,8 +2,17 @@
 
 import { refuseSuspending, wrong } from "./checks.ts";
 import { type Context, serving } from "./context.ts";
-import { abortFor, type Failure, failureOf, type Joined, type Seal, type Settled } from "./events.ts";
-import { parse, type Stored, stringifyExactly } from "./json.ts";
+import {
+  abortFor,
+  type Failure,
+  failureOf,
+  isOk,
+  type Joined,
+  type Seal,
+  type Settled,
+  valueOf,
+} from "./events.ts";
+import { type Stored, stringifyExactly } from "./json.ts";
 import { refuseLate } from "./loading.ts";
 import { type Labelled, type Next, type NextAll, StepCall, stepOf } from "./next.ts";
 import { checkReturned } from "./returns.ts";
@@ -53,12 +62,12 @@ export class Definition implements Labelled {
     }
     // An empty list with the join `each` has no item to run for.
     if (!this.join && event.seals.length === 0) return;
-    const good = event.seals.filter((seal) => seal.type === "ok");
+    const good = event.seals.filter(isOk);
     const bad = this.#atFault(event.seals, good.length);
     serving.remaining = event.remaining;
     serving.index = (bad ?? (this.join ? undefined : good[0]))?.index;
     if (!bad) {
-      return this.#call(this.#run, cx, this.join ? good.map((it) => it.result) : good[0]?.result, captured);
+      return this.#call(this.#run, cx, this.join ? good.map(valueOf) : good[0]?.result, captured);
     }
     if (!this.#failed) throw abortFor(bad);
     this.#call(this.#failed, cx, failureOf(bad, event.seals), captured);
@@ -111,11 +120,16 @@ function define<N, C>(join: Labelled["join"], given: unknown[]): Step<N, C> {
   return made as unknown as Step<N, C>;
 }
 
-/** A copy, so that a value which would not come back as it is fails at its own line. */
-function capture([values = {}, ...more]: unknown[]): unknown {
-  if (typeof values !== "object" || values === null || Array.isArray(values) || more.length > 0) {
-    throw wrong("captured", "one object of named values", more.length > 0 ? [values, ...more] : values);
+/** Written at once, so that a value which would not come back as it is fails at its own line. */
+function capture(given: unknown[]): string {
+  const values = given[0] === undefined ? {} : given[0];
+  if (typeof values !== "object" || values === null || Array.isArray(values) || given.length > 1) {
+    throw wrong(
+      "captured",
+      "one object of named values",
+      given.length > 1 ? [values, ...given.slice(1)] : values,
+    );
   }
   const text = stringifyExactly(values, "captured");
-  return text === "{}" ? null : parse(text);
+  return text === "{}" ? "null" : text;
 }

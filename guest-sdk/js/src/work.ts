@@ -1,18 +1,25 @@
 // Work as its builder makes it. It has its values as they were then, whatever becomes of them.
 
 import { parse, stringify, Written } from "./json.ts";
+import { NONE } from "./options.ts";
 import type { Retry, Work } from "./outcomes.ts";
+import { natives } from "./wall/natives.ts";
 
 export type Terms = Pick<Work, "callId" | "timeoutMs" | "retries" | "retry">;
 
-/** Each work's input. It stays `Written` unless the program reads it, and so may change it. */
+/** Plain data whose JSON is this short is copied, which costs less than accessors do. */
+const LONGEST_COPIED = 100;
+
+/** The input of any other work. It stays `Written` unless the program reads it, and so may change it. */
 const inputs = new WeakMap<Work, { input: unknown }>();
 
 export function work<R>(executor: string, input: unknown, terms: Terms): Work<R> {
-  const { callId, timeoutMs, retries } = terms;
-  const retry = terms.retry && copyRetry(terms.retry);
-  if (typeof input !== "object") return { executor, input, callId, timeoutMs, retries, retry };
-  const held: { input: unknown } = { input: new Written(stringify(input)) };
+  if (typeof input !== "object") return withTerms({ executor, input }, terms);
+  const json = natives.writeJson(input);
+  if (json !== undefined && json.length <= LONGEST_COPIED) {
+    return withTerms({ executor, input: parse(json) }, terms);
+  }
+  const held: { input: unknown } = { input: new Written(json ?? stringify(input)) };
   const made = {
     executor,
     get input() {
@@ -22,17 +29,23 @@ export function work<R>(executor: string, input: unknown, terms: Terms): Work<R>
     set input(value) {
       held.input = value;
     },
-    callId,
-    timeoutMs,
-    retries,
-    retry,
   };
   inputs.set(made, held);
-  return made;
+  return withTerms(made, terms);
 }
 
 export function inputJson(it: Work): string {
   return stringify((inputs.get(it) ?? it).input);
+}
+
+function withTerms<R>(made: Work<R>, terms: Terms): Work<R> {
+  if (terms === NONE) return made;
+  const { callId, timeoutMs, retries, retry } = terms;
+  if (callId !== undefined) made.callId = callId;
+  if (timeoutMs !== undefined) made.timeoutMs = timeoutMs;
+  if (retries !== undefined) made.retries = retries;
+  if (retry !== undefined) made.retry = retry && copyRetry(retry);
+  return made;
 }
 
 /** What is not a policy is left for `spawn` to refuse. */

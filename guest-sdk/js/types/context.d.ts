@@ -17,24 +17,24 @@ export interface Views {
   inputTokens: number;
   outputTokens: number;
 }
+/** What the host says of a run, parsed and otherwise as it wrote it. */
+export interface Facts {
+  session: string;
+  now_ms: number | bigint;
+  seed: string;
+  settings: unknown;
+  extra: {
+    program?: string;
+    cost?: {
+      usd?: number;
+      unpriced_tokens?: number;
+    } | null;
+  };
+}
 /** The other side of the sandbox wall. Values cross it as JSON text. */
 export interface Host {
-  env: {
-    session: string;
-    name: string;
-    nowMs: number;
-    seed: bigint;
-    views: Views;
-    settings: string;
-    /** The host's further facts, parsed and otherwise as it wrote them. */
-    extra: {
-      program?: string;
-      cost?: {
-        usd?: number;
-        unpriced_tokens?: number;
-      } | null;
-    };
-  };
+  env: Facts;
+  views(): Views;
   get(key: string): string | undefined;
   scan(
     prefix: string,
@@ -77,10 +77,10 @@ export declare class Context<K extends Continuation = Continuation> {
   readonly name: string;
   /** When the event was admitted. `Date.now()` gives the same for the whole run. */
   readonly nowMs: number;
-  /** What `Math.random()` follows from. For tokens use `crypto`, which does not. */
-  readonly seed: bigint;
-  readonly views: Views;
   constructor(host: Host);
+  /** What `Math.random()` follows from. For tokens use `crypto`, which does not. */
+  get seed(): bigint;
+  get views(): Views;
   /** The session's cost so far, once some model call has had a price. */
   get cost(): Cost | undefined;
   /** In a step that takes one result: the place of that work in its batch. */

@@ -100,6 +100,9 @@ type NotOk = Exclude<
 >;
 /** The seal's result, or an abort that says how the work ended instead. */
 export declare function valueOf<T = unknown>(seal: Seal): T;
+export declare function isOk(seal: Seal): seal is Seal & {
+  type: "ok";
+};
 export declare function abortFor(seal: NotOk): Abort;
 export declare function failureOf(seal: NotOk, seals: Seal[]): Failure;
 export {};

@@ -26,8 +26,9 @@ export interface NextAll<R> {
 /** The object behind `Next` and `NextAll`. */
 export declare class StepCall {
   readonly step: Labelled;
-  readonly captured: unknown;
-  constructor(step: Labelled, captured: unknown);
+  /** As JSON. */
+  readonly captured: string;
+  constructor(step: Labelled, captured: string);
   toJSON(): Continuation;
 }
 /** The step behind each function that `step` has returned. */

@@ -6,6 +6,7 @@ mod http;
 mod interpreters;
 mod intl;
 mod jco;
+mod json_js;
 mod mappers;
 mod modules_js;
 mod packages_js;

@@ -16,6 +16,7 @@ import { finishJobs } from "./jobs.ts";
 import { natives } from "./natives.ts";
 import { callTool, describeTools, type Tools } from "./plugin.ts";
 import { run } from "./program.ts";
+import { keepUsualShapes, makeBuiltIns } from "./ready.ts";
 import { atTopLevel } from "./top-level.ts";
 
 /** What runtime/boot.js lends to the SDK. */
@@ -45,6 +46,9 @@ export function start(loader: Loader): (name: string, argument: string) => strin
   const sdk = { "flatrun-guest": index, "flatrun-guest/executor": executor, "flatrun-guest/plugin": plugin };
   for (const [name, module] of Object.entries({ ...sdk, ...nodeModules, ...decoratorModules }))
     loader.provided.set(name, module);
+  natives.fillGaps();
+  keepUsualShapes();
+  makeBuiltIns();
   natives.collectAfter(BYTES_BEFORE_COLLECTION);
 
   let main: { tools?: Tools } = {};

@@ -87,11 +87,10 @@ function control({ condition, meta, after }: wire.Control) {
 }
 
 function joined(it: wire.Joined): Joined {
-  const seals = it.seals.map((sealed) => seal(sealed.seal, sealed.index));
-  return new Joined(it.after, seals, it.remaining);
+  return new Joined(it.after, it.seals.map(seal), it.remaining);
 }
 
-function seal(it: wire.Seal, index: number): Seal {
+function seal({ seal: it, index }: wire.Joined["seals"][number]): Seal {
   if (it === "abandoned") return { type: it, index };
   if ("ok" in it) return { type: "ok", index, result: it.ok };
   if ("failed" in it) return { type: "failed", index, ...it.failed };

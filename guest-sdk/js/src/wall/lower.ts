@@ -1,13 +1,16 @@
 // From our types to the host's forms, as JSON text.
 //
 // Each value is checked and written as its effect is asked for. An error then has the author's frames, and a
-// later change to the value changes nothing.
+// later change to the value changes nothing. The usual effects are written out, since `object` is slow.
 
 import type { Attachment, Cell } from "../cells.ts";
 import { durationMs, wrong } from "../checks.ts";
 import { stringify } from "../json.ts";
 import type { Continuation, Control, Effect, Join, Retry, Work } from "../outcomes.ts";
 import { inputJson } from "../work.ts";
+import { natives } from "./natives.ts";
+
+const CONTINUATION = ["label", "captured"];
 
 export function text(value: string, name: string): string {
   if (typeof value !== "string") throw wrong(name, "a string", value);
@@ -15,7 +18,7 @@ export function text(value: string, name: string): string {
 }
 
 export function quoted(value: string, name: string): string {
-  return JSON.stringify(text(value, name));
+  return (typeof value === "string" && natives.writeJson(value)) || JSON.stringify(text(value, name));
 }
 
 export function u64(value: number | bigint, name: string, bits = 64): bigint {
@@ -44,7 +47,10 @@ export function object(members: Record<string, string | number | bigint | boolea
 }
 
 export function list<T>(items: T[], lower: (item: T) => string): string {
-  return `[${Array.from(items, (item) => lower(item)).join()}]`;
+  const all = Array.isArray(items) ? items : Array.from<T>(items);
+  const parts: string[] = [];
+  for (let index = 0; index < all.length; index++) parts[index] = lower(all[index] as T);
+  return `[${parts.join()}]`;
 }
 
 export function control(it: Control): string {
@@ -54,29 +60,20 @@ export function control(it: Control): string {
 
 export function effect(it: Effect): string {
   switch (it.type) {
-    case "spawn": {
-      const [after, limit] = [optional(it.after, "then", continuation), optional(it.limit, "limit", u32)];
-      const batch = {
-        work: list(it.work, work),
-        join: join(it.join),
-        after,
-        limit,
-        background: !!it.background,
-      };
-      return object({ spawn: object(batch) });
-    }
+    case "spawn":
+      return spawn(it);
     case "cancel":
-      return object({ cancel: quoted(it.label, "label") });
+      return `{"cancel":${quoted(it.label, "label")}}`;
     case "set":
-      return object({ "kv-set": object({ key: quoted(it.key, "key"), value: stringify(it.value) }) });
+      return `{"kv-set":{"key":${quoted(it.key, "key")},"value":${stringify(it.value)}}}`;
     case "delete":
-      return object({ "kv-delete": quoted(it.key, "key") });
+      return `{"kv-delete":${quoted(it.key, "key")}}`;
     case "post": {
-      const [session, topic] = [quoted(it.session, "session"), quoted(it.topic, "topic")];
-      return object({ post: object({ session, topic, body: stringify(it.body) }) });
+      const address = `"session":${quoted(it.session, "session")},"topic":${quoted(it.topic, "topic")}`;
+      return `{"post":{${address},"body":${stringify(it.body)}}}`;
     }
     case "emit":
-      return object({ emit: object({ name: quoted(it.name, "name"), payload: stringify(it.payload) }) });
+      return `{"emit":{"name":${quoted(it.name, "name")},"payload":${stringify(it.payload)}}}`;
     case "append":
       return object({ append: cell(it.cell) });
     case "need-context": {
@@ -84,7 +81,7 @@ export function effect(it: Effect): string {
       return object({ [it.type]: object({ keep_turns: turns, focus: optional(it.focus, "focus", quoted) }) });
     }
     case "reply":
-      return object({ reply: stringify(it.value) });
+      return `{"reply":${stringify(it.value)}}`;
     case "card":
       return object({ card: quoted(it.text, "text") });
     case "accept":
@@ -96,24 +93,29 @@ export function effect(it: Effect): string {
   }
 }
 
+function spawn(it: Effect & { type: "spawn" }): string {
+  let rest = it.after == null ? "" : `,"after":${continuation(it.after, "then")}`;
+  if (it.limit != null) rest += `,"limit":${u32(it.limit, "limit")}`;
+  rest += it.background ? ',"background":true' : ',"background":false';
+  return `{"spawn":{"work":${list(it.work, work)},"join":${join(it.join)}${rest}}}`;
+}
+
 function continuation(it: Continuation, name: string): string {
   // A field beside `captured` would be lost without a word.
-  if (typeof it !== "object" || Object.keys(it).some((key) => key !== "label" && key !== "captured")) {
+  if (typeof it !== "object" || natives.unknownKey(it, CONTINUATION) !== undefined) {
     throw wrong(name, "{ label, captured }", it);
   }
-  return object({ label: quoted(it.label, "label"), captured: stringify(it.captured) });
+  return `{"label":${quoted(it.label, "label")},"captured":${stringify(it.captured)}}`;
 }
 
 function work(it: Work): string {
   const extra = it.retry == null ? it.extra : { ...(it.extra as object), retry: retry(it.retry) };
-  return object({
-    executor: quoted(it.executor, "executor"),
-    input: inputJson(it),
-    call_id: optional(it.callId, "callId", quoted),
-    timeout_ms: optional(it.timeoutMs, "timeoutMs", durationMs),
-    retries: optional(it.retries, "retries", u32),
-    extra: extra == null ? undefined : stringify(extra),
-  });
+  let json = `{"executor":${quoted(it.executor, "executor")},"input":${inputJson(it)}`;
+  if (it.callId != null) json += `,"call_id":${quoted(it.callId, "callId")}`;
+  if (it.timeoutMs != null) json += `,"timeout_ms":${durationMs(it.timeoutMs, "timeoutMs")}`;
+  if (it.retries != null) json += `,"retries":${u32(it.retries, "retries")}`;
+  if (extra != null) json += `,"extra":${stringify(extra)}`;
+  return json + "}";
 }
 
 function retry(it: Retry): unknown {

@@ -8,6 +8,11 @@ export interface Natives {
   /** Asks the host. `undefined` means that it has no answer. */
   askBytes(name: string, argument: string): Bytes | undefined;
   askText(name: string, argument: string): string | undefined;
+
+  /** `undefined` means that it has an integer of 16 digits or more, is nested deep, or is not JSON. */
+  readJson(json: string): unknown;
+  /** `undefined` means that it is not plain data which would be read back as it is. It runs no other code. */
+  writeJson(value: unknown): string | undefined;
   /** Whether JSON has 16 digits in a row outside its strings. */
   hasLongNumber(json: string): boolean;
 
@@ -24,15 +29,20 @@ export interface Natives {
   classOf(object: object): string;
   /** Collects cycles now, and not again until the heap has grown by `bytes`. */
   collectAfter(bytes: number): void;
-  /** Uses up the heap's gaps, so that a run allocates on few pages. */
+  /** Uses up the heap's gaps, so that what is allocated next lies on few pages. */
   fillGaps(): void;
   /** Throws the reason if the promise was rejected. */
   isFulfilled(promise: Promise<unknown>): boolean;
+  /** Keeps for good the shapes that this object had as it was given its keys. */
+  keepShapes(object: object): void;
   limitStack(bytes: number): void;
   /** The hook hears of a rejection with no handler, and again if it gets one later. */
   onRejection(hook: (promise: Promise<unknown>, reason: unknown, isHandled: boolean) => void): void;
   /** Runs promise jobs until none is left. */
   runJobs(): void;
+
+  /** The first of `Object.keys(object)` that is not in `known`. */
+  unknownKey(object: object, known: readonly string[]): string | undefined;
 
   /** An HMAC if there is a key. `undefined` means that the name is unknown. */
   hash(name: string, data: Uint8Array, key?: Uint8Array): Bytes | undefined;

@@ -1,13 +1,12 @@
 // A plugin's tools, and one call of one.
 
 import { refusePromise } from "../checks.ts";
-import { stringify } from "../json.ts";
+import { parse, stringify } from "../json.ts";
 import { checkTool } from "../options.ts";
 import { InvalidInput, Output, type Tool } from "../plugin.ts";
 import { describe } from "./errors.ts";
 import { finishJobs } from "./jobs.ts";
 import { list, object, quoted } from "./lower.ts";
-import { read } from "./wire.ts";
 
 export type Tools = Record<string, Tool>;
 
@@ -32,7 +31,7 @@ export function describeTools(tools: Tools): string {
 
 export function callTool(tools: Tools, request: string): string {
   try {
-    return object({ ok: call(tools, read(request)) });
+    return object({ ok: call(tools, parse(request) as Request) });
   } catch (thrown) {
     if (thrown instanceof InvalidInput) return object({ "invalid-input": quoted(thrown.message, "message") });
     return JSON.stringify({ error: describe(thrown) });

@@ -3,11 +3,13 @@
 import { natives } from "./natives.ts";
 import { isTopLevel, refuseAtTopLevel } from "./top-level.ts";
 
-/** The state of `random`. A plugin's call has no seed, and draws one. */
+/** In decimal. A plugin's call has no seed, and draws one. */
+let seed: string | undefined;
+/** The state of `random`. */
 let state: bigint | undefined;
 
-export function seedRandom(seed: bigint): void {
-  state = seed;
+export function seedRandom(digits: string): void {
+  seed = digits;
 }
 
 const fixedRandom = Math.random;
@@ -18,7 +20,7 @@ export function random(): number {
     refuseAtTopLevel("Math.random()");
     return fixedRandom();
   }
-  state ??= new DataView(secretBytes(8).buffer).getBigUint64(0, true);
+  state ??= seed ? BigInt(seed) : new DataView(secretBytes(8).buffer).getBigUint64(0, true);
   state = BigInt.asUintN(64, state + 0x9e3779b97f4a7c15n);
   let mixed = BigInt.asUintN(64, (state ^ (state >> 30n)) * 0xbf58476d1ce4e5b9n);
   mixed = BigInt.asUintN(64, (mixed ^ (mixed >> 27n)) * 0x94d049bb133111ebn);

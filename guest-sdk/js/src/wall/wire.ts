@@ -1,25 +1,13 @@
 // What the host sends, as JSON. These are the forms of host/kernel/src/program.rs, which leave out defaults.
 
-import type { Host } from "../context.ts";
+import type { Facts } from "../context.ts";
 import type { Message as OurMessage, Fold as OurFold } from "../events.ts";
-import { parse } from "../json.ts";
 import type { Condition, Continuation, Join } from "../outcomes.ts";
-import { natives } from "./natives.ts";
-
-/** The same as `parse`, for less fuel. */
-export function read<T>(json: string): T {
-  return (natives.hasLongNumber(json) ? parse(json) : JSON.parse(json)) as T;
-}
 
 type Count = number | bigint;
 
-export interface Env {
-  session: string;
-  now_ms: Count;
-  seed: string;
-  settings: unknown;
+export interface Env extends Facts {
   views: Views;
-  extra: Host["env"]["extra"];
   call: { mapper: Event } | { reducer: { event: Event; proposals: Proposal[] } } | { compact: Fold };
 }
 
