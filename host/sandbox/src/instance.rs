@@ -3,11 +3,12 @@
 use std::sync::atomic::AtomicBool;
 
 use flatrun_kernel::program::{Env, Outcome};
-use wasmtime::{Engine, Result, Store, component};
+use wasmtime::component::{self, ComponentExportIndex, TypedFunc};
+use wasmtime::{Engine, Result, Store, format_err};
 
-use super::bindings::{Program, ProgramPre};
+use super::bindings::ProgramPre;
 use super::guest::Guest;
-use super::{lift, lower, script};
+use super::{lift, lower, script, wit};
 
 /// A program that needs only a store to run.
 pub(super) struct Linked {
@@ -17,14 +18,15 @@ pub(super) struct Linked {
 }
 
 pub(super) enum Code {
-    Component(ProgramPre<Guest>),
+    /// With its export `run`.
+    Component(ProgramPre<Guest>, ComponentExportIndex),
     Script(script::Linked),
 }
 
 /// An instance on which nothing has been called.
 pub(super) enum Instance {
-    Component(Program),
-    Script(component::Instance, component::ComponentExportIndex),
+    Component(component::Func),
+    Script(component::Instance, ComponentExportIndex),
 }
 
 impl Linked {
@@ -34,14 +36,17 @@ impl Linked {
 
     pub fn engine(&self) -> &Engine {
         match &self.code {
-            Code::Component(program) => program.engine(),
+            Code::Component(program, _) => program.engine(),
             Code::Script(script) => script.pre.engine(),
         }
     }
 
     pub fn instantiate(&self, store: &mut Store<Guest>) -> Result<Instance> {
         Ok(match &self.code {
-            Code::Component(program) => Instance::Component(program.instantiate(store)?),
+            Code::Component(program, run) => {
+                let run = program.instance_pre().instantiate(&mut *store)?.get_func(store, run);
+                Instance::Component(run.ok_or_else(|| format_err!("it has no `run`"))?)
+            }
             Code::Script(script) => Instance::Script(script.pre.instantiate(store)?, script.call),
         })
     }
@@ -50,7 +55,13 @@ impl Linked {
 impl Instance {
     pub fn run(self, store: &mut Store<Guest>, env: &Env) -> Result<Outcome> {
         match self {
-            Self::Component(program) => program.call_run(store, &lower::env(env)).map(lift::outcome),
+            Self::Component(run) => {
+                // SAFETY: `ProgramPre::new` has checked that `run` has this type. To check it again for each
+                // instance would take a sixth of a small run's time.
+                #[allow(unsafe_code)]
+                let run = unsafe { TypedFunc::<(&wit::Env,), (wit::Outcome,)>::new_unchecked(run) };
+                Ok(lift::outcome(run.call(store, (&lower::env(env),))?.0))
+            }
             Self::Script(instance, call) => script::run(store, instance, call, env),
         }
     }

@@ -247,7 +247,9 @@ impl Sandbox {
 
 impl Loaded {
     fn new(component: &Component, digest: String, wrapped: bool) -> Result<Self, LoadError> {
-        let linked = Arc::new(Linked::new(Code::Component(link::link(component)?)));
+        let program = link::link(component)?;
+        let run = component.get_export_index(None, "run").expect("linking has found it");
+        let linked = Arc::new(Linked::new(Code::Component(program, run)));
         // Otherwise the first run would spend its slice on building the image.
         if let Err(error) = component.initialize_copy_on_write_image() {
             tracing::debug!("cannot prepare the memory image of {digest}: {error:#}");

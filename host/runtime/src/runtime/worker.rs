@@ -107,7 +107,7 @@ impl Environment for Worker<'_> {
 
     fn puts_off_commit(&mut self, queued: usize) -> bool {
         queued >= CROWD
-            && self.runtime.workers.last_commit.lock().is_some_and(|at| at.elapsed() < BETWEEN_COMMITS)
+            && self.runtime.workers.last_commit.lock().is_some_and(|at| at.elapsed() < BETWEEN_COMMITS * (*runs::XX >> 1))
     }
 
     fn open(&mut self, session: &Arc<str>) -> Result<Local> {

@@ -17,8 +17,10 @@ use zstd::zstd_safe::{CParameter, get_frame_content_size};
 use crate::Head;
 use crate::rows::decode;
 
-/// Text that most rows have. Stored rows refer to it by position, so it never changes.
-const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
+/// An outline of each usual record, and the code tables that zstd's `ZDICT_finalizeDictionary` made from real
+/// journals. Without those, building tables would take half of each row's time. Stored rows need it, so it
+/// never changes.
+const DICTIONARY: &[u8] = include_bytes!("dictionary.bin");
 const LEVEL: i32 = 1;
 /// In a row over this size, a repeat can be too far back for the usual search.
 const LONG_ROW: usize = 128 << 10;
@@ -45,9 +47,9 @@ static FOR_READING: LazyLock<DecoderDictionary> = LazyLock::new(|| DecoderDictio
 
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> =
-        RefCell::new(Compressor::with_prepared_dictionary(&FOR_WRITING).expect("any text is a dictionary"));
+        RefCell::new(Compressor::with_prepared_dictionary(&FOR_WRITING).expect("the dictionary is valid"));
     static DECOMPRESSOR: RefCell<Decompressor<'static>> =
-        RefCell::new(Decompressor::with_prepared_dictionary(&FOR_READING).expect("any text is a dictionary"));
+        RefCell::new(Decompressor::with_prepared_dictionary(&FOR_READING).expect("the dictionary is valid"));
 }
 
 pub(super) fn pack_lines(lines: &[u8]) -> Vec<u8> {
@@ -107,7 +109,7 @@ mod tests {
     fn the_dictionary_is_the_one_that_stores_refer_to() {
         assert_eq!(
             flatrun_kernel::digest(DICTIONARY),
-            "98bae9433b9bfb81e75f3c13ca03e1222e88d10c06753f82f88b9c898b2ea974"
+            "28c532cd0a746652cb838a8eed76708e8ddad9e0301ade9721dbb7bb97339feb"
         );
     }
 
