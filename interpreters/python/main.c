@@ -1,41 +1,10 @@
 // Starts CPython, and hands each of the host's calls to the SDK.
 
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cpython.h"
 #include "glue.h"
-
-// CPython comes with no headers, so these are declared here. They are in its stable ABI, but for PyInitConfig.
-typedef struct PyObject PyObject;
-typedef struct PyInitConfig PyInitConfig;
-typedef struct {
-    const char *name;
-    PyObject *(*function)(PyObject *, PyObject *);
-    int flags;
-    const char *doc;
-} PyMethodDef;
-enum { METH_VARARGS = 1, METH_NOARGS = 4 };
-
-PyInitConfig *PyInitConfig_Create(void);
-int PyInitConfig_SetInt(PyInitConfig *, const char *, int64_t);
-int PyInitConfig_SetStr(PyInitConfig *, const char *, const char *);
-int PyInitConfig_SetStrList(PyInitConfig *, const char *, size_t, char *const *);
-int PyInitConfig_GetError(PyInitConfig *, const char **);
-int Py_InitializeFromInitConfig(PyInitConfig *);
-PyObject *PyImport_AddModule(const char *);
-PyObject *PyImport_ImportModule(const char *);
-int PyModule_AddFunctions(PyObject *, PyMethodDef *);
-PyObject *PyObject_GetAttrString(PyObject *, const char *);
-PyObject *PyObject_CallFunction(PyObject *, const char *, ...);
-PyObject *PyObject_Repr(PyObject *);
-PyObject *Py_BuildValue(const char *, ...);
-PyObject *PyErr_GetRaisedException(void);
-int PyArg_ParseTuple(PyObject *, const char *, ...);
-const char *PyUnicode_AsUTF8AndSize(PyObject *, ptrdiff_t *);
-PyObject *PyList_New(ptrdiff_t);
-int PyList_Append(PyObject *, PyObject *);
-void PyErr_Print(void);
 
 char **__wasilibc_get_environ(void);
 void __wasilibc_deinitialize_environ(void);
@@ -106,7 +75,9 @@ static PyObject *python_arguments(PyObject *module, PyObject *nothing) {
 static PyMethodDef methods[] = {
     {"arguments", python_arguments, METH_NOARGS, NULL},
     {"ask", python_ask, METH_VARARGS, NULL},
+    {"before_first_call", python_before_first_call, METH_VARARGS, NULL},
     {"environ", python_environ, METH_NOARGS, NULL},
+    {"immortalize", python_immortalize, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };
 
@@ -155,6 +126,7 @@ EXPORT("call") Text *call(const char *name, ptrdiff_t name_length, const char *a
         __wasilibc_reset_preopens();
         __wasilibc_deinitialize_environ();
         is_loading = false;
+        use_run_allocator();
     }
     return &result;
 }

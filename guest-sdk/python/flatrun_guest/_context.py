@@ -4,11 +4,13 @@ import builtins
 import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 from . import effect
 from ._cells import Attachment, Cell
 from ._events import Fold
+from ._frozen import stores_directly
 from ._json import Source, Written, dumps, loads, read
 from ._keeping import dumps_kept
 from ._next import Labelled
@@ -31,6 +33,7 @@ class Cost:
     """The tokens of calls that had no price, which `usd` leaves out."""
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Views:
     """Running totals that the host keeps for the session."""
@@ -52,6 +55,7 @@ class Views:
 class Host(Protocol):
     """The other side of the sandbox wall. Values cross it as JSON text."""
 
+    def views(self) -> Views: ...
     def get(self, key: str) -> str | None: ...
     def scan(self, prefix: str, after: str | None, limit: int) -> list[tuple[str, str]]: ...
     def cells(self, start: int, limit: int) -> list[Cell]: ...
@@ -70,7 +74,6 @@ class Context(Spawning):
     """When the event was admitted. `time` and `datetime` give the same for the whole run."""
     seed: int
     """What `random` follows from. For tokens use `secrets`, which does not."""
-    views: Views
     _settings: object
     _host: Host
 
@@ -80,6 +83,11 @@ class Context(Spawning):
         self._index: int | None = None
         self._remaining: int | None = None
         self._fold: Fold | None = None
+
+    @cached_property
+    def views(self) -> Views:
+        """The session's running totals."""
+        return self._host.views()
 
     @property
     def cost(self) -> Cost | None:

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, cast
 
-from ._json import Misfit, Shaped, Source, expected, read
+from ._decode import Decoder, decoder
+from ._frozen import stores_directly
+from ._json import Misfit, Shaped, Source, decoded, expected
 from ._types import T, choices, class_of
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Continuation(Shaped):
     """A continuation with no type: a label, and an object of the captured values or None for none.
@@ -22,12 +25,16 @@ class Continuation(Shaped):
         known = choices(kind)
         for choice in known:
             if getattr(class_of(choice), "__name__", None) == self.label:
-                captured = {} if self.captured is None else self.captured
-                return cast(T, read(captured, choice, f"the continuation `{self.label}`", Source.KEPT))
+                return cast(T, self._read(decoder(choice, Source.KEPT)))
         if Continuation in known or Any in known:
             return cast(T, self)
         names = ", ".join(f"`{class_of(choice).__name__}`" for choice in known)
         raise Misfit(f"cannot read the continuation `{self.label}`: expected one of {names}")
+
+    def _read(self, decode: Decoder) -> Any:
+        """The captured values."""
+        captured = {} if self.captured is None else self.captured
+        return decoded(captured, decode, f"the continuation `{self.label}`")
 
     def _to_json(self) -> object:
         return {self.label: self.captured}

@@ -6,10 +6,13 @@ from json import loads
 from typing import Any
 
 from ._encode import dumps
+from ._types import SCALARS
 
 
 def is_built_in(value: Any) -> bool:
     """Whether it is made only of the built-in scalars and containers, with no subclass of them."""
+    if type(value) in SCALARS:
+        return True
     try:
         marshal.dumps(value)
     except ValueError:
@@ -18,7 +21,7 @@ def is_built_in(value: Any) -> bool:
 
 
 def copied(value: Any) -> Any:
-    if value is None or type(value) in (str, int, float, bool):
+    if type(value) in SCALARS:
         return value
     try:
         # Many times faster than `deepcopy`. It turns any buffer into bytes, hence the comparison.

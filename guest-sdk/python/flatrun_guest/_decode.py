@@ -27,7 +27,7 @@ from ._types import (
 )
 from ._unions import Decoder, first_that_fits, one_that_wrote
 
-__all__ = ["Decoder", "Source", "decoder", "named_values"]
+__all__ = ["Decoder", "Source", "decoded_classes", "decoder", "named_values"]
 
 _SCALARS = {type(None): "null", bool: "true or false", int: "an integer", float: "a number", str: "a string"}
 # From here on, a float stands for more than one integer.
@@ -35,7 +35,7 @@ _EXACT = 1 << 53
 # A float keeps this many decimal digits, whatever they are.
 _SURE_DIGITS = 15
 
-_decoders: dict[object, Decoder] = {}
+_decoders: dict[tuple[Any, ...], Decoder] = {}
 
 
 class Source(IntEnum):
@@ -68,6 +68,11 @@ def decoder(kind: Any, source: Source = Source.OUTSIDE) -> Decoder:
         del _decoders[key]
         raise
     return built
+
+
+def decoded_classes() -> list[type]:
+    """Those that have a decoder so far."""
+    return [key[0] for key in _decoders if isinstance(key[0], type)]
 
 
 def _union(kinds: list[Any], source: Source) -> Decoder:
@@ -255,11 +260,16 @@ def _items(base: Any, kinds: tuple[Any, ...], source: Source) -> Decoder:
             raise expected(f"an array of {len(decoders)}", data)
         items = []
         try:
-            for inner, item in zip(decoders if is_fixed else decoders * len(data), data, strict=True):
-                items.append(inner(item))
+            if is_fixed:
+                for inner, item in zip(decoders, data, strict=True):
+                    items.append(inner(item))
+            else:
+                inner = decoders[0]
+                for item in data:
+                    items.append(inner(item))
         except Mismatch as why:
             raise why.within(f"[{len(items)}]") from None
-        return make(items)
+        return items if make is list else make(items)
 
     return decode
 
@@ -287,6 +297,6 @@ def _entries(make: Any, keys: Decoder, values: Decoder) -> Decoder:
                 entries[key] = values(value)
             except Mismatch as why:
                 raise why.within(f".{text}") from None
-        return make(entries)
+        return entries if make is dict else make(entries)
 
     return decode

@@ -1,18 +1,18 @@
 """From values to JSON, in the forms that the Rust SDK's serde uses."""
 
-import dataclasses
 import json
 import math
 import re
+from _json import encode_basestring, make_encoder
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from datetime import datetime
 from enum import Enum
 from typing import Any
 
 from ._text_forms import text_form, with_zone
-from ._types import MODEL_ROOT, is_model
+from ._types import MODEL_ROOT, field_names, is_model
 
 # How the encoder writes a key that is not a string. It does so without a word, even if two then collide.
 _CONVERTED_KEY = re.compile(r'"(?:[-\d][-+.\de]*|true|false|null)":')
@@ -43,7 +43,7 @@ class Written(Shaped):
 
 
 def own_fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return {name: getattr(record, name) for name in field_names(type(record)) or ()}
 
 
 def at(path: str) -> str:
@@ -57,7 +57,7 @@ def _plain(value: Any) -> object:
         return value._to_json()
     if isinstance(value, Enum):
         return value.value
-    if dataclasses.is_dataclass(kind):
+    if field_names(kind) is not None:
         return own_fields(value)
     if form := text_form(kind):
         return form.write(value)
@@ -80,14 +80,30 @@ def plain_to_keep(value: Any) -> object:
     return with_zone(value) if isinstance(value, datetime) else _plain(value)
 
 
-def writer(plain: Plain) -> Callable[[object], str]:
-    encode = json.JSONEncoder(
-        ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=plain
-    ).encode
+def _encoder(plain: Plain) -> Callable[[object], str]:
+    """As `JSONEncoder.encode`, which builds the C encoder anew for each value."""
 
-    def write(value: object) -> str:
-        if isinstance(value, Written):
-            return value.text
+    def build(holders: dict[int, Any]) -> Callable[[object, int], Iterable[str]]:
+        return make_encoder(holders, plain, encode_basestring, None, ":", ",", False, False, False)
+
+    holders: dict[int, Any] = {}
+    shared = build(holders)
+    # It has holders while it is at work, and after an error.
+    return lambda value: "".join((build({}) if holders else shared)(value, 0))
+
+
+def writer(plain: Plain) -> Callable[[object], str]:
+    encode = _encoder(plain)
+
+    def write(value: Any) -> str:
+        kind = type(value)
+        if kind is Written:
+            text: str = value.text
+            return text
+        if kind is str:
+            return encode_basestring(value)
+        if kind is int:
+            return f"{value}"
         # The encoder alone is many times faster, and is right about most values.
         try:
             text = encode(value)

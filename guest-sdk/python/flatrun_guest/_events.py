@@ -5,7 +5,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 from ._cells import Attachment, Cell
 from ._continuation import Continuation
-from ._json import Misfit, read
+from ._frozen import stores_directly
+from ._json import Misfit, read, read_each
 from ._outcomes import Abort, Condition
 from ._types import ANY, T
 
@@ -15,6 +16,7 @@ K = TypeVar("K", default=Continuation)
 Delivery = Literal["steer", "interrupt_immediate", "queue"]
 Reason = Literal["overflow", "need", "user"]
 
+_RESULT = "the work's result"
 _ABANDONED = "the work was abandoned when the host died"
 
 
@@ -26,7 +28,7 @@ class _Seal:
     def value(self, kind: type[T] = ANY) -> T:
         """The result, or an Abort that says how the work ended instead."""
         if isinstance(self, Ok):
-            return read(self.result, kind, "the work's result")
+            return read(self.result, kind, _RESULT)
         raise self._abort()
 
     def _abort(self) -> Abort:
@@ -38,6 +40,7 @@ class _Seal:
         return Abort(_ABANDONED)
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Ok(_Seal):
     """The work ended with the executor's result."""
@@ -89,6 +92,7 @@ class Failure:
         return Failure("abandoned", _ABANDONED, seal.index, seals)
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Message(Generic[M]):
     """A message left the inbox."""
@@ -103,6 +107,7 @@ class Message(Generic[M]):
     """False when it joins a turn that is already running."""
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Joined(Generic[K]):
     """A batch met its join rule."""
@@ -118,10 +123,16 @@ class Joined(Generic[K]):
         """The result of the only item, or of a race's winner. It aborts if no item is ok."""
         if not self.seals:
             raise Misfit("the batch was empty")
-        return next((seal for seal in self.seals if isinstance(seal, Ok)), self.seals[0]).value(kind)
+        for seal in self.seals:
+            if isinstance(seal, Ok):
+                return read(seal.result, kind, _RESULT)
+        raise self.seals[0]._abort()
 
     def values(self, kind: type[T] = ANY) -> list[T]:
         """Every item's result. It aborts at the first that is not ok."""
+        results = [seal.result for seal in self.seals if isinstance(seal, Ok)]
+        if results and len(results) == len(self.seals):
+            return read_each(results, kind, _RESULT)
         return [seal.value(kind) for seal in self.seals]
 
 
@@ -137,6 +148,7 @@ class Settled(Generic[K]):
     meta: Any
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Signal(Generic[M]):
     """This program emitted a signal, or another emitted one that this one hears."""

@@ -1,7 +1,6 @@
 """Handlers: the functions that take messages and signals."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, TypeVar, get_args, get_type_hints, overload
 
 from ._context import Context
@@ -29,7 +28,7 @@ class Handler:
 
     def run(self, cx: Context, event: Message | Signal, what: str) -> None:
         value = decoded(getattr(event, self._member), self._read, what)
-        call(self.function, cx, replace(event, **{self._member: value}) if self._takes_event else value)
+        call(self.function, cx, self._event(**vars(event) | {self._member: value}) if self._takes_event else value)
 
 
 class Handlers:

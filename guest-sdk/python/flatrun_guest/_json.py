@@ -1,6 +1,7 @@
 """Between JSON and typed values."""
 
 import json
+from collections.abc import Callable
 from typing import Any, ClassVar, cast
 
 from ._decode import Decoder, Source, decoder
@@ -23,9 +24,19 @@ __all__ = [
     "own_fields",
     "parse",
     "read",
+    "read_each",
 ]
 
-loads = json.loads
+_scan: Callable[[str, int], tuple[Any, int]] = vars(json.JSONDecoder())["scan_once"]
+
+
+def loads(text: str) -> Any:
+    """As `json.loads`, which first spends two regular expressions on space around the value."""
+    try:
+        value, end = _scan(text, 0)
+    except StopIteration:
+        return json.loads(text)
+    return value if end == len(text) else json.loads(text)
 
 
 class Variant(Shaped):
@@ -63,7 +74,14 @@ def parse(data: object, kind: type[T]) -> T:
 
 def read(data: object, kind: type[T], what: str, source: Source = Source.OUTSIDE) -> T:
     """As `parse`, with an error that names the value."""
-    return cast(T, decoded(data, decoder(kind, source), what))
+    value: T = decoded(data, decoder(kind, source), what)
+    return value
+
+
+def read_each(items: list[Any], kind: type[T], what: str) -> list[T]:
+    decode = decoder(kind)
+    values: list[T] = decoded(items, lambda items: [decode(item) for item in items], what)
+    return values
 
 
 def decoded(data: object, decode: Decoder, what: str) -> Any:

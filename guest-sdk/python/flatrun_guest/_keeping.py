@@ -9,10 +9,18 @@ from typing import Any, get_args
 from ._decode import Source, decoder
 from ._encode import Shaped, dumps_to_keep, plain_to_keep, writer
 from ._misfit import Ambiguous, Mismatch
-from ._types import choices, class_of, fields, is_model, is_named_tuple, is_record, runs_own_code
+from ._text_forms import text_form
+from ._types import choices, class_of, field_names, fields, is_model, is_named_tuple, is_record, runs_own_code
 from ._unions import alike
 
 _ADVICE = "Convert values before they reach the constructor, or store plain data"
+
+
+def prepare_to_keep(kind: type) -> None:
+    """Fills the caches that writing a value of this class reads."""
+    may_change(kind)
+    text_form(kind)
+    field_names(kind)
 
 
 @cache

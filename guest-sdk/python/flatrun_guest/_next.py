@@ -5,9 +5,12 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from ._continuation import Continuation
 from ._json import Shaped, Written
 from ._keeping import dumps_kept
+from ._types import field_names
 from ._work import First, Join
 
 R_contra = TypeVar("R_contra", contravariant=True, default=Any)
+
+_ONE_RESULT = ("each", First(1))
 
 
 class Dataclass(Protocol):
@@ -45,7 +48,7 @@ def continuation_of(then: object, join: Join | None = None) -> Continuation | No
         return then._continuation
     if isinstance(then, Labelled):
         raise TypeError(f"`then` must be a call of the step `{then.label}` with its captured values, if any")
-    if not hasattr(type(then), "__dataclass_fields__"):
+    if field_names(type(then)) is None:
         raise TypeError(f"`then` must be a call of a @step or an instance of a dataclass, not {then!r:.60}")
     text = dumps_kept(then)
     return Continuation(type(then).__name__, Written("null" if text == "{}" else text))
@@ -53,7 +56,7 @@ def continuation_of(then: object, join: Join | None = None) -> Continuation | No
 
 def _check_join(then: _Next, join: Join | None) -> None:
     """A join does not say what its rule was, so the step reads it by the rule that it was declared with."""
-    if then._join == join or (then._join is None and join in ("each", First(1))):
+    if then._join == join or (then._join is None and join in _ONE_RESULT):
         return
     if join is None or join == "each":
         gives, mark = "one result", "@step"

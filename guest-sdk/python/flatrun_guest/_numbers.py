@@ -15,6 +15,8 @@ _MOST_MS = (1 << 64) - 1
 
 
 def count(value: Any, name: str, bits: int = 32) -> int:
+    if type(value) is int and not value >> bits:
+        return value
     if not _is_finite(value) or value != int(value) or not 0 <= value < 1 << bits:
         raise ValueError(f"`{name}` must be an integer from 0 to 2**{bits} - 1, not {value!r:.60}")
     return int(value)

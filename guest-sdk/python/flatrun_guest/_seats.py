@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from ._context import Context
-from ._decode import Source, decoder
+from ._continuation import Continuation
+from ._decode import Decoder, Source, decoded_classes, decoder
 from ._events import Event, Fold, Joined, Message, Settled, Signal
-from ._functions import Function, end_loading, listed, parameters, refuse_suspending
+from ._functions import Function, listed, parameters, refuse_suspending
 from ._handlers import messages, signals
-from ._json import Misfit, read
-from ._keeping import may_change
+from ._json import Misfit, decoded
+from ._keeping import prepare_to_keep
 from ._outcomes import Proposal
 from ._steps import steps
 from ._types import choices, class_of, is_record
@@ -52,6 +53,47 @@ def has_functions() -> bool:
     return bool(_functions or steps or messages.by_name or signals.by_name)
 
 
+def forget_functions() -> None:
+    for table in (_functions, steps, messages.by_name, signals.by_name):
+        table.clear()
+
+
+class _Argument:
+    """The type argument of an event, with all that reads a value as it."""
+
+    def __init__(self, kind: Any) -> None:
+        self._kind, self._read_body = kind, decoder(kind)
+        known = choices(kind)
+        # Of two with one name, the first is read.
+        self._by_label: dict[object, Decoder] = {
+            getattr(class_of(it), "__name__", None): decoder(it, Source.KEPT) for it in reversed(known)
+        }
+        self._takes_any_label = Continuation in known or Any in known
+
+    def typed(self, event: Event | Fold) -> object:
+        if isinstance(event, Joined):
+            return self._joined(event)
+        if isinstance(event, Message):
+            body = decoded(event.body, self._read_body, f"the message on topic `{event.topic}`")
+            return Message(**vars(event) | {"body": body})
+        if isinstance(event, Settled) and event.after is not None:
+            return replace(event, after=self._after(event.after))
+        if isinstance(event, Fold) and event.joined is not None:
+            return replace(event, joined=self._joined(event.joined))
+        return event
+
+    def _joined(self, joined: Joined) -> Joined[Any]:
+        return Joined(self._after(joined.after), joined.seals, joined.remaining)
+
+    def _after(self, after: Continuation) -> Any:
+        if decode := self._by_label.get(after.label):
+            return after._read(decode)
+        return after if self._takes_any_label else after.parse(self._kind)
+
+
+_ANY = _Argument(Any)
+
+
 class Program:
     """The exported functions. It is made after the author's module has run, so every annotation resolves."""
 
@@ -67,32 +109,32 @@ class Program:
             step._prepare()
         functions = [*_functions.values(), *(it.function for it in handlers)]
         _prepare_records({it.__module__ for it in functions + [step.function for step in steps.values()]})
-        end_loading()
+
+    def parts(self) -> list[object]:
+        """The objects that hold the author's functions."""
+        return [*steps.values(), *messages.by_name.values(), *signals.by_name.values()]
 
     def run(self, seat: str, cx: Context, event: Event | Fold, *rest: object) -> None:
         if seat not in self._seats:
             written_as = " and a ".join(self._seats)
             raise Misfit(f"this program is a {written_as}, but the config runs it as a {seat}")
+        cause: Event | None
         if isinstance(event, Fold):
-            cx._fold = event
-        # A join that comes to a reducer with proposals is a mapper's, whatever its label.
-        if not any(rest) and _to_step(cx, event.joined if isinstance(event, Fold) else event):
-            return
-        if seat == "mapper" and _to_handler(cx, event):
+            cx._fold, cause = event, event.joined
+        else:
+            cause = event
+        if isinstance(cause, (Joined, Settled)):
+            # A join that comes to a reducer with proposals is a mapper's, whatever its label.
+            if cause.after and (step := steps.get(cause.after.label)) and not any(rest):
+                return step._run(cx, cause, cause.after)
+        elif seat == "mapper" and _to_handler(cx, event):
             return
         if seat not in self._single:
             return _refuse(cx, event)
         function, arguments = self._single[seat]
         if arguments and type(event) not in arguments:
             raise Misfit(f"`{function.__name__}` takes no {type(event).__name__}, by its annotation")
-        function(cx, _typed(event, arguments.get(type(event), Any)), *rest)
-
-
-def _to_step(cx: Context, event: Event | None) -> bool:
-    if isinstance(event, Joined | Settled) and event.after and (step := steps.get(event.after.label)):
-        step._run(cx, event, event.after.captured)
-        return True
-    return False
+        function(cx, arguments.get(type(event), _ANY).typed(event), *rest)
 
 
 def _to_handler(cx: Context, event: Event | Fold) -> bool:
@@ -121,7 +163,7 @@ def _refuse(cx: Context, event: Event | Fold) -> None:
 
 
 def _prepare_records(modules: set[str]) -> None:
-    """Builds the decoders that `cx.get` and the like may need, so that no run has to."""
+    """Builds the decoders that `cx.get` and the like may need, and what writes each class, so that no run has to."""
     for module in sorted(modules & sys.modules.keys()):
         for value in list(vars(sys.modules[module]).values()):
             if isinstance(value, type) and is_record(value):
@@ -129,10 +171,12 @@ def _prepare_records(modules: set[str]) -> None:
                 with suppress(Exception):
                     decoder(value)
                     decoder(value, Source.KEPT)
-                    may_change(value)
+    for kind in decoded_classes():
+        with suppress(Exception):
+            prepare_to_keep(kind)
 
 
-def _arguments(function: Function) -> dict[type, Any]:
+def _arguments(function: Function) -> dict[type, _Argument]:
     """Each kind of event that the second parameter admits, with its type argument. Empty if it admits all."""
     name = parameters(function, "the event or fold")[0].name
     kinds = choices(get_type_hints(function).get(name, Any))
@@ -143,18 +187,4 @@ def _arguments(function: Function) -> dict[type, Any]:
         [argument] = get_args(kind) or [Any]
         base = class_of(kind)
         arguments[base] = arguments[base] | argument if base in arguments else argument
-    for argument in arguments.values():
-        decoder(argument)
-        decoder(argument, Source.KEPT)
-    return arguments
-
-
-def _typed(event: Event | Fold, kind: Any) -> object:
-    match event:
-        case Message(body, topic):
-            return replace(event, body=read(body, kind, f"the message on topic `{topic}`"))
-        case Joined(after) | Settled(after) if after is not None:
-            return replace(event, after=after.parse(kind))
-        case Fold(joined=joined) if joined is not None:
-            return replace(event, joined=replace(joined, after=joined.after.parse(kind)))
-    return event
+    return {base: _Argument(argument) for base, argument in arguments.items()}

@@ -10,9 +10,10 @@ from ._continuation import Continuation
 from ._decode import Source, decoder, named_values
 from ._events import Cancelled, Failure, Joined, Ok, Seal, Settled
 from ._functions import Function, call, parameters, place, refuse_late, refuse_suspending
-from ._json import Misfit, decoded, dumps_to_keep, loads
+from ._json import Misfit, Written, decoded, dumps_to_keep, loads
 from ._next import Labelled, Next, NextAll
 from ._numbers import count
+from ._types import SCALARS
 from ._work import First, Join
 
 P = ParamSpec("P")
@@ -43,22 +44,41 @@ class Step(Labelled, Generic[N_co, P]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> N_co:
         self._prepare()
         name = self.function.__name__
+        values = self._bind(args, kwargs)
+        text = dumps_to_keep(values)
+        # A scalar of exactly its annotated type always comes back as it is.
+        if [type(value) for value in values.values()] != self._scalars:
+            self._check(values, text)
+        kind: Any = Next if self._join is None else NextAll
+        made: N_co = kind(name, Continuation(self.label, Written(text) if values else None), self._join)
+        return made
+
+    def _bind(self, args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, object]:
+        """The captured values by name, in the order of the parameters. `Signature.bind` is far slower."""
+        values, unused = {}, len(args) + len(kwargs)
+        for at, name in enumerate(self._names):
+            if at < len(args) and at < self._positional:
+                values[name], unused = args[at], unused - 1
+            elif name in kwargs:
+                values[name], unused = kwargs[name], unused - 1
+            elif name in self._defaults:
+                values[name] = self._defaults[name]
+        if unused or len(values) < len(self._names):
+            try:
+                self._captures.bind(*args, **kwargs)
+            except TypeError as why:
+                raise TypeError(f"wrong captured values for `{self.function.__name__}`: {why}") from None
+        return values
+
+    def _check(self, values: dict[str, object], text: str) -> None:
+        """A value that will not fit fails here, at its own line, and not days later at the join."""
+        name = self.function.__name__
         try:
-            bound = self._captures.bind(*args, **kwargs)
-        except TypeError as why:
-            raise TypeError(f"wrong captured values for `{name}`: {why}") from None
-        bound.apply_defaults()
-        captured = loads(dumps_to_keep(bound.arguments))
-        # A value that will not fit fails here, at its own line, and not days later at the join.
-        try:
-            back = decoded(captured, self._read_captured, f"the captured values of `{name}`")
+            back = decoded(loads(text), self._read_captured, f"the captured values of `{name}`")
         except Misfit as why:
             raise TypeError(str(why)) from None
-        if change := first_change(dict(bound.arguments), back):
+        if change := first_change(values, back):
             raise TypeError(f"by the annotations of `{name}`, {change}")
-        kind: Any = Next if self._join is None else NextAll
-        made: N_co = kind(name, Continuation(self.label, captured or None), self._join)
-        return made
 
     def failed(
         self, function: Callable[Concatenate[Context, Failure, P], None]
@@ -89,6 +109,10 @@ class Step(Labelled, Generic[N_co, P]):
                 wanted = f"the context, the failure and the captured values of `{self.function.__name__}`"
                 raise TypeError(f"{place(self._failed)} must take {wanted}: {why}") from None
         self._captures = inspect.Signature(captures)
+        self._names = [it.name for it in captures]
+        self._positional = sum(it.kind is it.POSITIONAL_OR_KEYWORD for it in captures)
+        kinds = [hints[name] for name in self._names]
+        self._scalars = kinds if all(isinstance(it, type) and it in SCALARS for it in kinds) else None
         self._defaults = {it.name: it.default for it in captures if it.default is not it.empty}
         self._read_result = decoder(hints.get(result.name, Any))
         self._read_captured = named_values(
@@ -96,9 +120,8 @@ class Step(Labelled, Generic[N_co, P]):
         )
         self._is_prepared = True
 
-    def _run(self, cx: Context, event: Joined | Settled, captured: object) -> None:
-        what = f"the continuation `{self.label}`"
-        values = decoded({} if captured is None else captured, self._read_captured, what)
+    def _run(self, cx: Context, event: Joined | Settled, after: Continuation) -> None:
+        values = after._read(self._read_captured)
         result: object
         if isinstance(event, Settled):
             result = {"restart": event.restart, "payload": event.payload}

@@ -5,12 +5,14 @@ import inspect
 import typing
 from collections import Counter, OrderedDict, abc, deque
 from enum import EnumType
+from functools import cache
 from types import GenericAlias
 from typing import Annotated, Any, Literal, NamedTuple, TypeAliasType, TypeVar, Union, get_args, get_origin
 
 T = TypeVar("T", default=Any)
 ANY: Any = Any
 
+SCALARS = frozenset([type(None), bool, int, float, str])
 # Each container that an annotation may name, with the class that is made for it.
 SEQUENCES: dict[Any, Any] = {
     **{kind: kind for kind in (list, tuple, set, frozenset, deque)},
@@ -110,6 +112,12 @@ def runs_own_code(record: type) -> bool:
         or any(code and code.co_filename != "<string>" for code in codes)
         or any(inspect.isdatadescriptor(it) and not inspect.ismemberdescriptor(it) for it in defaults)
     )
+
+
+@cache
+def field_names(kind: type) -> tuple[str, ...] | None:
+    """None unless it is a dataclass."""
+    return tuple(it.name for it in dataclasses.fields(kind)) if dataclasses.is_dataclass(kind) else None
 
 
 def fields(kind: Any) -> list[Field]:

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, Literal, TypeVar, overload
 
 from ._copying import copied
+from ._frozen import stores_directly
 from ._json import Variant, given
 from ._numbers import Duration, count, duration_ms, finite
 
@@ -77,16 +78,16 @@ class Work(Generic[R_co]):
                 raise TypeError(f"`retry` must be a Retry, not {retry!r:.60}")
             extra = {**(extra or {}), "retry": retry._for_host()}
         # The fields hold plain JSON data, so that work can be kept in KV or a continuation.
-        vars(self).update(
-            executor=executor,
-            input=copied(input),
-            call_id=call_id,
-            timeout_ms=None if timeout_ms is None else duration_ms(timeout_ms, "timeout_ms"),
-            retries=count(retries, "retries"),
-            extra=copied(extra),
-        )
+        stored = self.__dict__
+        stored["executor"] = executor
+        stored["input"] = copied(input)
+        stored["call_id"] = call_id
+        stored["timeout_ms"] = None if timeout_ms is None else duration_ms(timeout_ms, "timeout_ms")
+        stored["retries"] = count(retries, "retries")
+        stored["extra"] = None if extra is None else copied(extra)
 
 
+@stores_directly
 @dataclass(frozen=True)
 class First(Variant, tag="first", bare="count"):
     """Joins once, when this many items are ok or no longer can be. The rest are cancelled."""
@@ -97,6 +98,7 @@ class First(Variant, tag="first", bare="count"):
 Join = Literal["all", "each"] | First
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Race(Generic[R_co]):
     """Work that joins on the first item to end ok."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from ._cells import Cell
 from ._continuation import Continuation
+from ._frozen import stores_directly
 from ._json import Variant
 from ._work import Join, Work
 
@@ -29,6 +30,7 @@ __all__ = [
 ]
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Spawn(Variant, tag="spawn"):
     work: Sequence[Work]
@@ -43,17 +45,20 @@ class Cancel(Variant, tag="cancel", bare="label"):
     label: str
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Set(Variant, tag="set"):
     key: str
     value: Any
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Delete(Variant, tag="delete", bare="key"):
     key: str
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Post(Variant, tag="post"):
     session: str
@@ -61,6 +66,7 @@ class Post(Variant, tag="post"):
     body: Any
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Emit(Variant, tag="emit"):
     name: str
@@ -78,6 +84,7 @@ class NeedContext(Variant, tag="need-context"):
     focus: str | None = None
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Reply(Variant, tag="reply", bare="value"):
     value: Any

@@ -10,6 +10,7 @@ from ._cells import Assistant, Attachment, Cell, ToolCall
 from ._context import Context
 from ._copying import is_built_in
 from ._events import M
+from ._frozen import stores_directly
 from ._json import given, own_fields
 from ._keeping import dumps_echoed
 from ._numbers import Duration, Time, duration_ms, time_ms
@@ -45,6 +46,7 @@ class _Terms(TypedDict, total=False):
     retry: Retry | None
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Received(Generic[M]):
     """The message that `inbox` took."""
@@ -56,6 +58,7 @@ class Received(Generic[M]):
     attachments: Sequence[Attachment] = ()
 
 
+@stores_directly
 @dataclass(frozen=True)
 class ShellOutput:
     """How a command ended. `exit` is 128 + n after signal n."""
@@ -73,6 +76,7 @@ class HttpAttachment(Attachment):
     """How many there are."""
 
 
+@stores_directly
 @dataclass(frozen=True)
 class HttpResponse:
     status: int
@@ -105,6 +109,7 @@ class Call(ToolCall):
     invalid: str | None = None
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Usage:
     input_tokens: int = 0
@@ -113,6 +118,7 @@ class Usage:
     cache_write_tokens: int = 0
 
 
+@stores_directly
 @dataclass(frozen=True)
 class Completion:
     """A model's reply. `finish` is `stop`, `tool-calls`, `length`, `refusal`, or the provider's own word."""

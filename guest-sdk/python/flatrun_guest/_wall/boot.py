@@ -1,15 +1,15 @@
 """Answers each of the host's calls. The interpreter imports this once, before it has any program."""
 
-import gc
 import importlib
 import importlib.util
 import os
 import sys
 
+from .._functions import end_loading
 from .._json import dumps, loads
 from .._seats import Program, has_functions
 from ..plugin import _tools
-from . import imports, own_files, plugin, program, top_level
+from . import image, imports, own_files, plugin, program, top_level, warm_up
 from .errors import describe
 
 # The standard library imports these on first use, which would then be in every run.
@@ -51,10 +51,15 @@ def _load(entry: str) -> dict[str, bool]:
     top_level.begin()
     spec.loader.exec_module(sys.modules[name])
     top_level.end(is_plugin=bool(_tools))
+    image.end_top_level()
     if not has_functions() and not _tools:
         raise TypeError(f"{entry} has no function under @on_message, @mapper, @reducer, @strategy or @tool()")
     _program = Program() if has_functions() else None
+    end_loading()
     plugin.prepare()
-    # A collection in a run would write to every object that it visits, and each page written is copied.
-    gc.freeze()
+    image.end_load(_program.parts() if _program else [])
     return {"program": bool(_program), "plugin": bool(_tools)}
+
+
+warm_up.run()
+image.end_boot()

@@ -74,13 +74,17 @@ def _attachments(it: Object) -> list[_cells.Attachment]:
     return [_cells.Attachment(file["media_type"], file["digest"]) for file in it.get("attachments", ())]
 
 
+def _continuation(it: Object) -> Continuation:
+    return Continuation(it["label"], it.get("captured"))
+
+
 def _after(it: Object) -> Continuation | None:
-    return Continuation(**it["after"]) if "after" in it else None
+    return _continuation(it["after"]) if "after" in it else None
 
 
 def _joined(it: Object) -> _events.Joined:
     seals = [_seal(sealed["seal"], sealed["index"]) for sealed in it["seals"]]
-    return _events.Joined(Continuation(**it["after"]), seals, it["remaining"])
+    return _events.Joined(_continuation(it["after"]), seals, it["remaining"])
 
 
 def _seal(seal: Any, index: int) -> _events.Seal:

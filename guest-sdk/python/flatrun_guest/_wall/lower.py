@@ -4,8 +4,9 @@ Each effect is checked and written as it is asked for. So an exception has the a
 change to a value does not reach the effect.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from json.encoder import encode_basestring
+from typing import Any
 
 from .. import _cells, effect
 from .._continuation import Continuation
@@ -22,7 +23,7 @@ def checked_text(value: object, name: str) -> str:
 
 
 def text(value: object, name: str) -> str:
-    return encode_basestring(checked_text(value, name))
+    return encode_basestring(value if type(value) is str else checked_text(value, name))
 
 
 def optional_text(value: object, name: str) -> str:
@@ -35,43 +36,52 @@ def control(it: Control) -> str:
 
 
 def change(change: effect.Effect) -> str:
-    match change:
-        case effect.Spawn(work, join, after, limit, background):
-            batch = _object(
-                work=_array(map(_work, work)),
-                join=_join(join),
-                after=_after(after),
-                limit=_optional_count(limit, "limit"),
-                background="true" if background else None,
-            )
-            return _case("spawn", batch)
-        case effect.Cancel(label):
-            return _case("cancel", text(label, "label"))
-        case effect.Set(key, value):
-            return _case("kv-set", _object(key=text(key, "key"), value=dumps(value)))
-        case effect.Delete(key):
-            return _case("kv-delete", text(key, "key"))
-        case effect.Post(session, topic, body):
-            post = _object(session=text(session, "session"), topic=text(topic, "topic"), body=dumps(body))
-            return _case("post", post)
-        case effect.Emit(name, payload):
-            return _case("emit", _object(name=text(name, "name"), payload=dumps(payload)))
-        case effect.Append(cell):
-            return _case("append", _cell(cell))
-        case effect.NeedContext(keep_turns, focus):
-            need = _object(
-                keep_turns=_optional_count(keep_turns, "keep_turns"), focus=optional_text(focus, "focus")
-            )
-            return _case("need-context", need)
-        case effect.Reply(value):
-            return _case("reply", dumps(value))
-        case effect.Card(card):
-            return _case("card", text(card, "text"))
-        case effect.Accept(index):
-            return _case("accept", str(count(index, "index")))
-        case effect.OnBehalfOf(program):
-            return _case("on-behalf-of", text(program, "program"))
+    for kind in type(change).__mro__:
+        if kind in _CHANGES:
+            name, write = _CHANGES[kind]
+            return f'{{"{name}":{write(change)}}}'
     raise TypeError(f"{change!r:.60} is not an effect")
+
+
+def _spawn(it: effect.Spawn) -> str:
+    members = f'"work":[{",".join([_work(item) for item in it.work])}],"join":{_join(it.join)}'
+    if it.after:
+        members += f',"after":{_after(it.after)}'
+    if it.limit is not None:
+        members += f',"limit":{count(it.limit, "limit")}'
+    if it.background:
+        members += ',"background":true'
+    return f"{{{members}}}"
+
+
+def _set(it: effect.Set) -> str:
+    return f'{{"key":{text(it.key, "key")},"value":{dumps(it.value)}}}'
+
+
+def _post(it: effect.Post) -> str:
+    return _object(session=text(it.session, "session"), topic=text(it.topic, "topic"), body=dumps(it.body))
+
+
+def _need_context(it: effect.NeedContext) -> str:
+    keep_turns = None if it.keep_turns is None else str(count(it.keep_turns, "keep_turns"))
+    return _object(keep_turns=keep_turns, focus=optional_text(it.focus, "focus"))
+
+
+# Each effect's name in the host's JSON, and what writes its value.
+_CHANGES: dict[type, tuple[str, Callable[[Any], str]]] = {
+    effect.Spawn: ("spawn", _spawn),
+    effect.Cancel: ("cancel", lambda it: text(it.label, "label")),
+    effect.Set: ("kv-set", _set),
+    effect.Delete: ("kv-delete", lambda it: text(it.key, "key")),
+    effect.Post: ("post", _post),
+    effect.Emit: ("emit", lambda it: _object(name=text(it.name, "name"), payload=dumps(it.payload))),
+    effect.Append: ("append", lambda it: _cell(it.cell)),
+    effect.NeedContext: ("need-context", _need_context),
+    effect.Reply: ("reply", lambda it: dumps(it.value)),
+    effect.Card: ("card", lambda it: text(it.text, "text")),
+    effect.Accept: ("accept", lambda it: str(count(it.index, "index"))),
+    effect.OnBehalfOf: ("on-behalf-of", lambda it: text(it.program, "program")),
+}
 
 
 def _case(name: str, value: str) -> str:
@@ -86,25 +96,23 @@ def _array(items: Iterable[str]) -> str:
     return f"[{','.join(items)}]"
 
 
-def _optional_count(value: object, name: str) -> str | None:
-    return None if value is None else str(count(value, name))
-
-
 def _after(it: Continuation | None) -> str | None:
-    return _object(label=text(it.label, "label"), captured=dumps(it.captured)) if it else None
+    return f'{{"label":{text(it.label, "label")},"captured":{dumps(it.captured)}}}' if it else None
 
 
 def _work(it: Work) -> str:
     if not isinstance(it, Work):
         raise TypeError(f"{it!r:.60} is not Work")
-    return _object(
-        executor=text(it.executor, "executor"),
-        input=dumps(it.input),
-        call_id=None if it.call_id is None else text(it.call_id, "call_id"),
-        timeout_ms=None if it.timeout_ms is None else str(it.timeout_ms),
-        retries=str(it.retries) if it.retries else None,
-        extra=None if it.extra is None else dumps(it.extra),
-    )
+    members = f'{{"executor":{text(it.executor, "executor")},"input":{dumps(it.input)}'
+    if it.call_id is not None:
+        members += f',"call_id":{text(it.call_id, "call_id")}'
+    if it.timeout_ms is not None:
+        members += f',"timeout_ms":{it.timeout_ms}'
+    if it.retries:
+        members += f',"retries":{it.retries}'
+    if it.extra is not None:
+        members += f',"extra":{dumps(it.extra)}'
+    return members + "}"
 
 
 def _join(join: Join) -> str:

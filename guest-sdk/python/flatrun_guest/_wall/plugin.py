@@ -17,7 +17,7 @@ from .._types import is_record
 from ..plugin import InvalidInput, Output, Request, _tools
 from . import own_files
 from .errors import describe, whole
-from .top_level import seed_generators
+from .top_level import set_seed
 
 
 class _Tool:
@@ -80,7 +80,7 @@ def described() -> str:
 
 
 def call(argument: str) -> str:
-    seed_generators(None)
+    set_seed(None)
     own_files.grant()
     os.environ.update(os.fsdecode(variable).partition("=")[::2] for variable in environ())
     sys.argv = arguments()

@@ -5,7 +5,7 @@ from typing import Any
 from _flatrun import ask
 
 from .._cells import Cell
-from .._context import Context
+from .._context import Context, Views
 from .._json import Misfit, dumps, loads
 from .._numbers import count
 from .._outcomes import Abort, Control
@@ -13,12 +13,16 @@ from .._seats import Program
 from ..effect import Effect
 from . import lift, lower
 from .errors import describe, whole
-from .top_level import seed_generators
+from .top_level import set_seed
 
 
 class _Host:
-    def __init__(self) -> None:
+    def __init__(self, env: dict[str, Any]) -> None:
         self.effects: list[str] = []
+        self._env = env
+
+    def views(self) -> Views:
+        return lift.views(self._env["views"], self._env["extra"].get("cost"))
 
     def get(self, key: str) -> str | None:
         found = ask("get", whole(lower.checked_text(key, "key")))
@@ -56,10 +60,9 @@ def run(program: Program, env: str) -> str:
 
 
 def _outcome(program: Program, env: dict[str, Any]) -> str:
-    host, seed, extra = _Host(), int(env["seed"]), env["extra"]
-    seed_generators(seed)
-    views = lift.views(env["views"], extra.get("cost"))
-    cx = Context(env["session"], extra.get("program", ""), env["now_ms"], seed, views, env["settings"], host)
+    host, seed, name = _Host(env), int(env["seed"]), env["extra"].get("program", "")
+    set_seed(seed)
+    cx = Context(env["session"], name, env["now_ms"], seed, env["settings"], host)
     [(seat, given)] = env["call"].items()
     try:
         if seat == "mapper":

@@ -1,5 +1,6 @@
 """Keeps the top level, which runs once for all runs, from taking a value that each run should have anew."""
 
+import _random
 import datetime
 import inspect
 import os
@@ -8,6 +9,8 @@ import sys
 import time
 from types import CodeType
 from typing import Any
+
+from _flatrun import before_first_call
 
 from .errors import shown
 from .frames import calling_author, is_authors, is_in_authors_top_level
@@ -25,8 +28,12 @@ _CLOCKS = [
 _is_running = False
 _urandom, _seed, _get_variable = os.urandom, random.Random.seed, type(os.environ).__getitem__
 
+# The generator behind the functions of `random`.
+_shared: random.Random = vars(random)["_inst"]
 # The generators that were given no seed, by their ids.
 _unseeded: dict[int, random.Random] = {}
+# What the generators follow from. A plugin has no seed.
+_run_seed: int | None = None
 # Where the author's code read a variable of the environment.
 _variable_reads: list[str] = []
 
@@ -48,13 +55,21 @@ def end(*, is_plugin: bool) -> None:
         raise RuntimeError(
             f"a plugin has its variables only in a call, so read them there ({_variable_reads[0]})"
         )
+    for generator in [_shared, *_unseeded.values()]:
+        vars(generator)["gauss_next"] = None
+    before_first_call(_random.Random, _seed_generators)
 
 
-def seed_generators(seed: int | None) -> None:
+def set_seed(seed: int | None) -> None:
+    """Seeding is slow, so it waits until a generator is used."""
+    global _run_seed
+    _run_seed = seed
+
+
+def _seed_generators() -> None:
     """Without this, each run would draw the same numbers from the state that the top level left."""
-    random.seed(seed)
-    for number, generator in enumerate(_unseeded.values()):
-        _seed(generator, None if seed is None else seed + ((number + 1) << 64))
+    for number, generator in enumerate([_shared, *_unseeded.values()]):
+        _random.Random.seed(generator, None if _run_seed is None else _run_seed + (number << 64))
 
 
 def watch(code: CodeType) -> None:

@@ -1,0 +1,60 @@
+// CPython comes with no headers, so what the glue uses is declared here, as version 3.14 has it.
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct PyObject PyObject;
+typedef struct PyInitConfig PyInitConfig;
+typedef struct {
+    const char *name;
+    PyObject *(*function)(PyObject *, PyObject *);
+    int flags;
+    const char *doc;
+} PyMethodDef;
+typedef struct {
+    void *context;
+    void *(*malloc)(void *, size_t);
+    void *(*calloc)(void *, size_t, size_t);
+    void *(*realloc)(void *, void *, size_t);
+    void (*free)(void *, void *);
+} PyMemAllocatorEx;
+typedef int (*visitproc)(PyObject *, void *);
+typedef int (*traverseproc)(PyObject *, visitproc, void *);
+
+enum { METH_VARARGS = 1, METH_NOARGS = 4, METH_O = 8, METH_FASTCALL = 128 };
+enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
+enum { Py_tp_methods = 64, Py_tp_traverse = 71, Py_tp_finalize = 80 };
+
+extern PyObject PyCode_Type, PyDict_Type, PyFunction_Type, PyModule_Type, PyTuple_Type, PyType_Type;
+extern PyObject PyClassMethod_Type, PyProperty_Type, PyStaticMethod_Type;
+
+PyInitConfig *PyInitConfig_Create(void);
+int PyInitConfig_SetInt(PyInitConfig *, const char *, int64_t);
+int PyInitConfig_SetStr(PyInitConfig *, const char *, const char *);
+int PyInitConfig_SetStrList(PyInitConfig *, const char *, size_t, char *const *);
+int PyInitConfig_GetError(PyInitConfig *, const char **);
+int Py_InitializeFromInitConfig(PyInitConfig *);
+PyObject *PyImport_AddModule(const char *);
+PyObject *PyImport_ImportModule(const char *);
+int PyModule_AddFunctions(PyObject *, PyMethodDef *);
+PyObject *PyObject_GetAttrString(PyObject *, const char *);
+PyObject *PyObject_CallFunction(PyObject *, const char *, ...);
+PyObject *PyObject_CallNoArgs(PyObject *);
+PyObject *PyObject_Repr(PyObject *);
+int PyObject_IS_GC(PyObject *);
+PyObject *Py_BuildValue(const char *, ...);
+PyObject *PyErr_GetRaisedException(void);
+void PyErr_Print(void);
+int PyArg_ParseTuple(PyObject *, const char *, ...);
+const char *PyUnicode_AsUTF8AndSize(PyObject *, ptrdiff_t *);
+PyObject *PyList_New(ptrdiff_t);
+int PyList_Append(PyObject *, PyObject *);
+PyObject *Py_TYPE(PyObject *);
+int PyType_IsSubtype(PyObject *, PyObject *);
+void *PyType_GetSlot(PyObject *, int);
+int PyType_SUPPORTS_WEAKREFS(PyObject *);
+void Py_IncRef(PyObject *);
+void Py_DecRef(PyObject *);
+int PyUnstable_IsImmortal(PyObject *);
+void _Py_SetImmortalUntracked(PyObject *);
+void PyMem_SetAllocator(int, PyMemAllocatorEx *);
