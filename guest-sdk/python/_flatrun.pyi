@@ -1,6 +1,7 @@
 # The interpreter's own module, through which the SDK reaches the host.
 
 from collections.abc import Callable
+from typing import Any
 
 def arguments() -> list[str]: ...
 def ask(name: str, argument: str, /) -> bytes | None: ...
@@ -10,3 +11,18 @@ def before_first_call(built_in: type, prepare: Callable[[], None], /) -> None:
 
 def immortalize(objects: list[object], /) -> None:
     """Stops counting references to these, and to the functions, classes and constants that they hold."""
+
+def is_plain(value: object, /) -> bool:
+    """Whether it has only what `json.loads` gives, with no subclass. A very deep value is not plain."""
+
+def copy_plain(value: object, /) -> Any:
+    """A deep copy, or NotImplemented unless it is plain."""
+
+def read_json(text: str, /) -> Any:
+    """What `json.loads` gives, or NotImplemented for an unusual text or a wrong one."""
+
+def write_json(value: object, plain: Callable[[Any], object], /) -> Any:
+    """Compact JSON, with `plain` as the encoder's `default`, or NotImplemented for an unusual value."""
+
+def set_fields(record: object, names: tuple[str, ...], /, *values: object) -> None:
+    """`object.__setattr__` for each name and value."""

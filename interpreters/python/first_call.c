@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "cpython.h"
 #include "glue.h"
+#include "module.h"
 
 typedef PyObject *(*Method)(PyObject *, PyObject *);
 typedef PyObject *(*FastMethod)(PyObject *, PyObject *const *, ptrdiff_t);

@@ -20,8 +20,3 @@ extern bool is_loading;
 
 // From here on, CPython's small objects come from one region.
 void use_run_allocator(void);
-
-// Functions of the module `_flatrun`. `_flatrun.pyi` in the SDK says what they do.
-struct PyObject;
-struct PyObject *python_before_first_call(struct PyObject *module, struct PyObject *arguments);
-struct PyObject *python_immortalize(struct PyObject *module, struct PyObject *list);

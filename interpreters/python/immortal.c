@@ -4,8 +4,8 @@
 // An immortal object is never freed, and so never lets go of what it holds. The author's instances and containers
 // therefore stay mortal, and their `__del__` and weak references work as ever.
 
-#include "cpython.h"
 #include "glue.h"
+#include "module.h"
 
 enum { DEEPEST = 16 };
 
@@ -17,32 +17,32 @@ typedef struct {
 
 static int visit(PyObject *object, void *holder);
 
-static bool is_a(PyObject *object, PyObject *type) { return PyType_IsSubtype(Py_TYPE(object), type); }
+static bool is_a(PyObject *object, PyObject *type) { return PyType_IsSubtype(object->type, type); }
 
 static int traverse(PyObject *object, visitproc each, int depth) {
     Holder holder = {depth, is_a(object, &PyType_Type) || is_a(object, &PyModule_Type)};
-    traverseproc own = PyObject_IS_GC(object) ? PyType_GetSlot(Py_TYPE(object), Py_tp_traverse) : NULL;
+    traverseproc own = PyObject_IS_GC(object) ? PyType_GetSlot(object->type, Py_tp_traverse) : NULL;
     return own ? own(object, each, &holder) : 0;
 }
 
 static void immortalize(PyObject *object, int depth) {
     if (!PyUnstable_IsImmortal(object)) _Py_SetImmortalUntracked(object);
     traverse(object, visit, depth);
-    if (Py_TYPE(object) == &PyCode_Type) {
+    if (object->type == &PyCode_Type) {
         PyObject *constants = PyObject_GetAttrString(object, "co_consts");
         immortalize(constants, depth);
     }
 }
 
 static bool is_definition(PyObject *object) {
-    PyObject *type = Py_TYPE(object);
+    PyObject *type = object->type;
     return type == &PyFunction_Type || type == &PyCode_Type || type == &PyProperty_Type ||
            type == &PyClassMethod_Type || type == &PyStaticMethod_Type || is_a(object, &PyType_Type);
 }
 
 // A string or a number, say: no code can tell whether it has been freed.
 static bool is_simple(PyObject *object) {
-    PyObject *type = Py_TYPE(object);
+    PyObject *type = object->type;
     return !PyObject_IS_GC(object) && !PyType_SUPPORTS_WEAKREFS(type) && !PyType_GetSlot(type, Py_tp_finalize);
 }
 
@@ -54,7 +54,7 @@ static int stays_mortal(PyObject *object, void *holder) {
 static int visit(PyObject *object, void *context) {
     Holder *holder = context;
     if (PyUnstable_IsImmortal(object) || holder->depth == DEEPEST) return 0;
-    PyObject *type = Py_TYPE(object);
+    PyObject *type = object->type;
     int depth = holder->depth + 1;
     if (is_definition(object) || is_simple(object) || (type == &PyDict_Type && holder->has_namespace)) {
         immortalize(object, depth);

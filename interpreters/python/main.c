@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpython.h"
 #include "glue.h"
+#include "module.h"
 
 char **__wasilibc_get_environ(void);
 void __wasilibc_deinitialize_environ(void);
@@ -76,8 +76,13 @@ static PyMethodDef methods[] = {
     {"arguments", python_arguments, METH_NOARGS, NULL},
     {"ask", python_ask, METH_VARARGS, NULL},
     {"before_first_call", python_before_first_call, METH_VARARGS, NULL},
+    {"copy_plain", python_copy_plain, METH_O, NULL},
     {"environ", python_environ, METH_NOARGS, NULL},
     {"immortalize", python_immortalize, METH_O, NULL},
+    {"is_plain", python_is_plain, METH_O, NULL},
+    {"read_json", python_read_json, METH_O, NULL},
+    {"set_fields", (void *)python_set_fields, METH_FASTCALL, NULL},
+    {"write_json", (void *)python_write_json, METH_FASTCALL, NULL},
     {NULL, NULL, 0, NULL},
 };
 

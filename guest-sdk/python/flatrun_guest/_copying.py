@@ -6,12 +6,12 @@ from json import loads
 from typing import Any
 
 from ._encode import dumps
-from ._types import SCALARS
+from ._native import copy_plain, is_plain
 
 
 def is_built_in(value: Any) -> bool:
     """Whether it is made only of the built-in scalars and containers, with no subclass of them."""
-    if type(value) in SCALARS:
+    if is_plain(value):
         return True
     try:
         marshal.dumps(value)
@@ -21,8 +21,8 @@ def is_built_in(value: Any) -> bool:
 
 
 def copied(value: Any) -> Any:
-    if type(value) in SCALARS:
-        return value
+    if (copy := copy_plain(value)) is not NotImplemented:
+        return copy
     try:
         # Many times faster than `deepcopy`. It turns any buffer into bytes, hence the comparison.
         if (copy := marshal.loads(marshal.dumps(value))) == value:

@@ -13,6 +13,7 @@ from ._text_forms import DECIMAL, TextForm, text_form
 from ._types import (
     MAPPINGS,
     MODEL_ROOT,
+    SCALARS,
     SEQUENCES,
     choices,
     class_of,
@@ -156,10 +157,15 @@ def _member(kind: Any, allowed: list[Any]) -> Decoder:
     return decode
 
 
+def _as_it_is(kind: Any) -> type | None:
+    """The type of the data that needs no decoder to be a `kind`, if there is one."""
+    return kind if isinstance(kind, type) and kind in SCALARS else None
+
+
 def named_values(wanted: list[tuple[str, Any, bool]], source: Source) -> Decoder:
     """Reads an object's members into a dict. Each is given as `(name, type, required)`."""
     plan = [
-        (name, decoder(kind, source), required, type(None) in choices(kind))
+        (name, _as_it_is(kind), decoder(kind, source), required, type(None) in choices(kind))
         for name, kind, required in wanted
     ]
 
@@ -167,10 +173,11 @@ def named_values(wanted: list[tuple[str, Any, bool]], source: Source) -> Decoder
         if not isinstance(data, dict):
             raise expected("an object", data)
         values = {}
-        for name, inner, required, admits_none in plan:
+        for name, as_it_is, inner, required, admits_none in plan:
             if name in data:
+                value = data[name]
                 try:
-                    values[name] = inner(data[name])
+                    values[name] = value if type(value) is as_it_is else inner(value)
                 except Mismatch as why:
                     raise why.within(f".{name}") from None
             elif required and admits_none:
@@ -252,6 +259,7 @@ def _named_tuple(kind: Any, source: Source) -> Decoder:
 def _items(base: Any, kinds: tuple[Any, ...], source: Source) -> Decoder:
     is_fixed = base is tuple and kinds[-1] is not ...
     decoders, make = [decoder(it, source) for it in (kinds if is_fixed else kinds[:1])], SEQUENCES[base]
+    as_it_is = _as_it_is(kinds[0])
 
     def decode(data: Any) -> Any:
         if not isinstance(data, list):
@@ -266,7 +274,7 @@ def _items(base: Any, kinds: tuple[Any, ...], source: Source) -> Decoder:
             else:
                 inner = decoders[0]
                 for item in data:
-                    items.append(inner(item))
+                    items.append(item if type(item) is as_it_is else inner(item))
         except Mismatch as why:
             raise why.within(f"[{len(items)}]") from None
         return items if make is list else make(items)

@@ -3,14 +3,14 @@
 import json
 import math
 import re
-from _json import encode_basestring, make_encoder
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from collections.abc import Set as AbstractSet
 from datetime import datetime
 from enum import Enum
 from typing import Any
 
+from ._native import write_json
 from ._text_forms import text_form, with_zone
 from ._types import MODEL_ROOT, field_names, is_model
 
@@ -80,32 +80,19 @@ def plain_to_keep(value: Any) -> object:
     return with_zone(value) if isinstance(value, datetime) else _plain(value)
 
 
-def _encoder(plain: Plain) -> Callable[[object], str]:
-    """As `JSONEncoder.encode`, which builds the C encoder anew for each value."""
-
-    def build(holders: dict[int, Any]) -> Callable[[object, int], Iterable[str]]:
-        return make_encoder(holders, plain, encode_basestring, None, ":", ",", False, False, False)
-
-    holders: dict[int, Any] = {}
-    shared = build(holders)
-    # It has holders while it is at work, and after an error.
-    return lambda value: "".join((build({}) if holders else shared)(value, 0))
-
-
 def writer(plain: Plain) -> Callable[[object], str]:
-    encode = _encoder(plain)
+    encode = json.JSONEncoder(
+        ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=plain
+    ).encode
 
-    def write(value: Any) -> str:
-        kind = type(value)
-        if kind is Written:
-            text: str = value.text
-            return text
-        if kind is str:
-            return encode_basestring(value)
-        if kind is int:
-            return f"{value}"
-        # The encoder alone is many times faster, and is right about most values.
+    def write(value: object) -> str:
+        if type(value) is Written:
+            return value.text
+        # Either encoder alone is many times faster, and is right about most values.
         try:
+            text: str = write_json(value, plain)
+            if text is not NotImplemented:
+                return text
             text = encode(value)
             if not _CONVERTED_KEY.search(text):
                 return text

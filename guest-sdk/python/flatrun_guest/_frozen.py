@@ -2,6 +2,8 @@
 
 from typing import Any, TypeVar
 
+from ._native import set_fields
+
 Class = TypeVar("Class", bound=type)
 
 
@@ -15,9 +17,8 @@ def stores_directly(record: Class) -> Class:
     names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
     positional, by_name = names[: code.co_argcount - 1], names[code.co_argcount - 1 :]
     parameters = ", ".join([*positional, "*", *by_name] if by_name else positional)
-    stores = "".join(f"; stored[{name!r}] = {name}" for name in names)
-    scope: dict[str, Any] = {"__name__": record.__module__}
-    exec(f"def __init__(self, {parameters}): stored = self.__dict__{stores}", scope)
+    scope: dict[str, Any] = {"__name__": record.__module__, "set_fields": set_fields}
+    exec(f"def __init__(self, {parameters}): set_fields(self, {names}, {', '.join(names)})", scope)
     for name in ["__qualname__", "__defaults__", "__kwdefaults__", "__annotations__"]:
         setattr(scope["__init__"], name, getattr(written, name))
     setattr(record, "__init__", scope["__init__"])  # noqa: B010

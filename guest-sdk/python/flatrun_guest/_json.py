@@ -1,12 +1,12 @@
 """Between JSON and typed values."""
 
 import json
-from collections.abc import Callable
 from typing import Any, ClassVar, cast
 
 from ._decode import Decoder, Source, decoder
 from ._encode import Shaped, Written, dumps, dumps_to_keep, own_fields
 from ._misfit import Misfit, Mismatch, expected
+from ._native import read_json
 from ._types import T
 
 __all__ = [
@@ -27,16 +27,10 @@ __all__ = [
     "read_each",
 ]
 
-_scan: Callable[[str, int], tuple[Any, int]] = vars(json.JSONDecoder())["scan_once"]
-
 
 def loads(text: str) -> Any:
-    """As `json.loads`, which first spends two regular expressions on space around the value."""
-    try:
-        value, end = _scan(text, 0)
-    except StopIteration:
-        return json.loads(text)
-    return value if end == len(text) else json.loads(text)
+    value = read_json(text)
+    return json.loads(text) if value is NotImplemented else value
 
 
 class Variant(Shaped):

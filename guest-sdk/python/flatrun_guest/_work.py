@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, overload
 from ._copying import copied
 from ._frozen import stores_directly
 from ._json import Variant, given
+from ._native import set_fields
 from ._numbers import Duration, count, duration_ms, finite
 
 R_co = TypeVar("R_co", covariant=True, default=Any)
@@ -78,13 +79,16 @@ class Work(Generic[R_co]):
                 raise TypeError(f"`retry` must be a Retry, not {retry!r:.60}")
             extra = {**(extra or {}), "retry": retry._for_host()}
         # The fields hold plain JSON data, so that work can be kept in KV or a continuation.
-        stored = self.__dict__
-        stored["executor"] = executor
-        stored["input"] = copied(input)
-        stored["call_id"] = call_id
-        stored["timeout_ms"] = None if timeout_ms is None else duration_ms(timeout_ms, "timeout_ms")
-        stored["retries"] = count(retries, "retries")
-        stored["extra"] = None if extra is None else copied(extra)
+        set_fields(
+            self,
+            ("executor", "input", "call_id", "timeout_ms", "retries", "extra"),
+            executor,
+            copied(input),
+            call_id,
+            None if timeout_ms is None else duration_ms(timeout_ms, "timeout_ms"),
+            count(retries, "retries"),
+            None if extra is None else copied(extra),
+        )
 
 
 @stores_directly
