@@ -12,12 +12,17 @@ typedef PyObject *(*FastMethod)(PyObject *, PyObject *const *, ptrdiff_t);
 enum { MOST_METHODS = 5 };
 
 static PyMethodDef *methods;
-static Method originals[MOST_METHODS];
+static Method originals[MOST_METHODS], substitutes[MOST_METHODS];
 static PyObject *prepare;
 
+static void install(Method *functions) {
+    for (int at = 0; methods[at].name; at++) methods[at].function = functions[at];
+}
+
 static bool restore_and_prepare(void) {
-    for (int at = 0; methods[at].name; at++) methods[at].function = originals[at];
+    install(originals);
     PyObject *result = PyObject_CallNoArgs(prepare);
+    if (!result) install(substitutes);
     Py_DecRef(result);
     return result != NULL;
 }
@@ -51,7 +56,8 @@ PyObject *python_before_first_call(PyObject *module, PyObject *arguments) {
         int flags = methods[at].flags;
         if (at == MOST_METHODS || (flags != METH_NOARGS && flags != METH_O && flags != METH_FASTCALL)) abort();
         originals[at] = methods[at].function;
-        methods[at].function = flags == METH_FASTCALL ? (Method)(void *)fast[at] : plain[at];
+        substitutes[at] = flags == METH_FASTCALL ? (Method)(void *)fast[at] : plain[at];
     }
+    install(substitutes);
     return Py_BuildValue("");
 }

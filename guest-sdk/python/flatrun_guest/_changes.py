@@ -1,6 +1,5 @@
 """Where a value comes back from JSON as something else, though it fits the type that it is read by."""
 
-import dataclasses
 from collections import deque
 from collections.abc import Iterable, Mapping
 from collections.abc import Set as AbstractSet
@@ -11,9 +10,14 @@ from typing import Any
 
 from ._copying import is_built_in
 from ._encode import Shaped, at, own_fields
-from ._types import is_model
+from ._types import field_names, has_own_new, is_model
 
 Pairs = Iterable[tuple[str, Any, Any]]
+
+
+def prepare_to_compare(kind: type) -> None:
+    """An abstract class searches all of its subclasses the first time that it is asked about a class."""
+    issubclass(kind, (Mapping, AbstractSet))
 
 
 def first_change(given: Any, back: Any, path: str = "") -> str | None:
@@ -24,13 +28,15 @@ def first_change(given: Any, back: Any, path: str = "") -> str | None:
     # An empty tuple is the usual default of a `Sequence`, which is read as a list.
     if type(given) is tuple and not given and back == []:
         return None
-    kind = type(given)
+    kind: type = type(given)
     are_sets = (
         isinstance(given, AbstractSet) and kind.__module__ == "builtins" and isinstance(back, AbstractSet)
     )
     if kind is not type(back) and not are_sets:
         return f"the {kind.__name__}{at(path)} would come back as {type(back).__name__}"
     pairs: Pairs
+    if has_own_new(kind) and (lost := _lost(_attributes(given), _attributes(back), kind, path)):
+        return lost
     if isinstance(given, Mapping | AbstractSet):
         keys = {key: key for key in back}
         for key in given:
@@ -41,16 +47,23 @@ def first_change(given: Any, back: Any, path: str = "") -> str | None:
         pairs = ((f".{key}", inner, back[key]) for key, inner in entries)
     elif isinstance(given, list | tuple | deque) and len(given) == len(back):
         pairs = ((f"[{index}]", *pair) for index, pair in enumerate(zip(given, back, strict=True)))
-    elif dataclasses.is_dataclass(kind) or is_model(kind):
+    elif field_names(kind) is not None or is_model(kind):
         had, has = _attributes(given), _attributes(back)
-        if lost := [name for name in had if name not in has]:
-            return f"`{lost[0]}` is not a field of the {kind.__name__}{at(path)}, and would not come back"
+        if lost := _lost(had, has, kind, path):
+            return lost
         pairs = ((f".{name}", inner, has[name]) for name, inner in had.items())
     elif _is_same(given, back):
         return None
     else:
         return f"{given!r:.60}{at(path)} would come back as {back!r:.60}"
     return next(filter(None, (first_change(inner, read, path + step) for step, inner, read in pairs)), None)
+
+
+def _lost(had: dict[str, Any], has: dict[str, Any], kind: type, path: str) -> str | None:
+    for name in had:
+        if name not in has:
+            return f"`{name}` is not a field of the {kind.__name__}{at(path)}, and would not come back"
+    return None
 
 
 def _attributes(record: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from ._encode import Shaped, dumps
 from ._misfit import Ambiguous, Mismatch, Reason, expected
-from ._restoring import restored_model, restored_record
+from ._restoring import restored_model, restored_named_tuple, restored_record, restored_scalar
 from ._text_forms import DECIMAL, TextForm, text_form
 from ._types import (
     MAPPINGS,
@@ -18,6 +18,7 @@ from ._types import (
     choices,
     class_of,
     fields,
+    has_own_new,
     is_model,
     is_named_tuple,
     is_record,
@@ -98,6 +99,9 @@ def _one(kind: Any, source: Source) -> Decoder:
     if is_named_tuple(kind):
         return _named_tuple(kind, source)
     if scalar := scalar_base(base):
+        if source is Source.CAPTURED and has_own_new(base):
+            read = _scalar(scalar, scalar)
+            return lambda data: restored_scalar(base, scalar, read(data))
         return _scalar(base, scalar)
     if isinstance(base, type) and (form := text_form(base)):
         return _text(base, form)
@@ -245,13 +249,14 @@ def _model(model: Any, source: Source) -> Decoder:
 def _named_tuple(kind: Any, source: Source) -> Decoder:
     names = [field.name for field in fields(kind)]
     record, read = class_of(kind), named_values([field[:3] for field in fields(kind)], source)
+    is_restored = source is Source.CAPTURED and has_own_new(record)
 
     def decode(data: Any) -> Any:
         if isinstance(data, list) and len(data) <= len(names):
             data = dict(zip(names, data, strict=False))
         if not isinstance(data, dict):
             raise expected(f"an array of {len(names)}", data)
-        return record(**read(data))
+        return restored_named_tuple(record, read(data)) if is_restored else record(**read(data))
 
     return decode
 

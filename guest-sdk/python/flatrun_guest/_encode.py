@@ -43,7 +43,8 @@ class Written(Shaped):
 
 
 def own_fields(record: Any) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in field_names(type(record)) or ()}
+    kind: type = type(record)
+    return {name: getattr(record, name) for name in field_names(kind) or ()}
 
 
 def at(path: str) -> str:
@@ -80,7 +81,8 @@ def plain_to_keep(value: Any) -> object:
     return with_zone(value) if isinstance(value, datetime) else _plain(value)
 
 
-def writer(plain: Plain) -> Callable[[object], str]:
+def writer(plain: Plain, check: Callable[[object], None] | None = None) -> Callable[[object], str]:
+    """`plain` never sees a subclass of a type of JSON's. `check` is given each value that may hold one."""
     encode = json.JSONEncoder(
         ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=plain
     ).encode
@@ -88,11 +90,20 @@ def writer(plain: Plain) -> Callable[[object], str]:
     def write(value: object) -> str:
         if type(value) is Written:
             return value.text
-        # Either encoder alone is many times faster, and is right about most values.
         try:
             text: str = write_json(value, plain)
-            if text is not NotImplemented:
-                return text
+        except (TypeError, ValueError):
+            # The other way comes to the same error, and knows its path.
+            text = NotImplemented
+        if text is NotImplemented:
+            text = write_unusual(value)
+            if check:
+                check(value)
+        return text
+
+    def write_unusual(value: object) -> str:
+        # The encoder alone is many times faster, and is right about most values.
+        try:
             text = encode(value)
             if not _CONVERTED_KEY.search(text):
                 return text

@@ -28,7 +28,11 @@ class Handler:
 
     def run(self, cx: Context, event: Message | Signal, what: str) -> None:
         value = decoded(getattr(event, self._member), self._read, what)
-        call(self.function, cx, self._event(**vars(event) | {self._member: value}) if self._takes_event else value)
+        call(
+            self.function,
+            cx,
+            self._event(**vars(event) | {self._member: value}) if self._takes_event else value,
+        )
 
 
 class Handlers:

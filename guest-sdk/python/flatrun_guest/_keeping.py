@@ -7,10 +7,21 @@ from json import loads
 from typing import Any, get_args
 
 from ._decode import Source, decoder
-from ._encode import Shaped, dumps_to_keep, plain_to_keep, writer
+from ._encode import Shaped, at, dumps_to_keep, plain_to_keep, writer
 from ._misfit import Ambiguous, Mismatch
+from ._native import is_plain
 from ._text_forms import text_form
-from ._types import choices, class_of, field_names, fields, is_model, is_named_tuple, is_record, runs_own_code
+from ._types import (
+    choices,
+    class_of,
+    field_names,
+    fields,
+    has_own_new,
+    is_model,
+    is_named_tuple,
+    is_record,
+    runs_own_code,
+)
 from ._unions import alike
 
 _ADVICE = "Convert values before they reach the constructor, or store plain data"
@@ -21,6 +32,7 @@ def prepare_to_keep(kind: type) -> None:
     may_change(kind)
     text_form(kind)
     field_names(kind)
+    has_own_new(kind)
 
 
 @cache
@@ -71,6 +83,37 @@ def _check(value: object, source: Source) -> None:
         raise ValueError(f"it is built again when it is read, and {change}. {_ADVICE}")
 
 
+def _converted(value: Any, source: Source) -> tuple[type, str, str] | None:
+    """The first number, string or named tuple that its own `__new__` would change: class, path and how."""
+    kind: type = type(value)
+    if is_plain(value):
+        return None
+    if has_own_new(kind) and (change := _change_by_new(value, source)):
+        return kind, "", change
+    if isinstance(value, (list, tuple)):
+        for index, item in enumerate(value):
+            if found := _converted(item, source):
+                return found[0], f"[{index}]{found[1]}", found[2]
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            if found := _converted(key, source) or _converted(inner, source):
+                return found[0], f".{key}{found[1]}", found[2]
+    # A model is left to its own check.
+    elif not isinstance(value, (str, int, float)) and not text_form(kind) and not is_model(kind):
+        return _converted(plain_to_keep(value), source)
+    return None
+
+
+def _change_by_new(value: object, source: Source) -> str | None:
+    text = dumps_to_keep(value)
+    try:
+        back = dumps_to_keep(decoder(type(value), source)(loads(text)))
+    except Exception:
+        # To read it as this class is an error, so it only ever comes back as plain data.
+        return None
+    return _difference(loads(text), loads(back))
+
+
 def _difference(given: Any, back: Any) -> str | None:
     if isinstance(given, dict) and isinstance(back, dict):
         for name, inner in given.items():
@@ -86,7 +129,13 @@ def _checking_writer(source: Source) -> Callable[[object], str]:
             _check(value, source)
         return plain_to_keep(value)
 
-    return writer(plain)
+    def check(value: object) -> None:
+        if found := _converted(value, source):
+            kind, path, change = found
+            why = f"it is built again when it is read, and {change}. {_ADVICE}"
+            raise TypeError(f"cannot write the {kind.__name__}{at(path)}: {why}")
+
+    return writer(plain, check)
 
 
 dumps_kept = _checking_writer(Source.KEPT)

@@ -48,10 +48,11 @@ def continuation_of(then: object, join: Join | None = None) -> Continuation | No
         return then._continuation
     if isinstance(then, Labelled):
         raise TypeError(f"`then` must be a call of the step `{then.label}` with its captured values, if any")
-    if field_names(type(then)) is None:
+    kind: type = type(then)
+    if field_names(kind) is None:
         raise TypeError(f"`then` must be a call of a @step or an instance of a dataclass, not {then!r:.60}")
     text = dumps_kept(then)
-    return Continuation(type(then).__name__, Written("null" if text == "{}" else text))
+    return Continuation(kind.__name__, Written("null" if text == "{}" else text))
 
 
 def _check_join(then: _Next, join: Join | None) -> None:

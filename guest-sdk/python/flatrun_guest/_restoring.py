@@ -44,6 +44,28 @@ def restored_model(model: Any, values: dict[str, Any]) -> Any:
     return made
 
 
+def restored_scalar(kind: Any, base: Any, value: Any) -> Any:
+    """`kind` is a subclass of `base`."""
+    try:
+        if _is_written_alike(made := kind(value), value):
+            return made
+    except TypeError:
+        # It takes more than its value, as pydantic's `HttpUrl` does, and would not be whole without that.
+        raise
+    except Exception:
+        pass
+    return base.__new__(kind, value)
+
+
+def restored_named_tuple(record: Any, values: dict[str, Any]) -> Any:
+    stored = record._field_defaults | {name: copied(value) for name, value in values.items()}
+    items = [stored[name] for name in record._fields]
+    with suppress(Exception):
+        if _is_written_alike(made := record(**values), items):
+            return made
+    return tuple.__new__(record, items)
+
+
 def _validated(model: Any, name: str, value: Any) -> Any:
     """Only pydantic can make a value of its own types, such as `HttpUrl`."""
     with suppress(Exception):

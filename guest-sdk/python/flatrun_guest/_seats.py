@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar, get_args, get_type_hints
 
+from ._changes import prepare_to_compare
 from ._context import Context
 from ._continuation import Continuation
 from ._decode import Decoder, Source, decoded_classes, decoder
@@ -163,7 +164,7 @@ def _refuse(cx: Context, event: Event | Fold) -> None:
 
 
 def _prepare_records(modules: set[str]) -> None:
-    """Builds the decoders that `cx.get` and the like may need, and what writes each class, so that no run has to."""
+    """Builds what `cx.get`, `cx.set` and the like may need for each class, so that no run has to."""
     for module in sorted(modules & sys.modules.keys()):
         for value in list(vars(sys.modules[module]).values()):
             if isinstance(value, type) and is_record(value):
@@ -174,6 +175,7 @@ def _prepare_records(modules: set[str]) -> None:
     for kind in decoded_classes():
         with suppress(Exception):
             prepare_to_keep(kind)
+            prepare_to_compare(kind)
 
 
 def _arguments(function: Function) -> dict[type, _Argument]:

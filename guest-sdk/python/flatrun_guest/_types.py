@@ -115,6 +115,16 @@ def runs_own_code(record: type) -> bool:
 
 
 @cache
+def has_own_new(kind: type) -> bool:
+    """Whether it is a subclass of a number, a string or a named tuple, and its `__new__` may convert."""
+    if isinstance(kind, EnumType) or not (scalar_base(kind) or is_named_tuple(kind)):
+        return False
+    code = getattr(kind.__new__, "__code__", None)
+    # The method that `namedtuple` writes comes from no file.
+    return code is not None and code.co_filename != "<string>"
+
+
+@cache
 def field_names(kind: type) -> tuple[str, ...] | None:
     """None unless it is a dataclass."""
     return tuple(it.name for it in dataclasses.fields(kind)) if dataclasses.is_dataclass(kind) else None

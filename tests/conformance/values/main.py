@@ -11,7 +11,7 @@ from fractions import Fraction
 from ipaddress import IPv4Address
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -185,6 +185,39 @@ def converted(cx: Context, _: None, prices: list[Price], name: Name) -> None:
     cx.reply([prices, name.initial, cx.get("made", Name), cx.get("plain", Name)])
 
 
+class Cents(int):
+    def __new__(cls, dollars: int) -> Self:
+        return super().__new__(cls, dollars * 100)
+
+
+class Tag(str):
+    def __new__(cls, word: str) -> Self:
+        return super().__new__(cls, f"#{word}")
+
+
+class Lower(str):
+    def __new__(cls, word: str) -> Self:
+        return super().__new__(cls, word.lower())
+
+
+class Shifted(Point):
+    def __new__(cls, x: int, seen: date) -> Self:
+        return super().__new__(cls, x + 1, seen)
+
+
+@on_message("subclasses")
+def subclasses(cx: Context, cents: Cents) -> None:
+    cx.set("same", [Lower("Ann")])
+    cx.set("plain", 2)
+    cx.spawn(echo(None), then=subclassed(cents, [Tag("a")], Shifted(1, date.min)))
+
+
+@step
+def subclassed(cx: Context, _: None, cents: Cents, tags: list[Tag], point: Shifted) -> None:
+    values = [cents, tags[0], point, *(cx.get("same", list[Lower]) or ()), cx.get("plain", Cents)]
+    cx.reply([[type(it).__name__, it] for it in values])
+
+
 @dataclass
 class Charge:
     amount: Decimal
@@ -216,6 +249,11 @@ def store(cx: Context, what: str) -> None:
         "echo": lambda: echo(Price(1)),
         "maxlen": lambda: cx.set("k", deque([1], maxlen=2)),
         "field": lambda: cx.set("k", Ledger([Refund(Decimal(5))])),
+        "int": lambda: cx.set("k", Cents(1)),
+        "str": lambda: cx.set("k", {"tags": {Tag("a")}}),
+        "key": lambda: cx.set("k", {Tag("a"): 1}),
+        "tuple": lambda: echo([Shifted(1, date.min)]),
+        "inner": lambda: cx.spawn(echo(None), then=Square(Cents(1))),
         "text": lambda: chosen(["7"], Charge(Decimal(5))),
         "member": lambda: chosen([], Refund(Decimal(5))),
         "attribute": lambda: converted([], renamed),

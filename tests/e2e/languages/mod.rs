@@ -1,5 +1,6 @@
 //! One suite for the SDKs of every language, on the programs in `tests/conformance`. Run `make conformance` first.
 
+mod fast_paths_python;
 mod faults;
 mod go;
 mod http;

@@ -115,6 +115,20 @@ fn python_converts_a_body_once_and_a_captured_value_never() {
 }
 
 #[test]
+fn python_converts_a_subclass_of_a_number_a_string_or_a_named_tuple_once() {
+    assert_eq!(
+        served("python", "").reply("s", "subclasses", &json!(3)),
+        json!([
+            ["Cents", 300],
+            ["Tag", "#a"],
+            ["Shifted", [2, "0001-01-01"]],
+            ["Lower", "ann"],
+            ["Cents", 200]
+        ])
+    );
+}
+
+#[test]
 fn python_refuses_to_store_what_would_come_back_changed() {
     let served = served("python", "");
     for (what, words) in [
@@ -123,6 +137,11 @@ fn python_refuses_to_store_what_would_come_back_changed() {
         ("echo", "`cents` would go from 100 to 10000"),
         ("maxlen", "its `maxlen` would not come back"),
         ("field", "nothing in JSON tells `Charge` from `Refund` at `entries[0]`"),
+        ("int", "the Cents: it is built again when it is read, and would go from 100 to 10000"),
+        ("str", "the Tag at `tags[0]`: it is built again when it is read, and would go from '#a' to '##a'"),
+        ("key", "the Tag at `#a`: it is built again"),
+        ("tuple", "the Shifted at `[0]`: it is built again"),
+        ("inner", "the Cents at `side`: it is built again"),
         ("text", "the str at `codes[0]` would come back as Decimal"),
         ("member", "the Refund at `entry` would come back as Charge"),
         ("attribute", "`nickname` is not a field of the Name at `name`"),

@@ -88,7 +88,7 @@ def _joined(it: Object) -> _events.Joined:
 
 
 def _seal(seal: Any, index: int) -> _events.Seal:
-    if seal == "abandoned":
+    if isinstance(seal, str):
         return _events.Abandoned(index=index)
     if "ok" in seal:
         return _events.Ok(seal["ok"], index=index)
