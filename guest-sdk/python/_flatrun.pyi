@@ -21,8 +21,11 @@ def copy_plain(value: object, /) -> Any:
 def read_json(text: str, /) -> Any:
     """What `json.loads` gives, or NotImplemented for an unusual text or a wrong one."""
 
-def write_json(value: object, plain: Callable[[Any], object], /) -> Any:
-    """Compact JSON, with `plain` as the encoder's `default`, or NotImplemented for an unusual value."""
+def write_json(value: object, plain: Callable[[Any], object], is_usual: Callable[[type], bool], /) -> Any:
+    """Compact JSON, with `plain` as the encoder's `default`, or NotImplemented for an unusual value.
+
+    `is_usual` says whether a subclass of `str`, `int` or `tuple` may be written as its base is.
+    """
 
 def set_fields(record: object, names: tuple[str, ...], /, *values: object) -> None:
     """`object.__setattr__` for each name and value."""

@@ -1,5 +1,5 @@
-// Keeps a run's small objects side by side. malloc would put them in the gaps all over the image, and each page
-// that a run writes is copied back after it.
+// Keeps a run's small objects side by side. malloc would put them in the gaps all over the image, and each
+// page that a run writes is copied back after it.
 
 #include <stdlib.h>
 #include <string.h>

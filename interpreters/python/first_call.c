@@ -1,9 +1,9 @@
-// Has a Python function run just before the first call of any method of a built-in class. It changes the class's
-// table of methods, so it also holds for methods that are already bound, and costs nothing after that call.
+// Has a Python function run just before the first call of any method of a built-in class. It changes the
+// class's table of methods, so it also holds for methods that are already bound, and costs nothing after that
+// call.
 
 #include <stdlib.h>
 
-#include "glue.h"
 #include "module.h"
 
 typedef PyObject *(*Method)(PyObject *, PyObject *);
@@ -54,7 +54,8 @@ PyObject *python_before_first_call(PyObject *module, PyObject *arguments) {
     methods = PyType_GetSlot(type, Py_tp_methods);
     for (int at = 0; methods[at].name; at++) {
         int flags = methods[at].flags;
-        if (at == MOST_METHODS || (flags != METH_NOARGS && flags != METH_O && flags != METH_FASTCALL)) abort();
+        bool is_known = flags == METH_NOARGS || flags == METH_O || flags == METH_FASTCALL;
+        if (at == MOST_METHODS || !is_known) abort();
         originals[at] = methods[at].function;
         substitutes[at] = flags == METH_FASTCALL ? (Method)(void *)fast[at] : plain[at];
     }

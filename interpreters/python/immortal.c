@@ -1,10 +1,9 @@
 // Makes objects of the image immortal. CPython does not count the references to such an object, so a run that
 // only uses it does not write to its page.
 //
-// An immortal object is never freed, and so never lets go of what it holds. The author's instances and containers
-// therefore stay mortal, and their `__del__` and weak references work as ever.
+// An immortal object is never freed, and so never lets go of what it holds. The author's instances and
+// containers therefore stay mortal, and their `__del__` and weak references work as ever.
 
-#include "glue.h"
 #include "module.h"
 
 enum { DEEPEST = 16 };
@@ -16,8 +15,6 @@ typedef struct {
 } Holder;
 
 static int visit(PyObject *object, void *holder);
-
-static bool is_a(PyObject *object, PyObject *type) { return PyType_IsSubtype(object->type, type); }
 
 static int traverse(PyObject *object, visitproc each, int depth) {
     Holder holder = {depth, is_a(object, &PyType_Type) || is_a(object, &PyModule_Type)};
@@ -43,7 +40,8 @@ static bool is_definition(PyObject *object) {
 // A string or a number, say: no code can tell whether it has been freed.
 static bool is_simple(PyObject *object) {
     PyObject *type = object->type;
-    return !PyObject_IS_GC(object) && !PyType_SUPPORTS_WEAKREFS(type) && !PyType_GetSlot(type, Py_tp_finalize);
+    bool is_watchable = PyType_SUPPORTS_WEAKREFS(type) || PyType_GetSlot(type, Py_tp_finalize);
+    return !PyObject_IS_GC(object) && !is_watchable;
 }
 
 static int stays_mortal(PyObject *object, void *holder) {

@@ -1,4 +1,5 @@
-// Reads usual JSON at a fraction of the cost of `json.loads`. It declines all else, and so reports no error itself.
+// Reads usual JSON at a fraction of the cost of `json.loads`. It declines all else, and so reports no error
+// itself.
 //
 // A function here gives NULL with no exception set when it declines.
 
@@ -35,7 +36,8 @@ static bool take(Cursor *at, char wanted) {
 
 static bool is_literal(unsigned char byte) { return byte >= ' ' && byte != '"' && byte != '\\'; }
 
-// Writes what the escape after a backslash stands for, and gives its end. It declines half of a surrogate pair.
+// Writes what the escape after a backslash stands for, and gives its end. It declines half of a surrogate
+// pair.
 static char *unescape(Cursor *at, char *into) {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     char letter = *(*at)++;

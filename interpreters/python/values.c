@@ -1,6 +1,5 @@
 // What the SDK does to values in every run, and what costs several times as much in Python.
 
-#include "glue.h"
 #include "module.h"
 
 PyObject *or_declined(PyObject *result) {

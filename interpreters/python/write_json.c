@@ -1,12 +1,11 @@
-// Writes usual values as `json.JSONEncoder` does, at a fraction of the cost. It declines a subclass of a type of
-// JSON's, a key that is not a string, and whatever is an error.
+// Writes usual values as `json.JSONEncoder` does, at a fraction of the cost. It declines a key that is not a
+// string, an unusual subclass of a type of JSON's, and whatever is an error.
 //
 // A function here gives false with no exception set when it declines.
 
 #include <math.h>
 #include <string.h>
 
-#include "glue.h"
 #include "module.h"
 
 enum { FIRST_ROOM = 256 };
@@ -16,6 +15,8 @@ typedef struct {
     size_t length, room;
     // Gives a simpler value for one of any other class.
     PyObject *plain;
+    // Says whether a subclass of a string, an integer or a tuple may be written as its base is.
+    PyObject *is_usual;
 } Writer;
 
 static bool write_value(Writer *writer, PyObject *value, int depth);
@@ -80,7 +81,7 @@ static bool write_repr(Writer *writer, PyObject *number) {
 static bool write_integer(Writer *writer, PyObject *integer) {
     int overflow;
     long long value = PyLong_AsLongLongAndOverflow(integer, &overflow);
-    if (overflow) return write_repr(writer, integer);
+    if (overflow) return integer->type == &PyLong_Type && write_repr(writer, integer);
     char text[sizeof "-9223372036854775808"], *end = text + sizeof text, *at = end;
     unsigned long long size = value < 0 ? -(unsigned long long)value : (unsigned long long)value;
     do *--at = '0' + size % 10;
@@ -120,11 +121,18 @@ static bool write_object(Writer *writer, PyObject *dict, int depth) {
     return put_byte(writer, '}');
 }
 
+static bool is_usual(Writer *writer, PyObject *type) {
+    PyObject *answer = PyObject_CallOneArg(writer->is_usual, type);
+    bool is_true = answer == &_Py_TrueStruct;
+    Py_DecRef(answer);
+    return is_true;
+}
+
 static bool write_other(Writer *writer, PyObject *value, int depth) {
-    PyObject *bases[] = {&PyUnicode_Type, &PyLong_Type, &PyFloat_Type, &PyList_Type, &PyTuple_Type, &PyDict_Type};
-    for (size_t at = 0; at < sizeof bases / sizeof *bases; at++) {
-        if (PyType_IsSubtype(value->type, bases[at])) return false;
-    }
+    if (is_a(value, &PyUnicode_Type)) return is_usual(writer, value->type) && write_string(writer, value);
+    if (is_a(value, &PyLong_Type)) return is_usual(writer, value->type) && write_integer(writer, value);
+    if (is_a(value, &PyTuple_Type)) return is_usual(writer, value->type) && write_array(writer, value, depth);
+    if (is_a(value, &PyFloat_Type) || is_a(value, &PyList_Type) || is_a(value, &PyDict_Type)) return false;
     PyObject *simpler = PyObject_CallOneArg(writer->plain, value);
     bool is_written = simpler && write_value(writer, simpler, depth);
     Py_DecRef(simpler);
@@ -147,8 +155,8 @@ static bool write_value(Writer *writer, PyObject *value, int depth) {
 
 PyObject *python_write_json(PyObject *module, PyObject *const *arguments, ptrdiff_t count) {
     (void)module;
-    if (count != 2) return PyErr_BadArgument(), NULL;
-    Writer writer = {.plain = arguments[1]};
+    if (count != 3) return PyErr_BadArgument(), NULL;
+    Writer writer = {.plain = arguments[1], .is_usual = arguments[2]};
     bool is_written = write_value(&writer, arguments[0], 0);
     PyObject *text = is_written ? PyUnicode_FromStringAndSize(writer.bytes, writer.length) : NULL;
     PyMem_Free(writer.bytes);

@@ -7,13 +7,14 @@ import json
 import random
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import FrozenInstanceError, dataclass
-from enum import IntEnum
-from typing import Any
+from enum import IntEnum, StrEnum
+from typing import Any, NamedTuple
 
 from _flatrun import copy_plain, is_plain, read_json, write_json
 from flatrun_guest import Context, Ok, effect, on_message, step
+from flatrun_guest._encode import is_usual
 
 LETTERS = 'ab"\\/\b\f\n\r\t\x00\x1f\x7f\x80é\u07ff\u0800世\uffff '
 NUMBERS = [0, -1, 257, 10**18 - 1, 10**18, -(2**63), 2**63, 2**64, -(10**40), 0.1, -0.0, 1e22, 5e-324, 1.0]
@@ -63,6 +64,20 @@ class Level(IntEnum):
     LOW = 1
 
 
+class Size(StrEnum):
+    SMALL = "small"
+
+
+class Pair(NamedTuple):
+    level: Level
+    size: Size
+
+
+class Backwards(tuple[int, ...]):
+    def __iter__(self) -> Iterator[int]:
+        return reversed(self)
+
+
 @dataclass
 class Box:
     item: object
@@ -72,13 +87,14 @@ class Box:
 def write(cx: Context, _: None) -> None:
     draw = random.Random(2)
     for _round in range(300):
-        value = (any_value(draw), Box(any_value(draw)), "🦀")
+        value = (any_value(draw), Box(any_value(draw)), "🦀", Pair(Level.LOW, Size.SMALL))
         wanted = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=vars)
-        assert write_json(value, vars) == wanted, wanted
+        assert write_json(value, vars, is_usual) == wanted, wanted
     circle: list[object] = []
     circle.append(circle)
-    for unusual in [{1: 2}, Level.LOW, OrderedDict[str, int](), float("nan"), "\ud800", circle, nested(100)]:
-        assert write_json([unusual], vars) is NotImplemented, unusual
+    subclasses = [Backwards((1, 2)), OrderedDict[str, int]()]
+    for unusual in [{1: 2}, *subclasses, float("nan"), "\ud800", circle, nested(100)]:
+        assert write_json([unusual], vars, is_usual) is NotImplemented, unusual
     cx.reply("same")
 
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Mapping
 from collections.abc import Set as AbstractSet
 from datetime import datetime
 from enum import Enum
+from functools import cache
 from typing import Any
 
 from ._native import write_json
 from ._text_forms import text_form, with_zone
-from ._types import MODEL_ROOT, field_names, is_model
+from ._types import MODEL_ROOT, field_names, has_own_new, is_model
 
 # How the encoder writes a key that is not a string. It does so without a word, even if two then collide.
 _CONVERTED_KEY = re.compile(r'"(?:[-\d][-+.\de]*|true|false|null)":')
@@ -81,8 +82,16 @@ def plain_to_keep(value: Any) -> object:
     return with_zone(value) if isinstance(value, datetime) else _plain(value)
 
 
+@cache
+def is_usual(subclass: type) -> bool:
+    """Whether the fast writer may take it for its base. The encoder goes by a tuple's own `__iter__`."""
+    return not has_own_new(subclass) and (
+        not issubclass(subclass, tuple) or subclass.__iter__ is tuple.__iter__
+    )
+
+
 def writer(plain: Plain, check: Callable[[object], None] | None = None) -> Callable[[object], str]:
-    """`plain` never sees a subclass of a type of JSON's. `check` is given each value that may hold one."""
+    """`plain` never sees a subclass of a type of JSON's. `check` gets any value that holds an unusual one."""
     encode = json.JSONEncoder(
         ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=plain
     ).encode
@@ -91,7 +100,7 @@ def writer(plain: Plain, check: Callable[[object], None] | None = None) -> Calla
         if type(value) is Written:
             return value.text
         try:
-            text: str = write_json(value, plain)
+            text: str = write_json(value, plain, is_usual)
         except (TypeError, ValueError):
             # The other way comes to the same error, and knows its path.
             text = NotImplemented

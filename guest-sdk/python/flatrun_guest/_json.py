@@ -7,7 +7,7 @@ from ._decode import Decoder, Source, decoder
 from ._encode import Shaped, Written, dumps, dumps_to_keep, own_fields
 from ._misfit import Misfit, Mismatch, expected
 from ._native import read_json
-from ._types import T
+from ._types import SCALARS, T
 
 __all__ = [
     "Misfit",
@@ -68,6 +68,8 @@ def parse(data: object, kind: type[T]) -> T:
 
 def read(data: object, kind: type[T], what: str, source: Source = Source.OUTSIDE) -> T:
     """As `parse`, with an error that names the value."""
+    if type(data) is kind and kind in SCALARS:
+        return data
     value: T = decoded(data, decoder(kind, source), what)
     return value
 

@@ -1,13 +1,16 @@
 """Writes values that will be read back through their constructors, and refuses those that would change."""
 
 import dataclasses
+from collections import deque
 from collections.abc import Callable
+from datetime import datetime
+from enum import Enum
 from functools import cache
 from json import loads
 from typing import Any, get_args
 
 from ._decode import Source, decoder
-from ._encode import Shaped, at, dumps_to_keep, plain_to_keep, writer
+from ._encode import Shaped, at, dumps_to_keep, is_usual, plain_to_keep, writer
 from ._misfit import Ambiguous, Mismatch
 from ._native import is_plain
 from ._text_forms import text_form
@@ -29,10 +32,10 @@ _ADVICE = "Convert values before they reach the constructor, or store plain data
 
 def prepare_to_keep(kind: type) -> None:
     """Fills the caches that writing a value of this class reads."""
-    may_change(kind)
+    _unchecked_fields(kind)
     text_form(kind)
     field_names(kind)
-    has_own_new(kind)
+    is_usual(kind)
 
 
 @cache
@@ -46,6 +49,13 @@ def may_change(kind: type) -> bool:
         # Its annotations cannot be read, so it only ever comes back as plain data.
         return False
     return runs_own_code(kind) or any(_has_alike(field.kind, []) for field in fields(kind))
+
+
+@cache
+def _unchecked_fields(kind: type) -> tuple[str, ...] | None:
+    """Those of a dataclass that is written as its fields and needs no check, as most are."""
+    names = None if may_change(kind) else field_names(kind)
+    return None if issubclass(kind, (Shaped, Enum, deque, datetime)) else names
 
 
 def _has_alike(kind: Any, seen: list[Any]) -> bool:
@@ -125,6 +135,8 @@ def _difference(given: Any, back: Any) -> str | None:
 def _checking_writer(source: Source) -> Callable[[object], str]:
     def plain(value: object) -> object:
         kind: type = type(value)
+        if (names := _unchecked_fields(kind)) is not None:
+            return {name: getattr(value, name) for name in names}
         if may_change(kind):
             _check(value, source)
         return plain_to_keep(value)

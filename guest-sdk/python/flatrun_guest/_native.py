@@ -18,7 +18,7 @@ except ModuleNotFoundError:
     def read_json(text: str, /) -> Any:
         return NotImplemented
 
-    def write_json(value: object, plain: Callable[[Any], object], /) -> Any:
+    def write_json(value: object, plain: Callable[[Any], object], is_usual: Callable[[type], bool], /) -> Any:
         return NotImplemented
 
     def set_fields(record: object, names: tuple[str, ...], /, *values: object) -> None:

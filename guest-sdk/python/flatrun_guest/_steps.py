@@ -47,7 +47,7 @@ class Step(Labelled, Generic[N_co, P]):
         values = self._bind(args, kwargs)
         text = dumps_to_keep(values)
         # A scalar of exactly its annotated type always comes back as it is.
-        if [type(value) for value in values.values()] != self._scalars:
+        if not self._scalars_only or [type(value) for value in values.values()] != self._kinds:
             self._check(values, text)
         kind: Any = Next if self._join is None else NextAll
         made: N_co = kind(name, Continuation(self.label, Written(text) if values else None), self._join)
@@ -55,6 +55,8 @@ class Step(Labelled, Generic[N_co, P]):
 
     def _bind(self, args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, object]:
         """The captured values by name, in the order of the parameters. `Signature.bind` is far slower."""
+        if not kwargs and len(args) == self._positional == len(self._names):
+            return {name: args[at] for at, name in enumerate(self._names)}
         values, unused = {}, len(args) + len(kwargs)
         for at, name in enumerate(self._names):
             if at < len(args) and at < self._positional:
@@ -111,8 +113,8 @@ class Step(Labelled, Generic[N_co, P]):
         self._captures = inspect.Signature(captures)
         self._names = [it.name for it in captures]
         self._positional = sum(it.kind is it.POSITIONAL_OR_KEYWORD for it in captures)
-        kinds = [hints[name] for name in self._names]
-        self._scalars = kinds if all(isinstance(it, type) and it in SCALARS for it in kinds) else None
+        self._kinds = [hints[name] for name in self._names]
+        self._scalars_only = all(isinstance(it, type) and it in SCALARS for it in self._kinds)
         self._defaults = {it.name: it.default for it in captures if it.default is not it.empty}
         self._read_result = decoder(hints.get(result.name, Any))
         self._read_captured = named_values(
