@@ -17,3 +17,6 @@ void release(Answer answer);
 
 // True until the author's top level has run. No WASI handle may be opened in that time, since an image keeps none.
 extern bool is_loading;
+
+// From here on, CPython's small objects come from one region.
+void use_run_allocator(void);

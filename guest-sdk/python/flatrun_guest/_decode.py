@@ -8,15 +8,17 @@ from typing import Any, get_args
 
 from ._encode import Shaped, dumps
 from ._misfit import Ambiguous, Mismatch, Reason, expected
-from ._restoring import restored_model, restored_record
+from ._restoring import restored_model, restored_named_tuple, restored_record, restored_scalar
 from ._text_forms import DECIMAL, TextForm, text_form
 from ._types import (
     MAPPINGS,
     MODEL_ROOT,
+    SCALARS,
     SEQUENCES,
     choices,
     class_of,
     fields,
+    has_own_new,
     is_model,
     is_named_tuple,
     is_record,
@@ -27,7 +29,7 @@ from ._types import (
 )
 from ._unions import Decoder, first_that_fits, one_that_wrote
 
-__all__ = ["Decoder", "Source", "decoder", "named_values"]
+__all__ = ["Decoder", "Source", "decoded_classes", "decoder", "named_values"]
 
 _SCALARS = {type(None): "null", bool: "true or false", int: "an integer", float: "a number", str: "a string"}
 # From here on, a float stands for more than one integer.
@@ -35,7 +37,7 @@ _EXACT = 1 << 53
 # A float keeps this many decimal digits, whatever they are.
 _SURE_DIGITS = 15
 
-_decoders: dict[object, Decoder] = {}
+_decoders: dict[tuple[Any, ...], Decoder] = {}
 
 
 class Source(IntEnum):
@@ -70,6 +72,11 @@ def decoder(kind: Any, source: Source = Source.OUTSIDE) -> Decoder:
     return built
 
 
+def decoded_classes() -> list[type]:
+    """Those that have a decoder so far."""
+    return [key[0] for key in _decoders if isinstance(key[0], type)]
+
+
 def _union(kinds: list[Any], source: Source) -> Decoder:
     if len(kinds) == 1:
         return _one(kinds[0], source)
@@ -92,6 +99,9 @@ def _one(kind: Any, source: Source) -> Decoder:
     if is_named_tuple(kind):
         return _named_tuple(kind, source)
     if scalar := scalar_base(base):
+        if source is Source.CAPTURED and has_own_new(base):
+            read = _scalar(scalar, scalar)
+            return lambda data: restored_scalar(base, scalar, read(data))
         return _scalar(base, scalar)
     if isinstance(base, type) and (form := text_form(base)):
         return _text(base, form)
@@ -151,10 +161,15 @@ def _member(kind: Any, allowed: list[Any]) -> Decoder:
     return decode
 
 
+def _as_it_is(kind: Any) -> type | None:
+    """The type of the data that needs no decoder to be a `kind`, if there is one."""
+    return kind if isinstance(kind, type) and kind in SCALARS else None
+
+
 def named_values(wanted: list[tuple[str, Any, bool]], source: Source) -> Decoder:
     """Reads an object's members into a dict. Each is given as `(name, type, required)`."""
     plan = [
-        (name, decoder(kind, source), required, type(None) in choices(kind))
+        (name, _as_it_is(kind), decoder(kind, source), required, type(None) in choices(kind))
         for name, kind, required in wanted
     ]
 
@@ -162,10 +177,11 @@ def named_values(wanted: list[tuple[str, Any, bool]], source: Source) -> Decoder
         if not isinstance(data, dict):
             raise expected("an object", data)
         values = {}
-        for name, inner, required, admits_none in plan:
+        for name, as_it_is, inner, required, admits_none in plan:
             if name in data:
+                value = data[name]
                 try:
-                    values[name] = inner(data[name])
+                    values[name] = value if type(value) is as_it_is else inner(value)
                 except Mismatch as why:
                     raise why.within(f".{name}") from None
             elif required and admits_none:
@@ -233,13 +249,14 @@ def _model(model: Any, source: Source) -> Decoder:
 def _named_tuple(kind: Any, source: Source) -> Decoder:
     names = [field.name for field in fields(kind)]
     record, read = class_of(kind), named_values([field[:3] for field in fields(kind)], source)
+    is_restored = source is Source.CAPTURED and has_own_new(record)
 
     def decode(data: Any) -> Any:
         if isinstance(data, list) and len(data) <= len(names):
             data = dict(zip(names, data, strict=False))
         if not isinstance(data, dict):
             raise expected(f"an array of {len(names)}", data)
-        return record(**read(data))
+        return restored_named_tuple(record, read(data)) if is_restored else record(**read(data))
 
     return decode
 
@@ -247,6 +264,7 @@ def _named_tuple(kind: Any, source: Source) -> Decoder:
 def _items(base: Any, kinds: tuple[Any, ...], source: Source) -> Decoder:
     is_fixed = base is tuple and kinds[-1] is not ...
     decoders, make = [decoder(it, source) for it in (kinds if is_fixed else kinds[:1])], SEQUENCES[base]
+    as_it_is = _as_it_is(kinds[0])
 
     def decode(data: Any) -> Any:
         if not isinstance(data, list):
@@ -255,11 +273,16 @@ def _items(base: Any, kinds: tuple[Any, ...], source: Source) -> Decoder:
             raise expected(f"an array of {len(decoders)}", data)
         items = []
         try:
-            for inner, item in zip(decoders if is_fixed else decoders * len(data), data, strict=True):
-                items.append(inner(item))
+            if is_fixed:
+                for inner, item in zip(decoders, data, strict=True):
+                    items.append(inner(item))
+            else:
+                inner = decoders[0]
+                for item in data:
+                    items.append(item if type(item) is as_it_is else inner(item))
         except Mismatch as why:
             raise why.within(f"[{len(items)}]") from None
-        return make(items)
+        return items if make is list else make(items)
 
     return decode
 
@@ -287,6 +310,6 @@ def _entries(make: Any, keys: Decoder, values: Decoder) -> Decoder:
                 entries[key] = values(value)
             except Mismatch as why:
                 raise why.within(f".{text}") from None
-        return make(entries)
+        return entries if make is dict else make(entries)
 
     return decode

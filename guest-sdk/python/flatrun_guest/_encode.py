@@ -1,6 +1,5 @@
 """From values to JSON, in the forms that the Rust SDK's serde uses."""
 
-import dataclasses
 import json
 import math
 import re
@@ -9,10 +8,12 @@ from collections.abc import Callable, Mapping
 from collections.abc import Set as AbstractSet
 from datetime import datetime
 from enum import Enum
+from functools import cache
 from typing import Any
 
+from ._native import write_json
 from ._text_forms import text_form, with_zone
-from ._types import MODEL_ROOT, is_model
+from ._types import MODEL_ROOT, field_names, has_own_new, is_model
 
 # How the encoder writes a key that is not a string. It does so without a word, even if two then collide.
 _CONVERTED_KEY = re.compile(r'"(?:[-\d][-+.\de]*|true|false|null)":')
@@ -43,7 +44,8 @@ class Written(Shaped):
 
 
 def own_fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    kind: type = type(record)
+    return {name: getattr(record, name) for name in field_names(kind) or ()}
 
 
 def at(path: str) -> str:
@@ -57,7 +59,7 @@ def _plain(value: Any) -> object:
         return value._to_json()
     if isinstance(value, Enum):
         return value.value
-    if dataclasses.is_dataclass(kind):
+    if field_names(kind) is not None:
         return own_fields(value)
     if form := text_form(kind):
         return form.write(value)
@@ -80,14 +82,35 @@ def plain_to_keep(value: Any) -> object:
     return with_zone(value) if isinstance(value, datetime) else _plain(value)
 
 
-def writer(plain: Plain) -> Callable[[object], str]:
+@cache
+def is_usual(subclass: type) -> bool:
+    """Whether the fast writer may take it for its base. The encoder goes by a tuple's own `__iter__`."""
+    return not has_own_new(subclass) and (
+        not issubclass(subclass, tuple) or subclass.__iter__ is tuple.__iter__
+    )
+
+
+def writer(plain: Plain, check: Callable[[object], None] | None = None) -> Callable[[object], str]:
+    """`plain` never sees a subclass of a type of JSON's. `check` gets any value that holds an unusual one."""
     encode = json.JSONEncoder(
         ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=plain
     ).encode
 
     def write(value: object) -> str:
-        if isinstance(value, Written):
+        if type(value) is Written:
             return value.text
+        try:
+            text: str = write_json(value, plain, is_usual)
+        except (TypeError, ValueError):
+            # The other way comes to the same error, and knows its path.
+            text = NotImplemented
+        if text is NotImplemented:
+            text = write_unusual(value)
+            if check:
+                check(value)
+        return text
+
+    def write_unusual(value: object) -> str:
         # The encoder alone is many times faster, and is right about most values.
         try:
             text = encode(value)

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, cast
 from ._decode import Decoder, Source, decoder
 from ._encode import Shaped, Written, dumps, dumps_to_keep, own_fields
 from ._misfit import Misfit, Mismatch, expected
-from ._types import T
+from ._native import read_json
+from ._types import SCALARS, T
 
 __all__ = [
     "Misfit",
@@ -23,9 +24,13 @@ __all__ = [
     "own_fields",
     "parse",
     "read",
+    "read_each",
 ]
 
-loads = json.loads
+
+def loads(text: str) -> Any:
+    value = read_json(text)
+    return json.loads(text) if value is NotImplemented else value
 
 
 class Variant(Shaped):
@@ -63,7 +68,16 @@ def parse(data: object, kind: type[T]) -> T:
 
 def read(data: object, kind: type[T], what: str, source: Source = Source.OUTSIDE) -> T:
     """As `parse`, with an error that names the value."""
-    return cast(T, decoded(data, decoder(kind, source), what))
+    if type(data) is kind and kind in SCALARS:
+        return data
+    value: T = decoded(data, decoder(kind, source), what)
+    return value
+
+
+def read_each(items: list[Any], kind: type[T], what: str) -> list[T]:
+    decode = decoder(kind)
+    values: list[T] = decoded(items, lambda items: [decode(item) for item in items], what)
+    return values
 
 
 def decoded(data: object, decode: Decoder, what: str) -> Any:
