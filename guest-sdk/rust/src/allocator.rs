@@ -8,7 +8,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::{Cell, UnsafeCell};
 
-const SIZE: usize = 128 << 10;
+const SIZE: usize = 64 << 10;
 
 struct Allocator {
     bytes: UnsafeCell<[u8; SIZE]>,

@@ -105,7 +105,7 @@ impl Runner {
         };
         let supervisor: Arc<dyn Supervisor> = match long {
             Some(long) => long.clone(),
-            None => Arc::new(OnWorker { is_alone: self.runtime.workers.busy() == 1 && *XX & 1 == 0 }),
+            None => Arc::new(OnWorker { is_alone: self.runtime.workers.busy() == 1 }),
         };
         let began = long.map(|_| sandbox::thread_time());
         let run = || sandbox.run_under(supervisor, code, &input.env, Arc::new(reads), &bounds);
@@ -128,4 +128,3 @@ impl Runner {
         }
     }
 }
-pub(super) static XX: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| std::env::var("XX").map_or(0, |x| x.parse().unwrap()));

@@ -11,6 +11,9 @@ mod mutate;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // The allocator turns huge pages off for the whole process as it starts, which commands would inherit.
+    #[cfg(target_os = "linux")]
+    let _only_for_speed = rustix::thread::disable_transparent_huge_pages(false);
     cli::main()
 }
 
