@@ -10,7 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import FrozenInstanceError, dataclass
 from enum import IntEnum, StrEnum
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from _flatrun import copy_plain, is_plain, read_json, write_json
 from flatrun_guest import Context, Ok, effect, on_message, step
@@ -207,8 +207,9 @@ FIRST_USES: dict[str, Callable[[Any], object]] = {
 }
 
 
+# The annotation draws after the top level has ended.
 @on_message("seed")
-def seed(cx: Context, first: str) -> None:
+def seed(cx: Context, first: Annotated[str, random.random()]) -> None:
     if first == "bound":
         assert bound_early() == random.Random(cx.seed).random()
     else:

@@ -28,6 +28,12 @@ from ._types import (
 from ._unions import alike
 
 _ADVICE = "Convert values before they reach the constructor, or store plain data"
+# Each gives a subclass's value as the base type, whatever the subclass overrides.
+_EXACT: list[tuple[type, Callable[[Any], object]]] = [
+    (str, str.__str__),
+    (int, int.__int__),
+    (float, float.__float__),
+]
 
 
 def prepare_to_keep(kind: type) -> None:
@@ -96,9 +102,9 @@ def _check(value: object, source: Source) -> None:
 def _converted(value: Any, source: Source) -> tuple[type, str, str] | None:
     """The first number, string or named tuple that its own `__new__` would change: class, path and how."""
     kind: type = type(value)
-    if is_plain(value):
+    if value is None or is_plain(value):
         return None
-    if has_own_new(kind) and (change := _change_by_new(value, source)):
+    if has_own_new(kind) and not _is_same_when_built_again(value) and (change := _change_by_new(value, source)):
         return kind, "", change
     if isinstance(value, (list, tuple)):
         for index, item in enumerate(value):
@@ -112,6 +118,17 @@ def _converted(value: Any, source: Source) -> tuple[type, str, str] | None:
     elif not isinstance(value, (str, int, float)) and not text_form(kind) and not is_model(kind):
         return _converted(plain_to_keep(value), source)
     return None
+
+
+def _is_same_when_built_again(value: Any) -> bool:
+    """Settles a number or a string for a small part of the fuel that writing and reading it takes."""
+    for base, exact in _EXACT:
+        if isinstance(value, base):
+            try:
+                return bool(exact(type(value)(exact(value))) == exact(value))
+            except Exception:
+                break
+    return False
 
 
 def _change_by_new(value: object, source: Source) -> str | None:

@@ -14,6 +14,8 @@ use super::{Dump, Store, Write};
 /// Lines share a row up to this size, so that a commit needs few inserts and one record is cheap to read.
 const JOURNAL_ROW: usize = 32 * 1024;
 const LONG_LINE: usize = 1024;
+/// A row is read whole, so it takes no further line that would bring it past this size.
+const LARGEST_ROW: usize = 1 << 20;
 /// The kinds of record that hold a value from a run's outcome.
 const EFFECTS: [&str; 9] = [
     "batch-opened",
@@ -44,13 +46,14 @@ pub(super) fn journal_rows(write: &Write) -> impl Iterator<Item = (u64, &[u8])> 
 }
 
 /// How many lines the first row has, and its length. A long line that repeats a value of the outcome before
-/// it stays in that row however full it is, so that compression stores the value once.
+/// it stays in that row up to [`LARGEST_ROW`], so that compression stores the value once.
 fn first_row(journal: &[u8]) -> (u64, usize) {
     let (mut lines, mut length, mut in_short_lines) = (0, 0, 0);
     for end in memchr::memchr_iter(b'\n', journal) {
         let line = &journal[length..=end];
         let is_long = line.len() > LONG_LINE;
-        if in_short_lines > JOURNAL_ROW || (is_long && length > JOURNAL_ROW && !repeats_an_outcome(line)) {
+        let stays = || end < LARGEST_ROW && repeats_an_outcome(line);
+        if in_short_lines > JOURNAL_ROW || (is_long && length > JOURNAL_ROW && !stays()) {
             return (lines, length);
         }
         (lines, length) = (lines + 1, end + 1);
@@ -203,5 +206,6 @@ mod tests {
             [("event-disposed", 1), ("kv-set", 40_000), ("replied", 40_000), ("turn-ended", 40_000)];
         assert_eq!(ends(&[&[sealed, sealed, run][..], &effects, &[run]].concat()), [1, 2, 7, 8]);
         assert_eq!(ends(&[("work-minted", 900); 80]), [35, 70, 80]);
+        assert_eq!(ends(&[("run", 400_000), ("replied", 400_000), ("turn-ended", 400_000)]), [2, 3]);
     }
 }

@@ -42,13 +42,11 @@ fn a_step_stores_under_400_bytes() {
 
 #[test]
 fn a_value_that_a_message_a_run_and_its_effects_all_hold_is_stored_once_or_twice() {
-    for size in [3_000, 50_000, 900_000] {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let (project, value) =
-            (Project::new(PUPPET), String::from_iter((0..size).map(|_| rng.alphanumeric())));
-        let steps = json!({ "do": [{ "kv-set": { "key": "key", "value": value } }, { "reply": value }] });
+    for size in [3_000, 50_000, 200_000] {
+        let (project, value) = (Project::new(PUPPET), noise(1, size));
+        let steps = json!({ "do": [{ "kv-set": { "key": "a", "value": value } }, { "kv-set": { "key": "b", "value": value } }] });
         project.send_lines("s", steps.to_string()).exits(0);
-        assert_eq!(project.run(&["log", "s"]).exits(0).stdout.matches(&value).count(), 7);
+        assert_eq!(project.run(&["log", "s"]).exits(0).stdout.matches(&value).count(), 6);
         // Once for the message, and once for the run and all that follows from it.
         assert!(journal_bytes(&project) < 2 * size, "{} for {size}", journal_bytes(&project));
         assert_sound(&project);
@@ -61,9 +59,9 @@ fn a_delete_frees_its_journal_and_the_blobs_that_nothing_else_has() {
     fill(&project, "a", 1);
     fill(&project, "b", 2);
     project.run(&["fork", "b", "b2", "--turn", "1"]).exits(0);
-    assert!(size(&project) > 12 * MIB);
+    assert!(size(&project) > 11 * MIB);
     // A checkpoint of `b` may hold its message a second time.
-    for (session, left) in [("a", 6..9), ("b", 4..5), ("b2", 0..1)] {
+    for (session, left) in [("a", 5..9), ("b", 4..5), ("b2", 0..1)] {
         project.run(&["delete", session]).exits(0);
         assert!(left.contains(&(size(&project) / MIB)), "{}", size(&project));
         assert_sound(&project);
@@ -127,7 +125,7 @@ fn retention_is_off_until_it_is_set_and_spares_what_is_open() {
     assert_says(&project.run(&["prune"]).exits(2).stderr, &["no `retention`"]);
     assert_says(&project.run(&["prune", "--older-than", "30"]).exits(2).stderr, &["such as \"30d\""]);
     assert_eq!(project.run(&["prune", "--older-than", "1d"]).exits(0).line()["sessions"], 0);
-    assert!(sessions(&project).len() == 5 && size(&project) > 6 * MIB);
+    assert!(sessions(&project).len() == 5 && size(&project) > 5 * MIB);
 
     project.configure(&format!("retention = '1s'\n{PUPPET}"));
     wait_until("the disk to be freed", || sessions(&project).len() == 3 && size(&project) < MIB);

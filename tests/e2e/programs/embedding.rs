@@ -167,6 +167,7 @@ fn close_lets_started_work_seal_and_frees_the_store() {
 /// Answers at once, but for the inputs that are multiples of 100, which each do something else.
 struct MostlyQuick {
     on_workers: Arc<AtomicU32>,
+    gate: Arc<std::sync::Mutex<()>>,
 }
 
 impl Executor for MostlyQuick {
@@ -181,6 +182,10 @@ impl Executor for MostlyQuick {
             200 => tokio::spawn(async {}).await.unwrap(),
             300 => tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(async {})),
             400 => tokio::task::yield_now().await,
+            700 => loop {
+                tokio::task::coop::consume_budget().await;
+            },
+            800 => tokio::task::block_in_place(|| drop(self.gate.lock())),
             500 => panic!("as the test asks"),
             600 => return Ok(json!("the key is s3cret-value")),
             _ => {}
@@ -196,8 +201,11 @@ fn a_quick_executor_begins_on_the_worker_and_may_still_wait_panic_or_meet_a_secr
         project.write("key", "s3cret-value");
         let on_workers = Arc::<AtomicU32>::default();
         let builder = Host::builder().config(project.path("flatrun.toml"));
-        let host =
-            builder.executor("remote", MostlyQuick { on_workers: on_workers.clone() }).open().await.unwrap();
+        let host = builder
+            .executor("remote", MostlyQuick { on_workers: on_workers.clone(), gate: Arc::default() })
+            .open()
+            .await
+            .unwrap();
         for input in (1..=600).filter(|input| input % 100 == 0 || input % 100 > 80) {
             let id = input.to_string();
             host.session("s").send(job(&id, json!(input), 0)).await.unwrap();
@@ -209,6 +217,35 @@ fn a_quick_executor_begins_on_the_worker_and_may_still_wait_panic_or_meet_a_secr
             }
         }
         assert!(on_workers.load(Ordering::Relaxed) > 0);
+        host.close().await.unwrap();
+    });
+}
+
+#[test]
+#[expect(clippy::await_holding_lock, reason = "it keeps the attempts blocked")]
+fn a_quick_executor_that_spins_or_blocks_after_all_holds_up_neither_its_session_nor_others() {
+    let (project, gate) = (project(), Arc::<std::sync::Mutex<()>>::default());
+    let closed = gate.lock().unwrap();
+    within_patience(async {
+        let executor = MostlyQuick { on_workers: Arc::default(), gate: gate.clone() };
+        let builder = Host::builder().config(project.path("flatrun.toml"));
+        let host = builder.executor("remote", executor).open().await.unwrap();
+        let stuck = ["spins", "blocks-1", "blocks-2", "blocks-3", "blocks-4"];
+        for name in stuck {
+            for number in 0..20 {
+                host.session(name).send(job(&number.to_string(), json!(1), 0)).await.unwrap();
+            }
+            host.session(name)
+                .submit(job("stuck", json!(if name == "spins" { 700 } else { 800 }), 0))
+                .await
+                .unwrap();
+        }
+        for name in stuck {
+            host.session(name).submit(job("next", json!(1), 0)).await.unwrap();
+        }
+        host.session("spins").stop(None).await.unwrap();
+        drop(closed);
+        assert_eq!(seal(&host, "blocks-1", "next").await["ok"], 1);
         host.close().await.unwrap();
     });
 }

@@ -15,7 +15,8 @@ fn every_command_refuses_a_damaged_store_and_it_works_again_once_restored() {
     let mut sound = fs::read(&log).unwrap();
     // The rest is padding.
     sound.truncate(2 << 20);
-    let second = sound.windows(6).position(|bytes| bytes == b"second").unwrap();
+    // The key of the counter, as the second message writes it.
+    let (second, _) = sound.windows(6).enumerate().filter(|(_, bytes)| bytes == b"ks\0p\0n").nth(1).unwrap();
 
     let flipped = [&sound[..second], b"S", &sound[second + 1..]].concat();
     for damaged in [flipped, sound[..second].to_vec(), Vec::new()] {

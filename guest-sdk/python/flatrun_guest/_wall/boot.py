@@ -57,7 +57,9 @@ def _load(entry: str) -> dict[str, bool]:
     _program = Program() if has_functions() else None
     end_loading()
     plugin.prepare()
-    image.end_load(_program.parts() if _program else [])
+    parts = _program.parts() if _program else []
+    top_level.seed_on_first_use()
+    image.end_load(parts)
     return {"program": bool(_program), "plugin": bool(_tools)}
 
 

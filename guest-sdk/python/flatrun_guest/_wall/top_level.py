@@ -55,6 +55,10 @@ def end(*, is_plugin: bool) -> None:
         raise RuntimeError(
             f"a plugin has its variables only in a call, so read them there ({_variable_reads[0]})"
         )
+
+
+def seed_on_first_use() -> None:
+    """Call it once the last of the author's code has run in the load, which may be an annotation."""
     for generator in [_shared, *_unseeded.values()]:
         vars(generator)["gauss_next"] = None
     before_first_call(_random.Random, _seed_generators)

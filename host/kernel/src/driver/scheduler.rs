@@ -24,14 +24,17 @@ struct Contents<L> {
 
 impl<L> Mailbox<L> {
     pub fn post(&self, mail: Mail) {
+        self.post_and_take(mail).into_iter().for_each(|task| self.queue.push(task));
+    }
+
+    /// If the mail wakes the session, this gives its pass, which the caller must queue or do next.
+    pub fn post_and_take(&self, mail: Mail) -> Option<Task<L>> {
         let mut contents = self.contents.lock();
-        if !contents.is_closed {
-            contents.mail.push_back(mail);
-            if let Some(actor) = contents.parked.take() {
-                drop(contents);
-                self.queue.push(Task::Pass(actor));
-            }
+        if contents.is_closed {
+            return None;
         }
+        contents.mail.push_back(mail);
+        contents.parked.take().map(Task::Pass)
     }
 
     pub(super) fn take_mail(&self) -> VecDeque<Mail> {

@@ -30,8 +30,9 @@ pub fn delete(task: &Task, session: &str, actor: String) -> Result<usize> {
     loop {
         let changing = task.lock_changes()?;
         // Read the journal before the head, or a session that is just being opened could seem to have lost
-        // its head.
-        if !task.store().journal(session, 0, 0)?.is_empty() && task.store().head(session)?.is_none() {
+        // its head. A journal that cannot be read is there too.
+        let has_journal = !task.store().journal(session, 0, 0).is_ok_and(|lines| lines.is_empty());
+        if has_journal && task.store().head(session)?.is_none() {
             let lock = task.await_lock(session, || Ok(()))?;
             let headless = LockedSession { session: session.to_owned(), lock, has_reached_out: false };
             task.erase(vec![headless], Some(session), actor)?;

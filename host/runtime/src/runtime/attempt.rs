@@ -4,6 +4,7 @@ mod discovery;
 mod files;
 mod model_context;
 mod streams;
+mod unstarted;
 mod workspace;
 
 use std::borrow::Cow;
@@ -21,12 +22,13 @@ use flatrun_kernel::session::Dispatch;
 use flatrun_kernel::setup::by_name;
 use flatrun_kernel::setup::executor::MODEL;
 use futures_util::FutureExt;
-use tokio_util::task::AbortOnDropHandle;
 
 use self::discovery::Discovery;
 use self::files::StoredFiles;
 use self::model_context::model_context;
 use self::streams::Streams;
+use self::unstarted::Handle;
+pub(super) use self::unstarted::Unstarted;
 pub(super) use self::workspace::Described;
 use self::workspace::WorkspacePrompt;
 use super::snapshot::attachment;
@@ -35,7 +37,7 @@ use crate::telemetry::within;
 
 /// An attempt in flight. Dropping it cancels the attempt.
 pub(super) struct Running {
-    task: AbortOnDropHandle<Option<()>>,
+    handle: Handle,
     backend: Arc<dyn ExecutorBackend>,
     printed: Printed,
 }
@@ -47,19 +49,17 @@ impl Running {
     }
 
     pub async fn end(self, session: &str, work: u64, attempt: u32) {
-        self.task.abort();
-        let _cancelled = self.task.await;
+        self.handle.cancel().await;
         self.backend.end_attempt(session, work, attempt).await;
     }
 }
 
-/// Gives the result of an attempt that cannot start. If the worker `has_time`, the attempt
-/// of a quick executor begins on it, and becomes a task only if it has to wait.
+/// Gives the result of an attempt that cannot start. Any other is passed to `begin`.
 pub(super) fn start(
     runtime: &Arc<Runtime>,
     actor: &mut Actor,
     dispatch: Dispatch,
-    has_time: bool,
+    begin: impl FnOnce(Unstarted),
 ) -> Result<Option<Attempt>> {
     let Dispatch { work, attempt, .. } = dispatch;
     let entry = by_name(&actor.local.deployment.executors, &dispatch.executor);
@@ -113,7 +113,7 @@ pub(super) fn start(
         context,
     };
     let (executor, span) = (Arc::clone(&backend), actor.local.spans.work(work));
-    let mut task = Box::pin(async move {
+    let task = async move {
         if let Some(workspace) = workspace {
             workspace.add_to(&mut cx).await;
         }
@@ -127,13 +127,11 @@ pub(super) fn start(
         streams.finish();
         // The secrets are read again, since the attempt may have met a value that is newer than its start.
         let (result, seen) = (redact(result, &secrets.redactor_in(&mailbox.id)), files.seen.lock().take());
-        mailbox.post(Mail::Attempted { work, attempt, result, seen });
-    });
-    if has_time && backend.is_quick() && runtime.tasks.poll_here(task.as_mut()).is_ready() {
-        return Ok(None);
-    }
-    let running = Running { task: AbortOnDropHandle::new(runtime.tasks.spawn(task)), backend, printed };
-    actor.local.attempts.insert((work, attempt), running);
+        Mail::Attempted { work, attempt, result, seen }
+    };
+    let (unstarted, handle) = Unstarted::new(task, Arc::clone(&actor.mailbox), backend.is_quick());
+    actor.local.attempts.insert((work, attempt), Running { handle, backend, printed });
+    begin(unstarted);
     Ok(None)
 }
 

@@ -40,9 +40,9 @@ impl Tasks {
     }
 
     /// Polls `task` once on this thread. If it is not done, it must be spawned, since nothing will wake it.
-    pub fn poll_here(&self, task: Pin<&mut impl Future<Output = ()>>) -> Poll<()> {
-        let _within_tokio = self.tokio.enter();
-        task.poll(&mut Context::from_waker(Waker::noop()))
+    pub fn poll_here<F: Future + ?Sized>(&self, task: Pin<&mut F>) -> Poll<F::Output> {
+        // Within `block_on`, a loop that is always ready is made to yield, as it would be in a task.
+        self.tokio.block_on(async { task.poll(&mut Context::from_waker(Waker::noop())) })
     }
 
     /// Starts `task` at once, on a thread that may block.

@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use flatrun_kernel::attempt::Attempt;
-use flatrun_kernel::driver::{Callback, Driver, Environment, Mail, Resource, Run, Storage, Update};
+use flatrun_kernel::driver::{Callback, Driver, Environment, Mail, Resource, Run, Storage, Task, Update};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::record::Record;
 use flatrun_kernel::report::ControlOutcome;
@@ -17,7 +17,7 @@ use flatrun_kernel::state::Tables;
 use flatrun_store::Write;
 use parking_lot::Mutex;
 
-use super::attempt::{self, Described, Running};
+use super::attempt::{self, Described, Running, Unstarted};
 use super::{Actor, Mailbox, Runtime, STACK, StoreReads, runs};
 use crate::deploy::Deployment;
 use crate::telemetry::Spans;
@@ -37,6 +37,8 @@ pub struct Local {
 pub(super) struct Workers {
     threads: Mutex<Vec<JoinHandle<()>>>,
     busy: AtomicUsize,
+    /// Held by the one that polls an attempt.
+    in_attempt: Mutex<()>,
 }
 
 impl Workers {
@@ -68,9 +70,13 @@ fn work(runtime: &Arc<Runtime>) {
     let mut unfinished = None;
     while let Some(task) = runtime.driver.scheduler.queue.next(unfinished) {
         let storage = StoreReads(&runtime.store);
-        let mut worker = Worker { runtime, storage, began_starting: None, began_advancing: None };
+        let mut worker = Worker { runtime, storage, quick: None, began_advancing: None };
         runtime.workers.busy.fetch_add(1, Ordering::Relaxed);
         unfinished = runtime.driver.work(&mut worker, task);
+        if unfinished.is_none() {
+            unfinished = worker.begin_quick_attempt();
+        }
+        worker.spawn_quick_attempt();
         runtime.workers.busy.fetch_sub(1, Ordering::Relaxed);
     }
 }
@@ -79,8 +85,21 @@ fn work(runtime: &Arc<Runtime>) {
 struct Worker<'a> {
     runtime: &'a Arc<Runtime>,
     storage: StoreReads<'a>,
-    began_starting: Option<Instant>,
+    /// The newest attempt of a quick executor, which this thread begins itself if it has nothing else to do.
+    quick: Option<Unstarted>,
     began_advancing: Option<Instant>,
+}
+
+impl Worker<'_> {
+    /// A quick executor may still block. So this holds no session, and only one worker does it at a time.
+    fn begin_quick_attempt(&mut self) -> Option<Task<Local>> {
+        let _alone = self.quick.as_ref().and_then(|_| self.runtime.workers.in_attempt.try_lock())?;
+        self.quick.take()?.begin_here(self.runtime)
+    }
+
+    fn spawn_quick_attempt(&mut self) {
+        self.quick.take().into_iter().for_each(|attempt| attempt.spawn(self.runtime));
+    }
 }
 
 impl Environment for Worker<'_> {
@@ -96,6 +115,7 @@ impl Environment for Worker<'_> {
     }
 
     fn prepare(&mut self, write: &Write) {
+        self.spawn_quick_attempt();
         self.runtime.store.prepare(write);
     }
 
@@ -120,6 +140,7 @@ impl Environment for Worker<'_> {
     }
 
     fn run(&mut self, actor: &mut Actor, step: Box<Step>) -> Result<Run> {
+        self.spawn_quick_attempt();
         runs::run(self.runtime, actor, step)
     }
 
@@ -128,8 +149,10 @@ impl Environment for Worker<'_> {
     }
 
     fn start(&mut self, actor: &mut Actor, dispatch: Dispatch) -> Result<Option<Attempt>> {
-        let has_time = self.began_starting.get_or_insert_with(Instant::now).elapsed() < runs::PASS;
-        attempt::start(self.runtime, actor, dispatch, has_time)
+        attempt::start(self.runtime, actor, dispatch, |attempt| {
+            let to_spawn = if attempt.is_quick { self.quick.replace(attempt) } else { Some(attempt) };
+            to_spawn.into_iter().for_each(|attempt| attempt.spawn(self.runtime));
+        })
     }
 
     fn end_attempt(&mut self, actor: &mut Actor, work: u64, attempt: u32, then: Callback) {
