@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
+use eventsource_stream::Eventsource;
+use futures_util::StreamExt;
+use futures_util::future::{OptionFuture, join_all};
+use reqwest::Response;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -23,8 +26,8 @@ pub async fn measure() {
     for is_followed in [false, true] {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let config = format!(
-            "model = {{ provider = 'openai', name = 'm', base_url = 'http://{}/v1', context_window = 100000 }}\n\
-             executor.model.limit = {AGENTS}\n\
+            "[model]\nprovider = 'openai'\nname = 'm'\nbase_url = 'http://{}/v1'\ncontext_window = 100000\n\
+             limit = {AGENTS}\n\
              [[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model']",
             listener.local_addr().unwrap()
         );
@@ -36,15 +39,8 @@ pub async fn measure() {
         let (idle_mb, time_before, began) = (host.resident_mb(), host.processor_time(), Instant::now());
         let agent = async |number: usize| {
             let session = format!("s{number}");
-            let mut events = if is_followed { Some(host.follow(&session).await) } else { None };
-            let follower = async {
-                let mut text = Vec::new();
-                while let Some(events) = &mut events
-                    && !text[text.len().saturating_sub(8192)..].windows(10).any(|it| it == b"turn-ended")
-                {
-                    text = events.chunk().await.unwrap().unwrap().to_vec();
-                }
-            };
+            let events = if is_followed { Some(host.follow(&session).await) } else { None };
+            let follower = OptionFuture::from(events.map(read_to_the_end_of_the_turn));
             assert_eq!(tokio::join!(ask(&host, &session), follower).0, PIECE.repeat(PIECES));
         };
         join_all((0..AGENTS).map(agent)).await;
@@ -64,6 +60,11 @@ async fn ask(host: &Served, session: &str) -> Value {
     let (_, mut answer) = host.post(session, &json!({ "body": "Tell a story.", "wait": true })).await;
     assert_eq!(answer["status"], "done", "{answer}");
     answer["reply"].take()
+}
+
+async fn read_to_the_end_of_the_turn(response: Response) {
+    let mut events = response.bytes_stream().eventsource();
+    while !events.next().await.unwrap().unwrap().data.contains(r#""kind":"turn-ended""#) {}
 }
 
 /// The first answer has one piece. The others begin only once every agent has asked.
