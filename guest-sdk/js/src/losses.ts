@@ -33,8 +33,8 @@ export function whyChanged(value: unknown): string | undefined {
   }
   if (value instanceof Date)
     return "a Date would come back as a string, so give its toISOString() or getTime()";
-  if (typeof value !== "object" || value === null || (isPlain(value) && !("toJSON" in value)))
-    return undefined;
+  if (typeof value !== "object" || value === null) return undefined;
+  if (isPlain(value) && !("toJSON" in value && typeof value.toJSON === "function")) return undefined;
   return `an instance of ${classOf(value)} would come back as plain data, so give that`;
 }
 

@@ -99,3 +99,9 @@ fn what_is_written_or_refused_is_the_same_on_both_paths() {
 fn an_accessor_or_a_proxy_is_read_once() {
     assert_eq!(served().reply("s", "reads", &json!(null)), 2);
 }
+
+#[test]
+fn data_with_a_key_named_to_json_is_plain_data() {
+    let reply = served().reply("s", "write", &json!("{ toJSON: 2 }"));
+    assert_eq!(reply[0], json!(vec!["Object(value: Object(toJSON: number 2))"; 3]));
+}

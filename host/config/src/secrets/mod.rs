@@ -7,6 +7,7 @@ mod login;
 pub mod proxy;
 pub mod recognize;
 mod redact;
+mod settled;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ use parking_lot::Mutex;
 
 use self::login::Login;
 pub use self::redact::{RedactStream, Redactor};
+use self::settled::Settled;
 
 /// Holds the API's bearer token, which is a secret whatever the config says.
 const TOKEN_VARIABLE: &str = "FLATRUN_TOKEN";
@@ -55,6 +57,7 @@ struct Shared {
     seen: Mutex<Redactor>,
     /// After a reload this points to the earlier config's table, so that work under both configs shares it.
     by_session: Mutex<BySession>,
+    settled: Settled,
 }
 
 /// The values that clients gave to single sessions, by session.
@@ -64,7 +67,8 @@ impl Secrets {
     pub fn new(references: BTreeMap<String, SecretRef>) -> Self {
         let mut seen = Redactor::default();
         env::var(TOKEN_VARIABLE).into_iter().chain(proxy::secrets()).for_each(|secret| seen.learn(&secret));
-        Self(Arc::new(Shared { references, seen: Mutex::new(seen), by_session: Mutex::default() }))
+        let (by_session, settled) = Default::default();
+        Self(Arc::new(Shared { references, seen: Mutex::new(seen), by_session, settled }))
     }
 
     /// Where the secret with this name is kept.
@@ -117,8 +121,12 @@ impl Secrets {
 
     /// Hides each value that exists now or was seen before.
     pub fn redactor(&self) -> Redactor {
-        for value in self.0.references.values().filter_map(SecretRef::read) {
-            self.hide(&value);
+        for reference in self.0.references.values() {
+            let read = || reference.read().into_iter().for_each(|value| self.hide(&value));
+            match reference {
+                SecretRef::File(path) => self.0.settled.read_if_changed(path, read),
+                SecretRef::Env(_) => read(),
+            }
         }
         self.0.seen.lock().clone()
     }

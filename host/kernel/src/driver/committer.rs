@@ -2,11 +2,12 @@
 //!
 //! The worker that finds no commit under way becomes the leader, and commits for all that wait. The
 //! others leave their actor here and go on to another session. So a lone session never changes threads.
+//!
+//! A commit may be put off while the run queue has a task, since whoever does that task looks here afterwards.
 
 use parking_lot::Mutex;
 
-use super::run_queue::RunQueue;
-use super::{Actor, Task, take_up_to};
+use super::{Actor, take_up_to};
 use crate::stored::Write;
 
 /// About how many bytes one commit may hold. A database takes no statement over a gigabyte.
@@ -32,34 +33,23 @@ impl<L> Committer<L> {
         self.0.lock().writes.len()
     }
 
-    /// `store` commits a group, and gives the actors that may go on. The leader gets one of those back,
-    /// and the others go to the queue.
-    pub fn commit(
-        &self,
-        queue: &RunQueue<L>,
-        actor: Box<Actor<L>>,
-        write: Write,
-        mut store: impl FnMut(Group<L>) -> Vec<Box<Actor<L>>>,
-    ) -> Option<Box<Actor<L>>> {
+    pub fn add(&self, actor: Box<Actor<L>>, write: Write) {
+        self.0.lock().writes.push((actor, write));
+    }
+
+    /// Takes the next group, unless another worker leads or `puts_off` says so.
+    /// A caller that gets a group is the leader, and must call again with `is_leader` until it gets none.
+    pub fn next_group(&self, is_leader: bool, puts_off: impl FnOnce() -> bool) -> Option<Group<L>> {
         let mut waiting = self.0.lock();
-        waiting.writes.push((actor, write));
-        if std::mem::replace(&mut waiting.has_leader, true) {
+        if waiting.has_leader && !is_leader {
             return None;
         }
-        loop {
-            let group = take_up_to(&mut waiting.writes, GROUP, |(_, write)| write.size());
-            drop(waiting);
-            let mut actors = store(group);
-            let kept = actors.pop();
-            actors.into_iter().for_each(|actor| queue.push(Task::Pass(actor)));
-            waiting = self.0.lock();
-            if waiting.writes.is_empty() {
-                waiting.has_leader = false;
-                return kept;
-            }
-            if let Some(actor) = kept {
-                queue.push(Task::Pass(actor));
-            }
-        }
+        waiting.has_leader = !waiting.writes.is_empty() && !puts_off();
+        waiting.has_leader.then(|| take_up_to(&mut waiting.writes, GROUP, |(_, write)| write.size()))
+    }
+
+    /// Drops the writes that wait, as a crash would.
+    pub fn clear(&self) {
+        let _dropped_unlocked = std::mem::take(&mut self.0.lock().writes);
     }
 }

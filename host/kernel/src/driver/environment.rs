@@ -46,6 +46,11 @@ pub trait Environment: Sized {
 
     /// Told of a write before it waits for its commit.
     fn prepare(&mut self, _: &Write) {}
+    /// Whether writes should wait for more to share their sync, given that `queued` other sessions are ready
+    /// for a pass. There is at least one.
+    fn puts_off_commit(&mut self, _queued: usize) -> bool {
+        false
+    }
 
     /// Called as a session is loaded, once this host has its claim.
     fn open(&mut self, session: &Arc<str>) -> Result<Self::Local>;

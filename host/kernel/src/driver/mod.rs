@@ -179,6 +179,7 @@ impl<L: Send + 'static> Driver<L> {
         self.is_over.store(true, Ordering::Release);
         self.placement.close();
         self.scheduler.close();
+        self.committer.clear();
     }
 
     pub fn is_closing(&self) -> bool {

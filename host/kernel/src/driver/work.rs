@@ -27,7 +27,28 @@ impl<L: Send + 'static> Driver<L> {
             self.give_up(env, &mailbox, &error, was_loaded);
             None
         });
-        actor.map(Task::Pass)
+        self.commit_waiting(env, actor).map(Task::Pass)
+    }
+
+    /// Leads commits for as long as there are writes to make. Of the actors that may then go on, with `ready`
+    /// among them, it gives back one and queues the others.
+    fn commit_waiting(
+        self: &Arc<Self>,
+        env: &mut impl Environment<Local = L>,
+        mut ready: Option<Box<Actor<L>>>,
+    ) -> Option<Box<Actor<L>>> {
+        let (queue, mut is_leader) = (&self.scheduler.queue, false);
+        while let Some(group) = self.committer.next_group(is_leader, || {
+            let queued = queue.len();
+            queued > 0 && env.puts_off_commit(queued)
+        }) {
+            is_leader = true;
+            ready.take().into_iter().for_each(|actor| queue.push(Task::Pass(actor)));
+            let mut actors = self.write(env, group);
+            ready = actors.pop();
+            actors.into_iter().for_each(|actor| queue.push(Task::Pass(actor)));
+        }
+        ready
     }
 
     /// For a host with one thread. Sessions go in order of id, so that the same input gives the same result.
@@ -74,7 +95,7 @@ impl<L: Send + 'static> Driver<L> {
         }
     }
 
-    /// The actor that it gives back need not be this one, since commits are made in groups.
+    /// Gives the actor back if it can go on with no commit.
     fn pass(
         self: &Arc<Self>,
         env: &mut impl Environment<Local = L>,
@@ -83,7 +104,8 @@ impl<L: Send + 'static> Driver<L> {
         Ok(match actor.pass(self, env).inspect_err(|error| actor.refuse_waiters(error))? {
             Some(write) => {
                 env.prepare(&write);
-                self.committer.commit(&self.scheduler.queue, actor, write, |it| self.write(env, it))
+                self.committer.add(actor, write);
+                None
             }
             None if actor.is_unfinished() => Some(actor),
             None => Arc::clone(&actor.mailbox).park(actor),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::driver::{Callback, Driver, Environment, Mail, Resource, Run, Storage, Task, Update};
@@ -22,6 +22,10 @@ use super::{Actor, Mailbox, Runtime, STACK, StoreReads, runs};
 use crate::deploy::Deployment;
 use crate::telemetry::Spans;
 
+/// While this many sessions wait for a worker, commits are spaced out, since each takes processor time from them.
+const CROWD: usize = 8;
+const BETWEEN_COMMITS: Duration = Duration::from_millis(2);
+
 /// What the runtime keeps for one session in memory.
 pub struct Local {
     /// The one in force when the pass began.
@@ -37,6 +41,7 @@ pub struct Local {
 pub(super) struct Workers {
     threads: Mutex<Vec<JoinHandle<()>>>,
     busy: AtomicUsize,
+    last_commit: Mutex<Option<Instant>>,
     /// Held by the one that polls an attempt.
     in_attempt: Mutex<()>,
 }
@@ -111,7 +116,14 @@ impl Environment for Worker<'_> {
 
     fn commit(&mut self, group: &[(Box<Actor>, Write)]) -> Result<()> {
         let writes = Vec::from_iter(group.iter().map(|(_, write)| write));
+        self.spawn_quick_attempt();
+        *self.runtime.workers.last_commit.lock() = Some(Instant::now());
         self.runtime.telemetry.commit(|| self.runtime.store.commit(&writes))
+    }
+
+    fn puts_off_commit(&mut self, queued: usize) -> bool {
+        queued >= CROWD
+            && self.runtime.workers.last_commit.lock().is_some_and(|at| at.elapsed() < BETWEEN_COMMITS)
     }
 
     fn prepare(&mut self, write: &Write) {

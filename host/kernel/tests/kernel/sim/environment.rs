@@ -39,6 +39,10 @@ impl Environment for World {
         Err(Error::Store(FAULT.into()))
     }
 
+    fn puts_off_commit(&mut self, _: usize) -> bool {
+        self.rng.bool()
+    }
+
     fn open(&mut self, id: &Arc<str>) -> Result<Controls> {
         self.tally.count("load");
         let others = self.hosts.iter().enumerate().filter(|(at, _)| *at != self.current);
