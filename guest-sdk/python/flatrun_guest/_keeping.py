@@ -104,7 +104,11 @@ def _converted(value: Any, source: Source) -> tuple[type, str, str] | None:
     kind: type = type(value)
     if value is None or is_plain(value):
         return None
-    if has_own_new(kind) and not _is_same_when_built_again(value) and (change := _change_by_new(value, source)):
+    if (
+        has_own_new(kind)
+        and not _is_same_when_built_again(value)
+        and (change := _change_by_new(value, source))
+    ):
         return kind, "", change
     if isinstance(value, (list, tuple)):
         for index, item in enumerate(value):
@@ -122,10 +126,11 @@ def _converted(value: Any, source: Source) -> tuple[type, str, str] | None:
 
 def _is_same_when_built_again(value: Any) -> bool:
     """Settles a number or a string for a small part of the fuel that writing and reading it takes."""
+    kind: Any = type(value)
     for base, exact in _EXACT:
         if isinstance(value, base):
             try:
-                return bool(exact(type(value)(exact(value))) == exact(value))
+                return bool(exact(kind(exact(value))) == exact(value))
             except Exception:
                 break
     return False

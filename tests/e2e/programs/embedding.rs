@@ -222,7 +222,6 @@ fn a_quick_executor_begins_on_the_worker_and_may_still_wait_panic_or_meet_a_secr
 }
 
 #[test]
-#[expect(clippy::await_holding_lock, reason = "it keeps the attempts blocked")]
 fn a_quick_executor_that_spins_or_blocks_after_all_holds_up_neither_its_session_nor_others() {
     let (project, gate) = (project(), Arc::<std::sync::Mutex<()>>::default());
     let closed = gate.lock().unwrap();
