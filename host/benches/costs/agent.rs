@@ -67,7 +67,7 @@ pub async fn measure() {
             folds += page.iter().filter(|record| record.kind == "compaction-committed").count();
         }
         println!(
-            "{rounds:>4} rounds    {each:.2?} and {} stored bytes a round, {folds} folds",
+            "{rounds:>4} rounds    {each:.2?} and {} bytes of records and cells a round, {folds} folds",
             bytes / rounds as usize
         );
         host.close().await.unwrap();

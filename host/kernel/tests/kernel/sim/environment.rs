@@ -21,6 +21,8 @@ impl Environment for World {
     }
 
     fn commit(&mut self, group: &[(Box<Actor>, Write)]) -> Result<()> {
+        // A lease can lapse while a write waits, and the database then refuses it.
+        self.hosts[self.current].shared.iter().try_for_each(|(_, lease)| lease.lease())?;
         self.is_auditing = true;
         self.callers.check_replies(&self.disk.members);
         let fails = self.rng.u32(..1000) < self.faults;
