@@ -4,6 +4,7 @@ import { installDate } from "../engine/date.ts";
 import { installLastMatch, prepareLastMatch } from "../engine/last-match.ts";
 import { installStack } from "../engine/stack.ts";
 import * as executor from "../executor.ts";
+import * as guardrail from "../guardrail.ts";
 import * as index from "../index.ts";
 import * as plugin from "../plugin.ts";
 import { seatsOf } from "../seats.ts";
@@ -43,7 +44,12 @@ export function start(loader: Loader): (name: string, argument: string) => strin
   installLastMatch();
   installStack();
   installWeb();
-  const sdk = { "flatrun-guest": index, "flatrun-guest/executor": executor, "flatrun-guest/plugin": plugin };
+  const sdk = {
+    "flatrun-guest": index,
+    "flatrun-guest/executor": executor,
+    "flatrun-guest/guardrail": guardrail,
+    "flatrun-guest/plugin": plugin,
+  };
   for (const [name, module] of Object.entries({ ...sdk, ...nodeModules, ...decoratorModules }))
     loader.provided.set(name, module);
   natives.fillGaps();
