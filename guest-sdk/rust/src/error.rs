@@ -20,6 +20,7 @@ enum Exit {
     Abort(String),
     Fault(String),
     Control(Control),
+    Refusal(String),
 }
 
 impl Error {
@@ -33,6 +34,19 @@ impl Error {
         Self(Box::new(Exit::Fault(reason.into())))
     }
 
+    /// What [`refuse!`](crate::refuse) returns. Outside a guardrail's function it is a fault.
+    pub fn refusal(reason: impl Into<String>) -> Self {
+        Self(Box::new(Exit::Refusal(reason.into())))
+    }
+
+    /// The reason of a refusal. Any other error is given back.
+    pub(crate) fn into_refusal(self) -> Result<String> {
+        match *self.0 {
+            Exit::Refusal(reason) => Ok(reason),
+            _ => Err(self),
+        }
+    }
+
     pub(crate) fn raise(control: Control) -> Self {
         Self(Box::new(Exit::Control(control)))
     }
@@ -40,7 +54,7 @@ impl Error {
     pub(crate) fn into_outcome(self) -> Outcome {
         match *self.0 {
             Exit::Abort(reason) => Outcome::Abort(reason),
-            Exit::Fault(reason) => Outcome::Fault(reason),
+            Exit::Fault(reason) | Exit::Refusal(reason) => Outcome::Fault(reason),
             Exit::Control(control) => Outcome::Control(control),
         }
     }
@@ -59,7 +73,7 @@ impl<E: std::error::Error> From<E> for Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
-            Exit::Abort(reason) | Exit::Fault(reason) => f.write_str(reason),
+            Exit::Abort(reason) | Exit::Fault(reason) | Exit::Refusal(reason) => f.write_str(reason),
             Exit::Control(control) => write!(f, "raised {:?}", control.condition),
         }
     }

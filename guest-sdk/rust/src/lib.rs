@@ -48,6 +48,7 @@ mod error;
 mod event;
 pub mod executor;
 mod fold;
+pub mod guardrail;
 mod json;
 mod macros;
 mod outcome;

@@ -106,6 +106,15 @@ macro_rules! fault {
     };
 }
 
+/// In a function of a [`Guardrail`](crate::guardrail::Guardrail), turns down what the function was given.
+/// The reason is formatted as by `format!`, and is shown in its place.
+#[macro_export]
+macro_rules! refuse {
+    ($($reason:tt)+) => {
+        return ::core::result::Result::Err($crate::Error::refusal(::std::format!($($reason)+)))
+    };
+}
+
 /// Writes a line, formatted as by `format!`, to the log that the host keeps with the run.
 #[macro_export]
 macro_rules! log {

@@ -41,6 +41,7 @@ pub struct Tool {
     /// What the model calls it.
     pub name: String,
     /// When and how to use it.
+    #[serde(default)]
     pub description: String,
     /// A JSON Schema of its arguments.
     pub parameters: Json,

@@ -1,4 +1,5 @@
 mod faults;
+mod guardrail;
 mod steps;
 mod work;
 
