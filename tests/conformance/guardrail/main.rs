@@ -4,6 +4,11 @@ use flatrun_guest::executor::{Model, Shell};
 use flatrun_guest::guardrail::{Guardrail, HostSignal, NamedResult, View};
 use flatrun_guest::{Context, Event, Json, Proposal, Result, ToolCall, refuse};
 
+#[derive(serde::Deserialize)]
+struct Arguments {
+    command: String,
+}
+
 fn hide(_: &mut Context, text: &str) -> Result<String> {
     if text.contains("forbidden") {
         refuse!("That is refused.");
@@ -25,7 +30,7 @@ fn check_model_call(_: &mut Context, call: &mut Model) -> Result {
 
 fn check_tool_call(_: &mut Context, call: &mut ToolCall) -> Result {
     if call.name == "shell" {
-        let Shell { command, .. } = call.arguments.parse()?;
+        let Arguments { command } = call.arguments.parse()?;
         if command.contains("denied") {
             refuse!("That is not run.");
         }

@@ -4,6 +4,7 @@ mod broken_text;
 mod changes;
 mod fallbacks;
 mod folds;
+mod guardrail_sdks;
 mod histories;
 mod images;
 mod init;

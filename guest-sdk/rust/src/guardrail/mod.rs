@@ -2,23 +2,6 @@
 //!
 //! A [`Guardrail`] is one that is made from a few plain functions. [`View`] and [`HostSignal`] are for
 //! writing one by hand.
-//!
-//! ```
-//! use flatrun_guest::guardrail::Guardrail;
-//! use flatrun_guest::{Context, Event, Proposal, Result, refuse};
-//!
-//! fn run(cx: &mut Context, event: Event, proposals: Vec<Proposal>) -> Result {
-//!     Guardrail::new()
-//!         .on_text(|_, text| Ok(text.replace("Project Kestrel", "[withheld]")))
-//!         .on_tool_call(|_, call| match call.name.as_str() {
-//!             "shell" => refuse!("Commands are not run in this chat."),
-//!             _ => Ok(()),
-//!         })
-//!         .reduce(cx, &event, &proposals)
-//! }
-//!
-//! flatrun_guest::reducer!(run);
-//! ```
 
 mod checker;
 mod json_text;
