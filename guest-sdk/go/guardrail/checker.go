@@ -103,7 +103,11 @@ func (check *checker) modelInput(work flatrun.RawWork) (flatrun.JSON, error) {
 		return work.Input, nil
 	}
 	// The other members keep their text, with the order of their keys, whether or not Prompt has their field.
-	maps.DeleteFunc(input, func(name string, _ flatrun.JSON) bool { return before[name] != nil && after[name] == nil })
+	for name := range before {
+		if after[name] == nil {
+			delete(input, name)
+		}
+	}
 	for name, value := range after {
 		if !bytes.Equal(value, before[name]) {
 			input[name] = value

@@ -7,9 +7,11 @@ import (
 	"flatrun"
 )
 
+type textCheck = func(string) (string, error)
+
 // rewriteJSON checks the strings, keys and numbers in JSON, and leaves the rest of its text as it is. A
 // number that is changed becomes a string.
-func rewriteJSON(rest flatrun.JSON, check func(string) (string, error)) (written flatrun.JSON, err error) {
+func rewriteJSON(rest flatrun.JSON, check textCheck) (written flatrun.JSON, err error) {
 	// objects has the keys so far of each object that is open.
 	var objects []map[string]bool
 	for len(rest) > 0 {
@@ -35,7 +37,7 @@ func rewriteJSON(rest flatrun.JSON, check func(string) (string, error)) (written
 }
 
 // rewriteToken takes a string or a number. For a key, keys has those before it in its object.
-func rewriteToken(token []byte, keys map[string]bool, check func(string) (string, error)) (_ []byte, err error) {
+func rewriteToken(token []byte, keys map[string]bool, check textCheck) (_ []byte, err error) {
 	text := string(token)
 	if token[0] == '"' {
 		if text, err = flatrun.Decode[string](token); err != nil {

@@ -30,7 +30,8 @@ func expect(t *testing.T, guard Guardrail, proposed flatrun.Effect, wanted ...fl
 }
 
 func spawning(work ...flatrun.RawWork) flatrun.Effect {
-	return flatrun.Effect{Spawn: &flatrun.RawBatch{Work: work, Join: flatrun.Join{First: new(uint32(len(work)))}}}
+	join := flatrun.Join{First: new(uint32(len(work)))}
+	return flatrun.Effect{Spawn: &flatrun.RawBatch{Work: work, Join: join}}
 }
 
 func work(executor, input string) flatrun.RawWork {
@@ -48,7 +49,8 @@ func reasoned(text string) flatrun.Effect {
 func TestEachStringKeyAndNumberOfAReplyIsChecked(t *testing.T) {
 	const reply = `{"z":"a \"secret\" \\","secret":{"x":-4242e1},"private" :["\u0073ecret",1.50,false]}`
 	const checked = `{"z":"a \"x\" \\","x":{"x":"-ne1"},"x (2)" :["x",1.50,false]}`
-	expect(t, hiding, flatrun.Effect{Reply: flatrun.JSON(reply)}, flatrun.Effect{Reply: flatrun.JSON(checked)})
+	expect(t, hiding, flatrun.Effect{Reply: flatrun.JSON(reply)},
+		flatrun.Effect{Reply: flatrun.JSON(checked)})
 }
 
 func TestOnlyAChangedCellLosesItsReasoning(t *testing.T) {
@@ -58,7 +60,8 @@ func TestOnlyAChangedCellLosesItsReasoning(t *testing.T) {
 }
 
 func TestAQuestionIsChecked(t *testing.T) {
-	expect(t, hiding, spawning(work("ask", `{"question":"secret"}`)), spawning(work("ask", `{"question":"x"}`)))
+	expect(t, hiding, spawning(work("ask", `{"question":"secret"}`)),
+		spawning(work("ask", `{"question":"x"}`)))
 	expect(t, hiding, spawning(work("ask", `[]`)), spawning(work("ask", `[]`)))
 }
 

@@ -27,7 +27,8 @@ func hide(_ *flatrun.Context, text string) (string, error) {
 	if strings.Contains(text, "forbidden") {
 		return "", guardrail.Refuse("That is refused.")
 	}
-	return strings.NewReplacer("secret", "[x]", "private", "[x]", "4242", "[n]", "erase", "").Replace(text), nil
+	hidden := strings.NewReplacer("secret", "[x]", "private", "[x]", "4242", "[n]", "erase", "")
+	return hidden.Replace(text), nil
 }
 
 func checkModelCall(_ *flatrun.Context, call *flatrun.Prompt) error {
@@ -36,7 +37,8 @@ func checkModelCall(_ *flatrun.Context, call *flatrun.Prompt) error {
 		return guardrail.Refuse("We are closed.")
 	case "replace":
 		call.System = "replaced"
-		call.Tools = slices.DeleteFunc(call.Tools, func(tool flatrun.Tool) bool { return tool.Name == "compact" })
+		isCompact := func(tool flatrun.Tool) bool { return tool.Name == "compact" }
+		call.Tools = slices.DeleteFunc(call.Tools, isCompact)
 	}
 	return nil
 }

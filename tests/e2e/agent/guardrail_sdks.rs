@@ -77,14 +77,15 @@ fn calls_results_and_text_are_checked_and_the_round_goes_on(language: &str) {
 
         let request = provider.last_request();
         assert_eq!([&request.messages[0].text, &request.messages[1].text], ["My [x].", "A [x] first."]);
-        let mut told = results(&request);
+        let mut told =
+            Vec::from_iter(results(&request).iter().map(|text| text.trim_start_matches("Error: ")));
         told.sort_unstable();
         let (hidden, quiet) = (
             r#"shell: {"exit":0,"stdout":"[x]","stderr":""}"#,
             r#"{"exit":0,"stdout":"quiet\n","stderr":""}"#,
         );
         assert_eq!(told, ["That is not run.", "That is refused.", hidden, quiet]);
-        for text in [request.raw, json!(transcript(&project, &[])).to_string()] {
+        for text in [request.raw, json!(transcript(&project, &["--full"])).to_string()] {
             assert!(
                 !["secret", "4242", "forbidden", "loud"].iter().any(|word| text.contains(word)),
                 "{text}"
@@ -130,7 +131,7 @@ fn a_refused_message_reaches_no_model(language: &str) {
     provider.release();
     assert_eq!(sender.wait().reply(), "Done.");
     assert!(!provider.last_request().raw.contains("forbidden"));
-    assert!(transcript(&project, &[]).contains(&json!({ "notice": "That is refused." })));
+    assert!(transcript(&project, &["--full"]).contains(&json!({ "notice": "That is refused." })));
 }
 
 fn a_model_call_is_changed_or_refused(language: &str) {

@@ -23,14 +23,17 @@ export interface GuardedCall extends ToolCall {
   arguments: Unchecked;
 }
 
+// eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- An older tsc takes no `undefined` here.
+type OrNothing<T> = T | void;
+
 /**
  * Each function may throw `Refuse`. One that checks text returns the text to let through. One that checks a
  * call returns the call to make, or nothing for the call that it was given, with any changes that it made.
  */
 export interface Checks {
   onUserMessage?: (cx: Context, message: UserMessage) => string;
-  onModelCall?: (cx: Context, call: ModelCall) => ModelCall | undefined;
-  onToolCall?: (cx: Context, call: GuardedCall) => GuardedCall | undefined;
+  onModelCall?: (cx: Context, call: ModelCall) => OrNothing<ModelCall>;
+  onToolCall?: (cx: Context, call: GuardedCall) => OrNothing<GuardedCall>;
   onToolResult?: (cx: Context, result: NamedResult) => string;
   /** Takes the model's text wherever a person could get it, and so also the start of an answer. */
   onText?: (cx: Context, text: string) => string;
@@ -125,10 +128,9 @@ function textFrom(name: string, returned: unknown): string {
   throw new TypeError(`\`${name}\` returned ${preview(returned).slice(0, 60)}, and ${advice}`);
 }
 
-function callFrom<T>(name: string, returned: T | undefined): T | undefined {
-  if (returned === undefined || (returned && Object.getPrototypeOf(returned) === Object.prototype)) {
-    return returned;
-  }
+function callFrom<T>(name: string, returned: OrNothing<T>): T | undefined {
+  if (returned === undefined) return undefined;
+  if (returned && Object.getPrototypeOf(returned) === Object.prototype) return returned;
   const advice = "must return a call or nothing, or throw a `Refuse`";
   throw new TypeError(`\`${name}\` returned ${preview(returned).slice(0, 60)}, and ${advice}`);
 }

@@ -12,14 +12,15 @@ export interface GuardedCall extends ToolCall {
   readonly name: string;
   arguments: Unchecked;
 }
+type OrNothing<T> = T | void;
 /**
  * Each function may throw `Refuse`. One that checks text returns the text to let through. One that checks a
  * call returns the call to make, or nothing for the call that it was given, with any changes that it made.
  */
 export interface Checks {
   onUserMessage?: (cx: Context, message: UserMessage) => string;
-  onModelCall?: (cx: Context, call: ModelCall) => ModelCall | undefined;
-  onToolCall?: (cx: Context, call: GuardedCall) => GuardedCall | undefined;
+  onModelCall?: (cx: Context, call: ModelCall) => OrNothing<ModelCall>;
+  onToolCall?: (cx: Context, call: GuardedCall) => OrNothing<GuardedCall>;
   onToolResult?: (cx: Context, result: NamedResult) => string;
   /** Takes the model's text wherever a person could get it, and so also the start of an answer. */
   onText?: (cx: Context, text: string) => string;
@@ -38,3 +39,4 @@ export declare class Checker {
 }
 /** Anything but a `Refuse` is thrown again. */
 export declare function reasonOf(thrown: unknown): string;
+export {};
