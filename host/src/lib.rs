@@ -32,7 +32,8 @@
 //! | `postgres` | A store on PostgreSQL, which several hosts share |
 //! | `metrics` | `Host::metrics` |
 //! | `openapi` | `utoipa::ToSchema` for the types that the host answers with |
-//! | `cli` | The `flatrun` binary, with its HTTP API. It uses only what this crate exports. |
+//! | `http` | [`http::Server`]: the socket, the HTTP API and the inspector |
+//! | `cli` | The `flatrun` binary. It uses only what this crate exports. |
 //! | `otlp` | The binary's export of spans to an OpenTelemetry collector |
 //!
 //! # Tracing
@@ -42,6 +43,8 @@
 //! inside its `work` span. The host has threads of its own, so your subscriber must be the global one.
 
 mod embed;
+#[cfg(feature = "http")]
+pub mod http;
 pub mod journal;
 pub mod limits;
 pub mod process;
@@ -56,6 +59,8 @@ pub use flatrun_kernel::report::{
     PendingMessage, Question, SessionState, Status, Usage,
 };
 pub use flatrun_kernel::spending::{Cost, ModelUsage};
+pub use flatrun_kernel::tasks::{Assignment, TaskResult};
+pub use flatrun_runtime::deploy::Task;
 pub use flatrun_runtime::history::{
     Continuations, Damage, Difference, Example, Finding, FindingKind, ForkPoint, Replayed, Undone, Verified,
 };
@@ -64,8 +69,9 @@ pub use flatrun_runtime::history::{
 pub use flatrun_sandbox::bench_floor;
 
 pub use self::embed::{
-    Builder, Event, Events, Executor, ExecutorOptions, Failure, Grant, Host, KvEntry, Message, Receipt,
-    Record, Retried, RetriedStatus, Session, SessionList, Summary, Work, check_export, is_upgrading,
+    Builder, Event, Events, Executor, ExecutorOptions, Failure, Grant, Host, KvEntry, LeaseTerms, Message,
+    NewToken, Permission, Receipt, Record, Retried, RetriedStatus, Session, SessionList, Summary, Token,
+    TurnEnding, TurnEndings, UserEvent, UserStream, Work, Worker, WorkerSummary, check_export, is_upgrading,
     time_before,
 };
 #[cfg(feature = "mcp")]

@@ -32,6 +32,7 @@ mod store;
 mod tests;
 mod toolboxes;
 mod vendors;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -60,6 +61,7 @@ pub use self::store::DatabaseConfig;
 use self::store::DatabaseUrl;
 pub use self::toolboxes::toolbox_name_problem;
 pub use self::vendors::Vendor;
+pub use self::workers::WorkerConfig;
 use crate::secrets::Secrets;
 
 /// The name that the upward search looks for.
@@ -69,7 +71,7 @@ pub const FILE_NAME: &str = "flatrun.toml";
 const KEYS: &[&str] = &[
     "store", "durability", "delivery", "mapper", "reducer", "compact", "limits", "restarts",
     "model", "models", "secrets", "http", "shell", "executor", "plugin", "mcp", "build", "retention",
-    "postgres", "serve",
+    "postgres", "serve", "worker",
 ];
 
 /// One config file. Every path in it is absolute.
@@ -89,6 +91,8 @@ pub struct Config {
     pub reducer: Option<ProgramConfig>,
     /// 64 hex digits, in lower case.
     pub reducer_sha256: Option<String>,
+    /// Whether the reducer is run on tools' results and on streamed text.
+    pub reducer_screens: bool,
     pub compact: CompactConfig,
     pub lane_depth: u32,
     /// The memory that all runs of programs may hold together. It is at least each program's own limit.
@@ -104,6 +108,7 @@ pub struct Config {
     pub http: HttpConfig,
     pub plugins: BTreeMap<String, PluginConfig>,
     pub mcp: BTreeMap<String, McpConfig>,
+    pub workers: BTreeMap<String, WorkerConfig>,
     pub build: Option<BuildConfig>,
     pub serve: ServeConfig,
 }
@@ -200,6 +205,7 @@ impl Config {
                 .optional("retention", |field| parse_age(field.text()?).map_err(|why| field.mistake(why)))?,
             reducer,
             reducer_sha256: reducer_sha256.flatten(),
+            reducer_screens: root.table("reducer")?.optional("screen", Field::boolean)?.unwrap_or(false),
             compact: programs::compact(&root.table("compact")?, &limits, &dir)?,
             lane_depth: limits.lane_depth,
             total_memory_mb: limits.total_memory_mb,
@@ -209,6 +215,7 @@ impl Config {
             http: HttpConfig::read(root, &secrets)?,
             plugins: plugins::read(root, &limits, &secrets, &dir)?,
             mcp: mcp::read(root, &secrets)?,
+            workers: workers::read(root)?,
             executors: executors::read(root)?,
             build: root.optional("build", |field| BuildConfig::read(field, &dir))?,
             mappers: programs::mappers(root, &limits, &dir)?,

@@ -116,7 +116,7 @@ pub(super) fn reducer(
     dir: &Path,
 ) -> Result<(ProgramConfig, Option<String>), Mistake> {
     let table = field.table()?;
-    table.only(&[&["sha256", "allow"], PROGRAM_KEYS].concat())?;
+    table.only(&[&["sha256", "screen", "allow"], PROGRAM_KEYS].concat())?;
     let sha256 = table.optional("sha256", |field| match field.text()? {
         hex if hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) => Ok(hex.to_lowercase()),
         _ => Err(field.mistake("must be 64 hex digits, as `sha256sum` prints them")),

@@ -1,4 +1,4 @@
-//! The names of plugins and MCP servers. Each owns the executors whose names start with its own and `_`.
+//! The names of plugins, MCP servers and workers. Each owns the executors whose names start with its own and `_`.
 
 use flatrun_kernel::setup::executor::is_reserved;
 
@@ -20,7 +20,9 @@ pub fn toolbox_name_problem(name: &str, taken: &[&str]) -> Option<String> {
 
 pub(super) fn check(root: &Table) -> Result<(), Mistake> {
     let mut taken = Vec::new();
-    for (key, is_built) in [("plugin", cfg!(feature = "plugins")), ("mcp", cfg!(feature = "mcp"))] {
+    for (key, is_built) in
+        [("plugin", cfg!(feature = "plugins")), ("mcp", cfg!(feature = "mcp")), ("worker", true)]
+    {
         for field in &root.table(key)?.fields {
             let name = field.key;
             if !is_built {

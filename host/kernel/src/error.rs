@@ -43,6 +43,18 @@ pub enum Error {
     /// comes with the id of another that said something else.
     #[error("{0}")]
     Conflict(String),
+    /// The scoped token does not allow it.
+    #[error("{0}")]
+    Forbidden(String),
+    /// The config has no worker with this name.
+    #[error("the config has no `[worker.{0}]`")]
+    UnknownWorker(String),
+    /// This worker must declare its tasks before it asks for work.
+    #[error("the worker `{0}` has not declared its tasks")]
+    Undeclared(String),
+    /// A worker's result is refused, since its lease is over.
+    #[error("the lease is over: its work was stopped, timed out or given up, or has its result already")]
+    TaskOver,
     /// The host is shutting down. Whatever it acknowledged is stored, and the next host goes on with it.
     #[error("the host is shutting down")]
     Closing,

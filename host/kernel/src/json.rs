@@ -216,12 +216,12 @@ impl<'de> Deserialize<'de> for Json {
 }
 
 /// Whether `json` nests past the limit. For values that arrive inside a larger document.
-pub(crate) fn too_deep(json: &Json) -> bool {
+pub fn too_deep(json: &Json) -> bool {
     scan(json.as_str()).depth > JSON_DEPTH
 }
 
 /// Reads a field so that `null` is `Some(null)`; only a missing field is `None`.
-pub(crate) fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Json>, D::Error> {
+pub fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Json>, D::Error> {
     Json::deserialize(field).map(Some)
 }
 

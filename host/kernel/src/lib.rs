@@ -30,6 +30,7 @@ pub mod shell;
 pub mod spending;
 pub mod state;
 pub mod stored;
+pub mod tasks;
 
 /// The SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: &[u8]) -> String {

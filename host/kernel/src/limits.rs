@@ -46,6 +46,8 @@ pub const FOLD_WAITERS: usize = 64;
 pub const FOLD_RUNS: u32 = 16;
 /// Times that one model call is folded for and tried again, when its provider says that it is too long.
 pub const OVERFLOWS: u32 = 6;
+/// Attempts at a repeatable task that may be lost with their workers, before the work is abandoned.
+pub const LOST_ATTEMPTS: u32 = 10;
 /// Priority controls that are applied at a boundary before a fold starts.
 pub const PRIORITY_CONTROLS: usize = 8;
 

@@ -6,6 +6,12 @@ use crate::limits::{NAME, SESSION_ID};
 pub const DEFAULT_TOPIC: &str = "chat";
 /// Joins a parent's id to its work's, to name a child. No other session's id may hold it.
 pub const CHILD_MARK: char = '~';
+/// The actor of what the host does by itself, and the source of its signals.
+pub const HOST: &str = "host";
+/// The actor of what `[restarts]` settles.
+pub const POLICY: &str = "policy";
+/// The actor of an embedder that names nobody.
+pub const LIBRARY: &str = "library";
 /// Bytes at the end of a name that was too long: a mark, and part of its digest.
 const DIGEST_TAIL: usize = 33;
 
@@ -20,6 +26,11 @@ pub fn check_session(id: &str) -> Result<(), String> {
 
 pub fn check_name(what: &str, name: &str) -> Result<(), String> {
     check(what, name, NAME)
+}
+
+/// Whether a sender or an actor is a person's identity. The names of the host's fronts and of sessions have a colon.
+pub fn is_identity(name: &str) -> bool {
+    !name.contains(':') && !["", HOST, POLICY, LIBRARY].contains(&name)
 }
 
 fn check(what: &str, name: &str, limit: usize) -> Result<(), String> {

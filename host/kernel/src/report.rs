@@ -151,6 +151,9 @@ pub struct OpenWork {
     /// When it fires, times out or is tried again, in Unix milliseconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub due: Option<u64>,
+    /// What it cannot start without, such as `worker billing`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<String>,
 }
 
 /// A message in the inbox.

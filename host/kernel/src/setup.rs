@@ -42,6 +42,8 @@ pub struct Setup {
     pub reducer: Option<Arc<Program>>,
     /// The digest of a reducer that the config names and nobody has confirmed.
     pub unconfirmed_reducer: Option<String>,
+    /// Whether the reducer, if there is one, is run on tools' results and on streamed text.
+    pub screen: bool,
     pub strategy: Arc<Program>,
     pub compact: CompactRules,
     pub delivery: Delivery,
@@ -95,6 +97,28 @@ pub struct ExecutorRules {
     pub regeneratable: bool,
     /// How many more attempts a transient failure gets, whatever the work's own `retries` says.
     pub transient_retries: u32,
+    /// Present if a worker carries its work out.
+    pub worker: Option<WorkerRules>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WorkerRules {
+    pub lease_ms: u64,
+    /// Whether the worker has said that it has this task.
+    pub is_declared: bool,
+}
+
+impl Default for WorkerRules {
+    fn default() -> Self {
+        Self { lease_ms: 30_000, is_declared: false }
+    }
+}
+
+impl WorkerRules {
+    /// A heartbeat also learns of a stop, so they are frequent however long the lease is.
+    pub fn heartbeat_ms(self) -> u64 {
+        (self.lease_ms / 3).min(1000)
+    }
 }
 
 /// What an executor does with files, which decides what its work waits for.
@@ -126,6 +150,10 @@ impl Setup {
     /// The mapper or reducer with this name.
     pub fn program(&self, name: &str) -> Option<&Arc<Program>> {
         self.mappers.iter().chain(&self.reducer).find(|program| program.name == name)
+    }
+
+    pub fn is_screened(&self) -> bool {
+        self.screen && self.reducer.is_some()
     }
 
     pub fn rules(&self, executor: &str) -> Option<&ExecutorRules> {
@@ -191,7 +219,7 @@ pub fn grants(allow: &[String], what: &str) -> bool {
         || (what == SHELL_JOBS && any_matches(allow, SHELL))
 }
 
-fn any_matches(patterns: &[String], name: &str) -> bool {
+pub fn any_matches(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| matches(pattern, name))
 }
 

@@ -48,7 +48,8 @@ impl Session {
     ) -> Result<ControlOutcome> {
         let (id, restart, payload) =
             (question.map(str::to_owned), restart.to_owned(), payload.unwrap_or_default());
-        self.control(Command::Settle { id, restart, payload, secrets: Vec::new() }).await
+        let by_end_user = self.host.token.is_some();
+        self.control(Command::Settle { id, restart, payload, secrets: Vec::new(), by_end_user }).await
     }
 
     /// Lifts a pause. `fuel` is for the event that was paused, in place of the config's.

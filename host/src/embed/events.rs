@@ -1,10 +1,11 @@
 //! Journal records, and a stream of them.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line::Header;
+use flatrun_kernel::session::Said;
 use flatrun_runtime::runtime::{FeedUpdate, Runtime};
 use flatrun_store::HOST;
 use tokio::sync::OwnedSemaphorePermit;
@@ -53,6 +54,16 @@ pub enum Event {
         /// What it has streamed since its last reasoning.
         text: String,
     },
+}
+
+/// What a session's feed says next.
+pub(super) enum News {
+    /// There may be more records.
+    Committed,
+    Event(Event),
+    Said(Said),
+    /// The reader was too slow for some text.
+    Missed,
 }
 
 /// A journal as it grows. It holds its session back in no way.
@@ -166,34 +177,67 @@ impl Events {
     /// session is deleted. It may be dropped at any time with no event lost.
     pub async fn next(&mut self) -> Result<Event> {
         loop {
-            if let Some(record) = self.read.pop_front_if(|record| record.seq <= self.known) {
-                self.given = record.seq;
+            if let Some(record) = self.next_stored().await? {
                 return Ok(Event::Record(record));
             }
-            self.permit.take_if(|_| self.read.is_empty());
-            if self.read.is_empty() && self.given < self.known {
-                self.read_page().await?;
-                if self.read.is_empty() {
-                    self.known = self.given;
-                }
-                continue;
-            }
-            tokio::select! {
-                biased;
-                news = self.live.recv() => match news {
-                    Ok(FeedUpdate::Committed(seq)) => self.known = self.known.max(seq),
-                    Ok(FeedUpdate::Progress { work, text, is_reasoning }) => {
-                        match text.upgrade().map(|text| text.to_string()) {
-                            Some(text) if is_reasoning => return Ok(Event::Reasoning { work, text }),
-                            Some(text) => return Ok(Event::Progress { work, text }),
-                            None => {}
-                        }
-                    }
-                    Err(RecvError::Lagged(_)) => (self.live, self.known) = (self.live.resubscribe(), u64::MAX),
-                    Err(RecvError::Closed) => return Err(Error::UnknownSession(self.session.clone())),
-                },
-                () = self.runtime.over().cancelled() => return Err(self.runtime.why_over()),
+            if let News::Event(event) = self.news().await? {
+                return Ok(event);
             }
         }
+    }
+
+    /// The next of the records that are known to be stored.
+    pub(super) async fn next_stored(&mut self) -> Result<Option<Record>> {
+        loop {
+            if let Some(record) = self.read.pop_front_if(|record| record.seq <= self.known) {
+                self.given = record.seq;
+                return Ok(Some(record));
+            }
+            self.permit.take_if(|_| self.read.is_empty());
+            if !self.read.is_empty() || self.given >= self.known {
+                return Ok(None);
+            }
+            self.read_page().await?;
+            if self.read.is_empty() {
+                self.known = self.given;
+            }
+        }
+    }
+
+    /// Has `next_stored` go on to the end of the journal, whatever the news has told of so far.
+    pub(super) fn look_again(&mut self) {
+        self.known = u64::MAX;
+    }
+
+    pub(super) async fn news(&mut self) -> Result<News> {
+        let update = tokio::select! {
+            biased;
+            update = self.live.recv() => update,
+            () = self.runtime.over().cancelled() => return Err(self.runtime.why_over()),
+        };
+        let kept = |text: Weak<String>| text.upgrade().map(|text| text.to_string());
+        let news = match update {
+            Ok(FeedUpdate::Committed(seq)) => {
+                self.known = self.known.max(seq);
+                Some(News::Committed)
+            }
+            Ok(FeedUpdate::Progress { work, text, is_reasoning }) => kept(text).map(|text| {
+                News::Event(if is_reasoning {
+                    Event::Reasoning { work, text }
+                } else {
+                    Event::Progress { work, text }
+                })
+            }),
+            Ok(FeedUpdate::Said { since, piece, is_whole, text }) => {
+                kept(text).map(|text| News::Said(Said { since, piece, is_whole, text }))
+            }
+            Ok(FeedUpdate::TurnEnded { .. } | FeedUpdate::Missed) => None,
+            Err(RecvError::Lagged(_)) => {
+                (self.live, self.known) = (self.live.resubscribe(), u64::MAX);
+                None
+            }
+            Err(RecvError::Closed) => return Err(Error::UnknownSession(self.session.clone())),
+        };
+        Ok(news.unwrap_or(News::Missed))
     }
 }

@@ -135,6 +135,11 @@ impl Work {
         &self.0.session
     }
 
+    /// Who sent the message that led to it. For a scoped token, that is its identity.
+    pub fn sender(&self) -> &str {
+        &self.0.sender
+    }
+
     /// Counts from 1, across crashes.
     pub fn attempt(&self) -> u32 {
         self.0.attempt

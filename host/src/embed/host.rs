@@ -5,10 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::names::LIBRARY;
 use flatrun_runtime::deploy::Deployer;
 use flatrun_runtime::history::History;
 use flatrun_runtime::runtime::Runtime;
 use parking_lot::Mutex;
+
+use super::tokens::{Revocations, Token};
 
 /// One store and the programs of one config. Clones share the host.
 ///
@@ -19,11 +22,13 @@ pub struct Host {
     pub(super) shared: Arc<Shared>,
     /// The name under which the journal records what is done through this handle.
     pub(super) actor: String,
+    pub(super) token: Option<Arc<Token>>,
 }
 
 pub(super) struct Shared {
     runtime: Arc<Runtime>,
     history: Arc<History>,
+    pub revocations: Revocations,
     /// How many holds there are on each session's own MCP servers.
     #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
     pub mcp_holds: Mutex<HashMap<String, usize>>,
@@ -41,7 +46,7 @@ impl Host {
     #[must_use]
     pub fn acting_through(&self, front: &str, who: &str) -> Self {
         // The colon keeps a caller from passing for the host or its policy, whose names have none.
-        Self { shared: Arc::clone(&self.shared), actor: format!("{front}:{who}") }
+        Self { shared: Arc::clone(&self.shared), actor: format!("{front}:{who}"), token: self.token.clone() }
     }
 
     /// Puts the programs of this host's config in force on every host that shares the store. A change
@@ -51,6 +56,7 @@ impl Host {
     ///
     /// [`Error::Config`] if something in the config is not in force afterwards.
     pub async fn adopt(&self) -> Result<()> {
+        self.check_every_session()?;
         self.runtime().read(|runtime| runtime.redeploy(Deployer::adopt)).await?;
         let problems = self.runtime().deployer.problems();
         if problems.is_empty() { Ok(()) } else { Err(Error::Config(problems.join("; "))) }
@@ -82,6 +88,14 @@ impl Host {
         self.runtime().is_shared()
     }
 
+    /// Whether the config's `serve.origins` lets pages of this origin call the host.
+    pub fn allows_origin(&self, origin: &str) -> bool {
+        self.runtime()
+            .deployer
+            .current()
+            .is_ok_and(|it| it.config.serve.origins.iter().any(|it| it == origin))
+    }
+
     /// Has the host redact `secret` wherever it redacts the secrets of its config.
     pub fn hide_secret(&self, secret: &str) -> Result<()> {
         self.runtime().deployer.current()?.config.secrets.hide(secret);
@@ -101,8 +115,13 @@ impl Host {
     }
 
     pub(super) fn new(runtime: Arc<Runtime>) -> Self {
-        let shared = Shared { history: History::new(&runtime), runtime, mcp_holds: Mutex::default() };
-        Self { shared: Arc::new(shared), actor: "library".to_owned() }
+        let shared = Shared {
+            history: History::new(&runtime),
+            runtime,
+            revocations: Revocations::default(),
+            mcp_holds: Mutex::default(),
+        };
+        Self { shared: Arc::new(shared), actor: LIBRARY.to_owned(), token: None }
     }
 
     pub(super) fn history_tasks(&self) -> &Arc<History> {

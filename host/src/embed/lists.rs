@@ -11,7 +11,7 @@ use flatrun_runtime::runtime::{Runtime, now_ms};
 use flatrun_store::{HOST, Head};
 use serde::{Deserialize, Serialize};
 
-use super::Host;
+use super::{Host, Permission};
 
 /// Sessions in one page of a list.
 const PAGE: usize = 1000;
@@ -114,19 +114,25 @@ impl Host {
         limit: usize,
         wanted: impl Fn(&str, SessionState) -> bool + Send + 'static,
     ) -> Result<Vec<Summary>> {
-        let limit = limit.min(PAGE);
+        let (limit, host) = (limit.min(PAGE), self.clone());
+        if matches!(list, SessionList::Failed { .. }) {
+            self.check(&Permission::Inspect)?;
+        }
         let mut find = move |runtime: &Runtime| {
-            let mut found = Vec::new();
-            while found.len() < limit {
+            let mut found = Vec::<Summary>::new();
+            while found.len() < limit && host.token().is_none_or(|token| list.skip_to(&token.sessions)) {
                 let heads = list.next(runtime)?;
                 if heads.is_empty() {
                     break;
                 }
                 for (session, head) in heads {
-                    if found.len() < limit && wanted(&session, head.state) {
+                    if found.len() < limit && host.reaches(&session, true) && wanted(&session, head.state) {
                         found.extend(summary(runtime, session, head)?);
                     }
                 }
+            }
+            if !host.may(&Permission::Inspect) {
+                found.iter_mut().for_each(|summary| (summary.cwd, summary.failed) = Default::default());
             }
             Ok(found)
         };
@@ -135,6 +141,21 @@ impl Host {
 }
 
 impl SessionList {
+    /// Skips the ids that none of `patterns` can match, so that a token's list does not cost more in a larger
+    /// store. Says whether any is left.
+    fn skip_to(&mut self, patterns: &[String]) -> bool {
+        let Self::All { after } = self else { return true };
+        let starts = patterns.iter().map(|pattern| pattern.split('*').next().unwrap_or_default());
+        let Some(start) = starts.filter(|start| **after < **start || after.starts_with(start)).min() else {
+            return false;
+        };
+        let mut letters = start.chars();
+        let before = letters.next_back().and_then(|last| ('\0'..last).next_back());
+        let just_before = before.map(|before| format!("{}{before}{}", letters.as_str(), char::MAX));
+        *after = just_before.unwrap_or_default().max(std::mem::take(after));
+        true
+    }
+
     fn next(&mut self, runtime: &Runtime) -> Result<Vec<(String, Head)>> {
         // The store limits the length of a key. No id is this long, so the cut changes no result.
         let cut = |id: &str| id[..id.ceil_char_boundary(2 * SESSION_ID)].to_owned();

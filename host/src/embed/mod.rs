@@ -1,7 +1,9 @@
 //! [`Host`] and [`Session`], with a file for each group of their methods.
 
+mod access;
 mod builder;
 mod controls;
+mod endings;
 mod events;
 mod executor;
 mod folders;
@@ -16,9 +18,14 @@ mod message;
 mod reads;
 mod retries;
 mod session;
+mod stream;
+mod tokens;
+mod workers;
 
+pub use self::access::Permission;
 pub use self::builder::Builder;
 pub(crate) use self::builder::sandbox;
+pub use self::endings::{TurnEnding, TurnEndings};
 pub use self::events::{Event, Events, Record};
 pub use self::executor::{Executor, ExecutorOptions, Failure, Work};
 pub use self::folders::is_upgrading;
@@ -32,3 +39,6 @@ pub use self::message::{Message, Receipt};
 pub use self::reads::KvEntry;
 pub use self::retries::{Retried, RetriedStatus};
 pub use self::session::Session;
+pub use self::stream::{UserEvent, UserStream};
+pub use self::tokens::{NewToken, Token};
+pub use self::workers::{LeaseTerms, Worker, WorkerSummary};

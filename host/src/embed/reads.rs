@@ -3,7 +3,8 @@
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::KV_KEY;
-use flatrun_kernel::report::Status;
+use flatrun_kernel::report::{Question, Status};
+use flatrun_kernel::tasks::task_of;
 use flatrun_store::Store;
 use serde::{Deserialize, Serialize};
 
@@ -32,8 +33,18 @@ impl Session {
         status.compiling = runtime.deployer.compiling();
         status.problems.extend(runtime.deployer.toolboxes.problems(&self.id));
         let deployment = runtime.deployer.current().ok();
+        for work in status.open_work.iter_mut().filter(|work| work.phase == "ready") {
+            let mut workers = deployment.iter().flat_map(|it| it.config.workers.keys());
+            work.waits_for =
+                workers.find(|it| task_of(it, &work.executor).is_some()).map(|it| format!("worker {it}"));
+        }
         status.context_window = deployment.and_then(|it| it.setup.window_or_default(status.model.as_deref()));
-        Ok(status)
+        Ok(self.host.shown_status(status))
+    }
+
+    /// The open questions that an end user can answer: those that a program asks, and then the approvals.
+    pub async fn questions(&self) -> Result<Vec<Question>> {
+        Ok(self.host.questions_in(self.stored_status().await?))
     }
 
     /// A page of its journal after record `after`. An empty page is the end.

@@ -58,7 +58,7 @@ impl Session {
     pub async fn send(&self, message: Message) -> Result<Answer> {
         let (reply, answer) = self.host.runtime().reply();
         self.admit(message, Some(reply)).await?;
-        answer.await
+        answer.await.map(|answer| self.host.shown_answer(answer))
     }
 
     /// Sends a message, and returns once it is stored.
@@ -86,12 +86,16 @@ impl Session {
     /// Waits for the answer to a message that was sent before, to this host or an earlier one.
     pub async fn answer(&self, message_id: &str) -> Result<Answer> {
         check_name("a message id", message_id).map_err(Error::Invalid)?;
-        self.ask(true, |reply| Mail::Await { id: Id::Message(message_id.to_owned()), reply }).await
+        self.wait_for(Id::Message(message_id.to_owned())).await
     }
 
     /// Waits for a turn that has started, such as the one that a control's outcome names.
     pub async fn turn(&self, turn: u64) -> Result<Answer> {
-        self.ask(true, |reply| Mail::Await { id: Id::Turn(turn), reply }).await
+        self.wait_for(Id::Turn(turn)).await
+    }
+
+    async fn wait_for(&self, id: Id) -> Result<Answer> {
+        self.ask(true, |reply| Mail::Await { id, reply }).await.map(|answer| self.host.shown_answer(answer))
     }
 
     /// Waits until nothing is under way in it. On a host that is [for one command](crate::Builder::for_one_command),
@@ -107,6 +111,9 @@ impl Session {
         answer: Option<Reply<Answer>>,
     ) -> Result<bool> {
         incoming.sender.clone_from(&self.host.actor);
+        if cwd.is_some() && self.host.token.is_some() {
+            return Err(Error::Forbidden("a scoped token cannot choose a session's folder".to_owned()));
+        }
         if let Some(cwd) =
             cwd.as_ref().filter(|cwd| cwd.len() > 4096 || !std::path::Path::new(cwd).is_absolute())
         {

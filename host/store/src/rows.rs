@@ -17,13 +17,14 @@ const LONG_LINE: usize = 1024;
 /// A row is read whole, so it takes no further line that would bring it past this size.
 const LARGEST_ROW: usize = 1 << 20;
 /// The kinds of record that hold a value from a run's outcome.
-const EFFECTS: [&str; 9] = [
+const EFFECTS: [&str; 10] = [
     "batch-opened",
     "cell-appended",
     "condition-raised",
     "kv-set",
     "message-posted",
     "replied",
+    "result-proposed",
     "signal-emitted",
     "turn-ended",
     "work-minted",

@@ -66,6 +66,8 @@ pub struct AttemptContext {
     /// The idempotency key, as 32 hex digits. It is the same for each attempt, and unique to this store,
     /// session and work.
     pub key: String,
+    /// Who sent the message that led to the work.
+    pub sender: Arc<str>,
     pub input: Json,
     /// The session's folder.
     pub cwd: PathBuf,
@@ -96,6 +98,7 @@ impl AttemptContext {
             work: 1,
             attempt: 1,
             key: flatrun_system::random::id(),
+            sender: Arc::default(),
             input,
             cwd,
             progress: Arc::new(|_| {}),

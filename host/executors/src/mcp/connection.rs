@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use flatrun_kernel::attempt::Attempt;
+use flatrun_kernel::names::is_identity;
 use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientConfig, ClientRequest, ErrorData,
@@ -184,8 +185,10 @@ impl Connection {
     ) -> Result<ServerResult, ServiceError> {
         let mut options = PeerRequestOptions::no_options();
         if let Some(cx) = cx {
-            let meta = [("flatrun/session", &cx.session), ("flatrun/idempotency-key", &cx.key)];
-            let meta = meta.map(|(name, value)| (name.to_owned(), value.as_str().into()));
+            // The names of the host's own fronts hold this machine's user, which is no business of a server's.
+            let sender = is_identity(&cx.sender).then_some(("flatrun/sender", &*cx.sender));
+            let meta = [("flatrun/session", &*cx.session), ("flatrun/idempotency-key", &*cx.key)];
+            let meta = meta.into_iter().chain(sender).map(|(name, value)| (name.to_owned(), value.into()));
             options = options.with_meta(JsonObject::from_iter(meta).into());
         }
         let mut reports = self.progress.subscribe();

@@ -42,6 +42,8 @@ pub(super) struct Input {
     _workspace: Option<String>,
     #[serde(rename = "tools")]
     _tools: Option<IgnoredAny>,
+    #[serde(rename = "allow")]
+    _allow: Option<IgnoredAny>,
     #[serde(rename = "cells")]
     _cells: Option<IgnoredAny>,
 }

@@ -2,7 +2,7 @@
 
 use super::trim::{Trim, cut};
 use crate::cell::{self, Attachment, Cell, Content, ToolResult};
-use crate::limits::TOOL_RESULT;
+use crate::limits::{TOOL_RESULT, VALUE};
 use crate::program::Seal;
 
 /// Below this, the marker would leave no room for the text.
@@ -27,6 +27,27 @@ pub(crate) fn window_trim(index: u64, cell: &Cell, window: u64) -> Option<Trim> 
     Trim::to_fit(index, cell, (window / 2).max(least))
 }
 
+fn result_text(seal: &Seal) -> String {
+    match seal {
+        Seal::Ok(value) => value.read::<String>().unwrap_or_else(|_| value.to_string()),
+        Seal::Failed(failure) => format!("{}: {}", failure.kind, failure.message),
+        Seal::Cancelled(why) => format!("cancelled: {why}"),
+        Seal::Abandoned => {
+            "abandoned: the host or worker died while this ran, so it may or may not have taken effect".into()
+        }
+    }
+}
+
+/// A seal as a call's result, for a reducer to screen. It has no attachment that would get round that.
+pub(crate) fn whole_result_cell(call_id: &str, seal: &Seal) -> Cell {
+    // The rest of the cell must fit the limit too.
+    const LONGEST: usize = VALUE - 64 * 1024;
+    let text = result_text(seal);
+    let text = if text.len() > LONGEST { cut(&text, LONGEST, "\n[… cut …]\n") } else { text };
+    let (call_id, failed) = (call_id.to_owned(), !matches!(seal, Seal::Ok(_)));
+    Cell::ToolResult(ToolResult { call_id, content: Content::text(text), failed })
+}
+
 /// A seal as a call's result, and with a capped one the whole text and its digest.
 pub(crate) fn result_cell(
     call_id: &str,
@@ -34,15 +55,7 @@ pub(crate) fn result_cell(
     window: Option<u64>,
     siblings: usize,
 ) -> (Cell, Option<(String, String)>) {
-    let text = match seal {
-        Seal::Ok(value) => value.read::<String>().unwrap_or_else(|_| value.to_string()),
-        Seal::Failed(failure) => format!("{}: {}", failure.kind, failure.message),
-        Seal::Cancelled(why) => format!("cancelled: {why}"),
-        Seal::Abandoned => {
-            "abandoned: the host died while this ran, so it may or may not have taken effect".into()
-        }
-    };
-    let cap = result_cap(window, siblings);
+    let (text, cap) = (result_text(seal), result_cap(window, siblings));
     let (content, whole) = if text.len() <= cap {
         (Content::text(text), None)
     } else {

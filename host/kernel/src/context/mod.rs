@@ -6,7 +6,7 @@ mod project;
 mod trim;
 mod zones;
 
-pub(crate) use cap::{SMALLEST_CAP, result_cap, result_cell, result_trim, window_trim};
+pub(crate) use cap::{SMALLEST_CAP, result_cap, result_cell, result_trim, whole_result_cell, window_trim};
 pub(crate) use fit::{Fit, apply_trims, fit};
 pub use project::unpaired;
 pub(crate) use project::{project, project_with_indexes};

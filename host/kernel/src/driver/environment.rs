@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Actor, Callback, Driver, Mail, Mailbox, Resource};
+use super::{Actor, Callback, Driver, Mail, Mailbox, Resource, Update};
 use crate::attempt::Attempt;
 use crate::context::{Cutoff, StoredCell};
 use crate::error::{Error, Result};
@@ -114,6 +114,9 @@ pub trait Environment: Sized {
     ) -> Result<()> {
         actor.receive(driver, self, mail)
     }
+
+    /// Tells those who follow the session of what is not stored.
+    fn publish(&mut self, _session: &str, _: &dyn Fn() -> Update) {}
 
     /// Told of what the session asks for, before the driver does it.
     fn advanced(&mut self, _: &Actor<Self::Local>, _: &Next) {}

@@ -48,6 +48,11 @@ impl<W: Ord + Clone> Limit<W> {
         self.taken
     }
 
+    /// Takes a place even if none is free, for work that is under way already.
+    pub fn occupy(&mut self) {
+        self.taken += 1;
+    }
+
     pub fn release(&mut self) {
         self.taken -= 1;
     }

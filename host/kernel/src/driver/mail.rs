@@ -9,8 +9,9 @@ use crate::attempt::Attempt;
 use crate::error::{Error, Result};
 use crate::record::{FileChange, FileSeen, Origin};
 use crate::report::{Answer, ChildReport, ControlOutcome};
-use crate::session::{Incoming, Ran, Request, Scope, Step};
+use crate::session::{Incoming, Ran, Request, Said, Scope, Step};
 use crate::state::{Id, Outgoing};
+use crate::tasks::{WorkerCall, WorkerReply};
 
 /// From a child session to the work that opened it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +40,13 @@ pub enum Update {
         work: u64,
         text: Arc<str>,
         is_reasoning: bool,
+    },
+    /// What end users may be shown of a model's answer.
+    Said(Said),
+    /// For those who follow all sessions.
+    TurnEnded {
+        session: String,
+        turn: u64,
     },
 }
 
@@ -70,6 +78,12 @@ pub enum Mail {
     AwaitQuiet(Reply<()>),
     /// Waits until the children that are being stopped, and all below them, have stored their stops.
     AwaitChildStops(Reply<()>),
+    /// Asks for all that end users may be shown of the model call that is under way.
+    Draft(Reply<Option<Said>>),
+    Worker {
+        call: WorkerCall,
+        reply: Reply<WorkerReply>,
+    },
 
     // From other sessions.
     /// `taken` learns how many of the items the inbox had room for.
@@ -156,6 +170,8 @@ impl Mail {
             Self::Await { reply, .. } => reply.send(Err(error)),
             Self::AwaitFold { reply, .. } => reply.send(Err(error)),
             Self::AwaitQuiet(reply) | Self::AwaitChildStops(reply) => reply.send(Err(error)),
+            Self::Draft(reply) => reply.send(Err(error)),
+            Self::Worker { reply, .. } => reply.send(Err(error)),
             Self::Report { stored, .. } => stored.send(Err(error)),
             Self::Posts { taken, .. } => taken.send(Err(error)),
             Self::Callback(next) => next(),
@@ -174,6 +190,8 @@ impl Mail {
                 | AwaitFold { .. }
                 | AwaitQuiet(_)
                 | AwaitChildStops(_)
+                | Draft(_)
+                | Worker { .. }
                 | Posts { .. }
                 | Open { .. }
                 | Report { .. }

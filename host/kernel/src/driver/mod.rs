@@ -19,6 +19,7 @@ mod held;
 mod limit;
 mod lock;
 mod mail;
+mod offers;
 mod peers;
 mod placement;
 mod places;
@@ -43,6 +44,7 @@ pub use self::held::HeldSessions;
 pub use self::limit::Limit;
 pub use self::lock::SessionLock;
 pub use self::mail::{Cause, Mail, Report, Update};
+pub use self::offers::{Offer, Offers};
 pub use self::peers::{Census, Leases, Parcel, PeerMessage, PeerRequest, Peers};
 pub use self::placement::{Claim, HostId, Placement, SingleHost};
 pub use self::places::{Place, Places};
@@ -57,6 +59,7 @@ pub struct Driver<L> {
     pub scheduler: Scheduler<L>,
     pub alarms: Alarms,
     pub places: Arc<Places>,
+    pub offers: Arc<Offers>,
     pub held: HeldSessions,
     pub placement: Arc<dyn Placement>,
     clock: Arc<dyn Clock>,
@@ -74,6 +77,7 @@ impl<L: Send + 'static> Driver<L> {
             scheduler: Scheduler::default(),
             alarms: Alarms::new(Arc::clone(&clock), placement.is_shared()),
             places: Places::new(Arc::clone(&clock)),
+            offers: Offers::new(Arc::clone(&clock), Arc::clone(&placement)),
             held: HeldSessions::new(Arc::clone(&clock)),
             placement,
             clock,
@@ -99,6 +103,13 @@ impl<L: Send + 'static> Driver<L> {
     pub fn setup_changed(&self) {
         self.scheduler.post_to_all(|| Mail::Wake);
         self.held.wake_all();
+    }
+
+    /// From now on workers can reach this host, so callers wait for them and their leases can run out.
+    pub fn open_to_workers(&self) {
+        if !self.offers.is_open() && !self.offers.open() {
+            self.scheduler.post_to_all(|| Mail::Wake);
+        }
     }
 
     /// Does [`Duty::HandOutPlaces`], and says whether any session was given one.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Callback, Mail, Reply, Storage, Update};
+use super::{Callback, Mail, Offer, Reply, Storage, Update};
 use crate::error::{Error, Result};
 use crate::stored::Head;
 
@@ -57,6 +57,9 @@ pub trait Placement: Send + Sync {
     fn unfollow(&self, _sessions: Vec<String>) {}
     /// Tells the hosts that follow the session. No update means that the session is deleted.
     fn publish(&self, _session: &str, _update: &dyn Fn() -> Option<Update>) {}
+
+    /// Tells the other hosts, whose workers may take the work.
+    fn offer(&self, _: &Offer) {}
 
     /// Fails once this host's claims may be another's.
     fn lease(&self) -> Result<()> {

@@ -38,6 +38,12 @@ impl Places {
         (0..given).map(|_| self.place(limit, &asker.1)).collect()
     }
 
+    /// A place for an attempt that outlasted the host that started it.
+    pub(super) fn occupy(self: &Arc<Self>, limit: &str, executor: &str) -> Place {
+        self.change(limit, Limit::occupy);
+        self.place(limit, executor)
+    }
+
     pub(super) fn stop_waiting(&self, limit: &str, asker: &Asker) {
         self.change(limit, |limit| limit.ask(asker, 0));
     }

@@ -7,7 +7,7 @@ pub use parts::*;
 pub use reported::*;
 use serde::{Deserialize, Serialize};
 
-use crate::cell::{Attachment, Cell};
+use crate::cell::{Attachment, Cell, ToolResult};
 use crate::condition::{Class, Condition, Restart};
 use crate::context::{Cutoff, Trimmed};
 use crate::json::Json;
@@ -132,6 +132,16 @@ pub enum Record {
     CellAppended {
         index: u64,
         cell: Cell,
+        /// It is text that was kept of a cancelled call, which the reducer has not seen.
+        #[serde(default, skip_serializing_if = "is_default")]
+        unscreened: bool,
+    },
+    /// A tool's result goes to the reducer, and not yet to the transcript.
+    ResultProposed {
+        work: u64,
+        batch: u64,
+        executor: String,
+        result: ToolResult,
     },
     SignalEmitted {
         program: String,
@@ -186,6 +196,9 @@ pub enum Record {
         attempt: u32,
         #[serde(default, skip_serializing_if = "is_default")]
         alarm: Option<Alarm>,
+        /// The id under which a worker has it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        lease: Option<String>,
     },
     /// An attempt ended with no seal. The next starts after `until`.
     WorkDeferred {
@@ -313,6 +326,17 @@ pub enum Record {
     /// A host on a shared store has made its programs those of every host. By name, their digests.
     ProgramsPublished {
         programs: std::collections::BTreeMap<String, String>,
+    },
+    TokenRevoked {
+        id: String,
+        identity: String,
+        actor: String,
+    },
+    /// A worker has said which tasks it has, and they differ from those that it had.
+    WorkerDeclared {
+        worker: String,
+        tasks: Vec<String>,
+        actor: String,
     },
     SessionsImported {
         sessions: usize,

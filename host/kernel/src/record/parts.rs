@@ -1,5 +1,7 @@
 //! The values that records hold. They are the store's format too.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Abort;
@@ -35,6 +37,9 @@ pub struct Lineage {
     pub allow: Vec<Vec<String>>,
     /// The approvals that the parent had remembered.
     pub approved: Vec<String>,
+    /// Who sent the message that led to it. 0.1 wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +120,9 @@ pub struct Aborted {
     pub program: Option<String>,
     pub event: Event,
     pub now_ms: u64,
+    /// Who sent the message that led to it. 0.1 wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stored: Vec<StoredValue>,
 }
@@ -129,6 +137,9 @@ pub struct RestoredBatch {
     pub ok: u32,
     /// The seals that it had not joined with yet.
     pub seals: Vec<Sealed>,
+    /// Who sent the message that led to it. 0.1 wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stored: Vec<StoredValue>,
 }
@@ -239,7 +250,7 @@ pub enum Alarm {
 pub enum Deferral {
     /// Spends one of the work's retries.
     Failure,
-    /// The host died, and the executor is safe to repeat.
+    /// The host or the worker died, and the executor is safe to repeat.
     Crash,
     Condition,
     /// The provider refused the context as too long.
@@ -254,6 +265,8 @@ pub enum Holder {
         name: String,
         after: Option<Continuation>,
         depth: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sender: Option<Arc<str>>,
     },
     Work(u64),
     /// A pause, or the barrier after a stop.

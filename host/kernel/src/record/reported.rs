@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::condition::Restart;
 use crate::json::Json;
 use crate::spending::{Spending, Usage};
 
@@ -91,6 +92,13 @@ pub struct Question {
     pub restarts: Vec<String>,
     /// What it is about. For an approval, `{"executor", "input", "always"?, "outside"?, "path"?, "diff"?}`.
     pub meta: Json,
+}
+
+impl Question {
+    /// Whether a program puts it to the person whom it serves. The question about a reducer takes no `answer`.
+    pub fn is_for_end_user(&self) -> bool {
+        self.restarts.iter().any(|restart| restart == Restart::Answer.name())
+    }
 }
 
 /// A session's `need-fix`, or else the newest of its failures that nobody has retried.

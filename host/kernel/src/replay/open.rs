@@ -105,7 +105,13 @@ impl Rewind {
     /// conditions.
     pub fn open(&self) -> Vec<Open> {
         let state = &self.state;
-        let in_turn = state.held.events().chain(&state.lane).map(|queued| (queued, false));
+        // The reducer's run on a tool's result is no continuation of a program's.
+        let in_turn = state
+            .held
+            .events()
+            .chain(&state.lane)
+            .filter(|it| it.result.is_none())
+            .map(|queued| (queued, false));
         let queued = in_turn.chain(state.later.iter().map(|queued| (queued, true)));
         let queued = queued.map(|(queued, opens_turn)| Open {
             seq: queued.id,

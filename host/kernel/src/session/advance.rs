@@ -1,7 +1,8 @@
 //! The turn loop: what a session does next, given its state.
 
-use super::conditions::HOST;
+use super::results::UNANSWERED;
 use super::{Session, Step};
+use crate::names::HOST;
 use crate::program::Ending;
 use crate::record::{Record, Terminal};
 use crate::state::Phase;
@@ -62,6 +63,7 @@ impl Session {
         loop {
             let before = self.state.seq;
             self.fire_alarms();
+            self.expire_leases();
             if !self.state.questions.hold_lane() {
                 self.continue_interrupt();
                 self.match_inbox();
@@ -102,6 +104,9 @@ impl Session {
         if !self.state.lane.is_empty() {
             return self.event_step();
         }
+        if let Some(next) = self.draft_step() {
+            return next;
+        }
         if self.state.turn.is_some() { self.in_turn() } else { self.between_turns() }
     }
 
@@ -113,7 +118,7 @@ impl Session {
             work.transcript_calls().any(|call| matches!(call.phase, Phase::Ready | Phase::Backoff));
         // Open tool calls are failed only once no other work is left, since a program may still answer them.
         if !asking && !work.has_tasks() && (quiet || wants_model) {
-            self.close_calls("no program answered this call");
+            self.close_calls(UNANSWERED);
         }
         let after_join = std::mem::take(&mut self.volatile.may_steer);
         if self.is_between_rounds() {

@@ -1,13 +1,12 @@
 //! A person's answers to questions: settlements, resumes and approvals.
 
-use super::conditions::HOST;
 use super::controls::Rejection;
 use super::{Command, Handled, Request, Session};
 use crate::attempt::kind::DENIED;
 use crate::condition::{Condition, Restart};
 use crate::json::{self, Json};
 use crate::limits::{JSON_DEPTH, VALUE, clip};
-use crate::names::child_id;
+use crate::names::{HOST, child_id};
 use crate::program::Seal;
 use crate::record::Record;
 use crate::report::{ControlOutcome, Question, SessionState};
@@ -29,6 +28,7 @@ impl Command {
 
     fn fits(&self, question: &Question) -> bool {
         match (self, question.condition.as_deref()) {
+            (Self::Settle { by_end_user: true, .. }, _) => question.is_for_end_user(),
             (Self::Settle { .. }, Some(_)) => !question.restarts.is_empty(),
             (Self::Resume { .. }, Some(condition)) => condition == Condition::NeedFuelPause.name(),
             (Self::Approve { .. } | Self::Deny { .. }, None) => true,

@@ -1,7 +1,7 @@
 //! Cancelling work, and what an Abort or an interrupt takes with it.
 
 use super::{Action, Scope, Session};
-use crate::cell::{Cell, Content, ToolResult, Utterance};
+use crate::cell::{Cell, Content, ToolResult};
 use crate::condition::Condition;
 use crate::limits::clip;
 use crate::names::child_id;
@@ -149,22 +149,6 @@ impl Session {
             unanswered.filter(|id| self.state.work.answering(id).is_none()).cloned().collect();
         for call_id in orphans {
             self.append(Cell::ToolResult(ToolResult { call_id, content: Content::text(text), failed: true }));
-        }
-    }
-
-    /// The text that the model has streamed in a call that `cut` selects for cancelling. With
-    /// `unrecorded_too`, it falls back on the text of a sealed call whose join will never run.
-    pub(super) fn streamed_text(&self, cut: impl Fn(&Item) -> bool, unrecorded_too: bool) -> Option<String> {
-        let call = self.state.work.running_call().filter(|call| cut(call));
-        let streamed = call.and_then(|call| self.volatile.streamed.get(&call.minted.work));
-        streamed.or(self.volatile.unrecorded.as_ref().filter(|_| unrecorded_too)).cloned()
-    }
-
-    pub(super) fn append_partial_answer(&mut self, partial: Option<String>) {
-        if let Some(text) =
-            partial.filter(|text| !text.trim().is_empty() && self.state.transcript.unanswered.is_empty())
-        {
-            self.append(Cell::Assistant(Utterance { text, ..Utterance::default() }));
         }
     }
 

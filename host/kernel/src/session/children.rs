@@ -87,7 +87,8 @@ impl Session {
         let program = self.setup.program(&terms.program);
         allow.push(program.map(|program| program.allow.clone()).unwrap_or_default());
         let approved = self.state.approved.iter().cloned().collect();
-        let parent = Some(Lineage { session: self.state.id.clone(), work, allow, approved });
+        let sender = Some(self.state.work.sender_of(item).clone());
+        let parent = Some(Lineage { session: self.state.id.clone(), work, allow, approved, sender });
         let origin = Origin { cwd: self.state.origin.cwd.clone(), parent, ..Origin::default() };
         let child = child_id(&self.state.id, work, attempt);
         let message = Incoming {
@@ -137,7 +138,10 @@ impl Session {
         if result.is_some() && self.volatile.reported.as_ref().is_some_and(|(_, answered)| *answered) {
             return;
         }
-        let report = self.state.child_report();
+        let mut report = self.state.child_report();
+        if self.turn_awaits_unheard_workers() {
+            report.state = SessionState::Waiting;
+        }
         let news = Some((report.clone(), result.is_some()));
         if self.volatile.reported != news {
             // Two reports in flight may arrive out of order. That does no harm if the later one has the final

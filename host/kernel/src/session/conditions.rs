@@ -5,17 +5,13 @@ use serde_json::json;
 use super::{Action, Scope, Session};
 use crate::condition::{Condition, Restart};
 use crate::json::Json;
+use crate::names::{HOST, POLICY};
 use crate::program::{CompactReason, Control, Event, Seal};
 use crate::record::{BatchTerms, FoldRequest, Holder, Record};
 use crate::setup::executor::ASK;
 use crate::setup::{Program, REDUCER, STRATEGY};
 use crate::shapes::{AskSeal, Awaited};
 use crate::state::Asked;
-
-/// The actor of what the host does by itself.
-pub(super) const HOST: &str = "host";
-/// The actor of what `[restarts]` settles.
-const POLICY: &str = "policy";
 
 impl Session {
     /// The conditions that wait for a secret or a model. The host settles each with `handle_ready`.
@@ -125,7 +121,8 @@ impl Session {
         faulted: bool,
     ) -> Result<(), String> {
         let Control { condition, meta, after } = control;
-        let id = self.raise(condition, meta, Holder::Program { name: program.name.clone(), after, depth });
+        let (name, sender) = (program.name.clone(), Some(self.state.sender.clone()));
+        let id = self.raise(condition, meta, Holder::Program { name, after, depth, sender });
         match condition {
             Condition::NeedCompact if self.reenters(faulted) => {
                 self.settle(id, Restart::CompactThenReenter, Json::null(), HOST);

@@ -26,12 +26,13 @@ pub enum Command {
     Withdraw {
         id: String,
     },
-    /// `secrets` names those that exist now.
+    /// `secrets` names those that exist now. An end user can settle only what [is for one](crate::report::Question::is_for_end_user).
     Settle {
         id: Option<String>,
         restart: String,
         payload: Json,
         secrets: Vec<String>,
+        by_end_user: bool,
     },
     Resume {
         id: Option<String>,

@@ -2,6 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
+use super::drafts::Draft;
 use super::{Action, Dispatch, Session};
 use crate::attempt::kind::{INVALID_INPUT, NOT_ALLOWED};
 use crate::condition::Condition;
@@ -81,6 +82,7 @@ impl Session {
         while let Some(work) = self.volatile.ready.pop_front() {
             self.try_start(work);
         }
+        self.serve_takes();
     }
 
     /// Tries to start as much parked work as the batch has room for, oldest first. Work that then waits for
@@ -162,11 +164,9 @@ impl Session {
         let Some(item) = self.state.work.item(work) else { return Ok(()) };
         let Minted { executor, input, transcript, call_id, .. } = item.minted.clone();
         let attempt = item.attempts + 1;
-        let timeout = item.minted.timeout_ms.or_else(|| self.setup.rules(&executor)?.timeout_ms);
-        let asked = (executor == SHELL).then(|| crate::shell::Input::read(&input).ok()?.timeout_ms());
-        let timeout = timeout.into_iter().chain(asked.flatten()).min();
-        let timeout = timeout.map(|ms| Alarm::Timeout(self.now.saturating_add(ms)));
-        let started = |alarm| Record::WorkStarted { work, executor: executor.clone(), attempt, alarm };
+        let timeout = self.timeout_of(&item.minted);
+        let started =
+            |alarm| Record::WorkStarted { work, executor: executor.clone(), attempt, alarm, lease: None };
         match executor.as_str() {
             TIMER => {
                 let fire = match read_input(TIMER, &input)? {
@@ -210,16 +210,37 @@ impl Session {
                 let program = self.state.work.terms_of(item).program.clone();
                 let asks_itself = self.setup.rules(&executor).is_some_and(|rules| rules.asks_itself);
                 let must_ask = asks_itself && self.needs_approval(item);
-                self.record(started(timeout));
-                self.use_place(&executor);
-                self.volatile.undispatched.push(work);
+                let sender = self.state.work.sender_of(item).clone();
+                if transcript {
+                    self.volatile.draft = Draft::new(self.next_seq());
+                }
+                self.record_start(work, None);
                 let cells = transcript.then_some(self.state.transcript.cells);
                 let room = call_id.map(|_| result_cap(self.window(), self.state.transcript.round_width));
-                let dispatch = Dispatch { work, attempt, executor, input, program, cells, room, must_ask };
+                let dispatch =
+                    Dispatch { work, attempt, executor, input, program, sender, cells, room, must_ask };
                 self.actions.push(Action::Start(dispatch));
             }
         }
         Ok(())
+    }
+
+    fn timeout_of(&self, Minted { executor, input, timeout_ms, .. }: &Minted) -> Option<Alarm> {
+        let timeout = timeout_ms.or_else(|| self.setup.rules(executor)?.timeout_ms);
+        let asked = (executor == SHELL).then(|| crate::shell::Input::read(input).ok()?.timeout_ms());
+        let timeout = timeout.into_iter().chain(asked.flatten()).min();
+        timeout.map(|ms| Alarm::Timeout(self.now.saturating_add(ms)))
+    }
+
+    /// Records the next attempt at work that is done outside the kernel, and gives its number.
+    pub(super) fn record_start(&mut self, work: u64, lease: Option<String>) -> u32 {
+        let Some(item) = self.state.work.item(work) else { return 0 };
+        let (executor, attempt, alarm) =
+            (item.minted.executor.clone(), item.attempts + 1, self.timeout_of(&item.minted));
+        self.use_place(&executor);
+        self.volatile.undispatched.push(work);
+        self.record(Record::WorkStarted { work, executor, attempt, alarm, lease });
+        attempt
     }
 
     /// A mapper may wait on a topic of its own or of nobody's, but cannot take another's messages.

@@ -37,6 +37,9 @@ impl Session {
         if self.volatile.running.take_if(|ticket| *ticket == step.ticket).is_none() {
             return;
         }
+        if let Some(screened) = step.draft {
+            return self.dispose_draft(step, screened, runs);
+        }
         self.record_runs(step, &runs);
         if matches!(step.inputs.first(), Some(RunInput { env, .. }) if matches!(env.call, Call::Compact(_))) {
             let outcome = runs.into_iter().next().and_then(|ran| ran.outcome);
@@ -90,13 +93,11 @@ impl Session {
         }
     }
 
-    fn verdict(&self, step: &Step, mut outcomes: Vec<Outcome>) -> Vec<VerdictPart> {
+    pub(super) fn verdict(&self, step: &Step, mut outcomes: Vec<Outcome>) -> Vec<VerdictPart> {
         let reduction =
             step.reducer.as_ref().and_then(|input| Some((Arc::clone(&input.program), outcomes.pop()?)));
-        self.judge(
-            step.inputs.iter().map(|input| Arc::clone(&input.program)).zip(outcomes).collect(),
-            reduction,
-        )
+        let proposals = step.inputs.iter().map(|input| Arc::clone(&input.program)).zip(outcomes);
+        self.judge(proposals.chain(step.proposed.clone()).collect(), reduction)
     }
 
     fn judge(&self, proposals: Vec<VerdictPart>, reduction: Option<VerdictPart>) -> Vec<VerdictPart> {
@@ -175,6 +176,7 @@ impl Session {
             _ => None,
         };
         let (depth, faulted) = (head.depth.saturating_add(1), head.faulted);
+        let screened_call = head.result.as_ref().map(|proposed| proposed.result.call_id.clone());
         let joined = matches!(head.event, Event::Joined(_) | Event::Settled(_));
         self.volatile.may_steer |= joined;
         let folding = parts.iter().filter(|(_, outcome)| {
@@ -215,6 +217,7 @@ impl Session {
                 None => self.need_fix(fault, false, &step.setup),
             }
         }
+        screened_call.into_iter().for_each(|call| self.close_if_dropped(call));
         if joined && self.state.lane.is_empty() {
             self.volatile.unrecorded = None;
         }

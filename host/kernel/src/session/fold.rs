@@ -1,14 +1,13 @@
 //! Queues, starts and ends folds. A session has at most one, and each ends with exactly one record.
 
 use super::check::check_size;
-use super::conditions::HOST;
 use super::controls::Rejection;
 use super::strategy::FoldPlan;
 use super::{Action, Handled, Priority, Request, Session};
 use crate::cell::{self, Cell};
 use crate::context::{Floors, StoredCell, zones};
 use crate::limits::{FOLD_WAITERS, PRIORITY_CONTROLS, clip};
-use crate::names::check_name;
+use crate::names::{HOST, check_name};
 use crate::program::CompactReason;
 use crate::record::{FoldRequest, FoldTerms, Record};
 use crate::report::ControlOutcome;

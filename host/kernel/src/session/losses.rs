@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::conditions::HOST;
 use crate::condition::Condition;
 use crate::limits::PENDING_MESSAGES;
 use crate::line::Line;
+use crate::names::HOST;
 use crate::program::Ending;
 use crate::record::{Aborted, Alarm, BatchTerms, Holder, Minted, Record, RestoredBatch};
 use crate::report::Failed;
@@ -147,7 +147,8 @@ impl AbortFinder {
     }
 
     fn note_disposed(&mut self) {
-        (self.disposed, self.is_missed) = (self.state.lane.front().cloned(), false);
+        (self.disposed, self.is_missed) =
+            (self.state.lane.front().filter(|it| it.result.is_none()).cloned(), false);
         if let (Some(turn), Some(queued)) = (&self.state.turn, &self.disposed)
             && turn.lead_gave_up
             && let Some(loss) = self.losses.get_mut(&self.state.turns)
@@ -277,7 +278,8 @@ impl Loss {
     /// Notes what an Abort of `program`, or with none of the whole turn, is about to take.
     fn take_from(&mut self, state: &State, program: Option<&str>, undispatched: &[u64]) {
         let is_theirs = |name: &str| program.map_or(name != STRATEGY, |program| program == name);
-        let waiting = state.held.events().chain(&state.lane);
+        // A proposed result cannot come back, since the Abort closes its call.
+        let waiting = state.held.events().chain(&state.lane).filter(|it| it.result.is_none());
         let events = waiting.filter(|it| it.program.as_deref().map_or(program.is_none(), is_theirs));
         self.events.extend(events.map(|queued| state.lost(queued)));
         let questions = state.questions.not_about_work().map(|(_, asked)| asked);
@@ -299,6 +301,7 @@ impl Loss {
                 ok: batch.ok,
                 seals: batch.seals.clone(),
                 stored: batch.stored.clone(),
+                sender: Some(batch.sender.clone()),
             };
             self.batches.push((restored, items.collect()));
         }
@@ -307,7 +310,7 @@ impl Loss {
 
 impl State {
     fn lost(&self, queued: &Queued) -> Aborted {
-        let Queued { program, event, at, stored, .. } = queued.clone();
-        Aborted { turn: self.turns, program, event, now_ms: at, stored }
+        let Queued { program, event, at, stored, sender, .. } = queued.clone();
+        Aborted { turn: self.turns, program, event, now_ms: at, stored, sender: Some(sender) }
     }
 }

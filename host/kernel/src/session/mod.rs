@@ -14,16 +14,19 @@ mod conditions;
 mod controls;
 mod dispatch;
 mod dispose;
+mod drafts;
 mod faults;
 mod files;
 mod fold;
 mod fork;
+mod leases;
 mod losses;
 mod messages;
 mod order;
 mod output;
 mod overflow;
 mod places;
+mod results;
 mod retry;
 mod seal;
 mod step;
@@ -38,6 +41,7 @@ use std::sync::Arc;
 pub use advance::Next;
 pub use answers::FORWARDED;
 pub use controls::{Command, Handled, Request};
+pub use drafts::Said;
 pub use losses::{AbortFinder, Retry};
 pub use messages::{Admission, Incoming, Refusal};
 pub use output::{Action, Commit, Dispatch, Scope};
@@ -89,6 +93,7 @@ struct Volatile {
     parked_on_executor: BTreeMap<String, VecDeque<u64>>,
     unplaced: places::Unplaced,
     order: order::Order,
+    leases: leases::Leases,
     /// Places that the driver has given, by executor, and that no work has taken yet.
     places: BTreeMap<String, u32>,
     /// Whether a model call on the transcript lacks only its place.
@@ -116,6 +121,9 @@ struct Volatile {
     draining: BTreeSet<Scope>,
     /// What each model call on the transcript has streamed.
     streamed: BTreeMap<u64, String>,
+    draft: drafts::Draft,
+    /// See [`Session::take_said`].
+    said: Vec<(Said, Option<(u64, String)>)>,
     /// The text of a sealed model call, until a program appends it or the call's join has run.
     unrecorded: Option<String>,
     /// The attachments of the result that is being sealed.

@@ -27,6 +27,8 @@ pub struct Commit {
 pub enum Action {
     /// Reply with `handle_attempt`. If its executor has a limit, it holds a place until it is over.
     Start(Dispatch),
+    /// A worker has taken this attempt. If its executor has a limit, it holds a place until it is over.
+    Leased { work: u64, attempt: u32, executor: String },
     /// End everything that runs in the scope, and reply with `handle_drained` once it is gone.
     End(Scope),
     /// Give these to the target in order, and reply with `handle_taken`.
@@ -51,6 +53,8 @@ pub struct Dispatch {
     pub input: Json,
     /// The program that spawned it.
     pub program: String,
+    /// Who sent the message that led to it.
+    pub sender: Arc<str>,
     /// For a model call on the transcript, how many cells there were as it started.
     pub cells: Option<u64>,
     /// For work that answers a model's tool call, how many bytes of its result the model is shown whole.
@@ -77,7 +81,8 @@ impl Session {
 
     pub fn take_commit(&mut self) -> Commit {
         self.milestones.clear();
-        self.volatile.places.clear();
+        self.return_places();
+        self.forget_takes();
         self.volatile.undispatched.clear();
         self.send_outbox();
         self.report_to_parent();
@@ -85,6 +90,7 @@ impl Session {
         // Work that was started and cancelled within one commit is never dispatched.
         actions.retain(|action| match action {
             Action::Start(start) => self.attempt_is_live(start.work, start.attempt),
+            Action::Leased { work, attempt, .. } => self.attempt_is_live(*work, *attempt),
             Action::OpenChild { child, origin, .. } => {
                 origin.parent.as_ref().is_some_and(|parent| self.is_live_child(child, parent.work))
             }
@@ -100,12 +106,14 @@ impl Session {
 
     /// When the session must next be advanced, even if no input comes.
     pub fn alarm(&self) -> Option<u64> {
-        self.state.alarm().filter(|_| !self.volatile.unrecovered)
+        let expiry = self.volatile.leases.next_expiry().map(|(at, _)| at);
+        self.state.alarm().into_iter().chain(expiry).min().filter(|_| !self.volatile.unrecovered)
     }
 
     /// Whether work, a run or a delivery is under way, or is about to be.
     pub fn is_busy(&self) -> bool {
-        self.state.work.is_busy_by(self.now.saturating_add(SHORT_BACKOFF_MS)) || self.needs_driver()
+        (self.state.work.is_busy_by(self.now.saturating_add(SHORT_BACKOFF_MS)) || self.needs_driver())
+            && !self.awaits_only_unheard_workers()
     }
 
     fn needs_driver(&self) -> bool {
@@ -146,6 +154,11 @@ impl Session {
     pub fn standstill(&self) -> Option<Answer> {
         if self.volatile.holds_messages && self.state.turn.is_none() && !self.is_finishing() {
             return Some(Answer::new(&self.state.id, Some(self.state.turns), AnswerStatus::Waiting));
+        }
+        if self.turn_awaits_unheard_workers() {
+            let waiting = Answer::new(&self.state.id, Some(self.state.turns), AnswerStatus::Waiting);
+            let reason = "it waits for a worker, and workers connect to `flatrun serve --listen`".to_owned();
+            return Some(Answer { reason: Some(reason), ..waiting });
         }
         let turn_has_unstarted =
             self.state.work.any(Activity::Parked, false) || self.volatile.wants_model_place;

@@ -1,11 +1,11 @@
 //! Makes sure that a model call on the transcript fits its window.
 
-use super::conditions::HOST;
 use super::{Next, Session};
 use crate::attempt::kind::CONTEXT_OVERFLOW;
 use crate::cell;
 use crate::context::{Fit, Floors, StoredCell, fit, window_trim};
 use crate::limits::OVERFLOWS;
+use crate::names::HOST;
 use crate::program::{CompactReason, Seal};
 use crate::record::{Deferral, FoldRequest, Record};
 use crate::setup::executor::MODEL;

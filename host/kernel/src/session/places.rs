@@ -9,7 +9,7 @@ use super::Session;
 use crate::record::Minted;
 use crate::setup::executor::{IN_KERNEL, MODEL};
 
-/// Work that waits only for a place. It counts against its batch's limit, so later items cannot overtake it.
+/// Work that waits only for a place or a worker. It counts against its batch's limit, so later items cannot overtake it.
 #[derive(Default)]
 pub(super) struct Unplaced {
     by_executor: BTreeMap<String, BTreeSet<u64>>,
@@ -40,6 +40,10 @@ impl Unplaced {
         self.by_executor.get(executor).map_or(0, |waiting| waiting.len() as u32)
     }
 
+    pub fn oldest(&self, executor: &str) -> Option<u64> {
+        self.by_executor.get(executor)?.first().copied()
+    }
+
     pub fn into_work(self) -> impl Iterator<Item = u64> {
         self.by_executor.into_values().flatten()
     }
@@ -49,7 +53,7 @@ impl Session {
     /// For each executor, how many more places its work could start with now.
     pub fn wanted_places(&self) -> Vec<(String, u32)> {
         let executors = self.awaited_executors().filter(|it| !self.volatile.closing && !self.is_loading(it));
-        let wanted = executors.filter_map(|executor| {
+        let wanted = executors.filter(|executor| self.is_limited(executor)).filter_map(|executor| {
             let call = u32::from(executor == MODEL && self.volatile.wants_model_place);
             let waiting = self.volatile.unplaced.on_executor(executor) + call;
             let wanted = waiting.saturating_sub(self.unused_places(executor));
@@ -58,12 +62,12 @@ impl Session {
         wanted.collect()
     }
 
-    /// Whether work could start but for a place, or for its executor's code.
+    /// Whether work could start but for a place, a worker, or its executor's code.
     pub(super) fn awaits_host(&self) -> bool {
         self.awaited_executors().next().is_some()
     }
 
-    fn awaited_executors(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn awaited_executors(&self) -> impl Iterator<Item = &str> {
         let waiting = &self.volatile.unplaced.by_executor;
         let call = (self.volatile.wants_model_place && !waiting.contains_key(MODEL)).then_some(MODEL);
         let executors = waiting.keys().map(String::as_str).chain(call);
@@ -87,10 +91,20 @@ impl Session {
         *self.volatile.places.entry(executor.to_owned()).or_default() += count;
     }
 
+    /// Whether its work can start now. A worker's starts only when it is taken.
     pub(super) fn has_place(&self, executor: &str) -> bool {
-        let is_limited =
-            self.setup.rules(executor).is_some_and(|it| it.limit.is_some()) && !IN_KERNEL.contains(&executor);
-        (!is_limited || self.unused_places(executor) > 0) && !self.is_loading(executor)
+        self.setup.rules(executor).is_none_or(|rules| !rules.loading && rules.worker.is_none())
+            && (!self.is_limited(executor) || self.unused_places(executor) > 0)
+    }
+
+    fn is_limited(&self, executor: &str) -> bool {
+        self.setup.rules(executor).is_some_and(|it| it.limit.is_some()) && !IN_KERNEL.contains(&executor)
+    }
+
+    /// At a commit. Only work that is offered to workers keeps its places.
+    pub(super) fn return_places(&mut self) {
+        let limited = self.offers().filter(|(executor, ..)| self.is_limited(executor));
+        self.volatile.places = limited.map(|(executor, count, _)| (executor.to_owned(), count)).collect();
     }
 
     pub(super) fn is_loading(&self, executor: &str) -> bool {
@@ -103,7 +117,7 @@ impl Session {
         }
     }
 
-    fn unused_places(&self, executor: &str) -> u32 {
+    pub fn unused_places(&self, executor: &str) -> u32 {
         self.volatile.places.get(executor).copied().unwrap_or(0)
     }
 }

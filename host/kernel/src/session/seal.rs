@@ -7,7 +7,7 @@ use crate::attempt::Attempt;
 use crate::attempt::kind::{CONTEXT_OVERFLOW, TIMEOUT, TOO_LARGE};
 use crate::cell::{Attachment, Cell};
 use crate::condition::Condition;
-use crate::context::result_cell;
+use crate::context::{result_cell, whole_result_cell};
 use crate::json::Json;
 use crate::limits::{ATTACHMENTS, VALUE, clip};
 use crate::program::{Failure, Join, Seal};
@@ -66,14 +66,6 @@ impl Session {
         }
     }
 
-    /// Text that a model call on the transcript has streamed. It is kept if the call is cut short.
-    pub fn handle_speech(&mut self, work: u64, attempt: u32, text: &str) {
-        let call = self.state.work.running_call();
-        if call.is_some_and(|call| (call.minted.work, call.attempts) == (work, attempt)) {
-            self.volatile.streamed.entry(work).or_default().push_str(text);
-        }
-    }
-
     /// The attempts that the next advance will time out, by work and attempt.
     pub fn overdue(&self) -> Vec<(u64, u32)> {
         let due =
@@ -129,6 +121,7 @@ impl Session {
     pub(super) fn defer(&mut self, work: u64, cause: Deferral, reason: String, until: Option<u64>) {
         self.volatile.freed.extend(self.state.work.item(work).map(|item| item.minted.batch));
         self.volatile.unreported.remove(&work);
+        self.end_lease(work);
         self.record(Record::WorkDeferred { work, cause, reason, until });
         self.volatile.ready.extend(until.is_none().then_some(work));
     }
@@ -169,6 +162,7 @@ impl Session {
     /// Seals the work without joining its batch, and returns the batch.
     pub(super) fn write_seal(&mut self, work: u64, seal: Seal, depth: Option<u32>) -> Option<u64> {
         self.leave_order(work);
+        self.end_lease(work);
         let minted = &self.state.work.item(work)?.minted;
         let (batch, executor) = (minted.batch, minted.executor.clone());
         self.volatile.unplaced.remove(minted);
@@ -186,8 +180,13 @@ impl Session {
         if minted.transcript {
             self.volatile.unrecorded = completion.filter(|it| !it.is_withdrawn()).map(|it| it.text);
         }
+        // The other seals have only the host's own words.
+        let is_screened = self.setup.is_screened() && matches!(seal, Seal::Ok(_) | Seal::Failed(_));
         let (window, siblings) = (self.window(), self.state.transcript.round_width);
-        let result = minted.call_id.as_ref().map(|call| result_cell(call, &seal, window, siblings));
+        let result = minted.call_id.as_ref().map(|call| match is_screened {
+            true => (whole_result_cell(call, &seal), None),
+            false => result_cell(call, &seal, window, siblings),
+        });
         let (mut cell, whole) = result.unzip();
         let mut blobs = Vec::from_iter(whole.flatten().map(|(digest, text)| (digest, text.into_bytes())));
         let mut attachments = Vec::new();
@@ -202,8 +201,15 @@ impl Session {
             }
         }
         Arc::make_mut(&mut self.tables).blobs.extend(blobs);
+        let tool = cell.map(|cell| (cell, executor.clone()));
         self.record(Record::WorkSealed { work, executor, seal, usage, charge, depth, attachments });
-        cell.into_iter().for_each(|cell| self.append(cell));
+        match tool {
+            Some((Cell::ToolResult(result), executor)) if is_screened => {
+                self.record(Record::ResultProposed { work, batch, executor, result });
+            }
+            Some((cell, _)) => self.append(cell),
+            None => {}
+        }
         self.record_remarks(remarks);
         Some(batch)
     }
@@ -248,6 +254,7 @@ impl Session {
                 Phase::Ready => self.volatile.ready.push_back(work),
                 Phase::Held | Phase::Backoff => {}
                 Phase::Started if IN_KERNEL.contains(&executor) => {}
+                Phase::Started if item.lease.is_some() => self.renew(work),
                 Phase::Started if self.is_repeatable(&item.minted) => {
                     self.defer(work, Deferral::Crash, reason, None);
                 }

@@ -22,6 +22,10 @@ pub struct Step {
     pub(super) inputs: Vec<RunInput>,
     /// The reducer's run. `Step::run` fills in the proposals.
     pub(super) reducer: Option<RunInput>,
+    /// What the host itself proposes to the reducer, in a program's name.
+    pub(super) proposed: Option<(Arc<Program>, Outcome)>,
+    /// For a run on a draft, how many bytes of the streamed text that is.
+    pub(super) draft: Option<usize>,
     /// Mappers that also take the event, but cannot run because their earlier events are held.
     pub(super) waiting: Vec<String>,
     /// Whether a fault holds the event for everyone, since it has one verdict.
@@ -83,7 +87,11 @@ impl Step {
         let proposal = |(input, ran): (&RunInput, &Ran)| {
             Some(Proposal { program: input.program.name.clone(), outcome: ran.outcome.clone()? })
         };
-        self.inputs.iter().zip(runs).filter_map(proposal).collect()
+        let proposed = self
+            .proposed
+            .iter()
+            .map(|(it, outcome)| Proposal { program: it.name.clone(), outcome: outcome.clone() });
+        self.inputs.iter().zip(runs).filter_map(proposal).chain(proposed).collect()
     }
 }
 
@@ -99,7 +107,7 @@ impl Session {
     }
 
     pub(super) fn event_step(&mut self) -> Next {
-        if self.awaits_reducer() {
+        if self.awaits_reducer() || self.skips_screening() {
             return Next::Rest;
         }
         self.ensure_key();
@@ -134,7 +142,9 @@ impl Session {
         let is_held_whole = has_one_verdict && self.is_kept_on_fault(&event);
         let reducer =
             setup.reducer.as_ref().map(|it| input_for(it, Call::Reducer { event, proposals: Vec::new() }));
+        let proposed = head.proposal(&setup);
         let mut step = self.new_step(head.id, inputs);
+        step.proposed = proposed;
         (step.reducer, step.waiting, step.is_held_whole) = (reducer, waiting, is_held_whole);
         Next::Run(step)
     }
@@ -155,7 +165,8 @@ impl Session {
         self.volatile.tickets += 1;
         self.volatile.running = Some(self.volatile.tickets);
         let (ticket, waiting, setup) = (self.volatile.tickets, Vec::new(), Arc::clone(&self.setup));
-        Box::new(Step { ticket, event, inputs, reducer: None, waiting, is_held_whole: false, setup })
+        let (reducer, proposed, draft, is_held_whole) = Default::default();
+        Box::new(Step { ticket, event, inputs, reducer, proposed, draft, waiting, is_held_whole, setup })
     }
 
     pub(super) fn run_input(
@@ -249,6 +260,11 @@ impl State {
         let item = self.work.item(work);
         let own = || format!("{work}.{:x}", self.mark(item.map_or(0, |item| item.minted_at)));
         item.and_then(|item| item.minted.restores.clone()).unwrap_or_else(own)
+    }
+
+    /// 32 hex digits that are the same for every attempt at open work, and for no other work.
+    pub fn idempotency_key(&self, work: u64) -> String {
+        crate::digest(format!("{}\0{}", self.id, self.work_name(work)).as_bytes())[..32].to_owned()
     }
 
     /// A number from 0 to 1 that differs by session and by record.

@@ -11,6 +11,10 @@ const LEFT_OUT: &str = "The model refused to answer, so what led to that is left
 
 impl Session {
     pub(super) fn append(&mut self, cell: Cell) {
+        self.append_marked(cell, false);
+    }
+
+    pub(super) fn append_marked(&mut self, cell: Cell, unscreened: bool) {
         if matches!(cell, Cell::Assistant(_)) {
             self.volatile.unrecorded = None;
         }
@@ -29,7 +33,7 @@ impl Session {
             let saved_tokens = cell.tokens().saturating_sub(shown.tokens());
             Trimmed { cells: vec![trim], saved_tokens, ..Trimmed::default() }
         });
-        self.record(Record::CellAppended { index, cell });
+        self.record(Record::CellAppended { index, cell, unscreened });
         if let Some(trimmed) = trimmed {
             self.record(Record::ContextTrimmed(trimmed));
         }

@@ -1,5 +1,7 @@
 //! How each record changes the state and the tables.
 
+use std::sync::Arc;
+
 use super::values::leave_in_journal;
 use super::{
     Asked, FoldJob, HOST_DIED, Id, Outgoing, Pending, Phase, Queued, SHUTTING_DOWN, State, Tables, Turn,
@@ -143,13 +145,18 @@ impl State {
             Record::KvDeleted { program, key } => {
                 drop(tables.kv.entry(program).or_default().insert(key, None))
             }
-            Record::CellAppended { index, cell } => {
+            Record::CellAppended { index, cell, .. } => {
                 self.transcript.append(&cell);
                 // A program cannot reach another session's bytes by naming their digest.
                 if std::mem::take(&mut self.transcript.result_follows) {
                     tables.attached.extend(cell.attachments().iter().map(|each| each.digest.clone()));
                 }
                 tables.cells.push(StoredCell { index, turn: self.turns, cell });
+            }
+            Record::ResultProposed { work, batch, executor, result } => {
+                self.transcript.result_follows = false;
+                tables.attached.extend(result.content.attachments.iter().map(|each| each.digest.clone()));
+                self.propose_result(work, batch, &executor, result)?;
             }
             Record::SignalEmitted { program, name, payload, depth } => {
                 let signal = Event::Signal(Signal { source: program, name, payload });
@@ -183,24 +190,25 @@ impl State {
                 self.work.update(work, |item| item.child = Some(report))?;
             }
 
-            Record::BatchOpened(terms) => self.work.open_batch(seq, terms),
+            Record::BatchOpened(terms) => self.work.open_batch(seq, terms, Arc::clone(&self.sender)),
             Record::BatchRestored(restored) => self.work.restore_batch(seq, restored)?,
             Record::BatchJoined { batch } => self.join(batch)?,
             Record::BatchClosed { batch } => {
                 self.inbox.answering.extend(self.work.remove_batch(batch)?.answers)
             }
             Record::WorkMinted(minted) => self.work.mint(seq, at, minted)?,
-            Record::WorkStarted { work, executor, attempt, alarm } => {
-                self.reached_out |= !IN_KERNEL.iter().chain(&[ECHO, MODEL]).any(|name| *name == executor);
+            Record::WorkStarted { work, executor, attempt, alarm, lease } => {
+                self.reached_out |=
+                    lease.is_none() && !IN_KERNEL.iter().chain(&[ECHO, MODEL]).any(|name| *name == executor);
                 self.work.update(work, |item| {
                     (item.phase, item.attempts, item.started_at) = (Phase::Started, attempt, at);
-                    item.alarm = alarm;
+                    (item.alarm, item.lease) = (alarm, lease);
                 })?;
             }
             Record::WorkDeferred { work, cause, until, .. } => {
                 self.work.update(work, |item| {
                     item.phase = if until.is_some() { Phase::Backoff } else { Phase::Ready };
-                    (item.alarm, item.child) = (until.map(Alarm::Retry), None);
+                    (item.alarm, item.child, item.lease) = (until.map(Alarm::Retry), None, None);
                     item.failures += u32::from(cause == Deferral::Failure);
                     item.overflows_again += u32::from(item.overflowed && cause == Deferral::Overflow);
                     item.overflowed |= cause == Deferral::Overflow;
@@ -281,6 +289,8 @@ impl State {
             | Record::LoadFailed { .. }
             | Record::ReducerDecided { .. }
             | Record::ProgramsPublished { .. }
+            | Record::TokenRevoked { .. }
+            | Record::WorkerDeclared { .. }
             | Record::SessionsImported { .. }
             | Record::SessionsDeleted { .. } => {}
         }
@@ -294,17 +304,27 @@ impl State {
 
     fn deliver(&mut self, id: String, opens_turn: bool, work: Option<u64>) -> Option<()> {
         let (seq, Pending { at, message: admitted, stored }) = self.inbox.deliver(&id)?;
+        // A child works for whomever its parent does.
+        let parent = self.origin.parent.as_ref().filter(|_| self.parents_message().as_ref() == Some(&id));
+        let from = parent.and_then(|it| it.sender.clone()).unwrap_or_else(|| admitted.sender.as_str().into());
         match work {
-            Some(work) => match self.work.update(work, |_| ())? {
-                batch if batch.terms.background => batch.answers.push(id),
-                _ => self.inbox.answering.push(id),
-            },
+            Some(work) => {
+                let batch = self.work.update(work, |_| ())?;
+                batch.sender = from;
+                if batch.terms.background { &mut batch.answers } else { &mut self.inbox.answering }.push(id);
+            }
             None => {
                 self.inbox.answering.push(id);
                 let Admitted { id, sender, topic, body, attachments, delivery, depth, .. } = admitted;
                 let message = Message { id, sender, topic, body, attachments, delivery, opens_turn };
                 let event = self.event(Event::Message(message), depth, None);
-                self.lane.push_back(Queued { id: seq, at, stored: Vec::from_iter(stored), ..event });
+                self.lane.push_back(Queued {
+                    id: seq,
+                    at,
+                    stored: Vec::from_iter(stored),
+                    sender: from,
+                    ..event
+                });
             }
         }
         Some(())
@@ -322,7 +342,9 @@ impl State {
             let depth = batch.cause.take().unwrap_or(batch.terms.depth);
             let (program, background) = (Some(batch.terms.program.clone()), batch.terms.background);
             let (answers, stored) = (std::mem::take(&mut batch.answers), std::mem::take(&mut batch.stored));
-            let event = Queued { answers, stored, ..self.event(Event::Joined(joined), depth, program) };
+            let sender = Arc::clone(&batch.sender);
+            let event =
+                Queued { answers, stored, sender, ..self.event(Event::Joined(joined), depth, program) };
             if background { &mut self.later } else { &mut self.lane }.push_back(event);
         }
         if over {
@@ -367,12 +389,12 @@ impl State {
             }
             (Condition::NeedCompact, _)
             | (Condition::NeedInterruptSettle, Holder::Program { after: None, .. }) => {}
-            (condition, Holder::Program { name, after, .. }) => {
+            (condition, Holder::Program { name, after, sender, .. }) => {
                 let control = Control { condition, meta, after };
                 let event =
                     Event::Settled(Settlement { control, restart: restart.name().to_owned(), payload });
                 let event = self.event(event, depth, Some(name));
-                self.lane.push_back(event);
+                self.lane.push_back(Queued { sender: sender.unwrap_or_default(), ..event });
             }
             (_, Holder::Work(work)) => self.work.update(work, |_| ())?.cause = Some(depth),
             (_, Holder::Lane) => self.reached_out = false,

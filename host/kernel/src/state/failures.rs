@@ -66,7 +66,7 @@ impl State {
     }
 }
 
-pub(crate) fn headline(reason: &str) -> String {
+pub fn headline(reason: &str) -> String {
     let line = reason.lines().next().unwrap_or_default();
     line[..line.floor_char_boundary(HEADLINE)].to_owned()
 }

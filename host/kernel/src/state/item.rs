@@ -16,6 +16,9 @@ pub(crate) struct Item {
     pub failures: u32,
     pub started_at: u64,
     pub alarm: Option<Alarm>,
+    /// The id under which a worker has the attempt that is under way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lease: Option<String>,
     pub approved: bool,
     pub question: Option<u64>,
     /// Whether `question` is an approval.

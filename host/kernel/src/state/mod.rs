@@ -18,10 +18,12 @@ mod values;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 pub use apply::Misfit;
 pub(crate) use counts::Counts;
-pub(crate) use failures::{NO_MAPPER, headline};
+pub(crate) use failures::NO_MAPPER;
+pub use failures::headline;
 pub(crate) use held::Held;
 pub(crate) use inbox::{Inbox, Pending};
 pub(crate) use item::{Activity, Item, Phase};
@@ -57,6 +59,8 @@ pub struct State {
     pub(crate) unretried: Option<Failed>,
     /// The record that last changed `unretried`.
     pub(crate) failures_seq: u64,
+    /// Who sent the message that led to the last event that was disposed. Its effects are on their behalf.
+    pub(crate) sender: Arc<str>,
     /// The open turn's events, in the order that they will run.
     pub(crate) lane: VecDeque<Queued>,
     /// Background joins, each of which will open a turn.

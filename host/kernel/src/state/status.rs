@@ -128,6 +128,7 @@ impl State {
                 attempts: item.attempts,
                 background: terms.background,
                 due: item.alarm.map(Alarm::at),
+                waits_for: None,
             }
         });
         let pending = self.inbox.iter().map(|(_, message)| PendingMessage {

@@ -1,6 +1,7 @@
 //! Open batches and their unsealed work, indexed so that no step costs more in a wider batch.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,8 @@ pub(crate) struct OpenBatch {
     pub cause: Option<u32>,
     /// Messages that its `inbox` work took in the background.
     pub answers: Vec<String>,
+    /// Who sent the message that led to it, or the last one that its `inbox` work took.
+    pub sender: Arc<str>,
 }
 
 impl OpenBatch {
@@ -144,18 +147,28 @@ impl WorkTable {
         }
     }
 
-    pub fn open_batch(&mut self, id: u64, terms: BatchTerms) {
+    pub fn open_batch(&mut self, id: u64, terms: BatchTerms, sender: Arc<str>) {
         self.index.track_batch(id, &terms, true);
         let ((seals, stored, indexes, answers), open) = (Default::default(), terms.size);
-        let batch =
-            OpenBatch { open, terms, ok: 0, started: 0, seals, stored, indexes, cause: None, answers };
+        let batch = OpenBatch {
+            open,
+            terms,
+            ok: 0,
+            started: 0,
+            seals,
+            stored,
+            indexes,
+            cause: None,
+            answers,
+            sender,
+        };
         self.batches.insert(id, batch);
     }
 
     pub fn restore_batch(&mut self, id: u64, restored: RestoredBatch) -> Option<()> {
-        let RestoredBatch { terms, indexes, ok, seals, stored } = restored;
+        let RestoredBatch { terms, indexes, ok, seals, stored, sender } = restored;
         ok.checked_add(terms.size)?;
-        self.open_batch(id, terms);
+        self.open_batch(id, terms, sender.unwrap_or_default());
         let batch = self.batches.get_mut(&id)?;
         (batch.indexes, batch.ok, batch.seals, batch.stored) = (indexes, ok, seals, stored);
         Some(())
@@ -227,6 +240,10 @@ impl WorkTable {
         &self.batches[&item.minted.batch].terms
     }
 
+    pub fn sender_of(&self, item: &Item) -> &Arc<str> {
+        &self.batches[&item.minted.batch].sender
+    }
+
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         self.items.values()
     }
@@ -265,10 +282,15 @@ impl WorkTable {
         self.index.dispatched > 0
     }
 
+    /// How much work is under way or in a back-off.
+    pub fn busy(&self) -> usize {
+        self.index.activity.iter().map(|counts| counts[Activity::Busy as usize]).sum()
+    }
+
     /// Whether work is under way, or will be again by the time `soon`.
     pub fn is_busy_by(&self, soon: u64) -> bool {
-        let busy: usize = self.index.activity.iter().map(|counts| counts[Activity::Busy as usize]).sum();
-        busy > self.index.backoffs.len() || self.index.backoffs.first().is_some_and(|(at, _)| *at <= soon)
+        self.busy() > self.index.backoffs.len()
+            || self.index.backoffs.first().is_some_and(|(at, _)| *at <= soon)
     }
 
     pub fn oldest_listener(&self, topic: &str) -> Option<u64> {

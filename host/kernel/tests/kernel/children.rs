@@ -88,7 +88,8 @@ fn w4_usage_and_questions_reach_the_root() {
             id,
             restart: "confirm".into(),
             payload: Json::null(),
-            secrets: vec![]
+            secrets: vec![],
+            by_end_user: false
         }),
         "settled"
     );

@@ -191,6 +191,7 @@ fn c2_an_obligation_holds_the_turn_while_other_joins_go_on() {
             restart: "confirm".into(),
             payload: Json::null(),
             secrets: vec![],
+            by_end_user: false,
         });
     }
     is!(host.terminals(), ["done"]);

@@ -99,7 +99,13 @@ fn a_value_past_the_limit_is_bad_wherever_it_stands() {
     host.send(json!({ "a": raise(Condition::NeedElicit, json!({})) }));
     for payload in [value, nested(JSON_DEPTH + 1)] {
         host.rejects(
-            Command::Settle { id: None, restart: "answer".into(), payload, secrets: vec![] },
+            Command::Settle {
+                id: None,
+                restart: "answer".into(),
+                payload,
+                secrets: vec![],
+                by_end_user: false,
+            },
             "invalid",
         );
     }

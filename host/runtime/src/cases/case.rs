@@ -203,6 +203,7 @@ impl Action {
                 restart: field.short_name()?,
                 payload: json("payload")?.unwrap_or_default(),
                 secrets: Vec::new(),
+                by_end_user: false,
             }),
             "approve" if field.boolean()? => {
                 Self::Control(Command::Approve { id: text("id")?, always: false })

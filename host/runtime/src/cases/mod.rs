@@ -116,8 +116,8 @@ impl CaseHost {
                 Arc::make_mut(program).settings = settings.clone();
             }
         }
-        // No executor runs in a case, so the kernel must do all the asking for approval.
-        setup.executors.values_mut().for_each(|rules| rules.asks_itself = false);
+        // No executor runs in a case, so the kernel must do all the asking for approval, and wait for no worker.
+        setup.executors.values_mut().for_each(|rules| (rules.asks_itself, rules.worker) = (false, None));
         if let Some((rules, approval)) = setup.executors.get_mut(SHELL).zip(self.confined) {
             (rules.confined, rules.approval) = (true, approval);
         }

@@ -20,7 +20,7 @@ const MINUTE_MS: u64 = 60_000;
 #[derive(Clone, Default)]
 pub struct Entry {
     pub rules: ExecutorRules,
-    /// Absent for `echo`, and for those that live in the kernel.
+    /// Absent for `echo`, for those that live in the kernel, and for the tasks of workers.
     pub backend: Option<Arc<dyn ExecutorBackend>>,
     pub tool: Option<ToolSpec>,
 }
@@ -37,7 +37,12 @@ pub(super) struct Executors {
 }
 
 /// Replaces the plugins and MCP servers in use with those of `config`.
-pub(super) fn build(deployer: &Deployer, config: &Config, scripts: &Scripts) -> Executors {
+pub(super) fn build(
+    deployer: &Deployer,
+    config: &Config,
+    scripts: &Scripts,
+    of_workers: Vec<Registered>,
+) -> Executors {
     let Deployer { toolboxes, writers, registered, processes, .. } = deployer;
     let mut plugin_problems = Vec::new();
     let (tools, compiling_plugins) =
@@ -75,7 +80,8 @@ pub(super) fn build(deployer: &Deployer, config: &Config, scripts: &Scripts) -> 
     let waiting = IN_KERNEL.into_iter().chain([ECHO]);
     let waiting = waiting.map(|name| (name, Entry { rules: repeatable, ..Entry::default() }));
     let own = own.into_iter().chain(waiting).map(|(name, entry)| (name.to_owned(), entry));
-    let mut entries: BTreeMap<String, Entry> = own.chain(tools).chain(registered.iter().cloned()).collect();
+    let mut entries: BTreeMap<String, Entry> =
+        own.chain(tools).chain(of_workers).chain(registered.iter().cloned()).collect();
     // A family's key sorts before its members', so a member with its own table starts from the family's rules.
     for (name, set) in &config.executors {
         let Some(mut entry) = by_name(&entries, name).cloned() else { continue };

@@ -49,6 +49,7 @@ impl Files {
             mappers: config.mappers.iter().collect(),
             reducer: config.reducer.as_ref(),
             reducer_sha256: config.reducer_sha256.clone(),
+            reducer_screens: config.reducer_screens,
             strategy: &config.compact.program,
         };
         let mut code = HashMap::new();

@@ -13,7 +13,7 @@ use super::compiles::{announce, is_slow};
 use super::deployment::Snapshot;
 use super::files::Files;
 use super::plan::{Code, Commit, Inputs, NoPlan, Plan, Prepared, plan};
-use super::{Agreement, Component, Deployer, executors, stored_code};
+use super::{Agreement, Component, Deployer, declarations, executors, stored_code};
 
 impl Deployer {
     /// Only a failure of the store is an error. Any other failure leaves a problem, and the old programs.
@@ -42,7 +42,9 @@ impl Deployer {
                 Ok(plan) => break plan,
                 Err(NoPlan::StoreDamaged(error)) => return Err(error),
                 Err(NoPlan::NeedsExecutors) => {
-                    prepared.executors = Some(executors::build(self, &files.config, &files.scripts))
+                    let of_workers = declarations::entries(&*self.store, &files.config)?;
+                    prepared.executors =
+                        Some(executors::build(self, &files.config, &files.scripts, of_workers))
                 }
                 Err(NoPlan::NeedsPeers) => {
                     prepared.has_peers = Some(agreement.map_or(Ok(false), Agreement::has_peers)?);

@@ -10,6 +10,8 @@ pub(super) struct ProgramSet<T> {
     pub reducer: Option<T>,
     /// The digest that the config pins the reducer to, which counts as confirming it.
     pub reducer_sha256: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reducer_screens: bool,
     pub strategy: T,
 }
 
@@ -36,6 +38,7 @@ impl<T> ProgramSet<T> {
             strategy: change(&self.strategy),
             reducer: self.reducer.as_ref().map(change),
             reducer_sha256: self.reducer_sha256.clone(),
+            reducer_screens: self.reducer_screens,
         }
     }
 }

@@ -81,8 +81,6 @@ pub(super) fn start(
     let streams = streams(runtime, actor, &dispatch, redactor);
     let (for_progress, for_reasoning) = (Arc::clone(&streams), Arc::clone(&streams));
     let (store, session) = (Arc::clone(&runtime.store), Arc::clone(&mailbox.id));
-    let key =
-        flatrun_kernel::digest(format!("{session}\0{}", actor.session.state().work_name(work)).as_bytes());
     let discovery = Discovery::of(actor, &dispatch);
     let cwd = runtime.deployer.session_folder(&actor.session.state().origin().cwd);
     let workspace = WorkspacePrompt::of(&runtime.deployer, actor, &dispatch, &cwd);
@@ -98,7 +96,8 @@ pub(super) fn start(
         executor: dispatch.executor,
         work,
         attempt,
-        key: key[..32].to_owned(),
+        key: actor.session.state().idempotency_key(work),
+        sender: dispatch.sender,
         input: dispatch.input,
         cwd,
         progress: Arc::new(move |text| for_progress.progress(text)),
@@ -139,8 +138,16 @@ pub(super) fn start(
 fn streams(runtime: &Runtime, actor: &Actor, dispatch: &Dispatch, redactor: Redactor) -> Arc<Streams> {
     let (feeds, mailbox) = (Arc::clone(&runtime.feeds), Arc::clone(&actor.mailbox));
     let (work, attempt, is_on_transcript) = (dispatch.work, dispatch.attempt, dispatch.cells.is_some());
+    // The kernel shows what the reducer lets through.
+    let is_screened = is_on_transcript && actor.session.setup().is_screened();
     let show = move |text: String, is_reasoning: bool| {
-        feeds.publish(&mailbox.id, || Update::Progress { work, text: text.as_str().into(), is_reasoning });
+        if !is_screened {
+            feeds.publish(&mailbox.id, || Update::Progress {
+                work,
+                text: text.as_str().into(),
+                is_reasoning,
+            });
+        }
         // The kernel keeps it in case the call is cut short.
         if is_on_transcript && !is_reasoning {
             mailbox.post(Mail::Speech { work, attempt, text });

@@ -142,8 +142,12 @@ impl Member {
     async fn count_peers(&self) -> Result<Infallible> {
         let (mut newest, mut polled) = (Vec::<(String, u64)>::new(), Instant::now());
         loop {
-            self.blocking(|it| it.peers.take_census(&it.runtime.driver, &StoreReads(&it.runtime.store)))
-                .await?;
+            if self
+                .blocking(|it| it.peers.take_census(&it.runtime.driver, &StoreReads(&it.runtime.store)))
+                .await?
+            {
+                self.runtime.feeds.note_missed();
+            }
             if polled.elapsed() >= self.cluster.poll_interval() {
                 self.peers.cancel_abandoned();
                 // This makes up for updates that were lost with a host. They are from the poll before, so that
@@ -176,6 +180,7 @@ impl Member {
     async fn drop_sessions(&self, why: &Error) {
         let Runtime { driver, deployer, .. } = &*self.runtime;
         self.peers.forget(why);
+        driver.offers.forget_peers(|_| true);
         let mut mailboxes = driver.scheduler.find(|_| true);
         // Each session finds in its next pass that the lease is over.
         mailboxes.iter().for_each(|mailbox| mailbox.post(Mail::Wake));

@@ -7,11 +7,14 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, OnceLock, Weak};
 
 use flatrun_kernel::driver::{Placement, Update};
+use flatrun_kernel::session::Said;
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
 use self::pages::PageBudget;
 
+/// The feed that has the endings of all sessions' turns. No session can have this id.
+pub const EVERY_SESSION: &str = "..";
 const BACKLOG: usize = 1024;
 /// The most bytes of progress that are kept for slow readers: per session, and over all sessions.
 const UNREAD: usize = 1 << 20;
@@ -23,7 +26,23 @@ const LEAST_UNREAD: usize = 16 * 1024;
 #[derive(Clone)]
 pub enum FeedUpdate {
     Committed(u64),
-    Progress { work: u64, text: Weak<String>, is_reasoning: bool },
+    Progress {
+        work: u64,
+        text: Weak<String>,
+        is_reasoning: bool,
+    },
+    Said {
+        since: u64,
+        piece: u64,
+        is_whole: bool,
+        text: Weak<String>,
+    },
+    TurnEnded {
+        session: String,
+        turn: u64,
+    },
+    /// Updates from another host may have been lost.
+    Missed,
 }
 
 #[derive(Default)]
@@ -83,17 +102,29 @@ impl Feeds {
     pub(super) fn publish_here(&self, session: &str, update: impl FnOnce() -> Update) {
         let Followed { feeds, bytes } = &mut *self.followed.lock();
         let Some(feed) = feeds.get_mut(session) else { return };
-        match update() {
-            Update::Committed(seq) => drop(feed.sender.send(FeedUpdate::Committed(seq))),
+        let mut keep = |text: String| {
+            (feed.bytes, *bytes) = (feed.bytes + text.len(), *bytes + text.len());
+            let text = Arc::new(text);
+            feed.texts.push_back(Arc::clone(&text));
+            Arc::downgrade(&text)
+        };
+        let update = match update() {
+            Update::Committed(seq) => FeedUpdate::Committed(seq),
+            Update::TurnEnded { session, turn } => FeedUpdate::TurnEnded { session, turn },
             Update::Progress { work, text, is_reasoning } => {
-                let text = Arc::new(text.to_string());
-                let progress = FeedUpdate::Progress { work, text: Arc::downgrade(&text), is_reasoning };
-                let _nobody_may_listen = feed.sender.send(progress);
-                (feed.bytes, *bytes) = (feed.bytes + text.len(), *bytes + text.len());
-                feed.texts.push_back(text);
-                *bytes -= feed.trim(if *bytes > ALL_UNREAD { LEAST_UNREAD } else { UNREAD });
+                FeedUpdate::Progress { work, text: keep(text.to_string()), is_reasoning }
             }
-        }
+            Update::Said(Said { since, piece, is_whole, text }) => {
+                FeedUpdate::Said { since, piece, is_whole, text: keep(text) }
+            }
+        };
+        let _nobody_may_listen = feed.sender.send(update);
+        *bytes -= feed.trim(if *bytes > ALL_UNREAD { LEAST_UNREAD } else { UNREAD });
+    }
+
+    /// Tells those who follow all sessions that a host has come or gone.
+    pub(super) fn note_missed(&self) {
+        self.followed.lock().feeds.get(EVERY_SESSION).map(|feed| feed.sender.send(FeedUpdate::Missed));
     }
 
     /// Ends the feed of a deleted session, on every host.

@@ -23,7 +23,7 @@ use std::thread;
 
 use flatrun_config::DatabaseConfig;
 pub use flatrun_kernel::driver::{Cause, Mail, Reply, Update};
-use flatrun_kernel::driver::{Driver, Peers, Placement, SingleHost};
+use flatrun_kernel::driver::{Driver, Offers, Peers, Placement, SingleHost};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_store::{Folder, Store};
 pub use flatrun_system::now_ms;
@@ -32,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::admission::Admission;
 pub use self::attempt::redact;
-pub use self::feeds::{FeedUpdate, Feeds};
+pub use self::feeds::{EVERY_SESSION, FeedUpdate, Feeds};
 use self::recipients::Recipients;
 use self::requests::Requests;
 use self::runs::LongRuns;
@@ -195,6 +195,14 @@ impl Runtime {
     /// Waits until a message of this size may be posted. The permit is to be held until it is stored.
     pub async fn admit(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
         self.admission.admit(bytes).await
+    }
+
+    pub fn offers(&self) -> &Offers {
+        &self.driver.offers
+    }
+
+    pub fn open_to_workers(&self) {
+        self.driver.open_to_workers();
     }
 
     pub fn is_overloaded(&self) -> bool {

@@ -10,7 +10,7 @@ use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::driver::{Callback, Driver, Environment, Mail, Resource, Run, Storage, Task, Update};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::record::Record;
-use flatrun_kernel::report::ControlOutcome;
+use flatrun_kernel::report::{Answer, ControlOutcome};
 use flatrun_kernel::session::{Action, Dispatch, Next, Step};
 use flatrun_kernel::setup::Setup;
 use flatrun_kernel::state::Tables;
@@ -18,7 +18,7 @@ use flatrun_store::Write;
 use parking_lot::Mutex;
 
 use super::attempt::{self, Described, Running, Unstarted};
-use super::{Actor, Mailbox, Runtime, STACK, StoreReads, runs};
+use super::{Actor, EVERY_SESSION, Mailbox, Runtime, STACK, StoreReads, runs};
 use crate::deploy::Deployment;
 use crate::telemetry::Spans;
 
@@ -33,8 +33,8 @@ pub struct Local {
     pub(super) spans: Spans,
     /// By work and attempt.
     pub(super) attempts: HashMap<(u64, u32), Running>,
-    /// What the model was told of its folder, and in which turn.
-    pub(super) described: Option<(u64, Described)>,
+    /// What the model was told of its folder, with the turn and whether it had a shell.
+    pub(super) described: Option<((u64, bool), Described)>,
 }
 
 #[derive(Default)]
@@ -226,6 +226,10 @@ impl Environment for Worker<'_> {
         actor.receive(driver, self, mail)
     }
 
+    fn publish(&mut self, session: &str, update: &dyn Fn() -> Update) {
+        self.runtime.feeds.publish(session, update);
+    }
+
     fn advanced(&mut self, _: &Actor, _: &Next) {
         self.began_advancing.get_or_insert_with(Instant::now);
     }
@@ -237,10 +241,15 @@ impl Environment for Worker<'_> {
     fn committed(&mut self, actor: &Actor, actions: &[Action]) {
         self.runtime.feeds.publish(actor.id(), || Update::Committed(actor.session.state().seq()));
         for action in actions {
-            if let Action::Send { target: recipient, .. } | Action::OpenChild { child: recipient, .. } =
-                action
-            {
-                self.runtime.recipients.note(actor.id(), recipient);
+            match action {
+                Action::Send { target: recipient, .. } | Action::OpenChild { child: recipient, .. } => {
+                    self.runtime.recipients.note(actor.id(), recipient);
+                }
+                Action::Answer { answer: Answer { session, turn: Some(turn), .. }, .. } => {
+                    let ended = || Update::TurnEnded { session: session.clone(), turn: *turn };
+                    self.runtime.feeds.publish(EVERY_SESSION, ended);
+                }
+                _ => {}
             }
         }
     }

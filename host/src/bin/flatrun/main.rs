@@ -1,6 +1,5 @@
-//! The `flatrun` command and its HTTP API. They use only what the `flatrun` library exports.
+//! The `flatrun` command. It uses only what the `flatrun` library exports.
 
-mod api;
 mod cli;
 #[cfg(test)]
 #[path = "../../../../tests/support/mutate.rs"]
@@ -24,9 +23,11 @@ mod tests {
 
     /// The compiler keeps the library's private items from the binary, but lets it use the library's dependencies.
     #[test]
-    fn the_binary_names_no_inner_crate() {
+    fn the_fronts_name_no_inner_crate() {
         let inner_crate = ["flatrun", "_"].concat();
-        let mut paths = vec![PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/src/bin/flatrun"))];
+        let mut paths = Vec::from(
+            ["bin/flatrun", "http"].map(|it| PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("src").join(it)),
+        );
         while let Some(path) = paths.pop() {
             if path.is_dir() {
                 paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));

@@ -23,6 +23,8 @@ impl<L: Send + 'static> Actor<L> {
     ) -> Result<()> {
         match action {
             Action::Start(dispatch) => self.start(env, dispatch)?,
+            // The worker learns of it from the reply to its call.
+            Action::Leased { .. } => {}
             Action::End(scope) => self.end(env, scope),
             Action::Send { target, items } => {
                 let (sent, sender, to) = (items.len(), Arc::clone(self.id()), target.clone());

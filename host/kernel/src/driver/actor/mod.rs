@@ -8,6 +8,7 @@ mod receive;
 mod report_order;
 mod waiters;
 mod watches;
+mod workers;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
@@ -18,7 +19,8 @@ use self::report_order::ReportOrder;
 use self::waiters::Waiters;
 pub use self::watches::Resource;
 use self::watches::Watches;
-use super::{Callback, Driver, Environment, Mailbox, Reply, Storage};
+use self::workers::WorkerCalls;
+use super::{Callback, Driver, Environment, Mailbox, Reply, Storage, Update};
 use crate::error::{Error, Result};
 use crate::report::{ControlOutcome, SessionState};
 use crate::session::{Action, Session};
@@ -34,6 +36,7 @@ pub struct Actor<L> {
     report_order: ReportOrder,
     places: SessionPlaces,
     watches: Watches,
+    workers: WorkerCalls,
     /// The attempts under way, by work and attempt.
     attempts: BTreeSet<(u64, u32)>,
     /// How many scopes are being ended.
@@ -142,12 +145,13 @@ impl<L: Send + 'static> Actor<L> {
         driver.alarms.set(&mailbox.id, session.alarm(), None);
         Ok(Box::new(Self {
             report_order: ReportOrder::new(session.state().seq()),
+            places: SessionPlaces::of(&driver.places, &session),
+            workers: WorkerCalls::new(&driver.offers),
             mailbox,
             session,
             local,
             waiters: Waiters::default(),
             forwards: Forwards::default(),
-            places: SessionPlaces::default(),
             watches: Watches::default(),
             attempts: BTreeSet::new(),
             ending: 0,
@@ -177,6 +181,7 @@ impl<L: Send + 'static> Actor<L> {
         let setup = env.setup(&mut self.local)?;
         self.session.set_time(driver.clock.now_ms());
         self.session.set_setup(&setup);
+        self.session.set_hears_workers(driver.offers.is_open() || driver.alarms.reads_store());
         for mail in mail {
             env.deliver(driver, self, mail)?;
         }
@@ -184,10 +189,12 @@ impl<L: Send + 'static> Actor<L> {
         self.watches
             .update(&self.session, |resource, is_urgent| env.watch(&self.mailbox, resource, is_urgent));
         self.report_order.prune(&self.session);
+        self.publish_said(env);
+        self.answer_workers();
         env.passed(self);
 
         let commit = self.session.take_commit();
-        self.places.assign(&commit.actions);
+        self.places.assign(&commit.actions, &self.session);
         self.committing = Some(commit.actions);
         let state = self.session.state();
         let head = Head::of(state, self.session.due());
@@ -204,6 +211,19 @@ impl<L: Send + 'static> Actor<L> {
         let (session, after) = (self.id().to_string(), commit.after);
         let (journal, tables) = (commit.journal, commit.tables);
         Ok(Some(Write { session, after, head, journal, tables, checkpoint, packed: OnceLock::new() }))
+    }
+
+    fn publish_said(&mut self, env: &mut impl Environment<Local = L>) {
+        for (said, progress) in self.session.take_said() {
+            env.publish(self.id(), &|| Update::Said(said.clone()));
+            if let Some((work, text)) = progress {
+                env.publish(self.id(), &|| Update::Progress {
+                    work,
+                    text: text.as_str().into(),
+                    is_reasoning: false,
+                });
+            }
+        }
     }
 
     fn after_commit(&mut self, driver: &Arc<Driver<L>>, env: &mut impl Environment<Local = L>) -> Result<()> {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::driver::{Place, Places};
-use crate::session::{Action, Session};
+use crate::session::{Action, Dispatch, Session};
 use crate::setup::entry_for;
 
 #[derive(Default)]
 pub(super) struct SessionPlaces {
-    /// Those that the session has been given since its last commit.
+    /// Those that the session has been given, and no attempt has yet.
     unused: Vec<Place>,
     /// By work and attempt.
     used: BTreeMap<(u64, u32), Place>,
@@ -18,6 +18,16 @@ pub(super) struct SessionPlaces {
 }
 
 impl SessionPlaces {
+    /// For a session that has just been loaded. The tasks that workers have for it count against their limits.
+    pub fn of(places: &Arc<Places>, session: &Session) -> Self {
+        let used = session.leased().filter_map(|(work, attempt, executor)| {
+            let (limit, _) =
+                entry_for(&session.setup().executors, executor).filter(|it| it.1.limit.is_some())?;
+            Some(((work, attempt), places.occupy(limit, executor)))
+        });
+        Self { used: used.collect(), ..Self::default() }
+    }
+
     /// Asks for the places that the session wants now, and says whether it got any at once.
     pub fn ask(&mut self, places: &Arc<Places>, id: &Arc<str>, session: &mut Session) -> bool {
         let (wanted, had) = (session.wanted_places(), self.unused.len());
@@ -41,16 +51,22 @@ impl SessionPlaces {
         self.unused.push(place);
     }
 
-    /// Gives a place to each attempt that a commit starts, and frees the rest.
-    pub fn assign(&mut self, actions: &[Action]) {
+    /// Gives a place to each attempt that a commit starts, and frees those that the session does not keep.
+    pub fn assign(&mut self, actions: &[Action], session: &Session) {
         for action in actions {
-            if let Action::Start(start) = action
-                && let Some(at) = self.unused.iter().position(|place| place.executor == start.executor)
+            if let Action::Start(Dispatch { work, attempt, executor, .. })
+            | Action::Leased { work, attempt, executor } = action
+                && let Some(at) = self.unused.iter().position(|place| place.executor == *executor)
             {
-                self.used.insert((start.work, start.attempt), self.unused.swap_remove(at));
+                self.used.insert((*work, *attempt), self.unused.swap_remove(at));
             }
         }
-        self.unused.clear();
+        let mut kept = BTreeMap::<String, u32>::new();
+        self.unused.retain(|place| {
+            let count = kept.entry(place.executor.clone()).or_default();
+            *count += 1;
+            *count <= session.unused_places(&place.executor)
+        });
     }
 
     pub fn is_held_by(&self, work: u64, attempt: u32) -> bool {

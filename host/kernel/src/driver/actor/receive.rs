@@ -34,6 +34,8 @@ impl<L: Send + 'static> Actor<L> {
             Mail::AwaitFold { id, reply } => self.waiters.add_fold(id, reply),
             Mail::AwaitQuiet(reply) => self.waiters.add_quiet(reply),
             Mail::AwaitChildStops(reply) => self.waiters.add_child_stops(self.session.state(), reply),
+            Mail::Draft(reply) => self.reply(reply, self.session.draft()),
+            Mail::Worker { call, reply } => self.take_worker_call(env, call, reply),
 
             Mail::Posts { sender, cwd, items, taken } => {
                 let salt = self.salt_if_new(env);

@@ -50,7 +50,9 @@ impl Following {
     pub fn publish(&self, session: &str, update: &dyn Fn() -> Option<Update>) {
         for &host in self.known.lock().elsewhere.get(session).into_iter().flatten() {
             let update = update();
-            if !matches!(update, Some(Update::Progress { .. })) || self.outbox.len() < BACKLOG {
+            if !matches!(update, Some(Update::Progress { .. } | Update::Said(_)))
+                || self.outbox.len() < BACKLOG
+            {
                 self.outbox.push(host, &PeerMessage::News { session: session.to_owned(), update });
             }
         }

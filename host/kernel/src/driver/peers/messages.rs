@@ -3,12 +3,13 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use crate::driver::{Report, Update};
+use crate::driver::{Offer, Report, Update};
 use crate::error::{Error, Result};
 use crate::record::Origin;
 use crate::report::{Answer, ControlOutcome};
-use crate::session::{Command, Incoming, Request};
+use crate::session::{Command, Incoming, Request, Said};
 use crate::state::{Id, Outgoing};
+use crate::tasks::{WorkerCall, WorkerReply};
 
 #[derive(Serialize, Deserialize)]
 pub enum PeerMessage {
@@ -41,6 +42,9 @@ pub enum PeerMessage {
         #[serde(rename = "live")]
         update: Option<Update>,
     },
+
+    /// One of the sender's sessions has work for workers.
+    Offer(Offer),
 }
 
 impl PeerMessage {
@@ -51,7 +55,7 @@ impl PeerMessage {
                 !matches!(request.command, Command::Stop { .. } | Command::Withdraw { .. })
             }
             Self::Ask { call, .. } => {
-                matches!(call, Call::Message { .. } | Call::Posts { .. } | Call::Report(_))
+                matches!(call, Call::Message { .. } | Call::Posts { .. } | Call::Report(_) | Call::Worker(_))
             }
             _ => matches!(self, Self::Open { .. }),
         }
@@ -68,6 +72,8 @@ pub enum Call {
     AwaitChildStops,
     Posts { sender: String, cwd: String, items: Vec<Outgoing> },
     Report(Report),
+    Draft,
+    Worker(WorkerCall),
 
     // For every host.
     EndProcesses,
@@ -80,6 +86,8 @@ pub enum PeerReply {
     Answer(Answer),
     Folded(Option<u64>),
     Taken(usize),
+    Draft(Option<Said>),
+    Worker(WorkerReply),
     /// The commands whose jobs were ended.
     Jobs(Vec<String>),
     Failed(Error),

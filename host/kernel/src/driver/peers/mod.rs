@@ -10,6 +10,7 @@ mod outbox;
 mod replies;
 mod requests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -22,7 +23,7 @@ use self::messages::{Call, PeerReply};
 use self::outbox::Outbox;
 use self::replies::PendingReplies;
 use self::requests::PendingRequests;
-use super::{Callback, Claim, Clock, Driver, Duty, HostId, Mail, Placement, Reply, Storage, Update};
+use super::{Callback, Claim, Clock, Driver, Duty, HostId, Mail, Offer, Placement, Reply, Storage, Update};
 use crate::error::{Error, Result};
 
 pub struct Peers {
@@ -107,24 +108,35 @@ impl Peers {
                 sessions.iter().for_each(|it| self.following.remove_follower(from, it))
             }
             PeerMessage::News { session, update } => return Some(PeerRequest::Publish { session, update }),
+            PeerMessage::Offer(offer) => driver.offers.set(Some(from), offer),
         }
         None
     }
 
-    /// Learns which hosts have gone, and sends again what they had been asked.
-    pub fn take_census<L: Send + 'static>(&self, driver: &Driver<L>, storage: &dyn Storage) -> Result<()> {
+    /// Learns which hosts have gone, and sends again what they had been asked. Says whether any has come or gone,
+    /// in which case updates may have been lost.
+    pub fn take_census<L: Send + 'static>(&self, driver: &Driver<L>, storage: &dyn Storage) -> Result<bool> {
         // Listed before the census, since a host that joins meanwhile may be missing from it without having gone.
         let mut gone = self.following.followers();
         gone.extend(self.requests.asked_hosts().into_iter().chain(self.replies.waiting_hosts()));
+        gone.extend(driver.offers.peers());
         let Census { peers, departures } = self.leases.census()?;
         gone.retain(|host| !peers.contains(host));
-        self.following.set_peers(peers, &gone);
+        let known = self.following.peers();
+        self.following.set_peers(peers.clone(), &gone);
+        for &peer in peers.iter().filter(|peer| !known.contains(peer)) {
+            driver.offers.repeat(|offer| self.outbox.push(peer, &PeerMessage::Offer(offer)));
+        }
+        if !gone.is_empty() {
+            driver.offers.forget_peers(|host| gone.contains(&host));
+        }
         self.replies.cancel_for(|host| gone.contains(&host));
         self.requests.ask_again(driver, storage, &gone);
-        if self.departures.lock().replace(departures) != Some(departures) {
+        let has_departure = self.departures.lock().replace(departures) != Some(departures);
+        if has_departure {
             driver.note_departure();
         }
-        Ok(())
+        Ok(has_departure || BTreeSet::from_iter(peers) != BTreeSet::from_iter(known))
     }
 
     /// Tells other hosts of the waits whose callers have gone, which would keep their sessions in memory.
@@ -208,6 +220,11 @@ impl Placement for Peers {
 
     fn publish(&self, session: &str, update: &dyn Fn() -> Option<Update>) {
         self.following.publish(session, update);
+    }
+
+    fn offer(&self, offer: &Offer) {
+        let message = PeerMessage::Offer(offer.clone());
+        self.following.peers().into_iter().for_each(|peer| self.outbox.push(peer, &message));
     }
 
     fn lease(&self) -> Result<()> {

@@ -49,6 +49,8 @@ impl PendingReplies {
             Call::Report(report) => {
                 Mail::Report { report, stored: self.reply(asker, |()| PeerReply::Whether(true)) }
             }
+            Call::Draft => Mail::Draft(self.reply(asker, PeerReply::Draft)),
+            Call::Worker(call) => Mail::Worker { call, reply: self.reply(asker, PeerReply::Worker) },
             Call::EndProcesses => {
                 return Some(PeerRequest::EndProcesses {
                     session,

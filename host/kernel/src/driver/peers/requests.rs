@@ -79,6 +79,8 @@ impl PendingRequests {
                     .push(host, &PeerMessage::Open { child: session.to_owned(), origin, message });
             }
             Mail::Report { ref report, .. } => Call::Report(report.clone()),
+            Mail::Draft(_) => Call::Draft,
+            Mail::Worker { ref call, .. } => Call::Worker(call.clone()),
             // The session has nothing under way on this host.
             Mail::AwaitQuiet(reply) => return reply.send(Ok(())),
             Mail::Callback(next) => return next(),
@@ -108,6 +110,8 @@ impl PendingRequests {
             (Mail::Await { reply, .. }, PeerReply::Answer(answer)) => reply.send(Ok(answer)),
             (Mail::AwaitFold { reply, .. }, PeerReply::Folded(seq)) => reply.send(Ok(seq)),
             (Mail::Posts { taken, .. }, PeerReply::Taken(count)) => taken.send(Ok(count)),
+            (Mail::Draft(reply), PeerReply::Draft(draft)) => reply.send(Ok(draft)),
+            (Mail::Worker { reply, .. }, PeerReply::Worker(told)) => reply.send(Ok(told)),
             (Mail::Report { stored: reply, .. } | Mail::AwaitChildStops(reply), PeerReply::Whether(_)) => {
                 reply.send(Ok(()))
             }

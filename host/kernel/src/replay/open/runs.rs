@@ -39,6 +39,7 @@ pub fn setup_of(mut programs: BTreeMap<String, Program>) -> Arc<Setup> {
         mappers: programs.into_values().map(Arc::new).collect(),
         reducer,
         unconfirmed_reducer: None,
+        screen: false,
         strategy,
         compact: CompactRules { trigger: 1.0, keep_turns: 0, keep_rounds: 0 },
         delivery: Default::default(),
@@ -128,6 +129,9 @@ impl Rewind {
             return Vec::new();
         };
         let reduction = proposals.pop_if(|(program, _)| program.name == REDUCER);
+        if proposals.is_empty() {
+            proposals.extend(self.state.lane.front().and_then(|head| head.proposal(setup)));
+        }
         let deeds = self.state.judge(setup, proposals, reduction);
         for (program, outcome) in &deeds {
             let is_refused = |run: &&mut Judged| {

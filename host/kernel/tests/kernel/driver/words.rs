@@ -29,6 +29,7 @@ pub fn setup(mappers: &[&str]) -> Setup {
         mappers: mappers.iter().map(|name| program(name)).collect(),
         reducer: None,
         unconfirmed_reducer: None,
+        screen: false,
         strategy: program("compact"),
         compact: CompactRules { trigger: 0.9, keep_turns: 1, keep_rounds: 2 },
         delivery: Delivery::Queue,
@@ -177,7 +178,13 @@ pub fn stop() -> Command {
 }
 
 pub fn settle(restart: &str) -> Command {
-    Command::Settle { id: None, restart: restart.into(), payload: "payload".into(), secrets: Vec::new() }
+    Command::Settle {
+        id: None,
+        restart: restart.into(),
+        payload: "payload".into(),
+        secrets: Vec::new(),
+        by_end_user: false,
+    }
 }
 
 pub fn resume() -> Command {

@@ -164,8 +164,13 @@ impl Pair {
     #[track_caller]
     pub fn settle(&mut self, restart: &str) -> &mut Self {
         let id = if ["retry", "abort-turn"].contains(&restart) { self.held() } else { self.raised() };
-        let command =
-            Command::Settle { id, restart: restart.into(), payload: Json::of(&7), secrets: Vec::new() };
+        let command = Command::Settle {
+            id,
+            restart: restart.into(),
+            payload: Json::of(&7),
+            secrets: Vec::new(),
+            by_end_user: false,
+        };
         assert_eq!(self.host.control(command), "settled");
         self.harness.settle(restart, 7);
         self.agree()

@@ -130,9 +130,13 @@ impl World {
             Some(restart) if restart == "manual-resume" && self.rng.bool() => {
                 Command::Resume { id, fuel: Some(9) }
             }
-            Some(restart) => {
-                Command::Settle { id, restart, payload: "payload".into(), secrets: names(&["key"]) }
-            }
+            Some(restart) => Command::Settle {
+                id,
+                restart,
+                payload: "payload".into(),
+                secrets: names(&["key"]),
+                by_end_user: false,
+            },
             None if self.rng.u8(..4) == 0 => Command::Deny { id, reason: None },
             None => Command::Approve { id, always: self.rng.u8(..6) == 0 },
         };

@@ -41,6 +41,7 @@ pub(super) fn select(
         mappers,
         reducer: reducer.flatten(),
         unconfirmed_reducer: None,
+        screen: wanted.reducer_screens,
         strategy,
         compact: config.compact.rules,
         delivery: config.delivery,

@@ -8,6 +8,7 @@ use flatrun_executors::backend::AttemptContext;
 use flatrun_kernel::session::Dispatch;
 use flatrun_kernel::setup::{Approval, grants, grants_any};
 use futures_util::future::join_all;
+use serde::Deserialize;
 
 use crate::deploy::Deployment;
 use crate::runtime::Actor;
@@ -15,9 +16,14 @@ use crate::runtime::Actor;
 /// The most notices from one server. A last notice counts the rest.
 const MOST_NOTICES: usize = 16;
 
+#[derive(Deserialize)]
+struct Narrowed {
+    allow: Option<Vec<String>>,
+}
+
 pub(super) struct Discovery {
     deployment: Arc<Deployment>,
-    /// The `allow` list of the program, and that of each of its ancestors.
+    /// The `allow` lists of the program, of each of its ancestors and of the call.
     allow: Vec<Vec<String>>,
 }
 
@@ -27,7 +33,8 @@ impl Discovery {
     pub fn of(actor: &Actor, dispatch: &Dispatch) -> Option<Self> {
         let program = dispatch.cells.and(actor.session.setup().program(&dispatch.program))?;
         let above = actor.session.state().origin().parent.iter().flat_map(|parent| &parent.allow);
-        let allow = above.chain([&program.allow]).cloned().collect();
+        let of_call = dispatch.input.read::<Narrowed>().ok().and_then(|input| input.allow);
+        let allow = above.chain([&program.allow]).cloned().chain(of_call).collect();
         Some(Self { deployment: Arc::clone(&actor.local.deployment), allow })
     }
 

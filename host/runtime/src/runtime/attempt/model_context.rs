@@ -8,7 +8,7 @@ use flatrun_kernel::context::unpaired;
 use flatrun_kernel::error::Result;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::session::Dispatch;
-use flatrun_kernel::setup::Approval;
+use flatrun_kernel::setup::{Approval, grants};
 use flatrun_store::Store;
 use serde::Deserialize;
 
@@ -21,6 +21,7 @@ struct ModelInput {
     #[serde(default)]
     tools: Vec<OwnTool>,
     cells: Option<Vec<Cell>>,
+    allow: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -39,12 +40,15 @@ pub(super) fn model_context(
     actor: &Actor,
     dispatch: &Dispatch,
 ) -> Result<Result<ModelContext, String>> {
-    let ModelInput { tools: own_tools, cells: own_cells } = match dispatch.input.read() {
+    let ModelInput { tools: own_tools, cells: own_cells, allow } = match dispatch.input.read() {
         Ok(offered) => offered,
         Err(why) => return Ok(Err(why.to_string())),
     };
     let (state, program) = (actor.session.state(), actor.session.setup().program(&dispatch.program));
-    let may = |what: &str| program.is_some_and(|program| actor.session.may(program, what));
+    let may = |what: &str| {
+        program.is_some_and(|program| actor.session.may(program, what))
+            && allow.as_ref().is_none_or(|allow| grants(allow, what))
+    };
     let own_tools = own_tools.into_iter().filter(|tool| tool.needs.as_deref().is_none_or(may));
     let own_tools: Vec<_> = own_tools
         .map(|OwnTool { name, description, parameters, .. }| ToolSpec { name, description, parameters })

@@ -9,8 +9,8 @@ use flatrun_executors::linked::resolved;
 use flatrun_executors::workspace::{Description, Workspace};
 use flatrun_kernel::cell::bytes_for;
 use flatrun_kernel::session::Dispatch;
-use flatrun_kernel::setup::Approval;
 use flatrun_kernel::setup::executor::SHELL;
+use flatrun_kernel::setup::{Approval, grants};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
@@ -33,12 +33,14 @@ impl WorkspacePrompt {
         #[derive(Deserialize)]
         struct Asked {
             workspace: String,
+            allow: Option<Vec<String>>,
         }
-        let Asked { workspace: guidance } = dispatch.cells.and_then(|_| dispatch.input.read().ok())?;
+        let Asked { workspace: guidance, allow } = dispatch.cells.and_then(|_| dispatch.input.read().ok())?;
         let (setup, config) = (actor.session.setup(), &actor.local.deployment.config);
         let program = setup.program(&dispatch.program)?;
         let may = |name: &str| {
             actor.session.may(program, name)
+                && allow.as_ref().is_none_or(|allow| grants(allow, name))
                 && setup.rules(name).is_some_and(|it| it.approval != Approval::Deny)
         };
         let has_folder = |(granted, _): &(PathBuf, bool)| resolved(folder).starts_with(resolved(granted));
@@ -58,10 +60,10 @@ impl WorkspacePrompt {
             off_limits: deployer.toolboxes.off_limits.clone(),
             redactor: config.secrets.redactor_in(&actor.mailbox.id),
         };
-        let turn = actor.session.state().turns();
-        actor.local.described.take_if(|(of, _)| *of != turn);
+        let occasion = (actor.session.state().turns(), workspace.has_shell);
+        actor.local.described.take_if(|(of, _)| *of != occasion);
         let described =
-            Arc::clone(&actor.local.described.get_or_insert_with(|| (turn, Described::default())).1);
+            Arc::clone(&actor.local.described.get_or_insert_with(|| (occasion, Described::default())).1);
         Some(Self { guidance, workspace, described })
     }
 

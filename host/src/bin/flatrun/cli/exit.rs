@@ -5,7 +5,7 @@ use std::io;
 use flatrun::{AnswerStatus, Error};
 
 use super::output::Output;
-use crate::api::wire::Fault;
+use flatrun::http::wire::Fault;
 
 /// Of several outcomes, the greatest is the command's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +44,7 @@ impl From<AnswerStatus> for Exit {
 pub(super) fn error_name(error: &anyhow::Error) -> &str {
     match (error.downcast_ref::<Fault>(), error.downcast_ref::<Error>()) {
         (Some(fault), _) => &fault.error,
-        (_, Some(error)) => crate::api::classify(error).1,
+        (_, Some(error)) => flatrun::http::classify(error).1,
         _ => "error",
     }
 }

@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use futures_util::stream::LocalBoxStream;
 
 use super::link::{Link, Route};
-use crate::api::wire::Progress;
+use flatrun::http::wire::Progress;
 
 /// A [`flatrun::Event`], as a client reads it from the HTTP API.
 pub(super) enum Event {

@@ -16,8 +16,8 @@ use tokio::sync::Mutex;
 use super::exit::error_name;
 use super::payload::Payload;
 use super::store_request::StoreRequest;
-use crate::api::wire::{self, Fault};
-use crate::api::{FRONT_HEADER, Server, SocketPath, as_owner};
+use flatrun::http::wire::{self, Fault};
+use flatrun::http::{FRONT_HEADER, Server, SocketPath, as_owner};
 
 const RETRY: Duration = Duration::from_millis(10);
 const CLAIM_POLL: Duration = Duration::from_millis(100);
@@ -245,7 +245,9 @@ impl Link {
         if StoreRequest::exists(&self.store) {
             return Ok(false);
         }
-        *server = Some(Server::start(self.builder.clone().open_store().await?)?);
+        let host = self.builder.clone().open_store().await?;
+        flatrun::process::raise_open_file_limit();
+        *server = Some(Server::start(host)?);
         Ok(true)
     }
 
@@ -259,7 +261,7 @@ impl Link {
             if StoreRequest::exists(&self.store) && !host.has_started_work() {
                 host.drain().await;
                 if let Some(server) = server.take() {
-                    server.close().await?;
+                    server.close_now().await?;
                 }
             }
         }
@@ -291,7 +293,7 @@ impl Link {
     pub async fn close(self) -> Result<()> {
         drop(self.client);
         match self.server.into_inner() {
-            Some(server) => Ok(server.close().await?),
+            Some(server) => Ok(server.close_now().await?),
             None => Ok(()),
         }
     }

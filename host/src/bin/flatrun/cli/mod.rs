@@ -28,12 +28,14 @@ use anyhow::Result;
 use flatrun::{Builder, Host};
 
 use self::args::{Cli, Command};
-use self::commands::{check, controls, grants, init, log, reads, send, serve, sessions, undo};
+use self::commands::{
+    check, controls, grants, init, log, reads, send, serve, sessions, token, undo, workers,
+};
 use self::exit::Exit;
 use self::link::Link;
 use self::output::Output;
 use self::signals::Signals;
-use crate::api::wire;
+use flatrun::http::wire;
 
 /// How long a signalled command waits for its stop, and then for other callers' work to seal.
 const SIGNAL_WAIT: Duration = Duration::from_secs(3);
@@ -105,6 +107,8 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
     match command {
         Command::Send(args) => send::run(link, &args.session, messages, !args.no_wait, out).await,
         Command::Chat { session } => chat::run(link, session, out).await,
+        Command::Token(args) => token::run(link, args, out).await,
+        Command::Workers => workers::run(link, out).await,
         Command::Adopt => controls::adopt(link, out).await,
         Command::Sessions { failed: false, .. } => sessions::all(link, out).await,
         Command::Sessions { since, .. } => sessions::failed(link, since, out).await,

@@ -35,7 +35,7 @@ use super::SIGNAL_WAIT;
 use super::exit::Exit;
 use super::link::Link;
 use super::signals::Signals;
-use crate::api::wire;
+use flatrun::http::wire;
 
 /// Routes each frame to the task that handles it, and never waits.
 struct Agent<'a> {

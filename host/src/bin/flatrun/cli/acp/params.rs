@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::rpc::Failure;
-use crate::api::wire;
+use flatrun::http::wire;
 
 /// How many characters of a client's name go into the actor that the journal records.
 const MAX_CLIENT_NAME: usize = 64;

@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::api::BODY_LIMIT;
 use crate::cli::exit::error_name;
+use flatrun::http::BODY_LIMIT;
 
 pub(super) enum Frame {
     /// A request, or a notification if it has no id.

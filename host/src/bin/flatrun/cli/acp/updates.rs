@@ -137,7 +137,7 @@ impl Updates {
                     self.notice(&format!("`{}` aborted: {}", abort.program, abort.reason));
                 }
             }
-            Record::CellAppended { index, cell } => self.cell(index, cell),
+            Record::CellAppended { index, cell, .. } => self.cell(index, cell),
             Record::WorkMinted(minted) => self.mint(minted),
             Record::WorkStarted { work, .. } => match self.work.get(&work) {
                 Some(ShownWork::ModelCall) => (self.speech.streamed, self.speech.thought) = (None, None),

@@ -15,6 +15,12 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ]),
     ("chat", &["flatrun chat", "flatrun chat ada"]),
     ("acp", &["flatrun acp --config ~/agents/flatrun.toml"]),
+    ("token", &[
+        "flatrun token --as ada --session 'ada/*' --can send,read --expires 1h",
+        "flatrun token --as billing --can work:billing --expires never",
+        "flatrun token --list",
+    ]),
+    ("workers", &["flatrun workers"]),
     ("adopt", &["git checkout v1.4 && flatrun adopt   # go back, on every host"]),
     ("sessions", &["flatrun sessions", "flatrun sessions --failed --since 1h", "flatrun sessions --json"]),
     ("status", &["flatrun status ada"]),

@@ -3,6 +3,9 @@
 mod examples;
 pub(super) mod history;
 pub(super) mod project;
+mod token;
+
+pub(super) use self::token::TokenArgs;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -65,6 +68,10 @@ pub(super) enum Command {
     },
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp,
+    /// Make, list or revoke scoped tokens for the HTTP API
+    Token(TokenArgs),
+    /// List the workers' tasks, and how much work waits for each
+    Workers,
     /// Put this config's programs in force on every host that shares the store
     Adopt,
     /// List the sessions, or those that have failed

@@ -2,8 +2,8 @@
 
 use flatrun::{Delivery, Json, Question, Status};
 
-use crate::api::wire::{Approve, Deny, Settle};
 use crate::cli::commands::usage;
+use flatrun::http::wire::{Approve, Deny, Settle};
 
 const HELP: &str = "\
 A line that you type while it works joins the turn at its next step.

@@ -29,7 +29,7 @@ use super::exit::Exit;
 use super::follow::{Event, follow};
 use super::link::{Link, Route};
 use super::output::Output;
-use crate::api::wire::{self, Fault, Progress};
+use flatrun::http::wire::{self, Fault, Progress};
 
 const EVENTS_AHEAD: usize = 256;
 

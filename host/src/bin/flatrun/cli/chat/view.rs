@@ -10,11 +10,11 @@ use flatrun::{Json, SessionState, Status};
 use super::call::{Call, diff_lines};
 use super::input::{choices, open_question};
 use super::text::{aside, full_line};
-use crate::api::wire::Progress;
 use crate::cli::approval::{Approval, asker};
 use crate::cli::commands::controls::describe_fold;
 use crate::cli::follow::Event;
 use crate::cli::output::{harmless, one_line, plain};
+use flatrun::http::wire::Progress;
 
 const GAUGE_CELLS: u64 = 8;
 /// Cells that a returning person is shown.
@@ -136,6 +136,11 @@ impl View {
             },
             Record::CellAppended { cell: Cell::Notice(text), .. } => {
                 Some(style(one_line(&text)).dim().to_string())
+            }
+            // A guardrail lets the last sentence through only with the whole answer.
+            Record::CellAppended { cell: Cell::Assistant(whole), .. } if !self.said.is_empty() => {
+                let rest = whole.text.strip_prefix(&self.said).map(|rest| harmless(rest.trim()));
+                rest.inspect(|_| self.said = whole.text).filter(|rest| !rest.is_empty())
             }
             Record::MessageRejected { reason, .. } => Some(aside(&reason)),
             Record::CompactionStarted { cells, .. } => Some(aside(&format!("folding {cells} cells"))),

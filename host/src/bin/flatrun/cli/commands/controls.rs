@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::answer;
 use super::notices::Notices;
-use crate::api::wire;
 use crate::cli::args::Asked;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, one_line, waiting};
+use flatrun::http::wire;
 
 pub(in crate::cli) async fn control(
     link: &Link,

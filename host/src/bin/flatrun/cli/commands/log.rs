@@ -5,11 +5,11 @@ use console::style;
 use flatrun::{Json, Record};
 use futures_util::TryStreamExt;
 
-use crate::api::wire::Progress;
 use crate::cli::exit::Exit;
 use crate::cli::follow::{Event, follow};
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, brief, harmless, time};
+use flatrun::http::wire::Progress;
 
 /// Characters of a record's fields that people are shown.
 const FIELDS_SHOWN: usize = 240;

@@ -11,5 +11,7 @@ pub(super) mod reads;
 pub(super) mod send;
 pub(super) mod serve;
 pub(super) mod sessions;
+pub(super) mod token;
 pub(super) mod undo;
 pub(super) mod usage;
+pub(super) mod workers;

@@ -55,7 +55,8 @@ pub(in crate::cli) async fn status(link: &Link, session: &str, out: Output) -> R
     });
     section(out, ["QUESTION", "KIND", "ANSWERS", "ABOUT"], questions.collect())?;
     let work = status.open_work.into_iter().map(|work| {
-        let phase = if work.background { work.phase + ", background" } else { work.phase };
+        let phase = work.waits_for.map_or(work.phase, |what| format!("waits for {what}"));
+        let phase = if work.background { phase + ", background" } else { phase };
         let due = work.due.map(time).unwrap_or_default();
         [work.work.to_string(), work.program, work.executor, phase, work.attempts.to_string(), due]
     });

@@ -12,13 +12,13 @@ use flatrun::{Answer, Error, Json, Receipt};
 
 use super::answer;
 use super::notices::Notices;
-use crate::api::wire;
 use crate::cli::args::{Body, Send};
 use crate::cli::exit::Exit;
 use crate::cli::lines;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, one_line, waiting};
 use crate::cli::progress::awaiting;
+use flatrun::http::wire;
 
 /// Messages of one file that are sent ahead of their answers.
 const WINDOW: usize = 1000;

@@ -10,11 +10,11 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::time::sleep;
 
-use crate::api::{Server, Token, as_owner, refuse_all};
 use crate::cli::exit::Exit;
 use crate::cli::output::{Output, one_line, waiting};
 use crate::cli::signals::Signals;
 use crate::cli::store_request::StoreRequest;
+use flatrun::http::{Server, as_owner, refuse_all};
 
 /// How long another command may keep the store from a host that is starting.
 const TAKE_OVER: Duration = Duration::from_secs(5);
@@ -27,10 +27,11 @@ pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: O
         }
         None => None,
     };
-    let mut server =
-        Server::start(waiting("waiting for the store", wait_for_store(builder, listener.as_ref())).await?)?;
+    let host = waiting("waiting for the store", wait_for_store(builder, listener.as_ref())).await?;
+    flatrun::process::raise_open_file_limit();
+    let mut server = Server::start(host)?;
     let result = serve(&mut server, listener, out).await;
-    let closed = server.close().await;
+    let closed = server.close_now().await;
     result.and_then(|exit| Ok(closed.map(|()| exit)?))
 }
 
@@ -83,8 +84,7 @@ async fn serve(server: &mut Server, listener: Option<TcpListener>, out: Output) 
         if token.is_empty() {
             token = made_token.insert(flatrun::text::random_id()).clone();
         }
-        host.hide_secret(&token)?;
-        server.listen(listener, Token::new(&token));
+        server.listen(listener, &token)?;
     }
     host.drive_all().await?;
     let store = if host.is_shared() { "postgres".to_owned() } else { host.folder().display().to_string() };

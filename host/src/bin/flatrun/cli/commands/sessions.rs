@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use flatrun::Summary;
 
-use crate::api::wire::history::Since;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, brief, name, time};
+use flatrun::http::wire::history::Since;
 
 /// Characters of a reason that the list of all sessions shows.
 const REASON_SHOWN: usize = 60;

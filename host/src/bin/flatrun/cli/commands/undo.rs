@@ -3,10 +3,10 @@
 use anyhow::Result;
 use flatrun::Undone;
 
-use crate::api::wire;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, counted, one_line, short_path};
+use flatrun::http::wire;
 
 pub(in crate::cli) async fn run(link: &Link, session: &str, turn: Option<u64>, out: Output) -> Result<Exit> {
     let undone = undo(link, session, turn).await?;

@@ -11,7 +11,7 @@ use super::args::history::Command;
 use super::exit::Exit;
 use super::link::{Link, Route};
 use super::output::{Output, counted, one_line, waiting};
-use crate::api::wire::history::{Count, Fork, Prune};
+use flatrun::http::wire::history::{Count, Fork, Prune};
 
 pub(super) async fn run(link: &Link, command: Command, out: Output) -> Result<Exit> {
     let route = |session: Option<String>, name| Route::of(session.as_deref(), name);

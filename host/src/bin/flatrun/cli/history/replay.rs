@@ -9,11 +9,11 @@ use flatrun::{Error, Example, Finding, FindingKind, Replayed};
 use similar::{Change, ChangeTag, TextDiff};
 
 use super::tell;
-use crate::api::REPLAY_LIMIT;
-use crate::api::wire::history::Replay;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, brief, counted, one_line, waiting};
+use flatrun::http::REPLAY_LIMIT;
+use flatrun::http::wire::history::Replay;
 
 const EVENT_SHOWN: usize = 200;
 const LINE_SHOWN: usize = 2000;

@@ -8,12 +8,12 @@ use flatrun::text::shell_word;
 use flatrun::{Answer, ControlStatus, FailedKind, Retried, RetriedStatus};
 use futures_util::StreamExt;
 
-use crate::api::wire::history::{RetryAll, Since};
-use crate::api::wire::{Fault, Retry};
 use crate::cli::commands::{answer, controls, sessions};
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, counted, name, one_line, waiting};
+use flatrun::http::wire::history::{RetryAll, Since};
+use flatrun::http::wire::{Fault, Retry};
 
 /// Retries once, and waits as `send` does.
 pub(super) async fn one(link: &Link, session: &str, turn: Option<u64>, out: Output) -> Result<Exit> {

@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use flatrun::limits::EXPORT_HEADER;
 use flatrun::{Error, check_export};
 
-use crate::api::wire::history::Count;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::waiting;
+use flatrun::http::wire::history::Count;
 
 /// How often an export may break off while its host stays healthy, before the command gives up.
 const BREAKS: usize = 3;

@@ -6,11 +6,11 @@ use flatrun::{ControlStatus, Delivery, Json, SessionState};
 use serde_json::{Value, json};
 
 use super::OpenSession;
-use crate::api::wire;
 use crate::cli::acp::params::{Prompt, Workspace};
 use crate::cli::acp::prompts::SentMessage;
 use crate::cli::acp::rpc::Failure;
 use crate::cli::acp::stop;
+use flatrun::http::wire;
 
 pub(in crate::cli::acp) enum Command {
     Reload(RequestId, Workspace),

@@ -20,9 +20,9 @@ use super::params::{ClientSupport, Workspace};
 use super::prompts::{Prompts, SentMessage};
 use super::rpc::{Failure, Peer};
 use super::updates::Updates;
-use crate::api::wire::Progress;
 use crate::cli::follow::{Event, follow};
 use crate::cli::link::{Link, Route};
+use flatrun::http::wire::Progress;
 
 const EVENTS_AHEAD: usize = 64;
 
