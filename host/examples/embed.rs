@@ -1,25 +1,22 @@
-//! Gives the built-in agent a tool of our own. The model is a script, so this needs no key and no wasm toolchain.
+//! Gives the built-in agent a tool and a model of our own, so this needs no key and no wasm toolchain.
 //!
 //! `cargo run --example embed`
 
-use flatrun::{Executor, ExecutorOptions, Failure, Host, Message, Work};
+use flatrun::config::{Config, Mapper, Model};
+use flatrun::records::Cell;
+use flatrun::{
+    Executor, ExecutorOptions, Failure, Host, Message, ModelAnswer, ModelProvider, ModelRequest, Work,
+};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-const CONFIG: &str = r#"
-    model = { provider = "script", file = "script.jsonl" }
-    mapper = [{ name = "agent", component = "builtin:agent", allow = ["model", "stock"] }]
-"#;
-
-const SCRIPT: &str = r#"
-    {"calls": [{"name": "stock", "arguments": {"item": "tea"}}]}
-    {"text": "We have {{last}} tins of tea."}
-"#;
-
 struct Stock;
 
-#[derive(Deserialize)]
+/// Counts an item in the warehouse.
+#[derive(Deserialize, JsonSchema)]
 struct Query {
+    /// Such as `tea`.
     item: String,
 }
 
@@ -35,9 +32,21 @@ impl Executor for Stock {
     }
 
     fn options(&self) -> ExecutorOptions {
-        let parameters =
-            json!({ "type": "object", "properties": { "item": { "type": "string" } }, "required": ["item"] });
-        ExecutorOptions::default().repeatable().tool("Counts an item in the warehouse.", parameters)
+        ExecutorOptions::default().repeatable().tool_for::<Query>()
+    }
+}
+
+/// It stands in for a real model: it looks the tea up, and then says what it found.
+struct Clerk;
+
+impl ModelProvider for Clerk {
+    async fn complete(&self, request: ModelRequest<'_>) -> Result<ModelAnswer, Failure> {
+        Ok(match request.cells().last() {
+            Some(Cell::ToolResult(found)) => {
+                ModelAnswer::new(format!("We have {} tins of tea.", found.content.text))
+            }
+            _ => ModelAnswer::new("").call("", "stock", json!({ "item": "tea" })),
+        })
     }
 }
 
@@ -45,8 +54,14 @@ impl Executor for Stock {
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     // The store is made in this folder. Use a lasting one, and sessions outlive the process.
     let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join("script.jsonl"), SCRIPT)?;
-    let host = Host::builder().config_text(CONFIG, folder.path()).executor("stock", Stock).open().await?;
+    let agent = Mapper::agent("agent").allow(["stock"]);
+    let config = Config::new(folder.path()).model(Model::custom("clerk")).mapper(agent);
+    let host = Host::builder()
+        .with_config(config)
+        .model_provider("clerk", Clerk)
+        .executor("stock", Stock)
+        .open()
+        .await?;
 
     let answer = host.session("shop").send(Message::new("How much tea is left?")).await?;
     host.close().await?;

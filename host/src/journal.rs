@@ -1,7 +1,7 @@
 //! Journal records and transcript cells as Rust types, for code that shows a session to people.
 //!
 //! **These types are not stable.** They are the host's own, so any release may add, rename or
-//! remove a variant or a field. What is stable is the JSON in [`crate::Record::json`].
+//! remove a variant or a field. What is stable is [`crate::records`], and the JSON in [`crate::Record::json`].
 
 pub use flatrun_kernel::cell::{Cell, Utterance};
 pub use flatrun_kernel::condition::Condition;

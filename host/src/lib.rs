@@ -42,6 +42,7 @@
 //! targets that start with `flatrun`. They hold no message, input or result. An [`Executor`] runs
 //! inside its `work` span. The host has threads of its own, so your subscriber must be the global one.
 
+pub mod config;
 mod embed;
 #[cfg(feature = "http")]
 pub mod http;
@@ -49,8 +50,11 @@ pub mod journal;
 pub mod limits;
 pub mod process;
 pub mod project;
+pub mod records;
 pub mod text;
 
+pub use flatrun_executors::backend::ToolSpec;
+pub use flatrun_executors::model::{ModelAnswer, ModelRequest};
 pub use flatrun_kernel::error::Error;
 pub use flatrun_kernel::json::{Json, JsonError};
 pub use flatrun_kernel::program::Delivery;
@@ -70,9 +74,9 @@ pub use flatrun_sandbox::bench_floor;
 
 pub use self::embed::{
     Builder, Event, Events, Executor, ExecutorOptions, Failure, Grant, Host, KvEntry, LeaseTerms, Message,
-    NewToken, Permission, Receipt, Record, Retried, RetriedStatus, Session, SessionList, Summary, Token,
-    TurnEnding, TurnEndings, UserEvent, UserStream, Work, Worker, WorkerSummary, check_export, is_upgrading,
-    time_before,
+    ModelProvider, NewToken, Permission, Receipt, Record, Retried, RetriedStatus, Session, SessionList,
+    Summary, Token, TurnEnding, TurnEndings, UserEvent, UserStream, Work, Worker, WorkerSummary,
+    check_export, is_upgrading, time_before,
 };
 #[cfg(feature = "mcp")]
 pub use self::embed::{McpHold, McpServer};

@@ -4,6 +4,7 @@
 
 mod acp;
 mod agent;
+mod callers;
 mod chat;
 #[cfg(feature = "postgres")]
 mod cluster;

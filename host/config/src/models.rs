@@ -62,6 +62,8 @@ pub enum Provider {
     Responses,
     Anthropic,
     Script,
+    /// Code that an embedder registers under the model's `name`.
+    Custom,
 }
 
 /// Reads every model, and adds their keys to `references`.
@@ -120,12 +122,17 @@ fn model(
     dir: &Path,
     references: &mut BTreeMap<String, SecretRef>,
 ) -> Result<ModelConfig, Mistake> {
-    let providers =
-        [("openai", Provider::OpenAi), ("anthropic", Provider::Anthropic), ("script", Provider::Script)];
+    let providers = [
+        ("openai", Provider::OpenAi),
+        ("anthropic", Provider::Anthropic),
+        ("script", Provider::Script),
+        ("custom", Provider::Custom),
+    ];
     let provider = table.required("provider")?.choice(&providers)?;
     let (needed, foreign, vendor_server): (_, &[_], _) = match provider {
         Provider::OpenAi | Provider::Responses => ("name", &["file"], Some(OPENAI)),
         Provider::Anthropic => ("name", &["file", "api"], Some(ANTHROPIC)),
+        Provider::Custom => ("name", &["file", "base_url", "api", "headers", "api_key"], None),
         Provider::Script => ("file", &["base_url", "api", "headers"], None),
     };
     table.required(needed)?;

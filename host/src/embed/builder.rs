@@ -7,12 +7,13 @@ use flatrun_config::Config;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::names::check_name;
 use flatrun_kernel::setup::executor::is_reserved;
-use flatrun_runtime::deploy::{Agreement, Deployer, HostJournal, Processes, Registered};
+use flatrun_runtime::deploy::{Additions, Agreement, Deployer, HostJournal, Processes};
 use flatrun_runtime::runtime::{Feeds, Runtime, run_slots};
 use flatrun_sandbox::Sandbox;
 
 use super::Host;
 use super::executor::{self, Executor};
+use super::provider::{self, ModelProvider};
 
 /// Says how to open a [`Host`].
 ///
@@ -43,10 +44,17 @@ use super::executor::{self, Executor};
 #[must_use]
 pub struct Builder {
     file: Option<PathBuf>,
-    text: Option<(String, PathBuf)>,
-    executors: Vec<Registered>,
+    given: Option<Given>,
+    additions: Additions,
     only_when_asked: bool,
     is_for_one_command: bool,
+}
+
+/// A config that is in no file.
+#[derive(Clone)]
+enum Given {
+    Text(String, PathBuf),
+    Built(crate::config::Config),
 }
 
 impl Host {
@@ -60,19 +68,31 @@ impl Builder {
     /// The config file, which the host follows as it changes. Without one, `FLATRUN_CONFIG` names
     /// it, or it is the nearest `flatrun.toml` upward from the working folder.
     pub fn config(mut self, file: impl Into<PathBuf>) -> Self {
-        (self.file, self.text) = (Some(file.into()), None);
+        (self.file, self.given) = (Some(file.into()), None);
         self
     }
 
     /// The config as text, with its paths relative to `dir`. The host follows its components.
     pub fn config_text(mut self, toml: impl Into<String>, dir: impl Into<PathBuf>) -> Self {
-        self.text = Some((toml.into(), dir.into()));
+        self.given = Some(Given::Text(toml.into(), dir.into()));
+        self
+    }
+
+    /// A config that is built in code. The host follows its components.
+    pub fn with_config(mut self, config: crate::config::Config) -> Self {
+        self.given = Some(Given::Built(config));
+        self
+    }
+
+    /// Has `provider` answer for each model whose table has `provider = "custom"` and this `name`.
+    pub fn model_provider(mut self, name: &str, provider: impl ModelProvider) -> Self {
+        self.additions.providers.insert(name.to_owned(), provider::registered(provider));
         self
     }
 
     /// Lets programs whose `allow` has `name` spawn work for `executor`.
     pub fn executor(mut self, name: &str, executor: impl Executor) -> Self {
-        self.executors.push((name.to_owned(), executor::entry(name, executor)));
+        self.additions.executors.push((name.to_owned(), executor::entry(name, executor)));
         self
     }
 
@@ -136,8 +156,13 @@ impl Builder {
     }
 
     pub(crate) fn read_config(&self) -> Result<(Config, Option<PathBuf>)> {
-        match &self.text {
-            Some((text, dir)) => Config::parse(text, dir).map(|config| (config, None)),
+        match &self.given {
+            Some(Given::Text(text, dir)) => Config::parse(text, dir).map(|config| (config, None)),
+            // A line of the text that it is turned into would mean nothing to its author.
+            Some(Given::Built(built)) => {
+                let config = Config::parse(&built.to_toml()?, built.dir());
+                return config.map(|config| (config, None)).map_err(|error| Error::Config(error.cause));
+            }
             None => {
                 Config::find(self.file.as_deref()).and_then(|file| Ok((Config::read(&file)?, Some(file))))
             }
@@ -147,9 +172,10 @@ impl Builder {
 
     /// Starts the runtime. Also returns the folders that hosts of this config may hold.
     fn assemble(self) -> Result<(Arc<Runtime>, Vec<PathBuf>)> {
-        for (at, (name, _)) in self.executors.iter().enumerate() {
+        for (at, (name, _)) in self.additions.executors.iter().enumerate() {
             check_name("an executor's name", name).map_err(Error::Invalid)?;
-            if is_reserved(name) || self.executors[..at].iter().any(|(earlier, _)| earlier == name) {
+            if is_reserved(name) || self.additions.executors[..at].iter().any(|(earlier, _)| earlier == name)
+            {
                 return Err(Error::Invalid(format!("the executor name `{name}` is taken")));
             }
         }
@@ -178,7 +204,7 @@ impl Builder {
             sandbox,
             journal,
             processes,
-            self.executors,
+            self.additions,
             agreement,
         );
         if !self.is_for_one_command {

@@ -9,6 +9,8 @@ use flatrun_kernel::json::Json;
 use flatrun_kernel::setup::{Approval, ExecutorRules};
 use flatrun_runtime::deploy::Entry;
 use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -124,6 +126,18 @@ impl ExecutorOptions {
         self.tool = Some((description.into(), parameters.into()));
         self
     }
+
+    /// As [`ExecutorOptions::tool`], with the schema of the type `Input`. The type's doc comment describes the
+    /// tool, and those of its fields describe the arguments.
+    pub fn tool_for<Input: JsonSchema>(self) -> Self {
+        // Some providers cannot follow a reference.
+        let settings =
+            SchemaSettings::draft2020_12().with(|it| (it.inline_subschemas, it.meta_schema) = (true, None));
+        let mut schema = settings.into_generator().into_root_schema_for::<Input>();
+        let description = schema.remove("description").unwrap_or_default();
+        schema.remove("title");
+        self.tool(description.as_str().unwrap_or_default(), schema.to_value())
+    }
 }
 
 /// The attempt that an [`Executor`] is making.
@@ -172,7 +186,7 @@ impl Work {
 /// assert!(tins("12").is_ok() && tins("0").is_err() && tins("a few").is_err());
 /// ```
 #[derive(Clone, Debug)]
-pub struct Failure(flatrun_kernel::program::Failure);
+pub struct Failure(pub(super) flatrun_kernel::program::Failure);
 
 impl Failure {
     /// `kind` is for programs to match on, such as `error` or `not-found`.

@@ -15,6 +15,7 @@ mod lists;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod message;
+mod provider;
 mod reads;
 mod retries;
 mod session;
@@ -36,6 +37,7 @@ pub use self::lists::{SessionList, Summary, time_before};
 #[cfg(feature = "mcp")]
 pub use self::mcp::{McpHold, McpServer};
 pub use self::message::{Message, Receipt};
+pub use self::provider::ModelProvider;
 pub use self::reads::KvEntry;
 pub use self::retries::{Retried, RetriedStatus};
 pub use self::session::Session;

@@ -1,5 +1,6 @@
 //! Reads of a session. They come from the store, so they show only what is durable, and wake nothing.
 
+use flatrun_kernel::cell::Cell;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::KV_KEY;
@@ -86,18 +87,27 @@ impl Session {
 
     /// The cells that a model would see now.
     pub async fn context(&self) -> Result<Vec<Json>> {
+        Ok(self.context_cells().await?.iter().map(Json::of).collect())
+    }
+
+    /// As [`Session::context`], as Rust types.
+    pub async fn context_cells(&self) -> Result<Vec<Cell>> {
         self.read(|store, id| {
             let (state, _) = store.load(id)?;
-            let live = store.live_cells(id, state.cutoff(), state.cells())?;
-            Ok(state.context(live).iter().map(Json::of).collect())
+            Ok(state.context(store.live_cells(id, state.cutoff(), state.cells())?))
         })
         .await
     }
 
     /// Every cell, as it was appended.
     pub async fn transcript(&self) -> Result<Vec<Json>> {
+        Ok(self.cells().await?.iter().map(Json::of).collect())
+    }
+
+    /// As [`Session::transcript`], as Rust types.
+    pub async fn cells(&self) -> Result<Vec<Cell>> {
         self.read(|store, id| {
-            Ok(store.cells(id, 0..u64::MAX)?.iter().map(|stored| Json::of(&stored.cell)).collect())
+            Ok(store.cells(id, 0..u64::MAX)?.into_iter().map(|stored| stored.cell).collect())
         })
         .await
     }

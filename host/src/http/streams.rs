@@ -54,7 +54,7 @@ async fn user_stream(
     let after = last_event_id(&headers, part.after);
     let events = match part.message {
         Some(message) => session.stream_of(&message, after.as_deref()).await?,
-        None => session.stream(after.as_deref())?,
+        None => session.stream(after.as_deref()).await?,
     };
     Ok(respond(stream::unfold(events.with_shared_budget(), async |mut events| {
         let (id, event) = events.next().await.ok()??;

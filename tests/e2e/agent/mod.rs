@@ -16,6 +16,7 @@ mod reasoning;
 mod refusals;
 mod retries;
 mod steering;
+mod streams;
 mod summaries;
 mod tools;
 mod usage;

@@ -18,6 +18,7 @@ mod routing;
 mod schema;
 mod scripts;
 mod takeovers;
+mod workers;
 
 use std::time::Duration;
 

@@ -1,10 +1,12 @@
 //! A folder with a config, and the binary run in it.
 
 mod client;
+mod events;
 mod node;
 mod process;
 mod project;
 mod puppet;
+mod scoped;
 mod site;
 
 use std::fs::File;
@@ -16,11 +18,13 @@ use std::time::{Duration, Instant};
 use sha2::{Digest, Sha256};
 
 pub use client::Client;
+pub use events::{Event, Page};
 pub use node::drive;
 pub(crate) use node::scenarios;
 pub use process::{Ran, Running};
 pub use project::Project;
 pub use puppet::{child, doing, in_background, post, seal, spawn, spawn_ask, spawn_shell, spawn_timer};
+pub use scoped::assert_refused;
 pub use site::{Site, response};
 
 /// Only a test that has hung waits this long.

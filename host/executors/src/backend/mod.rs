@@ -130,7 +130,9 @@ pub type AttachmentReader = Arc<dyn Fn(&str) -> Result<Option<Vec<u8>>, String> 
 /// A tool's description for a model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolSpec {
+    /// What the model calls it by.
     pub name: String,
+    /// What it does.
     #[serde(default)]
     pub description: String,
     /// A JSON Schema for the arguments.

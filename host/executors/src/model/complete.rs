@@ -16,7 +16,7 @@ use super::openai::OpenAi;
 use super::refusals::{RefusalSearch, Refuser};
 use super::remote::ModelClient;
 use super::responses::Responses;
-use super::{Fallible, ModelContext, images, invalid, output, script, tools};
+use super::{CustomProviders, Fallible, ModelContext, custom, images, invalid, output, script, tools};
 use crate::backend::AttemptContext;
 
 /// Tokens that are enough to tell an answer from a refusal.
@@ -26,6 +26,7 @@ const SHORT_ANSWER: u64 = 256;
 #[derive(Clone, Copy)]
 pub(super) struct Completer<'a> {
     pub remote: &'a ModelClient,
+    pub custom: &'a CustomProviders,
     pub cx: &'a AttemptContext,
     pub input: &'a Input,
     /// The name of `config`; none for the default.
@@ -51,7 +52,7 @@ pub(super) async fn complete(completer: Completer<'_>) -> Fallible<Json> {
     let can_omit = !context.indexes.is_empty();
     let mut omissions = Omissions::default();
     let mut answer = completer.ask(&context).await;
-    if can_omit && config.provider != Provider::Script {
+    if can_omit && !matches!(config.provider, Provider::Script | Provider::Custom) {
         let search = |refuser| RefusalSearch { completer, context: &context, refuser };
         match &answer {
             Err(Attempt::Failed(failure)) if failure.kind == kind::INVALID_INPUT => {
@@ -92,6 +93,7 @@ impl<'a> Completer<'a> {
             Provider::Responses => self.remote.complete::<Responses>(&call).await,
             Provider::Anthropic => self.remote.complete::<Anthropic>(&call).await,
             Provider::Script => script::complete(&call).await,
+            Provider::Custom => custom::complete(self.custom, &call).await,
         }
     }
 
@@ -102,7 +104,7 @@ impl<'a> Completer<'a> {
             Provider::OpenAi => self.remote.accepts::<OpenAi>(&call).await,
             Provider::Responses => self.remote.accepts::<Responses>(&call).await,
             Provider::Anthropic => self.remote.accepts::<Anthropic>(&call).await,
-            Provider::Script => Ok(()),
+            Provider::Script | Provider::Custom => Ok(()),
         };
         match taken {
             Err(Attempt::Failed(failure)) if failure.kind == kind::INVALID_INPUT => Ok(false),

@@ -31,10 +31,11 @@ impl Models {
             input.model.clone_from(&context.session_model);
         }
         let asked = input.model.as_deref().unwrap_or_default();
-        let (remote, first) = (&self.remote, self.config(asked)?);
+        let (remote, custom, first) = (&self.remote, &self.custom, self.config(asked)?);
         if first.fallback.is_empty() {
             let model = input.model.as_deref();
-            return complete(Completer { remote, cx: &cx, input: &input, model, config: first }).await;
+            return complete(Completer { remote, custom, cx: &cx, input: &input, model, config: first })
+                .await;
         }
         let (show, mut failures) = (Arc::clone(&cx.progress), Failures::default());
         for (position, name) in names(asked, first).enumerate() {
@@ -57,7 +58,7 @@ impl Models {
                 live.iter().for_each(|show| show(piece));
             });
             let model = Some(name).filter(|name| !name.is_empty());
-            let result = complete(Completer { remote, cx: &cx, input: &input, model, config }).await;
+            let result = complete(Completer { remote, custom, cx: &cx, input: &input, model, config }).await;
             let text = text.lock();
             match result {
                 Ok(seal) => {

@@ -9,6 +9,7 @@ mod anthropic;
 mod call;
 mod classify;
 mod complete;
+mod custom;
 mod error_body;
 mod fallback;
 mod images;
@@ -38,6 +39,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use self::anthropic::Anthropic;
+pub use self::custom::{CustomProvider, CustomProviders, ModelAnswer, ModelRequest};
 use self::openai::OpenAi;
 use self::remote::ModelClient;
 use self::responses::Responses;
@@ -47,6 +49,7 @@ use super::backend::{AttemptContext, ExecutorBackend, Fallible, ModelContext};
 pub struct Models {
     configs: BTreeMap<String, ModelConfig>,
     remote: ModelClient,
+    custom: CustomProviders,
     /// For each model with fallbacks: which of the model and its fallbacks were down when work last began to
     /// wait. Only those may wake the work, and not one that is up but failed in another way.
     awaited: Mutex<BTreeMap<String, Vec<String>>>,
@@ -55,7 +58,17 @@ pub struct Models {
 impl Models {
     /// The name of the default model is `""`.
     pub fn new(configs: BTreeMap<String, ModelConfig>, secrets: Secrets) -> Self {
-        Self { configs, remote: ModelClient::new(secrets), awaited: Mutex::default() }
+        Self {
+            configs,
+            remote: ModelClient::new(secrets),
+            custom: CustomProviders::new(),
+            awaited: Mutex::default(),
+        }
+    }
+
+    #[must_use]
+    pub fn with_custom(self, custom: CustomProviders) -> Self {
+        Self { custom, ..self }
     }
 
     /// Whether the model's server answers and has finished loading, or its script exists.
@@ -66,6 +79,7 @@ impl Models {
             Provider::Responses => self.remote.is_ready::<Responses>(config).await,
             Provider::Anthropic => self.remote.is_ready::<Anthropic>(config).await,
             Provider::Script => config.file.as_ref().is_some_and(|file| file.is_file()),
+            Provider::Custom => config.name.as_ref().is_some_and(|name| self.custom.contains_key(name)),
         }
     }
 

@@ -23,10 +23,10 @@ const DOMAINS: [(&str, Server); 4] = [
 ];
 
 impl Server {
-    /// Returns `None` for a script.
+    /// Returns `None` for a script, and for an embedder's provider.
     pub fn of(config: &ModelConfig) -> Option<Self> {
         Some(match (config.provider, &config.base_url) {
-            (Provider::Script, _) => return None,
+            (Provider::Script | Provider::Custom, _) => return None,
             (Provider::Anthropic, _) => Self::Anthropic,
             (_, None) => Self::OpenAi,
             (_, Some(url)) => {

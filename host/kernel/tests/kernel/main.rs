@@ -19,6 +19,7 @@ mod projections;
 mod repeats;
 mod retries;
 mod retry_policies;
+mod screening;
 mod sdk_harness;
 mod sim;
 mod steering;
@@ -28,6 +29,7 @@ mod trims;
 mod usage;
 mod verdicts;
 mod work;
+mod workers;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -92,7 +92,7 @@ impl CaseHost {
             sandbox,
             HostJournal::new(Arc::clone(&store), |_| ()),
             Processes::new(&flatrun_system::random::id(), scratch.path()),
-            Vec::new(),
+            Default::default(),
             None,
         );
         while deployer.refresh().map(|_| !deployer.compiling().is_empty())? {

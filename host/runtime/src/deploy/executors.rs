@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flatrun_config::Config;
 use flatrun_executors::backend::{ExecutorBackend, ToolSpec};
 use flatrun_executors::http::Http;
-use flatrun_executors::model::Models;
+use flatrun_executors::model::{CustomProviders, Models};
 use flatrun_executors::off_limits::OffLimits;
 use flatrun_executors::shell::{Jobs, Sandbox, Shell};
 use flatrun_kernel::setup::executor::{ECHO, HTTP, IN_KERNEL, MODEL, SHELL, SHELL_JOBS};
@@ -27,6 +27,13 @@ pub struct Entry {
 
 pub type Registered = (String, Entry);
 
+/// What an embedder has added.
+#[derive(Clone, Default)]
+pub struct Additions {
+    pub executors: Vec<Registered>,
+    pub providers: CustomProviders,
+}
+
 pub(super) struct Executors {
     pub entries: BTreeMap<String, Entry>,
     pub models: Arc<Models>,
@@ -43,11 +50,13 @@ pub(super) fn build(
     scripts: &Scripts,
     of_workers: Vec<Registered>,
 ) -> Executors {
-    let Deployer { toolboxes, writers, registered, processes, .. } = deployer;
+    let Deployer { toolboxes, writers, additions, processes, .. } = deployer;
     let mut plugin_problems = Vec::new();
     let (tools, compiling_plugins) =
         toolboxes.entries(config, &|source| scripts.read(source, writers), &mut plugin_problems);
-    let models = Arc::new(Models::new(config.models.clone(), config.secrets.clone()));
+    let models = Arc::new(
+        Models::new(config.models.clone(), config.secrets.clone()).with_custom(additions.providers.clone()),
+    );
     let repeatable = ExecutorRules { repeatable: true, ..ExecutorRules::default() };
     let bounded = |minutes, limit| ExecutorRules {
         timeout_ms: Some(minutes * MINUTE_MS),
@@ -81,7 +90,7 @@ pub(super) fn build(
     let waiting = waiting.map(|name| (name, Entry { rules: repeatable, ..Entry::default() }));
     let own = own.into_iter().chain(waiting).map(|(name, entry)| (name.to_owned(), entry));
     let mut entries: BTreeMap<String, Entry> =
-        own.chain(tools).chain(of_workers).chain(registered.iter().cloned()).collect();
+        own.chain(tools).chain(of_workers).chain(additions.executors.iter().cloned()).collect();
     // A family's key sorts before its members', so a member with its own table starts from the family's rules.
     for (name, set) in &config.executors {
         let Some(mut entry) = by_name(&entries, name).cloned() else { continue };

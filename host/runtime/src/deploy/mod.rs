@@ -41,7 +41,7 @@ pub use self::component::{Component, read_component};
 pub use self::declarations::{MOST_TASKS, Task, declared_tasks};
 pub use self::deployment::Deployment;
 use self::deployment::Snapshot;
-pub use self::executors::{Entry, Registered};
+pub use self::executors::{Additions, Entry, Registered};
 pub use self::journal::HostJournal;
 pub use self::processes::Processes;
 pub use self::scripts::{check_no_secret, keep_runtime, stored_code};
@@ -58,8 +58,7 @@ pub struct Deployer {
     pub journal: HostJournal,
     pub processes: Processes,
     pub toolboxes: Toolboxes,
-    /// The executors that the embedder added.
-    registered: Vec<Registered>,
+    additions: Additions,
     /// Present if the store is shared.
     agreement: Option<Agreement>,
     snapshot: RwLock<Arc<Snapshot>>,
@@ -78,7 +77,7 @@ impl Deployer {
         sandbox: Sandbox,
         journal: HostJournal,
         processes: Processes,
-        registered: Vec<Registered>,
+        additions: Additions,
         agreement: Option<Agreement>,
     ) -> Self {
         let needs_load = Arc::default();
@@ -92,7 +91,7 @@ impl Deployer {
             sandbox: Arc::new(sandbox),
             journal,
             processes,
-            registered,
+            additions,
             agreement,
             snapshot: RwLock::default(),
             writers: Writers::new(),

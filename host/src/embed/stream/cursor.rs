@@ -8,6 +8,8 @@ use flatrun_kernel::error::Error;
 /// The last record that the reader has had all of, and the draft that it holds.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cursor {
+    /// The time of the session's first record, which tells it from a deleted one with the same id.
+    pub opened_at: u64,
     pub seq: u64,
     pub draft: Fingerprint,
 }
@@ -41,10 +43,8 @@ impl Fingerprint {
 
 impl fmt::Display for Cursor {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.draft {
-            Fingerprint { bytes: 0, .. } => write!(out, "{}", self.seq),
-            Fingerprint { bytes, hash } => write!(out, "{}.{bytes}.{hash:x}", self.seq),
-        }
+        let Self { opened_at, seq, draft: Fingerprint { bytes, hash } } = self;
+        write!(out, "{opened_at:x}.{seq:x}.{bytes:x}.{hash:x}")
     }
 }
 
@@ -52,14 +52,10 @@ impl FromStr for Cursor {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let read = || match text.splitn(3, '.').collect::<Vec<_>>()[..] {
-            [seq] => Some(Self { seq: seq.parse().ok()?, draft: Fingerprint::default() }),
-            [seq, bytes, hash] => {
-                let draft =
-                    Fingerprint { bytes: bytes.parse().ok()?, hash: u64::from_str_radix(hash, 16).ok()? };
-                Some(Self { seq: seq.parse().ok()?, draft })
-            }
-            _ => None,
+        let read = || {
+            let numbers = text.splitn(4, '.').map(|number| u64::from_str_radix(number, 16).ok());
+            let [opened_at, seq, bytes, hash] = numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+            Some(Self { opened_at, seq, draft: Fingerprint { bytes: bytes.try_into().ok()?, hash } })
         };
         read().ok_or_else(|| {
             Error::Invalid("a stream resumes only after the id of one of its events".to_owned())

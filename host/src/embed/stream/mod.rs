@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
-use flatrun_kernel::line;
+use flatrun_kernel::line::{self, Line};
 use flatrun_kernel::record::{Admitted, Record};
 use flatrun_kernel::report::{Answer, Question, SessionState, answer_in};
 use flatrun_kernel::session::Said;
@@ -151,7 +151,7 @@ impl UserStream {
                 return Ok(self.ready.pop_front());
             }
             if let Some(record) = self.events.next_stored().await? {
-                self.take_record(record.seq, &record.json)?;
+                self.take_record(&record.json)?;
             } else if let Some(said) = self.fetched.take() {
                 self.take_said(said);
             } else if self.lacks_questions && !self.awaits_delivery {
@@ -177,8 +177,11 @@ impl UserStream {
     }
 
     /// The cursor passes the record only with the last event that comes of it.
-    fn take_record(&mut self, seq: u64, json: &str) -> Result<()> {
-        let record = line::read(json).map_err(Error::damaged)?.record;
+    fn take_record(&mut self, json: &str) -> Result<()> {
+        let Line { seq, at, record } = line::read(json).map_err(Error::damaged)?;
+        if seq == 1 {
+            self.cursor.opened_at = at;
+        }
         let answer = answer_in(&self.session.id, &record).map(for_end_user);
         self.lacks_questions |= self.may_change_questions(&record);
         let event = match record {

@@ -15,7 +15,7 @@ use super::messages::NotOverloaded;
 use super::problem::Problem;
 use super::route::{Route, routes};
 use super::streams::respond;
-use crate::{ControlStatus, Error, Host, Permission, Session};
+use crate::{ControlStatus, Error, Host, Permission, Session, UserStream};
 
 pub(super) fn routes() -> Vec<Route> {
     routes![ag_ui: Permission::Send]
@@ -49,8 +49,7 @@ async fn ag_ui(
             let events = session.stream_of(&id, None).await?;
             Run::new(input, session.clone(), events, async move { session.answer(&id).await })
         }
-        (None, Some((seq, turn))) => {
-            let events = session.stream(Some(&seq.to_string()))?;
+        (None, Some((events, turn))) => {
             Run::new(input, session.clone(), events, async move { session.turn(turn).await })
         }
         (None, None) => {
@@ -64,8 +63,9 @@ async fn ag_ui(
     })))
 }
 
-/// Answers the questions, and gives the session's newest record and turn from before that.
-async fn resume(host: &Host, session: &Session, answers: &[Resume]) -> Result<(u64, u64), Error> {
+/// Answers the questions, and gives the stream of what follows, with the turn that asked.
+async fn resume(host: &Host, session: &Session, answers: &[Resume]) -> Result<(UserStream, u64), Error> {
+    let events = session.stream_from_now().await?;
     let (status, questions) = (session.status().await?, session.questions().await?);
     // One that is not open was answered by an earlier try of this run.
     let open = answers
@@ -86,5 +86,5 @@ async fn resume(host: &Host, session: &Session, answers: &[Resume]) -> Result<(u
             return Err(Error::Invalid(outcome.reason.unwrap_or(outcome.outcome)));
         }
     }
-    Ok((status.seq, status.turn))
+    Ok((events, status.turn))
 }

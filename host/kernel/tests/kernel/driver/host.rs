@@ -26,7 +26,7 @@ impl AsRef<Store> for Node {
 /// Only `echo` seals by itself; a test finishes all other work.
 pub struct Host {
     pub now: u64,
-    driver: Arc<Driver<()>>,
+    pub driver: Arc<Driver<()>>,
     clock: Arc<VirtualClock>,
     setup: Arc<Setup>,
     /// By digest. Any other program is a puppet.
@@ -38,6 +38,8 @@ pub struct Host {
     pub actions: Vec<(String, Action)>,
     /// The context of each model call on the transcript.
     pub contexts: Vec<Vec<Cell>>,
+    /// What those who follow a session were told, other than commits.
+    pub updates: Vec<Update>,
     /// While set, what is told to end is not yet gone.
     pub lingers: bool,
     pub(super) lingering: Vec<Callback>,
@@ -64,6 +66,7 @@ impl Host {
             commits: Vec::new(),
             actions: Vec::new(),
             contexts: Vec::new(),
+            updates: Vec::new(),
             lingers: false,
             lingering: Vec::new(),
             occupied: Vec::new(),
@@ -195,6 +198,7 @@ impl Host {
         let failure = self.driver.placement.failure();
         assert!(failure.as_ref().is_none_or(|why| why.to_string() == DEATH), "{failure:?}");
         self.driver = Driver::new(self.clock.clone(), Arc::new(SingleHost::default()));
+        self.driver.open_to_workers();
         self.restarts += 1;
         std::mem::take(&mut self.occupied).iter().for_each(|(executor, _)| self.take_places(executor, 1));
         self.nodes.keys().for_each(|id| self.driver.post(id, Mail::Wake));
@@ -252,6 +256,10 @@ impl Environment for Host {
             Ok::<_, Error>(Ran { outcome, fuel: 1, log: String::new() })
         })?;
         Ok(Run::Done(step, runs))
+    }
+
+    fn publish(&mut self, _: &str, update: &dyn Fn() -> Update) {
+        self.updates.push(update());
     }
 
     /// So that a test can kill the host between any two steps.

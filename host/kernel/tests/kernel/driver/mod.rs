@@ -13,7 +13,7 @@ pub use std::sync::Arc;
 pub use flatrun_kernel::attempt::Attempt;
 pub use flatrun_kernel::cell::*;
 pub use flatrun_kernel::condition::{Condition, Restart};
-pub use flatrun_kernel::driver::{Mail, Reply};
+pub use flatrun_kernel::driver::{Mail, Reply, Update};
 pub use flatrun_kernel::json::Json;
 pub use flatrun_kernel::program::*;
 pub use flatrun_kernel::record::{Origin, Record};

@@ -66,7 +66,8 @@ fn a_control_is_applied_once_when_its_session_moves_and_the_old_host_dies() {
 /// The parent is on the first host, and has sent its child's opening to the second, which has yet to take it.
 fn with_an_opening_under_way() -> (World, String) {
     let mut world = started(done([spawn([child(done([]))])]));
-    (0..3).for_each(|host| world.peers(host).take_census(&world.hosts[host].driver, &world.disk).unwrap());
+    (0..3)
+        .for_each(|host| _ = world.peers(host).take_census(&world.hosts[host].driver, &world.disk).unwrap());
     while !world.members().get(S).is_some_and(|it| it.store.text.contains("work-started")) {
         assert!(world.work(0) || world.finish_long_step());
     }

@@ -88,7 +88,7 @@ fn check_rows(lines: &[Line], tables: &Tables) {
         match record {
             Record::KvSet { program, key, value } => drop(kv.insert((program, key), Some(value))),
             Record::KvDeleted { program, key } => drop(kv.insert((program, key), None)),
-            Record::CellAppended { index, cell } => cells.push((*index, cell)),
+            Record::CellAppended { index, cell, .. } => cells.push((*index, cell)),
             _ => {}
         }
     }

@@ -25,7 +25,8 @@ const CLAIM_POLL: Duration = Duration::from_millis(100);
 const SILENT_HOLDER: Duration = Duration::from_secs(30);
 
 pub(super) struct Link {
-    builder: Builder,
+    /// With none, this process never becomes the holder.
+    builder: Option<Builder>,
     store: PathBuf,
     client: Mutex<Option<(reqwest::Client, SocketPath)>>,
     server: Mutex<Option<Server>>,
@@ -74,8 +75,13 @@ impl Link {
         let store = builder.find_folder(|folder| {
             SocketPath::of(folder).and_then(|socket| UnixStream::connect(&socket.path)).is_ok()
         })?;
-        let (client, server, running, awaited) = Default::default();
-        Ok(Self { builder, store, client, server, running, awaited, front: "cli".to_owned().into() })
+        Ok(Self { builder: Some(builder), ..Self::to_running(store) })
+    }
+
+    /// A client of whichever host holds the folder `store`.
+    pub fn to_running(store: PathBuf) -> Self {
+        let (builder, client, server, running, awaited) = Default::default();
+        Self { builder, store, client, server, running, awaited, front: "cli".to_owned().into() }
     }
 
     pub fn set_front(&self, front: String) {
@@ -242,10 +248,13 @@ impl Link {
         if let Some(server) = &*server {
             return server.host().health().map(|()| false);
         }
+        let Some(builder) = &self.builder else {
+            return Err(Error::Unavailable(format!("no host serves the store in {}", self.store.display())));
+        };
         if StoreRequest::exists(&self.store) {
             return Ok(false);
         }
-        let host = self.builder.clone().open_store().await?;
+        let host = builder.clone().open_store().await?;
         flatrun::process::raise_open_file_limit();
         *server = Some(Server::start(host)?);
         Ok(true)

@@ -21,11 +21,12 @@ mod signals;
 mod store_request;
 mod telemetry;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
-use flatrun::{Builder, Host};
+use anyhow::{Result, bail};
+use flatrun::{Builder, Error, Host};
 
 use self::args::{Cli, Command};
 use self::commands::{
@@ -42,12 +43,12 @@ const SIGNAL_WAIT: Duration = Duration::from_secs(3);
 
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { config, json, logging, command } = Cli::read();
+    let Cli { config, store, json, logging, command } = Cli::read();
     let out = Output { json };
     let _flushes_spans = telemetry::start(logging);
     let builder = config.into_iter().fold(Host::builder(), Builder::config);
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let result = runtime.block_on(run(builder, command, out));
+        let result = runtime.block_on(run(builder, store, command, out));
         // A compiler or a read of stdin may still be at work, and neither is wanted.
         runtime.shutdown_background();
         result
@@ -55,8 +56,17 @@ pub fn main() -> ExitCode {
     result.unwrap_or_else(|error| exit::report(&error, out)).code().into()
 }
 
-async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
+async fn run(builder: Builder, store: Option<PathBuf>, command: Command, out: Output) -> Result<Exit> {
     match command {
+        Command::Init { .. }
+        | Command::Check { .. }
+        | Command::Serve { .. }
+        | Command::Acp
+        | Command::Project(_)
+            if store.is_some() =>
+        {
+            bail!(Error::Invalid("this command needs a config, so it does not take `--store`".to_owned()))
+        }
         Command::Init { provider, model } => {
             init::run(builder.config_file(), provider, model.as_deref(), out)
         }
@@ -72,7 +82,7 @@ async fn run(builder: Builder, command: Command, out: Output) -> Result<Exit> {
         }
         Command::Project(command) => project::run(builder, command, out).await,
         command => {
-            let link = Link::new(builder)?;
+            let link = store.map_or_else(|| Link::new(builder), |store| Ok(Link::to_running(store)))?;
             // Read the input before signals are caught, so that Ctrl-C during a slow read just ends the process.
             let messages = if let Command::Send(args) = &command { send::prepare(args)? } else { Vec::new() };
             let mut signals = Signals::listen()?;

@@ -20,6 +20,9 @@ pub(super) struct Cli {
     /// The config file [default: $FLATRUN_CONFIG, else the nearest flatrun.toml upward]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Reach the host that holds this store's folder, such as an embedded one that has no config file
+    #[arg(long, global = true, value_name = "FOLDER", conflicts_with = "config")]
+    pub store: Option<PathBuf>,
     /// Print JSON Lines, and nothing else, on stdout
     #[arg(long, global = true)]
     pub json: bool,
