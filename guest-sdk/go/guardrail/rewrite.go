@@ -84,10 +84,12 @@ func (it *rewrite) cell(cell flatrun.Cell) (*flatrun.Cell, error) {
 	switch {
 	case err != nil || text == cell.Text() || cell.Card != nil:
 		return &cell, err
-	// Opaque has the reasoning that led to the old text. The host takes no empty cell.
 	case cell.Assistant != nil && (!isBlank || len(cell.Assistant.Calls) > 0):
-		return new(flatrun.AssistantCell(text, cell.Assistant.Calls...)), nil
+		said := *cell.Assistant
+		said.Text = text
+		return &flatrun.Cell{Assistant: &said}, nil
 	case isBlank:
+		// The host takes no empty cell.
 		return nil, nil
 	}
 	return new(flatrun.NoticeCell(text)), nil
@@ -125,7 +127,7 @@ func (it *rewrite) withCallsAsMade(said flatrun.Utterance) *flatrun.Utterance {
 	said.Calls = slices.Clone(said.Calls)
 	for index, call := range said.Calls {
 		if input, isChanged := it.changed[call.ID]; isChanged && bytes.Equal(input.before, call.Arguments) {
-			said.Calls[index].Arguments, said.Opaque = input.after, nil
+			said.Calls[index].Arguments = input.after
 		}
 	}
 	return &said

@@ -53,9 +53,9 @@ func TestEachStringKeyAndNumberOfAReplyIsChecked(t *testing.T) {
 		flatrun.Effect{Reply: flatrun.JSON(checked)})
 }
 
-func TestOnlyAChangedCellLosesItsReasoning(t *testing.T) {
+func TestAChangedCellKeepsItsReasoningAndAnEmptyOneIsDropped(t *testing.T) {
 	expect(t, hiding, reasoned("fine"), reasoned("fine"))
-	expect(t, hiding, reasoned("a secret"), appending(flatrun.AssistantCell("a x")))
+	expect(t, hiding, reasoned("a secret"), reasoned("a x"))
 	expect(t, hiding, reasoned("erase"))
 }
 

@@ -63,13 +63,13 @@ fn calls_results_and_text_are_checked_and_the_round_goes_on(language: &str) {
     for format in FORMATS {
         let provider = model(|request| match request.number {
             0 => Answer::default()
-                .and_reasoning("The secret is near.")
+                .and_reasoning("Four commands.")
                 .and_text("A secret first.")
                 .and_call("shell", shell("echo loud"))
                 .and_call("shell", shell("touch denied"))
                 .and_call("shell", shell("printf 'sec%s' ret"))
                 .and_call("shell", shell("printf 'for%s' bidden")),
-            _ => Answer::default().and_reasoning("A secret again.").and_text("The secret is 4242."),
+            _ => Answer::default().and_reasoning("Now answer.").and_text("The secret is 4242."),
         });
         let (project, _host) = guarded(language, &config(&provider, format, ""));
         assert_eq!(say(&project, "My secret."), "The [x] is [n].");
@@ -77,6 +77,7 @@ fn calls_results_and_text_are_checked_and_the_round_goes_on(language: &str) {
 
         let request = provider.last_request();
         assert_eq!([&request.messages[0].text, &request.messages[1].text], ["My [x].", "A [x] first."]);
+        assert_eq!(request.messages[1].reasoning, ["Four commands."], "{format}");
         let mut told =
             Vec::from_iter(results(&request).iter().map(|text| text.trim_start_matches("Error: ")));
         told.sort_unstable();

@@ -91,10 +91,9 @@ class Rewrite {
       }
     }
     const text = this.#check.text(cell.text);
-    if (text === cell.text) return cell;
-    // `opaque` has the reasoning that led to the old text. The host takes no empty cell.
-    if (cell.type === "assistant" && cell.calls?.length) return { type: cell.type, text, calls: cell.calls };
-    return text.trim() ? { type: cell.type, text } : undefined;
+    // The host takes no empty cell.
+    const isEmpty = !text.trim() && !(cell.type === "assistant" && cell.calls?.length);
+    return isEmpty && text !== cell.text ? undefined : withText(text);
   }
 
   #withWork(effect: Effect): Effect[] {
@@ -132,9 +131,9 @@ class Rewrite {
   /** So that the model is shown the arguments that its result belongs to. */
   #withCallsAsMade(effect: Effect): Effect {
     if (effect.type !== "append" || effect.cell.type !== "assistant") return effect;
-    const { text, calls = [] } = effect.cell;
+    const { calls = [] } = effect.cell;
     const made = calls.map((call) => this.#asMade(call));
-    return areSame(made, calls) ? effect : append({ type: "assistant", text, calls: made });
+    return areSame(made, calls) ? effect : append({ ...effect.cell, calls: made });
   }
 
   #asMade(call: ToolCall): ToolCall {

@@ -87,8 +87,8 @@ class _Rewrite:
                 except Refuse as refused:
                     return ToolResult(cell.call_id, refused.reason, failed=True)
             case Assistant(text, calls) if (checked := self._check.text(text)) != text:
-                # `opaque` has the reasoning that led to the old text. The host takes no empty cell.
-                return Assistant(checked, calls) if checked.strip() or calls else None
+                # The host takes no empty cell.
+                return replace(cell, text=checked) if checked.strip() or calls else None
             case Notice(text) if (checked := self._check.text(text)) != text:
                 return Notice(checked) if checked.strip() else None
         return cell
@@ -127,8 +127,8 @@ class _Rewrite:
     def _with_calls_as_made(self, change: Effect) -> Effect:
         """So that the model is shown the arguments that its result belongs to."""
         match change:
-            case Append(Assistant(text, calls)) if (made := list(map(self._as_made, calls))) != list(calls):
-                return Append(Assistant(text, made))
+            case Append(Assistant() as cell):
+                return Append(replace(cell, calls=list(map(self._as_made, cell.calls))))
         return change
 
     def _as_made(self, call: ToolCall) -> ToolCall:

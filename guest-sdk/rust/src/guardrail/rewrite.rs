@@ -55,11 +55,11 @@ impl<'a, 'run> Rewrite<'a, 'run> {
             },
             Cell::Assistant(said) => {
                 let text = self.check.text(&said.text)?;
-                if text != said.text {
-                    // `opaque` has the reasoning that led to the old text. The host takes no empty cell.
-                    let is_empty = text.trim().is_empty() && said.calls.is_empty();
-                    return Ok((!is_empty).then(|| Cell::assistant(text, said.calls.drain(..))));
+                // The host takes no empty cell.
+                if text != said.text && text.trim().is_empty() && said.calls.is_empty() {
+                    return Ok(None);
                 }
+                said.text = text;
             }
             Cell::Notice(notice) => {
                 let text = self.check.text(notice)?;
@@ -102,7 +102,7 @@ impl<'a, 'run> Rewrite<'a, 'run> {
             if let Some((before, after)) = self.changed.get(&call.id)
                 && *before == call.arguments
             {
-                (call.arguments, said.opaque) = (after.clone(), None);
+                call.arguments = after.clone();
             }
         }
     }

@@ -59,9 +59,9 @@ fn each_string_key_and_number_of_a_reply_is_checked() {
 }
 
 #[test]
-fn a_changed_cell_loses_its_reasoning_and_an_empty_one_is_dropped() {
+fn a_changed_cell_keeps_its_reasoning_and_an_empty_one_is_dropped() {
     let checked = rewritten(hiding, vec![reasoned("a secret", vec![])]);
-    assert_eq!(checked, [Effect::Append(Cell::assistant("a x", []))]);
+    assert_eq!(checked, [reasoned("a x", vec![])]);
 
     let call = ToolCall::new("c", "t", ());
     let cells = vec![
@@ -70,7 +70,7 @@ fn a_changed_cell_loses_its_reasoning_and_an_empty_one_is_dropped() {
         reasoned("c", vec![call.clone()]),
     ];
     let erased = rewritten(|| Guardrail::new().on_text(|_, _| Ok(String::new())), cells);
-    assert_eq!(erased, [Effect::Append(Cell::assistant("", [call]))]);
+    assert_eq!(erased, [reasoned("", vec![call])]);
 }
 
 #[test]
