@@ -206,7 +206,8 @@ fn scripted(file: &str, source: &str) -> Project {
         "[[mapper]]\nname = 'agent'\ncomponent = 'builtin:agent'\nallow = ['model', 'shell']\n\
          [shell]\napproval = 'allow'\n[model]\nprovider = 'script'\nfile = 'script.jsonl'\n",
     );
-    let call = json!({ "calls": [{ "name": "shell", "arguments": shell("echo 4242 4242 4242 4242") }] });
+    let call =
+        json!({ "calls": [{ "name": "shell", "arguments": shell("echo; echo 4242 4242 4242 4242") }] });
     project.write("script.jsonl", format!("{call}\n{}", json!({ "text": "{{last}} 4111111111111111" })));
     project.write(file, source);
     with_reducer(project, file)
@@ -219,7 +220,7 @@ fn the_manuals_guardrails_work() {
         let source = manual.split_once(fence).unwrap().1.split_once("```").unwrap().0;
         let project = scripted(file, source);
         assert_eq!(say(&project, "4111 1111 1111 1111"), "Please do not send card numbers here.");
-        assert_eq!(say(&project, "Go."), r#"{"exit":0,"stdout":"[card]\n","stderr":""} [card]"#);
+        assert_eq!(say(&project, "Go."), r#"{"exit":0,"stdout":"\n[card]\n","stderr":""} [card]"#);
     }
 }
 
