@@ -5,6 +5,9 @@ type Prompt struct {
 	System string `json:"system,omitzero"`
 	// Tools has the tools that the program answers itself.
 	Tools []Tool `json:"tools,omitempty"`
+	// Allow, unless it is nil, narrows the tools that the program is allowed to those that match one of
+	// these patterns, such as "billing_*". One of Tools is matched by what it needs.
+	Allow []string `json:"allow,omitzero"`
 	// Cells, unless it is nil, is sent in place of the transcript and the tools that the program is allowed.
 	Cells []Cell `json:"cells,omitzero"`
 	// Model is one of the config's [models], in place of the default.

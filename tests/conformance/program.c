@@ -91,7 +91,7 @@ static void effects(const flatrun_message_t *message) {
         work("http", "{\"method\":\"PUT\",\"url\":\"http://flatrun.invalid/\",\"headers\":{\"a\":\"b\"},\"body\":[1]}"),
         work("model", "{\"system\":\"s\",\"tools\":[{\"name\":\"t\",\"description\":\"d\",\"parameters\":{}}],"
                       "\"cells\":[{\"user\":{\"text\":\"" TEXT "\"}}],\"model\":\"m\",\"options\":{\"o\":1},"
-                      "\"output_schema\":{\"type\":\"null\"}}"),
+                      "\"output_schema\":{\"type\":\"null\"},\"allow\":[]}"),
     };
     spawn(items, COUNT(items),
           (flatrun_batch_t){.join.tag = FLATRUN_JOIN_EACH, .after = bare(), .limit = {true, 2}, .background = true});

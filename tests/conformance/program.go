@@ -255,7 +255,7 @@ func effects(cx *Context, message Message) {
 	prompt := flatrun.Prompt{
 		System: "s", Tools: []flatrun.Tool{{Name: "t", Description: "d", Parameters: object{}}},
 		Cells: []flatrun.Cell{flatrun.UserCell(text)}, Model: "m", Options: object{"o": 1},
-		OutputSchema: object{"type": "null"},
+		OutputSchema: object{"type": "null"}, Allow: []string{},
 	}
 	cx.Spawn(flatrun.Each(
 		echo,

@@ -310,6 +310,7 @@ def effects(cx: Context, message: Message) -> None:
             model="m",
             options={"o": 1},
             output_schema={"type": "null"},
+            allow=[],
         ),
     ]
     cx.spawn(work, join="each", limit=2, background=True, then=Bare())

@@ -161,6 +161,7 @@ fn effects(cx: &mut Context, Message { body, attachments, .. }: &Message) -> Res
     cx.append(Cell::Notice(TEXT.to_owned()));
     cx.need_context(ContextNeed::default().keep_turns(2).focus(TEXT));
     let call = Model::new().system("s").tools([Tool::new("t", "d", json!({}))]).cells([Cell::user(TEXT)]);
+    let call = call.allow(Vec::<String>::new());
     let work = [
         Work::from(Echo(body)).timeout_ms((1 << 53) + 1).retries(2),
         Timer::At(5).into(),

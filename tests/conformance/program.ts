@@ -260,6 +260,7 @@ function effects(cx: Context<Next>, { body, attachments }: Message): void {
       model: "m",
       options: { o: 1 },
       outputSchema: { type: "null" },
+      allow: [],
     }),
   ];
   cx.spawn(work, { join: "each", limit: 2, background: true, then: BARE });

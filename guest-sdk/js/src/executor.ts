@@ -117,6 +117,8 @@ export function model(
   call: Terms & {
     system?: string;
     tools?: Tool[];
+    /** Narrows the tools that the program is allowed to those that match a pattern, such as `billing_*`. */
+    allow?: readonly string[];
     cells?: Cell[];
     model?: string;
     options?: object;
@@ -128,6 +130,7 @@ export function model(
   checkOptions("model", call, [
     "system",
     "tools",
+    "allow",
     "cells",
     "model",
     "options",
@@ -135,11 +138,11 @@ export function model(
     "workspace",
     ...TERMS,
   ]);
-  const { system, tools, cells, model, options, outputSchema, workspace } = call;
+  const { system, tools, allow, cells, model, options, outputSchema, workspace } = call;
   for (const tool of tools ?? []) checkOptions("Tool", tool, ["name", "description", "parameters", "needs"]);
   cells?.forEach(checkCell);
   const input = { system, tools, cells: cells?.map(cellJson), model, options, output_schema: outputSchema };
-  return work("model", { ...input, workspace }, call);
+  return work("model", { ...input, workspace, allow }, call);
 }
 
 /** The cell to append for a model's reply. */

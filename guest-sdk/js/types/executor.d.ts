@@ -101,6 +101,8 @@ export declare function model(
   call?: Terms & {
     system?: string;
     tools?: Tool[];
+    /** Narrows the tools that the program is allowed to those that match a pattern, such as `billing_*`. */
+    allow?: readonly string[];
     cells?: Cell[];
     model?: string;
     options?: object;

@@ -225,6 +225,7 @@ def model(
     *,
     system: str | None = None,
     tools: Iterable[Tool] = (),
+    allow: Iterable[str] | None = None,
     cells: Iterable[Cell] | None = None,
     model: str | None = None,
     options: Mapping[str, object] | None = None,
@@ -232,8 +233,15 @@ def model(
     workspace: str | None = None,
     **terms: Unpack[_Terms],
 ) -> Work[Completion]:
-    """Calls a model on the transcript, or on `cells`, and seals with a `Completion`."""
+    """Calls a model on the transcript, or on `cells`, and seals with a `Completion`.
+
+    `allow` narrows the tools that the program is allowed to those that match a pattern, such as `billing_*`.
+    """
+    # Taken letter by letter, "billing_*" would hold the pattern "*".
+    if isinstance(allow, str):
+        raise TypeError("`allow` takes a list of patterns, not one string")
+    patterns = None if allow is None else list(allow)
     offered = [given(**own_fields(tool)) for tool in tools] or None
     sent = None if cells is None else list(cells)
-    call = given(system=system, tools=offered, cells=sent, model=model, options=options)
+    call = given(system=system, tools=offered, allow=patterns, cells=sent, model=model, options=options)
     return Work("model", call | given(output_schema=output_schema, workspace=workspace), **terms)

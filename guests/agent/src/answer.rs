@@ -4,6 +4,8 @@ use flatrun_guest::executor::Completion;
 use flatrun_guest::{Cell, Context, Failed, Result, Seal, Seals, abort, all, step};
 use serde::{Deserialize, Serialize};
 
+use crate::agents::Current;
+use crate::hand_over::HandOvers;
 use crate::history::History;
 use crate::settings::Settings;
 use crate::watch::Watch;
@@ -112,7 +114,7 @@ fn report_refusal(cx: &mut Context, Completion { text, refusal, .. }: &Completio
         _ => format!("{sentence}\nIt said: {start}"),
     };
     // With a schema, a turn that is done promises a value that fits.
-    if Settings::read(cx)?.output_schema.is_some() {
+    if has_schema(cx)? {
         abort!("there is no reply that fits `output_schema`. {with_text}");
     }
     // A parent sees no notice, and would take the text for the task's result.
@@ -128,6 +130,10 @@ fn report_refusal(cx: &mut Context, Completion { text, refusal, .. }: &Completio
     Ok(())
 }
 
+fn has_schema(cx: &Context) -> Result<bool> {
+    Ok(Current::read(cx, &Settings::read(cx)?)?.output_schema.is_some())
+}
+
 /// Calls the model again, or aborts for the reason `why` if that has been tried.
 fn repeat(cx: &mut Context, tries: Tries, why: &str) -> Result {
     if tries.repeats >= MOST_REPEATS {
@@ -138,7 +144,7 @@ fn repeat(cx: &mut Context, tries: Tries, why: &str) -> Result {
 
 fn reply(cx: &mut Context, completion: &Completion, tries: Tries) -> Result {
     cx.append(completion.cell());
-    if Settings::read(cx)?.output_schema.is_some() {
+    if has_schema(cx)? {
         return reply_with_value(cx, completion, tries);
     }
     match completion.finish.as_str() {
@@ -175,14 +181,13 @@ fn run_tools(cx: &mut Context, completion: &Completion, tries: Tries) -> Result 
     }
     let cut_rounds = if is_cut { tries.cut_rounds + 1 } else { 0 };
     cx.append(completion.cell());
-    let work = tools::dispatch(cx, calls);
+    let (settings, mut watch) = (Settings::read(cx)?, tries.watch);
+    let mut hand_overs = HandOvers::new(watch.hand_overs, &settings);
+    let work = tools::dispatch(cx, &Current::read(cx, &settings)?, &mut hand_overs, calls);
+    watch.hand_overs = hand_overs.count()?;
     // With no work the join comes at once. The round is stored by then, so a spent budget cannot lose it.
-    let tries = Tries {
-        cut_rounds,
-        mends: tries.mends,
-        watch: tries.watch.calling(cx, calls, &work),
-        ..Tries::default()
-    };
+    let watch = watch.calling(cx, calls, &work);
+    let tries = Tries { cut_rounds, mends: tries.mends, watch, ..Tries::default() };
     cx.spawn(all(work).then(tools_ended { tries: Some(tries) }));
     Ok(())
 }

@@ -2,11 +2,14 @@
 //!
 //! The transcript is the host's, and each step is a new run.
 
+mod agents;
 mod answer;
 mod child;
+mod hand_over;
 mod history;
 mod recall;
 mod settings;
+mod table;
 mod tools;
 mod watch;
 
@@ -14,6 +17,7 @@ use flatrun_guest::executor::Model;
 use flatrun_guest::{Cell, Content, Context, Json, Message, Result, abort, log, on_message, on_signal};
 use serde::Deserialize;
 
+use crate::agents::Current;
 use crate::answer::Tries;
 use crate::settings::Settings;
 
@@ -22,13 +26,16 @@ const CODING: &str = include_str!("coding.txt");
 
 #[on_message]
 fn listen(cx: &mut Context, message: Message) -> Result {
-    let text = child::take_task(cx, &message.body).unwrap_or_else(|| text_of(&message.body));
+    let text = child::take_task(cx, &message).unwrap_or_else(|| text_of(&message.body));
     if text.trim().is_empty() && message.attachments.is_empty() {
         if message.opens_turn {
             abort!("the message is empty");
         }
         log!("ignored an empty message");
         return Ok(());
+    }
+    if message.opens_turn {
+        child::keep_topic(cx, &message.topic)?;
     }
     cx.append(Cell::User(Content::new(text, message.attachments)));
     // Open work here is a model call that has not started, so it will see this cell.
@@ -64,13 +71,15 @@ fn think(cx: &mut Context, tries: Tries) -> Result {
         watch::pause(cx, doubt);
         return Ok(());
     }
-    let mut call = Model::new().tools(tools::offered());
-    let guidance = if settings.system.is_some() { "" } else { CODING.trim_end() };
-    call.workspace = settings.workspace.then(|| guidance.to_owned());
-    call.system = settings.system;
-    call.model = settings.model;
-    call.options = settings.options;
-    call.output_schema = settings.output_schema;
+    let agent = Current::read_or_return_to_main(cx, &settings)?;
+    let mut call = Model::new().tools(tools::offered(&agent));
+    let guidance = if agent.system.is_some() { "" } else { CODING.trim_end() };
+    call.allow = tools::allowed(&agent);
+    call.workspace = agent.workspace.then(|| guidance.to_owned());
+    call.system = agent.system.cloned();
+    call.model = agent.model.cloned();
+    call.options = agent.options.cloned();
+    call.output_schema = agent.output_schema.cloned();
     cx.spawn(call.then(answer::act { tries: tries.in_this_turn(cx) }));
     Ok(())
 }

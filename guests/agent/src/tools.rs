@@ -5,13 +5,15 @@ use flatrun_guest::{Cell, Context, ContextNeed, Result, Work, abort, json};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::agents::Current;
+use crate::hand_over::{self, HandOvers};
 use crate::history::History;
 use crate::{child, recall};
 
-/// The same on every call, so that the provider's prompt cache hits.
-pub fn offered() -> [Tool; 4] {
+/// The same on every call of one agent, so that the provider's prompt cache hits.
+pub fn offered(agent: &Current) -> Vec<Tool> {
     let text = |description: &str| json!({"type": "string", "description": description});
-    [
+    let mut tools = vec![
         Tool::new(
             "compact",
             "Fold the older part of this conversation into a short card, to free room.",
@@ -36,17 +38,20 @@ pub fn offered() -> [Tool; 4] {
             json!({"type": "object", "properties": {"question": text("What to ask.")}, "required": ["question"]}),
         )
         .needs("ask"),
-        Tool::new(
-            "delegate",
-            "Hand a task to a new agent with your tools, and get its final answer.",
-            json!({
-                "type": "object",
-                "properties": {"task": text("The whole task: the agent sees nothing of this conversation.")},
-                "required": ["task"],
-            }),
-        )
-        .needs("session"),
-    ]
+        child::tool(agent),
+    ];
+    tools.extend(hand_over::tool(agent));
+    tools
+}
+
+/// The patterns by which the host narrows what it offers, if the agent has any.
+pub fn allowed(agent: &Current) -> Option<Vec<String>> {
+    let mut patterns = agent.tools?.to_vec();
+    // `delegate` needs it. The executor itself is no tool, so the model gains nothing else.
+    if !agent.delegate_to.is_empty() && !agent.may_use("session") {
+        patterns.push("session".to_owned());
+    }
+    Some(patterns)
 }
 
 enum Answer {
@@ -55,10 +60,12 @@ enum Answer {
 }
 
 /// Answers some of a round's calls at once, and gives the work that will answer the rest.
-pub fn dispatch(cx: &mut Context, calls: &[Call]) -> Vec<Work> {
+///
+/// Every call is that of `agent`, even one that comes after a hand-over.
+pub fn dispatch(cx: &mut Context, agent: &Current, hand_overs: &mut HandOvers, calls: &[Call]) -> Vec<Work> {
     let (mut work, mut history) = (Vec::new(), History::default());
     for call in calls {
-        match answer(cx, &mut history, call, calls.len()) {
+        match answer(cx, agent, hand_overs, &mut history, call, calls.len()) {
             Ok(Answer::Later(item)) => work.push(item.answers(&call.id)),
             Ok(Answer::Now(text)) => cx.append(Cell::tool_result(&call.id, text)),
             // The model can mend its own mistakes, so none of them aborts the turn.
@@ -74,7 +81,14 @@ fn shortened(error: &str) -> &str {
     &error[..error.floor_char_boundary(ERROR_BYTES)]
 }
 
-fn answer(cx: &mut Context, history: &mut History, call: &Call, siblings: usize) -> Result<Answer> {
+fn answer(
+    cx: &mut Context,
+    agent: &Current,
+    hand_overs: &mut HandOvers,
+    history: &mut History,
+    call: &Call,
+    siblings: usize,
+) -> Result<Answer> {
     #[derive(Deserialize)]
     struct Compact {
         focus: Option<String>,
@@ -83,13 +97,12 @@ fn answer(cx: &mut Context, history: &mut History, call: &Call, siblings: usize)
     struct Question {
         question: String,
     }
-    #[derive(Deserialize)]
-    struct Delegate {
-        task: String,
-    }
 
     if let Some(why) = &call.invalid {
         abort!("This call was not run: {why}");
+    }
+    if let Some(name) = &agent.dropped {
+        abort!("This call was not run: the agent `{name}`, which made it, is no longer in the settings.");
     }
     Ok(match call.name.as_str() {
         "compact" => {
@@ -99,8 +112,16 @@ fn answer(cx: &mut Context, history: &mut History, call: &Call, siblings: usize)
             Answer::Now("Asked for a fold. If there is enough to fold, it is done by now.".to_owned())
         }
         "recall" => Answer::Now(recall::answer(cx, history, arguments(call)?, siblings)?),
+        "delegate" => Answer::Later(child::delegate(cx, agent, arguments(call)?)?),
+        // With no other agents, the name is free for an executor.
+        "hand_over" if agent.settings.has_agents() => {
+            Answer::Now(hand_overs.make(cx, agent, arguments(call)?)?)
+        }
+        // The host marks a call of a tool that it did not offer, but the settings may have changed since.
+        name if !agent.may_use(name) => {
+            abort!("This call was not run: `{name}` is not among the tools of the agent `{}`.", agent.name)
+        }
         "ask" => Answer::Later(Ask::new(arguments::<Question>(call)?.question).into()),
-        "delegate" => Answer::Later(child::delegate(cx, arguments::<Delegate>(call)?.task)?),
         executor => {
             // `Work::new` would read the arguments through again, and for large ones that is much fuel.
             let mut work = Work::new(executor, ());

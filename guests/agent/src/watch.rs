@@ -36,6 +36,13 @@ pub struct Watch {
     open: Option<(u32, u64)>,
     /// The place, among the work that is out, of a question for the person.
     question: Option<u32>,
+    /// The rounds that handed over, or were refused that by `max_hand_overs`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub hand_overs: u32,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

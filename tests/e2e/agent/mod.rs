@@ -1,5 +1,6 @@
 //! The agent, its models and its folds, against a server that refuses what real providers refuse.
 
+mod agents;
 mod broken_text;
 mod changes;
 mod fallbacks;

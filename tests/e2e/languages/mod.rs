@@ -156,7 +156,7 @@ fn every_effect() -> Value {
     let body = awkward();
     let model = json!({
         "system": "s", "tools": [{ "name": "t", "description": "d", "parameters": {} }],
-        "cells": [{ "user": { "text": TEXT } }], "model": "m", "options": { "o": 1 },
+        "cells": [{ "user": { "text": TEXT } }], "model": "m", "options": { "o": 1 }, "allow": [],
         "output_schema": { "type": "null" },
     });
     let http =

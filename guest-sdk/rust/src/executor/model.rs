@@ -17,6 +17,9 @@ pub struct Model {
     /// Tools that the program answers itself.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<Tool>,
+    /// See [`Model::allow`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow: Option<Vec<String>>,
     /// Sent in place of the transcript.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cells: Option<Vec<Cell>>,
@@ -134,6 +137,12 @@ impl Model {
     /// Offers tools that the program answers itself.
     pub fn tools(self, tools: impl IntoIterator<Item = Tool>) -> Self {
         Self { tools: tools.into_iter().collect(), ..self }
+    }
+
+    /// Of the tools that the program is allowed, offers only those that match one of these patterns, such as
+    /// `billing_*`. One of the program's own tools is matched by what it [needs](Tool::needs).
+    pub fn allow(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { allow: Some(patterns.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// Sends these cells in place of the transcript and the allowed tools.

@@ -234,7 +234,7 @@ fn the_estimator_counts_bytes_cells_and_images() {
 #[test]
 fn inputs_have_the_executors_shapes() {
     let model = Model::new().system("s").model("m").options(json!({})).cells([Cell::user("hi")]);
-    let cases: [(Work, &str); 9] = [
+    let cases: [(Work, &str); 10] = [
         (Echo([1]).into(), "echo [1]"),
         (Timer::At(5).into(), r#"timer {"at":5}"#),
         (Inbox::new("t").into(), r#"inbox {"topic":"t"}"#),
@@ -246,6 +246,7 @@ fn inputs_have_the_executors_shapes() {
             r#"http {"method":"PUT","url":"u","headers":{"a":"b"},"body":"c"}"#,
         ),
         (model.into(), r#"model {"system":"s","cells":[{"user":{"text":"hi"}}],"model":"m","options":{}}"#),
+        (Model::new().allow(["a_*"]).into(), r#"model {"allow":["a_*"]}"#),
         (
             Model::new().tools([Tool::new("n", "d", true).needs("ask")]).into(),
             r#"model {"tools":[{"name":"n","description":"d","parameters":true,"needs":"ask"}]}"#,

@@ -1,5 +1,4 @@
 use flatrun_guest::Json;
-use flatrun_guest::executor::Model;
 
 use super::*;
 
@@ -71,15 +70,11 @@ fn only_a_delegate_answers_in_free_text() {
     let mut parent = with_schema();
     parent.send("hi").seal(0, calls([call("a", "delegate", json!({"task": "Count."}))]));
     let body = parent.work()[0].input.parse::<Value>().unwrap()["body"].take();
-    let session = |id: &str| {
-        let mut session = with_schema();
-        session.id = id.to_owned();
-        session
-    };
-    let mut delegate = session("test~7");
-    assert_eq!(schema_sent(delegate.send(&body)), None);
+    let settings = json!({"output_schema": {"type": "integer"}});
+    let mut delegate = child(settings.clone(), &body);
+    assert_eq!(schema_sent(&delegate), None);
     assert_eq!(delegate.cells(), [Cell::user("Count.")]);
     assert_eq!(delegate.seal(0, says("Seven.", "stop")).reply::<String>(), "Seven.");
-    assert!(schema_sent(session("test~7").send("Count.")).is_some());
-    assert!(schema_sent(session("test").send(&body)).is_some());
+    assert!(schema_sent(&child(settings, &json!("Count."))).is_some());
+    assert!(schema_sent(with_schema().send(&body)).is_some());
 }
