@@ -42,7 +42,7 @@ pub fn tool(agent: &Current) -> Tool {
     });
     if agent.delegate_to.iter().any(|name| *name != agent.name) {
         description = format!(
-            "Hand a task to an agent, and get its final answer. The conversation stays with you. The agents:{}",
+            "Hand a task to an agent, and get its final answer. You keep the conversation. The agents:{}",
             agent.describe(&agent.delegate_to),
         );
         parameters["properties"]["agent"] = json!({"type": "string", "enum": agent.delegate_to});
