@@ -135,7 +135,7 @@ fn a_fork_keeps_the_agent_and_main_takes_over_from_one_that_is_dropped() {
     assert_eq!(project.run(&["kv", "f", "agent"]).exits(0).line()["value"], "billing");
     project.reconfigure("agents.billing", "agents.accounts");
     assert_eq!(say(&project, "More."), "Triage.");
-    let cells = json!(transcript(&project, &[]));
+    let cells = json!(transcript(&project, &["--full"]));
     assert_says(&cells, &["`main` handed over to `billing`", "`billing` is no longer in the settings"]);
 }
 
