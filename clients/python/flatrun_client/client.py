@@ -1,0 +1,172 @@
+"""The two clients, and the calls that are not about one session."""
+
+import ssl
+from collections.abc import Sequence
+from typing import Any
+
+from typing_extensions import Self
+
+from . import _follow
+from ._drivers import AsyncDriver, AsyncToken, BlockingDriver, Token
+from ._encoding import given
+from ._methods import Async, Blocking, Items, call, iterate
+from ._plans import Plan, Settings
+from ._requests import Request, fetch
+from ._wire import parse, segment
+from .errors import NotFound
+from .events import JournalEvent, TurnEnding
+from .models import NewToken, Record, Summary, TokenInfo
+from .session import AsyncSession, Session
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    # A string is a sequence too, and as letters `ada/*` would hold the pattern `*`.
+    return [names] if isinstance(names, str) else list(names)
+
+
+class _Client:
+    def __init__(self, retry_for: float, max_silence: float) -> None:
+        if not (retry_for >= 0 and 0 < max_silence <= 86_400):
+            raise ValueError(
+                "`retry_for` cannot be negative, and `max_silence` must be over 0 and up to a day"
+            )
+        self._settings = Settings(retry_for, max_silence)
+
+    @iterate
+    def sessions(
+        self,
+        *,
+        state: str | Sequence[str] = (),
+        contains: str | None = None,
+        failed: bool = False,
+        since: str | int | None = None,
+        page_size: int | None = None,
+    ) -> Plan[Items[Summary] | None]:
+        """Every session in order of id. With `failed`, the failed ones, newest first."""
+        query = given(state=",".join(_listed(state)) or None, contains=contains, since=since, limit=page_size)
+
+        def after(last: Summary) -> dict[str, Any]:
+            return given(after=last.session, after_at=last.failed.at if failed and last.failed else None)
+
+        query |= {"failed": "true"} if failed else {}
+        return _follow.pages(self._settings, "/v1/sessions", query, Summary, after)
+
+    @iterate
+    def turns(
+        self, *, since: str | int | None = None, after: str | None = None
+    ) -> Plan[Items[TurnEnding] | None]:
+        """Each turn that ends in any session, once. It begins when it connects, or at `since`."""
+        return _follow.follow(self._settings, "/v1/turns", given(since=since), after, _follow.TurnEndings())
+
+    @iterate
+    def log(self, *, after: int = 0) -> Plan[Items[Record] | None]:
+        """The host's own journal as it stands."""
+        return _follow.pages(
+            self._settings, "/v1/log", {"after": after}, Record, lambda it: {"after": it.seq}
+        )
+
+    @iterate
+    def events(self, *, after: int | str | None = None) -> Plan[Items[JournalEvent] | None]:
+        """The host's own journal, and then each new record."""
+        cursor = None if after is None else str(after)
+        return _follow.follow(self._settings, "/v1/events", {}, cursor, _follow.journal())
+
+    @call
+    def create_token(
+        self,
+        identity: str,
+        *,
+        can: str | Sequence[str],
+        sessions: str | Sequence[str] = (),
+        expires: str | None = None,
+    ) -> Plan[NewToken]:
+        """Makes a scoped token. `expires` is an age such as `1h`, or `never`."""
+        body = given(identity=identity, can=_listed(can), sessions=_listed(sessions), expires=expires)
+        # A repeat can leave a second token behind, but nobody has its secret.
+        return parse(NewToken, (yield from fetch(self._settings, Request("POST", "/v1/tokens", body=body))))
+
+    @iterate
+    def tokens(self) -> Plan[Items[TokenInfo] | None]:
+        """The scoped tokens that have not expired."""
+        return _follow.pages(self._settings, "/v1/tokens", {}, TokenInfo, lambda it: {"after": it.id})
+
+    @call
+    def revoke_token(self, id: str) -> Plan[None]:
+        request = Request("DELETE", f"/v1/tokens/{segment(id)}")
+        try:
+            yield from fetch(self._settings, request)
+        except NotFound:
+            if not request.answer_lost:
+                raise
+
+    @call
+    def request(self, method: str, path: str, body: Any = None) -> Plan[Any]:
+        """Calls any other route that speaks JSON. Only a GET is repeated after a lost answer."""
+        if not path.startswith("/"):
+            raise ValueError("a path must start with /")
+        reads = method.upper() == "GET"
+        return fetch(self._settings, Request(method, path, body=body, repeatable=reads))
+
+
+class Client(_Client, Blocking):
+    """A client that blocks. Threads may share one.
+
+    Args:
+        url: The host, as in `http://127.0.0.1:7070`.
+        token: A token, or a function that gives the current one. It is called before each request.
+        retry_for: For how many seconds of one outage to keep trying. It may be 0 or `math.inf`.
+        max_silence: After how many seconds with no byte a connection counts as dead.
+        tls: The certificates to trust or to present, in place of the usual ones.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        token: Token,
+        *,
+        retry_for: float = 60,
+        max_silence: float = 45,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
+        super().__init__(retry_for, max_silence)
+        self._driver = BlockingDriver(url, token, tls)
+
+    def session(self, id: str) -> Session:
+        return Session(id, self._settings, self._driver)
+
+    def close(self) -> None:
+        self._driver.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(_Client, Async):
+    """As `Client`, for asyncio. The function that gives the token may be async."""
+
+    def __init__(
+        self,
+        url: str,
+        token: AsyncToken,
+        *,
+        retry_for: float = 60,
+        max_silence: float = 45,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
+        super().__init__(retry_for, max_silence)
+        self._driver = AsyncDriver(url, token, tls)
+
+    def session(self, id: str) -> AsyncSession:
+        return AsyncSession(id, self._settings, self._driver)
+
+    async def aclose(self) -> None:
+        await self._driver.http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

@@ -1,0 +1,176 @@
+"""What the host answers with. Times are Unix milliseconds.
+
+A field that a scoped token may not see has a default. One that a later host adds is kept as an attribute.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+
+class Abort(Model):
+    program: str
+    reason: str
+
+
+class Answer(Model):
+    """How a turn ended, or why it can go no further by itself."""
+
+    session: str
+    status: str
+    """`done`, `aborted`, `stopped`, `rejected`, `waiting`, `blocked` or `paused`."""
+    turn: int | None = None
+    reply: Any = None
+    reason: str | None = None
+    condition: str | None = None
+    aborts: list[Abort] = []
+    message: str | None = None
+    """In a stream, the one message that was withdrawn, was rejected or failed."""
+
+
+class Receipt(Model):
+    """A stored message."""
+
+    session: str
+    id: str
+    duplicate: bool
+
+
+class ControlOutcome(Model):
+    method: str
+    outcome: str
+    actor: str
+    target: str
+    reason: str | None = None
+    turn: int | None = None
+    id: str | None = None
+
+
+class Question(Model):
+    """What waits for a person. An approval has no `condition`."""
+
+    id: str
+    session: str
+    condition: str | None = None
+    restarts: list[str] = []
+    meta: Any = None
+
+
+class LastTurn(Model):
+    status: str
+    at: int
+    reason: str | None = None
+
+
+class Failed(Model):
+    kind: str
+    reason: str
+    at: int
+    count: int
+
+
+class Summary(Model):
+    """A session in a list."""
+
+    session: str
+    state: str
+    """`idle`, `running`, `waiting`, `blocked` or `paused`."""
+    turn: int
+    seq: int | None = None
+    at: int | None = None
+    cwd: str | None = None
+    last_turn: LastTurn | None = None
+    failed: Failed | None = None
+
+
+class OpenWork(Model):
+    work: int
+    executor: str
+    program: str
+    phase: str
+    attempts: int
+    background: bool
+    due: int | None = None
+    waits_for: str | None = None
+
+
+class PendingMessage(Model):
+    id: str
+    sender: str
+    topic: str
+    delivery: str
+
+
+class Usage(Model):
+    input_tokens: int
+    output_tokens: int
+
+
+class Cost(Model):
+    usd: float
+    unpriced_tokens: int
+
+
+class Status(Model):
+    session: str
+    state: str
+    """`idle`, `running`, `waiting`, `blocked` or `paused`."""
+    turn: int
+    seq: int | None = None
+    parent: str | None = None
+    last_turn: LastTurn | None = None
+    failed: Failed | None = None
+    obligations: list[Question] = []
+    approvals: list[Question] = []
+    approved: list[str] = []
+    pending: list[PendingMessage] = []
+    open_work: list[OpenWork] = []
+    problems: list[str] = []
+    compiling: list[str] = []
+    programs: dict[str, str] = {}
+    model: str | None = None
+    context_tokens: int | None = None
+    context_window: int | None = None
+    usage: Usage | None = None
+    usage_by_model: dict[str, Any] = {}
+    cost: Cost | None = None
+
+
+class KvEntry(Model):
+    program: str
+    key: str
+    value: Any
+
+
+class Grant(Model):
+    session: str
+    grant: str
+
+
+class Record(Model):
+    """A record of a journal. Its `kind` decides the other fields, which `record["name"]` reads."""
+
+    seq: int
+    at: int
+    kind: str
+
+    def __getitem__(self, name: str) -> Any:
+        return dict(self)[name]
+
+
+class NewToken(Model):
+    id: str
+    token: str = Field(repr=False)
+    expires_at: int | None = None
+
+
+class TokenInfo(Model):
+    id: str
+    identity: str
+    sessions: list[str]
+    can: list[str]
+    expires_at: int | None = None
