@@ -5,6 +5,7 @@ import inspect
 import ssl
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
+from contextlib import AsyncExitStack, ExitStack
 from typing import Any
 
 import httpx
@@ -51,39 +52,38 @@ class BlockingDriver:
 
     def drive(self, plan: Plan[Any]) -> Generator[Emit, None, None]:
         """Gives what the plan emits, and last what it returns."""
-        response: httpx.Response | None = None
         chunks: Iterator[bytes] = iter(())
         result: Any = None
-        try:
+        with ExitStack() as stream:
             while True:
                 try:
                     step, result = plan.send(result), None
                 except StopIteration as end:
+                    stream.close()
                     yield Emit(end.value)
                     return
                 if isinstance(step, Authorize):
                     result = bearer(self._token() if callable(self._token) else self._token)
-                elif isinstance(step, Sleep):
-                    time.sleep(step.seconds)
-                elif isinstance(step, Emit):
-                    yield step
-                else:
-                    try:
-                        if isinstance(step, Read):
+                    continue
+                try:
+                    match step:
+                        case Sleep():
+                            time.sleep(step.seconds)
+                        case Emit():
+                            yield step
+                        case Read():
                             result = next(chunks, ENDED)
-                            continue
-                        if response:
-                            response.close()
-                        response = self.http.send(_request(self.http, self._url, step), stream=True)
-                        if step.stream and response.is_success:
-                            chunks, result = response.iter_bytes(), _response(response, b"")
-                        else:
-                            result = _response(response, response.read())
-                    except httpx.RequestError as error:
-                        result = _broken(error)
-        finally:
-            if response:
-                response.close()
+                        case Send(stream=False):
+                            response = self.http.send(_request(self.http, self._url, step))
+                            result = _response(response, response.content)
+                        case Send():
+                            stream.close()
+                            response = self.http.send(_request(self.http, self._url, step), stream=True)
+                            stream.callback(response.close)
+                            result = _response(response, b"" if response.is_success else response.read())
+                            chunks = response.iter_bytes()
+                except httpx.RequestError as error:
+                    result = _broken(error)
 
 
 class AsyncDriver:
@@ -93,37 +93,36 @@ class AsyncDriver:
 
     async def drive(self, plan: Plan[Any]) -> AsyncGenerator[Emit, None]:
         """Gives what the plan emits, and last what it returns."""
-        response: httpx.Response | None = None
         chunks: AsyncIterator[bytes] | None = None
         result: Any = None
-        try:
+        async with AsyncExitStack() as stream:
             while True:
                 try:
                     step, result = plan.send(result), None
                 except StopIteration as end:
+                    await stream.aclose()
                     yield Emit(end.value)
                     return
                 if isinstance(step, Authorize):
                     token = self._token() if callable(self._token) else self._token
                     result = bearer(await token if inspect.isawaitable(token) else token)
-                elif isinstance(step, Sleep):
-                    await asyncio.sleep(step.seconds)
-                elif isinstance(step, Emit):
-                    yield step
-                else:
-                    try:
-                        if isinstance(step, Read):
+                    continue
+                try:
+                    match step:
+                        case Sleep():
+                            await asyncio.sleep(step.seconds)
+                        case Emit():
+                            yield step
+                        case Read():
                             result = await anext(chunks, ENDED) if chunks else ENDED
-                            continue
-                        if response:
-                            await response.aclose()
-                        response = await self.http.send(_request(self.http, self._url, step), stream=True)
-                        if step.stream and response.is_success:
-                            chunks, result = response.aiter_bytes(), _response(response, b"")
-                        else:
-                            result = _response(response, await response.aread())
-                    except httpx.RequestError as error:
-                        result = _broken(error)
-        finally:
-            if response:
-                await response.aclose()
+                        case Send(stream=False):
+                            response = await self.http.send(_request(self.http, self._url, step))
+                            result = _response(response, response.content)
+                        case Send():
+                            await stream.aclose()
+                            response = await self.http.send(_request(self.http, self._url, step), stream=True)
+                            stream.push_async_callback(response.aclose)
+                            body = b"" if response.is_success else await response.aread()
+                            result, chunks = _response(response, body), response.aiter_bytes()
+                except httpx.RequestError as error:
+                    result = _broken(error)

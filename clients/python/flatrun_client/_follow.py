@@ -1,84 +1,18 @@
 """Follows the streams through broken connections, and lists through their pages."""
 
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ._plans import Broken, Emit, Plan, Read, Settings, Sleep
+from ._readers import Reader
 from ._requests import HELD, Backoff, Request, exchange, fetch
 from ._sse import Parser
 from ._wire import Response, parse
 from .errors import UnexpectedResponse, Unreachable
-from .events import Message, Progress, Questions, Reasoning, Text, TextDiscard, TextEnd, TurnEnding
-from .models import Answer, Model, Record
+from .models import Model
 
 M = TypeVar("M", bound=Model)
-
-
-class Reader:
-    """What is particular to one of the streams."""
-
-    def __init__(self, kinds: Mapping[str, type[Model]], *, begins_with_id: bool = False) -> None:
-        self.kinds = kinds
-        self.begins_with_id = begins_with_id
-
-    def connected(self) -> None:
-        pass
-
-    def is_new(self, event: Model) -> bool:
-        return True
-
-    def is_last(self, event: Model) -> bool:
-        return False
-
-
-def journal() -> Reader:
-    return Reader({"record": Record, "progress": Progress, "reasoning": Reasoning})
-
-
-class Conversation(Reader):
-    def __init__(self, message: str | None) -> None:
-        text: dict[str, type[Model]] = {"text": Text, "text-end": TextEnd, "text-discard": TextDiscard}
-        super().__init__({"message": Message, "answer": Answer, "questions": Questions, **text})
-        self._message = message
-        self._questions: Questions | None = None
-
-    def is_new(self, event: Model) -> bool:
-        # Every connection brings the open questions again.
-        if not isinstance(event, Questions):
-            return True
-        before, self._questions = self._questions, event
-        return event != before
-
-    def is_last(self, event: Model) -> bool:
-        return bool(self._message) and isinstance(event, Answer) and event.message in (None, self._message)
-
-
-class TurnEndings(Reader):
-    # The host repeats the last minute. This leaves room for the clocks of several hosts.
-    REMEMBERED_SECONDS = 600
-
-    def __init__(self) -> None:
-        super().__init__({"turn": TurnEnding}, begins_with_id=True)
-        self._seen: OrderedDict[tuple[int, str, int], None] = OrderedDict()
-        self.connected()
-
-    def connected(self) -> None:
-        self._connected_at = time.monotonic()
-
-    def is_new(self, event: Model) -> bool:
-        assert isinstance(event, TurnEnding)
-        # `at` tells a repeat from the same turn of a session that was deleted and made again.
-        key = (event.at, event.session, event.turn)
-        if key in self._seen:
-            return False
-        self._seen[key] = None
-        # A new connection brings the past in no order, so nothing is forgotten during that.
-        if time.monotonic() - self._connected_at > self.REMEMBERED_SECONDS:
-            while next(iter(self._seen))[0] < event.at - self.REMEMBERED_SECONDS * 1000:
-                self._seen.popitem(last=False)
-        return True
 
 
 def follow(
@@ -91,7 +25,7 @@ def follow(
             request.headers["last-event-id"] = after
             request.query.pop("since", None)
         yield from exchange(settings, request, backoff)
-        reader.connected()
+        yield from reader.connected(after)
         began, parser = time.monotonic(), Parser()
         if after is not None or not reader.begins_with_id:
             yield Emit(None, after)
@@ -101,7 +35,7 @@ def follow(
                     after = sent.id
                     backoff.reset()
                 kind = reader.kinds.get(sent.name)
-                event = parse(kind, _json(sent.data)) if kind and sent.data else None
+                event = parse(kind, Response(200, sent.data).json()) if kind and sent.data else None
                 yield Emit(event if event is not None and reader.is_new(event) else None, after)
                 if event is not None and reader.is_last(event):
                     return
@@ -110,10 +44,6 @@ def follow(
         if (pause := backoff.next_pause()) is None:
             raise Unreachable(f"the stream broke off: {chunk.cause!r}") from chunk.cause
         yield Sleep(pause)
-
-
-def _json(data: bytes) -> Any:
-    return Response(200, data).json()
 
 
 def read_list(settings: Settings, path: str, query: dict[str, Any], model: type[M]) -> Plan[list[M]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from typing_extensions import Self
 
-from . import _follow
+from . import _follow, _readers
 from ._drivers import AsyncDriver, AsyncToken, BlockingDriver, Token
 from ._encoding import given
 from ._methods import Async, Blocking, Items, call, iterate
@@ -56,7 +56,7 @@ class _Client:
         self, *, since: str | int | None = None, after: str | None = None
     ) -> Plan[Items[TurnEnding] | None]:
         """Each turn that ends in any session, once. It begins when it connects, or at `since`."""
-        return _follow.follow(self._settings, "/v1/turns", given(since=since), after, _follow.TurnEndings())
+        return _follow.follow(self._settings, "/v1/turns", given(since=since), after, _readers.TurnEndings())
 
     @iterate
     def log(self, *, after: int = 0) -> Plan[Items[Record] | None]:
@@ -69,7 +69,9 @@ class _Client:
     def events(self, *, after: int | str | None = None) -> Plan[Items[JournalEvent] | None]:
         """The host's own journal, and then each new record."""
         cursor = None if after is None else str(after)
-        return _follow.follow(self._settings, "/v1/events", {}, cursor, _follow.journal())
+        return _follow.follow(
+            self._settings, "/v1/events", {}, cursor, _readers.Journal(self._settings, None)
+        )
 
     @call
     def create_token(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from . import _follow
+from . import _follow, _readers
 from ._controls import Controls
 from ._drivers import AsyncDriver, BlockingDriver
 from ._encoding import given
@@ -118,14 +118,15 @@ class _Session(Controls):
     def events(self, *, after: int | str | None = None) -> Plan[Items[JournalEvent] | None]:
         """The journal and then each new record, with the progress of work."""
         cursor = None if after is None else str(after)
-        return _follow.follow(self._settings, f"{self._path}/events", {}, cursor, _follow.journal())
+        reader = _readers.Journal(self._settings, f"{self._path}/log")
+        return _follow.follow(self._settings, f"{self._path}/events", {}, cursor, reader)
 
     @iterate
     def stream(
         self, *, message: str | None = None, after: str | None = None
     ) -> Plan[Items[StreamEvent] | None]:
         """The conversation, for end users. With `message`, what follows from that one, up to its answer."""
-        reader = _follow.Conversation(message)
+        reader = _readers.Conversation(message)
         return _follow.follow(self._settings, f"{self._path}/stream", given(message=message), after, reader)
 
     def _post(

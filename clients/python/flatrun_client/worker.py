@@ -124,9 +124,16 @@ class Worker:
     def _stopping_on_signals(self) -> Iterator[None]:
         signalled = False
 
+        def restore() -> None:
+            for number, handler in before.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
         def handle(*_: object) -> None:
             nonlocal signalled
             self.stop(now=signalled)
+            if signalled:
+                # An async task that blocks the loop can still hold the process. A third signal ends it.
+                restore()
             signalled = True
 
         is_main = threading.current_thread() is threading.main_thread()
@@ -134,5 +141,4 @@ class Worker:
         try:
             yield
         finally:
-            for number, handler in before.items():
-                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+            restore()

@@ -39,7 +39,9 @@ class Host:
             stdout=subprocess.PIPE,
         )
         assert self._process.stdout
-        self.url: str = json.loads(self._process.stdout.readline())["url"]
+        started = json.loads(self._process.stdout.readline())
+        assert "url" in started, started
+        self.url: str = started["url"]
         self.port = int(self.url.rpartition(":")[2])
 
     def kill(self) -> None:

@@ -24,7 +24,7 @@ def from_git(repository: Path) -> str:
     git = ["git", "-C", str(repository), "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for command in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--no-gpg-sign", "-m", "Add"]):
         subprocess.run([*git, *command], check=True)
-    return f"flatrun-client @ git+{repository.as_uri()}#subdirectory=clients/python"
+    return f"git+{repository.as_uri()}#subdirectory=clients/python"
 
 
 def from_wheel(repository: Path) -> str:

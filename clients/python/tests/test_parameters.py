@@ -150,6 +150,16 @@ def test_a_parameter_named_input_takes_the_whole(hint: Any, input: Any, argument
         assert hint is Any or Draft202012Validator(parameters.schema).is_valid(input)
 
 
+class Lenient(BaseModel):
+    count: int
+
+
+def test_a_pydantic_model_keeps_its_own_config() -> None:
+    def task(input: Lenient) -> None: ...
+
+    assert Parameters(task, {}).arguments({"count": "5", "other": 1}, CONTEXT) == {"input": Lenient(count=5)}
+
+
 def starred(*numbers: int) -> None: ...
 def opaque(worker: Worker) -> None: ...
 def callback(then: Callable[[], None]) -> None: ...

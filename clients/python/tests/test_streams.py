@@ -123,12 +123,16 @@ def test_a_stream_gives_up_at_the_bound(host: Host, session: Session, relay: Rel
         list(client.session(session.id).events())
 
 
-def test_the_events_of_a_deleted_session_end_with_an_error(session: Session) -> None:
+@pytest.mark.parametrize("turns_made_again", [0, 5])
+def test_the_events_of_a_deleted_session_end_with_an_error(session: Session, turns_made_again: int) -> None:
     session.send(1, topic="add")
-    with session.events() as events, pytest.raises(fc.UnknownSession):
+    with session.events() as events:
         next(events)
         session.delete()
-        list(events)
+        for _ in range(turns_made_again):
+            session.send(2, topic="add")
+        with pytest.raises(fc.UnknownSession):
+            list(events)
 
 
 def test_events_are_read_wherever_the_bytes_are_split() -> None:
