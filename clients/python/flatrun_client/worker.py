@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any, TypeVar, overload
+from urllib.parse import quote
 
 from ._drivers import Token
 from ._wire import segment, split_url
@@ -40,7 +41,7 @@ class Worker:
             raise ValueError("`concurrency` must be at least 1")
         self.name = name
         self._url, self._token, self._concurrency, self._tls = split_url(url), token, concurrency, tls
-        self._path = f"{self._url.path}/v1/workers/{segment(name)}"
+        self._path = f"{quote(self._url.path, safe='/%')}/v1/workers/{segment(name)}"
         self._tasks: dict[str, Task] = {}
         # A signal's handler may put to this kind of queue, whatever lock its thread holds.
         self._orders: SimpleQueue[Order] = SimpleQueue()

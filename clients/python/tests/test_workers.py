@@ -86,6 +86,26 @@ def test_lost_answers_lose_no_task_and_repeat_none(host: Host, session: Session,
     assert (relay.faults, relay.count(b"PUT ")) == ([], 3)
 
 
+def test_a_proxys_own_framing_and_a_cut_answer_are_understood(
+    host: Host, session: Session, relay: Relay
+) -> None:
+    worker = Worker(relay.url, host.token, "jobs")
+    worker.task(echo)
+    offer = f'{{"offers": ["{session.id}"]}}'.encode()
+    chunked = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (
+        len(offer),
+        offer,
+    )
+    relay.faults += [Fault(b"/poll", reply=chunked), Fault(b"/start", let_through=200)]
+    # No later poll gets an answer, so the work is found only through the relay's offer.
+    relay.faults += [Fault(b"/poll", hang_up=False) for _ in range(5)]
+    large = "é" * 500_000
+    message = session.submit([work("jobs_echo", large)], topic="work").id
+    until(lambda: session.status().open_work)
+    with running(worker):
+        assert finish(session, message) == [large]
+
+
 def test_a_result_is_kept_through_a_kill_of_the_host(
     host: Host, session: Session, worker: Worker, caplog: pytest.LogCaptureFixture
 ) -> None:

@@ -1,16 +1,11 @@
-"""One thread's connection to the host.
-
-It uses `http.client`, since httpx takes several times the processor time for a request.
-"""
+"""One thread's calls to the host, which are tried again until a host answers."""
 
 import http.client
 import math
-import socket
 import ssl
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import SplitResult
@@ -20,6 +15,7 @@ from .._requests import LONGEST_PAUSE, Backoff
 from .._wire import Response, bearer
 from ..errors import HostError, TooLarge, UnexpectedResponse, Unreachable
 from .task import log
+from .transport import Transport
 
 LONGEST_TIMEOUT = 120.0
 
@@ -63,12 +59,7 @@ class Link:
 class Connection:
     def __init__(self, link: Link) -> None:
         self._link = link
-        host, secure = link.url.netloc, link.url.scheme == "https"
-        self._http = (
-            http.client.HTTPSConnection(host, context=link.tls)
-            if secure
-            else http.client.HTTPConnection(host)
-        )
+        self._transport = Transport(link.url, link.tls)
         self.answer_lost = False
         """Whether a try of the last call may have been carried out, but gave no answer."""
 
@@ -85,7 +76,7 @@ class Connection:
                 self.answer_lost |= outage.sent
                 tries += 1
                 # One failure is usual: the host closes a connection that was idle.
-                if tries == 2:
+                if tries == 2 and needed():
                     log.warning("%s %s failed, and is being tried again: %s", method, route or "/", outage)
                 if time.monotonic() - began >= timeout:
                     # The host or the network may only be slow.
@@ -116,12 +107,10 @@ class Connection:
 
     def interrupt(self) -> None:
         """Ends the try that another thread is blocked in."""
-        if sock := self._http.sock:
-            with suppress(OSError):
-                socket.socket.shutdown(sock, socket.SHUT_RDWR)
+        self._transport.interrupt()
 
     def close(self) -> None:
-        self._http.close()
+        self._transport.close()
 
     def _authorization(self) -> str:
         token = self._link.token
@@ -134,24 +123,13 @@ class Connection:
             raise
 
     def _exchange(self, method: str, route: str, body: bytes, timeout: float, authorization: str) -> Response:
-        connection, sent = self._http, False
+        sent = False
         try:
-            if connection.sock is None:
-                connection.timeout = self._link.timeout
-                connection.connect()
-            if connection.sock.gettimeout() != timeout:
-                connection.sock.settimeout(timeout)
+            self._transport.connect(self._link.timeout)
             sent = True
-            connection.putrequest(method, self._link.path + route, skip_accept_encoding=True)
-            connection.putheader("authorization", authorization)
-            connection.putheader("content-type", "application/json")
-            connection.putheader("content-length", str(len(body)))
-            connection.endheaders(body)
-            response = connection.getresponse()
-            retry_after = None if response.status == 200 else response.getheader("retry-after")
-            return Response(response.status, response.read(), retry_after)
+            return self._transport.exchange(method, self._link.path + route, authorization, body, timeout)
         except (OSError, http.client.HTTPException) as error:
-            connection.close()
+            self.close()
             if isinstance(error, ssl.SSLCertVerificationError) and not self._link.declared:
                 raise Unreachable(f"the host's certificate is not trusted: {error}") from error
             raise Outage(repr(error), sent=sent) from error

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 # Progress is not stored, so a task that writes faster than the host hears loses the oldest.
-PROGRESS_LIMIT = 64 * 1024
+PROGRESS_LIMIT = 32 * 1024
 
 
 class TaskError(Exception):
