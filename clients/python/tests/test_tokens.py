@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 from relay import Fault, Relay
-from rig import FOREVER, PATIENCE, Host, in_thread, until
+from rig import ASK, FOREVER, PATIENCE, Host, in_thread, until, work
 
 import flatrun_client as fc
 from flatrun_client import AsyncClient, Client, Session
@@ -76,3 +76,18 @@ def test_a_malformed_token_is_not_quoted(host: Host) -> None:
     with Client(host.url, "secret\nline") as client, pytest.raises(ValueError) as raised:
         client.session("a").status()
     assert "secret" not in str(raised.value)
+
+
+def test_a_person_reads_and_answers_with_less_than_an_operator_sees(
+    host: Host, client: Client, session: Session
+) -> None:
+    token = client.create_token("ada", can=["send", "read", "answer", "stop"], sessions=session.id).token
+    with Client(host.url, token) as ada:
+        own = ada.session(session.id)
+        own.send(None, topic="abort")
+        own.submit([ASK, FOREVER, work("jobs_absent")], topic="work")
+        own.submit(1, topic="add", delivery="queue")
+        until(own.questions)
+        assert [it.sender for it in own.status().pending] == ["ada"]
+        assert [it.session for it in ada.sessions()] == [session.id]
+        assert (own.answer_question("yes").actor, own.stop().turn) == ("ada", 2)
