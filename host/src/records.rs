@@ -97,7 +97,7 @@ impl crate::Record {
                     Typed::MessageAdmitted { id, sender, topic, body, attachments }
                 }
                 Record::MessageDelivered { id, .. } => Typed::MessageDelivered { id },
-                Record::MessageRejected { id, reason } => Typed::MessageRejected { id, reason },
+                Record::MessageRejected { id, reason, .. } => Typed::MessageRejected { id, reason },
                 Record::TurnStarted { turn, lead, .. } => Typed::TurnStarted { turn, lead },
                 Record::TurnEnded(Terminal { turn, status, reply, reason, .. }) => {
                     Typed::TurnEnded { turn, status: status.into(), reply, reason }

@@ -51,7 +51,7 @@ pub struct TurnEndings {
     live: Receiver<FeedUpdate>,
     /// No ending before this time is wanted.
     since: u64,
-    /// See [`TurnEndings::position`].
+    /// Every ending that is older than this by `DISORDER_MS` has been given.
     position: u64,
     search: Option<Search>,
     /// The turns that are still to be read, each with its session.
@@ -77,16 +77,19 @@ impl Host {
     }
 
     /// Goes on from a [`TurnEndings::position`]. It loses no ending, and repeats those of the minute before that.
-    pub fn resume_turn_endings(&self, position: u64) -> Result<TurnEndings> {
-        let endings = self.turn_endings(Some(position.saturating_sub(DISORDER_MS)))?;
-        Ok(TurnEndings { position: position.min(now_ms()), ..endings })
+    pub fn resume_turn_endings(&self, position: &str) -> Result<TurnEndings> {
+        let times =
+            position.split_once('.').and_then(|(since, at)| since.parse().ok().zip(at.parse::<u64>().ok()));
+        let wrong = || Error::Invalid("a stream resumes only after the id of one of its events".to_owned());
+        let (since, position) = times.ok_or_else(wrong)?;
+        Ok(TurnEndings { position: position.min(now_ms()), ..self.turn_endings(Some(since))? })
     }
 }
 
 impl TurnEndings {
     /// Where another stream can resume.
-    pub fn position(&self) -> u64 {
-        self.position
+    pub fn position(&self) -> String {
+        format!("{}.{}", self.since, self.position)
     }
 
     /// Waits for the next ending. The future may be dropped at any time with none lost.

@@ -123,17 +123,14 @@ async fn turns(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     let endings = match last_event_id(&headers, start.after) {
-        Some(id) => {
-            let wrong = |_| Problem::malformed("a stream resumes only after the id of one of its events");
-            host.resume_turn_endings(id.parse().map_err(wrong)?)?
-        }
+        Some(id) => host.resume_turn_endings(&id)?,
         None => {
             host.turn_endings(start.since.map(|since| Since::time(Some(Since::Text(since)))).transpose()?)?
         }
     };
-    let ready = Event::default().event("ready").id(endings.position().to_string()).json_data(json!({}));
+    let ready = Event::default().event("ready").id(endings.position()).json_data(json!({}));
     Ok(respond(stream::iter([ready]).chain(stream::unfold(endings, async |mut endings| {
         let ending = endings.next().await.ok()?;
-        Some((Event::default().event("turn").id(endings.position().to_string()).json_data(ending), endings))
+        Some((Event::default().event("turn").id(endings.position()).json_data(ending), endings))
     }))))
 }

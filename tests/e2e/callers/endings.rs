@@ -29,7 +29,7 @@ fn it_has_every_ending_in_scope_and_resumes_over_a_restart() {
     }
     let (_host, api) = listening(&project);
     let resumed = api.follow(&format!("/v1/turns?after={}", second.id)).skip(1).map(|event| key(&event));
-    let unseen = resumed.filter(|key| !["a 1", "a 2", "b 1"].contains(&&**key)).take(3);
+    let unseen = resumed.filter(|key| !["a 2", "b 1"].contains(&&**key)).take(3);
     assert_eq!(BTreeSet::from_iter(unseen), ["b 2", "c 1", "c 2"].map(str::to_owned).into());
     let mut past = operator.at(&api).follow("/v1/turns?since=1h").skip(1).map(|event| key(&event));
     assert_eq!([past.next().unwrap(), past.next().unwrap()], ["b 1", "b 2"]);

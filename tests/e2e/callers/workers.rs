@@ -141,6 +141,7 @@ fn a_case_seals_a_workers_task_like_any_other_work() {
     let paying = json!({ "do": [spawn("w_pay", json!(1), json!([{ "reply": "paid" }]))] });
     let case =
         json!({ "step": [{ "send": paying }, { "seal": "w_pay", "ok": 1, "expect": { "reply": "paid" } }] });
-    project.write("case.toml", toml::to_string(&case).unwrap());
-    project.run(&["test", "case.toml"]).exits(0);
+    std::fs::create_dir(project.path("cases")).unwrap();
+    project.write("cases/pays.toml", toml::to_string(&case).unwrap());
+    project.run(&["test"]).exits(0);
 }

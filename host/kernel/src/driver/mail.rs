@@ -31,6 +31,9 @@ pub struct Cause {
     pub reason: String,
 }
 
+/// Following this id gives the endings of all sessions' turns. No session can have it.
+pub const EVERY_SESSION: &str = "..";
+
 /// For those who follow a session.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Update {
@@ -48,6 +51,8 @@ pub enum Update {
         session: String,
         turn: u64,
     },
+    /// Those who follow all sessions may have missed some endings.
+    Missed,
 }
 
 /// Each reply is sent only once what it tells of is durable.

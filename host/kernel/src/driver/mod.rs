@@ -43,7 +43,7 @@ pub use self::environment::{Environment, Run, Storage};
 pub use self::held::HeldSessions;
 pub use self::limit::Limit;
 pub use self::lock::SessionLock;
-pub use self::mail::{Cause, Mail, Report, Update};
+pub use self::mail::{Cause, EVERY_SESSION, Mail, Report, Update};
 pub use self::offers::{Offer, Offers};
 pub use self::peers::{Census, Leases, Parcel, PeerMessage, PeerRequest, Peers};
 pub use self::placement::{Claim, HostId, Placement, SingleHost};

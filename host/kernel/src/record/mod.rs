@@ -46,16 +46,23 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "is_default")]
         work: Option<u64>,
     },
+    /// This and the next two name the message's `sender`, which 0.1 did not.
     MessageWithdrawn {
         id: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        sender: String,
     },
     MessageRejected {
         id: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        sender: String,
         reason: String,
     },
     /// A program faulted on this steer. The message has failed, and its turn goes on.
     MessageFailed {
         id: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        sender: String,
         reason: String,
     },
     /// A rejected message is pending again.

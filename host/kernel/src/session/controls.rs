@@ -181,7 +181,7 @@ impl Session {
             return Err(("not-pending", format!("no message `{id}` is pending")));
         }
         let outcome = self.accept(request, "withdrawn", Some(id), None);
-        self.record(Record::MessageWithdrawn { id: id.to_owned() });
+        self.record(Record::MessageWithdrawn { id: id.to_owned(), sender: self.sender_of_pending(id) });
         Ok(outcome)
     }
 }

@@ -104,7 +104,11 @@ impl Session {
             Record::ProgramAborted { program, reason: reason.clone(), ends_turn, fault: true, undispatched };
         self.record(aborted);
         if is_steer && answers {
-            self.record(Record::MessageFailed { id: message.id.clone(), reason });
+            self.record(Record::MessageFailed {
+                id: message.id.clone(),
+                sender: message.sender.clone(),
+                reason,
+            });
         }
     }
 }

@@ -31,7 +31,11 @@ impl Session {
         fork.clear_turn(REASON, true);
         fork.end_turn(Ending::Stopped, Some(REASON.to_owned()), None);
         for id in fork.state.inbox.iter().map(|(_, message)| message.id.clone()).collect::<Vec<_>>() {
-            fork.record(Record::MessageRejected { id, reason: REASON.to_owned() });
+            fork.record(Record::MessageRejected {
+                sender: fork.sender_of_pending(&id),
+                id,
+                reason: REASON.to_owned(),
+            });
         }
         let commit = Commit { actions: Vec::new(), ..fork.take_commit() };
         (fork.state, commit)

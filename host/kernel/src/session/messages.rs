@@ -199,7 +199,7 @@ impl Session {
             // in it.
             if self.state.result.is_some() && message.sender.starts_with(SENDER_PREFIX) {
                 let reason = "the child session has answered its parent".to_owned();
-                self.record(Record::MessageRejected { id, reason });
+                self.record(Record::MessageRejected { sender: self.sender_of_pending(&id), id, reason });
             } else if let Some(lead) = self.lead_or_reject(&id, &topic) {
                 self.record(Record::TurnStarted { turn, lead, event: None });
                 self.record(Record::MessageDelivered { id, opens_turn: true, work: None });
@@ -234,9 +234,17 @@ impl Session {
         let lead = self.setup.lead_for(topic).map(|lead| lead.name.clone());
         if lead.is_none() {
             let reason = format!("{NO_MAPPER} `{topic}`, and no work waits on it");
-            self.record(Record::MessageRejected { id: id.to_owned(), reason });
+            self.record(Record::MessageRejected {
+                id: id.to_owned(),
+                sender: self.sender_of_pending(id),
+                reason,
+            });
         }
         lead
+    }
+
+    pub(super) fn sender_of_pending(&self, id: &str) -> String {
+        self.state.inbox.pending(id).map(|pending| pending.message.sender.clone()).unwrap_or_default()
     }
 
     pub(super) fn match_inbox(&mut self) {

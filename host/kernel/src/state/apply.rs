@@ -43,7 +43,7 @@ impl State {
     /// The messages that `record` would end, if it is one that gives an answer.
     pub(crate) fn answered_by<'a>(&'a self, record: &'a Record) -> &'a [String] {
         match record {
-            Record::MessageWithdrawn { id }
+            Record::MessageWithdrawn { id, .. }
             | Record::MessageRejected { id, .. }
             | Record::MessageFailed { id, .. } => std::slice::from_ref(id),
             _ => &self.inbox.answering,
@@ -90,7 +90,7 @@ impl State {
                 tables.ended.insert(Id::Message(id), seq);
             }
             Record::MessageDelivered { id, opens_turn, work } => self.deliver(id, opens_turn, work)?,
-            Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => {
+            Record::MessageWithdrawn { id, .. } | Record::MessageRejected { id, .. } => {
                 self.inbox.remove(&id)?;
                 tables.ended.insert(Id::Message(id), seq);
             }

@@ -163,9 +163,8 @@ fn only_work_for_no_declared_task_fails_as_unknown() {
 #[test]
 fn a_result_starts_the_next_task_and_says_so_again_when_it_is_repeated() {
     let mut host = host();
-    host.tell([spawn([task("pay"), task("look")])]).take("1");
+    host.tell([spawn_then([task("pay")], done([spawn([task("look")])]))]).take("1");
     let first = host.end_task("1", TaskResult::Output(Json::null()), Some("2"));
-    assert!(host.together(&["work-sealed", "work-started"]));
     let again = host.crash().end_task("1", TaskResult::Output(Json::null()), Some("2"));
     is!((again.was_over, first.started == again.started, again.started.unwrap().name), [false, true, "look"]);
 }

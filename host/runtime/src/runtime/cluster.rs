@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flatrun_kernel::driver::{Duty, Mail, PeerRequest, Peers, Placement, Update};
+use flatrun_kernel::driver::{Duty, EVERY_SESSION, Mail, PeerRequest, Peers, Placement, Update};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_store::Cluster;
 use futures_util::future::join_all;
@@ -146,7 +146,7 @@ impl Member {
                 .blocking(|it| it.peers.take_census(&it.runtime.driver, &StoreReads(&it.runtime.store)))
                 .await?
             {
-                self.runtime.feeds.note_missed();
+                self.runtime.feeds.publish_here(EVERY_SESSION, || Update::Missed);
             }
             if polled.elapsed() >= self.cluster.poll_interval() {
                 self.peers.cancel_abandoned();

@@ -13,8 +13,6 @@ use tokio::sync::broadcast;
 
 use self::pages::PageBudget;
 
-/// The feed that has the endings of all sessions' turns. No session can have this id.
-pub const EVERY_SESSION: &str = "..";
 const BACKLOG: usize = 1024;
 /// The most bytes of progress that are kept for slow readers: per session, and over all sessions.
 const UNREAD: usize = 1 << 20;
@@ -26,22 +24,9 @@ const LEAST_UNREAD: usize = 16 * 1024;
 #[derive(Clone)]
 pub enum FeedUpdate {
     Committed(u64),
-    Progress {
-        work: u64,
-        text: Weak<String>,
-        is_reasoning: bool,
-    },
-    Said {
-        since: u64,
-        piece: u64,
-        is_whole: bool,
-        text: Weak<String>,
-    },
-    TurnEnded {
-        session: String,
-        turn: u64,
-    },
-    /// Updates from another host may have been lost.
+    Progress { work: u64, text: Weak<String>, is_reasoning: bool },
+    Said { since: u64, piece: u64, is_whole: bool, text: Weak<String> },
+    TurnEnded { session: String, turn: u64 },
     Missed,
 }
 
@@ -110,6 +95,7 @@ impl Feeds {
         };
         let update = match update() {
             Update::Committed(seq) => FeedUpdate::Committed(seq),
+            Update::Missed => FeedUpdate::Missed,
             Update::TurnEnded { session, turn } => FeedUpdate::TurnEnded { session, turn },
             Update::Progress { work, text, is_reasoning } => {
                 FeedUpdate::Progress { work, text: keep(text.to_string()), is_reasoning }
@@ -120,11 +106,6 @@ impl Feeds {
         };
         let _nobody_may_listen = feed.sender.send(update);
         *bytes -= feed.trim(if *bytes > ALL_UNREAD { LEAST_UNREAD } else { UNREAD });
-    }
-
-    /// Tells those who follow all sessions that a host has come or gone.
-    pub(super) fn note_missed(&self) {
-        self.followed.lock().feeds.get(EVERY_SESSION).map(|feed| feed.sender.send(FeedUpdate::Missed));
     }
 
     /// Ends the feed of a deleted session, on every host.

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::thread;
 
 use flatrun_config::DatabaseConfig;
-pub use flatrun_kernel::driver::{Cause, Mail, Reply, Update};
+pub use flatrun_kernel::driver::{Cause, EVERY_SESSION, Mail, Reply, Update};
 use flatrun_kernel::driver::{Driver, Offers, Peers, Placement, SingleHost};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_store::{Folder, Store};
@@ -32,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::admission::Admission;
 pub use self::attempt::redact;
-pub use self::feeds::{EVERY_SESSION, FeedUpdate, Feeds};
+pub use self::feeds::{FeedUpdate, Feeds};
 use self::recipients::Recipients;
 use self::requests::Requests;
 use self::runs::LongRuns;

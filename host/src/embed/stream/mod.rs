@@ -204,10 +204,11 @@ impl UserStream {
                 self.replace_draft("");
                 answer.map(|answer| UserEvent::Answer { answer, message: None })
             }
-            Record::MessageWithdrawn { id }
-            | Record::MessageRejected { id, .. }
-            | Record::MessageFailed { id, .. } => {
-                answer.map(|answer| UserEvent::Answer { answer, message: Some(id) })
+            Record::MessageWithdrawn { id, sender, .. }
+            | Record::MessageRejected { id, sender, .. }
+            | Record::MessageFailed { id, sender, .. } => {
+                let is_shown = self.message.is_some() || self.session.host.shows_messages_of(&sender);
+                answer.filter(|_| is_shown).map(|answer| UserEvent::Answer { answer, message: Some(id) })
             }
             _ => None,
         };

@@ -50,6 +50,10 @@ async fn a_server_of_the_official_sdk_is_heard_told_the_session_and_asked_again(
         let meta = ok(rig.call("m_meta").await);
         assert_eq!(meta["flatrun/session"], "s");
         assert_eq!(meta["flatrun/idempotency-key"], "0123456789abcdef".repeat(2));
+        for (sender, told) in [("ada", json!("ada")), ("cli:root", json!(null))] {
+            let cx = AttemptContext { sender: sender.into(), ..rig.cx("m_meta", json!({})) };
+            assert_eq!(ok(rig.server.run(cx).await)["flatrun/sender"], told);
+        }
         assert_eq!(ok(rig.call("m_twice").await), "\"halfway\"");
         assert_eq!(rig.tools().await, ["m_grow", "m_meta", "m_twice"]);
         ok(rig.call("m_grow").await);

@@ -182,6 +182,7 @@ impl<L: Send + 'static> Actor<L> {
         self.session.set_time(driver.clock.now_ms());
         self.session.set_setup(&setup);
         self.session.set_hears_workers(driver.offers.is_open() || driver.alarms.reads_store());
+        self.repeat_takes();
         for mail in mail {
             env.deliver(driver, self, mail)?;
         }

@@ -8,6 +8,9 @@ use crate::driver::{Environment, Offer, Offers, Reply, Update};
 use crate::session::Session;
 use crate::tasks::{Take, WorkerCall, WorkerReply};
 
+/// On a busy host a pass may end before the run that spawns the next task. A result waits this many passes for it.
+const MORE_PASSES: u8 = 3;
+
 /// Dropping it takes the session's offers back.
 pub(super) struct WorkerCalls {
     offers: Arc<Offers>,
@@ -21,6 +24,7 @@ struct Waiting {
     take: Take,
     follows_offer: bool,
     was_over: bool,
+    passes_left: u8,
     reply: Reply<WorkerReply>,
 }
 
@@ -68,7 +72,13 @@ impl<L: Send + 'static> Actor<L> {
             WorkerCall::Start(take) => {
                 self.session.handle_heartbeat(&take.worker, &take.lease);
                 self.session.handle_take(take.clone());
-                self.workers.waiting.push(Waiting { take, follows_offer: true, was_over: false, reply });
+                self.workers.waiting.push(Waiting {
+                    take,
+                    follows_offer: true,
+                    was_over: false,
+                    passes_left: 0,
+                    reply,
+                });
             }
             WorkerCall::Heartbeat { worker, lease, progress } => {
                 let work = self.session.handle_heartbeat(&worker, &lease);
@@ -89,19 +99,36 @@ impl<L: Send + 'static> Actor<L> {
                 let Some(take) = next else {
                     return self.reply(reply, WorkerReply { was_over, started: None });
                 };
-                if may_start && !was_over {
+                let passes_left = if may_start && !was_over { MORE_PASSES } else { 0 };
+                if passes_left > 0 {
                     self.session.handle_take(take.clone());
                 }
-                self.workers.waiting.push(Waiting { take, follows_offer: false, was_over, reply });
+                self.workers.waiting.push(Waiting {
+                    take,
+                    follows_offer: false,
+                    was_over,
+                    passes_left,
+                    reply,
+                });
             }
         }
+    }
+
+    /// At the start of a pass, since a session forgets the takes at each commit.
+    pub(super) fn repeat_takes(&mut self) {
+        self.workers.waiting.iter().for_each(|waiting| self.session.handle_take(waiting.take.clone()));
     }
 
     /// At the end of a pass: tells each worker what it has started, and offers the work that is left.
     pub(super) fn answer_workers(&mut self) {
         let mut taken = BTreeMap::new();
-        for Waiting { take, follows_offer, was_over, reply } in std::mem::take(&mut self.workers.waiting) {
-            let started = self.session.assignment(&take.worker, &take.lease);
+        for waiting in std::mem::take(&mut self.workers.waiting) {
+            let started = self.session.assignment(&waiting.take.worker, &waiting.take.lease);
+            if started.is_none() && waiting.passes_left > 0 && self.is_unfinished() {
+                self.workers.waiting.push(Waiting { passes_left: waiting.passes_left - 1, ..waiting });
+                continue;
+            }
+            let Waiting { take, follows_offer, was_over, reply, .. } = waiting;
             if let Some(started) = started.as_ref().filter(|_| follows_offer) {
                 *taken.entry(format!("{}_{}", take.worker, started.name)).or_default() += 1;
             }

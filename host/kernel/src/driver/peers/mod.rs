@@ -10,7 +10,6 @@ mod outbox;
 mod replies;
 mod requests;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -23,7 +22,10 @@ use self::messages::{Call, PeerReply};
 use self::outbox::Outbox;
 use self::replies::PendingReplies;
 use self::requests::PendingRequests;
-use super::{Callback, Claim, Clock, Driver, Duty, HostId, Mail, Offer, Placement, Reply, Storage, Update};
+use super::{
+    Callback, Claim, Clock, Driver, Duty, EVERY_SESSION, HostId, Mail, Offer, Placement, Reply, Storage,
+    Update,
+};
 use crate::error::{Error, Result};
 
 pub struct Peers {
@@ -102,6 +104,9 @@ impl Peers {
                     self.following.add_follower(from, session.clone());
                     // Its next pass publishes what was committed while this message was on its way.
                     driver.scheduler.post_if_loaded(&session, Mail::Wake);
+                    if session == EVERY_SESSION {
+                        self.outbox.push(from, &PeerMessage::News { session, update: Some(Update::Missed) });
+                    }
                 }
             }
             PeerMessage::Unfollow(sessions) => {
@@ -113,7 +118,7 @@ impl Peers {
         None
     }
 
-    /// Learns which hosts have gone, and sends again what they had been asked. Says whether any has come or gone,
+    /// Learns which hosts have gone, and sends again what they had been asked. Says whether any has gone with sessions,
     /// in which case updates may have been lost.
     pub fn take_census<L: Send + 'static>(&self, driver: &Driver<L>, storage: &dyn Storage) -> Result<bool> {
         // Listed before the census, since a host that joins meanwhile may be missing from it without having gone.
@@ -136,7 +141,7 @@ impl Peers {
         if has_departure {
             driver.note_departure();
         }
-        Ok(has_departure || BTreeSet::from_iter(peers) != BTreeSet::from_iter(known))
+        Ok(has_departure)
     }
 
     /// Tells other hosts of the waits whose callers have gone, which would keep their sessions in memory.

@@ -28,6 +28,7 @@ impl World {
                 8..=10 => _ = self.do_duties(host, 2),
                 11 if self.hosts[host].driver.is_closing() => self.shut_down(host),
                 11 | 12 => _ = self.finish_long_step() | self.make_delayed_call(),
+                13 if self.act_as_worker() => {}
                 13..=15 => self.end_attempt(),
                 _ => {
                     let root = pick(&mut self.rng, roots);
@@ -148,7 +149,7 @@ impl World {
         let Some(at) = self.rng.choice(0..self.attempts.len()) else { return };
         let (mailbox, Dispatch { work, attempt, executor, .. }) = self.attempts[at].clone();
         if !self.whims.calm && self.rng.u8(..4) == 0 {
-            return mailbox.post(Mail::Speech { work, attempt, text: "so far ".into() });
+            return mailbox.post(Mail::Speech { work, attempt, text: "So far. ".into() });
         }
         if self.rng.u8(..8) > 0 {
             self.attempts.swap_remove(at);

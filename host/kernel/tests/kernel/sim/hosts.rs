@@ -109,6 +109,7 @@ impl World {
         let SimHost { driver, shared: Some((peers, lease)) } = &self.hosts[host] else { return false };
         driver.scheduler.post_to_all(|| Mail::Wake);
         peers.forget(&Error::Unavailable(FAULT.into()));
+        driver.offers.forget_peers(|_| true);
         if driver.scheduler.sessions_in_memory() == 0 {
             self.tally.count("rejoin");
             lease.rejoin().unwrap();

@@ -15,6 +15,7 @@ mod outcomes;
 mod quiesce;
 mod swaps;
 mod tally;
+mod workers;
 mod world;
 mod writes;
 
@@ -51,9 +52,9 @@ fn cover(usual: u64, wild: bool) {
     });
     coverage.print();
     if coverage.seeds >= usual {
-        assert!(coverage.records.len() >= 49, "some kind of record was never written");
-        // Of 32. An overtaken run is rare enough to be missed by chance.
-        assert!(coverage.events.len() >= 31, "some kind of trouble never came");
+        assert!(coverage.records.len() >= 50, "some kind of record was never written");
+        // Of 33. An overtaken run is rare enough to be missed by chance.
+        assert!(coverage.events.len() >= 32, "some kind of trouble never came");
     }
 }
 

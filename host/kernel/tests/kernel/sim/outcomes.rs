@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::workers::EXECUTOR;
 use crate::driver::*;
 use crate::mutate::{self, pick};
 
@@ -202,7 +203,7 @@ impl Whims {
         let rng = &mut self.rng;
         let work = match pick(rng, &self.executors) {
             0 => shell(),
-            1 => work(pick(rng, &["echo", "read"]), json!(1)),
+            1 => work(pick(rng, &["echo", "read", EXECUTOR]), json!(1)),
             2 if rng.u8(..8) == 0 => work("timer", json!({ "at": pick(rng, &[0, 1_000_100]) })),
             2 => timer(pick(rng, &[0, 10, 2000])),
             3 => inbox(pick(rng, &TOPICS)),

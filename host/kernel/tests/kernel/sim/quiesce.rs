@@ -105,7 +105,7 @@ impl World {
 
     /// Whoever waits on a session is told why it stands still, unless it will go on by itself.
     fn check_standstills(&self) {
-        let goes_on = !self.attempts.is_empty() || self.next_alarm().is_some();
+        let goes_on = !self.attempts.is_empty() || self.next_alarm().is_some() || self.has_offers();
         for (id, member) in self.members() {
             let Some(standstill) = self.look_at(id, Session::standstill) else { continue };
             match standstill {
@@ -128,6 +128,9 @@ impl World {
     fn grant_a_wish(&mut self, round: usize) -> bool {
         if !self.attempts.is_empty() {
             self.end_attempt();
+            return true;
+        }
+        if self.serve_as_worker() {
             return true;
         }
         if let Some(at) = self.next_alarm() {

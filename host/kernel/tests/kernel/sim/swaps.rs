@@ -3,6 +3,7 @@
 use flatrun_kernel::setup::FileUse;
 
 use super::outcomes::BROKEN;
+use super::workers::EXECUTOR;
 use super::world::World;
 use crate::driver::*;
 use crate::mutate::pick;
@@ -38,7 +39,7 @@ impl World {
             }
             2 if rng.bool() => setup.unconfirmed_reducer = Some(format!("new{}", rng.u64(..))),
             2 => {
-                setup.unconfirmed_reducer = None;
+                (setup.unconfirmed_reducer, setup.screen) = (None, rng.u8(..4) > 0);
                 setup.reducer =
                     rng.bool().then(|| Arc::new(version(REDUCER, pick(rng, &[0, 0, 1, 1, BROKEN]))));
             }
@@ -63,7 +64,8 @@ impl World {
                 setup.restarts = chosen.into_iter().flatten().collect();
             }
             _ => {
-                let name = pick(rng, &["shell", "shell", "read", "http", "model", "ask", "session"]);
+                let name =
+                    pick(rng, &["shell", "shell", "read", "http", "model", "ask", "session", EXECUTOR]);
                 let rules = setup.executors.get_mut(name).unwrap();
                 rules.approval = pick(
                     rng,

@@ -12,6 +12,7 @@ use super::environment::Controls;
 use super::hosts::SimHost;
 use super::outcomes::Whims;
 use super::tally::Tally;
+use super::workers::{EXECUTOR, Workers};
 use crate::driver::*;
 
 pub struct World {
@@ -23,6 +24,7 @@ pub struct World {
     pub current: usize,
     pub disk: Disk,
     pub callers: Callers,
+    pub workers: Workers,
     pub attempts: Vec<(Arc<Mailbox<Controls>>, Dispatch)>,
     /// In some seeds every executor has this limit, and it never changes.
     pub fixed_limit: Option<u32>,
@@ -84,6 +86,7 @@ impl World {
             current: 0,
             disk: Disk::new(hosts > 1),
             callers: Callers::default(),
+            workers: Workers::default(),
             attempts: Vec::new(),
             fixed_limit: rng.choice([None, None, Some(1), Some(2)]).unwrap(),
             running: Vec::new(),
@@ -103,6 +106,9 @@ impl World {
         };
         world.clock.set(1_000_000);
         world.hosts = (0..hosts).map(|_| SimHost::start(&world.clock, &world.disk)).collect();
+        let worker = Some(WorkerRules { lease_ms: 3000, is_declared: true });
+        let rules = ExecutorRules { worker, repeatable: world.rng.bool(), ..ExecutorRules::default() };
+        world.configure(|setup| _ = setup.executors.insert(EXECUTOR.into(), rules));
         (0..8).for_each(|_| world.swap_setup());
         world
     }

@@ -56,7 +56,7 @@ impl Audit {
                     "steers, then the queue, in order"
                 );
             }
-            Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => drop(self.take(id)),
+            Record::MessageWithdrawn { id, .. } | Record::MessageRejected { id, .. } => drop(self.take(id)),
             _ => {}
         }
     }
@@ -93,9 +93,10 @@ impl Audit {
             Record::BatchJoined { .. } | Record::SignalEmitted { .. } | Record::ConditionSettled { .. } => {
                 self.events.insert(*seq, *seq);
             }
-            Record::CompactionQueued(_) | Record::EventRetried(_) | Record::EventHeld { copy: true, .. } => {
-                _ = self.events.insert(*seq, *seq)
-            }
+            Record::CompactionQueued(_)
+            | Record::EventRetried(_)
+            | Record::ResultProposed { .. }
+            | Record::EventHeld { copy: true, .. } => _ = self.events.insert(*seq, *seq),
             Record::Run(run) => {
                 assert!(self.events[&run.event] > self.stopped, "nothing from before a stop runs after it");
                 assert!(!self.is_held() && (self.in_turn || run.program == STRATEGY));

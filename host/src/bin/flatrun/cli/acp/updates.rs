@@ -112,7 +112,7 @@ impl Updates {
     pub fn record(&mut self, record: Record) {
         match record {
             Record::MessageAdmitted(message) => drop(self.inbox.insert(message.id.clone(), message)),
-            Record::MessageWithdrawn { id } | Record::MessageRejected { id, .. } => {
+            Record::MessageWithdrawn { id, .. } | Record::MessageRejected { id, .. } => {
                 drop(self.inbox.remove(&id))
             }
             Record::MessageDelivered { id, .. } => {

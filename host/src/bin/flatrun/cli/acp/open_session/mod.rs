@@ -199,10 +199,10 @@ impl<'a> OpenSession<'a> {
                     }
                 }
             }
-            Record::MessageWithdrawn { id } => {
+            Record::MessageWithdrawn { id, .. } => {
                 self.prompts.end(|sent| sent.message == *id, &Ok(StopReason::Cancelled))
             }
-            Record::MessageRejected { id, reason } => {
+            Record::MessageRejected { id, reason, .. } => {
                 self.prompts.end(|sent| sent.message == *id, &Err(Failure::internal(reason)));
             }
             Record::TurnEnded(terminal) => {
