@@ -1,0 +1,71 @@
+/** @import { Abortable, ClientOptions, ListOptions, StreamOptions, Token } from "../shapes/options.js" */
+/** @import { Summary } from "../shapes/sessions.js" */
+/** @import { TurnEnding } from "../shapes/streams.js" */
+import { stringify } from "./json.js";
+import { pages } from "./pages.js";
+import { Session } from "./session.js";
+import { turnEndings } from "./streams.js";
+import { Tokens } from "./tokens.js";
+import { Transport } from "./transport.js";
+
+/** Calls one flatrun host, or several behind one address. It holds nothing that needs closing. */
+export class Client {
+  #transport;
+
+  /**
+   * @param {string | URL} url
+   * @param {Token} token
+   * @param {ClientOptions} [options]
+   */
+  constructor(url, token, options) {
+    this.#transport = new Transport(url, token, options);
+    /** @readonly */
+    this.tokens = new Tokens(this.#transport);
+  }
+
+  /** @param {string} id */
+  session(id) {
+    return new Session(this.#transport, id);
+  }
+
+  /**
+   * The sessions that the token reaches, in order of id. It gets each page as it is needed.
+   * @param {ListOptions} [options]
+   * @returns {AsyncGenerator<Summary, void>}
+   */
+  sessions({ signal, state, pageSize, after, ...filters } = {}) {
+    /** @param {ListOptions["after"]} last */
+    const position = (last) =>
+      typeof last === "object"
+        ? { after: last.session, after_at: filters.failed ? last.failed?.at : undefined }
+        : { after: last };
+    const query = { ...filters, ...position(after), state: state && [state].flat().join(), limit: pageSize };
+    return pages(this.#transport, { path: "/v1/sessions", query, signal }, (/** @type {Summary} */ last) =>
+      position(last),
+    );
+  }
+
+  /**
+   * Each turn that ends in any session, once. It starts at the present, at `since` or `after` a cursor.
+   * @template [Reply=unknown]
+   * @param {StreamOptions & { after?: string | undefined, since?: string | number }} [options]
+   * @returns {AsyncGenerator<TurnEnding<Reply>, void>}
+   */
+  turns(options = {}) {
+    return turnEndings(this.#transport, options);
+  }
+
+  /**
+   * Calls a JSON route that has no method here. Only a GET is sent again after a lost answer.
+   * @template [Result=unknown]
+   * @param {"GET" | "POST" | "PUT" | "DELETE"} method
+   * @param {`/${string}`} path With any query.
+   * @param {Abortable & { body?: unknown }} [options]
+   * @returns {Promise<Result>}
+   */
+  async request(method, path, { body, signal } = {}) {
+    if (!path.startsWith("/")) throw new TypeError("a path must start with `/`");
+    const call = { method, path, signal, ...(body !== undefined && { body: stringify(body) }) };
+    return method === "GET" ? this.#transport.repeating(call) : this.#transport.atMostOnce(call);
+  }
+}

@@ -1,0 +1,50 @@
+/** Calls one flatrun host, or several behind one address. It holds nothing that needs closing. */
+export class Client {
+    /**
+     * @param {string | URL} url
+     * @param {Token} token
+     * @param {ClientOptions} [options]
+     */
+    constructor(url: string | URL, token: Token, options?: ClientOptions);
+    /** @readonly */
+    readonly tokens: Tokens;
+    /** @param {string} id */
+    session(id: string): Session;
+    /**
+     * The sessions that the token reaches, in order of id. It gets each page as it is needed.
+     * @param {ListOptions} [options]
+     * @returns {AsyncGenerator<Summary, void>}
+     */
+    sessions({ signal, state, pageSize, after, ...filters }?: ListOptions): AsyncGenerator<Summary, void>;
+    /**
+     * Each turn that ends in any session, once. It starts at the present, at `since` or `after` a cursor.
+     * @template [Reply=unknown]
+     * @param {StreamOptions & { after?: string | undefined, since?: string | number }} [options]
+     * @returns {AsyncGenerator<TurnEnding<Reply>, void>}
+     */
+    turns<Reply = unknown>(options?: StreamOptions & {
+        after?: string | undefined;
+        since?: string | number;
+    }): AsyncGenerator<TurnEnding<Reply>, void>;
+    /**
+     * Calls a JSON route that has no method here. Only a GET is sent again after a lost answer.
+     * @template [Result=unknown]
+     * @param {"GET" | "POST" | "PUT" | "DELETE"} method
+     * @param {`/${string}`} path With any query.
+     * @param {Abortable & { body?: unknown }} [options]
+     * @returns {Promise<Result>}
+     */
+    request<Result = unknown>(method: "GET" | "POST" | "PUT" | "DELETE", path: `/${string}`, { body, signal }?: Abortable & {
+        body?: unknown;
+    }): Promise<Result>;
+    #private;
+}
+import { Tokens } from "./tokens.js";
+import { Session } from "./session.js";
+import type { ListOptions } from "../shapes/options.js";
+import type { Summary } from "../shapes/sessions.js";
+import type { StreamOptions } from "../shapes/options.js";
+import type { TurnEnding } from "../shapes/streams.js";
+import type { Abortable } from "../shapes/options.js";
+import type { Token } from "../shapes/options.js";
+import type { ClientOptions } from "../shapes/options.js";

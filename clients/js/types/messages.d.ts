@@ -1,0 +1,14 @@
+/**
+ * Gives a message its id and its JSON, and has `send` send it. An error then names the id.
+ * @template T
+ * @param {unknown} body
+ * @param {Omit<MessageOptions, "signal">} options
+ * @param {(id: string, json: (wait: boolean) => string) => Promise<T>} send
+ */
+export function withMessage<T>(body: unknown, { id, attachments, ...others }: Omit<MessageOptions, "signal">, send: (id: string, json: (wait: boolean) => string) => Promise<T>): Promise<T>;
+/**
+ * @param {string} text
+ * @param {number} bytes Of UTF-8.
+ */
+export function isLongerThan(text: string, bytes: number): boolean;
+import type { MessageOptions } from "../shapes/options.js";

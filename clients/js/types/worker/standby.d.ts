@@ -1,0 +1,12 @@
+export type Notice = {
+    type: "add";
+    lease: string;
+    session: string;
+} | {
+    type: "remove";
+    lease: string;
+} | {
+    type: "alive";
+    token: string | undefined;
+    heartbeatMs: number;
+};

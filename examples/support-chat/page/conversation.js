@@ -1,0 +1,50 @@
+/** Shows the events of a session's stream. All text is set as text, so none of it can become markup. */
+export class Conversation {
+  #log;
+  /** The bubble of the text that is still being said. @type {HTMLElement | undefined} */
+  #draft;
+  #lastSaid = "";
+
+  /** @param {HTMLElement} log */
+  constructor(log) {
+    this.#log = log;
+    log.replaceChildren();
+  }
+
+  /** @param {import("flatrun-client").ConversationEvent} event */
+  show(event) {
+    const log = this.#log;
+    const wasAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    if (event.type === "message") this.#add("customer", textOf(event.body));
+    else if (event.type === "text") (this.#draft ??= this.#add("agent", "")).append(event.text);
+    else if (event.type === "text-end")
+      [this.#lastSaid, this.#draft] = [this.#draft?.textContent ?? "", undefined];
+    else if (event.type === "text-discard") this.#draft = void this.#draft?.remove();
+    else if (event.type === "answer") this.#end(event);
+    if (wasAtEnd || event.type === "message") log.scrollTop = log.scrollHeight;
+  }
+
+  /** @param {{ status: string, reply?: unknown }} answer */
+  #end({ status, reply }) {
+    // A reply usually repeats what was streamed. One that a guardrail gives in the agent's place does not.
+    if (reply != null && reply !== this.#lastSaid) this.#add("agent", textOf(reply));
+    if (status !== "done")
+      this.#add("note", status === "stopped" ? "Stopped." : "That did not work. Please try again.");
+    this.#lastSaid = "";
+  }
+
+  /**
+   * @param {"customer" | "agent" | "note"} kind
+   * @param {string} text
+   */
+  #add(kind, text) {
+    return this.#log.appendChild(
+      Object.assign(document.createElement("p"), { className: kind, textContent: text }),
+    );
+  }
+}
+
+/** @param {unknown} value */
+function textOf(value) {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
