@@ -3,7 +3,7 @@
 CLIENT_JS_TOOLS := $(CURDIR)/clients/js/node_modules/.bin
 CLIENT_JS_SOURCES := clients/js examples/support-chat
 CLIENT_JS_PRETTIER := $(CLIENT_JS_TOOLS)/prettier --print-width 110 --log-level warn
-CLIENT_JS_FORMATTED := package.json $(CLIENT_JS_SOURCES) '!clients/js/types' '!**/*.md'
+CLIENT_JS_FORMATTED := package.json $(CLIENT_JS_SOURCES) '!clients/js/types' '!clients/js/README.md'
 
 test: test-client-js
 lint: lint-client-js

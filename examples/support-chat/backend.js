@@ -35,7 +35,10 @@ export async function serve(port, hostUrl, client) {
     ...filesOf("/flatrun-client/", new URL(".", import.meta.resolve("flatrun-client"))),
   ]);
 
-  /** @param {import("node:http").IncomingMessage} request @returns {Promise<[number, string, string | Buffer]>} */
+  /**
+   * @param {import("node:http").IncomingMessage} request
+   * @returns {Promise<[status: number, type: string, body: string | Buffer]>}
+   */
   async function answer(request) {
     const url = new URL(request.url ?? "/", "http://localhost");
     if (request.method === "POST" && url.pathname === "/sign-in") {

@@ -30,7 +30,7 @@ function keepRunning(name, [program, ...args], env) {
   });
 }
 
-/** A reducer runs only once its digest is confirmed, and a page may call the host only from a listed origin. */
+/** A reducer runs only once its digest is confirmed, and a page may call only from a listed origin. */
 function writeConfig() {
   const { sha256 } = JSON.parse(execFileSync(FLATRUN, ["--json", "check", "guard.ts"], { encoding: "utf8" }));
   const config = readFileSync("flatrun.toml", "utf8").replace("[reducer]", `$&\nsha256 = "${sha256}"`);

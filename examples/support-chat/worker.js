@@ -12,14 +12,17 @@ async function ordersOf(customer) {
   return orders.filter((order) => order.customer === customer);
 }
 
-/** It gives the whole card number, as a careless system would. The guardrail hides it. @param {Order} order */
+/**
+ * It gives the whole card number, as a careless system would. The guardrail hides it.
+ * @param {Order} order
+ */
 function describe({ id, item, status, card }) {
   return `Order ${id} is ${item}, paid with ${card}. Status: ${status}.`;
 }
 
 const worker = new Worker(process.env.HOST_URL ?? "", process.env.WORKER_TOKEN ?? "", "shop");
 
-// A model writes the input, and a customer can talk it into anything. `sender` comes from the customer's token.
+// A model writes the input, and a customer can talk it into anything. `sender` comes from their token.
 worker.task(
   "order",
   { description: "Looks up one order by its number.", input: z.object({ id: z.int() }), repeatable: true },

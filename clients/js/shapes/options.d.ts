@@ -1,7 +1,7 @@
 // What callers give the client.
 import type { Delivery, SessionState } from "./sessions.js";
 
-/** A token, or a function that gets one. The function is called at first, and when the host refuses its token. */
+/** A token, or a function that gets one at first and whenever the host refuses the last. */
 export type Token = string | (() => string | Promise<string>);
 
 export interface ClientOptions {

@@ -6,7 +6,7 @@ export interface Resumable {
   cursor: string | undefined;
 }
 
-/** An event of the stream for end users. The draft is the text since the last `text-end` or `text-discard`. */
+/** An event for end users. The draft is the text since the last `text-end` or `text-discard`. */
 export type ConversationEvent<Reply = unknown> = Resumable &
   (
     | { type: "message"; id: string; sender: string; topic: string; body: unknown }

@@ -5,6 +5,8 @@ export class Credentials {
   #source;
   /** @type {Promise<string> | undefined} */
   #current;
+  /** The newest token that there has been. */
+  latest = "";
 
   /** @param {Token} source */
   constructor(source) {
@@ -16,7 +18,7 @@ export class Credentials {
     const source = this.#source;
     this.#current ??= Promise.resolve()
       .then(() => (typeof source === "function" ? source() : source))
-      .then(checked)
+      .then((token) => (this.latest = checked(token)))
       .catch((error) => {
         this.#current = undefined;
         throw error;

@@ -59,16 +59,22 @@ export async function* journal(transport, path, options) {
  * @returns {AsyncGenerator<TurnEnding<Reply>, void>}
  */
 export async function* turnEndings(transport, { since, ...options }) {
-  // Two sets bound the memory. The older goes only after a long time on one connection, when no repeat is due.
+  // Two sets bound the memory. The older goes after a long time on one connection, when no repeat is due.
   let [seen, seenBefore] = [new Set(), new Set()];
   let keptSince = 0;
   /** @param {boolean} connected */
   const onConnection = (connected) => {
     keptSince = performance.now();
-    options.onConnection?.(connected);
+    if (!connected) options.onConnection?.(false);
   };
   const call = { path: "/v1/turns", query: { since } };
-  for await (const { data, cursor } of follow(transport, call, ["turn"], { ...options, onConnection })) {
+  const events = follow(transport, call, ["ready", "turn"], { ...options, onConnection });
+  for await (const { name, data, cursor } of events) {
+    if (name === "ready") {
+      // Only now is there a cursor, so that no later ending can be missed.
+      options.onConnection?.(true);
+      continue;
+    }
     const ending = /** @type {TurnEnding<Reply>} */ ({ ...data, cursor });
     // A session that is deleted and opened again counts its turns afresh, so the time is part of the key.
     const key = `${ending.turn} ${ending.at} ${ending.session}`;

@@ -17,11 +17,16 @@ export class Conversation {
     const wasAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
     if (event.type === "message") this.#add("customer", textOf(event.body));
     else if (event.type === "text") (this.#draft ??= this.#add("agent", "")).append(event.text);
-    else if (event.type === "text-end")
-      [this.#lastSaid, this.#draft] = [this.#draft?.textContent ?? "", undefined];
-    else if (event.type === "text-discard") this.#draft = void this.#draft?.remove();
+    else if (event.type === "text-end") this.#lastSaid = this.#takeDraft()?.textContent ?? "";
+    else if (event.type === "text-discard") this.#takeDraft()?.remove();
     else if (event.type === "answer") this.#end(event);
     if (wasAtEnd || event.type === "message") log.scrollTop = log.scrollHeight;
+  }
+
+  #takeDraft() {
+    const draft = this.#draft;
+    this.#draft = undefined;
+    return draft;
   }
 
   /** @param {{ status: string, reply?: unknown }} answer */

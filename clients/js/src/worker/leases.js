@@ -7,7 +7,7 @@ import { randomId } from "../ids.js";
 import { stringify } from "../json.js";
 import { isRefusal } from "./calls.js";
 
-/** Older progress is dropped beyond this length. With the next limit, it keeps a call under the host's 20 MiB. */
+/** Older progress is dropped beyond this length. With the next limit, it keeps a call under 20 MiB. */
 const PROGRESS_LENGTH = 32 * 2 ** 10;
 const LEASES_IN_A_CALL = 100;
 /** Progress waits this long for more. */
@@ -25,8 +25,8 @@ export class Leases {
   #fail;
   /** @type {Thread | undefined} */
   #standby;
-  /** @type {string | undefined} */
-  #token;
+  /** The one that the standby has. */
+  #token = "";
   /** @type {ReturnType<typeof setInterval> | undefined} */
   #interval;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -52,7 +52,6 @@ export class Leases {
     this.#standby = new Thread(new URL("./standby.js", import.meta.url), { workerData, execArgv: [] });
     this.#standby.on("error", this.#fail);
     await once(this.#standby, "message");
-    this.#token = await this.#calls.transport.credentials.get();
   }
 
   async close() {
@@ -70,11 +69,11 @@ export class Leases {
     if (isSame || this.#ended.aborted) return;
     clearInterval(this.#interval);
     this.#interval = setInterval(() => this.#beat(), heartbeat_ms);
-    this.#beat();
+    this.#tellAlive();
   }
 
   /**
-   * Makes up a lease. The standby renews it from now on, since the host may start it while this thread is blocked.
+   * Makes up a lease. The standby has it at once, since the host may start it while this thread is blocked.
    * @param {string} session
    */
   create(session) {
@@ -93,6 +92,7 @@ export class Leases {
     const controller = new AbortController();
     const held = this.#held.get(lease);
     if (held) held.controller = controller;
+    if (this.#token !== this.#calls.transport.credentials.latest) this.#tellAlive();
     return controller.signal;
   }
 
@@ -134,6 +134,11 @@ export class Leases {
     this.#standby?.postMessage(notice);
   }
 
+  #tellAlive() {
+    this.#token = this.#calls.transport.credentials.latest;
+    this.#tell({ type: "alive", token: this.#token, heartbeatMs: this.#timing.heartbeat_ms });
+  }
+
   /** Heartbeats go one after another, which keeps progress in order. */
   #beat() {
     if (this.#isBeatQueued) return this.#lastBeat;
@@ -148,7 +153,7 @@ export class Leases {
       );
       const calls = [];
       while (started.length > 0) calls.push(this.#send(started.splice(0, LEASES_IN_A_CALL)));
-      this.#tell({ type: "alive", token: this.#token, heartbeatMs: this.#timing.heartbeat_ms });
+      this.#tellAlive();
       await Promise.all(calls);
     }));
   }
@@ -173,7 +178,6 @@ export class Leases {
         );
         this.#held.get(lease)?.controller?.abort(reason);
       }
-      this.#token = await this.#calls.transport.credentials.get();
     } catch (error) {
       // After any other failure, the next heartbeat is the next try.
       if (isRefusal(error)) this.#fail(error);

@@ -108,7 +108,10 @@ export class Run {
     }
   }
 
-  /** Carries out the work of an offer, and then each task that comes back with a result. @param {string} session */
+  /**
+   * Carries out the work of an offer, and then each task that comes back with a result.
+   * @param {string} session
+   */
   async #serve(session) {
     this.#busy += 1;
     /** @type {string | undefined} */

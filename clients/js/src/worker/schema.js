@@ -26,7 +26,7 @@ export function readSchema(schema) {
  */
 function fromStandard({ "~standard": standard }) {
   if (!standard.jsonSchema)
-    throw new TypeError("this schema cannot give JSON Schema, as those of zod 4.2 can");
+    throw new TypeError("a task's `input` must be able to give its JSON Schema");
   const parameters = { ...standard.jsonSchema.input({ target: "draft-2020-12" }) };
   delete parameters.$schema;
   return { parameters, validate: (value) => standard.validate(value) };

@@ -3,15 +3,14 @@ import { parentPort, workerData } from "node:worker_threads";
 
 /**
  * @typedef {{ type: "add", lease: string, session: string } | { type: "remove", lease: string }
- *   | { type: "alive", token: string | undefined, heartbeatMs: number }} Notice
+ *   | { type: "alive", token: string, heartbeatMs: number }} Notice
  */
 
 const LEASES_IN_A_CALL = 1000;
 
 /** The session of each lease. @type {Map<string, string>} */
 const sessions = new Map();
-/** @type {string | undefined} */
-let token;
+let token = "";
 let heartbeatMs = 1000;
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let timer;
@@ -36,7 +35,7 @@ parentPort?.on("message", (/** @type {Notice} */ notice) => {
   if (notice.type === "add") sessions.set(notice.lease, notice.session);
   else if (notice.type === "remove") sessions.delete(notice.lease);
   else {
-    token = notice.token ?? token;
+    token = notice.token;
     heartbeatMs = notice.heartbeatMs;
     clearTimeout(timer);
     timer = setTimeout(beat, heartbeatMs * 1.25);

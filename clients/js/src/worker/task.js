@@ -1,5 +1,6 @@
 // One task: its declaration, and how a call of it becomes a result.
-/** @import { JsonSchema, StandardSchema, TaskContext, TaskFunction, TaskOptions } from "../../shapes/tasks.js" */
+/** @import { JsonSchema, StandardSchema } from "../../shapes/tasks.js" */
+/** @import { TaskContext, TaskFunction, TaskOptions } from "../../shapes/tasks.js" */
 import { inspect } from "node:util";
 import { stringify } from "../json.js";
 import { isLongerThan } from "../messages.js";
@@ -17,8 +18,8 @@ export class TaskFailure extends Error {
   /**
    * @param {string} kind
    * @param {string} message
-   * @param {{ retry?: boolean, retryAfterMs?: number }} [options] With `retry: false`, the work's `retries` are
-   * not used.
+   * @param {{ retry?: boolean, retryAfterMs?: number }} [options]
+   * With `retry: false`, the work's `retries` are not used.
    */
   constructor(kind, message, { retry = true, retryAfterMs, ...others } = {}) {
     super(message);

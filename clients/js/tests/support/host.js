@@ -9,9 +9,11 @@ import { createInterface } from "node:readline";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { inspect } from "node:util";
 import { Client } from "flatrun-client";
 
-export const TOKEN = "the-hosts-own-token";
+/** The host holds back streamed text that may be the start of its token, so no test's text ends in `#`. */
+export const TOKEN = "#the-hosts-own-token";
 
 /** The mapper in program.ts, on the default topic. Its child sessions need approval. */
 export const PROGRAM = `
@@ -99,7 +101,7 @@ export async function upTo(iterator, isLast) {
   const taken = [];
   do {
     const { value, done } = await iterator.next();
-    assert.ok(!done, `it ended after ${JSON.stringify(taken)}`);
+    if (done) assert.fail(`it ended after ${inspect(taken)}`);
     taken.push(value);
   } while (!isLast(taken.at(-1)));
   return taken;
