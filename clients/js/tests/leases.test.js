@@ -97,10 +97,13 @@ test("a token that is renewed also keeps the lease of a task that blocks", async
     return made.at(-1).token;
   };
   const worker = new Worker(host.url, renew, "jobs");
-  worker.task("renewed", (/** @type {number} */ ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms));
+  worker.task("renewed", (/** @type {number} */ ms) =>
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+  );
   const done = worker.run();
   t.after(() => Promise.all([worker.stop(), done]));
-  const block = async (input) => (await host.client.session("renewed").send({ task: "jobs_renewed", input })).reply;
+  const block = async (input) =>
+    (await host.client.session("renewed").send({ task: "jobs_renewed", input })).reply;
   await until(async () => Object.hasOwn(Object(await block(0)), "output"));
   await host.client.tokens.revoke(made[0].id);
   assert.deepEqual([await block(LEASE_MS * 1.5), made.length], [{ output: "timed-out" }, 2]);

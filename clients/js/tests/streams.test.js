@@ -127,7 +127,10 @@ test("no stream goes on in a new session that has a deleted one's id", async () 
   await upTo(stream, isA("questions"));
   await operator.request("DELETE", "/v1/sessions/reused");
   for (const text of ["one", "two", "three"]) await session.send(text);
-  await assert.rejects(upTo(events, ({ record }) => record?.kind === "turn-ended"), { error: "unknown-session" });
+  await assert.rejects(
+    upTo(events, ({ record }) => record?.kind === "turn-ended"),
+    { error: "unknown-session" },
+  );
   await assert.rejects(upTo(stream, isA("answer")), { error: "unknown-session" });
 });
 

@@ -3,6 +3,8 @@
 export class Credentials {
     /** @param {Token} source */
     constructor(source: Token);
+    /** The newest token that there has been. */
+    latest: string;
     /** Calls that overlap share one call of the function. */
     get(): Promise<string>;
     /**

@@ -11,7 +11,7 @@ export function conversation<Reply>(transport: Transport, path: string, { messag
 }): AsyncGenerator<ConversationEvent<Reply>, void>;
 /**
  * @param {Transport} transport
- * @param {string} path
+ * @param {string} path The session's.
  * @param {StreamOptions & { after?: number }} options
  * @returns {AsyncGenerator<JournalEvent, void>}
  */

@@ -25,8 +25,7 @@ export function readSchema(schema) {
  * @returns {InputSchema}
  */
 function fromStandard({ "~standard": standard }) {
-  if (!standard.jsonSchema)
-    throw new TypeError("a task's `input` must be able to give its JSON Schema");
+  if (!standard.jsonSchema) throw new TypeError("a task's `input` must be able to give its JSON Schema");
   const parameters = { ...standard.jsonSchema.input({ target: "draft-2020-12" }) };
   delete parameters.$schema;
   return { parameters, validate: (value) => standard.validate(value) };

@@ -13,7 +13,7 @@ export class Leases {
     /** @param {Timing} timing The host's newest word, since its config can change. */
     setTiming({ lease_ms, heartbeat_ms }: Timing): void;
     /**
-     * Makes up a lease. The standby renews it from now on, since the host may start it while this thread is blocked.
+     * Makes up a lease. The standby has it at once, since the host may start it while this thread is blocked.
      * @param {string} session
      */
     create(session: string): string;

@@ -7,6 +7,6 @@ export type Notice = {
     lease: string;
 } | {
     type: "alive";
-    token: string | undefined;
+    token: string;
     heartbeatMs: number;
 };

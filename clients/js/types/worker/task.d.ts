@@ -9,8 +9,8 @@ export class TaskFailure extends Error {
     /**
      * @param {string} kind
      * @param {string} message
-     * @param {{ retry?: boolean, retryAfterMs?: number }} [options] With `retry: false`, the work's `retries` are
-     * not used.
+     * @param {{ retry?: boolean, retryAfterMs?: number }} [options]
+     * With `retry: false`, the work's `retries` are not used.
      */
     constructor(kind: string, message: string, { retry, retryAfterMs, ...others }?: {
         retry?: boolean;
