@@ -220,11 +220,11 @@ pub(crate) fn sandbox(folder: &Path) -> Result<Sandbox> {
     sandbox_with(folder, run_slots(None))
 }
 
-fn sandbox_with(folder: &Path, (workers, long_runs): (usize, usize)) -> Result<Sandbox> {
+fn sandbox_with(folder: &Path, (pass_threads, long_runs): (usize, usize)) -> Result<Sandbox> {
     let named = |variable| std::env::var_os(variable).filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let users = named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")));
     let users = users.filter(|dir| dir.is_absolute()).map(|dir| dir.join("flatrun"));
     let (cache, shared) = named("FLATRUN_CACHE").map_or((folder.join("cache"), users), |cache| (cache, None));
-    Sandbox::sharing(cache, shared, (workers + long_runs) as u32 + flatrun_sandbox::SPARE_SLOTS)
+    Sandbox::sharing(cache, shared, (pass_threads + long_runs) as u32 + flatrun_sandbox::SPARE_SLOTS)
         .map_err(Error::Config)
 }

@@ -172,6 +172,7 @@ async fn converse(project: &Project, host: &Host, seed: u64) {
 fn f13_a_plain_message_gets_its_answer_after_any_history() {
     let project = agent(&Provider::start(|_| Answer::text("Fine.")), "openai", SUMMARIZE);
     project.run(&["sessions"]).exits(0);
+    std::fs::create_dir_all(project.path(".flatrun")).unwrap();
     project.link_cache();
 
     tokio::runtime::Runtime::new().unwrap().block_on(async {

@@ -68,7 +68,8 @@ fn config(project: &Project) -> Config {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_command_and_a_scoped_token_reach_an_embedded_host() {
-    let project = Project::empty();
+    let project = Project::puppet("");
+    project.tell("warm", json!([])).exits(0);
     project.link_cache();
     let builder = Host::builder().with_config(config(&project)).executor("orders", Orders);
     let host = builder.model_provider("clerk", Clerk::default()).open().await.unwrap();
@@ -118,7 +119,8 @@ async fn the_command_and_a_scoped_token_reach_an_embedded_host() {
 
 #[tokio::test]
 async fn a_host_that_lacks_the_provider_waits_and_a_wrong_key_is_named() {
-    let project = Project::empty();
+    let project = Project::puppet("");
+    project.tell("warm", json!([])).exits(0);
     project.link_cache();
     let builder = Host::builder().with_config(config(&project)).executor("orders", Orders);
     let host = builder.clone().open().await.unwrap();

@@ -40,6 +40,7 @@ fn it_has_every_ending_in_scope_and_resumes_over_a_restart() {
 #[test]
 fn a_reader_that_falls_far_behind_gets_each_ending_once() {
     let project = Project::puppet("");
+    project.tell("warm", json!([])).exits(0);
     project.link_cache();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let host = flatrun::Host::builder().config(project.path("flatrun.toml")).open().await.unwrap();

@@ -166,7 +166,7 @@ fn close_lets_started_work_seal_and_frees_the_store() {
 
 /// Answers at once, but for the inputs that are multiples of 100, which each do something else.
 struct MostlyQuick {
-    on_workers: Arc<AtomicU32>,
+    on_pass_threads: Arc<AtomicU32>,
     gate: Arc<std::sync::Mutex<()>>,
 }
 
@@ -175,8 +175,8 @@ impl Executor for MostlyQuick {
     type Output = Value;
 
     async fn run(&self, input: u32, _: &Work) -> Result<Value, Failure> {
-        let is_on_a_worker = std::thread::current().name() == Some("flatrun-worker");
-        self.on_workers.fetch_add(is_on_a_worker.into(), Ordering::Relaxed);
+        let is_on_a_pass_thread = std::thread::current().name() == Some("flatrun-pass");
+        self.on_pass_threads.fetch_add(is_on_a_pass_thread.into(), Ordering::Relaxed);
         match input {
             100 => tokio::time::sleep(Duration::from_millis(5)).await,
             200 => tokio::spawn(async {}).await.unwrap(),
@@ -195,14 +195,17 @@ impl Executor for MostlyQuick {
 }
 
 #[test]
-fn a_quick_executor_begins_on_the_worker_and_may_still_wait_panic_or_meet_a_secret() {
+fn a_quick_executor_begins_on_the_pass_thread_and_may_still_wait_panic_or_meet_a_secret() {
     within_patience(async {
         let project = Project::puppet("[secrets]\nkey = { file = 'key' }");
         project.write("key", "s3cret-value");
-        let on_workers = Arc::<AtomicU32>::default();
+        let on_pass_threads = Arc::<AtomicU32>::default();
         let builder = Host::builder().config(project.path("flatrun.toml"));
         let host = builder
-            .executor("remote", MostlyQuick { on_workers: on_workers.clone(), gate: Arc::default() })
+            .executor(
+                "remote",
+                MostlyQuick { on_pass_threads: on_pass_threads.clone(), gate: Arc::default() },
+            )
             .open()
             .await
             .unwrap();
@@ -216,7 +219,7 @@ fn a_quick_executor_begins_on_the_worker_and_may_still_wait_panic_or_meet_a_secr
                 _ => assert_eq!(seal["ok"], input),
             }
         }
-        assert!(on_workers.load(Ordering::Relaxed) > 0);
+        assert!(on_pass_threads.load(Ordering::Relaxed) > 0);
         host.close().await.unwrap();
     });
 }
@@ -226,7 +229,7 @@ fn a_quick_executor_that_spins_or_blocks_after_all_holds_up_neither_its_session_
     let (project, gate) = (project(), Arc::<std::sync::Mutex<()>>::default());
     let closed = gate.lock().unwrap();
     within_patience(async {
-        let executor = MostlyQuick { on_workers: Arc::default(), gate: gate.clone() };
+        let executor = MostlyQuick { on_pass_threads: Arc::default(), gate: gate.clone() };
         let builder = Host::builder().config(project.path("flatrun.toml"));
         let host = builder.executor("remote", executor).open().await.unwrap();
         let stuck = ["spins", "blocks-1", "blocks-2", "blocks-3", "blocks-4"];
@@ -262,7 +265,7 @@ impl Executor for Blocking {
 }
 
 #[test]
-fn an_executor_that_blocks_never_runs_on_a_worker() {
+fn an_executor_that_blocks_never_runs_on_a_pass_thread() {
     within_patience(async {
         let project = project();
         let builder = Host::builder().config(project.path("flatrun.toml"));

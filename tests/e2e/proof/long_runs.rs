@@ -21,7 +21,7 @@ fn a_short_run_overtakes_a_crowd_of_long_ones_of_the_same_component() {
     let project = Project::puppet("");
     let (_host, client) = (project.serve(&[]), Client::local(&project));
     let sessions = crowd(&project, &client, 200, &json!([{ "burn": 100 * MS }]));
-    // The second is too long for a worker, as a trivial run of an interpreter is.
+    // The second is too long for a pass thread, as a trivial run of an interpreter is.
     for burn in [0, 4 * MS] {
         project.tell("short", json!([{ "burn": burn }])).exits(0);
     }

@@ -73,7 +73,6 @@ impl Project {
 
     /// An embedded host keeps its compile cache in its store's folder, so that is linked to the tests' cache.
     pub fn link_cache(&self) {
-        fs::create_dir_all(self.path(".flatrun")).unwrap();
         std::os::unix::fs::symlink(CACHE, self.path(".flatrun/cache")).unwrap();
     }
 

@@ -1,6 +1,6 @@
 //! Group commit: sessions share one disk sync.
 //!
-//! The worker that finds no commit under way becomes the leader, and commits for all that wait. The
+//! The thread that finds no commit under way becomes the leader, and commits for all that wait. The
 //! others leave their actor here and go on to another session. So a lone session never changes threads.
 //!
 //! A commit may be put off while the run queue has a task, since whoever does that task looks here afterwards.
@@ -37,7 +37,7 @@ impl<L> Committer<L> {
         self.0.lock().writes.push((actor, write));
     }
 
-    /// Takes the next group, unless another worker leads or `puts_off` says so.
+    /// Takes the next group, unless another thread leads or `puts_off` says so.
     /// A caller that gets a group is the leader, and must call again with `is_leader` until it gets none.
     pub fn next_group(&self, is_leader: bool, puts_off: impl FnOnce() -> bool) -> Option<Group<L>> {
         let mut waiting = self.0.lock();

@@ -94,7 +94,7 @@ impl<L: Send + 'static> Driver<L> {
         self.scheduler.post(session, mail);
     }
 
-    /// How many sessions wait for a worker or for a commit.
+    /// How many sessions wait for a thread or for a commit.
     pub fn backlog(&self) -> usize {
         self.scheduler.queue.len() + self.committer.waiting()
     }

@@ -1,4 +1,4 @@
-//! The sessions that wait for a worker.
+//! The sessions that wait for a thread.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -46,9 +46,9 @@ impl<L> RunQueue<L> {
         self.tasks.lock().as_ref().map_or(0, VecDeque::len)
     }
 
-    /// A worker thread's next task, for which it blocks. There is none once the host is over.
+    /// A thread's next task, for which it blocks. There is none once the host is over.
     ///
-    /// The worker's `unfinished` task goes to the back without waking another thread. So a lone session
+    /// The thread's `unfinished` task goes to the back without waking another thread. So a lone session
     /// stays on one thread, and no session can starve another.
     pub fn next(&self, unfinished: Option<Task<L>>) -> Option<Task<L>> {
         let mut tasks = self.tasks.lock();

@@ -1,5 +1,5 @@
 //! The mailbox of each session in memory. A session's actor is in one place at a time: parked in its
-//! mailbox, in the run queue, with a worker, or waiting for its commit.
+//! mailbox, in the run queue, with a thread, or waiting for its commit.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -141,7 +141,7 @@ impl<L> Scheduler<L> {
         all.filter_map(|mailbox| mailbox.contents.lock().parked.take_if(|actor| wanted(actor))).collect()
     }
 
-    /// Keeps workers from a session: it takes out the actor, or makes an empty mailbox that nothing will load.
+    /// Keeps threads from a session: it takes out the actor, or makes an empty mailbox that nothing will load.
     /// It fails if the session is in a pass, has an attempt under way or is withheld already.
     pub(super) fn withhold(&self, session: &str) -> Option<Withheld<L>> {
         let mut mailboxes = self.mailboxes.lock();

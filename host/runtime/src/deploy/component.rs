@@ -15,7 +15,7 @@ pub struct Component {
     code: OnceLock<Result<Loaded, String>>,
     /// A built-in is known to load, so it is compiled only when it is first run.
     builtin: &'static [u8],
-    /// Whether its last run took longer than a run may take on a worker thread.
+    /// Whether its last run took longer than a run may take on a pass thread.
     pub slow: AtomicBool,
 }
 

@@ -1,4 +1,4 @@
-//! Back-pressure. New messages and alarms wait here while the workers are behind, so the run queue
+//! Back-pressure. New messages and alarms wait here while the pass threads are behind, so the run queue
 //! stays short. Controls, seals and posts never wait, since they finish what was let in.
 
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
 use super::Local;
 
-/// How many sessions may wait for a worker or a sync.
+/// How many sessions may wait for a thread or a sync.
 const BACKLOG: usize = 1024;
 /// A message holds one permit until it is stored, and one more for each `PERMIT_BYTES` of its size.
 const PERMITS: usize = 4096;
@@ -30,7 +30,7 @@ impl Admission {
 
     pub async fn admit(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
         let permit = self.permits.acquire_many((1 + bytes / PERMIT_BYTES).min(PERMITS) as u32).await.ok();
-        self.workers_caught_up().await;
+        self.caught_up().await;
         permit
     }
 
@@ -39,7 +39,7 @@ impl Admission {
         self.permits.available_permits() == 0
     }
 
-    pub async fn workers_caught_up(&self) {
+    pub async fn caught_up(&self) {
         let _first = self.waiting.lock().await;
         while self.driver.backlog() >= BACKLOG && self.driver.health().is_ok() {
             tokio::time::sleep(POLL).await;

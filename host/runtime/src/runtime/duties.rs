@@ -74,7 +74,7 @@ async fn wait_until_asked(runtime: &Runtime, duty: Duty, at_most_ms: u64) {
 }
 
 async fn wake(runtime: &Runtime, session: &str) {
-    runtime.admission.workers_caught_up().await;
+    runtime.admission.caught_up().await;
     runtime.driver.post(session, Mail::Wake);
 }
 

@@ -1,12 +1,13 @@
 //! The kernel's driver on real threads, with the sandbox, the store and the executors.
 //!
-//! Worker threads take sessions through their passes. Tokio's threads only wait.
+//! Pass threads take sessions through their passes. Tokio's threads only wait.
 
 mod admission;
 mod attempt;
 mod cluster;
 mod duties;
 mod feeds;
+mod pass_threads;
 mod recipients;
 mod replies;
 mod requests;
@@ -16,7 +17,6 @@ mod snapshot;
 mod storage;
 mod tasks;
 mod watchers;
-mod worker;
 
 use std::sync::Arc;
 use std::thread;
@@ -33,6 +33,7 @@ use tokio_util::sync::CancellationToken;
 use self::admission::Admission;
 pub use self::attempt::redact;
 pub use self::feeds::{FeedUpdate, Feeds};
+use self::pass_threads::{Local, PassThreads};
 use self::recipients::Recipients;
 use self::requests::Requests;
 use self::runs::LongRuns;
@@ -41,7 +42,6 @@ pub use self::storage::StoreReads;
 pub(crate) use self::tasks::CancelOnDrop;
 use self::tasks::Tasks;
 use self::watchers::Watchers;
-use self::worker::{Local, Workers};
 use crate::deploy::Deployer;
 use crate::telemetry::Telemetry;
 
@@ -65,15 +65,15 @@ pub struct Runtime {
     recipients: Recipients,
     long_runs: LongRuns,
     watchers: Arc<Watchers>,
-    workers: Workers,
+    pass_threads: PassThreads,
     /// Dropped last, so that its lock outlasts the store.
     pub folder: Folder,
 }
 
-/// How many runs may be in flight: on workers, and on threads of their own.
+/// How many runs may be in flight: on pass threads, and on threads of their own.
 pub fn run_slots(database: Option<&DatabaseConfig>) -> (usize, usize) {
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    // One worker is usually waiting on the disk, or several on the database.
+    // One thread is usually waiting on the disk, or several on the database.
     (cores + database.map_or(1, |database| database.connections.div_ceil(2)), (3 * cores).max(16))
 }
 
@@ -83,7 +83,7 @@ impl Runtime {
         store: Arc<dyn Store>,
         deployer: Deployer,
         feeds: Arc<Feeds>,
-        (workers, long_runs): (usize, usize),
+        (pass_threads, long_runs): (usize, usize),
     ) -> Result<Arc<Self>> {
         let tasks = Arc::new(Tasks::on_current_runtime());
         let shared = Arc::clone(&store).into_cluster();
@@ -101,7 +101,7 @@ impl Runtime {
             recipients: Recipients::default(),
             long_runs: LongRuns::new(long_runs),
             watchers: Arc::default(),
-            workers: Workers::default(),
+            pass_threads: PassThreads::default(),
             store,
             deployer,
             feeds,
@@ -109,7 +109,7 @@ impl Runtime {
             tasks,
             folder,
         });
-        runtime.workers.start(&runtime, workers).inspect_err(|_| runtime.abort())?;
+        runtime.pass_threads.start(&runtime, pass_threads).inspect_err(|_| runtime.abort())?;
         duties::start(&runtime);
         match shared {
             Some((peers, cluster)) => cluster::join(&runtime, peers, cluster),

@@ -1,6 +1,6 @@
 //! Runs a session's steps in the sandbox.
 //!
-//! A step gets a few milliseconds and a little memory on the worker. One that needs more is
+//! A step gets a few milliseconds and a little memory on the pass thread. One that needs more is
 //! interrupted, which is safe as runs are pure, and done again on a thread of its own. So a guest that spins
 //! holds up no other session, nor the stop that is meant for it.
 
@@ -42,12 +42,12 @@ enum Unfinished {
     Failed(Error),
 }
 
-/// A worker runs only what is small, and so never asks for a share of the host's memory.
-struct OnWorker {
+/// A pass thread runs only what is small, and so never asks for a share of the host's memory.
+struct OnPassThread {
     is_alone: bool,
 }
 
-impl Supervisor for OnWorker {
+impl Supervisor for OnPassThread {
     fn may_go_on(&self) -> bool {
         true
     }
@@ -83,7 +83,7 @@ pub(super) fn run(runtime: &Arc<Runtime>, actor: &mut Actor, step: Box<Step>) ->
 }
 
 impl Runner {
-    /// Without a `long` try, the run gets only a worker's slice of time and memory.
+    /// Without a `long` try, the run gets only a pass thread's slice of time and memory.
     fn run(&self, input: &RunInput, long: Option<&Arc<Try>>) -> Result<Ran, Unfinished> {
         let (sandbox, component) =
             (&self.runtime.deployer.sandbox, &self.deployment.components[&input.program.digest]);
@@ -105,12 +105,12 @@ impl Runner {
         };
         let supervisor: Arc<dyn Supervisor> = match long {
             Some(long) => long.clone(),
-            None => Arc::new(OnWorker { is_alone: self.runtime.workers.busy() == 1 }),
+            None => Arc::new(OnPassThread { is_alone: self.runtime.pass_threads.busy() == 1 }),
         };
         let began = long.map(|_| sandbox::thread_time());
         let run = || sandbox.run_under(supervisor, code, &input.env, Arc::new(reads), &bounds);
         let ran = self.runtime.telemetry.run(&self.turn, input, run);
-        // The flag is only a hint that spares the workers. A quick run that it sends to a thread waits for no long one.
+        // The flag is only a hint that spares the pass threads. A quick run that it sends to a thread waits for no long one.
         match (began, &ran) {
             (None, sandbox::Ran::Interrupted) => component.slow.store(true, Ordering::Relaxed),
             (Some(began), sandbox::Ran::Finished { .. }) => {

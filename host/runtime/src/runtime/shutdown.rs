@@ -74,7 +74,7 @@ impl Runtime {
         .await;
     }
 
-    /// Ends the workers, and lets another process have the store.
+    /// Ends the pass threads, and lets another process have the store.
     pub async fn release(self: &Arc<Self>) -> Result<()> {
         self.abort();
         self.deployer.toolboxes.close().await;
@@ -82,8 +82,8 @@ impl Runtime {
             self.deployer.processes.end_all().await;
         }
         self.blocking(|runtime| {
-            runtime.workers.join();
-            // Again, since a worker may have routed mail to another host after the first.
+            runtime.pass_threads.join();
+            // Again, since a pass thread may have routed mail to another host after the first.
             runtime.driver.abort();
             runtime.store.close();
             runtime.folder.unlock();

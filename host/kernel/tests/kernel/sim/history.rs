@@ -21,7 +21,7 @@ impl World {
 #[test]
 fn a_journal_gives_back_all_that_each_run_was_given() {
     let mut calls = BTreeSet::new();
-    let seeds = each_seed(0..80, |seed| {
+    let seeds = each_seed(0..160, |seed| {
         let world = live(seed, false);
         for (id, member) in world.members() {
             let (mut rewind, mut ran) = (Rewind::new(id, Vec::new()), world.whims.runs.iter());
@@ -48,7 +48,7 @@ fn a_journal_gives_back_all_that_each_run_was_given() {
             assert_eq!(unreplayed, 0);
         }
     });
-    assert!(seeds.len() < 80 || calls.len() == 5, "{calls:?}");
+    assert!(seeds.len() < 160 || calls.len() == 5, "{calls:?}");
 }
 
 #[test]

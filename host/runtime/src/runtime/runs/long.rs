@@ -19,7 +19,7 @@ use super::threads::{self, ThreadSlot, Threads};
 use super::{Runner, Unfinished};
 use crate::runtime::{CancelOnDrop, Mail, Mailbox, STACK};
 
-/// Lowers the priority of a run that is no longer brief, below that of brief runs and of the workers, which
+/// Lowers the priority of a run that is no longer brief, below that of brief runs and of the pass threads, which
 /// handle stops.
 #[cfg(target_os = "linux")]
 const NICENESS: i32 = 10;

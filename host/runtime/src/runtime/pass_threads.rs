@@ -1,4 +1,4 @@
-//! The worker threads, each of which is an environment for the driver.
+//! The pass threads, each of which is an environment for the driver.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use super::{Actor, EVERY_SESSION, Mailbox, Runtime, STACK, StoreReads, runs};
 use crate::deploy::Deployment;
 use crate::telemetry::Spans;
 
-/// While this many sessions wait for a worker, commits are spaced out, since each takes processor time from them.
+/// While this many sessions wait for a thread, commits are spaced out, since each takes processor time from them.
 const CROWD: usize = 8;
 const BETWEEN_COMMITS: Duration = Duration::from_millis(2);
 
@@ -38,7 +38,7 @@ pub struct Local {
 }
 
 #[derive(Default)]
-pub(super) struct Workers {
+pub(super) struct PassThreads {
     threads: Mutex<Vec<JoinHandle<()>>>,
     busy: AtomicUsize,
     last_commit: Mutex<Option<Instant>>,
@@ -46,14 +46,14 @@ pub(super) struct Workers {
     in_attempt: Mutex<()>,
 }
 
-impl Workers {
+impl PassThreads {
     pub fn start(&self, runtime: &Arc<Runtime>, count: usize) -> Result<()> {
         for _ in 0..count {
             let (builder, runtime) =
-                (thread::Builder::new().name("flatrun-worker".into()), Arc::clone(runtime));
+                (thread::Builder::new().name("flatrun-pass".into()), Arc::clone(runtime));
             let thread = builder.stack_size(STACK).spawn(move || work(&runtime));
             let thread =
-                thread.map_err(|error| Error::Store(format!("cannot start a worker thread: {error}")))?;
+                thread.map_err(|error| Error::Store(format!("cannot start a pass thread: {error}")))?;
             self.threads.lock().push(thread);
         }
         Ok(())
@@ -75,19 +75,19 @@ fn work(runtime: &Arc<Runtime>) {
     let mut unfinished = None;
     while let Some(task) = runtime.driver.scheduler.queue.next(unfinished) {
         let storage = StoreReads(&runtime.store);
-        let mut worker = Worker { runtime, storage, quick: None, began_advancing: None };
-        runtime.workers.busy.fetch_add(1, Ordering::Relaxed);
-        unfinished = runtime.driver.work(&mut worker, task);
+        let mut thread = PassThread { runtime, storage, quick: None, began_advancing: None };
+        runtime.pass_threads.busy.fetch_add(1, Ordering::Relaxed);
+        unfinished = runtime.driver.work(&mut thread, task);
         if unfinished.is_none() {
-            unfinished = worker.begin_quick_attempt();
+            unfinished = thread.begin_quick_attempt();
         }
-        worker.spawn_quick_attempt();
-        runtime.workers.busy.fetch_sub(1, Ordering::Relaxed);
+        thread.spawn_quick_attempt();
+        runtime.pass_threads.busy.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
-/// A worker thread during one task.
-struct Worker<'a> {
+/// A pass thread during one task.
+struct PassThread<'a> {
     runtime: &'a Arc<Runtime>,
     storage: StoreReads<'a>,
     /// The newest attempt of a quick executor, which this thread begins itself if it has nothing else to do.
@@ -95,10 +95,10 @@ struct Worker<'a> {
     began_advancing: Option<Instant>,
 }
 
-impl Worker<'_> {
-    /// A quick executor may still block. So this holds no session, and only one worker does it at a time.
+impl PassThread<'_> {
+    /// A quick executor may still block. So this holds no session, and only one thread does it at a time.
     fn begin_quick_attempt(&mut self) -> Option<Task<Local>> {
-        let _alone = self.quick.as_ref().and_then(|_| self.runtime.workers.in_attempt.try_lock())?;
+        let _alone = self.quick.as_ref().and_then(|_| self.runtime.pass_threads.in_attempt.try_lock())?;
         self.quick.take()?.begin_here(self.runtime)
     }
 
@@ -107,7 +107,7 @@ impl Worker<'_> {
     }
 }
 
-impl Environment for Worker<'_> {
+impl Environment for PassThread<'_> {
     type Local = Local;
 
     fn storage(&self) -> &dyn Storage {
@@ -117,13 +117,13 @@ impl Environment for Worker<'_> {
     fn commit(&mut self, group: &[(Box<Actor>, Write)]) -> Result<()> {
         let writes = Vec::from_iter(group.iter().map(|(_, write)| write));
         self.spawn_quick_attempt();
-        *self.runtime.workers.last_commit.lock() = Some(Instant::now());
+        *self.runtime.pass_threads.last_commit.lock() = Some(Instant::now());
         self.runtime.telemetry.commit(|| self.runtime.store.commit(&writes))
     }
 
     fn puts_off_commit(&mut self, queued: usize) -> bool {
         queued >= CROWD
-            && self.runtime.workers.last_commit.lock().is_some_and(|at| at.elapsed() < BETWEEN_COMMITS)
+            && self.runtime.pass_threads.last_commit.lock().is_some_and(|at| at.elapsed() < BETWEEN_COMMITS)
     }
 
     fn prepare(&mut self, write: &Write) {
