@@ -79,6 +79,13 @@ func (cx *Context) Cost() *Cost {
 	return extra.Cost
 }
 
+// IsUnscreened says whether this is a reducer that is given no tool results or drafts, since its table lacks
+// `screen = true`.
+func (cx *Context) IsUnscreened() bool {
+	extra, _ := Decode[struct{ Unscreened bool }](cx.extra)
+	return extra.Unscreened
+}
+
 // Cells gives the cells from start up to end, as they were stored when the run began. Folded cells are
 // among them, and cx.Views.Cells is the end of all.
 func (cx *Context) Cells(start, end int) iter.Seq[Cell] {

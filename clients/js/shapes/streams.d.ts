@@ -13,7 +13,7 @@ export type ConversationEvent<Reply = unknown> = Resumable &
     | { type: "text"; text: string }
     | { type: "text-end" }
     | { type: "text-discard" }
-    | { type: "questions"; questions: Question[] }
+    | { type: "questions"; questions: Question[]; awaits_operator: boolean }
     | {
         type: "answer";
         session: string;

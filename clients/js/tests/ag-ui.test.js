@@ -63,13 +63,16 @@ test("a run that is closed leaves its turn going, and the same run again joins i
   first.agent.abortRun();
   await closed;
   const second = await open(withAgent, "repeat", "Hello");
-  const run = second.agent.runAgent();
+  const [run, again] = [second.agent.runAgent(), first.agent.runAgent()];
   await second.sees("One ");
   call.end("two.");
+  await again;
   assert.equal((await run).result, "One two.");
   const third = await open(withAgent, "repeat", "Hello");
   await third.agent.runAgent();
-  for (const { texts } of [second, third]) assert.deepEqual(texts(), ["user: Hello", "assistant: One two."]);
+  for (const { texts } of [first, second, third]) {
+    assert.deepEqual(texts(), ["user: Hello", "assistant: One two."]);
+  }
   assert.equal((await third.session.status()).turn, 1);
 });
 
@@ -93,7 +96,7 @@ test("a turn that aborts is an error of the run", async () => {
   const { agent, events } = await open(withProgram, "abort", "abort");
   await agent.runAgent();
   assert.equal(events.at(-1).type, "RUN_ERROR");
-  assert.match(events.at(-1).message, /as told/);
+  assert.equal(events.at(-1).message, "the turn did not complete");
 });
 
 /** Runs to an interrupt, and resumes it. */

@@ -32,6 +32,8 @@ class Questions(Model):
     """All that now waits for the reader's answer."""
 
     questions: list[Question]
+    awaits_operator: bool
+    """Whether something waits that the reader cannot answer."""
 
 
 class Progress(Model):

@@ -4,6 +4,8 @@ export class Conversation {
   /** The bubble of the text that is still being said. @type {HTMLElement | undefined} */
   #draft;
   #lastSaid = "";
+  /** @type {HTMLElement | undefined} */
+  #delay;
 
   /** @param {HTMLElement} log */
   constructor(log) {
@@ -20,7 +22,14 @@ export class Conversation {
     else if (event.type === "text-end") this.#lastSaid = this.#takeDraft()?.textContent ?? "";
     else if (event.type === "text-discard") this.#takeDraft()?.remove();
     else if (event.type === "answer") this.#end(event);
+    else if (event.type === "questions") this.#showDelay(event.awaits_operator);
     if (wasAtEnd || event.type === "message") log.scrollTop = log.scrollHeight;
+  }
+
+  /** @param {boolean} awaitsOperator */
+  #showDelay(awaitsOperator) {
+    this.#delay?.remove();
+    if (awaitsOperator) this.#delay = this.#add("note", "Someone on our side has to look at this first.");
   }
 
   #takeDraft() {

@@ -52,6 +52,9 @@ func reasonOf(err error) (string, error) {
 // Reduce accepts each proposal that no function changes, and rewrites the others. Give it to
 // [flatrun.Reducer].
 func (guard Guardrail) Reduce(cx *flatrun.Context, event flatrun.Event, proposals []flatrun.Proposal) error {
+	if (guard.OnToolResult != nil || guard.OnText != nil) && cx.IsUnscreened() {
+		return errors.New("this guardrail checks results or text, so it needs `screen = true` in [reducer]")
+	}
 	signal, err := HostSignalOf(event)
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ export interface Facts {
   now_ms: number | bigint;
   seed: string;
   settings: unknown;
-  extra: { program?: string; cost?: { usd?: number; unpriced_tokens?: number } | null };
+  extra: { program?: string; unscreened?: boolean; cost?: { usd?: number; unpriced_tokens?: number } | null };
 }
 
 /** The other side of the sandbox wall. Values cross it as JSON text. */
@@ -106,6 +106,11 @@ export class Context<K extends Continuation = Continuation> {
   get cost(): Cost | undefined {
     const { cost } = this.#host.env.extra;
     return cost ? { usd: cost.usd ?? 0, unpricedTokens: cost.unpriced_tokens ?? 0 } : undefined;
+  }
+
+  /** Whether this is a reducer that is given no tool results or drafts, since its table lacks `screen = true`. */
+  get isUnscreened(): boolean {
+    return this.#host.env.extra.unscreened ?? false;
   }
 
   /** In a step that takes one result: the place of that work in its batch. */

@@ -25,6 +25,7 @@ export interface Facts {
   settings: unknown;
   extra: {
     program?: string;
+    unscreened?: boolean;
     cost?: {
       usd?: number;
       unpriced_tokens?: number;
@@ -83,6 +84,8 @@ export declare class Context<K extends Continuation = Continuation> {
   get views(): Views;
   /** The session's cost so far, once some model call has had a price. */
   get cost(): Cost | undefined;
+  /** Whether this is a reducer that is given no tool results or drafts, since its table lacks `screen = true`. */
+  get isUnscreened(): boolean;
   /** In a step that takes one result: the place of that work in its batch. */
   get index(): number;
   /** In a step: how many of the batch's items are still open. */

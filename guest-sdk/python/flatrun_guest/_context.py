@@ -56,6 +56,7 @@ class Host(Protocol):
     """The other side of the sandbox wall. Values cross it as JSON text."""
 
     def views(self) -> Views: ...
+    def is_unscreened(self) -> bool: ...
     def get(self, key: str) -> str | None: ...
     def scan(self, prefix: str, after: str | None, limit: int) -> list[tuple[str, str]]: ...
     def cells(self, start: int, limit: int) -> list[Cell]: ...
@@ -93,6 +94,11 @@ class Context(Spawning):
     def cost(self) -> Cost | None:
         """The session's cost so far, once some model call has had a price."""
         return self.views.cost
+
+    @property
+    def is_unscreened(self) -> bool:
+        """Whether this is a reducer that is given no tool results or drafts, for want of `screen = true`."""
+        return self._host.is_unscreened()
 
     @property
     def index(self) -> int:

@@ -93,6 +93,15 @@ impl Context {
         self.env.extra.parse().ok().and_then(|extra: Extra| extra.cost)
     }
 
+    /// Whether this is a reducer that is given no tool results or drafts, since its table lacks `screen = true`.
+    pub fn is_unscreened(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Extra {
+            unscreened: bool,
+        }
+        self.env.extra.parse().is_ok_and(|extra: Extra| extra.unscreened)
+    }
+
     /// When the event was admitted, in Unix milliseconds. The run's only clock.
     pub fn now_ms(&self) -> u64 {
         self.env.now_ms

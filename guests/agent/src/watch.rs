@@ -163,7 +163,12 @@ pub fn is_asking(cx: &Context) -> Result<bool> {
 #[step(transparent)]
 pub fn ask(cx: &mut Context, _: Seals, doubt: Doubt) -> Result {
     let question = format!("{}. Should it go on?", doubt.reason);
-    let control = Control::new(Condition::NeedElicit, json!({ "question": question }));
+    let mut meta = json!({ "question": question });
+    // The budget is the operator's money.
+    if doubt.allows.is_some() {
+        meta["for_operator"] = true.into();
+    }
+    let control = Control::new(Condition::NeedElicit, meta);
     cx.raise(control.then(settled { asked: (doubt, cx.views().turn) }))
 }
 

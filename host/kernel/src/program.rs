@@ -40,6 +40,9 @@ pub struct Views {
     /// It reaches the program in `extra`.
     #[serde(skip_serializing_if = "is_default")]
     pub cost: Option<crate::spending::Cost>,
+    /// Whether the program is a reducer that is given no results or drafts. It too goes in `extra`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unscreened: bool,
 }
 
 /// How a turn ended.

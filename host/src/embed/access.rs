@@ -9,7 +9,6 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::names::CHILD_MARK;
 use flatrun_kernel::report::{Answer, AnswerStatus, Question, Status};
 use flatrun_kernel::setup::any_matches;
-use flatrun_kernel::state::headline;
 use serde::{Deserialize, Serialize};
 
 use super::{Host, Token};
@@ -175,6 +174,7 @@ impl Host {
                 Default::default();
             (status.usage, status.usage_by_model, status.cost, status.open_work) = Default::default();
             (status.context_tokens, status.context_window) = Default::default();
+            status.last_turn.iter_mut().for_each(|turn| turn.reason = None);
             status.approved.retain(|_| self.may(&Permission::Approve));
             status.pending.retain(|message| self.shows_messages_of(&message.sender));
         }
@@ -191,10 +191,9 @@ impl Host {
     }
 }
 
-/// A fault's reason has a backtrace, and a question's may have a tool's input.
+/// A reason may quote a provider, a tool or text that no guardrail has seen. Only a rejection's is the host's own.
 pub(super) fn for_end_user(mut answer: Answer) -> Answer {
-    let is_question = matches!(answer.status, AnswerStatus::Blocked | AnswerStatus::Paused);
-    answer.reason = answer.reason.filter(|_| !is_question).as_deref().map(headline);
+    answer.reason = answer.reason.filter(|_| answer.status == AnswerStatus::Rejected);
     answer.aborts.clear();
     answer
 }

@@ -132,7 +132,10 @@ impl Host {
                 }
             }
             if !host.may(&Permission::Inspect) {
-                found.iter_mut().for_each(|summary| (summary.cwd, summary.failed) = Default::default());
+                for summary in &mut found {
+                    (summary.cwd, summary.failed) = Default::default();
+                    summary.last_turn.iter_mut().for_each(|turn| turn.reason = None);
+                }
             }
             Ok(found)
         };

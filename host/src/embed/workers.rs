@@ -12,6 +12,7 @@ use flatrun_kernel::setup::WorkerRules;
 use flatrun_kernel::tasks::{Assignment, Take, TaskResult, WorkerCall, WorkerReply, task_of};
 use flatrun_runtime::deploy::{Deployment, MOST_TASKS, Task, declared_tasks};
 use flatrun_runtime::runtime::Mail;
+use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
@@ -20,6 +21,7 @@ use super::{Host, Permission};
 const LONGEST_POLL: Duration = Duration::from_secs(60);
 /// How often a poll looks for offers that have lapsed.
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
+const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(1);
 const MOST_OFFERS: usize = 1000;
 
 /// A handle through which the processes of one `[worker.NAME]` get work. Each call is safe to make again.
@@ -66,7 +68,7 @@ impl Host {
         Ok(worker)
     }
 
-    /// Says that workers can reach this host, as they can any that drives all its sessions. Until then, a
+    /// Says that workers can reach this host, as they can any on PostgreSQL. Until then, or until one calls, a
     /// message that needs one is answered `waiting`, and no lease runs out.
     pub fn expect_workers(&self) {
         self.runtime().open_to_workers();
@@ -123,9 +125,26 @@ impl Worker {
         Ok(self.call(session, WorkerCall::Start(self.take(tasks, lease)?)).await?.started)
     }
 
-    /// Renews a lease, and shows `progress` to those who follow the session. It gives false if the lease is over.
-    pub async fn heartbeat(&self, session: &str, lease: &str, progress: &str) -> Result<bool> {
-        check_name("a lease", lease).map_err(Error::Invalid)?;
+    /// Takes a session, a lease and progress for each running task. It renews the leases, shows the progress to
+    /// those who follow the sessions, and gives the leases that are over.
+    ///
+    /// A session that fails or is slow is left out, so that it holds up no other's stop. The call fails if all do.
+    pub async fn heartbeat<'a>(&self, beats: &[(&str, &'a str, &str)]) -> Result<Vec<&'a str>> {
+        beats.iter().try_for_each(|(_, lease, _)| check_name("a lease", lease)).map_err(Error::Invalid)?;
+        let slow = || Error::Unavailable("the session did not answer in time".to_owned());
+        let answers = join_all(beats.iter().map(|&(session, lease, progress)| async move {
+            let stands = timeout(SLOWEST_HEARTBEAT, self.renew(session, lease, progress)).await;
+            Ok((!stands.map_err(|_| slow())??).then_some(lease))
+        }));
+        let (answered, mut failed): (Vec<Result<_>>, _) = answers.await.into_iter().partition(Result::is_ok);
+        match failed.pop() {
+            Some(Err(error)) if answered.is_empty() => Err(error),
+            _ => Ok(answered.into_iter().flatten().flatten().collect()),
+        }
+    }
+
+    /// Says whether the lease stands.
+    async fn renew(&self, session: &str, lease: &str, progress: &str) -> Result<bool> {
         // Progress is only for show, so a flood of it must not cost the lease.
         let progress = self.deployment()?.config.secrets.redactor_in(session).text(progress).into_owned();
         let progress =

@@ -84,6 +84,7 @@ enum Data {
     },
     Questions {
         questions: Vec<Question>,
+        awaits_operator: bool,
     },
 }
 
@@ -96,7 +97,9 @@ fn written(out: Event, event: UserEvent) -> Result<Event, axum::Error> {
         UserEvent::TextEnd => ("text-end", Data::Nothing {}),
         UserEvent::TextDiscard => ("text-discard", Data::Nothing {}),
         UserEvent::Answer { answer, message } => ("answer", Data::Answer { answer, message }),
-        UserEvent::Questions(questions) => ("questions", Data::Questions { questions }),
+        UserEvent::Questions { questions, awaits_operator } => {
+            ("questions", Data::Questions { questions, awaits_operator })
+        }
     };
     out.event(name).json_data(data)
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use axum::Extension;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -150,14 +149,9 @@ async fn heartbeat(Called(worker): Called, Body(Heartbeats { leases }): Body<Hea
             Error::TooLarge(format!("a heartbeat is over the limit of {MOST_HEARTBEATS} leases")).into()
         );
     }
-    let beats = leases
-        .iter()
-        .map(|it| worker.heartbeat(&it.session, &it.lease, it.progress.as_deref().unwrap_or("")));
-    let (mut over, stands) = (Vec::new(), join_all(beats).await);
-    for (Heartbeat { lease, .. }, stands) in leases.into_iter().zip(stands) {
-        over.extend((!stands?).then_some(lease));
-    }
-    Ok(axum::Json(Over { over }))
+    let beats = leases.iter().map(|it| (&*it.session, &*it.lease, it.progress.as_deref().unwrap_or("")));
+    let over = worker.heartbeat(&Vec::from_iter(beats)).await?;
+    Ok(axum::Json(Over { over: over.into_iter().map(str::to_owned).collect() }))
 }
 
 /// It has one of `output` and `failure`.

@@ -24,6 +24,7 @@ in_each_sdk!(
     calls_results_and_text_are_checked_and_the_round_goes_on,
     what_needs_no_change_is_accepted_and_the_view_has_it,
     a_refused_message_reaches_no_model,
+    nothing_passes_a_guardrail_that_is_not_given_what_it_checks,
     a_model_call_is_changed_or_refused,
     the_models_text_is_checked_in_values_questions_and_aborts,
     a_draft_is_checked_before_it_is_shown_or_kept,
@@ -166,6 +167,15 @@ fn the_models_text_is_checked_in_values_questions_and_aborts(language: &str) {
         json!([cell["text"], cell["calls"][0]["arguments"]]),
         json!(["", { "question": "Your [x]?" }])
     );
+}
+
+fn nothing_passes_a_guardrail_that_is_not_given_what_it_checks(language: &str) {
+    let provider = model(|_| Answer::text("Fine."));
+    let (project, _host) = guarded(language, &config(&provider, "openai", ""));
+    project.configure(&project.read("flatrun.toml").replace("screen = true", ""));
+    assert_says(&project.run(&["send", "s", "Go."]).exits(1).line()["reason"], &["needs `screen = true`"]);
+    assert!(provider.requests().is_empty());
+    assert_says(&project.run(&["replay", "s"]).exits(0).stdout, &["runs"]);
 }
 
 fn a_draft_is_checked_before_it_is_shown_or_kept(language: &str) {

@@ -24,7 +24,7 @@ fn it_holds_the_conversation_and_nothing_of_the_journal() {
     let project = agent(&provider, "anthropic", "");
     let (_host, api, ada) = served(&project);
     let mut live = ada.follow("/v1/sessions/s/stream");
-    assert_eq!(live.next().unwrap().data, json!({ "questions": [] }));
+    assert_eq!(live.next().unwrap().data, json!({ "questions": [], "awaits_operator": false }));
     ada.send("s", &json!({ "body": "hi", "id": "m" }));
     let mut page = Page::default();
     let asked = page.read(&mut live, |_, event| event.name == "questions").data;

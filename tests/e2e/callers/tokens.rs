@@ -202,6 +202,18 @@ fn answer_settles_a_programs_question_and_nothing_that_is_the_operators() {
     let (_, answer) = ada.send("command", &waiting_for(json!([spawn_shell("cat private", json!([]))])));
     assert_eq!(answer["condition"], "approval");
     assert!(!format!("{answer}{}", ada.get("/v1/sessions/command").1).contains("private"));
+    let shown = ada.follow("/v1/sessions/command/stream").find(|event| event.name == "questions").unwrap();
+    assert_eq!(shown.data, json!({ "questions": [], "awaits_operator": true }));
+
+    let budget = json!({ "control": { "condition": "need-elicit", "meta": { "for_operator": true } } });
+    assert_eq!(ada.send("budget", &waiting_for(json!([budget]))).1["condition"], "need-elicit");
+    assert_eq!(settle("budget", "confirm").1["outcome"], "nothing-open");
+
+    let (_, answer) = ada.send("aborts", &waiting_for(json!([{ "abort": "private" }])));
+    let shown = ada.follow("/v1/sessions/aborts/stream").find(|event| event.name == "answer").unwrap().data;
+    let [status, list] = ["/aborts", ""].map(|path| ada.get(&format!("/v1/sessions{path}")).1);
+    assert_eq!([&answer["status"], &shown["status"], &status["last_turn"]["status"]], ["aborted"; 3]);
+    assert!(!format!("{answer}{shown}{status}{list}").contains("private"));
 
     project.configure(&(project.read("flatrun.toml") + "\n[reducer]\ncomponent = '$GUESTS/puppet.wasm'"));
     assert_eq!(ada.send("reducer", &waiting_for(json!([]))).1["condition"], "need-elicit");

@@ -93,6 +93,28 @@ fn each_mistake_gets_a_typed_answer_and_loses_nothing() {
 }
 
 #[test]
+fn work_for_a_task_that_an_older_process_lacks_waits_for_a_newer_one() {
+    let project = Project::puppet("[worker.w]");
+    let (_host, api) = listening(&project);
+    let worker = worker_of(&api);
+    worker.declare(json!([{ "name": "look" }]));
+    api.submit("s", json!([pay(json!(1))]));
+    wait_until("the offer", || api.get("/v1/workers").1[0]["waiting"]["pay"] == 1);
+    worker.work("start", json!({ "session": "s", "lease": "old", "tasks": ["look"] }));
+    assert_eq!(worker.take("new")["attempt"], 1);
+}
+
+#[test]
+fn a_heartbeat_tells_of_a_stop_though_another_of_its_sessions_fails() {
+    let project = Project::puppet("[worker.w]");
+    let (_host, api) = listening(&project);
+    let beats = [json!({ "session": "..", "lease": "1" }), json!({ "session": "s", "lease": "2" })];
+    let worker = worker_of(&api);
+    assert_refused(worker.work("heartbeat", json!({ "leases": beats[..1] })), 400, "invalid");
+    assert_eq!(worker.work("heartbeat", json!({ "leases": beats })).1, json!({ "over": ["2"] }));
+}
+
+#[test]
 fn a_worker_that_vanishes_abandons_its_task_unless_that_is_declared_repeatable() {
     let project = Project::puppet("[worker.w]\nlease_ms = 1000");
     let (_host, api) = listening(&project);

@@ -16,13 +16,14 @@ fn assert_fits(document: &Value, described: &Value, value: &Value, request: &str
 
 #[test]
 fn every_operation_takes_and_answers_what_the_document_says() {
-    let (project, _host) = Project::puppet("").served();
+    let (project, _host) = Project::puppet("[worker.w]").served();
     let api = Client::local(&project);
     let document = api.get("/v1/openapi.json").1;
     let ask = work(json!({ "executor": "ask", "input": { "question": "Well?" } }));
     let send = |step: Value| json!({ "body": { "do": [step] }, "wait": true }).to_string();
     let (reply, ask, command) = (send(json!({ "reply": null })), send(ask), send(shell("true")));
     let abort = send(json!({ "abort": "no" }));
+    let pay = json!({ "body": { "do": [work(json!({ "executor": "w_pay", "input": {} }))] } }).to_string();
     // `S` stands for the session's path.
     let calls = [
         ("POST S/messages", &*reply, 200),
@@ -70,6 +71,24 @@ fn every_operation_takes_and_answers_what_the_document_says() {
         ("POST /v1/import", "", 400),
         ("POST /v1/adopt", "", 200),
         ("POST /v1/prune", r#"{"older_than": "1d"}"#, 200),
+        ("GET S/stream", "", 200),
+        ("GET /v1/turns", "", 200),
+        ("POST /v1/ag-ui", r#"{"threadId": "s", "runId": "1", "messages": []}"#, 400),
+        ("POST /v1/tokens", r#"{"identity": "ada", "sessions": ["s"], "can": ["read", "work:w"]}"#, 201),
+        ("GET /v1/tokens", "", 200),
+        ("DELETE /v1/tokens/{token}", "", 404),
+        (
+            "PUT /v1/workers/{worker}",
+            r#"{"tasks": [{"name": "pay", "parameters": {"type": "object"}}]}"#,
+            200,
+        ),
+        ("POST S/messages", &pay, 202),
+        ("POST /v1/workers/{worker}/poll", r#"{"tasks": ["pay"], "wait_ms": 60000}"#, 200),
+        ("GET /v1/workers", "", 200),
+        ("POST /v1/workers/{worker}/start", r#"{"session": "s", "lease": "1", "tasks": ["pay"]}"#, 200),
+        ("POST /v1/workers/{worker}/heartbeat", r#"{"leases": [{"session": "s", "lease": "1"}]}"#, 200),
+        ("POST /v1/workers/{worker}/result", r#"{"session": "s", "lease": "1", "output": null}"#, 200),
+        ("POST /v1/workers/{worker}/result", r#"{"session": "s", "lease": "1", "output": null}"#, 409),
         ("DELETE S", "", 200),
         ("GET /healthz", "", 200),
         ("GET /metrics", "", 200),
@@ -86,6 +105,7 @@ fn every_operation_takes_and_answers_what_the_document_says() {
         }
 
         let line = format!("{method} {}", target.replace('S', "/v1/sessions/s"));
+        let line = line.replace("{worker}", "w").replace("{token}", "unknown");
         let (status, answer) = api.open(&line, &[&format!("Content-Length: {}", body.len())], body);
         assert_eq!(status, expected, "{request}");
         let keys = [status.to_string(), format!("{}XX", status / 100), "default".to_owned()];

@@ -54,5 +54,6 @@ fn it_asks_past_max_rounds_and_at_each_budget_usd() {
     );
     for spent in ["$3.00", "$6.00"] {
         assert_says(&repo.run(&["settle", "s", "confirm"]).exits(3).line()["reason"], &[spent, "budget_usd"]);
+        assert_eq!(repo.status("s")["obligations"][0]["meta"]["for_operator"], true);
     }
 }

@@ -1,7 +1,6 @@
 """Renews the leases of the running tasks, from a thread of its own so that a task may block."""
 
 import threading
-from contextlib import suppress
 
 from .._encoding import encode, given
 from .connection import Connection, Link, Outage
@@ -35,7 +34,7 @@ class Heartbeats:
     def flush(self, context: TaskContext) -> None:
         """Sends the last of a task's progress, which the host would not take after the result."""
         if context._has_reported:
-            with self._sending, suppress(Outage):
+            with self._sending:
                 if context._progress and not self._link.ended.is_set():
                     self._send({context: context._take_progress()})
 
@@ -48,30 +47,31 @@ class Heartbeats:
             while not self._link.ended.wait(SHORTEST_INTERVAL):
                 self._due.wait(self._link.heartbeat_seconds - SHORTEST_INTERVAL)
                 self._due.clear()
-                try:
+                # A first failure may only be a connection that the host closed while it was idle.
+                if not self._send_all():
                     self._send_all()
-                except Outage:
-                    # The first failure may only be a connection that the host closed while it was idle.
-                    with suppress(Outage):
-                        self._send_all()
         finally:
             with self._sending:
                 self._connection.close()
 
-    def _send_all(self) -> None:
+    def _send_all(self) -> bool:
+        """Says whether every call was answered. One that fails keeps no other from being made."""
         quiet: list[TaskContext] = []
         reporting: list[TaskContext] = []
         for context in self._running.copy().values():
             if not context.cancelled:
                 (reporting if context._progress else quiet).append(context)
+        answered = True
         for start in range(0, len(quiet), LEASES_IN_A_CALL):
             with self._sending:
-                self._send(dict.fromkeys(quiet[start : start + LEASES_IN_A_CALL], ""))
+                answered &= self._send(dict.fromkeys(quiet[start : start + LEASES_IN_A_CALL], ""))
         for start in range(0, len(reporting), REPORTS_IN_A_CALL):
             with self._sending:
-                self._send({it: it._take_progress() for it in reporting[start : start + REPORTS_IN_A_CALL]})
+                some = reporting[start : start + REPORTS_IN_A_CALL]
+                answered &= self._send({it: it._take_progress() for it in some})
+        return answered
 
-    def _send(self, progress: dict[TaskContext, str]) -> None:
+    def _send(self, progress: dict[TaskContext, str]) -> bool:
         leases = [
             given(session=context.session, lease=context._lease, progress=well_formed(text) or None)
             for context, text in progress.items()
@@ -82,7 +82,8 @@ class Heartbeats:
         except Outage:
             for context, text in progress.items():
                 context._return_progress(text)
-            raise
+            return False
         for context in progress:
             if context._lease in over:
                 context._cancel()
+        return True

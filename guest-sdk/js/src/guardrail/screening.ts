@@ -15,6 +15,9 @@ import { named, toolNames } from "./view.ts";
 const REFUSED = "refused-by-guardrail";
 
 export function screen(checks: Checks, cx: Context, event: Event, proposals: Proposal[]): undefined {
+  if (cx.isUnscreened && (checks.onToolResult || checks.onText)) {
+    throw new Error("this guardrail checks results or text, so it needs `screen = true` in [reducer]");
+  }
   const check = new Checker(checks, cx);
   let refusal: string | undefined;
   for (const [index, proposal] of proposals.entries()) {

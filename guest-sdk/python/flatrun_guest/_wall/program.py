@@ -24,6 +24,9 @@ class _Host:
     def views(self) -> Views:
         return lift.views(self._env["views"], self._env["extra"].get("cost"))
 
+    def is_unscreened(self) -> bool:
+        return bool(self._env["extra"].get("unscreened"))
+
     def get(self, key: str) -> str | None:
         found = ask("get", whole(lower.checked_text(key, "key")))
         return None if found is None else found.decode()

@@ -19,6 +19,8 @@ _REFUSED = "refused-by-guardrail"
 
 
 def screen(checks: Checks, cx: Context, event: Event, proposals: list[Proposal]) -> None:
+    if cx.is_unscreened and (checks.on_tool_result or checks.on_text):
+        raise RuntimeError("this guardrail checks results or text, so it needs `screen = true` in [reducer]")
     check, refusal = Checker(checks, cx), None
     for index, proposal in enumerate(proposals):
         _check_ending(check, proposal)

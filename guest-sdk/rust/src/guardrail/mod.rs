@@ -66,6 +66,11 @@ impl<'a> Guardrail<'a> {
 
     /// Accepts each proposal that no function changes, and rewrites the others.
     pub fn reduce(&self, cx: &mut Context, event: &Event, proposals: &[Proposal]) -> Result {
+        if cx.is_unscreened() && (self.tool_result.is_some() || self.text.is_some()) {
+            return Err(crate::Error::fault(
+                "this guardrail checks results or text, so it needs `screen = true` in [reducer]",
+            ));
+        }
         let (mut check, mut refusal) = (Checker::new(self, cx), None);
         for (index, proposal) in proposals.iter().enumerate() {
             check_ending(&mut check, &proposal.outcome)?;

@@ -208,7 +208,7 @@ impl State {
                 Seal::Cancelled(why) => Cell::tool_error(id, format!("cancelled: {why}")),
                 Seal::Abandoned => Cell::tool_error(
                     id,
-                    "abandoned: the host died while this ran, so it may or may not have taken effect",
+                    "abandoned: the host or worker died while this ran, so it may or may not have taken effect",
                 ),
             });
         }

@@ -2,7 +2,7 @@
 
 use super::trim::{Trim, cut};
 use crate::cell::{self, Attachment, Cell, Content, ToolResult};
-use crate::limits::{TOOL_RESULT, VALUE};
+use crate::limits::TOOL_RESULT;
 use crate::program::Seal;
 
 /// Below this, the marker would leave no room for the text.
@@ -40,8 +40,8 @@ fn result_text(seal: &Seal) -> String {
 
 /// A seal as a call's result, for a reducer to screen. It has no attachment that would get round that.
 pub(crate) fn whole_result_cell(call_id: &str, seal: &Seal) -> Cell {
-    // The rest of the cell must fit the limit too.
-    const LONGEST: usize = VALUE - 64 * 1024;
+    // An interpreter can check this much with the default fuel, and a model is shown far less.
+    const LONGEST: usize = 1 << 20;
     let text = result_text(seal);
     let text = if text.len() > LONGEST { cut(&text, LONGEST, "\n[… cut …]\n") } else { text };
     let (call_id, failed) = (call_id.to_owned(), !matches!(seal, Seal::Ok(_)));

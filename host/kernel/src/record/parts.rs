@@ -137,6 +137,9 @@ pub struct RestoredBatch {
     pub ok: u32,
     /// The seals that it had not joined with yet.
     pub seals: Vec<Sealed>,
+    /// Who sent the last message among those seals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_heard: Option<Arc<str>>,
     /// Who sent the message that led to it. 0.1 wrote none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sender: Option<Arc<str>>,

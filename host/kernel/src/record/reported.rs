@@ -97,7 +97,12 @@ pub struct Question {
 impl Question {
     /// Whether a program puts it to the person whom it serves. The question about a reducer takes no `answer`.
     pub fn is_for_end_user(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Meta {
+            for_operator: bool,
+        }
         self.restarts.iter().any(|restart| restart == Restart::Answer.name())
+            && !self.meta.read::<Meta>().is_ok_and(|meta| meta.for_operator)
     }
 }
 

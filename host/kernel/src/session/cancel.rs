@@ -1,7 +1,6 @@
 //! Cancelling work, and what an Abort or an interrupt takes with it.
 
 use super::{Action, Scope, Session};
-use crate::cell::{Cell, Content, ToolResult};
 use crate::condition::Condition;
 use crate::limits::clip;
 use crate::names::child_id;
@@ -148,7 +147,7 @@ impl Session {
         let orphans: Vec<String> =
             unanswered.filter(|id| self.state.work.answering(id).is_none()).cloned().collect();
         for call_id in orphans {
-            self.append(Cell::ToolResult(ToolResult { call_id, content: Content::text(text), failed: true }));
+            self.close_call(call_id, text);
         }
     }
 

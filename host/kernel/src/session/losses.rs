@@ -302,6 +302,7 @@ impl Loss {
                 seals: batch.seals.clone(),
                 stored: batch.stored.clone(),
                 sender: Some(batch.sender.clone()),
+                last_heard: batch.last_heard.clone(),
             };
             self.batches.push((restored, items.collect()));
         }

@@ -9,7 +9,7 @@ use super::children::SENDER_PREFIX;
 use crate::cell::Attachment;
 use crate::json::{self, Json};
 use crate::limits::{ATTACHMENTS, JSON_DEPTH, PENDING_MESSAGES, VALUE};
-use crate::names::{CHILD_MARK, check_name, check_session};
+use crate::names::{CHILD_MARK, check_name, check_session, is_identity};
 use crate::program::{Delivery, Seal};
 use crate::record::{Admitted, Origin, Record};
 use crate::shapes::InboxSeal;
@@ -176,13 +176,21 @@ impl Session {
         // A message that only `inbox` work will take cannot steer or interrupt a turn.
         let for_work =
             self.setup.lead_for(&topic).is_none() || self.state.work.oldest_listener(&topic).is_some();
-        let delivery = if for_work { Delivery::Queue } else { delivery };
+        let delivery = if for_work || !self.may_join_turn(&sender) { Delivery::Queue } else { delivery };
         self.volatile.topics.insert(topic.clone());
         let admitted = Admitted { id, sender, topic, body, attachments, delivery, depth, fingerprint };
         self.record(Record::MessageAdmitted(admitted));
         if delivery == Delivery::InterruptImmediate {
             self.interrupt();
         }
+    }
+
+    /// A turn's work is done in the name of whoever began it, so an end user can steer only their own. A pending
+    /// steer may open the next turn.
+    fn may_join_turn(&self, sender: &str) -> bool {
+        !is_identity(sender)
+            || (self.state.turn.as_ref().is_none_or(|turn| *turn.sender == *sender)
+                && self.state.inbox.oldest_steer().is_none_or(|steer| steer.sender == sender))
     }
 
     /// Opens a turn on a pending steer, else on whichever message or background join is oldest.

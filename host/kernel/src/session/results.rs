@@ -6,6 +6,9 @@ use crate::record::Record;
 use crate::setup::REDUCER;
 
 pub(super) const UNANSWERED: &str = "no program answered this call";
+/// A model that was told "cancelled" would make the call again.
+const WITHHELD: &str =
+    "withheld: this call ended and may have taken effect, but its result did not pass the checks";
 
 impl Session {
     /// If the event at the head of the lane is a result that cannot go to the reducer, this ends it and says so.
@@ -31,12 +34,14 @@ impl Session {
             || self.state.lane.iter().any(|it| it.result.is_none() && it.program.as_deref() == Some(REDUCER))
             || self.state.waits_for_fold();
         if self.is_left_open(&call_id) && !may_come {
-            self.append(Cell::ToolResult(ToolResult {
-                call_id,
-                content: Content::text(UNANSWERED),
-                failed: true,
-            }));
+            self.close_call(call_id, UNANSWERED);
         }
+    }
+
+    /// Gives the call a failed result, which has `text` unless the call has ended.
+    pub(super) fn close_call(&mut self, call_id: String, text: &str) {
+        let text = if self.state.transcript.unchecked.contains(&call_id) { WITHHELD } else { text };
+        self.append(Cell::ToolResult(ToolResult { call_id, content: Content::text(text), failed: true }));
     }
 
     /// Whether the call has no result, and no work that will give it one.

@@ -238,6 +238,9 @@ impl Session {
 
     /// Recovers the work that had started when the last host let go of the session.
     pub(super) fn recover_work(&mut self) {
+        // Workers are heard even while the rest waits.
+        let leased = self.state.work.items().filter(|item| item.lease.is_some());
+        Vec::from_iter(leased.map(|item| item.minted.work)).into_iter().for_each(|work| self.renew(work));
         // Whether it may run again is known only once its executor is loaded.
         let is_unknown = |item: &Item| item.phase == Phase::Started && self.is_loading(&item.minted.executor);
         self.volatile.unrecovered =
@@ -253,8 +256,7 @@ impl Session {
             match item.phase {
                 Phase::Ready => self.volatile.ready.push_back(work),
                 Phase::Held | Phase::Backoff => {}
-                Phase::Started if IN_KERNEL.contains(&executor) => {}
-                Phase::Started if item.lease.is_some() => self.renew(work),
+                Phase::Started if IN_KERNEL.contains(&executor) || item.lease.is_some() => {}
                 Phase::Started if self.is_repeatable(&item.minted) => {
                     self.defer(work, Deferral::Crash, reason, None);
                 }

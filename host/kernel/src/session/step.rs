@@ -55,6 +55,8 @@ struct Extra<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     cost: Option<Value>,
     program: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unscreened: bool,
 }
 
 impl Step {
@@ -182,7 +184,8 @@ impl Session {
             Call::Compact(_) => self.setup.window(None).or(self.window()),
             _ => self.window(),
         };
-        let views = self.state.views(&program.name, window);
+        let unscreened = matches!(call, Call::Reducer { .. }) && !self.setup.screen;
+        let views = Views { unscreened, ..self.state.views(&program.name, window) };
         let reads_transcript = matches!(call, Call::Compact(_)) || self.may(program, "transcript");
         let env = self.state.env(&program.name, program.settings.clone(), views, call, (event, at));
         RunInput { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
@@ -223,6 +226,7 @@ impl State {
             input_tokens: self.usage.input_tokens,
             output_tokens: self.usage.output_tokens,
             cost: self.cost(),
+            unscreened: false,
         }
     }
 
@@ -236,7 +240,8 @@ impl State {
         (event, now_ms): (u64, u64),
     ) -> Env {
         let seed = seed(self.origin.salt, event, program);
-        let extra = Json::of(&Extra { cost: views.cost.map(|cost| json!(cost)), program });
+        let cost = views.cost.map(|cost| json!(cost));
+        let extra = Json::of(&Extra { cost, program, unscreened: views.unscreened });
         // Run keys are not stored, so this is part of the journal's format. The time is in it so that a
         // session which is restored from a backup does not hand out the same tokens again.
         let random_key = self.origin.key.as_ref().map(|key| {

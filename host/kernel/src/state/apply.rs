@@ -97,7 +97,9 @@ impl State {
 
             Record::TurnStarted { turn, lead, event } => {
                 self.turns = turn;
-                self.turn = Some(Turn { lead, started_at: at, ..Turn::default() });
+                let sender = event.and(self.later.front()).map(|join| Arc::clone(&join.sender));
+                let sender = sender.unwrap_or_default();
+                self.turn = Some(Turn { lead, sender, started_at: at, ..Turn::default() });
                 if event.is_some() {
                     let mut join = self.later.pop_front()?;
                     self.inbox.answering.append(&mut join.answers);
@@ -155,6 +157,7 @@ impl State {
             }
             Record::ResultProposed { work, batch, executor, result } => {
                 self.transcript.result_follows = false;
+                self.transcript.unchecked.insert(result.call_id.clone());
                 tables.attached.extend(result.content.attachments.iter().map(|each| each.digest.clone()));
                 self.propose_result(work, batch, &executor, result)?;
             }
@@ -310,10 +313,13 @@ impl State {
         match work {
             Some(work) => {
                 let batch = self.work.update(work, |_| ())?;
-                batch.sender = from;
+                batch.last_heard = Some(from);
                 if batch.terms.background { &mut batch.answers } else { &mut self.inbox.answering }.push(id);
             }
             None => {
+                if let Some(turn) = self.turn.as_mut().filter(|_| opens_turn) {
+                    turn.sender = Arc::clone(&from);
+                }
                 self.inbox.answering.push(id);
                 let Admitted { id, sender, topic, body, attachments, delivery, depth, .. } = admitted;
                 let message = Message { id, sender, topic, body, attachments, delivery, opens_turn };
@@ -342,7 +348,8 @@ impl State {
             let depth = batch.cause.take().unwrap_or(batch.terms.depth);
             let (program, background) = (Some(batch.terms.program.clone()), batch.terms.background);
             let (answers, stored) = (std::mem::take(&mut batch.answers), std::mem::take(&mut batch.stored));
-            let sender = Arc::clone(&batch.sender);
+            // Each join of an `each` batch follows from its own seal alone.
+            let sender = batch.last_heard.take().unwrap_or_else(|| Arc::clone(&batch.sender));
             let event =
                 Queued { answers, stored, sender, ..self.event(Event::Joined(joined), depth, program) };
             if background { &mut self.later } else { &mut self.lane }.push_back(event);

@@ -22,8 +22,7 @@ use std::sync::Arc;
 
 pub use apply::Misfit;
 pub(crate) use counts::Counts;
-pub(crate) use failures::NO_MAPPER;
-pub use failures::headline;
+pub(crate) use failures::{NO_MAPPER, headline};
 pub(crate) use held::Held;
 pub(crate) use inbox::{Inbox, Pending};
 pub(crate) use item::{Activity, Item, Phase};
@@ -91,6 +90,9 @@ pub struct State {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Turn {
     pub lead: String,
+    /// Who sent the message that led to it.
+    #[serde(default)]
+    pub sender: Arc<str>,
     #[serde(default)]
     pub started_at: u64,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]

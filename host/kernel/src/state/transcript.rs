@@ -1,6 +1,6 @@
 //! What the state knows of the transcript and of its fold, if one is queued. The cells are in the store.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +28,9 @@ pub(crate) struct Transcript {
     pub calls: u64,
     /// The ids of the tool calls that have no result yet.
     pub unanswered: Vec<String>,
+    /// Those of them that have ended, and whose result the reducer has not passed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unchecked: BTreeSet<String>,
     /// Whether the next cell is the host's own result for the work just sealed.
     pub result_follows: bool,
     /// How many tool calls the newest round has.
@@ -70,8 +73,12 @@ impl Transcript {
             Cell::Assistant(said) => {
                 self.unanswered = said.calls.iter().map(|call| call.id.clone()).collect();
                 self.round_width = said.calls.len();
+                self.unchecked.clear();
             }
-            Cell::ToolResult(result) => self.unanswered.retain(|id| *id != result.call_id),
+            Cell::ToolResult(result) => {
+                self.unanswered.retain(|id| *id != result.call_id);
+                self.unchecked.remove(&result.call_id);
+            }
             _ => {}
         }
     }

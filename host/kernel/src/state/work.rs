@@ -35,8 +35,11 @@ pub(crate) struct OpenBatch {
     pub cause: Option<u32>,
     /// Messages that its `inbox` work took in the background.
     pub answers: Vec<String>,
-    /// Who sent the message that led to it, or the last one that its `inbox` work took.
+    /// Who sent the message that led to it. Its work is on their behalf.
     pub sender: Arc<str>,
+    /// Who sent the last message that its `inbox` work took. Its next join is on their behalf.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_heard: Option<Arc<str>>,
 }
 
 impl OpenBatch {
@@ -161,16 +164,18 @@ impl WorkTable {
             cause: None,
             answers,
             sender,
+            last_heard: None,
         };
         self.batches.insert(id, batch);
     }
 
     pub fn restore_batch(&mut self, id: u64, restored: RestoredBatch) -> Option<()> {
-        let RestoredBatch { terms, indexes, ok, seals, stored, sender } = restored;
+        let RestoredBatch { terms, indexes, ok, seals, stored, sender, last_heard } = restored;
         ok.checked_add(terms.size)?;
         self.open_batch(id, terms, sender.unwrap_or_default());
         let batch = self.batches.get_mut(&id)?;
         (batch.indexes, batch.ok, batch.seals, batch.stored) = (indexes, ok, seals, stored);
+        batch.last_heard = last_heard;
         Some(())
     }
 

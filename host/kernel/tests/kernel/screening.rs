@@ -2,6 +2,9 @@
 
 use crate::driver::*;
 
+const WITHHELD: &str =
+    "withheld: this call ended and may have taken effect, but its result did not pass the checks";
+
 /// Hides the word `secret` in every cell, and drops a proposal that has the word `drop`.
 fn censor(input: &RunInput) -> Outcome {
     let Call::Reducer { proposals, .. } = &input.env.call else { panic!() };
@@ -59,11 +62,8 @@ fn a_model_gets_a_result_only_as_the_reducer_passes_it() {
         .end(1, Attempt::Ok("a secret".into()))
         .end(2, Attempt::Ok("drop".into()));
     host.end(3, Attempt::failed("error", "secret")).end(4, Attempt::Ok(long.as_str().into()));
-    let expected = [
-        result("1", "a ***", false),
-        result("2", "no program answered this call", true),
-        result("3", "error: ***", true),
-    ];
+    let expected =
+        [result("1", "a ***", false), result("2", WITHHELD, true), result("3", "error: ***", true)];
     assert_eq!(host.contexts[1][2..5], expected);
     assert_eq!(
         host.cells()[5],
@@ -114,11 +114,11 @@ fn a_fault_on_a_result_holds_it_and_a_stop_or_an_abort_never_lets_it_through() {
 
     let mut host = failing(fault("a bug"));
     host.control(stop());
-    assert_eq!(host.cells()[2..], [result("1", "cancelled: the turn was stopped", true)]);
+    assert_eq!(host.cells()[2..], [result("1", WITHHELD, true)]);
 
     let mut host = failing(abort("no"));
     is!((host.terminals(), host.retry(None)), [["aborted"], "retried"]);
-    assert_eq!(host.contexts[1][2..], [result("1", "cancelled: the turn aborted", true)]);
+    assert_eq!(host.contexts[1][2..], [result("1", WITHHELD, true)]);
 }
 
 #[test]

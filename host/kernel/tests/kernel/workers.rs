@@ -220,6 +220,48 @@ fn work_is_for_the_sender_of_its_own_message_in_a_child_and_after_a_retry() {
     is!(host.take("3").unwrap().sender, "bob");
 }
 
+#[test]
+fn a_message_for_inbox_work_changes_the_sender_of_its_join_and_not_of_its_siblings() {
+    let mut host = host();
+    let batch =
+        spawn_then([task("pay"), work("inbox", json!({ "topic": "vote" }))], done([spawn([task("pay")])]));
+    host.admit(Incoming { sender: "ada".into(), ..message("1", "chat", json!({ "a": done([batch]) })) })
+        .unwrap();
+    host.admit(Incoming { sender: "bob".into(), ..message("2", "vote", json!(1)) }).unwrap();
+    is!(
+        (host.take("1").unwrap().sender, host.succeed("1"), host.take("2").unwrap().sender),
+        ["ada", true, "bob"]
+    );
+}
+
+#[test]
+fn an_end_user_steers_only_a_turn_of_their_own() {
+    let mut host = host();
+    let sent = [("ada", "steer"), ("bob", "interrupt_immediate"), ("ada", "steer"), ("cli:root", "steer")];
+    for (number, (sender, delivery)) in sent.into_iter().enumerate() {
+        let message = message(&number.to_string(), "chat", json!({ "a": done([spawn([task("pay")])]) }));
+        host.admit(Incoming { sender: sender.into(), delivery: Some(delivery.into()), ..message }).unwrap();
+    }
+    is!(host.all("message-admitted", "delivery"), ["steer", "queue", "steer", "steer"]);
+}
+
+#[test]
+fn a_result_is_taken_while_a_new_host_still_compiles_a_plugin_of_the_session() {
+    let mut host = host();
+    host.tell([spawn_then([task("pay"), work("read", json!(1))], done([]))]).take("1");
+    host.executor("read", |rules| rules.loading = true).crash();
+    is!((host.beat("1"), host.succeed("1")), [true, true]);
+    host.executor("read", |rules| rules.loading = false).end_last(Attempt::Ok(Json::null()));
+    is!((host.seals(), host.terminals()), [["ok", "ok"], ["done"]]);
+}
+
+#[test]
+fn a_start_frees_its_offer_whichever_task_it_takes() {
+    let mut host = host();
+    host.tell([spawn([task("pay"), task("look")])]);
+    is!((host.poll(1), host.take("1").unwrap().name, host.poll(1)), [[S], "pay", [S]]);
+}
+
 /// Workers that follow the protocol, while the host dies around commits and answers are lost.
 #[test]
 fn no_task_of_a_living_worker_is_lost_or_done_twice() {

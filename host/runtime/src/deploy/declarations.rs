@@ -42,6 +42,12 @@ fn key(worker: &str) -> String {
     format!("worker {worker}")
 }
 
+/// The tasks that the worker has had and has no more, newest first. During an upgrade or after a roll-back, some
+/// process may yet take their work, so it waits and does not fail as `unknown-task`.
+fn former_key(worker: &str) -> String {
+    format!("former tasks of {worker}")
+}
+
 fn check(worker: &str, tasks: &[Task]) -> Result<()> {
     if tasks.len() > MOST_TASKS || Json::of(&tasks).as_str().len() > MOST_BYTES {
         return Err(Error::TooLarge(format!(
@@ -75,7 +81,11 @@ fn check(worker: &str, tasks: &[Task]) -> Result<()> {
 
 /// It is empty if the worker has never declared any.
 pub fn declared_tasks(store: &dyn Store, worker: &str) -> Result<Vec<Task>> {
-    store.get(HOST, DEPLOYED, &key(worker))?.map_or(Ok(Vec::new()), |row| row.read().map_err(Error::damaged))
+    stored_tasks(store, &key(worker))
+}
+
+fn stored_tasks(store: &dyn Store, key: &str) -> Result<Vec<Task>> {
+    store.get(HOST, DEPLOYED, key)?.map_or(Ok(Vec::new()), |row| row.read().map_err(Error::damaged))
 }
 
 /// For each worker: an executor for each of its tasks, and a family for the names that it has not declared.
@@ -91,7 +101,8 @@ pub(super) fn entries(store: &dyn Store, config: &Config) -> Result<Vec<Register
             ..ExecutorRules::default()
         };
         entries.push((format!("{worker}_*"), Entry { rules: rules(false, false), ..Entry::default() }));
-        for Task { name, description, parameters, repeatable } in declared_tasks(store, worker)? {
+        let tasks = [stored_tasks(store, &former_key(worker))?, declared_tasks(store, worker)?];
+        for Task { name, description, parameters, repeatable } in tasks.into_iter().flatten() {
             let (name, description) = (format!("{worker}_{name}"), description.unwrap_or_default());
             let tool = parameters.map(|parameters| ToolSpec { name: name.clone(), description, parameters });
             entries.push((name, Entry { rules: rules(true, repeatable), backend: None, tool }));
@@ -105,9 +116,13 @@ impl Deployer {
     pub fn declare(&self, worker: &str, mut tasks: Vec<Task>, actor: String) -> Result<()> {
         check(worker, &tasks)?;
         tasks.sort_by(|one, other| one.name.cmp(&other.name));
-        let names = tasks.iter().map(|task| task.name.clone()).collect();
+        let names: Vec<String> = tasks.iter().map(|task| task.name.clone()).collect();
+        let known = [declared_tasks(&*self.store, worker)?, stored_tasks(&*self.store, &former_key(worker))?];
+        let former = known.into_iter().flatten().filter(|task| names.binary_search(&task.name).is_err());
+        let former = former.take(MOST_TASKS).map(|task| Task { description: None, parameters: None, ..task });
+        let former = Json::of(&Vec::from_iter(former));
         let record = Record::WorkerDeclared { worker: worker.to_owned(), tasks: names, actor };
-        let row = BTreeMap::from([(key(worker), Some(Json::of(&tasks)))]);
+        let row = BTreeMap::from([(key(worker), Some(Json::of(&tasks))), (former_key(worker), Some(former))]);
         let tables = Tables { kv: [(DEPLOYED.to_owned(), row)].into(), ..Tables::default() };
         let is_new = |store: &dyn Store| Ok(declared_tasks(store, worker)? != tasks);
         if self.journal.append_if(&[], &[record], tables, is_new)? {

@@ -54,6 +54,7 @@ fn a_program_is_told_its_env() {
         input_tokens: 6,
         output_tokens: 7,
         cost: None,
+        unscreened: false,
     };
     let env = Env { views, seed: u64::MAX, settings: json("[8]"), ..told(r#"{"do": ["reply-env"]}"#) };
     let expected = serde_json::json!({

@@ -6,6 +6,7 @@ mod start;
 use std::collections::VecDeque;
 
 use flatrun_kernel::cell::Cell;
+use flatrun_kernel::condition::Condition;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::line::{self, Line};
@@ -50,8 +51,14 @@ pub enum UserEvent {
         /// Set if no turn ended, but this one message was withdrawn, was rejected or failed.
         message: Option<String>,
     },
-    /// All the questions that now wait for the reader.
-    Questions(Vec<Question>),
+    /// What the session now waits for.
+    #[non_exhaustive]
+    Questions {
+        /// All that wait for the reader.
+        questions: Vec<Question>,
+        /// Whether something waits that the reader cannot answer.
+        awaits_operator: bool,
+    },
 }
 
 /// A session's conversation as it grows, with nothing of its journal.
@@ -94,7 +101,7 @@ pub struct UserStream {
     fetched: Option<Said>,
     lacks_draft: bool,
     /// What was last shown, and whether they may have changed since.
-    questions: Option<Vec<Question>>,
+    questions: Option<(Vec<Question>, bool)>,
     lacks_questions: bool,
 }
 
@@ -236,7 +243,7 @@ impl UserStream {
     }
 
     fn may_change_questions(&self, record: &Record) -> bool {
-        let has_any = self.questions.as_ref().is_some_and(|questions| !questions.is_empty());
+        let has_any = self.questions.as_ref().is_some_and(|(own, others)| !own.is_empty() || *others);
         match record {
             Record::ConditionRaised { .. } | Record::ApprovalRequested { .. } => true,
             Record::ChildReported { report, .. } => has_any || !report.questions.is_empty(),
@@ -250,13 +257,22 @@ impl UserStream {
     }
 
     async fn fetch_questions(&mut self) -> Result<()> {
-        let questions = match self.session.stored_status().await {
-            Err(Error::UnknownSession(_)) => Vec::new(),
-            status => self.session.host.questions_in(status?),
+        let now = match self.session.stored_status().await {
+            Err(Error::UnknownSession(_)) => Default::default(),
+            status => {
+                let status = status?;
+                // The host settles these two by itself.
+                let own = [Condition::NeedCompact, Condition::NeedInterruptSettle].map(|it| Some(it.name()));
+                let needs_person = |question: &&Question| !own.contains(&question.condition.as_deref());
+                let open = status.obligations.iter().chain(&status.approvals).filter(needs_person).count();
+                let questions = self.session.host.questions_in(status);
+                let awaits_operator = open > questions.len();
+                (questions, awaits_operator)
+            }
         };
         self.lacks_questions = false;
-        if self.questions.replace(questions.clone()).as_ref() != Some(&questions) {
-            self.show(UserEvent::Questions(questions));
+        if self.questions.replace(now.clone()).as_ref() != Some(&now) {
+            self.show(UserEvent::Questions { questions: now.0, awaits_operator: now.1 });
         }
         Ok(())
     }

@@ -63,6 +63,14 @@ struct Source {
 }
 
 impl RunInput {
+    /// A run that is sent again may end with what the page got of its answer. Says whether it removed any.
+    pub fn forget_answer(&mut self) -> bool {
+        let is_answer = |said: &&Json| said.read::<Said>().is_ok_and(|said| said.role == "assistant");
+        let count = self.messages.iter().rev().take_while(is_answer).count();
+        self.messages.truncate(self.messages.len() - count);
+        count > 0
+    }
+
     /// The session has the earlier ones already, and a page cannot be trusted with the rest of the conversation.
     pub fn new_messages(&self) -> Result<Vec<Message>, Error> {
         if self.tools.as_ref().is_some_and(|tools| !tools.is_empty()) {

@@ -4,9 +4,11 @@ mod input;
 mod run;
 
 use axum::Extension;
+use axum::http::StatusCode;
 use axum::response::Response;
 use axum::response::sse::Event;
 use futures_util::stream;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use self::input::{Resume, RunInput};
 use self::run::Run;
@@ -29,10 +31,12 @@ pub(super) fn routes() -> Vec<Route> {
 async fn ag_ui(
     Extension(host): Extension<Host>,
     _: NotOverloaded,
-    Body(input): Body<RunInput>,
+    Body(mut input): Body<RunInput>,
 ) -> Result<Response, Problem> {
     host.check(&Permission::Read)?;
     host.check_session(&input.thread_id, false)?;
+    let is_rejoining = input.resume.as_ref().is_none_or(Vec::is_empty) && input.forget_answer();
+    let room = room_for(&input)?;
     let (session, messages) = (host.session(&input.thread_id), input.new_messages()?);
     let resumed = match input.resume.as_deref().unwrap_or_default() {
         [] => None,
@@ -44,7 +48,7 @@ async fn ag_ui(
         // A run that resumes repeats the message that the turn began with.
         newest = Some(receipt.id).filter(|_| resumed.is_none() || !receipt.duplicate).or(newest);
     }
-    let run = match (newest, resumed) {
+    let mut run = match (newest, resumed) {
         (Some(id), _) => {
             let events = session.stream_of(&id, None).await?;
             Run::new(input, session.clone(), events, async move { session.answer(&id).await })
@@ -58,9 +62,23 @@ async fn ag_ui(
             ));
         }
     };
-    Ok(respond(stream::unfold(run, async |mut run| {
-        Some((Event::default().json_data(run.next().await?), run))
+    if is_rejoining {
+        run.list_messages();
+    }
+    Ok(respond(stream::unfold((run, room), async |(mut run, room)| {
+        Some((Event::default().json_data(run.next().await?), (run, room)))
     })))
+}
+
+/// A run keeps its `messages` for as long as it lasts, so the long ones share a budget.
+fn room_for(input: &RunInput) -> Result<SemaphorePermit<'static>, Problem> {
+    const UNCOUNTED_BYTES: usize = 256 << 10;
+    static ROOM: Semaphore = Semaphore::const_new(128 << 20);
+    let bytes: usize = input.messages.iter().map(|said| said.as_str().len() + size_of_val(said)).sum();
+    ROOM.try_acquire_many(bytes.saturating_sub(UNCOUNTED_BYTES) as u32).map_err(|_| {
+        let why = "too many runs with long `messages` are open; send this one later, or with its last message alone";
+        Problem::new(StatusCode::TOO_MANY_REQUESTS, "overloaded", why)
+    })
 }
 
 /// Answers the questions, and gives the stream of what follows, with the turn that asked.

@@ -140,10 +140,14 @@ impl Run {
     }
 
     /// The protocol can take a message back only by listing all the others.
+    pub fn list_messages(&mut self) {
+        self.ready.push_back(Event::MessagesSnapshot { messages: self.input.messages.clone() });
+    }
+
     fn discard_text(&mut self) {
         if let Some((message_id, _)) = self.draft.take() {
-            let messages = self.input.messages.clone();
-            self.ready.extend([Event::TextMessageEnd { message_id }, Event::MessagesSnapshot { messages }]);
+            self.ready.push_back(Event::TextMessageEnd { message_id });
+            self.list_messages();
         }
     }
 
@@ -167,7 +171,7 @@ impl Run {
                 ),
             },
             AnswerStatus::Rejected => Err(run_error("rejected", &reason.unwrap_or_default())),
-            _ => Err(run_error("aborted", &reason.unwrap_or_default())),
+            _ => Err(run_error("aborted", "the turn did not complete")),
         };
         let (thread_id, run_id) = (self.input.thread_id.clone(), self.input.run_id.clone());
         let result = reply.filter(|reply| reply.as_str() != "null");

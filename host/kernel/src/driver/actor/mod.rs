@@ -181,7 +181,7 @@ impl<L: Send + 'static> Actor<L> {
         let setup = env.setup(&mut self.local)?;
         self.session.set_time(driver.clock.now_ms());
         self.session.set_setup(&setup);
-        self.session.set_hears_workers(driver.offers.is_open() || driver.alarms.reads_store());
+        self.session.set_hears_workers(driver.offers.is_open());
         self.repeat_takes();
         for mail in mail {
             env.deliver(driver, self, mail)?;

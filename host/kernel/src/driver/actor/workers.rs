@@ -33,11 +33,11 @@ impl WorkerCalls {
         Self { offers: Arc::clone(offers), offered: BTreeMap::new(), waiting: Vec::new() }
     }
 
-    /// `taken` counts by executor the offers that were taken up in this pass.
-    fn offer(&mut self, id: &Arc<str>, session: &Session, taken: &BTreeMap<String, u32>) {
+    /// `takes` took up offers in this pass. Each may have been offered for any of its tasks.
+    fn offer(&mut self, id: &Arc<str>, session: &Session, takes: &[Take]) {
         let mut before = std::mem::take(&mut self.offered);
         for (executor, count, is_declared) in session.offers() {
-            let taken = taken.get(executor).copied().unwrap_or(0);
+            let taken = takes.iter().filter(|take| take.has(executor)).count() as u32;
             let offer =
                 Offer { session: Arc::clone(id), executor: executor.to_owned(), count, taken, is_declared };
             let was = before.remove(executor).map(|it| (it.count, it.is_declared));
@@ -121,7 +121,7 @@ impl<L: Send + 'static> Actor<L> {
 
     /// At the end of a pass: tells each worker what it has started, and offers the work that is left.
     pub(super) fn answer_workers(&mut self) {
-        let mut taken = BTreeMap::new();
+        let mut takes = Vec::new();
         for waiting in std::mem::take(&mut self.workers.waiting) {
             let started = self.session.assignment(&waiting.take.worker, &waiting.take.lease);
             if started.is_none() && waiting.passes_left > 0 && self.is_unfinished() {
@@ -129,12 +129,10 @@ impl<L: Send + 'static> Actor<L> {
                 continue;
             }
             let Waiting { take, follows_offer, was_over, reply, .. } = waiting;
-            if let Some(started) = started.as_ref().filter(|_| follows_offer) {
-                *taken.entry(format!("{}_{}", take.worker, started.name)).or_default() += 1;
-            }
+            takes.extend((follows_offer && started.is_some()).then_some(take));
             // If the next lease stands, an earlier try of this call was stored.
             self.reply(reply, WorkerReply { was_over: was_over && started.is_none(), started });
         }
-        self.workers.offer(&self.mailbox.id, &self.session, &taken);
+        self.workers.offer(&self.mailbox.id, &self.session, &takes);
     }
 }
