@@ -2,6 +2,22 @@
 
 #![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the failure")]
 
+/// Makes a test of each function for each SDK that has steps and guardrails.
+macro_rules! in_each_sdk {
+    ($($check:ident),+ $(,)?) => {$(
+        mod $check {
+            #[test]
+            fn python() { super::$check("python") }
+            #[test]
+            fn js() { super::$check("js") }
+            #[test]
+            fn go() { super::$check("go") }
+            #[test]
+            fn rust() { super::$check("rust") }
+        }
+    )+};
+}
+
 mod acp;
 mod agent;
 mod callers;

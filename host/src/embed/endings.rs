@@ -162,13 +162,11 @@ fn ending(store: &(dyn Store + 'static), session: String, turn: u64) -> Result<O
     })
 }
 
+/// Each is a session and the number of one of its turns.
+type Turns = VecDeque<(String, u64)>;
+
 /// The last session in one page of heads, and the turns of that page that have ended since the time `since`.
-fn search(
-    runtime: &Runtime,
-    host: &Host,
-    after: &str,
-    since: u64,
-) -> Result<(Option<String>, VecDeque<(String, u64)>)> {
+fn search(runtime: &Runtime, host: &Host, after: &str, since: u64) -> Result<(Option<String>, Turns)> {
     let (heads, mut found) = (runtime.store.heads(after, PAGE)?, VecDeque::new());
     for (session, head) in &heads {
         if head.last_turn.as_ref().is_none_or(|last| last.at < since) || !host.reaches(session, true) {

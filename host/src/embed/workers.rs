@@ -216,11 +216,8 @@ impl Worker {
         if !(1..=MOST_TASKS).contains(&tasks.len()) {
             return Err(Error::Invalid(format!("`tasks` must name from 1 to {MOST_TASKS} tasks")));
         }
-        let names = tasks.iter().map(|task| ("a task's name", task.as_str())).chain([("a lease", lease)]);
-        names
-            .map(|(what, name)| check_name(what, name))
-            .collect::<Result<(), _>>()
-            .map_err(Error::Invalid)?;
+        let mut names = tasks.iter().map(|task| ("a task's name", task.as_str())).chain([("a lease", lease)]);
+        names.try_for_each(|(what, name)| check_name(what, name)).map_err(Error::Invalid)?;
         Ok(Take { worker: self.name.clone(), tasks, lease: lease.to_owned() })
     }
 

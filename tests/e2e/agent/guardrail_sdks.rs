@@ -5,21 +5,6 @@ use std::path::Path;
 
 use super::*;
 
-macro_rules! in_each_sdk {
-    ($($check:ident),+ $(,)?) => {$(
-        mod $check {
-            #[test]
-            fn python() { super::$check("python") }
-            #[test]
-            fn js() { super::$check("js") }
-            #[test]
-            fn go() { super::$check("go") }
-            #[test]
-            fn rust() { super::$check("rust") }
-        }
-    )+};
-}
-
 in_each_sdk!(
     calls_results_and_text_are_checked_and_the_round_goes_on,
     what_needs_no_change_is_accepted_and_the_view_has_it,

@@ -5,22 +5,7 @@ use super::*;
 /// The languages that have steps.
 const STEPPED: [&str; 4] = ["python", "js", "go", "rust"];
 
-macro_rules! with_steps {
-    ($($check:ident),+ $(,)?) => {$(
-        mod $check {
-            #[test]
-            fn python() { super::$check("python") }
-            #[test]
-            fn js() { super::$check("js") }
-            #[test]
-            fn go() { super::$check("go") }
-            #[test]
-            fn rust() { super::$check("rust") }
-        }
-    )+};
-}
-
-with_steps!(
+in_each_sdk!(
     steps_follow_each_other_and_are_stored_by_name,
     a_step_takes_the_results_of_each_kind_of_join,
     a_failure_goes_to_its_function_or_aborts,

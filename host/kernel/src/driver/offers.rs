@@ -36,12 +36,15 @@ pub struct Offers {
 /// A session, and the peer that has it.
 type Source = (Option<HostId>, Arc<str>);
 
+/// What a worker can do, the most offers that it wants, and where they go.
+type Poll = (Take, usize, Reply<Vec<Arc<str>>>);
+
 #[derive(Default)]
 struct Table {
     /// By executor. None is empty.
     queues: BTreeMap<String, Queue>,
-    /// Each with the most offers that it wants, oldest first.
-    polls: Vec<(Take, usize, Reply<Vec<Arc<str>>>)>,
+    /// Oldest first.
+    polls: Vec<Poll>,
     /// The last position that was given. A session goes to the back with each offer, so that all take turns.
     back: u64,
 }

@@ -76,7 +76,7 @@ impl Session {
     /// Text that a model call on the transcript has streamed. It is kept if the call is cut short.
     pub fn handle_speech(&mut self, work: u64, attempt: u32, text: &str) {
         let call = self.state.work.running_call();
-        if !call.is_some_and(|call| (call.minted.work, call.attempts) == (work, attempt)) {
+        if call.is_none_or(|call| (call.minted.work, call.attempts) != (work, attempt)) {
             return;
         }
         let (streamed, draft) = (self.volatile.streamed.entry(work).or_default(), &mut self.volatile.draft);
