@@ -47,6 +47,8 @@ function whatIsLost(member, original, inArray) {
   if (typeof member === "function" || typeof member === "symbol") return `a ${typeof member}`;
   if (member === undefined) return inArray ? "undefined" : undefined;
   if (member === null) return original instanceof Date ? "an invalid Date" : undefined;
+  // A Buffer's own `toJSON` makes a list of numbers.
+  if (ArrayBuffer.isView(original)) return "binary data";
   if (typeof member !== "object" || Array.isArray(member)) return undefined;
   const type = Object.prototype.toString.call(member).slice(8, -1);
   return type === "Object" ? undefined : `a value of the type ${type}`;

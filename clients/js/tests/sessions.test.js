@@ -96,7 +96,7 @@ test("values cross unchanged, and what JSON would lose is refused", async () => 
     e: 1e300,
   };
   assert.deepEqual((await session.send({ echo })).reply, echo);
-  for (const echo of [NaN, new Map([[1, 2]]), [undefined], () => {}, new Date(NaN), new Uint8Array(1)]) {
+  for (const echo of [NaN, new Map([[1, 2]]), [undefined], () => {}, new Date(NaN), Buffer.alloc(1)]) {
     await assert.rejects(session.send({ echo }), { constructor: TypeError, message: /is not JSON/ });
   }
 });

@@ -72,6 +72,8 @@ def split_url(url: str) -> SplitResult:
 
 def segment(name: str) -> str:
     """An id as one segment of a path. These three would be read as another route."""
+    if not isinstance(name, str):
+        raise TypeError(f"an id must be a str, and {name!r} is not")
     if name in ("", ".", ".."):
         raise Invalid("invalid", f"`{name}` cannot be an id", 400)
     return quote(name, safe="")

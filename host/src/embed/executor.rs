@@ -208,7 +208,12 @@ pub(super) fn entry(name: &str, executor: impl Executor) -> Entry {
     let ExecutorOptions { rules, tool } = executor.options();
     let tool =
         tool.map(|(description, parameters)| ToolSpec { name: name.to_owned(), description, parameters });
-    Entry { rules, backend: Some(Arc::new(Custom(executor, Quickness::default()))), tool }
+    Entry {
+        is_former_task: false,
+        rules,
+        backend: Some(Arc::new(Custom(executor, Quickness::default()))),
+        tool,
+    }
 }
 
 impl<E: Executor> ExecutorBackend for Custom<E> {

@@ -30,7 +30,7 @@ impl Session {
         let mut status = self.stored_status().await?;
         let runtime = self.host.runtime();
         runtime.refresh().await?;
-        status.problems = runtime.deployer.problems();
+        status.problems = [runtime.deployer.problems(), runtime.deployer.unknown_names()].concat();
         status.compiling = runtime.deployer.compiling();
         status.problems.extend(runtime.deployer.toolboxes.problems(&self.id));
         let deployment = runtime.deployer.current().ok();

@@ -216,8 +216,10 @@ impl Worker {
         if !(1..=MOST_TASKS).contains(&tasks.len()) {
             return Err(Error::Invalid(format!("`tasks` must name from 1 to {MOST_TASKS} tasks")));
         }
-        let mut names = tasks.iter().map(|task| ("a task's name", task.as_str())).chain([("a lease", lease)]);
-        names.try_for_each(|(what, name)| check_name(what, name)).map_err(Error::Invalid)?;
+        let names = tasks.iter().map(|task| ("a task's name", task.as_str())).chain([("a lease", lease)]);
+        for (what, name) in names {
+            check_name(what, name).map_err(Error::Invalid)?;
+        }
         Ok(Take { worker: self.name.clone(), tasks, lease: lease.to_owned() })
     }
 

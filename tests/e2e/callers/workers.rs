@@ -105,6 +105,36 @@ fn work_for_a_task_that_an_older_process_lacks_waits_for_a_newer_one() {
 }
 
 #[test]
+fn a_misspelt_table_is_reported_and_lifts_no_approval() {
+    for table in ["w_pya", "ww_pay"] {
+        let project = Project::puppet(&format!("[worker.w]\n[executor.{table}]\napproval = 'ask'"));
+        let (_host, api) = listening(&project);
+        let worker = worker_of(&api);
+        assert_eq!(api.send("s", &waiting_for(json!([pay(json!(1))]))).1["condition"], "approval");
+        assert_says(&project.status("s")["problems"], &[table, "did you mean `w_pay`"]);
+
+        project.reconfigure(table, "w_pay");
+        assert_eq!(project.status("s")["problems"], json!([]));
+        worker.declare(json!([{ "name": "charge" }]));
+        assert_says(&project.status("s")["problems"], &["[executor.w_pay] names no executor"]);
+        project.reconfigure("allow = [", "allow = ['w_chrage', ");
+        assert_says(&project.status("s")["problems"], &["`w_chrage` in the `allow`", "`w_charge`"]);
+    }
+}
+
+#[test]
+fn serve_waits_for_the_address_of_a_host_that_is_going() {
+    let (project, going) = (Project::puppet(""), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = going.local_addr().unwrap().to_string();
+    assert_says(&project.run(&["serve", "--listen", &address]).exits(1).stderr, &["cannot listen"]);
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        drop(going);
+    });
+    assert_says(&project.serve(&["--listen", &address]).1, &[&address]);
+}
+
+#[test]
 fn a_heartbeat_tells_of_a_stop_though_another_of_its_sessions_fails() {
     let project = Project::puppet("[worker.w]");
     let (_host, api) = listening(&project);

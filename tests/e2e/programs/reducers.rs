@@ -61,6 +61,21 @@ fn v2_the_old_reducer_goes_on_until_the_new_one_is_confirmed() {
 }
 
 #[test]
+fn v2_a_message_that_follows_a_confirmation_at_once_meets_the_new_reducer() {
+    let (project, _host) = Project::new(&budget(0)).served();
+    let api = Client::local(&project);
+    for (round, guest) in ["puppet", "budget"].into_iter().cycle().take(6).enumerate() {
+        let (asked, next) = (format!("asked{round}"), format!("next{round}"));
+        let message = json!({ "body": { "do": [] }, "wait": true });
+        project.configure(&with_reducer(guest, "settings = { work = 1 }"));
+        api.send(&asked, &message);
+        assert_eq!(api.post(&format!("/v1/sessions/{asked}/settle"), r#"{"restart": "confirm"}"#).0, 200);
+        api.send(&next, &message);
+        assert_eq!(last_reducer_to_run(&project, &next), digest_of(guest));
+    }
+}
+
+#[test]
 fn v2_a_rejected_reducer_never_runs_and_a_removal_is_journaled() {
     let project = Project::new(&budget(0));
     project.tell("s", one_echo()).exits(1);

@@ -52,7 +52,9 @@ export class Calls {
     } catch (error) {
       if (!call.signal?.aborted && this.#isOutage(error) && !this.#isInOutage) {
         this.#isInOutage = true;
-        this.#report(new Error("the worker cannot reach its host, and keeps trying", { cause: error }));
+        const message = `the worker cannot reach its host, and keeps trying: ${error}`;
+        // A restart of the host is no bug, so a stack would only be noise.
+        this.#report(Object.assign(new Error(message), { stack: message }));
       }
       throw error;
     }

@@ -103,7 +103,8 @@ impl CaseHost {
         }
         // Confirm the reducer here, since users test a reducer before they confirm it.
         if let Some(digest) = deployer.current()?.setup.unconfirmed_reducer.clone() {
-            deployer.decide_reducer(digest, true, "test".to_owned())?;
+            deployer.decide_reducer(digest, true, "test".to_owned());
+            deployer.refresh()?;
         }
         let deployment = deployer.current()?;
         Ok(Self { deployment, deployer, store, stored: Mutex::default(), confined, _scratch: scratch })

@@ -101,11 +101,13 @@ pub(super) fn entries(store: &dyn Store, config: &Config) -> Result<Vec<Register
             ..ExecutorRules::default()
         };
         entries.push((format!("{worker}_*"), Entry { rules: rules(false, false), ..Entry::default() }));
-        let tasks = [stored_tasks(store, &former_key(worker))?, declared_tasks(store, worker)?];
-        for Task { name, description, parameters, repeatable } in tasks.into_iter().flatten() {
+        let former = stored_tasks(store, &former_key(worker))?.into_iter().map(|task| (task, true));
+        let tasks = former.chain(declared_tasks(store, worker)?.into_iter().map(|task| (task, false)));
+        for (Task { name, description, parameters, repeatable }, is_former_task) in tasks {
             let (name, description) = (format!("{worker}_{name}"), description.unwrap_or_default());
             let tool = parameters.map(|parameters| ToolSpec { name: name.clone(), description, parameters });
-            entries.push((name, Entry { rules: rules(true, repeatable), backend: None, tool }));
+            entries
+                .push((name, Entry { rules: rules(true, repeatable), backend: None, tool, is_former_task }));
         }
     }
     Ok(entries)

@@ -18,6 +18,7 @@ pub(super) struct Snapshot {
     pub deployment: Option<Arc<Deployment>>,
     /// Why what is on disk is not what is in force.
     pub problems: Vec<String>,
+    pub unknown_names: Vec<String>,
     /// The files as the load found them. `None` before the first load.
     pub stamps: Option<Stamps>,
     /// A shared store's edition as the load began.

@@ -23,6 +23,8 @@ pub struct Entry {
     /// Absent for `echo`, for those that live in the kernel, and for the tasks of workers.
     pub backend: Option<Arc<dyn ExecutorBackend>>,
     pub tool: Option<ToolSpec>,
+    /// Whether it is a task that its worker has stopped declaring.
+    pub is_former_task: bool,
 }
 
 pub type Registered = (String, Entry);
@@ -41,6 +43,7 @@ pub(super) struct Executors {
     pub plugin_problems: Vec<String>,
     /// Why commands cannot be sandboxed. This is about the machine and not the files, so it is not stored.
     pub sandbox_problem: Option<String>,
+    pub unknown_names: Vec<String>,
 }
 
 /// Replaces the plugins and MCP servers in use with those of `config`.
@@ -63,8 +66,12 @@ pub(super) fn build(
         limit: Some(limit),
         ..ExecutorRules::default()
     };
-    let entry =
-        |rules, backend: Arc<dyn ExecutorBackend>, tool| Entry { rules, backend: Some(backend), tool };
+    let entry = |rules, backend: Arc<dyn ExecutorBackend>, tool| Entry {
+        rules,
+        backend: Some(backend),
+        tool,
+        ..Entry::default()
+    };
     let (sandbox, sandbox_problem) = match sandbox(config, &toolboxes.off_limits) {
         Ok(sandbox) => (sandbox, None),
         Err(problem) => (None, Some(problem)),
@@ -91,6 +98,7 @@ pub(super) fn build(
     let own = own.into_iter().chain(waiting).map(|(name, entry)| (name.to_owned(), entry));
     let mut entries: BTreeMap<String, Entry> =
         own.chain(tools).chain(of_workers).chain(additions.executors.iter().cloned()).collect();
+    let unknown_names = super::unknown_names::check(config, &mut entries);
     // A family's key sorts before its members', so a member with its own table starts from the family's rules.
     for (name, set) in &config.executors {
         let Some(mut entry) = by_name(&entries, name).cloned() else { continue };
@@ -108,7 +116,7 @@ pub(super) fn build(
         Some(Approval::Allow) if sandbox_problem.is_some() => set(SHELL, Approval::Ask),
         _ => None,
     };
-    Executors { entries, models, compiling_plugins, plugin_problems, sandbox_problem }
+    Executors { entries, models, compiling_plugins, plugin_problems, sandbox_problem, unknown_names }
 }
 
 fn sandbox(config: &Config, off_limits: &OffLimits) -> Result<Option<Sandbox>, String> {

@@ -20,8 +20,10 @@ mod scripts;
 mod stamps;
 mod toolboxes;
 mod transfer;
+mod unknown_names;
 mod writers;
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -49,6 +51,13 @@ use self::stamps::Stamps;
 use self::toolboxes::Toolboxes;
 use self::writers::Writers;
 
+#[derive(Clone)]
+struct Decision {
+    digest: String,
+    confirmed: bool,
+    actor: String,
+}
+
 pub struct Deployer {
     /// Absent when the config was given as text.
     file: Option<PathBuf>,
@@ -66,6 +75,8 @@ pub struct Deployer {
     compiles: Compiles<Arc<Component>>,
     /// Set when another load is due though no file has changed, as when a background compile ends.
     needs_load: Arc<AtomicBool>,
+    /// What people have decided about reducers, oldest first. Each stays here until it is in force.
+    decisions: Mutex<VecDeque<Decision>>,
     /// The last config that parsed. A load holds this lock throughout, so loads run one at a time.
     config: Mutex<Config>,
 }
@@ -85,6 +96,7 @@ impl Deployer {
             toolboxes: Toolboxes::new(file.as_deref(), &sandbox, &processes, &needs_load),
             compiles: Compiles::new(&needs_load),
             needs_load,
+            decisions: Mutex::default(),
             file,
             dir: config.dir.clone(),
             store,
@@ -124,6 +136,11 @@ impl Deployer {
         self.snapshot().problems.clone()
     }
 
+    /// What is wrong with each name in the config that matches no executor.
+    pub fn unknown_names(&self) -> Vec<String> {
+        self.snapshot().unknown_names.clone()
+    }
+
     /// The programs and plugins that are being compiled.
     pub fn compiling(&self) -> Vec<String> {
         let snapshot = self.snapshot();
@@ -134,6 +151,7 @@ impl Deployer {
     /// Whether the config or a component has changed since the last load. It costs a `stat` of each.
     pub fn is_stale(&self) -> bool {
         self.needs_load.load(Ordering::Acquire)
+            || !self.decisions.lock().is_empty()
             || self.is_behind()
             || self.writers.have_finished()
             || self.snapshot().stamps.as_ref().is_none_or(Stamps::changed)
@@ -154,18 +172,28 @@ impl Deployer {
     /// Loads the files if anything has changed. Large code goes on compiling after it returns.
     pub fn refresh(&self) -> Result<()> {
         let mut config = self.config.lock();
+        loop {
+            let Some(decision) = self.decisions.lock().front().cloned() else { break };
+            self.store_decision(decision)?;
+            self.load(&mut config)?;
+            self.decisions.lock().pop_front();
+        }
         if self.is_stale() { self.load(&mut config) } else { Ok(()) }
     }
 
-    /// Stores that a person has confirmed or rejected the reducer with this digest, and loads again.
-    pub fn decide_reducer(&self, digest: String, confirmed: bool, actor: String) -> Result<()> {
-        let mut config = self.config.lock();
+    /// Says that a person has confirmed or rejected the reducer with this digest. The next refresh stores that, and
+    /// no later message runs before it.
+    pub fn decide_reducer(&self, digest: String, confirmed: bool, actor: String) {
+        self.decisions.lock().push_back(Decision { digest, confirmed, actor });
+    }
+
+    fn store_decision(&self, Decision { digest, confirmed, actor }: Decision) -> Result<()> {
         let record = [Record::ReducerDecided { digest: digest.clone(), confirmed, actor }];
         loop {
             let before = Adopted::read(&*self.store)?;
             let after = Adopted { decided: Some((digest.clone(), confirmed)), ..before.clone() };
             if before.commit_if_unchanged(&self.journal, &record, after.tables())? {
-                return self.load(&mut config);
+                return Ok(());
             }
         }
     }

@@ -50,7 +50,8 @@ impl Deployer {
         let is_decided = Adopted::read(&*self.store)?.decided.is_some_and(|(decided, _)| decided == digest)
             || self.confirmed_reducer()?.as_ref() == Some(&digest);
         if !is_decided && self.names_reducer(&digest) {
-            self.decide_reducer(digest, true, actor)?;
+            self.decide_reducer(digest, true, actor);
+            self.refresh()?;
         }
         self.needs_load.store(true, Ordering::Release);
         Ok(())

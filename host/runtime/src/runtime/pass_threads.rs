@@ -203,7 +203,8 @@ impl Environment for PassThread<'_> {
 
     fn decide_reducer(&mut self, digest: String, confirmed: bool, actor: String) {
         let runtime = Arc::clone(self.runtime);
-        let decide = move || runtime.redeploy(|deployer| deployer.decide_reducer(digest, confirmed, actor));
+        runtime.deployer.decide_reducer(digest, confirmed, actor);
+        let decide = move || runtime.redeploy(crate::deploy::Deployer::refresh);
         let _goes_on_unawaited = self.runtime.tasks.blocking(decide);
     }
 

@@ -109,6 +109,8 @@ pub(super) fn plan(old: &Snapshot, inputs: &Inputs) -> Result<Plan, NoPlan> {
     // change causes a load too, which is no reason to warn again.
     let is_repeat = |problem: &String| published.is_some() && old.problems.contains(problem);
     let warnings = problems.iter().filter(|problem| deployment.is_some() && !is_repeat(problem));
+    let unknown_names = executors.map_or(&old.unknown_names, |executors| &executors.unknown_names).clone();
+    let warnings = warnings.chain(unknown_names.iter().filter(|it| !old.unknown_names.contains(it)));
     let (warnings, stamps) = (warnings.cloned().collect(), Some(files.stamps.clone()));
     Ok(Plan {
         publication: choice.publishes.map(|published| publishing::publication(inputs, published)),
@@ -116,7 +118,7 @@ pub(super) fn plan(old: &Snapshot, inputs: &Inputs) -> Result<Plan, NoPlan> {
         adoption,
         stored_problems,
         warnings,
-        snapshot: Snapshot { deployment, problems, stamps, edition: inputs.edition },
+        snapshot: Snapshot { deployment, problems, unknown_names, stamps, edition: inputs.edition },
     })
 }
 

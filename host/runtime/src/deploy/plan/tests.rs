@@ -62,6 +62,7 @@ fn run(old: &Snapshot, mut inputs: Inputs) -> Result<Plan, Error> {
                     compiling_plugins: Vec::new(),
                     plugin_problems: Vec::new(),
                     sandbox_problem: None,
+                    unknown_names: Vec::new(),
                 });
             }
         }

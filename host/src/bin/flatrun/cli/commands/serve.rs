@@ -22,9 +22,7 @@ const AWAIT_DATABASE: Duration = Duration::from_millis(200);
 
 pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: Output) -> Result<Exit> {
     let listener = match &listen {
-        Some(address) => {
-            Some(TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?)
-        }
+        Some(address) => Some(bind(address).await.with_context(|| format!("cannot listen on {address}"))?),
         None => None,
     };
     let host = waiting("waiting for the store", wait_for_store(builder, listener.as_ref())).await?;
@@ -33,6 +31,19 @@ pub(in crate::cli) async fn run(builder: Builder, listen: Option<String>, out: O
     let result = serve(&mut server, listener, out).await;
     let closed = server.close_now().await;
     result.and_then(|exit| Ok(closed.map(|()| exit)?))
+}
+
+/// A host that was just killed may hold the address for a moment longer.
+async fn bind(address: &str) -> std::io::Result<TcpListener> {
+    let began = Instant::now();
+    loop {
+        match TcpListener::bind(address).await {
+            Err(error) if error.kind() == std::io::ErrorKind::AddrInUse && began.elapsed() < TAKE_OVER => {
+                sleep(Duration::from_millis(20)).await;
+            }
+            bound => return bound,
+        }
+    }
 }
 
 async fn wait_for_store(builder: Builder, listener: Option<&TcpListener>) -> Result<Host> {
