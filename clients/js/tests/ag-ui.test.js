@@ -101,12 +101,12 @@ test("a turn that aborts is an error of the run", async () => {
 
 /** Runs to an interrupt, and resumes it. */
 async function interrupted(thread, content, entry) {
-  const { agent, events } = await open(withProgram, thread, content);
+  const { agent, events, session } = await open(withProgram, thread, content);
   await agent.runAgent();
   const [interrupt, ...others] = agent.pendingInterrupts;
   assert.deepEqual(others, []);
   const { result } = await agent.runAgent({ resume: [{ interruptId: interrupt.id, ...entry }] });
-  return { interrupt, result, last: events.at(-1) };
+  return { interrupt, result, session, last: events.at(-1) };
 }
 
 test("a question is an interrupt, which `resume` answers, confirms or rejects", async () => {
@@ -122,8 +122,8 @@ test("an approval is an interrupt, which only `approved: true` lets through", as
   assert.deepEqual([approved.interrupt.reason, approved.result], ["approval", "from the child"]);
   const refusals = [{ status: "cancelled" }, { status: "resolved", payload: { approved: false } }];
   for (const [index, entry] of refusals.entries()) {
-    const { last } = await interrupted(`no-${index}`, "approve", entry);
+    const { last, session } = await interrupted(`no-${index}`, "approve", entry);
     assert.equal(last.type, "RUN_ERROR");
-    assert.match(last.message, /denied/);
+    assert.match((await session.answer({ turn: 1 })).reason, /denied/);
   }
 });
