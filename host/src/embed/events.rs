@@ -1,7 +1,7 @@
 //! Journal records, and a stream of them.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line::Header;
@@ -215,13 +215,12 @@ impl Events {
             update = self.live.recv() => update,
             () = self.runtime.over().cancelled() => return Err(self.runtime.why_over()),
         };
-        let kept = |text: Weak<String>| text.upgrade().map(|text| text.to_string());
         let news = match update {
             Ok(FeedUpdate::Committed(seq)) => {
                 self.known = self.known.max(seq);
                 Some(News::Committed)
             }
-            Ok(FeedUpdate::Progress { work, text, is_reasoning }) => kept(text).map(|text| {
+            Ok(FeedUpdate::Progress { work, text, is_reasoning }) => text.get().map(|text| {
                 News::Event(if is_reasoning {
                     Event::Reasoning { work, text }
                 } else {
@@ -229,7 +228,7 @@ impl Events {
                 })
             }),
             Ok(FeedUpdate::Said { since, piece, is_whole, text }) => {
-                kept(text).map(|text| News::Said(Said { since, piece, is_whole, text }))
+                text.get().map(|text| News::Said(Said { since, piece, is_whole, text }))
             }
             Ok(FeedUpdate::TurnEnded { .. } | FeedUpdate::Missed) => None,
             Err(RecvError::Lagged(_)) => {

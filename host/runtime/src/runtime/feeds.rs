@@ -20,14 +20,27 @@ const ALL_UNREAD: usize = 64 << 20;
 /// The bytes that each session may keep even when the total is over `ALL_UNREAD`.
 const LEAST_UNREAD: usize = 16 * 1024;
 
-/// An [`Update`] as a reader gets it. The text is gone if the reader was too far behind.
+/// An [`Update`] as a reader gets it.
 #[derive(Clone)]
 pub enum FeedUpdate {
     Committed(u64),
-    Progress { work: u64, text: Weak<String>, is_reasoning: bool },
-    Said { since: u64, piece: u64, is_whole: bool, text: Weak<String> },
+    Progress { work: u64, text: FeedText, is_reasoning: bool },
+    Said { since: u64, piece: u64, is_whole: bool, text: FeedText },
     TurnEnded { session: String, turn: u64 },
     Missed,
+}
+
+/// The update owns its text, so a reader that has received the one cannot find the other freed.
+#[derive(Clone)]
+pub struct FeedText(Arc<TextSlot>);
+
+type TextSlot = Mutex<Option<String>>;
+
+impl FeedText {
+    /// `None` if the reader was too far behind.
+    pub fn get(&self) -> Option<String> {
+        self.0.lock().clone()
+    }
 }
 
 #[derive(Default)]
@@ -47,8 +60,8 @@ struct Followed {
 
 struct Feed {
     sender: broadcast::Sender<FeedUpdate>,
-    /// The newest progress texts, which some reader may not have read yet.
-    texts: VecDeque<Arc<String>>,
+    /// The newest progress texts, which some reader may not have read yet, with their sizes.
+    texts: VecDeque<(Weak<TextSlot>, usize)>,
     bytes: usize,
 }
 
@@ -57,12 +70,18 @@ impl Feed {
         Self { sender: broadcast::Sender::new(BACKLOG), texts: VecDeque::new(), bytes: 0 }
     }
 
-    /// Drops the texts that have been read, and then the oldest until `most` bytes remain. Returns the number
-    /// of bytes dropped.
+    /// Forgets the texts that have been read, and empties the oldest until `most` bytes remain. Returns the
+    /// number of bytes freed.
     fn trim(&mut self, most: usize) -> usize {
-        let (before, unread) = (self.bytes, self.sender.len());
-        while self.texts.len() > unread || (self.bytes > most && self.texts.len() > 1) {
-            self.bytes -= self.texts.pop_front().map_or(0, |text| text.len());
+        let before = self.bytes;
+        while let Some((text, size)) = self.texts.front() {
+            match text.upgrade() {
+                Some(unread) if self.bytes > most && self.texts.len() > 1 => *unread.lock() = None,
+                Some(_) => break,
+                None => {}
+            }
+            self.bytes -= size;
+            self.texts.pop_front();
         }
         before - self.bytes
     }
@@ -88,10 +107,10 @@ impl Feeds {
         let Followed { feeds, bytes } = &mut *self.followed.lock();
         let Some(feed) = feeds.get_mut(session) else { return };
         let mut keep = |text: String| {
-            (feed.bytes, *bytes) = (feed.bytes + text.len(), *bytes + text.len());
-            let text = Arc::new(text);
-            feed.texts.push_back(Arc::clone(&text));
-            Arc::downgrade(&text)
+            let (size, text) = (text.len(), Arc::new(Mutex::new(Some(text))));
+            (feed.bytes, *bytes) = (feed.bytes + size, *bytes + size);
+            feed.texts.push_back((Arc::downgrade(&text), size));
+            FeedText(text)
         };
         let update = match update() {
             Update::Committed(seq) => FeedUpdate::Committed(seq),
@@ -104,7 +123,8 @@ impl Feeds {
                 FeedUpdate::Said { since, piece, is_whole, text: keep(text) }
             }
         };
-        let _nobody_may_listen = feed.sender.send(update);
+        // It fails if nobody listens.
+        drop(feed.sender.send(update));
         *bytes -= feed.trim(if *bytes > ALL_UNREAD { LEAST_UNREAD } else { UNREAD });
     }
 
@@ -137,26 +157,41 @@ impl Feeds {
 mod tests {
     use super::*;
 
+    fn progress(text: &str) -> Update {
+        Update::Progress { work: 1, text: text.into(), is_reasoning: false }
+    }
+
+    fn text_of(update: FeedUpdate) -> Option<String> {
+        let FeedUpdate::Progress { text, .. } = update else { panic!("not progress") };
+        text.get()
+    }
+
+    #[test]
+    fn a_received_piece_keeps_its_text_when_the_next_is_published_before_it_is_read() {
+        let feeds = Feeds::default();
+        let mut reader = feeds.subscribe("ada");
+        feeds.publish("ada", || progress("You "));
+        let received = reader.try_recv().unwrap();
+        feeds.publish("ada", || progress("said"));
+        feeds.sweep();
+        assert_eq!(text_of(received).as_deref(), Some("You "));
+    }
+
     #[test]
     fn progress_that_nobody_reads_is_bounded_and_a_reader_who_keeps_up_loses_none() {
         const PIECE: usize = 64 * 1024;
-        let (feeds, text) = (Feeds::default(), Arc::<str>::from("x".repeat(PIECE)));
+        let (feeds, text) = (Feeds::default(), "x".repeat(PIECE));
         let sessions = Vec::from_iter((0..100).map(|n| n.to_string()));
-        let stalled = Vec::from_iter(sessions.iter().map(|session| feeds.subscribe(session)));
+        let mut stalled = Vec::from_iter(sessions.iter().map(|session| feeds.subscribe(session)));
         for (count, session) in (1..).zip(&sessions) {
             let mut reader = feeds.subscribe(session);
             for _ in 0..20 {
-                feeds.publish(session, || Update::Progress {
-                    work: 1,
-                    text: Arc::clone(&text),
-                    is_reasoning: false,
-                });
-                assert!(
-                    matches!(reader.try_recv(), Ok(FeedUpdate::Progress { text, .. }) if text.strong_count() == 1)
-                );
+                feeds.publish(session, || progress(&text));
+                assert_eq!(text_of(reader.try_recv().unwrap()).as_deref(), Some(&*text));
             }
             assert!(feeds.followed.lock().bytes <= (count * UNREAD).min(ALL_UNREAD + count * PIECE));
         }
+        assert_eq!(text_of(stalled[0].try_recv().unwrap()), None);
         drop(stalled);
         feeds.sweep();
         let followed = feeds.followed.lock();
