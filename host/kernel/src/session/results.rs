@@ -15,7 +15,7 @@ impl Session {
     pub(super) fn skips_screening(&mut self) -> bool {
         let Some(head) = self.state.lane.front() else { return false };
         let (event, Some(proposed)) = (head.id, &head.result) else { return false };
-        if !self.is_left_open(&proposed.result.call_id) || self.setup.program(&proposed.program).is_none() {
+        if !self.is_left_open(&proposed.result.call_id) {
             self.record(Record::EventsDropped { events: vec![event] });
         } else if self.setup.reducer.is_none() {
             let cell = Cell::ToolResult(proposed.result.clone());

@@ -144,7 +144,7 @@ impl Session {
         let is_held_whole = has_one_verdict && self.is_kept_on_fault(&event);
         let reducer =
             setup.reducer.as_ref().map(|it| input_for(it, Call::Reducer { event, proposals: Vec::new() }));
-        let proposed = head.proposal(&setup);
+        let proposed = head.proposal();
         let mut step = self.new_step(head.id, inputs);
         step.proposed = proposed;
         (step.reducer, step.waiting, step.is_held_whole) = (reducer, waiting, is_held_whole);

@@ -12,7 +12,7 @@ use crate::json::Json;
 use crate::names::HOST;
 use crate::program::{Effect, Event, Outcome, Signal};
 use crate::record::{Aborted, StoredValue};
-use crate::setup::{Program, REDUCER, Setup};
+use crate::setup::{Program, REDUCER};
 
 const RESULT_SIGNAL: &str = "tool-result";
 
@@ -46,11 +46,22 @@ pub(crate) struct ProposedResult {
 }
 
 impl Queued {
-    /// What the host proposes to the reducer on this event, and in which program's name.
-    pub fn proposal(&self, setup: &Setup) -> Option<(Arc<Program>, Outcome)> {
+    /// What the host proposes to the reducer on this event, and in which program's name. That program had the
+    /// right to a result when it made the call, so it need not have it now, or be in the config at all.
+    pub fn proposal(&self) -> Option<(Arc<Program>, Outcome)> {
         let ProposedResult { program, result } = self.result.as_deref()?;
         let append = Effect::Append(Cell::ToolResult(result.clone()));
-        Some((Arc::clone(setup.program(program)?), Outcome::Done(vec![append])))
+        let caller = Program {
+            name: program.clone(),
+            digest: String::new(),
+            topics: None,
+            signals: Vec::new(),
+            allow: vec!["transcript".to_owned()],
+            settings: Json::null(),
+            fuel: 0,
+            memory_mb: 0,
+        };
+        Some((Arc::new(caller), Outcome::Done(vec![append])))
     }
 
     /// The event as a program gets it. There is none if `values` lacks one of its large values.

@@ -122,6 +122,17 @@ fn a_fault_on_a_result_holds_it_and_a_stop_or_an_abort_never_lets_it_through() {
 }
 
 #[test]
+fn a_result_is_not_lost_when_a_deploy_drops_the_program_that_made_the_call() {
+    let accept: fn(&RunInput) -> Outcome = puppet;
+    for (reducer, text) in [(accept, "a secret"), (censor, "a ***")] {
+        let (mut host, mut mappers) = (guarded(true, reducer), Vec::new());
+        host.utter("", &["1"]).configure(|setup| std::mem::swap(&mut setup.mappers, &mut mappers));
+        host.end_last(Attempt::Ok("a secret".into())).configure(|setup| setup.mappers = mappers);
+        assert_eq!(host.contexts[1][2..], [result("1", text, false)]);
+    }
+}
+
+#[test]
 fn a_draft_is_shown_by_whole_sentences_and_a_stop_keeps_only_what_passed() {
     let mut host = guarded(true, censor);
     let seq = host.seq();

@@ -130,7 +130,7 @@ impl Rewind {
         };
         let reduction = proposals.pop_if(|(program, _)| program.name == REDUCER);
         if proposals.is_empty() {
-            proposals.extend(self.state.lane.front().and_then(|head| head.proposal(setup)));
+            proposals.extend(self.state.lane.front().and_then(|head| head.proposal()));
         }
         let deeds = self.state.judge(setup, proposals, reduction);
         for (program, outcome) in &deeds {

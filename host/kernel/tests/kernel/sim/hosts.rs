@@ -80,6 +80,9 @@ impl World {
                 peers.cancel_abandoned();
             }
         }
+        if chance() {
+            driver.open_to_workers();
+        }
         if chance() && driver.hand_out_places() {
             self.tally.count("wait for a place");
         }

@@ -6,6 +6,7 @@ use flatrun_kernel::record::{Holder, Run};
 
 use super::Audit;
 use crate::driver::*;
+use crate::sim::workers::EXECUTOR;
 
 #[derive(Default)]
 pub struct Joins {
@@ -28,6 +29,8 @@ pub struct Joins {
     /// For each program that has a `need-fix`, the code that it last ran.
     held: BTreeMap<String, (String, Option<String>)>,
     digests: BTreeMap<String, String>,
+    /// By event, the call whose result waits for the reducer, and whether something else has taken its place.
+    results: BTreeMap<u64, (String, bool)>,
 }
 
 /// Why work and events may be dropped just now.
@@ -55,6 +58,13 @@ impl Joins {
         self.digests.insert(run.program.clone(), run.digest.clone());
     }
 
+    fn answer(&mut self, call: &str) {
+        self.results
+            .values_mut()
+            .filter(|(id, _)| id == call)
+            .for_each(|(_, is_replaced)| *is_replaced = true);
+    }
+
     pub fn finish(&self) {
         assert!(self.owed.is_empty(), "every join is delivered or accounted for: {:?}", self.owed);
     }
@@ -73,7 +83,7 @@ impl Joins {
 
 impl Audit {
     /// It must see each record before the rest of the audit does.
-    pub(super) fn joins(&mut self, Line { seq, record, .. }: &Line) {
+    pub(super) fn joins(&mut self, Line { seq, record, .. }: &Line, setup: &Setup) {
         let joins = &mut self.joins;
         let follows_give_up = std::mem::take(&mut joins.gave_up);
         match record {
@@ -143,6 +153,13 @@ impl Audit {
             // After a `need-compact` that came to nothing.
             Record::CompactionRejected { .. } | Record::CompactionFailed { .. } => joins.gave_up = true,
             Record::QuestionDropped { id, .. } => drop(joins.held.remove(id)),
+            Record::ResultProposed { result, .. } => {
+                _ = joins.results.insert(*seq, (result.call_id.clone(), false))
+            }
+            Record::CellAppended { cell: Cell::ToolResult(result), .. } => joins.answer(&result.call_id),
+            Record::WorkMinted(minted) => minted.call_id.iter().for_each(|call| joins.answer(call)),
+            Record::EventsDropped { events }
+                if events.iter().all(|it| joins.results.get(it).is_some_and(|it| it.1)) => {}
             Record::EventsDropped { events } => {
                 assert!(joins.cause != Cause::None, "every join is delivered or accounted for");
                 let dropped = events.iter().filter(|event| joins.owed.remove(event).is_some()).count();
@@ -157,7 +174,11 @@ impl Audit {
                 if why.contains("not safe to run again") {
                     assert!(!joins.unharmed[&name], "a retry brings back all that the Abort took");
                 } else if why.ends_with("aborted") {
-                    let is_safe = !["shell", "http", "session"].contains(&&*cancelled.minted.executor);
+                    let is_safe = match &*cancelled.minted.executor {
+                        "shell" | "http" | "session" => false,
+                        EXECUTOR => setup.executors[EXECUTOR].repeatable,
+                        _ => true,
+                    };
                     joins
                         .unharmed
                         .insert(name, cancelled.minted.call_id.is_none() && (is_safe || !cancelled.running));

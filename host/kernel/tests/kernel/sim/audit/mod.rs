@@ -64,7 +64,7 @@ pub struct Work {
 impl Audit {
     /// `durable` is the newest record of the commit before.
     pub fn record(&mut self, line: &Line, durable: u64, setup: &Setup) {
-        self.joins(line);
+        self.joins(line, setup);
         self.grants(line, setup);
         self.messages(line);
         self.turns(line);
