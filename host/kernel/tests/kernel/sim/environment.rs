@@ -54,11 +54,15 @@ impl Environment for World {
                 "a session runs on one host at a time"
             );
         }
-        self.disk.members.entry(id.to_string()).or_insert_with(|| Member {
+        let member = self.disk.members.entry(id.to_string()).or_insert_with(|| Member {
             store: Store::default(),
             applied: State::new(id),
-            audit: self.unborn.remove(&**id).unwrap_or_default(),
+            audit: Default::default(),
         });
+        // An opening that was lost is sent again, with the grants that the parent has by then.
+        if let Some(audit) = self.unborn.remove(&**id).filter(|_| member.store.lines.is_empty()) {
+            member.audit = audit;
+        }
         Ok(Controls::new())
     }
 
