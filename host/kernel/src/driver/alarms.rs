@@ -46,7 +46,8 @@ impl Alarms {
             set.remove(&(at, Arc::clone(session)));
         }
         if let Some(at) = new {
-            if at < self.clock.now_ms() + LONGEST_SLEEP_MS && set.first().is_none_or(|(first, _)| at < *first)
+            if at < self.clock.now_ms().saturating_add(LONGEST_SLEEP_MS)
+                && set.first().is_none_or(|(first, _)| at < *first)
             {
                 self.clock.wake(Duty::RingAlarms);
             }
@@ -84,13 +85,13 @@ impl Alarms {
         let starts_over = !std::mem::take(&mut near.was_page_full) && self.rereads;
         let after = if starts_over { Due::default() } else { near.cursor.clone() };
         // The horizon never goes back, even if the clock does.
-        let until = near.horizon.unwrap_or_default().max(self.clock.now_ms() + AHEAD_MS);
+        let until = near.horizon.unwrap_or_default().max(self.clock.now_ms().saturating_add(AHEAD_MS));
         near.horizon = Some(until);
         drop(near);
         let mut page = storage.due(&after, until, PAGE)?;
         page.iter().for_each(|(at, session)| self.set(&Arc::from(&**session), None, Some(*at)));
         let (is_full, mut near) = (page.len() == PAGE, self.near.lock());
-        near.cursor = page.pop().filter(|_| is_full).unwrap_or((until + 1, String::new()));
+        near.cursor = page.pop().filter(|_| is_full).unwrap_or((until.saturating_add(1), String::new()));
         near.was_page_full = is_full;
         Ok(is_full)
     }

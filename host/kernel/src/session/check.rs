@@ -6,7 +6,7 @@ use super::Session;
 use crate::cell::Cell;
 use crate::condition::Condition;
 use crate::json::Json;
-use crate::limits::{BACKLOG, BATCH_ITEMS, KV_KEY, PENDING_POSTS, TOOL_CALLS, VALUE};
+use crate::limits::{BACKLOG, BATCH_ITEMS, JSON_DEPTH, KV_KEY, PENDING_POSTS, TOOL_CALLS, VALUE};
 use crate::names::{CHILD_MARK, check_name, check_session};
 use crate::program::{Batch, Continuation, Control, Effect, Join, Work};
 use crate::setup::{self, Program};
@@ -114,6 +114,10 @@ impl Session {
         })?;
         ensure(so_far.posts <= PENDING_POSTS, || {
             format!("more than the limit of {PENDING_POSTS} posts wait to be taken")
+        })?;
+        // The target would refuse it, with nobody to tell.
+        ensure(!crate::json::too_deep(body), || {
+            format!("the body is nested deeper than the limit of {JSON_DEPTH}")
         })?;
         check_value("the body", body)
     }

@@ -27,7 +27,7 @@ impl Session {
             return Some(Next::Rest);
         }
         let transcript = &self.state.transcript;
-        let least = transcript.estimate + input_tokens(call);
+        let least = transcript.estimate.saturating_add(input_tokens(call));
         let tokens = transcript.tokens().max(least);
         let is_due = |window: u64| match call.folded {
             false => tokens as f64 > window as f64 * self.setup.compact.trigger,
@@ -104,7 +104,7 @@ impl Session {
             let window = self.window_of(call)?;
             let free = window.checked_sub(input_tokens(call) + window / 8)?;
             // The overhead may be another model's, or belong to cells that are about to go.
-            let counted = window.saturating_sub(transcript.overhead + window / 8);
+            let counted = window.saturating_sub(transcript.overhead.saturating_add(window / 8));
             Some(free.min(counted.max(free / 4)) * 7 / 8)
         };
         let rooms = self

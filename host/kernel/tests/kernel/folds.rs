@@ -121,6 +121,17 @@ fn f8_the_window_is_that_of_the_model_being_called() {
 }
 
 #[test]
+fn a_fold_survives_a_provider_that_reports_an_absurd_count_of_tokens() {
+    let mut host = Host::new(&["a"]);
+    host.window(100_000).tell(append((0..9).map(|round| said(&prompt(round), &[]))));
+    let answer =
+        json!({ "text": "hi", "calls": [], "usage": { "input_tokens": u64::MAX, "output_tokens": 0 } });
+    host.tell([spawn([model()])]).end_last(Attempt::Ok(answer.into()));
+    is!(host.tell([spawn([model()])]).started().last(), "model");
+    is!((host.contexts.len(), host.folds().is_empty()), [2, false]);
+}
+
+#[test]
 fn f9_a_strategy_may_call_a_model_and_is_run_again_on_the_join() {
     let mut host = talked("a", 6);
     host.strategy("summarize").window(1000).control(compact("c"));

@@ -182,6 +182,14 @@ fn v3_one_bad_effect_spoils_the_series() {
 }
 
 #[test]
+fn v3_a_post_that_its_target_would_refuse_faults_its_sender() {
+    let body = (0..200).fold(json!(1), |inner, _| json!([inner]));
+    let mut host = Host::new(&["a"]);
+    host.code("a", move |_| done([post("t", body.clone())])).say("hi").aborted("nested deeper");
+    is!(host.all("message-posted", ""), []);
+}
+
+#[test]
 fn v3_a_post_without_its_grant_undoes_the_whole_series_and_reaches_nobody() {
     let mut host = Host::new(&["a"]);
     host.mapper(0, |a| a.allow.clear()).tell([set("n", 1), spawn([echo()]), post("other", json!(1))]);
