@@ -8,9 +8,9 @@ use std::sync::Arc;
 use crate::context::{Floors, zones};
 use crate::line::Line;
 use crate::program::{Call, Env, Outcome};
-use crate::record::{Record, Run, USUAL_MEMORY_MB};
+use crate::record::{Record, Run};
 use crate::session::FoldPlan;
-use crate::setup::STRATEGY;
+use crate::setup::{STRATEGY, USUAL_MEMORY_MB};
 use crate::state::{Misfit, State, Tables};
 
 /// A run as it was.

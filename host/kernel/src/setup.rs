@@ -182,6 +182,24 @@ impl Setup {
     }
 }
 
+/// The memory limit of a run whose record names none. It stays the same if the config's default changes.
+pub const USUAL_MEMORY_MB: u64 = 256;
+const USUAL_FUEL: u64 = 2_000_000_000;
+
+/// A program that the config does not have. It takes only what is for it by name, and may use anything.
+pub fn unconfigured(name: &str) -> Program {
+    Program {
+        name: name.to_owned(),
+        digest: String::new(),
+        topics: Some(Vec::new()),
+        signals: Vec::new(),
+        allow: vec!["*".to_owned()],
+        settings: Json::null(),
+        fuel: USUAL_FUEL,
+        memory_mb: USUAL_MEMORY_MB,
+    }
+}
+
 impl Program {
     pub fn takes(&self, topic: &str) -> bool {
         self.topics.as_ref().is_none_or(|topics| any_matches(topics, topic))

@@ -12,9 +12,6 @@ use crate::program::{
 };
 use crate::retry_policy::RetryPolicy;
 
-/// The memory limit of a run whose record names none. It stays the same if the config's default changes.
-pub const USUAL_MEMORY_MB: u64 = 256;
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     /// The session's folder. If it is empty, that of the config of whichever host has the session.
@@ -96,7 +93,7 @@ pub struct Run {
     pub event: u64,
     pub views: Views,
     pub fuel: u64,
-    /// The run's memory limit, if that is not [`USUAL_MEMORY_MB`].
+    /// The run's memory limit, if that is not [`crate::setup::USUAL_MEMORY_MB`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_mb: Option<u64>,
     /// Whether it could read cells.

@@ -11,7 +11,7 @@ mod ways;
 use std::collections::BTreeSet;
 
 pub use self::collector::SampleCollector;
-pub use self::runs::{Judged, Terms, setup_of, unconfigured};
+pub use self::runs::{Judged, Terms, setup_of};
 pub use self::samples::{SampleSources, Samples, WorkKind};
 use super::Rewind;
 use crate::cell::Cell;

@@ -7,8 +7,8 @@ use super::{Ran, RunInput, Session, Step};
 use crate::condition::Condition;
 use crate::json::Json;
 use crate::program::{Call, CompactReason, Control, Effect, Event, Outcome};
-use crate::record::{Record, Run, USUAL_MEMORY_MB};
-use crate::setup::{Program, REDUCER, Setup};
+use crate::record::{Record, Run};
+use crate::setup::{Program, REDUCER, Setup, USUAL_MEMORY_MB};
 use crate::shapes::FaultMeta;
 use crate::state::State;
 

@@ -12,7 +12,7 @@ use crate::json::Json;
 use crate::names::HOST;
 use crate::program::{Effect, Event, Outcome, Signal};
 use crate::record::{Aborted, StoredValue};
-use crate::setup::{Program, REDUCER};
+use crate::setup::{Program, REDUCER, unconfigured};
 
 const RESULT_SIGNAL: &str = "tool-result";
 
@@ -51,16 +51,7 @@ impl Queued {
     pub fn proposal(&self) -> Option<(Arc<Program>, Outcome)> {
         let ProposedResult { program, result } = self.result.as_deref()?;
         let append = Effect::Append(Cell::ToolResult(result.clone()));
-        let caller = Program {
-            name: program.clone(),
-            digest: String::new(),
-            topics: None,
-            signals: Vec::new(),
-            allow: vec!["transcript".to_owned()],
-            settings: Json::null(),
-            fuel: 0,
-            memory_mb: 0,
-        };
+        let caller = Program { allow: vec!["transcript".to_owned()], ..unconfigured(program) };
         Some((Arc::new(caller), Outcome::Done(vec![append])))
     }
 

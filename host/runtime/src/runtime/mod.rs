@@ -32,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::admission::Admission;
 pub use self::attempt::redact;
-pub use self::feeds::{FeedText, FeedUpdate, Feeds};
+pub use self::feeds::{FeedUpdate, Feeds};
 use self::pass_threads::{Local, PassThreads};
 use self::recipients::Recipients;
 use self::requests::Requests;

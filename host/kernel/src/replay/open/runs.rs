@@ -6,15 +6,11 @@ use std::sync::Arc;
 use super::{Arrival, Open, Source};
 use crate::cell::Cell;
 use crate::context::StoredCell;
-use crate::json::Json;
 use crate::program::{Call, Effect, Event, Fold, Outcome, Proposal, Views};
-use crate::record::USUAL_MEMORY_MB;
 use crate::replay::Rewind;
 use crate::session::RunInput;
-use crate::setup::{self, CompactRules, Program, REDUCER, STRATEGY, Setup};
+use crate::setup::{self, CompactRules, Program, REDUCER, STRATEGY, Setup, unconfigured};
 use crate::state::Tables;
-
-const USUAL_FUEL: u64 = 2_000_000_000;
 
 /// The inputs of a future run that are not in the journal.
 #[derive(Clone, Copy, Debug)]
@@ -48,20 +44,6 @@ pub fn setup_of(mut programs: BTreeMap<String, Program>) -> Arc<Setup> {
         executors: BTreeMap::new(),
         windows: BTreeMap::new(),
     })
-}
-
-/// A program that the config does not have. It takes only what is for it by name, and may use anything.
-pub fn unconfigured(name: &str) -> Program {
-    Program {
-        name: name.to_owned(),
-        digest: String::new(),
-        topics: Some(Vec::new()),
-        signals: Vec::new(),
-        allow: vec!["*".to_owned()],
-        settings: Json::null(),
-        fuel: USUAL_FUEL,
-        memory_mb: USUAL_MEMORY_MB,
-    }
 }
 
 impl Open {

@@ -207,7 +207,7 @@ fn a_join_sees_its_tool_results_and_may_append_after_them() {
     let (mut rewind, none) = (journal.rewind, Samples::default());
     let open = rewind.open().remove(0);
     let way = rewind.ways(&open, &SampleSources { own: &none, others: &none }, &TERMS).ways.remove(0);
-    let setup = setup_of(BTreeMap::from([("p".to_owned(), unconfigured("p"))]));
+    let setup = setup_of(BTreeMap::from([("p".to_owned(), crate::setup::unconfigured("p"))]));
     let append: Effect = Json::from(json!({ "append": { "user": { "text": "go on" } } })).read().unwrap();
     let outcome = Some(Outcome::Done(vec![append]));
     let run = |input: &crate::session::RunInput, tables: &Arc<crate::state::Tables>| {

@@ -17,8 +17,8 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::replay::Rewind;
-use flatrun_kernel::replay::open::{SampleCollector, Terms, setup_of, unconfigured};
-use flatrun_kernel::setup::{Program, Setup};
+use flatrun_kernel::replay::open::{SampleCollector, Terms, setup_of};
+use flatrun_kernel::setup::{Program, Setup, unconfigured};
 
 use self::code::Code;
 use self::findings::Findings;
