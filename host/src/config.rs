@@ -165,6 +165,11 @@ impl Mapper {
         Self { keys: self.keys.extend_names("topics", topics) }
     }
 
+    /// Adds to the KV keys by which [`Host::search`](crate::Host::search) finds sessions.
+    pub fn index(self, keys: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { keys: self.keys.extend_names("index", keys) }
+    }
+
     /// Sets one of its `settings`.
     pub fn setting(self, key: &str, value: impl Serialize) -> Self {
         self.set(&format!("settings.{key}"), value)

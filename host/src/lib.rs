@@ -62,6 +62,7 @@ pub use flatrun_kernel::report::{
     Abort, Answer, AnswerStatus, ControlOutcome, ControlStatus, Failed, FailedKind, LastTurn, OpenWork,
     PendingMessage, Question, SessionState, Status, Usage,
 };
+pub use flatrun_kernel::schedule::Skipped;
 pub use flatrun_kernel::spending::{Cost, ModelUsage};
 pub use flatrun_kernel::tasks::{Assignment, TaskResult};
 pub use flatrun_runtime::deploy::Task;
@@ -73,10 +74,11 @@ pub use flatrun_runtime::history::{
 pub use flatrun_sandbox::bench_floor;
 
 pub use self::embed::{
-    Builder, Event, Events, Executor, ExecutorOptions, Failure, Grant, Host, KvEntry, LeaseTerms, Message,
-    ModelProvider, NewToken, Permission, Receipt, Record, Retried, RetriedStatus, Session, SessionList,
-    Summary, Token, TurnEnding, TurnEndings, UserEvent, UserStream, Work, Worker, WorkerSummary,
-    check_export, is_upgrading, time_before,
+    Affected, AffectedStatus, Builder, Event, Events, Executor, ExecutorOptions, Failure, Filter, Firing,
+    Grant, HookReply, HookRequest, Host, KvEntry, LeaseTerms, Message, ModelProvider, NewToken, Permission,
+    Receipt, Record, Retried, RetriedStatus, ScheduleSummary, Search, Session, SessionList, Summary, Token,
+    TurnEnding, TurnEndings, UserEvent, UserStream, Work, Worker, WorkerSummary, check_export, is_upgrading,
+    time_before,
 };
 #[cfg(feature = "mcp")]
 pub use self::embed::{McpHold, McpServer};

@@ -13,7 +13,7 @@ use super::secret_tables;
 use crate::secrets::Secrets;
 
 /// The keys that every executor's table takes.
-pub(super) const EXECUTOR_KEYS: &[&str] = &["approval", "timeout_ms", "limit"];
+pub(super) const EXECUTOR_KEYS: &[&str] = &["approval", "timeout_ms", "limit", "rate"];
 /// The executors that have a top-level table.
 const OWN_TABLE: [&str; 3] = ["shell", "http", "model"];
 

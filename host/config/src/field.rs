@@ -74,6 +74,12 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Its own key, if that may name a table such as a queue's.
+    pub(super) fn identifier(&self) -> Result<String, Mistake> {
+        let wrong = || self.mistake(format_args!("needs a name of {IDENTIFIER}"));
+        is_identifier(self.key).then(|| self.key.to_owned()).ok_or_else(wrong)
+    }
+
     pub fn path(&self, dir: &Path) -> Result<PathBuf, Mistake> {
         match self.text()? {
             "" => Err(self.mistake("must not be empty")),

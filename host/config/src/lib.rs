@@ -11,6 +11,7 @@ mod field;
 #[cfg(test)]
 mod fuzz;
 mod grant_path;
+mod hooks;
 mod hosts;
 mod mcp;
 mod model_headers;
@@ -23,11 +24,14 @@ mod mutate;
 mod plugins;
 mod price;
 mod programs;
+mod queues;
+mod schedules;
 mod secret_tables;
 pub mod secrets;
 mod serve;
 mod spelling;
 mod store;
+mod template;
 #[cfg(test)]
 mod tests;
 mod toolboxes;
@@ -40,6 +44,8 @@ use std::{env, fs, path};
 
 use flatrun_kernel::condition::{Condition, Restart};
 use flatrun_kernel::program::Delivery;
+use flatrun_kernel::queues::{QueueRules, Rate};
+use flatrun_kernel::schedule::Schedule;
 use toml::de::{DeTable, DeValue};
 
 pub use self::age::parse_age;
@@ -49,6 +55,7 @@ pub use self::error::{ConfigError, Mistake};
 pub use self::executors::{ExecutorConfig, HttpConfig, SandboxConfig, ShellConfig};
 pub use self::field::{Field, Table};
 pub use self::grant_path::GrantPath;
+pub use self::hooks::{HookConfig, Signer};
 pub use self::hosts::{HostPattern, host_and_port, is_local, is_under};
 use self::mcp::McpConfig;
 pub use self::mcp::{Endpoint, ServerConfig};
@@ -59,6 +66,7 @@ pub use self::programs::{CompactConfig, ProgramConfig, Source};
 use self::serve::ServeConfig;
 pub use self::store::DatabaseConfig;
 use self::store::DatabaseUrl;
+pub use self::template::text_at;
 pub use self::toolboxes::toolbox_name_problem;
 pub use self::vendors::Vendor;
 pub use self::workers::WorkerConfig;
@@ -71,7 +79,7 @@ pub const FILE_NAME: &str = "flatrun.toml";
 const KEYS: &[&str] = &[
     "store", "durability", "delivery", "mapper", "reducer", "compact", "limits", "restarts",
     "model", "models", "secrets", "http", "shell", "executor", "plugin", "mcp", "build", "retention",
-    "postgres", "serve", "worker",
+    "postgres", "serve", "worker", "queue", "schedule", "hook",
 ];
 
 /// One config file. Every path in it is absolute.
@@ -109,6 +117,12 @@ pub struct Config {
     pub plugins: BTreeMap<String, PluginConfig>,
     pub mcp: BTreeMap<String, McpConfig>,
     pub workers: BTreeMap<String, WorkerConfig>,
+    /// By executor, or by family for the table of a plugin, an MCP server or a worker.
+    pub rates: BTreeMap<String, Rate>,
+    pub queues: BTreeMap<String, QueueRules>,
+    /// In the file's order.
+    pub schedules: Vec<Schedule>,
+    pub hooks: BTreeMap<String, HookConfig>,
     pub build: Option<BuildConfig>,
     pub serve: ServeConfig,
 }
@@ -217,6 +231,10 @@ impl Config {
             mcp: mcp::read(root, &secrets)?,
             workers: workers::read(root)?,
             executors: executors::read(root)?,
+            rates: queues::executor_rates(root)?,
+            queues: queues::read(root)?,
+            schedules: schedules::read(root)?,
+            hooks: hooks::read(root)?,
             build: root.optional("build", |field| BuildConfig::read(field, &dir))?,
             mappers: programs::mappers(root, &limits, &dir)?,
             models,

@@ -11,6 +11,7 @@ use super::field::{Field, IDENTIFIER, Table, is_identifier};
 
 const PROGRAM_KEYS: &[&str] = &["component", "settings", "fuel", "memory_mb"];
 const RESERVED_NAMES: [&str; 3] = ["reducer", "compact", "host"];
+const MOST_INDEXES: usize = 32;
 
 const KEEP_FIRST: &str = "keep-first";
 const BUILTIN_MAPPERS: Builtins = &[("builtin:agent", "agent")];
@@ -28,6 +29,8 @@ pub struct ProgramConfig {
     pub topics: Option<Vec<String>>,
     pub signals: Vec<String>,
     pub allow: Vec<String>,
+    /// The KV keys by which sessions can be searched.
+    pub index: Vec<String>,
     /// A JSON object.
     pub settings: Json,
     pub fuel: u64,
@@ -97,7 +100,7 @@ pub(super) fn mappers(root: &Table, limits: &Limits, dir: &Path) -> Result<Vec<P
     let mut taken = Vec::new();
     let mappers = root.list("mapper", |field| {
         let table = field.table()?;
-        table.only(&[&["name", "topics", "signals", "allow"], PROGRAM_KEYS].concat())?;
+        table.only(&[&["name", "topics", "signals", "allow", "index"], PROGRAM_KEYS].concat())?;
         let name = mapper_name(table.required("name")?, &taken)?;
         taken.push(name);
         program(name, source(table.required("component")?, BUILTIN_MAPPERS, dir)?, &table, limits)
@@ -148,10 +151,29 @@ fn program(name: &str, component: Source, table: &Table, limits: &Limits) -> Res
         topics: table.optional("topics", |field| field.list(Field::short_name))?,
         signals: table.list("signals", Field::short_name)?,
         allow: table.list("allow", Field::short_name)?,
+        index: index(table)?,
         settings: table.table("settings")?.json()?,
         fuel,
         memory_mb,
     })
+}
+
+fn index(table: &Table) -> Result<Vec<String>, Mistake> {
+    let mut keys = Vec::new();
+    table.list("index", |field| match field.short_name()? {
+        key if key.contains(['=', '!', '<', '>']) || key.trim() != key => {
+            Err(field.mistake("cannot have a key with one of = ! < >, or with a space at either end"))
+        }
+        key if keys.contains(&key) => Err(field.mistake("has a key twice")),
+        _ if keys.len() == MOST_INDEXES => {
+            Err(field.mistake(format_args!("takes up to {MOST_INDEXES} keys")))
+        }
+        key => {
+            keys.push(key);
+            Ok(())
+        }
+    })?;
+    Ok(keys)
 }
 
 fn mapper_name<'a>(field: &Field<'a>, taken: &[&str]) -> Result<&'a str, Mistake> {

@@ -46,6 +46,12 @@ pub enum Error {
     /// The scoped token does not allow it.
     #[error("{0}")]
     Forbidden(String),
+    /// A request to a hook has no signature, a stale one or a wrong one.
+    #[error("{0}")]
+    BadSignature(String),
+    /// A request to a hook is signed, and names no session or topic that can take it.
+    #[error("the request cannot be routed: {0}")]
+    Unroutable(String),
     /// The config has no worker with this name.
     #[error("the config has no `[worker.{0}]`")]
     UnknownWorker(String),

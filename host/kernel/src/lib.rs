@@ -8,6 +8,7 @@ pub mod attempt;
 pub mod cell;
 pub mod condition;
 pub mod context;
+pub mod cron;
 pub mod driver;
 pub mod error;
 pub mod grants;
@@ -19,10 +20,12 @@ pub mod milestone;
 pub mod names;
 pub mod program;
 pub mod protected;
+pub mod queues;
 pub mod record;
 pub mod replay;
 pub mod report;
 pub mod retry_policy;
+pub mod schedule;
 pub mod session;
 pub mod setup;
 pub mod shapes;
@@ -31,6 +34,7 @@ pub mod spending;
 pub mod state;
 pub mod stored;
 pub mod tasks;
+mod work_options;
 
 /// The SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: &[u8]) -> String {

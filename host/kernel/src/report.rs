@@ -151,7 +151,7 @@ pub struct OpenWork {
     /// When it fires, times out or is tried again, in Unix milliseconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub due: Option<u64>,
-    /// What it cannot start without, such as `worker billing`.
+    /// What it cannot start without, such as `worker billing`, `queue mail` or `the rate of http`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waits_for: Option<String>,
 }

@@ -56,26 +56,6 @@ impl Default for RetryPolicy {
     }
 }
 
-impl Work {
-    /// How often it may be tried again, and its policy if it has one.
-    pub(crate) fn retrying(&self) -> Result<(u32, Option<Box<RetryPolicy>>), String> {
-        let Some(extra) = &self.extra else { return Ok((self.retries, None)) };
-        let mut options: serde_json::Map<_, _> = extra.read().map_err(|_| "`extra` must be an object")?;
-        let given = options.remove("retry").filter(|given| !given.is_null());
-        if let Some(key) = options.keys().next() {
-            return Err(format!("this host knows no work option `{key}`"));
-        }
-        let Some(given) = given else { return Ok((self.retries, None)) };
-        let read = match given.is_object() {
-            true => Given::deserialize(given).map_err(|why| why.to_string()),
-            false => Err("it must be an object".to_owned()),
-        };
-        let (retries, policy) =
-            read.and_then(|it| it.resolve(self)).map_err(|why| format!("bad `retry`: {why}"))?;
-        Ok((retries, Some(Box::new(policy))))
-    }
-}
-
 impl Given {
     fn resolve(self, work: &Work) -> Result<(u32, RetryPolicy), String> {
         let retries = match self.attempts {
@@ -105,6 +85,14 @@ impl Given {
 }
 
 impl RetryPolicy {
+    /// Reads a work's `extra.retry`. It also gives how often the work may be tried again.
+    pub(crate) fn read(given: serde_json::Value, work: &Work) -> Result<(u32, Self), String> {
+        if !given.is_object() {
+            return Err("it must be an object".to_owned());
+        }
+        Given::deserialize(given).map_err(|why| why.to_string())?.resolve(work)
+    }
+
     /// The wait after so many earlier failures, with no jitter.
     pub(crate) fn backoff(&self, failures: u32) -> u64 {
         let grown = self.initial_ms as f64 * self.factor.powf(failures.into());

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::condition::{Condition, Restart};
 use crate::json::Json;
 use crate::program::Delivery;
+use crate::queues::{Bounds, QueueRules, Rate, Scope};
 
 /// The name that the reducer runs under.
 pub const REDUCER: &str = "reducer";
@@ -51,6 +52,9 @@ pub struct Setup {
     pub restarts: BTreeMap<Condition, Restart>,
     /// See [`by_name`] for a key that ends in `*`.
     pub executors: BTreeMap<String, ExecutorRules>,
+    /// By executor. One whose key is a family's, such as `github_*`, is shared by all of that family.
+    pub rates: BTreeMap<String, Rate>,
+    pub queues: BTreeMap<String, QueueRules>,
     /// Each model's context window. The default model's name is empty.
     pub windows: BTreeMap<String, u64>,
 }
@@ -63,6 +67,9 @@ pub struct Program {
     pub topics: Option<Vec<String>>,
     pub signals: Vec<String>,
     pub allow: Vec<String>,
+    /// The KV keys by which sessions can be searched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub index: Vec<String>,
     pub settings: Json,
     pub fuel: u64,
     pub memory_mb: u64,
@@ -160,6 +167,36 @@ impl Setup {
         by_name(&self.executors, executor)
     }
 
+    /// The executor's own rate and its family's, each under its key in `rates`.
+    pub fn rates_of(&self, executor: &str) -> impl Iterator<Item = (&String, &Rate)> {
+        // A plugin's only tool may have the plugin's own name.
+        let is_in = |family: &str| {
+            executor.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
+        };
+        self.rates
+            .iter()
+            .filter(move |(name, _)| *name == executor || name.strip_suffix("_*").is_some_and(is_in))
+    }
+
+    /// All that holds work of this executor in this queue, whatever its key. `queue` is empty for work in none.
+    pub fn bounds_of(&self, executor: &str, queue: &str) -> Vec<(Scope, Bounds)> {
+        let rates = self.rates_of(executor);
+        let rates =
+            rates.map(|(name, rate)| (Scope::executor(name), Bounds { rate: Some(*rate), limit: None }));
+        rates.chain(self.queues.get(queue).map(|rules| (Scope::queue(queue), rules.all))).collect()
+    }
+
+    /// What holds the work of one key, besides.
+    pub fn bounds_of_key(&self, queue: &str, key: &str) -> Option<(Scope, Bounds)> {
+        let bounds = self.queues.get(queue)?.per_key;
+        (bounds != Bounds::default()).then(|| (Scope::key(queue, key), bounds))
+    }
+
+    /// Work that names such a queue waits until the config has it.
+    pub fn lacks_queue(&self, queue: &str) -> bool {
+        !queue.is_empty() && !self.queues.contains_key(queue)
+    }
+
     pub fn window(&self, model: Option<&str>) -> Option<u64> {
         self.windows.get(model.unwrap_or_default()).copied()
     }
@@ -194,6 +231,7 @@ pub fn unconfigured(name: &str) -> Program {
         topics: Some(Vec::new()),
         signals: Vec::new(),
         allow: vec!["*".to_owned()],
+        index: Vec::new(),
         settings: Json::null(),
         fuel: USUAL_FUEL,
         memory_mb: USUAL_MEMORY_MB,

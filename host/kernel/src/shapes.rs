@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::cell::Attachment;
 use crate::condition::Restart;
 use crate::context::Trimmed;
+use crate::cron::{Cron, Zone};
 use crate::json::Json;
 use crate::spending::{Charge, Tokens, Usage};
 
@@ -14,6 +15,32 @@ use crate::spending::{Charge, Tokens, Usage};
 pub(crate) struct TimerInput {
     pub ms: Option<Millis>,
     pub at: Option<Millis>,
+    pub cron: Option<String>,
+    pub zone: Option<String>,
+}
+
+impl TimerInput {
+    /// For a timer that starts at `now`.
+    pub fn fires_at(self, now: u64) -> Result<u64, String> {
+        /// Unix seconds from 2001 to 2286. As milliseconds they would be days in 1970, and fire at once.
+        const UNIX_SECONDS: std::ops::Range<u64> = 1_000_000_000..10_000_000_000;
+        match (self.ms, self.at, self.cron, self.zone) {
+            (Some(Millis(ms)), None, None, None) => Ok(now.saturating_add(ms)),
+            (None, Some(Millis(at)), None, None)
+                if UNIX_SECONDS.contains(&at) && now > 10 * UNIX_SECONDS.end =>
+            {
+                Err(format!("`at` is in Unix milliseconds, and {at} looks like seconds"))
+            }
+            (None, Some(Millis(at)), None, None) => Ok(at),
+            (None, None, Some(cron), zone) => {
+                let zone = Zone::named(zone.as_deref()).map_err(|why| format!("`zone` {why}"))?;
+                let cron = Cron::parse(&cron, zone).map_err(|why| format!("`cron` {why}"))?;
+                cron.next_after(now).ok_or_else(|| "`cron` has no more firings".to_owned())
+            }
+            (_, _, None, Some(_)) => Err("`zone` goes only with `cron`".to_owned()),
+            _ => Err("`timer` takes one of `ms`, `at` and `cron`".to_owned()),
+        }
+    }
 }
 
 /// Milliseconds from any JSON number. A fraction rounds up, and a negative number becomes 0.

@@ -1,10 +1,12 @@
 //! Lists of sessions: all of them by id, and the failed ones by time.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::SESSION_ID;
-use flatrun_kernel::line;
+use flatrun_kernel::line::{self, Line};
 use flatrun_kernel::record::Record;
 use flatrun_kernel::report::{Failed, LastTurn, SessionState};
 use flatrun_runtime::runtime::{Runtime, now_ms};
@@ -14,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::{Host, Permission};
 
 /// Sessions in one page of a list.
-const PAGE: usize = 1000;
+pub(super) const PAGE: usize = 1000;
 
 /// A session in a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +42,12 @@ pub struct Summary {
     /// What `retry` would mend.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failed: Option<Failed>,
+    /// In a search, the values of its indexed keys.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub keys: BTreeMap<String, Json>,
+    /// In a search, what asks for the page after this session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
 }
 
 /// Which list [`Host::find_sessions`] reads, and where its last page ended.
@@ -125,11 +133,9 @@ impl Host {
                 if heads.is_empty() {
                     break;
                 }
-                for (session, head) in heads {
-                    if found.len() < limit && host.reaches(&session, true) && wanted(&session, head.state) {
-                        found.extend(summary(runtime, session, head)?);
-                    }
-                }
+                let heads =
+                    heads.into_iter().filter(|(id, head)| host.reaches(id, true) && wanted(id, head.state));
+                found.extend(summaries(runtime, heads.take(limit - found.len()).collect())?);
             }
             if !host.may(&Permission::Inspect) {
                 for summary in &mut found {
@@ -180,14 +186,29 @@ impl SessionList {
     }
 }
 
-/// There is none for a session that has been deleted since its head was read.
-fn summary(runtime: &Runtime, session: String, head: Head) -> Result<Option<Summary>> {
-    let Some(first) = runtime.store.journal(&session, 0, 0)?.into_iter().next() else { return Ok(None) };
-    let cwd = match line::read(&first).map_err(Error::damaged)?.record {
-        Record::SessionOpened(origin) => origin.cwd,
-        _ => String::new(),
+pub(super) fn summaries(runtime: &Runtime, heads: Vec<(String, Head)>) -> Result<Vec<Summary>> {
+    let firsts =
+        runtime.store.first_lines(&Vec::from_iter(heads.iter().map(|(session, _)| session.clone())))?;
+    let summary = |((session, head), first): ((String, Head), Option<String>)| {
+        // It has none if it has been deleted since its head was read.
+        let cwd = match first.map(|first| line::read(&first)).transpose().map_err(Error::damaged)? {
+            Some(Line { record: Record::SessionOpened(origin), .. }) => origin.cwd,
+            _ => String::new(),
+        };
+        let cwd = runtime.deployer.session_folder(&cwd).display().to_string();
+        let Head { seq, at, state, turn, last_turn, failed, .. } = head;
+        Ok(Summary {
+            session,
+            state,
+            turn,
+            seq,
+            at,
+            cwd,
+            last_turn,
+            failed,
+            keys: BTreeMap::new(),
+            cursor: None,
+        })
     };
-    let cwd = runtime.deployer.session_folder(&cwd).display().to_string();
-    let Head { seq, at, state, turn, last_turn, failed, .. } = head;
-    Ok(Some(Summary { session, state, turn, seq, at, cwd, last_turn, failed }))
+    heads.into_iter().zip(firsts).map(summary).collect()
 }

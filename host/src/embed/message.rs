@@ -32,6 +32,9 @@ pub struct Receipt {
     pub id: String,
     /// Whether the session had taken a message with this id before, and so ignored this one.
     pub duplicate: bool,
+    /// Present if no mapper takes its topic and no work waits on it. It says what has become of the message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 impl Message {

@@ -5,7 +5,6 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::limits::KV_KEY;
 use flatrun_kernel::report::{Question, Status};
-use flatrun_kernel::tasks::task_of;
 use flatrun_store::Store;
 use serde::{Deserialize, Serialize};
 
@@ -27,18 +26,14 @@ pub struct KvEntry {
 impl Session {
     /// Its state, open work, questions and pending messages.
     pub async fn status(&self) -> Result<Status> {
-        let mut status = self.stored_status().await?;
+        let (state, _) = self.read(|store, id| store.load(id)).await?;
         let runtime = self.host.runtime();
         runtime.refresh().await?;
+        let deployment = runtime.deployer.current().ok();
+        let mut status = state.status_under(deployment.as_ref().map(|it| &*it.setup));
         status.problems = [runtime.deployer.problems(), runtime.deployer.unknown_names()].concat();
         status.compiling = runtime.deployer.compiling();
         status.problems.extend(runtime.deployer.toolboxes.problems(&self.id));
-        let deployment = runtime.deployer.current().ok();
-        for work in status.open_work.iter_mut().filter(|work| work.phase == "ready") {
-            let mut workers = deployment.iter().flat_map(|it| it.config.workers.keys());
-            work.waits_for =
-                workers.find(|it| task_of(it, &work.executor).is_some()).map(|it| format!("worker {it}"));
-        }
         status.context_window = deployment.and_then(|it| it.setup.window_or_default(status.model.as_deref()));
         Ok(self.host.shown_status(status))
     }

@@ -56,6 +56,8 @@ pub enum RetriedStatus {
     Busy,
     /// Every failure was retried, and its turn is still at work, so it may yet fail.
     Running,
+    /// In a dry run: it has a failure to retry, and nothing was done.
+    Selected,
 }
 
 /// How the wait for a turn ended.
@@ -95,10 +97,16 @@ impl Host {
             }
             failed.extend(page);
         }
-        let retries = failed.into_iter().map(|summary| {
-            let session = self.session(summary.session);
+        self.retry_each(failed.into_iter().map(|summary| (summary.session, summary.seq)).collect(), since)
+            .await
+    }
+
+    /// Each session comes with the last record whose failure is to be retried.
+    pub(super) async fn retry_each(&self, failed: Vec<(String, u64)>, since: u64) -> Result<Vec<Retried>> {
+        let retries = failed.into_iter().map(|(session, through)| {
+            let session = self.session(session);
             async move {
-                match session.retry_from(since, Some(summary.seq)).await {
+                match session.retry_from(since, Some(through)).await {
                     Err(error @ (Error::Closing | Error::Unavailable(_))) => Err(error),
                     retried => Ok(retried.unwrap_or_else(|error| Retried::error(session.id(), &error))),
                 }

@@ -2,6 +2,7 @@
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::names::{check_name, check_session};
+use flatrun_kernel::record::Record;
 use flatrun_kernel::report::Answer;
 use flatrun_kernel::state::Id;
 use flatrun_runtime::runtime::{Mail, Reply};
@@ -78,9 +79,37 @@ impl Session {
     /// # }
     /// ```
     pub async fn submit(&self, message: Message) -> Result<Receipt> {
-        let id = message.incoming.id.clone();
+        let (id, topic) = (message.incoming.id.clone(), message.incoming.topic.clone());
         let is_new = self.admit(message, None).await?;
-        Ok(Receipt { session: self.id.clone(), id, duplicate: !is_new })
+        let mut warning = None;
+        if self.host.runtime().deployer.current().is_ok_and(|it| it.setup.lead_for(&topic).is_none()) {
+            // The message is stored, so a failure here must not look like a failure to send it.
+            warning = self.untaken(id.clone(), topic).await.unwrap_or(None);
+        }
+        Ok(Receipt { session: self.id.clone(), id, duplicate: !is_new, warning })
+    }
+
+    /// For a message whose topic no mapper takes: what has become of it, unless `inbox` work takes it.
+    async fn untaken(&self, id: String, topic: String) -> Result<Option<String>> {
+        self.read(move |store, session| {
+            let (state, _) = store.load(session)?;
+            let fate = if state.holds_message(&id) {
+                let is_untaken = state.has_pending(&id) && !state.awaits_topic(&topic);
+                is_untaken.then_some("it will be rejected unless the open turn comes to wait on it")
+            } else {
+                let ending = store
+                    .ended(session, &Id::Message(id))?
+                    .map(|seq| store.record(session, seq))
+                    .transpose()?;
+                let is_rejected =
+                    ending.is_some_and(|line| matches!(line.record, Record::MessageRejected { .. }));
+                is_rejected.then_some("it was rejected, and a retry of the session takes it in again")
+            };
+            Ok(fate.map(|fate| {
+                format!("no mapper takes the topic `{topic}`, and no work waits on it, so {fate}")
+            }))
+        })
+        .await
     }
 
     /// Waits for the answer to a message that was sent before, to this host or an earlier one.

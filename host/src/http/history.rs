@@ -160,14 +160,20 @@ async fn retry_all(Named(session): Named, Body(body): Body<RetryAll>) -> Reply<R
     Ok(axum::Json(session.retry_from(Since::time(body.since)?, body.through).await?))
 }
 
-/// Retry every failure of every failed session, and wait
+/// Retry every failure of every failed session, or of those that a filter means, and wait
 #[utoipa::path(
     post, path = "/v1/retry-all", operation_id = "retryAllSessions", request_body = RetryHost,
     responses((status = 200, body = Vec<Retried>,
         description = "What came of each session. Some may not be mended.")),
 )]
 async fn retry_host(Extension(host): Extension<Host>, Body(body): Body<RetryHost>) -> Reply<Vec<Retried>> {
-    Ok(axum::Json(host.retry_from(Since::time(body.since)?).await?))
+    let since = Since::time(body.since)?;
+    if body.filter.is_none() && !body.dry_run {
+        return Ok(axum::Json(host.retry_from(since).await?));
+    }
+    let mut filter = body.filter.unwrap_or_default();
+    filter.failed_since = filter.failed_since.max(Some(since));
+    Ok(axum::Json(host.retry_where(filter, body.dry_run).await?))
 }
 
 /// Stop a session, and delete it with its child sessions

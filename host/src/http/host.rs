@@ -1,6 +1,6 @@
 //! Routes about the host itself.
 
-use crate::{Error, Host, Permission};
+use crate::{Error, Host, Permission, ScheduleSummary};
 use axum::Extension;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -14,7 +14,7 @@ use super::route::{Route, routes};
 use super::wire::Fault;
 
 pub(super) fn routes() -> Vec<Route> {
-    routes![metrics: Permission::Metrics, adopt: Permission::Deploy]
+    routes![metrics: Permission::Metrics, adopt: Permission::Deploy, schedules]
 }
 
 /// The routes that need no token.
@@ -44,6 +44,15 @@ async fn metrics(State(host): State<Host>) -> Result<impl IntoResponse, Problem>
 async fn adopt(Extension(host): Extension<Host>) -> Reply<Done> {
     host.adopt().await?;
     Ok(axum::Json(Done { status: "adopted" }))
+}
+
+/// The config's schedules, with their next firings
+#[utoipa::path(
+    get, path = "/v1/schedules",
+    responses((status = 200, body = Vec<ScheduleSummary>, description = "In the config's order.")),
+)]
+async fn schedules(State(host): State<Host>) -> Reply<Vec<ScheduleSummary>> {
+    Ok(axum::Json(host.schedules().await?))
 }
 
 /// Whether the host takes work

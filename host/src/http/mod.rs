@@ -9,8 +9,10 @@ mod ag_ui;
 mod controls;
 mod extract;
 mod history;
+mod hooks;
 mod host;
 mod inspector;
+mod listing;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod messages;
@@ -55,6 +57,7 @@ fn routes(is_private: bool) -> Vec<Route> {
     let mut files = vec![
         routes![describe: Opening::AnyToken],
         host::routes(),
+        listing::routes(),
         reads::routes(),
         messages::routes(),
         controls::routes(),
@@ -68,6 +71,11 @@ fn routes(is_private: bool) -> Vec<Route> {
     files.into_iter().flatten().collect()
 }
 
+/// The routes that need no token.
+fn open_routes() -> impl Iterator<Item = Route> {
+    host::open_routes().into_iter().chain(hooks::routes())
+}
+
 fn private_routes() -> Vec<Route> {
     cfg_select! {
         feature = "mcp" => mcp::routes(),
@@ -75,7 +83,7 @@ fn private_routes() -> Vec<Route> {
     }
 }
 
-/// With `tokens`, nothing but health and the inspector's files answers without one.
+/// With `tokens`, nothing but health, hooks and the inspector's files answers without one.
 fn router(host: Host, tokens: Option<Arc<Tokens>>) -> Router {
     let is_private = tokens.is_none();
     let routes = routes(is_private).into_iter().map(|route| if is_private { route } else { route.guarded() });
@@ -86,7 +94,7 @@ fn router(host: Host, tokens: Option<Arc<Tokens>>) -> Router {
         })
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
         .layer(axum::middleware::from_fn_with_state((host.clone(), tokens), access::authenticate))
-        .merge(route::router(host::open_routes()))
+        .merge(route::router(open_routes()))
         .merge(inspector::router())
         .with_state(host.clone());
     if is_private { router } else { router.layer(for_allowed_origins(host)) }
@@ -109,8 +117,7 @@ fn for_allowed_origins(host: Host) -> CorsLayer {
     responses((status = 200, body = Object, description = "OpenAPI 3.1.")),
 )]
 async fn describe() -> impl IntoResponse {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(|| {
-        openapi::document(route::describe(routes(true).into_iter().chain(host::open_routes())))
-    });
+    static DOCUMENT: LazyLock<String> =
+        LazyLock::new(|| openapi::document(route::describe(routes(true).into_iter().chain(open_routes()))));
     reads::json_text(DOCUMENT.clone())
 }

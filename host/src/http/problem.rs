@@ -24,7 +24,7 @@ impl Problem {
         Self::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
     }
 
-    /// For a scoped token. The cause of a fault of the host's may name its files, servers or sessions.
+    /// For a scoped token, or for no token. The cause of a fault of the host's may name its files, servers or sessions.
     pub fn without_cause(response: Response) -> Response {
         match response.extensions().get::<Self>() {
             Some(Self(status, Fault { error, .. })) => {
@@ -50,6 +50,8 @@ pub fn classify(error: &Error) -> (StatusCode, &'static str) {
         Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
         Error::InboxFull(_) => (StatusCode::TOO_MANY_REQUESTS, "inbox-full"),
         Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
+        Error::BadSignature(_) => (StatusCode::FORBIDDEN, "bad-signature"),
+        Error::Unroutable(_) => (StatusCode::UNPROCESSABLE_ENTITY, "unroutable"),
         Error::UnknownWorker(_) => (StatusCode::NOT_FOUND, "unknown-worker"),
         Error::Undeclared(_) => (StatusCode::CONFLICT, "undeclared"),
         Error::TaskOver => (StatusCode::CONFLICT, "task-over"),

@@ -1,15 +1,11 @@
 //! Routes that read, and the streams of events.
 
-use std::num::NonZeroUsize;
-
-use crate::{Event, Events, Grant, Host, Json, KvEntry, Record, SessionList, SessionState, Status, Summary};
-use axum::Extension;
+use crate::{Event, Events, Grant, Host, Json, KvEntry, Record, Status};
 use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::sse;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
-use serde::de::IntoDeserializer;
 use utoipa::IntoParams;
 
 use super::access::Named;
@@ -19,12 +15,10 @@ use super::problem::{Problem, Reply};
 use super::route::{Route, routes};
 use super::streams::respond;
 use super::wire::Progress;
-use super::wire::history::Since;
 use crate::Permission::{Approve, Inspect, Read};
 
 pub(super) fn routes() -> Vec<Route> {
     routes![
-        sessions: Read,
         status: Read,
         grants: Approve,
         children: Inspect,
@@ -43,29 +37,6 @@ pub(super) fn routes() -> Vec<Route> {
 struct After {
     /// Start after the record with this `seq`.
     after: Option<u64>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct Listing {
-    /// Start after this id.
-    after: Option<String>,
-    /// Only those in one of these states, as in `blocked,paused`.
-    state: Option<String>,
-    /// Only those whose id has this text.
-    #[serde(default)]
-    contains: String,
-    /// The most in a page, which never holds over 1,000.
-    #[param(value_type = Option<usize>, minimum = 1)]
-    limit: Option<NonZeroUsize>,
-    /// Only those that have `failed`, newest first.
-    #[serde(default)]
-    failed: bool,
-    /// With `failed`: an age, such as `1h`, or a time in Unix milliseconds.
-    since: Option<String>,
-    /// With `failed`: the `failed.at` of the session `after`.
-    after_at: Option<u64>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -90,39 +61,6 @@ struct Extent {
     /// Every cell, also those that are folded away.
     #[serde(default)]
     full: bool,
-}
-
-/// A page of the sessions in order of id, or of the failed ones, newest first
-#[utoipa::path(
-    get, path = "/v1/sessions", params(Listing),
-    responses((status = 200, body = Vec<Summary>, description = "An empty page is the end.")),
-)]
-async fn sessions(
-    Extension(host): Extension<Host>,
-    Query(Listing { after, state, contains, limit, failed, since, after_at }): Query<Listing>,
-) -> Reply<Vec<Summary>> {
-    let states: Vec<SessionState> = state
-        .iter()
-        .flat_map(|names| names.split(','))
-        .map(|name| SessionState::deserialize(name.into_deserializer()))
-        .collect::<Result<_, serde::de::value::Error>>()
-        .map_err(|why| Problem::malformed(format!("`state` is wrong: {why}")))?;
-    let wanted =
-        move |id: &str, state| (states.is_empty() || states.contains(&state)) && id.contains(&contains);
-    let limit = limit.map_or(usize::MAX, NonZeroUsize::get);
-    let list = match failed {
-        true if after.is_some() != after_at.is_some() => {
-            return Err(Problem::malformed("with `failed`, give `after` and `after_at` together"));
-        }
-        true => {
-            SessionList::Failed { since: Since::time(since.map(Since::Text))?, after: after_at.zip(after) }
-        }
-        false if since.is_some() || after_at.is_some() => {
-            return Err(Problem::malformed("`since` and `after_at` need `failed=true`"));
-        }
-        false => SessionList::All { after: after.unwrap_or_default() },
-    };
-    Ok(axum::Json(host.find_sessions(list, limit, wanted).await?))
 }
 
 /// The child sessions that one piece of work opened

@@ -154,6 +154,8 @@ pub struct Fault {
         "unknown-delivery",
         "unauthorized",
         "forbidden",
+        "bad-signature",
+        "unroutable",
         "unknown-worker",
         "undeclared",
         "task-over",

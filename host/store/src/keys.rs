@@ -35,12 +35,35 @@ pub enum Table {
     User = b'u',
     /// The blobs that may have no user, keyed by digest.
     Loose = b'l',
+    /// The rows of [`flatrun_kernel::queues`].
+    Queued = b'q',
+    /// A session's value in each search index, keyed by the index's number.
+    Indexed = b'i',
 }
 
 impl Table {
     /// The tables that can be rebuilt from a session's journal, other than `Head`.
-    pub const DERIVED: [Self; 6] =
-        [Self::Checkpoint, Self::Ended, Self::Kv, Self::Cell, Self::Attached, Self::Component];
+    pub const DERIVED: [Self; 8] = [
+        Self::Checkpoint,
+        Self::Ended,
+        Self::Kv,
+        Self::Cell,
+        Self::Attached,
+        Self::Component,
+        Self::Queued,
+        Self::Indexed,
+    ];
+    /// The tables that [`crate::Store::ordered`] reads, each with its name. A row's value ends with its session's id.
+    pub const ORDERED: [(Self, &str); 2] = [(Self::Queued, "queued"), (Self::Indexed, "search")];
+
+    pub fn is_ordered(self) -> bool {
+        matches!(self, Self::Queued | Self::Indexed)
+    }
+
+    /// In a folder, the key under which a row of an ordered table is found among those of all sessions.
+    pub fn order_key(self, key_and_value: &[u8]) -> Vec<u8> {
+        [&[(self as u8).to_ascii_uppercase()], key_and_value].concat()
+    }
 
     pub fn key(self, session: &str, rest: &[u8]) -> Vec<u8> {
         [&[self as u8], session.as_bytes(), &[0], rest].concat()

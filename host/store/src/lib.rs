@@ -20,11 +20,12 @@ mod postgres;
 #[path = "../../../tests/support/postgres.rs"]
 mod postgres_server;
 mod rows;
+pub mod search;
 #[cfg(test)]
 mod tests;
 mod upgrade;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -39,6 +40,7 @@ use self::keys::Table;
 pub use self::local::{Local, unpack_head, unpack_lines};
 pub use self::open::{files, folders, folders_for_any_database, open};
 use self::rows::Row;
+use self::search::{Fill, Indexes, LookedUp};
 
 /// The id under which the host keeps its own journal. No session can have it.
 pub const HOST: &str = "";
@@ -78,9 +80,27 @@ pub trait Store: Erase + Send + Sync {
     fn row(&self, table: Table, session: &str, key: &[u8]) -> Result<Option<Vec<u8>>>;
     /// A session's rows in order of key. `keys` must not be empty.
     fn rows(&self, table: Table, session: &str, keys: Range<&[u8]>, limit: usize) -> Result<Vec<Row>>;
+    /// For each range, up to `limit` rows of all sessions, each as its key and value joined and in the order of that.
+    /// `table` is one of [`Table::ORDERED`].
+    fn ordered(
+        &self,
+        table: Table,
+        ranges: &[Range<Vec<u8>>],
+        reverse: bool,
+        limit: usize,
+    ) -> Result<Vec<Vec<Vec<u8>>>>;
+    /// For each session that exists, its head and the start of its value under each key of [`Table::Kv`].
+    fn look_up(&self, sessions: &[String], keys: &[Vec<u8>]) -> Result<Vec<Option<LookedUp>>>;
+    /// For each session that exists, the first line of its journal.
+    fn first_lines(&self, sessions: &[String]) -> Result<Vec<Option<String>>> {
+        sessions.iter().map(|session| Ok(self.journal(session, 0, 0)?.into_iter().next())).collect()
+    }
+    /// Stores `to` and makes the fills, unless the stored indexes are not `from`. Says whether it did. No commit
+    /// overlaps it, and each later one keeps the indexes of `to` up to date.
+    fn change_indexes(&self, from: &Indexes, to: &Indexes, fills: &[Fill]) -> Result<bool>;
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>>;
     fn dump(&self, session: &str) -> Result<Option<Dump>>;
-    /// Each session that an index lists though its head says otherwise, with the index's name. Any is damage.
+    /// Each session that an index lists though its own rows say otherwise, with the index's name. Any is damage.
     fn wrongly_listed(&self) -> Result<Vec<(String, &'static str)>>;
     fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>>;
 
@@ -145,6 +165,11 @@ pub struct Dump {
     pub is_listed_as_held: bool,
     /// A blob that the session uses, but that does not list the session as a user, and so could be erased.
     pub unlisted_blob: Option<String>,
+    /// The name of an ordered table that has a row of the session's which [`Store::ordered`] would not find.
+    pub unordered: Option<&'static str>,
+    pub indexes: Indexes,
+    /// Its rows of [`Table::Indexed`].
+    pub indexed: BTreeMap<Vec<u8>, Vec<u8>>,
     pub checkpoint: Option<Vec<u8>>,
     pub tables: Tables,
 }

@@ -2,6 +2,7 @@
 
 mod erase;
 mod indexes;
+mod ordered;
 mod packing;
 mod snapshot;
 mod upgrade;
@@ -9,6 +10,7 @@ mod upgrade;
 use std::collections::BTreeMap;
 use std::ops::{Bound, Range};
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use fjall::{OwnedWriteBatch, Readable};
@@ -22,7 +24,8 @@ pub use self::packing::{unpack_head, unpack_lines};
 pub(super) use self::upgrade::FolderUpgrade;
 use super::engine::{Engine, cause, read_failed};
 use super::keys::{self, Table};
-use super::rows::{Row, each_row, journal_rows, refers_to};
+use super::rows::{Row, each_row, journal_rows, refers_to, start_rows};
+use super::search::{Fill, Indexes, LookedUp, value_start};
 use super::{Due, Dump, FailedAt, HOST, Head, Snapshot, Store, Write};
 
 /// A close deletes a log over this size, which takes about as long as the next opening would need to read it.
@@ -45,6 +48,8 @@ pub struct Local {
     rewrite_pending: AtomicBool,
     /// Held while the stored count of erased bytes is changed.
     garbage_count: Mutex<()>,
+    /// As they are stored, once a commit has needed them. Each commit and erasure holds the lock, before `engine`'s.
+    indexes: RwLock<OnceLock<Indexes>>,
 }
 
 impl Local {
@@ -94,7 +99,7 @@ fn packed_rows(write: &Write) -> &[(u64, Vec<u8>)] {
 }
 
 /// Adds the rows of `write` to `batch`, but for its blobs.
-fn stage(engine: &Engine, batch: &mut OwnedWriteBatch, write: &Write) -> Result<()> {
+fn stage(engine: &Engine, batch: &mut OwnedWriteBatch, write: &Write, search: &Indexes) -> Result<()> {
     let Write { session, after, head, .. } = write;
     let old = read_head(engine, session)?.unwrap_or_default();
     if old.seq != *after {
@@ -110,19 +115,34 @@ fn stage(engine: &Engine, batch: &mut OwnedWriteBatch, write: &Write) -> Result<
     };
     put(Table::Head.key(session, &[]), Some(&pack_head(head)));
     indexes::update(session, &old, head, &mut put);
-    each_row(write, |table, key, value| put(table.key(session, key), value));
+    let mut in_order = Vec::new();
+    each_row(write, search, |table, key, value| match table.is_ordered() {
+        true => in_order.push((table, key.to_vec(), value.map(<[u8]>::to_vec))),
+        false => put(table.key(session, key), value),
+    });
     for digest in write.tables.attached.union(&write.tables.components) {
         put(indexes::user_key(digest, session), Some(&[]));
     }
-    Ok(())
+    in_order.iter().try_for_each(|(table, key, value)| {
+        ordered::put(engine, batch, (*table, session), key, value.as_deref())
+    })
 }
 
 impl Store for Local {
     fn commit(&self, writes: &[&Write]) -> Result<()> {
         self.written.store(true, Ordering::Relaxed);
+        let indexes = self.indexes.read();
         self.with(|engine| {
+            let indexes = match indexes.get() {
+                Some(indexes) => indexes,
+                None => ordered::stored_indexes(engine, &engine.snapshot())
+                    .map(|it| indexes.get_or_init(|| it))?,
+            };
             let mut batch = engine.batch();
-            writes.iter().try_for_each(|write| stage(engine, &mut batch, write))?;
+            writes.iter().try_for_each(|write| stage(engine, &mut batch, write, indexes))?;
+            for (key, value) in start_rows(writes) {
+                ordered::put(engine, &mut batch, (Table::Queued, HOST), key, value)?;
+            }
             // Two sessions may bring the same blob, and a batch must not be given one key twice.
             let blobs: BTreeMap<_, _> = writes.iter().flat_map(|write| &write.tables.blobs).collect();
             for (digest, bytes) in blobs {
@@ -201,6 +221,44 @@ impl Store for Local {
         self.range(range, limit, |key, value| Ok((key[rest..].to_vec(), value.to_vec())))
     }
 
+    fn ordered(
+        &self,
+        table: Table,
+        ranges: &[Range<Vec<u8>>],
+        reverse: bool,
+        limit: usize,
+    ) -> Result<Vec<Vec<Vec<u8>>>> {
+        self.with(|engine| ordered::read(engine, table, ranges, reverse, limit))
+    }
+
+    fn look_up(&self, sessions: &[String], keys: &[Vec<u8>]) -> Result<Vec<Option<LookedUp>>> {
+        self.with(|engine| {
+            let snapshot = engine.snapshot();
+            let get = |key: Vec<u8>| snapshot.get(&engine.tables, key).map_err(read_failed);
+            let look_up = |session: &String| {
+                let Some(head) = get(Table::Head.key(session, &[]))? else { return Ok(None) };
+                let start = |key: &Vec<u8>| {
+                    Ok(get(Table::Kv.key(session, key))?.map(|json| value_start(&json).to_vec()))
+                };
+                Ok(Some((unpack_head(&head)?, keys.iter().map(start).collect::<Result<_>>()?)))
+            };
+            sessions.iter().map(look_up).collect()
+        })
+    }
+
+    fn change_indexes(&self, from: &Indexes, to: &Indexes, fills: &[Fill]) -> Result<bool> {
+        let mut indexes = self.indexes.write();
+        self.written.store(true, Ordering::Relaxed);
+        self.with(|engine| {
+            let is_current = ordered::stored_indexes(engine, &engine.snapshot())? == *from;
+            if is_current {
+                indexes.take();
+                ordered::change_indexes(engine, to, fills)?;
+            }
+            Ok(is_current)
+        })
+    }
+
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>> {
         self.with(|engine| snapshot::blob(engine, &engine.snapshot(), digest))
     }
@@ -217,6 +275,7 @@ impl Store for Local {
                 is_listed_as_failed: has(head.failed_at().map(|at| Table::Failed.timed_key(at, session)))?,
                 is_listed_as_held: has(Some(Table::Held.key(session, &[])))?,
                 head,
+                indexes: ordered::stored_indexes(engine, &snapshot)?,
                 ..Dump::default()
             };
             for table in Table::DERIVED {
@@ -224,6 +283,12 @@ impl Store for Local {
                 for row in snapshot.prefix(&engine.tables, &start) {
                     let (key, value) = row.into_inner().map_err(read_failed)?;
                     dump.add(table, &key[start.len()..], &value)?;
+                    if let Some((_, name)) =
+                        Table::ORDERED.into_iter().find(|(it, _)| *it as u8 == table as u8)
+                        && !has(Some(ordered::order_key(table, &key[start.len()..], &value)))?
+                    {
+                        dump.unordered = Some(name);
+                    }
                 }
             }
             for digest in dump.tables.attached.union(&dump.tables.components) {
@@ -236,7 +301,7 @@ impl Store for Local {
     }
 
     fn wrongly_listed(&self) -> Result<Vec<(String, &'static str)>> {
-        self.with(indexes::wrongly_listed)
+        self.with(|engine| Ok([indexes::wrongly_listed(engine)?, ordered::wrongly_listed(engine)?].concat()))
     }
 
     fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>> {

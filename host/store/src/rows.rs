@@ -1,5 +1,6 @@
 //! What a write puts in the tables, and what is read back from them. Every store keeps the same rows.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use flatrun_kernel::context::StoredCell;
@@ -9,6 +10,7 @@ use flatrun_kernel::state::Id;
 use serde::de::DeserializeOwned;
 
 use super::keys::{self, Table};
+use super::search::{Indexes, row_value};
 use super::{Dump, Store, Write};
 
 /// Lines share a row up to this size, so that a commit needs few inserts and one record is cheap to read.
@@ -74,14 +76,25 @@ pub(super) fn refers_to(write: &Write, digest: &str) -> bool {
 }
 
 /// Calls `put` for each row of the [`Table::DERIVED`] tables. A value of `None` removes the row.
-pub(super) fn each_row(write: &Write, mut put: impl FnMut(Table, &[u8], Option<&[u8]>)) {
+pub(super) fn each_row(write: &Write, indexes: &Indexes, mut put: impl FnMut(Table, &[u8], Option<&[u8]>)) {
     if let Some(checkpoint) = &write.checkpoint {
         put(Table::Checkpoint, &[], Some(checkpoint));
     }
     for (program, entries) in &write.tables.kv {
         for (key, value) in entries {
-            put(Table::Kv, &keys::kv(program, key), value.as_ref().map(|value| value.as_str().as_bytes()));
+            let value = value.as_ref().map(|value| value.as_str().as_bytes());
+            put(Table::Kv, &keys::kv(program, key), value);
+            if let Some(index) = indexes.of(program, key) {
+                put(
+                    Table::Indexed,
+                    &index.row_key(),
+                    value.map(|it| row_value(it, &write.session)).as_deref(),
+                );
+            }
         }
+    }
+    for (key, value) in &write.tables.queued {
+        put(Table::Queued, key.as_bytes(), value.as_deref().map(str::as_bytes));
     }
     for cell in &write.tables.cells {
         put(Table::Cell, &cell.index.to_be_bytes(), Some(Json::of(cell).as_str().as_bytes()));
@@ -95,6 +108,16 @@ pub(super) fn each_row(write: &Write, mut put: impl FnMut(Table, &[u8], Option<&
     for digest in &write.tables.components {
         put(Table::Component, digest.as_bytes(), Some(&[]));
     }
+}
+
+/// The host's rows of [`Table::Queued`] that any of the writes sets, each once and in order of key.
+pub(super) fn start_rows<'a>(writes: &[&'a Write]) -> BTreeMap<&'a [u8], Option<&'a [u8]>> {
+    let mut rows = BTreeMap::new();
+    for (key, value) in writes.iter().flat_map(|write| &write.tables.starts) {
+        let latest: &mut Option<_> = rows.entry(key.as_bytes()).or_default();
+        *latest = value.as_deref().map(str::as_bytes).max(*latest);
+    }
+    rows
 }
 
 /// The last `wanted` lines of a row of the journal, or all that it has. Their text is mended,
@@ -119,6 +142,8 @@ impl Dump {
             Table::Ended => drop(tables.ended.insert(keys::ended_id(key)?, keys::number(value)?)),
             Table::Attached => drop(tables.attached.insert(keys::text(key))),
             Table::Component => drop(tables.components.insert(keys::text(key))),
+            Table::Queued => drop(tables.queued.insert(keys::text(key), Some(keys::text(value)))),
+            Table::Indexed => drop(self.indexed.insert(key.to_vec(), value.to_vec())),
             _not_derived => {}
         }
         Ok(())
@@ -165,6 +190,11 @@ impl dyn Store + '_ {
         let (start, end) = (range.start.to_be_bytes(), range.end.to_be_bytes());
         let rows = self.rows_between(Table::Cell, session, &start[..]..&end, usize::MAX)?;
         rows.iter().map(|(_, cell)| decode(cell)).collect()
+    }
+
+    /// See [`flatrun_kernel::driver::Storage::queued`].
+    pub fn queued(&self, ranges: &[Range<Vec<u8>>], limit: usize) -> Result<Vec<Vec<Vec<u8>>>> {
+        self.ordered(Table::Queued, ranges, false, limit)
     }
 
     pub fn is_attached(&self, session: &str, digest: &str) -> Result<bool> {

@@ -11,6 +11,10 @@ pub type Callback = Box<dyn FnOnce() + Send>;
 pub enum Duty {
     /// [`super::Driver::hand_out_places`].
     HandOutPlaces,
+    /// The queues have changed. See [`super::Permits`].
+    GivePermits,
+    /// The same, by a commit of another host.
+    PeerQueued,
     /// An alarm is now the earliest. See [`super::Alarms::pop_due`].
     RingAlarms,
     /// [`super::Alarms::read_stored`], sooner than its regular time.

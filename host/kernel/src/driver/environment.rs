@@ -1,5 +1,6 @@
 //! What a driver needs during a pass: the store, the programs and the executors.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Actor, Callback, Driver, Mail, Mailbox, Resource, Update};
@@ -24,6 +25,8 @@ pub trait Storage {
     fn live_cells(&self, session: &str, cutoff: Option<&Cutoff>, end: u64) -> Result<Vec<StoredCell>>;
     /// In order, the unclaimed sessions that come after `after` and are due by the time `until`.
     fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>>;
+    /// For each range, up to `limit` of the rows of [`crate::queues`] in it, each as its key and value joined.
+    fn queued(&self, ranges: &[Range<Vec<u8>>], limit: usize) -> Result<Vec<Vec<Vec<u8>>>>;
 }
 
 /// What came of [`Environment::run`].

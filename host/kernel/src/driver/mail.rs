@@ -9,7 +9,7 @@ use crate::attempt::Attempt;
 use crate::error::{Error, Result};
 use crate::record::{FileChange, FileSeen, Origin};
 use crate::report::{Answer, ChildReport, ControlOutcome};
-use crate::session::{Incoming, Ran, Request, Said, Scope, Step};
+use crate::session::{Incoming, Permit, PermitUse, Ran, Request, Said, Scope, Step};
 use crate::state::{Id, Outgoing};
 use crate::tasks::{WorkerCall, WorkerReply};
 
@@ -154,6 +154,10 @@ pub enum Mail {
     },
 
     // From the host.
+    Permit {
+        permit: Permit,
+        reply: Reply<PermitUse>,
+    },
     Place(Place),
     /// The opening of a child may have been lost.
     ReopenChildren,
@@ -177,6 +181,7 @@ impl Mail {
             Self::AwaitQuiet(reply) | Self::AwaitChildStops(reply) => reply.send(Err(error)),
             Self::Draft(reply) => reply.send(Err(error)),
             Self::Worker { reply, .. } => reply.send(Err(error)),
+            Self::Permit { reply, .. } => reply.send(Err(error)),
             Self::Report { stored, .. } => stored.send(Err(error)),
             Self::Posts { taken, .. } => taken.send(Err(error)),
             Self::Callback(next) => next(),
@@ -197,6 +202,7 @@ impl Mail {
                 | AwaitChildStops(_)
                 | Draft(_)
                 | Worker { .. }
+                | Permit { .. }
                 | Posts { .. }
                 | Open { .. }
                 | Report { .. }

@@ -21,6 +21,7 @@ mod lock;
 mod mail;
 mod offers;
 mod peers;
+mod permits;
 mod placement;
 mod places;
 mod reply;
@@ -46,6 +47,7 @@ pub use self::lock::SessionLock;
 pub use self::mail::{Cause, EVERY_SESSION, Mail, Report, Update};
 pub use self::offers::{Offer, Offers};
 pub use self::peers::{Census, Leases, Parcel, PeerMessage, PeerRequest, Peers};
+pub use self::permits::{PERMIT_MS, Permits, Round};
 pub use self::placement::{Claim, HostId, Placement, SingleHost};
 pub use self::places::{Place, Places};
 pub use self::reply::{Interest, Reply};
@@ -103,6 +105,7 @@ impl<L: Send + 'static> Driver<L> {
     pub fn setup_changed(&self) {
         self.scheduler.post_to_all(|| Mail::Wake);
         self.held.wake_all();
+        self.clock.wake(Duty::GivePermits);
     }
 
     /// From now on workers can reach this host, so callers wait for them and their leases can run out.

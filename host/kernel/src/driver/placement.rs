@@ -61,6 +61,9 @@ pub trait Placement: Send + Sync {
     /// Tells the other hosts, whose workers may take the work.
     fn offer(&self, _: &Offer) {}
 
+    /// Tells the other hosts, one of which may be giving the permits, that the queues have changed.
+    fn announce_queued(&self) {}
+
     /// Fails once this host's claims may be another's.
     fn lease(&self) -> Result<()> {
         Ok(())

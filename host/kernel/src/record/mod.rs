@@ -197,6 +197,14 @@ pub enum Record {
         batch: u64,
     },
     WorkMinted(Minted),
+    /// The work could start but for a rate or a queue.
+    WorkQueued {
+        work: u64,
+    },
+    /// Its turn came when something else held it. It is queued again once that is over.
+    WorkUnqueued {
+        work: u64,
+    },
     WorkStarted {
         work: u64,
         executor: String,

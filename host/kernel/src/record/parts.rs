@@ -172,6 +172,8 @@ pub struct Minted {
     pub retries: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<Box<RetryPolicy>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue: Option<Box<crate::queues::InQueue>>,
     /// The name of the work that an Abort cancelled and this one stands for, so that it has the same idempotency key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restores: Option<String>,

@@ -24,6 +24,7 @@ pub enum Next {
 impl Session {
     pub fn advance(&mut self) -> Next {
         (self.volatile.rested, self.volatile.wants_model_place) = (false, false);
+        self.expire_permits();
         loop {
             self.end_barrier();
             if self.volatile.closing || self.volatile.unrecovered {
@@ -37,7 +38,11 @@ impl Session {
                 return Next::Rest;
             }
             let before = self.state.seq;
-            match self.decide() {
+            let next = self.decide();
+            if matches!(next, Next::Rest) && self.state.seq == before {
+                self.return_permits();
+            }
+            match next {
                 Next::Rest if self.state.seq != before => {}
                 Next::Rest => {
                     self.volatile.loaded.clear();

@@ -209,7 +209,7 @@ pub(super) fn check_control(control: &Control) -> Checked {
 fn check_work(work: &Work) -> Checked {
     check_name("an executor's name", &work.executor)?;
     check_value("an input", &work.input)?;
-    work.retrying().map(drop)
+    work.options().map(drop)
 }
 
 fn check_continuation(after: Option<&Continuation>) -> Checked {

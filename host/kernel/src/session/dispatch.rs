@@ -11,13 +11,11 @@ use crate::json::Json;
 use crate::names::check_name;
 use crate::program::{Batch, Failure, Seal};
 use crate::record::{Alarm, BatchTerms, Holder, Minted, Record};
-use crate::setup::executor::{ASK, INBOX, SESSION, SHELL, TIMER};
+use crate::setup::executor::{ASK, IN_KERNEL, INBOX, SESSION, SHELL, TIMER};
 use crate::setup::{Program, REDUCER, STRATEGY};
-use crate::shapes::{AskInput, InboxInput, Millis, TimerInput};
+use crate::shapes::{AskInput, InboxInput, TimerInput};
 use crate::state::{Item, Phase};
-
-/// Unix seconds from 2001 to 2286. As milliseconds they would be days in 1970, and fire at once.
-const UNIX_SECONDS: std::ops::Range<u64> = 1_000_000_000..10_000_000_000;
+use crate::work_options::WorkOptions;
 
 impl Session {
     pub(super) fn spawn(&mut self, program: &Program, batch: Batch, depth: u32) {
@@ -28,7 +26,7 @@ impl Session {
         let mut refused = Vec::new();
         for each in work {
             // `check_batch` has already refused a bad policy.
-            let (retries, retry) = each.retrying().unwrap_or_default();
+            let WorkOptions { retries, retry, queue } = each.options().unwrap_or_default();
             let (work, transcript) = (self.next_seq(), each.is_on_transcript());
             let crate::program::Work { executor, input, call_id, timeout_ms, .. } = each;
             let minted = Minted {
@@ -40,6 +38,7 @@ impl Session {
                 timeout_ms,
                 retries,
                 retry,
+                queue,
                 restores: None,
                 transcript,
             };
@@ -93,15 +92,15 @@ impl Session {
         let mut queues: Vec<_> = parked.into_iter().map(|(executor, queue)| (executor, queue, 0)).collect();
         loop {
             let Some(batch) = self.state.work.batch(id) else { return };
-            let taken = batch.started + self.volatile.unplaced.in_batch(id);
+            let taken = batch.started + self.waiting_in_batch(id);
             let room = batch.terms.limit.unwrap_or(u32::MAX).saturating_sub(taken);
             let open = queues.iter_mut().filter(|(_, queue, waiting)| *waiting < room && !queue.is_empty());
             let Some((_, queue, waiting)) = open.min_by_key(|(_, queue, _)| queue[0]) else { break };
             let Some(work) = queue.pop_front() else { break };
-            let unplaced = self.volatile.unplaced.in_batch(id);
+            let counted = self.waiting_in_batch(id);
             self.try_start(work);
             let is_ready = self.state.work.item(work).is_some_and(|item| item.phase == Phase::Ready);
-            *waiting += u32::from(is_ready && self.volatile.unplaced.in_batch(id) == unplaced);
+            *waiting += u32::from(is_ready && self.waiting_in_batch(id) == counted);
         }
         for (executor, queue, _) in queues.into_iter().filter(|(_, queue, _)| !queue.is_empty()) {
             requeue(self.volatile.parked_in_batch.entry(id).or_default().entry(executor).or_default(), queue);
@@ -121,36 +120,52 @@ impl Session {
 
     fn try_start(&mut self, work: u64) {
         let Some(item) = self.state.work.item(work) else { return };
-        if item.phase != Phase::Ready || item.minted.transcript {
+        let lacks_permit = item.is_queued && !self.volatile.permits.has(work);
+        if item.phase != Phase::Ready || item.minted.transcript || lacks_permit {
             return;
         }
-        let (batch, executor) = (item.minted.batch, item.minted.executor.clone());
+        // Work that is queued has taken its room already.
+        let (batch, executor, has_room) = (item.minted.batch, item.minted.executor.clone(), item.is_queued);
         if !self.passes_gate(work) || self.waits_in_order(work) {
-        } else if !self.batch_has_room(batch) {
+        } else if !has_room && !self.batch_has_room(batch) {
             let parked = self.volatile.parked_in_batch.entry(batch).or_default();
             parked.entry(executor).or_default().push_back(work);
-        } else if !self.executor_has_room(&executor) {
+        } else if !has_room && !self.executor_has_room(&executor) {
             self.volatile.parked_on_executor.entry(executor).or_default().push_back(work);
+        } else if self.awaits_permit(work) {
         } else if self.has_place(&executor) {
             self.start(work);
         } else if let Some(item) = self.state.work.item(work) {
-            self.volatile.unplaced.insert(&item.minted);
+            self.volatile.unplaced.insert(item);
         }
     }
 
     pub(super) fn has_room(&self, item: &Item) -> bool {
-        self.batch_has_room(item.minted.batch) && self.executor_has_room(&item.minted.executor)
+        item.is_queued
+            || (self.batch_has_room(item.minted.batch) && self.executor_has_room(&item.minted.executor))
+    }
+
+    /// Its work that lacks only a permit, a place or a worker.
+    fn waiting_in_batch(&self, batch: u64) -> u32 {
+        self.volatile.unplaced.in_batch(batch) + self.state.work.queued().in_batch(batch)
     }
 
     fn batch_has_room(&self, batch: u64) -> bool {
-        let (unplaced, batch) = (self.volatile.unplaced.in_batch(batch), self.state.work.batch(batch));
-        batch.is_some_and(|it| it.terms.limit.is_none_or(|limit| it.started + unplaced < limit))
+        let (waiting, batch) = (self.waiting_in_batch(batch), self.state.work.batch(batch));
+        batch.is_some_and(|it| it.terms.limit.is_none_or(|limit| it.started + waiting < limit))
     }
 
     fn executor_has_room(&self, executor: &str) -> bool {
         let limit = self.setup.rules(executor).and_then(|rules| rules.limit);
         limit.is_none_or(|limit| {
-            self.state.work.started_by(executor) + self.volatile.unplaced.on_executor(executor) < limit
+            // The kernel's own executors take no place, so their queued work must have room before it has a permit.
+            let queued = if IN_KERNEL.contains(&executor) {
+                self.state.work.queued().on_executor(executor)
+            } else {
+                0
+            };
+            self.state.work.started_by(executor) + self.volatile.unplaced.on_executor(executor) + queued
+                < limit
         })
     }
 
@@ -169,17 +184,8 @@ impl Session {
             |alarm| Record::WorkStarted { work, executor: executor.clone(), attempt, alarm, lease: None };
         match executor.as_str() {
             TIMER => {
-                let fire = match read_input(TIMER, &input)? {
-                    TimerInput { ms: Some(Millis(ms)), at: None } => self.now.saturating_add(ms),
-                    TimerInput { ms: None, at: Some(Millis(at)) }
-                        if UNIX_SECONDS.contains(&at) && self.now > 10 * UNIX_SECONDS.end =>
-                    {
-                        let why = format!("`at` is in Unix milliseconds, and {at} looks like seconds");
-                        return Err(Failure::new(INVALID_INPUT, why));
-                    }
-                    TimerInput { ms: None, at: Some(Millis(at)) } => at,
-                    _ => return Err(Failure::new(INVALID_INPUT, "`timer` takes one of `ms` and `at`")),
-                };
+                let fire = read_input::<TimerInput>(TIMER, &input)?.fires_at(self.now);
+                let fire = fire.map_err(|why| Failure::new(INVALID_INPUT, why))?;
                 let earlier = timeout.filter(|timeout| timeout.at() < fire);
                 self.record(started(earlier.or(Some(Alarm::Fire(fire)))));
             }

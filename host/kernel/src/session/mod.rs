@@ -25,6 +25,7 @@ mod messages;
 mod order;
 mod output;
 mod overflow;
+mod permits;
 mod places;
 mod results;
 mod retry;
@@ -45,6 +46,7 @@ pub use drafts::Said;
 pub use losses::{AbortFinder, Retry};
 pub use messages::{Admission, Incoming, Refusal};
 pub use output::{Action, Commit, Dispatch, Scope};
+pub use permits::{Permit, PermitUse};
 pub use step::{Ran, RunInput, Step};
 pub use stop::Priority;
 pub(crate) use strategy::FoldPlan;
@@ -92,6 +94,7 @@ struct Volatile {
     /// Work that waits for room under its executor's `limit`, as this session alone counts it.
     parked_on_executor: BTreeMap<String, VecDeque<u64>>,
     unplaced: places::Unplaced,
+    permits: permits::HeldPermits,
     order: order::Order,
     leases: leases::Leases,
     /// Places that the driver has given, by executor, and that no work has taken yet.
@@ -252,6 +255,11 @@ impl Session {
 
     fn record(&mut self, record: Record) -> u64 {
         let seq = self.next_seq();
+        if let Record::WorkStarted { work, .. } = &record
+            && !self.volatile.permits.is_empty()
+        {
+            self.use_permit(*work);
+        }
         if self.journal.is_empty() {
             self.journal.reserve(USUAL_COMMIT);
         }

@@ -8,8 +8,8 @@ use crate::record::Origin;
 use crate::report::{Answer, AnswerStatus, ChildReport};
 use crate::state::{Activity, Outgoing, Phase, Tables};
 
-/// A CLI command that is about to exit waits for a back-off to end if it is no longer than this.
-const SHORT_BACKOFF_MS: u64 = 30_000;
+/// A CLI command that is about to exit waits for a back-off, or for the interval of a rate, of up to this long.
+pub(super) const SHORT_WAIT_MS: u64 = 30_000;
 
 /// One atomic write, and what follows from it.
 #[derive(Debug)]
@@ -107,12 +107,15 @@ impl Session {
     /// When the session must next be advanced, even if no input comes.
     pub fn alarm(&self) -> Option<u64> {
         let expiry = self.volatile.leases.next_expiry().map(|(at, _)| at);
-        self.state.alarm().into_iter().chain(expiry).min().filter(|_| !self.volatile.unrecovered)
+        let expiries = expiry.into_iter().chain(self.volatile.permits.next_expiry());
+        self.state.alarm().into_iter().chain(expiries).min().filter(|_| !self.volatile.unrecovered)
     }
 
     /// Whether work, a run or a delivery is under way, or is about to be.
     pub fn is_busy(&self) -> bool {
-        (self.state.work.is_busy_by(self.now.saturating_add(SHORT_BACKOFF_MS)) || self.needs_driver())
+        (self.state.work.is_busy_by(self.now.saturating_add(SHORT_WAIT_MS))
+            || self.needs_driver()
+            || self.awaits_quick_permit())
             && !self.awaits_only_unheard_workers()
     }
 
@@ -121,6 +124,7 @@ impl Session {
             || self.volatile.running.is_some()
             || self.is_finishing()
             || self.awaits_host()
+            || !self.volatile.permits.is_empty()
     }
 
     /// Whether it waits for the host to act on a person's decision about the reducer.
@@ -163,6 +167,22 @@ impl Session {
         let turn_has_unstarted =
             self.state.work.any(Activity::Parked, false) || self.volatile.wants_model_place;
         let awaits_place = turn_has_unstarted && self.awaits_host();
+        let turn_may_be_queued = turn_has_unstarted || self.state.work.any(Activity::Queued, false);
+        if turn_may_be_queued
+            && self.state.has_queued_work()
+            && self.volatile.rested
+            && !self.state.questions.hold_lane()
+            && !self.state.needs_fix()
+        {
+            let reason = Some(format!(
+                "its work waits for the queue `{}`, which the config lacks",
+                self.missing_queue()?
+            ));
+            return Some(Answer {
+                reason,
+                ..Answer::new(&self.state.id, Some(self.state.turns), AnswerStatus::Waiting)
+            });
+        }
         self.state.standstill().filter(|_| self.volatile.rested && !awaits_place)
     }
 

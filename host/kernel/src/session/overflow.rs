@@ -44,7 +44,7 @@ impl Session {
             Some(window) => {
                 self.overflow(work, &format!("about {least} tokens do not fit the window of {window}"))
             }
-            None if !self.passes_gate(work) => {}
+            None if !self.passes_gate(work) || self.awaits_permit(work) => {}
             None if self.has_place(MODEL) => self.start(work),
             None => self.volatile.wants_model_place = true,
         }

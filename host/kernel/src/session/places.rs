@@ -3,33 +3,41 @@
 //! After an advance that rests, a driver asks for [`Session::wanted_places`], gives those that it
 //! can at once, and advances again. So work that need not wait starts in the commit that minted it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::Session;
 use crate::record::Minted;
 use crate::setup::executor::{IN_KERNEL, MODEL};
+use crate::state::Item;
 
 /// Work that waits only for a place or a worker. It counts against its batch's limit, so later items cannot overtake it.
 #[derive(Default)]
 pub(super) struct Unplaced {
-    by_executor: BTreeMap<String, BTreeSet<u64>>,
+    /// Each with whether it is counted in `by_batch`. Work that is queued has been counted by the state.
+    by_executor: BTreeMap<String, BTreeMap<u64, bool>>,
     by_batch: BTreeMap<u64, u32>,
 }
 
 impl Unplaced {
-    pub fn insert(&mut self, Minted { work, batch, executor, .. }: &Minted) {
-        if self.by_executor.entry(executor.clone()).or_default().insert(*work) {
+    pub fn insert(&mut self, Item { minted: Minted { work, batch, executor, .. }, is_queued, .. }: &Item) {
+        let waiting = self.by_executor.entry(executor.clone()).or_default();
+        if waiting.insert(*work, !is_queued).is_none() && !is_queued {
             *self.by_batch.entry(*batch).or_default() += 1;
         }
     }
 
     pub fn remove(&mut self, Minted { work, batch, executor, .. }: &Minted) {
-        if self.by_executor.get_mut(executor).is_some_and(|waiting| waiting.remove(work)) {
+        if let Some(is_counted) = self.by_executor.get_mut(executor).and_then(|waiting| waiting.remove(work))
+        {
             self.by_executor.retain(|_, waiting| !waiting.is_empty());
-            if let Some(count @ 2..) = self.by_batch.remove(batch) {
+            if is_counted && let Some(count @ 2..) = self.by_batch.remove(batch) {
                 self.by_batch.insert(*batch, count - 1);
             }
         }
+    }
+
+    pub fn has(&self, Minted { work, executor, .. }: &Minted) -> bool {
+        self.by_executor.get(executor).is_some_and(|waiting| waiting.contains_key(work))
     }
 
     pub fn in_batch(&self, batch: u64) -> u32 {
@@ -41,11 +49,11 @@ impl Unplaced {
     }
 
     pub fn oldest(&self, executor: &str) -> Option<u64> {
-        self.by_executor.get(executor)?.first().copied()
+        self.by_executor.get(executor)?.keys().next().copied()
     }
 
     pub fn into_work(self) -> impl Iterator<Item = u64> {
-        self.by_executor.into_values().flatten()
+        self.by_executor.into_values().flat_map(BTreeMap::into_keys)
     }
 }
 
@@ -78,7 +86,7 @@ impl Session {
     pub(super) fn fill_places(&mut self) {
         while let Some((_, waiting)) =
             self.volatile.unplaced.by_executor.iter().find(|(it, _)| self.has_place(it))
-            && let Some(item) = waiting.first().and_then(|work| self.state.work.item(*work))
+            && let Some(item) = waiting.keys().next().and_then(|work| self.state.work.item(*work))
         {
             self.volatile.unplaced.remove(&item.minted);
             self.start(item.minted.work);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Scope, Session};
+use super::{PermitUse, Scope, Session};
 use crate::attempt::Attempt;
 use crate::attempt::kind::{CONTEXT_OVERFLOW, TIMEOUT, TOO_LARGE};
 use crate::cell::{Attachment, Cell};
@@ -166,6 +166,7 @@ impl Session {
         let minted = &self.state.work.item(work)?.minted;
         let (batch, executor) = (minted.batch, minted.executor.clone());
         self.volatile.unplaced.remove(minted);
+        self.volatile.permits.end(work, PermitUse::Unneeded);
         self.volatile.freed.insert(batch);
         self.volatile.unreported.remove(&work);
         let completion = match &seal {
@@ -254,8 +255,8 @@ impl Session {
             let executor = item.minted.executor.as_str();
             let reason = "the host died while it ran".to_owned();
             match item.phase {
-                Phase::Ready => self.volatile.ready.push_back(work),
-                Phase::Held | Phase::Backoff => {}
+                Phase::Ready if !item.is_queued => self.volatile.ready.push_back(work),
+                Phase::Ready | Phase::Held | Phase::Backoff => {}
                 Phase::Started if IN_KERNEL.contains(&executor) || item.lease.is_some() => {}
                 Phase::Started if self.is_repeatable(&item.minted) => {
                     self.defer(work, Deferral::Crash, reason, None);

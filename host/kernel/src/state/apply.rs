@@ -200,7 +200,12 @@ impl State {
                 self.inbox.answering.extend(self.work.remove_batch(batch)?.answers)
             }
             Record::WorkMinted(minted) => self.work.mint(seq, at, minted)?,
+            Record::WorkQueued { work } => self.queue(work, tables)?,
+            Record::WorkUnqueued { work } => self.leave_queue(work, tables)?,
             Record::WorkStarted { work, executor, attempt, alarm, lease } => {
+                if self.has_queued_work() {
+                    self.start_from_queue(work, tables);
+                }
                 self.reached_out |=
                     lease.is_none() && !IN_KERNEL.iter().chain(&[ECHO, MODEL]).any(|name| *name == executor);
                 self.work.update(work, |item| {
@@ -209,6 +214,7 @@ impl State {
                 })?;
             }
             Record::WorkDeferred { work, cause, until, .. } => {
+                self.leave_queue(work, tables)?;
                 self.work.update(work, |item| {
                     item.phase = if until.is_some() { Phase::Backoff } else { Phase::Ready };
                     (item.alarm, item.child, item.lease) = (until.map(Alarm::Retry), None, None);
@@ -226,6 +232,7 @@ impl State {
                     Seal::Ok(value) if !is_for_fold => leave_in_journal(value, seq, tables),
                     _ => None,
                 };
+                self.leave_queue(work, tables)?;
                 let item = self.work.seal(work, seal, stored, depth)?;
                 tables.attached.extend(attachments.into_iter().map(|each| each.digest));
                 self.transcript.result_follows = item.minted.call_id.is_some();

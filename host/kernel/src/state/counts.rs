@@ -12,6 +12,10 @@ impl Counts {
         self.0.get(name).copied().unwrap_or(0)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub fn adjust(&mut self, name: &str, up: bool) {
         match self.0.get_mut(name) {
             Some(count) if up => *count += 1,

@@ -19,6 +19,9 @@ pub(crate) struct Item {
     /// The id under which a worker has the attempt that is under way.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lease: Option<String>,
+    /// Whether it waits for a rate or a queue.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_queued: bool,
     pub approved: bool,
     pub question: Option<u64>,
     /// Whether `question` is an approval.

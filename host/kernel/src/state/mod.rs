@@ -11,6 +11,7 @@ mod inbox;
 mod item;
 mod lane;
 mod questions;
+mod queued;
 mod status;
 mod tables;
 mod transcript;
@@ -40,6 +41,8 @@ use crate::names::opening_id;
 use crate::program::Ending;
 use crate::record::{FoldRequest, Origin};
 use crate::report::{Abort, Answer, Failed, LastTurn, Usage};
+use crate::setup::executor::INBOX;
+use crate::shapes::InboxInput;
 use crate::spending::{Cost, Spending};
 
 /// A checkpoint that lacks a field is ignored and the journal is read instead, so a new field needs no
@@ -70,6 +73,9 @@ pub struct State {
     pub(crate) join_labels: Counts,
     pub(crate) inbox: Inbox,
     pub(crate) work: WorkTable,
+    /// By its key, the `since` of each of the session's [waiters](crate::queues).
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) waiters: BTreeMap<String, u64>,
     pub(crate) questions: Questions,
     /// What a person approved for good. See [`crate::grants`].
     pub(crate) approved: BTreeSet<String>,
@@ -232,6 +238,18 @@ impl State {
     /// Whether this message is pending, or was delivered and has no answer yet.
     pub fn holds_message(&self, id: &str) -> bool {
         self.inbox.holds(id)
+    }
+
+    /// Whether this message is still in the inbox.
+    pub fn has_pending(&self, id: &str) -> bool {
+        self.inbox.pending(id).is_some()
+    }
+
+    /// Whether it has `inbox` work on this topic, started or not.
+    pub fn awaits_topic(&self, topic: &str) -> bool {
+        let inputs =
+            self.work.items().filter(|item| item.minted.executor == INBOX).map(|item| &item.minted.input);
+        inputs.filter_map(|input| input.read::<InboxInput>().ok()).any(|input| input.topic == topic)
     }
 
     /// In a child session that has yet to answer its parent, the id of the parent's message.

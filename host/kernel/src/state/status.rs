@@ -4,9 +4,12 @@ use serde::Deserialize;
 
 use super::{Activity, Asked, Item, Phase, State};
 use crate::condition::Condition;
+use crate::queues::InQueue;
 use crate::record::{Alarm, Holder};
 use crate::report::{Answer, AnswerStatus, OpenWork, PendingMessage, Question, SessionState, Status};
+use crate::setup::{Setup, entry_for};
 use crate::shapes::ApprovalMeta;
+use crate::tasks::task_of;
 
 impl State {
     pub fn session_state(&self) -> SessionState {
@@ -112,6 +115,11 @@ impl State {
 
     /// The status, with the fields that come from the config left empty.
     pub fn status(&self) -> Status {
+        self.status_under(None)
+    }
+
+    /// With a setup, it also says which worker, rate or queue each piece of work waits for.
+    pub fn status_under(&self, setup: Option<&Setup>) -> Status {
         let open_work = self.work.items().map(|item| {
             let terms = self.work.terms_of(item);
             let phase = match item.phase {
@@ -128,7 +136,7 @@ impl State {
                 attempts: item.attempts,
                 background: terms.background,
                 due: item.alarm.map(Alarm::at),
-                waits_for: None,
+                waits_for: setup.and_then(|setup| waits_for(item, setup)),
             }
         });
         let pending = self.inbox.iter().map(|(_, message)| PendingMessage {
@@ -163,6 +171,29 @@ impl State {
             compiling: Vec::new(),
         }
     }
+}
+
+fn waits_for(Item { minted, phase, is_queued, .. }: &Item, setup: &Setup) -> Option<String> {
+    let mut awaited = Vec::new();
+    if *is_queued {
+        awaited.extend(minted.queue.as_deref().map(|InQueue { name, key, .. }| match key.as_str() {
+            _ if setup.lacks_queue(name) => format!("queue {name}, which the config lacks"),
+            "" => format!("queue {name}"),
+            _ => format!("queue {name} (key {key})"),
+        }));
+        let rates = setup.rates_of(&minted.executor);
+        awaited.extend(rates.map(|(name, _)| format!("the rate of {}", name.trim_end_matches("_*"))));
+    }
+    if *phase == Phase::Ready
+        && entry_for(&setup.executors, &minted.executor).is_some_and(|it| it.1.worker.is_some())
+    {
+        let families = setup.executors.iter().filter(|(_, rules)| rules.worker.is_some());
+        let mut workers = families.filter_map(|(family, _)| family.strip_suffix("_*"));
+        awaited.extend(
+            workers.find(|it| task_of(it, &minted.executor).is_some()).map(|it| format!("worker {it}")),
+        );
+    }
+    Some(awaited.join(" and ")).filter(|text| !text.is_empty())
 }
 
 /// A child's questions, whose ids start with the work that leads to them.

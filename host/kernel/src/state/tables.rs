@@ -20,6 +20,10 @@ pub struct Tables {
     pub components: BTreeSet<String>,
     /// Bytes by digest.
     pub blobs: BTreeMap<String, Vec<u8>>,
+    /// The session's rows among those of [`crate::queues`]. `None` deletes.
+    pub queued: BTreeMap<String, Option<String>>,
+    /// The start rows of [`crate::queues`], which are the host's. They do not follow from any journal.
+    pub starts: BTreeMap<String, Option<String>>,
     /// Large values that the state leaves in the journal, by their records. No table stores them.
     pub values: BTreeMap<u64, Json>,
 }

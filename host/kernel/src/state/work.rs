@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::queued::QueuedWork;
 use super::{Activity, Counts, Item, Phase};
 use crate::json::Json;
 use crate::program::{Seal, Sealed};
@@ -86,6 +87,7 @@ struct Index {
     foreground: BTreeSet<u64>,
     /// Batches by the label of their continuation.
     labelled: BTreeSet<(String, u64)>,
+    queued: QueuedWork,
 }
 
 fn set<T: Ord>(set: &mut BTreeSet<T>, value: Option<T>, enter: bool) {
@@ -134,6 +136,9 @@ impl Index {
         }
         if started {
             self.started.adjust(executor, enter);
+        }
+        if item.is_queued {
+            self.queued.track(&item.minted, enter);
         }
         self.open.adjust(&terms.program, enter);
         count(&mut self.activity[usize::from(terms.background)][item.activity() as usize], enter);
@@ -281,6 +286,10 @@ impl WorkTable {
     /// The work whose alarm is due by `now`.
     pub fn alarms_due(&self, now: u64) -> impl Iterator<Item = &Item> {
         self.index.alarms.range(..=(now, u64::MAX)).map(|(_, work)| &self.items[work])
+    }
+
+    pub fn queued(&self) -> &QueuedWork {
+        &self.index.queued
     }
 
     pub fn has_dispatched(&self) -> bool {

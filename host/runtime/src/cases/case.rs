@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::mock;
 use super::pattern::Pattern;
+use super::standing::Standing;
 
 /// The start of 2025.
 const START_MS: u64 = 1_735_689_600_000;
@@ -24,7 +25,7 @@ pub(super) const RAW: &str = "$json";
 
 /// The key that names each action, and the keys that go with it.
 const ACTIONS: [(&str, &[&str]); 9] = [
-    ("send", &["topic", "delivery"]),
+    ("send", &["topic", "delivery", "hook", "headers"]),
     ("seal", &["index", "ok", "failed", "attachment"]),
     ("wait_ms", &["until"]),
     ("settle", &["payload", "id"]),
@@ -34,8 +35,10 @@ const ACTIONS: [(&str, &[&str]); 9] = [
     ("compact", &["focus"]),
     ("call", &["input"]),
 ];
-const SESSION_EXPECTATIONS: [&str; 12] =
-    ["status", "reply", "reason", "abort", "fault", "kv", "program", "work", "posts", "cells", "card", "log"];
+const SESSION_EXPECTATIONS: [&str; 13] = [
+    "status", "reply", "reason", "abort", "fault", "kv", "program", "work", "answered", "posts", "cells",
+    "card", "log",
+];
 const CALL_EXPECTATIONS: [&str; 3] = ["result", "failure", "reason"];
 const STATUSES: [&str; 9] =
     ["done", "aborted", "stopped", "rejected", "idle", "running", "waiting", "blocked", "paused"];
@@ -44,6 +47,7 @@ pub struct Case {
     /// Settings by program name, which replace those in the config.
     pub(super) settings: BTreeMap<String, Json>,
     pub(super) start_ms: u64,
+    pub(super) standing: Vec<Standing>,
     pub(super) steps: Vec<CaseStep>,
 }
 
@@ -65,6 +69,8 @@ pub(super) enum Action {
         body: Json,
         topic: String,
         delivery: Option<String>,
+        /// The hook that it comes through.
+        hook: Option<String>,
     },
     /// Ends the `index`th of the executor's attempts that are under way.
     Seal {
@@ -88,23 +94,27 @@ impl Case {
     pub fn read(file: &Path, config: &Config) -> Result<Self, ConfigError> {
         let programs: Vec<&str> = config.programs().map(|program| program.name.as_str()).collect();
         config::read_document(file, |root, text| {
-            root.only(&["settings", "start_ms", "step"])?;
+            root.only(&["settings", "start_ms", "session", "always", "step"])?;
             let settings = root.table("settings")?;
             settings.only(&programs)?;
             let settings = settings.fields.iter().map(|field| {
                 field.table()?;
                 Ok((field.key.to_owned(), value(field)?))
             });
-            if let Some(field) = root.get("step").filter(|field| field.is_table()) {
-                return Err(field.mistake("takes two pairs of brackets: [[step]]"));
+            if let Some(field) =
+                ["step", "always"].iter().filter_map(|key| root.get(key)).find(|it| it.is_table())
+            {
+                return Err(field.mistake(format_args!("takes two pairs of brackets: [[{}]]", field.key)));
             }
-            let steps = root.list("step", |field| CaseStep::read(field, text, &programs, &config.dir))?;
+            let session = root.optional("session", session_id)?;
+            let steps = root.list("step", |field| CaseStep::read(field, text, &programs, config, session))?;
             if steps.is_empty() {
                 return Err(Mistake { at: None, cause: "a case needs at least one [[step]]".to_owned() });
             }
             Ok(Self {
                 settings: settings.collect::<Result<_, Mistake>>()?,
                 start_ms: root.integer("start_ms", 0..=LATEST_MS)?.unwrap_or(START_MS),
+                standing: root.list("always", |field| Standing::read(field, &config.dir))?,
                 steps,
             })
         })
@@ -112,7 +122,13 @@ impl Case {
 }
 
 impl CaseStep {
-    fn read(field: &Field, text: &str, programs: &[&str], dir: &Path) -> Result<Self, Mistake> {
+    fn read(
+        field: &Field,
+        text: &str,
+        programs: &[&str],
+        config: &Config,
+        usual: Option<&str>,
+    ) -> Result<Self, Mistake> {
         let table = field.table()?;
         let mut named = ACTIONS.iter().filter_map(|(key, others)| Some((table.get(key)?, *others)));
         let first = named.next();
@@ -127,7 +143,8 @@ impl CaseStep {
             return Err(stray.mistake(format_args!("is something to expect: write `expect.{}`", stray.key)));
         }
         table.only(&[&own[..], &["session", "expect"]].concat())?;
-        let action = first.map(|(action, _)| Action::read(action, &table, dir)).transpose()?;
+        let mut action = first.map(|(action, _)| Action::read(action, &table, &config.dir)).transpose()?;
+        let routed = action.as_mut().map(|action| action.route(&table, config)).transpose()?.flatten();
 
         let expect = table.table("expect")?;
         let is_call = matches!(action, Some(Action::Call { .. }));
@@ -142,28 +159,25 @@ impl CaseStep {
             let mut pattern = Pattern::read(field)?;
             match field.key {
                 "card" if matches!(pattern, Pattern::HasText(_) | Pattern::Exists(_)) => {}
-                "work" | "posts" | "cells" if matches!(pattern, Pattern::HasItems(_)) => {}
+                "work" | "answered" | "posts" | "cells" if matches!(pattern, Pattern::HasItems(_)) => {}
                 "status" => drop(among(field, &STATUSES)?),
                 "reason" | "log" | "card" | "failure" => drop(field.text()?),
                 "abort" | "fault" if field.text().is_err() && field.boolean().is_err() => {
                     return Err(field.mistake("must be true, false or a part of the reason"));
                 }
                 "kv" => drop(field.table()?),
-                "work" | "posts" | "cells" => drop(field.list(|_| Ok(()))?),
+                "work" | "answered" | "posts" | "cells" => drop(field.list(|_| Ok(()))?),
                 _ => {}
             }
-            if field.key == "work" {
+            if matches!(field.key, "work" | "answered") {
                 pattern.expand_executor_names();
             }
             Ok((field.key.to_owned(), pattern))
         });
-        let session = table.optional("session", |field| {
-            let id = field.text()?;
-            check_session(id).map(|()| id).map_err(|why| field.mistake(format_args!("is wrong: {why}")))
-        })?;
+        let session = routed.as_deref().or(table.optional("session", session_id)?);
         Ok(Self {
             line: field.line(text),
-            session: session.unwrap_or(SESSION).to_owned(),
+            session: session.or(usual).unwrap_or(SESSION).to_owned(),
             names_session: session.is_some(),
             action,
             expected: expected.collect::<Result<_, Mistake>>()?,
@@ -174,7 +188,32 @@ impl CaseStep {
     }
 }
 
+fn session_id<'a>(field: &Field<'a>) -> Result<&'a str, Mistake> {
+    let id = field.text()?;
+    check_session(id).map(|()| id).map_err(|why| field.mistake(format_args!("is wrong: {why}")))
+}
+
 impl Action {
+    /// For a message that comes through a hook: sets its topic, and gives its session.
+    fn route(&mut self, step: &Table, config: &Config) -> Result<Option<String>, Mistake> {
+        let (Self::Send { body, topic, .. }, Some(field)) = (self, step.get("hook")) else {
+            return step.get("headers").map_or(Ok(None), |field| Err(field.mistake("goes only with `hook`")));
+        };
+        if let Some(field) = ["session", "topic"].iter().find_map(|key| step.get(key)) {
+            return Err(field.mistake("does not go with `hook`, which finds it in the body"));
+        }
+        let hook =
+            config.hooks.get(field.text()?).ok_or_else(|| field.mistake("names no hook of the config"))?;
+        let headers = step.table("headers")?;
+        let header = |name: &str| {
+            Some(headers.fields.iter().find(|it| it.key.eq_ignore_ascii_case(name))?.text().ok()?.to_owned())
+        };
+        let session;
+        (session, *topic) =
+            hook.route(body, &header).map_err(|why| field.mistake(format_args!("cannot route it: {why}")))?;
+        Ok(Some(session))
+    }
+
     fn read(field: &Field, step: &Table, dir: &Path) -> Result<Self, Mistake> {
         let text = |key| step.optional(key, |field| field.text().map(str::to_owned));
         let json = |key| step.optional(key, value);
@@ -185,6 +224,7 @@ impl Action {
                 body: value(field)?,
                 topic: text("topic")?.unwrap_or_else(|| "chat".to_owned()),
                 delivery: step.optional("delivery", |field| field.choice(&deliveries).map(str::to_owned))?,
+                hook: text("hook")?,
             },
             "seal" => Self::Seal {
                 executor: field.short_name()?,

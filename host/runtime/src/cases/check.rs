@@ -8,7 +8,7 @@ use flatrun_kernel::error::Result;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::report::{AnswerStatus, SessionState, answer_in};
-use flatrun_kernel::session::Session;
+use flatrun_kernel::session::{Dispatch, Session};
 use flatrun_store::Store;
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ pub(super) fn compare(
     seen: &Seen,
     world: &mut World,
 ) -> Option<(Vec<Difference>, Vec<String>)> {
-    let (store, started) = (&world.host.store, started_work(world));
+    let (store, started) = (&world.host.store, listed(world.started.iter().map(|(_, work)| work)));
     let (mut got, troubles) = match &seen.called {
         Some(attempt) => of_call(attempt),
         None => match world.look_at(&step.session, |session| of_session(step, seen, started, session, store))
@@ -40,7 +40,7 @@ pub(super) fn compare(
         let mut got = got.as_object_mut().and_then(|got| got.remove(what));
         if let (Pattern::Exact(expected), Some(got)) = (pattern, &mut got) {
             match (what.as_str(), expected.as_str(), got.as_str()) {
-                ("work", ..) => shorten_work(got, expected),
+                ("work" | "answered", ..) => shorten_work(got, expected),
                 ("reason" | "abort" | "fault" | "log", Some(part), Some(whole)) if whole.contains(part) => {
                     continue;
                 }
@@ -72,9 +72,8 @@ fn of_call(attempt: &Attempt) -> (Value, Vec<Trouble>) {
     }
 }
 
-fn started_work(world: &World) -> Value {
-    let started = world.started.iter();
-    started.map(|(_, work)| json!({ "executor": work.executor, "input": normalized(&work.input) })).collect()
+fn listed<'a>(attempts: impl Iterator<Item = &'a Dispatch>) -> Value {
+    attempts.map(|work| json!({ "executor": work.executor, "input": normalized(&work.input) })).collect()
 }
 
 fn of_session(
@@ -122,6 +121,7 @@ fn of_session(
         "fault": texts_or_false(&troubles, Trouble::is_fault),
         "kv": kv,
         "work": work,
+        "answered": listed(seen.answered.iter()),
         "posts": posts.collect::<Value>(),
         "cells": normalized(&Json::of(&cells)),
         "log": seen.log,

@@ -7,6 +7,7 @@ mod mock;
 mod normal;
 mod pattern;
 mod sessions;
+mod standing;
 mod steps;
 mod trouble;
 mod world;
@@ -19,8 +20,10 @@ use std::time::Duration;
 
 use flatrun_config::{Config, Durability};
 use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::queues::Scope;
 use flatrun_kernel::setup::executor::SHELL;
 use flatrun_kernel::setup::{Approval, Setup};
+use flatrun_kernel::state::Tables;
 use flatrun_sandbox::Sandbox;
 use flatrun_store::{Local, Store};
 use serde::Serialize;
@@ -125,10 +128,19 @@ impl CaseHost {
         let mut stored = self.stored.lock().await;
         let failed = |error: Error| Failure { troubles: vec![error.to_string()], ..Failure::default() };
         if !stored.is_empty() {
+            let starts = self.store.queued(&[Scope::all_start_rows()], usize::MAX).map_err(failed)?.concat();
+            let starts = starts
+                .iter()
+                .filter_map(|row| Scope::read_start(row))
+                .map(|(scope, _)| (scope.start_key(), None));
+            self.deployer
+                .journal
+                .append(&[], Tables { starts: starts.collect(), ..Tables::default() })
+                .map_err(failed)?;
             self.store.erase(&Vec::from_iter(stored.iter().cloned())).map_err(failed)?;
             stored.clear();
         }
-        let world = &mut World::new(self, &mut stored, Arc::new(setup), case.start_ms);
+        let world = &mut World::new(self, &mut stored, Arc::new(setup), case);
         for (number, step) in (1..).zip(&case.steps) {
             let taken = world.take(step).await;
             let seen = std::mem::take(&mut world.seen);

@@ -25,9 +25,9 @@ impl World<'_> {
         // This id is unique in the session, and does not depend on the layout of the case's file.
         let id = format!("test-{seq}");
         match &step.action {
-            Some(Action::Send { body, topic, delivery }) => {
-                let (body, topic, delivery, sender) =
-                    (body.clone(), topic.clone(), delivery.clone(), ACTOR.into());
+            Some(Action::Send { body, topic, delivery, hook }) => {
+                let sender = hook.as_ref().map_or(ACTOR.into(), |hook| format!("hook:{hook}"));
+                let (body, topic, delivery) = (body.clone(), topic.clone(), delivery.clone());
                 let message =
                     Incoming { id, sender, topic, body, attachments: Vec::new(), delivery, depth: 0 };
                 let cwd = Some(self.host.deployment.config.dir.display().to_string());
@@ -55,6 +55,33 @@ impl World<'_> {
         }
     }
 
+    /// Sends the firings that are due.
+    pub fn fire_schedules(&mut self) -> Result<(), String> {
+        let (host, now) = (self.host, self.clock.now_ms());
+        for (at, schedule) in host.deployment.config.schedules.iter().enumerate() {
+            let progress = self.schedules[at].clone();
+            if schedule.next(&progress).is_none_or(|next| next > now) {
+                continue;
+            }
+            let firings =
+                self.look_at(&schedule.session, |session| schedule.fire(&progress, now, session.state()))?;
+            if let Some(command) = firings.first {
+                let request = Request { actor: schedule.sender(), command };
+                self.ask(&schedule.session, |reply| Mail::Control { request, reply })?;
+            }
+            for message in firings.messages {
+                self.ask(&schedule.session, |admitted| Mail::Message {
+                    message,
+                    cwd: None,
+                    admitted,
+                    answer: None,
+                })?;
+            }
+            self.schedules[at] = firings.progress;
+        }
+        Ok(())
+    }
+
     /// Fails if the mail is refused.
     fn ask<T: Send + 'static>(
         &mut self,
@@ -73,9 +100,10 @@ impl World<'_> {
             let started = world.started.iter().filter(|(_, work)| work.executor == executor);
             started.map(|(session, work)| (session.clone(), work.work, work.attempt)).collect()
         };
+        let is_answered = |world: &Self| world.seen.answered.iter().any(|work| work.executor == executor);
         let (before, end) = (attempts(self), self.clock.now_ms().saturating_add(ms));
-        while attempts(self).is_subset(&before) {
-            let Some(at) = self.driver.alarms.next().filter(|at| *at <= end) else {
+        while attempts(self).is_subset(&before) && !is_answered(self) {
+            let Some(at) = self.next_time().filter(|at| *at <= end) else {
                 return Err(format!("no `{executor}` work started within {ms} ms"));
             };
             self.wait(at.saturating_sub(self.clock.now_ms()))?;
@@ -84,6 +112,12 @@ impl World<'_> {
     }
 
     fn seal(&mut self, executor: &str, index: usize, result: Attempt) -> Result<(), String> {
+        // Otherwise a rate in the config would need a wait in every case.
+        while self.started.iter().filter(|(_, work)| work.executor == executor).count() <= index
+            && let Some(at) = self.next_permit_for(executor)
+        {
+            self.wait(at.saturating_sub(self.clock.now_ms()))?;
+        }
         let executors: Vec<&str> = self.started.iter().map(|(_, work)| work.executor.as_str()).collect();
         let Some(at) = (0..executors.len()).filter(|at| executors[*at] == executor).nth(index) else {
             let waiting = if executors.is_empty() { "none".to_owned() } else { executors.join(", ") };

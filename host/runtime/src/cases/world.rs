@@ -5,18 +5,20 @@ use std::sync::Arc;
 
 use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::driver::{
-    Actor, Callback, Clock, Driver, Environment, Mail, Run, SingleHost, Storage, VirtualClock,
+    Actor, Callback, Clock, Driver, Environment, Mail, Permits, Run, SingleHost, Storage, VirtualClock,
 };
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::line;
 use flatrun_kernel::record::Record;
+use flatrun_kernel::schedule::Progress;
 use flatrun_kernel::session::{Action, Dispatch, Ran, RunInput, Session, Step};
 use flatrun_kernel::setup::Setup;
 use flatrun_sandbox::{self as sandbox, Bounds};
 use flatrun_store::Write;
 use sha2::{Digest, Sha256};
 
-use super::CaseHost;
+use super::standing::Standing;
+use super::{Case, CaseHost};
 use crate::runtime::{Reads, StoreReads};
 
 /// `lane_depth` ends most loops. This ends one that a timer keeps going through a long wait.
@@ -36,6 +38,13 @@ pub(super) struct World<'a> {
     pub started: Vec<(String, Dispatch)>,
     /// By sender and target, the posts that have not been answered.
     sending: BTreeSet<(String, String)>,
+    permits: Permits,
+    /// When a rate next allows work to start.
+    next_permit: Option<u64>,
+    /// How far each of the config's schedules has come.
+    pub schedules: Vec<Progress>,
+    /// The results that attempts get with no step.
+    pub standing: &'a [Standing],
     /// Why a session was given up.
     error: Option<String>,
     pub seen: Seen,
@@ -48,23 +57,61 @@ pub(super) struct Seen {
     pub records: Vec<(String, Record)>,
     pub log: String,
     pub called: Option<Attempt>,
+    /// The attempts that got a standing result, oldest first.
+    pub answered: Vec<Dispatch>,
     runs: u32,
 }
 
 impl<'a> World<'a> {
-    pub fn new(host: &'a CaseHost, sessions: &'a mut BTreeSet<String>, setup: Arc<Setup>, now: u64) -> Self {
+    pub fn new(
+        host: &'a CaseHost,
+        sessions: &'a mut BTreeSet<String>,
+        setup: Arc<Setup>,
+        case: &'a Case,
+    ) -> Self {
+        let now = case.start_ms;
         let clock = Arc::new(VirtualClock::default());
         clock.set(now);
         let (driver, storage) =
             (Driver::new(clock.clone(), Arc::new(SingleHost::default())), StoreReads(&host.store));
         let (recorded, started, sending, error, seen) = Default::default();
-        Self { host, driver, clock, setup, storage, sessions, recorded, started, sending, error, seen }
+        let schedules = host.deployment.config.schedules.iter().map(|it| it.resume(None, now)).collect();
+        let (permits, next_permit, standing) = (Permits::default(), None, &case.standing[..]);
+        Self {
+            host,
+            driver,
+            clock,
+            setup,
+            storage,
+            sessions,
+            recorded,
+            started,
+            sending,
+            permits,
+            next_permit,
+            schedules,
+            standing,
+            error,
+            seen,
+        }
     }
 
     /// Posts mail, and drives every session until none can go on by itself.
     pub fn post(&mut self, session: &str, mail: Mail) -> Result<(), String> {
         self.driver.post(session, mail);
-        Arc::clone(&self.driver).work_until_idle(self);
+        self.drive()
+    }
+
+    fn drive(&mut self) -> Result<(), String> {
+        loop {
+            Arc::clone(&self.driver).work_until_idle(self);
+            let round =
+                self.permits.give(&self.driver, &self.storage, &self.setup).map_err(|why| why.to_string())?;
+            self.next_permit = round.next;
+            if round.given == 0 || self.error.is_some() {
+                break;
+            }
+        }
         let full = self.sending.first().map(|(_, target)| format!("the inbox of `{target}` is full"));
         self.error.take().or(full).map_or(Ok(()), Err)
     }
@@ -76,12 +123,34 @@ impl<'a> World<'a> {
         seen.ok_or_else(|| format!("the session `{id}` could not be loaded"))
     }
 
-    /// Moves the clock on, from one alarm to the next.
+    /// When an alarm rings, a rate lets work start or a schedule fires.
+    pub fn next_time(&self) -> Option<u64> {
+        let firings = self
+            .host
+            .deployment
+            .config
+            .schedules
+            .iter()
+            .zip(&self.schedules)
+            .filter_map(|(it, at)| it.next(at));
+        firings.chain(self.driver.alarms.next()).chain(self.next_permit).min()
+    }
+
+    /// When a rate next lets work start, if work of this executor is queued.
+    pub fn next_permit_for(&self, executor: &str) -> Option<u64> {
+        let waits = |actor: &Actor<()>| actor.session.state().has_queued_work_of(executor);
+        self.next_permit.filter(|_| !self.driver.scheduler.find(|actor| actor.is_some_and(waits)).is_empty())
+    }
+
+    /// Moves the clock on, from one such time to the next.
     pub fn wait(&mut self, ms: u64) -> Result<(), String> {
         let end = self.clock.now_ms().saturating_add(ms);
-        while let Some((at, session)) = self.driver.alarms.next().zip(self.driver.alarms.pop_due(end)) {
+        while let Some(at) = self.next_time().filter(|at| *at <= end) {
             self.clock.set(self.clock.now_ms().max(at));
-            self.post(&session, Mail::Wake)?;
+            match self.driver.alarms.pop_due(at) {
+                Some(session) => self.post(&session, Mail::Wake)?,
+                None => self.fire_schedules().and_then(|()| self.drive())?,
+            }
         }
         self.clock.set(end);
         Ok(())
@@ -164,6 +233,10 @@ impl Environment for World<'_> {
     }
 
     fn start(&mut self, actor: &mut Actor<()>, dispatch: Dispatch) -> Result<Option<Attempt>> {
+        if let Some(result) = self.standing.iter().find_map(|standing| standing.result_for(&dispatch)) {
+            self.seen.answered.push(dispatch);
+            return Ok(Some(result));
+        }
         self.started.push((actor.id().to_string(), dispatch));
         Ok(None)
     }

@@ -40,8 +40,8 @@ pub struct Export {
 
 /// The last record to export from each journal.
 struct Heads {
-    /// When the whole store is exported: the host's last record, and the reducer that it has confirmed.
-    host: Option<(u64, Option<String>)>,
+    /// When the whole store is exported: the host's last record, and the line that starts its journal.
+    host: Option<(u64, Frame)>,
     sessions: Vec<(String, Head)>,
 }
 
@@ -92,12 +92,14 @@ fn heads_at_one_instant(task: &Task, session: Option<&str>) -> Result<Heads> {
     if let Some(session) = session {
         return Ok(Heads { host: None, sessions: family_heads(task, session)? });
     }
+    // A schedule's progress is stored after its firing, so the sessions will have every firing that this counts.
+    let schedules = crate::runtime::schedule_progress(task.store())?;
     // Read the host's head last, so that its journal covers the reducer and all code that the sessions have
     // run.
     let sessions = task.store().heads(HOST, usize::MAX)?;
     let reducer = task.runtime.deployer.confirmed_reducer()?;
     let seq = task.store().head(HOST)?.map_or(0, |head| head.seq);
-    Ok(Heads { host: Some((seq, reducer)), sessions })
+    Ok(Heads { host: Some((seq, Frame::Host { reducer, schedules })), sessions })
 }
 
 fn family_heads(task: &Task, session: &str) -> Result<Vec<(String, Head)>> {
@@ -114,8 +116,8 @@ fn family_heads(task: &Task, session: &str) -> Result<Vec<(String, Head)>> {
 
 fn write(snapshot: &dyn Snapshot, heads: &Heads, mut lines: Lines) -> Result<()> {
     lines.frame(&Frame::FlatrunExport { format: FORMAT })?;
-    if let Some((seq, reducer)) = &heads.host {
-        lines.frame(&Frame::Host { reducer: reducer.clone() })?;
+    if let Some((seq, frame)) = &heads.host {
+        lines.frame(frame)?;
         lines.journal(snapshot, HOST, *seq, |_| Ok(()))?;
     }
     let mut written = BTreeSet::new();

@@ -1,6 +1,9 @@
 //! The lines of an export that are not records.
 
+use std::collections::BTreeMap;
+
 use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::schedule::Progress;
 use serde::{Deserialize, Serialize};
 
 /// The format version that this build writes, and the newest that it reads.
@@ -19,6 +22,9 @@ pub(super) enum Frame {
     /// The records of the host's own journal follow. `reducer` is the digest of the confirmed reducer.
     Host {
         reducer: Option<String>,
+        /// How far each schedule has come.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        schedules: BTreeMap<String, Progress>,
     },
     /// The session's records follow.
     Session {

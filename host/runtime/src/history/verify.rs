@@ -52,7 +52,7 @@ pub fn verify(task: &Task, session: Option<&str>) -> Result<Verified> {
         check.find_headless()?;
         let listed = check.readable(HOST, "head", task.store().wrongly_listed())?;
         for (session, index) in listed.into_iter().flatten() {
-            check.report(&session, index, "the index lists a failure that the session's head lacks".into());
+            check.report(&session, index, "the index has an entry that the session itself lacks".into());
         }
     }
     task.each_session(session, |session| check.session(session).map(|()| check.found.sessions += 1))?;
@@ -109,6 +109,8 @@ impl Check<'_> {
             ("due", oversleeps.then(|| "it would not wake in time".into())),
             ("failed", unlisted(head.failed.is_some() && !dump.is_listed_as_failed)),
             ("held", unlisted(head.is_held() && !dump.is_listed_as_held)),
+            (dump.unordered.unwrap_or_default(), unlisted(dump.unordered.is_some())),
+            ("search", dump.index_fault(session)),
             ("checkpoint", checkpoint),
             ("blobs", blob),
             ("blob-users", dump.unlisted_blob.as_ref().map(|digest| format!("{digest} lacks the session"))),
@@ -155,7 +157,7 @@ impl Check<'_> {
     }
 }
 
-fn compare<'a>(stored: &'a Tables, rebuilt: &'a Tables) -> [(&'static str, Option<String>); 5] {
+fn compare<'a>(stored: &'a Tables, rebuilt: &'a Tables) -> [(&'static str, Option<String>); 6] {
     let both = [stored, rebuilt];
     let kv = both.map(|tables| {
         let programs = tables.kv.iter();
@@ -164,6 +166,7 @@ fn compare<'a>(stored: &'a Tables, rebuilt: &'a Tables) -> [(&'static str, Optio
         entries.filter(|(_, value)| value.is_some()).collect()
     });
     let cells = both.map(|tables| tables.cells.iter().map(|cell| (cell.index, cell)).collect());
+    let queued = both.map(|tables| tables.queued.iter().filter(|(_, value)| value.is_some()).collect());
     let digests = |sets: [&'a BTreeSet<String>; 2]| {
         first_difference(sets.map(|set| set.iter().map(|digest| (digest, ())).collect()), ToString::to_string)
     };
@@ -178,6 +181,7 @@ fn compare<'a>(stored: &'a Tables, rebuilt: &'a Tables) -> [(&'static str, Optio
         ("kv", first_difference(kv, |(program, key)| format!("the key `{key}` of `{program}`"))),
         ("cells", first_difference(cells, |index| format!("cell {index}"))),
         ("ended", first_difference(both.map(|tables| tables.ended.iter().collect()), ended)),
+        ("queued", first_difference(queued, |key| format!("the row {key:?}"))),
         ("attached", digests(both.map(|tables| &tables.attached))),
         ("components", digests(both.map(|tables| &tables.components))),
     ]

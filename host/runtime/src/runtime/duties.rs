@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flatrun_kernel::driver::{Duty, LONGEST_SLEEP_MS, Mail};
+use flatrun_kernel::driver::{Clock, Duty, LONGEST_SLEEP_MS, Mail};
 use flatrun_kernel::error::Result;
 use tokio::time::{sleep, timeout};
 
-use super::{Runtime, StoreReads, now_ms};
+use super::{Runtime, StoreReads, indexes, now_ms, permits, schedules};
 
 const ROUND: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_secs(1);
@@ -23,6 +23,7 @@ const AFTER_AN_ERROR: Duration = Duration::from_secs(1);
 pub(super) fn start(runtime: &Arc<Runtime>) {
     runtime.tasks.spawn(ring_alarms(Arc::clone(runtime)));
     runtime.tasks.spawn(hand_out_places(Arc::clone(runtime)));
+    runtime.tasks.spawn(permits::give_permits(Arc::clone(runtime)));
     runtime.tasks.spawn(follow_config(Arc::clone(runtime)));
     runtime.tasks.spawn(evict_idle(Arc::clone(runtime)));
     runtime.tasks.spawn(runtime.telemetry.failures.clone().report_regularly());
@@ -33,6 +34,9 @@ pub(super) async fn start_reading_store(runtime: &Arc<Runtime>) -> Result<()> {
     let has_more = read_alarms(runtime).await?;
     runtime.tasks.spawn(wake_held_sessions(Arc::clone(runtime)));
     runtime.tasks.spawn(keep_reading_alarms(Arc::clone(runtime), has_more));
+    runtime.tasks.spawn(schedules::fire_schedules(Arc::clone(runtime)));
+    runtime.tasks.spawn(indexes::follow_indexes(Arc::clone(runtime)));
+    runtime.tasks.wake(Duty::GivePermits);
     Ok(())
 }
 

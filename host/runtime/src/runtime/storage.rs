@@ -1,5 +1,6 @@
 //! A store, as the driver reads it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use flatrun_kernel::context::{Cutoff, StoredCell};
@@ -33,5 +34,9 @@ impl Storage for StoreReads<'_> {
 
     fn due(&self, after: &Due, until: u64, limit: usize) -> Result<Vec<Due>> {
         self.0.due(after, until, limit)
+    }
+
+    fn queued(&self, ranges: &[Range<Vec<u8>>], limit: usize) -> Result<Vec<Vec<Vec<u8>>>> {
+        self.0.queued(ranges, limit)
     }
 }

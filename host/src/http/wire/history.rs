@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::text::parse_age;
-use crate::{Error, time_before};
+use crate::{Error, Filter, time_before};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -34,6 +34,19 @@ pub struct Fork {
 #[serde(deny_unknown_fields)]
 pub struct RetryHost {
     pub since: Option<Since>,
+    pub filter: Option<Filter>,
+    /// Only say which sessions would be retried.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Filtered {
+    pub filter: Filter,
+    /// Only say which sessions the filter means.
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

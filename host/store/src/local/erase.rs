@@ -7,7 +7,7 @@ use fjall::OwnedWriteBatch;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_system::open_files;
 
-use super::{Local, indexes, read_head};
+use super::{Local, indexes, ordered, read_head};
 use crate::engine::{Engine, read_failed};
 use crate::keys::{self, Table, number};
 use crate::{Erase, HOST, Reclaim};
@@ -20,6 +20,7 @@ const SMALL_STORE: u64 = 64 << 20;
 
 impl Erase for Local {
     fn erase(&self, sessions: &[String]) -> Result<()> {
+        let _no_index_is_being_filled = self.indexes.read();
         self.with(|engine| {
             let (mut batch, mut bytes, mut loose) = (engine.batch(), 0, BTreeSet::new());
             for session in sessions {
@@ -36,6 +37,12 @@ impl Erase for Local {
                         bytes += (key.len() + value.len()) as u64;
                         if matches!(table, Table::Attached | Table::Component) {
                             digests.insert(keys::text(&key[start.len()..]));
+                        }
+                        if table.is_ordered() {
+                            batch.remove(
+                                &engine.tables,
+                                ordered::order_key(table, &key[start.len()..], &value),
+                            );
                         }
                         batch.remove(keyspace, key);
                     }

@@ -6,6 +6,7 @@ use flatrun_kernel::error::Result;
 use super::{Local, indexes, stage};
 use crate::engine::{Engine, read_failed};
 use crate::keys::{self, Table};
+use crate::search::Indexes;
 use crate::upgrade::Upgrade;
 use crate::{Folder, Write};
 
@@ -24,7 +25,7 @@ impl Upgrade for FolderUpgrade<'_> {
     fn advance(&self, _from: &str, to: Option<&str>, writes: &[Write]) -> Result<()> {
         self.store.with(|engine| {
             let mut batch = synced(engine);
-            writes.iter().try_for_each(|write| stage(engine, &mut batch, write))?;
+            writes.iter().try_for_each(|write| stage(engine, &mut batch, write, &Indexes::default()))?;
             engine.commit(batch)?;
             if to.is_none() { index_blobs(engine) } else { Ok(()) }
         })?;

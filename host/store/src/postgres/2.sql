@@ -1,4 +1,5 @@
--- Format 2: how each session's last turn ended and what has failed in it, and which blobs may be unused.
+-- Format 2: how each session's last turn ended and what has failed in it, which blobs may be unused,
+-- and the order of queued work and of search indexes.
 
 LOCK TABLE flatrun.hosts, flatrun.sessions;
 
@@ -30,6 +31,40 @@ CREATE INDEX sessions_held ON flatrun.sessions (id) WHERE held;
 -- Hosts fill those columns from the journals, up to this id so far. It is null when they are done.
 ALTER TABLE flatrun.meta ADD COLUMN upgraded text;
 UPDATE flatrun.meta SET upgraded = '' WHERE EXISTS (SELECT FROM flatrun.journal WHERE session > '');
+
+-- Queued work and search indexes are read across sessions, in the order of each entry's key and value joined.
+CREATE INDEX entries_queued ON flatrun.entries ((key || value)) WHERE kind = 'q';
+CREATE INDEX entries_indexed ON flatrun.entries ((key || value)) WHERE kind = 'i';
+-- The version of the list of search indexes, which is in the hosts' own KV.
+ALTER TABLE flatrun.meta ADD COLUMN indexes bigint NOT NULL DEFAULT 0;
+
+-- Replaces that list, unless another host has, and writes or removes rows of the indexes. A row is written
+-- only if the KV value that it was made from still starts as `sources` has it.
+CREATE FUNCTION flatrun.change_indexes(
+    me bigint, list_key bytea, old_list bytea, new_list bytea, version bigint, compared integer,
+    ids text[], row_keys bytea[], row_values bytea[], source_keys bytea[], sources bytea[]
+) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM flatrun.check_lease(me);
+    PERFORM pg_advisory_xact_lock(1718378868, 2);
+    IF EXISTS (SELECT FROM flatrun.entries WHERE session = '' AND kind = 'k' AND key = list_key AND value <> old_list) THEN
+        RETURN false;
+    END IF;
+    INSERT INTO flatrun.entries VALUES ('', 'k', list_key, new_list)
+        ON CONFLICT (session, kind, key) DO UPDATE SET value = excluded.value;
+    UPDATE flatrun.meta SET indexes = version WHERE indexes <> version;
+    FOR i IN 1..cardinality(ids) LOOP
+        IF row_values[i] IS NULL THEN
+            DELETE FROM flatrun.entries WHERE session = ids[i] AND kind = 'i' AND key = row_keys[i];
+        ELSE
+            INSERT INTO flatrun.entries SELECT session, 'i', row_keys[i], row_values[i] FROM flatrun.entries
+                WHERE session = ids[i] AND kind = 'k' AND key = source_keys[i]
+                    AND substring(value FOR compared) = sources[i]
+                ON CONFLICT DO NOTHING;
+        END IF;
+    END LOOP;
+    RETURN true;
+END $$;
 
 -- The blobs that were stored without a session, or have lost one. No other can be unused.
 CREATE TABLE flatrun.loose (
@@ -67,18 +102,26 @@ END $$;
 
 DROP FUNCTION flatrun.commit;
 -- The arrays of each table run in step. An entry with no value is removed. Most commits have one
--- session and one row, for which a loop costs a third less than `unnest`.
+-- session and one row, for which a loop costs a third less than `unnest`. It writes nothing, and gives false,
+-- if the entries were made for another version of the search indexes.
 CREATE FUNCTION flatrun.commit(
     me bigint, mark bigint, is_new_edition boolean,
     ids text[], afters bigint[], seqs bigint[], ats bigint[], states text[], turns bigint[], dues bigint[],
     last_turns text[], failures text[], failed_ats bigint[], helds boolean[],
     line_ids text[], line_seqs bigint[], line_texts text[],
     entry_ids text[], entry_kinds "char"[], entry_keys bytea[], entry_values bytea[],
-    digests bytea[], contents bytea[], loose_digests bytea[]
-) RETURNS void LANGUAGE plpgsql AS $$
+    digests bytea[], contents bytea[], loose_digests bytea[], indexes_version bigint
+) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     stored flatrun.sessions;
 BEGIN
+    IF 'k' = ANY (entry_kinds) THEN
+        -- Keeps `change_indexes` out until this commit is over.
+        PERFORM pg_advisory_xact_lock_shared(1718378868, 2);
+        IF (SELECT indexes FROM flatrun.meta) <> indexes_version THEN
+            RETURN false;
+        END IF;
+    END IF;
     IF entry_kinds && '{a,p}' OR cardinality(digests) > 0 THEN
         -- Keeps `erase_blobs` from those that this commit finds stored.
         PERFORM pg_advisory_xact_lock_shared(1718378868, 1);
@@ -88,7 +131,7 @@ BEGIN
         UPDATE flatrun.receipts SET stamp = mark WHERE host = me AND stamp <> mark;
         IF NOT FOUND THEN
             PERFORM flatrun.check_lease(me);
-            RETURN;
+            RETURN true;
         END IF;
     END IF;
     FOR i IN 1..cardinality(ids) LOOP
@@ -101,7 +144,7 @@ BEGIN
         PERFORM flatrun.check_lease(me);
         SELECT * INTO stored FROM flatrun.sessions WHERE id = ids[i];
         IF stored.stamp = mark THEN
-            RETURN;
+            RETURN true;
         ELSIF ids[i] <> '' AND stored.owner IS DISTINCT FROM me THEN
             RAISE 'its claim on `%` is gone', ids[i] USING ERRCODE = 'FR001';
         ELSIF stored.seq = afters[i] THEN
@@ -128,11 +171,13 @@ BEGIN
         UPDATE flatrun.meta SET edition = edition + 1;
         NOTIFY flatrun;
     END IF;
+    RETURN true;
 END $$;
 
 -- Erases those of the sessions that `holder` has, and leaves its claims.
 CREATE OR REPLACE FUNCTION flatrun.erase(holder bigint, ids text[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    PERFORM pg_advisory_xact_lock_shared(1718378868, 2);
     WITH emptied AS (
         UPDATE flatrun.sessions
             SET seq = 0, at = 0, state = 'idle', turn = 0, due = 0,

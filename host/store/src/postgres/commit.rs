@@ -1,19 +1,22 @@
 //! A group of writes, as the arrays that one call of `flatrun.commit` or `flatrun.upgrade` takes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use serde::Serialize;
 
 use super::{Params, Postgres, bigint, column, only};
-use crate::rows::{each_row, journal_rows, refers_to};
+use crate::keys::Table;
+use crate::rows::{each_row, journal_rows, refers_to, start_rows};
+use crate::search::Indexes;
 use crate::upgrade::Upgrade;
-use crate::{DEPLOYED, HOST, Write};
+use crate::{DEPLOYED, HOST, Store, Write};
 
 const COMMIT: &str =
     "SELECT flatrun.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-    $17, $18, $19, $20, $21, $22, $23, $24)";
+    $17, $18, $19, $20, $21, $22, $23, $24, $25) AS done";
 const UPGRADE: &str = "SELECT flatrun.upgrade($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
 
 /// The columns of the heads that are not plain numbers.
@@ -42,7 +45,19 @@ struct Entries<'a> {
     values: Vec<Option<Vec<u8>>>,
 }
 
-fn columns<'a>(writes: impl Iterator<Item = &'a Write>) -> Result<(Heads<'a>, Lines<'a>, Entries<'a>)> {
+impl<'a> Entries<'a> {
+    fn push(&mut self, session: &'a str, table: Table, key: &[u8], value: Option<&[u8]>) {
+        self.sessions.push(session);
+        self.kinds.push(table as i8);
+        self.keys.push(key.to_vec());
+        self.values.push(value.map(<[u8]>::to_vec));
+    }
+}
+
+fn columns<'a>(
+    writes: impl Iterator<Item = &'a Write>,
+    indexes: &Indexes,
+) -> Result<(Heads<'a>, Lines<'a>, Entries<'a>)> {
     let (mut heads, mut lines, mut entries) = (Heads::default(), Lines::default(), Entries::default());
     for write in writes {
         heads.sessions.push(&write.session);
@@ -56,12 +71,7 @@ fn columns<'a>(writes: impl Iterator<Item = &'a Write>) -> Result<(Heads<'a>, Li
             lines.seqs.push(bigint(seq));
             lines.texts.push(str::from_utf8(row).map_err(Error::damaged)?);
         }
-        each_row(write, |table, key, value| {
-            entries.sessions.push(&write.session);
-            entries.kinds.push(table as i8);
-            entries.keys.push(key.to_vec());
-            entries.values.push(value.map(<[u8]>::to_vec));
-        });
+        each_row(write, indexes, |table, key, value| entries.push(&write.session, table, key, value));
     }
     Ok((heads, lines, entries))
 }
@@ -72,7 +82,26 @@ fn text(value: &impl Serialize) -> String {
 
 impl Postgres {
     pub(super) fn commit_group(&self, writes: &[&Write]) -> Result<()> {
-        let (heads, lines, entries) = columns(writes.iter().copied())?;
+        // Every try has the same mark, since one that seemed to fail may have been stored.
+        let mark = flatrun_system::random::number().cast_signed();
+        loop {
+            let indexes = Arc::clone(&self.indexes.read());
+            if self.try_commit(writes, mark, &indexes)? {
+                return Ok(());
+            }
+            let stored = (self as &dyn Store).indexes()?;
+            if stored.version == indexes.version {
+                return Err(Error::damaged("the list of search indexes does not have its version"));
+            }
+            *self.indexes.write() = Arc::new(stored);
+        }
+    }
+
+    /// Gives false if the store has other indexes by now.
+    fn try_commit(&self, writes: &[&Write], mark: i64, indexes: &Indexes) -> Result<bool> {
+        let (heads, lines, mut entries) = columns(writes.iter().copied(), indexes)?;
+        // All hosts write these rows. They come last and in order, so that two commits cannot deadlock.
+        start_rows(writes).into_iter().for_each(|(key, value)| entries.push(HOST, Table::Queued, key, value));
         // Sorted, so that two hosts which store the same blobs cannot deadlock.
         let blobs: BTreeMap<_, _> = writes.iter().flat_map(|write| &write.tables.blobs).collect();
         let loose = blobs.keys().filter(|digest| !writes.iter().any(|write| refers_to(write, digest)));
@@ -84,7 +113,7 @@ impl Postgres {
         let each =
             |number: fn(&Write) -> u64| Vec::from_iter(writes.iter().map(|write| bigint(number(write))));
         let params: Params = &[
-            &flatrun_system::random::number().cast_signed(),
+            &mark,
             &is_new_edition,
             &heads.sessions,
             &each(|write| write.after),
@@ -107,9 +136,10 @@ impl Postgres {
             &digests,
             &contents,
             &loose,
+            &i64::from(indexes.version),
         ];
         let bytes = writes.iter().map(|write| write.size()).sum();
-        self.call_as_host(&self.current_lease(), COMMIT, params, bytes).map(drop)
+        column(&only(self.call_as_host(&self.current_lease(), COMMIT, params, bytes)?)?, "done")
     }
 }
 
@@ -119,7 +149,7 @@ impl Upgrade for Postgres {
     }
 
     fn advance(&self, from: &str, to: Option<&str>, writes: &[Write]) -> Result<()> {
-        let (heads, _, entries) = columns(writes.iter())?;
+        let (heads, _, entries) = columns(writes.iter(), &Indexes::default())?;
         let params: Params = &[
             &from,
             &to,

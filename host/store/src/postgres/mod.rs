@@ -9,6 +9,7 @@ mod error;
 mod identity;
 mod io;
 mod lease;
+mod ordered;
 mod pem;
 mod schema;
 mod snapshot;
@@ -31,6 +32,7 @@ pub use self::address::Address;
 use self::connect::Connector;
 use self::io::Io;
 use self::lease::{Lease, Params};
+use super::search::Indexes;
 use super::{Head, Leases, Store, Wakeups, upgrade};
 
 pub struct Postgres {
@@ -42,6 +44,8 @@ pub struct Postgres {
     /// Why the last try to join again failed.
     rejoin_error: Mutex<Option<Error>>,
     edition: AtomicU64,
+    /// As this host last read them. A commit finds out if they have changed.
+    indexes: RwLock<Arc<Indexes>>,
     wakeups: Arc<Wakeups>,
     io: Io,
 }
@@ -52,9 +56,9 @@ impl Postgres {
         let (io, wakeups, retired) = (Io::on_own_thread()?, Arc::default(), CancellationToken::new());
         let connector = Connector::new(config, durability, &wakeups)?;
         let lease = io.wait(Lease::begin(connector, None, retired.child_token()))?;
-        let (config, lease, (rejoin_error, edition)) =
+        let (config, lease, (rejoin_error, edition, indexes)) =
             (config.clone(), RwLock::new(lease), Default::default());
-        let store = Self { config, durability, lease, retired, rejoin_error, edition, wakeups, io };
+        let store = Self { config, durability, lease, retired, rejoin_error, edition, indexes, wakeups, io };
         // The census reads the deployment's edition. Without it, the host would load the deployment twice.
         upgrade::finish(&store, &store).and_then(|()| store.census()).inspect_err(|_| store.close())?;
         Ok(store)

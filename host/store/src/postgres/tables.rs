@@ -9,6 +9,7 @@ use flatrun_kernel::error::{Error, Result};
 use super::{Postgres, bigint, column, count, head, only, snapshot};
 use crate::keys::{Table, text};
 use crate::rows::Row;
+use crate::search::{Fill, Indexes, LookedUp};
 use crate::{Cluster, Due, Dump, Erase, FailedAt, Head, Leases, Snapshot, Store, Write};
 
 impl Store for Postgres {
@@ -80,14 +81,37 @@ impl Store for Postgres {
         rows.iter().map(|row| Ok((column(row, "key")?, column(row, "value")?))).collect()
     }
 
+    fn ordered(
+        &self,
+        table: Table,
+        ranges: &[Range<Vec<u8>>],
+        reverse: bool,
+        limit: usize,
+    ) -> Result<Vec<Vec<Vec<u8>>>> {
+        self.read_ordered(table, ranges, reverse, limit)
+    }
+
+    fn look_up(&self, sessions: &[String], keys: &[Vec<u8>]) -> Result<Vec<Option<LookedUp>>> {
+        self.look_up_each(sessions, keys)
+    }
+
+    fn first_lines(&self, sessions: &[String]) -> Result<Vec<Option<String>>> {
+        self.read_first_lines(sessions)
+    }
+
+    fn change_indexes(&self, from: &Indexes, to: &Indexes, fills: &[Fill]) -> Result<bool> {
+        self.write_indexes(from, to, fills)
+    }
+
     fn blob(&self, digest: &str) -> Result<Option<Vec<u8>>> {
         snapshot::blob(|sql, params| self.query(sql, params), digest)
     }
 
     fn dump(&self, session: &str) -> Result<Option<Dump>> {
-        let sql = "SELECT * FROM flatrun.sessions LEFT JOIN flatrun.entries ON session = id
+        let sql = "SELECT *, (SELECT value FROM flatrun.entries WHERE session = '' AND kind = 'k' AND key = $2) AS indexes
+            FROM flatrun.sessions LEFT JOIN flatrun.entries ON session = id
             WHERE id = $1 AND seq > 0 ORDER BY kind, key";
-        let rows = self.query(sql, &[&session])?;
+        let rows = self.query(sql, &[&session, &Indexes::row_key()])?;
         let Some(first) = rows.first() else { return Ok(None) };
         let head = head(first)?;
         let mut dump = Dump {
@@ -95,6 +119,7 @@ impl Store for Postgres {
             is_listed_as_failed: head.failed.is_some() && is_listed_in_time(first, &head)?,
             is_listed_as_held: column(first, "held")?,
             head,
+            indexes: Indexes::read(column(first, "indexes")?)?,
             ..Dump::default()
         };
         for row in &rows {

@@ -3,6 +3,7 @@
 mod actions;
 mod advance;
 mod forwards;
+mod permits;
 mod places;
 mod receive;
 mod report_order;
@@ -10,7 +11,7 @@ mod waiters;
 mod watches;
 mod workers;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use self::forwards::Forwards;
@@ -20,10 +21,10 @@ use self::waiters::Waiters;
 pub use self::watches::Resource;
 use self::watches::Watches;
 use self::workers::WorkerCalls;
-use super::{Callback, Driver, Environment, Mailbox, Reply, Storage, Update};
+use super::{Callback, Driver, Duty, Environment, Mailbox, Reply, Storage, Update};
 use crate::error::{Error, Result};
 use crate::report::{ControlOutcome, SessionState};
-use crate::session::{Action, Session};
+use crate::session::{Action, PermitUse, Session};
 use crate::state::State;
 use crate::stored::{Checkpoints, Head, Write};
 
@@ -35,6 +36,8 @@ pub struct Actor<L> {
     forwards: Forwards,
     report_order: ReportOrder,
     places: SessionPlaces,
+    /// By work.
+    permits: BTreeMap<u64, Reply<PermitUse>>,
     watches: Watches,
     workers: WorkerCalls,
     /// The attempts under way, by work and attempt.
@@ -93,11 +96,11 @@ impl<L> Actor<L> {
     }
 
     /// Marks the actor as idle, and says whether it was idle already and can sleep. A host that does not read stored alarms keeps
-    /// parents in memory, since it would have to wake their children at each load.
+    /// parents in memory, since it would have to wake their children at each load. It gives permits only to sessions in memory.
     pub(super) fn is_evictable(&mut self, host_reads_store: bool) -> bool {
         std::mem::replace(&mut self.is_idle, true)
             && self.session.can_sleep()
-            && (host_reads_store || !self.session.has_children())
+            && (host_reads_store || !(self.session.has_children() || self.session.state().has_queued_work()))
             && !self.has_tasks()
             && self.waiters.are_abandoned()
     }
@@ -141,6 +144,9 @@ impl<L: Send + 'static> Actor<L> {
         if driver.is_closing() {
             session.handle_shutdown(false);
         }
+        if !driver.alarms.reads_store() && session.state().has_queued_work() {
+            driver.clock.wake(Duty::GivePermits);
+        }
         // The alarm that it had when it was evicted may still be set.
         driver.alarms.set(&mailbox.id, session.alarm(), None);
         Ok(Box::new(Self {
@@ -152,6 +158,7 @@ impl<L: Send + 'static> Actor<L> {
             local,
             waiters: Waiters::default(),
             forwards: Forwards::default(),
+            permits: BTreeMap::new(),
             watches: Watches::default(),
             attempts: BTreeSet::new(),
             ending: 0,
@@ -192,9 +199,14 @@ impl<L: Send + 'static> Actor<L> {
         self.report_order.prune(&self.session);
         self.publish_said(env);
         self.answer_workers();
+        self.answer_permits();
         env.passed(self);
 
         let commit = self.session.take_commit();
+        if !commit.tables.queued.is_empty() {
+            let clock = Arc::clone(&driver.clock);
+            self.deferred.push(Box::new(move || clock.wake(Duty::GivePermits)));
+        }
         self.places.assign(&commit.actions, &self.session);
         self.committing = Some(commit.actions);
         let state = self.session.state();

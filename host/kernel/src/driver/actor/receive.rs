@@ -93,6 +93,7 @@ impl<L: Send + 'static> Actor<L> {
                 self.watches.take_look(&mut self.session, &resource, is_there)
             }
 
+            Mail::Permit { permit, reply } => self.take_permit(&permit, reply),
             Mail::Place(place) => self.places.give(&mut self.session, place),
             Mail::ReopenChildren if driver.alarms.reads_store() => self.session.reopen_unheard_children(),
             // This host reads no stored alarms, and no other host may be left to load the children.

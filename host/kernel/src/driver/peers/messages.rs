@@ -7,7 +7,7 @@ use crate::driver::{Offer, Report, Update};
 use crate::error::{Error, Result};
 use crate::record::Origin;
 use crate::report::{Answer, ControlOutcome};
-use crate::session::{Command, Incoming, Request, Said};
+use crate::session::{Command, Incoming, Permit, PermitUse, Request, Said};
 use crate::state::{Id, Outgoing};
 use crate::tasks::{WorkerCall, WorkerReply};
 
@@ -45,6 +45,8 @@ pub enum PeerMessage {
 
     /// One of the sender's sessions has work for workers.
     Offer(Offer),
+    /// The rows of queued work have changed.
+    Queued,
 }
 
 impl PeerMessage {
@@ -74,6 +76,7 @@ pub enum Call {
     Report(Report),
     Draft,
     Worker(WorkerCall),
+    Permit(Permit),
 
     // For every host.
     EndProcesses,
@@ -88,6 +91,7 @@ pub enum PeerReply {
     Taken(usize),
     Draft(Option<Said>),
     Worker(WorkerReply),
+    Permit(PermitUse),
     /// The commands whose jobs were ended.
     Jobs(Vec<String>),
     Failed(Error),

@@ -114,6 +114,7 @@ impl Peers {
             }
             PeerMessage::News { session, update } => return Some(PeerRequest::Publish { session, update }),
             PeerMessage::Offer(offer) => driver.offers.set(Some(from), offer),
+            PeerMessage::Queued => self.clock.wake(Duty::PeerQueued),
         }
         None
     }
@@ -230,6 +231,10 @@ impl Placement for Peers {
     fn offer(&self, offer: &Offer) {
         let message = PeerMessage::Offer(offer.clone());
         self.following.peers().into_iter().for_each(|peer| self.outbox.push(peer, &message));
+    }
+
+    fn announce_queued(&self) {
+        self.following.peers().into_iter().for_each(|peer| self.outbox.push(peer, &PeerMessage::Queued));
     }
 
     fn lease(&self) -> Result<()> {

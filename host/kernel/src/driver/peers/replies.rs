@@ -51,6 +51,7 @@ impl PendingReplies {
             }
             Call::Draft => Mail::Draft(self.reply(asker, PeerReply::Draft)),
             Call::Worker(call) => Mail::Worker { call, reply: self.reply(asker, PeerReply::Worker) },
+            Call::Permit(permit) => Mail::Permit { permit, reply: self.reply(asker, PeerReply::Permit) },
             Call::EndProcesses => {
                 return Some(PeerRequest::EndProcesses {
                     session,

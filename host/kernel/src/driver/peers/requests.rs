@@ -81,6 +81,7 @@ impl PendingRequests {
             Mail::Report { ref report, .. } => Call::Report(report.clone()),
             Mail::Draft(_) => Call::Draft,
             Mail::Worker { ref call, .. } => Call::Worker(call.clone()),
+            Mail::Permit { ref permit, .. } => Call::Permit(permit.clone()),
             // The session has nothing under way on this host.
             Mail::AwaitQuiet(reply) => return reply.send(Ok(())),
             Mail::Callback(next) => return next(),
@@ -112,6 +113,7 @@ impl PendingRequests {
             (Mail::Posts { taken, .. }, PeerReply::Taken(count)) => taken.send(Ok(count)),
             (Mail::Draft(reply), PeerReply::Draft(draft)) => reply.send(Ok(draft)),
             (Mail::Worker { reply, .. }, PeerReply::Worker(told)) => reply.send(Ok(told)),
+            (Mail::Permit { reply, .. }, PeerReply::Permit(used)) => reply.send(Ok(used)),
             (Mail::Report { stored: reply, .. } | Mail::AwaitChildStops(reply), PeerReply::Whether(_)) => {
                 reply.send(Ok(()))
             }

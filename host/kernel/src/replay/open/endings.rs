@@ -13,7 +13,7 @@ use crate::program::Seal;
 use crate::record::Alarm;
 use crate::replay::Rewind;
 use crate::setup::executor::{ASK, ECHO, INBOX, TIMER};
-use crate::shapes::{AskSeal, Millis, TimerInput};
+use crate::shapes::{AskSeal, TimerInput};
 use crate::state::Item;
 
 #[derive(Clone, Debug)]
@@ -135,11 +135,7 @@ fn due(item: &Item, now: u64) -> Option<u64> {
     let due = match item.alarm {
         Some(Alarm::Fire(at)) => at,
         Some(Alarm::Timeout(_)) => return None,
-        _ => match item.minted.input.read().ok()? {
-            TimerInput { ms: Some(Millis(ms)), at: None } => now.saturating_add(ms),
-            TimerInput { ms: None, at: Some(Millis(at)) } => at,
-            _ => return None,
-        },
+        _ => item.minted.input.read::<TimerInput>().ok()?.fires_at(now).ok()?,
     };
     Some(due.max(now))
 }

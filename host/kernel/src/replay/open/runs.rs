@@ -41,6 +41,8 @@ pub fn setup_of(mut programs: BTreeMap<String, Program>) -> Arc<Setup> {
         delivery: Default::default(),
         lane_depth: u32::MAX,
         restarts: BTreeMap::new(),
+        rates: Default::default(),
+        queues: Default::default(),
         executors: BTreeMap::new(),
         windows: BTreeMap::new(),
     })

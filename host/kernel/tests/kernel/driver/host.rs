@@ -1,7 +1,7 @@
 //! The host's driver in virtual time. Between two inputs, a test has each session to itself.
 
 use flatrun_kernel::driver::{
-    Actor, Callback, Driver, Environment, Place, Run, SingleHost, Storage, VirtualClock,
+    Actor, Callback, Driver, Environment, Permits, Place, Run, SingleHost, Storage, VirtualClock,
 };
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::stored::Write;
@@ -29,6 +29,9 @@ pub struct Host {
     pub driver: Arc<Driver<()>>,
     clock: Arc<VirtualClock>,
     setup: Arc<Setup>,
+    permits: Permits,
+    /// When a rate next lets work start.
+    pub next_permit: Option<u64>,
     /// By digest. Any other program is a puppet.
     code: BTreeMap<String, Code>,
     pub nodes: Stores<Node>,
@@ -60,6 +63,8 @@ impl Host {
             driver: Driver::new(clock.clone(), Arc::new(SingleHost::default())),
             clock,
             setup: Arc::new(setup(mappers)),
+            permits: Permits::default(),
+            next_permit: None,
             code: BTreeMap::new(),
             nodes: Stores::default(),
             runs: Vec::new(),
@@ -179,7 +184,11 @@ impl Host {
             Arc::clone(&self.driver).work_until_idle(self);
             if self.driver.is_over() {
                 self.restart();
-            } else if self.commits.len() == commits {
+                continue;
+            }
+            let round = self.permits.give(&self.driver, &self.nodes, &self.setup).unwrap();
+            self.next_permit = round.next;
+            if self.commits.len() == commits && round.given == 0 {
                 break;
             }
         }
@@ -199,7 +208,7 @@ impl Host {
         assert!(failure.as_ref().is_none_or(|why| why.to_string() == DEATH), "{failure:?}");
         self.driver = Driver::new(self.clock.clone(), Arc::new(SingleHost::default()));
         self.driver.open_to_workers();
-        self.restarts += 1;
+        (self.restarts, self.permits) = (self.restarts + 1, Permits::default());
         std::mem::take(&mut self.occupied).iter().for_each(|(executor, _)| self.take_places(executor, 1));
         self.nodes.keys().for_each(|id| self.driver.post(id, Mail::Wake));
     }

@@ -16,6 +16,7 @@ pub use flatrun_kernel::condition::{Condition, Restart};
 pub use flatrun_kernel::driver::{Mail, Reply, Update};
 pub use flatrun_kernel::json::Json;
 pub use flatrun_kernel::program::*;
+pub use flatrun_kernel::queues::{Bounds, QueueRules, Rate};
 pub use flatrun_kernel::record::{Origin, Record};
 pub use flatrun_kernel::report::*;
 pub use flatrun_kernel::session::*;

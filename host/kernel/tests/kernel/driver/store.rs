@@ -1,7 +1,7 @@
 //! Sessions' journals and tables, in memory.
 
-use std::collections::BTreeMap;
-use std::ops::{Deref, DerefMut};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Deref, DerefMut, Range};
 
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::context::{Cutoff, StoredCell};
@@ -57,6 +57,8 @@ fn merge(tables: &mut Tables, more: &Tables) {
     tables.attached.extend(more.attached.clone());
     tables.components.extend(more.components.clone());
     tables.blobs.extend(more.blobs.clone());
+    tables.queued.extend(more.queued.clone());
+    tables.starts.extend(more.starts.clone());
 }
 
 /// By session. Each `T` holds a store.
@@ -118,5 +120,16 @@ impl<T: AsRef<Store>> Storage for Stores<T> {
         due.sort();
         due.truncate(limit);
         Ok(due)
+    }
+
+    fn queued(&self, ranges: &[Range<Vec<u8>>], limit: usize) -> Result<Vec<Vec<Vec<u8>>>> {
+        let tables = || self.values().map(|it| &it.as_ref().tables);
+        // Sessions share a start row, so only the latest counts.
+        let starts = BTreeSet::from_iter(tables().flat_map(|it| &it.starts));
+        let all = tables().flat_map(|it| &it.queued).chain(BTreeMap::from_iter(starts));
+        let rows = BTreeSet::from_iter(
+            all.filter_map(|(key, value)| Some([&**key, value.as_ref()?].concat().into_bytes())),
+        );
+        Ok(ranges.iter().map(|range| rows.range(range.clone()).take(limit).cloned().collect()).collect())
     }
 }

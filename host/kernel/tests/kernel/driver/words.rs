@@ -13,6 +13,7 @@ pub fn program(name: &str) -> Arc<Program> {
         topics: None,
         signals,
         allow,
+        index: Vec::new(),
         settings: Json::null(),
         fuel: 100,
         memory_mb: 1,
@@ -36,6 +37,8 @@ pub fn setup(mappers: &[&str]) -> Setup {
         lane_depth: 100,
         restarts: BTreeMap::new(),
         executors: executors.into_iter().map(|name| (name.to_owned(), rules(name))).collect(),
+        rates: BTreeMap::new(),
+        queues: BTreeMap::new(),
         windows: BTreeMap::new(),
     }
 }

@@ -79,6 +79,10 @@ impl Storage for Disk {
         due.retain(|(_, id)| self.shared.as_ref().is_none_or(|shared| shared.lock().owner(id).is_none()));
         Ok(due)
     }
+
+    fn queued(&self, ranges: &[std::ops::Range<Vec<u8>>], limit: usize) -> Result<Vec<Vec<Vec<u8>>>> {
+        self.read()?.queued(ranges, limit)
+    }
 }
 
 /// One host's connection to the shared store.

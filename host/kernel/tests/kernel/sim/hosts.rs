@@ -50,6 +50,7 @@ impl World {
     /// The process dies, and another starts.
     pub fn crash(&mut self, host: usize) {
         self.hosts[host].driver.abort();
+        self.lose_role(host);
         self.hosts[host] = SimHost::start(&self.clock, &self.disk);
         // The worst that a late seal can be is word of an attempt from before the crash.
         self.attempts.retain(|(mailbox, _)| !mailbox.is_closed() || self.rng.u8(..4) == 0);
@@ -86,6 +87,7 @@ impl World {
         if chance() && driver.hand_out_places() {
             self.tally.count("wait for a place");
         }
+        moved |= chance() && self.give_permits(host);
         if chance() {
             driver.alarms.read_stored(&self.disk).unwrap();
         }

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::queues::{CHANGING, FIXED};
 use super::workers::EXECUTOR;
 use crate::driver::*;
 use crate::mutate::{self, pick};
@@ -214,12 +215,23 @@ impl Whims {
             9 => work("http", json!({ "method": pick(rng, &["GET", "POST"]) })),
             _ => work(pick(rng, &["unknown", "timer", "inbox", "ask", "session"]), Value::Null),
         };
+        let mut extra = json!({});
+        if rng.u8(..5) == 0 {
+            extra["retry"] =
+                json!({ "attempts": 3, "initial_ms": pick(rng, &[0, 40, 86_400_000]), "exits": [1] });
+        }
+        // A parent that holds the last room in a queue would wait for ever for a child that needs it.
+        if rng.u8(..4) == 0 && work.executor != "session" {
+            (extra["queue"], extra["key"]) = (
+                json!(pick(rng, &[FIXED, FIXED, CHANGING])),
+                json!(pick(rng, &[None, Some("x"), Some("y")])),
+            );
+            extra["priority"] = json!(pick(rng, &[0, 0, 5]));
+        }
         Work {
             timeout_ms: pick(rng, &[None, None, None, None, Some(0), Some(50)]),
             retries: pick(rng, &[0, 0, 2]),
-            extra: (rng.u8(..5) == 0).then(|| {
-                json!({ "retry": { "attempts": 3, "initial_ms": pick(rng, &[0, 40, 86_400_000]), "exits": [1] } }).into()
-            }),
+            extra: (extra != json!({})).then(|| extra.into()),
             ..work
         }
     }

@@ -121,6 +121,7 @@ impl World {
         self.members()
             .iter()
             .filter_map(|(id, it)| self.look_at(id, Session::alarm).unwrap_or_else(|| stored(it)))
+            .chain(self.giver.next)
             .min()
     }
 

@@ -3,6 +3,7 @@
 use flatrun_kernel::setup::FileUse;
 
 use super::outcomes::BROKEN;
+use super::queues::{CHANGING, any_rules};
 use super::workers::EXECUTOR;
 use super::world::World;
 use crate::driver::*;
@@ -21,7 +22,7 @@ impl World {
             allow: allow_of(name),
             ..Program::clone(&program(name))
         };
-        self.configure(|setup| match rng.u8(..10) {
+        self.configure(|setup| match rng.u8(..11) {
             0 | 1 => {
                 let a = Program {
                     topics: Some(names(&["chat"])),
@@ -62,6 +63,12 @@ impl World {
                 ];
                 let chosen = conditions.map(|each| rng.bool().then(|| (each, pick(rng, each.restarts()))));
                 setup.restarts = chosen.into_iter().flatten().collect();
+            }
+            7 => {
+                let rates = ["http", "model", "session", EXECUTOR]
+                    .map(|name| Some((name.to_owned(), any_rules(rng).all.rate?)));
+                setup.rates = rates.into_iter().flatten().filter(|_| rng.bool()).collect();
+                setup.queues.insert(CHANGING.to_owned(), any_rules(rng));
             }
             _ => {
                 let name =

@@ -11,6 +11,7 @@ use super::disk::Disk;
 use super::environment::Controls;
 use super::hosts::SimHost;
 use super::outcomes::Whims;
+use super::queues::{CHANGING, FIXED, Giver, any_rules};
 use super::tally::Tally;
 use super::workers::{EXECUTOR, Workers};
 use crate::driver::*;
@@ -25,6 +26,7 @@ pub struct World {
     pub disk: Disk,
     pub callers: Callers,
     pub workers: Workers,
+    pub giver: Giver,
     pub attempts: Vec<(Arc<Mailbox<Controls>>, Dispatch)>,
     /// In some seeds every executor has this limit, and it never changes.
     pub fixed_limit: Option<u32>,
@@ -87,6 +89,7 @@ impl World {
             disk: Disk::new(hosts > 1),
             callers: Callers::default(),
             workers: Workers::default(),
+            giver: Giver::default(),
             attempts: Vec::new(),
             fixed_limit: rng.choice([None, None, Some(1), Some(2)]).unwrap(),
             running: Vec::new(),
@@ -109,6 +112,8 @@ impl World {
         let worker = Some(WorkerRules { lease_ms: 3000, is_declared: true });
         let rules = ExecutorRules { worker, repeatable: world.rng.bool(), ..ExecutorRules::default() };
         world.configure(|setup| _ = setup.executors.insert(EXECUTOR.into(), rules));
+        let queues = [FIXED, CHANGING].map(|name| (name.to_owned(), any_rules(&mut world.rng)));
+        world.configure(|setup| setup.queues = queues.into());
         (0..8).for_each(|_| world.swap_setup());
         world
     }

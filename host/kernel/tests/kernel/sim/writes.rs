@@ -74,9 +74,11 @@ impl World {
             assert_eq!(state.status(), applied.status());
         }
         tables.blobs.clone_from(&commit.tables.blobs);
+        tables.starts.clone_from(&commit.tables.starts);
         assert_eq!(tables, *commit.tables, "the tables follow from the journal");
         assert!(tables.attached.iter().all(|digest| member.store.tables.blobs.contains_key(digest)));
         check_rows(lines, &tables);
+        self.check_queues(commit);
     }
 }
 

@@ -48,6 +48,8 @@ pub(super) fn select(
         lane_depth: config.lane_depth,
         restarts: config.restarts.clone(),
         executors: Default::default(),
+        rates: config.rates.clone(),
+        queues: config.queues.clone(),
         windows: config.models.iter().map(|(name, model)| (name.clone(), model.context_window)).collect(),
     };
 

@@ -1,19 +1,21 @@
 //! The part of a whole-store export that belongs to no session. It is imported only into a store that has no
 //! sessions.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use flatrun_kernel::error::Result;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::line::Line;
 use flatrun_kernel::record::Record;
+use flatrun_kernel::schedule::Progress;
 use flatrun_store::HOST;
 
 use crate::history::Task;
 
-/// What the exporting host had in its own journal, and the reducer that was confirmed there.
+/// What the exporting host had in its own journal, the reducer that was confirmed there, and how far its schedules had come.
 pub(super) struct HostPart {
     pub reducer: Option<String>,
+    pub schedules: BTreeMap<String, Progress>,
     pub lines: Vec<Line>,
 }
 
@@ -25,6 +27,8 @@ impl HostPart {
                 | Record::LoadFailed { .. }
                 | Record::ReducerDecided { .. }
                 | Record::ProgramsPublished { .. }
+                | Record::TokenRevoked { .. }
+                | Record::WorkerDeclared { .. }
                 | Record::SessionsImported { .. }
                 | Record::SessionsDeleted { .. }
                 | Record::ControlOutcome(_)

@@ -72,17 +72,20 @@ impl Spool {
 /// Returns how many sessions were stored, and whether a reducer's confirmation came with them.
 fn import_file(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
     let (sessions, host) = check(task, &mut read(file)?)?;
-    let (reducer, past) = match host {
+    let (reducer, schedules, past) = match host {
         Some(mut host) if task.store().heads(HOST, 1)?.is_empty() => {
-            let inherited = (host.reducer.take(), host.into_new_lines(task)?);
+            let inherited =
+                (host.reducer.take(), std::mem::take(&mut host.schedules), host.into_new_lines(task)?);
             // Load the config's programs first. With none in force yet, they would be recorded as removed.
             task.runtime.redeploy(Deployer::refresh).map(|()| inherited)?
         }
-        _ => (None, Vec::new()),
+        _ => Default::default(),
     };
     let mut records = task.runtime.deployer.adoptions_after(&past)?;
     records.push(Record::SessionsImported { sessions: sessions.len(), actor: actor.clone() });
     task.create(&sessions, &past, &records, |creation| fill(creation, &mut read(file)?))?;
+    let schedules = crate::runtime::progress_tables(schedules.into_iter().map(|(name, it)| (name, Some(it))));
+    task.check_write(task.runtime.deployer.journal.append(&[], schedules))?;
     // Confirm the reducer last, so that a failed import confirms nothing.
     let Some(digest) = reducer else { return Ok((sessions.len(), false)) };
     task.check_write(task.runtime.deployer.inherit_confirmation(digest, actor))
@@ -102,7 +105,7 @@ fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<Stri
     while let Some(part) = reader.next()? {
         task.check_active()?;
         match part {
-            Part::Host(reducer) => host = Some(HostPart { reducer, lines: Vec::new() }),
+            Part::Host(part) => host = Some(part),
             Part::Record(_, line) if let (Some(host), []) = (&mut host, &sessions[..]) => {
                 host.push(*line).map_err(|why| reader.damaged(why))?;
             }

@@ -14,14 +14,15 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
+use super::host_part::HostPart;
 use super::spool_error;
 use crate::history::transfer::Frame;
 
 const LONGEST_LINE: u64 = 1 << 30;
 
 pub(super) enum Part {
-    /// The start of the host's journal, with the digest of the confirmed reducer.
-    Host(Option<String>),
+    /// The start of the host's journal.
+    Host(HostPart),
     Session(String),
     Record(String, Box<Line>),
     Blob(String, Vec<u8>),
@@ -77,9 +78,9 @@ impl<R: BufRead> Reader<R> {
                 Frame::Host { .. } if self.has_journal => {
                     return Err(self.damaged("the host's own journal is out of place"));
                 }
-                Frame::Host { reducer } => {
+                Frame::Host { reducer, schedules } => {
                     self.has_journal = true;
-                    return Ok(Some(Part::Host(reducer)));
+                    return Ok(Some(Part::Host(HostPart { reducer, schedules, lines: Vec::new() })));
                 }
                 Frame::Session { session } => {
                     self.has_journal = true;

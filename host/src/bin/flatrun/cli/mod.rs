@@ -28,9 +28,10 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use flatrun::{Builder, Error, Host};
 
-use self::args::{Cli, Command};
+use self::args::{Chosen, Cli, Command};
 use self::commands::{
-    check, controls, grants, init, log, reads, send, serve, sessions, token, undo, workers,
+    check, controls, filtered, grants, init, log, reads, schedules, send, serve, sessions, token, undo,
+    workers,
 };
 use self::exit::Exit;
 use self::link::Link;
@@ -120,13 +121,16 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
         Command::Token(args) => token::run(link, args, out).await,
         Command::Workers => workers::run(link, out).await,
         Command::Adopt => controls::adopt(link, out).await,
-        Command::Sessions { failed: false, .. } => sessions::all(link, out).await,
-        Command::Sessions { since, .. } => sessions::failed(link, since, out).await,
+        Command::Sessions(args) => sessions::run(link, args, out).await,
+        Command::Schedules => schedules::run(link, out).await,
         Command::Status { session } => reads::status(link, &session, out).await,
         Command::Log { session, follow } => log::run(link, session.as_deref(), follow, out).await,
         Command::Kv { session, key } => reads::kv(link, &session, key.as_deref(), out).await,
         Command::Transcript { session, full } => reads::transcript(link, &session, full, out).await,
-        Command::Stop { session, turn } => controls::stop(link, &session, turn, out).await,
+        Command::Stop { chosen: Chosen { session: Some(session), .. }, turn } => {
+            controls::stop(link, &session, turn, out).await
+        }
+        Command::Stop { chosen, .. } => filtered::run(link, filtered::STOP, chosen, out).await,
         Command::Grants { session } => grants::run(link, &session, out).await,
         Command::Revoke { session, grant } => {
             control(link, &session, "revoke", &wire::Revoke { grant }, out).await

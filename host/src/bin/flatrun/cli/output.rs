@@ -72,20 +72,26 @@ impl Output {
         header: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) -> io::Result<()> {
-        let rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();
-        let width = |column: usize| {
-            rows.iter().map(|row| measure_text_width(&row[column])).fold(header[column].len(), usize::max)
-        };
-        let widths: [usize; N] = std::array::from_fn(width);
-        let joined = |row: [&str; N]| {
-            let cells = row.iter().zip(widths).enumerate();
-            let cells = cells.map(|(at, (cell, width))| {
-                pad_str(cell, if at + 1 < N { width } else { 0 }, console::Alignment::Left, None)
-            });
+        self.wide_table(&header, rows.into_iter().map(Vec::from))
+    }
+
+    /// As `table`, for columns that are known only at run time.
+    pub fn wide_table(self, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
+        let header = Vec::from_iter(header.iter().map(|name| one_line(name)));
+        let rows = Vec::from_iter(rows.map(|row| Vec::from_iter(row.iter().map(|cell| one_line(cell)))));
+        let width =
+            |column: usize| rows.iter().chain([&header]).map(|row| measure_text_width(&row[column])).max();
+        let mut widths = Vec::from_iter((0..header.len() - 1).filter_map(width));
+        widths.push(0);
+        let joined = |row: &[String]| {
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| pad_str(cell, *width, console::Alignment::Left, None));
             cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
         };
-        self.line(style(joined(header)).bold())?;
-        rows.iter().try_for_each(|row| self.line(joined(row.each_ref().map(String::as_str))))
+        self.line(style(joined(&header)).bold())?;
+        rows.iter().try_for_each(|row| self.line(joined(row)))
     }
 }
 

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use clap::Subcommand;
 
+use super::{Chosen, FilterArgs};
+
 #[derive(Subcommand)]
 pub(in crate::cli) enum Command {
     /// Run a session's recorded runs again, or every session's, and show what differs
@@ -27,10 +29,15 @@ pub(in crate::cli) enum Command {
     },
     /// Run a held event, a rejected message or an aborted turn again, and wait
     Retry {
-        #[arg(required_unless_present = "all")]
+        #[arg(required_unless_present_any = ["all", "filter"], conflicts_with = "filter")]
         session: Option<String>,
+        #[command(flatten)]
+        filter: FilterArgs,
+        /// Only list the sessions that would be retried
+        #[arg(long, conflicts_with = "session")]
+        dry_run: bool,
         /// The turn that aborted [default: the newest that is not retried]
-        #[arg(long, value_name = "N", conflicts_with = "all")]
+        #[arg(long, value_name = "N", conflicts_with_all = ["all", "filter"])]
         turn: Option<u64>,
         /// Retry every failure of the session, or of each that `sessions --failed` lists
         #[arg(long)]
@@ -51,8 +58,8 @@ pub(in crate::cli) enum Command {
         /// - is stdin
         file: PathBuf,
     },
-    /// Stop a session, and delete it with its child sessions
-    Delete { session: String },
+    /// Stop a session, and delete it with its child sessions, or do so for each session that a filter means
+    Delete(Chosen),
     /// Delete the sessions that are old and have nothing open
     Prune {
         /// Such as 30d, 12h or 90m [default: the config's retention]

@@ -1,10 +1,12 @@
 //! The commands and their flags.
 
 mod examples;
+mod filter;
 pub(super) mod history;
 pub(super) mod project;
 mod token;
 
+pub(super) use self::filter::{Chosen, FilterArgs, SessionsArgs};
 pub(super) use self::token::TokenArgs;
 
 use std::path::PathBuf;
@@ -77,15 +79,10 @@ pub(super) enum Command {
     Workers,
     /// Put this config's programs in force on every host that shares the store
     Adopt,
-    /// List the sessions, or those that have failed
-    Sessions {
-        /// Only those with a need-fix, or an aborted turn or rejected message that is not retried; newest first
-        #[arg(long)]
-        failed: bool,
-        /// Only failures that are no older than this, such as 90m, 12h or 30d
-        #[arg(long, value_name = "AGE", requires = "failed", value_parser = age)]
-        since: Option<Duration>,
-    },
+    /// List the sessions, search them, or list those that have failed
+    Sessions(SessionsArgs),
+    /// List the config's schedules, with their next firings
+    Schedules,
     /// Show a session's state, failures, open work, questions and pending messages
     Status { session: String },
     /// Print a session's journal, or the host's own
@@ -104,11 +101,12 @@ pub(super) enum Command {
         #[arg(long)]
         full: bool,
     },
-    /// End a session's turn and all that the session has started
+    /// End a session's turn and all that the session has started, or do so for each session that a filter means
     Stop {
-        session: String,
+        #[command(flatten)]
+        chosen: Chosen,
         /// Stop only if this turn is the open one
-        #[arg(long, value_name = "N")]
+        #[arg(long, value_name = "N", conflicts_with = "filter")]
         turn: Option<u64>,
     },
     /// Take a pending message back

@@ -91,7 +91,7 @@ pub(in crate::cli) async fn run(
         link.set_running(session);
         *link.awaited.lock() = messages.first().and_then(|message| message.id.clone());
     }
-    let mut open = VecDeque::new();
+    let (mut open, mut warned) = (VecDeque::new(), None);
     for (sent, message) in messages.into_iter().enumerate() {
         if wait && total == 1 {
             let answer: Answer =
@@ -111,6 +111,12 @@ pub(in crate::cli) async fn run(
                 0 => error,
                 _ => error.context(format!("only the first {sent} of {total} messages were sent")),
             })?;
+        if let Some(warning) =
+            receipt.warning.as_ref().filter(|_| !wait && !out.json && warned != receipt.warning)
+        {
+            out.complain("warning", warning);
+            warned.clone_from(&receipt.warning);
+        }
         match (wait, out.json) {
             (true, _) => open.push_back(receipt.id),
             (false, true) => out.value(&receipt)?,

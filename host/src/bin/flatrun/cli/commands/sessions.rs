@@ -1,72 +1,108 @@
 //! `flatrun sessions`.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
-use flatrun::Summary;
+use flatrun::http::wire::history::Since;
+use flatrun::{Json, Search, Summary};
 
+use crate::cli::args::SessionsArgs;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
-use crate::cli::output::{Output, brief, name, time};
-use flatrun::http::wire::history::Since;
+use crate::cli::output::{Output, brief, name, time, waiting};
 
-/// Characters of a reason that the list of all sessions shows.
-const REASON_SHOWN: usize = 60;
+/// Characters of a reason or of a value that a list shows.
+const SHOWN: usize = 60;
 
-pub(in crate::cli) async fn all(link: &Link, out: Output) -> Result<Exit> {
-    let page = |last: Option<&Summary>| Route::host("sessions").with("after", last.map(|last| &last.session));
-    let row = |each: Summary| {
-        let last_turn = each.last_turn.map(|last| name(&last.status)).unwrap_or_default();
-        let failed = each.failed.map(|it| format!("{}: {}", it.kind.name(), brief(&it.reason, REASON_SHOWN)));
-        let (state, turn, records) = (name(&each.state), each.turn.to_string(), each.seq.to_string());
-        [each.session, state, turn, records, time(each.at), last_turn, failed.unwrap_or_default()]
-    };
-    let header = ["SESSION", "STATE", "TURN", "RECORDS", "CHANGED", "LAST-TURN", "FAILURE"];
-    print(read(link, page).await?, header, row, out)
+pub(in crate::cli) async fn run(link: &Link, args: SessionsArgs, out: Output) -> Result<Exit> {
+    let SessionsArgs { filter, failed, since, sort, descending, limit, cursor } = args;
+    let mut search = Search::new(filter.into());
+    (search.sort, search.descending, search.limit, search.cursor) =
+        (sort, descending, limit.map(usize::from), cursor);
+    search.filter.failed_since = failed.then(|| Since::fixed(since));
+    let sessions = waiting("searching", read(link, &search)).await?;
+    if out.json {
+        sessions.iter().try_for_each(|summary| out.value(summary))?;
+        return Ok(Exit::Done);
+    }
+    let cursor =
+        sessions.last().and_then(|last| last.cursor.clone()).filter(|_| search.limit == Some(sessions.len()));
+    if failed {
+        print(sessions, ["STATE", "FAILED", "KIND", "FAILURES", "REASON"], failure_row, out)?;
+    } else {
+        print(sessions, ["STATE", "TURN", "RECORDS", "CHANGED", "LAST-TURN", "FAILURE"], row, out)?;
+    }
+    cursor.into_iter().for_each(|cursor| out.note(&format!("For the next page, add --cursor {cursor}")));
+    Ok(Exit::Done)
 }
 
-pub(in crate::cli) async fn failed(link: &Link, since: Option<Duration>, out: Output) -> Result<Exit> {
-    let row = |each: Summary| {
-        let [at, kind, count, reason] = each.failed.map_or_else(Default::default, |failed| {
-            [time(failed.at), failed.kind.name().to_owned(), failed.count.to_string(), failed.reason]
-        });
-        [each.session, name(&each.state), at, kind, count, reason]
-    };
-    let header = ["SESSION", "STATE", "FAILED", "KIND", "FAILURES", "REASON"];
-    print(read_failed(link, Since::fixed(since)).await?, header, row, out)
+fn row(each: Summary) -> [String; 6] {
+    let last_turn = each.last_turn.map(|last| name(&last.status)).unwrap_or_default();
+    let failed = each.failed.map(|it| format!("{}: {}", it.kind.name(), brief(&it.reason, SHOWN)));
+    [
+        name(&each.state),
+        each.turn.to_string(),
+        each.seq.to_string(),
+        time(each.at),
+        last_turn,
+        failed.unwrap_or_default(),
+    ]
 }
 
-/// Those whose failure is from the time `since` on, newest first.
-pub(in crate::cli) async fn read_failed(link: &Link, since: u64) -> Result<Vec<Summary>> {
-    let page = |last: Option<&Summary>| {
-        let route = Route::host("sessions").with("failed", Some(true)).with("since", Some(since));
-        let at = last.and_then(|last| last.failed.as_ref()).map(|failed| failed.at);
-        route.with("after", last.map(|last| &last.session)).with("after_at", at)
-    };
-    read(link, page).await
+fn failure_row(each: Summary) -> [String; 5] {
+    let [at, kind, count, reason] = each.failed.map_or_else(Default::default, |failed| {
+        [time(failed.at), failed.kind.name().to_owned(), failed.count.to_string(), failed.reason]
+    });
+    [name(&each.state), at, kind, count, reason]
 }
 
-async fn read(link: &Link, page_after: impl Fn(Option<&Summary>) -> Route) -> Result<Vec<Summary>> {
+/// Every page, up to the search's limit.
+pub(in crate::cli) async fn read(link: &Link, search: &Search) -> Result<Vec<Summary>> {
     let mut all = Vec::new();
-    loop {
-        let page: Vec<Summary> = link.get(page_after(all.last())).await?;
+    while search.limit != Some(all.len()) {
+        let left = search.limit.map(|limit| limit - all.len());
+        let page: Vec<Summary> = link.get(page_after(search, all.last()).with("limit", left)).await?;
         if page.is_empty() {
-            return Ok(all);
+            break;
         }
         all.extend(page);
     }
+    Ok(all)
 }
 
+fn page_after(Search { filter, sort, descending, cursor, .. }: &Search, last: Option<&Summary>) -> Route {
+    let list = |names: Vec<String>| Some(names.join(",")).filter(|list| !list.is_empty());
+    let route =
+        filter.conditions.iter().fold(Route::host("sessions"), |route, it| route.with("where", Some(it)));
+    let route = route
+        .with("state", list(filter.state.iter().map(name).collect()))
+        .with("last_turn", list(filter.last_turn.iter().map(name).collect()))
+        .with("failed", filter.failed_since.map(|_| true))
+        .with("since", filter.failed_since)
+        .with("sort", sort.as_ref())
+        .with("descending", descending.then_some(true));
+    match last {
+        None => route.with("cursor", cursor.as_ref()),
+        Some(Summary { cursor: Some(cursor), .. }) => route.with("cursor", Some(cursor)),
+        Some(Summary { session, failed, .. }) => {
+            let at = filter.failed_since.and(failed.as_ref()).map(|failed| failed.at);
+            route.with("after", Some(session)).with("after_at", at)
+        }
+    }
+}
+
+/// The id comes first, then a column for each indexed key, and then those of `header`.
 fn print<const N: usize>(
     sessions: Vec<Summary>,
     header: [&str; N],
-    row: impl Fn(Summary) -> [String; N],
+    row: fn(Summary) -> [String; N],
     out: Output,
-) -> Result<Exit> {
-    if out.json {
-        sessions.iter().try_for_each(|summary| out.value(summary))?;
-    } else {
-        out.table(header, sessions.into_iter().map(row))?;
-    }
-    Ok(Exit::Done)
+) -> std::io::Result<()> {
+    let keys = BTreeSet::from_iter(sessions.iter().flat_map(|each| each.keys.keys().cloned()));
+    let text = |value: &Json| brief(&value.read::<String>().unwrap_or_else(|_| value.to_string()), SHOWN);
+    let rows = sessions.into_iter().map(|each| {
+        let values = Vec::from_iter(keys.iter().map(|key| each.keys.get(key).map(text).unwrap_or_default()));
+        [vec![each.session.clone()], values, row(each).into()].concat()
+    });
+    out.wide_table(&[&["SESSION"], &*Vec::from_iter(keys.iter().map(String::as_str)), &header].concat(), rows)
 }

@@ -7,7 +7,9 @@ mod transfer;
 use anyhow::Result;
 use flatrun::{Status, Verified};
 
+use super::args::Chosen;
 use super::args::history::Command;
+use super::commands::filtered;
 use super::exit::Exit;
 use super::link::{Link, Route};
 use super::output::{Output, counted, one_line, waiting};
@@ -26,12 +28,17 @@ pub(super) async fn run(link: &Link, command: Command, out: Output) -> Result<Ex
         Command::Retry { session: Some(session), turn, all: false, .. } => {
             retry::one(link, &session, turn, out).await
         }
-        Command::Retry { session, since, .. } => retry::all(link, session, since, out).await,
+        Command::Retry { session, since, filter, dry_run, .. } => {
+            retry::all(link, session, (filter.into(), since), dry_run, out).await
+        }
         Command::Export { session, output } => {
             transfer::export(link, route(session, "export")?, output).await
         }
         Command::Import { file } => count("imported", transfer::import(link, &file), out).await,
-        Command::Delete { session } => count("deleted", link.delete(Route::session(&session)?), out).await,
+        Command::Delete(Chosen { session: Some(session), .. }) => {
+            count("deleted", link.delete(Route::session(&session)?), out).await
+        }
+        Command::Delete(chosen) => filtered::run(link, filtered::DELETE, chosen, out).await,
         Command::Prune { older_than } => {
             count("deleted", link.post(Route::host("prune"), &Prune { older_than }), out).await
         }

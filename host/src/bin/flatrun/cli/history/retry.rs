@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use flatrun::limits::RETRIED_AT_ONCE;
 use flatrun::text::shell_word;
-use flatrun::{Answer, ControlStatus, FailedKind, Retried, RetriedStatus};
+use flatrun::{Answer, ControlStatus, FailedKind, Filter, Retried, RetriedStatus, Search};
 use futures_util::StreamExt;
 
-use crate::cli::commands::{answer, controls, sessions};
+use crate::cli::commands::{answer, controls, filtered, sessions};
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, counted, name, one_line, waiting};
-use flatrun::http::wire::history::{RetryAll, Since};
+use flatrun::http::wire::history::{RetryAll, RetryHost, Since};
 use flatrun::http::wire::{Fault, Retry};
 
 /// Retries once, and waits as `send` does.
@@ -57,19 +57,29 @@ pub(super) async fn one(link: &Link, session: &str, turn: Option<u64>, out: Outp
     bail!(Fault { error: "not-mended".to_owned(), message })
 }
 
-/// Retries every failure of `session`, or of each session that has one.
+/// Retries every failure of `session`, or of each session that has one and meets the filter.
 pub(super) async fn all(
     link: &Link,
     session: Option<String>,
-    since: Option<Duration>,
+    (mut filter, since): (Filter, Option<Duration>),
+    dry_run: bool,
     out: Output,
 ) -> Result<Exit> {
     let since = Since::fixed(since);
+    filter.failed_since = Some(since);
+    if dry_run {
+        let body = RetryHost { since: None, filter: Some(filter), dry_run };
+        let selected: Vec<Retried> = waiting("searching", link.post(Route::host("retry-all"), &body)).await?;
+        selected.iter().try_for_each(|each| out.either(each, one_line(&each.session)))?;
+        return Ok(filtered::tell_dry_run("retry", selected.len(), out));
+    }
     let failed: Vec<(String, u64)> = match session {
         Some(id) => vec![(id.clone(), link.status(&id).await?.seq)],
-        None => {
-            sessions::read_failed(link, since).await?.into_iter().map(|it| (it.session, it.seq)).collect()
-        }
+        None => sessions::read(link, &Search::new(filter))
+            .await?
+            .into_iter()
+            .map(|it| (it.session, it.seq))
+            .collect(),
     };
     // With `through`, a request that goes on to another holder retries nothing a second time.
     let retry = async |(session, through): &(String, u64)| {
