@@ -3,7 +3,7 @@
 // A result is the executor's JSON as it stands, so its keys are in snake case.
 
 import type { Attachment, Cell, ToolCall } from "./cells.ts";
-import { durationMs, timeMs } from "./checks.ts";
+import { durationMs, timeMs, wrong } from "./checks.ts";
 import { contentInput, type HttpContent, type HttpResponse } from "./http.ts";
 import type { Stored } from "./json.ts";
 import { checkCell, checkOptions, NONE, TERMS } from "./options.ts";
@@ -69,17 +69,17 @@ export function echo<T>(value: T, terms: Terms = NONE): Work<Stored<T>> {
   return work("echo", value, terms);
 }
 
-/** Waits for `ms`, or until `at`, and seals with the time when it fired. Times are in Unix milliseconds. */
+/**
+ * Waits for `ms`, until `at`, or until the next time that `cron` names in `zone`, which is UTC by default.
+ * It fires once, and seals with the time when it fired. Times are in Unix milliseconds.
+ */
 export function timer(
-  when: { ms: number | bigint } | { at: number | bigint | Date },
+  when: { ms: number | bigint } | { at: number | bigint | Date } | { cron: string; zone?: string },
   terms: Terms = NONE,
 ): Work<number> {
-  checkOptions("timer", when, ["ms", "at"]);
+  checkOptions("timer", when, ["ms", "at", "cron", "zone"]);
   checkOptions("timer", terms, TERMS);
-  const { ms, at } = when as { ms?: number | bigint; at?: number | bigint | Date };
-  if (ms !== undefined && at === undefined) return work("timer", { ms: plain(durationMs(ms, "ms")) }, terms);
-  if (at !== undefined && ms === undefined) return work("timer", { at: plain(timeMs(at, "at")) }, terms);
-  throw new TypeError("a timer takes either `{ ms }` or `{ at }`");
+  return work("timer", timerInput(when), terms);
 }
 
 /** Takes the oldest message on `topic`, and seals with it as `Received`. */
@@ -148,6 +148,26 @@ export function model(
 /** The cell to append for a model's reply. */
 export function cellOf({ text, calls, opaque }: Completion): Cell {
   return { type: "assistant", text, calls: calls.map(callJson), opaque };
+}
+
+function timerInput(when: {
+  ms?: number | bigint;
+  at?: number | bigint | Date;
+  cron?: string;
+  zone?: string;
+}): object {
+  const { ms, at, cron, zone } = when;
+  if (cron === undefined) {
+    if (zone !== undefined) throw new TypeError("`zone` goes only with `cron`");
+    if (ms !== undefined && at === undefined) return { ms: plain(durationMs(ms, "ms")) };
+    if (at !== undefined && ms === undefined) return { at: plain(timeMs(at, "at")) };
+  } else if (ms === undefined && at === undefined) {
+    if (typeof cron !== "string") throw wrong("cron", "a string", cron);
+    if (zone === undefined) return { cron };
+    if (typeof zone !== "string") throw wrong("zone", 'a name such as "Europe/Berlin"', zone);
+    return { cron, zone };
+  }
+  throw new TypeError("a timer takes one of `{ ms }`, `{ at }` and `{ cron }`");
 }
 
 /** As JSON would be read. */

@@ -5,7 +5,7 @@ import { wrong } from "./checks.ts";
 import type { Effect, Work } from "./outcomes.ts";
 import { natives } from "./wall/natives.ts";
 
-export const TERMS = ["callId", "timeoutMs", "retries", "retry"];
+export const TERMS = ["callId", "timeoutMs", "retries", "retry", "queue", "key", "priority"];
 /** What stands for options that were left out. It needs no check. */
 export const NONE = Object.freeze({});
 

@@ -5,7 +5,7 @@ import { NONE } from "./options.ts";
 import type { Retry, Work } from "./outcomes.ts";
 import { natives } from "./wall/natives.ts";
 
-export type Terms = Pick<Work, "callId" | "timeoutMs" | "retries" | "retry">;
+export type Terms = Pick<Work, "callId" | "timeoutMs" | "retries" | "retry" | "queue" | "key" | "priority">;
 
 /** Plain data whose JSON is this short is copied, which costs less than accessors do. */
 const LONGEST_COPIED = 100;
@@ -40,11 +40,14 @@ export function inputJson(it: Work): string {
 
 function withTerms<R>(made: Work<R>, terms: Terms): Work<R> {
   if (terms === NONE) return made;
-  const { callId, timeoutMs, retries, retry } = terms;
+  const { callId, timeoutMs, retries, retry, queue, key, priority } = terms;
   if (callId !== undefined) made.callId = callId;
   if (timeoutMs !== undefined) made.timeoutMs = timeoutMs;
   if (retries !== undefined) made.retries = retries;
   if (retry !== undefined) made.retry = retry && copyRetry(retry);
+  if (queue !== undefined) made.queue = queue;
+  if (key !== undefined) made.key = key;
+  if (priority !== undefined) made.priority = priority;
   return made;
 }
 

@@ -60,7 +60,10 @@ export interface Completion<T = unknown> {
 export declare function race<W extends Work[]>(...items: W): Race<W[number]>;
 /** Seals with `value`. */
 export declare function echo<T>(value: T, terms?: Terms): Work<Stored<T>>;
-/** Waits for `ms`, or until `at`, and seals with the time when it fired. Times are in Unix milliseconds. */
+/**
+ * Waits for `ms`, until `at`, or until the next time that `cron` names in `zone`, which is UTC by default.
+ * It fires once, and seals with the time when it fired. Times are in Unix milliseconds.
+ */
 export declare function timer(
   when:
     | {
@@ -68,6 +71,10 @@ export declare function timer(
       }
     | {
         at: number | bigint | Date;
+      }
+    | {
+        cron: string;
+        zone?: string;
       },
   terms?: Terms,
 ): Work<number>;

@@ -19,7 +19,13 @@ export interface Work<R = unknown> {
   timeoutMs?: number | bigint;
   retries?: number;
   retry?: Retry;
-  /** An object of further options, in the host's own form. In a proposal, the retry policy is here. */
+  /** The queue of the config in which it waits for its turn. */
+  queue?: string;
+  /** Whose work it is in that queue, such as a customer's id. The queue's `per_key` bounds count by it. */
+  key?: string | number | bigint;
+  /** A whole number from -100 to 100. In a queue, work with a higher one starts first. */
+  priority?: number;
+  /** An object of further options, in the host's own form. In a proposal, `retry` and the queue are here. */
   extra?: unknown;
 }
 /** What this work seals with. */

@@ -22,6 +22,12 @@ def count(value: Any, name: str, bits: int = 32) -> int:
     return int(value)
 
 
+def whole(value: Any, name: str, least: int, most: int) -> int:
+    if isinstance(value, bool) or not _is_finite(value) or value != int(value) or not least <= value <= most:
+        raise ValueError(f"`{name}` must be a whole number from {least} to {most}, not {value!r:.60}")
+    return int(value)
+
+
 def finite(value: Any, name: str) -> float:
     if not _is_finite(value):
         raise ValueError(f"`{name}` must be a finite number, not {value!r:.60}")

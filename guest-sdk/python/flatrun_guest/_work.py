@@ -8,13 +8,15 @@ from ._copying import copied
 from ._frozen import stores_directly
 from ._json import Variant, given
 from ._native import set_fields
-from ._numbers import Duration, count, duration_ms, finite
+from ._numbers import Duration, count, duration_ms, finite, whole
 
 R_co = TypeVar("R_co", covariant=True, default=Any)
 A = TypeVar("A")
 B = TypeVar("B")
 C = TypeVar("C")
 D = TypeVar("D")
+
+_TOP_PRIORITY = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +63,7 @@ class Work(Generic[R_co]):
     timeout_ms: int | None = None
     retries: int = 0
     extra: Any = None
-    """An object of further options. The policy that is given as `retry` is kept here."""
+    """An object of further options. What is given as `retry`, `queue`, `key` and `priority` is kept here."""
 
     def __init__(
         self,
@@ -72,12 +74,19 @@ class Work(Generic[R_co]):
         timeout_ms: Duration | None = None,
         retries: int = 0,
         retry: Retry | None = None,
+        queue: str | None = None,
+        key: str | float | None = None,
+        priority: int | None = None,
         extra: Mapping[str, object] | None = None,
     ) -> None:
         if retry is not None:
             if not isinstance(retry, Retry):
                 raise TypeError(f"`retry` must be a Retry, not {retry!r:.60}")
             extra = {**(extra or {}), "retry": retry._for_host()}
+        if queue is not None or key is not None or priority is not None:
+            extra = {**(extra or {}), **_place(queue, key, priority)}
+            if extra.get("queue") is None:
+                raise TypeError("`key` and `priority` need a `queue`")
         # The fields hold plain JSON data, so that work can be kept in KV or a continuation.
         set_fields(
             self,
@@ -89,6 +98,19 @@ class Work(Generic[R_co]):
             count(retries, "retries"),
             None if extra is None else copied(extra),
         )
+
+
+def _place(queue: object, key: object, priority: object) -> dict[str, object]:
+    if not isinstance(queue, str | None):
+        raise TypeError(f"`queue` must be a string, not {queue!r:.60}")
+    if isinstance(key, bool) or not isinstance(key, str | int | float | None):
+        raise TypeError(f"`key` must be a string or a number, not {key!r:.60}")
+    # The host goes by a number's text, and 7.0 must be the same key as 7.
+    if isinstance(key, float) and finite(key, "key").is_integer():
+        key = int(key)
+    if priority is not None:
+        priority = whole(priority, "priority", -_TOP_PRIORITY, _TOP_PRIORITY)
+    return given(queue=queue, key=key, priority=priority)
 
 
 @stores_directly

@@ -44,6 +44,9 @@ class _Terms(TypedDict, total=False):
     timeout_ms: Duration | None
     retries: int
     retry: Retry | None
+    queue: str | None
+    key: str | float | None
+    priority: int | None
 
 
 @stores_directly
@@ -154,10 +157,28 @@ def echo(value: A, **terms: Unpack[_Terms]) -> Work[A]:
     return Work("echo", value, **terms)
 
 
-def timer(*, ms: Duration | None = None, at: Time | None = None, **terms: Unpack[_Terms]) -> Work[int]:
-    """Waits for `ms`, or until `at`, and seals with the time when it fired, in Unix milliseconds."""
-    if (ms is None) == (at is None):
-        raise TypeError("a timer takes either `ms` or `at`")
+def timer(
+    *,
+    ms: Duration | None = None,
+    at: Time | None = None,
+    cron: str | None = None,
+    zone: str | None = None,
+    **terms: Unpack[_Terms],
+) -> Work[int]:
+    """Waits for `ms`, until `at`, or until the next time that `cron` names in `zone`, by default UTC.
+
+    It fires once, and seals with the time when it fired, in Unix milliseconds.
+    """
+    if (ms is None) + (at is None) + (cron is None) != 2:
+        raise TypeError("a timer takes one of `ms`, `at` and `cron`")
+    if cron is not None:
+        if not isinstance(cron, str):
+            raise TypeError(f"`cron` must be a string, not {cron!r:.60}")
+        if not isinstance(zone, str | None):
+            raise TypeError(f'`zone` must be a name such as "Europe/Berlin", not {zone!r:.60}')
+        return Work("timer", given(cron=cron, zone=zone), **terms)
+    if zone is not None:
+        raise TypeError("`zone` goes only with `cron`")
     when = {"ms": duration_ms(ms, "ms")} if at is None else {"at": time_ms(at, "at")}
     return Work("timer", when, **terms)
 

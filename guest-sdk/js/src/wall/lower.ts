@@ -11,6 +11,7 @@ import { inputJson } from "../work.ts";
 import { natives } from "./natives.ts";
 
 const CONTINUATION = ["label", "captured"];
+const TOP_PRIORITY = 100;
 
 export function text(value: string, name: string): string {
   if (typeof value !== "string") throw wrong(name, "a string", value);
@@ -109,13 +110,32 @@ function continuation(it: Continuation, name: string): string {
 }
 
 function work(it: Work): string {
-  const extra = it.retry == null ? it.extra : { ...(it.extra as object), retry: retry(it.retry) };
+  let extra = it.retry == null ? it.extra : { ...(it.extra as object), retry: retry(it.retry) };
+  if (it.queue != null || it.key != null || it.priority != null) extra = inQueue(it, extra);
   let json = `{"executor":${quoted(it.executor, "executor")},"input":${inputJson(it)}`;
   if (it.callId != null) json += `,"call_id":${quoted(it.callId, "callId")}`;
   if (it.timeoutMs != null) json += `,"timeout_ms":${durationMs(it.timeoutMs, "timeoutMs")}`;
   if (it.retries != null) json += `,"retries":${u32(it.retries, "retries")}`;
   if (extra != null) json += `,"extra":${stringify(extra)}`;
   return json + "}";
+}
+
+function inQueue({ queue, key, priority }: Work, others: unknown): unknown {
+  const extra: Record<string, unknown> = { ...(others as object) };
+  if (queue != null) extra.queue = text(queue, "queue");
+  if (key != null) {
+    if (typeof key === "string") extra.key = text(key, "key");
+    else if (typeof key === "bigint" || Number.isFinite(key)) extra.key = key;
+    else throw wrong("key", "a string or a number", key);
+  }
+  if (priority != null) {
+    if (!Number.isInteger(priority) || Math.abs(priority) > TOP_PRIORITY) {
+      throw wrong("priority", `a whole number from -${TOP_PRIORITY} to ${TOP_PRIORITY}`, priority);
+    }
+    extra.priority = priority;
+  }
+  if (extra.queue == null) throw new TypeError("`key` and `priority` need a `queue`");
+  return extra;
 }
 
 function retry(it: Retry): unknown {
