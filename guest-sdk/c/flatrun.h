@@ -37,6 +37,9 @@ program_list_u8_t flatrun_bytes(flatrun_attachment_t attachment);
 // Work that waits for `ms`, or until `unix_ms`.
 flatrun_work_t flatrun_timer(double ms);
 flatrun_work_t flatrun_timer_at(double unix_ms);
+// Work that waits for the next time that a cron expression names. `zone` is a name such as "Europe/Berlin",
+// or empty for UTC.
+flatrun_work_t flatrun_timer_cron(program_string_t cron, program_string_t zone);
 // `work`, which now fails with the kind `timeout` after `ms`.
 flatrun_work_t flatrun_with_timeout(flatrun_work_t work, double ms);
 
@@ -65,6 +68,19 @@ typedef struct {
 
 // `work`, with the policy added to its `extra`.
 flatrun_work_t flatrun_with_retry(flatrun_work_t work, flatrun_retry_t policy);
+
+// A place in one of the config's queues. `key` and `priority` may be left zeroed.
+typedef struct {
+    // That of a `[queue.NAME]`.
+    program_string_t name;
+    // Whose work it is, such as a customer's id. The queue's `per_key` bounds count by it.
+    program_string_t key;
+    // From -100 to 100. Work with a higher one starts first.
+    int priority;
+} flatrun_queue_t;
+
+// `work`, with the queue added to its `extra`.
+flatrun_work_t flatrun_with_queue(flatrun_work_t work, flatrun_queue_t queue);
 
 typedef struct {
     int status;

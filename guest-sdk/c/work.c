@@ -1,9 +1,11 @@
-// Timers, time-outs and retry policies.
+// Timers, time-outs, retry policies and queues.
 
 #include "flatrun.h"
 
 #include <inttypes.h>
 #include <math.h>
+
+enum { TOP_PRIORITY = 100 };
 
 static double checked(double number, const char *name) {
     if (!isfinite(number)) flatrun_trap("`%s` must be a finite number, not %f", name, number);
@@ -36,6 +38,12 @@ flatrun_work_t flatrun_timer_at(double unix_ms) {
     return (flatrun_work_t){.executor = flatrun_text("timer"), .input = with_ms(flatrun_text("{}"), "at", unix_ms)};
 }
 
+flatrun_work_t flatrun_timer_cron(program_string_t cron, program_string_t zone) {
+    flatrun_json_t input = flatrun_with_member(flatrun_text("{}"), "cron", flatrun_quote(cron));
+    if (zone.len > 0) input = flatrun_with_member(input, "zone", flatrun_quote(zone));
+    return (flatrun_work_t){.executor = flatrun_text("timer"), .input = input};
+}
+
 flatrun_work_t flatrun_with_timeout(flatrun_work_t work, double ms) {
     work.timeout_ms = (program_option_u64_t){true, whole_ms(ms, "timeout_ms")};
     return work;
@@ -55,5 +63,21 @@ flatrun_work_t flatrun_with_retry(flatrun_work_t work, flatrun_retry_t policy) {
     if (flatrun_member(extra, "retry").len > 0) flatrun_trap("the work has a `retry` policy already");
     work.extra.is_some = true;
     work.extra.val = flatrun_with_member(extra, "retry", json);
+    return work;
+}
+
+flatrun_work_t flatrun_with_queue(flatrun_work_t work, flatrun_queue_t queue) {
+    if (queue.name.len == 0) flatrun_trap("a queue needs a `name`");
+    if (queue.priority < -TOP_PRIORITY || queue.priority > TOP_PRIORITY)
+        flatrun_trap("`priority` must be a whole number from %d to %d, not %d", -TOP_PRIORITY, TOP_PRIORITY,
+                     queue.priority);
+
+    flatrun_json_t extra = work.extra.is_some ? work.extra.val : flatrun_text("{}");
+    if (flatrun_member(extra, "queue").len > 0) flatrun_trap("the work has a `queue` already");
+    extra = flatrun_with_member(extra, "queue", flatrun_quote(queue.name));
+    if (queue.key.len > 0) extra = flatrun_with_member(extra, "key", flatrun_quote(queue.key));
+    if (queue.priority != 0) extra = flatrun_with_member(extra, "priority", flatrun_format("%d", queue.priority));
+    work.extra.is_some = true;
+    work.extra.val = extra;
     return work;
 }

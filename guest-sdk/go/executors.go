@@ -25,6 +25,16 @@ func At(when time.Time) Work[Fired] {
 	return timer("at", uint64(max(when.Add(time.Millisecond-1).UnixMilli(), 0)))
 }
 
+// Cron is a timer that fires once, at the next time that an expression such as "0 0 1 * *" names in UTC.
+func Cron(expression string) Work[Fired] {
+	return NewWork[Fired]("timer", map[string]string{"cron": expression})
+}
+
+// CronIn is like [Cron], for another time zone, such as "Europe/Berlin".
+func CronIn(zone, expression string) Work[Fired] {
+	return NewWork[Fired]("timer", map[string]string{"cron": expression, "zone": zone})
+}
+
 func timer(key string, ms uint64) Work[Fired] {
 	input := `{"` + key + `":` + strconv.FormatUint(ms, 10) + `}`
 	return Work[Fired]{RawWork{Executor: "timer", Input: JSON(input)}}

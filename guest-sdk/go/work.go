@@ -34,6 +34,18 @@ type Retry struct {
 	Statuses, Exits []int
 }
 
+// InQueue is a place in one of the config's queues, for [Work.Queue].
+type InQueue struct {
+	// Name is that of a `[queue.NAME]`.
+	Name string
+	// Key says whose work it is, such as by a customer's id. The queue's `per_key` bounds count by it.
+	Key string
+	// Priority is from -100 to 100. Work with a higher one starts first.
+	Priority int
+}
+
+const topPriority = 100
+
 // NewWork makes work for any executor, such as a plugin's tool or an MCP server's.
 func NewWork[R any](executor string, input any) Work[R] {
 	return Work[R]{RawWork{Executor: executor, Input: Encode(input)}}
@@ -65,13 +77,7 @@ func (work Work[R]) Retry(policy Retry) Work[R] {
 	if math.IsNaN(policy.Factor) || math.IsInf(policy.Factor, 0) {
 		panic(fmt.Sprintf("`Factor` must be a finite number, not %v", policy.Factor))
 	}
-	extra := map[string]JSON{}
-	if !isNull(work.Raw.Extra) {
-		var err error
-		if extra, err = decode[map[string]JSON](work.Raw.Extra, "the work's Extra"); err != nil {
-			panic(err)
-		}
-	}
+	extra := work.Raw.options()
 	extra["retry"] = Encode(struct {
 		Attempts  uint32  `json:"attempts,omitzero"`
 		InitialMS uint64  `json:"initial_ms,omitzero"`
@@ -83,6 +89,29 @@ func (work Work[R]) Retry(policy Retry) Work[R] {
 		count("Attempts", policy.Attempts), milliseconds(policy.Initial), milliseconds(policy.Max),
 		policy.Factor, policy.Statuses, policy.Exits,
 	})
+	work.Raw.Extra = Encode(extra)
+	return work
+}
+
+// Queue has the work wait for its turn in a queue.
+func (work Work[R]) Queue(queue InQueue) Work[R] {
+	if queue.Name == "" {
+		panic("a queue needs a `Name`")
+	}
+	if queue.Priority < -topPriority || queue.Priority > topPriority {
+		const wrong = "`Priority` must be a whole number from %d to %d, not %d"
+		panic(fmt.Sprintf(wrong, -topPriority, topPriority, queue.Priority))
+	}
+	extra := work.Raw.options()
+	extra["queue"] = Encode(queue.Name)
+	delete(extra, "key")
+	delete(extra, "priority")
+	if queue.Key != "" {
+		extra["key"] = Encode(queue.Key)
+	}
+	if queue.Priority != 0 {
+		extra["priority"] = Encode(queue.Priority)
+	}
 	work.Raw.Extra = Encode(extra)
 	return work
 }
@@ -100,6 +129,18 @@ func (work Work[R]) Untyped() Work[JSON] {
 
 func (work Work[R]) batch(*routes) RawBatch {
 	return RawBatch{Work: []RawWork{work.Raw}}
+}
+
+// options gives a copy of Extra's members.
+func (work RawWork) options() map[string]JSON {
+	if isNull(work.Extra) {
+		return map[string]JSON{}
+	}
+	extra, err := decode[map[string]JSON](work.Extra, "the work's Extra")
+	if err != nil {
+		panic(err)
+	}
+	return extra
 }
 
 // milliseconds rounds up, and takes what is negative as already past.

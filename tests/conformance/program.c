@@ -145,6 +145,18 @@ static void times(const flatrun_env_t *env) {
     EFFECT(CANCEL, .cancel = S("Bare"));
 }
 
+static void queues(void) {
+    flatrun_work_t echo = work("echo", "0"), retried = flatrun_with_retry(echo, (flatrun_retry_t){.attempts = 3});
+    flatrun_work_t items[] = {
+        flatrun_with_queue(echo, (flatrun_queue_t){.name = S("api")}),
+        flatrun_with_queue(retried, (flatrun_queue_t){S("api"), S(TEXT), -100}),
+        flatrun_with_queue(echo, (flatrun_queue_t){S("api"), S("0"), 100}),
+        flatrun_timer_cron(S("* * * * * *"), S("")),
+        flatrun_timer_cron(S("*/2 * * * * *"), S("Europe/Berlin")),
+    };
+    spawn(items, COUNT(items), (flatrun_batch_t){.after = bare()});
+}
+
 static flatrun_work_t not_finite(program_string_t field) {
 #define FIELD(name) flatrun_equals(field, #name)
     if (FIELD(ms)) return flatrun_timer(NAN);
@@ -215,6 +227,11 @@ static flatrun_outcome_t act(const flatrun_env_t *env, const flatrun_message_t *
                   (flatrun_option_continuation_t){true, {S("Value"), S("null")}});
     if (TOPIC("times")) times(env);
     if (TOPIC("not-finite")) spawn_one(not_finite(flatrun_unquote(body)), bare());
+    if (TOPIC("queues")) queues();
+    if (TOPIC("priority")) {
+        flatrun_queue_t queue = {.name = S("api"), .priority = atoi(raw(body))};
+        spawn_one(flatrun_with_queue(work("echo", "0"), queue), bare());
+    }
     if (TOPIC("relay")) {
         flatrun_work_t get = flatrun_http((flatrun_http_request_t){.method = S("GET"), .url = flatrun_unquote(body)});
         spawn_one(flatrun_with_retry(get, (flatrun_retry_t){.statuses = {(int[]){418}, 1}}),

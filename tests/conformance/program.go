@@ -179,6 +179,14 @@ func act(cx *Context, message Message) error {
 		times(cx)
 	case "not-finite":
 		cx.Spawn(flatrun.Echo(0).Retry(flatrun.Retry{Factor: math.NaN()}))
+	case "queues":
+		queues(cx)
+	case "priority":
+		priority, err := flatrun.Decode[int](message.Body)
+		if err != nil {
+			return err
+		}
+		cx.Spawn(flatrun.Echo(0).Queue(flatrun.InQueue{Name: "api", Priority: priority}))
 	case "relay":
 		get := flatrun.HTTP(flatrun.Request{URL: word}).Retry(flatrun.Retry{Statuses: []int{418}})
 		cx.Spawn(get.Then(Fetched{word}))
@@ -213,6 +221,20 @@ func mapOrder() (order []int) {
 		order = append(order, number)
 	}
 	return order
+}
+
+func queues(cx *Context) {
+	last := flatrun.Echo(0).Retry(flatrun.Retry{Attempts: 3}).
+		Queue(flatrun.InQueue{Name: "api", Key: text, Priority: -100})
+	first := flatrun.Echo(0).Queue(flatrun.InQueue{Name: "api", Key: "0", Priority: 100})
+	cx.Spawn(flatrun.All(
+		// A second queue replaces the first, with its key and priority.
+		first.Queue(flatrun.InQueue{Name: "api"}).Untyped(),
+		last.Untyped(),
+		first.Untyped(),
+		flatrun.Cron("* * * * * *").Untyped(),
+		flatrun.CronIn("Europe/Berlin", "*/2 * * * * *").Untyped(),
+	).Seals().Then(Bare{}))
 }
 
 func times(cx *Context) {

@@ -206,6 +206,14 @@ def act(cx: Context, message: Message) -> None:
         case "not-finite":
             field: Any = {body: math.nan}
             cx.spawn(timer(**field) if body in ("ms", "at") else not_finite(field))
+        case "queues":
+            queues(cx)
+        case "priority":
+            cx.spawn(echo(0, queue="api", priority=body))
+        case "terms":
+            cx.spawn(echo(0, **body))
+        case "when":
+            cx.spawn(timer(**body))
         case "relay":
             cx.spawn(http("GET", body, retry=Retry(statuses=[418])), then=Fetched(body))
         case "tokens":
@@ -257,6 +265,17 @@ def times(cx: Any) -> None:
     ]
     cx.spawn(work, limit=whole, then=Bare())
     cx.cancel(Bare)
+
+
+def queues(cx: Context) -> None:
+    work: list[Work] = [
+        echo(0, queue="api"),
+        Work("echo", 0, queue="api", key=TEXT, priority=-100, retry=Retry(attempts=3)),
+        echo(0, queue="api", key=0 / 1, priority=100),
+        timer(cron="* * * * * *"),
+        timer(cron="*/2 * * * * *", zone="Europe/Berlin"),
+    ]
+    cx.spawn(work, then=Bare())
 
 
 def misuse(cx: Any, what: Any) -> None:

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use flatrun_guest::executor::{
-    Ask, Child, Completion, Echo, Http, HttpResponse, Inbox, Model, Shell, Timer, Tool,
+    Ask, Child, Completion, Cron, Echo, Http, HttpResponse, Inbox, Model, Shell, Timer, Tool,
 };
 use flatrun_guest::*;
 use serde::{Deserialize, Serialize};
@@ -97,6 +97,8 @@ fn act(cx: &mut Context, message: &Message) -> Result {
         "value" => cx.spawn(Batch::one(Work::new(body.parse::<String>()?, TEXT)).then(Next::Value)),
         "times" => times(cx),
         "not-finite" => cx.spawn(Batch::one(Work::from(Echo(0)).retry(Retry::new().factor(f64::NAN)))),
+        "queues" => queues(cx),
+        "priority" => cx.spawn(Batch::one(Echo(0).queue(Queue::new("api").priority(body.parse()?)))),
         "relay" => {
             let url: String = body.parse()?;
             let get = Work::from(Http::new("GET", &url)).retry(Retry::new().statuses([418]));
@@ -115,6 +117,17 @@ fn act(cx: &mut Context, message: &Message) -> Result {
         _ => {}
     }
     Ok(())
+}
+
+fn queues(cx: &mut Context) {
+    let work = [
+        Work::from(Echo(0)).queue("api"),
+        Echo(0).retry(Retry::new().attempts(3)).queue(Queue::new("api").key(TEXT).priority(-100)).into(),
+        Echo(0).queue(Queue::new("api").key(0).priority(100)).into(),
+        Cron::new("* * * * * *").into(),
+        Cron::new("*/2 * * * * *").zone("Europe/Berlin").into(),
+    ];
+    cx.spawn(Batch::all(work).then(Next::Bare));
 }
 
 fn times(cx: &mut Context) {

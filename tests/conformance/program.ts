@@ -137,6 +137,14 @@ function act(cx: Context<Next>, message: Message): void {
       if (body === "ms" || body === "at") return cx.spawn(timer(field as never));
       return cx.spawn(echo(0, body === "timeoutMs" ? field : { retry: field }));
     }
+    case "queues":
+      return queues(cx);
+    case "priority":
+      return cx.spawn(echo(0, { queue: "api", priority: body as number }));
+    case "terms":
+      return cx.spawn(echo(0, body as never));
+    case "when":
+      return cx.spawn(timer(body as never));
     case "relay": {
       const url = body as string;
       return cx.spawn(http("GET", url, { retry: { statuses: [418] } }), {
@@ -197,6 +205,17 @@ function times(cx: Context<Next>): void {
   ];
   cx.spawn(work, { limit: 6 / 3, then: BARE });
   cx.cancel("Bare");
+}
+
+function queues(cx: Context<Next>): void {
+  const work = [
+    echo(0, { queue: "api" }),
+    { executor: "echo", input: 0, queue: "api", key: TEXT, priority: -100, retry: { attempts: 3 } },
+    echo(0, { queue: "api", key: 0, priority: 100 }),
+    timer({ cron: "* * * * * *" }),
+    timer({ cron: "*/2 * * * * *", zone: "Europe/Berlin" }),
+  ];
+  cx.spawn(work, { then: BARE });
 }
 
 function misuse(cx: Context, what: unknown): void {

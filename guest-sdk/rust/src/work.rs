@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::steps::Next;
-use crate::{Continuation, Json, Retry, time};
+use crate::{Continuation, Json, Queue, Retry, time};
 
 /// A durable request to one executor. Each input in [`executor`](crate::executor) converts into one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,10 +65,32 @@ impl Work {
         if let Some(factor) = policy.factor.filter(|factor| !factor.is_finite()) {
             panic!("`factor` must be a finite number, not {factor}");
         }
+        self.with_options([("retry", Some(Json::new(policy)))])
+    }
+
+    /// Has it wait for its turn in a queue of the config, given by its name or as a [`Queue`].
+    ///
+    /// # Panics
+    /// If `extra` is not an object.
+    #[track_caller]
+    pub fn queue(self, queue: impl Into<Queue>) -> Self {
+        let Queue { name, key, priority } = queue.into();
+        let (key, priority) = (key.map(Json::new), priority.map(Json::new));
+        self.with_options([("queue", Some(Json::new(name))), ("key", key), ("priority", priority)])
+    }
+
+    /// An option with no value is removed.
+    #[track_caller]
+    fn with_options<const N: usize>(self, options: [(&str, Option<Json>); N]) -> Self {
         let Ok(mut extra) = self.extra.as_ref().map_or(Ok(BTreeMap::new()), Json::parse) else {
             panic!("`extra` must be an object");
         };
-        extra.insert("retry".to_owned(), Json::new(policy));
+        for (name, value) in options {
+            match value {
+                Some(value) => extra.insert(name.to_owned(), value),
+                None => extra.remove(name),
+            };
+        }
         Self { extra: Some(Json::new(extra)), ..self }
     }
 }

@@ -12,6 +12,7 @@ mod mappers;
 mod modules_js;
 mod packages_js;
 mod packages_python;
+mod queues;
 mod randomness;
 mod runs;
 mod seats;

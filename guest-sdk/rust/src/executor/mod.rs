@@ -31,6 +31,14 @@ pub enum Timer {
     At(u64),
 }
 
+/// A timer that fires once, at the next time that a cron expression names. It seals as a [`Timer`] does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cron {
+    cron: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zone: Option<String>,
+}
+
 /// Takes the oldest message on a topic, and seals with it as [`Received`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Inbox {
@@ -93,6 +101,18 @@ impl Timer {
     }
 }
 
+impl Cron {
+    /// Follows `expression`, such as `0 0 1 * *`, in UTC.
+    pub fn new(expression: impl Into<String>) -> Self {
+        Self { cron: expression.into(), zone: None }
+    }
+
+    /// Follows it in another time zone, such as `Europe/Berlin`.
+    pub fn zone(self, zone: impl Into<String>) -> Self {
+        Self { zone: Some(zone.into()), ..self }
+    }
+}
+
 impl Inbox {
     /// Waits on `topic`.
     pub fn new(topic: impl Into<String>) -> Self {
@@ -144,6 +164,7 @@ macro_rules! inputs {
 
 inputs! {
     Timer => "timer",
+    Cron => "timer",
     Inbox => "inbox",
     Child => "session",
     Ask => "ask",

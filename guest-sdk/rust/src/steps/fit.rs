@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use crate::executor::{
-    Answer, Ask, Child, Completion, Echo, Http, HttpResponse, Inbox, Model, Received, Shell, ShellOutput,
-    Timer,
+    Answer, Ask, Child, Completion, Cron, Echo, Http, HttpResponse, Inbox, Model, Received, Shell,
+    ShellOutput, Timer,
 };
 use crate::{Control, Seals, Settlement, Work};
 
@@ -22,6 +22,7 @@ impl Gives<Completion> for Model {}
 impl Gives<HttpResponse> for Http {}
 impl Gives<ShellOutput> for Shell {}
 impl Gives<u64> for Timer {}
+impl Gives<u64> for Cron {}
 impl<M> Gives<Received<M>> for Inbox {}
 impl<T> Gives<T> for Echo<T> {}
 impl<T> Gives<T> for Echo<&T> {}

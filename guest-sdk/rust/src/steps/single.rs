@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Follows, Gives};
-use crate::executor::{Ask, Child, Echo, Http, Inbox, Model, Shell, Timer};
-use crate::{Batch, Retry, Work, one};
+use crate::executor::{Ask, Child, Cron, Echo, Http, Inbox, Model, Shell, Timer};
+use crate::{Batch, Queue, Retry, Work, one};
 
 /// The input `W` with options such as a time-out. It gives what `W` gives.
 #[must_use = "work does nothing until it is spawned"]
@@ -64,6 +64,12 @@ macro_rules! methods {
             pub fn retry(self, policy: Retry) -> Configured<$gives> {
                 Configured(Work::from(self).retry(policy), PhantomData)
             }
+
+            /// As [`Work::queue`].
+            #[track_caller]
+            pub fn queue(self, queue: impl Into<Queue>) -> Configured<$gives> {
+                Configured(Work::from(self).queue(queue), PhantomData)
+            }
         }
     )*};
 }
@@ -71,6 +77,7 @@ macro_rules! methods {
 methods! {
     [] Ask => Self,
     [] Child => Self,
+    [] Cron => Self,
     [T: Serialize] Echo<T> => Self,
     [] Http => Self,
     [] Inbox => Self,

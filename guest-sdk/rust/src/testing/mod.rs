@@ -2,7 +2,7 @@
 //!
 //! A [`Session`] keeps KV, cells and open work, follows the host's rules for joins and turns, and refuses a
 //! series that would break a batch or the pairing of tool calls. It knows nothing of grants, the config's
-//! limits, queued delivery, retries or capping, and it never folds by itself.
+//! limits, rates and queues, queued delivery, retries or capping, and it never folds by itself.
 //!
 //! A fault cancels nothing. On a join, settlement or signal the event is [held](Session::held), and later
 //! events wait behind it, until the test [deploys](Session::deploy) a fix. A panic in the program, which a

@@ -1,4 +1,4 @@
-//! Times, retry policies, bodies and random bytes.
+//! Times, retry policies, queues, bodies and random bytes.
 
 use std::time::{Duration, SystemTime};
 
@@ -26,6 +26,32 @@ fn a_policy_joins_the_other_options_and_names_only_what_is_set() {
 #[should_panic(expected = "`factor` must be a finite number, not NaN")]
 fn a_factor_must_be_a_number() {
     drop(Work::from(Echo(1)).retry(Retry::new().factor(f64::NAN)));
+}
+
+#[test]
+fn a_queue_replaces_the_one_before_and_leaves_the_policy() {
+    let extra = |work: &Work| work.extra.as_ref().unwrap().parse::<serde_json::Value>().unwrap();
+    let work = Work::from(Echo(1).queue(Queue::new("a").key(7).priority(-1)).retry(Retry::new()));
+    assert_eq!(extra(&work), json!({"queue": "a", "key": "7", "priority": -1, "retry": {}}));
+    assert_eq!(extra(&work.queue("b")), json!({"queue": "b", "retry": {}}));
+}
+
+#[test]
+fn the_harness_runs_queued_work_and_cron_timers() {
+    let mut session = mapper(|cx, event| {
+        match event {
+            Event::Joined(joined) => cx.reply(joined.seals.len()),
+            _ => {
+                let monthly = Cron::new("0 0 1 * *").zone("Europe/Berlin");
+                let work = [Work::from(monthly), Echo(1).queue(Queue::new("api").key("ada")).into()];
+                cx.spawn(Batch::all(work).then(Next::Unit));
+            }
+        }
+        Ok(())
+    });
+    session.send(());
+    assert_eq!(session.work()[0].input.to_string(), r#"{"cron":"0 0 1 * *","zone":"Europe/Berlin"}"#);
+    assert_eq!(session.seal(0, Seal::ok(5)).seal(0, Seal::ok(1)).reply::<usize>(), 2);
 }
 
 #[test]
