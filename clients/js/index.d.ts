@@ -1,5 +1,6 @@
 export * from "./types/node.js";
 export type * from "./shapes/options.js";
+export type * from "./shapes/schedules.js";
 export type * from "./shapes/sessions.js";
 export type * from "./shapes/streams.js";
 export type * from "./shapes/tasks.js";

@@ -1,5 +1,5 @@
 // What callers give the client.
-import type { Delivery, SessionState } from "./sessions.js";
+import type { Delivery, SessionState, TurnStatus } from "./sessions.js";
 
 /** A token, or a function that gets one at first and whenever the host refuses the last. */
 export type Token = string | (() => string | Promise<string>);
@@ -38,16 +38,35 @@ export interface QuestionOptions extends Abortable {
   id?: string;
 }
 
-export interface ListOptions extends Abortable {
+/** Which sessions are meant. A session must meet every part that is given. */
+export interface Filter {
+  /** Conditions on indexed keys, such as `status=overdue`. All must hold. */
+  where?: string | string[];
   state?: SessionState | SessionState[];
+  /** How its last turn ended. */
+  lastTurn?: TurnStatus | TurnStatus[];
   /** Only those whose id has this text. */
   contains?: string;
-  /** Only those that have failed, newest first. */
+  /** Only those that have failed. Outside a search, a list then has the newest first. */
   failed?: boolean;
   /** With `failed`: an age, such as `1h`, or a time in Unix milliseconds. */
   since?: string | number;
-  /** Starts after this id. With `failed`, give the last summary that you saw. */
-  after?: string | { session: string; failed?: { at: number } | null };
+}
+
+export interface FilterOptions extends Filter, Abortable {
+  /** Only says which sessions the filter means. */
+  dryRun?: boolean;
+}
+
+export interface ListOptions extends Filter, Abortable {
+  /** The indexed key to sort by. */
+  sort?: string;
+  /** With `sort`: the largest value first. */
+  descending?: boolean;
+  /** Starts after this id. With `failed` or in a search, give the last summary that you saw. */
+  after?: string | { session: string; failed?: { at: number } | null; cursor?: string };
+  /** Starts a search after the summary that has this `cursor`. */
+  cursor?: string | undefined;
   /** How many each request gets. */
   pageSize?: number;
 }

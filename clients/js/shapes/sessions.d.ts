@@ -23,6 +23,8 @@ export interface Receipt {
   id: string;
   /** Whether the session already had the message, perhaps from a try whose answer was lost. */
   duplicate: boolean;
+  /** What has become of a message whose topic no mapper takes, and on which no work waits. */
+  warning?: string;
 }
 
 /** Something that waits for a person. One with no `condition` is an approval. */
@@ -79,6 +81,27 @@ export interface Summary {
   cwd?: string;
   last_turn: LastTurn | null;
   failed?: Failed | null;
+  /** In a search, the values of its indexed keys, if it has any. */
+  keys?: Record<string, unknown>;
+  /** In a search, what asks for the sessions after this one. */
+  cursor?: string;
+}
+
+/** What a stop or a deletion by filter did to one session. */
+export interface Affected {
+  session: string;
+  /** A dry run gives `selected`. One that is `skipped` was gone, or no longer met the filter. */
+  status: "selected" | "done" | "skipped" | "failed";
+  reason?: string;
+}
+
+/** What came of retrying all the failures of one session. */
+export interface Retried {
+  session: string;
+  /** A dry run gives `selected`. */
+  status: "selected" | "mended" | "failed" | "busy" | "running";
+  retries: number;
+  reason?: string;
 }
 
 /** A session in full. A token without `inspect` does not get what is meant for operators. */

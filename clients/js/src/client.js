@@ -1,6 +1,8 @@
-/** @import { Abortable, ClientOptions, ListOptions, StreamOptions, Token } from "../shapes/options.js" */
-/** @import { Summary } from "../shapes/sessions.js" */
+/** @import { Abortable, ClientOptions, FilterOptions, ListOptions, StreamOptions, Token } from "../shapes/options.js" */
+/** @import { ScheduleSummary } from "../shapes/schedules.js" */
+/** @import { Affected, Retried, Summary } from "../shapes/sessions.js" */
 /** @import { TurnEnding } from "../shapes/streams.js" */
+import { actOnAll } from "./filters.js";
 import { stringify } from "./json.js";
 import { pages } from "./pages.js";
 import { Session } from "./session.js";
@@ -30,19 +32,65 @@ export class Client {
 
   /**
    * The sessions that the token reaches, in order of id. It gets each page as it is needed.
+   * `where`, `lastTurn`, `sort` or `cursor` makes it a search.
    * @param {ListOptions} [options]
    * @returns {AsyncGenerator<Summary, void>}
    */
-  sessions({ signal, state, pageSize, after, ...filters } = {}) {
+  sessions({ signal, state, lastTurn, pageSize, after, ...filters } = {}) {
     /** @param {ListOptions["after"]} last */
-    const position = (last) =>
-      typeof last === "object"
-        ? { after: last.session, after_at: filters.failed ? last.failed?.at : undefined }
-        : { after: last };
-    const query = { ...filters, ...position(after), state: state && [state].flat().join(), limit: pageSize };
+    const position = (last) => {
+      if (typeof last !== "object") return { after: last };
+      if (last.cursor) return { cursor: last.cursor };
+      return { after: last.session, after_at: filters.failed ? last.failed?.at : undefined };
+    };
+    /** @param {string | string[] | undefined} names */
+    const joined = (names) => [names].flat().join() || undefined;
+    const query = {
+      ...filters,
+      ...position(after),
+      state: joined(state),
+      last_turn: joined(lastTurn),
+      limit: pageSize,
+    };
     return pages(this.#transport, { path: "/v1/sessions", query, signal }, (/** @type {Summary} */ last) =>
       position(last),
     );
+  }
+
+  /**
+   * Stops each session that `sessions` lists for this filter, which must not be empty.
+   * @param {FilterOptions} options
+   * @returns {Promise<Affected[]>}
+   */
+  stopWhere(options) {
+    return actOnAll(this.#transport, "/v1/stop-all", options);
+  }
+
+  /**
+   * Retries every failure of each failed session that the filter means, and waits.
+   * @param {Omit<FilterOptions, "failed">} [options]
+   * @returns {Promise<Retried[]>}
+   */
+  retryWhere(options) {
+    return actOnAll(this.#transport, "/v1/retry-all", { ...options, failed: true });
+  }
+
+  /**
+   * Deletes each session that `sessions` lists for this filter, which must not be empty.
+   * @param {FilterOptions} options
+   * @returns {Promise<Affected[]>}
+   */
+  deleteWhere(options) {
+    return actOnAll(this.#transport, "/v1/delete-all", options);
+  }
+
+  /**
+   * The config's schedules, with their next firings.
+   * @param {Abortable} [options]
+   * @returns {Promise<ScheduleSummary[]>}
+   */
+  schedules({ signal } = {}) {
+    return this.#transport.repeating({ path: "/v1/schedules", signal });
   }
 
   /**

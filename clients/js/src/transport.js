@@ -10,7 +10,7 @@ import { parse, stringify } from "./json.js";
  * @typedef {object} Call
  * @property {"GET" | "POST" | "PUT" | "DELETE"} [method] The default is POST with a body, and else GET.
  * @property {string} path
- * @property {Record<string, string | number | boolean | undefined>} [query]
+ * @property {Record<string, string | string[] | number | boolean | undefined>} [query] A list repeats its name.
  * @property {Record<string, string>} [headers]
  * @property {string} [body] JSON.
  * @property {number} [timeoutMs]
@@ -49,7 +49,8 @@ export class Transport {
    */
   async open({ path, query = {}, body, method, headers, timeoutMs = this.#timeoutMs, signal }) {
     const given = Object.entries(query).filter(([, value]) => value !== undefined);
-    const search = String(new URLSearchParams(given.map(([name, value]) => [name, String(value)])));
+    const pairs = given.flatMap(([name, value]) => [value].flat().map((item) => [name, String(item)]));
+    const search = String(new URLSearchParams(pairs));
     for (let isFirst = true; ; isFirst = false) {
       const token = this.credentials.get();
       const init = {

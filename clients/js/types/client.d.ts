@@ -12,10 +12,35 @@ export class Client {
     session(id: string): Session;
     /**
      * The sessions that the token reaches, in order of id. It gets each page as it is needed.
+     * `where`, `lastTurn`, `sort` or `cursor` makes it a search.
      * @param {ListOptions} [options]
      * @returns {AsyncGenerator<Summary, void>}
      */
-    sessions({ signal, state, pageSize, after, ...filters }?: ListOptions): AsyncGenerator<Summary, void>;
+    sessions({ signal, state, lastTurn, pageSize, after, ...filters }?: ListOptions): AsyncGenerator<Summary, void>;
+    /**
+     * Stops each session that `sessions` lists for this filter, which must not be empty.
+     * @param {FilterOptions} options
+     * @returns {Promise<Affected[]>}
+     */
+    stopWhere(options: FilterOptions): Promise<Affected[]>;
+    /**
+     * Retries every failure of each failed session that the filter means, and waits.
+     * @param {Omit<FilterOptions, "failed">} [options]
+     * @returns {Promise<Retried[]>}
+     */
+    retryWhere(options?: Omit<FilterOptions, "failed">): Promise<Retried[]>;
+    /**
+     * Deletes each session that `sessions` lists for this filter, which must not be empty.
+     * @param {FilterOptions} options
+     * @returns {Promise<Affected[]>}
+     */
+    deleteWhere(options: FilterOptions): Promise<Affected[]>;
+    /**
+     * The config's schedules, with their next firings.
+     * @param {Abortable} [options]
+     * @returns {Promise<ScheduleSummary[]>}
+     */
+    schedules({ signal }?: Abortable): Promise<ScheduleSummary[]>;
     /**
      * Each turn that ends in any session, once. It starts at the present, at `since` or `after` a cursor.
      * @template [Reply=unknown]
@@ -43,8 +68,12 @@ import { Tokens } from "./tokens.js";
 import { Session } from "./session.js";
 import type { ListOptions } from "../shapes/options.js";
 import type { Summary } from "../shapes/sessions.js";
+import type { FilterOptions } from "../shapes/options.js";
+import type { Affected } from "../shapes/sessions.js";
+import type { Retried } from "../shapes/sessions.js";
+import type { Abortable } from "../shapes/options.js";
+import type { ScheduleSummary } from "../shapes/schedules.js";
 import type { StreamOptions } from "../shapes/options.js";
 import type { TurnEnding } from "../shapes/streams.js";
-import type { Abortable } from "../shapes/options.js";
 import type { Token } from "../shapes/options.js";
 import type { ClientOptions } from "../shapes/options.js";

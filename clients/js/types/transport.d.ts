@@ -9,7 +9,7 @@ export function refuseUnknown(options: object): void;
  * @typedef {object} Call
  * @property {"GET" | "POST" | "PUT" | "DELETE"} [method] The default is POST with a body, and else GET.
  * @property {string} path
- * @property {Record<string, string | number | boolean | undefined>} [query]
+ * @property {Record<string, string | string[] | number | boolean | undefined>} [query] A list repeats its name.
  * @property {Record<string, string>} [headers]
  * @property {string} [body] JSON.
  * @property {number} [timeoutMs]
@@ -74,7 +74,10 @@ export type Call = {
      */
     method?: "GET" | "POST" | "PUT" | "DELETE" | undefined;
     path: string;
-    query?: Record<string, string | number | boolean | undefined> | undefined;
+    /**
+     * A list repeats its name.
+     */
+    query?: Record<string, string | number | boolean | string[] | undefined> | undefined;
     headers?: Record<string, string> | undefined;
     /**
      * JSON.

@@ -47,9 +47,13 @@ def follow(
 
 
 def read_list(settings: Settings, path: str, query: dict[str, Any], model: type[M]) -> Plan[list[M]]:
-    items = yield from fetch(settings, Request("GET", path, query))
+    return fetch_list(settings, Request("GET", path, query), model)
+
+
+def fetch_list(settings: Settings, request: Request, model: type[M]) -> Plan[list[M]]:
+    items = yield from fetch(settings, request)
     if not isinstance(items, list):
-        raise UnexpectedResponse(f"the server's answer to GET {path} is not a list")
+        raise UnexpectedResponse(f"the server's answer to {request.method} {request.path} is not a list")
     return [parse(model, item) for item in items]
 
 

@@ -16,6 +16,8 @@ BODY_LIMIT = 20 << 20
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
 # A wait or a stream that stayed open for this many seconds had reached a host.
 HELD = 1.0
+# For how many seconds a slow request may get no byte.
+SLOW_SILENCE = 3600.0
 
 
 class Backoff:
@@ -53,6 +55,8 @@ class Request:
     """Whether it does no harm if the host carries it out twice."""
     waits: bool = False
     """Whether the host holds it open until something happens."""
+    slow: bool = False
+    """Whether the host may rightly take longer over it than `max_silence`."""
     timeout: float | None = None
     stream: bool = False
     answer_lost: bool = False
@@ -66,19 +70,20 @@ def fetch(settings: Settings, request: Request) -> Plan[Any]:
 
 def exchange(settings: Settings, request: Request, backoff: Backoff) -> Plan[Response]:
     """Gives a 2xx, or raises."""
-    target = f"{request.path}?{urlencode(request.query)}" if request.query else request.path
+    target = f"{request.path}?{urlencode(request.query, doseq=True)}" if request.query else request.path
     body = None if request.body is None else encode(request.body)
     if body and len(body) > BODY_LIMIT:
         # The host would hang up while it is being sent, which looks like an outage.
         raise TooLarge("too-large", f"the request's body is over the limit of {BODY_LIMIT} bytes", 413)
     deadline = math.inf if request.timeout is None else time.monotonic() + request.timeout
+    silence = max(settings.max_silence, SLOW_SILENCE) if request.slow else settings.max_silence
     authorization, just_renewed = (yield Authorize()), False
     while True:
         began = time.monotonic()
         if began >= deadline:
             raise WaitTimeout(f"no answer came within {request.timeout} s")
         headers = {**request.headers, "authorization": authorization}
-        timeout = min(settings.max_silence, deadline - began)
+        timeout = min(silence, deadline - began)
         result = yield Send(request.method, target, headers, body, timeout, request.stream)
         if isinstance(result, Response) and 200 <= result.status < 300:
             return result

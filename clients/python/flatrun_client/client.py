@@ -9,19 +9,15 @@ from typing_extensions import Self
 from . import _follow, _readers
 from ._drivers import AsyncDriver, AsyncToken, BlockingDriver, Token
 from ._encoding import given
+from ._filters import Names, filter_of, listed
 from ._methods import Async, Blocking, Items, call, iterate
 from ._plans import Plan, Settings
 from ._requests import Request, fetch
-from ._wire import parse, segment
+from ._wire import M, parse, segment
 from .errors import NotFound
 from .events import JournalEvent, TurnEnding
-from .models import NewToken, Record, Summary, TokenInfo
+from .models import Affected, NewToken, Record, Retried, ScheduleSummary, Summary, TokenInfo
 from .session import AsyncSession, Session
-
-
-def _listed(names: str | Sequence[str]) -> list[str]:
-    # A string is a sequence too, and as letters `ada/*` would hold the pattern `*`.
-    return [names] if isinstance(names, str) else list(names)
 
 
 class _Client:
@@ -36,20 +32,99 @@ class _Client:
     def sessions(
         self,
         *,
-        state: str | Sequence[str] = (),
+        where: Names = (),
+        state: Names = (),
+        last_turn: Names = (),
         contains: str | None = None,
         failed: bool = False,
         since: str | int | None = None,
+        sort: str | None = None,
+        descending: bool = False,
+        cursor: str | None = None,
         page_size: int | None = None,
     ) -> Plan[Items[Summary] | None]:
-        """Every session in order of id. With `failed`, the failed ones, newest first."""
-        query = given(state=",".join(_listed(state)) or None, contains=contains, since=since, limit=page_size)
+        """Every session in order of id. With `failed`, the failed ones, newest first.
+
+        `where`, `last_turn`, `sort` or `cursor` makes it a search. `where` takes conditions on indexed keys,
+        such as `status=overdue`, which must all hold.
+        """
+        query = given(
+            where=listed(where) or None,
+            state=",".join(listed(state)) or None,
+            last_turn=",".join(listed(last_turn)) or None,
+            contains=contains,
+            failed="true" if failed else None,
+            since=since,
+            sort=sort,
+            descending="true" if descending else None,
+            cursor=cursor,
+            limit=page_size,
+        )
 
         def after(last: Summary) -> dict[str, Any]:
+            if last.cursor is not None:
+                return {"cursor": last.cursor}
             return given(after=last.session, after_at=last.failed.at if failed and last.failed else None)
 
-        query |= {"failed": "true"} if failed else {}
         return _follow.pages(self._settings, "/v1/sessions", query, Summary, after)
+
+    @call
+    def stop_where(
+        self,
+        *,
+        where: Names = (),
+        state: Names = (),
+        last_turn: Names = (),
+        contains: str | None = None,
+        failed: bool = False,
+        since: str | int | None = None,
+        dry_run: bool = False,
+    ) -> Plan[list[Affected]]:
+        """Stops each session that `sessions` lists for this filter, which must not be empty."""
+        meant = filter_of(where, state, last_turn, contains, failed, since)
+        return self._act_on_all("/v1/stop-all", meant, dry_run, Affected)
+
+    @call
+    def retry_where(
+        self,
+        *,
+        where: Names = (),
+        state: Names = (),
+        last_turn: Names = (),
+        contains: str | None = None,
+        since: str | int | None = None,
+        dry_run: bool = False,
+    ) -> Plan[list[Retried]]:
+        """Retries every failure of each failed session that the filter means, and waits."""
+        meant = filter_of(where, state, last_turn, contains, True, since)
+        return self._act_on_all("/v1/retry-all", meant, dry_run, Retried)
+
+    @call
+    def delete_where(
+        self,
+        *,
+        where: Names = (),
+        state: Names = (),
+        last_turn: Names = (),
+        contains: str | None = None,
+        failed: bool = False,
+        since: str | int | None = None,
+        dry_run: bool = False,
+    ) -> Plan[list[Affected]]:
+        """Deletes each session that `sessions` lists for this filter, which must not be empty."""
+        meant = filter_of(where, state, last_turn, contains, failed, since)
+        return self._act_on_all("/v1/delete-all", meant, dry_run, Affected)
+
+    def _act_on_all(self, path: str, meant: dict[str, Any], dry_run: bool, model: type[M]) -> Plan[list[M]]:
+        body = {"filter": meant, "dry_run": dry_run}
+        # A repeat would hit what has come to meet the filter since, and retry a failure a second time.
+        request = Request("POST", path, body=body, repeatable=dry_run, slow=not dry_run)
+        return _follow.fetch_list(self._settings, request, model)
+
+    @call
+    def schedules(self) -> Plan[list[ScheduleSummary]]:
+        """The config's schedules, with their next firings."""
+        return _follow.read_list(self._settings, "/v1/schedules", {}, ScheduleSummary)
 
     @iterate
     def turns(
@@ -83,7 +158,7 @@ class _Client:
         expires: str | None = None,
     ) -> Plan[NewToken]:
         """Makes a scoped token. `expires` is an age such as `1h`, or `never`."""
-        body = given(identity=identity, can=_listed(can), sessions=_listed(sessions), expires=expires)
+        body = given(identity=identity, can=listed(can), sessions=listed(sessions), expires=expires)
         # A repeat can leave a second token behind, but nobody has its secret.
         return parse(NewToken, (yield from fetch(self._settings, Request("POST", "/v1/tokens", body=body))))
 

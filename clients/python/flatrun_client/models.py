@@ -38,6 +38,8 @@ class Receipt(Model):
     session: str
     id: str
     duplicate: bool
+    warning: str | None = None
+    """What has become of a message whose topic no mapper takes, and on which no work waits."""
 
 
 class ControlOutcome(Model):
@@ -85,6 +87,55 @@ class Summary(Model):
     cwd: str | None = None
     last_turn: LastTurn | None = None
     failed: Failed | None = None
+    keys: dict[str, Any] = {}
+    """In a search, the values of its indexed keys."""
+    cursor: str | None = None
+    """In a search, what asks for the sessions after this one."""
+
+
+class Affected(Model):
+    """What a stop or a deletion by filter did to one session."""
+
+    session: str
+    status: str
+    """`done`, `skipped` or `failed`, or in a dry run `selected`."""
+    reason: str | None = None
+
+
+class Retried(Model):
+    """What came of retrying all the failures of one session."""
+
+    session: str
+    status: str
+    """`mended`, `failed`, `busy` or `running`, or in a dry run `selected`."""
+    retries: int
+    reason: str | None = None
+
+
+class Firing(Model):
+    at: int
+    local: str
+    """In the schedule's zone, such as `2027-02-01T00:00:00+01:00`."""
+
+
+class Skipped(Model):
+    """A firing that was not sent."""
+
+    at: int
+    reason: str
+
+
+class ScheduleSummary(Model):
+    """One `[schedule.NAME]` of the config."""
+
+    schedule: str
+    cron: str
+    zone: str
+    session: str
+    topic: str
+    next: list[Firing]
+    last: Firing | None = None
+    last_skipped: Skipped | None = None
 
 
 class OpenWork(Model):

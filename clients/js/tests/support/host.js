@@ -22,6 +22,7 @@ name = "program"
 component = ${JSON.stringify(fileURLToPath(new URL("program.ts", import.meta.url)))}
 topics = ["chat"]
 allow = ["ask", "session", "jobs_*"]
+index = ["sum"]
 fuel = 100_000_000
 
 [executor.session]

@@ -17,6 +17,7 @@ export const take = onMessage((cx, order: Order | string) => {
   else if (order === "approve") cx.spawn(child({ echo: "from the child" }), { then: replied() });
   else if (order === "hang") cx.spawn(timer({ ms: 1e9 }), { then: replied() });
   else if (order === "abort") throw new Abort("as told");
+  else if (order === "abort later") cx.spawn(timer({ ms: 1200 }), { then: givenUp() });
   else if (order === "spin") for (let count = 0; count < 2e6; count++) continue;
   else if (typeof order === "string") cx.reply(`You said: ${order}`);
   else if (order.task) spawnTask(cx, order);
@@ -32,6 +33,10 @@ function spawnTask(cx: Context, { task = "", input = null, retries = 0, times = 
 }
 
 export const replied = step((cx, result: unknown) => cx.reply(result));
+
+export const givenUp = step(() => {
+  throw new Abort("as told");
+});
 
 export const worked = step((cx, output: unknown, { task, times }: { task: string; times: number }) => {
   if (times > 0) spawnTask(cx, { task, input: output, times });

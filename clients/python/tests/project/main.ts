@@ -17,6 +17,15 @@ export const abort = onMessage("abort", () => {
   throw new Abort("as asked");
 });
 
+// Its retry takes as long as the work does.
+export const workThenAbort = onMessage("work-then-abort", (cx, items: Work[]) => {
+  cx.spawn(items, { then: givenUp() });
+});
+
+export const givenUp = step.all(() => {
+  throw new Abort("as asked");
+});
+
 export const spin = onMessage("spin", () => {
   for (;;);
 });
