@@ -1,63 +1,58 @@
-"""Bills a customer, reminds them until they pay, and refunds them if the order cannot ship."""
+"""One customer's subscription. Each function is a step of it, in the order in which they run."""
 
-from dataclasses import dataclass
-from datetime import timedelta
-from decimal import Decimal
+from flatrun_guest import Context, Failure, Retry, Work, on_message, step
+from flatrun_guest.executor import Answer, HttpResponse, ask, http, race, timer
 
-from flatrun_guest import Abort, Context, Failure, Retry, Work, on_message, step
-from flatrun_guest.executor import HttpResponse, Received, http, inbox, race, timer
+DAY = 86_400_000
 
 
-@dataclass
-class Invoice:
-    customer: str
-    amount: Decimal
+def call(cx: Context, path: str, queue: str | None = None) -> Work[HttpResponse]:
+    url = f"{cx.settings()['shop']}/{path}"
+    return http("POST", url, body=cx.get("plan"), retry=Retry(attempts=10), queue=queue)
 
 
-def post(path: str, invoice: Invoice) -> Work[HttpResponse]:
-    return http("POST", f"https://shop.example/{path}", body=invoice, retry=Retry(attempts=5))
-
-
-@on_message("invoice")
-def bill(cx: Context, invoice: Invoice) -> None:
-    cx.spawn(post("charges", invoice), then=charged(invoice))
+@on_message("subscribe")
+def subscribe(cx: Context, plan: object) -> None:
+    if cx.get("status") not in ("paid", "overdue"):
+        cx.set("plan", plan)
+        cx.spawn(call(cx, "charges"), then=charged(declines=0))
 
 
 @step
-def charged(cx: Context, response: HttpResponse, invoice: Invoice) -> None:
-    if response.status >= 300:
-        raise Abort(f"the charge was refused: {response.body}")
-    wait_for_payment(cx, invoice, reminders=0)
-
-
-def wait_for_payment(cx: Context, invoice: Invoice, reminders: int) -> None:
-    cx.spawn(race(inbox("payment"), timer(ms=timedelta(days=3))), then=waited(invoice, reminders))
-
-
-@step
-def waited(cx: Context, winner: Received | int, invoice: Invoice, reminders: int) -> None:
-    if isinstance(winner, Received):
-        cx.spawn(post("shipments", invoice), then=shipped(invoice))
-    elif reminders < 2:
-        cx.spawn(post("reminders", invoice))
-        wait_for_payment(cx, invoice, reminders + 1)
-    else:
-        cx.reply("unpaid")
-
-
-@step
-def shipped(cx: Context, response: HttpResponse, invoice: Invoice) -> None:
+def charged(cx: Context, response: HttpResponse, declines: int) -> None:
+    cx.set("status", "paid" if response.status < 300 else "overdue")
     if response.status < 300:
-        cx.reply("shipped")
+        cx.spawn(Work("shop_provision", cx.get("plan"), retries=2), then=provisioned())
+    elif declines < 3:
+        cx.spawn(call(cx, "mails", queue="mail"))
+        cx.spawn(timer(ms=3 * DAY), then=due(declines + 1))
     else:
-        cx.spawn(post("refunds", invoice), then=refunded())
+        cx.spawn(race(ask("Charge the card once more?"), timer(ms=7 * DAY)), then=decided())
 
 
-@shipped.failed
-def not_shipped(cx: Context, failure: Failure, invoice: Invoice) -> None:
-    cx.spawn(post("refunds", invoice), then=refunded())
+@step
+def decided(cx: Context, winner: Answer | int) -> None:
+    if isinstance(winner, Answer) and winner.restart == "confirm":
+        cx.spawn(call(cx, "charges"), then=charged(declines=3))
+    else:
+        cx.set("status", "cancelled")
+
+
+@step
+def provisioned(cx: Context, _: object) -> None:
+    cx.spawn(timer(cron="0 0 1 * *", zone="Europe/Berlin"), then=due(declines=0), background=True)
+
+
+@provisioned.failed
+def not_provisioned(cx: Context, _: Failure) -> None:
+    cx.spawn(call(cx, "refunds"), then=refunded())
 
 
 @step
 def refunded(cx: Context, response: HttpResponse) -> None:
-    cx.reply("refunded" if response.status < 300 else "refund refused")
+    cx.set("status", "refunded" if response.status < 300 else "refund-refused")
+
+
+@step
+def due(cx: Context, _: int, declines: int) -> None:
+    cx.spawn(call(cx, "charges"), then=charged(declines))

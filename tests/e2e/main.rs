@@ -20,6 +20,7 @@ macro_rules! in_each_sdk {
 
 mod acp;
 mod agent;
+mod backend;
 mod callers;
 mod chat;
 #[cfg(feature = "postgres")]

@@ -46,6 +46,17 @@ pub async fn measure() {
     throughput(&hosts, "three hosts at once, in all").await;
 }
 
+pub async fn measure_backend() {
+    let mut database = Postgres::start();
+    database.configure("shared_buffers = 128MB");
+    let folder = crate::served::project();
+    let config = std::fs::read_to_string(folder.path().join("flatrun.toml")).unwrap();
+    let config = format!("store = '{}'\npostgres.lease = '{LEASE:?}'\n{config}", database.url());
+    std::fs::write(folder.path().join("flatrun.toml"), config).unwrap();
+    crate::backend::search(folder.path(), 1_000_000).await;
+    crate::backend::throughput(folder.path()).await;
+}
+
 fn project(database: &Postgres) -> TempDir {
     let dir = scratch();
     let config = format!(

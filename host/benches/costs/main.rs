@@ -4,6 +4,7 @@
 
 mod age;
 mod agent;
+mod backend;
 #[cfg(feature = "postgres")]
 mod cluster;
 mod crowding;
@@ -54,6 +55,13 @@ async fn main() {
     if wanted("million") {
         sleepers::measure(1_000_000).await;
     }
+    if wanted("search") {
+        backend::search(served::project().path(), 1_000_000).await;
+    }
+    if wanted("queues") {
+        backend::waiting().await;
+        backend::throughput(served::project().path()).await;
+    }
     if wanted("growth") {
         growth::measure().await;
     }
@@ -63,6 +71,10 @@ async fn main() {
     #[cfg(feature = "postgres")]
     if wanted("cluster") {
         cluster::measure().await;
+    }
+    #[cfg(feature = "postgres")]
+    if wanted("cluster-backend") {
+        cluster::measure_backend().await;
     }
 }
 

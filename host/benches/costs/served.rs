@@ -90,6 +90,12 @@ impl Served {
         (response.status(), response.json().await.unwrap())
     }
 
+    /// `path` is under `/v1`.
+    pub async fn get(&self, path: &str) -> Value {
+        let response = self.client.get(format!("http://flatrun/v1/{path}")).send().await;
+        response.and_then(Response::error_for_status).unwrap().json().await.unwrap()
+    }
+
     /// The session's stream of events.
     pub async fn follow(&self, session: &str) -> Response {
         let request = self.client.get(format!("http://flatrun/v1/sessions/{session}/events"));

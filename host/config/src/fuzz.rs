@@ -3,11 +3,15 @@
 use super::*;
 use crate::mutate::{self, fuzz, pick};
 
-const PAGES: [&str; 4] = [
+const PAGES: [&str; 8] = [
     include_str!("../../../docs/config.md"),
+    include_str!("../../../docs/hooks.md"),
     include_str!("../../../docs/mcp.md"),
     include_str!("../../../docs/models.md"),
     include_str!("../../../docs/plugins.md"),
+    include_str!("../../../docs/queues.md"),
+    include_str!("../../../docs/schedules.md"),
+    include_str!("../../../docs/search.md"),
 ];
 const MAPPER: &str = "\n[[mapper]]\nname = 'last'\ncomponent = 'a.wasm'\n";
 

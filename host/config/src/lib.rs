@@ -4,6 +4,8 @@
 
 mod age;
 mod arguments;
+#[cfg(test)]
+mod backend_tests;
 mod build;
 mod error;
 mod executors;

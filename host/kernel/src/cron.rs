@@ -79,8 +79,10 @@ impl Cron {
                     [seconds, minutes, hours, days, months, weekdays]
                 }
                 _ => {
-                    return Err("must have five fields, such as \"0 3 * * *\", or six with the seconds first"
-                        .to_owned());
+                    return Err(
+                        "must have five fields, such as \"0 3 * * *\", or six with the seconds first"
+                            .to_owned(),
+                    );
                 }
             };
         let on_weekdays = field("day of the week", weekdays, (0, 7), WEEKDAYS)?;

@@ -1,5 +1,7 @@
 //! The tests that every store must pass.
 
+mod ordered;
+
 use std::any::Any;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -10,6 +12,7 @@ use flatrun_kernel::limits::{KV_KEY, NAME, SESSION_ID};
 use flatrun_kernel::report::SessionState;
 use flatrun_kernel::state::Id;
 
+pub(super) use self::ordered::*;
 use super::*;
 
 /// Makes each function below a test of the [`Subject`] that `$open` gives.
@@ -27,6 +30,8 @@ macro_rules! conformance {
             failures_read_newest_first_and_follow_the_head,
             a_snapshot_keeps_what_is_erased_after_it,
             a_closed_store_takes_no_call,
+            a_search_finds_what_a_plain_scan_does,
+            queued_rows_read_in_order_across_sessions,
         );
     };
     ($open:expr, $($test:ident,)+) => {$(

@@ -283,8 +283,10 @@ impl Store for Local {
                 for row in snapshot.prefix(&engine.tables, &start) {
                     let (key, value) = row.into_inner().map_err(read_failed)?;
                     dump.add(table, &key[start.len()..], &value)?;
+                    // Nothing reads the rows of an index that has been dropped.
+                    let is_dropped = matches!(table, Table::Indexed) && !dump.indexes.has_row_key(&key[start.len()..]);
                     if let Some((_, name)) =
-                        Table::ORDERED.into_iter().find(|(it, _)| *it as u8 == table as u8)
+                        Table::ORDERED.into_iter().find(|(it, _)| *it as u8 == table as u8 && !is_dropped)
                         && !has(Some(ordered::order_key(table, &key[start.len()..], &value)))?
                     {
                         dump.unordered = Some(name);

@@ -1,6 +1,7 @@
 //! Several real hosts on one real PostgreSQL.
 
 mod adoption;
+mod backend;
 mod bad_deploys;
 mod connecting;
 mod failovers;

@@ -167,23 +167,16 @@ impl Session {
         let turn_has_unstarted =
             self.state.work.any(Activity::Parked, false) || self.volatile.wants_model_place;
         let awaits_place = turn_has_unstarted && self.awaits_host();
+        let standstill = self.state.standstill().filter(|_| self.volatile.rested && !awaits_place);
         let turn_may_be_queued = turn_has_unstarted || self.state.work.any(Activity::Queued, false);
-        if turn_may_be_queued
-            && self.state.has_queued_work()
-            && self.volatile.rested
-            && !self.state.questions.hold_lane()
-            && !self.state.needs_fix()
-        {
-            let reason = Some(format!(
-                "its work waits for the queue `{}`, which the config lacks",
-                self.missing_queue()?
-            ));
-            return Some(Answer {
-                reason,
-                ..Answer::new(&self.state.id, Some(self.state.turns), AnswerStatus::Waiting)
-            });
+        let has_question = standstill.as_ref().is_some_and(|answer| answer.status != AnswerStatus::Waiting);
+        if !(turn_may_be_queued && self.state.has_queued_work() && self.volatile.rested) || has_question {
+            return standstill;
         }
-        self.state.standstill().filter(|_| self.volatile.rested && !awaits_place)
+        let reason =
+            format!("its work waits for the queue `{}`, which the config lacks", self.missing_queue()?);
+        let waiting = Answer::new(&self.state.id, Some(self.state.turns), AnswerStatus::Waiting);
+        Some(Answer { reason: Some(reason), ..waiting })
     }
 
     pub(super) fn attempt_is_live(&self, work: u64, attempt: u32) -> bool {

@@ -28,8 +28,12 @@ fn queued(label: &str, key: Option<&str>, priority: i8) -> Work {
     }
 }
 
-fn in_session(id: &str, work: impl IntoIterator<Item = Work>) -> Effect {
-    post(id, json!({ "a": done([spawn(work)]) }))
+impl Host {
+    /// Opens another session, which spawns the work.
+    fn spawn_in(&mut self, id: &str, work: impl IntoIterator<Item = Work>) -> &mut Self {
+        let message = message("m", "chat", json!({ "a": done([spawn(work)]) }));
+        self.post(id, Mail::Message { message, cwd: None, admitted: Reply::new(drop), answer: None })
+    }
 }
 
 fn labels(host: &mut Host) -> Vec<String> {
@@ -65,7 +69,7 @@ fn wait_for_permits(host: &mut Host, until: u64) {
 fn a_rate_spaces_starts_evenly_and_saves_nothing_up_while_idle_or_down() {
     let mut host = Host::new(&["a"]);
     host.configure(|setup| setup.rates = [("echo".into(), Rate { count: 5, period_ms: 1000 })].into());
-    host.tell((0..4).map(|n| in_session(&format!("s{n}"), vec![echo(); 3])));
+    (0..4).for_each(|n| _ = host.spawn_in(&format!("s{n}"), vec![echo(); 3]));
     wait_for_permits(&mut host, 1500);
     is!(start_times(&host), [1000, 1200, 1400]);
     wait_for_permits(host.crash(), 2700);
@@ -87,7 +91,7 @@ fn a_slow_rate_holds_for_each_key_through_a_crash() {
 fn w3_queued_work_sleeps_has_no_time_out_and_says_what_it_waits_for() {
     let mut host = host_with(limit(1), FREE);
     host.configure(|setup| setup.rates = [("read".into(), Rate { count: 1000, period_ms: 1000 })].into());
-    host.tell([in_session("first", [queued("first", None, 0)])]).wait(10);
+    host.spawn_in("first", [queued("first", None, 0)]).wait(10);
     host.tell([spawn([Work { timeout_ms: Some(10), ..queued("second", Some("ada"), 0) }])]).wait(5000);
     let session = host.session();
     let work = &session.state().status_under(Some(session.setup())).open_work[0];
@@ -100,10 +104,10 @@ fn w3_queued_work_sleeps_has_no_time_out_and_says_what_it_waits_for() {
 #[test]
 fn keys_take_turns_and_within_a_key_sessions_do() {
     let mut host = host_with(limit(1), FREE);
-    host.tell([in_session("gate", [queued("gate", Some("z"), 0)])]);
-    host.wait(1).tell([in_session("wide", ["w1", "w2", "w3"].map(|it| queued(it, Some("big"), 0)))]);
+    host.spawn_in("gate", [queued("gate", Some("z"), 0)]);
+    host.wait(1).spawn_in("wide", ["w1", "w2", "w3"].map(|it| queued(it, Some("big"), 0)));
     for (id, key) in [("y", "big"), ("x", "big"), ("small", "small")] {
-        host.wait(1).tell([in_session(id, [queued(id, Some(key), 0)])]);
+        host.wait(1).spawn_in(id, [queued(id, Some(key), 0)]);
     }
     is!(finish_all(host.wait(1)), ["gate", "w1", "small", "y", "x", "w2", "w3"]);
 }
@@ -111,16 +115,14 @@ fn keys_take_turns_and_within_a_key_sessions_do() {
 #[test]
 fn a_key_with_thousands_waiting_holds_back_no_other_and_new_keys_cannot_starve_an_old_one() {
     let mut host = host_with(limit(2), limit(1));
-    host.tell((0..40).map(|n| in_session(&format!("big{n}"), vec![queued("big", Some("big"), 0); 50])));
-    host.wait(1).tell([in_session("k0", [queued("new", Some("k0"), 0)])]);
+    (0..40).for_each(|n| _ = host.spawn_in(&format!("big{n}"), vec![queued("big", Some("big"), 0); 50]));
+    host.wait(1).spawn_in("k0", [queued("new", Some("k0"), 0)]);
     is!(labels(&mut host), ["big", "new"]);
 
     let mut host = host_with(limit(1), FREE);
-    host.tell([in_session("old", vec![queued("old", Some("a"), 0); 2])]);
+    host.spawn_in("old", vec![queued("old", Some("a"), 0); 2]);
     for n in 0..3 {
-        host.wait(1)
-            .tell([in_session(&format!("k{n}"), [queued("new", Some(&format!("k{n}")), 0)])])
-            .finish(n);
+        host.wait(1).spawn_in(&format!("k{n}"), [queued("new", Some(&format!("k{n}")), 0)]).finish(n);
     }
     assert_eq!(labels(&mut host).iter().filter(|it| *it == "old").count(), 2);
 }
@@ -128,7 +130,7 @@ fn a_key_with_thousands_waiting_holds_back_no_other_and_new_keys_cannot_starve_a
 #[test]
 fn a_higher_priority_goes_first_whatever_its_executor() {
     let mut host = host_with(limit(1), FREE);
-    host.tell([in_session("gate", [queued("gate", None, 0)])]);
+    host.spawn_in("gate", [queued("gate", None, 0)]);
     let urgent = Work { executor: "shell".into(), ..queued("urgent", None, 9) };
     host.tell([spawn([queued("low", None, -1), queued("usual", None, 0), urgent])]);
     is!(finish_all(&mut host), ["gate", "urgent", "usual", "low"]);
@@ -138,20 +140,20 @@ fn a_higher_priority_goes_first_whatever_its_executor() {
 fn each_attempt_needs_room_and_a_back_off_a_stop_and_a_crash_all_give_it_back() {
     let mut host = host_with(limit(1), FREE);
     host.tell([spawn([Work { retries: 1, timeout_ms: Some(10), ..queued("flaky", None, 0) }])]);
-    host.tell([in_session("other", [Work { executor: "shell".into(), ..queued("other", None, 0) }])]);
+    host.spawn_in("other", [Work { executor: "shell".into(), ..queued("other", None, 0) }]);
     is!(labels(host.wait(10).wait(1000)), ["flaky", "other"]);
     is!(labels(host.crash()), ["flaky", "other", "flaky"]);
     host.control(stop());
-    is!(labels(host.tell([in_session("last", [queued("last", None, 0)])]))[3..], ["last"]);
+    is!(labels(host.spawn_in("last", [queued("last", None, 0)]))[3..], ["last"]);
 }
 
 #[test]
 fn work_that_awaits_approval_or_is_paused_holds_nobody_up() {
     let mut host = host_with(limit(1), FREE);
-    host.tell([in_session("gate", [queued("gate", None, 0)])]);
+    host.spawn_in("gate", [queued("gate", None, 0)]);
     host.wait(1).tell([spawn([Work { executor: "shell".into(), ..queued("asks", None, 1) }])]);
     host.executor("shell", |rules| rules.approval = Approval::Ask);
-    host.wait(1).tell([in_session("next", [queued("next", None, 0)])]);
+    host.wait(1).spawn_in("next", [queued("next", None, 0)]);
     is!(finish_all(&mut host), ["gate", "next"]);
     host.control(Command::Approve { id: None, always: false });
     is!(labels(&mut host)[2..], ["asks"]);
@@ -162,7 +164,7 @@ fn an_executor_with_no_free_place_gives_way_to_the_rest_of_its_queue() {
     let mut host = host_with(limit(1), FREE);
     host.executor("shell", |rules| rules.limit = Some(1)).occupy("shell");
     host.tell([spawn([Work { executor: "shell".into(), ..queued("stuck", None, 9) }])]);
-    host.tell([in_session("other", [queued("other", None, 0)])]);
+    host.spawn_in("other", [queued("other", None, 0)]);
     is!(finish_all(host.wait(2000)), ["other"]);
     is!(labels(host.free_place()), ["other", "stuck"]);
 }
@@ -177,7 +179,7 @@ fn queued_work_keeps_its_turn_in_its_batch_and_a_model_call_waits_too() {
 
     let mut host = Host::new(&["a"]);
     host.configure(|setup| setup.rates = [("model".into(), Rate { count: 1, period_ms: 5000 })].into());
-    host.tell([in_session("first", [model()])]).tell([spawn([model()])]);
+    host.spawn_in("first", [model()]).tell([spawn([model()])]);
     assert!(host.dispatches().len() == 1 && host.session().can_sleep());
     assert_eq!(host.wait(5000).dispatches().len(), 2);
 }
@@ -218,4 +220,16 @@ fn a_wrong_option_is_a_fault_and_a_number_may_be_a_key() {
             .iter()
             .any(|it| matches!(&it.record, Record::WorkMinted(it) if has_key(it)))
     );
+}
+
+#[test]
+fn a_familys_rate_is_shared_by_its_members_beside_their_own() {
+    let mut host = Host::new(&["a"]);
+    host.configure(|setup| {
+        setup.executors.insert("w_*".into(), ExecutorRules::default());
+        setup.rates = [("w_*", 1000), ("w_b", 5000)].map(|(name, period_ms)| (name.into(), Rate { count: 1, period_ms })).into();
+    });
+    host.tell([spawn(["w_a", "w_a", "w_b", "w_b"].map(|task| work(task, json!(task))))]);
+    wait_for_permits(&mut host, 60_000);
+    is!((labels(&mut host), start_times(&host)), [["w_a", "w_b", "w_a", "w_b"], [1000, 2000, 3000, 7000]]);
 }

@@ -61,6 +61,10 @@ impl Indexes {
         self.kept.iter().find(|index| index.key == key && index.program == program)
     }
 
+    pub(crate) fn has_row_key(&self, key: &[u8]) -> bool {
+        self.kept.iter().any(|index| index.row_key() == key)
+    }
+
     pub(crate) fn read(row: Option<&[u8]>) -> Result<Self> {
         row.map_or(Ok(Self::default()), crate::rows::decode)
     }

@@ -106,7 +106,11 @@ impl World {
     /// Whoever waits on a session is told why it stands still, unless it will go on by itself.
     fn check_standstills(&self) {
         let goes_on = !self.attempts.is_empty() || self.next_alarm().is_some() || self.has_offers();
+        let mut open = self.members().values().flat_map(|member| member.audit.work.values());
+        let is_a_queue_in_use = open.any(|work| work.running && work.minted.queue.is_some());
         for (id, member) in self.members() {
+            let goes_on = goes_on
+                || (is_a_queue_in_use && self.members().values().any(|it| it.applied.has_queued_work()));
             let Some(standstill) = self.look_at(id, Session::standstill) else { continue };
             match standstill {
                 None => assert!(goes_on, "{id} says that it runs: {:?}", member.applied.status()),
