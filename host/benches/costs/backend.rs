@@ -54,28 +54,36 @@ pub async fn search(dir: &Path, sessions: usize) {
     }
 }
 
+/// Sessions that sleep on timers are the yardstick. Their host runs the program as often, so it has that in memory too.
 pub async fn waiting() {
-    let dir = project();
-    configure(dir.path(), "[executor.echo]\nrate = '5/s'");
-    let served = Served::start(dir.path()).await;
-    let step = spawn(vec![json!({ "executor": "echo", "input": 1 })], "all", json!([]));
-    let wait = async |n| served.submit(&format!("waiter-{n}"), json!([step])).await;
-    stream::iter(0..WAITING).for_each_concurrent(CLIENTS, wait).await;
-    let peak = served.peak_mb();
-    drop(served);
-    // As for sleeping sessions, the figure is from a host that has no log to recover.
-    let tidying = Served::start(dir.path()).await;
-    tokio::time::sleep(Duration::from_secs(3)).await;
-    drop(tidying);
-    let served = Served::start(dir.path()).await;
-    let (resident, before) = (served.resident_mb(), served.processor_time());
-    tokio::time::sleep(Duration::from_secs(20)).await;
-    println!(
-        "{WAITING} sessions behind 5/s: {peak:.0} MB at most while they were made, {resident:.0} MB in a new host, \
-         {:.0} MB after 20 s, which took {:?} of processor time",
-        served.resident_mb(),
-        served.processor_time() - before
-    );
+    for (executor, input) in [("timer", json!({ "ms": 86_400_000 })), ("echo", json!(1))] {
+        let dir = project();
+        configure(dir.path(), "[executor.echo]\nrate = '5/s'");
+        let served = Served::start(dir.path()).await;
+        let step = spawn(vec![json!({ "executor": executor, "input": input })], "all", json!([]));
+        let wait = async |n| served.submit(&format!("waiter-{n}"), json!([step])).await;
+        stream::iter(0..WAITING).for_each_concurrent(CLIENTS, wait).await;
+        let peak = served.peak_mb();
+        drop(served);
+        // So that the next host has no log to recover.
+        let tidying = Served::start(dir.path()).await;
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        drop(tidying);
+        let served = Served::start(dir.path()).await;
+        let before = served.processor_time();
+        for n in 0..100 {
+            if executor == "timer" {
+                served.tell(&format!("new-{n}"), json!([])).await;
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        println!(
+            "{WAITING} sessions that wait on `{executor}`: {peak:.0} MB at most while they were made, \
+             {:.0} MB in a new host after 20 s, which took {:?} of processor time",
+            served.resident_mb(),
+            served.processor_time() - before
+        );
+    }
 
     let dir = project();
     configure(dir.path(), "[executor.echo]\nrate = '5/s'");

@@ -49,7 +49,11 @@ fn a_mistake_is_named_with_its_line() {
         ("[queue.q]", "per-key = { limit = 1 }", "did you mean `per_key`?"),
         ("[queue.q]", "per_key = { priority = 1 }", "unknown key"),
         ("[hook.h]", "verify = 'strip'", "did you mean `stripe`?"),
-        ("[hook.h]\nverify = 'slack'", "secret = 'whsec_1'", "[secrets]"),
+        (
+            "[hook.h]\nverify = 'slack'",
+            "secret = 'whsec_pasted'",
+            "`hook.h.secret` must be a name in [secrets], and not",
+        ),
         ("[hook.h]\nverify = 'slack'", "secret = []", "at least one"),
         (hook, "session = 'order-{id}'", "{/"),
         (hook, "session = 'order-{/id'", "}"),
@@ -61,7 +65,12 @@ fn a_mistake_is_named_with_its_line() {
         (schedule, "cron = '0 0 30 2 *'", "never"),
         (schedule, "cron = '0 0 * * *'\nzone = 'Europe/Berln'", "Europe/Berln"),
         (schedule, "cron = '0 0 * * *'\nmissed = 'all'\noverlap = 'skip'", "must be \"queue\""),
-        ("", "index = 'status'", "list"),
+        (
+            "topics = ['tick']\n[schedule.s]\nsession = 's'\ncron = '@daily'",
+            "topic = 'tik'",
+            "in no mapper's",
+        ),
+        ("", "index = 'status'", "an array"),
         ("", "index = ['a', 'a']", "twice"),
         ("", "index = ['a=b']", "one of = ! < >"),
     ] {

@@ -10,7 +10,8 @@ use flatrun_kernel::names::{CHILD_MARK, DEFAULT_TOPIC, check_name, check_session
 use super::age::parse_age;
 use super::error::Mistake;
 use super::field::{Field, Table};
-use super::template::Template;
+use super::spelling::advice;
+use super::template::{Template, text_at};
 
 /// What each vendor's own library allows.
 const TOLERANCE: Duration = Duration::from_secs(300);
@@ -23,7 +24,7 @@ pub struct HookConfig {
     session: Template,
     topic: Template,
     /// What makes a delivery the same as an earlier one, in place of the sender's own id.
-    pub id: Option<Template>,
+    id: Option<Template>,
     /// How far a signed time may be from the host's.
     pub tolerance: Duration,
     pub max_bytes: usize,
@@ -51,6 +52,22 @@ impl HookConfig {
         }
         check_session(&session).and(check_name("a topic", &topic)).map(|()| (session, topic))
     }
+
+    /// What stays the same when the request is delivered again, if it has that.
+    pub fn delivery_id(
+        &self,
+        body: &Json,
+        header: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Option<String>, String> {
+        let id = match (&self.id, self.signer) {
+            (Some(id), _) => Some(id.fill(body, header)?),
+            (None, Signer::GitHub) => header("x-github-delivery"),
+            (None, Signer::Stripe) => text_at(body, "/id"),
+            (None, Signer::Slack) => text_at(body, "/event_id"),
+            (None, Signer::StandardWebhooks) => header("webhook-id"),
+        };
+        Ok(id.filter(|id| !id.is_empty()))
+    }
 }
 
 pub(super) fn read(root: &Table) -> Result<BTreeMap<String, HookConfig>, Mistake> {
@@ -62,13 +79,20 @@ pub(super) fn read(root: &Table) -> Result<BTreeMap<String, HookConfig>, Mistake
         .collect()
 }
 
-fn hook<'a>(table: &Table<'a>, known: &[&str]) -> Result<HookConfig, Mistake> {
+fn hook(table: &Table, known: &[&str]) -> Result<HookConfig, Mistake> {
     table.only(&["verify", "secret", "session", "topic", "id", "tolerance", "max_bytes"])?;
     use Signer::*;
     let signers =
         [("github", GitHub), ("stripe", Stripe), ("slack", Slack), ("standard-webhooks", StandardWebhooks)];
     let signer = table.required("verify")?.choice(&signers)?;
-    let name = |field: &Field<'a>| field.known(field.text()?, known, "in [secrets]").map(str::to_owned);
+    // A wrong value is never quoted, since people paste the secret itself here.
+    let name = |field: &Field| match field.text()? {
+        name if known.contains(&name) => Ok(name.to_owned()),
+        name => Err(field.mistake(format_args!(
+            "must be a name in [secrets], and not the secret itself; {}",
+            advice(name, known)
+        ))),
+    };
     let secret = table.required("secret")?;
     let secrets = if secret.is_list() { secret.list(name)? } else { vec![name(secret)?] };
     if secrets.is_empty() {

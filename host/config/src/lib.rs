@@ -235,7 +235,7 @@ impl Config {
             executors: executors::read(root)?,
             rates: queues::executor_rates(root)?,
             queues: queues::read(root)?,
-            schedules: schedules::read(root)?,
+            schedules: Vec::new(),
             hooks: hooks::read(root)?,
             build: root.optional("build", |field| BuildConfig::read(field, &dir))?,
             mappers: programs::mappers(root, &limits, &dir)?,
@@ -243,6 +243,7 @@ impl Config {
             secrets,
             dir,
         };
+        config.schedules = schedules::read(root, &config.mappers)?;
         config.total_memory_mb =
             config.programs().map(|program| program.memory_mb).fold(config.total_memory_mb, u64::max);
         Ok(config)

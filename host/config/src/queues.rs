@@ -46,7 +46,8 @@ fn bounds(table: &Table) -> Result<Bounds, Mistake> {
 fn rate(field: &Field) -> Result<Rate, Mistake> {
     let read = |text: &str| {
         let (count, period) = text.split_once('/')?;
-        let period = parse_age(period.trim()).or_else(|_| parse_age(&format!("1{}", period.trim()))).ok()?;
+        let one = if period.contains(|it: char| it.is_ascii_digit()) { "" } else { "1" };
+        let period = parse_age(&format!("{one}{}", period.trim())).ok()?;
         let count = count.trim().parse().ok().filter(|count| (1..=MOST).contains(count))?;
         (period.as_secs() <= LONGEST_PERIOD_DAYS * 86_400)
             .then(|| Rate { count, period_ms: period.as_secs() * 1000 })

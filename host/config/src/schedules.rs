@@ -5,15 +5,17 @@ use flatrun_kernel::json::{Json, too_deep};
 use flatrun_kernel::limits::VALUE;
 use flatrun_kernel::names::{CHILD_MARK, DEFAULT_TOPIC, check_name, check_session};
 use flatrun_kernel::schedule::{Missed, Overlap, Schedule};
+use flatrun_kernel::setup::any_matches;
 
 use super::error::Mistake;
 use super::field::{Field, Table};
+use super::programs::ProgramConfig;
 
-pub(super) fn read(root: &Table) -> Result<Vec<Schedule>, Mistake> {
-    root.table("schedule")?.fields.iter().map(schedule).collect()
+pub(super) fn read(root: &Table, mappers: &[ProgramConfig]) -> Result<Vec<Schedule>, Mistake> {
+    root.table("schedule")?.fields.iter().map(|field| schedule(field, mappers)).collect()
 }
 
-fn schedule(field: &Field) -> Result<Schedule, Mistake> {
+fn schedule(field: &Field, mappers: &[ProgramConfig]) -> Result<Schedule, Mistake> {
     let table = field.table()?;
     table.only(&["cron", "zone", "session", "topic", "body", "missed", "overlap"])?;
     let zone = Zone::named(table.optional("zone", Field::text)?);
@@ -47,11 +49,17 @@ fn schedule(field: &Field) -> Result<Schedule, Mistake> {
         overlap => Ok(overlap),
     })?;
     let topic = table.optional("topic", |field| checked(field, &|topic| check_name("a topic", topic)))?;
+    let topic = topic.unwrap_or_else(|| DEFAULT_TOPIC.to_owned());
+    // Otherwise the mistake would show only at the first firing, which may be a month away.
+    if !mappers.iter().any(|mapper| mapper.topics.as_ref().is_none_or(|topics| any_matches(topics, &topic))) {
+        let why = format!("sends on the topic `{topic}`, which is in no mapper's `topics`");
+        return Err(table.get("topic").unwrap_or(field).mistake(why));
+    }
     Ok(Schedule {
         name: field.identifier()?,
         cron: Cron::parse(cron.text()?, zone).map_err(|why| cron.mistake(why))?,
         session: checked(session, &check_session)?,
-        topic: topic.unwrap_or_else(|| DEFAULT_TOPIC.to_owned()),
+        topic,
         body: table.optional("body", body)?,
         missed,
         overlap: overlap.unwrap_or(if missed == Missed::All { Overlap::Queue } else { Overlap::Wait }),

@@ -77,3 +77,16 @@ fn within(name: String, limit: usize) -> String {
     let digest = crate::digest(name.as_bytes());
     format!("{}{CHILD_MARK}{}", &name[..name.floor_char_boundary(limit - DIGEST_TAIL)], &digest[..32])
 }
+
+/// What starts the sender, and the message ids, of a hook and of a schedule.
+pub const HOOK: &str = "hook:";
+pub const SCHEDULE: &str = "schedule:";
+
+/// The id of the message for one delivery to a hook. One that would be no good as an id is known by its digest.
+pub fn hook_message_id(hook: &str, delivery: &str) -> String {
+    let plain = format!("{HOOK}{hook}:{delivery}");
+    match check_name("an id", &plain) {
+        Ok(()) => plain,
+        Err(_) => format!("{HOOK}{hook}:{}", crate::digest(delivery.as_bytes())),
+    }
+}

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cron::Cron;
 use crate::json::Json;
+use crate::names::SCHEDULE;
 use crate::program::Delivery;
 use crate::session::{Command, Incoming};
 use crate::state::State;
@@ -80,14 +81,15 @@ pub struct Firings {
 impl Schedule {
     /// The sender of its messages, and the actor of its stops.
     pub fn sender(&self) -> String {
-        format!("schedule:{}", self.name)
+        format!("{SCHEDULE}{}", self.name)
     }
 
-    /// A schedule that is new, or whose timing has changed, has missed nothing.
+    /// A schedule that is new, or whose timing has changed, has missed nothing. Nor has one that a wrong clock took
+    /// far ahead, and which would otherwise be silent until that time.
     pub fn resume(&self, stored: Option<Progress>, now: u64) -> Progress {
         let timing = format!("{} in {}", self.cron.text(), self.cron.zone().name());
         match stored {
-            Some(stored) if stored.timing == timing => stored,
+            Some(stored) if stored.timing == timing && stored.through <= now + LATE_MS => stored,
             other => Progress { timing, through: now, ..other.unwrap_or_default() },
         }
     }
@@ -103,6 +105,7 @@ impl Schedule {
         let mut skip =
             |at, reason: &str| progress.last_skipped = Some(Skipped { at, reason: reason.to_owned() });
         let mut due = Vec::from_iter(self.between(progress.through, now).take(AT_ONCE));
+        let is_only_slow = due.first().is_some_and(|first| first + LATE_MS >= now);
         if due.len() == AT_ONCE && self.missed != Missed::All {
             due = self.last_firings(progress.through, now);
         }
@@ -114,7 +117,7 @@ impl Schedule {
         };
         // A host that is only slow must not drop what a queue is meant to keep.
         let missed = match self.overlap {
-            Overlap::Queue if due[0] + LATE_MS >= now => 0,
+            Overlap::Queue if is_only_slow => 0,
             Overlap::Queue => missed,
             _ => missed.max(due.len() - 1),
         };

@@ -1,6 +1,10 @@
 //! Stopping, retrying or deleting all the sessions that a filter means.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
 use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::names::CHILD_MARK;
 use flatrun_kernel::report::ControlStatus;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
@@ -8,6 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::{Filter, Host, Retried, RetriedStatus, Search, Session, Summary};
 
 const STOPPED_AT_ONCE: usize = 64;
+
+/// Says whether a session still meets the filter. It blocks.
+type Check = Box<dyn Fn() -> Result<bool> + Send>;
 
 /// What a stop or a deletion by filter did to one session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,10 +49,13 @@ pub enum AffectedStatus {
 impl Host {
     /// Does [`Session::stop`] for each session that the filter means. The filter must not be empty.
     pub async fn stop_where(&self, filter: Filter, dry_run: bool) -> Result<Vec<Affected>> {
-        let stop = |session: Session| async move {
+        let stop = |session: Session, is_meant: Check| async move {
+            if !self.runtime().read(move |_| is_meant()).await? {
+                return Ok(false);
+            }
             let outcome = session.stop(None).await?;
             match outcome.status {
-                ControlStatus::Accepted => Ok(()),
+                ControlStatus::Accepted => Ok(true),
                 _ => Err(Error::Conflict(outcome.reason.unwrap_or(outcome.outcome))),
             }
         };
@@ -54,7 +64,8 @@ impl Host {
 
     /// Does [`Session::delete`] for each session that the filter means. The filter must not be empty.
     pub async fn delete_where(&self, filter: Filter, dry_run: bool) -> Result<Vec<Affected>> {
-        self.for_each(filter, dry_run, 1, |session| async move { session.delete().await.map(drop) }).await
+        let delete = |session: Session, is_meant| async move { Ok(session.delete_if(is_meant).await? > 0) };
+        self.for_each(filter, dry_run, 1, delete).await
     }
 
     /// Does [`Session::retry_all`] for each failed session that the filter means.
@@ -69,46 +80,61 @@ impl Host {
         Ok(failed.into_iter().map(selected).collect())
     }
 
-    /// Each with its newest record.
+    /// Each once, with its newest record.
     async fn find_all(&self, filter: Filter) -> Result<Vec<(String, u64)>> {
-        let (mut search, mut all) = (Search::new(filter), Vec::new());
+        let (mut search, mut all, mut seen) = (Search::new(filter), Vec::new(), BTreeSet::new());
         loop {
             let page = self.search(search.clone()).await?;
             let Some(last) = page.last() else { return Ok(all) };
             search = search.after(last);
-            all.extend(page.into_iter().map(|Summary { session, seq, .. }| (session, seq)));
+            let unseen = page.into_iter().filter(|it| seen.insert(it.session.clone()));
+            all.extend(unseen.map(|Summary { session, seq, .. }| (session, seq)));
         }
     }
 
-    async fn for_each<F: Future<Output = Result<()>>>(
+    /// A long list takes a while, so `act` must check the session first. It says whether that passed.
+    async fn for_each<F: Future<Output = Result<bool>>>(
         &self,
         filter: Filter,
         dry_run: bool,
         at_once: usize,
-        act: impl Fn(Session) -> F,
+        act: impl Fn(Session, Check) -> F,
     ) -> Result<Vec<Affected>> {
         if filter == Filter::new() {
             return Err(Error::Invalid("the filter is empty, and would mean every session".to_owned()));
         }
-        let (all, filter, act) = (self.find_all(filter.clone()).await?, &filter, &act);
-        let each = all.into_iter().map(|(session, _)| async move {
+        // Parents go first. One that saw its child stop would run its join and start more work.
+        let mut generations = BTreeMap::<usize, Vec<String>>::new();
+        for (session, _) in self.find_all(filter.clone()).await? {
+            generations.entry(session.matches(CHILD_MARK).count()).or_default().push(session);
+        }
+        let (search, act) = (&Arc::new(self.prepare_search(Search::new(filter)).await?), &act);
+        let each = |session: String| async move {
             let affected = |status, reason| Ok(Affected { session: session.clone(), status, reason });
             if dry_run {
                 return affected(AffectedStatus::Selected, None);
             }
-            // A long list takes a while, and a session may have changed since it was listed.
-            if self.search_among(Search::new(filter.clone()), Some(vec![session.clone()])).await?.is_empty() {
-                return affected(
+            let (search, among) = (Arc::clone(search), [session.clone()]);
+            match act(self.session(&session), Box::new(move || Ok(!search(Some(&among))?.is_empty()))).await {
+                Ok(true) => affected(AffectedStatus::Done, None),
+                Ok(false) => affected(
                     AffectedStatus::Skipped,
                     Some("it is gone, or does not meet the filter any more".to_owned()),
-                );
-            }
-            match act(self.session(&session)).await {
-                Ok(()) => affected(AffectedStatus::Done, None),
+                ),
                 Err(Error::Closing) => Err(Error::Closing),
                 Err(error) => affected(AffectedStatus::Failed, Some(error.to_string())),
             }
-        });
-        futures_util::stream::iter(each).buffered(at_once).try_collect().await
+        };
+        let mut all = Vec::new();
+        for sessions in generations.into_values() {
+            all.extend(
+                futures_util::stream::iter(sessions)
+                    .map(each)
+                    .buffered(at_once)
+                    .try_collect::<Vec<_>>()
+                    .await?,
+            );
+        }
+        Ok(all)
     }
 }

@@ -122,10 +122,17 @@ impl Session {
 
     /// Stops it, and deletes it with its child sessions. Says how many sessions that is.
     pub async fn delete(&self) -> Result<usize> {
+        self.delete_if(|| Ok(true)).await
+    }
+
+    pub(super) async fn delete_if(
+        &self,
+        is_meant: impl FnOnce() -> Result<bool> + Send + 'static,
+    ) -> Result<usize> {
         // The programs are needed only if the session has to be stopped, and then the stop reports the error.
         let _told_if_it_matters = self.host.deployed(false).await;
         let actor = self.host.actor.clone();
-        self.change(|task, id| history::delete(task, id, actor)).await
+        self.change(|task, id| history::delete(task, id, actor, is_meant)).await
     }
 
     /// Takes back what the file tools changed in `turn`, or in the newest turn whose changes stand.

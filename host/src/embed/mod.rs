@@ -47,6 +47,8 @@ pub use self::provider::ModelProvider;
 pub use self::reads::KvEntry;
 pub use self::retries::{Retried, RetriedStatus};
 pub use self::schedules::{Firing, ScheduleSummary};
+#[cfg(feature = "http")]
+pub(crate) use self::search::EARLIEST_MS;
 pub use self::search::{Filter, Search};
 pub use self::session::Session;
 pub use self::stream::{UserEvent, UserStream};

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::json::Json;
 use flatrun_kernel::report::{AnswerStatus, SessionState};
 use flatrun_store::Head;
 use flatrun_store::search::{Condition, Found, Index, Query};
@@ -10,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::lists::{PAGE, summaries};
 use super::{Host, Permission, Summary};
 
+/// A time in 1973. A smaller number is likely an age with no unit, or a time in seconds.
+pub(crate) const EARLIEST_MS: u64 = 100_000_000_000;
 const MOST_CONDITIONS: usize = 32;
 /// Longer than any that a search gives.
 const LONGEST_CURSOR: usize = 2048;
@@ -123,14 +126,15 @@ impl Host {
     ///
     /// If an index has just been added to the config, it waits until that is built.
     pub async fn search(&self, search: Search) -> Result<Vec<Summary>> {
-        self.search_among(search, None).await
+        let run = self.prepare_search(search).await?;
+        self.runtime().read(move |_| run(None)).await
     }
 
-    pub(super) async fn search_among(
+    /// Gives a blocking function that searches among some sessions, or among all.
+    pub(super) async fn prepare_search(
         &self,
         search: Search,
-        among: Option<Vec<String>>,
-    ) -> Result<Vec<Summary>> {
+    ) -> Result<impl Fn(Option<&[String]>) -> Result<Vec<Summary>> + Send + Sync + use<>> {
         let Search { filter, sort, descending, limit, cursor } = search;
         self.check(&Permission::Inspect)?;
         if filter.conditions.len() > MOST_CONDITIONS {
@@ -143,21 +147,26 @@ impl Host {
         if filter.last_turn.iter().any(|status| ![Done, Aborted, Stopped].contains(status)) {
             return Err(Error::Invalid("a turn ends as `done`, `aborted` or `stopped`".to_owned()));
         }
+        if filter.failed_since.is_some_and(|at| (1..EARLIEST_MS).contains(&at)) {
+            return Err(Error::Invalid(
+                "`failed_since` must be 0, or a time in Unix milliseconds".to_owned(),
+            ));
+        }
         let conditions =
             filter.conditions.iter().map(|text| Condition::parse(text)).collect::<Result<Vec<_>>>()?;
-        let decode = |cursor: String| {
-            BASE64_URL_SAFE_NO_PAD.decode(cursor).ok().filter(|it| it.len() <= LONGEST_CURSOR)
-        };
-        let after = cursor.map(|cursor| decode(cursor).unwrap_or_default());
         self.deployed(true).await?;
         let (indexes, host) = (self.runtime().built_indexes().await?, self.clone());
-        let conditions =
+        let conditions: Vec<_> =
             conditions.into_iter().map(|it| Ok((position(&indexes, &it.key)?, it))).collect::<Result<_>>()?;
         let sort = sort.map(|key| position(&indexes, &key)).transpose()?;
-        let search = move |runtime: &std::sync::Arc<flatrun_runtime::runtime::Runtime>| {
+        let order =
+            order_mark(sort.or(Condition::first_compared(&conditions)).map(|at| &indexes[at]), descending);
+        let after = cursor.map(|cursor| place_in(&cursor, &order)).transpose()?;
+        Ok(move |among: Option<&[String]>| {
+            let (runtime, conditions, after) = (host.runtime(), conditions.clone(), after.clone());
             let wanted =
                 &|session: &str, head: &Head| host.reaches(session, true) && filter.takes(session, head);
-            let (limit, among) = (limit.unwrap_or(PAGE).min(PAGE), among.as_deref());
+            let limit = limit.unwrap_or(PAGE).min(PAGE);
             let found = runtime.store.search(Query {
                 indexes: &indexes,
                 conditions,
@@ -183,15 +192,27 @@ impl Host {
                         .filter_map(|(index, value)| Some((name(&indexes, index), value?)));
                     Summary {
                         keys: keys.collect(),
-                        cursor: Some(BASE64_URL_SAFE_NO_PAD.encode(place)),
+                        cursor: Some(format!("{order}{}", BASE64_URL_SAFE_NO_PAD.encode(place))),
                         ..summary
                     }
                 },
             );
             Ok(listed.collect())
-        };
-        self.runtime().read(search).await
+        })
     }
+}
+
+/// What starts each cursor, since a place means nothing in another order.
+fn order_mark(sort: Option<&Index>, descending: bool) -> String {
+    let order = Json::of(&(sort.map(|index| (&index.program, &index.key)), descending));
+    flatrun_kernel::digest(order.as_str().as_bytes())[..6].to_owned()
+}
+
+fn place_in(cursor: &str, order: &str) -> Result<Vec<u8>> {
+    let place = cursor.strip_prefix(order).and_then(|rest| BASE64_URL_SAFE_NO_PAD.decode(rest).ok());
+    place.filter(|it| it.len() <= LONGEST_CURSOR).ok_or_else(|| {
+        Error::Invalid("the cursor is not one that a search in this order has given".to_owned())
+    })
 }
 
 /// The key, with its mapper's name before it if another mapper indexes the same.

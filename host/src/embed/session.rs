@@ -1,7 +1,7 @@
 //! A handle on one session: sending, and waiting for answers.
 
 use flatrun_kernel::error::{Error, Result};
-use flatrun_kernel::names::{check_name, check_session};
+use flatrun_kernel::names::{HOOK, SCHEDULE, check_name, check_session};
 use flatrun_kernel::record::Record;
 use flatrun_kernel::report::Answer;
 use flatrun_kernel::state::Id;
@@ -142,6 +142,12 @@ impl Session {
         incoming.sender.clone_from(&self.host.actor);
         if cwd.is_some() && self.host.token.is_some() {
             return Err(Error::Forbidden("a scoped token cannot choose a session's folder".to_owned()));
+        }
+        // The real delivery or firing with that id would be dropped as a repeat.
+        if self.host.token.is_some() && [HOOK, SCHEDULE].iter().any(|start| incoming.id.starts_with(start)) {
+            return Err(Error::Forbidden(format!(
+                "a scoped token cannot use an id that starts with `{HOOK}` or `{SCHEDULE}`"
+            )));
         }
         if let Some(cwd) =
             cwd.as_ref().filter(|cwd| cwd.len() > 4096 || !std::path::Path::new(cwd).is_absolute())

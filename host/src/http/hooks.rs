@@ -21,6 +21,8 @@ use crate::{Error, Host, Receipt};
 static ROOM: Semaphore = Semaphore::const_new(32 * VALUE);
 /// A body up to this size needs no room, so large ones cannot keep the usual ones out.
 const SMALL: usize = 64 * 1024;
+/// For a whole body, so that one which trickles in cannot keep its room.
+const READ_TIME: Duration = Duration::from_secs(30);
 /// Anyone can cause a refusal, so at most one is logged in this time.
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(1);
 
@@ -50,7 +52,7 @@ async fn hook(
     let mut warned = WARNED.lock();
     if !matches!(error, Error::NotFound(_)) && warned.is_none_or(|at| at.elapsed() >= BETWEEN_WARNINGS) {
         *warned = Some(Instant::now());
-        tracing::warn!("the hook {name:.64?} has refused a request: {}", error.to_string().escape_debug());
+        tracing::warn!("the hook {name:.64?} has refused a request: {:?}", error.to_string());
     }
     Problem::without_cause(Problem::from(error).into_response())
 }
@@ -68,7 +70,9 @@ async fn deliver(host: &Host, name: &str, headers: &HeaderMap, body: Body) -> Re
         return Err(too_large());
     }
     let (mut chunks, mut bytes, mut room) = (body.into_data_stream(), Vec::new(), Vec::new());
-    while let Some(chunk) = chunks.next().await {
+    let deadline = tokio::time::Instant::now() + READ_TIME;
+    let too_slow = |_| Error::Invalid(format!("the body took over {READ_TIME:?} to arrive"));
+    while let Some(chunk) = tokio::time::timeout_at(deadline, chunks.next()).await.map_err(too_slow)? {
         let chunk = chunk.map_err(|why| Error::Invalid(format!("the body broke off: {why}")))?;
         if bytes.len() + chunk.len() > request.max_bytes() {
             return Err(too_large());

@@ -1,6 +1,7 @@
 //! The store on fjall, in a folder that one process holds.
 
 mod erase;
+mod gaps;
 mod indexes;
 mod ordered;
 mod packing;
@@ -19,6 +20,7 @@ use flatrun_kernel::error::{Error, Result};
 use flatrun_system::open_files;
 use parking_lot::{Mutex, RwLock};
 
+use self::gaps::Gaps;
 use self::packing::{pack_head, pack_lines};
 pub use self::packing::{unpack_head, unpack_lines};
 pub(super) use self::upgrade::FolderUpgrade;
@@ -50,6 +52,7 @@ pub struct Local {
     garbage_count: Mutex<()>,
     /// As they are stored, once a commit has needed them. Each commit and erasure holds the lock, before `engine`'s.
     indexes: RwLock<OnceLock<Indexes>>,
+    gaps: Gaps,
 }
 
 impl Local {
@@ -154,7 +157,9 @@ impl Store for Local {
                     }
                 }
             }
-            engine.commit(batch)
+            engine.commit(batch)?;
+            self.gaps.note_added(ordered::queued_rows(writes));
+            Ok(())
         })
     }
 
@@ -228,7 +233,13 @@ impl Store for Local {
         reverse: bool,
         limit: usize,
     ) -> Result<Vec<Vec<Vec<u8>>>> {
-        self.with(|engine| ordered::read(engine, table, ranges, reverse, limit))
+        self.with(|engine| match table {
+            Table::Queued if !reverse => ranges
+                .iter()
+                .map(|range| self.gaps.read(range, limit, |part| ordered::scan(engine, table, &part)))
+                .collect(),
+            _ => ordered::read(engine, table, ranges, reverse, limit),
+        })
     }
 
     fn look_up(&self, sessions: &[String], keys: &[Vec<u8>]) -> Result<Vec<Option<LookedUp>>> {
@@ -284,7 +295,8 @@ impl Store for Local {
                     let (key, value) = row.into_inner().map_err(read_failed)?;
                     dump.add(table, &key[start.len()..], &value)?;
                     // Nothing reads the rows of an index that has been dropped.
-                    let is_dropped = matches!(table, Table::Indexed) && !dump.indexes.has_row_key(&key[start.len()..]);
+                    let is_dropped =
+                        matches!(table, Table::Indexed) && !dump.indexes.has_row_key(&key[start.len()..]);
                     if let Some((_, name)) =
                         Table::ORDERED.into_iter().find(|(it, _)| *it as u8 == table as u8 && !is_dropped)
                         && !has(Some(ordered::order_key(table, &key[start.len()..], &value)))?

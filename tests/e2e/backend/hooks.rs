@@ -198,3 +198,30 @@ fn a_hook_reaches_work_that_waits_on_its_topic() {
     assert_eq!((status, &receipt["warning"]), (200, &Value::Null));
     assert_eq!(seal(&project.await_record("s", "turn-ended", 1))["ok"]["sender"], "hook:h");
 }
+
+#[test]
+fn a_token_cannot_take_the_id_of_a_delivery_or_a_firing() {
+    let project = Project::puppet("");
+    let (_host, ready) = project.serve(&["--listen", "127.0.0.1:0"]);
+    let (user, _) = Client::authorized(&ready).scoped("ada", &["s"], &["send"]);
+    for id in ["hook:h:evt_1", "schedule:nightly:2027-03-28T01:00:00Z"] {
+        assert_refused(user.send("s", &json!({ "id": id, "body": {} })), 403, "forbidden");
+    }
+    assert_no_session(&project);
+}
+
+#[test]
+fn a_case_takes_a_redelivery_once_as_the_host_does() {
+    let project = Project::puppet(&hook("stripe", "session = 's'"));
+    let step = |id, try_, n| {
+        format!(
+            "[[step]]\nhook = 'h'\nsend = {{ id = '{id}', try = {try_}, do = [{{ incr = 'n' }}] }}\nexpect.kv.n = {n}\n"
+        )
+    };
+    std::fs::create_dir(project.path("cases")).unwrap();
+    project.write(
+        "cases/twice.toml",
+        &[step("a", 1, 1), step("a", 1, 1), step("a", 2, 1), step("b", 1, 2)].concat(),
+    );
+    project.run(&["test"]).exits(0);
+}

@@ -79,12 +79,22 @@ fn a_wrong_search_is_refused_and_a_token_finds_only_its_own() {
         ("status", "must be a key"),
         ("status==paid", "must be a key"),
         ("due<true", "can compare only"),
+        ("status!='paid'", "in double quotes"),
+        ("status!=paid,overdue", "one condition at a time"),
+        ("status=paid and due>5", "one condition at a time"),
+        ("status!=True", "in lower case"),
     ] {
         assert_says(&project.run(&["sessions", "--where", condition]).exits(2).stderr, &[why]);
     }
     let api = Client::authorized(&ready);
     assert_refused(api.get("/v1/sessions?sort=due&cursor=%00"), 400, "invalid");
-    assert_refused(api.post("/v1/delete-all", r#"{"filter":{"where":[]}}"#), 400, "invalid");
+    let cursor = api.get("/v1/sessions?sort=due&limit=1").1[0]["cursor"].as_str().unwrap().to_owned();
+    for order in ["sort=status", "sort=due&descending=true", "where=status%3Dpaid"] {
+        assert_refused(api.get(&format!("/v1/sessions?{order}&cursor={cursor}")), 400, "invalid");
+    }
+    for filter in [json!({ "where": [] }), json!({ "failed_since": 3600 })] {
+        assert_refused(api.post("/v1/delete-all", &json!({ "filter": filter }).to_string()), 400, "invalid");
+    }
     assert_refused(
         api.scoped("ada", &["a*"], &["read"]).0.get("/v1/sessions?where=due%3E0"),
         403,

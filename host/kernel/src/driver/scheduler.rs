@@ -20,6 +20,8 @@ struct Contents<L> {
     mail: VecDeque<Mail>,
     parked: Option<Box<Actor<L>>>,
     is_closed: bool,
+    /// Whether a lock keeps the session from being loaded.
+    is_withheld: bool,
 }
 
 impl<L> Mailbox<L> {
@@ -63,7 +65,7 @@ impl<L> Mailbox<L> {
 
     /// Gives the unread mail. It drops a parked actor, since the two hold each other.
     fn close(&self) -> VecDeque<Mail> {
-        let closed = Contents { mail: VecDeque::new(), parked: None, is_closed: true };
+        let closed = Contents { mail: VecDeque::new(), parked: None, is_closed: true, is_withheld: false };
         std::mem::replace(&mut *self.contents.lock(), closed).mail
     }
 }
@@ -97,7 +99,7 @@ impl<L> Scheduler<L> {
     }
 
     fn add(&self, mailboxes: &mut Mailboxes<L>, session: &str, mail: VecDeque<Mail>) -> Arc<Mailbox<L>> {
-        let contents = Mutex::new(Contents { mail, parked: None, is_closed: false });
+        let contents = Mutex::new(Contents { mail, parked: None, is_closed: false, is_withheld: false });
         let mailbox = Arc::new(Mailbox { id: session.into(), queue: Arc::clone(&self.queue), contents });
         mailboxes.insert(Arc::clone(&mailbox.id), Arc::clone(&mailbox));
         mailbox
@@ -115,6 +117,11 @@ impl<L> Scheduler<L> {
 
     pub fn is_in_memory(&self, session: &str) -> bool {
         self.mailboxes.lock().as_ref().is_some_and(|all| all.contains_key(session))
+    }
+
+    pub(super) fn is_withheld(&self, session: &str) -> bool {
+        let mailboxes = self.mailboxes.lock();
+        mailboxes.as_ref().and_then(|all| all.get(session)).is_some_and(|it| it.contents.lock().is_withheld)
     }
 
     pub fn sessions_in_memory(&self) -> usize {
@@ -147,7 +154,9 @@ impl<L> Scheduler<L> {
         let mut mailboxes = self.mailboxes.lock();
         let mailboxes = mailboxes.as_mut()?;
         let Some(mailbox) = mailboxes.get(session) else {
-            return Some((self.add(mailboxes, session, VecDeque::new()), None));
+            let mailbox = self.add(mailboxes, session, VecDeque::new());
+            mailbox.contents.lock().is_withheld = true;
+            return Some((mailbox, None));
         };
         let actor = mailbox.contents.lock().parked.take_if(|actor| !actor.has_tasks())?;
         Some((Arc::clone(mailbox), Some(actor)))

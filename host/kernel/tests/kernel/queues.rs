@@ -1,5 +1,6 @@
 //! W3: work under a rate or in a queue starts only when that allows it.
 
+use flatrun_kernel::driver::SessionLock;
 use flatrun_kernel::record::Minted;
 
 use crate::driver::*;
@@ -227,9 +228,48 @@ fn a_familys_rate_is_shared_by_its_members_beside_their_own() {
     let mut host = Host::new(&["a"]);
     host.configure(|setup| {
         setup.executors.insert("w_*".into(), ExecutorRules::default());
-        setup.rates = [("w_*", 1000), ("w_b", 5000)].map(|(name, period_ms)| (name.into(), Rate { count: 1, period_ms })).into();
+        setup.rates = [("w_*", 1000), ("w_b", 5000)]
+            .map(|(name, period_ms)| (name.into(), Rate { count: 1, period_ms }))
+            .into();
     });
     host.tell([spawn(["w_a", "w_a", "w_b", "w_b"].map(|task| work(task, json!(task))))]);
     wait_for_permits(&mut host, 60_000);
     is!((labels(&mut host), start_times(&host)), [["w_a", "w_b", "w_a", "w_b"], [1000, 2000, 3000, 7000]]);
+}
+
+#[test]
+fn a_wide_batch_of_a_higher_priority_takes_all_the_room() {
+    let mut host = host_with(limit(4), FREE);
+    host.tell([spawn([vec![queued("low", None, 0); 4], vec![queued("high", None, 5); 4]].concat())]);
+    is!(labels(&mut host), ["high", "high", "high", "high"]);
+}
+
+/// The session `old` has waited longest, and cannot be loaded. The config has no queue yet.
+fn host_with_two_waiting() -> Host {
+    let mut host = Host::new(&["a"]);
+    host.spawn_in("old", [queued("old", None, 0)]).wait(1).spawn_in("new", [queued("new", None, 0)]);
+    host.damaged = Some("old");
+    host.crash();
+    host
+}
+
+#[test]
+fn a_session_that_cannot_be_loaded_does_not_take_every_start_of_a_slow_rate() {
+    let mut host = host_with_two_waiting();
+    host.configure(|setup| {
+        setup.queues = [("q".into(), QueueRules { all: rate(1, 2000), per_key: FREE })].into()
+    });
+    wait_for_permits(&mut host, 10_000);
+    is!(labels(&mut host), ["new"]);
+}
+
+#[test]
+fn a_session_that_is_locked_for_an_import_holds_nobody_up() {
+    let mut host = host_with_two_waiting();
+    host.damaged = None;
+    let lock = SessionLock::take(&host.driver, &host.nodes, "old").unwrap().unwrap();
+    host.configure(|setup| setup.queues = [("q".into(), QueueRules { all: limit(1), per_key: FREE })].into());
+    is!(finish_all(&mut host), ["new"]);
+    drop(lock);
+    is!(labels(host.wait(5000)), ["new", "old"]);
 }

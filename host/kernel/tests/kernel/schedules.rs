@@ -157,6 +157,9 @@ fn after_downtime_the_latest_firing_is_sent_or_all_or_none() {
     let mut skips = Hourly::new(Missed::Skip, Overlap::Wait);
     is!((skips.at(late), &skips.2.last_skipped), [[], { "at": 3 * HOUR, "reason": "no host was running" }]);
     is!(Hourly::new(Missed::Once, Overlap::Wait).at(24_000 * HOUR + 7 * HOUR + 1), ["07"]);
+    let mut often = Hourly::new(Missed::Once, Overlap::Queue);
+    often.1.cron = cron("*/10 * * * * *", "UTC");
+    is!(often.at(3 * HOUR + 5000), ["03"]);
 }
 
 #[test]
@@ -165,6 +168,14 @@ fn a_clock_that_goes_back_repeats_nothing_and_a_new_timing_has_missed_nothing() 
     is!((hourly.at(2 * HOUR), hourly.at(HOUR), hourly.at(2 * HOUR)), [["02"], [], []]);
     let changed = Schedule { cron: cron("@hourly", "Asia/Kolkata"), ..hourly.1.clone() };
     assert_eq!(changed.next(&changed.resume(Some(hourly.2), 9 * HOUR)), Some(9 * HOUR + HOUR / 2));
+}
+
+#[test]
+fn a_clock_that_was_far_ahead_does_not_silence_a_schedule() {
+    let mut hourly = Hourly::new(Missed::Once, Overlap::Queue);
+    hourly.at(9000 * HOUR);
+    hourly.2 = hourly.1.resume(Some(hourly.2.clone()), HOUR + 1);
+    is!(hourly.at(2 * HOUR), ["02"]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use flatrun_config::{self as config, Config, ConfigError, Field, Mistake, Table}
 use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::names::check_session;
+use flatrun_kernel::names::hook_message_id;
 use flatrun_kernel::program::Delivery;
 use flatrun_kernel::session::Command;
 use serde_json::json;
@@ -71,6 +72,8 @@ pub(super) enum Action {
         delivery: Option<String>,
         /// The hook that it comes through.
         hook: Option<String>,
+        /// The message's id, if the hook finds one in the request.
+        id: Option<String>,
     },
     /// Ends the `index`th of the executor's attempts that are under way.
     Seal {
@@ -194,9 +197,9 @@ fn session_id<'a>(field: &Field<'a>) -> Result<&'a str, Mistake> {
 }
 
 impl Action {
-    /// For a message that comes through a hook: sets its topic, and gives its session.
+    /// For a message that comes through a hook: sets its topic and id, and gives its session.
     fn route(&mut self, step: &Table, config: &Config) -> Result<Option<String>, Mistake> {
-        let (Self::Send { body, topic, .. }, Some(field)) = (self, step.get("hook")) else {
+        let (Self::Send { body, topic, id, .. }, Some(field)) = (self, step.get("hook")) else {
             return step.get("headers").map_or(Ok(None), |field| Err(field.mistake("goes only with `hook`")));
         };
         if let Some(field) = ["session", "topic"].iter().find_map(|key| step.get(key)) {
@@ -209,8 +212,10 @@ impl Action {
             Some(headers.fields.iter().find(|it| it.key.eq_ignore_ascii_case(name))?.text().ok()?.to_owned())
         };
         let session;
-        (session, *topic) =
-            hook.route(body, &header).map_err(|why| field.mistake(format_args!("cannot route it: {why}")))?;
+        let unroutable = |why| field.mistake(format_args!("cannot route it: {why}"));
+        (session, *topic) = hook.route(body, &header).map_err(unroutable)?;
+        let name = field.text()?;
+        *id = hook.delivery_id(body, &header).map_err(unroutable)?.map(|it| hook_message_id(name, &it));
         Ok(Some(session))
     }
 
@@ -225,6 +230,7 @@ impl Action {
                 topic: text("topic")?.unwrap_or_else(|| "chat".to_owned()),
                 delivery: step.optional("delivery", |field| field.choice(&deliveries).map(str::to_owned))?,
                 hook: text("hook")?,
+                id: None,
             },
             "seal" => Self::Seal {
                 executor: field.short_name()?,

@@ -7,7 +7,9 @@ use std::time::Duration;
 use flatrun_executors::backend::AttemptContext;
 use flatrun_kernel::attempt::{Attempt, kind};
 use flatrun_kernel::driver::{Clock, Mail, Reply};
+use flatrun_kernel::error::Error;
 use flatrun_kernel::json::Json;
+use flatrun_kernel::names::HOOK;
 use flatrun_kernel::session::{Command, Dispatch, Incoming, Request};
 use flatrun_kernel::setup::by_name;
 use flatrun_kernel::setup::executor::MODEL;
@@ -25,8 +27,9 @@ impl World<'_> {
         // This id is unique in the session, and does not depend on the layout of the case's file.
         let id = format!("test-{seq}");
         match &step.action {
-            Some(Action::Send { body, topic, delivery, hook }) => {
-                let sender = hook.as_ref().map_or(ACTOR.into(), |hook| format!("hook:{hook}"));
+            Some(Action::Send { body, topic, delivery, hook, id: of_delivery }) => {
+                let id = of_delivery.clone().unwrap_or(id);
+                let sender = hook.as_ref().map_or(ACTOR.into(), |hook| format!("{HOOK}{hook}"));
                 let (body, topic, delivery) = (body.clone(), topic.clone(), delivery.clone());
                 let message =
                     Incoming { id, sender, topic, body, attachments: Vec::new(), delivery, depth: 0 };
@@ -89,8 +92,14 @@ impl World<'_> {
         mail: impl FnOnce(Reply<T>) -> Mail,
     ) -> Result<(), String> {
         let (sender, replies) = mpsc::channel();
-        self.post(session, mail(Reply::new(move |result| drop(sender.send(result)))))?;
-        replies.try_iter().flatten().try_for_each(|result| result.map(drop).map_err(|why| why.to_string()))
+        let mail = mail(Reply::new(move |result| drop(sender.send(result))));
+        let is_message = matches!(mail, Mail::Message { .. });
+        self.post(session, mail)?;
+        replies.try_iter().flatten().try_for_each(|result| match result {
+            // A redelivery may have another body.
+            Err(Error::Conflict(_)) if is_message => Ok(()),
+            result => result.map(drop).map_err(|why| why.to_string()),
+        })
     }
 
     /// Waits until a new attempt of `executor` starts. A fixed wait would not do: jitter hides when a retry
@@ -121,8 +130,13 @@ impl World<'_> {
         let executors: Vec<&str> = self.started.iter().map(|(_, work)| work.executor.as_str()).collect();
         let Some(at) = (0..executors.len()).filter(|at| executors[*at] == executor).nth(index) else {
             let waiting = if executors.is_empty() { "none".to_owned() } else { executors.join(", ") };
+            let missing = String::from_iter(
+                self.missing_queues
+                    .iter()
+                    .map(|it| format!("; work waits for the queue `{it}`, which the config lacks")),
+            );
             return Err(format!(
-                "there is no `{executor}` work at index {index} to seal; started work: {waiting}"
+                "there is no `{executor}` work at index {index} to seal; started work: {waiting}{missing}"
             ));
         };
         let (session, Dispatch { work, attempt, input, .. }) = self.started.remove(at);

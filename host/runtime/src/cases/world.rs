@@ -41,6 +41,7 @@ pub(super) struct World<'a> {
     permits: Permits,
     /// When a rate next allows work to start.
     next_permit: Option<u64>,
+    pub missing_queues: BTreeSet<String>,
     /// How far each of the config's schedules has come.
     pub schedules: Vec<Progress>,
     /// The results that attempts get with no step.
@@ -89,6 +90,7 @@ impl<'a> World<'a> {
             sending,
             permits,
             next_permit,
+            missing_queues: BTreeSet::new(),
             schedules,
             standing,
             error,
@@ -107,7 +109,7 @@ impl<'a> World<'a> {
             Arc::clone(&self.driver).work_until_idle(self);
             let round =
                 self.permits.give(&self.driver, &self.storage, &self.setup).map_err(|why| why.to_string())?;
-            self.next_permit = round.next;
+            (self.next_permit, self.missing_queues) = (round.next, round.missing);
             if round.given == 0 || self.error.is_some() {
                 break;
             }

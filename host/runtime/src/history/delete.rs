@@ -25,10 +25,20 @@ pub(super) struct LockedSession {
 }
 
 /// Stops and erases the session and its descendants. Returns how many sessions were erased.
-pub fn delete(task: &Task, session: &str, actor: String) -> Result<usize> {
-    let (began, mut poll) = (Instant::now(), FIRST_POLL);
+///
+/// `is_meant` is asked once other changes of history are out of the way, which can take long. If it says no, none is erased.
+pub fn delete(
+    task: &Task,
+    session: &str,
+    actor: String,
+    is_meant: impl FnOnce() -> Result<bool>,
+) -> Result<usize> {
+    let (began, mut poll, mut is_meant) = (Instant::now(), FIRST_POLL, Some(is_meant));
     loop {
         let changing = task.lock_changes()?;
+        if !is_meant.take().map_or(Ok(true), |is_meant| is_meant())? {
+            return Ok(0);
+        }
         // Read the journal before the head, or a session that is just being opened could seem to have lost
         // its head. A journal that cannot be read is there too.
         let has_journal = !task.store().journal(session, 0, 0).is_ok_and(|lines| lines.is_empty());

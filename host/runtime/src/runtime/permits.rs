@@ -1,5 +1,6 @@
 //! The loop that gives out the permits of rates and queues, on whichever host has that role.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -26,6 +27,8 @@ struct Giver {
     since: Instant,
     /// When the start rows are next swept, and from which row on.
     sweep: (u64, Option<Vec<u8>>),
+    /// The missing queues that have been logged.
+    warned: BTreeSet<String>,
 }
 
 pub(super) async fn give_permits(runtime: Arc<Runtime>) {
@@ -78,7 +81,7 @@ async fn round(runtime: &Arc<Runtime>, role: &mut Role, slot: &mut Option<Giver>
         }
         let wait_ms = if has_peers().await.unwrap_or(true) { PERMIT_MS + COMMIT_MS } else { 0 };
         let permits = Permits::new(now_ms() + wait_ms, MARGIN_MS);
-        *slot = Some(Giver { permits, since: Instant::now(), sweep: (0, None) });
+        *slot = Some(Giver { permits, since: Instant::now(), sweep: (0, None), warned: BTreeSet::new() });
     }
     if let Some(giver) = slot.as_mut().filter(|giver| !drives_all && giver.since.elapsed() > TURN) {
         giver.since = Instant::now();
@@ -104,6 +107,10 @@ impl Giver {
         let (setup, storage, now) =
             (Arc::clone(&runtime.deployer.current()?.setup), StoreReads(&runtime.store), now_ms());
         let round = self.permits.give(&runtime.driver, &storage, &setup)?;
+        self.warned.retain(|queue| setup.lacks_queue(queue));
+        for queue in round.missing.into_iter().filter(|queue| self.warned.insert(queue.clone())) {
+            tracing::warn!("work waits for the queue {queue:?}, which the config lacks");
+        }
         let (due, from) = &mut self.sweep;
         if runtime.driver.alarms.reads_store() && *due <= now {
             let stale = self.permits.stale_starts(&storage, &setup, from)?;

@@ -6,7 +6,7 @@ mod signature;
 use flatrun_config::{HookConfig, Signer, text_at};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
-use flatrun_kernel::names::check_name;
+use flatrun_kernel::names::hook_message_id;
 use flatrun_runtime::runtime::now_ms;
 
 use self::signature::Signature;
@@ -107,14 +107,8 @@ impl HookRequest {
             return Ok(HookReply { receipt: None, body });
         }
         let (session, topic) = self.config.route(&body, header).map_err(Error::Unroutable)?;
-        let own_id = self
-            .config
-            .id
-            .as_ref()
-            .map(|id| id.fill(&body, header))
-            .transpose()
-            .map_err(Error::Unroutable)?;
-        let id = self.message_id(own_id.or_else(|| self.delivery_id(&body)), bytes);
+        let delivery = self.config.delivery_id(&body, header).map_err(Error::Unroutable)?;
+        let id = hook_message_id(&self.name, &delivery.unwrap_or_else(|| flatrun_kernel::digest(bytes)));
         let session = self.host.session(session);
         if self.host.runtime().deployer.current()?.setup.lead_for(&topic).is_none() {
             session.read(|_, _| Ok(())).await.map_err(|error| match error {
@@ -146,25 +140,6 @@ impl HookRequest {
             Signer::GitHub => (header(&self.headers, "x-github-event")? == "ping").then_some(None),
             Signer::Stripe | Signer::StandardWebhooks => None,
         }
-    }
-
-    /// What the sender keeps the same when it delivers again.
-    fn delivery_id(&self, body: &Json) -> Option<String> {
-        let id = match self.config.signer {
-            Signer::GitHub => header(&self.headers, "x-github-delivery"),
-            Signer::Stripe => text_at(body, "/id"),
-            Signer::Slack => text_at(body, "/event_id"),
-            Signer::StandardWebhooks => header(&self.headers, "webhook-id"),
-        };
-        id.filter(|id| !id.is_empty())
-    }
-
-    fn message_id(&self, delivery: Option<String>, bytes: &[u8]) -> String {
-        let named = |id: &str| format!("hook:{}:{id}", self.name);
-        let plain = delivery.as_deref().map(named).filter(|id| check_name("an id", id).is_ok());
-        plain.unwrap_or_else(|| {
-            named(&flatrun_kernel::digest(delivery.as_ref().map_or(bytes, String::as_bytes)))
-        })
     }
 }
 

@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::embed::EARLIEST_MS;
 use crate::text::parse_age;
 use crate::{Error, Filter, time_before};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-/// A time in 1973. A smaller number is refused, as it is likely an age with no unit, or a time in seconds.
-const EARLIEST: u64 = 100_000_000_000;
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -71,7 +69,7 @@ impl Since {
     pub fn time(since: Option<Self>) -> Result<u64, Error> {
         match since {
             None => Ok(0),
-            Some(Self::Time(at @ (0 | EARLIEST..))) => Ok(at),
+            Some(Self::Time(at @ (0 | EARLIEST_MS..))) => Ok(at),
             Some(Self::Time(_)) => Err(Error::Invalid(
                 "`since` must be an age with its unit, such as \"1h\", or a time in Unix milliseconds"
                     .to_owned(),
@@ -88,7 +86,7 @@ impl Since {
 
     /// The time that lies `age` back, which stays the same however long the requests take.
     pub fn fixed(age: Option<Duration>) -> u64 {
-        Some(time_before(age)).filter(|&at| at >= EARLIEST).unwrap_or(0)
+        Some(time_before(age)).filter(|&at| at >= EARLIEST_MS).unwrap_or(0)
     }
 }
 

@@ -29,6 +29,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use fjall::config::PartitioningPolicy;
 use fjall::{
     AbstractTree, Database, Keyspace, KeyspaceCreateOptions, OwnedWriteBatch, PersistMode, Snapshot,
 };
@@ -89,7 +90,13 @@ impl Engine {
         let files = (open_files::limit() / 8).clamp(10, 900) as usize;
         let db = Database::builder(data).worker_threads(2).max_journaling_size(OLD_LOGS_BYTES);
         let db = db.max_cached_files(Some(files)).open()?;
-        let options = || KeyspaceCreateOptions::default().max_memtable_size(MEMTABLE_BYTES);
+        // A table's whole filter can be too large for fjall's cache, and each read would then load megabytes.
+        let options = || {
+            KeyspaceCreateOptions::default()
+                .max_memtable_size(MEMTABLE_BYTES)
+                .filter_block_partitioning_policy(PartitioningPolicy::all(true))
+                .index_block_partitioning_policy(PartitioningPolicy::all(true))
+        };
         let (journal, tables) = (db.keyspace("journal", options)?, db.keyspace("tables", options)?);
         // With no log to read, fjall numbers its writes from zero, so they would lose to the rows they replace.
         if let Some(highest) = journal.tree.get_highest_seqno().max(tables.tree.get_highest_seqno()) {

@@ -6,10 +6,10 @@ use std::ops::Range;
 use fjall::{OwnedWriteBatch, Readable, Snapshot};
 use flatrun_kernel::error::{Error, Result};
 
-use crate::HOST;
 use crate::engine::{Engine, read_failed};
 use crate::keys::{self, Table};
 use crate::search::{Fill, Indexes, value_start};
+use crate::{HOST, Write};
 
 pub(super) fn order_key(table: Table, key: &[u8], value: &[u8]) -> Vec<u8> {
     table.order_key(&[key, value].concat())
@@ -51,17 +51,28 @@ pub(super) fn read(
     reverse: bool,
     limit: usize,
 ) -> Result<Vec<Vec<Vec<u8>>>> {
-    let snapshot = engine.snapshot();
-    let rows_in = |range: &Range<Vec<u8>>| {
-        if range.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut rows =
-            snapshot.range(&engine.tables, table.order_key(&range.start)..table.order_key(&range.end));
-        let rows = std::iter::from_fn(|| if reverse { rows.next_back() } else { rows.next() });
-        rows.take(limit).map(|row| row.key().map(|key| key[1..].to_vec()).map_err(read_failed)).collect()
+    let rows_in = |range: &Range<Vec<u8>>| match reverse {
+        _ if range.is_empty() => Ok(Vec::new()),
+        true => scan(engine, table, range).rev().take(limit).collect(),
+        false => scan(engine, table, range).take(limit).collect(),
     };
     ranges.iter().map(rows_in).collect()
+}
+
+pub(super) fn scan(
+    engine: &Engine,
+    table: Table,
+    range: &Range<Vec<u8>>,
+) -> impl DoubleEndedIterator<Item = Result<Vec<u8>>> + use<> {
+    let rows =
+        engine.snapshot().range(&engine.tables, table.order_key(&range.start)..table.order_key(&range.end));
+    rows.map(|row| row.key().map(|key| key[1..].to_vec()).map_err(read_failed))
+}
+
+/// Those that the writes put in the table of queued work, as [`scan`] gives them.
+pub(super) fn queued_rows<'a>(writes: &'a [&Write]) -> impl Iterator<Item = Vec<u8>> + 'a {
+    let rows = writes.iter().flat_map(|write| write.tables.queued.iter().chain(&write.tables.starts));
+    rows.filter_map(|(key, value)| Some([key.as_bytes(), value.as_ref()?.as_bytes()].concat()))
 }
 
 /// The sessions that have a second row with no row of their own behind it.

@@ -32,6 +32,12 @@ impl Condition {
             return Err(wrong(form));
         }
         let json = Json::parse(operand).ok().filter(|_| !operand.starts_with(['[', '{']));
+        if json.is_none() && may_mean_more(operand, operator) {
+            return Err(wrong(
+                "has a value that may not be meant as plain text; give one condition at a time, write true, false and \
+                 null in lower case, and put a string in double quotes if it has marks or spaces",
+            ));
+        }
         let string = json.as_ref().map_or(Some(operand.to_owned()), |json| json.read().ok());
         if string.as_deref().unwrap_or(operand).len() > STRING {
             return Err(Error::TooLarge(format!(
@@ -61,6 +67,17 @@ impl Condition {
         };
         Ok(Self { key: key.to_owned(), ranges, is_equality: operator == "=" })
     }
+}
+
+/// Whether a bare value looks like SQL, Python or a pattern. As a string it would equal nothing, so `!=` would find all.
+fn may_mean_more(value: &str, operator: &str) -> bool {
+    let is_constant =
+        value == "None" || ["true", "false", "null"].iter().any(|it| it.eq_ignore_ascii_case(value));
+    let has_several = value.contains(|it: char| it.is_whitespace() || ",;|&*%".contains(it));
+    is_constant
+        || value.starts_with(['"', '\'', '`', '‘', '“', '„', '[', '{', '('])
+        || value.contains(['=', '<', '>'])
+        || (has_several && operator != "=")
 }
 
 pub(super) fn every_value() -> Ranges {

@@ -54,6 +54,13 @@ struct Search<'a> {
     equality: Option<usize>,
 }
 
+impl Condition {
+    /// The index whose order the results have, unless another is asked for.
+    pub fn first_compared(conditions: &[(usize, Self)]) -> Option<usize> {
+        conditions.iter().find(|it| !it.1.is_equality).map(|it| it.0)
+    }
+}
+
 impl dyn Store + '_ {
     pub fn search(&self, mut query: Query) -> Result<Vec<Found>> {
         let mut ranges = BTreeMap::new();
@@ -61,10 +68,8 @@ impl dyn Store + '_ {
             let met = ranges.entry(*index).or_insert_with(every_value);
             *met = intersection(met, &condition.ranges);
         }
-        let first =
-            |is_equality| query.conditions.iter().find(|it| it.1.is_equality == is_equality).map(|it| it.0);
-        let equality = first(true);
-        query.sort = query.sort.or(first(false));
+        let equality = query.conditions.iter().find(|it| it.1.is_equality).map(|it| it.0);
+        query.sort = query.sort.or(Condition::first_compared(&query.conditions));
         if query.after.as_deref().is_some_and(|place| session_of(place).is_none_or(|id| id.contains('\0'))) {
             return Err(Error::Invalid("the cursor is not one that a search has given".to_owned()));
         }

@@ -28,6 +28,8 @@ const MOST_OUT: usize = 256;
 const STALL_MS: u64 = 10_000;
 /// How long a session that cannot take a permit is passed over.
 const PASS_OVER_MS: u64 = 1000;
+/// That doubles with each permit in a row whose fate is unknown, up to this. Each of those costs a rate one start.
+const LONGEST_PASS_OVER_MS: u64 = 300_000;
 /// After a round that has read over `LONG_ROUND` rows there is a pause, of a millisecond for each `ROWS_PER_MS`.
 const LONG_ROUND: u64 = 4096;
 const ROWS_PER_MS: u64 = 64;
@@ -42,6 +44,8 @@ pub struct Permits {
     answers: Arc<Mutex<Vec<Answer>>>,
     /// Until when, by session.
     passed_over: BTreeMap<String, u64>,
+    /// By session whose last permit has an unknown fate: how long it was passed over, and until when that is remembered.
+    failing: BTreeMap<String, (u64, u64)>,
     /// Until when, by queue and executor.
     stalled: BTreeMap<(String, String), u64>,
     /// For each queue, the value of `given` at its last permit.
@@ -76,6 +80,8 @@ pub struct Round {
     pub given: usize,
     /// Whether any work waits, or any permit is out.
     pub is_in_use: bool,
+    /// The queues that work waits for and the config lacks.
+    pub missing: BTreeSet<String>,
     /// When the next round is due, even if [`Duty::GivePermits`] is not asked for.
     pub next: Option<u64>,
 }
@@ -102,7 +108,7 @@ impl Permits {
     ) -> Result<Round> {
         self.set_time(driver.clock.now_ms());
         if self.now < self.not_before {
-            return Ok(Round { given: 0, is_in_use: true, next: Some(self.not_before) });
+            return Ok(Round { is_in_use: true, next: Some(self.not_before), ..Round::default() });
         }
         // Before any read, so that the store has every start whose permit no longer counts.
         self.take_answers();
@@ -110,9 +116,15 @@ impl Permits {
         self.lists.retain(|name, list| lists.contains(name) || !list.out.is_empty());
         self.served.retain(|queue, _| lists.iter().any(|list| list.queue == *queue));
         let is_in_use = !lists.is_empty() || !self.lists.is_empty();
-        let known = lists.into_iter().filter(|list| !setup.lacks_queue(&list.queue));
-        let mut open = Vec::from_iter(known.map(|list| (list, VecDeque::new())));
+        let (unknown, known): (Vec<_>, Vec<_>) =
+            lists.into_iter().partition(|list| setup.lacks_queue(&list.queue));
+        let missing = unknown.into_iter().map(|list| list.queue).collect();
+        let mut open = Vec::from_iter(known.into_iter().map(|list| (list, VecDeque::new())));
         while let Some(at) = (0..open.len()).min_by_key(|at| self.rank(&open[*at].0)) {
+            if self.awaits_higher_priority(&open[at].0) {
+                open.swap_remove(at);
+                continue;
+            }
             let (name, chosen) = &mut open[at];
             let mut scopes = setup.bounds_of(&name.executor, &name.queue);
             self.usage.read(storage, &scopes)?;
@@ -122,6 +134,7 @@ impl Permits {
                 let is_eligible = |waiter: &Waiter| {
                     !list.out.contains(&(waiter.key.clone(), waiter.session.clone()))
                         && !self.passed_over.contains_key(&waiter.session)
+                        && !driver.scheduler.is_withheld(&waiter.session)
                         && (driver.alarms.reads_store() || driver.scheduler.is_in_memory(&waiter.session))
                 };
                 let (usage, rows_read) = (&mut self.usage, &mut rows_read);
@@ -150,7 +163,7 @@ impl Permits {
             self.not_before = driver.clock.now_ms() + rows_read / ROWS_PER_MS;
         }
         let next = self.usage.next.into_iter().chain(self.passed_over.values().copied()).min();
-        Ok(Round { given: (self.given - before) as usize, is_in_use, next })
+        Ok(Round { given: (self.given - before) as usize, is_in_use, missing, next })
     }
 
     fn set_time(&mut self, now: u64) {
@@ -162,16 +175,32 @@ impl Permits {
         };
         is_left(&mut self.not_before);
         self.passed_over.retain(|_, until| is_left(until));
+        self.failing.retain(|_, (_, until)| is_left(until));
         self.stalled.retain(|_, until| is_left(until));
         self.usage.begin_round(now);
     }
 
     /// The least is served first. Queues take turns, and so do the lists of one queue and priority.
     fn rank(&self, name: &WaitList) -> (bool, u64, Reverse<i8>, u64) {
-        let is_stalled =
-            self.stalled.keys().any(|(queue, executor)| (queue, executor) == (&name.queue, &name.executor));
         let served = self.lists.get(name).map_or(0, |list| list.served);
-        (is_stalled, self.served.get(&name.queue).copied().unwrap_or(0), Reverse(name.priority), served)
+        (
+            self.is_stalled(name),
+            self.served.get(&name.queue).copied().unwrap_or(0),
+            Reverse(name.priority),
+            served,
+        )
+    }
+
+    fn is_stalled(&self, name: &WaitList) -> bool {
+        self.stalled.keys().any(|(queue, executor)| (queue, executor) == (&name.queue, &name.executor))
+    }
+
+    /// A session's next piece of work is stored as a waiter only once the permit for the one before is answered.
+    fn awaits_higher_priority(&self, name: &WaitList) -> bool {
+        self.lists.iter().any(|(other, list)| {
+            (other.queue == name.queue && other.priority > name.priority && !list.out.is_empty())
+                && (other.executor == name.executor || !self.is_stalled(other))
+        })
     }
 
     fn give_one<L: Send + 'static>(
@@ -210,6 +239,7 @@ impl Permits {
             let list = self.lists.entry(waiter.list.clone()).or_default();
             list.out.remove(&(waiter.key.clone(), waiter.session.clone()));
             let executor = (waiter.list.queue.clone(), waiter.list.executor.clone());
+            let last_pass_over = self.failing.remove(&waiter.session).map(|(ms, _)| ms);
             match used {
                 Some(PermitUse::Started) => drop(self.stalled.remove(&executor)),
                 Some(PermitUse::Expired) => {
@@ -217,8 +247,13 @@ impl Permits {
                     list.renewals.push_back(waiter);
                 }
                 Some(PermitUse::Unneeded) => {}
-                Some(PermitUse::Refused) | None => {
-                    self.passed_over.insert(waiter.session, self.now + PASS_OVER_MS);
+                Some(PermitUse::Refused) => {
+                    _ = self.passed_over.insert(waiter.session, self.now + PASS_OVER_MS)
+                }
+                None => {
+                    let ms = last_pass_over.map_or(PASS_OVER_MS, |ms| (2 * ms).min(LONGEST_PASS_OVER_MS));
+                    self.failing.insert(waiter.session.clone(), (ms, self.now + 2 * LONGEST_PASS_OVER_MS));
+                    self.passed_over.insert(waiter.session, self.now + ms);
                 }
             }
         }

@@ -49,6 +49,8 @@ pub struct Host {
     /// The places that no session can have, each with its executor.
     occupied: Vec<(String, Place)>,
     pub(super) secrets: Vec<String>,
+    /// A session that cannot be loaded.
+    pub damaged: Option<&'static str>,
     /// The host dies at the commit with this number: after writing it, or before.
     pub dies_at: Option<(usize, bool)>,
     restarts: u8,
@@ -76,6 +78,7 @@ impl Host {
             lingering: Vec::new(),
             occupied: Vec::new(),
             secrets: Vec::new(),
+            damaged: None,
             dies_at: None,
             restarts: 0,
             sent: 0,
@@ -242,7 +245,7 @@ impl Environment for Host {
 
     fn open(&mut self, session: &Arc<str>) -> Result<()> {
         self.add_node(session);
-        Ok(())
+        self.damaged.filter(|id| **id == **session).map_or(Ok(()), |_| Err(Error::damaged("for a test")))
     }
 
     fn setup(&mut self, (): &mut ()) -> Result<Arc<Setup>> {
@@ -298,7 +301,7 @@ impl Environment for Host {
     }
 
     fn gave_up(&mut self, session: &str, error: &Error, _: u64) {
-        panic!("`{session}` was given up: {error}");
+        assert_eq!(self.damaged, Some(session), "it was given up: {error}");
     }
 
     fn committed(&mut self, actor: &Actor<()>, actions: &[Action]) {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use flatrun::{AnswerStatus, Filter, SessionState};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
@@ -16,7 +17,7 @@ pub(in crate::cli) struct FilterArgs {
     #[arg(long, value_name = "STATES", value_delimiter = ',', value_parser = named::<SessionState>)]
     state: Vec<SessionState>,
     /// Only sessions whose last turn ended in one of these ways: done, aborted, stopped
-    #[arg(long, value_name = "OUTCOMES", value_delimiter = ',', value_parser = named::<AnswerStatus>)]
+    #[arg(long, value_name = "OUTCOMES", value_delimiter = ',', value_parser = PossibleValuesParser::new(["done", "aborted", "stopped"]).try_map(|it| named::<AnswerStatus>(&it)), hide_possible_values = true)]
     last_turn: Vec<AnswerStatus>,
 }
 

@@ -25,6 +25,9 @@ pub(in crate::cli) async fn run(link: &Link, args: SessionsArgs, out: Output) ->
         sessions.iter().try_for_each(|summary| out.value(summary))?;
         return Ok(Exit::Done);
     }
+    if sessions.is_empty() && search.filter.conditions.iter().any(|it| it.contains(['<', '>'])) {
+        out.note("A range of numbers finds only numbers. To compare strings, quote the value, as in 'zip>=\"10000\"'.");
+    }
     let cursor =
         sessions.last().and_then(|last| last.cursor.clone()).filter(|_| search.limit == Some(sessions.len()));
     if failed {
