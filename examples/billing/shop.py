@@ -1,4 +1,4 @@
-"""Stands in for the outside world. `shop.py api` takes payments, and `shop.py signup NAME PLAN` signs one up."""
+"""The outside world: `shop.py api` takes payments, and `shop.py signup NAME PLAN` signs one up."""
 
 import base64
 import hmac

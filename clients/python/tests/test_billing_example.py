@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import IO
 
 import pytest
 
@@ -15,24 +16,27 @@ EXAMPLE = Path(__file__).parents[3] / "examples/billing"
 
 
 @pytest.mark.parametrize("program", ["main.py", "main.ts"])
-def test_the_billing_example_charges_chases_and_refunds(program, tmp_path):
+def test_the_billing_example_charges_chases_and_refunds(program: str, tmp_path: Path) -> None:
     flatrun = os.environ["FLATRUN"]
     env = os.environ | {"FLATRUN_TOKEN": "t" * 32, "SIGNUP_SECRET": "whsec_c2VjcmV0", "SHOP_PORT": "0"}
     env["PYTHONPATH"] = str(Path(__file__).parents[1])
 
-    def run(*command):
-        return subprocess.run(command, cwd=tmp_path, env=env, check=True, capture_output=True, text=True).stdout
+    def run(*command: str | Path) -> str:
+        return subprocess.run(
+            command, cwd=tmp_path, env=env, check=True, capture_output=True, text=True
+        ).stdout
 
-    def having(status):
+    def having(status: str) -> list[str]:
         found = run(flatrun, "sessions", "--json", "--where", f"status={status}")
         return [json.loads(line)["session"] for line in found.splitlines()]
 
     with contextlib.ExitStack() as stack:
 
-        def start(*command):
+        def start(*command: str | Path) -> IO[str]:
             process = subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True)
             stack.enter_context(process)
             stack.callback(process.kill)
+            assert process.stdout
             return process.stdout
 
         calls = start(sys.executable, "-B", EXAMPLE / "shop.py", "api")
@@ -45,7 +49,8 @@ def test_the_billing_example_charges_chases_and_refunds(program, tmp_path):
         for customer, plan in [("ada", "pro"), ("broke", "pro"), ("bo", "retired")]:
             run(sys.executable, "-B", EXAMPLE / "shop.py", "signup", customer, plan)
 
-        keys, answered = {}, set()
+        keys: dict[tuple[str, str], str] = {}
+        answered: set[str] = set()
         while len(answered) < 5:
             path, customer, status, key = calls.readline().split()
             assert keys.setdefault((path, customer), key) == key

@@ -13,7 +13,6 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::program::is_default;
-use crate::record::Minted;
 
 /// Priorities go from minus this to this.
 pub const TOP_PRIORITY: i8 = 100;
@@ -119,25 +118,6 @@ impl Waiter {
     }
 }
 
-impl Minted {
-    /// The key of the waiter that stands for this work while it is queued.
-    pub(crate) fn waiter_key(&self) -> String {
-        let InQueue { name, key, priority } = self.queue.as_deref().cloned().unwrap_or_default();
-        WaitList { queue: name, priority, executor: self.executor.clone() }.row_key(&key)
-    }
-
-    /// There is none unless it has joined a queue. The row's value is the session's id.
-    pub(crate) fn running_key(&self) -> Option<String> {
-        let Scope(scope) = self.queue.as_ref().map(|queue| Scope::key(&queue.name, &queue.key))?;
-        Some(format!("{RUNNING}{scope}{:0DIGITS$x}", self.work))
-    }
-
-    /// Empty if it has joined none.
-    pub(crate) fn queue_name(&self) -> &str {
-        self.queue.as_ref().map_or("", |queue| &queue.name)
-    }
-}
-
 impl Scope {
     pub fn executor(name: &str) -> Self {
         Self(format!("e{name}\0"))
@@ -154,6 +134,11 @@ impl Scope {
     /// A queue's include those of its keys.
     pub fn running_rows(&self) -> Range<Vec<u8>> {
         starting_with(&format!("{RUNNING}{}", self.0))
+    }
+
+    /// The row's value is the session's id.
+    pub(crate) fn running_key(&self, work: u64) -> String {
+        format!("{RUNNING}{}{work:0DIGITS$x}", self.0)
     }
 
     pub fn start_key(&self) -> String {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Counts, Item, Phase, State, Tables};
-use crate::queues::Waiter;
+use crate::queues::{InQueue, Scope, WaitList, Waiter};
 use crate::record::Minted;
 
 /// An index of the items that are queued.
@@ -112,5 +112,23 @@ impl State {
 
     pub fn has_queued_work(&self) -> bool {
         !self.waiters.is_empty()
+    }
+}
+
+impl Minted {
+    /// The key of the waiter that stands for this work while it is queued.
+    pub(crate) fn waiter_key(&self) -> String {
+        let InQueue { name, key, priority } = self.queue.as_deref().cloned().unwrap_or_default();
+        WaitList { queue: name, priority, executor: self.executor.clone() }.row_key(&key)
+    }
+
+    /// There is none unless it has joined a queue.
+    pub(crate) fn running_key(&self) -> Option<String> {
+        self.queue.as_ref().map(|queue| Scope::key(&queue.name, &queue.key).running_key(self.work))
+    }
+
+    /// Empty if it has joined none.
+    pub(crate) fn queue_name(&self) -> &str {
+        self.queue.as_ref().map_or("", |queue| &queue.name)
     }
 }

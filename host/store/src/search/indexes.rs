@@ -66,7 +66,7 @@ impl Indexes {
     }
 
     pub(crate) fn read(row: Option<&[u8]>) -> Result<Self> {
-        row.map_or(Ok(Self::default()), crate::rows::decode)
+        row.map_or(Ok(Self::default()), |row| serde_json::from_slice(row).map_err(Error::damaged))
     }
 
     pub(crate) fn row_key() -> Vec<u8> {
