@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::percentile;
-use crate::served::{Served, project, spawn};
+use crate::served::{Served, flatrun, project, spawn};
 
 const CLIENTS: usize = 64;
 const SEARCHES: usize = 21;
@@ -18,6 +18,11 @@ const THROUGH_A_QUEUE: usize = 10_000;
 fn configure(dir: &Path, more: &str) {
     let file = dir.join("flatrun.toml");
     std::fs::write(&file, format!("{}\n{more}", std::fs::read_to_string(&file).unwrap())).unwrap();
+}
+
+/// A command leaves the store with no log, which the next host would hold in memory.
+fn tidy(dir: &Path) {
+    assert!(flatrun(dir).args(["send", "tidy", "--data", r#"{"do":[]}"#]).output().unwrap().status.success());
 }
 
 /// A hundred of the sessions are overdue.
@@ -65,10 +70,7 @@ pub async fn waiting() {
         stream::iter(0..WAITING).for_each_concurrent(CLIENTS, wait).await;
         let peak = served.peak_mb();
         drop(served);
-        // So that the next host has no log to recover.
-        let tidying = Served::start(dir.path()).await;
-        tokio::time::sleep(Duration::from_secs(3)).await;
-        drop(tidying);
+        tidy(dir.path());
         let served = Served::start(dir.path()).await;
         let before = served.processor_time();
         for n in 0..100 {
@@ -96,6 +98,7 @@ pub async fn waiting() {
         .await;
     tokio::time::sleep(Duration::from_secs(5)).await;
     drop(served);
+    tidy(dir.path());
     let served = Served::start(dir.path()).await;
     tokio::time::sleep(Duration::from_secs(5)).await;
     println!("one batch of {WAITING} behind 5/s: {:.0} MB in a new host", served.resident_mb());
