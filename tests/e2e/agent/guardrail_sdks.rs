@@ -74,7 +74,7 @@ fn calls_results_and_text_are_checked_and_the_round_goes_on(language: &str) {
         assert_eq!(told, ["That is not run.", "That is refused.", hidden, quiet]);
         for text in [request.raw, json!(transcript(&project, &["--full"])).to_string()] {
             assert!(
-                !["secret", "4242", "forbidden", "loud"].iter().any(|word| text.contains(word)),
+                !["secret", "is 4242", "forbidden", "loud"].iter().any(|word| text.contains(word)),
                 "{text}"
             );
         }

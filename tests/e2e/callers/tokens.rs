@@ -51,8 +51,13 @@ fn every_route_in_the_description_is_closed_unless_it_says_otherwise() {
     let (with_all, _) = api.scoped("ada", &["mine"], &PERMISSIONS);
     let (mut open, mut closed) = (BTreeSet::new(), 0);
     let document = api.get("/v1/openapi.json").1;
-    for (path, methods) in
-        document["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/healthz")
+    // A hook takes a signature in place of a token.
+    let takes_no_token = ["/healthz", "/hooks/{name}"];
+    for (path, methods) in document["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(path, _)| !takes_no_token.contains(&path.as_str()))
     {
         for (method, operation) in methods.as_object().unwrap().iter().filter(|(key, _)| *key != "parameters")
         {

@@ -16,7 +16,10 @@ fn assert_fits(document: &Value, described: &Value, value: &Value, request: &str
 
 #[test]
 fn every_operation_takes_and_answers_what_the_document_says() {
-    let (project, _host) = Project::puppet("[worker.w]").served();
+    let (project, _host) = Project::puppet(
+        "index = ['n']\n[worker.w]\n[schedule.new-year]\ncron = '@yearly'\nsession = 'yearly'",
+    )
+    .served();
     let api = Client::local(&project);
     let document = api.get("/v1/openapi.json").1;
     let ask = work(json!({ "executor": "ask", "input": { "question": "Well?" } }));
@@ -89,6 +92,11 @@ fn every_operation_takes_and_answers_what_the_document_says() {
         ("POST /v1/workers/{worker}/heartbeat", r#"{"leases": [{"session": "s", "lease": "1"}]}"#, 200),
         ("POST /v1/workers/{worker}/result", r#"{"session": "s", "lease": "1", "output": null}"#, 200),
         ("POST /v1/workers/{worker}/result", r#"{"session": "s", "lease": "1", "output": null}"#, 409),
+        ("GET /v1/schedules", "", 200),
+        ("POST /hooks/{name}", "{}", 404),
+        ("GET /v1/sessions?sort=n", "", 200),
+        ("POST /v1/stop-all", r#"{"filter": {"contains": "copy"}, "dry_run": true}"#, 200),
+        ("POST /v1/delete-all", r#"{"filter": {"contains": "copy"}}"#, 200),
         ("DELETE S", "", 200),
         ("GET /healthz", "", 200),
         ("GET /metrics", "", 200),
@@ -105,7 +113,7 @@ fn every_operation_takes_and_answers_what_the_document_says() {
         }
 
         let line = format!("{method} {}", target.replace('S', "/v1/sessions/s"));
-        let line = line.replace("{worker}", "w").replace("{token}", "unknown");
+        let line = line.replace("{worker}", "w").replace("{token}", "unknown").replace("{name}", "unknown");
         let (status, answer) = api.open(&line, &[&format!("Content-Length: {}", body.len())], body);
         assert_eq!(status, expected, "{request}");
         let keys = [status.to_string(), format!("{}XX", status / 100), "default".to_owned()];
