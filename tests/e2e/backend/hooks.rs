@@ -221,7 +221,7 @@ fn a_case_takes_a_redelivery_once_as_the_host_does() {
     std::fs::create_dir(project.path("cases")).unwrap();
     project.write(
         "cases/twice.toml",
-        &[step("a", 1, 1), step("a", 1, 1), step("a", 2, 1), step("b", 1, 2)].concat(),
+        [step("a", 1, 1), step("a", 1, 1), step("a", 2, 1), step("b", 1, 2)].concat(),
     );
     project.run(&["test"]).exits(0);
 }

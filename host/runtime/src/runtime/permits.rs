@@ -73,7 +73,8 @@ async fn round(runtime: &Arc<Runtime>, role: &mut Role, slot: &mut Option<Giver>
         async || runtime.read(|it| it.driver.placement.peers()).await.map(|peers| !peers.is_empty());
     if slot.is_none() {
         let any_waits = async || runtime.read(|it| Permits::any_work_waits(&StoreReads(&it.store))).await;
-        if !(drives_all && uses_permits(runtime)) && !any_waits().await? {
+        let is_needed = (drives_all && uses_permits(runtime)) || any_waits().await?;
+        if !is_needed {
             return Ok(None);
         }
         if !role.take(runtime).await {
