@@ -11,7 +11,9 @@ mod value;
 pub use self::condition::Condition;
 pub use self::indexes::{Fill, Index, Indexes};
 pub use self::query::{Found, Query};
-pub(crate) use self::value::{VALUE_START, row_value, value_start};
+#[cfg(feature = "postgres")]
+pub(crate) use self::value::VALUE_START;
+pub(crate) use self::value::{row_value, value_start};
 use crate::Head;
 
 /// A session's head, and the first [`VALUE_START`] bytes of the JSON under each key that was asked for.
