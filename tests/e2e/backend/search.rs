@@ -188,3 +188,18 @@ fn stop_retry_and_delete_take_a_filter_and_a_dry_run_changes_nothing() {
     );
     assert_sound(&project);
 }
+
+#[test]
+fn a_parent_is_deleted_before_a_child_that_sorts_ahead_of_it() {
+    let (project, _host) = Project::puppet(INDEX).served();
+    let due = |value| json!({ "kv-set": { "key": "due", "value": value } });
+    let asks = child(json!([due(1), spawn_ask("?", json!([]))]), json!([]));
+    project.tell("parent", json!([due(9), asks])).exits(3);
+    assert!(ids(&project, "sessions --where due>0").ends_with(" parent"));
+    let lines = project.run(&["delete", "--where", "due>0"]).exits(0).lines();
+    assert_eq!(
+        [&lines[0]["session"], &lines[0]["status"], &lines[1]["status"]],
+        ["parent", "done", "skipped"]
+    );
+    assert_eq!(ids(&project, "sessions"), "");
+}
