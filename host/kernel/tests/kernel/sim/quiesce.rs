@@ -145,17 +145,18 @@ impl World {
         for id in self.members().keys().cloned().collect::<Vec<_>>() {
             let member = &self.members()[&id];
             let Status { obligations, approvals, state, .. } = member.applied.status();
-            let listens =
-                member.audit.work.values().find(|work| work.running && work.minted.executor == "inbox");
+            // One in a queue may hold the room that its own session's running turn waits for.
+            let is_at_rest = matches!(state, SessionState::Waiting | SessionState::Idle);
+            let mut listeners =
+                member.audit.work.values().filter(|work| work.running && work.minted.executor == "inbox");
+            let listens = listeners.find(|work| is_at_rest || work.minted.queue.is_some());
             let holds_back =
                 state == SessionState::Running && self.look_at(&id, Session::standstill).flatten().is_some();
             if let Some(question) =
                 obligations.into_iter().chain(approvals).next().filter(|_| !self.is_awaited(member))
             {
                 self.answer(&id, question);
-            } else if let Some(work) =
-                listens.filter(|_| matches!(state, SessionState::Waiting | SessionState::Idle))
-            {
+            } else if let Some(work) = listens {
                 let topic = work.minted.input.read::<Value>().unwrap()["topic"].take();
                 self.send(&id, format!("wish{round}"), topic.as_str());
             } else if holds_back {
