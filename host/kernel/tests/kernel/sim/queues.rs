@@ -39,8 +39,17 @@ impl World {
         self.giver.holder.take_if(|(holder, _)| *holder == host);
     }
 
+    /// A wild timer can take the clock to its last value, where no rate's window would ever end.
+    pub fn is_past_all_permits(&self) -> bool {
+        self.now() > u64::MAX / 2000
+    }
+
     /// Says whether the host gave any.
     pub fn give_permits(&mut self, host: usize) -> bool {
+        if self.is_past_all_permits() {
+            self.giver.next = None;
+            return false;
+        }
         let lease_of = |host: usize| self.hosts[host].shared.as_ref().map(|(_, lease)| lease.id());
         let is_alive =
             |(host, lease): (usize, _)| lease == lease_of(host) && self.hosts[host].driver.health().is_ok();

@@ -51,6 +51,15 @@ impl World {
     /// Says whether they came to an end.
     fn grant_wishes(&mut self, first: usize) -> bool {
         for round in first..first + ROUNDS {
+            if self.is_past_all_permits() && self.members().values().any(|it| it.applied.has_queued_work()) {
+                return false;
+            }
+            // A wild outcome may name a queue that never comes, and then its work rightly goes on waiting.
+            let work = self.members().values().flat_map(|member| member.audit.work.values());
+            if work.filter_map(|it| it.minted.queue.as_ref()).any(|queue| self.setup.lacks_queue(&queue.name))
+            {
+                return false;
+            }
             self.check_standstills();
             // A program may ask for billions of retries, and then it gets them.
             let mut work = self.members().values().flat_map(|member| member.audit.work.values());
