@@ -14,6 +14,7 @@ pub const CHANGING: &str = "changing";
 pub struct Giver {
     /// The host that has the role, as long as it lives and has this lease.
     holder: Option<(usize, Option<HostId>)>,
+    was_held: bool,
     permits: Permits,
     pub next: Option<u64>,
     /// Whether one host has taken over from another, or the clock has gone back. A permit may then be used late.
@@ -55,7 +56,7 @@ impl World {
             |(host, lease): (usize, _)| lease == lease_of(host) && self.hosts[host].driver.health().is_ok();
         let (me, now) = ((host, lease_of(host)), self.now());
         if !self.giver.holder.is_some_and(is_alive) && is_alive(me) {
-            let has_given = self.giver.now > 0 && self.hosts.len() > 1;
+            let has_given = std::mem::replace(&mut self.giver.was_held, true) && self.hosts.len() > 1;
             self.giver.is_unsure |= has_given;
             (self.giver.holder, self.giver.permits) =
                 (Some(me), Permits::new(now + u64::from(has_given) * PERMIT_MS, 0));
