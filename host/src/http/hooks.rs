@@ -62,21 +62,15 @@ async fn deliver(host: &Host, name: &str, headers: &HeaderMap, body: Body) -> Re
         headers.iter().filter_map(|(name, value)| Some((name, str::from_utf8(value.as_bytes()).ok()?))),
     );
     let request = host.hook(name, texts).await?;
-    let too_large =
-        || Error::TooLarge(format!("the body is over the hook's limit of {} bytes", request.max_bytes()));
     let length =
         headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if length.is_some_and(|length| length > request.max_bytes()) {
-        return Err(too_large());
-    }
+    request.check_size(length.unwrap_or(0))?;
     let (mut chunks, mut bytes, mut room) = (body.into_data_stream(), Vec::new(), Vec::new());
     let deadline = tokio::time::Instant::now() + READ_TIME;
     let too_slow = |_| Error::Invalid(format!("the body took over {READ_TIME:?} to arrive"));
     while let Some(chunk) = tokio::time::timeout_at(deadline, chunks.next()).await.map_err(too_slow)? {
         let chunk = chunk.map_err(|why| Error::Invalid(format!("the body broke off: {why}")))?;
-        if bytes.len() + chunk.len() > request.max_bytes() {
-            return Err(too_large());
-        }
+        request.check_size(bytes.len() + chunk.len())?;
         if bytes.len() + chunk.len() > SMALL {
             let no_room = |_| Error::Unavailable("too many large requests are being read".to_owned());
             room.push(ROOM.try_acquire_many(chunk.len() as u32).map_err(no_room)?);

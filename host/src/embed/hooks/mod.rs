@@ -83,6 +83,16 @@ impl HookRequest {
         self.config.max_bytes
     }
 
+    pub(crate) fn check_size(&self, bytes: usize) -> Result<()> {
+        if bytes > self.max_bytes() {
+            return Err(Error::TooLarge(format!(
+                "the body is over the hook's limit of {} bytes",
+                self.max_bytes()
+            )));
+        }
+        Ok(())
+    }
+
     /// Checks the signature against the bytes exactly as they came, and returns once the message is stored.
     ///
     /// # Errors
@@ -90,12 +100,7 @@ impl HookRequest {
     /// [`Error::BadSignature`], [`Error::TooLarge`], [`Error::Invalid`] for a body that is neither JSON nor a form, and
     /// [`Error::Unroutable`]. None of them stores anything.
     pub async fn deliver(self, bytes: &[u8]) -> Result<HookReply> {
-        if bytes.len() > self.max_bytes() {
-            return Err(Error::TooLarge(format!(
-                "the body is over the hook's limit of {} bytes",
-                self.max_bytes()
-            )));
-        }
+        self.check_size(bytes.len())?;
         if !self.keys.iter().any(|key| self.signature.is_by(key, bytes)) {
             return Err(Error::BadSignature(
                 "the signature does not match the body and the hook's secret".to_owned(),
