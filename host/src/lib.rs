@@ -55,30 +55,32 @@ pub mod text;
 
 pub use flatrun_executors::backend::ToolSpec;
 pub use flatrun_executors::model::{ModelAnswer, ModelRequest};
+pub use flatrun_kernel::adoptions::Adoption;
 pub use flatrun_kernel::error::Error;
 pub use flatrun_kernel::json::{Json, JsonError};
 pub use flatrun_kernel::program::Delivery;
 pub use flatrun_kernel::report::{
-    Abort, Answer, AnswerStatus, ControlOutcome, ControlStatus, Failed, FailedKind, LastTurn, OpenWork,
-    PendingMessage, Question, SessionState, Status, Usage,
+    Abort, Answer, AnswerStatus, ControlOutcome, ControlStatus, Failed, FailedKind, LastTurn, OpenProgram,
+    OpenWork, PendingMessage, Question, SessionState, Status, Usage,
 };
 pub use flatrun_kernel::schedule::Skipped;
 pub use flatrun_kernel::spending::{Cost, ModelUsage};
 pub use flatrun_kernel::tasks::{Assignment, TaskResult};
 pub use flatrun_runtime::deploy::Task;
 pub use flatrun_runtime::history::{
-    Continuations, Damage, Difference, Example, Finding, FindingKind, ForkPoint, Replayed, Undone, Verified,
+    Adopted, AdoptedStatus, Code, Continuations, Damage, Difference, Example, Finding, FindingKind,
+    ForkPoint, Replayed, Undone, Verified,
 };
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub use flatrun_sandbox::bench_floor;
 
 pub use self::embed::{
-    Affected, AffectedStatus, Builder, Event, Events, Executor, ExecutorOptions, Failure, Filter, Firing,
-    Grant, HookReply, HookRequest, Host, KvEntry, LeaseTerms, Message, ModelProvider, NewToken, Permission,
-    Receipt, Record, Retried, RetriedStatus, ScheduleSummary, Search, Session, SessionList, Summary, Token,
-    TurnEnding, TurnEndings, UserEvent, UserStream, Work, Worker, WorkerSummary, check_export, is_upgrading,
-    time_before,
+    Adopt, Affected, AffectedStatus, Builder, Event, Events, Executor, ExecutorOptions, Failure, Filter,
+    Firing, Grant, HookReply, HookRequest, Host, KvEntry, LeaseTerms, Message, ModelProvider, NewToken,
+    Permission, Receipt, Record, Retried, RetriedStatus, ScheduleSummary, Search, Session, SessionList,
+    Summary, Token, TurnEnding, TurnEndings, UserEvent, UserStream, Work, Worker, WorkerSummary,
+    check_export, is_upgrading, time_before,
 };
 #[cfg(feature = "mcp")]
 pub use self::embed::{McpHold, McpServer};

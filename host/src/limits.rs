@@ -1,6 +1,8 @@
 //! The host's fixed limits that a caller may want to check before it sends something.
 
-pub use flatrun_kernel::limits::{COMPONENT, NAME, SESSION_ID, TOOL_RESULT, VALUE};
+pub use flatrun_kernel::limits::{
+    COMPONENT, FOREIGN_COMPONENT, FOREIGN_SOURCE, NAME, SESSION_ID, TOOL_RESULT, VALUE,
+};
 
 /// Sessions that `Host::retry_all` retries at the same time.
 pub const RETRIED_AT_ONCE: usize = 32;

@@ -102,6 +102,15 @@ impl Context {
         self.env.extra.parse().is_ok_and(|extra: Extra| extra.unscreened)
     }
 
+    /// How much of this program's open work is child sessions that run programs of their own.
+    pub fn open_programs(&self) -> u32 {
+        #[derive(Deserialize)]
+        struct Extra {
+            open_programs: u32,
+        }
+        self.env.extra.parse().map_or(0, |extra: Extra| extra.open_programs)
+    }
+
     /// When the event was admitted, in Unix milliseconds. The run's only clock.
     pub fn now_ms(&self) -> u64 {
         self.env.now_ms

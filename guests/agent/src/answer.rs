@@ -200,6 +200,6 @@ pub fn tools_ended(cx: &mut Context, seals: Seals, tries: Option<Tries>) -> Resu
 }
 
 /// Only a user cell can carry this, so it says whose words they are.
-fn tell_model(cx: &mut Context, text: &str) {
+pub fn tell_model(cx: &mut Context, text: &str) {
     cx.append(Cell::user(format!("[Note from the agent's program, not from the person]\n{text}")));
 }

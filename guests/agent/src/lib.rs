@@ -7,6 +7,7 @@ mod answer;
 mod child;
 mod hand_over;
 mod history;
+mod programs;
 mod recall;
 mod settings;
 mod table;
@@ -14,7 +15,7 @@ mod tools;
 mod watch;
 
 use flatrun_guest::executor::Model;
-use flatrun_guest::{Cell, Content, Context, Json, Message, Result, abort, log, on_message, on_signal};
+use flatrun_guest::{Cell, Content, Context, Json, Message, Result, abort, log, on_message};
 use serde::Deserialize;
 
 use crate::agents::Current;
@@ -38,14 +39,14 @@ fn listen(cx: &mut Context, message: Message) -> Result {
         child::keep_topic(cx, &message.topic)?;
     }
     cx.append(Cell::User(Content::new(text, message.attachments)));
-    // Open work here is a model call that has not started, so it will see this cell.
+    // Open work here, but for programs, is a model call that has not started, so it will see this cell.
     // So will the call that follows an open question.
-    if cx.views().open_work > 0 || watch::is_asking(cx)? { Ok(()) } else { think(cx, Tries::default()) }
+    if cx.views().open_work > cx.open_programs() || watch::is_asking(cx)? {
+        Ok(())
+    } else {
+        think(cx, Tries::default())
+    }
 }
-
-/// A config may have it hear signals. It has no use for them.
-#[on_signal]
-fn ignore(_: &mut Context, _: Json) {}
 
 fn text_of(body: &Json) -> String {
     #[derive(Deserialize)]
@@ -84,7 +85,14 @@ fn think(cx: &mut Context, tries: Tries) -> Result {
     Ok(())
 }
 
-flatrun_guest::mapper!([listen, ignore, answer::act, answer::tools_ended, watch::ask, watch::settled]);
+flatrun_guest::mapper!([
+    listen,
+    programs::hear,
+    answer::act,
+    answer::tools_ended,
+    watch::ask,
+    watch::settled
+]);
 
 #[cfg(test)]
 mod tests;

@@ -24,6 +24,8 @@ pub struct Settings {
     pub max_repeats: u32,
     /// It refuses a hand-over after this many with no word from the person. 0 is never.
     pub max_hand_overs: u32,
+    /// It ends a program that wakes it more often than this in an hour. 0 is never.
+    pub max_wakes: u32,
     pub main: Agent,
     /// The others, by name.
     pub agents: BTreeMap<String, Agent>,
@@ -59,6 +61,7 @@ impl Settings {
             max_rounds: table.take("max_rounds", COUNT)?.unwrap_or(200),
             max_repeats: table.take("max_repeats", COUNT)?.unwrap_or(4),
             max_hand_overs: table.take("max_hand_overs", COUNT)?.unwrap_or(5),
+            max_wakes: table.take("max_wakes", COUNT)?.unwrap_or(20),
             main: Agent::read(table)?,
             agents: agents.into_iter().flatten().map(named_agent).collect::<Result<_>>()?,
         };

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::agents::Current;
 use crate::hand_over::{self, HandOvers};
 use crate::history::History;
-use crate::{child, recall};
+use crate::{child, programs, recall};
 
 /// The same on every call of one agent, so that the provider's prompt cache hits.
 pub fn offered(agent: &Current) -> Vec<Tool> {
@@ -39,6 +39,7 @@ pub fn offered(agent: &Current) -> Vec<Tool> {
         )
         .needs("ask"),
         child::tool(agent),
+        programs::tool(),
     ];
     tools.extend(hand_over::tool(agent));
     tools
@@ -122,6 +123,7 @@ fn answer(
             abort!("This call was not run: `{name}` is not among the tools of the agent `{}`.", agent.name)
         }
         "ask" => Answer::Later(Ask::new(arguments::<Question>(call)?.question).into()),
+        programs::NAME => Answer::Later(programs::work(cx, agent, arguments(call)?)?),
         executor => {
             // `Work::new` would read the arguments through again, and for large ones that is much fuel.
             let mut work = Work::new(executor, ());

@@ -107,6 +107,8 @@ pub struct Config {
     pub lane_depth: u32,
     /// The memory that all runs of programs may hold together. It is at least each program's own limit.
     pub total_memory_mb: u64,
+    /// What holds each owner of foreign code.
+    pub owner_bounds: flatrun_kernel::foreign::OwnerBounds,
     pub restarts: BTreeMap<Condition, Restart>,
     /// `[model]` is under the empty name.
     pub models: BTreeMap<String, ModelConfig>,
@@ -225,6 +227,7 @@ impl Config {
             compact: programs::compact(&root.table("compact")?, &limits, &dir)?,
             lane_depth: limits.lane_depth,
             total_memory_mb: limits.total_memory_mb,
+            owner_bounds: limits.of_tokens,
             serve: ServeConfig::read(&root.table("serve")?)?,
             restarts: restarts(&root.table("restarts")?)?,
             shell: ShellConfig::read(&root.table("shell")?, &secrets, &dir)?,

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use flatrun_kernel::foreign::OwnerBounds;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::setup::CompactRules;
 
@@ -35,6 +36,8 @@ pub struct ProgramConfig {
     pub settings: Json,
     pub fuel: u64,
     pub memory_mb: u64,
+    /// Whether a session may run other code in its place.
+    pub replaceable: bool,
 }
 
 /// Where a component's bytes come from.
@@ -70,14 +73,27 @@ pub(super) struct Limits {
     pub memory_mb: u64,
     pub total_memory_mb: u64,
     pub lane_depth: u32,
+    pub of_tokens: OwnerBounds,
 }
 
 impl Limits {
-    pub const DEFAULT: Self =
-        Self { fuel: 2_000_000_000, memory_mb: 256, total_memory_mb: 1024, lane_depth: 10_000 };
+    pub const DEFAULT: Self = Self {
+        fuel: 2_000_000_000,
+        memory_mb: 256,
+        total_memory_mb: 1024,
+        lane_depth: 10_000,
+        of_tokens: OwnerBounds { stored_mb: 1024, open_work: 100_000 },
+    };
 
     pub fn read(table: &Table) -> Result<Self, Mistake> {
-        table.only(&["fuel", "memory_mb", "total_memory_mb", "lane_depth"])?;
+        table.only(&[
+            "fuel",
+            "memory_mb",
+            "total_memory_mb",
+            "lane_depth",
+            "token_stored_mb",
+            "token_open_work",
+        ])?;
         Self::DEFAULT.overridden_by(table)
     }
 
@@ -89,6 +105,14 @@ impl Limits {
                 .integer("total_memory_mb", 1..=u32::MAX.into())?
                 .unwrap_or(self.total_memory_mb),
             lane_depth: table.integer("lane_depth", 1..=u32::MAX)?.unwrap_or(self.lane_depth),
+            of_tokens: OwnerBounds {
+                stored_mb: table
+                    .integer("token_stored_mb", 1..=u64::MAX)?
+                    .unwrap_or(self.of_tokens.stored_mb),
+                open_work: table
+                    .integer("token_open_work", 1..=u64::MAX)?
+                    .unwrap_or(self.of_tokens.open_work),
+            },
         })
     }
 }
@@ -100,7 +124,9 @@ pub(super) fn mappers(root: &Table, limits: &Limits, dir: &Path) -> Result<Vec<P
     let mut taken = Vec::new();
     let mappers = root.list("mapper", |field| {
         let table = field.table()?;
-        table.only(&[&["name", "topics", "signals", "allow", "index"], PROGRAM_KEYS].concat())?;
+        table.only(
+            &[&["name", "topics", "signals", "allow", "index", "replaceable"], PROGRAM_KEYS].concat(),
+        )?;
         let name = mapper_name(table.required("name")?, &taken)?;
         taken.push(name);
         program(name, source(table.required("component")?, BUILTIN_MAPPERS, dir)?, &table, limits)
@@ -119,6 +145,11 @@ pub(super) fn reducer(
     dir: &Path,
 ) -> Result<(ProgramConfig, Option<String>), Mistake> {
     let table = field.table()?;
+    if let Some(field) = table.get("replaceable") {
+        return Err(field.mistake(
+            "is for mappers alone: a reducer decides for every program, so no session may bring its own",
+        ));
+    }
     table.only(&[&["sha256", "screen", "allow"], PROGRAM_KEYS].concat())?;
     let sha256 = table.optional("sha256", |field| match field.text()? {
         hex if hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) => Ok(hex.to_lowercase()),
@@ -155,6 +186,7 @@ fn program(name: &str, component: Source, table: &Table, limits: &Limits) -> Res
         settings: table.table("settings")?.json()?,
         fuel,
         memory_mb,
+        replaceable: table.optional("replaceable", Field::boolean)?.unwrap_or(false),
     })
 }
 

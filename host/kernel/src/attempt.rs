@@ -41,6 +41,7 @@ pub mod kind {
     pub const INVALID_INPUT: &str = "invalid-input";
     pub const CONTEXT_OVERFLOW: &str = "context-overflow";
     pub const TOO_LARGE: &str = "too-large";
+    pub const FAULT: &str = "fault";
     pub const UNKNOWN_TASK: &str = "unknown-task";
 }
 

@@ -4,6 +4,7 @@
 
 #![allow(missing_docs, reason = "not a public API; what `flatrun` re-exports is documented")]
 
+pub mod adoptions;
 pub mod attempt;
 pub mod cell;
 pub mod condition;
@@ -11,6 +12,7 @@ pub mod context;
 pub mod cron;
 pub mod driver;
 pub mod error;
+pub mod foreign;
 pub mod grants;
 pub mod json;
 pub mod lenient;

@@ -34,6 +34,14 @@ pub const ATTACHMENTS: usize = 64;
 pub const JSON_DEPTH: usize = 128;
 /// Bytes in a component.
 pub const COMPONENT: usize = 256 * MIB;
+/// Bytes in the source of foreign code.
+pub const FOREIGN_SOURCE: usize = MIB;
+/// Bytes in a component that is foreign code.
+pub const FOREIGN_COMPONENT: usize = 16 * MIB;
+/// Bytes in one outcome of foreign code. A larger one would hold up the commits of other sessions.
+pub const FOREIGN_OUTCOME: usize = MIB;
+/// Programs that one mapper has open in a session, beyond which `program` work starts no more.
+pub const OPEN_PROGRAMS: u32 = 64;
 /// Generations of child sessions.
 pub const CHILD_DEPTH: usize = 16;
 /// Bytes of a run's stdout and stderr that are kept.

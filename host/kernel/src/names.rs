@@ -51,6 +51,11 @@ pub fn child_id(parent: &str, work: u64, attempt: u32) -> String {
     within(format!("{parent}{CHILD_MARK}{work}{again}"), SESSION_ID)
 }
 
+/// The session at the top of the tree that `id` is in.
+pub fn root_of(id: &str) -> &str {
+    id.split(CHILD_MARK).next().unwrap_or(id)
+}
+
 /// The prefix of the id of every descendant of `id`, and whether only descendants can have that prefix.
 pub fn descendants_start(id: &str) -> (String, bool) {
     let mut start = format!("{id}{CHILD_MARK}");

@@ -43,6 +43,9 @@ pub struct Views {
     /// Whether the program is a reducer that is given no results or drafts. It too goes in `extra`.
     #[serde(skip_serializing_if = "is_default")]
     pub unscreened: bool,
+    /// How much of `open_work` is child sessions that run programs of their own. It too goes in `extra`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub open_programs: u32,
 }
 
 /// How a turn ended.

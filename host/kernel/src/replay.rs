@@ -23,6 +23,7 @@ pub struct Recorded {
     pub fuel: u64,
     pub memory_mb: u64,
     pub reads_transcript: bool,
+    pub is_foreign: bool,
     /// None if it spent its fuel.
     pub outcome: Option<Outcome>,
 }
@@ -115,6 +116,7 @@ impl Rewind {
             fuel: run.fuel,
             memory_mb: run.memory_mb.unwrap_or(USUAL_MEMORY_MB),
             reads_transcript: run.transcript,
+            is_foreign: run.foreign,
             outcome: run.outcome.clone(),
         });
         Some(())

@@ -156,6 +156,31 @@ pub struct OpenWork {
     pub waits_for: Option<String>,
 }
 
+/// A program that a session has started in a child, and that has not ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct OpenProgram {
+    /// What to read it or end it by.
+    pub name: String,
+    /// The child session that runs it.
+    pub session: String,
+    /// Whether it goes on after the turn that started it.
+    pub standing: bool,
+    /// The executors that it may use.
+    pub allow: Vec<String>,
+    /// What its session is doing.
+    pub state: SessionState,
+    /// The fault that holds it until its source is replaced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    /// When it was started, in Unix milliseconds.
+    pub started_at: u64,
+    /// Its newest source. A list leaves that out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+}
+
 /// A message in the inbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

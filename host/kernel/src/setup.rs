@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::condition::{Condition, Restart};
+use crate::foreign::Foreign;
 use crate::json::Json;
-use crate::program::Delivery;
+use crate::program::{Delivery, is_default};
 use crate::queues::{Bounds, QueueRules, Rate, Scope};
 
 /// The name that the reducer runs under.
@@ -22,13 +23,15 @@ pub mod executor {
     pub const INBOX: &str = "inbox";
     pub const ASK: &str = "ask";
     pub const SESSION: &str = "session";
+    /// Also the grant for `session` work that carries a program, and the name that such a program runs under.
+    pub const PROGRAM: &str = "program";
     pub const MODEL: &str = "model";
     pub const HTTP: &str = "http";
     pub const SHELL: &str = "shell";
     pub const SHELL_JOBS: &str = "shell_jobs";
 
     /// These only wait, so the kernel carries them out itself.
-    pub const IN_KERNEL: [&str; 4] = [TIMER, INBOX, ASK, SESSION];
+    pub const IN_KERNEL: [&str; 5] = [TIMER, INBOX, ASK, SESSION, PROGRAM];
 
     /// Whether the host has a use of its own for this name in an `allow` list, so that nothing else may take it.
     pub fn is_reserved(name: &str) -> bool {
@@ -73,6 +76,12 @@ pub struct Program {
     pub settings: Json,
     pub fuel: u64,
     pub memory_mb: u64,
+    /// Whether a session may run other code in its place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replaceable: bool,
+    /// Present if the code is not the config's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub foreign: Option<Foreign>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -235,10 +244,16 @@ pub fn unconfigured(name: &str) -> Program {
         settings: Json::null(),
         fuel: USUAL_FUEL,
         memory_mb: USUAL_MEMORY_MB,
+        replaceable: false,
+        foreign: None,
     }
 }
 
 impl Program {
+    pub fn owner(&self) -> Option<&str> {
+        self.foreign.as_ref()?.owner.as_deref()
+    }
+
     pub fn takes(&self, topic: &str) -> bool {
         self.topics.as_ref().is_none_or(|topics| any_matches(topics, topic))
     }

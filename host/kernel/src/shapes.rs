@@ -1,5 +1,7 @@
 //! The JSON that the kernel itself reads from work and writes into seals and questions.
 
+use std::sync::Arc;
+
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -87,6 +89,36 @@ pub(crate) struct InboxSeal<'a> {
 pub(crate) struct SessionInput {
     pub body: Json,
     pub topic: Option<String>,
+    pub program: Option<CarriedProgram>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CarriedProgram {
+    pub source: Arc<str>,
+    #[serde(default)]
+    pub allow: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProgramInput {
+    pub action: ProgramAction,
+    pub name: Option<String>,
+    pub source: Option<Arc<str>>,
+    pub allow: Option<Vec<String>>,
+    pub body: Option<Json>,
+    pub standing: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ProgramAction {
+    Start,
+    Replace,
+    End,
+    List,
+    Read,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -111,6 +143,16 @@ pub(crate) struct ModelInput {
 }
 
 impl crate::program::Work {
+    /// Whether it is `session` work that carries a program, well formed or not.
+    pub(crate) fn carries_program(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Input {
+            program: Option<IgnoredAny>,
+        }
+        self.executor == crate::setup::executor::SESSION
+            && self.input.read::<Input>().is_ok_and(|input| input.program.is_some())
+    }
+
     /// Whether it is a model call that brings no `cells` of its own.
     pub(crate) fn is_on_transcript(&self) -> bool {
         self.executor == crate::setup::executor::MODEL

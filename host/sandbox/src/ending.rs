@@ -12,7 +12,7 @@ use super::{Ran, lift};
 
 const FRAMES: usize = 16;
 
-pub(super) fn from_error(error: &Error, mut log: Log, fuel: u64) -> Ran {
+pub(super) fn from_error(error: &Error, mut log: Log, fuel: u64, most_outcome: usize) -> Ran {
     let mut reason = match (error.downcast_ref::<Halt>(), error.downcast_ref::<Trap>()) {
         (Some(Halt::StoreFailed(why)), _) => return Ran::StoreFailed(why.clone()),
         (Some(Halt::Fault(why)), _) => why.clone(),
@@ -24,7 +24,7 @@ pub(super) fn from_error(error: &Error, mut log: Log, fuel: u64) -> Ran {
         }
         (None, None) => match error.root_cause().to_string() {
             // wasmtime does not export this error's type.
-            cause if cause.contains("fuel allocated for hostcalls") => lift::too_large(),
+            cause if cause.contains("fuel allocated for hostcalls") => lift::too_large(most_outcome),
             cause => format!("the program failed ({cause})"),
         },
     };

@@ -67,7 +67,11 @@ pub(super) fn pooled(mut config: Config, slots: u32) -> wasmtime::Result<Engine>
 
 /// An engine with no pool. It reserves little more than a guest uses, at the price of bounds checks.
 pub fn on_demand() -> wasmtime::Result<Engine> {
+    Engine::new(&on_demand_config())
+}
+
+pub(super) fn on_demand_config() -> Config {
     let mut config = config();
     config.memory_reservation(0).memory_reservation_for_growth(64 << 20).memory_guard_size(64 << 10);
-    Engine::new(&config)
+    config
 }

@@ -1,5 +1,6 @@
 //! The host's state for one running instance.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use flatrun_kernel::cell::Cell;
@@ -22,6 +23,8 @@ pub(super) struct Guest {
     pub wasi: WasiState,
     pub deadline: Deadline,
     pub has_called_host: bool,
+    /// The files of a script that has no image of its own, and so shares its linker with others.
+    pub script: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 pub(super) struct WasiState {
@@ -35,7 +38,7 @@ impl Guest {
     pub fn new(env: &Env, snapshot: Arc<dyn Snapshot>, memory_mb: u64, deadline: Deadline) -> Self {
         let wasi = WasiState { now_ms: env.now_ms, random: Generator::new(env), handles: 0 };
         let memory = MemoryLimiter::new(memory_mb);
-        Self { snapshot, memory, log: Log::default(), wasi, deadline, has_called_host: false }
+        Self { snapshot, memory, log: Log::default(), wasi, deadline, has_called_host: false, script: None }
     }
 
     /// The same on every host and at any time.
@@ -49,6 +52,7 @@ impl Guest {
             wasi,
             deadline: Deadline::default(),
             has_called_host: false,
+            script: None,
         }
     }
 

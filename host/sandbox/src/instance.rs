@@ -12,7 +12,9 @@ use super::{lift, lower, script, wit};
 
 /// A program that needs only a store to run.
 pub(super) struct Linked {
-    code: Code,
+    pub code: Code,
+    /// The most bytes that it may hand the host at once.
+    pub most_outcome: usize,
     /// Set once it is known that its instances cannot be made before their runs.
     pub must_start_in_its_run: AtomicBool,
 }
@@ -26,12 +28,12 @@ pub(super) enum Code {
 /// An instance on which nothing has been called.
 pub(super) enum Instance {
     Component(component::Func),
-    Script(component::Instance, ComponentExportIndex),
+    Script(component::Instance, script::Entry),
 }
 
 impl Linked {
-    pub fn new(code: Code) -> Self {
-        Self { code, must_start_in_its_run: AtomicBool::new(false) }
+    pub fn new(code: Code, most_outcome: usize) -> Self {
+        Self { code, most_outcome, must_start_in_its_run: AtomicBool::new(false) }
     }
 
     pub fn engine(&self) -> &Engine {
@@ -47,7 +49,7 @@ impl Linked {
                 let run = program.instance_pre().instantiate(&mut *store)?.get_func(store, run);
                 Instance::Component(run.ok_or_else(|| format_err!("it has no `run`"))?)
             }
-            Code::Script(script) => Instance::Script(script.pre.instantiate(store)?, script.call),
+            Code::Script(script) => Instance::Script(script.pre.instantiate(store)?, script.entry.clone()),
         })
     }
 }
@@ -62,7 +64,7 @@ impl Instance {
                 let run = unsafe { TypedFunc::<(&wit::Env,), (wit::Outcome,)>::new_unchecked(run) };
                 Ok(lift::outcome(run.call(store, (&lower::env(env),))?.0))
             }
-            Self::Script(instance, call) => script::run(store, instance, call, env),
+            Self::Script(instance, entry) => script::run(store, instance, &entry, env),
         }
     }
 }

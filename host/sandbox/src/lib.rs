@@ -5,11 +5,13 @@
 #[cfg(feature = "bench")]
 mod bench;
 mod cache;
+mod compiler;
 mod deadline;
 mod ending;
 mod engine;
 mod error;
 mod flat;
+mod foreign;
 mod guest;
 mod halt;
 mod instance;
@@ -39,6 +41,7 @@ use std::sync::atomic::AtomicBool;
 
 use flatrun_kernel::cell::Cell;
 use flatrun_kernel::json::Json;
+use flatrun_kernel::limits::OUTCOME;
 use flatrun_kernel::program::{Env, Outcome};
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -172,13 +175,13 @@ impl Sandbox {
             return self.load_script(bytes, digest).map_err(LoadError::Script);
         }
         if let Some(component) = self.tiers.iter().find_map(|tier| tier.cache.get(&tier.engine, &digest)) {
-            return Loaded::new(&component, digest, wrapped);
+            return Loaded::new(&component, digest, wrapped, OUTCOME);
         }
         let encoded = wrapped.then(|| wrap::into_component(bytes)).transpose()?;
         let bytes = encoded.as_deref().unwrap_or(bytes);
         flat::check(bytes)?;
         let (tier, component) = self.compile(bytes)?;
-        let loaded = Loaded::new(&component, digest, wrapped)?;
+        let loaded = Loaded::new(&component, digest, wrapped, OUTCOME)?;
         tier.cache.put(&loaded.digest, &component);
         Ok(loaded)
     }
@@ -229,7 +232,7 @@ impl Sandbox {
             wrapped: false,
             imports,
             world,
-            linked: Arc::new(Linked::new(Code::Script(linked))),
+            linked: Arc::new(Linked::new(Code::Script(linked), OUTCOME)),
         })
     }
 
@@ -246,10 +249,15 @@ impl Sandbox {
 }
 
 impl Loaded {
-    fn new(component: &Component, digest: String, wrapped: bool) -> Result<Self, LoadError> {
+    fn new(
+        component: &Component,
+        digest: String,
+        wrapped: bool,
+        most_outcome: usize,
+    ) -> Result<Self, LoadError> {
         let program = link::link(component)?;
         let run = component.get_export_index(None, "run").expect("linking has found it");
-        let linked = Arc::new(Linked::new(Code::Component(program, run)));
+        let linked = Arc::new(Linked::new(Code::Component(program, run), most_outcome));
         // Otherwise the first run would spend its slice on building the image.
         if let Err(error) = component.initialize_copy_on_write_image() {
             tracing::debug!("cannot prepare the memory image of {digest}: {error:#}");

@@ -24,7 +24,7 @@ pub(super) fn outcome(outcome: wit::Outcome) -> Outcome {
         wit::Outcome::Abort(why) => Ok(abort_or_fault(&lifter.text(why))),
     };
     if lifter.bytes > limits::OUTCOME {
-        return Outcome::Fault(too_large());
+        return Outcome::Fault(too_large(limits::OUTCOME));
     }
     lifted.unwrap_or_else(Outcome::Fault)
 }
@@ -36,8 +36,8 @@ fn abort_or_fault(text: &str) -> Outcome {
     }
 }
 
-pub(super) fn too_large() -> String {
-    let limit = limits::OUTCOME >> 20;
+pub(super) fn too_large(limit: usize) -> String {
+    let limit = limit >> 20;
     format!("the program handed over too much at once: the limit on an outcome is {limit} MiB")
 }
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use flatrun_kernel::limits;
 use flatrun_kernel::program::Env;
 use wasmtime::{PoolConcurrencyLimitError, Result, Store, Trap, UpdateDeadline};
 
@@ -43,7 +42,7 @@ pub(super) fn run(
             }
             None => (Store::new(program.engine(), guest), None, 0),
         };
-        let returned = bound(&mut store, bounds.fuel, spent)
+        let returned = bound(&mut store, (bounds.fuel, spent), program.most_outcome)
             .and_then(|()| instance.map_or_else(|| program.instantiate(&mut store), Ok))
             .and_then(|instance| instance.run(&mut store, env));
         let returned = store.data().memory.check_ended(returned);
@@ -61,15 +60,15 @@ pub(super) fn run(
                 Ok(()) if !bounds.slice => std::thread::sleep(ticker::TICK),
                 _ => return Ran::Interrupted,
             },
-            Err(error) => return from_error(&error, log, fuel),
+            Err(error) => return from_error(&error, log, fuel, program.most_outcome),
         }
     }
 }
 
-fn bound(store: &mut Store<Guest>, fuel: u64, spent: u64) -> Result<()> {
+fn bound(store: &mut Store<Guest>, (fuel, spent): (u64, u64), most_outcome: usize) -> Result<()> {
     store.limiter(|guest| &mut guest.memory);
     store.set_fuel(fuel - spent)?;
-    store.set_hostcall_fuel(limits::OUTCOME);
+    store.set_hostcall_fuel(most_outcome);
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(move |context| {
         let Guest { memory, deadline, .. } = context.data();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flatrun_sandbox::script::{Archive, Interpreters};
+use flatrun_sandbox::script::{Archive, Interpreters, ToolLimits};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use serde_json::json;
@@ -19,6 +19,10 @@ const BOOT: &[u8] = include_bytes!("../sdk/js/runtime/boot.js");
 const INTERPRETER: &[u8] = include_bytes!("../builtin/js/interpreter.wasm.zst");
 const BUNDLER: &[u8] = include_bytes!("../builtin/js/bundler.wasm.zst");
 
+/// JavaScript is read as TypeScript too.
+const TEXT_ENTRY: &str = "/main.ts";
+const TEXT_LIMITS: ToolLimits = ToolLimits { fuel: 5_000_000_000, memory_mb: 256 };
+
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Bundled {
@@ -32,18 +36,19 @@ pub(crate) fn inputs() -> Vec<&'static [u8]> {
 }
 
 pub(crate) fn runtime(interpreters: &Interpreters) -> Result<Members, String> {
-    let (_, sdk) = bundle(interpreters, "/sdk/src/wall/boot.ts", "/sdk", |name, path| {
-        let inner = Path::new(path).strip_prefix("/sdk/src").ok();
-        let file = inner.and_then(|path| SDK.get_file(path));
-        let is_folder =
-            Path::new("/sdk/src").starts_with(path) || inner.is_some_and(|it| SDK.get_dir(it).is_some());
-        match name {
-            "stat" if is_folder => Some(b"folder".to_vec()),
-            "stat" => file.map(|_| b"file".to_vec()),
-            "read" => file.map(|file| file.contents().to_vec()),
-            _ => None,
-        }
-    })?;
+    let (_, sdk) =
+        bundle(interpreters, ("/sdk/src/wall/boot.ts", "/sdk"), ToolLimits::default(), |name, path| {
+            let inner = Path::new(path).strip_prefix("/sdk/src").ok();
+            let file = inner.and_then(|path| SDK.get_file(path));
+            let is_folder =
+                Path::new("/sdk/src").starts_with(path) || inner.is_some_and(|it| SDK.get_dir(it).is_some());
+            match name {
+                "stat" if is_folder => Some(b"folder".to_vec()),
+                "stat" => file.map(|_| b"file".to_vec()),
+                "read" => file.map(|file| file.contents().to_vec()),
+                _ => None,
+            }
+        })?;
     let icu = icu::pack().map_err(|error| format!("ICU's data cannot be packed: {error}"))?;
     let own = [("boot.js", BOOT), ("interpreter.wasm.zst", INTERPRETER), ("icu.tar.zst", &icu)];
     let own = own.map(|(name, bytes)| (name.to_owned(), bytes.to_vec()));
@@ -60,19 +65,32 @@ pub(crate) fn gather(
     let (entry, root) = entry.to_str().zip(root.to_str()).ok_or("its path is not UTF-8")?;
     let (disk, failure) = (Arc::clone(disk), Arc::new(parking_lot::Mutex::new(None)));
     let failed = Arc::clone(&failure);
-    let bundled = bundle(interpreters, entry, root, move |name, path| match (name, Path::new(path)) {
-        ("stat", path) if disk.link(path).is_some() => Some(b"link".to_vec()),
-        ("stat", path) => {
-            disk.kind(path).map(|kind| if kind == Kind::File { "file" } else { "folder" }.into())
+    let bundled = bundle(interpreters, (entry, root), ToolLimits::default(), move |name, path| {
+        match (name, Path::new(path)) {
+            ("stat", path) if disk.link(path).is_some() => Some(b"link".to_vec()),
+            ("stat", path) => {
+                disk.kind(path).map(|kind| if kind == Kind::File { "file" } else { "folder" }.into())
+            }
+            ("link", path) => disk.link(path).map(|target| target.into_os_string().into_encoded_bytes()),
+            ("read", path) if disk.kind(path) == Some(Kind::File) => {
+                disk.read(path).map_err(|why| failed.lock().get_or_insert(why).clone()).ok()
+            }
+            _ => None,
         }
-        ("link", path) => disk.link(path).map(|target| target.into_os_string().into_encoded_bytes()),
-        ("read", path) if disk.kind(path) == Some(Kind::File) => {
-            disk.read(path).map_err(|why| failed.lock().get_or_insert(why).clone()).ok()
-        }
-        _ => None,
     });
     // The bundler would take a file that cannot be read for one that is missing, and may go on without it.
     failure.lock().take().map_or(bundled, Err)
+}
+
+/// As `gather`, for one source that is given as text. The bundler is told of no other file.
+pub(crate) fn gather_text(interpreters: &Interpreters, source: &[u8]) -> Result<(String, Members), String> {
+    let source = source.to_vec();
+    bundle(interpreters, (TEXT_ENTRY, "/"), TEXT_LIMITS, move |name, path| match (name, path) {
+        ("stat", "/") => Some(b"folder".to_vec()),
+        ("stat", TEXT_ENTRY) => Some(b"file".to_vec()),
+        ("read", TEXT_ENTRY) => Some(source.clone()),
+        _ => None,
+    })
 }
 
 /// Awaits the paths that were tried for a `require` or an `import()` which found nothing, and so fails in a run.
@@ -94,15 +112,16 @@ pub(crate) fn await_unresolved(sources: &mut Sources) {
 
 fn bundle(
     interpreters: &Interpreters,
-    entry: &str,
-    root: &str,
+    (entry, root): (&str, &str),
+    limits: ToolLimits,
     answer: impl Fn(&str, &str) -> Option<Vec<u8>> + Send + Sync + 'static,
 ) -> Result<(String, Members), String> {
     let bundler = interpreters.add(Archive::pack([("interpreter.wasm.zst", BUNDLER)]).into())?;
     if !interpreters.has_compiled(&bundler.digest) {
         tracing::warn!("compiling the tools for JavaScript; this machine does that only once");
     }
-    let said = bundler.call_tool(("bundle", &json!({ "entry": entry, "root": root }).to_string()), answer);
+    let said =
+        bundler.call_tool(("bundle", &json!({ "entry": entry, "root": root }).to_string()), limits, answer);
     let said = said.map_err(|why| format!("it cannot be parsed, as when it is nested too deep: {why}"))?;
     match serde_json::from_str(&said)
         .map_err(|error| format!("the bundler's answer cannot be read: {error}"))?

@@ -67,6 +67,13 @@ pub fn make(interpreters: &Interpreters, entry: &Path, project: Option<&Path>) -
     Made { script, sources }
 }
 
+/// Makes the script of one TypeScript or JavaScript source, which can import no file.
+pub fn make_from_text(interpreters: &Interpreters, source: &[u8]) -> Result<Vec<u8>, String> {
+    let runtime = runtimes::get(interpreters, Language::Js)?;
+    let (entry, files) = js::gather_text(interpreters, source)?;
+    Ok(Manifest { runtime: runtime.digest.clone(), entry }.pack(members::borrowed(&files)))
+}
+
 fn make_or_find(
     interpreters: &Interpreters,
     disk: &Arc<Disk>,

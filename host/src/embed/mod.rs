@@ -1,6 +1,7 @@
 //! [`Host`] and [`Session`], with a file for each group of their methods.
 
 mod access;
+mod adoptions;
 mod builder;
 mod controls;
 mod endings;
@@ -17,6 +18,7 @@ mod lists;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod message;
+mod programs;
 mod provider;
 mod reads;
 mod retries;
@@ -28,6 +30,7 @@ mod tokens;
 mod workers;
 
 pub use self::access::Permission;
+pub use self::adoptions::Adopt;
 pub use self::builder::Builder;
 pub(crate) use self::builder::sandbox;
 pub use self::endings::{TurnEnding, TurnEndings};

@@ -30,9 +30,9 @@ pub(super) fn routes() -> Vec<Route> {
     ]
 }
 
-type Outcome = Result<(StatusCode, axum::Json<ControlOutcome>), Problem>;
+pub(super) type Outcome = Result<(StatusCode, axum::Json<ControlOutcome>), Problem>;
 
-fn answer(outcome: ControlOutcome) -> Outcome {
+pub(super) fn answer(outcome: ControlOutcome) -> Outcome {
     let status = match (outcome.status, outcome.outcome.as_str()) {
         (ControlStatus::Accepted, _) => StatusCode::OK,
         (_, "unknown-session") => StatusCode::NOT_FOUND,

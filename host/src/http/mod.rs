@@ -5,6 +5,7 @@
 // made from those lists.
 
 mod access;
+mod adoptions;
 mod ag_ui;
 mod controls;
 mod extract;
@@ -18,6 +19,7 @@ mod mcp;
 mod messages;
 mod openapi;
 mod problem;
+mod programs;
 mod reads;
 mod route;
 mod scoped;
@@ -62,6 +64,8 @@ fn routes(is_private: bool) -> Vec<Route> {
         messages::routes(),
         controls::routes(),
         history::routes(),
+        adoptions::routes(),
+        programs::routes(),
         streams::routes(),
         ag_ui::routes(),
         tokens::routes(),

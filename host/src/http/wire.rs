@@ -51,6 +51,13 @@ pub struct Dismiss {}
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub struct EndProgram {
+    /// As the list of programs has it.
+    pub name: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Withdraw {
     pub id: String,
 }

@@ -60,7 +60,8 @@ export function start(loader: Loader): (name: string, argument: string) => strin
   let main: { tools?: Tools } = {};
   let tools = "[]";
 
-  function load(manifest: string): { program: boolean; plugin: boolean } {
+  /** With `inRun`, no image is made of what the top level leaves, and this same instance has the run. */
+  function load(manifest: string, inRun: boolean): { program: boolean; plugin: boolean } {
     const sources = () =>
       loader.files
         .values()
@@ -69,6 +70,10 @@ export function start(loader: Loader): (name: string, argument: string) => strin
     const loaded = loader.load(manifest, () => prepareLastMatch(sources()));
     finishJobs();
     main = loaded.main;
+    if (inRun) {
+      if (seatsOf(main).includes("mapper")) return { program: true, plugin: false };
+      throw new TypeError(`${loaded.name} has no handler: make one with \`onMessage\``);
+    }
     prepareIntl(sources());
     const program = seatsOf(main).length > 0;
     // A program may have a list of a model's tools by that name.
@@ -87,16 +92,19 @@ export function start(loader: Loader): (name: string, argument: string) => strin
     if (name === "run") return run(main, argument);
     if (name === "call") return callTool(main.tools ?? {}, argument);
     if (name === "tools") return tools;
+    let inRun = false;
     try {
       if (name !== "load") throw new Error(`the JavaScript runtime has no call \`${name}\``);
-      return JSON.stringify({
-        ok: atTopLevel(() => load((JSON.parse(argument) as { entry: string }).entry)),
-      });
+      const asked = JSON.parse(argument) as { entry: string; in_run?: boolean };
+      inRun = asked.in_run ?? false;
+      return JSON.stringify({ ok: atTopLevel(() => load(asked.entry, inRun)) });
     } catch (thrown) {
       return JSON.stringify({ error: describe(thrown) });
     } finally {
-      natives.collectAfter(BYTES_BEFORE_COLLECTION);
-      natives.fillGaps();
+      if (!inRun) {
+        natives.collectAfter(BYTES_BEFORE_COLLECTION);
+        natives.fillGaps();
+      }
     }
   };
 }

@@ -16,6 +16,8 @@ pub struct ModelContext {
     pub indexes: Vec<Option<u64>>,
     /// The allowed tools and then the input's own, in an order that does not change between calls.
     pub tools: Vec<ToolSpec>,
+    /// If one of the input's own tools writes programs, the names of all its own, which no program can call.
+    pub beside_programs: Option<Vec<String>>,
     /// The cells and tools that particular models have refused in earlier calls.
     pub refusals: Vec<Trimmed>,
     /// Paragraphs that follow the program's system prompt.
@@ -43,6 +45,7 @@ impl Default for ModelContext {
             cells: Vec::new(),
             indexes: Vec::new(),
             tools: Vec::new(),
+            beside_programs: None,
             refusals: Vec::new(),
             instructions: Vec::new(),
             notices: Vec::new(),

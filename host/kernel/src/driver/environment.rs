@@ -7,6 +7,7 @@ use super::{Actor, Callback, Driver, Mail, Mailbox, Resource, Update};
 use crate::attempt::Attempt;
 use crate::context::{Cutoff, StoredCell};
 use crate::error::{Error, Result};
+use crate::foreign::{Charge, Reached};
 use crate::report::ControlOutcome;
 use crate::session::{Action, Dispatch, Next, Ran, Step};
 use crate::setup::Setup;
@@ -59,6 +60,12 @@ pub trait Environment: Sized {
     fn open(&mut self, session: &Arc<str>) -> Result<Self::Local>;
     /// The setup in force now, which the session keeps for one pass.
     fn setup(&mut self, local: &mut Self::Local) -> Result<Arc<Setup>>;
+    /// The bounds that an owner of foreign code has reached, in all of its sessions together.
+    fn reached(&mut self, _owner: &str) -> Result<Reached> {
+        Ok(Reached::default())
+    }
+    /// Told of what a session counts toward an owner's bounds, before that is committed.
+    fn charged(&mut self, _owner: &str, _session: &str, _: Charge) {}
     /// Random bytes, which become the session's key if it has none.
     fn entropy(&mut self, session: &str) -> [u8; 32];
     /// A random number, from which the seeds of a new session's runs are derived.

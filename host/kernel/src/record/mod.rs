@@ -3,6 +3,8 @@
 mod parts;
 mod reported;
 
+use std::sync::Arc;
+
 pub use parts::*;
 pub use reported::*;
 use serde::{Deserialize, Serialize};
@@ -35,6 +37,16 @@ pub enum Record {
         program: String,
         digest: Option<String>,
         settings: Json,
+    },
+
+    /// From here on the session counts toward this owner's bounds for as long as `program` is that owner's.
+    OwnerChanged {
+        program: String,
+        owner: Option<String>,
+    },
+    /// The commit has stored this many bytes beyond what its records count for by their number.
+    StorageCharged {
+        bytes: u64,
     },
 
     MessageAdmitted(Admitted),
@@ -185,6 +197,42 @@ pub enum Record {
     ChildReported {
         work: u64,
         report: ChildReport,
+    },
+
+    /// The `program` work `work` ends with the next news of the child that `child` opened.
+    ProgramAwaited {
+        work: u64,
+        child: u64,
+    },
+    /// The child that `work` opened is to run this from now on. There is no `target` until it has been opened.
+    SourceSent {
+        work: u64,
+        target: Option<String>,
+        source: Arc<str>,
+    },
+    /// In the child.
+    SourceReplaced {
+        source: Arc<str>,
+    },
+    ParentTold {
+        target: String,
+        news: ProgramNews,
+        depth: u32,
+    },
+    /// The news that the child's record `told` sent is taken. `fault` is what holds the child now.
+    ProgramHeard {
+        work: u64,
+        told: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fault: Option<String>,
+    },
+    /// The host's signal to `program` about a program that it has started. It opens a turn.
+    ProgramSignalled {
+        program: String,
+        name: String,
+        payload: Json,
+        sender: Arc<str>,
+        depth: u32,
     },
 
     BatchOpened(BatchTerms),
@@ -341,6 +389,15 @@ pub enum Record {
     /// A host on a shared store has made its programs those of every host. By name, their digests.
     ProgramsPublished {
         programs: std::collections::BTreeMap<String, String>,
+    },
+    /// With no `adoption`, the one for these sessions was taken back. No adoption needs the code in `released` now.
+    CodeAdopted {
+        program: String,
+        sessions: String,
+        adoption: Option<Box<Adoption>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        released: Vec<String>,
+        actor: String,
     },
     TokenRevoked {
         id: String,

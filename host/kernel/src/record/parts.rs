@@ -37,6 +37,64 @@ pub struct Lineage {
     /// Who sent the message that led to it. 0.1 wrote none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sender: Option<Arc<str>>,
+    /// Whose bounds the child counts toward, if foreign code is in it or above it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// For foreign code above it, the sessions that it may post to. A child may post only where all of them may.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub posts_to: Vec<Vec<String>>,
+    /// What the child runs in place of the config's mappers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<Box<OwnProgram>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OwnProgram {
+    pub source: Arc<str>,
+    pub allow: Vec<String>,
+    /// The mapper of the config whose fuel and memory it has.
+    pub limits_of: String,
+}
+
+/// What marks `session` work whose child runs a program of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProgramTerms {
+    pub name: String,
+    /// Whether `program` work started it. Its parent then gets signals about it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_managed: bool,
+}
+
+/// What a child's own program has to tell its parent. A `digest` is that of the source which it ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProgramNews {
+    Running { digest: String },
+    Fault { digest: String, reason: String },
+    Report(Json),
+}
+
+/// Code that some sessions run in place of a replaceable mapper's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Adoption {
+    /// The mapper's name.
+    pub program: String,
+    /// A session's id, or a pattern in which `*` stands for any text.
+    pub sessions: String,
+    /// The SHA-256 of the source or the component.
+    pub digest: String,
+    /// That of the code before it, which `previous` goes back to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
+    /// The identity of the token that brought it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// That token's patterns, which are the sessions that the code may post to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub posts_to: Option<Vec<String>>,
+    /// When it was adopted, in Unix milliseconds.
+    pub at: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +157,9 @@ pub struct Run {
     /// Whether it could read cells.
     #[serde(default, skip_serializing_if = "is_default")]
     pub transcript: bool,
+    /// Whether the code was foreign.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub foreign: bool,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -156,6 +217,9 @@ pub struct BatchTerms {
     #[serde(default, skip_serializing_if = "is_default")]
     pub background: bool,
     pub depth: u32,
+    /// On whose behalf it is, if no run has just spawned it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -180,6 +244,8 @@ pub struct Minted {
     /// A model call on the transcript, which must wait for a boundary.
     #[serde(default, skip_serializing_if = "is_default")]
     pub transcript: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<Box<ProgramTerms>>,
 }
 
 /// What a person needs, beside the work's input, to answer an approval.

@@ -69,6 +69,7 @@ impl Session {
             let before = self.state.seq;
             self.fire_alarms();
             self.expire_leases();
+            self.cancel_vain_waits();
             if !self.state.questions.hold_lane() {
                 self.continue_interrupt();
                 self.match_inbox();
@@ -116,8 +117,11 @@ impl Session {
     }
 
     fn in_turn(&mut self) -> Next {
-        let work = &self.state.work;
         let asking = self.state.questions.hold_turn();
+        if !asking {
+            self.end_forsaken_programs();
+        }
+        let work = &self.state.work;
         let quiet = !work.has_foreground() && !asking;
         let wants_model =
             work.transcript_calls().any(|call| matches!(call.phase, Phase::Ready | Phase::Backoff));

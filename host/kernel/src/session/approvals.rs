@@ -1,6 +1,7 @@
 //! The approval gate, and the grants that let work pass it.
 
 use super::controls::Rejection;
+use super::programs::brings_code;
 use super::{Request, Session};
 use crate::attempt::kind::{DENIED, NOT_ALLOWED};
 use crate::grants;
@@ -8,13 +9,14 @@ use crate::program::Seal;
 use crate::record::{ApprovalDetails, Deferral, Holder, Record};
 use crate::report::ControlOutcome;
 use crate::setup::Approval;
+use crate::setup::executor::PROGRAM;
 use crate::state::Item;
 
 impl Session {
     /// Whether the work may start. If not, it is now sealed or held for a person.
     pub(super) fn passes_gate(&mut self, work: u64) -> bool {
         let Some(item) = self.state.work.item(work) else { return false };
-        let executor = &item.minted.executor;
+        let executor = item.minted.grant();
         match self.setup.rules(executor) {
             None => {
                 self.seal(work, Seal::failed(NOT_ALLOWED, format!("there is no executor `{executor}`")), None)
@@ -29,8 +31,10 @@ impl Session {
     }
 
     pub(super) fn needs_approval(&self, item: &Item) -> bool {
-        let asks =
-            self.setup.rules(&item.minted.executor).is_some_and(|rules| rules.approval == Approval::Ask);
+        let asks = self.setup.rules(item.minted.grant()).is_some_and(|rules| rules.approval == Approval::Ask)
+            && (item.minted.executor != PROGRAM || brings_code(&item.minted.input))
+            // The `program` work that started it has passed the gate.
+            && !item.minted.program.as_ref().is_some_and(|program| program.is_managed);
         !item.approved && (asks || self.leaves_sandbox(item)) && !self.is_granted(item)
     }
 
@@ -115,10 +119,10 @@ impl Session {
     }
 
     fn is_granted(&self, item: &Item) -> bool {
-        grants::cover(&self.state.approved, &item.minted.executor, &item.minted.input, self.has_sandbox(item))
+        grants::cover(&self.state.approved, item.minted.grant(), &item.minted.input, self.has_sandbox(item))
     }
 
     fn grants_for(&self, item: &Item) -> Vec<String> {
-        grants::for_work(&item.minted.executor, &item.minted.input, self.has_sandbox(item))
+        grants::for_work(item.minted.grant(), &item.minted.input, self.has_sandbox(item))
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::Session;
+use super::own_program::REPORT;
 use crate::cell::Cell;
 use crate::condition::Condition;
 use crate::json::Json;
-use crate::limits::{BACKLOG, BATCH_ITEMS, JSON_DEPTH, KV_KEY, PENDING_POSTS, TOOL_CALLS, VALUE};
-use crate::names::{CHILD_MARK, check_name, check_session};
+use crate::limits::{BACKLOG, BATCH_ITEMS, JSON_DEPTH, KV_KEY, PENDING_POSTS, SESSION_ID, TOOL_CALLS, VALUE};
+use crate::names::{CHILD_MARK, check_name, check_session, root_of};
 use crate::program::{Batch, Continuation, Control, Effect, Join, Work};
 use crate::setup::{self, Program};
 
@@ -65,9 +66,12 @@ impl Session {
         let needs = |grant: &str| {
             ensure(self.may(program, grant), || format!("`{}` lacks `{grant}` in its `allow`", program.name))
         };
+        let has_room = || self.why_it_cannot_spawn(program).map_or(Ok(()), Err);
         let (name, checked) = match effect {
             Effect::Spawn(batch) => {
-                let fits = check_batch(batch).and_then(|()| so_far.grow(batch.work.len().max(1)));
+                let fits = check_batch(batch)
+                    .and_then(|()| has_room())
+                    .and_then(|()| so_far.grow(batch.work.len().max(1)));
                 ("spawn", fits.and_then(|()| so_far.claim(program, batch, needs)))
             }
             Effect::Cancel(cancelled) => {
@@ -81,12 +85,15 @@ impl Session {
             Effect::KvDelete(key) => ("kv-delete", check_key(key)),
             Effect::Post { session, topic, body } => {
                 so_far.posts += 1;
-                ("post", needs("post").and_then(|()| self.check_post(so_far, session, topic, body)))
+                let may =
+                    needs("post").and_then(|()| has_room()).and_then(|()| self.check_scope(program, session));
+                ("post", may.and_then(|()| self.check_post(so_far, session, topic, body)))
             }
             Effect::Emit { name, payload } => {
                 let sound =
                     check_name("a signal's name", name).and_then(|()| check_value("the payload", payload));
-                ("emit", sound.and_then(|()| so_far.grow(1)))
+                let is_sent = name == REPORT && self.is_own_program(&program.name);
+                ("emit", sound.and_then(|()| if is_sent { has_room() } else { so_far.grow(1) }))
             }
             Effect::Append(cell) => ("append", needs("transcript").and_then(|()| so_far.append(cell))),
             Effect::NeedContext(need) => {
@@ -101,6 +108,15 @@ impl Session {
             }
         };
         checked.map_err(|why| format!("bad effect {at} ({name}): {why}"))
+    }
+
+    /// Foreign code posts only where the token that brought it could send, and so does all that is below it.
+    fn check_scope(&self, program: &Program, session: &str) -> Checked {
+        let above = self.state.origin.parent.iter().flat_map(|parent| &parent.posts_to);
+        let mut scopes = above.chain(program.foreign.as_ref().and_then(|it| it.posts_to.as_ref()));
+        ensure(scopes.all(|scope| setup::any_matches(scope, root_of(session))), || {
+            format!("`{session:.SESSION_ID$}` is outside the sessions of the token that brought the code")
+        })
     }
 
     fn check_post(&self, so_far: &CheckState, session: &str, topic: &str, body: &Json) -> Checked {

@@ -1,16 +1,19 @@
 //! Between sessions: posts, and the tree of children.
 
+use std::sync::Arc;
+
 use super::dispatch::read_input;
 use super::{Action, Command, Incoming, Refusal, Request, Session};
 use crate::attempt::kind::{INVALID_INPUT, NOT_ALLOWED};
 use crate::limits::{CHILD_DEPTH, CHILD_QUESTIONS};
-use crate::names::{DEFAULT_TOPIC, child_id, opening_id, post_id};
+use crate::names::{DEFAULT_TOPIC, child_id, is_identity, opening_id, post_id, root_of};
 use crate::program::{Delivery, Failure, Seal};
 use crate::record::{Lineage, Origin, Record};
 use crate::report::{Answer, AnswerStatus, ChildReport, Question, SessionState};
 use crate::setup::executor::SESSION;
+use crate::setup::{Program, unconfigured};
 use crate::shapes::SessionInput;
-use crate::state::{Item, Outgoing, State};
+use crate::state::{Item, Outgoing, Phase, State};
 
 /// The most posts that are sent to one target before it confirms them.
 const POSTS_AT_ONCE: usize = 1000;
@@ -62,6 +65,12 @@ impl Session {
                     };
                     self.handle_control(&Request { actor: actor.clone(), command });
                 }
+                Outgoing::Source(source) => self.replace_source(source),
+                Outgoing::News { seq, work, news, depth } => {
+                    if !self.hear_program(sender, (work, seq), news, depth) {
+                        return Ok(taken);
+                    }
+                }
             }
         }
         Ok(sent)
@@ -76,19 +85,9 @@ impl Session {
     }
 
     pub(super) fn child_opening(&self, item: &Item, attempt: u32) -> Result<Action, Failure> {
-        let SessionInput { body, topic } = read_input(SESSION, &item.minted.input)?;
+        let SessionInput { body, topic, .. } = read_input(SESSION, &item.minted.input)?;
         let (work, terms) = (item.minted.work, self.state.work.terms_of(item));
-        let mut allow =
-            self.state.origin.parent.as_ref().map(|parent| parent.allow.clone()).unwrap_or_default();
-        if allow.len() >= CHILD_DEPTH {
-            let why = format!("child sessions are at the limit of {CHILD_DEPTH} deep");
-            return Err(Failure::new(NOT_ALLOWED, why));
-        }
-        let program = self.setup.program(&terms.program);
-        allow.push(program.map(|program| program.allow.clone()).unwrap_or_default());
-        let approved = self.state.approved.iter().cloned().collect();
-        let sender = Some(self.state.work.sender_of(item).clone());
-        let parent = Some(Lineage { session: self.state.id.clone(), work, allow, approved, sender });
+        let parent = Some(self.lineage(item)?);
         let origin = Origin { cwd: self.state.origin.cwd.clone(), parent, ..Origin::default() };
         let child = child_id(&self.state.id, work, attempt);
         let message = Incoming {
@@ -102,6 +101,46 @@ impl Session {
         };
         message.check(&child).map_err(|why| Failure::new(INVALID_INPUT, why.to_string()))?;
         Ok(Action::OpenChild { child, origin, message })
+    }
+
+    /// What holds the child of `item`: all that holds this session and the program that spawned it.
+    fn lineage(&self, item: &Item) -> Result<Lineage, Failure> {
+        let above = self.state.origin.parent.as_ref();
+        let (mut allow, mut posts_to) =
+            above.map(|it| (it.allow.clone(), it.posts_to.clone())).unwrap_or_default();
+        if allow.len() >= CHILD_DEPTH {
+            let why = format!("child sessions are at the limit of {CHILD_DEPTH} deep");
+            return Err(Failure::new(NOT_ALLOWED, why));
+        }
+        let name = &self.state.work.terms_of(item).program;
+        let gone = || Arc::new(Program { allow: Vec::new(), ..unconfigured(name) });
+        let parent = self.setup.program(name).map_or_else(gone, Arc::clone);
+        allow.push(parent.allow.clone());
+        posts_to.extend(parent.foreign.as_ref().and_then(|it| it.posts_to.clone()));
+        let carried = item.minted.program.as_ref().and_then(|_| item.carried_program());
+        let program = match (carried, item.phase) {
+            // It was checked as it started, and must be opened again even if the config has changed since.
+            (Some(carried), Phase::Started) => Some(self.program_for_child(&parent, carried)),
+            (Some(carried), _) => Some(self.checked_program(&parent, carried)?),
+            (None, _) => None,
+        };
+        let sender = self.state.work.sender_of(item);
+        // Code that a session writes counts toward the person whom it serves, or else toward that session.
+        let author = || match is_identity(sender) {
+            true => sender.to_string(),
+            false => format!("{SENDER_PREFIX}{}", root_of(&self.state.id)),
+        };
+        let owner = parent.owner().or(above.and_then(|it| it.owner.as_deref())).map(str::to_owned);
+        Ok(Lineage {
+            session: self.state.id.clone(),
+            work: item.minted.work,
+            allow,
+            approved: self.state.approved.iter().cloned().collect(),
+            sender: Some(Arc::clone(sender)),
+            owner: owner.or_else(|| program.is_some().then(author)),
+            posts_to,
+            program: program.map(Box::new),
+        })
     }
 
     pub fn has_children(&self) -> bool {
@@ -134,7 +173,9 @@ impl Session {
 
     pub(super) fn report_to_parent(&mut self) {
         let Some(parent) = &self.state.origin.parent else { return };
-        let result = self.state.result.clone();
+        // The parent would not take a program's news after its answer.
+        let has_news = self.state.own_program().is_some() && self.state.outbox.contains_key(&parent.session);
+        let result = self.state.result.clone().filter(|_| !has_news);
         if result.is_some() && self.volatile.reported.as_ref().is_some_and(|(_, answered)| *answered) {
             return;
         }
@@ -174,6 +215,7 @@ impl Session {
         let Some(item) = self.state.work.item(work).filter(|_| self.is_live_child(child, work)) else {
             return;
         };
+        self.hide_program_fault(child, work, &mut report);
         self.volatile.unreported.remove(&work);
         let running = ChildReport { state: SessionState::Running, ..ChildReport::default() };
         let known = item.child.clone().unwrap_or(running);

@@ -44,7 +44,8 @@ impl Session {
         let Some(Asked { condition: Some(condition), holder, .. }) = self.state.questions.get(id) else {
             return;
         };
-        if matches!(holder, Holder::Fault { program, code, .. } if *code != self.setup.fingerprint(program)) {
+        if matches!(holder, Holder::Fault { program, code, .. } if !code.starts_with(&self.setup.fingerprint(program)))
+        {
             return self.settle(id, Restart::Retry, Json::null(), HOST);
         }
         let restart =

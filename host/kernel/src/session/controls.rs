@@ -52,6 +52,9 @@ pub enum Command {
         focus: Option<String>,
         stored: Option<u64>,
     },
+    EndProgram {
+        name: String,
+    },
     Retry(Box<Retry>),
     Dismiss,
     /// With no `grant`, it revokes every grant.
@@ -86,6 +89,7 @@ impl Command {
             Self::Approve { .. } => "approve",
             Self::Deny { .. } => "deny",
             Self::Compact { .. } => "compact",
+            Self::EndProgram { .. } => "end-program",
             Self::Retry(_) => "retry",
             Self::Dismiss => "dismiss",
             Self::Revoke { .. } => "revoke",
@@ -101,7 +105,9 @@ impl Request {
         let is_about = |id: Option<&String>| id.is_none() || id == outcome.id.as_ref();
         let has_same_target = match &self.command {
             Command::Stop { turn, .. } => turn.is_none() || *turn == outcome.turn,
-            Command::Withdraw { id } | Command::Compact { id, .. } => is_about(Some(id)),
+            Command::Withdraw { id } | Command::Compact { id, .. } | Command::EndProgram { name: id } => {
+                is_about(Some(id))
+            }
             Command::Settle { id, .. }
             | Command::Resume { id, .. }
             | Command::Approve { id, .. }
@@ -147,6 +153,7 @@ impl Session {
             Command::Compact { id, focus, stored } => {
                 self.compact(request, id, focus.clone(), *stored).map(done)
             }
+            Command::EndProgram { name } => self.end_program(request, name).map(done),
             Command::Retry(retry) => self.retry(request, retry).map(done),
             Command::Dismiss => self.dismiss(request).map(done),
             Command::Revoke { grant } => self.revoke(request, grant.as_deref()).map(done),

@@ -10,8 +10,8 @@ use crate::context::result_cap;
 use crate::json::Json;
 use crate::names::check_name;
 use crate::program::{Batch, Failure, Seal};
-use crate::record::{Alarm, BatchTerms, Holder, Minted, Record};
-use crate::setup::executor::{ASK, IN_KERNEL, INBOX, SESSION, SHELL, TIMER};
+use crate::record::{Alarm, BatchTerms, Holder, Minted, ProgramTerms, Record};
+use crate::setup::executor::{ASK, IN_KERNEL, INBOX, PROGRAM, SESSION, SHELL, TIMER};
 use crate::setup::{Program, REDUCER, STRATEGY};
 use crate::shapes::{AskInput, InboxInput, TimerInput};
 use crate::state::{Item, Phase};
@@ -20,14 +20,26 @@ use crate::work_options::WorkOptions;
 impl Session {
     pub(super) fn spawn(&mut self, program: &Program, batch: Batch, depth: u32) {
         let Batch { work, join, after, limit, background } = batch;
-        let size = work.len() as u32;
-        let terms = BatchTerms { program: program.name.clone(), size, join, after, limit, background, depth };
+        // A child ends all that it has open as its turn ends, which background work would let happen at once.
+        let (size, background) = (work.len() as u32, background && !self.is_own_program(&program.name));
+        let terms = BatchTerms {
+            program: program.name.clone(),
+            size,
+            join,
+            after,
+            limit,
+            background,
+            depth,
+            sender: None,
+        };
         let batch = self.record(Record::BatchOpened(terms));
         let mut refused = Vec::new();
         for each in work {
             // `check_batch` has already refused a bad policy.
             let WorkOptions { retries, retry, queue } = each.options().unwrap_or_default();
             let (work, transcript) = (self.next_seq(), each.is_on_transcript());
+            let carried =
+                each.carries_program().then(|| ProgramTerms { name: work.to_string(), is_managed: false });
             let crate::program::Work { executor, input, call_id, timeout_ms, .. } = each;
             let minted = Minted {
                 work,
@@ -41,6 +53,7 @@ impl Session {
                 queue,
                 restores: None,
                 transcript,
+                program: carried.map(Box::new),
             };
             refused.extend(self.mint(program, minted).map(|seal| (work, seal)));
         }
@@ -53,7 +66,7 @@ impl Session {
     /// Records new work. If `program` may not spawn it, returns a seal, which the caller must apply after the
     /// whole batch is minted.
     pub(super) fn mint(&mut self, program: &Program, minted: Minted) -> Option<Seal> {
-        let (name, executor) = (&program.name, &minted.executor);
+        let (name, executor) = (&program.name, minted.grant());
         let refusal = (name != STRATEGY && !self.may(program, executor))
             .then(|| Seal::failed(NOT_ALLOWED, format!("`{name}` lacks `{executor}` in its `allow`")));
         self.volatile.ready.push_back(minted.work);
@@ -205,6 +218,7 @@ impl Session {
                 self.record(started(timeout));
                 self.raise(Condition::NeedElicit, Json::of(&question), Holder::Work(work));
             }
+            PROGRAM => return self.begin_program_work(work, started(timeout)),
             SESSION => {
                 let open = self.child_opening(item, attempt)?;
                 self.record(started(timeout));
@@ -259,6 +273,13 @@ impl Session {
         }
         let why = format!("`{program}` lacks `{topic}` in its `topics`, and another mapper takes it");
         Err(Failure::new(NOT_ALLOWED, why))
+    }
+}
+
+impl Minted {
+    /// The name in `allow` that it needs, and whose approval it needs.
+    pub(super) fn grant(&self) -> &str {
+        if self.program.is_some() { PROGRAM } else { &self.executor }
     }
 }
 

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::check::{CheckState, check_control};
+use super::own_program::REPORT;
 use super::{Ran, RunInput, Session, Step};
 use crate::condition::Condition;
 use crate::json::Json;
 use crate::program::{Call, CompactReason, Control, Effect, Event, Outcome};
-use crate::record::{Record, Run};
+use crate::record::{ProgramNews, Record, Run};
 use crate::setup::{Program, REDUCER, Setup, USUAL_MEMORY_MB};
 use crate::shapes::FaultMeta;
 use crate::state::State;
@@ -39,6 +40,11 @@ impl Session {
         }
         if let Some(screened) = step.draft {
             return self.dispose_draft(step, screened, runs);
+        }
+        // An owner reached its bound, or came under it, while the step ran. The next advance makes the step anew.
+        if step.inputs.iter().any(|input| input.refusal != self.why_it_cannot_store(&input.program)) {
+            self.volatile.rested = false;
+            return;
         }
         self.record_runs(step, &runs);
         if matches!(step.inputs.first(), Some(RunInput { env, .. }) if matches!(env.call, Call::Compact(_))) {
@@ -72,8 +78,12 @@ impl Session {
         }
         let reduced = runs.len() > step.inputs.len();
         for (at, (input, ran)) in step.inputs.iter().chain(&step.reducer).zip(runs).enumerate() {
-            let Program { name, digest, settings, .. } = &*input.program;
+            let Program { name, digest, settings, foreign, .. } = &*input.program;
+            self.record_owner(&input.program);
             if self.state.adopted.get(name).is_none_or(|known| (&known.0, &known.1) != (digest, settings)) {
+                if let Some(source) = foreign.as_ref().and_then(|it| it.source.as_ref()) {
+                    Arc::make_mut(&mut self.tables).blobs.insert(digest.clone(), source.as_bytes().to_vec());
+                }
                 let (program, digest, settings) = (name.clone(), Some(digest.clone()), settings.clone());
                 self.record(Record::ProgramAdopted { program, digest, settings });
             }
@@ -86,6 +96,7 @@ impl Session {
                 fuel: ran.fuel,
                 memory_mb: Some(input.program.memory_mb).filter(|limit| *limit != USUAL_MEMORY_MB),
                 transcript: input.reads_transcript,
+                foreign: foreign.is_some(),
                 log: ran.log.clone(),
                 proposals: is_reducer.then(|| step.proposals(runs)),
                 outcome: ran.outcome.clone().filter(|_| is_reducer || !reduced),
@@ -177,6 +188,7 @@ impl Session {
         };
         let (depth, faulted) = (head.depth.saturating_add(1), head.faulted);
         let screened_call = head.result.as_ref().map(|proposed| proposed.result.call_id.clone());
+        let starts_own_program = self.starts_own_program(&head.event);
         let joined = matches!(head.event, Event::Joined(_) | Event::Settled(_));
         self.volatile.may_steer |= joined;
         let folding = parts.iter().filter(|(_, outcome)| {
@@ -217,6 +229,9 @@ impl Session {
                 None => self.need_fix(fault, false, &step.setup),
             }
         }
+        if starts_own_program {
+            self.tell_parent_it_runs(&step.setup);
+        }
         screened_call.into_iter().for_each(|call| self.close_if_dropped(call));
         if joined && self.state.lane.is_empty() {
             self.volatile.unrecorded = None;
@@ -232,6 +247,9 @@ impl Session {
             Effect::KvDelete(key) => drop(self.record(Record::KvDeleted { program: name(), key })),
             Effect::Post { session, topic, body } => {
                 self.record(Record::MessagePosted { target: session, topic, body, depth });
+            }
+            Effect::Emit { name, payload } if name == REPORT && self.is_own_program(&program.name) => {
+                self.tell_parent(ProgramNews::Report(payload), depth);
             }
             Effect::Emit { name: signal, payload } => {
                 self.record(Record::SignalEmitted { program: name(), name: signal, payload, depth });

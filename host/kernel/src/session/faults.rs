@@ -1,6 +1,7 @@
 //! Handles a program's fault, which is a bug. A fault applies nothing and cancels nothing. A message fails
 //! alone, and any other event is held under `need-fix` until the program changes.
 
+use super::owners::AT_A_BOUND;
 use super::{Next, Session};
 use crate::condition::Condition;
 use crate::json::Json;
@@ -55,8 +56,12 @@ impl Session {
     pub(super) fn need_fix(&mut self, meta: FaultMeta, stops_lane: bool, ran: &Setup) {
         // An Abort in the same verdict may have dropped the event.
         if stops_lane || self.state.held.has(&meta.program) {
-            let (program, code) = (meta.program.clone(), ran.fingerprint(&meta.program));
+            let (program, mut code) = (meta.program.clone(), ran.fingerprint(&meta.program));
+            code.extend((!self.volatile.reached.is_empty()).then_some(AT_A_BOUND));
             self.raise(Condition::NeedFix, Json::of(&meta), Holder::Fault { program, code, stops_lane });
+            if self.is_own_program(&meta.program) {
+                self.tell_parent_of_fault(meta.reason);
+            }
         }
     }
 

@@ -48,7 +48,7 @@ impl Session {
     }
 
     /// Tells people, and the model if there is one.
-    fn notify(&mut self, text: String) {
+    pub(super) fn notify(&mut self, text: String) {
         let text = clip(text);
         self.append(Cell::Notice(text.clone()));
         if self.state.transcript.calls > 0 && self.is_between_rounds() && !self.is_folding() {

@@ -146,6 +146,15 @@ impl Session {
         if self.state.inbox.len() >= PENDING_MESSAGES {
             return Err(Refusal::InboxFull);
         }
+        let full = self
+            .setup
+            .mappers
+            .iter()
+            .filter(|it| it.takes(&message.topic))
+            .find_map(|it| self.why_it_cannot_store(it));
+        if let Some(why) = full.filter(|_| is_identity(&message.sender)) {
+            return Err(Refusal::TooLarge(why));
+        }
         if self.state.seq == 0 {
             let origin = origin();
             if origin.parent.is_none() && self.state.id.contains(CHILD_MARK) {

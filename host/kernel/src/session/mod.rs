@@ -25,8 +25,11 @@ mod messages;
 mod order;
 mod output;
 mod overflow;
+mod own_program;
+mod owners;
 mod permits;
 mod places;
+mod programs;
 mod results;
 mod retry;
 mod seal;
@@ -47,10 +50,11 @@ pub use losses::{AbortFinder, Retry};
 pub use messages::{Admission, Incoming, Refusal};
 pub use output::{Action, Commit, Dispatch, Scope};
 pub use permits::{Permit, PermitUse};
-pub use step::{Ran, RunInput, Step};
+pub use step::{Ran, RunInput, Step, outcome_of};
 pub use stop::Priority;
 pub(crate) use strategy::FoldPlan;
 
+use crate::foreign::Reached;
 use crate::json::Json;
 use crate::line::{self, Line};
 use crate::milestone::Milestone;
@@ -68,6 +72,8 @@ const USUAL_COMMIT: usize = 2048;
 
 pub struct Session {
     state: State,
+    /// As the driver gave it. `setup` differs from it in a child that runs a program of its own.
+    host_setup: Arc<Setup>,
     setup: Arc<Setup>,
     now: u64,
     /// Random bytes, which become the session's key if it has none.
@@ -95,6 +101,8 @@ struct Volatile {
     parked_on_executor: BTreeMap<String, VecDeque<u64>>,
     unplaced: places::Unplaced,
     permits: permits::HeldPermits,
+    /// The owners of its code that are at a bound.
+    reached: BTreeMap<String, Reached>,
     order: order::Order,
     leases: leases::Leases,
     /// Places that the driver has given, by executor, and that no work has taken yet.
@@ -191,8 +199,9 @@ impl Session {
             committed: state.seq,
             now: follow_clock(state.at, now),
             entropy: [0; 32],
+            setup: state.setup_under(&setup),
+            host_setup: setup,
             state,
-            setup,
             volatile: Volatile::default(),
             journal: Vec::new(),
             tables: Arc::default(),
@@ -206,8 +215,8 @@ impl Session {
     }
 
     pub fn set_setup(&mut self, setup: &Arc<Setup>) {
-        if !Arc::ptr_eq(&self.setup, setup) {
-            self.setup = Arc::clone(setup);
+        if !Arc::ptr_eq(&self.host_setup, setup) {
+            (self.host_setup, self.setup) = (Arc::clone(setup), self.state.setup_under(setup));
             (self.volatile.deciding, self.volatile.rested) = (false, false);
             self.rebuild_order();
             self.unpark_all();
@@ -238,6 +247,7 @@ impl Session {
 
     fn open(&mut self, origin: Origin) {
         self.record(Record::SessionOpened(Origin { key: Some(crate::digest(&self.entropy)), ..origin }));
+        self.setup = self.state.setup_under(&self.host_setup);
     }
 
     /// Gives the session a key if it has none. This is recorded before a run, so that a replay finds the
@@ -267,7 +277,11 @@ impl Session {
         if let Some(answer) = answer_in(&self.state.id, &record) {
             self.actions.push(Action::Answer { ids: self.state.answered_by(&record).to_vec(), answer });
         }
-        if let Record::MessagePosted { target, .. } | Record::ChildStopping { target, .. } = &record {
+        if let Record::MessagePosted { target, .. }
+        | Record::ChildStopping { target, .. }
+        | Record::SourceSent { target: Some(target), .. }
+        | Record::ParentTold { target, .. } = &record
+        {
             self.volatile.unsent.insert(target.clone());
         }
         self.milestones.extend(Milestone::of(&self.state, &record, self.now));

@@ -80,6 +80,7 @@ impl Session {
     }
 
     pub fn take_commit(&mut self) -> Commit {
+        self.charge_storage();
         self.milestones.clear();
         self.return_places();
         self.forget_takes();

@@ -154,6 +154,14 @@ impl Session {
 
     /// `depth` replaces the join's depth, if an input from outside the session caused the seal.
     pub(super) fn seal(&mut self, work: u64, seal: Seal, depth: Option<u32>) {
+        let program = self.started_program(work).map(|started| (started, seal.clone()));
+        self.seal_and_join(work, seal, depth);
+        if let Some((started, seal)) = program {
+            self.program_ended(&started, &seal);
+        }
+    }
+
+    pub(super) fn seal_and_join(&mut self, work: u64, seal: Seal, depth: Option<u32>) {
         if let Some(batch) = self.write_seal(work, seal, depth) {
             self.join_if_due(batch);
         }

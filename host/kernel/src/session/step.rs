@@ -8,8 +8,9 @@ use sha2::{Digest, Sha256};
 
 use super::{Next, Session};
 use crate::condition::Condition;
+use crate::foreign::SPENT_ITS_FUEL;
 use crate::json::Json;
-use crate::program::{Call, Env, Event, Outcome, Proposal, Views};
+use crate::program::{Call, Env, Event, Outcome, Proposal, Views, is_default};
 use crate::record::Holder;
 use crate::setup::{Program, REDUCER, Setup};
 use crate::state::{Queued, State};
@@ -40,6 +41,8 @@ pub struct RunInput {
     pub env: Env,
     pub fuel: u64,
     pub reads_transcript: bool,
+    /// Why it faults with no run, as when its owner may store no more.
+    pub refusal: Option<String>,
 }
 
 /// How one run ended. With no outcome, it spent its fuel.
@@ -57,6 +60,20 @@ struct Extra<'a> {
     program: &'a str,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     unscreened: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    open_programs: u32,
+}
+
+impl Ran {
+    /// The fault of a program that could not be run at all.
+    pub fn refused(why: &str) -> Self {
+        Self { outcome: Some(Outcome::Fault(why.to_owned())), fuel: 0, log: String::new() }
+    }
+}
+
+/// What a run counts as. `ran` is `None` if it spent its fuel.
+pub fn outcome_of(ran: Option<Outcome>, is_foreign: bool) -> Option<Outcome> {
+    ran.or_else(|| is_foreign.then(|| Outcome::Fault(SPENT_ITS_FUEL.to_owned())))
 }
 
 impl Step {
@@ -65,7 +82,12 @@ impl Step {
     pub fn run<E>(&self, mut run: impl FnMut(&RunInput) -> Result<Ran, E>) -> Result<Vec<Ran>, E> {
         let mut runs = Vec::with_capacity(self.inputs.len());
         for input in &self.inputs {
-            runs.push(run(input)?);
+            let mut ran = match &input.refusal {
+                Some(why) => Ran::refused(why),
+                None => run(input)?,
+            };
+            ran.outcome = outcome_of(ran.outcome, input.program.foreign.is_some());
+            runs.push(ran);
             match runs.last().and_then(|ran| ran.outcome.as_ref()) {
                 None => return Ok(runs),
                 Some(Outcome::Fault(_)) if self.is_held_whole => return Ok(runs),
@@ -188,7 +210,8 @@ impl Session {
         let views = Views { unscreened, ..self.state.views(&program.name, window) };
         let reads_transcript = matches!(call, Call::Compact(_)) || self.may(program, "transcript");
         let env = self.state.env(&program.name, program.settings.clone(), views, call, (event, at));
-        RunInput { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
+        let (fuel, refusal) = (fuel.unwrap_or(program.fuel), self.why_it_cannot_store(program));
+        RunInput { program: Arc::clone(program), env, fuel, reads_transcript, refusal }
     }
 
     /// Stops the lane, with the event still at its head.
@@ -227,6 +250,7 @@ impl State {
             output_tokens: self.usage.output_tokens,
             cost: self.cost(),
             unscreened: false,
+            open_programs: self.work.open_programs_of(program),
         }
     }
 
@@ -241,7 +265,12 @@ impl State {
     ) -> Env {
         let seed = seed(self.origin.salt, event, program);
         let cost = views.cost.map(|cost| json!(cost));
-        let extra = Json::of(&Extra { cost, program, unscreened: views.unscreened });
+        let extra = Json::of(&Extra {
+            cost,
+            program,
+            unscreened: views.unscreened,
+            open_programs: views.open_programs,
+        });
         // Run keys are not stored, so this is part of the journal's format. The time is in it so that a
         // session which is restored from a backup does not hand out the same tokens again.
         let random_key = self.origin.key.as_ref().map(|key| {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::charges::{INHERITED, RECORD_BYTES};
 use super::values::leave_in_journal;
 use super::{
     Asked, FoldJob, HOST_DIED, Id, Outgoing, Pending, Phase, Queued, SHUTTING_DOWN, State, Tables, Turn,
@@ -10,6 +11,7 @@ use crate::condition::{Condition, Restart};
 use crate::context::StoredCell;
 use crate::json::Json;
 use crate::line::Line;
+use crate::names::HOST;
 use crate::program::{Control, Event, Joined, Message, Seal, Settlement, Signal};
 use crate::record::{Admitted, Alarm, ApprovalDetails, Deferral, FileSeen, FoldRequest, Holder, Record};
 use crate::report::{Abort, LastTurn, answer_in};
@@ -37,7 +39,11 @@ impl State {
         {
             self.result = Some(answer);
         }
-        self.change(record, tables).ok_or(Misfit(seq))
+        self.change(record, tables).ok_or(Misfit(seq))?;
+        if !self.charges.is_empty() {
+            self.charge(RECORD_BYTES, tables);
+        }
+        Ok(())
     }
 
     /// The messages that `record` would end, if it is one that gives an answer.
@@ -55,6 +61,8 @@ impl State {
         match record {
             Record::SessionOpened(origin) => {
                 self.approved.extend(origin.parent.iter().flat_map(|parent| parent.approved.clone()));
+                self.charges
+                    .set_owner(INHERITED.into(), origin.parent.as_ref().and_then(|it| it.owner.clone()));
                 self.origin = origin;
             }
             // A fork does not inherit the original's outbox, running processes, grants, key or failures.
@@ -70,6 +78,9 @@ impl State {
                 }
                 None => drop(self.adopted.remove(&program)),
             },
+
+            Record::OwnerChanged { program, owner } => self.charges.set_owner(program, owner),
+            Record::StorageCharged { bytes } => self.charge(bytes, tables),
 
             Record::MessageAdmitted(message) | Record::MessageRetried { message, .. }
                 if self.inbox.holds(&message.id) =>
@@ -193,7 +204,38 @@ impl State {
                 self.work.update(work, |item| item.child = Some(report))?;
             }
 
-            Record::BatchOpened(terms) => self.work.open_batch(seq, terms, Arc::clone(&self.sender)),
+            Record::ProgramAwaited { work, child } => {
+                self.work.update(work, |item| item.awaits = Some(child))?;
+            }
+            Record::SourceSent { work, target, source } => {
+                self.work
+                    .update(work, |item| (item.source, item.fault) = (Some(Arc::clone(&source)), None))?;
+                target
+                    .into_iter()
+                    .for_each(|target| self.send(target, Outgoing::Source(Arc::clone(&source))));
+            }
+            Record::SourceReplaced { source } => {
+                self.origin.parent.as_mut()?.program.as_mut()?.source = source
+            }
+            Record::ParentTold { target, news, depth } => {
+                self.send(
+                    target,
+                    Outgoing::News { seq, work: self.origin.parent.as_ref()?.work, news, depth },
+                );
+            }
+            Record::ProgramHeard { work, told, fault } => {
+                self.work.update(work, |item| (item.heard, item.fault) = (told, fault))?;
+            }
+            Record::ProgramSignalled { program, name, payload, sender, depth } => {
+                let signal = Event::Signal(Signal { source: HOST.into(), name, payload });
+                let signal = self.event(signal, depth, Some(program));
+                self.later.push_back(Queued { sender, ..signal });
+            }
+
+            Record::BatchOpened(mut terms) => {
+                let sender = terms.sender.take().unwrap_or_else(|| Arc::clone(&self.sender));
+                self.work.open_batch(seq, terms, sender);
+            }
             Record::BatchRestored(restored) => self.work.restore_batch(seq, restored)?,
             Record::BatchJoined { batch } => self.join(batch)?,
             Record::BatchClosed { batch } => {
@@ -218,6 +260,7 @@ impl State {
                 self.work.update(work, |item| {
                     item.phase = if until.is_some() { Phase::Backoff } else { Phase::Ready };
                     (item.alarm, item.child, item.lease) = (until.map(Alarm::Retry), None, None);
+                    (item.heard, item.fault, item.awaits) = (0, None, None);
                     item.failures += u32::from(cause == Deferral::Failure);
                     item.overflows_again += u32::from(item.overflowed && cause == Deferral::Overflow);
                     item.overflowed |= cause == Deferral::Overflow;
@@ -299,6 +342,7 @@ impl State {
             | Record::LoadFailed { .. }
             | Record::ReducerDecided { .. }
             | Record::ProgramsPublished { .. }
+            | Record::CodeAdopted { .. }
             | Record::TokenRevoked { .. }
             | Record::WorkerDeclared { .. }
             | Record::SessionsImported { .. }

@@ -1,11 +1,13 @@
 //! One piece of unsealed work.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::program::is_default;
 use crate::record::{Alarm, Minted};
 use crate::report::{ChildReport, SessionState};
-use crate::setup::executor::{ASK, INBOX, TIMER};
+use crate::setup::executor::{ASK, INBOX, PROGRAM, TIMER};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Item {
@@ -35,6 +37,18 @@ pub(crate) struct Item {
     #[serde(default, skip_serializing_if = "is_default")]
     pub overflows_again: u32,
     pub child: Option<ChildReport>,
+    /// For a child that runs a program of its own: the source that has replaced the input's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub source: Option<Arc<str>>,
+    /// The newest of that child's records whose news has been taken.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub heard: u64,
+    /// The fault that holds that child.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fault: Option<String>,
+    /// For `program` work: the work whose child it waits for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,7 +65,7 @@ pub(crate) enum Phase {
 /// What a piece of work means for its session's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Activity {
-    /// A timer that has started.
+    /// A timer that has started, `program` work, or a child that waits for its source to be replaced.
     Passive,
     /// A model call that waits for a boundary, which other work may be holding up.
     Queued,
@@ -68,13 +82,14 @@ impl Item {
         match (self.phase, self.minted.executor.as_str()) {
             (Phase::Ready, _) if !self.minted.transcript => Activity::Parked,
             (Phase::Ready, _) => Activity::Queued,
-            (Phase::Started, TIMER) => Activity::Passive,
+            (Phase::Started, TIMER | PROGRAM) => Activity::Passive,
             (Phase::Held, _) | (Phase::Started, ASK) => Activity::Blocked,
             (Phase::Started, INBOX) => Activity::Waiting,
             _ => match self.child.as_ref().map(|child| child.state) {
                 Some(SessionState::Waiting) => Activity::Waiting,
                 Some(SessionState::Blocked) => Activity::Blocked,
                 Some(SessionState::Paused) => Activity::Paused,
+                _ if self.fault.is_some() => Activity::Passive,
                 _ => Activity::Busy,
             },
         }

@@ -4,12 +4,14 @@
 //! records after it always give the same state, whatever the config says by then.
 
 mod apply;
+mod charges;
 mod counts;
 mod failures;
 mod held;
 mod inbox;
 mod item;
 mod lane;
+mod programs;
 mod questions;
 mod queued;
 mod status;
@@ -22,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 pub use apply::Misfit;
+pub(crate) use charges::{Charges, RECORD_BYTES};
 pub(crate) use counts::Counts;
 pub(crate) use failures::{NO_MAPPER, headline};
 pub(crate) use held::Held;
@@ -39,7 +42,7 @@ use crate::context::{Cutoff, StoredCell, Trimmed, project_with_indexes};
 use crate::json::{Json, present};
 use crate::names::opening_id;
 use crate::program::Ending;
-use crate::record::{FoldRequest, Origin};
+use crate::record::{FoldRequest, Origin, ProgramNews};
 use crate::report::{Abort, Answer, Failed, LastTurn, Usage};
 use crate::setup::executor::INBOX;
 use crate::shapes::InboxInput;
@@ -91,6 +94,8 @@ pub struct State {
     pub(crate) reached_out: bool,
     /// In a child session, the answer to its parent's message.
     pub(crate) result: Option<Answer>,
+    #[serde(default, skip_serializing_if = "Charges::is_empty")]
+    pub(crate) charges: Charges,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -115,8 +120,25 @@ pub(crate) struct Turn {
 /// What waits to be taken by another session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outgoing {
-    Post { seq: u64, mark: u64, topic: String, body: Json, depth: u32 },
-    Stop { reason: String },
+    Post {
+        seq: u64,
+        mark: u64,
+        topic: String,
+        body: Json,
+        depth: u32,
+    },
+    Stop {
+        reason: String,
+    },
+    /// To a child that runs a program of its own.
+    Source(Arc<str>),
+    /// From such a child, which its parent's `work` opened.
+    News {
+        seq: u64,
+        work: u64,
+        news: ProgramNews,
+        depth: u32,
+    },
 }
 
 impl State {

@@ -68,6 +68,14 @@ struct Index {
     /// Started `inbox` work, by topic.
     listeners: BTreeSet<(String, u64)>,
     children: BTreeSet<u64>,
+    /// The work that carries a program, by that program's name.
+    programs: BTreeSet<(String, u64)>,
+    /// How much of that each mapper has.
+    open_programs: Counts,
+    /// How many of those are busy in the background. Each may wait for months, and its own session knows for what.
+    standing: usize,
+    /// Each such work that `program` work waits for, with the work that waits.
+    awaited: BTreeSet<(u64, u64)>,
     /// The children that have a question open.
     asking: BTreeSet<u64>,
     /// Unsealed model calls on the transcript.
@@ -120,6 +128,14 @@ impl Index {
         }
         set(&mut self.listeners, item.topic().map(|topic| (topic, *work)), enter);
         set(&mut self.children, (started && executor == SESSION).then_some(*work), enter);
+        if let Some(program) = &item.minted.program {
+            set(&mut self.programs, Some((program.name.clone(), *work)), enter);
+            self.open_programs.adjust(&terms.program, enter);
+            if terms.background && started && item.activity() == Activity::Busy {
+                count(&mut self.standing, enter);
+            }
+        }
+        set(&mut self.awaited, item.awaits.map(|child| (child, *work)), enter);
         set(&mut self.transcript_calls, transcript.then_some(*work), enter);
         set(&mut self.running_call, (started && *transcript).then_some(*work), enter);
         let asks = item.child.as_ref().is_some_and(|child| !child.questions.is_empty());
@@ -296,9 +312,10 @@ impl WorkTable {
         self.index.dispatched > 0
     }
 
-    /// How much work is under way or in a back-off.
+    /// How much work is under way or in a back-off, but for standing programs.
     pub fn busy(&self) -> usize {
-        self.index.activity.iter().map(|counts| counts[Activity::Busy as usize]).sum()
+        self.index.activity.iter().map(|counts| counts[Activity::Busy as usize]).sum::<usize>()
+            - self.index.standing
     }
 
     /// Whether work is under way, or will be again by the time `soon`.
@@ -318,6 +335,33 @@ impl WorkTable {
 
     pub fn children(&self) -> impl Iterator<Item = &Item> {
         self.index.children.iter().map(|work| &self.items[work])
+    }
+
+    pub fn programs(&self) -> impl Iterator<Item = &Item> {
+        self.index.programs.iter().map(|(_, work)| &self.items[work])
+    }
+
+    pub fn program_named(&self, name: &str) -> Option<&Item> {
+        let (found, work) = self.index.programs.range((name.to_owned(), 0)..).next()?;
+        (found == name).then(|| &self.items[work])
+    }
+
+    pub fn open_programs_of(&self, program: &str) -> u32 {
+        self.index.open_programs.get(program)
+    }
+
+    /// The `program` work that waits for the child of `work`.
+    pub fn awaiting(&self, work: u64) -> Vec<u64> {
+        self.index.awaited.range((work, 0)..=(work, u64::MAX)).map(|(_, waiter)| *waiter).collect()
+    }
+
+    /// Some `program` work whose child's work has been sealed.
+    pub fn awaiting_in_vain(&self) -> Option<u64> {
+        self.index
+            .awaited
+            .iter()
+            .find(|(child, _)| !self.items.contains_key(child))
+            .map(|(_, waiter)| *waiter)
     }
 
     pub fn asking_children(&self) -> impl Iterator<Item = &Item> {
@@ -351,6 +395,11 @@ impl WorkTable {
 
     pub fn open_of(&self, program: &str) -> u32 {
         self.index.open.get(program)
+    }
+
+    /// The batches that hold the turn open.
+    pub fn foreground(&self) -> impl Iterator<Item = u64> {
+        self.index.foreground.iter().copied()
     }
 
     pub fn has_foreground(&self) -> bool {

@@ -12,13 +12,14 @@ use flatrun_kernel::line;
 use flatrun_kernel::record::Record;
 use flatrun_kernel::schedule::Progress;
 use flatrun_kernel::session::{Action, Dispatch, Ran, RunInput, Session, Step};
-use flatrun_kernel::setup::Setup;
+use flatrun_kernel::setup::{Program, Setup};
 use flatrun_sandbox::{self as sandbox, Bounds};
 use flatrun_store::Write;
 use sha2::{Digest, Sha256};
 
 use super::standing::Standing;
 use super::{Case, CaseHost};
+use crate::deploy::Bytes;
 use crate::runtime::{Reads, StoreReads};
 
 /// `lane_depth` ends most loops. This ends one that a timer keeps going through a long wait.
@@ -164,7 +165,14 @@ impl<'a> World<'a> {
             return Err(format!("the step passed the limit of {MOST_RUNS} runs"));
         }
         let CaseHost { deployer, deployment, store, .. } = self.host;
-        let code = deployment.components[&input.program.digest].code(&deployer.sandbox)?;
+        let Program { digest, foreign, .. } = &*input.program;
+        let load = |_| deployer.foreign_code.load_here(digest, &Bytes::of(&input.program), true);
+        let own = foreign.as_ref().map(load).transpose().map_err(|error| error.to_string())?.flatten();
+        let code =
+            match own.as_ref().unwrap_or_else(|| &deployment.components[digest]).code(&deployer.sandbox) {
+                Err(why) if own.is_some() => return Ok(Ran::refused(why)),
+                code => code?,
+            };
         let reads = Reads::of(store, actor.id(), actor.session.staged(), input);
         let bounds =
             Bounds { fuel: input.fuel, memory_mb: input.program.memory_mb, slice: false, cancel: None };

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use flatrun_kernel::adoptions::Adoption;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::setup::Program;
@@ -118,12 +119,14 @@ fn parse_programs(row: Option<Json>) -> Result<Option<ProgramSet<Program>>> {
 }
 
 /// The code that is adopted, and that which is only published, such as a reducer that waits to be confirmed.
-/// Every stored runtime counts too.
+/// Every stored runtime counts too, and all that sessions may run in place of a mapper.
 pub fn digests_in_force(store: &dyn Store) -> Result<BTreeSet<String>> {
     let adopted = programs_in_force(store)?;
     let published = parse_programs(store.get(HOST, DEPLOYED, PUBLISHED)?)?;
     let programs = adopted.values().chain(published.iter().flat_map(ProgramSet::iter));
-    Ok(programs.map(|program| program.digest.clone()).chain(super::scripts::kept_runtimes(store)?).collect())
+    let adoptions = super::adoptions::stored_adoptions(store)?;
+    let digests = programs.map(|program| &program.digest).chain(adoptions.iter().flat_map(Adoption::digests));
+    Ok(digests.cloned().chain(super::scripts::kept_runtimes(store)?).collect())
 }
 
 impl Agreement {

@@ -27,7 +27,11 @@ impl Component {
 
     pub(super) fn compile(sandbox: &Sandbox, bytes: &[u8]) -> Result<Self, String> {
         let loaded = sandbox.load(bytes).map_err(|why| why.to_string())?;
-        Ok(Self { code: OnceLock::from(Ok(loaded)), builtin: &[], slow: AtomicBool::new(false) })
+        Ok(Self::of(Ok(loaded)))
+    }
+
+    pub(super) fn of(loaded: Result<Loaded, String>) -> Self {
+        Self { code: OnceLock::from(loaded), builtin: &[], slow: AtomicBool::new(false) }
     }
 
     /// Whether `code` returns at once.

@@ -54,8 +54,18 @@ impl Files {
         };
         let mut code = HashMap::new();
         let programs = named.map(|&named| {
-            let ProgramConfig { name, component, topics, signals, allow, index, settings, fuel, memory_mb } =
-                named.clone();
+            let ProgramConfig {
+                name,
+                component,
+                topics,
+                signals,
+                allow,
+                index,
+                settings,
+                fuel,
+                memory_mb,
+                replaceable,
+            } = named.clone();
             let bytes = scripts.read(&component, writers);
             let digest = bytes.as_deref().map(flatrun_kernel::digest).unwrap_or_default();
             let lasting_name = match &component {
@@ -63,7 +73,19 @@ impl Files {
                 Source::File(path) => scripts.sources_digest(path),
             };
             let read_error = bytes.map(|bytes| code.entry(digest.clone()).or_insert(bytes)).err();
-            let program = Program { name, digest, topics, signals, allow, index, settings, fuel, memory_mb };
+            let program = Program {
+                name,
+                digest,
+                topics,
+                signals,
+                allow,
+                index,
+                settings,
+                fuel,
+                memory_mb,
+                replaceable,
+                foreign: None,
+            };
             ProgramSource { program, location: component.to_string(), lasting_name, read_error }
         });
         let is_unbuilt = config.build.as_ref().is_some_and(|build| {

@@ -33,7 +33,7 @@ impl HostJournal {
 
     /// Appends only if `condition` is true, and returns whether it was. Hosts that share a store share
     /// this journal, so `condition` is checked again whenever another host appends first.
-    pub(super) fn append_if(
+    pub fn append_if(
         &self,
         past: &[Line],
         records: &[Record],

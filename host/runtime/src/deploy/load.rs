@@ -107,6 +107,10 @@ impl Deployer {
         } else if let Some(agreement) = &self.agreement {
             agreement.set_stored_problems(plan.stored_problems);
         }
+        let mut mappers = plan.snapshot.deployment.iter().flat_map(|it| &it.setup.mappers);
+        if mappers.any(|mapper| mapper.replaceable) {
+            self.adoptions.catch_up(&*self.store)?;
+        }
         plan.warnings.iter().for_each(|problem| tracing::warn!("{problem}"));
         // The old snapshot is dropped after the lock is released, since freeing code takes a while.
         let _old = std::mem::replace(&mut *self.snapshot.write(), Arc::new(plan.snapshot));

@@ -4,6 +4,7 @@
 //! what the plan says and swaps in its snapshot. `load.rs` has those steps in order.
 
 mod adopted;
+pub mod adoptions;
 mod agreement;
 mod compiles;
 mod component;
@@ -11,6 +12,7 @@ mod declarations;
 mod deployment;
 mod executors;
 mod files;
+mod foreign_code;
 mod journal;
 mod load;
 mod plan;
@@ -37,6 +39,7 @@ use parking_lot::{Mutex, RwLock};
 
 use self::adopted::Adopted;
 pub use self::adopted::programs_in_force;
+use self::adoptions::AdoptionsInForce;
 pub use self::agreement::{Agreement, digests_in_force};
 use self::compiles::Compiles;
 pub use self::component::{Component, read_component};
@@ -44,6 +47,8 @@ pub use self::declarations::{MOST_TASKS, Task, declared_tasks};
 pub use self::deployment::Deployment;
 use self::deployment::Snapshot;
 pub use self::executors::{Additions, Entry, Registered};
+pub(crate) use self::foreign_code::lower_priority;
+pub use self::foreign_code::{Bytes, ForeignCode, check_foreign};
 pub use self::journal::HostJournal;
 pub use self::processes::Processes;
 pub use self::scripts::{check_no_secret, keep_runtime, stored_code};
@@ -64,6 +69,9 @@ pub struct Deployer {
     dir: PathBuf,
     store: Arc<dyn Store>,
     pub sandbox: Arc<Sandbox>,
+    pub foreign_code: Arc<ForeignCode>,
+    /// Up to date while some mapper is replaceable.
+    pub adoptions: AdoptionsInForce,
     pub journal: HostJournal,
     pub processes: Processes,
     pub toolboxes: Toolboxes,
@@ -91,7 +99,7 @@ impl Deployer {
         additions: Additions,
         agreement: Option<Agreement>,
     ) -> Self {
-        let needs_load = Arc::default();
+        let (needs_load, sandbox) = (Arc::default(), Arc::new(sandbox));
         Self {
             toolboxes: Toolboxes::new(file.as_deref(), &sandbox, &processes, &needs_load),
             compiles: Compiles::new(&needs_load),
@@ -99,8 +107,10 @@ impl Deployer {
             decisions: Mutex::default(),
             file,
             dir: config.dir.clone(),
+            foreign_code: ForeignCode::new(Arc::clone(&sandbox), Arc::clone(&store)),
+            adoptions: AdoptionsInForce::default(),
             store,
-            sandbox: Arc::new(sandbox),
+            sandbox,
             journal,
             processes,
             additions,

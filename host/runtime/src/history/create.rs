@@ -138,6 +138,7 @@ impl Task {
             return self.reclaim(Reclaim::WhenItPays).and(Err(error));
         }
         self.check_write(journal.append_after(past, records, unfinished_marker(None)))?;
+        runtime.owners.mark_stale();
         locks.iter_mut().for_each(SessionLock::drop_actor);
         for (session, head) in &creation.finished {
             runtime.feeds.publish(session, || Update::Committed(head.seq));

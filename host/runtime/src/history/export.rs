@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use flatrun_kernel::adoptions::Adoption;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::Json;
 use flatrun_kernel::line::Line;
@@ -23,6 +24,7 @@ use tokio::sync::mpsc;
 use super::journal::{PAGE, damaged, missing, read_line};
 use super::transfer::{BLOB_PART, FORMAT, Frame};
 use super::{History, Task};
+use crate::deploy::adoptions::stored_adoptions;
 
 const CHUNK: usize = 256 * 1024;
 const CHUNKS_AHEAD: usize = 4;
@@ -43,6 +45,7 @@ struct Heads {
     /// When the whole store is exported: the host's last record, and the line that starts its journal.
     host: Option<(u64, Frame)>,
     sessions: Vec<(String, Head)>,
+    adoptions: Vec<Adoption>,
 }
 
 struct Lines<'a> {
@@ -89,8 +92,10 @@ fn lock_exports(task: &Task) -> Result<parking_lot::MutexGuard<'_, ()>> {
 /// Reads all heads at one instant. Otherwise a post could have left its sender's journal and not yet be in
 /// its target's.
 fn heads_at_one_instant(task: &Task, session: Option<&str>) -> Result<Heads> {
+    let adoptions = stored_adoptions(task.store())?;
     if let Some(session) = session {
-        return Ok(Heads { host: None, sessions: family_heads(task, session)? });
+        let adoptions = adoptions.of_session(session).collect();
+        return Ok(Heads { host: None, sessions: family_heads(task, session)?, adoptions });
     }
     // A schedule's progress is stored after its firing, so the sessions will have every firing that this counts.
     let schedules = crate::runtime::schedule_progress(task.store())?;
@@ -99,7 +104,11 @@ fn heads_at_one_instant(task: &Task, session: Option<&str>) -> Result<Heads> {
     let sessions = task.store().heads(HOST, usize::MAX)?;
     let reducer = task.runtime.deployer.confirmed_reducer()?;
     let seq = task.store().head(HOST)?.map_or(0, |head| head.seq);
-    Ok(Heads { host: Some((seq, Frame::Host { reducer, schedules })), sessions })
+    Ok(Heads {
+        host: Some((seq, Frame::Host { reducer, schedules })),
+        sessions,
+        adoptions: adoptions.iter().cloned().collect(),
+    })
 }
 
 fn family_heads(task: &Task, session: &str) -> Result<Vec<(String, Head)>> {
@@ -116,6 +125,7 @@ fn family_heads(task: &Task, session: &str) -> Result<Vec<(String, Head)>> {
 
 fn write(snapshot: &dyn Snapshot, heads: &Heads, mut lines: Lines) -> Result<()> {
     lines.frame(&Frame::FlatrunExport { format: FORMAT })?;
+    heads.adoptions.iter().try_for_each(|adoption| lines.frame(&Frame::Adoption(adoption.clone())))?;
     if let Some((seq, frame)) = &heads.host {
         lines.frame(frame)?;
         lines.journal(snapshot, HOST, *seq, |_| Ok(()))?;
@@ -139,6 +149,12 @@ fn write(snapshot: &dyn Snapshot, heads: &Heads, mut lines: Lines) -> Result<()>
                 lines.blob(&digest, &bytes)?;
             }
         }
+    }
+    for digest in
+        heads.adoptions.iter().flat_map(Adoption::digests).filter(|it| written.insert(it.to_string()))
+    {
+        let missing = || Error::damaged(format_args!("the code {digest} is missing"));
+        lines.blob(digest, &snapshot.blob(digest)?.ok_or_else(missing)?)?;
     }
     lines.frame(&Frame::End { sha256: format!("{:x}", lines.hash.clone().finalize()) })?;
     lines.flush()

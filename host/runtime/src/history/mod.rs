@@ -2,6 +2,7 @@
 //!
 //! These operations block, so each task gets its own thread while the host keeps running.
 
+mod adopt;
 mod create;
 mod delete;
 mod export;
@@ -27,6 +28,7 @@ use flatrun_store::{CHANGING, Store};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
+pub use self::adopt::{Adopted, AdoptedStatus, Code, Proposed, adopt};
 pub use self::create::undo_unfinished;
 pub use self::delete::delete;
 pub use self::export::Export;
@@ -54,13 +56,21 @@ pub struct History {
     /// Allows one export at a time, since a shared store has only one spare connection for snapshots.
     exporting: Mutex<()>,
     swaps: Mutex<reclaim::Swaps>,
+    adopting: adopt::Adopting,
     opened_at: u64,
 }
 
 impl History {
     pub fn new(runtime: &Arc<Runtime>) -> Arc<Self> {
-        let (changing, exporting, swaps) = Default::default();
-        Arc::new(Self { runtime: Arc::clone(runtime), changing, exporting, swaps, opened_at: now_ms() })
+        let (changing, exporting, swaps, adopting) = Default::default();
+        Arc::new(Self {
+            runtime: Arc::clone(runtime),
+            changing,
+            exporting,
+            swaps,
+            adopting,
+            opened_at: now_ms(),
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use flatrun_store::{HOST, Reclaim};
 
 use super::Task;
 use super::journal::PAGE;
+use crate::deploy::adoptions::disown_erased_code;
 use crate::deploy::digests_in_force;
 use crate::runtime::now_ms;
 
@@ -42,6 +43,12 @@ impl Task {
                 unused.retain(|digest| swaps.replaced.get(digest).is_none_or(|&at| at < since));
             }
             if self.check_write(store.erase_blobs(&unused, seq))? {
+                if !unused.is_empty() {
+                    self.check_write(
+                        self.runtime.deployer.journal.append(&[], disown_erased_code(store, &unused)?),
+                    )?;
+                }
+                self.runtime.owners.mark_stale();
                 return self.check_write(store.reclaim(when));
             }
         }
@@ -59,9 +66,14 @@ impl Task {
             }
             for text in &page {
                 let line = line::read(text).map_err(Error::damaged)?;
-                if let Record::ProgramAdopted { program, digest, .. } = line.record
-                    && let Some(old) = swaps.in_force.insert(program, digest).flatten()
-                {
+                let replaced = match line.record {
+                    Record::ProgramAdopted { program, digest, .. } => {
+                        Vec::from_iter(swaps.in_force.insert(program, digest).flatten())
+                    }
+                    Record::CodeAdopted { released, .. } => released,
+                    _ => Vec::new(),
+                };
+                for old in replaced {
                     let at = swaps.replaced.entry(old).or_default();
                     *at = line.at.max(*at);
                 }

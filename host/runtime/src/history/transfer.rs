@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use flatrun_kernel::adoptions::Adoption;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::schedule::Progress;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,8 @@ pub(super) enum Frame {
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         schedules: BTreeMap<String, Progress>,
     },
+    /// Code that sessions run in place of a mapper. These come before all journals, and their code after.
+    Adoption(Adoption),
     /// The session's records follow.
     Session {
         session: String,
@@ -43,7 +46,7 @@ pub(super) enum Frame {
 }
 
 impl Frame {
-    pub const KINDS: [&str; 5] = ["flatrun-export", "host", "session", "blob", "end"];
+    pub const KINDS: [&str; 6] = ["flatrun-export", "adoption", "host", "session", "blob", "end"];
 }
 
 pub fn check_header(start: &[u8]) -> Result<()> {

@@ -4,6 +4,7 @@ mod discovery;
 mod files;
 mod model_context;
 mod streams;
+mod tool_types;
 mod unstarted;
 mod workspace;
 
@@ -118,6 +119,12 @@ pub(super) fn start(
         }
         if let Some(discovery) = discovery {
             discovery.add_tools(&mut cx).await;
+        }
+        if let Some(context) = &mut cx.context
+            && let Some(own) = &context.beside_programs
+        {
+            let executors = context.tools.iter().filter(|tool| !own.contains(&tool.name));
+            context.instructions.push(tool_types::instructions(executors));
         }
         let printed = cx.printed.clone();
         let result = AssertUnwindSafe(within(span, executor.run(cx))).catch_unwind().await;

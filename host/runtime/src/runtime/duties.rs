@@ -25,6 +25,7 @@ pub(super) fn start(runtime: &Arc<Runtime>) {
     runtime.tasks.spawn(hand_out_places(Arc::clone(runtime)));
     runtime.tasks.spawn(permits::give_permits(Arc::clone(runtime)));
     runtime.tasks.spawn(follow_config(Arc::clone(runtime)));
+    runtime.tasks.spawn(follow_owners(Arc::clone(runtime)));
     runtime.tasks.spawn(evict_idle(Arc::clone(runtime)));
     runtime.tasks.spawn(runtime.telemetry.failures.clone().report_regularly());
 }
@@ -118,6 +119,19 @@ async fn follow_config(runtime: Arc<Runtime>) {
         sleep(ROUND).await;
         if runtime.deployer.current().is_ok() {
             let _has_failed_the_host = runtime.refresh().await;
+        }
+    }
+}
+
+async fn follow_owners(runtime: Arc<Runtime>) {
+    let refresh = |runtime: &Arc<Runtime>| {
+        let bounds = runtime.deployer.current()?.config.owner_bounds;
+        runtime.owners.refresh(&*runtime.store, runtime.is_shared(), bounds)
+    };
+    loop {
+        sleep(SWEEP).await;
+        if !runtime.owners.is_empty() && runtime.read(refresh).await.is_ok_and(|is_freed| is_freed) {
+            runtime.driver.held.wake_all();
         }
     }
 }

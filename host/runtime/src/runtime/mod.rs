@@ -8,6 +8,7 @@ mod cluster;
 mod duties;
 mod feeds;
 mod indexes;
+mod owners;
 mod pass_threads;
 mod permits;
 mod recipients;
@@ -37,6 +38,7 @@ use tokio_util::sync::CancellationToken;
 use self::admission::Admission;
 pub use self::attempt::redact;
 pub use self::feeds::{FeedUpdate, Feeds};
+use self::owners::Owners;
 use self::pass_threads::{Local, PassThreads};
 use self::recipients::Recipients;
 use self::requests::Requests;
@@ -65,6 +67,7 @@ pub struct Runtime {
     pub feeds: Arc<Feeds>,
     pub telemetry: Telemetry,
     pub requests: Requests,
+    pub(crate) owners: Owners,
     pub(crate) driver: Arc<Driver<Local>>,
     pub(crate) tasks: Arc<Tasks>,
     admission: Admission,
@@ -103,6 +106,7 @@ impl Runtime {
         let runtime = Arc::new(Self {
             telemetry: Telemetry::default(),
             requests: Requests::default(),
+            owners: Owners::default(),
             admission: Admission::new(Arc::clone(&driver)),
             recipients: Recipients::default(),
             long_runs: LongRuns::new(long_runs),

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use flatrun_kernel::attempt::Attempt;
 use flatrun_kernel::driver::{Callback, Driver, Environment, Mail, Resource, Run, Storage, Task, Update};
 use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::foreign::{Charge, Reached};
 use flatrun_kernel::record::Record;
 use flatrun_kernel::report::{Answer, ControlOutcome};
 use flatrun_kernel::session::{Action, Dispatch, Next, Step};
@@ -30,6 +31,9 @@ const BETWEEN_COMMITS: Duration = Duration::from_millis(2);
 pub struct Local {
     /// The one in force when the pass began.
     pub(super) deployment: Arc<Deployment>,
+    session: Arc<str>,
+    /// The session's own setup, with the deployment's and the count of changes to adoptions that it was made from.
+    setup: Option<(Arc<Setup>, Arc<Setup>, u64)>,
     pub(super) spans: Spans,
     /// By work and attempt.
     pub(super) attempts: HashMap<(u64, u32), Running>,
@@ -135,12 +139,32 @@ impl Environment for PassThread<'_> {
         // The session's last host may have run it on newer programs.
         self.runtime.catch_up()?;
         let (deployment, spans) = (self.runtime.deployer.current()?, self.runtime.telemetry.spans(session));
-        Ok(Local { deployment, spans, attempts: HashMap::new(), described: None })
+        Ok(Local {
+            deployment,
+            session: Arc::clone(session),
+            setup: None,
+            spans,
+            attempts: HashMap::new(),
+            described: None,
+        })
     }
 
     fn setup(&mut self, local: &mut Local) -> Result<Arc<Setup>> {
         local.deployment = self.runtime.deployer.current()?;
-        Ok(Arc::clone(&local.deployment.setup))
+        let (host, adoptions) = (&local.deployment.setup, &self.runtime.deployer.adoptions);
+        let changes = adoptions.changes();
+        local.setup.take_if(|(_, from, as_of)| !Arc::ptr_eq(from, host) || *as_of != changes);
+        let own = || (adoptions.get().setup_for(host, &local.session, None), Arc::clone(host), changes);
+        Ok(Arc::clone(&local.setup.get_or_insert_with(own).0))
+    }
+
+    fn reached(&mut self, owner: &str) -> Result<Reached> {
+        let bounds = self.runtime.deployer.current()?.config.owner_bounds;
+        self.runtime.owners.reached(&*self.runtime.store, owner, bounds)
+    }
+
+    fn charged(&mut self, owner: &str, session: &str, charge: Charge) {
+        self.runtime.owners.set(owner, session, charge);
     }
 
     fn entropy(&mut self, _: &str) -> [u8; 32] {
@@ -245,6 +269,12 @@ impl Environment for PassThread<'_> {
             match action {
                 Action::Send { target: recipient, .. } | Action::OpenChild { child: recipient, .. } => {
                     self.runtime.recipients.note(actor.id(), recipient);
+                }
+                // The parent of a standing program does not wait for it, and goes on when it ends.
+                Action::Report { parent, result: Some(_), .. }
+                    if actor.session.state().own_program().is_some() =>
+                {
+                    self.runtime.recipients.note(actor.id(), parent);
                 }
                 Action::Answer { answer: Answer { session, turn: Some(turn), .. }, .. } => {
                     let ended = || Update::TurnEnded { session: session.clone(), turn: *turn };

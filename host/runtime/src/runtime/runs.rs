@@ -14,7 +14,6 @@ use std::time::Duration;
 
 use flatrun_kernel::driver::Run;
 use flatrun_kernel::error::{Error, Result};
-use flatrun_kernel::program::Outcome;
 use flatrun_kernel::session::{Ran, RunInput, Step};
 use flatrun_kernel::state::Tables;
 use flatrun_sandbox::{self as sandbox, Bounds, Supervisor};
@@ -23,7 +22,7 @@ pub(super) use self::long::LongRuns;
 use self::long::Try;
 use super::snapshot::Reads;
 use super::{Actor, Runtime};
-use crate::deploy::Deployment;
+use crate::deploy::{Component, Deployment};
 
 /// How long one pass may go on running steps before it commits and lets other sessions in.
 pub(super) const PASS: Duration = Duration::from_millis(2);
@@ -35,6 +34,8 @@ struct Runner {
     session: Arc<str>,
     staged: Arc<Tables>,
     turn: tracing::Span,
+    /// The foreign code that has been loaded for the step, by digest.
+    foreign: Vec<(String, Arc<Component>)>,
 }
 
 enum Unfinished {
@@ -72,6 +73,7 @@ pub(super) fn run(runtime: &Arc<Runtime>, actor: &mut Actor, step: Box<Step>) ->
         session: Arc::clone(actor.id()),
         staged: Arc::clone(actor.session.staged()),
         turn: runtime.telemetry.before_runs(&mut actor.session, &mut actor.local.spans),
+        foreign: Vec::new(),
     };
     match step.run(|input| runner.run(input, None)) {
         Ok(runs) => Ok(Run::Done(step, runs)),
@@ -83,18 +85,28 @@ pub(super) fn run(runtime: &Arc<Runtime>, actor: &mut Actor, step: Box<Step>) ->
 }
 
 impl Runner {
+    /// There is none until it has been loaded, which a pass thread does not do.
+    fn foreign_code(&self, RunInput { program, .. }: &RunInput) -> Option<Arc<Component>> {
+        program.foreign.as_ref()?;
+        let own = self.foreign.iter().find(|(digest, _)| *digest == program.digest);
+        own.map(|(_, code)| Arc::clone(code))
+            .or_else(|| self.runtime.deployer.foreign_code.loaded(&program.digest))
+    }
+
     /// Without a `long` try, the run gets only a pass thread's slice of time and memory.
     fn run(&self, input: &RunInput, long: Option<&Arc<Try>>) -> Result<Ran, Unfinished> {
-        let (sandbox, component) =
-            (&self.runtime.deployer.sandbox, &self.deployment.components[&input.program.digest]);
+        let (sandbox, digest, foreign) =
+            (&self.runtime.deployer.sandbox, &input.program.digest, self.foreign_code(input));
+        let component = match &input.program.foreign {
+            Some(_) => foreign.as_ref().ok_or(Unfinished::Interrupted)?,
+            None => &self.deployment.components[digest],
+        };
         if long.is_none() && component.slow.load(Ordering::Relaxed) {
             return Err(Unfinished::Interrupted);
         }
         let code = match component.code(sandbox) {
             Ok(code) => code,
-            Err(why) => {
-                return Ok(Ran { outcome: Some(Outcome::Fault(why.clone())), fuel: 0, log: String::new() });
-            }
+            Err(why) => return Ok(Ran::refused(why)),
         };
         let reads = Reads::of(&self.runtime.store, &self.session, &self.staged, input);
         let bounds = Bounds {

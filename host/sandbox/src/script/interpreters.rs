@@ -1,6 +1,7 @@
 //! The runtimes that a host knows, and the images of its scripts.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use serde_json::json;
 use wasmtime::{Engine, Module, Result, bail, format_err};
 
 use super::runtime::booted_key;
-use super::{Archive, CARRIED, Files, Manifest, Prepared, Runtime, image};
+use super::{Archive, CARRIED, Files, Linked, Manifest, Prepared, Runtime, image};
 use crate::cache::Cache;
 
 pub struct Interpreters {
@@ -24,6 +25,8 @@ pub struct Interpreters {
     images: Cache,
     /// By digest, and some by name too.
     runtimes: Mutex<HashMap<String, Arc<Runtime>>>,
+    /// By runtime, what all of its scripts that have no image share.
+    booted: Mutex<HashMap<String, Linked>>,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +39,7 @@ enum TopLevel {
 impl Interpreters {
     pub(crate) fn new(engine: Engine, cache_dir: &Path, shared_dir: Option<PathBuf>) -> Self {
         let (images, dirs) = (Cache::new(cache_dir, &engine), (shared_dir, cache_dir.to_owned()));
-        Self { engine, dirs, images, runtimes: Mutex::default() }
+        Self { engine, dirs, images, runtimes: Mutex::default(), booted: Mutex::default() }
     }
 
     /// Where it may keep compiled code.
@@ -100,6 +103,27 @@ impl Interpreters {
     /// Whether the script with this digest has its image in the cache.
     pub fn is_prepared(&self, digest: &str) -> bool {
         self.images.has(&image_key(digest))
+    }
+
+    /// Links a script whose runtime is known, for runs on `engine` that each begin with its top level.
+    pub(crate) fn link_without_image(&self, script: &[u8], engine: &Engine) -> Result<Linked, String> {
+        let manifest = Manifest::of(script).ok_or("it is not a script")?;
+        let runtime = self.get(&manifest.runtime).ok_or("its runtime is missing")?;
+        let files = |script| Arc::new(Files { runtime: Arc::clone(&runtime), script, gives_bytecode: false });
+        let link = || {
+            let image = runtime.cache.for_other_engine(
+                &runtime.booted_image()?,
+                &booted_key(&runtime.digest),
+                engine,
+            )?;
+            Linked::of_image((runtime.code(engine)?, image), files(None))
+        };
+        let mut booted = self.booted.lock();
+        let booted = match booted.entry(manifest.runtime) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(link().map_err(|error| format!("{error:#}"))?),
+        };
+        Ok(booted.with_script(files(Some(Archive::read(script.into())?)), &manifest.entry))
     }
 
     /// Runs the script's top level, unless the cache has its image. It may block for seconds.

@@ -21,8 +21,8 @@ use wasmtime::{Engine, Module, Result, StoreContextMut};
 
 pub use self::archive::Archive;
 pub use self::interpreters::Interpreters;
-pub use self::runtime::{Files, Runtime};
-pub(super) use self::wire::{Linked, run};
+pub use self::runtime::{Files, Runtime, ToolLimits};
+pub(super) use self::wire::{Entry, Linked, run};
 use crate::cache::Cache;
 use crate::world::IMAGE;
 

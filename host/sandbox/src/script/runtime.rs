@@ -17,12 +17,24 @@ use crate::{Ran, ending, link};
 const INTERPRETER: &str = "interpreter.wasm.zst";
 
 /// What a script's top level may use. The top level is part of a load and not of a run, so no config sets these.
-const MEMORY_MB: u64 = 1024;
-const FUEL: u64 = 20_000_000_000;
+const OF_A_LOAD: ToolLimits = ToolLimits { fuel: 20_000_000_000, memory_mb: 1024 };
 
 /// What the clock reads outside a run: the start of 2027. Packages use it to guess a century and the like.
 /// Images depend on it, so it never changes.
-const NO_TIME_MS: u64 = 1_798_761_600_000;
+pub(super) const NO_TIME_MS: u64 = 1_798_761_600_000;
+
+/// What an instance outside any session may use.
+#[derive(Clone, Copy)]
+pub struct ToolLimits {
+    pub fuel: u64,
+    pub memory_mb: u64,
+}
+
+impl Default for ToolLimits {
+    fn default() -> Self {
+        OF_A_LOAD
+    }
+}
 
 pub struct Runtime {
     pub digest: String,
@@ -47,6 +59,7 @@ pub struct Files {
 pub(super) struct Preparing {
     store: Store<Guest>,
     instance: Instance,
+    fuel: u64,
 }
 
 /// The key in the cache of the image that `boot` leaves.
@@ -71,12 +84,13 @@ impl Runtime {
     pub fn call_tool(
         self: &Arc<Self>,
         (name, argument): (&str, &str),
+        limits: ToolLimits,
         answer: impl Fn(&str, &str) -> Option<Vec<u8>> + Send + Sync + 'static,
     ) -> Result<String, String> {
         let called = || {
             let first =
                 self.cache.get_or_make(&self.engine, &booted_key(&self.digest), || self.first_image())?;
-            let mut tool = self.start(&first, move |_, name, argument| Ok(answer(name, argument)))?;
+            let mut tool = self.start(&first, limits, move |_, name, argument| Ok(answer(name, argument)))?;
             tool.memory()?;
             tool.call(name, argument)
         };
@@ -99,6 +113,10 @@ impl Runtime {
 
     /// An instance that has loaded the SDK, and can read `files`.
     pub(super) fn booted(self: &Arc<Self>, files: &Arc<Files>) -> Result<Preparing> {
+        self.start_with(&self.booted_image()?, files)
+    }
+
+    pub(super) fn booted_image(self: &Arc<Self>) -> Result<Module> {
         let boot = || {
             let files = Arc::new(Files { runtime: Arc::clone(self), script: None, gives_bytecode: false });
             let mut booting = self.start_with(&self.first_image()?, &files)?;
@@ -107,13 +125,12 @@ impl Runtime {
             ensure!(error.is_empty(), "its runtime does not start: {error}");
             booting.into_image(&[])
         };
-        let image = match &mut *self.booted.lock() {
+        Ok(match &mut *self.booted.lock() {
             Some(image) => image.clone(),
             none => {
                 none.insert(self.cache.get_or_make(&self.engine, &booted_key(&self.digest), boot)?).clone()
             }
-        };
-        self.start_with(&image, files)
+        })
     }
 
     fn module(&self) -> Result<Vec<u8>> {
@@ -127,7 +144,7 @@ impl Runtime {
 
     fn start_with(&self, image: &Module, files: &Arc<Files>) -> Result<Preparing> {
         let files = Arc::clone(files);
-        self.start(image, move |_, name, argument| match name {
+        self.start(image, OF_A_LOAD, move |_, name, argument| match name {
             "now" => Ok(Some(NO_TIME_MS.to_string().into_bytes())),
             _ => files.answer(name, argument),
         })
@@ -136,18 +153,19 @@ impl Runtime {
     fn start(
         &self,
         image: &Module,
+        ToolLimits { fuel, memory_mb }: ToolLimits,
         answer: impl Fn(Context<'_>, &str, &str) -> Result<Option<Vec<u8>>> + Send + Sync + 'static,
     ) -> Result<Preparing> {
         let code = self.code(&self.engine)?;
         let linked = super::link(link::linker_for(&code)?, (&code, image), answer)?;
-        let mut store = Store::new(&self.engine, Guest::outside_a_session(NO_TIME_MS, MEMORY_MB));
+        let mut store = Store::new(&self.engine, Guest::outside_a_session(NO_TIME_MS, memory_mb));
         store.limiter(|guest| &mut guest.memory);
-        store.set_fuel(FUEL)?;
+        store.set_fuel(fuel)?;
         store.set_hostcall_fuel(usize::MAX);
         // Plugins advance this engine's epoch, but fuel alone bounds this instance.
         store.set_epoch_deadline(u64::MAX / 2);
         let instance = linked.instantiate(&mut store)?;
-        Ok(Preparing { store, instance })
+        Ok(Preparing { store, instance, fuel })
     }
 }
 
@@ -160,9 +178,10 @@ impl Preparing {
         };
         ensure!(
             error.downcast_ref() != Some(&Trap::OutOfFuel),
-            "it spent all of the {FUEL} fuel that a load has"
+            "it spent all of the {} fuel that a load has",
+            self.fuel
         );
-        Err(match ending::from_error(&error, self.store.data_mut().end_run(), 0) {
+        Err(match ending::from_error(&error, self.store.data_mut().end_run(), 0, usize::MAX) {
             Ran::Finished { outcome: Outcome::Fault(why), .. } => format_err!("{why}"),
             _ => error,
         })

@@ -6,11 +6,12 @@ use flatrun_kernel::cell::Cell;
 use flatrun_kernel::condition::Condition;
 use flatrun_kernel::json::{Json, mend_text};
 use flatrun_kernel::program::{Call, CompactReason, Env, Event, Joined, Outcome, Proposal, Views};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use wasmtime::component::{ComponentExportIndex, Instance, InstancePre};
-use wasmtime::{Engine, Result, Store, Trap, format_err};
+use serde::{Deserialize, Serialize};
+use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre};
+use wasmtime::{Engine, Module, Result, Store, Trap, format_err};
 
+use super::runtime::NO_TIME_MS;
 use super::{Files, Prepared};
 use crate::guest::{Context, Guest, charge_fuel};
 use crate::halt::fault;
@@ -20,9 +21,31 @@ use crate::{link, reads, wasi};
 const ASK_FUEL: u64 = 100;
 
 /// A script that is ready to run.
+#[derive(Clone)]
 pub(crate) struct Linked {
     pub pre: InstancePre<Guest>,
-    pub call: ComponentExportIndex,
+    pub entry: Entry,
+}
+
+/// What a run calls.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    call: ComponentExportIndex,
+    /// Present if the image is only the booted runtime's.
+    top_level: Option<TopLevel>,
+}
+
+#[derive(Clone)]
+struct TopLevel {
+    files: Arc<Files>,
+    /// The argument of `load`.
+    argument: Arc<str>,
+    ends_the_run: bool,
+}
+
+#[derive(Deserialize)]
+struct Loading {
+    error: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -58,16 +81,34 @@ enum WireCall<'a> {
 
 impl Linked {
     pub fn new(script: &Prepared, engine: &Engine) -> Result<Self> {
-        let ((code, image), files) = (script.for_engine(engine)?, Arc::clone(&script.files));
+        Self::of_image(script.for_engine(engine)?, Arc::clone(&script.files))
+    }
+
+    /// A script on this one's image, which must be that of a booted runtime.
+    pub(super) fn with_script(&self, files: Arc<Files>, entry: &str) -> Self {
+        let argument = serde_json::json!({ "entry": entry, "in_run": true }).to_string().into();
+        let top_level = Some(TopLevel { files, argument, ends_the_run: false });
+        Self { pre: self.pre.clone(), entry: Entry { call: self.entry.call, top_level } }
+    }
+
+    pub fn top_level_alone(&self) -> Option<Self> {
+        let mut alone = self.clone();
+        alone.entry.top_level.as_mut()?.ends_the_run = true;
+        Some(alone)
+    }
+
+    pub(super) fn of_image((code, image): (Component, Module), files: Arc<Files>) -> Result<Self> {
         let pre =
             super::link(link::linker_for(&code)?, (&code, &image), move |mut context, name, argument| {
-                let answer = answer(&mut context, &files, name, argument)?;
+                let own = context.data().script.clone();
+                let files = own.as_ref().and_then(|own| own.downcast_ref()).unwrap_or(&*files);
+                let answer = answer(&mut context, files, name, argument)?;
                 charge_fuel(&mut context, ASK_FUEL).map(|()| answer)
             })?;
         // Otherwise the first run would spend its slice on this.
         image.initialize_copy_on_write_image()?;
         let call = code.get_export_index(None, "call").ok_or_else(|| format_err!("it has no `call`"))?;
-        Ok(Self { pre, call })
+        Ok(Self { pre, entry: Entry { call, top_level: None } })
     }
 }
 
@@ -95,10 +136,22 @@ fn argument(env: &Env) -> String {
 pub(crate) fn run(
     store: &mut Store<Guest>,
     instance: Instance,
-    call: ComponentExportIndex,
+    Entry { call, top_level }: &Entry,
     env: &Env,
 ) -> Result<Outcome> {
     let call = instance.get_typed_func::<(&str, &str), (String,)>(&mut *store, call)?;
+    if let Some(TopLevel { files, argument, ends_the_run }) = top_level {
+        // The top level sees what it would see as an image is made, so a source means the same either way.
+        store.data_mut().script = Some(files.clone());
+        store.data_mut().wasi.now_ms = NO_TIME_MS;
+        let (said,) = call.call(&mut *store, ("load", argument))?;
+        store.data_mut().wasi.now_ms = env.now_ms;
+        match serde_json::from_str::<Loading>(&mend_text(&said))?.error {
+            Some(why) => return Ok(Outcome::Fault(why)),
+            None if *ends_the_run => return Ok(Outcome::Done(Vec::new())),
+            None => {}
+        }
+    }
     let (said,) = call.call(store, ("run", &argument(env)))?;
     Ok(match serde_json::from_str(&mend_text(&said)) {
         Ok(Outcome::Control(control))

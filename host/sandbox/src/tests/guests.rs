@@ -55,6 +55,7 @@ fn a_program_is_told_its_env() {
         output_tokens: 7,
         cost: None,
         unscreened: false,
+        open_programs: 0,
     };
     let env = Env { views, seed: u64::MAX, settings: json("[8]"), ..told(r#"{"do": ["reply-env"]}"#) };
     let expected = serde_json::json!({

@@ -53,7 +53,7 @@ fn on_both_engines(items: &str, body: &str) -> [Loaded; 2] {
     let bytes = wrap::into_component(&module(items, body)).unwrap();
     [0, 1].map(|tier| {
         let component = Component::from_binary(&SANDBOX.tiers[tier].engine, &bytes).unwrap();
-        Loaded::new(&component, String::new(), true).unwrap()
+        Loaded::new(&component, String::new(), true, OUTCOME).unwrap()
     })
 }
 

@@ -17,6 +17,32 @@ pub struct Replay {
     pub with: BTreeMap<String, String>,
 }
 
+/// It takes one of `source`, `component`, `previous` and `remove`.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AdoptCode {
+    /// A replaceable mapper's name.
+    pub program: String,
+    /// A session's id, or a pattern in which `*` stands for any text.
+    pub sessions: String,
+    /// TypeScript or JavaScript.
+    pub source: Option<String>,
+    /// WebAssembly, in base64.
+    pub component: Option<String>,
+    /// Go back to the code that this adoption had before.
+    #[serde(default)]
+    pub previous: bool,
+    /// Go back to the code of a wider pattern, or else to the config's.
+    #[serde(default)]
+    pub remove: bool,
+    /// Adopt it with no trial.
+    #[serde(default)]
+    pub force: bool,
+    /// Only try it.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fork {

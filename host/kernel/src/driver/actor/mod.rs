@@ -23,6 +23,7 @@ use self::watches::Watches;
 use self::workers::WorkerCalls;
 use super::{Callback, Driver, Duty, Environment, Mailbox, Reply, Storage, Update};
 use crate::error::{Error, Result};
+use crate::foreign::CHARGE_ROW;
 use crate::report::{ControlOutcome, SessionState};
 use crate::session::{Action, PermitUse, Session};
 use crate::state::State;
@@ -190,8 +191,14 @@ impl<L: Send + 'static> Actor<L> {
         self.session.set_setup(&setup);
         self.session.set_hears_workers(driver.offers.is_open());
         self.repeat_takes();
+        self.session.update_bounds(|owner| env.reached(owner))?;
+        let is_new = self.session.state().seq() == 0;
         for mail in mail {
             env.deliver(driver, self, mail)?;
+        }
+        // A child learns of its owner as it is opened.
+        if is_new {
+            self.session.update_bounds(|owner| env.reached(owner))?;
         }
         self.progress = self.advance(driver, env)?;
         self.watches
@@ -203,7 +210,11 @@ impl<L: Send + 'static> Actor<L> {
         env.passed(self);
 
         let commit = self.session.take_commit();
-        if !commit.tables.queued.is_empty() {
+        self.session
+            .state()
+            .charges()
+            .for_each(|(owner, charge)| env.charged(owner, &self.mailbox.id, charge));
+        if commit.tables.queued.keys().any(|key| !key.starts_with(CHARGE_ROW)) {
             let clock = Arc::clone(&driver.clock);
             self.deferred.push(Box::new(move || clock.wake(Duty::GivePermits)));
         }

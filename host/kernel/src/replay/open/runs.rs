@@ -188,7 +188,8 @@ impl Rewind {
         let last = state.adopted.get(&program.name).filter(|_| program.settings.as_str() == "null");
         let settings = last.map_or(&program.settings, |(_, settings)| settings).clone();
         let env = state.env(&program.name, settings, views, call, (event, arrival.at));
-        RunInput { program: Arc::clone(program), env, fuel: fuel.unwrap_or(program.fuel), reads_transcript }
+        let fuel = fuel.unwrap_or(program.fuel);
+        RunInput { program: Arc::clone(program), env, fuel, reads_transcript, refusal: None }
     }
 
     /// The tool calls that are still open when it runs.

@@ -8,6 +8,8 @@ pub fn program(name: &str) -> Arc<Program> {
     let (name, digest) = (name.to_owned(), name.to_owned());
     let (signals, allow) = (Vec::new(), vec!["*".into()]);
     Arc::new(Program {
+        replaceable: false,
+        foreign: None,
         name,
         digest,
         topics: None,

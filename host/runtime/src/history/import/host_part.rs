@@ -27,6 +27,7 @@ impl HostPart {
                 | Record::LoadFailed { .. }
                 | Record::ReducerDecided { .. }
                 | Record::ProgramsPublished { .. }
+                | Record::CodeAdopted { .. }
                 | Record::TokenRevoked { .. }
                 | Record::WorkerDeclared { .. }
                 | Record::SessionsImported { .. }

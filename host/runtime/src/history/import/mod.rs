@@ -1,5 +1,6 @@
 //! Imports an export. The whole export is saved to a temporary file and checked before any of it is stored.
 
+mod adoptions;
 mod host_part;
 mod reader;
 
@@ -8,6 +9,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Seek};
 use std::sync::Arc;
 
+use flatrun_kernel::adoptions::{Adoptions, Change};
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::limits::KV_KEY;
 use flatrun_kernel::line::Line;
@@ -18,6 +20,7 @@ use flatrun_sandbox::script::runtime_needed;
 use flatrun_store::HOST;
 use tokio::io::AsyncWriteExt;
 
+use self::adoptions::Imported;
 use self::host_part::HostPart;
 use self::reader::{Part, Reader};
 use super::create::{Creation, NewSession};
@@ -71,9 +74,10 @@ impl Spool {
 
 /// Returns how many sessions were stored, and whether a reducer's confirmation came with them.
 fn import_file(task: &Task, file: &File, actor: String) -> Result<(usize, bool)> {
-    let (sessions, host) = check(task, &mut read(file)?)?;
+    let (sessions, host, adoptions) = check(task, &mut read(file)?)?;
+    let is_empty = task.store().heads(HOST, 1)?.is_empty();
     let (reducer, schedules, past) = match host {
-        Some(mut host) if task.store().heads(HOST, 1)?.is_empty() => {
+        Some(mut host) if is_empty => {
             let inherited =
                 (host.reducer.take(), std::mem::take(&mut host.schedules), host.into_new_lines(task)?);
             // Load the config's programs first. With none in force yet, they would be recorded as removed.
@@ -83,7 +87,11 @@ fn import_file(task: &Task, file: &File, actor: String) -> Result<(usize, bool)>
     };
     let mut records = task.runtime.deployer.adoptions_after(&past)?;
     records.push(Record::SessionsImported { sessions: sessions.len(), actor: actor.clone() });
-    task.create(&sessions, &past, &records, |creation| fill(creation, &mut read(file)?))?;
+    task.create(&sessions, &past, &records, |creation| {
+        let mut adopted = Imported::new(task, &adoptions, &sessions, is_empty)?;
+        fill(creation, &mut read(file)?, |digest, bytes| adopted.store_code(task, digest, bytes))?;
+        adopted.put_in_force(task, &actor)
+    })?;
     let schedules = crate::runtime::progress_tables(schedules.into_iter().map(|(name, it)| (name, Some(it))));
     task.check_write(task.runtime.deployer.journal.append(&[], schedules))?;
     // Confirm the reducer last, so that a failed import confirms nothing.
@@ -97,15 +105,25 @@ fn read(mut file: &File) -> Result<Reader<BufReader<&File>>> {
     Ok(Reader::new(BufReader::new(file)))
 }
 
-/// Checks the whole export. Returns its session ids, and its host part if it has one.
-fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<String>, Option<HostPart>)> {
+/// Checks the whole export. Returns its session ids, its host part if it has one, and its adoptions.
+fn check(
+    task: &Task,
+    reader: &mut Reader<BufReader<&File>>,
+) -> Result<(Vec<String>, Option<HostPart>, Adoptions)> {
     let (mut parents, mut needed, mut included) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
-    let mut code = BTreeSet::new();
+    let (mut code, mut adoptions) = (BTreeSet::new(), Adoptions::default());
     let (mut state, mut sessions, mut host) = (State::default(), Vec::new(), None);
     while let Some(part) = reader.next()? {
         task.check_active()?;
         match part {
             Part::Host(part) => host = Some(part),
+            Part::Adoption(adoption) => {
+                for name in [&adoption.program, &adoption.sessions].into_iter().chain(&adoption.owner) {
+                    check_name("a name", name).map_err(|why| reader.damaged(why))?;
+                }
+                needed.extend(adoption.digests().cloned());
+                adoptions.apply(Change::to(adoption));
+            }
             Part::Record(_, line) if let (Some(host), []) = (&mut host, &sessions[..]) => {
                 host.push(*line).map_err(|why| reader.damaged(why))?;
             }
@@ -136,7 +154,7 @@ fn check(task: &Task, reader: &mut Reader<BufReader<&File>>) -> Result<(Vec<Stri
         (Some(session), _) => Err(reader.damaged(format_args!("it lacks the records of `{session}`"))),
         (_, Some(digest)) => Err(reader.damaged(format_args!("it lacks the blob {digest}"))),
         _ if sessions.len() > parents.len() => Err(reader.damaged("a session is there twice")),
-        _ => Ok((sessions, host)),
+        _ => Ok((sessions, host, adoptions)),
     }
 }
 
@@ -166,12 +184,16 @@ fn apply_untrusted(state: &mut State, line: Line, tables: &mut Tables) -> Result
     ids.chain(tables.kv.keys()).try_for_each(|name| check_name("a name", name))
 }
 
-fn fill(creation: &mut Creation, reader: &mut Reader<BufReader<&File>>) -> Result<()> {
+fn fill(
+    creation: &mut Creation,
+    reader: &mut Reader<BufReader<&File>>,
+    mut see_blob: impl FnMut(&str, &[u8]) -> Result<()>,
+) -> Result<()> {
     let mut open: Option<NewSession> = None;
     while let Some(part) = reader.next()? {
         match (part, &mut open) {
             // Records before the first session belong to the host's journal.
-            (Part::Host(_), _) | (Part::Record(..), None) => {}
+            (Part::Host(_) | Part::Adoption(_), _) | (Part::Record(..), None) => {}
             (Part::Session(session), open) => {
                 open.replace(NewSession::new(&session)).map(|done| creation.finish(done)).transpose()?;
             }
@@ -179,7 +201,9 @@ fn fill(creation: &mut Creation, reader: &mut Reader<BufReader<&File>>) -> Resul
                 new_session.push(text.as_str(), *line).map_err(|misfit| reader.damaged(misfit))?;
                 creation.write_if_large(new_session)?;
             }
-            (Part::Blob(digest, bytes), _) => creation.blob(digest, bytes)?,
+            (Part::Blob(digest, bytes), _) => {
+                see_blob(&digest, &bytes).and_then(|()| creation.blob(digest, bytes))?
+            }
         }
     }
     open.map_or(Ok(()), |last| creation.finish(last))

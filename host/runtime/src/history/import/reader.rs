@@ -6,6 +6,7 @@ use std::io::{BufRead, Read};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use flatrun_kernel::adoptions::Adoption;
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::json::{mend_text, unpadded};
 use flatrun_kernel::limits::COMPONENT;
@@ -23,6 +24,7 @@ const LONGEST_LINE: u64 = 1 << 30;
 pub(super) enum Part {
     /// The start of the host's journal.
     Host(HostPart),
+    Adoption(Adoption),
     Session(String),
     Record(String, Box<Line>),
     Blob(String, Vec<u8>),
@@ -82,6 +84,7 @@ impl<R: BufRead> Reader<R> {
                     self.has_journal = true;
                     return Ok(Some(Part::Host(HostPart { reducer, schedules, lines: Vec::new() })));
                 }
+                Frame::Adoption(adoption) => return Ok(Some(Part::Adoption(adoption))),
                 Frame::Session { session } => {
                     self.has_journal = true;
                     return Ok(Some(Part::Session(session)));

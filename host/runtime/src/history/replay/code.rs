@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use flatrun_kernel::error::{Error, Result};
 use flatrun_kernel::program::{Env, Outcome};
+use flatrun_kernel::session::outcome_of;
 use flatrun_sandbox::{Bounds, Loaded, Ran};
 
 use super::past::PastSnapshot;
-use crate::deploy::stored_code;
+use crate::deploy::{Bytes, Component, stored_code};
 use crate::history::Task;
 use crate::history::journal::damaged;
 
@@ -20,11 +21,14 @@ pub(super) struct Code<'a> {
     /// Both maps are keyed by digest.
     on_trial: HashMap<String, Loaded>,
     stored: HashMap<String, Loaded>,
+    /// Foreign code that is on trial, and so may not be stored, with its digest.
+    pub brought: Option<(String, Arc<Component>)>,
 }
 
 /// The inputs and limits of one run.
 pub(super) struct Run<'a> {
     pub digest: &'a str,
+    pub is_foreign: bool,
     pub env: &'a Env,
     pub past: PastSnapshot,
     pub fuel: u64,
@@ -33,7 +37,7 @@ pub(super) struct Run<'a> {
 
 impl<'a> Code<'a> {
     pub fn new(task: &'a Task) -> Self {
-        Self { task, on_trial: HashMap::new(), stored: HashMap::new() }
+        Self { task, on_trial: HashMap::new(), stored: HashMap::new(), brought: None }
     }
 
     /// Loads the code to be tried as the program `name`, and returns its digest.
@@ -50,16 +54,31 @@ impl<'a> Code<'a> {
     pub fn run(
         &mut self,
         session: &str,
-        Run { digest, env, past, fuel, memory_mb }: Run,
+        Run { digest, is_foreign, env, past, fuel, memory_mb }: Run,
     ) -> Result<Option<Outcome>> {
-        let code = self.load(session, &past.program, digest)?;
+        let code = match is_foreign {
+            true => match self.load_foreign(session, digest)?.code(&self.task.runtime.deployer.sandbox) {
+                Ok(code) => code.clone(),
+                Err(why) => return Ok(Some(Outcome::Fault(why.clone()))),
+            },
+            false => self.load(session, &past.program, digest)?,
+        };
         let bounds = Bounds { fuel, memory_mb, slice: false, cancel: Some(Arc::clone(&self.task.abandoned)) };
         match self.task.runtime.deployer.sandbox.run(&code, env, Arc::new(past), &bounds) {
             Ran::Finished { outcome, .. } => Ok(Some(outcome)),
-            Ran::OutOfFuel { .. } => Ok(None),
+            Ran::OutOfFuel { .. } => Ok(outcome_of(None, is_foreign)),
             Ran::Interrupted => Err(Error::Closing),
             Ran::StoreFailed(why) => Err(Error::Store(why)),
         }
+    }
+
+    fn load_foreign(&self, session: &str, digest: &str) -> Result<Arc<Component>> {
+        let runtime = &self.task.runtime;
+        let brought =
+            self.brought.as_ref().filter(|(own, _)| own == digest).map(|(_, code)| Arc::clone(code));
+        let stored = || runtime.wait_for(runtime.deployer.foreign_code.load(digest, &Bytes::Stored));
+        // The code of a session that has been deleted meanwhile may be gone too.
+        brought.map_or_else(stored, Ok).or_else(|error| self.task.head(session).and(Err(error)))
     }
 
     fn load(&mut self, session: &str, program: &str, digest: &str) -> Result<Loaded> {

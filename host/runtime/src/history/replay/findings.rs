@@ -134,6 +134,10 @@ impl Findings {
         }
     }
 
+    pub fn has_fault(&self) -> bool {
+        self.groups.keys().any(|key| key.kind.is_fault())
+    }
+
     fn within_budget(&mut self, value: Json) -> Json {
         let bytes = value.as_str().len();
         if bytes > SMALL_BYTES && self.example_bytes + bytes > EXAMPLE_BYTES {

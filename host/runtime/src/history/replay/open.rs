@@ -35,11 +35,14 @@ impl Replay<'_> {
         terms: Terms,
     ) -> Result<()> {
         let mut all = rewind.open();
-        all.retain(|open| open.programs(&self.after).iter().any(|it| self.with.contains_key(&it.name)));
+        all.retain(|open| open.programs(&self.after).iter().any(|it| self.on_trial.contains(&it.name)));
         let mut sides = [rewind.tables(), rewind.tables()];
         let mut current = ReplayedSession { session, rewind, terms };
         for (at, open) in all.iter().enumerate() {
             self.task.check_active()?;
+            if self.has_seen_enough()? {
+                break;
+            }
             let mut wants = current.rewind.wants(open);
             wants.retain(|work_kind| !own.has_best(work_kind));
             let others = self.search.find(self.task, wants)?;
@@ -101,7 +104,8 @@ impl Replay<'_> {
         ([before, after], is_followed): (&mut Sides, bool),
     ) -> Result<[Vec<Judged>; 2]> {
         let (code, store) = (&mut self.code, &self.task.runtime.store);
-        let mut run = |RunInput { program, env, fuel, reads_transcript }: &RunInput, tables: &Arc<Tables>| {
+        let mut run = |RunInput { program, env, fuel, reads_transcript, .. }: &RunInput,
+                       tables: &Arc<Tables>| {
             let past = PastSnapshot {
                 store: Arc::clone(store),
                 tables: Arc::clone(tables),
@@ -111,7 +115,14 @@ impl Replay<'_> {
             };
             code.run(
                 session,
-                Run { digest: &program.digest, env, past, fuel: *fuel, memory_mb: program.memory_mb },
+                Run {
+                    digest: &program.digest,
+                    is_foreign: program.foreign.is_some(),
+                    env,
+                    past,
+                    fuel: *fuel,
+                    memory_mb: program.memory_mb,
+                },
             )
         };
         Ok([

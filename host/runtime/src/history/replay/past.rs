@@ -9,7 +9,7 @@ use flatrun_kernel::state::Tables;
 use flatrun_sandbox::Snapshot;
 use flatrun_store::Store;
 
-pub(super) struct PastSnapshot {
+pub(in crate::history) struct PastSnapshot {
     /// Used only to read attachments, whose bytes never change.
     pub store: Arc<dyn Store>,
     pub tables: Arc<Tables>,

@@ -8,7 +8,8 @@ use flatrun_kernel::json::Json;
 use flatrun_kernel::program::{Call, Event, Outcome};
 use flatrun_kernel::replay::open::{Judged, subject};
 use flatrun_kernel::replay::{Recorded, RecordedStep, Rewind};
-use flatrun_kernel::setup::REDUCER;
+use flatrun_kernel::session::outcome_of;
+use flatrun_kernel::setup::{Program, REDUCER, Setup};
 use flatrun_kernel::state::Tables;
 
 use super::changes::{change, means_the_same, outcome_json};
@@ -33,21 +34,32 @@ impl Replay<'_> {
                 break;
             }
             reached += 1;
-            let is_affected =
-                self.with.contains_key(&run.program) || (run.program == REDUCER && !changed.is_empty());
-            if self.is_trial() && !is_affected {
+            let is_on_trial = self.on_trial.contains(&run.program);
+            let is_affected = is_on_trial || (run.program == REDUCER && !changed.is_empty());
+            // Foreign code that spent no fuel was never run: it did not load, or its owner could store no more.
+            let was_refused = run.is_foreign && run.fuel == 0;
+            if !is_affected && (self.is_trial() || was_refused) {
                 continue;
             }
-            let digest = self.with.get(&run.program).unwrap_or(&run.digest).clone();
-            let outcome = self.run_again(session, run, &digest, &tables)?;
+            if is_on_trial && !self.has_time_for_the_past()? {
+                self.found.skipped_runs += 1;
+                return Ok(());
+            }
+            let new = find(&self.after, &run.program).filter(|_| is_on_trial).cloned();
+            let outcome = self.run_again(session, run, new.as_ref(), &tables)?;
             self.found.runs += 1;
-            if repeats(run, &outcome) || (self.is_trial() && means_the_same(&run.outcome, &outcome)) {
+            let is_the_same =
+                repeats(run, &outcome) || (self.is_trial() && means_the_same(&run.outcome, &outcome));
+            // Foreign code may not post wherever the code before it could.
+            let is_newly_refused =
+                self.change.is_some() && is_on_trial && self.is_newly_refused(rewind, run, &outcome);
+            if is_the_same && !is_newly_refused {
                 continue;
             }
-            if self.with.contains_key(&run.program) && !is_due_to_swap {
-                is_due_to_swap = match self.in_force.get(&run.program).map(|it| it.digest.clone()) {
-                    Some(today) if today != run.digest => {
-                        !means_the_same(&self.run_again(session, run, &today, &tables)?, &outcome)
+            if is_on_trial && !is_due_to_swap {
+                is_due_to_swap = match find(&self.before, &run.program).cloned() {
+                    Some(today) if today.digest != run.digest && !is_newly_refused => {
+                        !means_the_same(&self.run_again(session, run, Some(&today), &tables)?, &outcome)
                     }
                     _ => true,
                 };
@@ -63,17 +75,33 @@ impl Replay<'_> {
         Ok(())
     }
 
+    fn is_newly_refused(&self, rewind: &mut Rewind, run: &Recorded, outcome: &Option<Outcome>) -> bool {
+        let mut is_fault_under = |setup| {
+            let mut judged = [Judged { program: run.program.clone(), outcome: outcome.clone() }];
+            rewind.judge(setup, &mut judged);
+            matches!(judged[0].outcome, Some(Outcome::Fault(_)))
+        };
+        is_fault_under(&self.after) && !is_fault_under(&self.before)
+    }
+
+    /// With no `other` program, on the code that it had.
     fn run_again(
         &mut self,
         session: &str,
         run: &Recorded,
-        digest: &str,
+        other: Option<&Program>,
         tables: &Arc<Tables>,
     ) -> Result<Option<Outcome>> {
-        let spare = if run.outcome.is_some() { run.fuel.saturating_add(SPARE_FUEL) } else { 0 };
+        let (digest, is_foreign) =
+            other.map_or((&run.digest, run.is_foreign), |it| (&it.digest, it.foreign.is_some()));
+        let spare = if run.outcome != outcome_of(None, run.is_foreign) {
+            run.fuel.saturating_add(SPARE_FUEL)
+        } else {
+            0
+        };
         let (mut fuel, mut memory_mb) = (run.fuel.saturating_add(spare), run.memory_mb);
         // When new code is on trial, a run gets the limits that it would have today.
-        if let Some(today) = self.in_force.get(&run.program).filter(|_| self.is_trial()) {
+        if let Some(today) = find(&self.before, &run.program).filter(|_| self.is_trial()) {
             (fuel, memory_mb) = (today.fuel.max(run.fuel), today.memory_mb);
         }
         let past = PastSnapshot {
@@ -83,7 +111,7 @@ impl Replay<'_> {
             may_read_cells: run.reads_transcript,
             borrowed: Vec::new(),
         };
-        self.code.run(session, Run { digest, env: &run.env, past, fuel, memory_mb })
+        self.code.run(session, Run { digest, is_foreign, env: &run.env, past, fuel, memory_mb })
     }
 
     fn report(
@@ -94,16 +122,17 @@ impl Replay<'_> {
         changed: &BTreeMap<String, Option<Outcome>>,
         is_due_to_swap: bool,
     ) {
-        let mut judged = |changed: &BTreeMap<String, Option<Outcome>>| {
+        let mut judged = |changed: &BTreeMap<String, Option<Outcome>>, setup| {
             let outcome = |run: &Recorded| changed.get(&run.program).unwrap_or(&run.outcome).clone();
             let judged = |run: &Recorded| Judged { program: run.program.clone(), outcome: outcome(run) };
             let mut judged = Vec::from_iter(runs.iter().map(judged));
             if self.is_trial() {
-                rewind.judge(&self.after, &mut judged);
+                rewind.judge(setup, &mut judged);
             }
             judged
         };
-        let (before, after) = (judged(&BTreeMap::new()), judged(changed));
+        let setup_before = if self.change.is_some() { &self.before } else { &self.after };
+        let (before, after) = (judged(&BTreeMap::new(), setup_before), judged(changed, &self.after));
         for ((run, before), after) in runs.iter().zip(before).zip(after) {
             let Some(replayed) = changed.get(&run.program) else { continue };
             let event = match &run.env.call {
@@ -135,6 +164,11 @@ impl Replay<'_> {
         let difference = Difference { session, seq: run.seq, turn, program, event, recorded, replayed };
         self.found.differences.push(difference);
     }
+}
+
+/// A setup has a strategy with no code if the store has adopted none.
+fn find<'a>(setup: &'a Setup, name: &str) -> Option<&'a Program> {
+    setup.programs().find(|program| program.name == name && !program.digest.is_empty())
 }
 
 /// Puts the changed proposals into a reducer's call. Returns false if the reducer would not have run.

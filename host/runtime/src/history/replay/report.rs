@@ -18,7 +18,10 @@ pub struct Replayed {
     pub sessions: u64,
     /// How many recorded runs were run again.
     pub runs: u64,
-    /// How many of those runs had a different outcome.
+    /// How many recorded runs the trial before an adoption had no time for.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub skipped_runs: u64,
+    /// How many of those that were run had a different outcome.
     pub changed: u64,
     /// The first runs that had a different outcome: up to 1,000, and about 16 MiB.
     pub differences: Vec<Difference>,
@@ -135,6 +138,10 @@ pub struct Example {
     pub after: Json,
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl Replayed {
     /// Whether every change that the new code makes is harmless. With no new code, whether no run differs.
     pub fn is_clean(&self) -> bool {
@@ -146,6 +153,11 @@ impl Replayed {
 }
 
 impl FindingKind {
+    /// Whether the new code would meet a bug. An Abort is an end that it means.
+    pub(crate) fn is_fault(self) -> bool {
+        matches!(self, Self::Fault | Self::OutOfFuel | Self::Unmended)
+    }
+
     /// Whether the new code would fault, spend its fuel, or newly abort.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Fault | Self::OutOfFuel | Self::Abort | Self::Unmended)

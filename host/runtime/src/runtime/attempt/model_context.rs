@@ -8,6 +8,7 @@ use flatrun_kernel::context::unpaired;
 use flatrun_kernel::error::Result;
 use flatrun_kernel::json::Json;
 use flatrun_kernel::session::Dispatch;
+use flatrun_kernel::setup::executor::PROGRAM;
 use flatrun_kernel::setup::{Approval, grants};
 use flatrun_store::Store;
 use serde::Deserialize;
@@ -40,7 +41,7 @@ pub(super) fn model_context(
     actor: &Actor,
     dispatch: &Dispatch,
 ) -> Result<Result<ModelContext, String>> {
-    let ModelInput { tools: own_tools, cells: own_cells, allow } = match dispatch.input.read() {
+    let ModelInput { tools: mut own_tools, cells: own_cells, allow } = match dispatch.input.read() {
         Ok(offered) => offered,
         Err(why) => return Ok(Err(why.to_string())),
     };
@@ -49,8 +50,11 @@ pub(super) fn model_context(
         program.is_some_and(|program| actor.session.may(program, what))
             && allow.as_ref().is_none_or(|allow| grants(allow, what))
     };
-    let own_tools = own_tools.into_iter().filter(|tool| tool.needs.as_deref().is_none_or(may));
+    own_tools.retain(|tool| tool.needs.as_deref().is_none_or(may));
+    let writes_programs = own_tools.iter().any(|tool| tool.needs.as_deref() == Some(PROGRAM));
+    let beside_programs = writes_programs.then(|| own_tools.iter().map(|tool| tool.name.clone()).collect());
     let own_tools: Vec<_> = own_tools
+        .into_iter()
         .map(|OwnTool { name, description, parameters, .. }| ToolSpec { name, description, parameters })
         .collect();
     let (mut cells, mut tools) = (own_cells.unwrap_or_default(), Vec::new());
@@ -87,6 +91,7 @@ pub(super) fn model_context(
         cells,
         indexes,
         tools,
+        beside_programs,
         refusals: state.refusals().to_vec(),
         notices,
         told,

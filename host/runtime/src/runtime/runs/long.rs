@@ -17,12 +17,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::memory::{Memory, Share};
 use super::threads::{self, ThreadSlot, Threads};
 use super::{Runner, Unfinished};
+use crate::deploy::{Bytes, lower_priority};
 use crate::runtime::{CancelOnDrop, Mail, Mailbox, STACK};
 
-/// Lowers the priority of a run that is no longer brief, below that of brief runs and of the pass threads, which
-/// handle stops.
-#[cfg(target_os = "linux")]
-const NICENESS: i32 = 10;
 /// After this much processor time, a first try is interrupted if another step waits for its slot or memory.
 /// The time doubles after each such interruption, so that a step which can finish eventually does.
 const YIELD_AFTER: Duration = Duration::from_secs(8);
@@ -86,8 +83,7 @@ impl Supervisor for Try {
             return false;
         }
         if time >= threads::BRIEF && std::mem::take(is_brief) {
-            #[cfg(target_os = "linux")]
-            let _only_a_hint = rustix::process::nice(NICENESS);
+            lower_priority();
         }
         true
     }
@@ -102,11 +98,14 @@ impl Supervisor for Try {
 
 impl Runner {
     /// Dropping the result cancels the step.
-    pub(super) fn run_long(self, step: Arc<Step>, mailbox: Arc<Mailbox>) -> Box<dyn Send> {
+    pub(super) fn run_long(mut self, step: Arc<Step>, mailbox: Arc<Mailbox>) -> Box<dyn Send> {
         let (runtime, cancel) = (Arc::clone(&self.runtime), CancelOnDrop::default());
         let cancelled = Arc::clone(&cancel.0);
         let task = runtime.tasks.spawn(async move {
-            let runs = Arc::new(self).try_until_done(&step, &cancelled).await;
+            let runs = match self.load_foreign_code(&step).await {
+                Ok(()) => Arc::new(self).try_until_done(&step, &cancelled).await,
+                Err(error) => Some(Err(error)),
+            };
             if let Some(runs) = runs.filter(|_| !cancelled.load(Ordering::Acquire)) {
                 // Post to this mailbox, not to the session's id. A reloaded session reuses step tickets, and
                 // could take this result for that of a new step.
@@ -116,10 +115,21 @@ impl Runner {
         Box::new((cancel, AbortOnDropHandle::new(task)))
     }
 
+    async fn load_foreign_code(&mut self, step: &Step) -> Result<()> {
+        for program in Vec::from_iter(step.programs().filter(|program| program.foreign.is_some())) {
+            let code = self.runtime.deployer.foreign_code.load(&program.digest, &Bytes::of(program)).await?;
+            self.foreign.push((program.digest.clone(), code));
+        }
+        Ok(())
+    }
+
     /// A built-in program is compiled before its first run. Compile it before taking a thread slot, or steps
     /// that wait for the compiler could fill every slot.
     async fn compile(&self, step: &Step) {
-        let components = step.programs().map(|program| &self.deployment.components[&program.digest]);
+        let components = step
+            .programs()
+            .filter(|it| it.foreign.is_none())
+            .map(|program| &self.deployment.components[&program.digest]);
         for component in Vec::from_iter(components.filter(|it| !it.is_compiled()).cloned()) {
             let _one_at_a_time = self.runtime.long_runs.compiling.lock().await;
             let sandbox = Arc::clone(&self.runtime.deployer.sandbox);

@@ -30,8 +30,8 @@ use flatrun::{Builder, Error, Host};
 
 use self::args::{Chosen, Cli, Command};
 use self::commands::{
-    check, controls, filtered, grants, init, log, reads, schedules, send, serve, sessions, token, undo,
-    workers,
+    check, controls, filtered, grants, init, log, programs, reads, schedules, send, serve, sessions, token,
+    undo, workers,
 };
 use self::exit::Exit;
 use self::link::Link;
@@ -120,7 +120,13 @@ async fn dispatch(link: &Link, command: Command, messages: Vec<wire::Send>, out:
         Command::Chat { session } => chat::run(link, session, out).await,
         Command::Token(args) => token::run(link, args, out).await,
         Command::Workers => workers::run(link, out).await,
-        Command::Adopt => controls::adopt(link, out).await,
+        Command::Adopt(args) if args.session.is_some() => history::adopt::adopt(link, args, out).await,
+        Command::Adopt(_) => controls::adopt(link, out).await,
+        Command::Adoptions { session: Some(session), name: Some(name) } => {
+            history::adopt::print_code(link, &session, &name, out).await
+        }
+        Command::Adoptions { .. } => history::adopt::list(link, out).await,
+        Command::Programs { session, name, end } => programs::run(link, &session, name, end, out).await,
         Command::Sessions(args) => sessions::run(link, args, out).await,
         Command::Schedules => schedules::run(link, out).await,
         Command::Status { session } => reads::status(link, &session, out).await,

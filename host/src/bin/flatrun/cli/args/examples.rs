@@ -21,7 +21,14 @@ const EXAMPLES: &[(&str, &[&str])] = &[
         "flatrun token --list",
     ]),
     ("workers", &["flatrun workers"]),
-    ("adopt", &["git checkout v1.4 && flatrun adopt   # go back, on every host"]),
+    ("adopt", &[
+        "flatrun adopt --session 'acme/*' rules=acme.ts",
+        "flatrun adopt --session 'acme/*' rules= --previous   # the code before that",
+        "flatrun adopt --session 'acme/*' rules=   # the config's code",
+        "git checkout v1.4 && flatrun adopt   # go back, on every host",
+    ]),
+    ("adoptions", &["flatrun adoptions", "flatrun adoptions --session 'acme/*' rules"]),
+    ("programs", &["flatrun programs ada", "flatrun programs ada watch", "flatrun programs ada watch --end"]),
     ("sessions", &[
         "flatrun sessions",
         "flatrun sessions --failed --since 1h",

@@ -1,11 +1,13 @@
 //! The commands and their flags.
 
+mod adopt;
 mod examples;
 mod filter;
 pub(super) mod history;
 pub(super) mod project;
 mod token;
 
+pub(super) use self::adopt::AdoptArgs;
 pub(super) use self::filter::{Chosen, FilterArgs, SessionsArgs};
 pub(super) use self::token::TokenArgs;
 
@@ -77,8 +79,26 @@ pub(super) enum Command {
     Token(TokenArgs),
     /// List the workers' tasks, and how much work waits for each
     Workers,
-    /// Put this config's programs in force on every host that shares the store
-    Adopt,
+    /// Give sessions code of their own, or put this config's programs in force on every host that shares the store
+    Adopt(AdoptArgs),
+    /// List the code that sessions run in place of replaceable mappers, or print one's
+    Adoptions {
+        /// The id or the pattern, as it was given to `adopt`
+        #[arg(long, value_name = "ID", requires = "name")]
+        session: Option<String>,
+        /// The mapper whose code to print
+        #[arg(requires = "session")]
+        name: Option<String>,
+    },
+    /// List the programs that a session has started, such as an agent's automations, or print or end one
+    Programs {
+        session: String,
+        /// The program whose source to print
+        name: Option<String>,
+        /// End that program
+        #[arg(long, requires = "name")]
+        end: bool,
+    },
     /// List the sessions, search them, or list those that have failed
     Sessions(SessionsArgs),
     /// List the config's schedules, with their next firings

@@ -14,6 +14,8 @@ A line that you type while it works joins the turn at its next step.
 /undo [TURN]      take back the file changes of the last turn, or of that one
 /grants           list what \"always\" has approved
 /revoke [GRANT]   remove one of those, or all
+/programs [NAME]  list the programs that the agent has started, or show one
+/end NAME         end one of those
 /usage            show the tokens and their cost, by model
 Alt-Enter         start a new line in the message
 /quit, Ctrl-D     leave
@@ -32,6 +34,8 @@ pub(super) enum Intent {
     Compact(Option<String>),
     Undo(Option<u64>),
     Grants,
+    Programs(Option<String>),
+    EndProgram(String),
     Revoke(Option<String>),
     Approve(Approve),
     Deny(Deny),
@@ -94,6 +98,11 @@ pub(super) fn intent(line: &str, status: Option<&Status>) -> Intent {
             |turn| Intent::Undo(Some(turn)),
         ),
         "grants" => Intent::Grants,
+        "programs" => Intent::Programs((!rest.is_empty()).then(|| rest.to_owned())),
+        "end" if rest.is_empty() => {
+            Intent::Invalid("/end takes a program's name. /programs lists them.".to_owned())
+        }
+        "end" => Intent::EndProgram(rest.to_owned()),
         "revoke" => Intent::Revoke((!rest.is_empty()).then(|| rest.to_owned())),
         "usage" => Intent::Note(match status.map(usage::lines).filter(|lines| !lines.is_empty()) {
             Some(lines) => lines.join("\n"),

@@ -24,7 +24,7 @@ use self::screen::Screen;
 use self::terminal::Key;
 use self::view::View;
 use super::commands::notices::until_drained;
-use super::commands::{grants, undo};
+use super::commands::{grants, programs, undo};
 use super::exit::Exit;
 use super::follow::{Event, follow};
 use super::link::{Link, Route};
@@ -164,9 +164,9 @@ impl Chat<'_> {
     }
 
     fn turn_is_open(&self) -> bool {
-        self.status
-            .as_ref()
-            .is_some_and(|status| status.state != SessionState::Idle || !status.open_work.is_empty())
+        // A stray Ctrl-C between turns must not end a program that is meant to stand for months.
+        let has_work = |status: &Status| status.open_work.iter().any(|work| work.executor != "session");
+        self.status.as_ref().is_some_and(|status| status.state != SessionState::Idle || has_work(status))
     }
 
     /// Stops a running turn, which would otherwise go on unseen. An open question stays open.
@@ -227,6 +227,11 @@ impl Chat<'_> {
                 let undone = undo::undo(self.link, self.session, turn).await;
                 undone.and_then(|undone| self.screen.note(&undo::describe(&undone)))
             }
+            Intent::Programs(name) => self.show_programs(name).await,
+            Intent::EndProgram(name) => match self.control("end-program", &wire::EndProgram { name }).await {
+                Ok(()) => self.show_programs(None).await,
+                failed => failed,
+            },
             Intent::Grants => self.list_grants().await,
             Intent::Revoke(grant) => match self.control("revoke", &wire::Revoke { grant }).await {
                 Ok(()) => self.list_grants().await,
@@ -263,6 +268,14 @@ impl Chat<'_> {
             None => Vec::new(),
         };
         self.screen.note(&grants::describe(self.session, &listed))
+    }
+
+    async fn show_programs(&mut self, name: Option<String>) -> Result<()> {
+        self.screen.note(&match (name, &self.status) {
+            (Some(name), _) => programs::source_of(&programs::read(self.link, self.session, &name).await?),
+            (None, Some(_)) => programs::describe(&programs::list(self.link, self.session).await?),
+            (None, None) => programs::describe(&[]),
+        })
     }
 
     async fn say(&mut self, text: &str, delivery: Delivery) -> Result<()> {

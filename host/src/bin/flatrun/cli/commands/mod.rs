@@ -8,6 +8,7 @@ pub(super) mod grants;
 pub(super) mod init;
 pub(super) mod log;
 pub(super) mod notices;
+pub(super) mod programs;
 pub(super) mod reads;
 pub(super) mod schedules;
 pub(super) mod send;

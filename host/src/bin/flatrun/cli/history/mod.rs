@@ -1,5 +1,6 @@
 //! The commands for what is stored.
 
+pub(super) mod adopt;
 mod replay;
 mod retry;
 mod transfer;

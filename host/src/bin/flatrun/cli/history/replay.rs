@@ -32,14 +32,18 @@ pub(super) async fn run(link: &Link, route: Route, with: Vec<(String, String)>, 
     Ok(if found.is_clean() { Exit::Done } else { Exit::Failed })
 }
 
-fn summary(found: &Replayed) -> String {
+pub(super) fn summary(found: &Replayed) -> String {
     let result = match found.changed {
         0 if found.is_clean() => "no difference".to_owned(),
         0 => "each ends as recorded".to_owned(),
         changed => counted(changed, "difference"),
     };
     let (runs, sessions) = (counted(found.runs, "run"), counted(found.sessions, "session"));
-    let past = format!("replayed {runs} of {sessions}: {result}");
+    let skipped = match found.skipped_runs {
+        0 => String::new(),
+        skipped => format!(", and had no time for {skipped} more"),
+    };
+    let past = format!("replayed {runs} of {sessions}{skipped}: {result}");
     let Some(open) = found.open.filter(|open| open.found > 0) else { return past };
     let future = match (open.failing, open.untried) {
         (0, 0) => "none would fail".to_owned(),
@@ -66,7 +70,7 @@ fn read_trials(with: Vec<(String, String)>) -> Result<Replay, Error> {
     Ok(body)
 }
 
-fn print(finding: &Finding, out: Output) -> std::io::Result<()> {
+pub(super) fn print(finding: &Finding, out: Output) -> std::io::Result<()> {
     let Finding { kind, open, program, on, label, what, count, session_count, sessions, example, .. } =
         finding;
     let (title, colour) = match kind {
