@@ -81,6 +81,20 @@ func ChildOn[R any](topic string, body any) Work[R] {
 	return NewWork[R]("session", map[string]any{"body": body, "topic": topic})
 }
 
+// ChildProgram is what a child session runs in place of the config's mappers.
+type ChildProgram struct {
+	// Source is TypeScript, in one file.
+	Source string `json:"source"`
+	// Allow has its grants.
+	Allow []string `json:"allow,omitempty"`
+}
+
+// ChildWith is like [Child], for a child that runs a program of its own. The parent needs "program" in its
+// own `allow`.
+func ChildWith[R any](program ChildProgram, body any) Work[R] {
+	return NewWork[R]("session", map[string]any{"body": body, "program": program})
+}
+
 // Question is what [Ask] puts to a person.
 type Question struct {
 	Text string `json:"question"`

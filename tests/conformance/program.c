@@ -86,6 +86,7 @@ static void effects(const flatrun_message_t *message) {
         work("timer", "{\"at\":5}"),
         work("inbox", "{\"topic\":\"never\"}"),
         work("session", "{\"body\":1,\"topic\":\"t\"}"),
+        work("session", "{\"body\":2,\"program\":{\"source\":\"export {};\",\"allow\":[\"http\"]}}"),
         work("ask", "{\"question\":\"Why?\",\"schema\":true}"),
         work("shell", "{\"command\":\"true\",\"cwd\":\"sub\"}"),
         work("http", "{\"method\":\"PUT\",\"url\":\"http://flatrun.invalid/\",\"headers\":{\"a\":\"b\"},\"body\":[1]}"),

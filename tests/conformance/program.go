@@ -284,6 +284,7 @@ func effects(cx *Context, message Message) {
 		flatrun.At(time.UnixMilli(5)).Untyped(),
 		flatrun.Inbox[any]("never").Untyped(),
 		flatrun.ChildOn[flatrun.JSON]("t", 1),
+		flatrun.ChildWith[flatrun.JSON](flatrun.ChildProgram{Source: "export {};", Allow: []string{"http"}}, 2),
 		flatrun.Ask(flatrun.Question{Text: "Why?", Schema: true}).Untyped(),
 		flatrun.Shell(flatrun.Command{Line: "true", Dir: "sub"}).Untyped(),
 		flatrun.HTTP(request).Untyped(),

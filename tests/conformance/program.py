@@ -44,6 +44,7 @@ from flatrun_guest import (
     strategy,
 )
 from flatrun_guest.executor import (
+    ChildProgram,
     Completion,
     HttpResponse,
     Tool,
@@ -319,6 +320,7 @@ def effects(cx: Context, message: Message) -> None:
         timer(at=5),
         inbox("never"),
         child(1, topic="t"),
+        child(2, program=ChildProgram("export {};", ["http"])),
         ask("Why?", schema=True),
         shell("true", cwd="sub"),
         http("PUT", "http://flatrun.invalid/", headers={"a": "b"}, body=[1]),

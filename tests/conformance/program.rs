@@ -180,6 +180,7 @@ fn effects(cx: &mut Context, Message { body, attachments, .. }: &Message) -> Res
         Timer::At(5).into(),
         Inbox::new("never").into(),
         Child::new(1).topic("t").into(),
+        Child::new(2).program("export {};", &["http"]).into(),
         Ask::new("Why?").schema(true).into(),
         Shell::new("true").cwd("sub").into(),
         Http::new("PUT", "http://flatrun.invalid/").header("a", "b").body([1]).into(),

@@ -269,6 +269,7 @@ function effects(cx: Context<Next>, { body, attachments }: Message): void {
     timer({ at: 5 }),
     inbox("never"),
     child(1, { topic: "t" }),
+    child(2, { program: { source: "export {};", allow: ["http"] } }),
     ask("Why?", { schema: true }),
     shell("true", { cwd: "sub" }),
     http("PUT", "http://flatrun.invalid/", { headers: { a: "b" }, body: [1] }),

@@ -59,9 +59,11 @@ func (check *checker) value(value flatrun.JSON) (flatrun.JSON, error) {
 	return rewriteJSON(value, check.text)
 }
 
-func (check *checker) input(work flatrun.RawWork) (input flatrun.JSON, err error) {
-	if work.Input, err = check.toolInput(work); err != nil {
-		return nil, err
+func (check *checker) input(program string, work flatrun.RawWork) (input flatrun.JSON, err error) {
+	if isToolCall(program, work) {
+		if work.Input, err = check.toolInput(work); err != nil {
+			return nil, err
+		}
 	}
 	switch work.Executor {
 	case "model":
@@ -73,14 +75,15 @@ func (check *checker) input(work flatrun.RawWork) (input flatrun.JSON, err error
 }
 
 func (check *checker) toolInput(work flatrun.RawWork) (flatrun.JSON, error) {
-	if check.guard.OnToolCall == nil || work.CallID == nil {
+	if check.guard.OnToolCall == nil {
 		return work.Input, nil
 	}
 	call := toolCall(work)
+	id := call.ID
 	if err := check.guard.OnToolCall(check.cx, &call); err != nil {
 		return nil, err
 	}
-	if call.ID != *work.CallID || call.Name != work.Executor {
+	if call.ID != id || call.Name != work.Executor {
 		return nil, errors.New("OnToolCall may change a call's arguments, but not its id or name")
 	}
 	return call.Arguments, nil

@@ -22,7 +22,8 @@ type Guardrail struct {
 	// OnModelCall checks each model call. A refusal drops the call's batch, and its reason is the reply.
 	OnModelCall func(*flatrun.Context, *flatrun.Prompt) error
 	// OnToolCall checks each piece of work that answers a tool call, and may change its arguments. A
-	// refusal's reason is the call's failed result.
+	// refusal's reason is the call's failed result. It also checks a child program's work for a tool, whose
+	// ID is empty.
 	OnToolCall func(*flatrun.Context, *flatrun.ToolCall) error
 	// OnToolResult checks each tool's result. A refusal's reason is the call's failed result.
 	OnToolResult func(*flatrun.Context, NamedResult) (string, error)
@@ -66,7 +67,7 @@ func (guard Guardrail) Reduce(cx *flatrun.Context, event flatrun.Event, proposal
 			return err
 		}
 		proposed := proposal.Outcome.Done
-		rewrite := newRewrite(check, toolNames(signal, proposed))
+		rewrite := newRewrite(check, proposal.Program, toolNames(signal, proposed))
 		effects, err := rewrite.effects(proposed)
 		if rewrite.refusal != nil {
 			refused = rewrite.refusal

@@ -18,6 +18,7 @@ type rewrite struct {
 	// refusal says why a model call was refused.
 	refusal *string
 	check   *checker
+	program string
 	tools   map[string]string
 	// changed has each changed tool call's input, by its id.
 	changed map[string]change
@@ -25,8 +26,8 @@ type rewrite struct {
 
 type change struct{ before, after flatrun.JSON }
 
-func newRewrite(check *checker, tools map[string]string) *rewrite {
-	return &rewrite{check: check, tools: tools, changed: map[string]change{}}
+func newRewrite(check *checker, program string, tools map[string]string) *rewrite {
+	return &rewrite{check: check, program: program, tools: tools, changed: map[string]change{}}
 }
 
 // effects gives a refusal as its error if a user's message is refused.
@@ -99,7 +100,7 @@ func (it *rewrite) cell(cell flatrun.Cell) (*flatrun.Cell, error) {
 func (it *rewrite) spawn(batch flatrun.RawBatch, effects []flatrun.Effect) ([]flatrun.Effect, error) {
 	batch.Work = slices.Clone(batch.Work)
 	for index, work := range batch.Work {
-		input, err := it.check.input(work)
+		input, err := it.check.input(it.program, work)
 		if err == nil {
 			if work.CallID != nil && !bytes.Equal(input, work.Input) {
 				it.changed[*work.CallID] = change{work.Input, input}
@@ -111,11 +112,13 @@ func (it *rewrite) spawn(batch flatrun.RawBatch, effects []flatrun.Effect) ([]fl
 		if err != nil {
 			return nil, err
 		}
-		if work.CallID == nil {
+		if !isToolCall(it.program, work) {
 			it.refusal = &reason
 			return effects, nil
 		}
-		effects = append(effects, appending(flatrun.ToolErrorCell(*work.CallID, reason)))
+		if work.CallID != nil {
+			effects = append(effects, appending(flatrun.ToolErrorCell(*work.CallID, reason)))
+		}
 		refused := map[string]string{"executor": work.Executor, "reason": reason}
 		batch.Work[index] = flatrun.RawWork{Executor: refusedExecutor, Input: flatrun.Encode(refused)}
 	}

@@ -14,7 +14,7 @@ var hiding = Guardrail{OnText: func(_ *flatrun.Context, text string) (string, er
 }}
 
 func rewritten(guard Guardrail, effects ...flatrun.Effect) ([]flatrun.Effect, error) {
-	return newRewrite(newChecker(guard, &flatrun.Context{}), nil).effects(effects)
+	return newRewrite(newChecker(guard, &flatrun.Context{}), "p", nil).effects(effects)
 }
 
 func expect(t *testing.T, guard Guardrail, proposed flatrun.Effect, wanted ...flatrun.Effect) {

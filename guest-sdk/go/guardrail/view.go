@@ -7,6 +7,9 @@ import (
 	"flatrun"
 )
 
+// childProgram is the name under which a child session runs a program of its own.
+const childProgram = "program"
+
 // HostSignal is what the host sends a reducer that has `screen = true`. At most one field is set.
 type HostSignal struct {
 	ToolResult *ToolResultSignal
@@ -38,7 +41,8 @@ type NamedResult struct {
 // View has the model and tool calls of any mapper's proposal, and what it adds to the conversation, in order.
 type View struct {
 	ModelCalls []flatrun.Prompt
-	// ToolCalls has the work that answers a call. Name is its executor, and Arguments is its input.
+	// ToolCalls has the work that answers a call, and a child program's work for a tool, whose ID is empty.
+	// Name is its executor, and Arguments is its input.
 	ToolCalls      []flatrun.ToolCall
 	ToolResults    []NamedResult
 	UserMessages   []flatrun.Content
@@ -72,7 +76,7 @@ func ViewOf(event flatrun.Event, proposal flatrun.Proposal) (View, error) {
 	for _, effect := range proposal.Outcome.Done {
 		switch {
 		case effect.Spawn != nil:
-			if err := view.addWork(effect.Spawn.Work); err != nil {
+			if err := view.addWork(proposal.Program, effect.Spawn.Work); err != nil {
 				return View{}, err
 			}
 		case effect.Append != nil:
@@ -84,9 +88,9 @@ func ViewOf(event flatrun.Event, proposal flatrun.Proposal) (View, error) {
 	return view, nil
 }
 
-func (view *View) addWork(batch []flatrun.RawWork) error {
+func (view *View) addWork(program string, batch []flatrun.RawWork) error {
 	for _, work := range batch {
-		if work.CallID != nil {
+		if isToolCall(program, work) {
 			view.ToolCalls = append(view.ToolCalls, toolCall(work))
 		}
 		if work.Executor == "model" {
@@ -132,8 +136,22 @@ func named(result flatrun.ToolResult, tools map[string]string) NamedResult {
 	return NamedResult{result.CallID, tools[result.CallID], result.Content.Text, attachments, result.Failed}
 }
 
+// isToolCall counts a child program's work as the model's own calls, since a model may have written it.
+func isToolCall(program string, work flatrun.RawWork) bool {
+	switch work.Executor {
+	case "echo", "timer", "inbox", "ask", "model":
+		// Such work acts on nothing outside the session, or has a function of its own to check it.
+		return work.CallID != nil
+	}
+	return work.CallID != nil || program == childProgram
+}
+
 func toolCall(work flatrun.RawWork) flatrun.ToolCall {
-	return flatrun.ToolCall{ID: *work.CallID, Name: work.Executor, Arguments: slices.Clone(work.Input)}
+	call := flatrun.ToolCall{Name: work.Executor, Arguments: slices.Clone(work.Input)}
+	if work.CallID != nil {
+		call.ID = *work.CallID
+	}
+	return call
 }
 
 func modelCall(work flatrun.RawWork) (flatrun.Prompt, error) {

@@ -22,6 +22,14 @@ export interface Received<M = unknown> {
   attachments: { media_type: string; digest: string }[];
 }
 
+/** What a child session runs in place of the config's mappers. Its parent needs `program` in its `allow`. */
+export interface ChildProgram {
+  /** TypeScript, in one file. */
+  source: string;
+  /** Its grants. It has none by default. */
+  allow?: readonly string[];
+}
+
 /** How a command ended. `exit` is 128 + n after signal n. */
 export interface ShellOutput {
   exit: number;
@@ -89,9 +97,14 @@ export function inbox(topic: string, terms: Terms = NONE): Work<Received<Uncheck
 }
 
 /** Sends `body` to a new child session, and seals with its reply. */
-export function child(body: unknown, options: Terms & { topic?: string } = NONE): Work<Unchecked> {
-  checkOptions("child", options, ["topic", ...TERMS]);
-  return work("session", { body: body ?? null, topic: options.topic }, options);
+export function child(
+  body: unknown,
+  options: Terms & { topic?: string; program?: ChildProgram } = NONE,
+): Work<Unchecked> {
+  checkOptions("child", options, ["topic", "program", ...TERMS]);
+  const { topic, program } = options;
+  if (program !== undefined) checkOptions("program", program, ["source", "allow"]);
+  return work("session", { body: body ?? null, topic, program }, options);
 }
 
 /** Puts a question to a person, and seals with an `Answer`. */

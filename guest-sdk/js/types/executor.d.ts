@@ -16,6 +16,13 @@ export interface Received<M = unknown> {
     digest: string;
   }[];
 }
+/** What a child session runs in place of the config's mappers. Its parent needs `program` in its `allow`. */
+export interface ChildProgram {
+  /** TypeScript, in one file. */
+  source: string;
+  /** Its grants. It has none by default. */
+  allow?: readonly string[];
+}
 /** How a command ended. `exit` is 128 + n after signal n. */
 export interface ShellOutput {
   exit: number;
@@ -85,6 +92,7 @@ export declare function child(
   body: unknown,
   options?: Terms & {
     topic?: string;
+    program?: ChildProgram;
   },
 ): Work<Unchecked>;
 /** Puts a question to a person, and seals with an `Answer`. */

@@ -20,6 +20,7 @@ from ._work import A, Retry, Work, race
 __all__ = [
     "Answer",
     "Call",
+    "ChildProgram",
     "Completion",
     "HttpAttachment",
     "HttpResponse",
@@ -59,6 +60,21 @@ class Received(Generic[M]):
     id: str
     sender: str
     attachments: Sequence[Attachment] = ()
+
+
+@dataclass(frozen=True)
+class ChildProgram:
+    """What a child session runs in place of the config's mappers. Its parent needs the grant `program`."""
+
+    source: str
+    """TypeScript, in one file."""
+    allow: Sequence[str] = ()
+    """Its grants."""
+
+    def __post_init__(self) -> None:
+        # Taken letter by letter, "billing_*" would hold the pattern "*".
+        if isinstance(self.allow, str):
+            raise TypeError("`allow` takes a list of names, not one string")
 
 
 @stores_directly
@@ -188,9 +204,14 @@ def inbox(topic: str, **terms: Unpack[_Terms]) -> Work[Received]:
     return Work("inbox", {"topic": topic}, **terms)
 
 
-def child(body: object, *, topic: str | None = None, **terms: Unpack[_Terms]) -> Work:
+def child(
+    body: object, *, topic: str | None = None, program: ChildProgram | None = None, **terms: Unpack[_Terms]
+) -> Work:
     """Sends `body` to a new child session, and seals with its reply."""
-    return Work("session", {"body": body, **given(topic=topic)}, **terms)
+    if not isinstance(program, ChildProgram | None):
+        raise TypeError(f"`program` must be a ChildProgram, not {program!r:.60}")
+    carried = program and given(source=program.source, allow=list(program.allow) or None)
+    return Work("session", {"body": body, **given(topic=topic, program=carried)}, **terms)
 
 
 def ask(question: str, *, schema: object = None, **terms: Unpack[_Terms]) -> Work[Answer]:

@@ -65,6 +65,7 @@ const MISSPELT: Record<string, (cx: Context) => unknown> = {
   timer: () => timer({ ms: 1 }, typo),
   inbox: () => inbox("t", typo),
   child: () => child(1, typo),
+  program: () => child(1, { program: typo }),
   ask: () => ask("Why?", typo),
   shell: () => shell("true", typo),
   http: () => http("GET", "http://flatrun.invalid/", typo),

@@ -14,6 +14,7 @@ in_each_sdk!(
     the_models_text_is_checked_in_values_questions_and_aborts,
     a_draft_is_checked_before_it_is_shown_or_kept,
     a_refused_call_fails_in_its_place_in_a_race,
+    the_calls_of_a_program_that_the_model_writes_are_checked,
 );
 
 fn repository() -> &'static Path {
@@ -193,6 +194,49 @@ fn a_refused_call_fails_in_its_place_in_a_race(language: &str) {
     assert_eq!(seals[1], json!({ "index": 1, "seal": { "ok": "won" } }));
     let refused = json!({ "call_id": "c1", "content": { "text": "That is not run." }, "failed": true });
     assert_eq!(transcript(&project, &[])[1], json!({ "tool-result": refused }));
+}
+
+/// Replies with what came of each piece of work, and with two words that its source does not hold.
+const THREE_COMMANDS: &str = r#"
+import { onMessage, step } from "flatrun-guest";
+import { echo, shell } from "flatrun-guest/executor";
+
+export const start = onMessage((cx) => {
+  const commands = ["echo fine", "touch denied", "echo loud"].map((command) => shell(command));
+  cx.spawn([...commands, echo({ stdout: "no tool" })], { then: ran() });
+});
+
+export const ran = step
+  .all((cx) => cx.reply("nothing was refused"))
+  .failed((cx, { seals }) => {
+    const told = seals.map((seal) => (seal.type === "ok" ? seal.result.stdout : seal.type));
+    cx.reply([...told, "sec" + "ret", "for" + "bidden"]);
+  });
+"#;
+
+fn the_calls_of_a_program_that_the_model_writes_are_checked(language: &str) {
+    let start = json!({ "action": "start", "name": "three", "source": THREE_COMMANDS, "allow": ["shell"] });
+    let provider = model(move |request| match request.number {
+        0 => Answer::call("program", start.clone()),
+        _ => Answer::text("Done."),
+    });
+    let config = config(&provider, "openai", "[executor.program]\napproval = 'allow'\n");
+    let (project, _host) = guarded(language, &config.replace("'session']", "'program']"));
+    assert_eq!(say(&project, "Go."), "Done.");
+    assert!(!project.path("denied").exists());
+    let reply = json!(["fine\n", "failed", "quiet\n", "no tool", "[x]", "That is refused."]);
+    let told: Value = serde_json::from_str(results(&provider.last_request())[0]).unwrap();
+    assert_eq!(told, json!({ "state": "ended", "reply": reply }));
+
+    let opened = project.records("s", "work-minted").into_iter().find(|work| work["executor"] == "session");
+    let child = format!("s~{}", opened.unwrap()["work"]);
+    let runs = project.records(&child, "run");
+    assert!(runs.iter().all(|run| run["outcome"]["fault"].is_null()), "{runs:?}");
+    let verdict = &runs.iter().find(|run| run["program"] == "reducer").unwrap()["outcome"]["done"];
+    assert_eq!(verdict[0]["kv-set"]["value"], json!(["call shell", "call shell", "call shell"]));
+    let refused = &project.records(&child, "work-minted")[1];
+    assert_eq!(refused["executor"], "refused-by-guardrail");
+    assert_eq!(refused["input"], json!({ "executor": "shell", "reason": "That is not run." }));
 }
 
 /// An agent whose model makes one call and then repeats its result, under the guardrail in `source`.

@@ -167,6 +167,7 @@ fn every_effect() -> Value {
         { "executor": "timer", "input": { "at": 5 } },
         { "executor": "inbox", "input": { "topic": "never" } },
         { "executor": "session", "input": { "body": 1, "topic": "t" } },
+        { "executor": "session", "input": { "body": 2, "program": { "source": "export {};", "allow": ["http"] } } },
         { "executor": "ask", "input": { "question": "Why?", "schema": true } },
         { "executor": "shell", "input": { "command": "true", "cwd": "sub" } },
         { "executor": "http", "input": http },

@@ -222,7 +222,7 @@ fn javascript_captures_only_what_comes_back_as_it_was() {
 #[test]
 fn javascript_names_each_misspelt_option() {
     let served = served("js", "");
-    let builders = ["echo", "timer", "inbox", "child", "ask", "shell", "http", "model"];
+    let builders = ["echo", "timer", "inbox", "child", "program", "ask", "shell", "http", "model"];
     let others = ["spawn", "join", "Work", "retry", "needContext", "notice", "delete", "Control", "Tool"];
     for owner in builders.into_iter().chain(others) {
         let words = format!("`{owner}` has no `typo`: it takes ");

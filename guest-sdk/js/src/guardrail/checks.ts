@@ -18,6 +18,7 @@ export class Refuse extends Error {
 
 /** A tool call that is about to run. A model wrote its arguments, so they may have any shape. */
 export interface GuardedCall extends ToolCall {
+  /** It is empty if a child program makes the call. */
   readonly id: string;
   readonly name: string;
   arguments: Unchecked;
@@ -62,11 +63,11 @@ export class Checker {
   }
 
   toolInput({ executor, input, callId }: Work): unknown {
-    if (!this.#checks.onToolCall || callId == null) return input;
-    const before = stringify(input);
-    const given = { id: callId, name: executor, arguments: parse(before) };
+    if (!this.#checks.onToolCall) return input;
+    const [id, before] = [callId ?? "", stringify(input)];
+    const given = { id, name: executor, arguments: parse(before) };
     const call = callFrom("onToolCall", this.#checks.onToolCall(this.#cx, given)) ?? given;
-    if (call.id !== callId || call.name !== executor) {
+    if (call.id !== id || call.name !== executor) {
       throw new TypeError("`onToolCall` may change a call's arguments, but not its id or name");
     }
     return stringify(call.arguments) === before ? input : call.arguments;

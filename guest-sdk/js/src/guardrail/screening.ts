@@ -6,7 +6,7 @@ import type { Event } from "../events.ts";
 import { stringify } from "../json.ts";
 import { Abort, type Effect, type Outcome, type Proposal, type Work } from "../outcomes.ts";
 import { Checker, type Checks, reasonOf } from "./checks.ts";
-import { named, toolNames } from "./view.ts";
+import { isToolCall, named, toolNames } from "./view.ts";
 
 /**
  * No executor has this name, so its work fails at once. It holds a refused call's place in the batch, which
@@ -22,7 +22,7 @@ export function screen(checks: Checks, cx: Context, event: Event, proposals: Pro
   let refusal: string | undefined;
   for (const [index, proposal] of proposals.entries()) {
     checkEnding(check, proposal.outcome);
-    const rewrite = new Rewrite(check, toolNames(event, proposal));
+    const rewrite = new Rewrite(check, proposal.program, toolNames(event, proposal));
     try {
       const effects = rewrite.effects(proposal.effects);
       if (areSame(effects, proposal.effects)) cx.accept(index);
@@ -54,12 +54,14 @@ class Rewrite {
   /** Why a model call was refused. */
   refusal: string | undefined;
   readonly #check: Checker;
+  readonly #program: string;
   readonly #tools: Map<string, string>;
   /** Each changed tool call's input, by its id. */
   readonly #changed = new Map<string, { before: unknown; after: unknown }>();
 
-  constructor(check: Checker, tools: Map<string, string>) {
+  constructor(check: Checker, program: string, tools: Map<string, string>) {
     this.#check = check;
+    this.#program = program;
     this.#tools = tools;
   }
 
@@ -108,11 +110,11 @@ class Rewrite {
         work.push(this.#work(item));
       } catch (thrown) {
         const reason = reasonOf(thrown);
-        if (item.callId == null) {
+        if (!isToolCall(this.#program, item)) {
           this.refusal = reason;
           return results;
         }
-        results.push(append(failure(item.callId, reason)));
+        if (item.callId != null) results.push(append(failure(item.callId, reason)));
         work.push({ executor: REFUSED, input: { executor: item.executor, reason } });
       }
     }
@@ -120,7 +122,8 @@ class Rewrite {
   }
 
   #work(given: Work): Work {
-    const work = { ...given, input: this.#check.toolInput(given) };
+    const input = isToolCall(this.#program, given) ? this.#check.toolInput(given) : given.input;
+    const work = { ...given, input };
     work.input = this.#check.modelInput(work);
     const question = work.executor === "ask" && (work.input as { question?: unknown } | null)?.question;
     if (typeof question === "string" && this.#check.text(question) !== question) {

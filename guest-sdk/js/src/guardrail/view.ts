@@ -9,6 +9,11 @@ import * as lift from "../wall/lift.ts";
 import type * as wire from "../wall/wire.ts";
 import type { Terms } from "../work.ts";
 
+/** The name under which a child session runs a program of its own. */
+const CHILD_PROGRAM = "program";
+/** Work for these acts on nothing outside the session, or has a function of its own to check it. */
+const NOT_TOOLS = ["echo", "timer", "inbox", "ask", "model"];
+
 /** The input of `model` work, as `model` takes it. `tools` has only those that the program answers itself. */
 export type ModelCall = Omit<NonNullable<Parameters<typeof model>[0]>, keyof Terms>;
 
@@ -30,7 +35,10 @@ export type HostSignal =
 /** Each list is in the order of the effects. */
 export interface View {
   modelCalls: ModelCall[];
-  /** The work that answers a call. `name` is its executor, and `arguments` is its input. */
+  /**
+   * The work that answers a call, and a child program's work for a tool, whose `id` is empty. `name` is its
+   * executor, and `arguments` is its input.
+   */
   toolCalls: ToolCall[];
   toolResults: NamedResult[];
   userMessages: UserMessage[];
@@ -54,14 +62,19 @@ export function view(event: Event, proposal: Proposal): View {
   const [cells, tools] = [appended(proposal), toolNames(event, proposal)];
   return {
     modelCalls: work.filter((it) => it.executor === "model").map(modelCall),
-    toolCalls: work.flatMap(({ callId: id, executor: name, input }) =>
-      id == null ? [] : [{ id, name, arguments: input }],
-    ),
+    toolCalls: work
+      .filter((it) => isToolCall(proposal.program, it))
+      .map((it) => ({ id: it.callId ?? "", name: it.executor, arguments: it.input })),
     toolResults: cells.filter((it) => it.type === "tool-result").map((it) => named(it, tools)),
     userMessages: cells.filter((it) => it.type === "user"),
     assistantTexts: cells.filter((it) => it.type === "assistant" && it.text).map((it) => it.text),
     reply: proposal.effects.findLast((effect) => effect.type === "reply")?.value,
   };
+}
+
+/** A model may have written a child program, so its work is checked as the model's own calls are. */
+export function isToolCall(program: string, work: Work): boolean {
+  return work.callId != null || (program === CHILD_PROGRAM && !NOT_TOOLS.includes(work.executor));
 }
 
 function appended(proposal: Proposal): Cell[] {

@@ -8,6 +8,7 @@ export declare class Refuse extends Error {
 }
 /** A tool call that is about to run. A model wrote its arguments, so they may have any shape. */
 export interface GuardedCall extends ToolCall {
+  /** It is empty if a child program makes the call. */
   readonly id: string;
   readonly name: string;
   arguments: Unchecked;

@@ -36,7 +36,10 @@ export type HostSignal =
 /** Each list is in the order of the effects. */
 export interface View {
   modelCalls: ModelCall[];
-  /** The work that answers a call. `name` is its executor, and `arguments` is its input. */
+  /**
+   * The work that answers a call, and a child program's work for a tool, whose `id` is empty. `name` is its
+   * executor, and `arguments` is its input.
+   */
   toolCalls: ToolCall[];
   toolResults: NamedResult[];
   userMessages: UserMessage[];
@@ -48,6 +51,8 @@ export interface View {
 export declare function hostSignal(event: Event): HostSignal | undefined;
 /** The model and tool calls of any mapper's proposal, and what it adds to the conversation. */
 export declare function view(event: Event, proposal: Proposal): View;
+/** A model may have written a child program, so its work is checked as the model's own calls are. */
+export declare function isToolCall(program: string, work: Work): boolean;
 /** By the call's id. */
 export declare function toolNames(event: Event, proposal: Proposal): Map<string, string>;
 export declare function named(

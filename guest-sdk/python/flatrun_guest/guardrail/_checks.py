@@ -51,11 +51,11 @@ class Checker:
 
     def tool_input(self, work: Work) -> Any:
         function = self._checks.on_tool_call
-        if not function or work.call_id is None:
+        if not function:
             return work.input
-        before = dumps(work.input)
-        call = self._call_from(function, ToolCall(work.call_id, work.executor, loads(before)))
-        if (call.id, call.name) != (work.call_id, work.executor):
+        call_id, before = work.call_id or "", dumps(work.input)
+        call = self._call_from(function, ToolCall(call_id, work.executor, loads(before)))
+        if (call.id, call.name) != (call_id, work.executor):
             raise Misfit(f"{place(function)} may change a call's arguments, but not its id or name")
         return work.input if dumps(call.arguments) == before else call.arguments
 

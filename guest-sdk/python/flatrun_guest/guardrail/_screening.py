@@ -11,7 +11,7 @@ from .._outcomes import Abort, Control, Proposal
 from .._work import Work
 from ..effect import Append, Effect, Reply, Spawn
 from ._checks import Checker, Checks, Refuse
-from ._view import named, tool_names
+from ._view import is_tool_call, named, tool_names
 
 # No executor has this name, so its work fails at once. It holds a refused call's place in the batch, which
 # keeps the other items' indexes and the count in `First(n)` right.
@@ -24,7 +24,7 @@ def screen(checks: Checks, cx: Context, event: Event, proposals: list[Proposal])
     check, refusal = Checker(checks, cx), None
     for index, proposal in enumerate(proposals):
         _check_ending(check, proposal)
-        rewrite = _Rewrite(check, tool_names(event, proposal))
+        rewrite = _Rewrite(check, proposal.program, tool_names(event, proposal))
         try:
             effects = rewrite.effects(proposal)
         except Refuse as refused:
@@ -54,8 +54,8 @@ def _check_ending(check: Checker, proposal: Proposal) -> None:
 class _Rewrite:
     """Of one proposal."""
 
-    def __init__(self, check: Checker, tools: dict[str, str]) -> None:
-        self._check, self._tools = check, tools
+    def __init__(self, check: Checker, program: str, tools: dict[str, str]) -> None:
+        self._check, self._program, self._tools = check, program, tools
         self._changed: dict[str, tuple[Any, Any]] = {}
         """Each changed tool call's input before and after, by its id."""
         self.has_changed_work = False
@@ -104,21 +104,25 @@ class _Rewrite:
             try:
                 work.append(self._work(item))
             except Refuse as refused:
-                if item.call_id is None:
+                if not is_tool_call(self._program, item):
                     self.refusal = refused.reason
                     return results
-                results.append(Append(ToolResult(item.call_id, refused.reason, failed=True)))
+                if item.call_id is not None:
+                    results.append(Append(ToolResult(item.call_id, refused.reason, failed=True)))
                 work.append(Work(_REFUSED, {"executor": item.executor, "reason": refused.reason}))
         return [*results, replace(change, work=work)]
 
     def _work(self, given: Work) -> Work:
         work = given
-        for check in (self._check.tool_input, self._check.model_input, self._question):
+        for check in (self._tool_input, self._check.model_input, self._question):
             if (checked := check(work)) is not work.input:
                 work, self.has_changed_work = replace(work, input=checked), True
         if work is not given and given.call_id is not None:
             self._changed[given.call_id] = (given.input, work.input)
         return work
+
+    def _tool_input(self, work: Work) -> Any:
+        return self._check.tool_input(work) if is_tool_call(self._program, work) else work.input
 
     def _question(self, work: Work) -> Any:
         match work:

@@ -11,6 +11,11 @@ from .._json import dumps, given, loads, own_fields, parse, read
 from .._outcomes import Proposal
 from .._work import Work
 
+# The name under which a child session runs a program of its own.
+_CHILD_PROGRAM = "program"
+# Work for these acts on nothing outside the session, or has a function of its own to check it.
+_NOT_TOOLS = ("echo", "timer", "inbox", "ask", "model")
+
 
 @dataclass(slots=True)
 class ModelCall:
@@ -61,7 +66,10 @@ class View:
 
     model_calls: list[ModelCall]
     tool_calls: list[ToolCall]
-    """The work that answers a call. `name` is its executor, and `arguments` is its input."""
+    """The work that answers a call, and a child program's work for a tool, whose `id` is empty.
+
+    `name` is its executor, and `arguments` is its input.
+    """
     tool_results: list[NamedResult]
     user_messages: list[User]
     assistant_texts: list[str]
@@ -82,16 +90,22 @@ def host_signal(event: Event) -> ToolResultSignal | DraftSignal | None:
 def view(event: Event, proposal: Proposal) -> View:
     """The model and tool calls of any mapper's proposal, and what it adds to the conversation."""
     work = [it for change in proposal.effects if isinstance(change, effect.Spawn) for it in change.work]
+    calls = [it for it in work if is_tool_call(proposal.program, it)]
     cells, tools = appended(proposal), tool_names(event, proposal)
     replies = [it for it in proposal.effects if isinstance(it, effect.Reply)]
     return View(
         [model_call(it) for it in work if it.executor == "model"],
-        [ToolCall(it.call_id, it.executor, it.input) for it in work if it.call_id is not None],
+        [ToolCall(it.call_id or "", it.executor, it.input) for it in calls],
         [named(it, tools) for it in cells if isinstance(it, ToolResult)],
         [it for it in cells if isinstance(it, User)],
         [it.text for it in cells if isinstance(it, Assistant) and it.text],
         replies[-1] if replies else None,
     )
+
+
+def is_tool_call(program: str, work: Work) -> bool:
+    """A model may have written a child program, so its work is checked as the model's own calls are."""
+    return work.call_id is not None or (program == _CHILD_PROGRAM and work.executor not in _NOT_TOOLS)
 
 
 def appended(proposal: Proposal) -> list[Cell]:

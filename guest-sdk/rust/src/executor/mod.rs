@@ -68,6 +68,15 @@ pub struct Child {
     body: Json,
     #[serde(skip_serializing_if = "Option::is_none")]
     topic: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    program: Option<ChildProgram>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+struct ChildProgram {
+    source: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    allow: Vec<String>,
 }
 
 /// Puts a question to a person, and seals with an [`Answer`].
@@ -124,12 +133,19 @@ impl Child {
     /// Sends `body` on the topic `chat`.
     #[track_caller]
     pub fn new(body: impl Serialize) -> Self {
-        Self { body: Json::new(body), topic: None }
+        Self { body: Json::new(body), topic: None, program: None }
     }
 
     /// Sends it on another topic.
     pub fn topic(self, topic: impl Into<String>) -> Self {
         Self { topic: Some(topic.into()), ..self }
+    }
+
+    /// Has the child run this TypeScript in place of the config's mappers, with only the grants in `allow`.
+    /// The parent needs `program` in its own `allow`.
+    pub fn program(self, source: impl Into<String>, allow: &[&str]) -> Self {
+        let allow = allow.iter().map(|&name| name.to_owned()).collect();
+        Self { program: Some(ChildProgram { source: source.into(), allow }), ..self }
     }
 }
 

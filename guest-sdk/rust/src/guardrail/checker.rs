@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Guardrail, NamedResult, json_text, view};
-use crate::{Content, Context, Error, Json, Result, Work, fault};
+use crate::{Content, Context, Error, Json, Result, ToolCall, Work, fault};
 
 type Members = BTreeMap<String, Json>;
 
@@ -49,8 +49,9 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub fn work(&mut self, work: &mut Work) -> Result {
-        self.tool_call(work)?;
+    /// `call` is the work as a tool call, if it is one.
+    pub fn work(&mut self, work: &mut Work, call: Option<ToolCall>) -> Result {
+        self.tool_call(work, call)?;
         match work.executor.as_str() {
             "model" => self.model_call(work),
             "ask" => self.question(work),
@@ -58,12 +59,10 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn tool_call(&mut self, work: &mut Work) -> Result {
-        let (Some(check), Some(mut call)) = (&self.guardrail.tool_call, view::tool_call(work)) else {
-            return Ok(());
-        };
+    fn tool_call(&mut self, work: &mut Work, call: Option<ToolCall>) -> Result {
+        let (Some(check), Some(mut call)) = (&self.guardrail.tool_call, call) else { return Ok(()) };
         check(self.cx, &mut call)?;
-        if Some(&call.id) != work.call_id.as_ref() || call.name != work.executor {
+        if call.id != work.call_id.as_deref().unwrap_or_default() || call.name != work.executor {
             fault!("`on_tool_call` may change a call's arguments, but not its id or name");
         }
         work.input = call.arguments;

@@ -48,7 +48,7 @@ impl<'a> Guardrail<'a> {
     }
 
     /// Checks each piece of work that answers a tool call, and may change its arguments. A refusal's reason
-    /// is the call's failed result.
+    /// is the call's failed result. It also checks a child program's work for a tool, whose `id` is empty.
     pub fn on_tool_call(self, check: impl Fn(&mut Context, &mut ToolCall) -> Result + 'a) -> Self {
         Self { tool_call: Some(Box::new(check)), ..self }
     }

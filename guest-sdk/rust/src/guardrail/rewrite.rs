@@ -74,18 +74,19 @@ impl<'a, 'run> Rewrite<'a, 'run> {
 
     fn spawn(&mut self, mut batch: Batch, effects: &mut Vec<Effect>) -> Result {
         for work in &mut batch.work {
-            let before = work.input.clone();
-            match (self.check.work(work), work.call_id.clone()) {
+            let (before, call) = (work.input.clone(), self.view.tool_call(work));
+            let is_tool_call = call.is_some();
+            match (self.check.work(work, call), work.call_id.clone()) {
                 (Ok(()), Some(id)) if work.input != before => {
                     self.changed.insert(id, (before, work.input.clone()));
                 }
                 (Ok(()), _) => {}
-                (Err(error), Some(id)) => {
+                (Err(error), id) if is_tool_call => {
                     let reason = error.into_refusal()?;
                     *work = Work::new(REFUSED, json!({"executor": work.executor, "reason": reason}));
-                    effects.push(Effect::Append(Cell::tool_error(id, reason)));
+                    effects.extend(id.map(|id| Effect::Append(Cell::tool_error(id, reason))));
                 }
-                (Err(error), None) => {
+                (Err(error), _) => {
                     self.refusal = Some(error.into_refusal()?);
                     return Ok(());
                 }

@@ -8,6 +8,11 @@ use crate::{
     fault,
 };
 
+/// The name under which a child session runs a program of its own.
+const CHILD_PROGRAM: &str = "program";
+/// Work for these acts on nothing outside the session, or has a function of its own to check it.
+const NOT_TOOLS: [&str; 5] = ["echo", "timer", "inbox", "ask", "model"];
+
 /// What the host sends a reducer that has `screen = true`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -49,6 +54,7 @@ pub struct NamedResult {
 /// The model and tool calls of any mapper's proposal, and what it adds to the conversation, in order.
 #[derive(Clone, Debug)]
 pub struct View<'a> {
+    program: &'a str,
     effects: &'a [Effect],
     signal: Option<HostSignal>,
 }
@@ -82,7 +88,7 @@ impl HostSignal {
 impl<'a> View<'a> {
     /// Of one of the proposals that came with `event`.
     pub fn new(event: &Event, proposal: &'a Proposal) -> Result<Self> {
-        Ok(Self { effects: proposal.effects(), signal: HostSignal::of(event)? })
+        Ok(Self { program: &proposal.program, effects: proposal.effects(), signal: HostSignal::of(event)? })
     }
 
     /// The input of each piece of `model` work.
@@ -90,9 +96,10 @@ impl<'a> View<'a> {
         self.work().filter(|work| work.executor == "model").map(model_call).collect()
     }
 
-    /// The work that answers a call. `name` is its executor, and `arguments` is its input.
+    /// The work that answers a call, and a child program's work for a tool, whose `id` is empty. `name` is
+    /// its executor, and `arguments` is its input.
     pub fn tool_calls(&self) -> impl Iterator<Item = ToolCall> {
-        self.work().filter_map(tool_call)
+        self.work().filter_map(|work| self.tool_call(work))
     }
 
     /// The results that it appends.
@@ -122,6 +129,13 @@ impl<'a> View<'a> {
             Effect::Reply(value) => Some(value),
             _ => None,
         })
+    }
+
+    /// A model may have written a child program, so its work is checked as the model's own calls are.
+    pub(super) fn tool_call(&self, work: &Work) -> Option<ToolCall> {
+        let is_programs_call = self.program == CHILD_PROGRAM && !NOT_TOOLS.contains(&work.executor.as_str());
+        let id = work.call_id.clone().or_else(|| is_programs_call.then(String::new))?;
+        Some(ToolCall { id, name: work.executor.clone(), arguments: work.input.clone() })
     }
 
     pub(super) fn named(&self, result: &ToolResult) -> NamedResult {
@@ -160,8 +174,4 @@ impl<'a> View<'a> {
 
 pub(super) fn model_call(work: &Work) -> Result<Model> {
     work.input.parse().or_else(|why| fault!("cannot read a model call: {why}"))
-}
-
-pub(super) fn tool_call(work: &Work) -> Option<ToolCall> {
-    Some(ToolCall { id: work.call_id.clone()?, name: work.executor.clone(), arguments: work.input.clone() })
 }

@@ -97,6 +97,18 @@ fn a_refused_call_keeps_its_place_in_the_batch() {
 }
 
 #[test]
+fn only_a_child_programs_work_for_a_tool_is_a_call_with_no_id() -> Result {
+    let executors = ["echo", "timer", "inbox", "ask", "model", "http", "session"];
+    let spawn = Effect::Spawn(Batch::all(executors.map(|executor| Work::new(executor, 1))));
+    let calls = ["http", "session"].map(|name| ToolCall::new("", name, 1));
+    for (program, wanted) in [("program", &calls[..]), ("p", &[])] {
+        let proposal = Proposal::new(program, Outcome::Done(vec![spawn.clone()]));
+        assert_eq!(Vec::from_iter(View::new(&message(), &proposal)?.tool_calls()), wanted);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_changed_model_call_keeps_the_members_that_the_sdk_does_not_know() {
     let calling = |input| vec![Effect::Spawn(Batch::one(Work::new("model", input)))];
     let guardrail = || {

@@ -235,11 +235,16 @@ fn the_estimator_counts_bytes_cells_and_images() {
 #[test]
 fn inputs_have_the_executors_shapes() {
     let model = Model::new().system("s").model("m").options(json!({})).cells([Cell::user("hi")]);
-    let cases: [(Work, &str); 10] = [
+    let cases: [(Work, &str); 12] = [
         (Echo([1]).into(), "echo [1]"),
         (Timer::At(5).into(), r#"timer {"at":5}"#),
         (Inbox::new("t").into(), r#"inbox {"topic":"t"}"#),
         (Child::new(1).topic("t").into(), r#"session {"body":1,"topic":"t"}"#),
+        (Child::new(1).program("s", &[]).into(), r#"session {"body":1,"program":{"source":"s"}}"#),
+        (
+            Child::new(1).program("s", &["http"]).into(),
+            r#"session {"body":1,"program":{"source":"s","allow":["http"]}}"#,
+        ),
         (Ask::new("q").schema(true).into(), r#"ask {"question":"q","schema":true}"#),
         (Shell::new("ls").cwd("d").into(), r#"shell {"command":"ls","cwd":"d"}"#),
         (
