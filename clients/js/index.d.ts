@@ -1,4 +1,5 @@
 export * from "./types/node.js";
+export type * from "./shapes/adoptions.js";
 export type * from "./shapes/options.js";
 export type * from "./shapes/schedules.js";
 export type * from "./shapes/sessions.js";

@@ -173,3 +173,17 @@ export interface JournalRecord {
   kind: string;
   [field: string]: unknown;
 }
+
+/** A program that a session has started in a child, and that has not ended. */
+export interface OpenProgram {
+  name: string;
+  /** The child that runs it. */
+  session: string;
+  standing: boolean;
+  allow: string[];
+  state: SessionState;
+  fault?: string;
+  started_at: number;
+  /** A list leaves it out. */
+  source?: string;
+}

@@ -1,7 +1,9 @@
+/** @import { Adopted, Adoption, AdoptOptions } from "../shapes/adoptions.js" */
 /** @import { Abortable, ClientOptions, FilterOptions, ListOptions, StreamOptions, Token } from "../shapes/options.js" */
 /** @import { ScheduleSummary } from "../shapes/schedules.js" */
 /** @import { Affected, Retried, Summary } from "../shapes/sessions.js" */
 /** @import { TurnEnding } from "../shapes/streams.js" */
+import { adopt } from "./adoptions.js";
 import { actOnAll } from "./filters.js";
 import { stringify } from "./json.js";
 import { pages } from "./pages.js";
@@ -91,6 +93,27 @@ export class Client {
    */
   schedules({ signal } = {}) {
     return this.#transport.repeating({ path: "/v1/schedules", signal });
+  }
+
+  /**
+   * Tries other code for a replaceable mapper on some sessions, and puts it in force for them. It throws a
+   * `CodeRefusedError` if the code would fault.
+   * @param {string} program The mapper's name.
+   * @param {string} sessions An id, or a pattern in which `*` stands for any text.
+   * @param {AdoptOptions} options
+   * @returns {Promise<Adopted>}
+   */
+  adoptCode(program, sessions, options) {
+    return adopt(this.#transport, program, sessions, options);
+  }
+
+  /**
+   * The code that sessions run in place of replaceable mappers.
+   * @param {Abortable} [options]
+   * @returns {Promise<Adoption[]>}
+   */
+  adoptions({ signal } = {}) {
+    return this.#transport.repeating({ path: "/v1/adoptions", signal });
   }
 
   /**

@@ -113,6 +113,15 @@ export class Controls {
   }
 
   /**
+   * Ends one of the session's programs. A new one can take its name, so that is no fixed target.
+   * @param {string} name
+   * @param {Abortable} [options]
+   */
+  endProgram(name, options = {}) {
+    return this.#control("end-program", { ...options, name }, undefined);
+  }
+
+  /**
    * @template {Abortable} Options
    * @param {string} method
    * @param {Options} options

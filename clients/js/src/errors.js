@@ -1,3 +1,4 @@
+/** @import { Adoption, Replayed } from "../shapes/adoptions.js" */
 /** @import { ControlOutcome } from "../shapes/sessions.js" */
 
 /** Any failure of a call. */
@@ -81,6 +82,25 @@ export class OutcomeUnknownError extends FlatrunError {
     super("outcome-unknown", `an answer was lost, so this may have taken effect: ${cause.message}`, {
       cause,
     });
+  }
+}
+
+/** `refused`: the code would fault, so it was not adopted. `report` says where. */
+export class CodeRefusedError extends FlatrunError {
+  /** @override */
+  name = "CodeRefusedError";
+
+  /**
+   * @param {{ adoption?: Adoption, report: Replayed }} answer
+   * @param {number} status
+   */
+  constructor({ adoption, report }, status) {
+    const [worst] = report.findings ?? [];
+    super("refused", `the code would fault, so nothing has changed${worst ? `: ${worst.what}` : ""}`, {
+      status,
+    });
+    this.adoption = adoption;
+    this.report = report;
   }
 }
 

@@ -1,5 +1,6 @@
 // Turns what went wrong with a request into an error, and says what each error allows.
 import * as errors from "./errors.js";
+import { parse } from "./json.js";
 
 /** @type {[typeof errors.FlatrunError, string[]][]} */
 const CLASSES = [
@@ -34,11 +35,12 @@ const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONN
 export function fromAnswer({ status, headers }, text) {
   let body;
   try {
-    body = JSON.parse(text);
+    body = /** @type {any} */ (parse(text));
   } catch {
     // It is not the host's answer.
   }
   if (body?.status === "rejected" && body.outcome) return new errors.RejectedError(body, status);
+  if (body?.status === "refused" && body.report) return new errors.CodeRefusedError(body, status);
   const isHosts = typeof body?.error === "string" && typeof body.message === "string";
   const name = isHosts ? body.error : (NAMES[status] ?? "unexpected-answer");
   const Class = CLASSES.find(([, names]) => names.includes(name) || names.includes(NAMES[status] ?? ""))?.[0];

@@ -3,14 +3,12 @@
 /** @import { Transport } from "./transport.js" */
 import { InvalidError } from "./errors.js";
 import { stringify } from "./json.js";
-import { refuseUnknown } from "./transport.js";
+import { LONGEST_SILENCE_MS, refuseUnknown } from "./transport.js";
 
 /** @type {Record<string, number>} */
 const UNIT_MS = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 /** A time in 1973. A smaller number is likely an age with no unit, or a time in seconds. */
 const EARLIEST = 100_000_000_000;
-/** The host says nothing until it has been through every session. */
-const LONGEST_SILENCE_MS = 3_600_000;
 
 /**
  * Only a dry run is repeated. Any other repeat would hit what has come to meet the filter since.

@@ -15,7 +15,10 @@ const REQUEST_BYTES = 20 * 2 ** 20;
  */
 export async function withMessage(body, { id = randomId(), attachments = [], ...others }, send) {
   if (body === undefined) throw new TypeError("a message needs a body");
-  const encoded = attachments.map(({ mediaType, data }) => ({ media_type: mediaType, data: base64(data) }));
+  const encoded = attachments.map(({ mediaType, data }) => ({
+    media_type: mediaType,
+    data: base64(data, "an attachment's `data`"),
+  }));
   const text = stringify({ ...others, id, body, attachments: encoded });
   if (isLongerThan(text, REQUEST_BYTES)) throw new TooLargeError("too-large", "the message is over 20 MiB");
   try {
@@ -34,10 +37,13 @@ export function isLongerThan(text, bytes) {
   return text.length * 3 > bytes && new TextEncoder().encode(text).length > bytes;
 }
 
-/** @param {Uint8Array | ArrayBuffer} data */
-function base64(data) {
+/**
+ * @param {Uint8Array | ArrayBuffer} data
+ * @param {string} what What an error calls it.
+ */
+export function base64(data, what) {
   const bytes = data instanceof ArrayBuffer ? new Uint8Array(data) : data;
-  if (!(bytes instanceof Uint8Array)) throw new TypeError("an attachment's `data` must be bytes");
+  if (!(bytes instanceof Uint8Array)) throw new TypeError(`${what} must be bytes`);
   let binary = "";
   for (let at = 0; at < bytes.length; at += 8192)
     binary += String.fromCharCode(...bytes.subarray(at, at + 8192));

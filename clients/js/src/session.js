@@ -129,6 +129,25 @@ export class Session extends Controls {
   }
 
   /**
+   * The programs that it has started and that have not ended, without their sources.
+   * @param {Abortable} [options]
+   * @returns {Promise<Shapes.OpenProgram[]>}
+   */
+  programs({ signal } = {}) {
+    return this.#transport.repeating({ path: `${this.#path}/programs`, signal });
+  }
+
+  /**
+   * One of them, with its source.
+   * @param {string} name
+   * @param {Abortable} [options]
+   * @returns {Promise<Shapes.OpenProgram>}
+   */
+  async program(name, { signal } = {}) {
+    return this.#transport.repeating({ path: `${this.#path}/programs/${segment(name)}`, signal });
+  }
+
+  /**
    * The journal up to the present, after the record whose `seq` is `after`.
    * @param {Abortable & { after?: number }} [options]
    * @returns {AsyncGenerator<Shapes.JournalRecord, void>}

@@ -19,6 +19,8 @@ import { parse, stringify } from "./json.js";
 
 /** A request that was open for this long had been accepted, so its failure is not the last one again. */
 export const ACCEPTED_MS = 1000;
+/** For a call on many sessions, where the host says nothing until it has been through each. */
+export const LONGEST_SILENCE_MS = 3_600_000;
 
 /** Sends requests to one host, and decides which are tried again. */
 export class Transport {

@@ -42,6 +42,21 @@ export class Client {
      */
     schedules({ signal }?: Abortable): Promise<ScheduleSummary[]>;
     /**
+     * Tries other code for a replaceable mapper on some sessions, and puts it in force for them. It throws a
+     * `CodeRefusedError` if the code would fault.
+     * @param {string} program The mapper's name.
+     * @param {string} sessions An id, or a pattern in which `*` stands for any text.
+     * @param {AdoptOptions} options
+     * @returns {Promise<Adopted>}
+     */
+    adoptCode(program: string, sessions: string, options: AdoptOptions): Promise<Adopted>;
+    /**
+     * The code that sessions run in place of replaceable mappers.
+     * @param {Abortable} [options]
+     * @returns {Promise<Adoption[]>}
+     */
+    adoptions({ signal }?: Abortable): Promise<Adoption[]>;
+    /**
      * Each turn that ends in any session, once. It starts at the present, at `since` or `after` a cursor.
      * @template [Reply=unknown]
      * @param {StreamOptions & { after?: string | undefined, since?: string | number }} [options]
@@ -73,6 +88,9 @@ import type { Affected } from "../shapes/sessions.js";
 import type { Retried } from "../shapes/sessions.js";
 import type { Abortable } from "../shapes/options.js";
 import type { ScheduleSummary } from "../shapes/schedules.js";
+import type { AdoptOptions } from "../shapes/adoptions.js";
+import type { Adopted } from "../shapes/adoptions.js";
+import type { Adoption } from "../shapes/adoptions.js";
 import type { StreamOptions } from "../shapes/options.js";
 import type { TurnEnding } from "../shapes/streams.js";
 import type { Token } from "../shapes/options.js";

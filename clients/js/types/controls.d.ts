@@ -82,6 +82,12 @@ export class Controls {
     revoke(options?: Abortable & {
         grant?: string;
     }): Promise<ControlOutcome>;
+    /**
+     * Ends one of the session's programs. A new one can take its name, so that is no fixed target.
+     * @param {string} name
+     * @param {Abortable} [options]
+     */
+    endProgram(name: string, options?: Abortable): Promise<ControlOutcome>;
     #private;
 }
 import type { Abortable } from "../shapes/options.js";

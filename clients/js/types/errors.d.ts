@@ -1,3 +1,4 @@
+/** @import { Adoption, Replayed } from "../shapes/adoptions.js" */
 /** @import { ControlOutcome } from "../shapes/sessions.js" */
 /** Any failure of a call. */
 export class FlatrunError extends Error {
@@ -49,6 +50,19 @@ export class OutcomeUnknownError extends FlatrunError {
     /** @param {FlatrunError} cause */
     constructor(cause: FlatrunError);
 }
+/** `refused`: the code would fault, so it was not adopted. `report` says where. */
+export class CodeRefusedError extends FlatrunError {
+    /**
+     * @param {{ adoption?: Adoption, report: Replayed }} answer
+     * @param {number} status
+     */
+    constructor({ adoption, report }: {
+        adoption?: Adoption;
+        report: Replayed;
+    }, status: number);
+    adoption: Adoption | undefined;
+    report: Replayed;
+}
 /** The host rejected a control. `error` is its outcome, such as `turn-over`. */
 export class RejectedError extends FlatrunError {
     /**
@@ -58,4 +72,6 @@ export class RejectedError extends FlatrunError {
     constructor(outcome: ControlOutcome, status: number);
     outcome: ControlOutcome;
 }
+import type { Adoption } from "../shapes/adoptions.js";
+import type { Replayed } from "../shapes/adoptions.js";
 import type { ControlOutcome } from "../shapes/sessions.js";

@@ -11,4 +11,9 @@ export function withMessage<T>(body: unknown, { id, attachments, ...others }: Om
  * @param {number} bytes Of UTF-8.
  */
 export function isLongerThan(text: string, bytes: number): boolean;
+/**
+ * @param {Uint8Array | ArrayBuffer} data
+ * @param {string} what What an error calls it.
+ */
+export function base64(data: Uint8Array | ArrayBuffer, what: string): string;
 import type { MessageOptions } from "../shapes/options.js";

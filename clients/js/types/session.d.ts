@@ -68,6 +68,19 @@ export class Session extends Controls {
      */
     grants({ signal }?: Abortable): Promise<Shapes.Grant[]>;
     /**
+     * The programs that it has started and that have not ended, without their sources.
+     * @param {Abortable} [options]
+     * @returns {Promise<Shapes.OpenProgram[]>}
+     */
+    programs({ signal }?: Abortable): Promise<Shapes.OpenProgram[]>;
+    /**
+     * One of them, with its source.
+     * @param {string} name
+     * @param {Abortable} [options]
+     * @returns {Promise<Shapes.OpenProgram>}
+     */
+    program(name: string, { signal }?: Abortable): Promise<Shapes.OpenProgram>;
+    /**
      * The journal up to the present, after the record whose `seq` is `after`.
      * @param {Abortable & { after?: number }} [options]
      * @returns {AsyncGenerator<Shapes.JournalRecord, void>}

@@ -93,6 +93,12 @@ class Controls:
         """Removes one grant, or all of them."""
         return self._control("revoke", given(grant=grant), repeatable=True, achieved="no-grant")
 
+    @call
+    def end_program(self, name: str) -> Plan[ControlOutcome]:
+        """Ends one of the session's programs, and all that it has started."""
+        # A repeat could end a new program that has taken the name.
+        return self._control("end-program", {"name": name}, repeatable=False)
+
     def _control(
         self, method: str, body: dict[str, Any], *, repeatable: bool, achieved: str | None = None
     ) -> Plan[ControlOutcome]:

@@ -13,6 +13,8 @@ from ._wire import Response
 from .errors import FlatrunError, OutcomeUnknown, Overloaded, Rejected, TooLarge, Unreachable, WaitTimeout
 
 BODY_LIMIT = 20 << 20
+# Enough for a component at its limit, in base64.
+ADOPTION_LIMIT = 24 << 20
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
 # A wait or a stream that stayed open for this many seconds had reached a host.
 HELD = 1.0
@@ -59,6 +61,7 @@ class Request:
     """Whether the host may rightly take longer over it than `max_silence`."""
     timeout: float | None = None
     stream: bool = False
+    body_limit: int = BODY_LIMIT
     answer_lost: bool = False
     """Set once a try may have been carried out, but gave no answer."""
 
@@ -72,9 +75,10 @@ def exchange(settings: Settings, request: Request, backoff: Backoff) -> Plan[Res
     """Gives a 2xx, or raises."""
     target = f"{request.path}?{urlencode(request.query, doseq=True)}" if request.query else request.path
     body = None if request.body is None else encode(request.body)
-    if body and len(body) > BODY_LIMIT:
+    if body and len(body) > request.body_limit:
         # The host would hang up while it is being sent, which looks like an outage.
-        raise TooLarge("too-large", f"the request's body is over the limit of {BODY_LIMIT} bytes", 413)
+        why = f"the request's body is over the limit of {request.body_limit} bytes"
+        raise TooLarge("too-large", why, 413)
     deadline = math.inf if request.timeout is None else time.monotonic() + request.timeout
     silence = max(settings.max_silence, SLOW_SILENCE) if request.slow else settings.max_silence
     authorization, just_renewed = (yield Authorize()), False

@@ -9,8 +9,8 @@ from urllib.parse import SplitResult, quote, urlsplit
 
 from pydantic import ValidationError
 
-from .errors import BY_NAME, FlatrunError, HostError, Invalid, Rejected, UnexpectedResponse
-from .models import ControlOutcome, Model
+from .errors import BY_NAME, CodeRefused, FlatrunError, HostError, Invalid, Rejected, UnexpectedResponse
+from .models import Adoption, ControlOutcome, Model, Replayed
 
 M = TypeVar("M", bound=Model)
 
@@ -35,6 +35,9 @@ class Response:
                     return BY_NAME.get(name, HostError)(name, message, self.status)
                 case {"status": "rejected"} as outcome:
                     return Rejected(parse(ControlOutcome, outcome))
+                case {"status": "refused", "report": report} as refused:
+                    adoption = refused.get("adoption")
+                    return CodeRefused(adoption and parse(Adoption, adoption), parse(Replayed, report))
         except UnexpectedResponse:
             pass
         return self._unexpected()

@@ -1,5 +1,6 @@
 """The two clients, and the calls that are not about one session."""
 
+import base64
 import ssl
 from collections.abc import Sequence
 from typing import Any
@@ -12,11 +13,21 @@ from ._encoding import given
 from ._filters import Names, filter_of, listed
 from ._methods import Async, Blocking, Items, call, iterate
 from ._plans import Plan, Settings
-from ._requests import Request, fetch
+from ._requests import ADOPTION_LIMIT, Request, fetch
 from ._wire import M, parse, segment
 from .errors import NotFound
 from .events import JournalEvent, TurnEnding
-from .models import Affected, NewToken, Record, Retried, ScheduleSummary, Summary, TokenInfo
+from .models import (
+    Adopted,
+    Adoption,
+    Affected,
+    NewToken,
+    Record,
+    Retried,
+    ScheduleSummary,
+    Summary,
+    TokenInfo,
+)
 from .session import AsyncSession, Session
 
 
@@ -125,6 +136,38 @@ class _Client:
     def schedules(self) -> Plan[list[ScheduleSummary]]:
         """The config's schedules, with their next firings."""
         return _follow.read_list(self._settings, "/v1/schedules", {}, ScheduleSummary)
+
+    @call
+    def adopt_code(
+        self,
+        program: str,
+        sessions: str,
+        *,
+        source: str | None = None,
+        component: bytes | None = None,
+        previous: bool = False,
+        remove: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Plan[Adopted]:
+        """Tries other code for a replaceable mapper on these sessions, and puts it in force for them.
+
+        `sessions` is an id or a pattern. Give one of `source`, `component`, `previous` and `remove`. It
+        raises `CodeRefused` if the code would fault.
+        """
+        encoded = None if component is None else base64.b64encode(component).decode()
+        code = given(source=source, component=encoded, previous=previous, remove=remove)
+        body = {"program": program, "sessions": sessions, **code, "force": force, "dry_run": dry_run}
+        # A repeat could replace code that was adopted since, and a second `previous` undoes the first.
+        request = Request(
+            "POST", "/v1/adoptions", body=body, repeatable=dry_run, slow=True, body_limit=ADOPTION_LIMIT
+        )
+        return parse(Adopted, (yield from fetch(self._settings, request)))
+
+    @call
+    def adoptions(self) -> Plan[list[Adoption]]:
+        """The code that sessions run in place of replaceable mappers."""
+        return _follow.read_list(self._settings, "/v1/adoptions", {}, Adoption)
 
     @iterate
     def turns(

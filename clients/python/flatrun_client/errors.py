@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from .models import ControlOutcome
+from .models import Adoption, ControlOutcome, Replayed
 
 
 class FlatrunError(Exception):
@@ -38,6 +38,18 @@ class Rejected(FlatrunError):
 
     def __str__(self) -> str:
         return f"{self.outcome}: {self.control.reason}"
+
+
+class CodeRefused(FlatrunError):
+    """The code would fault, so it was not adopted. `report` says where."""
+
+    def __init__(self, adoption: Adoption | None, report: Replayed) -> None:
+        super().__init__(adoption, report)
+        self.adoption, self.report = adoption, report
+
+    def __str__(self) -> str:
+        worst = f": {self.report.findings[0].what}" if self.report.findings else ""
+        return f"the code would fault, so nothing has changed{worst}"
 
 
 class HostError(FlatrunError):

@@ -138,6 +138,79 @@ class ScheduleSummary(Model):
     last_skipped: Skipped | None = None
 
 
+class Adoption(Model):
+    """Code that some sessions run in place of a replaceable mapper's own."""
+
+    program: str
+    sessions: str
+    digest: str
+    at: int
+    previous: str | None = None
+    """The digest of the code before it."""
+    owner: str | None = None
+    """The identity of the token that brought it."""
+    posts_to: list[str] | None = None
+
+
+class Finding(Model):
+    """Recorded runs, or open continuations, that have the same thing to report."""
+
+    kind: str
+    """Such as `fault`, `abort` or `changed`."""
+    open: bool
+    program: str
+    on: str
+    label: str
+    what: str
+    count: int
+    session_count: int
+    sessions: list[str]
+    example: dict[str, Any] | None = None
+
+
+class Continuations(Model):
+    found: int
+    failing: int
+    untried: int
+
+
+class Replayed(Model):
+    """What came of trying code on the past and the open work of sessions."""
+
+    findings: list[Finding] = []
+    """The worst first."""
+    open: Continuations | None = None
+    sessions: int
+    runs: int
+    skipped_runs: int = 0
+    changed: int
+    differences: list[dict[str, Any]]
+
+
+class Adopted(Model):
+    status: str
+    """`adopted`, or after a dry run `tried`."""
+    adoption: Adoption | None = None
+    """There is none if code was removed."""
+    report: Replayed | None = None
+    """There is none if a trial was skipped with `force`."""
+
+
+class OpenProgram(Model):
+    """A program that a session has started in a child, and that has not ended."""
+
+    name: str
+    session: str
+    """The child that runs it."""
+    standing: bool
+    allow: list[str]
+    state: str
+    started_at: int
+    fault: str | None = None
+    source: str | None = None
+    """A list leaves it out."""
+
+
 class OpenWork(Model):
     work: int
     executor: str

@@ -13,10 +13,10 @@ from ._encoding import given
 from ._methods import Async, Blocking, Items, call, iterate
 from ._plans import Plan, Settings
 from ._requests import Request, fetch
-from ._wire import parse
+from ._wire import parse, segment
 from .errors import FlatrunError
 from .events import JournalEvent, StreamEvent
-from .models import Answer, Grant, KvEntry, Question, Receipt, Record, Status
+from .models import Answer, Grant, KvEntry, OpenProgram, Question, Receipt, Record, Status
 
 Delivery = Literal["queue", "steer", "interrupt_immediate"]
 
@@ -90,6 +90,17 @@ class _Session(Controls):
     @call
     def grants(self) -> Plan[list[Grant]]:
         return _follow.read_list(self._settings, f"{self._path}/grants", {}, Grant)
+
+    @call
+    def programs(self) -> Plan[list[OpenProgram]]:
+        """The programs that it has started and that have not ended, without their sources."""
+        return _follow.read_list(self._settings, f"{self._path}/programs", {}, OpenProgram)
+
+    @call
+    def program(self, name: str) -> Plan[OpenProgram]:
+        """One of them, with its source."""
+        request = Request("GET", f"{self._path}/programs/{segment(name)}")
+        return parse(OpenProgram, (yield from fetch(self._settings, request)))
 
     @call
     def kv(self, key: str | None = None) -> Plan[list[KvEntry]]:

@@ -1,5 +1,5 @@
 // A mapper that does what each message says.
-import { Abort, type Context, onMessage, step } from "flatrun-guest";
+import { Abort, type Context, onMessage, onSignal, step } from "flatrun-guest";
 import { ask, child, timer } from "flatrun-guest/executor";
 
 interface Order {
@@ -27,6 +27,9 @@ export const take = onMessage((cx, order: Order | string) => {
     cx.reply(cx.get("sum"));
   }
 });
+
+// The host signals the end of a standing program.
+export const ended = onSignal("program-ended", () => undefined);
 
 function spawnTask(cx: Context, { task = "", input = null, retries = 0, times = 1 }: Order): void {
   cx.spawn({ executor: task, input, retries }, { then: worked({ task, times: times - 1 }) });

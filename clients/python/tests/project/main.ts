@@ -1,5 +1,5 @@
 // The program that the tests talk to. Each topic does one thing.
-import { Abort, type Context, onMessage, step } from "flatrun-guest";
+import { Abort, type Context, onMessage, onSignal, step } from "flatrun-guest";
 
 type Work = { executor: string; input: unknown; retries?: number; timeoutMs?: number };
 
@@ -29,6 +29,9 @@ export const givenUp = step.all(() => {
 export const spin = onMessage("spin", () => {
   for (;;);
 });
+
+// The host signals the end of a standing program.
+export const ended = onSignal("program-ended", () => undefined);
 
 // Runs a batch, and replies with its results or with its first failure.
 export const work = onMessage("work", (cx, items: Work[]) => {
