@@ -26,6 +26,7 @@ mod chat;
 #[cfg(feature = "postgres")]
 mod cluster;
 mod control;
+mod foreign;
 mod history;
 mod inspector;
 mod languages;

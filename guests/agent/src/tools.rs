@@ -38,8 +38,8 @@ pub fn offered(agent: &Current) -> Vec<Tool> {
             json!({"type": "object", "properties": {"question": text("What to ask.")}, "required": ["question"]}),
         )
         .needs("ask"),
-        child::tool(agent),
         programs::tool(),
+        child::tool(agent),
     ];
     tools.extend(hand_over::tool(agent));
     tools

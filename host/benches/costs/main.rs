@@ -9,6 +9,7 @@ mod backend;
 mod cluster;
 mod crowding;
 mod edits;
+mod foreign;
 mod growth;
 #[path = "../../../tests/support/provider/mod.rs"]
 mod provider;
@@ -61,6 +62,9 @@ async fn main() {
     if wanted("queues") {
         backend::waiting().await;
         backend::throughput(served::project().path()).await;
+    }
+    if wanted("foreign") {
+        foreign::measure().await;
     }
     if wanted("growth") {
         growth::measure().await;

@@ -96,6 +96,12 @@ impl Served {
         response.and_then(Response::error_for_status).unwrap().json().await.unwrap()
     }
 
+    pub async fn adopt(&self, sessions: &str, source: &str) {
+        let body = json!({ "program": "p", "sessions": sessions, "source": source });
+        let adopted = self.client.post("http://flatrun/v1/adoptions").json(&body).send().await.unwrap();
+        assert_eq!(adopted.status(), StatusCode::OK, "{}", adopted.text().await.unwrap());
+    }
+
     /// The session's stream of events.
     pub async fn follow(&self, session: &str) -> Response {
         let request = self.client.get(format!("http://flatrun/v1/sessions/{session}/events"));

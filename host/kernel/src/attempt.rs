@@ -52,8 +52,8 @@ impl Failure {
 
     /// Whether the same input would fail the same way.
     pub fn is_final(&self) -> bool {
-        use kind::{CONTEXT_OVERFLOW, DENIED, INVALID_INPUT, NOT_ALLOWED, TOO_LARGE};
-        [DENIED, NOT_ALLOWED, INVALID_INPUT, CONTEXT_OVERFLOW, TOO_LARGE].contains(&self.kind.as_str())
+        use kind::{CONTEXT_OVERFLOW, DENIED, FAULT, INVALID_INPUT, NOT_ALLOWED, TOO_LARGE};
+        [DENIED, NOT_ALLOWED, INVALID_INPUT, CONTEXT_OVERFLOW, TOO_LARGE, FAULT].contains(&self.kind.as_str())
     }
 }
 

@@ -55,7 +55,9 @@ impl Rewind {
     /// The recorded step that has just ended, if `next` is the first record after it. Drop it before applying
     /// `next`.
     pub fn step_before(&mut self, next: &Record) -> Option<RecordedStep> {
-        if self.runs.is_empty() || matches!(next, Record::Run(_) | Record::ProgramAdopted { .. }) {
+        if self.runs.is_empty()
+            || matches!(next, Record::Run(_) | Record::ProgramAdopted { .. } | Record::OwnerChanged { .. })
+        {
             return None;
         }
         Some(RecordedStep { runs: std::mem::take(&mut self.runs), tables: Arc::clone(&self.tables) })

@@ -9,7 +9,7 @@ const PERMISSIONS: [&str; 9] =
     ["send", "read", "stop", "answer", "approve", "inspect", "deploy", "metrics", "work:w"];
 
 /// Every route that a scoped token can call, with the permission that opens it. All others must be closed.
-const OPEN: [(&str, &str); 28] = [
+const OPEN: [(&str, &str); 34] = [
     ("GET /v1/openapi.json", "any"),
     ("POST S/messages", "send"),
     ("POST /v1/ag-ui", "send"),
@@ -32,6 +32,12 @@ const OPEN: [(&str, &str); 28] = [
     ("GET S/verify", "inspect"),
     ("GET /v1/turns", "inspect"),
     ("POST /v1/adopt", "deploy"),
+    ("POST /v1/adoptions", "deploy"),
+    ("GET /v1/adoptions", "deploy"),
+    ("GET /v1/adoptions/code", "deploy"),
+    ("GET S/programs", "read"),
+    ("GET S/programs/{name}", "read"),
+    ("POST S/end-program", "stop"),
     ("GET /metrics", "metrics"),
     ("PUT /v1/workers/{worker}", "work"),
     ("POST /v1/workers/{worker}/poll", "work"),
@@ -63,8 +69,13 @@ fn every_route_in_the_description_is_closed_unless_it_says_otherwise() {
         {
             let (route, needs) =
                 (format!("{} {path}", method.to_uppercase()), operation["x-permission"].as_str());
-            let request =
-                |session| route.replace("{id}", session).replace("{worker}", "w").replace("{token}", "0");
+            let request = |session| {
+                route
+                    .replace("{id}", session)
+                    .replace("{worker}", "w")
+                    .replace("{token}", "0")
+                    .replace("{name}", "0")
+            };
             let status = |client: &Client, session| client.open(&request(session), &[], "").0;
             assert_eq!(status(&api.with_token("frt_0_wrong"), "mine"), 401, "{route}");
             // Only the socket has these.

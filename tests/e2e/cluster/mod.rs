@@ -6,6 +6,7 @@ mod bad_deploys;
 mod connecting;
 mod failovers;
 mod faults;
+mod foreign;
 mod gate;
 mod history;
 mod host;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::*;
+use crate::foreign::{adoption, handling, replying};
 
 #[track_caller]
 fn assert_fits(document: &Value, described: &Value, value: &Value, request: &str) {
@@ -17,7 +18,7 @@ fn assert_fits(document: &Value, described: &Value, value: &Value, request: &str
 #[test]
 fn every_operation_takes_and_answers_what_the_document_says() {
     let (project, _host) = Project::puppet(
-        "index = ['n']\n[worker.w]\n[schedule.new-year]\ncron = '@yearly'\nsession = 'yearly'",
+        "replaceable = true\nindex = ['n']\n[worker.w]\n[schedule.new-year]\ncron = '@yearly'\nsession = 'yearly'",
     )
     .served();
     let api = Client::local(&project);
@@ -73,6 +74,13 @@ fn every_operation_takes_and_answers_what_the_document_says() {
         ("POST /v1/replay", "", 200),
         ("POST /v1/import", "", 400),
         ("POST /v1/adopt", "", 200),
+        ("POST /v1/adoptions", &adoption("own", &replying("own")).to_string(), 200),
+        ("POST /v1/adoptions", &adoption("s", &handling("throw 0")).to_string(), 422),
+        ("GET /v1/adoptions", "", 200),
+        ("GET /v1/adoptions/code?program=p&sessions=own", "", 200),
+        ("GET S/programs", "", 200),
+        ("GET S/programs/{name}", "", 404),
+        ("POST S/end-program", r#"{"name": "unknown"}"#, 409),
         ("POST /v1/prune", r#"{"older_than": "1d"}"#, 200),
         ("GET S/stream", "", 200),
         ("GET /v1/turns", "", 200),

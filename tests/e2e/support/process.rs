@@ -31,6 +31,10 @@ impl Running {
         Self { child, output }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     /// All that it has printed so far.
     pub fn stdout(&self) -> String {
         self.printed("stdout")

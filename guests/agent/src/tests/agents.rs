@@ -15,7 +15,7 @@ fn with_no_other_agents_a_call_has_the_input_that_it_always_had() {
     for settings in [json!({"system": "s"}), json!({"system": "s", "agents": {}})] {
         let mut session = agent().with_settings(settings);
         let input = session.deliver(Message::new("support", "hi")).work()[0].input.to_string();
-        assert!(input.ends_with(delegate) && !input.contains("allow"), "{input}");
+        assert!(input.ends_with(delegate) && !input.contains(r#""allow":["#), "{input}");
         let round = [hand_over("a", "x"), call("b", "delegate", json!({"task": "Count.", "agent": "x"}))];
         assert_eq!(executors(session.seal(0, calls(round))), ["hand_over", "session"]);
         assert_eq!(session.work()[1].input.as_str(), r#"{"body":"Count."}"#);

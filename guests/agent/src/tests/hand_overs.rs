@@ -15,7 +15,7 @@ fn bounce(session: &mut Session, round: usize) -> Result<String, String> {
 fn the_next_agent_goes_on_keeps_later_turns_and_can_hand_back() {
     let mut session = agent().with_settings(shop());
     let first = request(session.send("hi"));
-    assert!(first.tools[4].description.ends_with("\n- billing: Refunds.\n- tech: Faults."));
+    assert!(first.tools[5].description.ends_with("\n- billing: Refunds.\n- tech: Faults."));
     let second = request(session.seal(0, calls([hand_over("a", "billing")])));
     assert_eq!((second.system.as_deref(), second.model.as_deref()), (Some("Bill."), Some("big")));
     assert_eq!(second.allow, Some(vec!["billing_*".to_owned()]));

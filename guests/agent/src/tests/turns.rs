@@ -27,7 +27,13 @@ fn every_call_carries_the_settings_and_is_the_same() {
     let needs: Vec<_> = input.tools.iter().map(|tool| (&*tool.name, tool.needs.as_deref())).collect();
     assert_eq!(
         needs,
-        [("compact", None), ("recall", None), ("ask", Some("ask")), ("delegate", Some("session"))]
+        [
+            ("compact", None),
+            ("recall", None),
+            ("ask", Some("ask")),
+            ("program", Some("program")),
+            ("delegate", Some("session"))
+        ]
     );
     assert_eq!(*session.seal(0, says("a", "stop")).send("again").work()[0], first);
     assert!(agent().with_settings(json!({"sytem": ""})).send("hi").fault_reason().contains("`sytem`"));

@@ -69,8 +69,15 @@ pub struct ProgramTerms {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ProgramNews {
-    Running { digest: String },
-    Fault { digest: String, reason: String },
+    Running {
+        digest: String,
+    },
+    Fault {
+        digest: String,
+        reason: String,
+    },
+    /// Its fault is settled, and the event that it held runs again.
+    Released,
     Report(Json),
 }
 

@@ -3,8 +3,9 @@
 use serde::de::DeserializeOwned;
 
 use super::drafts::Draft;
+use super::own_program::guardrails_reason;
 use super::{Action, Dispatch, Session};
-use crate::attempt::kind::{INVALID_INPUT, NOT_ALLOWED};
+use crate::attempt::kind::{DENIED, INVALID_INPUT, NOT_ALLOWED};
 use crate::condition::Condition;
 use crate::context::result_cap;
 use crate::json::Json;
@@ -69,6 +70,10 @@ impl Session {
         let (name, executor) = (&program.name, minted.grant());
         let refusal = (name != STRATEGY && !self.may(program, executor))
             .then(|| Seal::failed(NOT_ALLOWED, format!("`{name}` lacks `{executor}` in its `allow`")));
+        let refusal = guardrails_reason(&minted)
+            .filter(|_| self.is_own_program(name))
+            .map(|why| Seal::failed(DENIED, why))
+            .or(refusal);
         self.volatile.ready.push_back(minted.work);
         let work = self.record(Record::WorkMinted(minted));
         self.enter_order(work);

@@ -7,7 +7,7 @@ use crate::condition::Condition;
 use crate::json::Json;
 use crate::limits::clip;
 use crate::program::{Event, Message};
-use crate::record::{Holder, Record};
+use crate::record::{Holder, ProgramNews, Record};
 use crate::setup::{REDUCER, Setup};
 use crate::shapes::FaultMeta;
 
@@ -73,7 +73,11 @@ impl Session {
             self.awaits_reducer();
         } else {
             let program = self.state.fixed_program()?.clone();
+            let is_own = self.is_own_program(&program);
             self.record(Record::EventsReleased { program });
+            if is_own {
+                self.tell_parent(ProgramNews::Released, 0);
+            }
         }
         Some(Next::Rest)
     }

@@ -231,6 +231,10 @@ impl Session {
         &self.state
     }
 
+    pub fn host_setup(&self) -> &Arc<Setup> {
+        &self.host_setup
+    }
+
     pub fn setup(&self) -> &Arc<Setup> {
         &self.setup
     }

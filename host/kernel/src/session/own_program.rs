@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
+
 use super::Session;
 use crate::condition::Restart;
 use crate::foreign::Foreign;
 use crate::json::Json;
 use crate::names::HOST;
 use crate::program::Event;
-use crate::record::{ProgramNews, Record};
+use crate::record::{Minted, ProgramNews, Record};
 use crate::setup::executor::PROGRAM;
 use crate::setup::{Program, Setup, unconfigured};
 use crate::state::State;
@@ -17,6 +19,17 @@ use crate::state::State;
 pub(super) const REPORT: &str = "report";
 /// The signal that it gets from itself once its source is replaced, so that a mistake there shows at once.
 const REPLACED: &str = "replaced";
+
+/// Why a guardrail has refused a call, if the work stands in that call's place. A program has no transcript to be told in.
+pub(super) fn guardrails_reason(minted: &Minted) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Refused {
+        reason: String,
+    }
+    (minted.executor == "refused-by-guardrail")
+        .then(|| minted.input.read::<Refused>().ok())?
+        .map(|it| it.reason)
+}
 
 impl State {
     /// The setup that the session runs under, given the host's.

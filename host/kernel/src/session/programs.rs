@@ -125,6 +125,7 @@ impl Session {
                 invalid(format!("no program `{name:.NAME_BYTES$}` is open; it may have ended"))
             })
         };
+        let mut ended = None;
         let result = match input.action {
             ProgramAction::Start => return self.start_program(work, input, started),
             ProgramAction::Replace => {
@@ -150,10 +151,12 @@ impl Session {
             }
             ProgramAction::List => Json::of(&self.state.open_programs_where(is_theirs)),
             ProgramAction::End => {
-                self.cancel_program(named()?.minted.work, "its parent ended it");
+                ended = Some(named()?.minted.work);
                 json!({ "state": "ended" }).into()
             }
         };
+        self.record(started);
+        ended.into_iter().for_each(|child| self.cancel_program(child, "its parent ended it"));
         self.seal(work, Seal::Ok(result), None);
         Ok(())
     }
@@ -282,6 +285,7 @@ impl Session {
                     self.signal_parent(&started, &Told::Fault { name, fault: &reason }, depth);
                 }
             }
+            ProgramNews::Released => _ = self.record(Record::ProgramHeard { work, told, fault: None }),
             ProgramNews::Running { .. } | ProgramNews::Fault { .. } => {}
         }
         true

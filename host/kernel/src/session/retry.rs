@@ -13,7 +13,7 @@ use crate::program::{Delivery, Event, Seal};
 use crate::record::{Admitted, Alarm, Minted, Record, RestoredBatch};
 use crate::report::{ControlOutcome, ControlStatus};
 use crate::setup::Program;
-use crate::setup::executor::{ASK, INBOX, SESSION, TIMER};
+use crate::setup::executor::{ASK, INBOX, PROGRAM, SESSION, TIMER};
 use crate::state::Pending;
 
 const LOST: &str = "its program aborted, and it is not safe to run again";
@@ -138,6 +138,7 @@ impl Session {
     /// Nor can a child that had started, since it was stopped part of the way through.
     fn can_restore(&self, LostWork { minted, was_running, .. }: &LostWork) -> bool {
         minted.call_id.is_none()
-            && (!was_running || (minted.executor != SESSION && self.is_repeatable(minted)))
+            && (!was_running
+                || (![SESSION, PROGRAM].contains(&minted.executor.as_str()) && self.is_repeatable(minted)))
     }
 }

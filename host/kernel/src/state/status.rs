@@ -31,8 +31,18 @@ impl State {
         let behind = self.work.any(Activity::Parked, false)
             && !self.work.any(Activity::Passive, false)
             && !self.work.any(Activity::Busy, true);
-        let any =
-            |activity| self.work.any(activity, between_turns) || (behind && self.work.any(activity, true));
+        // So does work that waits for a standing program to start, if that program's runs are held.
+        let is_held = |item: &&Item| {
+            let mut questions = item.child.iter().flat_map(|child| &child.questions);
+            questions.any(|question| question.condition.is_some() && !question.is_for_end_user())
+        };
+        let awaits =
+            |activity| self.work.awaited_in_turn().filter(is_held).any(|item| item.activity() == activity);
+        let any = |activity| {
+            self.work.any(activity, between_turns)
+                || (behind && self.work.any(activity, true))
+                || awaits(activity)
+        };
         if has_next || self.questions.hold_lane() {
             SessionState::Running
         } else if self.needs_fix() {

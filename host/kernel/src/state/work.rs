@@ -355,6 +355,13 @@ impl WorkTable {
         self.index.awaited.range((work, 0)..=(work, u64::MAX)).map(|(_, waiter)| *waiter).collect()
     }
 
+    /// The work whose children `program` work in the foreground waits for.
+    pub fn awaited_in_turn(&self) -> impl Iterator<Item = &Item> {
+        let in_turn =
+            self.index.awaited.iter().filter(|(_, waiter)| !self.terms_of(&self.items[waiter]).background);
+        in_turn.filter_map(|(child, _)| self.items.get(child))
+    }
+
     /// Some `program` work whose child's work has been sealed.
     pub fn awaiting_in_vain(&self) -> Option<u64> {
         self.index

@@ -8,8 +8,6 @@ pub fn program(name: &str) -> Arc<Program> {
     let (name, digest) = (name.to_owned(), name.to_owned());
     let (signals, allow) = (Vec::new(), vec!["*".into()]);
     Arc::new(Program {
-        replaceable: false,
-        foreign: None,
         name,
         digest,
         topics: None,
@@ -19,6 +17,8 @@ pub fn program(name: &str) -> Arc<Program> {
         settings: Json::null(),
         fuel: 100,
         memory_mb: 1,
+        replaceable: false,
+        foreign: None,
     })
 }
 
@@ -27,7 +27,7 @@ pub fn setup(mappers: &[&str]) -> Setup {
         repeatable: !["shell", "http"].contains(&name),
         ..ExecutorRules::default()
     };
-    let executors = ["echo", "timer", "inbox", "ask", "session", "model", "shell", "read", "http"];
+    let executors = ["echo", "timer", "inbox", "ask", "session", "program", "model", "shell", "read", "http"];
     Setup {
         mappers: mappers.iter().map(|name| program(name)).collect(),
         reducer: None,

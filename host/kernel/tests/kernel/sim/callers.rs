@@ -33,7 +33,8 @@ impl Callers {
                 Some(Ok(value)) => check(value, member.unwrap()),
                 Some(Err(error)) => {
                     let is_expected =
-                        matches!(error, Error::Closing | Error::Unavailable(_) | Error::Conflict(_));
+                        matches!(error, Error::Closing | Error::Unavailable(_) | Error::Conflict(_))
+                            || error.to_string().contains("token_stored_mb");
                     assert!(
                         !is_calm && (is_expected || error.to_string() == FAULT),
                         "a sound request is taken: {error}"

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use flatrun_kernel::driver::{Cause, Leases, Resource};
 
 use super::outcomes::{CALLS, ROOTS, TOPICS, bag};
+use super::programs::NAMES;
 use super::world::World;
 use crate::driver::*;
 use crate::mutate::pick;
@@ -96,6 +97,9 @@ impl World {
             (8, _) if number < 20 => self.shut_down(number as usize % self.hosts.len()),
             (10, _) if number < 30 => self.lose_host(number as usize % self.hosts.len()),
             (9, Some(id)) if number < 6 => self.control(&id, Command::Dismiss),
+            (9, Some(id)) if number < 30 => {
+                self.control(&id, Command::EndProgram { name: NAMES[number as usize % 2].into() })
+            }
             (8 | 9, Some(id)) => self.retry(&id),
             _ => self.send(root, name, None),
         }

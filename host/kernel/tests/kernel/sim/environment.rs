@@ -3,6 +3,7 @@
 use flatrun_kernel::context::unpaired;
 use flatrun_kernel::driver::{Callback, Driver, Environment, Leases, Run, Storage};
 use flatrun_kernel::error::{Error, Result};
+use flatrun_kernel::foreign::Reached;
 use flatrun_kernel::stored::Write;
 
 use super::disk::FAULT;
@@ -70,6 +71,10 @@ impl Environment for World {
         controls.clear();
         self.passes += 1;
         Ok(Arc::clone(&self.setup))
+    }
+
+    fn reached(&mut self, _: &str) -> Result<Reached> {
+        Ok(self.reached)
     }
 
     fn entropy(&mut self, _: &str) -> [u8; 32] {
@@ -244,7 +249,8 @@ impl Member {
     fn check_sleep(&self, session: &Session) {
         let time = self.applied.at();
         if session.can_sleep() && session.alarm().is_none_or(|at| at > time) {
-            let mut woken = Session::wake(self.applied.clone(), Arc::clone(session.setup()), time, [0; 32]);
+            let mut woken =
+                Session::wake(self.applied.clone(), Arc::clone(session.host_setup()), time, [0; 32]);
             let (next, Commit { journal, actions, .. }) = (woken.advance(), woken.take_commit());
             assert_eq!(str::from_utf8(&journal), Ok(""), "{} slept on this", session.state().id());
             assert!(matches!(next, Next::Rest) && actions.is_empty() && woken.wanted_places().is_empty());

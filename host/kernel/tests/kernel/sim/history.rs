@@ -34,7 +34,8 @@ fn a_journal_gives_back_all_that_each_run_was_given() {
                         (&input.env, outcome, limits)
                             == (&run.env, &run.outcome, (run.reads_transcript, run.memory_mb))
                     };
-                    assert!(ran.any(is_it), "nothing ran as {run:#?}");
+                    let was_refused = run.is_foreign && run.fuel == 0;
+                    assert!(was_refused || ran.any(is_it), "nothing ran as {run:#?}");
                     unreplayed -= 1;
                     calls.insert(match run.env.call {
                         Call::Mapper(_) => "mapper",

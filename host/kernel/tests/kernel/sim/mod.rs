@@ -12,6 +12,7 @@ mod history;
 mod hosts;
 mod moves;
 mod outcomes;
+mod programs;
 mod queues;
 mod quiesce;
 mod swaps;

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::programs::any_program_work;
 use super::queues::{CHANGING, FIXED};
 use super::workers::EXECUTOR;
 use crate::driver::*;
@@ -44,7 +45,7 @@ impl Whims {
         let (outcomes, effects) =
             (bag(&mut rng, &[24, 3, 3, 1, 2]), bag(&mut rng, &[8, 2, 1, 2, 2, 4, 3, 1, 1, 1]));
         let (executors, agentic) =
-            (bag(&mut rng, &[3, 3, 2, 2, 1, 2, 3, 1, 1, 2]), pick(&mut rng, &[0, 3, 7, 9]));
+            (bag(&mut rng, &[3, 3, 2, 2, 1, 2, 3, 1, 1, 2, 4]), pick(&mut rng, &[0, 3, 7, 9]));
         Self {
             rng,
             calm: false,
@@ -85,7 +86,7 @@ impl Whims {
             _ => self.outcome(input, open),
         };
         let outcome = outcome.map(|outcome| self.bend(outcome));
-        self.runs.push((input.clone(), outcome.clone()));
+        self.runs.push((input.clone(), outcome_of(outcome.clone(), input.program.foreign.is_some())));
         Ran { outcome, fuel: 1, log: String::new() }
     }
 
@@ -167,6 +168,9 @@ impl Whims {
                     body: Json::of(&self.rng.u64(..)),
                 }
             }
+            4 if input.program.name == "program" => {
+                Effect::Emit { name: "report".into(), payload: Json::of(&self.rng.u64(..)) }
+            }
             4 => emit("ping"),
             5 if open.is_empty() => return append([user(&self.text()), said(&self.text(), &[])]),
             5 => Effect::Append(result(&pick(&mut self.rng, open), "mine", false)),
@@ -212,6 +216,7 @@ impl Whims {
             5 => work("session", json!({ "body": "task", "topic": pick(rng, &TOPICS) })),
             6 => model(),
             7 => work("model", json!({ "cells": [] })),
+            10 => any_program_work(rng),
             9 => work("http", json!({ "method": pick(rng, &["GET", "POST"]) })),
             _ => work(pick(rng, &["unknown", "timer", "inbox", "ask", "session"]), Value::Null),
         };
@@ -221,7 +226,7 @@ impl Whims {
                 json!({ "attempts": 3, "initial_ms": pick(rng, &[0, 40, 86_400_000]), "exits": [1] });
         }
         // A parent that holds the last room in a queue would wait for ever for a child that needs it.
-        if rng.u8(..4) == 0 && work.executor != "session" {
+        if rng.u8(..4) == 0 && !["session", "program"].contains(&&*work.executor) {
             (extra["queue"], extra["key"]) = (
                 json!(pick(rng, &[FIXED, FIXED, CHANGING])),
                 json!(pick(rng, &[None, Some("x"), Some("y")])),

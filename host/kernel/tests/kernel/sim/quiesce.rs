@@ -8,6 +8,8 @@ const ROUNDS: usize = 20_000;
 impl World {
     pub fn quiesce(&mut self) {
         (self.whims.calm, self.callers.is_calm, self.faults) = (true, true, 0);
+        self.reached = Default::default();
+        self.configure(|_| {});
         for host in 0..self.hosts.len() {
             if self.hosts[host].driver.is_closing() {
                 self.shut_down(host);
@@ -161,8 +163,13 @@ impl World {
             let listens = listeners.find(|work| is_at_rest || work.minted.queue.is_some());
             let holds_back =
                 state == SessionState::Running && self.look_at(&id, Session::standstill).flatten().is_some();
-            if let Some(question) =
-                obligations.into_iter().chain(approvals).next().filter(|_| !self.is_awaited(member))
+            // A program's fault is for its parent's program, which is not sure to mend it.
+            let is_shown_only_here = |question: &Question| {
+                !self.is_awaited(member)
+                    || (member.applied.own_program().is_some()
+                        && question.condition.as_deref() == Some("need-fix"))
+            };
+            if let Some(question) = obligations.into_iter().chain(approvals).next().filter(is_shown_only_here)
             {
                 self.answer(&id, question);
             } else if let Some(work) = listens {

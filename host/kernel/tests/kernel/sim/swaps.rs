@@ -1,8 +1,10 @@
 //! Changes of code and config under work in flight.
 
+use flatrun_kernel::foreign::Foreign;
 use flatrun_kernel::setup::FileUse;
 
 use super::outcomes::BROKEN;
+use super::programs::any_bounds;
 use super::queues::{CHANGING, any_rules};
 use super::workers::EXECUTOR;
 use super::world::World;
@@ -22,6 +24,9 @@ impl World {
             allow: allow_of(name),
             ..Program::clone(&program(name))
         };
+        if rng.u8(..6) == 0 {
+            self.reached = any_bounds(rng);
+        }
         self.configure(|setup| match rng.u8(..11) {
             0 | 1 => {
                 let a = Program {
@@ -31,6 +36,7 @@ impl World {
                 let b = Program {
                     topics: Some(names(&["chat", "side"])),
                     signals: names(&["*"]),
+                    foreign: rng.bool().then(|| Foreign { owner: Some("acme".into()), ..Foreign::default() }),
                     ..version("b", 0)
                 };
                 let weak = version("weak", 0);
@@ -71,8 +77,10 @@ impl World {
                 setup.queues.insert(CHANGING.to_owned(), any_rules(rng));
             }
             _ => {
-                let name =
-                    pick(rng, &["shell", "shell", "read", "http", "model", "ask", "session", EXECUTOR]);
+                let name = pick(
+                    rng,
+                    &["shell", "shell", "read", "http", "model", "ask", "session", "program", EXECUTOR],
+                );
                 let rules = setup.executors.get_mut(name).unwrap();
                 rules.approval = pick(
                     rng,

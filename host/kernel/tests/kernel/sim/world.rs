@@ -4,6 +4,7 @@ use std::sync::Weak;
 
 use fastrand::Rng;
 use flatrun_kernel::driver::{Callback, Clock, Mailbox, VirtualClock};
+use flatrun_kernel::foreign::Reached;
 
 use super::audit::Audit;
 use super::callers::Callers;
@@ -11,6 +12,7 @@ use super::disk::Disk;
 use super::environment::Controls;
 use super::hosts::SimHost;
 use super::outcomes::Whims;
+use super::programs::Reports;
 use super::queues::{CHANGING, FIXED, Giver, any_rules};
 use super::tally::Tally;
 use super::workers::{EXECUTOR, Workers};
@@ -39,6 +41,9 @@ pub struct World {
     pub posts: BTreeMap<(String, String), VecDeque<Json>>,
     /// The audits of children that are yet to be opened.
     pub unborn: BTreeMap<String, Audit>,
+    pub reports: Reports,
+    /// The bounds that every owner has reached.
+    pub reached: Reached,
     pub whims: Whims,
     /// In a thousand commits, how many fail. As many tasks meet a store that cannot be read.
     pub faults: u32,
@@ -101,6 +106,8 @@ impl World {
             faults: rng.choice([0, 5, 20, 80]).unwrap(),
             last_back_off: 0,
             scrutiny: rng.choice([1, 8, 16, 16, 16, 16, 16, 16]).unwrap(),
+            reports: Reports::default(),
+            reached: Reached::default(),
             passes: 0,
             boundary_at: None,
             is_auditing: false,

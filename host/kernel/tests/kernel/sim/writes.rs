@@ -1,6 +1,7 @@
 //! The laws that each commit is held to as it lands on the disk.
 
 use flatrun_kernel::line::Line;
+use flatrun_kernel::names::child_id;
 use flatrun_kernel::stored::Write;
 
 use super::environment::Actor;
@@ -31,6 +32,8 @@ impl World {
         let lines = &member.store.lines[commit.after as usize..];
         let (mut tables, mut reloaded) = (Tables::default(), false);
         for line in lines {
+            let child_of = |work| child_id(id, work, member.audit.work[&work].attempts);
+            self.reports.check(id, line.seq, &line.record, child_of);
             member.audit.record(line, commit.after, session.setup());
             member.applied.apply(line.clone(), &mut tables).unwrap();
             if self.rng.u8(..64) == 0 {

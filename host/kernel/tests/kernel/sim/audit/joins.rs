@@ -175,7 +175,7 @@ impl Audit {
                     assert!(!joins.unharmed[&name], "a retry brings back all that the Abort took");
                 } else if why.ends_with("aborted") {
                     let is_safe = match &*cancelled.minted.executor {
-                        "shell" | "http" | "session" => false,
+                        "shell" | "http" | "session" | "program" => false,
                         EXECUTOR => setup.executors[EXECUTOR].repeatable,
                         _ => true,
                     };

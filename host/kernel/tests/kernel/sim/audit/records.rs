@@ -96,6 +96,7 @@ impl Audit {
             Record::CompactionQueued(_)
             | Record::EventRetried(_)
             | Record::ResultProposed { .. }
+            | Record::ProgramSignalled { .. }
             | Record::EventHeld { copy: true, .. } => _ = self.events.insert(*seq, *seq),
             Record::Run(run) => {
                 assert!(self.events[&run.event] > self.stopped, "nothing from before a stop runs after it");
