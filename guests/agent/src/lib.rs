@@ -37,6 +37,7 @@ fn listen(cx: &mut Context, message: Message) -> Result {
     }
     if message.opens_turn {
         child::keep_topic(cx, &message.topic)?;
+        programs::forget_wakes(cx)?;
     }
     cx.append(Cell::User(Content::new(text, message.attachments)));
     // Open work here, but for programs, is a model call that has not started, so it will see this cell.

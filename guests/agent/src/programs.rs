@@ -1,5 +1,7 @@
 //! The `program` tool, and the news that wakes the agent when one of its programs has something to say.
 
+use std::collections::BTreeMap;
+
 use flatrun_guest::executor::Tool;
 use flatrun_guest::{Batch, Cell, Context, Json, Result, Signal, Work, abort, json, on_signal};
 use serde::{Deserialize, Serialize};
@@ -12,6 +14,10 @@ use crate::think;
 pub const NAME: &str = "program";
 /// A program that had one of these could spend tokens or reach other sessions, with no budget to hold it.
 const NOT_TOOLS: [&str; 5] = ["model", "post", NAME, "session", "transcript"];
+/// KV.
+const WAKES: &str = "wakes";
+/// All programs together may wake the agent this many times as often as one may.
+const IN_ALL: u32 = 5;
 const HOUR_MS: u64 = 3_600_000;
 
 /// Some models fill in every field, with blanks for those that they do not mean.
@@ -23,6 +29,9 @@ pub struct Request {
     allow: Option<Vec<String>>,
     body: Option<Json>,
     standing: Option<bool>,
+    /// After a hand-over, an agent must not rewrite a program that has more tools than it has.
+    #[serde(skip_deserializing)]
+    within: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -42,11 +51,11 @@ enum Ending {
     Abandoned,
 }
 
-/// How often one program has woken the agent since a time.
-#[derive(Default, Serialize, Deserialize)]
+/// How often each program has woken the agent since a time.
+#[derive(Serialize, Deserialize)]
 struct Wakes {
     since: u64,
-    count: u32,
+    by_name: BTreeMap<String, u32>,
 }
 
 pub fn tool() -> Tool {
@@ -67,21 +76,23 @@ pub fn tool() -> Tool {
         .needs(NAME)
 }
 
-pub fn work(cx: &mut Context, agent: &Current, mut request: Request) -> Result<Work> {
+pub fn work(agent: &Current, mut request: Request) -> Result<Work> {
     let is_refused =
         |name: &&String| name.contains('*') || NOT_TOOLS.contains(&name.as_str()) || !agent.may_use(name);
     request.allow.iter_mut().for_each(|allow| allow.retain(|name| name != "timer"));
     if let Some(name) = request.allow.iter().flatten().find(is_refused) {
         abort!("`allow` takes the names of your tools, and a program cannot have `{name}`.");
     }
-    if let Some(name) = request.name.as_ref().filter(|name| request.action == "start" && name.len() <= 64) {
-        cx.delete(wakes_key(name));
-    }
+    request.within = agent.tools.map(<[String]>::to_vec);
     Ok(Work::new(NAME, request))
 }
 
-fn wakes_key(name: &str) -> String {
-    format!("wakes/{name}")
+/// The person is there, and can end what wakes the agent too often.
+pub fn forget_wakes(cx: &mut Context) -> Result {
+    if cx.get::<Json>(WAKES)?.is_some() {
+        cx.delete(WAKES);
+    }
+    Ok(())
 }
 
 /// A config may have the agent hear other programs' signals. It has no use for them.
@@ -110,28 +121,38 @@ pub fn hear(cx: &mut Context, signal: Signal) -> Result {
         tell_model(cx, &text);
         return Ok(());
     }
-    let (most, count) = (Settings::read(cx)?.max_wakes, count_wake(cx, &name)?);
+    let most = Settings::read(cx)?.max_wakes;
+    let (count, in_all) = count_wake(cx, &name, most.saturating_add(1))?;
     if most == 0 || count <= most {
         tell_model(cx, &text);
-    } else if count == most + 1 {
+    } else {
         cx.spawn(Batch::one(Work::new(NAME, json!({"action": "end", "name": name}))));
+        // What it had sent before it was ended.
+        if count > most + 1 {
+            cx.append(Cell::Notice(text.replacen("Your", "The", 1)));
+            return Ok(());
+        }
         let why = format!(
             "It has woken you more than {most} times in an hour (max_wakes), so it is ended. Tell the person."
         );
         tell_model(cx, &format!("{text}\n{why}"));
-    } else {
-        // What it had sent before it was ended.
-        cx.append(Cell::Notice(text.replacen("Your", "The", 1)));
+    }
+    // A model that starts each program under a new name would otherwise never rest.
+    if most > 0 && in_all > most.saturating_mul(IN_ALL) {
+        cx.append(Cell::Notice(format!(
+            "The program `{name}` has news, which waits for the next turn (max_wakes)."
+        )));
         return Ok(());
     }
     think(cx, Tries::default())
 }
 
-fn count_wake(cx: &mut Context, name: &str) -> Result<u32> {
-    let (key, now) = (wakes_key(name), cx.now_ms());
-    let counted = cx.get::<Wakes>(&key)?.filter(|wakes| now.saturating_sub(wakes.since) < HOUR_MS);
-    let mut wakes = counted.unwrap_or(Wakes { since: now, count: 0 });
-    wakes.count += 1;
-    cx.set(key, &wakes);
-    Ok(wakes.count)
+/// Gives the wakes by this program in the hour, and by all. No program counts for more than `most` in the second.
+fn count_wake(cx: &mut Context, name: &str, most: u32) -> Result<(u32, u32)> {
+    let now = cx.now_ms();
+    let counted = cx.get::<Wakes>(WAKES)?.filter(|wakes| now.saturating_sub(wakes.since) < HOUR_MS);
+    let mut wakes = counted.unwrap_or(Wakes { since: now, by_name: BTreeMap::new() });
+    *wakes.by_name.entry(name.to_owned()).or_default() += 1;
+    cx.set(WAKES, &wakes);
+    Ok((wakes.by_name[name], wakes.by_name.values().map(|count| most.min(*count)).sum()))
 }

@@ -123,7 +123,7 @@ fn answer(
             abort!("This call was not run: `{name}` is not among the tools of the agent `{}`.", agent.name)
         }
         "ask" => Answer::Later(Ask::new(arguments::<Question>(call)?.question).into()),
-        programs::NAME => Answer::Later(programs::work(cx, agent, arguments(call)?)?),
+        programs::NAME => Answer::Later(programs::work(agent, arguments(call)?)?),
         executor => {
             // `Work::new` would read the arguments through again, and for large ones that is much fuel.
             let mut work = Work::new(executor, ());

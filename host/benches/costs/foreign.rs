@@ -96,16 +96,23 @@ async fn neighbours() {
             "hoards storage",
             "cx.set(crypto.randomUUID(), Buffer.from(crypto.getRandomValues(new Uint8Array(65_000))).toString('hex').repeat(7));",
         ),
+        (
+            "hoards storage in small pieces",
+            "cx.set(crypto.randomUUID(), Buffer.from(crypto.getRandomValues(new Uint8Array(7500))).toString('hex'));",
+        ),
+        ("hoards work", "cx.spawn(Array(5000).fill(timer({ ms: 1e9 })), { background: true });"),
     ];
     for ((name, hog), sessions) in hogs.into_iter().flat_map(|hog| [1, 8].map(|count| (hog, count))).skip(1) {
         let dir = project();
         let served = Served::start(dir.path()).await;
         served.adopt("hog-*", &source(hog)).await;
         adopt_and_ask(&served, 0).await;
-        let until = Instant::now() + Duration::from_secs(5);
+        let until = Instant::now() + Duration::from_secs(10);
         let hog = async |n| {
             while !hog.is_empty() && Instant::now() < until {
-                served.post(&format!("hog-{n}"), &json!({ "body": 0, "wait": true })).await;
+                let (session, message) = (format!("hog-{n}"), json!({ "body": 0, "wait": true }));
+                let _may_time_out =
+                    tokio::time::timeout_at(until.into(), served.post(&session, &message)).await;
             }
         };
         let quiet = async {

@@ -1,28 +1,16 @@
 //! Foreign code is a program that the config does not name: a caller has brought it, or a session has written it.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::queues::starting_with;
+pub use crate::record::Foreign;
 
 /// The fault of foreign code that spends its fuel. A pause would hold the session's other programs too.
 pub const SPENT_ITS_FUEL: &str = "the program spent its fuel";
 /// Starts the key of a [`Charge`]'s row, which is stored among the rows of [`crate::queues`].
 pub(crate) const CHARGE_ROW: char = 'o';
-
-/// What holds foreign code, beside the table that it runs under.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Foreign {
-    /// Whose bounds it counts toward. The operator's own code has none.
-    pub owner: Option<String>,
-    /// Patterns of the sessions that it may post to. With none, it may post to any.
-    pub posts_to: Option<Vec<String>>,
-    /// A child's own program, which is in its journal before it is among the blobs.
-    #[serde(skip)]
-    pub source: Option<Arc<str>>,
-}
 
 /// What the sessions that run an owner's code have stored and keep open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

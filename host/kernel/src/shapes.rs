@@ -109,6 +109,7 @@ pub(crate) struct ProgramInput {
     pub allow: Option<Vec<String>>,
     pub body: Option<Json>,
     pub standing: Option<bool>,
+    pub within: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]

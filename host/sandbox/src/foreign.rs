@@ -57,6 +57,13 @@ impl Sandbox {
 }
 
 impl Loaded {
+    /// The size of a component's machine code and first memory, which may be far more than that of its file.
+    pub fn compiled_bytes(&self) -> usize {
+        let Code::Component(program, _) = &self.linked.code else { return 0 };
+        let image = program.instance_pre().component().image_range();
+        image.end.addr() - image.start.addr()
+    }
+
     /// For a foreign script, a program whose runs end after its top level, with no effects.
     pub fn top_level_alone(&self) -> Option<Self> {
         let Code::Script(script) = &self.linked.code else { return None };

@@ -190,6 +190,28 @@ fn a_program_that_wakes_the_agent_too_often_is_ended() {
 }
 
 #[test]
+fn programs_under_many_names_cannot_keep_the_agent_awake_either() {
+    let source = standing("cx.emit('report', 0)");
+    let starts = Vec::from_iter((0..6).map(|n| {
+        let mut call = start(&source, &[], true);
+        call["name"] = format!("job{n}").into();
+        (format!("watch {n}"), call)
+    }));
+    let lines = Vec::from_iter(starts.iter().map(|(when, call)| (&**when, call.clone())));
+    let served = Served::of(agent("settings.max_wakes = 1", &lines));
+    starts.iter().for_each(|(when, _)| _ = served.api.reply_to("s", json!(when)));
+    for program in served.programs() {
+        served.api.send(program["session"].as_str().unwrap(), &json!({ "topic": "go", "body": 0 }));
+    }
+    served.api.await_record("s", "turn-ended", 12);
+    assert_eq!(served.model_calls(), 2 * 6 + 5);
+    assert_says(
+        &served.project.run_plain(&["transcript", "s", "--full"]).stdout,
+        &["waits for the next turn"],
+    );
+}
+
+#[test]
 fn the_chat_lists_shows_and_ends_a_program() {
     let project = agent("", &[("watch", start(&standing("marker()"), &[], true))]);
     let chat = project

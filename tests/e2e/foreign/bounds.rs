@@ -72,3 +72,15 @@ fn what_children_store_counts_toward_their_parents_owner() {
     acme.reply_to("acme-1", json!(0));
     assert_refused(acme.send("acme-2", &json!({ "body": 0 })), 413, "too-large");
 }
+
+#[test]
+fn each_change_of_code_counts_though_the_code_is_stored_once_and_a_repeat_is_no_change() {
+    let served = Served::new(&replying("config"), "[limits]\ntoken_stored_mb = 1");
+    let (acme, source) = (served.customer("acme"), format!("{}// {}", replying("x"), noise(0, 1_040_000)));
+    (0..20).for_each(|_| _ = acme.adopts("acme-0", &source));
+    assert_eq!(
+        served.project.run(&["log"]).lines().iter().filter(|it| it["kind"] == "code-adopted").count(),
+        1
+    );
+    assert!((1..20).any(|n| acme.adopt(&adoption(&format!("acme-{n}"), &source)).0 == 413));
+}

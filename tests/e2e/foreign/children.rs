@@ -86,3 +86,46 @@ fn a_case_runs_a_childs_program() {
     project.write("cases/it.toml", "[[step]]\nsend = 0\nexpect.reply = 'ran'");
     project.run(&["test"]).exits(0);
 }
+
+fn manage(project: &Project, input: Value) -> Value {
+    seal(&project.tell("s", json!([spawn("program", input, json!(["reply-event"]))])).line()).clone()
+}
+
+/// On each message on the topic `go`, it runs a command and keeps what came of it.
+fn stand(project: &Project, name: &str) {
+    let went = format!("export const went = step((cx, {{ body }}) => {{ {CALLS}; cx.spawn(inbox('go')) }});");
+    let called = CALLED.replace("cx.reply(", "cx.set('got', ");
+    let source = with_steps("cx.spawn(inbox('go'), { then: went({}) })", &(went + &called));
+    let start =
+        json!({ "action": "start", "name": name, "source": source, "allow": ["shell"], "standing": true });
+    assert_eq!(manage(project, start), json!({ "ok": { "state": "running" } }));
+}
+
+#[test]
+fn a_standing_program_loses_what_the_config_takes_from_the_mapper_that_started_it() {
+    let project = Project::of("puppet", "allow = ['program', 'shell']\n[shell]\napproval = 'allow'");
+    stand(&project, "job");
+    project.reconfigure(", 'shell'", "");
+    let child = project.run(&["programs", "s"]).line()["session"].as_str().unwrap().to_owned();
+    project.run(&["send", &child, "shell", "--topic", "go"]);
+    assert_eq!(project.run(&["kv", &child]).line()["value"], "not-allowed");
+}
+
+#[test]
+fn a_replacement_is_refused_if_the_program_has_more_than_its_author() {
+    let project = Project::of("puppet", "allow = ['program', 'shell']\n[shell]\napproval = 'allow'");
+    stand(&project, "job");
+    let replace = json!({ "action": "replace", "name": "job", "source": replying("x"), "within": ["http"] });
+    assert_says(
+        &manage(&project, replace)["failed"]["message"],
+        &["the program has `shell`, and you do not"],
+    );
+}
+
+#[test]
+fn the_limit_and_time_out_of_session_work_do_not_hold_for_standing_programs() {
+    let rules = "[executor.session]\nlimit = 1\ntimeout_ms = 1";
+    let project = Project::of("puppet", &format!("allow = ['program', 'shell']\n{rules}"));
+    ["one", "two"].iter().for_each(|name| stand(&project, name));
+    assert_eq!(project.run(&["programs", "s"]).lines().len(), 2);
+}

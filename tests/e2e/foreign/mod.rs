@@ -3,6 +3,7 @@
 mod adopting;
 mod agent;
 mod bounds;
+mod chains;
 mod children;
 mod examples;
 mod hostile;

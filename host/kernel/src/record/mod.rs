@@ -209,6 +209,7 @@ pub enum Record {
         work: u64,
         target: Option<String>,
         source: Arc<str>,
+        depth: u32,
     },
     /// In the child.
     SourceReplaced {

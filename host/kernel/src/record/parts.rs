@@ -48,6 +48,18 @@ pub struct Lineage {
     pub program: Option<Box<OwnProgram>>,
 }
 
+/// What holds foreign code, beside the table that it runs under.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Foreign {
+    /// Whose bounds it counts toward. The operator's own code has none.
+    pub owner: Option<String>,
+    /// Patterns of the sessions that it may post to. With none, it may post to any.
+    pub posts_to: Option<Vec<String>>,
+    /// A child's own program, which is in its journal before it is among the blobs.
+    #[serde(skip)]
+    pub source: Option<Arc<str>>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OwnProgram {
     pub source: Arc<str>,
@@ -63,6 +75,9 @@ pub struct ProgramTerms {
     /// Whether `program` work started it. Its parent then gets signals about it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_managed: bool,
+    /// Whether that work ends once the program runs, and not once it has ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_standing: bool,
 }
 
 /// What a child's own program has to tell its parent. A `digest` is that of the source which it ran.
@@ -224,6 +239,9 @@ pub struct BatchTerms {
     #[serde(default, skip_serializing_if = "is_default")]
     pub background: bool,
     pub depth: u32,
+    /// What held the foreign code that spawned it, if it opens children. Other code may be in force by the time it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub foreign: Option<Box<Foreign>>,
     /// On whose behalf it is, if no run has just spawned it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sender: Option<Arc<str>>,
@@ -384,5 +402,12 @@ impl Alarm {
     pub fn at(self) -> u64 {
         let (Self::Fire(at) | Self::Timeout(at) | Self::Retry(at)) = self;
         at
+    }
+}
+
+impl Minted {
+    /// Whether it opens the child of a program that `program` work has started.
+    pub fn is_managed(&self) -> bool {
+        self.program.as_ref().is_some_and(|program| program.is_managed)
     }
 }

@@ -7,6 +7,9 @@ use crate::program::Ending;
 use crate::record::{Record, Terminal};
 use crate::state::Phase;
 
+/// How often in a row work may end and start with no run, in one commit.
+const MOST_ROUNDS: u32 = 1000;
+
 #[derive(Debug)]
 pub enum Next {
     /// Run this, and reply with `handle_step`. Other inputs may come in between.
@@ -30,7 +33,9 @@ impl Session {
             if self.volatile.closing || self.volatile.unrecovered {
                 return Next::Rest;
             }
-            self.advance_work();
+            if !self.advance_work() {
+                return Next::Commit;
+            }
             if let Some(load) = self.next_load() {
                 return load;
             }
@@ -56,16 +61,18 @@ impl Session {
 
     /// Does everything that needs no program to run. Alarms go first, so that a message which arrives after a
     /// time-out loses to it, even if no host was running when the time-out was due.
-    fn advance_work(&mut self) {
+    ///
+    /// Returns false if it must commit before it goes on, as when work times out and starts again with no wait.
+    fn advance_work(&mut self) -> bool {
         // The exception: a message that only waited for its body to load goes before alarms that came due
         // since.
         if std::mem::take(&mut self.volatile.awaits_body) && !self.state.questions.hold_lane() {
             self.match_inbox();
             if !self.volatile.unloaded.is_empty() {
-                return;
+                return true;
             }
         }
-        loop {
+        for _ in 0..MOST_ROUNDS {
             let before = self.state.seq;
             self.fire_alarms();
             self.expire_leases();
@@ -78,9 +85,10 @@ impl Session {
                 }
             }
             if self.state.seq == before || !self.volatile.unloaded.is_empty() {
-                return;
+                return true;
             }
         }
+        false
     }
 
     /// Whether an event that a retry brought back is still to run. No work starts until then, since the event

@@ -34,7 +34,7 @@ impl Session {
         let asks = self.setup.rules(item.minted.grant()).is_some_and(|rules| rules.approval == Approval::Ask)
             && (item.minted.executor != PROGRAM || brings_code(&item.minted.input))
             // The `program` work that started it has passed the gate.
-            && !item.minted.program.as_ref().is_some_and(|program| program.is_managed);
+            && !item.minted.is_managed();
         !item.approved && (asks || self.leaves_sandbox(item)) && !self.is_granted(item)
     }
 

@@ -44,7 +44,12 @@ impl Session {
     /// Whether `program`, in this session, reaches an executor, `post` or `transcript`.
     pub fn may(&self, program: &Program, what: &str) -> bool {
         let above = self.state.origin.parent.iter().flat_map(|parent| &parent.allow);
-        above.chain([&program.allow]).all(|allow| setup::grants(allow, what))
+        // A program may stand for months, so it loses what the config takes from the mapper that started it.
+        let table = self
+            .state
+            .own_program()
+            .map(|own| self.host_setup.program(&own.limits_of).map_or(&[][..], |it| &it.allow));
+        above.chain([&program.allow]).map(Vec::as_slice).chain(table).all(|allow| setup::grants(allow, what))
     }
 
     pub(super) fn check_series(
@@ -66,7 +71,7 @@ impl Session {
         let needs = |grant: &str| {
             ensure(self.may(program, grant), || format!("`{}` lacks `{grant}` in its `allow`", program.name))
         };
-        let has_room = || self.why_it_cannot_spawn(program).map_or(Ok(()), Err);
+        let has_room = || self.why_it_cannot_spawn(program).map_or_else(|| self.check_depth(program), Err);
         let (name, checked) = match effect {
             Effect::Spawn(batch) => {
                 let fits = check_batch(batch)
@@ -93,7 +98,16 @@ impl Session {
                 let sound =
                     check_name("a signal's name", name).and_then(|()| check_value("the payload", payload));
                 let is_sent = name == REPORT && self.is_own_program(&program.name);
-                ("emit", sound.and_then(|()| if is_sent { has_room() } else { so_far.grow(1) }))
+                (
+                    "emit",
+                    sound.and_then(|()| {
+                        if is_sent {
+                            has_room()
+                        } else {
+                            self.check_depth(program).and_then(|()| so_far.grow(1))
+                        }
+                    }),
+                )
             }
             Effect::Append(cell) => ("append", needs("transcript").and_then(|()| so_far.append(cell))),
             Effect::NeedContext(need) => {

@@ -17,6 +17,8 @@ use crate::state::{Item, Outgoing, Phase, State};
 
 /// The most posts that are sent to one target before it confirms them.
 const POSTS_AT_ONCE: usize = 1000;
+/// How much of the questions in a session with foreign code its parent shows at a time.
+const FOREIGN_QUESTION_BYTES: usize = 64 * 1024;
 /// Comes before a session's id, where it is a sender or an actor.
 pub(super) const SENDER_PREFIX: &str = "session:";
 
@@ -65,7 +67,7 @@ impl Session {
                     };
                     self.handle_control(&Request { actor: actor.clone(), command });
                 }
-                Outgoing::Source(source) => self.replace_source(source),
+                Outgoing::Source { source, depth } => self.replace_source(source, depth),
                 Outgoing::News { seq, work, news, depth } => {
                     if !self.hear_program(sender, (work, seq), news, depth) {
                         return Ok(taken);
@@ -90,6 +92,12 @@ impl Session {
         let parent = Some(self.lineage(item)?);
         let origin = Origin { cwd: self.state.origin.cwd.clone(), parent, ..Origin::default() };
         let child = child_id(&self.state.id, work, attempt);
+        let is_adopted =
+            self.setup.mappers.iter().any(|mapper| mapper.replaceable && mapper.foreign.is_some());
+        if is_adopted && item.phase != Phase::Started && root_of(&child) != root_of(&self.state.id) {
+            let why = "the session's id is too long for a child's id to show whose adopted code it runs";
+            return Err(Failure::new(INVALID_INPUT, why));
+        }
         let message = Incoming {
             id: opening_id(&self.state.id, work),
             sender: format!("{SENDER_PREFIX}{}", self.state.id),
@@ -116,7 +124,8 @@ impl Session {
         let gone = || Arc::new(Program { allow: Vec::new(), ..unconfigured(name) });
         let parent = self.setup.program(name).map_or_else(gone, Arc::clone);
         allow.push(parent.allow.clone());
-        posts_to.extend(parent.foreign.as_ref().and_then(|it| it.posts_to.clone()));
+        let foreign = self.state.work.terms_of(item).foreign.as_deref();
+        posts_to.extend(foreign.and_then(|it| it.posts_to.clone()));
         let carried = item.minted.program.as_ref().and_then(|_| item.carried_program());
         let program = match (carried, item.phase) {
             // It was checked as it started, and must be opened again even if the config has changed since.
@@ -130,7 +139,7 @@ impl Session {
             true => sender.to_string(),
             false => format!("{SENDER_PREFIX}{}", root_of(&self.state.id)),
         };
-        let owner = parent.owner().or(above.and_then(|it| it.owner.as_deref())).map(str::to_owned);
+        let owner = foreign.and_then(|it| it.owner.clone()).or_else(|| above?.owner.clone());
         Ok(Lineage {
             session: self.state.id.clone(),
             work: item.minted.work,
@@ -264,7 +273,15 @@ impl State {
 
     pub(super) fn child_report(&self) -> ChildReport {
         let is_answerable = |it: &Question| it.condition.is_none() || !it.restarts.is_empty();
-        let questions = self.open_questions().filter(is_answerable).take(CHILD_QUESTIONS).collect();
+        // Its parent stores the whole report at each change. The rest are shown as these are answered.
+        let mut bytes = 0;
+        let has_room = |it: &Question| {
+            let had_room = bytes < FOREIGN_QUESTION_BYTES || self.charges.is_empty();
+            bytes += it.meta.as_str().len();
+            had_room
+        };
+        let questions =
+            self.open_questions().filter(is_answerable).take(CHILD_QUESTIONS).take_while(has_room).collect();
         let (state, by_model) = (self.session_state(), self.by_model.clone());
         ChildReport { state, questions, usage: self.usage, by_model }
     }

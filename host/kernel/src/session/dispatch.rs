@@ -11,7 +11,7 @@ use crate::context::result_cap;
 use crate::json::Json;
 use crate::names::check_name;
 use crate::program::{Batch, Failure, Seal};
-use crate::record::{Alarm, BatchTerms, Holder, Minted, ProgramTerms, Record};
+use crate::record::{Alarm, BatchTerms, Foreign, Holder, Minted, ProgramTerms, Record};
 use crate::setup::executor::{ASK, IN_KERNEL, INBOX, PROGRAM, SESSION, SHELL, TIMER};
 use crate::setup::{Program, REDUCER, STRATEGY};
 use crate::shapes::{AskInput, InboxInput, TimerInput};
@@ -23,7 +23,10 @@ impl Session {
         let Batch { work, join, after, limit, background } = batch;
         // A child ends all that it has open as its turn ends, which background work would let happen at once.
         let (size, background) = (work.len() as u32, background && !self.is_own_program(&program.name));
+        let foreign = program.foreign.as_ref().filter(|_| work.iter().any(|it| it.executor == SESSION));
+        let foreign = foreign.map(|it| Box::new(Foreign { source: None, ..it.clone() }));
         let terms = BatchTerms {
+            foreign,
             program: program.name.clone(),
             size,
             join,
@@ -39,8 +42,11 @@ impl Session {
             // `check_batch` has already refused a bad policy.
             let WorkOptions { retries, retry, queue } = each.options().unwrap_or_default();
             let (work, transcript) = (self.next_seq(), each.is_on_transcript());
-            let carried =
-                each.carries_program().then(|| ProgramTerms { name: work.to_string(), is_managed: false });
+            let carried = each.carries_program().then(|| ProgramTerms {
+                name: work.to_string(),
+                is_managed: false,
+                is_standing: false,
+            });
             let crate::program::Work { executor, input, call_id, timeout_ms, .. } = each;
             let minted = Minted {
                 work,
@@ -70,6 +76,15 @@ impl Session {
         let (name, executor) = (&program.name, minted.grant());
         let refusal = (name != STRATEGY && !self.may(program, executor))
             .then(|| Seal::failed(NOT_ALLOWED, format!("`{name}` lacks `{executor}` in its `allow`")));
+        // It starts work with no run, and so past the checks on what a run of foreign code hands over.
+        let is_barred = minted.executor == PROGRAM && program.foreign.is_some();
+        let barred = || {
+            Seal::failed(
+                NOT_ALLOWED,
+                "foreign code cannot use `program` work; give `session` work a `program`",
+            )
+        };
+        let refusal = refusal.or_else(|| is_barred.then(barred));
         let refusal = guardrails_reason(&minted)
             .filter(|_| self.is_own_program(name))
             .map(|why| Seal::failed(DENIED, why))
@@ -143,7 +158,9 @@ impl Session {
             return;
         }
         // Work that is queued has taken its room already.
-        let (batch, executor, has_room) = (item.minted.batch, item.minted.executor.clone(), item.is_queued);
+        // A managed program has a limit of its own.
+        let has_room = item.is_queued || item.minted.is_managed();
+        let (batch, executor) = (item.minted.batch, item.minted.executor.clone());
         if !self.passes_gate(work) || self.waits_in_order(work) {
         } else if !has_room && !self.batch_has_room(batch) {
             let parked = self.volatile.parked_in_batch.entry(batch).or_default();
@@ -250,8 +267,10 @@ impl Session {
         Ok(())
     }
 
-    fn timeout_of(&self, Minted { executor, input, timeout_ms, .. }: &Minted) -> Option<Alarm> {
-        let timeout = timeout_ms.or_else(|| self.setup.rules(executor)?.timeout_ms);
+    fn timeout_of(&self, minted @ Minted { executor, input, timeout_ms, .. }: &Minted) -> Option<Alarm> {
+        // A time-out for delegates must not end a program that is meant to stand for months.
+        let timeout =
+            timeout_ms.or_else(|| self.setup.rules(executor).filter(|_| !minted.is_managed())?.timeout_ms);
         let asked = (executor == SHELL).then(|| crate::shell::Input::read(input).ok()?.timeout_ms());
         let timeout = timeout.into_iter().chain(asked.flatten()).min();
         timeout.map(|ms| Alarm::Timeout(self.now.saturating_add(ms)))

@@ -132,7 +132,7 @@ impl Session {
             {
                 Err(format!("bad control: `{}` lacks `transcript` in its `allow`", program.name))
             }
-            Outcome::Control(control) => check_control(control),
+            Outcome::Control(control) => check_control(control).and_then(|()| self.check_depth(&program)),
             Outcome::Abort(_) | Outcome::Fault(_) => Ok(()),
         };
         match checked {

@@ -80,13 +80,13 @@ impl Session {
     }
 
     pub fn take_commit(&mut self) -> Commit {
-        self.charge_storage();
         self.milestones.clear();
         self.return_places();
         self.forget_takes();
         self.volatile.undispatched.clear();
         self.send_outbox();
         self.report_to_parent();
+        self.charge_storage();
         let mut actions = std::mem::take(&mut self.actions);
         // Work that was started and cancelled within one commit is never dispatched.
         actions.retain(|action| match action {

@@ -56,7 +56,7 @@ impl Session {
         program == PROGRAM && self.state.own_program().is_some()
     }
 
-    pub(super) fn replace_source(&mut self, source: Arc<str>) {
+    pub(super) fn replace_source(&mut self, source: Arc<str>, depth: u32) {
         if self.state.own_program().is_none() || self.state.result.is_some() {
             return;
         }
@@ -69,7 +69,7 @@ impl Session {
         }
         if self.state.turn.is_some() {
             let (program, name) = (PROGRAM.to_owned(), REPLACED.to_owned());
-            self.record(Record::SignalEmitted { program, name, payload: Json::null(), depth: 0 });
+            self.record(Record::SignalEmitted { program, name, payload: Json::null(), depth });
         }
     }
 
@@ -96,7 +96,8 @@ impl Session {
     pub(super) fn tell_parent_of_fault(&mut self, reason: String) {
         let is_held = self.state.questions.faults().any(|(_, program)| program == PROGRAM);
         if let Some(program) = self.setup.program(PROGRAM).filter(|_| is_held) {
-            self.tell_parent(ProgramNews::Fault { digest: program.digest.clone(), reason }, 0);
+            let depth = self.state.held.of(PROGRAM).map(|event| event.depth).max().unwrap_or(0);
+            self.tell_parent(ProgramNews::Fault { digest: program.digest.clone(), reason }, depth);
         }
     }
 

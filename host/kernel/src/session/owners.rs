@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Session;
+use super::{Action, Session};
 use crate::condition::Restart;
 use crate::foreign::Reached;
 use crate::json::Json;
@@ -15,6 +15,8 @@ use crate::state::RECORD_BYTES;
 pub(super) const AT_A_BOUND: char = '+';
 /// A commit may pass what its records count for by this much, and say nothing of it.
 const UNCHARGED_BYTES: u64 = 1024;
+
+const FOREIGN_BACK_OFF_MS: u64 = 100;
 
 impl Session {
     /// Asks which bounds each owner of the session's code has reached. The events that those held run again
@@ -54,6 +56,27 @@ impl Session {
         self.volatile.reached.get(owner)?.why_it_cannot_spawn(owner)
     }
 
+    /// Foreign code gets half of `lane_depth`, so that what it sets going in other programs does not pause them.
+    pub(super) fn check_depth(&self, program: &Program) -> Result<(), String> {
+        let most = self.setup.lane_depth / 2;
+        match program.foreign.is_some() && self.state.lane.front().is_some_and(|head| head.depth > most) {
+            true => {
+                Err(format!("a chain of events has passed {most} with no timer of a second or more in it"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// The least wait before work is tried again. There is none if it may not be, since that too is stored.
+    pub(super) fn least_back_off(&self, work: u64) -> Option<u64> {
+        let item = self.state.work.item(work)?;
+        let program = self.setup.program(&self.state.work.terms_of(item).program);
+        match program.filter(|program| program.foreign.is_some()) {
+            Some(program) => self.why_it_cannot_store(program).is_none().then_some(FOREIGN_BACK_OFF_MS),
+            None => Some(0),
+        }
+    }
+
     pub(super) fn record_owner(&mut self, program: &Program) {
         if self.state.charges.owner_of(&program.name) != program.owner() {
             let owner = program.owner().map(str::to_owned);
@@ -66,9 +89,18 @@ impl Session {
         if self.state.charges.owners().next().is_none() {
             return;
         }
-        let stored = self.journal.len() + self.tables.blobs.values().map(Vec::len).sum::<usize>();
+        // Each session above may store a report too.
+        let above = self.state.origin.parent.as_ref().map_or(0, |parent| parent.allow.len());
+        let reported = self.actions.iter().map(|action| match action {
+            Action::Report { report, .. } => {
+                above * report.questions.iter().map(|it| it.meta.as_str().len()).sum::<usize>()
+            }
+            _ => 0,
+        });
+        let stored =
+            self.journal.len() + self.tables.blobs.values().map(Vec::len).chain(reported).sum::<usize>();
         let bytes = (stored as u64).saturating_sub((self.state.seq - self.committed) * RECORD_BYTES);
-        if bytes > UNCHARGED_BYTES {
+        if bytes > UNCHARGED_BYTES && !self.journal.is_empty() {
             let rested = self.volatile.rested;
             self.record(Record::StorageCharged { bytes });
             self.volatile.rested = rested;

@@ -16,12 +16,13 @@ use crate::names::{check_name, child_id};
 use crate::program::{Failure, Join, Seal};
 use crate::record::{BatchTerms, Minted, OwnProgram, ProgramNews, ProgramTerms, Record};
 use crate::report::{ChildReport, ControlOutcome, Question, SessionState};
-use crate::setup::Program;
 use crate::setup::executor::{PROGRAM, SESSION};
+use crate::setup::{Program, grants};
 use crate::shapes::{CarriedProgram, FaultMeta, ProgramAction, ProgramInput};
 use crate::state::{Item, Phase};
 
-const MOST_GRANTS: usize = 256;
+/// Each child below a program stores its `allow`.
+const ALLOW_BYTES: usize = 4096;
 const NAME_BYTES: usize = 64;
 
 /// The payload of a signal about a program.
@@ -51,6 +52,7 @@ pub(super) struct Started {
     terms: ProgramTerms,
     by: String,
     sender: Arc<str>,
+    depth: u32,
 }
 
 fn invalid(why: impl Into<String>) -> Failure {
@@ -94,8 +96,8 @@ impl Session {
     ) -> Result<OwnProgram, Failure> {
         let CarriedProgram { source, allow } = &carried;
         check_source(source)?;
-        if allow.len() > MOST_GRANTS {
-            return Err(invalid(format!("`allow` has more than the limit of {MOST_GRANTS} names")));
+        if allow.iter().map(String::len).sum::<usize>() > ALLOW_BYTES {
+            return Err(invalid(format!("`allow` has more than the limit of {ALLOW_BYTES} bytes")));
         }
         allow.iter().try_for_each(|name| check_name("a name in `allow`", name)).map_err(invalid)?;
         // A pattern needs no check, since the child has only what every program above it has.
@@ -138,11 +140,20 @@ impl Session {
                         "`replace` cannot add to `allow`: end the program, and start it again",
                     ));
                 }
+                if let Some(wider) =
+                    input.within.as_ref().and_then(|within| granted.iter().find(|it| !grants(within, it)))
+                {
+                    return Err(Failure::new(
+                        NOT_ALLOWED,
+                        format!("the program has `{wider}`, and you do not"),
+                    ));
+                }
+                let depth = self.state.work.terms_of(item).depth;
                 let target = child_id(&self.state.id, child.minted.work, child.attempts);
                 let (target, child) = ((child.phase == Phase::Started).then_some(target), child.minted.work);
                 self.record(started);
                 self.record(Record::ProgramAwaited { work, child });
-                self.record(Record::SourceSent { work: child, target, source });
+                self.record(Record::SourceSent { work: child, target, source, depth });
                 return Ok(());
             }
             ProgramAction::Read => {
@@ -197,11 +208,13 @@ impl Session {
             limit: None,
             background: standing || terms.background,
             depth: terms.depth,
+            foreign: None,
             sender: Some(Arc::clone(sender)),
         };
         self.record(started);
         let batch = self.record(Record::BatchOpened(terms));
-        let (child, program) = (self.next_seq(), Some(Box::new(ProgramTerms { name, is_managed: true })));
+        let (child, program) =
+            (self.next_seq(), Some(Box::new(ProgramTerms { name, is_managed: true, is_standing: standing })));
         let minted = Minted {
             work: child,
             batch,
@@ -225,10 +238,8 @@ impl Session {
     /// A program that has faulted stays open to be fixed, but must not hold a turn that has nothing else open.
     pub(super) fn end_forsaken_programs(&mut self) {
         let table = &self.state.work;
-        let is_forsaken = |item: &&Item| {
-            item.minted.program.as_ref().is_some_and(|it| it.is_managed)
-                && table.awaiting(item.minted.work).is_empty()
-        };
+        let is_forsaken =
+            |item: &&Item| item.minted.is_managed() && table.awaiting(item.minted.work).is_empty();
         // The batch of such a program has that one item, which is minted right after it.
         let only_item = |batch| table.item(batch + 1).filter(is_forsaken).map(|item| item.minted.work);
         let forsaken: Option<Vec<u64>> = table.foreground().map(only_item).collect();
@@ -257,10 +268,18 @@ impl Session {
     ) -> bool {
         let item = self.state.work.item(work).filter(|it| self.is_live_child(child, work) && it.heard < told);
         let Some((item, started)) = item.zip(self.started_program(work)) else { return true };
-        if self.state.later.len() >= PENDING_MESSAGES {
-            return false;
+        if matches!(news, ProgramNews::Report(_)) && self.state.later.len() >= PENDING_MESSAGES {
+            // Reports are taken between turns, so a turn that waits for this program would wait for ever.
+            let holds_turn =
+                !self.state.work.terms_of(item).background || !self.state.work.awaiting(work).is_empty();
+            if holds_turn {
+                let why = format!("its reports passed the limit of {PENDING_MESSAGES} that may wait");
+                self.end_attempt(work, &why);
+                self.seal(work, Seal::failed(TOO_LARGE, why), None);
+            }
+            return holds_turn;
         }
-        let (name, is_standing) = (&started.terms.name, self.state.work.terms_of(item).background);
+        let (name, is_standing) = (&started.terms.name, started.terms.is_standing);
         // News of a source that has been replaced since would be taken for news of the new one.
         let is_newest =
             |digest: &str| item.source.as_ref().is_none_or(|it| crate::digest(it.as_bytes()) == digest);
@@ -313,7 +332,13 @@ impl Session {
         let item = self.state.work.item(work)?;
         let terms = ProgramTerms::clone(item.minted.program.as_ref()?);
         let (by, sender) = (self.state.work.terms_of(item).program.clone(), self.state.work.sender_of(item));
-        Some(Started { work, terms, by, sender: Arc::clone(sender) })
+        Some(Started {
+            work,
+            terms,
+            by,
+            sender: Arc::clone(sender),
+            depth: self.state.work.terms_of(item).depth,
+        })
     }
 
     /// The work that carried the program has been sealed with `seal`.
@@ -323,7 +348,7 @@ impl Session {
             other => other.clone(),
         };
         if !self.answer_awaiting(started.work, &result) {
-            self.signal_parent(started, &Told::Ended { name: &started.terms.name, seal }, 0);
+            self.signal_parent(started, &Told::Ended { name: &started.terms.name, seal }, started.depth);
         }
     }
 

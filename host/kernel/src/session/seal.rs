@@ -95,7 +95,10 @@ impl Session {
         }
         // If the program set a retry policy, the executor's own retries do not add to it.
         let least_retries = if item.minted.retry.is_some() { 0 } else { least_retries };
-        if failure.is_final() || item.failures >= item.minted.retries.max(least_retries) {
+        if failure.is_final()
+            || item.failures >= item.minted.retries.max(least_retries)
+            || self.least_back_off(work).is_none()
+        {
             return self.seal(work, Seal::Failed(failure), None);
         }
         self.back_off(work, format!("{}: {}", failure.kind, failure.message), wait_ms);
@@ -104,6 +107,7 @@ impl Session {
     /// Whether the result is worth another attempt. The last attempt's result never is, whatever it says.
     fn retryable(&self, work: u64, result: &Json) -> Option<Retryable> {
         let minted = &self.state.work.item(work).filter(|item| item.failures < item.minted.retries)?.minted;
+        self.least_back_off(work)?;
         let usual = RetryPolicy::default();
         minted.retry.as_deref().unwrap_or(&usual).retryable(&minted.executor, result, self.now)
     }
@@ -115,6 +119,7 @@ impl Session {
             Some(policy) => policy.wait(item.failures, asked, self.state.random_fraction()),
             None => asked.unwrap_or_else(|| RetryPolicy::default().backoff(item.failures)),
         };
+        let wait = wait.max(self.least_back_off(work).unwrap_or(0));
         self.defer(work, Deferral::Failure, reason, Some(self.now.saturating_add(wait)));
     }
 

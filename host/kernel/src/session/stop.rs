@@ -11,7 +11,6 @@ use crate::limits::clip;
 use crate::program::Ending;
 use crate::record::Holder;
 use crate::report::{ControlOutcome, ControlStatus, SessionState};
-use crate::state::Item;
 
 /// A control that may overtake ordinary input at a boundary.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,8 +48,11 @@ impl Session {
         let control = self.next_seq();
         let outcome = self.accept(request, if had_work { "stopped" } else { "idle" }, None, reason.clone());
         self.volatile.holds_messages |= hold;
-        let is_managed = |item: &Item| item.minted.program.as_ref().is_some_and(|it| it.is_managed);
-        let standing = self.state.open_programs_where(is_managed).into_iter().filter(|it| it.standing);
+        let standing = self
+            .state
+            .open_programs_where(|item| item.minted.is_managed())
+            .into_iter()
+            .filter(|it| it.standing);
         let standing = Vec::from_iter(standing.map(|it| it.name));
         self.halt("the turn was stopped");
         if !standing.is_empty() {

@@ -207,12 +207,12 @@ impl State {
             Record::ProgramAwaited { work, child } => {
                 self.work.update(work, |item| item.awaits = Some(child))?;
             }
-            Record::SourceSent { work, target, source } => {
+            Record::SourceSent { work, target, source, depth } => {
                 self.work
                     .update(work, |item| (item.source, item.fault) = (Some(Arc::clone(&source)), None))?;
-                target
-                    .into_iter()
-                    .for_each(|target| self.send(target, Outgoing::Source(Arc::clone(&source))));
+                target.into_iter().for_each(|target| {
+                    self.send(target, Outgoing::Source { source: Arc::clone(&source), depth })
+                });
             }
             Record::SourceReplaced { source } => {
                 self.origin.parent.as_mut()?.program.as_mut()?.source = source

@@ -131,7 +131,10 @@ pub enum Outgoing {
         reason: String,
     },
     /// To a child that runs a program of its own.
-    Source(Arc<str>),
+    Source {
+        source: Arc<str>,
+        depth: u32,
+    },
     /// From such a child, which its parent's `work` opened.
     News {
         seq: u64,

@@ -150,7 +150,7 @@ impl Index {
             Some(call) => drop(self.answering.remove(call)),
             None => {}
         }
-        if started {
+        if started && !item.minted.is_managed() {
             self.started.adjust(executor, enter);
         }
         if item.is_queued {

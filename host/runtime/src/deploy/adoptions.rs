@@ -17,6 +17,8 @@ const ADOPTIONS: &str = "adoptions";
 const OWNED_CODE: &str = "owned-code";
 /// A write to this row makes a new edition, from which other hosts learn of the change.
 const LAST_CHANGE: &str = "adoptions-changed";
+/// What each change counts for.
+pub const RECORD_BYTES: usize = 1024;
 const JOURNAL_PAGE: usize = 256 * 1024;
 
 #[derive(Default)]
@@ -114,6 +116,15 @@ pub fn write_owned_code(owner: &str, digest: &str, bytes: usize, tables: &mut Ta
     rows(tables, OWNED_CODE).insert(key(owner, digest), Some(Json::of(&bytes)));
 }
 
+/// Counts a record in the host's journal, which is never erased, toward what `owner` has stored.
+pub fn write_owned_record(store: &dyn Store, owner: &str, tables: &mut Tables) -> Result<()> {
+    let before = store
+        .get(HOST, OWNED_CODE, &key(owner, ""))?
+        .map_or(Ok(0), |row| row.read().map_err(Error::damaged))?;
+    write_owned_code(owner, "", before + RECORD_BYTES, tables);
+    Ok(())
+}
+
 pub fn owns_code(store: &dyn Store, owner: &str, digest: &str) -> Result<bool> {
     Ok(store.get(HOST, OWNED_CODE, &key(owner, digest))?.is_some())
 }
@@ -123,12 +134,19 @@ pub fn owned_code_bytes(store: &dyn Store, owner: &str) -> Result<u64> {
     rows.iter().map(|(_, bytes)| bytes.read::<u64>().map_err(Error::damaged)).sum()
 }
 
-/// The write that stops counting those of `digests` which have been erased.
-pub fn disown_erased_code(store: &dyn Store, digests: &BTreeSet<String>) -> Result<Tables> {
-    let mut tables = Tables::default();
-    for (key, _) in store.scan(HOST, OWNED_CODE, "", None, usize::MAX)? {
+/// The write that stops counting the code which has been erased. It looks at one owner's code, or else at `digests`.
+pub fn disown_erased_code(
+    store: &dyn Store,
+    owner: Option<&str>,
+    digests: &BTreeSet<String>,
+) -> Result<Tables> {
+    let (mut tables, start) = (Tables::default(), owner.map(|owner| key(owner, "")).unwrap_or_default());
+    for (key, _) in store.scan(HOST, OWNED_CODE, &start, None, usize::MAX)? {
         let digest = key.rsplit('\0').next().unwrap_or_default();
-        if digests.contains(digest) && store.blob(digest)?.is_none() {
+        if !digest.is_empty()
+            && (owner.is_some() || digests.contains(digest))
+            && store.blob(digest)?.is_none()
+        {
             rows(&mut tables, OWNED_CODE).insert(key, None);
         }
     }

@@ -19,8 +19,7 @@ const KEPT_BYTES: u64 = 256 << 20;
 const USUAL_COUNT: usize = 10_000;
 /// What a loaded source takes beside its text.
 const SOURCE_OVERHEAD: usize = 2048;
-/// Machine code is some times as large as its component. Each also holds open files, so a small one counts for more.
-const COMPILED_FACTOR: usize = 4;
+/// Each component holds open files, so a small one counts for this much.
 const LEAST_COMPILED: usize = 1 << 20;
 /// The bundler runs on the thread's stack.
 const STACK: usize = 8 << 20;
@@ -130,13 +129,14 @@ impl ForeignCode {
             Bytes::Given(bytes) => Arc::clone(bytes),
             Bytes::Stored => self.store.blob(digest)?.ok_or_else(missing)?.into(),
         };
-        let (loaded, weight) = match is_wasm(&bytes) {
+        let loaded = match is_wasm(&bytes) {
             true if !may_compile && !self.sandbox.has_compiled_foreign(digest) => return Ok(None),
-            true => (
-                self.sandbox.load_foreign_component(&bytes),
-                LEAST_COMPILED.max(COMPILED_FACTOR * bytes.len()),
-            ),
-            false => (self.load_source(digest, &bytes), SOURCE_OVERHEAD + bytes.len()),
+            true => self.sandbox.load_foreign_component(&bytes),
+            false => self.load_source(digest, &bytes),
+        };
+        let weight = match loaded.as_ref().map_or(0, Loaded::compiled_bytes) {
+            0 => SOURCE_OVERHEAD + bytes.len(),
+            compiled => compiled.max(LEAST_COMPILED),
         };
         // A failure is not kept, since its cause may be the machine's.
         let (is_loaded, component) = (loaded.is_ok(), Arc::new(Component::of(loaded)));

@@ -1,6 +1,6 @@
 //! Gives some sessions other code for a replaceable mapper, once it has been tried on them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
 use flatrun_kernel::adoptions::{Adoption, Change};
@@ -18,7 +18,10 @@ use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 
 use super::replay::{PastSnapshot, Replayed, try_change};
 use super::{History, Task};
-use crate::deploy::adoptions::{owns_code, stored_adoption, write_change, write_owned_code};
+use crate::deploy::adoptions::{
+    RECORD_BYTES, disown_erased_code, owns_code, stored_adoption, write_change, write_owned_code,
+    write_owned_record,
+};
 use crate::deploy::{Bytes, Component, check_foreign, lower_priority};
 use crate::runtime::now_ms;
 
@@ -193,15 +196,20 @@ impl Task {
             )));
         }
         let bounds = runtime.deployer.current()?.config.owner_bounds;
+        let bytes = RECORD_BYTES + if owns_code(self.store(), owner, &adoption.digest)? { 0 } else { bytes };
         let why_full = || {
             let total = runtime.owners.total(self.store(), owner)? + Charge { bytes: bytes as u64, open: 0 };
             Ok::<_, Error>(bounds.reached_by(total).why_it_cannot_store(owner))
         };
-        if owns_code(self.store(), owner, &adoption.digest)? || why_full()?.is_none() {
+        if why_full()?.is_none() {
             return Ok(());
         }
         // Code that it has replaced may be ready to be erased.
-        self.lock_changes().and_then(|_changing| self.reclaim(Reclaim::WhenItPays))?;
+        let _changing = self.lock_changes()?;
+        self.reclaim(Reclaim::WhenItPays)?;
+        // A crash may have come between the erasing of some code and the write that said so.
+        let erased = disown_erased_code(self.store(), Some(owner), &BTreeSet::new())?;
+        self.check_write(runtime.deployer.journal.append(&[], erased))?;
         runtime.owners.read_again(self.store(), owner)?;
         why_full()?.map_or(Ok(()), |why| Err(Error::TooLarge(why)))
     }
@@ -259,14 +267,18 @@ impl Task {
         actor: &str,
     ) -> Result<()> {
         self.check_active()?;
+        let is_a_repeat = |(new, old): (&Adoption, &Adoption)| *new == Adoption { at: new.at, ..old.clone() };
+        if change.adoption.as_ref().zip(before).is_some_and(is_a_repeat) {
+            return Ok(());
+        }
         let (runtime, mut tables, mut added) = (&self.runtime, Tables::default(), None);
         let record = write_change(change, before, actor, &mut tables);
         if let Some((Adoption { digest, owner, .. }, bytes)) = change.adoption.as_ref().zip(bytes) {
-            if let Some(owner) = owner
-                && !owns_code(self.store(), owner, digest)?
-            {
+            if let Some(owner) = owner {
+                let new_bytes = if owns_code(self.store(), owner, digest)? { 0 } else { bytes.len() };
                 write_owned_code(owner, digest, bytes.len(), &mut tables);
-                added = Some((owner, bytes.len() as u64));
+                write_owned_record(self.store(), owner, &mut tables)?;
+                added = Some((owner, (RECORD_BYTES + new_bytes) as u64));
             }
             tables.blobs.insert(digest.clone(), bytes.to_vec());
         }

@@ -45,7 +45,7 @@ impl Task {
             if self.check_write(store.erase_blobs(&unused, seq))? {
                 if !unused.is_empty() {
                     self.check_write(
-                        self.runtime.deployer.journal.append(&[], disown_erased_code(store, &unused)?),
+                        self.runtime.deployer.journal.append(&[], disown_erased_code(store, None, &unused)?),
                     )?;
                 }
                 self.runtime.owners.mark_stale();

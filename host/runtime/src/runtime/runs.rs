@@ -6,6 +6,7 @@
 
 mod long;
 mod memory;
+mod pace;
 mod threads;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use flatrun_sandbox::{self as sandbox, Bounds, Supervisor};
 
 pub(super) use self::long::LongRuns;
 use self::long::Try;
+use self::pace::Large;
 use super::snapshot::Reads;
 use super::{Actor, Runtime};
 use crate::deploy::{Component, Deployment};
@@ -76,8 +78,10 @@ pub(super) fn run(runtime: &Arc<Runtime>, actor: &mut Actor, step: Box<Step>) ->
         foreign: Vec::new(),
     };
     match step.run(|input| runner.run(input, None)) {
-        Ok(runs) => Ok(Run::Done(step, runs)),
-        Err(Unfinished::Interrupted) => {
+        Ok(runs) if runtime.long_runs.may_hand_over(Large::among(&step, &runs).as_ref()) => {
+            Ok(Run::Done(step, runs))
+        }
+        Ok(_) | Err(Unfinished::Interrupted) => {
             Ok(Run::Elsewhere(runner.run_long(step.into(), Arc::clone(&actor.mailbox))))
         }
         Err(Unfinished::Failed(error)) => Err(error),

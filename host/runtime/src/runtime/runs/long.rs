@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::memory::{Memory, Share};
+use super::pace::{Large, Pace};
 use super::threads::{self, ThreadSlot, Threads};
 use super::{Runner, Unfinished};
 use crate::deploy::{Bytes, lower_priority};
@@ -35,6 +36,7 @@ pub(in crate::runtime) struct LongRuns {
     positions: AtomicU64,
     lacks_threads: AtomicBool,
     compiling: tokio::sync::Mutex<()>,
+    pace: Pace,
 }
 
 /// What the step needs, as measured by its tries so far.
@@ -65,8 +67,20 @@ struct Held {
 impl LongRuns {
     pub fn new(threads: usize) -> Self {
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        let (memory, positions, lacks_threads, compiling) = Default::default();
-        Self { threads: Arc::new(Threads::new(threads, cores)), memory, positions, lacks_threads, compiling }
+        let (memory, positions, lacks_threads, compiling, pace) = Default::default();
+        Self {
+            threads: Arc::new(Threads::new(threads, cores)),
+            memory,
+            positions,
+            lacks_threads,
+            compiling,
+            pace,
+        }
+    }
+
+    /// Whether a step's outcomes may be committed now. If so, they are paid for.
+    pub(super) fn may_hand_over(&self, large: Option<&Large>) -> bool {
+        large.is_none_or(|large| self.pace.try_turn(large).map(|turn| turn.pay(large)).is_some())
     }
 
     fn next_position(&self) -> u64 {
@@ -103,7 +117,7 @@ impl Runner {
         let cancelled = Arc::clone(&cancel.0);
         let task = runtime.tasks.spawn(async move {
             let runs = match self.load_foreign_code(&step).await {
-                Ok(()) => Arc::new(self).try_until_done(&step, &cancelled).await,
+                Ok(()) => Arc::new(self).run_in_turn(&step, &cancelled).await,
                 Err(error) => Some(Err(error)),
             };
             if let Some(runs) = runs.filter(|_| !cancelled.load(Ordering::Acquire)) {
@@ -136,6 +150,24 @@ impl Runner {
             let _reported_by_the_run =
                 tokio::task::spawn_blocking(move || component.code(&sandbox).is_ok()).await;
         }
+    }
+
+    /// An outcome that must wait is dropped and made again, since many of them would fill the host's memory.
+    async fn run_in_turn(
+        self: Arc<Self>,
+        step: &Arc<Step>,
+        cancel: &Arc<AtomicBool>,
+    ) -> Option<Result<Vec<Ran>>> {
+        let runs = Arc::clone(&self).try_until_done(step, cancel).await?;
+        let large = runs.as_ref().ok().and_then(|runs| Large::among(step, runs));
+        let Some(large) = large.filter(|large| !self.runtime.long_runs.may_hand_over(Some(large))) else {
+            return Some(runs);
+        };
+        drop(runs);
+        let turn = self.runtime.long_runs.pace.turn(&large).await;
+        let runs = self.try_until_done(step, cancel).await;
+        turn.pay(&large);
+        runs
     }
 
     /// Returns `None` if the step is cancelled.
