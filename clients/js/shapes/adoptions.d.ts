@@ -36,6 +36,8 @@ export interface Adopted {
   adoption?: Adoption;
   /** There is none if a trial was skipped with `force`. */
   report?: Replayed;
+  /** How many narrower adoptions keep other code for some of the sessions. */
+  narrower: number;
 }
 
 /** What came of trying code on the past and the open work of sessions. */

@@ -194,6 +194,8 @@ class Adopted(Model):
     """There is none if code was removed."""
     report: Replayed | None = None
     """There is none if a trial was skipped with `force`."""
+    narrower: int = 0
+    """How many narrower adoptions keep other code for some of the sessions."""
 
 
 class OpenProgram(Model):

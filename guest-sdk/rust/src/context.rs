@@ -111,6 +111,15 @@ impl Context {
         self.env.extra.parse().map_or(0, |extra: Extra| extra.open_programs)
     }
 
+    /// Whether a child program's report comes right after this turn, so that one answer could serve both.
+    pub fn has_more_reports(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Extra {
+            more_reports: bool,
+        }
+        self.env.extra.parse().is_ok_and(|extra: Extra| extra.more_reports)
+    }
+
     /// When the event was admitted, in Unix milliseconds. The run's only clock.
     pub fn now_ms(&self) -> u64 {
         self.env.now_ms

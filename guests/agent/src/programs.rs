@@ -18,6 +18,8 @@ const NOT_TOOLS: [&str; 5] = ["model", "post", NAME, "session", "transcript"];
 const WAKES: &str = "wakes";
 /// All programs together may wake the agent this many times as often as one may.
 const IN_ALL: u32 = 5;
+/// This much news wakes the agent though more is coming, so that a program which floods it is counted and ended.
+const UNREAD_BYTES: usize = 32 * 1024;
 const HOUR_MS: u64 = 3_600_000;
 
 /// Some models fill in every field, with blanks for those that they do not mean.
@@ -52,10 +54,12 @@ enum Ending {
 }
 
 /// How often each program has woken the agent since a time.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Wakes {
     since: u64,
     by_name: BTreeMap<String, u32>,
+    /// The news that waits for a wake: whose is the newest, and the bytes of all.
+    unread: Option<(String, usize)>,
 }
 
 pub fn tool() -> Tool {
@@ -121,38 +125,55 @@ pub fn hear(cx: &mut Context, signal: Signal) -> Result {
         tell_model(cx, &text);
         return Ok(());
     }
-    let most = Settings::read(cx)?.max_wakes;
-    let (count, in_all) = count_wake(cx, &name, most.saturating_add(1))?;
-    if most == 0 || count <= most {
-        tell_model(cx, &text);
-    } else {
-        cx.spawn(Batch::one(Work::new(NAME, json!({"action": "end", "name": name}))));
+    let (most, mut wakes) = (Settings::read(cx)?.max_wakes, Wakes::read(cx)?);
+    if wakes.has_passed(&name, most) {
         // What it had sent before it was ended.
-        if count > most + 1 {
-            cx.append(Cell::Notice(text.replacen("Your", "The", 1)));
-            return Ok(());
-        }
+        cx.append(Cell::Notice(text.replacen("Your", "The", 1)));
+        end(cx, &name);
+    } else {
+        tell_model(cx, &text);
+        wakes.unread = Some((name, text.len() + wakes.unread.map_or(0, |(_, bytes)| bytes)));
+    }
+    // One wake serves the reports that come together.
+    let due = wakes.unread.take_if(|(_, bytes)| *bytes >= UNREAD_BYTES || !cx.has_more_reports());
+    let woken = due.map_or(Ok(()), |(name, _)| wake(cx, &mut wakes, &name, most));
+    cx.set(WAKES, &wakes);
+    woken
+}
+
+fn wake(cx: &mut Context, wakes: &mut Wakes, name: &str, most: u32) -> Result {
+    *wakes.by_name.entry(name.to_owned()).or_default() += 1;
+    if wakes.has_passed(name, most) {
+        end(cx, name);
         let why = format!(
-            "It has woken you more than {most} times in an hour (max_wakes), so it is ended. Tell the person."
+            "Your program `{name}` has woken you more than {most} times in an hour (max_wakes), so it is ended. \
+             Reports that it has sent since are shown to the person as notices, and not to you. Tell the person."
         );
-        tell_model(cx, &format!("{text}\n{why}"));
+        tell_model(cx, &why);
     }
     // A model that starts each program under a new name would otherwise never rest.
-    if most > 0 && in_all > most.saturating_mul(IN_ALL) {
-        cx.append(Cell::Notice(format!(
-            "The program `{name}` has news, which waits for the next turn (max_wakes)."
-        )));
+    if most > 0 && wakes.by_name.values().sum::<u32>() > most.saturating_mul(IN_ALL) {
+        let text = format!("The program `{name}` has news, which waits for the next turn (max_wakes).");
+        cx.append(Cell::Notice(text));
         return Ok(());
     }
     think(cx, Tries::default())
 }
 
-/// Gives the wakes by this program in the hour, and by all. No program counts for more than `most` in the second.
-fn count_wake(cx: &mut Context, name: &str, most: u32) -> Result<(u32, u32)> {
-    let now = cx.now_ms();
-    let counted = cx.get::<Wakes>(WAKES)?.filter(|wakes| now.saturating_sub(wakes.since) < HOUR_MS);
-    let mut wakes = counted.unwrap_or(Wakes { since: now, by_name: BTreeMap::new() });
-    *wakes.by_name.entry(name.to_owned()).or_default() += 1;
-    cx.set(WAKES, &wakes);
-    Ok((wakes.by_name[name], wakes.by_name.values().map(|count| most.min(*count)).sum()))
+fn end(cx: &mut Context, name: &str) {
+    cx.spawn(Batch::one(Work::new(NAME, json!({"action": "end", "name": name}))));
+}
+
+impl Wakes {
+    fn read(cx: &Context) -> Result<Self> {
+        let (wakes, now) = (cx.get::<Self>(WAKES)?.unwrap_or_default(), cx.now_ms());
+        Ok(match now.saturating_sub(wakes.since) < HOUR_MS {
+            true => wakes,
+            false => Self { since: now, by_name: BTreeMap::new(), ..wakes },
+        })
+    }
+
+    fn has_passed(&self, name: &str, most: u32) -> bool {
+        most > 0 && self.by_name.get(name).is_some_and(|count| *count > most)
+    }
 }

@@ -80,6 +80,18 @@ impl Adoptions {
         self.0.values().flat_map(BTreeMap::values).flatten()
     }
 
+    /// How many keep other code than `change` gives, for a part of its sessions.
+    pub fn count_narrower(&self, change: &Change) -> usize {
+        let (start, digest) = (change.fixed_start(), change.adoption.as_ref().map(|it| &it.digest));
+        let from_start = self.0.get(&change.program).into_iter().flat_map(|it| it.range(start.to_owned()..));
+        let within = from_start.take_while(|(it, _)| it.starts_with(start)).flat_map(|(_, alike)| alike);
+        within
+            .filter(|it| {
+                it.sessions != change.sessions && change.matches(&it.sessions) && Some(&it.digest) != digest
+            })
+            .count()
+    }
+
     /// For each mapper, the one that holds for the session, as an adoption for that session alone.
     pub fn of_session(&self, session: &str) -> impl Iterator<Item = Adoption> {
         let found = self.0.keys().filter_map(move |program| self.find(program, session, None));

@@ -46,6 +46,9 @@ pub struct Views {
     /// How much of `open_work` is child sessions that run programs of their own. It too goes in `extra`.
     #[serde(skip_serializing_if = "is_default")]
     pub open_programs: u32,
+    /// Whether a child program's report is next for the program. It too goes in `extra`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub more_reports: bool,
 }
 
 /// How a turn ended.

@@ -91,6 +91,10 @@ pub(crate) fn gather_text(interpreters: &Interpreters, source: &[u8]) -> Result<
         ("read", TEXT_ENTRY) => Some(source.clone()),
         _ => None,
     })
+    .map_err(|why| match why.contains("cannot find") {
+        true => format!("{}\nThis source can import no file or package, so bundle them in.", why.trim_end()),
+        false => why,
+    })
 }
 
 /// Awaits the paths that were tried for a `require` or an `import()` which found nothing, and so fails in a run.

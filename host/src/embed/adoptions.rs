@@ -92,7 +92,7 @@ impl Host {
                 runtime.deployer.adoptions.get().get(&program, &sessions).map(|it| it.digest.clone());
             let none = || {
                 Error::NotFound(format!(
-                    "no code has been adopted as `{program:.80}` for exactly `{sessions:.256}`"
+                    "no code has been adopted as `{program:.80}` for exactly `{sessions:.256}`; give the id or the pattern as the list of adoptions has it"
                 ))
             };
             runtime.store.blob(&digest.ok_or_else(none)?)?.ok_or_else(none)

@@ -139,6 +139,33 @@ fn code_posts_only_within_its_tokens_sessions_and_so_do_its_children() {
 }
 
 #[test]
+fn code_keeps_its_scope_through_the_operators_fix_and_the_way_back() {
+    let served = Served::new(&replying("config"), "allow = ['post']");
+    let posts = |n| handling(&format!("cx.post(body, 'chat', {n})"));
+    let back = json!({ "program": "p", "sessions": "acme-*", "previous": true, "force": true });
+    served.customer("acme").adopts("acme-*", &posts(1));
+    for change in [&adoption("acme-*", &posts(2)), &back] {
+        assert_eq!(served.api.adopt(change).1["adoption"]["owner"], "acme");
+        assert_says(&served.api.fault_on("acme-1", json!("globex-1")), &["outside the sessions"]);
+    }
+    let (backend, _) = served.api.scoped("backend", &["*"], &["deploy"]);
+    backend.forces("acme-*", &replying("backend"));
+    assert_refused(backend.adopt(&back), 404, "not-found");
+}
+
+#[test]
+fn an_adoption_says_how_many_narrower_ones_keep_other_code() {
+    let served = Served::new(&replying("config"), "");
+    for (sessions, text) in [("a-1", "old"), ("a-eu-*", "old"), ("a-2", "new"), ("b-1", "old"), ("*", "old")]
+    {
+        assert_eq!(served.api.adopts(sessions, &replying(text))["narrower"], u32::from(sessions == "*"));
+    }
+    served.project.write("new.ts", replying("new"));
+    let printed = served.project.run_plain(&["adopt", "--session", "a-*", "p=new.ts"]).exits(0).stdout;
+    assert_says(&printed, &["keep other code for some of these sessions: 2."]);
+}
+
+#[test]
 fn a_swap_in_the_config_is_not_tried_on_sessions_that_have_their_own_code() {
     let served = Served::new(&replying("config"), "");
     served.api.adopts("own", &replying("own"));

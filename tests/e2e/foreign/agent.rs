@@ -179,14 +179,28 @@ fn a_token_lists_reads_and_ends_programs_by_its_permissions() {
 }
 
 #[test]
-fn a_program_that_wakes_the_agent_too_often_is_ended() {
-    let source = standing("for (let n = 0; n < 10; n++) cx.emit('report', n)");
+fn reports_that_come_together_all_reach_the_model_in_one_wake() {
+    let source = standing("for (let n = 0; n < 30; n++) cx.emit('report', `invoice ${n};`)");
+    let served = Served::of(agent("", &[("watch", start(&source, &[], true))]));
+    served.api.reply_to("s", json!("watch"));
+    served.wake_program(json!(0));
+    assert_says(&served.reply_of_turn(31), &["invoice 29;"]);
+    assert_eq!((served.programs().len(), served.model_calls()), (1, 3));
+    let transcript = served.project.run_plain(&["transcript", "s"]).stdout;
+    assert!((0..30).all(|n| transcript.contains(&format!("invoice {n};"))), "{transcript}");
+    served.assert_sound();
+}
+
+#[test]
+fn a_program_that_floods_the_agent_is_ended_and_its_later_reports_are_notices() {
+    let source = standing("for (let n = 0; n < 10; n++) cx.emit('report', `${n};`.repeat(10_000))");
     let served = Served::of(agent("settings.max_wakes = 2", &[("watch", start(&source, &[], true))]));
     served.api.reply_to("s", json!("watch"));
     served.wake_program(json!(0));
-    assert_says(&served.reply_of_turn(4), &["max_wakes"]);
+    assert_says(&served.reply_of_turn(7), &["max_wakes", "as notices"]);
     served.api.await_record("s", "turn-ended", 11);
     assert_eq!((served.programs().len(), served.model_calls()), (0, 5));
+    assert_says(&served.project.run_plain(&["transcript", "s", "--full"]).stdout, &["9;9;"]);
 }
 
 #[test]
@@ -200,10 +214,10 @@ fn programs_under_many_names_cannot_keep_the_agent_awake_either() {
     let lines = Vec::from_iter(starts.iter().map(|(when, call)| (&**when, call.clone())));
     let served = Served::of(agent("settings.max_wakes = 1", &lines));
     starts.iter().for_each(|(when, _)| _ = served.api.reply_to("s", json!(when)));
-    for program in served.programs() {
+    for (program, turn) in served.programs().iter().zip(7..) {
         served.api.send(program["session"].as_str().unwrap(), &json!({ "topic": "go", "body": 0 }));
+        served.api.await_record("s", "turn-ended", turn);
     }
-    served.api.await_record("s", "turn-ended", 12);
     assert_eq!(served.model_calls(), 2 * 6 + 5);
     assert_says(
         &served.project.run_plain(&["transcript", "s", "--full"]).stdout,

@@ -54,6 +54,7 @@ fn a_child_has_its_parents_fuel_and_its_fault_shows_at_the_root() {
         let answer = project.tell(session, run(source, &[], json!(0))).exits(3).line();
         assert_eq!(answer["condition"], "need-fix");
         assert_says(&answer["reason"], &[words]);
+        assert_says(&project.run_plain(&["status", session]).stdout, &["no deploy changes it"]);
     }
     project.run(&["replay"]).exits(0);
 }

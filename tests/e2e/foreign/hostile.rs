@@ -24,7 +24,7 @@ fn a_source_that_cannot_load_is_refused_with_the_cause_even_if_it_is_forced() {
         ("def handler(cx):\n    pass", "main.ts:1"),
         ("", "has no handler"),
         ("export const reducer = () => {};", "has no handler"),
-        ("import './p.ts';", "./p.ts"),
+        ("import './p.ts';", "can import no file"),
         (&on_disk, "p.ts"),
         ("import text from '/etc/hostname' with { type: 'text' }; console.log(text);", "/etc/hostname"),
         ("import { readFileSync } from 'node:fs'; readFileSync('p.ts');", "node:fs"),

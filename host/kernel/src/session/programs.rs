@@ -19,7 +19,7 @@ use crate::report::{ChildReport, ControlOutcome, Question, SessionState};
 use crate::setup::executor::{PROGRAM, SESSION};
 use crate::setup::{Program, grants};
 use crate::shapes::{CarriedProgram, FaultMeta, ProgramAction, ProgramInput};
-use crate::state::{Item, Phase};
+use crate::state::{Item, PROGRAM_REPORT, Phase};
 
 /// Each child below a program stores its `allow`.
 const ALLOW_BYTES: usize = 4096;
@@ -368,7 +368,7 @@ impl Session {
 
     fn signal_parent(&mut self, Started { terms, by, sender, .. }: &Started, told: &Told, depth: u32) {
         let name = match told {
-            Told::Report { .. } => "program-report",
+            Told::Report { .. } => PROGRAM_REPORT,
             Told::Fault { .. } => "program-fault",
             Told::Ended { .. } => "program-ended",
         };

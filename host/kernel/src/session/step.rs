@@ -62,6 +62,8 @@ struct Extra<'a> {
     unscreened: bool,
     #[serde(skip_serializing_if = "is_default")]
     open_programs: u32,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    more_reports: bool,
 }
 
 impl Ran {
@@ -251,6 +253,7 @@ impl State {
             cost: self.cost(),
             unscreened: false,
             open_programs: self.work.open_programs_of(program),
+            more_reports: self.is_report_next(program),
         }
     }
 
@@ -270,6 +273,7 @@ impl State {
             program,
             unscreened: views.unscreened,
             open_programs: views.open_programs,
+            more_reports: views.more_reports,
         });
         // Run keys are not stored, so this is part of the journal's format. The time is in it so that a
         // session which is restored from a backup does not hand out the same tokens again.

@@ -31,6 +31,7 @@ pub(crate) use held::Held;
 pub(crate) use inbox::{Inbox, Pending};
 pub(crate) use item::{Activity, Item, Phase};
 pub(crate) use lane::Queued;
+pub(crate) use programs::PROGRAM_REPORT;
 pub(crate) use questions::{Asked, Questions};
 use serde::{Deserialize, Serialize};
 pub use tables::{Id, Tables};

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use super::{Item, State};
-use crate::names::child_id;
+use crate::names::{HOST, child_id};
+use crate::program::Event;
 use crate::record::OwnProgram;
 use crate::report::{OpenProgram, SessionState};
 use crate::shapes::{CarriedProgram, SessionInput};
+
+pub(crate) const PROGRAM_REPORT: &str = "program-report";
 
 impl Item {
     /// The program that its child runs, with the newest source.
@@ -30,6 +33,14 @@ impl State {
     /// With its source.
     pub fn open_program(&self, name: &str) -> Option<OpenProgram> {
         self.describe_program(self.work.program_named(name)?)
+    }
+
+    /// Whether the next event that waits for a turn is a child program's report to `program`.
+    pub(crate) fn is_report_next(&self, program: &str) -> bool {
+        let next = self.later.front().filter(|next| next.program.as_deref() == Some(program));
+        next.is_some_and(
+            |it| matches!(&it.event, Event::Signal(it) if it.source == HOST && it.name == PROGRAM_REPORT),
+        )
     }
 
     pub(crate) fn open_programs_where(&self, is_wanted: impl Fn(&Item) -> bool) -> Vec<OpenProgram> {

@@ -64,6 +64,9 @@ pub struct Adopted {
     /// What the trial found. A forced adoption has no trial.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<Replayed>,
+    /// How many narrower adoptions keep other code for some of the sessions.
+    #[serde(default)]
+    pub narrower: usize,
 }
 
 /// How an adoption ended.
@@ -160,7 +163,8 @@ impl Task {
                 .commit(&change, before.as_ref(), bytes, &proposed.actor)
                 .map(|()| AdoptedStatus::Adopted)?,
         };
-        Ok(Adopted { status, adoption, report })
+        let narrower = self.runtime.deployer.adoptions.get().count_narrower(&change);
+        Ok(Adopted { status, adoption, report, narrower })
     }
 
     fn replaceable_mapper(&self, name: &str) -> Result<Arc<Program>> {
@@ -180,7 +184,11 @@ impl Task {
             ))),
             (Code::Removed, Some(_)) => Ok(None),
             (Code::Previous, Some(Adoption { previous, .. })) => {
-                let none = || Error::NotFound(format!("`{sessions}` has had no other code as `{program}`"));
+                let none = || {
+                    Error::NotFound(format!(
+                        "`{sessions}` has no earlier adopted code as `{program}`; take the code back instead"
+                    ))
+                };
                 Ok(Some(self.store().blob(previous.as_ref().ok_or_else(none)?)?.ok_or_else(none)?.into()))
             }
         }
@@ -303,10 +311,16 @@ fn program_name(name: &str) -> Result<&str> {
 
 impl Proposed {
     fn adoption(&self, digest: String, before: Option<&Adoption>) -> Adoption {
+        // The operator's fix of a customer's code, or its way back to that code, must not set the code free.
+        let (owner, posts_to) = match (&self.token, before) {
+            (None, Some(before)) => (before.owner.clone(), before.posts_to.clone()),
+            (token, _) => token.clone().unzip(),
+        };
+        // Another owner's code is no way back, since it would get this one's scope.
+        let before = before.filter(|it| it.owner.is_none() || it.owner == owner);
         // The same code again keeps the way back, so a request is safe to repeat.
         let previous = before
             .and_then(|it| if it.digest == digest { it.previous.clone() } else { Some(it.digest.clone()) });
-        let (owner, posts_to) = self.token.clone().unzip();
         let (program, sessions) = (self.program.clone(), self.sessions.clone());
         Adoption { program, sessions, digest, previous, owner, posts_to, at: now_ms() }
     }

@@ -56,6 +56,7 @@ fn a_program_is_told_its_env() {
         cost: None,
         unscreened: false,
         open_programs: 0,
+        more_reports: false,
     };
     let env = Env { views, seed: u64::MAX, settings: json("[8]"), ..told(r#"{"do": ["reply-env"]}"#) };
     let expected = serde_json::json!({

@@ -11,7 +11,9 @@ use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep_until};
 
 /// A smaller outcome adds little to a sync, and never waits.
-const LARGE: usize = 16 * 1024;
+const LARGE: usize = 4 * 1024;
+/// The first bytes of an outcome count for a sixteenth, since only their sum loads the store.
+const CHEAP: usize = 16 * 1024;
 const BYTES_A_SECOND: f64 = 256.0 * 1024.0;
 /// An owner that has been quiet may hand over this many seconds' worth with no wait.
 const BURST: Duration = Duration::from_secs(2);
@@ -68,7 +70,8 @@ impl Pace {
 
 impl Turn {
     pub fn pay(mut self, large: &Large) {
-        *self.0 = Instant::now().max(*self.0) + Duration::from_secs_f64(large.bytes as f64 / BYTES_A_SECOND);
+        let counted = large.bytes.min(CHEAP) / 16 + large.bytes.saturating_sub(CHEAP);
+        *self.0 = Instant::now().max(*self.0) + Duration::from_secs_f64(counted as f64 / BYTES_A_SECOND);
     }
 }
 

@@ -53,7 +53,7 @@ fn explain(answer: &Answer) -> String {
 pub(super) fn need_fix_advice(session: &str) -> String {
     let session = shell_word(session);
     format!(
-        "Nothing is lost. Deploy a fix or roll back, and it goes on by itself under `flatrun serve`. \
+        "Nothing is lost. Deploy a fix, roll back or make room under a limit, and it goes on by itself under `flatrun serve`. \
          Or run the event again with `flatrun retry {session}`, or give up with `flatrun settle {session} abort-turn`."
     )
 }

@@ -1,9 +1,9 @@
 //! `flatrun programs`.
 
 use anyhow::Result;
-use flatrun::OpenProgram;
+use flatrun::{ControlStatus, OpenProgram};
 
-use super::controls::control;
+use super::controls;
 use crate::cli::exit::Exit;
 use crate::cli::link::{Link, Route};
 use crate::cli::output::{Output, harmless, name, one_line, time};
@@ -17,7 +17,14 @@ pub(in crate::cli) async fn run(
     out: Output,
 ) -> Result<Exit> {
     match which {
-        Some(name) if end => return control(link, session, "end-program", &EndProgram { name }, out).await,
+        Some(name) if end => {
+            let told = one_line(&format!("{session}: the program `{name}` is ended"));
+            let outcome = link.control(session, "end-program", &EndProgram { name }).await?;
+            if outcome.status != ControlStatus::Accepted {
+                return controls::print(&outcome, out);
+            }
+            out.either(&outcome, told)?;
+        }
         Some(name) => {
             let program = read(link, session, &name).await?;
             out.either(&program, source_of(&program))?;

@@ -79,7 +79,16 @@ fn failures(status: &Status, out: Output) -> std::io::Result<()> {
     for held in status.obligations.iter().filter(|question| question.condition.as_deref() == Some(NEED_FIX)) {
         let reason = held.summary().unwrap_or_else(|| held.meta.to_string());
         out.line(format_args!("{} {}", style("need-fix:").red(), harmless(reason.trim_end())))?;
-        out.line(one_line(&need_fix_advice(&held.session)))?;
+        let advice =
+            match held.meta.read::<serde_json::Value>().is_ok_and(|meta| meta["program"] == "program") {
+                true => format!(
+                    "A child program's source is part of its work, so no deploy changes it. \
+                 To fail that work, use `flatrun settle {} abort-turn`.",
+                    shell_word(&held.session)
+                ),
+                false => need_fix_advice(&held.session),
+            };
+        out.line(one_line(&advice))?;
     }
     if let Some(failed) = status.failed.as_ref().filter(|failed| failed.kind != FailedKind::NeedFix) {
         let (kind, at, session) = (failed.kind.name(), time(failed.at), shell_word(&status.session));

@@ -36,7 +36,13 @@ pub(in crate::cli) async fn adopt(link: &Link, args: AdoptArgs, out: Output) -> 
         (_, Some(Adoption { digest, .. })) => format!("`{program}` is now {digest:.12}"),
         (_, None) => format!("the code for `{program}` is taken back"),
     };
-    out.either(&adopted, one_line(&format!("{sessions}: {told}")))?;
+    let but = match adopted.narrower {
+        0 => String::new(),
+        count => format!(
+            "\nNarrower adoptions keep other code for some of these sessions: {count}. `flatrun adoptions` lists them."
+        ),
+    };
+    out.either(&adopted, one_line(&format!("{sessions}: {told}")) + &but)?;
     Ok(if adopted.status == AdoptedStatus::Refused { Exit::Failed } else { Exit::Done })
 }
 
