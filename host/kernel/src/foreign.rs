@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::queues::starting_with;
-pub use crate::record::Foreign;
+pub use crate::setup::Foreign;
 
 /// The fault of foreign code that spends its fuel. A pause would hold the session's other programs too.
 pub const SPENT_ITS_FUEL: &str = "the program spent its fuel";

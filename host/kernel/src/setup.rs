@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::condition::{Condition, Restart};
-use crate::foreign::Foreign;
 use crate::json::Json;
 use crate::program::{Delivery, is_default};
 use crate::queues::{Bounds, QueueRules, Rate, Scope};
@@ -247,6 +246,18 @@ pub fn unconfigured(name: &str) -> Program {
         replaceable: false,
         foreign: None,
     }
+}
+
+/// What holds foreign code, beside the table that it runs under.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Foreign {
+    /// Whose bounds it counts toward. The operator's own code has none.
+    pub owner: Option<String>,
+    /// Patterns of the sessions that it may post to. With none, it may post to any.
+    pub posts_to: Option<Vec<String>>,
+    /// A child's own program, which is in its journal before it is among the blobs.
+    #[serde(skip)]
+    pub source: Option<Arc<str>>,
 }
 
 impl Program {

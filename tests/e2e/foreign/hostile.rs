@@ -68,7 +68,7 @@ fn the_compiler_is_a_bounded_process_whose_death_harms_nothing() {
     let served = Served::new(&replying("config"), "");
     // A custom section makes it a component that no cache has.
     let mut bytes = std::fs::read(guest("agent")).unwrap();
-    bytes.extend([&[0, 33, 32], flatrun::text::random_id()[..32].as_bytes()].concat());
+    bytes.extend([&[0, 33, 32], &flatrun::text::random_id().as_bytes()[..32]].concat());
     let adoption = json!({ "program": "p", "sessions": "s", "component": BASE64_STANDARD.encode(bytes) });
     let read =
         |pid: &str, file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();

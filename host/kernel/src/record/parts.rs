@@ -11,6 +11,7 @@ use crate::program::{
     CompactReason, Continuation, Delivery, Ending, Event, Join, Outcome, Proposal, Sealed, Views, is_default,
 };
 use crate::retry_policy::RetryPolicy;
+use crate::setup::Foreign;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
@@ -46,18 +47,6 @@ pub struct Lineage {
     /// What the child runs in place of the config's mappers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<Box<OwnProgram>>,
-}
-
-/// What holds foreign code, beside the table that it runs under.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Foreign {
-    /// Whose bounds it counts toward. The operator's own code has none.
-    pub owner: Option<String>,
-    /// Patterns of the sessions that it may post to. With none, it may post to any.
-    pub posts_to: Option<Vec<String>>,
-    /// A child's own program, which is in its journal before it is among the blobs.
-    #[serde(skip)]
-    pub source: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
