@@ -62,9 +62,9 @@ impl Session {
         }
         self.record(Record::SourceReplaced { source });
         self.setup = self.state.setup_under(&self.host_setup);
-        // Even the same source is tried again, since its parent waits to hear what comes of it.
-        let fault = self.state.questions.faults().find(|(_, program)| *program == PROGRAM);
-        if let Some(id) = fault.map(|(id, _)| id) {
+        // Even the same source is tried again, since its parent waits to hear what comes of it. So is an event on
+        // which the reducer has faulted, since the new source may propose something else.
+        for id in Vec::from_iter(self.state.questions.faults().map(|(id, _)| id)) {
             self.settle(id, Restart::Retry, Json::null(), HOST);
         }
         if self.state.turn.is_some() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flatrun_kernel::json::Json;
+use flatrun_kernel::program::{Effect, Outcome};
 use flatrun_kernel::session::{Ran, Step};
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
@@ -14,6 +15,8 @@ use tokio::time::{Instant, sleep_until};
 const LARGE: usize = 4 * 1024;
 /// The first bytes of an outcome count for a sixteenth, since only their sum loads the store.
 const CHEAP: usize = 16 * 1024;
+/// What the records of a piece of work add to its input.
+const WORK_BYTES: usize = 128;
 const BYTES_A_SECOND: f64 = 256.0 * 1024.0;
 /// An owner that has been quiet may hand over this many seconds' worth with no wait.
 const BURST: Duration = Duration::from_secs(2);
@@ -31,12 +34,18 @@ pub(super) struct Large {
     bytes: usize,
 }
 
+fn bytes_to_store(ran: &Ran) -> usize {
+    let effects = if let Some(Outcome::Done(effects)) = &ran.outcome { &effects[..] } else { &[] };
+    let work =
+        effects.iter().map(|effect| if let Effect::Spawn(batch) = effect { batch.work.len() } else { 0 });
+    Json::of(&ran.outcome).as_str().len() + WORK_BYTES * work.sum::<usize>()
+}
+
 impl Large {
     pub fn among(step: &Step, runs: &[Ran]) -> Option<Self> {
         let foreign = step.programs().zip(runs).filter(|(program, _)| program.foreign.is_some());
-        let (program, bytes) = foreign
-            .map(|(program, ran)| (program, Json::of(&ran.outcome).as_str().len()))
-            .max_by_key(|(_, bytes)| *bytes)?;
+        let (program, bytes) =
+            foreign.map(|(program, ran)| (program, bytes_to_store(ran))).max_by_key(|(_, bytes)| *bytes)?;
         (bytes > LARGE).then(|| Self { payer: program.owner().unwrap_or(&program.digest).to_owned(), bytes })
     }
 }
