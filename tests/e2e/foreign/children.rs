@@ -130,3 +130,20 @@ fn the_limit_and_time_out_of_session_work_do_not_hold_for_standing_programs() {
     ["one", "two"].iter().for_each(|name| stand(&project, name));
     assert_eq!(project.run(&["programs", "s"]).lines().len(), 2);
 }
+
+#[test]
+fn a_program_that_has_faulted_does_not_hold_a_model_call_behind_an_open_tool_call() {
+    let project = Project::of(
+        "puppet",
+        "allow = ['program', 'model']\n[model]\nprovider = 'script'\nfile = 'script.jsonl'",
+    );
+    project.write("script.jsonl", r#"{"text": "said"}"#);
+    let calls = json!([{ "id": "x", "name": "shell", "arguments": {} }]);
+    let steps = json!([
+        { "append": { "user": { "text": "hi" } } },
+        { "append": { "assistant": { "text": "", "calls": calls } } },
+        spawn("program", json!({ "action": "start", "name": "job", "source": "let x = ;" }), json!([])),
+        spawn("model", json!({}), json!([{ "reply": "went on" }])),
+    ]);
+    assert_eq!(project.tell("s", steps).line()["reply"], "went on");
+}

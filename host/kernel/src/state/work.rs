@@ -141,7 +141,10 @@ impl Index {
         let asks = item.child.as_ref().is_some_and(|child| !child.questions.is_empty());
         set(&mut self.asking, asks.then_some(*work), enter);
         if !terms.background && !transcript {
-            count(&mut self.tasks, enter);
+            // A managed program can answer no call. The `program` work that awaits it can, and counts.
+            if !item.minted.is_managed() {
+                count(&mut self.tasks, enter);
+            }
             let tool = call_id.is_some() || !IN_KERNEL.contains(&executor.as_str());
             set(&mut self.unstarted, (tool && item.is_unstarted()).then_some(*work), enter);
         }
