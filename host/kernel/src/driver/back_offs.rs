@@ -47,8 +47,13 @@ impl BackOffs {
         now + wait_ms
     }
 
-    pub fn is_waiting(&self, session: &str, now: u64) -> bool {
-        self.0.lock().sessions.get(session).is_some_and(|last| !last.was_tried && now < last.until)
+    pub fn waits_until(&self, session: &str, now: u64) -> Option<u64> {
+        self.0
+            .lock()
+            .sessions
+            .get(session)
+            .filter(|last| !last.was_tried && now < last.until)
+            .map(|last| last.until)
     }
 
     pub fn note_try(&self, session: &str) {

@@ -70,10 +70,12 @@ impl<L: Send + 'static> Driver<L> {
         env: &mut impl Environment<Local = L>,
         mailbox: Arc<Mailbox<L>>,
     ) -> Result<Option<Box<Actor<L>>>> {
-        if self.back_offs.is_waiting(&mailbox.id, self.clock.now_ms()) {
+        if let Some(until) = self.back_offs.waits_until(&mailbox.id, self.clock.now_ms()) {
             // Alarms must not cut the wait short, since a shared store lists the session as due each second.
             mailbox.take_first(usize::MAX, |mail| matches!(mail, Mail::Wake));
             if self.scheduler.remove_if_empty(&mailbox) {
+                // This may have been the alarm for the end of the wait, if the clock has gone back since it rang.
+                self.alarms.set(&mailbox.id, None, Some(until));
                 return Ok(None);
             }
             self.back_offs.note_try(&mailbox.id);

@@ -90,6 +90,19 @@ fn a_child_that_is_given_up_on_another_host_is_opened_again() {
 }
 
 #[test]
+fn a_session_that_is_given_up_keeps_its_next_try_if_the_clock_goes_back_as_that_rings() {
+    let mut world = started(done([]));
+    world.faults = 1000;
+    world.run_host(0);
+    world.faults = 0;
+    world.settle_down();
+    let driver = Arc::clone(&world.hosts[0].driver);
+    driver.post(&driver.alarms.pop_due(world.last_back_off).unwrap(), Mail::Wake);
+    world.run_host(0);
+    assert_eq!(driver.alarms.next(), Some(world.last_back_off));
+}
+
+#[test]
 fn a_child_whose_opening_is_lost_with_a_host_is_opened_again() {
     let (mut world, _) = with_an_opening_under_way();
     world.crash(1);
