@@ -320,10 +320,13 @@ impl Session {
                 && question.condition.as_deref() == Some(Condition::NeedFix.name())
                 && question.meta.read::<FaultMeta>().is_ok_and(|meta| meta.program == PROGRAM)
         };
+        let is_a_pause =
+            |question: &Question| question.condition.as_deref() == Some(Condition::NeedFuelPause.name());
         if report.questions.extract_if(.., |question| is_its_fault(question)).count() > 0
-            && report.questions.is_empty()
+            && report.questions.iter().all(is_a_pause)
         {
-            report.state = SessionState::Running;
+            report.state =
+                if report.questions.is_empty() { SessionState::Running } else { SessionState::Paused };
         }
     }
 

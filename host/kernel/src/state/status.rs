@@ -31,10 +31,11 @@ impl State {
         let behind = self.work.any(Activity::Parked, false)
             && !self.work.any(Activity::Passive, false)
             && !self.work.any(Activity::Busy, true);
-        // So does work that waits for a standing program to start, if that program's runs are held.
+        // So does work that waits for a program to end, or for a standing one whose runs are held to start.
         let is_held = |item: &&Item| {
             let mut questions = item.child.iter().flat_map(|child| &child.questions);
-            questions.any(|question| question.condition.is_some() && !question.is_for_end_user())
+            item.minted.program.as_ref().is_some_and(|program| !program.is_standing)
+                || questions.any(|question| question.condition.is_some() && !question.is_for_end_user())
         };
         let awaits =
             |activity| self.work.awaited_in_turn().filter(is_held).any(|item| item.activity() == activity);
