@@ -59,6 +59,7 @@ fn a_reconnect_at_any_point_loses_and_repeats_no_word() {
     let mut page = Page::default();
     page.read(&mut ada.follow("/v1/sessions/s/stream"), |page, _| page.draft == "Één ");
     let early = Page { draft: page.draft.clone(), last_id: page.last_id.clone(), ..Page::default() };
+    provider.wait_for_holds(1);
     for (holds, so_far) in [(2, "Één two "), (3, "Één two three ")] {
         provider.release();
         provider.wait_for_holds(holds);

@@ -70,6 +70,7 @@ fn a_stream_resumes_in_mid_answer_at_a_host_that_does_not_have_the_session() {
     a.api.send("s", &json!({ "body": "hi" }));
     let mut page = Page::default();
     page.read(&mut a.api.follow("/v1/sessions/s/stream"), |page, _| page.draft == "One ");
+    provider.wait_for_holds(1);
     provider.release();
     provider.wait_for_holds(2);
     let mut events = b.api.follow(&format!("/v1/sessions/s/stream?after={}", page.last_id));
